@@ -1,0 +1,82 @@
+"""Where ccwatch keeps its state, and the settings found there. Standard library only."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from watchd.durations import parse_duration
+from watchd.errors import InvalidArgument, Unavailable, quoted
+
+
+class Home:
+    """The state folder. It ignores ``XDG_*``, which Codex strips from its MCP servers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.socket = path / "daemon.sock"
+        self.daemon_lock = path / "daemon.lock"
+        self.start_lock = path / "start.lock"
+        self.log = path / "daemon.log"
+        self.state_db = path / "state.db"
+        self.signals_db = path / "signals" / "signals.db"
+
+    @classmethod
+    def locate(cls) -> "Home":
+        path = Path(os.environ.get("CCWATCH_HOME") or "~/.ccwatch").expanduser()
+        try:
+            return cls(path.absolute())
+        except FileNotFoundError:
+            raise InvalidArgument(
+                "CCWATCH_HOME is relative to a directory that was deleted. Use an absolute path."
+            ) from None
+
+    def create(self) -> None:
+        """Make the folder, closed to other users: whoever can enter it can use the socket."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.path.stat().st_mode & 0o077:
+            self.path.chmod(0o700)
+
+
+class Settings(NamedTuple):
+    idle_exit: float = 30 * 60.0
+
+    @classmethod
+    def load(cls, home: Home) -> "Settings":
+        daemon = _table(_read_toml(home.config), "daemon", {"idle_exit"}, home.config)
+        if "idle_exit" not in daemon:
+            return cls()
+        name = f"daemon.idle_exit in {home.config}"
+        return cls(idle_exit=parse_duration(str(daemon["idle_exit"]), name))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidArgument(f"{path} is not UTF-8 (line {line}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise Unavailable(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+
+    import tomllib  # Most homes have no settings, and commands should not pay for the import.
+
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        where = str(error).replace("end of document", f"line {len(text.splitlines())}")
+        raise InvalidArgument(f"{path} is not valid TOML: {where}. Correct that line.") from None
+
+
+def _table(document: dict[str, Any], name: str, keys: set[str], path: Path) -> dict[str, Any]:
+    table = document.get(name, {})
+    allowed = ", ".join(sorted(keys))
+    if not isinstance(table, dict) or keys & document.keys():
+        raise InvalidArgument(f"In {path}, put {allowed} under a line that reads [{name}].")
+    if unknown := sorted(table.keys() - keys):
+        raise InvalidArgument(
+            f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. Use one of: {allowed}."
+        )
+    return table

@@ -1,0 +1,63 @@
+"""The errors that a user can meet. Each message says what happened and what to do next."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+
+class WatchError(Exception):
+    code: ClassVar[str]
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+    def as_json(self) -> dict[str, Any]:
+        return {"error": self.code, "message": str(self), **self.details}
+
+    @staticmethod
+    def from_json(fields: Mapping[str, Any]) -> "WatchError":
+        kinds = {kind.code: kind for kind in WatchError.__subclasses__()}
+        details = {key: value for key, value in fields.items() if key not in ("error", "message")}
+        return kinds.get(fields["error"], Unavailable)(fields["message"], **details)
+
+
+class NotFound(WatchError):
+    code = "not_found"
+
+
+class Ambiguous(WatchError):
+    code = "ambiguous"
+
+
+class InvalidArgument(WatchError):
+    code = "invalid_argument"
+
+
+class UnsupportedCondition(WatchError):
+    code = "unsupported_condition"
+
+
+class CursorInvalid(WatchError):
+    code = "cursor_invalid"
+
+
+class CursorMismatch(WatchError):
+    code = "cursor_mismatch"
+
+
+class IdempotencyConflict(WatchError):
+    code = "idempotency_conflict"
+
+
+class ReadOnly(WatchError):
+    code = "read_only"
+
+
+class Unavailable(WatchError):
+    code = "unavailable"
+
+
+def quoted(text: object, limit: int = 120) -> str:
+    """A user's text as it may appear in a message: short, with control characters escaped."""
+    text = str(text)
+    return repr(text if len(text) <= limit else text[:limit] + "…")

@@ -1,0 +1,217 @@
+"""Plain values. Times are seconds since the epoch until they leave as JSON."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from hashlib import blake2b
+from typing import Any
+
+from msgspec import Struct
+
+
+class Condition(StrEnum):
+    TURN_END = "turn_end"
+    MESSAGE = "message"
+    PHRASE = "phrase"
+    SIGNAL = "signal"
+    IDLE = "idle"
+    BLOCKED = "blocked"
+    STALLED = "stalled"
+    EXIT = "exit"
+
+
+STATE_CONDITIONS = (Condition.BLOCKED, Condition.STALLED, Condition.IDLE, Condition.EXIT)
+
+
+class Outcome(StrEnum):
+    COMPLETED = "completed"
+    FAILED = "failed"
+    REFUSED = "refused"
+    INTERRUPTED = "interrupted"
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    IDLE = "idle"
+    BLOCKED = "blocked"
+    EXITED = "exited"
+    EXPECTED = "expected"
+    UNKNOWN = "unknown"
+
+
+class GapReason(StrEnum):
+    TRUNCATED = "truncated"
+    REWRITTEN = "rewritten"
+    REPLACED = "replaced"
+    DELETED = "deleted"
+    CORRUPT = "corrupt"
+    STORE_RESET = "store_reset"
+
+
+class FailureKind(StrEnum):
+    RATE_LIMIT = "rate_limit"
+    AUTH = "auth"
+    SERVER = "server"
+    OTHER = "other"
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    kind: FailureKind
+    message: str
+    retry_at: str | None = None
+
+
+# What a decoder finds in a transcript. An ``id`` is unique within its session and kind.
+
+
+class Prompt(Struct, frozen=True):
+    id: str
+    at: float | None
+    text: str
+    #: False for a turn started by the harness or by another agent.
+    by_user: bool = True
+
+
+class Message(Struct, frozen=True):
+    id: str
+    at: float | None
+    text: str
+    turn_id: str | None = None
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    at: float | None
+    name: str
+    input: Any
+    #: The command or question that a person would be shown, if the call has one.
+    summary: str = ""
+
+
+class ToolResult(Struct, frozen=True):
+    id: str
+    at: float | None
+    text: str
+
+
+class Compaction(Struct, frozen=True):
+    id: str
+    at: float | None
+    text: str
+
+
+class TurnEnd(Struct, frozen=True):
+    #: The id of the turn's last prompt, message or call, so any evidence gives the same one.
+    id: str
+    at: float | None
+    turn_id: str | None
+    outcome: Outcome
+    text: str = ""
+    failure: Failure | None = None
+    #: Why the outcome was inferred; None when the transcript states it.
+    reason: str | None = None
+    background_work: bool = False
+
+
+class Details(Struct, frozen=True, omit_defaults=True):
+    """What is known about a session as a whole."""
+
+    title: str | None = None
+    #: A title that the user chose.
+    name: str | None = None
+    cwd: str | None = None
+    branch: str | None = None
+    model: str | None = None
+    version: str | None = None
+    parent_id: str | None = None
+
+
+class Usage(Struct, frozen=True):
+    """Tokens spent on one reply. A later entry with the same id replaces an earlier one."""
+
+    id: str
+    input_tokens: int
+    output_tokens: int
+
+
+class Unknown(Struct, frozen=True):
+    """A record of a type that this version has not heard of."""
+
+    type: str
+
+
+class Damage(Struct, frozen=True):
+    """Bytes that hold no readable record."""
+
+
+Entry = (
+    Prompt
+    | Message
+    | ToolCall
+    | ToolResult
+    | Compaction
+    | TurnEnd
+    | Details
+    | Usage
+    | Unknown
+    | Damage
+)
+
+
+class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    event_id: str
+    kind: Condition
+    matched: tuple[Condition, ...]
+    session_id: str | None = None
+    provider: str | None = None
+    channel: str | None = None
+    at: str | None = None
+    turn_id: str | None = None
+    outcome: Outcome | None = None
+    inferred: bool = False
+    reason: str | None = None
+    failure: Failure | None = None
+    background_work: bool = False
+    successor_id: str | None = None
+    signal_id: str | None = None
+    from_session_id: str | None = None
+    excerpt: str | None = None
+    body: str | None = None
+    truncated: bool = False
+
+
+class Caller(Struct, frozen=True):
+    """Who asks. The daemon belongs to nobody, so every request says this."""
+
+    home: str
+    cwd: str | None = None
+    pid: int | None = None
+    pid_namespace: int | None = None
+    #: Only the variables that the agents set or read.
+    env: dict[str, str] = {}
+    #: The ``_meta`` of the tool call, when the request came over MCP.
+    meta: dict[str, Any] | None = None
+
+
+def digest(*parts: object, size: int = 10) -> bytes:
+    text = "\0".join(map(str, parts))
+    return blake2b(text.encode(errors="surrogateescape"), digest_size=size).digest()
+
+
+def format_time(at: float | None) -> str | None:
+    if at is None:
+        return None
+    moment = datetime.fromtimestamp(round(at, 3), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+def parse_time(value: object) -> float | None:
+    """An ISO 8601 text or Unix seconds; None for anything else."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value).timestamp()
+        except (ValueError, OverflowError):
+            return None
+    return float(value) if isinstance(value, int | float) and 0 < value < _LAST_SECOND else None

@@ -1,0 +1,168 @@
+"""What the rest of ccwatch knows of any agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+from msgspec import Struct
+
+from watchd.model import Caller, Details, Entry
+from watchd.providers.turns import Turns
+from watchd.tail.notify import Cue
+
+
+class Activity(Enum):
+    """What is seen of a session from outside its transcript."""
+
+    UNKNOWN = auto()
+    #: No process announces it. That means gone only if its agent is one that announces itself.
+    UNLISTED = auto()
+    GONE = auto()
+    #: A live process has it, and does not say what it is doing.
+    HELD = auto()
+    BUSY = auto()
+    #: Between turns, with work going on.
+    BACKGROUND = auto()
+    IDLE = auto()
+    BLOCKED = auto()
+
+
+class Presence(Struct, frozen=True):
+    activity: Activity = Activity.UNKNOWN
+    #: When the activity began, if the agent says.
+    since: float | None = None
+    pid: int | None = None
+    #: When that process took the session. Nothing that began earlier is still running.
+    held_since: float | None = None
+    #: For BLOCKED: permission, question or dialog.
+    reason: str | None = None
+    #: For UNKNOWN: the agent last said that it was working, but may have died since.
+    claims_work: bool = False
+    #: Why the process or its prompts cannot be seen from here.
+    hidden_because: str | None = None
+    prompts_hidden_because: str | None = None
+    successor_id: str | None = None
+    #: What to watch for the next change, and how soon to look again if nothing can be watched.
+    cues: frozenset[Cue] = frozenset()
+    recheck_after: float | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.activity not in (Activity.UNKNOWN, Activity.UNLISTED, Activity.GONE)
+
+
+class Step(NamedTuple):
+    """What one record gave, between the positions on either side of it."""
+
+    before: bytes
+    after: bytes
+    entries: Sequence[Entry]
+
+
+class Opening(NamedTuple):
+    """The position just before a turn, and the end of the turn before, which may follow it."""
+
+    position: bytes
+    at: float | None
+    previous_end_id: str | None
+
+
+class Reader(Protocol):
+    """Reads one session. A position is the provider's own value; empty is the start.
+
+    Any method may raise ``Gap``, or ``OSError`` for a file that is there but cannot be read.
+    """
+
+    position: bytes
+    written_at: float
+    cues: frozenset[Cue]
+
+    @property
+    def turns(self) -> Turns: ...
+
+    @property
+    def details(self) -> Details: ...
+
+    def seek(self, position: bytes) -> None:
+        """Go on from a position that any reader gave, knowing what that reader knew."""
+
+    def seek_end(self, *, with_jobs: bool = False) -> None:
+        """Go to the end, in time that does not grow with the file."""
+
+    def seek_openings(self, since: float) -> list[Opening]:
+        """Go to the end, and give at least the last turn and every one begun ``since`` then."""
+
+    def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
+        """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
+
+    def is_quick(self) -> bool:
+        """Whether the next ``read`` is so small that it may run on the event loop."""
+
+
+class Provider(ABC):
+    """One agent's folder. ``as_of`` is a monotonic time: an answer reflects all before it."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    #: Names another folder than the default one, which lies in the user's home.
+    root_variable: ClassVar[str]
+    default_root: ClassVar[str]
+    #: Completes "To wait without spending tokens, …". It may hold ``{cursor}``.
+    free_wait: ClassVar[str]
+    #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
+    sandbox_setting: ClassVar[str]
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+
+    @classmethod
+    @abstractmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        """The root and session id of a file that lies where this agent would have put it."""
+
+    @classmethod
+    @abstractmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        """A provider for one file outside any root, if it has this agent's format."""
+
+    @abstractmethod
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        """Bring ``files`` up to date, looking as far as a session of that id could lie."""
+
+    @property
+    @abstractmethod
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        """Each session's files, as of the last ``refresh``."""
+
+    @property
+    @abstractmethod
+    def folders(self) -> frozenset[str]:
+        """Where a new or moved file can appear."""
+
+    @property
+    @abstractmethod
+    def unreadable(self) -> Sequence[OSError]:
+        """Why some folders could not be listed."""
+
+    @abstractmethod
+    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
+        """The sessions with a transcript whose id, or short form of it, starts so."""
+
+    @abstractmethod
+    def ids_named(self, name: str, as_of: float) -> list[str]: ...
+
+    @abstractmethod
+    def reader(self, session_id: str) -> Reader: ...
+
+    @abstractmethod
+    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
+        """``mid_call`` asks also whether a pending call waits for a person, which may cost more."""
+
+    @abstractmethod
+    def holders(self, as_of: float) -> Iterator[tuple[int, str]]:
+        """Every live process that is seen to hold a session, with that session."""
+
+    @abstractmethod
+    def identify(self, caller: Caller, ancestors: Collection[int], as_of: float) -> str | None:
+        """The session in which the caller runs, if it is one of this agent's."""

@@ -1,0 +1,111 @@
+"""What every decoder of JSON lines has in common. A decoder does no I/O."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container
+from enum import Flag, auto
+from functools import lru_cache
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from watchd.model import Details, Entry
+from watchd.providers.turns import Turns
+
+R = TypeVar("R")
+
+
+class Landmark(Flag):
+    """What a record shows by itself, to a reader that is looking for a place to start."""
+
+    NONE = 0
+    START = auto()
+    WORK = auto()
+
+
+class Decoder(ABC, Generic[R]):
+    #: A line that bears on background work holds one of these.
+    job_markers: ClassVar[tuple[bytes, ...]] = ()
+    #: Whether the agent appends old records again. If so, ``identity`` tells them.
+    repeats: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        self.turns = Turns()
+        self.details = Details()
+        #: Whether later records cannot yet be decoded without the ones that follow here.
+        self.in_head = True
+
+    @staticmethod
+    @abstractmethod
+    def parse(data: bytes) -> R: ...
+
+    @staticmethod
+    @abstractmethod
+    def time_of(record: R) -> float | None: ...
+
+    @staticmethod
+    def identity(record: R) -> str | None:
+        return None
+
+    @abstractmethod
+    def landmark(self, record: R) -> Landmark: ...
+
+    @abstractmethod
+    def _decode(self, record: R, at: float | None, part: int, offset: int) -> None: ...
+
+    def feed(self, record: R, at: float | None, part: int, offset: int) -> list[Entry]:
+        self._decode(record, at, part, offset)
+        return self.turns.take()
+
+    def _learn(self, **facts: object) -> None:
+        known = self.details
+        news = {k: v for k, v in facts.items() if v and isinstance(v, str) and v != getattr(known, k)}
+        if news:
+            self.details = msgspec.structs.replace(known, **news)
+            self.turns.note(self.details)
+
+
+class _Typed(msgspec.Struct):
+    type: Any = None
+
+
+def record_parser(shape: type[R], needed: Container[str]) -> Callable[[bytes], R]:
+    """Decode into ``shape``. A type that is not ``needed`` may use its field names otherwise."""
+    decode = msgspec.json.Decoder(shape).decode
+    decode_type = msgspec.json.Decoder(_Typed).decode
+
+    def parse(data: bytes) -> R:
+        try:
+            return decode(data)
+        except msgspec.ValidationError:
+            kind = str(decode_type(data).type)
+            if kind in needed:
+                raise
+            return msgspec.convert({"type": kind}, shape)
+
+    return parse
+
+
+@lru_cache(maxsize=64)
+def version_of(text: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", text)[:3])
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """A nested field of JSON whose shape nobody promised; None if it is not there."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_of(value: Any) -> str:
+    """The text in a string or a list of content blocks."""
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(text_of, value)))
+    if isinstance(value, dict):
+        return text_of(value.get("text", value.get("content")))
+    return value if isinstance(value, str) else ""
+
+
+def count_of(value: Any, *keys: str) -> int:
+    return sum(count for key in keys if isinstance(count := dig(value, key), int))

@@ -1,0 +1,139 @@
+"""The rules for turns that hold for every agent. A decoder reports what it sees; this decides.
+
+A turn ends once. Its end is named after its last prompt, message or call, so the end record,
+the next prompt and a dead process all give the same id, and further work gives a new one.
+Nothing here changes because of outside evidence: ``inferred_end`` only says what would follow.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from watchd.model import Entry, Failure, Message, Outcome, Prompt, ToolCall, ToolResult, TurnEnd
+
+
+class Evidence(StrEnum):
+    """Why a turn with no end record is over."""
+
+    NEXT_PROMPT = "next_prompt"
+    AGENT_IDLE = "agent_idle"
+    AGENT_GONE = "agent_gone"
+    SILENCE = "silence"
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str | None
+    started_at: float | None
+    #: Whether the agent writes a record when this turn succeeds.
+    marks_success: bool
+    anchor: str
+    anchor_at: float | None
+    #: History copied from another session, or the harness's own business: it yields nothing.
+    muted: bool = False
+    worked: bool = False
+    answer: str = ""
+    #: The model's last reply was one on which a turn can stop.
+    final: bool = False
+    pending: dict[str, ToolCall] = field(default_factory=dict)
+
+
+class Turns:
+    def __init__(self) -> None:
+        self.current: Turn | None = None
+        self.last: TurnEnd | None = None
+        #: Background work, with the time at which each began.
+        self.jobs: dict[str, float | None] = {}
+        self.queued = 0
+        #: The agent that wrote the latest records is one that announces its process.
+        self.announced = False
+        #: The transcript says that the process has left, and none has written since.
+        self.left = False
+        self._found: list[Entry] = []
+
+    def take(self) -> list[Entry]:
+        """The entries since the last call."""
+        found, self._found = self._found, []
+        return found
+
+    def note(self, entry: Entry) -> None:
+        if not (self.current and self.current.muted):
+            self._found.append(entry)
+
+    def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:
+        self.conclude(Evidence.NEXT_PROMPT)
+        self.left = False
+        self.current = Turn(turn_id, at, marked, anchor, at)
+        return self.current
+
+    def prompt(self, prompt: Prompt) -> None:
+        """A prompt that opens or joins the current turn."""
+        self._advance(prompt)
+
+    def say(self, message: Message, *, final: bool) -> None:
+        if turn := self._advance(message):
+            turn.answer, turn.final, turn.worked = message.text, final, True
+
+    def call(self, call: ToolCall) -> None:
+        if turn := self._advance(call):
+            turn.pending[call.id], turn.worked = call, True
+
+    def result(self, result: ToolResult) -> None:
+        self.note(result)
+        if self.current:
+            self.current.pending.pop(result.id, None)
+            self.current.final = False
+
+    def end(
+        self,
+        outcome: Outcome,
+        at: float | None,
+        failure: Failure | None = None,
+        reason: str | None = None,
+    ) -> None:
+        """An end record. With no turn running it is a second mark, and means nothing."""
+        if self.current:
+            self._close(self._end_of(self.current, outcome, at, failure, reason))
+
+    def conclude(self, evidence: Evidence) -> None:
+        """The transcript itself shows that the current turn is over, with no end record."""
+        self._close(self.inferred_end(evidence))
+
+    def inferred_end(self, evidence: Evidence) -> TurnEnd | None:
+        turn = self.current
+        if turn is None or turn.muted:
+            return None
+        stopped = turn.final and not turn.pending
+        if evidence is Evidence.SILENCE:
+            return self._end_of(turn, Outcome.COMPLETED, reason=evidence) if stopped else None
+        if stopped and not turn.marks_success:
+            return self._end_of(turn, Outcome.COMPLETED)
+        return self._end_of(turn, Outcome.INTERRUPTED, reason=evidence)
+
+    def forget(self) -> None:
+        """Drop what scattered records suggested about turns, and keep the jobs."""
+        self.current, self.last, self.queued, self.left, self._found = None, None, 0, False, []
+
+    def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
+        self.note(entry)
+        self.left = False
+        if turn := self.current:
+            turn.anchor, turn.anchor_at, turn.final = entry.id, entry.at, False
+        return turn
+
+    def _close(self, end: TurnEnd | None) -> None:
+        if end and self.current and not self.current.muted:
+            self.last = end
+            self._found.append(end)
+        self.current = None
+
+    def _end_of(
+        self,
+        turn: Turn,
+        outcome: Outcome,
+        at: float | None = None,
+        failure: Failure | None = None,
+        reason: str | None = None,
+    ) -> TurnEnd:
+        text = turn.answer if outcome is Outcome.COMPLETED else ""
+        at = at or turn.anchor_at
+        return TurnEnd(turn.anchor, at, turn.id, outcome, text, failure, reason, bool(self.jobs))

@@ -1,0 +1,1 @@
+"""From bytes to whole records: lines, damage, marks, compression, and noticing growth."""

@@ -1,0 +1,98 @@
+"""Which files lie under some folders, kept current for the price of one ``stat`` a folder."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+# A folder that changed this recently may change again within its timestamp's last tick.
+_SETTLE_SECONDS = 2.0
+
+
+class _Listing(NamedTuple):
+    #: None if the folder must be listed again next time.
+    version: tuple[int, int, int] | None
+    folders: tuple[str, ...]
+    #: Path to key.
+    files: Mapping[str, str]
+
+
+_EMPTY = _Listing(None, (), {})
+
+
+class Catalog:
+    """Files by key. ``tops`` maps each folder to the number of levels to descend from it."""
+
+    def __init__(self, tops: Mapping[str, int], key_of: Callable[[str], str | None]) -> None:
+        self._tops = tops
+        self._key_of = key_of
+        self._listings: dict[str, _Listing] = {}
+        self._refreshed_at = float("-inf")
+        self._lock = threading.Lock()
+        # These three are replaced, never changed, so any thread may read them.
+        self.files: Mapping[str, tuple[str, ...]] = {}
+        self.folders = frozenset(tops)
+        self.unreadable: tuple[OSError, ...] = ()
+
+    def refresh(self, as_of: float) -> None:
+        """Reflect every change made before ``as_of``, on the monotonic clock."""
+        with self._lock:
+            if self._refreshed_at < as_of:
+                started = time.monotonic()
+                self._walk()
+                self._refreshed_at = started
+
+    def _walk(self) -> None:
+        listings: dict[str, _Listing] = {}
+        unreadable = []
+        todo = list(self._tops.items())
+        while todo:
+            folder, depth = todo.pop()
+            try:
+                listings[folder] = self._list(folder, depth)
+            except (FileNotFoundError, NotADirectoryError):
+                listings[folder] = _EMPTY
+            except OSError as error:
+                listings[folder] = _EMPTY
+                unreadable.append(error)
+            todo += ((child, depth - 1) for child in listings[folder].folders)
+        self._index(listings)
+        if listings.keys() != self.folders:
+            self.folders = frozenset(listings)
+        self._listings, self.unreadable = listings, tuple(unreadable)
+
+    def _list(self, folder: str, depth: int) -> _Listing:
+        status = os.stat(folder)
+        version = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+        known = self._listings.get(folder, _EMPTY)
+        if known.version == version:
+            return known
+        settled = abs(time.time() - status.st_ctime) > _SETTLE_SECONDS
+        folders, files = [], {}
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if key := known.files.get(entry.path) or self._key_of(entry.name):
+                    files[entry.path] = key
+                elif depth and os.path.isdir(entry):
+                    folders.append(entry.path)
+        return _Listing(version if settled else None, tuple(folders), files)
+
+    def _index(self, listings: Mapping[str, _Listing]) -> None:
+        changes = [
+            (old, new)
+            for folder in listings.keys() | self._listings.keys()
+            if (old := self._listings.get(folder, _EMPTY).files)
+            is not (new := listings.get(folder, _EMPTY).files)
+            and old != new
+        ]
+        if not changes:
+            return
+        files = dict(self.files)
+        for old, new in changes:
+            for path in old.keys() - new.keys():
+                if others := tuple(other for other in files.pop(old[path]) if other != path):
+                    files[old[path]] = others
+            for path in new.keys() - old.keys():
+                files[new[path]] = tuple(sorted((*files.get(new[path], ()), path)))
+        self.files = files

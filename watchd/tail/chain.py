@@ -1,0 +1,100 @@
+"""A session's files, read as one run of records."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from watchd.model import GapReason
+from watchd.tail.blobs import Blob, open_blob
+from watchd.tail.marks import Gap, Mark
+
+
+class Part(NamedTuple):
+    """One file of a session, and every path where a copy of it may lie."""
+
+    key: int
+    paths: tuple[str, ...]
+
+
+class Spot(NamedTuple):
+    """A place in a chain. Spots compare in reading order."""
+
+    part: int
+    offset: int
+
+
+START = Spot(0, 0)
+
+
+class Stretch(NamedTuple):
+    part: int
+    blob: Blob
+    start: int
+    end: int
+
+
+class Chain(ExitStack):
+    """The parts, oldest first, each opened when first needed and closed with the chain."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        if not parts:
+            raise Gap(GapReason.DELETED)
+        super().__init__()
+        self.parts = parts
+        self._chosen: dict[int, Blob] = {}
+
+    def locate(self, mark: Mark) -> Spot:
+        """Find the marked place in whichever copy has it, or raise the Gap."""
+        if not mark.offset:
+            return START
+        index = next((i for i, part in enumerate(self.parts) if part.key == mark.part), None)
+        if index is None:
+            raise Gap(GapReason.DELETED)
+        gaps = []
+        for blob in self._copies(index):
+            if not (reason := mark.mismatch(blob)):
+                self._chosen[index] = blob
+                return Spot(index, mark.offset)
+            gaps.append(Gap(reason, blob.size))
+        raise gaps[0]
+
+    def blob(self, part: int) -> Blob:
+        if part not in self._chosen:
+            self._chosen[part] = self._copies(part)[0]
+        return self._chosen[part]
+
+    @property
+    def end(self) -> Spot:
+        last = len(self.parts) - 1
+        return Spot(last, self.blob(last).size)
+
+    def back_from(self, spot: Spot, distance: int) -> Spot:
+        part, offset = spot
+        while distance > offset and part > 0:
+            distance -= offset
+            part -= 1
+            offset = self.blob(part).size
+        return Spot(part, max(0, offset - distance))
+
+    def stretches(self, start: Spot, end: Spot) -> Iterator[Stretch]:
+        for part in range(start.part, end.part + 1):
+            blob = self.blob(part)
+            first = start.offset if part == start.part else 0
+            yield Stretch(part, blob, first, end.offset if part == end.part else blob.size)
+
+    def _copies(self, part: int) -> list[Blob]:
+        """The longest first: a shorter one is a stub, or still being written."""
+        blobs: list[Blob] = []
+        problem: Exception = Gap(GapReason.DELETED)
+        for path in self.parts[part].paths:
+            try:
+                blobs.append(open_blob(path))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                problem = error
+            else:
+                self.callback(blobs[-1].close)
+        if not blobs:
+            raise problem
+        return sorted(blobs, key=lambda blob: -blob.size)

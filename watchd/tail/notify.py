@@ -1,0 +1,224 @@
+"""Cues that something may have changed: a file, a folder's contents, a process, the clock.
+
+A cue is only a hint to look. On Linux inotify and pidfds give it at once, and a slow ``stat``
+backs them up. Where they cannot (macOS reports nothing while a writer keeps its file open, and
+inotify's watches can run out) the ``stat`` is fast.
+"""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import anyio
+import psutil
+from anyio.abc import TaskGroup
+
+if TYPE_CHECKING or sys.platform == "linux":
+    from inotify_simple import INotify, flags
+
+FAST_POLL_SECONDS = 0.025
+SLOW_POLL_SECONDS = 1.0
+PROCESS_POLL_SECONDS = 0.2
+_CLOCK_JUMP_SECONDS = 1.0
+
+#: A path, or the id of a process whose end matters.
+Cue = str | int
+Callback = Callable[[], None]
+
+
+@dataclass(slots=True, eq=False)
+class _Watched:
+    cue: Cue
+    callbacks: set[Callback] = field(default_factory=set)
+    signature: Hashable = None
+    descriptor: int | None = None
+    scope: anyio.CancelScope | None = None
+
+    def fire(self) -> None:
+        for callback in tuple(self.callbacks):
+            callback()
+
+
+class Subscription:
+    def __init__(self, notifier: "Notifier", callback: Callback) -> None:
+        self._notifier = notifier
+        self._callback = callback
+        self._cues: frozenset[Cue] = frozenset()
+
+    def follow(self, cues: frozenset[Cue]) -> bool:
+        """Replace the cues. True if any is new: what happened to it before now was not seen."""
+        if cues is self._cues:
+            return False
+        added, dropped, self._cues = cues - self._cues, self._cues - cues, cues
+        for cue in added:
+            self._notifier.add(cue, self._callback)
+        for cue in dropped:
+            self._notifier.drop(cue, self._callback)
+        return bool(added)
+
+    def close(self) -> None:
+        self.follow(frozenset())
+
+
+class Notifier:
+    """Runs in ``tasks`` until they are cancelled. Callbacks must be quick, and must not raise."""
+
+    def __init__(self, tasks: TaskGroup, *, use_kernel: bool = sys.platform == "linux") -> None:
+        self._tasks = tasks
+        self._use_kernel = use_kernel
+        self._watched: dict[Cue, _Watched] = {}
+        self._by_descriptor: dict[int, set[_Watched]] = {}
+        self._unaided: set[_Watched] = set()
+        self._polling = False
+        self._inotify: INotify | None = None
+        #: Called when the wall clock jumps, as after a suspend, which timers sleep through.
+        self.on_clock_jump: set[Callback] = set()
+        tasks.start_soon(self._poll_slowly)
+
+    def subscribe(self, callback: Callback) -> Subscription:
+        return Subscription(self, callback)
+
+    def add(self, cue: Cue, callback: Callback) -> None:
+        if cue not in self._watched:
+            watched = self._watched[cue] = _Watched(cue)
+            if isinstance(cue, int):
+                watched.scope = anyio.CancelScope()
+                self._tasks.start_soon(self._await_exit, cue, watched, watched.scope)
+            else:
+                self._bind(watched)
+                watched.signature = _signature(cue)
+        self._watched[cue].callbacks.add(callback)
+
+    def drop(self, cue: Cue, callback: Callback) -> None:
+        watched = self._watched[cue]
+        watched.callbacks.discard(callback)
+        if not watched.callbacks:
+            del self._watched[cue]
+            self._rebind(watched, None)
+            self._unaided.discard(watched)
+            if watched.scope:
+                watched.scope.cancel()
+
+    def _bind(self, watched: _Watched) -> None:
+        """Watch whatever is at the path now, or while nothing is, the nearest folder above it."""
+        descriptor = None
+        with suppress(OSError):
+            descriptor = self._add_kernel_watch(str(watched.cue))
+        self._rebind(watched, descriptor)
+        if descriptor is not None:
+            self._unaided.discard(watched)
+            return
+        self._unaided.add(watched)
+        if not self._polling:
+            self._polling = True
+            self._tasks.start_soon(self._poll_fast)
+
+    def _add_kernel_watch(self, path: str) -> int | None:
+        if not self._use_kernel:
+            return None
+        if self._inotify is None:
+            self._inotify = INotify(nonblocking=True)
+            self._tasks.start_soon(self._read_kernel_events, self._inotify)
+        while not os.path.exists(path):
+            path = os.path.dirname(path)
+        mask = flags.MOVE_SELF | flags.DELETE_SELF
+        if os.path.isdir(path):
+            mask |= flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+        else:
+            mask |= flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
+        return int(self._inotify.add_watch(path, mask))
+
+    def _rebind(self, watched: _Watched, descriptor: int | None) -> None:
+        previous, watched.descriptor = watched.descriptor, descriptor
+        if descriptor == previous:
+            return
+        if descriptor is not None:
+            self._by_descriptor.setdefault(descriptor, set()).add(watched)
+        if previous is not None:
+            self._by_descriptor[previous].discard(watched)
+            if not self._by_descriptor[previous]:
+                del self._by_descriptor[previous]
+                if self._inotify and not self._inotify.closed:
+                    with suppress(OSError):  # The kernel drops the watch of a deleted file.
+                        self._inotify.rm_watch(previous)
+
+    def _check(self, watched: _Watched, *, touched: bool = False) -> None:
+        before, now = watched.signature, _signature(str(watched.cue))
+        if now == before and not touched:
+            return
+        if not (now and isinstance(before, tuple) and now[0] == before[0]) or touched:
+            self._bind(watched)
+            now = _signature(str(watched.cue))
+        watched.signature = now
+        if now or before:
+            watched.fire()
+
+    async def _read_kernel_events(self, inotify: "INotify") -> None:
+        with inotify:
+            while True:
+                await anyio.wait_readable(inotify.fileno())
+                descriptors = {event.wd for event in inotify.read(timeout=0)}
+                if -1 in descriptors:  # The kernel's queue overflowed.
+                    descriptors = set(self._by_descriptor)
+                touched = {w for wd in descriptors for w in self._by_descriptor.get(wd, ())}
+                for watched in touched:
+                    if watched.callbacks:
+                        self._check(watched, touched=True)
+
+    async def _poll_fast(self) -> None:
+        while self._unaided:
+            await anyio.sleep(FAST_POLL_SECONDS)
+            for watched in tuple(self._unaided):
+                if watched.callbacks:
+                    self._check(watched)
+        self._polling = False
+
+    async def _poll_slowly(self) -> None:
+        while True:
+            lead = time.time() - time.monotonic()
+            await anyio.sleep(SLOW_POLL_SECONDS)
+            if abs(time.time() - time.monotonic() - lead) > _CLOCK_JUMP_SECONDS:
+                for callback in tuple(self.on_clock_jump):
+                    callback()
+            for watched in tuple(self._watched.values()):
+                if watched.callbacks and isinstance(watched.cue, str):
+                    self._check(watched)
+
+    async def _await_exit(self, pid: int, watched: _Watched, scope: anyio.CancelScope) -> None:
+        with scope:
+            if not (self._use_kernel and await _exit_seen_by_pidfd(pid)):
+                await _poll_for_exit(pid)
+            watched.fire()
+
+
+async def _exit_seen_by_pidfd(pid: int) -> bool:
+    try:
+        descriptor = os.pidfd_open(pid)
+    except (OSError, AttributeError):  # Some builds of Python lack the call.
+        return False
+    try:
+        await anyio.wait_readable(descriptor)
+    finally:
+        os.close(descriptor)
+    return True
+
+
+async def _poll_for_exit(pid: int) -> None:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:  # noqa: ASYNC110
+            await anyio.sleep(PROCESS_POLL_SECONDS)
+
+
+def _signature(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    size = 0 if stat.S_ISDIR(status.st_mode) else status.st_size
+    return status.st_ino, size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,122 @@
+"""JSON records from lines. This is the one place that knows how transcripts get damaged.
+
+A clean line costs one decode. Any other is taken apart: a crash leaves runs of NUL, two
+records on one line, or a cut record before a whole one; JavaScript writes half of a surrogate
+pair; editors add a BOM. Whole records are kept, and what is lost comes out as a record with no
+value. No text leaves here with a NUL or a lone surrogate in it.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from watchd.tail.lines import Line
+
+T = TypeVar("T")
+
+_FILLER = re.compile("(?:[ \t\r\n\0]+|\xef\xbb\xbf)*")
+_OBJECT_START = re.compile(r'\{\s*"')
+_MAX_RESTARTS = 2000  # Bounds the work on a line of rubbish.
+_tolerant = json.JSONDecoder(strict=False)
+
+
+class Record(msgspec.Struct, Generic[T]):
+    start: int
+    end: int
+    #: The bytes from ``start`` to ``end``; None if they are too many to hold.
+    data: bytes | None
+    #: None if they cannot be read.
+    value: T | None
+
+
+def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[Record[T]]:
+    """``parse`` takes one JSON object, and raises ValueError for anything else."""
+    for start, end, data in lines:
+        if data is None:
+            yield Record(start, end, None, None)
+        elif b"\\u0000" not in data and (value := _attempt(parse, data)) is not None:
+            yield Record(start, end, data, value)
+        else:
+            for first, last, clean in _pieces(data):
+                value = None if clean is None else _attempt(parse, clean)
+                yield Record(start + first, start + last, data[first:last], value)
+
+
+def _attempt(parse: Callable[[bytes], T], data: bytes) -> T | None:
+    try:
+        return parse(data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _pieces(data: bytes) -> Iterator[tuple[int, int, bytes | None]]:
+    """Spans that cover the line, each with its record as clean JSON, or None for a lost part."""
+    text = data.decode("latin-1")  # One character a byte, so that indexes are offsets.
+    start = 0
+    while (first := _skip_filler(text, start)) < len(text):
+        if last := _object_end(text, first):
+            end = _skip_filler(text, last)
+            yield start, end, _cleaned(data[first:last])
+        else:
+            end = _next_whole_record(text, first + 1)
+            yield start, end, None
+        start = end
+
+
+def _skip_filler(text: str, at: int) -> int:
+    filler = _FILLER.match(text, at)
+    return filler.end() if filler else at
+
+
+def _object_end(text: str, at: int) -> int | None:
+    if text[at] != "{":
+        return None
+    try:
+        return _tolerant.raw_decode(text, at)[1]
+    except (ValueError, RecursionError):
+        return None
+
+
+def _next_whole_record(text: str, at: int) -> int:
+    """An object nested in the cut record is told apart by what follows it: a comma or bracket."""
+    for candidate in islice(_OBJECT_START.finditer(text, at), _MAX_RESTARTS):
+        if last := _object_end(text, candidate.start()):
+            following = _skip_filler(text, last)
+            if text[following : following + 1] in ("", "{"):
+                return candidate.start()
+    return len(text)
+
+
+def _cleaned(data: bytes) -> bytes | None:
+    try:
+        return msgspec.json.encode(_scrubbed(_tolerant.decode(data.decode("utf-8", "replace"))))
+    except RecursionError:
+        return None
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, str):
+        return scrub(value)
+    if isinstance(value, dict):
+        return {scrub(key): _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return value
+
+
+def scrub(text: str) -> str:
+    """Put U+FFFD in place of NUL and of lone surrogates."""
+    paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return paired.replace("\0", "\ufffd")
+
+
+def embedded_json(text: str) -> Any:
+    """The value of JSON that a record holds as a string, or the string if it is not JSON."""
+    try:
+        return _scrubbed(json.loads(text))
+    except (ValueError, RecursionError):
+        return text
