@@ -85,6 +85,8 @@ class ToolCall(Struct, frozen=True):
     input: Any
     #: The command or question that a person would be shown, if the call has one.
     summary: str = ""
+    #: The call is a question, which only a person can answer.
+    asks: bool = False
 
 
 class ToolResult(Struct, frozen=True):
@@ -179,6 +181,13 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     truncated: bool = False
 
 
+class Glimpse(Struct, frozen=True):
+    """A process as it was seen once."""
+
+    started_at: float
+    cwd: str | None = None
+
+
 class Caller(Struct, frozen=True):
     """Who asks. The daemon belongs to nobody, so every request says this."""
 
@@ -186,6 +195,8 @@ class Caller(Struct, frozen=True):
     cwd: str | None = None
     pid: int | None = None
     pid_namespace: int | None = None
+    #: The caller and the processes it names, seen at once, since they may soon be gone.
+    glimpses: dict[int, Glimpse] = {}
     #: Only the variables that the agents set or read.
     env: dict[str, str] = {}
     #: The ``_meta`` of the tool call, when the request came over MCP.

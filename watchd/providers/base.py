@@ -35,6 +35,8 @@ class Presence(Struct, frozen=True):
     pid: int | None = None
     #: When that process took the session. Nothing that began earlier is still running.
     held_since: float | None = None
+    #: The process is a server that holds sessions for others.
+    shared: bool = False
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For UNKNOWN: the agent last said that it was working, but may have died since.
@@ -96,8 +98,21 @@ class Reader(Protocol):
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
 
-    def is_quick(self) -> bool:
-        """Whether the next ``read`` is so small that it may run on the event loop."""
+    def verify(self) -> None:
+        """Check that what was read is still there."""
+
+
+class Holding(NamedTuple):
+    pid: int
+    session_id: str
+
+
+class Claim(NamedTuple):
+    """When one agent runs inside another, both may claim a caller. The nearer one is right."""
+
+    #: How many processes lie between the caller and the agent, as far as is known.
+    distance: float
+    session_id: str
 
 
 class Provider(ABC):
@@ -153,6 +168,14 @@ class Provider(ABC):
     def ids_named(self, name: str, as_of: float) -> list[str]: ...
 
     @abstractmethod
+    def written_at(self, session_id: str) -> float:
+        """When the session's transcript last changed; 0 if it has none."""
+
+    @abstractmethod
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        """When any of its subagents last wrote; 0 if none did."""
+
+    @abstractmethod
     def reader(self, session_id: str) -> Reader: ...
 
     @abstractmethod
@@ -160,9 +183,9 @@ class Provider(ABC):
         """``mid_call`` asks also whether a pending call waits for a person, which may cost more."""
 
     @abstractmethod
-    def holders(self, as_of: float) -> Iterator[tuple[int, str]]:
+    def holders(self, as_of: float) -> Iterator[Holding]:
         """Every live process that is seen to hold a session, with that session."""
 
     @abstractmethod
-    def identify(self, caller: Caller, ancestors: Collection[int], as_of: float) -> str | None:
-        """The session in which the caller runs, if it is one of this agent's."""
+    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        """The session in which the caller runs, if it may be one of this agent's."""

@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container
-from enum import Flag, auto
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -15,24 +14,14 @@ from watchd.providers.turns import Turns
 R = TypeVar("R")
 
 
-class Landmark(Flag):
-    """What a record shows by itself, to a reader that is looking for a place to start."""
-
-    NONE = 0
-    START = auto()
-    WORK = auto()
-
-
 class Decoder(ABC, Generic[R]):
     #: A line that bears on background work holds one of these.
     job_markers: ClassVar[tuple[bytes, ...]] = ()
-    #: Whether the agent appends old records again. If so, ``identity`` tells them.
-    repeats: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self.turns = Turns()
         self.details = Details()
-        #: Whether later records cannot yet be decoded without the ones that follow here.
+        #: True until the records that describe the whole session have been fed.
         self.in_head = True
 
     @staticmethod
@@ -45,15 +34,18 @@ class Decoder(ABC, Generic[R]):
 
     @staticmethod
     def identity(record: R) -> str | None:
+        """What tells a record that is appended again, for an agent that does so."""
         return None
 
     @abstractmethod
-    def landmark(self, record: R) -> Landmark: ...
+    def starts_turn(self, record: R) -> bool:
+        """Whether decoding can begin here, after the head, and get every later turn right."""
 
     @abstractmethod
     def _decode(self, record: R, at: float | None, part: int, offset: int) -> None: ...
 
     def feed(self, record: R, at: float | None, part: int, offset: int) -> list[Entry]:
+        self.turns.latest_at = at or self.turns.latest_at
         self._decode(record, at, part, offset)
         return self.turns.take()
 

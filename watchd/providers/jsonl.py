@@ -5,27 +5,26 @@ the recent lines that bear on background work, and everything from a turn's star
 """
 
 import math
-import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import dropwhile
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
 from watchd.providers.base import Opening, Step
-from watchd.providers.decoding import Decoder, Landmark, R
-from watchd.providers.turns import Turns
-from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob
+from watchd.providers.decoding import Decoder, R
+from watchd.providers.repeats import Repeats
+from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
-from watchd.tail.lines import lines_between, lines_within
-from watchd.tail.marks import HEAD_BYTES, Gap, Mark
+from watchd.tail.marks import Gap, Mark
 from watchd.tail.notify import Cue
 from watchd.tail.records import Record, records_in
 
 BATCH_BYTES = 4 << 20
 JOB_WINDOW_BYTES = 32 << 20
-_QUICK_BYTES = 256 << 10
+_HEAD_LIMIT_BYTES = 4 << 20
 _FIRST_REACH_BYTES = 256 << 10
+_REACH_GROWTH = 16
 # How far back to look for a turn's start before making do with its latest work.
 _ARMING_PATIENCE_BYTES = 4 << 20
 _WAITING_PATIENCE_BYTES = 64 << 20
@@ -33,41 +32,22 @@ _WAITING_PATIENCE_BYTES = 64 << 20
 
 class _Found(NamedTuple, Generic[R]):
     part: int
-    blob: Blob
     record: Record[R]
 
-    @property
-    def spot(self) -> Spot:
-        return Spot(self.part, self.record.start)
 
-
-class _SeenIds:
-    """A set at eight bytes a member, because a transcript can hold millions."""
-
-    def __init__(self) -> None:
-        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
-
-    def add(self, identity: str) -> None:
-        code = hash(identity).to_bytes(8, signed=True)
-        self._buckets[code[-1]] += code
-
-    def __contains__(self, identity: str) -> bool:
-        code = hash(identity).to_bytes(8, signed=True)
-        return code in self._buckets[code[-1]]
+class _Span(NamedTuple):
+    floor: Spot
+    end: Spot
+    #: ``end`` is a mark, so a record stops there even if its line does not.
+    marked: bool
 
 
 class JsonlReader(Generic[R]):
-    def __init__(self, decoder: Decoder[R], parts: Callable[[], Sequence[Part]]) -> None:
-        self._decoder = decoder
+    def __init__(self, decoder: type[Decoder[R]], parts: Callable[[], Sequence[Part]]) -> None:
+        self._new_decoder = decoder
         self._parts = parts
         self._mark = Mark()
-        self._newest = 0
-        self._seen = _SeenIds()
-        #: Where the rebuild began, while the ids before it have not been needed.
-        self._unseen_before = START
-        self._horizon = 0
-        self._path = ""
-        self._heads: dict[Blob, bytes] = {}
+        self._reset(START)
         self.position = b""
         self.written_at = 0.0
         self.cues: frozenset[Cue] = frozenset()
@@ -82,69 +62,164 @@ class JsonlReader(Generic[R]):
 
     def seek(self, position: bytes) -> None:
         mark = Mark.unpack(position)
+
+        def suffices(_: list[Opening]) -> bool:
+            return self.turns.last is not None and self._repeats.newest >= mark.newest
+
         with Chain(self._parts()) as chain:
-            if (end := chain.locate(mark)) != START:
-                self._rebuild(chain, end, _WAITING_PATIENCE_BYTES, mark.newest, with_jobs=True)
-            self._newest = max(self._newest, mark.newest)
+            span = _Span(START, chain.locate(mark), marked=True)
+            self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=True)
+            self._repeats.newest = max(self._repeats.newest, mark.newest)
             self._settle(chain, mark)
         self.position = position
 
     def seek_end(self, *, with_jobs: bool = False) -> None:
+        def suffices(_: list[Opening]) -> bool:
+            return self.turns.last is not None
+
         with Chain(self._parts()) as chain:
-            self._rebuild(chain, chain.end, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
+            span = _Span(START, chain.end, marked=False)
+            self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
 
     def seek_openings(self, since: float) -> list[Opening]:
-        with Chain(self._parts()) as chain:
-            return self._rebuild(chain, chain.end, math.inf, since=since)
+        def suffices(openings: list[Opening]) -> bool:
+            return len(openings) > 1 and (openings[0].at or 0) < since
 
-    def is_quick(self) -> bool:
-        parts = self._parts()
-        if not parts or parts[-1].paths != (self._path,) or self._path.endswith(COMPRESSED_SUFFIX):
-            return False
-        if self._decoder.repeats and self._unseen_before > Spot(0, 4 * _QUICK_BYTES):
-            return False
-        try:
-            unread = os.stat(self._path).st_size - self._mark.offset
-        except OSError:
-            return False
-        return parts[-1].key == self._mark.part and unread + self._mark.last_length < _QUICK_BYTES
+        with Chain(self._parts()) as chain:
+            return self._rebuild(chain, _Span(START, chain.end, marked=False), suffices, math.inf)
+
+    def verify(self) -> None:
+        with Chain(self._parts()) as chain:
+            chain.locate(self._mark)
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         steps, budget = [], BATCH_BYTES
+        previous: tuple[_Found[R], int] | None = None
         with Chain(self._parts()) as chain:
             start = chain.locate(self._mark)
-            previous: tuple[_Found[R], int] | None = None
-            for found in self._records(chain, start, chain.end):
+            for found in self._records(chain, _Span(start, chain.end, marked=False)):
                 entries = [e for e in self._feed(chain, found) if isinstance(e, wanted)]
+                latest = found, self._repeats.newest
                 if entries:
-                    before = self._mark_after(chain, *previous).pack() if previous else self.position
-                    after = self._mark_after(chain, found, self._newest).pack()
-                    steps.append(Step(before, after, entries))
-                previous = found, self._newest
+                    before = _mark_after(chain, *previous).pack() if previous else self.position
+                    steps.append(Step(before, _mark_after(chain, *latest).pack(), entries))
+                previous = latest
                 if (budget := budget - (found.record.end - found.record.start)) <= 0:
                     break
-            if previous and (reason := self._mark.mismatch(chain.blob(start.part))):
-                if self._mark.offset:  # The file changed under the read.
-                    raise Gap(reason)
-            self._settle(chain, self._mark_after(chain, *previous) if previous else self._mark)
+            if previous and start != START:
+                blob = chain.blob(start.part)
+                if reason := self._mark.mismatch(blob):  # The file changed under the read.
+                    raise Gap(reason, blob.size)
+            self._settle(chain, _mark_after(chain, *previous) if previous else self._mark)
         return steps, budget <= 0
+
+    def _reset(self, start: Spot) -> None:
+        self._decoder = self._new_decoder()
+        self._repeats = Repeats(from_start=start == START)
+        self._start = start
+
+    def _settle(self, chain: Chain, mark: Mark) -> None:
+        self._mark, self.position = mark, mark.pack()
+        self.written_at = chain.blob(chain.end.part).modified_at
+        if (cues := frozenset(chain.parts[-1].paths)) != self.cues:
+            self.cues = cues
 
     def _rebuild(
         self,
         chain: Chain,
-        end: Spot,
+        whole: _Span,
+        suffices: Callable[[list[Opening]], bool],
         patience: float,
-        newest: int = 0,
-        since: float = math.inf,
         *,
         with_jobs: bool = False,
     ) -> list[Opening]:
-        head_end = self._feed_head(chain, Spot(0, chain.blob(0).size), until=end)
-        start = self._turn_start(chain, head_end, end, patience, newest, since)
-        if start.part > 0:
-            head_end = self._feed_head(chain, start, until=start)
-        if start > head_end:
-            if with_jobs:
-                self._feed_jobs(chain, max(head_end, chain.back_from(start, JOB_WINDOW_BYTES)), start)
-            self.turns.forget()
-        raise NotImplementedError
+        """Decode ever longer stretches that stop at the end, until one tells enough."""
+        reach = _FIRST_REACH_BYTES
+        while True:
+            span = whole._replace(floor=chain.back_from(whole.end, reach))
+            openings = self._replay(chain, span)
+            if span.floor == START:
+                return openings
+            mid_turn = reach >= patience and self._start == whole.end
+            if mid_turn:
+                self._replay(chain, span, mid_turn=True)
+            if suffices(openings) or (reach >= patience and (self.turns.current or self.turns.last)):
+                if with_jobs:
+                    self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
+                return openings
+            reach *= _REACH_GROWTH
+
+    def _replay(
+        self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: bool = False
+    ) -> list[Opening]:
+        """Start afresh, and decode from the first turn that begins within the span."""
+        self._reset(START if span.floor == START else span.end)
+        records = self._records(chain, span, align=True)
+        if span.floor != START:
+            self._feed_past(chain, span.floor, with_jobs=False)
+            if not mid_turn:
+                records = dropwhile(lambda found: not self._starts_turn(found), records)
+        opened: list[tuple[Turn, Opening]] = []
+        previous: tuple[_Found[R], int] | None = None
+        for found in records:
+            if previous is None and span.floor != START:
+                self._reset(Spot(found.part, found.record.start))
+                self._feed_past(chain, self._start, with_jobs=with_jobs)
+            turn_before = self.turns.current
+            self._feed(chain, found, look_back=span.marked)
+            if (turn := self.turns.current) and turn is not turn_before:
+                position = _mark_after(chain, *previous).pack() if previous else b""
+                last_id = self.turns.last and self.turns.last.id
+                opened.append((turn, Opening(position, turn.started_at, last_id)))
+            previous = found, self._repeats.newest
+        self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
+        return [opening for turn, opening in opened if turn.counts]
+
+    def _feed_past(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
+        """What lies before ``until`` and still matters: the head, and background work."""
+        head_end = min(until, Spot(0, min(_HEAD_LIMIT_BYTES, chain.blob(0).size)))
+        for found in self._records(chain, _Span(START, head_end, marked=False)):
+            self._decode(chain, found)
+            if not self._decoder.in_head:
+                break
+        if with_jobs:
+            markers = self._decoder.job_markers
+            floor = chain.back_from(until, JOB_WINDOW_BYTES)
+            for part, lines in chain.lines(floor, until, align=True):
+                telling = (x for x in lines if x.data and any(m in x.data for m in markers))
+                for record in records_in(telling, self._decoder.parse):
+                    self._decode(chain, _Found(part, record))
+        self.turns.forget()
+
+    def _records(self, chain: Chain, span: _Span, *, align: bool = False) -> Iterator[_Found[R]]:
+        for part, lines in chain.lines(span.floor, span.end, closed=span.marked, align=align):
+            for record in records_in(lines, self._new_decoder.parse):
+                yield _Found(part, record)
+
+    def _starts_turn(self, found: _Found[R]) -> bool:
+        return found.record.value is not None and self._decoder.starts_turn(found.record.value)
+
+    def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
+        value = found.record.value
+        if value is not None and (identity := self._decoder.identity(value)):
+            earlier = partial(self._earlier_ids, chain) if look_back else None
+            if self._repeats.is_repeat(identity, self._decoder.time_of(value), earlier):
+                return ()
+        return self._decode(chain, found)
+
+    def _decode(self, chain: Chain, found: _Found[R]) -> Sequence[Entry]:
+        part, record = found
+        if record.value is None:
+            return (Damage(),)
+        at = self._decoder.time_of(record.value)
+        return self._decoder.feed(record.value, at, chain.parts[part].key, record.start)
+
+    def _earlier_ids(self, chain: Chain) -> Iterator[str]:
+        for _, record in self._records(chain, _Span(START, self._start, marked=True)):
+            if record.value is not None and (identity := self._decoder.identity(record.value)):
+                yield identity
+
+
+def _mark_after(chain: Chain, found: _Found[R], newest: int) -> Mark:
+    part, record = found
+    return Mark.after(record, chain.blob(part), chain.head(part), chain.parts[part].key, newest)

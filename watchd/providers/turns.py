@@ -5,6 +5,7 @@ the next prompt and a dead process all give the same id, and further work gives 
 Nothing here changes because of outside evidence: ``inferred_end`` only says what would follow.
 """
 
+from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -30,11 +31,21 @@ class Turn:
     anchor_at: float | None
     #: History copied from another session, or the harness's own business: it yields nothing.
     muted: bool = False
+    #: It may yet prove to be no turn, so it has no end until the decoder clears this.
+    tentative: bool = False
     worked: bool = False
     answer: str = ""
     #: The model's last reply was one on which a turn can stop.
     final: bool = False
     pending: dict[str, ToolCall] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> bool:
+        return not (self.muted or self.tentative)
+
+    @property
+    def stopped(self) -> bool:
+        return self.final and not self.pending
 
 
 class Turns:
@@ -48,7 +59,13 @@ class Turns:
         self.announced = False
         #: The transcript says that the process has left, and none has written since.
         self.left = False
+        self.latest_at: float | None = None
         self._found: list[Entry] = []
+        self._early_ends: deque[str] = deque(maxlen=64)
+
+    @property
+    def running(self) -> Turn | None:
+        return self.current if self.current and self.current.counts else None
 
     def take(self) -> list[Entry]:
         """The entries since the last call."""
@@ -83,6 +100,17 @@ class Turns:
             self.current.pending.pop(result.id, None)
             self.current.final = False
 
+    def begin_job(self, job: str, at: float | None) -> None:
+        if job in self._early_ends:  # A quick job's end can be written before its start.
+            self._early_ends.remove(job)
+        elif not (self.current and self.current.muted):
+            self.jobs.setdefault(job, at)
+
+    def end_job(self, job: str) -> None:
+        if job not in self.jobs:
+            self._early_ends.append(job)
+        self.jobs.pop(job, None)
+
     def end(
         self,
         outcome: Outcome,
@@ -99,13 +127,11 @@ class Turns:
         self._close(self.inferred_end(evidence))
 
     def inferred_end(self, evidence: Evidence) -> TurnEnd | None:
-        turn = self.current
-        if turn is None or turn.muted:
+        if (turn := self.running) is None:
             return None
-        stopped = turn.final and not turn.pending
         if evidence is Evidence.SILENCE:
-            return self._end_of(turn, Outcome.COMPLETED, reason=evidence) if stopped else None
-        if stopped and not turn.marks_success:
+            return self._end_of(turn, Outcome.COMPLETED, reason=evidence) if turn.stopped else None
+        if turn.stopped and not turn.marks_success:
             return self._end_of(turn, Outcome.COMPLETED)
         return self._end_of(turn, Outcome.INTERRUPTED, reason=evidence)
 
@@ -121,7 +147,7 @@ class Turns:
         return turn
 
     def _close(self, end: TurnEnd | None) -> None:
-        if end and self.current and not self.current.muted:
+        if end and self.running:
             self.last = end
             self._found.append(end)
         self.current = None

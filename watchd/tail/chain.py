@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from watchd.model import GapReason
 from watchd.tail.blobs import Blob, open_blob
-from watchd.tail.marks import Gap, Mark
+from watchd.tail.lines import Line, lines_between, lines_within
+from watchd.tail.marks import HEAD_BYTES, Gap, Mark
 
 
 class Part(NamedTuple):
@@ -26,13 +27,6 @@ class Spot(NamedTuple):
 START = Spot(0, 0)
 
 
-class Stretch(NamedTuple):
-    part: int
-    blob: Blob
-    start: int
-    end: int
-
-
 class Chain(ExitStack):
     """The parts, oldest first, each opened when first needed and closed with the chain."""
 
@@ -42,6 +36,7 @@ class Chain(ExitStack):
         super().__init__()
         self.parts = parts
         self._chosen: dict[int, Blob] = {}
+        self._heads: dict[int, bytes] = {}
 
     def locate(self, mark: Mark) -> Spot:
         """Find the marked place in whichever copy has it, or raise the Gap."""
@@ -63,6 +58,11 @@ class Chain(ExitStack):
             self._chosen[part] = self._copies(part)[0]
         return self._chosen[part]
 
+    def head(self, part: int) -> bytes:
+        if part not in self._heads:
+            self._heads[part] = self.blob(part).read(0, HEAD_BYTES)
+        return self._heads[part]
+
     @property
     def end(self) -> Spot:
         last = len(self.parts) - 1
@@ -76,11 +76,18 @@ class Chain(ExitStack):
             offset = self.blob(part).size
         return Spot(part, max(0, offset - distance))
 
-    def stretches(self, start: Spot, end: Spot) -> Iterator[Stretch]:
+    def lines(
+        self, start: Spot, end: Spot, *, closed: bool = False, align: bool = False
+    ) -> Iterator[tuple[int, Iterator[Line]]]:
+        """Each part with its lines. ``align`` says that ``start`` may lie inside a line."""
+        split = lines_within if align else lines_between
         for part in range(start.part, end.part + 1):
             blob = self.blob(part)
             first = start.offset if part == start.part else 0
-            yield Stretch(part, blob, first, end.offset if part == end.part else blob.size)
+            if part == end.part:
+                yield part, split(blob, first, end.offset, closed=closed)
+            else:
+                yield part, split(blob, first, blob.size, closed=self.blob(part + 1).size > 0)
 
     def _copies(self, part: int) -> list[Blob]:
         """The longest first: a shorter one is a stub, or still being written."""

@@ -1,0 +1,291 @@
+"""Codex's rollout lines to entries. specs/codex.md gives the format."""
+
+import re
+from typing import Any
+
+from watchd.model import (
+    Compaction,
+    Failure,
+    FailureKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+    parse_time,
+)
+from watchd.providers.codex import jobs, records
+from watchd.providers.codex.records import Item, Payload, Record
+from watchd.providers.decoding import Decoder, count_of, dig, text_of, version_of
+from watchd.providers.failures import failure_from
+from watchd.providers.turns import Turn
+from watchd.tail.records import embedded_json
+
+# The first versions known to do each thing.
+_WRITES_CALLS_AT_ONCE = (0, 41)
+_MARKS_TURNS = (0, 120)
+_STATES_ERRORS = _LOCKS = (0, 177)
+
+_INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
+_EDITOR_REQUEST = "## My request for Codex:"
+_UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
+_NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
+
+
+class CodexDecoder(Decoder[Record]):
+    job_markers = jobs.MARKERS
+
+    parse = staticmethod(records.parse)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._release: tuple[int, ...] = ()
+        self._first_own_ordinal = 0
+        self._forked_at = 0.0
+        self._here = ""
+        self._at: float | None = None
+        self._resets_at: float | None = None
+        self._error: Payload | None = None
+        #: The model has replied since it was last given something.
+        self._answered = False
+        self._prompted = False
+
+    @staticmethod
+    def time_of(record: Record) -> float | None:
+        return parse_time(record.timestamp)
+
+    def starts_turn(self, record: Record) -> bool:
+        if record.payload is None:
+            return False
+        if record.bare:
+            return record.payload.role == "user"
+        kind = record.payload.type
+        return kind == "task_started" or (kind == "user_message" and self._release < _MARKS_TURNS)
+
+    def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
+        self._here, self._at = f"@{part}:{offset}", at
+        payload = record.payload or Payload()
+        if self.in_head and record.type == "session_meta":
+            self._describe(payload)
+        elif isinstance(record.ordinal, int) and record.ordinal < self._first_own_ordinal:
+            return
+        match record.type:
+            case "event_msg":
+                self._event(payload)
+            case "response_item":
+                self._response_item(payload, bare=record.bare)
+            case "turn_context":
+                self._learn(model=payload.model)
+            case "compacted":
+                self.turns.note(Compaction(self._here, at, text_of(payload.message)))
+            case other if other not in ("", "session_meta", *records.BOOKKEEPING):
+                self.turns.note(Unknown(other))
+
+    def _describe(self, meta: Payload) -> None:
+        self.in_head = False
+        self._release = version_of(str(meta.cli_version))
+        self.turns.announced = self._release >= _LOCKS
+        if isinstance(meta.subagent_history_start_ordinal, int):
+            self._first_own_ordinal = meta.subagent_history_start_ordinal
+        elif meta.forked_from_id:
+            self._forked_at = parse_time(meta.timestamp) or 0.0
+        spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+        self._learn(
+            cwd=meta.cwd,
+            branch=dig(meta.git, "branch"),
+            version=meta.cli_version,
+            parent_id=meta.parent_thread_id or spawner,
+        )
+
+    def _event(self, event: Payload) -> None:
+        match event.type:
+            case "task_started":
+                self._start_task(event)
+            case "task_complete" if self._is_current(event):
+                self._complete(event)
+            case "turn_aborted" if self._is_current(event):
+                self.turns.end(Outcome.INTERRUPTED, self._at)
+            case "item_completed" if event.item:
+                self._item(event, event.item)
+            case "user_message":
+                self._prompt(self._here, text_of(event.message))
+            case "agent_message" if event.message != "Compact task completed":
+                self._say(self._here, text_of(event.message), event)
+            case "token_count":
+                self._count(event)
+            case "error":
+                self._error = event
+            case "exec_command_end" if event.process_id:
+                self.turns.end_job(str(event.process_id))
+
+    def _start_task(self, event: Payload) -> None:
+        turn = self._start(_id_of(event), marked=True)
+        # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
+        turn.tentative = not dig(event.turn_attribution, "turn_trigger")
+        turn.muted = self._predates_fork(event)
+
+    def _start(self, turn_id: str | None, *, marked: bool) -> Turn:
+        self._error, self._answered, self._prompted = None, False, False
+        return self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
+
+    def _predates_fork(self, event: Payload) -> bool:
+        if stamp := _UUID7.match(str(event.turn_id)):
+            return int(stamp[1] + stamp[2], 16) / 1000 < self._forked_at
+        return (parse_time(event.started_at) or self._forked_at) < int(self._forked_at)
+
+    def _is_current(self, event: Payload) -> bool:
+        turn = self.turns.current
+        return turn is not None and (None in (turn.id, event.turn_id) or turn.id == event.turn_id)
+
+    def _working_turn(self) -> Turn:
+        turn = self.turns.current or self._start(None, marked=self._release >= _MARKS_TURNS)
+        turn.tentative = False
+        return turn
+
+    def _item(self, event: Payload, item: Item) -> None:
+        item_id = f"{event.turn_id}/{item.id}" if item.id else self._here
+        if item.type == "UserMessage":
+            self._prompt(item_id, text_of(item.content))
+        elif item.type in ("AgentMessage", "Plan"):
+            text = text_of(item.content or item.text)
+            ended = self.turns.last and self.turns.last.turn_id == event.turn_id
+            if ended and text.strip():  # A late item opens no turn.
+                self.turns.note(Message(item_id, self._at, text, _id_of(event)))
+            elif not ended:
+                self._say(item_id, text, item, _id_of(event))
+        elif item.type == "HookPrompt":
+            self._await_reply()
+        else:
+            jobs.track_item(self.turns, item, self._at)
+
+    def _prompt(self, prompt_id: str, text: str, *, by_user: bool = True) -> None:
+        turn = self.turns.current
+        if turn is None or not turn.marks_success:
+            self._start(None, marked=self._release >= _MARKS_TURNS)
+        self._working_turn()
+        if text.startswith("# Context from my IDE setup:"):
+            text = text.partition(_EDITOR_REQUEST)[2].strip() or text
+        self._answered, self._prompted = False, True
+        self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))
+
+    def _say(
+        self, message_id: str, text: str, how: Item | Payload, turn_id: str | None = None
+    ) -> None:
+        turn = self._working_turn()
+        turn.id = turn.id or turn_id
+        self._answered = True
+        if text.strip():
+            final = how.phase != "commentary" and how.delivery != "async"
+            hides_calls = () < self._release < _WRITES_CALLS_AT_ONCE and not turn.marks_success
+            message = Message(message_id, self._at, text, turn.id)
+            self.turns.say(message, final=final and not hides_calls)
+
+    def _await_reply(self) -> None:
+        self._answered = False
+        if self.turns.current:
+            self.turns.current.final = False
+
+    def _response_item(self, item: Payload, *, bare: bool) -> None:
+        match item.type:
+            case "function_call" | "custom_tool_call" | "local_shell_call":
+                self._working_turn()
+                self.turns.call(_call_in(item, self._here, self._at))
+            case "function_call_output" | "custom_tool_call_output":
+                self._output(item)
+            case "agent_message" if self.turns.current and not self._prompted:
+                self._prompt(self._here, text_of(item.content), by_user=False)
+            case "message" if bare:
+                self._bare_message(item.role, text_of(item.content))
+            case "message" if item.role == "user":
+                jobs.track_notification(self.turns, text_of(item.content))
+            case "message" if item.role == "assistant":
+                self._reply_stored(text_of(item.content))
+
+    def _reply_stored(self, text: str) -> None:
+        """Where calls reach the disk only once they return, this shows that none is running."""
+        turn = self.turns.current
+        if turn and self._release < _WRITES_CALLS_AT_ONCE and self._answered:
+            turn.final = text == turn.answer
+
+    def _output(self, item: Payload) -> None:
+        text, call_id = text_of(item.output), str(item.call_id)
+        call = self.turns.current.pending.get(call_id) if self.turns.current else None
+        jobs.track_output(self.turns, text, call and call.input, self._at)
+        self.turns.result(ToolResult(call_id, self._at, text))
+        self._answered = False
+
+    def _bare_message(self, role: object, text: str) -> None:
+        if role == "assistant":
+            self._say(self._here, text, Payload())
+        elif role == "user" and not text.startswith(_INJECTED):
+            self._prompt(self._here, text)
+        elif directory := re.search(r"<cwd>(.*?)</cwd>|Current working directory: (.*)", text):
+            self._learn(cwd=self.details.cwd or directory[1] or directory[2])
+
+    def _count(self, event: Payload) -> None:
+        if usage := dig(event.info, "last_token_usage"):
+            spent = count_of(usage, "input_tokens"), count_of(usage, "output_tokens")
+            total = count_of(dig(event.info, "total_token_usage"), "total_tokens")
+            self.turns.note(Usage(str(total or self._here), *spent))
+        windows = [dig(event.rate_limits, name) for name in ("primary", "secondary")]
+        if any(windows):
+            fullest = max(windows, key=lambda window: (_fill(window), self._reset_of(window) or 0))
+            self._resets_at = self._reset_of(fullest)
+
+    def _reset_of(self, window: Any) -> float | None:
+        wait = count_of(window, "resets_in_seconds")
+        return parse_time(dig(window, "resets_at") or (wait and self._at and self._at + wait))
+
+    def _complete(self, event: Payload) -> None:
+        turn = self.turns.current
+        assert turn is not None
+        turn.id = turn.id or _id_of(event)
+        if answer := text_of(event.last_agent_message):
+            turn.answer = answer
+        states_errors = self._release >= _STATES_ERRORS and not str(turn.id).startswith("rollout-")
+        if event.error:
+            self._fail(text_of(dig(event.error, "message") or event.error), event.error)
+        elif answer or self._answered or states_errors:
+            self.turns.end(Outcome.COMPLETED, self._at)
+        elif self._error:
+            info = {"codex_error_info": self._error.codex_error_info}
+            self._fail(text_of(self._error.message), info)
+        else:
+            self.turns.end(Outcome.FAILED, self._at, _NO_ANSWER, reason="no_reply")
+
+    def _fail(self, message: str, error: Any) -> None:
+        code, status = dig(error, "codex_error_info"), None
+        if isinstance(code, dict) and code:
+            code, details = next(iter(code.items()))
+            status = dig(details, "http_status_code")
+        if str(code).endswith("_policy"):
+            self.turns.end(Outcome.REFUSED, self._at)
+            return
+        ahead = self._resets_at if (self._resets_at or 0) > (self._at or 0) else None
+        failure = failure_from(message, None if status else code, status, self._at, ahead)
+        self.turns.end(Outcome.FAILED, self._at, failure)
+
+
+def _id_of(event: Payload) -> str | None:
+    return None if event.turn_id is None else str(event.turn_id)
+
+
+def _fill(window: Any) -> float:
+    used = dig(window, "used_percent")
+    return min(used, 100) if isinstance(used, int | float) else 0
+
+
+def _call_in(item: Payload, here: str, at: float | None) -> ToolCall:
+    name = str(item.name or item.type)
+    given = embedded_json(item.arguments) if isinstance(item.arguments, str) else item.arguments
+    given = given or item.input or item.action
+    command, questions = dig(given, "cmd") or dig(given, "command"), dig(given, "questions")
+    if isinstance(questions, list):
+        summary = "\n".join(text_of(dig(question, "question")) for question in questions)
+    elif isinstance(command, list):
+        summary = " ".join(map(str, command))
+    else:
+        summary = text_of(command) or (given if isinstance(given, str) else name)
+    return ToolCall(str(item.call_id or here), at, name, given, summary, name == "request_user_input")

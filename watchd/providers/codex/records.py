@@ -1,0 +1,91 @@
+"""The fields of a Codex rollout line that matter here."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from watchd.providers.decoding import record_parser
+
+#: In the oldest rollouts these stand alone, where later ones wrap them in a ``response_item``.
+BARE_ITEMS = frozenset({"message", "reasoning", "function_call", "function_call_output"})
+BOOKKEEPING = frozenset(
+    {"inter_agent_communication_metadata", "token_usage_record", "verified_answer", "world_state"}
+)
+
+
+class Item(Struct):
+    type: Any = None
+    id: Any = None
+    content: Any = None
+    text: Any = None
+    phase: Any = None
+    delivery: Any = None
+    process_id: Any = None
+    status: Any = None
+    kind: Any = None
+    tool: Any = None
+    agent_thread_id: Any = None
+    receiver_thread_ids: Any = None
+    agents_states: Any = None
+
+
+class Payload(Struct):
+    type: Any = None
+    # session_meta and turn_context
+    id: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    git: Any = None
+    model: Any = None
+    cli_version: Any = None
+    originator: Any = None
+    source: Any = None
+    parent_thread_id: Any = None
+    forked_from_id: Any = None
+    subagent_history_start_ordinal: Any = None
+    # event_msg
+    turn_id: Any = None
+    turn_attribution: Any = None
+    started_at: Any = None
+    item: Item | None = None
+    message: Any = None
+    phase: Any = None
+    delivery: Any = None
+    last_agent_message: Any = None
+    error: Any = None
+    codex_error_info: Any = None
+    info: Any = None
+    rate_limits: Any = None
+    process_id: Any = None
+    # response_item
+    role: Any = None
+    content: Any = None
+    name: Any = None
+    call_id: Any = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: Any = None
+
+
+class Record(Struct):
+    type: str = ""
+    timestamp: Any = None
+    ordinal: Any = None
+    payload: Payload | None = None
+    #: The line had no envelope.
+    bare: bool = False
+
+
+_parse_envelope = record_parser(Record, needed={"session_meta", "event_msg", "response_item"})
+_parse_bare = msgspec.json.Decoder(Payload).decode
+
+
+def parse(data: bytes) -> Record:
+    record = _parse_envelope(data)
+    if record.payload is None and record.type in BARE_ITEMS:
+        return Record("response_item", payload=_parse_bare(data), bare=True)
+    if record.payload is None and not record.type and record.timestamp:
+        return Record("session_meta", record.timestamp, payload=_parse_bare(data), bare=True)
+    return record

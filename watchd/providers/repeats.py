@@ -1,0 +1,44 @@
+"""Telling the records that a resume or a compaction appends again."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+Lookback = Callable[[], Iterable[str]]
+
+
+class Repeats:
+    """A repeat keeps its time, so only a record no newer than all before it can be one.
+
+    Reading may begin anywhere in a file. The ids before that place are fetched only when a
+    record is old enough to have been there.
+    """
+
+    def __init__(self, *, from_start: bool) -> None:
+        #: The newest time seen, in milliseconds.
+        self.newest = 0
+        self._first = 0
+        self._complete = from_start
+        # A set at eight bytes a member, because a transcript can hold millions.
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def is_repeat(self, identity: str, at: float | None, earlier: Lookback | None) -> bool:
+        time = round((at or 0) * 1000)
+        if time <= self.newest:
+            if earlier and not self._complete and time <= self._first:
+                for known in earlier():
+                    self._add(known)
+                self._complete = True
+            if self._has(identity):
+                return True
+        self._first = self._first or time
+        self.newest = max(self.newest, time)
+        self._add(identity)
+        return False
+
+    def _add(self, identity: str) -> None:
+        code = hash(identity).to_bytes(8, signed=True)
+        self._buckets[code[-1]] += code
+
+    def _has(self, identity: str) -> bool:
+        code = hash(identity).to_bytes(8, signed=True)
+        return code in self._buckets[code[-1]]
