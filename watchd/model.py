@@ -1,5 +1,6 @@
 """Plain values. Times are seconds since the epoch until they leave as JSON."""
 
+import os
 from datetime import UTC, datetime
 from enum import StrEnum
 from hashlib import blake2b
@@ -201,6 +202,12 @@ class Caller(Struct, frozen=True):
     env: dict[str, str] = {}
     #: The ``_meta`` of the tool call, when the request came over MCP.
     meta: dict[str, Any] | None = None
+
+    def absolute(self, path: str) -> str:
+        """A path as the caller means it."""
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        return os.path.normpath(os.path.join(self.cwd or "/", path))
 
 
 def digest(*parts: object, size: int = 10) -> bytes:

@@ -1,7 +1,11 @@
 """One package per agent: its files, its records, and who is alive. Nothing else names an agent.
 
-Thin clients import this module, so it holds only names.
+Thin clients import this module, so it holds only what they need to describe themselves.
 """
+
+import os
+
+from watchd import procfs
 
 #: The environment variables that a client shows to the engine.
 CALLER_VARIABLES = (
@@ -15,8 +19,13 @@ CALLER_VARIABLES = (
     "PATH",
 )
 
-#: Any of these says that the process runs in an agent's sandbox.
-SANDBOX_VARIABLES = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
+_SANDBOX_VARIABLES = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
+_SANDBOX_PROGRAMS = (b"codex-linux-sandbox", b"bwrap")
 
-#: How the command line of a sandbox's first process starts.
-SANDBOX_PROGRAMS = (b"codex-linux-sandbox", b"bwrap")
+
+def in_sandbox() -> bool:
+    """Whether this process runs in an agent's sandbox, which hides other processes."""
+    if any(os.environ.get(name) for name in _SANDBOX_VARIABLES):
+        return True
+    first_program = (procfs.read("1/cmdline") or b"").partition(b"\0")[0]
+    return os.path.basename(first_program) in _SANDBOX_PROGRAMS

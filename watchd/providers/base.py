@@ -128,8 +128,15 @@ class Provider(ABC):
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str]
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        """With ``stray_id``, ``root`` is that session's one file."""
         self.root = root
+        self.is_stray = stray_id is not None
+
+    @property
+    def place(self) -> str:
+        """What a cursor must hold to find this provider again, if nothing else remembers it."""
+        return f"file:{self.root}" if self.is_stray else self.root
 
     @classmethod
     @abstractmethod
@@ -154,6 +161,14 @@ class Provider(ABC):
     @abstractmethod
     def folders(self) -> frozenset[str]:
         """Where a new or moved file can appear."""
+
+    def folders_for(self, session_id: str) -> frozenset[str]:
+        return self.folders
+
+    @property
+    @abstractmethod
+    def live_folder(self) -> str:
+        """The folder that changes when a process takes or leaves a session."""
 
     @property
     @abstractmethod

@@ -48,7 +48,10 @@ class ClaudeDecoder(Decoder[Record]):
         self._subagent = False
         #: When the file was begun, if it says. A fork's copies are older.
         self._begun_at = 0.0
-        self._echo: Prompt | None = None
+        #: A fork lists its prompts first, and only the last of them is its own.
+        self._listed_prompts: list[object] = []
+        #: What becomes the turn's prompt if the model answers it.
+        self._held_back: Prompt | None = None
         self._unanswered_notice: Turn | None = None
 
     @staticmethod
@@ -101,6 +104,8 @@ class ClaudeDecoder(Decoder[Record]):
             self._learn(cwd=record.cwd, parent_id=self._subagent and record.session_id)
         elif record.operation == "dequeue":
             self._begun_at = at or 0.0
+        elif record.snapshot:
+            self._listed_prompts.append(dig(record.snapshot, "messageId"))
 
     def _user(self, record: Record, record_id: str, at: float | None) -> None:
         for block in record.blocks_of("tool_result"):
@@ -118,7 +123,7 @@ class ClaudeDecoder(Decoder[Record]):
             case UserKind.ECHO:
                 self._end_if_stopped()
                 if record.texts[0].lstrip().startswith(("<command-name>", "<bash-input>")):
-                    self._echo = Prompt(record_id, at, records.typed_text(record))
+                    self._held_back = Prompt(record_id, at, records.typed_text(record))
             case UserKind.NOTE:
                 self._harness_note("\n".join(record.texts))
 
@@ -127,19 +132,21 @@ class ClaudeDecoder(Decoder[Record]):
         notice = text.startswith(_NOTIFICATION)
         if notice and (turn := self._unanswered_notice) and not turn.worked:
             turn.tentative = True  # Two notifications in a row share one turn.
-        if text.startswith("<bash-stdout>") and self._echo:
-            text = self._echo.text
+        if text.startswith("<bash-stdout>") and self._held_back:
+            text = self._held_back.text
         turn = self._start(record, record_id, record_id, at)
         turn.muted = self._subagent and text == "Warmup"
-        turn.tentative = bool(at and at < self._begun_at - 1)
+        turn.tentative = record_id in self._listed_prompts[:-1] or 0 < (at or 0) < self._begun_at - 1
         self._unanswered_notice = turn if notice else None
         by_user = record.turn_origin in (None, "human", "sdk") and not text.startswith(_NOT_THE_USER)
-        if not turn.tentative:
+        if turn.tentative:
+            self._held_back = Prompt(record_id, at, text, by_user)
+        else:
             self.turns.prompt(Prompt(record_id, at, text, by_user))
         self._end_jobs_in(text)
 
     def _start(self, record: Record, turn_id: str | None, anchor: str, at: float | None) -> Turn:
-        self._echo = None
+        self._held_back = None
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
         return self.turns.start(turn_id, anchor, at, marked=marked and not self._subagent)
 
@@ -160,8 +167,7 @@ class ClaudeDecoder(Decoder[Record]):
             self._reply(record, body, record_id, at)
 
     def _reply(self, record: Record, body: records.Body, record_id: str, at: float | None) -> None:
-        turn = self.turns.current or self._start_unprompted(record, record_id, at)
-        turn.tentative, turn.worked = False, True
+        turn = self._answered_turn(record, record_id, at)
         self._learn(model=body.model)
         if isinstance(body.usage, dict):
             spent = count_of(body.usage, *_INPUT_TOKENS), count_of(body.usage, "output_tokens")
@@ -176,11 +182,14 @@ class ClaudeDecoder(Decoder[Record]):
         for block in record.blocks_of("tool_use"):
             self.turns.call(_call_in(block, at))
 
-    def _start_unprompted(self, record: Record, record_id: str, at: float | None) -> Turn:
-        echo = self._echo
-        turn = self._start(record, echo and echo.id, record_id, at)
-        if echo:
-            self.turns.prompt(echo)
+    def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:
+        prompt, turn = self._held_back, self.turns.current
+        if turn and not turn.tentative:
+            prompt = None
+        turn = turn or self._start(record, prompt.id if prompt else None, record_id, at)
+        turn.tentative, turn.worked, self._held_back = False, True, None
+        if prompt:
+            self.turns.prompt(prompt)
         return turn
 
     def _fail(self, record: Record, body: records.Body, at: float | None) -> None:

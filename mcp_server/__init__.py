@@ -1,0 +1,1 @@
+"""What agents use: the MCP tools, and the relay that carries them over stdio."""

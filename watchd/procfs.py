@@ -1,0 +1,42 @@
+"""What Linux's ``/proc`` says of a process. Standard library only; None where it says nothing."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+
+class Status(NamedTuple):
+    zombie: bool
+    #: Clock ticks from boot to its start. With the pid, this names one process.
+    start_ticks: int
+
+    @property
+    def started_at(self) -> float:
+        booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted_at + self.start_ticks / os.sysconf("SC_CLK_TCK")
+
+
+def read(path: str) -> bytes | None:
+    with suppress(OSError), open(f"/proc/{path}", "rb") as file:
+        return file.read()
+    return None
+
+
+def status(pid: int) -> Status | None:
+    if not (stat := read(f"{pid}/stat")):
+        return None
+    after_name = stat.rpartition(b")")[2].split()  # The name may hold spaces and brackets.
+    return Status(after_name[0] in (b"Z", b"X"), int(after_name[19]))
+
+
+def directory(pid: int) -> str | None:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/cwd")
+    return None
+
+
+def pid_namespace() -> int | None:
+    with suppress(OSError):
+        return os.stat("/proc/self/ns/pid").st_ino
+    return None

@@ -1,0 +1,238 @@
+"""Where Claude Code keeps its sessions, and which of them are alive."""
+
+import glob
+import math
+import os
+import re
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Self, cast
+
+from msgspec.structs import replace
+
+from watchd.model import Caller
+from watchd.providers import processes
+from watchd.providers.base import Activity, Claim, Holding, Presence
+from watchd.providers.claude import records
+from watchd.providers.claude.decoder import ClaudeDecoder
+from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
+from watchd.providers.decoding import dig
+from watchd.providers.filed import FiledProvider, leading_records, newest_write
+from watchd.tail.catalog import Catalog
+from watchd.tail.records import embedded_json
+
+_SUBAGENT = "agent-"
+_LAYOUT = re.compile(r"(.+)/projects/[^/]+/(?:[^/]+/subagents/(?:[^/]+/){0,2})?([^/]+)\.jsonl")
+_PARENT = re.compile(r"/([^/]+)/subagents/")
+_CLOSE_SECONDS = 2.0
+_TAIL_BYTES = 256 << 10
+_ACTIVITIES = {
+    "busy": Activity.BUSY,
+    "idle": Activity.IDLE,
+    "shell": Activity.BACKGROUND,
+    "waiting": Activity.BLOCKED,
+}
+_REASONS = {"permission prompt": "permission", "input needed": "question"}
+
+
+class Claude(FiledProvider):
+    name = "claude"
+    title = "Claude Code"
+    root_variable = "CLAUDE_CONFIG_DIR"
+    default_root = ".claude"
+    free_wait = "run `ccwatch wait {cursor}` with Bash's run_in_background and end your turn"
+    sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
+    decoder = ClaudeDecoder
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        self.registry = Registry(os.path.join(root, "sessions"))
+        # Listing every session's folder is slow, so it waits until a subagent is asked for.
+        self._subagents = Catalog({os.path.join(root, "projects"): 5}, _subagent_id)
+        self._wants_subagents = False
+        self._last_holders: dict[str, Listed] = {}
+
+    def _new_catalog(self) -> Catalog:
+        return Catalog({os.path.join(self.root, "projects"): 1}, _session_id)
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        found = _LAYOUT.fullmatch(path)
+        return (found[1], found[2]) if found else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        if not any(record.session_id for record in leading_records(path, records.parse, 50)):
+            return None
+        session_id = os.path.basename(path).partition(".jsonl")[0]
+        return cls(path, session_id), session_id
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        super().refresh(as_of)
+        if session_id and session_id.startswith(_SUBAGENT) and not self.is_stray:
+            self._subagents.refresh(as_of)
+            self._wants_subagents = True
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        if not self._wants_subagents:
+            return super().files
+        layers = super().files, self._subagents.files
+        return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", layers))
+
+    @property
+    def live_folder(self) -> str:
+        return self.registry.folder
+
+    def folders_for(self, session_id: str) -> frozenset[str]:
+        return self._subagents.folders if session_id.startswith(_SUBAGENT) else self.folders
+
+    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
+        found = super().ids_starting(prefix, as_of)
+        if not found and re.fullmatch("[0-9a-f]+", prefix):
+            return super().ids_starting(_SUBAGENT + prefix, as_of)
+        return found
+
+    def ids_named(self, name: str, as_of: float) -> list[str]:
+        listed = self.registry.listing(as_of).entries
+        if live := [x.entry.session_id for x in listed if x.entry.name == name and x.life is Life.ALIVE]:
+            return live
+        self.refresh(as_of)
+        return [found for found, paths in super().files.items() if name in map(_given_name, paths)]
+
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        folders = (glob.escape(path.removesuffix(".jsonl")) for path in self.files.get(session_id, ()))
+        patterns = (f"{folder}/subagents/**/*.jsonl" for folder in folders)
+        return newest_write(path for each in patterns for path in glob.glob(each, recursive=True))
+
+    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
+        if session_id.startswith(_SUBAGENT):
+            return self._subagent_presence(session_id, as_of)
+        if self.is_stray:
+            return Presence()
+        # While the known process lives, its own entry is all that needs reading.
+        known = self._last_holders.get(session_id)
+        current = known and read_entry(known.path)
+        if current and current.life is Life.ALIVE and current.entry.session_id == session_id:
+            return _live_presence(current)
+        listing = self.registry.listing(as_of)
+        own = [listed for listed in listing.entries if listed.entry.session_id == session_id]
+        if alive := [listed for listed in own if listed.life is Life.ALIVE]:
+            holder = max(alive, key=lambda listed: listed.entry.status_updated_at)
+            if len(alive) == 1:
+                self._last_holders[session_id] = holder
+            return _live_presence(holder)
+        return self._absence(session_id, own, listing)
+
+    def _absence(self, session_id: str, own: list[Listed], listing: Listing) -> Presence:
+        cues = frozenset({self.registry.folder, *listing.unreadable, *(x.path for x in own)})
+        newest = max(own, key=lambda listed: listed.entry.started_at, default=None)
+        if newest and newest.life is Life.HIDDEN:
+            working = newest.entry.status != "idle"
+            return Presence(claims_work=working, hidden_because=processes.HIDDEN, cues=cues)
+        if listing.unreadable:
+            because = f"{listing.unreadable[0]} cannot be read"
+            return Presence(hidden_because=because, cues=cues, recheck_after=1.0)
+        if newest or session_id in self._last_holders:
+            activity = Activity.GONE
+        else:
+            activity = Activity.UNKNOWN if listing.absent else Activity.UNLISTED
+        return Presence(activity, successor_id=self._successor(session_id, listing), cues=cues)
+
+    def _successor(self, session_id: str, listing: Listing) -> str | None:
+        """The session that its process took next: seen, or begun just as this one was left."""
+        alive = [listed.entry for listed in listing.entries if listed.life is Life.ALIVE]
+        if known := self._last_holders.get(session_id):
+            same = known.entry.pid, known.entry.proc_start
+            return next((x.session_id for x in alive if (x.pid, x.proc_start) == same), None)
+        left_at = self.written_at(session_id)
+        moved = [
+            entry.session_id
+            for entry in alive
+            if entry.session_since - entry.started_at > 500
+            and abs(entry.session_since / 1000 - left_at) < _CLOSE_SECONDS
+        ]
+        return moved[0] if len(moved) == 1 else None
+
+    def _subagent_presence(self, session_id: str, as_of: float) -> Presence:
+        path = next(iter(self.files.get(session_id, ())), "")
+        meta = path.removesuffix(".jsonl") + ".meta.json"
+        parent = _PARENT.search(path)
+        seen = self.presence(parent[1], as_of) if parent else Presence()
+        seen = replace(seen, successor_id=None, cues=seen.cues | {meta} if path else seen.cues)
+        # A subagent that is given more work may keep its old `finished`.
+        if _is_finished(meta) and newest_write([meta]) > newest_write([path]) - _CLOSE_SECONDS:
+            return Presence(Activity.GONE, cues=seen.cues)
+        if seen.activity in (Activity.BUSY, Activity.BLOCKED, Activity.BACKGROUND):
+            return Presence(Activity.HELD, pid=seen.pid, cues=seen.cues)
+        return replace(seen, claims_work=False)
+
+    def holders(self, as_of: float) -> Iterator[Holding]:
+        for _, entry, life in self.registry.listing(as_of).entries:
+            if life is Life.ALIVE:
+                yield Holding(entry.pid, entry.session_id)
+
+    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        held = dict(self.holders(as_of))
+        distance = next((i for i, pid in enumerate(ancestors) if pid in held), math.inf)
+        from_registry = held[ancestors[int(distance)]] if distance < math.inf else None
+        from_env = caller.env.get("CLAUDE_CODE_SESSION_ID")
+        # An MCP server's variable goes stale at /clear. A shell's is always current.
+        found = (from_env or from_registry) if caller.meta is None else (from_registry or from_env)
+        if found and caller.meta and (call_id := caller.meta.get("claudecode/toolUseId")):
+            self.refresh(as_of)
+            found = self._subagent_calling(found, str(call_id)) or found
+        return Claim(distance, found) if found else None
+
+    def _subagent_calling(self, session_id: str, call_id: str) -> str | None:
+        for path in self.files.get(session_id, ()):
+            folder = glob.escape(path.removesuffix(".jsonl"))
+            if call_id.encode() not in _tail(path):
+                for child in glob.glob(f"{folder}/subagents/**/{_SUBAGENT}*.jsonl", recursive=True):
+                    if call_id.encode() in _tail(child):
+                        return _session_id(os.path.basename(child))
+        return None
+
+
+def _live_presence(holder: Listed) -> Presence:
+    entry = holder.entry
+    activity = _ACTIVITIES.get(str(entry.status), Activity.HELD)
+    reason = _REASONS.get(str(entry.waiting_for), "dialog")
+    return Presence(
+        activity,
+        since=entry.status_updated_at / 1000 or None,
+        pid=entry.pid,
+        reason=reason if activity is Activity.BLOCKED else None,
+        cues=frozenset({holder.path, entry.pid}),
+    )
+
+
+def _session_id(name: str) -> str | None:
+    return name.removesuffix(".jsonl") if name.endswith(".jsonl") else None
+
+
+def _subagent_id(name: str) -> str | None:
+    return _session_id(name) if name.startswith(_SUBAGENT) else None
+
+
+def _is_finished(meta_path: str) -> bool:
+    with suppress(OSError, ValueError), open(meta_path, encoding="utf-8-sig") as file:
+        return dig(embedded_json(file.read()), "finished") is True
+    return False
+
+
+def _tail(path: str) -> bytes:
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+        return file.read()
+    return b""
+
+
+def _given_name(path: str) -> object:
+    """Claude Code writes a name again whenever it leaves a session, so the tail has it."""
+    tail = _tail(path)
+    if (at := tail.rfind(b'"customTitle"')) < 0:
+        return None
+    line = tail[tail.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0]
+    return dig(embedded_json(line.decode(errors="replace")), "customTitle")

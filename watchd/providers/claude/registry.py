@@ -1,0 +1,114 @@
+"""The files in which running Claude Code processes say what they are doing."""
+
+import os
+import re
+import threading
+import time
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import msgspec
+
+from watchd import procfs
+from watchd.providers import in_sandbox, processes
+from watchd.tail.records import embedded_json
+
+_ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
+_START_SLACK_SECONDS = 2.0
+
+
+class Entry(msgspec.Struct, rename="camel", frozen=True):
+    pid: int
+    session_id: str
+    cwd: Any = None
+    name: Any = None
+    status: Any = None
+    waiting_for: Any = None
+    proc_start: Any = None
+    pid_domain: Any = None
+    messaging_socket_path: Any = None
+    started_at: float = 0
+    session_since: float = 0
+    status_updated_at: float = 0
+
+
+class Life(Enum):
+    ALIVE = auto()
+    HIDDEN = auto()
+    DEAD = auto()
+
+
+class Listed(NamedTuple):
+    path: str
+    entry: Entry
+    life: Life
+
+
+class Listing(NamedTuple):
+    entries: tuple[Listed, ...] = ()
+    #: The registry cannot be listed, so a missing entry means nothing.
+    absent: bool = False
+    #: Live processes whose entries cannot be read. Any session may be theirs.
+    unreadable: tuple[str, ...] = ()
+
+
+class Registry:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._guard = threading.Lock()
+        self._listing = Listing()
+        self._listed_at = float("-inf")
+
+    def listing(self, as_of: float) -> Listing:
+        with self._guard:
+            if self._listed_at < as_of:
+                self._listed_at = time.monotonic()
+                self._listing = self._list()
+            return self._listing
+
+    def _list(self) -> Listing:
+        try:
+            names = os.listdir(self.folder)
+        except OSError:
+            return Listing(absent=True)
+        entries, unreadable = [], []
+        for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):
+            path = os.path.join(self.folder, named[0])
+            if listed := read_entry(path):
+                entries.append(listed)
+            elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
+                unreadable.append(path)
+        return Listing(tuple(entries), unreadable=tuple(unreadable))
+
+
+def read_entry(path: str) -> Listed | None:
+    with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
+        entry = msgspec.convert(embedded_json(file.read()), Entry)
+        return Listed(path, entry, _life_of(entry))
+    return None
+
+
+def _life_of(entry: Entry) -> Life:
+    status = procfs.status(entry.pid)
+    if status and str(status.start_ticks) == str(entry.proc_start):
+        return Life.DEAD if status.zombie else Life.ALIVE
+    if _is_elsewhere(entry):
+        return Life.HIDDEN
+    if status and str(entry.proc_start).isdigit():
+        return Life.DEAD  # Its id has gone to another process.
+    started_by = entry.started_at / 1000 + _START_SLACK_SECONDS if entry.started_at else None
+    return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
+
+
+def _is_elsewhere(entry: Entry) -> bool:
+    """Whether its pid belongs to another namespace or machine, where it means nothing here."""
+    domain = re.fullmatch(r"linux:(\w*):pid:\[(\d+)\]", str(entry.pid_domain))
+    if domain is None:
+        return in_sandbox()
+    if int(domain[2]) != procfs.pid_namespace():
+        return True
+    with suppress(OSError), open("/etc/machine-id") as file:
+        ours, theirs = file.read().strip(), domain[1]
+        return bool(ours and theirs.strip("0") and ours != theirs)
+    return False

@@ -1,0 +1,155 @@
+"""Where Codex keeps its threads, and which of them are loaded."""
+
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Self
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from watchd.model import Caller
+from watchd.providers import processes
+from watchd.providers.base import Activity, Claim, Holding, Presence
+from watchd.providers.codex import records
+from watchd.providers.codex.decoder import CodexDecoder
+from watchd.providers.codex.server import AppServer, Unreachable
+from watchd.providers.decoding import dig
+from watchd.providers.filed import FiledProvider, leading_records
+from watchd.tail.catalog import Catalog
+from watchd.tail.chain import Part
+from watchd.tail.records import embedded_json
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
+_LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
+_APPROVAL_POLL_SECONDS = 0.5
+_NO_SERVER = (
+    "Codex shows a pending approval only through its background server, "
+    "which does not have this thread"
+)
+
+
+class Codex(FiledProvider):
+    name = "codex"
+    title = "Codex"
+    root_variable = "CODEX_HOME"
+    default_root = ".codex"
+    free_wait = "call request_wake with this cursor and end your turn"
+    sandbox_setting = (
+        'add "{folder}" to writable_roots under [sandbox_workspace_write] in Codex\'s config.toml'
+    )
+    decoder = CodexDecoder
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        self._locks = processes.LockTable("codex")
+        self._server = AppServer(root)
+        self._seen_held: set[str] = set()
+
+    def _new_catalog(self) -> Catalog:
+        depths = {"sessions": 3, "archived_sessions": 3}
+        return Catalog({os.path.join(self.root, top): n for top, n in depths.items()}, _thread_id)
+
+    @property
+    def live_folder(self) -> str:
+        return os.path.join(self.root, "thread-writer-locks")
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        found = _LAYOUT.fullmatch(path)
+        return (found[1], thread_id) if found and (thread_id := _thread_id(found[2])) else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        for record in leading_records(path, records.parse, 1):
+            if record.type == "session_meta" and isinstance(thread_id := record.payload.id, str):
+                return cls(path, thread_id), thread_id
+        return None
+
+    def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
+        if self.is_stray:
+            return super()._parts(paths)
+        # A rollout's id begins with its time in UTC. The time in its name is local, and coarse.
+        by_rollout = defaultdict(list)
+        for path in paths:
+            named = _ROLLOUT.fullmatch(os.path.basename(path))
+            by_rollout[(named and named[3]) or ""].append(path)
+        return [Part(crc32(key.encode()), tuple(by_rollout[key])) for key in sorted(by_rollout)]
+
+    def ids_named(self, name: str, as_of: float) -> list[str]:
+        names = {}
+        index = os.path.join(self.root, "session_index.jsonl")
+        with suppress(OSError), open(index, encoding="utf-8-sig", errors="replace") as lines:
+            for entry in map(embedded_json, lines):
+                names[str(dig(entry, "id"))] = dig(entry, "thread_name")
+        self.refresh(as_of)
+        return [found for found, given in names.items() if given == name and found in self.files]
+
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        return max(map(self.written_at, jobs), default=0.0)
+
+    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
+        if self.is_stray:
+            return Presence()
+        lock = os.path.join(self.live_folder, f"{session_id}.lock")
+        cues = frozenset({lock})
+        try:
+            status = os.stat(lock)
+        except FileNotFoundError:
+            if session_id in self._seen_held:
+                return Presence(Activity.GONE, cues=cues)
+            listed = os.path.isdir(self.live_folder)
+            return Presence(Activity.UNLISTED if listed else Activity.UNKNOWN, cues=cues)
+        except OSError as error:
+            return Presence(hidden_because=f"{lock} cannot be read ({error.strerror})", cues=cues)
+        pid = self._locks.holder(status.st_ino, as_of)
+        if pid is None and session_id not in self._seen_held:
+            if processes.may_be_hidden(status.st_ctime):
+                return Presence(hidden_because=processes.HIDDEN, cues=cues)
+        if pid is None:
+            return Presence(Activity.GONE, cues=cues)
+        self._seen_held.add(session_id)
+        holder = processes.glimpse(pid)
+        held = Presence(
+            Activity.HELD,
+            pid=pid,
+            held_since=holder and holder.started_at,
+            shared="app-server" in processes.command_line(pid),
+            cues=cues | {pid} if holder else cues,
+            recheck_after=None if holder else 1.0,
+        )
+        if not os.path.exists(self._server.socket):
+            return replace(held, prompts_hidden_because=_NO_SERVER)
+        return self._with_prompts(session_id, held) if mid_call else held
+
+    def _with_prompts(self, thread_id: str, held: Presence) -> Presence:
+        try:
+            reason = self._server.waits_for(thread_id)
+        except Unreachable:
+            return replace(held, prompts_hidden_because=_NO_SERVER, recheck_after=5.0)
+        activity = Activity.BLOCKED if reason else Activity.HELD
+        return replace(held, activity=activity, reason=reason, recheck_after=_APPROVAL_POLL_SECONDS)
+
+    def holders(self, as_of: float) -> Iterator[Holding]:
+        with suppress(OSError), os.scandir(self.live_folder) as locks:
+            for lock in locks:
+                thread_id = lock.name.removesuffix(".lock")
+                if re.fullmatch(_UUID, thread_id) and (pid := self._locks.holder(lock.inode(), as_of)):
+                    yield Holding(pid, thread_id)
+
+    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        if caller.meta and isinstance(thread_id := caller.meta.get("threadId"), str):
+            return Claim(-1, thread_id)
+        if not (thread_id := caller.env.get("CODEX_THREAD_ID")):
+            return None
+        pid = self.presence(thread_id, as_of).pid
+        return Claim(ancestors.index(pid) if pid and pid in ancestors else math.inf, thread_id)
+
+
+def _thread_id(name: str) -> str | None:
+    named = _ROLLOUT.fullmatch(name)
+    return named[2] if named else None

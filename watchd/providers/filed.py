@@ -1,0 +1,95 @@
+"""What agents that keep each session in files of JSON lines have in common."""
+
+import os
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
+
+from watchd.providers.base import Provider, Reader
+from watchd.providers.decoding import Decoder
+from watchd.providers.jsonl import JsonlReader
+from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
+from watchd.tail.catalog import Catalog
+from watchd.tail.chain import Part
+from watchd.tail.lines import lines_between
+from watchd.tail.records import records_in
+
+_SNIFF_BYTES = 4 << 20
+
+
+class FiledProvider(Provider):
+    decoder: ClassVar[type[Decoder[Any]]]
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        if stray_id is None:
+            self._catalog = self._new_catalog()
+        else:
+            folder, name = os.path.split(root.removesuffix(COMPRESSED_SUFFIX))
+            names = dict.fromkeys((name, name + COMPRESSED_SUFFIX), stray_id)
+            self._catalog = Catalog({folder: 0}, names.get)
+
+    @abstractmethod
+    def _new_catalog(self) -> Catalog: ...
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        self._catalog.refresh(as_of)
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._catalog.files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        return self._catalog.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        return self._catalog.unreadable
+
+    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
+        self.refresh(as_of, prefix)
+        return [session_id for session_id in self.files if session_id.startswith(prefix)]
+
+    def written_at(self, session_id: str) -> float:
+        return newest_write(self.files.get(session_id, ()))
+
+    def reader(self, session_id: str) -> Reader:
+        return JsonlReader(self.decoder, partial(self._existing_parts, session_id))
+
+    def _existing_parts(self, session_id: str) -> Sequence[Part]:
+        paths = self.files.get(session_id, ())
+        if not (paths and all(map(os.path.exists, paths))):
+            self.refresh(time.monotonic(), session_id)
+            paths = self.files.get(session_id, ())
+        if not paths and self.unreadable:  # It may be there all the same, so this is no gap.
+            raise self.unreadable[0]
+        return self._parts(paths) if paths else ()
+
+    def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
+        return [Part(0, paths)]
+
+
+def newest_write(paths: Iterable[str]) -> float:
+    newest = 0.0
+    for path in paths:
+        with suppress(OSError):
+            newest = max(newest, os.stat(path).st_mtime)
+    return newest
+
+
+def leading_records(path: str, parse: Callable[[bytes], Any], count: int) -> list[Any]:
+    """The first few readable records of a file, to tell its format by."""
+    blob, found = open_blob(path), []
+    try:
+        for record in records_in(lines_between(blob, 0, min(blob.size, _SNIFF_BYTES)), parse):
+            if record.value is not None:
+                found.append(record.value)
+            if len(found) == count:
+                break
+    finally:
+        blob.close()
+    return found

@@ -1,0 +1,117 @@
+"""Who is alive, who descends from whom, and who holds a file's lock. No lock is ever taken."""
+
+import os
+import re
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+
+from watchd import procfs
+from watchd.model import Glimpse
+from watchd.providers import in_sandbox
+
+HIDDEN = "a sandbox or container hides its process from here"
+_FIRST_NAMESPACE = 0xEFFFFFFC
+_FLOCK = re.compile(rb"^\d+: FLOCK +\w+ +WRITE +(\d+) +[0-9a-f]+:[0-9a-f]+:(\d+) ", re.MULTILINE)
+
+
+def glimpse(pid: int) -> Glimpse | None:
+    """None if there is no such process. A zombie still tells when it started."""
+    if status := procfs.status(pid):
+        return Glimpse(status.started_at, procfs.directory(pid))
+    with suppress(psutil.Error, ValueError, OverflowError):
+        process, cwd = psutil.Process(pid), None
+        with suppress(psutil.Error):
+            cwd = process.cwd()
+        return Glimpse(process.create_time(), cwd)
+    return None
+
+
+def is_alive(pid: int, started_by: float | None = None) -> bool:
+    """``started_by`` rules out a later process that was given the same id."""
+    if status := procfs.status(pid):
+        return not status.zombie and (started_by is None or status.started_at <= started_by)
+    with suppress(psutil.Error, ValueError, OverflowError):
+        process = psutil.Process(pid)
+        in_time = started_by is None or process.create_time() <= started_by
+        return in_time and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def lineage(pid: int) -> list[int]:
+    """The process, its parent, and so on upward."""
+    found = [pid]
+    with suppress(psutil.Error, ValueError, OverflowError):
+        while (parent := psutil.Process(found[-1]).ppid()) and parent not in found:
+            found.append(parent)
+    return found
+
+
+def command_line(pid: int) -> list[str]:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).cmdline()
+    return []
+
+
+def may_be_hidden(active_at: float) -> bool:
+    """Whether a process that was active at that time could be alive and invisible from here."""
+    if in_sandbox():
+        return True
+    if procfs.pid_namespace() in (None, _FIRST_NAMESPACE):
+        return False
+    first = procfs.status(1)
+    return first is not None and active_at < first.started_at
+
+
+class LockTable:
+    """The holders of exclusive ``flock`` locks. ``program`` narrows the search off Linux."""
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        self._guard = threading.Lock()
+        self._by_inode: dict[int, int] = {}
+        self._read_at = float("-inf")
+        self._descriptors: dict[int, tuple[int, str]] = {}
+
+    def holder(self, inode: int, as_of: float) -> int | None:
+        with self._guard:
+            if self._read_at < as_of and not self._still_held(inode):
+                self._read_at = time.monotonic()
+                self._by_inode = self._read_table()
+                self._descriptors = {
+                    held: known for held, known in self._descriptors.items() if held in self._by_inode
+                }
+            return self._by_inode.get(inode)
+
+    def _read_table(self) -> dict[int, int]:
+        if (table := procfs.read("locks")) is not None:
+            return {int(inode): int(pid) for pid, inode in _FLOCK.findall(table)}
+        # Without /proc, the best evidence is that the agent has the lock file open.
+        holders = {}
+        for process in psutil.process_iter(["name"]):
+            if self._program in (process.info["name"] or ""):
+                with suppress(psutil.Error, OSError):
+                    locks = [file for file in process.open_files() if file.path.endswith(".lock")]
+                    holders |= {os.stat(file.path).st_ino: process.pid for file in locks}
+        return holders
+
+    def _still_held(self, inode: int) -> bool:
+        """The kernel takes milliseconds to list all locks, and microseconds to show one."""
+        if (pid := self._by_inode.get(inode)) is None:
+            return False
+        known = self._descriptors.get(inode)
+        if known and known[0] == pid and _locks(pid, known[1], inode):
+            return True
+        with suppress(OSError):
+            for descriptor in os.listdir(f"/proc/{pid}/fd"):
+                if _locks(pid, descriptor, inode):
+                    self._descriptors[inode] = pid, descriptor
+                    return True
+        return False
+
+
+def _locks(pid: int, descriptor: str, inode: int) -> bool:
+    facts = procfs.read(f"{pid}/fdinfo/{descriptor}") or b""
+    return b"FLOCK" in facts and f":{inode} ".encode() in facts
