@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple, Protocol, Self
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from watchd.model import Caller, Details, Entry
 from watchd.providers.turns import Turns
+from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
 
@@ -189,6 +191,13 @@ class Provider(ABC):
     @abstractmethod
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         """When any of its subagents last wrote; 0 if none did."""
+
+    def details(self, session_id: str) -> Details:
+        """Empty if the session cannot be read."""
+        reader = self.reader(session_id)
+        with suppress(Gap, OSError):
+            reader.seek_end()
+        return reader.details
 
     @abstractmethod
     def reader(self, session_id: str) -> Reader: ...

@@ -51,16 +51,20 @@ class Roster:
                     self._providers[root] = KINDS[root.provider](root.path)
             return [self._providers[root] for root in real if root in self._providers]
 
-    def session_in(self, path: str) -> Session | None:
-        """The session of a transcript, wherever it lies. Raises OSError if it is unreadable."""
+    def owner_of(self, path: str) -> Session | None:
+        """The session of a file that lies where its agent would have put it."""
         for name, kind in KINDS.items():
             if owner := kind.owner_of(path):
                 return Session(self.at([Root(name, owner[0])])[0], owner[1])
+        return None
+
+    def session_in(self, path: str) -> Session | None:
+        """The session of a transcript, wherever it lies. Raises OSError if it is unreadable."""
+        if session := self.owner_of(path):
+            return session
         for name, kind in reversed(KINDS.items()):
             if stray := kind.of_stray_file(path):
-                with self._guard:
-                    self._providers[Root(name, path)] = stray[0]
-                return Session(*stray)
+                return Session(self.placed(name, stray[0].place, stray[1]), stray[1])
         return None
 
     def placed(self, name: str, place: str, session_id: str) -> Provider:

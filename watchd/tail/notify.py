@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import TYPE_CHECKING
 
 import anyio
@@ -25,6 +26,7 @@ FAST_POLL_SECONDS = 0.025
 SLOW_POLL_SECONDS = 1.0
 PROCESS_POLL_SECONDS = 0.2
 _CLOCK_JUMP_SECONDS = 1.0
+_TICKS_PER_FOLDER_POLL = 10  # Folders can number thousands.
 
 #: A path, or the id of a process whose end matters.
 Cue = str | int
@@ -37,6 +39,7 @@ class _Watched:
     callbacks: set[Callback] = field(default_factory=set)
     signature: Hashable = None
     descriptor: int | None = None
+    is_folder: bool = False
     scope: anyio.CancelScope | None = None
 
     def fire(self) -> None:
@@ -113,6 +116,7 @@ class Notifier:
         if descriptor is not None:
             self._unaided.discard(watched)
             return
+        watched.is_folder = os.path.isdir(str(watched.cue))
         self._unaided.add(watched)
         if not self._polling:
             self._polling = True
@@ -171,10 +175,12 @@ class Notifier:
                         self._check(watched, touched=True)
 
     async def _poll_fast(self) -> None:
-        while self._unaided:
+        for tick in count():
+            if not self._unaided:
+                break
             await anyio.sleep(FAST_POLL_SECONDS)
             for watched in tuple(self._unaided):
-                if watched.callbacks:
+                if watched.callbacks and not (watched.is_folder and tick % _TICKS_PER_FOLDER_POLL):
                     self._check(watched)
         self._polling = False
 

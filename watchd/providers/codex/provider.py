@@ -73,12 +73,15 @@ class Codex(FiledProvider):
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
         if self.is_stray:
             return super()._parts(paths)
-        # A rollout's id begins with its time in UTC. The time in its name is local, and coarse.
-        by_rollout = defaultdict(list)
+        copies, order = defaultdict(list), {}
         for path in paths:
-            named = _ROLLOUT.fullmatch(os.path.basename(path))
-            by_rollout[(named and named[3]) or ""].append(path)
-        return [Part(crc32(key.encode()), tuple(by_rollout[key])) for key in sorted(by_rollout)]
+            if named := _ROLLOUT.fullmatch(os.path.basename(path)):
+                rollout = named[3] or ""
+                copies[rollout].append(path)
+                # A version 7 id begins with its time in UTC. The time in a name is local.
+                order[rollout] = bool(rollout), rollout if rollout[14:15] == "7" else named[1]
+        in_order = sorted(copies, key=order.__getitem__)
+        return [Part(crc32(rollout.encode()), tuple(copies[rollout])) for rollout in in_order]
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
         names = {}

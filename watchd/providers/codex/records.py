@@ -10,7 +10,8 @@ from watchd.providers.decoding import record_parser
 #: In the oldest rollouts these stand alone, where later ones wrap them in a ``response_item``.
 BARE_ITEMS = frozenset({"message", "reasoning", "function_call", "function_call_output"})
 BOOKKEEPING = frozenset(
-    {"inter_agent_communication_metadata", "token_usage_record", "verified_answer", "world_state"}
+    "inter_agent_communication_metadata retained_context token_usage_record verified_answer "
+    "world_state".split()
 )
 
 

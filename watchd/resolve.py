@@ -1,0 +1,221 @@
+"""From a SESSION argument to a session. Everything here lists folders, so it blocks."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+
+from watchd import procfs
+from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, quoted
+from watchd.model import Caller, format_time
+from watchd.providers import in_sandbox, processes
+from watchd.providers.base import Provider
+from watchd.providers.roster import Session
+from watchd.watch.cursor import ExpectedTarget
+from watchd.watch.places import Places
+from watchd.watch.sessions import unreadable
+
+MIN_PREFIX = 6
+_MAX_CHARACTERS = 4096
+_LISTED_CANDIDATES = 20
+_FULL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}", re.I)
+# `worker & ccwatch wait on pid:$!` starts the two within this much of each other.
+_SIBLING_SECONDS = 0.05
+
+
+class Resolver:
+    def __init__(self, places: Places, caller: Caller, as_of: float) -> None:
+        self._places = places
+        self._caller = caller
+        self._as_of = as_of
+
+    def session(self, name: str) -> Session:
+        """A session that has a transcript."""
+        name = _checked(name)
+        if name == "self":
+            return self._written(self.own())
+        if name.startswith("pid:"):
+            return self._written(self._held_by(self._pid_in(name)))
+        if name.startswith("cwd:"):
+            raise InvalidArgument("cwd:PATH names a session that has yet to start. Add `--expect`.")
+        session = self._places.find(name, self._as_of) or self._by_path(name)
+        session = session or self._by_prefix(name) or self._by_name(name)
+        if session is None:
+            raise self._not_found(name)
+        return session
+
+    def expected(self, name: str) -> Session | ExpectedTarget:
+        """As ``session``, except that it need not have begun."""
+        name = _checked(name)
+        if name.startswith("pid:"):
+            return self._expected_process(self._pid_in(name))
+        if name.startswith("cwd:"):
+            return self._expected_directory(name.removeprefix("cwd:"))
+        session_id = self.own().id if name == "self" else name
+        if name != "self" and not _FULL_ID.fullmatch(name):
+            return self.session(name)
+        found = self._places.find(session_id, self._as_of) or self._by_prefix(session_id)
+        return found or ExpectedTarget("id", session_id.lower().encode())
+
+    def caller_session(self) -> Session | None:
+        caller = self._caller
+        ancestors = processes.lineage(caller.pid) if caller.pid and self._shares_pids else []
+        claims = [
+            (claim, provider)
+            for provider in self._places.providers
+            if (claim := provider.identify(caller, ancestors, self._as_of))
+        ]
+        if not claims:
+            return None
+        (_, session_id), provider = min(claims, key=lambda pair: pair[0].distance)
+        found = self._places.find(session_id, self._as_of, provider.name)
+        return found or Session(provider, session_id)
+
+    def own(self) -> Session:
+        if session := self.caller_session():
+            return session
+        raise NotFound(
+            "`self` is the agent session that runs this command, and none does. "
+            "Name a session instead; `ccwatch ps` lists the live ones."
+        )
+
+    @property
+    def _shares_pids(self) -> bool:
+        return self._caller.pid_namespace in (None, procfs.pid_namespace())
+
+    @property
+    def _asked_at(self) -> float:
+        """For a shell command, when it started: the daemon may have had to start since."""
+        command = self._caller.glimpses.get(self._caller.pid or 0)
+        return command.started_at if command and self._caller.meta is None else time.time()
+
+    def _written(self, session: Session) -> Session:
+        session.provider.refresh(self._as_of, session.id)
+        if session.id not in session.provider.files:
+            raise NotFound(f"Session {session.id} has no transcript yet. Add `--expect` to wait for it.")
+        return session
+
+    def _pid_in(self, name: str) -> int:
+        if not re.fullmatch("pid:0*[1-9][0-9]{0,8}", name):
+            raise InvalidArgument(f"{quoted(name)} has no process id. Write it as pid:1234.")
+        if not self._shares_pids:
+            raise Unavailable(
+                "The daemon runs in another pid namespace, so it cannot see that process. "
+                "Set CCWATCH_NO_DAEMON=1, or name the session."
+            )
+        return int(name.removeprefix("pid:"))
+
+    def _held_by(self, pid: int) -> Session:
+        depths = {
+            Session(provider, session_id): lineage.index(pid)
+            for provider in self._places.providers
+            for holder, session_id in provider.holders(self._as_of)
+            if pid in (lineage := processes.lineage(holder))
+        }
+        nearest = [session for session in depths if depths[session] == min(depths.values())]
+        if len(nearest) > 1:
+            nearest = [session for session in nearest if not _is_subagent(session)] or nearest
+        if session := self._only(nearest, f"pid:{pid}"):
+            return session
+        hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
+        raise NotFound(
+            f"Neither process {pid} nor a descendant holds a session. {hint}"
+            "If it is just starting, or may already have finished, add `--expect`."
+        )
+
+    def _expected_process(self, pid: int) -> ExpectedTarget:
+        caller = self._caller
+        seen = caller.glimpses.get(pid) or processes.glimpse(pid)
+        if seen is None and in_sandbox():
+            raise NotFound(f"A sandbox hides process {pid}, if there is one. Name the session instead.")
+        since = seen.started_at if seen else self._asked_at - _SIBLING_SECONDS
+        directory = (seen and seen.cwd) or caller.cwd or "/"
+        return ExpectedTarget("pid", os.fsencode(directory), since, pid)
+
+    def _expected_directory(self, path: str) -> ExpectedTarget:
+        directory = os.path.realpath(self._caller.absolute(path))
+        if not path or os.path.isfile(directory):
+            raise InvalidArgument(f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:.")
+        return ExpectedTarget("cwd", os.fsencode(directory), self._asked_at)
+
+    def _by_path(self, name: str) -> Session | None:
+        if "/" not in name and ".jsonl" not in name:
+            return None
+        path = self._caller.absolute(name)
+        try:
+            os.stat(path)
+            owned = self._places.roster.owner_of(path)
+            session = owned or self._places.roster.session_in(os.path.realpath(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise unreadable(error) from error
+        if session is None:
+            raise InvalidArgument(
+                f"{quoted(path, 300)} is not a transcript of an agent that ccwatch knows. "
+                "Give a session's .jsonl file, or its id."
+            )
+        session.provider.refresh(self._as_of, session.id)
+        return session
+
+    def _by_prefix(self, name: str) -> Session | None:
+        if len(name) < MIN_PREFIX:
+            return None
+        return self._search(lambda provider: provider.ids_starting(name.lower(), self._as_of), name)
+
+    def _by_name(self, name: str) -> Session | None:
+        session = self._search(lambda provider: provider.ids_named(name, self._as_of), name)
+        return session and self._written(session)
+
+    def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> Session | None:
+        found: dict[str, Session] = {}
+        for provider in self._places.providers:
+            for session_id in ids_in(provider):
+                found.setdefault(session_id, Session(provider, session_id))
+        return self._only(list(found.values()), name)
+
+    def _only(self, sessions: list[Session], name: str) -> Session | None:
+        if len(sessions) <= 1:
+            return next(iter(sessions), None)
+        written = {session: session.provider.written_at(session.id) for session in sessions}
+        newest = sorted(sessions, key=written.__getitem__, reverse=True)[:_LISTED_CANDIDATES]
+        raise Ambiguous(
+            f"{quoted(name)} fits {len(sessions)} sessions. "
+            f"Give one of these ids, newest first: {', '.join(each.id for each in newest)}.",
+            candidates=[
+                {
+                    "session_id": each.id,
+                    "provider": each.provider.name,
+                    "updated_at": format_time(written[each] or None),
+                }
+                for each in newest
+            ],
+        )
+
+    def _not_found(self, name: str) -> NotFound | Unavailable | InvalidArgument:
+        if "@" in name:
+            return InvalidArgument("`@` in a session is reserved for other machines. Leave it out.")
+        for provider in self._places.providers:
+            if provider.unreadable:
+                return unreadable(provider.unreadable[0])
+        if _FULL_ID.fullmatch(name):
+            hint = "If it has yet to start, add `--expect`."
+        else:
+            hint = (
+                f"Give an id, {MIN_PREFIX} or more of its first characters, a transcript's path, "
+                "a session's name, pid:N or self. `ccwatch ps` lists the live ones."
+            )
+        roots = ", ".join(provider.root for provider in self._places.providers)
+        return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {hint}")
+
+
+def _checked(name: str) -> str:
+    if not name.strip() or len(name) > _MAX_CHARACTERS or "\0" in name:
+        raise InvalidArgument(
+            f"{quoted(name, 40)} cannot name a session. If it came from a variable, check that."
+        )
+    return name.strip()
+
+
+def _is_subagent(session: Session) -> bool:
+    return session.provider.details(session.id).parent_id is not None

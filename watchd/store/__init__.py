@@ -1,0 +1,1 @@
+"""What ccwatch keeps in SQLite."""

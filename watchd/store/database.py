@@ -1,0 +1,149 @@
+"""One SQLite file that many processes share, and that a sandbox can still read."""
+
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import anyio
+
+from watchd.config import Home
+from watchd.errors import ReadOnly, Unavailable, WatchError
+
+_BUSY_SECONDS = 30
+_REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_CREATE_META = (
+    "CREATE TABLE meta (identity BLOB NOT NULL, oldest_writer INTEGER NOT NULL)",
+    "INSERT INTO meta VALUES (randomblob(4), 1)",
+)
+
+Migration = Sequence[str]
+
+
+class Database:
+    """Opens when first needed, and again whenever another file has taken its path.
+
+    ``migrations`` only grow. The file's ``user_version`` counts those it has had.
+    """
+
+    def __init__(self, home: Home, path: Path, migrations: Sequence[Migration]) -> None:
+        self.path = path
+        #: Random, so that a recreated store is told from the old one. Empty while there is none.
+        self.identity = b""
+        self._home = home
+        self._migrations = migrations
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._connection: aiosqlite.Connection | None = None
+        self._inode: int | None = None
+        self._writable = False
+
+    async def query(self, sql: str, *values: object) -> list[Any]:
+        """No rows if the store does not exist. Reading never creates it."""
+        async with self._using(write=False) as connection:
+            return list(await connection.execute_fetchall(sql, values)) if connection else []
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
+        """Runs whole even if the task is cancelled, and is on disk when the block ends."""
+        async with self._using(write=True) as connection:
+            assert connection is not None
+            async with _immediate(connection):
+                yield connection
+
+    async def change(self, sql: str, *values: object) -> int:
+        async with self.transaction() as connection:
+            return (await connection.execute(sql, values)).rowcount
+
+    async def close(self) -> None:
+        connection, self._connection, self.identity = self._connection, None, b""
+        if connection:
+            with anyio.CancelScope(shield=True):
+                await connection.close()
+
+    @asynccontextmanager
+    async def _using(self, *, write: bool) -> AsyncIterator[aiosqlite.Connection | None]:
+        async with self._lock:
+            with anyio.CancelScope(shield=True):
+                try:
+                    stale = self._inode != _inode_of(self.path) or (write and not self._writable)
+                    if stale or self._connection is None:
+                        await self.close()
+                        await self._open(write=write)
+                    yield self._connection
+                except (sqlite3.Error, OSError) as error:
+                    await self.close()
+                    raise self._explained(error, write=write) from error
+
+    async def _open(self, *, write: bool) -> None:
+        if write:
+            self._home.create()
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        elif _inode_of(self.path) is None:
+            return
+        uri = f"{self.path.as_uri()}?mode={'rwc' if write else 'rw'}"
+        connection = self._connection = await aiosqlite.connect(
+            uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None
+        )
+        self._inode, self._writable = _inode_of(self.path), False
+        # A journal that stays in place spares each commit two changes to the folder.
+        await connection.executescript(
+            "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;"
+            "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON"
+        )
+        version = await _version_of(connection)
+        if version < len(self._migrations) and (write or (version and os.access(self.path, os.W_OK))):
+            version = await self._migrate(connection)
+        if not version:
+            await self.close()
+            return
+        [(self.identity, oldest_writer)] = await connection.execute_fetchall("SELECT * FROM meta")
+        self._writable = oldest_writer <= len(self._migrations)
+        if write and not self._writable:
+            raise ReadOnly(f"A newer ccwatch has changed {self.path}. Upgrade this one to write.")
+
+    async def _migrate(self, connection: aiosqlite.Connection) -> int:
+        async with _immediate(connection):
+            version = await _version_of(connection)  # Another process may have been first.
+            for migration in [_CREATE_META] * (version == 0) + list(self._migrations[version:]):
+                for statement in migration:
+                    await connection.execute(statement)
+            version = max(version, len(self._migrations))
+            await connection.execute(f"PRAGMA user_version={version}")
+        return version
+
+    def _explained(self, error: Exception, *, write: bool) -> WatchError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        reason = getattr(error, "strerror", None) or error
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            return Unavailable(f"{self.path} is damaged ({reason}). Move it aside to start afresh.")
+        if code == sqlite3.SQLITE_BUSY:
+            return Unavailable(f"Another process keeps {self.path} locked. End it, and try again.")
+        if write and (code in _REFUSALS or isinstance(error, OSError)):
+            return ReadOnly(f"Cannot write {self.path}: {reason}.")
+        return Unavailable(f"Cannot use {self.path}: {reason}. Check its permissions and the disk.")
+
+
+@asynccontextmanager
+async def _immediate(connection: aiosqlite.Connection) -> AsyncIterator[None]:
+    await connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+    except BaseException:
+        await connection.rollback()
+        raise
+    await connection.commit()
+
+
+async def _version_of(connection: aiosqlite.Connection) -> int:
+    [(version,)] = await connection.execute_fetchall("PRAGMA user_version")
+    return int(version)
+
+
+def _inode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None

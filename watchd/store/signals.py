@@ -1,0 +1,152 @@
+"""Signals: stored before they are acknowledged, and kept for seven days."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import aiosqlite
+import anyio
+
+from watchd.config import Home
+from watchd.errors import IdempotencyConflict, WatchError, quoted
+from watchd.store.database import Database
+
+KEEP_SECONDS = 7 * 86400
+
+MIGRATIONS = (
+    (
+        """CREATE TABLE signals (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT NOT NULL,
+            channel TEXT NOT NULL,
+            key TEXT NOT NULL,
+            body TEXT NOT NULL,
+            sender TEXT,
+            at REAL NOT NULL,
+            UNIQUE (channel, key))""",
+        "CREATE INDEX signals_by_channel ON signals (channel, sequence)",
+        "CREATE TABLE pruned (channel TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID",
+    ),
+)
+
+# One statement, so that the marks and the signals are of one moment.
+_READ = """
+    SELECT identity,
+           coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'signals'), 0),
+           coalesce((SELECT sequence FROM pruned WHERE channel = ?1), 0),
+           found.*
+    FROM meta LEFT JOIN (
+        SELECT sequence, id, body, sender, at FROM signals
+        WHERE channel = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3) AS found
+    ORDER BY found.sequence"""
+
+
+class Signal(NamedTuple):
+    sequence: int
+    id: str
+    body: str
+    sender: str | None
+    at: float
+
+
+class Page(NamedTuple):
+    identity: bytes
+    #: The last sequence number given out, on any channel.
+    newest: int
+    #: The last one pruned from this channel.
+    pruned: int
+    signals: list[Signal]
+
+
+class Receipt(NamedTuple):
+    signal_id: str
+    duplicate: bool
+
+
+@dataclass(eq=False)
+class _Send:
+    channel: str
+    key: str
+    body: str
+    sender: str | None
+    result: Receipt | WatchError | None = None
+
+
+class SignalStore:
+    def __init__(self, home: Home) -> None:
+        self.database = Database(home, home.signals_db, MIGRATIONS)
+        self._queue: list[_Send] = []
+        self._committing = anyio.Lock(fast_acquire=True)
+
+    async def create(self) -> None:
+        if not await self.database.query("SELECT 1 FROM meta"):
+            async with self.database.transaction():
+                pass
+
+    async def send(self, channel: str, key: str, body: str, sender: str | None) -> Receipt:
+        """Sends that arrive during a commit share the next one."""
+        send = _Send(channel, key, body, sender)
+        self._queue.append(send)
+        with anyio.CancelScope(shield=True):
+            async with self._committing:
+                if send.result is None:
+                    await self._commit_queue()
+        if isinstance(send.result, WatchError):
+            raise send.result
+        assert send.result is not None
+        return send.result
+
+    async def read(self, channel: str, after: int, limit: int) -> Page:
+        rows = await self.database.query(_READ, channel, after, limit)
+        if not rows:
+            return Page(b"", 0, 0, [])
+        identity, newest, pruned = rows[0][:3]
+        return Page(identity, newest, pruned, [Signal(*row[3:]) for row in rows if row[3]])
+
+    async def channels_after(self, sequence: int) -> list[str]:
+        sql = "SELECT DISTINCT channel FROM signals NOT INDEXED WHERE sequence > ?"
+        return [channel for (channel,) in await self.database.query(sql, sequence)]
+
+    async def prune(self, now: float) -> None:
+        cutoff = now - KEEP_SECONDS
+        if not await self.database.query("SELECT 1 FROM signals WHERE at < ? LIMIT 1", cutoff):
+            return
+        async with self.database.transaction() as connection:
+            await connection.execute(
+                """INSERT INTO pruned
+                   SELECT channel, max(sequence) FROM signals WHERE at < ? GROUP BY channel
+                   ON CONFLICT DO UPDATE SET sequence = max(sequence, excluded.sequence)""",
+                (cutoff,),
+            )
+            await connection.execute("DELETE FROM signals WHERE at < ?", (cutoff,))
+
+    async def _commit_queue(self) -> None:
+        batch, self._queue = self._queue, []
+        try:
+            async with self.database.transaction() as connection:
+                results = [await _insert(connection, send) for send in batch]
+        except WatchError as error:
+            results = [error] * len(batch)
+        for send, result in zip(batch, results, strict=True):
+            send.result = result
+
+
+async def _insert(connection: aiosqlite.Connection, send: _Send) -> Receipt | WatchError:
+    signal_id = f"sig_{secrets.token_hex(8)}"
+    inserted = await connection.execute(
+        "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
+        (signal_id, send.channel, send.key, send.body, send.sender, time.time()),
+    )
+    if inserted.rowcount:
+        return Receipt(signal_id, duplicate=False)
+    [(first_id, first_body)] = await connection.execute_fetchall(
+        "SELECT id, body FROM signals WHERE channel = ? AND key = ?", (send.channel, send.key)
+    )
+    if first_body == send.body:
+        return Receipt(first_id, duplicate=True)
+    return IdempotencyConflict(
+        f"The key {quoted(send.key)} was already used on {quoted(send.channel)} with another "
+        "body. Send the same body to repeat that signal, or use a new key.",
+        signal_id=first_id,
+    )

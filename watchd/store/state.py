@@ -1,0 +1,106 @@
+"""The small and precious things: known folders, long cursors, remembered watches and wakes."""
+
+import os
+import time
+from typing import NamedTuple
+
+from watchd.config import Home
+from watchd.store.database import Database
+
+HANDLE_SECONDS = 30 * 86400
+WATCH_SECONDS = 7 * 86400
+_TOUCH_SECONDS = 3600  # A handle's last use is noted no more often, since noting is a commit.
+
+MIGRATIONS = (
+    (
+        "CREATE TABLE roots (provider TEXT, path BLOB, PRIMARY KEY (provider, path)) WITHOUT ROWID",
+        "CREATE TABLE handles (id BLOB PRIMARY KEY, cursor BLOB NOT NULL, used_at REAL NOT NULL)",
+        """CREATE TABLE watches (
+            session_id TEXT NOT NULL,
+            watch_id BLOB NOT NULL,
+            name TEXT,
+            cursor TEXT NOT NULL,
+            used_at REAL NOT NULL,
+            PRIMARY KEY (session_id, watch_id))""",
+        """CREATE TABLE wakes (
+            id TEXT PRIMARY KEY,
+            provider TEXT NOT NULL,
+            session_id TEXT NOT NULL,
+            cursor TEXT NOT NULL,
+            caller TEXT NOT NULL,
+            created_at REAL NOT NULL,
+            deadline REAL NOT NULL,
+            status TEXT NOT NULL,
+            changed_at REAL NOT NULL,
+            reason TEXT,
+            position BLOB)""",
+    ),
+)
+
+
+class Remembered(NamedTuple):
+    #: Empty for a watch that was named outside any session.
+    session_id: str
+    watch_id: bytes
+    name: str | None
+    cursor: str
+    used_at: float
+
+
+class StateStore:
+    def __init__(self, home: Home) -> None:
+        self.database = Database(home, home.state_db, MIGRATIONS)
+
+    async def roots(self) -> list[tuple[str, str]]:
+        rows = await self.database.query("SELECT provider, path FROM roots")
+        return [(provider, os.fsdecode(path)) for provider, path in rows]
+
+    async def add_root(self, provider: str, path: str) -> None:
+        sql = "INSERT OR IGNORE INTO roots VALUES (?, ?)"
+        await self.database.change(sql, provider, os.fsencode(path))
+
+    async def put_handle(self, handle: bytes, cursor: bytes) -> None:
+        sql = """INSERT INTO handles VALUES (?, ?, ?)
+                 ON CONFLICT DO UPDATE SET used_at = excluded.used_at WHERE used_at < ?"""
+        now = time.time()
+        await self.database.change(sql, handle, cursor, now, now - _TOUCH_SECONDS)
+
+    async def handle(self, handle: bytes) -> tuple[bytes, bool] | None:
+        """The long form, and whether it is time to note its use."""
+        now = time.time()
+        sql = "SELECT cursor, used_at FROM handles WHERE id = ? AND used_at >= ?"
+        rows = await self.database.query(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
+        return (rows[0][0], rows[0][1] < now - _TOUCH_SECONDS) if rows else None
+
+    async def remember(self, watch: Remembered) -> None:
+        await self.database.change(
+            """INSERT INTO watches VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET name = coalesce(excluded.name, name), cursor = excluded.cursor,
+                   used_at = excluded.used_at""",
+            *watch,
+        )
+
+    async def remembers(self, session_id: str, watch_id: bytes) -> bool:
+        sql = "SELECT 1 FROM watches WHERE session_id = ? AND watch_id = ?"
+        return bool(await self.database.query(sql, session_id, watch_id))
+
+    async def watches(self, session_id: str | None) -> list[Remembered]:
+        """One session's, or everybody's. The last used comes first."""
+        rows = await self.database.query(
+            """SELECT * FROM watches WHERE coalesce(?, session_id) = session_id AND used_at >= ?
+               ORDER BY used_at DESC""",
+            session_id,
+            time.time() - WATCH_SECONDS,
+        )
+        return [Remembered(*row) for row in rows]
+
+    async def prune(self, now: float) -> None:
+        if not await self.database.query("SELECT 1 FROM meta"):
+            return
+        async with self.database.transaction() as connection:
+            for sql, age in (
+                ("DELETE FROM handles WHERE used_at < ?", HANDLE_SECONDS + _TOUCH_SECONDS),
+                ("DELETE FROM watches WHERE used_at < ?", WATCH_SECONDS),
+                ("DELETE FROM wakes WHERE max(deadline, changed_at) < ?", WATCH_SECONDS),
+            ):
+                await connection.execute(sql, (now - age,))

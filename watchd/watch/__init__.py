@@ -1,0 +1,1 @@
+"""Cursors, the sources that they read, and waiting on them."""

@@ -1,0 +1,163 @@
+"""Where a new watch begins in each session, and what its owner should know."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.errors import NotFound
+from watchd.model import STATE_CONDITIONS, Condition
+from watchd.providers.base import Activity, Opening
+from watchd.providers.roster import Session
+from watchd.providers.turns import Evidence
+from watchd.tail.marks import Gap
+from watchd.watch import events, results
+from watchd.watch.cursor import ExpectedTarget, Target, Watch, token
+from watchd.watch.expected import Expectation, expected_view
+from watchd.watch.places import Places
+from watchd.watch.results import Json
+from watchd.watch.sessions import unreadable, view_of
+from watchd.watch.standing import HOLD_SECONDS, SILENCE_SECONDS, Standing
+from watchd.watch.trail import Lookout
+
+_LAST_TURN_FIELDS = ("turn_id", "outcome", "at", "inferred", "reason", "failure", "excerpt", "truncated")
+_NAMED_IN_WARNING = 3
+
+
+class Armed(NamedTuple):
+    targets: list[Target]
+    views: list[Json]
+    warnings: list[str]
+
+
+class _Start:
+    """One session as it stands at arming."""
+
+    def __init__(self, session: Session, watch: Watch, since: str, as_of: float) -> None:
+        self.session, self._watch, self._since = session, watch, since
+        reader = session.provider.reader(session.id)
+        self.lookout = Lookout(session, reader)
+        self.lookout.begin()
+        openings = reader.seek_openings(math.inf) if since == "prompt" else []
+        if not openings:
+            reader.seek_end(with_jobs=any(map(watch.wants, STATE_CONDITIONS)))
+        self._tip = reader.position
+        self._opening = openings[-1] if openings else Opening(self._tip, None, None)
+        self.lookout.observe(as_of, ask_prompts=True)
+
+    @property
+    def seems_over(self) -> bool:
+        """Whether a turn with no end record may have ended before the watch began."""
+        standing = self.lookout.standing
+        if self._since not in ("now", "next") or not self._watch.wants(Condition.TURN_END):
+            return False
+        if standing.ending and standing.ending.evidence is Evidence.SILENCE:
+            return standing.now - standing.written_at > SILENCE_SECONDS
+        return standing.ending is not None
+
+    def look_again(self) -> None:
+        self.lookout.begin()
+        self.lookout.reader.read(())
+        self.lookout.observe(time.monotonic(), ask_prompts=False)
+
+    def target(self, places: Places) -> Target:
+        position, _, previous_end_id = self._opening
+        if self._since == "start":
+            return places.target_of(self.session, b"")
+        target = places.target_of(self.session, position, previous_end_id)
+        standing = self.lookout.standing
+        if self.lookout.reader.position != self._tip:
+            return target  # It has gone on meanwhile, so whatever happened is news.
+        if self.seems_over and standing.ending and standing.ending.wait <= 0:
+            target = replace(target, ended=token(standing.ending.end.id))
+        if self._since == "next":
+            quiet_since = standing.written_at
+            for found in events.findings(self.session, standing, self._watch, position, quiet_since):
+                soon = 0 if found.event.kind is Condition.STALLED else 2 * HOLD_SECONDS
+                if found.event.kind in STATE_CONDITIONS and found.wait <= soon:
+                    target = target.with_cause(found.event.kind, found.cause)
+        return target
+
+    def view(self) -> Json:
+        standing = self.lookout.standing
+        view = view_of(self.session, standing.state)
+        over = standing.ending and standing.ending.wait <= 0
+        if end := standing.last_end if over else standing.turns.last:
+            event = results.event_json(events.end_event(self.session, end), "", results.EXCERPT_BYTES)
+            view["last_turn"] = {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
+        return view
+
+    def warnings(self) -> Iterator[str]:
+        standing = self.lookout.standing
+        over = self.seems_over and standing.ending and standing.ending.wait <= 0
+        finished = over or (standing.turns.last and not standing.turns.running)
+        unchanged = self.lookout.reader.position == self._tip and self._since in ("now", "next")
+        if finished and unchanged and self._watch.wants(Condition.TURN_END):
+            yield (
+                "its last turn has already ended, so this waits for the next one. "
+                "For that turn's answer, use `--since prompt`"
+            )
+        yield from _blind_spots(standing, self._watch)
+
+
+def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
+    presence = standing.presence
+    unseen = [each for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
+    may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
+    if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
+        because = presence.hidden_because or "nothing says which process has it"
+        yield f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
+    elif presence.prompts_hidden_because and watch.wants(Condition.BLOCKED):
+        yield f"{presence.prompts_hidden_because}, so `blocked` fires only for questions. Add `--stalled`"
+
+
+def arm(
+    wanted: Sequence[Session | ExpectedTarget], watch: Watch, since: str, places: Places, as_of: float
+) -> Armed:
+    """Blocks: for half a second if some evidence has to be seen twice."""
+    starts = {each: _begin(each, watch, since, as_of) for each in wanted if isinstance(each, Session)}
+    if doubtful := [start for start in starts.values() if start.seems_over]:
+        time.sleep(HOLD_SECONDS)
+        for start in doubtful:
+            start.look_again()
+    armed, warned = Armed([], [], []), defaultdict(list)
+    for each in wanted:
+        if isinstance(each, Session):
+            armed.targets.append(starts[each].target(places))
+            armed.views.append(starts[each].view())
+            for warning in starts[each].warnings():
+                warned[warning].append(each.id)
+        elif found := Expectation(each, places).locate(as_of):
+            armed.targets.append(found)
+            armed.views.append(_begin(places.session_of(found, as_of), watch, "start", as_of).view())
+        else:
+            armed.targets.append(each)
+            armed.views.append(expected_view(each))
+    armed.warnings.extend(f"{_some(ids)}: {warning}." for warning, ids in warned.items())
+    _fit_last_turns(armed)
+    return armed
+
+
+def _begin(session: Session, watch: Watch, since: str, as_of: float) -> _Start:
+    try:
+        return _Start(session, watch, since, as_of)
+    except Gap:
+        raise NotFound(f"The transcript of {session.id} has just gone. Try again.") from None
+    except OSError as error:
+        raise unreadable(error) from error
+
+
+def _some(ids: list[str]) -> str:
+    others = len(ids) - _NAMED_IN_WARNING
+    return ", ".join(ids[:_NAMED_IN_WARNING]) + (f" and {others} more" if others > 0 else "")
+
+
+def _fit_last_turns(armed: Armed) -> None:
+    views = [view for view in armed.views if "last_turn" in view]
+    turns = [view.pop("last_turn") for view in views]
+    beside = [armed.views, armed.warnings, ["last_turn"] * len(views)]
+    for view, turn in zip(views, results.squeezed(turns, "", beside), strict=True):
+        view["last_turn"] = turn

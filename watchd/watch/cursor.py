@@ -1,0 +1,157 @@
+"""A watch with a position in each target, and the text that stands for it.
+
+The format lasts for ever (specs/cursor.md): fields are only added, at the end, with defaults.
+"""
+
+import base64
+import os
+import re
+from contextlib import suppress
+from typing import Literal
+from uuid import UUID
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from watchd.errors import CursorInvalid, WatchError, quoted
+from watchd.model import Condition, digest
+from watchd.store.state import StateStore
+
+PREFIX = "cw1_"
+MAX_CHARACTERS = 200
+_LONG_FORM_CHARACTERS = 1 << 20
+_WHOLE, _HANDLE = b"\x01", b"\x02"
+_BITS = {condition: 1 << index for index, condition in enumerate(Condition)}
+
+
+class SessionTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=1):
+    provider: str
+    packed_id: bytes
+    position: bytes = b""
+    #: How many entries of the record after ``position`` are already consumed.
+    skip: int = 0
+    #: The token of a turn end that was reported before the transcript showed it.
+    ended: bytes = b""
+    #: The token of each state's last reported cause.
+    causes: dict[int, bytes] = {}
+    #: The transcript's deletion has been reported.
+    lost: bool = False
+    #: Where the session lies, if that is no folder that ccwatch remembers.
+    place: bytes = b""
+
+    @property
+    def name(self) -> str:
+        packed = self.packed_id
+        return str(UUID(bytes=packed[1:])) if packed[:1] == b"\0" else os.fsdecode(packed)
+
+    def cause(self, condition: Condition) -> bytes | None:
+        return self.causes.get(_BITS[condition])
+
+    def with_cause(self, condition: Condition, cause: bytes | None) -> "SessionTarget":
+        causes = {**self.causes, _BITS[condition]: cause}
+        return msgspec.structs.replace(self, causes={k: v for k, v in causes.items() if v})
+
+
+class ChannelTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=2):
+    name: str
+    #: The store's identity; empty if there was no store yet.
+    store: bytes = b""
+    after: int = 0
+
+
+class ExpectedTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=3):
+    """A session that has no transcript yet, or whose id is not known."""
+
+    kind: Literal["id", "pid", "cwd"]
+    #: The id, or the directory.
+    value: bytes
+    since: float = 0.0
+    pid: int = 0
+
+    @property
+    def name(self) -> str:
+        value = os.fsdecode(self.value)
+        return {"id": value, "pid": f"pid:{self.pid}", "cwd": f"cwd:{value}"}[self.kind]
+
+
+Target = SessionTarget | ChannelTarget | ExpectedTarget
+
+
+class Watch(Struct, frozen=True, array_like=True, omit_defaults=True):
+    #: Random, and the same in every cursor that descends from one arming.
+    id: bytes
+    conditions: int
+    targets: tuple[Target, ...]
+    all: bool = False
+    phrase: str = ""
+    stalled: float = 0.0
+
+    def wants(self, condition: Condition) -> bool:
+        return bool(self.conditions & _BITS[condition])
+
+    @property
+    def until(self) -> list[Condition]:
+        return [condition for condition in Condition if self.wants(condition)]
+
+
+def bits_of(conditions: set[Condition]) -> int:
+    return sum(_BITS[condition] for condition in conditions)
+
+
+def pack_id(session_id: str) -> bytes:
+    with suppress(ValueError):
+        if str(uuid := UUID(session_id)) == session_id:
+            return b"\0" + uuid.bytes
+    return os.fsencode(session_id)
+
+
+def token(*parts: object) -> bytes:
+    return digest(*parts, size=5)
+
+
+class Cursors:
+    def __init__(self, state: StateStore) -> None:
+        self._state = state
+
+    async def write(self, watch: Watch) -> str:
+        packed = msgspec.msgpack.encode(watch)
+        if len(text := _sealed(_WHOLE + packed)) > MAX_CHARACTERS:
+            handle = digest(text, size=14)
+            with suppress(WatchError):  # The long form serves where nothing can be stored.
+                await self._state.put_handle(handle, packed)
+                return _sealed(_HANDLE + handle)
+        return text
+
+    async def read(self, text: str) -> Watch | None:
+        """None for a handle whose stored copy has expired."""
+        content = _unsealed(text.strip())
+        form, packed = content[:1], content[1:]
+        if form == _HANDLE:
+            if not (stored := await self._state.handle(packed)):
+                return None
+            if stored[1]:
+                with suppress(WatchError):
+                    await self._state.put_handle(packed, stored[0])
+            form, packed = _WHOLE, stored[0]
+        with suppress(ValueError):
+            if form == _WHOLE and (watch := msgspec.msgpack.decode(packed, type=Watch)).targets:
+                return watch
+        raise CursorInvalid("This cursor comes from a newer ccwatch. Upgrade, or arm a new one.")
+
+
+def _sealed(content: bytes) -> str:
+    sealed = content + crc32(content).to_bytes(4)
+    return PREFIX + base64.urlsafe_b64encode(sealed).decode().rstrip("=")
+
+
+def _unsealed(text: str) -> bytes:
+    if len(text) <= _LONG_FORM_CHARACTERS and re.fullmatch(rf"{PREFIX}[A-Za-z0-9_-]+", text):
+        with suppress(ValueError):
+            content = base64.urlsafe_b64decode(text.removeprefix(PREFIX) + "===")[:-4]
+            if content and _sealed(content) == text:
+                return content
+    raise CursorInvalid(
+        f"{quoted(text, 40)} is not a whole cursor. Copy it again exactly, from `{PREFIX}` to its "
+        "end. `ccwatch wait list` shows your open watches, and `ccwatch wait arm` makes a new one."
+    )

@@ -1,0 +1,91 @@
+"""A session's entries and states as the events that a watch asked for."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from watchd.model import Condition, Event, Message, TurnEnd, digest, format_time
+from watchd.providers.base import Activity
+from watchd.providers.roster import Session
+from watchd.watch.cursor import Watch, token
+from watchd.watch.standing import Standing
+
+
+class Finding(NamedTuple):
+    """An event that the transcript alone does not give."""
+
+    event: Event
+    cause: bytes
+    #: Seconds until it is true, if nothing changes.
+    wait: float
+
+
+def _event(session: Session, kind: Condition, key: object, at: float | None, **rest: Any) -> Event:
+    return Event(
+        event_id=digest(session.provider.name, session.id, kind, key).hex(),
+        kind=kind,
+        session_id=session.id,
+        provider=session.provider.name,
+        at=format_time(at),
+        **{"matched": (kind,), **rest},
+    )
+
+
+def _outcome_of(end: TurnEnd) -> dict[str, Any]:
+    return {
+        "turn_id": end.turn_id,
+        "outcome": end.outcome,
+        "inferred": end.reason is not None,
+        "reason": end.reason,
+        "failure": end.failure,
+        "excerpt": end.text or None,
+    }
+
+
+def end_event(session: Session, end: TurnEnd) -> Event:
+    fields = _outcome_of(end) | {"background_work": end.background_work}
+    return _event(session, Condition.TURN_END, end.id, end.at, **fields)
+
+
+def message_event(session: Session, message: Message, watch: Watch) -> Event | None:
+    matched = [Condition.MESSAGE] if watch.wants(Condition.MESSAGE) else []
+    if watch.wants(Condition.PHRASE) and watch.phrase in message.text:
+        matched.append(Condition.PHRASE)
+    if not matched:
+        return None
+    fields = {"matched": tuple(matched), "turn_id": message.turn_id, "excerpt": message.text}
+    return _event(session, Condition.MESSAGE, message.id, message.at, **fields)
+
+
+def findings(
+    session: Session, standing: Standing, watch: Watch, position: bytes, quiet_since: float
+) -> Iterator[Finding]:
+    """In the order in which they are reported."""
+    turn = standing.turns.running
+
+    def found(kind: Condition, cause: object, wait: float, at: float | None, **rest: Any) -> Finding:
+        return Finding(_event(session, kind, cause, at, **rest), token(cause), wait)
+
+    if watch.wants(Condition.TURN_END) and (ending := standing.ending):
+        yield Finding(end_event(session, ending.end), token(ending.end.id), ending.wait)
+    if watch.wants(Condition.BLOCKED) and (blockage := standing.blockage):
+        call = blockage.call
+        yield found(
+            Condition.BLOCKED,
+            blockage.cause,
+            blockage.wait,
+            standing.presence.since or (call and call.at) or standing.now,
+            turn_id=turn and turn.id,
+            reason=blockage.reason,
+            excerpt=call and call.summary,
+        )
+    if watch.wants(Condition.STALLED) and standing.is_working:
+        at = quiet_since + watch.stalled
+        yield found(Condition.STALLED, position, at - standing.now, at, turn_id=turn and turn.id)
+    if watch.wants(Condition.IDLE) and (wait := standing.idle_in) is not None:
+        end = standing.last_end
+        fields = _outcome_of(end) if end else {}
+        yield found(Condition.IDLE, end and end.id, wait, end.at if end else None, **fields)
+    if watch.wants(Condition.EXIT) and standing.activity is Activity.GONE:
+        seen_at = standing.now - standing.steady_for
+        successor = standing.presence.successor_id
+        yield found(Condition.EXIT, position, standing.hold, seen_at, successor_id=successor)

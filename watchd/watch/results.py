@@ -1,0 +1,75 @@
+"""Making a result fit in what a model should be handed at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from watchd.model import Event
+from watchd.watch.source import MAX_EVENTS
+from watchd.wire import render
+
+EXCERPT_BYTES = 2048
+RESULT_BYTES = 32 << 10
+_RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.
+
+Json = dict[str, Any]
+
+
+def cut(text: str, limit: int, phrase: str = "") -> str:
+    """At most ``limit`` bytes of UTF-8, around the phrase if the text has it."""
+    if len(text) * 4 <= limit:
+        return text
+    at = max(0, text.find(phrase))
+    before, after = text[max(0, at - limit) : at].encode(), text[at : at + limit].encode()
+    room = max(0, limit - len(phrase.encode())) // 2
+    lead = min(len(before), max(room, limit - len(after)))
+    return (before[len(before) - lead :] + after[: limit - lead]).decode(errors="ignore")
+
+
+def event_json(event: Event, phrase: str, excerpt_bytes: int | None) -> Json:
+    fields: Json = msgspec.to_builtins(event)
+    fields["matched"] = list(fields["matched"])
+    return fields if excerpt_bytes is None else _cut_field(fields, "excerpt", excerpt_bytes, phrase)
+
+
+def size_of(value: object) -> int:
+    return len(render(value).encode())
+
+
+def leading(events: Sequence[Json], views: Sequence[Json]) -> int:
+    """How many of the events fit beside the targets. The first always does."""
+    room = RESULT_BYTES - _RESERVED_BYTES - size_of(views)
+    for count, event in enumerate(events[:MAX_EVENTS]):
+        if (room := room - size_of(event) - 1) < 0:
+            return max(1, count)
+    return min(len(events), MAX_EVENTS)
+
+
+def fits(value: object) -> bool:
+    return size_of(value) <= RESULT_BYTES - _RESERVED_BYTES
+
+
+def squeezed(events: Sequence[Json], phrase: str, beside: object) -> list[Json]:
+    """Every event, with its texts cut until all of them fit."""
+    kept, limit = list(events), RESULT_BYTES
+    while limit and not fits([kept, beside]):
+        limit = limit * 3 // 4
+        kept = [_cut_texts(event, limit, phrase) for event in events]
+    for spare in ("turn_id", "matched"):
+        if not fits([kept, beside]):
+            kept = [{key: value for key, value in each.items() if key != spare} for each in kept]
+    return kept
+
+
+def _cut_texts(event: Json, limit: int, phrase: str) -> Json:
+    event = _cut_field(_cut_field(event, "excerpt", limit, phrase), "body", limit)
+    if failure := event.get("failure"):
+        event = event | {"failure": failure | {"message": cut(failure["message"], limit)}}
+    return event
+
+
+def _cut_field(event: Json, key: str, limit: int, phrase: str = "") -> Json:
+    text = event.get(key, "")
+    shorter = cut(text, limit, phrase if "phrase" in event.get("matched", ()) else "")
+    return event if shorter == text else event | {key: shorter, "truncated": True}

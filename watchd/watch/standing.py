@@ -1,0 +1,164 @@
+"""What a transcript and the evidence from outside it say together. No I/O, and no clock."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from watchd.model import State, ToolCall, TurnEnd
+from watchd.providers.base import Activity, Presence
+from watchd.providers.turns import Evidence, Turns
+
+HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
+SILENCE_SECONDS = 60.0
+_QUEUE_SECONDS = 0.25  # A queued turn leaves no sign until it starts, just after the last one.
+_TAKEOVER_SECONDS = 5.0
+_SAME_CLOCK_SECONDS = 60.0
+
+
+class Ending(NamedTuple):
+    end: TurnEnd
+    #: Seconds until the evidence counts. So for every ``wait`` here.
+    wait: float
+    evidence: Evidence
+
+
+class Blockage(NamedTuple):
+    reason: str
+    call: ToolCall | None
+    cause: object
+    wait: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Reads ``turns`` lazily, so it is good only until the reader moves on."""
+
+    turns: Turns
+    presence: Presence
+    now: float
+    written_at: float
+    #: For how long neither the transcript nor the presence has changed.
+    steady_for: float
+
+    @property
+    def hold(self) -> float:
+        return HOLD_SECONDS - self.steady_for
+
+    @cached_property
+    def activity(self) -> Activity:
+        seen, turns = self.presence.activity, self.turns
+        if seen is Activity.UNLISTED:
+            return Activity.GONE if turns.announced or turns.left else Activity.UNKNOWN
+        if seen is Activity.UNKNOWN and turns.left and not self.presence.hidden_because:
+            return Activity.GONE
+        return seen
+
+    @cached_property
+    def ending(self) -> Ending | None:
+        """The end of a turn that has no end record, if there is or will be evidence of one."""
+        if (turn := self.turns.running) is None:
+            return None
+        wait = self.hold
+        if self.activity is Activity.GONE or self._predates_holder(turn.anchor_at):
+            evidence = Evidence.AGENT_GONE
+        elif self.activity in (Activity.IDLE, Activity.BACKGROUND):
+            evidence = Evidence.AGENT_IDLE
+        elif self._only_silence_tells(marks_success=turn.marks_success):
+            evidence = Evidence.SILENCE
+            said_at = min(turn.anchor_at or self.written_at, self.written_at)
+            wait = max(said_at + SILENCE_SECONDS - self.now, self._settled_in(HOLD_SECONDS))
+        else:
+            return None
+        end = self.turns.inferred_end(evidence)
+        return Ending(end, wait, evidence) if end else None
+
+    @property
+    def last_end(self) -> TurnEnd | None:
+        return self.ending.end if self.ending else self.turns.last
+
+    @cached_property
+    def idle_in(self) -> float | None:
+        """Seconds until the session counts as finished, if nothing changes; None if it never will."""
+        if self.activity is Activity.GONE:
+            return self.hold if self.ending or self._work_left else 0.0
+        if (self.turns.running and not self.ending) or not self.last_end:
+            return None
+        wait = self.ending.wait if self.ending else 0.0
+        if self.activity is Activity.IDLE:
+            return self.hold if self.ending or self._work_left else 0.0
+        in_dialog = self.presence.reason == "dialog"
+        if self._work_left or (self._says_working and not in_dialog) or self.presence.claims_work:
+            return None
+        if self.activity is Activity.HELD or self.presence.hidden_because:
+            return max(wait, self._settled_in(_QUEUE_SECONDS))
+        return wait
+
+    @cached_property
+    def blockage(self) -> Blockage | None:
+        turn = None if self.ending else self.turns.running
+        pending = list(turn.pending.values()) if turn else []
+        question = next((call for call in pending if call.asks), None)
+        if question and self.activity is Activity.HELD:
+            return Blockage("question", question, question.id, self.hold)
+        if self.activity is not Activity.BLOCKED:
+            return None
+        reason = self.presence.reason or "dialog"
+        call = question if reason == "question" else next(iter(pending), None)
+        if reason == "dialog":
+            call = None
+        # With several calls or helpers at work, only the time tells one prompt from the next.
+        certain = call and len(pending) == 1 and not self.turns.jobs
+        cause = call.id if call and certain else (call and call.id, reason, self.presence.since)
+        return Blockage(reason, call, cause, self.hold)
+
+    @property
+    def is_working(self) -> bool:
+        """Whether a turn or background work is running, as far as anything says."""
+        if self.activity in (Activity.GONE, Activity.IDLE):
+            return False
+        over = self.ending is not None and self.ending.wait <= HOLD_SECONDS
+        busy = self.activity in (Activity.BUSY, Activity.BACKGROUND)
+        return bool(self.turns.running and not over) or self._jobs_left or busy
+
+    @property
+    def state(self) -> State:
+        if self.activity is Activity.GONE:
+            return State.EXITED
+        if self.blockage:
+            return State.BLOCKED
+        mid_turn = self.turns.running and not (self.ending and self.ending.wait <= 0)
+        if not mid_turn and (self.idle_in is not None or self.activity is Activity.IDLE):
+            return State.IDLE
+        if self.activity is Activity.UNKNOWN:
+            return State.UNKNOWN
+        return State.RUNNING if mid_turn or self._work_left or self._says_working else State.IDLE
+
+    @property
+    def _says_working(self) -> bool:
+        return self.activity in (Activity.BUSY, Activity.BACKGROUND, Activity.BLOCKED)
+
+    @property
+    def _jobs_left(self) -> bool:
+        return any(not self._predates_holder(at) for at in self.turns.jobs.values())
+
+    @property
+    def _work_left(self) -> bool:
+        return self._jobs_left or self.turns.queued > 0
+
+    def _settled_in(self, seconds: float) -> float:
+        return seconds - max(self.steady_for, self.now - self.written_at)
+
+    def _only_silence_tells(self, *, marks_success: bool) -> bool:
+        if self.activity is Activity.UNKNOWN:
+            return True
+        # Busy says nothing of the turn while background work would explain it too.
+        mute = self.activity is Activity.HELD or (self.activity is Activity.BUSY and self.turns.jobs)
+        return bool(mute) and not marks_success
+
+    def _predates_holder(self, at: float | None) -> bool:
+        """Whether that was an earlier process's work. A copied file's times prove nothing."""
+        held_since, latest_at = self.presence.held_since, self.turns.latest_at
+        if not (at and held_since and latest_at):
+            return False
+        same_clock = abs(self.written_at - latest_at) < _SAME_CLOCK_SECONDS
+        return same_clock and at < held_since - _TAKEOVER_SECONDS

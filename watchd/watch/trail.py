@@ -1,0 +1,123 @@
+"""One reader's way through a session, remembered so that any number of waiters can share it."""
+
+import time
+from collections import OrderedDict
+
+import anyio
+
+from watchd.model import Damage, Message, TurnEnd
+from watchd.providers.base import Presence, Reader, Step
+from watchd.providers.roster import Session
+from watchd.watch.source import MAX_EVENTS
+from watchd.watch.standing import Standing
+
+_WANTED = (Message, TurnEnd, Damage)
+_KEPT_STEPS = 64
+_KEPT_POSITIONS = 1024
+
+
+class Lookout:
+    """Sets outside evidence beside a reader's position, and times how long both have held."""
+
+    def __init__(self, session: Session, reader: Reader) -> None:
+        self.session = session
+        self.reader = reader
+        self.presence = Presence()
+        #: When the last look began, on the monotonic clock.
+        self.looked_at = float("-inf")
+        self._now = 0.0
+        self._seen: object = None
+        self._seen_since = 0.0
+        self._grew_at = 0.0
+
+    def begin(self) -> None:
+        """Call before reading: evidence counts only if the file is read after its hold."""
+        self.looked_at, self._now = time.monotonic(), time.time()
+
+    def observe(self, as_of: float, *, ask_prompts: bool) -> None:
+        provider, turn = self.session.provider, self.reader.turns.running
+        mid_call = ask_prompts and bool(turn and turn.pending)
+        presence = self.presence = provider.presence(self.session.id, as_of, mid_call=mid_call)
+        seen = self.reader.position, presence.activity, presence.pid, presence.since
+        if seen != self._seen:
+            self._seen, self._seen_since = seen, time.monotonic()
+
+    def note_growth(self) -> None:
+        """Some systems leave a file's time alone while its writer keeps it open."""
+        self._grew_at = time.time()
+
+    @property
+    def standing(self) -> Standing:
+        written_at = max(self.reader.written_at, self._grew_at)
+        steady_for = self.looked_at - self._seen_since
+        return Standing(self.reader.turns, self.presence, self._now, written_at, steady_for)
+
+
+class Trail:
+    """Hold ``lock`` to use one. ``advance`` blocks, and a trail on which it raised is spoilt."""
+
+    def __init__(self, session: Session, position: bytes) -> None:
+        self.lock = anyio.Lock(fast_acquire=True)
+        self.lookout = Lookout(session, session.provider.reader(session.id))
+        self.spoilt = False
+        self.behind = True
+        self.asked_prompts = False
+        self._start: bytes | None = position
+        self._steps: list[Step] = []
+        self._dropped = 0
+        #: For each position passed, the number of the step that follows it.
+        self._index = OrderedDict({position: 0})
+
+    @property
+    def tip(self) -> bytes:
+        return self.lookout.reader.position
+
+    def knows(self, position: bytes) -> bool:
+        return not self.spoilt and self._index.get(position, -1) >= self._dropped
+
+    def steps_after(self, position: bytes) -> list[Step]:
+        return self._steps[self._index[position] - self._dropped :]
+
+    def advance(self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool) -> None:
+        """Read on for a waiter at ``position``, unless it has enough to go on with.
+
+        Listing folders costs more than reading, so it may be as old as ``listed_as_of``.
+        """
+        try:
+            self._advance(position, as_of, listed_as_of, ask_prompts=ask_prompts)
+        except BaseException:
+            self.spoilt = True
+            raise
+
+    def _advance(self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool) -> None:
+        lookout, reader = self.lookout, self.lookout.reader
+        lookout.begin()
+        lookout.session.provider.refresh(listed_as_of, lookout.session.id)
+        if self._start is not None:
+            reader.seek(self._start)
+            self._start = None
+        if len(self.steps_after(position)) > MAX_EVENTS:
+            reader.verify()
+            self.behind = True
+        else:
+            tip, written_at, was_behind = self.tip, reader.written_at, self.behind
+            steps, self.behind = reader.read(_WANTED)
+            if self.tip != tip:
+                self._record(steps, position)
+                if not was_behind and reader.written_at == written_at:
+                    lookout.note_growth()
+        lookout.observe(as_of, ask_prompts=ask_prompts)
+        self.asked_prompts = ask_prompts
+
+    def _record(self, steps: list[Step], in_use: bytes) -> None:
+        self._index.move_to_end(in_use)
+        while len(self._index) > _KEPT_POSITIONS:
+            self._index.popitem(last=False)
+        surplus = min(len(self._steps) - _KEPT_STEPS, self._index[in_use] - self._dropped)
+        if surplus > 0:
+            del self._steps[:surplus]
+            self._dropped += surplus
+        for number, step in enumerate(steps, self._dropped + len(self._steps)):
+            self._index[step.before], self._index[step.after] = number, number + 1
+        self._steps += steps
+        self._index[self.tip] = self._dropped + len(self._steps)

@@ -1,0 +1,180 @@
+"""One wait: read every target, return if there is something to say, else sleep until a cue."""
+
+import heapq
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import anyio
+from msgspec.structs import replace
+
+from watchd.model import Condition
+from watchd.tail.notify import Callback, Notifier
+from watchd.watch import results
+from watchd.watch.cursor import Target, Watch
+from watchd.watch.results import Json
+from watchd.watch.source import Break, Item, Reading, Source
+
+# How long evidence that is waiting out its hold may keep a wait past its deadline.
+_OVERTIME_SECONDS = 1.5
+_NEED_ATTENTION = (Condition.BLOCKED, Condition.STALLED)
+
+
+class Answer(NamedTuple):
+    """A result without its cursor, and the watch that the cursor is to stand for."""
+
+    fields: Json
+    watch: Watch
+
+
+class _Slot:
+    """One target within a wait."""
+
+    source: Source
+
+    def __init__(self, target: Target, as_of: float, wake: Callback) -> None:
+        self.origin = target
+        self.reading = Reading({}, target)
+        self.as_of = as_of
+        self.due = True
+        #: Under ``all``, its first match. A state may pass, and has still matched.
+        self.match: Item | None = None
+        self._wake = wake
+
+    def ring(self) -> None:
+        self.due = True
+        self._wake()
+
+    @property
+    def name(self) -> str:
+        return self.reading.start.name
+
+    @property
+    def attention(self) -> Item | None:
+        first = next(iter(self.reading.items), None)
+        return first if first and not self.match and first.event.kind in _NEED_ATTENTION else None
+
+    async def read(self) -> None:
+        self.due = False
+        reading = self.reading = await self.source.read(self.reading.start, self.as_of)
+        self.origin = reading.found or self.origin
+        self.due |= reading.behind and not reading.items
+
+
+class Wait:
+    def __init__(self, watch: Watch, *, full: bool) -> None:
+        self._watch = watch
+        self._excerpt_bytes = None if full else results.EXCERPT_BYTES
+        self._rung = anyio.Event()
+        self._slots: list[_Slot] = []
+
+    async def run(
+        self,
+        open_source: Callable[[Target, Callback], Source],
+        notifier: Notifier,
+        as_of: float,
+        deadline: float,
+    ) -> Answer:
+        """``deadline`` is on the wall clock, which keeps going while a laptop sleeps."""
+        with ExitStack() as stack:
+            notifier.on_clock_jump.add(self._look_afresh)
+            stack.callback(notifier.on_clock_jump.discard, self._look_afresh)
+            for target in self._watch.targets:
+                self._slots.append(slot := _Slot(target, as_of, lambda: self._rung.set()))
+                slot.source = open_source(target, slot.ring)
+                stack.callback(slot.source.close)
+            return await self._loop(deadline)
+
+    async def _loop(self, deadline: float) -> Answer:
+        last_chance = math.inf
+        while True:
+            self._rung = anyio.Event()
+            for slot in self._slots:
+                if slot.reading.look_again and slot.reading.look_again <= time.monotonic():
+                    slot.as_of, slot.due = max(slot.as_of, slot.reading.look_again), True
+                if slot.due:
+                    await slot.read()
+            if answer := self._answer_all() if self._watch.all else self._answer_any():
+                return answer
+            open_slots = [slot for slot in self._slots if not slot.match]
+            now, left = time.monotonic(), deadline - time.time()
+            if left <= 0 and not any(slot.reading.behind for slot in open_slots):
+                last_chance = min(last_chance, now + _OVERTIME_SECONDS)
+                left = last_chance - now
+                if left <= 0 or not any(slot.reading.settling for slot in open_slots):
+                    return self._timed_out()
+            if any(slot.due for slot in self._slots):
+                await anyio.lowlevel.checkpoint()
+                continue
+            pauses = (at - now for slot in self._slots if (at := slot.reading.look_again))
+            with anyio.move_on_after(min(left, *pauses, math.inf)):
+                await self._rung.wait()
+
+    def _look_afresh(self) -> None:
+        for slot in self._slots:
+            slot.as_of = time.monotonic()
+            slot.ring()
+
+    def _answer_any(self) -> Answer | None:
+        if not any(slot.reading.items for slot in self._slots):
+            return self._at_break([slot.reading.start for slot in self._slots])
+        runs = ([(i, item) for item in slot.reading.items] for i, slot in enumerate(self._slots))
+        merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
+        chosen = [pair for pair, _ in zip(merged, range(results.MAX_EVENTS), strict=False)]
+        events, views = [self._json(item) for _, item in chosen], self._views(self._slots)
+        count = results.leading(events, views)
+        targets = [slot.reading.start for slot in self._slots]
+        for index, item in chosen[:count]:
+            targets[index] = item.after
+        return self._answer(targets, status="event", events=events[:count], targets=views)
+
+    def _answer_all(self) -> Answer | None:
+        for slot in self._slots:
+            if slot.reading.items and not (slot.match or slot.attention):
+                slot.match = slot.reading.items[0]
+        if matches := [slot.match for slot in self._slots if slot.match]:
+            if len(matches) == len(self._slots):
+                return self._with_every([item.after for item in matches], matches)
+        if urgent := [item for slot in self._slots if (item := slot.attention)]:
+            targets = [slot.attention.after if slot.attention else slot.origin for slot in self._slots]
+            return self._with_every(targets, urgent)
+        return self._at_break([slot.origin for slot in self._slots])
+
+    def _with_every(self, targets: list[Target], items: list[Item]) -> Answer:
+        events, rest = [self._json(item) for item in items], self._overview()
+        if not results.fits([events, rest]):
+            rest["targets"] = self._views([slot for slot in self._slots if not slot.match])
+            events = results.squeezed(events, self._watch.phrase, rest)
+        return self._answer(targets, status="event", events=events, **rest)
+
+    def _at_break(self, targets: list[Target]) -> Answer | None:
+        for index, slot in enumerate(self._slots):
+            if (broken := slot.reading.broken) and not slot.match:
+                targets[index] = broken.after
+                return self._answer(targets, **_break_fields(broken, slot.name), **self._overview())
+        return None
+
+    def _timed_out(self) -> Answer:
+        targets = [slot.origin if self._watch.all else slot.reading.start for slot in self._slots]
+        return self._answer(targets, status="waiting", events=[], **self._overview())
+
+    def _overview(self) -> Json:
+        pending = [slot.name for slot in self._slots if not slot.match] if self._watch.all else []
+        return {"targets": self._views(self._slots)} | ({"pending": pending} if pending else {})
+
+    def _views(self, slots: list[_Slot]) -> list[Json]:
+        return [slot.reading.view for slot in slots]
+
+    def _json(self, item: Item) -> Json:
+        return results.event_json(item.event, self._watch.phrase, self._excerpt_bytes)
+
+    def _answer(self, positions: list[Target], /, **fields: object) -> Answer:
+        return Answer(fields, replace(self._watch, targets=tuple(positions)))
+
+
+def _break_fields(broken: Break, name: str) -> Json:
+    if broken.reason is None:
+        return {"status": "cursor_expired", "gap_target": name, "events": []}
+    return {"status": "gap", "gap_reason": broken.reason, "gap_target": name, "events": []}

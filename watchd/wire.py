@@ -1,0 +1,22 @@
+"""JSON as it leaves ccwatch. Standard library only."""
+
+import json
+
+#: Rises when a client and a daemon could no longer understand each other.
+PROTOCOL = 1
+
+# JSON allows these raw, but terminals obey them and some readers split lines on them.
+_UNSAFE = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+
+
+def render(value: object) -> str:
+    """One line that is safe to print."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if text.isascii():
+        return text.replace("\x7f", _UNSAFE[0x7F])
+    return text.translate(_UNSAFE).encode(errors="replace").decode()
+
+
+def frame(value: object) -> bytes:
+    """One line of the socket protocol. Escapes keep a file name that is not UTF-8 intact."""
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
