@@ -1,11 +1,15 @@
 """Where ccwatch keeps its state, and the settings found there. Standard library only."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, Unavailable, quoted
+
+_ADDRESS_BYTES = 103
 
 
 class Home:
@@ -34,8 +38,20 @@ class Home:
     def create(self) -> None:
         """Make the folder, closed to other users: whoever can enter it can use the socket."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if self.path.stat().st_mode & 0o077:
+        if self.path.stat().st_mode & 0o077 and os.access(self.path, os.W_OK):
             self.path.chmod(0o700)
+
+    @contextmanager
+    def socket_address(self) -> Iterator[str]:
+        """A name for the socket that fits in an address, however deep the folder lies."""
+        if len(os.fsencode(self.socket)) <= _ADDRESS_BYTES:
+            yield str(self.socket)
+            return
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{folder}/{self.socket.name}"
+        finally:
+            os.close(folder)
 
 
 class Settings(NamedTuple):

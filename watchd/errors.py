@@ -56,6 +56,15 @@ class ReadOnly(WatchError):
 class Unavailable(WatchError):
     code = "unavailable"
 
+    @classmethod
+    def of_fault(cls, error: BaseException, log: object = None) -> "Unavailable":
+        """For an exception that nobody expected."""
+        evidence = f"the end of {log}" if log else "the output under CCWATCH_DEBUG=1"
+        return cls(
+            f"ccwatch failed with {type(error).__name__}. Nothing was consumed, so try again. "
+            f"If it fails again, report it with {evidence}."
+        )
+
 
 def quoted(text: object, limit: int = 120) -> str:
     """A user's text as it may appear in a message: short, with control characters escaped."""

@@ -6,6 +6,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 
@@ -202,6 +203,10 @@ class Caller(Struct, frozen=True):
     env: dict[str, str] = {}
     #: The ``_meta`` of the tool call, when the request came over MCP.
     meta: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, fields: object) -> "Caller":
+        return msgspec.convert(fields, cls, str_keys=True)
 
     def absolute(self, path: str) -> str:
         """A path as the caller means it."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 class Status(NamedTuple):
     zombie: bool
+    parent: int
     #: Clock ticks from boot to its start. With the pid, this names one process.
     start_ticks: int
 
@@ -27,7 +28,7 @@ def status(pid: int) -> Status | None:
     if not (stat := read(f"{pid}/stat")):
         return None
     after_name = stat.rpartition(b")")[2].split()  # The name may hold spaces and brackets.
-    return Status(after_name[0] in (b"Z", b"X"), int(after_name[19]))
+    return Status(after_name[0] in (b"Z", b"X"), int(after_name[1]), int(after_name[19]))
 
 
 def directory(pid: int) -> str | None:

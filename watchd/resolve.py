@@ -18,7 +18,7 @@ from watchd.watch.sessions import unreadable
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
-_FULL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}", re.I)
+_FULL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}", re.IGNORECASE)
 # `worker & ccwatch wait on pid:$!` starts the two within this much of each other.
 _SIBLING_SECONDS = 0.05
 
@@ -92,7 +92,9 @@ class Resolver:
     def _written(self, session: Session) -> Session:
         session.provider.refresh(self._as_of, session.id)
         if session.id not in session.provider.files:
-            raise NotFound(f"Session {session.id} has no transcript yet. Add `--expect` to wait for it.")
+            raise NotFound(
+                f"Session {session.id} has no transcript yet. Add `--expect` to wait for it."
+            )
         return session
 
     def _pid_in(self, name: str) -> int:
@@ -127,7 +129,9 @@ class Resolver:
         caller = self._caller
         seen = caller.glimpses.get(pid) or processes.glimpse(pid)
         if seen is None and in_sandbox():
-            raise NotFound(f"A sandbox hides process {pid}, if there is one. Name the session instead.")
+            raise NotFound(
+                f"A sandbox hides process {pid}, if there is one. Name the session instead."
+            )
         since = seen.started_at if seen else self._asked_at - _SIBLING_SECONDS
         directory = (seen and seen.cwd) or caller.cwd or "/"
         return ExpectedTarget("pid", os.fsencode(directory), since, pid)

@@ -4,6 +4,10 @@ import json
 
 #: Rises when a client and a daemon could no longer understand each other.
 PROTOCOL = 1
+#: The daemon sends a blank line this often, so that a client can tell waiting from hanging.
+PING_SECONDS = 5.0
+MAX_LINE_BYTES = 4 << 20
+MAX_BODY_BYTES = 16 << 10
 
 # JSON allows these raw, but terminals obey them and some readers split lines on them.
 _UNSAFE = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
@@ -15,6 +19,10 @@ def render(value: object) -> str:
     if text.isascii():
         return text.replace("\x7f", _UNSAFE[0x7F])
     return text.translate(_UNSAFE).encode(errors="replace").decode()
+
+
+def release_of(version: object) -> tuple[int, ...]:
+    return tuple(int(part) for part in str(version).split(".")[:3] if part.isdecimal())
 
 
 def frame(value: object) -> bytes:

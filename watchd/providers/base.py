@@ -125,7 +125,7 @@ class Provider(ABC):
     #: Names another folder than the default one, which lies in the user's home.
     root_variable: ClassVar[str]
     default_root: ClassVar[str]
-    #: Completes "To wait without spending tokens, …". It may hold ``{cursor}``.
+    #: Completes "To wait without spending tokens, …".
     free_wait: ClassVar[str]
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str]

@@ -51,7 +51,9 @@ class Decoder(ABC, Generic[R]):
 
     def _learn(self, **facts: object) -> None:
         known = self.details
-        news = {k: v for k, v in facts.items() if v and isinstance(v, str) and v != getattr(known, k)}
+        news = {
+            k: v for k, v in facts.items() if v and isinstance(v, str) and v != getattr(known, k)
+        }
         if news:
             self.details = msgspec.structs.replace(known, **news)
             self.turns.note(self.details)

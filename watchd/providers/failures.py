@@ -9,10 +9,10 @@ from watchd.model import Failure, FailureKind, format_time, parse_time
 _MESSAGE_CHARACTERS = 1000
 _STATUS = re.compile(r"(?:API Error|status):? ([45][0-9]{2})\b")
 _BY_WORDS = {
-    FailureKind.RATE_LIMIT: re.compile(r"(?:usage|rate)[ _]limit|hit your .{0,30}limit", re.I),
-    FailureKind.AUTH: re.compile(r"authenticat|unauthori[sz]ed|/login|invalid api key", re.I),
+    FailureKind.RATE_LIMIT: re.compile(r"(?:usage|rate)[ _]limit|hit your .{0,30}limit", re.IGNORECASE),
+    FailureKind.AUTH: re.compile(r"authenticat|unauthori[sz]ed|/login|invalid api key", re.IGNORECASE),
     FailureKind.SERVER: re.compile(
-        r"server[ _]error|overloaded|high demand|connection|stream[ _]disconnected", re.I
+        r"server[ _]error|overloaded|high demand|connection|stream[ _]disconnected", re.IGNORECASE
     ),
 }
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -21,7 +21,7 @@ _RESET = re.compile(
     rf"(?:(?P<month>{'|'.join(_MONTHS)})\w* (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
     r"(?:(?P<year>\d{4}),? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
-    re.I,
+    re.IGNORECASE,
 )
 
 

@@ -143,7 +143,9 @@ class JsonlReader(Generic[R]):
             mid_turn = reach >= patience and self._start == whole.end
             if mid_turn:
                 self._replay(chain, span, mid_turn=True)
-            if suffices(openings) or (reach >= patience and (self.turns.current or self.turns.last)):
+            if suffices(openings) or (
+                reach >= patience and (self.turns.current or self.turns.last)
+            ):
                 if with_jobs:
                     self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
                 return openings

@@ -44,9 +44,13 @@ def lineage(pid: int) -> list[int]:
     """The process, its parent, and so on upward."""
     found = [pid]
     with suppress(psutil.Error, ValueError, OverflowError):
-        while (parent := psutil.Process(found[-1]).ppid()) and parent not in found:
+        while (parent := _parent_of(found[-1])) and parent not in found:
             found.append(parent)
     return found
+
+
+def _parent_of(pid: int) -> int:
+    return status.parent if (status := procfs.status(pid)) else psutil.Process(pid).ppid()
 
 
 def command_line(pid: int) -> list[str]:
@@ -81,7 +85,9 @@ class LockTable:
                 self._read_at = time.monotonic()
                 self._by_inode = self._read_table()
                 self._descriptors = {
-                    held: known for held, known in self._descriptors.items() if held in self._by_inode
+                    held: known
+                    for held, known in self._descriptors.items()
+                    if held in self._by_inode
                 }
             return self._by_inode.get(inode)
 

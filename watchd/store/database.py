@@ -94,7 +94,9 @@ class Database:
             "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON"
         )
         version = await _version_of(connection)
-        if version < len(self._migrations) and (write or (version and os.access(self.path, os.W_OK))):
+        if version < len(self._migrations) and (
+            write or (version and os.access(self.path, os.W_OK))
+        ):
             version = await self._migrate(connection)
         if not version:
             await self.close()

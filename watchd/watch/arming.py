@@ -23,7 +23,16 @@ from watchd.watch.sessions import unreadable, view_of
 from watchd.watch.standing import HOLD_SECONDS, SILENCE_SECONDS, Standing
 from watchd.watch.trail import Lookout
 
-_LAST_TURN_FIELDS = ("turn_id", "outcome", "at", "inferred", "reason", "failure", "excerpt", "truncated")
+_LAST_TURN_FIELDS = (
+    "turn_id",
+    "outcome",
+    "at",
+    "inferred",
+    "reason",
+    "failure",
+    "excerpt",
+    "truncated",
+)
 _NAMED_IN_WARNING = 3
 
 
@@ -75,7 +84,9 @@ class _Start:
             target = replace(target, ended=token(standing.ending.end.id))
         if self._since == "next":
             quiet_since = standing.written_at
-            for found in events.findings(self.session, standing, self._watch, position, quiet_since):
+            for found in events.findings(
+                self.session, standing, self._watch, position, quiet_since
+            ):
                 soon = 0 if found.event.kind is Condition.STALLED else 2 * HOLD_SECONDS
                 if found.event.kind in STATE_CONDITIONS and found.wait <= soon:
                     target = target.with_cause(found.event.kind, found.cause)
@@ -86,7 +97,9 @@ class _Start:
         view = view_of(self.session, standing.state)
         over = standing.ending and standing.ending.wait <= 0
         if end := standing.last_end if over else standing.turns.last:
-            event = results.event_json(events.end_event(self.session, end), "", results.EXCERPT_BYTES)
+            event = results.event_json(
+                events.end_event(self.session, end), "", results.EXCERPT_BYTES
+            )
             view["last_turn"] = {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
         return view
 
@@ -115,10 +128,16 @@ def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
 
 
 def arm(
-    wanted: Sequence[Session | ExpectedTarget], watch: Watch, since: str, places: Places, as_of: float
+    wanted: Sequence[Session | ExpectedTarget],
+    watch: Watch,
+    since: str,
+    places: Places,
+    as_of: float,
 ) -> Armed:
     """Blocks: for half a second if some evidence has to be seen twice."""
-    starts = {each: _begin(each, watch, since, as_of) for each in wanted if isinstance(each, Session)}
+    starts = {
+        each: _begin(each, watch, since, as_of) for each in wanted if isinstance(each, Session)
+    }
     if doubtful := [start for start in starts.values() if start.seems_over]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
@@ -132,7 +151,9 @@ def arm(
                 warned[warning].append(each.id)
         elif found := Expectation(each, places).locate(as_of):
             armed.targets.append(found)
-            armed.views.append(_begin(places.session_of(found, as_of), watch, "start", as_of).view())
+            armed.views.append(
+                _begin(places.session_of(found, as_of), watch, "start", as_of).view()
+            )
         else:
             armed.targets.append(each)
             armed.views.append(expected_view(each))

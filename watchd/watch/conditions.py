@@ -133,7 +133,9 @@ def _check_limits(request: Request) -> None:
     if count == 0:
         raise InvalidArgument("There is nothing to wait on. Name a session or a channel.")
     if count > MAX_TARGETS:
-        raise InvalidArgument(f"{count} targets are too many. Split them into watches of {MAX_TARGETS}.")
+        raise InvalidArgument(
+            f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
+        )
     if request.since not in get_args(Since):
         raise InvalidArgument(f"since is {quoted(request.since)}. Use now, next, prompt or start.")
     if request.phrase is not None and request.mint_phrase:

@@ -62,7 +62,9 @@ def findings(
     """In the order in which they are reported."""
     turn = standing.turns.running
 
-    def found(kind: Condition, cause: object, wait: float, at: float | None, **rest: Any) -> Finding:
+    def found(
+        kind: Condition, cause: object, wait: float, at: float | None, **rest: Any
+    ) -> Finding:
         return Finding(_event(session, kind, cause, at, **rest), token(cause), wait)
 
     if watch.wants(Condition.TURN_END) and (ending := standing.ending):

@@ -74,7 +74,9 @@ class Expectation:
             found = [begun for session in self._held if (begun := self._begun(session, as_of))]
             found = sorted(found, key=lambda begun: begun.opening.at or 0)[:1]
         else:
-            found = [b for b in self._begun_here(as_of) if self._may_be_its(b.session, as_of, alive)]
+            found = [
+                b for b in self._begun_here(as_of) if self._may_be_its(b.session, as_of, alive)
+            ]
         if len(found) == 1:
             return found[0]
         if alive:
@@ -137,10 +139,11 @@ class ExpectedSource(ExitStack):
         places: Places,
         feeds: Feeds,
         bell: Callback,
-        open_source: Callable[[SessionTarget], Source],
+        open_source: Callable[[Session], Source],
     ) -> None:
         super().__init__()
         self._expectation = Expectation(target, places)
+        self._places = places
         self._open_source = open_source
         self._source: Source | None = None
         self._bell = bell
@@ -165,7 +168,8 @@ class ExpectedSource(ExitStack):
             poll = now + _POLL_SECONDS if self._cues else None
             return Reading(expected_view(target), target, look_again=poll)
         self._search.close()
-        self._source = self._open_source(found)
+        session = await anyio.to_thread.run_sync(self._places.session_of, found, now)
+        self._source = self._open_source(session)
         self.callback(self._source.close)
         reading = await self._source.read(found, as_of)
         reading.found = found

@@ -18,7 +18,9 @@ class Places(NamedTuple):
     #: Those that any later request will look in too.
     remembered: list[Provider]
 
-    def find(self, session_id: str, as_of: float, provider_name: str | None = None) -> Session | None:
+    def find(
+        self, session_id: str, as_of: float, provider_name: str | None = None
+    ) -> Session | None:
         for provider in self.providers:
             if provider_name in (None, provider.name):
                 provider.refresh(as_of, session_id)
@@ -29,14 +31,18 @@ class Places(NamedTuple):
     def session_of(self, target: SessionTarget, as_of: float) -> Session:
         """If it is nowhere, the session as it would be in the likeliest folder."""
         if target.provider not in KINDS:
-            raise CursorInvalid("This cursor names an agent that only a newer ccwatch knows. Upgrade.")
+            raise CursorInvalid(
+                "This cursor names an agent that only a newer ccwatch knows. Upgrade."
+            )
         if target.place:
             place = os.fsdecode(target.place)
             return Session(self.roster.placed(target.provider, place, target.name), target.name)
         likeliest = next(each for each in self.providers if each.name == target.provider)
         return self.find(target.name, as_of, target.provider) or Session(likeliest, target.name)
 
-    def target_of(self, session: Session, position: bytes, ended: str | None = None) -> SessionTarget:
+    def target_of(
+        self, session: Session, position: bytes, ended: str | None = None
+    ) -> SessionTarget:
         provider = session.provider
         # Without a hint, the cursor would find whichever folder is first to hold that id.
         rivals = [p for p in self.providers if p is not provider and session.id in p.files]

@@ -121,7 +121,10 @@ class SessionSource(ExitStack):
         self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
     ) -> None:
         provider, quiet_since = self._session.provider, standing.written_at
-        if self._watch.wants(Condition.STALLED) and standing.now - quiet_since >= self._watch.stalled:
+        if (
+            self._watch.wants(Condition.STALLED)
+            and standing.now - quiet_since >= self._watch.stalled
+        ):
             helpers = provider.helpers_wrote_at(self._session.id, standing.turns.jobs)
             quiet_since = max(quiet_since, helpers)
         waits = [_BACKSTOP_SECONDS]
@@ -131,7 +134,10 @@ class SessionSource(ExitStack):
         for event, cause, wait in events.findings(
             self._session, standing, self._watch, target.position, quiet_since
         ):
-            if cause in (target.cause(event.kind), event.kind is Condition.TURN_END and target.ended):
+            if cause in (
+                target.cause(event.kind),
+                event.kind is Condition.TURN_END and target.ended,
+            ):
                 continue
             if wait > 0:
                 waits.append(wait)

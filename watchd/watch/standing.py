@@ -152,7 +152,9 @@ class Standing:
         if self.activity is Activity.UNKNOWN:
             return True
         # Busy says nothing of the turn while background work would explain it too.
-        mute = self.activity is Activity.HELD or (self.activity is Activity.BUSY and self.turns.jobs)
+        mute = self.activity is Activity.HELD or (
+            self.activity is Activity.BUSY and self.turns.jobs
+        )
         return bool(mute) and not marks_success
 
     def _predates_holder(self, at: float | None) -> bool:

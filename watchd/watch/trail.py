@@ -78,7 +78,9 @@ class Trail:
     def steps_after(self, position: bytes) -> list[Step]:
         return self._steps[self._index[position] - self._dropped :]
 
-    def advance(self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool) -> None:
+    def advance(
+        self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
+    ) -> None:
         """Read on for a waiter at ``position``, unless it has enough to go on with.
 
         Listing folders costs more than reading, so it may be as old as ``listed_as_of``.
@@ -89,7 +91,9 @@ class Trail:
             self.spoilt = True
             raise
 
-    def _advance(self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool) -> None:
+    def _advance(
+        self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
+    ) -> None:
         lookout, reader = self.lookout, self.lookout.reader
         lookout.begin()
         lookout.session.provider.refresh(listed_as_of, lookout.session.id)

@@ -138,7 +138,9 @@ class Wait:
             if len(matches) == len(self._slots):
                 return self._with_every([item.after for item in matches], matches)
         if urgent := [item for slot in self._slots if (item := slot.attention)]:
-            targets = [slot.attention.after if slot.attention else slot.origin for slot in self._slots]
+            targets = [
+                slot.attention.after if slot.attention else slot.origin for slot in self._slots
+            ]
             return self._with_every(targets, urgent)
         return self._at_break([slot.origin for slot in self._slots])
 

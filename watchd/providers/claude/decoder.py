@@ -136,9 +136,13 @@ class ClaudeDecoder(Decoder[Record]):
             text = self._held_back.text
         turn = self._start(record, record_id, record_id, at)
         turn.muted = self._subagent and text == "Warmup"
-        turn.tentative = record_id in self._listed_prompts[:-1] or 0 < (at or 0) < self._begun_at - 1
+        turn.tentative = (
+            record_id in self._listed_prompts[:-1] or 0 < (at or 0) < self._begun_at - 1
+        )
         self._unanswered_notice = turn if notice else None
-        by_user = record.turn_origin in (None, "human", "sdk") and not text.startswith(_NOT_THE_USER)
+        by_user = record.turn_origin in (None, "human", "sdk") and not text.startswith(
+            _NOT_THE_USER
+        )
         if turn.tentative:
             self._held_back = Prompt(record_id, at, text, by_user)
         else:

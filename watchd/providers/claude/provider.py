@@ -41,7 +41,7 @@ class Claude(FiledProvider):
     title = "Claude Code"
     root_variable = "CLAUDE_CONFIG_DIR"
     default_root = ".claude"
-    free_wait = "run `ccwatch wait {cursor}` with Bash's run_in_background and end your turn"
+    free_wait = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
     decoder = ClaudeDecoder
 
@@ -96,13 +96,17 @@ class Claude(FiledProvider):
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
         listed = self.registry.listing(as_of).entries
-        if live := [x.entry.session_id for x in listed if x.entry.name == name and x.life is Life.ALIVE]:
+        if live := [
+            x.entry.session_id for x in listed if x.entry.name == name and x.life is Life.ALIVE
+        ]:
             return live
         self.refresh(as_of)
         return [found for found, paths in super().files.items() if name in map(_given_name, paths)]
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        folders = (glob.escape(path.removesuffix(".jsonl")) for path in self.files.get(session_id, ()))
+        folders = (
+            glob.escape(path.removesuffix(".jsonl")) for path in self.files.get(session_id, ())
+        )
         patterns = (f"{folder}/subagents/**/*.jsonl" for folder in folders)
         return newest_write(path for each in patterns for path in glob.glob(each, recursive=True))
 

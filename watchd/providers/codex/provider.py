@@ -141,7 +141,9 @@ class Codex(FiledProvider):
         with suppress(OSError), os.scandir(self.live_folder) as locks:
             for lock in locks:
                 thread_id = lock.name.removesuffix(".lock")
-                if re.fullmatch(_UUID, thread_id) and (pid := self._locks.holder(lock.inode(), as_of)):
+                if re.fullmatch(_UUID, thread_id) and (
+                    pid := self._locks.holder(lock.inode(), as_of)
+                ):
                     yield Holding(pid, thread_id)
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:

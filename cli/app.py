@@ -1,0 +1,55 @@
+"""The group of all commands, each imported only when it is called, and their exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from cli.output import Exit, report
+from watchd import __version__
+from watchd.errors import Unavailable, WatchError
+
+_COMMANDS = {
+    "wait": "cli.wait:wait",
+    "signal": "cli.signal:signal",
+    "daemon": "cli.daemon:daemon",
+    "demo": "cli.demo:demo",
+    "serve-mcp": "cli.daemon:serve_mcp",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(module), name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="ccwatch %(version)s")
+def ccwatch() -> None:
+    """The way coding agents wait for each other."""
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return Exit.USAGE if isinstance(error, click.UsageError) else error.exit_code
+    except click.Abort:
+        return Exit.SIGNALLED + 2
+    except WatchError as error:
+        return report(error)
+    except Exception as error:
+        if os.environ.get("CCWATCH_DEBUG"):
+            raise
+        return report(Unavailable.of_fault(error))
+    finally:
+        sys.stderr.flush()

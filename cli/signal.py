@@ -1,0 +1,32 @@
+"""``ccwatch signal``."""
+
+import os
+import sys
+
+import click
+
+from cli.output import emit
+from cli.wiring import client
+from watchd.wire import MAX_BODY_BYTES
+
+
+@click.command()
+@click.argument("channel")
+@click.argument("body")
+@click.option("--key", help="Makes the send safe to repeat for 7 days.")
+@click.option(
+    "--from", "sender", metavar="SESSION", help="The sender; by default your own session."
+)
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+def signal(channel: str, body: str, key: str | None, sender: str | None) -> None:
+    """Send BODY to everyone who watches CHANNEL.
+
+    A BODY of - is read from standard input. The signal is on disk when this returns.
+    """
+    if body == "-":
+        body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
+    with client() as engine:
+        attempt = os.urandom(16).hex()
+        emit(
+            engine.call("send", channel=channel, body=body, key=key, sender=sender, attempt=attempt)
+        )

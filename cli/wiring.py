@@ -1,0 +1,56 @@
+"""Joins the faces to the engine. Whatever is heavy is imported only where it is used."""
+
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from watchd.caller import describe_self
+from watchd.client import Client, Engine
+from watchd.config import Home
+from watchd.errors import WatchError
+
+if TYPE_CHECKING:
+    from watchd.model import Caller
+    from watchd.service.service import Service
+
+# -P keeps the current directory off the import path.
+PYTHON = (sys.executable, "-P", "-X", "utf8")
+DAEMON_COMMAND = (*PYTHON, "-m", "cli", "daemon", "run", "--detach")
+
+
+def client(sessions: Iterable[str] = ()) -> Client:
+    return Client(Home.locate(), describe_self(sessions), DAEMON_COMMAND, _in_process)
+
+
+def _in_process(home: Home) -> AbstractContextManager[Engine]:
+    from watchd.service.local import local_engine
+
+    return local_engine(home)
+
+
+def serve_mcp() -> int:
+    from mcp_server.relay import Relay
+
+    try:
+        Relay(Home.locate(), describe_self(), DAEMON_COMMAND).run()
+    except WatchError as error:
+        from cli.output import report
+
+        return report(error)
+    return 0
+
+
+async def host_mcp(
+    service: "Service",
+    caller: "Caller",
+    lines: AsyncIterator[bytes],
+    send: Callable[[bytes], Awaitable[None]],
+) -> None:
+    from importlib import import_module
+
+    import anyio
+
+    # The SDK takes over a second to import, and waits must not stall meanwhile.
+    server = await anyio.to_thread.run_sync(import_module, "mcp_server.server")
+    await server.serve(service, caller, lines, send)

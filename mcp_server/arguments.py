@@ -1,0 +1,124 @@
+"""Each tool's arguments, as models describe them and as models really send them."""
+
+import json
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from watchd.durations import parse_duration
+from watchd.errors import InvalidArgument, quoted
+
+MAX_WAIT_SECONDS = 7200
+
+
+def _as_list(value: object) -> object:
+    """A list may arrive as its JSON text, or as its one member."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError):
+            return json.loads(value)
+    return [value] if isinstance(value, str) else value
+
+
+def _as_text(value: object) -> object:
+    """A client may parse a string that looks like JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _as_seconds(value: object) -> object:
+    return parse_duration(value, "max_wait_seconds") if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Without the titles and null branches, which cost tokens and tell a model nothing."""
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        found = super().default_schema(schema)
+        return {key: value for key, value in found.items() if key != "default" or value}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def input_schema(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema(schema_generator=_PlainSchema)
+        return {key: value for key, value in schema.items() if key != "title"}
+
+    @classmethod
+    def read(cls, given: dict[str, Any]) -> Self:
+        for name in given.keys() - cls.model_fields.keys():
+            nearest = get_close_matches(name, cls.model_fields, n=1, cutoff=0)[0]
+            raise InvalidArgument(
+                f"There is no argument {quoted(name)}. Did you mean {nearest}? "
+                f"The arguments are: {', '.join(cls.model_fields)}."
+            )
+        try:
+            return cls.model_validate({k: v for k, v in given.items() if v is not None})
+        except ValidationError as error:
+            problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors()[:3])
+            raise InvalidArgument(f"{'. '.join(problems)}. Correct that and call again.") from None
+
+
+class WaitArguments(Arguments):
+    session_id: str | None = Field(
+        None,
+        description="The session to watch: its id, a prefix of 6+ characters, its transcript's "
+        "path, its name, or pid:N.",
+    )
+    session_ids: Names = Field([], description="Several sessions, up to 100.")
+    until: Names = Field(
+        [],
+        description="What to wait for. turn_end (default): a turn ends. idle: it has really "
+        "finished, background work included. blocked: it waits for a person. stalled: it works but "
+        "writes nothing. exit: its process is gone. message: any assistant message. phrase. signal.",
+    )
+    phrase: str | None = Field(
+        None, description="Wait for a message that contains this exact text."
+    )
+    mint_phrase: bool = Field(False, description="Make up a phrase for the other agent to say.")
+    stalled: str | None = Field(None, description="How long a silence is a stall, such as 15m.")
+    channel: str | None = Field(None, description="A signal channel to watch.")
+    channels: Names = Field([], description="Several channels.")
+    mint_channel: bool = Field(
+        False, description="Make up a channel for the other agent to signal."
+    )
+    since: Literal["now", "next", "prompt", "start"] = Field(
+        "now",
+        description="now: from this moment. next: the same, ignoring states that are already true "
+        "(use just after prompting it). prompt: from its latest prompt, so a turn that has already "
+        "ended counts. start: all history.",
+    )
+    all: bool | None = Field(None, description="Return when every target has matched, not any.")
+    expect: bool = Field(
+        False, description="The session may not have started: a full id, pid:N or cwd:PATH."
+    )
+    name: str | None = Field(None, description="A label by which to find this watch again.")
+    full: bool = Field(False, description="Give whole messages instead of 2 KiB excerpts.")
+    cursor: str | None = Field(
+        None, description="From the last result, copied exactly. It holds targets and conditions."
+    )
+    max_wait_seconds: Annotated[float, BeforeValidator(_as_seconds)] = Field(
+        20,
+        description=f"How long to block, given a cursor; at most {MAX_WAIT_SECONDS}. 0 only looks.",
+    )
+
+
+class SignalArguments(Arguments):
+    channel: str = Field(description="Any name of up to 200 characters that the waiter knows.")
+    body: Annotated[str, BeforeValidator(_as_text)] = Field(description="Text, up to 16 KiB.")
+    idempotency_key: str | None = Field(
+        None, description="A repeat with the same key and body posts nothing new."
+    )
+    from_session_id: str | None = Field(None, description="The sender; by default you.")

@@ -1,0 +1,148 @@
+"""The blocking client of the daemon. Standard library only, because every command pays for it."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Protocol
+
+from watchd import __version__
+from watchd.config import Home
+from watchd.errors import WatchError
+from watchd.providers import in_sandbox
+from watchd.wire import PING_SECONDS, PROTOCOL, frame, release_of
+
+Json = dict[str, Any]
+
+SILENCE_SECONDS = 3 * PING_SECONDS
+_HELLO_SECONDS = 5.0
+# A daemon that dies this often, this soon, may be dying of the request.
+_QUICK_LOSSES = 8
+_QUICK_SECONDS = 2.0
+
+
+class Lost(Exception):
+    """The daemon went away before it answered."""
+
+
+class Unusable(Exception):
+    """A daemon is there, but it hangs or speaks another protocol."""
+
+
+class Engine(Protocol):
+    def call(self, caller: Json, method: str, params: Json) -> Json: ...
+
+
+class Connection:
+    """Raises OSError if nothing listens, and Lost if the daemon is leaving."""
+
+    def __init__(self, home: Home, *, replace_older: bool = True) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self._lines = self.socket.makefile("rb")
+        try:
+            self.socket.settimeout(_HELLO_SECONDS)
+            with home.socket_address() as address:
+                self.socket.connect(address)
+            self.hello = self._greet(replace_older=replace_older)
+        except BaseException:
+            self.close()
+            raise
+        self.socket.settimeout(SILENCE_SECONDS)
+
+    def call(self, caller: Json, method: str, params: Json) -> Json:
+        reply = self._exchange({"method": method, "params": params, "caller": caller})
+        if "error" in reply:
+            raise WatchError.from_json(reply)
+        result: Json = reply["result"]
+        return result
+
+    def close(self) -> None:
+        self._lines.close()
+        self.socket.close()
+
+    def _greet(self, *, replace_older: bool) -> Json:
+        try:
+            hello = self._exchange({"protocol": PROTOCOL, "version": __version__})
+        except Lost as loss:
+            if isinstance(loss.__cause__, TimeoutError):
+                raise Unusable from loss
+            raise
+        if replace_older and release_of(hello.get("version")) < release_of(__version__):
+            self._exchange({"method": "stop"})  # Every protocol has this request.
+            raise Lost
+        if replace_older and hello.get("protocol") != PROTOCOL:
+            raise Unusable
+        return hello
+
+    def _exchange(self, message: Json) -> Json:
+        try:
+            self.socket.sendall(frame(message))
+            while (line := self._lines.readline()) == b"\n":
+                pass
+            reply: Json = json.loads(line)
+        except (OSError, ValueError) as error:
+            raise Lost from error
+        return reply
+
+
+def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
+    """The daemon, started if need be. None if the work must be done without it."""
+    if os.environ.get("CCWATCH_NO_DAEMON", "0") not in ("", "0"):
+        return None
+    try:
+        return Connection(home)
+    except (FileNotFoundError, ConnectionRefusedError, Lost):
+        if in_sandbox():  # A daemon born there would see no processes, and die with the command.
+            return None
+    except (OSError, Unusable):
+        return None
+
+    from watchd.launch import start_and_connect  # Most commands find a daemon, and skip the import.
+
+    return start_and_connect(home, daemon_command, lambda: _attempt(home))
+
+
+def _attempt(home: Home) -> Connection | None:
+    try:
+        return Connection(home)
+    except (OSError, Lost, Unusable):
+        return None
+
+
+class Client(ExitStack):
+    """Calls the daemon, or ``in_process`` where there can be none. Every method is safe to repeat."""
+
+    def __init__(
+        self,
+        home: Home,
+        caller: Json,
+        daemon_command: Sequence[str],
+        in_process: Callable[[Home], AbstractContextManager[Engine]],
+    ) -> None:
+        super().__init__()
+        self.home = home
+        self._caller = caller
+        self._daemon_command = daemon_command
+        self._in_process = in_process
+        self._engine: Engine | None = None
+        self._connection = self.enter_context(ExitStack())
+
+    def call(self, method: str, /, **params: object) -> Json:
+        losses = 0
+        while True:
+            self._engine = self._engine or self._open(try_daemon=losses < _QUICK_LOSSES)
+            began = time.monotonic()
+            try:
+                return self._engine.call(self._caller, method, params)
+            except Lost:
+                losses = losses + 1 if time.monotonic() - began < _QUICK_SECONDS else 0
+                self._connection.close()
+                self._engine = None
+
+    def _open(self, *, try_daemon: bool) -> Engine:
+        if try_daemon and (connection := connect(self.home, self._daemon_command)):
+            self._connection.callback(connection.close)
+            return connection
+        return self.enter_context(self._in_process(self.home))

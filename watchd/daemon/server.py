@@ -1,0 +1,154 @@
+"""The daemon's life: it listens until it is stopped, replaced, or no longer needed."""
+
+import os
+import resource
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+import anyio
+from anyio.abc import SocketListener, SocketStream, TaskGroup
+
+from watchd import __version__
+from watchd.config import Home, Settings
+from watchd.daemon.connection import Connection, Guest, Json
+from watchd.daemon.log import log, open_log
+from watchd.errors import Unavailable, WatchError
+from watchd.launch import locked
+from watchd.model import format_time
+from watchd.service.service import Service, open_service
+from watchd.wire import PING_SECONDS, PROTOCOL
+
+_HANDOVER_SECONDS = 3.0  # The last daemon may still be leaving.
+_PRUNE_SECONDS = 3600.0
+_ACCEPT_BACKOFF_SECONDS = 0.1
+_WANTED_DESCRIPTORS = 10240
+
+
+def run(home: Home, mcp: Guest, on_ready: Callable[[], None]) -> None:
+    settings = Settings.load(home)
+    os.umask(0o077)
+    _allow_more_descriptors()
+    with ExitStack() as stack:
+        try:
+            home.create()
+            stack.enter_context(locked(home.daemon_lock, _HANDOVER_SECONDS))
+            stack.callback(open_log(home).close)
+        except TimeoutError:
+            raise Unavailable(
+                "A daemon is already running. `ccwatch daemon stop` ends it."
+            ) from None
+        except OSError as error:
+            raise Unavailable(f"Cannot write in {home.path}: {error.strerror}. Check it.") from None
+        try:
+            anyio.run(Daemon(home, settings, mcp).serve, on_ready)
+        except Exception as error:
+            log.exception("The daemon failed")
+            raise Unavailable.of_fault(error, home.log) from error
+
+
+def _allow_more_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+class Daemon:
+    def __init__(self, home: Home, settings: Settings, mcp: Guest) -> None:
+        self._home = home
+        self._settings = settings
+        self._mcp = mcp
+        self._connections: set[Connection] = set()
+        self._started_at = time.time()
+        self._needed_at = time.monotonic()
+        self._socket_inode: int | None = None
+
+    async def serve(self, on_ready: Callable[[], None]) -> None:
+        async with open_service(self._home) as service, anyio.create_task_group() as tasks:
+            self._running = tasks.cancel_scope
+            await self._prune(service)
+            with self._home.socket_address() as address:
+                listener = await anyio.create_unix_listener(address)
+            self._socket_inode = self._inode()
+            service.notifier.subscribe(self._check_socket).follow(
+                frozenset({str(self._home.socket)})
+            )
+            tasks.start_soon(self._stop_on_signal)
+            tasks.start_soon(self._tick, service)
+            log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())
+            on_ready()
+            async with listener:
+                await self._accept(listener, service, tasks)
+
+    async def _accept(self, listener: SocketListener, service: Service, tasks: TaskGroup) -> None:
+        while True:
+            try:
+                tasks.start_soon(self._converse, await listener.accept(), service)
+            except (OSError, anyio.BrokenResourceError):
+                log.warning("Cannot accept a client; descriptors may have run out")
+                await anyio.sleep(_ACCEPT_BACKOFF_SECONDS)
+
+    async def _converse(self, stream: SocketStream, service: Service) -> None:
+        own = {"status": self._status, "stop": lambda: self._stop("asked to")}
+        self._connections.add(connection := Connection(stream, service, self._mcp, own))
+        try:
+            await connection.serve()
+        except Exception:
+            log.exception("A connection failed")
+        finally:
+            self._connections.discard(connection)
+            self._needed_at = time.monotonic()
+
+    async def _tick(self, service: Service) -> None:
+        pruned_at = time.time()
+        while True:
+            await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
+            for connection in self._connections:
+                connection.ping()
+            if self._connections:
+                self._needed_at = time.monotonic()
+            elif time.monotonic() - self._needed_at > self._settings.idle_exit:
+                self._stop("idle")
+            if abs(time.time() - pruned_at) > _PRUNE_SECONDS:
+                pruned_at = time.time()
+                await self._prune(service)
+
+    async def _prune(self, service: Service) -> None:
+        try:
+            await service.prune()
+        except WatchError as error:
+            log.warning("Cannot prune: %s", error)
+
+    async def _stop_on_signal(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+            self._stop((await anext(signals)).name)
+
+    def _check_socket(self) -> None:
+        if self._inode() != self._socket_inode and not self._running.cancel_called:
+            self._stop("its socket is gone")
+
+    def _inode(self) -> int | None:
+        with suppress(OSError):
+            return self._home.socket.stat().st_ino
+        return None
+
+    def _status(self) -> Json:
+        return {
+            "running": True,
+            "pid": os.getpid(),
+            "version": __version__,
+            "protocol": PROTOCOL,
+            "started_at": format_time(self._started_at),
+            "clients": len(self._connections) - 1,
+            "socket": str(self._home.socket),
+            "log": str(self._home.log),
+        }
+
+    def _stop(self, reason: str) -> Json:
+        log.info("Stopping: %s", reason)
+        self._running.cancel()
+        if self._inode() == self._socket_inode:
+            self._home.socket.unlink(missing_ok=True)
+        return {"pid": os.getpid()}

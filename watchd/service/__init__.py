@@ -1,0 +1,1 @@
+"""The one async API that every face calls."""

@@ -1,0 +1,65 @@
+"""The service inside the calling process, for when no daemon can be had."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import Context
+from functools import partial
+from typing import Any
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from watchd.config import Home
+from watchd.model import Caller
+from watchd.service.service import Service, open_service
+
+
+class PipeWokenLoop(asyncio.SelectorEventLoop):
+    """asyncio wakes its loop through a socket pair, on which a sandbox may forbid sending."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bell_out, self._bell_in = os.pipe()
+        os.set_blocking(self._bell_in, False)
+        self.add_reader(self._bell_out, os.read, self._bell_out, 4096)
+
+    def call_soon_threadsafe(  # type: ignore[override]
+        self, callback: Callable[..., object], *args: object, context: Context | None = None
+    ) -> asyncio.Handle:
+        handle = super().call_soon_threadsafe(callback, *args, context=context)
+        with suppress(OSError):  # A full pipe will wake it anyway.
+            os.write(self._bell_in, b"\0")
+        return handle
+
+    def close(self) -> None:
+        if not self.is_closed():
+            super().close()
+            os.close(self._bell_out)
+            os.close(self._bell_in)
+
+
+class LocalEngine:
+    def __init__(self, portal: BlockingPortal, service: Service) -> None:
+        self.portal = portal
+        self.service = service
+
+    def call(self, caller: dict[str, Any], method: str, params: dict[str, Any]) -> dict[str, Any]:
+        call = partial(self.service.call, Caller.of(caller), method, **params)
+        future = self.portal.start_task_soon(call)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+
+@contextmanager
+def local_engine(home: Home) -> Iterator[LocalEngine]:
+    with start_blocking_portal(backend_options={"loop_factory": PipeWokenLoop}) as portal:
+        service = portal.wrap_async_context_manager(open_service(home))
+        engine = LocalEngine(portal, service.__enter__())
+        try:
+            yield engine
+        finally:
+            # The caller's exception stays out of the task group, which would wrap it.
+            service.__exit__(None, None, None)

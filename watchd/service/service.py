@@ -1,0 +1,80 @@
+"""The engine, whole. The daemon runs one, and so does a command that cannot reach the daemon."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, get_type_hints
+
+import anyio
+import msgspec
+from anyio.abc import TaskGroup
+
+from watchd.config import Home
+from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.model import Caller
+from watchd.providers.roster import Roster
+from watchd.service.context import Context, whoami
+from watchd.service.signals import Signals
+from watchd.service.watches import Watches
+from watchd.store.signals import SignalStore
+from watchd.store.state import StateStore
+from watchd.tail.notify import Notifier
+from watchd.watch.channels import Channels
+from watchd.watch.feeds import Feeds
+from watchd.watch.results import Json
+
+Method = Callable[..., Awaitable[Json]]
+
+
+class Service:
+    def __init__(self, home: Home, tasks: TaskGroup) -> None:
+        self.home = home
+        self.notifier = Notifier(tasks)
+        self._roster = Roster()
+        self._state = StateStore(home)
+        self._signal_store = SignalStore(home)
+        channels = Channels(self._signal_store, self.notifier, tasks)
+        watches = Watches(self._state, Feeds(self.notifier, tasks), channels)
+        methods: dict[str, Method] = {
+            "arm": watches.arm,
+            "wait": watches.wait,
+            "watches": watches.remembered,
+            "whoami": whoami,
+            "send": Signals(channels).send,
+        }
+        self._methods = {name: (each, get_type_hints(each)) for name, each in methods.items()}
+
+    async def context(self, caller: Caller) -> Context:
+        return await Context.of(caller, self._roster, self._state)
+
+    async def call(self, caller: Caller, name: str, /, **params: Any) -> Json:
+        """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
+        if name not in self._methods:
+            raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
+        method, types = self._methods[name]
+        try:
+            typed = {key: msgspec.convert(value, types[key]) for key, value in params.items()}
+        except (KeyError, msgspec.ValidationError) as error:
+            raise InvalidArgument(f"The request to {name} is malformed: {error}.") from None
+        return await method(await self.context(caller), **typed)
+
+    async def prune(self) -> None:
+        await self._signal_store.prune(time.time())
+        await self._state.prune(time.time())
+
+    async def close(self) -> None:
+        await self._signal_store.database.close()
+        await self._state.database.close()
+
+
+@asynccontextmanager
+async def open_service(home: Home) -> AsyncIterator[Service]:
+    service = None
+    try:
+        async with anyio.create_task_group() as tasks:
+            service = Service(home, tasks)
+            yield service
+            tasks.cancel_scope.cancel()
+    finally:
+        if service:
+            await service.close()

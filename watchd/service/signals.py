@@ -1,0 +1,64 @@
+"""Sending a signal."""
+
+import secrets
+from contextlib import suppress
+
+from watchd.errors import InvalidArgument, NotFound, ReadOnly
+from watchd.providers.roster import KINDS
+from watchd.service.context import Context
+from watchd.watch.channels import Channels
+from watchd.watch.conditions import check_channel, check_name, check_text
+from watchd.watch.results import Json
+from watchd.wire import MAX_BODY_BYTES
+
+
+class Signals:
+    def __init__(self, channels: Channels) -> None:
+        self._channels = channels
+
+    async def send(
+        self,
+        context: Context,
+        channel: str,
+        body: str,
+        key: str | None = None,
+        sender: str | None = None,
+        attempt: str | None = None,
+    ) -> Json:
+        """``attempt`` names one send, so that a client may repeat it when it has no ``key``."""
+        check_channel(channel)
+        if len(body.encode(errors="replace")) > MAX_BODY_BYTES:
+            raise InvalidArgument("The body is over 16 KiB. Write it to a file, and send the path.")
+        check_text(body, "body")
+        if key is not None:
+            check_name(key, "key")
+        claim = await self._sender(context, sender)
+        try:
+            stored_key = key or f"\n{attempt or secrets.token_hex(16)}"
+            receipt = await self._channels.store.send(channel, stored_key, body, claim)
+        except ReadOnly as error:
+            raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
+        self._channels.ring(channel)
+        duplicate = receipt.duplicate and key is not None
+        return {"signal_id": receipt.signal_id, "channel": channel, "duplicate": duplicate}
+
+    async def _sender(self, context: Context, name: str | None) -> str | None:
+        """Only a claim, so a name that is no session here is passed on as it is."""
+        if name in (None, "self"):
+            own = await context.caller_session()
+            return own.id if own else None
+        assert name is not None
+        with suppress(NotFound):
+            return (await context.session(name)).id
+        check_name(name, "sender")
+        return name
+
+    async def _ways_to_send(self, context: Context) -> str:
+        own = await context.caller_session()
+        kinds = [type(own.provider)] if own else list(KINDS.values())
+        folder = self._channels.store.database.path.parent
+        settings = ", or ".join(kind.sandbox_setting.format(folder=folder) for kind in kinds)
+        return (
+            "From a sandbox, use the MCP tool send_session_signal, which works there. "
+            f"To let the shell send, the user can {settings}."
+        )

@@ -1,0 +1,178 @@
+"""Arming, waiting, and remembering watches for the session that made them."""
+
+import math
+import time
+from contextlib import suppress
+from functools import partial
+
+import anyio
+from msgspec.structs import replace
+
+from watchd.errors import NotFound, WatchError
+from watchd.model import Condition, format_time
+from watchd.providers.roster import Session
+from watchd.service.context import Context
+from watchd.store.state import Remembered, StateStore
+from watchd.tail.notify import Callback
+from watchd.watch import arming
+from watchd.watch.channels import Channels, ChannelSource
+from watchd.watch.conditions import Plan, Request, check_name, mismatch
+from watchd.watch.cursor import (
+    ChannelTarget,
+    Cursors,
+    ExpectedTarget,
+    SessionTarget,
+    Target,
+    Watch,
+)
+from watchd.watch.expected import ExpectedSource
+from watchd.watch.feeds import Feeds
+from watchd.watch.results import Json
+from watchd.watch.sessions import SessionSource
+from watchd.watch.source import Source
+from watchd.watch.waiting import Answer, Wait
+
+EXPIRED: Json = {
+    "status": "cursor_expired",
+    "events": [],
+    "message": "This cursor's stored copy is gone: one is kept 30 days from its last use. "
+    "Arm a new watch, with `--since prompt` or `--since start` to cover what you missed.",
+}
+_OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
+
+
+class Watches:
+    def __init__(self, state: StateStore, feeds: Feeds, channels: Channels) -> None:
+        self.cursors = Cursors(state)
+        self._state = state
+        self._feeds = feeds
+        self._channels = channels
+
+    async def arm(self, context: Context, request: Request) -> Json:
+        plan = Plan.of(request)
+        from_start = request.since == "start"
+        channels = [
+            await self._channels.target(name, from_start=from_start) for name in plan.channels
+        ]
+        armed = await anyio.to_thread.run_sync(_arm_sessions, context, request, plan.watch)
+        watch = replace(plan.watch, targets=(*armed.targets, *channels))
+        cursor = await self.cursors.write(watch)
+        own = await context.caller_session()
+        if own and watch.wants(Condition.TURN_END) and any(own.id == t.name for t in armed.targets):
+            armed.warnings.append(_OWN_END.format(own.id))
+        if not await self._remember(own, watch, cursor, request.name) and request.name:
+            armed.warnings.append(
+                "The watch is not remembered, because nothing can be stored here."
+            )
+        return {
+            "status": "armed",
+            "cursor": cursor,
+            **plan.minted,
+            "events": [],
+            "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
+            "warnings": armed.warnings,
+        }
+
+    async def wait(
+        self,
+        context: Context,
+        cursor: str,
+        deadline: float | None = None,
+        full: bool = False,
+        restated: Request | None = None,
+    ) -> Json:
+        if (watch := await self.cursors.read(cursor)) is None:
+            return EXPIRED
+        if restated:
+            await self._check_restated(context, restated, watch)
+        own = await context.caller_session()
+        await self._remember(own, watch, cursor.strip(), restated.name if restated else None)
+        fields, after = await self.answer(context, watch, deadline, full=full)
+        cursor = cursor.strip() if after == watch else await self.cursors.write(after)
+        return {"status": fields["status"], "cursor": cursor, **fields}
+
+    async def answer(
+        self, context: Context, watch: Watch, deadline: float | None, *, full: bool = False
+    ) -> Answer:
+        sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
+
+        def open_source(target: Target, bell: Callback) -> Source:
+            if isinstance(target, ChannelTarget):
+                return ChannelSource(target.name, self._channels, bell)
+            if isinstance(target, ExpectedTarget):
+                when_found = partial(SessionSource, watch=watch, feeds=self._feeds, bell=bell)
+                return ExpectedSource(target, context.places, self._feeds, bell, when_found)
+            return SessionSource(sessions[target.name, target.place], watch, self._feeds, bell)
+
+        limit = math.inf if deadline is None else deadline
+        return await Wait(watch, full=full).run(
+            open_source, self._feeds.notifier, context.as_of, limit
+        )
+
+    async def remembered(self, context: Context, session: str | None = None) -> Json:
+        """A session's own, or for a person everybody's."""
+        if session == "self":
+            whose: Session | None = await anyio.to_thread.run_sync(context.resolver.own)
+        else:
+            whose = await (context.session(session) if session else context.caller_session())
+        listed = []
+        for kept in await self._state.watches(whose.id if whose else None):
+            if watch := await self.cursors.read(kept.cursor):
+                listed.append(_describe(kept, watch))
+        return {"watches": listed}
+
+    async def _remember(
+        self, own: Session | None, watch: Watch, cursor: str, name: str | None
+    ) -> bool:
+        with suppress(WatchError):  # A wait must work where nothing can be written.
+            if own or name or await self._state.remembers("", watch.id):
+                kept = Remembered(own.id if own else "", watch.id, name, cursor, time.time())
+                await self._state.remember(kept)
+                return True
+        return False
+
+    async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:
+        restated.check_against(watch)
+        if restated.name is not None:
+            check_name(restated.name, "name")
+        watched = {each.name for each in watch.targets if not isinstance(each, ChannelTarget)}
+        if any(name.startswith(("pid:", "cwd:")) for name in restated.sessions):
+            return  # What they named at arming cannot be told now.
+        with suppress(NotFound):
+            named = {
+                n if n in watched else (await context.session(n)).id for n in restated.sessions
+            }
+            if not named or named == watched:
+                return
+        raise mismatch("session_id", watch)
+
+
+def _arm_sessions(context: Context, request: Request, watch: Watch) -> arming.Armed:
+    resolve = context.resolver.expected if request.expect else context.resolver.session
+    wanted = list(dict.fromkeys(map(resolve, dict.fromkeys(request.sessions))))
+    return arming.arm(wanted, watch, request.since, context.places, context.as_of)
+
+
+def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Session]:
+    return {
+        (target.name, target.place): context.places.session_of(target, context.as_of)
+        for target in watch.targets
+        if isinstance(target, SessionTarget)
+    }
+
+
+def _describe(kept: Remembered, watch: Watch) -> Json:
+    fields = {
+        "name": kept.name,
+        "session_id": kept.session_id,
+        "cursor": kept.cursor,
+        "until": watch.until,
+        "phrase": watch.phrase,
+        "all": watch.all,
+        "targets": [
+            {"channel" if isinstance(each, ChannelTarget) else "session_id": each.name}
+            for each in watch.targets
+        ],
+        "used_at": format_time(kept.used_at),
+    }
+    return {key: value for key, value in fields.items() if value}
