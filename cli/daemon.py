@@ -24,7 +24,8 @@ def start(as_json: bool) -> None:
     if (connection := connect(home, wiring.DAEMON_COMMAND)) is None:
         raise Unavailable(
             "No daemon can be started from here: this is a sandbox, CCWATCH_NO_DAEMON is set, or "
-            f"{home.path} cannot be used. `ccwatch daemon run` shows which. Commands work without it."
+            f"{home.path} cannot be used. `ccwatch daemon run` shows which. "
+            "Commands work without it."
         )
     connection.close()
     _show(control.status(home), as_json)

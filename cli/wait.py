@@ -36,7 +36,7 @@ _arming_options: Callable[[Any], Any] = _options(
         "--until",
         metavar="COND,...",
         multiple=True,
-        help="Any of turn_end (the default), message, phrase, signal, idle, blocked, stalled, exit.",
+        help="Any of turn_end (default), message, phrase, signal, idle, blocked, stalled, exit.",
     ),
     click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),
     _flag("--mint-phrase", "Make up a phrase to wait for."),

@@ -82,7 +82,8 @@ class WaitArguments(Arguments):
         [],
         description="What to wait for. turn_end (default): a turn ends. idle: it has really "
         "finished, background work included. blocked: it waits for a person. stalled: it works but "
-        "writes nothing. exit: its process is gone. message: any assistant message. phrase. signal.",
+        "writes nothing. exit: its process is gone. message: any assistant message. "
+        "phrase. signal.",
     )
     phrase: str | None = Field(
         None, description="Wait for a message that contains this exact text."

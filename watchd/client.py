@@ -112,7 +112,7 @@ def _attempt(home: Home) -> Connection | None:
 
 
 class Client(ExitStack):
-    """Calls the daemon, or ``in_process`` where there can be none. Every method is safe to repeat."""
+    """Calls the daemon, or ``in_process`` where there can be none. Any call may be repeated."""
 
     def __init__(
         self,

@@ -70,6 +70,7 @@ def spawn(home: Home, command: Sequence[str]) -> None:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     ) as process:
+        assert process.stdout is not None
         if not select.select([process.stdout], [], [], _START_SECONDS)[0]:
             raise TimeoutError("The daemon did not start")
 

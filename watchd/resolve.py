@@ -18,7 +18,7 @@ from watchd.watch.sessions import unreadable
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
-_FULL_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}", re.IGNORECASE)
+_FULL_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}")
 # `worker & ccwatch wait on pid:$!` starts the two within this much of each other.
 _SIBLING_SECONDS = 0.05
 

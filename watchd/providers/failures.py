@@ -9,10 +9,10 @@ from watchd.model import Failure, FailureKind, format_time, parse_time
 _MESSAGE_CHARACTERS = 1000
 _STATUS = re.compile(r"(?:API Error|status):? ([45][0-9]{2})\b")
 _BY_WORDS = {
-    FailureKind.RATE_LIMIT: re.compile(r"(?:usage|rate)[ _]limit|hit your .{0,30}limit", re.IGNORECASE),
-    FailureKind.AUTH: re.compile(r"authenticat|unauthori[sz]ed|/login|invalid api key", re.IGNORECASE),
+    FailureKind.RATE_LIMIT: re.compile(r"(?i)(?:usage|rate)[ _]limit|hit your .{0,30}limit"),
+    FailureKind.AUTH: re.compile(r"(?i)authenticat|unauthori[sz]ed|/login|invalid api key"),
     FailureKind.SERVER: re.compile(
-        r"server[ _]error|overloaded|high demand|connection|stream[ _]disconnected", re.IGNORECASE
+        r"(?i)server[ _]error|overloaded|high demand|connection|stream[ _]disconnected"
     ),
 }
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

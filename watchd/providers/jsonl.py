@@ -171,7 +171,7 @@ class JsonlReader(Generic[R]):
             self._feed(chain, found, look_back=span.marked)
             if (turn := self.turns.current) and turn is not turn_before:
                 position = _mark_after(chain, *previous).pack() if previous else b""
-                last_id = self.turns.last and self.turns.last.id
+                last_id = self.turns.last.id if self.turns.last else None
                 opened.append((turn, Opening(position, turn.started_at, last_id)))
             previous = found, self._repeats.newest
         self._settle(chain, _mark_after(chain, *previous) if previous else Mark())

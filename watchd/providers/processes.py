@@ -95,7 +95,7 @@ class LockTable:
         if (table := procfs.read("locks")) is not None:
             return {int(inode): int(pid) for pid, inode in _FLOCK.findall(table)}
         # Without /proc, the best evidence is that the agent has the lock file open.
-        holders = {}
+        holders: dict[int, int] = {}
         for process in psutil.process_iter(["name"]):
             if self._program in (process.info["name"] or ""):
                 with suppress(psutil.Error, OSError):

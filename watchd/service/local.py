@@ -24,7 +24,7 @@ class PipeWokenLoop(asyncio.SelectorEventLoop):
         os.set_blocking(self._bell_in, False)
         self.add_reader(self._bell_out, os.read, self._bell_out, 4096)
 
-    def call_soon_threadsafe(  # type: ignore[override]
+    def call_soon_threadsafe(
         self, callback: Callable[..., object], *args: object, context: Context | None = None
     ) -> asyncio.Handle:
         handle = super().call_soon_threadsafe(callback, *args, context=context)

@@ -122,9 +122,12 @@ def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
     may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
     if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
         because = presence.hidden_because or "nothing says which process has it"
-        yield f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
+        yield (
+            f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
+        )
     elif presence.prompts_hidden_because and watch.wants(Condition.BLOCKED):
-        yield f"{presence.prompts_hidden_because}, so `blocked` fires only for questions. Add `--stalled`"
+        because = presence.prompts_hidden_because
+        yield f"{because}, so `blocked` fires only for questions. Add `--stalled`"
 
 
 def arm(

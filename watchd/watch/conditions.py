@@ -156,14 +156,14 @@ def _conditions_for(request: Request, *, has_channels: bool) -> set[Condition]:
         raise InvalidArgument("Waiting for a signal needs a channel. Name one, or have one minted.")
     if of_sessions and not request.sessions:
         raise UnsupportedCondition(
-            f"A channel has only signals, so `{min(of_sessions)}` cannot happen. Name a session too."
+            f"A channel has only signals, so `{min(of_sessions)}` cannot happen. Add a session."
         )
     if request.sessions and not of_sessions:
         if not request.until:
             return conditions | {Condition.TURN_END}
         if request.all:
             raise UnsupportedCondition(
-                "A session never has a `signal`, so not all targets could match. Add turn_end or idle."
+                "A session never has a `signal`, so `all` cannot be met. Add turn_end or idle."
             )
     return conditions
 

@@ -47,6 +47,6 @@ class Source(Protocol):
     """Calls the bell that it was made with whenever another read may give more."""
 
     async def read(self, target: Any, as_of: float) -> Reading:
-        """Reflects everything before ``as_of``, on the monotonic clock, and before the last bell."""
+        """Reflects all before ``as_of``, on the monotonic clock, and before the last bell."""
 
     def close(self) -> None: ...

@@ -78,7 +78,7 @@ class Standing:
 
     @cached_property
     def idle_in(self) -> float | None:
-        """Seconds until the session counts as finished, if nothing changes; None if it never will."""
+        """Seconds until the session counts as finished, if nothing changes; None for never."""
         if self.activity is Activity.GONE:
             return self.hold if self.ending or self._work_left else 0.0
         if (self.turns.running and not self.ending) or not self.last_end:

@@ -15,7 +15,7 @@ from watchd.tail.notify import Callback, Notifier
 from watchd.watch import results
 from watchd.watch.cursor import Target, Watch
 from watchd.watch.results import Json
-from watchd.watch.source import Break, Item, Reading, Source
+from watchd.watch.source import MAX_EVENTS, Break, Item, Reading, Source
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5
@@ -122,7 +122,7 @@ class Wait:
             return self._at_break([slot.reading.start for slot in self._slots])
         runs = ([(i, item) for item in slot.reading.items] for i, slot in enumerate(self._slots))
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
-        chosen = [pair for pair, _ in zip(merged, range(results.MAX_EVENTS), strict=False)]
+        chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
         events, views = [self._json(item) for _, item in chosen], self._views(self._slots)
         count = results.leading(events, views)
         targets = [slot.reading.start for slot in self._slots]
@@ -134,9 +134,9 @@ class Wait:
         for slot in self._slots:
             if slot.reading.items and not (slot.match or slot.attention):
                 slot.match = slot.reading.items[0]
-        if matches := [slot.match for slot in self._slots if slot.match]:
-            if len(matches) == len(self._slots):
-                return self._with_every([item.after for item in matches], matches)
+        matches = [slot.match for slot in self._slots if slot.match]
+        if len(matches) == len(self._slots):
+            return self._with_every([item.after for item in matches], matches)
         if urgent := [item for slot in self._slots if (item := slot.attention)]:
             targets = [
                 slot.attention.after if slot.attention else slot.origin for slot in self._slots

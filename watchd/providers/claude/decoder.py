@@ -41,8 +41,6 @@ class ClaudeDecoder(Decoder[Record]):
         b'"cost-state"',
     )
 
-    parse = staticmethod(records.parse)
-
     def __init__(self) -> None:
         super().__init__()
         self._subagent = False
@@ -53,6 +51,10 @@ class ClaudeDecoder(Decoder[Record]):
         #: What becomes the turn's prompt if the model answers it.
         self._held_back: Prompt | None = None
         self._unanswered_notice: Turn | None = None
+
+    @staticmethod
+    def parse(data: bytes) -> Record:
+        return records.parse(data)
 
     @staticmethod
     def time_of(record: Record) -> float | None:

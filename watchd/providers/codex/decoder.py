@@ -37,8 +37,6 @@ _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no er
 class CodexDecoder(Decoder[Record]):
     job_markers = jobs.MARKERS
 
-    parse = staticmethod(records.parse)
-
     def __init__(self) -> None:
         super().__init__()
         self._release: tuple[int, ...] = ()
@@ -53,6 +51,10 @@ class CodexDecoder(Decoder[Record]):
         self._prompted = False
 
     @staticmethod
+    def parse(data: bytes) -> Record:
+        return records.parse(data)
+
+    @staticmethod
     def time_of(record: Record) -> float | None:
         return parse_time(record.timestamp)
 
@@ -60,8 +62,8 @@ class CodexDecoder(Decoder[Record]):
         if record.payload is None:
             return False
         if record.bare:
-            return record.payload.role == "user"
-        kind = record.payload.type
+            return str(record.payload.role) == "user"
+        kind = str(record.payload.type)
         return kind == "task_started" or (kind == "user_message" and self._release < _MARKS_TURNS)
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:

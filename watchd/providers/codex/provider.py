@@ -110,17 +110,16 @@ class Codex(FiledProvider):
         except OSError as error:
             return Presence(hidden_because=f"{lock} cannot be read ({error.strerror})", cues=cues)
         pid = self._locks.holder(status.st_ino, as_of)
-        if pid is None and session_id not in self._seen_held:
-            if processes.may_be_hidden(status.st_ctime):
-                return Presence(hidden_because=processes.HIDDEN, cues=cues)
         if pid is None:
+            if session_id not in self._seen_held and processes.may_be_hidden(status.st_ctime):
+                return Presence(hidden_because=processes.HIDDEN, cues=cues)
             return Presence(Activity.GONE, cues=cues)
         self._seen_held.add(session_id)
         holder = processes.glimpse(pid)
         held = Presence(
             Activity.HELD,
             pid=pid,
-            held_since=holder and holder.started_at,
+            held_since=holder.started_at if holder else None,
             shared="app-server" in processes.command_line(pid),
             cues=cues | {pid} if holder else cues,
             recheck_after=None if holder else 1.0,

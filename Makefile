@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+RIG := PYTHONPATH=tests $(BIN)/python -m rig
+
+.PHONY: demo test lint agents bench pin
+
+demo: $(READY)
+	$(BIN)/ccwatch demo
+
+# Real agents run only where they can be cut off from the network. Elsewhere their tests skip.
+test: $(READY)
+	if $(RIG) isolate -- true 2>/dev/null; \
+	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(ARGS); \
+	else $(BIN)/pytest -n 2 $(ARGS); fi
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+agents: $(READY)
+	$(RIG) install
+
+bench: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+
+pin:
+	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@

@@ -1,0 +1,59 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+
+from harness import Box, ClaudeActor, CodexActor
+from harness.engine import Engine
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch):
+    """No test sees a real home, or the session that runs the tests. Short, to fit a socket."""
+    path = os.path.realpath(tempfile.mkdtemp(prefix="ccw-"))
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE", "CODEX", "CCWATCH", "SANDBOX")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", path)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def box(home):
+    with Box(home) as box:
+        yield box
+
+
+@pytest.fixture
+def engine(box):
+    return Engine(box)
+
+
+@pytest.fixture
+def claude(box):
+    return ClaudeActor(box)
+
+
+@pytest.fixture
+def codex(box):
+    return CodexActor(box)
+
+
+@pytest.fixture(params=["claude", "codex"])
+def agent(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs all that any test needs, so there a skip would hide something."""
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr[-1]}"
+    return report
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")

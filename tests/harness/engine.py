@@ -1,0 +1,43 @@
+"""The service in this process, for tests that make too many calls to start a command for each."""
+
+import time
+from contextlib import ExitStack
+
+from watchd.config import Home
+from watchd.service.local import local_engine
+
+
+class Engine:
+    def __init__(self, box):
+        self._home = Home(box.state)
+        self.caller = {"home": str(box.home), "cwd": str(box.cwd)}
+        self._stack = box.enter_context(ExitStack())
+        self.restart()
+
+    def restart(self):
+        """Forget everything that is not on disk."""
+        self._stack.close()
+        self.local = self._stack.enter_context(local_engine(self._home))
+
+    def call(self, method, /, env=None, **params):
+        return self.local.call(self.caller | {"env": env or {}}, method, params)
+
+    def armed(self, *sessions, env=None, **request):
+        return self.call("arm", env, request={"sessions": list(sessions), **request})
+
+    def arm(self, *sessions, **request):
+        return self.armed(*sessions, **request)["cursor"]
+
+    def wait(self, cursor, timeout=30, **options):
+        return self.call("wait", cursor=cursor, deadline=time.time() + timeout, **options)
+
+    def look(self, cursor, **options):
+        return self.wait(cursor, 0, **options)
+
+    def drain(self, cursor):
+        """Every event that is there, and the first result that has none."""
+        events = []
+        while (result := self.look(cursor, full=True))["status"] == "event":
+            events += result["events"]
+            cursor = result["cursor"]
+        return events, result
