@@ -1,7 +1,7 @@
 """What the rest of ccwatch knows of any agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple, Protocol, Self
@@ -72,6 +72,15 @@ class Opening(NamedTuple):
     previous_end_id: str | None
 
 
+class Extent(NamedTuple):
+    """How much of a session there is, as cheaply as that can be told. Any write changes it."""
+
+    size: int
+    written_at: float
+    #: ``size`` can be given to ``seek_end``. A compressed file's cannot.
+    seekable: bool = True
+
+
 class Reader(Protocol):
     """Reads one session. A position is the provider's own value; empty is the start.
 
@@ -91,8 +100,8 @@ class Reader(Protocol):
     def seek(self, position: bytes) -> None:
         """Go on from a position that any reader gave, knowing what that reader knew."""
 
-    def seek_end(self, *, with_jobs: bool = False) -> None:
-        """Go to the end, in time that does not grow with the file."""
+    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
+        """Go to the end, or to where it was at that ``size``, in time that does not grow."""
 
     def seek_openings(self, since: float) -> list[Opening]:
         """Go to the end, and give at least the last turn and every one begun ``since`` then."""
@@ -117,6 +126,17 @@ class Claim(NamedTuple):
     session_id: str
 
 
+class Unwakeable(Exception):
+    def __init__(self, reason: str, instead: str) -> None:
+        super().__init__(reason)
+        #: Completes "Instead, …".
+        self.instead = instead
+
+
+#: Gives a session a prompt. It blocks, and may raise ``Unwakeable``.
+Waker = Callable[[str], None]
+
+
 class Provider(ABC):
     """One agent's folder. ``as_of`` is a monotonic time: an answer reflects all before it."""
 
@@ -125,6 +145,8 @@ class Provider(ABC):
     #: Names another folder than the default one, which lies in the user's home.
     root_variable: ClassVar[str]
     default_root: ClassVar[str]
+    #: The folders in the root under which transcripts lie.
+    transcript_folders: ClassVar[tuple[str, ...]]
     #: Completes "To wait without spending tokens, …".
     free_wait: ClassVar[str]
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
@@ -153,6 +175,10 @@ class Provider(ABC):
     @abstractmethod
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         """Bring ``files`` up to date, looking as far as a session of that id could lie."""
+
+    def refresh_all(self, as_of: float) -> None:
+        """As ``refresh``, for every session, subagents included."""
+        self.refresh(as_of)
 
     @property
     @abstractmethod
@@ -189,6 +215,9 @@ class Provider(ABC):
         """When the session's transcript last changed; 0 if it has none."""
 
     @abstractmethod
+    def extent(self, session_id: str) -> Extent: ...
+
+    @abstractmethod
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         """When any of its subagents last wrote; 0 if none did."""
 
@@ -209,6 +238,10 @@ class Provider(ABC):
     @abstractmethod
     def holders(self, as_of: float) -> Iterator[Holding]:
         """Every live process that is seen to hold a session, with that session."""
+
+    @abstractmethod
+    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+        """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
 
     @abstractmethod
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
-from watchd.providers.base import Provider, Reader
+from watchd.providers.base import Extent, Provider, Reader
 from watchd.providers.decoding import Decoder
 from watchd.providers.jsonl import JsonlReader
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
@@ -57,6 +57,15 @@ class FiledProvider(Provider):
     def written_at(self, session_id: str) -> float:
         return newest_write(self.files.get(session_id, ()))
 
+    def extent(self, session_id: str) -> Extent:
+        paths = self.files.get(session_id, ())
+        parts = [_statuses(part.paths) for part in self._parts(paths)]
+        return Extent(
+            sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
+            max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
+            seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
+        )
+
     def reader(self, session_id: str) -> Reader:
         return JsonlReader(self.decoder, partial(self._existing_parts, session_id))
 
@@ -74,11 +83,15 @@ class FiledProvider(Provider):
 
 
 def newest_write(paths: Iterable[str]) -> float:
-    newest = 0.0
+    return max((status.st_mtime for status in _statuses(paths)), default=0.0)
+
+
+def _statuses(paths: Iterable[str]) -> list[os.stat_result]:
+    found = []
     for path in paths:
         with suppress(OSError):
-            newest = max(newest, os.stat(path).st_mtime)
-    return newest
+            found.append(os.stat(path))
+    return found
 
 
 def leading_records(path: str, parse: Callable[[bytes], Any], count: int) -> list[Any]:

@@ -73,12 +73,12 @@ class JsonlReader(Generic[R]):
             self._settle(chain, mark)
         self.position = position
 
-    def seek_end(self, *, with_jobs: bool = False) -> None:
+    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
         def suffices(_: list[Opening]) -> bool:
             return self.turns.last is not None
 
         with Chain(self._parts()) as chain:
-            span = _Span(START, chain.end, marked=False)
+            span = _Span(START, chain.end if size is None else chain.spot_at(size), marked=False)
             self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
 
     def seek_openings(self, since: float) -> list[Opening]:

@@ -52,6 +52,8 @@ class Turns:
     def __init__(self) -> None:
         self.current: Turn | None = None
         self.last: TurnEnd | None = None
+        #: The latest message, whatever became of its turn.
+        self.said: Message | None = None
         #: Background work, with the time at which each began.
         self.jobs: dict[str, float | None] = {}
         self.queued = 0
@@ -89,6 +91,7 @@ class Turns:
     def say(self, message: Message, *, final: bool) -> None:
         if turn := self._advance(message):
             turn.answer, turn.final, turn.worked = message.text, final, True
+            self.said = self.said if turn.muted else message
 
     def call(self, call: ToolCall) -> None:
         if turn := self._advance(call):

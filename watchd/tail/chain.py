@@ -68,6 +68,11 @@ class Chain(ExitStack):
         last = len(self.parts) - 1
         return Spot(last, self.blob(last).size)
 
+    def spot_at(self, size: int) -> Spot:
+        """That many bytes from the start, or the end if it is nearer."""
+        total = sum(self.blob(part).size for part in range(len(self.parts)))
+        return self.back_from(self.end, max(0, total - size))
+
     def back_from(self, spot: Spot, distance: int) -> Spot:
         part, offset = spot
         while distance > offset and part > 0:

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from watchd.model import Caller
 from watchd.providers import processes
-from watchd.providers.base import Activity, Claim, Holding, Presence
-from watchd.providers.claude import records
+from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
+from watchd.providers.claude import inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
 from watchd.providers.decoding import dig
@@ -41,6 +41,7 @@ class Claude(FiledProvider):
     title = "Claude Code"
     root_variable = "CLAUDE_CONFIG_DIR"
     default_root = ".claude"
+    transcript_folders = ("projects",)
     free_wait = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
     decoder = ClaudeDecoder
@@ -73,6 +74,9 @@ class Claude(FiledProvider):
         if session_id and session_id.startswith(_SUBAGENT) and not self.is_stray:
             self._subagents.refresh(as_of)
             self._wants_subagents = True
+
+    def refresh_all(self, as_of: float) -> None:
+        self.refresh(as_of, _SUBAGENT)
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
@@ -176,6 +180,14 @@ class Claude(FiledProvider):
         for _, entry, life in self.registry.listing(as_of).entries:
             if life is Life.ALIVE:
                 yield Holding(entry.pid, entry.session_id)
+
+    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+        if session_id.startswith(_SUBAGENT):
+            return inbox.waker_of_subagent()
+        for _, entry, life in self.registry.listing(as_of).entries:
+            if life is Life.ALIVE and entry.session_id == session_id:
+                return inbox.waker_of(entry, self.root, env, self.free_wait)
+        raise Unwakeable("no running Claude Code is seen to have it", self.free_wait)
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         held = dict(self.holders(as_of))

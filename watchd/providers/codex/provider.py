@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 from zlib import crc32
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from watchd.model import Caller
 from watchd.providers import processes
-from watchd.providers.base import Activity, Claim, Holding, Presence
-from watchd.providers.codex import records
+from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
+from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.server import AppServer, Unreachable
 from watchd.providers.decoding import dig
@@ -38,6 +38,7 @@ class Codex(FiledProvider):
     title = "Codex"
     root_variable = "CODEX_HOME"
     default_root = ".codex"
+    transcript_folders = ("sessions", "archived_sessions")
     free_wait = "call request_wake with this cursor and end your turn"
     sandbox_setting = (
         'add "{folder}" to writable_roots under [sandbox_workspace_write] in Codex\'s config.toml'
@@ -51,8 +52,8 @@ class Codex(FiledProvider):
         self._seen_held: set[str] = set()
 
     def _new_catalog(self) -> Catalog:
-        depths = {"sessions": 3, "archived_sessions": 3}
-        return Catalog({os.path.join(self.root, top): n for top, n in depths.items()}, _thread_id)
+        depths = {os.path.join(self.root, top): 3 for top in self.transcript_folders}
+        return Catalog(depths, _thread_id)
 
     @property
     def live_folder(self) -> str:
@@ -144,6 +145,10 @@ class Codex(FiledProvider):
                     pid := self._locks.holder(lock.inode(), as_of)
                 ):
                     yield Holding(pid, thread_id)
+
+    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+        holder, parent = self.presence(session_id, as_of).pid, self.details(session_id).parent_id
+        return queue.waker_of(session_id, holder, self.root, is_subagent=parent is not None)
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         if caller.meta and isinstance(thread_id := caller.meta.get("threadId"), str):

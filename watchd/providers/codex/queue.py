@@ -1,0 +1,68 @@
+"""Prompting an idle Codex thread through ``codex queue``."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+
+import psutil
+
+from watchd.providers import processes
+from watchd.providers.base import Unwakeable, Waker
+
+_PATIENCE_SECONDS = 30.0
+_INSTEAD = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
+_TAKE_A_VALUE = frozenset(
+    "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
+    "--add-dir --enable --disable".split()
+)
+
+
+def waker_of(thread_id: str, holder: int | None, root: str, *, is_subagent: bool) -> Waker:
+    if holder is None:
+        raise Unwakeable("no running Codex is seen to have it", _INSTEAD)
+    if is_subagent:
+        raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
+    if _subcommand(processes.command_line(holder)) in ("exec", "e", "review"):
+        raise Unwakeable("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
+    if not (program := _program_of(holder)):
+        raise Unwakeable("the codex program cannot be found", _INSTEAD)
+    return partial(_queue, program, root, thread_id)
+
+
+def _subcommand(arguments: list[str]) -> str | None:
+    words = (
+        word
+        for before, word in pairwise(arguments)
+        if not word.startswith("-") and before not in _TAKE_A_VALUE
+    )
+    return next(words, None)
+
+
+def _program_of(holder: int) -> str | None:
+    """The one that has the thread, since an editor may bring its own, of another version."""
+    with suppress(psutil.Error):
+        program = psutil.Process(holder).exe()
+        if os.path.basename(program).startswith("codex") and os.path.exists(program):
+            return program
+    return shutil.which("codex")
+
+
+def _queue(program: str, root: str, thread_id: str, text: str) -> None:
+    try:
+        done = subprocess.run(
+            [program, "queue", "--thread", thread_id, "--message", text],
+            env=os.environ | {"CODEX_HOME": root},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unwakeable(f"`codex queue` did not run ({type(error).__name__})", _INSTEAD) from error
+    if done.returncode:
+        said = done.stderr.strip().rpartition("\n")[2][:300]
+        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}", _INSTEAD)
