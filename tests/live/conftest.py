@@ -1,0 +1,70 @@
+"""The real agents, a scripted model and the real ``ccwatch``, all in one throw-away home."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from harness.box import CCWATCH, Box
+from rig import Claude, Codex, RigError, World
+from rig.binaries import cache_dir
+from rig.isolate import is_isolated
+
+# Found now, because it lies in the real home, which no test sees.
+AGENTS_CACHE = cache_dir()
+
+
+@pytest.fixture
+def world(monkeypatch):
+    if not is_isolated():
+        pytest.skip("real agents run only with no network: use `make test` on Linux")
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    monkeypatch.setenv("RIG_CACHE", str(AGENTS_CACHE))
+    # Codex's sandbox may write under /tmp, which is not where a user's home lies.
+    outside_tmp = tempfile.TemporaryDirectory(prefix="ccw-", dir="/var/tmp")
+    with outside_tmp as parent, World(Path(parent).resolve() / "home") as world:
+        programs = world.root / "bin"
+        programs.mkdir()
+        (programs / "ccwatch").symlink_to(CCWATCH)
+        world.env["PATH"] = f"{programs}:{world.env['PATH']}"
+        yield world
+        _end_processes_of(world)
+
+
+@pytest.fixture
+def box(world):
+    with Box(world.home, world.cwd, world.env) as box:
+        yield box
+
+
+@pytest.fixture
+def claude(world, box):
+    return _with_ccwatch(Claude, world)
+
+
+@pytest.fixture
+def codex(world, box):
+    return _with_ccwatch(Codex, world)
+
+
+def _with_ccwatch(kind, world):
+    try:
+        agent = kind(world)
+    except RigError as error:
+        pytest.skip(str(error))
+    agent.add_mcp_server("ccwatch", [CCWATCH, "serve-mcp"])
+    return agent
+
+
+def _end_processes_of(world):
+    """Background commands and Codex's server outlive the agents that started them."""
+    ended = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("HOME") == str(world.home):
+                process.kill()
+                ended.append(process)
+    psutil.wait_procs(ended, timeout=5)
