@@ -15,6 +15,7 @@ from watchd.providers import in_sandbox
 from watchd.wire import PING_SECONDS, PROTOCOL, frame, release_of
 
 Json = dict[str, Any]
+OnProgress = Callable[[Json], None]
 
 SILENCE_SECONDS = 3 * PING_SECONDS
 _HELLO_SECONDS = 5.0
@@ -32,7 +33,9 @@ class Unusable(Exception):
 
 
 class Engine(Protocol):
-    def call(self, caller: Json, method: str, params: Json) -> Json: ...
+    def call(
+        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
+    ) -> Json: ...
 
 
 class Connection:
@@ -51,8 +54,14 @@ class Connection:
             raise
         self.socket.settimeout(SILENCE_SECONDS)
 
-    def call(self, caller: Json, method: str, params: Json) -> Json:
+    def call(
+        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
+    ) -> Json:
         reply = self._exchange({"method": method, "params": params, "caller": caller})
+        while "progress" in reply:
+            if on_progress:
+                on_progress(reply["progress"])
+            reply = self._receive()
         if "error" in reply:
             raise WatchError.from_json(reply)
         result: Json = reply["result"]
@@ -79,6 +88,12 @@ class Connection:
     def _exchange(self, message: Json) -> Json:
         try:
             self.socket.sendall(frame(message))
+        except OSError as error:
+            raise Lost from error
+        return self._receive()
+
+    def _receive(self) -> Json:
+        try:
             while (line := self._lines.readline()) == b"\n":
                 pass
             reply: Json = json.loads(line)
@@ -129,13 +144,18 @@ class Client(ExitStack):
         self._engine: Engine | None = None
         self._connection = self.enter_context(ExitStack())
 
-    def call(self, method: str, /, **params: object) -> Json:
+    def call(self, method: str, on_progress: OnProgress | None = None, /, **params: object) -> Json:
+        def note(progress: Json) -> None:
+            params.update(progress.pop("resume", {}))  # For a repeat to go on from here.
+            if on_progress:
+                on_progress(progress)
+
         losses = 0
         while True:
             self._engine = self._engine or self._open(try_daemon=losses < _QUICK_LOSSES)
             began = time.monotonic()
             try:
-                return self._engine.call(self._caller, method, params)
+                return self._engine.call(self._caller, method, params, note)
             except Lost:
                 losses = losses + 1 if time.monotonic() - began < _QUICK_SECONDS else 0
                 self._connection.close()

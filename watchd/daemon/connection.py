@@ -77,6 +77,9 @@ class Connection:
             with suppress(*HANG_UPS):
                 await self._stream.send(data)
 
+    async def _report(self, progress: Json) -> None:
+        await self._send(frame({"progress": progress}))
+
     async def _host_mcp(self, request: Json, lines: AsyncIterator[bytes]) -> None:
         self._owes_answer = True
         await self._mcp(self._service, Caller.of(request["caller"]), lines, self._send)
@@ -89,10 +92,8 @@ class Connection:
                 with anyio.CancelScope(shield=True):  # `stop` must be answered all the same.
                     await self._send(frame({"result": self._own[method]()}))
                 return
-            caller = Caller.of(request.get("caller"))
-            reply = {
-                "result": await self._service.call(caller, method, **request.get("params", {}))
-            }
+            caller, params = Caller.of(request.get("caller")), request.get("params", {})
+            reply = {"result": await self._service.call(caller, method, self._report, **params)}
         except WatchError as error:
             reply = error.as_json()
         except msgspec.ValidationError as error:

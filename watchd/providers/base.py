@@ -240,6 +240,10 @@ class Provider(ABC):
         """Every live process that is seen to hold a session, with that session."""
 
     @abstractmethod
+    def claimed(self, as_of: float) -> list[str]:
+        """The sessions that a process holds, or may hold where processes are hidden."""
+
+    @abstractmethod
     def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
         """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
 

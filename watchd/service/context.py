@@ -1,6 +1,7 @@
 """What one request knows: who asks, when, and where to look."""
 
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -13,9 +14,17 @@ from watchd.resolve import Resolver
 from watchd.store.state import StateStore
 from watchd.watch.places import Places
 
+#: Tells the caller something before the result is ready.
+Report = Callable[[dict[str, Any]], Awaitable[None]]
+
+
+async def _unheard(_: dict[str, Any]) -> None:
+    pass
+
 
 class Context:
     def __init__(self, caller: Caller, places: Places, as_of: float) -> None:
+        self.report: Report = _unheard
         self.caller = caller
         self.places = places
         self.as_of = as_of

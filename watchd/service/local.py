@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial
-from typing import Any
+from queue import SimpleQueue
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from watchd.config import Home
 from watchd.model import Caller
 from watchd.service.service import Service, open_service
+from watchd.watch.results import Json
 
 
 class PipeWokenLoop(asyncio.SelectorEventLoop):
@@ -44,10 +45,26 @@ class LocalEngine:
         self.portal = portal
         self.service = service
 
-    def call(self, caller: dict[str, Any], method: str, params: dict[str, Any]) -> dict[str, Any]:
-        call = partial(self.service.call, Caller.of(caller), method, **params)
+    def call(
+        self,
+        caller: Json,
+        method: str,
+        params: Json,
+        on_progress: Callable[[Json], None] | None = None,
+    ) -> Json:
+        """``on_progress`` runs in the calling thread, as it would with a daemon."""
+        reports: SimpleQueue[Json | None] = SimpleQueue()
+
+        async def report(progress: Json) -> None:
+            reports.put(progress)
+
+        call = partial(self.service.call, Caller.of(caller), method, report, **params)
         future = self.portal.start_task_soon(call)
+        future.add_done_callback(lambda _: reports.put(None))
         try:
+            for progress in iter(reports.get, None):
+                if on_progress:
+                    on_progress(progress)
             return future.result()
         finally:
             future.cancel()

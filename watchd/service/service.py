@@ -13,7 +13,7 @@ from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.model import Caller
 from watchd.providers.roster import Roster
-from watchd.service.context import Context, whoami
+from watchd.service.context import Context, Report, whoami
 from watchd.service.signals import Signals
 from watchd.service.watches import Watches
 from watchd.store.signals import SignalStore
@@ -47,7 +47,9 @@ class Service:
     async def context(self, caller: Caller) -> Context:
         return await Context.of(caller, self._roster, self._state)
 
-    async def call(self, caller: Caller, name: str, /, **params: Any) -> Json:
+    async def call(
+        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
+    ) -> Json:
         """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
         if name not in self._methods:
             raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
@@ -56,7 +58,9 @@ class Service:
             typed = {key: msgspec.convert(value, types[key]) for key, value in params.items()}
         except (KeyError, msgspec.ValidationError) as error:
             raise InvalidArgument(f"The request to {name} is malformed: {error}.") from None
-        return await method(await self.context(caller), **typed)
+        context = await self.context(caller)
+        context.report = report or context.report
+        return await method(context, **typed)
 
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())

@@ -181,6 +181,10 @@ class Claude(FiledProvider):
             if life is Life.ALIVE:
                 yield Holding(entry.pid, entry.session_id)
 
+    def claimed(self, as_of: float) -> list[str]:
+        listed = self.registry.listing(as_of).entries
+        return list(dict.fromkeys(x.entry.session_id for x in listed if x.life is not Life.DEAD))
+
     def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
         if session_id.startswith(_SUBAGENT):
             return inbox.waker_of_subagent()

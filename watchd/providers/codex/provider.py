@@ -138,13 +138,23 @@ class Codex(FiledProvider):
         return replace(held, activity=activity, reason=reason, recheck_after=_APPROVAL_POLL_SECONDS)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
+        for thread_id, lock in self._lock_files():
+            if pid := self._locks.holder(lock.st_ino, as_of):
+                yield Holding(pid, thread_id)
+
+    def claimed(self, as_of: float) -> list[str]:
+        return [
+            thread_id
+            for thread_id, lock in self._lock_files()
+            if self._locks.holder(lock.st_ino, as_of) or processes.may_be_hidden(lock.st_ctime)
+        ]
+
+    def _lock_files(self) -> Iterator[tuple[str, os.stat_result]]:
         with suppress(OSError), os.scandir(self.live_folder) as locks:
             for lock in locks:
-                thread_id = lock.name.removesuffix(".lock")
-                if re.fullmatch(_UUID, thread_id) and (
-                    pid := self._locks.holder(lock.inode(), as_of)
-                ):
-                    yield Holding(pid, thread_id)
+                if re.fullmatch(_UUID, thread_id := lock.name.removesuffix(".lock")):
+                    with suppress(FileNotFoundError):
+                        yield thread_id, lock.stat()
 
     def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
         holder, parent = self.presence(session_id, as_of).pid, self.details(session_id).parent_id
