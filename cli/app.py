@@ -13,6 +13,10 @@ from watchd.errors import Unavailable, WatchError
 _COMMANDS = {
     "wait": "cli.wait:wait",
     "signal": "cli.signal:signal",
+    "install": "cli.install:install",
+    "uninstall": "cli.install:uninstall",
+    "doctor": "cli.doctor:doctor",
+    "completion": "cli.completion:completion",
     "daemon": "cli.daemon:daemon",
     "demo": "cli.demo:demo",
     "serve-mcp": "cli.daemon:serve_mcp",

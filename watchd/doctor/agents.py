@@ -1,0 +1,145 @@
+"""Each agent's folders, its versions, and how well its recent transcripts are understood."""
+
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from watchd.caller import describe_self
+from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.doctor.stores import remembered_roots
+from watchd.errors import quoted
+from watchd.model import Caller, Damage, Unknown
+from watchd.providers.base import Provider
+from watchd.providers.hosts import HOSTS
+from watchd.providers.roster import KINDS, Roster, default_roots, shown_roots
+from watchd.tail.marks import Gap
+
+RECENT_SESSIONS = 50
+_SURVEY_SECONDS = 1.5  # For each folder.
+_BATCHES_PER_SESSION = 4  # So that one huge transcript does not take all the time.
+_VERSION_SECONDS = 5.0
+_TYPES_NAMED = 8
+_VERSION = re.compile(rb"\d+\.\d+\.\d+[\w.+-]*")
+
+
+@dataclass
+class _Survey:
+    sessions: int = 0
+    versions: list[str] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)
+    damaged: list[str] = field(default_factory=list)
+    unreadable: list[OSError] = field(default_factory=list)
+
+
+def agents(setup: Setup) -> Iterator[Finding]:
+    caller, roster = Caller.of(describe_self()), Roster()
+    shown = roster.at(shown_roots(caller))
+    known = roster.at([*shown_roots(caller), *default_roots(caller), *remembered_roots(setup.home)])
+    present = [provider for provider in known if os.path.isdir(provider.root)]
+    for provider in shown:
+        if provider not in present:
+            yield warning(
+                f"{provider.root_variable} names {provider.root}, which is not a folder.",
+                f"Correct it, unless {provider.title} has yet to run there.",
+                provider=provider.name,
+            )
+    if not present:
+        yield warning(
+            f"No agent's folder was found. Looked for {', '.join(p.root for p in known)}.",
+            f"Run an agent once, or set {' or '.join(k.root_variable for k in KINDS.values())}.",
+        )
+    for name in dict.fromkeys(provider.name for provider in present):
+        if name in HOSTS and (program := HOSTS[name](setup.scope).program):
+            yield _program(name, program)
+        for provider in present:
+            if provider.name == name:
+                yield from _folder(provider)
+
+
+def _program(name: str, program: str) -> Finding:
+    title = KINDS[name].title
+    try:
+        output = subprocess.run(
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        output = b""
+    if found := _VERSION.search(output):
+        version = found[0].decode()
+        return ok(f"{title} {version} is {program}.", provider=name, version=version)
+    cure = "Run it with --version to see why."
+    return warning(f"{program} does not tell its version.", cure, provider=name)
+
+
+def _folder(provider: Provider) -> Iterator[Finding]:
+    provider.refresh(time.monotonic())
+    survey, count = _survey(provider), len(provider.files)
+    facts = {"provider": provider.name, "folder": provider.root}
+    written_by = f" The recent ones are from {', '.join(survey.versions)}." * bool(survey.versions)
+    yield ok(
+        f"{provider.title} has {count} session{'s' * (count != 1)} in {provider.root}.{written_by}",
+        **facts,
+        sessions=count,
+        sessions_read=survey.sessions,
+        versions=survey.versions,
+    )
+    if errors := [*provider.unreadable, *survey.unreadable]:
+        others = f" ({len(errors)} cannot be in all)" * (len(errors) > 1)
+        message = f"{errors[0].filename or provider.root} cannot be read: {errors[0].strerror}"
+        yield problem(f"{message}{others}.", "Check its owner and permissions.", **facts)
+    if survey.unknown:
+        commonest = survey.unknown.most_common(_TYPES_NAMED)
+        types = ", ".join(f"{quoted(name, 40)} ({times})" for name, times in commonest)
+        yield warning(
+            f"{provider.title} has written records of unknown types, which are ignored: {types}.",
+            "If a wait misses something, upgrade ccwatch, or report these types.",
+            **facts,
+            unknown_records=dict(survey.unknown),
+        )
+    if survey.damaged:
+        yield warning(
+            f"{provider.title} sessions have lines that are no records: "
+            f"{', '.join(survey.damaged)}.",
+            "A wait that meets one reports a gap. Go on from the cursor that it gives.",
+            **facts,
+            damaged_sessions=survey.damaged,
+        )
+
+
+def _survey(provider: Provider) -> _Survey:
+    survey = _Survey()
+    recent = sorted(provider.files, key=provider.written_at, reverse=True)[:RECENT_SESSIONS]
+    give_up = time.monotonic() + _SURVEY_SECONDS
+    for session_id in recent:
+        try:
+            _read(provider, session_id, survey)
+        except OSError as error:
+            survey.unreadable.append(error)
+        except Gap:
+            continue  # It changed under the read.
+        if time.monotonic() > give_up:
+            break
+    return survey
+
+
+def _read(provider: Provider, session_id: str, survey: _Survey) -> None:
+    reader = provider.reader(session_id)
+    for _ in range(_BATCHES_PER_SESSION):
+        steps, more = reader.read((Unknown, Damage))
+        for entry in (entry for step in steps for entry in step.entries):
+            if isinstance(entry, Unknown):
+                survey.unknown[entry.type] += 1
+            elif session_id not in survey.damaged:
+                survey.damaged.append(session_id)
+        if not more:
+            break
+    survey.sessions += 1
+    if (version := reader.details.version) and version not in survey.versions:
+        survey.versions.append(version)

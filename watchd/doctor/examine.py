@@ -1,0 +1,44 @@
+"""Running every check, whatever the others find."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from watchd.config import Home
+from watchd.doctor import agents, own, registration, stores
+from watchd.doctor.findings import Check, Finding, Setup, problem_of
+from watchd.errors import Unavailable, WatchError
+from watchd.install.scopes import user_scope
+
+CHECKS: dict[str, Check] = {
+    "ccwatch": own.version,
+    "settings": own.settings,
+    "daemon": own.daemon,
+    "stores": stores.stores,
+    "sandbox": own.sandbox,
+    "agents": agents.agents,
+    "registration": registration.registration,
+}
+
+
+def examine() -> dict[str, Any]:
+    setup = Setup(Home.locate(), user_scope())
+    findings = [
+        {"check": name, "level": found.level, "message": found.message}
+        | ({"cure": found.cure} if found.cure else {})
+        | found.facts
+        for name, check in CHECKS.items()
+        for found in _guarded(check, setup)
+    ]
+    return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
+
+
+def _guarded(check: Check, setup: Setup) -> Iterator[Finding]:
+    try:
+        yield from check(setup)
+    except WatchError as error:
+        yield problem_of(error)
+    except Exception as error:
+        if os.environ.get("CCWATCH_DEBUG"):
+            raise
+        yield problem_of(Unavailable.of_fault(error))

@@ -1,0 +1,60 @@
+"""Whether each host that is here can start ccwatch and may call its tools."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+
+from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
+from watchd.errors import InvalidArgument, WatchError
+from watchd.install.installer import ledger_path
+from watchd.install.launcher import passed_env
+from watchd.install.plan import has_plugin, plan_install, registered_launcher
+from watchd.install.receipts import Ledger
+from watchd.install.scopes import hosts_in, project_scope
+from watchd.providers.hosts.base import HOME_VARIABLE, Host
+
+
+def registration(setup: Setup) -> Iterator[Finding]:
+    try:
+        ledger = Ledger.load(ledger_path(setup.home))
+    except WatchError as error:
+        ledger = Ledger()
+        yield problem_of(error)
+    in_project = []
+    with suppress(InvalidArgument):
+        in_project = hosts_in(project_scope())
+    for host in hosts_in(setup.scope):
+        scoped = [host, *(each for each in in_project if each.name == host.name)]
+        found = [finding for each in scoped if (finding := _examined(each, setup, ledger))]
+        yield from found
+        if host.is_found and not found:
+            cure = f"Run `ccwatch install {host.name}`."
+            yield warning(f"{host.title} does not have ccwatch.", cure, host=host.name)
+
+
+def _examined(host: Host, setup: Setup, ledger: Ledger) -> Finding | None:
+    """None if ccwatch is not there."""
+    title, facts = host.title, {"host": host.name, "path": str(host.server_file)}
+    cure = f"Run `ccwatch install {host.name}{' --project' * bool(host.scope.project)}`."
+    try:
+        if (launcher := registered_launcher(host)) is None:
+            return ok(f"{title} has the plugin.", host=host.name) if has_plugin(host) else None
+        # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
+        wanted = launcher._replace(env={**passed_env(host.scope), **launcher.env})
+        changes = plan_install(host, wanted, ledger.installs.get(str(host.server_file))).changes
+    except WatchError as error:
+        return problem_of(error, host=host.name)
+    if not shutil.which(launcher.command[0]):
+        return problem(f"{title} starts {launcher.command[0]}, which is not there.", cure, **facts)
+    theirs = launcher.env.get(HOME_VARIABLE)
+    if theirs and os.path.realpath(theirs) != os.path.realpath(setup.home.path):
+        return problem(
+            f"{title} uses {theirs} and this shell {setup.home.path}, so they share no signals.",
+            f"Set {HOME_VARIABLE} to the folder that you want. {cure}",
+            **facts,
+        )
+    if changes:
+        lacks = "; ".join(f"{each.draft.path}: {', '.join(each.deeds)}" for each in changes)
+        return warning(f"{title} lacks what install would have done ({lacks}).", cure, **facts)
+    return ok(f"{title} has ccwatch, in {host.server_file}.", **facts)

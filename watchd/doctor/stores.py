@@ -1,0 +1,81 @@
+"""The state folder and its databases, opened read-only so that looking migrates nothing."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from watchd.config import Home
+from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.providers.roster import Root
+from watchd.store import signals, state
+
+_BUSY_SECONDS = 1.0
+_CHECK_SECONDS = 3.0
+_STEPS_BETWEEN_LOOKS = 10_000
+
+
+def stores(setup: Setup) -> Iterator[Finding]:
+    home = setup.home
+    if os.path.isdir(home.path) and home.path.stat().st_mode & 0o077:
+        yield warning(f"Other users can enter {home.path}.", "Give it mode 700, with chmod.")
+    yield _store(home.state_db, len(state.MIGRATIONS))
+    yield _store(home.signals_db, len(signals.MIGRATIONS))
+
+
+def remembered_roots(home: Home) -> list[Root]:
+    try:
+        with _opened(home.state_db) as database:
+            rows = database.execute("SELECT provider, path FROM roots").fetchall()
+    except sqlite3.Error:
+        return []  # The check of the stores says why.
+    return [Root(provider, os.fsdecode(path)) for provider, path in rows]
+
+
+def _store(path: Path, migrations: int) -> Finding:
+    facts = {"path": str(path)}
+    if not os.path.exists(path):
+        return ok(f"{path} will be made when it is needed.", **facts)
+    try:
+        with _opened(path) as database:
+            [(verdict,)] = database.execute("PRAGMA quick_check(1)")
+            [(version,)] = database.execute("PRAGMA user_version")
+            oldest_writer = 0
+            if version and verdict == "ok":
+                [(oldest_writer,)] = database.execute("SELECT oldest_writer FROM meta")
+    except sqlite3.Error as error:
+        return _failure(path, error)
+    if verdict != "ok":
+        return _damage(path, verdict)
+    if oldest_writer > migrations:
+        return problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", **facts)
+    return ok(f"{path} is sound.", **facts)
+
+
+def _failure(path: Path, error: sqlite3.Error) -> Finding:
+    match error.sqlite_errorcode & 0xFF:
+        case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_ERROR:
+            return _damage(path, error)
+        case sqlite3.SQLITE_INTERRUPT:
+            return ok(f"{path} opens, and is too large to check whole.", path=str(path))
+        case sqlite3.SQLITE_BUSY:
+            cure = "If it stays so, end the process that has it open."
+            return warning(f"{path} is locked.", cure, path=str(path))
+    cure = "Check its permissions and the disk."
+    return problem(f"{path} cannot be read: {error}.", cure, path=str(path))
+
+
+def _damage(path: Path, reason: object) -> Finding:
+    cure = "Move it aside. The next command that needs it starts afresh."
+    return problem(f"{path} is damaged: {reason}.", cure, path=str(path))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    give_up = time.monotonic() + _CHECK_SECONDS
+    uri = f"{path.as_uri()}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:
+        database.set_progress_handler(lambda: time.monotonic() > give_up, _STEPS_BETWEEN_LOOKS)
+        yield database

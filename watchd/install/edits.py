@@ -1,0 +1,146 @@
+"""Putting settings or a skill into one file, in memory, and taking them out again."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+
+from watchd.install.document import Document, dotted
+from watchd.install.files import Draft
+from watchd.install.receipts import Receipt, Trace, digest_of
+from watchd.providers.hosts.base import NAME, Item, Keys, Setting
+
+
+class SettingsEdit:
+    def __init__(self, document: Document, receipt: Receipt | None) -> None:
+        self.draft = document
+        self.receipt = deepcopy(receipt) or Receipt(digest=digest_of(document.text))
+        #: What was done, for the user.
+        self.deeds: list[str] = []
+        self._is_untouched = self.receipt.digest == digest_of(document.text)
+        self._made_now: list[Keys] = []
+
+    def apply(self, settings: Sequence[Setting]) -> None:
+        """Also takes back what an earlier install wrote and this one does not want."""
+        self.receipt.created |= not self.draft.exists
+        for trace in list(self.receipt.traces):
+            if not any(_is_trace_of(trace, setting) for setting in settings):
+                self._take_back(trace)
+        for setting in settings:
+            if not self.holds(setting):
+                self._write(setting)
+        if self.draft.splices:
+            self.receipt.splices += self.draft.splices
+            self.receipt.digest = digest_of(self.draft.text)
+            if not self._is_untouched:  # Going back by them would undo somebody else's edit.
+                self.receipt.splices, self.receipt.digest = [], ""
+
+    def revert(self) -> None:
+        exact = self.draft.text
+        for keys in self.receipt.containers:
+            # What others added to it goes too: a server with no command stops its host.
+            if keys[-1] == NAME and self.draft.get(keys) is not UNSET:
+                self.draft.delete(keys)
+                self.deeds.append(f"removed {dotted(keys)}")
+        for trace in self.receipt.traces[::-1]:
+            self._take_back(trace)
+        for keys in reversed(self.receipt.containers):
+            if self.draft.get(keys) in ({}, []):
+                self.draft.delete(keys)
+        if self._is_untouched:
+            for splice in reversed(self.receipt.splices):
+                exact = splice.undo(exact)
+            self.draft.text = exact
+        if self.receipt.created and self.draft.is_blank:
+            self.draft.exists = False
+
+    def holds(self, setting: Setting) -> bool:
+        if isinstance(setting, Item):
+            return setting.value in (self.draft.get(setting.keys, list) or ())
+        value = self.draft.get(setting.keys)
+        return bool(value == setting.value or (setting.suffices and setting.suffices(value)))
+
+    def _write(self, setting: Setting) -> None:
+        keys, value, old = setting.keys, setting.value, self.draft.get(setting.keys)
+        if not isinstance(setting, Item):
+            self._put(keys, value)
+            trace = Trace(keys, value, replaced=old)
+            deed = f"{'added' if old is UNSET else 'replaced'} {dotted(keys)}"
+        else:
+            if old is UNSET:
+                self._put(keys, [value])
+                self._note_container(keys)
+            else:
+                self.draft.put((*keys, len(old)), value)
+            trace = Trace(keys, value, is_item=True)
+            deed = f"added {_label(value)} to {dotted(keys)}"
+        for earlier in [each for each in self.receipt.traces if _is_trace_of(each, setting)]:
+            self.receipt.traces.remove(earlier)
+            if earlier.value == old:
+                trace.replaced = earlier.replaced
+        self.receipt.traces.append(trace)
+        own = [made for made in self._made_now if made[-1] == NAME and made == keys[: len(made)]]
+        self.deeds.append(f"added {dotted(own[0])}" if own else deed)
+
+    def _put(self, keys: Keys, value: Any) -> None:
+        """With whatever tables are missing on the way."""
+        parent = keys[:-1]
+        if parent and self.draft.get(parent) is UNSET:
+            self._put(parent, {keys[-1]: value})
+            self._note_container(parent)
+        else:
+            self.draft.put(keys, value)
+
+    def _note_container(self, keys: Keys) -> None:
+        self._made_now.append(keys)
+        if keys not in self.receipt.containers:
+            self.receipt.containers.append(keys)
+
+    def _take_back(self, trace: Trace) -> None:
+        """Unless the user has changed it since, which makes it theirs."""
+        self.receipt.traces.remove(trace)
+        value, name = self.draft.get(trace.keys), dotted(trace.keys)
+        if trace.is_item:
+            if isinstance(value, list) and trace.value in value:
+                self.draft.delete((*trace.keys, value.index(trace.value)))
+                self.deeds.append(f"removed {_label(trace.value)} from {name}")
+        elif value == trace.value and trace.replaced is UNSET:
+            self.draft.delete(trace.keys)
+            self.deeds.append(f"removed {name}")
+        elif value == trace.value:
+            self.draft.put(trace.keys, trace.replaced)
+            self.deeds.append(f"restored {name}")
+
+
+class SkillEdit:
+    """A whole file, which is ccwatch's for as long as nobody else has changed it."""
+
+    def __init__(self, path: Path, receipt: Receipt | None) -> None:
+        self.draft = Draft(path)
+        self.receipt = deepcopy(receipt) or Receipt()
+        self.deeds: list[str] = []
+        #: Somebody else's text is there, and stays.
+        self.is_foreign = self.draft.exists and self.receipt.digest != digest_of(self.draft.text)
+
+    def apply(self, text: str) -> None:
+        if self.draft.text == text:
+            self.is_foreign = False
+        elif not self.is_foreign:
+            self.deeds.append("updated the skill" if self.draft.exists else "added the skill")
+            self.draft.text, self.draft.exists = text, True
+            self.receipt = Receipt(created=True, digest=digest_of(text))
+
+    def revert(self) -> None:
+        if self.draft.exists and not self.is_foreign:
+            self.deeds.append("removed the skill")
+            self.draft.exists = False
+
+
+def _is_trace_of(trace: Trace, setting: Setting) -> bool:
+    return trace.keys == setting.keys and (not trace.is_item or trace.value == setting.value)
+
+
+def _label(value: object) -> str:
+    return value if isinstance(value, str) else "an entry"

@@ -1,0 +1,117 @@
+"""Carrying out the plans. A host gets all of its changes or none, whatever befalls the others."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from watchd.config import Home
+from watchd.errors import Unavailable, WatchError
+from watchd.install import files
+from watchd.install.launcher import this_launcher
+from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
+from watchd.install.receipts import Ledger, Receipts
+from watchd.install.scopes import hosts_found, hosts_in
+from watchd.launch import locked
+from watchd.providers.hosts.base import Host, Scope
+
+Json = dict[str, Any]
+Planner = Callable[[Host, Receipts | None], Plan]
+
+_LOCK_SECONDS = 30.0
+
+
+def ledger_path(home: Home) -> Path:
+    return home.path / "installed.json"
+
+
+def install(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
+    hosts = hosts_in(scope, names) if names else hosts_found(scope)
+    launcher = this_launcher(scope)
+    reports = _run(home, hosts, lambda host, known: plan_install(host, launcher, known), dry_run)
+    for host, report in zip(hosts, reports, strict=True):
+        if "error" not in report:
+            report["notes"] += host.advice(home.signals_db.parent)
+        if dry_run:
+            report["samples"] = {str(path): text for path, text in samples(host, launcher).items()}
+    return {"dry_run": dry_run, "command": launcher.command, "hosts": reports}
+
+
+def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
+    reports = _run(home, hosts_in(scope, names), plan_uninstall, dry_run)
+    told = [each for each in reports if names or any(map(each.get, ("changes", "notes", "error")))]
+    return {"dry_run": dry_run, "hosts": told}
+
+
+def _run(home: Home, hosts: Sequence[Host], planner: Planner, dry_run: bool) -> list[Json]:
+    reports = []
+    with ExitStack() as stack:
+        ledger = Ledger.load(ledger_path(home)) if dry_run else stack.enter_context(_held(home))
+        for host in hosts:
+            report: Json = {"host": host.name, "title": host.title, "changes": [], "notes": []}
+            try:
+                plan = planner(host, ledger.installs.get(str(host.server_file)))
+                if not dry_run:
+                    _carry_out(plan, host, ledger, ledger_path(home))
+                report |= {"changes": list(map(_described, plan.changes)), "notes": plan.notes}
+            except WatchError as error:
+                report |= error.as_json()
+            reports.append(report)
+    return reports
+
+
+def _carry_out(plan: Plan, host: Host, ledger: Ledger, path: Path) -> None:
+    key, private = str(host.server_file), host.scope.project is None
+
+    def record(receipts: Receipts | None) -> None:
+        if receipts is None:
+            ledger.installs.pop(key, None)
+        else:
+            ledger.installs[key] = receipts
+        ledger.save(path)
+
+    with ExitStack() as undo:
+        undo.callback(record, ledger.installs.get(key))
+        for edit in plan.changes:
+            ledger.folders += map(str, files.missing_folders(edit.draft.path))
+        if plan.receipts:  # First, so that a crash leaves nothing that is not on record.
+            record(plan.receipts)
+        for edit in plan.changes:
+            edit.draft.save(private=private)
+            undo.callback(files.write, edit.draft.path, edit.draft.original, private=private)
+        record(plan.receipts)
+        undo.pop_all()
+
+
+@contextmanager
+def _held(home: Home) -> Iterator[Ledger]:
+    """The ledger, under a lock. Afterwards no folder that was made is left empty."""
+    lock, signals = home.path / "install.lock", home.signals_db.parent
+    with ExitStack() as stack:
+        made = files.missing_folders(home.signals_db)
+        try:
+            home.create()
+            signals.mkdir(mode=0o700, exist_ok=True)  # A sandbox can be given only what exists.
+            stack.enter_context(locked(lock, _LOCK_SECONDS))
+        except TimeoutError:
+            raise Unavailable("Another install is running. Try again when it ends.") from None
+        except OSError as error:
+            raise files.unwritable(home.path, error) from None
+        ledger = Ledger.load(ledger_path(home))
+        ledger.folders += map(str, made)
+        yield ledger
+        if not ledger.installs:
+            lock.unlink(missing_ok=True)
+        for folder in sorted(ledger.folders, key=len, reverse=True):
+            if not (ledger.installs and folder == os.path.realpath(signals)):
+                with suppress(OSError):
+                    os.rmdir(folder)
+        ledger.folders = sorted(filter(os.path.isdir, set(ledger.folders)))
+        ledger.save(ledger_path(home))
+
+
+def _described(edit: Edit) -> Json:
+    draft = edit.draft
+    action = "create" if draft.original is None else "change" if draft.exists else "delete"
+    return {"path": str(draft.path), "action": action, "details": list(dict.fromkeys(edit.deeds))}

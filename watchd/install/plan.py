@@ -1,0 +1,139 @@
+"""All that installing or uninstalling would change for one host. Nothing is written here."""
+
+import shlex
+from collections import defaultdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from watchd.errors import InvalidArgument
+from watchd.install.document import Document, dotted
+from watchd.install.edits import SettingsEdit, SkillEdit
+from watchd.install.launcher import PASSED_VARIABLES
+from watchd.install.receipts import Receipt, Receipts, Trace, digest_of
+from watchd.providers.hosts.base import NAME, SERVE, Host, Item, Launcher, Setting
+
+SKILL_FILE = "SKILL.md"
+
+Edit = SettingsEdit | SkillEdit
+
+
+class Plan(NamedTuple):
+    edits: list[Edit]
+    #: What to remember of the host afterwards. None is nothing at all.
+    receipts: Receipts | None
+    notes: list[str]
+
+    @property
+    def changes(self) -> list[Edit]:
+        return [edit for edit in self.edits if edit.draft.is_changed]
+
+
+def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> Plan:
+    server = _open(host, host.server_file).get(host.server_keys, dict)
+    if server and _launcher_in(server) is None and server.keys() & {"command", "url"}:
+        raise InvalidArgument(
+            f"{dotted(host.server_keys)} in {host.server_file} does not run `ccwatch {SERVE}`, "
+            "so it was left alone. Rename or remove it, and try again."
+        )
+    known, wanted = receipts or {}, _settings_by_file(host, launcher)
+    edits: list[Edit] = []
+    for path in dict.fromkeys([*wanted, *map(Path, known)]):
+        if path.name != SKILL_FILE:
+            edits.append(edit := SettingsEdit(_open(host, path), known.get(str(path))))
+            edit.apply(wanted[path])
+    notes = []
+    if skill_file := _skill_file(host):
+        edits.append(skill := SkillEdit(skill_file, known.get(str(skill_file))))
+        skill.apply(skill_text(launcher))
+        if skill.is_foreign:
+            notes.append(f"{skill_file} has your own text, and stays. Delete it to get the skill.")
+    changed = {str(edit.draft.path): edit.receipt for edit in edits if edit.draft.is_changed}
+    return Plan(edits, known | changed if changed else receipts, notes)
+
+
+def plan_uninstall(host: Host, receipts: Receipts | None) -> Plan:
+    edits: list[Edit] = []
+    notes = []
+    for name, receipt in (_recognised(host) if receipts is None else receipts).items():
+        path = Path(name)
+        if path.name == SKILL_FILE:
+            edits.append(skill := SkillEdit(path, receipt))
+            if skill.is_foreign:
+                notes.append(f"{path} has your own text, and stays.")
+        else:
+            edits.append(SettingsEdit(_open(host, path), receipt))
+        edits[-1].revert()
+    opened = {edit.draft.path: edit.draft for edit in edits if isinstance(edit, SettingsEdit)}
+    servers = opened.get(host.server_file) or _open(host, host.server_file)
+    if _launcher_in(servers.get(host.server_keys)) is None:
+        return Plan(edits, None, notes)
+    notes.append(f"{dotted(host.server_keys)} was in {host.server_file} before install, and stays.")
+    return Plan(edits, {}, notes)  # So that a second uninstall does not take it for its own.
+
+
+def registered_launcher(host: Host) -> Launcher | None:
+    return _launcher_in(_open(host, host.server_file).get(host.server_keys))
+
+
+def has_plugin(host: Host) -> bool:
+    switch = host.plugin_switch
+    return switch is not None and _open(host, switch.path).get(switch.keys) == switch.value
+
+
+def samples(host: Host, launcher: Launcher) -> dict[Path, str]:
+    """Each file as it would be with nothing else in it."""
+    texts = {}
+    for path, settings in _settings_by_file(host, launcher).items():
+        edit = SettingsEdit(Document(path, blank=True), None)
+        edit.apply(settings)
+        texts[path] = edit.draft.text
+    if skill_file := _skill_file(host):
+        texts[skill_file] = skill_text(launcher)
+    return texts
+
+
+def skill_text(launcher: Launcher) -> str:
+    text = files(__package__).joinpath(SKILL_FILE).read_text(encoding="utf-8")
+    command = shlex.join(launcher.command)
+    return f"{text}\nIf the shell does not find `ccwatch`, run it as `{command}`.\n"
+
+
+def _recognised(host: Host) -> Receipts:
+    """With no record, as in a fresh clone of a project: what would go with the server there."""
+    if (launcher := registered_launcher(host)) is None:
+        return {}
+    receipts = {}
+    for path, settings in _settings_by_file(host, launcher).items():
+        items = [each for each in settings if isinstance(each, Item)]
+        receipts[str(path)] = Receipt(
+            traces=[Trace(item.keys, item.value, is_item=True) for item in items],
+            containers=[host.server_keys] if path == host.server_file else [],
+        )
+    if skill_file := _skill_file(host):
+        receipts[str(skill_file)] = Receipt(digest=digest_of(skill_text(launcher)))
+    return receipts
+
+
+def _launcher_in(server: Any) -> Launcher | None:
+    match server:
+        case {"command": str(program), "args": [*arguments, last]} if last == SERVE:
+            env = server["env"] if isinstance(server.get("env"), dict) else {}
+            passed = {name: str(env[name]) for name in PASSED_VARIABLES if name in env}
+            return Launcher((program, *map(str, arguments)), passed)
+    return None
+
+
+def _settings_by_file(host: Host, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
+    by_file = defaultdict(list)
+    for setting in host.settings(launcher):
+        by_file[setting.path].append(setting)
+    return by_file
+
+
+def _skill_file(host: Host) -> Path | None:
+    return host.skills_folder / NAME / SKILL_FILE if host.skills_folder else None
+
+
+def _open(host: Host, path: Path) -> Document:
+    return Document(path, trailing_commas=host.takes_trailing_commas)

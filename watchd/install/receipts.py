@@ -1,0 +1,85 @@
+"""The record of what ``install`` wrote, by which ``uninstall`` takes back that and no more."""
+
+import hashlib
+from itertools import takewhile
+from operator import eq
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from watchd.errors import Unavailable
+from watchd.install import files
+from watchd.providers.hosts.base import Keys
+
+
+class Trace(Struct, omit_defaults=True):
+    """One key that was set, or one item that was added to a list."""
+
+    keys: Keys
+    value: Any
+    is_item: bool = False
+    replaced: Any = UNSET
+
+
+class Splice(Struct, array_like=True):
+    """Turns a text back into the one before an edit, and holds none of what the two share."""
+
+    start: int
+    end: int
+    earlier: str
+
+    @classmethod
+    def between(cls, old: str, new: str) -> Self:
+        start = _shared_start(old, new)
+        shared_end = _shared_start(old[start:][::-1], new[start:][::-1])
+        return cls(start, len(new) - shared_end, old[start : len(old) - shared_end])
+
+    def undo(self, text: str) -> str:
+        return text[: self.start] + self.earlier + text[self.end :]
+
+
+class Receipt(Struct, omit_defaults=True):
+    """For one file."""
+
+    created: bool = False
+    traces: list[Trace] = []
+    #: The tables and lists that were made to hold the traces, outermost first.
+    containers: list[Keys] = []
+    #: Of the text as it was left. While that holds, ``splices`` lead back to the very bytes.
+    digest: str = ""
+    splices: list[Splice] = []
+
+
+#: By the path of each file.
+Receipts = dict[str, Receipt]
+
+
+class Ledger(Struct):
+    #: By the path of the file that names the server.
+    installs: dict[str, Receipts] = {}
+    #: Those that were made. Hosts share some, so they are no one host's.
+    folders: list[str] = []
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        data = files.read(path)
+        try:
+            return cls() if data is None else msgspec.json.decode(data, type=cls)
+        except msgspec.DecodeError as error:
+            raise Unavailable(
+                f"{path} is damaged ({error}). Move it aside: without it, `ccwatch uninstall` "
+                "removes the entries that it recognises."
+            ) from None
+
+    def save(self, path: Path) -> None:
+        files.write(path, msgspec.json.encode(self) if self.installs else None, private=True)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _shared_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -1,0 +1,50 @@
+"""Whose settings are meant, and which hosts."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from watchd.errors import InvalidArgument, NotFound
+from watchd.providers.hosts import HOSTS
+from watchd.providers.hosts.base import Host, Scope
+
+
+def user_scope() -> Scope:
+    return Scope(Path.home(), os.environ)
+
+
+def project_scope() -> Scope:
+    """The git work tree that holds the current directory, or else that directory."""
+    scope = user_scope()
+    try:
+        here = Path.cwd()
+    except OSError:
+        raise InvalidArgument("The current directory is gone. Change to the project.") from None
+    # A home under git is no project: there, a project's files would be the user's own.
+    home = Path(os.path.realpath(scope.home))
+    if here == home:
+        raise InvalidArgument("This is your home. Change to the project, or leave out --project.")
+    candidates = (each for each in (here, *here.parents) if not home.is_relative_to(each))
+    project = next((each for each in candidates if os.path.exists(each / ".git")), here)
+    return scope._replace(project=project)
+
+
+def hosts_in(scope: Scope, names: Sequence[str] = ()) -> list[Host]:
+    """Those named, or else all that can have settings there."""
+    if not names:
+        return [kind(scope) for kind in HOSTS.values() if kind.has_projects or not scope.project]
+    hosts = [HOSTS[name](scope) for name in dict.fromkeys(names)]
+    for host in hosts:
+        if scope.project and not host.has_projects:
+            raise InvalidArgument(f"{host.title} has no project settings. Leave out --project.")
+    return hosts
+
+
+def hosts_found(scope: Scope) -> list[Host]:
+    candidates = hosts_in(scope)
+    if found := [host for host in candidates if host.is_found]:
+        return found
+    raise NotFound(
+        f"No agent was found in {', '.join(str(host.root) for host in candidates)} or on PATH. "
+        f"Start one once, or name it: ccwatch install {'|'.join(h.name for h in candidates)}."
+    )

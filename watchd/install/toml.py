@@ -1,0 +1,67 @@
+"""Changing one value in TOML, with tomlkit, and keeping the comments that it would drop."""
+
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import tomlkit
+
+Route = Sequence[str | int]
+
+
+def load(text: str) -> Any:
+    """Raises ValueError, which names the line."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        last_line = f"line {len(text.splitlines())}"
+        raise ValueError(str(error).replace("end of document", last_line)) from None
+
+
+def put(text: str, route: Route, value: object) -> str:
+    """Replace what is at ``route``, or add it to the end of its container, which must exist."""
+    *parents, key = route
+    if isinstance(value, dict) and len(route) <= 2:
+        # At the end, a new section parts no comment from its subject and captures no other key.
+        section = tomlkit.dumps(reduce(lambda inner, name: {name: inner}, reversed(route), value))
+        gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
+        with suppress(ValueError):  # Its parent is an inline table, which takes no section.
+            load(appended := text + gap + section)
+            return appended
+    document = tomlkit.parse(text)
+    container: Any = reduce(getitem, parents, document)  # type: ignore[arg-type]
+    if isinstance(key, int):
+        container.append(_inline(value))
+    else:
+        container[key] = _inline(value)
+    return document.as_string()
+
+
+def delete(text: str, route: Route) -> str:
+    document = tomlkit.parse(text)
+    container: Any = reduce(getitem, route[:-1], document)  # type: ignore[arg-type]
+    del container[route[-1]]
+    shorter = _with_comments_of(text, document.as_string())
+    return shorter if text.endswith("\n\n") or not shorter.endswith("\n\n") else shorter[:-1]
+
+
+def _inline(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """To tomlkit, the comment above a section belongs to the section before, and goes with it."""
+    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    kept = []
+    for _, *spans in SequenceMatcher(None, old_lines, new_lines, autojunk=False).get_opcodes():
+        was, now = old_lines[spans[0] : spans[1]], new_lines[spans[2] : spans[3]]
+        kept += now or [line for line in was if line.lstrip().startswith("#")]
+    return "".join(kept)

@@ -1,0 +1,64 @@
+"""Registering with Codex."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from watchd.providers.hosts.base import HOME_VARIABLE, Host, Item, Key, Launcher, Setting
+from watchd.providers.hosts.claude import ClaudeCode
+
+_ROOT_VARIABLE = "CODEX_HOME"
+LONGEST_WAIT_SECONDS = 7200
+_TOOL_TIMEOUT_SECONDS = LONGEST_WAIT_SECONDS + 60
+_STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
+
+
+class Codex(Host):
+    name = "codex"
+    title = "Codex"
+    programs = ("codex",)
+    root_variable = _ROOT_VARIABLE
+    servers_key = "mcp_servers"
+    server_fields: ClassVar[Mapping[str, Any]] = {}
+
+    @property
+    def root(self) -> Path:
+        return self.scope.folder(_ROOT_VARIABLE) or self.scope.home / ".codex"
+
+    @property
+    def server_file(self) -> Path:
+        return (self.scope.project / ".codex" if self.scope.project else self.root) / "config.toml"
+
+    @property
+    def skills_folder(self) -> Path:
+        return (self.scope.project or self.scope.home) / ".agents" / "skills"
+
+    def settings(self, launcher: Launcher) -> Iterator[Setting]:
+        yield from super().settings(launcher)
+        file, server = self.server_file, self.server_keys
+        yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
+        yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
+        # Without this, `codex exec` rejects every tool that is not read-only.
+        yield Key(file, (*server, "default_tools_approval_mode"), "approve")
+        # Codex gives a server only the variables that are named here.
+        for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
+            yield Item(file, (*server, "env_vars"), variable)
+
+    def advice(self, signals_folder: Path) -> Iterator[str]:
+        if self.scope.project:
+            yield "Codex reads a project's settings only once you have trusted the project."
+        folder = json.dumps(str(signals_folder), ensure_ascii=False)
+        yield (
+            "The MCP tool sends signals as things are. To let Codex's sandboxed shell send them "
+            f"too, add this to {self.server_file} yourself:\n"
+            f"  [sandbox_workspace_write]\n  writable_roots = [{folder}]"
+        )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+def _outlasts_any_wait(seconds: object) -> bool:
+    return isinstance(seconds, int | float) and seconds > LONGEST_WAIT_SECONDS
