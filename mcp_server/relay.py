@@ -11,9 +11,9 @@ import select
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-from watchd.client import SILENCE_SECONDS, Json, connect
+from watchd.client import SILENCE_SECONDS, Connection, Dialler, Json
 from watchd.config import Home
 from watchd.errors import WatchError
 from watchd.wire import MAX_LINE_BYTES, frame
@@ -23,109 +23,128 @@ STAMP = "ccwatch/call"
 _STDIN, _STDOUT = 0, 1
 _REPEATED_HANDSHAKE = "ccwatch-handshake"
 _PARENT_POLL_SECONDS = 1.0
-_FAREWELL_SECONDS = 5.0
-_QUICK_LOSSES = 8
-_QUICK_SECONDS = 2.0
+_FAREWELL_SECONDS = 30.0
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 
 
-class Link(NamedTuple):
-    """The descriptors of a server of the tools."""
-
-    incoming: int
-    outgoing: int
-    pings: bool
-
-
 class _Lines:
-    def __init__(self, descriptor: int, handle: Callable[[bytes], None]) -> None:
+    def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self._handle = handle
+        self.ended = False
         self._partial = bytearray()
 
-    def pump(self) -> bool:
-        """Handle the whole lines that have arrived. False at the end of input."""
+    def read(self) -> list[bytes]:
+        """The whole lines that have arrived."""
         try:
             data = os.read(self.descriptor, 1 << 16)
+        except BlockingIOError:
+            return []
         except OSError:
-            return False
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            line, self._partial = bytes(self._partial + end), bytearray()
-            if line.strip():
-                self._handle(line)
-        self._partial += rest
-        return bool(data)
+            data = b""
+        self.ended = not data
+        self._partial += data
+        if b"\n" not in data:
+            return []
+        *lines, self._partial = self._partial.split(b"\n")
+        return [bytes(line) for line in lines if line.strip()]
+
+
+class _Link(ExitStack):
+    """The way to a server of the tools: the daemon, or failing that this process."""
+
+    def __init__(self, home: Home, caller: Json, connection: Connection | None) -> None:
+        super().__init__()
+        if connection:
+            self.callback(connection.close)
+            incoming = self._outgoing = connection.socket.fileno()
+        else:
+            from mcp_server.standalone import hosted
+
+            incoming, self._outgoing = self.enter_context(hosted(home, caller))
+        self.lines = _Lines(incoming)
+        self.opened_at = self._heard_at = time.monotonic()
+        self._pings = connection is not None
+        if connection:
+            self.send({"method": "mcp", "caller": caller})
+
+    @property
+    def lost(self) -> bool:
+        silent = self._pings and time.monotonic() - self._heard_at > SILENCE_SECONDS
+        return silent or self.lines.ended
+
+    def read(self) -> list[bytes]:
+        self._heard_at = time.monotonic()
+        return self.lines.read()
+
+    def send(self, message: Json) -> None:
+        with suppress(OSError):  # `lost` will say so.
+            _write(self._outgoing, frame(message), lambda: self.lost)
 
 
 class Relay:
+    """It connects only while it owes an answer, so an idle agent does not revive a daemon."""
+
     def __init__(self, home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
         self._home = home
         self._caller = caller
-        self._daemon_command = daemon_command
+        self._dialler = Dialler(home, daemon_command)
+        self._link: _Link | None = None
         self._handshake: list[Json] = []
         self._unanswered: dict[str, Json] = {}
-        self._agent = _Lines(_STDIN, self._from_agent)
+        self._agent = _Lines(_STDIN)
         self._parent = os.getppid()
 
     def run(self) -> None:
         """Returns when the agent has gone."""
-        losses = 0
-        with suppress(BrokenPipeError):
-            while True:
-                with ExitStack() as stack:
-                    self._link = self._open(stack, try_daemon=losses < _QUICK_LOSSES)
-                    began = time.monotonic()
-                    self._catch_up()
-                    if not self._carry():
-                        return
-                losses = losses + 1 if time.monotonic() - began < _QUICK_SECONDS else 0
+        try:
+            with suppress(BrokenPipeError):
+                while not (self._agent.ended or self._is_orphan()):
+                    self._carry(_STDIN)
+                # Piped input ends before its answers come. Only a wait is not worth staying for.
+                give_up = time.monotonic() + _FAREWELL_SECONDS
+                while not all(map(_is_wait, self._unanswered.values())):
+                    if self._is_orphan() or time.monotonic() > give_up:
+                        break
+                    self._carry()
+        finally:
+            self._disconnect()
 
-    def _open(self, stack: ExitStack, *, try_daemon: bool) -> Link:
-        with suppress(WatchError, OSError):  # Bad settings stop the daemon, but need not stop this.
-            if try_daemon and (connection := connect(self._home, self._daemon_command)):
-                stack.callback(connection.close)
-                connection.socket.sendall(frame({"method": "mcp", "caller": self._caller}))
-                connection.socket.setblocking(True)
-                return Link(connection.socket.fileno(), connection.socket.fileno(), pings=True)
+    def _is_orphan(self) -> bool:
+        return os.getppid() != self._parent
 
-        from mcp_server.standalone import hosted
+    def _carry(self, *sources: int) -> None:
+        if self._unanswered and not self._link:
+            self._connect()
+        if link := self._link:
+            sources = (*sources, link.lines.descriptor)
+        ready = select.select(sources, [], [], _PARENT_POLL_SECONDS)[0]
+        if link:
+            answers = link.read() if link.lines.descriptor in ready else []
+            if link.lost:
+                self._dialler.note_loss(link.opened_at)
+                self._disconnect()
+            for line in answers:
+                self._from_server(line)
+        if _STDIN in ready:
+            for line in self._agent.read():
+                self._from_agent(line)
 
-        return Link(*stack.enter_context(hosted(self._home, self._caller)), pings=False)
-
-    def _catch_up(self) -> None:
+    def _connect(self) -> None:
+        connection = None
+        with suppress(WatchError):  # Bad settings stop the daemon, but need not stop this.
+            connection = self._dialler.connect()
+        link = self._link = _Link(self._home, self._caller, connection)
         for message in self._handshake:
-            if _key(message) not in self._unanswered:
-                self._to_server(
-                    message | {"id": _REPEATED_HANDSHAKE} if "id" in message else message
-                )
+            answered = "id" in message and _key(message) not in self._unanswered
+            link.send(message | {"id": _REPEATED_HANDSHAKE} if answered else message)
         for message in self._unanswered.values():
-            self._to_server(message)
+            if message not in self._handshake:
+                link.send(message)
 
-    def _carry(self) -> bool:
-        """True if the server was lost, and False if the agent was."""
-        server = _Lines(self._link.incoming, self._from_server)
-        heard_at = time.monotonic()
-        while os.getppid() == self._parent:
-            ready = select.select([_STDIN, server.descriptor], [], [], _PARENT_POLL_SECONDS)[0]
-            if server.descriptor in ready:
-                heard_at = time.monotonic()
-                if not server.pump():
-                    return True
-            elif self._link.pings and time.monotonic() - heard_at > SILENCE_SECONDS:
-                return True
-            if _STDIN in ready and not self._agent.pump():
-                self._finish(server)
-                break
-        return False
-
-    def _finish(self, server: _Lines) -> None:
-        """Piped input ends before its answers come. Only a wait is not worth staying for."""
-        give_up = time.monotonic() + _FAREWELL_SECONDS
-        while not all(map(_is_wait, self._unanswered.values())):
-            left = max(0.0, give_up - time.monotonic())
-            if not (select.select([server.descriptor], [], [], left)[0] and server.pump()):
-                return
+    def _disconnect(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            link.close()
 
     def _from_agent(self, line: bytes) -> None:
         try:
@@ -145,13 +164,16 @@ class Relay:
             return
         if method == "initialize":
             self._handshake = [message]
+            # A link keeps the era of its first request, which may have been only a probe.
+            self._disconnect()
         elif method == "notifications/initialized":
             self._handshake[1:] = [message]
         elif method == "notifications/cancelled":
             self._unanswered.pop(json.dumps(params.get("requestId")), None)
         if method and "id" in message:
             self._unanswered[_key(message)] = message
-        self._to_server(message)
+        if self._link:
+            self._link.send(message)
 
     def _from_server(self, line: bytes) -> None:
         message = json.loads(line)
@@ -159,11 +181,11 @@ class Relay:
             if message.get("id") == _REPEATED_HANDSHAKE:
                 return
             self._unanswered.pop(_key(message), None)
-        _write(_STDOUT, line + b"\n")
+            self._dialler.note_answer()
+        self._to_agent(line + b"\n")
 
-    def _to_server(self, message: Json) -> None:
-        with suppress(OSError):  # Reading notices the loss.
-            _write(self._link.outgoing, frame(message))
+    def _to_agent(self, data: bytes) -> None:
+        _write(_STDOUT, data, self._is_orphan)
 
     def _refuse(self, message: Json | None, code: int, reason: str) -> None:
         """The SDK would drop such a request, and leave its sender waiting."""
@@ -174,7 +196,7 @@ class Relay:
             result = {"content": [text], "structuredContent": error, "isError": True}
             reply = {"result": result | {"resultType": "complete"}}
         if message is None or "id" in message:
-            _write(_STDOUT, frame({"jsonrpc": "2.0", "id": message and message["id"], **reply}))
+            self._to_agent(frame({"jsonrpc": "2.0", "id": message and message["id"], **reply}))
 
 
 def _problem_with(message: Json) -> str | None:
@@ -200,8 +222,12 @@ def _dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _write(descriptor: int, data: bytes) -> None:
-    while data:
-        select.select([], [descriptor], [])  # The agent's pipe may be non-blocking.
-        with suppress(BlockingIOError):
-            data = data[os.write(descriptor, data) :]
+def _write(descriptor: int, data: bytes, in_vain: Callable[[], bool]) -> None:
+    """In pieces that a pipe takes at once, so that a reader who never reads cannot hold it."""
+    left = memoryview(data)
+    while left:
+        if select.select([], [descriptor], [], _PARENT_POLL_SECONDS)[1]:
+            with suppress(BlockingIOError):
+                left = left[os.write(descriptor, left[: select.PIPE_BUF]) :]
+        elif in_vain():
+            raise BrokenPipeError

@@ -19,7 +19,6 @@ OnProgress = Callable[[Json], None]
 
 SILENCE_SECONDS = 3 * PING_SECONDS
 _HELLO_SECONDS = 5.0
-# A daemon that dies this often, this soon, may be dying of the request.
 _QUICK_LOSSES = 8
 _QUICK_SECONDS = 2.0
 
@@ -126,6 +125,33 @@ def _attempt(home: Home) -> Connection | None:
         return None
 
 
+class Dialler:
+    """Reaches one daemon after another, until they die so fast that the request may be why."""
+
+    def __init__(self, home: Home, daemon_command: Sequence[str]) -> None:
+        self._home = home
+        self._daemon_command = daemon_command
+        self._lost_one = False
+        self._quick_losses = 0
+
+    def connect(self) -> Connection | None:
+        if self._quick_losses >= _QUICK_LOSSES:
+            return None
+        try:
+            return connect(self._home, self._daemon_command)
+        except WatchError:
+            if self._lost_one:  # Settings that have gone bad must not end a wait under way.
+                return None
+            raise
+
+    def note_loss(self, in_use_since: float) -> None:
+        quick = time.monotonic() - in_use_since < _QUICK_SECONDS
+        self._lost_one, self._quick_losses = True, self._quick_losses + 1 if quick else 0
+
+    def note_answer(self) -> None:
+        self._quick_losses = 0
+
+
 class Client(ExitStack):
     """Calls the daemon, or ``in_process`` where there can be none. Any call may be repeated."""
 
@@ -139,7 +165,7 @@ class Client(ExitStack):
         super().__init__()
         self.home = home
         self._caller = caller
-        self._daemon_command = daemon_command
+        self._dialler = Dialler(home, daemon_command)
         self._in_process = in_process
         self._engine: Engine | None = None
         self._connection = self.enter_context(ExitStack())
@@ -150,19 +176,21 @@ class Client(ExitStack):
             if on_progress:
                 on_progress(progress)
 
-        losses = 0
         while True:
-            self._engine = self._engine or self._open(try_daemon=losses < _QUICK_LOSSES)
+            self._engine = self._engine or self._open()
             began = time.monotonic()
             try:
-                return self._engine.call(self._caller, method, params, note)
+                result = self._engine.call(self._caller, method, params, note)
             except Lost:
-                losses = losses + 1 if time.monotonic() - began < _QUICK_SECONDS else 0
+                self._dialler.note_loss(began)
                 self._connection.close()
                 self._engine = None
+            else:
+                self._dialler.note_answer()
+                return result
 
-    def _open(self, *, try_daemon: bool) -> Engine:
-        if try_daemon and (connection := connect(self.home, self._daemon_command)):
+    def _open(self) -> Engine:
+        if connection := self._dialler.connect():
             self._connection.callback(connection.close)
             return connection
         return self.enter_context(self._in_process(self.home))
