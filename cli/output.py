@@ -3,8 +3,8 @@
 import os
 import select
 import sys
-from _thread import start_new_thread
-from collections.abc import Sequence
+from _thread import allocate_lock, start_new_thread
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from watchd.errors import WatchError
@@ -59,13 +59,19 @@ def leave_quietly(code: int) -> NoReturn:
     os._exit(code)
 
 
-def leave_with_reader(code: int) -> None:
-    """End as soon as nobody reads the output, even if there is nothing to write."""
+def leave_with_reader(code: int) -> Callable[[], object]:
+    """End as soon as nobody reads the output, even if there is nothing to write.
+
+    Returns what calls this off, for before the last line: its reader may then leave at once.
+    """
+    deciding = allocate_lock()
 
     def watch() -> None:
         poller = select.poll()
         poller.register(sys.stdout, 0)
-        if any(event & (select.POLLERR | select.POLLHUP) for _, event in poller.poll()):
+        gone = any(event & (select.POLLERR | select.POLLHUP) for _, event in poller.poll())
+        if gone and deciding.acquire(blocking=False):
             leave_quietly(code)
 
     start_new_thread(watch, ())
+    return deciding.acquire

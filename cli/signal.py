@@ -21,7 +21,8 @@ from watchd.wire import MAX_BODY_BYTES
 def signal(channel: str, body: str, key: str | None, sender: str | None) -> None:
     """Send BODY to everyone who watches CHANNEL.
 
-    A BODY of - is read from standard input. The signal is on disk when this returns.
+    A BODY of - is read from standard input; put -- before any other that starts with a dash.
+    The signal is on disk when this returns.
     """
     if body == "-":
         body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")

@@ -183,16 +183,16 @@ class _Waiter:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._interrupt)
         unread = Exit.EVENT if self._follow else Exit.NO_READER
-        leave_with_reader(unread)
+        stay = leave_with_reader(unread)
         cursor = first_cursor()
         try:
             while True:
                 result = self._next(engine, cursor)
-                emit(result)
-                if self._signal and result["status"] == "waiting":
-                    return Exit.SIGNALLED + self._signal
                 if (code := self._exit_code(result)) is not None:
+                    stay()
+                    emit(result)
                     return code
+                emit(result)
                 cursor = result["cursor"]
         except BrokenPipeError:
             leave_quietly(unread)
@@ -221,7 +221,7 @@ class _Waiter:
     def _exit_code(self, result: Json) -> int | None:
         """None to go on."""
         if result["status"] == "waiting":
-            return Exit.TIMEOUT
+            return Exit.SIGNALLED + self._signal if self._signal else Exit.TIMEOUT
         if result["status"] != "event":
             return None if self._through_gaps and "cursor" in result else Exit.GAP
         if self._check and not all(map(_went_well, result["events"])):
