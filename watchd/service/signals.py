@@ -4,6 +4,7 @@ import secrets
 from contextlib import suppress
 
 from watchd.errors import InvalidArgument, NotFound, ReadOnly
+from watchd.model import digest
 from watchd.providers.roster import KINDS
 from watchd.service.context import Context
 from watchd.watch.channels import Channels
@@ -25,7 +26,7 @@ class Signals:
         sender: str | None = None,
         attempt: str | None = None,
     ) -> Json:
-        """``attempt`` names one send, so that a client may repeat it when it has no ``key``."""
+        """``attempt`` names one send, so that repeating it posts nothing and answers the same."""
         check_channel(channel)
         if len(body.encode(errors="replace")) > MAX_BODY_BYTES:
             raise InvalidArgument("The body is over 16 KiB. Write it to a file, and send the path.")
@@ -33,14 +34,13 @@ class Signals:
         if key is not None:
             check_name(key, "key")
         claim = await self._sender(context, sender)
+        own_id = f"sig_{digest(channel, key, attempt or secrets.token_hex(16), size=8).hex()}"
         try:
-            stored_key = key or f"\n{attempt or secrets.token_hex(16)}"
-            receipt = await self._channels.store.send(channel, stored_key, body, claim)
+            signal_id = await self._channels.store.send(own_id, channel, key, body, claim)
         except ReadOnly as error:
             raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
         self._channels.ring(channel)
-        duplicate = receipt.duplicate and key is not None
-        return {"signal_id": receipt.signal_id, "channel": channel, "duplicate": duplicate}
+        return {"signal_id": signal_id, "channel": channel, "duplicate": signal_id != own_id}
 
     async def _sender(self, context: Context, name: str | None) -> str | None:
         """Only a claim, so a name that is no session here is passed on as it is."""

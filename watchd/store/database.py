@@ -1,7 +1,9 @@
 """One SQLite file that many processes share, and that a sandbox can still read."""
 
+import errno
 import os
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,7 +16,10 @@ from watchd.config import Home
 from watchd.errors import ReadOnly, Unavailable, WatchError
 
 _BUSY_SECONDS = 30
+_ROLLBACK_POLL_SECONDS = 0.1
+_REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_OLDEST_WRITER = "SELECT oldest_writer FROM meta"
 _CREATE_META = (
     "CREATE TABLE meta (identity BLOB NOT NULL, oldest_writer INTEGER NOT NULL)",
     "INSERT INTO meta VALUES (randomblob(4), 1)",
@@ -31,19 +36,23 @@ class Database:
 
     def __init__(self, home: Home, path: Path, migrations: Sequence[Migration]) -> None:
         self.path = path
-        #: Random, so that a recreated store is told from the old one. Empty while there is none.
-        self.identity = b""
         self._home = home
         self._migrations = migrations
         self._lock = anyio.Lock(fast_acquire=True)
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
-        self._writable = False
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         """No rows if the store does not exist. Reading never creates it."""
-        async with self._using(write=False) as connection:
-            return list(await connection.execute_fetchall(sql, values)) if connection else []
+        give_up = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                async with self._using(write=False) as reader:
+                    return list(await reader.execute_fetchall(sql, values)) if reader else []
+            except Unavailable as error:
+                if not _awaits_rollback(error.__cause__) or time.monotonic() > give_up:
+                    raise
+            await anyio.sleep(_ROLLBACK_POLL_SECONDS)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
@@ -51,6 +60,11 @@ class Database:
         async with self._using(write=True) as connection:
             assert connection is not None
             async with _immediate(connection):
+                [(oldest_writer,)] = await connection.execute_fetchall(_OLDEST_WRITER)
+                if oldest_writer > len(self._migrations):
+                    raise Unavailable(
+                        f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
+                    )
                 yield connection
 
     async def change(self, sql: str, *values: object) -> int:
@@ -58,7 +72,7 @@ class Database:
             return (await connection.execute(sql, values)).rowcount
 
     async def close(self) -> None:
-        connection, self._connection, self.identity = self._connection, None, b""
+        connection, self._connection = self._connection, None
         if connection:
             with anyio.CancelScope(shield=True):
                 await connection.close()
@@ -68,8 +82,7 @@ class Database:
         async with self._lock:
             with anyio.CancelScope(shield=True):
                 try:
-                    stale = self._inode != _inode_of(self.path) or (write and not self._writable)
-                    if stale or self._connection is None:
+                    if self._connection is None or self._inode != _inode_of(self.path):
                         await self.close()
                         await self._open(write=write)
                     yield self._connection
@@ -87,7 +100,7 @@ class Database:
         connection = self._connection = await aiosqlite.connect(
             uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None
         )
-        self._inode, self._writable = _inode_of(self.path), False
+        self._inode = _inode_of(self.path)
         # A journal that stays in place spares each commit two changes to the folder.
         await connection.executescript(
             "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;"
@@ -100,11 +113,6 @@ class Database:
             version = await self._migrate(connection)
         if not version:
             await self.close()
-            return
-        [(self.identity, oldest_writer)] = await connection.execute_fetchall("SELECT * FROM meta")
-        self._writable = oldest_writer <= len(self._migrations)
-        if write and not self._writable:
-            raise ReadOnly(f"A newer ccwatch has changed {self.path}. Upgrade this one to write.")
 
     async def _migrate(self, connection: aiosqlite.Connection) -> int:
         async with _immediate(connection):
@@ -123,7 +131,12 @@ class Database:
             return Unavailable(f"{self.path} is damaged ({reason}). Move it aside to start afresh.")
         if code == sqlite3.SQLITE_BUSY:
             return Unavailable(f"Another process keeps {self.path} locked. End it, and try again.")
-        if write and (code in _REFUSALS or isinstance(error, OSError)):
+        if _awaits_rollback(error):
+            return Unavailable(
+                f"A write to {self.path} was cut short, and cannot be undone from here. "
+                "Run `ccwatch daemon start` outside any sandbox, and try again."
+            )
+        if write and (code in _REFUSALS or getattr(error, "errno", None) in _REFUSED_ERRNOS):
             return ReadOnly(f"Cannot write {self.path}: {reason}.")
         return Unavailable(f"Cannot use {self.path}: {reason}. Check its permissions and the disk.")
 
@@ -137,6 +150,11 @@ async def _immediate(connection: aiosqlite.Connection) -> AsyncIterator[None]:
         await connection.rollback()
         raise
     await connection.commit()
+
+
+def _awaits_rollback(error: BaseException | None) -> bool:
+    """Its writer was killed mid-commit. Whoever next opens it with the right to write mends it."""
+    return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK
 
 
 async def _version_of(connection: aiosqlite.Connection) -> int:

@@ -1,6 +1,5 @@
 """Signals: stored before they are acknowledged, and kept for seven days."""
 
-import secrets
 import time
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,6 +40,17 @@ _READ = """
         WHERE channel = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3) AS found
     ORDER BY found.sequence"""
 
+# A clock may step back, so a signal that looks old stays while an earlier one is young.
+_MARK_PRUNED = """
+    INSERT OR REPLACE INTO pruned
+    SELECT channel, max(sequence) FROM (
+        SELECT channel, sequence, max(at) OVER (PARTITION BY channel ORDER BY sequence) AS latest
+        FROM signals)
+    WHERE latest < ? GROUP BY channel"""
+_DELETE_PRUNED = """
+    DELETE FROM signals
+    WHERE sequence <= (SELECT sequence FROM pruned WHERE pruned.channel = signals.channel)"""
+
 
 class Signal(NamedTuple):
     sequence: int
@@ -59,18 +69,14 @@ class Page(NamedTuple):
     signals: list[Signal]
 
 
-class Receipt(NamedTuple):
-    signal_id: str
-    duplicate: bool
-
-
 @dataclass(eq=False)
 class _Send:
+    id: str
     channel: str
     key: str
     body: str
     sender: str | None
-    result: Receipt | WatchError | None = None
+    result: str | WatchError | None = None
 
 
 class SignalStore:
@@ -84,9 +90,11 @@ class SignalStore:
             async with self.database.transaction():
                 pass
 
-    async def send(self, channel: str, key: str, body: str, sender: str | None) -> Receipt:
-        """Sends that arrive during a commit share the next one."""
-        send = _Send(channel, key, body, sender)
+    async def send(
+        self, signal_id: str, channel: str, key: str | None, body: str, sender: str | None
+    ) -> str:
+        """The id of the first signal with that key. Sends that arrive together share a commit."""
+        send = _Send(signal_id, channel, key or f"\n{signal_id}", body, sender)
         self._queue.append(send)
         with anyio.CancelScope(shield=True):
             async with self._committing:
@@ -113,13 +121,8 @@ class SignalStore:
         if not await self.database.query("SELECT 1 FROM signals WHERE at < ? LIMIT 1", cutoff):
             return
         async with self.database.transaction() as connection:
-            await connection.execute(
-                """INSERT INTO pruned
-                   SELECT channel, max(sequence) FROM signals WHERE at < ? GROUP BY channel
-                   ON CONFLICT DO UPDATE SET sequence = max(sequence, excluded.sequence)""",
-                (cutoff,),
-            )
-            await connection.execute("DELETE FROM signals WHERE at < ?", (cutoff,))
+            await connection.execute(_MARK_PRUNED, (cutoff,))
+            await connection.execute(_DELETE_PRUNED)
 
     async def _commit_queue(self) -> None:
         batch, self._queue = self._queue, []
@@ -132,19 +135,18 @@ class SignalStore:
             send.result = result
 
 
-async def _insert(connection: aiosqlite.Connection, send: _Send) -> Receipt | WatchError:
-    signal_id = f"sig_{secrets.token_hex(8)}"
+async def _insert(connection: aiosqlite.Connection, send: _Send) -> str | WatchError:
     inserted = await connection.execute(
         "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
-        (signal_id, send.channel, send.key, send.body, send.sender, time.time()),
+        (send.id, send.channel, send.key, send.body, send.sender, time.time()),
     )
     if inserted.rowcount:
-        return Receipt(signal_id, duplicate=False)
+        return send.id
     [(first_id, first_body)] = await connection.execute_fetchall(
         "SELECT id, body FROM signals WHERE channel = ? AND key = ?", (send.channel, send.key)
     )
     if first_body == send.body:
-        return Receipt(first_id, duplicate=True)
+        return str(first_id)
     return IdempotencyConflict(
         f"The key {quoted(send.key)} was already used on {quoted(send.channel)} with another "
         "body. Send the same body to repeat that signal, or use a new key.",
