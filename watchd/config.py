@@ -10,6 +10,7 @@ from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, Unavailable, quoted
 
 _ADDRESS_BYTES = 103
+_KEYS = {"daemon": ("idle_exit",)}
 
 
 class Home:
@@ -21,6 +22,7 @@ class Home:
         self.socket = path / "daemon.sock"
         self.daemon_lock = path / "daemon.lock"
         self.start_lock = path / "start.lock"
+        self.keeper_lock = path / "keeper.lock"
         self.log = path / "daemon.log"
         self.state_db = path / "state.db"
         self.signals_db = path / "signals" / "signals.db"
@@ -59,7 +61,9 @@ class Settings(NamedTuple):
 
     @classmethod
     def load(cls, home: Home) -> "Settings":
-        daemon = _table(_read_toml(home.config), "daemon", {"idle_exit"}, home.config)
+        document = _read_toml(home.config)
+        _check_keys(document, home.config)
+        daemon = document.get("daemon", {})
         if "idle_exit" not in daemon:
             return cls()
         name = f"daemon.idle_exit in {home.config}"
@@ -86,13 +90,14 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InvalidArgument(f"{path} is not valid TOML: {where}. Correct that line.") from None
 
 
-def _table(document: dict[str, Any], name: str, keys: set[str], path: Path) -> dict[str, Any]:
-    table = document.get(name, {})
-    allowed = ", ".join(sorted(keys))
-    if not isinstance(table, dict) or keys & document.keys():
-        raise InvalidArgument(f"In {path}, put {allowed} under a line that reads [{name}].")
-    if unknown := sorted(table.keys() - keys):
-        raise InvalidArgument(
-            f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. Use one of: {allowed}."
-        )
-    return table
+def _check_keys(document: dict[str, Any], path: Path) -> None:
+    """A misspelt setting would otherwise do nothing, and say nothing."""
+    for name, table in document.items():
+        if name not in _KEYS or not isinstance(table, dict):
+            known = "; ".join(f"{', '.join(keys)} under [{each}]" for each, keys in _KEYS.items())
+            raise InvalidArgument(f"{path} has no place for {quoted(name)}. Write only {known}.")
+        if unknown := [key for key in table if key not in _KEYS[name]]:
+            raise InvalidArgument(
+                f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. "
+                f"Use one of: {', '.join(_KEYS[name])}."
+            )
