@@ -30,7 +30,7 @@ def _options(command: Callable[..., int]) -> Callable[..., int]:
 def install(**options: Any) -> int:
     """Register with the agents named, or with those found.
 
-    Adds the MCP server, leave to call its tools, and a short skill. All else stays as it is.
+    Adds the MCP server, permission to call its tools, and a short skill. All else stays as it is.
     """
     from watchd.install import installer  # Help and completion do without its imports.
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import InvalidArgument, WatchError
+from watchd.install.document import dotted
 from watchd.install.installer import ledger_path
 from watchd.install.launcher import passed_env
-from watchd.install.plan import has_plugin, plan_install, registered_launcher
+from watchd.install.plan import has_plugin, plan_install, registered_launcher, vetoes_in_force
 from watchd.install.receipts import Ledger
 from watchd.install.scopes import hosts_in, project_scope
 from watchd.providers.hosts.base import HOME_VARIABLE, Host
@@ -36,13 +37,15 @@ def registration(setup: Setup) -> Iterator[Finding]:
 def _examined(host: Host, setup: Setup, ledger: Ledger) -> Finding | None:
     """None if ccwatch is not there."""
     title, facts = host.title, {"host": host.name, "path": str(host.server_file)}
-    cure = f"Run `ccwatch install {host.name}{' --project' * bool(host.scope.project)}`."
+    which = f"{host.name} --project" if host.scope.project else host.name
+    cure = f"Run `ccwatch install {which}`."
     try:
         if (launcher := registered_launcher(host)) is None:
             return ok(f"{title} has the plugin.", host=host.name) if has_plugin(host) else None
         # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
         wanted = launcher._replace(env={**passed_env(host.scope), **launcher.env})
         changes = plan_install(host, wanted, ledger.installs.get(str(host.server_file))).changes
+        vetoes, is_doubled = vetoes_in_force(host), has_plugin(host)
     except WatchError as error:
         return problem_of(error, host=host.name)
     if not shutil.which(launcher.command[0]):
@@ -54,6 +57,12 @@ def _examined(host: Host, setup: Setup, ledger: Ledger) -> Finding | None:
             f"Set {HOME_VARIABLE} to the folder that you want. {cure}",
             **facts,
         )
+    if vetoes:
+        where = " and ".join(f"{dotted(veto.keys)} in {veto.path}" for veto in vetoes)
+        return warning(f"{title} has ccwatch switched off.", f"Change {where}.", **facts)
+    if is_doubled:
+        message = f"{title} has ccwatch twice: as a plugin, and in {host.server_file}."
+        return warning(message, f"Remove the plugin, or run `ccwatch uninstall {which}`.", **facts)
     if changes:
         lacks = "; ".join(f"{each.draft.path}: {', '.join(each.deeds)}" for each in changes)
         return warning(f"{title} lacks what install would have done ({lacks}).", cure, **facts)

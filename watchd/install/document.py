@@ -12,6 +12,7 @@ from watchd.errors import InvalidArgument
 from watchd.install import jsonc, toml
 from watchd.install.files import Draft
 from watchd.install.receipts import Splice
+from watchd.providers.hosts.base import Item, Setting
 
 Route = Sequence[str | int]
 
@@ -45,6 +46,12 @@ class Document(Draft):
                 return UNSET
         self._expect(kind, value, keys)
         return value
+
+    def holds(self, setting: Setting) -> bool:
+        if isinstance(setting, Item):
+            return setting.value in (self.get(setting.keys, list) or ())
+        value = self.get(setting.keys)
+        return bool(value == setting.value or (setting.suffices and setting.suffices(value)))
 
     def put(self, route: Route, value: Any) -> None:
         container, key = self._container_of(route), route[-1]

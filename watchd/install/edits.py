@@ -29,7 +29,7 @@ class SettingsEdit:
             if not any(_is_trace_of(trace, setting) for setting in settings):
                 self._take_back(trace)
         for setting in settings:
-            if not self.holds(setting):
+            if not self.draft.holds(setting):
                 self._write(setting)
         if self.draft.splices:
             self.receipt.splices += self.draft.splices
@@ -55,12 +55,6 @@ class SettingsEdit:
             self.draft.text = exact
         if self.receipt.created and self.draft.is_blank:
             self.draft.exists = False
-
-    def holds(self, setting: Setting) -> bool:
-        if isinstance(setting, Item):
-            return setting.value in (self.draft.get(setting.keys, list) or ())
-        value = self.draft.get(setting.keys)
-        return bool(value == setting.value or (setting.suffices and setting.suffices(value)))
 
     def _write(self, setting: Setting) -> None:
         keys, value, old = setting.keys, setting.value, self.draft.get(setting.keys)

@@ -1,7 +1,7 @@
 """Carrying out the plans. A host gets all of its changes or none, whatever befalls the others."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,14 +101,19 @@ def _held(home: Home) -> Iterator[Ledger]:
         ledger = Ledger.load(ledger_path(home))
         ledger.folders += map(str, made)
         yield ledger
-        if not ledger.installs:
+        if ledger.installs:
+            _remove_empty(set(ledger.folders) - {os.path.realpath(signals)})
+            ledger.folders = sorted(filter(os.path.isdir, set(ledger.folders)))
+            ledger.save(ledger_path(home))
+        else:
             lock.unlink(missing_ok=True)
-        for folder in sorted(ledger.folders, key=len, reverse=True):
-            if not (ledger.installs and folder == os.path.realpath(signals)):
-                with suppress(OSError):
-                    os.rmdir(folder)
-        ledger.folders = sorted(filter(os.path.isdir, set(ledger.folders)))
-        ledger.save(ledger_path(home))
+            _remove_empty(ledger.folders)
+
+
+def _remove_empty(folders: Iterable[str]) -> None:
+    for folder in sorted(folders, key=len, reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
 
 
 def _described(edit: Edit) -> Json:

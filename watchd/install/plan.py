@@ -11,6 +11,7 @@ from watchd.install.document import Document, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
 from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, Trace, digest_of
+from watchd.providers import hosts
 from watchd.providers.hosts.base import NAME, SERVE, Host, Item, Launcher, Setting
 
 SKILL_FILE = "SKILL.md"
@@ -42,7 +43,10 @@ def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> P
         if path.name != SKILL_FILE:
             edits.append(edit := SettingsEdit(_open(host, path), known.get(str(path))))
             edit.apply(wanted[path])
-    notes = []
+    notes = [
+        f"{dotted(veto.keys)} in {veto.path} switches ccwatch off, and stays."
+        for veto in vetoes_in_force(host)
+    ]
     if skill_file := _skill_file(host):
         edits.append(skill := SkillEdit(skill_file, known.get(str(skill_file))))
         skill.apply(skill_text(launcher))
@@ -78,7 +82,11 @@ def registered_launcher(host: Host) -> Launcher | None:
 
 def has_plugin(host: Host) -> bool:
     switch = host.plugin_switch
-    return switch is not None and _open(host, switch.path).get(switch.keys) == switch.value
+    return switch is not None and _open(host, switch.path).holds(switch)
+
+
+def vetoes_in_force(host: Host) -> list[Setting]:
+    return [veto for veto in host.vetoes() if _open(host, veto.path).holds(veto)]
 
 
 def samples(host: Host, launcher: Launcher) -> dict[Path, str]:
@@ -94,7 +102,7 @@ def samples(host: Host, launcher: Launcher) -> dict[Path, str]:
 
 
 def skill_text(launcher: Launcher) -> str:
-    text = files(__package__).joinpath(SKILL_FILE).read_text(encoding="utf-8")
+    text = files(hosts).joinpath(SKILL_FILE).read_text(encoding="utf-8")
     command = shlex.join(launcher.command)
     return f"{text}\nIf the shell does not find `ccwatch`, run it as `{command}`.\n"
 

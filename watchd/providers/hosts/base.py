@@ -117,6 +117,10 @@ class Host(ABC):
             if variable != self.root_variable:  # The host knows best where it runs.
                 yield Key(self.server_file, (*self.server_keys, "env", variable), value)
 
+    def vetoes(self) -> Iterator[Setting]:
+        """The settings by which a user switches ccwatch off. They are reported, never undone."""
+        yield from ()
+
     def advice(self, signals_folder: Path) -> Iterator[str]:
         """What is left for the user to decide."""
         yield from ()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from watchd.providers.hosts.base import NAME, Host, Item, Key, Launcher, Setting
 
 _ROOT_VARIABLE = "CLAUDE_CONFIG_DIR"
+_ALL_TOOLS = f"mcp__{NAME}"
 
 
 class ClaudeCode(Host):
@@ -40,9 +41,14 @@ class ClaudeCode(Host):
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         yield from super().settings(launcher)
-        yield Item(self.settings_file, ("permissions", "allow"), f"mcp__{NAME}")
+        yield Item(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
         if self.scope.project:
             yield Item(self.settings_file, ("enabledMcpjsonServers",), NAME)
+
+    def vetoes(self) -> Iterator[Setting]:
+        yield Item(self.settings_file, ("permissions", "deny"), _ALL_TOOLS)
+        if self.scope.project:
+            yield Item(self.settings_file, ("disabledMcpjsonServers",), NAME)
 
     @property
     def _folder(self) -> Path:

@@ -45,6 +45,9 @@ class Codex(Host):
         for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
             yield Item(file, (*server, "env_vars"), variable)
 
+    def vetoes(self) -> Iterator[Setting]:
+        yield Key(self.server_file, (*self.server_keys, "enabled"), False)
+
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:
             yield "Codex reads a project's settings only once you have trusted the project."
