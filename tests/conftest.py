@@ -26,6 +26,24 @@ def box(home):
         yield box
 
 
+@pytest.fixture(scope="session")
+def lasting_home():
+    with tempfile.TemporaryDirectory(prefix="ccw-") as path, Box(os.path.realpath(path)) as box:
+        yield box.home
+
+
+@pytest.fixture
+def warm_box(lasting_home):
+    """Its daemon serves test after test, which spares each the start. Never end or upset it."""
+    with Box(lasting_home, shared=True) as box:
+        yield box
+
+
+@pytest.fixture
+def channel():
+    return f"ch-{os.urandom(4).hex()}"
+
+
 @pytest.fixture
 def engine(box):
     return Engine(box)

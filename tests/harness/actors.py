@@ -124,12 +124,15 @@ class ClaudeActor(Actor):
     def launch(self, status="idle", **fields):
         """Have a process hold the session, and announce it in the registry."""
         self._spawn()
+        return self.held_by(self.process.pid, status, **fields)
+
+    def held_by(self, pid, status="idle", **fields):
         self.entry = {
-            "pid": self.process.pid,
+            "pid": pid,
             "sessionId": self.id,
             "cwd": self.cwd,
             "startedAt": round(time.time() * 1000),
-            "procStart": str(procfs.status(self.process.pid).start_ticks),
+            "procStart": str(procfs.status(pid).start_ticks),
             "pidDomain": f"linux::pid:[{procfs.pid_namespace()}]",
             "version": "2.1.358",
             "kind": "interactive",

@@ -13,6 +13,9 @@ from pathlib import Path
 
 import psutil
 
+from watchd import control
+from watchd.config import Home
+
 CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
 PATIENCE = 30.0
 
@@ -74,25 +77,27 @@ class Command:
 
 
 class Box(ExitStack):
-    """Closing it ends every process that was started in it, the daemon included."""
+    """Closing it ends every process that was started in it, and the daemon unless ``shared``."""
 
-    def __init__(self, home, cwd=None, env=None):
+    def __init__(self, home, cwd=None, env=None, *, shared=False):
         super().__init__()
         self.home = Path(home)
         self.cwd = Path(cwd or self.home / "app")
         self.cwd.mkdir(parents=True, exist_ok=True)
         self.state = self.home / ".ccwatch"
         self.env = env or {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
-        self.callback(self._end_background)
+        if not shared:
+            self.callback(self._end_background)
 
-    def run(self, *args, env=None, input=None, cwd=None):
+    def run(self, *args, env=None, input=None, cwd=None, program=(CCWATCH,), **options):
         done = subprocess.run(
-            [CCWATCH, *map(str, args)],
+            [*program, *map(str, args)],
             env=self.env | (env or {}),
             cwd=cwd or self.cwd,
             input=input or b"",
             capture_output=True,
             timeout=2 * PATIENCE,
+            **options,
         )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
@@ -111,8 +116,8 @@ class Box(ExitStack):
     def arm(self, *args, **options):
         return self.json("wait", "arm", *args, "--json", **options)["cursor"]
 
-    def start(self, *args, env=None, **options):
-        return self.start_program([CCWATCH, *map(str, args)], env=env, **options)
+    def start(self, *args, env=None, program=(CCWATCH,), **options):
+        return self.start_program([*program, *map(str, args)], env=env, **options)
 
     def start_program(self, argv, env=None, **options):
         command = Command(argv, env=self.env | (env or {}), **({"cwd": self.cwd} | options))
@@ -120,17 +125,20 @@ class Box(ExitStack):
         return command
 
     def daemon_status(self):
-        return json.loads(self.run("daemon", "status", "--json").stdout)
+        return control.status(Home(self.state))
 
     def await_clients(self, count):
         until(lambda: self.daemon_status().get("clients", 0) >= count, f"{count} clients")
+
+    def await_waits(self, count):
+        until(lambda: self.daemon_status().get("waits") == count, f"{count} waits in the daemon")
 
     def kill_daemon(self):
         pid = until(lambda: self.daemon_status()["pid"], "a daemon")
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
             process.send_signal(signal.SIGKILL)
-            until(lambda: not _is_running(process), "the daemon's death")
+            until(lambda: not is_running(process), "the daemon's death")
         return pid
 
     def background(self):
@@ -148,10 +156,10 @@ class Box(ExitStack):
             for process in processes:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-            until(lambda: not any(map(_is_running, processes)), "the daemon's end")
+            until(lambda: not any(map(is_running, processes)), "the daemon's end")
 
 
-def _is_running(process):
+def is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False

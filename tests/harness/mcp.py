@@ -8,8 +8,8 @@ _CLIENT = {"name": "tests", "version": "1"}
 
 
 class McpClient:
-    def __init__(self, box, era=HANDSHAKE_ERA, env=None):
-        self.server = box.start("serve-mcp", env=env)
+    def __init__(self, box, era=HANDSHAKE_ERA, env=None, **options):
+        self.server = box.start("serve-mcp", env=env, **options)
         self.notifications = []
         self._ids = count(1)
         self._replies = {}
@@ -21,9 +21,14 @@ class McpClient:
                 "io.modelcontextprotocol/clientCapabilities": {},
             }
         else:
-            hello = {"protocolVersion": era, "capabilities": {}, "clientInfo": _CLIENT}
-            self.hello = self.reply(self.request("initialize", **hello))["result"]
-            self.notify("notifications/initialized")
+            self.hello = self.shake_hands(era)
+
+    def shake_hands(self, era):
+        self._meta = {}
+        hello = {"protocolVersion": era, "capabilities": {}, "clientInfo": _CLIENT}
+        result = self.reply(self.request("initialize", **hello))["result"]
+        self.notify("notifications/initialized")
+        return result
 
     def write(self, data):
         self.server.process.stdin.write(data)

@@ -1,0 +1,41 @@
+"""Hard conditions to run ``ccwatch`` under."""
+
+import ctypes
+import os
+import sys
+from contextlib import contextmanager
+
+NO_DAEMON = {"CCWATCH_NO_DAEMON": "1"}
+
+_DROP_CAPABILITY = 24
+_OVERRIDE_PERMISSIONS, _READ_ANYTHING = 1, 2
+_LIBC = ctypes.CDLL(None)
+
+
+def obey_permissions():
+    """A ``preexec_fn`` after which permissions bind root too."""
+    if os.geteuid() == 0:
+        for capability in (_OVERRIDE_PERMISSIONS, _READ_ANYTHING):
+            assert _LIBC.prctl(_DROP_CAPABILITY, capability, 0, 0, 0) == 0
+
+
+@contextmanager
+def forbidden(paths, bits=0o222):
+    """Take permission bits away, for commands that ``obey_permissions``."""
+    modes = {path: path.stat().st_mode for path in paths}
+    for path, mode in modes.items():
+        path.chmod(mode & ~bits)
+    try:
+        yield
+    finally:
+        for path, mode in modes.items():
+            if path.exists():
+                path.chmod(mode)
+
+
+def altered(constants):
+    """A ``program`` that is ccwatch with other constants: another version, or less patience."""
+    lines = []
+    for name, value in constants.items():
+        lines += [f"import {name.rpartition('.')[0]}", name, f"{name} = {value!r}"]
+    return sys.executable, "-P", "-c", "\n".join([*lines, "from cli.main import main", "main()"])
