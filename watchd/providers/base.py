@@ -109,8 +109,8 @@ class Reader(Protocol):
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
 
-    def verify(self) -> None:
-        """Check that what was read is still there."""
+    def verify(self, position: bytes) -> None:
+        """Check that what was read up to there is still there."""
 
 
 class Holding(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -59,23 +59,32 @@ class Decoder(ABC, Generic[R]):
             self.turns.note(self.details)
 
 
-class _Typed(msgspec.Struct):
-    type: Any = None
+def record_parser(shape: type[R], essential: Mapping[str, str]) -> Callable[[bytes], R]:
+    """Decode into ``shape``, leaving out any field whose name a new version uses otherwise.
 
-
-def record_parser(shape: type[R], needed: Container[str]) -> Callable[[bytes], R]:
-    """Decode into ``shape``. A type that is not ``needed`` may use its field names otherwise."""
+    ``essential`` gives, for some types, the field without which such a record is unreadable.
+    """
     decode = msgspec.json.Decoder(shape).decode
-    decode_type = msgspec.json.Decoder(_Typed).decode
+    decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
+
+    def fits(name: str, value: object) -> bool:
+        try:
+            decode(msgspec.json.encode({name: value}))
+        except msgspec.ValidationError:
+            return False
+        return True
 
     def parse(data: bytes) -> R:
         try:
             return decode(data)
         except msgspec.ValidationError:
-            kind = str(decode_type(data).type)
-            if kind in needed:
+            fields = decode_fields(data)
+            misfits = {name for name, value in fields.items() if not fits(name, value)}
+            if essential.get(str(fields.get("type"))) in misfits:
                 raise
-            return msgspec.convert({"type": kind}, shape)
+            return decode(
+                msgspec.json.encode({k: v for k, v in fields.items() if k not in misfits})
+            )
 
     return parse
 

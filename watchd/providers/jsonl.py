@@ -40,6 +40,8 @@ class _Span(NamedTuple):
     end: Spot
     #: ``end`` is a mark, so a record stops there even if its line does not.
     marked: bool
+    #: Time matters more than certainty about which records are repeats.
+    hurried: bool = False
 
 
 class JsonlReader(Generic[R]):
@@ -69,7 +71,7 @@ class JsonlReader(Generic[R]):
         with Chain(self._parts()) as chain:
             span = _Span(START, chain.locate(mark), marked=True)
             self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=True)
-            self._repeats.newest = max(self._repeats.newest, mark.newest)
+            self._repeats.resume(mark.newest)
             self._settle(chain, mark)
         self.position = position
 
@@ -78,8 +80,10 @@ class JsonlReader(Generic[R]):
             return self.turns.last is not None
 
         with Chain(self._parts()) as chain:
-            span = _Span(START, chain.end if size is None else chain.spot_at(size), marked=False)
+            end = chain.end if size is None else chain.spot_at(size)
+            span = _Span(START, end, marked=False, hurried=True)
             self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
+            self._repeats.resume(0)
 
     def seek_openings(self, since: float) -> list[Opening]:
         def suffices(openings: list[Opening]) -> bool:
@@ -88,9 +92,9 @@ class JsonlReader(Generic[R]):
         with Chain(self._parts()) as chain:
             return self._rebuild(chain, _Span(START, chain.end, marked=False), suffices, math.inf)
 
-    def verify(self) -> None:
+    def verify(self, position: bytes) -> None:
         with Chain(self._parts()) as chain:
-            chain.locate(self._mark)
+            chain.locate(Mark.unpack(position))
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         steps, budget = [], BATCH_BYTES
@@ -143,8 +147,8 @@ class JsonlReader(Generic[R]):
             mid_turn = reach >= patience and self._start == whole.end
             if mid_turn:
                 self._replay(chain, span, mid_turn=True)
-            if suffices(openings) or (
-                reach >= patience and (self.turns.current or self.turns.last)
+            if (reach >= patience and (self.turns.current or self.turns.last)) or (
+                suffices(openings) and not self._began_in_repeats(chain, patience)
             ):
                 if with_jobs:
                     self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
@@ -168,7 +172,7 @@ class JsonlReader(Generic[R]):
                 self._reset(Spot(found.part, found.record.start))
                 self._feed_past(chain, self._start, with_jobs=with_jobs)
             turn_before = self.turns.current
-            self._feed(chain, found, look_back=span.marked)
+            self._feed(chain, found, look_back=not span.hurried)
             if (turn := self.turns.current) and turn is not turn_before:
                 position = _mark_after(chain, *previous).pack() if previous else b""
                 last_id = self.turns.last.id if self.turns.last else None
@@ -185,13 +189,28 @@ class JsonlReader(Generic[R]):
             if not self._decoder.in_head:
                 break
         if with_jobs:
-            markers = self._decoder.job_markers
-            floor = chain.back_from(until, JOB_WINDOW_BYTES)
-            for part, lines in chain.lines(floor, until, align=True):
-                telling = (x for x in lines if x.data and any(m in x.data for m in markers))
-                for record in records_in(telling, self._decoder.parse):
-                    self._decode(chain, _Found(part, record))
+            seen: set[str | None] = set()
+            for found in self._search(chain, until, JOB_WINDOW_BYTES, self._decoder.job_markers):
+                if (identity := self._identity(found)) is None or identity not in seen:
+                    self._decode(chain, found)
+                seen.add(identity)
         self.turns.forget()
+
+    def _began_in_repeats(self, chain: Chain, patience: float) -> bool:
+        """Whether the turn at which decoding began is an old one, appended again."""
+        if (first := self._repeats.first_id) is None:
+            return False
+        distance = int(min(patience, JOB_WINDOW_BYTES))
+        mentions = self._search(chain, self._start, distance, [first.encode()])
+        return any(self._identity(found) == first for found in mentions)
+
+    def _search(
+        self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
+    ) -> Iterator[_Found[R]]:
+        floor = chain.back_from(until, distance) if needles else until
+        for part, lines in chain.lines(floor, until, align=True, holding=needles):
+            for record in records_in(lines, self._new_decoder.parse):
+                yield _Found(part, record)
 
     def _records(self, chain: Chain, span: _Span, *, align: bool = False) -> Iterator[_Found[R]]:
         for part, lines in chain.lines(span.floor, span.end, closed=span.marked, align=align):
@@ -200,6 +219,9 @@ class JsonlReader(Generic[R]):
 
     def _starts_turn(self, found: _Found[R]) -> bool:
         return found.record.value is not None and self._decoder.starts_turn(found.record.value)
+
+    def _identity(self, found: _Found[R]) -> str | None:
+        return None if found.record.value is None else self._decoder.identity(found.record.value)
 
     def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
         value = found.record.value
@@ -217,9 +239,8 @@ class JsonlReader(Generic[R]):
         return self._decoder.feed(record.value, at, chain.parts[part].key, record.start)
 
     def _earlier_ids(self, chain: Chain) -> Iterator[str]:
-        for _, record in self._records(chain, _Span(START, self._start, marked=True)):
-            if record.value is not None and (identity := self._decoder.identity(record.value)):
-                yield identity
+        earlier = self._records(chain, _Span(START, self._start, marked=True))
+        return filter(None, map(self._identity, earlier))
 
 
 def _mark_after(chain: Chain, found: _Found[R], newest: int) -> Mark:

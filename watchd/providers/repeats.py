@@ -9,28 +9,38 @@ Lookback = Callable[[], Iterable[str]]
 class Repeats:
     """A repeat keeps its time, so only a record no newer than all before it can be one.
 
-    Reading may begin anywhere in a file. The ids before that place are fetched only when a
-    record is old enough to have been there.
+    Reading may begin at any turn in a file. Fetching the ids before that place means reading all
+    of it, so that waits until a record is old enough to have been there.
     """
 
     def __init__(self, *, from_start: bool) -> None:
         #: The newest time seen, in milliseconds.
         self.newest = 0
+        self.first_id: str | None = None
         self._first = 0
+        self._ties_count = False
         self._complete = from_start
         # A set at eight bytes a member, because a transcript can hold millions.
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
+    def resume(self, newest: int) -> None:
+        """What comes next is news. Until now, a tie with the first record was its neighbour."""
+        self.newest, self._ties_count = max(self.newest, newest), True
+
     def is_repeat(self, identity: str, at: float | None, earlier: Lookback | None) -> bool:
+        """With no ``earlier``, a record that is old enough is taken for a repeat."""
         time = round((at or 0) * 1000)
         if time <= self.newest:
-            if earlier and not self._complete and time <= self._first:
+            if not self._complete and time < self._first + self._ties_count:
+                if earlier is None:
+                    return time > 0
                 for known in earlier():
                     self._add(known)
                 self._complete = True
             if self._has(identity):
                 return True
-        self._first = self._first or time
+        if self.first_id is None:
+            self.first_id, self._first = identity, time
         self.newest = max(self.newest, time)
         self._add(identity)
         return False

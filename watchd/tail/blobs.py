@@ -3,17 +3,14 @@
 import errno
 import os
 import stat
-import sys
-from functools import lru_cache
-from typing import NamedTuple
+import threading
+from collections import OrderedDict
+from typing import ClassVar
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from watchd.tail.inflated import DAMAGE, Inflated
 
 COMPRESSED_SUFFIX = ".zst"
-_WINDOW_BYTES = 4 << 20  # Arming reads no further back, so it decompresses only once.
+_KEPT_INFLATED = 4
 
 
 class Blob:
@@ -40,45 +37,37 @@ class Blob:
 class CompressedBlob(Blob):
     """Offsets count decompressed bytes, so a mark holds across compression."""
 
+    _recent: ClassVar[OrderedDict[tuple[int, ...], Inflated]] = OrderedDict()
+    _guard = threading.Lock()
+
     def __init__(self, path: str) -> None:
         super().__init__(path)
         try:
-            self._survey = _survey(path, self._status.st_size, self._status.st_ctime_ns)
-        except (zstd.ZstdError, EOFError) as error:
-            super().close()
-            raise OSError(errno.EILSEQ, "Unfinished or damaged zstd data", path) from error
-        self.size = self._survey.size
-        self._stream = zstd.ZstdFile(open(self._fd, "rb", closefd=False))  # noqa: SIM115
+            self._inflated = self._inflate()
+        except (*DAMAGE, OSError) as error:
+            self.close()
+            raise self._damaged() from error
+        self.size = self._inflated.size
 
     def read(self, offset: int, length: int) -> bytes:
-        size, head, tail = self._survey
-        if offset + length <= len(head):
-            return head[offset : offset + length]
-        if (start := offset - (size - len(tail))) >= 0:
-            return tail[start : start + length]
-        self._stream.seek(offset)
-        return self._stream.read(length)
+        try:
+            return self._inflated.read(self._fd, offset, length)
+        except DAMAGE as error:
+            raise self._damaged() from error
 
-    def close(self) -> None:
-        self._stream.close()
-        super().close()
+    def _inflate(self) -> Inflated:
+        status = self._status
+        version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        inflated = self._recent.get(version) or Inflated(self._fd)
+        with self._guard:
+            self._recent[version] = inflated
+            self._recent.move_to_end(version)
+            if len(self._recent) > _KEPT_INFLATED:
+                self._recent.popitem(last=False)
+        return inflated
 
-
-class _Survey(NamedTuple):
-    size: int
-    head: bytes
-    tail: bytes
-
-
-@lru_cache(maxsize=4)
-def _survey(path: str, *_version: int) -> _Survey:
-    """One pass gives the size, and both ends, which are all that most reads want."""
-    with zstd.ZstdFile(path) as stream:
-        previous, last = b"", stream.read(_WINDOW_BYTES)
-        head, size = last[: _WINDOW_BYTES // 2], len(last)
-        while chunk := stream.read(_WINDOW_BYTES):
-            previous, last, size = last, chunk, size + len(chunk)
-    return _Survey(size, head, previous + last)
+    def _damaged(self) -> OSError:
+        return OSError(errno.EILSEQ, "Unfinished or damaged zstd data", self.path)
 
 
 def open_blob(path: str) -> Blob:

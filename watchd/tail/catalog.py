@@ -1,5 +1,6 @@
 """Which files lie under some folders, kept current for the price of one ``stat`` a folder."""
 
+import errno
 import os
 import threading
 import time
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 # A folder that changed this recently may change again within its timestamp's last tick.
 _SETTLE_SECONDS = 2.0
+_NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class _Listing(NamedTuple):
@@ -51,11 +53,10 @@ class Catalog:
             folder, depth = todo.pop()
             try:
                 listings[folder] = self._list(folder, depth)
-            except (FileNotFoundError, NotADirectoryError):
-                listings[folder] = _EMPTY
             except OSError as error:
                 listings[folder] = _EMPTY
-                unreadable.append(error)
+                if error.errno not in _NO_FOLDER:
+                    unreadable.append(error)
             todo += ((child, depth - 1) for child in listings[folder].folders)
         self._index(listings)
         if listings.keys() != self.folders:
@@ -74,8 +75,8 @@ class Catalog:
             for entry in entries:
                 if key := known.files.get(entry.path) or self._key_of(entry.name):
                     files[entry.path] = key
-                elif depth and os.path.isdir(entry):
-                    folders.append(entry.path)
+                elif depth and (entry.is_symlink() or entry.is_dir()):
+                    folders.append(entry.path)  # A link's folder may appear later.
         return _Listing(version if settled else None, tuple(folders), files)
 
     def _index(self, listings: Mapping[str, _Listing]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from watchd.model import GapReason
 from watchd.tail.blobs import Blob, open_blob
-from watchd.tail.lines import Line, lines_between, lines_within
+from watchd.tail.lines import Line, lines_between, next_line_start
 from watchd.tail.marks import HEAD_BYTES, Gap, Mark
 
 
@@ -44,7 +44,7 @@ class Chain(ExitStack):
             return START
         index = next((i for i, part in enumerate(self.parts) if part.key == mark.part), None)
         if index is None:
-            raise Gap(GapReason.DELETED)
+            raise Gap(GapReason.DELETED, others_remain=True)
         gaps = []
         for blob in self._copies(index):
             if not (reason := mark.mismatch(blob)):
@@ -82,17 +82,24 @@ class Chain(ExitStack):
         return Spot(part, max(0, offset - distance))
 
     def lines(
-        self, start: Spot, end: Spot, *, closed: bool = False, align: bool = False
+        self,
+        start: Spot,
+        end: Spot,
+        *,
+        closed: bool = False,
+        align: bool = False,
+        holding: Sequence[bytes] = (),
     ) -> Iterator[tuple[int, Iterator[Line]]]:
         """Each part with its lines. ``align`` says that ``start`` may lie inside a line."""
-        split = lines_within if align else lines_between
         for part in range(start.part, end.part + 1):
             blob = self.blob(part)
-            first = start.offset if part == start.part else 0
             if part == end.part:
-                yield part, split(blob, first, end.offset, closed=closed)
+                last, finished = end.offset, closed
             else:
-                yield part, split(blob, first, blob.size, closed=self.blob(part + 1).size > 0)
+                last, finished = blob.size, self.blob(part + 1).size > 0
+            first = start.offset if part == start.part else 0
+            first = next_line_start(blob, first, last) if align else first
+            yield part, lines_between(blob, first, last, closed=finished, holding=holding)
 
     def _copies(self, part: int) -> list[Blob]:
         """The longest first: a shorter one is a stub, or still being written."""

@@ -3,7 +3,7 @@
 Only LF ends a line. What follows the last one is unfinished, and is not returned.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from typing import NamedTuple
 
@@ -20,25 +20,40 @@ class Line(NamedTuple):
     data: bytes | None
 
 
-def lines_between(blob: Blob, start: int, end: int, *, closed: bool = False) -> Iterator[Line]:
-    """``closed`` says that nothing will follow ``end``, so the last line needs no LF."""
+def lines_between(
+    blob: Blob, start: int, end: int, *, closed: bool = False, holding: Sequence[bytes] = ()
+) -> Iterator[Line]:
+    """``closed`` says that nothing will follow ``end``, so the last line needs no LF.
+
+    With ``holding``, only the lines that hold one of those come out, and much faster.
+    """
     while start < end:
         chunk = blob.read(start, min(_CHUNK_BYTES, end - start))
         if whole := chunk.rfind(b"\n") + 1:
-            for data in BytesIO(chunk[:whole]):
-                yield Line(start, start + len(data), data)
-                start += len(data)
+            present = [each for each in holding if each in chunk]
+            if present or not holding:
+                at = start
+                for data in BytesIO(chunk[:whole]):
+                    if not present or _holds(data, present):
+                        yield Line(at, at + len(data), data)
+                    at += len(data)
+            start += whole
         elif stop := _after_next_newline(blob, start + len(chunk), end) or (closed and end):
-            yield _long_line(blob, start, stop)
+            line = _long_line(blob, start, stop)
+            if not holding or _holds(line.data or b"", holding):
+                yield line
             start = stop
         else:
             return
 
 
-def lines_within(blob: Blob, floor: int, end: int, *, closed: bool = False) -> Iterator[Line]:
-    """As ``lines_between``, from the first line that starts at ``floor`` or later."""
-    start = _after_next_newline(blob, floor - 1, end) if floor > 0 else 0
-    return iter(()) if start is None else lines_between(blob, start, end, closed=closed)
+def next_line_start(blob: Blob, floor: int, end: int) -> int:
+    """Where the first line that starts at ``floor`` or later does; ``end`` if none does."""
+    return (_after_next_newline(blob, floor - 1, end) or end) if floor > 0 else 0
+
+
+def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
+    return any(needle in data for needle in needles)
 
 
 def _after_next_newline(blob: Blob, offset: int, end: int) -> int | None:

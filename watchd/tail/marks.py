@@ -67,8 +67,10 @@ def _lead_crc(head: bytes) -> int:
 class Gap(Exception):
     """What a mark points at is no longer there."""
 
-    def __init__(self, reason: GapReason, size: int = 0) -> None:
+    def __init__(self, reason: GapReason, size: int = 0, *, others_remain: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
-        #: How long the file is now. While this changes, a copy may still be under way.
-        self.size = size
+        #: How long a file that is too short is now. While it grows, a copy may be under way.
+        self.size = size if reason is GapReason.TRUNCATED else 0
+        #: The marked file is gone, but the session has another.
+        self.others_remain = others_remain

@@ -9,7 +9,6 @@ value. No text leaves here with a NUL or a lone surrogate in it.
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -83,11 +82,14 @@ def _object_end(text: str, at: int) -> int | None:
 
 def _next_whole_record(text: str, at: int) -> int:
     """An object nested in the cut record is told apart by what follows it: a comma or bracket."""
-    for candidate in islice(_OBJECT_START.finditer(text, at), _MAX_RESTARTS):
+    failures = 0
+    while failures < _MAX_RESTARTS and (candidate := _OBJECT_START.search(text, at)):
         if last := _object_end(text, candidate.start()):
-            following = _skip_filler(text, last)
-            if text[following : following + 1] in ("", "{"):
+            at = _skip_filler(text, last)
+            if text[at : at + 1] in ("", "{"):
                 return candidate.start()
+        else:
+            at, failures = candidate.end(), failures + 1
     return len(text)
 
 

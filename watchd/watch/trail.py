@@ -100,8 +100,10 @@ class Trail:
         if self._start is not None:
             reader.seek(self._start)
             self._start = None
+        if position != self.tip:  # A rewrite can touch this waiter's last record and spare ours.
+            reader.verify(position)
         if len(self.steps_after(position)) > MAX_EVENTS:
-            reader.verify()
+            reader.verify(self.tip)
             self.behind = True
         else:
             tip, written_at, was_behind = self.tip, reader.written_at, self.behind

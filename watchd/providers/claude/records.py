@@ -92,7 +92,7 @@ class Record(Struct, rename="camel"):
         return [text_of(block) for block in self.blocks_of("text")]
 
 
-parse = record_parser(Record, needed=CONVERSATION - {"attachment"})
+parse = record_parser(Record, essential={"user": "message", "assistant": "message"})
 
 
 class UserKind(Enum):

@@ -79,7 +79,9 @@ class Record(Struct):
     bare: bool = False
 
 
-_parse_envelope = record_parser(Record, needed={"session_meta", "event_msg", "response_item"})
+_parse_envelope = record_parser(
+    Record, essential=dict.fromkeys(("session_meta", "event_msg", "response_item"), "payload")
+)
 _parse_bare = msgspec.json.Decoder(Payload).decode
 
 
