@@ -12,6 +12,9 @@ from watchd.errors import Unavailable, WatchError
 
 _COMMANDS = {
     "wait": "cli.wait:wait",
+    "wake": "cli.wake:wake",
+    "ps": "cli.ps:ps",
+    "tail": "cli.tail:tail",
     "signal": "cli.signal:signal",
     "install": "cli.install:install",
     "uninstall": "cli.install:uninstall",

@@ -5,7 +5,8 @@ import click
 from cli import wiring
 from cli.output import Exit, emit, say
 from cli.wait import json_option
-from watchd import control, launch
+from watchd import control, keeper, launch
+from watchd.caller import describe_self
 from watchd.client import Json, connect
 from watchd.config import Home
 from watchd.errors import Unavailable
@@ -34,7 +35,7 @@ def start(as_json: bool) -> None:
 @daemon.command()
 @json_option
 def stop(as_json: bool) -> None:
-    """Stop it. A wait that is blocked starts another."""
+    """Stop it. A blocked wait or an open wake starts another."""
     pid = control.stop(Home.locate())
     if as_json:
         emit({"stopped": pid is not None, "pid": pid})
@@ -60,7 +61,18 @@ def run(detach: bool) -> None:
 
     from watchd.daemon import server
 
-    server.run(Home.locate(), wiring.host_mcp, launch.announce_ready if detach else lambda: None)
+    on_ready = launch.announce_ready if detach else lambda: None
+    server.run(Home.locate(), wiring.host_mcp, wiring.KEEPER_COMMAND, on_ready)
+
+
+@daemon.command(hidden=True)
+@click.option("--detach", is_flag=True)
+def keep(detach: bool) -> None:
+    """Restart the daemon for as long as a wake is open."""
+    if detach:
+        launch.detach()
+        launch.announce_ready()
+    keeper.keep(Home.locate(), describe_self(), wiring.DAEMON_COMMAND)
 
 
 @click.command("serve-mcp")

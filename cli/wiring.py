@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # -P keeps the current directory off the import path.
 PYTHON = (sys.executable, "-P", "-X", "utf8")
 DAEMON_COMMAND = (*PYTHON, "-m", "cli", "daemon", "run", "--detach")
+KEEPER_COMMAND = (*PYTHON, "-m", "cli", "daemon", "keep", "--detach")
 
 
 def client(sessions: Iterable[str] = ()) -> Client:
@@ -34,6 +35,8 @@ def serve_mcp() -> int:
 
     try:
         Relay(Home.locate(), describe_self(), DAEMON_COMMAND).run()
+    except KeyboardInterrupt:  # Which is how some agents end their servers.
+        return 130
     except WatchError as error:
         from cli.output import report
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from watchd.durations import parse_duration
@@ -123,3 +123,18 @@ class SignalArguments(Arguments):
         None, description="A repeat with the same key and body posts nothing new."
     )
     from_session_id: str | None = Field(None, description="The sender; by default you.")
+
+
+class WakeArguments(Arguments):
+    cursor: str | None = Field(None, description="From wait_for_session, copied exactly.")
+    timeout: str = Field("24h", description="Be prompted after this long anyway, such as 2h.")
+    cancel: bool | str = Field(
+        False,
+        description="true takes back your wake for this cursor, or with none all of yours. "
+        "A wake_id takes back that one.",
+    )
+
+    @field_validator("cancel", mode="before")
+    @classmethod
+    def _flag_or_id(cls, value: object) -> object:
+        return {"true": True, "false": False, "": False}.get(str(value).lower(), value)

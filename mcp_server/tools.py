@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 from mcp.types import ToolAnnotations
 
 from mcp_server.advice import next_step
-from mcp_server.arguments import MAX_WAIT_SECONDS, Arguments, SignalArguments, WaitArguments
+from mcp_server.arguments import (
+    MAX_WAIT_SECONDS,
+    Arguments,
+    SignalArguments,
+    WaitArguments,
+    WakeArguments,
+)
 from watchd.errors import InvalidArgument
 from watchd.model import Caller
 from watchd.service.service import Service
@@ -68,6 +74,16 @@ async def _send_session_signal(call: Call, given: SignalArguments) -> Json:
     )
 
 
+async def _request_wake(call: Call, given: WakeArguments) -> Json:
+    if given.cancel:
+        wake_id = given.cancel if isinstance(given.cancel, str) else None
+        return await call.ask("cancel_wake", wake_id=wake_id, cursor=given.cursor)
+    if given.cursor is None:
+        raise InvalidArgument("A wake needs a cursor. Arm a watch with wait_for_session first.")
+    wake = await call.ask("set_wake", cursor=given.cursor, timeout=given.timeout, attempt=call.id)
+    return wake | {"next": "End your turn now: you will be prompted once, with the cursor."}
+
+
 TOOLS = {
     "wait_for_session": Tool(
         "Wait for another coding agent's session (Claude Code or Codex) or for a signal, and get "
@@ -95,5 +111,19 @@ TOOLS = {
             open_world_hint=False,
         ),
         _send_session_signal,
+    ),
+    "request_wake": Tool(
+        "Wait for hours without spending tokens: give a cursor from wait_for_session, then end "
+        "your turn. Your own session is prompted once, when the cursor has something to return or "
+        "the timeout passes; then read it with wait_for_session. If this session cannot be woken, "
+        "the error says what to do instead.",
+        WakeArguments,
+        ToolAnnotations(
+            read_only_hint=False,
+            destructive_hint=False,
+            idempotent_hint=True,
+            open_world_hint=False,
+        ),
+        _request_wake,
     ),
 }

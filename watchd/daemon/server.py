@@ -4,8 +4,9 @@ import os
 import resource
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
@@ -15,18 +16,21 @@ from watchd.config import Home, Settings
 from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import log, open_log
 from watchd.errors import Unavailable, WatchError
-from watchd.launch import locked
+from watchd.launch import locked, spawn
 from watchd.model import format_time
 from watchd.service.service import Service, open_service
 from watchd.wire import PING_SECONDS, PROTOCOL
 
 _HANDOVER_SECONDS = 3.0  # The last daemon may still be leaving.
 _PRUNE_SECONDS = 3600.0
+_FIRST_PRUNE_SECONDS = 1.0  # A store that another process keeps locked must not delay the start.
 _ACCEPT_BACKOFF_SECONDS = 0.1
 _WANTED_DESCRIPTORS = 10240
 
 
-def run(home: Home, mcp: Guest, on_ready: Callable[[], None]) -> None:
+def run(
+    home: Home, mcp: Guest, keeper_command: Sequence[str], on_ready: Callable[[], None]
+) -> None:
     settings = Settings.load(home)
     os.umask(0o077)
     _allow_more_descriptors()
@@ -42,7 +46,7 @@ def run(home: Home, mcp: Guest, on_ready: Callable[[], None]) -> None:
         except OSError as error:
             raise Unavailable(f"Cannot write in {home.path}: {error.strerror}. Check it.") from None
         try:
-            anyio.run(Daemon(home, settings, mcp).serve, on_ready)
+            anyio.run(Daemon(home, settings, mcp, keeper_command).serve, on_ready)
         except Exception as error:
             log.exception("The daemon failed")
             raise Unavailable.of_fault(error, home.log) from error
@@ -56,10 +60,13 @@ def _allow_more_descriptors() -> None:
 
 
 class Daemon:
-    def __init__(self, home: Home, settings: Settings, mcp: Guest) -> None:
+    def __init__(
+        self, home: Home, settings: Settings, mcp: Guest, keeper_command: Sequence[str]
+    ) -> None:
         self._home = home
         self._settings = settings
         self._mcp = mcp
+        self._start_keeper = partial(spawn, home, keeper_command)
         self._connections: set[Connection] = set()
         self._started_at = time.time()
         self._needed_at = time.monotonic()
@@ -68,13 +75,17 @@ class Daemon:
     async def serve(self, on_ready: Callable[[], None]) -> None:
         async with open_service(self._home) as service, anyio.create_task_group() as tasks:
             self._running = tasks.cancel_scope
-            await self._prune(service)
+            pruned = anyio.Event()
+            tasks.start_soon(self._keep_pruning, service, pruned)
+            with anyio.move_on_after(_FIRST_PRUNE_SECONDS):
+                await pruned.wait()
             with self._home.socket_address() as address:
                 listener = await anyio.create_unix_listener(address)
             self._socket_inode = self._inode()
             service.notifier.subscribe(self._check_socket).follow(
                 frozenset({str(self._home.socket)})
             )
+            await tasks.start(service.wakes.serve, self._start_keeper)
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
             log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())
@@ -91,7 +102,7 @@ class Daemon:
                 await anyio.sleep(_ACCEPT_BACKOFF_SECONDS)
 
     async def _converse(self, stream: SocketStream, service: Service) -> None:
-        own = {"status": self._status, "stop": lambda: self._stop("asked to")}
+        own = {"status": lambda: self._status(service), "stop": lambda: self._stop("asked to")}
         self._connections.add(connection := Connection(stream, service, self._mcp, own))
         try:
             await connection.serve()
@@ -102,24 +113,23 @@ class Daemon:
             self._needed_at = time.monotonic()
 
     async def _tick(self, service: Service) -> None:
-        pruned_at = time.time()
         while True:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            if self._connections:
+            if self._connections or service.wakes.courier.open_wakes:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")
-            if abs(time.time() - pruned_at) > _PRUNE_SECONDS:
-                pruned_at = time.time()
-                await self._prune(service)
 
-    async def _prune(self, service: Service) -> None:
-        try:
-            await service.prune()
-        except WatchError as error:
-            log.warning("Cannot prune: %s", error)
+    async def _keep_pruning(self, service: Service, pruned: anyio.Event) -> None:
+        while True:
+            try:
+                await service.prune()
+            except WatchError as error:
+                log.warning("Cannot prune: %s", error)
+            pruned.set()
+            await anyio.sleep(_PRUNE_SECONDS)
 
     async def _stop_on_signal(self) -> None:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
@@ -134,7 +144,7 @@ class Daemon:
             return self._home.socket.stat().st_ino
         return None
 
-    def _status(self) -> Json:
+    def _status(self, service: Service) -> Json:
         return {
             "running": True,
             "pid": os.getpid(),
@@ -142,6 +152,8 @@ class Daemon:
             "protocol": PROTOCOL,
             "started_at": format_time(self._started_at),
             "clients": len(self._connections) - 1,
+            "waits": service.under_way["wait"],
+            "wakes": service.wakes.courier.open_wakes,
             "socket": str(self._home.socket),
             "log": str(self._home.log),
         }

@@ -1,6 +1,7 @@
 """The engine, whole. The daemon runs one, and so does a command that cannot reach the daemon."""
 
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, get_type_hints
@@ -14,10 +15,13 @@ from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.model import Caller
 from watchd.providers.roster import Roster
 from watchd.service.context import Context, Report, whoami
+from watchd.service.overview import Overview
 from watchd.service.signals import Signals
+from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
 from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
+from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
 from watchd.watch.channels import Channels
 from watchd.watch.feeds import Feeds
@@ -30,17 +34,28 @@ class Service:
     def __init__(self, home: Home, tasks: TaskGroup) -> None:
         self.home = home
         self.notifier = Notifier(tasks)
+        #: How many calls of each method are under way.
+        self.under_way: Counter[str] = Counter()
         self._roster = Roster()
         self._state = StateStore(home)
         self._signal_store = SignalStore(home)
         channels = Channels(self._signal_store, self.notifier, tasks)
-        watches = Watches(self._state, Feeds(self.notifier, tasks), channels)
+        feeds = Feeds(self.notifier, tasks)
+        watches = Watches(self._state, feeds, channels)
+        overview = Overview(feeds)
+        self.wakes = Wakes(WakeStore(self._state.database), watches, self.context, tasks)
         methods: dict[str, Method] = {
             "arm": watches.arm,
             "wait": watches.wait,
             "watches": watches.remembered,
             "whoami": whoami,
             "send": Signals(channels).send,
+            "live": overview.live,
+            "tail": overview.tail,
+            "set_wake": self.wakes.set,
+            "wakes": self.wakes.listed,
+            "cancel_wake": self.wakes.cancel,
+            "keep": self.wakes.keep,
         }
         self._methods = {name: (each, get_type_hints(each)) for name, each in methods.items()}
 
@@ -60,7 +75,11 @@ class Service:
             raise InvalidArgument(f"The request to {name} is malformed: {error}.") from None
         context = await self.context(caller)
         context.report = report or context.report
-        return await method(context, **typed)
+        self.under_way[name] += 1
+        try:
+            return await method(context, **typed)
+        finally:
+            self.under_way[name] -= 1
 
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())

@@ -60,7 +60,7 @@ class Watches:
         own = await context.caller_session()
         if own and watch.wants(Condition.TURN_END) and any(own.id == t.name for t in armed.targets):
             armed.warnings.append(_OWN_END.format(own.id))
-        if not await self._remember(own, watch, cursor, request.name) and request.name:
+        if not await self.remember(own, watch, cursor, request.name) and request.name:
             armed.warnings.append(
                 "The watch is not remembered, because nothing can be stored here."
             )
@@ -86,7 +86,7 @@ class Watches:
         if restated:
             await self._check_restated(context, restated, watch)
         own = await context.caller_session()
-        await self._remember(own, watch, cursor.strip(), restated.name if restated else None)
+        await self.remember(own, watch, cursor.strip(), restated.name if restated else None)
         fields, after = await self.answer(context, watch, deadline, full=full)
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
         return {"status": fields["status"], "cursor": cursor, **fields}
@@ -121,7 +121,7 @@ class Watches:
                 listed.append(_describe(kept, watch))
         return {"watches": listed}
 
-    async def _remember(
+    async def remember(
         self, own: Session | None, watch: Watch, cursor: str, name: str | None
     ) -> bool:
         with suppress(WatchError):  # A wait must work where nothing can be written.

@@ -1,0 +1,67 @@
+"""A real session asks for a wake, ends its turn, and is prompted once."""
+
+import json
+
+import pytest
+from harness import until
+
+LEAD = "[ccwatch] You asked to be woken"
+
+
+def prompts_in(exchange):
+    return json.dumps(exchange.body).count(LEAD)
+
+
+def wakes(box):
+    return box.json("wake", "list", "--json")["wakes"]
+
+
+@pytest.mark.parametrize("kill_daemon", [False, True], ids=["undisturbed", "daemon-killed"])
+def test_a_terminal_session_sleeps_for_free_and_is_prompted_once(box, world, agent, kill_daemon):
+    cursor = box.arm("--channel", "news")
+    request = f'[[mcp ccwatch.request_wake {{"cursor": "{cursor}"}}]]'
+    agent.interactive().send(f"Sleep. {request} {request} [[say Asleep.]]")
+    [wake] = until(lambda: wakes(box), "the wake", 60)
+    own = wake["session_id"]
+    asleep = box.json("wait", "on", own, "--until", "idle", "--timeout", "50")
+    assert asleep["events"][0]["excerpt"] == "Asleep."
+    requests = len(world.model.exchanges)
+    if kill_daemon:
+        box.kill_daemon()
+    alone = {"CCWATCH_NO_DAEMON": "1"}  # So that nothing but the keeper restarts the daemon.
+    box.json("wait", asleep["cursor"], "--timeout", "3", code=2, env=alone)
+    assert len(world.model.exchanges) == requests
+
+    box.json("signal", "news", "Secret words.", env=alone)
+
+    box.json("wait", asleep["cursor"], "--timeout", "50", env=alone)
+    assert [each["status"] for each in wakes(box)] == ["delivered"]
+    until(lambda: box.daemon_status()["wakes"] == 0, "the wake's end")
+    turns = box.json("wait", "on", own, "--since", "start", "--timeout", "0")["events"]
+    assert [turn["excerpt"] for turn in turns] == ["Asleep.", "Nothing further."]
+    assert max(map(prompts_in, world.model.exchanges)) == 1
+    assert not any("Secret words" in json.dumps(each.body) for each in world.model.exchanges)
+
+
+def test_a_headless_run_is_told_at_once_what_to_do_instead(box, world, agent):
+    cursor = box.arm("--channel", "news")
+    prompt = f'Sleep. [[mcp ccwatch.request_wake {{"cursor": "{cursor}"}}]] [[say Done.]]'
+    agent.headless(prompt).communicate(timeout=90)
+    told = json.dumps(world.requested(prompt, 1).body)
+    assert "This session cannot be woken" in told and "Instead, call wait_for_session" in told
+    assert wakes(box) == []
+
+
+def test_codex_on_its_background_server_is_prompted(box, codex):
+    codex.settings["features"]["daemon_auto_start"] = True
+    cursor = box.arm("--channel", "news")
+    request = f'[[mcp ccwatch.request_wake {{"cursor": "{cursor}", "timeout": "2s"}}]]'
+    codex.interactive().send(f"Sleep. {request} [[say Asleep.]]")
+    until(lambda: [each["status"] for each in wakes(box)] == ["delivered"], "delivery", 90)
+
+
+def test_claude_asks_from_its_shell_and_a_wake_during_its_turn_joins_it(box, claude):
+    cursor = box.arm("--channel", "news")
+    commands = f"[[sh ccwatch wake set {cursor} --timeout 0; sleep 2]]"
+    claude.interactive().send(f"Sleep. {commands} [[say Asleep.]]")
+    until(lambda: [each["status"] for each in wakes(box)] == ["delivered"], "delivery", 90)

@@ -1,0 +1,198 @@
+"""Setting, listing and cancelling wakes."""
+
+import json
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import anyio
+import msgspec
+from anyio.abc import TaskGroup, TaskStatus
+
+from watchd.durations import parse_duration
+from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
+from watchd.model import Caller, digest, format_time
+from watchd.providers.base import Unwakeable
+from watchd.providers.roster import Session
+from watchd.service.context import Context
+from watchd.service.watches import EXPIRED, Watches
+from watchd.store.wakes import OPEN, Status, Wake, WakeStore
+from watchd.wakes import prompt
+from watchd.wakes.courier import Courier, Means, caller_of
+from watchd.watch.cursor import SessionTarget, Watch, pack_id
+from watchd.watch.results import Json
+
+_MAX_SECONDS = 365 * 86400
+_KEEPER_CHECK_SECONDS = 5.0
+
+
+class Wakes:
+    def __init__(
+        self,
+        store: WakeStore,
+        watches: Watches,
+        context_of: Callable[[Caller], Awaitable[Context]],
+        tasks: TaskGroup,
+    ) -> None:
+        self._store, self._watches, self._context_of = store, watches, context_of
+        self.courier = Courier(store, Means(self._locate, self._await_news), tasks)
+        self._setting = anyio.Lock()
+        self._start_keeper: Callable[[], None] | None = None
+        self._keepers = 0
+
+    async def serve(
+        self, start_keeper: Callable[[], None], *, task_status: TaskStatus[None]
+    ) -> None:
+        """For the daemon to run. A keeper is a process that restarts it while a wake is open."""
+        self._start_keeper = start_keeper
+        with suppress(WatchError):  # A damaged store stops no wait.
+            await self.courier.resume()
+        task_status.started()
+        while True:
+            await self._ensure_keeper()
+            await anyio.sleep(_KEEPER_CHECK_SECONDS)
+
+    async def keep(self, context: Context) -> Json:
+        """The keeper's call, which lasts as long as it is needed."""
+        self._keepers += 1
+        try:
+            await self.courier.until_done()
+        finally:
+            self._keepers -= 1
+        return {}
+
+    async def set(
+        self, context: Context, cursor: str, timeout: str = "24h", attempt: str | None = None
+    ) -> Json:
+        """``attempt`` names one request, so that a client may repeat it."""
+        if (seconds := parse_duration(timeout, "timeout")) > _MAX_SECONDS:
+            raise InvalidArgument("A wake's timeout is at most 365d. Give a shorter one.")
+        if (watch := await self._watches.cursors.read(cursor)) is None:
+            raise CursorInvalid(EXPIRED["message"])
+        own = await self._wakeable(context)
+        caller, now = json.dumps(msgspec.to_builtins(context.caller)), time.time()
+        wake_id = digest(attempt or secrets.token_hex(), size=6).hex()
+        wake = Wake(wake_id, own.provider.name, own.id, cursor.strip(), caller, now, now + seconds)
+        async with self._setting:
+            with anyio.CancelScope(shield=True):
+                wake = await self._keep_one(wake, watch)
+        await self._watches.remember(own, watch, wake.cursor, None)
+        await self._ensure_keeper()
+        return _describe(wake)
+
+    async def listed(self, context: Context) -> Json:
+        """A session's own, or for a person everybody's."""
+        own = await context.caller_session()
+        wakes = await self._store.of_session(own.id if own else None)
+        return {"wakes": [_describe(await self._caught_up(wake)) for wake in wakes]}
+
+    async def cancel(
+        self, context: Context, wake_id: str | None = None, cursor: str | None = None
+    ) -> Json:
+        """With no id, the caller's wake for that cursor, or with no cursor all of the caller's."""
+        if wake_id is not None:
+            chosen = [each for each in await self._store.of_session(None) if each.id == wake_id]
+            if not chosen:
+                raise NotFound(f"There is no wake {quoted(wake_id)}. See `ccwatch wake list`.")
+        else:
+            watch = await self._watches.cursors.read(cursor) if cursor else None
+            chosen = [
+                each
+                for each in await self._store.of_session((await self._own(context)).id)
+                if each.status == Status.PENDING and (not cursor or await self._is_for(each, watch))
+            ]
+        return {"wakes": [_describe(await self._cancelled(wake)) for wake in chosen]}
+
+    async def _cancelled(self, wake: Wake) -> Wake:
+        """A prompt that has gone cannot be taken back."""
+        if wake.status != Status.PENDING:
+            return wake
+        if cancelled := await self._store.move(wake, Status.CANCELLED):
+            self.courier.drop(wake.id)
+            return cancelled
+        stored = await self._store.of_session(wake.session_id)
+        return await self._cancelled(next(each for each in stored if each.id == wake.id))
+
+    async def _own(self, context: Context) -> Session:
+        if (own := await context.caller_session()) is None:
+            raise NotFound(
+                "A wake prompts the agent session that asks for it, and this is none. "
+                "Use `ccwatch wait CURSOR` instead."
+            )
+        return own
+
+    async def _wakeable(self, context: Context) -> Session:
+        own = await self._own(context)
+        if self._start_keeper is None:
+            raise Unavailable(
+                "A wake needs the daemon, which cannot be reached from here. From a sandboxed "
+                "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
+            )
+        try:
+            arguments = own.id, context.caller.env, context.as_of
+            await anyio.to_thread.run_sync(own.provider.waker, *arguments)
+        except Unwakeable as refusal:
+            raise Unavailable(
+                f"This session cannot be woken: {refusal}. Instead, {refusal.instead}."
+            ) from None
+        return own
+
+    async def _keep_one(self, wake: Wake, watch: Watch) -> Wake:
+        """A watch has one wake. A later request brings its own cursor and deadline."""
+        for known in await self._store.of_session(wake.session_id):
+            if known.status == Status.PENDING and await self._is_for(known, watch):
+                if not await self._store.move(known, Status.PENDING):
+                    return await self._keep_one(wake, watch)  # It is just being sent.
+                wake = wake._replace(id=known.id, created_at=known.created_at)
+                break
+            if known.id == wake.id or (
+                known.cursor == wake.cursor and (await self._caught_up(known)).status in OPEN
+            ):
+                return known
+        self.courier.carry(wake := await self._store.put(wake))
+        return wake
+
+    async def _is_for(self, wake: Wake, watch: Watch | None) -> bool:
+        its = await self._watches.cursors.read(wake.cursor)
+        return bool(its and watch and its.id == watch.id)
+
+    async def _caught_up(self, wake: Wake) -> Wake:
+        """A prompt that was given up for lost may have come after all."""
+        if wake.position is None or wake.status == Status.DELIVERED:
+            return wake
+        if not await anyio.to_thread.run_sync(prompt.is_shown, wake, await self._locate(wake)):
+            return wake
+        with suppress(WatchError):
+            await self._store.move(wake, Status.DELIVERED)
+        return wake._replace(status=Status.DELIVERED, reason=None)
+
+    async def _ensure_keeper(self) -> None:
+        if self._start_keeper and self.courier.open_wakes and not self._keepers:
+            with suppress(OSError):
+                await anyio.to_thread.run_sync(self._start_keeper)
+
+    async def _locate(self, wake: Wake) -> Session:
+        context = await self._context_of(caller_of(wake))
+        target = SessionTarget(wake.provider, pack_id(wake.session_id))
+        return await anyio.to_thread.run_sync(context.places.session_of, target, context.as_of)
+
+    async def _await_news(self, wake: Wake) -> None:
+        if watch := await self._watches.cursors.read(wake.cursor):
+            await self._watches.answer(
+                await self._context_of(caller_of(wake)), watch, wake.deadline
+            )
+
+
+def _describe(wake: Wake) -> Json:
+    fields = {
+        "wake_id": wake.id,
+        "status": Status.PENDING if wake.status == Status.SENDING else wake.status,
+        "reason": wake.reason,
+        "session_id": wake.session_id,
+        "provider": wake.provider,
+        "cursor": wake.cursor,
+        "created_at": format_time(wake.created_at),
+        "expires_at": format_time(wake.deadline),
+    }
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,122 @@
+"""Every live session, and what it is doing."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from watchd.model import State, format_time
+from watchd.projects import project_of
+from watchd.providers import processes
+from watchd.providers.base import Provider
+from watchd.providers.roster import Session
+from watchd.short_ids import short_ids
+from watchd.tail.marks import Gap
+from watchd.watch.results import Json, cut
+from watchd.watch.sessions import view_of
+from watchd.watch.standing import Standing
+from watchd.watch.trail import Lookout
+
+_TEXT_BYTES = 300
+_ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN)
+
+
+class Census:
+    """Blocks. It keeps its readers, so that a later count reads only what is new."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._lookouts: dict[Session, Lookout] = {}
+
+    def take(self, providers: Sequence[Provider], as_of: float) -> list[Json]:
+        """Those that need a person come first."""
+        for provider in providers:
+            provider.refresh(as_of)
+        with self._guard:
+            self._lookouts = {each: self._look(each, as_of) for each in claimed(providers, as_of)}
+            rows = [_row(each) for each in self._lookouts.values() if _may_be_live(each)]
+        everyone = chain.from_iterable(provider.files for provider in providers)
+        short = short_ids([row["session_id"] for row in rows], everyone)
+        rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
+        rows.sort(key=lambda row: row.get("since", ""), reverse=True)
+        return sorted(rows, key=lambda row: _ORDER.index(row["state"]))
+
+    def _look(self, session: Session, as_of: float) -> Lookout:
+        lookout = self._lookouts.get(session)
+        if lookout is None or not _caught_up(lookout):
+            lookout = _at_end(session)
+        lookout.observe(as_of, ask_prompts=True)
+        return lookout
+
+
+def claimed(providers: Sequence[Provider], as_of: float) -> list[Session]:
+    return [Session(each, session_id) for each in providers for session_id in each.claimed(as_of)]
+
+
+def standing_of(session: Session) -> Standing:
+    """From one look. Blocks."""
+    lookout = _at_end(session)
+    lookout.observe(time.monotonic(), ask_prompts=False)
+    return _settled(lookout.standing)
+
+
+def _at_end(session: Session) -> Lookout:
+    lookout = Lookout(session, session.provider.reader(session.id))
+    lookout.begin()
+    with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
+        lookout.reader.seek_end(with_jobs=True)
+    return lookout
+
+
+def _caught_up(lookout: Lookout) -> bool:
+    lookout.begin()
+    with suppress(Gap, OSError):
+        _, behind = lookout.reader.read(())
+        return not behind
+    return False
+
+
+def _may_be_live(lookout: Lookout) -> bool:
+    return lookout.presence.is_live or lookout.presence.hidden_because is not None
+
+
+def _row(lookout: Lookout) -> Json:
+    standing, details, pid = (
+        _settled(lookout.standing),
+        lookout.reader.details,
+        lookout.presence.pid,
+    )
+    process = processes.glimpse(pid) if pid and not details.cwd else None
+    directory = process.cwd if process else details.cwd
+    blockage, said = standing.blockage, standing.turns.said
+    end = standing.last_end if standing.state is State.IDLE else None
+    fields = view_of(lookout.session, standing.state) | {
+        "since": format_time(_since(standing)),
+        "project": directory and project_of(directory),
+        "cwd": directory,
+        "pid": pid,
+        "title": details.name or details.title,
+        "parent_id": details.parent_id,
+        "outcome": end and end.outcome,
+        "reason": blockage and blockage.reason,
+        "excerpt": blockage and blockage.call and cut(blockage.call.summary, _TEXT_BYTES),
+        "last_message": said and cut(said.text, _TEXT_BYTES),
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _settled(standing: Standing) -> Standing:
+    """A count cannot wait for evidence to hold, but the agent may say how long it has."""
+    changed_at = max(standing.presence.since or standing.now, standing.written_at)
+    return replace(standing, steady_for=max(standing.steady_for, standing.now - changed_at))
+
+
+def _since(standing: Standing) -> float | None:
+    turn, end = standing.turns.running, standing.last_end
+    if standing.presence.since:
+        return standing.presence.since
+    if turn and standing.state is State.RUNNING:
+        return turn.started_at
+    return (turn.anchor_at if turn else end.at if end else None) or standing.presence.held_since

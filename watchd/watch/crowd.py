@@ -1,0 +1,188 @@
+"""Following every session at once, new ones included. Only those that stir are read."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from watchd.errors import WatchError
+from watchd.model import Condition, Message, State, TurnEnd
+from watchd.projects import ProjectFilter, project_of
+from watchd.providers.base import Extent, Provider
+from watchd.providers.roster import Session
+from watchd.providers.scout import Scout
+from watchd.tail.marks import Gap
+from watchd.watch import arming
+from watchd.watch.census import claimed
+from watchd.watch.cursor import SessionTarget, Watch
+from watchd.watch.feeds import Feeds
+from watchd.watch.places import Places
+from watchd.watch.results import Json
+from watchd.watch.sessions import SessionSource
+from watchd.watch.waiting import Wait
+
+_QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
+_FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
+_DORMANT = (State.EXITED, State.UNKNOWN)
+
+
+class Crowd:
+    """``watch`` has the conditions. Events begin at ``since``, on the wall clock."""
+
+    #: Any event older than this has been given.
+    OVERLAP_SECONDS = 5.0
+
+    def __init__(
+        self,
+        watch: Watch,
+        places: Places,
+        feeds: Feeds,
+        project: ProjectFilter | None,
+        since: float,
+        emit: Callable[[list[Json]], Awaitable[None]],
+    ) -> None:
+        self._watch, self._places, self._feeds = watch, places, feeds
+        self._project, self._since, self._emit = project, since, emit
+        self._extents: dict[Session, Extent] = {}
+        self._followed: set[Session] = set()
+        self._parked: dict[Session, SessionTarget] = {}
+        self._hints: dict[Provider, set[str] | None] = {}
+        self._hinted = anyio.Event()
+        self._directories: dict[Session, tuple[str, str]] = {}
+
+    async def run(self) -> NoReturn:
+        async with anyio.create_task_group() as tasks:
+            self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
+            for provider in self._places.providers:
+                scout = Scout(provider, self._feeds.notifier, partial(self._hint, provider))
+                tasks.start_soon(scout.run)
+            while True:
+                await self._hinted.wait()
+                hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
+                self._begin(tasks, await anyio.to_thread.run_sync(self._stirred, hints))
+        raise AssertionError("Only cancellation ends the loop")
+
+    def _hint(self, provider: Provider, ids: set[str] | None) -> None:
+        known = self._hints.get(provider, set())
+        self._hints[provider] = None if ids is None or known is None else known | ids
+        self._hinted.set()
+
+    def _begin(self, tasks: TaskGroup, targets: dict[Session, SessionTarget]) -> None:
+        self._followed.update(targets)
+        for session, target in targets.items():
+            tasks.start_soon(self._follow, session, target)
+
+    def _opening_targets(self) -> dict[Session, SessionTarget]:
+        as_of, targets = time.monotonic(), {}
+        for provider in self._places.providers:
+            provider.refresh_all(as_of)
+            self._extents |= {Session(provider, x): provider.extent(x) for x in provider.files}
+        for session in claimed(self._places.providers, as_of):
+            with suppress(WatchError):
+                targets[session] = self._target_now(session, as_of)
+                self._extents[session] = session.provider.extent(session.id)
+        for session, extent in self._extents.items():
+            if extent.written_at >= self._since - _FILE_CLOCK_SECONDS:  # While this was starting.
+                with suppress(Gap, OSError):
+                    targets[session] = self._target_by_time(session)
+        return targets
+
+    def _stirred(self, hints: dict[Provider, set[str] | None]) -> dict[Session, SessionTarget]:
+        as_of, targets = time.monotonic(), {}
+        for provider, ids in hints.items():
+            resting = {x for x in ids or () if Session(provider, x) not in self._followed}
+            if resting or ids is None:
+                provider.refresh_all(as_of)
+            for session in map(
+                partial(Session, provider), provider.files if ids is None else resting
+            ):
+                extent = provider.extent(session.id)
+                if session not in self._followed and extent != self._extents.get(session):
+                    with suppress(Gap, OSError):
+                        targets[session] = self._parked.get(session) or self._first_target(session)
+                        self._extents[session] = extent
+        return targets
+
+    def _first_target(self, session: Session) -> SessionTarget:
+        if (extent := self._extents.get(session)) is None:
+            return self._places.target_of(session, b"")
+        if not extent.seekable:
+            return self._target_by_time(session)
+        reader = session.provider.reader(session.id)
+        reader.seek_end(size=extent.size)
+        # A turn that died long ago is closed by the next prompt, and that is no news.
+        dead = reader.turns.running if extent.written_at < self._since - _QUIET_SECONDS else None
+        return self._places.target_of(session, reader.position, dead.anchor if dead else None)
+
+    def _target_by_time(self, session: Session) -> SessionTarget:
+        reader = session.provider.reader(session.id)
+        openings = reader.seek_openings(self._since)
+        earlier = [each.position for each in openings if (each.at or 0) < self._since]
+        reader.seek(earlier[-1] if earlier else b"")
+        behind = True
+        while behind:
+            steps, behind = reader.read((Message, TurnEnd))
+            for step in steps:
+                if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
+                    return self._places.target_of(session, step.before)
+        return self._places.target_of(session, reader.position)
+
+    def _target_now(self, session: Session, as_of: float) -> SessionTarget:
+        """Of the states that are already true, only those that need a person are news."""
+        [target] = arming.arm([session], self._watch, "next", self._places, as_of).targets
+        assert isinstance(target, SessionTarget)
+        return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
+
+    async def _follow(self, session: Session, target: SessionTarget) -> None:
+        try:
+            while True:
+                result, target = await self._next(session, target)
+                if result["status"] != "waiting":
+                    await self._report(session, result)
+                elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
+                    break
+        except WatchError as error:
+            await self._emit([_notice(session, "error") | error.as_json()])
+        self._parked[session] = target
+        self._followed.discard(session)
+
+    def _may_stall(self, session: Session) -> bool:
+        quiet_for = time.time() - session.provider.written_at(session.id)
+        return quiet_for < self._watch.stalled
+
+    async def _next(self, session: Session, target: SessionTarget) -> tuple[Json, SessionTarget]:
+        watch = replace(self._watch, targets=(target,))
+        result, after = await Wait(watch, full=False).run(
+            lambda _, bell: SessionSource(session, watch, self._feeds, bell),
+            self._feeds.notifier,
+            time.monotonic(),
+            time.time() + _QUIET_SECONDS,
+        )
+        [moved] = after.targets
+        assert isinstance(moved, SessionTarget)
+        return result, moved
+
+    async def _report(self, session: Session, result: Json) -> None:
+        directory, project = await anyio.to_thread.run_sync(self._whereabouts, session)
+        if self._project and not self._project.admits(directory, project):
+            return
+        events = result["events"] or [
+            _notice(session, "gap") | {"gap_reason": result["gap_reason"]}
+        ]
+        await self._emit([event | {"project": project} if project else event for event in events])
+
+    def _whereabouts(self, session: Session) -> tuple[str | None, str | None]:
+        if session not in self._directories:
+            if not (directory := session.provider.details(session.id).cwd):
+                return None, None
+            self._directories[session] = directory, project_of(directory)
+        return self._directories[session]
+
+
+def _notice(session: Session, kind: str) -> Json:
+    return {"kind": kind, "session_id": session.id, "provider": session.provider.name}
