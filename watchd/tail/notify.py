@@ -123,7 +123,7 @@ class Notifier:
             self._tasks.start_soon(self._poll_fast)
 
     def _add_kernel_watch(self, path: str) -> int | None:
-        if not self._use_kernel:
+        if not self._use_kernel or (self._inotify and self._inotify.closed):
             return None
         if self._inotify is None:
             self._inotify = INotify(nonblocking=True)
