@@ -9,7 +9,17 @@ from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from watchd.model import Entry, Failure, Message, Outcome, Prompt, ToolCall, ToolResult, TurnEnd
+from watchd.model import (
+    Details,
+    Entry,
+    Failure,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+)
 
 
 class Evidence(StrEnum):
@@ -69,13 +79,17 @@ class Turns:
     def running(self) -> Turn | None:
         return self.current if self.current and self.current.counts else None
 
+    @property
+    def pending(self) -> list[ToolCall]:
+        return list(self.running.pending.values()) if self.running else []
+
     def take(self) -> list[Entry]:
         """The entries since the last call."""
         found, self._found = self._found, []
         return found
 
     def note(self, entry: Entry) -> None:
-        if not (self.current and self.current.muted):
+        if isinstance(entry, Details) or not (self.current and self.current.muted):
             self._found.append(entry)
 
     def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:

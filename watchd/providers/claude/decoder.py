@@ -13,33 +13,24 @@ from watchd.model import (
     Usage,
     parse_time,
 )
-from watchd.providers.claude import records
-from watchd.providers.claude.records import Record, ToolOutcome, UserKind, kind_of, tagged
+from watchd.providers.claude import jobs, records
+from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
 from watchd.providers.decoding import Decoder, count_of, dig, text_of
 from watchd.providers.failures import failure_from
 from watchd.providers.turns import Evidence, Turn
 
 # The first versions known to do each thing.
-_REPORTS_JOBS = (2, 1)
 _MARKS_SUCCESS = (2, 1, 126)
 _REGISTERS = (2, 1, 224)
 
-_NOTIFICATION = "<task-notification>"
-_NOT_THE_USER = (_NOTIFICATION, "<teammate-message", "<bash-stdout>")
+_NOT_THE_USER = (NOTIFICATION, "<teammate-message", "<bash-stdout>")
+_USER_ORIGINS = (None, "human", "sdk")
 _STOPPING_REASONS = ("end_turn", "stop_sequence", None)
-_UNNAMED_AGENTS = "subagents"
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class ClaudeDecoder(Decoder[Record]):
-    job_markers = (
-        b"backgroundTaskId",
-        b"async_launched",
-        b"<task-id>",
-        b'"task_id"',
-        b'"shell_id"',
-        b'"cost-state"',
-    )
+    job_markers = jobs.MARKERS
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,6 +42,8 @@ class ClaudeDecoder(Decoder[Record]):
         #: What becomes the turn's prompt if the model answers it.
         self._held_back: Prompt | None = None
         self._unanswered_notice: Turn | None = None
+        self._copied: Turn | None = None
+        self._sent_back = False
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -62,7 +55,9 @@ class ClaudeDecoder(Decoder[Record]):
 
     @staticmethod
     def identity(record: Record) -> str | None:
-        return record.uuid if record.type in records.CONVERSATION else None
+        # Other attachments yield nothing, and their times often lie before their prompt's.
+        speaks = record.attachment and record.attachment.type == "queued_command"
+        return record.uuid if speaks or record.type in ("user", "assistant", "system") else None
 
     def starts_turn(self, record: Record) -> bool:
         return record.type == "user" and self._is_own(record) and kind_of(record) is UserKind.PROMPT
@@ -76,7 +71,8 @@ class ClaudeDecoder(Decoder[Record]):
         if not self._is_own(record):
             return
         if record.type in records.CONVERSATION:
-            self._learn(branch=record.git_branch, version=record.version)
+            directory = self.details.cwd or record.cwd  # Later ones follow the shell about.
+            self._learn(cwd=directory, branch=record.git_branch, version=record.version)
             self.turns.announced = record.release >= _REGISTERS
         record_id = record.uuid or f"@{offset}"
         match record.type:
@@ -103,9 +99,9 @@ class ClaudeDecoder(Decoder[Record]):
         if record.type in records.CONVERSATION:
             self.in_head = False
             self._subagent = bool(record.is_sidechain)
-            self._learn(cwd=record.cwd, parent_id=self._subagent and record.session_id)
-        elif record.operation == "dequeue":
-            self._begun_at = at or 0.0
+            self._learn(parent_id=self._subagent and record.session_id)
+        elif record.type == "queue-operation":
+            self._begun_at = self._begun_at or at or 0.0
         elif record.snapshot:
             self._listed_prompts.append(dig(record.snapshot, "messageId"))
 
@@ -117,7 +113,7 @@ class ClaudeDecoder(Decoder[Record]):
             case UserKind.PROMPT:
                 self._prompt(record, record_id, at)
             case UserKind.RESULTS:
-                self._track_job(record, at)
+                jobs.track_result(self.turns, record, at)
             case UserKind.INTERRUPT:
                 self.turns.end(Outcome.INTERRUPTED, at)
             case UserKind.SUMMARY:
@@ -131,43 +127,51 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _prompt(self, record: Record, record_id: str, at: float | None) -> None:
         text = records.typed_text(record)
-        notice = text.startswith(_NOTIFICATION)
+        notice = text.startswith(NOTIFICATION)
         if notice and (turn := self._unanswered_notice) and not turn.worked:
             turn.tentative = True  # Two notifications in a row share one turn.
         if text.startswith("<bash-stdout>") and self._held_back:
             text = self._held_back.text
         turn = self._start(record, record_id, record_id, at)
         turn.muted = self._subagent and text == "Warmup"
-        turn.tentative = (
-            record_id in self._listed_prompts[:-1] or 0 < (at or 0) < self._begun_at - 1
-        )
+        turn.tentative = self._seems_copied(record_id, at)
         self._unanswered_notice = turn if notice else None
-        by_user = record.turn_origin in (None, "human", "sdk") and not text.startswith(
-            _NOT_THE_USER
-        )
+        by_user = record.turn_origin in _USER_ORIGINS and not text.startswith(_NOT_THE_USER)
         if turn.tentative:
             self._held_back = Prompt(record_id, at, text, by_user)
         else:
             self.turns.prompt(Prompt(record_id, at, text, by_user))
-        self._end_jobs_in(text)
+        jobs.track_notifications(self.turns, text)
+
+    def _seems_copied(self, prompt_id: str, at: float | None) -> bool:
+        """Only the reply to a fork's copied prompt is marked, and it may have none."""
+        listed = self._listed_prompts
+        return (prompt_id in listed and prompt_id != listed[-1]) or 0 < (at or 0) < self._begun_at
 
     def _start(self, record: Record, turn_id: str | None, anchor: str, at: float | None) -> Turn:
-        self._held_back = None
+        self._held_back, self._sent_back = None, False
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
         return self.turns.start(turn_id, anchor, at, marked=marked and not self._subagent)
 
     def _harness_note(self, text: str) -> None:
         if turn := self.turns.current:
-            if text.startswith("[Your previous response had no visible output"):
+            if text.startswith(records.NUDGE):
                 turn.final = True  # The harness asks once, and accepts a second empty reply.
             elif not text.startswith(("<", "Caveat:")):
-                turn.final = False  # A hook or a retry sends the model back to work.
+                self._send_back(turn)
+
+    def _send_back(self, turn: Turn) -> None:
+        """A hook or a retry has the model work on."""
+        turn.final, self._sent_back = False, True
 
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
         if record.request_session_id not in (None, record.session_id):
-            (self.turns.current or self._start(record, None, record_id, at)).muted = True
+            self._copied = self.turns.current or self._start(record, None, record_id, at)
+            self._copied.muted, self._held_back = True, None
         elif record.is_api_error_message:
+            if self._held_back:
+                self._answered_turn(record, record_id, at)
             self._fail(record, body, at)
         elif body.model != "<synthetic>" and not record.is_aborted_mid_stream:
             self._reply(record, body, record_id, at)
@@ -190,10 +194,13 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:
         prompt, turn = self._held_back, self.turns.current
-        if turn and not turn.tentative:
+        if turn is self._copied:  # The copies stopped in mid-turn, and this reply is no copy.
+            turn = None
+        elif turn and not turn.tentative:
             prompt = None
         turn = turn or self._start(record, prompt.id if prompt else None, record_id, at)
-        turn.tentative, turn.worked, self._held_back = False, True, None
+        turn.tentative, turn.worked = False, True
+        self._held_back, self._sent_back = None, False
         if prompt:
             self.turns.prompt(prompt)
         return turn
@@ -210,22 +217,31 @@ class ClaudeDecoder(Decoder[Record]):
         self.turns.end(Outcome.FAILED, at, failure)
 
     def _system(self, record: Record, at: float | None) -> None:
-        if record.subtype == "turn_duration":
-            self.turns.jobs.pop(_UNNAMED_AGENTS, None)
-            if record.pending_background_agent_count and not self.turns.jobs:
-                self.turns.begin_job(_UNNAMED_AGENTS, at)
-            self.turns.end(Outcome.COMPLETED, at)
-        elif record.subtype == "stop_hook_summary" and not record.hook_errors:
-            self._end_if_stopped()
+        match record.subtype:
+            case "turn_duration":
+                jobs.track_turn_end(self.turns, record, at)
+                self.turns.end(Outcome.COMPLETED, at)
+            case "stop_hook_summary" if turn := self.turns.current:
+                self._after_stop_hooks(turn, record)
+            case "away_summary":
+                self._end_if_stopped()
+
+    def _after_stop_hooks(self, turn: Turn, summary: Record) -> None:
+        if summary.hook_additional_context:
+            self._send_back(turn)
+        elif not self._sent_back:
+            turn.final = True  # They run only when the model has stopped, even without a word.
+            if not summary.hook_errors:
+                self._end_if_stopped()
 
     def _attachment(self, record: Record, record_id: str, at: float | None) -> None:
         attachment = record.attachment
         if attachment and attachment.type == "queued_command":
             text = text_of(attachment.prompt)
-            if attachment.command_mode in ("prompt", None) and not text.startswith(_NOTIFICATION):
+            if attachment.command_mode in ("prompt", None) and not text.startswith(NOTIFICATION):
                 by_user = dig(attachment.origin, "kind") in (None, "human")
                 self.turns.prompt(Prompt(record_id, at, text, by_user))
-            self._end_jobs_in(text)
+            jobs.track_notifications(self.turns, text)
 
     def _end_if_stopped(self) -> None:
         turn = self.turns.current
@@ -245,23 +261,6 @@ class ClaudeDecoder(Decoder[Record]):
             self.turns.queued = max(0, self.turns.queued - 1)
         else:
             self.turns.queued = 0
-
-    def _track_job(self, record: Record, at: float | None) -> None:
-        outcome = record.tool_use_result
-        if not isinstance(outcome, ToolOutcome) or record.release < _REPORTS_JOBS:
-            return
-        launched = outcome.status == "async_launched" and outcome.agentId
-        if job := outcome.backgroundTaskId or launched:
-            self.turns.begin_job(str(job), at)
-        elif job := outcome.task_id or outcome.shell_id:
-            self.turns.jobs.pop(str(job), None)
-        elif dig(outcome.task, "status") in ("completed", "failed", "killed"):
-            self.turns.jobs.pop(str(dig(outcome.task, "task_id")), None)
-
-    def _end_jobs_in(self, text: str) -> None:
-        for notice in text.split(_NOTIFICATION)[1:]:
-            if tagged(notice, "status"):  # A monitor's events have none.
-                self.turns.end_job(tagged(notice, "task-id"))
 
 
 def _call_in(block: dict[str, Any], at: float | None) -> ToolCall:

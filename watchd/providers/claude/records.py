@@ -14,6 +14,8 @@ BOOKKEEPING = frozenset(
     "call-started declined-call file-history-snapshot last-prompt mode permission-mode progress "
     "summary tools-used".split()
 )
+NOTIFICATION = "<task-notification>"
+NUDGE = "[Your previous response had no visible output"
 _ECHOES = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>")
 _EDITOR_BLOCKS = ("<ide_opened_file>", "<ide_selection>", "<system-reminder>")
 
@@ -36,6 +38,7 @@ class Attachment(Struct, rename="camel"):
 class ToolOutcome(Struct):
     backgroundTaskId: Any = None
     agentId: Any = None
+    taskId: Any = None
     status: Any = None
     #: The job that a call stopped, under its new name and its old one.
     task_id: Any = None
@@ -69,7 +72,9 @@ class Record(Struct, rename="camel"):
     api_error_params: Any = None
     quota_limits: Any = None
     hook_errors: Any = None
+    hook_additional_context: Any = None
     pending_background_agent_count: Any = None
+    pending_workflow_count: Any = None
     operation: Any = None
     snapshot: Any = None
     ai_title: Any = None
@@ -116,7 +121,7 @@ def kind_of(record: Record) -> UserKind:
     if record.blocks_of("tool_result"):
         return UserKind.RESULTS
     lead = texts[0].lstrip() if texts else ""
-    if record.is_meta or lead.startswith("[Your previous response had no visible output"):
+    if record.is_meta or lead.startswith((NUDGE, "Stop hook feedback:")):
         return UserKind.NOTE
     return UserKind.ECHO if lead.startswith(_ECHOES) else UserKind.PROMPT
 

@@ -17,7 +17,8 @@ from watchd.model import (
     parse_time,
 )
 from watchd.providers.codex import jobs, records
-from watchd.providers.codex.records import Item, Payload, Record
+from watchd.providers.codex.copies import Copies
+from watchd.providers.codex.records import BareRecord, Item, Payload, Record
 from watchd.providers.decoding import Decoder, count_of, dig, text_of, version_of
 from watchd.providers.failures import failure_from
 from watchd.providers.turns import Turn
@@ -30,7 +31,6 @@ _STATES_ERRORS = _LOCKS = (0, 177)
 
 _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
 _EDITOR_REQUEST = "## My request for Codex:"
-_UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
 
 
@@ -40,15 +40,18 @@ class CodexDecoder(Decoder[Record]):
     def __init__(self) -> None:
         super().__init__()
         self._release: tuple[int, ...] = ()
-        self._first_own_ordinal = 0
-        self._forked_at = 0.0
+        self._copies = Copies()
+        #: The rollout is of the oldest kind, whose lines have no envelope.
+        self._bare = False
         self._here = ""
         self._at: float | None = None
         self._resets_at: float | None = None
         self._error: Payload | None = None
-        #: The model has replied since it was last given something.
-        self._answered = False
         self._prompted = False
+        #: The model's last reply was one that ``task_complete`` does not quote.
+        self._unquoted = False
+        #: The version that began the current turn says so when a turn fails.
+        self._states_errors = False
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -61,23 +64,25 @@ class CodexDecoder(Decoder[Record]):
     def starts_turn(self, record: Record) -> bool:
         if record.payload is None:
             return False
-        if record.bare:
-            return str(record.payload.role) == "user"
+        if isinstance(record, BareRecord):
+            return self._bare and record.payload.role == "user"
         kind = str(record.payload.type)
         return kind == "task_started" or (kind == "user_message" and self._release < _MARKS_TURNS)
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
-        payload = record.payload or Payload()
-        if self.in_head and record.type == "session_meta":
-            self._describe(payload)
-        elif isinstance(record.ordinal, int) and record.ordinal < self._first_own_ordinal:
+        payload, bare = record.payload or Payload(), isinstance(record, BareRecord)
+        if self.in_head and not self._bare and record.type == "session_meta":
+            self._describe(payload, bare=bare)
+        elif bare and not (self._bare or self.in_head):
+            return  # The payload of a line that was cut.
+        elif self._copies.include_line(record.ordinal, payload):
             return
         match record.type:
             case "event_msg":
                 self._event(payload)
             case "response_item":
-                self._response_item(payload, bare=record.bare)
+                self._response_item(payload, bare=bare)
             case "turn_context":
                 self._learn(model=payload.model)
             case "compacted":
@@ -85,14 +90,11 @@ class CodexDecoder(Decoder[Record]):
             case other if other not in ("", "session_meta", *records.BOOKKEEPING):
                 self.turns.note(Unknown(other))
 
-    def _describe(self, meta: Payload) -> None:
-        self.in_head = False
+    def _describe(self, meta: Payload, *, bare: bool) -> None:
+        self.in_head = self._bare = bare  # There the directory is still to come.
         self._release = version_of(str(meta.cli_version))
         self.turns.announced = self._release >= _LOCKS
-        if isinstance(meta.subagent_history_start_ordinal, int):
-            self._first_own_ordinal = meta.subagent_history_start_ordinal
-        elif meta.forked_from_id:
-            self._forked_at = parse_time(meta.timestamp) or 0.0
+        self._copies = Copies(meta)
         spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
         self._learn(
             cwd=meta.cwd,
@@ -109,7 +111,7 @@ class CodexDecoder(Decoder[Record]):
                 self._complete(event)
             case "turn_aborted" if self._is_current(event):
                 self.turns.end(Outcome.INTERRUPTED, self._at)
-            case "item_completed" if event.item:
+            case "item_completed" if isinstance(event.item, Item):
                 self._item(event, event.item)
             case "user_message":
                 self._prompt(self._here, text_of(event.message))
@@ -126,16 +128,14 @@ class CodexDecoder(Decoder[Record]):
         turn = self._start(_id_of(event), marked=True)
         # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
         turn.tentative = not dig(event.turn_attribution, "turn_trigger")
-        turn.muted = self._predates_fork(event)
+        turn.muted = self._copies.include_turn(event)
+        if event.turn_attribution:  # A current version has resumed the rollout, whatever its own.
+            self._states_errors = self.turns.announced = True
 
     def _start(self, turn_id: str | None, *, marked: bool) -> Turn:
-        self._error, self._answered, self._prompted = None, False, False
+        self._error, self._unquoted, self._prompted = None, False, False
+        self._states_errors = self._release >= _STATES_ERRORS and not _is_made_up(turn_id)
         return self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
-
-    def _predates_fork(self, event: Payload) -> bool:
-        if stamp := _UUID7.match(str(event.turn_id)):
-            return int(stamp[1] + stamp[2], 16) / 1000 < self._forked_at
-        return (parse_time(event.started_at) or self._forked_at) < int(self._forked_at)
 
     def _is_current(self, event: Payload) -> bool:
         turn = self.turns.current
@@ -148,28 +148,33 @@ class CodexDecoder(Decoder[Record]):
 
     def _item(self, event: Payload, item: Item) -> None:
         item_id = f"{event.turn_id}/{item.id}" if item.id else self._here
-        if item.type == "UserMessage":
-            self._prompt(item_id, text_of(item.content))
-        elif item.type in ("AgentMessage", "Plan"):
-            text = text_of(item.content or item.text)
-            ended = self.turns.last and self.turns.last.turn_id == event.turn_id
-            if ended and text.strip():  # A late item opens no turn.
-                self.turns.note(Message(item_id, self._at, text, _id_of(event)))
-            elif not ended:
-                self._say(item_id, text, item, _id_of(event))
-        elif item.type == "HookPrompt":
-            self._await_reply()
-        else:
-            jobs.track_item(self.turns, item, self._at)
+        turn_id, last = _id_of(event), self.turns.last
+        late = last is not None and turn_id is not None and last.turn_id == turn_id
+        text = text_of(item.content or item.text)
+        match item.type:
+            case "UserMessage" if late:  # An item can follow its turn's end, and opens no other.
+                self.turns.note(Prompt(item_id, self._at, text))
+            case "UserMessage":
+                self._prompt(item_id, text, turn_id)
+            case "AgentMessage" | "Plan" if not late:
+                self._say(item_id, text, item, turn_id)
+            case "AgentMessage" | "Plan" if text.strip():
+                self.turns.note(Message(item_id, self._at, text, turn_id))
+            case "HookPrompt" if self.turns.current:
+                self.turns.current.final = self._unquoted = False
+            case _:
+                jobs.track_item(self.turns, item, self._at)
 
-    def _prompt(self, prompt_id: str, text: str, *, by_user: bool = True) -> None:
+    def _prompt(
+        self, prompt_id: str, text: str, turn_id: str | None = None, *, by_user: bool = True
+    ) -> None:
         turn = self.turns.current
         if turn is None or not turn.marks_success:
-            self._start(None, marked=self._release >= _MARKS_TURNS)
+            self._start(turn_id, marked=self._release >= _MARKS_TURNS)
         self._working_turn()
         if text.startswith("# Context from my IDE setup:"):
             text = text.partition(_EDITOR_REQUEST)[2].strip() or text
-        self._answered, self._prompted = False, True
+        self._unquoted, self._prompted = False, True
         self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))
 
     def _say(
@@ -177,22 +182,17 @@ class CodexDecoder(Decoder[Record]):
     ) -> None:
         turn = self._working_turn()
         turn.id = turn.id or turn_id
-        self._answered = True
+        self._error, self._unquoted = None, how.type == "Plan" or not text.strip()
         if text.strip():
             final = how.phase != "commentary" and how.delivery != "async"
-            hides_calls = () < self._release < _WRITES_CALLS_AT_ONCE and not turn.marks_success
             message = Message(message_id, self._at, text, turn.id)
-            self.turns.say(message, final=final and not hides_calls)
-
-    def _await_reply(self) -> None:
-        self._answered = False
-        if self.turns.current:
-            self.turns.current.final = False
+            self.turns.say(message, final=final and not self._hides_calls(turn))
 
     def _response_item(self, item: Payload, *, bare: bool) -> None:
         match item.type:
             case "function_call" | "custom_tool_call" | "local_shell_call":
-                self._working_turn()
+                if self.turns.current or not self.turns.last:  # Otherwise it is late.
+                    self._working_turn()
                 self.turns.call(_call_in(item, self._here, self._at))
             case "function_call_output" | "custom_tool_call_output":
                 self._output(item)
@@ -208,20 +208,24 @@ class CodexDecoder(Decoder[Record]):
     def _reply_stored(self, text: str) -> None:
         """Where calls reach the disk only once they return, this shows that none is running."""
         turn = self.turns.current
-        if turn and self._release < _WRITES_CALLS_AT_ONCE and self._answered:
+        if turn and self._hides_calls(turn):
             turn.final = text == turn.answer
+
+    def _hides_calls(self, turn: Turn) -> bool:
+        return () < self._release < _WRITES_CALLS_AT_ONCE and not turn.marks_success
 
     def _output(self, item: Payload) -> None:
         text, call_id = text_of(item.output), str(item.call_id)
         call = self.turns.current.pending.get(call_id) if self.turns.current else None
         jobs.track_output(self.turns, text, call and call.input, self._at)
         self.turns.result(ToolResult(call_id, self._at, text))
-        self._answered = False
+        self._unquoted = False
 
     def _bare_message(self, role: object, text: str) -> None:
         if role == "assistant":
             self._say(self._here, text, Payload())
         elif role == "user" and not text.startswith(_INJECTED):
+            self.in_head, self._bare = False, True
             self._prompt(self._here, text)
         elif directory := re.search(r"<cwd>(.*?)</cwd>|Current working directory: (.*)", text):
             self._learn(cwd=self.details.cwd or directory[1] or directory[2])
@@ -246,14 +250,18 @@ class CodexDecoder(Decoder[Record]):
         turn.id = turn.id or _id_of(event)
         if answer := text_of(event.last_agent_message):
             turn.answer = answer
-        states_errors = self._release >= _STATES_ERRORS and not str(turn.id).startswith("rollout-")
         if event.error:
             self._fail(text_of(dig(event.error, "message") or event.error), event.error)
-        elif answer or self._answered or states_errors:
-            self.turns.end(Outcome.COMPLETED, self._at)
-        elif self._error:
+        elif self._error and not (answer or self._states_errors):
             info = {"codex_error_info": self._error.codex_error_info}
             self._fail(text_of(self._error.message), info)
+        elif (
+            answer
+            or self._states_errors
+            or self._unquoted
+            or (turn.stopped and _is_made_up(turn.id))
+        ):
+            self.turns.end(Outcome.COMPLETED, self._at)
         else:
             self.turns.end(Outcome.FAILED, self._at, _NO_ANSWER, reason="no_reply")
 
@@ -265,13 +273,20 @@ class CodexDecoder(Decoder[Record]):
         if str(code).endswith("_policy"):
             self.turns.end(Outcome.REFUSED, self._at)
             return
-        ahead = self._resets_at if (self._resets_at or 0) > (self._at or 0) else None
+        # Every plan has a next reset. It is the time to retry only if the plan is used up.
+        used_up = code == "usage_limit_exceeded" or "usage limit" in message
+        ahead = self._resets_at if used_up and (self._resets_at or 0) > (self._at or 0) else None
         failure = failure_from(message, None if status else code, status, self._at, ahead)
         self.turns.end(Outcome.FAILED, self._at, failure)
 
 
 def _id_of(event: Payload) -> str | None:
     return None if event.turn_id is None else str(event.turn_id)
+
+
+def _is_made_up(turn_id: str | None) -> bool:
+    """Migration puts marks of its own around old turns, the failed ones too."""
+    return str(turn_id).startswith("rollout-")
 
 
 def _fill(window: Any) -> float:

@@ -8,7 +8,7 @@ from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 
 MARKERS = (b"session ID", b'session_id\\"', b"process_id", b"gent_thread_id", b"agents_states",
-           b"<subagent_notification>")  # fmt: skip
+           b"<subagent_notification>", b"Process exited")  # fmt: skip
 
 # Only the header counts: what follows "Output:" is the command's own text.
 _RUNNING = re.compile(r"(?:(?!Output:).*\n){0,4}?Process running with session ID (\d+)")

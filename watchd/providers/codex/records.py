@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from watchd.providers.decoding import record_parser
 
@@ -44,12 +44,13 @@ class Payload(Struct):
     source: Any = None
     parent_thread_id: Any = None
     forked_from_id: Any = None
+    history_base: Any = None
     subagent_history_start_ordinal: Any = None
     # event_msg
     turn_id: Any = None
     turn_attribution: Any = None
     started_at: Any = None
-    item: Item | None = None
+    item: Item | list[Raw] | str | float | bool | None = None
     message: Any = None
     phase: Any = None
     delivery: Any = None
@@ -75,8 +76,10 @@ class Record(Struct):
     timestamp: Any = None
     ordinal: Any = None
     payload: Payload | None = None
-    #: The line had no envelope.
-    bare: bool = False
+
+
+class BareRecord(Record):
+    """A line with no envelope."""
 
 
 _parse_envelope = record_parser(
@@ -88,7 +91,7 @@ _parse_bare = msgspec.json.Decoder(Payload).decode
 def parse(data: bytes) -> Record:
     record = _parse_envelope(data)
     if record.payload is None and record.type in BARE_ITEMS:
-        return Record("response_item", payload=_parse_bare(data), bare=True)
+        return BareRecord("response_item", payload=_parse_bare(data))
     if record.payload is None and not record.type and record.timestamp:
-        return Record("session_meta", record.timestamp, payload=_parse_bare(data), bare=True)
+        return BareRecord("session_meta", record.timestamp, payload=_parse_bare(data))
     return record
