@@ -67,9 +67,9 @@ class Resolver:
         ]
         if not claims:
             return None
-        (_, session_id), provider = min(claims, key=lambda pair: pair[0].distance)
-        found = self._places.find(session_id, self._as_of, provider.name)
-        return found or Session(provider, session_id)
+        claim, provider = min(claims, key=lambda pair: (pair[0].distance, -pair[0].since))
+        found = self._places.find(claim.session_id, self._as_of, provider.name)
+        return found or Session(provider, claim.session_id)
 
     def own(self) -> Session:
         if session := self.caller_session():

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
-from watchd.model import Caller, Details, Entry
+from watchd.model import Caller, Details, Entry, ToolCall
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -41,6 +41,10 @@ class Presence(Struct, frozen=True):
     shared: bool = False
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
+    #: For BLOCKED: the call that waits, if it is a subagent's.
+    helper_call: ToolCall | None = None
+    #: For BLOCKED: what tells this prompt from the next, where one call can make several.
+    occasion: float | None = None
     #: For UNKNOWN: the agent last said that it was working, but may have died since.
     claims_work: bool = False
     #: Why the process or its prompts cannot be seen from here.
@@ -124,6 +128,8 @@ class Claim(NamedTuple):
     #: How many processes lie between the caller and the agent, as far as is known.
     distance: float
     session_id: str
+    #: When the agent took the session. Where processes are hidden, the later is the nearer.
+    since: float = 0.0
 
 
 class Unwakeable(Exception):
@@ -228,12 +234,21 @@ class Provider(ABC):
             reader.seek_end()
         return reader.details
 
+    def pending_call(self, session_id: str) -> ToolCall | None:
+        """The first call that has no result yet."""
+        reader = self.reader(session_id)
+        with suppress(Gap, OSError):
+            reader.seek_end()
+        return next(iter(reader.turns.pending), None)
+
     @abstractmethod
     def reader(self, session_id: str) -> Reader: ...
 
     @abstractmethod
-    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
-        """``mid_call`` asks also whether a pending call waits for a person, which may cost more."""
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        """``prompts`` asks also whether the work in ``turns`` waits for a person, at more cost."""
 
     @abstractmethod
     def holders(self, as_of: float) -> Iterator[Holding]:

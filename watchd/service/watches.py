@@ -25,6 +25,7 @@ from watchd.watch.cursor import (
     Target,
     Watch,
 )
+from watchd.watch.expectation import Expectations
 from watchd.watch.expected import ExpectedSource
 from watchd.watch.feeds import Feeds
 from watchd.watch.results import Json
@@ -54,7 +55,7 @@ class Watches:
         channels = [
             await self._channels.target(name, from_start=from_start) for name in plan.channels
         ]
-        armed = await anyio.to_thread.run_sync(_arm_sessions, context, request, plan.watch)
+        armed = await self._arm_sessions(context, request, plan.watch)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
         cursor = await self.cursors.write(watch)
         own = await context.caller_session()
@@ -95,13 +96,15 @@ class Watches:
         self, context: Context, watch: Watch, deadline: float | None, *, full: bool = False
     ) -> Answer:
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
+        expectations = Expectations(self._state, context.places, sessions.values())
+        await expectations.recall(watch.targets)
 
         def open_source(target: Target, bell: Callback) -> Source:
             if isinstance(target, ChannelTarget):
                 return ChannelSource(target.name, self._channels, bell)
             if isinstance(target, ExpectedTarget):
                 when_found = partial(SessionSource, watch=watch, feeds=self._feeds, bell=bell)
-                return ExpectedSource(target, context.places, self._feeds, bell, when_found)
+                return ExpectedSource(target, expectations, self._feeds, bell, when_found)
             return SessionSource(sessions[target.name, target.place], watch, self._feeds, bell)
 
         limit = math.inf if deadline is None else deadline
@@ -131,6 +134,18 @@ class Watches:
                 return True
         return False
 
+    async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
+        named = await anyio.to_thread.run_sync(_named_in, context, request)
+        sessions = [each for each in named if isinstance(each, Session)]
+        expectations = Expectations(self._state, context.places, sessions)
+        await expectations.recall(named)
+        wanted = [each if isinstance(each, Session) else expectations[each] for each in named]
+        armed = await anyio.to_thread.run_sync(
+            arming.arm, wanted, watch, request.since, context.places, context.as_of
+        )
+        await expectations.keep()
+        return armed
+
     async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:
         restated.check_against(watch)
         if restated.name is not None:
@@ -147,10 +162,9 @@ class Watches:
         raise mismatch("session_id", watch)
 
 
-def _arm_sessions(context: Context, request: Request, watch: Watch) -> arming.Armed:
+def _named_in(context: Context, request: Request) -> list[Session | ExpectedTarget]:
     resolve = context.resolver.expected if request.expect else context.resolver.session
-    wanted = list(dict.fromkeys(map(resolve, dict.fromkeys(request.sessions))))
-    return arming.arm(wanted, watch, request.since, context.places, context.as_of)
+    return list(dict.fromkeys(map(resolve, dict.fromkeys(request.sessions))))
 
 
 def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Session]:

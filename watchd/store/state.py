@@ -61,7 +61,8 @@ class StateStore:
 
     async def put_handle(self, handle: bytes, cursor: bytes) -> None:
         sql = """INSERT INTO handles VALUES (?, ?, ?)
-                 ON CONFLICT DO UPDATE SET used_at = excluded.used_at WHERE used_at < ?"""
+                 ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
+                 WHERE used_at < ? OR cursor != excluded.cursor"""
         now = time.time()
         await self.database.change(sql, handle, cursor, now, now - _TOUCH_SECONDS)
 

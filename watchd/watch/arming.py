@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,8 +16,9 @@ from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
 from watchd.tail.marks import Gap
 from watchd.watch import events, results
-from watchd.watch.cursor import ExpectedTarget, Target, Watch, token
-from watchd.watch.expected import Expectation, expected_view
+from watchd.watch.cursor import Target, Watch, token
+from watchd.watch.expectation import Expectation
+from watchd.watch.expected import expected_view
 from watchd.watch.places import Places
 from watchd.watch.results import Json
 from watchd.watch.sessions import unreadable, view_of
@@ -50,9 +52,10 @@ class _Start:
         reader = session.provider.reader(session.id)
         self.lookout = Lookout(session, reader)
         self.lookout.begin()
-        openings = reader.seek_openings(math.inf) if since == "prompt" else []
-        if not openings:
-            reader.seek_end(with_jobs=any(map(watch.wants, STATE_CONDITIONS)))
+        with _reading(session):
+            openings = reader.seek_openings(math.inf) if since == "prompt" else []
+            if not openings:
+                reader.seek_end(with_jobs=any(map(watch.wants, STATE_CONDITIONS)))
         self._tip = reader.position
         self._opening = openings[-1] if openings else Opening(self._tip, None, None)
         self.lookout.observe(as_of, ask_prompts=True)
@@ -61,15 +64,23 @@ class _Start:
     def seems_over(self) -> bool:
         """Whether a turn with no end record may have ended before the watch began."""
         standing = self.lookout.standing
-        if self._since not in ("now", "next") or not self._watch.wants(Condition.TURN_END):
+        skips_end = self._since in ("now", "next") and self._watch.wants(Condition.TURN_END)
+        if not (skips_end or (self._since == "next" and self._watch.wants(Condition.IDLE))):
             return False
         if standing.ending and standing.ending.evidence is Evidence.SILENCE:
             return standing.now - standing.written_at > SILENCE_SECONDS
         return standing.ending is not None
 
+    @property
+    def _is_over(self) -> bool:
+        """Whether the evidence of such an end has held."""
+        ending = self.lookout.standing.ending
+        return ending is not None and ending.wait <= 0
+
     def look_again(self) -> None:
         self.lookout.begin()
-        self.lookout.reader.read(())
+        with _reading(self.session):
+            self.lookout.reader.read(())
         self.lookout.observe(time.monotonic(), ask_prompts=False)
 
     def target(self, places: Places) -> Target:
@@ -80,23 +91,19 @@ class _Start:
         standing = self.lookout.standing
         if self.lookout.reader.position != self._tip:
             return target  # It has gone on meanwhile, so whatever happened is news.
-        if self.seems_over and standing.ending and standing.ending.wait <= 0:
+        if self.seems_over and self._is_over and standing.ending:
             target = replace(target, ended=token(standing.ending.end.id))
         if self._since == "next":
-            quiet_since = standing.written_at
-            for found in events.findings(
-                self.session, standing, self._watch, position, quiet_since
-            ):
-                soon = 0 if found.event.kind is Condition.STALLED else 2 * HOLD_SECONDS
-                if found.event.kind in STATE_CONDITIONS and found.wait <= soon:
+            for found in events.findings(self.session, standing, self._watch, position):
+                doubtful = found.event.kind is Condition.IDLE and standing.ending and found.wait > 0
+                if found.event.kind in STATE_CONDITIONS and found.imminent and not doubtful:
                     target = target.with_cause(found.event.kind, found.cause)
         return target
 
     def view(self) -> Json:
         standing = self.lookout.standing
         view = view_of(self.session, standing.state)
-        over = standing.ending and standing.ending.wait <= 0
-        if end := standing.last_end if over else standing.turns.last:
+        if end := standing.last_end if self._is_over else standing.turns.last:
             event = results.event_json(
                 events.end_event(self.session, end), "", results.EXCERPT_BYTES
             )
@@ -105,7 +112,7 @@ class _Start:
 
     def warnings(self) -> Iterator[str]:
         standing = self.lookout.standing
-        over = self.seems_over and standing.ending and standing.ending.wait <= 0
+        over = self.seems_over and self._is_over
         finished = over or (standing.turns.last and not standing.turns.running)
         unchanged = self.lookout.reader.position == self._tip and self._since in ("now", "next")
         if finished and unchanged and self._watch.wants(Condition.TURN_END):
@@ -131,7 +138,7 @@ def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
 
 
 def arm(
-    wanted: Sequence[Session | ExpectedTarget],
+    wanted: Sequence[Session | Expectation],
     watch: Watch,
     since: str,
     places: Places,
@@ -139,7 +146,7 @@ def arm(
 ) -> Armed:
     """Blocks: for half a second if some evidence has to be seen twice."""
     starts = {
-        each: _begin(each, watch, since, as_of) for each in wanted if isinstance(each, Session)
+        each: _Start(each, watch, since, as_of) for each in wanted if isinstance(each, Session)
     }
     if doubtful := [start for start in starts.values() if start.seems_over]:
         time.sleep(HOLD_SECONDS)
@@ -152,22 +159,23 @@ def arm(
             armed.views.append(starts[each].view())
             for warning in starts[each].warnings():
                 warned[warning].append(each.id)
-        elif found := Expectation(each, places).locate(as_of):
+        elif found := each.locate(as_of):
             armed.targets.append(found)
             armed.views.append(
-                _begin(places.session_of(found, as_of), watch, "start", as_of).view()
+                _Start(places.session_of(found, as_of), watch, "start", as_of).view()
             )
         else:
-            armed.targets.append(each)
-            armed.views.append(expected_view(each))
+            armed.targets.append(each.target)
+            armed.views.append(expected_view(each.target))
     armed.warnings.extend(f"{_some(ids)}: {warning}." for warning, ids in warned.items())
     _fit_last_turns(armed)
     return armed
 
 
-def _begin(session: Session, watch: Watch, since: str, as_of: float) -> _Start:
+@contextmanager
+def _reading(session: Session) -> Iterator[None]:
     try:
-        return _Start(session, watch, since, as_of)
+        yield
     except Gap:
         raise NotFound(f"The transcript of {session.id} has just gone. Try again.") from None
     except OSError as error:

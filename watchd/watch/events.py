@@ -7,7 +7,7 @@ from watchd.model import Condition, Event, Message, TurnEnd, digest, format_time
 from watchd.providers.base import Activity
 from watchd.providers.roster import Session
 from watchd.watch.cursor import Watch, token
-from watchd.watch.standing import Standing
+from watchd.watch.standing import HOLD_SECONDS, Standing
 
 
 class Finding(NamedTuple):
@@ -17,6 +17,8 @@ class Finding(NamedTuple):
     cause: bytes
     #: Seconds until it is true, if nothing changes.
     wait: float
+    #: It is true or all but true, and at most some evidence has yet to hold.
+    imminent: bool
 
 
 def _event(session: Session, kind: Condition, key: object, at: float | None, **rest: Any) -> Event:
@@ -28,6 +30,10 @@ def _event(session: Session, kind: Condition, key: object, at: float | None, **r
         at=format_time(at),
         **{"matched": (kind,), **rest},
     )
+
+
+def _finding(event: Event, cause: object, wait: float) -> Finding:
+    return Finding(event, token(cause), wait, imminent=wait <= 2 * HOLD_SECONDS)
 
 
 def _outcome_of(end: TurnEnd) -> dict[str, Any]:
@@ -57,7 +63,7 @@ def message_event(session: Session, message: Message, watch: Watch) -> Event | N
 
 
 def findings(
-    session: Session, standing: Standing, watch: Watch, position: bytes, quiet_since: float
+    session: Session, standing: Standing, watch: Watch, position: bytes
 ) -> Iterator[Finding]:
     """In the order in which they are reported."""
     turn = standing.turns.running
@@ -65,10 +71,10 @@ def findings(
     def found(
         kind: Condition, cause: object, wait: float, at: float | None, **rest: Any
     ) -> Finding:
-        return Finding(_event(session, kind, cause, at, **rest), token(cause), wait)
+        return _finding(_event(session, kind, cause, at, **rest), cause, wait)
 
     if watch.wants(Condition.TURN_END) and (ending := standing.ending):
-        yield Finding(end_event(session, ending.end), token(ending.end.id), ending.wait)
+        yield _finding(end_event(session, ending.end), ending.end.id, ending.wait)
     if watch.wants(Condition.BLOCKED) and (blockage := standing.blockage):
         call = blockage.call
         yield found(
@@ -81,8 +87,11 @@ def findings(
             excerpt=call and call.summary,
         )
     if watch.wants(Condition.STALLED) and standing.is_working:
-        at = quiet_since + watch.stalled
-        yield found(Condition.STALLED, position, at - standing.now, at, turn_id=turn and turn.id)
+        helped_at = _helpers_wrote_at(session, standing, watch.stalled)
+        at, cause = standing.quiet_since(helped_at) + watch.stalled, (position, helped_at)
+        silent_in = standing.stalled_in(watch.stalled, helped_at)
+        stall = found(Condition.STALLED, cause, silent_in, at, turn_id=turn and turn.id)
+        yield stall._replace(imminent=at <= standing.now)
     if watch.wants(Condition.IDLE) and (wait := standing.idle_in) is not None:
         end = standing.last_end
         fields = _outcome_of(end) if end else {}
@@ -91,3 +100,10 @@ def findings(
         seen_at = standing.now - standing.steady_for
         successor = standing.presence.successor_id
         yield found(Condition.EXIT, position, standing.hold, seen_at, successor_id=successor)
+
+
+def _helpers_wrote_at(session: Session, standing: Standing, silence: float) -> float:
+    """Finding their files costs more, and matters only once the session's own is silent."""
+    if standing.now - standing.written_at < silence:
+        return 0.0
+    return session.provider.helpers_wrote_at(session.id, standing.turns.jobs)

@@ -18,7 +18,7 @@ from watchd.watch import events
 from watchd.watch.cursor import SessionTarget, Watch, token
 from watchd.watch.feeds import Feeds
 from watchd.watch.source import MAX_EVENTS, Break, Item, Reading
-from watchd.watch.standing import HOLD_SECONDS, Standing
+from watchd.watch.standing import Standing
 from watchd.watch.trail import Trail
 
 _GRACE_SECONDS = 0.2  # A move, a copy or a compression looks like a gap while it is under way.
@@ -120,33 +120,22 @@ class SessionSource(ExitStack):
     def _add_findings(
         self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
     ) -> None:
-        provider, quiet_since = self._session.provider, standing.written_at
-        if (
-            self._watch.wants(Condition.STALLED)
-            and standing.now - quiet_since >= self._watch.stalled
-        ):
-            helpers = provider.helpers_wrote_at(self._session.id, standing.turns.jobs)
-            quiet_since = max(quiet_since, helpers)
         waits = [_BACKSTOP_SECONDS]
         recheck = standing.presence.recheck_after
         if recheck and (self._watch.wants(Condition.BLOCKED) or standing.presence.pid is None):
             waits.append(recheck)
-        for event, cause, wait in events.findings(
-            self._session, standing, self._watch, target.position, quiet_since
-        ):
-            if cause in (
-                target.cause(event.kind),
-                event.kind is Condition.TURN_END and target.ended,
-            ):
+        findings = events.findings(self._session, standing, self._watch, target.position)
+        for event, cause, wait, imminent in findings:
+            is_end = event.kind is Condition.TURN_END
+            if cause == (target.ended if is_end else target.cause(event.kind)):
                 continue
             if wait > 0:
                 waits.append(wait)
-                reading.settling |= wait <= 2 * HOLD_SECONDS and event.kind is not Condition.STALLED
+                reading.settling |= imminent
                 continue
-            if event.kind is Condition.TURN_END:
-                target = replace(target, ended=cause)
-            else:
-                target = target.with_cause(event.kind, cause)
+            target = (
+                replace(target, ended=cause) if is_end else target.with_cause(event.kind, cause)
+            )
             reading.items.append(Item(event, target))
         reading.look_again = looked_at + min(waits)
 

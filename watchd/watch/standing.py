@@ -85,7 +85,11 @@ class Standing:
             return None
         wait = self.ending.wait if self.ending else 0.0
         if self.activity is Activity.IDLE:
-            return self.hold if self.ending or self._work_left else 0.0
+            if self.ending or self._work_left:
+                return self.hold
+            # Idle long after the last record may be from a quick turn that is yet to be written.
+            idle_since = self.presence.since or 0.0
+            return self._announced_hold if idle_since - self.written_at > HOLD_SECONDS else 0.0
         in_dialog = self.presence.reason == "dialog"
         if self._work_left or (self._says_working and not in_dialog) or self.presence.claims_work:
             return None
@@ -95,21 +99,28 @@ class Standing:
 
     @cached_property
     def blockage(self) -> Blockage | None:
-        turn = None if self.ending else self.turns.running
-        pending = list(turn.pending.values()) if turn else []
+        presence, pending = self.presence, [] if self.ending else self.turns.pending
         question = next((call for call in pending if call.asks), None)
         if question and self.activity is Activity.HELD:
             return Blockage("question", question, question.id, self.hold)
         if self.activity is not Activity.BLOCKED:
             return None
-        reason = self.presence.reason or "dialog"
-        call = question if reason == "question" else next(iter(pending), None)
-        if reason == "dialog":
-            call = None
+        reason = presence.reason or "dialog"
+        own_call = {"question": question, "permission": next(iter(pending), None)}.get(reason)
+        call = presence.helper_call or own_call
         # With several calls or helpers at work, only the time tells one prompt from the next.
-        certain = call and len(pending) == 1 and not self.turns.jobs
-        cause = call.id if call and certain else (call and call.id, reason, self.presence.since)
-        return Blockage(reason, call, cause, self.hold)
+        certain = pending == [call] and not self.turns.jobs
+        occasion = presence.occasion or (None if certain else presence.since)
+        return Blockage(reason, call, (call and call.id, reason, occasion), self.hold)
+
+    def quiet_since(self, helpers_wrote_at: float) -> float:
+        """When the present work last showed life. The rest before it began is no silence."""
+        on_disk = self.turns.running or self.turns.jobs
+        began_at = 0.0 if on_disk else self.presence.since or 0.0
+        return max(self.written_at, helpers_wrote_at, began_at)
+
+    def stalled_in(self, silence: float, helpers_wrote_at: float) -> float:
+        return max(self.quiet_since(helpers_wrote_at) + silence - self.now, self._announced_hold)
 
     @property
     def is_working(self) -> bool:
@@ -132,6 +143,11 @@ class Standing:
         if self.activity is Activity.UNKNOWN:
             return State.UNKNOWN
         return State.RUNNING if mid_turn or self._work_left or self._says_working else State.IDLE
+
+    @property
+    def _announced_hold(self) -> float:
+        """As ``hold``, but from when the agent says that its activity began."""
+        return min((self.presence.since or 0.0) + HOLD_SECONDS - self.now, self.hold)
 
     @property
     def _says_working(self) -> bool:

@@ -35,9 +35,9 @@ class Lookout:
         self.looked_at, self._now = time.monotonic(), time.time()
 
     def observe(self, as_of: float, *, ask_prompts: bool) -> None:
-        provider, turn = self.session.provider, self.reader.turns.running
-        mid_call = ask_prompts and bool(turn and turn.pending)
-        presence = self.presence = provider.presence(self.session.id, as_of, mid_call=mid_call)
+        presence = self.presence = self.session.provider.presence(
+            self.session.id, as_of, self.reader.turns, prompts=ask_prompts
+        )
         seen = self.reader.position, presence.activity, presence.pid, presence.since
         if seen != self._seen:
             self._seen, self._seen_since = seen, time.monotonic()

@@ -11,7 +11,7 @@ from typing import Self, cast
 
 from msgspec.structs import replace
 
-from watchd.model import Caller
+from watchd.model import Caller, ToolCall
 from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
 from watchd.providers.claude import inbox, records
@@ -19,6 +19,7 @@ from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
 from watchd.providers.decoding import dig
 from watchd.providers.filed import FiledProvider, leading_records, newest_write
+from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.records import embedded_json
 
@@ -34,6 +35,7 @@ _ACTIVITIES = {
     "waiting": Activity.BLOCKED,
 }
 _REASONS = {"permission prompt": "permission", "input needed": "question"}
+_PARENT_ASKS = "Claude Code shows a subagent's prompts as those of its parent"
 
 
 class Claude(FiledProvider):
@@ -108,35 +110,62 @@ class Claude(FiledProvider):
         return [found for found, paths in super().files.items() if name in map(_given_name, paths)]
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        folders = (
-            glob.escape(path.removesuffix(".jsonl")) for path in self.files.get(session_id, ())
-        )
-        patterns = (f"{folder}/subagents/**/*.jsonl" for folder in folders)
-        return newest_write(path for each in patterns for path in glob.glob(each, recursive=True))
+        return newest_write(self._helper_files(session_id))
 
-    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
+    def _helper_files(self, session_id: str) -> Iterator[str]:
+        for path in self.files.get(session_id, ()):
+            folder = glob.escape(path.removesuffix(".jsonl"))
+            yield from glob.glob(f"{folder}/subagents/**/{_SUBAGENT}*.jsonl", recursive=True)
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
         if session_id.startswith(_SUBAGENT):
             return self._subagent_presence(session_id, as_of)
         if self.is_stray:
             return Presence()
-        # While the known process lives, its own entry is all that needs reading.
+        seen = self._of_known_holder(session_id, turns) or self._of_registry(session_id, as_of)
+        if turns and prompts and seen.reason == "permission":
+            return replace(seen, helper_call=self._helper_call(session_id, turns, seen.since))
+        return seen
+
+    def _of_known_holder(self, session_id: str, turns: Turns | None) -> Presence | None:
+        """While it lives, its own entry is all that needs reading."""
         known = self._last_holders.get(session_id)
         current = known and read_entry(known.path)
-        if current and current.life is Life.ALIVE and current.entry.session_id == session_id:
-            return _live_presence(current)
+        if not (current and current.life is Life.ALIVE and current.entry.session_id == session_id):
+            return None
+        # Work that it is not doing may be that of a second process on the same session.
+        unexplained = current.entry.status == "idle" and turns and (turns.running or turns.jobs)
+        return None if unexplained else _live_presence(current)
+
+    def _of_registry(self, session_id: str, as_of: float) -> Presence:
         listing = self.registry.listing(as_of)
         own = [listed for listed in listing.entries if listed.entry.session_id == session_id]
-        if alive := [listed for listed in own if listed.life is Life.ALIVE]:
-            holder = max(alive, key=lambda listed: listed.entry.status_updated_at)
-            if len(alive) == 1:
-                self._last_holders[session_id] = holder
-            return _live_presence(holder)
-        return self._absence(session_id, own, listing)
+        if not (alive := [listed for listed in own if listed.life is Life.ALIVE]):
+            return self._absence(session_id, own, listing)
+        holder = max(alive, key=lambda x: (x.entry.status != "idle", x.entry.status_updated_at))
+        if len(alive) == 1:
+            self._last_holders[session_id] = holder
+        cues = frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid))
+        return replace(_live_presence(holder), cues=cues)
+
+    def _helper_call(self, session_id: str, turns: Turns, since: float | None) -> ToolCall | None:
+        """The registry does not say who asks. It is whoever last made a call before the prompt."""
+        own_at = max((call.at or 0 for call in turns.pending), default=0)
+        calls = [
+            call
+            for path in self._helper_files(session_id)
+            if not _is_finished(path)
+            and (call := Claude(path, _SUBAGENT).pending_call(_SUBAGENT))
+            and own_at < (call.at or 0) <= (since or math.inf)
+        ]
+        return max(calls, key=lambda call: call.at or 0, default=None)
 
     def _absence(self, session_id: str, own: list[Listed], listing: Listing) -> Presence:
         cues = frozenset({self.registry.folder, *listing.unreadable, *(x.path for x in own)})
         newest = max(own, key=lambda listed: listed.entry.started_at, default=None)
-        if newest and newest.life is Life.HIDDEN:
+        if newest and newest.life is Life.HIDDEN and not self._is_superseded(newest):
             working = newest.entry.status != "idle"
             return Presence(claims_work=working, hidden_because=processes.HIDDEN, cues=cues)
         if listing.unreadable:
@@ -147,6 +176,14 @@ class Claude(FiledProvider):
         else:
             activity = Activity.UNKNOWN if listing.absent else Activity.UNLISTED
         return Presence(activity, successor_id=self._successor(session_id, listing), cues=cues)
+
+    def _is_superseded(self, listed: Listed) -> bool:
+        """Whether another process was seen to take the session after this one's last word."""
+        entry, known = listed.entry, self._last_holders.get(listed.entry.session_id)
+        last_word = max(entry.started_at, entry.status_updated_at)
+        return (
+            known is not None and known.path != listed.path and last_word <= known.entry.started_at
+        )
 
     def _successor(self, session_id: str, listing: Listing) -> str | None:
         """The session that its process took next: seen, or begun just as this one was left."""
@@ -165,16 +202,16 @@ class Claude(FiledProvider):
 
     def _subagent_presence(self, session_id: str, as_of: float) -> Presence:
         path = next(iter(self.files.get(session_id, ())), "")
-        meta = path.removesuffix(".jsonl") + ".meta.json"
         parent = _PARENT.search(path)
         seen = self.presence(parent[1], as_of) if parent else Presence()
-        seen = replace(seen, successor_id=None, cues=seen.cues | {meta} if path else seen.cues)
-        # A subagent that is given more work may keep its old `finished`.
-        if _is_finished(meta) and newest_write([meta]) > newest_write([path]) - _CLOSE_SECONDS:
-            return Presence(Activity.GONE, cues=seen.cues)
+        cues = seen.cues | {_meta_of(path)} if path else seen.cues
+        if _is_finished(path):
+            return Presence(Activity.GONE, cues=cues)
         if seen.activity in (Activity.BUSY, Activity.BLOCKED, Activity.BACKGROUND):
-            return Presence(Activity.HELD, pid=seen.pid, cues=seen.cues)
-        return replace(seen, claims_work=False)
+            return Presence(
+                Activity.HELD, pid=seen.pid, prompts_hidden_because=_PARENT_ASKS, cues=cues
+            )
+        return replace(seen, claims_work=False, successor_id=None, cues=cues)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         for _, entry, life in self.registry.listing(as_of).entries:
@@ -200,18 +237,19 @@ class Claude(FiledProvider):
         from_env = caller.env.get("CLAUDE_CODE_SESSION_ID")
         # An MCP server's variable goes stale at /clear. A shell's is always current.
         found = (from_env or from_registry) if caller.meta is None else (from_registry or from_env)
-        if found and caller.meta and (call_id := caller.meta.get("claudecode/toolUseId")):
+        if not found:
+            return None
+        listed = self.registry.listing(as_of).entries
+        since = max((x.entry.started_at for x in listed if x.entry.session_id == found), default=0)
+        if caller.meta and (call_id := caller.meta.get("claudecode/toolUseId")):
             self.refresh(as_of)
             found = self._subagent_calling(found, str(call_id)) or found
-        return Claim(distance, found) if found else None
+        return Claim(distance, found, since / 1000)
 
     def _subagent_calling(self, session_id: str, call_id: str) -> str | None:
-        for path in self.files.get(session_id, ()):
-            folder = glob.escape(path.removesuffix(".jsonl"))
-            if call_id.encode() not in _tail(path):
-                for child in glob.glob(f"{folder}/subagents/**/{_SUBAGENT}*.jsonl", recursive=True):
-                    if call_id.encode() in _tail(child):
-                        return _session_id(os.path.basename(child))
+        for path in (*self.files.get(session_id, ()), *self._helper_files(session_id)):
+            if call_id.encode() in _tail(path):
+                return _subagent_id(os.path.basename(path))
         return None
 
 
@@ -236,9 +274,16 @@ def _subagent_id(name: str) -> str | None:
     return _session_id(name) if name.startswith(_SUBAGENT) else None
 
 
-def _is_finished(meta_path: str) -> bool:
-    with suppress(OSError, ValueError), open(meta_path, encoding="utf-8-sig") as file:
-        return dig(embedded_json(file.read()), "finished") is True
+def _meta_of(subagent_path: str) -> str:
+    return subagent_path.removesuffix(".jsonl") + ".meta.json"
+
+
+def _is_finished(subagent_path: str) -> bool:
+    meta = _meta_of(subagent_path)
+    # A subagent that is given more work may keep its old `finished`.
+    current = newest_write([meta]) > newest_write([subagent_path]) - _CLOSE_SECONDS
+    with suppress(OSError, ValueError), open(meta, encoding="utf-8-sig") as file:
+        return current and dig(embedded_json(file.read()), "finished") is True
     return False
 
 

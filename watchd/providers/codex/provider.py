@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +19,8 @@ from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.server import AppServer, Unreachable
 from watchd.providers.decoding import dig
-from watchd.providers.filed import FiledProvider, leading_records
+from watchd.providers.filed import FiledProvider, leading_records, newest_write
+from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.records import embedded_json
@@ -26,7 +28,8 @@ from watchd.tail.records import embedded_json
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
-_APPROVAL_POLL_SECONDS = 0.5
+# An approval is most often asked for just after its call is written, so asking begins briskly.
+_BRISK_POLL_SECONDS, _STEADY_POLL_SECONDS = 0.05, 0.4
 _NO_SERVER = (
     "Codex shows a pending approval only through its background server, "
     "which does not have this thread"
@@ -96,10 +99,12 @@ class Codex(FiledProvider):
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return max(map(self.written_at, jobs), default=0.0)
 
-    def presence(self, session_id: str, as_of: float, *, mid_call: bool = False) -> Presence:
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
         if self.is_stray:
             return Presence()
-        lock = os.path.join(self.live_folder, f"{session_id}.lock")
+        lock = self._lock_of(session_id)
         cues = frozenset({lock})
         try:
             status = os.stat(lock)
@@ -127,15 +132,26 @@ class Codex(FiledProvider):
         )
         if not os.path.exists(self._server.socket):
             return replace(held, prompts_hidden_because=_NO_SERVER)
-        return self._with_prompts(session_id, held) if mid_call else held
+        return self._with_prompts(session_id, held, turns) if turns and prompts else held
 
-    def _with_prompts(self, thread_id: str, held: Presence) -> Presence:
+    def _with_prompts(self, thread_id: str, held: Presence, turns: Turns) -> Presence:
+        helpers = [job for job in turns.jobs if re.fullmatch(_UUID, job)]
+        if not (turns.pending or helpers):
+            return held
         try:
-            reason = self._server.waits_for(thread_id)
+            waiting = self._server.first_waiting([thread_id, *helpers])
         except Unreachable:
             return replace(held, prompts_hidden_because=_NO_SERVER, recheck_after=5.0)
-        activity = Activity.BLOCKED if reason else Activity.HELD
-        return replace(held, activity=activity, reason=reason, recheck_after=_APPROVAL_POLL_SECONDS)
+        quiet_for = time.time() - (turns.latest_at or 0)
+        pause = min(max(quiet_for, _BRISK_POLL_SECONDS), _STEADY_POLL_SECONDS)
+        held = replace(held, recheck_after=pause)
+        if waiting is None:
+            return held
+        blocked = replace(held, activity=Activity.BLOCKED, reason=waiting.reason)
+        if waiting.thread_id != thread_id:
+            return replace(blocked, helper_call=self.pending_call(waiting.thread_id))
+        in_script = any(isinstance(call.input, str) for call in turns.pending)
+        return replace(blocked, occasion=turns.latest_at if in_script else None)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         for thread_id, lock in self._lock_files():
@@ -148,6 +164,9 @@ class Codex(FiledProvider):
             for thread_id, lock in self._lock_files()
             if self._locks.holder(lock.st_ino, as_of) or processes.may_be_hidden(lock.st_ctime)
         ]
+
+    def _lock_of(self, thread_id: str) -> str:
+        return os.path.join(self.live_folder, f"{thread_id}.lock")
 
     def _lock_files(self) -> Iterator[tuple[str, os.stat_result]]:
         with suppress(OSError), os.scandir(self.live_folder) as locks:
@@ -166,7 +185,8 @@ class Codex(FiledProvider):
         if not (thread_id := caller.env.get("CODEX_THREAD_ID")):
             return None
         pid = self.presence(thread_id, as_of).pid
-        return Claim(ancestors.index(pid) if pid and pid in ancestors else math.inf, thread_id)
+        distance = ancestors.index(pid) if pid and pid in ancestors else math.inf
+        return Claim(distance, thread_id, newest_write([self._lock_of(thread_id)]))
 
 
 def _thread_id(name: str) -> str | None:

@@ -3,9 +3,10 @@
 import json
 import os
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from watchd import __version__
 from watchd.providers.decoding import dig
@@ -21,14 +22,30 @@ class Unreachable(Exception):
     """The server is not there, or does not have the thread."""
 
 
+class Waiting(NamedTuple):
+    thread_id: str
+    #: ``permission`` or ``question``.
+    reason: str
+
+
 class AppServer:
     def __init__(self, root: str) -> None:
         self.socket = os.path.join(root, "app-server-control", "app-server-control.sock")
         self._guard = threading.Lock()
         self._ids = count(1)
 
-    def waits_for(self, thread_id: str) -> str | None:
-        """``permission``, ``question`` or None. Asking loads nothing and answers no prompt."""
+    def first_waiting(self, thread_ids: Sequence[str]) -> Waiting | None:
+        """Of a thread and its subagents. Asking loads nothing and answers no prompt."""
+        statuses = self._statuses(thread_ids)
+        if dig(statuses[0], "type") in (None, "notLoaded"):
+            raise Unreachable
+        for thread_id, status in zip(thread_ids, statuses, strict=True):
+            for flag, reason in _REASONS.items():
+                if flag in (dig(status, "activeFlags") or ()):
+                    return Waiting(thread_id, reason)
+        return None
+
+    def _statuses(self, thread_ids: Sequence[str]) -> list[Any]:
         from websockets.exceptions import WebSocketException
         from websockets.sync.client import unix_connect
 
@@ -45,11 +62,8 @@ class AppServer:
                 client = {"name": "ccwatch", "version": __version__}
                 self._ask(server, "initialize", {"clientInfo": client})
                 server.send(json.dumps({"method": "initialized"}))
-                thread = self._ask(server, "thread/read", {"threadId": thread_id})
-            status = dig(thread, "thread", "status")
-            if dig(status, "type") not in (None, "notLoaded"):
-                flags = dig(status, "activeFlags") or ()
-                return next((reason for flag, reason in _REASONS.items() if flag in flags), None)
+                threads = [self._ask(server, "thread/read", {"threadId": x}) for x in thread_ids]
+            return [dig(thread, "thread", "status") for thread in threads]
         raise Unreachable
 
     def _ask(self, server: "ClientConnection", method: str, params: dict[str, Any]) -> Any:
