@@ -164,7 +164,10 @@ class Wait:
 
     def _overview(self) -> Json:
         pending = [slot.name for slot in self._slots if not slot.match] if self._watch.all else []
-        return {"targets": self._views(self._slots)} | ({"pending": pending} if pending else {})
+        views = self._views(self._slots)
+        if pending and not results.fits([views, pending]):  # A channel's view is only its name.
+            views = [view for view in views if "channel" not in view]
+        return {"targets": views} | ({"pending": pending} if pending else {})
 
     def _views(self, slots: list[_Slot]) -> list[Json]:
         return [slot.reading.view for slot in slots]
