@@ -12,6 +12,13 @@ from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, quoted
 
 MAX_WAIT_SECONDS = 7200
+# What models guess, where the nearest spelling would mislead them.
+_SYNONYMS = {
+    **dict.fromkeys(("timeout", "timeout_seconds", "timeout_ms"), "max_wait_seconds"),
+    **dict.fromkeys(("message", "text", "content", "payload"), "body"),
+    **dict.fromkeys(("condition", "conditions"), "until"),
+    "key": "idempotency_key",
+}
 
 
 def _as_list(value: object) -> object:
@@ -59,7 +66,8 @@ class Arguments(BaseModel):
     @classmethod
     def read(cls, given: dict[str, Any]) -> Self:
         for name in given.keys() - cls.model_fields.keys():
-            nearest = get_close_matches(name, cls.model_fields, n=1, cutoff=0)[0]
+            meant = _SYNONYMS.get(name, name)
+            nearest = get_close_matches(meant, cls.model_fields, n=1, cutoff=0)[0]
             raise InvalidArgument(
                 f"There is no argument {quoted(name)}. Did you mean {nearest}? "
                 f"The arguments are: {', '.join(cls.model_fields)}."

@@ -42,6 +42,8 @@ class _Lines:
         except OSError:
             data = b""
         self.ended = not data
+        if self.ended and self.descriptor == _STDIN:  # A server's unended line was cut short.
+            data = b"\n"
         self._partial += data
         if b"\n" not in data:
             return []
