@@ -66,7 +66,7 @@ class Channels:
         with suppress(WatchError):  # Each waiter then meets the error itself.
             page = await self.store.read("", 0, 0)
             self._surveyed = page.identity, page.newest
-            if page.identity == identity and page.newest >= after:
+            if identity and page.identity == identity and page.newest >= after:
                 return await self.store.channels_after(after)
         return list(self._bells)
 

@@ -1,0 +1,138 @@
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from watchd.errors import Unavailable
+
+DAY = 86400
+
+
+def change(path, sql, *values):
+    with closing(sqlite3.connect(path)) as store, store:
+        store.execute(sql, values)
+
+
+@pytest.fixture
+def store(box):
+    return box.state / "signals" / "signals.db"
+
+
+@pytest.fixture
+def send(engine, store):
+    def send(channel, body, days_ago=0, **options):
+        receipt = engine.call("send", channel=channel, body=body, **options)
+        at = time.time() - days_ago * DAY
+        change(store, "UPDATE signals SET at = ? WHERE id = ?", at, receipt["signal_id"])
+        return receipt
+
+    return send
+
+
+def prune(engine):
+    engine.local.portal.call(engine.local.service.prune)
+
+
+def bodies(result):
+    return [event["body"] for event in result["events"]]
+
+
+def test_the_daemon_prunes_and_a_cursor_that_missed_signals_expires(box, engine, send):
+    cursor = engine.arm(channels=["a"])
+    send("a", "too old", days_ago=7.01)
+    send("a", "kept", days_ago=6.99)
+    box.run("daemon", "start")
+
+    expired = box.json("wait", cursor, "--timeout", "0", code=3)
+    assert (expired["status"], expired["events"]) == ("cursor_expired", [])
+    assert bodies(engine.look(expired["cursor"])) == ["kept"]
+
+
+def test_pruning_spares_cursors_that_missed_nothing(engine, send):
+    quiet, busy = engine.arm(channels=["quiet"]), engine.arm(channels=["busy"])
+    send("busy", "read in time", days_ago=8)
+    busy = engine.look(busy)["cursor"]
+    prune(engine)
+    from_start = engine.arm(channels=["busy"], since="start")
+
+    assert {engine.look(each)["status"] for each in (quiet, busy, from_start)} == {"waiting"}
+    send("busy", "new")
+    assert bodies(engine.look(busy)) == bodies(engine.look(from_start)) == ["new"]
+
+
+def test_a_key_is_free_again_once_its_signal_is_pruned(engine, send):
+    first = send("a", "x", days_ago=8, key="k")
+    prune(engine)
+    second = send("a", "y", key="k")
+    assert not second["duplicate"]
+    assert second["signal_id"] != first["signal_id"]
+
+
+def test_a_clock_that_stepped_back_costs_no_young_signal(engine, send):
+    cursor = engine.arm(channels=["a"])
+    send("a", "young")
+    send("a", "stamped in the past", days_ago=400)
+    prune(engine)
+    assert bodies(engine.look(cursor)) == ["young", "stamped in the past"]
+
+
+def test_a_recreated_store_is_a_gap_even_if_it_has_grown_past_the_cursor(engine, store, send):
+    send("a", "old")
+    cursor = engine.arm(channels=["a"])
+    shutil.rmtree(store.parent)
+    send("a", "one")
+    send("a", "two")
+
+    gap = engine.look(cursor)
+    assert (gap["status"], gap["gap_reason"], gap["gap_target"]) == ("gap", "store_reset", "a")
+    send("a", "three")
+    assert bodies(engine.look(gap["cursor"])) == ["three"]
+
+
+def test_a_store_restored_from_before_the_cursor_is_a_gap(engine, store, send):
+    send("a", "one")
+    backup = shutil.copy(store, store.with_name("backup"))
+    send("a", "two")
+    cursor = engine.arm(channels=["a"])
+    backup.replace(store)
+    assert engine.look(cursor)["gap_reason"] == "store_reset"
+
+
+def test_deleting_the_store_ends_a_blocked_wait_with_a_gap(box, engine, store, send):
+    waiter = box.start("wait", engine.arm(channels=["a"]))
+    box.await_waits(1)
+    shutil.rmtree(store.parent)
+
+    gap = waiter.result()
+    assert (waiter.code(), gap["gap_reason"]) == (3, "store_reset")
+    send("a", "afresh")
+    assert bodies(engine.look(gap["cursor"])) == ["afresh"]
+
+
+def test_a_damaged_store_is_an_error_and_not_silence(engine, store):
+    cursor = engine.arm(channels=["a"])
+    store.write_bytes(b"not a database" * 100)
+    with pytest.raises(Unavailable, match="Move it aside"):
+        engine.look(cursor)
+
+
+def test_a_long_cursor_is_a_handle_kept_30_days_from_its_last_use(box, engine, send):
+    def let_pass(days):
+        change(box.state / "state.db", "UPDATE handles SET used_at = used_at - ?", days * DAY)
+        prune(engine)
+
+    cursor = engine.arm(channels=[f"channel-{number}" for number in range(100)])
+    assert len(cursor) <= 200
+    send("channel-99", "last")
+    engine.restart()
+    for _ in range(2):
+        let_pass(29)
+        assert bodies(engine.look(cursor)) == ["last"]
+
+    let_pass(31)
+    expired = engine.look(cursor)
+    assert expired["status"] == "cursor_expired"
+    assert "cursor" not in expired
+    assert "Arm a new watch" in expired["message"]
