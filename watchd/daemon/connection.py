@@ -92,7 +92,8 @@ class Connection:
                 with anyio.CancelScope(shield=True):  # `stop` must be answered all the same.
                     await self._send(frame({"result": self._own[method]()}))
                 return
-            caller, params = Caller.of(request.get("caller")), request.get("params", {})
+            caller = Caller.of(request.get("caller"))
+            params = msgspec.convert(request.get("params", {}), Json)
             reply = {"result": await self._service.call(caller, method, self._report, **params)}
         except WatchError as error:
             reply = error.as_json()

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from inspect import signature
 from typing import Any, get_type_hints
 
 import anyio
@@ -57,7 +58,9 @@ class Service:
             "cancel_wake": self.wakes.cancel,
             "keep": self.wakes.keep,
         }
-        self._methods = {name: (each, get_type_hints(each)) for name, each in methods.items()}
+        self._methods = {
+            name: (each, get_type_hints(each), signature(each)) for name, each in methods.items()
+        }
 
     async def context(self, caller: Caller) -> Context:
         return await Context.of(caller, self._roster, self._state)
@@ -68,10 +71,11 @@ class Service:
         """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
         if name not in self._methods:
             raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
-        method, types = self._methods[name]
+        method, types, form = self._methods[name]
         try:
             typed = {key: msgspec.convert(value, types[key]) for key, value in params.items()}
-        except (KeyError, msgspec.ValidationError) as error:
+            form.bind(None, **typed)
+        except (KeyError, TypeError, msgspec.ValidationError) as error:
             raise InvalidArgument(f"The request to {name} is malformed: {error}.") from None
         context = await self.context(caller)
         context.report = report or context.report
