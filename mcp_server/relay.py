@@ -24,6 +24,7 @@ _STDIN, _STDOUT = 0, 1
 _REPEATED_HANDSHAKE = "ccwatch-handshake"
 _PARENT_POLL_SECONDS = 1.0
 _FAREWELL_SECONDS = 30.0
+_STOPGAP_SECONDS = 60.0
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 
 
@@ -65,14 +66,19 @@ class _Link(ExitStack):
             incoming, self._outgoing = self.enter_context(hosted(home, caller))
         self.lines = _Lines(incoming)
         self.opened_at = self._heard_at = time.monotonic()
-        self._pings = connection is not None
+        self._to_daemon = connection is not None
         if connection:
             self.send({"method": "mcp", "caller": caller})
 
     @property
     def lost(self) -> bool:
-        silent = self._pings and time.monotonic() - self._heard_at > SILENCE_SECONDS
+        silent = self._to_daemon and time.monotonic() - self._heard_at > SILENCE_SECONDS
         return silent or self.lines.ended
+
+    @property
+    def is_stopgap(self) -> bool:
+        """Whether it is time to try for a daemon again, without which there are no wakes."""
+        return not self._to_daemon and time.monotonic() - self.opened_at > _STOPGAP_SECONDS
 
     def read(self) -> list[bytes]:
         self._heard_at = time.monotonic()
@@ -117,6 +123,8 @@ class Relay:
     def _carry(self, *sources: int) -> None:
         if self._unanswered and not self._link:
             self._connect()
+        elif not self._unanswered and self._link and self._link.is_stopgap:
+            self._disconnect()
         if link := self._link:
             sources = (*sources, link.lines.descriptor)
         ready = select.select(sources, [], [], _PARENT_POLL_SECONDS)[0]

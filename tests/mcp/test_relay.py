@@ -4,7 +4,7 @@ import psutil
 import pytest
 from harness import CodexActor, McpClient, until
 from harness.box import CCWATCH, is_running
-from harness.conditions import forbidden, obey_permissions
+from harness.conditions import altered, forbidden, obey_permissions
 from harness.mcp import HANDSHAKE_ERA, STATELESS_ERA
 
 WAIT, SEND = "wait_for_session", "send_session_signal"
@@ -50,6 +50,18 @@ def test_the_tools_work_where_there_can_be_no_daemon(own_box):
     assert result["events"][0]["excerpt"] == "Without a daemon."
     assert refused["error"] == "read_only"
     assert not own_box.state.exists()
+
+
+def test_a_relay_that_had_to_do_without_the_daemon_returns_to_it(own_box, box, channel):
+    with forbidden([own_box.home]):
+        hasty = altered({"mcp_server.relay._STOPGAP_SECONDS": 0})
+        mcp = McpClient(own_box, program=hasty, preexec_fn=obey_permissions)
+        assert mcp.call(SEND, channel=channel, body="x")["error"] == "read_only"
+    McpClient(box)  # Which leaves a daemon there, with its tools loaded.
+    own_box.state.symlink_to(box.state)
+
+    mcp.reply(mcp.request("ping"))
+    block(box, mcp, channel)
 
 
 def block(box, mcp, channel):
