@@ -142,7 +142,7 @@ class SessionSource(ExitStack):
     async def _at_gap(self, target: SessionTarget, gap: Gap) -> Reading:
         reading = Reading(view_of(self._session, State.UNKNOWN), target)
         now = time.monotonic()
-        if target.lost and gap.reason is GapReason.DELETED:
+        if target.lost and gap.reason is GapReason.DELETED and not gap.others_remain:
             reading.look_again = now + _BACKSTOP_SECONDS
             return reading
         if self._suspect is None or self._suspect[0] != (gap.reason, gap.size):
