@@ -8,6 +8,7 @@ import anyio
 from watchd.model import Damage, Message, TurnEnd
 from watchd.providers.base import Presence, Reader, Step
 from watchd.providers.roster import Session
+from watchd.tail.marks import Gap
 from watchd.watch.source import MAX_EVENTS
 from watchd.watch.standing import Standing
 
@@ -62,11 +63,7 @@ class Trail:
         self.spoilt = False
         self.behind = True
         self.asked_prompts = False
-        self._start: bytes | None = position
-        self._steps: list[Step] = []
-        self._dropped = 0
-        #: For each position passed, the number of the step that follows it.
-        self._index = OrderedDict({position: 0})
+        self._begin_at(position)
 
     @property
     def tip(self) -> bytes:
@@ -91,29 +88,47 @@ class Trail:
             self.spoilt = True
             raise
 
+    def _begin_at(self, position: bytes) -> None:
+        self._start: bytes | None = position
+        self._steps: list[Step] = []
+        self._dropped = 0
+        #: For each position passed, the number of the step that follows it.
+        self._index = OrderedDict({position: 0})
+
     def _advance(
         self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
     ) -> None:
-        lookout, reader = self.lookout, self.lookout.reader
+        lookout = self.lookout
         lookout.begin()
         lookout.session.provider.refresh(listed_as_of, lookout.session.id)
+        if self._start is not None or position == self.tip:
+            self._read_on(position)
+        else:
+            # A change can touch the waiter's last record and spare ours, or the reverse.
+            lookout.reader.verify(position)
+            try:
+                self._read_on(position)
+            except Gap:
+                self._begin_at(position)
+                self._read_on(position)
+        lookout.observe(as_of, ask_prompts=ask_prompts)
+        self.asked_prompts = ask_prompts
+
+    def _read_on(self, position: bytes) -> None:
+        reader = self.lookout.reader
         if self._start is not None:
             reader.seek(self._start)
-            self._start = None
-        if position != self.tip:  # A rewrite can touch this waiter's last record and spare ours.
-            reader.verify(position)
+            self._start, self.behind = None, True
         if len(self.steps_after(position)) > MAX_EVENTS:
             reader.verify(self.tip)
             self.behind = True
-        else:
-            tip, written_at, was_behind = self.tip, reader.written_at, self.behind
-            steps, self.behind = reader.read(_WANTED)
-            if self.tip != tip:
-                self._record(steps, position)
-                if not was_behind and reader.written_at == written_at:
-                    lookout.note_growth()
-        lookout.observe(as_of, ask_prompts=ask_prompts)
-        self.asked_prompts = ask_prompts
+            return
+        tip, written_at, was_behind = self.tip, reader.written_at, self.behind
+        steps, self.behind = reader.read(_WANTED)
+        if self.tip != tip:
+            self._record(steps, position)
+            if not was_behind and reader.written_at == written_at:
+                self.lookout.note_growth()
 
     def _record(self, steps: list[Step], in_use: bytes) -> None:
         self._index.move_to_end(in_use)
