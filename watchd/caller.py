@@ -1,6 +1,8 @@
 """How a client describes itself to the engine. Standard library only."""
 
 import os
+import resource
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +13,7 @@ from watchd.providers import CALLER_VARIABLES
 def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
     """The fields of ``model.Caller``. Each ``pid:N`` among ``sessions`` is looked at now."""
     named = [name.removeprefix("pid:") for name in sessions if name.startswith("pid:")]
-    pids = [os.getpid(), *(int(pid) for pid in named if pid.isdecimal() and len(pid) < 10)]
+    pids = [int(pid) for pid in named if pid.isdecimal() and len(pid) < 10]
     try:
         cwd = os.getcwd()
     except OSError:
@@ -25,6 +27,17 @@ def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
             str(pid): {"started_at": status.started_at, "cwd": procfs.directory(pid)}
             for pid in pids
             if (status := procfs.status(pid))
-        },
+        }
+        | {str(os.getpid()): {"started_at": _command_began_at(), "cwd": cwd}},
         "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
     }
+
+
+def _command_began_at() -> float:
+    """``sh -c`` turns into its last command, whose process is then as old as the whole script."""
+    status = procfs.status(os.getpid())
+    ran_others = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
+    if status and not ran_others:
+        return status.started_at
+    reckoned = time.time() - time.process_time() - procfs.seconds_kept_waiting()
+    return max(reckoned, status.started_at if status else 0.0)

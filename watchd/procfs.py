@@ -37,6 +37,12 @@ def directory(pid: int) -> str | None:
     return None
 
 
+def seconds_kept_waiting() -> float:
+    """For how long this process has been ready to run, and had no processor."""
+    fields = (read("self/schedstat") or b"").split()
+    return int(fields[1]) / 1e9 if fields else 0.0
+
+
 def pid_namespace() -> int | None:
     with suppress(OSError):
         return os.stat("/proc/self/ns/pid").st_ino

@@ -19,8 +19,6 @@ MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
 _FULL_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}")
-# `worker & ccwatch wait on pid:$!` starts the two within this much of each other.
-_SIBLING_SECONDS = 0.05
 
 
 class Resolver:
@@ -132,7 +130,8 @@ class Resolver:
             raise NotFound(
                 f"A sandbox hides process {pid}, if there is one. Name the session instead."
             )
-        since = seen.started_at if seen else self._asked_at - _SIBLING_SECONDS
+        # `worker & ccwatch wait on pid:$!` starts the two together.
+        since = seen.started_at if seen else self._asked_at
         directory = (seen and seen.cwd) or caller.cwd or "/"
         return ExpectedTarget("pid", os.fsencode(directory), since, pid)
 

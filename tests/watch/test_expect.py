@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from harness import ClaudeActor
+from harness.box import CCWATCH
 from msgspec import to_builtins
 from watch.scenes import (
     HOUR,
@@ -164,3 +165,21 @@ def test_one_session_does_not_answer_for_two_workers(engine, codex, bystander, a
         end(worker)
     with pytest.raises(Ambiguous, match=codex.id):
         engine.wait(cursor or expect(engine, *workers, all=True))
+
+
+def test_a_worker_that_has_left_is_still_known_after_a_restart(engine, agent):
+    workers = [another(agent).launch() for _ in range(2)]
+    cursor = expect(engine, workers[0].process)
+    for worker in reversed(workers):
+        finish(begin(worker), worker.id).leave()
+    engine.restart()
+    assert only(engine.wait(cursor), "excerpt") == workers[0].id
+
+
+def test_a_session_from_earlier_in_the_same_script_is_not_the_next_one(box, codex):
+    script = f"echo begun; head -n 1; sleep 0.3; exec {CCWATCH} wait arm cwd:. --expect --json"
+    shell = box.start_program(["sh", "-c", script], env={"CCWATCH_NO_DAEMON": "1"})
+    assert shell.line() == "begun\n"
+    codex.turn()
+    shell.process.stdin.close()
+    assert shell.result()["targets"][0]["state"] == "expected"
