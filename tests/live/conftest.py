@@ -30,6 +30,8 @@ def world(monkeypatch):
         programs.mkdir()
         (programs / "ccwatch").symlink_to(CCWATCH)
         world.env["PATH"] = f"{programs}:{world.env['PATH']}"
+        # Agents run commands in a login shell, which resets PATH.
+        (world.home / ".profile").write_text(f"PATH={world.env['PATH']}\n")
         yield world
         _end_processes_of(world)
 
