@@ -1,39 +1,16 @@
 import json
-import threading
 
 import pytest
+from harness.app_server import AppServer
 from watch.scenes import ask_permission, begin, blocked_wait, finish, only, quiet_state
-from websockets.sync.server import unix_serve
 
 QUESTIONS = {"questions": [{"question": "Keep the old API?"}]}
 SUBAGENT = "019b0000-0000-7000-8000-000000000001"
 
 
-class AppServer:
-    """Answers as Codex's background server does."""
-
-    def __init__(self):
-        self.flags = {}
-        self.asked = []
-
-    def serve(self, connection):
-        for request in map(json.loads, connection):
-            thread = request.get("params", {}).get("threadId")
-            status = {"type": "active", "activeFlags": self.flags.get(thread, [])}
-            if "id" in request:
-                reply = {"id": request["id"], "result": {"thread": {"status": status}}}
-                connection.send(json.dumps(reply))
-            self.asked.append(request["method"])
-
-
 @pytest.fixture
 def server(codex):
-    path = codex.root / "app-server-control" / "app-server-control.sock"
-    path.parent.mkdir(parents=True)
-    stand_in = AppServer()
-    with unix_serve(stand_in.serve, str(path)) as listener:
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
-        yield stand_in
+    return AppServer(codex)
 
 
 def test_blocked_fires_at_once_and_again_only_for_another_call(engine, claude):
