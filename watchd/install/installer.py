@@ -9,6 +9,7 @@ from typing import Any
 from watchd.config import Home
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
+from watchd.install.edits import SkillEdit
 from watchd.install.launcher import this_launcher
 from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
 from watchd.install.receipts import Ledger, Receipts
@@ -75,6 +76,8 @@ def _carry_out(plan: Plan, host: Host, ledger: Ledger, path: Path) -> None:
         undo.callback(record, ledger.installs.get(key))
         for edit in plan.changes:
             ledger.folders += map(str, files.missing_folders(edit.draft.path))
+            if isinstance(edit, SkillEdit):  # Its folder is ours, even if not on record.
+                ledger.folders.append(str(edit.draft.path.parent))
         if plan.receipts:  # First, so that a crash leaves nothing that is not on record.
             record(plan.receipts)
         for edit in plan.changes:

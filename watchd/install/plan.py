@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from watchd.errors import InvalidArgument
 from watchd.install.document import Document, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
+from watchd.install.files import read
 from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, Trace, digest_of
 from watchd.providers import hosts
@@ -57,6 +58,8 @@ def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> P
 
 
 def plan_uninstall(host: Host, receipts: Receipts | None) -> Plan:
+    if receipts is None and NAME.encode() not in (read(host.server_file) or b""):
+        return Plan([], None, [])  # Then it does not matter whether the file can be parsed.
     edits: list[Edit] = []
     notes = []
     for name, receipt in (_recognised(host) if receipts is None else receipts).items():

@@ -1,5 +1,6 @@
 """Changing one value in TOML, with tomlkit, and keeping the comments that it would drop."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +10,11 @@ from operator import getitem
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Table
 
 Route = Sequence[str | int]
+
+_START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.
 
 
 def load(text: str) -> Any:
@@ -23,7 +27,7 @@ def load(text: str) -> Any:
 
 
 def put(text: str, route: Route, value: object) -> str:
-    """Replace what is at ``route``, or add it to the end of its container, which must exist."""
+    """Replace what is at ``route``, or add it to its container, which must exist."""
     *parents, key = route
     if isinstance(value, dict) and len(route) <= 2:
         # At the end, a new section parts no comment from its subject and captures no other key.
@@ -32,11 +36,16 @@ def put(text: str, route: Route, value: object) -> str:
         with suppress(ValueError):  # Its parent is an inline table, which takes no section.
             load(appended := text + gap + section)
             return appended
+    if not parents and key not in load(text):
+        # Likewise at the start, for a key that must come before every section.
+        return _START.sub(lambda start: start[0] + tomlkit.dumps({str(key): value}), text)
     document = tomlkit.parse(text)
     container: Any = reduce(getitem, parents, document)  # type: ignore[arg-type]
     if isinstance(key, int):
         container.append(_inline(value))
     else:
+        if isinstance(container, Table) and container.is_super_table():
+            container.trivia.comment = ""  # That of its first section, which keeps it.
         container[key] = _inline(value)
     return document.as_string()
 

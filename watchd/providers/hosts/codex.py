@@ -12,6 +12,7 @@ _ROOT_VARIABLE = "CODEX_HOME"
 LONGEST_WAIT_SECONDS = 7200
 _TOOL_TIMEOUT_SECONDS = LONGEST_WAIT_SECONDS + 60
 _STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
+_GRACE_MS = 10_000
 
 
 class Codex(Host):
@@ -35,8 +36,11 @@ class Codex(Host):
         return (self.scope.project or self.scope.home) / ".agents" / "skills"
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
-        yield from super().settings(launcher)
         file, server = self.server_file, self.server_keys
+        # By default a turn starts without the tools of a server that takes over a second, as a
+        # cold start does. `required` would wait too, but stops Codex once ccwatch is removed.
+        yield Key(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
+        yield from super().settings(launcher)
         yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
         yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
         # Without this, `codex exec` rejects every tool that is not read-only.
