@@ -1,0 +1,98 @@
+"""Figures, and the ways to take them."""
+
+import math
+import random
+import statistics
+import subprocess
+import time
+from contextlib import closing
+from typing import NamedTuple
+
+import psutil
+from harness import ClaudeActor, CodexActor
+
+from watchd.client import Connection
+from watchd.config import Home
+
+AGENTS = (ClaudeActor, CodexActor)
+
+_random = random.Random(0)
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    at_most: float
+    unit: str
+    note: str = ""
+
+    @property
+    def met(self):
+        return self.value <= self.at_most
+
+    def __str__(self):
+        figure, target = f"{self.value:.2f} {self.unit}", f"<= {self.at_most:g} {self.unit}"
+        verdict = "met" if self.met else "MISSED"
+        return f"{self.what:<48} {figure:>10}  {target:<11} {verdict:<6}  {self.note}".rstrip()
+
+
+def ratio(what, times, baseline, at_most):
+    own, other = statistics.median(times), statistics.median(baseline)
+    return Figure(what, own / other, at_most, "x", f"{own:.1f} ms against {other:.1f} ms")
+
+
+def percentile(values, share):
+    return sorted(values)[math.ceil(len(values) * share / 100) - 1]
+
+
+def milliseconds(action):
+    began = time.perf_counter()
+    action()
+    return (time.perf_counter() - began) * 1000
+
+
+def in_turns(rounds, *actions):
+    """The times of each action. Taking turns spreads the machine's noise over all of them."""
+    for action in actions:
+        action()
+    return zip(*([milliseconds(each) for each in actions] for _ in range(rounds)), strict=True)
+
+
+def pause(seconds):
+    """About that long, so that no timer of the product can keep step with the benchmark."""
+    time.sleep(_random.uniform(seconds / 2, seconds * 3 / 2))
+
+
+def process(box, *argv, code=0):
+    """An action that runs a whole process."""
+
+    def run():
+        done = subprocess.run(argv, env=box.env, cwd=box.cwd, capture_output=True)
+        assert done.returncode == code, done.stderr
+
+    return run
+
+
+def resident_megabytes(pid):
+    return psutil.Process(pid).memory_info().rss / 1e6
+
+
+def connected(box, env=None):
+    """A function that calls the daemon over one lasting connection."""
+    box.run("daemon", "start")
+    connection = box.enter_context(closing(Connection(Home(box.state))))
+    caller = {"home": str(box.home), "cwd": str(box.cwd), "env": env or {}}
+    return lambda method, **params: connection.call(caller, method, params)
+
+
+def at_work(actor):
+    """In a live process, and in the middle of a turn."""
+    actor.launch()
+    if actor.provider == "claude":
+        actor.announce("busy")
+    actor.prompt()
+    return actor
+
+
+def team(box, size):
+    return [at_work(AGENTS[number % len(AGENTS)](box)) for number in range(size)]

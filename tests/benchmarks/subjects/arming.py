@@ -1,0 +1,38 @@
+"""Arming on a 2 GB transcript, against arming on a small one."""
+
+import os
+from functools import partial
+
+from benchmarks.measuring import AGENTS, connected, in_turns, ratio
+
+LARGE_BYTES, SMALL_BYTES = 2 * 10**9, 100_000
+OUTPUT = rb"tests/test_example.py ........ [100%]\n" * 800
+
+
+def measure(box):
+    call = connected(box)
+
+    def arm(agent, **request):
+        armed = call("arm", request={"sessions": [agent.id], **request})
+        assert armed["targets"][0]["last_turn"]["excerpt"] == "Done."
+
+    for kind in AGENTS:
+        large, small = _grown(kind(box), LARGE_BYTES), _grown(kind(box), SMALL_BYTES)
+        for condition in ("turn_end", "idle"):
+            arms = (partial(arm, agent, until=[condition]) for agent in (large, small))
+            yield ratio(f"{kind.provider}, until {condition}", *in_turns(40, *arms), at_most=2)
+        large.path.unlink()
+
+
+def _grown(agent, size):
+    """Whole turns, each with ids of its own and 30 kB of a tool's output."""
+    agent.turn().launch()
+    with agent.path.open("ab") as transcript:
+        while transcript.tell() < size:
+            with agent.draft() as turn:
+                agent.prompt()
+                agent.result(agent.call("make test"), "OUTPUT")
+                agent.finish()
+            transcript.write(turn.replace(b"OUTPUT", OUTPUT))
+        os.fsync(transcript.fileno())
+    return agent

@@ -1,0 +1,52 @@
+"""Steps that are the same for either real agent."""
+
+import json
+import shlex
+
+from rig import until
+
+ANSWER = "All 12 tests pass."
+#: The model has the prompt, and answers once the test opens the gate.
+GATED = f"Run the tests. [[gate work]] [[say {ANSWER}]]"
+QUICK = f"Run the tests. [[say {ANSWER}]]"
+PATIENCE = 90
+
+
+def sessions_of(agent):
+    """The ids in its transcripts' names."""
+    return [path.stem[-36:] for path in agent.transcripts()]
+
+
+def at_work(agent, prompt=GATED, *, headless=True):
+    """A new session whose prompt has reached the model: its process, and its id."""
+    earlier = set(sessions_of(agent))
+    if headless:
+        process = agent.headless(prompt)
+    else:
+        (process := agent.interactive()).send(prompt)
+    agent.world.requested(prompt)
+    (session_id,) = until(lambda: set(sessions_of(agent)) - earlier, "a transcript")
+    return process, session_id
+
+
+def use_background_server(codex):
+    """As Codex does by default."""
+    codex.settings["features"]["daemon_auto_start"] = True
+
+
+def command_line(agent, prompt, *args):
+    agent.configure()
+    return shlex.join([agent.binary, *agent.headless_args, *args, "--", prompt])
+
+
+def shown(world, prompt, step):
+    """The JSON that the model was shown of the call before reply number ``step``."""
+    output = world.requested(prompt, step).tool_output
+    assert "{" in output, output
+    return json.JSONDecoder().raw_decode(output[output.index("{") :])[0]
+
+
+def state_of(box, cursor):
+    """That of a watch's one target, when it has nothing to report."""
+    (target,) = box.json("wait", cursor, "--timeout", "0", code=2)["targets"]
+    return target["state"]

@@ -1,0 +1,56 @@
+"""A shell waits for a real agent's turn."""
+
+import pytest
+from live.steps import ANSWER, PATIENCE, at_work, sessions_of, state_of
+from watch.scenes import only
+
+in_each_mode = pytest.mark.parametrize("headless", [True, False], ids=["headless", "terminal"])
+
+
+def test_a_headless_run_wakes_a_shell_waiter_exactly_once(world, box, agent):
+    prompt = f"Go. [[gate work]] [[say Running them.]] [[sh true]] [[say {ANSWER}]]"
+    _, session = at_work(agent, prompt)
+    cursor = box.arm(session, "--until", "turn_end,exit")
+    assert state_of(box, cursor) == "running"
+    follower = box.start("wait", cursor, "--follow")
+    world.model.gate("work").set()
+
+    events = []
+    while not events or events[-1]["kind"] != "exit":
+        events += (result := follower.result(PATIENCE))["events"]
+    ends = [(each["session_id"], each["outcome"], each["excerpt"]) for each in events[:-1]]
+    assert ends == [(session, "completed", ANSWER)]
+    assert state_of(box, result["cursor"]) == "exited"
+
+
+@in_each_mode
+def test_a_worker_killed_mid_turn_ends_the_wait(box, agent, headless):
+    worker, session = at_work(agent, headless=headless)
+    cursor = box.arm(session)
+    assert state_of(box, cursor) == "running"
+    waiter = box.start("wait", cursor, "--check")
+    box.await_clients(1)
+    worker.kill()
+    verdict = only(waiter.result(), "outcome", "inferred", "reason")
+    assert (verdict, waiter.code()) == (("interrupted", True, "agent_gone"), 4)
+
+
+def test_a_queued_prompt_keeps_a_terminal_from_being_idle(world, box, agent):
+    terminal, session = at_work(agent, headless=False)
+    waiter = box.start("wait", box.arm(session, "--until", "idle"))
+    terminal.send("And lint. [[say Lint is clean.]]", "Tab" if agent.name == "codex" else "Enter")
+    world.model.gate("work").set()
+    assert only(waiter.result(PATIENCE), "excerpt") == "Lint is clean."
+
+
+def test_escape_and_clear_are_seen_in_claude(box, claude):
+    terminal, session = at_work(claude, headless=False)
+    cursor = box.arm(session, "--until", "turn_end,exit")
+    terminal.press("Escape")
+    interrupted = box.json("wait", cursor)
+    assert only(interrupted, "kind", "outcome") == ("turn_end", "interrupted")
+
+    terminal.press("C-u")  # An early Escape puts the prompt back in the editor.
+    terminal.send("/clear")
+    kind, successor = only(box.json("wait", interrupted["cursor"]), "kind", "successor_id")
+    assert (kind, {session, successor}) == ("exit", set(sessions_of(claude)))
