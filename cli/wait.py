@@ -191,6 +191,8 @@ class _Waiter:
                 if (code := self._exit_code(result)) is not None:
                     stay()
                     emit(result)
+                    if self._signal:  # It may have cut into anything, so cleaning up could hang.
+                        leave_quietly(code)
                     return code
                 emit(result)
                 cursor = result["cursor"]

@@ -3,7 +3,6 @@ import shutil
 import tempfile
 
 import pytest
-
 from harness import Box, ClaudeActor, CodexActor
 from harness.engine import Engine
 

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import pairwise
 
 import pytest
-
 from providers.reading import EVERYTHING, events_after, history, reader_of, steps_of
 from providers.recorded import NAMES, sessions_in
+
 from watchd.model import Compaction, Damage, Message, Prompt, ToolCall, ToolResult, TurnEnd, Unknown
 
 PIECES = 7

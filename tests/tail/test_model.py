@@ -11,6 +11,8 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from harness import Box, ClaudeActor, CodexActor
+from harness.engine import Engine
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -20,9 +22,6 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-
-from harness import Box, ClaudeActor, CodexActor
-from harness.engine import Engine
 from providers.reading import EVERYTHING, told
 from tail.files import compress, drafted, elsewhere, overwrite
 
