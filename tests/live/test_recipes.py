@@ -1,0 +1,117 @@
+"""The recipes of docs/recipes.md, run as they are written on the real agents."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from harness import until
+from harness.recipes import blocks_under, start_script
+from live.steps import ANSWER, PATIENCE, QUICK, sessions_of, shown
+from watch.scenes import only
+
+NEWS = "Version 2 is live."
+
+
+@pytest.fixture
+def run(world, box, claude, codex):
+    """Starts a script in a git work tree, with both agents on its PATH."""
+    for program in ("git", "jq"):
+        if not shutil.which(program, path=world.env["PATH"]):
+            pytest.skip(f"{program} is not installed")
+    subprocess.run(["git", "init", "--quiet"], cwd=world.cwd, env=world.env, check=True)
+    for agent in (claude, codex):
+        agent.configure()
+        (world.root / "bin" / agent.name).symlink_to(agent.binary)
+    return lambda script, **given: start_script(box, script, **claude.env | codex.env | given)
+
+
+def outcome_of(script):
+    return "".join(iter(lambda: script.line(PATIENCE), None)), script.code()
+
+
+def calls_under(heading):
+    [block] = blocks_under(heading)
+    return [f"[[mcp ccwatch.{line}]]" for line in block.splitlines()]
+
+
+def send_news(run):
+    [script] = blocks_under("A two-hour wait")
+    assert run(script).code() == 0
+
+
+@pytest.mark.parametrize("worker", ["codex exec", "claude -p"])
+def test_delegating_prints_the_answer(run, worker):
+    script = blocks_under("Delegate and wait")[0].replace("codex exec", worker)
+    assert outcome_of(run(script, TASK=QUICK)) == (f"{ANSWER}\n", 0)
+
+
+def test_delegating_exits_4_for_a_failed_turn(world, run):
+    script = blocks_under("Delegate and wait")[0]
+    assert outcome_of(run(script, TASK="Go. [[http 400 No such model.]]")) == ("", 4)
+    assert only(json.loads((world.cwd / "result.json").read_text()), "outcome") == "failed"
+
+
+def test_a_review_goes_back_and_forth_until_it_approves(box, run, claude, codex):
+    # Each answer holds the script of the next, since the recipe passes it on as a prompt.
+    task = "Go. [[say Draft. [[say Rename x. [[say Renamed. [[say APPROVED]]]]]]]]"
+    [script] = blocks_under("Review ping-pong")
+    assert outcome_of(run(script, TASK=task)) == ("Approved in round 2.\n", 0)
+
+    for agent, said in ((claude, ["Draft.", "Renamed."]), (codex, ["Rename", "APPROVED"])):
+        [session] = sessions_of(agent)
+        turns = box.json("wait", "on", session, "--since", "start", "--timeout", "0")["events"]
+        assert [turn["excerpt"].split()[0] for turn in turns] == said
+
+
+def test_fanning_out_gives_a_line_for_each_task(world, box, run):
+    tasks = [f"Go. [[gate work]] [[{end}]]" for end in ("say One.", "http 400 Two.", "say Three.")]
+    (world.cwd / "tasks.txt").write_text("".join(f"{task}\n" for task in tasks))
+    [script] = blocks_under("Fan out and join")
+    lead = run(script)
+    for task in tasks:
+        world.requested(task)
+    box.await_waits(1)
+    world.model.gate("work").set()
+
+    one, two, three = outcome_of(lead)[0].splitlines()
+    assert (one, three) == ("completed: One.", "completed: Three.")
+    assert two.startswith("failed: ") and "Two." in two
+
+
+def test_claude_waits_in_a_background_command(world, box, run, claude):
+    [command] = blocks_under("Claude Code in a terminal")
+    prompt = f"Wait. [[bg {command.strip()}]] [[say Asleep.]] [[next]] [[say Awake.]]"
+    claude.interactive().send(prompt)
+    world.replied(prompt, step=1)
+    box.await_waits(1)
+    assert world.model.find(prompt, 2) is None
+
+    send_news(run)
+    assert "exit code 0" in json.dumps(world.requested(prompt, step=2).body)
+
+
+def test_codex_waits_by_a_wake(world, box, run, codex):
+    arm, wake = calls_under("Codex in a terminal")
+    terminal = codex.interactive()
+    terminal.send(prompt := f"Arm. {arm} [[say Armed.]]")
+    cursor = shown(world, prompt, step=1)["cursor"]
+    [session] = sessions_of(codex)
+    box.json("wait", "on", session, "--until", "idle")
+    terminal.send(prompt := f"Wait. {wake.replace('CURSOR', cursor)} [[say Asleep.]]")
+    assert shown(world, prompt, step=1)["status"] == "pending"
+
+    send_news(run)
+    assert f"The cursor is {cursor}" in json.dumps(world.requested(prompt, step=2).body)
+    assert only(box.json("wait", cursor, "--timeout", "0"), "body") == NEWS
+
+
+def test_a_headless_run_waits_in_the_tool_call(world, box, run, agent):
+    arm, wait = calls_under("`claude -p` and `codex exec`")
+    agent.headless(prompt := f"Arm. {arm} [[say Armed.]]").communicate(timeout=PATIENCE)
+    cursor = shown(world, prompt, step=1)["cursor"]
+    agent.headless(prompt := f"Wait. {wait.replace('CURSOR', cursor)} [[say Heard.]]")
+    until(lambda: box.daemon_status().get("waits"), "the call", PATIENCE)
+
+    send_news(run)
+    assert only(shown(world, prompt, step=1), "body") == NEWS
