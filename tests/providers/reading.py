@@ -2,6 +2,7 @@
 
 import time
 
+from watchd.model import Message, Prompt, TurnEnd
 from watchd.providers.roster import Roster
 
 EVERYTHING = ["message", "turn_end"]
@@ -23,6 +24,12 @@ def steps_of(reader, *kinds):
 
 def entries_of(path, *kinds):
     return [entry for step in steps_of(reader_of(path), *kinds) for entry in step.entries]
+
+
+def gist(agent):
+    """Its prompts as quotations, its messages, and each turn's outcome in brackets."""
+    forms = {Prompt: "> {0.text}", Message: "{0.text}", TurnEnd: "[{0.outcome}]"}
+    return [forms[type(entry)].format(entry) for entry in entries_of(agent.path, *forms)]
 
 
 def events_after(engine, cursor):
