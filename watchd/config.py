@@ -1,7 +1,7 @@
 """Where ccwatch keeps its state, and the settings found there. Standard library only."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,6 @@ from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, Unavailable, quoted
 
 _ADDRESS_BYTES = 103
-_KEYS = {"daemon": ("idle_exit",)}
 
 
 class Home:
@@ -26,6 +25,7 @@ class Home:
         self.log = path / "daemon.log"
         self.state_db = path / "state.db"
         self.signals_db = path / "signals" / "signals.db"
+        self.index = path / "index"
 
     @classmethod
     def locate(cls) -> "Home":
@@ -56,18 +56,38 @@ class Home:
             os.close(folder)
 
 
+def _duration(value: object, name: str) -> float:
+    return parse_duration(str(value), name)
+
+
+def _switch(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidArgument(f"{name} is {quoted(value)}. Write true or false, without quotes.")
+    return value
+
+
+_KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
+    "daemon": {"idle_exit": _duration},
+    "index": {"background": _switch, "mask_secrets": _switch},
+}
+
+
 class Settings(NamedTuple):
     idle_exit: float = 30 * 60.0
+    background: bool = True
+    mask_secrets: bool = True
 
     @classmethod
     def load(cls, home: Home) -> "Settings":
         document = _read_toml(home.config)
         _check_keys(document, home.config)
-        daemon = document.get("daemon", {})
-        if "idle_exit" not in daemon:
-            return cls()
-        name = f"daemon.idle_exit in {home.config}"
-        return cls(idle_exit=parse_duration(str(daemon["idle_exit"]), name))
+        return cls(
+            **{
+                key: _KEYS[name][key](value, f"{name}.{key} in {home.config}")
+                for name, table in document.items()
+                for key, value in table.items()
+            }
+        )
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

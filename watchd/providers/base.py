@@ -1,7 +1,7 @@
 """What the rest of ccwatch knows of any agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple, Protocol, Self
@@ -68,6 +68,13 @@ class Step(NamedTuple):
     entries: Sequence[Entry]
 
 
+class Located(NamedTuple):
+    """What one record gave, and the provider's own value by which to fetch it again."""
+
+    locator: bytes
+    entries: Sequence[Entry]
+
+
 class Opening(NamedTuple):
     """The position just before a turn, and the end of the turn before, which may follow it."""
 
@@ -101,7 +108,7 @@ class Reader(Protocol):
     @property
     def details(self) -> Details: ...
 
-    def seek(self, position: bytes) -> None:
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         """Go on from a position that any reader gave, knowing what that reader knew."""
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
@@ -112,6 +119,12 @@ class Reader(Protocol):
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
+
+    def scan(self) -> tuple[list[Located], bool]:
+        """As ``read``, for every entry, and with no position but the last."""
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        """The tool calls and results at each, if the session has not been rewritten since."""
 
     def verify(self, position: bytes) -> None:
         """Check that what was read up to there is still there."""
@@ -196,6 +209,11 @@ class Provider(ABC):
     def folders(self) -> frozenset[str]:
         """Where a new or moved file can appear."""
 
+    @property
+    def all_folders(self) -> frozenset[str]:
+        """As ``folders``, for every session that ``refresh_all`` finds."""
+        return self.folders
+
     def folders_for(self, session_id: str) -> frozenset[str]:
         return self.folders
 
@@ -215,6 +233,18 @@ class Provider(ABC):
 
     @abstractmethod
     def ids_named(self, name: str, as_of: float) -> list[str]: ...
+
+    def names(self) -> Mapping[str, str]:
+        """What the user has called sessions, where that is kept outside their transcripts."""
+        return {}
+
+    @abstractmethod
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        """Globs for the agent's standing notes in a directory, or with None in its own folder."""
+
+    @abstractmethod
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        """To be run in the session's directory."""
 
     @abstractmethod
     def written_at(self, session_id: str) -> float:

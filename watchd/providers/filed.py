@@ -1,5 +1,6 @@
 """What agents that keep each session in files of JSON lines have in common."""
 
+import glob
 import os
 import time
 from abc import abstractmethod
@@ -80,6 +81,10 @@ class FiledProvider(Provider):
 
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
         return [Part(0, paths)]
+
+
+def globs_in(folder: str, *patterns: str) -> list[str]:
+    return [os.path.join(glob.escape(folder), pattern) for pattern in patterns]
 
 
 def newest_write(paths: Iterable[str]) -> float:

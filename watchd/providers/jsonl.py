@@ -5,17 +5,19 @@ the recent lines that bear on background work, and everything from a turn's star
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import dropwhile
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
-from watchd.providers.base import Opening, Step
+from watchd.providers.base import Located, Opening, Step
 from watchd.providers.decoding import Decoder, R
 from watchd.providers.repeats import Repeats
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
+from watchd.tail.lines import Line
 from watchd.tail.marks import Gap, Mark
 from watchd.tail.notify import Cue
 from watchd.tail.records import Record, records_in
@@ -28,6 +30,7 @@ _REACH_GROWTH = 16
 # How far back to look for a turn's start before making do with its latest work.
 _ARMING_PATIENCE_BYTES = 4 << 20
 _WAITING_PATIENCE_BYTES = 64 << 20
+_LOCATOR = struct.Struct("<IQQ")  # A part's key, and where in it a record starts and ends.
 
 
 class _Found(NamedTuple, Generic[R]):
@@ -49,6 +52,7 @@ class JsonlReader(Generic[R]):
         self._new_decoder = decoder
         self._parts = parts
         self._mark = Mark()
+        self._has_more = False
         self._reset(START)
         self.position = b""
         self.written_at = 0.0
@@ -62,7 +66,7 @@ class JsonlReader(Generic[R]):
     def details(self) -> Details:
         return self._decoder.details
 
-    def seek(self, position: bytes) -> None:
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         mark = Mark.unpack(position)
 
         def suffices(_: list[Opening]) -> bool:
@@ -70,7 +74,7 @@ class JsonlReader(Generic[R]):
 
         with Chain(self._parts()) as chain:
             span = _Span(START, chain.locate(mark), marked=True)
-            self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=True)
+            self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=with_jobs)
             self._repeats.resume(mark.newest)
             self._settle(chain, mark)
         self.position = position
@@ -97,25 +101,52 @@ class JsonlReader(Generic[R]):
             chain.locate(Mark.unpack(position))
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
-        steps, budget = [], BATCH_BYTES
+        steps = []
         previous: tuple[_Found[R], int] | None = None
         with Chain(self._parts()) as chain:
-            start = chain.locate(self._mark)
-            for found in self._records(chain, _Span(start, chain.end, marked=False)):
-                entries = [e for e in self._feed(chain, found) if isinstance(e, wanted)]
+            for found, fed in self._next_batch(chain):
                 latest = found, self._repeats.newest
-                if entries:
+                if entries := [entry for entry in fed if isinstance(entry, wanted)]:
                     before = _mark_after(chain, *previous).pack() if previous else self.position
                     steps.append(Step(before, _mark_after(chain, *latest).pack(), entries))
                 previous = latest
-                if (budget := budget - (found.record.end - found.record.start)) <= 0:
-                    break
-            if previous and start != START:
-                blob = chain.blob(start.part)
-                if reason := self._mark.mismatch(blob):  # The file changed under the read.
-                    raise Gap(reason, blob.size)
-            self._settle(chain, _mark_after(chain, *previous) if previous else self._mark)
-        return steps, budget <= 0
+        return steps, self._has_more
+
+    def scan(self) -> tuple[list[Located], bool]:
+        with Chain(self._parts()) as chain:
+            located = [
+                Located(_LOCATOR.pack(chain.parts[part].key, record.start, record.end), entries)
+                for (part, record), entries in self._next_batch(chain)
+                if entries
+            ]
+        return located, self._has_more
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        with Chain(self._parts()) as chain:
+            numbers = {part.key: number for number, part in enumerate(chain.parts)}
+            for key, start, end in map(_LOCATOR.unpack, locators):
+                data = chain.blob(numbers[key]).read(start, end - start) if key in numbers else b""
+                decoder = self._new_decoder()
+                yield [
+                    entry
+                    for record in records_in([Line(start, end, data)], decoder.parse)
+                    if record.value is not None
+                    for entry in decoder.feed(record.value, None, key, start)
+                ]
+
+    def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
+        """The position moves only once all of it has been taken."""
+        start, budget, last = chain.locate(self._mark), BATCH_BYTES, None
+        for last in self._records(chain, _Span(start, chain.end, marked=False)):
+            yield last, self._feed(chain, last)
+            if (budget := budget - (last.record.end - last.record.start)) <= 0:
+                break
+        if last and start != START:
+            blob = chain.blob(start.part)
+            if reason := self._mark.mismatch(blob):  # The file changed under the read.
+                raise Gap(reason, blob.size)
+        self._settle(chain, _mark_after(chain, last, self._repeats.newest) if last else self._mark)
+        self._has_more = budget <= 0
 
     def _reset(self, start: Spot) -> None:
         self._decoder = self._new_decoder()

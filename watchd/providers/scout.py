@@ -33,6 +33,8 @@ class Scout:
         self._folders = [os.path.join(provider.root, each) for each in provider.transcript_folders]
         self._watched: dict[str, int] = {}
         self._stop = threading.Event()
+        #: A file may have come or gone since whoever listens last cleared this.
+        self.files_moved = True
 
     async def run(self) -> None:
         """Its first hint is None, and comes once nothing more can be missed."""
@@ -46,6 +48,10 @@ class Scout:
                 await self._rescan_slowly()
         finally:
             subscription.close()
+
+    def flush(self) -> None:
+        """Give the listener a hint that covers all that has happened until now."""
+        self._listener(None)
 
     async def _rescan_slowly(self) -> None:
         try:
@@ -99,6 +105,7 @@ class Scout:
                 anyio.from_thread.run_sync(self._listener, self._sessions_in(changes))
 
     def _sessions_in(self, changes: set[tuple[int, str]]) -> set[str] | None:
+        self.files_moved = True
         # A file made just after its folder is made before that folder is watched.
         if any(kind == _ADDED and os.path.isdir(path) for kind, path in changes):
             return None

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Self, cast
 
@@ -18,7 +18,7 @@ from watchd.providers.claude import inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
 from watchd.providers.decoding import dig
-from watchd.providers.filed import FiledProvider, leading_records, newest_write
+from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.records import embedded_json
@@ -91,6 +91,10 @@ class Claude(FiledProvider):
     def live_folder(self) -> str:
         return self.registry.folder
 
+    @property
+    def all_folders(self) -> frozenset[str]:
+        return self._subagents.folders
+
     def folders_for(self, session_id: str) -> frozenset[str]:
         return self._subagents.folders if session_id.startswith(_SUBAGENT) else self.folders
 
@@ -108,6 +112,16 @@ class Claude(FiledProvider):
             return live
         self.refresh(as_of)
         return [found for found, paths in super().files.items() if name in map(_given_name, paths)]
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            return globs_in(self.root, "CLAUDE.md", "memory/*.md", "projects/*/memory/*.md")
+        own = os.path.join(self.root, "projects", re.sub("[^A-Za-z0-9]", "-", directory))
+        names = "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "memory/*.md"
+        return *globs_in(directory, *names), *globs_in(own, "memory/*.md")
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return newest_write(self._helper_files(session_id))

@@ -218,6 +218,8 @@ class CodexDecoder(Decoder[Record]):
         text, call_id = text_of(item.output), str(item.call_id)
         call = self.turns.current.pending.get(call_id) if self.turns.current else None
         jobs.track_output(self.turns, text, call and call.input, self._at)
+        if text.startswith('{"output":'):  # Older versions wrap it, with the exit code.
+            text = text_of(dig(embedded_json(text), "output")) or text
         self.turns.result(ToolResult(call_id, self._at, text))
         self._unquoted = False
 

@@ -5,8 +5,9 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Self
 from zlib import crc32
 
@@ -18,8 +19,8 @@ from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.server import AppServer, Unreachable
-from watchd.providers.decoding import dig
-from watchd.providers.filed import FiledProvider, leading_records, newest_write
+from watchd.providers.decoding import dig, text_of
+from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
@@ -28,6 +29,7 @@ from watchd.tail.records import embedded_json
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
+_MEMORIES = "memories/*.md"
 # An approval is most often asked for just after its call is written, so asking begins briskly.
 _BRISK_POLL_SECONDS, _STEADY_POLL_SECONDS = 0.05, 0.4
 _NO_SERVER = (
@@ -88,13 +90,22 @@ class Codex(FiledProvider):
         return [Part(crc32(rollout.encode()), tuple(copies[rollout])) for rollout in in_order]
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
-        names = {}
-        index = os.path.join(self.root, "session_index.jsonl")
-        with suppress(OSError), open(index, encoding="utf-8-sig", errors="replace") as lines:
-            for entry in map(embedded_json, lines):
-                names[str(dig(entry, "id"))] = dig(entry, "thread_name")
         self.refresh(as_of)
-        return [found for found, given in names.items() if given == name and found in self.files]
+        return [key for key, given in self.names().items() if given == name and key in self.files]
+
+    def names(self) -> Mapping[str, str]:
+        index = os.path.join(self.root, "session_index.jsonl")
+        with suppress(OSError):
+            status = os.stat(index)
+            return _names_in(index, (status.st_size, status.st_ctime_ns))
+        return {}
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        names = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
+        return globs_in(directory, *names) if directory else globs_in(self.root, *names, _MEMORIES)
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        return "codex", "fork" if fork else "resume", session_id
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return max(map(self.written_at, jobs), default=0.0)
@@ -187,6 +198,13 @@ class Codex(FiledProvider):
         pid = self.presence(thread_id, as_of).pid
         distance = ancestors.index(pid) if pid and pid in ancestors else math.inf
         return Claim(distance, thread_id, newest_write([self._lock_of(thread_id)]))
+
+
+@lru_cache(maxsize=8)
+def _names_in(index: str, _version: object) -> Mapping[str, str]:
+    with open(index, encoding="utf-8-sig", errors="replace") as lines:
+        entries = map(embedded_json, lines)
+        return {str(dig(each, "id")): text_of(dig(each, "thread_name")) for each in entries}
 
 
 def _thread_id(name: str) -> str | None:

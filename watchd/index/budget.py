@@ -1,0 +1,23 @@
+"""How long a piece of blocking work may go on, and a way to call it off from another thread."""
+
+import math
+import time
+
+
+class Budget:
+    def __init__(self, seconds: float = math.inf) -> None:
+        self._ends_at = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return self._ends_at - time.monotonic()
+
+    def is_spent(self) -> bool:
+        return self.left <= 0
+
+    def check(self) -> None:
+        if self.is_spent():
+            raise TimeoutError
+
+    def cancel(self) -> None:
+        self._ends_at = -math.inf

@@ -1,0 +1,127 @@
+"""A damaged index is set aside, never deleted, and what only it holds goes into a new one."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+from msgspec import ValidationError, convert
+from msgspec.structs import replace
+
+from watchd.index import writing
+from watchd.index.files import IndexFiles
+from watchd.index.schema import Db, Role, Row, Source
+from watchd.index.writing import Change
+from watchd.tail.records import scrub
+
+_UNSALVAGED = "unsalvaged"
+_SUFFIXES = ("", "-wal", "-shm")
+_PAGE_COUNT_AT = 28  # In SQLite's header. Zero leaves it to the file's size.
+_UNREADABLE = (apsw.Error, ValueError)
+
+
+def set_aside(files: IndexFiles) -> list[Path]:
+    return sorted(files.folder.glob("damaged-*/index.db"))
+
+
+def salvage(files: IndexFiles, inode: int | None) -> str | None:
+    """Says what was done. None if the file is no longer the one that was found damaged."""
+    with files.turn():
+        if files.inode() != inode:
+            return None
+        files.close()
+        label = time.strftime("damaged-%Y%m%d-%H%M%S-")
+        aside = Path(tempfile.mkdtemp(prefix=label, dir=files.folder)) / files.path.name
+        (aside.parent / _UNSALVAGED).touch()
+        for suffix in reversed(_SUFFIXES):
+            with suppress(FileNotFoundError):
+                Path(f"{files.path}{suffix}").rename(f"{aside}{suffix}")
+    return finish_salvage(files)
+
+
+def finish_salvage(files: IndexFiles) -> str | None:
+    """Also after a crash in the middle of one."""
+    note = None
+    for marker in list(files.folder.glob(f"damaged-*/{_UNSALVAGED}")):
+        aside = marker.with_name(files.path.name)
+        with files.turn(), files.writer() as db:
+            if marker.exists() and aside.exists():
+                count = _copy_prose(aside, db)
+                note = (
+                    f"The index was damaged. It was set aside as {aside}, and {count} messages "
+                    "were salvaged from it. Transcripts that still exist are read again."
+                )
+            marker.unlink(missing_ok=True)
+    return note
+
+
+def _copy_prose(aside: Path, db: Db) -> int:
+    count = 0
+    with tempfile.TemporaryDirectory(dir=aside.parent) as folder, db:
+        copy = Path(folder, aside.name)  # Opening the original could change it.
+        for suffix in _SUFFIXES[:2]:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{aside}{suffix}", f"{copy}{suffix}")
+        with closing(_opened(copy) or _with_new_header(copy, db) or Db(":memory:")) as old:
+            for source in _sources_in(old):
+                if not source.is_memory and db.source(source.provider, source.name) is None:
+                    count += _copy_source(old, db, source)
+    return count
+
+
+def _opened(path: Path) -> Db | None:
+    old = Db(str(path))
+    try:
+        old.pragma("writable_schema", True)  # With which a file that was cut short opens.
+        old.execute("SELECT 1 FROM sources, prose LIMIT 0")
+    except _UNREADABLE:
+        old.close(force=True)
+        return None
+    return old
+
+
+def _with_new_header(path: Path, db: Db) -> Db | None:
+    """The first page holds only the schema, which is the same in every index."""
+    page = bytearray(db.serialize("main")[: db.pragma("page_size")])
+    page[_PAGE_COUNT_AT : _PAGE_COUNT_AT + 4] = bytes(4)
+    with path.open("r+b") as file:
+        file.write(page)
+    return _opened(path)
+
+
+def _sources_in(old: Db) -> Iterator[Source]:
+    for values in _readable(old, "SELECT * FROM sources WHERE id BETWEEN ? AND ?", 1, 1 << 20):
+        with suppress(ValidationError):
+            fields = dict(zip(Source.__struct_fields__, values, strict=True))
+            yield convert(fields, Source, strict=False)
+
+
+def _copy_source(old: Db, db: Db, source: Source) -> int:
+    new = writing.enrol(db, replace(source, needs_rereading=True))
+    sql = "SELECT key, role, at, identity, text FROM prose WHERE key BETWEEN ? AND ?"
+    rows = []
+    for values in _readable(old, sql, *source.keys(0, source.next_sequence)):
+        with suppress(ValidationError):
+            key, role, at, identity, text = convert(values, tuple[int, Role, Any, int, str])
+            rows.append(Row(new.key(key - source.key(0)), role, at, identity, scrub(text)))
+    writing.commit(db, [Change(new, sorted(rows)).sealed()], bulk=True)
+    return sum(row.sequence > 0 for row in rows)
+
+
+def _readable(old: Db, sql: str, first: int, last: int) -> Iterator[Any]:
+    """The rows whose keys lie between the two, in order, stepping over what cannot be read."""
+    missed = 0
+    while first <= last:
+        try:
+            for values in old.execute(sql, (first, last)):
+                if isinstance(values[0], int) and first <= values[0] <= last:
+                    first, missed = values[0] + 1, 0
+                    yield values
+            return
+        except _UNREADABLE:
+            stride = 1 + missed // 64  # One by one at first, and faster across a wide hole.
+            first, missed = first + stride, missed + stride

@@ -1,0 +1,106 @@
+"""What the index lacks: sessions that are new, have changed, or have gone."""
+
+import json
+import os
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from watchd.index.schema import Db
+from watchd.providers.base import Extent, Provider
+from watchd.tail.records import scrub
+
+#: A provider's name and a session's id.
+Name = tuple[str, str]
+
+_COLUMNS = "provider, name, place, size, written_at, is_present, needs_rereading, given_name"
+
+
+class Job(NamedTuple):
+    provider: Provider
+    session_id: str
+    extent: Extent
+    #: About how many bytes there are to read.
+    weight: int
+
+    @property
+    def name(self) -> Name:
+        return self.provider.name, self.session_id
+
+
+class _Known(NamedTuple):
+    place: bytes = b""
+    size: int = -1
+    written_at: float = 0.0
+    is_present: bool = False
+    needs_rereading: bool = False
+    given_name: str | None = None
+
+
+@dataclass(slots=True)
+class Backlog:
+    #: The most recently written first.
+    jobs: list[Job] = field(default_factory=list)
+    gone: list[Name] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def weight(self) -> int:
+        return sum(job.weight for job in self.jobs)
+
+
+def survey(
+    db: Db,
+    providers: Sequence[Provider],
+    only: Collection[str] | None = None,
+    *,
+    relist: bool = True,
+) -> Backlog:
+    """Of every session, or of some that are said to have changed, whatever their size says.
+
+    ``relist`` costs a look at every folder, which is needless if no file came or went.
+    """
+    backlog, known = Backlog(), _known(db, only)
+    found: dict[Name, tuple[Provider, Extent]] = {}
+    for provider in providers:
+        if relist:
+            provider.refresh_all(time.monotonic())
+        files = provider.files
+        for session_id in files if only is None else filter(files.__contains__, only):
+            name, extent = (provider.name, session_id), provider.extent(session_id)
+            # Of two folders with the same session, one has an older copy.
+            is_best = name not in found or extent.size > found[name][1].size
+            if is_best and (session_id.isascii() or scrub(session_id) == session_id):
+                found[name] = provider, extent
+        backlog.problems += map(problem_with, provider.unreadable)
+    names = {provider: provider.names() for provider in providers}
+    for name, (provider, extent) in found.items():
+        old = known.get(name, _Known())
+        same = (old.size, old.written_at) == extent[:2] and old.place == os.fsencode(provider.place)
+        renamed = (names[provider].get(name[1]) or old.given_name) != old.given_name
+        if only is not None or old.needs_rereading or renamed or not same:
+            read = 0 if old.needs_rereading or extent.size < old.size else max(old.size, 0)
+            backlog.jobs.append(Job(provider, name[1], extent, extent.size - read))
+    backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
+    searched = {(each.name, os.fsencode(each.place)) for each in providers if not each.unreadable}
+    backlog.gone = [
+        name
+        for name, old in known.items()
+        if old.is_present and name not in found and (name[0], old.place) in searched
+    ]
+    return backlog
+
+
+def problem_with(error: OSError) -> str:
+    return f"{scrub(str(error.filename))} cannot be read ({error.strerror})"
+
+
+def _known(db: Db, only: Collection[str] | None) -> dict[Name, _Known]:
+    sql = f"SELECT {_COLUMNS} FROM {db.top}.sources WHERE NOT is_memory"
+    if only is None:
+        rows = db.execute(sql)
+    else:
+        wanted = json.dumps([scrub(each) for each in only])
+        rows = db.execute(f"{sql} AND name IN (SELECT value FROM json_each(?))", (wanted,))
+    return {(provider, name): _Known(*rest) for provider, name, *rest in rows}

@@ -1,0 +1,71 @@
+"""Text as the full-text tables see it, and as a search compares it."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+Span = tuple[int, int]
+
+#: Scripts that put no space between words. Each character is a token, and a word a phrase.
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3041-\u3096\u3099-\u309f"
+    "\u30a1-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+)
+# Stands where punctuation parted two such characters, so that no phrase runs across.
+_BREAK = "\ue000"
+_FOREIGN = re.compile(r"[^\0-\x7f]+(?:[\0-/:-@\[-`{-\x7f]{1,8}[^\0-\x7f]+)*")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_NOT_WORD = re.compile(r"[\W_]+")
+_PARTED = re.compile(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}{_BREAK}]+")
+_TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
+
+
+def indexable(text: str) -> str:
+    return text if text.isascii() else _FOREIGN.sub(_prepared, text)
+
+
+def _prepared(found: re.Match[str]) -> str:
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKC", found[0]).casefold())
+    text = _PARTED.sub(_BREAK, _NOT_WORD.sub(" ", text))
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def tokens_of(text: str) -> list[str]:
+    """They hold only letters and digits, so quotes make any of them safe in a query."""
+    return _TOKEN.findall(indexable(text).lower())
+
+
+def phrase_of(tokens: Iterable[str]) -> str:
+    return f'"{" ".join(tokens)}"'
+
+
+def any_of(tokens: Iterable[str]) -> str:
+    return f"({' OR '.join(phrase_of([token]) for token in tokens)})"
+
+
+class _Folds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        self[code] = _ACCENTS.sub("", unicodedata.normalize("NFKD", chr(code)).casefold())
+        return self[code]
+
+
+_FOLDS = _Folds()
+
+
+def fold(text: str) -> str:
+    """Without case, accents or width."""
+    return text.lower() if text.isascii() else text.translate(_FOLDS)
+
+
+def unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
+    """Spans of ``fold(text)`` as spans of ``text``."""
+    if text.isascii():
+        yield from spans
+        return
+    starts = list(accumulate(map(len, map(_FOLDS.__getitem__, map(ord, text))), initial=0))
+    for start, end in spans:
+        last = bisect_left(starts, end)
+        yield bisect_right(starts, start) - 1, bisect_right(starts, starts[last]) - 1
