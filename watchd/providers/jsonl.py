@@ -137,6 +137,9 @@ class JsonlReader(Generic[R]):
     def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
         """The position moves only once all of it has been taken."""
         start, budget, last = chain.locate(self._mark), BATCH_BYTES, None
+        if self._decoder.in_head and chain.choose_longest(0):  # So far it was only a stub.
+            self._mark, start = Mark(), START
+            self._reset(START)
         for last in self._records(chain, _Span(start, chain.end, marked=False)):
             yield last, self._feed(chain, last)
             if (budget := budget - (last.record.end - last.record.start)) <= 0:

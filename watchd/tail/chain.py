@@ -53,6 +53,14 @@ class Chain(ExitStack):
             gaps.append(Gap(reason, blob.size))
         raise gaps[0]
 
+    def choose_longest(self, part: int) -> bool:
+        """Read the longest copy from now on. True if that is another than the one located."""
+        longest, located = self._copies(part)[0], self.blob(part)
+        if changes := longest.path != located.path and longest.size > located.size:
+            self._chosen[part] = longest
+            self._heads.pop(part, None)
+        return changes
+
     def blob(self, part: int) -> Blob:
         if part not in self._chosen:
             self._chosen[part] = self._copies(part)[0]
