@@ -22,6 +22,10 @@ HARMLESS = {
 }
 
 
+def texts_in(agent):
+    return [getattr(entry, "text", "lost") for entry in entries_of(agent.path, Message, Damage)]
+
+
 @pytest.fixture
 def cursor(engine, agent):
     cursor = engine.arm(agent.turn("Earlier.").id, until=EVERYTHING)
@@ -57,7 +61,7 @@ def test_what_loses_nothing_gives_the_events_of_the_clean_file(engine, agent, al
 )
 def test_what_is_no_text_is_replaced_and_its_record_kept(agent, written, read):
     agent.append(drafted_turn(agent, "a ??? z").replace(b"???", written))
-    assert [entry.text for entry in entries_of(agent.path, Message, Damage)] == [f"a {read} z"]
+    assert texts_in(agent) == [f"a {read} z"]
 
 
 def test_json_within_a_string_is_cleaned_too(codex):
@@ -98,8 +102,21 @@ def test_wherever_a_record_is_cut_only_that_record_is_lost(agent):
     for length in range(1, len(cut)):
         agent.append(cut[:length] + drafted(agent, agent.say, str(length)))
 
-    found = [getattr(entry, "text", "lost") for entry in entries_of(agent.path, Message, Damage)]
-    assert found == [each for length in range(1, len(cut)) for each in ("lost", str(length))]
+    assert texts_in(agent) == [each for n in range(1, len(cut)) for each in ("lost", str(n))]
+
+
+def test_nuls_that_run_from_one_record_into_another_are_a_gap(agent):
+    agent.prompt()
+    first, second, after = (drafted(agent, agent.say, text) for text in ("a|b", "c|d", "After."))
+    agent.append(first.partition(b"|")[0] + NULS + second.partition(b"|")[2] + after)
+    assert texts_in(agent) == ["lost", "After."]
+
+
+def test_a_cut_record_full_of_braces_does_not_take_the_next_with_it(agent):
+    agent.prompt()
+    patch = drafted(agent, agent.write, {"type": "user", "lines": ["if (x) {"] * 5000})
+    agent.append(patch[:-10] + drafted(agent, agent.say, "After."))
+    assert texts_in(agent) == ["lost", "After."]
 
 
 @pytest.mark.parametrize(
@@ -109,8 +126,7 @@ def test_wherever_a_record_is_cut_only_that_record_is_lost(agent):
 )
 def test_a_line_of_rubbish_is_one_gap(agent, line):
     agent.turn("Before.").append(line + b"\n")
-    entries = entries_of(agent.turn("After.").path, Message, Damage)
-    assert [getattr(entry, "text", "lost") for entry in entries] == ["Before.", "lost", "After."]
+    assert texts_in(agent.turn("After.")) == ["Before.", "lost", "After."]
 
 
 def test_damage_before_a_cursor_is_not_its_gap(engine, agent):

@@ -18,7 +18,9 @@ from watchd.tail.lines import Line
 T = TypeVar("T")
 
 _FILLER = re.compile("(?:[ \t\r\n\0]+|\xef\xbb\xbf)*")
-_OBJECT_START = re.compile(r'\{\s*"')
+# With a key and its colon, because a string that ends in a brace looks like less than that.
+_OBJECT_START = re.compile(r'\{(?=\s*"[^"]{0,200}"\s*:)')
+_HOLE = "\0\0"  # Blocks that a crash never wrote. Within a string they still parse.
 _MAX_RESTARTS = 2000  # Bounds the work on a line of rubbish.
 _tolerant = json.JSONDecoder(strict=False)
 
@@ -75,9 +77,10 @@ def _object_end(text: str, at: int) -> int | None:
     if text[at] != "{":
         return None
     try:
-        return _tolerant.raw_decode(text, at)[1]
+        _, end = _tolerant.raw_decode(text, at)
     except (ValueError, RecursionError):
         return None
+    return end if text.find(_HOLE, at, end) < 0 else None
 
 
 def _next_whole_record(text: str, at: int) -> int:
