@@ -7,7 +7,7 @@ import pytest
 from harness import ClaudeActor, CodexActor
 from providers.reading import reader_of
 from tail.files import drafted_turn
-from watch.scenes import HOUR, age, blocked_wait, only
+from watch.scenes import HOUR, age, begin, blocked_wait, only, quiet_state
 
 INotify = pytest.importorskip("inotify_simple").INotify
 
@@ -70,6 +70,17 @@ def test_a_first_transcript_is_noticed_without_the_kernel(engine, agent):
     waiting = sleeping(engine, agent.id, expect=True)
     agent.turn("Noticed.")
     assert woken(waiting) == "Noticed."
+
+
+def test_a_file_that_grows_has_not_stalled_whatever_its_time_says(engine, codex):
+    age(begin(codex).path, HOUR)
+    stalled = engine.look(engine.arm(codex.id, until=["stalled"]))
+    assert only(stalled, "kind") == "stalled"
+
+    status = codex.path.stat()
+    codex.call("make")
+    os.utime(codex.path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert quiet_state(engine.look(stalled["cursor"])) == "running"
 
 
 def test_a_live_thread_may_lie_in_an_old_folder(engine, box):
