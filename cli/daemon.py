@@ -3,8 +3,8 @@
 import click
 
 from cli import wiring
+from cli.options import json_option
 from cli.output import Exit, emit, say
-from cli.wait import json_option
 from watchd import control, keeper, launch
 from watchd.caller import describe_self
 from watchd.client import Json, connect

@@ -4,8 +4,8 @@ from collections import Counter
 
 import click
 
+from cli.options import json_option
 from cli.output import Exit, emit, plain, say
-from cli.wait import json_option
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from cli.options import json_option
 from cli.output import Exit, emit, plain, say
-from cli.wait import json_option
 from watchd.client import Json
 from watchd.config import Home
 from watchd.providers.hosts import HOSTS

@@ -8,8 +8,8 @@ from datetime import datetime
 
 import click
 
+from cli.options import json_option
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, say, table
-from cli.wait import json_option
 from cli.wiring import client
 from watchd.client import Client, Json
 from watchd.durations import format_duration

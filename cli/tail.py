@@ -7,6 +7,7 @@ from datetime import datetime
 
 import click
 
+from cli.options import project_option, provider_option
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
 from cli.wiring import client
 from watchd.client import Json
@@ -24,8 +25,8 @@ _TEXT_CHARACTERS = 200
 )
 @click.option("--phrase", metavar="TEXT", help="Show messages that contain this.")
 @click.option("--stalled", metavar="TIME", help="Show silences this long during work.")
-@click.option("--project", help="A path, with all below it, or a project's name.")
-@click.option("--provider", help="Only this agent's sessions.")
+@project_option
+@provider_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
 def tail(until: tuple[str, ...], as_json: bool, **options: str | None) -> None:
     """Show every session's events as they happen, new sessions included."""

@@ -3,34 +3,17 @@
 import signal
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from cli.options import flag, json_option, together
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say, table
 from cli.wiring import client
 from watchd.client import Client, Json
 from watchd.durations import parse_duration
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return apply
-
-
-def _flag(name: str, text: str) -> Callable[[F], F]:
-    return click.option(name, is_flag=True, help=text)
-
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-_arming_options: Callable[[Any], Any] = _options(
+_arming_options: Callable[[Any], Any] = together(
     click.argument("sessions", metavar="[SESSION]...", nargs=-1),
     click.option(
         "--until",
@@ -39,30 +22,30 @@ _arming_options: Callable[[Any], Any] = _options(
         help="Any of turn_end (default), message, phrase, signal, idle, blocked, stalled, exit.",
     ),
     click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),
-    _flag("--mint-phrase", "Make up a phrase to wait for."),
+    flag("--mint-phrase", "Make up a phrase to wait for."),
     click.option("--stalled", metavar="TIME", help="Wait for this long a silence during work."),
-    _flag("--signal", "Wait for a signal; implied by a channel."),
+    flag("--signal", "Wait for a signal; implied by a channel."),
     click.option(
         "--channel", "channels", metavar="NAME", multiple=True, help="Watch this channel."
     ),
-    _flag("--mint-channel", "Make up a channel to watch."),
+    flag("--mint-channel", "Make up a channel to watch."),
     click.option(
         "--since",
         type=click.Choice(["now", "next", "prompt", "start"]),
         default="now",
         help="Begin now; now, ignoring present states; at the latest prompt; or at the start.",
     ),
-    _flag("--all", "Return when every target has matched."),
-    _flag("--expect", "Accept a session that has yet to start: a full id, pid:N or cwd:PATH."),
+    flag("--all", "Return when every target has matched."),
+    flag("--expect", "Accept a session that has yet to start: a full id, pid:N or cwd:PATH."),
     click.option("--name", metavar="LABEL", help="A label for `wait list`."),
     json_option,
 )
-_waiting_options: Callable[[Any], Any] = _options(
+_waiting_options: Callable[[Any], Any] = together(
     click.option("--timeout", metavar="TIME", help="Such as 90, 500ms or 1h30m. 0 only looks."),
-    _flag("--full", "Give whole messages, not 2 KiB excerpts."),
-    _flag("--check", "Exit 4 on blocked, stalled, or an outcome other than completed."),
-    _flag("--follow", "Go on, printing one result a line."),
-    _flag("--through-gaps", "With --follow, go on after a gap too."),
+    flag("--full", "Give whole messages, not 2 KiB excerpts."),
+    flag("--check", "Exit 4 on blocked, stalled, or an outcome other than completed."),
+    flag("--follow", "Go on, printing one result a line."),
+    flag("--through-gaps", "With --follow, go on after a gap too."),
 )
 
 
@@ -72,13 +55,19 @@ class _WaitGroup(click.Group):
             args = ["resume", *args]
         return super().parse_args(ctx, args)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = [each.get_help_record(ctx) for each in self.commands["resume"].params]
+        with formatter.section("Options after a CURSOR"):
+            formatter.write_dl(list(filter(None, records)))
+        super().format_commands(ctx, formatter)
+
 
 @click.group(cls=_WaitGroup, subcommand_metavar="CURSOR | COMMAND [ARGS]...")
 def wait() -> None:
     """Wait for sessions and signals.
 
-    SESSION is an id, a prefix of 6 or more characters, a transcript's path, a name, pid:N or
-    self. A wait exits 0 on an event, 2 on timeout, 3 on a gap and 1 on an error.
+    SESSION is an id, a prefix of 6 or more characters, a transcript's path, a name or title,
+    an anchor, pid:N or self. A wait exits 0 on an event, 2 on timeout, 3 on a gap and 1 on an error.
     """
 
 
@@ -144,6 +133,11 @@ def list_watches(session: str | None, as_json: bool) -> None:
             for each in listed["watches"]
         ]
         say("\n".join(table(("NAME", "UNTIL", "TARGETS", "CURSOR"), rows)))
+
+
+def describe_watch(watch: Json) -> str:
+    name = f"{watch['name']}: " if "name" in watch else ""
+    return f"{name}{','.join(watch['until'])} on {_targets_of(watch)}, cursor {watch['cursor']}"
 
 
 def _targets_of(watch: Json) -> str:

@@ -4,8 +4,8 @@ import os
 
 import click
 
+from cli.options import json_option
 from cli.output import emit, say, table
-from cli.wait import json_option
 from cli.wiring import client
 from watchd.client import Json
 

@@ -20,8 +20,9 @@ DAEMON_COMMAND = (*PYTHON, "-m", "cli", "daemon", "run", "--detach")
 KEEPER_COMMAND = (*PYTHON, "-m", "cli", "daemon", "keep", "--detach")
 
 
-def client(sessions: Iterable[str] = ()) -> Client:
-    return Client(Home.locate(), describe_self(sessions), DAEMON_COMMAND, _in_process)
+def client(sessions: Iterable[str] = (), *, may_start: bool = True) -> Client:
+    command = DAEMON_COMMAND if may_start else ()
+    return Client(Home.locate(), describe_self(sessions), command, _in_process)
 
 
 def _in_process(home: Home) -> AbstractContextManager[Engine]:

@@ -14,10 +14,14 @@ from watchd.errors import InvalidArgument, quoted
 MAX_WAIT_SECONDS = 7200
 # What models guess, where the nearest spelling would mislead them.
 _SYNONYMS = {
-    **dict.fromkeys(("timeout", "timeout_seconds", "timeout_ms"), "max_wait_seconds"),
-    **dict.fromkeys(("message", "text", "content", "payload"), "body"),
-    **dict.fromkeys(("condition", "conditions"), "until"),
-    "key": "idempotency_key",
+    "max_wait_seconds": ("timeout", "timeout_seconds", "timeout_ms"),
+    "body": ("message", "text", "content", "payload"),
+    "until": ("condition", "conditions"),
+    "idempotency_key": ("key",),
+    "query": ("q", "text", "question", "pattern", "topic", "search"),
+    "after_date": ("since", "from"),
+    "limit": ("n", "count", "max_results"),
+    "scope": ("in",),
 }
 
 
@@ -39,6 +43,7 @@ def _as_seconds(value: object) -> object:
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]
+Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -66,7 +71,9 @@ class Arguments(BaseModel):
     @classmethod
     def read(cls, given: dict[str, Any]) -> Self:
         for name in given.keys() - cls.model_fields.keys():
-            meant = _SYNONYMS.get(name, name)
+            if not cls.model_fields:
+                raise InvalidArgument(f"This tool takes no argument. Leave out {quoted(name)}.")
+            meant = next((x for x in cls.model_fields if name in _SYNONYMS.get(x, ())), name)
             nearest = get_close_matches(meant, cls.model_fields, n=1, cutoff=0)[0]
             raise InvalidArgument(
                 f"There is no argument {quoted(name)}. Did you mean {nearest}? "
@@ -83,7 +90,7 @@ class WaitArguments(Arguments):
     session_id: str | None = Field(
         None,
         description="The session to watch: its id, a prefix of 6+ characters, its transcript's "
-        "path, its name, or pid:N.",
+        "path, its name or title, an anchor, or pid:N.",
     )
     session_ids: Names = Field([], description="Several sessions, up to 100.")
     until: Names = Field(
@@ -126,7 +133,7 @@ class WaitArguments(Arguments):
 
 class SignalArguments(Arguments):
     channel: str = Field(description="Any name of up to 200 characters that the waiter knows.")
-    body: Annotated[str, BeforeValidator(_as_text)] = Field(description="Text, up to 16 KiB.")
+    body: Text = Field(description="Text, up to 16 KiB.")
     idempotency_key: str | None = Field(
         None, description="A repeat with the same key and body posts nothing new."
     )

@@ -12,8 +12,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from msgspec.structs import replace
 
+from mcp_server import index_tools, waiting_tools
+from mcp_server.calls import Call, Json
 from mcp_server.relay import STAMP
-from mcp_server.tools import TOOLS, Call, Json
 from watchd import __version__
 from watchd.daemon.log import log
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
@@ -21,9 +22,13 @@ from watchd.model import Caller
 from watchd.service.service import Service
 from watchd.wire import render
 
+TOOLS = waiting_tools.TOOLS | index_tools.TOOLS
+
 _INSTRUCTIONS = (
     "Wait for other coding agents' sessions (Claude Code, Codex) and exchange signals with them. "
-    "Use wait_for_session instead of sleeping, polling or reading their transcripts."
+    "Use wait_for_session instead of sleeping, polling or reading their transcripts. "
+    "search_sessions and recall find what any agent said or saw. After compaction, call "
+    "recover_context."
 )
 _FIRST_PROGRESS_SECONDS = 0.5
 _PROGRESS_SECONDS = 5.0
@@ -67,11 +72,10 @@ async def serve(
     ) -> types.CallToolResult:
         meta: Json = dict(context.meta or {})
         stamp = meta.pop(STAMP, {})
-        call = Call(
-            service, replace(caller, meta=meta), stamp.get("id"), stamp.get("at", time.time())
-        )
+        progress = _Progress(context, began_at := stamp.get("at", time.time()))
+        call = Call(service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_report_progress, context, call.at)
+            tasks.start_soon(progress.beat)
             result = await _run(call, params.name, params.arguments or {})
             tasks.cancel_scope.cancel()
         return types.CallToolResult(
@@ -106,9 +110,29 @@ async def _run(call: Call, name: str, arguments: Json) -> Json:
         return Unavailable.of_fault(error, call.service.home.log).as_json()
 
 
-async def _report_progress(context: Context, began_at: float) -> None:
-    """It keeps a client from timing the call out. The SDK drops it if none was asked for."""
-    await anyio.sleep(_FIRST_PROGRESS_SECONDS)
-    while True:
-        await context.session.report_progress(round(time.time() - began_at, 1), message="Waiting")
-        await anyio.sleep(_PROGRESS_SECONDS)
+class _Progress:
+    """Counts seconds, since it must only ever rise. The SDK drops it if none was asked for."""
+
+    def __init__(self, context: Context, began_at: float) -> None:
+        self._context = context
+        self._began_at = began_at
+        self._seconds = 0.0
+        self._message = "Waiting"
+
+    async def beat(self) -> None:
+        """It keeps a client from timing the call out."""
+        await anyio.sleep(_FIRST_PROGRESS_SECONDS)
+        while True:
+            await self._send()
+            await anyio.sleep(_PROGRESS_SECONDS)
+
+    async def report(self, progress: Json) -> None:
+        read, total = progress["read_bytes"], progress["total_bytes"]
+        if (message := f"Indexed {read >> 20} of {total >> 20} MiB") != self._message:
+            self._message = message
+            await self._send(share=read / total)
+
+    async def _send(self, share: float = 0.0) -> None:
+        self._seconds = round(max(time.time() - self._began_at, self._seconds + 0.001), 3)
+        total = round(self._seconds / share, 3) if share else None
+        await self._context.session.report_progress(self._seconds, total, self._message)

@@ -108,7 +108,8 @@ def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
     try:
         return Connection(home)
     except (FileNotFoundError, ConnectionRefusedError, Lost):
-        if in_sandbox():  # A daemon born there would see no processes, and die with the command.
+        # A daemon born in a sandbox would see no processes, and die with the command.
+        if in_sandbox() or not daemon_command:
             return None
     except (OSError, Unusable):
         return None

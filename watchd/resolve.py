@@ -19,15 +19,20 @@ MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
 _FULL_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}")
+_PART_OF_AN_ID = re.compile(r"(?i)(agent-)?[0-9a-f-]*[0-9][0-9a-f-]*|.*\.jsonl(\.zst)?")
+
+#: The sessions that have a name as an anchor or, if the index may be asked, in any other way.
+Aliases = Callable[[str, bool], list[Session]]
 
 
 class Resolver:
-    def __init__(self, places: Places, caller: Caller, as_of: float) -> None:
+    def __init__(self, places: Places, caller: Caller, as_of: float, aliases: Aliases) -> None:
+        self._aliases = aliases
         self._places = places
         self._caller = caller
         self._as_of = as_of
 
-    def session(self, name: str) -> Session:
+    def session(self, name: str, *, use_index: bool = True) -> Session:
         """A session that has a transcript."""
         name = _checked(name)
         if name == "self":
@@ -36,11 +41,29 @@ class Resolver:
             return self._written(self._held_by(self._pid_in(name)))
         if name.startswith("cwd:"):
             raise InvalidArgument("cwd:PATH names a session that has yet to start. Add `--expect`.")
-        session = self._places.find(name, self._as_of) or self._by_path(name)
-        session = session or self._by_prefix(name) or self._by_name(name)
-        if session is None:
-            raise self._not_found(name)
-        return session
+        if session := self._on_disk(name):
+            return session
+        called = self._aliases(name, use_index and not _PART_OF_AN_ID.fullmatch(name))
+        written = [each for each in called if self._has_transcript(each)]
+        if session := self._only(written, name):
+            return session
+        if called:
+            raise NotFound(
+                f"{quoted(name)} is session {called[0].id}, which has no transcript. "
+                "`ccwatch show` gives what the index has kept of it."
+            )
+        raise self._not_found(name)
+
+    def known(self, name: str) -> Session:
+        """As ``session``, except that its transcript may be gone, or still to come."""
+        name = _checked(name)
+        if name == "self":
+            return self.own()
+        if name.startswith(("pid:", "cwd:")):
+            return self.session(name)
+        if session := self._on_disk(name) or self._only(self._aliases(name, True), name):
+            return session
+        raise self._not_found(name)
 
     def expected(self, name: str) -> Session | ExpectedTarget:
         """As ``session``, except that it need not have begun."""
@@ -87,9 +110,16 @@ class Resolver:
         command = self._caller.glimpses.get(self._caller.pid or 0)
         return command.started_at if command and self._caller.meta is None else time.time()
 
-    def _written(self, session: Session) -> Session:
+    def _on_disk(self, name: str) -> Session | None:
+        session = self._places.find(name, self._as_of) or self._by_path(name)
+        return session or self._by_prefix(name) or self._by_name(name)
+
+    def _has_transcript(self, session: Session) -> bool:
         session.provider.refresh(self._as_of, session.id)
-        if session.id not in session.provider.files:
+        return session.id in session.provider.files
+
+    def _written(self, session: Session) -> Session:
+        if not self._has_transcript(session):
             raise NotFound(
                 f"Session {session.id} has no transcript yet. Add `--expect` to wait for it."
             )
@@ -206,7 +236,8 @@ class Resolver:
         else:
             hint = (
                 f"Give an id, {MIN_PREFIX} or more of its first characters, a transcript's path, "
-                "a session's name, pid:N or self. `ccwatch ps` lists the live ones."
+                "a session's name or title, an anchor, pid:N or self. "
+                "`ccwatch ps` lists the live ones."
             )
         roots = ", ".join(provider.root for provider in self._places.providers)
         return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {hint}")

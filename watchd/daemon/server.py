@@ -17,7 +17,8 @@ from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import log, open_log
 from watchd.errors import Unavailable, WatchError
 from watchd.launch import locked, spawn
-from watchd.model import format_time
+from watchd.model import Caller, format_time
+from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service
 from watchd.wire import PING_SECONDS, PROTOCOL
 
@@ -59,6 +60,10 @@ def _allow_more_descriptors() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
+async def _known_providers(service: Service) -> Sequence[Provider]:
+    return (await service.context(Caller(os.path.expanduser("~")))).places.providers
+
+
 class Daemon:
     def __init__(
         self, home: Home, settings: Settings, mcp: Guest, keeper_command: Sequence[str]
@@ -88,6 +93,8 @@ class Daemon:
             await tasks.start(service.wakes.serve, self._start_keeper)
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
+            known = partial(_known_providers, service) if self._settings.background else None
+            await tasks.start(service.keeper.serve, known)
             log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())
             on_ready()
             async with listener:
@@ -117,7 +124,7 @@ class Daemon:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            if self._connections or service.wakes.courier.open_wakes:
+            if self._connections or service.wakes.courier.open_wakes or service.keeper.bulk:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")

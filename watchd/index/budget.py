@@ -15,9 +15,8 @@ class Budget:
     def is_spent(self) -> bool:
         return self.left <= 0
 
-    def check(self) -> None:
-        if self.is_spent():
-            raise TimeoutError
+    def is_cancelled(self) -> bool:
+        return self._ends_at == -math.inf
 
     def cancel(self) -> None:
         self._ends_at = -math.inf

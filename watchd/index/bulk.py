@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -31,6 +32,11 @@ class Bulk:
         self.scope = anyio.CancelScope()
         self._home = home
         self._jobs = jobs
+        self._began_at = time.monotonic()
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._began_at
 
     async def run(self) -> None:
         with self.scope:

@@ -18,6 +18,10 @@ def identity_of(*parts: object) -> int:
     return int.from_bytes(digest(*parts, size=8), signed=True)
 
 
+def identity_in(entry: Said) -> int:
+    return identity_of(type(entry).__name__, entry.id)
+
+
 def role_of(entry: Said) -> Role:
     if isinstance(entry, ToolCall | ToolResult):
         return Role.TOOL

@@ -15,12 +15,13 @@ from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.schema import MIGRATIONS, Db, Table
 from watchd.launch import locked
 
-DAMAGE = (apsw.CorruptError, apsw.NotADBError)
-FAULTS = (apsw.Error, OSError)
+FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 
 _BUSY_MILLISECONDS = 10_000
 _LOCK_SECONDS = 120.0
+_CLOSE_SECONDS = 1.0
 _KEPT_READERS = 3
+_SIGNS_OF_DAMAGE = ("file format", "vtable constructor", "no such table", "no such column")
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 # The vocabulary tables hold nothing, so each connection makes its own.
 _VOCABULARY = """
@@ -96,9 +97,15 @@ class IndexFiles:
             self.close_writer()
             raise
 
+    def checkpoint(self) -> None:
+        """Give back the space of the log, unless a reader still needs it."""
+        with self.turn(), self.writer() as db, suppress(apsw.BusyError):
+            db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
     def close_writer(self) -> None:
-        with self._guard:
+        if self._guard.acquire(timeout=_CLOSE_SECONDS):
             writer, self._writer = self._writer, None
+            self._guard.release()
             if writer:
                 writer[1].close(force=True)
 
@@ -117,7 +124,7 @@ class IndexFiles:
                 f"The disk that holds {self.folder} is full. Free some space, and run "
                 "`ccwatch sync`. What was indexed is kept."
             )
-        if isinstance(error, DAMAGE):
+        if is_damage(error):
             return Unavailable(
                 f"{self.path} is damaged ({reason}). Run `ccwatch sync` outside any sandbox: "
                 "it sets the file aside and salvages it."
@@ -129,6 +136,8 @@ class IndexFiles:
                 f"{self.folder} cannot be written from here. Run this outside any sandbox, or "
                 "check the folder's permissions. Searching works all the same."
             )
+        if not isinstance(error, FAULTS):
+            return Unavailable.of_fault(error, self.home.log)
         return Unavailable(
             f"Cannot use {self.path}: {reason}. Check that its disk has space, and its permissions."
         )
@@ -166,7 +175,14 @@ class IndexFiles:
         if db.pragma("user_version") < len(MIGRATIONS):
             with db:
                 _create(db, "main")
+        _add_vocabulary(db, "main")
         return db
+
+
+def is_damage(error: BaseException) -> bool:
+    if isinstance(error, apsw.SQLError):
+        return any(sign in str(error) for sign in _SIGNS_OF_DAMAGE)
+    return isinstance(error, apsw.CorruptError | apsw.NotADBError | UnicodeDecodeError)
 
 
 def _connect(path: str, flags: int) -> Db:

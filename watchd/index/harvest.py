@@ -7,7 +7,7 @@ from itertools import filterfalse
 import msgspec
 from msgspec.structs import replace
 
-from watchd.index.entries import Said, identity_of, role_of, text_of
+from watchd.index.entries import Said, identity_in, role_of, text_of
 from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table
 from watchd.index.writing import Change
 from watchd.model import Compaction, Damage, Details, GapReason, ToolCall, Usage
@@ -135,10 +135,6 @@ class Harvest:
         if details.cwd and not source.cwd:
             source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
         self._details = details
-
-
-def identity_in(entry: Said) -> int:
-    return identity_of(type(entry).__name__, entry.id)
 
 
 def _is_worth_a_row(entry: Said) -> bool:

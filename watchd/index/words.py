@@ -9,7 +9,7 @@ from itertools import accumulate
 Span = tuple[int, int]
 
 #: Scripts that put no space between words. Each character is a token, and a word a phrase.
-UNSPACED = (
+_UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3041-\u3096\u3099-\u309f"
     "\u30a1-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 )
@@ -18,8 +18,8 @@ _BREAK = "\ue000"
 _FOREIGN = re.compile(r"[^\0-\x7f]+(?:[\0-/:-@\[-`{-\x7f]{1,8}[^\0-\x7f]+)*")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOT_WORD = re.compile(r"[\W_]+")
-_PARTED = re.compile(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}{_BREAK}]+")
+_PARTED = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}{_BREAK}]+")
 _TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
 
 
@@ -36,6 +36,11 @@ def _prepared(found: re.Match[str]) -> str:
 def tokens_of(text: str) -> list[str]:
     """They hold only letters and digits, so quotes make any of them safe in a query."""
     return _TOKEN.findall(indexable(text).lower())
+
+
+def is_spaced(character: str) -> bool:
+    """Whether it makes one token with its neighbours."""
+    return character.isalnum() and (character.isascii() or not _UNSPACED_RUN.match(character))
 
 
 def phrase_of(tokens: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ import msgspec
 from watchd.config import Home
 from watchd.errors import WatchError
 from watchd.index.budget import Budget
-from watchd.index.files import DAMAGE, FAULTS, IndexFiles
+from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.ingest import Ingest, Target
 from watchd.index.survey import Job, Name
 from watchd.providers.roster import Roster
@@ -48,7 +48,7 @@ def main() -> None:
         _tell(Report(problems=list(ingest.problems.items())))
     except (*FAULTS, WatchError) as error:
         failure = files.explained(error).as_json()
-        _tell(Report(failure=failure, is_damaged=isinstance(error, DAMAGE)))
+        _tell(Report(failure=failure, is_damaged=is_damage(error)))
     os._exit(0)  # Everything is committed, and taking the objects apart is slow.
 
 

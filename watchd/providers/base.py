@@ -1,5 +1,6 @@
 """What the rest of ccwatch knows of any agent."""
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -245,6 +246,11 @@ class Provider(ABC):
     @abstractmethod
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """To be run in the session's directory."""
+
+    def resume_line(self, session_id: str, directory: str | None) -> str:
+        """For a shell."""
+        command = shlex.join(self.resume_command(session_id))
+        return f"cd {shlex.quote(directory)} && {command}" if directory else command
 
     @abstractmethod
     def written_at(self, session_id: str) -> float:

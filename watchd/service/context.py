@@ -3,19 +3,23 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import anyio
+from anyio import from_thread
 
-from watchd.errors import WatchError
+from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.model import Caller
-from watchd.providers.roster import Root, Roster, Session, default_roots, shown_roots
+from watchd.providers.roster import KINDS, Root, Roster, Session, default_roots, shown_roots
 from watchd.resolve import Resolver
 from watchd.store.state import StateStore
+from watchd.watch.cursor import SessionTarget, pack_id
 from watchd.watch.places import Places
 
 #: Tells the caller something before the result is ready.
 Report = Callable[[dict[str, Any]], Awaitable[None]]
+Aliases = Callable[["Context", str, bool], Awaitable[list[Session]]]
 
 
 async def _unheard(_: dict[str, Any]) -> None:
@@ -23,15 +27,15 @@ async def _unheard(_: dict[str, Any]) -> None:
 
 
 class Context:
-    def __init__(self, caller: Caller, places: Places, as_of: float) -> None:
+    def __init__(self, caller: Caller, places: Places, as_of: float, aliases: Aliases) -> None:
         self.report: Report = _unheard
         self.caller = caller
         self.places = places
         self.as_of = as_of
-        self.resolver = Resolver(places, caller, as_of)
+        self.resolver = Resolver(places, caller, as_of, partial(from_thread.run, aliases, self))
 
     @classmethod
-    async def of(cls, caller: Caller, roster: Roster, state: StateStore) -> Self:
+    async def of(cls, caller: Caller, roster: Roster, state: StateStore, aliases: Aliases) -> Self:
         as_of, shown, lasting = time.monotonic(), shown_roots(caller), default_roots(caller)
         with suppress(WatchError):  # Without the store, cursors say where their sessions lie.
             lasting += map(Root._make, await state.roots())
@@ -39,10 +43,28 @@ class Context:
                 if root not in lasting:
                     await state.add_root(*root)
                     lasting.append(root)
-        return cls(caller, Places(roster, roster.at(shown + lasting), roster.at(lasting)), as_of)
+        places = Places(roster, roster.at(shown + lasting), roster.at(lasting))
+        return cls(caller, places, as_of, aliases)
 
-    async def session(self, name: str) -> Session:
-        return await anyio.to_thread.run_sync(self.resolver.session, name)
+    def checked_provider(self, name: str | None) -> str | None:
+        if name not in (None, *KINDS):
+            raise InvalidArgument(
+                f"There is no provider {quoted(name)}. Use one of: {', '.join(KINDS)}."
+            )
+        return name
+
+    async def session(self, name: str, *, use_index: bool = True) -> Session:
+        resolve = partial(self.resolver.session, name, use_index=use_index)
+        return await anyio.to_thread.run_sync(resolve)
+
+    async def known_session(self, name: str) -> Session:
+        return await anyio.to_thread.run_sync(self.resolver.known, name)
+
+    async def session_with(self, provider: str, session_id: str) -> Session:
+        """Whether or not it has a transcript."""
+        target = SessionTarget(provider, pack_id(session_id))
+        find = partial(self.places.session_of, target, self.as_of)
+        return await anyio.to_thread.run_sync(find, limiter=anyio.CapacityLimiter(1))
 
     async def caller_session(self) -> Session | None:
         return await anyio.to_thread.run_sync(self.resolver.caller_session)

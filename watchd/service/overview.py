@@ -4,10 +4,9 @@ import time
 
 import anyio
 
-from watchd.errors import InvalidArgument, UnsupportedCondition, quoted
+from watchd.errors import UnsupportedCondition
 from watchd.model import Condition
 from watchd.projects import ProjectFilter
-from watchd.providers.roster import KINDS
 from watchd.service.context import Context
 from watchd.watch.census import Census
 from watchd.watch.conditions import Plan, Request
@@ -45,10 +44,7 @@ class Overview:
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
-        if provider not in (None, *KINDS):
-            raise InvalidArgument(
-                f"There is no provider {quoted(provider)}. Use one of: {', '.join(KINDS)}."
-            )
+        context.checked_provider(provider)
         chosen = [each for each in context.places.providers if provider in (None, each.name)]
 
         async def emit(events: list[Json]) -> None:

@@ -13,13 +13,19 @@ from anyio.abc import TaskGroup
 
 from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.index.desk import Desk
+from watchd.index.keeper import Keeper
 from watchd.model import Caller
 from watchd.providers.roster import Roster
+from watchd.service.anchors import Anchors
 from watchd.service.context import Context, Report, whoami
 from watchd.service.overview import Overview
+from watchd.service.searches import Searches
 from watchd.service.signals import Signals
+from watchd.service.upkeep import Upkeep
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
+from watchd.store.anchors import AnchorStore
 from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
@@ -45,6 +51,10 @@ class Service:
         watches = Watches(self._state, feeds, channels)
         overview = Overview(feeds)
         self.wakes = Wakes(WakeStore(self._state.database), watches, self.context, tasks)
+        self.keeper = Keeper(home, self.notifier, tasks)
+        desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
+        searches, upkeep = Searches(desk, anchor_store), Upkeep(desk, self._roster)
+        self._anchors = Anchors(desk, anchor_store, watches)
         methods: dict[str, Method] = {
             "arm": watches.arm,
             "wait": watches.wait,
@@ -57,13 +67,25 @@ class Service:
             "wakes": self.wakes.listed,
             "cancel_wake": self.wakes.cancel,
             "keep": self.wakes.keep,
+            "search": searches.search,
+            "recall": searches.recall,
+            "sessions": searches.sessions,
+            "messages": searches.messages,
+            "sync": upkeep.sync,
+            "sources": upkeep.sources,
+            "prune": upkeep.prune,
+            "new_anchor": self._anchors.new,
+            "anchors": self._anchors.listed,
+            "recover": self._anchors.recover,
+            "reminder": self._anchors.reminder,
         }
         self._methods = {
-            name: (each, get_type_hints(each), signature(each)) for name, each in methods.items()
+            name: (each, get_type_hints(each, include_extras=True), signature(each))
+            for name, each in methods.items()
         }
 
     async def context(self, caller: Caller) -> Context:
-        return await Context.of(caller, self._roster, self._state)
+        return await Context.of(caller, self._roster, self._state, self._anchors.sessions_called)
 
     async def call(
         self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
@@ -90,6 +112,7 @@ class Service:
         await self._state.prune(time.time())
 
     async def close(self) -> None:
+        self.keeper.close()
         await self._signal_store.database.close()
         await self._state.database.close()
 

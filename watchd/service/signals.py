@@ -49,7 +49,7 @@ class Signals:
             return own.id if own else None
         assert name is not None
         with suppress(NotFound):
-            return (await context.session(name)).id
+            return (await context.session(name, use_index=False)).id
         check_name(name, "sender")
         return name
 

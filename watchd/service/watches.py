@@ -114,15 +114,15 @@ class Watches:
 
     async def remembered(self, context: Context, session: str | None = None) -> Json:
         """A session's own, or for a person everybody's."""
-        if session == "self":
-            whose: Session | None = await anyio.to_thread.run_sync(context.resolver.own)
-        else:
-            whose = await (context.session(session) if session else context.caller_session())
-        listed = []
-        for kept in await self._state.watches(whose.id if whose else None):
-            if watch := await self.cursors.read(kept.cursor):
-                listed.append(_describe(kept, watch))
-        return {"watches": listed}
+        whose = await (context.known_session(session) if session else context.caller_session())
+        return {"watches": await self.of_session(whose.id if whose else None)}
+
+    async def of_session(self, session_id: str | None) -> list[Json]:
+        return [
+            _describe(kept, watch)
+            for kept in await self._state.watches(session_id)
+            if (watch := await self.cursors.read(kept.cursor))
+        ]
 
     async def remember(
         self, own: Session | None, watch: Watch, cursor: str, name: str | None

@@ -1,4 +1,4 @@
-"""The small and precious things: known folders, long cursors, remembered watches and wakes."""
+"""The small and precious things: known folders, long cursors, watches, wakes and anchors."""
 
 import os
 import time
@@ -34,6 +34,12 @@ MIGRATIONS = (
             changed_at REAL NOT NULL,
             reason TEXT,
             position BLOB)""",
+        """CREATE TABLE anchors (
+            phrase TEXT PRIMARY KEY,
+            label TEXT,
+            provider TEXT,
+            session_id TEXT,
+            created_at REAL NOT NULL)""",
     ),
 )
 

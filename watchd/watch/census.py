@@ -10,7 +10,7 @@ from itertools import chain
 from watchd.model import State, format_time
 from watchd.projects import project_of
 from watchd.providers import processes
-from watchd.providers.base import Provider
+from watchd.providers.base import Presence, Provider
 from watchd.providers.roster import Session
 from watchd.short_ids import short_ids
 from watchd.tail.marks import Gap
@@ -36,7 +36,7 @@ class Census:
             provider.refresh(as_of)
         with self._guard:
             self._lookouts = {each: self._look(each, as_of) for each in claimed(providers, as_of)}
-            rows = [_row(each) for each in self._lookouts.values() if _may_be_live(each)]
+            rows = [_row(each) for each in self._lookouts.values() if _may_be_live(each.presence)]
         everyone = chain.from_iterable(provider.files for provider in providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
@@ -53,6 +53,12 @@ class Census:
 
 def claimed(providers: Sequence[Provider], as_of: float) -> list[Session]:
     return [Session(each, session_id) for each in providers for session_id in each.claimed(as_of)]
+
+
+def live_sessions(providers: Sequence[Provider], as_of: float) -> list[Session]:
+    """Those that a process is seen to hold, or that may be held where processes are hidden."""
+    seen = {each: each.provider.presence(each.id, as_of) for each in claimed(providers, as_of)}
+    return [each for each, presence in seen.items() if _may_be_live(presence)]
 
 
 def standing_of(session: Session) -> Standing:
@@ -78,8 +84,8 @@ def _caught_up(lookout: Lookout) -> bool:
     return False
 
 
-def _may_be_live(lookout: Lookout) -> bool:
-    return lookout.presence.is_live or lookout.presence.hidden_because is not None
+def _may_be_live(presence: Presence) -> bool:
+    return presence.is_live or presence.hidden_because is not None
 
 
 def _row(lookout: Lookout) -> Json:

@@ -1,0 +1,40 @@
+"""``ccwatch hook``: what an agent runs after compaction. Its output goes to the model."""
+
+import json
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from cli.output import leave_quietly, plain, say
+from cli.wait import describe_watch
+from cli.wiring import client
+
+_PATIENCE_SECONDS = 3
+_LISTED = 5
+_HOW = (
+    "This conversation was compacted. For what was said before, call the ccwatch tool "
+    "recover_context, with a query for one topic, or run `ccwatch recover [QUERY]`."
+)
+
+
+@click.command(hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("event", nargs=-1)
+def hook(event: tuple[str, ...]) -> None:
+    """It always exits 0, and soon, because a hook that fails disturbs the session."""
+    signal.signal(signal.SIGALRM, lambda *_: leave_quietly(0))
+    signal.alarm(_PATIENCE_SECONDS)
+    with suppress(Exception):
+        say(_HOW)
+        session_id = json.load(sys.stdin.buffer)["session_id"]
+        say(f"Your session id is {plain(session_id)}.")
+        with client(may_start=False) as engine:
+            known = engine.call("reminder", session_id=session_id)
+            if known["anchors"]:
+                say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
+            for watch in known["watches"][:_LISTED]:
+                say(f"Open watch, to go on with wait_for_session: {plain(describe_watch(watch))}")
+            if (others := known["watch_count"] - _LISTED) > 0:
+                say(f"`ccwatch wait list` shows {others} more.")
+    leave_quietly(0)

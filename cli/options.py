@@ -1,0 +1,43 @@
+"""Options that several commands have."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def flag(name: str, text: str) -> Callable[[F], F]:
+    return click.option(name, is_flag=True, help=text)
+
+
+def limit_option(default: int, most: int = 1000) -> Callable[[F], F]:
+    return click.option(
+        "--limit",
+        type=click.IntRange(1, most),
+        default=default,
+        metavar="N",
+        help="At most so many.",
+    )
+
+
+COUNT = click.IntRange(0, 1_000_000)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+reveal_option = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
+offset_option = click.option("--offset", type=COUNT, default=0, metavar="N", help="Skip so many.")
+project_option = click.option("--project", help="A path, with all below it, or a project's name.")
+provider_option = click.option("--provider", help="Only this agent's sessions.")
+session_option = click.option("--session", metavar="SESSION", help="Only this session.")
+after_option = click.option("--after", metavar="DATE", help="Such as 2026-03-14, 3h or yesterday.")
+before_option = click.option("--before", metavar="DATE", help="A day means its start.")

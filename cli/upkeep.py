@@ -1,0 +1,118 @@
+"""``ccwatch sync``, ``ccwatch sources`` and ``ccwatch prune``."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import click
+
+from cli import options
+from cli.found import heading, say_caveats, when
+from cli.output import emit, plain, say, table
+from cli.wiring import client
+from watchd.client import Json, OnProgress
+
+_HEADER = ("AGENT", "SESSIONS", "MESSAGES", "MEMORY FILES", "LATEST", "FOLDER")
+
+
+@click.command()
+@options.flag("--force", "Read every transcript again, and check the index for damage.")
+@options.flag("--embed", "Turn on search by meaning.")
+@options.json_option
+def sync(force: bool, embed: bool, as_json: bool) -> None:
+    """Bring the index up to date. A search does so too, but does not wait for long."""
+    with client() as engine, _progress_bar() as on_progress:
+        done = engine.call("sync", on_progress, force=force, embed=embed)
+    if as_json:
+        emit(done)
+        return
+    skipped = f" {done['skipped_lines']:,} lines could not be read." * bool(done["skipped_lines"])
+    say(
+        f"The index has {done['sessions']:,} sessions, {done['messages']:,} messages and "
+        f"{done['memory_files']:,} memory files.{skipped}"
+    )
+    say_caveats(done)
+
+
+@click.command()
+@options.json_option
+def sources(as_json: bool) -> None:
+    """Show each agent's folder, and what the index has of it."""
+    with client() as engine:
+        found = engine.call("sources")
+    if as_json:
+        emit(found)
+        return
+    rows = [
+        (
+            each["provider"],
+            *(f"{each[key]:,}" for key in ("sessions", "messages", "memory_files")),
+            when(each["updated_at"]),
+            each["root"] + " (not there)" * (not each["exists"]),
+        )
+        for each in found["sources"]
+    ]
+    say("\n".join(table(_HEADER, rows)))
+    say_caveats(found)
+
+
+@click.command()
+@options.before_option
+@options.provider_option
+@click.option("--session", metavar="SESSION", help="Only this session and its subagents.")
+@click.option("--matching", metavar="TEXT", help="Only entries that hold this, in any case.")
+@options.flag("--yes", "Remove without asking.")
+@options.json_option
+def prune(matching: str | None, yes: bool, as_json: bool, **where: str | None) -> None:
+    """Remove entries from the index for good. The agents' own transcripts stay as they are."""
+    with client() as engine:
+
+        def run(*, remove: bool) -> Json:
+            with _progress_bar() as on_progress:
+                return engine.call(
+                    "prune", on_progress, where=where, matching=matching, remove=remove
+                )
+
+        result = run(remove=yes)
+        if as_json:
+            emit(result)
+            return
+        for session in result["sessions"]:
+            title = plain(session["title"] or "")
+            say(f"{heading(session)}  {session['entry_count']:,} entries  {title}")
+        if not yes and result["sessions"] and sys.stdin.isatty():
+            agreed = click.confirm(f"Remove {_amount(result)} for good?")
+            result = run(remove=True) if agreed else result
+    if not result["sessions"]:
+        say("Nothing in the index fits.")
+    elif result["removed"]:
+        say(f"Removed {_amount(result)}.")
+    else:
+        say(f"Nothing was removed. Add --yes to remove {_amount(result)}.")
+    say_caveats(result)
+
+
+def _amount(result: Json) -> str:
+    return f"{result['entry_count']:,} entries of {result['session_count']:,} sessions"
+
+
+@contextmanager
+def _progress_bar() -> Iterator[OnProgress | None]:
+    """It appears with the first report, so a command with nothing to do never loads it."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with ExitStack() as stack:
+        bars = []
+
+        def show(progress: Json) -> None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            if not bars:
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+                bars.append((bar, bar.add_task("Indexing")))
+            bar, task = bars[0]
+            bar.update(task, completed=progress["read_bytes"], total=progress["total_bytes"])
+
+        yield show

@@ -1,0 +1,44 @@
+"""What a tool is, and what it is given."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from mcp.types import ToolAnnotations
+
+from mcp_server.arguments import Arguments
+from watchd.model import Caller
+from watchd.service.context import Report
+from watchd.service.service import Service
+
+Json = dict[str, Any]
+
+READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+
+
+def adds(*, idempotent: bool) -> ToolAnnotations:
+    return ToolAnnotations(
+        read_only_hint=False,
+        destructive_hint=False,
+        idempotent_hint=idempotent,
+        open_world_hint=False,
+    )
+
+
+class Call(NamedTuple):
+    service: Service
+    caller: Caller
+    #: The same when the relay repeats the call to another daemon, as is ``at``.
+    id: str | None
+    at: float
+    report: Report
+
+    async def ask(self, method: str, /, **params: object) -> Json:
+        return await self.service.call(self.caller, method, self.report, **params)
+
+
+class Tool(NamedTuple):
+    #: What a model is told.
+    description: str
+    arguments: type[Arguments]
+    annotations: ToolAnnotations
+    run: Callable[[Call, Any], Awaitable[Json]]

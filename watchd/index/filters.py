@@ -1,0 +1,65 @@
+"""Which sources and rows a request is about."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from watchd.index.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
+from watchd.projects import ProjectFilter
+
+_ALL_KEYS = 0, 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    sessions: bool = True
+    memory: bool = True
+    project: ProjectFilter | None = None
+    provider: str | None = None
+    #: Sources by number.
+    only: frozenset[int] | None = None
+    without: int | None = None
+    role: Role | None = None
+    after: float | None = None
+    before: float | None = None
+    #: Rows by key.
+    passed_over: tuple[int, ...] = ()
+
+    @property
+    def keys(self) -> tuple[int, int]:
+        """A range that holds every row that is admitted."""
+        if not self.only:
+            return _ALL_KEYS
+        return min(self.only) << SEQUENCE_BITS, ((max(self.only) + 1) << SEQUENCE_BITS) - 1
+
+    def narrowed_to(self, sources: Iterable[Source | None]) -> "Filters":
+        numbers = frozenset(source.id for source in sources if source)
+        return replace(self, only=numbers if self.only is None else numbers & self.only)
+
+    def admitted(
+        self, db: Db, ids: Collection[int] | None = None
+    ) -> Iterator[tuple[int, str, str | None, float | None]]:
+        """The number, name, project and last change of each source that passes."""
+        columns = "id, name, project, updated_at, is_memory, provider, cwd"
+        sql = f"SELECT {columns} FROM {db.top}.sources"
+        rows = (
+            db.execute(sql)
+            if ids is None
+            else db.execute(f"{sql} WHERE id IN carray(?)", (among(list(ids)),))
+        )
+        for number, name, project, updated_at, is_memory, provider, cwd in rows:
+            if (
+                (self.memory if is_memory else self.sessions)
+                and self.provider in (None, provider)
+                and number != self.without
+                and (self.only is None or number in self.only)
+                and (self.project is None or self.project.admits(cwd, project))
+            ):
+                yield number, name, project, updated_at
+
+    def on_rows(self, table: Table) -> tuple[str, list[Any]]:
+        """A condition in SQL, which may be empty, and its values."""
+        role = self.role.value if self.role and table is Table.PROSE else None
+        parts = {"role = ?": role, "at >= ?": self.after, "at < ?": self.before}
+        given = {part: value for part, value in parts.items() if value is not None}
+        return " AND ".join(given), list(given.values())

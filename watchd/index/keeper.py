@@ -1,0 +1,224 @@
+"""Keeps the index fresh: by itself in the daemon, and before any request reads it."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+
+from watchd.config import Home
+from watchd.errors import ReadOnly, WatchError
+from watchd.index.budget import Budget
+from watchd.index.bulk import Bulk
+from watchd.index.files import FAULTS, IndexFiles, is_damage
+from watchd.index.ingest import Ingest, Target
+from watchd.index.memory import refresh_memory
+from watchd.index.salvage import finish_salvage, salvage
+from watchd.index.survey import Job, survey
+from watchd.providers.base import Provider
+from watchd.providers.kernel_scout import best_scout
+from watchd.providers.scout import Scout
+from watchd.tail.notify import Notifier
+
+_log = logging.getLogger("ccwatch")
+_log.addHandler(logging.NullHandler())  # Outside the daemon there is no log.
+
+BULK_BYTES = 12 << 20
+_START_SECONDS = 2.0  # Whoever started the daemon is served first.
+_SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for this.
+_RETRY_SECONDS = 15.0
+_NEWS_SECONDS = 600.0
+#: Memory files raise no events. Looking at them may take this share of the time.
+_MEMORY_SHARE = 0.05
+
+
+class Keeper:
+    def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
+        self.files = IndexFiles(home)
+        self.bulk: Bulk | None = None
+        #: Why the last round could not write.
+        self.failure: WatchError | None = None
+        self.memory_problems: list[str] = []
+        self.checked_at: float | None = None
+        #: Held by whatever writes.
+        self.lock = anyio.Lock(fast_acquire=True)
+        self._notifier, self._tasks = notifier, tasks
+        self._threads = anyio.CapacityLimiter(8)
+        self._ingest = Ingest(Target.of(self.files))
+        self._budget = Budget()
+        self._scouts: dict[Provider, Scout | None] = {}
+        self._is_lasting = False
+        #: The sessions that have changed; None if any may have.
+        self._hints: set[str] | None = None
+        self._hinted = anyio.Event()
+        self._folder_problems: list[str] = []
+        self._inode: int | None = None
+        self._retry_at = self._memory_due_at = 0.0
+        self._salvage: tuple[float, str] | None = None
+
+    @property
+    def recent_salvage(self) -> str | None:
+        at, note = self._salvage or (0.0, None)
+        return note if time.time() - at < _NEWS_SECONDS else None
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self._folder_problems, *self._ingest.problems.values()]
+
+    async def serve(
+        self,
+        providers: Callable[[], Awaitable[Sequence[Provider]]] | None,
+        *,
+        task_status: TaskStatus[None],
+    ) -> None:
+        """For a process that lasts. Without ``providers`` it indexes only when it is asked."""
+        self._is_lasting = True
+        task_status.started()
+        await anyio.sleep(_START_SECONDS)
+        while providers:
+            await self.catch_up(await providers()).wait()
+            self._hinted = anyio.Event()
+            if self._hints == set():
+                await self._hinted.wait()
+            await anyio.sleep(_RETRY_SECONDS if self.failure else _SETTLE_SECONDS)
+
+    def catch_up(
+        self, providers: Sequence[Provider], *, memory: bool = False, insist: bool = False
+    ) -> anyio.Event:
+        """The event is set when all that was written until now is indexed, or left to ``bulk``."""
+        self._follow(providers)
+        now, done = time.monotonic(), anyio.Event()
+        if insist or self.files.inode() != self._inode:
+            self._hints = None
+        memory = memory or insist or now >= self._memory_due_at
+        backing_off = self.failure and now < self._retry_at and not insist
+        if not backing_off and (memory or self._hints != set() or self.lock.locked()):
+            self._tasks.start_soon(partial(self._round, done, memory=memory))
+        else:
+            done.set()
+        return done
+
+    async def mend(self, inode: int | None) -> None:
+        """Replace the file that was found damaged."""
+        async with self.lock:
+            await self._mend(inode)
+
+    async def in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Apart from the threads that waits use. Cancelling leaves it to finish by itself."""
+        return await anyio.to_thread.run_sync(
+            work, *arguments, abandon_on_cancel=True, limiter=self._threads
+        )
+
+    def close(self) -> None:
+        self._budget.cancel()
+        self.files.close()
+
+    def _follow(self, providers: Sequence[Provider]) -> None:
+        for provider in providers:
+            if self._scouts.setdefault(provider, None) is None and self._is_lasting:
+                scout = self._scouts[provider] = best_scout(provider, self._notifier, self._note)
+                self._tasks.start_soon(scout.run)
+        for known in self._scouts.values():
+            known.flush() if known else self._note(None)
+
+    def _note(self, sessions: set[str] | None) -> None:
+        self._hints = None if sessions is None or self._hints is None else self._hints | sessions
+        self._hinted.set()
+
+    async def _round(self, done: anyio.Event, *, memory: bool) -> None:
+        async with self.lock:
+            inode = self.files.inode()
+            try:
+                try:
+                    await self._work_off(memory=memory)
+                except FAULTS as error:
+                    if not is_damage(error):
+                        raise
+                    await self._mend(inode)
+                    await self._work_off(memory=True)
+            except Exception as error:  # Whatever befalls the index must not end a wait.
+                _log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
+                self._fail(self.files.explained(error))
+            else:
+                self.failure, self._inode = None, self.files.inode()
+        done.set()
+
+    async def _mend(self, inode: int | None) -> None:
+        self._hints = None
+        if self.bulk:
+            self.bulk.scope.cancel()
+        self._note_salvage(await self.in_thread(salvage, self.files, inode))
+
+    def _note_salvage(self, note: str | None) -> None:
+        self._salvage = (time.time(), note) if note else self._salvage
+
+    def _fail(self, failure: WatchError) -> None:
+        self.failure, self._hints = failure, None
+        self._retry_at = time.monotonic() + (0 if isinstance(failure, ReadOnly) else _RETRY_SECONDS)
+
+    async def _work_off(self, *, memory: bool) -> None:
+        only, self._hints, began_at = self._hints, set(), time.time()
+        relist = only is None
+        for scout in filter(None, self._scouts.values()):
+            relist, scout.files_moved = relist or scout.files_moved, False
+        taken = frozenset(self.bulk.pending) if self.bulk else None
+        work = partial(self._read, list(self._scouts), only, taken, relist=relist, memory=memory)
+        if (heavy := await self.in_thread(work)) and not self.bulk:
+            self.bulk = Bulk(self.files.home, heavy)
+            self._tasks.start_soon(self._run_bulk, self.bulk, self.files.inode())
+        self.checked_at = began_at
+
+    def _read(
+        self,
+        providers: list[Provider],
+        only: set[str] | None,
+        taken: frozenset[tuple[str, str]] | None,
+        *,
+        relist: bool,
+        memory: bool,
+    ) -> list[Job]:
+        """Blocks. Returns the jobs that are too much for a thread."""
+        heavy: list[Job] = []
+        if only is None:
+            self._note_salvage(finish_salvage(self.files))
+        if only != set():
+            with self.files.reading() as db:
+                backlog = survey(db, providers, only, relist=relist)
+            self._folder_problems = backlog.problems
+            jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
+            if jobs or backlog.gone:
+                with self.files.turn():  # Fails before anything is read in vain.
+                    self._ingest.enrol(jobs)
+            self._ingest.bury(backlog.gone)
+            if sum(job.weight for job in jobs) > BULK_BYTES:
+                heavy = jobs
+            else:
+                self._ingest.run(jobs, self._budget)
+            memory = memory or any(job.weight == job.extent.size for job in jobs)
+        if memory:
+            began = time.monotonic()
+            self.memory_problems = refresh_memory(Target.of(self.files), providers)
+            self._memory_due_at = began + min(1.0, (time.monotonic() - began) / _MEMORY_SHARE)
+        return heavy
+
+    async def _run_bulk(self, bulk: Bulk, inode: int | None) -> None:
+        try:
+            await bulk.run()
+            self._ingest.problems.update(bulk.problems)
+            async with self.lock:
+                if bulk.is_damaged:
+                    await self._mend(inode)
+                elif bulk.failure:
+                    self._fail(bulk.failure)
+                else:
+                    await self.in_thread(self.files.checkpoint)
+        except Exception as error:
+            self._fail(self.files.explained(error))
+        finally:
+            self.bulk, self._hints, self._memory_due_at = None, None, 0.0
+            bulk.over.set()
+        if not bulk.scope.cancel_called:
+            self._hinted.set()

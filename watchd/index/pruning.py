@@ -1,0 +1,86 @@
+"""Removing entries for good: they are not indexed again, and no file of the index holds them."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import apsw
+
+from watchd.index import writing
+from watchd.index.files import IndexFiles
+from watchd.index.filters import Filters
+from watchd.index.queries import Query
+from watchd.index.ranking import Ranker
+from watchd.index.salvage import set_aside
+from watchd.index.schema import BETWEEN, TITLE_SEQUENCE, Db, Source, Table, among
+from watchd.index.tombstones import Tombstones
+from watchd.index.view import View
+from watchd.index.writing import Change, title_identity
+
+
+@dataclass(slots=True)
+class Doomed:
+    source: Source
+    keys: dict[Table, list[int]] = field(default_factory=lambda: defaultdict(list))
+    with_title: bool = False
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.keys.values()))
+
+
+def doomed(view: View, filters: Filters, matching: Query | None) -> list[Doomed]:
+    """A title goes if it matches, or if all that it is the title of does."""
+    ranker = Ranker(view, matching or Query(), filters, None)
+    found: dict[int, Doomed] = {}
+    for table in Table:
+        for source in view.sources(ranker.sources(table)).values():
+            if keys := [hit.key for hit in ranker.within(table, source)]:
+                found.setdefault(source.id, Doomed(source)).keys[table] = keys
+    for each in found.values():
+        title, prose = each.source.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
+        each.with_title = title in prose or len(prose) >= each.source.messages
+        each.keys[Table.PROSE] = [key for key in prose if key != title]
+    return sorted(found.values(), key=lambda each: each.source.updated_at or 0, reverse=True)
+
+
+def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
+    """Within the transaction in which they were chosen."""
+    tombstones = Tombstones(files.folder)
+    for each in chosen:
+        source, titles = each.source, (each.source.title, each.source.given_name)
+        identities = [title_identity(title) for title in titles if title and each.with_title]
+        for table, keys in each.keys.items():
+            rows = db.select("identity", table, "key IN carray(?)", among(keys))
+            identities += (identity for (identity,) in rows)
+            writing.remove(db, table, keys)
+        tombstones.add(source, identities)
+        [(source.messages, source.started_at)] = db.select(
+            "count(*), min(at)", Table.PROSE, BETWEEN, *source.keys(1)
+        )
+        change = Change(source)
+        if each.with_title:
+            change.retitle(frozenset(identities))
+        writing.commit(db, [change.sealed()])
+
+
+def scour(files: IndexFiles, db: Db) -> list[str]:
+    """Deleted rows linger in full-text segments, free pages and the log. Returns warnings."""
+    for table in Table:
+        writing.command(db, table, "optimize")
+    db.pragma("temp_store", "file")  # The copy may be larger than memory.
+    db.execute("VACUUM")
+    warnings = [
+        f"{os.fsdecode(path.parent)} is a damaged index that was set aside, and may still hold "
+        "this text. Delete it if you no longer need it."
+        for path in set_aside(files)
+    ]
+    try:
+        db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
+    except apsw.BusyError:
+        warnings.append(
+            "A search was still reading, so the text may be left in the index's log. "
+            "Run the same `prune` again."
+        )
+    files.close_writer()  # The next one has its temporary tables in memory again.
+    return warnings

@@ -1,0 +1,101 @@
+"""Sessions and their messages, a page at a time."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from watchd.errors import InvalidArgument
+from watchd.index.filters import Filters
+from watchd.index.schema import LAST_SEQUENCE, Row, Source, Table
+from watchd.index.showing import Showing, size_of
+from watchd.index.view import Json, View
+
+Count = Annotated[int, Meta(ge=0, le=LAST_SEQUENCE)]
+
+_ROWS_AT_ONCE = 50
+_CHARACTERS_ALONE, _CHARACTERS_AMONG_OTHERS = 24_000, 6_000
+
+
+class Selection(Struct, frozen=True, forbid_unknown_fields=True):
+    """With none of ``last``, ``around`` and ``limit``, all from ``offset`` on."""
+
+    last: Count | None = None
+    around: Count | None = None
+    context: Count = 5
+    tools: bool = False
+    offset: Count = 0
+    limit: Count | None = None
+    #: Where to begin within the message at ``around``.
+    text_offset: Count = 0
+
+
+def sessions(view: View, filters: Filters) -> list[int]:
+    """The numbers of those that were active within the dates, the latest first."""
+    sql = f"""SELECT id FROM {view.db.top}.sources WHERE messages > 0
+              AND coalesce(updated_at, written_at) >= coalesce(?, 0)
+              AND coalesce(started_at, written_at) < coalesce(?, 1e12)
+              ORDER BY coalesce(updated_at, written_at) DESC, name"""
+    admitted = {number for number, *_ in filters.admitted(view.db)}
+    return [n for (n,) in view.db.execute(sql, (filters.after, filters.before)) if n in admitted]
+
+
+def ids(view: View) -> Iterator[str]:
+    return (name for (name,) in view.db.execute(f"SELECT name FROM {view.db.top}.sources"))
+
+
+def messages(showing: Showing, source: Source, wanted: Selection, room: int | None) -> Json:
+    if wanted.last is not None and wanted.around is not None:
+        raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
+    keys = _keys(showing.view, source, wanted)
+    shown: dict[int, Json] = {}
+    chosen = _chosen(keys, source, wanted)
+    for row in _rows(showing.view, source, chosen):
+        start = wanted.text_offset if row.sequence == wanted.around else 0
+        message = _cut(showing, row, start, room, alone=len(chosen) == 1)
+        if room is not None and (room := room - size_of(message)) < 0 and shown:
+            break
+        shown[row.key] = message
+    page: Json = {"messages": [shown[key] for key in sorted(shown)], "total": len(keys)}
+    if shown:
+        page["offset"] = bisect_left(keys, min(shown))
+        if (following := bisect_left(keys, max(shown)) + 1) < len(keys):
+            page["next_offset"] = following
+    return page
+
+
+def _keys(view: View, source: Source, wanted: Selection) -> list[int]:
+    keys = view.keys(Table.PROSE, source, 1, LAST_SEQUENCE)
+    if wanted.tools:
+        keys += view.keys(Table.TOOLS, source, 1, LAST_SEQUENCE)
+    elif wanted.around is not None:  # What a search found is shown, whatever it is.
+        keys += view.keys(Table.TOOLS, source, wanted.around, wanted.around)
+    return sorted(keys)
+
+
+def _chosen(keys: list[int], source: Source, wanted: Selection) -> Sequence[int]:
+    """Those that matter most come first, since not all may fit."""
+    if wanted.around is not None:
+        centre = min(bisect_left(keys, source.key(wanted.around)), len(keys) - 1)
+        near = range(max(0, centre - wanted.context), min(len(keys), centre + wanted.context + 1))
+        return [keys[at] for at in sorted(near, key=lambda at: abs(at - centre))]
+    if wanted.last is not None:
+        return keys[::-1][wanted.offset :][: wanted.last]
+    return keys[wanted.offset :][: wanted.limit]
+
+
+def _rows(view: View, source: Source, keys: Sequence[int]) -> Iterator[Row]:
+    for start in range(0, len(keys), _ROWS_AT_ONCE):
+        some = keys[start : start + _ROWS_AT_ONCE]
+        rows = {row.key: row for table in Table for row in view.rows(table, source, some)}
+        yield from (rows[key] for key in some if key in rows)
+
+
+def _cut(showing: Showing, row: Row, start: int, room: int | None, *, alone: bool) -> Json:
+    if room is None:
+        return showing.message(row, None, start)
+    most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
+    while size_of(message := showing.message(row, most, start)) > _CHARACTERS_ALONE + 500:
+        most = most * 2 // 3  # A character can take six bytes.
+    return message

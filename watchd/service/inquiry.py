@@ -1,0 +1,84 @@
+"""What every request to the index shares: who asks, what may be shown, and the filters."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct
+
+from watchd.config import Settings
+from watchd.dates import parse_date
+from watchd.errors import InvalidArgument
+from watchd.index.desk import Desk
+from watchd.index.filters import Filters
+from watchd.index.showing import RESULT_BYTES, Showing
+from watchd.index.view import View
+from watchd.projects import ProjectFilter
+from watchd.providers.roster import Session
+from watchd.service.context import Context
+
+T = TypeVar("T")
+
+MAX_LIMIT = 1000
+Limit = Annotated[int, Meta(ge=1, le=MAX_LIMIT)]
+Offset = Annotated[int, Meta(ge=0, le=1_000_000)]
+
+
+class Where(Struct, frozen=True, forbid_unknown_fields=True):
+    project: str | None = None
+    provider: str | None = None
+    session: str | None = None
+    after: str | None = None
+    before: str | None = None
+
+    def filters(self, context: Context) -> Filters:
+        """Without ``session``, which takes a view to number."""
+        after = None if self.after is None else parse_date(self.after, "The `after` date")
+        before = None if self.before is None else parse_date(self.before, "The `before` date")
+        if after is not None and before is not None and after >= before:
+            raise InvalidArgument(
+                "Nothing lies between those dates: `after` is not earlier than `before`. "
+                "A day means its start, so for one day give it and the next."
+            )
+        if self.project is not None and not self.project.strip():
+            raise InvalidArgument("The project is empty. If it came from a variable, check that.")
+        return Filters(
+            project=None
+            if self.project is None
+            else ProjectFilter.of(self.project, context.caller),
+            provider=context.checked_provider(self.provider),
+            after=after,
+            before=before,
+        )
+
+    async def named_session(self, context: Context) -> Session | None:
+        return None if self.session is None else await context.known_session(self.session)
+
+
+class Manner(Struct, frozen=True, forbid_unknown_fields=True):
+    #: Secrets are shown as they are.
+    reveal: bool = False
+    #: The result must fit in 32 KiB.
+    bounded: bool = False
+
+    @property
+    def room(self) -> int | None:
+        return RESULT_BYTES if self.bounded else None
+
+
+EVERYWHERE, AS_USUAL = Where(), Manner()
+
+
+async def inquire(
+    desk: Desk,
+    context: Context,
+    manner: Manner,
+    question: Callable[[Showing], T],
+    *,
+    about: Session | None = None,
+    memory: bool = False,
+) -> T:
+    def with_showing(view: View) -> T:
+        masks = not manner.reveal and Settings.load(desk.keeper.files.home).mask_secrets
+        return question(Showing(view, masks, context.resolver.caller_session()))
+
+    return await desk.ask(context.places.providers, with_showing, about=about, memory=memory)

@@ -1,0 +1,156 @@
+"""Searching and reading what the index holds."""
+
+import time
+from dataclasses import replace
+from typing import Literal
+
+from watchd.errors import NotFound, quoted
+from watchd.index import mentions, reading
+from watchd.index.desk import Desk
+from watchd.index.filters import Filters
+from watchd.index.queries import checked
+from watchd.index.ranking import Ranker
+from watchd.index.reading import Selection
+from watchd.index.recall import recall
+from watchd.index.schema import Role, Source
+from watchd.index.search import Mode, Scope, own_calls, query_of, search
+from watchd.index.showing import Showing, fitting, size_of
+from watchd.index.view import Json, View
+from watchd.model import State
+from watchd.projects import project_of
+from watchd.service.context import Context
+from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
+from watchd.short_ids import short_ids
+from watchd.store.anchors import Anchor, AnchorStore
+from watchd.watch.census import live_sessions, standing_of
+
+_SEEN_WITHIN_SECONDS = 3600.0
+_WHOLE = Selection()
+
+
+class Searches:
+    def __init__(self, desk: Desk, anchors: AnchorStore) -> None:
+        self._desk = desk
+        self._anchors = anchors
+
+    async def search(
+        self,
+        context: Context,
+        query: str,
+        mode: Mode = "words",
+        scope: Scope = "all",
+        where: Where = EVERYWHERE,
+        role: Literal["user", "assistant", "tool", "system"] | None = None,
+        exclude_current: bool = False,
+        anchor: str | None = None,
+        limit: Limit = 10,
+        offset: Offset = 0,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        checked(query)
+        given = replace(where.filters(context), role=Role(role) if role else None)
+        session = await where.named_session(context)
+        saved = None if anchor is None else await self._anchors.get(checked(anchor, "anchor"))
+
+        def ask(showing: Showing) -> Json:
+            view = showing.view
+            own = view.source_of(showing.own)
+            filters = replace(given, passed_over=own_calls(view, own))
+            if anchor is not None:
+                filters = filters.narrowed_to(_holders(view, anchor, saved, filters))
+            if session:
+                filters = filters.narrowed_to([view.source_of(session)])
+            if own and exclude_current:
+                filters = replace(filters, without=own.id)
+            project = context.caller.cwd and project_of(context.caller.cwd)
+            ranker = Ranker(view, query_of(query, mode), filters, project)
+            return search(showing, ranker, scope, range(offset, offset + limit), manner.room)
+
+        return await inquire(
+            self._desk, context, manner, ask, about=session, memory=scope == "memory"
+        )
+
+    async def recall(
+        self,
+        context: Context,
+        question: str,
+        where: Where = EVERYWHERE,
+        limit: Limit = 10,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        checked(question, "question")
+        filters = where.filters(context)
+
+        def ask(showing: Showing) -> Json:
+            found = recall(showing, question, filters, limit)
+            results = fitting(found, manner.room)
+            cut = {"left_out": len(found) - len(results)} if results != found else {}
+            return {"results": results, **cut, **showing.view.caveats}
+
+        return await inquire(self._desk, context, manner, ask, memory=True)
+
+    async def sessions(
+        self,
+        context: Context,
+        where: Where = EVERYWHERE,
+        live: bool = False,
+        limit: Limit = 20,
+        offset: Offset = 0,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        filters = replace(where.filters(context), memory=False)
+
+        def ask(showing: Showing) -> Json:
+            view = showing.view
+            if live:
+                held = live_sessions(context.places.providers, context.as_of)
+                numbers = reading.sessions(view, filters.narrowed_to(map(view.source_of, held)))
+            else:
+                numbers = reading.sessions(view, filters)
+            sources = view.sources(page := numbers[offset : offset + limit])
+            short = short_ids([each.name for each in sources.values()], reading.ids(view))
+            rows = [_row(showing, sources[n]) | {"short_id": short[sources[n].name]} for n in page]
+            rows = fitting(rows, manner.room)
+            rest = {"next_offset": end} if (end := offset + len(rows)) < len(numbers) else {}
+            return {"sessions": rows, "total": len(numbers), **rest, **view.caveats}
+
+        return await inquire(self._desk, context, manner, ask)
+
+    async def messages(
+        self, context: Context, session: str, wanted: Selection = _WHOLE, manner: Manner = AS_USUAL
+    ) -> Json:
+        named = await context.known_session(session)
+
+        def ask(showing: Showing) -> Json:
+            if (source := showing.view.source_of(named)) is None:
+                reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
+                raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
+            head = {"session": _row(showing, source)}
+            room = manner.room and manner.room - size_of(head)
+            return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
+
+        return await inquire(self._desk, context, manner, ask, about=named)
+
+
+def _row(showing: Showing, source: Source) -> Json:
+    session = showing.view.session_of(source)
+    state = standing_of(session).state if session else State.UNKNOWN
+    return showing.session(source) | {"state": state}
+
+
+def _holders(view: View, text: str, saved: Anchor | None, given: Filters) -> list[Source | None]:
+    if saved and saved.provider and saved.session_id:
+        return [view.db.source(saved.provider, saved.session_id)]
+    filters = Filters(memory=False, passed_over=given.passed_over)
+    if not saved:
+        is_dated = given.after is not None or given.before is not None
+        after = given.after if is_dated else time.time() - _SEEN_WITHIN_SECONDS
+        filters = replace(filters, after=after, before=given.before)
+    if found := mentions.likeliest(mentions.holders(view, text, filters)):
+        return [*found]
+    if saved:
+        raise NotFound(f"No transcript holds the anchor {saved.phrase} yet. Have it said in one.")
+    raise NotFound(
+        f"{quoted(text)} is no saved anchor, and no session has held it in the time searched "
+        "(the last hour, unless dates are given). Give an earlier `after` date, or leave it out."
+    )

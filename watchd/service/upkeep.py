@@ -1,0 +1,100 @@
+"""Bringing the index up to date, saying how fresh it is, and pruning it."""
+
+import time
+from dataclasses import replace
+
+from watchd.errors import InvalidArgument
+from watchd.index import pruning, stock
+from watchd.index.budget import Budget
+from watchd.index.desk import Desk
+from watchd.index.filters import Filters
+from watchd.index.queries import Substring, checked
+from watchd.index.showing import Showing
+from watchd.index.view import Json, View
+from watchd.model import format_time
+from watchd.providers.roster import Roster, Session
+from watchd.service.context import Context
+from watchd.service.inquiry import EVERYWHERE, Where
+
+_SESSIONS_SHOWN = 100
+
+
+class Upkeep:
+    def __init__(self, desk: Desk, roster: Roster) -> None:
+        self._desk = desk
+        self._files = desk.keeper.files
+        self._roster = roster
+
+    async def sync(self, context: Context, force: bool = False, embed: bool = False) -> Json:
+        if embed:
+            raise InvalidArgument("This version has no search by meaning. Leave out --embed.")
+        began = time.monotonic()
+        if force:
+            await self._desk.change(lambda: stock.mark_for_rereading(self._files))
+        await self._desk.sync(context.places.providers, context.report)
+        totals = await self._desk.ask(context.places.providers, stock.totals)
+        return totals | {"seconds": round(time.monotonic() - began, 3)}
+
+    async def sources(self, context: Context) -> Json:
+        keeper = self._desk.keeper
+
+        def ask(view: View) -> Json:
+            state = {
+                "path": str(self._files.path),
+                "bytes": stock.bytes_on_disk(self._files),
+                "complete": not view.incomplete,
+                "checked_at": format_time(time.time() if keeper.failure else keeper.checked_at),
+            }
+            listed = [stock.of_provider(view, each) for each in context.places.providers]
+            return {"sources": listed, "index": state, **view.caveats}
+
+        return await self._desk.ask(context.places.providers, ask, memory=True)
+
+    async def prune(
+        self,
+        context: Context,
+        where: Where = EVERYWHERE,
+        matching: str | None = None,
+        remove: bool = False,
+    ) -> Json:
+        """Without ``remove``, only says what would go."""
+        if where == EVERYWHERE and matching is None:
+            raise InvalidArgument(
+                "Nothing was removed, because no condition was given. "
+                "Say what is to go with --before, --provider, --session or --matching."
+            )
+        query = None if matching is None else Substring(checked(matching, "text"))
+        given = replace(where.filters(context), memory=query is not None)
+        session = await where.named_session(context)
+        await self._desk.sync(context.places.providers, context.report)
+
+        def work() -> Json:
+            with self._files.turn(), self._files.writer() as db:
+                view = View(db, self._roster, Budget())
+                with db:
+                    chosen = pruning.doomed(view, _narrowed(given, view, session), query)
+                    result = _account_of(Showing(view, masks=True), chosen)
+                    if remove:
+                        pruning.remove(self._files, db, chosen)
+                warnings = pruning.scour(self._files, db) if remove else []
+                return result | {"removed": remove, "warnings": warnings}
+
+        return await self._desk.change(work)
+
+
+def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:
+    if session is None:
+        return filters
+    subagents = view.db.sources("parent_id = ?", session.id)
+    return filters.narrowed_to([view.source_of(session), *subagents])
+
+
+def _account_of(showing: Showing, chosen: list[pruning.Doomed]) -> Json:
+    return {
+        "session_count": len(chosen),
+        "entry_count": sum(each.count for each in chosen),
+        "sessions": [
+            showing.source(each.source) | {"entry_count": each.count}
+            for each in chosen[:_SESSIONS_SHOWN]
+        ],
+    }
