@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import click
 
@@ -103,7 +104,7 @@ def _progress_bar() -> Iterator[OnProgress | None]:
         yield None
         return
     with ExitStack() as stack:
-        bars = []
+        bars: list[tuple[Any, int]] = []
 
         def show(progress: Json) -> None:
             from rich.console import Console

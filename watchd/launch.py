@@ -21,7 +21,7 @@ _INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER
 
 
 @contextmanager
-def locked(path: Path, patience: float) -> Iterator[None]:
+def locked(path: Path, patience: float, pause: float = _RETRY_SECONDS) -> Iterator[None]:
     """An exclusive lock that the kernel frees when its holder dies. Raises TimeoutError."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
@@ -29,7 +29,7 @@ def locked(path: Path, patience: float) -> Iterator[None]:
         while not _try_lock(descriptor):
             if time.monotonic() >= give_up:
                 raise TimeoutError(f"{path} is locked")
-            time.sleep(_RETRY_SECONDS)
+            time.sleep(pause)
         yield
     finally:
         os.close(descriptor)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_server.tools import TOOLS
+from mcp_server.server import TOOLS
 from watchd import __version__
 
 REPOSITORY = Path(__file__).parents[2]

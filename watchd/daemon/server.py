@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
@@ -61,7 +62,7 @@ def _allow_more_descriptors() -> None:
 
 
 async def _known_providers(service: Service) -> Sequence[Provider]:
-    return (await service.context(Caller(os.path.expanduser("~")))).places.providers
+    return (await service.context(Caller(str(Path.home())))).places.providers
 
 
 class Daemon:

@@ -196,8 +196,8 @@ class Desk:
         incomplete = _summary([*backlog.problems, *ingest.problems.values()])
         if undone:
             incomplete.append(
-                f"{undone} sessions are not indexed yet, and the index cannot be written from "
-                "here. Run `ccwatch sync` outside any sandbox."
+                f"{undone} sessions are not indexed yet, and this search could not store them. "
+                "Run `ccwatch sync`, outside any sandbox."
             )
         return incomplete
 

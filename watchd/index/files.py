@@ -19,6 +19,7 @@ FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 
 _BUSY_MILLISECONDS = 10_000
 _LOCK_SECONDS = 120.0
+_RETRY_SECONDS = 0.002
 _CLOSE_SECONDS = 1.0
 _KEPT_READERS = 3
 _SIGNS_OF_DAMAGE = ("file format", "vtable constructor", "no such table", "no such column")
@@ -66,13 +67,17 @@ class IndexFiles:
         db.layers = ("main", "fresh")
         return db
 
+    def check_writable(self) -> None:
+        with self.turn():
+            pass
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Nobody else writes meanwhile."""
         with self._guard:
             self.home.create()
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            with locked(self.folder / "write.lock", _LOCK_SECONDS):
+            with locked(self.folder / "write.lock", _LOCK_SECONDS, _RETRY_SECONDS):
                 yield
 
     @contextmanager

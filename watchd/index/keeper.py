@@ -190,8 +190,8 @@ class Keeper:
             self._folder_problems = backlog.problems
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
-                with self.files.turn():  # Fails before anything is read in vain.
-                    self._ingest.enrol(jobs)
+                self.files.check_writable()  # Before anything is read in vain.
+            self._ingest.enrol(jobs)
             self._ingest.bury(backlog.gone)
             if sum(job.weight for job in jobs) > BULK_BYTES:
                 heavy = jobs

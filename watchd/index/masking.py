@@ -35,7 +35,8 @@ _LABEL = re.compile(
 )
 _AFTER_LABEL = re.compile(
     r"""(?:[_-]?(?:key|base|value|prod|production|dev|test|[0-9]+))*\\?["'`*\]]{0,2}
-        (?P<sign>[ \t]*(?::\s*(?:str|string)\s*=|:=|=>|[:=](?!=))\**[ \t]* | [ \t]+is:?[ \t]+ | [ \t]+)
+        (?P<sign>[ \t]*(?::\s*(?:str|string)\s*=|:=|=>|[:=](?!=))\**[ \t]*
+         | [ \t]+is:?[ \t]+ | [ \t]+)
         (?:\\?(?P<quote>["'`])(?P<quoted>(?:(?!\\?(?P=quote)).){1,4096})\\?(?P=quote)
          | ["'`]?(?:(?:bearer|basic|token)[ ]+)?(?P<bare>[^\s"'`]+))""",
     re.VERBOSE | re.IGNORECASE,

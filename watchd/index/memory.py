@@ -76,7 +76,7 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
                     path,
                     provider,
                     directory,
-                    projects.get(directory),
+                    projects.get(directory or ""),
                     status.st_size,
                     status.st_mtime,
                 )

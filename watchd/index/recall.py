@@ -108,7 +108,7 @@ class Question:
         for is_unspaced, group in groupby(tokens, lambda t: t.isalnum() and not is_spaced(t[0])):
             if is_unspaced:  # Nothing tells where its words end, so each pair stands for one.
                 run = list(group)
-                for pair in list(pairwise(run)) or [run]:
+                for pair in (run[at : at + 2] for at in range(max(1, len(run) - 1))):
                     yield phrase_of(pair), ["".join(pair)]
         for word in text.split():  # An identifier or a path says more whole than in parts.
             if len(parts := tokens_of(word)) > 1 and re.search(r"\w[_./:-]+\w", word):

@@ -298,6 +298,10 @@ class Provider(ABC):
     def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
         """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
 
+    def cheapest_wait(self, session_id: str) -> str:
+        """As ``free_wait``, for a session of which more is known."""
+        return self.free_wait
+
     @abstractmethod
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         """The session in which the caller runs, if it may be one of this agent's."""

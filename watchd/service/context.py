@@ -1,7 +1,7 @@
 """What one request knows: who asks, when, and where to look."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -19,7 +19,7 @@ from watchd.watch.places import Places
 
 #: Tells the caller something before the result is ready.
 Report = Callable[[dict[str, Any]], Awaitable[None]]
-Aliases = Callable[["Context", str, bool], Awaitable[list[Session]]]
+Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[Session]]]
 
 
 async def _unheard(_: dict[str, Any]) -> None:
@@ -32,7 +32,9 @@ class Context:
         self.caller = caller
         self.places = places
         self.as_of = as_of
-        self.resolver = Resolver(places, caller, as_of, partial(from_thread.run, aliases, self))
+        self.resolver = Resolver(
+            places, caller, as_of, lambda name, search: from_thread.run(aliases, self, name, search)
+        )
 
     @classmethod
     async def of(cls, caller: Caller, roster: Roster, state: StateStore, aliases: Aliases) -> Self:
@@ -76,5 +78,5 @@ async def whoami(context: Context) -> dict[str, Any]:
     return {
         "session_id": own.id,
         "provider": own.provider.name,
-        "free_wait": own.provider.free_wait,
+        "free_wait": await anyio.to_thread.run_sync(own.provider.cheapest_wait, own.id),
     }

@@ -127,7 +127,7 @@ class Courier:
                 await anyio.to_thread.run_sync(send)
             except Unwakeable as refusal:
                 return await self._store.move(sending, Status.FAILED, str(refusal))
-        return await self._store.move(sending, Status.SENT)
+        return sending and await self._store.move(sending, Status.SENT)
 
     async def _await_uptake(
         self, wake: Wake, session: Session

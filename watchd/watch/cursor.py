@@ -1,6 +1,7 @@
 """A watch with a position in each target, and the text that stands for it.
 
-The format lasts for ever (specs/cursor.md): fields are only added, at the end, with defaults.
+The format lasts for ever (specs/cursor.md): fields are only added, at the end, with empty
+defaults.
 """
 
 import base64
@@ -25,7 +26,7 @@ _WHOLE, _HANDLE = b"\x01", b"\x02"
 _BITS = {condition: 1 << index for index, condition in enumerate(Condition)}
 
 
-class SessionTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=1):
+class SessionTarget(Struct, frozen=True, array_like=True, tag=1):
     provider: str
     packed_id: bytes
     position: bytes = b""
@@ -53,14 +54,14 @@ class SessionTarget(Struct, frozen=True, array_like=True, omit_defaults=True, ta
         return msgspec.structs.replace(self, causes={k: v for k, v in causes.items() if v})
 
 
-class ChannelTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=2):
+class ChannelTarget(Struct, frozen=True, array_like=True, tag=2):
     name: str
     #: The store's identity; empty if there was no store yet.
     store: bytes = b""
     after: int = 0
 
 
-class ExpectedTarget(Struct, frozen=True, array_like=True, omit_defaults=True, tag=3):
+class ExpectedTarget(Struct, frozen=True, array_like=True, tag=3):
     """A session that has no transcript yet, or whose id is not known."""
 
     kind: Literal["id", "pid", "cwd"]
@@ -78,7 +79,7 @@ class ExpectedTarget(Struct, frozen=True, array_like=True, omit_defaults=True, t
 Target = SessionTarget | ChannelTarget | ExpectedTarget
 
 
-class Watch(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Watch(Struct, frozen=True, array_like=True):
     #: Random, and the same in every cursor that descends from one arming.
     id: bytes
     conditions: int
@@ -115,7 +116,7 @@ class Cursors:
         self._state = state
 
     async def write(self, watch: Watch) -> str:
-        packed = msgspec.msgpack.encode(watch)
+        packed = msgspec.msgpack.encode(_trimmed(watch))
         if len(text := _sealed(_WHOLE + packed)) > MAX_CHARACTERS:
             handle = digest(text, size=14)
             with suppress(WatchError):  # The long form serves where nothing can be stored.
@@ -138,6 +139,20 @@ class Cursors:
             if form == _WHOLE and (watch := msgspec.msgpack.decode(packed, type=Watch)).targets:
                 return watch
         raise CursorInvalid("This cursor comes from a newer ccwatch. Upgrade, or arm a new one.")
+
+
+def _trimmed(value: object) -> object:
+    """Without the defaults at each struct's end, which a model would have to copy."""
+    if isinstance(value, tuple):
+        return [_trimmed(each) for each in value]
+    if not isinstance(value, Struct):
+        return value
+    items = list(msgspec.structs.astuple(value))
+    optional = len(value.__struct_defaults__)
+    while optional and not items[-1]:  # Every default is empty.
+        optional, items = optional - 1, items[:-1]
+    tag = value.__struct_config__.tag
+    return [*([] if tag is None else [tag]), *map(_trimmed, items)]
 
 
 def _sealed(content: bytes) -> str:

@@ -190,6 +190,11 @@ class Codex(FiledProvider):
         holder, parent = self.presence(session_id, as_of).pid, self.details(session_id).parent_id
         return queue.waker_of(session_id, holder, self.root, is_subagent=parent is not None)
 
+    def cheapest_wait(self, session_id: str) -> str:
+        holder = self.presence(session_id, time.monotonic()).pid
+        is_headless = holder and (queue.is_exec(holder) or self.details(session_id).parent_id)
+        return "give max_wait_seconds up to 7200" if is_headless else self.free_wait
+
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         if caller.meta and isinstance(thread_id := caller.meta.get("threadId"), str):
             return Claim(-1, thread_id)

@@ -25,11 +25,15 @@ def waker_of(thread_id: str, holder: int | None, root: str, *, is_subagent: bool
         raise Unwakeable("no running Codex is seen to have it", _INSTEAD)
     if is_subagent:
         raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
-    if _subcommand(processes.command_line(holder)) in ("exec", "e", "review"):
+    if is_exec(holder):
         raise Unwakeable("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
     if not (program := _program_of(holder)):
         raise Unwakeable("the codex program cannot be found", _INSTEAD)
     return partial(_queue, program, root, thread_id)
+
+
+def is_exec(pid: int) -> bool:
+    return _subcommand(processes.command_line(pid)) in ("exec", "e", "review")
 
 
 def _subcommand(arguments: list[str]) -> str | None:

@@ -1,6 +1,7 @@
 """What a host declares. It only names files and values: ``watchd.install`` does the writing."""
 
 import os
+import shlex
 import shutil
 import sys
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 NAME = "ccwatch"
 SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
+_HOOK_SECONDS = 10
 
 Keys = tuple[str, ...]
 
@@ -41,6 +43,14 @@ class Launcher(NamedTuple):
 
     command: tuple[str, ...]
     env: Mapping[str, str]
+
+    def compaction_hook(self, path: Path) -> Item:
+        """It never fails, even once ccwatch is gone."""
+        home = self.env.get(HOME_VARIABLE)
+        prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
+        command = f"{prefix}{shlex.join(self.command)} hook compact 2>/dev/null || true"
+        hook = {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
+        return Item(path, ("hooks", "SessionStart"), {"matcher": "compact", "hooks": [hook]})
 
 
 class Scope(NamedTuple):

@@ -42,6 +42,7 @@ class ClaudeCode(Host):
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         yield from super().settings(launcher)
         yield Item(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
+        yield launcher.compaction_hook(self.settings_file)
         if self.scope.project:
             yield Item(self.settings_file, ("enabledMcpjsonServers",), NAME)
 

@@ -48,6 +48,7 @@ class Codex(Host):
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
             yield Item(file, (*server, "env_vars"), variable)
+        yield launcher.compaction_hook(file.with_name("hooks.json"))
 
     def vetoes(self) -> Iterator[Setting]:
         yield Key(self.server_file, (*self.server_keys, "enabled"), False)
@@ -55,6 +56,7 @@ class Codex(Host):
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:
             yield "Codex reads a project's settings only once you have trusted the project."
+        yield "Codex runs the hook that follows compaction once you have trusted it, in /hooks."
         folder = json.dumps(str(signals_folder), ensure_ascii=False)
         yield (
             "The MCP tool sends signals as things are. To let Codex's sandboxed shell send them "
