@@ -23,8 +23,11 @@ lint: $(READY)
 agents: $(READY)
 	$(RIG) install
 
+# The peers must not reach the network.
 bench: $(READY)
-	PYTHONPATH=tests $(BIN)/python -m benchmarks $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.peers
+	$(RIG) isolate -- env PYTHONPATH=tests CORPUS=$(CORPUS) QUESTIONS=$(QUESTIONS) \
+		$(BIN)/python -m benchmarks $(ARGS)
 
 pin:
 	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import time
 from contextlib import closing
+from itertools import count
 from typing import NamedTuple
 
 import psutil
@@ -22,16 +23,18 @@ _random = random.Random(0)
 class Figure(NamedTuple):
     what: str
     value: float
-    at_most: float
+    target: float
     unit: str
     note: str = ""
+    is_floor: bool = False
 
     @property
     def met(self):
-        return self.value <= self.at_most
+        return self.value >= self.target if self.is_floor else self.value <= self.target
 
     def __str__(self):
-        figure, target = f"{self.value:.2f} {self.unit}", f"<= {self.at_most:g} {self.unit}"
+        figure = f"{self.value:.2f} {self.unit}"
+        target = f"{'>=' if self.is_floor else '<='} {self.target:g} {self.unit}"
         verdict = "met" if self.met else "MISSED"
         return f"{self.what:<48} {figure:>10}  {target:<11} {verdict:<6}  {self.note}".rstrip()
 
@@ -96,3 +99,22 @@ def at_work(actor):
 
 def team(box, size):
     return [at_work(AGENTS[number % len(AGENTS)](box)) for number in range(size)]
+
+
+def wake_times(box, agent):
+    """From the end of a turn to `wait --follow` printing it, again and again."""
+    follower = box.start("wait", "on", agent.id, "--follow")
+    box.await_waits(1)
+    with closing(follower), agent.path.open("ab", buffering=0) as transcript:
+        for number in count():
+            with agent.draft() as ending:
+                agent.finish(f"Answer {number}")
+            pause(0.01)
+            began = time.perf_counter()
+            transcript.write(ending)
+            result = follower.result()
+            yield (time.perf_counter() - began) * 1000
+            assert [event["excerpt"] for event in result["events"]] == [f"Answer {number}"]
+            with agent.draft() as opening:
+                agent.prompt()
+            transcript.write(opening)

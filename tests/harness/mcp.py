@@ -3,13 +3,15 @@
 import json
 from itertools import count
 
+from harness.box import CCWATCH, PATIENCE
+
 HANDSHAKE_ERA, STATELESS_ERA = "2025-11-25", "2026-07-28"
 _CLIENT = {"name": "tests", "version": "1"}
 
 
 class McpClient:
-    def __init__(self, box, era=HANDSHAKE_ERA, env=None, **options):
-        self.server = box.start("serve-mcp", env=env, **options)
+    def __init__(self, box, era=HANDSHAKE_ERA, env=None, command=(CCWATCH, "serve-mcp"), **options):
+        self.server = box.start_program(command, env=env, **options)
         self.notifications = []
         self._ids = count(1)
         self._replies = {}
@@ -46,8 +48,8 @@ class McpClient:
     def begin(self, tool, /, meta=None, **arguments):
         return self.request("tools/call", meta, name=tool, arguments=arguments)
 
-    def receive(self):
-        message = self.server.result()
+    def receive(self, patience=PATIENCE):
+        message = self.server.result(patience)
         if "method" in message:
             self.notifications.append(message)
         else:
