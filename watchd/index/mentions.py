@@ -29,7 +29,7 @@ def holders(view: View, text: str, filters: Filters) -> list[Holder]:
     for table in Table:
         hits, _ = ranker.best(table, _MOST_HOLDERS, without=found.keys())
         for number, source in view.sources(hits).items():
-            first = min(hit.key for hit in hits[number])
+            first = min(hits[number])
             [(at,)] = view.db.select("at", table, "key = ? LIMIT 1", first)
             found[number] = Holder(source, table is Table.PROSE, at or 0.0)
     return sorted(found.values(), key=lambda each: (not each.is_said, each.since, each.source.name))

@@ -35,7 +35,7 @@ def doomed(view: View, filters: Filters, matching: Query | None) -> list[Doomed]
     found: dict[int, Doomed] = {}
     for table in Table:
         for source in view.sources(ranker.sources(table)).values():
-            if keys := [hit.key for hit in ranker.within(table, source)]:
+            if keys := ranker.within(table, source):
                 found.setdefault(source.id, Doomed(source)).keys[table] = keys
     for each in found.values():
         title, prose = each.source.key(TITLE_SEQUENCE), each.keys[Table.PROSE]

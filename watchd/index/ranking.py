@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from watchd.index.filters import Filters
 from watchd.index.queries import Query
@@ -13,7 +13,7 @@ from watchd.index.schema import SEQUENCE_BITS, Source, Table, among
 from watchd.index.view import View
 
 #: Of more matching rows than this, only those of the most favoured sources are scored.
-SCORED_ROWS = 2000
+SCORED_ROWS = 1000
 _CHECKED_ROWS = 300
 _PHRASE_LIFT, _LITERAL_LIFT = 2.0, 1.0
 _RECENCY_LIFT, _PROJECT_LIFT, _COUNT_LIFT = 0.3, 0.3, 0.02
@@ -25,9 +25,8 @@ _CUT_SHORT = (
 )
 
 
-class Hit(NamedTuple):
-    score: float
-    key: int
+#: A key and its score.
+Scored = tuple[int, float]
 
 
 @dataclass(slots=True)
@@ -40,34 +39,29 @@ class Ranker:
 
     def best(
         self, table: Table, wanted: int, without: Collection[int] = ()
-    ) -> tuple[dict[int, list[Hit]], bool]:
-        """The hits of each of the best sources, best first, and whether more sources have any."""
+    ) -> tuple[dict[int, list[int]], bool]:
+        """The matching keys of each of the best sources, best first, and whether more have any."""
         match = self.query.narrowing(self.view, table)
         counts = self._counts(table, match)
         lifts = self._lifts(counts.keys() - without)
         lifted = self._lifted(table)
         holders = {key >> SEQUENCE_BITS for key in lifted}
         queue = sorted(lifts, key=lambda source: (source in holders, lifts[source]))
-        hits: dict[int, list[Hit]] = defaultdict(list)
-        enough = _CHECKED_ROWS if self.query.needs_checking else SCORED_ROWS
-        while queue and (len(hits) <= wanted or sum(map(len, hits.values())) < enough):
-            if self._is_out_of_time():
-                break
-            chosen = _take(queue, counts, enough, wanted + 1 - len(hits))
-            for hit in self._scored(table, match, chosen):
-                hits[hit.key >> SEQUENCE_BITS].append(hit)
-        top = max((hit.score for each in hits.values() for hit in each), default=1.0)
-        literal = self._literal_in(table, hits)
-        for source, own in hits.items():
-            lifted_own = (
-                Hit(s / top + _PHRASE_LIFT * (k in lifted) + _LITERAL_LIFT * (k in literal), k)
-                for s, k in own
-            )
-            hits[source] = sorted(lifted_own, reverse=True)
+        scores = self._gathered(table, match, queue, counts, wanted + 1)
+        top = max(scores.values(), default=1.0)
+        for keys, lift in (
+            (lifted, _PHRASE_LIFT),
+            (self._literal_in(table, scores), _LITERAL_LIFT),
+        ):
+            for key in keys & scores.keys():
+                scores[key] += lift * top
+        hits: dict[int, list[int]] = defaultdict(list)
+        for key in sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True):
+            hits[key >> SEQUENCE_BITS].append(key)
 
-        def standing(source: int) -> tuple[float, ...]:
-            own, (lift, *rest) = hits[source], lifts[source]
-            return (own[0].score + _COUNT_LIFT * math.log(len(own))) * lift, *rest
+        def standing(source: int) -> tuple[float, str]:
+            own, (lift, name) = hits[source], lifts[source]
+            return (scores[own[0]] / top + _COUNT_LIFT * math.log(len(own))) * lift, name
 
         order = sorted(hits, key=standing, reverse=True)
         return {source: hits[source] for source in order[:wanted]}, len(order) > wanted
@@ -76,22 +70,25 @@ class Ranker:
         """Those that may have a hit."""
         return self._lifts(self._counts(table, self.query.narrowing(self.view, table))).keys()
 
-    def within(self, table: Table, source: Source) -> list[Hit]:
-        """One source's hits, the latest first. They are not scored, which would cost much."""
+    def within(self, table: Table, source: Source) -> list[int]:
+        """One source's matching keys, the latest first. They are not scored, which would cost much."""
         match = self.query.narrowing(self.view, table)
         keys = [key for (key,) in self._select("{key}", table, match, source.keys())]
         if self.query.needs_checking:
-            keys = [hit.key for hit in self._checked(table, source, keys)]
-        return [Hit(0.0, key) for key in sorted(set(keys), reverse=True)]
+            keys = [key for key, _ in self._checked(table, source, keys)]
+        return sorted(set(keys), reverse=True)
 
     def _counts(self, table: Table, match: str | None) -> Counter[int]:
         counts: Counter[int] = Counter()
         columns = f"{{key}} >> {SEQUENCE_BITS}, count(*)"
-        for source, count in self._select(columns, table, match, self.filters.keys, "GROUP BY 1"):
-            counts[source] += count
+        for layer in self.view.db.layers:
+            span = self.filters.keys
+            counts.update(
+                dict(self._select(columns, table, match, span, "GROUP BY 1", layers=[layer]))
+            )
         return counts
 
-    def _lifts(self, ids: Collection[int]) -> dict[int, tuple[Any, ...]]:
+    def _lifts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
         """For each source that the filters admit: its lift, and what settles a tie."""
         now, lifts = time.time(), {}
         for source, name, project, updated_at in self.filters.admitted(self.view.db, ids):
@@ -107,14 +104,25 @@ class Ranker:
             key for (key,) in self._select("{key}", table, self.query.phrase, self.filters.keys)
         }
 
-    def _literal_in(self, table: Table, hits: dict[int, list[Hit]]) -> set[int]:
+    def _literal_in(self, table: Table, keys: Collection[int]) -> set[int]:
         if self.query.literal is None or table is not Table.PROSE:
             return set()
-        keys = among([hit.key for each in hits.values() for hit in each])
-        holds = "key IN carray(?) AND instr(lower(text), ?)"
-        return {k for (k,) in self.view.db.select("key", table, holds, keys, self.query.literal)}
+        holds = "key IN carray(?) AND instr(lower(text), ?)", among(list(keys)), self.query.literal
+        return {key for (key,) in self.view.db.select("key", table, *holds)}
 
-    def _scored(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Hit]:
+    def _gathered(
+        self, table: Table, match: str | None, queue: list[int], counts: Counter[int], sources: int
+    ) -> dict[int, float]:
+        """Scores by key, from the end of the queue, until there are enough rows and sources."""
+        scores: dict[int, float] = {}
+        enough = _CHECKED_ROWS if self.query.needs_checking else SCORED_ROWS
+        while queue and (sources > 0 or len(scores) < enough) and not self._is_out_of_time():
+            found = dict(self._scored(table, match, _take(queue, counts, enough, sources)))
+            sources -= len({key >> SEQUENCE_BITS for key in found})
+            scores |= found
+        return scores
+
+    def _scored(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
         if self.query.needs_checking:
             sources = self.view.sources(ids)
             for source in map(sources.__getitem__, ids):
@@ -124,13 +132,15 @@ class Ranker:
         span = min(ids) << SEQUENCE_BITS, (max(ids) + 1) << SEQUENCE_BITS
         only = f"AND {{key}} >> {SEQUENCE_BITS} IN carray(?)"
         for layer in self.view.db.layers:
-            columns = f"-bm25({table}_words), {{key}}"
-            rows = list(self._select(columns, table, match, span, only, among(ids), layers=[layer]))
+            columns = f"{{key}}, -bm25({table}_words)"
+            rows = self._select(columns, table, match, span, only, among(ids), layers=[layer])
             # Each layer has statistics of its own, so only shares of its best can be compared.
-            top = max(rows)[0] if rows and len(self.view.db.layers) > 1 else 1.0
-            yield from (Hit(score / top, key) for score, key in rows)
+            if rows and len(self.view.db.layers) > 1:
+                top = max(score for _, score in rows)
+                rows = [(key, score / top) for key, score in rows]
+            yield from rows
 
-    def _checked(self, table: Table, source: Source, keys: list[int]) -> Iterator[Hit]:
+    def _checked(self, table: Table, source: Source, keys: list[int]) -> Iterator[Scored]:
         """BM25 for one term, whose rarity is the same in every text."""
         for start in range(0, len(keys), _CHECKED_ROWS):
             for row in self.view.rows(table, source, keys[start : start + _CHECKED_ROWS]):
@@ -138,7 +148,7 @@ class Ranker:
                     return
                 if uses := self.query.count_in(row.text, self.view, _MOST_USES):
                     length = 0.25 + 0.75 * len(row.text) / _USUAL_CHARACTERS
-                    yield Hit(uses / (uses + 1.2 * length), row.key)
+                    yield row.key, uses / (uses + 1.2 * length)
 
     def _is_out_of_time(self) -> bool:
         if spent := self.view.budget.is_spent():
@@ -154,8 +164,8 @@ class Ranker:
         rest: str = "",
         *values: Any,
         layers: Sequence[str] | None = None,
-    ) -> Iterator[Any]:
-        db, (condition, given) = self.view.db, self.filters.on_rows(table)
+    ) -> list[Any]:
+        db, (condition, given), rows = self.view.db, self.filters.on_rows(table), []
         key = "key" if match is None else f"{table}_words.rowid"
         for layer in layers or db.layers:
             tables, where = f"{layer}.{table}", "?1 IS NULL"
@@ -167,7 +177,8 @@ class Ranker:
                 f"SELECT {columns} FROM {tables} WHERE {where} AND {key} BETWEEN ? AND ? "
                 f"AND {db.shown(layer, table, key)} AND {condition or 1}{passed_over} {rest}"
             )
-            yield from db.execute(sql.replace("{key}", key), (match, *span, *given, *values))
+            rows += db.execute(sql.replace("{key}", key), (match, *span, *given, *values))
+        return rows
 
 
 def _take(queue: list[int], counts: Counter[int], rows: int, sources: int) -> list[int]:

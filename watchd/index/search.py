@@ -6,7 +6,7 @@ from typing import Literal
 
 from watchd.errors import InvalidArgument
 from watchd.index.queries import Exact, Fuzzy, Query, Substring, Words, checked
-from watchd.index.ranking import Hit, Ranker
+from watchd.index.ranking import Ranker
 from watchd.index.schema import BETWEEN, Role, Source, Table
 from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json, View
@@ -50,8 +50,8 @@ def search(
         ranker.filters, sessions=scope != "memory", memory=scope in ("memory", "all") and not role
     )
     with_tools = scope in ("tools", "all") and role in (None, Role.TOOL)
-    prose: dict[int, list[Hit]] = {}
-    tools: dict[int, list[Hit]] = {}
+    prose: dict[int, list[int]] = {}
+    tools: dict[int, list[int]] = {}
     more = False
     if scope != "tools" and role is not Role.TOOL:
         prose, more = ranker.best(Table.PROSE, page.stop)
@@ -84,11 +84,11 @@ def own_calls(view: View, own: Source | None) -> tuple[int, ...]:
 
 
 def _matches(
-    showing: Showing, query: Query, source: Source, hits: dict[Table, list[Hit]], most: int
+    showing: Showing, query: Query, source: Source, hits: dict[Table, list[int]], most: int
 ) -> list[Json]:
     matches: list[Json] = []
     for table, own in hits.items():
-        if keys := [hit.key for hit in own[: most - len(matches)]]:
+        if keys := own[: most - len(matches)]:
             rows = {row.key: row for row in showing.view.rows(table, source, keys)}
             matches += [showing.match(rows[key], query) for key in keys if key in rows]
     return matches

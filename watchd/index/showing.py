@@ -54,9 +54,9 @@ class Showing:
         start = max(0, min(at - _LEAD_CHARACTERS, len(text) - length))
         start, end = _on_words(text, start, start + length, at)
         line = _SPACE.sub(" ", self.text(text, start, end - start)).strip()
-        line = "…" * (start > 0) + line + "…" * (end < len(text))
-        found = islice(query.spans(line, self.view), _SPANS_CONSIDERED)
-        return line, [span for span in found if span[0] < span[1]]
+        lead, found = "…" * (start > 0), islice(query.spans(line, self.view), _SPANS_CONSIDERED)
+        highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
+        return lead + line + "…" * (end < len(text)), highlights
 
     def source(self, source: Source) -> Json:
         fields: Json = {

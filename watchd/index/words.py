@@ -16,6 +16,7 @@ _UNSPACED = (
 # Stands where punctuation parted two such characters, so that no phrase runs across.
 _BREAK = "\ue000"
 _FOREIGN = re.compile(r"[^\0-\x7f]+(?:[\0-/:-@\[-`{-\x7f]{1,8}[^\0-\x7f]+)*")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOT_WORD = re.compile(r"[\W_]+")
 _PARTED = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
@@ -62,12 +63,14 @@ _FOLDS = _Folds()
 
 def fold(text: str) -> str:
     """Without case, accents or width."""
-    return text.lower() if text.isascii() else text.translate(_FOLDS)
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDS), text)
+    return text.lower()
 
 
 def unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     """Spans of ``fold(text)`` as spans of ``text``."""
-    if text.isascii():
+    if text.isascii() or all(len(_FOLDS[ord(each)]) == 1 for each in set(text)):
         yield from spans
         return
     starts = list(accumulate(map(len, map(_FOLDS.__getitem__, map(ord, text))), initial=0))
