@@ -3,11 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from watchd.agents import AGENTS
 from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.own_agents import OwnAgent, own_agents
 
 _ADDRESS_BYTES = 103
 
@@ -76,18 +79,31 @@ class Settings(NamedTuple):
     idle_exit: float = 30 * 60.0
     background: bool = True
     mask_secrets: bool = True
+    amp_enabled: bool = False
+    agents: tuple[tuple[str, OwnAgent], ...] = ()
 
     @classmethod
     def load(cls, home: Home) -> "Settings":
-        document = _read_toml(home.config)
-        _check_keys(document, home.config)
-        return cls(
-            **{
-                key: _KEYS[name][key](value, f"{name}.{key} in {home.config}")
-                for name, table in document.items()
-                for key, value in table.items()
-            }
-        )
+        """Every request asks, so the file is parsed only when it has changed."""
+        try:
+            status = os.stat(home.config)
+        except OSError:
+            return _parsed(home.config, None) if os.path.lexists(home.config) else cls()
+        return _parsed(home.config, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, _version: object) -> Settings:
+    document = _read_toml(path)
+    agents = own_agents(document.pop("agents", {}), AGENTS, path)
+    amp_enabled = _switch(document.pop("amp_enabled", False), f"amp_enabled in {path}")
+    _check_keys(document, path)
+    values = {
+        key: _KEYS[name][key](value, f"{name}.{key} in {path}")
+        for name, table in document.items()
+        for key, value in table.items()
+    }
+    return Settings(**values, amp_enabled=amp_enabled, agents=agents)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -115,9 +131,14 @@ def _check_keys(document: dict[str, Any], path: Path) -> None:
     for name, table in document.items():
         if name not in _KEYS or not isinstance(table, dict):
             known = "; ".join(f"{', '.join(keys)} under [{each}]" for each, keys in _KEYS.items())
-            raise InvalidArgument(f"{path} has no place for {quoted(name)}. Write only {known}.")
+            raise InvalidArgument(
+                f"{path} has no place for {quoted(name)}. "
+                f"Write only amp_enabled, at the top; {known}; and [agents.NAME]."
+            )
         if unknown := [key for key in table if key not in _KEYS[name]]:
             raise InvalidArgument(
                 f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. "
                 f"Use one of: {', '.join(_KEYS[name])}."
+                + " amp_enabled goes above the first [table]."
+                * ("amp_enabled" in unknown)
             )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from watchd import procfs
-from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, quoted
+from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, format_time
 from watchd.providers import in_sandbox, processes
 from watchd.providers.base import Provider
@@ -18,7 +18,8 @@ from watchd.watch.sessions import unreadable
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
-_FULL_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}")
+_HEX_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}"
+_FULL_ID = re.compile(rf"(?i)(?P<hex>{_HEX_ID})|[a-z]-(?:{_HEX_ID})|[a-z]{{3}}_[a-z0-9]{{20,}}")
 _PART_OF_AN_ID = re.compile(r"(?i)(agent-)?[0-9a-f-]*[0-9][0-9a-f-]*|.*\.jsonl(\.zst)?")
 
 #: The sessions that have a name as an anchor or, if the index may be asked, in any other way.
@@ -76,7 +77,9 @@ class Resolver:
         if name != "self" and not _FULL_ID.fullmatch(name):
             return self.session(name)
         found = self._places.find(session_id, self._as_of) or self._by_prefix(session_id)
-        return found or ExpectedTarget("id", session_id.lower().encode())
+        if (shape := _FULL_ID.fullmatch(session_id)) and shape["hex"]:
+            session_id = session_id.lower()
+        return found or ExpectedTarget("id", session_id.encode())
 
     def caller_session(self) -> Session | None:
         caller = self._caller
@@ -194,7 +197,7 @@ class Resolver:
     def _by_prefix(self, name: str) -> Session | None:
         if len(name) < MIN_PREFIX:
             return None
-        return self._search(lambda provider: provider.ids_starting(name.lower(), self._as_of), name)
+        return self._search(lambda provider: provider.ids_starting(name, self._as_of), name)
 
     def _by_name(self, name: str) -> Session | None:
         session = self._search(lambda provider: provider.ids_named(name, self._as_of), name)
@@ -225,7 +228,9 @@ class Resolver:
             ],
         )
 
-    def _not_found(self, name: str) -> NotFound | Unavailable | InvalidArgument:
+    def _not_found(self, name: str) -> WatchError:
+        if self._places.roster.trouble:
+            return self._places.roster.trouble
         if "@" in name:
             return InvalidArgument("`@` in a session is reserved for other machines. Leave it out.")
         for provider in self._places.providers:

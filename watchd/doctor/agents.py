@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from watchd.agents import AGENTS, USUAL
 from watchd.caller import describe_self
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.doctor.stores import remembered_roots
@@ -15,7 +16,7 @@ from watchd.errors import quoted
 from watchd.model import Caller, Damage, Unknown
 from watchd.providers.base import Provider
 from watchd.providers.hosts import HOSTS
-from watchd.providers.roster import KINDS, Roster, default_roots, shown_roots
+from watchd.providers.roster import Roster, kind_of, shown_roots
 from watchd.tail.marks import Gap
 
 RECENT_SESSIONS = 50
@@ -36,21 +37,25 @@ class _Survey:
 
 
 def agents(setup: Setup) -> Iterator[Finding]:
-    caller, roster = Caller.of(describe_self()), Roster()
-    shown = roster.at(shown_roots(caller))
-    known = roster.at([*shown_roots(caller), *default_roots(caller), *remembered_roots(setup.home)])
-    present = [provider for provider in known if os.path.isdir(provider.root)]
-    for provider in shown:
+    caller, roster = Caller.of(describe_self()), Roster(setup.home)
+    shown, usual = shown_roots(caller), roster.default_roots(caller)
+    roots = [*shown, *usual, *remembered_roots(setup.home)]
+    known = roster.at(root for root in roots if root.is_present)
+    present = [provider for provider in known if os.path.exists(provider.root)]
+    for provider in roster.at([*shown, *(root for root in usual if not root.path)]):
         if provider not in present:
+            variables = AGENTS[provider.name].variables if provider.name in AGENTS else ()
+            namer = " or ".join(x for x in variables if x in caller.env) or setup.home.config
             yield warning(
-                f"{provider.root_variable} names {provider.root}, which is not a folder.",
+                f"{namer} names {provider.root}, which is not a folder.",
                 f"Correct it, unless {provider.title} has yet to run there.",
                 provider=provider.name,
             )
     if not present:
+        variables = [next(iter(AGENTS[name].variables)) for name in USUAL]
         yield warning(
-            f"No agent's folder was found. Looked for {', '.join(p.root for p in known)}.",
-            f"Run an agent once, or set {' or '.join(k.root_variable for k in KINDS.values())}.",
+            f"No agent's folder was found. Looked for {', '.join(x.path for x in roots if x.path)}.",
+            f"Run an agent once, or set its variable, such as {' or '.join(variables)}.",
         )
     for name in dict.fromkeys(provider.name for provider in present):
         if name in HOSTS and (program := HOSTS[name](setup.scope).program):
@@ -61,7 +66,7 @@ def agents(setup: Setup) -> Iterator[Finding]:
 
 
 def _program(name: str, program: str) -> Finding:
-    title = KINDS[name].title
+    title = kind_of(name).title
     try:
         output = subprocess.run(
             [program, "--version"],

@@ -12,7 +12,7 @@ from watchd import __version__, control
 from watchd.config import Settings
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.providers import in_sandbox
-from watchd.providers.roster import KINDS
+from watchd.providers.roster import sandbox_settings
 
 
 def version(setup: Setup) -> Iterator[Finding]:
@@ -63,7 +63,7 @@ def sandbox(setup: Setup) -> Iterator[Finding]:
         where = "From here" if sandboxed else "This is no sandbox, and"
         yield ok(f"{where} signals can be sent.", **facts)
     elif sandboxed:
-        ways = ", or ".join(kind.sandbox_setting.format(folder=folder) for kind in KINDS.values())
+        ways = sandbox_settings(folder)
         yield warning(
             f"This shell cannot send signals, since it cannot write {folder}: {refusal}.",
             f"Use the MCP tool send_session_signal. To let the shell send, the user can {ways}.",

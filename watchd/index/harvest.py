@@ -100,10 +100,11 @@ class Harvest:
                 elif isinstance(entry, Usage):
                     _spend(source, entry)
                 elif isinstance(entry, Details):
-                    self._learn(source, entry)
+                    _learn(source, entry, self._details)
+                    self._details = entry
                 elif isinstance(entry, Damage):
                     source.skipped += 1
-        source.given_name = self.provider.names().get(source.name) or source.given_name
+        _learn(source, self.provider.beside(source.name), Details())
         if change.restarts or titles != (source.title, source.given_name):
             change.retitle(self._pruned)
 
@@ -127,14 +128,14 @@ class Harvest:
             Row(source.key(sequence), role, at, identity, text_of(entry), where, is_call)
         )
 
-    def _learn(self, source: Source, details: Details) -> None:
-        """Only what is news: a reader that began in the middle may hold an old title."""
-        for theirs, ours in _DETAILS.items():
-            if (value := getattr(details, theirs)) != getattr(self._details, theirs):
-                setattr(source, ours, value[:_LONGEST_DETAIL])
-        if details.cwd and not source.cwd:
-            source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
-        self._details = details
+
+def _learn(source: Source, details: Details, before: Details) -> None:
+    """Only what is news: a reader that began in the middle may hold an old title."""
+    for theirs, ours in _DETAILS.items():
+        if (value := getattr(details, theirs)) and value != getattr(before, theirs):
+            setattr(source, ours, value[:_LONGEST_DETAIL])
+    if details.cwd and not source.cwd:
+        source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
 
 
 def _is_worth_a_row(entry: Said) -> bool:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import anyio
@@ -14,10 +15,11 @@ from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget
 from watchd.index.bulk import Bulk
 from watchd.index.files import FAULTS, IndexFiles, is_damage
+from watchd.index.hints import Hints
 from watchd.index.ingest import Ingest, Target
 from watchd.index.memory import refresh_memory
 from watchd.index.salvage import finish_salvage, salvage
-from watchd.index.survey import Job, survey
+from watchd.index.survey import Backlog, Job, survey
 from watchd.providers.base import Provider
 from watchd.providers.kernel_scout import best_scout
 from watchd.providers.scout import Scout
@@ -51,10 +53,10 @@ class Keeper:
         self._budget = Budget()
         self._scouts: dict[Provider, Scout | None] = {}
         self._is_lasting = False
-        #: The sessions that have changed; None if any may have.
-        self._hints: set[str] | None = None
+        self._hints = Hints(everything=True)
+        self._tokens: dict[Provider, object] = {}
         self._hinted = anyio.Event()
-        self._folder_problems: list[str] = []
+        self._folder_problems: dict[str, list[str]] = {}
         self._inode: int | None = None
         self._retry_at = self._memory_due_at = 0.0
         self._salvage: tuple[float, str] | None = None
@@ -66,7 +68,7 @@ class Keeper:
 
     @property
     def problems(self) -> list[str]:
-        return [*self._folder_problems, *self._ingest.problems.values()]
+        return [*chain(*self._folder_problems.values()), *self._ingest.problems.values()]
 
     async def serve(
         self,
@@ -81,7 +83,7 @@ class Keeper:
         while providers:
             await self.catch_up(await providers()).wait()
             self._hinted = anyio.Event()
-            if self._hints == set():
+            if not self._hints:
                 await self._hinted.wait()
             await anyio.sleep(_RETRY_SECONDS if self.failure else _SETTLE_SECONDS)
 
@@ -92,10 +94,10 @@ class Keeper:
         self._follow(providers)
         now, done = time.monotonic(), anyio.Event()
         if insist or self.files.inode() != self._inode:
-            self._hints = None
+            self._hints.everything = True
         memory = memory or insist or now >= self._memory_due_at
         backing_off = self.failure and now < self._retry_at and not insist
-        if not backing_off and (memory or self._hints != set() or self.lock.locked()):
+        if not backing_off and (memory or self._hints or self.lock.locked()):
             self._tasks.start_soon(partial(self._round, done, memory=memory))
         else:
             done.set()
@@ -119,13 +121,14 @@ class Keeper:
     def _follow(self, providers: Sequence[Provider]) -> None:
         for provider in providers:
             if self._scouts.setdefault(provider, None) is None and self._is_lasting:
-                scout = self._scouts[provider] = best_scout(provider, self._notifier, self._note)
+                listener = partial(self._note, provider)
+                scout = self._scouts[provider] = best_scout(provider, self._notifier, listener)
                 self._tasks.start_soon(scout.run)
-        for known in self._scouts.values():
-            known.flush() if known else self._note(None)
+        for provider, known in self._scouts.items():
+            known.flush() if known else self._note(provider, None)
 
-    def _note(self, sessions: set[str] | None) -> None:
-        self._hints = None if sessions is None or self._hints is None else self._hints | sessions
+    def _note(self, provider: Provider, sessions: set[str] | None) -> None:
+        self._hints.add(provider, sessions)
         self._hinted.set()
 
     async def _round(self, done: anyio.Event, *, memory: bool) -> None:
@@ -147,7 +150,7 @@ class Keeper:
         done.set()
 
     async def _mend(self, inode: int | None) -> None:
-        self._hints = None
+        self._hints.everything = True
         if self.bulk:
             self.bulk.scope.cancel()
         self._note_salvage(await self.in_thread(salvage, self.files, inode))
@@ -156,16 +159,17 @@ class Keeper:
         self._salvage = (time.time(), note) if note else self._salvage
 
     def _fail(self, failure: WatchError) -> None:
-        self.failure, self._hints = failure, None
+        self.failure, self._hints.everything = failure, True
         self._retry_at = time.monotonic() + (0 if isinstance(failure, ReadOnly) else _RETRY_SECONDS)
 
     async def _work_off(self, *, memory: bool) -> None:
-        only, self._hints, began_at = self._hints, set(), time.time()
-        relist = only is None
-        for scout in filter(None, self._scouts.values()):
-            relist, scout.files_moved = relist or scout.files_moved, False
+        hints, self._hints, began_at = self._hints, Hints(), time.time()
+        for provider, scout in self._scouts.items():
+            if scout and scout.files_moved and provider in hints.sessions:
+                hints.moved.add(provider.name)
+                scout.files_moved = False
         taken = frozenset(self.bulk.pending) if self.bulk else None
-        work = partial(self._read, list(self._scouts), only, taken, relist=relist, memory=memory)
+        work = partial(self._read, list(self._scouts), hints, taken, memory=memory)
         if (heavy := await self.in_thread(work)) and not self.bulk:
             self.bulk = Bulk(self.files.home, heavy)
             self._tasks.start_soon(self._run_bulk, self.bulk, self.files.inode())
@@ -174,20 +178,22 @@ class Keeper:
     def _read(
         self,
         providers: list[Provider],
-        only: set[str] | None,
+        hints: Hints,
         taken: frozenset[tuple[str, str]] | None,
         *,
-        relist: bool,
         memory: bool,
     ) -> list[Job]:
         """Blocks. Returns the jobs that are too much for a thread."""
         heavy: list[Job] = []
-        if only is None:
+        if hints.everything:
             self._note_salvage(finish_salvage(self.files))
-        if only != set():
+        if hints:
+            backlog = Backlog()
             with self.files.reading() as db:
-                backlog = survey(db, providers, only, relist=relist)
-            self._folder_problems = backlog.problems
+                for name, own, only in hints.by_agent(providers, self._tokens):
+                    found = survey(db, own, only, relist=only is None or name in hints.moved)
+                    self._folder_problems[name] = found.problems
+                    backlog.extend(found)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
                 self.files.check_writable()  # Before anything is read in vain.
@@ -218,7 +224,7 @@ class Keeper:
         except Exception as error:
             self._fail(self.files.explained(error))
         finally:
-            self.bulk, self._hints, self._memory_due_at = None, None, 0.0
+            self.bulk, self._hints.everything, self._memory_due_at = None, True, 0.0
             bulk.over.set()
         if not bulk.scope.cancel_called:
             self._hinted.set()

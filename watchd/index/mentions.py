@@ -49,8 +49,9 @@ def _readings(view: View, name: str, shortest_prefix: int) -> Iterator[list[Sour
     name = scrub(name)
     yield view.db.sources("name = ? AND NOT is_memory", name)
     if len(name) >= shortest_prefix:
-        lead = name.lower()
-        yield view.db.sources("name BETWEEN ? AND ? AND NOT is_memory", lead, f"{lead}\U0010ffff")
+        for lead in (name, name.lower()):
+            span = lead, f"{lead}\U0010ffff"
+            yield view.db.sources("name BETWEEN ? AND ? AND NOT is_memory", *span)
     titled = view.db.sources("coalesce(given_name, title) NOT NULL")
     yield [each for each in titled if name in (each.given_name, each.title)]
     yield [each for each in titled if _plain(name) in map(_plain, (each.given_name, each.title))]

@@ -14,6 +14,7 @@ from watchd.tail.records import scrub
 #: A provider's name and a session's id.
 Name = tuple[str, str]
 
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = "provider, name, place, size, written_at, is_present, needs_rereading, given_name"
 
 
@@ -49,6 +50,10 @@ class Backlog:
     def weight(self) -> int:
         return sum(job.weight for job in self.jobs)
 
+    def extend(self, other: "Backlog") -> None:
+        self.jobs = sorted(self.jobs + other.jobs, key=lambda job: -job.extent.written_at)
+        self.gone += other.gone
+
 
 def survey(
     db: Db,
@@ -61,7 +66,7 @@ def survey(
 
     ``relist`` costs a look at every folder, which is needless if no file came or went.
     """
-    backlog, known = Backlog(), _known(db, only)
+    backlog, known = Backlog(), _known(db, {each.name for each in providers}, only)
     found: dict[Name, tuple[Provider, Extent]] = {}
     for provider in providers:
         if relist:
@@ -96,11 +101,11 @@ def problem_with(error: OSError) -> str:
     return f"{scrub(str(error.filename))} cannot be read ({error.strerror})"
 
 
-def _known(db: Db, only: Collection[str] | None) -> dict[Name, _Known]:
-    sql = f"SELECT {_COLUMNS} FROM {db.top}.sources WHERE NOT is_memory"
+def _known(db: Db, providers: set[str], only: Collection[str] | None) -> dict[Name, _Known]:
+    sql = f"SELECT {_COLUMNS} FROM {db.top}.sources WHERE NOT is_memory AND provider {_AMONG}"
     if only is None:
-        rows = db.execute(sql)
+        rows = db.execute(sql, (json.dumps(list(providers)),))
     else:
         wanted = json.dumps([scrub(each) for each in only])
-        rows = db.execute(f"{sql} AND name IN (SELECT value FROM json_each(?))", (wanted,))
+        rows = db.execute(f"{sql} AND name {_AMONG}", (json.dumps(list(providers)), wanted))
     return {(provider, name): _Known(*rest) for provider, name, *rest in rows}

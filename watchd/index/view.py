@@ -10,7 +10,7 @@ from typing import Any
 from watchd.index.budget import Budget
 from watchd.index.entries import Said, identity_in, text_of
 from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table, among
-from watchd.providers.roster import KINDS, Roster, Session
+from watchd.providers.roster import Roster, Session
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
@@ -38,7 +38,7 @@ class View:
         return self.db.source(session.provider.name, scrub(session.id)) if session else None
 
     def session_of(self, source: Source) -> Session | None:
-        if source.is_memory or source.provider not in KINDS:
+        if source.is_memory or source.provider not in self.roster.names:
             return None
         place = os.fsdecode(source.place)
         return Session(self.roster.placed(source.provider, place, source.name), source.name)

@@ -44,7 +44,7 @@ def main() -> None:
     files = IndexFiles(Home(Path(os.fsdecode(order.home))))
     ingest = Ingest(Target.of(files), bulk=True)
     try:
-        ingest.run(_jobs_in(order), Budget(), lambda *done: _tell(Report(*done)))
+        ingest.run(_jobs_in(order, files.home), Budget(), lambda *done: _tell(Report(*done)))
         _tell(Report(problems=list(ingest.problems.items())))
     except (*FAULTS, WatchError) as error:
         failure = files.explained(error).as_json()
@@ -52,8 +52,8 @@ def main() -> None:
     os._exit(0)  # Everything is committed, and taking the objects apart is slow.
 
 
-def _jobs_in(order: Order) -> list[Job]:
-    roster, as_of = Roster(), time.monotonic()
+def _jobs_in(order: Order, home: Home) -> list[Job]:
+    roster, as_of = Roster(home), time.monotonic()
     providers, jobs = {}, []
     for name, place, session_id, weight in order.jobs:
         if (name, place) not in providers:

@@ -6,16 +6,16 @@ Thin clients import this module, so it holds only what they need to describe the
 import os
 
 from watchd import procfs
+from watchd.agents import AGENTS
 
 #: The environment variables that a client shows to the engine.
 CALLER_VARIABLES = (
     "CLAUDE_CODE_MESSAGING_SOCKET",
     "CLAUDE_CODE_MESSAGING_TOKEN",
     "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CONFIG_DIR",
     "CLAUDE_PID",
-    "CODEX_HOME",
     "CODEX_THREAD_ID",
+    *(variable for agent in AGENTS.values() for variable in agent.variables),
 )
 
 _SANDBOX_VARIABLES = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")

@@ -1,5 +1,6 @@
 """What the rest of ccwatch knows of any agent."""
 
+import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
-from watchd.model import Caller, Details, Entry, ToolCall
+from watchd.agents import Agent
+from watchd.model import Caller, Condition, Details, Entry, ToolCall
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -157,25 +159,37 @@ class Unwakeable(Exception):
 Waker = Callable[[str], None]
 
 
-class Provider(ABC):
-    """One agent's folder. ``as_of`` is a monotonic time: an answer reflects all before it."""
+class Unresumable(Exception):
+    """Its message says why, and what to do instead."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    #: Names another folder than the default one, which lies in the user's home.
-    root_variable: ClassVar[str]
-    default_root: ClassVar[str]
+
+_NO_PROCESS = (
+    "nothing of {title}'s says whether a process has a session. Use `turn_end`, or `--stalled`"
+)
+_NO_PROMPTS = "{title} does not record when it waits for a person. Use `--stalled`"
+
+
+class Provider(ABC):
+    """One agent's folder. ``as_of`` is a monotonic time: an answer reflects all before it.
+
+    Only discovery and reading are required. The rest says by default that nothing is known.
+    """
+
+    name: str
+    title: str
     #: The folders in the root under which transcripts lie.
-    transcript_folders: ClassVar[tuple[str, ...]]
+    transcript_folders: tuple[str, ...] = ("",)
     #: Completes "To wait without spending tokens, …".
-    free_wait: ClassVar[str]
+    free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` as a background shell command"
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
-    sandbox_setting: ClassVar[str]
+    sandbox_setting: ClassVar[str] = ""
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         """With ``stray_id``, ``root`` is that session's one file."""
         self.root = root
         self.is_stray = stray_id is not None
+
+    # Discovery
 
     @property
     def place(self) -> str:
@@ -183,14 +197,37 @@ class Provider(ABC):
         return f"file:{self.root}" if self.is_stray else self.root
 
     @classmethod
-    @abstractmethod
-    def owner_of(cls, path: str) -> tuple[str, str] | None:
-        """The root and session id of a file that lies where this agent would have put it."""
+    def roots_shown(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+        return (
+            caller.absolute(os.path.join(value, rest))
+            for variable, rest in agent.variables.items()
+            if (value := caller.env.get(variable))
+        )
 
     @classmethod
-    @abstractmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        """The root and session id of a file that lies where this agent would have put it."""
+        return None
+
+    @classmethod
     def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
         """A provider for one file outside any root, if it has this agent's format."""
+        return None
+
+    def session_at(self, path: str) -> str | None:
+        owner = self.owner_of(path)
+        return owner[1] if owner else None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        """The sessions that a change to that file may touch; None for any. It does no I/O."""
+        return set(filter(None, [self.session_at(path)]))
+
+    def changes_since(self, token: object) -> tuple[object, Collection[str] | None]:
+        """The next token, and the sessions changed, added or removed since that one.
+
+        For a store of many sessions that can tell cheaply. None means that any may have.
+        """
+        return None, None
 
     @abstractmethod
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
@@ -208,11 +245,11 @@ class Provider(ABC):
     @property
     @abstractmethod
     def folders(self) -> frozenset[str]:
-        """Where a new or moved file can appear."""
+        """The paths that change when a session appears or moves."""
 
     @property
     def all_folders(self) -> frozenset[str]:
-        """As ``folders``, for every session that ``refresh_all`` finds."""
+        """Every folder that holds a file of a session that ``refresh_all`` finds, or may."""
         return self.folders
 
     def folders_for(self, session_id: str) -> frozenset[str]:
@@ -220,88 +257,114 @@ class Provider(ABC):
 
     @property
     @abstractmethod
-    def live_folder(self) -> str:
-        """The folder that changes when a process takes or leaves a session."""
-
-    @property
-    @abstractmethod
     def unreadable(self) -> Sequence[OSError]:
         """Why some folders could not be listed."""
 
-    @abstractmethod
     def ids_starting(self, prefix: str, as_of: float) -> list[str]:
         """The sessions with a transcript whose id, or short form of it, starts so."""
+        self.refresh(as_of, prefix)
+        return [each for each in self.files if each.startswith((prefix, prefix.lower()))]
 
-    @abstractmethod
-    def ids_named(self, name: str, as_of: float) -> list[str]: ...
+    def ids_named(self, name: str, as_of: float) -> list[str]:
+        """Where that is quick to tell. The index knows every name and title."""
+        return []
 
-    def names(self) -> Mapping[str, str]:
-        """What the user has called sessions, where that is kept outside their transcripts."""
-        return {}
-
-    @abstractmethod
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        """Globs for the agent's standing notes in a directory, or with None in its own folder."""
-
-    @abstractmethod
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        """To be run in the session's directory."""
-
-    def resume_line(self, session_id: str, directory: str | None) -> str:
-        """For a shell."""
-        command = shlex.join(self.resume_command(session_id))
-        return f"cd {shlex.quote(directory)} && {command}" if directory else command
-
-    @abstractmethod
-    def written_at(self, session_id: str) -> float:
-        """When the session's transcript last changed; 0 if it has none."""
-
-    @abstractmethod
-    def extent(self, session_id: str) -> Extent: ...
-
-    @abstractmethod
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        """When any of its subagents last wrote; 0 if none did."""
-
-    def details(self, session_id: str) -> Details:
-        """Empty if the session cannot be read."""
-        reader = self.reader(session_id)
-        with suppress(Gap, OSError):
-            reader.seek_end()
-        return reader.details
-
-    def pending_call(self, session_id: str) -> ToolCall | None:
-        """The first call that has no result yet."""
-        reader = self.reader(session_id)
-        with suppress(Gap, OSError):
-            reader.seek_end()
-        return next(iter(reader.turns.pending), None)
+    # Reading
 
     @abstractmethod
     def reader(self, session_id: str) -> Reader: ...
 
     @abstractmethod
-    def presence(
-        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
-    ) -> Presence:
-        """``prompts`` asks also whether the work in ``turns`` waits for a person, at more cost."""
+    def extent(self, session_id: str) -> Extent: ...
 
-    @abstractmethod
-    def holders(self, as_of: float) -> Iterator[Holding]:
-        """Every live process that is seen to hold a session, with that session."""
+    def written_at(self, session_id: str) -> float:
+        """When the session's transcript last changed; 0 if it has none."""
+        return self.extent(session_id).written_at
 
-    @abstractmethod
-    def claimed(self, as_of: float) -> list[str]:
-        """The sessions that a process holds, or may hold where processes are hidden."""
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        """When any of its subagents last wrote; 0 if none did."""
+        return 0.0
 
-    @abstractmethod
-    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
-        """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
+    def beside(self, session_id: str) -> Details:
+        """What other files than its transcript say of it. That counts for more."""
+        return Details()
+
+    def names(self) -> Mapping[str, str]:
+        """What the user has called sessions, where one file has that for all."""
+        return {}
+
+    def details(self, session_id: str) -> Details:
+        """Empty if the session cannot be read."""
+        return self._at_end(session_id).details
+
+    def pending_call(self, session_id: str) -> ToolCall | None:
+        """The first call that has no result yet."""
+        return next(iter(self._at_end(session_id).turns.pending), None)
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        """Globs for the agent's standing notes in a directory, or with None in its own folder."""
+        return ()
+
+    def _at_end(self, session_id: str) -> Reader:
+        reader = self.reader(session_id)
+        with suppress(Gap, OSError):
+            reader.seek_end()
+        return reader
+
+    # What can be waited for
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        """The conditions that could never fire, each with why and what to use instead."""
+        return {
+            Condition.BLOCKED: _NO_PROMPTS.format(title=self.title),
+            Condition.EXIT: _NO_PROCESS.format(title=self.title),
+        }
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        """Warnings for whoever arms those."""
+        return ()
 
     def cheapest_wait(self, session_id: str) -> str:
         """As ``free_wait``, for a session of which more is known."""
         return self.free_wait
 
-    @abstractmethod
+    # Processes
+
+    @property
+    def live_folder(self) -> str:
+        """The folder that changes when a process takes or leaves a session."""
+        return self.root
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        """``prompts`` asks also whether the work in ``turns`` waits for a person, at more cost."""
+        return Presence()
+
+    def holders(self, as_of: float) -> Iterator[Holding]:
+        """Every live process that is seen to hold a session, with that session."""
+        return iter(())
+
+    def claimed(self, as_of: float) -> list[str]:
+        """The sessions that a process holds, or may hold where processes are hidden."""
+        return []
+
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         """The session in which the caller runs, if it may be one of this agent's."""
+        return None
+
+    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+        """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
+        raise Unwakeable(f"{self.title} offers no way to prompt a session", self.free_wait)
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        """To be run in the session's directory. Raises ``Unresumable``."""
+        raise Unresumable(f"No command is known that resumes a session of {self.title}.")
+
+    def resume_line(self, session_id: str, directory: str | None) -> str | None:
+        """For a shell."""
+        try:
+            command = shlex.join(self.resume_command(session_id))
+        except Unresumable:
+            return None
+        return f"cd {shlex.quote(directory)} && {command}" if directory else command

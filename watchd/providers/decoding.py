@@ -25,8 +25,9 @@ class Decoder(ABC, Generic[R]):
         self.in_head = True
 
     @staticmethod
-    @abstractmethod
-    def parse(data: bytes) -> R: ...
+    def parse(data: bytes) -> R:
+        """One JSON object, for a format that has one a line. Raises ValueError."""
+        raise NotImplementedError
 
     @staticmethod
     @abstractmethod
@@ -37,9 +38,9 @@ class Decoder(ABC, Generic[R]):
         """What tells a record that is appended again, for an agent that does so."""
         return None
 
-    @abstractmethod
     def starts_turn(self, record: R) -> bool:
         """Whether decoding can begin here, after the head, and get every later turn right."""
+        return False
 
     @abstractmethod
     def _decode(self, record: R, at: float | None, part: int, offset: int) -> None: ...
@@ -57,6 +58,11 @@ class Decoder(ABC, Generic[R]):
         if news:
             self.details = msgspec.structs.replace(known, **news)
             self.turns.note(self.details)
+
+
+def with_beside(own: Details, beside: Details) -> Details:
+    known = {key: value for key, value in msgspec.structs.asdict(beside).items() if value}
+    return msgspec.structs.replace(own, **known)
 
 
 def record_parser(shape: type[R], essential: Mapping[str, str]) -> Callable[[bytes], R]:

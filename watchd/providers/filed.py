@@ -3,7 +3,6 @@
 import glob
 import os
 import time
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,18 +22,21 @@ _SNIFF_BYTES = 4 << 20
 
 class FiledProvider(Provider):
     decoder: ClassVar[type[Decoder[Any]]]
+    #: How many levels of folders lie between a transcript folder and its transcripts.
+    depth: ClassVar[int] = 0
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         super().__init__(root, stray_id)
         if stray_id is None:
             self._catalog = self._new_catalog()
         else:
-            folder, name = os.path.split(root.removesuffix(COMPRESSED_SUFFIX))
-            names = dict.fromkeys((name, name + COMPRESSED_SUFFIX), stray_id)
-            self._catalog = Catalog({folder: 0}, names.get)
+            plain = root.removesuffix(COMPRESSED_SUFFIX)
+            paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), stray_id)
+            self._catalog = Catalog({os.path.dirname(root): 0}, paths.get)
 
-    @abstractmethod
-    def _new_catalog(self) -> Catalog: ...
+    def _new_catalog(self) -> Catalog:
+        tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
+        return Catalog(dict.fromkeys(tops, self.depth), self.session_at)
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         self._catalog.refresh(as_of)
@@ -51,10 +53,6 @@ class FiledProvider(Provider):
     def unreadable(self) -> Sequence[OSError]:
         return self._catalog.unreadable
 
-    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
-        self.refresh(as_of, prefix)
-        return [session_id for session_id in self.files if session_id.startswith(prefix)]
-
     def written_at(self, session_id: str) -> float:
         return newest_write(self.files.get(session_id, ()))
 
@@ -68,7 +66,8 @@ class FiledProvider(Provider):
         )
 
     def reader(self, session_id: str) -> Reader:
-        return JsonlReader(self.decoder, partial(self._existing_parts, session_id))
+        parts = partial(self._existing_parts, session_id)
+        return JsonlReader(self.decoder, parts, partial(self.beside, session_id))
 
     def _existing_parts(self, session_id: str) -> Sequence[Part]:
         paths = self.files.get(session_id, ())

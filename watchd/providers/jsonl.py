@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
 from watchd.providers.base import Located, Opening, Step
-from watchd.providers.decoding import Decoder, R
+from watchd.providers.decoding import Decoder, R, with_beside
 from watchd.providers.repeats import Repeats
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
@@ -48,7 +48,13 @@ class _Span(NamedTuple):
 
 
 class JsonlReader(Generic[R]):
-    def __init__(self, decoder: type[Decoder[R]], parts: Callable[[], Sequence[Part]]) -> None:
+    def __init__(
+        self,
+        decoder: type[Decoder[R]],
+        parts: Callable[[], Sequence[Part]],
+        beside: Callable[[], Details] = Details,
+    ) -> None:
+        self._beside = beside
         self._new_decoder = decoder
         self._parts = parts
         self._mark = Mark()
@@ -64,7 +70,7 @@ class JsonlReader(Generic[R]):
 
     @property
     def details(self) -> Details:
-        return self._decoder.details
+        return with_beside(self._decoder.details, self._beside())
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         mark = Mark.unpack(position)

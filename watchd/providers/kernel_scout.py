@@ -88,13 +88,17 @@ class KernelScout(Scout):
     def _read_events(self) -> None:
         if self._inotify is None or self._inotify.closed:
             return
-        sessions = set()
+        sessions: set[str] = set()
+        any_of_them = False
         for event in self._inotify.read(timeout=0):
             path = os.path.join(self._folder_of.get(event.wd, ""), event.name)
-            if owner := self._provider.owner_of(path):
-                sessions.add(owner[1])
-                self.files_moved |= not event.mask & flags.MODIFY
-            elif event.mask & (flags.ISDIR | flags.Q_OVERFLOW) or os.path.islink(path):
+            stirred, is_write = self._provider.stirred_by(path), event.mask & flags.MODIFY
+            sessions.update(stirred or ())
+            any_of_them |= stirred is None
+            self.files_moved |= not is_write
+            if event.mask & (flags.ISDIR | flags.Q_OVERFLOW) or (
+                not is_write and os.path.islink(path)
+            ):
                 self._reshape()
-        if sessions:
-            self._listener(sessions)
+        if sessions or any_of_them:
+            self._listener(None if any_of_them else sessions)

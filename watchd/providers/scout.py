@@ -30,7 +30,10 @@ class Scout:
         self._provider = provider
         self._notifier = notifier
         self._listener = listener
-        self._folders = [os.path.join(provider.root, each) for each in provider.transcript_folders]
+        self._folders = [
+            os.path.normpath(os.path.join(provider.root, each))
+            for each in provider.transcript_folders
+        ]
         self._watched: dict[str, int] = {}
         self._stop = threading.Event()
         #: A file may have come or gone since whoever listens last cleared this.
@@ -109,4 +112,5 @@ class Scout:
         # A file made just after its folder is made before that folder is watched.
         if any(kind == _ADDED and os.path.isdir(path) for kind, path in changes):
             return None
-        return {owner[1] for _, path in changes if (owner := self._provider.owner_of(path))}
+        stirred = [self._provider.stirred_by(path) for _, path in changes]
+        return None if None in stirred else {each for some in stirred for each in some or ()}

@@ -8,6 +8,7 @@ Nothing here changes because of outside evidence: ``inferred_end`` only says wha
 from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from watchd.model import (
     Details,
@@ -29,6 +30,18 @@ class Evidence(StrEnum):
     AGENT_IDLE = "agent_idle"
     AGENT_GONE = "agent_gone"
     SILENCE = "silence"
+    #: A record looked like the end, and nothing has taken that back.
+    NOTHING_FOLLOWED = "nothing_followed"
+
+
+class Proposal(NamedTuple):
+    """How a turn ends, unless more of it is written within ``hold`` seconds."""
+
+    outcome: Outcome
+    hold: float
+    failure: Failure | None = None
+    #: No record says that it is the end.
+    inferred: bool = False
 
 
 @dataclass(slots=True)
@@ -48,6 +61,8 @@ class Turn:
     #: The model's last reply was one on which a turn can stop.
     final: bool = False
     pending: dict[str, ToolCall] = field(default_factory=dict)
+    #: Any further prompt, message, call or result withdraws it.
+    proposal: Proposal | None = None
 
     @property
     def counts(self) -> bool:
@@ -115,7 +130,7 @@ class Turns:
         self.note(result)
         if self.current:
             self.current.pending.pop(result.id, None)
-            self.current.final = False
+            self.current.final, self.current.proposal = False, None
 
     def begin_job(self, job: str, at: float | None) -> None:
         if job in self._early_ends:  # A quick job's end can be written before its start.
@@ -146,6 +161,9 @@ class Turns:
     def inferred_end(self, evidence: Evidence) -> TurnEnd | None:
         if (turn := self.running) is None:
             return None
+        if proposal := turn.proposal:
+            reason = Evidence.NOTHING_FOLLOWED if proposal.inferred else None
+            return self._end_of(turn, proposal.outcome, None, proposal.failure, reason)
         if evidence is Evidence.SILENCE:
             return self._end_of(turn, Outcome.COMPLETED, reason=evidence) if turn.stopped else None
         if turn.stopped and not turn.marks_success:
@@ -161,6 +179,7 @@ class Turns:
         self.left = False
         if turn := self.current:
             turn.anchor, turn.anchor_at, turn.final = entry.id, entry.at, False
+            turn.proposal = None
         return turn
 
     def _close(self, end: TurnEnd | None) -> None:

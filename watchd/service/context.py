@@ -9,9 +9,9 @@ from typing import Any, Self
 import anyio
 from anyio import from_thread
 
-from watchd.errors import InvalidArgument, WatchError, quoted
+from watchd.errors import WatchError
 from watchd.model import Caller
-from watchd.providers.roster import KINDS, Root, Roster, Session, default_roots, shown_roots
+from watchd.providers.roster import Root, Roster, Session, shown_roots
 from watchd.resolve import Resolver
 from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
@@ -38,22 +38,23 @@ class Context:
 
     @classmethod
     async def of(cls, caller: Caller, roster: Roster, state: StateStore, aliases: Aliases) -> Self:
-        as_of, shown, lasting = time.monotonic(), shown_roots(caller), default_roots(caller)
+        roster.reload()
+        as_of, shown, lasting = time.monotonic(), shown_roots(caller), roster.default_roots(caller)
         with suppress(WatchError):  # Without the store, cursors say where their sessions lie.
             lasting += map(Root._make, await state.roots())
             for root in shown:
                 if root not in lasting:
                     await state.add_root(*root)
                     lasting.append(root)
-        places = Places(roster, roster.at(shown + lasting), roster.at(lasting))
+        absent = tuple(root for root in lasting if not root.is_present)
+        lasting = [root for root in lasting if root not in absent]
+        remembered = roster.at(lasting)
+        own = roster.at(root for root in shown if root not in absent)
+        places = Places(roster, list(dict.fromkeys(own + remembered)), remembered, absent)
         return cls(caller, places, as_of, aliases)
 
     def checked_provider(self, name: str | None) -> str | None:
-        if name not in (None, *KINDS):
-            raise InvalidArgument(
-                f"There is no provider {quoted(name)}. Use one of: {', '.join(KINDS)}."
-            )
-        return name
+        return self.places.roster.checked(name)
 
     async def session(self, name: str, *, use_index: bool = True) -> Session:
         resolve = partial(self.resolver.session, name, use_index=use_index)

@@ -45,7 +45,8 @@ class Overview:
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
         context.checked_provider(provider)
-        chosen = [each for each in context.places.providers if provider in (None, each.name)]
+        everywhere = context.places.with_absent()
+        chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 
         async def emit(events: list[Json]) -> None:
             # Another daemon would go back a little, since sessions are read in no fixed order.
@@ -53,5 +54,5 @@ class Overview:
             await context.report({"events": events, "resume": {"since": again_from}})
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
-        places = context.places._replace(providers=chosen)
+        places = everywhere._replace(providers=chosen)
         await Crowd(Plan.of(request).watch, places, self._feeds, wanted, since, emit).run()

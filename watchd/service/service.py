@@ -43,7 +43,7 @@ class Service:
         self.notifier = Notifier(tasks)
         #: How many calls of each method are under way.
         self.under_way: Counter[str] = Counter()
-        self._roster = Roster()
+        self._roster = Roster(home)
         self._state = StateStore(home)
         self._signal_store = SignalStore(home)
         channels = Channels(self._signal_store, self.notifier, tasks)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from watchd.errors import InvalidArgument, NotFound, ReadOnly
 from watchd.model import digest
-from watchd.providers.roster import KINDS
+from watchd.providers.roster import sandbox_settings
 from watchd.service.context import Context
 from watchd.watch.channels import Channels
 from watchd.watch.conditions import check_channel, check_name, check_text
@@ -55,9 +55,7 @@ class Signals:
 
     async def _ways_to_send(self, context: Context) -> str:
         own = await context.caller_session()
-        kinds = [type(own.provider)] if own else list(KINDS.values())
-        folder = self._channels.store.database.path.parent
-        settings = ", or ".join(kind.sandbox_setting.format(folder=folder) for kind in kinds)
+        settings = sandbox_settings(self._channels.store.database.path.parent, own)
         return (
             "From a sandbox, use the MCP tool send_session_signal, which works there. "
             f"To let the shell send, the user can {settings}."

@@ -28,6 +28,8 @@ class Upkeep:
     async def sync(self, context: Context, force: bool = False, embed: bool = False) -> Json:
         if embed:
             raise InvalidArgument("This version has no search by meaning. Leave out --embed.")
+        if self._roster.trouble:
+            raise self._roster.trouble
         began = time.monotonic()
         if force:
             await self._desk.change(lambda: stock.mark_for_rereading(self._files))
@@ -36,6 +38,8 @@ class Upkeep:
         return totals | {"seconds": round(time.monotonic() - began, 3)}
 
     async def sources(self, context: Context) -> Json:
+        if self._roster.trouble:
+            raise self._roster.trouble
         keeper = self._desk.keeper
 
         def ask(view: View) -> Json:
@@ -45,7 +49,8 @@ class Upkeep:
                 "complete": not view.incomplete,
                 "checked_at": format_time(time.time() if keeper.failure else keeper.checked_at),
             }
-            listed = [stock.of_provider(view, each) for each in context.places.providers]
+            everywhere = context.places.with_absent().providers
+            listed = [stock.of_provider(view, each) for each in everywhere]
             return {"sources": listed, "index": state, **view.caveats}
 
         return await self._desk.ask(context.places.providers, ask, memory=True)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -96,15 +97,18 @@ class Watches:
         self, context: Context, watch: Watch, deadline: float | None, *, full: bool = False
     ) -> Answer:
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
-        expectations = Expectations(self._state, context.places, sessions.values())
-        await expectations.recall(watch.targets)
+        expectations = await self._expectations(context, watch.targets, sessions.values())
+
+        def when_found(session: Session, bell: Callback) -> Source:
+            arming.check_support(session, watch, any_will_do=True)
+            return SessionSource(session, watch, self._feeds, bell)
 
         def open_source(target: Target, bell: Callback) -> Source:
             if isinstance(target, ChannelTarget):
                 return ChannelSource(target.name, self._channels, bell)
             if isinstance(target, ExpectedTarget):
-                when_found = partial(SessionSource, watch=watch, feeds=self._feeds, bell=bell)
-                return ExpectedSource(target, expectations, self._feeds, bell, when_found)
+                opener = partial(when_found, bell=bell)
+                return ExpectedSource(target, expectations, self._feeds, bell, opener)
             return SessionSource(sessions[target.name, target.place], watch, self._feeds, bell)
 
         limit = math.inf if deadline is None else deadline
@@ -137,14 +141,23 @@ class Watches:
     async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
         named = await anyio.to_thread.run_sync(_named_in, context, request)
         sessions = [each for each in named if isinstance(each, Session)]
-        expectations = Expectations(self._state, context.places, sessions)
-        await expectations.recall(named)
+        expectations = await self._expectations(context, named, sessions)
         wanted = [each if isinstance(each, Session) else expectations[each] for each in named]
         armed = await anyio.to_thread.run_sync(
-            arming.arm, wanted, watch, request.since, context.places, context.as_of
+            arming.arm, wanted, watch, request.since, expectations.places, context.as_of
         )
         await expectations.keep()
         return armed
+
+    async def _expectations(
+        self, context: Context, targets: Sequence[object], others: Iterable[Session]
+    ) -> Expectations:
+        places = context.places
+        if any(isinstance(target, ExpectedTarget) for target in targets):
+            places = await anyio.to_thread.run_sync(places.with_absent)
+        expectations = Expectations(self._state, places, others)
+        await expectations.recall(targets)
+        return expectations
 
     async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:
         restated.check_against(watch)

@@ -24,9 +24,18 @@ _EMPTY = _Listing(None, (), {})
 
 
 class Catalog:
-    """Files by key. ``tops`` maps each folder to the number of levels to descend from it."""
+    """Files by key. ``tops`` maps each folder to the number of levels to descend from it.
 
-    def __init__(self, tops: Mapping[str, int], key_of: Callable[[str], str | None]) -> None:
+    ``key_of`` and ``enters`` are given paths: of any entry, and of a folder to descend into.
+    """
+
+    def __init__(
+        self,
+        tops: Mapping[str, int],
+        key_of: Callable[[str], str | None],
+        enters: Callable[[str], bool] = bool,
+    ) -> None:
+        self._enters = enters
         self._tops = tops
         self._key_of = key_of
         self._listings: dict[str, _Listing] = {}
@@ -73,9 +82,9 @@ class Catalog:
         folders, files = [], {}
         with os.scandir(folder) as entries:
             for entry in entries:
-                if key := known.files.get(entry.path) or self._key_of(entry.name):
+                if key := known.files.get(entry.path) or self._key_of(entry.path):
                     files[entry.path] = key
-                elif depth and (entry.is_symlink() or entry.is_dir()):
+                elif depth and (entry.is_symlink() or entry.is_dir()) and self._enters(entry.path):
                     folders.append(entry.path)  # A link's folder may appear later.
         return _Listing(version if settled else None, tuple(folders), files)
 

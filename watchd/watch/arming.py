@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.errors import NotFound
+from watchd.errors import NotFound, UnsupportedCondition
 from watchd.model import STATE_CONDITIONS, Condition
 from watchd.providers.base import Activity, Opening
 from watchd.providers.roster import Session
@@ -49,6 +49,7 @@ class _Start:
 
     def __init__(self, session: Session, watch: Watch, since: str, as_of: float) -> None:
         self.session, self._watch, self._since = session, watch, since
+        check_support(session, watch)
         reader = session.provider.reader(session.id)
         self.lookout = Lookout(session, reader)
         self.lookout.begin()
@@ -76,6 +77,10 @@ class _Start:
         """Whether the evidence of such an end has held."""
         ending = self.lookout.standing.ending
         return ending is not None and ending.wait <= 0
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.seems_over and not self._is_over
 
     def look_again(self) -> None:
         self.lookout.begin()
@@ -121,6 +126,17 @@ class _Start:
                 "For that turn's answer, use `--since prompt`"
             )
         yield from _blind_spots(standing, self._watch)
+        yield from self.session.provider.caveats(self.session.id, self._watch.until)
+
+
+def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
+    reasons = session.provider.unsupported(session.id)
+    wanted = [each for each in watch.until if each is not Condition.SIGNAL]
+    lacking = [each for each in wanted if each in reasons]
+    if lacking and not (any_will_do and lacking != wanted):
+        raise UnsupportedCondition(
+            f"`{lacking[0]}` cannot be told for {session.id}: {reasons[lacking[0]]}."
+        )
 
 
 def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
@@ -148,7 +164,7 @@ def arm(
     starts = {
         each: _Start(each, watch, since, as_of) for each in wanted if isinstance(each, Session)
     }
-    if doubtful := [start for start in starts.values() if start.seems_over]:
+    if doubtful := [start for start in starts.values() if start.is_doubtful]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
             start.look_again()

@@ -3,9 +3,9 @@
 import os
 from typing import NamedTuple
 
-from watchd.errors import CursorInvalid
+from watchd.errors import CursorInvalid, quoted
 from watchd.providers.base import Provider
-from watchd.providers.roster import KINDS, Roster, Session
+from watchd.providers.roster import Root, Roster, Session
 from watchd.watch.cursor import SessionTarget, pack_id, token
 
 
@@ -17,6 +17,13 @@ class Places(NamedTuple):
     providers: list[Provider]
     #: Those that any later request will look in too.
     remembered: list[Provider]
+    #: The folders of agents that have yet to run.
+    absent: tuple[Root, ...] = ()
+
+    def with_absent(self) -> "Places":
+        """For whoever waits for sessions that are still to come."""
+        more = [each for each in self.roster.at(self.absent) if each not in self.providers]
+        return Places(self.roster, self.providers + more, self.remembered + more)
 
     def find(
         self, session_id: str, as_of: float, provider_name: str | None = None
@@ -30,15 +37,18 @@ class Places(NamedTuple):
 
     def session_of(self, target: SessionTarget, as_of: float) -> Session:
         """If it is nowhere, the session as it would be in the likeliest folder."""
-        if target.provider not in KINDS:
-            raise CursorInvalid(
-                "This cursor names an agent that only a newer ccwatch knows. Upgrade."
+        if target.provider not in self.roster.names:
+            raise self.roster.trouble or CursorInvalid(
+                f"This cursor names the agent {quoted(target.provider)}, which is neither in "
+                "config.toml nor known to this ccwatch. Put it back, or upgrade."
             )
         if target.place:
             place = os.fsdecode(target.place)
             return Session(self.roster.placed(target.provider, place, target.name), target.name)
-        likeliest = next(each for each in self.providers if each.name == target.provider)
-        return self.find(target.name, as_of, target.provider) or Session(likeliest, target.name)
+        if session := self.find(target.name, as_of, target.provider):
+            return session
+        providers = self.with_absent().providers
+        return Session(next(p for p in providers if p.name == target.provider), target.name)
 
     def target_of(
         self, session: Session, position: bytes, ended: str | None = None

@@ -59,7 +59,9 @@ class Standing:
         if (turn := self.turns.running) is None:
             return None
         wait = self.hold
-        if self.activity is Activity.GONE or self._predates_holder(turn.anchor_at):
+        if turn.proposal:
+            evidence, wait = Evidence.NOTHING_FOLLOWED, self._settled_in(turn.proposal.hold)
+        elif self.activity is Activity.GONE or self._predates_holder(turn.anchor_at):
             evidence = Evidence.AGENT_GONE
         elif self.activity in (Activity.IDLE, Activity.BACKGROUND):
             evidence = Evidence.AGENT_IDLE

@@ -11,7 +11,7 @@ from typing import Self, cast
 
 from msgspec.structs import replace
 
-from watchd.model import Caller, ToolCall
+from watchd.model import Caller, Condition, ToolCall
 from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
 from watchd.providers.claude import inbox, records
@@ -41,8 +41,6 @@ _PARENT_ASKS = "Claude Code shows a subagent's prompts as those of its parent"
 class Claude(FiledProvider):
     name = "claude"
     title = "Claude Code"
-    root_variable = "CLAUDE_CONFIG_DIR"
-    default_root = ".claude"
     transcript_folders = ("projects",)
     free_wait = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
@@ -99,7 +97,7 @@ class Claude(FiledProvider):
         return self._subagents.folders if session_id.startswith(_SUBAGENT) else self.folders
 
     def ids_starting(self, prefix: str, as_of: float) -> list[str]:
-        found = super().ids_starting(prefix, as_of)
+        found = super().ids_starting(prefix := prefix.lower(), as_of)
         if not found and re.fullmatch("[0-9a-f]+", prefix):
             return super().ids_starting(_SUBAGENT + prefix, as_of)
         return found
@@ -130,6 +128,9 @@ class Claude(FiledProvider):
         for path in self.files.get(session_id, ()):
             folder = glob.escape(path.removesuffix(".jsonl"))
             yield from glob.glob(f"{folder}/subagents/**/{_SUBAGENT}*.jsonl", recursive=True)
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        return {}
 
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
@@ -263,7 +264,7 @@ class Claude(FiledProvider):
     def _subagent_calling(self, session_id: str, call_id: str) -> str | None:
         for path in (*self.files.get(session_id, ()), *self._helper_files(session_id)):
             if call_id.encode() in _tail(path):
-                return _subagent_id(os.path.basename(path))
+                return _subagent_id(path)
         return None
 
 
@@ -280,12 +281,12 @@ def _live_presence(holder: Listed) -> Presence:
     )
 
 
-def _session_id(name: str) -> str | None:
-    return name.removesuffix(".jsonl") if name.endswith(".jsonl") else None
+def _session_id(path: str) -> str | None:
+    return os.path.basename(path).removesuffix(".jsonl") if path.endswith(".jsonl") else None
 
 
-def _subagent_id(name: str) -> str | None:
-    return _session_id(name) if name.startswith(_SUBAGENT) else None
+def _subagent_id(path: str) -> str | None:
+    return _session_id(path) if os.path.basename(path).startswith(_SUBAGENT) else None
 
 
 def _meta_of(subagent_path: str) -> str:

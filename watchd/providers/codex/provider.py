@@ -13,7 +13,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from watchd.model import Caller
+from watchd.model import Caller, Condition, Details
 from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
@@ -41,8 +41,6 @@ _NO_SERVER = (
 class Codex(FiledProvider):
     name = "codex"
     title = "Codex"
-    root_variable = "CODEX_HOME"
-    default_root = ".codex"
     transcript_folders = ("sessions", "archived_sessions")
     free_wait = "call request_wake with this cursor and end your turn"
     sandbox_setting = (
@@ -100,6 +98,9 @@ class Codex(FiledProvider):
             return _names_in(index, (status.st_size, status.st_ctime_ns))
         return {}
 
+    def beside(self, session_id: str) -> Details:
+        return Details(name=self.names().get(session_id))
+
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         names = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
         return globs_in(directory, *names) if directory else globs_in(self.root, *names, _MEMORIES)
@@ -109,6 +110,9 @@ class Codex(FiledProvider):
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return max(map(self.written_at, jobs), default=0.0)
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        return {}
 
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
@@ -212,6 +216,6 @@ def _names_in(index: str, _version: object) -> Mapping[str, str]:
         return {str(dig(each, "id")): text_of(dig(each, "thread_name")) for each in entries}
 
 
-def _thread_id(name: str) -> str | None:
-    named = _ROLLOUT.fullmatch(name)
+def _thread_id(path: str) -> str | None:
+    named = _ROLLOUT.fullmatch(os.path.basename(path))
     return named[2] if named else None

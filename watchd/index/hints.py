@@ -1,0 +1,44 @@
+"""What may have changed since the index was last brought up to date."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from watchd.providers.base import Provider
+
+
+@dataclass(slots=True)
+class Hints:
+    everything: bool = False
+    #: None for any of that provider's.
+    sessions: dict[Provider, set[str] | None] = field(default_factory=dict)
+    #: The agents among whose files one came or went.
+    moved: set[str] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return self.everything or bool(self.sessions)
+
+    def add(self, provider: Provider, ids: set[str] | None) -> None:
+        known = self.sessions.get(provider, set())
+        self.sessions[provider] = None if ids is None or known is None else known | ids
+
+    def by_agent(
+        self, providers: Sequence[Provider], tokens: dict[Provider, object]
+    ) -> Iterator[tuple[str, list[Provider], set[str] | None]]:
+        """Blocks. An agent's folders are looked at together, since a session may lie in several."""
+        groups = defaultdict(list)
+        for provider in providers:
+            groups[provider.name].append(provider)
+        for name, own in groups.items():
+            found = [self._changed(each, tokens) for each in own]
+            if self.everything or None in found:
+                yield name, own, None
+            elif ids := {each for some in found for each in some or ()}:
+                yield name, own, ids
+
+    def _changed(self, provider: Provider, tokens: dict[Provider, object]) -> set[str] | None:
+        ids = self.sessions.get(provider, set())
+        if ids is not None and not self.everything:
+            return ids
+        tokens[provider], changed = provider.changes_since(tokens.get(provider))
+        return None if changed is None else set(changed)

@@ -1,0 +1,68 @@
+"""The agents that a user describes under ``[agents.NAME]``. Standard library only."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from watchd.errors import InvalidArgument, quoted
+
+_COMMON = ("sessions", "format", "memory")
+
+
+class OwnAgent(NamedTuple):
+    sessions: tuple[str, ...]
+    format: str = "generic"
+    memory: tuple[str, ...] = ()
+    # For the generic format. A dot in a field's name goes one level down.
+    role_field: str = "role"
+    text_field: str = "text"
+    time_field: str = "timestamp"
+    cwd_field: str = "cwd"
+    user_role: str = "user"
+    assistant_role: str = "assistant"
+    end_field: str = ""
+    end_value: str | bool | int = True
+
+
+def own_agents(
+    tables: object, built_in: Collection[str], file: object
+) -> tuple[tuple[str, OwnAgent], ...]:
+    if not (isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
+        raise InvalidArgument(f"agents in {file} is misshapen. Begin each with [agents.NAME].")
+    for name in tables:
+        if name in built_in or not re.fullmatch("[a-z0-9][a-z0-9_-]{0,31}", name):
+            raise InvalidArgument(
+                f"[agents.{quoted(name, 40)}] in {file} needs another name: up to 32 small letters, "
+                f"digits, - and _, and none of {', '.join(built_in)}."
+            )
+    formats = ("generic", *built_in)
+    return tuple((name, _agent(name, table, formats, file)) for name, table in tables.items())
+
+
+def _agent(name: str, table: dict[str, Any], formats: Collection[str], file: object) -> OwnAgent:
+    def mistake(key: str, what: str) -> InvalidArgument:
+        return InvalidArgument(f"agents.{name}.{key} in {file} {what}.")
+
+    chosen = table.get("format", "generic")
+    if not isinstance(chosen, str) or chosen not in formats:
+        raise mistake("format", f"is {quoted(chosen)}. Use one of: {', '.join(formats)}")
+    allowed, fields = OwnAgent._fields if chosen == "generic" else _COMMON, dict(table)
+    for key, value in table.items():
+        if key not in allowed:
+            key = quoted(key).strip("'")
+            raise mistake(key, f"is no key of the {chosen} format. Use: {', '.join(allowed)}")
+        if key in ("sessions", "memory"):
+            globs = [value] if isinstance(value, str) else value
+            if not (isinstance(globs, list) and all(map(_is_text, globs))):
+                raise mistake(key, 'is no list of globs. Write it as ["~/folder/*.jsonl"]')
+            fields[key] = tuple(os.path.normpath(os.path.expanduser(each)) for each in globs)
+        elif not (_is_text(value) or (key == "end_value" and isinstance(value, int))):
+            raise mistake(key, f"is {quoted(value)}. Write a name in quotes")
+    if not (fields.get("sessions") and all(map(os.path.isabs, fields["sessions"]))):
+        raise mistake("sessions", 'needs globs that begin with / or ~, as ["~/folder/*.jsonl"]')
+    return OwnAgent(**fields)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and "\0" not in value

@@ -1,0 +1,63 @@
+"""Reading another program's SQLite database, while it writes, and without leaving a trace."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+Signature = tuple[int, int, int, int] | None
+
+_BUSY_SECONDS = 2.0
+_ATTEMPTS = 5
+
+
+def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
+    """``ask`` sees one state of it, with text as bytes, and may be called again.
+
+    Keep it short, since the owner cannot finish a checkpoint meanwhile. A failure is an OSError.
+    """
+    failure: object = "it keeps changing"
+    for _ in range(_ATTEMPTS):
+        main, log = before = signatures(path)
+        if main is None:
+            os.stat(path)
+        # With no log nobody has it open, and an ordinary reader would make one and leave it there.
+        at_rest = log is None and not os.path.exists(f"{path}-journal")
+        try:
+            answer = _ask(path, ask, at_rest=at_rest)
+        except sqlite3.Error as error:
+            failure = error
+            if signatures(path) == before:
+                break
+        else:
+            if not at_rest or signatures(path) == before:
+                return answer
+    raise OSError(errno.EIO, f"SQLite cannot read it: {failure}", path)
+
+
+def files_of(path: str) -> tuple[str, str]:
+    """A commit changes one of these."""
+    return path, f"{path}-wal"
+
+
+def signatures(path: str) -> tuple[Signature, ...]:
+    return tuple(map(_signature, files_of(path)))
+
+
+def _ask(path: str, ask: Callable[[sqlite3.Connection], T], *, at_rest: bool) -> T:
+    uri = f"{Path(path).as_uri()}?mode=ro{'&immutable=1' * at_rest}"
+    with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:
+        database.text_factory = bytes
+        database.execute("BEGIN")
+        return ask(database)
+
+
+def _signature(path: str) -> Signature:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None

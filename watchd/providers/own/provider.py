@@ -1,0 +1,131 @@
+"""Files that globs match, each read as if it were a stray file of the format named."""
+
+import os
+import threading
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import filterfalse
+
+from watchd.model import Condition, Details
+from watchd.own_agents import OwnAgent
+from watchd.providers.base import Extent, Provider, Reader
+from watchd.providers.filed import globs_in
+from watchd.providers.own.globs import depth_of, matches, top_of
+from watchd.tail.catalog import Catalog
+
+
+class OwnProvider(Provider):
+    def __init__(self, name: str, agent: OwnAgent, kind: type[Provider]) -> None:
+        super().__init__(top_of(agent.sessions[0]))
+        self.name = self.title = name
+        self._agent, self._kind = agent, kind
+        tops: dict[str, int] = {}
+        for pattern in agent.sessions:
+            tops[top_of(pattern)] = max(tops.get(top_of(pattern), 0), depth_of(pattern))
+        self.transcript_folders = tuple(tops)
+        self._catalog = Catalog(tops, lambda path: path if self._is_wanted(path) else None)
+        self._guard = threading.Lock()
+        self._strays: dict[str, Provider] = {}
+        #: The size at which each of the other files was last found to be no transcript.
+        self._unknown: dict[str, int] = {}
+        self._errors: list[OSError] = []
+        self._owners: dict[str, Provider] = {}
+        self._files: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def place(self) -> str:
+        return ""
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        if (owner := self._owners.get(session_id or "")) and os.path.exists(owner.root):
+            owner.refresh(as_of, session_id)
+            return
+        self._catalog.refresh(as_of)
+        with self._guard:
+            errors: list[OSError] = []
+            found = {path: self._stray_at(path, errors) for path in sorted(self._catalog.files)}
+            self._strays = {path: stray for path, stray in found.items() if stray}
+            for stray in self._strays.values():
+                stray.refresh_all(as_of)
+                errors += stray.unreadable
+            self._owners = {key: stray for stray in self._strays.values() for key in stray.files}
+            self._files = {key: owner.files[key] for key, owner in self._owners.items()}
+            self._errors = errors
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        # A file that is still empty tells whose it is only once it has been written to.
+        return self._catalog.folders | self._unknown.keys()
+
+    @property
+    def all_folders(self) -> frozenset[str]:
+        return self._catalog.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        return [*self._catalog.unreadable, *self._errors]
+
+    def session_at(self, path: str) -> str | None:
+        if not self._is_wanted(path):
+            return None
+        self.refresh(time.monotonic())
+        stray = self._strays.get(path)
+        return next(iter(stray.files), None) if stray else None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        if (stray := self._strays.get(path)) and len(stray.files) == 1:
+            return set(stray.files)
+        return None if self._is_wanted(path.removesuffix("-wal")) else ()
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        """One that is not absolute is looked for in each session's directory."""
+        if directory is None:
+            return filter(os.path.isabs, self._agent.memory)
+        return globs_in(directory, *filterfalse(os.path.isabs, self._agent.memory))
+
+    def extent(self, session_id: str) -> Extent:
+        owner = self._owners.get(session_id)
+        return owner.extent(session_id) if owner else Extent(0, 0.0)
+
+    def beside(self, session_id: str) -> Details:
+        owner = self._owners.get(session_id)
+        return owner.beside(session_id) if owner else Details()
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        owner = self._owners.get(session_id)
+        return {
+            **super().unsupported(session_id),
+            **(owner.unsupported(session_id) if owner else {}),
+        }
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        owner = self._owners.get(session_id)
+        return owner.caveats(session_id, conditions) if owner else ()
+
+    def reader(self, session_id: str) -> Reader:
+        # One that is gone is read where no file can be, which gives the gap.
+        owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
+        return owner.reader(session_id)
+
+    def _is_wanted(self, path: str) -> bool:
+        return any(matches(pattern, path) for pattern in self._agent.sessions)
+
+    def _stray_at(self, path: str, errors: list[OSError]) -> Provider | None:
+        if path in self._strays:
+            return self._strays[path]
+        try:
+            with suppress(FileNotFoundError):
+                size = os.stat(path).st_size
+                if self._unknown.pop(path, None) != size and (
+                    stray := self._kind.of_stray_file(path)
+                ):
+                    return stray[0]
+                self._unknown[path] = size
+        except OSError as error:
+            errors.append(error)
+        return None
