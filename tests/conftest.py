@@ -6,13 +6,15 @@ import pytest
 from harness import Box, ClaudeActor, CodexActor
 from harness.engine import Engine
 
+from watchd.providers import CALLER_VARIABLES
+
 
 @pytest.fixture(autouse=True)
 def home(monkeypatch):
     """No test sees a real home, or the session that runs the tests. Short, to fit a socket."""
     path = os.path.realpath(tempfile.mkdtemp(prefix="ccw-"))
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "CODEX", "CCWATCH", "SANDBOX")):
+        if name.startswith(("CLAUDE", "CODEX", "CCWATCH", "SANDBOX")) or name in CALLER_VARIABLES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", path)
     yield path

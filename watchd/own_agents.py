@@ -33,8 +33,8 @@ def own_agents(
     for name in tables:
         if name in built_in or not re.fullmatch("[a-z0-9][a-z0-9_-]{0,31}", name):
             raise InvalidArgument(
-                f"[agents.{quoted(name, 40)}] in {file} needs another name: up to 32 small letters, "
-                f"digits, - and _, and none of {', '.join(built_in)}."
+                f"[agents.{quoted(name, 40)}] in {file} needs another name: up to 32 small "
+                f"letters, digits, - and _, and none of {', '.join(built_in)}."
             )
     formats = ("generic", *built_in)
     return tuple((name, _agent(name, table, formats, file)) for name, table in tables.items())

@@ -52,10 +52,11 @@ def agents(setup: Setup) -> Iterator[Finding]:
                 provider=provider.name,
             )
     if not present:
-        variables = [next(iter(AGENTS[name].variables)) for name in USUAL]
+        looked = ", ".join(root.path for root in roots if root.path)
+        examples = [next(iter(AGENTS[name].variables)) for name in USUAL]
         yield warning(
-            f"No agent's folder was found. Looked for {', '.join(x.path for x in roots if x.path)}.",
-            f"Run an agent once, or set its variable, such as {' or '.join(variables)}.",
+            f"No agent's folder was found. Looked for {looked}.",
+            f"Run an agent once, or set its variable, such as {' or '.join(examples)}.",
         )
     for name in dict.fromkeys(provider.name for provider in present):
         if name in HOSTS and (program := HOSTS[name](setup.scope).program):

@@ -141,7 +141,8 @@ class SnapshotReader(Generic[R]):
         return located, self._place.count < len(items)
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
-        items, decoder, fed = self._items(_Place()), self._new_decoder(), []
+        items, decoder = self._items(_Place()), self._new_decoder()
+        fed: list[Sequence[Entry]] = []
         for index in map(int, locators):
             while len(fed) <= index < len(items):  # A record may mean little without those before.
                 fed.append(_feed(decoder, items, len(fed)))

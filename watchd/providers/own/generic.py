@@ -38,7 +38,7 @@ class GenericDecoder(Decoder[Record]):
         return parse_time(value / 1000 if is_fine else value)
 
     def starts_turn(self, record: Record) -> bool:
-        return _field(record, self.agent.role_field) == self.agent.user_role
+        return bool(_field(record, self.agent.role_field) == self.agent.user_role)
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         agent, here, self.in_head = self.agent, f"@{offset}", False

@@ -1,0 +1,75 @@
+"""What every provider must do with its recordings."""
+
+import shutil
+from unittest.mock import patch
+
+import pytest
+from providers.reading import EVERYTHING, events_after, history
+from providers.samples import SAMPLES, Sample, age
+
+OUTCOMES = {"completed": "completed", "interrupted": "interrupted", "error": "failed"}
+
+
+@pytest.fixture(params=SAMPLES)
+def sample(request):
+    return Sample(request.param)
+
+
+def own_turns(session):
+    return [turn for turn in session["turns"] if not turn.get("inherited")]
+
+
+def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engine, sample):
+    sample.lay_out(box)
+
+    for session in sample.sessions:
+        shown = engine.call("messages", session=session["id"])
+        said = [(m["role"], m["text"]) for m in shown["messages"] if m["role"] != "system"]
+        assert shown["session"]["cwd"] == session["cwd"]
+        assert said == [
+            line
+            for turn in own_turns(session)
+            for line in [("user", turn["prompt"]), *(("assistant", m) for m in turn["messages"])]
+        ]
+        assert [(e.get("outcome"), e.get("excerpt")) for e in history(engine, session["id"])] == [
+            event
+            for turn in own_turns(session)
+            for event in [
+                *((None, message) for message in turn["messages"]),
+                (OUTCOMES[turn["outcome"]], turn["final_text"] or None),
+            ]
+        ]
+        for hidden in filter(None, (turn.get("reasoning") for turn in session["turns"])):
+            assert engine.call("search", query=hidden, mode="substring")["sessions"] == []
+    for subagent in sample.subagents:
+        shown = engine.call("messages", session=subagent["id"])
+        assert shown["session"]["parent_id"] == subagent["parent"]
+
+
+def test_live_growth_gives_the_events_of_the_finished_store(box, engine, sample):
+    ids = [session["id"] for session in sample.sessions]
+    cursors = {each: engine.arm(each, until=EVERYTHING, expect=True) for each in ids}
+    seen = {each: [] for each in ids}
+    # However long this machine takes between two changes, the agent took no time.
+    with patch("watchd.watch.standing.Standing._settled_in", return_value=3600.0):
+        for _ in sample.grow(box):
+            for each in ids:
+                events, rest = engine.drain(cursors[each])
+                assert rest["status"] == "waiting", rest
+                seen[each] += events
+                cursors[each] = rest["cursor"]
+    age(box)
+    engine.restart()
+    for each in ids:
+        seen[each] += events_after(engine, cursors[each])
+
+    for path in box.home.iterdir():
+        shutil.rmtree(path)
+    engine.restart()
+    sample.lay_out(box)
+    for each in ids:
+        assert list(map(essence, seen[each])) == list(map(essence, history(engine, each)))
+
+
+def essence(event):
+    return [event.get(key) for key in ("event_id", "kind", "outcome", "excerpt")]
