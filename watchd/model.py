@@ -234,7 +234,9 @@ def parse_time(value: object) -> float | None:
     """An ISO 8601 text or Unix seconds; None for anything else."""
     if isinstance(value, str):
         try:
-            value = datetime.fromisoformat(value).timestamp()
+            at = datetime.fromisoformat(value).timestamp()
         except (ValueError, OverflowError):
             return None
-    return float(value) if isinstance(value, int | float) and 0 < value < _LAST_SECOND else None
+    else:
+        at = float(min(value, _LAST_SECOND)) if isinstance(value, int | float) and value > 0 else 0
+    return at if 0 < at < _LAST_SECOND else None

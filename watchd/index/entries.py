@@ -12,6 +12,7 @@ Said = Prompt | Message | Compaction | ToolCall | ToolResult
 # The first bytes of a PNG, JPEG, GIF or WebP file.
 _IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]{200,}=*")
 _DEEPEST = 32
+_TOOLS = ToolCall, ToolResult
 
 
 def identity_of(*parts: object) -> int:
@@ -23,7 +24,7 @@ def identity_in(entry: Said) -> int:
 
 
 def role_of(entry: Said) -> Role:
-    if isinstance(entry, ToolCall | ToolResult):
+    if isinstance(entry, _TOOLS):
         return Role.TOOL
     if isinstance(entry, Message):
         return Role.ASSISTANT

@@ -139,7 +139,9 @@ def _learn(source: Source, details: Details, before: Details) -> None:
 
 
 def _is_worth_a_row(entry: Said) -> bool:
-    return isinstance(entry, ToolCall | Compaction) or bool(entry.text and not entry.text.isspace())
+    return isinstance(entry, (ToolCall, Compaction)) or bool(
+        entry.text and not entry.text.isspace()
+    )
 
 
 def _spend(source: Source, usage: Usage) -> None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -20,6 +21,7 @@ from watchd.index.ingest import Ingest, Target
 from watchd.index.memory import refresh_memory
 from watchd.index.salvage import finish_salvage, salvage
 from watchd.index.survey import Backlog, Job, survey
+from watchd.index.writing import merge_some
 from watchd.providers.base import Provider
 from watchd.providers.kernel_scout import best_scout
 from watchd.providers.scout import Scout
@@ -31,6 +33,7 @@ _log.addHandler(logging.NullHandler())  # Outside the daemon there is no log.
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
 _SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for this.
+_TIDY_PAUSE_SECONDS = 0.01
 _RETRY_SECONDS = 15.0
 _NEWS_SECONDS = 600.0
 #: Memory files raise no events. Looking at them may take this share of the time.
@@ -228,3 +231,16 @@ class Keeper:
             bulk.over.set()
         if not bulk.scope.cancel_called:
             self._hinted.set()
+            await self._tidy()
+
+    async def _tidy(self) -> None:
+        """In small steps, so that no request waits for it."""
+
+        def step() -> bool:
+            with self.files.writing() as db:
+                return merge_some(db)
+
+        await anyio.sleep(_SETTLE_SECONDS)
+        with suppress(*FAULTS, WatchError):  # The next round meets the same, and says so.
+            while self._is_lasting and not self.bulk and await self.in_thread(step):  # noqa: ASYNC110
+                await anyio.sleep(_TIDY_PAUSE_SECONDS)

@@ -32,6 +32,7 @@ _NOTHING = '""'
 class Query:
     #: The full-text tables find too much, so each text has to be looked at.
     needs_checking = False
+    is_one_phrase = False
     #: Rows that match this too are lifted.
     phrase: str | None = None
     #: So is prose that holds this.
@@ -74,6 +75,7 @@ class Words(Query):
         }
         self._match = " AND ".join(phrase_of(each) + " *" * is_open for each, is_open in terms)
         shapes = [_shape_of(each) + r"[^\W_]*" * is_open for each, is_open in terms]
+        self.is_one_phrase = len(terms) == 1 and len(next(iter(terms))[0]) > 1
         if len(terms) > 1:
             self.phrase = phrase_of(tokens := tokens_of(text))
             shapes.append(_shape_of(tokens))

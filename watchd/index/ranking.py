@@ -2,19 +2,23 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
+
+import msgspec
 
 from watchd.index.filters import Filters
 from watchd.index.queries import Query
-from watchd.index.schema import SEQUENCE_BITS, Source, Table, among
+from watchd.index.schema import LAST_SEQUENCE, SEQUENCE_BITS, Row, Source, Table, among
 from watchd.index.view import View
 
 #: Of more matching rows than this, only those of the most favoured sources are scored.
 SCORED_ROWS = 1000
-_CHECKED_ROWS = 300
+_READ_ROWS = 200
 _PHRASE_LIFT, _LITERAL_LIFT = 2.0, 1.0
 _RECENCY_LIFT, _PROJECT_LIFT, _COUNT_LIFT = 0.3, 0.3, 0.02
 _HALF_LIFT_SECONDS = 30 * 86400
@@ -27,6 +31,8 @@ _CUT_SHORT = (
 
 #: A key and its score.
 Scored = tuple[int, float]
+#: By the number of their source.
+Keys = dict[int, list[int]]
 
 
 @dataclass(slots=True)
@@ -42,12 +48,12 @@ class Ranker:
     ) -> tuple[dict[int, list[int]], bool]:
         """The matching keys of each of the best sources, best first, and whether more have any."""
         match = self.query.narrowing(self.view, table)
-        counts = self._counts(table, match)
-        lifts = self._lifts(counts.keys() - without)
+        candidates = _by_source(self._keys(table, match, self.filters.keys))
+        lifts = self._lifts(candidates.keys() - without)
         lifted = self._lifted(table)
         holders = {key >> SEQUENCE_BITS for key in lifted}
         queue = sorted(lifts, key=lambda source: (source in holders, lifts[source]))
-        scores = self._gathered(table, match, queue, counts, wanted + 1)
+        scores = self._gathered(table, match, queue, candidates, wanted + 1)
         top = max(scores.values(), default=1.0)
         for keys, lift in (
             (lifted, _PHRASE_LIFT),
@@ -68,25 +74,20 @@ class Ranker:
 
     def sources(self, table: Table) -> Collection[int]:
         """Those that may have a hit."""
-        return self._lifts(self._counts(table, self.query.narrowing(self.view, table))).keys()
+        keys = self._keys(table, self.query.narrowing(self.view, table), self.filters.keys)
+        return self._lifts(_by_source(keys)).keys()
 
     def within(self, table: Table, source: Source) -> list[int]:
-        """One source's matching keys, the latest first. They are not scored, which would cost much."""
-        match = self.query.narrowing(self.view, table)
-        keys = [key for (key,) in self._select("{key}", table, match, source.keys())]
+        """One source's matching keys, the latest first. Scoring them would cost much."""
+        keys = self._keys(table, self.query.narrowing(self.view, table), source.keys())
         if self.query.needs_checking:
-            keys = [key for key, _ in self._checked(table, source, keys)]
-        return sorted(set(keys), reverse=True)
+            keys = [key for key, _ in self._read(table, keys)]
+        return sorted(keys, reverse=True)
 
-    def _counts(self, table: Table, match: str | None) -> Counter[int]:
-        counts: Counter[int] = Counter()
-        columns = f"{{key}} >> {SEQUENCE_BITS}, count(*)"
-        for layer in self.view.db.layers:
-            span = self.filters.keys
-            counts.update(
-                dict(self._select(columns, table, match, span, "GROUP BY 1", layers=[layer]))
-            )
-        return counts
+    def _keys(self, table: Table, match: str | None, span: tuple[int, int]) -> list[int]:
+        """In order. One array is much quicker to get than as many rows."""
+        arrays = self._select("json_group_array({key})", table, match, span)
+        return sorted(chain.from_iterable(msgspec.json.decode(array) for (array,) in arrays))
 
     def _lifts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
         """For each source that the filters admit: its lift, and what settles a tie."""
@@ -100,9 +101,7 @@ class Ranker:
     def _lifted(self, table: Table) -> set[int]:
         if self.query.phrase is None:
             return set()
-        return {
-            key for (key,) in self._select("{key}", table, self.query.phrase, self.filters.keys)
-        }
+        return set(self._keys(table, self.query.phrase, self.filters.keys))
 
     def _literal_in(self, table: Table, keys: Collection[int]) -> set[int]:
         if self.query.literal is None or table is not Table.PROSE:
@@ -111,24 +110,22 @@ class Ranker:
         return {key for (key,) in self.view.db.select("key", table, *holds)}
 
     def _gathered(
-        self, table: Table, match: str | None, queue: list[int], counts: Counter[int], sources: int
+        self, table: Table, match: str | None, queue: list[int], candidates: Keys, sources: int
     ) -> dict[int, float]:
         """Scores by key, from the end of the queue, until there are enough rows and sources."""
         scores: dict[int, float] = {}
-        enough = _CHECKED_ROWS if self.query.needs_checking else SCORED_ROWS
+        # To score a phrase, the full-text table would go through all its uses twice more.
+        reads = self.query.needs_checking or (self.query.is_one_phrase and table is Table.PROSE)
+        enough = _READ_ROWS if reads else SCORED_ROWS
         while queue and (sources > 0 or len(scores) < enough) and not self._is_out_of_time():
-            found = dict(self._scored(table, match, _take(queue, counts, enough, sources)))
+            ids = _take(queue, candidates, enough, sources)
+            keys = [key for source in ids for key in candidates[source]]
+            found = dict(self._read(table, keys) if reads else self._scored(table, match, ids))
             sources -= len({key >> SEQUENCE_BITS for key in found})
             scores |= found
         return scores
 
     def _scored(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
-        if self.query.needs_checking:
-            sources = self.view.sources(ids)
-            for source in map(sources.__getitem__, ids):
-                keys = [key for (key,) in self._select("{key}", table, match, source.keys())]
-                yield from self._checked(table, source, keys)
-            return
         span = min(ids) << SEQUENCE_BITS, (max(ids) + 1) << SEQUENCE_BITS
         only = f"AND {{key}} >> {SEQUENCE_BITS} IN carray(?)"
         for layer in self.view.db.layers:
@@ -140,15 +137,25 @@ class Ranker:
                 rows = [(key, score / top) for key, score in rows]
             yield from rows
 
-    def _checked(self, table: Table, source: Source, keys: list[int]) -> Iterator[Scored]:
+    def _read(self, table: Table, keys: list[int]) -> Iterator[Scored]:
         """BM25 for one term, whose rarity is the same in every text."""
-        for start in range(0, len(keys), _CHECKED_ROWS):
-            for row in self.view.rows(table, source, keys[start : start + _CHECKED_ROWS]):
-                if self._is_out_of_time():
-                    return
-                if uses := self.query.count_in(row.text, self.view, _MOST_USES):
-                    length = 0.25 + 0.75 * len(row.text) / _USUAL_CHARACTERS
-                    yield row.key, uses / (uses + 1.2 * length)
+        at_least = 0 if self.query.needs_checking else 1
+        for row in self._rows(table, keys):
+            if self._is_out_of_time():
+                return
+            if uses := max(at_least, self.query.count_in(row.text, self.view, _MOST_USES)):
+                length = 0.25 + 0.75 * len(row.text) / _USUAL_CHARACTERS
+                yield row.key, uses / (uses + 1.2 * length)
+
+    def _rows(self, table: Table, keys: list[int]) -> Iterator[Row]:
+        for start in range(0, len(keys), _READ_ROWS):
+            some = keys[start : start + _READ_ROWS]
+            if table is Table.PROSE:
+                yield from self.view.prose("key IN carray(?)", among(some))
+                continue
+            own = _by_source(sorted(some))
+            for number, source in self.view.sources(own).items():
+                yield from self.view.rows(table, source, own[number])
 
     def _is_out_of_time(self) -> bool:
         if spent := self.view.budget.is_spent():
@@ -165,7 +172,8 @@ class Ranker:
         *values: Any,
         layers: Sequence[str] | None = None,
     ) -> list[Any]:
-        db, (condition, given), rows = self.view.db, self.filters.on_rows(table), []
+        db, (condition, given) = self.view.db, self.filters.on_rows(table)
+        rows: list[Any] = []
         key = "key" if match is None else f"{table}_words.rowid"
         for layer in layers or db.layers:
             tables, where = f"{layer}.{table}", "?1 IS NULL"
@@ -181,10 +189,19 @@ class Ranker:
         return rows
 
 
-def _take(queue: list[int], counts: Counter[int], rows: int, sources: int) -> list[int]:
+def _by_source(keys: list[int]) -> Keys:
+    """``keys`` are in order."""
+    groups, start = {}, 0
+    while start < len(keys):
+        end = bisect_right(keys, keys[start] | LAST_SEQUENCE, start)
+        groups[keys[start] >> SEQUENCE_BITS], start = keys[start:end], end
+    return groups
+
+
+def _take(queue: list[int], candidates: Keys, rows: int, sources: int) -> list[int]:
     """From its end, at least that many of each."""
     taken: list[int] = []
     while queue and (rows > 0 or len(taken) < sources):
         taken.append(queue.pop())
-        rows -= counts[taken[-1]]
+        rows -= len(candidates[taken[-1]])
     return taken

@@ -41,6 +41,8 @@ MIGRATIONS = (
     CREATE VIRTUAL TABLE {{layer}}.tools_words USING fts5({_FULL_TEXT});
     INSERT INTO {{layer}}.prose_words (prose_words, rank) VALUES ('hashsize', 33554432);
     INSERT INTO {{layer}}.tools_words (tools_words, rank) VALUES ('hashsize', 33554432);
+    INSERT INTO {{layer}}.prose_words (prose_words, rank) VALUES ('crisismerge', 64);
+    INSERT INTO {{layer}}.tools_words (tools_words, rank) VALUES ('crisismerge', 64);
     """,
 )
 

@@ -13,30 +13,36 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3041-\u3096\u3099-\u309f"
     "\u30a1-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 )
-# Stands where punctuation parted two such characters, so that no phrase runs across.
+# Follows a run of them that ends a word, so that no phrase runs on across punctuation.
 _BREAK = "\ue000"
-_FOREIGN = re.compile(r"[^\0-\x7f]+(?:[\0-/:-@\[-`{-\x7f]{1,8}[^\0-\x7f]+)*")
+_FOREIGN = re.compile(r"[^\0-\x7f]+(?=([A-Za-z0-9]?))")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _NOT_WORD = re.compile(r"[\W_]+")
-_PARTED = re.compile(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+_PARTED = re.compile(f"(?<=[{_UNSPACED}]) ")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}{_BREAK}]+")
+_PADDING = _BREAK + "".join(chr(code) for code in range(128) if not chr(code).isalnum())
 _TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
 
 
 def indexable(text: str) -> str:
-    return text if text.isascii() else _FOREIGN.sub(_prepared, text)
+    if text.isascii():
+        return text
+    # Most lines of most such texts are ASCII, and that is far quicker to ask than to search.
+    lines = text.split("\n")
+    return "\n".join([line if line.isascii() else _FOREIGN.sub(_prepared, line) for line in lines])
 
 
 def _prepared(found: re.Match[str]) -> str:
     text = _ACCENTS.sub("", unicodedata.normalize("NFKC", found[0]).casefold())
-    text = _PARTED.sub(_BREAK, _NOT_WORD.sub(" ", text))
+    is_open = found[1] or not _UNSPACED_RUN.match(text[-1:])
+    text = _PARTED.sub(_BREAK, _NOT_WORD.sub(" ", text if is_open else f"{text} "))
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 
 
 def tokens_of(text: str) -> list[str]:
     """They hold only letters and digits, so quotes make any of them safe in a query."""
-    return _TOKEN.findall(indexable(text).lower())
+    return _TOKEN.findall(indexable(text).lower().rstrip(_PADDING))
 
 
 def is_spaced(character: str) -> bool:

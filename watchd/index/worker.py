@@ -3,6 +3,7 @@
 It is given one ``Order`` on standard input, and prints a ``Report`` a line.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -21,6 +22,7 @@ from watchd.providers.roster import Roster
 
 COMMAND = (sys.executable, "-P", "-X", "utf8", "-m", "watchd.index.worker")
 _NICENESS = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Decoding makes many, and hardly any cycles.
 
 
 class Order(msgspec.Struct):
@@ -39,6 +41,7 @@ class Report(msgspec.Struct, omit_defaults=True):
 
 def main() -> None:
     os.nice(_NICENESS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     files = IndexFiles(Home(Path(os.fsdecode(order.home))))

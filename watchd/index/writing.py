@@ -12,6 +12,7 @@ from watchd.index.schema import TITLE_SEQUENCE, Db, Role, Row, Source, Table, am
 from watchd.index.words import indexable
 
 _MERGE_AT_SEGMENTS = 4
+_MERGED_PAGES = 100
 _COLUMNS = ", ".join("?" * len(Source.__struct_fields__))
 
 
@@ -91,6 +92,14 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
         db.executemany(sql, [(row.key, words) for row, words in chosen])
         if bulk:
             command(db, table, "automerge", _MERGE_AT_SEGMENTS)
+
+
+def merge_some(db: Db) -> bool:
+    """A bulk load leaves many segments, and a search looks into each. False once few are left."""
+    before = db.total_changes()
+    for table in Table:
+        command(db, table, "merge", _MERGED_PAGES)
+    return db.total_changes() - before > len(Table)
 
 
 def command(db: Db, table: Table, name: str, value: int | None = None) -> None:

@@ -52,11 +52,10 @@ class Decoder(ABC, Generic[R]):
 
     def _learn(self, **facts: object) -> None:
         known = self.details
-        news = {
-            k: v for k, v in facts.items() if v and isinstance(v, str) and v != getattr(known, k)
-        }
-        if news:
-            self.details = msgspec.structs.replace(known, **news)
+        for name, value in facts.items():
+            if value != getattr(known, name) and value and isinstance(value, str):
+                self.details = msgspec.structs.replace(self.details, **{name: value})
+        if self.details is not known:
             self.turns.note(self.details)
 
 
@@ -109,12 +108,13 @@ def dig(value: Any, *keys: str) -> Any:
 
 def text_of(value: Any) -> str:
     """The text in a string or a list of content blocks."""
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(text_of, value)))
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return text_of(value.get("text", value.get("content")))
-    return value if isinstance(value, str) else ""
+    return "\n".join(filter(None, map(text_of, value))) if isinstance(value, list) else ""
 
 
 def count_of(value: Any, *keys: str) -> int:
-    return sum(count for key in keys if isinstance(count := dig(value, key), int))
+    counts = map(value.get, keys) if isinstance(value, dict) else ()
+    return sum([count for count in counts if isinstance(count, int)])

@@ -264,12 +264,15 @@ class JsonlReader(Generic[R]):
         return None if found.record.value is None else self._decoder.identity(found.record.value)
 
     def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
-        value = found.record.value
-        if value is not None and (identity := self._decoder.identity(value)):
+        (part, record), decoder = found, self._decoder
+        if (value := record.value) is None:
+            return (Damage(),)
+        at = decoder.time_of(value)
+        if identity := decoder.identity(value):
             earlier = partial(self._earlier_ids, chain) if look_back else None
-            if self._repeats.is_repeat(identity, self._decoder.time_of(value), earlier):
+            if self._repeats.is_repeat(identity, at, earlier):
                 return ()
-        return self._decode(chain, found)
+        return decoder.feed(value, at, chain.parts[part].key, record.start)
 
     def _decode(self, chain: Chain, found: _Found[R]) -> Sequence[Entry]:
         part, record = found

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from watchd.providers.decoding import dig, record_parser, text_of, version_of
+from watchd.providers.decoding import record_parser, text_of, version_of
 
 CONVERSATION = frozenset({"user", "assistant", "system", "attachment"})
 BOOKKEEPING = frozenset(
@@ -90,7 +90,9 @@ class Record(Struct, rename="camel"):
         return content if isinstance(content, list) else [{"type": "text", "text": content}]
 
     def blocks_of(self, kind: str) -> list[dict[str, Any]]:
-        return [block for block in self.blocks if dig(block, "type") == kind]
+        return [
+            block for block in self.blocks if isinstance(block, dict) and block.get("type") == kind
+        ]
 
     @property
     def texts(self) -> list[str]:

@@ -18,7 +18,8 @@ _AT_WORK = ("pending_init", "running")
 
 
 def track_output(turns: Turns, output: str, arguments: object, at: float | None) -> None:
-    if running := _RUNNING.match(output) or _RUNNING_IN_SCRIPT.search(output):
+    in_script = '{"chunk_id":' in output and _RUNNING_IN_SCRIPT.search(output)
+    if running := _RUNNING.match(output) or in_script:
         turns.begin_job(running[1], at)
     elif _EXITED.match(output):
         turns.jobs.pop(str(dig(arguments, "session_id")), None)
