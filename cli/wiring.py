@@ -1,5 +1,6 @@
 """Joins the faces to the engine. Whatever is heavy is imported only where it is used."""
 
+import gc
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
@@ -56,5 +57,8 @@ async def host_mcp(
     import anyio
 
     # The SDK takes over a second to import, and waits must not stall meanwhile.
+    is_first = "mcp_server.server" not in sys.modules
     server = await anyio.to_thread.run_sync(import_module, "mcp_server.server")
+    if is_first:
+        gc.freeze()  # Its objects stay for good, and every full collection would go through them.
     await server.serve(service, caller, lines, send)

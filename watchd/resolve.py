@@ -4,10 +4,11 @@ import os
 import re
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
 from watchd import procfs
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
-from watchd.model import Caller, format_time
+from watchd.model import Caller, Glimpse, format_time
 from watchd.providers import in_sandbox, processes
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
@@ -83,7 +84,11 @@ class Resolver:
 
     def caller_session(self) -> Session | None:
         caller = self._caller
-        ancestors = processes.lineage(caller.pid) if caller.pid and self._shares_pids else []
+        ancestors = (
+            _lineage(caller.pid, caller.glimpses.get(caller.pid))
+            if caller.pid and self._shares_pids
+            else []
+        )
         claims = [
             (claim, provider)
             for provider in self._places.providers
@@ -246,6 +251,16 @@ class Resolver:
             )
         roots = ", ".join(provider.root for provider in self._places.providers)
         return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {hint}")
+
+
+def _lineage(pid: int, seen: Glimpse | None) -> list[int]:
+    return _lineage_of_one(pid, seen) if seen else processes.lineage(pid)
+
+
+@lru_cache(maxsize=256)
+def _lineage_of_one(pid: int, _seen: Glimpse) -> list[int]:
+    """An MCP server asks at every call. Its start tells it from a later process with its id."""
+    return processes.lineage(pid)
 
 
 def _checked(name: str) -> str:

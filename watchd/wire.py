@@ -10,15 +10,15 @@ MAX_LINE_BYTES = 4 << 20
 MAX_BODY_BYTES = 16 << 10
 
 # JSON allows these raw, but terminals obey them and some readers split lines on them.
-_UNSAFE = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+_UNSAFE = {chr(code): f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 
 
 def render(value: object) -> str:
     """One line that is safe to print."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    if text.isascii():
-        return text.replace("\x7f", _UNSAFE[0x7F])
-    return text.translate(_UNSAFE).encode(errors="replace").decode()
+    for character, escape in _UNSAFE.items():  # Many times quicker than one `translate`.
+        text = text.replace(character, escape)
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def release_of(version: object) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
 """Which sources and rows a request is about."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from watchd.index.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
@@ -38,24 +39,22 @@ class Filters:
 
     def admitted(
         self, db: Db, ids: Collection[int] | None = None
-    ) -> Iterator[tuple[int, str, str | None, float | None]]:
+    ) -> list[tuple[int, str, str | None, float | None]]:
         """The number, name, project and last change of each source that passes."""
-        columns = "id, name, project, updated_at, is_memory, provider, cwd"
-        sql = f"SELECT {columns} FROM {db.top}.sources"
-        rows = (
-            db.execute(sql)
-            if ids is None
-            else db.execute(f"{sql} WHERE id IN carray(?)", (among(list(ids)),))
-        )
-        for number, name, project, updated_at, is_memory, provider, cwd in rows:
-            if (
-                (self.memory if is_memory else self.sessions)
-                and self.provider in (None, provider)
-                and number != self.without
-                and (self.only is None or number in self.only)
-                and (self.project is None or self.project.admits(cwd, project))
-            ):
-                yield number, name, project, updated_at
+        if self.only is not None:
+            ids = self.only if ids is None else self.only.intersection(ids)
+        sql = f"""SELECT id, name, project, updated_at{", cwd" * bool(self.project)}
+                  FROM {db.top}.sources
+                  WHERE iif(is_memory, ?, ?) AND provider = coalesce(?, provider) AND id IS NOT ?"""
+        values = self.memory, self.sessions, self.provider, self.without
+        if ids is None:
+            rows: list[Any] = db.execute(sql, values).fetchall()
+        else:
+            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, among(list(ids)))).fetchall()
+        if self.project:
+            admits = cache(self.project.admits)
+            return [row[:-1] for row in rows if admits(row[-1], row[2])]
+        return rows
 
     def on_rows(self, table: Table) -> tuple[str, list[Any]]:
         """A condition in SQL, which may be empty, and its values."""

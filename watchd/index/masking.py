@@ -10,6 +10,7 @@ _KEY_REACH = 16 << 10
 _LINE_REACH = 8 << 10
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}  # Keeps the length.
 
+_LONG_WORD = re.compile(r"(?a)(?<![\w.-])[\w.-]{15,}")
 _TOKENS = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | whsec_\w{20,}
@@ -99,7 +100,8 @@ def _secrets_near(text: str, start: int, end: int) -> list[Span]:
 
 
 def _secrets_in(text: str) -> Iterator[Span]:
-    yield from (found.span() for found in _TOKENS.finditer(text))
+    for word in _LONG_WORD.finditer(text):  # Far quicker than trying every prefix everywhere.
+        yield from (found.span() for found in _TOKENS.finditer(text, *word.span()))
     lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
     for cue, pattern in _IN_CONTEXT:
         if cue in lower:

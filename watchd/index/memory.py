@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from watchd.index.schema import Db, Role, Row, Source
 from watchd.index.survey import problem_with
 from watchd.index.writing import Change
 from watchd.providers.base import Provider
+from watchd.tail.globs import top_of
 from watchd.tail.records import scrub
 
 MAX_FILE_BYTES = 4 << 20
@@ -65,9 +67,8 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
     projects = {each: project for cwd, project in db.execute(sql) for each in _up_to(project, cwd)}
     found: dict[tuple[int, int], _Found] = {}  # By inode: one name is often a link to the other.
     for directory in (*sorted(projects), None):
-        patterns = {p: each.name for each in providers for p in each.memory_patterns(directory)}
-        for pattern, provider in patterns.items():
-            for path in sorted(glob.glob(pattern)):
+        for pattern, top, provider in _patterns(tuple(providers), directory):
+            for path in sorted(glob.glob(pattern)) if os.access(top, os.F_OK) else ():
                 try:
                     status = os.stat(path)
                 except OSError:
@@ -83,6 +84,13 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
                 if S_ISREG(status.st_mode):
                     found.setdefault((status.st_dev, status.st_ino), file)
     return {os.fsencode(file.path): file for file in found.values()}
+
+
+@lru_cache(maxsize=4096)
+def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
+    """Each with a path that must exist if it matches, which is far quicker to ask, and its agent."""
+    owners = {p: each.name for each in providers[::-1] for p in each.memory_patterns(directory)}
+    return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
 
 
 def _up_to(project: str, directory: str) -> Iterator[str]:

@@ -52,7 +52,8 @@ class Ranker:
         lifts = self._lifts(candidates.keys() - without)
         lifted = self._lifted(table)
         holders = {key >> SEQUENCE_BITS for key in lifted}
-        queue = sorted(lifts, key=lambda source: (source in holders, lifts[source]))
+        queue = sorted(lifts, key=lifts.__getitem__)
+        queue.sort(key=holders.__contains__)
         scores = self._gathered(table, match, queue, candidates, wanted + 1)
         top = max(scores.values(), default=1.0)
         for keys, lift in (
@@ -91,12 +92,15 @@ class Ranker:
 
     def _lifts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
         """For each source that the filters admit: its lift, and what settles a tie."""
-        now, lifts = time.time(), {}
-        for source, name, project, updated_at in self.filters.admitted(self.view.db, ids):
-            recency = 1 / (1 + max(0, now - (updated_at or 0)) / _HALF_LIFT_SECONDS)
-            is_near = project is not None and project == self.project
-            lifts[source] = 1 + _RECENCY_LIFT * recency + _PROJECT_LIFT * is_near, name
-        return lifts
+        now, own, half = time.time(), self.project or "", _HALF_LIFT_SECONDS
+        return {
+            source: (
+                (1 + _PROJECT_LIFT if project == own else 1)
+                + _RECENCY_LIFT * half / (half + abs(now - (updated_at or 0))),
+                name,
+            )
+            for source, name, project, updated_at in self.filters.admitted(self.view.db, ids)
+        }
 
     def _lifted(self, table: Table) -> set[int]:
         if self.query.phrase is None:

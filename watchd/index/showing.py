@@ -110,8 +110,10 @@ def size_of(value: object) -> int:
 
 def fitting(items: list[Json], room: int | None) -> list[Json]:
     """The first that fit, and one in any case."""
-    for count, item in enumerate(items if room is not None else ()):
-        if (room := (room or 0) - size_of(item)) < 0:
+    if room is None or size_of(items) <= room:
+        return items
+    for count, item in enumerate(items):
+        if (room := room - size_of(item)) < 0:
             return items[: max(1, count)]
     return items
 

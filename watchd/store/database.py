@@ -17,6 +17,7 @@ from watchd.errors import ReadOnly, Unavailable, WatchError
 
 _BUSY_SECONDS = 30
 _ROLLBACK_POLL_SECONDS = 0.1
+_TICK_SECONDS = 2.0
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _OLDEST_WRITER = "SELECT oldest_writer FROM meta"
@@ -41,6 +42,15 @@ class Database:
         self._lock = anyio.Lock(fast_acquire=True)
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
+
+    def version(self) -> tuple[int, ...] | None:
+        """Changes with any commit. None while another could follow within the same tick."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        is_settled = abs(time.time() - status.st_ctime) > _TICK_SECONDS
+        return (status.st_ino, status.st_ctime_ns) if is_settled else None
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         """No rows if the store does not exist. Reading never creates it."""

@@ -56,10 +56,14 @@ class Remembered(NamedTuple):
 class StateStore:
     def __init__(self, home: Home) -> None:
         self.database = Database(home, home.state_db, MIGRATIONS)
+        self._roots: tuple[object, list[tuple[str, str]]] = None, []
 
     async def roots(self) -> list[tuple[str, str]]:
-        rows = await self.database.query("SELECT provider, path FROM roots")
-        return [(provider, os.fsdecode(path)) for provider, path in rows]
+        """Every request asks, so they are read only when the file has changed."""
+        if (version := self.database.version()) is None or version != self._roots[0]:
+            rows = await self.database.query("SELECT provider, path FROM roots")
+            self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
+        return self._roots[1]
 
     async def add_root(self, provider: str, path: str) -> None:
         sql = "INSERT OR IGNORE INTO roots VALUES (?, ?)"

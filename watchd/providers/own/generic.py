@@ -11,7 +11,7 @@ from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
 from watchd.providers.decoding import Decoder, dig, text_of
 from watchd.providers.filed import FiledProvider
-from watchd.providers.own.globs import top_of
+from watchd.tail.globs import top_of
 
 Record = dict[str, Any]
 

@@ -11,8 +11,8 @@ from watchd.model import Condition, Details
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Extent, Provider, Reader
 from watchd.providers.filed import globs_in
-from watchd.providers.own.globs import depth_of, matches, top_of
 from watchd.tail.catalog import Catalog
+from watchd.tail.globs import depth_of, matches, top_of
 
 
 class OwnProvider(Provider):
@@ -60,7 +60,7 @@ class OwnProvider(Provider):
     @property
     def folders(self) -> frozenset[str]:
         # A file that is still empty tells whose it is only once it has been written to.
-        return self._catalog.folders | self._unknown.keys()
+        return self._catalog.folders.union(tuple(self._unknown))
 
     @property
     def all_folders(self) -> frozenset[str]:
