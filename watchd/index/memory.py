@@ -88,7 +88,7 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
 
 @lru_cache(maxsize=4096)
 def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
-    """Each with a path that must exist if it matches, which is far quicker to ask, and its agent."""
+    """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
     owners = {p: each.name for each in providers[::-1] for p in each.memory_patterns(directory)}
     return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
 

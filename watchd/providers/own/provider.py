@@ -24,7 +24,7 @@ class OwnProvider(Provider):
         for pattern in agent.sessions:
             tops[top_of(pattern)] = max(tops.get(top_of(pattern), 0), depth_of(pattern))
         self.transcript_folders = tuple(tops)
-        self._catalog = Catalog(tops, lambda path: path if self._is_wanted(path) else None)
+        self._catalog = Catalog(tops, self._key_of)
         self._guard = threading.Lock()
         self._strays: dict[str, Provider] = {}
         #: The size at which each of the other files was last found to be no transcript.
@@ -111,6 +111,9 @@ class OwnProvider(Provider):
         # One that is gone is read where no file can be, which gives the gap.
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
+
+    def _key_of(self, path: str) -> str | None:
+        return path if self._is_wanted(path) and not os.path.isdir(path) else None
 
     def _is_wanted(self, path: str) -> bool:
         return any(matches(pattern, path) for pattern in self._agent.sessions)
