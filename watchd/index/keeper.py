@@ -202,10 +202,13 @@ class Keeper:
                 self.files.check_writable()  # Before anything is read in vain.
             self._ingest.enrol(jobs)
             self._ingest.bury(backlog.gone)
-            if sum(job.weight for job in jobs) > BULK_BYTES:
-                heavy = jobs
-            else:
-                self._ingest.run(jobs, self._budget)
+            # What could not be read stays in the backlog, and would start workers without end.
+            failed = self._ingest.problems.keys()
+            untried = [job for job in jobs if job.name not in failed]
+            if sum(job.weight for job in untried) > BULK_BYTES:
+                heavy = untried
+            light = [job for job in jobs if not heavy or job.name in failed]
+            self._ingest.run(light, self._budget)
             memory = memory or any(job.weight == job.extent.size for job in jobs)
         if memory:
             began = time.monotonic()
