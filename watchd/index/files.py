@@ -83,7 +83,7 @@ class IndexFiles:
     @contextmanager
     def writing(self) -> Iterator[Db]:
         """One transaction."""
-        with self.turn(), self.writer() as db, db:
+        with self.turn(), self.writer() as db, db.transaction():
             yield db
 
     @contextmanager
@@ -178,7 +178,7 @@ class IndexFiles:
         db.execute("PRAGMA page_size=8192; PRAGMA journal_mode=WAL").fetchall()
         db.execute("PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=1048576").fetchall()
         if db.pragma("user_version") < len(MIGRATIONS):
-            with db:
+            with db.transaction():
                 _create(db, "main")
         _add_vocabulary(db, "main")
         return db

@@ -61,7 +61,7 @@ def finish_salvage(files: IndexFiles) -> str | None:
 
 def _copy_prose(aside: Path, db: Db) -> int:
     count = 0
-    with tempfile.TemporaryDirectory(dir=aside.parent) as folder, db:
+    with tempfile.TemporaryDirectory(dir=aside.parent) as folder, db.transaction():
         copy = Path(folder, aside.name)  # Opening the original could change it.
         for suffix in _SUFFIXES[:2]:
             with suppress(FileNotFoundError):

@@ -150,7 +150,7 @@ class Db(apsw.Connection):
     def shown(self, layer: str, table: Table, key: str = "key") -> str:
         """The condition that a row has not been replaced in the layer above."""
         hidden = self.hidden[table] if layer != self.top else ()
-        return " AND ".join(f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden) or "1"
+        return _all_of([f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden])
 
     def sources(self, condition: str = "1", *values: Any) -> list[Source]:
         rows = self.execute(f"SELECT * FROM {self.top}.sources WHERE {condition}", values)
@@ -165,8 +165,23 @@ class Db(apsw.Connection):
         try:
             yield
         finally:
-            if self.in_transaction:
+            if self.in_transaction:  # A full disk ends it by itself.
                 self.execute("ROLLBACK")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Unlike ``with db``, it never hides an error behind that of a needless rollback."""
+        with self.snapshot():
+            yield
+            self.execute("COMMIT")
+
+
+def _all_of(conditions: list[str]) -> str:
+    """As a balanced tree, since SQLite refuses one that is over 1,000 deep."""
+    if len(conditions) <= 2:
+        return " AND ".join(conditions) or "1"
+    half = len(conditions) // 2
+    return f"({_all_of(conditions[:half])}) AND ({_all_of(conditions[half:])})"
 
 
 def among(numbers: Any) -> Any:

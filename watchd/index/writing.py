@@ -132,5 +132,8 @@ def remove_between(db: Db, table: Table, first: int, last: int) -> None:
     rows = db.execute(f"SELECT key FROM {db.top}.{table} WHERE key BETWEEN ? AND ?", (first, last))
     if keys := [key for (key,) in rows]:
         remove(db, table, keys)
-    if db.top != "main":  # What lies in the file cannot go, so it is hidden.
+    in_file = f"SELECT 1 FROM main.{table} WHERE key BETWEEN ? AND ? LIMIT 1"
+    if (
+        db.top != "main" and db.execute(in_file, (first, last)).get
+    ):  # It cannot go, so it is hidden.
         db.hidden[table].append((first, last))

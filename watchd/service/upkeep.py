@@ -1,6 +1,7 @@
 """Bringing the index up to date, saying how fresh it is, and pruning it."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from watchd.errors import InvalidArgument
@@ -12,6 +13,7 @@ from watchd.index.queries import Substring, checked
 from watchd.index.showing import Showing
 from watchd.index.view import Json, View
 from watchd.model import format_time
+from watchd.providers.base import Provider
 from watchd.providers.roster import Roster, Session
 from watchd.service.context import Context
 from watchd.service.inquiry import EVERYWHERE, Where
@@ -76,12 +78,13 @@ class Upkeep:
         def work() -> Json:
             with self._files.turn(), self._files.writer() as db:
                 view = View(db, self._roster, Budget())
-                with db:
+                with db.transaction():
                     chosen = pruning.doomed(view, _narrowed(given, view, session), query)
                     result = _account_of(Showing(view, masks=True), chosen)
                     if remove:
                         pruning.remove(self._files, db, chosen)
                 warnings = pruning.scour(self._files, db) if remove else []
+                warnings += _copies_left(context.places.providers, chosen)
                 return result | {"removed": remove, "warnings": warnings}
 
         return await self._desk.change(work)
@@ -92,6 +95,19 @@ def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:
         return filters
     subagents = view.db.sources("parent_id = ?", session.id)
     return filters.narrowed_to([view.source_of(session), *subagents])
+
+
+def _copies_left(providers: list[Provider], chosen: list[pruning.Doomed]) -> Iterator[str]:
+    """Unlike an agent's transcripts, these lie in ccwatch's folder, where nobody expects them."""
+    for provider in (each for each in providers if each.is_fetched):
+        ids = (each.source.name for each in chosen if each.source.provider == provider.name)
+        if paths := [path for each in ids for path in provider.files.get(each, ())]:
+            others = f" and {len(paths) - 1:,} more beside it" * (len(paths) > 1)
+            yield (
+                f"Copies fetched from {provider.title}'s server still hold this text: "
+                f"{paths[0]}{others}. To be rid of it, delete them, and first delete those "
+                "sessions on the server or turn fetching off, or `ccwatch sync` brings them back."
+            )
 
 
 def _account_of(showing: Showing, chosen: list[pruning.Doomed]) -> Json:
