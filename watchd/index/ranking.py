@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -18,6 +18,8 @@ from watchd.index.view import View
 
 #: Of more matching rows than this, only those of the most favoured sources are scored.
 SCORED_ROWS = 1000
+#: One more than a page usually has, which tells whether there is another.
+_SCORED_SOURCES = 11
 _READ_ROWS = 200
 _PHRASE_LIFT, _LITERAL_LIFT = 2.0, 1.0
 _RECENCY_LIFT, _PROJECT_LIFT, _COUNT_LIFT = 0.3, 0.3, 0.02
@@ -54,7 +56,19 @@ class Ranker:
         holders = {key >> SEQUENCE_BITS for key in lifted}
         queue = sorted(lifts, key=lifts.__getitem__)
         queue.sort(key=holders.__contains__)
-        scores = self._gathered(table, match, queue, candidates, wanted + 1)
+        hits: Keys = {}
+        # Tiers do not depend on how many are wanted, so every page is cut from the same order.
+        while queue and len(hits) <= wanted and not self._is_out_of_time():
+            hits |= self._ranked(table, self._tier(table, match, queue, candidates), lifted, lifts)
+        return dict(islice(hits.items(), wanted)), len(hits) > wanted
+
+    def _ranked(
+        self,
+        table: Table,
+        scores: dict[int, float],
+        lifted: set[int],
+        lifts: dict[int, tuple[float, str]],
+    ) -> Keys:
         top = max(scores.values(), default=1.0)
         for keys, lift in (
             (lifted, _PHRASE_LIFT),
@@ -70,8 +84,7 @@ class Ranker:
             own, (lift, name) = hits[source], lifts[source]
             return (scores[own[0]] / top + _COUNT_LIFT * math.log(len(own))) * lift, name
 
-        order = sorted(hits, key=standing, reverse=True)
-        return {source: hits[source] for source in order[:wanted]}, len(order) > wanted
+        return {source: hits[source] for source in sorted(hits, key=standing, reverse=True)}
 
     def sources(self, table: Table) -> Collection[int]:
         """Those that may have a hit."""
@@ -113,14 +126,14 @@ class Ranker:
         holds = "key IN carray(?) AND instr(lower(text), ?)", among(list(keys)), self.query.literal
         return {key for (key,) in self.view.db.select("key", table, *holds)}
 
-    def _gathered(
-        self, table: Table, match: str | None, queue: list[int], candidates: Keys, sources: int
+    def _tier(
+        self, table: Table, match: str | None, queue: list[int], candidates: Keys
     ) -> dict[int, float]:
         """Scores by key, from the end of the queue, until there are enough rows and sources."""
         scores: dict[int, float] = {}
         # To score a phrase, the full-text table would go through all its uses twice more.
         reads = self.query.needs_checking or (self.query.is_one_phrase and table is Table.PROSE)
-        enough = _READ_ROWS if reads else SCORED_ROWS
+        enough, sources = _READ_ROWS if reads else SCORED_ROWS, _SCORED_SOURCES
         while queue and (sources > 0 or len(scores) < enough) and not self._is_out_of_time():
             ids = _take(queue, candidates, enough, sources)
             keys = [key for source in ids for key in candidates[source]]

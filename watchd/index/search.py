@@ -8,7 +8,7 @@ from watchd.errors import InvalidArgument
 from watchd.index.queries import Exact, Fuzzy, Query, Substring, Words, checked
 from watchd.index.ranking import Ranker
 from watchd.index.schema import BETWEEN, Role, Source, Table
-from watchd.index.showing import Showing, fitting
+from watchd.index.showing import Showing, fitting, size_of
 from watchd.index.view import Json, View
 from watchd.index.words import tokens_of
 
@@ -59,18 +59,23 @@ def search(
         tools, more = ranker.best(Table.TOOLS, page.stop - len(prose), without=prose.keys())
     chosen = [*prose, *tools][page.start :]
     sources, each = view.sources(chosen), _MATCHES_IN_ALL // max(1, len(chosen))
-    listed = []
-    for source in map(sources.__getitem__, chosen):
+    listed, places = [], []
+    for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
         if with_tools and source.id in prose and not source.is_memory:
             tools[source.id] = ranker.within(Table.TOOLS, source)
         hits = {Table.PROSE: prose.get(source.id, []), Table.TOOLS: tools.get(source.id, [])}
         if matches := _matches(showing, ranker.query, source, hits, max(each, _MATCHES_AT_LEAST)):
             count = sum(map(len, hits.values()))
             listed.append(showing.source(source) | {"match_count": count, "matches": matches})
+            places.append(place)
     if ranker.query.warning:
         view.warnings.append(ranker.query.warning)
     sessions = fitting(listed, room)
-    rest = {"next_offset": page.start + len(sessions)} if more or sessions != listed else {}
+    if room is not None and len(sessions) == 1:  # It is given even if it does not fit.
+        first = sessions[0]
+        first["matches"] = fitting(first["matches"], room - size_of(first | {"matches": []}))
+    left_out = places[len(sessions) :] or [page.stop] * more
+    rest = {"next_offset": left_out[0]} if left_out else {}
     return {"sessions": sessions, **rest, **view.caveats}
 
 
