@@ -71,8 +71,8 @@ class Harvest:
         self._reader, self._details = self.provider.reader(source.name), Details()
         self._inherited = _inherited(db, source)
         located, more = self._reader.scan()
-        first = next(self._prose_in(located), None)
-        if (first is None and not more) or not (disowned or first == _first_prose(db, source)):
+        prose = set(self._prose_in(located))  # Not just its first, which a salvage may have lost.
+        if not (prose or more) or not (disowned or _first_prose(db, source) in prose):
             source.floor = source.next_sequence  # Nothing takes the old prose's place.
         self._inherited = _inherited(db, source)
         if not self._inherited:

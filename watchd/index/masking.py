@@ -55,9 +55,21 @@ _IN_CONTEXT = [
         ("=", r"[?&](?:key|sig|signature|x-amz-signature|auth)=([\w%+/=.-]{16,})"),
         ("bearer", r"\bbearer +((?=[\w.~+/-]{0,200}[0-9])[\w.~+/=-]{12,})"),
         ("curl", r"""\s(?:-u|--user|--proxy-user)[ =]*["']?[^\s:"']{0,256}:([^\s"']+)"""),
-        ("mysql", r"""\bmysql\w*\b[^\n|;]{0,300}? (?-i:-p)["']?([^\s"']+)"""),
+        ("mysql", r"""\bmysql\w*\b[^\n|;&]{0,300}? (?-i:-p)["']?([^\s"']+)"""),
         ("sshpass", r"""\bsshpass +-p *["']?([^\s"']+)"""),
-        (" login", r"""\b(?:docker|podman|az|helm)\b[^\n|;]{0,300}? -p +["']?([^\s"']+)"""),
+        (
+            " login",
+            r"""\b(?:docker|podman|az|acr|registry) login\b[^\n|;&]{0,300}? -p +["']?([^\s"']+)""",
+        ),
+        ("cookie:", r"""\bcookie: *([\w.-]{1,256}=[^\n"'\\]+)"""),
+        ("machine", r"\bmachine\s+\S+\s+login\s+\S+\s+password\s+(\S+)"),
+        ("</", r"<[\w-]{0,40}?(?:password|secret|token|api[_-]?key)>([^<\s]{4,})</"),
+        (
+            "password: ",  # A plain word alone on its line, as in YAML, unless it names a type.
+            r"(?m)^[ \t-]*+[\w.-]{0,40}password: +"
+            r"(?!(?:string|bytes|text|true|false|none|null|required|optional|\w*pass\w*)\r?$)"
+            r"((?-i:[a-z]{4,}))\r?$",
+        ),
         ("redis-cli", r"""\bredis-cli\b[^\n|;]{0,300}? -a +["']?([^\s"']+)"""),
     )
 ]

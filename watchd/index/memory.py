@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from stat import S_ISREG
@@ -47,15 +47,24 @@ def refresh_memory(target: Target, providers: Sequence[Provider]) -> list[str]:
         if old and (old.size, old.written_at, old.project) == seen and not old.needs_rereading:
             continue
         try:
-            _store(target, file, _text_of(file))
+            # Another agent may have come to read the file too, and it must stay one source.
+            _store(target, file._replace(provider=old.provider) if old else file, _text_of(file))
         except _Unusable as error:
             problems.append(str(error))
             if old and old.messages:
                 _drop(target, old)
     for place in known.keys() - found.keys():
-        if known[place].is_present and not os.path.exists(place):
+        if known[place].is_present and not _is_only_unasked(place, found):
             _drop(target, known[place])
     return problems
+
+
+def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
+    """It is neither gone nor found under another name, but in a folder of another caller's."""
+    try:
+        return os.path.isfile(place) and not any(os.path.samefile(place, each) for each in found)
+    except OSError:
+        return True
 
 
 class _Unusable(Exception):

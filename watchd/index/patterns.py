@@ -15,7 +15,8 @@ from watchd.index.words import Span
 
 _TEXT_SECONDS = 1.0
 _MOST_REPEATS = 100_000  # Compiling unrolls them, and cannot be interrupted.
-_COUNT = re.compile(r"\{\s*([0-9]+)")
+# What follows white space or a comment may be a group's count too.
+_COUNT = re.compile(r"([)}\s]?)\{\s*([0-9]+)")
 _ESCAPE = re.compile(r"\\[pPN]\{[^}]*\}|\\.", re.DOTALL)
 _PIECE = re.compile(
     r"(?P<plain>[^\\.^$*+?()\[\]{}|]|\\[^0-9A-Za-z])(?![*?{])"
@@ -31,7 +32,7 @@ class Regex(Query):
 
     def __init__(self, text: str) -> None:
         bare = _ESCAPE.sub("", text)
-        if math.prod(max(1, int(count)) for count in _COUNT.findall(bare)) > _MOST_REPEATS:
+        if _repeats_in(bare) > _MOST_REPEATS:
             raise InvalidArgument(
                 "The counts in braces multiply to too much. Use smaller ones, or + and *."
             )
@@ -61,6 +62,13 @@ def regex_or_text(text: str) -> Query:
         query = Substring(text)
         query.warning = f"This is no regular expression ({error}), so it was searched as text."
         return query
+
+
+def _repeats_in(pattern: str) -> int:
+    """At most. Only the count of a group multiplies others."""
+    counts = [(after, max(1, int(count))) for after, count in _COUNT.findall(pattern)]
+    of_groups = math.prod(count for after, count in counts if after)
+    return of_groups * max(1, sum(count for after, count in counts if not after))
 
 
 def _required_text(pattern: str) -> str:

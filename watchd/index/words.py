@@ -18,6 +18,7 @@ _BREAK = "\ue000"
 _FOREIGN = re.compile(r"[^\0-\x7f]+(?=([A-Za-z0-9]?))")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_MAY_BE_ACCENTED = re.compile("[\xe0-\u052f\u1e00-\u1fff]")
 _NOT_WORD = re.compile(r"[\W_]+")
 _PARTED = re.compile(f"(?<=[{_UNSPACED}]) ")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}{_BREAK}]+")
@@ -34,7 +35,9 @@ def indexable(text: str) -> str:
 
 
 def _prepared(found: re.Match[str]) -> str:
-    text = _ACCENTS.sub("", unicodedata.normalize("NFKC", found[0]).casefold())
+    text = unicodedata.normalize("NFKC", found[0]).casefold()
+    if _MAY_BE_ACCENTED.search(text):  # The full-text tables know only Latin accents.
+        text = unicodedata.normalize("NFC", fold(text))
     is_open = found[1] or not _UNSPACED_RUN.match(text[-1:])
     text = _PARTED.sub(_BREAK, _NOT_WORD.sub(" ", text if is_open else f"{text} "))
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
