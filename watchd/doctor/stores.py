@@ -1,4 +1,4 @@
-"""The state folder and its databases, opened read-only so that looking migrates nothing."""
+"""The state folder and its databases, opened so that looking migrates nothing."""
 
 import os
 import sqlite3
@@ -7,8 +7,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import apsw
+
 from watchd.config import Home
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.index import schema
+from watchd.index.budget import Budget
+from watchd.index.files import FAULTS, IndexFiles, is_damage
+from watchd.index.salvage import set_aside
+from watchd.index.stock import check_pages
 from watchd.providers.roster import Root
 from watchd.store import signals, state
 
@@ -23,6 +30,13 @@ def stores(setup: Setup) -> Iterator[Finding]:
         yield warning(f"Other users can enter {home.path}.", "Give it mode 700, with chmod.")
     yield _store(home.state_db, len(state.MIGRATIONS))
     yield _store(home.signals_db, len(signals.MIGRATIONS))
+    yield from _index(files := IndexFiles(home))
+    for path in set_aside(files):
+        yield warning(
+            f"{path.parent} holds a damaged index that was set aside.",
+            "Delete that folder once you no longer need what could not be salvaged.",
+            path=str(path.parent),
+        )
 
 
 def remembered_roots(home: Home) -> list[Root]:
@@ -52,6 +66,48 @@ def _store(path: Path, migrations: int) -> Finding:
     if oldest_writer > migrations:
         return problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", **facts)
     return ok(f"{path} is sound.", **facts)
+
+
+def _index(files: IndexFiles) -> Iterator[Finding]:
+    path = str(files.path)
+    if files.inode() is None:
+        yield ok(f"{path} will be made when it is needed.", path=path)
+        return
+    try:
+        with closing(files), files.reading() as db:
+            [(oldest_writer,)] = db.execute("SELECT oldest_writer FROM meta")
+            skipped = int(db.execute("SELECT total(skipped) FROM sources").get)
+            state = "is sound" if _is_checked(db) else "opens, and is too large to check whole"
+    except FAULTS as error:
+        if is_damage(error):
+            cure = "Run `ccwatch sync --force` to set it aside and salvage it."
+            yield problem(f"{path} is damaged: {error}.", cure, path=path)
+        else:
+            cure = "Check its permissions and the disk."
+            yield problem(f"{path} cannot be read: {error}.", cure, path=path)
+        return
+    if oldest_writer > len(schema.MIGRATIONS):
+        yield problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", path=path)
+    else:
+        yield ok(f"{path} {state}.", path=path, skipped_lines=skipped)
+    if skipped:
+        yield warning(
+            f"The index left out {skipped:,} unreadable line{'s' * (skipped > 1)} of transcripts.",
+            "The rest is searchable. `ccwatch list --json` gives each session's skipped_lines.",
+            path=path,
+        )
+
+
+def _is_checked(db: schema.Db) -> bool:
+    """False if time ran out."""
+    db.set_progress_handler(Budget(_CHECK_SECONDS).is_spent, _STEPS_BETWEEN_LOOKS)
+    try:
+        check_pages(db)
+    except apsw.InterruptError:
+        return False
+    finally:
+        db.set_progress_handler(None)
+    return True
 
 
 def _failure(path: Path, error: sqlite3.Error) -> Finding:

@@ -6,6 +6,7 @@ from contextlib import suppress
 import apsw
 
 from watchd.index.files import IndexFiles
+from watchd.index.schema import Db
 from watchd.index.view import Json, View
 from watchd.index.writing import new_revision
 from watchd.model import format_time
@@ -46,11 +47,15 @@ def bytes_on_disk(files: IndexFiles) -> int:
     return size
 
 
+def check_pages(db: Db) -> None:
+    if (verdict := db.execute("PRAGMA main.quick_check(1)").get) != "ok":
+        raise apsw.CorruptError(verdict.splitlines()[-1])
+
+
 def mark_for_rereading(files: IndexFiles) -> None:
     """Also looks for damage that no search has met yet."""
     with files.writing() as db:
-        if (verdict := db.execute("PRAGMA main.quick_check(1)").get) != "ok":
-            raise apsw.CorruptError(verdict)
+        check_pages(db)
         sql = "UPDATE sources SET needs_rereading = 1, revision = ? WHERE is_present"
         db.execute(sql, (new_revision(),))
 
