@@ -17,6 +17,10 @@ def styled(text: str, **style: Any) -> str:
     return click.style(text, **style) if coloured else text
 
 
+def counted(number: int, one: str, several: str = "") -> str:
+    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
+
+
 def when(at: str | None) -> str:
     return f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M}" if at else ""
 

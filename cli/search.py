@@ -3,7 +3,7 @@
 import click
 
 from cli import options
-from cli.found import heading, highlighted, paragraph, say_caveats, styled
+from cli.found import counted, heading, highlighted, paragraph, say_caveats, styled
 from cli.output import emit, plain, say
 from cli.wiring import client
 from watchd.client import Json
@@ -96,9 +96,8 @@ def recall(
 
 
 def _session(session: Json) -> str:
-    count = session["match_count"]
     lines = [
-        f"{heading(session)}  {count} match{'es' * (count != 1)}",
+        f"{heading(session)}  {counted(session['match_count'], 'match', 'matches')}",
         f"  {styled(plain(session['title'] or 'Untitled'), bold=True)}",
     ]
     for match in session["matches"]:

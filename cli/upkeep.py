@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 from cli import options
-from cli.found import heading, say_caveats, when
+from cli.found import counted, heading, say_caveats, when
 from cli.output import emit, plain, say, table
 from cli.wiring import client
 from watchd.client import Json, OnProgress
+from watchd.config import Home
+from watchd.providers import fetching
 
 _HEADER = ("AGENT", "SESSIONS", "MESSAGES", "MEMORY FILES", "LATEST", "FOLDER")
 
@@ -24,13 +26,20 @@ def sync(force: bool, embed: bool, as_json: bool) -> None:
     """Bring the index up to date. A search does so too, but does not wait for long."""
     with client() as engine, _progress_bar() as on_progress:
         done = engine.call("sync", on_progress, force=force, embed=embed)
+        # Only now, so that a slow server holds up nothing local; and here, with the user's sign-in.
+        if fetched := fetching.fetch_all(Home.locate(), force=force):
+            done = engine.call("sync", on_progress, embed=embed)
+            done["fetched"] = {name: each.copied for name, each in fetched.items()}
+            if warnings := [line for each in fetched.values() for line in each.warnings]:
+                done["warnings"] = [*done.get("warnings", ()), *warnings]
     if as_json:
         emit(done)
         return
-    skipped = f" {done['skipped_lines']:,} lines could not be read." * bool(done["skipped_lines"])
+    skipped = f" {counted(done['skipped_lines'], 'line')} could not be read."
     say(
-        f"The index has {done['sessions']:,} sessions, {done['messages']:,} messages and "
-        f"{done['memory_files']:,} memory files.{skipped}"
+        f"The index has {counted(done['sessions'], 'session')}, "
+        f"{counted(done['messages'], 'message')} and "
+        f"{counted(done['memory_files'], 'memory file')}.{skipped * bool(done['skipped_lines'])}"
     )
     say_caveats(done)
 
@@ -80,7 +89,7 @@ def prune(matching: str | None, yes: bool, as_json: bool, **where: str | None) -
             return
         for session in result["sessions"]:
             title = plain(session["title"] or "")
-            say(f"{heading(session)}  {session['entry_count']:,} entries  {title}")
+            say(f"{heading(session)}  {_entries(session)}  {title}")
         if not yes and result["sessions"] and sys.stdin.isatty():
             agreed = click.confirm(f"Remove {_amount(result)} for good?")
             result = run(remove=True) if agreed else result
@@ -94,7 +103,11 @@ def prune(matching: str | None, yes: bool, as_json: bool, **where: str | None) -
 
 
 def _amount(result: Json) -> str:
-    return f"{result['entry_count']:,} entries of {result['session_count']:,} sessions"
+    return f"{_entries(result)} of {counted(result['session_count'], 'session')}"
+
+
+def _entries(account: Json) -> str:
+    return counted(account["entry_count"], "entry", "entries")
 
 
 @contextmanager
