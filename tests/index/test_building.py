@@ -1,0 +1,158 @@
+"""A large backlog in worker processes, and an index that is built as the agents write."""
+
+import json
+import os
+import random
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from harness import ClaudeActor, CodexActor, until
+from harness.conditions import NO_DAEMON, altered, forbidden, obey_permissions
+from harness.engine import Engine
+from index.asking import compact, entitle, found, ids, page, ran, refusal, texts
+from tail.files import compress
+
+from watchd.client import Client
+from watchd.config import Home
+from watchd.index import worker
+
+WORDS = "walrus heron otter 認証 café retry_budget src/app.ts".split()
+
+
+@pytest.fixture
+def backlog(box, monkeypatch):
+    monkeypatch.setattr("watchd.index.keeper.BULK_BYTES", 1000)
+    return [ran(kind(box).turn("walrus"), "ls", "heron") for kind in (ClaudeActor, CodexActor) * 2]
+
+
+@pytest.fixture
+def stuck(backlog, monkeypatch):
+    """Workers that take their order and do nothing. Gives what finds them."""
+    monkeypatch.setattr(worker, "COMMAND", ("sleep", "3599"))
+    monkeypatch.setattr("watchd.index.desk.PATIENCE_SECONDS", 0)
+
+    def workers():
+        return [each for each in psutil.Process().children() if _is_stuck(each)]
+
+    return workers
+
+
+def _is_stuck(process):
+    try:
+        return process.cmdline() == ["sleep", "3599"]
+    except psutil.Error:
+        return False
+
+
+def test_workers_index_a_backlog_and_report_progress(engine, backlog):
+    reports = []
+    done = engine.local.call(engine.caller, "sync", {}, reports.append)
+    assert done["sessions"] == 4
+    assert {each["total_bytes"] for each in reports} == {
+        sum(a.path.stat().st_size for a in backlog)
+    }
+    read = [each["read_bytes"] for each in reports]
+    assert read == sorted(read)
+    assert sorted(found(engine, "heron")) == sorted(each.id for each in backlog)
+
+
+def test_meanwhile_a_search_says_incomplete_and_the_rest_works(box, engine, backlog, stuck):
+    assert "4 of 4 sessions" in engine.call("search", query="walrus")["incomplete"]
+    assert not engine.call("sources")["index"]["complete"]
+    assert texts(engine, backlog[0].id)[1] == "walrus"
+
+    cursor = engine.arm(backlog[0].id)
+    backlog[0].turn("Woken.")
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "Woken."
+
+
+def test_a_cancelled_sync_ends_its_workers_and_the_next_goes_on(engine, stuck, monkeypatch):
+    def cancel(_):
+        until(stuck, "a worker")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        engine.local.call(engine.caller, "sync", {}, cancel)
+    until(lambda: not engine.local.service.keeper.bulk, "the end of the work")
+    assert stuck() == []
+    monkeypatch.setattr("watchd.index.keeper.BULK_BYTES", 1 << 20)
+    assert engine.call("sync")["sessions"] == 4
+
+
+def test_a_worker_that_dies_is_reported(engine, stuck, monkeypatch):
+    monkeypatch.setattr("watchd.index.bulk._WORKERS", 1)
+    with ThreadPoolExecutor() as pool:
+        syncing = pool.submit(refusal, engine, "sync")
+        os.kill(until(stuck, "a worker")[0].pid, signal.SIGKILL)
+    assert "indexing process died" in syncing.result()["message"]
+    assert len(found(engine, "walrus")) == 4
+
+
+def test_large_transcripts_that_cannot_be_read_are_named_and_sync_ends(box, backlog):
+    program = altered({"watchd.index.keeper.BULK_BYTES": 10})
+    packed = compress(backlog[1].path)
+    packed.write_bytes(b"not zstd " * 20)
+    backlog[1].path.unlink()
+    with forbidden([backlog[0].path], 0o444):
+        done = box.json(
+            "sync", "--json", program=program, env=NO_DAEMON, preexec_fn=obey_permissions
+        )
+    assert done["sessions"] == 2
+    assert f"{backlog[0].path} cannot be read" in done["incomplete"]
+
+
+def scripted(agent, chance):
+    def words():
+        return " ".join(chance.choices(WORDS, k=chance.randint(1, 6)))
+
+    with agent.draft() as data:
+        for number in range(8):
+            ran(agent.turn(words(), words()), words(), words())
+            if number == 4:
+                compact(agent, words())
+            if agent.provider == "claude" and number % 3 == 0:
+                entitle(agent, words())
+    return bytes(data)
+
+
+def answers(engine, agents):
+    searches = [
+        engine.call("search", query=word, mode=mode)
+        for word in WORDS
+        for mode in ("words", "substring")
+    ]
+    shown = [page(engine, each.id, tools=True) for each in agents]
+    recalled = engine.call("recall", question="otter retry")
+    return json.loads(json.dumps([searches, shown, recalled, engine.call("sessions")]))
+
+
+def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
+    chance = random.Random(7)
+    agents = [kind(box) for kind in (ClaudeActor, CodexActor) * 2]
+    unwritten = {agent: scripted(agent, chance) for agent in agents}
+    eager = altered({f"watchd.index.keeper.{n}": 0 for n in ("_START_SECONDS", "_SETTLE_SECONDS")})
+    caller = {"home": str(box.home), "cwd": str(box.cwd)}
+
+    def write(pieces):
+        while unwritten and (pieces := pieces - 1) >= 0:
+            agent, size = chance.choice(list(unwritten)), chance.randint(1, 1500)
+            agent.append(unwritten[agent][:size])
+            if rest := unwritten.pop(agent)[size:]:
+                unwritten[agent] = rest
+            yield
+
+    for pieces in (25, 25, 10**6):
+        daemon = box.start("daemon", "run", program=eager)
+        until(lambda: box.daemon_status()["pid"], "the daemon")
+        with Client(Home(box.state), caller, (), None) as client:
+            for _ in write(pieces):
+                if chance.random() < 0.5:
+                    client.call("sessions")
+            live = None if unwritten else answers(client, agents)
+        daemon.close()
+
+    (box.state / "index").rename(box.home / "built-live")
+    assert sorted(ids(live[-1])) == sorted(each.id for each in agents)
+    assert answers(Engine(box), agents) == live

@@ -1,0 +1,105 @@
+"""Memory files, and recall, which answers from them and from sessions."""
+
+import pytest
+from harness import ClaudeActor
+from index.asking import BOUNDED, fits, matches, snippets, texts
+
+
+def note(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def paths(engine, query="walrus", **options):
+    result = engine.call("search", query=query, scope="memory", limit=50, **options)
+    return sorted(each["path"] for each in result["sessions"])
+
+
+def test_global_files_and_those_of_projects_with_sessions_are_found(box, engine):
+    (box.cwd / ".git").mkdir()
+    claude = ClaudeActor(box, cwd=box.cwd / "web").turn()
+    own = [box.cwd / name for name in ("CLAUDE.md", "AGENTS.md", "memory/a.md", "web/AGENTS.md")]
+    own.append(claude.path.parent / "memory/MEMORY.md")
+    shared = [box.home / ".claude/CLAUDE.md", box.home / ".codex/AGENTS.md"]
+    for path in (*own, *shared, box.home / "unused/CLAUDE.md", box.cwd / "README.md"):
+        note(path, "The walrus rule.")
+
+    assert paths(engine) == sorted(map(str, own + shared))
+    assert paths(engine, where={"project": "app"}) == sorted(map(str, own))
+    assert len(matches(engine, "walrus")) == len(own + shared)
+    assert matches(engine, "walrus", scope="prose") == []
+
+
+def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
+    path = box.home / ".claude/CLAUDE.md"
+    for text in ("walrus one", "walrus two, longer", None, "walrus again"):
+        note(path, text) if text else path.unlink()
+        assert snippets(engine, "walrus", scope="memory") == [text] * bool(text)
+
+
+def test_crlf_and_a_bom_change_nothing(box, engine):
+    text = "# One\n\nFirst.\n\n# Two\nThe walrus\nrule.\n"
+    note(box.home / ".claude/CLAUDE.md", text)
+    note(box.home / ".codex/AGENTS.md", "\ufeff" + text.replace("\n", "\r\n"))
+    for question, expected in (
+        ("walrus", (5, "# Two\nThe walrus\nrule.")),
+        ("first", (1, "# One\n\nFirst.")),
+    ):
+        results = engine.call("recall", question=question)["results"]
+        assert [(each["sequence"], each["text"]) for each in results] == [expected] * 2
+
+
+def test_a_file_under_two_names_is_found_once_whichever_came_first(box, engine, claude):
+    claude.turn()
+    note(box.cwd / "AGENTS.md", "walrus one")
+    assert len(paths(engine)) == 1
+    (box.cwd / "CLAUDE.md").symlink_to("AGENTS.md")
+    note(box.cwd / "AGENTS.md", "walrus two, longer")
+    assert snippets(engine, "walrus", scope="memory") == ["walrus two, longer"]
+
+
+@pytest.mark.parametrize(("data", "words"), [(b"\xff", "not UTF-8"), (b"x" * 101, "split it")])
+def test_a_file_that_cannot_be_used_is_named(box, engine, monkeypatch, data, words):
+    monkeypatch.setattr("watchd.index.memory.MAX_FILE_BYTES", 100)
+    path = note(box.home / ".claude/CLAUDE.md", "walrus")
+    assert paths(engine) == [str(path)]
+    note(path, data)
+    result = engine.call("search", query="walrus", scope="memory")
+    assert result["sessions"] == []
+    assert str(path) in result["warnings"][0]
+    assert words in result["warnings"][0]
+
+
+def test_recall_gives_the_reply_to_a_question_in_other_forms_of_its_words(engine, claude, codex):
+    claude.turn("It rains.", "How is the weather?")
+    codex.turn("Because SQLite locked under load.", "Why are we migrating the databases?")
+    results = engine.call("recall", question="why did we migrate the database?")["results"]
+
+    assert [each["role"] for each in results] == ["user", "assistant"]
+    reply = results[1]
+    assert (reply["source"], reply["session_id"], reply["path"]) == ("session", codex.id, None)
+    assert reply["at"].endswith("Z")
+    assert reply["check"] == f"ccwatch show {codex.id} --around {reply['sequence']}"
+    assert texts(engine, codex.id, around=reply["sequence"], context=0) == [reply["text"]]
+
+
+def test_recall_reads_memory_and_keeps_to_a_project(box, engine, claude):
+    claude.turn("デプロイは金曜日です。")
+    path = note(box.cwd / "CLAUDE.md", "# Style\nTabs.\n# Release\nWe deploy on Fridays.")
+    ClaudeActor(box, cwd=box.home / "other").turn("We deploy on Mondays.")
+
+    where = {"project": "app"}
+    [result] = engine.call("recall", question="When do we deploy?", where=where)["results"]
+    assert (result["source"], result["path"], result["sequence"]) == ("memory", str(path), 3)
+    [result] = engine.call("recall", question="デプロイはいつ？", limit=1)["results"]
+    assert result["session_id"] == claude.id
+
+
+def test_recall_cuts_long_passages_and_fits(engine, claude):
+    for _ in range(40):
+        claude.turn("filler " * 400 + "the walrus rule " + "filler " * 400)
+    result = engine.call("recall", question="walrus", limit=40, manner=BOUNDED)
+    assert fits(result)
+    assert result["left_out"] == 40 - len(result["results"])
+    assert "walrus" in result["results"][0]["text"]
