@@ -17,6 +17,8 @@ class Agent(NamedTuple):
     variables: Mapping[str, str] = MappingProxyType({})
     #: A further root in ccwatch's own folder, for what is fetched from a server.
     own_root: str | None = None
+    #: The setting that turns fetching on, and the ``module:function`` that then fills that root.
+    fetching: tuple[str, str] | None = None
 
 
 AGENTS = {
@@ -24,6 +26,29 @@ AGENTS = {
         "claude.provider:Claude", ".claude", {"CLAUDE_CONFIG_DIR": "", "CLAUDE_HOME": ""}
     ),
     "codex": Agent("codex.provider:Codex", ".codex", {"CODEX_HOME": ""}),
+    "copilot": Agent("copilot.provider:Copilot", ".copilot", {"COPILOT_HOME": ""}),
+    "pi": Agent(
+        "pi.provider:Pi",
+        ".pi/agent",
+        {"PI_CODING_AGENT_DIR": "", "PI_CODING_AGENT_SESSION_DIR": ""},
+    ),
+    "gemini": Agent("gemini.provider:Gemini", ".gemini", {"GEMINI_CLI_HOME": ".gemini"}),
+    "opencode": Agent(
+        "opencode.provider:OpenCode",
+        ".local/share/opencode",
+        {"XDG_DATA_HOME": "opencode", "OPENCODE_DB": ""},
+    ),
+    "amp": Agent(
+        "amp.provider:Amp",
+        ".local/share/amp",
+        {"XDG_DATA_HOME": "amp"},
+        own_root="fetched/amp",
+        fetching=("amp_enabled", "amp.fetch:fetch"),
+    ),
+    "cursor": Agent("cursor.provider:Cursor", ".cursor", {"CURSOR_HOME": ""}),
+    "antigravity": Agent("antigravity.provider:Antigravity", ".gemini/antigravity-cli"),
+    "antigravity-ide": Agent("antigravity.provider:AntigravityIde", ".gemini/antigravity-ide"),
+    "antigravity-desktop": Agent("antigravity.provider:AntigravityDesktop", ".gemini/antigravity"),
 }
 #: Those that are looked for even where they have no folder, so that an error can say where.
 USUAL = ("claude", "codex")

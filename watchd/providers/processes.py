@@ -53,6 +53,15 @@ def _parent_of(pid: int) -> int:
     return status.parent if (status := procfs.status(pid)) else psutil.Process(pid).ppid()
 
 
+def known_inside_as(inner_pid: int, started_by: float) -> int | None:
+    """A live process that has that id in a sandbox or container below this one."""
+    if procfs.pid_namespace() is None:
+        return None
+    inner = re.compile(rb"^NSpid:(?:\t\d+)+\t%d$" % inner_pid, re.MULTILINE)
+    nested = (pid for pid in psutil.pids() if inner.search(procfs.read(f"{pid}/status") or b""))
+    return next((pid for pid in nested if is_alive(pid, started_by)), None)
+
+
 def command_line(pid: int) -> list[str]:
     with suppress(psutil.Error):
         return psutil.Process(pid).cmdline()

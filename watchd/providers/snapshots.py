@@ -4,6 +4,8 @@ Its source lists the items that are settled, in an order that only grows at its 
 counts items, and holds short hashes of the first key and of the last that was consumed.
 """
 
+import errno
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple
 from zlib import crc32
@@ -19,6 +21,7 @@ from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
 _BATCH_ITEMS = 2000
+_TORN_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
 
 
 class Item(NamedTuple, Generic[R]):
@@ -35,6 +38,8 @@ class Snapshot(NamedTuple, Generic[R]):
     #: When anything was last written for this session, settled or not.
     written_at: float
     cues: frozenset[Cue]
+    #: It was caught half-written, so ``items`` says nothing of what is missing from it.
+    torn: bool = False
 
 
 class _Place(msgspec.Struct, frozen=True, array_like=True):
@@ -96,6 +101,7 @@ class SnapshotReader(Generic[R]):
         self._decoder = decoder()
         self._place = _Place()
         self._fed = 0
+        self._torn = False
         self.position = b""
         self.written_at = 0.0
         self.cues: frozenset[Cue] = frozenset()
@@ -118,7 +124,7 @@ class SnapshotReader(Generic[R]):
         self.seek_openings(0)
 
     def seek_openings(self, since: float) -> list[Opening]:
-        items = self._items(_Place())
+        items = self._all_items()
         openings = self._replay(items, len(items))
         self._settle(items, len(items))
         return openings
@@ -141,7 +147,7 @@ class SnapshotReader(Generic[R]):
         return located, self._place.count < len(items)
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
-        items, decoder = self._items(_Place()), self._new_decoder()
+        items, decoder = self._all_items(), self._new_decoder()
         fed: list[Sequence[Entry]] = []
         for index in map(int, locators):
             while len(fed) <= index < len(items):  # A record may mean little without those before.
@@ -149,11 +155,21 @@ class SnapshotReader(Generic[R]):
             yield fed[index] if index < len(fed) else ()
 
     def _items(self, place: _Place) -> Sequence[Item[R]]:
-        items, self.written_at, cues = self._source()
+        items, self.written_at, cues, self._torn = self._source()
         if cues != self.cues:
             self.cues = cues
-        place.check(items)
+        if not self._torn:
+            place.check(items)
         return items
+
+    def _all_items(self) -> Sequence[Item[R]]:
+        """Taking a torn document's end for the session's would make old turns news."""
+        for pause in _TORN_PAUSES_SECONDS:
+            items = self._items(_Place())
+            if not self._torn:
+                return items
+            time.sleep(pause)
+        raise OSError(errno.EAGAIN, "it is only half written", min(map(str, self.cues), default=""))
 
     def _next_batch(self, items: Sequence[Item[R]]) -> Iterator[tuple[int, Sequence[Entry]]]:
         start = self._place.count

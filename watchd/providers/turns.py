@@ -82,6 +82,8 @@ class Turns:
         #: Background work, with the time at which each began.
         self.jobs: dict[str, float | None] = {}
         self.queued = 0
+        #: What the transcript says is waiting for a person's permission, by request.
+        self.approvals: dict[str, ToolCall] = {}
         #: The agent that wrote the latest records is one that announces its process.
         self.announced = False
         #: The transcript says that the process has left, and none has written since.

@@ -1,0 +1,241 @@
+"""Copilot's events to entries. specs/copilot.md gives the format."""
+
+from watchd.model import (
+    Compaction,
+    Failure,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+)
+from watchd.providers.copilot.records import is_bookkeeping, is_subagents, is_typed
+from watchd.providers.decoding import count_of, dig, text_of
+from watchd.providers.failures import failure_from
+from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.turns import Evidence, Proposal, Turn
+
+_AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
+_EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.
+_QUESTIONS = ("ask_user", "exit_plan_mode")
+
+
+class CopilotDecoder(ObjectDecoder):
+    job_markers = tuple(
+        f'"{kind}"'.encode()
+        for kind in (
+            "subagent.started",
+            "subagent.completed",
+            "subagent.failed",
+            "system.notification",
+            "permission.requested",
+            "permission.completed",
+            "session.resume",
+            "session.shutdown",
+        )
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._id = ""
+        self._at: float | None = None
+        self._autopilot = False
+        self._begin_step()
+
+    def _begin_step(self) -> None:
+        """A step is one call of the model, which Copilot calls a turn."""
+        self._called = self._spoke = self._metered = self._task_done = False
+
+    def starts_turn(self, record: Json) -> bool:
+        if record.get("type") != "user.message" or is_subagents(record):
+            return False
+        return is_typed(data := object_at(record, "data")) and data.get("delivery") != "steering"
+
+    def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
+        self._id, self._at, self.in_head = string_at(record, "id") or f"@{offset}", at, False
+        kind, data = string_at(record, "type"), object_at(record, "data")
+        if self._shared(kind, data, string_at(record, "agentId")):
+            return
+        if is_subagents(record):
+            self._of_subagent(kind, data)
+        elif kind == "user.message":
+            self._prompt(data, opens=self.starts_turn(record))
+        elif not (
+            self._of_turn(kind, data) or self._of_session(kind, data) or is_bookkeeping(kind)
+        ):
+            self.turns.note(Unknown(kind))
+
+    def _shared(self, kind: str, data: Json, agent_id: str) -> bool:
+        """What counts for the session whichever of its agents wrote it."""
+        job = agent_id or string_at(data, "toolCallId")
+        match kind:
+            case "permission.requested" if not data.get("resolvedByHook"):
+                self._ask(string_at(data, "requestId"), object_at(data, "permissionRequest"))
+            case "permission.completed":
+                self.turns.approvals.pop(string_at(data, "requestId"), None)
+            case "subagent.started" if data.get("executionMode") == "background":
+                self.turns.begin_job(job, self._at)
+            case "subagent.completed" | "subagent.failed":
+                self.turns.jobs.pop(job, None)
+            case "system.notification":
+                self.turns.jobs.pop(string_at(data, "kind", "agentId"), None)
+                self.turns.note(Prompt(self._id, self._at, text_of(data), by_user=False))
+            case "session.usage_record":
+                self._metered = True
+                self._count(object_at(data, "usage"))
+            case _:
+                return False
+        return True
+
+    def _of_subagent(self, kind: str, data: Json) -> None:
+        """All of it is the work of the parent's tool, and so is searched as tool text."""
+        if kind in ("user.message", "assistant.message") and (text := text_of(data.get("content"))):
+            self.turns.note(ToolResult(self._id, self._at, text))
+        if kind == "assistant.message":
+            for call in self._calls_in(data):
+                self.turns.note(call)
+        elif kind == "tool.execution_complete":
+            self.turns.note(self._result_in(data))
+
+    def _of_turn(self, kind: str, data: Json) -> bool:
+        match kind:
+            case "assistant.turn_start":
+                turn = self._turn()
+                turn.marks_success, turn.final, turn.proposal = True, False, None
+                self._begin_step()
+            case "assistant.message":
+                self._reply(data)
+            case "tool.execution_complete":
+                self.turns.result(self._result_in(data))
+            case "assistant.turn_end":
+                self._end_step()
+            case "session.task_complete":
+                self._complete_task(data)
+            case "abort":
+                self._end(Outcome.INTERRUPTED)
+            case "session.error":
+                message, status = string_at(data, "message"), data.get("statusCode")
+                code = "rate_limit" if data.get("errorType") == "quota" else data.get("errorType")
+                self._end(Outcome.FAILED, failure_from(message, code, status, self._at))
+            case _:
+                return False
+        return True
+
+    def _of_session(self, kind: str, data: Json) -> bool:
+        match kind:
+            case "session.start" | "session.resume":
+                if not data.get("alreadyInUse") and not data.get("sessionWasActive"):
+                    self._drop_work()
+                self.turns.left = False
+                self._learn(version=data.get("copilotVersion"), model=data.get("selectedModel"))
+                self._locate(object_at(data, "context"))
+            case "session.shutdown":
+                self._drop_work()
+                self.turns.left = True
+            case "session.context_changed":
+                self._locate(data)
+            case "session.model_change":
+                self._learn(model=data.get("newModel"))
+            case "session.mode_changed":
+                self._autopilot = data.get("newMode") == "autopilot"
+            case "session.compaction_complete":
+                if data.get("success") is not False:
+                    summary = string_at(data, "summaryContent")
+                    self.turns.note(Compaction(self._id, self._at, summary))
+            case _:
+                return False
+        return True
+
+    def _locate(self, context: Json) -> None:
+        self._learn(cwd=context.get("cwd"), branch=context.get("branch"))
+
+    def _drop_work(self) -> None:
+        self.turns.jobs.clear()
+        self.turns.approvals.clear()
+        self.turns.conclude(Evidence.AGENT_GONE)
+
+    def _turn(self) -> Turn:
+        """A notification can set the agent to work with no prompt."""
+        return self.turns.current or self._start()
+
+    def _start(self) -> Turn:
+        self._begin_step()
+        # The oldest versions mark no steps, so the first mark shows that this one does.
+        return self.turns.start(self._id, self._id, self._at, marked=False)
+
+    def _prompt(self, data: Json, *, opens: bool) -> None:
+        if opens:
+            self._autopilot = data.get("agentMode") == "autopilot"
+            self._drop_approvals()
+        self._autopilot |= bool(data.get("isAutopilotContinuation"))
+        if opens or not self.turns.current:
+            self._start()
+        self.turns.prompt(Prompt(self._id, self._at, text_of(data.get("content")), is_typed(data)))
+
+    def _reply(self, data: Json) -> None:
+        turn, calls = self._turn(), self._calls_in(data)
+        self._learn(model=data.get("model"))
+        if not self._metered:
+            self._count(data)
+        if (text := text_of(data.get("content"))).strip():
+            self._spoke = True
+            self.turns.say(Message(self._id, self._at, text, turn.id), final=False)
+        for call in calls:
+            self.turns.call(call)
+        self._called = bool(calls) or (self._called and turn.marks_success)
+        more_chunks = count_of(data, "chunkIndex") + 1 < count_of(data, "chunkCount")
+        turn.final = not (self._called or more_chunks)
+
+    def _end_step(self) -> None:
+        if (turn := self.turns.current) is None or not (turn.final or self._task_done):
+            return
+        if self._autopilot or self._task_done:
+            turn.proposal = Proposal(Outcome.COMPLETED, _AUTOPILOT_HOLD_SECONDS)
+        elif self._spoke:
+            self._end(Outcome.COMPLETED)
+        else:
+            turn.proposal = Proposal(Outcome.COMPLETED, _EMPTY_REPLY_HOLD_SECONDS)
+
+    def _end(self, outcome: Outcome, failure: Failure | None = None) -> None:
+        self._drop_approvals()
+        self.turns.end(outcome, self._at, failure)
+
+    def _drop_approvals(self) -> None:
+        if not self.turns.jobs:  # A subagent in the background may still be asking.
+            self.turns.approvals.clear()
+
+    def _complete_task(self, data: Json) -> None:
+        if (turn := self.turns.current) and data.get("success") is not False:
+            turn.answer = string_at(data, "summary") or turn.answer
+            self._task_done = True
+            self._end_step()
+
+    def _ask(self, request_id: str, request: Json) -> None:
+        keys = "fullCommandText", "fileName", "path", "url", "toolName", "intention"
+        summary = next(filter(None, (string_at(request, key) for key in keys)), "")
+        name = string_at(request, "kind")
+        self.turns.approvals[request_id] = ToolCall(request_id, self._at, name, None, summary)
+
+    def _count(self, usage: Json) -> None:
+        spent = count_of(usage, "inputTokens"), count_of(usage, "outputTokens")
+        if any(spent):
+            self.turns.note(Usage(self._id, *spent))
+
+    def _calls_in(self, reply: Json) -> list[ToolCall]:
+        return [
+            ToolCall(
+                string_at(request, "toolCallId") or f"{self._id}:{number}",
+                self._at,
+                string_at(request, "name"),
+                request.get("arguments"),
+                gist_of(request.get("arguments")),
+                asks=request.get("name") in _QUESTIONS,
+            )
+            for number, request in enumerate(objects_at(reply, "toolRequests"))
+        ]
+
+    def _result_in(self, data: Json) -> ToolResult:
+        text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
+        return ToolResult(string_at(data, "toolCallId") or self._id, self._at, text)

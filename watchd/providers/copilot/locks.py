@@ -1,0 +1,61 @@
+"""The ``inuse.<pid>.lock`` files. A kill leaves one behind, and it names no pid namespace."""
+
+import os
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from watchd.providers import processes
+
+NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
+_START_SLACK_SECONDS = 2.0
+_IN_DOUBT = "the process that its lock file names seems younger than the lock"
+
+
+class Lock(NamedTuple):
+    pid: int
+    made_at: float
+
+
+class Holder(NamedTuple):
+    """With neither field, the process has gone."""
+
+    pid: int | None = None
+    hidden_because: str | None = None
+
+
+def locks_in(folder: str) -> list[Lock]:
+    """The oldest first. Raises OSError if the folder is there but cannot be listed."""
+    locks = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for named in filter(None, map(NAME.fullmatch, os.listdir(folder))):
+            with suppress(FileNotFoundError):
+                locks.append(Lock(int(named[1]), os.stat(f"{folder}/{named[0]}").st_mtime))
+    return sorted(locks, key=lambda lock: lock.made_at)
+
+
+class Holders:
+    def __init__(self) -> None:
+        #: Looking into other namespaces reads every process, and the dead stay dead.
+        self._outer_pids: dict[Lock, int | None] = {}
+
+    def of(self, lock: Lock) -> Holder:
+        started_by = lock.made_at + _START_SLACK_SECONDS
+        if processes.is_alive(lock.pid, started_by):
+            return Holder(lock.pid)
+        if processes.may_be_hidden(lock.made_at):
+            return Holder(hidden_because=processes.HIDDEN)
+        if processes.is_alive(lock.pid) and _is_copilot(lock.pid):  # The clock may have been set.
+            return Holder(hidden_because=_IN_DOUBT)
+        outer = self._outer_pids.get(lock, lock.pid)
+        if outer and not processes.is_alive(outer, started_by):
+            outer = self._outer_pids[lock] = processes.known_inside_as(lock.pid, started_by)
+        return Holder(outer)
+
+
+def _is_copilot(pid: int) -> bool:
+    program_and_script = processes.command_line(pid)[:2]
+    return any(
+        os.path.basename(each) == "copilot" or "@github/copilot" in each
+        for each in program_and_script
+    )

@@ -1,0 +1,135 @@
+"""Where Copilot keeps its sessions, and which of them a process has open."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Self
+
+from msgspec.structs import replace
+
+from watchd.model import Caller, Condition, Details
+from watchd.providers import processes
+from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Unresumable
+from watchd.providers.copilot import locks, workspace
+from watchd.providers.copilot.decoder import CopilotDecoder
+from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
+from watchd.providers.objects import parse_object, string_at
+from watchd.providers.turns import Turns
+from watchd.tail.catalog import Catalog
+
+_SESSIONS, _EVENTS = "session-state", "events.jsonl"
+_LAYOUT = re.compile(rf"(.+)/{_SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
+_INSTRUCTIONS = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
+
+
+class Copilot(FiledProvider):
+    name = "copilot"
+    title = "Copilot CLI"
+    transcript_folders = (_SESSIONS,)
+    depth = 1
+    decoder = CopilotDecoder
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        self._locked = Catalog({} if self.is_stray else {self.live_folder: 1}, _session_locked_by)
+        self._holders = locks.Holders()
+        self._seen_locked: set[str] = set()
+
+    @property
+    def live_folder(self) -> str:
+        return os.path.join(self.root, _SESSIONS)
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        found = _LAYOUT.fullmatch(path)
+        return (found[1], found[2] or found[3]) if found else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        for event in leading_records(path, parse_object, 1):
+            session_id = string_at(event, "data", "sessionId")
+            if event.get("type") == "session.start" and session_id:
+                return cls(path, session_id), session_id
+        return None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        folder, name = os.path.split(path)
+        is_beside = name == workspace.FILE or locks.NAME.fullmatch(name)
+        return super().stirred_by(os.path.join(folder, _EVENTS) if is_beside else path)
+
+    def extent(self, session_id: str) -> Extent:
+        extent, titled_at = super().extent(session_id), newest_write(self._workspaces(session_id))
+        return extent._replace(written_at=max(extent.written_at, titled_at))
+
+    def beside(self, session_id: str) -> Details:
+        return next(map(workspace.details_in, self._workspaces(session_id)), Details())
+
+    def _workspaces(self, session_id: str) -> list[str]:
+        places = map(os.path.split, self.files.get(session_id, ()))
+        return [os.path.join(folder, workspace.FILE) for folder, name in places if name == _EVENTS]
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            return globs_in(self.root, *_INSTRUCTIONS)
+        return globs_in(directory, "AGENTS.md", *(f".github/{each}" for each in _INSTRUCTIONS))
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if fork:
+            raise Unresumable(
+                "Copilot CLI has no flag to fork. Resume the session, and type /fork."
+            )
+        return "copilot", f"--resume={session_id}"
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        return {}
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        seen = Presence() if self.is_stray else self._by_locks(session_id)
+        request = next(iter(turns.approvals.values()), None) if turns else None
+        if request is None or seen.activity is Activity.GONE:
+            return seen
+        return replace(seen, activity=Activity.BLOCKED, reason="permission", helper_call=request)
+
+    def _by_locks(self, session_id: str) -> Presence:
+        folder = os.path.join(self.live_folder, session_id)
+        cues = frozenset({folder})
+        try:
+            holders = [self._holders.of(lock) for lock in locks.locks_in(folder)]
+        except OSError as error:
+            return Presence(hidden_because=f"{folder} cannot be read ({error.strerror})", cues=cues)
+        if holders:
+            self._seen_locked.add(session_id)
+        if live := [holder.pid for holder in holders if holder.pid]:
+            process = processes.glimpse(live[0])
+            since = process.started_at if process else None
+            return Presence(Activity.HELD, pid=live[0], held_since=since, cues=cues.union(live))
+        if because := next(filter(None, (each.hidden_because for each in holders)), None):
+            return Presence(hidden_because=because, cues=cues)
+        # Old versions make no lock, so the lack of one says nothing unless one has been seen.
+        gone = session_id in self._seen_locked
+        return Presence(Activity.GONE if gone else Activity.UNKNOWN, cues=cues)
+
+    def _presences(self, as_of: float) -> Iterator[tuple[str, Presence]]:
+        self._locked.refresh(as_of)
+        return ((each, self._by_locks(each)) for each in self._locked.files)
+
+    def holders(self, as_of: float) -> Iterator[Holding]:
+        return (Holding(seen.pid, each) for each, seen in self._presences(as_of) if seen.pid)
+
+    def claimed(self, as_of: float) -> list[str]:
+        return [each for each, seen in self._presences(as_of) if seen.pid or seen.hidden_because]
+
+    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        claims = [
+            Claim(ancestors.index(seen.pid), session_id, self.written_at(session_id))
+            for session_id, seen in self._presences(as_of)
+            if seen.pid and seen.pid in ancestors
+        ]
+        return min(claims, key=lambda claim: (claim.distance, -claim.since), default=None)
+
+
+def _session_locked_by(path: str) -> str | None:
+    folder, name = os.path.split(path)
+    return os.path.basename(folder) if locks.NAME.fullmatch(name) else None

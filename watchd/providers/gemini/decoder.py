@@ -1,0 +1,216 @@
+"""Gemini's log of edits to entries. specs/gemini.md gives the format.
+
+The edits describe the model's context, not what the user saw. So a message stays as it was first
+written, and a removal matters only as a sign that a request has failed.
+"""
+
+import re
+
+from watchd.model import (
+    Compaction,
+    Failure,
+    FailureKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+)
+from watchd.providers.decoding import count_of, dig, text_of
+from watchd.providers.failures import failure_from
+from watchd.providers.gemini import records
+from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.turns import Proposal, Turn
+
+_HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
+_STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
+_UNEXPLAINED = Failure(FailureKind.OTHER, "The request failed, and Gemini CLI did not record why.")
+
+
+class GeminiDecoder(ObjectDecoder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_subagent = False
+        #: A reply's calls are written only once they have run. None until the log shows which.
+        self._calls_come_late: bool | None = None
+        self._seen: set[tuple[str, str]] = set()
+        #: A message older than the last prompt is another version of one from before it.
+        self._prompted_at = 0.0
+        self._reply_id = ""
+        #: The prompt or result that the model has yet to answer.
+        self._unanswered = ""
+        self._previous: Json = {}
+        #: A prompt, or the summary of a compaction: the next record tells.
+        self._undecided: tuple[Json, str] | None = None
+        #: Until the next edit, messages are the compacted history, and were never said.
+        self._compacting = False
+
+    def starts_turn(self, record: Json) -> bool:
+        return _is_prompt(record) and not (self._is_subagent or records.is_nudge(record))
+
+    def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
+        self.in_head = self.in_head and "sessionId" in record
+        if record.get("type") == "user" and records.is_context(record):
+            if not self._seen and self._calls_come_late is None:
+                self._calls_come_late = False  # Only such versions give it a line of its own.
+            return
+        self._decide(record)
+        if "type" not in record:
+            self._compacting = False
+            self._edit(record)
+        elif not self._compacting:
+            self._message(record, string_at(record, "id") or f"@{offset}", at)
+        self._previous = record
+
+    def _edit(self, edit: Json) -> None:
+        if "$set" in edit or "sessionId" in edit:
+            self._describe(object_at(edit, "$set") or edit)
+        elif "$rewindTo" in edit:
+            self._remove([edit["$rewindTo"]])
+        elif "$patch" in edit:
+            self._calls_come_late = False
+            self._remove(dig(edit, "$patch", "removeIds"))
+        else:
+            self.turns.note(Unknown(next(iter(edit), "")))
+
+    def _describe(self, header: Json) -> None:
+        self._learn(title=header.get("summary"))
+        self._is_subagent |= header.get("kind") == "subagent"
+        if "messages" in header and self._calls_come_late is None:
+            self._calls_come_late = True
+        if "sessionId" in header:  # A resume or a compaction, whose removals are no failure.
+            self._unanswered = ""
+
+    def _remove(self, ids: object) -> None:
+        turn = self.turns.current
+        if turn and self._unanswered and isinstance(ids, list) and self._unanswered in ids:
+            turn.proposal = Proposal(Outcome.FAILED, _HOLD_SECONDS, _UNEXPLAINED, inferred=True)
+
+    def _message(self, message: Json, key: str, at: float | None) -> None:
+        is_new = self._is_first("message", key) and not (at and at < self._prompted_at)
+        match kind := string_at(message, "type"):
+            case "user" if is_new:
+                self._input(message, key, at)
+            case "gemini" if message.get("model"):
+                self._reply(message, key, at, is_new=is_new)
+            case "gemini" if is_new and self.starts_turn(self._previous):
+                self._disown_prompt()
+            case "info" | "error" if is_new:
+                self._notice(kind, text_of(message.get("content")), at)
+            case _ if kind not in ("user", "gemini", "info", "error", "warning"):
+                self.turns.note(Unknown(kind))
+
+    def _is_first(self, kind: str, key: str) -> bool:
+        is_first = (kind, key) not in self._seen
+        self._seen.add((kind, key))
+        return is_first
+
+    def _input(self, message: Json, key: str, at: float | None) -> None:
+        if responses := records.responses_in(message, "content"):
+            self._unanswered = key
+            for number, response in enumerate(responses):
+                call_id = string_at(response, "id") or f"{key}:{number}"
+                self._result(call_id, at, records.output_of(response))
+        elif dig(self._previous, "$set", "sessionId"):
+            self._undecided = message, key
+        else:
+            self._prompt(message, key)
+
+    def _decide(self, following: Json) -> None:
+        if self._undecided is None:
+            return
+        (message, key), self._undecided = self._undecided, None
+        is_acknowledged = following.get("type") == "gemini" and not following.get("model")
+        if is_acknowledged or "$patch" in following:
+            self.turns.note(Compaction(key, self.time_of(message), records.prompt_in(message)))
+            self._compacting = True
+        else:
+            self._prompt(message, key)
+
+    def _disown_prompt(self) -> None:
+        """It was a summary after all, as when decoding begins at one."""
+        if (turn := self.turns.current) and turn.id == self._previous.get("id"):
+            turn.muted, self.turns.current = True, None
+
+    def _prompt(self, message: Json, key: str) -> None:
+        at, opens = self.time_of(message), self.starts_turn(message)
+        if opens or not self.turns.current:
+            self._start(key, at)
+        self._unanswered, self._prompted_at = key, at or 0.0
+        is_task = self._is_subagent and len(self._seen) == 1
+        self.turns.prompt(Prompt(key, at, records.prompt_in(message), by_user=opens or is_task))
+
+    def _start(self, key: str, at: float | None) -> Turn:
+        return self.turns.start(key, key, at, marked=False)
+
+    def _reply(self, reply: Json, key: str, at: float | None, *, is_new: bool) -> None:
+        calls = objects_at(reply, "toolCalls")
+        if is_new:
+            self._reply_id, self._unanswered = key, ""
+            self._learn(model=reply.get("model"))
+            self._say(self.turns.current or self._start(key, at), reply, key, at)
+        if key == self._reply_id and (tokens := object_at(reply, "tokens")):
+            written = count_of(tokens, "output", "thoughts")
+            self.turns.note(Usage(key, count_of(tokens, "input"), written))
+        turn = self.turns.current
+        is_current = turn and key == self._reply_id and (at or 0) >= self._prompted_at
+        for number, call in enumerate(calls):
+            self._call(call, string_at(call, "id") or f"{key}:{number}", at, joins=bool(is_current))
+
+    def _say(self, turn: Turn, reply: Json, key: str, at: float | None) -> None:
+        text = "".join(records.texts_in(reply.get("content")))
+        turn.pending.clear()
+        turn.proposal, turn.anchor_at = None, at
+        if text.strip():
+            self.turns.say(Message(key, at, text, turn.id), final=False)
+        parts = objects_at(reply, "content")
+        turn.final = not (reply.get("toolCalls") or any("functionCall" in each for each in parts))
+        # A subagent that stops on a reply is told to go on.
+        if turn.final and text.strip() and not (self._calls_come_late or self._is_subagent):
+            turn.proposal = Proposal(Outcome.COMPLETED, _HOLD_SECONDS, inferred=True)
+
+    def _call(self, call: Json, call_id: str, at: float | None, *, joins: bool) -> None:
+        name, given, finished = string_at(call, "name"), call.get("args"), records.is_finished(call)
+        if self._is_first("call", call_id):
+            if not finished or self._calls_come_late is None:
+                self._calls_come_late = finished
+            report = self.turns.call if joins else self.turns.note
+            report(ToolCall(call_id, at, name, given, gist_of(given)))
+        if not finished:
+            return
+        responses = records.responses_in(call, "result")
+        own = [each for each in responses if each.get("id") in (None, call_id)] or responses
+        text = "\n".join(map(records.output_of, own)) or text_of(call.get("resultDisplay"))
+        self._result(call_id, self.time_of(call) or at, text, joins=joins)
+        turn = self.turns.current
+        if turn and joins and name == "complete_task" and call.get("status") == "success":
+            turn.answer = string_at(given, "result") or turn.answer
+            self.turns.end(Outcome.COMPLETED, self.time_of(call) or at)
+
+    def _result(self, call_id: str, at: float | None, text: str, *, joins: bool = True) -> None:
+        """Each is written twice: in its call, and as the model's next input."""
+        if self._is_first("result", call_id):
+            report = self.turns.result if joins else self.turns.note
+            report(ToolResult(call_id, at, text))
+
+    def _notice(self, kind: str, text: str, at: float | None) -> None:
+        if (turn := self.turns.current) is None:
+            return
+        # The user's later doings, such as a mistyped command, give notices too.
+        if turn.proposal and turn.stopped and (at or 0) - (turn.anchor_at or 0) > _HOLD_SECONDS:
+            return
+        awaits_model = not (turn.stopped or turn.pending)
+        if kind == "info" and text.strip() == "Request cancelled.":
+            self.turns.end(Outcome.INTERRUPTED, at)
+        elif kind == "error" and (awaits_model or text.startswith("[API Error")):
+            status = _STATUS.search(text)
+            failure = failure_from(text, None, status and int(status[1]), at)
+            self.turns.end(Outcome.FAILED, at, failure)
+
+
+def _is_prompt(record: Json) -> bool:
+    if record.get("type") != "user":
+        return False
+    return not (records.is_context(record) or records.responses_in(record, "content"))

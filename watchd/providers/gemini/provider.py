@@ -1,0 +1,161 @@
+"""Where Gemini CLI keeps its sessions, and which directory each is for."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from watchd.model import Condition, Details
+from watchd.providers.base import Extent, Reader, Unresumable
+from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.gemini import documents, records
+from watchd.providers.gemini.decoder import GeminiDecoder
+from watchd.providers.gemini.readers import DocumentReader, LogReader
+from watchd.providers.headers import HeaderProvider
+from watchd.providers.objects import object_at, parse_object
+from watchd.tail.records import embedded_json, scrub
+
+_LAYOUT = re.compile(
+    r"(?P<project>(?P<root>.+)/tmp/[^/]+)/chats/(?:session-|(?P<parent>[^/]+)/)[^/]+\.jsonl?"
+)
+_FOLDER = re.compile(r"[^/]+(?:/chats(?:/[^/]+)?)?")
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]+)"')
+_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[^{\[]*?"projectHash"\s*:')
+_HEAD_BYTES = 4096
+_ID_WITHIN_BYTES = 200
+_PROJECT_ROOT = ".project_root"
+_NO_MARK = (
+    "this version of Gemini CLI marks no end of a turn, and writes a tool call only once it has "
+    "run. So a turn ends 60 s after its last reply, and a slower tool or approval looks like an "
+    "end. `--mint-phrase` is prompt and certain"
+)
+_MAY_BE_LATE = (
+    "an old version of Gemini CLI may have written this, in which a reply before a tool call "
+    "looks like the end of a turn. `--mint-phrase` is certain"
+)
+
+
+class Gemini(HeaderProvider):
+    name = "gemini"
+    title = "Gemini CLI"
+    transcript_folders = ("tmp",)
+    depth = 3
+    decoder = GeminiDecoder
+
+    @classmethod
+    def id_in(cls, path: str) -> str | None:
+        head = _head_of(path)
+        if found := _SESSION_ID.search(head):
+            return found[1].decode()
+        # Under its file's name, one with a ruined header can still be read, or be reported.
+        is_ruined = len(head) > _ID_WITHIN_BYTES or (path.endswith(".jsonl") and b"\n" in head)
+        return Path(path).stem if is_ruined else None
+
+    def may_hold(self, path: str) -> bool:
+        return _LAYOUT.fullmatch(path) is not None
+
+    def enters(self, folder: str) -> bool:
+        return _FOLDER.fullmatch(folder.removeprefix(f"{self.root}/tmp/")) is not None
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        with suppress(OSError):
+            if (found := _LAYOUT.fullmatch(path)) and (session_id := _id_in_header(path)):
+                return found["root"], session_id
+        return None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        return (cls(path, found), found) if (found := _id_in_header(path)) else None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        return None if os.path.basename(path) == _PROJECT_ROOT else super().stirred_by(path)
+
+    def reader(self, session_id: str) -> Reader:
+        beside = partial(self.beside, session_id)
+        if self._documents(session_id):
+            source = documents.Documents(partial(self._existing_paths, session_id))
+            return DocumentReader(GeminiDecoder, source, beside)
+        return LogReader(GeminiDecoder, partial(self._existing_parts, session_id), beside)
+
+    def _existing_paths(self, session_id: str) -> list[str]:
+        paths = {path for part in self._existing_parts(session_id) for path in part.paths}
+        twins = (f"{path}l" for path in self._documents(session_id))  # It may not be listed yet.
+        return sorted(paths.union(filter(os.path.exists, twins)))
+
+    def _documents(self, session_id: str) -> list[str]:
+        return [path for path in self.files.get(session_id, ()) if path.endswith(documents.SUFFIX)]
+
+    def _place_of(self, session_id: str) -> re.Match[str] | None:
+        return next(map(_LAYOUT.fullmatch, self.files.get(session_id, ())), None)
+
+    def extent(self, session_id: str) -> Extent:
+        size, written_at, _ = super().extent(session_id)
+        if place := self._place_of(session_id):
+            written_at = max(written_at, newest_write([f"{place['project']}/{_PROJECT_ROOT}"]))
+        return Extent(size, written_at, seekable=not self._documents(session_id))
+
+    def beside(self, session_id: str) -> Details:
+        paths, title = self.files.get(session_id, ()), None
+        if paths and paths[-1].endswith(documents.SUFFIX):
+            with suppress(OSError):
+                title = documents.title_in(paths[-1])
+        if (place := self._place_of(session_id)) is None:
+            return Details(title=title)
+        cwd = _directory_of(place["root"], place["project"])
+        return Details(title=title, cwd=cwd, parent_id=place["parent"])
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            return globs_in(self.root, "GEMINI.md", "tmp/*/memory/*.md")
+        return globs_in(directory, "GEMINI.md", ".gemini/GEMINI.md")
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if (place := self._place_of(session_id)) and place["parent"]:
+            raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
+        if fork:
+            raise Unresumable("Gemini CLI cannot fork a session. Resume it without `--fork`.")
+        return "gemini", "--resume", session_id
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterator[str]:
+        paths, place = self.files.get(session_id, ()), self._place_of(session_id)
+        if not paths or not {Condition.TURN_END, Condition.IDLE}.intersection(conditions):
+            return
+        if paths[-1].endswith(documents.SUFFIX):
+            yield _NO_MARK
+        elif not (place and place["parent"]):
+            with suppress(OSError):
+                for second in leading_records(paths[-1], parse_object, 2)[1:]:
+                    if "messages" in object_at(second, "$set"):
+                        yield _NO_MARK
+                    elif not records.is_context(second):
+                        yield _MAY_BE_LATE
+
+
+def _head_of(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def _id_in_header(path: str) -> str | None:
+    """Only of a file that begins as Gemini's do: a header, and not a message that names both."""
+    head = _head_of(path)
+    header = head if path.endswith(documents.SUFFIX) else head.partition(b"\n")[0]
+    found = _SESSION_ID.search(header)
+    return found[1].decode() if found and _HEADER.match(header) else None
+
+
+def _directory_of(root: str, project: str) -> str | None:
+    with suppress(OSError):
+        if named := Path(project, _PROJECT_ROOT).read_text("utf-8-sig", "replace").strip():
+            return scrub(named)
+    with suppress(OSError):
+        listed = embedded_json(Path(root, "projects.json").read_text("utf-8-sig", "replace"))
+        for directory, name in object_at(listed, "projects").items():
+            if os.path.basename(project) in (name, sha256(directory.encode()).hexdigest()):
+                return directory
+    return None

@@ -1,0 +1,51 @@
+"""The parts of Gemini's messages."""
+
+from typing import Any
+
+from watchd.providers.decoding import text_of
+from watchd.providers.objects import Json, object_at, objects_at, string_at
+
+_CONTEXT = ("<session_context>", "<hook_context>")
+_NUDGES = ("Please continue.", "System: Please continue.")
+_FINISHED = ("success", "error", "cancelled")
+
+
+def texts_in(content: Any) -> list[str]:
+    """Of a string, a part, or a list of either. Thoughts are hidden."""
+    parts = content if isinstance(content, list) else [content]
+    shown = (part for part in parts if not (isinstance(part, dict) and part.get("thought")))
+    return [text for part in shown if (text := text_of(part))]
+
+
+def is_context(message: Json) -> bool:
+    texts = texts_in(message.get("content"))
+    return bool(texts) and all(map(_is_added, texts))
+
+
+def prompt_in(message: Json) -> str:
+    """As it was typed, before any file that it names was put in."""
+    texts = texts_in(message.get("displayContent")) or texts_in(message.get("content"))
+    return "\n".join(text for text in texts if not _is_added(text))
+
+
+def is_nudge(message: Json) -> bool:
+    return prompt_in(message) in _NUDGES
+
+
+def responses_in(holder: Json, key: str) -> list[Json]:
+    return [
+        found for part in objects_at(holder, key) if (found := object_at(part, "functionResponse"))
+    ]
+
+
+def output_of(response: Json) -> str:
+    said = response.get("response")
+    return string_at(said, "output") or string_at(said, "error") or text_of(said)
+
+
+def is_finished(call: Json) -> bool:
+    return call.get("status") in _FINISHED or bool(call.get("result"))
+
+
+def _is_added(text: str) -> bool:
+    return text.lstrip().startswith(_CONTEXT)

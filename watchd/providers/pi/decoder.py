@@ -1,0 +1,159 @@
+"""Pi's records to entries. specs/pi.md gives the format."""
+
+import re
+
+from watchd.model import (
+    Compaction,
+    FailureKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+)
+from watchd.providers.decoding import count_of, text_of
+from watchd.providers.failures import failure_from
+from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.turns import Proposal, Turn
+
+_HOLD_SECONDS = 0.5  # The record that takes an attempt back comes within 10 ms.
+_UNHINTED_HOLD_SECONDS = 60.0  # Without that record, a retry shows only once it has its answer.
+_STEERING_SECONDS = 1.0  # A message typed during a turn is written as soon as a step is over.
+_PASSING = re.compile(r"(?i)time[d ]*out|terminated|fetch failed|network|socket|too many|too long")
+_STATUS = re.compile(r"[45][0-9]{2}\b")
+_BOOKKEEPING = ("thinking_level_change", "usage", "custom", "label")
+
+
+class PiDecoder(ObjectDecoder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._id = ""
+        self._at: float | None = None
+        #: Whatever is older was copied from the session that this is a fork of.
+        self._forked_at = 0.0
+        self._stepped_at = 0.0
+
+    def starts_turn(self, record: Json) -> bool:
+        """Not one that had to wait, since that may have joined a turn."""
+        message = object_at(record, "message")
+        typed_at = _typed_at(message)
+        waited = typed_at and (self.time_of(record) or 0) - typed_at > _STEERING_SECONDS
+        return message.get("role") == "user" and not waited
+
+    def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
+        self._id, self._at, self.in_head = string_at(record, "id") or f"@{offset}", at, False
+        if at and at < self._forked_at:
+            return
+        match kind := string_at(record, "type"):
+            case "session":
+                self._learn(cwd=record.get("cwd"))
+                if at and (record.get("parentSession") or record.get("branchedFrom")):
+                    self._forked_at = at
+            case "message":
+                self._message(object_at(record, "message"))
+            case "context_edit":
+                self._take_back(record)
+            case "session_info":
+                self._learn(name=record.get("name"))
+            case "model_change":
+                self._learn(model=record.get("modelId"))
+            case "compaction":
+                self.turns.note(Compaction(self._id, at, string_at(record, "summary")))
+                self._count(record)
+            case "branch_summary" | "custom_message":
+                self._aside(string_at(record, "summary") or text_of(record.get("content")))
+            case _ if kind not in _BOOKKEEPING:
+                self.turns.note(Unknown(kind))
+
+    def _message(self, message: Json) -> None:
+        match role := string_at(message, "role"):
+            case "user":
+                if not self._steers(message):
+                    self._start()
+                self.turns.prompt(Prompt(self._id, self._at, _visible(message)))
+            case "assistant":
+                self._reply(self.turns.current or self._start(), message)
+            case "toolResult":
+                call_id = string_at(message, "toolCallId") or self._id
+                self.turns.result(ToolResult(call_id, self._at, _visible(message)))
+                self._stepped_at = self._at or 0.0
+            case "bashExecution":  # The user's own `!` command, which is no turn.
+                command = string_at(message, "command")
+                self.turns.note(ToolCall(self._id, self._at, "bash", {"command": command}, command))
+                self.turns.note(ToolResult(self._id, self._at, string_at(message, "output")))
+            case "custom" | "hookMessage":
+                self._aside(_visible(message))
+            case _ if role != "system":
+                self.turns.note(Unknown(f"message/{role}"))
+
+    def _aside(self, text: str) -> None:
+        self.turns.note(Prompt(self._id, self._at, text, by_user=False))
+
+    def _start(self) -> Turn:
+        self._stepped_at = 0.0
+        return self.turns.start(self._id, self._id, self._at, marked=True)
+
+    def _steers(self, prompt: Json) -> bool:
+        """Whether it was typed into a running turn, and not after that was killed."""
+        turn = self.turns.current
+        if not (turn and self._stepped_at) or turn.pending or turn.proposal:
+            return False
+        at_once = (self._at or 0) - self._stepped_at < _STEERING_SECONDS
+        return at_once or 0 < _typed_at(prompt) < self._stepped_at
+
+    def _reply(self, turn: Turn, reply: Json) -> None:
+        self._learn(model=reply.get("model"))
+        self._count(reply)
+        if (text := _visible(reply)).strip():
+            self.turns.say(Message(self._id, self._at, text, turn.id), final=False)
+        calls = [each for each in objects_at(reply, "content") if each.get("type") == "toolCall"]
+        for number, call in enumerate(calls):
+            call_id, given = string_at(call, "id") or f"{self._id}:{number}", call.get("arguments")
+            self.turns.call(
+                ToolCall(call_id, self._at, string_at(call, "name"), given, gist_of(given))
+            )
+        # An empty attempt is work too, so that the end of a retry has an id of its own.
+        turn.anchor, turn.anchor_at, turn.proposal = self._id, self._at, None
+        match reply.get("stopReason"):
+            case "stop" if not calls:
+                self.turns.end(Outcome.COMPLETED, self._at)
+            case "aborted":
+                self.turns.end(Outcome.INTERRUPTED, self._at)
+            case "length" if not calls:
+                turn.proposal = Proposal(Outcome.COMPLETED, _HOLD_SECONDS)
+            case "error":
+                turn.proposal = self._failing(reply)
+
+    def _failing(self, reply: Json) -> Proposal:
+        message = string_at(reply, "errorMessage")
+        status = _STATUS.match(message)
+        failure = failure_from(message, None, status and int(status[0]), self._at)
+        passing = failure.kind in (FailureKind.RATE_LIMIT, FailureKind.SERVER)
+        # No record gives the version. One that times its replies is known to hint at retries.
+        unhinted = "durationMs" not in reply and (passing or _PASSING.search(message))
+        return Proposal(
+            Outcome.FAILED, _UNHINTED_HOLD_SECONDS if unhinted else _HOLD_SECONDS, failure
+        )
+
+    def _take_back(self, edit: Json) -> None:
+        turn = self.turns.current
+        if turn and edit.get("targetId") == turn.anchor and edit.get("replacement") is None:
+            turn.proposal = None
+            turn.pending.clear()
+
+    def _count(self, holder: Json) -> None:
+        usage = holder.get("usage")
+        spent = count_of(usage, "input", "cacheRead", "cacheWrite"), count_of(usage, "output")
+        if any(spent):
+            self.turns.note(Usage(self._id, *spent))
+
+
+def _visible(message: Json) -> str:
+    blocks = [each for each in objects_at(message, "content") if each.get("type") == "text"]
+    return string_at(message, "content") or text_of(blocks)
+
+
+def _typed_at(message: Json) -> float:
+    return count_of(message, "timestamp") / 1000

@@ -1,0 +1,74 @@
+"""Where pi keeps its sessions."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Self
+
+from watchd.providers.filed import globs_in, leading_records
+from watchd.providers.headers import HeaderProvider
+from watchd.providers.objects import parse_object, string_at
+from watchd.providers.pi.decoder import PiDecoder
+from watchd.tail.records import embedded_json
+
+_NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
+_LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
+_PROMPTS = "SYSTEM.md", "APPEND_SYSTEM.md"
+
+
+class Pi(HeaderProvider):
+    """Its root is pi's own folder, or one that holds only sessions."""
+
+    name = "pi"
+    title = "pi"
+    depth = 4  # Extensions keep their subagents' sessions below the parent's.
+    decoder = PiDecoder
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        if stray_id is None:
+            is_pis_own = os.path.basename(root) == "agent" or os.path.isdir(f"{root}/sessions")
+            self.transcript_folders = ("sessions" if is_pis_own else "", *_chosen_folder(root))
+        super().__init__(root, stray_id)
+
+    @classmethod
+    def id_in(cls, path: str) -> str | None:
+        named = re.fullmatch(_NAME, os.path.basename(path))
+        return named["id"] if named else _id_in_header(path)
+
+    def enters(self, folder: str) -> bool:
+        return os.path.basename(folder) not in ("node_modules", ".git")
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        found = _LAYOUT.fullmatch(path)
+        return (found["root"], found["id"]) if found else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        return (cls(path, found), found) if (found := _id_in_header(path)) else None
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            return globs_in(self.root, "AGENTS.md", *_PROMPTS)
+        return globs_in(directory, "AGENTS.md", *(f".pi/{each}" for each in _PROMPTS))
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        """Pi finds an id only in its usual folders."""
+        unusual = (path for path in self.files.get(session_id, ()) if not self.owner_of(path))
+        return "pi", "--fork" if fork else "--session", next(unusual, session_id)
+
+
+def _id_in_header(path: str) -> str | None:
+    for header in leading_records(path, parse_object, 1):
+        if header.get("type") == "session" and string_at(header, "cwd") and "timestamp" in header:
+            return string_at(header, "id") or None
+    return None
+
+
+def _chosen_folder(root: str) -> list[str]:
+    """The ``sessionDir`` setting, unless it is relative, and so differs for each directory."""
+    with suppress(OSError, ValueError), open(f"{root}/settings.json", encoding="utf-8-sig") as file:
+        folder = os.path.expanduser(string_at(embedded_json(file.read()), "sessionDir"))
+        return [os.path.realpath(folder)] if os.path.isabs(folder) else []
+    return []
