@@ -1,6 +1,8 @@
 """The ``ccwatch`` command."""
 
+import os
 import sys
+from contextlib import suppress
 
 
 def main() -> None:
@@ -12,4 +14,7 @@ def main() -> None:
 
     from cli.app import run
 
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # All is closed, and taking the interpreter apart costs a tenth of a command.

@@ -16,9 +16,11 @@ _UNSAFE = {chr(code): f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 
 def render(value: object) -> str:
     """One line that is safe to print."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if text.isascii():
+        return text.replace("\x7f", _UNSAFE["\x7f"])
     for character, escape in _UNSAFE.items():  # Many times quicker than one `translate`.
         text = text.replace(character, escape)
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return text.encode(errors="replace").decode()
 
 
 def release_of(version: object) -> tuple[int, ...]:

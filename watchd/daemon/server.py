@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -28,6 +29,7 @@ _PRUNE_SECONDS = 3600.0
 _FIRST_PRUNE_SECONDS = 1.0  # A store that another process keeps locked must not delay the start.
 _ACCEPT_BACKOFF_SECONDS = 0.1
 _WANTED_DESCRIPTORS = 10240
+_SWITCH_SECONDS = 0.0005  # A wake needs the interpreter many times, while a thread may be indexing.
 
 
 def run(
@@ -35,6 +37,7 @@ def run(
 ) -> None:
     settings = Settings.load(home)
     os.umask(0o077)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     _allow_more_descriptors()
     with ExitStack() as stack:
         try:

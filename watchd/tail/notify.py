@@ -3,6 +3,9 @@
 A cue is only a hint to look. On Linux inotify and pidfds give it at once, and a slow ``stat``
 backs them up. Where they cannot (macOS reports nothing while a writer keeps its file open, and
 inotify's watches can run out) the ``stat`` is fast.
+
+SQLite's log is a case of its own. A commit is written there first, and becomes readable a little
+later through shared memory, which raises no event. So a write to one is cued several times.
 """
 
 import os
@@ -26,6 +29,11 @@ FAST_POLL_SECONDS = 0.025
 SLOW_POLL_SECONDS = 1.0
 PROCESS_POLL_SECONDS = 0.2
 _CLOCK_JUMP_SECONDS = 1.0
+# The slow poll only backs up the kernel, so many cues take turns in it.
+_CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS = 100, 3
+LOG_SUFFIX = "-wal"
+#: The pauses between the further cues that follow a write to a log. They allow for a slow sync.
+ECHO_SECONDS = (0.01, 0.02, 0.07, 0.4, 2.0)
 _TICKS_PER_FOLDER_POLL = 10  # Folders can number thousands.
 
 #: A path, or the id of a process whose end matters.
@@ -133,6 +141,8 @@ class Notifier:
         mask = flags.MOVE_SELF | flags.DELETE_SELF
         if os.path.isdir(path):
             mask |= flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
+        elif path.endswith(LOG_SUFFIX):  # Readers open it for writing, and would cue themselves.
+            mask |= flags.MODIFY
         else:
             mask |= flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
         return int(self._inotify.add_watch(path, mask))
@@ -161,6 +171,11 @@ class Notifier:
         watched.signature = now
         if now or before:
             watched.fire()
+        if now and str(watched.cue).endswith(LOG_SUFFIX):
+            if watched.scope:
+                watched.scope.cancel()
+            watched.scope = anyio.CancelScope()
+            self._tasks.start_soon(_echo, watched, watched.scope)
 
     async def _read_kernel_events(self, inotify: "INotify") -> None:
         with inotify:
@@ -185,13 +200,14 @@ class Notifier:
         self._polling = False
 
     async def _poll_slowly(self) -> None:
-        while True:
+        for tick in count():
             lead = time.time() - time.monotonic()
             await anyio.sleep(SLOW_POLL_SECONDS)
             if abs(time.time() - time.monotonic() - lead) > _CLOCK_JUMP_SECONDS:
                 for callback in tuple(self.on_clock_jump):
                     callback()
-            for watched in tuple(self._watched.values()):
+            turns = min(1 + len(self._watched) // _CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS)
+            for watched in tuple(self._watched.values())[tick % turns :: turns]:
                 if watched.callbacks and isinstance(watched.cue, str):
                     self._check(watched)
 
@@ -199,6 +215,13 @@ class Notifier:
         with scope:
             if not (self._use_kernel and await _exit_seen_by_pidfd(pid)):
                 await _poll_for_exit(pid)
+            watched.fire()
+
+
+async def _echo(watched: _Watched, scope: anyio.CancelScope) -> None:
+    with scope:
+        for pause in ECHO_SECONDS:
+            await anyio.sleep(pause)
             watched.fire()
 
 
@@ -227,4 +250,6 @@ def _signature(path: str) -> tuple[int, ...] | None:
     except OSError:
         return None
     size = 0 if stat.S_ISDIR(status.st_mode) else status.st_size
-    return status.st_ino, size, status.st_mtime_ns, status.st_ctime_ns
+    # A reader that runs as root sets the log's owner anew.
+    changed_at = 0 if path.endswith(LOG_SUFFIX) else status.st_ctime_ns
+    return status.st_ino, size, status.st_mtime_ns, changed_at

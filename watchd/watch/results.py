@@ -1,6 +1,6 @@
 """Making a result fit in what a model should be handed at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -52,14 +52,37 @@ def fits(value: object) -> bool:
 
 def squeezed(events: Sequence[Json], phrase: str, beside: object) -> list[Json]:
     """Every event, with its texts cut until all of them fit."""
-    kept, limit = list(events), RESULT_BYTES
-    while limit and not fits([kept, beside]):
+    if (excess := size_of([events, beside]) - RESULT_BYTES + _RESERVED_BYTES) <= 0:
+        return list(events)
+    sizes = [
+        len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
+    ]
+    limit = _level(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
+    while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside]):
+        if not limit:
+            return _without_spares(kept, beside)
         limit = limit * 3 // 4
-        kept = [_cut_texts(event, limit, phrase) for event in events]
-    for spare in ("turn_id", "matched"):
-        if not fits([kept, beside]):
-            kept = [{key: value for key, value in each.items() if key != spare} for each in kept]
     return kept
+
+
+def _level(sizes: list[int], room: int) -> int:
+    """The limit at which texts of those sizes fill the room. Escapes make that a guess."""
+    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
+        if size * left > room:
+            return max(room // left, 0)
+        room -= size
+    return RESULT_BYTES
+
+
+def _without_spares(events: list[Json], beside: object) -> list[Json]:
+    for spare in ("turn_id", "matched"):
+        if not fits([events, beside]):
+            events = [{key: value for key, value in e.items() if key != spare} for e in events]
+    return events
+
+
+def _texts_of(event: Json) -> Iterator[str]:
+    return filter(None, map((event.get("failure", {}) | event).get, ("excerpt", "body", "message")))
 
 
 def _cut_texts(event: Json, limit: int, phrase: str) -> Json:
