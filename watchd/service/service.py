@@ -17,6 +17,7 @@ from watchd.index.desk import Desk
 from watchd.index.keeper import Keeper
 from watchd.model import Caller
 from watchd.providers.roster import Roster
+from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
 from watchd.service.context import Context, Report, whoami
 from watchd.service.overview import Overview
@@ -50,7 +51,9 @@ class Service:
         feeds = Feeds(self.notifier, tasks)
         watches = Watches(self._state, feeds, channels)
         overview = Overview(feeds)
-        self.wakes = Wakes(WakeStore(self._state.database), watches, self.context, tasks)
+        wake_store = WakeStore(self._state.database)
+        activity = Activity(home, overview, watches, wake_store, self._signal_store)
+        self.wakes = Wakes(wake_store, watches, self.context, tasks)
         self.keeper = Keeper(home, self.notifier, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
         searches, upkeep = Searches(desk, anchor_store), Upkeep(desk, self._roster)
@@ -62,6 +65,7 @@ class Service:
             "whoami": whoami,
             "send": Signals(channels).send,
             "live": overview.live,
+            "activity": activity.look,
             "tail": overview.tail,
             "set_wake": self.wakes.set,
             "wakes": self.wakes.listed,

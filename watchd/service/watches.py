@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -43,9 +44,18 @@ EXPIRED: Json = {
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Waiter:
+    session_id: str | None
+    watch: Watch
+    since: float
+
+
 class Watches:
     def __init__(self, state: StateStore, feeds: Feeds, channels: Channels) -> None:
         self.cursors = Cursors(state)
+        #: The waits that block in this process, the oldest first.
+        self.under_way: dict[Waiter, None] = {}
         self._state = state
         self._feeds = feeds
         self._channels = channels
@@ -89,7 +99,11 @@ class Watches:
             await self._check_restated(context, restated, watch)
         own = await context.caller_session()
         await self.remember(own, watch, cursor.strip(), restated.name if restated else None)
-        fields, after = await self.answer(context, watch, deadline, full=full)
+        self.under_way[waiter := Waiter(own.id if own else None, watch, time.time())] = None
+        try:
+            fields, after = await self.answer(context, watch, deadline, full=full)
+        finally:
+            del self.under_way[waiter]
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
         return {"status": fields["status"], "cursor": cursor, **fields}
 
@@ -188,11 +202,8 @@ def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Sess
     }
 
 
-def _describe(kept: Remembered, watch: Watch) -> Json:
-    fields = {
-        "name": kept.name,
-        "session_id": kept.session_id,
-        "cursor": kept.cursor,
+def describe(watch: Watch) -> Json:
+    return {
         "until": watch.until,
         "phrase": watch.phrase,
         "all": watch.all,
@@ -200,6 +211,15 @@ def _describe(kept: Remembered, watch: Watch) -> Json:
             {"channel" if isinstance(each, ChannelTarget) else "session_id": each.name}
             for each in watch.targets
         ],
+    }
+
+
+def _describe(kept: Remembered, watch: Watch) -> Json:
+    fields = {
+        "name": kept.name,
+        "session_id": kept.session_id,
+        "cursor": kept.cursor,
+        **describe(watch),
         "used_at": format_time(kept.used_at),
     }
     return {key: value for key, value in fields.items() if value}

@@ -112,6 +112,14 @@ class SignalStore:
         identity, newest, pruned = rows[0][:3]
         return Page(identity, newest, pruned, [Signal(*row[3:]) for row in rows if row[3]])
 
+    async def latest(self, limit: int) -> list[tuple[str, Signal]]:
+        """On any channel, the newest first, each with its channel."""
+        sql = """SELECT channel, sequence, id, body, sender, at FROM signals
+                 ORDER BY sequence DESC LIMIT ?"""
+        return [
+            (channel, Signal(*rest)) for channel, *rest in await self.database.query(sql, limit)
+        ]
+
     async def channels_after(self, sequence: int) -> list[str]:
         sql = "SELECT DISTINCT channel FROM signals NOT INDEXED WHERE sequence > ?"
         return [channel for (channel,) in await self.database.query(sql, sequence)]

@@ -65,7 +65,7 @@ def standing_of(session: Session) -> Standing:
     """From one look. Blocks."""
     lookout = _at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
-    return _settled(lookout.standing)
+    return settled(lookout.standing)
 
 
 def _at_end(session: Session) -> Lookout:
@@ -90,7 +90,7 @@ def _may_be_live(presence: Presence) -> bool:
 
 def _row(lookout: Lookout) -> Json:
     standing, details, pid = (
-        _settled(lookout.standing),
+        settled(lookout.standing),
         lookout.reader.details,
         lookout.presence.pid,
     )
@@ -113,7 +113,7 @@ def _row(lookout: Lookout) -> Json:
     return {key: value for key, value in fields.items() if value}
 
 
-def _settled(standing: Standing) -> Standing:
+def settled(standing: Standing) -> Standing:
     """A count cannot wait for evidence to hold, but the agent may say how long it has."""
     changed_at = max(standing.presence.since or standing.now, standing.written_at)
     return replace(standing, steady_for=max(standing.steady_for, standing.now - changed_at))
