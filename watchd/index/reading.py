@@ -29,6 +29,8 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     limit: Count | None = None
     #: Where to begin within the message at ``around``.
     text_offset: Count = 0
+    #: Each message is cut to so many characters, unless the result is bounded anyway.
+    characters: Count | None = None
 
 
 def sessions(view: View, filters: Filters) -> list[int]:
@@ -53,7 +55,10 @@ def messages(showing: Showing, source: Source, wanted: Selection, room: int | No
     chosen = _chosen(keys, source, wanted)
     for row in _rows(showing.view, source, chosen):
         start = wanted.text_offset if row.sequence == wanted.around else 0
-        message = _cut(showing, row, start, room, alone=len(chosen) == 1)
+        if room is None:
+            message = showing.message(row, wanted.characters, start)
+        else:
+            message = _cut(showing, row, start, alone=len(chosen) == 1)
         if room is not None and (room := room - size_of(message)) < 0 and shown:
             break
         shown[row.key] = message
@@ -92,9 +97,7 @@ def _rows(view: View, source: Source, keys: Sequence[int]) -> Iterator[Row]:
         yield from (rows[key] for key in some if key in rows)
 
 
-def _cut(showing: Showing, row: Row, start: int, room: int | None, *, alone: bool) -> Json:
-    if room is None:
-        return showing.message(row, None, start)
+def _cut(showing: Showing, row: Row, start: int, *, alone: bool) -> Json:
     most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
     while size_of(message := showing.message(row, most, start)) > _CHARACTERS_ALONE + 500:
         most = most * 2 // 3  # A character can take six bytes.

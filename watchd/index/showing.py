@@ -36,6 +36,8 @@ class Showing:
     def message(self, row: Row, most: int | None = None, start: int = 0) -> Json:
         fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
         fields["text"] = self.text(row.text, start, most)
+        if row.is_call:
+            fields["is_call"] = True
         if most is not None and start + most < len(row.text):
             fields |= {"truncated": True, "next_text_offset": start + most}
         return fields
