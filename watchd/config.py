@@ -13,6 +13,7 @@ from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.own_agents import OwnAgent, own_agents
 
 _ADDRESS_BYTES = 103
+_TEXT_CHARACTERS = 2000
 
 
 class Home:
@@ -29,6 +30,8 @@ class Home:
         self.state_db = path / "state.db"
         self.signals_db = path / "signals" / "signals.db"
         self.index = path / "index"
+        self.library = path / "library"
+        self.web_token = path / "web-token"
 
     @classmethod
     def locate(cls) -> "Home":
@@ -69,8 +72,29 @@ def _switch(value: object, name: str) -> bool:
     return value
 
 
+def _text(value: object, name: str) -> str:
+    if not isinstance(value, str) or "\0" in value or len(value) > _TEXT_CHARACTERS:
+        raise InvalidArgument(
+            f"{name} is {quoted(value)}. Write up to {_TEXT_CHARACTERS:,} characters, in quotes."
+        )
+    return value
+
+
+def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if not isinstance(value, dict) or not all(
+        agent in AGENTS and isinstance(flags, list) for agent, flags in value.items()
+    ):
+        raise InvalidArgument(
+            f"{name} is {quoted(value)}. Under [resume.flags], write lines such as "
+            f'{next(iter(AGENTS))} = ["--model", "NAME"], for any of: {", ".join(AGENTS)}.'
+        )
+    return tuple((agent, tuple(_text(x, name) for x in flags)) for agent, flags in value.items())
+
+
 _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
     "daemon": {"idle_exit": _duration},
+    "bookmarks": {"summary_model": _text},
+    "resume": {"prompt": _text, "flags": _flags},
     "index": {"background": _switch, "mask_secrets": _switch},
 }
 
@@ -79,6 +103,9 @@ class Settings(NamedTuple):
     idle_exit: float = 30 * 60.0
     background: bool = True
     mask_secrets: bool = True
+    summary_model: str = "claude-haiku-4-5"
+    prompt: str = ""
+    flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
     amp_enabled: bool = False
     agents: tuple[tuple[str, OwnAgent], ...] = ()
 

@@ -47,7 +47,7 @@ class Desk:
         """``question`` runs in a thread. ``about`` is the only session that it needs."""
         budgets: list[Budget] = []
         try:
-            if about and about.provider.is_stray:
+            if about and (about.provider.is_stray or about.provider.is_saved_copy):
                 return await self._apart([about.provider], question, about, budgets, alone=True)
             return await self._ask(providers, question, about, budgets, memory=memory)
         finally:

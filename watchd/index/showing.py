@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 from watchd.index.masking import mask
 from watchd.index.queries import Query
@@ -13,6 +14,8 @@ from watchd.index.words import Span
 from watchd.model import format_time
 from watchd.providers.roster import Session
 from watchd.wire import render
+
+T = TypeVar("T")
 
 RESULT_BYTES = 30 << 10  # Leaves room in 32 KiB for what goes around the list.
 _TITLE_CHARACTERS = 100
@@ -110,7 +113,7 @@ def size_of(value: object) -> int:
     return len(render(value).encode()) + 1
 
 
-def fitting(items: list[Json], room: int | None) -> list[Json]:
+def fitting(items: list[T], room: int | None) -> list[T]:
     """The first that fit, and one in any case."""
     if room is None or size_of(items) <= room:
         return items

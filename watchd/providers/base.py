@@ -1,7 +1,6 @@
 """What the rest of ccwatch knows of any agent."""
 
 import os
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +11,9 @@ from msgspec import Struct
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, Entry, ToolCall
+from watchd.providers.packing import Packing
 from watchd.providers.turns import Turns
+from watchd.quoting import shell_line
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
@@ -179,15 +180,25 @@ class Provider(ABC):
     title: str
     #: The folders in the root under which transcripts lie.
     transcript_folders: tuple[str, ...] = ("",)
+    #: Those of them that hold too much else to be watched with all that lies below.
+    crowded_folders: tuple[str, ...] = ()
     #: Completes "To wait without spending tokens, …".
     free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` as a background shell command"
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
+    #: What goes between its resume command and a prompt to begin with.
+    prompt_flag: ClassVar[str] = ""
+    #: The variable that has its resume command look in another root.
+    root_variable: ClassVar[str] = ""
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         """With ``stray_id``, ``root`` is that session's one file."""
         self.root = root
         self.is_stray = stray_id is not None
+        #: The root is the agent's ``own_root``. Its copies count for more than local files.
+        self.is_fetched = False
+        #: The root is in the library, which the index leaves alone.
+        self.is_saved_copy = False
 
     # Discovery
 
@@ -364,7 +375,10 @@ class Provider(ABC):
     def resume_line(self, session_id: str, directory: str | None) -> str | None:
         """For a shell."""
         try:
-            command = shlex.join(self.resume_command(session_id))
+            return shell_line(self.resume_command(session_id), directory)
         except Unresumable:
             return None
-        return f"cd {shlex.quote(directory)} && {command}" if directory else command
+
+    def packing(self) -> Packing:
+        """For one save, restore or export."""
+        return Packing(self)

@@ -20,6 +20,7 @@ from watchd.model import State
 from watchd.projects import project_of
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
+from watchd.service.library import Library
 from watchd.short_ids import short_ids
 from watchd.store.anchors import Anchor, AnchorStore
 from watchd.watch.census import live_sessions, standing_of
@@ -29,9 +30,10 @@ _WHOLE = Selection()
 
 
 class Searches:
-    def __init__(self, desk: Desk, anchors: AnchorStore) -> None:
+    def __init__(self, desk: Desk, anchors: AnchorStore, library: Library) -> None:
         self._desk = desk
         self._anchors = anchors
+        self._library = library
 
     async def search(
         self,
@@ -120,12 +122,13 @@ class Searches:
         self, context: Context, session: str, wanted: Selection = _WHOLE, manner: Manner = AS_USUAL
     ) -> Json:
         named = await context.known_session(session)
+        named, saved = await self._library.readable(context, named, tools=wanted.tools)
 
         def ask(showing: Showing) -> Json:
             if (source := showing.view.source_of(named)) is None:
                 reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
-            head = {"session": _row(showing, source)}
+            head = {"session": _row(showing, source) | saved}
             room = manner.room and manner.room - size_of(head)
             return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
 

@@ -16,17 +16,21 @@ from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.index.desk import Desk
 from watchd.index.keeper import Keeper
 from watchd.model import Caller
-from watchd.providers.roster import Roster
+from watchd.providers.roster import Roster, Session
 from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
+from watchd.service.bookmarks import Bookmarks
 from watchd.service.context import Context, Report, whoami
+from watchd.service.library import Library
 from watchd.service.overview import Overview
+from watchd.service.returns import Returns
 from watchd.service.searches import Searches
 from watchd.service.signals import Signals
 from watchd.service.upkeep import Upkeep
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
 from watchd.store.anchors import AnchorStore
+from watchd.store.bookmarks import BookmarkStore
 from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
@@ -56,7 +60,12 @@ class Service:
         self.wakes = Wakes(wake_store, watches, self.context, tasks)
         self.keeper = Keeper(home, self.notifier, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
-        searches, upkeep = Searches(desk, anchor_store), Upkeep(desk, self._roster)
+        library = self._library = Library(home, BookmarkStore(self._state.database), desk)
+        bookmarks, returns = Bookmarks(library), Returns(library)
+        searches, upkeep = (
+            Searches(desk, anchor_store, library),
+            Upkeep(desk, self._roster, library),
+        )
         self._anchors = Anchors(desk, anchor_store, watches)
         methods: dict[str, Method] = {
             "arm": watches.arm,
@@ -82,6 +91,13 @@ class Service:
             "anchors": self._anchors.listed,
             "recover": self._anchors.recover,
             "reminder": self._anchors.reminder,
+            "save_bookmark": bookmarks.save,
+            "bookmarks": bookmarks.listed,
+            "bookmark": bookmarks.shown,
+            "delete_bookmarks": bookmarks.delete,
+            "restore_bookmark": returns.restore,
+            "export_bookmark": returns.export,
+            "resumption": returns.resumption,
         }
         self._methods = {
             name: (each, get_type_hints(each, include_extras=True), signature(each))
@@ -89,7 +105,11 @@ class Service:
         }
 
     async def context(self, caller: Caller) -> Context:
-        return await Context.of(caller, self._roster, self._state, self._anchors.sessions_called)
+        return await Context.of(caller, self._roster, self._state, self._sessions_called)
+
+    async def _sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:
+        found = await self._anchors.sessions_called(context, name, search)
+        return found or await self._library.sessions_called(context, name)
 
     async def call(
         self, caller: Caller, name: str, report: Report | None = None, /, **params: Any

@@ -10,6 +10,7 @@ from watchd.index.budget import Budget
 from watchd.index.desk import Desk
 from watchd.index.filters import Filters
 from watchd.index.queries import Substring, checked
+from watchd.index.schema import Source
 from watchd.index.showing import Showing
 from watchd.index.view import Json, View
 from watchd.model import format_time
@@ -17,15 +18,17 @@ from watchd.providers.base import Provider
 from watchd.providers.roster import Roster, Session
 from watchd.service.context import Context
 from watchd.service.inquiry import EVERYWHERE, Where
+from watchd.service.library import Library
 
 _SESSIONS_SHOWN = 100
 
 
 class Upkeep:
-    def __init__(self, desk: Desk, roster: Roster) -> None:
+    def __init__(self, desk: Desk, roster: Roster, library: Library) -> None:
         self._desk = desk
         self._files = desk.keeper.files
         self._roster = roster
+        self._library = library
 
     async def sync(self, context: Context, force: bool = False, embed: bool = False) -> Json:
         if embed:
@@ -75,7 +78,7 @@ class Upkeep:
         session = await where.named_session(context)
         await self._desk.sync(context.places.providers, context.report)
 
-        def work() -> Json:
+        def work() -> tuple[Json, list[Source]]:
             with self._files.turn(), self._files.writer() as db:
                 view = View(db, self._roster, Budget())
                 with db.transaction():
@@ -85,9 +88,13 @@ class Upkeep:
                         pruning.remove(self._files, db, chosen)
                 warnings = pruning.scour(self._files, db) if remove else []
                 warnings += _copies_left(context.places.providers, chosen)
-                return result | {"removed": remove, "warnings": warnings}
+                result |= {"removed": remove, "warnings": warnings}
+                return result, [each.source for each in chosen]
 
-        return await self._desk.change(work)
+        result, sources = await self._desk.change(work)
+        touched = {(x.provider, key) for x in sources for key in (x.name, x.parent_id)}
+        result["warnings"] += await self._library.still_holding(touched)
+        return result
 
 
 def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:

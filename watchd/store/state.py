@@ -1,4 +1,4 @@
-"""The small and precious things: known folders, long cursors, watches, wakes and anchors."""
+"""The small and precious things: known folders, cursors, watches, wakes, anchors, bookmarks."""
 
 import os
 import time
@@ -40,6 +40,18 @@ MIGRATIONS = (
             provider TEXT,
             session_id TEXT,
             created_at REAL NOT NULL)""",
+        """CREATE TABLE bookmarks (
+            provider TEXT NOT NULL,
+            session_id BLOB NOT NULL,
+            place BLOB NOT NULL,
+            edition INTEGER,
+            saved_at REAL NOT NULL,
+            tags TEXT NOT NULL,
+            summary TEXT,
+            outline TEXT NOT NULL,
+            deleted_at REAL,
+            deleted_by TEXT,
+            PRIMARY KEY (provider, session_id))""",
     ),
 )
 

@@ -16,6 +16,7 @@ from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
 from watchd.providers.claude import inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
+from watchd.providers.claude.packing import ClaudePacking, slug_of
 from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
 from watchd.providers.decoding import dig
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
@@ -44,6 +45,8 @@ class Claude(FiledProvider):
     transcript_folders = ("projects",)
     free_wait = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
+    prompt_flag = "--"
+    root_variable = "CLAUDE_CONFIG_DIR"
     decoder = ClaudeDecoder
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
@@ -114,12 +117,15 @@ class Claude(FiledProvider):
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory is None:
             return globs_in(self.root, "CLAUDE.md", "memory/*.md", "projects/*/memory/*.md")
-        own = os.path.join(self.root, "projects", re.sub("[^A-Za-z0-9]", "-", directory))
+        own = os.path.join(self.root, "projects", slug_of(directory))
         names = "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "memory/*.md"
         return *globs_in(directory, *names), *globs_in(own, "memory/*.md")
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])
+
+    def packing(self) -> ClaudePacking:
+        return ClaudePacking(self)
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return newest_write(self._helper_files(session_id))

@@ -18,6 +18,7 @@ from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
+from watchd.providers.codex.packing import CodexPacking
 from watchd.providers.codex.server import AppServer, Unreachable
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
@@ -46,6 +47,8 @@ class Codex(FiledProvider):
     sandbox_setting = (
         'add "{folder}" to writable_roots under [sandbox_workspace_write] in Codex\'s config.toml'
     )
+    prompt_flag = "--"
+    root_variable = "CODEX_HOME"
     decoder = CodexDecoder
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
@@ -107,6 +110,9 @@ class Codex(FiledProvider):
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "codex", "fork" if fork else "resume", session_id
+
+    def packing(self) -> CodexPacking:
+        return CodexPacking(self)
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return max(map(self.written_at, jobs), default=0.0)

@@ -1,0 +1,1 @@
+"""Saved sessions: keeping their files, putting them back or elsewhere, and resuming."""

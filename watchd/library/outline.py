@@ -1,0 +1,81 @@
+"""What a saved transcript says of itself: a title, a summary, counts and the files it touched."""
+
+import os
+from collections.abc import Iterator
+
+from watchd.errors import Unavailable
+from watchd.index.entries import Said, role_of
+from watchd.index.masking import mask
+from watchd.index.schema import Role
+from watchd.model import Compaction, Details, Entry, Prompt, ToolCall, Usage
+from watchd.projects import project_of
+from watchd.providers.base import Provider, Reader
+from watchd.providers.decoding import with_beside
+from watchd.store.bookmarks import Outline
+from watchd.tail.marks import Gap
+from watchd.tail.records import scrub
+
+_TITLE_CHARACTERS, _PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 100, 400, 1200
+_FILES_KEPT = 1000
+_LONGEST_PATH = 4096
+
+
+def outline_of(
+    provider: Provider, session_id: str, beside: Details, earlier: Outline | None
+) -> Outline:
+    """``beside`` is from files that all sessions share, and that are not saved. Blocks."""
+    reader, packing = provider.reader(session_id), provider.packing()
+    first_prompt = compaction = ""
+    count, latest = 0, 0.0
+    usages: dict[str, Usage] = {}
+    touched: dict[str, None] = {}
+    for entry in _entries(reader):
+        if isinstance(entry, Usage):
+            usages[entry.id] = entry
+        elif isinstance(entry, ToolCall):
+            touched |= dict.fromkeys(packing.touched_by(entry))
+        elif isinstance(entry, Said) and role_of(entry) is not Role.TOOL:
+            count += isinstance(entry, Compaction) or bool(entry.text.strip())
+            latest = max(latest, entry.at or 0)
+            if isinstance(entry, Compaction):
+                compaction = entry.text or compaction
+            elif isinstance(entry, Prompt):
+                first_prompt = first_prompt or entry.text.strip()
+    details = with_beside(reader.details, beside)
+    cwd = details.cwd or (earlier.cwd if earlier else None)
+    paths = (os.path.normpath(os.path.join(cwd or "", x)) for x in touched if x)
+    title = details.name or details.title or (earlier and earlier.given_title) or ""
+    parts = (
+        _cut(title, _TITLE_CHARACTERS),
+        _cut(compaction, _COMPACTION_CHARACTERS),
+        _cut(first_prompt, _PROMPT_CHARACTERS),
+    )
+    return Outline(
+        title=_cut(title or first_prompt, _TITLE_CHARACTERS) or None,
+        summary="\n\n".join(dict.fromkeys(filter(None, parts))),
+        given_title=parts[0] or None,
+        cwd=cwd,
+        project=cwd and scrub(project_of(cwd)),
+        branch=details.branch and details.branch[:_PROMPT_CHARACTERS],
+        parent_id=details.parent_id,
+        updated_at=latest or provider.written_at(session_id) or None,
+        message_count=count,
+        input_tokens=sum(each.input_tokens for each in usages.values()),
+        output_tokens=sum(each.output_tokens for each in usages.values()),
+        files_touched=tuple(dict.fromkeys(x[:_LONGEST_PATH] for x in paths))[:_FILES_KEPT],
+    )
+
+
+def _entries(reader: Reader) -> Iterator[Entry]:
+    more = True
+    while more:
+        try:
+            located, more = reader.scan()
+        except Gap as gap:
+            raise Unavailable("The session changed while it was saved. Try again.") from gap
+        for _, entries in located:
+            yield from entries
+
+
+def _cut(text: str, most: int) -> str:
+    return " ".join(mask(text, 0, most).split()) + "…" * (len(text) > most)

@@ -1,0 +1,90 @@
+"""Giving an agent a saved session again: where it was, or in another directory.
+
+Only new files are made. It all blocks, and needs the library's lock.
+"""
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+from watchd.errors import InvalidArgument
+from watchd.library import disk
+from watchd.library.shelf import Edition
+from watchd.providers.packing import Piece, chunks_of
+from watchd.providers.rewriting import Move
+from watchd.providers.roster import Session
+
+
+class Placed(NamedTuple):
+    added: list[str]
+    #: Those that were there already.
+    kept: list[str]
+    warnings: list[str]
+
+
+def restore(edition: Edition, session: Session) -> Placed:
+    own = edition.provider_of(session).files[session.id]
+    transcripts = [path.removeprefix(edition.folder) for path in own]
+    copies, missing, kept, warnings = _Copies(session), [], [], []
+    for path in dict.fromkeys([*transcripts, *edition.paths]):
+        saved = edition.folder + path
+        if os.path.lexists(path):
+            kept.append(path)
+            if path in transcripts and not (os.path.isfile(path) and disk.continues(path, saved)):
+                warnings.append(
+                    f"{path} lacks some of what was saved, and was left as it is. "
+                    "To have the saved copy, move that file away and restore again."
+                )
+        elif moved := [each for each in copies.of(path) if disk.continues(each, saved)]:
+            kept.append(moved[0])
+        else:
+            missing.append(Piece(path, chunks_of(saved)))
+    with disk.staged(missing) as drafts:
+        added = disk.publish(drafts)
+    return Placed(added, kept + [path for path in drafts if path not in added], warnings)
+
+
+def export(edition: Edition, session: Session, move: Move, target: Session) -> Placed:
+    """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
+    saved = edition.provider_of(session)
+    packing, copies = saved.packing(), _Copies(target)
+    pieces = packing.moved(session.id, move, target.provider.root)
+    with disk.staged(pieces) as drafts:
+        found = {
+            path: [path] * os.path.lexists(path)
+            + ([] if packing.has_project_folders else copies.of(path))
+            for path in drafts
+        }
+        for path, others in found.items():
+            if others and not disk.continues(others[0], drafts[path]):
+                raise InvalidArgument(
+                    f"{target.provider.title} already has this session, as {others[0]}, and "
+                    "nothing is overwritten. Add --new-id to export a copy."
+                )
+        added = disk.publish({path: drafts[path] for path in drafts if not found[path]})
+    kept = [(others or [path])[0] for path, others in found.items() if path not in added]
+    warnings = []
+    if twins := set(copies.of(pieces[0].path)) - {*added, *kept}:
+        warnings.append(
+            f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
+            "--new-id makes a session of its own."
+        )
+    if session.provider.extent(session.id).size > saved.extent(session.id).size and not kept:
+        warnings.append("The session has gone on since it was saved. Only what was saved is there.")
+    return Placed(added, kept, warnings)
+
+
+class _Copies:
+    """Where the agent has a file now, which it may have moved or compressed."""
+
+    def __init__(self, session: Session) -> None:
+        provider = session.provider
+        self._packing = provider.packing()
+        own = self._packing.files_of(session.id)
+        self._paths = defaultdict(list)
+        # With the session gone, its subagents and forebears are sessions like any other.
+        for path in {*own, *(path for paths in provider.files.values() for path in paths)}:
+            self._paths[self._packing.slot_of(path)].append(path)
+
+    def of(self, path: str) -> list[str]:
+        return sorted(filter(os.path.isfile, self._paths[self._packing.slot_of(path)]))

@@ -1,0 +1,121 @@
+"""The rollouts that make a Codex thread, and the one file that they become when it is moved."""
+
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from watchd.errors import Unavailable
+from watchd.providers.codex import records
+from watchd.providers.decoding import dig
+from watchd.providers.filed import leading_records
+from watchd.providers.packing import Packing, Piece, lines_of
+from watchd.providers.rewriting import Move, rewritten
+from watchd.tail.blobs import COMPRESSED_SUFFIX
+
+_ID_CHARACTERS = 36
+_LINKS = ("history_base", "forked_from_id", "forked_from_ordinal_exclusive")
+
+
+class _Stretch(NamedTuple):
+    path: str
+    #: None for all of it.
+    length: int | None = None
+
+
+class CodexPacking(Packing):
+    def companions(self, session_id: str) -> Iterator[str]:
+        for thread_id in self._family(session_id):
+            for path in self.provider.files[thread_id]:
+                yield from (stretch.path for stretch in self._history(path))
+
+    def slot_of(self, path: str) -> str:
+        return os.path.basename(super().slot_of(path))
+
+    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+        """A later rollout points at a byte of an earlier one, which a rewrite would shift."""
+        family = self._family(session_id)
+        ids = {thread_id: move.id_for(thread_id) for thread_id in family}
+        return [self._joined(thread_id, move, ids, root) for thread_id in family]
+
+    def _joined(self, thread_id: str, move: Move, ids: Mapping[str, str], root: str) -> Piece:
+        paths = self.provider.files[thread_id]
+        history = self._history(max(paths, key=_recency))
+        if _meta_of(history[0].path).history_base:
+            raise Unavailable(
+                f"Thread {thread_id} continues a rollout that was gone when it was saved, so it "
+                "cannot be moved. `ccwatch bookmark restore` puts back what there is."
+            )
+        forebears = {str(_meta_of(each.path).id): ids[thread_id] for each in history}
+        lines = (line for each in history for line in _unlinked(each, alone=len(history) == 1))
+        begun = _begun(min(paths, key=_recency))
+        name = f"rollout-{time.strftime('%Y-%m-%dT%H-%M-%S', begun)}-{ids[thread_id]}.jsonl"
+        path = os.path.join(root, "sessions", time.strftime("%Y/%m/%d", begun), name)
+        return Piece(path, rewritten(lines, move, {**ids, **forebears}))
+
+    def _family(self, session_id: str) -> list[str]:
+        """The thread, and its subagents to any depth."""
+        children = defaultdict(list)
+        for thread_id, paths in self.provider.files.items():
+            # Ids begin with the time, so only the later ones need a look.
+            if thread_id[:13] >= session_id[:13] and thread_id != session_id:
+                meta = _meta_of(paths[0])
+                spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+                children[str(meta.parent_thread_id or spawner)].append(thread_id)
+        family = [session_id]
+        for thread_id in family:
+            family += children.pop(thread_id, ())
+        return family
+
+    def _history(self, path: str) -> list[_Stretch]:
+        """The rollout, after those that it continues by a rewind or a fork."""
+        history = [_Stretch(path)]
+        while base := _meta_of(history[0].path).history_base:
+            earlier = self._rollouts.get(str(dig(base, "thread_id")))
+            if earlier is None or any(earlier == each.path for each in history):
+                break
+            length = dig(base, "end_byte_offset")
+            history.insert(0, _Stretch(earlier, length if isinstance(length, int) else None))
+        return history
+
+    @cached_property
+    def _rollouts(self) -> dict[str, str]:
+        return {_last_id(path): path for paths in self.provider.files.values() for path in paths}
+
+
+def _last_id(path: str) -> str:
+    return path.removesuffix(COMPRESSED_SUFFIX).removesuffix(".jsonl")[-_ID_CHARACTERS:]
+
+
+def _recency(path: str) -> tuple[bool, str]:
+    return "_" in os.path.basename(path), _last_id(path)
+
+
+def _begun(path: str) -> time.struct_time:
+    with suppress(ValueError):
+        return time.strptime(os.path.basename(path)[:27], "rollout-%Y-%m-%dT%H-%M-%S")
+    return time.localtime(os.path.getmtime(path))
+
+
+def _meta_of(path: str) -> records.Payload:
+    with suppress(OSError):
+        for record in leading_records(path, records.parse, 1):
+            if record.type == "session_meta" and record.payload:
+                return record.payload
+    return records.Payload()
+
+
+def _unlinked(stretch: _Stretch, *, alone: bool) -> Iterator[bytes]:
+    """Its first line stays, so that the ordinals run on, but no longer points elsewhere."""
+    lines = lines_of(*stretch)
+    if not alone and (first := next(lines, None)):
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            meta = json.loads(first)
+            meta["payload"] = {k: v for k, v in meta["payload"].items() if k not in _LINKS}
+            first = json.dumps(meta, separators=(",", ":")).encode() + b"\n"
+        yield first
+    yield from lines

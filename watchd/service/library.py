@@ -1,0 +1,159 @@
+"""Finding bookmarks, and showing them. What changes the library builds on this."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+import anyio
+
+from watchd.config import Home, Settings
+from watchd.errors import Ambiguous, NotFound, WatchError, quoted
+from watchd.index.desk import Desk
+from watchd.index.masking import mask
+from watchd.index.view import Json
+from watchd.library.resuming import Resumer
+from watchd.library.shelf import Edition, Shelf
+from watchd.model import format_time
+from watchd.providers.roster import Session
+from watchd.resolve import MIN_PREFIX
+from watchd.service.context import Context
+from watchd.service.inquiry import AS_USUAL, Manner
+from watchd.store.bookmarks import Bookmark, BookmarkStore
+
+_LISTED_CANDIDATES = 20
+
+
+class Library(NamedTuple):
+    home: Home
+    store: BookmarkStore
+    desk: Desk
+
+    def shelf_of(self, bookmark: Bookmark) -> Shelf:
+        return Shelf(self.home, bookmark.provider, bookmark.session_id)
+
+    def edition_of(self, bookmark: Bookmark) -> Edition:
+        return self.shelf_of(bookmark).edition(bookmark.edition)
+
+    def resumer(self, context: Context) -> Resumer:
+        return Resumer(Settings.load(self.home), context.caller)
+
+    async def all(self, *, with_deleted: bool = False) -> list[Bookmark]:
+        """``with_deleted`` adds those that were deleted and still have their files."""
+        found = await self.store.newest_first()
+        return [x for x in found if x.edition and (with_deleted or not x.deleted_at)]
+
+    async def of(self, session: Session) -> Bookmark | None:
+        found = await self.store.get(session.provider.name, session.id)
+        return found if found and not found.deleted_at else None
+
+    async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
+        bookmarks = await self.all(with_deleted=with_deleted)
+        if not (found := _called(bookmarks, name)):
+            with suppress(NotFound):
+                session = await context.known_session(name)
+                key = session.provider.name, session.id
+                found = [each for each in bookmarks if (each.provider, each.session_id) == key]
+        if len(found) > 1:
+            listed = found[:_LISTED_CANDIDATES]
+            raise Ambiguous(
+                f"{quoted(name)} fits {len(found)} bookmarks. Give one of these ids, the last "
+                f"saved first: {', '.join(each.session_id for each in listed)}.",
+                candidates=[{"session_id": x.session_id, "provider": x.provider} for x in listed],
+            )
+        if not found:
+            raise NotFound(
+                f"There is no bookmark {quoted(name)}. `ccwatch bookmark list` shows them all, "
+                "and `ccwatch bookmark save SESSION` makes one."
+            )
+        return found[0]
+
+    async def sessions_called(self, context: Context, name: str) -> list[Session]:
+        with suppress(WatchError):  # A store that fails must stop no wait.
+            return [session_of(context, each) for each in _called(await self.all(), name)]
+        return []
+
+    async def readable(
+        self, context: Context, session: Session, *, tools: bool
+    ) -> tuple[Session, Json]:
+        """Its saved copy, if it is gone and the index has kept less; and what to say of that."""
+        if session.id in session.provider.files or not (bookmark := await self.of(session)):
+            return session, {}
+        source = await self.desk.ask(
+            context.places.providers, lambda view: view.source_of(session), about=session
+        )
+        lead = (source.messages if source else -1) - bookmark.outline.message_count
+        if lead > 0 or (lead == 0 and not tools):
+            return session, {}
+        edition, origin = self.edition_of(bookmark), session_of(context, bookmark)
+        copy = await anyio.to_thread.run_sync(edition.provider_of, origin)
+        copy.is_saved_copy = True
+        [fields] = await self.described(context, [bookmark], AS_USUAL)
+        known = {key: fields[key] for key in ("provider", "title", "resume_command")}
+        return Session(copy, session.id), known | {"transcript_gone": True, "from_bookmark": True}
+
+    async def still_holding(self, sessions: Collection[tuple[str, str | None]]) -> list[str]:
+        """Warnings for whoever has pruned those, each a provider and an id."""
+        bookmarks = await self.all(with_deleted=True)
+        if not (ids := [x.session_id for x in bookmarks if (x.provider, x.session_id) in sessions]):
+            return []
+        listed, more = ", ".join(ids[:_LISTED_CANDIDATES]), len(ids) - _LISTED_CANDIDATES
+        return [
+            f"A bookmark still holds what was saved of {listed}{f' and {more} more' * (more > 0)}. "
+            "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
+        ]
+
+    async def described(
+        self, context: Context, bookmarks: list[Bookmark], manner: Manner
+    ) -> list[Json]:
+        resumer = self.resumer(context)
+        shown = mask if resumer.settings.mask_secrets and not manner.reveal else str
+
+        def describe(bookmark: Bookmark) -> Json:
+            about, is_gone, line = bookmark.outline, True, None
+            with suppress(WatchError):  # Its agent may have left the settings.
+                session = session_of(context, bookmark)
+                is_gone = not has_transcript(context, session)
+                line = resumer.line(session._replace(id=about.parent_id or session.id), about.cwd)
+            return {
+                "session_id": bookmark.session_id,
+                "provider": bookmark.provider,
+                "title": about.title,
+                "summary": shown(bookmark.summary) if bookmark.summary else about.summary,
+                "tags": list(bookmark.tags),
+                "cwd": about.cwd,
+                "project": about.project,
+                "branch": about.branch,
+                "saved_at": format_time(bookmark.saved_at),
+                "updated_at": format_time(about.updated_at),
+                "transcript_gone": is_gone,
+                "resume_command": line,
+            }
+
+        return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
+
+
+def session_of(context: Context, bookmark: Bookmark) -> Session:
+    """In the folder from which it was saved."""
+    roster = context.places.roster
+    roster.checked(bookmark.provider)
+    provider = roster.placed(bookmark.provider, bookmark.place, bookmark.session_id)
+    return Session(provider, bookmark.session_id)
+
+
+def has_transcript(context: Context, session: Session) -> bool:
+    """Blocks."""
+    session.provider.refresh(context.as_of, session.id)
+    return session.id in session.provider.files
+
+
+def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
+    name = " ".join(name.split())
+    folded = name.casefold()
+    if found := [each for each in bookmarks if each.session_id == name]:
+        return found
+    return [
+        each
+        for each in bookmarks
+        if (len(name) >= MIN_PREFIX and each.session_id.casefold().startswith(folded))
+        or (each.outline.title and each.outline.title.casefold() == folded)
+    ]

@@ -1,0 +1,167 @@
+"""The ways back into a session: restoring it, exporting it, and the command that resumes it."""
+
+import os
+import secrets
+import time
+
+import anyio
+
+from watchd.errors import InvalidArgument, NotFound, quoted
+from watchd.index.showing import fitting
+from watchd.index.view import Json
+from watchd.library import disk, placing
+from watchd.library.resuming import check_directory
+from watchd.library.shelf import locked
+from watchd.providers.base import Provider
+from watchd.providers.rewriting import Move
+from watchd.providers.roster import Session
+from watchd.quoting import shell_line
+from watchd.service.context import Context
+from watchd.service.inquiry import AS_USUAL, Manner
+from watchd.service.library import Library, has_transcript, session_of
+from watchd.store.bookmarks import Bookmark
+
+_WARNINGS_SHOWN = 5
+
+
+class Returns:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    async def restore(
+        self, context: Context, session: str, anywhere: bool = False, manner: Manner = AS_USUAL
+    ) -> Json:
+        """``anywhere`` is for a caller that runs this in its own process, with its own rights."""
+        bookmark = await self._library.named(context, session)
+        origin, about = session_of(context, bookmark), bookmark.outline
+        if not anywhere and origin.provider not in _known_folders(context):
+            raise InvalidArgument(
+                f"This session was saved from {origin.provider.root}, which is no agent's own "
+                f"folder. Run `ccwatch bookmark restore {origin.id}` in a shell, or export it."
+            )
+        resumed = origin._replace(id=about.parent_id or origin.id)
+        line = self._library.resumer(context).line(resumed, about.cwd)
+        with disk.explained("restore the session", "restore_bookmark"):
+            async with locked(self._library.home):
+                edition = self._library.edition_of(await self._library.of(origin) or bookmark)
+                placed = await anyio.to_thread.run_sync(placing.restore, edition, origin)
+        try:
+            check_directory(about.cwd, origin.id, is_saved=True)
+        except NotFound as error:
+            placed.warnings.insert(0, str(error))
+        paths = _paths(manner, restored=placed.added, kept=placed.kept)
+        return {"session_id": origin.id, **paths, "resume_command": line} | _caveats(
+            placed.warnings
+        )
+
+    async def export(
+        self,
+        context: Context,
+        session: str,
+        directory: str,
+        new_id: bool = False,
+        rewrite_paths: bool = True,
+        attempt: str | None = None,
+        at: float | None = None,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        """``attempt`` and ``at`` name one call, so that a repeat of it makes the same new id."""
+        cwd = await anyio.to_thread.run_sync(_directory, context, directory)
+        bookmark = await self._library.named(context, session)
+        origin, about = session_of(context, bookmark), bookmark.outline
+        if about.parent_id:
+            raise InvalidArgument(
+                f"A subagent goes with its parent. Save and export {about.parent_id} instead."
+            )
+        if not about.cwd:
+            raise InvalidArgument(
+                "This transcript names no directory, so there is none to change. "
+                "`ccwatch bookmark restore` puts it back where it was."
+            )
+        seed = (attempt or secrets.token_hex(16)) if new_id else None
+        move = Move(about.cwd, cwd, rewrite_paths, seed, at or time.time())
+        target = Session(_folder_for(context, origin.provider), move.id_for(origin.id))
+        resumer = self._library.resumer(context)
+        with disk.explained("export the session", "export_bookmark"):
+            async with locked(self._library.home):
+                edition = self._library.edition_of(await self._library.of(origin) or bookmark)
+                placed = await anyio.to_thread.run_sync(
+                    placing.export, edition, origin, move, target
+                )
+        return {
+            "session_id": target.id,
+            "cwd": cwd,
+            **_paths(manner, files=placed.added + placed.kept),
+            "resume_command": resumer.line(target, cwd),
+        } | _caveats(placed.warnings)
+
+    async def resumption(self, context: Context, session: str, fork: bool = False) -> Json:
+        named = await context.known_session(session)
+        bookmark = await self._library.of(named)
+        details = await anyio.to_thread.run_sync(named.provider.details, named.id)
+        if parent := details.parent_id or (bookmark and bookmark.outline.parent_id):
+            named = await context.known_session(parent)
+            bookmark = await self._library.of(named)
+        return await anyio.to_thread.run_sync(self._resumption, context, named, bookmark, fork)
+
+    def _resumption(
+        self, context: Context, session: Session, bookmark: Bookmark | None, fork: bool
+    ) -> Json:
+        provider, resumer = session.provider, self._library.resumer(context)
+        command = resumer.command(session, fork=fork)
+        if not has_transcript(context, session):
+            raise _gone(session, bookmark)
+        directory = provider.details(session.id).cwd
+        check_directory(directory, session.id, is_saved=bookmark is not None)
+        warnings = []
+        if not fork and provider.presence(session.id, context.as_of).is_live:
+            warnings.append("Another process has this session open. --fork goes on in a copy.")
+        if resumer.settings.prompt and not provider.prompt_flag:
+            warnings.append(f"No way is known to give {provider.title} the resume prompt.")
+        cwd = directory or context.caller.cwd or context.caller.home
+        fields = {"session_id": session.id, "command": command, "cwd": cwd}
+        return fields | {"line": shell_line(command, cwd)} | _caveats(warnings)
+
+
+def _gone(session: Session, bookmark: Bookmark | None) -> NotFound:
+    if bookmark is None:
+        return NotFound(
+            f"Session {session.id} has no transcript and no bookmark, so it cannot be resumed. "
+            "`ccwatch show` gives what the index has kept of it, if anything."
+        )
+    check_directory(bookmark.outline.cwd, session.id, is_saved=True)
+    return NotFound(
+        f"The transcript of session {session.id} is gone, but it is bookmarked. "
+        f"Put it back with `ccwatch bookmark restore {session.id}`.",
+        session_id=session.id,
+        restorable=True,
+    )
+
+
+def _known_folders(context: Context) -> list[Provider]:
+    return context.places.with_absent().providers
+
+
+def _folder_for(context: Context, origin: Provider) -> Provider:
+    """The one that it came from, if that is an agent's own; else the caller's."""
+    known = [each for each in _known_folders(context) if each.name == origin.name]
+    return origin if origin in known else known[0]
+
+
+def _directory(context: Context, given: str) -> str:
+    """With links resolved, as an agent that runs there sees it."""
+    path = context.caller.absolute(given)
+    if not (given.strip() and os.path.isdir(path)):
+        raise InvalidArgument(f"{quoted(given, 300)} is not a directory. Make it first.")
+    return os.path.realpath(path)
+
+
+def _paths(manner: Manner, **lists: list[str]) -> Json:
+    room = manner.room and manner.room // 4
+    shown = {key: fitting(paths, room) for key, paths in lists.items()}
+    left_out = sum(len(lists[key]) - len(shown[key]) for key in lists)
+    return shown | ({"left_out": left_out} if left_out else {})
+
+
+def _caveats(warnings: list[str]) -> Json:
+    return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}

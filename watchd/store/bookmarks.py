@@ -1,0 +1,100 @@
+"""What is known of each saved session. Its files are in the library."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from watchd.store.database import Database
+
+_RECEIPT_SECONDS = 86400
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """What the saved transcript says of itself. Its prose is masked before it is cut."""
+
+    title: str | None = None
+    summary: str = ""
+    #: The title, unless it is only the start of the first prompt.
+    given_title: str | None = None
+    cwd: str | None = None
+    project: str | None = None
+    branch: str | None = None
+    parent_id: str | None = None
+    updated_at: float | None = None
+    message_count: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    files_touched: tuple[str, ...] = ()
+
+
+class Bookmark(Struct, frozen=True):
+    provider: str
+    session_id: str
+    #: The provider's, when it was saved.
+    place: str
+    #: Which of its folders in the library counts; None once it is purged.
+    edition: int | None
+    saved_at: float
+    tags: tuple[str, ...] = ()
+    #: One that was given, which takes the place of the outline's.
+    summary: str | None = None
+    outline: Outline = Outline()
+    deleted_at: float | None = None
+    #: The attempt that deleted it, by which a repeat gives the same answer.
+    deleted_by: str | None = None
+
+    def fits(self, query: str | None, tag: str | None) -> bool:
+        if tag is not None and tag.strip().casefold() not in map(str.casefold, self.tags):
+            return False
+        about = self.outline
+        parts = self.session_id, about.title, self.summary or about.summary, about.cwd, about.branch
+        text = "\n".join(filter(None, (*parts, *self.tags))).casefold()
+        return all(word in text for word in (query or "").casefold().split())
+
+
+class BookmarkStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def newest_first(self) -> list[Bookmark]:
+        """The deleted ones too."""
+        return await self._select("1 ORDER BY saved_at DESC")
+
+    async def get(self, provider: str, session_id: str) -> Bookmark | None:
+        found = await self._select("provider = ? AND session_id = ?", provider, _key(session_id))
+        return next(iter(found), None)
+
+    async def put(self, bookmarks: Iterable[Bookmark]) -> None:
+        async with self._database.transaction() as connection:
+            sql = "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            await connection.executemany(sql, map(_row, bookmarks))
+
+    async def forget_purged(self, now: float) -> None:
+        sql = "DELETE FROM bookmarks WHERE edition IS NULL AND deleted_at < ?"
+        await self._database.change(sql, now - _RECEIPT_SECONDS)
+
+    async def _select(self, condition: str, *values: object) -> list[Bookmark]:
+        rows = await self._database.query(f"SELECT * FROM bookmarks WHERE {condition}", *values)
+        return [_bookmark(row) for row in rows]
+
+
+def _bookmark(row: tuple[Any, ...]) -> Bookmark:
+    provider, session_id, place, edition, saved_at, tags, summary, outline, *deletion = row
+    where = provider, os.fsdecode(session_id), os.fsdecode(place), edition
+    tags = msgspec.json.decode(tags, type=tuple[str, ...])
+    outline = msgspec.json.decode(outline, type=Outline)
+    return Bookmark(*where, saved_at, tags, summary, outline, *deletion)
+
+
+def _key(session_id: str) -> bytes:
+    """An id can be a file's name, which need not be UTF-8."""
+    return os.fsencode(session_id)
+
+
+def _row(each: Bookmark) -> tuple[object, ...]:
+    tags, outline = (msgspec.json.encode(value).decode() for value in (each.tags, each.outline))
+    where = each.provider, _key(each.session_id), os.fsencode(each.place), each.edition
+    return *where, each.saved_at, tags, each.summary, outline, each.deleted_at, each.deleted_by
