@@ -22,9 +22,12 @@ _COMMANDS = {
     "show": "cli.reading:show",
     "anchor": "cli.anchor:anchor",
     "recover": "cli.anchor:recover",
+    "bookmark": "cli.bookmark:bookmark",
+    "resume": "cli.resume:resume",
     "sync": "cli.upkeep:sync",
     "sources": "cli.upkeep:sources",
     "prune": "cli.upkeep:prune",
+    "tui": "cli.tui:tui",
     "hook": "cli.hook:hook",
     "install": "cli.install:install",
     "uninstall": "cli.install:uninstall",
@@ -32,6 +35,7 @@ _COMMANDS = {
     "completion": "cli.completion:completion",
     "daemon": "cli.daemon:daemon",
     "demo": "cli.demo:demo",
+    "serve": "cli.serve:serve",
     "serve-mcp": "cli.daemon:serve_mcp",
 }
 

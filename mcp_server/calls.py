@@ -1,18 +1,24 @@
 """What a tool is, and what it is given."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from mcp.types import ToolAnnotations
 
 from mcp_server.arguments import Arguments
+from watchd.config import Home
 from watchd.model import Caller
 from watchd.service.context import Report
-from watchd.service.service import Service
 
 Json = dict[str, Any]
 
+BOUNDED = {"bounded": True}
 READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+
+
+def paged(result: Json) -> Json:
+    offset = result.get("next_offset")
+    return result | {"next": f"For more, call again with offset={offset}."} if offset else result
 
 
 def adds(*, idempotent: bool) -> ToolAnnotations:
@@ -24,8 +30,18 @@ def adds(*, idempotent: bool) -> ToolAnnotations:
     )
 
 
+class Answerer(Protocol):
+    """The service, or something that stands in for it."""
+
+    home: Home
+
+    async def call(
+        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
+    ) -> Json: ...
+
+
 class Call(NamedTuple):
-    service: Service
+    service: Answerer
     caller: Caller
     #: The same when the relay repeats the call to another daemon, as is ``at``.
     id: str | None

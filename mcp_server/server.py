@@ -1,4 +1,4 @@
-"""The tools on the MCP SDK, over any stream of lines."""
+"""The tools on the MCP SDK, for any transport, and served over any stream of lines."""
 
 import json
 import time
@@ -12,17 +12,16 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from msgspec.structs import replace
 
-from mcp_server import index_tools, waiting_tools
-from mcp_server.calls import Call, Json
+from mcp_server import index_tools, library_tools, waiting_tools
+from mcp_server.calls import Answerer, Call, Json
 from mcp_server.relay import STAMP
 from watchd import __version__
 from watchd.daemon.log import log
-from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
+from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
-from watchd.service.service import Service
 from watchd.wire import render
 
-TOOLS = waiting_tools.TOOLS | index_tools.TOOLS
+TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | library_tools.TOOLS
 
 _INSTRUCTIONS = (
     "Wait for other coding agents' sessions (Claude Code, Codex) and exchange signals with them. "
@@ -32,17 +31,6 @@ _INSTRUCTIONS = (
 )
 _FIRST_PROGRESS_SECONDS = 0.5
 _PROGRESS_SECONDS = 5.0
-_LISTING = types.ListToolsResult(
-    tools=[
-        types.Tool(
-            name=name,
-            description=tool.description,
-            input_schema=tool.arguments.input_schema(),
-            annotations=tool.annotations,
-        )
-        for name, tool in TOOLS.items()
-    ]
-)
 
 Context = ServerRequestContext[Any, Any]
 
@@ -59,24 +47,45 @@ class _Writer:
 
 
 async def serve(
-    service: Service,
+    service: Answerer,
     caller: Caller,
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],
 ) -> None:
+    server = server_for(service, caller)
+    texts = (line.decode() async for line in lines)
+    async with stdio_server(cast(Any, texts), cast(Any, _Writer(send))) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def server_for(
+    service: Answerer, caller: Caller, *, anonymous: bool = False, read_only: bool = False
+) -> Server[Any]:
+    """An ``anonymous`` caller is nobody's session, whatever its calls say of themselves."""
+    offered = [
+        types.Tool(
+            name=name,
+            description=tool.description,
+            input_schema=tool.arguments.input_schema(),
+            annotations=tool.annotations,
+        )
+        for name, tool in TOOLS.items()
+        if tool.annotations.read_only_hint or not read_only
+    ]
+
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return _LISTING
+        return types.ListToolsResult(tools=offered)
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        meta: Json = dict(context.meta or {})
+        meta: Json = {} if anonymous else dict(context.meta or {})
         stamp = meta.pop(STAMP, {})
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
         call = Call(service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.beat)
-            result = await _run(call, params.name, params.arguments or {})
+            result = await _run(call, params.name, params.arguments or {}, read_only=read_only)
             tasks.cancel_scope.cancel()
         return types.CallToolResult(
             content=[types.TextContent(text=(text := render(result)))],
@@ -84,23 +93,25 @@ async def serve(
             is_error="error" in result,
         )
 
-    server = Server(
+    return Server(
         "ccwatch",
         version=__version__,
         instructions=_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    texts = (line.decode() async for line in lines)
-    async with stdio_server(cast(Any, texts), cast(Any, _Writer(send))) as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _run(call: Call, name: str, arguments: Json) -> Json:
+async def _run(call: Call, name: str, arguments: Json, *, read_only: bool) -> Json:
     try:
         if (tool := TOOLS.get(name)) is None:
             raise InvalidArgument(
                 f"There is no tool {quoted(name)}. Use one of: {', '.join(TOOLS)}."
+            )
+        if read_only and not tool.annotations.read_only_hint:
+            raise ReadOnly(
+                f"{name} writes, and this server only reads. "
+                "The user can start it with `ccwatch serve --allow-mcp-writes`."
             )
         return await tool.run(call, tool.arguments.read(arguments))
     except WatchError as error:

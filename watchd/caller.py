@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from watchd import procfs
+from watchd.agents import AGENTS
 from watchd.providers import CALLER_VARIABLES
 
 
@@ -30,6 +31,17 @@ def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
         }
         | {str(os.getpid()): {"started_at": _command_began_at(), "cwd": cwd}},
         "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
+    }
+
+
+def describe_nobody() -> dict[str, Any]:
+    """For requests that come from outside: the same agents' folders, but no session or place."""
+    own = describe_self()
+    roots = {name for agent in AGENTS.values() for name in agent.variables}
+    return {
+        "home": own["home"],
+        "pid_namespace": own["pid_namespace"],
+        "env": {name: value for name, value in own["env"].items() if name in roots},
     }
 
 

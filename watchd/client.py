@@ -5,7 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any, Protocol
 
 from watchd import __version__
@@ -169,6 +169,7 @@ class Client(ExitStack):
         self._dialler = Dialler(home, daemon_command)
         self._in_process = in_process
         self._engine: Engine | None = None
+        self._hung_up = False
         self._connection = self.enter_context(ExitStack())
 
     def call(self, method: str, on_progress: OnProgress | None = None, /, **params: object) -> Json:
@@ -179,16 +180,27 @@ class Client(ExitStack):
 
         while True:
             self._engine = self._engine or self._open()
+            if self._hung_up:
+                raise Lost
             began = time.monotonic()
             try:
                 result = self._engine.call(self._caller, method, params, note)
             except Lost:
+                if self._hung_up:
+                    raise
                 self._dialler.note_loss(began)
                 self._connection.close()
                 self._engine = None
             else:
                 self._dialler.note_answer()
                 return result
+
+    def hang_up(self) -> None:
+        """For another thread to call. A call to the daemon is cancelled, and raises ``Lost``."""
+        self._hung_up = True
+        if isinstance(engine := self._engine, Connection):
+            with suppress(OSError):
+                engine.socket.shutdown(socket.SHUT_RDWR)
 
     def _open(self) -> Engine:
         if connection := self._dialler.connect():

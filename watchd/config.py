@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,10 +91,29 @@ def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple((agent, tuple(_text(x, name) for x in flags)) for agent, flags in value.items())
 
 
+def _theme(value: object, name: str) -> str:
+    if value not in ("auto", "dark", "light"):
+        raise InvalidArgument(f'{name} is {quoted(value)}. Write "auto", "dark" or "light".')
+    return str(value)
+
+
+def _template(value: object, name: str) -> str:
+    import shlex
+
+    with suppress(ValueError):
+        if "{command}" in "".join(shlex.split(text := _text(value, name))):
+            return text
+    raise InvalidArgument(
+        f"{name} is {quoted(value)}. Write a command that has {{command}} in it and closes its "
+        'quotes, such as "wezterm cli spawn --cwd {cwd} -- {command}".'
+    )
+
+
 _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
     "daemon": {"idle_exit": _duration},
     "bookmarks": {"summary_model": _text},
     "resume": {"prompt": _text, "flags": _flags},
+    "tui": {"theme": _theme, "new_tab": _template},
     "index": {"background": _switch, "mask_secrets": _switch},
 }
 
@@ -106,6 +125,8 @@ class Settings(NamedTuple):
     summary_model: str = "claude-haiku-4-5"
     prompt: str = ""
     flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    theme: str = "auto"
+    new_tab: str = ""
     amp_enabled: bool = False
     agents: tuple[tuple[str, OwnAgent], ...] = ()
 

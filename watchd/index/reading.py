@@ -43,6 +43,14 @@ def sessions(view: View, filters: Filters) -> list[int]:
     return [n for (n,) in view.db.execute(sql, (filters.after, filters.before)) if n in admitted]
 
 
+def savable(view: View, numbers: list[int], saved: set[tuple[str, str]]) -> list[int]:
+    """``saved`` has providers and ids. A subagent is saved with its parent."""
+    sql = f"""SELECT id, provider, name FROM {view.db.top}.sources
+              WHERE is_present AND parent_id IS NULL"""
+    free = {n for n, provider, name in view.db.execute(sql) if (provider, name) not in saved}
+    return [number for number in numbers if number in free]
+
+
 def ids(view: View) -> Iterator[str]:
     return (name for (name,) in view.db.execute(f"SELECT name FROM {view.db.top}.sources"))
 

@@ -96,11 +96,14 @@ class Searches:
         context: Context,
         where: Where = EVERYWHERE,
         live: bool = False,
+        unsaved: bool = False,
         limit: Limit = 20,
         offset: Offset = 0,
         manner: Manner = AS_USUAL,
     ) -> Json:
+        """``unsaved`` keeps those that could be bookmarked and are not, without subagents."""
         filters = replace(where.filters(context), memory=False)
+        saved = [(x.provider, x.session_id) for x in await self._library.all()] if unsaved else []
 
         def ask(showing: Showing) -> Json:
             view = showing.view
@@ -109,6 +112,8 @@ class Searches:
                 numbers = reading.sessions(view, filters.narrowed_to(map(view.source_of, held)))
             else:
                 numbers = reading.sessions(view, filters)
+            if unsaved:
+                numbers = reading.savable(view, numbers, set(saved))
             sources = view.sources(page := numbers[offset : offset + limit])
             short = short_ids([each.name for each in sources.values()], reading.ids(view))
             rows = [_row(showing, sources[n]) | {"short_id": short[sources[n].name]} for n in page]

@@ -1,0 +1,53 @@
+"""What the pages share in reading a request and asking the service."""
+
+from typing import Any
+
+from starlette.requests import Request
+
+from cli.output import plain
+from cli.web.backend import Backend
+from watchd.client import Json
+from watchd.errors import InvalidArgument, WatchError, quoted
+
+_MAX_DIGITS = 8
+
+
+async def ask(request: Request, method: str, /, **params: Any) -> Json:
+    backend: Backend = request.state.backend
+    return await backend.ask(method, **params)
+
+
+def text(request: Request, name: str) -> str | None:
+    """A form sends its empty fields too."""
+    return request.query_params.get(name, "").strip() or None
+
+
+def number(request: Request, name: str) -> int | None:
+    if (given := text(request, name)) is None:
+        return None
+    if not (given.isdecimal() and len(given) <= _MAX_DIGITS):
+        raise InvalidArgument(f"`{name}` is {quoted(given)}. Give a whole number.")
+    return int(given)
+
+
+def one_of(request: Request, name: str, choices: dict[str, Any]) -> str:
+    """The first is the default."""
+    if (given := text(request, name) or next(iter(choices))) not in choices:
+        named = ", ".join(filter(None, choices))
+        raise InvalidArgument(f"`{name}` is {quoted(given)}. Use one of: {named}.")
+    return given
+
+
+async def resumption(request: Request, session_id: str) -> Json:
+    """The `line` to copy, or the `reason` why there is none."""
+    try:
+        line = (await ask(request, "resumption", session=session_id))["line"]
+    except WatchError as error:
+        return {"reason": str(error)}
+    return for_copying(line, session_id)
+
+
+def for_copying(line: str, session_id: str) -> Json:
+    """Pasted into a terminal, a control character would act even within quotes."""
+    is_safe = line == plain(line)
+    return {"line": line} if is_safe else {"reason": f"Run `ccwatch resume {session_id}`."}

@@ -1,0 +1,94 @@
+"""The service, for an event loop: the daemon's, or else one of this process's own."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, Generic, NoReturn, TypeVar
+
+import anyio
+import msgspec
+from anyio import from_thread, to_thread
+from anyio.abc import TaskGroup, TaskStatus
+
+from cli.wiring import DAEMON_COMMAND
+from watchd.caller import describe_nobody
+from watchd.client import Client, Json
+from watchd.config import Home
+from watchd.model import Caller
+from watchd.service.context import Report
+from watchd.service.service import open_service
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
+
+
+class OnDemand(Generic[T]):
+    """Something that is opened on first use, and stays open as long as the task group."""
+
+    def __init__(self, tasks: TaskGroup, opener: Callable[[], AbstractAsyncContextManager[T]]):
+        self._tasks = tasks
+        self._opener = opener
+        self._opening = anyio.Lock()
+        self._value: T | None = None
+
+    async def get(self) -> T:
+        async with self._opening:
+            if self._value is None:
+                with anyio.CancelScope(shield=True):
+                    self._value = await self._tasks.start(self._hold)
+            assert self._value is not None
+            return self._value
+
+    async def _hold(self, task_status: TaskStatus[T]) -> None:
+        async with self._opener() as value:
+            task_status.started(value)
+            await anyio.sleep_forever()
+
+
+class _NoDaemon(Exception):
+    pass
+
+
+def _refuse(_: Home) -> NoReturn:
+    raise _NoDaemon
+
+
+class Backend:
+    def __init__(self, home: Home, tasks: TaskGroup) -> None:
+        self.home = home
+        self.nobody = Caller.of(describe_nobody())
+        self._local = OnDemand(tasks, lambda: open_service(home))
+        self._no_daemon_until = 0.0
+        self._threads = anyio.CapacityLimiter(math.inf)  # Long waits must not hold up a page.
+
+    async def ask(self, method: str, /, **params: Any) -> Json:
+        return await self.call(self.nobody, method, **params)
+
+    async def call(
+        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
+    ) -> Json:
+        if time.monotonic() >= self._no_daemon_until:
+            with suppress(_NoDaemon):
+                return await self._call_daemon(caller, name, report, params)
+            self._no_daemon_until = time.monotonic() + _RETRY_SECONDS
+        return await (await self._local.get()).call(caller, name, report, **params)
+
+    async def _call_daemon(
+        self, caller: Caller, name: str, report: Report | None, params: Json
+    ) -> Json:
+        client = Client(self.home, msgspec.to_builtins(caller), DAEMON_COMMAND, _refuse)
+
+        def on_progress(progress: Json) -> None:
+            if report:
+                from_thread.run(report, progress)
+
+        def call() -> Json:
+            with client:
+                return client.call(name, on_progress, **params)
+
+        try:
+            return await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)
+        finally:
+            client.hang_up()

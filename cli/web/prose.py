@@ -1,0 +1,61 @@
+"""Anybody's Markdown as HTML in which nothing can be fetched, followed or run."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+_CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"}
+_FORMATTER = HtmlFormatter(nowrap=True)
+
+
+def visible(text: str) -> str:
+    """Copied into a terminal, it holds nothing that would be obeyed."""
+    return text.translate(_CONTROLS)
+
+
+@lru_cache(maxsize=512)
+def markdown(text: str) -> Markup:
+    return Markup(_PARSER.render(visible(text)))
+
+
+def marked(text: str, spans: Sequence[Sequence[int]]) -> Markup:
+    html, at, text = Markup(), 0, visible(text)
+    for start, end in spans:
+        html += Markup("{}<mark>{}</mark>").format(text[at:start], text[max(at, start) : end])
+        at = max(at, end)
+    return html + text[at:]
+
+
+@lru_cache(maxsize=128)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
+
+
+def _highlighted(code: str, language: str, _attributes: str) -> str:
+    """Empty for code that is only to be escaped."""
+    lexer = _lexer(language) if language else None
+    return highlight(code, lexer, _FORMATTER) if lexer else ""
+
+
+def _align_by_class(state: StateCore) -> None:
+    """The page's policy refuses a `style` attribute."""
+    for token in state.tokens:
+        if style := token.attrs.pop("style", None):
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+
+
+# A link's label could hide where it leads, so links stay as they were written, like images.
+_PARSER = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
+_PARSER.disable(["link", "image", "autolink", "reference", "linkify"])
+_PARSER.core.ruler.push("align_by_class", _align_by_class)

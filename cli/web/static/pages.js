@@ -1,0 +1,60 @@
+// Keeps a page fresh by fetching it again. Only the server turns text into HTML.
+
+const PAUSE_MS = 1500;
+const HIDDEN_PAUSE_MS = 10000;
+
+/** The page at that address, or null, with the reason shown. */
+export async function load(url, signal) {
+  let page, trouble;
+  try {
+    const response = await fetch(url, { signal });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (response.status === 401) trouble = "The token has changed. Open the server's new link.";
+    else if (!page.querySelector("#results, #messages"))
+      trouble = page.querySelector(".empty p")?.textContent ?? "The server refused this page.";
+  } catch {
+    trouble = "The server cannot be reached, so this may be out of date. Is ccwatch serve running?";
+  }
+  if (signal?.aborted) return null;
+  const banner = document.getElementById("offline");
+  banner.hidden = !trouble;
+  if (banner.textContent !== (trouble ?? "")) banner.textContent = trouble ?? "";
+  return trouble ? null : page;
+}
+
+export function refresh(page, ...ids) {
+  const focused = document.activeElement;
+  for (const id of ids) patch(document.getElementById(id), page.getElementById(id));
+  if (focused.id && !focused.isConnected) {
+    document.getElementById(focused.id)?.focus({ preventScroll: true });
+  }
+  document.title = page.title;
+}
+
+/** Changes only what differs, so that focus, selection and unfolded parts stay. */
+export function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE || old.nodeName !== fresh.nodeName || old.id !== fresh.id) {
+    old.replaceWith(fresh);
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
+  freshes.forEach((child, at) => (olds[at] ? patch(olds[at], child) : old.append(child)));
+  olds.slice(freshes.length).forEach((child) => child.remove());
+}
+
+export async function repeat(step) {
+  let wake;
+  document.addEventListener("visibilitychange", () => wake());
+  for (;;) {
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, document.hidden ? HIDDEN_PAUSE_MS : PAUSE_MS);
+    });
+    await step();
+  }
+}
