@@ -86,7 +86,12 @@ def _cells(session: Json) -> tuple[object, ...]:
 
 
 def _head(session: Json) -> str:
-    gone = "Its transcript is gone, so only its prose is kept." * ("transcript_gone" in session)
+    rest = (
+        "so this is from its bookmark"
+        if "from_bookmark" in session
+        else "so only its prose is kept"
+    )
+    gone = f"Its transcript is gone, {rest}." * ("transcript_gone" in session)
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
     return "\n".join(
         [heading(session), *map(plain, filter(None, (session["title"], parent, gone)))]

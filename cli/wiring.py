@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from watchd.caller import describe_self
-from watchd.client import Client, Engine
+from watchd.client import Client, Engine, Json
 from watchd.config import Home
 from watchd.errors import WatchError
 
@@ -23,10 +23,17 @@ KEEPER_COMMAND = (*PYTHON, "-m", "cli", "daemon", "keep", "--detach")
 
 def client(sessions: Iterable[str] = (), *, may_start: bool = True) -> Client:
     command = DAEMON_COMMAND if may_start else ()
-    return Client(Home.locate(), describe_self(sessions), command, _in_process)
+    return Client(Home.locate(), describe_self(sessions), command, in_process)
 
 
-def _in_process(home: Home) -> AbstractContextManager[Engine]:
+def here(method: str, /, **params: object) -> Json:
+    """Does the work in this process, and so with no more rights than it has."""
+    caller = describe_self([str(params.get("session"))])
+    with in_process(Home.locate()) as engine:
+        return engine.call(caller, method, params)
+
+
+def in_process(home: Home) -> AbstractContextManager[Engine]:
     from watchd.service.local import local_engine
 
     return local_engine(home)

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mcp_server.arguments import Arguments, Text
-from mcp_server.calls import READS, Call, Json, Tool, adds
+from mcp_server.calls import BOUNDED, READS, Call, Json, Tool, adds, paged
 from watchd.errors import InvalidArgument
 
-_BOUNDED = {"bounded": True}
 _TAIL = 20
 _SESSION = "Its id, a prefix of 6+ characters, its title, an anchor, or self"
 
@@ -108,11 +107,6 @@ def _where(given: Arguments) -> Json:
     return {names.get(key, key): value or None for key, value in fields.items()}
 
 
-def _paged(result: Json) -> Json:
-    offset = result.get("next_offset")
-    return result | {"next": f"For more, call again with offset={offset}."} if offset else result
-
-
 async def _search_sessions(call: Call, given: SearchArguments) -> Json:
     if given.exact_match and given.mode not in (None, "words", "exact"):
         raise InvalidArgument(f"exact_match contradicts mode={given.mode}. Leave one out.")
@@ -121,17 +115,17 @@ async def _search_sessions(call: Call, given: SearchArguments) -> Json:
         mode="exact" if given.exact_match else given.mode or "words",
         where=_where(given),
         anchor=given.anchor_phrase or None,
-        manner=_BOUNDED,
+        manner=BOUNDED,
         **given.model_dump(
             include={"query", "scope", "role", "exclude_current", "limit", "offset"}
         ),
     )
-    return _paged(found)
+    return paged(found)
 
 
 async def _recall(call: Call, given: RecallArguments) -> Json:
     found = await call.ask(
-        "recall", question=given.query, where=_where(given), limit=given.limit, manner=_BOUNDED
+        "recall", question=given.query, where=_where(given), limit=given.limit, manner=BOUNDED
     )
     for each in found["results"]:
         if each["source"] == "session":
@@ -142,7 +136,7 @@ async def _recall(call: Call, given: RecallArguments) -> Json:
 
 async def _list_recent_sessions(call: Call, given: ListArguments) -> Json:
     paging = given.model_dump(include={"live", "limit", "offset"})
-    return _paged(await call.ask("sessions", where=_where(given), manner=_BOUNDED, **paging))
+    return paged(await call.ask("sessions", where=_where(given), manner=BOUNDED, **paging))
 
 
 async def _get_session_messages(call: Call, given: MessagesArguments) -> Json:
@@ -156,7 +150,7 @@ async def _get_session_messages(call: Call, given: MessagesArguments) -> Json:
         "limit": given.limit,
         "text_offset": given.text_offset,
     }
-    page = await call.ask("messages", session=given.session_id, wanted=wanted, manner=_BOUNDED)
+    page = await call.ask("messages", session=given.session_id, wanted=wanted, manner=BOUNDED)
     advice = {
         "For earlier messages, give a lower offset.": page.get("offset"),
         f"For later ones, give offset={page.get('next_offset')}.": page.get("next_offset"),
@@ -176,11 +170,11 @@ async def _generate_session_anchor(call: Call, given: AnchorArguments) -> Json:
 
 async def _list_session_anchors(call: Call, given: AnchorListArguments) -> Json:
     paging = given.model_dump(include={"limit", "offset"})
-    return _paged(await call.ask("anchors", where=_where(given), manner=_BOUNDED, **paging))
+    return paged(await call.ask("anchors", where=_where(given), manner=BOUNDED, **paging))
 
 
 async def _recover_context(call: Call, given: RecoverArguments) -> Json:
-    past = await call.ask("recover", topic=given.query, session=given.session_id, manner=_BOUNDED)
+    past = await call.ask("recover", topic=given.query, session=given.session_id, manner=BOUNDED)
     return past | {
         "next": "Go on with each watch's cursor. For more of the past, give a query, or call "
         "get_session_messages with around_sequence."

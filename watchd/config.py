@@ -122,7 +122,7 @@ class Settings(NamedTuple):
     idle_exit: float = 30 * 60.0
     background: bool = True
     mask_secrets: bool = True
-    summary_model: str = "claude-haiku-4-5"
+    summary_model: str = "claude-haiku-5-5"
     prompt: str = ""
     flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
     theme: str = "auto"

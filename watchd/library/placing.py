@@ -46,6 +46,7 @@ def restore(edition: Edition, session: Session) -> Placed:
 
 def export(edition: Edition, session: Session, move: Move, target: Session) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
+    session.provider.packing().check_movable()
     saved = edition.provider_of(session)
     packing, copies = saved.packing(), _Copies(target)
     pieces = packing.moved(session.id, move, target.provider.root)

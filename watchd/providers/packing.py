@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SQLITE = b"SQLite format 3\0"
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file", "TargetFile")
-_PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)", re.MULTILINE)
+_PATCHED = re.compile(r"(?m)\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)")
 
 
 class Piece(NamedTuple):
@@ -67,12 +67,15 @@ class Packing:
         copy.refresh(time.monotonic(), session_id)
         return copy if session_id in copy.files else stray_among(kind, paths, session_id)
 
+    def check_movable(self) -> None:
+        """Raises if no session of this agent can be moved."""
+
     def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
         """The session in another directory, for the agent's folder ``root``. Transcripts first."""
         paths, new_id = self.files_of(session_id), move.id_for(session_id)
         if self.provider.beside(session_id).cwd or not paths[0].endswith(".jsonl"):
             raise InvalidArgument(
-                f"{self.provider.title} keeps a session's directory outside its transcript, so "
+                f"{self.provider.title} keeps more of a session than its transcript, so "
                 "ccwatch cannot move it. `ccwatch bookmark restore` puts it back where it was."
             )
         return [

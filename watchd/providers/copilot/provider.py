@@ -12,6 +12,7 @@ from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Unresumable
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder
+from watchd.providers.copilot.packing import CopilotPacking
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.turns import Turns
@@ -72,6 +73,9 @@ class Copilot(FiledProvider):
         if directory is None:
             return globs_in(self.root, *_INSTRUCTIONS)
         return globs_in(directory, "AGENTS.md", *(f".github/{each}" for each in _INSTRUCTIONS))
+
+    def packing(self) -> CopilotPacking:
+        return CopilotPacking(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:

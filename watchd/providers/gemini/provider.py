@@ -14,6 +14,7 @@ from watchd.providers.base import Extent, Reader, Unresumable
 from watchd.providers.filed import globs_in, leading_records, newest_write
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
+from watchd.providers.gemini.packing import GeminiPacking
 from watchd.providers.gemini.readers import DocumentReader, LogReader
 from watchd.providers.headers import HeaderProvider
 from watchd.providers.objects import object_at, parse_object
@@ -113,6 +114,9 @@ class Gemini(HeaderProvider):
         if directory is None:
             return globs_in(self.root, "GEMINI.md", "tmp/*/memory/*.md")
         return globs_in(directory, "GEMINI.md", ".gemini/GEMINI.md")
+
+    def packing(self) -> GeminiPacking:
+        return GeminiPacking(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if (place := self._place_of(session_id)) and place["parent"]:

@@ -11,6 +11,7 @@ from watchd.model import Condition, Details
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Extent, Provider, Reader
 from watchd.providers.filed import globs_in
+from watchd.providers.own.packing import OwnPacking
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, matches, top_of
 
@@ -111,6 +112,9 @@ class OwnProvider(Provider):
         # One that is gone is read where no file can be, which gives the gap.
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
+
+    def packing(self) -> OwnPacking:
+        return OwnPacking(self, self._kind)
 
     def _key_of(self, path: str) -> str | None:
         return path if self._is_wanted(path) and not os.path.isdir(path) else None

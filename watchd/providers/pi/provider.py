@@ -10,6 +10,7 @@ from watchd.providers.filed import globs_in, leading_records
 from watchd.providers.headers import HeaderProvider
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
+from watchd.providers.pi.packing import PiPacking
 from watchd.tail.records import embedded_json
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
@@ -52,6 +53,9 @@ class Pi(HeaderProvider):
         if directory is None:
             return globs_in(self.root, "AGENTS.md", *_PROMPTS)
         return globs_in(directory, "AGENTS.md", *(f".pi/{each}" for each in _PROMPTS))
+
+    def packing(self) -> PiPacking:
+        return PiPacking(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""
