@@ -1,0 +1,89 @@
+"""What the screens are made of. Each draws only the lines in sight."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, cast
+
+from rich.console import Console
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.dom import DOMNode
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Input
+
+from cli.output import plain
+from cli.tui.look import Palette
+
+if TYPE_CHECKING:
+    from cli.tui.app import Tui
+
+_QUERY_CHARACTERS = 1000
+#: It only resolves styles and wraps lines.
+CONSOLE = Console(color_system="truecolor", markup=False, emoji=False, highlight=False)
+
+
+def tui_of(node: DOMNode) -> "Tui":
+    return cast("Tui", node.app)
+
+
+def strip_of(line: Text, width: int, style: Style) -> Strip:
+    return (
+        Strip(Text().append(line).render(CONSOLE)).apply_style(style).crop_extend(0, width, style)
+    )
+
+
+def wrapped(text: Text, width: int) -> list[Text]:
+    return list(text.wrap(CONSOLE, max(1, width)))
+
+
+def notice(headline: str, advice: str, size: Size, palette: Palette) -> list[Text]:
+    """Centred, for a place that has nothing to show."""
+    texts = Text(plain(headline), "bold"), Text(), Text(plain(advice), palette.faint)
+    lines = [line for text in texts for line in wrapped(text, min(60, size.width - 4))]
+    centred = [Text.assemble(" " * ((size.width - line.cell_len) // 2), line) for line in lines]
+    return [Text()] * ((size.height - len(lines)) // 3) + centred
+
+
+class Panel(Widget):
+    """Lines that ``draw`` makes from the width, the height and the palette."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, draw: Callable[[int, int, Palette], Sequence[Text]], *, id: str) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self._lines: Sequence[Text] = ()
+        self._drawn_for: object = None
+
+    def redraw(self) -> None:
+        self._drawn_for = None
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        setting = *self.size, tui_of(self).palette
+        if setting != self._drawn_for:
+            self._lines, self._drawn_for = self._draw(*setting), setting
+        line = self._lines[y] if y < len(self._lines) else Text()
+        return strip_of(line, self.size.width, self.rich_style)
+
+
+class SearchBar(Horizontal):
+    def __init__(self, placeholder: str, value: str) -> None:
+        super().__init__(id="search")
+        value = plain(value)[:_QUERY_CHARACTERS]
+        self.box = _Box(value, placeholder, select_on_focus=False, compact=True)
+        self.box.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        yield Panel(lambda _, __, palette: [Text(" /", f"bold {palette.accent}")], id="slash")
+        yield self.box
+
+
+class _Box(Input):
+    def replace(self, text: str, start: int, end: int) -> None:
+        """What is pasted may hold escapes, or a whole file."""
+        room = _QUERY_CHARACTERS - len(self.value) + abs(end - start)
+        super().replace(plain(text[:room]), start, end)
