@@ -42,7 +42,7 @@ class Harvest:
         """Raises Gap if the session goes or changes meanwhile, and OSError if it is unreadable."""
         change = Change(replace(self.source, place=os.fsencode(self.provider.place)))
         located, more = self._next(db, change)
-        self._take(located, change)
+        self._take(located, change, extent.written_at)
         assert self._reader is not None
         source = self.source = change.source
         source.position, source.written_at = self._reader.position, extent.written_at
@@ -90,9 +90,12 @@ class Harvest:
         prose = (each for each in said if role_of(each) is not Role.TOOL and _is_worth_a_row(each))
         return filterfalse((self._pruned | self._inherited).__contains__, map(identity_in, prose))
 
-    def _take(self, located: Sequence[Located], change: Change) -> None:
+    def _take(self, located: Sequence[Located], change: Change, written_at: float) -> None:
         source = change.source
         titles = source.title, source.given_name
+        said = (entry for _, entries in located for entry in entries if isinstance(entry, Said))
+        if written_at and not any(entry.at for entry in said):  # Else no date would find them.
+            source.updated_at = max(written_at, source.updated_at or 0)
         for locator, entries in located:
             for entry in entries:
                 if isinstance(entry, Said):

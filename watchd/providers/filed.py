@@ -58,7 +58,7 @@ class FiledProvider(Provider):
 
     def extent(self, session_id: str) -> Extent:
         paths = self.files.get(session_id, ())
-        parts = [_statuses(part.paths) for part in self._parts(paths)]
+        parts = [statuses_of(part.paths) for part in self._parts(paths)]
         return Extent(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
@@ -87,10 +87,10 @@ def globs_in(folder: str, *patterns: str) -> list[str]:
 
 
 def newest_write(paths: Iterable[str]) -> float:
-    return max((status.st_mtime for status in _statuses(paths)), default=0.0)
+    return max((status.st_mtime for status in statuses_of(paths)), default=0.0)
 
 
-def _statuses(paths: Iterable[str]) -> list[os.stat_result]:
+def statuses_of(paths: Iterable[str]) -> list[os.stat_result]:
     found = []
     for path in paths:
         with suppress(OSError):

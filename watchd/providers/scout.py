@@ -34,6 +34,7 @@ class Scout:
             os.path.normpath(os.path.join(provider.root, each))
             for each in provider.transcript_folders
         ]
+        self._crowded = {os.path.join(provider.root, each) for each in provider.crowded_folders}
         self._watched: dict[str, int] = {}
         self._stop = threading.Event()
         #: A file may have come or gone since whoever listens last cleared this.
@@ -83,6 +84,13 @@ class Scout:
             self._stop.set()
 
     async def _watch(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._watch_trees)
+            while self._crowded:
+                await anyio.sleep(_UNAIDED_RESCAN_SECONDS)
+                self._listener(None)
+
+    async def _watch_trees(self) -> None:
         own_thread = anyio.CapacityLimiter(1)
         while True:
             self._watched, self._stop = self._existing(), threading.Event()
@@ -93,7 +101,7 @@ class Scout:
                 await anyio.sleep(_UNAIDED_RESCAN_SECONDS)
 
     def _relay_events(self) -> None:
-        if not self._watched:
+        if not (trees := list(self._watched.keys() - self._crowded)):
             anyio.from_thread.run_sync(self._listener, None)
             self._stop.wait()
             return
@@ -101,7 +109,7 @@ class Scout:
         # Unlike `watch`, this shows when the watches are in place, and filters nothing.
         from watchfiles._rust_notify import RustNotify
 
-        with RustNotify(list(self._watched), False, False, 0, True, False) as watcher:
+        with RustNotify(trees, False, False, 0, True, False) as watcher:
             anyio.from_thread.run_sync(self._listener, None)
             step = _STEP_MILLISECONDS
             while isinstance(changes := watcher.watch(1, step, 0, self._stop), set):

@@ -42,7 +42,7 @@ class Snapshot(NamedTuple, Generic[R]):
     torn: bool = False
 
 
-class _Place(msgspec.Struct, frozen=True, array_like=True):
+class Place(msgspec.Struct, frozen=True, array_like=True):
     """Cursors hold this, so fields are only ever added."""
 
     count: int = 0
@@ -52,15 +52,15 @@ class _Place(msgspec.Struct, frozen=True, array_like=True):
     last_crc: int = 0
 
     @classmethod
-    def after(cls, items: Sequence[Item[Any]], count: int) -> "_Place":
+    def after(cls, items: Sequence[Item[Any]], count: int) -> "Place":
         firm = count
         while firm and items[firm - 1].fleeting:
             firm -= 1
-        hashes = (_crc(items[0]), _crc(items[firm - 1])) if firm else ()
+        hashes = (crc_of(items[0]), crc_of(items[firm - 1])) if firm else ()
         return cls(count, count - firm, *hashes)
 
     @classmethod
-    def unpack(cls, position: bytes) -> "_Place":
+    def unpack(cls, position: bytes) -> "Place":
         try:
             place = msgspec.msgpack.decode(position, type=cls) if position else cls()
         except msgspec.DecodeError:
@@ -75,11 +75,11 @@ class _Place(msgspec.Struct, frozen=True, array_like=True):
     def check(self, items: Sequence[Item[Any]]) -> None:
         if not (firm := self.count - self.fleeting):
             return
-        if items and _crc(items[0]) != self.first_crc:
+        if items and crc_of(items[0]) != self.first_crc:
             raise Gap(GapReason.REPLACED)
         if len(items) < firm:
             raise Gap(GapReason.TRUNCATED, len(items))
-        if _crc(items[firm - 1]) != self.last_crc:
+        if crc_of(items[firm - 1]) != self.last_crc:
             raise Gap(GapReason.REWRITTEN)
 
 
@@ -99,7 +99,7 @@ class SnapshotReader(Generic[R]):
         self._source = source
         self._beside = beside
         self._decoder = decoder()
-        self._place = _Place()
+        self._place = Place()
         self._fed = 0
         self._torn = False
         self.position = b""
@@ -115,7 +115,7 @@ class SnapshotReader(Generic[R]):
         return with_beside(self._decoder.details, self._beside())
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
-        place = _Place.unpack(position)
+        place = Place.unpack(position)
         self._replay(self._items(place), place.count)
         self._place, self.position = place, position
 
@@ -130,15 +130,15 @@ class SnapshotReader(Generic[R]):
         return openings
 
     def verify(self, position: bytes) -> None:
-        self._items(_Place.unpack(position))
+        self._items(Place.unpack(position))
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         steps, start, position = [], self._place.count, self.position
         items = self._items(self._place)
         for index, fed in self._next_batch(items):
             if entries := [entry for entry in fed if isinstance(entry, wanted)]:
-                before = position if index == start else _Place.after(items, index).pack()
-                steps.append(Step(before, _Place.after(items, index + 1).pack(), entries))
+                before = position if index == start else Place.after(items, index).pack()
+                steps.append(Step(before, Place.after(items, index + 1).pack(), entries))
         return steps, self._place.count < len(items)
 
     def scan(self) -> tuple[list[Located], bool]:
@@ -154,7 +154,7 @@ class SnapshotReader(Generic[R]):
                 fed.append(_feed(decoder, items, len(fed)))
             yield fed[index] if index < len(fed) else ()
 
-    def _items(self, place: _Place) -> Sequence[Item[R]]:
+    def _items(self, place: Place) -> Sequence[Item[R]]:
         items, self.written_at, cues, self._torn = self._source()
         if cues != self.cues:
             self.cues = cues
@@ -165,7 +165,7 @@ class SnapshotReader(Generic[R]):
     def _all_items(self) -> Sequence[Item[R]]:
         """Taking a torn document's end for the session's would make old turns news."""
         for pause in _TORN_PAUSES_SECONDS:
-            items = self._items(_Place())
+            items = self._items(Place())
             if not self._torn:
                 return items
             time.sleep(pause)
@@ -183,7 +183,7 @@ class SnapshotReader(Generic[R]):
         self._settle(items, end)
 
     def _settle(self, items: Sequence[Item[R]], count: int) -> None:
-        self._place = _Place.after(items, count)
+        self._place = Place.after(items, count)
         self.position = self._place.pack()
 
     def _replay(self, items: Sequence[Item[R]], count: int) -> list[Opening]:
@@ -195,7 +195,7 @@ class SnapshotReader(Generic[R]):
             if (turn := self.turns.current) and turn is not before:
                 opened.append((turn, index, self.turns.last.id if self.turns.last else None))
         return [
-            Opening(_Place.after(items, index).pack(), turn.started_at, last_id)
+            Opening(Place.after(items, index).pack(), turn.started_at, last_id)
             for turn, index, last_id in opened
             if turn.counts
         ]
@@ -207,5 +207,5 @@ def _feed(decoder: Decoder[R], items: Sequence[Item[R]], index: int) -> Sequence
     return decoder.feed(record, decoder.time_of(record), 0, index)
 
 
-def _crc(item: Item[Any]) -> int:
+def crc_of(item: Item[Any]) -> int:
     return crc32(item.key.encode(errors="replace"))

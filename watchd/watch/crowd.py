@@ -1,7 +1,7 @@
 """Following every session at once, new ones included. Only those that stir are read."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from watchd.errors import WatchError
 from watchd.model import Condition, Message, State, TurnEnd
 from watchd.projects import ProjectFilter, project_of
-from watchd.providers.base import Extent, Provider
+from watchd.providers.base import Extent, Opening, Provider
 from watchd.providers.roster import Session
 from watchd.providers.scout import Scout
 from watchd.tail.marks import Gap
@@ -28,6 +28,7 @@ from watchd.watch.waiting import Wait
 
 _QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
+_MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
 _DORMANT = (State.EXITED, State.UNKNOWN)
 
 
@@ -52,6 +53,7 @@ class Crowd:
         self._followed: set[Session] = set()
         self._parked: dict[Session, SessionTarget] = {}
         self._hints: dict[Provider, set[str] | None] = {}
+        self._tokens: dict[Provider, object] = {}
         self._hinted = anyio.Event()
         self._directories: dict[Session, tuple[str, str]] = {}
 
@@ -90,11 +92,17 @@ class Crowd:
             if extent.written_at >= self._since - _FILE_CLOCK_SECONDS:  # While this was starting.
                 with suppress(Gap, OSError):
                     targets[session] = self._target_by_time(session)
+            elif not session.provider.has_exact_times and (
+                extent.written_at >= self._since - _MID_TURN_SECONDS
+            ):
+                with suppress(Gap, OSError):
+                    self._parked[session] = self._target_at_end(session)
         return targets
 
     def _stirred(self, hints: dict[Provider, set[str] | None]) -> dict[Session, SessionTarget]:
         as_of, targets = time.monotonic(), {}
-        for provider, ids in hints.items():
+        for provider, hinted in hints.items():
+            ids = self._changed_in(provider) if hinted is None else hinted
             resting = {x for x in ids or () if Session(provider, x) not in self._followed}
             if resting or ids is None:
                 provider.refresh_all(as_of)
@@ -108,6 +116,10 @@ class Crowd:
                         self._extents[session] = extent
         return targets
 
+    def _changed_in(self, provider: Provider) -> Collection[str] | None:
+        self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
+        return changed
+
     def _first_target(self, session: Session) -> SessionTarget:
         if (extent := self._extents.get(session)) is None:
             return self._places.target_of(session, b"")
@@ -116,12 +128,16 @@ class Crowd:
         reader = session.provider.reader(session.id)
         reader.seek_end(size=extent.size)
         # A turn that died long ago is closed by the next prompt, and that is no news.
-        dead = reader.turns.running if extent.written_at < self._since - _QUIET_SECONDS else None
+        turn = reader.turns.running
+        over_after = turn.proposal.hold if turn and turn.proposal else _QUIET_SECONDS
+        dead = turn if extent.written_at < self._since - over_after else None
         return self._places.target_of(session, reader.position, dead.anchor if dead else None)
 
     def _target_by_time(self, session: Session) -> SessionTarget:
         reader = session.provider.reader(session.id)
         openings = reader.seek_openings(self._since)
+        if not session.provider.has_exact_times:
+            return self._target_by_turn(session, openings)
         earlier = [each.position for each in openings if (each.at or 0) < self._since]
         reader.seek(earlier[-1] if earlier else b"")
         behind = True
@@ -131,6 +147,21 @@ class Crowd:
                 if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
                     return self._places.target_of(session, step.before)
         return self._places.target_of(session, reader.position)
+
+    def _target_by_turn(self, session: Session, openings: list[Opening]) -> SessionTarget:
+        new = [each for each in openings if (each.at or 0) >= self._since]
+        if session.provider.written_at(session.id) >= self._since - _FILE_CLOCK_SECONDS:
+            new += [each for each in openings[-1:] if each.at is None]
+        if not new:
+            return self._target_at_end(session)
+        return self._places.target_of(session, new[0].position, new[0].previous_end_id)
+
+    def _target_at_end(self, session: Session) -> SessionTarget:
+        reader = session.provider.reader(session.id)
+        reader.seek_end()
+        turn, is_quiet = reader.turns.running, reader.written_at < self._since - _QUIET_SECONDS
+        ended = turn.anchor if turn and (turn.proposal or is_quiet) else None
+        return self._places.target_of(session, reader.position, ended)
 
     def _target_now(self, session: Session, as_of: float) -> SessionTarget:
         """Of the states that are already true, only those that need a person are news."""

@@ -133,7 +133,7 @@ class Expectation:
                 begun = self._begun(session, as_of) if recent else None
                 if begun and os.path.realpath(begun.directory or "/") == self._directory:
                     yield begun
-                elif begun or (only_new and not recent):
+                elif (begun and begun.directory) or (only_new and not recent):
                     self._ruled_out.add(session)
 
     def _begun(self, session: Session, as_of: float) -> _Begun | None:
@@ -147,7 +147,9 @@ class Expectation:
                 return None
             for index, opening in enumerate(openings):
                 if (opening.at or 0) >= self._since:
-                    return _Begun(session, opening, index == 0, reader.details.cwd)
+                    if not (directory := reader.details.cwd):  # Some agents tell it only later.
+                        self.undecided |= reader.cues
+                    return _Begun(session, opening, index == 0, directory)
             if openings and self.target.kind == "cwd":
                 self._ruled_out.add(session)
             elif self.sightings.get(session.id) or not openings:
