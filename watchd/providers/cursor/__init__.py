@@ -1,0 +1,1 @@
+"""Cursor's editor agent and its CLI. specs/cursor-agent.md gives the format."""

@@ -1,0 +1,92 @@
+"""The CLI's ``store.db``: messages as JSON blobs, and a root blob that lists them in order."""
+
+import errno
+import sqlite3
+from contextlib import suppress
+from typing import NamedTuple
+
+from watchd.providers import foreign_db
+from watchd.providers.cursor.chat import Chat, Piece
+from watchd.providers.objects import Json, object_at, string_at
+from watchd.providers.protobuf import Fields
+from watchd.providers.stores.store import Listing, Store, decoded, directory_at, tables_in
+from watchd.tail.records import embedded_json
+
+_MESSAGE_IDS, _WORKSPACE = 1, 9
+
+
+class Head(NamedTuple):
+    meta: Json
+    #: None while there is no root blob.
+    root: Fields | None
+
+    @property
+    def directory(self) -> str | None:
+        stated = string_at(self.meta, "workspacePath")
+        return stated or (directory_at(self.root.text(_WORKSPACE)) if self.root else None)
+
+
+def head_of(path: str) -> Head:
+    """Empty if it cannot be read. Reading the messages says why."""
+    with suppress(OSError, ValueError):
+        return foreign_db.read(path, _head_in)
+    return Head({}, None)
+
+
+def _head_in(database: sqlite3.Connection) -> Head:
+    if not {"meta", "blobs"} <= tables_in(database):  # It has only just been made.
+        return Head({}, None)
+    row = database.execute("SELECT value FROM meta WHERE key = '0'").fetchone()
+    text = decoded(row and row[0])
+    with suppress(ValueError):
+        text = decoded(bytes.fromhex(text))
+    if text and not isinstance(embedded_json(text), dict):
+        raise ValueError("Its description is no JSON object.")
+    meta = object_at(embedded_json(text))
+    root = _blob(database, string_at(meta, "latestRootBlobId"))
+    return Head(meta, None if root is None else Fields(root))
+
+
+def _blob(database: sqlite3.Connection, blob_id: str) -> bytes | None:
+    row = database.execute("SELECT data FROM blobs WHERE id = ?", (blob_id,)).fetchone()
+    return row[0] if row and isinstance(row[0], bytes) else None
+
+
+class _News(NamedTuple):
+    ids: list[str]
+    #: How many of them the chat has had. The blobs are those of the rest.
+    known: int
+    blobs: list[bytes | None]
+
+
+class Database(Store[Piece]):
+    def _forget(self) -> None:
+        self._chat = Chat()
+        self._ids: list[str] = []
+        self._missing: set[str] = set()
+
+    def _catch_up(self) -> Listing[Piece]:
+        try:
+            news = foreign_db.read(self.path, self._news_in)
+        except ValueError as error:
+            raise OSError(errno.EILSEQ, f"It holds no chat. {error}", self.path) from error
+        if not news.known:
+            self._forget()
+        self._ids = news.ids
+        for blob_id, blob in zip(news.ids[news.known :], news.blobs, strict=True):
+            if blob is None:
+                self._missing.add(blob_id)
+            elif isinstance(message := embedded_json(decoded(blob)), dict):
+                model = string_at(message, "providerOptions", "cursor", "modelName")
+                self._chat.add(string_at(message, "role"), message.get("content"), model)
+            else:
+                self._chat.add_damage()
+        return Listing(list(self._chat.items))
+
+    def _news_in(self, database: sqlite3.Connection) -> _News:
+        if (root := _head_in(database).root) is None:
+            return _News(self._ids, len(self._ids), [])
+        ids, known = [each.hex() for each in root.repeated(_MESSAGE_IDS)], len(self._ids)
+        if ids[:known] != self._ids or any(_blob(database, each) for each in self._missing):
+            known = 0
+        return _News(ids, known, [_blob(database, each) for each in ids[known:]])

@@ -1,0 +1,182 @@
+"""Where Cursor keeps its chats, and what is known of them beside their messages."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from typing import Self
+
+from watchd.model import Condition, Details
+from watchd.providers.base import Unresumable
+from watchd.providers.cursor import slugs
+from watchd.providers.cursor.chat import Piece
+from watchd.providers.cursor.database import Database, Head, head_of
+from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
+from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
+from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.objects import Json, object_at, parse_object, string_at
+from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
+from watchd.providers.stores.store import Store, decoded, is_sqlite, json_in
+from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
+from watchd.tail.catalog import Catalog
+
+_TRANSCRIPT = re.compile(
+    r"(?P<project>(?P<root>.+)/projects/[^/]+)/agent-transcripts/"
+    r"(?:(?P<parent>[^/]+)/subagents/|(?P<folder>[^/]+)/)?(?P<id>[^/.]+)\.(?:jsonl|txt)"
+)
+_CHAT = re.compile(
+    r"(?P<root>.+)/chats/[^/]+/(?P<id>[^/]+)/(?P<file>store\.db(?:-wal)?|meta\.json)"
+)
+_PLAIN_START = re.compile(r"\s*user:\s*\n\s*<\w+>")
+_UNTITLED = "New Agent"
+
+
+class Cursor(StoresProvider):
+    name = "cursor"
+    title = "Cursor"
+    transcript_folders = ("projects", "chats")
+    decoder = CursorDecoder
+    reader_kind = CursorReader
+    rounding_seconds = 60.0
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        self._directories: dict[str, str] = {}
+
+    def _new_catalog(self) -> Catalog:
+        depths = {f"{self.root}/projects": 4, f"{self.root}/chats": 2}
+        return Catalog(depths, self.session_at, self._enters)
+
+    def _enters(self, folder: str) -> bool:
+        match folder.removeprefix(f"{self.root}/").split("/"):
+            case ["projects", _, name]:
+                return name == "agent-transcripts"
+            case ["projects", _, _, _, name]:
+                return name == "subagents"
+        return True
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        if (found := _TRANSCRIPT.fullmatch(path)) and found["folder"] in (None, found["id"]):
+            return found["root"], found["id"]
+        found = _CHAT.fullmatch(path)
+        return (found["root"], found["id"]) if found and found["file"] == "store.db" else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        session_id = _stray_id(path)
+        return (cls(path, session_id), session_id) if session_id else None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        found = _CHAT.fullmatch(path)
+        return {found["id"]} if found else super().stirred_by(path)
+
+    def _open(self, path: str) -> Store[Piece]:
+        return _kind_of(path)(path)
+
+    def _ranked(self, paths: Iterable[str]) -> list[str]:
+        def rank(path: str) -> tuple[int, int]:
+            size = 0
+            with suppress(OSError):  # Of two copies, the shorter is a stub or an old one.
+                size = os.stat(path).st_size
+            return (Transcript, Database, PlainTranscript).index(_kind_of(path)), -size
+
+        return sorted(paths, key=rank)
+
+    def beside(self, session_id: str) -> Details:
+        database, listed = self._database_of(session_id), self._listed(session_id)
+        head = head_of(database) if database else Head({}, None)
+        titles = string_at(listed, "title"), string_at(head.meta, "name")
+        return Details(
+            title=next((each for each in titles if each and each != _UNTITLED), None),
+            cwd=string_at(listed, "cwd") or head.directory or self._by_project(session_id),
+            model=string_at(head.meta, "lastUsedModel") or None,
+            parent_id=self._parent_of(session_id),
+        )
+
+    def _listed(self, session_id: str) -> Json:
+        path = self._listing_file(session_id)
+        return object_at(json_in(path)) if path else {}
+
+    def _listing_file(self, session_id: str) -> str | None:
+        database = self._database_of(session_id)
+        return database and f"{os.path.dirname(database)}/meta.json"
+
+    def _transcripts(self, session_id: str) -> Iterator[re.Match[str]]:
+        return filter(None, map(_TRANSCRIPT.fullmatch, self.files.get(session_id, ())))
+
+    def _parent_of(self, session_id: str) -> str | None:
+        return next(filter(None, (each["parent"] for each in self._transcripts(session_id))), None)
+
+    def _by_project(self, session_id: str) -> str | None:
+        for transcript in self._transcripts(session_id):
+            project = transcript["project"]
+            known = string_at(self._listed(transcript["parent"] or ""), "cwd")
+            if known := known or self._directories.get(project, ""):
+                return known
+            if directory := slugs.directory_of(project):
+                return self._directories.setdefault(project, directory)
+        return None
+
+    def _side_version(self, session_id: str) -> object:
+        path = self._listing_file(session_id)
+        return path and newest_write([path])
+
+    def _existed_by(self, session_id: str) -> float | None:
+        folders = map(os.path.dirname, self.files.get(session_id, ()))
+        return made_by(each for each in folders if os.path.basename(each) == session_id)
+
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        folder = f"/{session_id}/subagents/"
+        return newest_write(
+            path for paths in self.files.values() for path in paths if folder in path
+        )
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        if {Condition.TURN_END, Condition.IDLE}.isdisjoint(conditions):
+            return
+        if Transcript not in map(_kind_of, self.files.get(session_id, ())):
+            yield (
+                "Cursor has no transcript of it that marks a turn's end, so a turn ends after 60 s "
+                "of silence on a final reply, and a failure shows only at the next prompt. "
+                "A `--phrase` is quicker"
+            )
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        rules = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
+        if directory is None:
+            return globs_in(self.root, *rules)
+        return globs_in(directory, "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in rules))
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if parent := self._parent_of(session_id):
+            raise Unresumable(f"This is a subagent's session. Resume its parent, {parent}.")
+        if not self._database_of(session_id):
+            raise Unresumable("Cursor's CLI does not have this chat. Open it in the editor.")
+        if fork:
+            raise Unresumable("Cursor's CLI has no flag that forks a chat. Leave out `--fork`.")
+        return "cursor-agent", f"--resume={session_id}"
+
+
+def _kind_of(path: str) -> type[Store[Piece]]:
+    if path.endswith(DATABASE_SUFFIX):
+        return Database
+    return PlainTranscript if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt") else Transcript
+
+
+def _stray_id(path: str) -> str | None:
+    stem, kind = os.path.basename(path).partition(".")[0], _kind_of(path)
+    if kind is Database:
+        meta = head_of(path).meta if is_sqlite(path) else {}
+        return string_at(meta, "agentId") if "latestRootBlobId" in meta else None
+    if kind is PlainTranscript:
+        with closing(open_blob(path)) as blob:
+            return stem if _PLAIN_START.match(decoded(blob.read(0, 256))) else None
+    lines = leading_records(path, parse_object, 1)
+    return stem if any(map(_is_transcript_line, lines)) else None
+
+
+def _is_transcript_line(line: Json) -> bool:
+    if is_mark(line):
+        return "status" in line and line.keys() <= {"type", "status", "error"}
+    return line.keys() == {"role", "message"} and "content" in object_at(line, "message")

@@ -1,0 +1,91 @@
+"""Agent transcripts: JSON lines whose last may be taken back, and the older plain text."""
+
+import re
+import textwrap
+from contextlib import closing
+
+from watchd.providers import foreign_db
+from watchd.providers.cursor.chat import Boundary, Chat, Piece
+from watchd.providers.decoding import dig, text_of
+from watchd.providers.objects import Json, string_at
+from watchd.providers.stores.store import LineStore, Listing, Store, decoded
+from watchd.tail.blobs import open_blob
+
+_SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
+# Its first line, and the indented or empty ones after it.
+_BLOCK = re.compile(
+    r"^\[(Thinking|Tool call|Tool result)\](.*(?:\n(?:[ \t].*|$))*)",
+    re.MULTILINE,
+)
+
+
+def is_mark(line: Json) -> bool:
+    return line.get("type") == "turn_ended"
+
+
+class Transcript(LineStore[Piece]):
+    def _forget(self) -> None:
+        super()._forget()
+        self._chat = Chat()
+
+    def _is_provisional(self, line: Json) -> bool:
+        return is_mark(line)
+
+    def _take(self, line: Json | None) -> None:
+        if line is None:
+            self._chat.add_damage()
+        elif is_mark(line):
+            self._chat.end(_boundary_in(line))
+        elif role := string_at(line, "role"):
+            self._chat.add(role, dig(line, "message", "content"))
+        else:
+            self._chat.add_unknown(string_at(line, "type"))
+
+    def _listing(self, provisional: Json | None) -> Listing[Piece]:
+        items = list(self._chat.items)
+        if provisional is None:
+            return Listing(items)
+        boundary = _boundary_in(provisional)
+        # Some builds write a turn in front of the mark of the one before.
+        if boundary.status == "success" and self._chat.lost_a_mark:
+            last = items[-1].record
+            if not (last and last.final):
+                return Listing(items, ends_in_doubt=True)
+        return Listing([*items, self._chat.ending(boundary)])
+
+
+def _boundary_in(mark: Json) -> Boundary:
+    error = mark.get("error")
+    return Boundary(string_at(mark, "status"), text_of(dig(error, "message") or error))
+
+
+class PlainTranscript(Store[Piece]):
+    def _forget(self) -> None:
+        self._version: object = None
+        self._listing: Listing[Piece] = Listing(())
+
+    def _catch_up(self) -> Listing[Piece]:
+        if (version := foreign_db.signatures(self.path)) != self._version:
+            with closing(open_blob(self.path)) as blob:
+                text = decoded(blob.read(0, blob.size)).replace("\r\n", "\n")
+            self._version, self._listing = version, Listing(_chat_in(text).items)
+        return self._listing
+
+
+def _chat_in(text: str) -> Chat:
+    chat, parts = Chat(), _SPEAKER.split(text)
+    for role, body in zip(parts[1::2], parts[2::2], strict=True):
+        if role == "user":
+            chat.add(role, body)
+            continue
+        first, *rest = _BLOCK.split(body)
+        chat.add(role, first)
+        for kind, block, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+            name, _, lines = block.partition("\n")
+            detail = textwrap.dedent(lines).strip()
+            if kind == "Tool call":
+                chat.add(role, [{"type": "tool_use", "name": name.strip(), "input": detail}])
+            elif kind == "Tool result":
+                chat.add("tool", [{"type": "tool_result", "result": detail or name.strip()}])
+            chat.add(role, after)
+    return chat
