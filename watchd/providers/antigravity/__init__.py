@@ -1,0 +1,1 @@
+"""Antigravity's CLI, IDE and desktop app. specs/antigravity.md gives the format."""

@@ -1,0 +1,93 @@
+"""Steps to entries. No step marks a turn's end, so a reply that calls no tool stands for one."""
+
+import re
+
+from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Unknown, Usage
+from watchd.providers.antigravity.steps import Kind, Step
+from watchd.providers.decoding import Decoder, dig
+from watchd.providers.objects import string_at
+from watchd.providers.turns import Evidence, Proposal
+
+_ANSWERED = Proposal(Outcome.COMPLETED, hold=0.5, inferred=True)
+_TASK_BEGUN = re.compile(r"(?m)^Tool is running as a background task with task id: (\S*\w)")
+_TASK_OVER = re.compile(r'Task(?: id)? "([^"]+)" (?:finished|(?:was )?cancell?ed)')
+_NONE_LEFT = re.compile("No background tasks are currently running|tasks have been stopped")
+
+
+class AntigravityDecoder(Decoder[Step]):
+    def __init__(self) -> None:
+        super().__init__()
+        #: A notice has come since the last reply.
+        self._nudged = False
+        #: Tasks whose end the model is yet to hear of. Until it has, the session is not idle.
+        self._finished: list[str] = []
+
+    @staticmethod
+    def time_of(record: Step) -> float | None:
+        return record.at
+
+    def _decode(self, record: Step, at: float | None, part: int, offset: int) -> None:
+        self._learn(model=record.model)
+        match record.kind:
+            case Kind.PROMPT:
+                self._start(record)
+                self.turns.prompt(Prompt(record.id, at, record.text, record.by_user))
+            case Kind.REPLY:
+                self._reply(record)
+            case Kind.OUTPUT | Kind.ERROR:
+                self._output(record)
+            case Kind.NOTICE:
+                self._nudged = True
+                self._finished += _TASK_OVER.findall(record.text)
+                self._note_if_none_left(record.text)
+            case Kind.CHECKPOINT if record.text:
+                self.turns.note(Compaction(record.id, at, record.text))
+            case Kind.UNKNOWN:
+                self.turns.note(Unknown(record.text))
+
+    def _start(self, step: Step) -> None:
+        self.turns.start(str(step.number), step.id, step.at, marked=False)
+        self._nudged = False
+        self._end_finished()
+
+    def _reply(self, step: Step) -> None:
+        if any(step.usage):
+            self.turns.note(Usage(step.id, *step.usage))
+        if not (step.text or step.calls):
+            self._end_finished()
+            return
+        if self._nudged and self.turns.current and self.turns.current.proposal:
+            self.turns.conclude(Evidence.NOTHING_FOLLOWED)  # It was woken after its answer.
+        if self.turns.current is None:
+            self._start(step)
+        turn, self._nudged = self.turns.current, False
+        assert turn is not None
+        turn.pending.clear()
+        self._end_finished()
+        if step.text:
+            self.turns.say(Message(step.id, step.at, step.text, turn.id), final=not step.calls)
+        for rank, (name, arguments) in enumerate(step.calls):
+            summary = string_at(arguments, "CommandLine") or name
+            self.turns.call(ToolCall(f"{step.id}/{rank}", step.at, name, arguments, summary))
+        turn.proposal = None if step.calls else _ANSWERED
+
+    def _output(self, step: Step) -> None:
+        """It does not name its call, so it is taken for that of the first that has none."""
+        turn = self.turns.current
+        call = turn.pending.pop(next(iter(turn.pending))) if turn and turn.pending else None
+        # Only noted, since output that comes after the answer does not take the answer back.
+        self.turns.note(ToolResult(step.id, step.at, step.text))
+        is_daemon = call is not None and dig(call.input, "IsDaemon") in (True, "true")
+        if (begun := _TASK_BEGUN.search(step.text)) and not is_daemon:
+            self.turns.begin_job(begun[1], step.at)
+        for task in _TASK_OVER.findall(step.text):
+            self.turns.jobs.pop(task, None)
+        self._note_if_none_left(step.text)
+
+    def _note_if_none_left(self, text: str) -> None:
+        if self.turns.jobs and _NONE_LEFT.search(text):
+            self.turns.jobs.clear()
+
+    def _end_finished(self) -> None:
+        while self._finished:
+            self.turns.end_job(self._finished.pop())

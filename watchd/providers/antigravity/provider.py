@@ -1,0 +1,167 @@
+"""Where Antigravity keeps its conversations. Its three programs differ only in their roots."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import ClassVar, Self
+
+from watchd.model import Condition, Details
+from watchd.providers.antigravity import database, sidecars
+from watchd.providers.antigravity.decoder import AntigravityDecoder
+from watchd.providers.antigravity.steps import Kind, Step
+from watchd.providers.antigravity.transcript import Transcript
+from watchd.providers.base import Unresumable
+from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.objects import parse_object, string_at
+from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
+from watchd.providers.stores.store import Store, is_sqlite
+from watchd.tail.catalog import Catalog
+from watchd.tail.marks import Gap
+
+_TRANSCRIPT = re.compile(r"(.+)/brain/([^/]+)/\.system_generated/logs/transcript(?:_full)?\.jsonl")
+_DATABASE = re.compile(r"(.+)/conversations/([^/]+)\.db")
+_SIDE_FILE = re.compile(r".+/(?:conversations|annotations)/([^/]+)\.(?:db-wal|pbtxt)")
+_LOGS = [".system_generated", "logs"]
+_CUT, _UNCUT = "transcript.jsonl", "transcript_full.jsonl"
+_FOLDERS = ("antigravity-cli", "antigravity-ide", "antigravity")
+
+
+class Antigravity(StoresProvider):
+    name = "antigravity"
+    title = "Antigravity CLI"
+    transcript_folders = ("brain", "conversations")
+    crowded_folders = ("brain",)
+    decoder = AntigravityDecoder
+    rounding_seconds = 1.0
+    folder_name: ClassVar[str] = "antigravity-cli"
+
+    def _new_catalog(self) -> Catalog:
+        depths = {"": 0, "/brain": 3, "/conversations": 0, "/annotations": 0, "/cache": 0}
+        tops = {self.root + folder: depth for folder, depth in depths.items()}
+        return Catalog(tops, self.session_at, self._enters)
+
+    def _enters(self, folder: str) -> bool:
+        """Beside the logs lie any number of a conversation's artefacts."""
+        _, *below = folder.removeprefix(f"{self.root}/brain/").split("/")
+        return below == _LOGS[: len(below)]
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        if not (found := _in_layout(path)):
+            return None
+        folder = os.path.basename(found[1])
+        # A copy of a root may have any name, but other programs have `conversations` too.
+        is_copy = folder not in _FOLDERS and found.re is _TRANSCRIPT
+        is_own = folder == cls.folder_name or (is_copy and cls is Antigravity)
+        return (found[1], found[2]) if is_own else None
+
+    def session_at(self, path: str) -> str | None:
+        found = _in_layout(path)
+        return found[2] if found else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        if path.endswith(DATABASE_SUFFIX):
+            fits = is_sqlite(path) and database.is_conversation(path)
+        else:
+            lines = leading_records(path, parse_object, 1)
+            fits = any({"step_index", "source", "type"} <= line.keys() for line in lines)
+        found = _in_layout(path)
+        session_id = found[2] if found else os.path.basename(path).partition(".")[0]
+        return (cls(path, session_id), session_id) if fits and session_id else None
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        name = path.removeprefix(f"{self.root}/").removesuffix("-wal")
+        if name in (sidecars.CATALOGUE, sidecars.LATEST):
+            return None
+        found = _SIDE_FILE.fullmatch(path)
+        return {found[1]} if found else super().stirred_by(path)
+
+    def _open(self, path: str) -> Store[Step]:
+        return database.Database(path) if path.endswith(DATABASE_SUFFIX) else Transcript(path)
+
+    def _ranked(self, paths: Iterable[str]) -> list[str]:
+        return sorted(paths, key=lambda x: (x.endswith(DATABASE_SUFFIX), not x.endswith(_UNCUT)))
+
+    def beside(self, session_id: str) -> Details:
+        listed, path = sidecars.catalogued(self.root, session_id), self._database_of(session_id)
+        stored = database.details_of(path) if path else Details()
+        directory = sidecars.latest_in(self.root, session_id) or listed.cwd or stored.cwd
+        return Details(
+            title=sidecars.annotated_title(self.root, session_id) or listed.title,
+            cwd=directory or self._directory_by_steps(session_id),
+            model=stored.model,
+            parent_id=listed.parent_id,
+        )
+
+    def _directory_by_steps(self, session_id: str) -> str | None:
+        steps: list[Step] = []
+        with suppress(Gap, OSError):
+            listings = (store.listing().items for store in self._stock(session_id).stores)
+            steps = [item.record for item in next(filter(None, listings), ()) if item.record]
+        first = next((step for step in steps if step.kind is Kind.PROMPT), None)
+        if first and (typed_in := sidecars.typed_in(self.root, first.text, first.at)):
+            return typed_in
+        used = (string_at(call.arguments, "Cwd") for step in steps for call in step.calls)
+        return next(filter(os.path.isabs, used), None)
+
+    def _side_version(self, session_id: str) -> object:
+        return (
+            newest_write([sidecars.annotation_of(self.root, session_id)]),
+            sidecars.catalogued(self.root, session_id),
+            sidecars.latest_in(self.root, session_id),
+        )
+
+    def _existed_by(self, session_id: str) -> float | None:
+        return made_by([os.path.join(self.root, "brain", session_id, *_LOGS)])
+
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        helpers = sidecars.children_of(self.root, session_id)
+        return max(map(self.written_at, helpers), default=0.0)
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        if not {Condition.TURN_END, Condition.IDLE}.isdisjoint(conditions):
+            yield (
+                "Antigravity records neither an interrupt nor a fatal error, so such a turn ends "
+                "only at the next prompt. Set a timeout, or add `--stalled`"
+            )
+        names = {os.path.basename(path) for path in self.files.get(session_id, ())}
+        if _CUT in names and _UNCUT not in names and Condition.PHRASE in conditions:
+            yield "its transcript leaves out the middle of a long message, and any phrase in that"
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            shared = globs_in(os.path.dirname(self.root), "GEMINI.md", "AGENTS.md")
+            return [] if self.is_stray else shared
+        rules = ".agent/rules/*.md", ".agents/rules/*.md"
+        return globs_in(directory, "AGENTS.md", "GEMINI.md", *rules)
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if self.name != Antigravity.name:
+            raise Unresumable(f"No command resumes this conversation. Open it in {self.title}.")
+        older = f"{self.root}/conversations/{session_id}.pb"
+        if self.is_stray or not (self._database_of(session_id) or os.path.exists(older)):
+            raise Unresumable(
+                "The CLI's store does not have this conversation, so `agy` would start a new one. "
+                "Read it with `ccwatch show`."
+            )
+        if fork:
+            raise Unresumable("`agy` has no flag that forks a conversation. Leave out `--fork`.")
+        return "agy", "--conversation", session_id
+
+
+class AntigravityIde(Antigravity):
+    name = "antigravity-ide"
+    title = "Antigravity IDE"
+    folder_name = "antigravity-ide"
+
+
+class AntigravityDesktop(Antigravity):
+    name = "antigravity-desktop"
+    title = "Antigravity"
+    folder_name = "antigravity"
+
+
+def _in_layout(path: str) -> re.Match[str] | None:
+    return _TRANSCRIPT.fullmatch(path) or _DATABASE.fullmatch(path)

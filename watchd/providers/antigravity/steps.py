@@ -1,0 +1,77 @@
+"""A conversation's steps, from whichever store, as items. No I/O."""
+
+import re
+from collections import Counter
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from watchd.providers.snapshots import Item
+from watchd.providers.stores.store import Listing, damage_after, fingerprint
+
+# The cut transcript keeps both ends of a long text, so only those may go into a key.
+_END_CHARACTERS = 200
+_MODEL = re.compile(r"`Model Selection` from .*? to (.+?)\.(?:\s|$)")
+
+
+class Kind(StrEnum):
+    PROMPT = "prompt"
+    REPLY = "reply"
+    OUTPUT = "output"
+    #: The harness tells the model something, which may wake it.
+    NOTICE = "notice"
+    ERROR = "error"
+    CHECKPOINT = "checkpoint"
+    UNKNOWN = "unknown"
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: Any
+
+
+class Step(NamedTuple):
+    kind: Kind
+    number: int | None
+    at: float | None
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    model: str = ""
+    by_user: bool = True
+    #: Tokens in and out.
+    usage: tuple[int, int] = (0, 0)
+    id: str = ""
+
+
+def prompt_step(number: int | None, at: float | None, content: str, *, by_user: bool) -> Step:
+    _, tag, request = content.partition("<USER_REQUEST>")
+    text = request.rsplit("</USER_REQUEST>", 1)[0] if tag else content
+    model = _MODEL.search(content.partition("<USER_SETTINGS_CHANGE>")[2])
+    return Step(Kind.PROMPT, number, at, text.strip(), (), model[1] if model else "", by_user)
+
+
+class Steps:
+    """Every store has the prompts, and the replies that say or call something. They are firm."""
+
+    def __init__(self) -> None:
+        self._items: list[Item[Step]] = []
+        self._seen: set[tuple[str, float | None, int]] = set()
+        self._uses: Counter[str] = Counter()
+
+    def add(self, step: Step) -> None:
+        ends = step.text[:_END_CHARACTERS] + step.text[-_END_CHARACTERS:]
+        key = f"{step.number}-{step.kind}-{fingerprint(ends)}"
+        if step.number is not None and (key, step.at, len(step.calls)) in self._seen:
+            return  # It was written twice.
+        self._seen.add((key, step.at, len(step.calls)))
+        self._uses[key] += 1
+        if (uses := self._uses[key]) > 1:  # Its number has come round again.
+            key = f"{key}-{uses}"
+        firm = step.kind is Kind.PROMPT or (step.kind is Kind.REPLY and (step.text or step.calls))
+        self._items.append(Item(key, step._replace(id=key), fleeting=not firm))
+
+    def add_damage(self) -> None:
+        self._items.append(damage_after(self._items))
+
+    def listing(self) -> Listing[Step]:
+        opening = (item.record for item in self._items[:2] if item.record)
+        return Listing(list(self._items), any(step.kind is Kind.CHECKPOINT for step in opening))

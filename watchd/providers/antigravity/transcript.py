@@ -1,0 +1,61 @@
+"""``transcript_full.jsonl`` and its cut twin: a step to a line."""
+
+from typing import Any
+
+from watchd.model import parse_time
+from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
+from watchd.providers.decoding import count_of
+from watchd.providers.objects import Json, objects_at, string_at
+from watchd.providers.stores.store import LineStore, Listing
+from watchd.tail.records import embedded_json
+
+_KINDS = {"SYSTEM_MESSAGE": Kind.NOTICE, "ERROR_MESSAGE": Kind.ERROR, "CHECKPOINT": Kind.CHECKPOINT}
+_BOOKKEEPING = ("CONVERSATION_HISTORY", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACTS")
+
+
+class Transcript(LineStore[Step]):
+    def _forget(self) -> None:
+        super()._forget()
+        self._steps = Steps()
+
+    def _take(self, line: Json | None) -> None:
+        if line is None:
+            self._steps.add_damage()
+        elif step := _step_in(line):
+            self._steps.add(step)
+
+    def _listing(self, provisional: Json | None) -> Listing[Step]:
+        return self._steps.listing()
+
+
+def _step_in(line: Json) -> Step | None:
+    kind, source, content = (string_at(line, key) for key in ("type", "source", "content"))
+    number = index if isinstance(index := line.get("step_index"), int) else None
+    at = parse_time(line.get("created_at"))
+    if kind == "USER_INPUT":
+        return prompt_step(number, at, content, by_user=source == "USER_EXPLICIT")
+    if kind == "PLANNER_RESPONSE":
+        if source != "MODEL" or line.get("status") != "DONE":
+            return None
+        calls = tuple(map(_call_in, objects_at(line, "tool_calls")))
+        usage = count_of(line, "input_tokens"), count_of(line, "output_tokens")
+        return Step(Kind.REPLY, number, at, content.strip(), calls, usage=usage)
+    if kind in _BOOKKEEPING:
+        return None
+    if kind in _KINDS or source in ("MODEL", "USER_EXPLICIT"):
+        return Step(_KINDS.get(kind, Kind.OUTPUT), number, at, content or string_at(line, "error"))
+    return Step(Kind.UNKNOWN, number, at, kind or "(no type)")
+
+
+def _call_in(call: Json) -> Call:
+    return Call(string_at(call, "name"), _unwrapped(call.get("args")))
+
+
+def _unwrapped(arguments: Any) -> Any:
+    """Some versions encode each value a second time."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return {
+        key: embedded_json(value) if isinstance(value, str) and value[:1] == '"' else value
+        for key, value in arguments.items()
+    }
