@@ -138,7 +138,7 @@ class GeminiDecoder(ObjectDecoder):
         at, opens = self.time_of(message), self.starts_turn(message)
         if opens or not self.turns.current:
             self._start(key, at)
-        self._unanswered, self._prompted_at = key, at or 0.0
+        self._unanswered, self._reply_id, self._prompted_at = key, "", at or 0.0
         is_task = self._is_subagent and len(self._seen) == 1
         self.turns.prompt(Prompt(key, at, records.prompt_in(message), by_user=opens or is_task))
 
@@ -154,10 +154,9 @@ class GeminiDecoder(ObjectDecoder):
         if key == self._reply_id and (tokens := object_at(reply, "tokens")):
             written = count_of(tokens, "output", "thoughts")
             self.turns.note(Usage(key, count_of(tokens, "input"), written))
-        turn = self.turns.current
-        is_current = turn and key == self._reply_id and (at or 0) >= self._prompted_at
+        joins = self.turns.current is not None and key == self._reply_id
         for number, call in enumerate(calls):
-            self._call(call, string_at(call, "id") or f"{key}:{number}", at, joins=bool(is_current))
+            self._call(call, string_at(call, "id") or f"{key}:{number}", at, joins=joins)
 
     def _say(self, turn: Turn, reply: Json, key: str, at: float | None) -> None:
         text = "".join(records.texts_in(reply.get("content")))

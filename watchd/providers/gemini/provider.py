@@ -11,7 +11,7 @@ from typing import Self
 
 from watchd.model import Condition, Details
 from watchd.providers.base import Extent, Reader, Unresumable
-from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.filed import globs_in, leading_records
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.packing import GeminiPacking
@@ -73,9 +73,6 @@ class Gemini(HeaderProvider):
     def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
         return (cls(path, found), found) if (found := _id_in_header(path)) else None
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
-        return None if os.path.basename(path) == _PROJECT_ROOT else super().stirred_by(path)
-
     def reader(self, session_id: str) -> Reader:
         beside = partial(self.beside, session_id)
         if self._documents(session_id):
@@ -95,10 +92,8 @@ class Gemini(HeaderProvider):
         return next(map(_LAYOUT.fullmatch, self.files.get(session_id, ())), None)
 
     def extent(self, session_id: str) -> Extent:
-        size, written_at, _ = super().extent(session_id)
-        if place := self._place_of(session_id):
-            written_at = max(written_at, newest_write([f"{place['project']}/{_PROJECT_ROOT}"]))
-        return Extent(size, written_at, seekable=not self._documents(session_id))
+        """The project's root is left out: it is written first, and all its sessions share it."""
+        return super().extent(session_id)._replace(seekable=not self._documents(session_id))
 
     def beside(self, session_id: str) -> Details:
         paths, title = self.files.get(session_id, ()), None

@@ -1,0 +1,185 @@
+"""What is particular to pi."""
+
+import json
+import time
+import uuid
+
+import pytest
+from providers.logs import Log, described, doctored, remembered, roles_matching
+from providers.reading import entries_of, gist, history, reader_of, steps_of, told
+from providers.samples import Sample, age
+
+from watchd.errors import UnsupportedCondition
+from watchd.model import Compaction, Usage
+from watchd.providers.pi.provider import Pi
+
+BASH = {"type": "toolCall", "id": "c1", "name": "bash", "arguments": {"command": "ls narwhals"}}
+
+
+class Session(Log):
+    def __init__(self, box, folder=None, name=None, session_id=None):
+        self.id = session_id or str(uuid.uuid4())
+        folder = folder or box.home / ".pi/agent/sessions/--app--"
+        super().__init__(folder / (name or f"2026-01-02T03-04-05-678Z_{self.id}.jsonl"))
+        self.append(self.stamped(type="session", id=self.id, cwd=str(box.cwd)))
+
+    def message(self, role, content, **fields):
+        record = self.stamped(type="message", message={"role": role, "content": content, **fields})
+        self.append(record)
+        return record["id"]
+
+    def reply(self, text, stop="stop", *blocks, **fields):
+        content = [{"type": "text", "text": text}, *blocks]
+        return self.message("assistant", content, stopReason=stop, **fields)
+
+    def run_tool(self):
+        self.reply("Looking.", "toolUse", BASH)
+        self.message("toolResult", [{"type": "text", "text": "two walruses"}], toolCallId="c1")
+
+
+@pytest.fixture
+def pi(box):
+    session = Session(box)
+    session.message("user", "Go")
+    return session
+
+
+def hold_of(session):
+    steps_of(reader := reader_of(session.path))
+    return (proposal := reader.turns.current.proposal) and proposal.hold
+
+
+def test_a_wait_in_the_daemon_passes_over_a_retry_and_wakes_at_the_failure(box, pi):
+    waiter = box.start("wait", "on", pi.id)
+    box.await_waits(1)
+
+    failed = {"role": "assistant", "stopReason": "error", "errorMessage": "503", "durationMs": 1}
+    attempt = pi.stamped(type="message", message=failed)
+    pi.append(attempt, pi.stamped(type="context_edit", targetId=attempt["id"], replacement=None))
+    pi.reply("", "error", errorMessage="429: Slow down", durationMs=1)
+
+    [end] = waiter.result()["events"]
+    assert end["failure"] == {"kind": "rate_limit", "message": "429: Slow down"}
+
+
+def test_an_attempt_that_was_taken_back_never_ends_the_turn(box, engine, pi):
+    attempt = pi.reply("Cut o", "length")
+    pi.append(pi.stamped(type="context_edit", targetId=attempt, replacement=None))
+    age(box)
+
+    assert told(history(engine, pi.id)) == ["Cut o"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "hold"),
+    [
+        ({"errorMessage": "503: down", "durationMs": 7}, 0.5),
+        ({"errorMessage": "503: down"}, 60),
+        ({"errorMessage": "400: no such model"}, 0.5),
+    ],
+)
+def test_a_version_that_gives_no_hint_of_a_retry_is_given_longer(pi, fields, hold):
+    pi.reply("", "error", **fields)
+
+    assert hold_of(pi) == hold
+
+
+def test_a_stop_with_a_call_is_no_end(pi):
+    pi.reply("Looking.", "stop", BASH)
+
+    assert (gist(pi), hold_of(pi)) == (["> Go", "Looking."], None)
+
+
+def test_steering_joins_the_turn_and_a_prompt_after_a_kill_does_not(pi):
+    typed_at = int(time.time() * 1000) - 5000
+    pi.run_tool()
+    pi.message("user", "Be brief", timestamp=typed_at)
+    pi.run_tool()
+    pi.skew = 600
+    pi.message("user", "Again")
+
+    assert gist(pi) == ["> Go", "Looking.", "> Be brief", "Looking.", "[interrupted]", "> Again"]
+
+
+def test_tool_text_and_the_users_own_commands_are_found(engine, pi):
+    pi.run_tool()
+    pi.message("bashExecution", None, command="cat log", output="three orcas")
+
+    for word in ("narwhals", "walruses", "orcas"):
+        assert roles_matching(engine, word) == ["tool"]
+
+
+def test_a_fork_has_its_own_name_and_is_no_subagent(box, engine):
+    (sample := Sample("pi/fork")).lay_out(box)
+
+    fork = described(engine, sample.sessions[1]["id"])
+    assert (fork["title"], fork.get("parent_id")) == ("Forked demo", None)
+
+
+def test_compaction_and_usage_are_noted():
+    sample = Sample("pi/compact")
+    path = sample.folder / sample.sessions[0]["file"]
+
+    assert len(entries_of(path, Compaction)) == 1
+    assert sum(each.input_tokens for each in entries_of(path, Usage)) == 720
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [("PI_CODING_AGENT_DIR", "sessions/--app--"), ("PI_CODING_AGENT_SESSION_DIR", "")],
+)
+def test_each_variable_is_followed_before_its_folder_exists(box, engine, variable, below):
+    env = {variable: str(box.home / "elsewhere")}
+    cursor = engine.arm(session_id := str(uuid.uuid4()), expect=True, env=env)
+    session = Session(box, box.home / "elsewhere" / below, session_id=session_id)
+    session.message("user", "Go")
+    session.reply("Done.")
+
+    assert engine.wait(cursor, env=env)["events"][0]["excerpt"] == "Done."
+
+
+def test_a_file_in_the_chosen_folder_is_known_by_its_header(box, engine):
+    (root := box.home / ".pi/agent").mkdir(parents=True)
+    (root / "settings.json").write_text(json.dumps({"sessionDir": "~/kept"}))
+    session = Session(box, box.home / "kept", "notes.jsonl", "my-own-id")
+    (box.home / "kept/other.jsonl").write_text('{"type": "other", "id": "x"}\n')
+
+    (provider := Pi(str(root))).refresh(time.monotonic())
+
+    assert provider.files == {"my-own-id": (str(session.path),)}
+    assert provider.resume_command("my-own-id") == ("pi", "--session", str(session.path))
+    assert engine.armed(str(session.path))["targets"][0]["session_id"] == "my-own-id"
+
+
+def test_a_directory_is_expected_before_pi_has_ever_run(box, engine):
+    cursor = engine.arm(f"cwd:{box.cwd}", expect=True)
+    session = Session(box)
+    session.message("user", "Go")
+    session.reply("Done.")
+
+    assert engine.wait(cursor)["events"][0]["session_id"] == session.id
+
+
+@pytest.mark.parametrize("condition", ["blocked", "exit"])
+def test_what_it_does_not_record_is_refused(engine, pi, condition):
+    with pytest.raises(UnsupportedCondition, match="--stalled"):
+        engine.arm(pi.id, until=[condition])
+
+
+def test_its_prompts_are_memory(box, engine, pi):
+    (notes := box.home / ".pi/agent/APPEND_SYSTEM.md").write_text("Feed the walrus.")
+
+    assert remembered(engine, "walrus") == [str(notes)]
+
+
+def test_it_resumes_and_forks():
+    assert Pi("/none").resume_command("abc") == ("pi", "--session", "abc")
+    assert Pi("/none").resume_command("abc", fork=True) == ("pi", "--fork", "abc")
+
+
+def test_damage_is_counted_and_stops_nothing(box, engine, pi):
+    (broken := Session(box)).path.write_text("rubbish\n")
+    pi.reply("A walrus.")
+
+    assert doctored(box, "pi")["damaged_sessions"] == [broken.id]
+    assert roles_matching(engine, "walrus") == ["assistant"]
