@@ -196,7 +196,13 @@ class Resolver:
                 f"{quoted(path, 300)} is not a transcript of an agent that ccwatch knows. "
                 "Give a session's .jsonl file, or its id."
             )
-        session.provider.refresh(self._as_of, session.id)
+        provider = session.provider
+        if provider.is_stray:  # A database may hold many sessions, or none.
+            provider.refresh(self._as_of)
+            own = provider.files.get(session.id)
+            held = [Session(provider, key) for key, paths in provider.files.items() if paths == own]
+            return self._only(held, name)
+        provider.refresh(self._as_of, session.id)
         return session
 
     def _by_prefix(self, name: str) -> Session | None:

@@ -46,6 +46,8 @@ def agents(setup: Setup) -> Iterator[Finding]:
         if provider not in present:
             variables = AGENTS[provider.name].variables if provider.name in AGENTS else ()
             namer = " or ".join(x for x in variables if x in caller.env) or setup.home.config
+            if str(namer).startswith("XDG_") and " " not in str(namer):
+                continue  # It is set for every program, and does not say that this one is in use.
             yield warning(
                 f"{namer} names {provider.root}, which is not a folder.",
                 f"Correct it, unless {provider.title} has yet to run there.",

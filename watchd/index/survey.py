@@ -75,7 +75,7 @@ def survey(
         for session_id in files if only is None else filter(files.__contains__, only):
             name, extent = (provider.name, session_id), provider.extent(session_id)
             # Of two folders with the same session, one has an older copy.
-            is_best = name not in found or extent.size > found[name][1].size
+            is_best = name not in found or _rank(provider, extent) > _rank(*found[name])
             if is_best and (session_id.isascii() or scrub(session_id) == session_id):
                 found[name] = provider, extent
         backlog.problems += map(problem_with, provider.unreadable)
@@ -95,6 +95,10 @@ def survey(
         if old.is_present and name not in found and (name[0], old.place) in searched
     ]
     return backlog
+
+
+def _rank(provider: Provider, extent: Extent) -> tuple[bool, int]:
+    return provider.is_fetched, extent.size
 
 
 def problem_with(error: OSError) -> str:

@@ -9,7 +9,7 @@ import anyio
 
 from watchd.providers.base import Provider
 from watchd.providers.scout import Listener, Scout
-from watchd.tail.notify import Notifier
+from watchd.tail.notify import ECHO_SECONDS, LOG_SUFFIX, Notifier
 
 if TYPE_CHECKING or sys.platform == "linux":
     from inotify_simple import INotify, flags
@@ -30,12 +30,19 @@ class KernelScout(Scout):
         #: Every folder is watched, so silence means that nothing has changed.
         self._covered = False
         self._reshaped = anyio.Event()
+        #: When each database's log was written, while that commit may have been out of sight.
+        self._fresh_logs: dict[str, float] = {}
 
     def flush(self) -> None:
         self._check_folders()
         self._read_events()
         if not self._covered:
             self._listener(None)
+        for path, written_at in tuple(self._fresh_logs.items()):
+            stirred = self._provider.stirred_by(path)
+            self._listener(None if stirred is None else set(stirred))
+            if time.monotonic() - written_at > sum(ECHO_SECONDS):
+                del self._fresh_logs[path]
 
     def _check_folders(self) -> None:
         if self._existing() != self._watched:
@@ -96,6 +103,8 @@ class KernelScout(Scout):
             sessions.update(stirred or ())
             any_of_them |= stirred is None
             self.files_moved |= not is_write
+            if is_write and path.endswith(LOG_SUFFIX):
+                self._fresh_logs[path] = time.monotonic()
             if event.mask & (flags.ISDIR | flags.Q_OVERFLOW) or (
                 not is_write and os.path.islink(path)
             ):

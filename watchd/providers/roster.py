@@ -91,9 +91,7 @@ class Roster:
     def default_roots(self, caller: Caller) -> list[Root]:
         """The user's own agents have globs, and so an empty path."""
         roots = [Root(name, f"{caller.home}/{each.default_root}") for name, each in AGENTS.items()]
-        for name, agent in AGENTS.items():
-            if self._home and agent.own_root:
-                roots.append(Root(name, str(self._home.path / agent.own_root)))
+        roots += (Root(name, path) for name in AGENTS if (path := self._own_root(name)))
         return roots + [Root(name, "") for name in self._own]
 
     def at(self, roots: Iterable[Root]) -> list[Provider]:
@@ -102,9 +100,14 @@ class Roster:
             for root in real.keys() - self._providers.keys():
                 if root.provider in AGENTS:
                     self._providers[root] = kind_of(root.provider)(root.path)
+                    self._providers[root].is_fetched = root.path == self._own_root(root.provider)
                 elif root.provider in self._own and not root.path:
                     self._providers[root] = _provider_of(root.provider, self._own[root.provider])
             return [self._providers[root] for root in real if root in self._providers]
+
+    def _own_root(self, name: str) -> str | None:
+        folder = AGENTS[name].own_root
+        return os.path.realpath(self._home.path / folder) if self._home and folder else None
 
     def owner_of(self, path: str) -> Session | None:
         """The session of a file that lies where its agent would have put it."""

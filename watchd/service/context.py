@@ -50,7 +50,8 @@ class Context:
         lasting = [root for root in lasting if root not in absent]
         remembered = roster.at(lasting)
         own = roster.at(root for root in shown if root not in absent)
-        places = Places(roster, list(dict.fromkeys(own + remembered)), remembered, absent)
+        providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
+        places = Places(roster, providers, remembered, absent)
         return cls(caller, places, as_of, aliases)
 
     def checked_provider(self, name: str | None) -> str | None:

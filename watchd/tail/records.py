@@ -119,6 +119,14 @@ def scrub(text: str) -> str:
     return paired.replace("\0", "\ufffd")
 
 
+def object_in(data: bytes) -> dict[str, Any] | None:
+    """A whole document or a row's JSON. None if it is no object, or only a part of one."""
+    value = None if b"\\u0000" in data else _attempt(msgspec.json.decode, data)
+    if value is None:
+        value = embedded_json(data.strip(b"\0").decode("utf-8-sig", "replace"))
+    return value if isinstance(value, dict) else None
+
+
 def embedded_json(text: str) -> Any:
     """The value of JSON that a record holds as a string, or the string if it is not JSON."""
     try:
