@@ -1,0 +1,165 @@
+"""OpenCode's database is read while it is written, cheaply, and without a trace."""
+
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
+
+import anyio
+import pytest
+from harness import until
+from harness.opencode import OpenCodeStore
+from providers.reading import EVERYTHING, history, told
+
+from watchd.model import TurnEnd
+from watchd.providers import foreign_db
+from watchd.providers.opencode.provider import OpenCode
+from watchd.tail.notify import Notifier
+
+
+@pytest.fixture(params=[1, 2])
+def store(box, request):
+    return OpenCodeStore(box, request.param)
+
+
+@pytest.fixture
+def spy():
+    """The tables that ccwatch's connections read, and the work that SQLite does for them."""
+    seen, read = {"tables": set(), "steps": 0}, foreign_db.read
+
+    def count_step():
+        seen["steps"] += 1
+
+    def authorize(action, table, *_):
+        if action == sqlite3.SQLITE_READ:
+            seen["tables"].add(table)
+        return sqlite3.SQLITE_OK
+
+    def watched(path, ask):
+        def ask_in_view(db):
+            db.set_authorizer(authorize)
+            db.set_progress_handler(count_step, 10)
+            return ask(db)
+
+        return read(path, ask_in_view)
+
+    with patch.object(foreign_db, "read", watched):
+        yield seen
+
+
+def test_a_wait_and_a_search_follow_an_owner_that_writes_and_checkpoints(box):
+    store = OpenCodeStore(box, 1)
+    store.db.executescript("PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20")
+    session, answers = store.session(), [f"Answer {number}" for number in range(25)]
+    follower = box.start("wait", "on", session.id, "--follow")
+    box.await_waits(1)
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [session.turn(answer=each) for each in answers])
+        heard = []
+        while len(heard) < len(answers):
+            heard += [event["excerpt"] for event in follower.result()["events"]]
+        writing.result()
+
+    assert heard == answers
+    assert box.json("search", "Answer 24", "--json")["sessions"][0]["session_id"] == session.id
+    until(
+        lambda: store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0,
+        "a checkpoint that no reader holds up",
+    )
+
+
+def test_what_is_not_committed_is_not_seen(engine, store):
+    session = store.session()
+    cursor = engine.arm(session.id, until=EVERYTHING)
+    store.holding = True
+    session.turn()
+    assert engine.look(cursor)["status"] == "waiting"
+
+    store.commit()
+
+    assert told(engine.look(cursor)["events"]) == ["Done", "[completed]"]
+
+
+def test_a_write_to_a_log_is_cued_again_since_its_commit_shows_later(box):
+    log = box.home / "any.db-wal"
+    log.touch()
+
+    async def count_cues():
+        send, receive = anyio.create_memory_object_stream(100)
+        with send, receive, anyio.fail_after(30):
+            async with anyio.create_task_group() as tasks:
+                Notifier(tasks).add(str(log), lambda: send.send_nowait("cue"))
+                with log.open("ab") as file:
+                    file.write(b"frame")
+                cues = [await receive.receive() for _ in range(3)]
+                tasks.cancel_scope.cancel()
+        return cues
+
+    assert anyio.run(count_cues) == ["cue"] * 3
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_nothing_is_changed_or_left_behind_and_no_secret_is_read(engine, store, spy, is_open):
+    [session] = store.fill(1)
+    if not is_open:
+        store.db.close()
+
+    def contents():
+        """Readers note their place in the shared memory, as SQLite requires."""
+        files = store.path.parent.iterdir()
+        return {
+            x.name: x.name.endswith("-shm") or (x.read_bytes(), x.stat().st_mtime_ns) for x in files
+        }
+
+    before = contents()
+    assert engine.call("search", query="Reply")["sessions"]
+    assert history(engine, session.id)
+
+    assert contents() == before
+    assert len(before) == (3 if is_open else 1)
+    ours = {"session", "session_v2", "session_message", "message", "part", "event_sequence"}
+    assert {"event_sequence"} < spy["tables"] <= {*ours, "sqlite_master"}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_waiter_works_no_harder_in_a_large_database_or_a_long_session(box, spy, version):
+    def steps(size):
+        store = OpenCodeStore(box, version, box.home / f"{size}/opencode/opencode.db")
+        session, provider = store.fill(size)[0], OpenCode(str(store.path.parent))
+        for _ in range(size):
+            session.turn()
+        reader = provider.reader(session.id)
+        reader.seek_end()
+        session.turn()
+        spy["steps"] = 0
+        assert len(reader.read((TurnEnd,))[0]) == 1
+        return spy["steps"]
+
+    assert steps(150) <= 1.2 * steps(2)
+
+
+def test_the_index_is_told_exactly_which_sessions_changed(store):
+    sessions, provider = store.fill(60), OpenCode(str(store.path.parent))
+    token, first = provider.changes_since(None)
+
+    def changed():
+        nonlocal token
+        token, ids = provider.changes_since(token)
+        return set(ids)
+
+    assert first is provider.stirred_by(f"{store.path}-wal") is None
+    assert changed() == set()
+    sessions[0].prompt()
+    complete = sessions[0].begin_reply("Soon")
+    assert changed() == {sessions[0].id}
+    complete(finish="stop")
+    sessions[1].update(title="Renamed")
+    new = store.session()
+    provider.refresh(time.monotonic(), sessions[1].id)
+    assert changed() == {sessions[0].id, sessions[1].id, new.id}
+    with store.db:
+        table = "session" if store.version == 1 else "session_v2"
+        store.db.execute(f"DELETE FROM {table} WHERE id = ?", (sessions[2].id,))
+    assert changed() == {sessions[2].id}
+    assert len(provider.files) == 60

@@ -1,0 +1,1 @@
+"""OpenCode, which keeps every session in one SQLite database."""

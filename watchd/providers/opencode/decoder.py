@@ -1,0 +1,123 @@
+"""Turns from OpenCode's records. 2.x says when it is idle; in 1.x the last reply tells."""
+
+from watchd.model import Compaction, Failure, Message, Outcome, Prompt, ToolCall, Unknown
+from watchd.providers.decoding import Decoder, dig
+from watchd.providers.failures import failure_from
+from watchd.providers.opencode.records import (
+    Close,
+    Compacting,
+    Idle,
+    Record,
+    Start,
+    Text,
+    message_of,
+)
+from watchd.providers.turns import Proposal, Turn
+
+# Where OpenCode goes on after all, its next reply's row follows within a fraction of this.
+_NEXT_REPLY_SECONDS = 2.0
+_IDLE_ROW_SECONDS = 60.0
+_ABORTS = ("MessageAbortedError", "aborted")
+_OUTCOMES = {
+    "succeeded": Outcome.COMPLETED,
+    "failed": Outcome.FAILED,
+    "interrupted": Outcome.INTERRUPTED,
+}
+
+
+class OpenCodeDecoder(Decoder[Record]):
+    def __init__(self) -> None:
+        super().__init__()
+        #: The agent is between two replies, where a prompt steers the turn that is running.
+        self._goes_on = False
+        self._finish: object = None
+
+    @staticmethod
+    def time_of(record: Record) -> float | None:
+        return None if isinstance(record, Unknown) else record.at
+
+    def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
+        turns = self.turns
+        match record:
+            case Prompt():
+                self._prompt(record)
+            case Start():
+                turn = turns.current or turns.start(record.id, record.id, at, marked=False)
+                turn.final, turn.proposal, self._finish = False, None, None
+            case Text() if turns.current:
+                turns.current.tentative = False
+                turns.say(Message(record.id, at, record.text, turns.current.id), final=False)
+            case ToolCall():
+                turns.call(record)
+            case Close() if turns.current:
+                self._close(record, turns.current)
+            case Idle():
+                self._idle(record)
+            case Compacting() if turns.current and self._finish == "overflow":
+                turns.current.proposal, self._goes_on = None, True
+            case Compaction() | Unknown():
+                turns.note(record)
+
+    def _prompt(self, prompt: Prompt) -> None:
+        turn = self.turns.current
+        if not (turn and self._goes_on) or (turn.tentative and prompt.by_user):
+            turn = self.turns.start(prompt.id, prompt.id, prompt.at, marked=False)
+            # The harness also writes notes that no model answers, such as a shell command's.
+            turn.tentative = not prompt.by_user
+        self._goes_on, self._finish = True, None
+        self.turns.prompt(prompt)
+
+    def _close(self, close: Close, turn: Turn) -> None:
+        for entry in close.results:
+            self.turns.result(entry)
+        if close.usage:
+            self.turns.note(close.usage)
+        self._goes_on, self._finish = False, close.finish
+        if close.abandoned:
+            return
+        turn.tentative &= not (close.finish or close.error)
+        name = dig(close.error, "name") or dig(close.error, "type")
+        if name in _ABORTS:
+            self.turns.end(Outcome.INTERRUPTED, close.at)
+        elif close.is_old:
+            self._close_old(close, turn, name)
+        elif close.error:
+            failure = _failure(close.error, close.at)
+            turn.proposal = Proposal(Outcome.FAILED, _IDLE_ROW_SECONDS, failure)
+        else:
+            turn.final = close.finish == "stop" and not close.has_calls
+            self._goes_on = not turn.final
+
+    def _close_old(self, close: Close, turn: Turn, error_name: object) -> None:
+        if close.finish == "content-filter":
+            self.turns.end(Outcome.REFUSED, close.at)
+        elif error_name == "ContextOverflowError":  # A compaction may save the turn.
+            failure, self._finish = _failure(close.error, close.at), "overflow"
+            turn.proposal = Proposal(Outcome.FAILED, _NEXT_REPLY_SECONDS, failure)
+        elif close.error or close.finish == "error":
+            self.turns.end(Outcome.FAILED, close.at, _failure(close.error, close.at))
+        elif close.declined:  # A setting lets it go on.
+            turn.proposal = Proposal(Outcome.INTERRUPTED, _NEXT_REPLY_SECONDS)
+        elif close.finish in ("tool-calls", None):
+            self._goes_on = True
+        elif close.finish in ("stop", "length") and not close.has_calls:
+            self.turns.end(Outcome.COMPLETED, close.at)
+        else:
+            turn.proposal = Proposal(Outcome.COMPLETED, _NEXT_REPLY_SECONDS)
+
+    def _idle(self, idle: Idle) -> None:
+        outcome = _OUTCOMES.get(str(idle.outcome))
+        if outcome is None:
+            self.turns.note(Unknown(f"idle/{idle.outcome}"))
+            outcome = Outcome.FAILED if idle.error else Outcome.INTERRUPTED
+        if self._finish == "content-filter":
+            outcome = Outcome.REFUSED
+        failure = _failure(idle.error, idle.at) if outcome is Outcome.FAILED else None
+        self.turns.end(outcome, idle.at, failure)
+
+
+def _failure(error: object, at: float | None) -> Failure:
+    name = str(dig(error, "name") or dig(error, "type") or "")
+    status = dig(error, "data", "statusCode") or dig(error, "status")
+    code = "authentication" if "auth" in name.lower() else name.replace("-", "_")
+    return failure_from(message_of(error) or name or "The reply failed.", code, status, at)

@@ -1,0 +1,217 @@
+"""OpenCode's data folder, or one database that lies elsewhere."""
+
+import errno
+import os
+import re
+import threading
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import takewhile
+from typing import Self
+
+from watchd.agents import Agent
+from watchd.model import Caller, Condition, Details, GapReason
+from watchd.providers import foreign_db
+from watchd.providers.base import Extent, Provider, Reader, Unresumable
+from watchd.providers.filed import globs_in
+from watchd.providers.opencode.decoder import OpenCodeDecoder
+from watchd.providers.opencode.ledger import Ledger
+from watchd.providers.opencode.source import SessionSource, details_of
+from watchd.providers.opencode.tables import Head, Tables
+from watchd.providers.snapshots import SnapshotReader
+from watchd.tail.catalog import Catalog
+from watchd.tail.marks import Gap
+
+_FOLDER = "opencode"
+_DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
+_ID_START = "ses"
+
+
+class OpenCode(Provider):
+    name = "opencode"
+    title = "OpenCode"
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        is_folder = os.path.isdir(root) or os.path.basename(root) == _FOLDER
+        self._is_one_file = self.is_stray or not is_folder
+        folder = os.path.dirname(root) if self._is_one_file else root
+        if self._is_one_file:
+            self.transcript_folders = (folder,)
+        self._catalog = Catalog({folder: 0}, lambda path: path if self._is_ours(path) else None)
+        self._guard = threading.Lock()
+        # These two are replaced, never changed, so any thread may read them.
+        self._ledgers: Mapping[str, Ledger] = {}
+        self._files: Mapping[str, tuple[str, ...]] = {}
+        self._refreshed_at: dict[str, float] = {}
+        #: The number of each session's last change, in that order.
+        self._changes: dict[str, int] = {}
+        self._change_count = 0
+
+    @classmethod
+    def roots_shown(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+        folder = os.path.join(caller.home, agent.default_root)
+        if data_home := caller.env.get("XDG_DATA_HOME"):
+            folder = caller.absolute(os.path.join(data_home, _FOLDER))
+        if (named := caller.env.get("OPENCODE_DB", "")) not in ("", ":memory:"):
+            path = os.path.normpath(os.path.join(folder, named))
+            if not _DATABASE.fullmatch(os.path.relpath(path, folder)):
+                yield path
+        if data_home:
+            yield folder
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        """Any one of its sessions stands for the file. One with none yet may get some."""
+
+        def any_session(tables: Tables) -> str | None:
+            if not tables.of_sessions or "project" not in tables.names:
+                return None
+            found = (tables.rows(f"SELECT id FROM {each} LIMIT 1") for each in tables.of_sessions)
+            return next((key.decode(errors="replace") for rows in found for (key,) in rows), "")
+
+        try:
+            session_id = foreign_db.read(path, lambda db: any_session(Tables(db)))
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            return None
+        return None if session_id is None else (cls(path, session_id), session_id)
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        return None if self._is_ours(path.removesuffix("-wal")) else ()
+
+    def changes_since(self, token: object) -> tuple[object, Collection[str] | None]:
+        self.refresh(time.monotonic())
+        troubles = [error.filename for error in self.unreadable]
+        with self._guard:
+            now = self._change_count, troubles
+            # A database that breaks or is mended has to be reported, which takes a survey.
+            if not isinstance(token, tuple) or token[1] != troubles:
+                return now, None
+            newest_first = reversed(self._changes)
+            return now, list(takewhile(lambda key: self._changes[key] > token[0], newest_first))
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        if session_id is None:
+            for ledger in self._present(as_of):
+                ledger.refresh(as_of)
+        elif self._refreshed_at.get(session_id, float("-inf")) < as_of:
+            started = time.monotonic()
+            for ledger in self._present(as_of):
+                ledger.refresh_some(lambda _: [session_id])
+            if session_id in self._files:
+                self._refreshed_at[session_id] = started
+
+    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
+        if not prefix.startswith(_ID_START):  # Spares other agents' ids the listing.
+            return []
+        self.refresh(as_of)
+        return [each for each in self._files if each.startswith(prefix)]
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        return self.all_folders.union(*map(foreign_db.files_of, self._ledgers))
+
+    @property
+    def all_folders(self) -> frozenset[str]:
+        return self._catalog.folders.union(map(os.path.dirname, self._ledgers))
+
+    def folders_for(self, session_id: str) -> frozenset[str]:
+        """A session that has been found is followed by its reader."""
+        return self.all_folders if session_id in self._files else self.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        errors = (ledger.error for ledger in self._ledgers.values())
+        return [*self._catalog.unreadable, *filter(None, errors)]
+
+    def reader(self, session_id: str) -> Reader:
+        source = SessionSource(session_id, partial(self._database_of, session_id))
+        return SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
+
+    def extent(self, session_id: str) -> Extent:
+        for path in self._files.get(session_id, ()):
+            if extent := self._ledgers[path].extents.get(session_id):
+                return extent
+        return Extent(0, 0.0, seekable=False)
+
+    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        ledgers = (self._ledgers[path] for path in self._files.get(session_id, ()))
+        found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in ledgers)
+        return max((extent.written_at for some in found for extent in some), default=0.0)
+
+    def beside(self, session_id: str) -> Details:
+        head = self._head(session_id)
+        return details_of(head) if head else Details()
+
+    def details(self, session_id: str) -> Details:
+        return self.beside(session_id)
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory:
+            return globs_in(directory, "AGENTS.md")
+        home, found, _ = self.root.rpartition("/.local/share/")
+        return globs_in(home, ".config/opencode/AGENTS.md") if found else ()
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        if Condition.IDLE in conditions:
+            yield "OpenCode's background jobs are not seen, so `idle` fires when a turn has ended"
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if fork and (head := self._head(session_id)) and head.is_v2:
+            raise Unresumable(
+                "OpenCode 2 forks only a run that is given its prompt. "
+                f"Use `opencode run --session {session_id} --fork PROMPT`."
+            )
+        return "opencode", "--session", session_id, *["--fork"] * fork
+
+    def _is_ours(self, path: str) -> bool:
+        if path in self._ledgers or self._is_one_file:
+            return path in self._ledgers or path == self.root
+        return bool(_DATABASE.fullmatch(os.path.relpath(path, self.root)))
+
+    def _head(self, session_id: str) -> Head | None:
+        with suppress(Gap, OSError):
+            path = self._database_of(session_id)
+            return foreign_db.read(path, lambda db: Tables(db).head(session_id))
+        return None
+
+    def _database_of(self, session_id: str) -> str:
+        paths = self._files.get(session_id, ())
+        if not (paths and os.path.exists(paths[0])):
+            self._refreshed_at.pop(session_id, None)
+            self.refresh(time.monotonic(), session_id)
+            paths = self._files.get(session_id, ())
+        if not paths:  # If a database is unreadable it may be there, so that is no gap.
+            raise next(iter(self.unreadable), Gap(GapReason.DELETED))
+        return paths[0]
+
+    def _present(self, as_of: float) -> Iterable[Ledger]:
+        """One whose file has gone stays, and finds that it has no sessions."""
+        self._catalog.refresh(as_of)
+        # SQLite puts its log beside the file that a link leads to.
+        if new := set(map(os.path.realpath, self._catalog.files)) - self._ledgers.keys():
+            with self._guard:
+                self._ledgers = {path: Ledger(path, self._note) for path in new} | {**self._ledgers}
+        return self._ledgers.values()
+
+    def _note(self, path: str, changed: Mapping[str, Extent | None]) -> None:
+        with self._guard:
+            for key in changed:
+                self._change_count += 1
+                self._changes.pop(key, None)
+                self._changes[key] = self._change_count
+            holders = self._files.get
+            if moved := [k for k, new in changed.items() if bool(new) != (path in holders(k, ()))]:
+                files = dict(self._files)
+                for key in moved:
+                    if paths := {path}.symmetric_difference(files.pop(key, ())):
+                        files[key] = tuple(sorted(paths, reverse=True))  # The stable channel first.
+                self._files = files

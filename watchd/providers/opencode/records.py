@@ -1,0 +1,197 @@
+"""Rows of either version as the same records, so that an upgrade keeps ids and positions.
+
+A reply's items only grow at their end: its start, its texts and calls as far as they are settled,
+and then one close, which holds the results.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from watchd.model import Compaction, Prompt, ToolCall, ToolResult, Unknown, Usage, parse_time
+from watchd.providers.decoding import count_of, dig, text_of
+from watchd.providers.snapshots import Item
+
+Json = dict[str, Any]
+
+_SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", "file", "retry")
+_SILENT_ROWS = ("system", "shell", "skill")
+_SUBAGENT_PREAMBLE = "You are a subagent spawned by another session.\n"
+_REFUSALS = ("The user rejected permission", "The user dismissed this question")
+
+
+class Row(NamedTuple):
+    id: str
+    #: The role, or the type of a 2.x row.
+    kind: str
+    at: float | None
+    #: None if it cannot be read. So for each part.
+    data: Json | None
+    parts: Sequence[Json | None]
+    #: 1.x wrote it, so no `idle` row will follow.
+    is_old: bool
+
+
+class Start(NamedTuple):
+    id: str
+    at: float | None
+
+
+class Text(NamedTuple):
+    id: str
+    at: float | None
+    text: str
+
+
+class Close(NamedTuple):
+    id: str
+    at: float | None
+    is_old: bool
+    #: A crash left it unfinished.
+    abandoned: bool
+    finish: object
+    error: object
+    results: Sequence[ToolResult] = ()
+    usage: Usage | None = None
+    has_calls: bool = False
+    #: The user turned a call down, without saying what to do instead.
+    declined: bool = False
+
+
+class Idle(NamedTuple):
+    at: float | None
+    outcome: object
+    error: object
+
+
+class Compacting(NamedTuple):
+    at: float | None
+
+
+Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown
+
+
+def seconds(milliseconds: object) -> float | None:
+    return parse_time(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
+
+
+def items_of(row: Row, *, followed: bool, overtaken: bool) -> tuple[list[Item[Record]], bool]:
+    """What is settled, and whether that is all. ``overtaken``: later work shows that it is over."""
+    if row.data is None:
+        return [Item(row.id, None)], True
+    if row.kind == "assistant":
+        over = overtaken or dig(row.data, "time", "completed") is not None
+        return list(_reply(row, row.data, over=over)), over
+    record: Record
+    if row.kind == "user":
+        if None in row.parts:
+            return [Item(row.id, None)], True
+        record = _prompt(row, row.data)
+        # 1.x writes the row first, and then its parts one by one.
+        if not (followed or (isinstance(record, Prompt) and record.by_user and record.text)):
+            return [], False
+    elif row.kind == "synthetic":
+        record = Prompt(row.id, row.at, text_of(row.data), by_user=False)
+    elif row.kind == "idle":
+        record = Idle(row.at, row.data.get("outcome"), row.data.get("error"))
+    elif row.kind == "compaction":
+        if row.data.get("status") == "running" and not overtaken:
+            return [], False
+        failed = row.data.get("status") == "failed"
+        summary = text_of(row.data.get("summary"))
+        record = Compacting(row.at) if failed else Compaction(row.id, row.at, summary)
+    elif row.kind in _SILENT_ROWS or row.kind.endswith("-switched"):
+        return [], True
+    else:
+        record = Unknown(row.kind)
+    return [Item(row.id, record)], True
+
+
+def _prompt(row: Row, data: Json) -> Prompt | Compacting:
+    if "text" in data:
+        return Prompt(row.id, row.at, text_of(data).removeprefix(_SUBAGENT_PREAMBLE))
+    parts = [part for part in row.parts if part and not part.get("ignored")]
+    if any(part.get("type") == "compaction" for part in parts):
+        return Compacting(row.at)
+    own = [part for part in parts if not part.get("synthetic")]
+    texts = [
+        part.get("prompt") if part.get("type") == "subtask" else part.get("text")
+        for part in own or parts
+    ]
+    return Prompt(row.id, row.at, text_of(texts), by_user=bool(own))
+
+
+def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
+    ended_at = seconds(dig(data, "time", "completed"))
+    if data.get("summary") is True:
+        if over:
+            texts = [part for part in row.parts if dig(part, "type") == "text"]
+            failure = Close(row.id, ended_at, True, False, None, data.get("error"))
+            yield Item(
+                row.id, failure if failure.error else Compaction(row.id, row.at, text_of(texts))
+            )
+        return
+    yield Item(row.id, Start(row.id, row.at))
+    streamed = over or dig(data, "time", "streamed") is not None
+    said = 0
+    calls: list[tuple[ToolCall, Json]] = []
+    for part in row.parts:
+        kind = dig(part, "type")
+        if part is None:
+            yield Item(f"{row.id}:?", None)
+        elif kind == "text":
+            is_open = dig(part, "time", "start") and not dig(part, "time", "end")
+            if not streamed and (is_open or not (part.get("text") or dig(part, "time", "end"))):
+                return
+            if (text := text_of(part)).strip() and not (
+                part.get("synthetic") or part.get("ignored")
+            ):
+                said += 1
+                at = seconds(dig(part, "time", "end") or dig(data, "time", "streamed")) or row.at
+                yield Item(f"{row.id}:{said}", Text(f"{row.id}:{said}", at, text))
+        elif kind == "tool":
+            if not over and dig(part, "state", "status") in ("pending", "streaming"):
+                return
+            # Some models use the same call id in every reply.
+            calls.append((call := _call(f"{row.id}:call{len(calls)}", part, row.at), part))
+            yield Item(call.id, call)
+        elif kind not in _SILENT_PARTS:
+            yield Item(f"{row.id}:{kind}", Unknown(f"part/{kind}"))
+    if over:
+        yield Item(f"{row.id}:end", _close(row, data, ended_at, calls))
+
+
+def _call(call_id: str, part: Json, at: float | None) -> ToolCall:
+    given = dig(part, "state", "input")
+    at = seconds(dig(part, "state", "time", "start") or dig(part, "time", "created")) or at
+    name = text_of(part.get("tool") or part.get("name"))
+    return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
+
+
+def _close(row: Row, data: Json, at: float | None, calls: list[tuple[ToolCall, Json]]) -> Close:
+    errors = [message_of(dig(part, "state", "error")) for _, part in calls]
+    results = [
+        ToolResult(call.id, at or call.at, error or _output(part))
+        for (call, part), error in zip(calls, errors, strict=True)
+    ]
+    tokens = data.get("tokens")
+    spent = count_of(tokens, "input") + count_of(dig(tokens, "cache"), "read", "write")
+    return Close(
+        row.id,
+        at,
+        row.is_old,
+        abandoned=dig(data, "time", "completed") is None,
+        finish=data.get("finish"),
+        error=data.get("error"),
+        results=results,
+        usage=Usage(row.id, spent, count_of(tokens, "output", "reasoning")) if tokens else None,
+        has_calls=any(not dig(part, "metadata", "providerExecuted") for _, part in calls),
+        declined=any(each.startswith(_REFUSALS) and "feedback" not in each for each in errors),
+    )
+
+
+def _output(part: Json) -> str:
+    return text_of(dig(part, "state", "output") or dig(part, "state", "content"))
+
+
+def message_of(error: object) -> str:
+    return text_of(dig(error, "data", "message") or dig(error, "message") or error)

@@ -1,0 +1,89 @@
+"""One session's items. Each look reads only the rows that were still open at the last one."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import NamedTuple
+
+from watchd.model import Details, GapReason
+from watchd.providers import foreign_db
+from watchd.providers.decoding import dig, text_of
+from watchd.providers.opencode.records import Record, Row, items_of, seconds
+from watchd.providers.opencode.tables import Head, Order, Stored, Tables
+from watchd.providers.snapshots import Item, Snapshot
+from watchd.tail.marks import Gap
+from watchd.tail.records import embedded_json, object_in
+
+_PLACEHOLDER_TITLES = ("New session - ", "Child session - ")
+
+
+class _Sealed(NamedTuple):
+    """The last of the rows that will not change, and how many items they gave."""
+
+    table: str = ""
+    order: Order | None = None
+    items: int = 0
+
+
+class SessionSource:
+    def __init__(self, session_id: str, locate: Callable[[], str]) -> None:
+        self._id = session_id
+        self._locate = locate
+        self._items: list[Item[Record]] = []
+        self._sealed = _Sealed()
+        self.details = Details()
+
+    def __call__(self) -> Snapshot[Record]:
+        path = self._locate()
+        try:
+            head, self._sealed, stored = foreign_db.read(path, self._ask)
+        except (FileNotFoundError, NotADirectoryError):
+            raise Gap(GapReason.DELETED) from None
+        self.details = details_of(head)
+        # A fork's copies keep their times, and nothing else marks them in 1.x.
+        self._take([each for each in stored if each.created >= head.created])
+        written_at = seconds(max([head.updated, *(each.updated for each in stored)]))
+        return Snapshot(self._items, written_at or 0.0, frozenset(foreign_db.files_of(path)))
+
+    def _ask(self, db: sqlite3.Connection) -> tuple[Head, _Sealed, list[Stored]]:
+        tables, sealed = Tables(db), self._sealed
+        if (head := tables.head(self._id)) is None:
+            raise Gap(GapReason.DELETED)
+        table = tables.message_table(self._id)
+        # An undo deletes rows from the end, so it takes that row or all that follow it.
+        holds = table == sealed.table and sealed.order and tables.has_row(table, sealed.order)
+        if holds and (stored := tables.messages(table, self._id, sealed.order)):
+            return head, sealed, stored
+        return head, _Sealed(table), tables.messages(table, self._id, None)
+
+    def _take(self, stored: list[Stored]) -> None:
+        rows = list(map(_parsed, stored))
+        work = [index for index, row in enumerate(rows) if row.kind in ("assistant", "idle")]
+        del self._items[self._sealed.items :]
+        for index, row in enumerate(rows):
+            followed, overtaken = index + 1 < len(rows), bool(work) and index < work[-1]
+            items, is_whole = items_of(row, followed=followed, overtaken=overtaken)
+            self._items += items
+            if not is_whole:  # A prompt that was queued behind it has to wait.
+                break
+            if followed:
+                self._sealed = _Sealed(self._sealed.table, stored[index].order, len(self._items))
+
+
+def details_of(head: Head) -> Details:
+    title = "" if head.title.startswith(_PLACEHOLDER_TITLES) else head.title
+    return Details(
+        title=title or None,
+        cwd=head.directory or None,
+        model=text_of(dig(embedded_json(head.model), "id")) or None,
+        version=head.version or None,
+        parent_id=head.parent_id or None,
+    )
+
+
+def _parsed(stored: Stored) -> Row:
+    data = object_in(stored.data or b"")
+    parts = [object_in(part or b"") for part in stored.parts]
+    if isinstance(content := dig(data, "content"), list):
+        parts = [part for part in content if isinstance(part, dict)]
+    kind = stored.kind or text_of(dig(data, "role"))
+    return Row(stored.order[1], kind, seconds(stored.created), data, parts, stored.is_old)
