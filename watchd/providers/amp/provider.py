@@ -1,0 +1,115 @@
+"""A folder of thread documents: an old Amp's own, or the one that `ccwatch sync` fills."""
+
+import os
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+from watchd.model import Condition, Details, GapReason
+from watchd.providers.amp.decoder import AmpDecoder
+from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
+from watchd.providers.base import Extent, Provider, Reader, Unresumable
+from watchd.providers.filed import globs_in
+from watchd.providers.snapshots import SnapshotReader
+from watchd.tail.catalog import Catalog
+from watchd.tail.marks import Gap
+
+_FOLDER = "threads"
+_SNIFF_BYTES = 64
+_LARGEST_STRAY_BYTES = 256 << 20
+
+
+class Amp(Provider):
+    name = "amp"
+    title = "Amp"
+    transcript_folders = (_FOLDER,)
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        if stray_id is None:
+            self._catalog = Catalog({os.path.join(root, _FOLDER): 0}, self.session_at)
+        else:
+            self._catalog = Catalog({os.path.dirname(root): 0}, {root: stray_id}.get)
+
+    @classmethod
+    def owner_of(cls, path: str) -> tuple[str, str] | None:
+        folder, name = os.path.split(path)
+        stem, suffix = os.path.splitext(name)
+        fits = suffix == ".json" and THREAD_ID.fullmatch(stem)
+        root, parent = os.path.split(folder)
+        return (root, stem) if fits and parent == _FOLDER else None
+
+    @classmethod
+    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+        with open(path, "rb") as file:
+            start = file.read(_SNIFF_BYTES)
+            too_large = os.fstat(file.fileno()).st_size > _LARGEST_STRAY_BYTES
+            if too_large or path.endswith(".jsonl") or b"{" not in start:
+                return None
+            thread = thread_in(start + file.read())
+        return (cls(path, thread["id"]), thread["id"]) if thread else None
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        self._catalog.refresh(as_of)
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._catalog.files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        return self._catalog.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        return self._catalog.unreadable
+
+    def extent(self, session_id: str) -> Extent:
+        for path in self.files.get(session_id, ()):
+            with suppress(OSError):
+                status = os.stat(path)
+                return Extent(status.st_size, status.st_mtime, seekable=False)
+        return Extent(0, 0.0, seekable=False)
+
+    def reader(self, session_id: str) -> Reader:
+        source = ThreadSource(partial(self._path_of, session_id))
+        return SnapshotReader(AmpDecoder, source, lambda: source.details)
+
+    def beside(self, session_id: str) -> Details:
+        """The title is no message, and can change without one."""
+        source = ThreadSource(partial(self._path_of, session_id))
+        with suppress(Gap, OSError):
+            source()
+        return source.details
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory:
+            return globs_in(directory, "AGENTS.md", "AGENT.md")
+        home, found, _ = self.root.rpartition("/.local/share/")
+        return globs_in(home, ".config/amp/AGENTS.md", ".config/AGENTS.md") if found else ()
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        if self.is_fetched:
+            yield (
+                "this is a copy from Amp's server, so changes arrive only with `ccwatch sync`. "
+                "Run that in a shell now and then while you wait"
+            )
+        elif not self.is_stray:
+            yield (
+                "only old versions of Amp write to this file. For a newer one, set "
+                "`amp_enabled = true` in config.toml, run `ccwatch sync`, and arm again"
+            )
+
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if fork:
+            raise Unresumable("No command is known that forks a thread of Amp. Leave out --fork.")
+        return "amp", "threads", "continue", session_id
+
+    def _path_of(self, session_id: str) -> str:
+        if session_id not in self.files:
+            self.refresh(time.monotonic())
+        if not (paths := self.files.get(session_id)):
+            raise next(iter(self.unreadable), Gap(GapReason.DELETED))
+        return paths[0]
