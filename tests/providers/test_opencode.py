@@ -143,7 +143,7 @@ def test_a_cursor_lasts_through_the_upgrade(box, engine):
     list(growth)
 
     assert events_after(engine, cursor) == []
-    assert len(engine.call("list")["sessions"]) == 3
+    assert engine.call("sync")["sessions"] == 3
 
 
 @pytest.mark.parametrize(
