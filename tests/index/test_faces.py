@@ -1,7 +1,8 @@
 """The commands and the MCP tools, on a real daemon."""
 
 import pytest
-from harness import ClaudeActor, CodexActor, McpClient
+from harness import ClaudeActor, CodexActor, McpClient, until
+from harness.conditions import altered
 from index.asking import compact, fits, ids, lasting_engine, ran
 
 TOKEN = "gh" + "p_" + "Xw3Rt9Km" * 5
@@ -12,6 +13,8 @@ def served():
     with lasting_engine() as (box, _):
         claude = ClaudeActor(box).turn(f"The walrus \x1b[31msings {TOKEN}", "Which port? 8143.")
         compact(ran(claude, "git commit --no-verify", "heron"))
+        box.start("daemon", "run", program=altered({"watchd.index.keeper.BULK_BYTES": 1 << 20}))
+        until(lambda: box.daemon_status()["pid"], "the daemon")
         yield box, claude, McpClient(box, env=claude.env)
 
 
@@ -79,6 +82,16 @@ def test_a_long_session_fits_and_says_how_to_get_the_rest(served):
     shown = mcp.call("get_session_messages", session_id=long.id)
     assert fits(shown)
     assert "text_offset" in shown["next"]
+
+
+def test_a_long_sync_reports_its_progress(served):
+    box, _, mcp = served
+    ran(CodexActor(box), "ls", "otter " * 200_000)
+    mcp.call("sync_index", {"progressToken": "t"}, force=True)
+    reports = [each["params"] for each in mcp.notifications if each["method"].endswith("progress")]
+    assert reports[0]["progressToken"] == "t"
+    assert any(each["message"].startswith("Indexed 0 of 1 MiB") for each in reports)
+    assert len(ids(mcp.call("search_sessions", query="otter"))) == 1
 
 
 def test_upkeep_is_offered_but_neither_pruning_nor_revealing(served):

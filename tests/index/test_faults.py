@@ -82,6 +82,17 @@ def test_a_file_with_nothing_to_salvage_is_rebuilt(box, engine, claude):
     assert len(list(box.state.glob("index/damaged-*"))) == 1
 
 
+def test_a_garbled_row_that_sqlite_reads_without_complaint_is_damage_too(box, engine, claude):
+    claude.turn("walrus")
+    data = bytearray((path := closed_index(box, engine)).read_bytes())
+    end_of_meta = 6 * PAGE
+    data[end_of_meta - 60 : end_of_meta] = bytes(60)
+    path.write_bytes(data)
+    claude.turn("heron")
+    assert "set aside" in engine.call("sync")["warnings"][0]
+    assert found(engine, "heron") == [claude.id]
+
+
 def test_a_full_disk_is_named_and_stops_no_search_wait_or_signal(box, engine, claude, monkeypatch):
     claude.turn("heron")
     closed_index(box, engine)

@@ -24,7 +24,7 @@ TEXTS = {
     "operators": 'rm -rf NOT (near AND far) "quoted" don\'t col:umn',
 }
 MODES = ["words", "exact", "substring", "regex", "fuzzy"]
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=35)
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,6 @@ from watchd.index import schema
 from watchd.index.budget import Budget
 from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.salvage import set_aside
-from watchd.index.stock import check_pages
 from watchd.providers.roster import Root
 from watchd.store import signals, state
 
@@ -102,7 +101,7 @@ def _is_checked(db: schema.Db) -> bool:
     """False if time ran out."""
     db.set_progress_handler(Budget(_CHECK_SECONDS).is_spent, _STEPS_BETWEEN_LOOKS)
     try:
-        check_pages(db)
+        db.check_pages()
     except apsw.InterruptError:
         return False
     finally:

@@ -48,7 +48,7 @@ class IndexFiles:
         inode = self.inode()
         db = self._kept_reader(inode) or self._open_reader()
         try:
-            with db.snapshot():
+            with db.snapshot(), db.suspecting_damage():
                 yield db
         except BaseException:
             db.close(force=True)
@@ -94,10 +94,10 @@ class IndexFiles:
                 self.close_writer()
                 db = self._open_writer()
                 self._writer = self.inode(), db
-            [(oldest_writer,)] = self._writer[1].execute("SELECT oldest_writer FROM meta")
-            if oldest_writer > len(MIGRATIONS):
-                raise Unavailable(f"A newer ccwatch has changed {self.path}. Upgrade this one.")
-            yield self._writer[1]
+            with (db := self._writer[1]).suspecting_damage():
+                if db.execute("SELECT oldest_writer FROM meta").get > len(MIGRATIONS):
+                    raise Unavailable(f"A newer ccwatch has changed {self.path}. Upgrade this one.")
+                yield db
         except FAULTS:
             self.close_writer()
             raise

@@ -159,6 +159,19 @@ class Db(apsw.Connection):
     def source(self, provider: str, name: str) -> Source | None:
         return next(iter(self.sources("name = ? AND provider = ?", name, provider)), None)
 
+    def check_pages(self) -> None:
+        if (verdict := self.execute("PRAGMA main.quick_check(1)").get) != "ok":
+            raise apsw.CorruptError(verdict.splitlines()[-1])
+
+    @contextmanager
+    def suspecting_damage(self) -> Iterator[None]:
+        """SQLite reads some garbled rows without complaint, and the code trips over them."""
+        try:
+            yield
+        except (TypeError, LookupError, AttributeError):
+            self.check_pages()
+            raise
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         self.execute("BEGIN")

@@ -3,10 +3,7 @@
 import os
 from contextlib import suppress
 
-import apsw
-
 from watchd.index.files import IndexFiles
-from watchd.index.schema import Db
 from watchd.index.view import Json, View
 from watchd.index.writing import new_revision
 from watchd.model import format_time
@@ -47,15 +44,10 @@ def bytes_on_disk(files: IndexFiles) -> int:
     return size
 
 
-def check_pages(db: Db) -> None:
-    if (verdict := db.execute("PRAGMA main.quick_check(1)").get) != "ok":
-        raise apsw.CorruptError(verdict.splitlines()[-1])
-
-
 def mark_for_rereading(files: IndexFiles) -> None:
     """Also looks for damage that no search has met yet."""
     with files.writing() as db:
-        check_pages(db)
+        db.check_pages()
         sql = "UPDATE sources SET needs_rereading = 1, revision = ? WHERE is_present"
         db.execute(sql, (new_revision(),))
 
