@@ -14,14 +14,14 @@ from watchd.providers.hosts.base import Scope
 APPS = Scope(Path(), {}).app_settings
 USER_FILES = {
     "claude": {".claude.json", ".claude/settings.json", ".claude/skills/ccwatch/SKILL.md"},
-    "codex": {".codex/config.toml", ".agents/skills/ccwatch/SKILL.md"},
+    "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
     "vscode": {f"{APPS}/Code/User/mcp.json", ".copilot/skills/ccwatch/SKILL.md"},
     "claude-desktop": {f"{APPS}/Claude/claude_desktop_config.json"},
 }
 PROJECT_FILES = {
     "claude": {".mcp.json", ".claude/settings.local.json", ".claude/skills/ccwatch/SKILL.md"},
-    "codex": {".codex/config.toml", ".agents/skills/ccwatch/SKILL.md"},
+    "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
     "vscode": {".vscode/mcp.json", ".github/skills/ccwatch/SKILL.md"},
 }
@@ -66,7 +66,11 @@ def test_each_host_gets_its_own_format(desk):
     server = {"command": desk.command, "args": ["serve-mcp"]}
     typed = {"ccwatch": {"type": "stdio", **server}}
     assert read(desk.home / ".claude.json") == {"mcpServers": typed}
-    assert read(desk.home / ".claude/settings.json") == {"permissions": {"allow": ["mcp__ccwatch"]}}
+    command = f"{desk.command} hook compact 2>/dev/null || true"
+    hook = {"matcher": "compact", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
+    hooks, allowed = {"hooks": {"SessionStart": [hook]}}, {"allow": ["mcp__ccwatch"]}
+    assert read(desk.home / ".claude/settings.json") == {"permissions": allowed, **hooks}
+    assert read(desk.home / ".codex/hooks.json") == hooks
     assert read(desk.home / ".cursor/mcp.json") == {"mcpServers": typed}
     assert read(desk.home / APPS / "Code/User/mcp.json") == {"servers": typed}
     desktop = read(desk.home / APPS / "Claude/claude_desktop_config.json")

@@ -4,6 +4,7 @@ import json
 import shlex
 
 from rig import until
+from rig.driver import Terminal
 
 ANSWER = "All 12 tests pass."
 #: The model has the prompt, and answers once the test opens the gate.
@@ -27,6 +28,13 @@ def at_work(agent, prompt=GATED, *, headless=True):
     agent.world.requested(prompt)
     (session_id,) = until(lambda: set(sessions_of(agent)) - earlier, "a transcript")
     return process, session_id
+
+
+def hook_question(codex):
+    """A terminal in which Codex asks, as it does once, whether to trust a new hook."""
+    terminal = Terminal(codex.world, [codex.binary], codex.env)
+    terminal.see("Trust all and continue")
+    return terminal
 
 
 def use_background_server(codex):

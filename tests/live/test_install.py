@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness.box import CCWATCH
+from live.steps import hook_question
+from rig import until
 from rig.script import replies
 
 REPOSITORY = Path(__file__).parents[2]
@@ -95,6 +97,10 @@ def test_the_model_finds_the_tools_of_a_server_that_starts_slowly(world, box, ne
 
 def test_a_terminal_session_waits_and_signals_without_asking(box, newcomer):
     box.json("install", "--json")
+    if newcomer.name == "codex":
+        hook_question(newcomer).press("Down", "Enter")
+        settings = newcomer.world.home / ".codex/config.toml"
+        until(lambda: "trusted_hash" in settings.read_text(), "Codex to note the answer")
 
     uses_both_tools(newcomer, box, newcomer.interactive().send)
 

@@ -50,6 +50,10 @@ def test_the_tools_are_listed_with_described_arguments_and_true_annotations(mcp)
 
     assert wait["annotations"]["readOnlyHint"] is True
     assert send["annotations"]["readOnlyHint"] is False
+    for name in ("search_sessions", "recall", "get_session_messages", "recover_context"):
+        assert tools[name]["annotations"]["readOnlyHint"] is True
+    for name in ("generate_session_anchor", "sync_index"):
+        assert tools[name]["annotations"]["readOnlyHint"] is False
     assert wait["inputSchema"]["properties"]["max_wait_seconds"]["default"] == 20
     assert send["inputSchema"]["required"] == ["channel", "body"]
     for tool in tools.values():

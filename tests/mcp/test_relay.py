@@ -83,7 +83,7 @@ def test_an_ended_relay_says_nothing_and_leaves_no_wait_behind(box, mcp, channel
 
 
 def test_the_relay_ends_with_its_parent_although_its_input_stays_open(box, channel):
-    mcp = McpClient(box, program=("sh", "-c", f'"{CCWATCH}" "$0"; true'))
+    mcp = McpClient(box, command=("sh", "-c", f'"{CCWATCH}" serve-mcp; true'))
     block(box, mcp, channel)
     [relay] = psutil.Process(mcp.server.pid).children()
     box.callback(lambda: is_running(relay) and relay.kill())
