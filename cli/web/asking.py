@@ -4,7 +4,6 @@ from typing import Any
 
 from starlette.requests import Request
 
-from cli.output import plain
 from cli.web.backend import Backend
 from watchd.client import Json
 from watchd.errors import InvalidArgument, WatchError, quoted
@@ -41,13 +40,6 @@ def one_of(request: Request, name: str, choices: dict[str, Any]) -> str:
 async def resumption(request: Request, session_id: str) -> Json:
     """The `line` to copy, or the `reason` why there is none."""
     try:
-        line = (await ask(request, "resumption", session=session_id))["line"]
+        return await ask(request, "resumption", session=session_id)
     except WatchError as error:
         return {"reason": str(error)}
-    return for_copying(line, session_id)
-
-
-def for_copying(line: str, session_id: str) -> Json:
-    """Pasted into a terminal, a control character would act even within quotes."""
-    is_safe = line == plain(line)
-    return {"line": line} if is_safe else {"reason": f"Run `ccwatch resume {session_id}`."}

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from cli.found import counted
-from cli.web.asking import ask, for_copying, number, resumption, text
+from cli.web.asking import ask, number, resumption, text
 from cli.web.rendering import render, segment
 from watchd.client import Json
 from watchd.errors import InvalidArgument
@@ -58,6 +58,10 @@ def _paging(request: Request) -> Json:
     return {"limit": PAGE, "offset": number(request, "offset") or 0}
 
 
+def _notice(outcome: str, result: Json) -> Json:
+    return {"text": outcome, "warnings": result.get("warnings", [])}
+
+
 def _attempt() -> Json:
     """If the daemon dies, the call is repeated to the next, which must not act twice."""
     return {"attempt": secrets.token_hex(16)}
@@ -82,15 +86,16 @@ def _action(act: Action) -> Callable[[Request], Awaitable[Response]]:
 async def save(request: Request, session: str, form: Form) -> Json:
     tags = [tag for each in form.get("tags", "").split(",") if (tag := each.strip())]
     result = await ask(request, "save_bookmark", session=session, tags=tags)
-    return result | {"text": "Saved. This copy outlasts the agent's clean-up."}
+    return _notice("Saved. This copy outlasts the agent's clean-up.", result)
 
 
 @_action
 async def restore(request: Request, session: str, _: Form) -> Json:
     result = await ask(request, "restore_bookmark", session=session)
-    if not (count := len(result["restored"])):
-        return result | {"text": "Nothing was missing."}
-    return result | {"text": f"Restored {counted(count, 'file')}."}
+    count = len(result["restored"])
+    return _notice(
+        f"Restored {counted(count, 'file')}." if count else "Nothing was missing.", result
+    )
 
 
 @_action
@@ -107,9 +112,9 @@ async def export(request: Request, session: str, form: Form) -> Json:
         **how,
         **_attempt(),
     )
-    line = exported["resume_command"]
-    resume = line and for_copying(line, exported["session_id"])
-    return exported | {"text": f"Exported to {exported['cwd']}.", "resume": resume}
+    return _notice(f"Exported to {exported['cwd']}.", exported) | {
+        "line": exported["resume_command"]
+    }
 
 
 @_action

@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
@@ -86,10 +85,12 @@ class Timelines:
     def _spans(
         self, session: Session, timeline: _Timeline | None, since: float, as_of: float
     ) -> list[Span]:
-        with suppress(Gap, OSError):  # It has no transcript yet, or the next look starts afresh.
-            if timeline is None or since < timeline.since:
-                timeline = _Timeline(session, since)
-            spans = timeline.spans(as_of)
-            self._kept[session] = timeline
-            return [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]
-        return []
+        try:
+            fitting = (
+                timeline if timeline and timeline.since <= since else _Timeline(session, since)
+            )
+            spans = fitting.spans(as_of)
+        except (Gap, OSError):  # It was rewritten, or has no transcript yet.
+            return self._spans(session, None, since, as_of) if timeline else []
+        self._kept[session] = fitting
+        return [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]

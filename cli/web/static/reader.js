@@ -69,5 +69,5 @@ export function read() {
     event.preventDefault();
     extend(event.target);
   });
-  repeat(follow);
+  if (!document.querySelector(".gone")) repeat(follow);
 }
