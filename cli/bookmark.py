@@ -12,9 +12,8 @@ from cli.output import emit, plain, say, table
 from cli.wiring import client, here
 from watchd.client import Json
 from watchd.config import Home, Settings
-from watchd.short_ids import short_ids
 
-_HEADER = ("SESSION", "AGENT", "SAVED", "TRANSCRIPT", "PROJECT", "TAGS", "TITLE")
+_HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
 
 query_option = click.option("--query", metavar="TEXT", help="Only those with all of these words.")
 tag_option = click.option("--tag", help="Only those with this tag.")
@@ -188,17 +187,15 @@ def _about(found: Json) -> list[str]:
 
 
 def _table(bookmarks: list[Json]) -> str:
-    ids = [each["session_id"] for each in bookmarks]
-    short = short_ids(ids, ids)
+    """Ids are whole: once a transcript is gone, its prefix may name another session."""
     rows = [
         (
-            short[each["session_id"]],
+            each["session_id"],
             each["provider"],
-            when(each["saved_at"]),
-            "gone" if each["transcript_gone"] else "present",
+            when(each["saved_at"]).partition(" ")[0],
             os.path.basename(each["project"] or ""),
             ",".join(each["tags"]),
-            each["title"],
+            "(gone) " * each["transcript_gone"] + (each["title"] or ""),
         )
         for each in bookmarks
     ]

@@ -70,13 +70,11 @@ def sync_folder(path: str) -> None:
 
 
 @contextmanager
-def staged(pieces: Sequence[Piece]) -> Iterator[dict[str, str]]:
+def staged(pieces: Sequence[Piece], folder: str) -> Iterator[dict[str, str]]:
     """Where each piece lies whole, under a name that no agent reads. Needs the library's lock."""
-    if not pieces:
-        yield {}
-        return
-    make_folder(folder := os.path.dirname(pieces[0].path))
-    _sweep(folder)
+    if pieces:
+        make_folder(folder)
+    _sweep(folder)  # A process that was killed leaves its own.
     try:
         drafts = {x.path: f"{folder}/{_STAGED}{number}" for number, x in enumerate(pieces)}
         for piece in pieces:

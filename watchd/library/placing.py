@@ -24,24 +24,31 @@ class Placed(NamedTuple):
 
 def restore(edition: Edition, session: Session) -> Placed:
     own = edition.provider_of(session).files[session.id]
-    transcripts = [path.removeprefix(edition.folder) for path in own]
-    copies, missing, kept, warnings = _Copies(session), [], [], []
-    for path in dict.fromkeys([*transcripts, *edition.paths]):
-        saved = edition.folder + path
-        if os.path.lexists(path):
-            kept.append(path)
-            if path in transcripts and not (os.path.isfile(path) and disk.continues(path, saved)):
-                warnings.append(
-                    f"{path} lacks some of what was saved, and was left as it is. "
-                    "To have the saved copy, move that file away and restore again."
-                )
-        elif moved := [each for each in copies.of(path) if disk.continues(each, saved)]:
-            kept.append(moved[0])
-        else:
-            missing.append(Piece(path, chunks_of(saved)))
-    with disk.staged(missing) as drafts:
+    transcripts = {path.removeprefix(edition.folder): path for path in own}
+    found = whereabouts(edition, session)
+    missing = [path for path in dict.fromkeys([*transcripts, *found]) if not found[path]]
+    warnings = [
+        f"{path} lacks some of what was saved, and was left as it is. "
+        "To have the saved copy, move that file away and restore again."
+        for path, saved in transcripts.items()
+        if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
+    ]
+    pieces = [Piece(path, chunks_of(edition.folder + path)) for path in missing]
+    with disk.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
         added = disk.publish(drafts)
-    return Placed(added, kept + [path for path in drafts if path not in added], warnings)
+    kept = [found[path] or path for path in found if path not in added]
+    return Placed(added, kept, warnings)
+
+
+def whereabouts(edition: Edition, session: Session) -> dict[str, str | None]:
+    """Where the agent has each saved file now, if it has. This one needs no lock."""
+    copies = _Copies(session)
+
+    def place_of(path: str) -> str | None:
+        moved = (x for x in copies.of(path) if disk.continues(x, edition.folder + path))
+        return path if os.path.lexists(path) else next(moved, None)
+
+    return {path: place_of(path) for path in edition.paths}
 
 
 def export(edition: Edition, session: Session, move: Move, target: Session) -> Placed:
@@ -50,7 +57,7 @@ def export(edition: Edition, session: Session, move: Move, target: Session) -> P
     saved = edition.provider_of(session)
     packing, copies = saved.packing(), _Copies(target)
     pieces = packing.moved(session.id, move, target.provider.root)
-    with disk.staged(pieces) as drafts:
+    with disk.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
             + ([] if packing.has_project_folders else copies.of(path))
@@ -64,7 +71,7 @@ def export(edition: Edition, session: Session, move: Move, target: Session) -> P
                 )
         added = disk.publish({path: drafts[path] for path in drafts if not found[path]})
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
-    warnings = []
+    warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
     if twins := set(copies.of(pieces[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "

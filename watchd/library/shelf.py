@@ -67,7 +67,8 @@ class Shelf:
             slots[packing.slot_of(path)].append(_Copy(path, path))
         transcripts = set(map(packing.slot_of, session.provider.files.get(session.id, ())))
 
-        draft, warnings = f"{self.folder}/draft", []
+        draft = f"{self.folder}/draft"
+        warnings: list[str] = []
         shutil.rmtree(draft, ignore_errors=True)
         disk.make_folder(draft)
         try:
@@ -108,8 +109,8 @@ class Shelf:
                 continue
             if not disk.continues(kept, copy.source):
                 which = copy.path if is_live else f"What was saved of {copy.path}"
-                notes.append(f"{which} differs from the copy that counts. It is kept in ")
-                notes[-1] += f"{self._set_aside(copy)}."
+                aside = self._set_aside(copy)
+                notes.append(f"{which} differs from the copy that counts. It is kept in {aside}.")
             elif is_live and best.source != best.path:
                 notes.append(f"{copy.path} has shrunk, so the longer copy that was saved stays.")
         return notes
@@ -120,7 +121,7 @@ class Shelf:
             content.update(chunk)
         path = f"{self.folder}/aside/{content.hexdigest()}/{os.path.basename(copy.path)}"
         if not os.path.exists(path):
-            with disk.staged([Piece(path, chunks_of(copy.source))]) as drafts:
+            with disk.staged([Piece(path, chunks_of(copy.source))], self.folder) as drafts:
                 disk.publish(drafts)
         return path
 

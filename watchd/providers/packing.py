@@ -35,6 +35,8 @@ class Piece(NamedTuple):
 class Packing:
     #: The agent looks for an id in the directory's own folder, so two may hold the same.
     has_project_folders: ClassVar[bool] = False
+    #: A warning for whoever moves a session and keeps its id.
+    same_id_caveat: ClassVar[str] = ""
 
     def __init__(self, provider: "Provider") -> None:
         self.provider = provider

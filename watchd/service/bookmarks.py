@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import anyio
 from msgspec.structs import replace
@@ -48,7 +49,7 @@ class Bookmarks:
         if session is None:
             chosen = await self._likeliest(context, cwd)
         else:
-            chosen = await context.known_session(session)
+            chosen = await self._named(context, session)
         shelf = Shelf(self._library.home, chosen.provider.name, chosen.id)
         with disk.explained("save the session", "save_bookmark"):
             async with locked(self._library.home):
@@ -156,6 +157,16 @@ class Bookmarks:
                 )
                 await self._store.forget_purged(now)
 
+    async def _named(self, context: Context, name: str) -> Session:
+        """Saving brings back a bookmark that was deleted, if it still has its files."""
+        try:
+            return await context.known_session(name)
+        except NotFound:
+            with suppress(NotFound):
+                deleted = await self._library.named(context, name, with_deleted=True)
+                return session_of(context, deleted)
+            raise
+
     async def _likeliest(self, context: Context, cwd: str | None) -> Session:
         """The caller's own, unless it is not in the directory given; else the latest there."""
         if cwd is not None and not cwd.strip():
@@ -172,7 +183,7 @@ class Bookmarks:
             sources = map(view.sources(numbers).__getitem__, numbers)
             found = [each for each in sources if each.is_present and not each.parent_id]
             best = min(found, key=lambda each: each.cwd not in here.paths, default=None)
-            return best and view.session_of(best)
+            return view.session_of(best) if best else None
 
         if cwd is not None or context.caller.cwd:
             await self._library.desk.sync(context.places.providers, context.report)
@@ -196,7 +207,9 @@ def _save(
         session = session_of(context, old)
     provider, (number, warnings) = session.provider, shelf.add_edition(session)
     copy = shelf.edition(number).provider_of(session)
-    outline = outline_of(copy, session.id, provider.beside(session.id), old and old.outline)
+    outline = outline_of(
+        copy, session.id, provider.beside(session.id), old.outline if old else None
+    )
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
 

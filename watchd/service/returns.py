@@ -3,10 +3,11 @@
 import os
 import secrets
 import time
+from contextlib import suppress
 
 import anyio
 
-from watchd.errors import InvalidArgument, NotFound, quoted
+from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
 from watchd.index.showing import fitting
 from watchd.index.view import Json
 from watchd.library import disk, placing
@@ -114,6 +115,13 @@ class Returns:
         directory = provider.details(session.id).cwd
         check_directory(directory, session.id, is_saved=bookmark is not None)
         warnings = []
+        with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
+            edition = self._library.edition_of(bookmark) if bookmark else None
+            if edition and not all(placing.whereabouts(edition, session).values()):
+                warnings.append(
+                    "Some of the session's files are gone. "
+                    f"`ccwatch bookmark restore {session.id}` puts them back."
+                )
         if not fork and provider.presence(session.id, context.as_of).is_live:
             warnings.append("Another process has this session open. --fork goes on in a copy.")
         if resumer.settings.prompt and not provider.prompt_flag:

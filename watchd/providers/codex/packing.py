@@ -28,6 +28,11 @@ class _Stretch(NamedTuple):
 
 
 class CodexPacking(Packing):
+    same_id_caveat = (
+        "Codex may remember the old directory for this id, and ask which to use: choose the "
+        "current one. With --new-id it does not ask."
+    )
+
     def companions(self, session_id: str) -> Iterator[str]:
         for thread_id in self._family(session_id):
             for path in self.provider.files[thread_id]:
@@ -104,7 +109,7 @@ def _begun(path: str) -> time.struct_time:
 def _meta_of(path: str) -> records.Payload:
     with suppress(OSError):
         for record in leading_records(path, records.parse, 1):
-            if record.type == "session_meta" and record.payload:
+            if record.type == "session_meta" and isinstance(record.payload, records.Payload):
                 return record.payload
     return records.Payload()
 

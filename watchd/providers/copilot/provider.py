@@ -26,6 +26,7 @@ _INSTRUCTIONS = "copilot-instructions.md", "instructions/*.md", "instructions/*/
 class Copilot(FiledProvider):
     name = "copilot"
     title = "Copilot CLI"
+    prompt_flag = "--interactive"
     transcript_folders = (_SESSIONS,)
     depth = 1
     decoder = CopilotDecoder

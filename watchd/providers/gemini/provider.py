@@ -43,6 +43,7 @@ _MAY_BE_LATE = (
 class Gemini(HeaderProvider):
     name = "gemini"
     title = "Gemini CLI"
+    prompt_flag = "--prompt-interactive"
     transcript_folders = ("tmp",)
     depth = 3
     decoder = GeminiDecoder

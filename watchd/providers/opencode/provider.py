@@ -32,6 +32,7 @@ _ID_START = "ses"
 class OpenCode(Provider):
     name = "opencode"
     title = "OpenCode"
+    prompt_flag = "--prompt"
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         super().__init__(root, stray_id)

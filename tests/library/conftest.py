@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def other(box):
+    (directory := box.home / "other").mkdir()
+    return directory

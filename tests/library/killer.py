@@ -1,0 +1,39 @@
+"""For each line of input, runs a call in a child that is killed at its Nth step on the disk."""
+
+import json
+import os
+import signal
+import sys
+from itertools import count
+from pathlib import Path
+
+from watchd.config import Home
+from watchd.service.local import local_engine
+
+STEPS = ("fsync", "link", "rename", "unlink", "rmdir")
+
+
+def die_at(last):
+    steps = count(1)
+
+    def watched(function):
+        def step(*args, **options):
+            if next(steps) == last:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args, **options)
+
+        return step
+
+    for name in STEPS:
+        setattr(os, name, watched(getattr(os, name)))
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        step, method, params = json.loads(line)
+        if not (child := os.fork()):
+            with local_engine(Home.locate()) as engine:
+                die_at(step)
+                engine.call({"home": str(Path.home())}, method, params)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -1,0 +1,118 @@
+"""Moving a conversation to another project."""
+
+import json
+
+import pytest
+from library.shelves import add_subagent, files_in, install, main_session, records_of, said
+
+from watchd.errors import InvalidArgument
+from watchd.providers.claude.packing import slug_of
+from watchd.providers.rewriting import Move, rewritten
+
+MOVE = Move("/app", "/new é")
+
+
+def export(engine, session, directory, **options):
+    engine.call("save_bookmark", session=session)
+    return engine.call("export_bookmark", session=session, directory=str(directory), **options)
+
+
+def moved(record, move=MOVE):
+    return json.loads(b"".join(rewritten([json.dumps(record).encode()], move, {"old": "new"})))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"cwd": "/app", "sessionId": "old"}, {"cwd": "/new é", "sessionId": "new"}),
+        ({"input": {"file_path": "/app/a b.py"}}, {"input": {"file_path": "/new é/a b.py"}}),
+        ({"roots": ["/app2", "/app/x"]}, {"roots": ["/app2", "/new é/x"]}),
+        ({"backups": {"/app/x": 1}}, {"backups": {"/new é/x": 1}}),
+        ({"cwd": "file:///app/x"}, {"cwd": "file:///new%20%C3%A9/x"}),
+        ({"arguments": '{"workdir": "/app"}'}, {"arguments": '{"workdir": "/new é"}'}),
+    ],
+)
+def test_paths_and_ids_are_rewritten(before, after):
+    assert moved(before) == after
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"cwd": "/app2", "path": "/x/app/y", "file": "/app.py"},
+        {"text": "Look at /app/x", "content": "/app/x", "lastPrompt": "old"},
+        {"note": "/app/x is broken", "paths": "/app/x\n/app/y"},
+        {"command": "/app/run.sh", "text": 'It says "cwd": "/app" there'},
+    ],
+)
+def test_prose_and_other_directories_are_not(record):
+    assert moved(record) == record
+
+
+def test_without_paths_only_the_directory_changes():
+    record = moved({"cwd": "/app", "path": "/app/x"}, MOVE._replace(rewrites_paths=False))
+    assert record == {"cwd": "/new é", "path": "/app/x"}
+
+
+def test_every_other_byte_stays():
+    line = b'\0{ "n":1.0e3, "a":"\\ud83d\xff", "cwd" : "/app"}{"path":"/app\xff","cut\r\n'
+    assert list(rewritten([line], MOVE, {})) == [line.replace(b'"/app"', '"/new é"'.encode())]
+
+
+def test_claudes_folder_for_a_directory():
+    assert slug_of("/a.b c_d/é🚀") == "-a-b-c-d----"
+
+
+def test_a_copy_is_a_session_of_its_own(engine, agent, other):
+    before = files_in(agent.turn(f"It is in {agent.cwd}/x.").root)
+    done = export(engine, agent.id, other, new_id=True)
+    (path,) = done["files"]
+    assert agent.id not in json.dumps(records_of(path))
+    assert engine.call("resumption", session=done["session_id"])["cwd"] == str(other)
+    assert said(engine, done["session_id"]) == said(engine, agent.id)
+    assert before.items() < files_in(agent.root).items()
+
+
+def test_a_repeat_adds_nothing(engine, agent, other):
+    options = {"new_id": True, "attempt": "once", "at": 1.8e9}
+    first, files = export(engine, agent.turn().id, other, **options), files_in(agent.root)
+    assert export(engine, agent.id, other, **options) == first
+    assert files_in(agent.root) == files
+
+
+def test_the_same_id_overwrites_nothing(engine, claude, codex, other):
+    add_subagent(claude.turn())
+    done = export(engine, claude.id, other)
+    assert [records_of(path)[0]["cwd"] for path in done["files"]] == [str(other)] * 2
+    assert "has the same id" in done["warnings"][0]
+
+    before = files_in(codex.turn().root)
+    with pytest.raises(InvalidArgument, match="Add --new-id"):
+        export(engine, codex.id, other)
+    assert files_in(codex.root) == before
+
+
+def test_a_rewound_thread_becomes_one_rollout_without_the_dropped_turns(box, engine, other):
+    install(box, "codex/rewind-twice")
+    (path,) = export(engine, main_session(engine), other, new_id=True)["files"]
+    text = json.dumps(records := records_of(path))
+    assert [each["ordinal"] for each in records] == list(range(len(records)))
+    assert ("None yet." in text, "SQLite." in text, "history_base" in text) == (True, False, False)
+
+
+@pytest.mark.parametrize("recording", ["codex/subagent", "claude/subagent", "pi/plain"])
+def test_nothing_is_left_of_the_old_directory(box, engine, other, recording):
+    install(box, recording)
+    done = export(engine, main_session(engine), other, new_id=True)
+    transcripts = [path for path in done["files"] if path.endswith(".jsonl")]
+    assert len(transcripts) == 1 + ("subagent" in recording)
+    assert '"/tmp/demo/app' not in json.dumps(list(map(records_of, transcripts)))
+    assert engine.call("resumption", session=done["session_id"])["cwd"] == str(other)
+
+
+def test_what_cannot_be_moved_is_refused(box, engine, other):
+    install(box, "gemini/two-turns-tool")
+    with pytest.raises(InvalidArgument, match="cannot move it"):
+        export(engine, session := main_session(engine), other)
+    with pytest.raises(InvalidArgument, match="is not a directory"):
+        export(engine, session, other / "missing")
