@@ -2,7 +2,9 @@
 
 import json
 import threading
+from contextlib import suppress
 
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import unix_serve
 
 
@@ -16,6 +18,10 @@ class AppServer:
         threading.Thread(target=listener.serve_forever, daemon=True).start()
 
     def _serve(self, connection):
+        with suppress(ConnectionClosed):  # A client does not wait to say goodbye.
+            self._answer(connection)
+
+    def _answer(self, connection):
         for request in map(json.loads, connection):
             thread = request.get("params", {}).get("threadId")
             status = {"type": "active", "activeFlags": self.flags.get(thread, [])}

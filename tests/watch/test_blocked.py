@@ -72,6 +72,17 @@ def test_an_approval_that_writes_nothing_wakes_a_blocked_wait(engine, codex, ser
     assert only(waiter.result(), "reason", "excerpt") == ("permission", "git push")
 
 
+def test_an_approval_long_after_the_call_wakes_it_whoever_else_waits(engine, codex, server):
+    codex.skew = -600
+    begin(codex).call("make deploy")
+    waiter = blocked_wait(engine, engine.arm(codex.id, until=["blocked"]))
+    cursor = engine.arm(codex.id, until=["message"])
+    codex.say("Still at it.")
+    assert only(engine.wait(cursor), "excerpt") == "Still at it."
+    server.flags[codex.id] = ["waitingOnApproval"]
+    assert only(waiter.result(), "reason", "excerpt") == ("permission", "make deploy")
+
+
 def test_a_thread_is_blocked_while_its_subagent_waits_for_approval(engine, codex, server):
     spawned = {"type": "SubAgentActivity", "kind": "started", "agent_thread_id": SUBAGENT}
     begin(codex).event("item_completed", item=spawned)

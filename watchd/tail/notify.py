@@ -28,6 +28,7 @@ if TYPE_CHECKING or sys.platform == "linux":
 FAST_POLL_SECONDS = 0.025
 SLOW_POLL_SECONDS = 1.0
 PROCESS_POLL_SECONDS = 0.2
+PROBE_SECONDS = 0.35
 _CLOCK_JUMP_SECONDS = 1.0
 # The slow poll only backs up the kernel, so many cues take turns in it.
 _CUES_PER_SLOW_POLL, _MOST_SLOW_TURNS = 100, 3
@@ -36,8 +37,10 @@ LOG_SUFFIX = "-wal"
 ECHO_SECONDS = (0.01, 0.02, 0.07, 0.4, 2.0)
 _TICKS_PER_FOLDER_POLL = 10  # Folders can number thousands.
 
-#: A path, or the id of a process whose end matters.
-Cue = str | int
+#: Blocks, and gives another value once something has changed. All who follow it share its calls.
+Probe = Callable[[], Hashable]
+#: A path, the id of a process whose end matters, or a probe.
+Cue = str | int | Probe
 Callback = Callable[[], None]
 
 
@@ -100,6 +103,9 @@ class Notifier:
             if isinstance(cue, int):
                 watched.scope = anyio.CancelScope()
                 self._tasks.start_soon(self._await_exit, cue, watched, watched.scope)
+            elif callable(cue):
+                watched.scope = anyio.CancelScope()
+                self._tasks.start_soon(self._keep_probing, cue, watched, watched.scope)
             else:
                 self._bind(watched)
                 watched.signature = _signature(cue)
@@ -210,6 +216,16 @@ class Notifier:
             for watched in tuple(self._watched.values())[tick % turns :: turns]:
                 if watched.callbacks and isinstance(watched.cue, str):
                     self._check(watched)
+
+    async def _keep_probing(
+        self, probe: Probe, watched: _Watched, scope: anyio.CancelScope
+    ) -> None:
+        with scope:
+            while True:
+                await anyio.sleep(PROBE_SECONDS)
+                if (now := await anyio.to_thread.run_sync(probe)) != watched.signature:
+                    watched.signature = now
+                    watched.fire()
 
     async def _await_exit(self, pid: int, watched: _Watched, scope: anyio.CancelScope) -> None:
         with scope:

@@ -65,6 +65,8 @@ class Feed:
     def __init__(self, session: Session, notifier: Notifier, layout: Layout) -> None:
         self.session = session
         self.bells: set[Callback] = set()
+        #: Those who wait for `blocked`. Any waiter's look sets the cues, so each must ask for them.
+        self.askers: set[Callback] = set()
         #: When the last cue came, on the monotonic clock.
         self.changed_at = 0.0
         self.used_at = time.monotonic()

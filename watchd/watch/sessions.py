@@ -42,6 +42,9 @@ class SessionSource(ExitStack):
         self._session = session
         self._watch = watch
         self._feed = self.enter_context(feeds.joined(session, bell))
+        if watch.wants(Condition.BLOCKED):
+            self._feed.askers.add(bell)
+            self.callback(self._feed.askers.discard, bell)
         self._trail: Trail | None = None
         #: A gap that is waiting out its grace, and when that ends.
         self._suspect: tuple[object, float] | None = None
@@ -59,7 +62,7 @@ class SessionSource(ExitStack):
 
     async def _read(self, target: SessionTarget, listed_as_of: float) -> Reading:
         as_of = max(listed_as_of, self._feed.changed_at)
-        ask_prompts = self._trail is None or self._watch.wants(Condition.BLOCKED)
+        ask_prompts = self._trail is None or bool(self._feed.askers)
         while True:
             trail = self._trail = self._feed.trail_for(target.position, self._trail)
             async with trail.lock:

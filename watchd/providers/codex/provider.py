@@ -19,7 +19,7 @@ from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.packing import CodexPacking
-from watchd.providers.codex.server import AppServer, Unreachable
+from watchd.providers.codex.server import INTEREST_SECONDS, AppServer, Unreachable
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.turns import Turns
@@ -32,7 +32,7 @@ _ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?"
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
 _MEMORIES = "memories/*.md"
 # An approval is most often asked for just after its call is written, so asking begins briskly.
-_BRISK_POLL_SECONDS, _STEADY_POLL_SECONDS = 0.05, 0.4
+_BRISK_POLL_SECONDS, _BRISK_FOR_SECONDS = 0.05, 0.4
 _NO_SERVER = (
     "Codex shows a pending approval only through its background server, "
     "which does not have this thread"
@@ -164,8 +164,9 @@ class Codex(FiledProvider):
         except Unreachable:
             return replace(held, prompts_hidden_because=_NO_SERVER, recheck_after=5.0)
         quiet_for = time.time() - (turns.latest_at or 0)
-        pause = min(max(quiet_for, _BRISK_POLL_SECONDS), _STEADY_POLL_SECONDS)
-        held = replace(held, recheck_after=pause)
+        is_fresh = 0 <= quiet_for < _BRISK_FOR_SECONDS
+        pause = max(quiet_for, _BRISK_POLL_SECONDS) if is_fresh else INTEREST_SECONDS / 2
+        held = replace(held, recheck_after=pause, cues=held.cues | {self._server.sweep})
         if waiting is None:
             return held
         blocked = replace(held, activity=Activity.BLOCKED, reason=waiting.reason)

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
@@ -14,6 +15,7 @@ from watchd.providers.decoding import dig
 if TYPE_CHECKING:
     from websockets.sync.client import ClientConnection
 
+INTEREST_SECONDS = 90.0
 _PATIENCE_SECONDS = 1.0
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
 
@@ -33,9 +35,30 @@ class AppServer:
         self.socket = os.path.join(root, "app-server-control", "app-server-control.sock")
         self._guard = threading.Lock()
         self._ids = count(1)
+        #: When each thread was last asked about, and what was last heard of it.
+        self._asked_at: dict[str, float] = {}
+        self._heard: dict[str, object] = {}
+        self._changes = 0
+
+    def sweep(self) -> int:
+        """A probe of the threads that were lately asked about, all over one connection.
+
+        A lasting connection would be told of changes, but Codex may subscribe it to new threads,
+        which keeps them loaded.
+        """
+        with self._guard:
+            since = time.monotonic() - INTEREST_SECONDS
+            self._asked_at = {key: at for key, at in self._asked_at.items() if at > since}
+            self._heard = {key: self._heard.get(key) for key in self._asked_at}
+            thread_ids = list(self._asked_at)
+        if thread_ids:
+            self._statuses(thread_ids)
+        return self._changes
 
     def first_waiting(self, thread_ids: Sequence[str]) -> Waiting | None:
         """Of a thread and its subagents. Asking loads nothing and answers no prompt."""
+        with self._guard:
+            self._asked_at |= dict.fromkeys(thread_ids, time.monotonic())
         statuses = self._statuses(thread_ids)
         if dig(statuses[0], "type") in (None, "notLoaded"):
             raise Unreachable
@@ -46,30 +69,43 @@ class AppServer:
         return None
 
     def _statuses(self, thread_ids: Sequence[str]) -> list[Any]:
+        """None for each if the server does not answer."""
+        with self._guard:
+            threads = self._read(thread_ids) or [None] * len(thread_ids)
+            statuses = [dig(thread, "thread", "status") for thread in threads]
+            for thread_id, status in zip(thread_ids, statuses, strict=True):
+                self._changes += self._heard.get(thread_id, status) != status
+                self._heard[thread_id] = status
+        return statuses
+
+    def _read(self, thread_ids: Sequence[str]) -> list[Any] | None:
         from websockets.exceptions import WebSocketException
         from websockets.sync.client import unix_connect
 
-        with self._guard, suppress(OSError, ValueError, WebSocketException):
-            path = os.path.realpath(self.socket)
-            with unix_connect(
-                path,
+        with (
+            suppress(OSError, ValueError, WebSocketException),
+            unix_connect(
+                os.path.realpath(self.socket),
                 open_timeout=_PATIENCE_SECONDS,
                 close_timeout=0,
                 compression=None,
                 ping_interval=None,
                 max_size=None,
-            ) as server:
-                client = {"name": "ccwatch", "version": __version__}
-                self._ask(server, "initialize", {"clientInfo": client})
-                server.send(json.dumps({"method": "initialized"}))
-                threads = [self._ask(server, "thread/read", {"threadId": x}) for x in thread_ids]
-            return [dig(thread, "thread", "status") for thread in threads]
-        raise Unreachable
+            ) as server,
+        ):
+            client = {"name": "ccwatch", "version": __version__}
+            self._ask(server, "initialize", [{"clientInfo": client}])
+            server.send(json.dumps({"method": "initialized"}))
+            return self._ask(server, "thread/read", [{"threadId": each} for each in thread_ids])
+        return None
 
-    def _ask(self, server: "ClientConnection", method: str, params: dict[str, Any]) -> Any:
-        request_id = next(self._ids)
-        server.send(json.dumps({"id": request_id, "method": method, "params": params}))
-        while True:
+    def _ask(self, server: "ClientConnection", method: str, each: list[Any]) -> list[Any]:
+        requests = {next(self._ids): params for params in each}
+        for request_id, params in requests.items():
+            server.send(json.dumps({"id": request_id, "method": method, "params": params}))
+        results: dict[int, Any] = {}
+        while len(results) < len(requests):
             reply = json.loads(server.recv(_PATIENCE_SECONDS))
-            if dig(reply, "id") == request_id and not dig(reply, "method"):
-                return dig(reply, "result")
+            if not dig(reply, "method") and dig(reply, "id") in tuple(requests):
+                results[reply["id"]] = dig(reply, "result")
+        return [results[request_id] for request_id in requests]
