@@ -11,7 +11,7 @@ import pytest
 from harness import ClaudeActor, CodexActor, until
 from harness.conditions import NO_DAEMON, altered, forbidden, obey_permissions
 from harness.engine import Engine
-from index.asking import compact, entitle, found, ids, page, ran, refusal, texts
+from index.asking import DAY, aged, compact, entitle, found, ids, page, ran, refusal, texts
 from tail.files import compress
 
 from watchd.client import Client
@@ -130,7 +130,7 @@ def answers(engine, agents):
 
 def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
     chance = random.Random(7)
-    agents = [kind(box) for kind in (ClaudeActor, CodexActor) * 2]
+    agents = [aged(kind(box), DAY) for kind in (ClaudeActor, CodexActor) * 2]
     unwritten = {agent: scripted(agent, chance) for agent in agents}
     eager = altered({f"watchd.index.keeper.{n}": 0 for n in ("_START_SECONDS", "_SETTLE_SECONDS")})
     caller = {"home": str(box.home), "cwd": str(box.cwd)}
@@ -156,3 +156,20 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
     (box.state / "index").rename(box.home / "built-live")
     assert sorted(ids(live[-1])) == sorted(each.id for each in agents)
     assert answers(Engine(box), agents) == live
+
+
+def test_rows_that_were_replaced_leave_no_mark_on_the_scores(box, engine, claude):
+    def scores():
+        engine.call("sync")
+        with engine.local.service.keeper.files.reading() as db:
+            sql = "SELECT bm25({0}_words) FROM {0}_words('walrus')"
+            return [db.execute(sql.format(table)).fetchall() for table in ("prose", "tools")]
+
+    for number in range(3):
+        entitle(ran(claude.turn("walrus"), "ls", "walrus " * 200), "word " * (number + 1))
+        engine.call("sync", force=number == 1)
+    with_history = scores()
+    engine.restart()
+    (box.state / "index").rename(box.home / "old")
+    assert scores() == with_history
+    assert all(with_history)

@@ -3,7 +3,7 @@
 import shutil
 
 from harness import ClaudeActor
-from index.asking import found, page, ran, refusal, snippets, texts
+from index.asking import DAY, aged, entitle, found, page, ran, refusal, snippets, texts
 from tail.files import compress, drafted_turn, elsewhere, overwrite
 
 SAID = ["Go.", "walrus said", "Go.", "Done."]
@@ -24,6 +24,13 @@ def test_half_a_line_waits_for_its_end(engine, agent):
     agent.append(data[cut:])
     assert snippets(engine, "walrus") == ["walrus"]
     assert engine.call("sync")["skipped_lines"] == 0
+
+
+def test_bookkeeping_does_not_make_an_old_session_recent(engine, claude):
+    aged(claude, 9 * DAY).turn()
+    before = page(engine, claude.id)["session"]["updated_at"]
+    entitle(claude, "A late title")
+    assert page(engine, claude.id)["session"]["updated_at"] == before
 
 
 def test_a_deleted_transcript_keeps_its_prose_and_comes_back_whole(engine, agent):

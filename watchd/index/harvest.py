@@ -93,8 +93,8 @@ class Harvest:
     def _take(self, located: Sequence[Located], change: Change, written_at: float) -> None:
         source = change.source
         titles = source.title, source.given_name
-        said = (entry for _, entries in located for entry in entries if isinstance(entry, Said))
-        if written_at and not any(entry.at for entry in said):  # Else no date would find them.
+        times = [each.at for _, entries in located for each in entries if isinstance(each, Said)]
+        if written_at and times and not any(times):  # Else no date would find them.
             source.updated_at = max(written_at, source.updated_at or 0)
         for locator, entries in located:
             for entry in entries:

@@ -59,7 +59,8 @@ def search(
         tools, more = ranker.best(Table.TOOLS, page.stop - len(prose), without=prose.keys())
     chosen = [*prose, *tools][page.start :]
     sources, each = view.sources(chosen), _MATCHES_IN_ALL // max(1, len(chosen))
-    listed, places = [], []
+    listed: list[Json] = []
+    places = []
     for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
         if with_tools and source.id in prose and not source.is_memory:
             tools[source.id] = ranker.within(Table.TOOLS, source)
