@@ -97,6 +97,7 @@ def test_a_rewound_thread_becomes_one_rollout_without_the_dropped_turns(box, eng
     (path,) = export(engine, main_session(engine), other, new_id=True)["files"]
     text = json.dumps(records := records_of(path))
     assert [each["ordinal"] for each in records] == list(range(len(records)))
+    assert text.count("session_meta") == 1
     assert ("None yet." in text, "SQLite." in text, "history_base" in text) == (True, False, False)
 
 

@@ -131,7 +131,8 @@ def test_only_the_shell_restores_outside_an_agents_folder(box, engine, claude):
 def test_the_summary_and_the_files_touched(box, engine, claude, codex):
     claude.turn(prompt=f"Use {SECRET} to deploy.")
     claude.write({"type": "ai-title", "aiTitle": "Deploying"})
-    claude.record("user", message={"content": "We chose blue-green."}, isCompactSummary=True)
+    compaction = "This session is being continued.\n\nSummary:\nWe chose blue-green."
+    claude.record("user", message={"content": compaction}, isCompactSummary=True)
     for name, path in (("Edit", "a.py"), ("Read", "b.py"), ("Write", "/etc/c"), ("Edit", "a.py")):
         call = {"type": "tool_use", "id": name + path, "name": name, "input": {"file_path": path}}
         claude.record("assistant", message={"id": "m", "content": [call]})

@@ -1,6 +1,7 @@
 """What a saved transcript says of itself: a title, a summary, counts and the files it touched."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from watchd.errors import Unavailable
@@ -16,6 +17,8 @@ from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
 _TITLE_CHARACTERS, _PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 100, 400, 1200
+# What an agent puts before a compaction's summary is the same for every session.
+_PREAMBLE = re.compile(r"(?s)\A.{0,400}?\nSummary:\s")
 _FILES_KEPT = 1000
 _LONGEST_PATH = 4096
 
@@ -47,7 +50,7 @@ def outline_of(
     title = details.name or details.title or (earlier and earlier.given_title) or ""
     parts = (
         _cut(title, _TITLE_CHARACTERS),
-        _cut(compaction, _COMPACTION_CHARACTERS),
+        _cut(_PREAMBLE.sub("", compaction), _COMPACTION_CHARACTERS),
         _cut(first_prompt, _PROMPT_CHARACTERS),
     )
     return Outline(

@@ -1,12 +1,13 @@
 """The rollouts that make a Codex thread, and the one file that they become when it is moved."""
 
-import json
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from watchd.errors import Unavailable
@@ -18,7 +19,7 @@ from watchd.providers.rewriting import Move, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 
 _ID_CHARACTERS = 36
-_LINKS = ("history_base", "forked_from_id", "forked_from_ordinal_exclusive")
+_ORDINAL = re.compile(rb'(?<="ordinal":)[0-9]+')
 
 
 class _Stretch(NamedTuple):
@@ -56,11 +57,10 @@ class CodexPacking(Packing):
                 "cannot be moved. `ccwatch bookmark restore` puts back what there is."
             )
         forebears = {str(_meta_of(each.path).id): ids[thread_id] for each in history}
-        lines = (line for each in history for line in _unlinked(each, alone=len(history) == 1))
         begun = _begun(min(paths, key=_recency))
         name = f"rollout-{time.strftime('%Y-%m-%dT%H-%M-%S', begun)}-{ids[thread_id]}.jsonl"
         path = os.path.join(root, "sessions", time.strftime("%Y/%m/%d", begun), name)
-        return Piece(path, rewritten(lines, move, {**ids, **forebears}))
+        return Piece(path, rewritten(_lines_in(history), move, {**ids, **forebears}))
 
     def _family(self, session_id: str) -> list[str]:
         """The thread, and its subagents to any depth."""
@@ -114,13 +114,11 @@ def _meta_of(path: str) -> records.Payload:
     return records.Payload()
 
 
-def _unlinked(stretch: _Stretch, *, alone: bool) -> Iterator[bytes]:
-    """Its first line stays, so that the ordinals run on, but no longer points elsewhere."""
-    lines = lines_of(*stretch)
-    if not alone and (first := next(lines, None)):
-        with suppress(ValueError, KeyError, TypeError, AttributeError):
-            meta = json.loads(first)
-            meta["payload"] = {k: v for k, v in meta["payload"].items() if k not in _LINKS}
-            first = json.dumps(meta, separators=(",", ":")).encode() + b"\n"
-        yield first
-    yield from lines
+def _lines_in(history: list[_Stretch]) -> Iterator[bytes]:
+    """Codex reads back only as far as a thread's last ``session_meta``, so the later ones go."""
+    yield from islice(lines_of(history[0].path), 1)
+    for dropped, stretch in enumerate(history):
+        for line in islice(lines_of(*stretch), 1, None):
+            if dropped and (found := _ORDINAL.search(line)):
+                line = _ORDINAL.sub(b"%d" % (int(found[0]) - dropped), line, count=1)
+            yield line
