@@ -59,6 +59,8 @@ class Manner(Struct, frozen=True, forbid_unknown_fields=True):
     reveal: bool = False
     #: The result must fit in 32 KiB.
     bounded: bool = False
+    #: Sessions come without ``state`` and ``short_id``, which cost more than all the rest.
+    brief: bool = False
 
     @property
     def room(self) -> int | None:

@@ -115,8 +115,10 @@ class Searches:
             if unsaved:
                 numbers = reading.savable(view, numbers, set(saved))
             sources = view.sources(page := numbers[offset : offset + limit])
-            short = short_ids([each.name for each in sources.values()], reading.ids(view))
-            rows = [_row(showing, sources[n]) | {"short_id": short[sources[n].name]} for n in page]
+            rows = [_row(showing, sources[n], manner) for n in page]
+            if not manner.brief:
+                short = short_ids([row["session_id"] for row in rows], reading.ids(view))
+                rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
             rows = fitting(rows, manner.room)
             rest = {"next_offset": end} if (end := offset + len(rows)) < len(numbers) else {}
             return {"sessions": rows, "total": len(numbers), **rest, **view.caveats}
@@ -133,14 +135,16 @@ class Searches:
             if (source := showing.view.source_of(named)) is None:
                 reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
-            head = {"session": _row(showing, source) | saved}
+            head = {"session": _row(showing, source, manner) | saved}
             room = manner.room and manner.room - size_of(head)
             return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
 
         return await inquire(self._desk, context, manner, ask, about=named)
 
 
-def _row(showing: Showing, source: Source) -> Json:
+def _row(showing: Showing, source: Source, manner: Manner) -> Json:
+    if manner.brief:
+        return showing.session(source)
     session = showing.view.session_of(source)
     state = standing_of(session).state if session else State.UNKNOWN
     return showing.session(source) | {"state": state}
