@@ -54,7 +54,7 @@ async def _request_wake(call: Call, given: WakeArguments) -> Json:
 
 TOOLS = {
     "wait_for_session": Tool(
-        "Wait for another coding agent's session (Claude Code or Codex) or for a signal, and get "
+        "Wait for another coding agent's session (Claude Code, Codex and others) or for a signal, and get "
         "its answer, instead of polling. Two steps. 1: call with session_id or channel and no "
         "cursor; this arms a watch and returns a cursor at once. Arm before you hand out the work, "
         "or use since=prompt if it may already be done. 2: call with that cursor; this blocks "

@@ -152,8 +152,10 @@ def test_where_calls_come_late_only_a_minute_of_silence_ends_a_turn(
     assert any("60 s" in each for each in engine.armed(session.id)["warnings"])
 
 
-def test_a_current_log_needs_no_warning(engine, gemini):
-    assert not engine.armed(gemini.id).get("warnings")
+def test_a_current_log_is_warned_only_of_a_kill(engine, gemini):
+    [warning] = engine.armed(gemini.id)["warnings"]
+    assert "a kill would go unnoticed" in warning
+    assert engine.armed(gemini.id, until=["turn_end"], stalled="5m")["warnings"] == []
 
 
 def test_a_half_written_document_is_no_gap_and_no_place_to_arm(engine, old):

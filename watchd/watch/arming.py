@@ -127,11 +127,11 @@ class _Start:
             )
         yield from _blind_spots(standing, self._watch)
         provider, session_id = self.session
+        yield from provider.caveats(session_id, self._watch.until)
         awaits_end = self._watch.wants(Condition.TURN_END) or self._watch.wants(Condition.IDLE)
         is_blind = Condition.EXIT in provider.unsupported(session_id)
         if awaits_end and is_blind and not self._watch.wants(Condition.STALLED):
             yield "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
-        yield from provider.caveats(session_id, self._watch.until)
 
 
 def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
