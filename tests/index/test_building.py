@@ -107,14 +107,15 @@ def scripted(agent, chance):
     def words():
         return " ".join(chance.choices(WORDS, k=chance.randint(1, 6)))
 
-    with agent.draft() as data:
-        for number in range(8):
-            ran(agent.turn(words(), words()), words(), words())
-            if number == 4:
-                compact(agent, words())
-            if agent.provider == "claude" and number % 3 == 0:
-                entitle(agent, words())
-    return bytes(data)
+    for number in range(8):
+        ran(agent.turn(words(), words()), words(), words())
+        if number == 4:
+            compact(agent, words())
+        if agent.provider == "claude" and number % 3 == 0:
+            entitle(agent, words())
+    data = agent.path.read_bytes()
+    agent.path.unlink()
+    return data
 
 
 def answers(engine, agents):
@@ -144,11 +145,12 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
             yield
 
     for pieces in (25, 25, 10**6):
+        assert unwritten
         daemon = box.start("daemon", "run", program=eager)
         until(lambda: box.daemon_status()["pid"], "the daemon")
         with Client(Home(box.state), caller, (), None) as client:
             for _ in write(pieces):
-                if chance.random() < 0.5:
+                if chance.random() < 0.4:
                     client.call("sessions")
             live = None if unwritten else answers(client, agents)
         daemon.close()
