@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -12,10 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cli.web import library, live, reader, search
+from cli.web.assets import Assets
 from cli.web.backend import Backend, OnDemand
 from cli.web.guard import MCP_PATH, Guard, Hosts
 from cli.web.rendering import error_page, status_of
@@ -43,7 +42,7 @@ ROUTES = [
     Route("/saved/{session}/export", library.export, methods=["POST"]),
     Route("/saved/{session}/delete", library.delete, methods=["POST"]),
     Route(MCP_PATH, _Mcp(), methods=["POST"]),
-    Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+    Mount("/static/{version}", Assets()),
 ]
 
 

@@ -8,12 +8,21 @@ from cli.web.backend import Backend
 from watchd.client import Json
 from watchd.errors import InvalidArgument, WatchError, quoted
 
+#: Without each session's state, which costs a read of its transcript. See ``add_states``.
+BRIEF = {"brief": True}
 _MAX_DIGITS = 8
 
 
 async def ask(request: Request, method: str, /, **params: Any) -> Json:
     backend: Backend = request.state.backend
     return await backend.ask(method, **params)
+
+
+async def add_states(request: Request, sessions: list[Json]) -> None:
+    """Only a live session's is shown, and the service follows those anyway."""
+    live = {each["session_id"]: each["state"] for each in (await ask(request, "live"))["sessions"]}
+    for session in sessions:
+        session["state"] = live.get(session["session_id"])
 
 
 def text(request: Request, name: str) -> str | None:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import Any, Generic, NoReturn, TypeVar
 
 import anyio
@@ -80,13 +81,13 @@ class Backend:
     ) -> Json:
         client = Client(self.home, msgspec.to_builtins(caller), DAEMON_COMMAND, _refuse)
 
-        def on_progress(progress: Json) -> None:
+        async def pass_on(progress: Json) -> None:
             if report:
-                from_thread.run(report, progress)
+                await report(progress)
 
         def call() -> Json:
             with client:
-                return client.call(name, on_progress, **params)
+                return client.call(name, partial(from_thread.run, pass_on), **params)
 
         try:
             return await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from cli.found import counted
-from cli.web.asking import ask, number, resumption, text
+from cli.web.asking import BRIEF, add_states, ask, number, resumption, text
 from cli.web.rendering import render, segment
 from watchd.client import Json
 from watchd.errors import InvalidArgument
@@ -45,10 +45,13 @@ async def saved(request: Request) -> Response:
 
 async def available(request: Request) -> Response:
     where = {"project": text(request, "project")}
-    listed = await ask(request, "sessions", where=where, unsaved=True, **_paging(request))
+    listed = await ask(
+        request, "sessions", where=where, unsaved=True, manner=BRIEF, **_paging(request)
+    )
+    await add_states(request, listed["sessions"])
     chosen = {}
     if session := request.path_params.get("session"):
-        shown = await ask(request, "messages", session=session, wanted=_PREVIEW)
+        shown = await ask(request, "messages", session=session, wanted=_PREVIEW, manner=BRIEF)
         chosen = {"chosen": shown["session"], "preview": shown["messages"]}
         chosen["resume"] = await resumption(request, shown["session"]["session_id"])
     return await render(request, "available", listed=listed, page_size=PAGE, **chosen)

@@ -6,12 +6,12 @@ from itertools import groupby
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from cli.web.asking import ask, number, resumption
+from cli.web.asking import BRIEF, add_states, ask, number, resumption
 from cli.web.rendering import render
 from watchd.client import Json
 from watchd.errors import NotFound
 
-PAGE = 80
+PAGE = 50
 _CHARACTERS = 12_000
 
 
@@ -22,7 +22,8 @@ async def page(request: Request) -> Response:
     else:
         wanted = {"last": PAGE} if around is None else {"around": around, "context": PAGE // 2}
     shown = await _messages(request, characters=_CHARACTERS, **wanted)
-    session_id = shown["session"]["session_id"]
+    await add_states(request, [shown["session"]])
+    is_refresh = "x-refresh" in request.headers  # The script takes only messages and state.
     return await render(
         request,
         "reader",
@@ -30,7 +31,7 @@ async def page(request: Request) -> Response:
         blocks=list(_blocks(shown)),
         around=around,
         page_size=PAGE,
-        resume=await resumption(request, session_id),
+        resume=None if is_refresh else await resumption(request, shown["session"]["session_id"]),
     )
 
 
@@ -44,7 +45,9 @@ async def whole_message(request: Request) -> Response:
 
 async def _messages(request: Request, **wanted: int) -> Json:
     session = request.path_params["session"]
-    return await ask(request, "messages", session=session, wanted={"tools": True, **wanted})
+    return await ask(
+        request, "messages", session=session, wanted={"tools": True, **wanted}, manner=BRIEF
+    )
 
 
 def _blocks(shown: Json) -> Iterator[Json]:

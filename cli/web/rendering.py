@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from cli.found import counted, when
-from cli.web import prose
+from cli.web import assets, prose
 from watchd.errors import WatchError
 from watchd.model import parse_time
 
@@ -100,6 +100,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.globals["static"] = assets.PREFIX
 _TEMPLATES.filters.update(
     age=_age,
     ago=_ago,

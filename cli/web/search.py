@@ -3,14 +3,14 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cli.web.asking import ask, number, one_of, text
+from cli.web.asking import BRIEF, add_states, ask, number, one_of, text
 from cli.web.rendering import render, status_of
 from watchd.agents import AGENTS
 from watchd.client import Json
 from watchd.config import Settings
 from watchd.errors import WatchError
 
-PAGE = 20
+_LISTED, _FOUND = 25, 10
 _WHERE = ("project", "provider", "session", "after", "before")
 _CHOICES = {
     "mode": {
@@ -32,19 +32,22 @@ _CHOICES = {
 
 async def page(request: Request) -> Response:
     agents = [*AGENTS, *dict(Settings.load(request.state.backend.home).agents)]
+    size = _FOUND if text(request, "q") else _LISTED
     try:
-        found, status = await _found(request), 200
+        found, status = await _found(request, size), 200
     except WatchError as error:  # The form stays, so that the mistake can be corrected.
         found, status = {"sessions": [], "error": str(error)}, status_of(error)
     choices = _CHOICES | {"provider": {"": "Any agent"} | {name: name for name in agents}}
-    return await render(request, "search", status, found=found, choices=choices, page_size=PAGE)
+    return await render(request, "search", status, found=found, choices=choices, page_size=size)
 
 
-async def _found(request: Request) -> Json:
+async def _found(request: Request, size: int) -> Json:
     where = {name: text(request, name) for name in _WHERE}
-    paging = {"where": where, "limit": PAGE, "offset": number(request, "offset") or 0}
+    paging = {"where": where, "limit": size, "offset": number(request, "offset") or 0}
     if (query := text(request, "q")) is None:
-        return await ask(request, "sessions", **paging)
+        latest = await ask(request, "sessions", manner=BRIEF, **paging)
+        await add_states(request, latest["sessions"])
+        return latest
     mode, scope, role = (one_of(request, name, choices) for name, choices in _CHOICES.items())
     return await ask(
         request, "search", query=query, mode=mode, scope=scope, role=role or None, **paging

@@ -106,10 +106,10 @@ def test_paging_and_following_show_each_message_once(site, warm_box, page):
     add(range(100))
     page.goto(site.link(f"/sessions/{agent.id}"))
     texts = page.locator("article > :is(.body, .prose)")
-    expect(texts).to_have_count(80)
+    expect(texts).to_have_count(50)
     add(range(100, 150))
     expect(page.get_by_text("299", exact=True)).to_be_in_viewport()
-    for count, was_first in ((260, "120"), (300, "40")):
+    for count, was_first in ((200, "150"), (250, "100"), (300, "50")):
         page.get_by_text("Show earlier").click()
         expect(texts).to_have_count(count)
         expect(page.get_by_text(was_first, exact=True)).to_be_in_viewport()

@@ -18,7 +18,7 @@ from harness import ClaudeActor
         ("/sessions/%00", 400, "Go back"),
         ("/saved/0123456789", 404, "no bookmark"),
         ("/saved/0123456789/delete", 405, "Check the address"),
-        ("/static/..%2fapp.py", 404, "Check the address"),
+        ("/static/1/..%2fapp.py", 404, "Check the address"),
     ],
 )
 def test_a_bad_address_is_explained(site, path, status, advice):

@@ -7,7 +7,7 @@ const HIDDEN_PAUSE_MS = 10000;
 export async function load(url, signal) {
   let page, trouble;
   try {
-    const response = await fetch(url, { signal });
+    const response = await fetch(url, { signal, headers: { "X-Refresh": "1" } });
     page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (response.status === 401) trouble = "The token has changed. Open the server's new link.";
     else if (!page.querySelector("#results, #messages"))
