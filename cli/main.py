@@ -12,7 +12,10 @@ def main() -> None:
 
         sys.exit(serve_mcp())
 
-    from cli.app import run
+    try:
+        from cli.app import run
+    except KeyboardInterrupt:
+        sys.exit(130)
 
     code = run(sys.argv[1:])
     with suppress(OSError):

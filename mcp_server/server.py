@@ -24,7 +24,7 @@ from watchd.wire import render
 TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | library_tools.TOOLS
 
 _INSTRUCTIONS = (
-    "Wait for other coding agents' sessions (Claude Code, Codex and others) and exchange signals with them. "
+    "Wait for other coding agents' sessions and exchange signals with them. "
     "Use wait_for_session instead of sleeping, polling or reading their transcripts. "
     "search_sessions and recall find what any agent said or saw. After compaction, call "
     "recover_context."

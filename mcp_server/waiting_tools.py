@@ -54,9 +54,10 @@ async def _request_wake(call: Call, given: WakeArguments) -> Json:
 
 TOOLS = {
     "wait_for_session": Tool(
-        "Wait for another coding agent's session (Claude Code, Codex and others) or for a signal, and get "
-        "its answer, instead of polling. Two steps. 1: call with session_id or channel and no "
-        "cursor; this arms a watch and returns a cursor at once. Arm before you hand out the work, "
+        "Wait for another coding agent's session (Claude Code, Codex and others) or for a signal, "
+        "and get its answer, instead of polling. Two steps. "
+        "1: call with session_id or channel and no cursor; "
+        "this arms a watch and returns a cursor at once. Arm before you hand out the work, "
         "or use since=prompt if it may already be done. 2: call with that cursor; this blocks "
         "until an event or max_wait_seconds. status=event: read events (outcome, and the answer "
         "in excerpt). status=waiting: nothing yet. status=gap: events were lost. Always go on "

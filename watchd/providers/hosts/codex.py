@@ -56,7 +56,10 @@ class Codex(Host):
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:
             yield "Codex reads a project's settings only once you have trusted the project."
-        yield "Codex runs the hook that follows compaction once you have trusted it, in /hooks."
+        yield (
+            "At its next start in a terminal, Codex asks whether to trust the hook that follows "
+            "compaction. Until you do, there or in /hooks, it skips the hook."
+        )
         folder = json.dumps(str(signals_folder), ensure_ascii=False)
         yield (
             "The MCP tool sends signals as things are. To let Codex's sandboxed shell send them "
