@@ -197,13 +197,11 @@ class Resolver:
                 "Give a session's .jsonl file, or its id."
             )
         provider = session.provider
-        if provider.is_stray:  # A database may hold many sessions, or none.
-            provider.refresh(self._as_of)
-            own = provider.files.get(session.id)
-            held = [Session(provider, key) for key, paths in provider.files.items() if paths == own]
-            return self._only(held, name)
-        provider.refresh(self._as_of, session.id)
-        return session
+        provider.refresh(self._as_of, None if provider.is_stray else session.id)
+        # A database may hold many sessions, or none.
+        own = provider.files.get(session.id)
+        held = [Session(provider, key) for key, paths in provider.files.items() if paths == own]
+        return self._only(held, name) or (None if provider.is_stray else session)
 
     def _by_prefix(self, name: str) -> Session | None:
         if len(name) < MIN_PREFIX:

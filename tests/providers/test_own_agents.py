@@ -1,13 +1,20 @@
 """Agents that the user describes in config.toml."""
 
 import json
+import os
 import shutil
+import time
 
 import pytest
 from harness import ClaudeActor, CodexActor
+from harness.opencode import OpenCodeStore
 from providers.reading import history, told
+from providers.samples import age
+from providers.test_cursor import DONE, Chat, ask, lines, say
 
-from watchd.errors import InvalidArgument, UnsupportedCondition
+from watchd.config import Home
+from watchd.errors import Ambiguous, InvalidArgument, UnsupportedCondition
+from watchd.providers.roster import Root, Roster
 
 GENERIC = """
 [agents.mine]
@@ -94,6 +101,98 @@ def test_a_deleted_file_is_a_gap_and_keeps_its_prose(box, engine):
 
     assert engine.wait(cursor)["gap_reason"] == "deleted"
     assert engine.call("search", query="quokka")["sessions"][0]["transcript_gone"]
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        (("a/chat", "b/chat"), ("chat", "b-chat")),
+        (
+            ("b/x/2026-09-01-session-log", "b/y/2026-09-01-session-log"),
+            ("b-x-2026-09-01-session-log", "b-y-2026-09-01-session-log"),
+        ),
+        (("b/x/01JABCDEFGHJKMNPQRSTVW", "a/x/chat"), ("01JABCDEFGHJKMNPQRSTVW", "x-chat")),
+    ],
+)
+def test_namesakes_in_other_folders_are_other_sessions(box, engine, names, ids):
+    configure(box, WITH_ENDS.replace('"~/mine/**/*.jsonl"', '"~/mine/a/**", "~/mine/b/**"'))
+    paths = [log(box, line("assistant", name), name=name) for name in names]
+
+    events = [history(engine, str(path))[0] for path in paths]
+
+    assert tuple(event["excerpt"] for event in events) == names
+    assert tuple(event["session_id"] for event in events) == ids
+
+
+def test_a_path_never_stands_for_another_file_with_its_id(box, engine):
+    configure(box, WITH_ENDS)
+    hidden = log(box, line("user", "Go."), name="a-b/c")
+    log(box, line("user", "Go."), name="a/b-c")
+
+    with pytest.raises(InvalidArgument, match="both be session a-b-c"):
+        engine.arm(str(hidden))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "keys"), [("who", ["role_field"]), ("said", ["text_field"]), ("nothing", [])]
+)
+def test_arming_warns_of_a_field_that_no_line_has(box, engine, wrong, keys):
+    configure(box, GENERIC.replace(wrong, wrong.title()))
+    log(box, line("user", "Go."))
+
+    warnings = engine.armed("today-chat", until=["message"]).get("warnings", [])
+
+    assert [each.split()[-3] for each in warnings] == keys
+
+
+def test_a_pipe_among_the_files_holds_nothing_up(box, claude):
+    configure(box, '[agents.mine]\nsessions = "~/mine/*"\nformat = "amp"')
+    (box.home / "mine").mkdir()
+    os.mkfifo(box.home / "mine/pipe")
+    claude.turn("Still heard.")
+
+    result = box.json("wait", "on", claude.id[:8], "--since", "start")
+
+    assert result["events"][0]["excerpt"] == "Still heard."
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_database_s_next_session_is_watched_for_and_found(box, earlier):
+    configure(box, f'[agents.mine]\nsessions = "{box.home}/mine/*.db"\nformat = "opencode"')
+    store = OpenCodeStore(box, 2, box.home / "mine/work.db")
+    store.fill(earlier)
+    [provider] = Roster(Home(box.state)).at([Root("mine", "")])
+    provider.refresh(time.monotonic())
+    assert f"{store.path}-wal" in provider.folders_for("ses_to_come")
+
+    session = store.session()
+    provider.refresh(time.monotonic(), session.id)
+
+    assert session.id in provider.files
+
+
+def test_the_path_of_a_database_with_several_sessions_is_ambiguous(box, engine):
+    configure(box, '[agents.mine]\nsessions = "~/mine/*"\nformat = "opencode"')
+    store = OpenCodeStore(box, 2, box.home / "mine/work.db")
+    store.fill(2)
+
+    with pytest.raises(Ambiguous, match="fits 2 sessions"):
+        engine.arm(str(store.path))
+
+
+def test_tail_hears_a_format_whose_messages_have_no_time(box):
+    configure(box, '[agents.mine]\nsessions = "~/mine/**"\nformat = "cursor"')
+    chat = Chat(box, root="mine")
+    chat.write(ask("One"), say("Old."), DONE, ask("Two"))
+    age(box, 60)
+    tail = box.start("tail", "--until", "message", "--json")
+    box.await_clients(1)
+    Chat(box, "probe").write(ask("Ready?"), say("Ready."))
+    assert tail.result()["excerpt"] == "Ready."
+
+    chat.append(lines(say("New.")))
+
+    assert tail.result()["excerpt"] == "New."
 
 
 @pytest.mark.parametrize("kind", [ClaudeActor, CodexActor])

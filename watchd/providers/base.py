@@ -183,7 +183,7 @@ class Provider(ABC):
     #: Those of them that hold too much else to be watched with all that lies below.
     crowded_folders: tuple[str, ...] = ()
     #: Each message says when it was written, so the time tells old ones from new.
-    has_exact_times: ClassVar[bool] = True
+    has_exact_times: bool = True
     #: Completes "To wait without spending tokens, …".
     free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` as a background shell command"
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.

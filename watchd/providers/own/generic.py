@@ -1,7 +1,9 @@
 """JSON lines with a role and a text, in whichever fields the user names."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -10,14 +12,15 @@ from watchd.model import Condition, Message, Outcome, Prompt, ToolResult, parse_
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
 from watchd.providers.decoding import Decoder, dig, text_of
-from watchd.providers.filed import FiledProvider
-from watchd.tail.globs import top_of
+from watchd.providers.filed import FiledProvider, leading_records
+from watchd.tail.globs import matches, top_of
 
 Record = dict[str, Any]
 
 _decode = msgspec.json.Decoder(Record).decode
 _MILLISECONDS_FROM = 1e11
-_ID_CHARACTERS = 20
+_UNIQUE = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*[0-9])[0-9a-z]{20}")
+_SAMPLED_LINES = 200
 _NO_END = (
     "this format does not mark a turn's end. Wait for `message` or a phrase, or set end_field and "
     "end_value in config.toml"
@@ -75,6 +78,24 @@ class Generic(FiledProvider):
         )
         return {**super().unsupported(session_id), **dict.fromkeys(ends, _NO_END)}
 
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        """A field that is named wrongly would otherwise make a wait that never fires."""
+        agent, records = self.agent, []
+        with suppress(OSError):
+            records = leading_records(self.root, _decode, _SAMPLED_LINES)
+        roles = agent.user_role, agent.assistant_role
+        spoken = [each for each in records if _field(each, agent.role_field) in roles]
+        if records and not spoken:
+            yield (
+                f"none of its first lines has `{roles[0]}` or `{roles[1]}` in "
+                f"`{agent.role_field}`, so nothing may fire. Check role_field in config.toml"
+            )
+        elif spoken and not any(text_of(_field(each, agent.text_field)) for each in spoken):
+            yield (
+                f"none of its first lines has text in `{agent.text_field}`, so no message may "
+                "fire. Check text_field in config.toml"
+            )
+
 
 def kind_for(agent: OwnAgent) -> type[Provider]:
     decoder = type("GenericDecoder", (GenericDecoder,), {"agent": agent})
@@ -86,11 +107,11 @@ def _field(record: Record, path: str) -> Any:
 
 
 def _id_of(path: str, agent: OwnAgent) -> str:
-    """The file's name, and unless that is long enough to be an id, the folders that globs match."""
+    """The file's name, and unless that holds an id, the folders that tell it from its namesakes."""
     stem = os.path.splitext(path.removesuffix(".zst"))[0]
-    top = max(
-        (each for each in map(top_of, agent.sessions) if path.startswith(f"{each}/")), default=""
-    )
     name = os.path.basename(stem)
-    is_id = len(name) >= _ID_CHARACTERS and any(map(str.isdigit, name))
-    return name if is_id or not top else stem.removeprefix(f"{top}/").replace("/", "-")
+    if _UNIQUE.search(name) or not any(matches(each, path) for each in agent.sessions):
+        return name
+    # Only the first glob counts, so that adding another renames no session.
+    top = os.path.commonpath([top_of(agent.sessions[0]), os.path.dirname(path)])
+    return os.path.relpath(stem, top).replace("/", "-")

@@ -7,13 +7,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 
+from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
 from watchd.own_agents import OwnAgent
+from watchd.providers import foreign_db
 from watchd.providers.base import Extent, Provider, Reader
-from watchd.providers.filed import globs_in
+from watchd.providers.filed import globs_in, statuses_of
 from watchd.providers.own.packing import OwnPacking
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, matches, top_of
+
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+# Every reader of a database touches these, so watching them would never let it rest.
+_SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 class OwnProvider(Provider):
@@ -21,6 +27,7 @@ class OwnProvider(Provider):
         super().__init__(top_of(agent.sessions[0]))
         self.name = self.title = name
         self._agent, self._kind = agent, kind
+        self.has_exact_times = kind.has_exact_times
         tops: dict[str, int] = {}
         for pattern in agent.sessions:
             tops[top_of(pattern)] = max(tops.get(top_of(pattern), 0), depth_of(pattern))
@@ -28,8 +35,8 @@ class OwnProvider(Provider):
         self._catalog = Catalog(tops, self._key_of)
         self._guard = threading.Lock()
         self._strays: dict[str, Provider] = {}
-        #: The size at which each of the other files was last found to be no transcript.
-        self._unknown: dict[str, int] = {}
+        #: The version at which each of the other files was last found to be no transcript.
+        self._unknown: dict[str, object] = {}
         self._errors: list[OSError] = []
         self._owners: dict[str, Provider] = {}
         self._files: dict[str, tuple[str, ...]] = {}
@@ -60,8 +67,9 @@ class OwnProvider(Provider):
 
     @property
     def folders(self) -> frozenset[str]:
-        # A file that is still empty tells whose it is only once it has been written to.
-        return self._catalog.folders.union(tuple(self._unknown))
+        # An empty file, or a database, gets a session with no change to any folder.
+        growing = [*self._unknown, *filter(_is_database, self._strays)]
+        return self._catalog.folders.union(*map(_files_of, growing))
 
     @property
     def all_folders(self) -> frozenset[str]:
@@ -76,10 +84,18 @@ class OwnProvider(Provider):
             return None
         self.refresh(time.monotonic())
         stray = self._strays.get(path)
-        return next(iter(stray.files), None) if stray else None
+        session_id = next(iter(stray.files), None) if stray else None
+        files = self._files.get(session_id or "", (path,))
+        # Only there is an id made up, so that two files can have it and be unrelated.
+        if self._agent.format == "generic" and path not in files:
+            raise InvalidArgument(
+                f"{quoted(path, 300)} and {quoted(files[0], 300)} would both be session "
+                f"{session_id}. Rename one, or give each an agent of its own in config.toml."
+            )
+        return session_id
 
     def stirred_by(self, path: str) -> Collection[str] | None:
-        if (stray := self._strays.get(path)) and len(stray.files) == 1:
+        if (stray := self._strays.get(path)) and len(stray.files) == 1 and not _is_database(path):
             return set(stray.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
 
@@ -117,7 +133,8 @@ class OwnProvider(Provider):
         return OwnPacking(self, self._kind)
 
     def _key_of(self, path: str) -> str | None:
-        return path if self._is_wanted(path) and not os.path.isdir(path) else None
+        wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)
+        return path if wanted and os.path.isfile(path) else None  # Opening a pipe would block.
 
     def _is_wanted(self, path: str) -> bool:
         return any(matches(pattern, path) for pattern in self._agent.sessions)
@@ -127,12 +144,21 @@ class OwnProvider(Provider):
             return self._strays[path]
         try:
             with suppress(FileNotFoundError):
-                size = os.stat(path).st_size
-                if self._unknown.pop(path, None) != size and (
+                statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
+                version = [(each.st_size, each.st_mtime_ns) for each in statuses]
+                if self._unknown.pop(path, None) != version and (
                     stray := self._kind.of_stray_file(path)
                 ):
                     return stray[0]
-                self._unknown[path] = size
+                self._unknown[path] = version
         except OSError as error:
             errors.append(error)
         return None
+
+
+def _is_database(path: str) -> bool:
+    return path.endswith(_DATABASE_SUFFIXES)
+
+
+def _files_of(path: str) -> tuple[str, ...]:
+    return foreign_db.files_of(path) if _is_database(path) else (path,)
