@@ -36,7 +36,7 @@ class KernelScout(Scout):
     def flush(self) -> None:
         self._check_folders()
         self._read_events()
-        if not self._covered:
+        if not self._covered or (self._inotify and self._inotify.closed):
             self._listener(None)
         for path, written_at in tuple(self._fresh_logs.items()):
             stirred = self._provider.stirred_by(path)

@@ -1,5 +1,6 @@
 """Hints of which sessions have been written to, among all of a provider's."""
 
+import logging
 import os
 import sys
 import threading
@@ -18,6 +19,8 @@ _LIVE_POLL_SECONDS = 0.25
 # The library wakes once a step, so this trades idle CPU against delay.
 _STEP_MILLISECONDS = 40
 _ADDED = 1
+
+log = logging.getLogger("ccwatch")
 
 #: Is given the ids, or None when any session may have changed. It must be quick.
 Listener = Callable[[set[str] | None], None]
@@ -50,8 +53,13 @@ class Scout:
                 if sys.platform != "linux":
                     tasks.start_soon(self._poll_live)
                 await self._rescan_slowly()
+        except Exception:  # One agent's fault must not end the daemon, or go unheard.
+            log.exception("Cannot watch the folders of %s", self._provider.name)
         finally:
             subscription.close()
+        while True:
+            self._listener(None)
+            await anyio.sleep(_UNAIDED_RESCAN_SECONDS)
 
     def flush(self) -> None:
         """Give the listener a hint that covers all that has happened until now."""

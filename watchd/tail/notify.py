@@ -223,7 +223,11 @@ class Notifier:
         with scope:
             while True:
                 await anyio.sleep(PROBE_SECONDS)
-                if (now := await anyio.to_thread.run_sync(probe)) != watched.signature:
+                try:
+                    now = await anyio.to_thread.run_sync(probe)
+                except Exception as error:  # It would end the daemon, so its followers look.
+                    now = type(error).__name__
+                if now != watched.signature:
                     watched.signature = now
                     watched.fire()
 

@@ -1,5 +1,6 @@
 """What waiters on the same session share: its trails, and the cues that it may have changed."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from watchd.watch.trail import Trail
 
 _LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
 _KEPT_TRAILS = 3
+
+log = logging.getLogger("ccwatch")
 
 
 class Layout:
@@ -47,10 +50,14 @@ class Layout:
         as_of = float("-inf")
         while as_of < self._cued_at and self._listeners:
             as_of = self._cued_at
-            folders = await anyio.to_thread.run_sync(self._list, as_of, {*self._listeners.values()})
-            # A file made before its new folder was watched is found by listing once more.
-            if self._listeners and self._subscription.follow(folders):
-                self._cued_at = time.monotonic()
+            session_ids = set(self._listeners.values())
+            try:
+                folders = await anyio.to_thread.run_sync(self._list, as_of, session_ids)
+                # A file made before its new folder was watched is found by listing once more.
+                if self._listeners and self._subscription.follow(folders):
+                    self._cued_at = time.monotonic()
+            except Exception:  # It would end the daemon. A waiter that it concerns meets it too.
+                log.exception("Cannot list the sessions of %s", self._provider.name)
             for listener in tuple(self._listeners):
                 listener()
         self._surveying = False

@@ -63,8 +63,9 @@ class AppServer:
         if dig(statuses[0], "type") in (None, "notLoaded"):
             raise Unreachable
         for thread_id, status in zip(thread_ids, statuses, strict=True):
+            flags = dig(status, "activeFlags")
             for flag, reason in _REASONS.items():
-                if flag in (dig(status, "activeFlags") or ()):
+                if isinstance(flags, list) and flag in flags:
                     return Waiting(thread_id, reason)
         return None
 

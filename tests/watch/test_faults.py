@@ -1,0 +1,35 @@
+"""A fault in one agent's code, met in a task that every wait shares, ends nothing else."""
+
+import anyio
+import pytest
+
+from watchd.providers.kernel_scout import best_scout
+from watchd.providers.pi.provider import Pi
+from watchd.tail.notify import Notifier
+from watchd.watch.feeds import Layout
+
+pytestmark = pytest.mark.anyio
+
+
+def fail(*_):
+    raise TypeError
+
+
+class Faulty(Pi):
+    refresh = fail
+
+
+@pytest.mark.parametrize("task", ["layout", "probe", "scout"])
+async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
+    provider, told = Faulty(str(tmp_path)), anyio.Event()
+    with anyio.fail_after(30):
+        async with anyio.create_task_group() as tasks:
+            notifier = Notifier(tasks)
+            if task == "layout":
+                Layout(provider, notifier, tasks).listen(told.set, "any")
+            elif task == "probe":
+                notifier.subscribe(told.set).follow(frozenset({fail}))
+            else:
+                tasks.start_soon(best_scout(provider, notifier, lambda _: told.set()).run)
+            await told.wait()
+            tasks.cancel_scope.cancel()
