@@ -5,12 +5,13 @@ import { load, patch, refresh, repeat } from "./pages.js";
 const NEAR_END_PX = 120;
 
 const messages = () => document.getElementById("messages");
+const later = () => document.getElementById("later");
 const height = () => document.documentElement.scrollHeight;
 const isAtEnd = () => scrollY + innerHeight >= height() - NEAR_END_PX;
 
 async function extend(link) {
   const page = await load(link.href);
-  if (!page || !link.isConnected) return;
+  if (!page || !link.isConnected) return false;
   const isEarlier = link.id === "earlier";
   const [before, top] = [height(), scrollY];
   const added = page.querySelectorAll(`.block, #${link.id}`);
@@ -19,11 +20,12 @@ async function extend(link) {
   const nearest = [...added].filter((each) => each.matches(".block")).at(isEarlier ? -1 : 0);
   (nearest?.querySelector("summary") ?? nearest)?.focus({ preventScroll: true });
   markWords();
+  return true;
 }
 
 /** From the last block on, since a run of tool calls may have grown. */
 async function follow() {
-  if (document.hidden || document.getElementById("later")) return;
+  if (document.hidden || later()) return;
   const last = [...messages().querySelectorAll(".block")].at(-1);
   const page = await load(`${location.pathname}?offset=${last?.dataset.offset ?? 0}`);
   if (!page) return;
@@ -37,8 +39,9 @@ async function follow() {
     found?.classList.add("found");
   } else if (first) messages().replaceChildren(first);
   messages().append(...others);
-  const later = document.getElementById("later");
-  if (later && wasAtEnd) await extend(later);
+  while (wasAtEnd && later()) {
+    if (!(await extend(later()))) break;
+  }
   if (wasAtEnd && height() > before) scrollTo(0, height());
 }
 
