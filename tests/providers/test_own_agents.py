@@ -91,6 +91,19 @@ def test_an_agent_added_while_the_daemon_runs_wakes_a_waiter(box):
     assert (event["provider"], event["outcome"], event["excerpt"]) == ("mine", "completed", "Gone.")
 
 
+def test_a_corrected_field_takes_effect_in_a_running_daemon(box):
+    configure(box, GENERIC.replace("message.said", "message.text"))
+    log(box, line("user", "An old numbat."))
+    box.run("sync")
+
+    configure(box, GENERIC)
+    log(box, line("user", "A new numbat."), name="tomorrow/chat")
+
+    assert len(box.json("search", "new numbat", "--json")["sessions"]) == 1
+    box.run("sync", "--force")
+    assert len(box.json("search", "numbat", "--json")["sessions"]) == 2
+
+
 def test_a_deleted_file_is_a_gap_and_keeps_its_prose(box, engine):
     configure(box, WITH_ENDS)
     log(box, line("user", "Remember the quokka."))

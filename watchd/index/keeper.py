@@ -122,6 +122,10 @@ class Keeper:
         self.files.close()
 
     def _follow(self, providers: Sequence[Provider]) -> None:
+        for retired in [each for each in self._scouts if each.is_retired]:
+            self._folder_problems.pop(retired.name, None)
+            if old := self._scouts.pop(retired):
+                old.end()
         for provider in providers:
             if self._scouts.setdefault(provider, None) is None and self._is_lasting:
                 listener = partial(self._note, provider)

@@ -197,6 +197,8 @@ class Provider(ABC):
         """With ``stray_id``, ``root`` is that session's one file."""
         self.root = root
         self.is_stray = stray_id is not None
+        #: The settings no longer describe it. Waits that have it go on.
+        self.is_retired = False
         #: The root is the agent's ``own_root``. Its copies count for more than local files.
         self.is_fetched = False
         #: The root is in the library, which the index leaves alone.

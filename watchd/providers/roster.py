@@ -77,8 +77,8 @@ class Roster:
             return
         with self._guard:
             for name in self._own:
-                if own.get(name) != self._own[name]:
-                    self._providers.pop(Root(name, ""), None)
+                if own.get(name) != self._own[name] and Root(name, "") in self._providers:
+                    self._providers.pop(Root(name, "")).is_retired = True
             self._own, self.trouble = own, None
 
     def checked(self, name: str | None) -> str | None:

@@ -40,11 +40,19 @@ class Scout:
         self._crowded = {os.path.join(provider.root, each) for each in provider.crowded_folders}
         self._watched: dict[str, int] = {}
         self._stop = threading.Event()
+        self._life = anyio.CancelScope()
         #: A file may have come or gone since whoever listens last cleared this.
         self.files_moved = True
 
     async def run(self) -> None:
         """Its first hint is None, and comes once nothing more can be missed."""
+        with self._life:
+            await self._run()
+
+    def end(self) -> None:
+        self._life.cancel()
+
+    async def _run(self) -> None:
         subscription = self._notifier.subscribe(self._check_folders)
         try:
             subscription.follow(frozenset(self._folders))
