@@ -7,7 +7,9 @@ from typing import ClassVar
 
 from textual import events, on, work
 from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widgets import Input
 
 from cli.output import plain
 from cli.tui import terminals
@@ -30,6 +32,9 @@ class SessionScreen(Screen[None]):
         Binding("question_mark", "app.help"),
     ]
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "search" and isinstance(self.focused, Input))
+
     async def subject(self) -> Json | None:
         raise NotImplementedError
 
@@ -43,7 +48,7 @@ class SessionScreen(Screen[None]):
 
     def say(self, text: str, *, failed: bool = False) -> None:
         self.app.clear_notifications()
-        severity = "error" if failed else "information"
+        severity: SeverityLevel = "error" if failed else "information"
         self.notify(plain(text), severity=severity, timeout=15 if failed else 4, markup=False)
 
     @contextmanager

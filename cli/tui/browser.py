@@ -14,15 +14,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
-from textual.worker import Worker, WorkerError
 
 from cli.found import counted
 from cli.output import plain
 from cli.tui import look, preview
 from cli.tui.actions import SessionScreen
-from cli.tui.catalogue import Catalogue, Page
+from cli.tui.catalogue import BRIEF, Catalogue, Page, as_typed
 from cli.tui.look import Palette
-from cli.tui.rows import Rows
+from cli.tui.rows import LINES_PER_FIND, Rows
 from cli.tui.widgets import Panel, SearchBar, tui_of
 from watchd.client import Json
 from watchd.errors import WatchError
@@ -72,7 +71,7 @@ class Browser(SessionScreen):
         self._continued = self._page
         self._held: list[Json] = []
         self._trouble: str | None = None
-        self._listing: Worker[None] | None = None
+        self._listed = asyncio.Event()
         self._previewed: tuple[object, ...] = ()
         self._last_words: list[Json] = []
         self._preview = Panel(self._draw_preview, id="preview")
@@ -92,7 +91,7 @@ class Browser(SessionScreen):
         self._keep_fresh()
 
     def on_resize(self, event: events.Resize) -> None:
-        self._preview.display = event.size.width >= _PREVIEW_FROM_COLUMNS
+        self.catalogue.search_page = min(100, event.size.height // LINES_PER_FIND + 1)
         self._follow_cursor()
 
     def on_screen_resume(self) -> None:
@@ -101,9 +100,7 @@ class Browser(SessionScreen):
 
     async def subject(self) -> Json | None:
         """A key may be pressed before the results of the one before it have come."""
-        if self._listing:
-            with suppress(WorkerError):
-                await self._listing.wait()
+        await self._listed.wait()
         return self.rows.current
 
     def note_bookmark(self) -> None:
@@ -111,9 +108,13 @@ class Browser(SessionScreen):
 
     @on(Input.Submitted)
     @on(Rows.Chosen)
-    async def action_read(self) -> None:
+    def action_read(self) -> None:
         self._take_query()
-        if session := await self.subject():
+        self._read()
+
+    @work(exclusive=True, group="read")
+    async def _read(self) -> None:
+        if (session := await self.subject()) and self.is_active:
             from cli.tui.reader import Reader  # Markdown and its highlighter are slow to load.
 
             self.rows.focus()
@@ -142,17 +143,20 @@ class Browser(SessionScreen):
 
     @on(Input.Changed)
     def _take_query(self) -> None:
-        if self.box.value != self.catalogue.query:
-            self.catalogue.query = self.box.value
+        before, self.catalogue.query = self.catalogue.query, self.box.value
+        if as_typed(before) != as_typed(self.box.value):
             self._list_anew()
 
     def _list_anew(self) -> None:
         self.workers.cancel_group(self, "more")
-        self._continued, self._listing = self._page, self._list()
+        self._continued = self._page
+        self._listed.clear()
+        self._list()
 
     @work(exclusive=True, group="list")
     async def _list(self) -> None:
         self._page, self._held, self._trouble = await self._first_page()
+        self._listed.set()
         self._show(stay=False)
 
     async def _first_page(self) -> tuple[Page, list[Json], str | None]:
@@ -170,7 +174,7 @@ class Browser(SessionScreen):
 
     @work(group="fresh")
     async def _keep_fresh(self) -> None:
-        await self.subject()
+        await self._listed.wait()
         await self._note_saved()
         await asyncio.to_thread(
             import_module, "cli.tui.reader"
@@ -196,16 +200,18 @@ class Browser(SessionScreen):
 
     async def _refresh(self) -> None:
         """Results that are whole stay as they are, so that none moves under the cursor."""
-        await self.subject()
-        listing, page = self._listing, self._page
+        await self._listed.wait()
+        page = self._page
         if self.catalogue.is_latest or not self._is_whole:
             fresh, held, trouble = await self._first_page()
-            if listing is not self._listing or page is not self._page:
+            if page is not self._page or not self._listed.is_set():
                 return
             self._page, self._held, self._trouble = fresh.continued_by(page), held, trouble
         self._show(stay=True)
 
     def _show(self, *, stay: bool) -> None:
+        if not self._listed.is_set():  # The rows at hand answer another question.
+            return
         catalogue = self.catalogue
         self.rows.emptiness = self._emptiness()
         self.rows.show(catalogue.arranged(self._page.rows, self._held), stay=stay)
@@ -220,6 +226,7 @@ class Browser(SessionScreen):
             self._continued = page
             self._list_more(page.next_offset)
         row = self.rows.current or {}
+        self._preview.display = bool(row) and self.app.size.width >= _PREVIEW_FROM_COLUMNS
         version = tuple(map(row.get, ("session_id", "updated_at", "state", "mark")))
         if self._preview.display and "matches" not in row and version != self._previewed:
             if version[:1] != self._previewed[:1]:
@@ -234,10 +241,14 @@ class Browser(SessionScreen):
             return
         await asyncio.sleep(_PREVIEW_AFTER_SECONDS)
         # What a blocked session asks leave to do is its last tool call.
-        wanted = {"last": preview.MESSAGES, "tools": row["state"] == "blocked"}
+        wanted = {
+            "last": preview.MESSAGES,
+            "tools": row["state"] == "blocked",
+            "characters": preview.CHARACTERS,
+        }
         with suppress(WatchError):  # It may have had no prompt yet.
             answer = await tui_of(self).backend.call(
-                "messages", session=row["session_id"], wanted=wanted, manner={"bounded": True}
+                "messages", session=row["session_id"], wanted=wanted, manner=BRIEF
             )
             self._last_words = answer["messages"]
             self._preview.redraw()
@@ -249,7 +260,7 @@ class Browser(SessionScreen):
             return "The sessions cannot be listed", self._trouble
         if self._page.caveat:
             return "Nothing yet", self._page.caveat
-        if query := catalogue.query.strip():
+        if as_typed(query := catalogue.query.strip()):
             return f"Nothing matches “{query}”", f"Every word must be in one message.{widen}"
         if catalogue.only_saved:
             return "No bookmarks", (
@@ -281,7 +292,12 @@ class Browser(SessionScreen):
 
     def _draw_preview(self, width: int, height: int, palette: Palette) -> list[Text]:
         row = self.rows.current
-        return preview.preview(row, self._last_words, width, height, palette) if row else []
+        if row is None:
+            return []
+        lines = (
+            preview.preview(row, self._last_words, width - 4, height, palette) + [Text()] * height
+        )
+        return [Text.assemble(("│  ", palette.line), line) for line in lines[:height]]
 
     def _draw_notice(self, width: int, _: int, palette: Palette) -> list[Text]:
         text = plain(self._trouble or self._page.caveat or "")

@@ -1,6 +1,7 @@
 """Which sessions the list shows: the latest, the saved, or those that a search finds."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ from cli.tui.backend import Backend, Call
 from watchd.client import Json
 from watchd.projects import ProjectFilter, project_of
 
-_PAGE, _SEARCH_PAGE, _MOST = 40, 12, 1000
+#: States come from ``live``.
+BRIEF = {"brief": True}
+_PAGE, _MOST = 80, 1000
 #: What ``live`` adds to a session. Its texts are left out, since they are not masked.
 _STANDING = ("state", "since", "reason", "outcome")
 _IDENTITY = ("session_id", "provider", "project", "cwd", "parent_id")
+_LONE_LETTER = re.compile(r"(?<!\S)[A-Za-z0-9]$")
 
 
 class Page(NamedTuple):
@@ -35,10 +39,12 @@ class Page(NamedTuple):
 
 
 def as_typed(text: str) -> str:
-    """The query for text whose last word may be unfinished."""
+    """The query for text whose last word may be unfinished. Empty if there is none yet."""
     if text.count('"') % 2:
-        return f'{text}"'
-    return f"{text}*" if text[-1:].isalnum() else text
+        return f'{text}"' if text.strip('" ') else ""
+    if _LONE_LETTER.search(text):  # It begins a large part of all words, so it would only be slow.
+        return text[:-1].strip()
+    return f"{text}*" if text[-1:].isalnum() else text.strip()
 
 
 class Catalogue:
@@ -49,6 +55,9 @@ class Catalogue:
             self.project = project_of(os.getcwd())
         self.here = here and self.project is not None
         self.only_saved = False
+        #: Enough to fill the screen, so that a key costs one search and no more of it than shows.
+        self.search_page = 12
+        #: What was typed.
         self.query = ""
         #: Both by session id, and the live ones in the order that they need attention.
         self.live: dict[str, Json] = {}
@@ -62,7 +71,7 @@ class Catalogue:
 
     @property
     def is_latest(self) -> bool:
-        return not (self.query.strip() or self.only_saved)
+        return not (as_typed(self.query) or self.only_saved)
 
     async def page(self, offset: int = 0) -> Page:
         early = self._early.pop("latest", None)
@@ -70,7 +79,7 @@ class Catalogue:
             await self.refresh_live()
         if self.only_saved:
             return await self._saved(offset)
-        if self.query.strip():
+        if as_typed(self.query):
             return await self._found(offset)
         answer = await (early or self._begin_latest(offset)).answer()
         return Page.of(answer, answer["sessions"])
@@ -95,7 +104,8 @@ class Catalogue:
 
     async def refresh_saved(self) -> bool:
         """Whether anything has changed."""
-        saved, offset = {}, 0
+        saved: dict[str, Json] = {}
+        offset: int | None = 0
         while offset is not None:
             answer = await self._backend.call("bookmarks", limit=_MOST, offset=offset)
             saved |= {each["session_id"]: each for each in answer["bookmarks"]}
@@ -126,21 +136,23 @@ class Catalogue:
         return {"project": self.project} if self.here else {}
 
     def _begin_latest(self, offset: int) -> Call:
-        return self._backend.begin("sessions", where=self._where, limit=_PAGE, offset=offset)
+        return self._backend.begin(
+            "sessions", where=self._where, limit=_PAGE, offset=offset, manner=BRIEF
+        )
 
     def _begin_held(self) -> Call:
-        return self._backend.begin("sessions", live=True, limit=_MOST)
+        return self._backend.begin("sessions", live=True, limit=_MOST, manner=BRIEF)
 
     async def _found(self, offset: int) -> Page:
         query = as_typed(self.query)
         answer = await self._backend.call(
-            "search", query=query, where=self._where, limit=_SEARCH_PAGE, offset=offset
+            "search", query=query, where=self._where, limit=self.search_page, offset=offset
         )
         # A memory file is found too, but there is nothing to read or resume.
         return Page.of(answer, [each for each in answer["sessions"] if each["session_id"]])
 
     async def _saved(self, offset: int) -> Page:
-        query = self.query.strip() or None
+        query = as_typed(self.query).rstrip("*") or None
         answer = await self._backend.call("bookmarks", query=query, limit=_MOST, offset=offset)
         page = Page.of(answer, list(filter(self.admits, answer["bookmarks"])))
         return page._replace(total=None) if self.here else page

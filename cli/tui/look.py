@@ -143,7 +143,7 @@ def fitted(text: Text, width: int) -> Text:
 
 def spread(left: Text, right: Text, width: int) -> Text:
     """The left one gives way."""
-    return fitted(left, width - right.cell_len) + right
+    return Text.assemble(fitted(left, width - right.cell_len), right)
 
 
 def joined(parts: Sequence[Text | str | None], palette: Palette) -> Text:
@@ -175,15 +175,15 @@ def speaker_of(role: str, provider: str, palette: Palette) -> Text:
     )
 
 
-def facts_of(session: Json, palette: Palette) -> Text:
+def facts_of(session: Json, palette: Palette) -> tuple[Text, Text]:
+    """Who it is and how it stands, and then where it works."""
     state, outcome = session.get("state"), session.get("outcome")
     detail = session.get("reason") or (outcome != "completed" and outcome)
-    parts = (
-        state_of(state, palette, "{sign} {label}" + f" ({detail})" * bool(detail)),
-        tag_of(session["provider"], palette),
+    standing = state_of(state, palette, "{sign} {label}" + f" ({detail})" * bool(detail))
+    who = standing, tag_of(session["provider"], palette), session.get("model")
+    where = (
         shortened(session.get("cwd") or session.get("project")),
         session.get("branch"),
-        session.get("model"),
         "transcript gone" * bool(session.get("transcript_gone")),
     )
-    return joined(parts, palette)
+    return joined(who, palette), joined(where, palette)

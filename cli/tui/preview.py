@@ -11,16 +11,18 @@ from cli.tui.look import Palette
 from cli.tui.widgets import wrapped
 from watchd.client import Json
 
-MESSAGES = 6
+MESSAGES, CHARACTERS = 6, 700
 _LINES_EACH = 7
 
 
 def preview(
     row: Json, messages: Sequence[Json], width: int, height: int, palette: Palette
 ) -> list[Text]:
+    who, where = look.facts_of(row, palette)
     lines = [
         *wrapped(Text(look.title_of(row), "bold"), width)[:3],
-        *wrapped(look.facts_of(row, palette), width)[:3],
+        look.fitted(who, width),
+        *wrapped(where, width)[:2],
         look.fitted(Text(plain(row["session_id"]), palette.faint), width),
     ]
     if saved := row["saved"]:
@@ -43,11 +45,13 @@ def preview(
         ]
 
     if "matches" in row:
-        found = (block(each, look.snippet_of(each, palette)) for each in row["matches"][:MESSAGES])
-        return lines + [line for each in found for line in each]
+        found = (block(each, look.snippet_of(each, palette)) for each in row["matches"])
+        while len(lines) < height and (more := next(found, None)):
+            lines += more
+        return lines
     latest: list[Text] = []
     for message in reversed(messages):
-        text = paragraph(message["text"][: width * (_LINES_EACH + 1)]).replace("\n\n", "\n")
+        text = paragraph(message["text"]).replace("\n\n", "\n")
         more = block(message, Text(text.strip()))
         if latest and len(lines) + len(more) + len(latest) > height:
             break

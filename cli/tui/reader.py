@@ -100,9 +100,9 @@ class Reader(SessionScreen):
     async def _search(self, *, jump: bool) -> None:
         found, where = [], {"session": self.transcript.session["session_id"]}
         with self.reporting():
-            if (text := self._bar.box.value).strip():
+            if query := as_typed(self._bar.box.value):
                 backend = tui_of(self).backend
-                answer = await backend.call("search", query=as_typed(text), where=where, limit=1)
+                answer = await backend.call("search", query=query, where=where, limit=1)
                 found = answer["sessions"]
         self._take_matches(found[0] if found else {"matches": [], "match_count": 0})
         if jump and found:
@@ -133,14 +133,13 @@ class Reader(SessionScreen):
             place.append("  following", palette.green)
         if transcript.total:
             place.append(f"  {transcript.position:,} / {transcript.total:,}")
-        found = "  no match" * bool(self._bar.box.value.strip())
+        found = "  no match" * bool(as_typed(self._bar.box.value))
         if count := len(self._matches):
             best = "the best " * (count < self._match_count)
             found = f"  match {self._match_number + 1} of {best}{count}"
-        return [
-            look.spread(title, place, width),
-            look.spread(look.facts_of(session, palette), Text(found, palette.yellow), width),
-        ]
+        facts = look.joined(look.facts_of(session, palette), palette)
+        lines = (title, place), (facts, Text(found, palette.yellow))
+        return [Text.assemble(" ", look.spread(*line, width - 2)) for line in lines]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
         keys = (_KEYS[0], *[("n N", "matches")] * bool(self._matches), *_KEYS[1:])

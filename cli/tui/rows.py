@@ -4,28 +4,26 @@ import os
 from typing import ClassVar
 
 from rich.cells import cell_len
-from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from cli.output import plain
 from cli.tui import look
 from cli.tui.look import Palette, fitted
-from cli.tui.widgets import notice, strip_of, tui_of
+from cli.tui.widgets import Lines, notice
 from watchd.client import Json
 
 #: In a narrow list, a row loses its state's name, and then its project.
 _WITH_STATE, _WITH_PROJECT = 70, 54
 _MOST_PROJECT_CELLS = 18
+LINES_PER_FIND = 3
 
 
-class Rows(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
+class Rows(Lines, ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),
@@ -58,14 +56,14 @@ class Rows(ScrollView, can_focus=True):
     @property
     def is_near_end(self) -> bool:
         in_sight = (self.scroll_offset.y + self.size.height) // self._lines_each
-        return max(in_sight, self.cursor) + 2 >= len(self.rows)
+        return max(in_sight, self.cursor + 1) >= len(self.rows)
 
     def show(self, rows: list[Json], *, stay: bool) -> None:
         """With ``stay``, the cursor keeps to its session wherever that has moved."""
         names, before = [row["session_id"] for row in rows], self.cursor
         name = self.current["session_id"] if stay and self.current else None
         self.cursor = names.index(name) if name in names else 0
-        self.rows, self._lines_each = rows, 3 if rows and "matches" in rows[0] else 1
+        self.rows, self._lines_each = rows, LINES_PER_FIND if rows and "matches" in rows[0] else 1
         self._tag_cells = max((len(row["provider"]) for row in rows), default=0)
         longest = max((cell_len(_project_of(row)) for row in rows), default=0)
         self._project_cells = min(_MOST_PROJECT_CELLS, longest)
@@ -95,19 +93,18 @@ class Rows(ScrollView, can_focus=True):
             if event.chain > 1:
                 self.post_message(self.Chosen())
 
-    def render_line(self, y: int) -> Strip:
-        width, palette = self.scrollable_content_region.width, tui_of(self).palette
+    def line_at(self, y: int, palette: Palette) -> Text:
         number, part = divmod(self.scroll_offset.y + y, self._lines_each)
         if not self.rows:
             lines = notice(*self.emptiness, self.size, palette)
-            return strip_of(lines[y] if y < len(lines) else Text(), width, self.rich_style)
+            return lines[y] if y < len(lines) else Text()
         if number >= len(self.rows) or part > 1:
-            return Strip.blank(width, self.rich_style)
-        row, is_current = self.rows[number], number == self.cursor
-        body = (self._match if part else self._heading)(row, width - 3, palette)
-        line = Text.assemble(("▌ " if is_current else "  ", palette.accent), body)
-        style = self.rich_style + Style(bgcolor=palette.selected if is_current else None)
-        return strip_of(line, width, style)
+            return Text()
+        width = self.size.width - self.scrollbar_size_vertical - 3
+        body = (self._match if part else self._heading)(self.rows[number], width, palette)
+        if number != self.cursor:
+            return Text.assemble("  ", body)
+        return Text.assemble(("▌ ", palette.accent), body, style=f"on {palette.selected}")
 
     def _reveal(self) -> None:
         lines = Region(0, self.cursor * self._lines_each, 1, self._lines_each)

@@ -14,10 +14,11 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from cli.tui import prose
-from cli.tui.widgets import notice, strip_of, tui_of
+from cli.tui.catalogue import BRIEF
+from cli.tui.look import Palette
+from cli.tui.widgets import Lines, notice, tui_of
 from watchd.client import Json
 from watchd.errors import WatchError
 
@@ -31,8 +32,7 @@ class Block(NamedTuple):
     lines: list[Text]
 
 
-class Transcript(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
+class Transcript(Lines, ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "go(-1)"),
         Binding("down,j", "go(1)"),
@@ -107,10 +107,9 @@ class Transcript(ScrollView, can_focus=True):
         else:
             self._read(self._blocks[self._block_at(self.scroll_offset.y)].sequence)
 
-    def render_line(self, y: int) -> Strip:
-        width, at = self.scrollable_content_region.width, self.scroll_offset.y + y
-        lines = self._lines or notice(*self._emptiness, self.size, tui_of(self).palette)
-        return strip_of(lines[at] if at < len(lines) else Text(), width, self.rich_style)
+    def line_at(self, y: int, palette: Palette) -> Text:
+        lines = self._lines or notice(*self._emptiness, self.size, palette)
+        return lines[at] if (at := self.scroll_offset.y + y) < len(lines) else Text()
 
     @property
     def _width(self) -> int:
@@ -140,20 +139,19 @@ class Transcript(ScrollView, can_focus=True):
                     await self._scrolled.wait()
 
     async def _open(self, sequence: int | None, *, to_match: bool) -> None:
-        wanted = (
-            {"last": _PAGE} if sequence is None else {"around": sequence, "context": _PAGE // 2}
-        )
-        answer = await self._ask(wanted)
+        around = {"around": sequence, "context": _PAGE // 2}
+        answer = await self._ask({"last": _PAGE} if sequence is None else around)
         messages = answer["messages"]
         blocks = await self._laid_out(messages)
         # A tool's text that a search found comes even when tools are hidden, and is not counted.
         guests = 0 if self.with_tools else sum(each["role"] == "tool" for each in messages)
         self._first, self.total = answer.get("offset", 0), answer["total"] - guests
-        self._end = self._first + len(messages) - guests
+        self._end = answer.get("next_offset", answer["total"]) - guests
         self._emptiness = "No messages yet", "They appear here as they are written."
         self._hold(blocks)
         self._scroll_to_line(self._line_of(sequence, to_match=to_match))
-        self._scrolled.set()
+        if blocks:  # They may not fill the screen.
+            self._scrolled.set()
 
     async def _grow(self) -> bool:
         """Whether a page was added."""
@@ -172,23 +170,24 @@ class Transcript(ScrollView, can_focus=True):
         answer = await self._ask({"offset": self._end, "limit": _PAGE})
         blocks = await self._laid_out(answer["messages"])
         was_at_end, self.total = self.is_at_end, answer["total"]
-        if (
-            was_at_end and self.total > self._end + _PAGE
-        ):  # Too much to go through: skip to the end.
+        end = min(self.total, self._end + _PAGE)
+        has_grown = end > self._end
+        if was_at_end and end < self.total:  # Too much has come to go through it all.
             await self._open(None, to_match=False)
-        elif blocks:
-            self._end = answer.get("next_offset", self.total)
+        elif has_grown:
+            self._end = end
             self._hold(self._blocks + blocks)
             if was_at_end:
                 self._scroll_to_line(len(self._lines))
         self.post_message(self.Changed())
-        return bool(blocks)
+        return has_grown
 
     async def _ask(self, wanted: Json) -> Json:
         answer = await tui_of(self).backend.call(
             "messages",
             session=self.session["session_id"],
             wanted=wanted | {"tools": self.with_tools},
+            manner=BRIEF,
         )
         self.session = answer["session"]
         return answer

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
-from rich.style import Style
+from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.dom import DOMNode
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input
@@ -29,12 +29,6 @@ def tui_of(node: DOMNode) -> "Tui":
     return cast("Tui", node.app)
 
 
-def strip_of(line: Text, width: int, style: Style) -> Strip:
-    return (
-        Strip(Text().append(line).render(CONSOLE)).apply_style(style).crop_extend(0, width, style)
-    )
-
-
 def wrapped(text: Text, width: int) -> list[Text]:
     return list(text.wrap(CONSOLE, max(1, width)))
 
@@ -47,10 +41,30 @@ def notice(headline: str, advice: str, size: Size, palette: Palette) -> list[Tex
     return [Text()] * ((size.height - len(lines)) // 3) + centred
 
 
-class Panel(Widget):
-    """Lines that ``draw`` makes from the width, the height and the palette."""
+class Lines(Widget):
+    """With no border or padding, it can skip Textual's slow styling of each line."""
 
     ALLOW_SELECT = False
+
+    def line_at(self, y: int, palette: Palette) -> Text:
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        palette, style = tui_of(self).palette, self.rich_style
+        strips = []
+        for y in crop.line_range:
+            line = self.line_at(y, palette)
+            own = style + CONSOLE.get_style(line.style)
+            strip = Strip(Segment.apply_style(line.render(CONSOLE), own))
+            strips.append(strip.crop_extend(crop.x, crop.right, own))
+        if self.app.no_color:
+            for each in self.get_line_filters():
+                strips = [strip.apply_filter(each, self.background_colors[1]) for strip in strips]
+        return strips
+
+
+class Panel(Lines):
+    """Lines that ``draw`` makes from the width, the height and the palette."""
 
     def __init__(self, draw: Callable[[int, int, Palette], Sequence[Text]], *, id: str) -> None:
         super().__init__(id=id)
@@ -62,12 +76,14 @@ class Panel(Widget):
         self._drawn_for = None
         self.refresh()
 
-    def render_line(self, y: int) -> Strip:
-        setting = *self.size, tui_of(self).palette
-        if setting != self._drawn_for:
+    def render_lines(self, crop: Region) -> list[Strip]:
+        width, height = self.size
+        if (setting := (width, height, tui_of(self).palette)) != self._drawn_for:
             self._lines, self._drawn_for = self._draw(*setting), setting
-        line = self._lines[y] if y < len(self._lines) else Text()
-        return strip_of(line, self.size.width, self.rich_style)
+        return super().render_lines(crop)
+
+    def line_at(self, y: int, palette: Palette) -> Text:
+        return self._lines[y] if y < len(self._lines) else Text()
 
 
 class SearchBar(Horizontal):
