@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import partial
 from typing import Any, Generic, NoReturn, TypeVar
 
 import anyio
@@ -87,7 +86,7 @@ class Backend:
 
         def call() -> Json:
             with client:
-                return client.call(name, partial(from_thread.run, pass_on), **params)
+                return client.call(name, lambda each: from_thread.run(pass_on, each), **params)
 
         try:
             return await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)

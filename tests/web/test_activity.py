@@ -1,5 +1,6 @@
 """What the Live page is made from."""
 
+import socket
 from contextlib import closing
 
 import pytest
@@ -61,6 +62,19 @@ def test_a_wait_is_listed_for_as_long_as_it_blocks(warm_box, ask, channel):
     assert wait["targets"] == [{"session_id": worker.id}, {"channel": channel}]
     worker.turn()
     assert (waiting.code(), own()) == (0, [])
+
+
+def test_a_wake_is_listed_until_it_is_cancelled(warm_box, ask, site, channel):
+    inbox = warm_box.enter_context(socket.socket(socket.AF_UNIX))
+    inbox.bind(path := str(warm_box.home / channel))
+    inbox.listen()
+    sleeper = ClaudeActor(warm_box).launch(messagingSocketPath=path).turn()
+    env = sleeper.env | {"CLAUDE_CODE_MESSAGING_SOCKET": path, "CLAUDE_CODE_MESSAGING_TOKEN": "t"}
+    cursor = ask("arm", request={"channels": [channel]})["cursor"]
+    wake = warm_box.json("wake", "set", cursor, env=env)
+    assert "will be woken by" in site.get("/").text
+    ask("cancel_wake", wake_id=wake["wake_id"])
+    assert "will be woken by" not in site.get("/").text
 
 
 def test_the_newest_signal_is_first_and_secrets_are_masked(warm_box, ask, channel):
