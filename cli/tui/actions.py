@@ -1,6 +1,7 @@
 """What can be done to a session, from the list and from the reader."""
 
 import asyncio
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
@@ -16,7 +17,7 @@ from cli.tui import terminals
 from cli.tui.dialogs import Question
 from cli.tui.widgets import Panel, tui_of
 from watchd.client import Json
-from watchd.errors import WatchError
+from watchd.errors import Unavailable, WatchError
 
 
 class SessionScreen(Screen[None]):
@@ -74,7 +75,7 @@ class SessionScreen(Screen[None]):
         tui, name = tui_of(self), session["session_id"]
         saved = await tui.backend.call("save_bookmark", session=name)
         done = "Bookmark brought up to date." if name in tui.catalogue.saved else "Bookmarked."
-        tui.catalogue.saved[name] = saved
+        tui.catalogue.saved = tui.catalogue.saved | {name: saved}
         self.note_bookmark()
         self.say(" ".join([done, *saved.get("warnings", ())]))
 
@@ -96,6 +97,8 @@ class SessionScreen(Screen[None]):
             )
             if not await tui.push_screen_wait(question):
                 return
+        if not shutil.which(agent := resumption["command"][0]):
+            raise Unavailable(f"There is no `{agent}` on your PATH. Install it, or copy with c.")
         if not in_tab:
             tui.exit([*["--fork"] * fork, "--", resumption["session_id"]])
             return

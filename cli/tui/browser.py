@@ -92,7 +92,7 @@ class Browser(SessionScreen):
 
     def on_resize(self, event: events.Resize) -> None:
         self.catalogue.search_page = min(100, event.size.height // LINES_PER_FIND + 1)
-        self._follow_cursor()
+        self._fit_preview()
 
     def on_screen_resume(self) -> None:
         if self.rows.rows:
@@ -216,8 +216,13 @@ class Browser(SessionScreen):
         self.rows.emptiness = self._emptiness()
         self.rows.show(catalogue.arranged(self._page.rows, self._held), stay=stay)
         self._notice.display = bool(self.rows.rows and (self._trouble or self._page.caveat))
-        self._follow_cursor()
-        self.redraw()
+        self._fit_preview()
+        self.call_after_refresh(self.redraw)  # The list is what the user waits for.
+
+    def _fit_preview(self) -> None:
+        has_room = self.app.size.width >= _PREVIEW_FROM_COLUMNS
+        self._preview.display = has_room and bool(self.rows.rows)
+        self.call_after_refresh(self._follow_cursor)
 
     @on(Rows.Moved)
     def _follow_cursor(self) -> None:
@@ -226,7 +231,6 @@ class Browser(SessionScreen):
             self._continued = page
             self._list_more(page.next_offset)
         row = self.rows.current or {}
-        self._preview.display = bool(row) and self.app.size.width >= _PREVIEW_FROM_COLUMNS
         version = tuple(map(row.get, ("session_id", "updated_at", "state", "mark")))
         if self._preview.display and "matches" not in row and version != self._previewed:
             if version[:1] != self._previewed[:1]:

@@ -104,13 +104,16 @@ class Catalogue:
 
     async def refresh_saved(self) -> bool:
         """Whether anything has changed."""
+        known = self.saved
         saved: dict[str, Json] = {}
         offset: int | None = 0
         while offset is not None:
             answer = await self._backend.call("bookmarks", limit=_MOST, offset=offset)
             saved |= {each["session_id"]: each for each in answer["bookmarks"]}
             offset = answer.get("next_offset")
-        known, self.saved = self.saved, saved
+        if self.saved is not known:  # One was made meanwhile, which the answer may lack.
+            return await self.refresh_saved()
+        self.saved = saved
         return saved != known
 
     def arranged(self, rows: list[Json], held: list[Json]) -> list[Json]:

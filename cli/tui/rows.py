@@ -85,6 +85,9 @@ class Rows(Lines, ScrollView, can_focus=True):
         super().watch_scroll_y(old_value, new_value)
         self.post_message(self.Moved())
 
+    def on_resize(self) -> None:
+        self._reveal()
+
     def on_click(self, event: events.Click) -> None:
         if (place := event.get_content_offset(self)) is None:
             return
@@ -108,7 +111,7 @@ class Rows(Lines, ScrollView, can_focus=True):
 
     def _reveal(self) -> None:
         lines = Region(0, self.cursor * self._lines_each, 1, self._lines_each)
-        self.scroll_to_region(lines, animate=False, immediate=True, x_axis=False)
+        self.scroll_to_region(lines, animate=False, immediate=True, force=True, x_axis=False)
 
     def _heading(self, row: Json, width: int, palette: Palette) -> Text:
         colour = palette.green if self._project and row.get("project") == self._project else ""

@@ -1,6 +1,7 @@
 """What the screens are made of. Each draws only the lines in sight."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
@@ -33,6 +34,7 @@ def wrapped(text: Text, width: int) -> list[Text]:
     return list(text.wrap(CONSOLE, max(1, width)))
 
 
+@lru_cache(maxsize=4)  # It is asked for each line.
 def notice(headline: str, advice: str, size: Size, palette: Palette) -> list[Text]:
     """Centred, for a place that has nothing to show."""
     texts = Text(plain(headline), "bold"), Text(), Text(plain(advice), palette.faint)
@@ -89,9 +91,13 @@ class Panel(Lines):
 class SearchBar(Horizontal):
     def __init__(self, placeholder: str, value: str) -> None:
         super().__init__(id="search")
-        value = plain(value)[:_QUERY_CHARACTERS]
-        self.box = _Box(value, placeholder, select_on_focus=False, compact=True)
+        self.box = _Box(placeholder=placeholder, select_on_focus=False, compact=True)
         self.box.cursor_blink = False
+        # Set in the usual way, a value needs a screen, and there may be none yet.
+        self.box.set_reactive(Input.value, plain(value)[:_QUERY_CHARACTERS])
+
+    def on_mount(self) -> None:
+        self.box.action_end()
 
     def compose(self) -> ComposeResult:
         yield Panel(lambda _, __, palette: [Text(" /", f"bold {palette.accent}")], id="slash")

@@ -14,7 +14,8 @@ COMMAND = ["agent", "it's $(touch owned)", '"; touch owned; "', "#(touch owned)"
 LAST_ARGUMENT = 'for last; do :; done; exec "$last"'
 
 
-async def test_a_bookmark_brings_back_a_transcript_that_is_gone(claude):
+async def test_a_bookmark_brings_back_a_transcript_that_is_gone(claude, program):
+    program("claude")
     claude.turn(prompt="Worth keeping")
     async with viewing() as viewer:
         await viewer.press("s")
@@ -23,21 +24,26 @@ async def test_a_bookmark_brings_back_a_transcript_that_is_gone(claude):
         await viewer.sees("★ Worth keeping")
         written = claude.path.read_bytes()
         claude.path.unlink()
-        await viewer.press("s", "r")
-        await viewer.sees("1 bookmark", "Its transcript is gone")
+        await viewer.press("s")
+        await viewer.sees("1 bookmark")
+        await viewer.press("r")
+        await viewer.sees("Its transcript is gone")
         await viewer.press("y")
         await viewer.until(lambda: viewer.app.return_value, "the end")
     assert viewer.app.return_value == ["--", claude.id]
     assert claude.path.read_bytes() == written
 
 
-async def test_a_live_session_is_not_resumed_unasked(claude):
+async def test_a_live_session_is_not_resumed_unasked(claude, program):
     claude.launch().turn()
     async with viewing() as viewer:
         await viewer.press("r")
         await viewer.sees("open in another process")
         await viewer.press("n")
         await viewer.sees("? help", without=["resume anyway"])
+        await viewer.press("f")
+        await viewer.sees("There is no `claude` on your PATH")
+        program("claude")
         await viewer.press("f")
         await viewer.until(lambda: viewer.app.return_value, "the end")
     assert viewer.app.return_value == ["--fork", "--", claude.id]

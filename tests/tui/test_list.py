@@ -110,3 +110,12 @@ async def test_a_call_that_is_no_longer_wanted_stops_in_the_daemon(box, channel,
         await asyncio.to_thread(box.await_waits, 1)
         stale.cancel()
         await asyncio.to_thread(box.await_waits, 0)
+
+
+async def test_it_starts_with_the_query_and_project_given(box, claude):
+    claude.turn("A token.", "Mine")
+    CodexActor(box, cwd=box.home / "other").turn("A token.", "Theirs")
+    async with viewing(query="tok", here=True) as viewer:
+        await viewer.sees("/ tok", "A token.", "Mine", without=["Theirs"])
+        await viewer.press("/", *"ens")
+        await viewer.sees("Nothing matches “tokens”", "Press p")

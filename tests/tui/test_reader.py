@@ -101,3 +101,13 @@ def test_a_match_deep_in_a_huge_message_is_shown():
     assert len(folded) < 15
     assert "355,006 characters" in folded[-2].plain
     assert "needle" in whole[-2].plain
+
+
+async def test_the_smallest_terminal_breaks_nothing(claude):
+    claude.turn("| a | b |\n|---|---|\n| 1 | 2 |\n\n- one\n\n```sh\nls\n```", "Still here")
+    async with viewing((3, 2)) as viewer:
+        for key in ("?", "q", "/", *"on", "escape", "enter"):
+            await viewer.press(key)
+            await viewer.pilot.pause()
+        await viewer.pilot.resize_terminal(60, 20)
+        await viewer.sees("┃ Still here", "• one")

@@ -65,8 +65,9 @@ def measure(box):
     for round_number in range(STARTS):
         with Terminal(box) as terminal:
             starts.append(terminal.answer("", b"Marathon"))
+            terminal.answer("j" * LIVE, b"20,000 messages")
             terminal.settle()
-            openings.append(terminal.answer("j" * LIVE + "\r", b"20,000 / 20,000"))
+            openings.append(terminal.answer("\r", b"20,000 / 20,000"))
             terminal.answer("q", b"all projects")
             terminal.answer("/", b"go to match")
             # A word's first letter asks for nothing, so it goes with the second.
