@@ -49,6 +49,22 @@ def test_prose_and_other_directories_are_not(record):
     assert moved(record) == record
 
 
+@pytest.mark.parametrize(
+    "briefing",
+    [
+        "<environment_context>\n  <cwd>{}</cwd>\n</environment_context>",
+        "<environment_context>\nCurrent working directory: {}\n</environment_context>",
+        "<system-reminder>\n# Environment\n - Primary working directory: {}\n</system-reminder>",
+        "<cwd>\n{}\n</cwd>",
+    ],
+)
+def test_the_directory_that_the_model_was_told_changes(briefing):
+    before, after, other = ({"text": briefing.format(x)} for x in ("/app", "/new é", "/app2"))
+    assert moved(before) == moved(before, MOVE._replace(rewrites_paths=False)) == after
+    assert moved(other) == other
+    assert moved(quoting := {"text": f"Explain {before['text']}"}) == quoting
+
+
 def test_without_paths_only_the_directory_changes():
     record = moved({"cwd": "/app", "path": "/app/x"}, MOVE._replace(rewrites_paths=False))
     assert record == {"cwd": "/new é", "path": "/app/x"}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 
 import pytest
@@ -81,7 +82,10 @@ def test_an_exported_session_resumes_in_the_other_directory(
     if "warnings" in done:
         terminal.see("Use current directory")
         terminal.press("Down", "Enter")
-    assert history_sent(world, terminal).count(PAST) >= 2
+    sent = history_sent(world, terminal)
+    assert sent.count(PAST) >= 2
+    told = re.findall(r"(?:<cwd>|Primary working directory: )([^<\\]+)", sent)
+    assert set(told) == {str(other)}
     assert os.readlink(f"/proc/{terminal.pid}/cwd") == str(other)
     until(lambda: "Still there." in box.run("show", done["session_id"]).stdout, "the new turn")
     assert set(sessions_of(agent)) == {session, done["session_id"]}

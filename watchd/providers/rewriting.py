@@ -23,6 +23,9 @@ _PROSE_KEY = re.compile(
     rb'|stdout|stderr|output|command|cmd|query)"'
 )
 _EMBEDDING_KEY = b'"arguments"'
+# An agent tells its model the directory once, and again only if that differs from its own record.
+_BRIEFING_STARTS = (b'"<environment_context>', b'"<cwd>', b'"<system-reminder>\\n# Environment')
+_BRIEFED_DIRECTORY = re.compile(r"(?m)(<cwd>\n?|working directory: )(/.*?)(?=</cwd>| \(was /|$)")
 
 
 class Move(NamedTuple):
@@ -84,6 +87,10 @@ class _Rewriter:
             inner = json.loads(string).encode()
             changed = _Rewriter(self._move, self._given_ids).line(inner)
             return string if changed == inner else _encoded(changed.decode())
+        if string.startswith(_BRIEFING_STARTS):
+            told = json.loads(string)
+            retold = _BRIEFED_DIRECTORY.sub(lambda x: x[1] + self._move.path_for(x[2]), told)
+            return string if retold == told else _encoded(retold)
         is_candidate = string.startswith(_PATH_STARTS) or string in self._ids
         if not is_candidate or _PROSE_KEY.search(self._key):
             return string
