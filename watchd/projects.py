@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from watchd.errors import InvalidArgument, quoted
 from watchd.model import Caller
 
 
@@ -35,6 +36,8 @@ class ProjectFilter(NamedTuple):
 
     @classmethod
     def of(cls, given: str, caller: Caller) -> Self:
+        if "\0" in given:
+            raise InvalidArgument(f"{quoted(given)} cannot name a project. Give a path or a name.")
         path = caller.absolute(given)
         is_path = "/" in given or given in (".", "..", "~")
         return cls((path, os.path.realpath(path)), None if is_path else given)

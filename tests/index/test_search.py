@@ -18,6 +18,7 @@ from index.asking import (
     snippets,
 )
 
+from watchd.errors import InvalidArgument
 from watchd.model import format_time
 
 
@@ -160,3 +161,8 @@ def test_a_scan_that_runs_out_of_time_says_so(engine, claude, monkeypatch):
     monkeypatch.setattr("watchd.index.desk.QUERY_SECONDS", 0)
     claude.turn()
     assert "ran out of time" in engine.call("search", query=".", mode="regex")["incomplete"]
+
+
+def test_a_project_that_no_path_can_hold_is_refused(engine):
+    with pytest.raises(InvalidArgument, match="cannot name a project"):
+        engine.call("sessions", where={"project": "/a\0b"})

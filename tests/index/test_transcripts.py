@@ -107,3 +107,11 @@ def test_odd_bytes_lose_only_the_line_that_cannot_be_read(engine, agent):
     assert snippet.startswith("walrus \ufffd")
     assert "\0" not in snippet
     assert engine.call("sync")["skipped_lines"] == 1
+
+
+def test_a_token_count_that_is_no_count_spares_the_index(engine, claude):
+    usage = {"input_tokens": 2**70, "output_tokens": 7}
+    claude.turn().record("assistant", message={"id": "m", "content": [], "usage": usage})
+    (session,) = engine.call("sessions")["sessions"]
+    assert session["session_id"] == claude.id
+    assert engine.call("messages", session=claude.id)["session"].get("input_tokens", 0) < 1000

@@ -117,4 +117,5 @@ def text_of(value: Any) -> str:
 
 def count_of(value: Any, *keys: str) -> int:
     counts = map(value.get, keys) if isinstance(value, dict) else ()
-    return sum([count for count in counts if isinstance(count, int)])
+    # A damaged count must not overflow the index's sums. A time in milliseconds still fits.
+    return sum([count for count in counts if isinstance(count, int) and 0 <= count < 1 << 44])
