@@ -217,12 +217,12 @@ class Browser(SessionScreen):
         self.rows.show(catalogue.arranged(self._page.rows, self._held), stay=stay)
         self._notice.display = bool(self.rows.rows and (self._trouble or self._page.caveat))
         self._fit_preview()
-        self.call_after_refresh(self.redraw)  # The list is what the user waits for.
+        self.redraw()
 
     def _fit_preview(self) -> None:
         has_room = self.app.size.width >= _PREVIEW_FROM_COLUMNS
         self._preview.display = has_room and bool(self.rows.rows)
-        self.call_after_refresh(self._follow_cursor)
+        self._follow_cursor()
 
     @on(Rows.Moved)
     def _follow_cursor(self) -> None:

@@ -146,7 +146,7 @@ class Transcript(Lines, ScrollView, can_focus=True):
         # A tool's text that a search found comes even when tools are hidden, and is not counted.
         guests = 0 if self.with_tools else sum(each["role"] == "tool" for each in messages)
         self._first, self.total = answer.get("offset", 0), answer["total"] - guests
-        self._end = answer.get("next_offset", answer["total"]) - guests
+        self._end = (answer.get("next_offset") or answer["total"]) - guests
         self._emptiness = "No messages yet", "They appear here as they are written."
         self._hold(blocks)
         self._scroll_to_line(self._line_of(sequence, to_match=to_match))
