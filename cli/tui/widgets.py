@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.dom import DOMNode
 from textual.geometry import Region, Size
+from textual.reactive import Reactive
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input
@@ -105,6 +106,9 @@ class SearchBar(Horizontal):
 
 
 class _Box(Input):
+    # Otherwise each key lays the whole screen out again, and redraws the list before its results.
+    virtual_size = Reactive(Size(0, 0), layout=False)
+
     def replace(self, text: str, start: int, end: int) -> None:
         """What is pasted may hold escapes, or a whole file."""
         room = _QUERY_CHARACTERS - len(self.value) + abs(end - start)

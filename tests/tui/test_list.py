@@ -119,3 +119,6 @@ async def test_it_starts_with_the_query_and_project_given(box, claude):
         await viewer.sees("/ tok", "A token.", "Mine", without=["Theirs"])
         await viewer.press("/", *"ens")
         await viewer.sees("Nothing matches “tokens”", "Press p")
+        await viewer.pilot.resize_terminal(20, 10)
+        await viewer.press(*" and more than fits")
+        await viewer.until(lambda: "than fits" in viewer.strips[1].text, "the query's end")
