@@ -1,6 +1,6 @@
 """Ids as lists show them. Some begin with the time, so no fixed length would do."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 from operator import eq
@@ -11,14 +11,13 @@ _SHORTEST = 8
 def short_ids(wanted: Collection[str], everyone: Iterable[str]) -> dict[str, str]:
     """Each wanted id, cut as far as it stays unique."""
     leads = {each[:_SHORTEST] for each in wanted}
-    rivals = defaultdict(set)
-    for other in everyone:
-        if other[:_SHORTEST] in leads:
-            rivals[other[:_SHORTEST]].add(other)
-    return {each: _cut(each, rivals[each[:_SHORTEST]] - {each}) for each in wanted}
+    rivals = sorted({*wanted, *(other for other in everyone if other[:_SHORTEST] in leads)})
+    return {each: _cut(each, rivals) for each in wanted}
 
 
-def _cut(session_id: str, rivals: set[str]) -> str:
+def _cut(session_id: str, in_order: list[str]) -> str:
+    at = bisect_left(in_order, session_id)
+    rivals = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # None shares more.
     shared = (sum(takewhile(bool, map(eq, session_id, rival))) for rival in rivals)
     kind, dash, _ = session_id[:_SHORTEST].rpartition("-")  # Such as a subagent's label.
     return session_id[: max(len(kind + dash) + _SHORTEST, max(shared, default=0) + 1)]

@@ -32,7 +32,7 @@ ROUTES = [
     Route("/", live.page),
     Route("/search", search.page),
     Route("/sessions/{session}", reader.page),
-    Route("/sessions/{session}/messages/{sequence:int}", reader.whole_message),
+    Route("/sessions/{session}/messages/{sequence}", reader.whole_message),
     Route("/available", library.available),
     Route("/available/{session}", library.available),
     Route("/saved", library.saved),

@@ -31,8 +31,10 @@ def text(request: Request, name: str) -> str | None:
 
 
 def number(request: Request, name: str) -> int | None:
-    if (given := text(request, name)) is None:
-        return None
+    return None if (given := text(request, name)) is None else whole_number(given, name)
+
+
+def whole_number(given: str, name: str) -> int:
     if not (given.isdecimal() and len(given) <= _MAX_DIGITS):
         raise InvalidArgument(f"`{name}` is {quoted(given)}. Give a whole number.")
     return int(given)

@@ -6,7 +6,7 @@ from itertools import groupby
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from cli.web.asking import BRIEF, add_states, ask, number, resumption
+from cli.web.asking import BRIEF, add_states, ask, number, resumption, whole_number
 from cli.web.rendering import render
 from watchd.client import Json
 from watchd.errors import NotFound
@@ -36,7 +36,7 @@ async def page(request: Request) -> Response:
 
 
 async def whole_message(request: Request) -> Response:
-    sequence = request.path_params["sequence"]
+    sequence = whole_number(request.path_params["sequence"], "sequence")
     for message in (await _messages(request, around=sequence, context=0))["messages"]:
         if message["sequence"] == sequence:
             return PlainTextResponse(message["text"].encode(errors="replace"))

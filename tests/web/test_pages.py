@@ -15,6 +15,7 @@ from harness import ClaudeActor
         ("/search?provider=nobody", 400, "claude"),
         ("/search?q=%22%27%3B--+AND+%ff", 200, "Nothing was found"),
         ("/sessions/0123456789", 404, "0123456789"),
+        pytest.param(f"/sessions/a/messages/{'9' * 5000}", 400, "whole number", id="digits"),
         ("/sessions/%00", 400, "Go back"),
         ("/saved/0123456789", 404, "no bookmark"),
         ("/saved/0123456789/delete", 405, "Check the address"),
