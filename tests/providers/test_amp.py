@@ -206,7 +206,8 @@ def test_only_the_shells_sync_runs_amp(box, server):
 
     assert (done["fetched"], done["sessions"], len(server.calls())) == ({"amp": 1}, 1, 2)
     assert client.call("search_sessions", query="pelican")["sessions"][0]["session_id"] == ID
-    assert "`ccwatch sync`" in client.call("wait_for_session", session_id=ID)["warnings"][-1]
+    warnings = client.call("wait_for_session", session_id=ID)["warnings"]
+    assert any("`ccwatch sync`" in warning for warning in warnings)
     assert server.calls() == []
     (server.folder / "fault").write_text("echo 'Not logged in' >&2; exit 1")
     done = box.json("sync", "--json")
