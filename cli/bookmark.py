@@ -11,7 +11,8 @@ from cli.found import counted, heading, paragraph, say_caveats, when
 from cli.output import emit, plain, say, table
 from cli.wiring import client, here
 from watchd.client import Json
-from watchd.config import Home, Settings
+from watchd.config import Home
+from watchd.settings import Settings
 
 _HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
 

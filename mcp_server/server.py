@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import cache
 from typing import Any, cast
 
 import anyio
@@ -62,19 +63,9 @@ def server_for(
     service: Answerer, caller: Caller, *, anonymous: bool = False, read_only: bool = False
 ) -> Server[Any]:
     """An ``anonymous`` caller is nobody's session, whatever its calls say of themselves."""
-    offered = [
-        types.Tool(
-            name=name,
-            description=tool.description,
-            input_schema=tool.arguments.input_schema(),
-            annotations=tool.annotations,
-        )
-        for name, tool in TOOLS.items()
-        if tool.annotations.read_only_hint or not read_only
-    ]
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=offered)
+        return types.ListToolsResult(tools=_offered(read_only))
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
@@ -100,6 +91,21 @@ def server_for(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+@cache
+def _offered(read_only: bool) -> list[types.Tool]:
+    """Making the schemas takes far longer than the rest of a connection's start."""
+    return [
+        types.Tool(
+            name=name,
+            description=tool.description,
+            input_schema=tool.arguments.input_schema(),
+            annotations=tool.annotations,
+        )
+        for name, tool in TOOLS.items()
+        if tool.annotations.read_only_hint or not read_only
+    ]
 
 
 async def _run(call: Call, name: str, arguments: Json, *, read_only: bool) -> Json:

@@ -1,19 +1,13 @@
-"""Where ccwatch keeps its state, and the settings found there. Standard library only."""
+"""Where ccwatch keeps its state. Standard library only."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from watchd.agents import AGENTS
-from watchd.durations import parse_duration
-from watchd.errors import InvalidArgument, Unavailable, quoted
-from watchd.own_agents import OwnAgent, own_agents
+from watchd.errors import InvalidArgument
 
 _ADDRESS_BYTES = 103
-_TEXT_CHARACTERS = 2000
 
 
 class Home:
@@ -60,133 +54,3 @@ class Home:
             yield f"/proc/self/fd/{folder}/{self.socket.name}"
         finally:
             os.close(folder)
-
-
-def _duration(value: object, name: str) -> float:
-    return parse_duration(str(value), name)
-
-
-def _switch(value: object, name: str) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidArgument(f"{name} is {quoted(value)}. Write true or false, without quotes.")
-    return value
-
-
-def _text(value: object, name: str) -> str:
-    if not isinstance(value, str) or "\0" in value or len(value) > _TEXT_CHARACTERS:
-        raise InvalidArgument(
-            f"{name} is {quoted(value)}. Write up to {_TEXT_CHARACTERS:,} characters, in quotes."
-        )
-    return value
-
-
-def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    if not isinstance(value, dict) or not all(
-        agent in AGENTS and isinstance(flags, list) for agent, flags in value.items()
-    ):
-        raise InvalidArgument(
-            f"{name} is {quoted(value)}. Under [resume.flags], write lines such as "
-            f'{next(iter(AGENTS))} = ["--model", "NAME"], for any of: {", ".join(AGENTS)}.'
-        )
-    return tuple((agent, tuple(_text(x, name) for x in flags)) for agent, flags in value.items())
-
-
-def _theme(value: object, name: str) -> str:
-    if value not in ("auto", "dark", "light"):
-        raise InvalidArgument(f'{name} is {quoted(value)}. Write "auto", "dark" or "light".')
-    return str(value)
-
-
-def _template(value: object, name: str) -> str:
-    import shlex
-
-    with suppress(ValueError):
-        if "{command}" in "".join(shlex.split(text := _text(value, name))):
-            return text
-    raise InvalidArgument(
-        f"{name} is {quoted(value)}. Write a command that has {{command}} in it and closes its "
-        'quotes, such as "wezterm cli spawn --cwd {cwd} -- {command}".'
-    )
-
-
-_KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
-    "daemon": {"idle_exit": _duration},
-    "bookmarks": {"summary_model": _text},
-    "resume": {"prompt": _text, "flags": _flags},
-    "tui": {"theme": _theme, "new_tab": _template},
-    "index": {"background": _switch, "mask_secrets": _switch},
-}
-
-
-class Settings(NamedTuple):
-    idle_exit: float = 30 * 60.0
-    background: bool = True
-    mask_secrets: bool = True
-    summary_model: str = "claude-haiku-5-5"
-    prompt: str = ""
-    flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    theme: str = "auto"
-    new_tab: str = ""
-    amp_enabled: bool = False
-    agents: tuple[tuple[str, OwnAgent], ...] = ()
-
-    @classmethod
-    def load(cls, home: Home) -> "Settings":
-        """Every request asks, so the file is parsed only when it has changed."""
-        try:
-            status = os.stat(home.config)
-        except OSError:
-            return _parsed(home.config, None) if os.path.lexists(home.config) else cls()
-        return _parsed(home.config, (status.st_ino, status.st_size, status.st_ctime_ns))
-
-
-@lru_cache(maxsize=4)
-def _parsed(path: Path, _version: object) -> Settings:
-    document = _read_toml(path)
-    agents = own_agents(document.pop("agents", {}), AGENTS, path)
-    amp_enabled = _switch(document.pop("amp_enabled", False), f"amp_enabled in {path}")
-    _check_keys(document, path)
-    values = {
-        key: _KEYS[name][key](value, f"{name}.{key} in {path}")
-        for name, table in document.items()
-        for key, value in table.items()
-    }
-    return Settings(**values, amp_enabled=amp_enabled, agents=agents)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidArgument(f"{path} is not UTF-8 (line {line}). Save it as UTF-8.") from None
-    except OSError as error:
-        raise Unavailable(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-
-    import tomllib  # Most homes have no settings, and commands should not pay for the import.
-
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        where = str(error).replace("end of document", f"line {len(text.splitlines())}")
-        raise InvalidArgument(f"{path} is not valid TOML: {where}. Correct that line.") from None
-
-
-def _check_keys(document: dict[str, Any], path: Path) -> None:
-    """A misspelt setting would otherwise do nothing, and say nothing."""
-    for name, table in document.items():
-        if name not in _KEYS or not isinstance(table, dict):
-            known = "; ".join(f"{', '.join(keys)} under [{each}]" for each, keys in _KEYS.items())
-            raise InvalidArgument(
-                f"{path} has no place for {quoted(name)}. "
-                f"Write only amp_enabled, at the top; {known}; and [agents.NAME]."
-            )
-        if unknown := [key for key in table if key not in _KEYS[name]]:
-            raise InvalidArgument(
-                f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. "
-                f"Use one of: {', '.join(_KEYS[name])}."
-                + " amp_enabled goes above the first [table]."
-                * ("amp_enabled" in unknown)
-            )

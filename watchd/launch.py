@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from watchd.config import Home, Settings
+from watchd.config import Home
+from watchd.settings import Settings
 
 T = TypeVar("T")
 

@@ -6,8 +6,9 @@ import sys
 import click
 
 from cli.options import flag
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.errors import InvalidArgument
+from watchd.settings import Settings
 
 
 @click.command()

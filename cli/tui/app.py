@@ -10,7 +10,7 @@ from cli.tui.browser import Browser
 from cli.tui.catalogue import Catalogue
 from cli.tui.dialogs import Help
 from cli.tui.look import DARK, LIGHT, palette_for
-from watchd.config import Settings
+from watchd.settings import Settings
 
 
 class Tui(App[list[str]]):

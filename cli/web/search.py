@@ -7,8 +7,8 @@ from cli.web.asking import BRIEF, add_states, ask, number, one_of, text
 from cli.web.rendering import render, status_of
 from watchd.agents import AGENTS
 from watchd.client import Json
-from watchd.config import Settings
 from watchd.errors import WatchError
+from watchd.settings import Settings
 
 _LISTED, _FOUND = 25, 10
 _WHERE = ("project", "provider", "session", "after", "before")

@@ -14,8 +14,9 @@ from cli.output import say
 from cli.web import tokens
 from cli.web.app import application
 from cli.web.guard import Hosts
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.settings import Settings
 
 _GRACE_SECONDS = 1
 

@@ -1,8 +1,9 @@
 import pytest
 
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument
+from watchd.settings import Settings
 
 PLAIN = b'[daemon]\nidle_exit = "5m"\n'
 

@@ -11,7 +11,7 @@ from cli.tui.app import Tui
 from cli.tui.backend import Backend
 from cli.tui.catalogue import Catalogue
 from harness.box import PATIENCE, until
-from watchd.config import Settings
+from watchd.settings import Settings
 
 _NAMES = {"/": "slash", "?": "question_mark", " ": "space"}
 

@@ -7,8 +7,9 @@ from harness.box import CCWATCH
 from harness.tui import Tmux, viewing
 
 from cli.tui import terminals
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable
+from watchd.settings import Settings
 
 COMMAND = ["agent", "it's $(touch owned)", '"; touch owned; "', "#(touch owned)", "{cwd}"]
 LAST_ARGUMENT = 'for last; do :; done; exec "$last"'

@@ -14,7 +14,7 @@ import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
 from watchd import __version__
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import log, open_log
 from watchd.errors import Unavailable, WatchError
@@ -22,6 +22,7 @@ from watchd.launch import locked, spawn
 from watchd.model import Caller, format_time
 from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service
+from watchd.settings import Settings
 from watchd.wire import PING_SECONDS, PROTOCOL
 
 _HANDOVER_SECONDS = 3.0  # The last daemon may still be leaving.

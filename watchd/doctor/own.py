@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from watchd import __version__, control
-from watchd.config import Settings
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.providers import in_sandbox
 from watchd.providers.roster import sandbox_settings
+from watchd.settings import Settings
 
 
 def version(setup: Setup) -> Iterator[Finding]:

@@ -4,12 +4,12 @@ import os
 from typing import NamedTuple
 
 from watchd.agents import AGENTS
-from watchd.config import Settings
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.model import Caller
 from watchd.providers.base import Provider, Unresumable
 from watchd.providers.roster import Session
 from watchd.quoting import shell_line
+from watchd.settings import Settings
 
 
 class Resumer(NamedTuple):

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import NamedTuple
 
 from watchd.agents import AGENTS
-from watchd.config import Home, Settings
+from watchd.config import Home
+from watchd.settings import Settings
 
 
 class Fetched(NamedTuple):

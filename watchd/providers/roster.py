@@ -7,11 +7,12 @@ from importlib import import_module
 from typing import NamedTuple
 
 from watchd.agents import AGENTS, USUAL
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.model import Caller
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
+from watchd.settings import Settings
 
 _STRAY = "file:"
 

@@ -6,12 +6,13 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.index.masking import mask
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.overview import Overview
 from watchd.service.watches import Watches, describe
+from watchd.settings import Settings
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import Status, WakeStore
 from watchd.watch.census import claimed

@@ -5,7 +5,6 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
-from watchd.config import Settings
 from watchd.dates import parse_date
 from watchd.errors import InvalidArgument
 from watchd.index.desk import Desk
@@ -15,6 +14,7 @@ from watchd.index.view import View
 from watchd.projects import ProjectFilter
 from watchd.providers.roster import Session
 from watchd.service.context import Context
+from watchd.settings import Settings
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import anyio
 
-from watchd.config import Home, Settings
+from watchd.config import Home
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.desk import Desk
 from watchd.index.masking import mask
@@ -18,6 +18,7 @@ from watchd.providers.roster import Session
 from watchd.resolve import MIN_PREFIX
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Manner
+from watchd.settings import Settings
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 
 _LISTED_CANDIDATES = 20

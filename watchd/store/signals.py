@@ -85,6 +85,10 @@ class SignalStore:
         self._queue: list[_Send] = []
         self._committing = anyio.Lock(fast_acquire=True)
 
+    @property
+    def is_committing(self) -> bool:
+        return self._committing.locked()
+
     async def create(self) -> None:
         if not await self.database.query("SELECT 1 FROM meta"):
             async with self.database.transaction():

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
+import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
@@ -12,6 +13,8 @@ from watchd.store.signals import Signal, SignalStore
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch.cursor import ChannelTarget
 from watchd.watch.source import MAX_EVENTS, Break, Item, Reading
+
+_GIVE_WAY_SECONDS = 0.05
 
 
 class Channels:
@@ -56,6 +59,8 @@ class Channels:
 
     async def _survey(self) -> None:
         while self._cued:
+            if self.store.is_committing:  # That send rings its own waiters, who go first.
+                await anyio.sleep(_GIVE_WAY_SECONDS)
             self._cued = False
             for name in await self._changed_channels():
                 self.ring(name)
