@@ -3,35 +3,57 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from watchd.errors import InvalidArgument
 
+if TYPE_CHECKING:
+    from pathlib import Path
+
 _ADDRESS_BYTES = 103
+_SOCKET = "daemon.sock"
+
+
+class _Within:
+    """A path in the folder. A waiting client needs none, so ``pathlib`` is loaded only now."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __set_name__(self, _: object, attribute: str) -> None:
+        self._attribute = attribute
+
+    def __get__(self, home: "Home", _: object) -> "Path":
+        from pathlib import Path
+
+        path = vars(home)[self._attribute] = Path(home.folder, self._name)
+        return path
 
 
 class Home:
     """The state folder. It ignores ``XDG_*``, which Codex strips from its MCP servers."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.config = path / "config.toml"
-        self.socket = path / "daemon.sock"
-        self.daemon_lock = path / "daemon.lock"
-        self.start_lock = path / "start.lock"
-        self.keeper_lock = path / "keeper.lock"
-        self.log = path / "daemon.log"
-        self.state_db = path / "state.db"
-        self.signals_db = path / "signals" / "signals.db"
-        self.index = path / "index"
-        self.library = path / "library"
-        self.web_token = path / "web-token"
+    path = _Within("")
+    config = _Within("config.toml")
+    socket = _Within(_SOCKET)
+    daemon_lock = _Within("daemon.lock")
+    start_lock = _Within("start.lock")
+    keeper_lock = _Within("keeper.lock")
+    log = _Within("daemon.log")
+    state_db = _Within("state.db")
+    signals_db = _Within("signals/signals.db")
+    index = _Within("index")
+    library = _Within("library")
+    web_token = _Within("web-token")
+
+    def __init__(self, folder: "str | Path") -> None:
+        self.folder = os.fspath(folder)
 
     @classmethod
     def locate(cls) -> "Home":
-        path = Path(os.environ.get("CCWATCH_HOME") or "~/.ccwatch").expanduser()
+        folder = os.path.expanduser(os.environ.get("CCWATCH_HOME") or "~/.ccwatch")
         try:
-            return cls(path.absolute())
+            return cls(folder if os.path.isabs(folder) else os.path.join(os.getcwd(), folder))
         except FileNotFoundError:
             raise InvalidArgument(
                 "CCWATCH_HOME is relative to a directory that was deleted. Use an absolute path."
@@ -46,11 +68,11 @@ class Home:
     @contextmanager
     def socket_address(self) -> Iterator[str]:
         """A name for the socket that fits in an address, however deep the folder lies."""
-        if len(os.fsencode(self.socket)) <= _ADDRESS_BYTES:
-            yield str(self.socket)
+        if len(os.fsencode(address := os.path.join(self.folder, _SOCKET))) <= _ADDRESS_BYTES:
+            yield address
             return
-        folder = os.open(self.path, os.O_RDONLY)
+        folder = os.open(self.folder, os.O_RDONLY)
         try:
-            yield f"/proc/self/fd/{folder}/{self.socket.name}"
+            yield f"/proc/self/fd/{folder}/{_SOCKET}"
         finally:
             os.close(folder)
