@@ -1,3 +1,4 @@
+from watchd.install.scopes import project_scope
 from watchd.projects import project_of
 
 
@@ -9,3 +10,11 @@ def test_an_empty_marker_in_a_shared_folder_makes_no_project(tmp_path):
 
     (tmp_path / ".git/HEAD").write_text("ref: refs/heads/main\n")
     assert project_of(str(app)) == str(tmp_path)
+
+
+def test_install_takes_no_such_marker_for_a_project(tmp_path, monkeypatch):
+    (app := tmp_path / "app").mkdir()
+    (tmp_path / ".git").mkdir()
+    tmp_path.chmod(0o1777)
+    monkeypatch.chdir(app)
+    assert project_scope().project == app

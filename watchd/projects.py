@@ -13,14 +13,14 @@ from watchd.model import Caller
 def project_of(directory: str) -> str:
     """A linked worktree counts as its main one. Blocks."""
     for folder in (Path(directory), *Path(directory).parents):
-        if os.path.isdir(marker := folder / ".git") and not _is_left_over(marker):
+        if os.path.isdir(marker := folder / ".git") and not is_left_over(marker):
             return str(folder)
         if os.path.isfile(marker):
             return _main_tree_of(marker) or str(folder)
     return directory
 
 
-def _is_left_over(marker: Path) -> bool:
+def is_left_over(marker: Path) -> bool:
     """A sandbox can leave an empty one in a shared folder such as /tmp."""
     with suppress(OSError):
         return bool(marker.parent.stat().st_mode & stat.S_ISVTX) and not (marker / "HEAD").exists()

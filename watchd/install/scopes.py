@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, NotFound
+from watchd.projects import is_left_over
 from watchd.providers.hosts import HOSTS
 from watchd.providers.hosts.base import Host, Scope
 
@@ -25,7 +26,8 @@ def project_scope() -> Scope:
     if here == home:
         raise InvalidArgument("This is your home. Change to the project, or leave out --project.")
     candidates = (each for each in (here, *here.parents) if not home.is_relative_to(each))
-    project = next((each for each in candidates if os.path.exists(each / ".git")), here)
+    markers = (each / ".git" for each in candidates)
+    project = next((m.parent for m in markers if os.path.exists(m) and not is_left_over(m)), here)
     return scope._replace(project=project)
 
 
