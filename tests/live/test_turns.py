@@ -1,6 +1,7 @@
 """A shell waits for a real agent's turn."""
 
 import pytest
+from harness import until
 from live.steps import ANSWER, PATIENCE, at_work, sessions_of, state_of
 from watch.scenes import only
 
@@ -39,6 +40,9 @@ def test_a_queued_prompt_keeps_a_terminal_from_being_idle(world, box, agent):
     terminal, session = at_work(agent, headless=False)
     waiter = box.start("wait", box.arm(session, "--until", "idle"))
     terminal.send("And lint. [[say Lint is clean.]]", "Tab" if agent.name == "codex" else "Enter")
+    if agent.name == "claude":  # A key is not yet a queued prompt.
+        [transcript] = world.home.glob(f".claude/projects/*/{session}.jsonl")
+        until(lambda: b"And lint." in transcript.read_bytes(), "the prompt to be queued")
     world.model.gate("work").set()
     assert only(waiter.result(PATIENCE), "excerpt") == "Lint is clean."
 

@@ -171,6 +171,7 @@ def test_only_a_session_with_a_daemon_can_ask(box, sleeper):
 
 def test_the_keeper_leaves_with_the_state_folder(box, sleeper):
     sleeper.set(box.arm("--channel", "news"))
+    box.await_clients(1)  # The keeper has started.
     shutil.rmtree(box.state.rename(box.home / "gone"), ignore_errors=True)  # In one step.
     until(lambda: not box.background(), "the end of daemon and keeper")
 
