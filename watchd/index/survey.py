@@ -46,10 +46,6 @@ class Backlog:
     gone: list[Name] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    @property
-    def weight(self) -> int:
-        return sum(job.weight for job in self.jobs)
-
     def extend(self, other: "Backlog") -> None:
         self.jobs = sorted(self.jobs + other.jobs, key=lambda job: -job.extent.written_at)
         self.gone += other.gone
