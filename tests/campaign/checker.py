@@ -1,0 +1,149 @@
+"""Holds a history to specs/guarantees.md. It does no I/O and imports nothing of ccwatch.
+
+Operations overlap, so it demands only what real time settles: a post that ended before a call
+began is before it, one that began after the call ended is after it, and any other may be either.
+"""
+
+from bisect import bisect
+from collections import defaultdict
+from itertools import chain
+from math import inf
+from typing import NamedTuple
+
+from campaign.history import Answered, Armed, Audited, Failed, Fault, Lull, Posted
+
+#: The failures that a fault excuses while it lasts. No fault excuses a wrong answer.
+EXCUSES = {
+    "fill_disk": {("send", "unavailable")},
+    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait", "search")},
+    "kill_waiters": {("wait", "killed")},
+}
+
+
+class Violation(NamedTuple):
+    rule: str
+    detail: str
+
+
+def violations(history):
+    records = defaultdict(list)
+    for record in sorted(history, key=lambda record: record.ended):
+        records[type(record)].append(record)
+    posts, answers = _posts(records[Posted]), defaultdict(list)
+    for answer in records[Answered]:
+        answers[answer.waiter].append(answer)
+    return list(
+        chain(
+            *(_waiter(arm, answers[arm.waiter], posts, records[Lull]) for arm in records[Armed]),
+            _one_order(answers.values()),
+            _one_id(records[Posted], records[Answered]),
+            _receipts(records[Posted]),
+            _failures(records[Failed], records[Fault]),
+            *(_audit(audit, posts) for audit in records[Audited]),
+        )
+    )
+
+
+class _Post(NamedTuple):
+    began: float
+    #: When it was first acknowledged; infinite if it never was.
+    settled: float
+
+
+def _posts(attempts):
+    posts = {}
+    for attempt in attempts:
+        began, settled = posts.get(attempt.fact, (inf, inf))
+        settled = min(settled, attempt.ended if attempt.acknowledged else inf)
+        posts[attempt.fact] = _Post(min(began, attempt.began), settled)
+    return posts
+
+
+def _waiter(arm, answers, posts, lulls):
+    told_at, latest = {}, defaultdict(lambda: -inf)
+    #: By each deadline it must have been told all that had settled by some earlier time.
+    deadlines = [(lull.began, lull.ended, "missed wake") for lull in lulls if not arm.is_replay]
+    for answer in answers:
+        if not answer.told:
+            deadlines.append((answer.began, answer.ended, "not caught up"))
+        for fact, event_id in answer.told:
+            post, about = posts.get(fact), f"{arm.waiter} was told {fact}"
+            if post is None or post.began > answer.ended or fact.target not in arm.targets:
+                yield Violation("invented" if event_id else "false gap", about)
+                continue
+            if fact in told_at:
+                yield Violation("doubled", about)
+            elif post.settled < arm.began:
+                yield Violation("from before arming", about)
+            elif post.settled < latest[fact.target]:
+                yield Violation("out of order", about)
+            told_at.setdefault(fact, answer.ended)
+            latest[fact.target] = max(latest[fact.target], post.began)
+    deadlines.sort()
+    for fact, post in posts.items():
+        if fact.target not in arm.targets or post.began < arm.ended:
+            continue
+        about = f"{arm.waiter} was not told {fact}"
+        if fact not in told_at and post.settled < latest[fact.target]:
+            yield Violation("lost", about)
+        elif (first := bisect(deadlines, (post.settled,))) < len(deadlines):
+            _, deadline, rule = deadlines[first]
+            if told_at.get(fact, inf) > deadline:
+                yield Violation(rule, about)
+
+
+def _one_order(answers_of_each):
+    """In a target, whatever follows a fact or a cursor for one waiter follows it for all."""
+    successors = {}
+    for answers in answers_of_each:
+        last = {}
+        for answer in answers:
+            cursor = {fact.target: answer.cursor for fact, _ in answer.told}
+            for fact, _ in answer.told:
+                for before in (last.get(fact.target), cursor.pop(fact.target, None)):
+                    if before and successors.setdefault((fact.target, before), fact) != fact:
+                        other = successors[fact.target, before]
+                        yield Violation("not replayable", f"{before}, then {fact} or {other}")
+                last[fact.target] = fact
+
+
+def _one_id(attempts, answers):
+    pairs = {pair for answer in answers for pair in answer.told}
+    pairs |= {(attempt.fact, attempt.signal_id) for attempt in attempts}
+    ids, facts = {}, {}
+    for fact, event_id in sorted(pair for pair in pairs if pair[1]):
+        if ids.setdefault(fact, event_id) != event_id:
+            yield Violation("unstable id", f"{fact} is {ids[fact]} and {event_id}")
+        if facts.setdefault(event_id, fact) != fact:
+            yield Violation("shared id", f"{event_id} is {facts[event_id]} and {fact}")
+
+
+def _receipts(attempts):
+    """A repeat says so if an earlier send was acknowledged, and a first send never does."""
+    acknowledged = {}
+    for attempt in attempts:
+        before = acknowledged.get(attempt.fact)
+        if attempt.acknowledged and before is not False and attempt.duplicate != bool(before):
+            yield Violation("wrong receipt", f"{attempt.fact} has duplicate={attempt.duplicate}")
+        acknowledged[attempt.fact] = bool(before) or attempt.acknowledged
+
+
+def _failures(failures, faults):
+    for failure in failures:
+        if not any(
+            fault.began <= failure.ended
+            and failure.began <= fault.ended
+            and (failure.action, failure.code) in EXCUSES.get(fault.name, ())
+            for fault in faults
+        ):
+            what = f"{failure.actor}'s {failure.action}: {failure.code}: {failure.message}"
+            yield Violation("unexcused failure", what)
+
+
+def _audit(audit, posts):
+    if audit.found != audit.written:
+        yield Violation("transcript changed", audit.target)
+    said = [fact.text for fact in posts if fact[:2] == (audit.target, "message")]
+    if list(audit.indexed) != said:
+        counts = f"{len(audit.indexed)} messages for {len(said)}"
+        yield Violation("index differs", f"{audit.target} has {counts}")

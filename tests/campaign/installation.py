@@ -1,0 +1,48 @@
+"""A private copy of ccwatch, which can be upgraded in place and whose clock can be moved."""
+
+import os
+import re
+import shutil
+import struct
+import sysconfig
+import venv
+from pathlib import Path
+
+import watchd
+
+_PACKAGES = ("cli", "mcp_server", "watchd")
+
+
+class Installation:
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self._folder = folder
+        self._site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+        for package in _PACKAGES:
+            shutil.copytree(Path(watchd.__file__).parents[1] / package, self._site / package)
+        shutil.copy(Path(__file__).with_name("movable_clock.py"), self._site)
+        libraries = sysconfig.get_path("purelib")
+        (self._site / "campaign.pth").write_text(f"{libraries}\nimport movable_clock\n")
+        (folder / "clock").touch()
+        self.set_clock(0.0)
+        self.program = (str(folder / "bin/python"), "-P", "-m", "cli")
+
+    def set_clock(self, offset):
+        self.clock_offset = offset
+        with (self._folder / "clock").open("r+b") as clock:
+            clock.write(struct.pack("d", offset))
+
+    def upgrade(self, *, new_protocol):
+        if new_protocol:
+            self._raise("wire", r"(?<=PROTOCOL = )\d+")
+        self.version = self._raise("__init__", r'(?<=__version__ = ")\d+').split('"')[-2]
+
+    def _raise(self, module, number):
+        path = self._site / "watchd" / f"{module}.py"
+        text, found = re.subn(number, lambda old: str(int(old[0]) + 1), path.read_text())
+        assert found == 1
+        (new := path.with_suffix(".new")).write_text(text)
+        later = path.stat().st_mtime + 1  # Cached bytecode goes by whole seconds.
+        os.utime(new, (later, later))
+        new.replace(path)
+        return text

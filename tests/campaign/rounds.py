@@ -1,0 +1,106 @@
+"""A campaign: rounds of work under faults, each followed by a lull, and at the end an audit."""
+
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import count
+
+from harness import ClaudeActor, CodexActor, until
+from harness.conditions import NO_DAEMON
+
+from campaign.faults import FAULTS, HALTING, hang_daemon
+from campaign.history import Failed, Fault, Lull, Posted
+from campaign.posters import Sender, Writer
+from campaign.waiters import Blocker, Follower, LoneFollower, Looper, Poller
+from campaign.world import PATIENCE, Refusal
+
+CHANNELS = ["left", "right"]
+_STEPS_A_ROUND = 4
+_WAKE_SECONDS = 45  # Under the 60 s after which a waiter looks again unprompted.
+_FAULTS_A_ROUND = 2
+_LONG_SECONDS = 120  # A shorter campaign has no time for the daemon to hang.
+
+
+def populate(world):
+    sessions = [Writer(world, kind(world.box)).id for kind in (ClaudeActor, CodexActor) * 2]
+    Sender(world, "mcp", CHANNELS, slowness=1)
+    Sender(world, "shell", CHANNELS, slowness=8)
+    Follower(world, sessions, CHANNELS)
+    Blocker(world, sessions, CHANNELS)
+    Poller(world, sessions[1:3], CHANNELS[:1])
+    Looper(world, sessions[:1], [])
+    LoneFollower(world, sessions[2:], CHANNELS[1:])
+    world.allow_posts(True)  # So that they arm in the midst of it.
+    until(lambda: all(waiter.armed for waiter in world.waiters), "every waiter to arm", PATIENCE)
+
+
+def campaign(world, seconds):
+    """It goes on until the time is up and every fault has had its turn."""
+    random, give_up = world.random("faults"), time.monotonic() + seconds
+    kinds = [each for each in FAULTS if each is not hang_daemon or seconds >= _LONG_SECONDS]
+    for turn in count():
+        deck = random.sample(kinds, len(kinds))
+        for at in range(0, len(deck), _FAULTS_A_ROUND):
+            if turn and time.monotonic() > give_up:
+                return
+            faults = sorted(deck[at : at + _FAULTS_A_ROUND], key=FAULTS.index)
+            if not play_round(world, faults, random):
+                return
+
+
+def play_round(world, faults, random, steps=_STEPS_A_ROUND):
+    """False if a waiter is stuck, which would make every later round as slow."""
+    world.allow_posts(True)
+    with ExitStack() as stack:
+        for fault in faults:
+            stack.enter_context(_recorded(world, fault, random))
+        time.sleep(world.pace * steps)
+        world.allow_posts(False)
+        if not HALTING.intersection(faults):
+            return _lull(world)
+    return _lull(world)
+
+
+def audit(world):
+    for waiter, env in zip(world.waiters, (NO_DAEMON, None), strict=False):
+        world.attempt(waiter.name, "replay", partial(waiter.replay, env))
+    world.attempt("the audit", "sync", partial(_sync, world))
+    for writer in world.writers:
+        world.attempt(writer.name, "audit", writer.audit)
+    for log in world.box.state.glob("daemon.log*"):
+        if "The daemon failed" in log.read_text():
+            now = time.monotonic()
+            world.history.append(Failed(now, now, "the daemon", "run", "crashed", log.name))
+
+
+def _sync(world):
+    with suppress(Refusal):  # The first may report the workers that were killed.
+        return world.run("sync", "--json")
+    return world.run("sync", "--json")
+
+
+@contextmanager
+def _recorded(world, fault, random):
+    began = time.monotonic()
+    with fault(world, random):
+        yield
+    world.history.append(Fault(began, time.monotonic(), fault.__name__))
+
+
+def _lull(world):
+    """With nothing more to be written, only the wake that is owed can end a wait."""
+    world.await_last_posts()
+    began = time.monotonic()
+    posts = [each for each in world.history if isinstance(each, Posted) and each.acknowledged]
+    owed = {
+        waiter: {p.fact for p in posts if p.fact.target in waiter.armed.targets}
+        - {p.fact for p in posts if p.began < waiter.armed.ended}
+        for waiter in world.waiters
+    }
+    try:
+        until(lambda: all(facts <= w.told for w, facts in owed.items()), "waiters", _WAKE_SECONDS)
+    except AssertionError:
+        return False
+    finally:
+        world.history.append(Lull(began, time.monotonic()))
+    return True
