@@ -15,6 +15,7 @@ from watchd.config import Home
 from watchd.settings import Settings
 
 _HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
+_ONLY_READABLE = "Its agent keeps it in a database, so the copy can be read, but not restored."
 
 query_option = click.option("--query", metavar="TEXT", help="Only those with all of these words.")
 tag_option = click.option("--tag", help="Only those with this tag.")
@@ -74,13 +75,16 @@ def show(session: str, as_json: bool) -> None:
     if as_json:
         emit(shown)
         return
+    way_back = "`ccwatch bookmark restore` puts it back"
+    if shown.get("conversation_only"):
+        way_back = "`ccwatch show` reads the saved copy"
     facts = {
         "Directory": shown["cwd"],
         "Branch": shown["branch"],
         "Messages": f"{shown['message_count']:,}",
         "Tokens": f"{shown['input_tokens']:,} in, {shown['output_tokens']:,} out",
         "Saved": when(shown["saved_at"]),
-        "Transcript": shown["transcript_gone"] and "gone; `ccwatch bookmark restore` puts it back",
+        "Transcript": shown["transcript_gone"] and f"gone; {way_back}",
         "Resume": shown["resume_command"],
     }
     lines = [heading(shown), *_about(shown), ""]
@@ -184,6 +188,7 @@ def _about(found: Json) -> list[str]:
     title, summary = found["title"] or "", found["summary"]
     lines = [plain(title)] * (not summary.startswith(title.removesuffix("…")))
     lines += [paragraph(summary)] * bool(summary)
+    lines += [_ONLY_READABLE] * ("conversation_only" in found)
     return lines + [plain(f"Tags: {', '.join(found['tags'])}")] * bool(found["tags"])
 
 

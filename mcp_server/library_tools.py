@@ -97,7 +97,8 @@ TOOLS = {
     ),
     "list_bookmarks": Tool(
         "List saved sessions, the last saved first, each with its summary, tags and resume "
-        "command. transcript_gone means that it must be restored before it is resumed.",
+        "command. transcript_gone means that it must be restored before it is resumed, and "
+        "conversation_only that it can be read but not restored.",
         ListArguments,
         READS,
         _list,

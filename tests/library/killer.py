@@ -10,7 +10,7 @@ from pathlib import Path
 from watchd.config import Home
 from watchd.service.local import local_engine
 
-STEPS = ("fsync", "link", "rename", "unlink", "rmdir")
+STEPS = ("fsync", "mkdir", "link", "rename", "unlink", "rmdir")
 
 
 def die_at(last):
@@ -29,11 +29,14 @@ def die_at(last):
 
 
 if __name__ == "__main__":
+    with local_engine(Home.locate()) as engine:  # So that no child has anything left to import.
+        engine.call(caller := {"home": str(Path.home())}, "whoami", {})
     for line in sys.stdin:
         step, method, params = json.loads(line)
         if not (child := os.fork()):
             with local_engine(Home.locate()) as engine:
-                die_at(step)
-                engine.call({"home": str(Path.home())}, method, params)
+                engine.call(caller, "whoami", {})
+                die_at(step)  # Only now, since any call first clears up after the last kill.
+                engine.call(caller, method, params)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -42,3 +44,17 @@ def add_subagent(claude):
     record = {"type": "user", "sessionId": claude.id, "cwd": claude.cwd, "isSidechain": True}
     path.write_text(json.dumps(record | {"agentId": "a1b2c3d4e"}) + "\n")
     return path
+
+
+def start_killer(box):
+    """Gives a function that makes a call, kills it at a step, and says whether it got so far."""
+    killer = box.start_program([sys.executable, str(Path(__file__).with_name("killer.py"))])
+
+    def run(step, method, **params):
+        killer.process.stdin.write(json.dumps([step, method, params]).encode() + b"\n")
+        killer.process.stdin.flush()
+        code = killer.result()
+        assert code in (0, -signal.SIGKILL)
+        return code != 0
+
+    return run

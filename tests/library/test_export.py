@@ -89,6 +89,21 @@ def test_a_copy_is_a_session_of_its_own(engine, agent, other):
     assert before.items() < files_in(agent.root).items()
 
 
+def test_a_long_tool_result_is_named_where_its_copy_lies(engine, claude, other):
+    def record(path):
+        text = f"See /etc/x and '{path}'. Full output saved to: {path}\n\nPreview"
+        return {"message": {"content": text}, "toolUseResult": {"persistedOutputPath": str(path)}}
+
+    (result := claude.turn().path.with_suffix("") / "tool-results/a.txt").parent.mkdir(parents=True)
+    result.write_text("Long.")
+    anothers = str(result).replace(claude.id, "another")
+    for path in (result, f"/Users/Zoë B/{result.relative_to(claude.root.parent)}", anothers):
+        claude.record("user", **record(path))
+    transcript, copy = export(engine, claude.id, other, new_id=True)["files"]
+    found = [{key: each[key] for key in record("")} for each in records_of(transcript)[-3:]]
+    assert found == [record(copy), record(copy), record(anothers)]
+
+
 def test_a_repeat_adds_nothing(engine, agent, other):
     options = {"new_id": True, "attempt": "once", "at": 1.8e9}
     first, files = export(engine, agent.turn().id, other, **options), files_in(agent.root)

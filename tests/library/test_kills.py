@@ -1,28 +1,21 @@
-"""A save or a restore is killed at each of its steps on the disk in turn."""
+"""A save, a restore or an export is killed at each of its steps on the disk in turn."""
 
-import json
+import errno
+import fcntl
+import os
 import shutil
-import signal
-import sys
 from itertools import count
 from pathlib import Path
 
 import pytest
-from library.shelves import add_subagent, files_in
+from library.shelves import add_subagent, files_in, install, main_session, said, start_killer
+
+from watchd.errors import Unavailable
 
 
 @pytest.fixture
 def killed_at(box):
-    killer = box.start_program([sys.executable, str(Path(__file__).with_name("killer.py"))])
-
-    def run(step, method, **params):
-        killer.process.stdin.write(json.dumps([step, method, params]).encode() + b"\n")
-        killer.process.stdin.flush()
-        code = killer.result()
-        assert code in (0, -signal.SIGKILL)
-        return code != 0
-
-    return run
+    return start_killer(box)
 
 
 def saved(engine, claude):
@@ -51,22 +44,114 @@ def test_a_killed_save_leaves_the_old_bookmark_or_the_new(box, engine, claude, k
         outcomes.add(state == new)
         engine.call("save_bookmark", session=claude.id)
         assert saved(engine, claude) == new
-        assert len(files_in(box.state / "library")) == 2
+        assert len(files_in(box.state / "library")) == 3  # With its label.
     assert outcomes == {False, True}
 
 
-def test_a_killed_restore_leaves_no_session_or_the_whole_one(engine, claude, killed_at):
-    add_subagent(claude.turn())
-    engine.call("save_bookmark", session=claude.id)
-    whole, outcomes = files_in(claude.root), set()
+def lost(box, engine, recording, folder):
+    """A session that is saved and then gone: its id, and the files that it had."""
+    install(box, recording)
+    session, whole = main_session(engine), files_in(box.home / folder)
+    engine.call("save_bookmark", session=session)
+    shutil.rmtree(box.home / folder)
+    return session, whole
 
+
+def seen_by_the_agent(folder):
+    return {path: data for path, data in files_in(folder).items() if path.name[0] != "."}
+
+
+@pytest.mark.parametrize(
+    ("recording", "folder"),
+    [
+        ("claude/subagent", ".claude/projects"),
+        ("codex/rewind-twice", ".codex/sessions"),
+        ("codex/fork", ".codex/sessions"),
+    ],
+)
+def test_a_killed_restore_leaves_no_session_or_the_whole_one(
+    box, engine, killed_at, recording, folder
+):
+    (session, whole), folder = lost(box, engine, recording, folder), box.home / folder
+    own = sorted(path for path in whole if session in path.name)
+    outcomes = set()
     for step in count(1):
-        shutil.rmtree(claude.root)
-        if not killed_at(step, "restore_bookmark", session=claude.id):
+        if not killed_at(step, "restore_bookmark", session=session):
             break
-        seen = {x: data for x, data in files_in(claude.root).items() if x.name[0] != "."}
-        assert seen == whole if claude.path in seen else seen.items() <= whole.items()
-        outcomes.add(claude.path in seen)
-        engine.call("restore_bookmark", session=claude.id)
-        assert files_in(claude.root) == whole
-    assert outcomes == {False, True}
+        seen = seen_by_the_agent(folder)
+        assert seen.items() <= whole.items()
+        if seen != whole and seen.keys() & own:
+            # Codex takes the newest rollout, and refuses it without the one that it continues.
+            assert (own[-1] in seen, own[0] in seen) == (True, False)
+
+        is_gone = engine.call("bookmark", session=session)["transcript_gone"]
+        assert files_in(folder) == ({} if is_gone else whole)
+        assert not (is_gone and seen)
+        outcomes.add((len(seen), is_gone))
+        shutil.rmtree(folder, ignore_errors=True)
+    assert outcomes == {(0, True), *((files, False) for files in range(len(whole) + 1))}
+
+
+def test_a_killed_export_leaves_no_copy_or_the_whole_one(box, engine, killed_at, other):
+    session, _ = lost(box, engine, "codex/subagent", folder := box.home / ".codex/sessions")
+    request = {"session": session, "directory": str(other), "new_id": True}
+    request |= {"attempt": "once", "at": 1.8e9}
+    copy = engine.call("export_bookmark", **request)["session_id"]
+    whole, outcomes = files_in(folder), set()
+    for step in count(1):
+        shutil.rmtree(folder, ignore_errors=True)
+        if not killed_at(step, "export_bookmark", **request):
+            break
+        seen = seen_by_the_agent(folder)
+        assert seen == whole or not any(copy in path.name for path in seen)
+        engine.call("whoami")
+        assert files_in(folder) in ([whole] if seen else [{}, whole])
+        outcomes.add(len(seen))
+    assert outcomes == {0, 1, 2}
+
+
+@pytest.fixture
+def half_restored(box, engine, killed_at):
+    """Only the newest of a thread's three rollouts is back."""
+    folder = box.home / ".codex/sessions"
+    session, whole = lost(box, engine, "codex/rewind-twice", folder)
+    steps = count(1)
+    while not seen_by_the_agent(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        assert killed_at(next(steps), "restore_bookmark", session=session)
+    return session, folder, whole
+
+
+def test_a_frozen_holder_of_the_lock_stops_no_request(box, engine, half_restored):
+    session, folder, whole = half_restored
+    fcntl.flock(lock := os.open(box.state / "library", os.O_RDONLY), fcntl.LOCK_EX)
+    engine.call("sync")
+    assert said(engine, session)[-1] == "None yet."
+    assert len(seen_by_the_agent(folder)) == 1
+    os.close(lock)
+    assert "We use port 8080." in said(engine, session)  # The index had only the last rollout.
+    assert files_in(folder) == whole
+
+
+def test_a_session_that_was_removed_since_stays_away(engine, half_restored):
+    session, folder, _ = half_restored
+    shutil.rmtree(folder)
+    assert engine.call("bookmark", session=session)["transcript_gone"]
+    assert not folder.exists()
+
+
+def test_a_restore_that_fails_takes_back_what_it_added(box, engine, monkeypatch):
+    folder, link = box.home / ".codex/sessions", os.link
+    session, _ = lost(box, engine, "codex/rewind-twice", folder)
+
+    def link_until_full(draft, path):
+        if seen_by_the_agent(folder):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        link(draft, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "link", link_until_full)
+        with pytest.raises(Unavailable, match="No space left"):
+            engine.call("restore_bookmark", session=session)
+    assert engine.call("bookmark", session=session)["transcript_gone"]
+    assert files_in(folder) == {}

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from harness import ClaudeActor, CodexActor
 from harness.opencode import OpenCodeStore
-from library.shelves import configure, files_in, install, main_session, said
+from library.shelves import RECORDINGS, configure, files_in, install, main_session, said
+from providers.samples import Sample
 
-from watchd.errors import Ambiguous, InvalidArgument, NotFound
+from watchd.errors import Ambiguous, InvalidArgument, NotFound, WatchError
 
 SECRET = "sk-ant-api03-" + "aB3dE5fG7h" * 9
 
@@ -47,11 +48,62 @@ def test_every_file_comes_back_byte_for_byte(box, engine, recording, folder):
     assert files_in(box.home / folder) == whole
 
 
-def test_a_session_in_a_database_is_refused(box, engine):
-    OpenCodeStore(box, 1).session().turn()
-    with pytest.raises(InvalidArgument, match="rows in its own database"):
-        engine.call("save_bookmark", session=main_session(engine))
-    assert ids(engine.call("bookmarks")) == []
+@pytest.mark.parametrize(
+    "recording",
+    [
+        "opencode/v1-compact",
+        "opencode/v2-two-turns-tool",
+        "cursor/constructed-cli-store",
+        "antigravity/constructed-cli",
+    ],
+)
+def test_a_session_in_a_database_stays_readable(box, engine, other, recording):
+    Sample(recording).lay_out(box)
+    session = main_session(engine)
+    live = engine.call("messages", session=session, wanted={"tools": True})
+    assert engine.call("save_bookmark", session=session)["conversation_only"]
+    assert engine.call("restore_bookmark", session=session)["restored"] == []
+    assert "warnings" not in engine.call("save_bookmark", session=session)
+    for folder in (RECORDINGS / recording / "home").iterdir():
+        shutil.rmtree(box.home / folder.name)
+
+    kept = engine.call("messages", session=session, wanted={"tools": True})
+    assert kept["messages"] == live["messages"] != []
+    shown = engine.call("bookmark", session=session)
+    assert (shown["transcript_gone"], shown["resume_command"]) == (True, None)
+    for key in ("provider", "title", "message_count", "input_tokens", "cwd"):
+        assert (shown[key] or None) == live["session"].get(key)
+    ways = {"restore_bookmark": {}, "resumption": {}, "export_bookmark": {"directory": str(other)}}
+    for method, params in ways.items():
+        with pytest.raises(WatchError, match=r"in a database.*ccwatch show") as refusal:
+            engine.call(method, session=session, **params)
+        assert "restorable" not in refusal.value.details
+
+
+def test_a_conversation_grows_and_never_loses(box, engine):
+    (session := (store := OpenCodeStore(box, 1)).session()).turn("One", "Yes")
+    engine.call("save_bookmark", session=session.id)
+    session.turn("Two", "No")
+    session.update(title="Renamed")
+    again = engine.call("save_bookmark", session=session.id)
+    assert (again["title"], "warnings" in again) == ("Renamed", False)
+    store.db.executescript(
+        "DELETE FROM part; DELETE FROM message; UPDATE event_sequence SET seq = 99"
+    )
+    assert "has shrunk" in engine.call("save_bookmark", session=session.id)["warnings"][0]
+    assert engine.call("bookmark", session=session.id)["message_count"] == 4
+
+
+def test_the_thread_that_a_fork_continues_is_saved_whole(box, engine):
+    install(box, "codex/fork")
+    fork, folder = main_session(engine), box.home / ".codex/sessions"
+    first = min(files_in(folder))
+    shutil.copy(first, first.with_stem(f"{first.stem}_{fork[:-4]}0000"))
+    whole = files_in(folder)
+    engine.call("save_bookmark", session=fork)
+    shutil.rmtree(folder)
+    engine.call("restore_bookmark", session=fork)
+    assert files_in(folder) == whole
 
 
 def test_an_agent_of_the_users_own_is_saved_but_not_moved(box, engine, other):
@@ -97,7 +149,7 @@ def test_saving_again_updates_and_never_loses(box, engine, agent):
 
     diverged = agent.turn("Three.").turn("Four.").path.read_bytes()
     assert "differs" in engine.call("save_bookmark", session=agent.id)["warnings"][0]
-    assert set(files_in(box.state / "library").values()) == {whole, diverged}
+    assert {x.read_bytes() for x in (box.state / "library").rglob("*.jsonl")} == {whole, diverged}
 
 
 def test_saved_files_outlast_the_loss_of_the_database(box, engine, claude):
@@ -108,6 +160,25 @@ def test_saved_files_outlast_the_loss_of_the_database(box, engine, claude):
     claude.path.write_bytes(short)
     engine.call("save_bookmark", session=claude.id)
     assert engine.call("bookmark", session=claude.id)["message_count"] == 4
+
+
+def test_the_list_outlasts_the_loss_of_the_database(box, engine, claude, codex):
+    deleted, purged = ClaudeActor(box).turn(), ClaudeActor(box).turn()
+    for each in (claude.turn(), codex.turn(), deleted, purged):
+        engine.call("save_bookmark", session=each.id, tags=["été"], summary="Mine.")
+        each.path.unlink()
+    engine.call("delete_bookmarks", session=deleted.id, remove=True)
+    engine.call("delete_bookmarks", session=purged.id, remove=True, purge=True)
+    before = engine.call("bookmarks")
+    (box.state / "state.db").unlink()
+
+    assert ids(before) == [codex.id, claude.id]
+    assert engine.call("bookmarks") == before
+    assert engine.call("restore_bookmark", session=claude.id)["restored"] == [str(claude.path)]
+    assert engine.call("save_bookmark", session=claude.id, tags=["b"])["tags"] == ["été", "b"]
+    gone = engine.call("delete_bookmarks", tag="été", remove=True, purge=True)
+    assert ids(gone) == [claude.id, deleted.id, codex.id]
+    assert files_in(box.state / "library") == {}
 
 
 def test_an_archived_rollout_is_not_restored_a_second_time(engine, codex):

@@ -4,8 +4,11 @@ import json
 import os
 import re
 import shlex
+import shutil
+from itertools import count
 
 import pytest
+from library.shelves import install, start_killer
 from live.steps import sessions_of
 from rig import Terminal, until
 
@@ -122,3 +125,36 @@ def test_a_forked_and_rewound_thread_keeps_its_earlier_rollouts(
     sent = history_sent(world, resume(world, agent, done["session_id"]))
     assert all(each in sent for each in (PAST, "Kept in the fork.", "After the rewind."))
     assert "Dropped by the rewind." not in sent
+
+
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+def test_codex_takes_no_half_restored_thread_for_a_whole_one(world, box, agent):
+    install(box, "codex/rewind-twice")
+    (thread,) = {each["session_id"] for each in box.json("list", "--json")["sessions"]}
+    box.json("bookmark", "save", thread, "--json")
+    killed_at, refusals = start_killer(box), 0
+    for step in count(1):
+        shutil.rmtree(world.home / ".codex/sessions", ignore_errors=True)
+        assert killed_at(step, "restore_bookmark", session=thread)
+        if not (rollouts := len(agent.transcripts())):
+            continue
+        assert agent.headless(QUESTION, "resume", thread).wait(90) == 1
+        refusals += 1
+        if rollouts == 2:
+            break
+    assert refusals >= 2
+
+    box.json("bookmark", "list", "--json")
+    assert agent.headless(QUESTION, "resume", thread).wait(90) == 0
+    sent = json.dumps(world.requested(QUESTION).body["input"])
+    assert ("port 8080" in sent, "None yet." in sent, "SQLite." in sent) == (True, True, False)
+
+
+@pytest.mark.parametrize("agent", ["claude"], indirect=True)
+def test_an_export_tells_the_model_where_a_long_result_now_lies(world, box, agent, other, on_path):
+    agent.headless("Count. [[sh seq 30000]] [[say Counted.]]").communicate(timeout=90)
+    session = box.json("bookmark", "save", "--json")["session_id"]
+    done = box.json("bookmark", "export", session, other, "--new-id", "--json")
+    sent = history_sent(world, resume(world, agent, done["session_id"]))
+    (told,) = set(re.findall(r"/[^ ]*/tool-results/[\w.]+", sent))
+    assert told in done["files"]

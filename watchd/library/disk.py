@@ -1,16 +1,14 @@
 """Writing files so that a crash leaves none half made, and comparing them. It all blocks."""
 
 import errno
-import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from watchd.errors import ReadOnly, Unavailable
-from watchd.providers.packing import Piece, chunks_of
+from watchd.providers.packing import chunks_of
 from watchd.tail.blobs import open_blob
 
-_STAGED = ".ccwatch-staged-"
 _REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
@@ -55,7 +53,23 @@ def make_folder(path: str) -> None:
 
 
 def write_new(path: str, content: Iterable[bytes]) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    _write(path, content, os.O_EXCL)
+
+
+def append(path: str, data: bytes) -> None:
+    _write(path, [data], os.O_APPEND)
+
+
+def write_whole(path: str, content: Iterable[bytes]) -> None:
+    """In place of any that is there. For the library's own files, under its lock."""
+    make_folder(folder := os.path.dirname(path))
+    _write(draft := f"{folder}/.draft", content, os.O_TRUNC)
+    os.rename(draft, path)
+    sync_folder(folder)
+
+
+def _write(path: str, content: Iterable[bytes], mode: int) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | mode, 0o600), "wb") as file:
         file.writelines(content)
         file.flush()
         os.fsync(file.fileno())
@@ -67,45 +81,3 @@ def sync_folder(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def staged(pieces: Sequence[Piece], folder: str) -> Iterator[dict[str, str]]:
-    """Where each piece lies whole, under a name that no agent reads. Needs the library's lock."""
-    if pieces:
-        make_folder(folder)
-    _sweep(folder)  # A process that was killed leaves its own.
-    try:
-        drafts = {x.path: f"{folder}/{_STAGED}{number}" for number, x in enumerate(pieces)}
-        for piece in pieces:
-            write_new(drafts[piece.path], piece.content)
-        yield drafts
-    finally:
-        _sweep(folder)
-
-
-def publish(drafts: dict[str, str]) -> list[str]:
-    """The paths that were free. The first comes last, so a transcript has all that it needs."""
-    for path in drafts:
-        make_folder(os.path.dirname(path))
-    added = [path for path in reversed(drafts) if _add(drafts[path], path)]
-    for folder in set(map(os.path.dirname, added)):
-        sync_folder(folder)
-    return added[::-1]
-
-
-def _add(draft: str, path: str) -> bool:
-    try:
-        os.link(draft, path)  # Unlike a rename, this never replaces a file.
-    except OSError as error:
-        if os.path.lexists(path):
-            return False
-        if error.errno not in (errno.EPERM, errno.ENOTSUP):
-            raise
-        os.rename(draft, path)  # The file system has no links.
-    return True
-
-
-def _sweep(folder: str) -> None:
-    for path in glob.glob(f"{glob.escape(folder)}/{_STAGED}*"):
-        os.unlink(path)

@@ -2,18 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator
 
-from watchd.errors import Unavailable
 from watchd.index.entries import Said, role_of
 from watchd.index.masking import mask
 from watchd.index.schema import Role
-from watchd.model import Compaction, Details, Entry, Prompt, ToolCall, Usage
+from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.projects import project_of
-from watchd.providers.base import Provider, Reader
+from watchd.providers.base import Provider
 from watchd.providers.decoding import with_beside
+from watchd.providers.packing import entries_in
+from watchd.providers.transcribed import Transcribed
 from watchd.store.bookmarks import Outline
-from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
 _TITLE_CHARACTERS, _PROMPT_CHARACTERS, _COMPACTION_CHARACTERS = 100, 400, 1200
@@ -32,7 +31,7 @@ def outline_of(
     count, latest = 0, 0.0
     usages: dict[str, Usage] = {}
     touched: dict[str, None] = {}
-    for entry in _entries(reader):
+    for entry in entries_in(reader):
         if isinstance(entry, Usage):
             usages[entry.id] = entry
         elif isinstance(entry, ToolCall):
@@ -65,19 +64,9 @@ def outline_of(
         message_count=count,
         input_tokens=sum(each.input_tokens for each in usages.values()),
         output_tokens=sum(each.output_tokens for each in usages.values()),
+        is_transcribed=isinstance(provider, Transcribed),
         files_touched=tuple(dict.fromkeys(x[:_LONGEST_PATH] for x in paths))[:_FILES_KEPT],
     )
-
-
-def _entries(reader: Reader) -> Iterator[Entry]:
-    more = True
-    while more:
-        try:
-            located, more = reader.scan()
-        except Gap as gap:
-            raise Unavailable("The session changed while it was saved. Try again.") from gap
-        for _, entries in located:
-            yield from entries
 
 
 def _cut(text: str, most: int) -> str:

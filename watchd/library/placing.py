@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.library import disk
+from watchd.library.delivery import Delivery
 from watchd.library.shelf import Edition
 from watchd.providers.packing import Piece, chunks_of
 from watchd.providers.rewriting import Move
@@ -22,11 +23,16 @@ class Placed(NamedTuple):
     warnings: list[str]
 
 
-def restore(edition: Edition, session: Session) -> Placed:
+def restore(edition: Edition, session: Session, delivery: Delivery) -> Placed:
+    if edition.is_transcribed:
+        if session.provider.packing().files_of(session.id):
+            return Placed([], [], [])
+        raise InvalidArgument(only_readable(session))
     own = edition.provider_of(session).files[session.id]
     transcripts = {path.removeprefix(edition.folder): path for path in own}
     found = whereabouts(edition, session)
-    missing = [path for path in dict.fromkeys([*transcripts, *found]) if not found[path]]
+    missing = session.provider.packing().in_order_of_arrival(x for x in found if not found[x])
+    missing.sort(key=transcripts.__contains__)  # They come last, and so find all that they need.
     warnings = [
         f"{path} lacks some of what was saved, and was left as it is. "
         "To have the saved copy, move that file away and restore again."
@@ -34,10 +40,18 @@ def restore(edition: Edition, session: Session) -> Placed:
         if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
     ]
     pieces = [Piece(path, chunks_of(edition.folder + path)) for path in missing]
-    with disk.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
-        added = disk.publish(drafts)
+    with delivery.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
+        added = delivery.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
     return Placed(added, kept, warnings)
+
+
+def only_readable(session: Session) -> str:
+    return (
+        f"{session.provider.title} keeps its sessions in a database, which ccwatch never writes, "
+        "so the bookmark has only the conversation, and cannot be restored or exported. "
+        f"`ccwatch show {session.id} --tools` prints it, for you or for a new session to read."
+    )
 
 
 def whereabouts(edition: Edition, session: Session) -> dict[str, str | None]:
@@ -51,13 +65,15 @@ def whereabouts(edition: Edition, session: Session) -> dict[str, str | None]:
     return {path: place_of(path) for path in edition.paths}
 
 
-def export(edition: Edition, session: Session, move: Move, target: Session) -> Placed:
+def export(
+    edition: Edition, session: Session, move: Move, target: Session, delivery: Delivery
+) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.packing().check_movable()
     saved = edition.provider_of(session)
     packing, copies = saved.packing(), _Copies(target)
     pieces = packing.moved(session.id, move, target.provider.root)
-    with disk.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
+    with delivery.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
             + ([] if packing.has_project_folders else copies.of(path))
@@ -69,7 +85,7 @@ def export(edition: Edition, session: Session, move: Move, target: Session) -> P
                     f"{target.provider.title} already has this session, as {others[0]}, and "
                     "nothing is overwritten. Add --new-id to export a copy."
                 )
-        added = disk.publish({path: drafts[path] for path in drafts if not found[path]})
+        added = delivery.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
     if twins := set(copies.of(pieces[0].path)) - {*added, *kept}:

@@ -11,13 +11,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.model import ToolCall
+from watchd.model import Entry, ToolCall
 from watchd.providers.rewriting import Move, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
 from watchd.tail.lines import lines_between
+from watchd.tail.marks import Gap
 
 if TYPE_CHECKING:
-    from watchd.providers.base import Provider
+    from watchd.providers.base import Provider, Reader
 
 _SQLITE = b"SQLite format 3\0"
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
@@ -45,14 +46,13 @@ class Packing:
         """Its transcripts, and then all else that belongs to it. Empty if it is gone."""
         self.provider.refresh(time.monotonic(), session_id)
         transcripts = self.provider.files.get(session_id, ())
-        if database := next(filter(is_database, transcripts), None):
-            raise InvalidArgument(
-                f"{self.provider.title} keeps this session as rows in its own database, "
-                f"{database}, which ccwatch neither copies nor writes. The index keeps its prose "
-                f"for good, and `ccwatch show {session_id} --tools --json` prints all of it."
-            )
         others = self.companions(session_id) if transcripts else ()
         return list(dict.fromkeys([*transcripts, *others]))
+
+    def is_in_database(self, session_id: str) -> bool:
+        """It is rows in a database of the agent's, which ccwatch neither copies nor writes."""
+        self.provider.refresh(time.monotonic(), session_id)
+        return any(map(is_database, self.provider.files.get(session_id, ())))
 
     def companions(self, session_id: str) -> Iterable[str]:
         """Its subagents' files, and any others without which it is not whole."""
@@ -61,6 +61,10 @@ class Packing:
     def slot_of(self, path: str) -> str:
         """What stays the same of a file's path when the agent moves or compresses it."""
         return path.removesuffix(COMPRESSED_SUFFIX)
+
+    def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
+        """So that the agent takes no first few of them for a whole session."""
+        return sorted(paths, reverse=True)
 
     def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
         """A provider for ``paths``, which mirror the session's own below ``folder``."""
@@ -120,6 +124,17 @@ def stray_among(kind: "type[Provider]", paths: Iterable[str], session_id: str) -
         f"The library has no readable transcript of session {session_id}. "
         "Save it again if the agent still has it, or delete the bookmark."
     )
+
+
+def entries_in(reader: "Reader") -> Iterator[Entry]:
+    more = True
+    while more:
+        try:
+            located, more = reader.scan()
+        except Gap as gap:
+            raise Unavailable("The session changed while it was saved. Try again.") from gap
+        for _, entries in located:
+            yield from entries
 
 
 def files_below(folder: str) -> list[str]:

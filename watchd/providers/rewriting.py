@@ -110,5 +110,10 @@ class _Rewriter:
         return string if (moved := self._move.path_for(path)) == path else _encoded(moved)
 
 
+def escaped(text: str) -> bytes:
+    """As it stands within a JSON string."""
+    return _encoded(text)[1:-1]
+
+
 def _encoded(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace")

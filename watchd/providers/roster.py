@@ -12,6 +12,7 @@ from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.model import Caller
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
+from watchd.providers.transcribed import TRANSCRIBED, Transcribed
 from watchd.settings import Settings
 
 _STRAY = "file:"
@@ -132,6 +133,8 @@ class Roster:
 
     def placed(self, name: str, place: str, session_id: str) -> Provider:
         """The provider whose ``place`` that is."""
+        if place.startswith(TRANSCRIBED):
+            return Transcribed(place.removeprefix(TRANSCRIBED), session_id, name)
         if not place.startswith(_STRAY):
             return self.at([Root(name, place)])[0]
         root = Root(name, place.removeprefix(_STRAY))

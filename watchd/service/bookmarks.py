@@ -150,7 +150,7 @@ class Bookmarks:
             await self._store.put(deleted)
             if purge:
                 for each in deleted:
-                    await anyio.to_thread.run_sync(self._library.shelf_of(each).purge)
+                    await anyio.to_thread.run_sync(self._store.shelf_of(each).purge)
                 await self._store.put(
                     replace(each, edition=None, tags=(), summary=None, outline=Outline())
                     for each in deleted
@@ -206,9 +206,10 @@ def _save(
             )
         session = session_of(context, old)
     provider, (number, warnings) = session.provider, shelf.add_edition(session)
-    copy = shelf.edition(number).provider_of(session)
+    edition = shelf.edition(number)
+    beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)
     outline = outline_of(
-        copy, session.id, provider.beside(session.id), old.outline if old else None
+        edition.provider_of(session), session.id, beside, old.outline if old else None
     )
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings

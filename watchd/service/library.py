@@ -11,29 +11,41 @@ from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.desk import Desk
 from watchd.index.masking import mask
 from watchd.index.view import Json
+from watchd.library.delivery import Delivery
+from watchd.library.register import Register
 from watchd.library.resuming import Resumer
-from watchd.library.shelf import Edition, Shelf
+from watchd.library.shelf import Edition, locked
 from watchd.model import format_time
 from watchd.providers.roster import Session
 from watchd.resolve import MIN_PREFIX
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.settings import Settings
-from watchd.store.bookmarks import Bookmark, BookmarkStore
+from watchd.store.bookmarks import Bookmark
 
 _LISTED_CANDIDATES = 20
+_ALSO_KNOWN = ("provider", "title", "resume_command", "conversation_only")
+_LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
 
 
 class Library(NamedTuple):
     home: Home
-    store: BookmarkStore
+    store: Register
     desk: Desk
 
-    def shelf_of(self, bookmark: Bookmark) -> Shelf:
-        return Shelf(self.home, bookmark.provider, bookmark.session_id)
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.home)
+
+    async def settle(self) -> None:
+        """Finishes a restore or export that was killed, so that no request sees half of one."""
+        if (delivery := self.delivery).is_open:
+            with suppress(OSError):  # A sandbox, or a frozen process with the lock, stops no wait.
+                async with locked(self.home, _LINKING_SECONDS * delivery.is_promised):
+                    await anyio.to_thread.run_sync(delivery.finish)
 
     def edition_of(self, bookmark: Bookmark) -> Edition:
-        return self.shelf_of(bookmark).edition(bookmark.edition)
+        return self.store.shelf_of(bookmark).edition(bookmark.edition)
 
     def resumer(self, context: Context) -> Resumer:
         return Resumer(Settings.load(self.home), context.caller)
@@ -89,7 +101,7 @@ class Library(NamedTuple):
         copy = await anyio.to_thread.run_sync(edition.provider_of, origin)
         copy.is_saved_copy = True
         [fields] = await self.described(context, [bookmark], AS_USUAL)
-        known = {key: fields[key] for key in ("provider", "title", "resume_command")}
+        known = {key: fields[key] for key in _ALSO_KNOWN if key in fields}
         return Session(copy, session.id), known | {"transcript_gone": True, "from_bookmark": True}
 
     async def still_holding(self, sessions: Collection[tuple[str, str | None]]) -> list[str]:
@@ -114,7 +126,9 @@ class Library(NamedTuple):
             with suppress(WatchError):  # Its agent may have left the settings.
                 session = session_of(context, bookmark)
                 is_gone = not has_transcript(context, session)
-                line = resumer.line(session._replace(id=about.parent_id or session.id), about.cwd)
+                resumed = session._replace(id=about.parent_id or session.id)
+                if not (is_gone and about.is_transcribed):
+                    line = resumer.line(resumed, about.cwd)
             return {
                 "session_id": bookmark.session_id,
                 "provider": bookmark.provider,
@@ -128,7 +142,7 @@ class Library(NamedTuple):
                 "updated_at": format_time(about.updated_at),
                 "transcript_gone": is_gone,
                 "resume_command": line,
-            }
+            } | ({"conversation_only": True} if about.is_transcribed else {})
 
         return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
 

@@ -13,6 +13,7 @@ from watchd.index.view import Json
 from watchd.library import disk, placing
 from watchd.library.resuming import check_directory
 from watchd.library.shelf import locked
+from watchd.model import Details
 from watchd.providers.base import Provider
 from watchd.providers.rewriting import Move
 from watchd.providers.roster import Session
@@ -45,7 +46,9 @@ class Returns:
         with disk.explained("restore the session", "restore_bookmark"):
             async with locked(self._library.home):
                 edition = self._library.edition_of(await self._library.of(origin) or bookmark)
-                placed = await anyio.to_thread.run_sync(placing.restore, edition, origin)
+                placed = await anyio.to_thread.run_sync(
+                    placing.restore, edition, origin, self._library.delivery
+                )
         try:
             check_directory(about.cwd, origin.id, is_saved=True)
         except NotFound as error:
@@ -70,6 +73,8 @@ class Returns:
         cwd = await anyio.to_thread.run_sync(_directory, context, directory)
         bookmark = await self._library.named(context, session)
         origin, about = session_of(context, bookmark), bookmark.outline
+        if about.is_transcribed:
+            raise InvalidArgument(placing.only_readable(origin))
         if about.parent_id:
             raise InvalidArgument(
                 f"A subagent goes with its parent. Save and export {about.parent_id} instead."
@@ -87,7 +92,7 @@ class Returns:
             async with locked(self._library.home):
                 edition = self._library.edition_of(await self._library.of(origin) or bookmark)
                 placed = await anyio.to_thread.run_sync(
-                    placing.export, edition, origin, move, target
+                    placing.export, edition, origin, move, target, self._library.delivery
                 )
         return {
             "session_id": target.id,
@@ -97,31 +102,40 @@ class Returns:
         } | _caveats(placed.warnings)
 
     async def resumption(self, context: Context, session: str, fork: bool = False) -> Json:
-        named = await context.known_session(session)
-        bookmark = await self._library.of(named)
-        details = await anyio.to_thread.run_sync(named.provider.details, named.id)
+        named, bookmark, details = await self._about(context, session)
         if parent := details.parent_id or (bookmark and bookmark.outline.parent_id):
-            named = await context.known_session(parent)
-            bookmark = await self._library.of(named)
-        return await anyio.to_thread.run_sync(self._resumption, context, named, bookmark, fork)
+            named, bookmark, details = await self._about(context, parent)
+        return await anyio.to_thread.run_sync(
+            self._resumption, context, named, bookmark, details.cwd, fork
+        )
+
+    async def _about(self, context: Context, name: str) -> tuple[Session, Bookmark | None, Details]:
+        session = await context.known_session(name)
+        details = await anyio.to_thread.run_sync(session.provider.details, session.id)
+        return session, await self._library.of(session), details
 
     def _resumption(
-        self, context: Context, session: Session, bookmark: Bookmark | None, fork: bool
+        self,
+        context: Context,
+        session: Session,
+        bookmark: Bookmark | None,
+        directory: str | None,
+        fork: bool,
     ) -> Json:
         provider, resumer = session.provider, self._library.resumer(context)
+        is_gone = not has_transcript(context, session)
+        if is_gone and bookmark and bookmark.outline.is_transcribed:
+            raise NotFound(f"Session {session.id} is gone. {placing.only_readable(session)}")
         command = resumer.command(session, fork=fork)
-        if not has_transcript(context, session):
+        if is_gone:
             raise _gone(session, bookmark)
-        directory = provider.details(session.id).cwd
         check_directory(directory, session.id, is_saved=bookmark is not None)
         warnings = []
-        with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
-            edition = self._library.edition_of(bookmark) if bookmark else None
-            if edition and not all(placing.whereabouts(edition, session).values()):
-                warnings.append(
-                    "Some of the session's files are gone. "
-                    f"`ccwatch bookmark restore {session.id}` puts them back."
-                )
+        if bookmark and self._lacks_files(session, bookmark):
+            warnings.append(
+                "Some of the session's files are gone. "
+                f"`ccwatch bookmark restore {session.id}` puts them back."
+            )
         if not fork and provider.presence(session.id, context.as_of).is_live:
             warnings.append("Another process has this session open. --fork goes on in a copy.")
         if resumer.settings.prompt and not provider.prompt_flag:
@@ -129,6 +143,12 @@ class Returns:
         cwd = directory or context.caller.cwd or context.caller.home
         fields = {"session_id": session.id, "command": command, "cwd": cwd}
         return fields | {"line": shell_line(command, cwd)} | _caveats(warnings)
+
+    def _lacks_files(self, session: Session, bookmark: Bookmark) -> bool:
+        with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
+            if not (edition := self._library.edition_of(bookmark)).is_transcribed:
+                return not all(placing.whereabouts(edition, session).values())
+        return False
 
 
 def _gone(session: Session, bookmark: Bookmark | None) -> NotFound:

@@ -15,6 +15,7 @@ from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.index.desk import Desk
 from watchd.index.keeper import Keeper
+from watchd.library.register import Register
 from watchd.model import Caller
 from watchd.providers.roster import Roster, Session
 from watchd.service.activity import Activity
@@ -60,7 +61,8 @@ class Service:
         self.wakes = Wakes(wake_store, watches, self.context, tasks)
         self.keeper = Keeper(home, self.notifier, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
-        library = self._library = Library(home, BookmarkStore(self._state.database), desk)
+        register = Register(home, BookmarkStore(self._state.database))
+        library = self._library = Library(home, register, desk)
         bookmarks, returns = Bookmarks(library), Returns(library)
         searches, upkeep = (
             Searches(desk, anchor_store, library),
@@ -105,6 +107,7 @@ class Service:
         }
 
     async def context(self, caller: Caller) -> Context:
+        await self._library.settle()
         return await Context.of(caller, self._roster, self._state, self._sessions_called)
 
     async def _sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:

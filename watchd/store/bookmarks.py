@@ -28,6 +28,8 @@ class Outline(Struct, frozen=True, omit_defaults=True):
     input_tokens: int = 0
     output_tokens: int = 0
     files_touched: tuple[str, ...] = ()
+    #: Only its conversation is saved, since the agent keeps it in a database.
+    is_transcribed: bool = False
 
 
 class Bookmark(Struct, frozen=True):
@@ -59,9 +61,9 @@ class BookmarkStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def newest_first(self) -> list[Bookmark]:
+    async def all(self) -> list[Bookmark]:
         """The deleted ones too."""
-        return await self._select("1 ORDER BY saved_at DESC")
+        return await self._select("1")
 
     async def get(self, provider: str, session_id: str) -> Bookmark | None:
         found = await self._select("provider = ? AND session_id = ?", provider, _key(session_id))

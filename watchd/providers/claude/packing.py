@@ -4,15 +4,18 @@ import glob
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from watchd.providers.claude import records
 from watchd.providers.filed import leading_records
-from watchd.providers.packing import Packing, files_below
-from watchd.providers.rewriting import Move
+from watchd.providers.packing import Packing, Piece, files_below
+from watchd.providers.rewriting import Move, escaped
 
 _SUBAGENT = "agent-"
+_RESULTS = b"/tool-results/"
+# In any home, with spaces or not: from the last slash that begins a word of a JSON string.
+_PROJECT_FOLDER = rb"""(?<=[ "'`])(?=/)(?:(?![ '`]/)[^"\\]){0,4096}?/projects/[\w-]+"""
 _LONGEST_SLUG = 200
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
@@ -32,6 +35,16 @@ class ClaudePacking(Packing):
     def slot_of(self, path: str) -> str:
         within = path.removeprefix(f"{self.provider.root}/projects/")
         return path if within == path else within.partition("/")[2]
+
+    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+        pieces = super().moved(session_id, move, root)
+        folder = pieces[0].path.removesuffix(".jsonl")
+        return [
+            Piece(path, _pointing_at(folder, content, session_id))
+            if path.endswith(".jsonl")
+            else Piece(path, content)
+            for path, content in pieces
+        ]
 
     def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
         within = os.path.relpath(path, os.path.dirname(self.provider.root))
@@ -57,6 +70,13 @@ def slug_of(directory: str) -> str:
         number, digit = divmod(number, 36)
         digits = _DIGITS[digit] + digits
     return f"{slug[:_LONGEST_SLUG]}-{digits}"
+
+
+def _pointing_at(folder: str, lines: Iterable[bytes], session_id: str) -> Iterator[bytes]:
+    """A long tool result is a file in the session's folder, and the model is told its path."""
+    old, new = (escaped(each) + _RESULTS for each in (f"/{session_id}", folder))
+    mention = re.compile(_PROJECT_FOLDER + re.escape(old))
+    return (mention.sub(lambda _: new, line) if old in line else line for line in lines)
 
 
 def _subagents_beside(transcript: str, session_id: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -35,9 +35,19 @@ class CodexPacking(Packing):
     )
 
     def companions(self, session_id: str) -> Iterator[str]:
-        for thread_id in self._family(session_id):
+        """Threads go whole, since Codex takes an early rollout that is alone for all there is."""
+        threads = self._family(session_id)
+        for thread_id in threads:
             for path in self.provider.files[thread_id]:
-                yield from (stretch.path for stretch in self._history(path))
+                yield path
+                forebears = {self.provider.session_at(each.path) for each in self._history(path)}
+                threads += [each for each in forebears if each and each not in threads]
+
+    def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
+        """The newest first. Codex resumes the newest that it finds and remembers that one for
+        good, but refuses it while a rollout that it continues is missing.
+        """
+        return sorted(paths, key=_recency, reverse=True)
 
     def slot_of(self, path: str) -> str:
         return os.path.basename(super().slot_of(path))
