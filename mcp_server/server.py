@@ -17,8 +17,8 @@ from mcp_server import index_tools, library_tools, waiting_tools
 from mcp_server.calls import Answerer, Call, Json
 from mcp_server.relay import STAMP
 from watchd import __version__
-from watchd.daemon.log import log
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
+from watchd.log import log
 from watchd.model import Caller
 from watchd.wire import render
 

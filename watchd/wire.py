@@ -23,6 +23,11 @@ def render(value: object) -> str:
     return text.encode(errors="replace").decode()
 
 
+def size_of(value: object) -> int:
+    """In bytes, once rendered."""
+    return len(render(value).encode())
+
+
 def release_of(version: object) -> tuple[int, ...]:
     return tuple(int(part) for part in str(version).split(".")[:3] if part.isdecimal())
 

@@ -19,8 +19,8 @@ from cli.web.backend import Backend, OnDemand
 from cli.web.guard import MCP_PATH, Guard, Hosts
 from cli.web.rendering import error_page, status_of
 from watchd.config import Home
-from watchd.daemon.log import log
 from watchd.errors import Unavailable, WatchError
+from watchd.log import log
 
 
 class _Mcp:

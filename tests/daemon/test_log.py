@@ -4,7 +4,8 @@ import pytest
 from harness import CodexActor, McpClient
 
 from watchd.config import Home
-from watchd.daemon.log import MAX_BYTES, log, open_log
+from watchd.daemon.log import MAX_BYTES, open_log
+from watchd.log import log
 
 SECRET = "the-launch-code"
 

@@ -13,8 +13,8 @@ from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd import __version__
-from watchd.daemon.log import log
 from watchd.errors import InvalidArgument, Unavailable, WatchError
+from watchd.log import log
 from watchd.model import Caller
 from watchd.service.service import Service
 from watchd.wire import MAX_LINE_BYTES, PROTOCOL, frame

@@ -6,10 +6,9 @@ from logging.handlers import RotatingFileHandler
 from types import TracebackType
 
 from watchd.config import Home
+from watchd.log import log
 
 MAX_BYTES = 512 << 10
-
-log = logging.getLogger("ccwatch")
 
 
 class _Discreet(logging.Formatter):

@@ -16,9 +16,10 @@ from anyio.abc import SocketListener, SocketStream, TaskGroup
 from watchd import __version__
 from watchd.config import Home
 from watchd.daemon.connection import Connection, Guest, Json
-from watchd.daemon.log import log, open_log
+from watchd.daemon.log import open_log
 from watchd.errors import Unavailable, WatchError
 from watchd.launch import locked, spawn
+from watchd.log import log
 from watchd.model import Caller, format_time
 from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service

@@ -1,6 +1,5 @@
 """Keeps the index fresh: by itself in the daemon, and before any request reads it."""
 
-import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -22,13 +21,11 @@ from watchd.index.memory import refresh_memory
 from watchd.index.salvage import finish_salvage, salvage
 from watchd.index.survey import Backlog, Job, survey
 from watchd.index.writing import merge_some
+from watchd.log import log
 from watchd.providers.base import Provider
 from watchd.providers.kernel_scout import best_scout
 from watchd.providers.scout import Scout
 from watchd.tail.notify import Notifier
-
-_log = logging.getLogger("ccwatch")
-_log.addHandler(logging.NullHandler())  # Outside the daemon there is no log.
 
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
@@ -150,7 +147,7 @@ class Keeper:
                     await self._mend(inode)
                     await self._work_off(memory=True)
             except Exception as error:  # Whatever befalls the index must not end a wait.
-                _log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
+                log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
                 self._fail(self.files.explained(error))
             else:
                 self.failure, self._inode = None, self.files.inode()

@@ -9,8 +9,9 @@ from msgspec import Meta, Struct
 from watchd.errors import InvalidArgument
 from watchd.index.filters import Filters
 from watchd.index.schema import LAST_SEQUENCE, Row, Source, Table
-from watchd.index.showing import Showing, size_of
+from watchd.index.showing import Showing
 from watchd.index.view import Json, View
+from watchd.wire import size_of
 
 Count = Annotated[int, Meta(ge=0, le=LAST_SEQUENCE)]
 
@@ -67,7 +68,7 @@ def messages(showing: Showing, source: Source, wanted: Selection, room: int | No
             message = showing.message(row, wanted.characters, start)
         else:
             message = _cut(showing, row, start, alone=len(chosen) == 1)
-        if room is not None and (room := room - size_of(message)) < 0 and shown:
+        if room is not None and (room := room - size_of(message) - 1) < 0 and shown:
             break
         shown[row.key] = message
     page: Json = {"messages": [shown[key] for key in sorted(shown)], "total": len(keys)}

@@ -8,9 +8,10 @@ from watchd.errors import InvalidArgument
 from watchd.index.queries import Exact, Fuzzy, Query, Substring, Words, checked
 from watchd.index.ranking import Ranker
 from watchd.index.schema import BETWEEN, Role, Source, Table
-from watchd.index.showing import Showing, fitting, size_of
+from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json, View
 from watchd.index.words import tokens_of
+from watchd.wire import size_of
 
 Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 Scope = Literal["prose", "tools", "memory", "all"]

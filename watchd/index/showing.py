@@ -13,7 +13,7 @@ from watchd.index.view import Json, View
 from watchd.index.words import Span
 from watchd.model import format_time
 from watchd.providers.roster import Session
-from watchd.wire import render
+from watchd.wire import size_of
 
 T = TypeVar("T")
 
@@ -109,16 +109,12 @@ class Showing:
         return next((row.text for row in self.view.prose(first, *source.keys(1))), "").strip()
 
 
-def size_of(value: object) -> int:
-    return len(render(value).encode()) + 1
-
-
 def fitting(items: list[T], room: int | None) -> list[T]:
     """The first that fit, and one in any case."""
     if room is None or size_of(items) <= room:
         return items
     for count, item in enumerate(items):
-        if (room := room - size_of(item)) < 0:
+        if (room := room - size_of(item) - 1) < 0:
             return items[: max(1, count)]
     return items
 

@@ -1,6 +1,5 @@
 """Hints of which sessions have been written to, among all of a provider's."""
 
-import logging
 import os
 import sys
 import threading
@@ -10,6 +9,7 @@ from contextlib import suppress
 
 import anyio
 
+from watchd.log import log
 from watchd.providers.base import Provider
 from watchd.tail.notify import Notifier
 
@@ -20,7 +20,6 @@ _LIVE_POLL_SECONDS = 0.25
 _STEP_MILLISECONDS = 40
 _ADDED = 1
 
-log = logging.getLogger("ccwatch")
 
 #: Is given the ids, or None when any session may have changed. It must be quick.
 Listener = Callable[[set[str] | None], None]

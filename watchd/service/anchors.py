@@ -13,7 +13,7 @@ from watchd.index.filters import Filters
 from watchd.index.queries import checked
 from watchd.index.recovery import past_of
 from watchd.index.schema import Source
-from watchd.index.showing import RESULT_BYTES, Showing, fitting, size_of
+from watchd.index.showing import RESULT_BYTES, Showing, fitting
 from watchd.index.view import Json, View
 from watchd.model import format_time
 from watchd.providers.roster import Session
@@ -23,6 +23,7 @@ from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Manner, Offset, Where, 
 from watchd.service.watches import Watches
 from watchd.store.anchors import Anchor, AnchorStore, phrase_for
 from watchd.watch.conditions import check_name
+from watchd.wire import size_of
 
 _SESSIONS_LISTED = 5
 _ANCHORS_RECOVERED = 20

@@ -11,7 +11,7 @@ from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.index import reading
 from watchd.index.filters import Filters
 from watchd.index.queries import checked
-from watchd.index.showing import fitting, size_of
+from watchd.index.showing import fitting
 from watchd.index.view import Json, View
 from watchd.library import disk
 from watchd.library.outline import outline_of
@@ -23,6 +23,7 @@ from watchd.service.inquiry import AS_USUAL, Limit, Manner, Offset
 from watchd.service.library import Library, has_transcript, session_of
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
+from watchd.wire import size_of
 
 MAX_TAGS, MAX_TAG_CHARACTERS, MAX_SUMMARY_CHARACTERS = 20, 100, 2000
 

@@ -54,9 +54,6 @@ class Context:
         places = Places(roster, providers, remembered, absent)
         return cls(caller, places, as_of, aliases)
 
-    def checked_provider(self, name: str | None) -> str | None:
-        return self.places.roster.checked(name)
-
     async def session(self, name: str, *, use_index: bool = True) -> Session:
         resolve = partial(self.resolver.session, name, use_index=use_index)
         return await anyio.to_thread.run_sync(resolve)

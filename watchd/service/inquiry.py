@@ -45,7 +45,7 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
             project=None
             if self.project is None
             else ProjectFilter.of(self.project, context.caller),
-            provider=context.checked_provider(self.provider),
+            provider=context.places.roster.checked(self.provider),
             after=after,
             before=before,
         )

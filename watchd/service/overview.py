@@ -44,7 +44,7 @@ class Overview:
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
-        context.checked_provider(provider)
+        context.places.roster.checked(provider)
         everywhere = context.places.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 

@@ -14,7 +14,7 @@ from watchd.index.reading import Selection
 from watchd.index.recall import recall
 from watchd.index.schema import Role, Source
 from watchd.index.search import Mode, Scope, own_calls, query_of, search
-from watchd.index.showing import Showing, fitting, size_of
+from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json, View
 from watchd.model import State
 from watchd.projects import project_of
@@ -24,6 +24,7 @@ from watchd.service.library import Library
 from watchd.short_ids import short_ids
 from watchd.store.anchors import Anchor, AnchorStore
 from watchd.watch.census import live_sessions, standing_of
+from watchd.wire import size_of
 
 _SEEN_WITHIN_SECONDS = 3600.0
 _WHOLE = Selection()

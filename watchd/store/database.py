@@ -14,10 +14,10 @@ import anyio
 
 from watchd.config import Home
 from watchd.errors import ReadOnly, Unavailable, WatchError
+from watchd.tail.versions import Version, version_of
 
 _BUSY_SECONDS = 30
 _ROLLBACK_POLL_SECONDS = 0.1
-_TICK_SECONDS = 2.0
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _OLDEST_WRITER = "SELECT oldest_writer FROM meta"
@@ -43,14 +43,12 @@ class Database:
         self._connection: aiosqlite.Connection | None = None
         self._inode: int | None = None
 
-    def version(self) -> tuple[int, ...] | None:
-        """Changes with any commit. None while another could follow within the same tick."""
+    def version(self) -> Version | None:
+        """Changes with any commit. None while that cannot be told."""
         try:
-            status = self.path.stat()
+            return version_of(self.path.stat())
         except OSError:
             return None
-        is_settled = abs(time.time() - status.st_ctime) > _TICK_SECONDS
-        return (status.st_ino, status.st_ctime_ns) if is_settled else None
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         """No rows if the store does not exist. Reading never creates it."""
@@ -116,7 +114,7 @@ class Database:
             "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;"
             "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON"
         )
-        version = await _version_of(connection)
+        version = await _migrations_had(connection)
         if version < len(self._migrations) and (
             write or (version and os.access(self.path, os.W_OK))
         ):
@@ -126,7 +124,7 @@ class Database:
 
     async def _migrate(self, connection: aiosqlite.Connection) -> int:
         async with _immediate(connection):
-            version = await _version_of(connection)  # Another process may have been first.
+            version = await _migrations_had(connection)  # Another process may have been first.
             for migration in [_CREATE_META] * (version == 0) + list(self._migrations[version:]):
                 for statement in migration:
                     await connection.execute(statement)
@@ -167,7 +165,7 @@ def _awaits_rollback(error: BaseException | None) -> bool:
     return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK
 
 
-async def _version_of(connection: aiosqlite.Connection) -> int:
+async def _migrations_had(connection: aiosqlite.Connection) -> int:
     [(version,)] = await connection.execute_fetchall("PRAGMA user_version")
     return int(version)
 

@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-# A folder that changed this recently may change again within its timestamp's last tick.
-_SETTLE_SECONDS = 2.0
+from watchd.tail.versions import Version, version_of
+
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class _Listing(NamedTuple):
     #: None if the folder must be listed again next time.
-    version: tuple[int, int, int] | None
+    version: Version | None
     folders: tuple[str, ...]
     #: Path to key.
     files: Mapping[str, str]
@@ -73,12 +73,9 @@ class Catalog:
         self._listings, self.unreadable = listings, tuple(unreadable)
 
     def _list(self, folder: str, depth: int) -> _Listing:
-        status = os.stat(folder)
-        version = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-        known = self._listings.get(folder, _EMPTY)
-        if known.version == version:
+        version, known = version_of(os.stat(folder)), self._listings.get(folder, _EMPTY)
+        if version and known.version == version:
             return known
-        settled = abs(time.time() - status.st_ctime) > _SETTLE_SECONDS
         folders, files = [], {}
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -86,7 +83,7 @@ class Catalog:
                     files[entry.path] = key
                 elif depth and (entry.is_symlink() or entry.is_dir()) and self._enters(entry.path):
                     folders.append(entry.path)  # A link's folder may appear later.
-        return _Listing(version if settled else None, tuple(folders), files)
+        return _Listing(version, tuple(folders), files)
 
     def _index(self, listings: Mapping[str, _Listing]) -> None:
         changes = [

@@ -16,7 +16,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 import psutil
@@ -44,6 +44,19 @@ Cue = str | int | Probe
 Callback = Callable[[], None]
 
 
+class _Habits(NamedTuple):
+    """How a kind of file shows that it has changed."""
+
+    #: A change of its attributes counts, and so does a writer that closes it.
+    more_than_writes: bool = True
+    echo_seconds: tuple[float, ...] = ()
+
+
+_OF_A_FILE = _Habits()
+# Its readers open it for writing, and as root set its owner anew, so they would cue themselves.
+_OF_A_LOG = _Habits(more_than_writes=False, echo_seconds=ECHO_SECONDS)
+
+
 @dataclass(slots=True, eq=False)
 class _Watched:
     cue: Cue
@@ -51,6 +64,7 @@ class _Watched:
     signature: Hashable = None
     descriptor: int | None = None
     is_folder: bool = False
+    habits: _Habits = _OF_A_FILE
     scope: anyio.CancelScope | None = None
 
     def fire(self) -> None:
@@ -107,8 +121,9 @@ class Notifier:
                 watched.scope = anyio.CancelScope()
                 self._tasks.start_soon(self._keep_probing, cue, watched, watched.scope)
             else:
+                watched.habits = _OF_A_LOG if cue.endswith(LOG_SUFFIX) else _OF_A_FILE
                 self._bind(watched)
-                watched.signature = _signature(cue)
+                watched.signature = _signature(watched)
         self._watched[cue].callbacks.add(callback)
 
     def drop(self, cue: Cue, callback: Callback) -> None:
@@ -125,7 +140,7 @@ class Notifier:
         """Watch whatever is at the path now, or while nothing is, the nearest folder above it."""
         descriptor = None
         with suppress(OSError):
-            descriptor = self._add_kernel_watch(str(watched.cue))
+            descriptor = self._add_kernel_watch(str(watched.cue), watched.habits)
         self._rebind(watched, descriptor)
         if descriptor is not None:
             self._unaided.discard(watched)
@@ -136,7 +151,7 @@ class Notifier:
             self._polling = True
             self._tasks.start_soon(self._poll_fast)
 
-    def _add_kernel_watch(self, path: str) -> int | None:
+    def _add_kernel_watch(self, path: str, habits: _Habits) -> int | None:
         if not self._use_kernel or (self._inotify and self._inotify.closed):
             return None
         if self._inotify is None:
@@ -147,10 +162,8 @@ class Notifier:
         mask = flags.MOVE_SELF | flags.DELETE_SELF
         if os.path.isdir(path):
             mask |= flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
-        elif path.endswith(LOG_SUFFIX):  # Readers open it for writing, and would cue themselves.
-            mask |= flags.MODIFY
         else:
-            mask |= flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
+            mask |= flags.MODIFY | (flags.ATTRIB | flags.CLOSE_WRITE) * habits.more_than_writes
         return int(self._inotify.add_watch(path, mask))
 
     def _rebind(self, watched: _Watched, descriptor: int | None) -> None:
@@ -168,16 +181,16 @@ class Notifier:
                         self._inotify.rm_watch(previous)
 
     def _check(self, watched: _Watched, *, touched: bool = False) -> None:
-        before, now = watched.signature, _signature(str(watched.cue))
+        before, now = watched.signature, _signature(watched)
         if now == before and not touched:
             return
         if not (now and isinstance(before, tuple) and now[0] == before[0]) or touched:
             self._bind(watched)
-            now = _signature(str(watched.cue))
+            now = _signature(watched)
         watched.signature = now
         if now or before:
             watched.fire()
-        if now and str(watched.cue).endswith(LOG_SUFFIX):
+        if now and watched.habits.echo_seconds:
             if watched.scope:
                 watched.scope.cancel()
             watched.scope = anyio.CancelScope()
@@ -240,7 +253,7 @@ class Notifier:
 
 async def _echo(watched: _Watched, scope: anyio.CancelScope) -> None:
     with scope:
-        for pause in ECHO_SECONDS:
+        for pause in watched.habits.echo_seconds:
             await anyio.sleep(pause)
             watched.fire()
 
@@ -264,12 +277,11 @@ async def _poll_for_exit(pid: int) -> None:
             await anyio.sleep(PROCESS_POLL_SECONDS)
 
 
-def _signature(path: str) -> tuple[int, ...] | None:
+def _signature(watched: _Watched) -> tuple[int, ...] | None:
     try:
-        status = os.stat(path)
+        status = os.stat(str(watched.cue))
     except OSError:
         return None
     size = 0 if stat.S_ISDIR(status.st_mode) else status.st_size
-    # A reader that runs as root sets the log's owner anew.
-    changed_at = 0 if path.endswith(LOG_SUFFIX) else status.st_ctime_ns
+    changed_at = status.st_ctime_ns if watched.habits.more_than_writes else 0
     return status.st_ino, size, status.st_mtime_ns, changed_at

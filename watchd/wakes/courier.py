@@ -1,6 +1,5 @@
 """Carrying each open wake to its end: wait, send once, and see the prompt arrive."""
 
-import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from watchd.errors import WatchError
+from watchd.log import log
 from watchd.model import Caller, Outcome, State
 from watchd.providers.base import Unwakeable
 from watchd.providers.roster import Session
@@ -27,8 +27,6 @@ _NOT_TAKEN = (
     "the session is idle and has not taken the prompt. An agent may hold one for its user's "
     "approval, or after an interruption until its user's next turn"
 )
-
-log = logging.getLogger("ccwatch")
 
 
 class Means(NamedTuple):

@@ -1,6 +1,5 @@
 """What waiters on the same session share: its trails, and the cues that it may have changed."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.log import log
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
 from watchd.tail.notify import Callback, Cue, Notifier
@@ -15,8 +15,6 @@ from watchd.watch.trail import Trail
 
 _LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
 _KEPT_TRAILS = 3
-
-log = logging.getLogger("ccwatch")
 
 
 class Layout:

@@ -7,7 +7,7 @@ import msgspec
 
 from watchd.model import Event
 from watchd.watch.source import MAX_EVENTS
-from watchd.wire import render
+from watchd.wire import size_of
 
 EXCERPT_BYTES = 2048
 RESULT_BYTES = 32 << 10
@@ -31,10 +31,6 @@ def event_json(event: Event, phrase: str, excerpt_bytes: int | None) -> Json:
     fields: Json = msgspec.to_builtins(event)
     fields["matched"] = list(fields["matched"])
     return fields if excerpt_bytes is None else _cut_field(fields, "excerpt", excerpt_bytes, phrase)
-
-
-def size_of(value: object) -> int:
-    return len(render(value).encode())
 
 
 def leading(events: Sequence[Json], views: Sequence[Json]) -> int:

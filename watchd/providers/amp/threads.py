@@ -14,6 +14,7 @@ from watchd.providers.decoding import dig, text_of
 from watchd.providers.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in, scrub
+from watchd.tail.versions import version_of
 
 Json = dict[str, Any]
 
@@ -21,7 +22,6 @@ THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")
 STOPPED_RUNS = ("cancelled", "rejected-by-user")
 _WORKING = ("streaming", "tool_use", "running_tools", "awaiting_approval")
 _WRITING_SECONDS = 10.0  # A document that stays cut short for longer is damaged.
-_SETTLE_SECONDS = 2.0  # Within this, a file can change again and keep its time.
 
 
 class Post(NamedTuple):
@@ -57,7 +57,7 @@ class ThreadSource:
         try:
             with open(path, "rb") as file:
                 status = os.fstat(file.fileno())
-                version = path, status.st_ino, status.st_size, status.st_ctime_ns
+                version = path, version_of(status)
                 if self._last and self._last[0] == version:
                     return self._last[1]
                 data = file.read()
@@ -70,7 +70,7 @@ class ThreadSource:
             raise OSError(errno.EIO, "it is no whole thread of Amp's", path)
         self.details = _details_of(thread)
         snapshot = Snapshot(list(_items_of(thread)), status.st_mtime, frozenset([path]))
-        if time.time() - status.st_ctime > _SETTLE_SECONDS:
+        if version[1]:
             self._last = version, snapshot
         return snapshot
 
