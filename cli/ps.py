@@ -26,7 +26,7 @@ def ps(watch: bool, as_json: bool) -> None:
     with client() as engine:
         if not watch:
             listed = engine.call("live")
-            emit(listed) if as_json else _print(_lines(listed["sessions"]))
+            emit(listed) if as_json else _print(_lines(listed))
             return
         leave_with_reader(Exit.EVENT)
         try:
@@ -41,7 +41,7 @@ def _draw(engine: Client) -> None:
 
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
-            text = "\n".join(_lines(engine.call("live")["sessions"]))
+            text = "\n".join(_lines(engine.call("live")))
             screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
             time.sleep(_REDRAW_SECONDS)
 
@@ -51,7 +51,7 @@ def _log(engine: Client, as_json: bool) -> None:
     shown = None
     while True:
         if (listed := engine.call("live")) != shown:
-            emit(listed) if as_json else _print([*_lines(listed["sessions"]), ""])
+            emit(listed) if as_json else _print([*_lines(listed), ""])
             shown = listed
         time.sleep(_REDRAW_SECONDS)
 
@@ -60,7 +60,11 @@ def _print(lines: list[str]) -> None:
     say("\n".join(lines))
 
 
-def _lines(sessions: list[Json]) -> list[str]:
+def _lines(listed: Json) -> list[str]:
+    return [*_table(listed["sessions"]), *listed.get("warnings", ())]
+
+
+def _table(sessions: list[Json]) -> list[str]:
     if not sessions:
         return ["No session is live."]
     header, *lines = table(_HEADER, [_cells(session) for session in sessions])

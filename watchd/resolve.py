@@ -19,7 +19,7 @@ from watchd.watch.sessions import unreadable
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 _LISTED_CANDIDATES = 20
-_HEX_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}"
+_HEX_ID = r"(?:agent-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}"
 _FULL_ID = re.compile(rf"(?i)(?P<hex>{_HEX_ID})|[a-z]-(?:{_HEX_ID})|[a-z]{{3}}_[a-z0-9]{{20,}}")
 _PART_OF_AN_ID = re.compile(r"(?i)(agent-)?[0-9a-f-]*[0-9][0-9a-f-]*|.*\.jsonl(\.zst)?")
 
@@ -89,14 +89,10 @@ class Resolver:
             if caller.pid and self._shares_pids
             else []
         )
-        claims = [
-            (claim, provider)
-            for provider in self._places.providers
-            if (claim := provider.identify(caller, ancestors, self._as_of))
-        ]
+        claims = self._places.ask(lambda each: [each.identify(caller, ancestors, self._as_of)])
         if not claims:
             return None
-        claim, provider = min(claims, key=lambda pair: (pair[0].distance, -pair[0].since))
+        provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
         found = self._places.find(claim.session_id, self._as_of, provider.name)
         return found or Session(provider, claim.session_id)
 
@@ -146,8 +142,7 @@ class Resolver:
     def _held_by(self, pid: int) -> Session:
         depths = {
             Session(provider, session_id): lineage.index(pid)
-            for provider in self._places.providers
-            for holder, session_id in provider.holders(self._as_of)
+            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(self._as_of))
             if pid in (lineage := processes.lineage(holder))
         }
         nearest = [session for session in depths if depths[session] == min(depths.values())]
@@ -199,8 +194,12 @@ class Resolver:
         provider = session.provider
         provider.refresh(self._as_of, None if provider.is_stray else session.id)
         # A database may hold many sessions, or none.
-        own = provider.files.get(session.id)
-        held = [Session(provider, key) for key, paths in provider.files.items() if paths == own]
+        own, lodgers = provider.files.get(session.id), provider.lodgers_of(session.id)
+        held = [
+            Session(provider, key)
+            for key, paths in provider.files.items()
+            if paths == own and key not in lodgers
+        ]
         return self._only(held, name) or (None if provider.is_stray else session)
 
     def _by_prefix(self, name: str) -> Session | None:
@@ -214,9 +213,8 @@ class Resolver:
 
     def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> Session | None:
         found: dict[str, Session] = {}
-        for provider in self._places.providers:
-            for session_id in ids_in(provider):
-                found.setdefault(session_id, Session(provider, session_id))
+        for provider, session_id in self._places.ask(ids_in):
+            found.setdefault(session_id, Session(provider, session_id))
         return self._only(list(found.values()), name)
 
     def _only(self, sessions: list[Session], name: str) -> Session | None:
@@ -242,6 +240,8 @@ class Resolver:
             return self._places.roster.trouble
         if "@" in name:
             return InvalidArgument("`@` in a session is reserved for other machines. Leave it out.")
+        for fault in self._places.faults.messages.values():
+            return Unavailable(f"No session {quoted(name, 300)} was found. {fault}")
         for provider in self._places.providers:
             if provider.unreadable:
                 return unreadable(provider.unreadable[0])

@@ -15,6 +15,7 @@ from watchd.doctor.stores import remembered_roots
 from watchd.errors import quoted
 from watchd.model import Caller, Damage, Unknown
 from watchd.providers.base import Provider
+from watchd.providers.faults import Faults
 from watchd.providers.hosts import HOSTS
 from watchd.providers.roster import Roster, kind_of, shown_roots
 from watchd.tail.marks import Gap
@@ -60,12 +61,16 @@ def agents(setup: Setup) -> Iterator[Finding]:
             f"No agent's folder was found. Looked for {looked}.",
             f"Run an agent once, or set its variable, such as {' or '.join(examples)}.",
         )
+    faults = Faults()
     for name in dict.fromkeys(provider.name for provider in present):
         if name in HOSTS and (program := HOSTS[name](setup.scope).program):
             yield _program(name, program)
         for provider in present:
             if provider.name == name:
-                yield from _folder(provider)
+                with faults.of(provider):
+                    yield from _folder(provider)
+    for provider, message in faults.messages.items():
+        yield problem(message, "Upgrade ccwatch, or report it.", provider=provider.name)
 
 
 def _program(name: str, program: str) -> Finding:

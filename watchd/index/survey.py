@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from watchd.index.schema import Db
 from watchd.providers.base import Extent, Provider
+from watchd.providers.faults import Faults
 from watchd.tail.records import scrub
 
 #: A provider's name and a session's id.
@@ -62,29 +63,35 @@ def survey(
 
     ``relist`` costs a look at every folder, which is needless if no file came or went.
     """
-    backlog, known = Backlog(), _known(db, {each.name for each in providers}, only)
+    backlog, faults, wanted = Backlog(), Faults(), None if only is None else set(only)
     found: dict[Name, tuple[Provider, Extent]] = {}
     for provider in providers:
-        if relist:
-            provider.refresh_all(time.monotonic())
-        files = provider.files
-        for session_id in files if only is None else filter(files.__contains__, only):
-            name, extent = (provider.name, session_id), provider.extent(session_id)
-            # Of two folders with the same session, one has an older copy.
-            is_best = name not in found or _rank(provider, extent) > _rank(*found[name])
-            if is_best and (session_id.isascii() or scrub(session_id) == session_id):
-                found[name] = provider, extent
+        with faults.of(provider):
+            if relist:
+                provider.refresh_all(time.monotonic())
+            if wanted is not None:
+                wanted.update(*map(provider.lodgers_of, only or ()))
+            files = provider.files
+            for session_id in files if wanted is None else filter(files.__contains__, wanted):
+                name, extent = (provider.name, session_id), provider.extent(session_id)
+                # Of two folders with the same session, one has an older copy.
+                is_best = name not in found or _rank(provider, extent) > _rank(*found[name])
+                if is_best and (session_id.isascii() or scrub(session_id) == session_id):
+                    found[name] = provider, extent
         backlog.problems += map(problem_with, provider.unreadable)
+    backlog.problems += faults.messages.values()
+    known = _known(db, {each.name for each in providers}, wanted)
     names = {provider: provider.names() for provider in providers}
     for name, (provider, extent) in found.items():
         old = known.get(name, _Known())
         same = (old.size, old.written_at) == extent[:2] and old.place == os.fsencode(provider.place)
         renamed = (names[provider].get(name[1]) or old.given_name) != old.given_name
-        if only is not None or old.needs_rereading or renamed or not same:
+        if name[1] in (only or ()) or old.needs_rereading or renamed or not same:
             read = 0 if old.needs_rereading or extent.size < old.size else max(old.size, 0)
             backlog.jobs.append(Job(provider, name[1], extent, extent.size - read))
     backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
-    searched = {(each.name, os.fsencode(each.place)) for each in providers if not each.unreadable}
+    whole = [each for each in providers if not (each.unreadable or each in faults.messages)]
+    searched = {(each.name, os.fsencode(each.place)) for each in whole}
     backlog.gone = [
         name
         for name, old in known.items()

@@ -237,6 +237,13 @@ class Provider(ABC):
         """The sessions that a change to that file may touch; None for any. It does no I/O."""
         return set(filter(None, [self.session_at(path)]))
 
+    def lodgers_of(self, session_id: str) -> Collection[str]:
+        """The subagents that write, or once wrote, in that session's own file, as it is now.
+
+        ``stirred_by`` cannot know of a new one. This brings them into ``files``.
+        """
+        return ()
+
     def changes_since(self, token: object) -> tuple[object, Collection[str] | None]:
         """The next token, and the sessions changed, added or removed since that one.
 

@@ -11,6 +11,7 @@ from anyio import from_thread
 
 from watchd.errors import WatchError
 from watchd.model import Caller
+from watchd.providers.faults import Faults
 from watchd.providers.roster import Root, Roster, Session, shown_roots
 from watchd.resolve import Resolver
 from watchd.store.state import StateStore
@@ -51,7 +52,7 @@ class Context:
         remembered = roster.at(lasting)
         own = roster.at(root for root in shown if root not in absent)
         providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
-        places = Places(roster, providers, remembered, absent)
+        places = Places(roster, providers, remembered, Faults(), absent)
         return cls(caller, places, as_of, aliases)
 
     async def session(self, name: str, *, use_index: bool = True) -> Session:

@@ -23,10 +23,12 @@ class Overview:
     async def live(self, context: Context) -> Json:
         def count() -> list[Json]:
             own = context.resolver.caller_session()
-            rows = self._census.take(context.places.providers, context.as_of)
+            rows = self._census.take(context.places, context.as_of)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
 
-        return {"sessions": await anyio.to_thread.run_sync(count)}
+        rows = await anyio.to_thread.run_sync(count)
+        warnings = list(context.places.faults.messages.values())
+        return {"sessions": rows} | ({"warnings": warnings} if warnings else {})
 
     async def tail(
         self,

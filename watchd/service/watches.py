@@ -82,7 +82,7 @@ class Watches:
             **plan.minted,
             "events": [],
             "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
-            "warnings": armed.warnings,
+            "warnings": [*armed.warnings, *context.places.faults.messages.values()],
         }
 
     async def wait(

@@ -14,6 +14,7 @@ from watchd.providers.base import Presence, Provider
 from watchd.providers.roster import Session
 from watchd.short_ids import short_ids
 from watchd.tail.marks import Gap
+from watchd.watch.places import Places
 from watchd.watch.results import Json, cut
 from watchd.watch.sessions import view_of
 from watchd.watch.standing import Standing
@@ -30,14 +31,17 @@ class Census:
         self._guard = threading.Lock()
         self._lookouts: dict[Session, Lookout] = {}
 
-    def take(self, providers: Sequence[Provider], as_of: float) -> list[Json]:
+    def take(self, places: Places, as_of: float) -> list[Json]:
         """Those that need a person come first."""
-        for provider in providers:
-            provider.refresh(as_of)
+        lookouts, rows = {}, []
         with self._guard:
-            self._lookouts = {each: self._look(each, as_of) for each in claimed(providers, as_of)}
-            rows = [_row(each) for each in self._lookouts.values() if _may_be_live(each.presence)]
-        everyone = chain.from_iterable(provider.files for provider in providers)
+            for provider, session_id in places.ask(lambda each: _claimed_in(each, as_of)):
+                with places.faults.of(provider):
+                    session = Session(provider, session_id)
+                    lookouts[session] = lookout = self._look(session, as_of)
+                    rows += [_row(lookout)] if _may_be_live(lookout.presence) else []
+            self._lookouts = lookouts
+        everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
         rows.sort(key=lambda row: row.get("since", ""), reverse=True)
@@ -49,6 +53,11 @@ class Census:
             lookout = _at_end(session)
         lookout.observe(as_of, ask_prompts=True)
         return lookout
+
+
+def _claimed_in(provider: Provider, as_of: float) -> list[str]:
+    provider.refresh(as_of)
+    return provider.claimed(as_of)
 
 
 def claimed(providers: Sequence[Provider], as_of: float) -> list[Session]:

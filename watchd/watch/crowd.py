@@ -4,13 +4,14 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import NoReturn
 
 import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from watchd.errors import WatchError
+from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
 from watchd.projects import ProjectFilter, project_of
 from watchd.providers.base import Extent, Opening, Provider
@@ -30,6 +31,8 @@ _QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
 _DORMANT = (State.EXITED, State.UNKNOWN)
+
+Targets = dict[Session, SessionTarget]
 
 
 class Crowd:
@@ -51,9 +54,10 @@ class Crowd:
         self._project, self._since, self._emit = project, since, emit
         self._extents: dict[Session, Extent] = {}
         self._followed: set[Session] = set()
-        self._parked: dict[Session, SessionTarget] = {}
+        self._parked: Targets = {}
         self._hints: dict[Provider, set[str] | None] = {}
         self._tokens: dict[Provider, object] = {}
+        self._faulty: set[Provider] = set()
         self._hinted = anyio.Event()
         self._directories: dict[Session, tuple[str, str]] = {}
 
@@ -64,6 +68,7 @@ class Crowd:
                 scout = Scout(provider, self._feeds.notifier, partial(self._hint, provider))
                 tasks.start_soon(scout.run)
             while True:
+                await self._tell_faults()
                 await self._hinted.wait()
                 hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
                 self._begin(tasks, await anyio.to_thread.run_sync(self._stirred, hints))
@@ -74,21 +79,24 @@ class Crowd:
         self._hints[provider] = None if ids is None or known is None else known | ids
         self._hinted.set()
 
-    def _begin(self, tasks: TaskGroup, targets: dict[Session, SessionTarget]) -> None:
+    def _begin(self, tasks: TaskGroup, targets: Targets) -> None:
         self._followed.update(targets)
         for session, target in targets.items():
             tasks.start_soon(self._follow, session, target)
 
-    def _opening_targets(self) -> dict[Session, SessionTarget]:
+    def _opening_targets(self) -> Targets:
+        return dict(pair for _, pair in self._places.ask(lambda x: self._opening_in(x).items()))
+
+    def _opening_in(self, provider: Provider) -> Targets:
         as_of, targets = time.monotonic(), {}
-        for provider in self._places.providers:
-            provider.refresh_all(as_of)
-            self._extents |= {Session(provider, x): provider.extent(x) for x in provider.files}
-        for session in claimed(self._places.providers, as_of):
+        provider.refresh_all(as_of)
+        extents = {Session(provider, x): provider.extent(x) for x in provider.files}
+        self._extents |= extents
+        for session in claimed([provider], as_of):
             with suppress(WatchError):
                 targets[session] = self._target_now(session, as_of)
-                self._extents[session] = session.provider.extent(session.id)
-        for session, extent in self._extents.items():
+                extents[session] = self._extents[session] = provider.extent(session.id)
+        for session, extent in extents.items():
             if extent.written_at >= self._since - _FILE_CLOCK_SECONDS:  # While this was starting.
                 with suppress(Gap, OSError):
                     targets[session] = self._target_by_time(session)
@@ -99,22 +107,32 @@ class Crowd:
                     self._parked[session] = self._target_at_end(session)
         return targets
 
-    def _stirred(self, hints: dict[Provider, set[str] | None]) -> dict[Session, SessionTarget]:
+    def _stirred(self, hints: dict[Provider, set[str] | None]) -> Targets:
         as_of, targets = time.monotonic(), {}
         for provider, hinted in hints.items():
-            ids = self._changed_in(provider) if hinted is None else hinted
-            resting = {x for x in ids or () if Session(provider, x) not in self._followed}
-            if resting or ids is None:
-                provider.refresh_all(as_of)
-            for session in map(
-                partial(Session, provider), provider.files if ids is None else resting
-            ):
-                extent = provider.extent(session.id)
-                if session not in self._followed and extent != self._extents.get(session):
-                    with suppress(Gap, OSError):
-                        targets[session] = self._parked.get(session) or self._first_target(session)
-                        self._extents[session] = extent
+            with self._places.faults.of(provider):
+                for session in self._resting(provider, hinted, as_of):
+                    with self._places.faults.of(provider), suppress(Gap, OSError):
+                        if (extent := provider.extent(session.id)) != self._extents.get(session):
+                            parked = self._parked.get(session)
+                            targets[session] = parked or self._first_target(session)
+                            self._extents[session] = extent
         return targets
+
+    def _resting(self, provider: Provider, hinted: set[str] | None, as_of: float) -> list[Session]:
+        """Those that may have changed, and that nobody follows."""
+        ids = self._changed_in(provider) if hinted is None else hinted
+        if ids is None or any(Session(provider, each) not in self._followed for each in ids):
+            provider.refresh_all(as_of)
+        ids = provider.files if ids is None else {*ids, *chain(*map(provider.lodgers_of, ids))}
+        return [x for x in map(partial(Session, provider), ids) if x not in self._followed]
+
+    async def _tell_faults(self) -> None:
+        for provider, message in tuple(self._places.faults.messages.items()):
+            if provider not in self._faulty:
+                self._faulty.add(provider)
+                notice = {"kind": "error", "session_id": None, "provider": provider.name}
+                await self._emit([notice | Unavailable(message).as_json()])
 
     def _changed_in(self, provider: Provider) -> Collection[str] | None:
         self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
@@ -171,14 +189,16 @@ class Crowd:
 
     async def _follow(self, session: Session, target: SessionTarget) -> None:
         try:
-            while True:
-                result, target = await self._next(session, target)
-                if result["status"] != "waiting":
-                    await self._report(session, result)
-                elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
-                    break
+            with self._places.faults.of(session.provider):
+                while True:
+                    result, target = await self._next(session, target)
+                    if result["status"] != "waiting":
+                        await self._report(session, result)
+                    elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
+                        break
         except WatchError as error:
             await self._emit([_notice(session, "error") | error.as_json()])
+        await self._tell_faults()
         self._parked[session] = target
         self._followed.discard(session)
 

@@ -11,7 +11,7 @@ import msgspec
 from watchd.errors import Ambiguous, NotFound, WatchError
 from watchd.model import digest
 from watchd.providers import processes
-from watchd.providers.base import Activity, Opening
+from watchd.providers.base import Activity, Opening, Provider
 from watchd.providers.roster import Session
 from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
@@ -91,15 +91,14 @@ class Expectation:
         )
 
     def _note_holders(self, as_of: float) -> None:
-        for provider in self._places.providers:
-            for holder, session_id in provider.holders(as_of):
-                is_its = self.target.pid in processes.lineage(holder)
-                if self.sightings.get(session_id) in (True, is_its):
-                    continue
-                # A server's threads can be anybody's, and a dead holder has lost its ancestors.
-                shared = holder != self.target.pid and provider.presence(session_id, as_of).shared
-                if not shared and (is_its or processes.is_alive(holder)):
-                    self.sightings[session_id] = is_its
+        for provider, (holder, session_id) in self._places.ask(lambda each: each.holders(as_of)):
+            is_its = self.target.pid in processes.lineage(holder)
+            if self.sightings.get(session_id) in (True, is_its):
+                continue
+            # A server's threads can be anybody's, and a dead holder has lost its ancestors.
+            shared = holder != self.target.pid and provider.presence(session_id, as_of).shared
+            if not shared and (is_its or processes.is_alive(holder)):
+                self.sightings[session_id] = is_its
 
     def _by_directory(self, as_of: float, *, alive: bool) -> _Begun | None:
         found = [each for each in self._begun_here(as_of) if self._may_be_its(each, as_of, alive)]
@@ -124,17 +123,19 @@ class Expectation:
             return presence.shared and (begun.is_new or (alive and not starting))
         return not starting or presence.activity is Activity.UNKNOWN
 
-    def _begun_here(self, as_of: float) -> Iterator[_Begun]:
+    def _begun_here(self, as_of: float) -> list[_Begun]:
+        return [begun for _, begun in self._places.ask(lambda each: self._begun_in(each, as_of))]
+
+    def _begun_in(self, provider: Provider, as_of: float) -> Iterator[_Begun]:
         only_new = self.target.kind == "cwd"
-        for provider in self._places.providers:
-            provider.refresh(as_of)
-            for session in {Session(provider, each) for each in provider.files} - self._ruled_out:
-                recent = provider.written_at(session.id) >= self._since - _START_SLACK_SECONDS
-                begun = self._begun(session, as_of) if recent else None
-                if begun and os.path.realpath(begun.directory or "/") == self._directory:
-                    yield begun
-                elif (begun and begun.directory) or (only_new and not recent):
-                    self._ruled_out.add(session)
+        provider.refresh(as_of)
+        for session in {Session(provider, each) for each in provider.files} - self._ruled_out:
+            recent = provider.written_at(session.id) >= self._since - _START_SLACK_SECONDS
+            begun = self._begun(session, as_of) if recent else None
+            if begun and os.path.realpath(begun.directory or "/") == self._directory:
+                yield begun
+            elif (begun and begun.directory) or (only_new and not recent):
+                self._ruled_out.add(session)
 
     def _begun(self, session: Session, as_of: float) -> _Begun | None:
         """Its first turn since the time in question. A subagent is nobody's worker."""

@@ -1,12 +1,17 @@
 """The folders in which one request looks for sessions."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from typing import NamedTuple, TypeVar
 
 from watchd.errors import CursorInvalid, quoted
 from watchd.providers.base import Provider
+from watchd.providers.faults import Faults
 from watchd.providers.roster import Root, Roster, Session
 from watchd.watch.cursor import SessionTarget, pack_id, token
+
+T = TypeVar("T")
 
 
 class Places(NamedTuple):
@@ -17,22 +22,33 @@ class Places(NamedTuple):
     providers: list[Provider]
     #: Those that any later request will look in too.
     remembered: list[Provider]
+    faults: Faults
     #: The folders of agents that have yet to run.
     absent: tuple[Root, ...] = ()
 
     def with_absent(self) -> "Places":
         """For whoever waits for sessions that are still to come."""
         more = [each for each in self.roster.at(self.absent) if each not in self.providers]
-        return Places(self.roster, self.providers + more, self.remembered + more)
+        return Places(self.roster, self.providers + more, self.remembered + more, self.faults)
+
+    def ask(self, question: Callable[[Provider], Iterable[T | None]]) -> list[tuple[Provider, T]]:
+        """Every answer of each provider that does not fail."""
+        answers: list[tuple[Provider, T]] = []
+        for provider in self.providers:
+            with self.faults.of(provider):
+                answers += [(provider, each) for each in question(provider) if each is not None]
+        return answers
 
     def find(
         self, session_id: str, as_of: float, provider_name: str | None = None
     ) -> Session | None:
         for provider in self.providers:
             if provider_name in (None, provider.name):
-                provider.refresh(as_of, session_id)
-                if session_id in provider.files:
-                    return Session(provider, session_id)
+                # A session that is known to be this agent's must not seem deleted.
+                with nullcontext() if provider_name else self.faults.of(provider):
+                    provider.refresh(as_of, session_id)
+                    if session_id in provider.files:
+                        return Session(provider, session_id)
         return None
 
     def session_of(self, target: SessionTarget, as_of: float) -> Session:

@@ -1,0 +1,35 @@
+"""Keeping a fault in one agent's provider from stopping what is asked of all."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from watchd.errors import WatchError
+from watchd.log import log
+from watchd.providers.base import Provider
+
+log.addHandler(logging.NullHandler())  # Outside the daemon there is no log.
+
+
+class Faults:
+    """Those that one request has met. Whoever answers it must pass them on."""
+
+    def __init__(self) -> None:
+        self.messages: dict[Provider, str] = {}
+
+    @contextmanager
+    def of(self, provider: Provider) -> Iterator[None]:
+        try:
+            yield
+        except WatchError:
+            raise
+        except Exception as error:
+            if os.environ.get("CCWATCH_DEBUG"):
+                raise
+            if provider not in self.messages:
+                log.exception("The provider %s failed", provider.name)
+            self.messages[provider] = (
+                f"Reading {provider.title}'s sessions failed with {type(error).__name__}, so some "
+                "may be left out. CCWATCH_DEBUG=1 shows where."
+            )
