@@ -39,8 +39,8 @@ def events_after(engine, cursor):
     return events
 
 
-def history(engine, session_id):
-    return events_after(engine, engine.arm(session_id, until=EVERYTHING, since="start"))
+def history(engine, session_id, until=EVERYTHING):
+    return events_after(engine, engine.arm(session_id, until=until, since="start"))
 
 
 def told(events):

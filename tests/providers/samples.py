@@ -23,6 +23,7 @@ class Sample:
         facts = json.loads((self.folder / "expected.json").read_text())
         self.provider, self.sessions = facts["provider"], facts["sessions"]
         self.subagents = facts.get("subagent_sessions", [])
+        self.with_turns = self.sessions + [each for each in self.subagents if "turns" in each]
         self._ways = None
         with suppress(ModuleNotFoundError):
             self._ways = import_module(f"providers.growth.{self.provider}")

@@ -22,14 +22,15 @@ def own_turns(session):
 def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engine, sample):
     sample.lay_out(box)
 
-    for session in sample.sessions:
+    for session in sample.with_turns:
         shown = engine.call("messages", session=session["id"])
         said = [(m["role"], m["text"]) for m in shown["messages"] if m["role"] != "system"]
-        assert shown["session"]["cwd"] == session["cwd"]
+        assert shown["session"]["cwd"] == session.get("cwd", sample.sessions[0]["cwd"])
         assert said == [
             line
             for turn in own_turns(session)
             for line in [("user", turn["prompt"]), *(("assistant", m) for m in turn["messages"])]
+            if line[1] is not None  # A notification began the turn.
         ]
         assert [(e.get("outcome"), e.get("excerpt")) for e in history(engine, session["id"])] == [
             event
@@ -47,7 +48,7 @@ def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engi
 
 
 def test_live_growth_gives_the_events_of_the_finished_store(box, engine, sample):
-    ids = [session["id"] for session in sample.sessions]
+    ids = [session["id"] for session in sample.with_turns]
     cursors = {each: engine.arm(each, until=EVERYTHING, expect=True) for each in ids}
     seen = {each: [] for each in ids}
     # However long this machine takes between two changes, the agent took no time.

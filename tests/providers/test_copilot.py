@@ -152,20 +152,6 @@ def test_a_command_below_the_holder_knows_its_session(engine, copilot):
     assert engine.armed("self")["targets"][0]["session_id"] == copilot.id
 
 
-def test_a_subagents_words_are_tool_text(engine, copilot):
-    copilot.event("user.message", agent="a", content="Count the walruses")
-    copilot.event("assistant.message", agent="a", content="Nine narwhals", toolRequests=[BASH])
-    copilot.event("tool.execution_complete", parentToolCallId="t", result={"content": "orcas"})
-    copilot.event("assistant.message", agent="a", content="Done", reasoningText="belugas")
-    copilot.event("assistant.turn_end", agent="a")
-    copilot.event("session.error", agent="a", message="Gone wrong")
-
-    assert history(engine, copilot.id) == []
-    for word in ("walruses", "narwhals", "touch marker", "orcas"):
-        assert roles_matching(engine, word) == ["tool"]
-    assert roles_matching(engine, "belugas") == []
-
-
 def test_a_subagent_in_the_background_outlives_the_turn(engine, copilot):
     copilot.event("subagent.started", agent="a", executionMode="background")
     copilot.answer("Started.")

@@ -1,5 +1,9 @@
 """Copilot's events to entries. specs/copilot.md gives the format."""
 
+import json
+from functools import lru_cache
+from typing import ClassVar
+
 from watchd.model import (
     Compaction,
     Failure,
@@ -11,18 +15,29 @@ from watchd.model import (
     Unknown,
     Usage,
 )
-from watchd.providers.copilot.records import is_bookkeeping, is_subagents, is_typed
+from watchd.providers.copilot.records import Copies, is_bookkeeping, is_typed, subagent_in
 from watchd.providers.decoding import count_of, dig, text_of
 from watchd.providers.failures import failure_from
-from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.objects import (
+    Json,
+    ObjectDecoder,
+    gist_of,
+    object_at,
+    objects_at,
+    parse_object,
+    string_at,
+)
 from watchd.providers.turns import Evidence, Proposal, Turn
 
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
 _EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.
 _QUESTIONS = ("ask_user", "exit_plan_mode")
+_OF_THE_PROCESS = ("session.start", "session.resume", "session.shutdown")
 
 
 class CopilotDecoder(ObjectDecoder):
+    #: The subagent whose events these are; empty for the main agent.
+    subagent: ClassVar[str] = ""
     job_markers = tuple(
         f'"{kind}"'.encode()
         for kind in (
@@ -42,6 +57,7 @@ class CopilotDecoder(ObjectDecoder):
         self._id = ""
         self._at: float | None = None
         self._autopilot = False
+        self._copies = Copies()
         self._begin_step()
 
     def _begin_step(self) -> None:
@@ -49,55 +65,53 @@ class CopilotDecoder(ObjectDecoder):
         self._called = self._spoke = self._metered = self._task_done = False
 
     def starts_turn(self, record: Json) -> bool:
-        if record.get("type") != "user.message" or is_subagents(record):
+        if record.get("type") != "user.message" or subagent_in(record) != self.subagent:
             return False
-        return is_typed(data := object_at(record, "data")) and data.get("delivery") != "steering"
+        data = object_at(record, "data")
+        return self._is_task(data) and data.get("delivery") != "steering"
+
+    def _is_task(self, prompt: Json) -> bool:
+        return is_typed(prompt)
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
-        self._id, self._at, self.in_head = string_at(record, "id") or f"@{offset}", at, False
-        kind, data = string_at(record, "type"), object_at(record, "data")
-        if self._shared(kind, data, string_at(record, "agentId")):
+        self._id, self._at = string_at(record, "id") or f"@{offset}", at
+        is_copy = self._copies.include(record, at)
+        self.in_head = self._copies.is_undecided
+        if is_copy:
             return
-        if is_subagents(record):
-            self._of_subagent(kind, data)
+        kind, data = string_at(record, "type"), object_at(record, "data")
+        if (whose := subagent_in(record)) != self.subagent:
+            self._of_another(kind, data, whose)
         elif kind == "user.message":
             self._prompt(data, opens=self.starts_turn(record))
         elif not (
-            self._of_turn(kind, data) or self._of_session(kind, data) or is_bookkeeping(kind)
+            self._of_turn(kind, data)
+            or self._of_work(kind, data, whose)
+            or self._of_session(kind, data)
+            or is_bookkeeping(kind)
         ):
             self.turns.note(Unknown(kind))
 
-    def _shared(self, kind: str, data: Json, agent_id: str) -> bool:
-        """What counts for the session whichever of its agents wrote it."""
-        job = agent_id or string_at(data, "toolCallId")
+    def _of_another(self, kind: str, data: Json, whose: str) -> None:
+        self._of_work(kind, data, whose)
+
+    def _of_work(self, kind: str, data: Json, whose: str) -> bool:
+        """What counts for the main agent whichever agent wrote it."""
         match kind:
             case "permission.requested" if not data.get("resolvedByHook"):
                 self._ask(string_at(data, "requestId"), object_at(data, "permissionRequest"))
             case "permission.completed":
                 self.turns.approvals.pop(string_at(data, "requestId"), None)
             case "subagent.started" if data.get("executionMode") == "background":
-                self.turns.begin_job(job, self._at)
+                self.turns.begin_job(whose, self._at)
             case "subagent.completed" | "subagent.failed":
-                self.turns.jobs.pop(job, None)
+                self.turns.jobs.pop(whose, None)
             case "system.notification":
                 self.turns.jobs.pop(string_at(data, "kind", "agentId"), None)
                 self.turns.note(Prompt(self._id, self._at, text_of(data), by_user=False))
-            case "session.usage_record":
-                self._metered = True
-                self._count(object_at(data, "usage"))
             case _:
                 return False
         return True
-
-    def _of_subagent(self, kind: str, data: Json) -> None:
-        """All of it is the work of the parent's tool, and so is searched as tool text."""
-        if kind in ("user.message", "assistant.message") and (text := text_of(data.get("content"))):
-            self.turns.note(ToolResult(self._id, self._at, text))
-        if kind == "assistant.message":
-            for call in self._calls_in(data):
-                self.turns.note(call)
-        elif kind == "tool.execution_complete":
-            self.turns.note(self._result_in(data))
 
     def _of_turn(self, kind: str, data: Json) -> bool:
         match kind:
@@ -107,6 +121,9 @@ class CopilotDecoder(ObjectDecoder):
                 self._begin_step()
             case "assistant.message":
                 self._reply(data)
+            case "session.usage_record":
+                self._metered = True
+                self._count(object_at(data, "usage"))
             case "tool.execution_complete":
                 self.turns.result(self._result_in(data))
             case "assistant.turn_end":
@@ -172,7 +189,8 @@ class CopilotDecoder(ObjectDecoder):
         self._autopilot |= bool(data.get("isAutopilotContinuation"))
         if opens or not self.turns.current:
             self._start()
-        self.turns.prompt(Prompt(self._id, self._at, text_of(data.get("content")), is_typed(data)))
+        text = text_of(data.get("content"))
+        self.turns.prompt(Prompt(self._id, self._at, text, self._is_task(data)))
 
     def _reply(self, data: Json) -> None:
         turn, calls = self._turn(), self._calls_in(data)
@@ -239,3 +257,54 @@ class CopilotDecoder(ObjectDecoder):
     def _result_in(self, data: Json) -> ToolResult:
         text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
         return ToolResult(string_at(data, "toolCallId") or self._id, self._at, text)
+
+
+class _SubagentDecoder(CopilotDecoder):
+    marks: ClassVar[tuple[bytes, ...]]
+    is_awaited: ClassVar[bool]
+
+    @classmethod
+    def parse(cls, data: bytes) -> Json:
+        """Every subagent reads the whole file, so it must pass over the others' lines quickly."""
+        return parse_object(data) if any(map(data.__contains__, cls.marks)) else {}
+
+    def _is_task(self, prompt: Json) -> bool:
+        return is_typed(prompt) or string_at(prompt, "source").startswith("agent-")
+
+    def _of_another(self, kind: str, data: Json, whose: str) -> None:
+        if not whose and kind in _OF_THE_PROCESS:
+            has_left = self.turns.left
+            self._of_session(kind, data)
+            self.turns.left |= has_left
+        elif kind == "abort" and not whose and self.is_awaited:  # It writes no end of its own.
+            self._end(Outcome.INTERRUPTED)
+            self.turns.left = self.turns.last is not None
+        elif kind == "permission.completed":
+            self._of_work(kind, data, whose)
+
+    def _of_work(self, kind: str, data: Json, whose: str) -> bool:
+        if kind in ("subagent.completed", "subagent.failed"):
+            self._finish(data, has_failed=kind == "subagent.failed")
+        elif kind == "subagent.started":
+            self._learn(model=data.get("model"))
+        else:
+            return super()._of_work(kind, data, whose)
+        return True
+
+    def _finish(self, data: Json, *, has_failed: bool) -> None:
+        if not self.turns.last:  # It may have written nothing else.
+            self._turn()
+        if has_failed:
+            failure = failure_from(string_at(data, "error"), None, None, self._at)
+            self._end(Outcome.FAILED, failure)
+        else:
+            self._end(Outcome.INTERRUPTED if data.get("cancelled") else Outcome.COMPLETED)
+        self.turns.left = True
+
+
+@lru_cache(maxsize=256)
+def decoder_of(subagent: str, *, is_awaited: bool) -> type[CopilotDecoder]:
+    words = subagent, "abort", "permission.completed", *_OF_THE_PROCESS
+    marks = tuple(json.dumps(each, ensure_ascii=False).encode(errors="replace") for each in words)
+    fields = {"subagent": subagent, "marks": marks, "is_awaited": is_awaited}
+    return type("SubagentDecoder", (_SubagentDecoder,), fields)

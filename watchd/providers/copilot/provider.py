@@ -2,18 +2,24 @@
 
 import os
 import re
+import time
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Self
+from contextlib import suppress
+from functools import partial
+from typing import Self, cast
 
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, Details
 from watchd.providers import processes
-from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Unresumable
+from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Reader, Unresumable
 from watchd.providers.copilot import locks, workspace
-from watchd.providers.copilot.decoder import CopilotDecoder
+from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.packing import CopilotPacking
+from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
+from watchd.providers.jsonl import JsonlReader
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
@@ -32,7 +38,11 @@ class Copilot(FiledProvider):
     decoder = CopilotDecoder
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
+        if stray_id and stray_id.startswith(PREFIX):  # The file is its parent's.
+            with suppress(OSError):
+                stray_id = _id_in(root) or stray_id
         super().__init__(root, stray_id)
+        self._subagents = Subagents()
         self._locked = Catalog({} if self.is_stray else {self.live_folder: 1}, _session_locked_by)
         self._holders = locks.Holders()
         self._seen_locked: set[str] = set()
@@ -48,11 +58,47 @@ class Copilot(FiledProvider):
 
     @classmethod
     def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
-        for event in leading_records(path, parse_object, 1):
-            session_id = string_at(event, "data", "sessionId")
-            if event.get("type") == "session.start" and session_id:
-                return cls(path, session_id), session_id
-        return None
+        return (cls(path, found), found) if (found := _id_in(path)) else None
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        super().refresh(as_of)
+        if session_id and session_id.startswith(PREFIX):
+            known = self._subagents.known.get(session_id)
+            self._subagents.refresh(super().files, known and known.parent_id)
+
+    def refresh_all(self, as_of: float) -> None:
+        self.refresh(as_of, PREFIX)
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        layers = self._subagents.files, super().files  # The last is listed first.
+        return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", layers))
+
+    def lodgers_of(self, session_id: str) -> Collection[str]:
+        self._subagents.refresh(super().files, session_id)
+        return self._subagents.ever_of(session_id)
+
+    def ids_starting(self, prefix: str, as_of: float) -> list[str]:
+        """Copilot itself shows a subagent's id without our prefix."""
+        found = super().ids_starting(prefix, as_of)
+        if not found and UUID.fullmatch(prefix):
+            return super().ids_starting(PREFIX + prefix, as_of)
+        return found
+
+    def reader(self, session_id: str) -> Reader:
+        if not session_id.startswith(PREFIX):
+            return super().reader(session_id)
+        if session_id not in self._subagents.known:
+            self.refresh(time.monotonic(), session_id)
+        known = self._subagents.known.get(session_id)
+        key = known.key if known else session_id.removeprefix(PREFIX)
+        decoder = decoder_of(key, is_awaited=known is not None and known.is_awaited)
+        parts = partial(self._existing_parts, session_id)
+        return JsonlReader(decoder, parts, partial(self.beside, session_id))
+
+    def written_at(self, session_id: str) -> float:
+        subagent = self._subagents.known.get(session_id)
+        return subagent.extent.written_at if subagent else super().written_at(session_id)
 
     def stirred_by(self, path: str) -> Collection[str] | None:
         folder, name = os.path.split(path)
@@ -60,11 +106,17 @@ class Copilot(FiledProvider):
         return super().stirred_by(os.path.join(folder, _EVENTS) if is_beside else path)
 
     def extent(self, session_id: str) -> Extent:
+        if subagent := self._subagents.known.get(session_id):
+            return subagent.extent
         extent, titled_at = super().extent(session_id), newest_write(self._workspaces(session_id))
         return extent._replace(written_at=max(extent.written_at, titled_at))
 
     def beside(self, session_id: str) -> Details:
-        return next(map(workspace.details_in, self._workspaces(session_id)), Details())
+        details = next(map(workspace.details_in, self._workspaces(session_id)), Details())
+        if subagent := self._subagents.known.get(session_id):
+            title = subagent.title or None
+            return replace(details, title=title, name=None, parent_id=subagent.parent_id)
+        return details
 
     def _workspaces(self, session_id: str) -> list[str]:
         places = map(os.path.split, self.files.get(session_id, ()))
@@ -91,7 +143,11 @@ class Copilot(FiledProvider):
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
-        seen = Presence() if self.is_stray else self._by_locks(session_id)
+        subagent = self._subagents.known.get(session_id)
+        if subagent and turns and turns.left:
+            return Presence(Activity.GONE)
+        holder_id = subagent.parent_id if subagent else session_id
+        seen = Presence() if self.is_stray else self._by_locks(holder_id)
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:
             return seen
@@ -138,3 +194,10 @@ class Copilot(FiledProvider):
 def _session_locked_by(path: str) -> str | None:
     folder, name = os.path.split(path)
     return os.path.basename(folder) if locks.NAME.fullmatch(name) else None
+
+
+def _id_in(path: str) -> str | None:
+    for event in leading_records(path, parse_object, 1):
+        if event.get("type") == "session.start":
+            return string_at(event, "data", "sessionId") or None
+    return None

@@ -1,5 +1,6 @@
 """Which of Copilot's events are known, and whose an event is."""
 
+from watchd.model import parse_time
 from watchd.providers.decoding import dig
 from watchd.providers.objects import Json, string_at
 
@@ -47,8 +48,31 @@ def is_bookkeeping(kind: str) -> bool:
     return kind in _BOOKKEEPING or kind.startswith(_BOOKKEEPING_FAMILIES)
 
 
-def is_subagents(event: Json) -> bool:
-    return bool(event.get("agentId") or dig(event, "data", "parentToolCallId"))
+def subagent_in(event: Json) -> str:
+    """What tells the subagent whose event it is; empty for one of the main agent."""
+    is_about_one = string_at(event, "type").startswith("subagent.")
+    call = string_at(event, "data", "toolCallId" if is_about_one else "parentToolCallId")
+    return string_at(event, "agentId") or call
+
+
+class Copies:
+    """A fork's ``session.start`` has the time of the fork. What it copied keeps its old times."""
+
+    def __init__(self) -> None:
+        #: Only the start has been seen.
+        self.is_undecided = False
+        self._started_at = 0.0
+
+    def include(self, event: Json, at: float | None) -> bool:
+        if event.get("type") == "session.start":
+            self._started_at = parse_time(dig(event, "data", "startTime")) or at or 0.0
+            self.is_undecided = True
+            return False
+        is_older = at is not None and at < self._started_at
+        if self.is_undecided and not is_older:  # It is no fork, even if the clock is set back.
+            self._started_at = 0.0
+        self.is_undecided = False
+        return is_older
 
 
 def is_typed(prompt: Json) -> bool:

@@ -57,9 +57,19 @@ class OwnProvider(Provider):
             for stray in self._strays.values():
                 stray.refresh_all(as_of)
                 errors += stray.unreadable
-            self._owners = {key: stray for stray in self._strays.values() for key in stray.files}
-            self._files = {key: owner.files[key] for key, owner in self._owners.items()}
+            self._list_sessions()
             self._errors = errors
+
+    def _list_sessions(self) -> None:
+        self._owners = {key: stray for stray in self._strays.values() for key in stray.files}
+        self._files = {key: paths for x in self._strays.values() for key, paths in x.files.items()}
+
+    def lodgers_of(self, session_id: str) -> Collection[str]:
+        owner = self._owners.get(session_id)
+        if lodgers := owner.lodgers_of(session_id) if owner else ():
+            with self._guard:
+                self._list_sessions()
+        return lodgers
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
@@ -122,7 +132,13 @@ class OwnProvider(Provider):
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         owner = self._owners.get(session_id)
-        return owner.caveats(session_id, conditions) if owner else ()
+        if owner is None:
+            return
+        yield from owner.caveats(session_id, conditions)
+        read = owner.files.get(session_id, ())
+        for path, other in self._strays.items():
+            if self._agent.format == "generic" and session_id in other.files and path not in read:
+                yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
 
     def reader(self, session_id: str) -> Reader:
         # One that is gone is read where no file can be, which gives the gap.

@@ -1,0 +1,117 @@
+"""Finding subagents, whose events lie among their parent's."""
+
+import re
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple
+from uuid import NAMESPACE_URL, uuid5
+
+from watchd.providers.base import Extent
+from watchd.providers.copilot.records import Copies, subagent_in
+from watchd.providers.objects import Json, ObjectDecoder, object_at, parse_object, string_at
+from watchd.tail.blobs import Blob, open_blob
+from watchd.tail.lines import lines_between
+from watchd.tail.records import records_in
+
+#: Finding one means reading every transcript, so its id must say that it is one.
+PREFIX = "agent-"
+UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MARKS = b'"agentId"', b'"parentToolCallId"', b'"subagent.', b'"session.start"'
+_CHECKED_BYTES = 256
+
+
+class Subagent(NamedTuple):
+    parent_id: str
+    #: What its events carry.
+    key: str
+    title: str
+    #: The main agent waits for it, so an interrupt of that is its end too.
+    is_awaited: bool
+    #: Up to its own last event, so that other agents' events do not change it.
+    extent: Extent
+
+
+class _Scan:
+    """How far one transcript has been searched, and what was found in it."""
+
+    def __init__(self, parent_id: str) -> None:
+        self.found: dict[str, Subagent] = {}
+        self._parent_id = parent_id
+        self._copies = Copies()
+        self._offset = 0
+        self._last_bytes = b""
+
+    def fits(self, blob: Blob) -> bool:
+        return self._bytes_before(blob) == self._last_bytes
+
+    def go_on(self, blob: Blob) -> None:
+        for line in lines_between(blob, self._offset, blob.size):
+            if line.data and any(map(line.data.__contains__, _MARKS)):
+                for record in records_in([line], parse_object):
+                    self._note(record.value or {}, line.end)
+            self._offset = line.end
+        self._last_bytes = self._bytes_before(blob)
+
+    def _bytes_before(self, blob: Blob) -> bytes:
+        length = min(self._offset, _CHECKED_BYTES)
+        return blob.read(self._offset - length, length)
+
+    def _note(self, event: Json, end: int) -> None:
+        at = ObjectDecoder.time_of(event)
+        if self._copies.include(event, at) or not (key := subagent_in(event)):
+            return
+        # Other keys than UUIDs are unique only within a session.
+        unique = key if UUID.fullmatch(key) else uuid5(NAMESPACE_URL, ascii((self._parent_id, key)))
+        known = self.found.get(session_id := f"{PREFIX}{unique}")
+        extent, start = Extent(end, at or 0.0), object_at(event, "data")
+        if known is None:
+            is_awaited = start.get("executionMode") != "background" and not start.get("parentId")
+            title = string_at(start, "agentDescription")
+            known = Subagent(self._parent_id, key, title, is_awaited, extent)
+        self.found[session_id] = known._replace(extent=extent)
+
+
+class Subagents:
+    """Each transcript is read once, and from then on only as far as it has grown."""
+
+    def __init__(self) -> None:
+        # These two are replaced, never changed, so any thread may read them.
+        self.known: Mapping[str, Subagent] = {}
+        self.files: Mapping[str, tuple[str, ...]] = {}
+        self._scans: dict[str, _Scan] = {}
+        self._parent_files: object = None
+        self._ever: dict[str, set[str]] = {}
+        self._guard = threading.Lock()
+
+    def ever_of(self, parent_id: str) -> Collection[str]:
+        """With those that a rewind or a deletion has removed."""
+        with self._guard:
+            return tuple(self._ever.get(parent_id, ()))
+
+    def refresh(self, files: Mapping[str, tuple[str, ...]], only: str | None = None) -> None:
+        """``files`` are those of the sessions that may be parents."""
+        with self._guard:
+            parents = [only] if only else sorted({*files, *self._scans})
+            changed = [each for each in parents if self._search(each, files.get(each, ()))]
+            if changed or files is not self._parent_files:
+                self._parent_files = files
+                scans = (scan for parent_id, scan in self._scans.items() if parent_id in files)
+                known = {key: each for scan in scans for key, each in scan.found.items()}
+                self.known = known
+                self.files = {key: files[each.parent_id] for key, each in known.items()}
+
+    def _search(self, parent_id: str, paths: tuple[str, ...]) -> bool:
+        """Whether its subagents have changed."""
+        scan = self._scans.get(parent_id) or _Scan(parent_id)
+        before = dict(scan.found)
+        if not paths:
+            self._scans.pop(parent_id, None)
+            return bool(before)
+        # The parent's own reader says what is wrong with a file.
+        with suppress(OSError), closing(open_blob(paths[-1])) as blob:
+            scan = self._scans[parent_id] = scan if scan.fits(blob) else _Scan(parent_id)
+            scan.go_on(blob)
+        if scan.found:
+            self._ever.setdefault(parent_id, set()).update(scan.found)
+        return scan.found != before
