@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 
@@ -56,7 +57,7 @@ def test_a_generic_agent_is_searched_listed_and_examined(box, engine):
 
     assert {each["provider"] for each in found} == {"mine"}
     assert {each["session_id"] or each["title"] for each in found} == {
-        "today-chat",
+        history(engine, str(path), ["message"])[0]["session_id"],
         "NOTES.md",
         "MINE.md",
     }
@@ -116,34 +117,44 @@ def test_a_deleted_file_is_a_gap_and_keeps_its_prose(box, engine):
     assert engine.call("search", query="quokka")["sessions"][0]["transcript_gone"]
 
 
-@pytest.mark.parametrize(
-    ("names", "ids"),
-    [
-        (("a/chat", "b/chat"), ("chat", "b-chat")),
-        (
-            ("b/x/2026-09-01-session-log", "b/y/2026-09-01-session-log"),
-            ("b-x-2026-09-01-session-log", "b-y-2026-09-01-session-log"),
-        ),
-        (("b/x/01JABCDEFGHJKMNPQRSTVW", "a/x/chat"), ("01JABCDEFGHJKMNPQRSTVW", "x-chat")),
-    ],
-)
-def test_namesakes_in_other_folders_are_other_sessions(box, engine, names, ids):
+def test_files_whose_paths_look_alike_are_sessions_apart(box, engine):
     configure(box, WITH_ENDS.replace('"~/mine/**/*.jsonl"', '"~/mine/a/**", "~/mine/b/**"'))
+    names = ["a/x-y-z", "a/x-y/z", "a/x/y-z", "a/x/y/z", "a/b/chat", "b/chat", "a/b-chat", "a/old"]
     paths = [log(box, line("assistant", name), name=name) for name in names]
+    paths[-1] = paths[-1].rename(paths[0].with_suffix(".log"))
 
-    events = [history(engine, str(path))[0] for path in paths]
+    events = [history(engine, str(path), ["message"])[0] for path in paths]
 
-    assert tuple(event["excerpt"] for event in events) == names
-    assert tuple(event["session_id"] for event in events) == ids
+    assert told(events) == names
+    assert len({event["session_id"] for event in events}) == len(names)
+    assert [event["session_id"] for event in events[::6]] == ["x-y-z", "b-chat"]
+    assert re.fullmatch("x-y-z-[0-9a-f]{8}", events[1]["session_id"])
 
 
-def test_a_path_never_stands_for_another_file_with_its_id(box, engine):
-    configure(box, WITH_ENDS)
-    hidden = log(box, line("user", "Go."), name="a-b/c")
-    log(box, line("user", "Go."), name="a/b-c")
+def test_two_files_that_are_named_for_one_id_are_not_confused_in_silence(box, engine):
+    configure(box, GENERIC)
+    hidden = log(box, line("user", "Go."), name="a/01JABCDEFGHJKMNPQRSTVW")
+    log(box, line("user", "Go."), name="b/01JABCDEFGHJKMNPQRSTVW")
 
-    with pytest.raises(InvalidArgument, match="both be session a-b-c"):
+    with pytest.raises(InvalidArgument, match="both be session 01JABCDEFGHJKMNPQRSTVW"):
         engine.arm(str(hidden))
+    assert str(hidden) in engine.armed(hidden.stem, until=["message"])["warnings"][0]
+
+
+@pytest.mark.parametrize("mistake", [('"kind"', '"type"'), ('"done"', '"over"')])
+def test_an_end_that_no_line_has_is_warned_of_and_then_refused(box, engine, mistake):
+    configure(box, WITH_ENDS.replace(*mistake))
+    turn = line("assistant", "Gone."), {"kind": "done"}, line("user", "Go.")
+    log(box, line("user", "Go."))
+    assert "Check end_field and end_value" in engine.armed("today-chat")["warnings"][0]
+
+    log(box, *turn, *turn, name="yesterday/chat")
+
+    with pytest.raises(UnsupportedCondition, match="2 turns are over, and no line has"):
+        engine.arm("today-chat")
+    assert engine.armed("today-chat", until=["message"])["warnings"] == []
+    configure(box, WITH_ENDS)
+    assert "end_field" not in str(engine.armed("today-chat")["warnings"])
 
 
 @pytest.mark.parametrize(

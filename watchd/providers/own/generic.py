@@ -1,18 +1,21 @@
 """JSON lines with a role and a text, in whichever fields the user names."""
 
+import glob
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from itertools import chain, islice, pairwise
 from typing import Any, ClassVar, Self
 
 import msgspec
 
-from watchd.model import Condition, Message, Outcome, Prompt, ToolResult, parse_time
+from watchd.model import Condition, Message, Outcome, Prompt, ToolResult, digest, parse_time
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
 from watchd.providers.decoding import Decoder, dig, text_of
 from watchd.providers.filed import FiledProvider, leading_records
+from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
 
 Record = dict[str, Any]
@@ -20,7 +23,10 @@ Record = dict[str, Any]
 _decode = msgspec.json.Decoder(Record).decode
 _MILLISECONDS_FROM = 1e11
 _UNIQUE = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*[0-9])[0-9a-z]{20}")
-_SAMPLED_LINES = 200
+_SAMPLED_LINES = 2000
+_SAMPLED_FILES = 20
+_TELLING_TURNS = 2  # One may have been interrupted.
+_NEED_ENDS = (Condition.TURN_END, Condition.IDLE, Condition.STALLED)
 _NO_END = (
     "this format does not mark a turn's end. Wait for `message` or a phrase, or set end_field and "
     "end_value in config.toml"
@@ -55,7 +61,7 @@ class GenericDecoder(Decoder[Record]):
             self.turns.say(Message(here, at, text, turn.id), final=False)
         elif role == "tool":
             self.turns.result(ToolResult(here, at, text))
-        if agent.end_field and _field(record, agent.end_field) == agent.end_value:
+        if _ends_turn(record, agent):
             self.turns.end(Outcome.COMPLETED, at)
         elif not agent.end_field and self.turns.current:
             self.turns.current.tentative = True  # Nothing could tell how it ends.
@@ -66,6 +72,7 @@ class Generic(FiledProvider):
 
     name = title = "generic"
     agent: ClassVar[OwnAgent]
+    is_known_to_end: ClassVar[bool] = False
 
     @classmethod
     def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
@@ -73,16 +80,48 @@ class Generic(FiledProvider):
         return cls(path, session_id), session_id
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
-        ends = (
-            () if self.agent.end_field else (Condition.TURN_END, Condition.IDLE, Condition.STALLED)
+        lacking = dict(super().unsupported(session_id))
+        if not self.agent.end_field:
+            lacking |= dict.fromkeys(_NEED_ENDS, _NO_END)
+        elif (turns := self._unmarked_turns() or 0) >= _TELLING_TURNS:
+            because = f"{turns} turns are over, and {self._no_mark}, or wait for `message`"
+            lacking |= dict.fromkeys(_NEED_ENDS, because)
+        return lacking
+
+    def _unmarked_turns(self) -> int | None:
+        """How many replies a prompt has followed, here and in some other files of the agent's.
+
+        None as soon as one line is an end, which shows that the setting is right.
+        """
+        if self.is_known_to_end:
+            return None
+        agent, turns = self.agent, 0
+        found = chain.from_iterable(glob.iglob(each, recursive=True) for each in agent.sessions)
+        others = (path for path in found if path != self.root and os.path.isfile(path))
+        for path in chain([self.root], islice(others, _SAMPLED_FILES)):
+            records = _records_in(path)
+            if any(_ends_turn(each, agent) for each in records):
+                type(self).is_known_to_end = True
+                return None
+            exchange = agent.assistant_role, agent.user_role
+            roles = (_field(each, agent.role_field) for each in records)
+            turns += sum(pair == exchange for pair in pairwise(x for x in roles if x in exchange))
+        return turns
+
+    @property
+    def _no_mark(self) -> str:
+        value = json.dumps(self.agent.end_value, ensure_ascii=False)
+        return (
+            f"no line has {value} in `{self.agent.end_field}`. "
+            "Check end_field and end_value in config.toml"
         )
-        return {**super().unsupported(session_id), **dict.fromkeys(ends, _NO_END)}
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         """A field that is named wrongly would otherwise make a wait that never fires."""
-        agent, records = self.agent, []
-        with suppress(OSError):
-            records = leading_records(self.root, _decode, _SAMPLED_LINES)
+        agent, records = self.agent, _records_in(self.root)
+        needs_end = agent.end_field and any(each in _NEED_ENDS for each in conditions)
+        if needs_end and self._unmarked_turns() is not None:
+            yield f"unless this is the agent's first turn, no end may fire: {self._no_mark}"
         roles = agent.user_role, agent.assistant_role
         spoken = [each for each in records if _field(each, agent.role_field) in roles]
         if records and not spoken:
@@ -106,12 +145,32 @@ def _field(record: Record, path: str) -> Any:
     return dig(record, *path.split("."))
 
 
+def _records_in(path: str) -> list[Record]:
+    try:
+        return leading_records(path, _decode, _SAMPLED_LINES)
+    except OSError:
+        return []
+
+
+def _ends_turn(record: Record, agent: OwnAgent) -> bool:
+    return bool(agent.end_field and _field(record, agent.end_field) == agent.end_value)
+
+
 def _id_of(path: str, agent: OwnAgent) -> str:
-    """The file's name, and unless that holds an id, the folders that tell it from its namesakes."""
-    stem = os.path.splitext(path.removesuffix(".zst"))[0]
-    name = os.path.basename(stem)
-    if _UNIQUE.search(name) or not any(matches(each, path) for each in agent.sessions):
+    """The file's name if no other can have that. It never depends on what other files there are."""
+    path = path.removesuffix(COMPRESSED_SUFFIX)
+    stem, suffix = os.path.splitext(path)
+    name, first = os.path.basename(stem), agent.sessions[0]
+    if _UNIQUE.search(name) or not any(matches(each, path) for each in _plain(agent.sessions)):
         return name
     # Only the first glob counts, so that adding another renames no session.
-    top = os.path.commonpath([top_of(agent.sessions[0]), os.path.dirname(path)])
-    return os.path.relpath(stem, top).replace("/", "-")
+    top, usual = top_of(first), os.path.splitext(first.removesuffix(COMPRESSED_SUFFIX))[1]
+    usual = usual if usual and not glob.has_magic(usual) else ".jsonl"
+    if os.path.dirname(path) == top and suffix == usual:
+        return name
+    label = os.path.relpath(stem, os.path.commonpath([top, os.path.dirname(path)]))
+    return f"{label.replace('/', '-')}-{digest(os.path.relpath(path, top), size=4).hex()}"
+
+
+def _plain(patterns: Iterable[str]) -> Iterable[str]:
+    return (each.removesuffix(COMPRESSED_SUFFIX) for each in patterns)
