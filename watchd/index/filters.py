@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from watchd.index.memory import read_by
 from watchd.index.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
 from watchd.projects import ProjectFilter
+from watchd.providers.base import Provider
 
 _ALL_KEYS = 0, 1 << 62
 
@@ -17,6 +19,8 @@ class Filters:
     memory: bool = True
     project: ProjectFilter | None = None
     provider: str | None = None
+    #: Those of that name. Memory files that they share with other agents count as theirs.
+    readers: tuple[Provider, ...] = ()
     #: Sources by number.
     only: frozenset[int] | None = None
     without: int | None = None
@@ -45,8 +49,10 @@ class Filters:
             ids = self.only if ids is None else self.only.intersection(ids)
         sql = f"""SELECT id, name, project, updated_at{", cwd" * bool(self.project)}
                   FROM {db.top}.sources
-                  WHERE iif(is_memory, ?, ?) AND provider = coalesce(?, provider) AND id IS NOT ?"""
-        values = self.memory, self.sessions, self.provider, self.without
+                  WHERE iif(is_memory, ?, ?) AND id IS NOT ?
+                  AND (provider = coalesce(?, provider) OR id IN carray(?))"""
+        shared = among(read_by(db, self.readers if self.memory else ()))
+        values = self.memory, self.sessions, self.without, self.provider, shared
         if ids is None:
             rows: list[Any] = db.execute(sql, values).fetchall()
         else:
@@ -55,6 +61,10 @@ class Filters:
             admits = cache(self.project.admits)
             return [row[:-1] for row in rows if admits(row[-1], row[2])]
         return rows
+
+    def credited(self, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A memory file that several agents read is shown as that of the one asked for."""
+        return [each | {"provider": self.provider or each["provider"]} for each in results]
 
     def on_rows(self, table: Table) -> tuple[str, list[Any]]:
         """A condition in SQL, which may be empty, and its values."""

@@ -59,6 +59,26 @@ def refresh_memory(target: Target, providers: Sequence[Provider]) -> list[str]:
     return problems
 
 
+def read_by(db: Db, providers: Sequence[Provider]) -> list[int]:
+    """The numbers of the files that any of those reads, though each is stored as one agent's."""
+    sources = db.sources("is_memory AND is_present") if providers else []
+    inodes = {
+        _inode_of(path)
+        for directory in {None, *(each.cwd for each in sources)}
+        for pattern, _, _ in _patterns(tuple(providers), directory)
+        for path in glob.glob(pattern)
+    } - {None}
+    return [each.id for each in sources if _inode_of(each.place) in inodes]
+
+
+def _inode_of(path: str | bytes) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
     """It is neither gone nor found under another name, but in a folder of another caller's."""
     try:
@@ -98,7 +118,8 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
 @lru_cache(maxsize=4096)
 def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
     """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
-    owners = {p: each.name for each in providers[::-1] for p in each.memory_patterns(directory)}
+    in_use_last = sorted(providers[::-1], key=lambda each: os.path.exists(each.root))
+    owners = {p: each.name for each in in_use_last for p in each.memory_patterns(directory)}
     return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
 
 

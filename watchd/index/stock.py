@@ -2,8 +2,11 @@
 
 import os
 from contextlib import suppress
+from typing import Any
 
 from watchd.index.files import IndexFiles
+from watchd.index.memory import read_by
+from watchd.index.schema import among
 from watchd.index.view import Json, View
 from watchd.index.writing import new_revision
 from watchd.model import format_time
@@ -26,13 +29,14 @@ def totals(view: View) -> Json:
 
 def of_provider(view: View, provider: Provider) -> Json:
     root = provider.root
-    own = "provider = ? AND (is_memory OR place = ?)"
+    own = "provider = ? AND (is_memory OR place = ?) OR id IN carray(?)"
+    shared = among(read_by(view.db, [provider] if os.path.isdir(root) else []))
     return {
         "provider": provider.name,
         "root": scrub(root),
         "folders": [scrub(os.path.join(root, each)) for each in provider.transcript_folders],
         "exists": os.path.isdir(root),
-        **_counts(view, own, provider.name, os.fsencode(provider.place)),
+        **_counts(view, own, provider.name, os.fsencode(provider.place), shared),
     }
 
 
@@ -52,7 +56,7 @@ def mark_for_rereading(files: IndexFiles) -> None:
         db.execute(sql, (new_revision(),))
 
 
-def _counts(view: View, condition: str, *values: str | bytes) -> Json:
+def _counts(view: View, condition: str, *values: Any) -> Json:
     sql = f"SELECT {', '.join(_COUNTS.values())} FROM {view.db.top}.sources WHERE {condition}"
     [row] = view.db.execute(sql, values)
     counts = dict(zip(_COUNTS, row, strict=True))

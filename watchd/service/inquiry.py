@@ -46,6 +46,7 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
             if self.project is None
             else ProjectFilter.of(self.project, context.caller),
             provider=context.places.roster.checked(self.provider),
+            readers=tuple(each for each in context.places.providers if each.name == self.provider),
             after=after,
             before=before,
         )

@@ -67,7 +67,8 @@ class Searches:
                 filters = replace(filters, without=own.id)
             project = context.caller.cwd and project_of(context.caller.cwd)
             ranker = Ranker(view, query_of(query, mode), filters, project)
-            return search(showing, ranker, scope, range(offset, offset + limit), manner.room)
+            found = search(showing, ranker, scope, range(offset, offset + limit), manner.room)
+            return found | {"sessions": filters.credited(found["sessions"])}
 
         return await inquire(
             self._desk, context, manner, ask, about=session, memory=scope == "memory"
@@ -85,7 +86,7 @@ class Searches:
         filters = where.filters(context)
 
         def ask(showing: Showing) -> Json:
-            found = recall(showing, question, filters, limit)
+            found = filters.credited(recall(showing, question, filters, limit))
             results = fitting(found, manner.room)
             cut = {"left_out": len(found) - len(results)} if results != found else {}
             return {"results": results, **cut, **showing.view.caveats}
