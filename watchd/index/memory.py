@@ -118,8 +118,8 @@ def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
 @lru_cache(maxsize=4096)
 def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
     """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
-    in_use_last = sorted(providers[::-1], key=lambda each: os.path.exists(each.root))
-    owners = {p: each.name for each in in_use_last for p in each.memory_patterns(directory)}
+    in_use_first = sorted(providers, key=lambda each: not os.path.exists(each.root))
+    owners = {p: each.name for each in in_use_first[::-1] for p in each.memory_patterns(directory)}
     return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
 
 
