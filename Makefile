@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents bench pin
+.PHONY: demo test lint agents bench pin docs fixtures trials
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -19,6 +19,16 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# They install from the package index, so they are not cut off from the network.
+trials: $(READY)
+	$(BIN)/pytest tests/release/trials.py
+
+docs: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m release.reference
+
+fixtures: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m release.keep
 
 agents: $(READY)
 	$(RIG) install

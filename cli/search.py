@@ -43,7 +43,11 @@ class _TakesDashes(click.Command):
 )
 @options.project_option
 @options.provider_option
-@click.option("--role", type=click.Choice(["user", "assistant", "tool", "system"]))
+@click.option(
+    "--role",
+    type=click.Choice(["user", "assistant", "tool", "system"]),
+    help="Only this role's messages.",
+)
 @options.session_option
 @click.option("--anchor", metavar="TEXT", help="Only the session that holds this anchor.")
 @options.flag("--exclude-current", "Leave out the session that runs this command.")

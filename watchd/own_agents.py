@@ -11,17 +11,29 @@ _COMMON = ("sessions", "format", "memory")
 
 
 class OwnAgent(NamedTuple):
+    """`make docs` puts each field's comment in the manual."""
+
+    #: Globs that begin with `/` or `~`. `**` goes up to 8 folders deep.
     sessions: tuple[str, ...]
+    #: `"generic"`, or the name of a provider. Only the first takes the keys from `role_field` on.
     format: str = "generic"
+    #: Globs of memory files. A relative one is looked for in each session's directory.
     memory: tuple[str, ...] = ()
-    # For the generic format. A dot in a field's name goes one level down.
+    #: Holds `user_role`, `assistant_role` or `tool`. Other lines are ignored.
     role_field: str = "role"
+    #: Holds a string, or a list of blocks with `text`.
     text_field: str = "text"
+    #: Holds ISO 8601, or Unix seconds or milliseconds.
     time_field: str = "timestamp"
+    #: Holds the session's directory.
     cwd_field: str = "cwd"
+    #: The role of a prompt.
     user_role: str = "user"
+    #: The role of a reply.
     assistant_role: str = "assistant"
+    #: Marks a turn's end. Without it, only `message` and `phrase` can be waited for.
     end_field: str = ""
+    #: What `end_field` holds on a line that ends a turn.
     end_value: str | bool | int = True
 
 

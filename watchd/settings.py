@@ -68,19 +68,39 @@ _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
     "bookmarks": {"summary_model": _text},
     "resume": {"prompt": _text, "flags": _flags},
     "tui": {"theme": _theme, "new_tab": _template},
-    "index": {"background": _switch, "mask_secrets": _switch},
+    "index": {
+        "background": _switch,
+        "mask_secrets": _switch,
+        "embedding_model": _text,
+        "embedding_idle": _duration,
+    },
 }
 
 
 class Settings(NamedTuple):
+    """`make docs` puts each field's comment in the manual."""
+
+    #: How long the daemon stays with no client and no wake: seconds, or a time such as `"30m"`.
     idle_exit: float = 30 * 60.0
+    #: Whether the daemon indexes by itself, or only when a command or a tool asks.
     background: bool = True
+    #: Whether results hide secrets.
     mask_secrets: bool = True
+    #: The model for search by meaning.
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    #: How long that model stays in memory with nothing to do: seconds, or a time such as `"2m"`.
+    embedding_idle: float = 2 * 60.0
+    #: The Claude model that `bookmark save --regenerate` asks.
     summary_model: str = "claude-haiku-5-5"
+    #: A prompt to send on every resume.
     prompt: str = ""
+    #: A table of further arguments for each agent, such as `codex = ["--search"]`.
     flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    #: `"auto"`, `"dark"` or `"light"`.
     theme: str = "auto"
+    #: The command that opens a tab, with `{command}` and perhaps `{cwd}` in it.
     new_tab: str = ""
+    #: Whether `ccwatch sync` runs `amp` to fetch its threads.
     amp_enabled: bool = False
     agents: tuple[tuple[str, OwnAgent], ...] = ()
 
