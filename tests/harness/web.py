@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
 
-from harness.box import PATIENCE
+from harness.box import CCWATCH, PATIENCE
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
@@ -18,8 +18,8 @@ class Reply(NamedTuple):
 
 
 class Site:
-    def __init__(self, box, *options, env=None):
-        self.command = box.start("serve", "--port", "0", *options, env=env)
+    def __init__(self, box, *options, env=None, program=(CCWATCH,)):
+        self.command = box.start("serve", "--port", "0", *options, env=env, program=program)
         self.first_line = self.command.line()
         assert self.first_line, self.command.process.stderr.read().decode()
         self.port = int(re.search(r":(\d+)/", self.first_line)[1])
