@@ -87,7 +87,7 @@ class Box(ExitStack):
         self.state = self.home / ".ccwatch"
         self.env = env or {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
         if not shared:
-            self.callback(self._end_background)
+            self.callback(self.end_background)
 
     def run(self, *args, env=None, input=None, cwd=None, program=(CCWATCH,), **options):
         done = subprocess.run(
@@ -151,7 +151,7 @@ class Box(ExitStack):
                     found.append(process)
         return found
 
-    def _end_background(self):
+    def end_background(self):
         while processes := self.background():
             for process in processes:
                 with suppress(psutil.NoSuchProcess):

@@ -100,8 +100,9 @@ def _value(schema, key):
 def _settings():
     yield "# Settings"
     yield (
-        "These are the keys of `~/.ccwatch/config.toml`. [Set-up](setup.md#settings-and-environment)"
-        " says when they are read, and lists the environment variables."
+        "These are the keys of `~/.ccwatch/config.toml`. "
+        "[Set-up](setup.md#settings-and-environment) says when they are read, "
+        "and lists the environment variables."
     )
     tables = {"": []}
     for table, key, default, meaning in all_settings():

@@ -1,0 +1,242 @@
+"""Uses a home until every store holds something, and says what to ask of it later."""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+from uuid import uuid4
+
+from harness import ClaudeActor, CodexActor
+from harness.conditions import NO_DAEMON
+from harness.sleeper import Sleeper
+from harness.web import Site
+from providers.samples import Sample
+from release.kept import COMMAND, SLEEPER
+
+_HOUR = 3600
+_CENTURY = 100 * 365 * 24 * _HOUR
+_RECORDINGS = """amp/constructed-legacy-file antigravity/constructed-cli copilot/two-turns-tool
+cursor/constructed-cli-store cursor/constructed-rewrite gemini/two-turns-tool
+opencode/v2-two-turns-tool pi/two-turns-tool""".split()
+_SETTINGS = """\
+[daemon]
+idle_exit = "10m"
+
+[resume.flags]
+claude = ["--model", "opus"]
+
+[agents.mine]
+sessions = ["~/mine/*.jsonl"]
+end_field = "done"
+"""
+_EXITS = {"event": 0, "waiting": 2, "gap": 3}
+
+
+class History:
+    def __init__(self, box):
+        self.box = box
+        self.cursors = {}
+        self.questions = []
+        #: For each question, the exit code and the texts that its answer must have.
+        self.expected = []
+
+    def make(self):
+        self.box.state.mkdir(mode=0o700)
+        (self.box.state / "config.toml").write_text(_SETTINGS)
+        # Asked first, since a wait has its watch remembered again.
+        self._ask("wait", "list", "--json", has=["the build", "alarm"])
+        self._other_agents()
+        self._channels()
+        self._sessions()
+        self._several_targets()
+        self._expected_sessions()
+        self._index_and_library()
+        self._wakes()
+        self._set_up()
+        self._further_use()
+
+    def outlast_expiry(self):
+        """Signals, handles, watches and wakes expire, and these must do for every later test."""
+        for file, table, column in (
+            ("signals/signals.db", "signals", "at"),
+            ("state.db", "handles", "used_at"),
+            ("state.db", "watches", "used_at"),
+            ("state.db", "wakes", "deadline"),
+        ):
+            with closing(sqlite3.connect(self.box.state / file)) as database, database:
+                database.execute(f"UPDATE {table} SET {column} = {column} + {_CENTURY}")
+
+    def _other_agents(self):
+        """Each provider has a position of its own kind."""
+        samples = {name: Sample(name) for name in _RECORDINGS}
+        for sample in samples.values():
+            sample.lay_out(self.box)
+        for name, sample in samples.items():
+            session = sample.sessions[0]
+            cursor = self.box.arm(session["id"], "--until", "message", "--since", "prompt")
+            self._keep(name, cursor, "event", session["turns"][-1]["messages"][-1].split("\n")[0])
+
+        log = self.box.home / "mine/chat.jsonl"
+        log.parent.mkdir()
+        line = '{"role":"assistant","text":"%s","timestamp":"2026-12-01T10:00:00Z","done":true}\n'
+        log.write_text(line % "Mine, before.")
+        self._keep("a user's own agent", self.box.arm(log), "event", "Mine, after.")
+        cursor = self._after(log, "--until", "message,turn_end", "--since", "start", "--all")
+        self._keep("part of a record", cursor, "event", "Mine, before.")
+        log.write_text(line % "Mine, before." + line % "Mine, after.")
+
+    def _channels(self):
+        self._keep("a channel with no store", self.box.arm("--channel", "ci"), "event", "Red")
+        self._do("signal", "ci", "Red", "--key", "first")
+        cursor = self.box.arm("--channel", "ci", "--name", "the build")
+        self._keep("a channel", cursor, "event", "Grün")
+        self._do("signal", "ci", "Grün", "--from", self._actor().turn().id)
+        self._ask("signal", "ci", "Red", "--key", "first", has=["'duplicate': True"])
+        self._ask("signal", "ci", "Blue", "--key", "first", code=1, has=["idempotency_conflict"])
+
+    def _sessions(self):
+        for kind in (ClaudeActor, CodexActor):
+            agent = self._actor(kind).turn("Earlier.")
+            self._keep(kind.provider, self.box.arm(agent.id), "event", "Later.", "failure")
+            cursor = self.box.arm(agent.id, "--phrase", "Lat", "--stalled", "90s")
+            self._keep(f"{kind.provider}, phrase and stall", cursor, "event", "'phrase'")
+            agent.turn("Later.").prompt()
+            agent.fail()
+
+        agent = self._actor(CodexActor).turn("Before the rewind.")
+        self._keep("before a new rollout", self.box.arm(agent.id), "event", "After the rewind.")
+        agent.new_rollout()
+        agent.turn("After the rewind.")
+
+        agent = self._actor().turn()
+        self._keep("a reported state", self._after(agent.id, "--until", "idle"), "waiting")
+
+        agent = self._actor(headless=True).turn()
+        self._keep("an inferred end", self._after(agent.id, "--since", "prompt"), "waiting")
+
+        agent = self._actor().turn()
+        cursor = self.box.arm(agent.id)
+        agent.path.unlink()
+        self._keep("a gap", cursor, "gap", "deleted")
+        after = self.box.json("wait", cursor, "--timeout", "0", code=3)["cursor"]
+        self._keep("a reported deletion", after, "waiting")
+
+        agent = self._actor(root=self.box.home / "elsewhere").turn()
+        self._keep("a path", self.box.arm(agent.path), "event", "From afar.", "truncated")
+        agent.turn("From afar. " * 200)
+
+    def _several_targets(self):
+        team = [self._actor(CodexActor).turn() for _ in range(5)]
+        ids = [agent.id for agent in team]
+        self._keep("a handle", self.box.arm(*ids, "--all"), "event", "Worker 4.")
+        nowhere = NO_DAEMON | {"CCWATCH_HOME": "/dev/null/state"}
+        self._keep("the long form", self.box.arm(*ids, env=nowhere), "event", "Worker 4.")
+        assert len(self.cursors["a handle"]) < 40 and len(self.cursors["the long form"]) > 200
+        cursor = self.box.arm(ids[0], "--channel", "silent", "--all")
+        self._keep("a session and a channel", cursor, "waiting", "pending")
+        for number, agent in enumerate(team):
+            agent.turn(f"Worker {number}.")
+
+    def _expected_sessions(self):
+        session_id = str(uuid4())
+        self._keep("an expected id", self.box.arm(session_id, "--expect"), "event", "By id.")
+        ClaudeActor(self.box, session_id).turn("By id.")
+
+        (folder := self.box.home / "next").mkdir()
+        self._keep("an expected cwd", self.box.arm(f"cwd:{folder}", "--expect"), "event", "By cwd.")
+        CodexActor(self.box, cwd=folder).turn("By cwd.")
+
+        (folder := self.box.home / "worker").mkdir()
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=folder, env={}) as worker:
+            cursor = self.box.arm(f"pid:{worker.pid}", "--expect")
+            self._keep("an expected pid", cursor, "event", "By pid.")
+            CodexActor(self.box, cwd=folder, headless=True).turn("By pid.")
+
+    def _index_and_library(self):
+        (self.box.cwd / "CLAUDE.md").write_text("# Deploys\n\nThe lighthouse is on port 8443.\n")
+        agent = self._actor()
+        agent.prompt("Mend the parser.")
+        agent.result(agent.call("make check"), "walrus.c:7: overflow")
+        agent.finish("The café parser is mended. 修正しました")
+        agent.turn("The password is marzipan.")
+        saved, forgotten, dropped = (
+            self._actor(CodexActor).turn(f"The {word} is here.")
+            for word in ("heirloom", "keepsake", "trinket")
+        )
+        anchor = self._do("anchor", "new", "parser", "--session", agent.id, "--json")["anchor"]
+        self._do("anchor", "new", "--json")
+        for each in (agent, saved, dropped):
+            self._do("bookmark", "save", each.id, "--tag", "kept", "--summary", "Mine", "--json")
+        self._do("bookmark", "delete", dropped.id, "--json")
+        self._do("sync", "--json")
+        self._do("prune", "--matching", "marzipan", "--yes", "--json")
+        for each in (saved, forgotten, dropped):
+            each.path.unlink()
+
+        self._ask("search", "keepsake", "--json", has=[forgotten.id, "transcript_gone"])
+        self._ask("search", "cafe 修正", "--json", has=[agent.id])
+        self._ask("search", "walrus", "--in", "tools", "--json", has=[agent.id])
+        self._ask("recall", "lighthouse", "--json", has=["8443"])
+        self._ask("list", "--limit", "100", "--json", has=[forgotten.id])
+        self._ask("show", anchor, "--tools", "--json", has=["walrus"])
+        self._ask("anchor", "list", "--json", has=[anchor])
+        self._ask("bookmark", "list", "--json", has=[saved.id, "Mine"])
+        self._ask("bookmark", "show", saved.id, "--json", has=["kept"])
+        self._ask("resume", agent.id, "--json", has=["opus"])
+        self._ask("sync", "--force", "--json", exact=False)
+        self._ask("search", "marzipan", "--json", has=["'sessions': []"])
+        self._ask("bookmark", "restore", saved.id, "--json")
+        self._ask("wait", "on", saved.id, "--since", "start", "--timeout", "0", has=["heirloom"])
+        self._ask("bookmark", "save", dropped.id, "--json", exact=False)
+        self._ask("bookmark", "export", agent.id, "../next", "--new-id", "--json", exact=False)
+        self._ask("bookmark", "delete", saved.id, "--purge", "--json", exact=False)
+        self._ask("prune", "--matching", "keepsake", "--json", exact=False)
+
+    def _wakes(self):
+        sleeper = Sleeper(self.box, resumed=SLEEPER)
+        sleeper.actor.turn("I will wait.")
+        taken_back = sleeper.set(self.box.arm("--channel", "never", env=sleeper.env))
+        self._do("wake", "cancel", taken_back["wake_id"], "--json")
+        self._keep("a wake's", self.box.arm("--channel", "alarm", env=sleeper.env), "waiting")
+        sleeper.set(self.cursors["a wake's"])
+        self._do("anchor", "new", "sleeper", "--json", env=sleeper.env)
+        sleeper.actor.leave()
+
+        self._ask("wake", "list", "--json", has=["pending", "cancelled"])
+        self._ask("recover", "--json", env=sleeper.actor.env, has=["I will wait.", "sleeper-"])
+
+    def _set_up(self):
+        self._do("install", "claude", "codex", "--json")
+        Site(self.box).command.close()  # It makes the token.
+        self._ask("uninstall", "--json", exact=False, has=["config.toml"])
+
+    def _further_use(self):
+        for command in ("ps", "sources", "daemon status", "anchor new", "install claude"):
+            self._ask(*command.split(), "--json", exact=False)
+        self._ask("doctor", "--json", exact=False)
+        minted = "--mint-phrase", "--mint-channel"
+        self._ask("wait", "arm", SLEEPER, *minted, "--json", exact=False, has=["last_turn"])
+
+    def _actor(self, kind=ClaudeActor, **options):
+        """Its records are so old that no timer has yet to run out for them."""
+        actor = kind(self.box, **options)
+        actor.skew = -_HOUR
+        return actor
+
+    def _do(self, *command, **options):
+        return self.box.json(*command, program=[COMMAND], **options)
+
+    def _after(self, *watch):
+        return self._do("wait", "on", *watch, "--timeout", "30")["cursor"]
+
+    def _keep(self, about, cursor, status, *texts):
+        self.cursors[about] = cursor
+        timeout = "0" if status == "waiting" else "10"
+        self._ask("wait", cursor, "--timeout", timeout, code=_EXITS[status], has=texts)
+        self.questions[-1] |= {"about": f"the cursor for {about}", "kind": "wait"}
+
+    def _ask(self, *command, env=None, exact=True, code=0, has=()):
+        is_group = command[0] in ("anchor", "bookmark", "daemon", "wait", "wake")
+        kind = " ".join(command[: 1 + is_group])
+        question = {"about": " ".join(command), "kind": kind, "command": command}
+        self.questions.append(question | {"env": env, "exact": exact})
+        self.expected.append((code, has))
