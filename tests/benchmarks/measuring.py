@@ -23,25 +23,36 @@ _random = random.Random(0)
 class Figure(NamedTuple):
     what: str
     value: float
-    target: float
+    #: None for a figure that is only for comparison.
+    target: float | None
     unit: str
     note: str = ""
     is_floor: bool = False
 
     @property
     def met(self):
+        if self.target is None:
+            return True
         return self.value >= self.target if self.is_floor else self.value <= self.target
 
     def __str__(self):
         figure = f"{self.value:.2f} {self.unit}"
-        target = f"{'>=' if self.is_floor else '<='} {self.target:g} {self.unit}"
-        verdict = "met" if self.met else "MISSED"
+        target = verdict = ""
+        if self.target is not None:
+            target = f"{'>=' if self.is_floor else '<='} {self.target:g} {self.unit}"
+            verdict = "met" if self.met else "MISSED"
         return f"{self.what:<48} {figure:>10}  {target:<11} {verdict:<6}  {self.note}".rstrip()
 
 
-def ratio(what, times, baseline, at_most):
+def ratio(what, times, baseline, at_most=None):
     own, other = statistics.median(times), statistics.median(baseline)
-    return Figure(what, own / other, at_most, "x", f"{own:.1f} ms against {other:.1f} ms")
+    return Figure(
+        what,
+        own / other,
+        at_most,
+        "x",
+        f"{own:.1f} ms against {other:.{1 if other >= 1 else 2}f} ms",
+    )
 
 
 def percentile(values, share):

@@ -42,8 +42,10 @@ def measure(box):
     sizes = f"{own.megabytes:.0f} MB against {agentsview.megabytes:.0f} MB"
     yield Figure("size, to agentsview", own.megabytes / agentsview.megabytes, 0.5, "x", sizes)
 
+    before_mcp = own.resident_megabytes()
     for tool in tools:
         tool.serve()
+    yield _memory("daemon at rest", before_mcp, agentsview.resident_megabytes())
     missed = sum(not _is_found(own, needle) for needle in corpus.needles)
     yield Figure("planted strings not found exactly", missed, 0, "", f"of {len(corpus.needles)}")
     for name, query in corpus.queries.items():
@@ -53,12 +55,23 @@ def measure(box):
         yield ratio(
             f"{name} search, to the faster peer", times, faster, 1 if name == "rare" else 0.5
         )
+        from_shell = [partial(tool.search_from_shell, text) for tool in (own, agentsview)]
+        assert all("session_id" in search() for search in from_shell)
+        yield ratio(
+            f"{name} search from the shell, to agentsview", *in_turns(SEARCHES, *from_shell), 1
+        )
+    yield _memory("daemon after searches", *(x.resident_megabytes() for x in (own, agentsview)))
     yield ratio(
         "sync with nothing to do, to agentsview", *in_turns(5, own.sync, agentsview.sync), 1
     )
     lags = [[_lag(tool) for _ in range(APPENDS)] for tool in (own, agentsview)]
     yield ratio("append to searchable, to agentsview", *lags, 0.2)
     yield from _while_indexing(box.enter_context(Box(box.home / "again")), corpus)
+
+
+def _memory(what, own, other):
+    sizes = f"{own:.0f} MB against {other:.0f} MB"
+    return Figure(f"{what}, to agentsview's memory", own / other, 0.5, "x", sizes)
 
 
 def _is_found(tool, needle):
