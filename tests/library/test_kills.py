@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from harness.box import until
 from library.shelves import add_subagent, files_in, install, main_session, said, start_killer
 
 from watchd.errors import Unavailable
@@ -58,7 +59,7 @@ def lost(box, engine, recording, folder):
 
 
 def seen_by_the_agent(folder):
-    return {path: data for path, data in files_in(folder).items() if path.name[0] != "."}
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -131,6 +132,12 @@ def test_a_frozen_holder_of_the_lock_stops_no_request(box, engine, half_restored
     os.close(lock)
     assert "We use port 8080." in said(engine, session)  # The index had only the last rollout.
     assert files_in(folder) == whole
+
+
+def test_a_daemon_finishes_it_unasked(box, half_restored):
+    _, folder, whole = half_restored
+    box.start("daemon", "run")
+    until(lambda: seen_by_the_agent(folder) == whole, "the other rollouts")
 
 
 def test_a_session_that_was_removed_since_stays_away(engine, half_restored):

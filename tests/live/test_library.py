@@ -130,6 +130,8 @@ def test_a_forked_and_rewound_thread_keeps_its_earlier_rollouts(
 @pytest.mark.parametrize("agent", ["codex"], indirect=True)
 def test_codex_takes_no_half_restored_thread_for_a_whole_one(world, box, agent):
     install(box, "codex/rewind-twice")
+    box.env = box.env | {"CCWATCH_NO_DAEMON": "1"}  # A daemon would finish it before Codex looks.
+    agent.mcp_servers.clear()  # None can start in the recording's directory, which is gone.
     (thread,) = {each["session_id"] for each in box.json("list", "--json")["sessions"]}
     box.json("bookmark", "save", thread, "--json")
     killed_at, refusals = start_killer(box), 0
@@ -138,7 +140,8 @@ def test_codex_takes_no_half_restored_thread_for_a_whole_one(world, box, agent):
         assert killed_at(step, "restore_bookmark", session=thread)
         if not (rollouts := len(agent.transcripts())):
             continue
-        assert agent.headless(QUESTION, "resume", thread).wait(90) == 1
+        refusal, _ = agent.headless(QUESTION, "resume", thread).communicate(timeout=90)
+        assert "missing source rollout" in refusal
         refusals += 1
         if rollouts == 2:
             break
