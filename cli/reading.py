@@ -89,7 +89,7 @@ def _head(session: Json) -> str:
     rest = (
         "so this is from its bookmark"
         if "from_bookmark" in session
-        else "so only its prose is kept"
+        else "so this is the prose that the index has kept"
     )
     gone = f"Its transcript is gone, {rest}." * ("transcript_gone" in session)
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"

@@ -1,4 +1,4 @@
-"""The one logger. Only a process that opens the daemon's log has anywhere to write."""
+"""The one logger. It is silent unless the process gives it somewhere to write."""
 
 import logging
 

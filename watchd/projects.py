@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Caller
+from watchd.typed import composed
 
 
 def project_of(directory: str) -> str:
@@ -51,7 +52,8 @@ class ProjectFilter(NamedTuple):
         return cls((path, os.path.realpath(path)), None if is_path else given)
 
     def admits(self, directory: str | None, project: str | None) -> bool:
-        if self.name and project and os.path.basename(project) == self.name:
+        if self.name and project and composed(os.path.basename(project)) == composed(self.name):
             return True
-        places = [f"{place}/" for place in (directory, project) if place]
-        return any(x.startswith(f"{path.rstrip('/')}/") for x in places for path in self.paths)
+        places = [f"{composed(place)}/" for place in (directory, project) if place]
+        tops = tuple(f"{composed(path).rstrip('/')}/" for path in self.paths)
+        return any(place.startswith(tops) for place in places)

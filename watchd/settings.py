@@ -12,6 +12,7 @@ from watchd.config import Home
 from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.own_agents import OwnAgent, own_agents
+from watchd.typed import decoded, toml_in, with_newlines
 
 _TEXT_CHARACTERS = 2000
 
@@ -130,22 +131,17 @@ def _parsed(path: Path, _version: object) -> Settings:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = with_newlines(decoded(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidArgument(f"{path} is not UTF-8 (line {line}). Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InvalidArgument(f"{path} {error}. Save it as UTF-8.") from None
     except OSError as error:
         raise Unavailable(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-
-    import tomllib  # Most homes have no settings, and commands should not pay for the import.
-
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        where = str(error).replace("end of document", f"line {len(text.splitlines())}")
-        raise InvalidArgument(f"{path} is not valid TOML: {where}. Correct that line.") from None
+        return toml_in(text)
+    except ValueError as error:
+        raise InvalidArgument(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 
 def _check_keys(document: dict[str, Any], path: Path) -> None:

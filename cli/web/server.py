@@ -15,6 +15,7 @@ from cli.web import tokens
 from cli.web.app import application
 from cli.web.guard import Hosts
 from watchd.config import Home
+from watchd.daemon.log import log_errors_to_stderr
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.settings import Settings
 
@@ -49,6 +50,7 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool) -> None
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         server = uvicorn.Server(config)
+        log_errors_to_stderr()
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises these again as it ends.
             signal.signal(number, server.handle_exit)
         name = socket.gethostname() if place.is_unspecified else host

@@ -38,10 +38,11 @@ def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
         assert snippets(engine, "walrus", scope="memory") == [text] * bool(text)
 
 
-def test_crlf_and_a_bom_change_nothing(box, engine):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_line_ends_and_a_bom_change_nothing(box, engine, line_end):
     text = "# One\n\nFirst.\n\n# Two\nThe walrus\nrule.\n"
     note(box.home / ".claude/CLAUDE.md", text)
-    note(box.home / ".codex/AGENTS.md", "\ufeff" + text.replace("\n", "\r\n"))
+    note(box.home / ".codex/AGENTS.md", "\ufeff" + text.replace("\n", line_end))
     for question, expected in (
         ("walrus", (5, "# Two\nThe walrus\nrule.")),
         ("first", (1, "# One\n\nFirst.")),
@@ -59,7 +60,16 @@ def test_a_file_under_two_names_is_found_once_whichever_came_first(box, engine, 
     assert snippets(engine, "walrus", scope="memory") == ["walrus two, longer"]
 
 
-@pytest.mark.parametrize(("data", "words"), [(b"\xff", "not UTF-8"), (b"x" * 101, "split it")])
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"\xff", "not UTF-8"),
+        (b"a\n\xe9", "line 2"),
+        ("walrus".encode("utf-16"), "UTF-16"),
+        ("walrus".encode("utf-16-le"), "UTF-16"),
+        (b"x" * 101, "split it"),
+    ],
+)
 def test_a_file_that_cannot_be_used_is_named(box, engine, monkeypatch, data, words):
     monkeypatch.setattr("watchd.index.memory.MAX_FILE_BYTES", 100)
     path = note(box.home / ".claude/CLAUDE.md", "walrus")

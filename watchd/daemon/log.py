@@ -30,6 +30,13 @@ def _trace(error: BaseException, frames: TracebackType | None) -> list[str]:
     return lines
 
 
+def log_errors_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Discreet())
+    handler.setLevel(logging.ERROR)
+    log.addHandler(handler)
+
+
 def open_log(home: Home) -> logging.Handler:
     handler = RotatingFileHandler(home.log, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8")
     handler.setFormatter(_Discreet())

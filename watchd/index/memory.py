@@ -20,6 +20,7 @@ from watchd.index.writing import Change
 from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
 from watchd.tail.records import scrub
+from watchd.typed import decoded, with_newlines
 
 MAX_FILE_BYTES = 4 << 20
 _PASSAGE_CHARACTERS = 1200
@@ -134,9 +135,9 @@ def _text_of(file: _Found) -> str:
     if file.size > MAX_FILE_BYTES:
         raise _Unusable(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
     try:
-        return scrub(Path(file.path).read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise _Unusable(f"{name} is not UTF-8 (save it as UTF-8)") from None
+        return scrub(with_newlines(decoded(Path(file.path).read_bytes())))
+    except ValueError as error:
+        raise _Unusable(f"{name} {error} (save it as UTF-8)") from None
     except OSError as error:
         raise _Unusable(problem_with(error)) from None
 

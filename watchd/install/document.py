@@ -13,6 +13,7 @@ from watchd.install import jsonc, toml
 from watchd.install.files import Draft
 from watchd.install.receipts import Splice
 from watchd.providers.hosts.base import Item, Setting
+from watchd.typed import toml_in
 
 Route = Sequence[str | int]
 
@@ -70,7 +71,7 @@ class Document(Draft):
 
     def _load(self, text: str) -> Any:
         if self._is_toml:
-            return toml.load(text)
+            return toml_in(text)
         return jsonc.load(text, trailing_commas=self._trailing_commas)
 
     def _become(self, text: str, route: Route) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable
+from watchd.typed import decoded
 
 
 class Draft:
@@ -19,11 +20,10 @@ class Draft:
         self._encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
         self._newline = "\r\n" if 0 < data.count(b"\r\n") == data.count(b"\n") else "\n"
         try:
-            self.text = data.decode(self._encoding).replace(self._newline, "\n")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
+            self.text = decoded(data).replace(self._newline, "\n")
+        except ValueError as error:
             raise InvalidArgument(
-                f"{path} is not UTF-8 (line {line}), so it was left alone. Save it as UTF-8."
+                f"{path} {error}, so it was left alone. Save it as UTF-8."
             ) from None
         self.exists = self.original is not None
 

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from watchd.typed import explained
+
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?\*/)", re.DOTALL)
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{,]\s*,|(,)(?=\s*[\]}}])")
 _SEPARATOR = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
@@ -41,7 +43,10 @@ class _Container(NamedTuple):
 def load(text: str, *, trailing_commas: bool = True) -> Any:
     """Raises ValueError, which names the line."""
     plain = _plain(text) if trailing_commas else _uncommented(text)
-    return json.loads(plain) if plain.strip() else {}
+    try:
+        return json.loads(plain) if plain.strip(" \t\r\n") else {}
+    except json.JSONDecodeError as error:
+        raise ValueError(explained(error, plain)) from None
 
 
 def put(text: str, route: Route, value: object) -> str:

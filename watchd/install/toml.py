@@ -1,7 +1,6 @@
 """Changing one value in TOML, with tomlkit, and keeping the comments that it would drop."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -12,18 +11,11 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
+from watchd.typed import toml_in
+
 Route = Sequence[str | int]
 
 _START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.
-
-
-def load(text: str) -> Any:
-    """Raises ValueError, which names the line."""
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        last_line = f"line {len(text.splitlines())}"
-        raise ValueError(str(error).replace("end of document", last_line)) from None
 
 
 def put(text: str, route: Route, value: object) -> str:
@@ -34,9 +26,9 @@ def put(text: str, route: Route, value: object) -> str:
         section = tomlkit.dumps(reduce(lambda inner, name: {name: inner}, reversed(route), value))
         gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
         with suppress(ValueError):  # Its parent is an inline table, which takes no section.
-            load(appended := text + gap + section)
+            toml_in(appended := text + gap + section)
             return appended
-    if not parents and key not in load(text):
+    if not parents and key not in toml_in(text):
         # Likewise at the start, for a key that must come before every section.
         return _START.sub(lambda start: start[0] + tomlkit.dumps({str(key): value}), text)
     document = tomlkit.parse(text)

@@ -23,6 +23,7 @@ from watchd.service.inquiry import AS_USUAL, Limit, Manner, Offset
 from watchd.service.library import Library, has_transcript, session_of
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
+from watchd.typed import folded
 from watchd.wire import size_of
 
 MAX_TAGS, MAX_TAG_CHARACTERS, MAX_SUMMARY_CHARACTERS = 20, 100, 2000
@@ -223,9 +224,9 @@ def _tags(tags: Iterable[str], without: Iterable[str]) -> tuple[str, ...]:
             raise InvalidArgument(
                 f"The tag {quoted(tag, 40)} will not do. Give 1 to {MAX_TAG_CHARACTERS} characters."
             )
-        unique.setdefault(tag.casefold(), tag)
+        unique.setdefault(folded(tag), tag)
     for tag in without:
-        unique.pop(tag.strip().casefold(), None)
+        unique.pop(folded(tag.strip()), None)
     if len(unique) > MAX_TAGS:
         raise InvalidArgument(f"A bookmark has at most {MAX_TAGS} tags. Drop some with --untag.")
     return tuple(unique.values())

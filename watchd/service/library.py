@@ -22,6 +22,7 @@ from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.settings import Settings
 from watchd.store.bookmarks import Bookmark
+from watchd.typed import folded
 
 _LISTED_CANDIDATES = 20
 _ALSO_KNOWN = ("provider", "title", "resume_command", "conversation_only")
@@ -163,12 +164,12 @@ def has_transcript(context: Context, session: Session) -> bool:
 
 def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
     name = " ".join(name.split())
-    folded = name.casefold()
+    wanted = folded(name)
     if found := [each for each in bookmarks if each.session_id == name]:
         return found
     return [
         each
         for each in bookmarks
-        if (len(name) >= MIN_PREFIX and each.session_id.casefold().startswith(folded))
-        or (each.outline.title and each.outline.title.casefold() == folded)
+        if (len(name) >= MIN_PREFIX and folded(each.session_id).startswith(wanted))
+        or (each.outline.title and folded(each.outline.title) == wanted)
     ]

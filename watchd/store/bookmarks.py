@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from watchd.store.database import Database
+from watchd.typed import folded
 
 _RECEIPT_SECONDS = 86400
 
@@ -49,12 +50,12 @@ class Bookmark(Struct, frozen=True):
     deleted_by: str | None = None
 
     def fits(self, query: str | None, tag: str | None) -> bool:
-        if tag is not None and tag.strip().casefold() not in map(str.casefold, self.tags):
+        if tag is not None and folded(tag.strip()) not in map(folded, self.tags):
             return False
         about = self.outline
         parts = self.session_id, about.title, self.summary or about.summary, about.cwd, about.branch
-        text = "\n".join(filter(None, (*parts, *self.tags))).casefold()
-        return all(word in text for word in (query or "").casefold().split())
+        text = folded("\n".join(filter(None, (*parts, *self.tags))))
+        return all(word in text for word in folded(query or "").split())
 
 
 class BookmarkStore:

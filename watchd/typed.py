@@ -1,0 +1,61 @@
+"""Text as people type and save it. Standard library only. A ValueError names the cause."""
+
+import codecs
+import re
+from typing import Any
+
+_PLACE = re.compile(r"line (\d+),? column (\d+)")
+_FENCE = "```"
+
+
+def decoded(data: bytes) -> str:
+    """Without its BOM. The error's text follows a file's name."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
+        raise ValueError("is UTF-16, not UTF-8")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"is not UTF-8 (line {line})") from None
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def toml_in(text: str) -> dict[str, Any]:
+    import tomllib  # Most homes have no settings, and commands should not pay for the import.
+
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        last_line = f"line {len(text.splitlines())}"
+        raise ValueError(explained(error, text).replace("end of document", last_line)) from None
+
+
+def explained(error: Exception, text: str) -> str:
+    """A parser's complaint, with what the eye would miss there. The line may hold a secret."""
+    import unicodedata
+
+    if not (place := _PLACE.search(str(error))):
+        return str(error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+    if rest.startswith(_FENCE):
+        return f"{error}, at a Markdown code fence"
+    if rest[:1].isascii():
+        return str(error)
+    return f"{error}, at U+{ord(rest[0]):04X} {unicodedata.name(rest[0], '')}".rstrip()
+
+
+def composed(text: str) -> str:
+    """An accent is one character as it is typed, and often two in a folder's name on macOS."""
+    if text.isascii():
+        return text
+
+    import unicodedata
+
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    return composed(text).casefold()
