@@ -160,7 +160,35 @@ def test_a_subagent_in_the_background_outlives_the_turn(engine, copilot):
     assert engine.look(cursor)["status"] == "waiting"
 
     copilot.event("subagent.completed", agent="a")
+    assert engine.look(cursor)["status"] == "waiting"
+    copilot.event("system.notification", content="Done", kind={"agentId": "a"})
+    assert engine.look(cursor)["status"] == "waiting"
+    copilot.answer("It is done.")
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "It is done."
+
+
+@pytest.mark.parametrize(("start", "end"), [({}, {"cancelled": True}), ({"parentId": "b"}, {})])
+def test_a_subagent_whose_end_wakes_nobody_leaves_the_session_idle(engine, copilot, start, end):
+    copilot.event("subagent.started", agent="a", executionMode="background", **start)
+    copilot.answer("Started.")
+    cursor = engine.arm(copilot.id, until=["idle"])
+
+    copilot.event("subagent.completed", agent="a", **end)
+
     assert engine.wait(cursor)["events"][0]["excerpt"] == "Started."
+
+
+def test_tail_sees_no_gap_in_a_session_that_has_only_its_lock(box, copilot, process):
+    (folder := copilot.folder.with_name(str(uuid.uuid4()))).mkdir()
+    tail = box.start("tail", "--until", "message", "--json")
+    box.await_clients(1)
+    copilot.reply("One.", BASH)
+    assert tail.result()["excerpt"] == "One."
+
+    (folder / f"inuse.{process.pid}.lock").touch()
+    for text in ("Two.", "Three."):
+        (other := Session(box, session_id=str(uuid.uuid4()))).reply(text, BASH)
+        assert tail.result().items() >= {"session_id": other.id, "excerpt": text}.items()
 
 
 def test_steering_injected_text_and_chunks_stay_in_one_turn(copilot):

@@ -89,7 +89,9 @@ def test_its_last_event_ends_an_open_turn_and_is_its_exit(engine, parent, kind, 
     parent.event("session.resume")
 
     assert ends.news() == [f"[{outcome}]"]
-    assert engine.wait(exits)["events"][0]["kind"] == "exit"
+    assert (result := engine.wait(exits))["events"][0]["kind"] == "exit"
+    parent.prompt("Go on")
+    assert engine.look(result["cursor"])["status"] == "waiting"
 
 
 def test_one_in_the_background_outlasts_an_interrupt_but_not_the_process(engine, parent):

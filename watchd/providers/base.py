@@ -48,6 +48,7 @@ class Presence(Struct, frozen=True):
     #: For BLOCKED: the call that waits, if it is a subagent's.
     helper_call: ToolCall | None = None
     #: For BLOCKED: what tells this prompt from the next, where one call can make several.
+    #: For GONE: the same for exits, where others go on writing in the session's file.
     occasion: float | None = None
     #: For UNKNOWN: the agent last said that it was working, but may have died since.
     claims_work: bool = False

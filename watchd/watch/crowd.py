@@ -125,7 +125,10 @@ class Crowd:
         if ids is None or any(Session(provider, each) not in self._followed for each in ids):
             provider.refresh_all(as_of)
         ids = provider.files if ids is None else {*ids, *chain(*map(provider.lodgers_of, ids))}
-        return [x for x in map(partial(Session, provider), ids) if x not in self._followed]
+        resting = (x for x in map(partial(Session, provider), ids) if x not in self._followed)
+        # A file beside the transcript can stir a session that has none yet, which is no gap.
+        files = provider.files
+        return [x for x in resting if x.id in files or x in self._extents]
 
     async def _tell_faults(self) -> None:
         for provider, message in tuple(self._places.faults.messages.items()):

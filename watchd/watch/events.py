@@ -52,13 +52,17 @@ def end_event(session: Session, end: TurnEnd) -> Event:
     return _event(session, Condition.TURN_END, end.id, end.at, **fields)
 
 
-def message_event(session: Session, message: Message, watch: Watch) -> Event | None:
+def conditions_met_by(text: str, watch: Watch) -> tuple[Condition, ...]:
     matched = [Condition.MESSAGE] if watch.wants(Condition.MESSAGE) else []
-    if watch.wants(Condition.PHRASE) and watch.phrase in message.text:
+    if watch.wants(Condition.PHRASE) and watch.phrase in text:
         matched.append(Condition.PHRASE)
-    if not matched:
+    return tuple(matched)
+
+
+def message_event(session: Session, message: Message, watch: Watch) -> Event | None:
+    if not (matched := conditions_met_by(message.text, watch)):
         return None
-    fields = {"matched": tuple(matched), "turn_id": message.turn_id, "excerpt": message.text}
+    fields = {"matched": matched, "turn_id": message.turn_id, "excerpt": message.text}
     return _event(session, Condition.MESSAGE, message.id, message.at, **fields)
 
 
@@ -88,9 +92,11 @@ def findings(
         )
     if watch.wants(Condition.STALLED) and standing.is_working:
         helped_at = _helpers_wrote_at(session, standing, watch.stalled)
-        at, cause = standing.quiet_since(helped_at) + watch.stalled, (position, helped_at)
+        at = standing.quiet_since(helped_at) + watch.stalled
         silent_in = standing.stalled_in(watch.stalled, helped_at)
-        stall = found(Condition.STALLED, cause, silent_in, at, turn_id=turn and turn.id)
+        stall = found(
+            Condition.STALLED, (position, helped_at), silent_in, at, turn_id=turn and turn.id
+        )
         yield stall._replace(imminent=at <= standing.now)
     if watch.wants(Condition.IDLE) and (wait := standing.idle_in) is not None:
         end = standing.last_end
@@ -99,7 +105,8 @@ def findings(
     if watch.wants(Condition.EXIT) and standing.activity is Activity.GONE:
         seen_at = standing.now - standing.steady_for
         successor = standing.presence.successor_id
-        yield found(Condition.EXIT, position, standing.hold, seen_at, successor_id=successor)
+        cause = standing.presence.occasion or position
+        yield found(Condition.EXIT, cause, standing.hold, seen_at, successor_id=successor)
 
 
 def _helpers_wrote_at(session: Session, standing: Standing, silence: float) -> float:

@@ -58,6 +58,9 @@ class CopilotDecoder(ObjectDecoder):
         self._at: float | None = None
         self._autopilot = False
         self._copies = Copies()
+        #: Background work that is over, and whose news is about to start a turn.
+        self._unheard: set[str] = set()
+        self._nested: set[str] = set()
         self._begin_step()
 
     def _begin_step(self) -> None:
@@ -104,14 +107,22 @@ class CopilotDecoder(ObjectDecoder):
                 self.turns.approvals.pop(string_at(data, "requestId"), None)
             case "subagent.started" if data.get("executionMode") == "background":
                 self.turns.begin_job(whose, self._at)
+                self._nested |= {whose} if data.get("parentId") else set()
             case "subagent.completed" | "subagent.failed":
-                self.turns.jobs.pop(whose, None)
+                self._end_job(whose, wakes=not (data.get("cancelled") or whose in self._nested))
             case "system.notification":
-                self.turns.jobs.pop(string_at(data, "kind", "agentId"), None)
+                self._end_job(string_at(data, "kind", "agentId"), wakes=True)
                 self.turns.note(Prompt(self._id, self._at, text_of(data), by_user=False))
             case _:
                 return False
         return True
+
+    def _end_job(self, job: str, *, wakes: bool) -> None:
+        """A resting agent is woken for it up to a second later, and is not idle meanwhile."""
+        if wakes and job in self.turns.jobs and not self.turns.current:
+            self._unheard.add(job)
+        else:
+            self.turns.jobs.pop(job, None)
 
     def _of_turn(self, kind: str, data: Json) -> bool:
         match kind:
@@ -143,7 +154,7 @@ class CopilotDecoder(ObjectDecoder):
     def _of_session(self, kind: str, data: Json) -> bool:
         match kind:
             case "session.start" | "session.resume":
-                if not data.get("alreadyInUse") and not data.get("sessionWasActive"):
+                if not _joins_another(data):
                     self._drop_work()
                 self.turns.left = False
                 self._learn(version=data.get("copilotVersion"), model=data.get("selectedModel"))
@@ -179,6 +190,8 @@ class CopilotDecoder(ObjectDecoder):
 
     def _start(self) -> Turn:
         self._begin_step()
+        while self._unheard:
+            self.turns.jobs.pop(self._unheard.pop(), None)
         # The oldest versions mark no steps, so the first mark shows that this one does.
         return self.turns.start(self._id, self._id, self._at, marked=False)
 
@@ -259,6 +272,10 @@ class CopilotDecoder(ObjectDecoder):
         return ToolResult(string_at(data, "toolCallId") or self._id, self._at, text)
 
 
+def _joins_another(start: Json) -> bool:
+    return bool(start.get("alreadyInUse") or start.get("sessionWasActive"))
+
+
 class _SubagentDecoder(CopilotDecoder):
     marks: ClassVar[tuple[bytes, ...]]
     is_awaited: ClassVar[bool]
@@ -273,7 +290,7 @@ class _SubagentDecoder(CopilotDecoder):
 
     def _of_another(self, kind: str, data: Json, whose: str) -> None:
         if not whose and kind in _OF_THE_PROCESS:
-            has_left = self.turns.left
+            has_left = self.turns.left or (kind == "session.resume" and not _joins_another(data))
             self._of_session(kind, data)
             self.turns.left |= has_left
         elif kind == "abort" and not whose and self.is_awaited:  # It writes no end of its own.

@@ -144,10 +144,11 @@ class Copilot(FiledProvider):
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
         subagent = self._subagents.known.get(session_id)
-        if subagent and turns and turns.left:
-            return Presence(Activity.GONE)
         holder_id = subagent.parent_id if subagent else session_id
         seen = Presence() if self.is_stray else self._by_locks(holder_id)
+        if subagent and turns and (turns.left or seen.activity is Activity.GONE):
+            last_at = turns.running.anchor_at if turns.running else turns.last and turns.last.at
+            return Presence(Activity.GONE, occasion=last_at, cues=seen.cues)
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:
             return seen
