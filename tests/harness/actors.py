@@ -7,6 +7,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -132,11 +133,12 @@ class ClaudeActor(Actor):
             "sessionId": self.id,
             "cwd": self.cwd,
             "startedAt": round(time.time() * 1000),
-            "procStart": str(procfs.status(pid).start_ticks),
-            "pidDomain": f"linux::pid:[{procfs.pid_namespace()}]",
             "version": "2.1.358",
             "kind": "interactive",
         }
+        if process := procfs.status(pid):
+            self.entry["procStart"] = str(process.start_ticks)
+            self.entry["pidDomain"] = f"linux::pid:[{procfs.pid_namespace()}]"
         self.announce(status, **fields)
         return self
 
@@ -233,7 +235,11 @@ class CodexActor(Actor):
             os.dup2(descriptor, 0)
             fcntl.flock(0, fcntl.LOCK_EX)
 
-        self._spawn(preexec_fn=take_lock)
+        program = None
+        if procfs.read("locks") is None:  # Then a holder is known by its name.
+            program = self.root / f"as-codex-{uuid4().hex}"
+            shutil.copy(shutil.which("sleep"), program)
+        self._spawn(preexec_fn=take_lock, executable=program)
         return self
 
     def leave(self):

@@ -5,6 +5,10 @@ import os
 import sys
 from contextlib import contextmanager
 
+import pytest
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or kernel")
+
 NO_DAEMON = {"CCWATCH_NO_DAEMON": "1"}
 
 _DROP_CAPABILITY = 24

@@ -1,6 +1,8 @@
 """The terminal UI under Textual's pilot, and in a real terminal."""
 
 import asyncio
+import os
+import shutil
 import subprocess
 import time
 from contextlib import asynccontextmanager
@@ -13,6 +15,7 @@ from cli.tui.catalogue import Catalogue
 from harness.box import PATIENCE, until
 from watchd.settings import Settings
 
+_TMUX_FOLDER = os.path.dirname(shutil.which("tmux") or "/usr/bin/tmux")  # Homebrew has its own.
 _NAMES = {"/": "slash", "?": "question_mark", " ": "space"}
 
 
@@ -68,6 +71,7 @@ class Tmux:
 
     def __init__(self, box, *command, env=None):
         self._box, self._env = box, box.env | (env or {})
+        self._env["PATH"] += f":{_TMUX_FOLDER}"
         self("new-session", "-d", "-x", "120", "-y", "30", *command)
         box.callback(self, "kill-server", check=False)
 

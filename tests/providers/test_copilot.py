@@ -5,6 +5,7 @@ import shutil
 import uuid
 
 import pytest
+from harness.conditions import linux_only
 from providers.logs import Log, described, doctored, remembered, roles_matching
 from providers.reading import entries_of, gist, history, told
 from providers.samples import Sample, age
@@ -134,6 +135,7 @@ def test_a_sandbox_around_us_gives_no_exit(engine, copilot, process, monkeypatch
     assert "hides its process" in armed["warnings"][0]
 
 
+@linux_only
 def test_a_sandbox_around_copilot_gives_no_exit(engine, copilot, process, monkeypatch):
     inner_pid, read = 999_999_999, processes.procfs.read
     nested = {f"{process.pid}/status": f"NSpid:\t{process.pid}\t{inner_pid}\n".encode()}

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from harness.conditions import linux_only
 from providers.following import Follower, found
 from providers.growth.cursor import slug_of
 from providers.reading import bytes_read, entries_of, history, reader_of, steps_of, told
@@ -157,6 +158,7 @@ def test_a_real_change_is_a_gap(engine, chat, version, reason):
     assert follower.news() == []
 
 
+@linux_only
 def test_an_append_costs_no_more_than_the_tail(chat):
     chat.write(*[ask("Again"), say("x" * 4000), DONE] * 500)
     reader = reader_of(chat.path)

@@ -5,6 +5,7 @@ import os
 import signal
 
 import pytest
+from harness.conditions import linux_only
 from watch.scenes import another, begin, blocked_wait, finish, hide, only, quiet_state
 
 EVERYTHING = ["turn_end", "idle", "blocked", "exit"]
@@ -37,7 +38,7 @@ def test_clear_names_the_successor(engine, claude, seen_before):
     successor = another(claude).id
     claude.write({"type": "cost-state"})
     now = claude.path.stat().st_mtime * 1000
-    claude.announce("idle", sessionId=successor, sessionSince=now, startedAt=now - 60_000)
+    claude.announce("idle", sessionId=successor, sessionSince=now, startedAt=now - 1000)
     assert only(engine.wait(cursor), "kind", "successor_id") == ("exit", successor)
 
 
@@ -48,6 +49,7 @@ def test_an_unrelated_new_session_is_no_successor(engine, claude):
     assert only(engine.wait(engine.arm(claude.id, until=["exit"])), "successor_id") is None
 
 
+@linux_only
 def test_a_reused_pid_does_not_keep_a_dead_session_alive(engine, claude):
     begin(claude).announce("busy", procStart="1")
     assert only(engine.wait(engine.arm(claude.id, until=["exit"])), "kind") == "exit"

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from harness import ClaudeActor, CodexActor
+from harness.conditions import linux_only
 from watch.scenes import another, begin, excerpts, finish, hide, only
 
 from watchd.errors import Ambiguous, InvalidArgument, NotFound
@@ -76,6 +77,7 @@ def test_a_pid_names_the_session_that_it_or_a_descendant_holds(engine, agent):
         engine.arm(f"pid:{os.getpid()}")
 
 
+@linux_only
 def test_a_reused_pid_names_no_session(engine, claude):
     begin(claude).announce("busy", procStart="1")
     with pytest.raises(NotFound, match="--expect"):
