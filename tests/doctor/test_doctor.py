@@ -217,3 +217,13 @@ def test_a_hosts_broken_file_is_named_with_its_line(sound):
 
     assert str(path) in message
     assert "line 2" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('{"sessionDir":\xa0"~/a"}', "NO-BREAK"), ("{}".encode("utf-16"), "UTF-16")],
+)
+def test_settings_that_may_hide_sessions_are_named(sound, content, cause):
+    path = sound.write(".pi/agent/settings.json", content)
+    message = complaint(sound, "warning")["message"]
+    assert (str(path) in message, cause in message) == (True, True)

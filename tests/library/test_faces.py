@@ -10,6 +10,8 @@ from unittest.mock import patch
 import pytest
 from harness import ClaudeActor
 from harness.mcp import McpClient
+from harness.opencode import OpenCodeStore
+from harness.web import Site
 from library.shelves import configure, files_in
 
 from cli.app import run
@@ -71,6 +73,16 @@ def test_the_tools_are_safe_to_repeat_and_fit_their_limit(box, engine, claude, o
     assert client.call("delete_bookmark", tag="mine", confirm=True)["removed"]
     assert client.call("list_bookmarks", tag="mine")["total"] == 0
     assert client.call("delete_bookmark", confirm=True)["error"] == "invalid_argument"
+
+
+def test_no_face_offers_to_restore_a_conversation(box, engine, claude):
+    (session := OpenCodeStore(box, 2).session()).turn()
+    site = Site(box)
+    for name, is_whole in ((claude.turn().id, True), (session.id, False)):
+        engine.call("save_bookmark", session=name)
+        page = site.get(f"/saved/{name}").text
+        assert ("/restore" in page, "/export" in page) == (is_whole, is_whole)
+    assert "not restored" in box.run("bookmark", "show", session.id).stdout
 
 
 @pytest.fixture

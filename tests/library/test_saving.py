@@ -181,6 +181,16 @@ def test_the_list_outlasts_the_loss_of_the_database(box, engine, claude, codex):
     assert files_in(box.state / "library") == {}
 
 
+@pytest.mark.parametrize("damage", [b"", b"[]", b"\xff", None])
+def test_a_damaged_or_copied_label_lists_nothing(engine, claude, damage):
+    engine.call("save_bookmark", session=claude.turn().id)
+    shelf = Path(engine.call("bookmark", session=claude.id)["saved_in"]).parent
+    copy = shutil.copytree(shelf, shelf.with_name("a copy"))
+    if damage is not None:
+        (copy / "bookmark.json").write_bytes(damage)
+    assert ids(engine.call("bookmarks")) == [claude.id]
+
+
 def test_an_archived_rollout_is_not_restored_a_second_time(engine, codex):
     engine.call("save_bookmark", session=codex.turn().id)
     (archive := codex.root / "archived_sessions").mkdir()

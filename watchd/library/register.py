@@ -40,4 +40,6 @@ class Register:
 
     def _unlisted(self, rows: list[Bookmark]) -> list[Bookmark]:
         folders = shelf_folders(self._home) - {self.shelf_of(each).folder for each in rows}
-        return list(filter(None, map(label_in, folders)))
+        labels = {folder: label_in(folder) for folder in folders}
+        # Somebody's copy of a shelf has a label too.
+        return [x for folder, x in labels.items() if x and self.shelf_of(x).folder == folder]

@@ -193,6 +193,8 @@ class Provider(ABC):
     prompt_flag: ClassVar[str] = ""
     #: The variable that has its resume command look in another root.
     root_variable: ClassVar[str] = ""
+    #: What is wrong with a settings file of the agent's that may say where its sessions lie.
+    settings_fault: str | None = None
 
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         """With ``stray_id``, ``root`` is that session's one file."""

@@ -1,9 +1,10 @@
 """Where pi keeps its sessions."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 from watchd.providers.filed import globs_in, leading_records
@@ -11,7 +12,7 @@ from watchd.providers.headers import HeaderProvider
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.packing import PiPacking
-from watchd.tail.records import embedded_json
+from watchd.typed import decoded, explained
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
@@ -29,7 +30,11 @@ class Pi(HeaderProvider):
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         if stray_id is None:
             is_pis_own = os.path.basename(root) == "agent" or os.path.isdir(f"{root}/sessions")
-            self.transcript_folders = ("sessions" if is_pis_own else "", *_chosen_folder(root))
+            self.transcript_folders = ("sessions" if is_pis_own else "",)
+            try:
+                self.transcript_folders += _chosen_folder(settings := f"{root}/settings.json")
+            except ValueError as error:
+                self.settings_fault = f"{settings} {error}"
         super().__init__(root, stray_id)
 
     @classmethod
@@ -70,9 +75,14 @@ def _id_in_header(path: str) -> str | None:
     return None
 
 
-def _chosen_folder(root: str) -> list[str]:
+def _chosen_folder(settings: str) -> tuple[str, ...]:
     """The ``sessionDir`` setting, unless it is relative, and so differs for each directory."""
-    with suppress(OSError, ValueError), open(f"{root}/settings.json", encoding="utf-8-sig") as file:
-        folder = os.path.expanduser(string_at(embedded_json(file.read()), "sessionDir"))
-        return [os.path.realpath(folder)] if os.path.isabs(folder) else []
-    return []
+    try:
+        text = decoded(Path(settings).read_bytes())
+        document = json.loads(text if text.strip() else "{}")
+    except OSError:
+        return ()
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"is not valid JSON: {explained(error, text)}") from None
+    folder = os.path.expanduser(string_at(document, "sessionDir"))
+    return (os.path.realpath(folder),) if os.path.isabs(folder) else ()
