@@ -27,6 +27,7 @@ _COMMANDS = {
     "sync": "cli.upkeep:sync",
     "sources": "cli.upkeep:sources",
     "prune": "cli.upkeep:prune",
+    "hub": "cli.hub:hub",
     "tui": "cli.tui:tui",
     "hook": "cli.hook:hook",
     "install": "cli.install:install",

@@ -25,10 +25,21 @@ def when(at: str | None) -> str:
     return f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M}" if at else ""
 
 
+def with_host(name: str, session: Json) -> str:
+    return f"{name}@{session['host']}" if "host" in session else name
+
+
+def project_of(session: Json) -> str:
+    return session.get("project_key") or os.path.basename(session.get("project") or "")
+
+
 def heading(session: Json) -> str:
-    name = session.get("session_id") or session["path"]
-    project = os.path.basename(session.get("project") or "")
-    rest = session["provider"], project, when(session.get("updated_at") or session.get("at"))
+    name = with_host(session.get("session_id") or session["path"], session)
+    rest = (
+        session["provider"],
+        project_of(session),
+        when(session.get("updated_at") or session.get("at")),
+    )
     return f"{styled(plain(name), fg='cyan')}  {plain('  '.join(filter(None, rest)))}"
 
 

@@ -41,3 +41,7 @@ provider_option = click.option("--provider", help="Only this agent's sessions.")
 session_option = click.option("--session", metavar="SESSION", help="Only this session.")
 after_option = click.option("--after", metavar="DATE", help="Such as 2026-03-14, 3h or yesterday.")
 before_option = click.option("--before", metavar="DATE", help="A day means its start.")
+hub_option = click.option("--hub", is_flag=True, help="Every machine's sessions, from the hub.")
+hub_options: Callable[[Any], Any] = together(
+    hub_option, click.option("--host", metavar="HOST", help="With --hub, only this machine's.")
+)

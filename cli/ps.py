@@ -4,14 +4,17 @@ import os
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 import click
 
-from cli.options import json_option
+from cli.found import project_of, with_host
+from cli.options import hub_option, json_option
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, say, table
 from cli.wiring import client
-from watchd.client import Client, Json
+from watchd.client import Json
 from watchd.durations import format_duration
 
 _REDRAW_SECONDS = 1.0
@@ -20,37 +23,39 @@ _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
 
 @click.command()
 @click.option("--watch", is_flag=True, help="Keep the table up to date.")
+@hub_option
 @json_option
-def ps(watch: bool, as_json: bool) -> None:
+def ps(watch: bool, hub: bool, as_json: bool) -> None:
     """Show live sessions, those that wait for a person first."""
     with client() as engine:
+        look = partial(engine.call, "live", hub=hub)
         if not watch:
-            listed = engine.call("live")
+            listed = look()
             emit(listed) if as_json else _print(_lines(listed))
             return
         leave_with_reader(Exit.EVENT)
         try:
-            _draw(engine) if sys.stdout.isatty() and not as_json else _log(engine, as_json)
+            _draw(look) if sys.stdout.isatty() and not as_json else _log(look, as_json)
         except BrokenPipeError:
             leave_quietly(Exit.EVENT)
 
 
-def _draw(engine: Client) -> None:
+def _draw(look: Callable[[], Json]) -> None:
     from rich.live import Live
     from rich.text import Text
 
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
-            text = "\n".join(_lines(engine.call("live")))
+            text = "\n".join(_lines(look()))
             screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
             time.sleep(_REDRAW_SECONDS)
 
 
-def _log(engine: Client, as_json: bool) -> None:
+def _log(look: Callable[[], Json], as_json: bool) -> None:
     """Where nothing can be redrawn, each change is printed anew."""
     shown = None
     while True:
-        if (listed := engine.call("live")) != shown:
+        if (listed := look()) != shown:
             emit(listed) if as_json else _print([*_lines(listed), ""])
             shown = listed
         time.sleep(_REDRAW_SECONDS)
@@ -92,5 +97,5 @@ def _cells(session: Json) -> tuple[object, ...]:
         state = f"{state} ({session['outcome']})"
     since = session.get("since")
     age = since and format_duration(time.time() - datetime.fromisoformat(since).timestamp())
-    project = os.path.basename(session.get("project", ""))
-    return session["short_id"], session["provider"], state, age, project, last
+    name = with_host(session["short_id"], session)
+    return name, session["provider"], state, age, project_of(session), last

@@ -7,10 +7,11 @@ import sys
 import click
 
 from cli import options
-from cli.found import heading, paragraph, say_caveats, when
+from cli.found import heading, paragraph, project_of, say_caveats, when, with_host
 from cli.output import emit, plain, say, table
 from cli.wiring import client
 from watchd.client import Json
+from watchd.grouping import by_project
 
 _HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")
 _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "yellow"}
@@ -22,12 +23,13 @@ _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "
 @options.flag("--live", "Only sessions that a process holds.")
 @options.after_option
 @options.before_option
+@options.hub_options
 @options.limit_option(20)
 @options.offset_option
 @options.reveal_option
 @options.json_option
 def list_sessions(
-    live: bool, limit: int, offset: int, reveal: bool, as_json: bool, **where: str | None
+    live: bool, hub: bool, limit: int, offset: int, reveal: bool, as_json: bool, **where: str | None
 ) -> None:
     """List sessions, the latest first."""
     with client() as engine:
@@ -35,6 +37,7 @@ def list_sessions(
             "sessions",
             where=where,
             live=live,
+            hub=hub,
             limit=limit,
             offset=offset,
             manner={"reveal": reveal},
@@ -42,7 +45,7 @@ def list_sessions(
     if as_json:
         emit(listed)
         return
-    lines = table(_HEADER, [_cells(session) for session in listed["sessions"]])
+    lines = table(_HEADER, [_cells(session) for session in by_project(listed["sessions"])])
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     say("\n".join(line[:width] for line in lines) if lines[1:] else "No session was found.")
     say_caveats(listed)
@@ -57,7 +60,7 @@ def list_sessions(
 @options.reveal_option
 @options.json_option
 def show(session: str, reveal: bool, as_json: bool, **wanted: object) -> None:
-    """Show a session's conversation."""
+    """Show a session's conversation. ID@HOST is one on another machine."""
     with client([session]) as engine:
         shown = engine.call("messages", session=session, wanted=wanted, manner={"reveal": reveal})
     if as_json:
@@ -74,13 +77,12 @@ def show(session: str, reveal: bool, as_json: bool, **wanted: object) -> None:
 def _cells(session: Json) -> tuple[object, ...]:
     title = "↳ " * ("parent_id" in session) + (session["title"] or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
-    project = os.path.basename(session["project"] or "")
     return (
-        session["short_id"],
+        with_host(session["short_id"], session),
         session["provider"],
         state,
         when(session["updated_at"]),
-        project,
+        project_of(session),
         title,
     )
 

@@ -7,7 +7,9 @@ from cli.found import counted, heading, highlighted, paragraph, say_caveats, sty
 from cli.output import emit, plain, say
 from cli.wiring import client
 from watchd.client import Json
+from watchd.grouping import by_project
 
+_WHERE = ("project", "provider", "session", "after", "before", "host")
 _MODES = ["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 
 
@@ -53,6 +55,7 @@ class _TakesDashes(click.Command):
 @options.flag("--exclude-current", "Leave out the session that runs this command.")
 @options.after_option
 @options.before_option
+@options.hub_options
 @options.limit_option(10)
 @options.offset_option
 @options.reveal_option
@@ -62,7 +65,7 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
 
     In the mode words, every word must occur; "quotes" make a phrase and a final * a prefix.
     """
-    where = {key: given.pop(key) for key in ("project", "provider", "session", "after", "before")}
+    where = {key: given.pop(key) for key in _WHERE}
     with client() as engine:
         found = engine.call(
             "search", query=" ".join(words), where=where, manner={"reveal": reveal}, **given
@@ -70,7 +73,7 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
     if as_json:
         emit(found)
         return
-    say("\n\n".join(map(_session, found["sessions"])) or "Nothing was found.")
+    say("\n\n".join(map(_session, by_project(found["sessions"]))) or "Nothing was found.")
     say_caveats(found)
 
 

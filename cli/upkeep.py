@@ -1,15 +1,15 @@
 """``ccwatch sync``, ``ccwatch sources`` and ``ccwatch prune``."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager
+from operator import itemgetter
 
 import click
 
 from cli import options
 from cli.found import counted, heading, say_caveats, when
 from cli.output import emit, plain, say, table
+from cli.progress import progress_bar
 from cli.wiring import client
 from watchd.client import Json, OnProgress
 from watchd.config import Home
@@ -71,16 +71,17 @@ def sources(as_json: bool) -> None:
 @options.provider_option
 @click.option("--session", metavar="SESSION", help="Only this session and its subagents.")
 @click.option("--matching", metavar="TEXT", help="Only entries that hold this, in any case.")
+@options.hub_options
 @options.flag("--yes", "Remove without asking.")
 @options.json_option
-def prune(matching: str | None, yes: bool, as_json: bool, **where: str | None) -> None:
+def prune(matching: str | None, hub: bool, yes: bool, as_json: bool, **where: str | None) -> None:
     """Remove entries from the index for good. The agents' own transcripts stay as they are."""
     with client() as engine:
 
         def run(*, remove: bool) -> Json:
             with _progress_bar() as on_progress:
                 return engine.call(
-                    "prune", on_progress, where=where, matching=matching, remove=remove
+                    "prune", on_progress, where=where, matching=matching, remove=remove, hub=hub
                 )
 
         result = run(remove=yes)
@@ -94,7 +95,7 @@ def prune(matching: str | None, yes: bool, as_json: bool, **where: str | None) -
             agreed = click.confirm(f"Remove {_amount(result)} for good?")
             result = run(remove=True) if agreed else result
     if not result["sessions"]:
-        say("Nothing in the index fits.")
+        say(f"Nothing in the {'hub' if hub else 'index'} fits.")
     elif result["removed"]:
         say(f"Removed {_amount(result)}.")
     else:
@@ -110,23 +111,5 @@ def _entries(account: Json) -> str:
     return counted(account["entry_count"], "entry", "entries")
 
 
-@contextmanager
-def _progress_bar() -> Iterator[OnProgress | None]:
-    """It appears with the first report, so a command with nothing to do never loads it."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    with ExitStack() as stack:
-        bars: list[tuple[Any, int]] = []
-
-        def show(progress: Json) -> None:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            if not bars:
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bars.append((bar, bar.add_task("Indexing")))
-            bar, task = bars[0]
-            bar.update(task, completed=progress["read_bytes"], total=progress["total_bytes"])
-
-        yield show
+def _progress_bar() -> AbstractContextManager[OnProgress | None]:
+    return progress_bar("Indexing", itemgetter("read_bytes", "total_bytes"))

@@ -9,7 +9,7 @@ from mcp_server.calls import BOUNDED, READS, Call, Json, Tool, adds, paged
 from watchd.errors import InvalidArgument
 
 _TAIL = 20
-_SESSION = "Its id, a prefix of 6+ characters, its title, an anchor, or self"
+_SESSION = "Its id, a prefix of 6+ characters, its title, an anchor, self, or ID@HOST"
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Project = Annotated[
@@ -18,6 +18,10 @@ Project = Annotated[
 Provider = Annotated[str | None, Field(description="Only this agent, such as claude or codex.")]
 After = Annotated[str | None, Field(description="ISO 8601, an age such as 3h or 2d, or yesterday.")]
 Before = Annotated[str | None, Field(description="Likewise. A day means its start.")]
+Hub = Annotated[
+    bool, Field(description="Every machine's sessions, prose only. Name one as session_id@host.")
+]
+Host = Annotated[str | None, Field(description="With hub, only this machine.")]
 Offset = Annotated[Count, Field(description="The next_offset of the last result.")]
 
 
@@ -46,6 +50,8 @@ class SearchArguments(Arguments):
     )
     after_date: After = None
     before_date: Before = None
+    hub: Hub = False
+    host: Host = None
     limit: int = Field(10, ge=1, le=1000, description="How many sessions.")
     offset: Offset = 0
 
@@ -62,6 +68,8 @@ class ListArguments(Arguments):
     live: bool = Field(False, description="Only sessions that a process holds.")
     after_date: After = None
     before_date: Before = None
+    hub: Hub = False
+    host: Host = None
     limit: int = Field(20, ge=1, le=1000, description="How many sessions.")
     offset: Offset = 0
 
@@ -103,7 +111,7 @@ class SyncArguments(Arguments):
 
 def _where(given: Arguments) -> Json:
     names = {"session_id": "session", "after_date": "after", "before_date": "before"}
-    fields = given.model_dump(include={"project", "provider", *names})
+    fields = given.model_dump(include={"project", "provider", "host", *names})
     return {names.get(key, key): value or None for key, value in fields.items()}
 
 
@@ -117,7 +125,7 @@ async def _search_sessions(call: Call, given: SearchArguments) -> Json:
         anchor=given.anchor_phrase or None,
         manner=BOUNDED,
         **given.model_dump(
-            include={"query", "scope", "role", "exclude_current", "limit", "offset"}
+            include={"query", "scope", "role", "exclude_current", "hub", "limit", "offset"}
         ),
     )
     return paged(found)
@@ -135,7 +143,7 @@ async def _recall(call: Call, given: RecallArguments) -> Json:
 
 
 async def _list_recent_sessions(call: Call, given: ListArguments) -> Json:
-    paging = given.model_dump(include={"live", "limit", "offset"})
+    paging = given.model_dump(include={"live", "hub", "limit", "offset"})
     return paged(await call.ask("sessions", where=_where(given), manner=BOUNDED, **paging))
 
 

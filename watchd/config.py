@@ -44,6 +44,9 @@ class Home:
     signals_db = _Within("signals/signals.db")
     index = _Within("index")
     library = _Within("library")
+    models = _Within("models")
+    hub = _Within("hub.json")
+    hub_check_ins = _Within("hub-check-ins.json")
     web_token = _Within("web-token")
 
     def __init__(self, folder: "str | Path") -> None:

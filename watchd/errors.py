@@ -48,6 +48,14 @@ class CursorMismatch(WatchError):
 class IdempotencyConflict(WatchError):
     code = "idempotency_conflict"
 
+    @classmethod
+    def of_key(cls, key: str | None, channel: str, first_id: str) -> "IdempotencyConflict":
+        return cls(
+            f"The key {quoted(key)} was already used on {quoted(channel)} with another "
+            "body. Send the same body to repeat that signal, or use a new key.",
+            signal_id=first_id,
+        )
+
 
 class ReadOnly(WatchError):
     code = "read_only"

@@ -168,6 +168,9 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     session_id: str | None = None
     provider: str | None = None
     channel: str | None = None
+    #: For an event that came through the hub.
+    host: str | None = None
+    project_key: str | None = None
     at: str | None = None
     turn_id: str | None = None
     outcome: Outcome | None = None

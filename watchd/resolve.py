@@ -239,7 +239,10 @@ class Resolver:
         if self._places.roster.trouble:
             return self._places.roster.trouble
         if "@" in name:
-            return InvalidArgument("`@` in a session is reserved for other machines. Leave it out.")
+            return InvalidArgument(
+                "ID@HOST is a session on another machine. Waits, `show` and whatever has --hub "
+                "take one, after `ccwatch hub join`."
+            )
         for fault in self._places.faults.messages.values():
             return Unavailable(f"No session {quoted(name, 300)} was found. {fault}")
         for provider in self._places.providers:
@@ -255,6 +258,10 @@ class Resolver:
             )
         roots = ", ".join(provider.root for provider in self._places.providers)
         return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {hint}")
+
+
+def is_full_id(name: str) -> bool:
+    return bool(_FULL_ID.fullmatch(name))
 
 
 def _lineage(pid: int, seen: Glimpse | None) -> list[int]:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
@@ -20,7 +19,7 @@ from watchd.daemon.log import open_log
 from watchd.errors import Unavailable, WatchError
 from watchd.launch import locked, spawn
 from watchd.log import log
-from watchd.model import Caller, format_time
+from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service
 from watchd.settings import Settings
@@ -67,7 +66,7 @@ def _allow_more_descriptors() -> None:
 
 
 async def _known_providers(service: Service) -> Sequence[Provider]:
-    return (await service.context(Caller(str(Path.home())))).places.providers
+    return (await service.known_places()).providers
 
 
 class Daemon:
@@ -99,6 +98,7 @@ class Daemon:
             await tasks.start(service.wakes.serve, self._start_keeper)
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
+            tasks.start_soon(service.gate.serve)
             known = partial(_known_providers, service) if self._settings.background else None
             await tasks.start(service.keeper.serve, known)
             log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())
@@ -130,7 +130,8 @@ class Daemon:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            if self._connections or service.wakes.courier.open_wakes or service.keeper.bulk:
+            is_owed = service.wakes.courier.open_wakes or service.gate.membership
+            if self._connections or is_owed or service.keeper.bulk:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
+from typing import NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.index.schema import Table
@@ -29,6 +30,13 @@ _MOST_TERMS = 500
 _NOTHING = '""'
 
 
+class Term(NamedTuple):
+    """Tokens in a row. If it is open, the last is only a prefix."""
+
+    tokens: tuple[str, ...]
+    is_open: bool
+
+
 class Query:
     #: The full-text tables find too much, so each text has to be looked at.
     needs_checking = False
@@ -46,6 +54,9 @@ class Query:
         return None
 
     def spans(self, text: str, view: View) -> Iterator[Span]:
+        return self.plain_spans(text)
+
+    def plain_spans(self, text: str) -> Iterator[Span]:
         return unfolded(text, self._spans_in(fold(text)))
 
     def count_in(self, text: str, view: View, most: int) -> int:
@@ -69,10 +80,11 @@ class Words(Query):
 
     def __init__(self, text: str) -> None:
         terms = {
-            (tuple(tokens), word.endswith("*")): None
+            Term(tuple(tokens), word.endswith("*")): None
             for quoted, word in _TERM.findall(text)
             if (tokens := tokens_of(quoted or word))
         }
+        self.terms = list(terms)
         self._match = " AND ".join(phrase_of(each) + " *" * is_open for each, is_open in terms)
         shapes = [_shape_of(each) + r"[^\W_]*" * is_open for each, is_open in terms]
         self.is_one_phrase = len(terms) == 1 and len(next(iter(terms))[0]) > 1
@@ -93,7 +105,7 @@ class Exact(Query):
     needs_checking = True
 
     def __init__(self, text: str) -> None:
-        self._tokens = tokens_of(text)
+        self.text, self._tokens = text, tokens_of(text)
         self._pattern = re.compile(r"\s+".join(map(re.escape, fold(text).split())))
 
     def narrowing(self, view: View, table: Table) -> str | None:
@@ -105,7 +117,7 @@ class Substring(Query):
     _whole_words = False
 
     def __init__(self, text: str) -> None:
-        self._pattern = re.compile(re.escape(fold(text)))
+        self.text, self._pattern = text, re.compile(re.escape(fold(text)))
         self._narrowing = cache(partial(_narrowing_for, text))
 
     def narrowing(self, view: View, table: Table) -> str | None:

@@ -82,7 +82,7 @@ class Ranker:
 
         def standing(source: int) -> tuple[float, str]:
             own, (lift, name) = hits[source], lifts[source]
-            return (scores[own[0]] / top + _COUNT_LIFT * math.log(len(own))) * lift, name
+            return standing_of(scores[own[0]] / top, len(own), lift), name
 
         return {source: hits[source] for source in sorted(hits, key=standing, reverse=True)}
 
@@ -105,13 +105,9 @@ class Ranker:
 
     def _lifts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
         """For each source that the filters admit: its lift, and what settles a tie."""
-        now, own, half = time.time(), self.project or "", _HALF_LIFT_SECONDS
+        now, own = time.time(), self.project or ""
         return {
-            source: (
-                (1 + _PROJECT_LIFT if project == own else 1)
-                + _RECENCY_LIFT * half / (half + abs(now - (updated_at or 0))),
-                name,
-            )
+            source: (lift_of(project == own, now - (updated_at or 0)), name)
             for source, name, project, updated_at in self.filters.admitted(self.view.db, ids)
         }
 
@@ -204,6 +200,15 @@ class Ranker:
             )
             rows += db.execute(sql.replace("{key}", key), (match, *span, *given, *values))
         return rows
+
+
+def lift_of(is_own_project: bool, age: float) -> float:
+    recency = _HALF_LIFT_SECONDS / (_HALF_LIFT_SECONDS + abs(age))
+    return 1 + _PROJECT_LIFT * is_own_project + _RECENCY_LIFT * recency
+
+
+def standing_of(share_of_best: float, hits: int, lift: float) -> float:
+    return (share_of_best + _COUNT_LIFT * math.log(hits)) * lift
 
 
 def _by_source(keys: list[int]) -> Keys:

@@ -1,13 +1,14 @@
 """Sessions and their messages, a page at a time."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from watchd.errors import InvalidArgument
 from watchd.index.filters import Filters
+from watchd.index.quoting import Quoting
 from watchd.index.schema import LAST_SEQUENCE, Row, Source, Table
 from watchd.index.showing import Showing
 from watchd.index.view import Json, View
@@ -34,6 +35,9 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     characters: Count | None = None
 
 
+WHOLE = Selection()
+
+
 def sessions(view: View, filters: Filters) -> list[int]:
     """The numbers of those that were active within the dates, the latest first."""
     sql = f"""SELECT id FROM {view.db.top}.sources WHERE messages > 0
@@ -57,17 +61,27 @@ def ids(view: View) -> Iterator[str]:
 
 
 def messages(showing: Showing, source: Source, wanted: Selection, room: int | None) -> Json:
-    if wanted.last is not None and wanted.around is not None:
-        raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
     keys = _keys(showing.view, source, wanted)
+    chosen = chosen_of(keys, None if wanted.around is None else source.key(wanted.around), wanted)
+    return page_of(showing, keys, _rows(showing.view, source, chosen), len(chosen), wanted, room)
+
+
+def page_of(
+    showing: Quoting,
+    keys: list[int],
+    rows: Iterable[Row],
+    count: int,
+    wanted: Selection,
+    room: int | None,
+) -> Json:
+    """``keys`` are all of the session's, and ``rows`` the ``count`` that were chosen."""
     shown: dict[int, Json] = {}
-    chosen = _chosen(keys, source, wanted)
-    for row in _rows(showing.view, source, chosen):
+    for row in rows:
         start = wanted.text_offset if row.sequence == wanted.around else 0
         if room is None:
             message = showing.message(row, wanted.characters, start)
         else:
-            message = _cut(showing, row, start, alone=len(chosen) == 1)
+            message = _cut(showing, row, start, alone=count == 1)
         if room is not None and (room := room - size_of(message) - 1) < 0 and shown:
             break
         shown[row.key] = message
@@ -88,10 +102,12 @@ def _keys(view: View, source: Source, wanted: Selection) -> list[int]:
     return sorted(keys)
 
 
-def _chosen(keys: list[int], source: Source, wanted: Selection) -> Sequence[int]:
-    """Those that matter most come first, since not all may fit."""
-    if wanted.around is not None:
-        centre = min(bisect_left(keys, source.key(wanted.around)), len(keys) - 1)
+def chosen_of(keys: list[int], around: int | None, wanted: Selection) -> Sequence[int]:
+    """Those that matter most come first, since not all may fit. ``around`` is a key."""
+    if wanted.last is not None and around is not None:
+        raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
+    if around is not None:
+        centre = min(bisect_left(keys, around), len(keys) - 1)
         near = range(max(0, centre - wanted.context), min(len(keys), centre + wanted.context + 1))
         return [keys[at] for at in sorted(near, key=lambda at: abs(at - centre))]
     if wanted.last is not None:
@@ -106,7 +122,7 @@ def _rows(view: View, source: Source, keys: Sequence[int]) -> Iterator[Row]:
         yield from (rows[key] for key in some if key in rows)
 
 
-def _cut(showing: Showing, row: Row, start: int, *, alone: bool) -> Json:
+def _cut(showing: Quoting, row: Row, start: int, *, alone: bool) -> Json:
     most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
     while size_of(message := showing.message(row, most, start)) > _CHARACTERS_ALONE + 500:
         most = most * 2 // 3  # A character can take six bytes.

@@ -59,26 +59,35 @@ def search(
     if with_tools and not more:
         tools, more = ranker.best(Table.TOOLS, page.stop - len(prose), without=prose.keys())
     chosen = [*prose, *tools][page.start :]
-    sources, each = view.sources(chosen), _MATCHES_IN_ALL // max(1, len(chosen))
+    sources, each = view.sources(chosen), shown_of_each(len(chosen))
     listed: list[Json] = []
     places = []
     for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
         if with_tools and source.id in prose and not source.is_memory:
             tools[source.id] = ranker.within(Table.TOOLS, source)
         hits = {Table.PROSE: prose.get(source.id, []), Table.TOOLS: tools.get(source.id, [])}
-        if matches := _matches(showing, ranker.query, source, hits, max(each, _MATCHES_AT_LEAST)):
+        if matches := _matches(showing, ranker.query, source, hits, each):
             count = sum(map(len, hits.values()))
             listed.append(showing.source(source) | {"match_count": count, "matches": matches})
             places.append(place)
     if ranker.query.warning:
         view.warnings.append(ranker.query.warning)
+    sessions = fitting_matches(listed, room)
+    left_out = places[len(sessions) :] or [page.stop] * more
+    rest = {"next_offset": left_out[0]} if left_out else {}
+    return {"sessions": sessions, **rest, **view.caveats}
+
+
+def shown_of_each(sessions: int) -> int:
+    return max(_MATCHES_IN_ALL // max(1, sessions), _MATCHES_AT_LEAST)
+
+
+def fitting_matches(listed: list[Json], room: int | None) -> list[Json]:
     sessions = fitting(listed, room)
     if room is not None and len(sessions) == 1:  # It is given even if it does not fit.
         first = sessions[0]
         first["matches"] = fitting(first["matches"], room - size_of(first | {"matches": []}))
-    left_out = places[len(sessions) :] or [page.stop] * more
-    rest = {"next_offset": left_out[0]} if left_out else {}
-    return {"sessions": sessions, **rest, **view.caveats}
+    return sessions
 
 
 def own_calls(view: View, own: Source | None) -> tuple[int, ...]:

@@ -29,6 +29,8 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
     session: str | None = None
     after: str | None = None
     before: str | None = None
+    #: Only in the hub.
+    host: str | None = None
 
     def filters(self, context: Context) -> Filters:
         """Without ``session``, which takes a view to number."""
@@ -39,6 +41,8 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
                 "Nothing lies between those dates: `after` is not earlier than `before`. "
                 "A day means its start, so for one day give it and the next."
             )
+        if self.host is not None:
+            raise InvalidArgument("Only the hub knows of machines. Add --hub, or leave out --host.")
         if self.project is not None and not self.project.strip():
             raise InvalidArgument("The project is empty. If it came from a variable, check that.")
         return Filters(

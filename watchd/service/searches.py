@@ -10,7 +10,7 @@ from watchd.index.desk import Desk
 from watchd.index.filters import Filters
 from watchd.index.queries import checked
 from watchd.index.ranking import Ranker
-from watchd.index.reading import Selection
+from watchd.index.reading import WHOLE, Selection
 from watchd.index.recall import recall
 from watchd.index.schema import Role, Source
 from watchd.index.search import Mode, Scope, own_calls, query_of, search
@@ -27,7 +27,6 @@ from watchd.watch.census import live_sessions, standing_of
 from watchd.wire import size_of
 
 _SEEN_WITHIN_SECONDS = 3600.0
-_WHOLE = Selection()
 
 
 class Searches:
@@ -128,7 +127,7 @@ class Searches:
         return await inquire(self._desk, context, manner, ask)
 
     async def messages(
-        self, context: Context, session: str, wanted: Selection = _WHOLE, manner: Manner = AS_USUAL
+        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
     ) -> Json:
         named = await context.known_session(session)
         named, saved = await self._library.readable(context, named, tools=wanted.tools)

@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from inspect import signature
+from inspect import Signature, signature
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import anyio
@@ -12,9 +13,11 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from watchd.config import Home
-from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
+from watchd.hub.gate import Gate, Surroundings
 from watchd.index.desk import Desk
 from watchd.index.keeper import Keeper
+from watchd.index.reading import WHOLE, Selection
 from watchd.library.register import Register
 from watchd.model import Caller
 from watchd.providers.roster import Roster, Session
@@ -22,6 +25,8 @@ from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
 from watchd.service.bookmarks import Bookmarks
 from watchd.service.context import Context, Report, whoami
+from watchd.service.elsewhere import Elsewhere
+from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.service.library import Library
 from watchd.service.overview import Overview
 from watchd.service.returns import Returns
@@ -38,6 +43,7 @@ from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
 from watchd.watch.channels import Channels
 from watchd.watch.feeds import Feeds
+from watchd.watch.places import Places
 from watchd.watch.results import Json
 
 Method = Callable[..., Awaitable[Json]]
@@ -54,12 +60,14 @@ class Service:
         self._signal_store = SignalStore(home)
         channels = Channels(self._signal_store, self.notifier, tasks)
         feeds = Feeds(self.notifier, tasks)
-        watches = Watches(self._state, feeds, channels)
+        self.keeper = Keeper(home, self.notifier, tasks)
+        self.gate = Gate(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
+        self._elsewhere = Elsewhere(self.gate)
+        watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
         activity = Activity(home, overview, watches, wake_store, self._signal_store)
         self.wakes = Wakes(wake_store, watches, self.context, tasks)
-        self.keeper = Keeper(home, self.notifier, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
         register = Register(home, BookmarkStore(self._state.database))
         library = self._library = Library(home, register, desk)
@@ -74,7 +82,7 @@ class Service:
             "wait": watches.wait,
             "watches": watches.remembered,
             "whoami": whoami,
-            "send": Signals(channels).send,
+            "send": Signals(channels, self.gate).send,
             "live": overview.live,
             "activity": activity.look,
             "tail": overview.tail,
@@ -85,7 +93,7 @@ class Service:
             "search": searches.search,
             "recall": searches.recall,
             "sessions": searches.sessions,
-            "messages": searches.messages,
+            "messages": self._messages,
             "sync": upkeep.sync,
             "sources": upkeep.sources,
             "prune": upkeep.prune,
@@ -101,10 +109,12 @@ class Service:
             "export_bookmark": returns.export,
             "resumption": returns.resumption,
         }
-        self._methods = {
-            name: (each, get_type_hints(each, include_extras=True), signature(each))
-            for name, each in methods.items()
-        }
+        self._desk, self._searches = desk, searches
+        self._methods = _with_types(methods)
+
+    async def known_places(self) -> Places:
+        """For work that no caller asked for."""
+        return (await self.context(Caller(str(Path.home())))).places
 
     async def context(self, caller: Caller) -> Context:
         await self._library.settle()
@@ -118,6 +128,10 @@ class Service:
         self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
     ) -> Json:
         """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
+        if params.pop("hub", False):
+            name = f"hub_{name}"
+        if name.startswith("hub_"):
+            await self._add_hub_methods(joined=name not in ("hub_join", "hub_leave"))
         if name not in self._methods:
             raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
         method, types, form = self._methods[name]
@@ -134,14 +148,45 @@ class Service:
         finally:
             self.under_way[name] -= 1
 
+    async def _add_hub_methods(self, *, joined: bool) -> None:
+        hub = await (self.gate.open() if joined else self.gate.load())
+        if "hub_join" not in self._methods:
+            from watchd.service.hub_members import HubMembers
+            from watchd.service.hub_reading import HubReading
+
+            members, reading = HubMembers(hub, self._desk), HubReading(hub.link)
+            own = members.join, members.status, members.sync, members.leave
+            shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
+            self._methods |= _with_types({f"hub_{each.__name__}": each for each in own + shared})
+
+    async def _messages(
+        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
+    ) -> Json:
+        """From the hub, for a session that is not here."""
+        if (here := self._elsewhere.local_name(session)) is not None:
+            try:
+                return await self._searches.messages(context, here, wanted, manner)
+            except NotFound as absence:
+                session = (await self._elsewhere.instead_of(session, absence)).name
+        await self._add_hub_methods(joined=True)
+        return await self._methods["hub_messages"][0](context, session, wanted, manner)
+
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())
         await self._state.prune(time.time())
 
     async def close(self) -> None:
         self.keeper.close()
+        self.gate.close()
         await self._signal_store.database.close()
         await self._state.database.close()
+
+
+def _with_types(methods: dict[str, Method]) -> dict[str, tuple[Method, Json, Signature]]:
+    return {
+        name: (each, get_type_hints(each, include_extras=True), signature(each))
+        for name, each in methods.items()
+    }
 
 
 @asynccontextmanager

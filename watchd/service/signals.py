@@ -4,18 +4,21 @@ import secrets
 from contextlib import suppress
 
 from watchd.errors import InvalidArgument, NotFound, ReadOnly
+from watchd.hub.gate import Gate
 from watchd.model import digest
 from watchd.providers.roster import sandbox_settings
 from watchd.service.context import Context
 from watchd.watch.channels import Channels
 from watchd.watch.conditions import check_channel, check_name, check_text
+from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.results import Json
 from watchd.wire import MAX_BODY_BYTES
 
 
 class Signals:
-    def __init__(self, channels: Channels) -> None:
+    def __init__(self, channels: Channels, gate: Gate) -> None:
         self._channels = channels
+        self._gate = gate
 
     async def send(
         self,
@@ -35,8 +38,10 @@ class Signals:
             check_name(key, "key")
         claim = await self._sender(context, sender)
         own_id = f"sig_{digest(channel, key, attempt or secrets.token_hex(16), size=8).hex()}"
+        is_shared = channel.startswith(HUB_PREFIX)
+        store = (await self._gate.open()).streams if is_shared else self._channels.store
         try:
-            signal_id = await self._channels.store.send(own_id, channel, key, body, claim)
+            signal_id = await store.send(own_id, channel, key, body, claim)
         except ReadOnly as error:
             raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
         self._channels.ring(channel)
@@ -48,8 +53,9 @@ class Signals:
             own = await context.caller_session()
             return own.id if own else None
         assert name is not None
-        with suppress(NotFound):
-            return (await context.session(name, use_index=False)).id
+        if "@" not in name:
+            with suppress(NotFound):
+                return (await context.session(name, use_index=False)).id
         check_name(name, "sender")
         return name
 

@@ -68,11 +68,7 @@ class Upkeep:
         remove: bool = False,
     ) -> Json:
         """Without ``remove``, only says what would go."""
-        if where == EVERYWHERE and matching is None:
-            raise InvalidArgument(
-                "Nothing was removed, because no condition was given. "
-                "Say what is to go with --before, --provider, --session or --matching."
-            )
+        check_conditions(where, matching)
         query = None if matching is None else Substring(checked(matching, "text"))
         given = replace(where.filters(context), memory=query is not None)
         session = await where.named_session(context)
@@ -95,6 +91,14 @@ class Upkeep:
         touched = {(x.provider, key) for x in sources for key in (x.name, x.parent_id)}
         result["warnings"] += await self._library.still_holding(touched)
         return result
+
+
+def check_conditions(where: Where, matching: str | None) -> None:
+    if where == EVERYWHERE and matching is None:
+        raise InvalidArgument(
+            "Nothing was removed, because no condition was given. "
+            "Say what is to go with --before, --provider, --session or --matching."
+        )
 
 
 def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:

@@ -11,21 +11,26 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, WatchError
+from watchd.hub.values import Remote
 from watchd.model import Condition, format_time
 from watchd.providers.roster import Session
 from watchd.service.context import Context
+from watchd.service.elsewhere import Elsewhere
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
 from watchd.watch import arming
 from watchd.watch.channels import Channels, ChannelSource
 from watchd.watch.conditions import Plan, Request, check_name, mismatch
 from watchd.watch.cursor import (
+    HUB_PREFIX,
     ChannelTarget,
     Cursors,
     ExpectedTarget,
+    HubTarget,
     SessionTarget,
     Target,
     Watch,
+    is_channel,
 )
 from watchd.watch.expectation import Expectations
 from watchd.watch.expected import ExpectedSource
@@ -41,6 +46,7 @@ EXPIRED: Json = {
     "message": "This cursor's stored copy is gone: one is kept 30 days from its last use. "
     "Arm a new watch, with `--since prompt` or `--since start` to cover what you missed.",
 }
+_EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@HOST."
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
 
 
@@ -52,20 +58,20 @@ class Waiter:
 
 
 class Watches:
-    def __init__(self, state: StateStore, feeds: Feeds, channels: Channels) -> None:
+    def __init__(
+        self, state: StateStore, feeds: Feeds, channels: Channels, elsewhere: Elsewhere
+    ) -> None:
         self.cursors = Cursors(state)
         #: The waits that block in this process, the oldest first.
         self.under_way: dict[Waiter, None] = {}
         self._state = state
         self._feeds = feeds
         self._channels = channels
+        self._elsewhere = elsewhere
 
     async def arm(self, context: Context, request: Request) -> Json:
         plan = Plan.of(request)
-        from_start = request.since == "start"
-        channels = [
-            await self._channels.target(name, from_start=from_start) for name in plan.channels
-        ]
+        channels = await self._arm_channels(plan.channels, request.since)
         armed = await self._arm_sessions(context, request, plan.watch)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
         cursor = await self.cursors.write(watch)
@@ -113,11 +119,17 @@ class Watches:
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
         expectations = await self._expectations(context, watch.targets, sessions.values())
 
+        is_shared = any(isinstance(each, HubTarget) for each in watch.targets)
+        hub = await self._elsewhere.gate.open() if is_shared else None
+
         def when_found(session: Session, bell: Callback) -> Source:
             arming.check_support(session, watch, any_will_do=True)
             return SessionSource(session, watch, self._feeds, bell)
 
         def open_source(target: Target, bell: Callback) -> Source:
+            if isinstance(target, HubTarget):
+                assert hub is not None
+                return hub.source(target, watch, bell)
             if isinstance(target, ChannelTarget):
                 return ChannelSource(target.name, self._channels, bell)
             if isinstance(target, ExpectedTarget):
@@ -152,8 +164,37 @@ class Watches:
                 return True
         return False
 
+    async def _arm_channels(self, names: list[str], since: str) -> list[Target]:
+        shared = [name for name in names if name.startswith(HUB_PREFIX)]
+        armed = {each.name: each for each in await self._elsewhere.arm_channels(shared, since)}
+        return [
+            armed.get(name) or await self._channels.target(name, from_start=since == "start")
+            for name in names
+        ]
+
     async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
-        named = await anyio.to_thread.run_sync(_named_in, context, request)
+        named = await self._elsewhere.named_in(context, request)
+        local = [each for each in named if not isinstance(each, Remote)]
+        here = await self._arm_local(context, local, request, watch)
+        remotes = [each for each in named if isinstance(each, Remote)]
+        there = await self._elsewhere.arm_sessions(remotes, watch, request)
+        armed = arming.Armed([], [], here.warnings + there.warnings)
+        for each in named:
+            part = there if isinstance(each, Remote) else here
+            armed.targets.append(part.targets.pop(0))
+            armed.views.append(part.views.pop(0))
+        if self._elsewhere.gate.membership and any(map(_is_expected_id, armed.targets)):
+            armed.warnings.append(_EXPECTED_HERE)
+        arming.fit_last_turns(armed)
+        return armed
+
+    async def _arm_local(
+        self,
+        context: Context,
+        named: list[Session | ExpectedTarget],
+        request: Request,
+        watch: Watch,
+    ) -> arming.Armed:
         sessions = [each for each in named if isinstance(each, Session)]
         expectations = await self._expectations(context, named, sessions)
         wanted = [each if isinstance(each, Session) else expectations[each] for each in named]
@@ -177,21 +218,28 @@ class Watches:
         restated.check_against(watch)
         if restated.name is not None:
             check_name(restated.name, "name")
-        watched = {each.name for each in watch.targets if not isinstance(each, ChannelTarget)}
+        watched = {each.name for each in watch.targets if not is_channel(each)}
         if any(name.startswith(("pid:", "cwd:")) for name in restated.sessions):
             return  # What they named at arming cannot be told now.
         with suppress(NotFound):
-            named = {
-                n if n in watched else (await context.session(n)).id for n in restated.sessions
-            }
+            named = {await self._as_watched(context, n, watched) for n in restated.sessions}
             if not named or named == watched:
                 return
         raise mismatch("session_id", watch)
 
+    async def _as_watched(self, context: Context, name: str, watched: set[str]) -> str:
+        if name in watched:
+            return name
+        given = Remote.of(name)
+        for remote in (Remote.of(each) for each in watched if "@" in each):
+            if remote.session_id.startswith(given.session_id) and given.host in ("", remote.host):
+                return remote.name
+        here = self._elsewhere.local_name(name)
+        return (await context.session(here)).id if here else name
 
-def _named_in(context: Context, request: Request) -> list[Session | ExpectedTarget]:
-    resolve = context.resolver.expected if request.expect else context.resolver.session
-    return list(dict.fromkeys(map(resolve, dict.fromkeys(request.sessions))))
+
+def _is_expected_id(target: Target) -> bool:
+    return isinstance(target, ExpectedTarget) and target.kind == "id"
 
 
 def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Session]:
@@ -208,8 +256,7 @@ def describe(watch: Watch) -> Json:
         "phrase": watch.phrase,
         "all": watch.all,
         "targets": [
-            {"channel" if isinstance(each, ChannelTarget) else "session_id": each.name}
-            for each in watch.targets
+            {"channel" if is_channel(each) else "session_id": each.name} for each in watch.targets
         ],
     }
 

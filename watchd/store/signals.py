@@ -8,7 +8,7 @@ import aiosqlite
 import anyio
 
 from watchd.config import Home
-from watchd.errors import IdempotencyConflict, WatchError, quoted
+from watchd.errors import IdempotencyConflict, WatchError
 from watchd.store.database import Database
 
 KEEP_SECONDS = 7 * 86400
@@ -159,8 +159,4 @@ async def _insert(connection: aiosqlite.Connection, send: _Send) -> str | WatchE
     )
     if first_body == send.body:
         return str(first_id)
-    return IdempotencyConflict(
-        f"The key {quoted(send.key)} was already used on {quoted(send.channel)} with another "
-        "body. Send the same body to repeat that signal, or use a new key.",
-        signal_id=first_id,
-    )
+    return IdempotencyConflict.of_key(send.key, send.channel, first_id)

@@ -3,14 +3,14 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, UnsupportedCondition
-from watchd.model import STATE_CONDITIONS, Condition
+from watchd.model import STATE_CONDITIONS, Condition, Event
 from watchd.providers.base import Activity, Opening
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
@@ -36,6 +36,11 @@ _LAST_TURN_FIELDS = (
     "truncated",
 )
 _NAMED_IN_WARNING = 3
+ALREADY_ENDED = (
+    "its last turn has already ended, so this waits for the next one. "
+    "For that turn's answer, use `--since prompt`"
+)
+PROCESS_UNSEEN = "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
 
 
 class Armed(NamedTuple):
@@ -109,10 +114,7 @@ class _Start:
         standing = self.lookout.standing
         view = view_of(self.session, standing.state)
         if end := standing.last_end if self._is_over else standing.turns.last:
-            event = results.event_json(
-                events.end_event(self.session, end), "", results.EXCERPT_BYTES
-            )
-            view["last_turn"] = {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
+            view["last_turn"] = last_turn_of(events.end_event(self.session, end))
         return view
 
     def warnings(self) -> Iterator[str]:
@@ -121,26 +123,35 @@ class _Start:
         finished = over or (standing.turns.last and not standing.turns.running)
         unchanged = self.lookout.reader.position == self._tip and self._since in ("now", "next")
         if finished and unchanged and self._watch.wants(Condition.TURN_END):
-            yield (
-                "its last turn has already ended, so this waits for the next one. "
-                "For that turn's answer, use `--since prompt`"
-            )
+            yield ALREADY_ENDED
         yield from _blind_spots(standing, self._watch)
         provider, session_id = self.session
         yield from provider.caveats(session_id, self._watch.until)
         awaits_end = self._watch.wants(Condition.TURN_END) or self._watch.wants(Condition.IDLE)
         is_blind = Condition.EXIT in provider.unsupported(session_id)
         if awaits_end and is_blind and not self._watch.wants(Condition.STALLED):
-            yield "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
+            yield PROCESS_UNSEEN
+
+
+def last_turn_of(end: Event) -> Json:
+    event = results.event_json(end, "", results.EXCERPT_BYTES)
+    return {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
 
 
 def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
     reasons = session.provider.unsupported(session.id)
+    check_reasons(session.id, reasons, watch, any_will_do=any_will_do)
+
+
+def check_reasons(
+    name: str, reasons: Mapping[Any, str], watch: Watch, *, any_will_do: bool = False
+) -> None:
+    """``reasons`` says, by condition, why each that could never fire could not."""
     wanted = [each for each in watch.until if each is not Condition.SIGNAL]
     lacking = [each for each in wanted if each in reasons]
     if lacking and not (any_will_do and lacking != wanted):
         raise UnsupportedCondition(
-            f"`{lacking[0]}` cannot be told for {session.id}: {reasons[lacking[0]]}."
+            f"`{lacking[0]}` cannot be told for {name}: {reasons[lacking[0]]}."
         )
 
 
@@ -188,8 +199,7 @@ def arm(
         else:
             armed.targets.append(each.target)
             armed.views.append(expected_view(each.target))
-    armed.warnings.extend(f"{_some(ids)}: {warning}." for warning, ids in warned.items())
-    _fit_last_turns(armed)
+    armed.warnings.extend(gathered(warned))
     return armed
 
 
@@ -203,12 +213,17 @@ def _reading(session: Session) -> Iterator[None]:
         raise unreadable(error) from error
 
 
+def gathered(warned: Mapping[str, list[str]]) -> Iterator[str]:
+    """Each warning once, with the sessions that it concerns."""
+    return (f"{_some(ids)}: {warning}." for warning, ids in warned.items())
+
+
 def _some(ids: list[str]) -> str:
     others = len(ids) - _NAMED_IN_WARNING
     return ", ".join(ids[:_NAMED_IN_WARNING]) + (f" and {others} more" if others > 0 else "")
 
 
-def _fit_last_turns(armed: Armed) -> None:
+def fit_last_turns(armed: Armed) -> None:
     views = [view for view in armed.views if "last_turn" in view]
     turns = [view.pop("last_turn") for view in views]
     beside = [armed.views, armed.warnings, ["last_turn"] * len(views)]

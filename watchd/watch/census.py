@@ -2,18 +2,20 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-from watchd.model import State, format_time
+from watchd.model import Condition, State, format_time, parse_time
 from watchd.projects import project_of
 from watchd.providers import processes
 from watchd.providers.base import Presence, Provider
 from watchd.providers.roster import Session
 from watchd.short_ids import short_ids
 from watchd.tail.marks import Gap
+from watchd.watch.cursor import Watch, bits_of
+from watchd.watch.events import Finding, findings
 from watchd.watch.places import Places
 from watchd.watch.results import Json, cut
 from watchd.watch.sessions import view_of
@@ -21,7 +23,7 @@ from watchd.watch.standing import Standing
 from watchd.watch.trail import Lookout
 
 _TEXT_BYTES = 300
-_ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN)
+_ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
 
 class Census:
@@ -43,9 +45,7 @@ class Census:
             self._lookouts = lookouts
         everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
-        rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
-        rows.sort(key=lambda row: row.get("since", ""), reverse=True)
-        return sorted(rows, key=lambda row: _ORDER.index(row["state"]))
+        return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
 
     def _look(self, session: Session, as_of: float) -> Lookout:
         lookout = self._lookouts.get(session)
@@ -53,6 +53,11 @@ class Census:
             lookout = _at_end(session)
         lookout.observe(as_of, ask_prompts=True)
         return lookout
+
+
+def by_urgency(rows: list[Json]) -> list[Json]:
+    latest = sorted(rows, key=lambda row: row.get("since", ""), reverse=True)
+    return sorted(latest, key=lambda row: _ORDER.index(row["state"]))
 
 
 def _claimed_in(provider: Provider, as_of: float) -> list[str]:
@@ -75,6 +80,16 @@ def standing_of(session: Session) -> Standing:
     lookout = _at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
     return settled(lookout.standing)
+
+
+def stall_of(session: Session) -> tuple[Finding, float] | None:
+    """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
+    lookout = _at_end(session)
+    lookout.observe(time.monotonic(), ask_prompts=False)
+    standing, watch = settled(lookout.standing), Watch(b"", bits_of({Condition.STALLED}), ())
+    for stall in findings(session, standing, watch, lookout.reader.position):
+        return stall, standing.now - (parse_time(stall.event.at) or standing.now)
+    return None
 
 
 def _at_end(session: Session) -> Lookout:
@@ -105,19 +120,26 @@ def _row(lookout: Lookout) -> Json:
     )
     process = processes.glimpse(pid) if pid and not details.cwd else None
     directory = process.cwd if process else details.cwd
-    blockage, said = standing.blockage, standing.turns.said
-    end = standing.last_end if standing.state is State.IDLE else None
     fields = view_of(lookout.session, standing.state) | {
-        "since": format_time(_since(standing)),
         "project": directory and project_of(directory),
         "cwd": directory,
         "pid": pid,
         "title": details.name or details.title,
         "parent_id": details.parent_id,
+    }
+    known = {key: value for key, value in fields.items() if value}
+    return known | glance_at(standing, lambda text: cut(text, _TEXT_BYTES))
+
+
+def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:
+    blockage, said = standing.blockage, standing.turns.said
+    end = standing.last_end if standing.state is State.IDLE else None
+    fields = {
+        "since": format_time(_since(standing)),
         "outcome": end and end.outcome,
         "reason": blockage and blockage.reason,
-        "excerpt": blockage and blockage.call and cut(blockage.call.summary, _TEXT_BYTES),
-        "last_message": said and cut(said.text, _TEXT_BYTES),
+        "excerpt": blockage and blockage.call and shortened(blockage.call.summary),
+        "last_message": said and shortened(said.text),
     }
     return {key: value for key, value in fields.items() if value}
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from watchd.durations import parse_duration
 from watchd.errors import CursorMismatch, InvalidArgument, UnsupportedCondition, quoted
 from watchd.model import Condition
-from watchd.watch.cursor import ChannelTarget, Watch, bits_of
+from watchd.watch.cursor import HUB_PREFIX, Watch, bits_of, is_channel
 
 MAX_TARGETS = 100
 MAX_NAME_CHARACTERS = 200
@@ -38,8 +38,8 @@ def check_name(text: str, what: str) -> None:
 
 def check_channel(name: str) -> None:
     check_name(name, "channel name")
-    if name.startswith("hub:"):
-        raise InvalidArgument("Channel names that start with `hub:` are reserved. Choose another.")
+    if name == HUB_PREFIX:
+        raise InvalidArgument("The channel has no name after `hub:`. Add one, as in hub:builds.")
 
 
 class Request(Struct, frozen=True, forbid_unknown_fields=True):
@@ -80,7 +80,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
         """Whatever is said beside a cursor must be what the cursor already says."""
         conditions, has = self.named_conditions(), set(watch.until)
         implied = {Condition.PHRASE, Condition.SIGNAL} & has
-        channels = {each.name for each in watch.targets if isinstance(each, ChannelTarget)}
+        channels = {each.name for each in watch.targets if is_channel(each)}
         differs = {
             "until": not conditions <= has or bool(self.until and conditions | implied != has),
             "phrase": self.phrase not in (None, watch.phrase),

@@ -8,7 +8,7 @@ import base64
 import os
 import re
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Self
 from uuid import UUID
 from zlib import crc32
 
@@ -20,13 +20,28 @@ from watchd.model import Condition, digest
 from watchd.store.state import StateStore
 
 PREFIX = "cw1_"
+HUB_PREFIX = "hub:"
 MAX_CHARACTERS = 200
 _LONG_FORM_CHARACTERS = 1 << 20
 _WHOLE, _HANDLE = b"\x01", b"\x02"
 _BITS = {condition: 1 << index for index, condition in enumerate(Condition)}
 
 
-class SessionTarget(Struct, frozen=True, array_like=True, tag=1):
+class _WithCauses(Struct, frozen=True):
+    if TYPE_CHECKING:
+
+        @property
+        def causes(self) -> dict[int, bytes]: ...
+
+    def cause(self, condition: Condition) -> bytes | None:
+        return self.causes.get(_BITS[condition])
+
+    def with_cause(self, condition: Condition, cause: bytes | None) -> Self:
+        causes = {**self.causes, _BITS[condition]: cause}
+        return msgspec.structs.replace(self, causes={k: v for k, v in causes.items() if v})
+
+
+class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
     provider: str
     packed_id: bytes
     position: bytes = b""
@@ -45,13 +60,6 @@ class SessionTarget(Struct, frozen=True, array_like=True, tag=1):
     def name(self) -> str:
         packed = self.packed_id
         return str(UUID(bytes=packed[1:])) if packed[:1] == b"\0" else os.fsdecode(packed)
-
-    def cause(self, condition: Condition) -> bytes | None:
-        return self.causes.get(_BITS[condition])
-
-    def with_cause(self, condition: Condition, cause: bytes | None) -> "SessionTarget":
-        causes = {**self.causes, _BITS[condition]: cause}
-        return msgspec.structs.replace(self, causes={k: v for k, v in causes.items() if v})
 
 
 class ChannelTarget(Struct, frozen=True, array_like=True, tag=2):
@@ -76,7 +84,35 @@ class ExpectedTarget(Struct, frozen=True, array_like=True, tag=3):
         return {"id": value, "pid": f"pid:{self.pid}", "cwd": f"cwd:{value}"}[self.kind]
 
 
-Target = SessionTarget | ChannelTarget | ExpectedTarget
+class HubTarget(_WithCauses, frozen=True, array_like=True, tag=4):
+    """A session on another machine, or a channel that every machine sees."""
+
+    #: ``ID@HOST``, or the channel's name.
+    name: str
+    #: The database's identity, and the stream's number there; 0 if it had none yet.
+    store: bytes = b""
+    stream: int = 0
+    after: int = 0
+    causes: dict[int, bytes] = {}
+    #: States count only once its machine has been heard after this, on the database's clock.
+    doubted_at: int = 0
+
+    @property
+    def session_id(self) -> str:
+        return self.name.rpartition("@")[0]
+
+    @property
+    def host(self) -> str:
+        return self.name.rpartition("@")[2]
+
+
+Target = SessionTarget | ChannelTarget | ExpectedTarget | HubTarget
+
+
+def is_channel(target: Target) -> bool:
+    if isinstance(target, HubTarget):
+        return target.name.startswith(HUB_PREFIX)
+    return isinstance(target, ChannelTarget)
 
 
 class Watch(Struct, frozen=True, array_like=True):

@@ -88,6 +88,7 @@ class SessionSource(ExitStack):
         if not reading.items:
             reading.start = target
         if not trail.behind:
+            reading.standing = standing
             self._add_findings(reading, target, standing, trail.lookout.looked_at)
         return reading
 

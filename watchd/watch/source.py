@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from watchd.model import Event, GapReason
 from watchd.watch.cursor import Target
+from watchd.watch.standing import Standing
 
 MAX_EVENTS = 50
 
@@ -41,6 +42,8 @@ class Reading:
     settling: bool = False
     #: An expected session, now found, before anything of it is consumed.
     found: Target | None = None
+    #: A local session's, at its tip. It is good only until the reader next awaits anything.
+    standing: Standing | None = None
 
 
 class Source(Protocol):

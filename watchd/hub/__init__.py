@@ -1,0 +1,1 @@
+"""Several machines through one PostgreSQL database. specs/hub.md has the design."""

@@ -1,0 +1,130 @@
+"""Opening one connection to the database, and saying what to do when that fails."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+import psycopg
+from psycopg import errors, pq
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from watchd.errors import InvalidArgument, Unavailable
+from watchd.hub.membership import Membership, Refused
+
+Connection = psycopg.AsyncConnection[tuple[Any, ...]]
+
+#: For a connection, or a statement that takes the database no time. A dead peer is silent.
+PATIENCE_SECONDS = 5.0
+
+_DEFAULTS = {
+    "application_name": "ccwatch",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
+_FILES = frozenset({"passfile", "sslcert", "sslkey", "sslrootcert", "sslcrl", "sslcrldir"})
+_SETTINGS = """
+    SET search_path = ccwatch; SET jit = off; SET statement_timeout = '2min';
+    SET default_transaction_isolation = 'read committed';
+    SET idle_in_transaction_session_timeout = '1min';
+    SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'"""
+
+_AGAIN = "and run `ccwatch hub join` with it"
+#: A failed connection has no error code, only libpq's words. The first that fits counts.
+_CURES: list[tuple[str, type[Unavailable], str]] = [
+    (
+        "password authentication failed|no password supplied",
+        Refused,
+        f"Put the role's password in the URL, in PGPASSWORD or in ~/.pgpass, {_AGAIN}.",
+    ),
+    (
+        "certificate|private key file",
+        Refused,
+        "Use the host name that is in the server's certificate, add "
+        f"sslrootcert=FILE to the URL for the authority that signed it, {_AGAIN}.",
+    ),
+    ("does not support SSL", Refused, "Set `ssl = on` on the server, with a certificate."),
+    ("pg_hba.conf", Refused, "Add a `hostssl` line for this machine to the server's pg_hba.conf."),
+    (
+        '(database|role) ".*" does not exist',
+        Unavailable,
+        "Correct its name in the URL, or create it on the server.",
+    ),
+    ("too many|connection slots", Unavailable, "Raise max_connections on the server."),
+    ("", Unavailable, "Check its host and port, and that PostgreSQL is running there."),
+]
+
+
+def parameters_of(url: str, absolute: Callable[[str], str]) -> dict[str, str]:
+    """With what this process's PG* variables and directory add, since the daemon has neither."""
+    try:
+        given = {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    except (psycopg.Error, ValueError):  # Its message may quote the password.
+        given = {}
+    server, port = given.get("host", "") + given.get("dbname", ""), given.get("port", "")
+    if not given or "\0" in url or "@" in server or re.search("[^0-9,]", port):
+        raise InvalidArgument(
+            "That is no PostgreSQL URL. Write postgresql://USER:PASSWORD@HOST:5432/DATABASE, "
+            "with any @ / : or % in the password as %40 %2F %3A %25."
+        )
+    inherited = {
+        option.keyword.decode(): value
+        for option in pq.Conninfo.get_defaults()
+        if option.envvar and (value := os.environ.get(option.envvar.decode()))
+    }
+    return {
+        key: absolute(value) if key in _FILES and value not in ("", "system") else value
+        for key, value in (inherited | given).items()
+    }
+
+
+async def dial(membership: Membership) -> Connection:
+    parameters = _DEFAULTS | membership.connection | {"client_encoding": "UTF8"}
+    with explaining(membership):
+        connection = await Connection.connect(make_conninfo("", **parameters), autocommit=True)
+        with closing_on_failure(connection):
+            await connection.execute(_SETTINGS)
+        return connection
+
+
+@contextmanager
+def closing_on_failure(connection: Connection) -> Iterator[None]:
+    """Nothing is known of its state then, and a polite close might wait for a silent peer."""
+    try:
+        yield
+    except BaseException:
+        connection.pgconn.finish()
+        raise
+
+
+@contextmanager
+def explaining(membership: Membership, seconds: float | None = None) -> Iterator[None]:
+    """Allows so long, and turns whatever goes wrong into an error with its cure."""
+    hub, seconds = f"The hub at {membership.address}", seconds or PATIENCE_SECONDS
+    try:
+        with anyio.fail_after(seconds):
+            yield
+    except TimeoutError:
+        raise Unavailable(
+            f"{hub} did not answer within {seconds:.0f} s. Check the network and the server."
+        ) from None
+    except (errors.InvalidSchemaName, errors.UndefinedTable):
+        raise Unavailable(f"{hub} has no tables. Run `ccwatch hub join` again.") from None
+    except errors.InsufficientPrivilege as error:
+        raise Refused(
+            f"{hub} says: {error.diag.message_primary}. Connect as the role that owns the "
+            "database, or as a member of it."
+        ) from None
+    except psycopg.Error as error:
+        # Only the first line: the others may quote the text that was being stored.
+        cause = str(error).partition("\n")[0].rpartition("failed: ")[2].strip(" .")
+        cause = cause.removeprefix("FATAL:").strip()
+        if error.sqlstate and not error.sqlstate.startswith(("08", "57")):
+            raise Unavailable(f"{hub} says: {cause}. See the server's log.") from None
+        _, kind, cure = next(each for each in _CURES if re.search(each[0], str(error)))
+        raise kind(f"{hub} cannot be used: {cause}. {cure}") from None

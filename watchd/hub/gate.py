@@ -1,0 +1,87 @@
+"""The way into the hub's code, which a machine that has joined none never loads."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import import_module, invalidate_caches
+from typing import TYPE_CHECKING, NamedTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.config import Home
+from watchd.errors import WatchError
+from watchd.hub.membership import Membership, Refused
+from watchd.index.keeper import Keeper
+from watchd.log import log
+from watchd.watch.feeds import Feeds
+from watchd.watch.places import Places
+
+if TYPE_CHECKING:
+    from watchd.hub.hub import Hub
+
+
+class Surroundings(NamedTuple):
+    """Where a machine finds what it sends."""
+
+    feeds: Feeds
+    keeper: Keeper
+    places: Callable[[], Awaitable[Places]]
+
+
+class Gate:
+    def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
+        self.home = home
+        self._surroundings, self._tasks = surroundings, tasks
+        self._hub: Hub | None = None
+
+    @property
+    def membership(self) -> Membership | None:
+        """A damaged file counts as none here, so that it stops no local work."""
+        with suppress(WatchError):
+            return Membership.load(self.home)
+        return None
+
+    async def open(self) -> "Hub":
+        Membership.required(self.home)
+        return await self.load()
+
+    async def load(self) -> "Hub":
+        if self._hub is None:
+            kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
+            self._hub = self._hub or kind(self.home, self._surroundings, self._tasks)
+        return self._hub
+
+    async def serve(self) -> None:
+        """For the daemon, which sends for as long as the machine is a member."""
+        changed = anyio.Event()
+        notifier = self._surroundings.feeds.notifier
+        notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
+        serving = None
+        while True:
+            changed = anyio.Event()
+            if (membership := self.membership) != serving:
+                try:
+                    hub = await self.load()
+                    hub.nudges.restart()
+                    hub.outbox.start()
+                    serving = membership
+                except WatchError as error:
+                    log.warning("Cannot send to the hub: %s", error)
+            await changed.wait()
+
+    def close(self) -> None:
+        if self._hub:
+            self._hub.link.close()
+
+
+def _imported() -> "type[Hub]":
+    invalidate_caches()  # The extra may have been installed since this process started.
+    try:
+        import_module("psycopg")
+    except ImportError:
+        raise Refused(
+            "A hub needs the `hub` extra. Install ccwatch again with it, as in "
+            "`uv tool install --force '.[hub]'` in its checkout."
+        ) from None
+    kind: type[Hub] = import_module("watchd.hub.hub").Hub
+    return kind

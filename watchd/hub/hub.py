@@ -1,0 +1,28 @@
+"""The parts of the hub that last as long as the engine does."""
+
+from anyio.abc import TaskGroup
+
+from watchd.config import Home
+from watchd.hub.gate import Surroundings
+from watchd.hub.link import Link
+from watchd.hub.nudges import Nudges
+from watchd.hub.outbox import Outbox
+from watchd.hub.source import HubSource
+from watchd.hub.streams import Streams
+from watchd.tail.notify import Callback
+from watchd.watch.cursor import HubTarget, Watch
+from watchd.watch.source import Source
+
+
+class Hub:
+    """Nothing connects until it is used."""
+
+    def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
+        self.link = Link(home)
+        self.nudges = Nudges(self.link, tasks)
+        self.streams = Streams(self.link, tasks)
+        self.outbox = Outbox(self.link, self.nudges, surroundings, tasks)
+        self._tasks = tasks
+
+    def source(self, target: HubTarget, watch: Watch, bell: Callback) -> Source:
+        return HubSource(target, watch, self.streams, self.nudges, self._tasks, bell)

@@ -1,0 +1,96 @@
+"""Joining a hub, and leaving it."""
+
+import re
+import secrets
+import socket
+from contextlib import suppress
+
+from watchd.config import Home
+from watchd.errors import InvalidArgument, WatchError, quoted
+from watchd.hub import schema
+from watchd.hub.dialling import dial, explaining
+from watchd.hub.link import SLOW_SECONDS, Link
+from watchd.hub.membership import Membership
+
+_HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
+_PURGE_SECONDS = 600.0
+
+_CLAIM = """
+    INSERT INTO hosts (name, machine) VALUES (%(host)s, %(machine)s)
+    ON CONFLICT (name) DO UPDATE SET machine = excluded.machine, heard_at = NULL
+    WHERE hosts.machine IS NULL OR hosts.machine = excluded.machine OR %(take_over)s RETURNING 1"""
+# Whatever is still shared is vouched for again. The rest must not seem live for ever.
+_FORGET_STATES = """
+    UPDATE followings SET status = NULL, is_live = false, rested_at = NULL, revision = NULL
+    FROM sessions WHERE session = id AND host = %(host)s AND (is_live OR rested_at IS NULL)"""
+_GIVE_UP_OTHER_NAMES = """
+    UPDATE hosts SET machine = NULL, heard_at = NULL WHERE machine = %(machine)s AND name <> %(host)s"""
+
+
+def proposed(
+    home: Home, connection: dict[str, str], name: str | None, only: list[str] | None
+) -> Membership:
+    before = None
+    with suppress(WatchError):  # Joining again is the cure for a damaged file.
+        before = Membership.load(home)
+    host = name if name is not None else before.host if before else _own_name()
+    if not _HOST_NAME.fullmatch(host):
+        raise InvalidArgument(
+            f"{quoted(host)} cannot name a machine. "
+            "Give --name up to 63 letters, digits, dots, dashes and underscores."
+        )
+    machine = before.machine if before else secrets.token_hex(8)
+    kept = before.only if before else ()  # A new password must not begin to share everything.
+    return Membership(connection, host, machine, kept if only is None else tuple(only))
+
+
+async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> None:
+    """Without ``commit`` it only finds out whether it could, and changes nothing."""
+    connection = await dial(membership)
+    values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
+    try:
+        schema.check_server(connection)
+        with explaining(membership, SLOW_SECONDS):
+            async with connection.transaction(force_rollback=not commit):
+                await schema.migrate(connection)
+                if not await (await connection.execute(_CLAIM, values)).fetchall():
+                    raise InvalidArgument(
+                        f"Another machine has the name {membership.host} in this hub. Choose "
+                        "another with --name, or add --take-over if this one replaces it."
+                    )
+                await connection.execute(_FORGET_STATES, values)
+                await connection.execute(_GIVE_UP_OTHER_NAMES, values)
+                if commit:  # A name that is claimed and not remembered would seem taken.
+                    membership.save(home)
+    finally:
+        connection.pgconn.finish()
+
+
+async def leave(link: Link, *, purge: bool) -> int:
+    """Returns how many sessions were removed from the hub."""
+    membership = link.membership
+    values = {"host": membership.host, "machine": membership.machine}
+    connection = await link.connect(membership)
+    try:
+        with explaining(membership, _PURGE_SECONDS if purge else None):
+            async with connection.transaction():
+                await connection.execute("SET LOCAL statement_timeout = 0")
+                # This waits for whatever is being stored, and nothing is accepted after it.
+                await connection.execute(
+                    "SELECT FROM hosts WHERE name = %(host)s FOR UPDATE", values
+                )
+                await connection.execute(
+                    "UPDATE hosts SET machine = NULL, heard_at = NULL WHERE name = %(host)s", values
+                )
+                removed = await connection.execute(
+                    """DELETE FROM streams USING sessions
+                       WHERE streams.id = sessions.id AND host = %(host)s AND %(purge)s""",
+                    values | {"purge": purge},
+                )
+    finally:
+        connection.pgconn.finish()
+    return removed.rowcount
+
+
+def _own_name() -> str:
+    return re.sub("[^a-z0-9_-]+", "-", socket.gethostname().partition(".")[0].lower()).strip("-_")

@@ -1,0 +1,100 @@
+"""Which hub this machine has joined. Nothing here needs the `hub` extra."""
+
+import os
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from watchd.config import Home
+from watchd.errors import InvalidArgument, Unavailable
+
+
+class Refused(Unavailable):
+    """Trying again will not help: a person has to put something right."""
+
+
+class Membership(Struct, frozen=True):
+    #: libpq's connection parameters, with the password.
+    connection: dict[str, str]
+    host: str
+    #: Random, and so tells this machine from another that wants its name.
+    machine: str
+    #: Paths and names of the only projects to be sent; empty for all.
+    only: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<{self.host} in {self.address}>"
+
+    @property
+    def address(self) -> str:
+        """Without the password."""
+        user, host, port, name = map(self.connection.get, ("user", "host", "port", "dbname"))
+        server = f"{host or ''}{f':{port}' if port else ''}"
+        return f"postgresql://{f'{user}@' if user else ''}{server}/{name or ''}"
+
+    @staticmethod
+    def load(home: Home) -> "Membership | None":
+        try:
+            status = os.stat(home.hub)
+        except OSError:
+            return None
+        return _parsed(home.hub, (status.st_ino, status.st_ctime_ns))
+
+    @staticmethod
+    def required(home: Home) -> "Membership":
+        if membership := Membership.load(home):
+            return membership
+        raise InvalidArgument(
+            "This machine has joined no hub, so it knows no other machine and no `hub:` channel. "
+            "Run `ccwatch hub join URL`."
+        )
+
+    @staticmethod
+    def forget(home: Home) -> None:
+        home.hub.unlink(missing_ok=True)
+        home.hub_check_ins.unlink(missing_ok=True)
+
+    def save(self, home: Home) -> None:
+        home.create()
+        _replace(home.hub, msgspec.json.encode(self), durably=True)
+
+
+class CheckIns(Struct, frozen=True):
+    """How many of this machine's check-ins the database is known to have stored."""
+
+    identity: str = ""
+    host: str = ""
+    count: int = 0
+
+    @staticmethod
+    def load(home: Home, host: str) -> "CheckIns":
+        with suppress(OSError, ValueError):
+            known = msgspec.json.decode(home.hub_check_ins.read_bytes(), type=CheckIns)
+            if known.host == host:
+                return known
+        return CheckIns()
+
+    def save(self, home: Home) -> None:
+        with suppress(OSError):  # A sandbox may read the hub all the same.
+            _replace(home.hub_check_ins, msgspec.json.encode(self), durably=False)
+
+
+@lru_cache(maxsize=2)
+def _parsed(path: Path, _version: object) -> Membership:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Membership)
+    except (OSError, ValueError):
+        raise Refused(f"{path} cannot be read. Run `ccwatch hub join URL` again.") from None
+
+
+def _replace(path: Path, content: bytes, *, durably: bool) -> None:
+    draft = path.with_suffix(f".{os.getpid()}")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        if durably:
+            file.flush()
+            os.fsync(file)
+    draft.replace(path)

@@ -1,0 +1,120 @@
+"""All that a machine sends by itself. After any failure it starts again from what the hub has."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.errors import WatchError
+from watchd.hub import retention
+from watchd.hub.batching import explained
+from watchd.hub.gate import Surroundings
+from watchd.hub.history import History
+from watchd.hub.link import Link
+from watchd.hub.nudges import Nudges, Question
+from watchd.hub.publisher import Publisher
+from watchd.log import log
+
+_RETRY_SECONDS = 0.5
+_PROGRESS_SECONDS = 0.1
+_FAILURES_BORNE = 3
+
+
+class _Life(NamedTuple):
+    publisher: Publisher
+    history: History
+    tasks: TaskGroup
+
+
+class Outbox:
+    def __init__(self, link: Link, nudges: Nudges, sources: Surroundings, tasks: TaskGroup) -> None:
+        #: Why the last attempt ended, until another has caught up.
+        self.trouble: WatchError | None = None
+        self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
+        self._life: _Life | None = None
+        self._failures = 0
+        self._is_started = False
+
+    @property
+    def unsent(self) -> int | None:
+        """Sessions still to be sent. None until the states in the hub are this machine's own."""
+        if not (self._life and self._life.publisher.current.is_set()):
+            return None
+        return max(self._life.publisher.unsent, self._life.history.unsent)
+
+    def start(self) -> None:
+        if not self._is_started:
+            self._is_started = True
+            self._nudges.on_question, self._nudges.unsent = self._on_question, lambda: self.unsent
+            self._nudges.start()
+            self._tasks.start_soon(self._serve)
+
+    async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
+        """Returns once all that was written before the call is in the hub."""
+        self.start()
+        began_at, failures, hurried = time.monotonic(), self._failures, None
+        while True:
+            if life := self._life:
+                if life is not hurried:
+                    hurried = life
+                    life.publisher.hurry()
+                    life.history.stir()
+                has_history = life.history.sent_through >= began_at
+                if has_history and life.publisher.has_sent_through(began_at):
+                    await self._link.vouch(0)
+                    return
+            else:
+                await self._link.rows("SELECT 1")  # Says why, if the hub cannot be reached.
+            if trouble := self._sources.keeper.failure:
+                raise trouble
+            if self.trouble and self._failures >= failures + _FAILURES_BORNE:
+                raise self.trouble
+            await report({"unsent": self.unsent})
+            await anyio.sleep(_PROGRESS_SECONDS)
+
+    async def _serve(self) -> None:
+        while True:
+            while not self._nudges.listening.is_set():
+                await self._nudges.listening.wait()
+            try:
+                await self._live(self._nudges.lost)
+            except Exception as error:
+                trouble, self._failures = explained(error), self._failures + 1
+                if str(trouble) != str(self.trouble):
+                    log.warning("Cannot send to the hub: %s", trouble)
+                self.trouble = trouble
+                await anyio.sleep(_RETRY_SECONDS)
+
+    async def _live(self, lost: anyio.Event) -> None:
+        """A database that was away may have come back with less, so that ends it too."""
+        feeds, keeper, places = self._sources
+        try:
+            async with anyio.create_task_group() as tasks:
+                history = History(self._link, keeper, places)
+                publisher = Publisher(self._link, feeds, places, tasks, history.stir)
+                self._life = _Life(publisher, history, tasks)
+                tasks.start_soon(publisher.run)
+                tasks.start_soon(self._carry_on, publisher, history, tasks)
+                await lost.wait()
+                tasks.cancel_scope.cancel()
+        finally:
+            self._life = None
+
+    async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
+        await publisher.current.wait()
+        await self._link.vouch(max(publisher.unsent, history.unsent))
+        self.trouble = None
+        tasks.start_soon(retention.keep_expiring, self._link)
+        await history.run(publisher.live.give_way)
+
+    def _on_question(self, question: Question) -> None:
+        if life := self._life:
+            life.tasks.start_soon(self._answer, life.publisher, question)
+
+    async def _answer(self, publisher: Publisher, question: Question) -> None:
+        with suppress(WatchError):  # The asker goes on without.
+            if reply := await publisher.answer(question):
+                await self._nudges.reply(reply)

@@ -1,0 +1,114 @@
+"""What may leave this machine, and in what form. Every text that is sent passes through here."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from watchd.hub.membership import Membership
+from watchd.hub.values import Whose
+from watchd.index.masking import mask
+from watchd.model import Details, Event
+from watchd.projects import ProjectFilter, project_of
+from watchd.providers.roster import Session
+from watchd.tail.marks import Gap
+from watchd.tail.records import scrub
+from watchd.watch.cursor import HUB_PREFIX
+
+MAX_CHARACTERS = 8 << 20
+_ID_CHARACTERS = 500
+_GIT_SECONDS = 5.0
+_SCP_FORM = re.compile(r"(?:.*@)?([^/@:]+):(.*)")
+
+
+def outgoing(text: str, limit: int = MAX_CHARACTERS) -> str:
+    """Masked before it is cut, since half a secret is not recognised. PostgreSQL refuses NUL."""
+    return scrub(mask(text, 0, min(limit, len(text))))
+
+
+def optional(text: str | None) -> str | None:
+    return text and outgoing(text)
+
+
+def outgoing_event(event: Event, host: str, whose: Whose) -> Event:
+    failure = event.failure and replace(event.failure, message=outgoing(event.failure.message))
+    return replace(
+        event,
+        host=host,
+        project_key=whose.project_key,
+        turn_id=event.turn_id and scrub(event.turn_id),
+        reason=optional(event.reason),
+        failure=failure,
+        excerpt=optional(event.excerpt),
+        truncated=len(event.excerpt or "") > MAX_CHARACTERS,
+    )
+
+
+def admits(membership: Membership, directory: str | None, project: str | None) -> bool:
+    """Under ``only``, a session whose directory is not known stays at home."""
+    wanted = (
+        ProjectFilter((each, os.path.realpath(each)), None)
+        if os.path.isabs(each)
+        else ProjectFilter((), each)
+        for each in membership.only
+    )
+    return not membership.only or any(each.admits(directory, project) for each in wanted)
+
+
+def whose(membership: Membership, session_id: str, provider: str, details: Details) -> Whose | None:
+    """None for a session that is not to be sent. Blocks."""
+    project = details.cwd and project_of(details.cwd)
+    is_storable = len(session_id) <= _ID_CHARACTERS and scrub(session_id) == session_id
+    if session_id.startswith(HUB_PREFIX) or not (
+        is_storable and admits(membership, details.cwd, project)
+    ):
+        return None
+    texts = details.cwd, project, project and project_key_of(project), details.parent_id
+    return Whose(session_id, provider, *map(optional, texts))
+
+
+def origin_of(session: Session) -> Details:
+    """A session belongs where it began, as in the index, wherever it has gone since. Blocks."""
+    details = session.provider.details(session.id)
+    with suppress(Gap, OSError):
+        located, _ = session.provider.reader(session.id).scan()
+        found = (x for _, entries in located for x in entries if isinstance(x, Details) and x.cwd)
+        return replace(details, cwd=next(found, details).cwd)
+    return details
+
+
+def project_key_of(project: str) -> str | None:
+    """Blocks."""
+    with suppress(OSError, ValueError):
+        config = os.path.join(project, ".git", "config")
+        return _key_in(config, os.stat(config).st_mtime_ns)
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _key_in(config: str, _version: int) -> str | None:
+    command = ["git", "config", "--null", "--file", config, "--get-regexp", r"^remote\..*\.url$"]
+    try:
+        found = subprocess.run(command, cwd="/", capture_output=True, timeout=_GIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        return None
+    pairs = [each.partition("\n")[::2] for each in os.fsdecode(found.stdout).split("\0") if each]
+    pairs.sort(key=lambda pair: pair[0] != "remote.origin.url")
+    return key_of_remote(pairs[0][1]) if pairs else None
+
+
+def key_of_remote(url: str) -> str | None:
+    """The host and path, such as github.com/me/app. A folder means nothing elsewhere."""
+    if "://" in url:
+        scheme, _, rest = url.partition("://")
+        parts = urlsplit(f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}")
+        host, path = parts.hostname, parts.path
+    elif found := _SCP_FORM.fullmatch(url):
+        host, path = found[1].lower(), found[2]
+    else:
+        return None
+    return f"{host}/{path.strip('/').removesuffix('.git')}" if host else None

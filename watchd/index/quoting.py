@@ -1,0 +1,69 @@
+"""A row as a message, or as a snippet around what a query found in it."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from watchd.index.queries import Query
+from watchd.index.schema import Row
+from watchd.index.view import Json
+from watchd.index.words import Span
+from watchd.model import format_time
+
+SPACE = re.compile(r"\s+")
+_SNIPPET_CHARACTERS = 240
+_LEAD_CHARACTERS = 70
+_SPANS_CONSIDERED = 20
+
+
+class Quoting:
+    """As it is, for text that was masked before it was stored."""
+
+    __slots__ = ()
+
+    def text(self, text: str, start: int = 0, length: int | None = None) -> str:
+        return text[start : None if length is None else start + length]
+
+    def spans(self, query: Query, text: str) -> Iterator[Span]:
+        return query.plain_spans(text)
+
+    def message(self, row: Row, most: int | None = None, start: int = 0) -> Json:
+        fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
+        fields["text"] = self.text(row.text, start, most)
+        if row.is_call:
+            fields["is_call"] = True
+        if most is not None and start + most < len(row.text):
+            fields |= {"truncated": True, "next_text_offset": start + most}
+        return fields
+
+    def match(self, row: Row, query: Query) -> Json:
+        snippet, highlights = self.snippet(row.text, query)
+        fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
+        return fields | {"snippet": snippet, "highlights": highlights}
+
+    def snippet(
+        self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS
+    ) -> tuple[str, list[Span]]:
+        """One line around the best match, and where in it the matches are."""
+        spans = list(islice(self.spans(query, text), _SPANS_CONSIDERED))
+        at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(0, 0))[0]
+        start = max(0, min(at - _LEAD_CHARACTERS, len(text) - length))
+        start, end = _on_words(text, start, start + length, at)
+        line = SPACE.sub(" ", self.text(text, start, end - start)).strip()
+        lead, found = "…" * (start > 0), islice(self.spans(query, line), _SPANS_CONSIDERED)
+        highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
+        return lead + line + "…" * (end < len(text)), highlights
+
+
+def _worth(text: str, span: Span, spans: list[Span], length: int) -> tuple[int, int]:
+    """A long match is a phrase. After that, the more different words in sight, the better."""
+    near = {text[a:b].lower() for a, b in spans if span[0] <= a < span[0] + length * 2 // 3}
+    return sum(map(len, near)), span[1] - span[0]
+
+
+def _on_words(text: str, start: int, end: int, kept: int) -> Span:
+    if start and (space := text.find(" ", start, min(kept, start + 20))) >= 0:
+        start = space + 1
+    if end < len(text) and (space := text.rfind(" ", end - 20, end)) > kept:
+        end = space
+    return start, min(end, len(text))
