@@ -67,7 +67,8 @@ def wait() -> None:
     """Wait for sessions and signals.
 
     SESSION is an id, a prefix of 6 or more characters, a transcript's path, a name or title, an
-    anchor, pid:N, self or ID@HOST. A wait exits 0 on an event, 2 on timeout, 3 on a gap and 1 on an error.
+    anchor, pid:N, self or ID@HOST. A wait exits 0 on an event, 2 on timeout, 3 on a gap and 1 on
+    an error.
     """
 
 

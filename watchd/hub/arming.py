@@ -31,7 +31,8 @@ from watchd.watch.cursor import HubTarget, Watch
 
 # The two latest ends before the page's tip, and of the latest its event.
 _LAST_ENDS = """
-    SELECT given.stream, sequence, event FROM unnest(%s::bigint[], %s::bigint[]) AS given (stream, tip)
+    SELECT given.stream, sequence, event
+    FROM unnest(%s::bigint[], %s::bigint[]) AS given (stream, tip)
     CROSS JOIN LATERAL (
         SELECT sequence, event FROM events
         WHERE stream = given.stream AND sequence <= tip AND kind = 'turn_end'
@@ -143,14 +144,14 @@ class _Start:
 
     def warnings(self) -> Iterator[str]:
         status, watch = self._page.status, self._watch
+        is_over = self._ends and not status.mid_turn and self._since in ("now", "next")
         if self._reply is None:
             yield (
                 "its machine does not answer. What it has not sent yet will fire when it does, "
                 "even if that happened before now"
             )
-        elif self._ends and not status.mid_turn and watch.wants(Condition.TURN_END):
-            if self._since in ("now", "next"):
-                yield ALREADY_ENDED
+        elif is_over and watch.wants(Condition.TURN_END):
+            yield ALREADY_ENDED
         yield from dict.fromkeys(x for each in watch.until for x in status.caveats.get(each, ()))
         is_blind = self._reply and self._page.id and status.state is State.UNKNOWN
         if is_blind and not watch.wants(Condition.STALLED):

@@ -69,7 +69,8 @@ async def latest(
     chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {sieve.on_sessions}
                  AND {sieve.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
     sql = f"""SELECT (SELECT count(*) {chosen}), ARRAY(
-                  SELECT id {chosen} ORDER BY updated_at DESC, id OFFSET %(start)s LIMIT %(count)s)"""
+                  SELECT id {chosen}
+                  ORDER BY updated_at DESC, id OFFSET %(start)s LIMIT %(count)s)"""
     values = sieve.values | {"start": page.start, "count": len(page)}
     [(total, numbers)] = await link.rows(sql, values, seconds=SLOW_SECONDS)
     found = await described(link, numbers)

@@ -24,7 +24,8 @@ _FORGET_STATES = """
     UPDATE followings SET status = NULL, is_live = false, rested_at = NULL, revision = NULL
     FROM sessions WHERE session = id AND host = %(host)s AND (is_live OR rested_at IS NULL)"""
 _GIVE_UP_OTHER_NAMES = """
-    UPDATE hosts SET machine = NULL, heard_at = NULL WHERE machine = %(machine)s AND name <> %(host)s"""
+    UPDATE hosts SET machine = NULL, heard_at = NULL
+    WHERE machine = %(machine)s AND name <> %(host)s"""
 
 
 def proposed(

@@ -10,7 +10,8 @@ from watchd.tail.records import scrub
 
 _LISTED = 20
 _SESSIONS = f"""
-    SELECT place, found.* FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS given (id, host, place)
+    SELECT place, found.*
+    FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS given (id, host, place)
     CROSS JOIN LATERAL (
         SELECT * FROM (
             SELECT name, host, id, name <> given.id COLLATE "C" AS distance FROM sessions
@@ -21,7 +22,8 @@ _SESSIONS = f"""
             WHERE given_name = given.id
         ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
 _HOSTS = f"""SELECT name, coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)
-             FROM hosts WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
+             FROM hosts WHERE machine IS NOT NULL
+                 OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
 
 
 async def hosts(link: Link) -> dict[str, bool]:

@@ -104,9 +104,8 @@ class Publisher:
         return None
 
     def _find(self, places: Places, session_id: str) -> Session | None:
-        if place := self._known.get(session_id):
-            if place.target.provider in places.roster.names:
-                return places.session_of(place.target, time.monotonic())
+        if (place := self._known.get(session_id)) and place.target.provider in places.roster.names:
+            return places.session_of(place.target, time.monotonic())
         return places.find(session_id, time.monotonic())
 
     async def _survey(self) -> None:

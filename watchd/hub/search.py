@@ -34,7 +34,8 @@ _SCORE = "ts_rank(words, %(every)s::tsquery, 1) * (1 + 2 * (words @@ %(in_order)
 # OFFSET 0 keeps the planner from turning to the index of words.
 _IN_TIER = """(
         SELECT id FROM (
-            SELECT id, sum(message_count) OVER (ORDER BY updated_at DESC, id) - message_count AS above
+            SELECT id,
+                sum(message_count) OVER (ORDER BY updated_at DESC, id) - message_count AS above
             FROM {sessions} WHERE {on_sessions} AND {on_activity}) AS latest
         WHERE above >= %(first)s AND above < %(last)s) AS tier
     CROSS JOIN LATERAL (SELECT * FROM messages WHERE session = tier.id OFFSET 0) AS messages"""

@@ -139,7 +139,7 @@ class HubSource:
             if sequence <= target.after:
                 continue
             if event is None:
-                reading.broken = gap and Break(gap, after)
+                reading.broken = Break(gap, after) if gap else None
                 return False
             reading.items.append(Item(self._as_wanted(event), after))
         return len(page.entries) < MAX_EVENTS

@@ -30,13 +30,15 @@ _PAGES = f"""
                 sequence, event->'gap_reason',
                 CASE WHEN kind <> 'gap' AND before < {_PAGE_BYTES} THEN event END
             ) ORDER BY sequence), '[]') FROM (
-                SELECT sequence, kind, event,
-                    sum(pg_column_size(event)) OVER (ORDER BY sequence) - pg_column_size(event) AS before
+                SELECT sequence, kind, event, sum(pg_column_size(event)) OVER (ORDER BY sequence)
+                    - pg_column_size(event) AS before
                 FROM events WHERE stream = streams.id AND sequence > wanted.after AND (
                     kind = ANY (kinds)
-                    OR (kind = 'message' AND phrase <> '' AND strpos(event->>'excerpt', phrase) > 0))
+                    OR (kind = 'message' AND phrase <> ''
+                        AND strpos(event->>'excerpt', phrase) > 0))
                 ORDER BY sequence LIMIT {MAX_EVENTS}) AS found))::text
-    FROM ROWS FROM (jsonb_to_recordset(%s::jsonb) AS (name text, after bigint, kinds text[], phrase text))
+    FROM ROWS FROM (jsonb_to_recordset(%s::jsonb)
+        AS (name text, after bigint, kinds text[], phrase text))
         WITH ORDINALITY AS wanted (name, after, kinds, phrase, place)
     CROSS JOIN meta
     LEFT JOIN streams ON streams.name = wanted.name
