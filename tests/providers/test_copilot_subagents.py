@@ -1,14 +1,17 @@
 """Copilot's subagents and forks, whose events lie in files with those of others."""
 
+import time
 import uuid
 
 import pytest
 from harness.box import until
 from providers.following import Follower, found
 from providers.logs import described, roles_matching
-from providers.reading import history, told
+from providers.reading import bytes_read, history, steps_of, told
 from providers.test_copilot import BASH, Session
 from providers.test_own_agents import configure
+
+from watchd.providers.copilot.provider import Copilot
 
 
 class Helper:
@@ -134,6 +137,21 @@ def test_the_users_own_agent_in_this_format_has_them_too(box, engine):
 
     assert found(engine, "narwhals") == [helper.id]
     assert engine.armed(str(parent.path))["targets"][0]["session_id"] == parent.id
+
+
+def test_reading_them_all_costs_a_few_times_the_file_however_many_they_are(box, parent):
+    helpers = []
+    for _ in range(20):
+        helpers.append(Helper(parent))
+        helpers[-1].answer("Nine narwhals " * 20_000)
+        helpers[-1].event("subagent.completed")
+    provider, before = Copilot(str(box.home / ".copilot")), bytes_read()
+
+    provider.refresh_all(time.monotonic())
+    counts = {len(steps_of(provider.reader(each.id))) for each in helpers}
+
+    assert counts == {3}
+    assert bytes_read() - before < 8 * parent.path.stat().st_size
 
 
 def test_a_long_copy_fires_nothing_wherever_reading_begins(box, engine):

@@ -53,7 +53,10 @@ class JsonlReader(Generic[R]):
         decoder: type[Decoder[R]],
         parts: Callable[[], Sequence[Part]],
         beside: Callable[[], Details] = Details,
+        stretch: Callable[[], tuple[int, int]] | None = None,
     ) -> None:
+        """``stretch`` gives the bytes to keep to, for a session that lies in another's one file."""
+        self._stretch = stretch
         self._beside = beside
         self._new_decoder = decoder
         self._parts = parts
@@ -248,14 +251,22 @@ class JsonlReader(Generic[R]):
         self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
     ) -> Iterator[_Found[R]]:
         floor = chain.back_from(until, distance) if needles else until
-        for part, lines in chain.lines(floor, until, align=True, holding=needles):
+        for part, lines in chain.lines(*self._within(floor, until), align=True, holding=needles):
             for record in records_in(lines, self._new_decoder.parse):
                 yield _Found(part, record)
 
     def _records(self, chain: Chain, span: _Span, *, align: bool = False) -> Iterator[_Found[R]]:
-        for part, lines in chain.lines(span.floor, span.end, closed=span.marked, align=align):
+        floor, end = self._within(span.floor, span.end)
+        for part, lines in chain.lines(floor, end, closed=span.marked, align=align):
             for record in records_in(lines, self._new_decoder.parse):
                 yield _Found(part, record)
+
+    def _within(self, floor: Spot, end: Spot) -> tuple[Spot, Spot]:
+        if self._stretch is None:
+            return floor, end
+        first, last = self._stretch()
+        end = min(end, Spot(0, last))
+        return min(max(floor, Spot(0, first)), end), end
 
     def _starts_turn(self, found: _Found[R]) -> bool:
         return found.record.value is not None and self._decoder.starts_turn(found.record.value)

@@ -15,7 +15,14 @@ from watchd.model import (
     Unknown,
     Usage,
 )
-from watchd.providers.copilot.records import Copies, is_bookkeeping, is_typed, subagent_in
+from watchd.providers.copilot.records import (
+    CONCERN_SUBAGENTS,
+    SUBAGENT_ENDS,
+    Copies,
+    is_bookkeeping,
+    is_typed,
+    subagent_in,
+)
 from watchd.providers.decoding import count_of, dig, text_of
 from watchd.providers.failures import failure_from
 from watchd.providers.objects import (
@@ -32,7 +39,6 @@ from watchd.providers.turns import Evidence, Proposal, Turn
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
 _EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.
 _QUESTIONS = ("ask_user", "exit_plan_mode")
-_OF_THE_PROCESS = ("session.start", "session.resume", "session.shutdown")
 
 
 class CopilotDecoder(ObjectDecoder):
@@ -282,14 +288,14 @@ class _SubagentDecoder(CopilotDecoder):
 
     @classmethod
     def parse(cls, data: bytes) -> Json:
-        """Every subagent reads the whole file, so it must pass over the others' lines quickly."""
+        """Each of several that work at once must pass over the others' lines quickly."""
         return parse_object(data) if any(map(data.__contains__, cls.marks)) else {}
 
     def _is_task(self, prompt: Json) -> bool:
         return is_typed(prompt) or string_at(prompt, "source").startswith("agent-")
 
     def _of_another(self, kind: str, data: Json, whose: str) -> None:
-        if not whose and kind in _OF_THE_PROCESS:
+        if not whose and kind in ("session.resume", "session.shutdown"):
             has_left = self.turns.left or (kind == "session.resume" and not _joins_another(data))
             self._of_session(kind, data)
             self.turns.left |= has_left
@@ -300,7 +306,7 @@ class _SubagentDecoder(CopilotDecoder):
             self._of_work(kind, data, whose)
 
     def _of_work(self, kind: str, data: Json, whose: str) -> bool:
-        if kind in ("subagent.completed", "subagent.failed"):
+        if kind in SUBAGENT_ENDS:
             self._finish(data, has_failed=kind == "subagent.failed")
         elif kind == "subagent.started":
             self._learn(model=data.get("model"))
@@ -321,7 +327,7 @@ class _SubagentDecoder(CopilotDecoder):
 
 @lru_cache(maxsize=256)
 def decoder_of(subagent: str, *, is_awaited: bool) -> type[CopilotDecoder]:
-    words = subagent, "abort", "permission.completed", *_OF_THE_PROCESS
+    words = subagent, *CONCERN_SUBAGENTS
     marks = tuple(json.dumps(each, ensure_ascii=False).encode(errors="replace") for each in words)
     fields = {"subagent": subagent, "marks": marks, "is_awaited": is_awaited}
     return type("SubagentDecoder", (_SubagentDecoder,), fields)

@@ -18,11 +18,13 @@ from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.packing import CopilotPacking
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
+from watchd.providers.decoding import with_beside
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.jsonl import JsonlReader
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
+from watchd.tail.chain import Part
 
 _SESSIONS, _EVENTS = "session-state", "events.jsonl"
 _LAYOUT = re.compile(rf"(.+)/{_SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
@@ -93,8 +95,22 @@ class Copilot(FiledProvider):
         known = self._subagents.known.get(session_id)
         key = known.key if known else session_id.removeprefix(PREFIX)
         decoder = decoder_of(key, is_awaited=known is not None and known.is_awaited)
-        parts = partial(self._existing_parts, session_id)
-        return JsonlReader(decoder, parts, partial(self.beside, session_id))
+        return JsonlReader(
+            decoder,
+            partial(self._subagents_parts, session_id),
+            partial(self.beside, session_id),
+            partial(self._stretch_of, session_id),
+        )
+
+    def _subagents_parts(self, session_id: str) -> Sequence[Part]:
+        """Every read begins with this, and so finds how far the subagent has got."""
+        if known := self._subagents.known.get(session_id):
+            self._subagents.refresh(super().files, known.parent_id)
+        return self._existing_parts(session_id)
+
+    def _stretch_of(self, session_id: str) -> tuple[int, int]:
+        known = self._subagents.known.get(session_id)
+        return (known.start, known.extent.size) if known else (0, 0)
 
     def written_at(self, session_id: str) -> float:
         subagent = self._subagents.known.get(session_id)
@@ -114,8 +130,7 @@ class Copilot(FiledProvider):
     def beside(self, session_id: str) -> Details:
         details = next(map(workspace.details_in, self._workspaces(session_id)), Details())
         if subagent := self._subagents.known.get(session_id):
-            title = subagent.title or None
-            return replace(details, title=title, name=None, parent_id=subagent.parent_id)
+            return with_beside(replace(details, title=None, name=None), subagent.details)
         return details
 
     def _workspaces(self, session_id: str) -> list[str]:
@@ -147,7 +162,8 @@ class Copilot(FiledProvider):
         holder_id = subagent.parent_id if subagent else session_id
         seen = Presence() if self.is_stray else self._by_locks(holder_id)
         if subagent and turns and (turns.left or seen.activity is Activity.GONE):
-            last_at = turns.running.anchor_at if turns.running else turns.last and turns.last.at
+            ended_at = turns.last.at if turns.last else None
+            last_at = turns.running.anchor_at if turns.running else ended_at
             return Presence(Activity.GONE, occasion=last_at, cues=seen.cues)
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:

@@ -4,6 +4,10 @@ from watchd.model import parse_time
 from watchd.providers.decoding import dig
 from watchd.providers.objects import Json, string_at
 
+SUBAGENT_ENDS = ("subagent.completed", "subagent.failed")
+#: The main agent's events that bear on a subagent at work.
+CONCERN_SUBAGENTS = ("abort", "permission.completed", "session.resume", "session.shutdown")
+
 _BOOKKEEPING_FAMILIES = (
     "external_tool.",
     "hook.",

@@ -7,17 +7,19 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
+from watchd.model import Details
 from watchd.providers.base import Extent
-from watchd.providers.copilot.records import Copies, subagent_in
+from watchd.providers.copilot.records import CONCERN_SUBAGENTS, SUBAGENT_ENDS, Copies, subagent_in
 from watchd.providers.objects import Json, ObjectDecoder, object_at, parse_object, string_at
 from watchd.tail.blobs import Blob, open_blob
-from watchd.tail.lines import lines_between
+from watchd.tail.lines import Line, lines_between
 from watchd.tail.records import records_in
 
 #: Finding one means reading every transcript, so its id must say that it is one.
 PREFIX = "agent-"
 UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_MARKS = b'"agentId"', b'"parentToolCallId"', b'"subagent.', b'"session.start"'
+_WORDS = "agentId", "parentToolCallId", "subagent.", "session.start", *CONCERN_SUBAGENTS
+_MARKS = tuple(f'"{each}'.encode() for each in _WORDS)
 _CHECKED_BYTES = 256
 
 
@@ -25,11 +27,13 @@ class Subagent(NamedTuple):
     parent_id: str
     #: What its events carry.
     key: str
-    title: str
+    details: Details
     #: The main agent waits for it, so an interrupt of that is its end too.
     is_awaited: bool
-    #: Up to its own last event, so that other agents' events do not change it.
-    extent: Extent
+    #: Where its first event begins.
+    start: int
+    #: Up to the last event that concerns it, so that the rest neither changes it nor is read.
+    extent: Extent = Extent(0, 0.0)
 
 
 class _Scan:
@@ -39,6 +43,8 @@ class _Scan:
         self.found: dict[str, Subagent] = {}
         self._parent_id = parent_id
         self._copies = Copies()
+        self._cwd: str | None = None
+        self._open: set[str] = set()
         self._offset = 0
         self._last_bytes = b""
 
@@ -49,7 +55,7 @@ class _Scan:
         for line in lines_between(blob, self._offset, blob.size):
             if line.data and any(map(line.data.__contains__, _MARKS)):
                 for record in records_in([line], parse_object):
-                    self._note(record.value or {}, line.end)
+                    self._note(record.value or {}, line)
             self._offset = line.end
         self._last_bytes = self._bytes_before(blob)
 
@@ -57,19 +63,32 @@ class _Scan:
         length = min(self._offset, _CHECKED_BYTES)
         return blob.read(self._offset - length, length)
 
-    def _note(self, event: Json, end: int) -> None:
-        at = ObjectDecoder.time_of(event)
-        if self._copies.include(event, at) or not (key := subagent_in(event)):
+    def _note(self, event: Json, line: Line) -> None:
+        at, kind = ObjectDecoder.time_of(event), string_at(event, "type")
+        if self._copies.include(event, at):
             return
+        if kind in ("session.start", "session.resume"):
+            self._cwd = string_at(event, "data", "context", "cwd") or self._cwd
+        touched = set(self._open) if kind in CONCERN_SUBAGENTS else set()
+        if key := subagent_in(event):
+            touched.add(session_id := self._enrol(key, object_at(event, "data"), line))
+            self._open.add(session_id)
+            if kind in SUBAGENT_ENDS:
+                self._open.remove(session_id)
+        elif kind == "session.shutdown":
+            self._open.clear()
+        for each in touched:
+            self.found[each] = self.found[each]._replace(extent=Extent(line.end, at or 0.0))
+
+    def _enrol(self, key: str, data: Json, line: Line) -> str:
         # Other keys than UUIDs are unique only within a session.
         unique = key if UUID.fullmatch(key) else uuid5(NAMESPACE_URL, ascii((self._parent_id, key)))
-        known = self.found.get(session_id := f"{PREFIX}{unique}")
-        extent, start = Extent(end, at or 0.0), object_at(event, "data")
-        if known is None:
-            is_awaited = start.get("executionMode") != "background" and not start.get("parentId")
-            title = string_at(start, "agentDescription")
-            known = Subagent(self._parent_id, key, title, is_awaited, extent)
-        self.found[session_id] = known._replace(extent=extent)
+        if (session_id := f"{PREFIX}{unique}") not in self.found:
+            title = string_at(data, "agentDescription") or None
+            details = Details(title=title, cwd=self._cwd, parent_id=self._parent_id)
+            is_awaited = data.get("executionMode") != "background" and not data.get("parentId")
+            self.found[session_id] = Subagent(self._parent_id, key, details, is_awaited, line.start)
+        return session_id
 
 
 class Subagents:
