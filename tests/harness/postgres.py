@@ -88,6 +88,14 @@ class Postgres(ExitStack):
             found = connection.execute(statement, values or None)
             return found.fetchall() if found.description else None
 
+    def own(self, path):
+        """Give the server a file that only it may read."""
+        os.chown(path, self.folder.stat().st_uid, self.folder.stat().st_gid)
+        path.chmod(0o600)
+
+    def copy(self, source, target):
+        subprocess.run(["cp", "-a", source, target], check=True)
+
     def create(self, name=None, options=""):
         name = name or f"hub_{secrets.token_hex(4)}"
         self.sql(f"CREATE DATABASE {name} OWNER ccwatch {options}")

@@ -60,7 +60,7 @@ def test_a_session_is_named_by_id_prefix_or_with_its_own_host(laptop, build, cla
         [view] = laptop.armed(name)["targets"]
         assert (view["session_id"], view["host"]) == (claude.id, "build")
     assert "host" not in build.armed(build.named(claude))["targets"][0]
-    with pytest.raises(NotFound, match="no machine 'biuld'.*build, cloud, laptop"):
+    with pytest.raises(NotFound, match=r"no machine 'biuld'.*build, cloud, laptop"):
         laptop.armed(f"{claude.id}@biuld")
     with pytest.raises(NotFound, match="--expect"):
         laptop.armed(f"{claude.id}@cloud")
@@ -76,7 +76,8 @@ def test_what_was_written_before_arming_never_fires(laptop, build):
         assert [each["excerpt"] for each in laptop.wait(cursor)["events"]] == ["New."]
 
 
-def test_since_reaches_back(laptop, build, worker):
+def test_since_reaches_back(laptop, build):
+    worker = CodexActor(build).launch().turn("Before.")
     name = build.named(worker)
     worker.turn("Second.")
 

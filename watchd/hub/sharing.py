@@ -105,7 +105,7 @@ def key_of_remote(url: str) -> str | None:
     """The host and path, such as github.com/me/app. A folder means nothing elsewhere."""
     if "://" in url:
         scheme, _, rest = url.partition("://")
-        parts = urlsplit(f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}")
+        parts = urlsplit(f"{scheme}://{rest.rpartition('@')[2]}")
         host, path = parts.hostname, parts.path
     elif found := _SCP_FORM.fullmatch(url):
         host, path = found[1].lower(), found[2]

@@ -1,0 +1,165 @@
+"""Joining and leaving, and what a user is told when that cannot work."""
+
+import json
+import stat
+import subprocess
+import sys
+
+import pytest
+from harness import ClaudeActor
+from harness.box import until
+from harness.conditions import NO_DAEMON
+from harness.fleet import Fleet
+from harness.postgres import PASSWORD, free_port
+
+WITHOUT_EXTRA = (
+    sys.executable,
+    "-P",
+    "-c",
+    "import sys; sys.modules['psycopg'] = None; from cli.main import main; main()",
+)
+
+
+def refusal(box, url, *options, **more):
+    error = box.error("hub", "join", url, "--yes", "--json", *options, **more)
+    assert not (box.state / "hub.json").exists()
+    return error["message"]
+
+
+def test_without_a_hub_none_of_it_is_loaded(box, claude):
+    claude.turn()
+    script = (
+        "import sys; from cli.app import run; "
+        f"run(['wait', 'on', '{claude.id}', '--since', 'start']); "
+        "print(sorted(x for x in sys.modules if 'psycopg' in x or 'hub.link' in x))"
+    )
+    done = box.run(program=(sys.executable, "-P", "-c", script), env=NO_DAEMON)
+    assert done.stdout.splitlines()[-1] == "[]"
+    assert box.json("hub", "status", "--json", code=1) == {"joined": False}
+    for command in (["signal", "hub:x", "hi"], ["wait", "arm", "a@b"], ["ps", "--hub"]):
+        assert "ccwatch hub join" in box.error(*command, env=NO_DAEMON)["message"]
+
+
+def test_nothing_is_sent_or_made_without_consent(fleet):
+    machine = fleet.machine("shy")
+    done = machine.run("hub", "join", fleet.url, "--only", "app")
+    assert done.returncode == 1 and "--yes" in done.stderr
+    assert "for app:" in done.stdout and "Tool output" in done.stdout
+    assert fleet.sql("SELECT 1 FROM pg_namespace WHERE nspname = 'ccwatch'") == []
+
+
+def test_each_mistake_in_the_url_gets_its_cure(fleet, postgres):
+    box, database = fleet.machine("a"), fleet.database
+    latin = postgres.create(options="ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    cures = {
+        "db.example.org": "no PostgreSQL URL",
+        f"mysql://ccwatch:{PASSWORD}@127.0.0.1/x": "no PostgreSQL URL",
+        postgres.url(database, password=f"{PASSWORD}@{PASSWORD}"): "%40",
+        postgres.url(database, password=f"{PASSWORD}/{PASSWORD}"): "%2F",
+        postgres.url(database, password=f"not-{PASSWORD}"): "PGPASSWORD",
+        postgres.url(database, port=free_port()): "that PostgreSQL is running",
+        postgres.url("nowhere"): "create it",
+        postgres.url("postgres"): "role that owns the database",
+        postgres.url(latin): "--encoding=UTF8",
+        f"{fleet.url}?sslmode=require": "ssl = on",
+    }
+    for url, cure in cures.items():
+        assert cure in (message := refusal(box, url)), url
+        assert PASSWORD not in message
+    assert "cannot name a machine" in refusal(box, fleet.url, "--name", "a@b")
+    assert "'.[hub]'" in refusal(box, fleet.url, program=WITHOUT_EXTRA)
+
+
+def test_a_certificate_is_checked_and_its_path_outlives_the_shell(own_postgres):
+    def certificate(path):
+        subprocess.run(
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub "
+            "-addext subjectAltName=IP:127.0.0.1".split()
+            + ["-out", path.with_suffix(".crt"), "-keyout", path.with_suffix(".key")],
+            check=True,
+            capture_output=True,
+        )
+        return path.with_suffix(".crt")
+
+    own_postgres.stop()
+    served = certificate(own_postgres.data / "server")
+    own_postgres.own(served.with_suffix(".key"))
+    own_postgres.settings["ssl"] = "on"
+    own_postgres.start()
+    with Fleet(own_postgres) as fleet:
+        machine = fleet.machine("careful")
+        certificate(machine.cwd / "ca")
+        url = f"{fleet.url}?sslmode=verify-full"
+        assert "sslrootcert=FILE" in refusal(machine, url)
+        assert "sslrootcert=FILE" in refusal(machine, f"{url}&sslrootcert=ca.crt")
+        (machine.cwd / "ca.crt").write_bytes(served.read_bytes())
+        assert machine.join(f"{url}&sslrootcert=ca.crt")["connected"]
+        sql = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)"
+        assert fleet.sql(f"{sql} WHERE usename = 'ccwatch'") == [(True,)]
+
+
+def test_the_password_is_kept_close_and_never_shown(fleet):
+    machine = fleet.machine("a")
+    bare = fleet.url.replace(f":{PASSWORD}", "")
+    joined = machine.run("hub", "join", bare, "--yes", env={"PGPASSWORD": PASSWORD})
+    assert joined.returncode == 0, joined.stderr
+    shown = [joined, machine.run("hub", "status"), machine.run("hub", "sync", "--json")]
+    fleet.sql("DROP SCHEMA ccwatch CASCADE")
+    shown += [machine.run("hub", "status"), machine.run("doctor")]
+    assert "ccwatch hub join" in shown[-2].stderr and shown[-2].returncode == 1
+    assert not any(PASSWORD in each.stdout + each.stderr for each in shown)
+    files = [each for each in machine.state.rglob("*") if each.is_file()]
+    [holder] = [each for each in files if PASSWORD.encode() in each.read_bytes()]
+    assert stat.S_IMODE(holder.stat().st_mode) == 0o600
+
+
+def test_a_name_is_one_machines_until_it_leaves_or_is_replaced(fleet):
+    first, second = fleet.joined("box"), fleet.machine("box")
+    assert "--name" in refusal(second, fleet.url, "--name", "box")
+    assert first.join(fleet.url)["connected"]
+    second.join(fleet.url, "--take-over")
+    until(lambda: "no longer has the name" in first.call("hub_status").get("problem", ""), "it")
+    assert second.json("hub", "leave", "--json")["warnings"] == []
+    assert first.join(fleet.url)["connected"]
+
+
+def test_a_newer_schema_is_refused_only_if_it_says_so(fleet):
+    member = fleet.joined("a")
+    cursor = member.cursor(channels=["hub:x"])
+    fleet.sql("UPDATE meta SET version = version + 1")
+    assert member.json("signal", "hub:x", "fine", env=NO_DAEMON)["signal_id"]
+    fleet.sql("UPDATE meta SET oldest_user = version")
+    assert "Upgrade ccwatch" in refusal(fleet.machine("b"), fleet.url)
+    assert "Upgrade ccwatch" in member.error("wait", cursor, env=NO_DAEMON)["message"]
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_leaving_stops_the_sending(fleet, purge):
+    leaver, stayer = fleet.joined("leaver"), fleet.joined("stayer")
+    worker = ClaudeActor(leaver).launch().turn("Aardvark.")
+    leaver.sync()
+    cursor = stayer.cursor(leaver.named(worker))
+    left = leaver.json("hub", "leave", "--json", *["--purge"] * purge)
+    assert left["removed_sessions"] == purge and not (leaver.state / "hub.json").exists()
+    worker.turn("Zebra.")
+    assert leaver.json("search", "zebra", "--json")["sessions"]
+    result = stayer.look(cursor)
+    if purge:
+        assert (result["status"], result["gap_reason"]) == ("gap", "deleted")
+    else:
+        assert (result["status"], result["targets"][0]["state"]) == ("waiting", "unknown")
+    dump = fleet.dump().decode()
+    assert "Zebra" not in dump and ("Aardvark" in dump) != purge
+
+
+def test_sync_needs_no_daemon(fleet):
+    machine = fleet.machine("batch")
+    worker = ClaudeActor(machine).turn("Nightly result.")
+    machine.json("hub", "join", fleet.url, "--name", "batch", "--yes", "--json", env=NO_DAEMON)
+    assert fleet.sql("SELECT count(*) FROM sessions") == [(0,)]
+    [host] = machine.json("hub", "sync", "--json", env=NO_DAEMON)["hosts"]
+    assert (host["sessions"], host["unsent"]) == (1, 0)
+    assert worker.id in json.dumps(
+        machine.json("search", "nightly", "--hub", "--json", env=NO_DAEMON)
+    )
+    assert not machine.background()
