@@ -5,12 +5,33 @@ import subprocess
 from contextlib import closing
 from uuid import uuid4
 
+import anyio
 from harness import ClaudeActor, CodexActor
 from harness.conditions import NO_DAEMON
 from harness.sleeper import Sleeper
 from harness.web import Site
 from providers.samples import Sample
 from release.kept import COMMAND, SLEEPER
+
+from watchd.model import Condition
+from watchd.watch.cursor import Cursors, HubTarget, Watch, bits_of
+
+#: A hub's stores are not in a home, so its cursor is made from this and compared with it.
+HUB_WATCH = Watch(
+    id=b"hub!",
+    conditions=bits_of({Condition.IDLE, Condition.SIGNAL}),
+    targets=(
+        HubTarget(
+            name=f"{SLEEPER}@laptop",
+            store=b"base",
+            stream=7,
+            after=41,
+            causes={bits_of({Condition.IDLE}): b"cause"},
+            doubted_at=1_800_000_000,
+        ),
+        HubTarget(name="hub:deploy"),
+    ),
+)
 
 _HOUR = 3600
 _CENTURY = 100 * 365 * 24 * _HOUR
@@ -53,6 +74,7 @@ class History:
         self._wakes()
         self._set_up()
         self._further_use()
+        self.cursors["a hub's"] = anyio.run(Cursors(None).write, HUB_WATCH)
 
     def outlast_expiry(self):
         """Signals, handles, watches and wakes expire, and these must do for every later test."""

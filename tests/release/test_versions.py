@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 import anyio
 import pytest
 from harness.web import Site
+from release.history import HUB_WATCH
 from release.kept import VERSIONS, Kept, ask, losses
 from release.surface import gone
 
@@ -47,6 +48,10 @@ def test_its_stores_and_cursors_give_the_same_answers(visit):
 
 def test_its_pending_wake_is_carried_out(visit):
     assert visit.kept.read("cursors")["a wake's"] in visit.prompt.split()
+
+
+def test_its_hub_cursor_means_the_same(visit):
+    assert anyio.run(Cursors(None).read, visit.kept.read("cursors")["a hub's"]) == HUB_WATCH
 
 
 def test_its_web_token_stays(visit):
