@@ -1,5 +1,6 @@
 """The errors that a user can meet. Each message says what happened and what to do next."""
 
+import errno
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -67,11 +68,21 @@ class Unavailable(WatchError):
     @classmethod
     def of_fault(cls, error: BaseException, log: object = None) -> "Unavailable":
         """For an exception that nobody expected."""
+        if is_shortage(error):
+            return cls(
+                "ccwatch has run out of file descriptors. Nothing was consumed, so try again. "
+                "If it fails again, raise `ulimit -n` and run `ccwatch daemon stop`."
+            )
         evidence = f"the end of {log}" if log else "the output under CCWATCH_DEBUG=1"
         return cls(
             f"ccwatch failed with {type(error).__name__}. Nothing was consumed, so try again. "
             f"If it fails again, report it with {evidence}."
         )
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Such an error says nothing of the file or the process that was being looked at."""
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
 def quoted(text: object, limit: int = 120) -> str:

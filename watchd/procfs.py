@@ -5,30 +5,45 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from watchd.errors import is_shortage
+
 
 class Status(NamedTuple):
     zombie: bool
     parent: int
     #: Clock ticks from boot to its start. With the pid, this names one process.
     start_ticks: int
+    #: When any program first looked at it, by the clock as it was then.
+    noticed_at: float
 
     @property
     def started_at(self) -> float:
+        """Setting the clock forward moves the boot too, but no process starts after it is seen."""
         booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-        return booted_at + self.start_ticks / os.sysconf("SC_CLK_TCK")
+        return min(booted_at + self.start_ticks / os.sysconf("SC_CLK_TCK"), self.noticed_at)
 
 
 def read(path: str) -> bytes | None:
-    with suppress(OSError), open(f"/proc/{path}", "rb") as file:
-        return file.read()
-    return None
+    try:
+        with open(f"/proc/{path}", "rb") as file:
+            return file.read()
+    except OSError as error:
+        if is_shortage(error):  # None would say that the process is dead.
+            raise
+        return None
 
 
 def status(pid: int) -> Status | None:
     if not (stat := read(f"{pid}/stat")):
         return None
+    try:
+        noticed_at = os.stat(f"/proc/{pid}").st_ctime
+    except OSError:
+        return None
     after_name = stat.rpartition(b")")[2].split()  # The name may hold spaces and brackets.
-    return Status(after_name[0] in (b"Z", b"X"), int(after_name[1]), int(after_name[19]))
+    return Status(
+        after_name[0] in (b"Z", b"X"), int(after_name[1]), int(after_name[19]), noticed_at
+    )
 
 
 def directory(pid: int) -> str | None:

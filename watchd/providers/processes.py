@@ -91,8 +91,7 @@ class LockTable:
     def holder(self, inode: int, as_of: float) -> int | None:
         with self._guard:
             if self._read_at < as_of and not self._still_held(inode):
-                self._read_at = time.monotonic()
-                self._by_inode = self._read_table()
+                self._read_at, self._by_inode = time.monotonic(), self._read_table()
                 self._descriptors = {
                     held: known
                     for held, known in self._descriptors.items()

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ import aiosqlite
 import anyio
 
 from watchd.config import Home
-from watchd.errors import ReadOnly, Unavailable, WatchError
+from watchd.errors import ReadOnly, Unavailable, WatchError, is_shortage
 from watchd.tail.versions import Version, version_of
 
 _BUSY_SECONDS = 30
 _ROLLBACK_POLL_SECONDS = 0.1
+_SPARE_DESCRIPTORS = 16  # Other threads may have freed some since.
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _OLDEST_WRITER = "SELECT oldest_writer FROM meta"
@@ -139,6 +140,8 @@ class Database:
             return Unavailable(f"{self.path} is damaged ({reason}). Move it aside to start afresh.")
         if code == sqlite3.SQLITE_BUSY:
             return Unavailable(f"Another process keeps {self.path} locked. End it, and try again.")
+        if code == sqlite3.SQLITE_CANTOPEN and (shortage := _shortage_of_descriptors()):
+            return Unavailable.of_fault(shortage)
         if _awaits_rollback(error):
             return Unavailable(
                 f"A write to {self.path} was cut short, and cannot be undone from here. "
@@ -163,6 +166,17 @@ async def _immediate(connection: aiosqlite.Connection) -> AsyncIterator[None]:
 def _awaits_rollback(error: BaseException | None) -> bool:
     """Its writer was killed mid-commit. Whoever next opens it with the right to write mends it."""
     return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK
+
+
+def _shortage_of_descriptors() -> OSError | None:
+    """SQLite has one code for that and for a refusal to write, so this tries to open a few."""
+    with ExitStack() as opened:
+        try:
+            for _ in range(_SPARE_DESCRIPTORS):
+                opened.enter_context(open(os.devnull, "rb"))
+        except OSError as error:
+            return error if is_shortage(error) else None
+    return None
 
 
 async def _migrations_had(connection: aiosqlite.Connection) -> int:

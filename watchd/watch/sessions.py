@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from watchd.errors import Unavailable
+from watchd.errors import Unavailable, is_shortage
 from watchd.model import Condition, Damage, Event, GapReason, Message, State, TurnEnd
 from watchd.providers.base import Step
 from watchd.providers.roster import Session
@@ -30,6 +30,8 @@ def view_of(session: Session, state: State) -> dict[str, Any]:
 
 
 def unreadable(error: OSError) -> Unavailable:
+    if is_shortage(error):
+        return Unavailable.of_fault(error)
     return Unavailable(
         f"Cannot read {error.filename or 'a transcript'}: {error.strerror}. "
         "Put that right and try again; nothing was consumed."

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from watchd import procfs
+from watchd.errors import is_shortage
 from watchd.providers import in_sandbox, processes
 from watchd.tail.records import embedded_json
 
@@ -63,14 +64,15 @@ class Registry:
     def listing(self, as_of: float) -> Listing:
         with self._guard:
             if self._listed_at < as_of:
-                self._listed_at = time.monotonic()
-                self._listing = self._list()
+                self._listed_at, self._listing = time.monotonic(), self._list()
             return self._listing
 
     def _list(self) -> Listing:
         try:
             names = os.listdir(self.folder)
-        except OSError:
+        except OSError as error:
+            if is_shortage(error):
+                raise
             return Listing(absent=True)
         entries, unreadable = [], []
         for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):

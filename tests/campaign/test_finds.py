@@ -1,0 +1,60 @@
+"""What campaigns have found, each made to happen every time."""
+
+import errno
+import os
+import resource
+import time
+from contextlib import contextmanager
+
+import pytest
+from harness.wire import Wire
+from watch.scenes import begin, finish, only, quiet_state
+
+from watchd.providers.base import Activity
+from watchd.providers.roster import Roster
+
+
+@contextmanager
+def no_descriptors(pid):
+    before = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, before[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, before)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_clock_that_is_set_forward_interrupts_no_turn(engine, agent, monkeypatch, restarts):
+    cursor, true_time = engine.arm(begin(agent).id), time.time
+    agent.call("make")
+    monkeypatch.setattr(time, "time", lambda: true_time() + 3600)
+    if restarts:
+        engine.restart()
+    assert quiet_state(engine.look(cursor)) == "running"
+    finish(agent)
+    assert only(engine.wait(cursor), "outcome") == "completed"
+
+
+def test_a_process_that_cannot_be_looked_at_for_want_of_descriptors_is_not_gone(agent):
+    provider = Roster().owner_of(str(begin(agent).path)).provider
+    assert provider.presence(agent.id, time.monotonic()).is_live
+    with no_descriptors(os.getpid()), pytest.raises(OSError) as raised:
+        provider.presence(agent.id, as_of := time.monotonic())
+    assert raised.value.errno == errno.EMFILE
+
+    agent.kill()  # The look that failed must not pass for one that saw it alive.
+    assert provider.presence(agent.id, as_of).activity is Activity.GONE
+
+
+def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude):
+    wire, cursor = Wire(box).greet(), box.arm(claude.turn().id)
+    send = wire.request("send", channel="a", body="b")
+    requests = [send, wire.request("wait", cursor=cursor)]
+    wire.exchange(send)
+    with no_descriptors(box.daemon_status()["pid"]):
+        errors = [wire.exchange(request) for request in requests]
+    for error in errors:
+        assert error["error"] == "unavailable"
+        assert "ulimit -n" in error["message"]
+    assert "result" in wire.exchange(send)
