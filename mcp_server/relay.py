@@ -7,6 +7,7 @@ Standard library only, since each agent session runs one.
 
 import json
 import os
+import re
 import select
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from typing import Any
 from watchd.client import SILENCE_SECONDS, Connection, Dialler, Json
 from watchd.config import Home
 from watchd.errors import WatchError
-from watchd.wire import MAX_LINE_BYTES, frame
+from watchd.wire import MAX_LINE_BYTES, TOO_LONG, frame
 
 STAMP = "ccwatch/call"
 
@@ -26,6 +27,7 @@ _PARENT_POLL_SECONDS = 1.0
 _FAREWELL_SECONDS = 30.0
 _STOPGAP_SECONDS = 60.0
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
+_END_BYTES = 4096  # As much of each end of an overlong line as is looked at.
 
 
 class _Lines:
@@ -47,6 +49,8 @@ class _Lines:
             data = b"\n"
         self._partial += data
         if b"\n" not in data:
+            if self.descriptor == _STDIN:  # What is left is still too long, and will be refused.
+                del self._partial[MAX_LINE_BYTES:-_END_BYTES]
             return []
         *lines, self._partial = self._partial.split(b"\n")
         return [bytes(line) for line in lines if line.strip()]
@@ -157,6 +161,9 @@ class Relay:
             link.close()
 
     def _from_agent(self, line: bytes) -> None:
+        if len(line) >= MAX_LINE_BYTES:
+            self._refuse(_envelope_of(line), _INVALID_REQUEST, TOO_LONG)
+            return
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -211,12 +218,23 @@ class Relay:
 
 def _problem_with(message: Json) -> str | None:
     if len(frame(message)) >= MAX_LINE_BYTES:
-        return "The request is over 4 MiB. Write the text to a file, and send its path."
+        return TOO_LONG
     try:
         json.dumps(message, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         return "The request holds half of a surrogate pair. Send whole characters."
     return None
+
+
+def _envelope_of(line: bytes) -> Json:
+    """The id and method of a message, from before and after the object that holds its bulk."""
+    head, tail = line[:_END_BYTES].split(b"{"), line[-_END_BYTES:].split(b"}")
+    outer = b",".join([*head[1:2], *tail[-2:-1]])
+    envelope: Json = {"id": None}
+    for name, value in re.findall(rb'"(id|method)"\s*:\s*(-?\d+|"[^"]*")', outer):
+        with suppress(ValueError):
+            envelope[name.decode()] = json.loads(value)
+    return envelope
 
 
 def _is_wait(message: Json) -> bool:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from mcp_server import index_tools, library_tools, waiting_tools
 from mcp_server.calls import Answerer, Call, Json
 from mcp_server.relay import STAMP
+from mcp_server.share import Share
 from watchd import __version__
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
 from watchd.log import log
@@ -53,7 +54,7 @@ async def serve(
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],
 ) -> None:
-    server = server_for(service, caller)
+    server = server_for(Share(service), caller)
     texts = (line.decode() async for line in lines)
     async with stdio_server(cast(Any, texts), cast(Any, _Writer(send))) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 from watchd import __version__
 from watchd.config import Home
-from watchd.errors import WatchError
+from watchd.errors import InvalidArgument, WatchError
 from watchd.providers import in_sandbox
-from watchd.wire import PING_SECONDS, PROTOCOL, frame, release_of
+from watchd.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, release_of
 
 Json = dict[str, Any]
 OnProgress = Callable[[Json], None]
@@ -85,8 +85,10 @@ class Connection:
         return hello
 
     def _exchange(self, message: Json) -> Json:
+        if len(line := frame(message)) > MAX_LINE_BYTES:
+            raise InvalidArgument(TOO_LONG)
         try:
-            self.socket.sendall(frame(message))
+            self.socket.sendall(line)
         except OSError as error:
             raise Lost from error
         return self._receive()

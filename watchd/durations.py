@@ -5,6 +5,7 @@ import re
 from watchd.errors import InvalidArgument, quoted
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_MAX_CHARACTERS = 200  # Matching keeps hundreds of bytes for each term.
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+"
 _TERM = rf"({_NUMBER})\s*(ms|s|m|h|d)\s*"
 
@@ -14,7 +15,7 @@ def parse_duration(value: str | float, name: str) -> float:
     text = value.strip().lower() if isinstance(value, str) else f"{value:f}"
     if re.fullmatch(_NUMBER, text):
         return float(text)
-    if re.fullmatch(f"(?:{_TERM})+", text):
+    if len(text) <= _MAX_CHARACTERS and re.fullmatch(f"(?:{_TERM})+", text):
         return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(_TERM, text))
     raise InvalidArgument(
         f"{name} is {quoted(value)}, which is not a duration. "

@@ -7,6 +7,7 @@ PROTOCOL = 1
 #: The daemon sends a blank line this often, so that a client can tell waiting from hanging.
 PING_SECONDS = 5.0
 MAX_LINE_BYTES = 4 << 20
+TOO_LONG = "The request is over 4 MiB. Write the text to a file, and send its path."
 MAX_BODY_BYTES = 16 << 10
 
 # JSON allows these raw, but terminals obey them and some readers split lines on them.

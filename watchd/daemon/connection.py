@@ -13,20 +13,21 @@ from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd import __version__
-from watchd.errors import InvalidArgument, Unavailable, WatchError
+from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 from watchd.log import log
 from watchd.model import Caller
 from watchd.service.service import Service
-from watchd.wire import MAX_LINE_BYTES, PROTOCOL, frame
+from watchd.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame
 
 Json = dict[str, Any]
 HANG_UPS = (
     anyio.BrokenResourceError,
     anyio.ClosedResourceError,
-    anyio.DelimiterNotFound,
     anyio.IncompleteRead,
     OSError,
 )
+#: How many lines a client may send while it takes nothing that is sent to it.
+_DEAF_LINES = 500
 #: Serves another protocol, one message a line, on the rest of a connection.
 Guest = Callable[
     [Service, Caller, AsyncIterator[bytes], Callable[[bytes], Awaitable[None]]], Awaitable[None]
@@ -46,15 +47,19 @@ class Connection:
         self._own = own
         self._sending = anyio.Lock(fast_acquire=True)
         self._owes_answer = False
+        self._turn = anyio.Semaphore(1, fast_acquire=True)
+        self._lines_since_sent = 0
+        self._serving = anyio.CancelScope()
 
     async def serve(self) -> None:
         """Returns when the client hangs up, which cancels whatever it asked for."""
         async with self._stream, anyio.create_task_group() as tasks:
-            lines = self._lines()
+            self._serving, lines = tasks.cancel_scope, self._lines()
             if await anext(lines, None) is not None:
                 hello = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
                 await self._send(frame(hello))
             async for line in lines:
+                await self._turn.acquire()  # So a flood stays in its sender's socket.
                 request = _parsed(line)
                 if request.get("method") == "mcp":
                     await self._host_mcp(request, lines)
@@ -64,18 +69,27 @@ class Connection:
 
     def ping(self) -> None:
         if self._owes_answer and not self._sending.locked():
-            with suppress(OSError):
+            try:
                 self._socket.send(b"\n")
+            except ConnectionError:  # Nothing reads its hang-up while a request awaits its turn.
+                self._serving.cancel()
+            except OSError:
+                pass
 
     async def _lines(self) -> AsyncIterator[bytes]:
         with suppress(*HANG_UPS):
-            while True:
-                yield await self._incoming.receive_until(b"\n", MAX_LINE_BYTES)
+            try:
+                while self._lines_since_sent < _DEAF_LINES:
+                    yield await self._incoming.receive_until(b"\n", MAX_LINE_BYTES)
+                    self._lines_since_sent += self._sending.locked()
+            except anyio.DelimiterNotFound:
+                await self._send(frame(InvalidArgument(TOO_LONG).as_json()))
 
     async def _send(self, data: bytes) -> None:
         async with self._sending:
             with suppress(*HANG_UPS):
                 await self._stream.send(data)
+            self._lines_since_sent = 0
 
     async def _report(self, progress: Json) -> None:
         await self._send(frame({"progress": progress}))
@@ -85,25 +99,36 @@ class Connection:
         await self._mcp(self._service, Caller.of(request["caller"]), lines, self._send)
 
     async def _answer(self, request: Json) -> None:
-        self._owes_answer = True
         method = str(request.get("method"))
+        if method in self._own:
+            # `stop` must be answered all the same, but not to a client that never reads.
+            with anyio.move_on_after(PING_SECONDS, shield=True) as patience:
+                await self._send(frame({"result": self._own[method]()}))
+            if patience.cancelled_caught:
+                self._serving.cancel()
+        else:
+            self._owes_answer = True
+            reply = await self._reply_to(method, request)
+            self._owes_answer = False
+            await self._send(frame(reply))
+        self._turn.release()
+
+    async def _reply_to(self, method: str, request: Json) -> Json:
         try:
-            if method in self._own:
-                with anyio.CancelScope(shield=True):  # `stop` must be answered all the same.
-                    await self._send(frame({"result": self._own[method]()}))
-                return
-            caller = Caller.of(request.get("caller"))
-            params = msgspec.convert(request.get("params", {}), Json)
-            reply = {"result": await self._service.call(caller, method, self._report, **params)}
+            caller, params = _parts_of(request)
+            return {"result": await self._service.call(caller, method, self._report, **params)}
         except WatchError as error:
-            reply = error.as_json()
-        except msgspec.ValidationError as error:
-            reply = InvalidArgument(f"The request is malformed: {error}.").as_json()
+            return error.as_json()
         except Exception as error:
             log.exception("A request failed")
-            reply = Unavailable.of_fault(error, self._service.home.log).as_json()
-        self._owes_answer = False
-        await self._send(frame(reply))
+            return Unavailable.of_fault(error, self._service.home.log).as_json()
+
+
+def _parts_of(request: Json) -> tuple[Caller, Json]:
+    try:
+        return Caller.of(request.get("caller")), msgspec.convert(request.get("params", {}), Json)
+    except ValueError as error:  # Half of a surrogate pair raises no ValidationError.
+        raise InvalidArgument(f"The request is malformed: {quoted(error)}.") from None
 
 
 def _parsed(line: bytes) -> Json:

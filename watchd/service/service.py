@@ -138,13 +138,17 @@ class Service:
         try:
             typed = {key: msgspec.convert(value, types[key]) for key, value in params.items()}
             form.bind(None, **typed)
-        except (KeyError, TypeError, msgspec.ValidationError) as error:
-            raise InvalidArgument(f"The request to {name} is malformed: {error}.") from None
+        except (KeyError, TypeError, ValueError) as error:
+            raise InvalidArgument(f"The request to {name} is malformed: {quoted(error)}.") from None
         context = await self.context(caller)
         context.report = report or context.report
         self.under_way[name] += 1
         try:
             return await method(context, **typed)
+        except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
+            raise InvalidArgument(
+                f"{quoted(error.object)} is not valid UTF-8. Convert it, and try again."
+            ) from None
         finally:
             self.under_way[name] -= 1
 

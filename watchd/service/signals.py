@@ -37,6 +37,7 @@ class Signals:
         if key is not None:
             check_name(key, "key")
         claim = await self._sender(context, sender)
+        check_text(claim or "", "sender")  # It would fail every send that shares its commit.
         own_id = f"sig_{digest(channel, key, attempt or secrets.token_hex(16), size=8).hex()}"
         is_shared = channel.startswith(HUB_PREFIX)
         store = (await self._gate.open()).streams if is_shared else self._channels.store

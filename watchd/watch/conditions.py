@@ -76,8 +76,15 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
             raise InvalidArgument("stalled is 0, which is always true. Give a time, such as 15m.")
         return seconds
 
+    def check_size(self) -> None:
+        if (count := len(self.sessions) + len(self.channels) + self.mint_channel) > MAX_TARGETS:
+            raise InvalidArgument(
+                f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
+            )
+
     def check_against(self, watch: Watch) -> None:
         """Whatever is said beside a cursor must be what the cursor already says."""
+        self.check_size()
         conditions, has = self.named_conditions(), set(watch.until)
         implied = {Condition.PHRASE, Condition.SIGNAL} & has
         channels = {each.name for each in watch.targets if is_channel(each)}
@@ -129,13 +136,9 @@ class Plan(Struct, frozen=True):
 
 
 def _check_limits(request: Request) -> None:
-    count = len(request.sessions) + len(request.channels) + request.mint_channel
-    if count == 0:
+    if not (request.sessions or request.channels or request.mint_channel):
         raise InvalidArgument("There is nothing to wait on. Name a session or a channel.")
-    if count > MAX_TARGETS:
-        raise InvalidArgument(
-            f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
-        )
+    request.check_size()
     if request.since not in get_args(Since):
         raise InvalidArgument(f"since is {quoted(request.since)}. Use now, next, prompt or start.")
     if request.phrase is not None and request.mint_phrase:
@@ -172,7 +175,7 @@ def _condition(name: str) -> Condition:
     try:
         return Condition(name)
     except ValueError:
-        near = get_close_matches(name, list(Condition), n=1)
+        near = get_close_matches(name[:MAX_NAME_CHARACTERS], list(Condition), n=1)
         hint = f"Did you mean {near[0]}? " if near else ""
         raise InvalidArgument(
             f"{quoted(name)} is not a condition. {hint}Use any of: {', '.join(Condition)}."
