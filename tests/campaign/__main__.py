@@ -13,6 +13,7 @@ from pathlib import Path
 
 from campaign import history, rounds, soak
 from campaign.checker import violations
+from campaign.faults import FAULTS
 from campaign.world import World, confined
 
 _SHOWN = 20
@@ -25,6 +26,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=0, help="how long to go on, at least")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--pace", type=float, default=0.5, help="a writer's mean pause, in seconds")
+    names = [fault.__name__ for fault in FAULTS]
+    parser.add_argument("--only", nargs="+", choices=names, default=[], metavar="FAULT")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
@@ -51,7 +54,7 @@ def _play(options):
         if options.mode == "soak":
             (options.out / "samples.json").write_text(json.dumps(soak.soak(world, options.seconds)))
         else:
-            rounds.campaign(world, options.seconds)
+            rounds.campaign(world, options.seconds, options.only)
         rounds.audit(world)
     except Exception:
         traceback.print_exc()

@@ -95,16 +95,21 @@ def _waiter(arm, answers, posts, lulls):
 def _one_order(answers_of_each):
     """In a target, whatever follows a fact or a cursor for one waiter follows it for all."""
     successors = {}
-    for answers in answers_of_each:
-        last = {}
-        for answer in answers:
-            cursor = {fact.target: answer.cursor for fact, _ in answer.told}
-            for fact, _ in answer.told:
-                for before in (last.get(fact.target), cursor.pop(fact.target, None)):
-                    if before and successors.setdefault((fact.target, before), fact) != fact:
-                        other = successors[fact.target, before]
-                        yield Violation("not replayable", f"{before}, then {fact} or {other}")
-                last[fact.target] = fact
+    for before, fact in chain.from_iterable(map(_neighbours, answers_of_each)):
+        if (other := successors.setdefault((fact.target, before), fact)) != fact:
+            yield Violation("not replayable", f"after {before} comes {fact} or {other}")
+        elif before != fact and successors.get((fact.target, fact)) == before:
+            yield Violation("not replayable", f"{before} and {fact} come in either order")
+
+
+def _neighbours(answers):
+    last = {}
+    for answer in answers:
+        cursor = {fact.target: answer.cursor for fact, _ in answer.told}
+        for fact, _ in answer.told:
+            for before in filter(None, (last.get(fact.target), cursor.pop(fact.target, None))):
+                yield before, fact
+            last[fact.target] = fact
 
 
 def _one_id(attempts, answers):

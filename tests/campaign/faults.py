@@ -1,10 +1,12 @@
 """Each fault lasts as long as its block. They strike only within the world's namespaces."""
 
 import errno
+import os
 import resource
 import shutil
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -22,7 +24,7 @@ _CLOCK_JUMPS = (5, 90, 3600, 3 * 86400)  # Under the 7 days after which signals 
 @contextmanager
 def kill_workers(world, random):
     with _indexing(world) as workers:
-        _signal_each(workers, psutil.Process.kill)
+        _for_each(workers, psutil.Process.kill)
         yield
 
 
@@ -91,7 +93,7 @@ def fill_disk(world, random):
 
 @contextmanager
 def kill_daemon(world, random):
-    _signal_each(daemons := _daemons(world), psutil.Process.kill)
+    _for_each(daemons := _daemons(world), psutil.Process.kill)
     until(lambda: not any(map(is_running, daemons)), "the daemon's death")
     yield
 
@@ -105,11 +107,12 @@ def kill_waiters(world, random):
 
 @contextmanager
 def use_up_descriptors(world, random):
-    daemons, (_, most) = _daemons(world), resource.getrlimit(resource.RLIMIT_NOFILE)
-    spare = random.choice([-10, 0, 1, 2])
-    _signal_each(daemons, lambda d: d.rlimit(resource.RLIMIT_NOFILE, (d.num_fds() + spare, most)))
+    """With one to spare, some steps work and others fail, which can mislead more than none."""
+    daemons = _daemons(world)
+    _for_each(daemons, partial(_leave_descriptors, spare=random.randrange(3)))
     yield
-    _signal_each(daemons, lambda d: d.rlimit(resource.RLIMIT_NOFILE, (most, most)))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+    _for_each(daemons, lambda daemon: daemon.rlimit(resource.RLIMIT_NOFILE, limits))
 
 
 @contextmanager
@@ -155,17 +158,24 @@ def _daemons(world):
     return world.daemons()
 
 
-def _signal_each(processes, act):
+def _leave_descriptors(process, spare):
+    """The limit is on a descriptor's number, and there may be holes below it."""
+    used = set(map(int, os.listdir(f"/proc/{process.pid}/fd")))
+    limit = sorted(set(range(len(used) + spare + 1)) - used)[spare]
+    process.rlimit(resource.RLIMIT_NOFILE, (limit, process.rlimit(resource.RLIMIT_NOFILE)[1]))
+
+
+def _for_each(processes, act):
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
             act(process)
 
 
 @contextmanager
 def _frozen(processes):
-    _signal_each(processes, psutil.Process.suspend)
+    _for_each(processes, psutil.Process.suspend)
     yield
-    _signal_each(processes, psutil.Process.resume)
+    _for_each(processes, psutil.Process.resume)
 
 
 @contextmanager

@@ -34,10 +34,11 @@ def populate(world):
     until(lambda: all(waiter.armed for waiter in world.waiters), "every waiter to arm", PATIENCE)
 
 
-def campaign(world, seconds):
+def campaign(world, seconds, only):
     """It goes on until the time is up and every fault has had its turn."""
     random, give_up = world.random("faults"), time.monotonic() + seconds
     kinds = [each for each in FAULTS if each is not hang_daemon or seconds >= _LONG_SECONDS]
+    kinds = [each for each in FAULTS if each.__name__ in only] or kinds
     for turn in count():
         deck = random.sample(kinds, len(kinds))
         for at in range(0, len(deck), _FAULTS_A_ROUND):

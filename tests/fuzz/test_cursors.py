@@ -1,0 +1,92 @@
+"""A cursor that is mistyped, and one whose checksum is right and whose content is not."""
+
+import json
+from contextlib import suppress
+from copy import deepcopy
+from unittest.mock import patch
+
+import msgspec
+import pytest
+from fuzz.effort import fuzz
+from fuzz.values import mutated, spliced
+from harness import Box, ClaudeActor, CodexActor
+from harness.engine import Engine
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from providers.samples import SAMPLES, Sample
+
+from watchd.errors import CursorInvalid, WatchError
+from watchd.watch.cursor import _WHOLE, Cursors, _sealed
+from watchd.wire import render
+
+PARTS = st.sampled_from(
+    [
+        *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),
+        *(float("nan"), float("inf"), "", "\0", "claude", "codex", "pid", "cwd", "id"),
+        *(b"", b"\0", b"\0short", b"\xff", b"a\0b", b"file:", b"x" * 5000, [], {}, {1: b"x"}),
+    ]
+)
+ONE_OF_EACH = {name.partition("/")[0]: name for name in SAMPLES}.values()
+
+
+@pytest.fixture(scope="module")
+def armed(tmp_path_factory):
+    """An engine, and the content of a cursor for each kind of target."""
+    with Box(tmp_path_factory.mktemp("home")) as box:
+        ids = [kind(box).turn().id for kind in (ClaudeActor, CodexActor)]
+        for sample in map(Sample, ONE_OF_EACH):
+            sample.lay_out(box)
+            ids.append(sample.sessions[0]["id"])
+        engine = Engine(box)
+        cursors = [engine.arm(each, until=["turn_end", "stalled"], phrase="x") for each in ids]
+        cursors += [engine.arm(channels=["a"]), engine.arm("cwd:.", expect=True)]
+        cursors.append(engine.arm("0f0f0f0f-0000-4000-8000-000000000000", expect=True))
+        engine.call("send", channel="a", body="b")
+        watches = [engine.local.portal.call(_watch_of, engine, cursor) for cursor in cursors]
+        yield engine, cursors, [_plain(watch) for watch in watches]
+
+
+async def _watch_of(engine, cursor):
+    return await Cursors(engine.local.service._state).read(cursor)
+
+
+def _plain(value):
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(value))
+
+
+def look(engine, watch):
+    """Only a result, or an error that ccwatch means to give."""
+    cursor = _sealed(_WHOLE + msgspec.msgpack.encode(watch))
+    with patch("watchd.watch.waiting._OVERTIME_SECONDS", 0), suppress(WatchError):
+        result = engine.call("wait", cursor=cursor, deadline=0)
+        assert json.loads(render(result))["status"] in ("event", "waiting", "gap", "cursor_expired")
+
+
+@fuzz(100)
+@given(st.data(), spliced(*"Aa0_-=+/ ", most=2))
+def test_any_slip_in_copying_is_noticed(armed, data, typed):
+    engine, cursors, _ = armed
+    cursor = data.draw(st.sampled_from(cursors))
+    at = data.draw(st.integers(0, len(cursor)))
+    slipped = cursor[:at] + typed + cursor[at + data.draw(st.integers(0, 2)) :]
+    assume(slipped.strip() != cursor)
+    with pytest.raises(CursorInvalid):
+        engine.look(slipped)
+
+
+@fuzz(150)
+@given(st.data())
+def test_a_forged_watch_is_no_fault(armed, data):
+    engine, _, watches = armed
+    look(engine, data.draw(st.sampled_from(watches).flatmap(lambda each: mutated(each, PARTS))))
+
+
+@fuzz(150)
+@given(st.data())
+def test_a_forged_position_is_no_fault(armed, data):
+    engine, _, watches = armed
+    watch = deepcopy(data.draw(st.sampled_from(watches[:-3])))
+    [target] = watch[2]
+    position = data.draw(mutated(msgspec.msgpack.decode(target[3]), PARTS))
+    target[3] = msgspec.msgpack.encode(position)
+    look(engine, watch)
