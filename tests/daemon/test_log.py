@@ -4,7 +4,7 @@ import pytest
 from harness import CodexActor, McpClient
 
 from watchd.config import Home
-from watchd.daemon.log import MAX_BYTES, open_log
+from watchd.daemon.log import MAX_BYTES, log_errors_to_stderr, open_log
 from watchd.log import log
 
 SECRET = "the-launch-code"
@@ -54,3 +54,12 @@ def test_the_daemon_logs_no_word_of_what_passes_through_it(warm_box, channel):
     text = (warm_box.state / "daemon.log").read_text()
     assert "is listening" in text
     assert SECRET not in text
+
+
+def test_serve_tells_of_a_failure_as_discreetly(capsys, monkeypatch):
+    monkeypatch.setattr(log, "handlers", [*log.handlers])
+    log_errors_to_stderr()
+    log.warning("Cannot index")
+    log.error("A page failed", exc_info=ValueError(SECRET))
+    told = capsys.readouterr().err
+    assert ("ValueError" in told, SECRET in told, "Cannot index" in told) == (True, False, False)

@@ -13,7 +13,7 @@ from watchd.service.local import local_engine
 STEPS = ("fsync", "mkdir", "link", "rename", "unlink", "rmdir")
 
 
-def die_at(last):
+def die_at(last, names):
     steps = count(1)
 
     def watched(function):
@@ -24,7 +24,7 @@ def die_at(last):
 
         return step
 
-    for name in STEPS:
+    for name in names or STEPS:
         setattr(os, name, watched(getattr(os, name)))
 
 
@@ -32,11 +32,11 @@ if __name__ == "__main__":
     with local_engine(Home.locate()) as engine:  # So that no child has anything left to import.
         engine.call(caller := {"home": str(Path.home())}, "whoami", {})
     for line in sys.stdin:
-        step, method, params = json.loads(line)
+        step, names, method, params = json.loads(line)
         if not (child := os.fork()):
             with local_engine(Home.locate()) as engine:
                 engine.call(caller, "whoami", {})
-                die_at(step)  # Only now, since any call first clears up after the last kill.
+                die_at(step, names)  # Only now, since any call first clears up after the last kill.
                 engine.call(caller, method, params)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -50,8 +50,8 @@ def start_killer(box):
     """Gives a function that makes a call, kills it at a step, and says whether it got so far."""
     killer = box.start_program([sys.executable, str(Path(__file__).with_name("killer.py"))])
 
-    def run(step, method, **params):
-        killer.process.stdin.write(json.dumps([step, method, params]).encode() + b"\n")
+    def run(step, method, counting=(), **params):
+        killer.process.stdin.write(json.dumps([step, counting, method, params]).encode() + b"\n")
         killer.process.stdin.flush()
         code = killer.result()
         assert code in (0, -signal.SIGKILL)

@@ -116,10 +116,8 @@ def half_restored(box, engine, killed_at):
     """Only the newest of a thread's three rollouts is back."""
     folder = box.home / ".codex/sessions"
     session, whole = lost(box, engine, "codex/rewind-twice", folder)
-    steps = count(1)
-    while not seen_by_the_agent(folder):
-        shutil.rmtree(folder, ignore_errors=True)
-        assert killed_at(next(steps), "restore_bookmark", session=session)
+    assert killed_at(2, "restore_bookmark", counting=["link"], session=session)
+    assert len(seen_by_the_agent(folder)) == 1
     return session, folder, whole
 
 

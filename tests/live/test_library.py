@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-from itertools import count
 
 import pytest
 from library.shelves import install, start_killer
@@ -134,18 +133,12 @@ def test_codex_takes_no_half_restored_thread_for_a_whole_one(world, box, agent):
     agent.mcp_servers.clear()  # None can start in the recording's directory, which is gone.
     (thread,) = {each["session_id"] for each in box.json("list", "--json")["sessions"]}
     box.json("bookmark", "save", thread, "--json")
-    killed_at, refusals = start_killer(box), 0
-    for step in count(1):
-        shutil.rmtree(world.home / ".codex/sessions", ignore_errors=True)
-        assert killed_at(step, "restore_bookmark", session=thread)
-        if not (rollouts := len(agent.transcripts())):
-            continue
+    killed_at = start_killer(box)
+    for linked in (1, 2):
+        shutil.rmtree(world.home / ".codex/sessions")
+        assert killed_at(linked + 1, "restore_bookmark", counting=["link"], session=thread)
         refusal, _ = agent.headless(QUESTION, "resume", thread).communicate(timeout=90)
-        assert "missing source rollout" in refusal
-        refusals += 1
-        if rollouts == 2:
-            break
-    assert refusals >= 2
+        assert ("missing source rollout" in refusal, len(agent.transcripts())) == (True, linked)
 
     box.json("bookmark", "list", "--json")
     assert agent.headless(QUESTION, "resume", thread).wait(90) == 0

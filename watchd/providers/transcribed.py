@@ -4,7 +4,7 @@ Each line is one entry of the model, with its class's name as ``kind``.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -19,10 +19,7 @@ TRANSCRIBED = "transcribed:"
 
 Record = Details | Prompt | Message | ToolCall | ToolResult | Compaction | Usage
 
-_KINDS = {
-    kind.__name__: kind
-    for kind in (Details, Prompt, Message, ToolCall, ToolResult, Compaction, Usage)
-}
+_KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
 
 
 class _Decoder(Decoder[Record]):
@@ -31,8 +28,7 @@ class _Decoder(Decoder[Record]):
         fields = msgspec.json.decode(data, type=dict[str, Any])
         if (kind := _KINDS.get(str(fields.get("kind")))) is None:
             raise ValueError("No such kind")
-        record: Record = msgspec.convert(fields, kind)
-        return record
+        return msgspec.convert(fields, kind)
 
     @staticmethod
     def time_of(record: Record) -> float | None:
