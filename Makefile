@@ -3,13 +3,13 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents bench pin docs fixtures trials
+.PHONY: demo test lint agents model bench pin docs fixtures trials
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
 
 # Real agents run only where they can be cut off from the network. Elsewhere their tests skip.
-test: $(READY)
+test: model
 	if $(RIG) isolate -- true 2>/dev/null; \
 	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(ARGS); \
 	else $(BIN)/pytest -n 2 $(ARGS); fi
@@ -33,8 +33,12 @@ fixtures: $(READY)
 agents: $(READY)
 	$(RIG) install
 
+# Tests cannot reach the network, so the embedding model is fetched beforehand.
+model: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m harness.meaning
+
 # The peers must not reach the network.
-bench: $(READY)
+bench: model
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.peers
 	$(RIG) isolate -- env PYTHONPATH=tests CORPUS=$(CORPUS) QUESTIONS=$(QUESTIONS) \
 		$(BIN)/python -m benchmarks $(ARGS)

@@ -64,6 +64,7 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
     """Find what any agent said or saw.
 
     In the mode words, every word must occur; "quotes" make a phrase and a final * a prefix.
+    The mode hybrid also finds what is said in other words, after `ccwatch sync --embed`.
     """
     where = {key: given.pop(key) for key in _WHERE}
     with client() as engine:

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import click
 
-from cli import options
+from cli import meaning, options
 from cli.found import counted, heading, say_caveats, when
 from cli.output import emit, plain, say, table
 from cli.progress import progress_bar
@@ -20,18 +20,25 @@ _HEADER = ("AGENT", "SESSIONS", "MESSAGES", "MEMORY FILES", "LATEST", "FOLDER")
 
 @click.command()
 @options.flag("--force", "Read every transcript again, and check the index for damage.")
-@options.flag("--embed", "Turn on search by meaning.")
+@options.flag("--embed", "Turn on search by meaning: download a model, and embed all prose.")
+@options.flag("--no-embed", "Turn it off, and drop its vectors.")
 @options.json_option
-def sync(force: bool, embed: bool, as_json: bool) -> None:
+def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
     """Bring the index up to date. A search does so too, but does not wait for long."""
-    with client() as engine, _progress_bar() as on_progress:
-        done = engine.call("sync", on_progress, force=force, embed=embed)
-        # Only now, so that a slow server holds up nothing local; and here, with the user's sign-in.
-        if fetched := fetching.fetch_all(Home.locate(), force=force):
-            done = engine.call("sync", on_progress, embed=embed)
-            done["fetched"] = {name: each.copied for name, each in fetched.items()}
-            if warnings := [line for each in fetched.values() for line in each.warnings]:
-                done["warnings"] = [*done.get("warnings", ()), *warnings]
+    if embed and no_embed:
+        raise click.UsageError("--embed and --no-embed contradict each other. Leave one out.")
+    with client() as engine:
+        with _progress_bar() as on_progress:
+            done = engine.call("sync", on_progress, force=force, no_embed=no_embed)
+            # Only now, so that a slow server holds up nothing; and here, with the user's sign-in.
+            if fetched := fetching.fetch_all(Home.locate(), force=force):
+                done = engine.call("sync", on_progress)
+        if embed:
+            done = meaning.turn_on(engine)
+    if fetched:
+        done["fetched"] = {name: each.copied for name, each in fetched.items()}
+        if warnings := [line for each in fetched.values() for line in each.warnings]:
+            done["warnings"] = [*done.get("warnings", ()), *warnings]
     if as_json:
         emit(done)
         return
@@ -41,6 +48,8 @@ def sync(force: bool, embed: bool, as_json: bool) -> None:
         f"{counted(done['messages'], 'message')} and "
         f"{counted(done['memory_files'], 'memory file')}.{skipped * bool(done['skipped_lines'])}"
     )
+    if no_embed or done["meaning"]["enabled"]:
+        say(meaning.described(done["meaning"]))
     say_caveats(done)
 
 
@@ -63,6 +72,7 @@ def sources(as_json: bool) -> None:
         for each in found["sources"]
     ]
     say("\n".join(table(_HEADER, rows)))
+    say(f"\n{meaning.described(found['meaning'])}")
     say_caveats(found)
 
 

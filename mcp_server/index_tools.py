@@ -30,7 +30,8 @@ class SearchArguments(Arguments):
     mode: Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"] | None = Field(
         None,
         description='words (default): all of them, in any order; "quotes" make a phrase. exact: '
-        "whole words as written. substring: inside words too. regex. fuzzy: allows typos.",
+        "whole words as written. substring: inside words too. regex. fuzzy: allows typos. "
+        "hybrid: by meaning too, if the user has turned that on.",
     )
     exact_match: bool = Field(False, description="The same as mode=exact.")
     scope: Literal["prose", "tools", "memory", "all"] = Field(
@@ -257,7 +258,8 @@ TOOLS = {
         _sync_index,
     ),
     "list_sources": Tool(
-        "Show which agents and folders are indexed, with counts and how fresh the index is.",
+        "Show which agents and folders are indexed, with counts, how fresh the index is, and "
+        "whether search by meaning is on.",
         Arguments,
         READS,
         _list_sources,

@@ -43,6 +43,7 @@ class Home:
     state_db = _Within("state.db")
     signals_db = _Within("signals/signals.db")
     index = _Within("index")
+    embedding_mark = _Within("index/embedding-is-on")
     library = _Within("library")
     models = _Within("models")
     hub = _Within("hub.json")

@@ -15,6 +15,7 @@ _PAGE, _MOST = 80, 1000
 #: What ``live`` adds to a session. Its texts are left out, since they are not masked.
 _STANDING = ("state", "since", "reason", "outcome")
 _IDENTITY = ("session_id", "provider", "project", "cwd", "parent_id")
+_BY_MEANING = "?"
 _LONE_LETTER = re.compile(r"(?<!\S)[A-Za-z0-9]$")
 
 
@@ -147,9 +148,11 @@ class Catalogue:
         return self._backend.begin("sessions", live=True, limit=_MOST, manner=BRIEF)
 
     async def _found(self, offset: int) -> Page:
-        query = as_typed(self.query)
+        asked = {"query": as_typed(self.query)}
+        if self.query.startswith(_BY_MEANING) and (question := self.query[1:].strip()):
+            asked = {"query": question, "mode": "hybrid"}
         answer = await self._backend.call(
-            "search", query=query, where=self._where, limit=self.search_page, offset=offset
+            "search", where=self._where, limit=self.search_page, offset=offset, **asked
         )
         # A memory file is found too, but there is nothing to read or resume.
         return Page.of(answer, [each for each in answer["sessions"] if each["session_id"]])

@@ -17,6 +17,7 @@ _HELP = {
         ("↑ ↓ j k", "move; also PgUp, PgDn, g, G"),
         ("enter", "read, from the match if searching"),
         ("/", 'search as you type; "quotes" for a phrase'),
+        ("/ ?", "search by meaning: begin with a question mark"),
         ("p", "only this project, whose sessions are green"),
         ("s", "only bookmarks, marked ★"),
     ),

@@ -19,6 +19,7 @@ _CHOICES = {
         "substring": "Substring",
         "regex": "Regex",
         "fuzzy": "Fuzzy",
+        "hybrid": "Words and meaning",
     },
     "in": {
         "all": "Everything",

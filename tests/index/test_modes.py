@@ -190,7 +190,6 @@ def test_what_is_no_regex_is_searched_as_text_with_a_warning(corpus):
     [
         ({"query": "x" * 1025}, "1,024"),
         ({"query": "((a{100}){100}){100}", "mode": "regex"}, "braces"),
-        ({"query": "x", "mode": "hybrid"}, "by meaning"),
         ({"query": "x", "where": {"after": "soon"}}, "not a date"),
         ({"query": "x", "where": {"after": "1h", "before": "2h"}}, "between those dates"),
         ({"query": "x", "where": {"provider": "nobody"}}, "claude"),

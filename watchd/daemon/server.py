@@ -131,7 +131,7 @@ class Daemon:
             for connection in self._connections:
                 connection.ping()
             is_owed = service.wakes.courier.open_wakes or service.gate.membership
-            if self._connections or is_owed or service.keeper.bulk:
+            if self._connections or is_owed or service.keeper.is_busy:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from watchd.config import Home
-from watchd.doctor import agents, own, registration, stores
+from watchd.doctor import agents, meaning, own, registration, stores
 from watchd.doctor.findings import Check, Finding, Setup, problem_of
 from watchd.errors import Unavailable, WatchError
 from watchd.install.scopes import user_scope
@@ -15,6 +15,7 @@ CHECKS: dict[str, Check] = {
     "settings": own.settings,
     "daemon": own.daemon,
     "stores": stores.stores,
+    "meaning": meaning.meaning,
     "sandbox": own.sandbox,
     "agents": agents.agents,
     "registration": registration.registration,

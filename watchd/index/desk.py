@@ -43,13 +43,16 @@ class Desk:
         *,
         about: Session | None = None,
         memory: bool = False,
+        meaning: bool = False,
     ) -> T:
         """``question`` runs in a thread. ``about`` is the only session that it needs."""
         budgets: list[Budget] = []
         try:
             if about and (about.provider.is_stray or about.provider.is_saved_copy):
                 return await self._apart([about.provider], question, about, budgets, alone=True)
-            return await self._ask(providers, question, about, budgets, memory=memory)
+            return await self._ask(
+                providers, question, about, budgets, memory=memory, meaning=meaning
+            )
         finally:
             for budget in budgets:
                 budget.cancel()
@@ -99,6 +102,7 @@ class Desk:
         budgets: list[Budget],
         *,
         memory: bool,
+        meaning: bool,
     ) -> T:
         keeper, trouble = self.keeper, None
         for _ in range(2):
@@ -107,21 +111,16 @@ class Desk:
             try:
                 if keeper.failure or is_behind or (about and keeper.bulk):
                     return await self._apart(providers, question, about, budgets)
+                if meaning and not keeper.bulk:
+                    await keeper.embedding.settle(PATIENCE_SECONDS)
                 budgets.append(budget := Budget(QUERY_SECONDS))
                 answer: T = await keeper.in_thread(self._answer, question, budget)
                 return answer
             except FAULTS as error:
                 trouble = self._files.explained(error)
-                if not (is_damage(error) and await self._mended(inode)):
+                if not (is_damage(error) and await keeper.mended(inode)):
                     break
         return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
-
-    async def _mended(self, inode: int | None) -> bool:
-        try:
-            await self.keeper.mend(inode)
-        except (*FAULTS, WatchError):
-            return False
-        return True
 
     async def _catch_up(
         self, providers: Sequence[Provider], *, memory: bool, patient: bool

@@ -10,7 +10,7 @@ from watchd.index.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
 from watchd.projects import ProjectFilter
 from watchd.providers.base import Provider
 
-_ALL_KEYS = 0, 1 << 62
+_BEYOND_ALL_KEYS = 1 << 62
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +29,22 @@ class Filters:
     before: float | None = None
     #: Rows by key.
     passed_over: tuple[int, ...] = ()
+    #: Only rows with a lower key.
+    below: int = _BEYOND_ALL_KEYS
 
     @property
     def keys(self) -> tuple[int, int]:
         """A range that holds every row that is admitted."""
         if not self.only:
-            return _ALL_KEYS
-        return min(self.only) << SEQUENCE_BITS, ((max(self.only) + 1) << SEQUENCE_BITS) - 1
+            return 0, self.below - 1
+        end = (max(self.only) + 1) << SEQUENCE_BITS
+        return min(self.only) << SEQUENCE_BITS, min(end, self.below) - 1
+
+    @property
+    def admits_all(self) -> bool:
+        """Of the sources."""
+        named = self.project, self.provider, self.only, self.without
+        return self.sessions and self.memory and all(each is None for each in named)
 
     def narrowed_to(self, sources: Iterable[Source | None]) -> "Filters":
         numbers = frozenset(source.id for source in sources if source)

@@ -17,6 +17,7 @@ from watchd.index.bulk import Bulk
 from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.hints import Hints
 from watchd.index.ingest import Ingest, Target
+from watchd.index.meaning.embedding import Embedding
 from watchd.index.memory import refresh_memory
 from watchd.index.salvage import finish_salvage, salvage
 from watchd.index.survey import Backlog, Job, survey
@@ -41,6 +42,7 @@ class Keeper:
     def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
         self.files = IndexFiles(home)
         self.bulk: Bulk | None = None
+        self.embedding = Embedding(self.files, tasks, self.mended)
         #: Why the last round could not write.
         self.failure: WatchError | None = None
         self.memory_problems: list[str] = []
@@ -65,6 +67,10 @@ class Keeper:
     def recent_salvage(self) -> str | None:
         at, note = self._salvage or (0.0, None)
         return note if time.time() - at < _NEWS_SECONDS else None
+
+    @property
+    def is_busy(self) -> bool:
+        return self.bulk is not None or self.embedding.is_busy
 
     @property
     def problems(self) -> list[str]:
@@ -108,6 +114,13 @@ class Keeper:
         async with self.lock:
             await self._mend(inode)
 
+    async def mended(self, inode: int | None) -> bool:
+        try:
+            await self.mend(inode)
+        except (*FAULTS, WatchError):
+            return False
+        return True
+
     async def in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Apart from the threads that waits use. Cancelling leaves it to finish by itself."""
         return await anyio.to_thread.run_sync(
@@ -116,6 +129,7 @@ class Keeper:
 
     def close(self) -> None:
         self._budget.cancel()
+        self.embedding.close()
         self.files.close()
 
     def _follow(self, providers: Sequence[Provider]) -> None:
@@ -151,6 +165,8 @@ class Keeper:
                 self._fail(self.files.explained(error))
             else:
                 self.failure, self._inode = None, self.files.inode()
+                if self._is_lasting and not self.bulk:
+                    self.embedding.nudge()
         done.set()
 
     async def _mend(self, inode: int | None) -> None:

@@ -9,6 +9,7 @@ import apsw
 from watchd.index import writing
 from watchd.index.files import IndexFiles
 from watchd.index.filters import Filters
+from watchd.index.meaning import ledger
 from watchd.index.queries import Query
 from watchd.index.ranking import Ranker
 from watchd.index.salvage import set_aside
@@ -62,6 +63,7 @@ def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.sealed()])
+    ledger.sweep(db)
 
 
 def scour(files: IndexFiles, db: Db) -> list[str]:

@@ -28,6 +28,7 @@ MAX_CHARACTERS = 1024
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _MOST_TERMS = 500
 _NOTHING = '""'
+_NOWHERE = re.compile("(?!)")
 
 
 class Term(NamedTuple):
@@ -128,7 +129,7 @@ class AnyOf(Query):
     """Only for showing where some words are."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self._pattern = pattern_of(words)
+        self._pattern = pattern_of(words) if words else _NOWHERE
 
 
 class Fuzzy(Query):

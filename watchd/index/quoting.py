@@ -36,17 +36,19 @@ class Quoting:
             fields |= {"truncated": True, "next_text_offset": start + most}
         return fields
 
-    def match(self, row: Row, query: Query) -> Json:
-        snippet, highlights = self.snippet(row.text, query)
+    def match(self, row: Row, query: Query, within: Span | None = None) -> Json:
+        snippet, highlights = self.snippet(row.text, query, within=within)
         fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
         return fields | {"snippet": snippet, "highlights": highlights}
 
     def snippet(
-        self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS
+        self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
     ) -> tuple[str, list[Span]]:
         """One line around the best match, and where in it the matches are."""
-        spans = list(islice(self.spans(query, text), _SPANS_CONSIDERED))
-        at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(0, 0))[0]
+        first, last = within or (0, len(text))
+        inside = islice(self.spans(query, text[first:last]), _SPANS_CONSIDERED)
+        spans = [(first + a, first + b) for a, b in inside]
+        at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(first, 0))[0]
         start = max(0, min(at - _LEAD_CHARACTERS, len(text) - length))
         start, end = _on_words(text, start, start + length, at)
         line = SPACE.sub(" ", self.text(text, start, end - start)).strip()

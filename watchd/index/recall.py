@@ -1,24 +1,26 @@
 """The passages that best answer a question in plain words.
 
 Any word of it may match, in any form. A reply seldom repeats what it replies to, so a message is
-scored together with its neighbours.
+scored together with its neighbours. Where search by meaning is on, its likeness is added.
 """
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import apsw
+import msgspec
 
 from watchd.index.filters import Filters
+from watchd.index.meaning.sense import Likeness, Sense
 from watchd.index.queries import AnyOf, checked, pattern_of, terms_of
-from watchd.index.schema import BETWEEN, LAST_SEQUENCE, SEQUENCE_BITS, Role, Row, Source, Table
+from watchd.index.schema import LAST_SEQUENCE, SEQUENCE_BITS, Row, Source, Table, among
 from watchd.index.showing import Showing
+from watchd.index.threads import Threads
 from watchd.index.view import Json, View
-from watchd.index.words import any_of, fold, is_spaced, phrase_of, tokens_of
+from watchd.index.words import Span, any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.model import format_time
 
 _STOP_WORDS = frozenset(
@@ -32,6 +34,8 @@ _CANDIDATES = 300
 _MOST_TERMS = 40
 _SATURATION, _LENGTH_SHARE = 1.2, 0.4
 _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
+_MEANING_SHARE = 0.5
+_LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Unrelated texts lie below it.
 _PASSAGE_CHARACTERS = 1200
 
 
@@ -44,51 +48,88 @@ class _Term(NamedTuple):
 class Passage(NamedTuple):
     score: float
     row: Row
+    #: The stretch of its text that it was found for, if that was more by meaning than by words.
+    span: Span | None
 
 
 class Question:
-    def __init__(self, view: View, text: str) -> None:
-        self._view = view
-        self._words: list[str] = []
+    def __init__(self, view: View, text: str, sense: Sense) -> None:
+        self._view, self._text, self._sense = view, checked(text, "question"), sense
+        sense.prepare(self._text)
+        words: list[str] = []
         rows = view.db.execute(f"SELECT total(messages) FROM {view.db.top}.sources").get
         self._terms = []
-        for match, forms in list(dict(self._matches(checked(text, "question"))).items())[
-            :_MOST_TERMS
-        ]:
-            if keys := self._keys(match):
-                weight = math.log(1 + (max(rows - len(keys), 0) + 0.5) / (len(keys) + 0.5))
+        self._whole_weight = 0.0
+        for match, forms in list(dict(self._matches(self._text)).items())[:_MOST_TERMS]:
+            keys = self._keys(match)
+            weight = math.log(1 + (max(rows - len(keys), 0) + 0.5) / (len(keys) + 0.5))
+            self._whole_weight += weight
+            if keys:
                 self._terms.append(_Term(weight, keys, pattern_of(forms)))
-                self._words += forms
+                words += forms
+        self.words = AnyOf(words)
 
-    def passages(self, filters: Filters, below: int | None = None) -> list[Passage]:
-        """The best first. ``below`` is a key."""
-        rough: Counter[int] = Counter()
-        for term in self._terms:
-            rough.update(dict.fromkeys(term.keys, term.weight))
-        sources = {key >> SEQUENCE_BITS for key in rough}
-        admitted = filters.admitted(self._view.db, sources)
-        ties = {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
-        keys = [key for key in rough if key >> SEQUENCE_BITS in ties and key & LAST_SEQUENCE]
-        keys.sort(key=lambda key: (rough[key], ties[key >> SEQUENCE_BITS], key), reverse=True)
-        keys = [key for key in keys if below is None or key < below][:_CANDIDATES]
-        runs = [self._run_around(key) for key in keys]
-        rows = {row.key: row for run in runs for row in run}
-        earlier = {b.key: a.key for run in runs for a, b in pairwise(run)}
-        later = {a: b for b, a in earlier.items()}
-        usual = sum(len(row.text) for row in rows.values()) / max(1, len(rows)) or 1.0
-        uses = {key: self._uses(row, usual) for key, row in rows.items()}
+    def passages(self, filters: Filters) -> list[Passage]:
+        """The best first."""
+        threads = Threads(self._view)
+        threads.add(keys := self._candidates(filters))
+        chosen = {*keys, *self._admitted(filters, filter(None, map(threads.later.get, keys)))}
+        usual = sum(len(row.text) for row in threads.rows.values()) / max(1, len(threads.rows))
+        uses = {key: self._uses(row, usual) for key, row in threads.rows.items()}
+        near = self._sense.nearest(self._text, filters, chosen)
+        keys = [k for k in near.keys() - chosen if near[k].similarity >= _LEAST_SIMILARITY]
+        threads.add(keys)
+        uses |= {k: self._uses(threads.rows[k], usual) for k in threads.rows.keys() - uses.keys()}
+        by_words = {
+            key: self._score(uses, key, threads.earlier.get(key), threads.later.get(key))
+            for key in (*chosen, *keys)
+        }
         found = [
-            Passage(self._score(uses, key, earlier.get(key), later.get(key)), rows[key])
-            for key in {*keys, *filter(None, map(later.get, keys))}
-            if below is None or key < below
+            _fused(threads.rows[key], score / (self._whole_weight or 1), near.get(key))
+            for key, score in by_words.items()
         ]
+        ties = self._ties(filters, by_words)
         return sorted(found, key=lambda p: (p.score, ties[p.row.source_id], -p.row.key))[::-1]
 
-    def text_of(self, row: Row, showing: Showing) -> Json:
-        if len(row.text) <= _PASSAGE_CHARACTERS:
-            return {"text": showing.text(row.text)}
-        snippet, _ = showing.snippet(row.text, AnyOf(self._words), _PASSAGE_CHARACTERS)
+    def text_of(self, passage: Passage, showing: Showing) -> Json:
+        if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
+            return {"text": showing.text(text)}
+        snippet, _ = showing.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
         return {"text": snippet, "truncated": True}
+
+    def _candidates(self, filters: Filters) -> list[int]:
+        """The admitted rows whose terms weigh most, however often each is used."""
+        rough: dict[int, float] = {}
+        for term in self._terms:
+            both = {key: rough[key] + term.weight for key in term.keys.intersection(rough)}
+            rough |= dict.fromkeys(term.keys, term.weight)
+            rough |= both
+        weights = sorted(rough.values(), reverse=True)
+        # Most filters pass most rows, so the few best are tried before all of them.
+        for least in (*weights[2 * _CANDIDATES : 2 * _CANDIDATES + 1], 0.0):
+            keys = self._admitted(filters, [key for key, own in rough.items() if own >= least])
+            if len(keys) >= _CANDIDATES:
+                break
+        ties = self._ties(filters, keys)
+        keys.sort(key=lambda key: (rough[key], ties[key >> SEQUENCE_BITS], key), reverse=True)
+        return keys[:_CANDIDATES]
+
+    def _admitted(self, filters: Filters, given: Iterable[int]) -> list[int]:
+        db, (first, last) = self._view.db, filters.keys
+        keys = [key for key in given if first <= key <= last and key & LAST_SEQUENCE]
+        if not filters.admits_all:
+            sources = self._ties(filters, keys)
+            keys = [key for key in keys if key >> SEQUENCE_BITS in sources]
+        condition, values = filters.on_rows(Table.PROSE)
+        if condition:
+            chosen = f"key IN carray(?) AND {condition}", among(keys), *values
+            keys = [key for (key,) in db.select("key", Table.PROSE, *chosen)]
+        return keys
+
+    def _ties(self, filters: Filters, keys: Iterable[int]) -> dict[int, tuple[float, str]]:
+        """What settles them, for each admitted source of those rows."""
+        admitted = filters.admitted(self._view.db, {key >> SEQUENCE_BITS for key in keys})
+        return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
 
     def _matches(self, text: str) -> Iterator[tuple[str, list[str]]]:
         """For each term, what matches it in the full-text table, and how it may be written."""
@@ -116,26 +157,19 @@ class Question:
 
     def _keys(self, match: str) -> frozenset[int]:
         db = self._view.db
-        return frozenset(
-            key
-            for layer in db.layers
-            for (key,) in db.execute(
-                f"SELECT rowid FROM {layer}.prose_words WHERE prose_words MATCH ? "
-                f"AND {db.shown(layer, Table.PROSE, 'rowid')}",
+        arrays = (
+            db.execute(
+                f"SELECT json_group_array(rowid) FROM {layer}.prose_words WHERE prose_words "
+                f"MATCH ? AND {db.shown(layer, Table.PROSE, 'rowid')}",
                 (match,),
-            )
+            ).get
+            for layer in db.layers
         )
-
-    def _run_around(self, key: int) -> list[Row]:
-        """The message before, that one, and the one after."""
-        first = key & ~LAST_SEQUENCE
-        up_to = self._view.prose(f"{BETWEEN} ORDER BY key DESC LIMIT 2", first + 1, key)
-        after = self._view.prose(f"{BETWEEN} ORDER BY key LIMIT 1", key + 1, first + LAST_SEQUENCE)
-        run = [*sorted(up_to)[-2:], *sorted(after)[:1]]
-        return [row for row in run if row.key == key or row.role != Role.MEMORY]
+        return frozenset(chain.from_iterable(map(msgspec.json.decode, arrays)))
 
     def _uses(self, row: Row, usual: float) -> list[float]:
-        text, length = fold(row.text), 1 - _LENGTH_SHARE + _LENGTH_SHARE * len(row.text) / usual
+        text = fold(row.text)
+        length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * len(row.text) / (usual or 1)
         return [
             max(1, len(term.pattern.findall(text))) / length if row.key in term.keys else 0.0
             for term in self._terms
@@ -153,11 +187,21 @@ class Question:
         )
 
 
-def recall(showing: Showing, text: str, filters: Filters, limit: int) -> list[Json]:
-    question = Question(showing.view, text)
-    best = [each.row for each in question.passages(filters)[:limit]]
-    sources = showing.view.sources({row.source_id for row in best})
-    return [_origin(sources[row.source_id], row) | question.text_of(row, showing) for row in best]
+def _fused(row: Row, by_words: float, likeness: Likeness | None) -> Passage:
+    """Scores are added, not ranks, so that a few common words count for little."""
+    by_meaning = _MEANING_SHARE * max(0.0, likeness.similarity) if likeness else 0.0
+    span = likeness.span if likeness and by_meaning > by_words else None
+    return Passage(by_words + by_meaning, row, span)
+
+
+def recall(showing: Showing, text: str, filters: Filters, limit: int, sense: Sense) -> list[Json]:
+    question = Question(showing.view, text, sense)
+    best = question.passages(filters)[:limit]
+    sources = showing.view.sources({each.row.source_id for each in best})
+    return [
+        _origin(sources[each.row.source_id], each.row) | question.text_of(each, showing)
+        for each in best
+    ]
 
 
 def _origin(source: Source, row: Row) -> Json:

@@ -1,6 +1,8 @@
 """What a session said before its last compaction."""
 
 from watchd.index.filters import Filters
+from watchd.index.meaning.embedding import Embedding
+from watchd.index.meaning.sense import Sense
 from watchd.index.recall import Question
 from watchd.index.schema import BETWEEN, LAST_SEQUENCE, Role, Row, Source
 from watchd.index.showing import Showing, fitting
@@ -13,7 +15,9 @@ _LATEST = 8
 _MOST_ROWS = 200
 
 
-def past_of(showing: Showing, source: Source, topic: str | None, room: int) -> Json:
+def past_of(
+    showing: Showing, source: Source, topic: str | None, room: int, embedding: Embedding
+) -> Json:
     """With no compaction, all of it is the past."""
     view, end = showing.view, source.compacted or LAST_SEQUENCE
     if topic is None:
@@ -21,11 +25,11 @@ def past_of(showing: Showing, source: Source, topic: str | None, room: int) -> J
             showing.message(row, _MESSAGE_CHARACTERS) for row in _telling(showing, source, end)
         ]
     else:
-        question = Question(view, topic)
-        best = question.passages(Filters(only=frozenset({source.id})), below=source.key(end))
+        question = Question(view, topic, Sense(view, embedding))
+        best = question.passages(Filters(only=frozenset({source.id}), below=source.key(end)))
         found = [
-            showing.message(row._replace(text="")) | question.text_of(row, showing)
-            for _, row in best[:_ON_TOPIC]
+            showing.message(each.row._replace(text="")) | question.text_of(each, showing)
+            for each in best[:_ON_TOPIC]
         ]
     compaction = view.prose("key = ?", source.key(end))
     return {

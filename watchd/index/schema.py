@@ -43,6 +43,15 @@ MIGRATIONS = (
     INSERT INTO {{layer}}.tools_words (tools_words, rank) VALUES ('hashsize', 33554432);
     INSERT INTO {{layer}}.prose_words (prose_words, rank) VALUES ('crisismerge', 64);
     INSERT INTO {{layer}}.tools_words (tools_words, rank) VALUES ('crisismerge', 64);
+    CREATE TABLE {{layer}}.meaning (
+        epoch INTEGER, stamp TEXT, checksum INTEGER, removals INTEGER, swept INTEGER);
+    CREATE TABLE {{layer}}.unembedded (key INTEGER PRIMARY KEY, at REAL, size INTEGER);
+    CREATE INDEX {{layer}}.unembedded_by_time ON unembedded (at);
+    CREATE TABLE {{layer}}.passages (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER, role TEXT, at REAL, first INTEGER,
+        last INTEGER, vector INTEGER);
+    CREATE INDEX {{layer}}.passages_by_key ON passages (key);
+    CREATE TABLE {{layer}}.vectors (id INTEGER PRIMARY KEY, digest INTEGER UNIQUE, bytes BLOB);
     """,
 )
 

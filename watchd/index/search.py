@@ -1,16 +1,17 @@
 """Searching sessions and memory files. Prose ranks above tool text."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from watchd.errors import InvalidArgument
+from watchd.index.filters import Filters
 from watchd.index.queries import Exact, Fuzzy, Query, Substring, Words, checked
 from watchd.index.ranking import Ranker
 from watchd.index.schema import BETWEEN, Role, Source, Table
 from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json, View
-from watchd.index.words import tokens_of
+from watchd.index.words import Span, tokens_of
 from watchd.wire import size_of
 
 Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
@@ -21,10 +22,32 @@ _MATCHES_AT_LEAST = 3
 _OWN_NAMES = ("ccwatch", "search_sessions")
 
 
+@dataclass(slots=True)
+class Hits:
+    """One source's."""
+
+    #: What is highlighted in them.
+    query: Query
+    #: The best first.
+    keys: dict[Table, list[int]]
+    #: By key: the stretch of the text that was found by its meaning.
+    spans: dict[int, Span | None] = field(default_factory=dict)
+    #: Finds those in its tool text too, if the source comes to be shown.
+    in_tools: Ranker | None = None
+
+
+class Found(NamedTuple):
+    #: By the number of their source, the best first.
+    hits: dict[int, Hits]
+    more: bool
+
+
+#: Is given how many sources are wanted.
+Find = Callable[[Ranker, Scope, int], Found]
+
+
 def query_of(text: str, mode: Mode) -> Query:
     text = checked(text)
-    if mode == "hybrid":
-        raise InvalidArgument("This version has no search by meaning. Use words, or `recall`.")
     if mode == "regex":
         from watchd.index.patterns import regex_or_text  # Only this mode pays for the import.
 
@@ -39,35 +62,52 @@ def query_of(text: str, mode: Mode) -> Query:
     return Fuzzy(text) if mode == "fuzzy" else Words(text)
 
 
+def scoped(filters: Filters, scope: Scope) -> Filters:
+    memory = scope in ("memory", "all") and not filters.role
+    return replace(filters, sessions=scope != "memory", memory=memory)
+
+
+def reaches_prose(filters: Filters, scope: Scope) -> bool:
+    return scope != "tools" and filters.role is not Role.TOOL
+
+
+def by_words(ranker: Ranker, scope: Scope, wanted: int) -> Found:
+    ranker = replace(ranker, filters=scoped(ranker.filters, scope))
+    with_tools = scope in ("tools", "all") and ranker.filters.role in (None, Role.TOOL)
+    prose: dict[int, list[int]] = {}
+    tools: dict[int, list[int]] = {}
+    more = False
+    if reaches_prose(ranker.filters, scope):
+        prose, more = ranker.best(Table.PROSE, wanted)
+    if with_tools and not more:
+        tools, more = ranker.best(Table.TOOLS, wanted - len(prose), without=prose.keys())
+    hits = {
+        source: Hits(ranker.query, {Table.PROSE: keys}, in_tools=ranker if with_tools else None)
+        for source, keys in prose.items()
+    }
+    hits |= {source: Hits(ranker.query, {Table.TOOLS: keys}) for source, keys in tools.items()}
+    return Found(hits, more)
+
+
 def search(
     showing: Showing,
     ranker: Ranker,
     scope: Scope,
     page: range,
     room: int | None,
+    find: Find,
 ) -> Json:
-    view, role = showing.view, ranker.filters.role
-    ranker.filters = replace(
-        ranker.filters, sessions=scope != "memory", memory=scope in ("memory", "all") and not role
-    )
-    with_tools = scope in ("tools", "all") and role in (None, Role.TOOL)
-    prose: dict[int, list[int]] = {}
-    tools: dict[int, list[int]] = {}
-    more = False
-    if scope != "tools" and role is not Role.TOOL:
-        prose, more = ranker.best(Table.PROSE, page.stop)
-    if with_tools and not more:
-        tools, more = ranker.best(Table.TOOLS, page.stop - len(prose), without=prose.keys())
-    chosen = [*prose, *tools][page.start :]
+    view, (found, more) = showing.view, find(ranker, scope, page.stop)
+    chosen = list(found)[page.start :]
     sources, each = view.sources(chosen), shown_of_each(len(chosen))
     listed: list[Json] = []
     places = []
     for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
-        if with_tools and source.id in prose and not source.is_memory:
-            tools[source.id] = ranker.within(Table.TOOLS, source)
-        hits = {Table.PROSE: prose.get(source.id, []), Table.TOOLS: tools.get(source.id, [])}
-        if matches := _matches(showing, ranker.query, source, hits, each):
-            count = sum(map(len, hits.values()))
+        hits = found[source.id]
+        if hits.in_tools and not source.is_memory:
+            hits.keys[Table.TOOLS] = hits.in_tools.within(Table.TOOLS, source)
+        if matches := _matches(showing, source, hits, each):
+            count = sum(map(len, hits.keys.values()))
             listed.append(showing.source(source) | {"match_count": count, "matches": matches})
             places.append(place)
     if ranker.query.warning:
@@ -99,12 +139,14 @@ def own_calls(view: View, own: Source | None) -> tuple[int, ...]:
     return tuple(row.key for row in pending if any(name in row.text for name in _OWN_NAMES))
 
 
-def _matches(
-    showing: Showing, query: Query, source: Source, hits: dict[Table, list[int]], most: int
-) -> list[Json]:
+def _matches(showing: Showing, source: Source, hits: Hits, most: int) -> list[Json]:
     matches: list[Json] = []
-    for table, own in hits.items():
+    for table, own in hits.keys.items():
         if keys := own[: most - len(matches)]:
             rows = {row.key: row for row in showing.view.rows(table, source, keys)}
-            matches += [showing.match(rows[key], query) for key in keys if key in rows]
+            matches += [
+                showing.match(rows[key], hits.query, hits.spans.get(key))
+                for key in keys
+                if key in rows
+            ]
     return matches

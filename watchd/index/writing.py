@@ -8,6 +8,7 @@ from operator import attrgetter
 from msgspec.structs import astuple
 
 from watchd.index.entries import identity_of
+from watchd.index.meaning import ledger
 from watchd.index.schema import TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
 from watchd.index.words import indexable
 
@@ -81,6 +82,7 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
         f"REPLACE INTO {db.top}.prose VALUES (?, ?, ?, ?, ?)",
         [(row.key, row.role.value, row.at, row.identity, row.text) for row, _ in prose],
     )
+    ledger.note_written(db, [row.key for row, _ in prose])
     db.executemany(
         f"REPLACE INTO {db.top}.tools VALUES (?, ?, ?, ?, ?)",
         [(row.key, row.is_call, row.at, row.identity, row.locator) for row, _ in tools],
@@ -112,6 +114,8 @@ def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
     chosen = sorted(keys)
     db.executemany(f"DELETE FROM {db.top}.{table}_words WHERE rowid = ?", zip(chosen))
     db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (among(chosen),))
+    if table is Table.PROSE:
+        ledger.note_removed(db, chosen)
 
 
 def _accept(db: Db, change: Change) -> bool:

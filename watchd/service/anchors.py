@@ -110,10 +110,11 @@ class Anchors:
                 **watches,
             }
             room = RESULT_BYTES - size_of(fields)
-            past = past_of(showing, source, topic, room) if source else {"messages": []}
+            embedding = self._desk.keeper.embedding
+            past = past_of(showing, source, topic, room, embedding) if source else {"messages": []}
             return fields | past | view.caveats
 
-        return await inquire(self._desk, context, manner, ask, about=whose)
+        return await inquire(self._desk, context, manner, ask, about=whose, meaning=bool(topic))
 
     async def reminder(self, context: Context, session_id: str) -> Json:
         """What ``recover`` gives that takes no index, and so no time."""

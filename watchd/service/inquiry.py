@@ -83,9 +83,12 @@ async def inquire(
     *,
     about: Session | None = None,
     memory: bool = False,
+    meaning: bool = False,
 ) -> T:
     def with_showing(view: View) -> T:
         masks = not manner.reveal and Settings.load(desk.keeper.files.home).mask_secrets
         return question(Showing(view, masks, context.resolver.caller_session()))
 
-    return await desk.ask(context.places.providers, with_showing, about=about, memory=memory)
+    return await desk.ask(
+        context.places.providers, with_showing, about=about, memory=memory, meaning=meaning
+    )

@@ -2,18 +2,21 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from watchd.errors import NotFound, quoted
 from watchd.index import mentions, reading
 from watchd.index.desk import Desk
 from watchd.index.filters import Filters
+from watchd.index.hybrid import by_both
+from watchd.index.meaning.sense import Sense
 from watchd.index.queries import checked
 from watchd.index.ranking import Ranker
 from watchd.index.reading import WHOLE, Selection
 from watchd.index.recall import recall
 from watchd.index.schema import Role, Source
-from watchd.index.search import Mode, Scope, own_calls, query_of, search
+from watchd.index.search import Find, Mode, Scope, by_words, own_calls, query_of, search
 from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json, View
 from watchd.model import State
@@ -66,11 +69,21 @@ class Searches:
                 filters = replace(filters, without=own.id)
             project = context.caller.cwd and project_of(context.caller.cwd)
             ranker = Ranker(view, query_of(query, mode), filters, project)
-            found = search(showing, ranker, scope, range(offset, offset + limit), manner.room)
+            find: Find = by_words
+            if mode == "hybrid":
+                sense = Sense(view, self._desk.keeper.embedding, is_required=True)
+                find = partial(by_both, text=checked(query), sense=sense)
+            found = search(showing, ranker, scope, range(offset, offset + limit), manner.room, find)
             return found | {"sessions": filters.credited(found["sessions"])}
 
         return await inquire(
-            self._desk, context, manner, ask, about=session, memory=scope == "memory"
+            self._desk,
+            context,
+            manner,
+            ask,
+            about=session,
+            memory=scope == "memory",
+            meaning=mode == "hybrid",
         )
 
     async def recall(
@@ -85,12 +98,13 @@ class Searches:
         filters = where.filters(context)
 
         def ask(showing: Showing) -> Json:
-            found = filters.credited(recall(showing, question, filters, limit))
+            sense = Sense(showing.view, self._desk.keeper.embedding)
+            found = filters.credited(recall(showing, question, filters, limit, sense))
             results = fitting(found, manner.room)
             cut = {"left_out": len(found) - len(results)} if results != found else {}
             return {"results": results, **cut, **showing.view.caveats}
 
-        return await inquire(self._desk, context, manner, ask, memory=True)
+        return await inquire(self._desk, context, manner, ask, memory=True, meaning=True)
 
     async def sessions(
         self,

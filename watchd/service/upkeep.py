@@ -1,5 +1,6 @@
 """Bringing the index up to date, saying how fresh it is, and pruning it."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +10,7 @@ from watchd.index import pruning, stock
 from watchd.index.budget import Budget
 from watchd.index.desk import Desk
 from watchd.index.filters import Filters
+from watchd.index.meaning.ledger import Backlog
 from watchd.index.queries import Substring, checked
 from watchd.index.schema import Source
 from watchd.index.showing import Showing
@@ -21,25 +23,44 @@ from watchd.service.inquiry import EVERYWHERE, Where
 from watchd.service.library import Library
 
 _SESSIONS_SHOWN = 100
+_EMBEDDING_SECONDS = 30.0  # Only --embed waits for a backlog that may take hours.
 
 
 class Upkeep:
     def __init__(self, desk: Desk, roster: Roster, library: Library) -> None:
         self._desk = desk
         self._files = desk.keeper.files
+        self._embedding = desk.keeper.embedding
         self._roster = roster
         self._library = library
 
-    async def sync(self, context: Context, force: bool = False, embed: bool = False) -> Json:
-        if embed:
-            raise InvalidArgument("This version has no search by meaning. Leave out --embed.")
+    async def sync(
+        self, context: Context, force: bool = False, embed: bool = False, no_embed: bool = False
+    ) -> Json:
         if self._roster.trouble:
             raise self._roster.trouble
         began = time.monotonic()
         if force:
             await self._desk.change(lambda: stock.mark_for_rereading(self._files))
+        if embed or no_embed:
+            await self._desk.change(self._embedding.turn_on if embed else self._embedding.turn_off)
         await self._desk.sync(context.places.providers, context.report)
-        totals = await self._desk.ask(context.places.providers, stock.totals)
+
+        async def report(left: Backlog) -> None:
+            await context.report(left.as_progress())
+
+        self._embedding.nudge(insist=True)
+        if embed:
+            await self._embedding.settle(math.inf, report)
+            if self._embedding.failure:
+                raise self._embedding.failure
+        else:
+            await self._embedding.settle(_EMBEDDING_SECONDS)
+
+        def ask(view: View) -> Json:
+            return stock.totals(view) | {"meaning": self._embedding.standing(view.db)}
+
+        totals = await self._desk.ask(context.places.providers, ask)
         return totals | {"seconds": round(time.monotonic() - began, 3)}
 
     async def sources(self, context: Context) -> Json:
@@ -56,7 +77,8 @@ class Upkeep:
             }
             everywhere = context.places.with_absent().providers
             listed = [stock.of_provider(view, each) for each in everywhere]
-            return {"sources": listed, "index": state, **view.caveats}
+            meaning = self._embedding.standing(view.db)
+            return {"sources": listed, "index": state, "meaning": meaning, **view.caveats}
 
         return await self._desk.ask(context.places.providers, ask, memory=True)
 
@@ -82,6 +104,8 @@ class Upkeep:
                     result = _account_of(Showing(view, masks=True), chosen)
                     if remove:
                         pruning.remove(self._files, db, chosen)
+                if remove:
+                    self._embedding.dismiss()
                 warnings = pruning.scour(self._files, db) if remove else []
                 warnings += _copies_left(context.places.providers, chosen)
                 result |= {"removed": remove, "warnings": warnings}
