@@ -18,8 +18,11 @@ from cli import options
     "--allow-host", "names", multiple=True, metavar="NAME", help="Answer to this host name too."
 )
 @options.flag("--allow-mcp-writes", "Offer the tools at /mcp that change something, too.")
-def serve(host: str, port: int, names: tuple[str, ...], allow_mcp_writes: bool) -> None:
+@options.flag("--hub", "Serve only what the hub has, read-only, for others to use.")
+def serve(host: str, port: int, names: tuple[str, ...], allow_mcp_writes: bool, hub: bool) -> None:
     """Serve the web UI, and MCP over HTTP at /mcp."""
+    if hub and allow_mcp_writes:
+        raise click.UsageError("--hub only reads. Leave out --allow-mcp-writes.")
     from cli.web.server import run  # `ccwatch --help` loads this module.
 
-    run(host, port, names, mcp_writes=allow_mcp_writes)
+    run(host, port, names, mcp_writes=allow_mcp_writes, hub_only=hub)

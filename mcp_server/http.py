@@ -12,8 +12,10 @@ from watchd.model import Caller
 
 
 @asynccontextmanager
-async def endpoint(service: Answerer, caller: Caller, *, read_only: bool) -> AsyncIterator[ASGIApp]:
-    server = server_for(service, caller, anonymous=True, read_only=read_only)
+async def endpoint(
+    service: Answerer, caller: Caller, *, read_only: bool, hub_only: bool
+) -> AsyncIterator[ASGIApp]:
+    server = server_for(service, caller, anonymous=True, read_only=read_only, hub_only=hub_only)
     # A cursor holds all that a wait needs, so a client can go on after the server restarts.
     manager = StreamableHTTPSessionManager(server, stateless=True)
     async with manager.run():

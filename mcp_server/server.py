@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from msgspec.structs import replace
 
 from mcp_server import index_tools, library_tools, waiting_tools
-from mcp_server.calls import Answerer, Call, Json
+from mcp_server.calls import Answerer, Call, Json, Tool
 from mcp_server.relay import STAMP
 from mcp_server.share import Share
 from watchd import __version__
@@ -30,6 +30,10 @@ _INSTRUCTIONS = (
     "Use wait_for_session instead of sleeping, polling or reading their transcripts. "
     "search_sessions and recall find what any agent said or saw. After compaction, call "
     "recover_context."
+)
+_HUB_INSTRUCTIONS = (
+    "Search, read and wait for coding agents' sessions on every machine of a ccwatch hub. "
+    "Name a session as session_id@host. Nothing here changes anything."
 )
 _FIRST_PROGRESS_SECONDS = 0.5
 _PROGRESS_SECONDS = 5.0
@@ -61,12 +65,17 @@ async def serve(
 
 
 def server_for(
-    service: Answerer, caller: Caller, *, anonymous: bool = False, read_only: bool = False
+    service: Answerer,
+    caller: Caller,
+    *,
+    anonymous: bool = False,
+    read_only: bool = False,
+    hub_only: bool = False,
 ) -> Server[Any]:
     """An ``anonymous`` caller is nobody's session, whatever its calls say of themselves."""
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=_offered(read_only))
+        return types.ListToolsResult(tools=_offered(read_only, hub_only))
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
@@ -77,7 +86,8 @@ def server_for(
         call = Call(service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.beat)
-            result = await _run(call, params.name, params.arguments or {}, read_only=read_only)
+            tools, arguments = _tools(hub_only), params.arguments or {}
+            result = await _run(call, tools, params.name, arguments, read_only=read_only)
             tasks.cancel_scope.cancel()
         return types.CallToolResult(
             content=[types.TextContent(text=(text := render(result)))],
@@ -88,14 +98,22 @@ def server_for(
     return Server(
         "ccwatch",
         version=__version__,
-        instructions=_INSTRUCTIONS,
+        instructions=_HUB_INSTRUCTIONS if hub_only else _INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
+def _tools(hub_only: bool) -> dict[str, Tool]:
+    if not hub_only:
+        return TOOLS
+    from mcp_server import hub_tools  # No other server should take the time to make them.
+
+    return hub_tools.TOOLS
+
+
 @cache
-def _offered(read_only: bool) -> list[types.Tool]:
+def _offered(read_only: bool, hub_only: bool) -> list[types.Tool]:
     """Making the schemas takes far longer than the rest of a connection's start."""
     return [
         types.Tool(
@@ -104,16 +122,18 @@ def _offered(read_only: bool) -> list[types.Tool]:
             input_schema=tool.arguments.input_schema(),
             annotations=tool.annotations,
         )
-        for name, tool in TOOLS.items()
+        for name, tool in _tools(hub_only).items()
         if tool.annotations.read_only_hint or not read_only
     ]
 
 
-async def _run(call: Call, name: str, arguments: Json, *, read_only: bool) -> Json:
+async def _run(
+    call: Call, tools: dict[str, Tool], name: str, arguments: Json, *, read_only: bool
+) -> Json:
     try:
-        if (tool := TOOLS.get(name)) is None:
+        if (tool := tools.get(name)) is None:
             raise InvalidArgument(
-                f"There is no tool {quoted(name)}. Use one of: {', '.join(TOOLS)}."
+                f"There is no tool {quoted(name)}. Use one of: {', '.join(tools)}."
             )
         if read_only and not tool.annotations.read_only_hint:
             raise ReadOnly(

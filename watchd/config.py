@@ -49,6 +49,7 @@ class Home:
     hub = _Within("hub.json")
     hub_check_ins = _Within("hub-check-ins.json")
     web_token = _Within("web-token")
+    hub_token = _Within("hub-token")
 
     def __init__(self, folder: "str | Path") -> None:
         self.folder = os.fspath(folder)

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cli.web import library, live, reader, search
 from cli.web.assets import Assets
-from cli.web.backend import Backend, OnDemand
+from cli.web.backend import Backend, HubBackend, OnDemand
 from cli.web.guard import MCP_PATH, Guard, Hosts
 from cli.web.rendering import error_page, status_of
 from watchd.config import Home
@@ -28,11 +28,16 @@ class _Mcp:
         await (await scope["state"]["mcp"].get())(scope, receive, send)
 
 
-ROUTES = [
+_HUB_ROUTES = [
     Route("/", live.page),
     Route("/search", search.page),
     Route("/sessions/{session}", reader.page),
     Route("/sessions/{session}/messages/{sequence}", reader.whole_message),
+    Route(MCP_PATH, _Mcp(), methods=["POST"]),
+    Mount("/static/{version}", Assets()),
+]
+ROUTES = [
+    *_HUB_ROUTES,
     Route("/available", library.available),
     Route("/available/{session}", library.available),
     Route("/saved", library.saved),
@@ -41,22 +46,23 @@ ROUTES = [
     Route("/saved/{session}/restore", library.restore, methods=["POST"]),
     Route("/saved/{session}/export", library.export, methods=["POST"]),
     Route("/saved/{session}/delete", library.delete, methods=["POST"]),
-    Route(MCP_PATH, _Mcp(), methods=["POST"]),
-    Mount("/static/{version}", Assets()),
 ]
 
 
-def application(home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: bool) -> ASGIApp:
+def application(
+    home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: bool, hub_only: bool
+) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
         async with anyio.create_task_group() as tasks:
-            backend = Backend(home, tasks)
+            backend = (HubBackend if hub_only else Backend)(home, tasks)
             mcp = OnDemand(tasks, lambda: _mcp(backend, read_only=not mcp_writes))
             yield {"backend": backend, "mcp": mcp, "notices": library.Notices()}
             tasks.cancel_scope.cancel()
 
     handlers = dict.fromkeys((WatchError, HTTPException, Exception), _explain)
-    app = Starlette(routes=ROUTES, lifespan=lifespan, exception_handlers=handlers)
+    routes = _HUB_ROUTES if hub_only else ROUTES
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
     return Guard(app, token, hosts, port)
 
 
@@ -64,16 +70,18 @@ def application(home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: 
 async def _mcp(backend: Backend, *, read_only: bool) -> AsyncIterator[ASGIApp]:
     # The SDK takes over a second to import, and most people never call it.
     http = await anyio.to_thread.run_sync(import_module, "mcp_server.http")
-    async with http.endpoint(backend, backend.nobody, read_only=read_only) as endpoint:
+    offer = {"read_only": read_only, "hub_only": backend.is_hub_only}
+    async with http.endpoint(backend, backend.nobody, **offer) as endpoint:
         yield endpoint
 
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, WatchError):
-        return error_page(str(error), status_of(error))
+        return error_page(request, str(error), status_of(error))
     if isinstance(error, HTTPException):
-        response = error_page(f"{error.detail}. Check the address.", error.status_code)
+        response = error_page(request, f"{error.detail}. Check the address.", error.status_code)
         response.headers.update(error.headers or {})
         return response
     log.error("A page failed", exc_info=error)
-    return error_page(str(Unavailable.of_fault(error, "the output of `ccwatch serve`")), 500)
+    fault = Unavailable.of_fault(error, "the output of `ccwatch serve`")
+    return error_page(request, str(fault), 500)

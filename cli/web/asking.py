@@ -6,7 +6,7 @@ from starlette.requests import Request
 
 from cli.web.backend import Backend
 from watchd.client import Json
-from watchd.errors import InvalidArgument, WatchError, quoted
+from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 
 #: Without each session's state, which costs a read of its transcript. See ``add_states``.
 BRIEF = {"brief": True}
@@ -20,9 +20,18 @@ async def ask(request: Request, method: str, /, **params: Any) -> Json:
 
 async def add_states(request: Request, sessions: list[Json]) -> None:
     """Only a live session's is shown, and the service follows those anyway."""
+    if any("host" in each for each in sessions):  # The hub's come with theirs.
+        return
     live = {each["session_id"]: each["state"] for each in (await ask(request, "live"))["sessions"]}
     for session in sessions:
         session["state"] = live.get(session["session_id"])
+
+
+async def machines(request: Request) -> list[Json]:
+    status = await ask(request, "status", hub=True)
+    if not status["connected"]:
+        raise Unavailable(status["problem"])
+    return list(status["hosts"])
 
 
 def text(request: Request, name: str) -> str | None:

@@ -15,6 +15,7 @@ from cli.wiring import DAEMON_COMMAND
 from watchd.caller import describe_nobody
 from watchd.client import Client, Json
 from watchd.config import Home
+from watchd.errors import ReadOnly
 from watchd.model import Caller
 from watchd.service.context import Report
 from watchd.service.service import open_service
@@ -22,6 +23,8 @@ from watchd.service.service import open_service
 T = TypeVar("T")
 
 _RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
+_OVER_THE_HUB = frozenset({"live", "sessions", "search", "messages", "status", "arm", "wait"})
+_FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
 
 
 class OnDemand(Generic[T]):
@@ -56,6 +59,8 @@ def _refuse(_: Home) -> NoReturn:
 
 
 class Backend:
+    is_hub_only = False
+
     def __init__(self, home: Home, tasks: TaskGroup) -> None:
         self.home = home
         self.nobody = Caller.of(describe_nobody())
@@ -92,3 +97,18 @@ class Backend:
             return await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)
         finally:
             client.hang_up()
+
+
+class HubBackend(Backend):
+    """Whatever a page or a tool asks for, it reaches only the hub, and only to read."""
+
+    is_hub_only = True
+
+    async def call(
+        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
+    ) -> Json:
+        if name == "whoami":
+            return {"free_wait": _FREE_WAIT}
+        if name not in _OVER_THE_HUB:
+            raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
+        return await super().call(caller, name, report, **params | {"hub": True})

@@ -109,7 +109,10 @@ class Guard:
         )
         path = "/" + quote(request.scope["path"].lstrip("/"))  # `//name` would be another site.
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
-        response.set_cookie(self._cookie_name, self._cookie, _COOKIE_SECONDS, httponly=True)
+        secure = request.scope["scheme"] == "https"
+        response.set_cookie(
+            self._cookie_name, self._cookie, _COOKIE_SECONDS, secure=secure, httponly=True
+        )
         return response
 
 

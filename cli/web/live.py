@@ -5,9 +5,12 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cli.web.asking import ask, one_of
-from cli.web.rendering import render
+from cli.web.asking import ask, machines, one_of
+from cli.web.reach import Reach
+from cli.web.rendering import render, status_of
 from watchd.client import Json
+from watchd.errors import Unavailable
+from watchd.grouping import project_groups
 from watchd.model import parse_time
 
 SPANS = {"1h": 3600, "6h": 6 * 3600, "24h": 24 * 3600}
@@ -15,6 +18,8 @@ _NARROWEST_PERCENT = 0.7
 
 
 async def page(request: Request) -> Response:
+    if Reach.of(request).is_hub:
+        return await _of_every_machine(request)
     span = one_of(request, "span", SPANS)
     activity, now = await ask(request, "activity", seconds=SPANS[span]), time.time()
     sessions = {each["session_id"]: each for each in activity["sessions"]}
@@ -24,6 +29,23 @@ async def page(request: Request) -> Response:
         if turns and "title" not in session:
             session["title"] = turns[-1].get("prompt")
     return await render(request, "live", **activity, known=sessions, span=span, spans=SPANS)
+
+
+async def _of_every_machine(request: Request) -> Response:
+    try:
+        hosts, live = await machines(request), await ask(request, "live", hub=True)
+    except Unavailable as error:  # The page stays, and so comes back with the hub.
+        return await render(
+            request, "fleet", status_of(error), view="live", projects=[], trouble=str(error)
+        )
+    return await render(
+        request,
+        "fleet",
+        view="live",
+        projects=project_groups(live["sessions"]),
+        machines=hosts,
+        away={each["host"] for each in hosts if each["state"] == "away"},
+    )
 
 
 def _bar(turn: Json, now: float, seconds: int) -> Json | None:

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from cli.web.asking import BRIEF, add_states, ask, number, resumption, whole_number
+from cli.web.reach import Reach
 from cli.web.rendering import render
 from watchd.client import Json
 from watchd.errors import NotFound
@@ -24,6 +25,10 @@ async def page(request: Request) -> Response:
     shown = await _messages(request, characters=_CHARACTERS, **wanted)
     await add_states(request, [shown["session"]])
     is_refresh = "x-refresh" in request.headers  # The script takes only messages and state.
+    is_here = "host" not in shown["session"]
+    resume = (
+        is_here and not is_refresh and await resumption(request, shown["session"]["session_id"])
+    )
     return await render(
         request,
         "reader",
@@ -31,7 +36,8 @@ async def page(request: Request) -> Response:
         blocks=list(_blocks(shown)),
         around=around,
         page_size=PAGE,
-        resume=None if is_refresh else await resumption(request, shown["session"]["session_id"]),
+        resume=resume,
+        reach=Reach.of(request)._replace(is_hub=not is_here),
     )
 
 

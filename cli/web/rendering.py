@@ -16,6 +16,8 @@ from starlette.responses import HTMLResponse
 
 from cli.found import counted, when
 from cli.web import assets, prose
+from cli.web.reach import Reach
+from watchd.client import Json
 from watchd.errors import WatchError
 from watchd.model import parse_time
 
@@ -32,11 +34,15 @@ async def render(request: Request, name: str, status: int = 200, /, **values: An
     query = dict(request.query_params)
     notice = request.state.notices.get(query.pop("notice", None))
     shared = {"view": name, "query": query, "here": partial(_here, query), "notice": notice}
-    return await anyio.to_thread.run_sync(_page, name, status, shared | values)
+    return await anyio.to_thread.run_sync(
+        _page, name, status, shared | {"reach": Reach.of(request)} | values
+    )
 
 
-def error_page(message: str, status: int) -> HTMLResponse:
-    return _page("error", status, {"message": message, "status": status})
+def error_page(request: Request, message: str, status: int) -> HTMLResponse:
+    return _page(
+        "error", status, {"message": message, "status": status, "reach": Reach.of(request)}
+    )
 
 
 def sign_in_page(*, was_wrong: bool) -> HTMLResponse:
@@ -53,7 +59,12 @@ def sign_in_page(*, was_wrong: bool) -> HTMLResponse:
 
 
 def segment(text: str) -> str:
-    return quote(text, safe="", errors="replace")
+    return quote(text, safe="@", errors="replace")
+
+
+def _address(session: Json, key: str = "session_id") -> str:
+    """Machines may have copies of one session, so the hub's are named with their hosts."""
+    return f"{session[key]}@{session['host']}" if "host" in session else str(session[key])
 
 
 def _page(name: str, status: int, values: dict[str, Any]) -> HTMLResponse:
@@ -102,6 +113,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals["static"] = assets.PREFIX
 _TEMPLATES.filters.update(
+    address=_address,
     age=_age,
     ago=_ago,
     basename=os.path.basename,

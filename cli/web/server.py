@@ -17,14 +17,19 @@ from cli.web.guard import Hosts
 from watchd.config import Home
 from watchd.daemon.log import log_errors_to_stderr
 from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.hub.gate import require_extra
+from watchd.hub.membership import Membership
 from watchd.settings import Settings
 
 _GRACE_SECONDS = 1
 
 
-def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool) -> None:
+def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_only: bool) -> None:
     home, given = Home.locate(), tokens.given()
     Settings.load(home)  # A mistake there is better told now than on every page.
+    if hub_only:
+        Membership.required(home)
+        require_extra()
     for name in names:
         if not re.fullmatch(r"[\w.-]+", name):
             raise InvalidArgument(f"--allow-host takes a bare name, not {quoted(name)}.")
@@ -35,15 +40,18 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool) -> None
             f"Other machines could reach {quoted(host)}. Set CCWATCH_TOKEN to a long random text "
             "to allow that, or leave out --host."
         )
-    token = given or tokens.stored(home)
+    # The one that is handed round must not open this machine's own pages.
+    token = given or tokens.stored(home, home.hub_token if hub_only else home.web_token)
     with _listening(family, address, host) as listener:
         port = listener.getsockname()[1]
         hosts = Hosts.of([host, *names], is_open=not place.is_loopback)
         config = uvicorn.Config(
-            application(home, token, hosts, port, mcp_writes=mcp_writes),
+            application(home, token, hosts, port, mcp_writes=mcp_writes, hub_only=hub_only),
             log_level="critical",  # A request's line may hold the token or a search.
             access_log=False,
-            proxy_headers=False,
+            # So that cookies and redirects keep to https. Nothing is granted by these headers.
+            proxy_headers=True,
+            forwarded_allow_ips="*",
             server_header=False,
             ws="none",
             lifespan="on",
@@ -56,7 +64,7 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool) -> None
         name = socket.gethostname() if place.is_unspecified else host
         url = f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
         say(f"Open {url}/ and give CCWATCH_TOKEN" if given else f"Open {url}/?token={token}")
-        rights = "all tools" if mcp_writes else "read-only"
+        rights = "all tools" if mcp_writes else "the hub, read-only" if hub_only else "read-only"
         say(f"MCP: {url}/mcp ({rights}), with the token as a bearer token. Ctrl-C stops this.")
         if not place.is_loopback:
             say("warning: This is plain HTTP, which the network can read.", error=True)

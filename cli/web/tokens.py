@@ -5,6 +5,7 @@ import re
 import secrets
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from cli.output import say
 from watchd.config import Home
@@ -26,9 +27,8 @@ def given() -> str | None:
     return token
 
 
-def stored(home: Home) -> str:
+def stored(home: Home, path: Path) -> str:
     """Made on first use. Of two servers that start at once, both get the first one's."""
-    path = home.web_token
     try:
         if not path.exists():
             home.create()

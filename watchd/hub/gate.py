@@ -74,7 +74,7 @@ class Gate:
             self._hub.link.close()
 
 
-def _imported() -> "type[Hub]":
+def require_extra() -> None:
     invalidate_caches()  # The extra may have been installed since this process started.
     try:
         import_module("psycopg")
@@ -83,5 +83,9 @@ def _imported() -> "type[Hub]":
             "A hub needs the `hub` extra. Install ccwatch again with it, as in "
             "`uv tool install --force '.[hub]'` in its checkout."
         ) from None
+
+
+def _imported() -> "type[Hub]":
+    require_extra()
     kind: type[Hub] = import_module("watchd.hub.hub").Hub
     return kind

@@ -14,7 +14,7 @@ from watchd.config import Home
 from watchd.errors import Unavailable
 from watchd.hub import dialling, schema
 from watchd.hub.dialling import Connection, closing_on_failure, dial, explaining
-from watchd.hub.membership import CheckIns, Membership, Refused
+from watchd.hub.membership import CheckIns, Membership
 
 Row = tuple[Any, ...]
 Values = Sequence[object] | Mapping[str, object]
@@ -99,10 +99,7 @@ class Link:
             )
             [(identity, count)] = await found.fetchall()
         if count is None:
-            raise Refused(
-                f"This machine no longer has the name {membership.host} in the hub. "
-                "Run `ccwatch hub join URL --name OTHER`."
-            )
+            raise membership.name_lost()
         CheckIns(identity, membership.host, count).save(self.home)
         self.trouble = None
 

@@ -57,6 +57,12 @@ class Membership(Struct, frozen=True):
         home.hub.unlink(missing_ok=True)
         home.hub_check_ins.unlink(missing_ok=True)
 
+    def name_lost(self) -> Refused:
+        return Refused(
+            f"This machine no longer has the name {self.host} in the hub. "
+            "Run `ccwatch hub join URL --name OTHER`."
+        )
+
     def save(self, home: Home) -> None:
         home.create()
         _replace(home.hub, msgspec.json.encode(self), durably=True)

@@ -12,7 +12,7 @@ function work(key) {
   if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (element?.matches("input")) element.select();
   else if (element) element.click();
-  else if (key === "/") location.assign("/search");
+  else if (key === "/") document.querySelector(".top [href^='/search']").click();
   else return false;
   return true;
 }
