@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from watchd.config import Home
-from watchd.doctor import agents, meaning, own, registration, stores
+from watchd.doctor import agents, hub, meaning, own, registration, stores
 from watchd.doctor.findings import Check, Finding, Setup, problem_of
 from watchd.errors import Unavailable, WatchError
 from watchd.install.scopes import user_scope
@@ -16,6 +16,7 @@ CHECKS: dict[str, Check] = {
     "daemon": own.daemon,
     "stores": stores.stores,
     "meaning": meaning.meaning,
+    "hub": hub.hub,
     "sandbox": own.sandbox,
     "agents": agents.agents,
     "registration": registration.registration,

@@ -63,7 +63,7 @@ class Service:
         self.keeper = Keeper(home, self.notifier, tasks)
         self.gate = Gate(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
         self._elsewhere = Elsewhere(self.gate)
-        watches = Watches(self._state, feeds, channels, self._elsewhere)
+        watches = self._watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
         activity = Activity(home, overview, watches, wake_store, self._signal_store)
@@ -157,11 +157,14 @@ class Service:
         if "hub_join" not in self._methods:
             from watchd.service.hub_members import HubMembers
             from watchd.service.hub_reading import HubReading
+            from watchd.service.hub_watches import HubWatches
 
             members, reading = HubMembers(hub, self._desk), HubReading(hub.link)
             own = members.join, members.status, members.sync, members.leave
             shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
-            self._methods |= _with_types({f"hub_{each.__name__}": each for each in own + shared})
+            watching = HubWatches(hub.link, self._watches, self._elsewhere)
+            methods = (*own, *shared, watching.arm, watching.wait)
+            self._methods |= _with_types({f"hub_{each.__name__}": each for each in methods})
 
     async def _messages(
         self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
