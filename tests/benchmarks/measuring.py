@@ -112,9 +112,9 @@ def team(box, size):
     return [at_work(AGENTS[number % len(AGENTS)](box)) for number in range(size)]
 
 
-def wake_times(box, agent):
+def wake_times(box, agent, name=None):
     """From the end of a turn to `wait --follow` printing it, again and again."""
-    follower = box.start("wait", "on", agent.id, "--follow")
+    follower = box.start("wait", "on", name or agent.id, "--follow")
     box.await_waits(1)
     with closing(follower), agent.path.open("ab", buffering=0) as transcript:
         for number in count():

@@ -72,13 +72,10 @@ def test_each_mistake_in_the_url_gets_its_cure(fleet, postgres):
 
 def test_a_certificate_is_checked_and_its_path_outlives_the_shell(own_postgres):
     def certificate(path):
-        subprocess.run(
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hub "
-            "-addext subjectAltName=IP:127.0.0.1".split()
-            + ["-out", path.with_suffix(".crt"), "-keyout", path.with_suffix(".key")],
-            check=True,
-            capture_output=True,
-        )
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+        command += ["-subj", "/CN=hub", "-addext", "subjectAltName=IP:127.0.0.1"]
+        command += ["-out", path.with_suffix(".crt"), "-keyout", path.with_suffix(".key")]
+        subprocess.run(command, check=True, capture_output=True)
         return path.with_suffix(".crt")
 
     own_postgres.stop()

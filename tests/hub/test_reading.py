@@ -1,6 +1,7 @@
 """`ps`, `list`, `search`, `show` and `prune` over the hub."""
 
 import random
+import re
 import subprocess
 
 import pytest
@@ -22,16 +23,14 @@ TEXTS = [
     " ".join(f"w{n}x" for n in range(170_000)) + " needle in a haystack",
     "A" * 5000 + " after a very long token",
 ]
-QUERIES = [
-    *'retry|retry loop|"retry loop"|"loop retry"|expon*|back-off|cafe|DÉJÀ|snake|camel'.split("|"),
-    *"camelcase|main.py|東京|京都|東京都|都の|都に 空|た東|テスト|天気 晴れ|don't|100%|C++|=>".split(
-        "|"
-    ),
-    *'\'quoted\'|nul|ошибка|strasse|"phrase of the hour"|"the the overflowing"|the hour'.split("|"),
-    *'"hour the"|overfl*|needle|w169999x w0x|"in a haystack"|"a needle"|long token'.split("|"),
-    "'; DROP TABLE messages; --",
-    "a:* & !b | (c",
-]
+QUERIES = re.split(
+    r"\s\s+",
+    """retry  retry loop  "retry loop"  "loop retry"  expon*  back-off  cafe  DÉJÀ  snake  camel
+    camelcase  main.py  東京  京都  東京都  都の  都に 空  た東  テスト  天気 晴れ  don't  100%
+    C++  =>  'quoted'  nul  ошибка  strasse  "phrase of the hour"  "the the overflowing"  the hour
+    "hour the"  overfl*  needle  w169999x w0x  "in a haystack"  "a needle"  long token
+    '; DROP TABLE messages; --  a:* & !b | (c""",
+)
 
 
 def ids(result):
