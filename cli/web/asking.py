@@ -28,7 +28,7 @@ async def add_states(request: Request, sessions: list[Json]) -> None:
 
 
 async def machines(request: Request) -> list[Json]:
-    status = await ask(request, "status", hub=True)
+    status = await ask(request, "hub_status")
     if not status["connected"]:
         raise Unavailable(status["problem"])
     return list(status["hosts"])

@@ -23,7 +23,7 @@ from watchd.service.service import open_service
 T = TypeVar("T")
 
 _RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
-_OVER_THE_HUB = frozenset({"live", "sessions", "search", "messages", "status", "arm", "wait"})
+_OVER_THE_HUB = frozenset({"live", "sessions", "search", "messages", "arm", "wait"})
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
 
 
@@ -109,6 +109,8 @@ class HubBackend(Backend):
     ) -> Json:
         if name == "whoami":
             return {"free_wait": _FREE_WAIT}
+        if name == "hub_status":
+            return await super().call(caller, name)
         if name not in _OVER_THE_HUB:
             raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
         return await super().call(caller, name, report, **params | {"hub": True})

@@ -1,0 +1,241 @@
+"""`serve --hub`, and the hub in the ordinary pages."""
+
+import shutil
+import subprocess
+from urllib.parse import quote, urlencode
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from harness import ClaudeActor, CodexActor, until
+from harness.fleet import Fleet
+from harness.postgres import PASSWORD, Postgres
+from harness.web import Site
+from playwright.sync_api import expect
+from web.test_hostile import ACTIVE, SHORT, hostile
+from web.test_mcp import connected, result_of
+
+KEY = "example.org/team/app"
+SECRET = "ghp_" + "aB3dE5gH7j" * 3 + "kL9mN1"
+
+
+def checkout(folder, remote):
+    folder.mkdir(exist_ok=True)
+    for step in (["init", "-q"], ["remote", "add", "origin", remote]):
+        subprocess.run(["git", "-C", folder, *step], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def team():
+    """`server` shares only its app, and has work of its own beside it."""
+    with Postgres() as postgres, Fleet(postgres) as team:
+        laptop, server = team.laptop, team.server = team.machine("laptop"), team.machine("server")
+        checkout(laptop.cwd, f"https://{KEY}.git")
+        checkout(server.cwd, "git@example.org:team/app.git")
+        team.remote = CodexActor(laptop).turn("A wombat on the laptop.", "Dig.").launch()
+        team.own = ClaudeActor(server).turn(f"A wombat on the server, {SECRET}").launch()
+        team.own.result(team.own.call("echo private-tool"), "private-output")
+        (folder := server.home / "diary").mkdir()
+        team.private = ClaudeActor(server, cwd=folder).turn("A private-wombat.").launch()
+        laptop.join(team.url)
+        server.join(team.url, "--only", server.cwd)
+        server.send("local", "private-signal")
+        laptop.sync(), server.sync()
+        team.shared, team.ordinary = Site(server, "--hub", "--allow-host", "hub.test"), Site(server)
+        yield team
+
+
+@pytest.fixture
+def tool(team):
+    """The SDK's client, in a thread, since Playwright has this one's event loop."""
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(connected(team.shared)) as client,
+    ):
+
+        def call(tool, /, **arguments):
+            return portal.call(lambda: result_of(client, tool, **arguments))
+
+        call.listed = lambda: portal.call(client.list_tools)
+        yield call
+
+
+def test_a_browser_goes_from_live_to_a_search_to_a_session(team, page):
+    page.goto(team.shared.link())
+    expect(page.get_by_label("Views").locator("a")).to_have_text(["Live", "Search"])
+    expect(page.locator(".project", has_text=KEY).locator(".tag")).to_have_count(2)
+    expect(page.locator("#machines .state")).to_have_text(["online", "online"])
+    page.keyboard.press("/")
+    page.get_by_role("searchbox").fill("wombat")
+    expect(page.locator(".match")).to_have_count(2)
+    page.locator("[name=host]").select_option("laptop")
+    expect(page.locator(".match")).to_have_text(["AgentA wombat on the laptop."])
+    page.locator(".match").click()
+    expect(page.locator(".found .prose")).to_have_text("A wombat on the laptop.")
+    assert page.locator("[method=post], [data-copy]").count() == 0
+
+    page.goto(team.ordinary.link("/search"))
+    page.get_by_role("searchbox").fill("wombat")
+    expect(page.locator("#results")).to_contain_text("Best matches")
+    expect(page.locator("#results")).to_contain_text("private-wombat")
+    page.get_by_role("link", name="All machines").click()
+    expect(page).to_have_url(f"{team.ordinary.url}/search?q=wombat&hub=1")
+    expect(page.locator("#results")).to_contain_text("on the laptop")
+    page.get_by_role("link", name="Live").click()
+    expect(page.locator("#machines")).to_contain_text("laptop")
+    page.get_by_role("link", name="This machine").click()
+    expect(page.locator("#signals")).to_contain_text("private-signal")
+
+
+@pytest.mark.parametrize(
+    ("filters", "hosts"),
+    [
+        ({"project": KEY}, ["laptop", "server"]),
+        ({"project": "other"}, []),
+        ({"provider": "claude"}, ["server"]),
+        ({"role": "user"}, []),
+        ({"after": "1h"}, ["laptop", "server"]),
+        ({"before": "1h"}, []),
+    ],
+)
+def test_each_filter_narrows_a_search(team, filters, hosts):
+    reply = team.shared.get(f"/search?{urlencode({'q': 'wombat'} | filters)}")
+    found = [host for host in ("laptop", "server") if f"on the {host}" in reply.text]
+    assert (reply.status, found) == (200, hosts)
+
+
+def test_no_page_shows_or_changes_what_the_server_does_not_share(team):
+    own, private = team.own.id, team.private.id
+    assert "private-output" in team.ordinary.get(f"/sessions/{own}").text
+    statuses = {
+        200: ["/", "/?hub=0", "/search", "/search?q=wombat&hub=", "/search?q=private"]
+        + [f"/sessions/{own}{rest}" for rest in ("", "@server", "/messages/2", "?reveal=1")],
+        400: ["/search?q=private&in=tools", "/search?q=private&role=tool"],
+        404: ["/saved", "/available", f"/sessions/{own}/messages/3", f"/search?session={private}"]
+        + [f"/sessions/{name}" for name in (private, f"{private}@server", "self")],
+    }
+    for status, paths in statuses.items():
+        for path in paths:
+            reply = team.shared.get(path)
+            assert reply.status == status, path
+            assert not any(each in reply.text for each in ("private-", SECRET, "/saved")), path
+    assert team.shared.request("POST", f"/saved/{own}/save", team.shared.bearer).status == 404
+    assert team.shared.request("GET", "/", {}).status == 401
+    assert team.ordinary.request("GET", "/", team.shared.bearer).status == 401
+
+
+def test_its_tools_read_and_wait_over_the_hub(team, tool):
+    tools = tool.listed().tools
+    assert [each.name for each in tools] == [
+        *("wait_for_session", "search_sessions"),
+        *("list_recent_sessions", "get_session_messages"),
+    ]
+    found = tool("search_sessions", query="wombat", hub=False)
+    assert sorted(each["host"] for each in found["sessions"]) == ["laptop", "server"]
+    listed = tool("list_recent_sessions", host="server")
+    assert [each["session_id"] for each in listed["sessions"]] == [team.own.id]
+    read = tool("get_session_messages", session_id=team.own.id)
+    assert "wombat on the server" in str(read) and SECRET not in str(read)
+
+    targets = {"session_id": team.remote.id[:30], "channel": "hub:news"}
+    armed = tool("wait_for_session", **targets, all=True)
+    team.remote.turn("Dug.")
+    team.laptop.send("hub:news", "Read all about it.")
+    result = tool("wait_for_session", cursor=armed["cursor"], **targets)
+    said = {event.get("excerpt") or event["body"] for event in result["events"]}
+    assert said == {"Dug.", "Read all about it."}
+    other = {"cursor": armed["cursor"], "session_id": team.own.id}
+    assert (tool("wait_for_session", **other))["error"] == "cursor_mismatch"
+
+    own = team.server.named(team.own)
+    armed = tool("wait_for_session", session_id=own, since="start")
+    result = tool("wait_for_session", cursor=armed["cursor"], full=True)
+    assert "wombat on the server" in str(result) and SECRET not in str([armed, result])
+
+
+def test_no_tool_reaches_what_the_server_does_not_share(team, tool):
+    server, private = team.server, team.private
+    names = private.id, server.named(private), str(private.path), f"pid:{private.process.pid}"
+    mixed = server.cursor(channels=["hub:news", "local"], since="start")
+    refused = [
+        *(("wait_for_session", {"session_id": name}, "not_found") for name in names),
+        *(("get_session_messages", {"session_id": name}, "not_found") for name in names),
+        ("wait_for_session", {"session_id": f"cwd:{private.cwd}", "expect": True}, "not_found"),
+        ("wait_for_session", {"cursor": server.cursor(private.id)}, "cursor_invalid"),
+        ("wait_for_session", {"cursor": mixed}, "cursor_invalid"),
+        ("wait_for_session", {"channel": "local"}, "invalid_argument"),
+        ("wait_for_session", {"channel": "hub:news", "name": "kept"}, "invalid_argument"),
+        ("search_sessions", {"query": "private", "scope": "tools"}, "invalid_argument"),
+        ("send_session_signal", {"channel": "hub:news", "body": "no"}, "invalid_argument"),
+        ("recall", {"query": "wombat"}, "invalid_argument"),
+        ("list_bookmarks", {}, "invalid_argument"),
+    ]
+    for name, arguments, error in refused:
+        assert (tool(name, **arguments)).get("error") == error, arguments
+
+
+def test_it_keeps_to_https_behind_a_proxy(team):
+    proxied = {"Host": "hub.test", "X-Forwarded-Proto": "https"}
+    signed = team.shared.request("GET", f"/search?token={team.shared.token}", proxied)
+    assert (signed.headers["Location"], "Secure" in signed.headers["Set-Cookie"]) == (
+        "/search",
+        True,
+    )
+    proxied["Cookie"] = signed.headers["Set-Cookie"].partition(";")[0]
+    for origin, status in (("https://hub.test", 200), ("https://other.test", 403)):
+        assert team.shared.request("GET", "/", proxied | {"Origin": origin}).status == status
+    moved = team.shared.request("GET", "/search/", proxied)
+    assert moved.headers["Location"] == "https://hub.test/search"
+
+
+def test_it_starts_only_on_a_member_and_only_to_read(team, box, site):
+    assert "ccwatch hub join" in box.run("serve", "--hub", "--port", "0").stderr
+    refused = team.server.run("serve", "--hub", "--allow-mcp-writes", "--port", "0")
+    assert refused.returncode and "Leave out --allow-mcp-writes" in refused.stderr
+    assert "All machines" not in site.get("/").text
+    assert "ccwatch hub join" in site.get("/?hub=1").text
+
+
+def test_what_a_machine_says_stays_text(team, browser, other_site):
+    laptop, text = team.laptop, hostile(other_site.url)
+    cwd = checkout(laptop.home / SHORT, f"git@example.org:{SHORT}")
+    agent = ClaudeActor(laptop, cwd=cwd).turn(text, text).launch()
+    agent.record("custom-title", customTitle=SHORT, gitBranch=SHORT)
+    agent.prompt(text)
+    agent.call(text)
+    agent.announce("waiting", "permission prompt")
+    laptop.sync()
+    team.sql("INSERT INTO hosts VALUES (%s, 'odd', %s, 1, now() - interval '1h')", SHORT, SHORT)
+    views = "/", "/search", "/search?q=numbat", f"/search?host={quote(SHORT)}"
+    with browser.new_context(bypass_csp=True) as context:
+        page = context.new_page()
+        for path in (*views, f"/sessions/{agent.id}@laptop"):
+            page.goto(team.shared.link(path))
+            shown = page.locator("main").text_content()
+            assert SHORT in shown and "\x1b" not in shown, path
+            assert page.locator(f"{ACTIVE}, a[href*=':']").count() == 0, path
+            assert page.evaluate("window.hit") is None
+    assert other_site.asked == []
+    team.sql("DELETE FROM hosts WHERE machine = 'odd'")
+    agent.leave()
+    shutil.rmtree(cwd)
+
+
+def test_a_machine_or_the_hub_that_is_away_is_said_to_be(team):
+    team.laptop.kill_daemon()
+    team.sql("UPDATE hosts SET heard_at = now() - interval '5 min' WHERE name = 'laptop'")
+    live = team.shared.get("/").text
+    assert "its machine is away" in live and "5m ago" in live
+    team.laptop.start_daemon()
+
+    team.postgres.stop()
+    try:
+        for path in ("/", "/search?q=wombat", f"/sessions/{team.own.id}"):
+            reply = team.shared.get(path)
+            assert (reply.status, "Check its host and port" in reply.text) == (503, True), path
+            assert PASSWORD not in reply.text
+        assert "This machine" in team.ordinary.get("/?hub=1").text
+        assert team.ordinary.get("/").status == 200
+    finally:
+        team.postgres.start()
+    until(lambda: KEY in team.shared.get("/").text, "the page to come back")
