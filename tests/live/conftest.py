@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -23,6 +23,12 @@ def world(monkeypatch):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
     monkeypatch.setenv("RIG_CACHE", str(AGENTS_CACHE))
+    with another_world() as world:
+        yield world
+
+
+@contextmanager
+def another_world():
     # Codex's sandbox may write under /tmp, which is not where a user's home lies.
     outside_tmp = tempfile.TemporaryDirectory(prefix="ccw-", dir="/var/tmp")
     with outside_tmp as parent, World(Path(parent).resolve() / "home") as world:
@@ -32,8 +38,10 @@ def world(monkeypatch):
         world.env["PATH"] = f"{programs}:{world.env['PATH']}"
         # Agents run commands in a login shell, which resets PATH.
         (world.home / ".profile").write_text(f"PATH={world.env['PATH']}\n")
-        yield world
-        _end_processes_of(world)
+        try:
+            yield world
+        finally:
+            _end_processes_of(world)
 
 
 @pytest.fixture
@@ -44,15 +52,15 @@ def box(world):
 
 @pytest.fixture
 def claude(world, box):
-    return _with_ccwatch(Claude, world)
+    return with_ccwatch(Claude, world)
 
 
 @pytest.fixture
 def codex(world, box):
-    return _with_ccwatch(Codex, world)
+    return with_ccwatch(Codex, world)
 
 
-def _with_ccwatch(kind, world):
+def with_ccwatch(kind, world):
     try:
         agent = kind(world)
     except RigError as error:
