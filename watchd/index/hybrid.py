@@ -17,6 +17,8 @@ from watchd.index.words import phrase_of, tokens_of
 
 #: Quotes, a prefix, brackets, a digit, a capital inside a word, or the joints of a name or path.
 _TO_THE_LETTER = re.compile(r"""["`*=(){}\[\]<>\d_/\\]|[A-Za-z][A-Z]|\w[.:]+\w|(?<!\S)[-.$@]+\w""")
+#: More than in `recall`, since what is meant to the letter has had its turn.
+_MEANING_SHARE = 1.5
 #: Of a session's best passage, below which another is no match of its own.
 _SHARE_OF_BEST = 0.6
 
@@ -32,7 +34,7 @@ def by_both(ranker: Ranker, scope: Scope, wanted: int, text: str, sense: Sense) 
     found = by_words(leading, scope, wanted + 1).hits
     if question and len(found) <= wanted:
         passages: dict[int, list[Passage]] = {}
-        for passage in question.passages(filters):
+        for passage in question.passages(filters, _MEANING_SHARE):
             passages.setdefault(passage.row.source_id, []).append(passage)
         for source, own in passages.items():
             if source not in found:

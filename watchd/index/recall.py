@@ -34,7 +34,7 @@ _CANDIDATES = 300
 _MOST_TERMS = 40
 _SATURATION, _LENGTH_SHARE = 1.2, 0.4
 _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
-_MEANING_SHARE = 0.5
+_MEANING_SHARE = 0.4
 _LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Unrelated texts lie below it.
 _PASSAGE_CHARACTERS = 1200
 
@@ -69,26 +69,25 @@ class Question:
                 words += forms
         self.words = AnyOf(words)
 
-    def passages(self, filters: Filters) -> list[Passage]:
-        """The best first."""
+    def passages(self, filters: Filters, meaning_share: float = _MEANING_SHARE) -> list[Passage]:
+        """The best first. Scores are added, not ranks, so a few common words count for little."""
         threads = Threads(self._view)
         threads.add(keys := self._candidates(filters))
         chosen = {*keys, *self._admitted(filters, filter(None, map(threads.later.get, keys)))}
         usual = sum(len(row.text) for row in threads.rows.values()) / max(1, len(threads.rows))
         uses = {key: self._uses(row, usual) for key, row in threads.rows.items()}
-        near = self._sense.nearest(self._text, filters, chosen)
-        keys = [k for k in near.keys() - chosen if near[k].similarity >= _LEAST_SIMILARITY]
-        threads.add(keys)
+        near = self._sense.nearest(self._text, filters)
+        threads.add(keys := [key for key in near if near[key].similarity >= _LEAST_SIMILARITY])
         uses |= {k: self._uses(threads.rows[k], usual) for k in threads.rows.keys() - uses.keys()}
-        by_words = {
-            key: self._score(uses, key, threads.earlier.get(key), threads.later.get(key))
-            for key in (*chosen, *keys)
-        }
-        found = [
-            _fused(threads.rows[key], score / (self._whole_weight or 1), near.get(key))
-            for key, score in by_words.items()
-        ]
-        ties = self._ties(filters, by_words)
+        near = self._sense.compared(self._text, threads.rows) if near else {}
+        found = []
+        for key in chosen.union(keys):
+            earlier, own = threads.earlier.get(key), near.get(key)
+            by_words = self._score(uses, key, earlier, threads.later.get(key))
+            by_meaning = meaning_share * _likeness(own, near.get(earlier or key)) if own else 0.0
+            span = own.span if own and by_meaning > by_words else None
+            found.append(Passage(by_words + by_meaning, threads.rows[key], span))
+        ties = self._ties(filters, threads.rows)
         return sorted(found, key=lambda p: (p.score, ties[p.row.source_id], -p.row.key))[::-1]
 
     def text_of(self, passage: Passage, showing: Showing) -> Json:
@@ -178,20 +177,20 @@ class Question:
     def _score(
         self, uses: dict[int, list[float]], key: int, earlier: int | None, later: int | None
     ) -> float:
+        """BM25, as a share of what all the question's terms could give."""
         none = [0.0] * len(self._terms)
         rows = uses.get(key, none), uses.get(earlier or -1, none), uses.get(later or -1, none)
         counts = (a + _EARLIER_SHARE * b + _LATER_SHARE * c for a, b, c in zip(*rows, strict=True))
-        return sum(
+        score = sum(
             term.weight * count / (count + _SATURATION)
             for term, count in zip(self._terms, counts, strict=True)
         )
+        return score and score / self._whole_weight
 
 
-def _fused(row: Row, by_words: float, likeness: Likeness | None) -> Passage:
-    """Scores are added, not ranks, so that a few common words count for little."""
-    by_meaning = _MEANING_SHARE * max(0.0, likeness.similarity) if likeness else 0.0
-    span = likeness.span if likeness and by_meaning > by_words else None
-    return Passage(by_words + by_meaning, row, span)
+def _likeness(own: Likeness, earlier: Likeness | None) -> float:
+    both = own.similarity + _EARLIER_SHARE * (earlier or own).similarity
+    return max(0.0, both / (1 + _EARLIER_SHARE))
 
 
 def recall(showing: Showing, text: str, filters: Filters, limit: int, sense: Sense) -> list[Json]:

@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 
 from harness import ClaudeActor
+from harness.meaning import use_model
 
 from benchmarks.measuring import Figure, connected
 
@@ -23,11 +24,22 @@ def measure(box):
         numbers[agent.id] = number
         for message in messages:
             (agent.prompt if message["role"] == "user" else agent.finish)(message["text"])
-    call, hits = connected(box), 0
-    call("sync")
-    for question in given["questions"]:
-        results = call("recall", question=question["text"], limit=10)["results"]
-        found = [[numbers[each["session_id"]], each["sequence"] - 1] for each in results]
-        hits += any(evidence in found for evidence in question["evidence"])
-    count = len(given["questions"])
-    yield Figure("hit@10", hits / count, 0.70, "", f"of {count} questions", is_floor=True)
+    use_model(box)
+    call, questions = connected(box), given["questions"]
+
+    def is_hit(question):
+        answer = call("recall", question=question["text"], limit=10)
+        assert answer.keys() == {"results"}, answer.keys()
+        found = [[numbers[each["session_id"]], each["sequence"] - 1] for each in answer["results"]]
+        return any(evidence in found for evidence in question["evidence"])
+
+    def hits(**options):
+        call("sync", **options)
+        return sum(map(is_hit, questions)) / len(questions)
+
+    plain, note = hits(), f"of {len(questions)} questions"
+    yield Figure("hit@10 with no model", plain, 0.70, "", f"{plain:.3f} {note}", is_floor=True)
+    both = hits(embed=True)
+    yield Figure("hit@10 with the model", both, 0.76, "", f"{both:.3f} {note}", is_floor=True)
+    gain = both - plain
+    yield Figure("what the model adds", gain, 0.03, "", f"{gain:.3f}", is_floor=True)

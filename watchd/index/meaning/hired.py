@@ -13,7 +13,7 @@ import msgspec
 
 from watchd.config import Home
 from watchd.errors import Unavailable, WatchError
-from watchd.index.meaning.orders import Embed, Nearest, Order, Prepare, Reply, Trial
+from watchd.index.meaning.orders import Order, Prepare, Reply
 from watchd.settings import Settings
 
 _COMMAND = (sys.executable, "-P", "-X", "utf8", "-m", "watchd.index.meaning.worker")
@@ -39,7 +39,7 @@ class Hired:
         with self._in_use(), suppress(OSError, WatchError):
             self._send(order)
 
-    def ask(self, order: Embed | Trial | Nearest) -> Reply:
+    def ask(self, order: Order) -> Reply:
         with self._in_use():
             for _ in range(_TRIES):
                 with suppress(BrokenPipeError):

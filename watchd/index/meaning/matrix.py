@@ -27,6 +27,7 @@ class Matrix:
         self.epoch = state.epoch
         self._removals = state.removals
         self._facts = np.empty(0, _FACTS)
+        self._last_id = 0
         self._bytes = bytearray()  # Unlike an array, it grows without being copied.
         self._last: tuple[Vector, NDArray[np.float32]] | None = None
 
@@ -36,13 +37,14 @@ class Matrix:
             ids = msgspec.json.decode(db.execute("SELECT json_group_array(id) FROM passages").get)
             self._facts["is_there"] = np.isin(self._facts["id"], ids)
             self._removals = state.removals
-        while rows := db.execute(_READ, (int(self._facts["id"].max(initial=0)),)).fetchall():
+        while rows := db.execute(_READ, (self._last_id,)).fetchall():
             facts = [(number, key, _ROLES[role], at, True) for number, key, role, at, _ in rows]
+            self._last_id = rows[-1][0]
             self._bytes += b"".join([row[-1] for row in rows])
             self._facts = np.concatenate([self._facts, np.array(facts, _FACTS)])
 
-    def similarities(self, query: Vector) -> NDArray[np.float32]:
-        """The last query's are kept, for the order that follows ``Prepare`` and for later pages."""
+    def _similarities(self, query: Vector) -> NDArray[np.float32]:
+        """The last query's are kept, for the orders that follow ``Prepare`` and for later pages."""
         known = self._last[1] if self._last and self._last[0] is query else np.empty(0, np.float32)
         rows, scaled = np.frombuffer(self._bytes, np.int8).reshape(-1, len(query)), query / _SCALE
         added = [
@@ -53,12 +55,18 @@ class Matrix:
         return self._last[1]
 
     def nearest(self, query: Vector, order: Nearest) -> dict[int, float]:
-        similarities, ids = self.similarities(query), self._facts["id"]
-        best = np.flatnonzero(self._admitted(order))
+        similarities, best = self._similarities(query), np.flatnonzero(self._admitted(order))
         if len(best) > order.count:
             best = best[np.argpartition(similarities[best], -order.count)[-order.count :]]
-        places = np.concatenate([best, np.flatnonzero(np.isin(ids, order.also))])
-        return dict(zip(ids[places].tolist(), similarities[places].tolist(), strict=True))
+        return self._by_id(similarities, best)
+
+    def compared(self, query: Vector, ids: list[int]) -> dict[int, float]:
+        places = np.searchsorted(self._facts["id"], ids)
+        return self._by_id(self._similarities(query), places[places < len(self._facts)])
+
+    def _by_id(self, similarities: Vector, places: NDArray[np.intp]) -> dict[int, float]:
+        ids = self._facts["id"][places].tolist()
+        return dict(zip(ids, similarities[places].tolist(), strict=True))
 
     def _admitted(self, order: Nearest) -> NDArray[np.bool_]:
         facts, (first, last) = self._facts, order.keys

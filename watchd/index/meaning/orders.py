@@ -20,8 +20,6 @@ class Prepare(Struct, tag=True):
 class Nearest(Struct, tag=True):
     text: str
     count: int
-    #: Passages that are wanted however far they are.
-    also: list[int]
     sources: list[int] | None
     #: A range of keys.
     keys: tuple[int, int]
@@ -30,7 +28,13 @@ class Nearest(Struct, tag=True):
     before: float | None
 
 
-Order = Embed | Trial | Prepare | Nearest
+class Compare(Struct, tag=True):
+    text: str
+    passages: list[int]
+
+
+Query = Prepare | Nearest | Compare
+Order = Embed | Trial | Query
 
 
 class Reply(Struct, omit_defaults=True):

@@ -9,7 +9,7 @@ from watchd.index.meaning import ledger
 from watchd.index.meaning.embedding import Embedding
 from watchd.index.meaning.ledger import Backlog
 from watchd.index.meaning.model import Model, check_extra, is_on, roughly
-from watchd.index.meaning.orders import Nearest, Prepare
+from watchd.index.meaning.orders import Compare, Nearest, Prepare
 from watchd.index.schema import Table, among
 from watchd.index.view import View
 from watchd.index.words import Span
@@ -45,53 +45,60 @@ class Sense:
 
     def prepare(self, text: str) -> None:
         """The worker begins, while this thread scores the words."""
-        if self._stamp and ledger.state_of(self._view.db):
+        if self._is_usable:
             self._embedding.finder.tell(Prepare(text))
 
-    def nearest(self, text: str, filters: Filters, also: Collection[int]) -> dict[int, Likeness]:
-        """By key: the nearest rows that the filters admit, and those in ``also``."""
+    def nearest(self, text: str, filters: Filters) -> dict[int, Likeness]:
+        """By key: the nearest of the rows that the filters admit."""
         if self._stamp is None:
             return {}
-        db, left = self._view.db, ledger.backlog_of(self._view.db, self._stamp, filters.keys)
-        similarities = {}
-        try:
-            if left.is_current:
-                similarities = self._embedding.finder.ask(
-                    self._order(text, filters, also)
-                ).similarities
-            elif self._embedding.failure and self._is_required:
-                raise self._embedding.failure
-        except WatchError as error:
-            self._do_without(error)
+        db, failure = self._view.db, self._embedding.failure
+        left = ledger.backlog_of(db, self._stamp, filters.keys)
+        if failure and not left.is_current:
+            self._do_without(failure)
             return {}
         if left.messages:
-            self._view.incomplete.append(_lack(left, self._embedding.failure))
-        # The worker may have seen a later state of the file, so the view has the last word.
-        sql = f"""SELECT id, key, first, last FROM main.passages
-                  WHERE id IN carray(?) AND {db.shown("main", Table.PROSE)}"""
-        rows = db.execute(sql, (among(list(similarities)),)).fetchall()
-        rows.sort(key=lambda row: similarities[row[0]])
-        return {key: Likeness(similarities[n], (first, last)) for n, key, first, last in rows}
-
-    def _order(self, text: str, filters: Filters, also: Collection[int]) -> Nearest:
-        db = self._view.db
-        ids = db.execute(
-            "SELECT id FROM main.passages WHERE key IN carray(?)", (among(list(also)),)
-        )
-        return Nearest(
+            self._view.incomplete.append(_lack(left, failure))
+        order = Nearest(
             text,
             _NEAREST_PASSAGES,
-            also=[number for (number,) in ids],
             sources=None if filters.admits_all else [row[0] for row in filters.admitted(db)],
             keys=filters.keys,
             role=filters.role,
             after=filters.after,
             before=filters.before,
         )
+        return self._likenesses(order)
+
+    def compared(self, text: str, keys: Collection[int]) -> dict[int, Likeness]:
+        sql = "SELECT id FROM main.passages WHERE key IN carray(?)"
+        rows = self._view.db.execute(sql, (among(list(keys)),))
+        return self._likenesses(Compare(text, [number for (number,) in rows]))
+
+    @property
+    def _is_usable(self) -> bool:
+        state = ledger.state_of(self._view.db)
+        return state is not None and state.stamp == self._stamp
+
+    def _likenesses(self, order: Nearest | Compare) -> dict[int, Likeness]:
+        if not self._is_usable:
+            return {}
+        try:
+            similarities = self._embedding.finder.ask(order).similarities
+        except WatchError as error:
+            self._do_without(error)
+            return {}
+        # The worker may have seen a later state of the file, so the view has the last word.
+        sql = f"""SELECT id, key, first, last FROM main.passages
+                  WHERE id IN carray(?) AND {self._view.db.shown("main", Table.PROSE)}"""
+        rows = self._view.db.execute(sql, (among(list(similarities)),)).fetchall()
+        rows.sort(key=lambda row: similarities[row[0]])
+        return {key: Likeness(similarities[n], (first, last)) for n, key, first, last in rows}
 
     def _do_without(self, error: WatchError) -> None:
         if self._is_required:
             raise error
+        self._stamp = None
         self._view.warnings.append(f"This answer goes by words only. {error}")
 
 

@@ -22,7 +22,7 @@ from watchd.index.meaning.encoder import Encoder, Vector
 from watchd.index.meaning.ledger import Embedded
 from watchd.index.meaning.matrix import Matrix, packed
 from watchd.index.meaning.model import CHARACTERS_A_SECOND, Model, is_on
-from watchd.index.meaning.orders import Embed, Nearest, Order, Prepare, Reply
+from watchd.index.meaning.orders import Compare, Embed, Nearest, Order, Prepare, Query, Reply
 from watchd.index.meaning.passages import spans_of
 from watchd.index.writing import new_revision
 
@@ -52,7 +52,7 @@ class Worker:
             encoder = _encoder(model, stamp)
             if isinstance(order, Embed):
                 self._embed(encoder, model, stamp)
-            elif isinstance(order, Prepare | Nearest):
+            elif isinstance(order, Query):
                 return Reply(self._search(_query(encoder, order.text), stamp, order))
             return Reply()
         except (*FAULTS, WatchError) as error:
@@ -88,7 +88,7 @@ class Worker:
                 passages.append(Embedded(first, last, digest, vector))
         return passages
 
-    def _search(self, query: Vector, stamp: str, order: Prepare | Nearest) -> dict[int, float]:
+    def _search(self, query: Vector, stamp: str, order: Query) -> dict[int, float]:
         with self._files.reading() as db:
             if (state := ledger.state_of(db)) is None or state.stamp != stamp:
                 return {}
@@ -97,8 +97,7 @@ class Worker:
             self._matrix.follow(db, state)
         if isinstance(order, Nearest):
             return self._matrix.nearest(query, order)
-        self._matrix.similarities(query)
-        return {}
+        return self._matrix.compared(query, order.passages if isinstance(order, Compare) else [])
 
 
 def main() -> None:
