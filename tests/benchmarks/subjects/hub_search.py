@@ -74,7 +74,7 @@ def measure(box):
     for what, query in queries.items():
         yield Figure(f"{what}, p50", percentile(times_of(query), 50), 200, "ms")
     medians = {(word, uses): percentile(times_of(word), 50) for word, uses in words}
-    (word, uses), slowest = max(medians.items(), key=lambda pair: pair[1])
+    (_, uses), slowest = max(medians.items(), key=lambda pair: pair[1])
     note = f"the slowest {slowest:.0f} ms, in {uses * MACHINES:,} messages"
     what = f"{len(words)} words of every frequency, p50"
     yield Figure(what, percentile(list(medians.values()), 50), 200, "ms", note)
