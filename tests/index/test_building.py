@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from harness import ClaudeActor, CodexActor, until
+from harness import ClaudeActor, CodexActor, McpClient, until
 from harness.conditions import NO_DAEMON, altered, forbidden, obey_permissions
 from harness.engine import Engine
 from index.asking import DAY, aged, compact, entitle, found, ids, page, ran, refusal, texts
@@ -19,6 +19,18 @@ from watchd.config import Home
 from watchd.index import worker
 
 WORDS = "walrus heron otter 認証 café retry_budget src/app.ts".split()
+FAULTY_DECODER = """
+from watchd.providers.claude.decoder import ClaudeDecoder
+
+decode = ClaudeDecoder._decode
+
+def choke(decoder, record, *rest):
+    if "poison" in record.texts:
+        raise {error}
+    decode(decoder, record, *rest)
+
+ClaudeDecoder._decode = choke
+"""
 
 
 @pytest.fixture
@@ -32,11 +44,11 @@ def stuck(backlog, monkeypatch):
     """Workers that take their order and do nothing. Gives what finds them."""
     monkeypatch.setattr(worker, "COMMAND", ("sleep", "3599"))
     monkeypatch.setattr("watchd.index.desk.PATIENCE_SECONDS", 0)
+    return _stuck_children_of
 
-    def workers():
-        return [each for each in psutil.Process().children() if _is_stuck(each)]
 
-    return workers
+def _stuck_children_of(pid=None):
+    return [each for each in psutil.Process(pid).children() if _is_stuck(each)]
 
 
 def _is_stuck(process):
@@ -79,6 +91,45 @@ def test_a_cancelled_sync_ends_its_workers_and_the_next_goes_on(engine, stuck, m
     assert stuck() == []
     monkeypatch.setattr("watchd.index.keeper.BULK_BYTES", 1 << 20)
     assert engine.call("sync")["sessions"] == 4
+
+
+def test_cancelling_sync_index_over_mcp_ends_its_workers(box, backlog):
+    program = altered(
+        {
+            "watchd.index.keeper.BULK_BYTES": 1000,
+            "watchd.index.keeper._START_SECONDS": 3599,  # So all the work is this call's.
+            "watchd.index.worker.COMMAND": ("sleep", "3599"),
+        }
+    )
+    daemon = box.start("daemon", "run", program=program)
+    until(lambda: box.daemon_status()["pid"], "the daemon")
+    mcp = McpClient(box)
+    call = mcp.begin("sync_index")
+    until(lambda: _stuck_children_of(daemon.pid), "a worker")
+
+    mcp.notify("notifications/cancelled", requestId=call)
+    until(lambda: not _stuck_children_of(daemon.pid), "the end of the workers")
+    assert mcp.call("wait_for_session", channel="news")["status"] == "armed"
+    assert (mcp.answered(call), _stuck_children_of(daemon.pid)) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("bulk_bytes", "error"),
+    [(10, "KeyError()"), (1 << 20, "UnicodeDecodeError('utf-8', b'', 0, 1, '')")],
+    ids=["in workers", "in a thread"],
+)
+def test_a_decoder_that_fails_on_one_session_stops_no_other(box, backlog, bulk_bytes, error):
+    choked = backlog[2].turn("poison")
+    (box.home / "sitecustomize.py").write_text(FAULTY_DECODER.format(error=error))
+    program = altered({"watchd.index.keeper.BULK_BYTES": bulk_bytes})
+    done = box.json(
+        "sync", "--json", program=program, env=NO_DAEMON | {"PYTHONPATH": str(box.home)}
+    )
+    assert (done["sessions"], done.get("warnings")) == (3, None)
+    assert f"session {choked.id} failed with {error.partition('(')[0]}" in done["incomplete"]
+
+    mended = box.json("search", "poison", "--json", env=NO_DAEMON)
+    assert (ids(mended), mended.get("incomplete")) == ([choked.id], None)
 
 
 def test_a_worker_that_dies_is_reported(engine, stuck, monkeypatch):

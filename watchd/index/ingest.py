@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, Self
 
+import apsw
 from msgspec.structs import replace
 
 from watchd.index import writing
@@ -16,6 +17,7 @@ from watchd.index.schema import Db, Source, Table
 from watchd.index.survey import Job, Name, problem_with
 from watchd.index.tombstones import Tombstones
 from watchd.index.writing import Change
+from watchd.providers.faults import Faults
 from watchd.providers.jsonl import BATCH_BYTES
 from watchd.tail.marks import Gap
 
@@ -48,6 +50,7 @@ class Ingest:
         self.problems: dict[Name, str] = {}
         self._target = target
         self._bulk = bulk
+        self._faults = Faults()
         self._harvests: OrderedDict[Name, Harvest] = OrderedDict()
 
     def enrol(self, jobs: Sequence[Job]) -> None:
@@ -103,6 +106,16 @@ class Ingest:
                 pass  # It went or changed under the read, and the next survey will show which.
             except OSError as error:
                 self.problems[job.name] = problem_with(error)
+            except apsw.Error:
+                raise
+            except Exception as error:
+                if not self._faults.messages:  # A garbled row of the index fails in the same way.
+                    db.check_pages()
+                self._faults.note(job.provider, error)
+                self.problems[job.name] = (
+                    f"{job.provider.title}'s session {job.session_id} failed with "
+                    f"{type(error).__name__} (CCWATCH_DEBUG=1 shows where)"
+                )
         return None
 
     def _harvest_of(self, job: Job) -> Harvest | None:

@@ -25,11 +25,14 @@ class Faults:
         except WatchError:
             raise
         except Exception as error:
-            if os.environ.get("CCWATCH_DEBUG"):
-                raise
-            if provider not in self.messages:
-                log.exception("The provider %s failed", provider.name)
-            self.messages[provider] = (
-                f"Reading {provider.title}'s sessions failed with {type(error).__name__}, so some "
-                "may be left out. CCWATCH_DEBUG=1 shows where."
-            )
+            self.note(provider, error)
+
+    def note(self, provider: Provider, error: Exception) -> None:
+        if os.environ.get("CCWATCH_DEBUG"):
+            raise error
+        if provider not in self.messages:
+            log.error("The provider %s failed", provider.name, exc_info=error)
+        self.messages[provider] = (
+            f"Reading {provider.title}'s sessions failed with {type(error).__name__}, so some "
+            "may be left out. CCWATCH_DEBUG=1 shows where."
+        )
