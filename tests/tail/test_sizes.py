@@ -20,6 +20,34 @@ def test_a_line_of_54_mib_is_read(engine, agent):
     assert told(events_after(engine, cursor)) == ["Read it.", "[completed]"]
 
 
+def test_a_long_line_that_comes_in_pieces_is_not_searched_again_for_each(agent):
+    reader = reader_of(agent.turn().path)
+    agent.prompt()
+    steps_of(reader, Message)
+    line = drafted(agent, agent.say, "x" * (8 * MIB))
+
+    at_first, heard = bytes_read(), []
+    for at in range(0, len(line), MIB // 4):
+        agent.append(line[at : at + MIB // 4])
+        heard += steps_of(reader, Message)
+    assert [len(step.entries[0].text) for step in heard] == [8 * MIB]
+    assert bytes_read() - at_first < 5 * len(line)
+
+
+def test_records_that_replace_an_unfinished_long_line_are_read(agent):
+    reader = reader_of(agent.turn().path)
+    agent.prompt()
+    steps_of(reader, Message)
+    size = agent.path.stat().st_size
+    agent.append(b"x" * MIB)
+    assert not steps_of(reader, Message)
+
+    os.truncate(agent.path, size)
+    agent.say("In its place.")
+    agent.append(b"y" * MIB)
+    assert [step.entries[0].text for step in steps_of(reader, Message)] == ["In its place."]
+
+
 def test_a_line_past_the_limit_is_a_gap_that_loses_only_that_line(engine, agent, monkeypatch):
     monkeypatch.setattr("watchd.tail.lines.MAX_LINE_BYTES", MIB)
     cursor = engine.arm(agent.turn().id, until=EVERYTHING)

@@ -17,7 +17,7 @@ from watchd.providers.decoding import Decoder, R, with_beside
 from watchd.providers.repeats import Repeats
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
-from watchd.tail.lines import Line
+from watchd.tail.lines import Line, Unfinished
 from watchd.tail.marks import Gap, Mark
 from watchd.tail.notify import Cue
 from watchd.tail.records import Record, records_in
@@ -62,6 +62,7 @@ class JsonlReader(Generic[R]):
         self._parts = parts
         self._mark = Mark()
         self._has_more = False
+        self._unfinished = Unfinished()
         self._reset(START)
         self.position = b""
         self.written_at = 0.0
@@ -149,7 +150,10 @@ class JsonlReader(Generic[R]):
         if self._decoder.in_head and chain.choose_longest(0):  # So far it was only a stub.
             self._mark, start = Mark(), START
             self._reset(START)
-        for last in self._records(chain, _Span(start, chain.end, marked=False)):
+        end = chain.end
+        if start.part == end.part and self._unfinished.fills(chain.blob(end.part), start.offset):
+            end = start
+        for last in self._records(chain, _Span(start, end, marked=False)):
             yield last, self._feed(chain, last)
             if (budget := budget - (last.record.end - last.record.start)) <= 0:
                 break

@@ -11,6 +11,7 @@ from watchd.tail.blobs import Blob
 
 MAX_LINE_BYTES = 256 << 20
 _CHUNK_BYTES = 256 << 10
+_SAMPLE_BYTES = 4096
 
 
 class Line(NamedTuple):
@@ -18,6 +19,26 @@ class Line(NamedTuple):
     end: int
     #: None for a line over the limit.
     data: bytes | None
+
+
+class Unfinished:
+    """A long line that is still being written, so that each look searches only what is new."""
+
+    def __init__(self) -> None:
+        self._start = self._searched = 0
+        #: The last bytes searched. Others in their place mean that the file was rewritten.
+        self._sample = b""
+
+    def fills(self, blob: Blob, start: int) -> bool:
+        """Whether all from ``start`` on is one such line."""
+        if blob.size - start <= _CHUNK_BYTES:
+            return False
+        is_known = start == self._start and self._sample == _sample_before(blob, self._searched)
+        sample = _sample_before(blob, blob.size)
+        if _after_next_newline(blob, self._searched if is_known else start, blob.size):
+            return False
+        self._start, self._searched, self._sample = start, blob.size, sample
+        return True
 
 
 def lines_between(
@@ -50,6 +71,10 @@ def lines_between(
 def next_line_start(blob: Blob, floor: int, end: int) -> int:
     """Where the first line that starts at ``floor`` or later does; ``end`` if none does."""
     return (_after_next_newline(blob, floor - 1, end) or end) if floor > 0 else 0
+
+
+def _sample_before(blob: Blob, end: int) -> bytes:
+    return blob.read(max(0, end - _SAMPLE_BYTES), min(end, _SAMPLE_BYTES))
 
 
 def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
