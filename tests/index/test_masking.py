@@ -95,6 +95,15 @@ def test_no_cut_shows_a_part_of_a_secret():
         assert not set("ZqX9") & set(mask(text, start, start + 50)), start
 
 
+@pytest.mark.parametrize("piece", [7, 100])
+def test_a_long_text_is_masked_in_pieces_as_it_is_whole(piece, monkeypatch):
+    text = f"machine a\nlogin b\npassword {WORD}\nuse {TOKEN} or\n{TOKEN}.\n" * 3
+    whole = mask(text)
+    assert whole.count(MASK) == 9
+    monkeypatch.setattr("watchd.index.masking._PIECE", piece)
+    assert mask(text) == whole
+
+
 def test_no_snippet_shows_half_of_a_secret(engine, claude):
     for gap in range(1, 240, 12):
         claude.turn(f"{TOKEN}{'.' * gap}walrus{'.' * gap}{TOKEN}{'.' * 300}")

@@ -1,13 +1,14 @@
 """Masking secrets in text that is shown. What is stored stays as it was written."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from watchd.index.words import Span
 
 MASK = "[masked]"
 _KEY_REACH = 16 << 10
 _LINE_REACH = 8 << 10
+_PIECE = 256 << 10
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}  # Keeps the length.
 
 _LONG_WORD = re.compile(r"(?a)(?<![\w.-])[\w.-]{15,}")
@@ -87,14 +88,20 @@ def mask(text: str, start: int = 0, end: int | None = None) -> str:
     """A stretch of ``text``. A secret that lies partly outside it is masked too."""
     end = len(text) if end is None else end
     pieces = []
-    for first, last in _secrets_near(text, start, end):
+    for first, last in _merged(_secrets_between(text, start, end)):
         pieces += [text[start : max(start, first)], MASK]
         start = min(end, last)
     return "".join([*pieces, text[start:end]])
 
 
+def _secrets_between(text: str, start: int, end: int) -> Iterator[Span]:
+    """A piece at a time, because no other thread runs during a search. The pieces overlap."""
+    for at in range(start, max(end, start + 1), _PIECE):
+        yield from _secrets_near(text, at, min(end, at + _PIECE + _KEY_REACH))
+
+
 def _secrets_near(text: str, start: int, end: int) -> list[Span]:
-    """Those that overlap the stretch, in order and apart from each other."""
+    """Those that overlap the stretch."""
     first = max(text.rfind("\n", max(0, start - _LINE_REACH), start) + 1, start - _LINE_REACH)
     last = text.find("\n", end, end + _LINE_REACH)
     last = end + _LINE_REACH if last < 0 else last
@@ -102,8 +109,12 @@ def _secrets_near(text: str, start: int, end: int) -> list[Span]:
     if text.find("PRIVATE KEY", floor := max(0, start - _KEY_REACH), last) >= 0:
         keys = _PRIVATE_KEY.finditer(text, floor, end + _KEY_REACH)
         spans += [found.span(found.lastindex or 0) for found in keys]
+    return [span for span in spans if span[0] < end and span[1] > start]
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
-    for span in sorted(span for span in spans if span[0] < end and span[1] > start):
+    for span in sorted(spans):
         if merged and span[0] <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(merged[-1][1], span[1])
         else:
