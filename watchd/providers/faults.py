@@ -1,6 +1,5 @@
 """Keeping a fault in one agent's provider from stopping what is asked of all."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +7,6 @@ from contextlib import contextmanager
 from watchd.errors import WatchError
 from watchd.log import log
 from watchd.providers.base import Provider
-
-log.addHandler(logging.NullHandler())  # Outside the daemon there is no log.
 
 
 class Faults:

@@ -1,12 +1,16 @@
-"""What agents that keep each session in files of JSON lines have in common."""
+"""What agents that keep each session in files of its own have in common.
+
+Unless a provider says otherwise, they are JSON lines that only grow.
+"""
 
 import glob
 import os
 import time
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from watchd.providers.base import Extent, Provider, Reader
 from watchd.providers.decoding import Decoder
@@ -80,6 +84,11 @@ class FiledProvider(Provider):
 
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
         return [Part(0, paths)]
+
+
+def merged(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tuple[str, ...]]:
+    """A view of several catalogues' ``files``. The last one's sessions are listed first."""
+    return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", listings))
 
 
 def globs_in(folder: str, *patterns: str) -> list[str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.model import Entry, ToolCall
+from watchd.providers.foreign_db import is_database
 from watchd.providers.rewriting import Move, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
 from watchd.tail.lines import lines_between
@@ -20,7 +21,6 @@ from watchd.tail.marks import Gap
 if TYPE_CHECKING:
     from watchd.providers.base import Provider, Reader
 
-_SQLITE = b"SQLite format 3\0"
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file", "TargetFile")
 _PATCHED = re.compile(r"(?m)\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)")
@@ -141,11 +141,6 @@ def files_below(folder: str) -> list[str]:
     """Links are left out, since they may lead anywhere."""
     found = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
     return sorted(path for path in found if os.path.isfile(path) and not os.path.islink(path))
-
-
-def is_database(path: str) -> bool:
-    with closing(Blob(path)) as blob:
-        return blob.read(0, len(_SQLITE)) == _SQLITE
 
 
 def chunks_of(path: str, *, inflate: bool = False) -> Iterator[bytes]:

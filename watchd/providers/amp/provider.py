@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Self
@@ -10,10 +10,9 @@ from typing import Self
 from watchd.model import Condition, Details, GapReason
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
-from watchd.providers.base import Extent, Provider, Reader, Unresumable
-from watchd.providers.filed import globs_in
+from watchd.providers.base import Extent, Reader, Unresumable
+from watchd.providers.filed import FiledProvider, globs_in
 from watchd.providers.snapshots import SnapshotReader
-from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 
 _FOLDER = "threads"
@@ -21,17 +20,11 @@ _SNIFF_BYTES = 64
 _LARGEST_STRAY_BYTES = 256 << 20
 
 
-class Amp(Provider):
+class Amp(FiledProvider):
     name = "amp"
     title = "Amp"
     transcript_folders = (_FOLDER,)
-
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
-        if stray_id is None:
-            self._catalog = Catalog({os.path.join(root, _FOLDER): 0}, self.session_at)
-        else:
-            self._catalog = Catalog({os.path.dirname(root): 0}, {root: stray_id}.get)
+    decoder = AmpDecoder
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
@@ -51,31 +44,12 @@ class Amp(Provider):
             thread = thread_in(start + file.read())
         return (cls(path, thread["id"]), thread["id"]) if thread else None
 
-    def refresh(self, as_of: float, session_id: str | None = None) -> None:
-        self._catalog.refresh(as_of)
-
-    @property
-    def files(self) -> Mapping[str, tuple[str, ...]]:
-        return self._catalog.files
-
-    @property
-    def folders(self) -> frozenset[str]:
-        return self._catalog.folders
-
-    @property
-    def unreadable(self) -> Sequence[OSError]:
-        return self._catalog.unreadable
-
     def extent(self, session_id: str) -> Extent:
-        for path in self.files.get(session_id, ()):
-            with suppress(OSError):
-                status = os.stat(path)
-                return Extent(status.st_size, status.st_mtime, seekable=False)
-        return Extent(0, 0.0, seekable=False)
+        return super().extent(session_id)._replace(seekable=False)
 
     def reader(self, session_id: str) -> Reader:
         source = ThreadSource(partial(self._path_of, session_id))
-        return SnapshotReader(AmpDecoder, source, lambda: source.details)
+        return SnapshotReader(self.decoder, source, lambda: source.details)
 
     def beside(self, session_id: str) -> Details:
         """The title is no message, and can change without one."""

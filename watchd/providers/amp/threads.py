@@ -5,18 +5,17 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
 from watchd.model import Details, GapReason, parse_time
 from watchd.providers.decoding import dig, text_of
+from watchd.providers.objects import Json
 from watchd.providers.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in, scrub
 from watchd.tail.versions import version_of
-
-Json = dict[str, Any]
 
 THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")
 STOPPED_RUNS = ("cancelled", "rejected-by-user")

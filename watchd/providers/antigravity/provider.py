@@ -13,9 +13,10 @@ from watchd.providers.antigravity.steps import Kind, Step
 from watchd.providers.antigravity.transcript import Transcript
 from watchd.providers.base import Unresumable
 from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.foreign_db import is_database
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
-from watchd.providers.stores.store import Store, is_sqlite
+from watchd.providers.stores.store import Store
 from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 
@@ -63,7 +64,7 @@ class Antigravity(StoresProvider):
     @classmethod
     def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
         if path.endswith(DATABASE_SUFFIX):
-            fits = is_sqlite(path) and database.is_conversation(path)
+            fits = is_database(path) and database.is_conversation(path)
         else:
             lines = leading_records(path, parse_object, 1)
             fits = any({"step_index", "source", "type"} <= line.keys() for line in lines)

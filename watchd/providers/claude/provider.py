@@ -4,10 +4,9 @@ import glob
 import math
 import os
 import re
-from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Self, cast
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
 from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
 from watchd.providers.decoding import dig
-from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
+from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.records import embedded_json
@@ -85,8 +84,7 @@ class Claude(FiledProvider):
     def files(self) -> Mapping[str, tuple[str, ...]]:
         if not self._wants_subagents:
             return super().files
-        layers = super().files, self._subagents.files
-        return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", layers))
+        return merged(super().files, self._subagents.files)
 
     @property
     def live_folder(self) -> str:

@@ -40,7 +40,6 @@ class Payload(Struct):
     git: Any = None
     model: Any = None
     cli_version: Any = None
-    originator: Any = None
     source: Any = None
     parent_thread_id: Any = None
     forked_from_id: Any = None

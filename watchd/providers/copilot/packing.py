@@ -4,15 +4,20 @@ import os
 from collections.abc import Iterator
 
 from watchd.providers.copilot import locks
-from watchd.providers.packing import Packing, files_below, is_database
+from watchd.providers.foreign_db import is_database
+from watchd.providers.packing import Packing, files_below
 
 _JOURNALS = ("-wal", "-shm", "-journal")
 
 
 class CopilotPacking(Packing):
     def companions(self, session_id: str) -> Iterator[str]:
-        """Not its locks, nor a database, of which a plain copy may be torn."""
-        for path in files_below(os.path.join(self.provider.live_folder, session_id)):
+        """Not its locks, nor a database, of which a plain copy may be torn.
+
+        A subagent's transcript is its parent's, which needs the rest to be whole again.
+        """
+        owner = self.provider.beside(session_id).parent_id or session_id
+        for path in files_below(os.path.join(self.provider.live_folder, owner)):
             is_lock = locks.NAME.fullmatch(os.path.basename(path))
             if not (is_lock or path.endswith(_JOURNALS) or is_database(path)):
                 yield path

@@ -3,11 +3,10 @@
 import os
 import re
 import time
-from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Self, cast
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.packing import CopilotPacking
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.decoding import with_beside
-from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
+from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
 from watchd.providers.jsonl import JsonlReader
 from watchd.providers.objects import parse_object, string_at
 from watchd.providers.turns import Turns
@@ -73,8 +72,7 @@ class Copilot(FiledProvider):
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
-        layers = self._subagents.files, super().files  # The last is listed first.
-        return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", layers))
+        return merged(self._subagents.files, super().files)
 
     def lodgers_of(self, session_id: str) -> Collection[str]:
         self._subagents.refresh(super().files, session_id)
@@ -97,16 +95,18 @@ class Copilot(FiledProvider):
         decoder = decoder_of(key, is_awaited=known is not None and known.is_awaited)
         return JsonlReader(
             decoder,
-            partial(self._subagents_parts, session_id),
+            partial(self._parts_of_subagent, session_id),
             partial(self.beside, session_id),
             partial(self._stretch_of, session_id),
         )
 
-    def _subagents_parts(self, session_id: str) -> Sequence[Part]:
+    def _parts_of_subagent(self, session_id: str) -> Sequence[Part]:
         """Every read begins with this, and so finds how far the subagent has got."""
         if known := self._subagents.known.get(session_id):
             self._subagents.refresh(super().files, known.parent_id)
-        return self._existing_parts(session_id)
+        parts = self._existing_parts(session_id)
+        self._subagents.check_searched(session_id)
+        return parts
 
     def _stretch_of(self, session_id: str) -> tuple[int, int]:
         known = self._subagents.known.get(session_id)

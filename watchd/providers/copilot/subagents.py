@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Collection, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
@@ -101,6 +101,8 @@ class Subagents:
         self._scans: dict[str, _Scan] = {}
         self._parent_files: object = None
         self._ever: dict[str, set[str]] = {}
+        #: Why each transcript could not be searched, the last time that was tried.
+        self._errors: dict[str, OSError] = {}
         self._guard = threading.Lock()
 
     def ever_of(self, parent_id: str) -> Collection[str]:
@@ -108,10 +110,18 @@ class Subagents:
         with self._guard:
             return tuple(self._ever.get(parent_id, ()))
 
+    def check_searched(self, session_id: str) -> None:
+        """Raises OSError if it, or more of it, may lie in a transcript that could not be read."""
+        with self._guard:
+            subagent = self.known.get(session_id)
+            for parent_id, error in self._errors.items():
+                if subagent is None or subagent.parent_id == parent_id:
+                    raise error
+
     def refresh(self, files: Mapping[str, tuple[str, ...]], only: str | None = None) -> None:
         """``files`` are those of the sessions that may be parents."""
         with self._guard:
-            parents = [only] if only else sorted({*files, *self._scans})
+            parents = [only] if only else sorted({*files, *self._scans, *self._errors})
             changed = [each for each in parents if self._search(each, files.get(each, ()))]
             if changed or files is not self._parent_files:
                 self._parent_files = files
@@ -124,13 +134,18 @@ class Subagents:
         """Whether its subagents have changed."""
         scan = self._scans.get(parent_id) or _Scan(parent_id)
         before = dict(scan.found)
+        self._errors.pop(parent_id, None)
         if not paths:
             self._scans.pop(parent_id, None)
             return bool(before)
-        # The parent's own reader says what is wrong with a file.
-        with suppress(OSError), closing(open_blob(paths[-1])) as blob:
-            scan = self._scans[parent_id] = scan if scan.fits(blob) else _Scan(parent_id)
-            scan.go_on(blob)
+        try:
+            with closing(open_blob(paths[-1])) as blob:
+                scan = self._scans[parent_id] = scan if scan.fits(blob) else _Scan(parent_id)
+                scan.go_on(blob)
+        except FileNotFoundError:  # The next listing says where it has gone.
+            pass
+        except OSError as error:
+            self._errors[parent_id] = error
         if scan.found:
             self._ever.setdefault(parent_id, set()).update(scan.found)
         return scan.found != before

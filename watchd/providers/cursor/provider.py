@@ -14,9 +14,10 @@ from watchd.providers.cursor.database import Database, Head, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
 from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
 from watchd.providers.filed import globs_in, leading_records, newest_write
+from watchd.providers.foreign_db import is_database
 from watchd.providers.objects import Json, object_at, parse_object, string_at
 from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
-from watchd.providers.stores.store import Store, decoded, is_sqlite, json_in
+from watchd.providers.stores.store import Store, decoded, json_in
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 
@@ -167,7 +168,7 @@ def _kind_of(path: str) -> type[Store[Piece]]:
 def _stray_id(path: str) -> str | None:
     stem, kind = os.path.basename(path).partition(".")[0], _kind_of(path)
     if kind is Database:
-        meta = head_of(path).meta if is_sqlite(path) else {}
+        meta = head_of(path).meta if is_database(path) else {}
         return string_at(meta, "agentId") if "latestRootBlobId" in meta else None
     if kind is PlainTranscript:
         with closing(open_blob(path)) as blob:

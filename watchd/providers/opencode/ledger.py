@@ -119,9 +119,7 @@ class Ledger:
             counters = self._all_counters(tables)
             suspects.update(key for key, n in counters.items() if n != self._counters.get(key))
         came = sum(
-            tables.rows(f"SELECT count(*) FROM {table} WHERE rowid > ?", old.last_rowids[table])[0][
-                0
-            ]
+            tables.figure(f"SELECT count(*) FROM {table} WHERE rowid > ?", old.last_rowids[table])
             for table in tables.of_sessions
         )
         if old.session_rows + came != marks.session_rows:
@@ -140,9 +138,9 @@ def _marks_of(tables: Tables, inode: int) -> _Marks:
     table, _, counter = _counter_of(tables)
     return _Marks(
         (inode, tables.names),
-        {each: number(tables.rows(f"SELECT max(rowid) FROM {each}")[0][0]) for each in growing},
-        sum(tables.rows(f"SELECT count(*) FROM {each}")[0][0] for each in tables.of_sessions),
-        number(tables.rows(f"SELECT sum({counter}) FROM {table}")[0][0]),
+        {each: tables.figure(f"SELECT max(rowid) FROM {each}") for each in growing},
+        sum(tables.figure(f"SELECT count(*) FROM {each}") for each in tables.of_sessions),
+        tables.figure(f"SELECT sum({counter}) FROM {table}"),
     )
 
 

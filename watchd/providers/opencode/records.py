@@ -5,13 +5,12 @@ and then one close, which holds the results.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from watchd.model import Compaction, Prompt, ToolCall, ToolResult, Unknown, Usage, parse_time
 from watchd.providers.decoding import count_of, dig, text_of
+from watchd.providers.objects import Json
 from watchd.providers.snapshots import Item
-
-Json = dict[str, Any]
 
 _SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", "file", "retry")
 _SILENT_ROWS = ("system", "shell", "skill")

@@ -53,6 +53,10 @@ class Tables:
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self._db.execute(sql, values).fetchall()
 
+    def figure(self, sql: str, *values: object) -> int:
+        """What an aggregate gives; 0 for NULL."""
+        return number(self.rows(sql, *values)[0][0])
+
     def head(self, session_id: str) -> Head | None:
         for table in self.of_sessions:
             # Columns come and go between versions.

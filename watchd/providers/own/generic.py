@@ -8,19 +8,15 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar, Self
 
-import msgspec
-
 from watchd.model import Condition, Message, Outcome, Prompt, ToolResult, digest, parse_time
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
 from watchd.providers.decoding import Decoder, dig, text_of
 from watchd.providers.filed import FiledProvider, leading_records
+from watchd.providers.objects import Json, parse_object
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
 
-Record = dict[str, Any]
-
-_decode = msgspec.json.Decoder(Record).decode
 _MILLISECONDS_FROM = 1e11
 _UNIQUE = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*[0-9])[0-9a-z]{20}")
 _SAMPLED_LINES = 2000
@@ -33,23 +29,23 @@ _NO_END = (
 )
 
 
-class GenericDecoder(Decoder[Record]):
+class GenericDecoder(Decoder[Json]):
     agent: ClassVar[OwnAgent]
 
     @staticmethod
-    def parse(data: bytes) -> Record:
-        return _decode(data)
+    def parse(data: bytes) -> Json:
+        return parse_object(data)
 
     @classmethod
-    def time_of(cls, record: Record) -> float | None:
+    def time_of(cls, record: Json) -> float | None:
         value = _field(record, cls.agent.time_field)
         is_fine = isinstance(value, int | float) and value > _MILLISECONDS_FROM
         return parse_time(value / 1000 if is_fine else value)
 
-    def starts_turn(self, record: Record) -> bool:
+    def starts_turn(self, record: Json) -> bool:
         return bool(_field(record, self.agent.role_field) == self.agent.user_role)
 
-    def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
+    def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         agent, here, self.in_head = self.agent, f"@{offset}", False
         role, text = _field(record, agent.role_field), text_of(_field(record, agent.text_field))
         self._learn(cwd=self.details.cwd or _field(record, agent.cwd_field))
@@ -141,18 +137,18 @@ def kind_for(agent: OwnAgent) -> type[Provider]:
     return type("Generic", (Generic,), {"agent": agent, "decoder": decoder})
 
 
-def _field(record: Record, path: str) -> Any:
+def _field(record: Json, path: str) -> Any:
     return dig(record, *path.split("."))
 
 
-def _records_in(path: str) -> list[Record]:
+def _records_in(path: str) -> list[Json]:
     try:
-        return leading_records(path, _decode, _SAMPLED_LINES)
+        return leading_records(path, parse_object, _SAMPLED_LINES)
     except OSError:
         return []
 
 
-def _ends_turn(record: Record, agent: OwnAgent) -> bool:
+def _ends_turn(record: Json, agent: OwnAgent) -> bool:
     return bool(agent.end_field and _field(record, agent.end_field) == agent.end_value)
 
 

@@ -78,7 +78,7 @@ class OwnProvider(Provider):
     @property
     def folders(self) -> frozenset[str]:
         # An empty file, or a database, gets a session with no change to any folder.
-        growing = [*self._unknown, *filter(_is_database, self._strays)]
+        growing = [*self._unknown, *filter(_has_db_suffix, self._strays)]
         return self._catalog.folders.union(*map(_files_of, growing))
 
     @property
@@ -105,7 +105,7 @@ class OwnProvider(Provider):
         return session_id
 
     def stirred_by(self, path: str) -> Collection[str] | None:
-        if (stray := self._strays.get(path)) and len(stray.files) == 1 and not _is_database(path):
+        if (stray := self._strays.get(path)) and len(stray.files) == 1 and not _has_db_suffix(path):
             return set(stray.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
 
@@ -172,9 +172,9 @@ class OwnProvider(Provider):
         return None
 
 
-def _is_database(path: str) -> bool:
+def _has_db_suffix(path: str) -> bool:
     return path.endswith(_DATABASE_SUFFIXES)
 
 
 def _files_of(path: str) -> tuple[str, ...]:
-    return foreign_db.files_of(path) if _is_database(path) else (path,)
+    return foreign_db.files_of(path) if _has_db_suffix(path) else (path,)

@@ -1,12 +1,10 @@
 """Finding a session's stores, and telling when it began from times that are rounded down."""
 
-import os
 import threading
 import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
@@ -132,8 +130,4 @@ def _with_logs(paths: Sequence[str]) -> list[str]:
 
 def made_by(folders: Iterable[str]) -> float | None:
     """When the first of them had its entries. Linux does not say when a file was made."""
-    times = []
-    for folder in folders:
-        with suppress(OSError):
-            times.append(os.stat(folder).st_mtime)
-    return min(times, default=None)
+    return min((status.st_mtime for status in statuses_of(folders)), default=None)

@@ -131,11 +131,6 @@ def tables_in(database: sqlite3.Connection) -> set[str]:
     return {decoded(name) for (name,) in database.execute("SELECT name FROM sqlite_master")}
 
 
-def is_sqlite(path: str) -> bool:
-    with closing(open_blob(path)) as blob:
-        return blob.read(0, 16) == b"SQLite format 3\0"
-
-
 def directory_at(uri: str) -> str | None:
     """None for one on another machine."""
     try:
