@@ -27,7 +27,7 @@ def locked(path: Path, patience: float, pause: float = _RETRY_SECONDS) -> Iterat
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         give_up = time.monotonic() + patience
-        while not _try_lock(descriptor):
+        while not took_lock(descriptor):
             if time.monotonic() >= give_up:
                 raise TimeoutError(f"{path} is locked")
             time.sleep(pause)
@@ -36,7 +36,7 @@ def locked(path: Path, patience: float, pause: float = _RETRY_SECONDS) -> Iterat
         os.close(descriptor)
 
 
-def _try_lock(descriptor: int) -> bool:
+def took_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

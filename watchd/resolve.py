@@ -18,7 +18,7 @@ from watchd.watch.sessions import unreadable
 
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
-_LISTED_CANDIDATES = 20
+LISTED_CANDIDATES = 20
 _HEX_ID = r"(?:agent-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}"
 _FULL_ID = re.compile(rf"(?i)(?P<hex>{_HEX_ID})|[a-z]-(?:{_HEX_ID})|[a-z]{{3}}_[a-z0-9]{{20,}}")
 _PART_OF_AN_ID = re.compile(r"(?i)(agent-)?[0-9a-f-]*[0-9][0-9a-f-]*|.*\.jsonl(\.zst)?")
@@ -221,7 +221,7 @@ class Resolver:
         if len(sessions) <= 1:
             return next(iter(sessions), None)
         written = {session: session.provider.written_at(session.id) for session in sessions}
-        newest = sorted(sessions, key=written.__getitem__, reverse=True)[:_LISTED_CANDIDATES]
+        newest = sorted(sessions, key=written.__getitem__, reverse=True)[:LISTED_CANDIDATES]
         raise Ambiguous(
             f"{quoted(name)} fits {len(sessions)} sessions. "
             f"Give one of these ids, newest first: {', '.join(each.id for each in newest)}.",

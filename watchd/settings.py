@@ -154,9 +154,8 @@ def _check_keys(document: dict[str, Any], path: Path) -> None:
                 f"Write only amp_enabled, at the top; {known}; and [agents.NAME]."
             )
         if unknown := [key for key in table if key not in _KEYS[name]]:
+            hint = " amp_enabled goes above the first [table]." if "amp_enabled" in unknown else ""
             raise InvalidArgument(
                 f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. "
-                f"Use one of: {', '.join(_KEYS[name])}."
-                + " amp_enabled goes above the first [table]."
-                * ("amp_enabled" in unknown)
+                f"Use one of: {', '.join(_KEYS[name])}.{hint}"
             )

@@ -1,10 +1,12 @@
 """Copilot's subagents and forks, whose events lie in files with those of others."""
 
+import shutil
 import time
 import uuid
 
 import pytest
 from harness.box import until
+from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 from providers.following import Follower, found
 from providers.logs import described, roles_matching
 from providers.reading import bytes_read, history, steps_of, told
@@ -128,6 +130,31 @@ def test_a_rewind_past_one_is_a_gap_and_the_next_is_found(engine, parent):
 
     assert follower.gap() in ("rewritten", "deleted")
     assert found(engine, "narwhals") == [later.id]
+
+
+def test_a_transcript_that_cannot_be_read_is_an_error_and_no_gap(box, engine, parent):
+    helper = Helper(parent)
+    look = "wait", engine.arm(helper.id), "--timeout", "0"
+    helper.answer("Nine narwhals")
+
+    with forbidden([parent.path], 0o444):
+        error = box.error(*look, env=NO_DAEMON, preexec_fn=obey_permissions)
+
+    assert (error["error"], str(parent.path) in error["message"]) == ("unavailable", True)
+    assert box.json(*look, env=NO_DAEMON)["events"][0]["excerpt"] == "Nine narwhals"
+
+
+def test_its_bookmark_restores_a_whole_parent(box, engine, parent):
+    (helper := Helper(parent)).answer("Nine narwhals")
+    (parent.folder / "workspace.yaml").write_text("name: Census\n")
+    engine.call("save_bookmark", session=helper.id)
+    shutil.rmtree(parent.folder)
+    shutil.rmtree(box.cwd)
+
+    [warning] = engine.call("restore_bookmark", session=helper.id)["warnings"]
+
+    assert f"export {parent.id} " in warning  # A subagent cannot be exported.
+    assert described(engine, parent.id)["title"] == "Census"
 
 
 def test_the_users_own_agent_in_this_format_has_them_too(box, engine):

@@ -12,10 +12,8 @@ from watchd.errors import InvalidArgument
 from watchd.install import jsonc, toml
 from watchd.install.files import Draft
 from watchd.install.receipts import Splice
-from watchd.providers.hosts.base import Item, Setting
+from watchd.providers.hosts.base import Item, Route, Setting
 from watchd.typed import toml_in
-
-Route = Sequence[str | int]
 
 
 class Document(Draft):

@@ -5,10 +5,10 @@ The standard library parses a copy in which comments are blanked out, so the two
 
 import json
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from watchd.providers.hosts.base import Route
 from watchd.typed import explained
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -17,8 +17,6 @@ _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{,]\s*,|(,)(?=\s*[\]}}])")
 _SEPARATOR = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 _DECODER = json.JSONDecoder()
-
-Route = Sequence[str | int]
 
 
 class _Member(NamedTuple):

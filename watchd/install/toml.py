@@ -1,7 +1,6 @@
 """Changing one value in TOML, with tomlkit, and keeping the comments that it would drop."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import reduce
@@ -11,9 +10,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
+from watchd.providers.hosts.base import Route
 from watchd.typed import toml_in
-
-Route = Sequence[str | int]
 
 _START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.
 

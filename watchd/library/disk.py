@@ -17,9 +17,8 @@ def explained(doing: str, tool: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        problem = f"Cannot {doing}: {error.strerror}" + f" ({error.filename})" * bool(
-            error.filename
-        )
+        where = f" ({error.filename})" if error.filename else ""
+        problem = f"Cannot {doing}: {error.strerror}{where}"
         if error.errno in _REFUSALS:
             raise ReadOnly(
                 f"{problem}. Check its permissions. From a sandbox, use the MCP tool {tool}."

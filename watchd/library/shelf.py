@@ -4,7 +4,6 @@ A save makes a new edition of a session's folder and never changes an old one, s
 names the edition in ``state.db`` is all that makes it count. A label repeats that row.
 """
 
-import fcntl
 import json
 import math
 import os
@@ -21,6 +20,7 @@ import anyio
 import msgspec
 
 from watchd.config import Home
+from watchd.launch import took_lock
 from watchd.library import disk
 from watchd.model import digest
 from watchd.providers.base import Provider
@@ -199,15 +199,8 @@ async def locked(home: Home, patience: float = math.inf) -> AsyncIterator[None]:
     descriptor = os.open(home.library, os.O_RDONLY)
     try:
         with anyio.fail_after(patience):  # A blocking lock could not be cancelled.
-            while not _took_lock(descriptor):  # noqa: ASYNC110
+            while not took_lock(descriptor):  # noqa: ASYNC110
                 await anyio.sleep(_LOCK_POLL_SECONDS)
         yield
     finally:
         os.close(descriptor)
-
-
-def _took_lock(descriptor: int) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False

@@ -20,7 +20,7 @@ from watchd.projects import ProjectFilter
 from watchd.providers.roster import Session
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Limit, Manner, Offset
-from watchd.service.library import Library, has_transcript, session_of
+from watchd.service.library import Library, caveats_of, has_transcript, session_of
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
 from watchd.typed import folded
@@ -64,7 +64,7 @@ class Bookmarks:
                 await self._store.put([saved])
                 await anyio.to_thread.run_sync(shelf.keep_only, saved.edition)
         [fields] = await self._library.described(context, [saved], manner)
-        return fields | ({"warnings": warnings[:5]} if warnings else {})
+        return fields | caveats_of(warnings)
 
     async def listed(
         self,
@@ -87,10 +87,8 @@ class Bookmarks:
     ) -> Json:
         """``offset`` counts the files touched."""
         bookmark = await self._library.named(context, session)
-        [fields], about = (
-            await self._library.described(context, [bookmark], manner),
-            bookmark.outline,
-        )
+        about = bookmark.outline
+        [fields] = await self._library.described(context, [bookmark], manner)
         fields |= {
             "message_count": about.message_count,
             "input_tokens": about.input_tokens,

@@ -17,14 +17,14 @@ from watchd.library.resuming import Resumer
 from watchd.library.shelf import Edition, locked
 from watchd.model import format_time
 from watchd.providers.roster import Session
-from watchd.resolve import MIN_PREFIX
+from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.settings import Settings
 from watchd.store.bookmarks import Bookmark
 from watchd.typed import folded
 
-_LISTED_CANDIDATES = 20
+_WARNINGS_SHOWN = 5
 _ALSO_KNOWN = ("provider", "title", "resume_command", "conversation_only")
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
 
@@ -68,7 +68,7 @@ class Library(NamedTuple):
                 key = session.provider.name, session.id
                 found = [each for each in bookmarks if (each.provider, each.session_id) == key]
         if len(found) > 1:
-            listed = found[:_LISTED_CANDIDATES]
+            listed = found[:LISTED_CANDIDATES]
             raise Ambiguous(
                 f"{quoted(name)} fits {len(found)} bookmarks. Give one of these ids, the last "
                 f"saved first: {', '.join(each.session_id for each in listed)}.",
@@ -110,7 +110,7 @@ class Library(NamedTuple):
         bookmarks = await self.all(with_deleted=True)
         if not (ids := [x.session_id for x in bookmarks if (x.provider, x.session_id) in sessions]):
             return []
-        listed, more = ", ".join(ids[:_LISTED_CANDIDATES]), len(ids) - _LISTED_CANDIDATES
+        listed, more = ", ".join(ids[:LISTED_CANDIDATES]), len(ids) - LISTED_CANDIDATES
         return [
             f"A bookmark still holds what was saved of {listed}{f' and {more} more' * (more > 0)}. "
             "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
@@ -160,6 +160,10 @@ def has_transcript(context: Context, session: Session) -> bool:
     """Blocks."""
     session.provider.refresh(context.as_of, session.id)
     return session.id in session.provider.files
+
+
+def caveats_of(warnings: list[str]) -> Json:
+    return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}
 
 
 def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:

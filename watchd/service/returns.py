@@ -20,10 +20,8 @@ from watchd.providers.roster import Session
 from watchd.quoting import shell_line
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Manner
-from watchd.service.library import Library, has_transcript, session_of
+from watchd.service.library import Library, caveats_of, has_transcript, session_of
 from watchd.store.bookmarks import Bookmark
-
-_WARNINGS_SHOWN = 5
 
 
 class Returns:
@@ -50,13 +48,12 @@ class Returns:
                     placing.restore, edition, origin, self._library.delivery
                 )
         try:
-            check_directory(about.cwd, origin.id, is_saved=True)
+            check_directory(about.cwd, resumed.id, is_saved=not about.parent_id)
         except NotFound as error:
             placed.warnings.insert(0, str(error))
         paths = _paths(manner, restored=placed.added, kept=placed.kept)
-        return {"session_id": origin.id, **paths, "resume_command": line} | _caveats(
-            placed.warnings
-        )
+        fields = {"session_id": origin.id, **paths, "resume_command": line}
+        return fields | caveats_of(placed.warnings)
 
     async def export(
         self,
@@ -99,7 +96,7 @@ class Returns:
             "cwd": cwd,
             **_paths(manner, files=placed.added + placed.kept),
             "resume_command": resumer.line(target, cwd),
-        } | _caveats(placed.warnings)
+        } | caveats_of(placed.warnings)
 
     async def resumption(self, context: Context, session: str, fork: bool = False) -> Json:
         named, bookmark, details = await self._about(context, session)
@@ -142,7 +139,7 @@ class Returns:
             warnings.append(f"No way is known to give {provider.title} the resume prompt.")
         cwd = directory or context.caller.cwd or context.caller.home
         fields = {"session_id": session.id, "command": command, "cwd": cwd}
-        return fields | {"line": shell_line(command, cwd)} | _caveats(warnings)
+        return fields | {"line": shell_line(command, cwd)} | caveats_of(warnings)
 
     def _lacks_files(self, session: Session, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
@@ -189,7 +186,3 @@ def _paths(manner: Manner, **lists: list[str]) -> Json:
     shown = {key: fitting(paths, room) for key, paths in lists.items()}
     left_out = sum(len(lists[key]) - len(shown[key]) for key in lists)
     return shown | ({"left_out": left_out} if left_out else {})
-
-
-def _caveats(warnings: list[str]) -> Json:
-    return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}

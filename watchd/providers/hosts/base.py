@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,6 +16,8 @@ HOME_VARIABLE = "CCWATCH_HOME"
 _HOOK_SECONDS = 10
 
 Keys = tuple[str, ...]
+#: The way to a value in a settings file: keys, and places in lists.
+Route = Sequence[str | int]
 
 
 class Key(NamedTuple):
