@@ -42,6 +42,9 @@ class Anchor(NamedTuple):
     created_at: float
 
 
+_COLUMNS = ", ".join(Anchor._fields)
+
+
 def phrase_for(label: str | None, seed: str) -> str:
     chance = digest(seed, size=6)
     if label is None:
@@ -58,14 +61,14 @@ class AnchorStore:
     async def add(
         self, phrase: str, label: str | None, provider: str | None, session_id: str | None
     ) -> None:
-        sql = "INSERT OR IGNORE INTO anchors VALUES (?, ?, ?, ?, ?)"
+        sql = f"INSERT OR IGNORE INTO anchors ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)"
         await self._database.change(sql, phrase, label, provider, session_id, time.time())
 
     async def get(self, phrase: str) -> Anchor | None:
-        sql = "SELECT * FROM anchors WHERE phrase = ?"
+        sql = f"SELECT {_COLUMNS} FROM anchors WHERE phrase = ?"
         rows = await self._database.query(sql, scrub(phrase).strip().lower())
         return Anchor(*rows[0]) if rows else None
 
     async def newest_first(self) -> list[Anchor]:
-        rows = await self._database.query("SELECT * FROM anchors ORDER BY rowid DESC")
+        rows = await self._database.query(f"SELECT {_COLUMNS} FROM anchors ORDER BY rowid DESC")
         return [Anchor(*row) for row in rows]

@@ -58,6 +58,9 @@ class Bookmark(Struct, frozen=True):
         return all(word in text for word in folded(query or "").split())
 
 
+_COLUMNS = ", ".join(Bookmark.__struct_fields__)
+
+
 class BookmarkStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -71,16 +74,16 @@ class BookmarkStore:
         return next(iter(found), None)
 
     async def put(self, bookmarks: Iterable[Bookmark]) -> None:
-        async with self._database.transaction() as connection:
-            sql = "INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            await connection.executemany(sql, map(_row, bookmarks))
+        sql = f"REPLACE INTO bookmarks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        await self._database.transact(lambda db: db.executemany(sql, map(_row, bookmarks)).rowcount)
 
     async def forget_purged(self, now: float) -> None:
         sql = "DELETE FROM bookmarks WHERE edition IS NULL AND deleted_at < ?"
         await self._database.change(sql, now - _RECEIPT_SECONDS)
 
     async def _select(self, condition: str, *values: object) -> list[Bookmark]:
-        rows = await self._database.query(f"SELECT * FROM bookmarks WHERE {condition}", *values)
+        sql = f"SELECT {_COLUMNS} FROM bookmarks WHERE {condition}"
+        rows = await self._database.query(sql, *values)
         return [_bookmark(row) for row in rows]
 
 

@@ -3,13 +3,13 @@
 import errno
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import aiosqlite
 import anyio
 
 from watchd.config import Home
@@ -28,6 +28,7 @@ _CREATE_META = (
 )
 
 Migration = Sequence[str]
+T = TypeVar("T")
 
 
 class Database:
@@ -40,8 +41,9 @@ class Database:
         self.path = path
         self._home = home
         self._migrations = migrations
-        self._lock = anyio.Lock(fast_acquire=True)
-        self._connection: aiosqlite.Connection | None = None
+        self._turn = anyio.CapacityLimiter(1)
+        self._guard = threading.Lock()  # An interrupt can end a turn before its thread is done.
+        self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
 
     def version(self) -> Version | None:
@@ -56,81 +58,94 @@ class Database:
         give_up = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
-                async with self._using(write=False) as reader:
-                    return list(await reader.execute_fetchall(sql, values)) if reader else []
+                return await self._in_turn(self._rows, sql, values)
             except Unavailable as error:
                 if not _awaits_rollback(error.__cause__) or time.monotonic() > give_up:
                     raise
             await anyio.sleep(_ROLLBACK_POLL_SECONDS)
 
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        """Runs whole even if the task is cancelled, and is on disk when the block ends."""
-        async with self._using(write=True) as connection:
+    async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """``work`` runs in a thread, whole even if the task is cancelled, and is then on disk."""
+        return await self._in_turn(self._transact, work)
+
+    async def change(self, sql: str, *values: object) -> int:
+        return await self.transact(lambda connection: connection.execute(sql, values).rowcount)
+
+    async def close(self) -> None:
+        if self._connection or self._turn.borrowed_tokens:
+            with anyio.CancelScope(shield=True):
+                await self._in_turn(self._close)
+
+    async def _in_turn(self, action: Callable[..., T], *arguments: object) -> T:
+        def guarded() -> T:
+            with self._guard:
+                return action(*arguments)
+
+        return await anyio.to_thread.run_sync(guarded, limiter=self._turn)
+
+    def _rows(self, sql: str, values: Sequence[object]) -> list[Any]:
+        with self._using(write=False) as connection:
+            return connection.execute(sql, values).fetchall() if connection else []
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with self._using(write=True) as connection:
             assert connection is not None
-            async with _immediate(connection):
-                [(oldest_writer,)] = await connection.execute_fetchall(_OLDEST_WRITER)
+            with _immediate(connection):
+                [(oldest_writer,)] = connection.execute(_OLDEST_WRITER)
                 if oldest_writer > len(self._migrations):
                     raise Unavailable(
                         f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
                     )
-                yield connection
+                return work(connection)
 
-    async def change(self, sql: str, *values: object) -> int:
-        async with self.transaction() as connection:
-            return (await connection.execute(sql, values)).rowcount
+    @contextmanager
+    def _using(self, *, write: bool) -> Iterator[sqlite3.Connection | None]:
+        try:
+            if self._connection is None or self._inode != _inode_of(self.path):
+                self._close()
+                self._open(write=write)
+            yield self._connection
+        except (sqlite3.Error, OSError) as error:
+            self._close()
+            raise self._explained(error, write=write) from error
 
-    async def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            with anyio.CancelScope(shield=True):
-                await connection.close()
-
-    @asynccontextmanager
-    async def _using(self, *, write: bool) -> AsyncIterator[aiosqlite.Connection | None]:
-        async with self._lock:
-            with anyio.CancelScope(shield=True):
-                try:
-                    if self._connection is None or self._inode != _inode_of(self.path):
-                        await self.close()
-                        await self._open(write=write)
-                    yield self._connection
-                except (sqlite3.Error, OSError) as error:
-                    await self.close()
-                    raise self._explained(error, write=write) from error
-
-    async def _open(self, *, write: bool) -> None:
+    def _open(self, *, write: bool) -> None:
         if write:
             self._home.create()
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
         elif _inode_of(self.path) is None:
             return
         uri = f"{self.path.as_uri()}?mode={'rwc' if write else 'rw'}"
-        connection = self._connection = await aiosqlite.connect(
-            uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None
+        connection = self._connection = sqlite3.connect(
+            uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._inode = _inode_of(self.path)
         # A journal that stays in place spares each commit two changes to the folder.
-        await connection.executescript(
+        connection.executescript(
             "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;"
             "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON"
         )
-        version = await _migrations_had(connection)
+        version = _migrations_had(connection)
         if version < len(self._migrations) and (
             write or (version and os.access(self.path, os.W_OK))
         ):
-            version = await self._migrate(connection)
+            version = self._migrate(connection)
         if not version:
-            await self.close()
+            self._close()
 
-    async def _migrate(self, connection: aiosqlite.Connection) -> int:
-        async with _immediate(connection):
-            version = await _migrations_had(connection)  # Another process may have been first.
+    def _close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _migrate(self, connection: sqlite3.Connection) -> int:
+        with _immediate(connection):
+            version = _migrations_had(connection)  # Another process may have been first.
             for migration in [_CREATE_META] * (version == 0) + list(self._migrations[version:]):
                 for statement in migration:
-                    await connection.execute(statement)
+                    connection.execute(statement)
             version = max(version, len(self._migrations))
-            await connection.execute(f"PRAGMA user_version={version}")
+            connection.execute(f"PRAGMA user_version={version}")
         return version
 
     def _explained(self, error: Exception, *, write: bool) -> WatchError:
@@ -152,15 +167,10 @@ class Database:
         return Unavailable(f"Cannot use {self.path}: {reason}. Check its permissions and the disk.")
 
 
-@asynccontextmanager
-async def _immediate(connection: aiosqlite.Connection) -> AsyncIterator[None]:
-    await connection.execute("BEGIN IMMEDIATE")
-    try:
-        yield
-    except BaseException:
-        await connection.rollback()
-        raise
-    await connection.commit()
+def _immediate(connection: sqlite3.Connection) -> sqlite3.Connection:
+    """As a context manager, it then commits or rolls back."""
+    connection.execute("BEGIN IMMEDIATE")
+    return connection
 
 
 def _awaits_rollback(error: BaseException | None) -> bool:
@@ -179,8 +189,8 @@ def _shortage_of_descriptors() -> OSError | None:
     return None
 
 
-async def _migrations_had(connection: aiosqlite.Connection) -> int:
-    [(version,)] = await connection.execute_fetchall("PRAGMA user_version")
+def _migrations_had(connection: sqlite3.Connection) -> int:
+    [(version,)] = connection.execute("PRAGMA user_version")
     return int(version)
 
 

@@ -1,10 +1,11 @@
 """Signals: stored before they are acknowledged, and kept for seven days."""
 
+import sqlite3
 import time
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
-import aiosqlite
 import anyio
 
 from watchd.config import Home
@@ -12,6 +13,7 @@ from watchd.errors import IdempotencyConflict, WatchError
 from watchd.store.database import Database
 
 KEEP_SECONDS = 7 * 86400
+_PRUNED_AT_ONCE = 1000  # A send may have to wait for so many.
 
 MIGRATIONS = (
     (
@@ -39,17 +41,6 @@ _READ = """
         SELECT sequence, id, body, sender, at FROM signals
         WHERE channel = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3) AS found
     ORDER BY found.sequence"""
-
-# A clock may step back, so a signal that looks old stays while an earlier one is young.
-_MARK_PRUNED = """
-    INSERT OR REPLACE INTO pruned
-    SELECT channel, max(sequence) FROM (
-        SELECT channel, sequence, max(at) OVER (PARTITION BY channel ORDER BY sequence) AS latest
-        FROM signals)
-    WHERE latest < ? GROUP BY channel"""
-_DELETE_PRUNED = """
-    DELETE FROM signals
-    WHERE sequence <= (SELECT sequence FROM pruned WHERE pruned.channel = signals.channel)"""
 
 
 class Signal(NamedTuple):
@@ -79,6 +70,40 @@ class _Send:
     result: str | WatchError | None = None
 
 
+class _Pruning:
+    """Goes from the oldest signal to the first young one, so the rest of the store costs nothing.
+
+    A clock may have jumped. A signal stamped in the future must not hold up every channel, so it
+    keeps only what follows it on its own.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._after = 0
+        self._held: set[str] = set()
+
+    def step(self, connection: sqlite3.Connection) -> bool:
+        """True if more may be due."""
+        sql = "SELECT sequence, channel, at FROM signals WHERE sequence > ? ORDER BY 1 LIMIT ?"
+        rows = connection.execute(sql, (self._after, _PRUNED_AT_ONCE)).fetchall()
+        passed = list(takewhile(lambda row: not _is_young(row[2], self._now), rows))
+        marks: dict[str, int] = {}
+        for sequence, channel, at in passed:
+            if at > self._now:
+                self._held.add(channel)
+            elif channel not in self._held:
+                marks[channel] = sequence
+            self._after = sequence
+        sql = "DELETE FROM signals WHERE channel = ? AND sequence <= ?"
+        connection.executemany(sql, marks.items())
+        connection.executemany("REPLACE INTO pruned VALUES (?, ?)", marks.items())
+        return len(passed) == _PRUNED_AT_ONCE
+
+
+def _is_young(at: float, now: float) -> bool:
+    return now - KEEP_SECONDS <= at <= now
+
+
 class SignalStore:
     def __init__(self, home: Home) -> None:
         self.database = Database(home, home.signals_db, MIGRATIONS)
@@ -91,8 +116,7 @@ class SignalStore:
 
     async def create(self) -> None:
         if not await self.database.query("SELECT 1 FROM meta"):
-            async with self.database.transaction():
-                pass
+            await self.database.transact(lambda _: None)
 
     async def send(
         self, signal_id: str, channel: str, key: str | None, body: str, sender: str | None
@@ -129,32 +153,31 @@ class SignalStore:
         return [channel for (channel,) in await self.database.query(sql, sequence)]
 
     async def prune(self, now: float) -> None:
-        cutoff = now - KEEP_SECONDS
-        if not await self.database.query("SELECT 1 FROM signals WHERE at < ? LIMIT 1", cutoff):
-            return
-        async with self.database.transaction() as connection:
-            await connection.execute(_MARK_PRUNED, (cutoff,))
-            await connection.execute(_DELETE_PRUNED)
+        """In short transactions, between which sends and reads have their turn."""
+        oldest = await self.database.query("SELECT at FROM signals ORDER BY sequence LIMIT 1")
+        if oldest and not _is_young(oldest[0][0], now):
+            pruning = _Pruning(now)
+            while await self.database.transact(pruning.step):
+                pass
 
     async def _commit_queue(self) -> None:
         batch, self._queue = self._queue, []
         try:
-            async with self.database.transaction() as connection:
-                results = [await _insert(connection, send) for send in batch]
+            results = await self.database.transact(lambda db: [_insert(db, each) for each in batch])
         except WatchError as error:
             results = [error] * len(batch)
         for send, result in zip(batch, results, strict=True):
             send.result = result
 
 
-async def _insert(connection: aiosqlite.Connection, send: _Send) -> str | WatchError:
-    inserted = await connection.execute(
+def _insert(connection: sqlite3.Connection, send: _Send) -> str | WatchError:
+    inserted = connection.execute(
         "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
         (send.id, send.channel, send.key, send.body, send.sender, time.time()),
     )
     if inserted.rowcount:
         return send.id
-    [(first_id, first_body)] = await connection.execute_fetchall(
+    [(first_id, first_body)] = connection.execute(
         "SELECT id, body FROM signals WHERE channel = ? AND key = ?", (send.channel, send.key)
     )
     if first_body == send.body:

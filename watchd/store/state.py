@@ -1,6 +1,7 @@
 """The small and precious things: known folders, cursors, watches, wakes, anchors, bookmarks."""
 
 import os
+import sqlite3
 import time
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ HANDLE_SECONDS = 30 * 86400
 WATCH_SECONDS = 7 * 86400
 _TOUCH_SECONDS = 3600  # A handle's last use is noted no more often, since noting is a commit.
 
+# Every query names its columns, so that it still works once a later version has added some.
 MIGRATIONS = (
     (
         "CREATE TABLE roots (provider TEXT, path BLOB, PRIMARY KEY (provider, path)) WITHOUT ROWID",
@@ -65,6 +67,9 @@ class Remembered(NamedTuple):
     used_at: float
 
 
+_WATCH_COLUMNS = ", ".join(Remembered._fields)
+
+
 class StateStore:
     def __init__(self, home: Home) -> None:
         self.database = Database(home, home.state_db, MIGRATIONS)
@@ -78,11 +83,11 @@ class StateStore:
         return self._roots[1]
 
     async def add_root(self, provider: str, path: str) -> None:
-        sql = "INSERT OR IGNORE INTO roots VALUES (?, ?)"
+        sql = "INSERT OR IGNORE INTO roots (provider, path) VALUES (?, ?)"
         await self.database.change(sql, provider, os.fsencode(path))
 
     async def put_handle(self, handle: bytes, cursor: bytes) -> None:
-        sql = """INSERT INTO handles VALUES (?, ?, ?)
+        sql = """INSERT INTO handles (id, cursor, used_at) VALUES (?, ?, ?)
                  ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
                  WHERE used_at < ? OR cursor != excluded.cursor"""
         now = time.time()
@@ -97,7 +102,7 @@ class StateStore:
 
     async def remember(self, watch: Remembered) -> None:
         await self.database.change(
-            """INSERT INTO watches VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+            f"""INSERT INTO watches ({_WATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                SET name = coalesce(excluded.name, name), cursor = excluded.cursor,
                    used_at = excluded.used_at""",
             *watch,
@@ -110,20 +115,21 @@ class StateStore:
     async def watches(self, session_id: str | None) -> list[Remembered]:
         """One session's, or everybody's. The last used comes first."""
         rows = await self.database.query(
-            """SELECT * FROM watches WHERE coalesce(?, session_id) = session_id AND used_at >= ?
-               ORDER BY used_at DESC""",
+            f"""SELECT {_WATCH_COLUMNS} FROM watches
+               WHERE coalesce(?, session_id) = session_id AND used_at >= ? ORDER BY used_at DESC""",
             session_id,
             time.time() - WATCH_SECONDS,
         )
         return [Remembered(*row) for row in rows]
 
     async def prune(self, now: float) -> None:
-        if not await self.database.query("SELECT 1 FROM meta"):
-            return
-        async with self.database.transaction() as connection:
+        def delete(connection: sqlite3.Connection) -> None:
             for sql, age in (
                 ("DELETE FROM handles WHERE used_at < ?", HANDLE_SECONDS + _TOUCH_SECONDS),
                 ("DELETE FROM watches WHERE used_at < ?", WATCH_SECONDS),
                 ("DELETE FROM wakes WHERE max(deadline, changed_at) < ?", WATCH_SECONDS),
             ):
-                await connection.execute(sql, (now - age,))
+                connection.execute(sql, (now - age,))
+
+        if await self.database.query("SELECT 1 FROM meta"):
+            await self.database.transact(delete)

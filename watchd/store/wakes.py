@@ -37,6 +37,9 @@ class Wake(NamedTuple):
     position: bytes | None = None
 
 
+_COLUMNS = ", ".join(Wake._fields)
+
+
 class WakeStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -44,16 +47,16 @@ class WakeStore:
     async def of_session(self, session_id: str | None) -> list[Wake]:
         """One session's, or everybody's. The newest comes first."""
         rows = await self._database.query(
-            """SELECT * FROM wakes WHERE coalesce(?, session_id) = session_id
+            f"""SELECT {_COLUMNS} FROM wakes WHERE coalesce(?, session_id) = session_id
                ORDER BY created_at DESC""",
             session_id,
         )
-        return [Wake(*row[: len(Wake._fields)]) for row in rows]
+        return [Wake(*row) for row in rows]
 
     async def put(self, wake: Wake) -> Wake:
         wake = wake._replace(changed_at=time.time())
-        columns, marks = ", ".join(Wake._fields), ", ".join("?" * len(wake))
-        await self._database.change(f"REPLACE INTO wakes ({columns}) VALUES ({marks})", *wake)
+        marks = ", ".join("?" * len(wake))
+        await self._database.change(f"REPLACE INTO wakes ({_COLUMNS}) VALUES ({marks})", *wake)
         return wake
 
     async def move(
