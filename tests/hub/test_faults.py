@@ -169,7 +169,7 @@ def test_a_wait_outlasts_the_database(own_postgres):
         assert [each["body"] for each in waiter.result()["events"]] == ["back"]
 
 
-@pytest.mark.parametrize("way", ["dump", "files", "another"])
+@pytest.mark.parametrize("way", ["in-place", "dump", "files", "another"])
 def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
     postgres = own_postgres
     with Fleet(postgres) as fleet:
@@ -178,7 +178,7 @@ def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
         machine.send("hub:x", "kept")
         machine.sync()
         cursor = machine.cursor(channels=["hub:x"])
-        dump, copy = fleet.dump(), postgres.folder / "copy"
+        dump, copy = fleet.dump("--clean", "--if-exists"), postgres.folder / "copy"
         if way == "files":
             postgres.stop()
             postgres.copy(postgres.data, copy)
@@ -191,6 +191,9 @@ def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
             shutil.rmtree(postgres.data)
             copy.rename(postgres.data)
             postgres.start()
+        elif way == "in-place":  # No connection is lost.
+            restore = "--single-transaction", "--set=ON_ERROR_STOP=1", fleet.database
+            postgres.run("psql", *restore, input=dump)
         elif way == "dump":
             postgres.sql(f"DROP DATABASE {fleet.database} WITH (FORCE)")
             postgres.run(

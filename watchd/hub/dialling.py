@@ -49,6 +49,7 @@ _CURES: list[tuple[str, type[Unavailable], str]] = [
         f"sslrootcert=FILE to the URL for the authority that signed it, {_AGAIN}.",
     ),
     ("does not support SSL", Refused, "Set `ssl = on` on the server, with a certificate."),
+    ("not permitted to log in", Refused, "Ask whoever runs the hub to give that role LOGIN."),
     ("pg_hba.conf", Refused, "Add a `hostssl` line for this machine to the server's pg_hba.conf."),
     (
         '(database|role) ".*" does not exist',

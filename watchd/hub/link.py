@@ -84,8 +84,8 @@ class Link:
 
     async def check_in(
         self, connection: Connection, membership: Membership, unsent: int | None = None
-    ) -> None:
-        """With ``unsent``, this machine also vouches for its sessions' states."""
+    ) -> str:
+        """Returns the database's identity. With ``unsent``, it vouches for sessions' states."""
         with explaining(membership):
             version = await schema.version_of(connection)
         if version < len(schema.MIGRATIONS):
@@ -102,6 +102,7 @@ class Link:
             raise membership.name_lost()
         CheckIns(identity, membership.host, count).save(self.home)
         self.trouble = None
+        return str(identity)
 
     def close(self, *, only_unused: bool = False) -> None:
         kept_since = time.monotonic() - (_KEPT_SECONDS if only_unused else -1)

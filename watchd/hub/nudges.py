@@ -124,12 +124,14 @@ class Nudges:
         try:
             with explaining(membership):
                 await connection.execute(f"LISTEN {_NUDGES}; LISTEN {_TALK}")
+            identity = await self._link.check_in(connection, membership)
             self.listening.set()
             while self._link.membership == membership:
                 self._ring_all()
                 with explaining(membership, 2 * BEAT_SECONDS + 1):
                     await self._hear(connection, membership.host)
-                await self._link.check_in(connection, membership, self.unsent())
+                if await self._link.check_in(connection, membership, self.unsent()) != identity:
+                    return  # It was restored under this connection, and lacks what was sent.
                 self._link.close(only_unused=True)
         finally:
             connection.pgconn.finish()
