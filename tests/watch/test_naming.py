@@ -7,6 +7,7 @@ import shutil
 import pytest
 from harness import ClaudeActor, CodexActor
 from harness.conditions import linux_only
+from providers.reading import bytes_read
 from watch.scenes import another, begin, excerpts, finish, hide, only
 
 from watchd.errors import Ambiguous, InvalidArgument, NotFound
@@ -89,6 +90,18 @@ def test_self_is_the_callers_session(engine, agent):
     assert resolved(engine, "self", env=agent.turn().env) == agent.id
     with pytest.raises(NotFound, match="none does"):
         engine.arm("self")
+
+
+@linux_only
+def test_telling_who_asks_reads_no_other_sessions_entry(box, engine, claude):
+    engine.caller["pid"] = claude.turn().launch().process.pid
+    engine.call("whoami")
+    for pid in range(5_000_000, 5_000_020):
+        ClaudeActor(box).held_by(pid, name="x" * 100_000)
+
+    at_first = bytes_read()
+    assert engine.call("whoami", claude.env)["session_id"] == claude.id
+    assert bytes_read() - at_first < 100_000
 
 
 @pytest.mark.parametrize("claude_is_inner", [True, False])

@@ -250,16 +250,20 @@ class Claude(FiledProvider):
         raise Unwakeable("no running Claude Code is seen to have it", self.free_wait)
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
-        held = dict(self.holders(as_of))
-        distance = next((i for i, pid in enumerate(ancestors) if pid in held), math.inf)
-        from_registry = held[ancestors[int(distance)]] if distance < math.inf else None
+        # Every request asks, so the whole registry is read only if no ancestor is the answer.
+        held = ((i, each) for i, each in enumerate(map(self.registry.held_by, ancestors)) if each)
+        distance, nearest = next(held, (math.inf, None))
+        from_registry = nearest.session_id if nearest else None
         from_env = caller.env.get("CLAUDE_CODE_SESSION_ID")
         # An MCP server's variable goes stale at /clear. A shell's is always current.
         found = (from_env or from_registry) if caller.meta is None else (from_registry or from_env)
         if not found:
             return None
-        listed = self.registry.listing(as_of).entries
-        since = max((x.entry.started_at for x in listed if x.entry.session_id == found), default=0)
+        if nearest and found == from_registry:
+            since = nearest.started_at
+        else:
+            listed = (each.entry for each in self.registry.listing(as_of).entries)
+            since = max((x.started_at for x in listed if x.session_id == found), default=0)
         if caller.meta and (call_id := caller.meta.get("claudecode/toolUseId")):
             self.refresh(as_of)
             found = self._subagent_calling(found, str(call_id)) or found

@@ -67,6 +67,10 @@ class Registry:
                 self._listed_at, self._listing = time.monotonic(), self._list()
             return self._listing
 
+    def held_by(self, pid: int) -> Entry | None:
+        listed = read_entry(os.path.join(self.folder, f"{pid}.json"))
+        return listed.entry if listed and listed.life is Life.ALIVE else None
+
     def _list(self) -> Listing:
         try:
             names = os.listdir(self.folder)
