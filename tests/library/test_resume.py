@@ -1,6 +1,7 @@
 """The command that resumes a session."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -76,3 +77,13 @@ def test_it_restores_when_told_to_and_becomes_the_agent(box, engine, claude, oth
     program.chmod(0o700)
     done = box.run("resume", claude.id, env=env, cwd=other)
     assert (json.loads(done.stdout), done.returncode) == ([claude.cwd, "--resume", claude.id], 7)
+
+
+def test_a_restored_subagent_whose_directory_is_gone_names_its_parent_to_move(box, engine, claude):
+    subagent = add_subagent(claude.turn())
+    engine.call("save_bookmark", session=subagent.stem)
+    shutil.rmtree(box.cwd)
+
+    [warning] = engine.call("restore_bookmark", session=subagent.stem)["warnings"]
+
+    assert f"bookmark save {claude.id}` and then `ccwatch bookmark export {claude.id} " in warning

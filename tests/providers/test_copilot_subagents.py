@@ -153,7 +153,7 @@ def test_its_bookmark_restores_a_whole_parent(box, engine, parent):
 
     [warning] = engine.call("restore_bookmark", session=helper.id)["warnings"]
 
-    assert f"export {parent.id} " in warning  # A subagent cannot be exported.
+    assert warning.endswith("Make it again.")  # An export of Copilot's session would be refused.
     assert described(engine, parent.id)["title"] == "Census"
 
 

@@ -56,12 +56,13 @@ class Resumer(NamedTuple):
         return ["env", f"{variable}={provider.root}"]
 
 
-def check_directory(directory: str | None, session_id: str, *, is_saved: bool) -> None:
-    if directory is not None and not os.path.isdir(directory):
-        save = "" if is_saved else f"`ccwatch bookmark save {session_id}` and then "
-        raise NotFound(
-            f"The session's directory, {quoted(directory, 300)}, is gone, and the agent resumes "
-            f"a session where it ran. Make it again, or move the session with {save}"
-            f"`ccwatch bookmark export {session_id} DIR --new-id`.",
-            directory=directory,
-        )
+def check_directory(directory: str | None, session: Session, *, is_saved: bool) -> None:
+    if directory is None or os.path.isdir(directory):
+        return
+    save = "" if is_saved else f"`ccwatch bookmark save {session.id}` and then "
+    move = f", or move the session with {save}`ccwatch bookmark export {session.id} DIR --new-id`"
+    raise NotFound(
+        f"The session's directory, {quoted(directory, 300)}, is gone, and the agent resumes "
+        f"a session where it ran. Make it again{move * session.provider.packing().always_moves}.",
+        directory=directory,
+    )

@@ -36,6 +36,8 @@ class Piece(NamedTuple):
 class Packing:
     #: The agent looks for an id in the directory's own folder, so two may hold the same.
     has_project_folders: ClassVar[bool] = False
+    #: Any session of the agent's can be exported, so that is worth suggesting.
+    always_moves: ClassVar[bool] = False
     #: A warning for whoever moves a session and keeps its id.
     same_id_caveat: ClassVar[str] = ""
 

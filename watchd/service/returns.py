@@ -48,7 +48,7 @@ class Returns:
                     placing.restore, edition, origin, self._library.delivery
                 )
         try:
-            check_directory(about.cwd, resumed.id, is_saved=not about.parent_id)
+            check_directory(about.cwd, resumed, is_saved=not about.parent_id)
         except NotFound as error:
             placed.warnings.insert(0, str(error))
         paths = _paths(manner, restored=placed.added, kept=placed.kept)
@@ -126,7 +126,7 @@ class Returns:
         command = resumer.command(session, fork=fork)
         if is_gone:
             raise _gone(session, bookmark)
-        check_directory(directory, session.id, is_saved=bookmark is not None)
+        check_directory(directory, session, is_saved=bookmark is not None)
         warnings = []
         if bookmark and self._lacks_files(session, bookmark):
             warnings.append(
@@ -154,7 +154,7 @@ def _gone(session: Session, bookmark: Bookmark | None) -> NotFound:
             f"Session {session.id} has no transcript and no bookmark, so it cannot be resumed. "
             "`ccwatch show` gives what the index has kept of it, if anything."
         )
-    check_directory(bookmark.outline.cwd, session.id, is_saved=True)
+    check_directory(bookmark.outline.cwd, session, is_saved=True)
     return NotFound(
         f"The transcript of session {session.id} is gone, but it is bookmarked. "
         f"Put it back with `ccwatch bookmark restore {session.id}`.",

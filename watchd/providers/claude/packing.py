@@ -22,6 +22,7 @@ _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 class ClaudePacking(Packing):
     has_project_folders = True
+    always_moves = True
 
     def companions(self, session_id: str) -> Iterator[str]:
         for path in self.provider.files[session_id]:

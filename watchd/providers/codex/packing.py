@@ -29,6 +29,7 @@ class _Stretch(NamedTuple):
 
 
 class CodexPacking(Packing):
+    always_moves = True
     same_id_caveat = (
         "Codex may remember the old directory for this id, and ask which to use: choose the "
         "current one. With --new-id it does not ask."

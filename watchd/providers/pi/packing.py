@@ -10,6 +10,7 @@ from watchd.providers.rewriting import Move
 
 class PiPacking(Packing):
     has_project_folders = True
+    always_moves = True
 
     def companions(self, session_id: str) -> Iterator[str]:
         for path in self.provider.files[session_id]:
