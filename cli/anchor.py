@@ -1,14 +1,12 @@
 """``ccwatch anchor`` and ``ccwatch recover``."""
 
-import os
-
 import click
 
 from cli import options
 from cli.found import paragraph, say_caveats, styled, when
 from cli.output import emit, plain, say
 from cli.wait import describe_watch
-from cli.wiring import client
+from cli.wiring import client, new_attempt
 from watchd.client import Json
 
 
@@ -24,7 +22,7 @@ def anchor() -> None:
 def new(label: str | None, session: str | None, as_json: bool) -> None:
     """Make one. If it is bound to no session, it names the one in whose transcript it appears."""
     with client() as engine:
-        made = engine.call("new_anchor", label=label, session=session, attempt=os.urandom(16).hex())
+        made = engine.call("new_anchor", label=label, session=session, attempt=new_attempt())
     emit(made) if as_json else say(made["anchor"])
 
 

@@ -1,15 +1,13 @@
 """``ccwatch bookmark``."""
 
-import os
-import shutil
 import sys
 
 import click
 
 from cli import options
-from cli.found import counted, heading, paragraph, say_caveats, when
-from cli.output import emit, plain, say, table
-from cli.wiring import client, here
+from cli.found import counted, heading, paragraph, project_of, say_caveats, when
+from cli.output import clipped, emit, plain, say, table
+from cli.wiring import client, here, new_attempt
 from watchd.client import Json
 from watchd.config import Home
 from watchd.settings import Settings
@@ -143,7 +141,7 @@ def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fit: st
     with client(filter(None, [session])) as engine:
 
         def run(**params: object) -> Json:
-            asked = {"session": session, "purge": purge, "attempt": os.urandom(16).hex()}
+            asked = {"session": session, "purge": purge, "attempt": new_attempt()}
             return engine.call("delete_bookmarks", None, **asked, **fit, **params)
 
         result = run(remove=yes or session is not None)
@@ -199,14 +197,13 @@ def _table(bookmarks: list[Json]) -> str:
             each["session_id"],
             each["provider"],
             when(each["saved_at"]).partition(" ")[0],
-            os.path.basename(each["project"] or ""),
+            project_of(each),
             ",".join(each["tags"]),
             "(gone) " * each["transcript_gone"] + (each["title"] or ""),
         )
         for each in bookmarks
     ]
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    return "\n".join(line[:width] for line in table(_HEADER, rows))
+    return "\n".join(clipped(table(_HEADER, rows)))
 
 
 def _conclude(outcome: str, done: Json) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 
 import click
 
+from cli.found import styled
 from cli.options import json_option
 from cli.output import Exit, emit, plain, say
 
@@ -25,9 +26,8 @@ def doctor(as_json: bool) -> int:
     else:
         width = max(len(finding["check"]) for finding in report["findings"])
         for finding in report["findings"]:
-            level = click.style(finding["level"].ljust(7), fg=_COLOURS[finding["level"]])
-            click.echo(level, nl=False)
-            say(f"  {finding['check']:{width}}  {plain(finding['message'])}")
+            level = styled(finding["level"].ljust(7), fg=_COLOURS[finding["level"]])
+            say(f"{level}  {finding['check']:{width}}  {plain(finding['message'])}")
             if "cure" in finding:
                 say(f"{'':{width + 11}}{plain(finding['cure'])}")
         levels = Counter(finding["level"] for finding in report["findings"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.options import json_option
+from cli.options import flag, json_option, together
 from cli.output import Exit, emit, plain, say
 from watchd.client import Json
 from watchd.config import Home
@@ -14,15 +14,12 @@ from watchd.providers.hosts import HOSTS
 _DONE = {"create": "created", "change": "changed", "delete": "deleted"}
 
 
-def _options(command: Callable[..., int]) -> Callable[..., int]:
-    for option in (
-        json_option,
-        click.option("--print", "dry_run", is_flag=True, help="Show the changes, and make none."),
-        click.option("--project", is_flag=True, help="For this project, not for the user."),
-        click.argument("names", type=click.Choice(list(HOSTS)), nargs=-1),
-    ):
-        command = option(command)
-    return command
+_options: Callable[[Any], Any] = together(
+    click.argument("names", type=click.Choice(list(HOSTS)), nargs=-1),
+    flag("--project", "For this project, not for the user."),
+    click.option("--print", "dry_run", is_flag=True, help="Show the changes, and make none."),
+    json_option,
+)
 
 
 @click.command()

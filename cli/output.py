@@ -54,6 +54,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def clipped(lines: list[str]) -> list[str]:
+    """Cut to the width of the terminal, if they go to one."""
+    if not sys.stdout.isatty():
+        return lines
+    import shutil  # Waits load this module, and do without that one.
+
+    width = shutil.get_terminal_size().columns
+    return [line[:width] for line in lines]
+
+
 def leave_quietly(code: int) -> NoReturn:
     """Skips the flush at exit, which would complain of the closed pipe."""
     os._exit(code)

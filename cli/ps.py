@@ -1,7 +1,6 @@
 """``ccwatch ps``."""
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import click
 
 from cli.found import project_of, with_host
 from cli.options import hub_option, json_option
-from cli.output import Exit, emit, leave_quietly, leave_with_reader, say, table
+from cli.output import Exit, clipped, emit, leave_quietly, leave_with_reader, say, table
 from cli.wiring import client
 from watchd.client import Json
 from watchd.durations import format_duration
@@ -72,16 +71,10 @@ def _lines(listed: Json) -> list[str]:
 def _table(sessions: list[Json]) -> list[str]:
     if not sessions:
         return ["No session is live."]
-    header, *lines = table(_HEADER, [_cells(session) for session in sessions])
-    if not sys.stdout.isatty():
-        return [header, *lines]
-    width = shutil.get_terminal_size().columns
-    return [
-        header[:width],
-        *(
-            _emphasised(line[:width]) if session["state"] == "blocked" else line[:width]
-            for line, session in zip(lines, sessions, strict=True)
-        ),
+    header, *lines = clipped(table(_HEADER, [_cells(session) for session in sessions]))
+    return [header] + [
+        _emphasised(line) if session["state"] == "blocked" and sys.stdout.isatty() else line
+        for line, session in zip(lines, sessions, strict=True)
     ]
 
 

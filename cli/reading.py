@@ -1,14 +1,13 @@
 """``ccwatch list`` and ``ccwatch show``."""
 
 import os
-import shutil
 import sys
 
 import click
 
 from cli import options
 from cli.found import heading, paragraph, project_of, say_caveats, when, with_host
-from cli.output import emit, plain, say, table
+from cli.output import clipped, emit, plain, say, table
 from cli.wiring import client
 from watchd.client import Json
 from watchd.grouping import by_project
@@ -46,8 +45,7 @@ def list_sessions(
         emit(listed)
         return
     lines = table(_HEADER, [_cells(session) for session in by_project(listed["sessions"])])
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    say("\n".join(line[:width] for line in lines) if lines[1:] else "No session was found.")
+    say("\n".join(clipped(lines)) if lines[1:] else "No session was found.")
     say_caveats(listed)
 
 

@@ -1,12 +1,11 @@
 """``ccwatch signal``."""
 
-import os
 import sys
 
 import click
 
 from cli.output import emit
-from cli.wiring import client
+from cli.wiring import client, new_attempt
 from watchd.wire import MAX_BODY_BYTES
 
 
@@ -27,7 +26,7 @@ def signal(channel: str, body: str, key: str | None, sender: str | None) -> None
     if body == "-":
         body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
     with client() as engine:
-        attempt = os.urandom(16).hex()
-        emit(
-            engine.call("send", channel=channel, body=body, key=key, sender=sender, attempt=attempt)
+        sent = engine.call(
+            "send", channel=channel, body=body, key=key, sender=sender, attempt=new_attempt()
         )
+    emit(sent)

@@ -1,12 +1,10 @@
 """``ccwatch wake``."""
 
-import os
-
 import click
 
 from cli.options import json_option
 from cli.output import emit, say, table
-from cli.wiring import client
+from cli.wiring import client, new_attempt
 from watchd.client import Json
 
 _COLUMNS = ("wake_id", "status", "session_id", "expires_at", "reason")
@@ -26,7 +24,7 @@ def wake() -> None:
 def set_wake(cursor: str, timeout: str) -> None:
     """Prompt this session once, when CURSOR has something to return. Then end your turn."""
     with client() as engine:
-        emit(engine.call("set_wake", cursor=cursor, timeout=timeout, attempt=os.urandom(16).hex()))
+        emit(engine.call("set_wake", cursor=cursor, timeout=timeout, attempt=new_attempt()))
 
 
 @wake.command("list")

@@ -1,6 +1,7 @@
 """Joins the faces to the engine. Whatever is heavy is imported only where it is used."""
 
 import gc
+import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
@@ -24,6 +25,11 @@ KEEPER_COMMAND = (*PYTHON, "-m", "cli", "daemon", "keep", "--detach")
 def client(sessions: Iterable[str] = (), *, may_start: bool = True) -> Client:
     command = DAEMON_COMMAND if may_start else ()
     return Client(Home.locate(), describe_self(sessions), command, in_process)
+
+
+def new_attempt() -> str:
+    """Names one call, so that it acts once even if it is repeated to another daemon."""
+    return os.urandom(16).hex()
 
 
 def here(method: str, /, **params: object) -> Json:

@@ -16,6 +16,7 @@ from threading import Thread
 
 import click
 
+from cli.found import styled
 from cli.output import say
 from cli.tail import describe
 from cli.wiring import PYTHON
@@ -73,7 +74,7 @@ def _perform(stage: "_Stage") -> None:
 
 
 def _narrate(text: str) -> None:
-    click.secho(f"\n# {text}", bold=True)
+    say(styled(f"\n# {text}", bold=True))
 
 
 class _Stage:
@@ -83,7 +84,7 @@ class _Stage:
 
     def start(self, *arguments: str) -> "subprocess.Popen[str]":
         shown = ("CURSOR" if each.startswith("cw1_") else each for each in arguments)
-        click.secho(f"$ ccwatch {shlex.join(shown)}", fg="cyan")
+        say(styled(f"$ ccwatch {shlex.join(shown)}", fg="cyan"))
         return subprocess.Popen(
             [*PYTHON, "-m", "cli", *arguments],
             env={"HOME": str(self._home), "PATH": os.defpath},

@@ -176,9 +176,8 @@ class Browser(SessionScreen):
     async def _keep_fresh(self) -> None:
         await self._listed.wait()
         await self._note_saved()
-        await asyncio.to_thread(
-            import_module, "cli.tui.reader"
-        )  # So that the first Enter is quick.
+        # So that the first Enter is quick.
+        await asyncio.to_thread(import_module, "cli.tui.reader")
         for looks in count(1):
             await asyncio.sleep(_LIVE_SECONDS)
             is_due = looks % _LOOKS_PER_RELOAD == 0

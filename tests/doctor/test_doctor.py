@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -227,3 +229,15 @@ def test_settings_that_may_hide_sessions_are_named(sound, content, cause):
     path = sound.write(".pi/agent/settings.json", content)
     message = complaint(sound, "warning")["message"]
     assert (str(path) in message, cause in message) == (True, True)
+
+
+@pytest.mark.parametrize(("env", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_levels_are_coloured_at_a_terminal_unless_that_is_turned_off(box, env, is_coloured):
+    screen, terminal = os.openpty()
+    doctor = subprocess.Popen([CCWATCH, "doctor"], env=box.env | env, cwd=box.cwd, stdout=terminal)
+    os.close(terminal)
+    with doctor, open(screen, "rb") as shown:
+        first_line = shown.readline()
+        doctor.kill()
+
+    assert (b"\x1b[" in first_line) == is_coloured
