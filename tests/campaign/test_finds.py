@@ -1,6 +1,7 @@
 """What campaigns have found, each made to happen every time."""
 
 import errno
+import gc
 import os
 import resource
 import time
@@ -8,10 +9,12 @@ from contextlib import contextmanager
 
 import pytest
 from harness.wire import Wire
+from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
 
 from watchd.providers.base import Activity
 from watchd.providers.roster import Roster
+from watchd.tail.inflated import Inflated
 
 
 @contextmanager
@@ -58,3 +61,20 @@ def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude)
         assert error["error"] == "unavailable"
         assert "ulimit -n" in error["message"]
     assert "result" in wire.exchange(send)
+
+
+def test_what_was_decompressed_is_let_go_once_the_rollout_is_resumed(engine, codex):
+    def decompressed():
+        gc.collect()
+        return [each.size for each in gc.get_objects() if isinstance(each, Inflated)]
+
+    pad(codex, 12_345)
+    plain, packed = codex.path.read_bytes(), compress(codex.path)
+    codex.path.unlink()
+    cursor = engine.arm(codex.id)
+    assert len(plain) in decompressed()
+
+    codex.path.write_bytes(plain)
+    packed.unlink()
+    engine.look(cursor)
+    assert len(plain) not in decompressed()

@@ -38,6 +38,11 @@ def _is_confined():
     return Path("/proc/self/uid_map").read_text().split()[2:] == ["1"] and os.getppid() == 1
 
 
+class _PatientClient(McpClient):
+    def receive(self, patience=PATIENCE):
+        super().receive(patience)
+
+
 class Refusal(Exception):
     """An error that ccwatch gave: its code and message."""
 
@@ -69,7 +74,7 @@ class World:
             return result_of(command, PATIENCE)
 
     def mcp(self):
-        return McpClient(self.box, command=(*self.installation.program, "serve-mcp"))
+        return _PatientClient(self.box, command=(*self.installation.program, "serve-mcp"))
 
     def daemons(self):
         return [each for each in self.box.background() if "run" in _arguments_of(each)]

@@ -37,7 +37,8 @@ class Blob:
 class CompressedBlob(Blob):
     """Offsets count decompressed bytes, so a mark holds across compression."""
 
-    _recent: ClassVar[OrderedDict[tuple[int, ...], Inflated]] = OrderedDict()
+    #: By path, each with its file's version. One can hold 20 MB.
+    _recent: ClassVar[OrderedDict[str, tuple[object, Inflated]]] = OrderedDict()
     _guard = threading.Lock()
 
     def __init__(self, path: str) -> None:
@@ -55,13 +56,20 @@ class CompressedBlob(Blob):
         except DAMAGE as error:
             raise self._damaged() from error
 
+    @classmethod
+    def forget_if_gone(cls, path: str) -> None:
+        if path in cls._recent and not os.path.exists(path):
+            with cls._guard:
+                cls._recent.pop(path, None)
+
     def _inflate(self) -> Inflated:
         status = self._status
         version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
-        inflated = self._recent.get(version) or Inflated(self._fd)
+        known = self._recent.get(self.path)
+        inflated = known[1] if known and known[0] == version else Inflated(self._fd)
         with self._guard:
-            self._recent[version] = inflated
-            self._recent.move_to_end(version)
+            self._recent[self.path] = version, inflated
+            self._recent.move_to_end(self.path)
             if len(self._recent) > _KEPT_INFLATED:
                 self._recent.popitem(last=False)
         return inflated
@@ -71,4 +79,7 @@ class CompressedBlob(Blob):
 
 
 def open_blob(path: str) -> Blob:
-    return CompressedBlob(path) if path.endswith(COMPRESSED_SUFFIX) else Blob(path)
+    if path.endswith(COMPRESSED_SUFFIX):
+        return CompressedBlob(path)
+    CompressedBlob.forget_if_gone(path + COMPRESSED_SUFFIX)  # A resume has unpacked it.
+    return Blob(path)
