@@ -13,6 +13,5 @@ def fuzz(examples):
         derandomize=not _TIMES,
         database=None,
         deadline=None,
-        print_blob=True,
         suppress_health_check=list(HealthCheck),
     )

@@ -1,6 +1,7 @@
 """Every agent's reader, on its own recordings with some of their values changed."""
 
 import json
+import random
 import shutil
 import sqlite3
 import time
@@ -9,8 +10,8 @@ from contextlib import closing, suppress
 import msgspec
 import pytest
 from fuzz.effort import fuzz
-from fuzz.values import SCALARS, damaged, mutated
-from hypothesis import given, note
+from fuzz.values import ODD_KEYS, ODD_SCALARS, places_in
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from providers.reading import steps_of
 from providers.recorded import NAMES, RECORDINGS
@@ -31,44 +32,58 @@ def lay_out(name, box):
         shutil.copytree(RECORDINGS / name / "home", box.home, dirs_exist_ok=True)
 
 
-def changed(data, draw):
-    try:
-        value = json.loads(data)
-    except ValueError:
-        return draw(damaged(data))
-    return json.dumps(draw(mutated(value))).encode()
+class Vandal(random.Random):
+    """Changes a share of all values at once, since most of them are read by no decoder."""
 
+    share = 0.0
 
-def change_file(path, draw):
-    data = path.read_bytes()
-    parts = data.split(b"\n") if path.suffix == ".jsonl" else [data]
-    for at in draw(st.lists(st.integers(0, len(parts) - 1), min_size=1, max_size=6)):
-        parts[at] = changed(parts[at], draw)
-        note(f"{path.name}: {parts[at][:1500]}")
-    path.write_bytes(b"\n".join(parts))
+    def strikes(self):
+        return self.random() < self.share
 
+    def odd_value(self):
+        scalar = self.choice(ODD_SCALARS)
+        return self.choice([scalar] * 4 + [[], {}, [scalar], {self.choice(ODD_KEYS): scalar}])
 
-def change_database(path, draw):
-    with closing(sqlite3.connect(path)) as database, database:
+    def changed(self, data):
+        try:
+            value = json.loads(data)
+        except ValueError:
+            return bytes(
+                self.randrange(256) if self.strikes() and self.strikes() else b for b in data
+            )
+        for holder, key in list(places_in(value)):
+            if self.strikes():
+                holder[key] = self.odd_value()
+                if isinstance(holder, dict) and self.random() < 0.2:
+                    del holder[key]
+        return json.dumps(value).encode()
+
+    def change_file(self, path):
+        data = path.read_bytes()
+        parts = data.split(b"\n") if path.suffix == ".jsonl" else [data]
+        if self.strikes():
+            self.shuffle(parts)
+        path.write_bytes(b"\n".join(self.changed(part) for part in parts))
+
+    def change_database(self, path):
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE '%ROWID%'"
-        cells = [
-            (table, column, row["cell"], row[column])
-            for (table,) in database.execute(tables).fetchall()
-            for row in _rows(database, table)
-            for column in row.keys()[1:]
-            if "migration" not in table
-        ]
-        for at in draw(st.lists(st.integers(0, len(cells) - 1), min_size=1, max_size=6)):
-            table, column, row, old = cells[at]
-            if isinstance(old, bytes):
-                new = changed(old, draw)
-            elif str(old).startswith("{"):
-                new = changed(old.encode(), draw).decode(errors="replace")
-            else:
-                new = draw(SCALARS | st.just(b"\xff"))
-            note(f"{table}.{column}: {new!r:.1500}")
-            with suppress(sqlite3.IntegrityError, OverflowError, UnicodeEncodeError):
-                database.execute(f'UPDATE "{table}" SET "{column}"=? WHERE rowid=?', (new, row))
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("PRAGMA synchronous=OFF")
+            for (table,) in database.execute(tables).fetchall():
+                for row in _rows(database, table).fetchall():
+                    for column in row.keys()[1:]:
+                        update = f'UPDATE "{table}" SET "{column}" = ? WHERE rowid = ?'
+                        with suppress(sqlite3.IntegrityError, OverflowError, UnicodeEncodeError):
+                            if (new := self._cell(row[column])) != row[column]:
+                                database.execute(update, (new, row["cell"]))
+
+    def _cell(self, old):
+        if self.strikes():
+            return self.choice([*ODD_SCALARS, b"\xff"])
+        if isinstance(old, bytes):
+            return self.changed(old)
+        is_json = isinstance(old, str) and old.startswith("{")
+        return self.changed(old.encode()).decode(errors="replace") if is_json else old
 
 
 def _rows(database, table):
@@ -103,21 +118,23 @@ def check_session(provider, session_id):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-@fuzz(20)
-@given(st.data())
-def test_a_reader_gives_sound_entries_or_a_gap(new_box, agent, data):
-    names = [name for name in NAMES + SAMPLES if name.startswith(f"{agent}/")]
-    lay_out(data.draw(st.sampled_from(names)), box := new_box())
-    files = sorted(path for path in box.home.rglob("*") if path.is_file() and path.stat().st_size)
-    for path in files:
-        if data.draw(st.integers(0, 3)):
-            (change_database if path.suffix == ".db" else change_file)(path, data.draw)
+@fuzz(12)
+@given(seed=st.integers(0, 2**32), share=st.sampled_from([0.01, 0.03, 0.1]))
+def test_a_reader_gives_sound_entries_or_a_gap(new_box, agent, seed, share):
+    vandal, box = Vandal(f"{seed} {share}"), new_box()
+    vandal.share = share
+    lay_out(vandal.choice([name for name in NAMES + SAMPLES if name.startswith(f"{agent}/")]), box)
+    for path in sorted(path for path in box.home.rglob("*") if path.is_file()):
+        (vandal.change_database if path.suffix == ".db" else vandal.change_file)(path)
 
     roster = Roster(Home(box.state))
     roots = [root for root in roster.default_roots(Caller(str(box.home))) if root[0] == agent]
+    checked = 0
     for provider in roster.at(roots):
         provider.refresh_all(time.monotonic())
         for session_id in provider.files:
             with suppress(Gap, OSError):
                 check_session(provider, session_id)
+                checked += 1
     shutil.rmtree(box.home)
+    assume(checked)  # Hypothesis fails a test in which no example counts.

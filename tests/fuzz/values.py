@@ -9,10 +9,11 @@ ODD_TEXTS = [
     *("", " ", "\0", "a\0b", "\ud83d", "\udce9", "é", "\n", "{", "{}", "[]", "null", "-1", "²"),
     *("9" * 5000, "0001-01-01T00:00:00Z", "9999-12-31T23:59:59.9999Z", "<a>", "%", "%00", "["),
 ]
-SCALARS = st.sampled_from([None, True, False, *ODD_NUMBERS, *ODD_TEXTS])
+ODD_SCALARS = [None, True, False, *ODD_NUMBERS, *ODD_TEXTS]
 # `st.characters` takes many seconds to make its tables.
 CHARACTERS = st.integers(0, 0x10FFFF).map(chr)
-KEYS = st.sampled_from(["type", "text", "content", "id", "role", "name", ""])
+ODD_KEYS = ["type", "text", "content", "id", "role", "name", ""]
+SCALARS, KEYS = st.sampled_from(ODD_SCALARS), st.sampled_from(ODD_KEYS)
 JSON = st.recursive(
     SCALARS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from fuzz.values import places_in
 from providers.reading import entries_of, gist
 
 from watchd.model import Damage, Unknown
@@ -13,14 +14,6 @@ SHAPES = [None, True, 1.5, 10**30, "text", [], [None, {}], {}, {"type": [], "tex
 
 def records_of(agent):
     return [json.loads(line) for line in agent.path.read_bytes().splitlines()]
-
-
-def places_in(value):
-    """Each object or list within it, with each of its keys."""
-    keys = range(len(value)) if isinstance(value, list) else value
-    for key in keys if isinstance(value, list | dict) else ():
-        yield value, key
-        yield from places_in(value[key])
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=json.dumps)
