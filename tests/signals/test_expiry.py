@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 
 import pytest
+from providers.reading import bytes_read
 
 from watchd.errors import Unavailable
 
@@ -76,6 +77,33 @@ def test_a_clock_that_stepped_back_costs_no_young_signal(engine, send):
     send("a", "stamped in the past", days_ago=400)
     prune(engine)
     assert bodies(engine.look(cursor)) == ["young", "stamped in the past"]
+
+
+def test_a_signal_stamped_in_the_future_keeps_only_its_own_channel(engine, send, monkeypatch):
+    monkeypatch.setattr("watchd.store.signals._PRUNED_AT_ONCE", 1)
+    own, other = engine.arm(channels=["own"]), engine.arm(channels=["other"])
+    send("own", "stamped in the future", days_ago=-400)
+    for channel in ("own", "other", "other"):
+        send(channel, "old", days_ago=8)
+    prune(engine)
+
+    assert bodies(engine.look(own)) == ["stamped in the future", "old"]
+    expired = engine.look(other)
+    assert expired["status"] == "cursor_expired"
+    assert engine.look(expired["cursor"])["status"] == "waiting"
+
+
+def test_pruning_reads_no_more_of_the_store_than_it_removes(engine, store, send):
+    send("a", "old", days_ago=8)
+    fill = """WITH numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 50000)
+              INSERT INTO signals (id, channel, key, body, at)
+              SELECT n, 'a', n, n || printf('%200s', ''), iif(n < 2500, 0, ?) FROM numbers"""
+    change(store, fill, time.time())
+
+    at_first = bytes_read()
+    prune(engine)
+    assert bytes_read() - at_first < store.stat().st_size / 4
+    assert int(bodies(engine.look(engine.arm(channels=["a"], since="start")))[0]) == 2500
 
 
 def test_a_recreated_store_is_a_gap_even_if_it_has_grown_past_the_cursor(engine, store, send):
