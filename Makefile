@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents model bench pin docs fixtures trials
+.PHONY: demo test lint agents model bench pin docs fixtures trials campaign soak fuzz
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -42,6 +42,15 @@ bench: model
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.peers
 	$(RIG) isolate -- env PYTHONPATH=tests CORPUS=$(CORPUS) QUESTIONS=$(QUESTIONS) \
 		$(BIN)/python -m benchmarks $(ARGS)
+
+campaign: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m campaign faults build/campaign --seconds 600 $(ARGS)
+
+soak: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m campaign soak build/soak --seconds 1800 $(ARGS)
+
+fuzz: $(READY)
+	FUZZ=$(or $(FUZZ),30) $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
 
 pin:
 	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \

@@ -15,7 +15,7 @@ from campaign.history import Answered, Armed, Audited, Failed, Fault, Lull, Post
 #: The failures that a fault excuses while it lasts. No fault excuses a wrong answer.
 EXCUSES = {
     "fill_disk": {("send", "unavailable")},
-    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait", "search")},
+    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait")},
     "kill_waiters": {("wait", "killed")},
 }
 

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from harness.conditions import linux_only
 from harness.wire import Wire
 from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
@@ -15,6 +16,8 @@ from watch.scenes import begin, finish, only, quiet_state
 from watchd.providers.base import Activity
 from watchd.providers.roster import Roster
 from watchd.tail.inflated import Inflated
+
+pytestmark = linux_only
 
 
 @contextmanager

@@ -7,12 +7,15 @@ from contextlib import closing
 import psutil
 import pytest
 from harness import McpClient
+from harness.conditions import linux_only
 from harness.wire import Wire
 
 from watchd.client import Connection
 from watchd.config import Home
 from watchd.errors import InvalidArgument
 from watchd.wire import MAX_LINE_BYTES
+
+pytestmark = linux_only
 
 #: Nearly as much as one request can hold.
 HUGE = "ab " * (MAX_LINE_BYTES // 3 - 1000)
