@@ -20,6 +20,10 @@ class Wire:
         self.exchange({})
         return self
 
+    def speak_for(self, agent):
+        self._caller |= {"pid": agent.process.pid, "env": agent.env}
+        return self
+
     def request(self, method, /, **params):
         return {"method": method, "params": params, "caller": dict(self._caller)}
 
