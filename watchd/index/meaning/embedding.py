@@ -21,7 +21,7 @@ from watchd.log import log
 T = TypeVar("T")
 
 
-_NICENESS = 15
+_NICENESS = 10
 _STEP_SECONDS = 1800.0  # At that priority, a busy machine may leave it next to no time.
 _RETRY_SECONDS = 60.0
 
