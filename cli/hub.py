@@ -50,6 +50,7 @@ def join(
     projects = ", ".join(plan["only"]) or "every project"
     notice = _WHAT_IS_SENT.format(**plan, projects=projects)
     say("\n".join(map(plain, notice.splitlines())), error=as_json)
+    say_caveats(plan)
     if not (yes or (sys.stdin.isatty() and click.confirm("Join?", err=True))):
         raise InvalidArgument("Nothing was sent, and the hub was not joined. Add --yes to join.")
     here("hub_join", commit=True, **given)

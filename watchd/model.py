@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+_WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
+
 
 class Condition(StrEnum):
     TURN_END = "turn_end"
@@ -221,6 +223,13 @@ class Caller(Struct, frozen=True):
 def digest(*parts: object, size: int = 10) -> bytes:
     text = "\0".join(map(str, parts))
     return blake2b(text.encode(errors="surrogateescape"), digest_size=size).digest()
+
+
+def clipped(text: str, limit: int) -> str:
+    """Without the word that the limit falls in, since half a secret cannot be masked."""
+    if len(text) <= limit:
+        return text
+    return text[:limit].rstrip(_WORD_CHARACTERS) or text[:limit]
 
 
 def format_time(at: float | None) -> str | None:

@@ -240,8 +240,8 @@ class Resolver:
             return self._places.roster.trouble
         if "@" in name:
             return InvalidArgument(
-                "ID@HOST is a session on another machine. Waits, `show` and whatever has --hub "
-                "take one, after `ccwatch hub join`."
+                f"{quoted(name)} is no session here. Only waits, `show` and commands with --hub "
+                "take ID@HOST, with both its parts, on a machine that has run `ccwatch hub join`."
             )
         for fault in self._places.faults.messages.values():
             return Unavailable(f"No session {quoted(name, 300)} was found. {fault}")

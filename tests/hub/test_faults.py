@@ -1,8 +1,10 @@
 """Machines, connections and the database go away, and nothing is lost or doubled."""
 
+import os
 import random
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -122,6 +124,7 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     worker = ClaudeActor(train).launch().turn("Before.")
     name = train.named(worker)
     ends = office.cursor(name)
+    early = office.cursor(name, until=["idle"])
     mixed = train.cursor(worker.id, channels=["hub:news"])
     train.sync()
 
@@ -132,7 +135,10 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     worker.prompt("A long job")
     doubtful = office.armed(name, until=["idle"])
     assert "does not answer" in doubtful["warnings"][0]
-    assert office.look(doubtful["cursor"])["status"] == "waiting"  # Though the hub says idle.
+    for cursor in (early, doubtful["cursor"]):
+        assert office.look(cursor)["status"] == "waiting"  # Though the hub says idle.
+    with pytest.raises(Unavailable, match="which turn"):
+        office.armed(name, since="prompt")
     with pytest.raises(Unavailable, match="not queued"):
         train.send("hub:news", "from the tunnel")
     fleet.sql("UPDATE hosts SET heard_at = now() - interval '31 s' WHERE name = 'train'")
@@ -208,6 +214,28 @@ def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
         machine.sync()
         shown = machine.call("messages", hub=True, session=worker.id)["messages"]
         assert [each["text"] for each in shown[1::2]] == ["Kept.", "Later."]
+
+
+def test_what_is_sent_again_after_a_reset_is_no_news(fleet):
+    lead, build = fleet.joined("lead"), fleet.joined("build")
+    worker = ClaudeActor(build).turn("Old.").turn("Older news.")
+    cursor, other = lead.cursor(build.named(worker)), fleet.postgres.url(fleet.postgres.create())
+    lead.join(other)
+    first = lead.wait(cursor)
+    build.join(other)
+    second = lead.wait(first["cursor"])
+    assert first["gap_reason"] == second["gap_reason"] == "store_reset"
+    worker.turn("New.")
+    assert [each["excerpt"] for each in lead.wait(second["cursor"])["events"]] == ["New."]
+
+
+def test_a_quiet_session_in_a_container_is_followed_and_not_sent_again_and_again(fleet):
+    machine = fleet.machine("a")
+    worker = ClaudeActor(machine).launch(pidDomain="linux::pid:[1]").turn()
+    os.utime(worker.path, (long_ago := time.time() - 600, long_ago))
+    machine.join(fleet.url)
+    machine.sync()
+    assert fleet.sql("SELECT is_live, rested_at FROM followings") == [(True, None)]
 
 
 def test_any_daemon_expires_old_events(fleet):

@@ -1,6 +1,7 @@
 """Joining and leaving, and what a user is told when that cannot work."""
 
 import json
+import re
 import stat
 import subprocess
 import sys
@@ -140,13 +141,36 @@ def test_leaving_stops_the_sending(fleet, purge):
     assert left["removed_sessions"] == purge and not (leaver.state / "hub.json").exists()
     worker.turn("Zebra.")
     assert leaver.json("search", "zebra", "--json")["sessions"]
-    result = stayer.look(cursor)
     if purge:
-        assert (result["status"], result["gap_reason"]) == ("gap", "deleted")
-    else:
-        assert (result["status"], result["targets"][0]["state"]) == ("waiting", "unknown")
+        gap = stayer.look(cursor)
+        assert (gap["status"], gap["gap_reason"]) == ("gap", "deleted")
+        cursor = gap["cursor"]
+    assert re.search("has left|no longer shared", stayer.error("wait", cursor)["message"])
     dump = fleet.dump().decode()
     assert "Zebra" not in dump and ("Aardvark" in dump) != purge
+
+
+def test_joining_again_keeps_the_states_and_names_what_is_no_longer_shared(fleet):
+    machine = fleet.joined("a")
+    worker = ClaudeActor(machine).launch().turn("Previous.")
+    worker.announce("busy")
+    worker.prompt()
+    machine.sync()
+    machine.join(fleet.url)
+    until(lambda: machine.call("live", hub=True)["sessions"], "its state")
+    request = {"sessions": [machine.named(worker)], "since": "prompt"}
+    cursor = machine.call("arm", hub=True, request=request)["cursor"]
+    assert machine.look(cursor)["status"] == "waiting"
+    warnings = machine.run("hub", "join", fleet.url, "--only", "ap", "--yes").stderr
+    assert "No session here is in 'ap'" in warnings and "1 sessions outside --only" in warnings
+    assert "no longer shared" in machine.error("wait", cursor)["message"]
+
+
+def test_a_machine_that_lost_the_extra_works_on_and_can_leave(fleet):
+    machine, lacking = fleet.joined("a"), {"program": WITHOUT_EXTRA, "env": NO_DAEMON}
+    assert machine.arm(ClaudeActor(machine).id, "--expect", **lacking)
+    assert "--take-over" in machine.json("hub", "leave", "--json", **lacking)["warnings"][0]
+    assert "join that again" in machine.error("hub", "leave", "--purge")["message"]
 
 
 def test_sync_needs_no_daemon(fleet):

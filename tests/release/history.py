@@ -27,7 +27,6 @@ HUB_WATCH = Watch(
             stream=7,
             after=41,
             causes={bits_of({Condition.IDLE}): b"cause"},
-            doubted_at=1_800_000_000,
         ),
         HubTarget(name="hub:deploy"),
     ),

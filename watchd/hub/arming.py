@@ -1,13 +1,11 @@
 """Where a new watch begins in each of the hub's streams."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from watchd.errors import NotFound, Unavailable
 from watchd.hub import naming
@@ -101,20 +99,24 @@ class _Start:
                 "yet to start, give its full id and add `--expect`. Otherwise see `ccwatch ps "
                 "--hub`, and whether its project is among those that the machine joined with."
             )
+        if page.problem and self._since != "start":
+            raise Unavailable(f"{remote.name}: {page.problem}")
         if not (page.is_ready or self._since == "start"):
             raise Unavailable(
-                page.status.problem
-                or f"{remote.host} has not yet sent all of {remote.session_id}, so old events "
+                f"{remote.host} has not yet sent all of {remote.session_id}, so old events "
                 "could pass for new. Try again once it has (`ccwatch hub status`), or use "
                 "`--since start`."
+            )
+        if reply is None and self._since == "prompt":
+            raise Unavailable(
+                f"{remote.host} does not answer, so which turn of {remote.session_id} is the "
+                "latest cannot be told. Try again, or wait for the next end with `--since now`."
             )
         check_reasons(remote.name, page.status.unsupported, self._watch)
 
     def target(self) -> HubTarget:
         page, reply = self._page, self._reply
         target = _target(self._remote.name, page, self._position())
-        if page.id and reply is None:  # Its status may be stale, until its machine is heard again.
-            target = replace(target, doubted_at=math.ceil(page.now))
         if self._since == "next":
             stall = reply and reply.stall
             stalls = [stall.holding] if stall and stall.quiet_for >= self._watch.stalled else []

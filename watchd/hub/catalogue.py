@@ -6,7 +6,7 @@ from typing import Any
 from watchd.grouping import by_project
 from watchd.hub.link import SLOW_SECONDS, Link
 from watchd.hub.sieve import SESSIONS, Sieve
-from watchd.hub.values import SILENT_SECONDS
+from watchd.hub.values import IS_HEARD
 from watchd.index import reading
 from watchd.index.quoting import Quoting
 from watchd.index.reading import Selection
@@ -20,19 +20,18 @@ from watchd.wire import size_of
 Json = dict[str, Any]
 
 _MOST_THAT_FIT = 400
-_IS_HEARD = f"coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)"
 _DESCRIPTION = f"""details || jsonb_build_object(
     'session_id', sessions.name, 'host', host, 'provider', provider, 'project', project,
     'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
     'cwd', cwd, 'parent_id', parent_id, 'message_count', message_count,
-    'state', coalesce(CASE WHEN {_IS_HEARD} THEN status->>'state' END, '{State.UNKNOWN}'))"""
+    'state', coalesce(CASE WHEN {IS_HEARD} THEN status->>'state' END, '{State.UNKNOWN}'))"""
 _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 # A machine that has been gone for as long as events are kept has no live sessions to wonder about.
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
 
 
 async def machines(link: Link) -> list[Json]:
-    sql = f"""SELECT name, machine IS NOT NULL, {_IS_HEARD}, extract(epoch FROM heard_at)::float,
+    sql = f"""SELECT name, machine IS NOT NULL, {IS_HEARD}, extract(epoch FROM heard_at)::float,
                   release, unsent, (SELECT count(*) FROM sessions WHERE host = hosts.name)
               FROM hosts ORDER BY name"""
     return [
@@ -56,7 +55,7 @@ async def described(link: Link, numbers: Sequence[int]) -> dict[int, Json]:
 
 async def live(link: Link) -> list[Json]:
     """By project, and within each those that need a person first."""
-    sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {_IS_HEARD} THEN coalesce(status->'glance', '{{}}')
+    sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
                   ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
     rows = by_urgency([_shaped(fields) for (fields,) in await link.rows(sql)])
     return await _with_short_ids(link, by_project(rows))

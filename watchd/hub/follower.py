@@ -7,7 +7,6 @@ import base64
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
@@ -15,13 +14,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.errors import Unavailable
 from watchd.hub import sharing
 from watchd.hub.batching import explained
+from watchd.hub.link import Overtaken
 from watchd.hub.values import GAP, Holding, Status, Whose
+from watchd.index.tombstones import Tombstones
 from watchd.model import STATE_CONDITIONS, Condition, Event
 from watchd.providers.roster import Session
-from watchd.watch.census import glance_at
+from watchd.watch.census import glance_at, may_be_live
 from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
 from watchd.watch.feeds import Feeds
 from watchd.watch.sessions import SessionSource
@@ -94,6 +94,8 @@ class Follower:
         self._rung, self._advanced = anyio.Event(), anyio.Event()
         self._blank = Status()
         self._last: object = None
+        self._pruned: frozenset[str] = frozenset()
+        self._is_sending = False
 
     def hurry(self) -> None:
         self._as_of = time.monotonic()
@@ -105,19 +107,38 @@ class Follower:
         while self.sent_through < asked_at:
             await self._advanced.wait()
 
-    async def run(self, feeds: Feeds) -> None:
+    async def run(self, feeds: Feeds, tombstones: Tombstones) -> None:
         """Returns once the session is dormant, and the hub has all of it."""
+        while True:
+            try:
+                return await self._follow(feeds, tombstones)
+            except Exception as error:
+                if self._is_sending:
+                    raise
+                # One session's fault stops no other, and its waiters hear of it.
+                status = replace(self._blank, problem=sharing.outgoing(str(explained(error))))
+            self._rung, as_of = anyio.Event(), self._as_of
+            await self._publish(_News([], None, self.place.target, status), None)
+            self._advance_to(as_of)
+            await self._sleep(time.monotonic() + _RETRY_SECONDS)
+
+    def _advance_to(self, as_of: float) -> None:
+        self.sent_through = as_of
+        self._advanced.set()
+        self._advanced = anyio.Event()
+
+    async def _follow(self, feeds: Feeds, tombstones: Tombstones) -> None:
         self._blank = await anyio.to_thread.run_sync(_abilities_of, self._session)
+        self._pruned = await anyio.to_thread.run_sync(sharing.pruned_in, self._session, tombstones)
         rested_at = None
         with SessionSource(self._session, _WATCH, feeds, lambda: self._rung.set()) as source:
             while True:
                 self._rung, as_of = anyio.Event(), self._as_of
-                reading, news = await self._read(source, as_of)
+                reading = await source.read(self.place.target, as_of)
+                news = self._news_in(reading)
                 await self._publish(news, rested_at if news.is_dormant else None)
                 if not (news.has_more or reading.settling):
-                    self.sent_through = as_of
-                    self._advanced.set()
-                    self._advanced = anyio.Event()
+                    self._advance_to(as_of)
                 if news.is_dormant and rested_at and as_of == self._as_of:
                     return
                 if news.is_dormant:  # Taken before one more read, so that it hides no write.
@@ -132,18 +153,6 @@ class Follower:
             await self._rung.wait()
         if sleep.cancelled_caught:
             self.hurry()
-
-    async def _read(self, source: SessionSource, as_of: float) -> tuple[Reading, _News]:
-        target = self.place.target
-        try:
-            reading = await source.read(target, as_of)
-            return reading, self._news_in(reading)
-        except (
-            Exception
-        ) as error:  # One session's fault stops no other, and its waiters hear of it.
-            status = replace(self._blank, problem=sharing.outgoing(str(explained(error))))
-            reading = Reading({}, target, look_again=time.monotonic() + _RETRY_SECONDS)
-            return reading, _News([], None, target, status)
 
     def _news_in(self, reading: Reading) -> _News:
         events, holdings, after, size = [], [], reading.start, 0
@@ -165,17 +174,25 @@ class Follower:
         if has_more or (standing := reading.standing) is None:
             is_gone = not (has_more or reading.settling)
             return _News(events, gap, target, self._blank, has_more=has_more, is_dormant=is_gone)
-        turn, is_live = standing.turns.running, standing.presence.is_live
+        turn, is_live = standing.turns.running, may_be_live(standing.presence)
         status = replace(
             self._blank,
             state=standing.state,
-            glance=glance_at(standing, partial(sharing.outgoing, limit=_GLANCE_CHARACTERS)),
+            glance=glance_at(standing, self._shortened),
             holdings=holdings,
             mid_turn=turn is not None and token(turn.anchor) != target.ended,
         )
         is_quiet = abs(standing.now - standing.written_at) > QUIET_SECONDS
         is_dormant = is_quiet and not (is_live or reading.settling)
         return _News(events, gap, target, status, is_live, is_dormant=is_dormant)
+
+    def _shortened(self, text: str) -> str:
+        return "" if text in self._pruned else sharing.outgoing(text, _GLANCE_CHARACTERS)
+
+    def _outgoing(self, event: Event) -> Event:
+        if event.excerpt in self._pruned:
+            event = replace(event, excerpt=None, truncated=True)
+        return sharing.outgoing_event(event, self._host, self._whose)
 
     async def _publish(self, news: _News, rested_at: str | None) -> None:
         summary = news.status, news.is_live, news.has_more, rested_at
@@ -185,16 +202,19 @@ class Follower:
                 delta = await anyio.to_thread.run_sync(self._delta_of, news, rested_at)
             else:
                 delta = self._delta_of(news, rested_at)
+            self._is_sending = True
             if not await self._send(delta):
-                raise Unavailable("The hub has another position for a session. Going on from it.")
+                raise Overtaken
+            self._is_sending = False
             self.place, self._last = Place(delta.revision, news.target, rested_at), summary
             self.has_spoken.set()
         else:
             self.place = self.place._replace(target=news.target)
 
     def _delta_of(self, news: _News, rested_at: str | None) -> Delta:
-        outgoing = partial(sharing.outgoing_event, host=self._host, whose=self._whose)
-        holdings = [replace(each, event=outgoing(each.event)) for each in news.status.holdings]
+        holdings = [
+            replace(each, event=self._outgoing(each.event)) for each in news.status.holdings
+        ]
         gaps = [{"kind": GAP, "gap_reason": news.gap}] if news.gap else []
         return Delta(
             self._whose,
@@ -202,7 +222,7 @@ class Follower:
             secrets.token_hex(8),
             msgspec.msgpack.encode(news.target),
             rested_at,
-            [*map(outgoing, news.events), *gaps],
+            [*map(self._outgoing, news.events), *gaps],
             replace(news.status, holdings=holdings),
             news.is_live,
             is_ready=not (news.has_more or news.status.problem),

@@ -9,7 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.config import Home
-from watchd.errors import WatchError
+from watchd.errors import InvalidArgument, Unavailable, WatchError
 from watchd.hub.membership import Membership, Refused
 from watchd.index.keeper import Keeper
 from watchd.log import log
@@ -50,6 +50,26 @@ class Gate:
             kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
             self._hub = self._hub or kind(self.home, self._surroundings, self._tasks)
         return self._hub
+
+    async def leave(self, *, purge: bool) -> dict[str, object]:
+        """Without ``purge`` it works even if the hub, or the extra, is gone."""
+        if not self.home.hub.exists():
+            raise InvalidArgument(
+                "This machine has joined no hub. To remove its sessions from one that it has "
+                "left, join that again, and then leave with --purge."
+            )
+        removed, warnings = 0, []
+        try:
+            removed = await (await self.load()).leave(purge=purge)
+        except Unavailable:
+            if purge:
+                raise
+            warnings.append(
+                "The hub could not be told, so it keeps this machine's name and sessions. "
+                "To have the name again, join with --take-over."
+            )
+        Membership.forget(self.home)
+        return {"joined": False, "removed_sessions": removed, "warnings": warnings}
 
     async def serve(self) -> None:
         """For the daemon, which sends for as long as the machine is a member."""

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from watchd.hub import sharing
 from watchd.hub.lexemes import vector_of
-from watchd.hub.link import SLOW_SECONDS, Link
+from watchd.hub.link import SLOW_SECONDS, Link, Overtaken
+from watchd.hub.membership import Membership
 from watchd.hub.values import Whose
 from watchd.index.budget import Budget
 from watchd.index.entries import identity_of
@@ -77,22 +78,20 @@ class History:
             places = await self._places()
             await self._keeper.catch_up(places.providers).wait()
             is_whole = not (self._keeper.bulk or self._keeper.failure)
-            if not self._keeper.failure and not await self._send_all(places.roster, give_way):
-                return await self.run(give_way)
+            if not self._keeper.failure:
+                await self._send_all(places.roster, give_way)
             if is_whole:
                 self.sent_through, self.unsent = began_at, 0
                 await self._stirred.wait()
             await anyio.sleep(_SETTLE_SECONDS)
 
-    async def _send_all(self, roster: Roster, give_way: Callable[[], Awaitable[None]]) -> bool:
-        """False if the hub turns out to have something else."""
+    async def _send_all(self, roster: Roster, give_way: Callable[[], Awaitable[None]]) -> None:
         batches = self._batches(roster)
         while batch := await self._keeper.in_thread(next, batches, None):
             await give_way()
             if not all(await self._link.store("chronicle", batch, SLOW_SECONDS)):
-                return False
+                raise Overtaken
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
-        return True
 
     def _batches(self, roster: Roster) -> Iterator[list[_Part]]:
         """Blocks. The latest sessions come first."""
@@ -133,9 +132,14 @@ class History:
             return
         heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
         rows, sent = rows[len(heading) :], self._sent.get(source.name, _Sent())
-        digest, kept = _Digest(), [row for row in rows if row.sequence <= sent.through]
+        digest, kept = (
+            _Digest(self._membership),
+            [row for row in rows if row.sequence <= sent.through],
+        )
         restarts = digest.after(kept) != sent.digest  # It was rewritten, or pruned.
-        digest, rows = (_Digest(), rows) if restarts else (digest, rows[len(kept) :])
+        digest, rows = (
+            (_Digest(self._membership), rows) if restarts else (digest, rows[len(kept) :])
+        )
         based_on, through = sent.digest, 0 if restarts else sent.through
         for some, is_last in _runs(rows):
             through = some[-1].sequence if some else through
@@ -157,8 +161,10 @@ class History:
 
 
 class _Digest:
-    def __init__(self) -> None:
-        self._hash, self._is_empty = blake2b(digest_size=12), True
+    """Of text that is not masked, so with a key that stays here."""
+
+    def __init__(self, membership: Membership) -> None:
+        self._hash, self._is_empty = blake2b(digest_size=12, key=membership.salt.encode()), True
 
     def after(self, rows: list[Row]) -> str:
         for row in rows:

@@ -3,6 +3,7 @@
 from anyio.abc import TaskGroup
 
 from watchd.config import Home
+from watchd.hub import joining
 from watchd.hub.gate import Surroundings
 from watchd.hub.link import Link
 from watchd.hub.nudges import Nudges
@@ -23,6 +24,9 @@ class Hub:
         self.streams = Streams(self.link, tasks)
         self.outbox = Outbox(self.link, self.nudges, surroundings, tasks)
         self._tasks = tasks
+
+    async def leave(self, *, purge: bool) -> int:
+        return await joining.leave(self.link, purge=purge)
 
     def source(self, target: HubTarget, watch: Watch, bell: Callback) -> Source:
         return HubSource(target, watch, self.streams, self.nudges, self._tasks, bell)

@@ -1,16 +1,18 @@
 """Joining a hub, and leaving it."""
 
 import re
-import secrets
 import socket
 from contextlib import suppress
+from secrets import token_hex
 
 from watchd.config import Home
 from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.hub import schema
 from watchd.hub.dialling import dial, explaining
-from watchd.hub.link import SLOW_SECONDS, Link
+from watchd.hub.link import SLOW_SECONDS, Link, as_json
 from watchd.hub.membership import Membership
+from watchd.hub.sharing import admits
+from watchd.hub.values import Status
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 _PURGE_SECONDS = 600.0
@@ -23,6 +25,10 @@ _CLAIM = """
 _FORGET_STATES = """
     UPDATE followings SET status = NULL, is_live = false, rested_at = NULL, revision = NULL
     FROM sessions WHERE session = id AND host = %(host)s AND (is_live OR rested_at IS NULL)"""
+_SENT = "SELECT id, cwd, project FROM sessions WHERE host = %(host)s"
+_WITHHOLD = """UPDATE followings SET status = %s::jsonb, rested_at = NULL, revision = NULL
+               WHERE session = ANY (%s::bigint[])"""
+_WITHHELD = Status(problem="Its project is no longer shared. Join there again with it in --only.")
 _GIVE_UP_OTHER_NAMES = """
     UPDATE hosts SET machine = NULL, heard_at = NULL
     WHERE machine = %(machine)s AND name <> %(host)s"""
@@ -40,13 +46,18 @@ def proposed(
             f"{quoted(host)} cannot name a machine. "
             "Give --name up to 63 letters, digits, dots, dashes and underscores."
         )
-    machine = before.machine if before else secrets.token_hex(8)
+    machine, salt = (before.machine, before.salt) if before else (token_hex(8), token_hex(16))
     kept = before.only if before else ()  # A new password must not begin to share everything.
-    return Membership(connection, host, machine, kept if only is None else tuple(only))
+    return Membership(
+        connection, host, machine, kept if only is None else tuple(only), salt, token_hex(8)
+    )
 
 
-async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> None:
-    """Without ``commit`` it only finds out whether it could, and changes nothing."""
+async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> int:
+    """Returns how many sessions the hub keeps that are no longer shared.
+
+    Without ``commit`` it only finds out whether it could, and changes nothing.
+    """
     connection = await dial(membership)
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
     try:
@@ -61,10 +72,14 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
                     )
                 await connection.execute(_FORGET_STATES, values)
                 await connection.execute(_GIVE_UP_OTHER_NAMES, values)
+                sent = await (await connection.execute(_SENT, values)).fetchall()
+                withheld = [number for number, *where in sent if not admits(membership, *where)]
+                await connection.execute(_WITHHOLD, (as_json(_WITHHELD), withheld))
                 if commit:  # A name that is claimed and not remembered would seem taken.
                     membership.save(home)
     finally:
         connection.pgconn.finish()
+    return len(withheld)
 
 
 async def leave(link: Link, *, purge: bool) -> int:

@@ -25,6 +25,11 @@ _SHARED_CONNECTIONS = 3
 _KEPT_SECONDS = 60.0
 
 
+class Overtaken(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The hub has other than this machine last sent. It goes on from there.")
+
+
 class _Idle(NamedTuple):
     connection: Connection
     membership: Membership
@@ -51,10 +56,13 @@ class Link:
             membership = self.membership
             try:
                 if kept := self._take(membership):
+                    began_at = time.monotonic()
                     try:
                         return await self._run(kept, membership, sql, values, seconds)
                     except Unavailable:  # The server may have restarted since it was last used.
                         self.close()
+                        if time.monotonic() - began_at >= SLOW_SECONDS:
+                            raise
                 fresh = await self.connect(membership)
                 return await self._run(fresh, membership, sql, values, seconds)
             except Unavailable as error:

@@ -24,6 +24,10 @@ class Membership(Struct, frozen=True):
     machine: str
     #: Paths and names of the only projects to be sent; empty for all.
     only: tuple[str, ...] = ()
+    #: Random, and never sent.
+    salt: str = ""
+    #: Another at each join, so that the daemon then begins anew.
+    joining: str = ""
 
     def __repr__(self) -> str:
         return f"<{self.host} in {self.address}>"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.link import Link
-from watchd.hub.values import SILENT_SECONDS, Remote
+from watchd.hub.values import IS_HEARD, Remote
 from watchd.resolve import MIN_PREFIX
 from watchd.tail.records import scrub
 
@@ -21,7 +21,7 @@ _SESSIONS = f"""
             SELECT name, host, id, true FROM sessions JOIN histories ON session = id
             WHERE given_name = given.id
         ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
-_HOSTS = f"""SELECT name, coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)
+_HOSTS = f"""SELECT name, {IS_HEARD}
              FROM hosts WHERE machine IS NOT NULL
                  OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
 

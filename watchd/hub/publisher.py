@@ -14,13 +14,14 @@ from watchd.hub.link import SLOW_SECONDS, Link
 from watchd.hub.nudges import ASK_SECONDS, BEAT_SECONDS, Question, Reply
 from watchd.hub.values import Holding, Stall, Whose
 from watchd.index.hints import Hints
+from watchd.index.tombstones import Tombstones
 from watchd.log import log
 from watchd.providers.base import Provider
 from watchd.providers.kernel_scout import best_scout
 from watchd.providers.roster import Session
 from watchd.providers.scout import Scout
 from watchd.store.signals import KEEP_SECONDS
-from watchd.watch.census import claimed, stall_of
+from watchd.watch.census import may_be_live, stall_of
 from watchd.watch.feeds import Feeds
 from watchd.watch.places import Places
 
@@ -146,10 +147,16 @@ class Publisher:
             except Exception:  # One agent's fault must not hold up the others.
                 log.exception("Cannot list the sessions of %s", name)
         due.sort(key=lambda pair: pair[0])
-        held = [x for x in claimed(places.providers, as_of) if x.id in x.provider.files]
+        held = [Session(*each) for each in places.ask(partial(self._newly_held, as_of))]
         stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
         stirred |= dict.fromkeys(held)
         return list(stirred), [x for at, x in due if x not in stirred and at > now - KEEP_SECONDS]
+
+    def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
+        ids = [
+            x for x in provider.claimed(as_of) if x in provider.files and x not in self._followers
+        ]
+        return [each for each in ids if may_be_live(provider.presence(each, as_of))]
 
     def _behind_in(
         self, places: Places, agent: str, ids: set[str] | None, as_of: float
@@ -196,16 +203,16 @@ class Publisher:
             return self._followers.get(session.id)
 
     def _whose(self, session: Session) -> Whose | None:
-        if self._withheld.get(session.id) == (extent := extent_of(session)):
-            return None
-        name = session.provider.name
+        name, extent, whose = session.provider.name, "", None
         if session.id in self._known and session.id not in session.provider.files:
             return Whose(session.id, name)  # Its waiters are to hear that it is gone.
         try:
-            whose = sharing.whose(self._membership, session.id, name, sharing.origin_of(session))
+            if self._withheld.get(session.id) != (extent := extent_of(session)):
+                whose = sharing.whose(
+                    self._membership, session.id, name, sharing.origin_of(session)
+                )
         except Exception:
             log.exception("Cannot describe a session of %s", name)
-            whose = None
         if whose is None:
             self._withheld[session.id] = extent
         else:
@@ -213,10 +220,11 @@ class Publisher:
         return whose
 
     async def _keep(self, session: Session, follower: Follower) -> None:
-        await follower.run(self._feeds)
+        await follower.run(self._feeds, Tombstones(self._link.home.index))
         self._known[session.id] = follower.place
         del self._followers[session.id]
-        self._note(session.provider, {session.id})  # In case it was written to just now.
+        self._hints.add(session.provider, {session.id})  # In case it was written to just now.
+        self._hinted.set()
 
     async def _send(self, delta: Delta) -> bool:
         is_old = not delta.is_ready or (delta.session.name in self._backlog and not delta.is_live)

@@ -11,8 +11,11 @@ from msgspec.structs import replace
 
 from watchd.hub.membership import Membership
 from watchd.hub.values import Whose
+from watchd.index.entries import identity_in
 from watchd.index.masking import mask
-from watchd.model import Details, Event
+from watchd.index.schema import Source
+from watchd.index.tombstones import Tombstones
+from watchd.model import Details, Event, Message, ToolCall
 from watchd.projects import ProjectFilter, project_of
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
@@ -44,7 +47,7 @@ def outgoing_event(event: Event, host: str, whose: Whose) -> Event:
         reason=optional(event.reason),
         failure=failure,
         excerpt=optional(event.excerpt),
-        truncated=len(event.excerpt or "") > MAX_CHARACTERS,
+        truncated=event.truncated or len(event.excerpt or "") > MAX_CHARACTERS,
     )
 
 
@@ -79,6 +82,19 @@ def origin_of(session: Session) -> Details:
         found = (x for _, entries in located for x in entries if isinstance(x, Details) and x.cwd)
         return replace(details, cwd=next(found, details).cwd)
     return details
+
+
+def pruned_in(session: Session, tombstones: Tombstones) -> frozenset[str]:
+    """The texts that events could quote, and that the user has removed from the index. Blocks."""
+    pruned, texts = tombstones.of(Source(0, session.provider.name, session.id, b"")), set()
+    reader, more = session.provider.reader(session.id), bool(pruned)
+    with suppress(Gap):
+        while more:
+            steps, more = reader.read((Message, ToolCall))
+            for entry in (entry for step in steps for entry in step.entries):
+                if isinstance(entry, Message | ToolCall) and identity_in(entry) in pruned:
+                    texts.add(entry.text if isinstance(entry, Message) else entry.summary)
+    return frozenset(texts)
 
 
 def project_key_of(project: str) -> str | None:

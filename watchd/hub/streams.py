@@ -13,6 +13,7 @@ from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Refused
 from watchd.hub.values import SILENT_SECONDS, Status
 from watchd.model import Condition, Event, GapReason
+from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.source import MAX_EVENTS
 
 _PAGE_BYTES = 1 << 20
@@ -24,6 +25,7 @@ _PAGES = f"""
         'identity', identity, 'id', coalesce(streams.id, 0), 'last', coalesce(last, 0),
         'expired', coalesce(expired, 0), 'provider', provider, 'project_key', project_key,
         'is_ready', coalesce(is_ready, false), 'status', coalesce(status, '{{}}'),
+        'has_left', hosts.name IS NOT NULL AND machine IS NULL,
         'now', extract(epoch FROM now()), 'heard_at', coalesce(extract(epoch FROM heard_at), 0),
         'entries', (
             SELECT coalesce(json_agg(json_build_array(
@@ -44,7 +46,8 @@ _PAGES = f"""
     LEFT JOIN streams ON streams.name = wanted.name
     LEFT JOIN sessions ON sessions.id = streams.id
     LEFT JOIN followings ON session = streams.id
-    LEFT JOIN hosts ON hosts.name = host
+    LEFT JOIN hosts
+        ON hosts.name = substring(wanted.name FROM '[^@]*$') AND NOT wanted.name ^@ '{HUB_PREFIX}'
     ORDER BY place"""
 
 
@@ -73,11 +76,19 @@ class Page(Struct):
     project_key: str | None
     is_ready: bool
     status: Status
+    has_left: bool
     #: Both on the database's clock.
     now: float
     heard_at: float
     entries: list[Entry]
     fetched_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def problem(self) -> str | None:
+        """Why no more events will come until a person acts."""
+        if self.has_left:
+            return "Its machine has left the hub. `ccwatch show` gives what was said until then."
+        return self.status.problem
 
     @property
     def silent_at(self) -> float:

@@ -9,6 +9,8 @@ from watchd.tail.records import scrub
 
 #: After so long without a word from a machine, its sessions are unknown.
 SILENT_SECONDS = 30.0
+#: The same in SQL, for a row of `hosts`.
+IS_HEARD = f"coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)"
 GAP = "gap"
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from watchd.index.entries import Said, identity_in, role_of, text_of
 from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table
 from watchd.index.writing import Change
-from watchd.model import Compaction, Damage, Details, GapReason, ToolCall, Usage
+from watchd.model import Compaction, Damage, Details, GapReason, ToolCall, Usage, clipped
 from watchd.projects import project_of
 from watchd.providers.base import Extent, Located, Provider, Reader
 from watchd.tail.marks import Gap
@@ -86,15 +86,14 @@ class Harvest:
         return located, more
 
     def _prose_in(self, located: Sequence[Located]) -> Iterator[int]:
-        said = (entry for _, entries in located for entry in entries if isinstance(entry, Said))
+        said = _said_in(located)
         prose = (each for each in said if role_of(each) is not Role.TOOL and _is_worth_a_row(each))
         return filterfalse((self._pruned | self._inherited).__contains__, map(identity_in, prose))
 
     def _take(self, located: Sequence[Located], change: Change, written_at: float) -> None:
         source = change.source
         titles = source.title, source.given_name
-        times = [each.at for _, entries in located for each in entries if isinstance(each, Said)]
-        if written_at and times and not any(times):  # Else no date would find them.
+        if written_at and _is_undated(located):  # Else no date would find them.
             source.updated_at = max(written_at, source.updated_at or 0)
         for locator, entries in located:
             for entry in entries:
@@ -132,11 +131,19 @@ class Harvest:
         )
 
 
+def _said_in(located: Sequence[Located]) -> Iterator[Said]:
+    return (entry for _, entries in located for entry in entries if isinstance(entry, Said))
+
+
+def _is_undated(located: Sequence[Located]) -> bool:
+    return any(_said_in(located)) and not any(each.at for each in _said_in(located))
+
+
 def _learn(source: Source, details: Details, before: Details) -> None:
     """Only what is news: a reader that began in the middle may hold an old title."""
     for theirs, ours in _DETAILS.items():
         if (value := getattr(details, theirs)) and value != getattr(before, theirs):
-            setattr(source, ours, value[:_LONGEST_DETAIL])
+            setattr(source, ours, clipped(value, _LONGEST_DETAIL))
     if details.cwd and not source.cwd:
         source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
 

@@ -1,6 +1,7 @@
 """Sessions on other machines: telling which names mean one, and arming a watch on them."""
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import anyio
@@ -35,14 +36,20 @@ class Elsewhere:
         remote = Remote.of(name)
         return remote.session_id if remote.host == membership.host else None
 
-    async def instead_of(self, name: str, absence: NotFound) -> Remote:
+    async def instead_of(
+        self, name: str, absence: NotFound, patience: float | None = None
+    ) -> Remote:
         """For a name that fits no session here."""
         if not self.gate.membership or _ONLY_HERE.match(name.strip()):
             raise absence
         try:
-            [found] = await self._look_up(await self.gate.open(), [name])
-        except Unavailable as error:
-            raise Unavailable(f"{absence} Other machines cannot be asked. {error}") from None
+            hub = await self.gate.open()
+            # A hub that is away must not hold up the news of a typing mistake.
+            with anyio.fail_after(_GLANCE_SECONDS if hub.link.trouble else patience):
+                [found] = await self._look_up(hub, [name])
+        except (Unavailable, TimeoutError) as error:
+            why = error if isinstance(error, Unavailable) else hub.link.trouble
+            raise Unavailable(f"{absence} Other machines cannot be asked. {why or ''}") from None
         if not found.number:
             raise NotFound(f"{absence} The hub has none either; a new one there needs ID@HOST.")
         return found
@@ -86,13 +93,8 @@ class Elsewhere:
         if isinstance(found, NotFound):
             return await self.instead_of(name, found)
         if isinstance(found, ExpectedTarget) and found.kind == "id" and self.gate.membership:
-            # It may be running elsewhere already. A hub that is away must not hold this up.
-            hub = await self.gate.open()
-            with anyio.move_on_after(0 if hub.link.trouble else _GLANCE_SECONDS):
-                try:
-                    return await self.instead_of(name, NotFound(""))
-                except (NotFound, Unavailable):
-                    pass
+            with suppress(NotFound, Unavailable):  # It may be running elsewhere already.
+                return await self.instead_of(name, NotFound(""), _GLANCE_SECONDS)
         return found
 
     async def _look_up(self, hub: "Hub", names: list[str]) -> list[Remote]:

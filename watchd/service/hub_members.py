@@ -1,25 +1,25 @@
-"""Joining a hub, saying how it stands, catching it up, and leaving it."""
+"""Joining a hub, saying how it stands, and catching it up."""
 
 import time
 
-from watchd.errors import InvalidArgument, Unavailable, WatchError
+from msgspec.structs import replace
+
+from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.hub import catalogue, dialling, joining
+from watchd.hub.gate import Gate
 from watchd.hub.hub import Hub
 from watchd.hub.membership import Membership
+from watchd.hub.sharing import admits
 from watchd.index.desk import Desk
+from watchd.index.view import View
 from watchd.projects import ProjectFilter
 from watchd.service.context import Context
 from watchd.watch.results import Json
 
-_STILL_NAMED = (
-    "The hub could not be told, so it keeps this machine's name and sessions. "
-    "To have the name again, join with --take-over."
-)
-
 
 class HubMembers:
-    def __init__(self, hub: Hub, desk: Desk) -> None:
-        self._hub, self._desk, self._home = hub, desk, hub.link.home
+    def __init__(self, hub: Hub, gate: Gate, desk: Desk) -> None:
+        self._hub, self._gate, self._desk, self._home = hub, gate, desk, gate.home
 
     async def join(
         self,
@@ -34,8 +34,36 @@ class HubMembers:
         connection = dialling.parameters_of(url, context.caller.absolute)
         projects = None if only is None else [_project(each, context) for each in only]
         membership = joining.proposed(self._home, connection, name, projects)
-        await joining.join(self._home, membership, take_over=take_over, commit=commit)
-        return _described(membership) | {"joined": commit}
+        before = self._gate.membership
+        withheld = await joining.join(self._home, membership, take_over=take_over, commit=commit)
+        warnings = await self._unmatched(context, membership)
+        if withheld:
+            warnings.append(
+                f"The hub keeps what it has of {withheld:,} sessions outside --only. "
+                "To remove it, run `ccwatch hub leave --purge` first, or use `prune --hub`."
+            )
+        if before and before.address != membership.address:
+            warnings.append(
+                f"If {before.address} is another hub, it keeps this machine's name and history. "
+                "To free them, run `ccwatch hub leave --purge` first."
+            )
+        return _described(membership) | {"joined": commit, "warnings": warnings}
+
+    async def _unmatched(self, context: Context, membership: Membership) -> list[str]:
+        """A misspelt project would be left out without a word."""
+
+        def ask(view: View) -> list[str]:
+            places = {(each.cwd, each.project) for each in view.db.sources("NOT is_memory")}
+            return [
+                f"No session here is in {quoted(each)} yet. Check its spelling."
+                for each in membership.only
+                if not view.incomplete
+                and not any(admits(replace(membership, only=(each,)), *x) for x in places)
+            ]
+
+        if not (membership.only and self._desk.keeper.files.path.exists()):
+            return []
+        return await self._desk.ask(context.places.providers, ask)
 
     async def status(self, context: Context) -> Json:
         link, outbox = self._hub.link, self._hub.outbox
@@ -52,17 +80,6 @@ class HubMembers:
         began = time.monotonic()
         await self._hub.outbox.sync(context.report)
         return await self.status(context) | {"seconds": round(time.monotonic() - began, 3)}
-
-    async def leave(self, context: Context, purge: bool = False) -> Json:
-        removed, warnings = 0, []
-        try:
-            removed = await joining.leave(self._hub.link, purge=purge)
-        except WatchError:
-            if purge or not self._home.hub.exists():
-                raise
-            warnings.append(_STILL_NAMED)
-        Membership.forget(self._home)
-        return {"joined": False, "removed_sessions": removed, "warnings": warnings}
 
 
 def _project(given: str, context: Context) -> str:

@@ -11,7 +11,7 @@ from watchd.hub.link import Link
 from watchd.hub.values import Remote
 from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
-from watchd.service.watches import EXPIRED, Watches
+from watchd.service.watches import EXPIRED, Watches, armed_result
 from watchd.watch.arming import fit_last_turns
 from watchd.watch.conditions import Plan, Request, mismatch
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch, is_channel
@@ -36,14 +36,7 @@ class HubWatches:
         armed = await self._elsewhere.arm_sessions(remotes, plan.watch, request)
         fit_last_turns(armed)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
-        return {
-            "status": "armed",
-            "cursor": await self._watches.cursors.write(watch),
-            **plan.minted,
-            "events": [],
-            "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
-            "warnings": armed.warnings,
-        }
+        return armed_result(plan, armed, await self._watches.cursors.write(watch))
 
     async def wait(
         self,
@@ -62,9 +55,8 @@ class HubWatches:
             )
         if restated:
             await self._check_restated(restated, watch)
-        fields, after = await self._watches.answer(context, watch, deadline, full=full)
-        cursor = cursor.strip() if after == watch else await self._watches.cursors.write(after)
-        return {"status": fields["status"], "cursor": cursor, **fields}
+        answer = await self._watches.answer(context, watch, deadline, full=full)
+        return await self._watches.result(answer, watch, cursor)
 
     async def _remotes(self, request: Request) -> list[Remote]:
         found = await naming.look_up(self._link, request.sessions) if request.sessions else []

@@ -108,6 +108,7 @@ class Service:
             "restore_bookmark": returns.restore,
             "export_bookmark": returns.export,
             "resumption": returns.resumption,
+            "hub_leave": self._leave_hub,
         }
         self._desk, self._searches = desk, searches
         self._methods = _with_types(methods)
@@ -130,8 +131,8 @@ class Service:
         """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
         if params.pop("hub", False):
             name = f"hub_{name}"
-        if name.startswith("hub_"):
-            await self._add_hub_methods(joined=name not in ("hub_join", "hub_leave"))
+        if name.startswith("hub_") and name != "hub_leave":
+            await self._add_hub_methods(joined=name != "hub_join")
         if name not in self._methods:
             raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
         method, types, form = self._methods[name]
@@ -159,12 +160,15 @@ class Service:
             from watchd.service.hub_reading import HubReading
             from watchd.service.hub_watches import HubWatches
 
-            members, reading = HubMembers(hub, self._desk), HubReading(hub.link)
-            own = members.join, members.status, members.sync, members.leave
+            members, reading = HubMembers(hub, self.gate, self._desk), HubReading(hub.link)
+            own = members.join, members.status, members.sync
             shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
             watching = HubWatches(hub.link, self._watches, self._elsewhere)
             methods = (*own, *shared, watching.arm, watching.wait)
             self._methods |= _with_types({f"hub_{each.__name__}": each for each in methods})
+
+    async def _leave_hub(self, context: Context, purge: bool = False) -> Json:
+        return await self.gate.leave(purge=purge)
 
     async def _messages(
         self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL

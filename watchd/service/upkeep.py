@@ -114,6 +114,10 @@ class Upkeep:
         result, sources = await self._desk.change(work)
         touched = {(x.provider, key) for x in sources for key in (x.name, x.parent_id)}
         result["warnings"] += await self._library.still_holding(touched)
+        if sources and self._files.home.hub.exists():
+            result["warnings"].append(
+                "Events that were sent to the hub still hold this text. Prune with --hub too."
+            )
         return result
 
 

@@ -82,14 +82,8 @@ class Watches:
             armed.warnings.append(
                 "The watch is not remembered, because nothing can be stored here."
             )
-        return {
-            "status": "armed",
-            "cursor": cursor,
-            **plan.minted,
-            "events": [],
-            "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
-            "warnings": [*armed.warnings, *context.places.faults.messages.values()],
-        }
+        armed.warnings.extend(context.places.faults.messages.values())
+        return armed_result(plan, armed, cursor)
 
     async def wait(
         self,
@@ -107,9 +101,13 @@ class Watches:
         await self.remember(own, watch, cursor.strip(), restated.name if restated else None)
         self.under_way[waiter := Waiter(own.id if own else None, watch, time.time())] = None
         try:
-            fields, after = await self.answer(context, watch, deadline, full=full)
+            answer = await self.answer(context, watch, deadline, full=full)
         finally:
             del self.under_way[waiter]
+        return await self.result(answer, watch, cursor)
+
+    async def result(self, answer: Answer, watch: Watch, cursor: str) -> Json:
+        fields, after = answer
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
         return {"status": fields["status"], "cursor": cursor, **fields}
 
@@ -236,6 +234,17 @@ class Watches:
                 return remote.name
         here = self._elsewhere.local_name(name)
         return (await context.session(here)).id if here else name
+
+
+def armed_result(plan: Plan, armed: arming.Armed, cursor: str) -> Json:
+    return {
+        "status": "armed",
+        "cursor": cursor,
+        **plan.minted,
+        "events": [],
+        "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
+        "warnings": armed.warnings,
+    }
 
 
 def _is_expected_id(target: Target) -> bool:

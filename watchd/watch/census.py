@@ -41,7 +41,7 @@ class Census:
                 with places.faults.of(provider):
                     session = Session(provider, session_id)
                     lookouts[session] = lookout = self._look(session, as_of)
-                    rows += [_row(lookout)] if _may_be_live(lookout.presence) else []
+                    rows += [_row(lookout)] if may_be_live(lookout.presence) else []
             self._lookouts = lookouts
         everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
@@ -72,7 +72,7 @@ def claimed(providers: Sequence[Provider], as_of: float) -> list[Session]:
 def live_sessions(providers: Sequence[Provider], as_of: float) -> list[Session]:
     """Those that a process is seen to hold, or that may be held where processes are hidden."""
     seen = {each: each.provider.presence(each.id, as_of) for each in claimed(providers, as_of)}
-    return [each for each, presence in seen.items() if _may_be_live(presence)]
+    return [each for each, presence in seen.items() if may_be_live(presence)]
 
 
 def standing_of(session: Session) -> Standing:
@@ -108,7 +108,7 @@ def _caught_up(lookout: Lookout) -> bool:
     return False
 
 
-def _may_be_live(presence: Presence) -> bool:
+def may_be_live(presence: Presence) -> bool:
     return presence.is_live or presence.hidden_because is not None
 
 

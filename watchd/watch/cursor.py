@@ -92,10 +92,9 @@ class HubTarget(_WithCauses, frozen=True, array_like=True, tag=4):
     #: The database's identity, and the stream's number there; 0 if it had none yet.
     store: bytes = b""
     stream: int = 0
+    #: Negative after a gap, until the session's machine has said where its present end is.
     after: int = 0
     causes: dict[int, bytes] = {}
-    #: States count only once its machine has been heard after this, on the database's clock.
-    doubted_at: int = 0
 
     @property
     def session_id(self) -> str:
