@@ -25,7 +25,7 @@ class Status(NamedTuple):
 
 def read(path: str) -> bytes | None:
     try:
-        with open(f"/proc/{path}", "rb") as file:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:
             return file.read()
     except OSError as error:
         if is_shortage(error):  # None would say that the process is dead.

@@ -41,8 +41,6 @@ class Presence(Struct, frozen=True):
     pid: int | None = None
     #: When that process took the session. Nothing that began earlier is still running.
     held_since: float | None = None
-    #: The process is a server that holds sessions for others.
-    shared: bool = False
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.
@@ -369,6 +367,9 @@ class Provider(ABC):
     def holders(self, as_of: float) -> Iterator[Holding]:
         """Every live process that is seen to hold a session, with that session."""
         return iter(())
+
+    def holds_for_others(self, pid: int) -> bool:
+        return False
 
     def claimed(self, as_of: float) -> list[str]:
         """The sessions that a process holds, or may hold where processes are hidden."""

@@ -96,7 +96,7 @@ class Expectation:
             if self.sightings.get(session_id) in (True, is_its):
                 continue
             # A server's threads can be anybody's, and a dead holder has lost its ancestors.
-            shared = holder != self.target.pid and provider.presence(session_id, as_of).shared
+            shared = holder != self.target.pid and provider.holds_for_others(holder)
             if not shared and (is_its or processes.is_alive(holder)):
                 self.sightings[session_id] = is_its
 
@@ -120,7 +120,8 @@ class Expectation:
         presence = begun.session.provider.presence(begun.session.id, as_of)
         starting = alive and time.time() - self.target.since < _START_UP_SECONDS
         if presence.is_live:
-            return presence.shared and (begun.is_new or (alive and not starting))
+            shared = presence.pid and begun.session.provider.holds_for_others(presence.pid)
+            return bool(shared) and (begun.is_new or (alive and not starting))
         return not starting or presence.activity is Activity.UNKNOWN
 
     def _begun_here(self, as_of: float) -> list[_Begun]:

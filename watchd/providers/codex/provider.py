@@ -147,7 +147,6 @@ class Codex(FiledProvider):
             Activity.HELD,
             pid=pid,
             held_since=holder.started_at if holder else None,
-            shared="app-server" in processes.command_line(pid),
             cues=cues | {pid} if holder else cues,
             recheck_after=None if holder else 1.0,
         )
@@ -179,6 +178,9 @@ class Codex(FiledProvider):
         for thread_id, lock in self._lock_files():
             if pid := self._locks.holder(lock.st_ino, as_of):
                 yield Holding(pid, thread_id)
+
+    def holds_for_others(self, pid: int) -> bool:
+        return "app-server" in processes.command_line(pid)
 
     def claimed(self, as_of: float) -> list[str]:
         return [

@@ -1,22 +1,16 @@
 """Asking Codex's background server whether a thread waits for a person."""
 
-import json
 import os
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from watchd import __version__
 from watchd.providers.decoding import dig
 
-if TYPE_CHECKING:
-    from websockets.sync.client import ClientConnection
-
 INTEREST_SECONDS = 90.0
-_PATIENCE_SECONDS = 1.0
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
 
 
@@ -34,7 +28,6 @@ class AppServer:
     def __init__(self, root: str) -> None:
         self.socket = os.path.join(root, "app-server-control", "app-server-control.sock")
         self._guard = threading.Lock()
-        self._ids = count(1)
         #: When each thread was last asked about, and what was last heard of it.
         self._asked_at: dict[str, float] = {}
         self._heard: dict[str, object] = {}
@@ -80,33 +73,10 @@ class AppServer:
         return statuses
 
     def _read(self, thread_ids: Sequence[str]) -> list[Any] | None:
-        from websockets.exceptions import WebSocketException
-        from websockets.sync.client import unix_connect
+        from watchd.providers.codex.rpc import conversation  # Its library is slow to import.
 
-        with (
-            suppress(OSError, ValueError, WebSocketException),
-            unix_connect(
-                os.path.realpath(self.socket),
-                open_timeout=_PATIENCE_SECONDS,
-                close_timeout=0,
-                compression=None,
-                ping_interval=None,
-                max_size=None,
-            ) as server,
-        ):
-            client = {"name": "ccwatch", "version": __version__}
-            self._ask(server, "initialize", [{"clientInfo": client}])
-            server.send(json.dumps({"method": "initialized"}))
-            return self._ask(server, "thread/read", [{"threadId": each} for each in thread_ids])
+        with suppress(OSError, ValueError), conversation(os.path.realpath(self.socket)) as server:
+            server.ask("initialize", [{"clientInfo": {"name": "ccwatch", "version": __version__}}])
+            server.tell("initialized")
+            return server.ask("thread/read", [{"threadId": each} for each in thread_ids])
         return None
-
-    def _ask(self, server: "ClientConnection", method: str, each: list[Any]) -> list[Any]:
-        requests = {next(self._ids): params for params in each}
-        for request_id, params in requests.items():
-            server.send(json.dumps({"id": request_id, "method": method, "params": params}))
-        results: dict[int, Any] = {}
-        while len(results) < len(requests):
-            reply = json.loads(server.recv(_PATIENCE_SECONDS))
-            if not dig(reply, "method") and dig(reply, "id") in tuple(requests):
-                results[reply["id"]] = dig(reply, "result")
-        return [results[request_id] for request_id in requests]
