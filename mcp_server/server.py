@@ -95,13 +95,15 @@ def server_for(
             is_error="error" in result,
         )
 
-    return Server(
+    server = Server(
         "ccwatch",
         version=__version__,
         instructions=_HUB_INSTRUCTIONS if hub_only else _INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.middleware.clear()  # It makes a tracing span of each message, which nothing collects.
+    return server
 
 
 def _tools(hub_only: bool) -> dict[str, Tool]:

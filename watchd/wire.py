@@ -19,6 +19,8 @@ def render(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if text.isascii():
         return text.replace("\x7f", _UNSAFE["\x7f"])
+    if text.isprintable():
+        return text
     for character, escape in _UNSAFE.items():  # Many times quicker than one `translate`.
         text = text.replace(character, escape)
     return text.encode(errors="replace").decode()

@@ -10,7 +10,8 @@ from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult, dige
 Said = Prompt | Message | Compaction | ToolCall | ToolResult
 
 # The first bytes of a PNG, JPEG, GIF or WebP file.
-_IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]{200,}=*")
+_IMAGE_STARTS = "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"
+_IMAGE = re.compile(f"(?:{'|'.join(_IMAGE_STARTS)})[A-Za-z0-9+/]{{200,}}=*")
 _DEEPEST = 32
 _TOOLS = ToolCall, ToolResult
 
@@ -36,7 +37,8 @@ def text_of(entry: Said) -> str:
         text = "\n".join([entry.name, *_lines(entry.input)])
     else:
         text = entry.text
-    return _IMAGE.sub("[image]", text) if "image" in text else text
+    may_hold_image = "image" in text and any(start in text for start in _IMAGE_STARTS)
+    return _IMAGE.sub("[image]", text) if may_hold_image else text
 
 
 def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:

@@ -9,9 +9,10 @@ MASK = "[masked]"
 _KEY_REACH = 16 << 10
 _LINE_REACH = 8 << 10
 _PIECE = 256 << 10
-_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}  # Keeps the length.
 
-_LONG_WORD = re.compile(r"(?a)(?<![\w.-])[\w.-]{15,}")
+# Every token is a long word. As a run of one byte, that is far quicker to find than any pattern.
+_WORDS_AS_W = re.sub(rb"[\w.-]", b"w", bytes(range(256)))
+_LONG_WORD = re.compile(b"w" * 15 + b"w*")
 _TOKENS = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | whsec_\w{20,}
@@ -31,9 +32,11 @@ _PRIVATE_KEY = re.compile(
     r"(?:((?:(?!-----).){1,16384}?)\s*-----END|((?:\\n|\s*+(?:[0-9]+[\t→])?[\w+/=]{16,})+))",
     re.DOTALL,
 )
+_KINDS_OF_KEY = "api access private secret signing encryption account master license auth".split()
+# Every branch starts with a letter, which lets `re` skip ahead.
 _LABEL = re.compile(
-    r"pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|authorization|cookie"
-    r"|(?:api|access|private|secret|signing|encryption|account|master|license|auth)[_ -]?key"
+    "pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|authorization|cookie|"
+    + "|".join(f"{kind}[_ -]?key" for kind in _KINDS_OF_KEY)
 )
 _AFTER_LABEL = re.compile(
     r"""(?:[_-]?(?:key|base|value|prod|production|dev|test|[0-9]+))*\\?["'`*\]]{0,2}
@@ -123,9 +126,10 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def _secrets_in(text: str) -> Iterator[Span]:
-    for word in _LONG_WORD.finditer(text):  # Far quicker than trying every prefix everywhere.
+    plain = text.encode("ascii", "replace")  # Keeps the length.
+    for word in _LONG_WORD.finditer(plain.translate(_WORDS_AS_W)):
         yield from (found.span() for found in _TOKENS.finditer(text, *word.span()))
-    lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
+    lower = plain.lower().decode()
     for cue, pattern in _IN_CONTEXT:
         if cue in lower:
             yield from (x.span(1) for x in pattern.finditer(text) if not _STAND_IN.match(x[1]))

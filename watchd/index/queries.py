@@ -6,7 +6,7 @@ A query is text. It reaches the full-text tables only as quoted tokens, so none 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from watchd.errors import InvalidArgument
@@ -61,7 +61,7 @@ class Query:
         return unfolded(text, self._spans_in(fold(text)))
 
     def count_in(self, text: str, view: View, most: int) -> int:
-        return sum(1 for _ in zip(range(most), self._spans_in(fold(text)), strict=False))
+        return len(list(islice(self._spans_in(fold(text)), most)))
 
     def _spans_in(self, folded: str) -> Iterator[Span]:
         at = 0
@@ -212,7 +212,7 @@ def _shape_of(tokens: Sequence[str]) -> str:
 
 
 def _joins(text: str, at: int) -> bool:
-    return 0 < at < len(text) and is_spaced(text[at - 1]) and is_spaced(text[at])
+    return 0 < at < len(text) and is_spaced(text[at - 1 : at + 1])
 
 
 def _splits_a_character(following: str) -> bool:

@@ -1,6 +1,5 @@
 """A row as a message, or as a snippet around what a query found in it."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,7 +9,6 @@ from watchd.index.view import Json
 from watchd.index.words import Span
 from watchd.model import format_time
 
-SPACE = re.compile(r"\s+")
 _SNIPPET_CHARACTERS = 240
 _LEAD_CHARACTERS = 70
 _SPANS_CONSIDERED = 20
@@ -51,10 +49,14 @@ class Quoting:
         at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(first, 0))[0]
         start = max(0, min(at - _LEAD_CHARACTERS, len(text) - length))
         start, end = _on_words(text, start, start + length, at)
-        line = SPACE.sub(" ", self.text(text, start, end - start)).strip()
+        line = one_line(self.text(text, start, end - start))
         lead, found = "…" * (start > 0), islice(self.spans(query, line), _SPANS_CONSIDERED)
         highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
         return lead + line + "…" * (end < len(text)), highlights
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _worth(text: str, span: Span, spans: list[Span], length: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from watchd.index.masking import mask
 from watchd.index.queries import Query
-from watchd.index.quoting import SPACE, Quoting
+from watchd.index.quoting import Quoting, one_line
 from watchd.index.schema import BETWEEN, Source
 from watchd.index.view import Json, View
 from watchd.index.words import Span
@@ -73,7 +73,7 @@ class Showing(Quoting):
         if source.is_memory:
             return os.path.basename(source.name)
         text = source.given_name or source.title or self._opening(source)
-        line = SPACE.sub(" ", self.text(text, 0, _TITLE_CHARACTERS)).strip()
+        line = one_line(self.text(text, 0, _TITLE_CHARACTERS))
         return line + "…" * (len(text) > _TITLE_CHARACTERS) or None
 
     def _opening(self, source: Source) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
 Span = tuple[int, int]
@@ -15,8 +15,8 @@ _UNSPACED = (
 )
 # Follows a run of them that ends a word, so that no phrase runs on across punctuation.
 _BREAK = "\ue000"
-_FOREIGN = re.compile(r"[^\0-\x7f]+(?=([A-Za-z0-9]?))")
-_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+_NOT_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*")  # With a +, `re` would not skip ahead to it.
+_FOREIGN = re.compile(f"{_NOT_ASCII.pattern}(?=([A-Za-z0-9]?))")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MAY_BE_ACCENTED = re.compile("[\xe0-\u052f\u1e00-\u1fff]")
 _NOT_WORD = re.compile(r"[\W_]+")
@@ -27,11 +27,15 @@ _TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
 
 
 def indexable(text: str) -> str:
+    return _replaced(text, _FOREIGN, _prepared)
+
+
+def _replaced(text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]], str]) -> str:
     if text.isascii():
         return text
     # Most lines of most such texts are ASCII, and that is far quicker to ask than to search.
     lines = text.split("\n")
-    return "\n".join([line if line.isascii() else _FOREIGN.sub(_prepared, line) for line in lines])
+    return "\n".join([line if line.isascii() else foreign.sub(by, line) for line in lines])
 
 
 def _prepared(found: re.Match[str]) -> str:
@@ -48,9 +52,9 @@ def tokens_of(text: str) -> list[str]:
     return _TOKEN.findall(indexable(text).lower().rstrip(_PADDING))
 
 
-def is_spaced(character: str) -> bool:
-    """Whether it makes one token with its neighbours."""
-    return character.isalnum() and (character.isascii() or not _UNSPACED_RUN.match(character))
+def is_spaced(characters: str) -> bool:
+    """Whether each makes one token with its neighbours."""
+    return characters.isalnum() and (characters.isascii() or not _UNSPACED_RUN.search(characters))
 
 
 def phrase_of(tokens: Iterable[str]) -> str:
@@ -72,14 +76,13 @@ _FOLDS = _Folds()
 
 def fold(text: str) -> str:
     """Without case, accents or width."""
-    if not text.isascii():
-        text = _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDS), text)
-    return text.lower()
+    return _replaced(text, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
 
 
 def unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     """Spans of ``fold(text)`` as spans of ``text``."""
-    if text.isascii() or all(len(_FOLDS[ord(each)]) == 1 for each in set(text)):
+    foreign = "" if text.isascii() else "".join(_NOT_ASCII.findall(text))
+    if all(len(_FOLDS[ord(each)]) == 1 for each in set(foreign)):
         yield from spans
         return
     starts = list(accumulate(map(len, map(_FOLDS.__getitem__, map(ord, text))), initial=0))

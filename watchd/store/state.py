@@ -77,6 +77,8 @@ class StateStore:
 
     async def roots(self) -> list[tuple[str, str]]:
         """Every request asks, so they are read only when the file has changed."""
+        if not os.path.exists(self.database.path):
+            return []
         if (version := self.database.version()) is None or version != self._roots[0]:
             rows = await self.database.query("SELECT provider, path FROM roots")
             self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
