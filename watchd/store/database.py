@@ -46,6 +46,9 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
 
+    def exists(self) -> bool:
+        return os.path.exists(self.path)
+
     def version(self) -> Version | None:
         """Changes with any commit. None while that cannot be told."""
         try:

@@ -77,7 +77,7 @@ class StateStore:
 
     async def roots(self) -> list[tuple[str, str]]:
         """Every request asks, so they are read only when the file has changed."""
-        if not os.path.exists(self.database.path):
+        if not self.database.exists():
             return []
         if (version := self.database.version()) is None or version != self._roots[0]:
             rows = await self.database.query("SELECT provider, path FROM roots")
