@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from watchd.errors import IdempotencyConflict, WatchError
 from watchd.store.database import Database
 
 KEEP_SECONDS = 7 * 86400
-_PRUNED_AT_ONCE = 1000  # A send may have to wait for so many.
+# A send may wait for so many. With fewer, each channel's index pages are rewritten too often.
+_PRUNED_AT_ONCE = 10_000
 
 MIGRATIONS = (
     (
@@ -85,8 +87,8 @@ class _Pruning:
     def step(self, connection: sqlite3.Connection) -> bool:
         """True if more may be due."""
         sql = "SELECT sequence, channel, at FROM signals WHERE sequence > ? ORDER BY 1 LIMIT ?"
-        rows = connection.execute(sql, (self._after, _PRUNED_AT_ONCE)).fetchall()
-        passed = list(takewhile(lambda row: not _is_young(row[2], self._now), rows))
+        with closing(connection.execute(sql, (self._after, _PRUNED_AT_ONCE))) as rows:
+            passed = list(takewhile(lambda row: not _is_young(row[2], self._now), rows))
         marks: dict[str, int] = {}
         for sequence, channel, at in passed:
             if at > self._now:

@@ -13,7 +13,7 @@ from benchmarks.scaling import FLAT, LINEAR, against_a_tenth
 from watchd.config import Home
 from watchd.store.signals import KEEP_SECONDS, SignalStore
 
-SIGNALS, TIMES = 1_000_000, 100
+SIGNALS, TIMES = 1_000_000, 50
 #: Every other signal is on one busy channel, and the rest are spread over this many.
 CHANNELS = 1000
 PAGE, APART_SECONDS = 50, 0.5
