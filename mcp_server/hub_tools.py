@@ -19,11 +19,12 @@ def _narrowed(name: str, description: str, without: set[str], **changed: Any) ->
     usual = _USUAL[name]
     fields = usual.arguments.model_fields
     kept = {key: (each.annotation, each) for key, each in fields.items() if key not in without}
+    wanted: Json = {**kept, **changed}
 
     async def run(call: Call, given: Arguments) -> Json:
         return await usual.run(call, usual.arguments.model_construct(**dict(given)))
 
-    arguments = create_model(usual.arguments.__name__, __base__=Arguments, **(kept | changed))
+    arguments = create_model(usual.arguments.__name__, __base__=Arguments, **wanted)
     return Tool(description, arguments, usual.annotations, run)
 
 
