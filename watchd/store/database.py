@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,7 +42,7 @@ class Database:
         self._home = home
         self._migrations = migrations
         self._turn = anyio.CapacityLimiter(1)
-        self._guard = threading.Lock()  # An interrupt can end a turn before its thread is done.
+        self._guard = threading.Lock()  # Held by whoever uses the connection.
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
 
@@ -66,6 +66,20 @@ class Database:
                 if not _awaits_rollback(error.__cause__) or time.monotonic() > give_up:
                     raise
             await anyio.sleep(_ROLLBACK_POLL_SECONDS)
+
+    async def look_up(self, sql: str, *values: object) -> list[Any]:
+        """As ``query``, for a few rows that an index finds.
+
+        Reading them costs far less than going to a thread, which it does only if it must wait.
+        """
+        if self._guard.acquire(blocking=False):
+            try:
+                with suppress(sqlite3.Error, OSError):  # The query meets it too, and explains it.
+                    if self._connection and self._inode == _inode_of(self.path):
+                        return _rows_at_once(self._connection, sql, values)
+            finally:
+                self._guard.release()
+        return await self.query(sql, *values)
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """``work`` runs in a thread, whole even if the task is cancelled, and is then on disk."""
@@ -174,6 +188,15 @@ def _immediate(connection: sqlite3.Connection) -> sqlite3.Connection:
     """As a context manager, it then commits or rolls back."""
     connection.execute("BEGIN IMMEDIATE")
     return connection
+
+
+def _rows_at_once(connection: sqlite3.Connection, sql: str, values: Sequence[object]) -> list[Any]:
+    """Raises if another process has the file locked."""
+    connection.execute("PRAGMA busy_timeout=0")
+    try:
+        return connection.execute(sql, values).fetchall()
+    finally:
+        connection.execute(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
 
 
 def _awaits_rollback(error: BaseException | None) -> bool:

@@ -136,7 +136,7 @@ class SignalStore:
         return send.result
 
     async def read(self, channel: str, after: int, limit: int) -> Page:
-        rows = await self.database.query(_READ, channel, after, limit)
+        rows = await self.database.look_up(_READ, channel, after, limit)
         if not rows:
             return Page(b"", 0, 0, [])
         identity, newest, pruned = rows[0][:3]

@@ -80,7 +80,7 @@ class StateStore:
         if not self.database.exists():
             return []
         if (version := self.database.version()) is None or version != self._roots[0]:
-            rows = await self.database.query("SELECT provider, path FROM roots")
+            rows = await self.database.look_up("SELECT provider, path FROM roots")
             self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
         return self._roots[1]
 
@@ -99,7 +99,7 @@ class StateStore:
         """The long form, and whether it is time to note its use."""
         now = time.time()
         sql = "SELECT cursor, used_at FROM handles WHERE id = ? AND used_at >= ?"
-        rows = await self.database.query(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
+        rows = await self.database.look_up(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
         return (rows[0][0], rows[0][1] < now - _TOUCH_SECONDS) if rows else None
 
     async def remember(self, watch: Remembered) -> None:
@@ -112,7 +112,7 @@ class StateStore:
 
     async def remembers(self, session_id: str, watch_id: bytes) -> bool:
         sql = "SELECT 1 FROM watches WHERE session_id = ? AND watch_id = ?"
-        return bool(await self.database.query(sql, session_id, watch_id))
+        return bool(await self.database.look_up(sql, session_id, watch_id))
 
     async def watches(self, session_id: str | None) -> list[Remembered]:
         """One session's, or everybody's. The last used comes first."""
