@@ -1,4 +1,6 @@
 import json
+import socketserver
+import threading
 
 import pytest
 from harness.app_server import AppServer
@@ -96,3 +98,19 @@ def test_an_agent_that_was_killed_at_a_prompt_is_not_blocked(engine, claude):
     ask_permission(begin(claude), "make")
     claude.kill()
     assert quiet_state(engine.look(engine.arm(claude.id, until=["blocked"]))) == "exited"
+
+
+@pytest.mark.parametrize("reply", [b"", b"rubbish\r\n\r\n", b"HTTP/1.1 403 Forbidden\r\n\r\n"])
+def test_a_server_that_does_not_play_its_part_only_hides_prompts(engine, codex, reply):
+    class Refusing(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(reply)
+
+    path = codex.root / "app-server-control" / "app-server-control.sock"
+    path.parent.mkdir(parents=True)
+    begin(codex).call("make test")
+    with socketserver.UnixStreamServer(str(path), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        (warning,) = engine.armed(codex.id, until=["blocked"])["warnings"]
+    assert "fires only for questions" in warning

@@ -1,5 +1,6 @@
 """The daemon's life: it listens until it is stopped, replaced, or no longer needed."""
 
+import gc
 import os
 import resource
 import signal
@@ -39,6 +40,7 @@ def run(
     settings = Settings.load(home)
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # Or each full collection would stop every wait to go through the modules.
     _allow_more_descriptors()
     with ExitStack() as stack:
         try:

@@ -22,7 +22,7 @@ from watchd.providers.jsonl import BATCH_BYTES
 from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20
-_KEPT_HARVESTS = 64
+_KEPT_HARVESTS = 128  # Sessions at work take turns, so with one too many none is ever found here.
 
 #: Is told how many more bytes have been read, and which sessions are now finished.
 Progress = Callable[[int, list[Name]], None]

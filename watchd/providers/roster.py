@@ -102,14 +102,15 @@ class Roster:
             for root in real.keys() - self._providers.keys():
                 if root.provider in AGENTS:
                     self._providers[root] = kind_of(root.provider)(root.path)
-                    self._providers[root].is_fetched = root.path == self._own_root(root.provider)
+                    own = self._own_root(root.provider)
+                    self._providers[root].is_fetched = root.path == (own and os.path.realpath(own))
                 elif root.provider in self._own and not root.path:
                     self._providers[root] = _provider_of(root.provider, self._own[root.provider])
             return [self._providers[root] for root in real if root in self._providers]
 
     def _own_root(self, name: str) -> str | None:
         folder = AGENTS[name].own_root
-        return os.path.realpath(self._home.path / folder) if self._home and folder else None
+        return os.path.join(self._home.path, folder) if self._home and folder else None
 
     def owner_of(self, path: str) -> Session | None:
         """The session of a file that lies where its agent would have put it."""

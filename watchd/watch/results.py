@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 def cut(text: str, limit: int, phrase: str = "") -> str:
     """At most ``limit`` bytes of UTF-8, around the phrase if the text has it."""
-    if len(text) * 4 <= limit:
+    if len(text) * (1 if text.isascii() else 4) <= limit:
         return text
     at = max(0, text.find(phrase))
     before, after = text[max(0, at - limit) : at].encode(), text[at : at + limit].encode()
@@ -89,6 +89,7 @@ def _cut_texts(event: Json, limit: int, phrase: str) -> Json:
 
 
 def _cut_field(event: Json, key: str, limit: int, phrase: str = "") -> Json:
-    text = event.get(key, "")
+    if not (text := event.get(key)):
+        return event
     shorter = cut(text, limit, phrase if "phrase" in event.get("matched", ()) else "")
     return event if shorter == text else event | {key: shorter, "truncated": True}

@@ -13,7 +13,7 @@ import msgspec
 from watchd import procfs
 from watchd.errors import is_shortage
 from watchd.providers import in_sandbox, processes
-from watchd.tail.records import embedded_json
+from watchd.tail.records import object_in
 
 _ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
 _START_SLACK_SECONDS = 2.0
@@ -89,8 +89,8 @@ class Registry:
 
 
 def read_entry(path: str) -> Listed | None:
-    with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
-        entry = msgspec.convert(embedded_json(file.read()), Entry)
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+        entry = msgspec.convert(object_in(file.read()), Entry)
         return Listed(path, entry, _life_of(entry))
     return None
 
