@@ -35,7 +35,9 @@ class Quoting:
         return fields
 
     def match(self, row: Row, query: Query, within: Span | None = None) -> Json:
-        snippet, highlights = self.snippet(row.text, query, within=within)
+        """``within`` is a stretch that was found as a whole, and is shown so."""
+        length = max(_SNIPPET_CHARACTERS, within[1] - within[0] if within else 0)
+        snippet, highlights = self.snippet(row.text, query, length, within)
         fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
         return fields | {"snippet": snippet, "highlights": highlights}
 
@@ -43,11 +45,9 @@ class Quoting:
         self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
     ) -> tuple[str, list[Span]]:
         """One line around the best match, and where in it the matches are."""
-        first, last = within or (0, len(text))
-        inside = islice(self.spans(query, text[first:last]), _SPANS_CONSIDERED)
-        spans = [(first + a, first + b) for a, b in inside]
-        at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(first, 0))[0]
-        start = max(0, min(at - _LEAD_CHARACTERS, len(text) - length))
+        spans = [within] if within else list(islice(self.spans(query, text), _SPANS_CONSIDERED))
+        at = max(spans, key=lambda span: _worth(text, span, spans, length), default=(0, 0))[0]
+        start = max(0, min(at - (0 if within else _LEAD_CHARACTERS), len(text) - length))
         start, end = _on_words(text, start, start + length, at)
         line = one_line(self.text(text, start, end - start))
         lead, found = "…" * (start > 0), islice(self.spans(query, line), _SPANS_CONSIDERED)

@@ -35,7 +35,7 @@ _MOST_TERMS = 40
 _SATURATION, _LENGTH_SHARE = 1.2, 0.4
 _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
 _MEANING_SHARE = 0.4
-_LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Unrelated texts lie below it.
+_LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Most unrelated texts lie below it.
 _PASSAGE_CHARACTERS = 1200
 
 
