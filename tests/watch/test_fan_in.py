@@ -1,9 +1,11 @@
 """Watches with several targets."""
 
 import pytest
+from harness import CodexActor, until
 from watch.scenes import HOUR, age, ask_permission, begin, excerpts, finish, only, team
 
 from watchd.errors import InvalidArgument
+from watchd.watch.feeds import Feed
 from watchd.wire import render
 
 RESULT_BYTES = 32 << 10
@@ -129,3 +131,13 @@ def test_a_result_stops_at_32_kib_but_one_whole_event_always_fits(engine, claude
         result = engine.look(cursor, full=True)
         assert excerpts(result) == [answer]
         cursor = result["cursor"]
+
+
+def test_one_more_watched_session_costs_the_others_nothing(box, engine, monkeypatch):
+    checks, check = [], Feed._ring_if_moved
+    monkeypatch.setattr(Feed, "_ring_if_moved", lambda feed: checks.append(check(feed)))
+    agents = [CodexActor(box).turn() for _ in range(40)]
+    for agent in agents:
+        assert engine.look(engine.arm(agent.id))["status"] == "waiting"
+    until(lambda: len(checks) >= len(agents), "a check of each")
+    assert len(checks) < 3 * len(agents)

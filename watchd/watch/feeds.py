@@ -26,39 +26,48 @@ class Layout:
         self._subscription = notifier.subscribe(self._cue)
         #: Each listener with a session id, which says how deep to look.
         self._listeners: dict[Callback, str] = {}
+        #: Those yet to be told anything. Telling all at each arrival would cost their square.
+        self._newcomers: dict[Callback, str] = {}
+        self._followed: frozenset[Cue] = frozenset()
         self._cued_at = 0.0
-        self._surveying = False
+        self._concerns_all = self._surveying = False
 
     def listen(self, listener: Callback, session_id: str) -> None:
-        self._listeners[listener] = session_id
-        self._cue()
+        self._listeners[listener] = self._newcomers[listener] = session_id
+        self._cue(concerns_all=not self._followed)
 
     def leave(self, listener: Callback) -> None:
         self._listeners.pop(listener, None)
+        self._newcomers.pop(listener, None)
         if not self._listeners:
+            self._followed = frozenset()
             self._subscription.close()
 
-    def _cue(self) -> None:
+    def _cue(self, *, concerns_all: bool = True) -> None:
         self._cued_at = time.monotonic()
+        self._concerns_all |= concerns_all
         if not self._surveying:
             self._surveying = True
             self._tasks.start_soon(self._survey)
 
     async def _survey(self) -> None:
-        as_of = float("-inf")
-        while as_of < self._cued_at and self._listeners:
-            as_of = self._cued_at
-            session_ids = set(self._listeners.values())
+        while self._newcomers or (self._concerns_all and self._listeners):
+            concerns_all, self._concerns_all = self._concerns_all, False
+            due, self._newcomers = dict(self._listeners) if concerns_all else self._newcomers, {}
             try:
-                folders = await anyio.to_thread.run_sync(self._list, as_of, session_ids)
-                # A file made before its new folder was watched is found by listing once more.
-                if self._listeners and self._subscription.follow(folders):
-                    self._cued_at = time.monotonic()
+                folders = await anyio.to_thread.run_sync(self._list, self._cued_at, {*due.values()})
+                if self._listeners and self._follow(folders, are_all=concerns_all):
+                    self._cue()  # So a file made before its new folder was watched is found.
             except Exception:  # It would end the daemon. A waiter that it concerns meets it too.
                 log.exception("Cannot list the sessions of %s", self._provider.name)
-            for listener in tuple(self._listeners):
+            for listener in filter(self._listeners.__contains__, due):
                 listener()
         self._surveying = False
+
+    def _follow(self, folders: frozenset[Cue], *, are_all: bool) -> bool:
+        """True if any is new."""
+        self._followed = folders if are_all else folders | self._followed
+        return self._subscription.follow(self._followed)
 
     def _list(self, as_of: float, session_ids: set[str]) -> frozenset[Cue]:
         for session_id in session_ids:
