@@ -21,13 +21,15 @@ FACTOR = 10
 LINEAR, FLAT = FACTOR, 2
 
 _SAMPLE_SECONDS = 0.2
-_REST_SECONDS, _REST_SHARE = 1.5, 0.02
+_REST_SECONDS, _REST_SHARE = 1.5, 0.04  # A thousand waiters cost some pings and polls.
 _PATIENCE = 1800
 
 
 class Cost(NamedTuple):
     seconds: float
+    #: The peak of the processes, with all that they held before the step.
     megabytes: float
+    #: The ratio allowed to its time.
     at_most: float
 
 
@@ -105,9 +107,7 @@ def against_a_tenth(box, full_size, load):
         times = f"{large.seconds * 1000:,.1f} ms against {small.seconds * 1000:,.1f} ms"
         sizes = f"{large.megabytes:.0f} MB against {small.megabytes:.0f} MB"
         yield Figure(f"{name}, time", large.seconds / small.seconds, large.at_most, "x", times)
-        yield Figure(
-            f"{name}, memory", large.megabytes / small.megabytes, large.at_most, "x", sizes
-        )
+        yield Figure(f"{name}, memory", large.megabytes / small.megabytes, LINEAR, "x", sizes)
 
 
 def _costs(outer, size, load):

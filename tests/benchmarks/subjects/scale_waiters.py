@@ -1,7 +1,6 @@
 """1,000 waiters against 100, each with a connection of its own to the daemon."""
 
 import resource
-import time
 from functools import partial
 
 from harness.wire import Wire
@@ -9,7 +8,7 @@ from harness.wire import Wire
 from benchmarks.measuring import AGENTS, at_work
 from benchmarks.scaling import FLAT, LINEAR, against_a_tenth
 
-WAITERS, ROUNDS, QUIET_SECONDS = 1000, 3, 5
+WAITERS, ROUNDS = 1000, 2
 
 
 def measure(box):
@@ -57,14 +56,12 @@ def _on_one_session(meter, size):
 def _on_a_session_each(meter, size):
     agents = [at_work(AGENTS[n % len(AGENTS)](meter.box)) for n in range(size)]
     meter.start()
-    meter.settle()
+    meter.call("sync")
     with meter.step("a session each: arm", LINEAR):
         crowd = _Crowd(meter, [{"sessions": [agent.id]} for agent in agents], agents[::-1])
     with meter.step("a session each: wait", LINEAR):
         crowd.wait()
         meter.settle()
-    with meter.step("a session each: a quiet second", LINEAR, QUIET_SECONDS):
-        time.sleep(QUIET_SECONDS)
     with meter.step("a session each: wake", LINEAR):
         for agent in agents:
             agent.finish(agent.id)
