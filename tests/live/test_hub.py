@@ -6,6 +6,7 @@ import pytest
 from harness import until
 from harness.box import Box
 from harness.fleet import Fleet
+from harness.mcp import McpClient
 from harness.postgres import Postgres
 from live.conftest import another_world, with_ccwatch
 from live.steps import ANSWER, at_work, shown
@@ -27,6 +28,7 @@ def build(box):
         build.codex = with_ccwatch(Codex, world)
         for name, machine in (("laptop", box), ("build", build)):
             machine.json("hub", "join", fleet.url, "--name", name, "--yes", "--json")
+        McpClient(box).call("list_sources")  # Or Claude may begin before its tools have loaded.
         yield build
 
 
