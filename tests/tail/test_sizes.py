@@ -39,8 +39,9 @@ def test_records_that_replace_an_unfinished_long_line_are_read(agent):
     agent.prompt()
     steps_of(reader, Message)
     size = agent.path.stat().st_size
-    agent.append(b"x" * MIB)
-    assert not steps_of(reader, Message)
+    for _ in range(2):
+        agent.append(b"x" * (MIB // 2))
+        assert not steps_of(reader, Message)
 
     os.truncate(agent.path, size)
     agent.say("In its place.")

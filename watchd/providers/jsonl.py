@@ -61,7 +61,7 @@ class JsonlReader(Generic[R]):
         self._new_decoder = decoder
         self._parts = parts
         self._mark = Mark()
-        self._has_more = False
+        self._has_more = self._came_up_empty = False
         self._unfinished = Unfinished()
         self._reset(START)
         self.position = b""
@@ -151,7 +151,8 @@ class JsonlReader(Generic[R]):
             self._mark, start = Mark(), START
             self._reset(START)
         end = chain.end
-        if start.part == end.part and self._unfinished.fills(chain.blob(end.part), start.offset):
+        is_held_up = self._came_up_empty and start.part == end.part
+        if is_held_up and self._unfinished.fills(chain.blob(end.part), start.offset):
             end = start
         for last in self._records(chain, _Span(start, end, marked=False)):
             yield last, self._feed(chain, last)
@@ -162,7 +163,7 @@ class JsonlReader(Generic[R]):
             if reason := self._mark.mismatch(blob):  # The file changed under the read.
                 raise Gap(reason, blob.size)
         self._settle(chain, _mark_after(chain, last, self._repeats.newest) if last else self._mark)
-        self._has_more = budget <= 0
+        self._has_more, self._came_up_empty = budget <= 0, last is None
 
     def _reset(self, start: Spot) -> None:
         self._decoder = self._new_decoder()
