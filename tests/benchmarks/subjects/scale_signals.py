@@ -33,33 +33,35 @@ def _load(meter, size):
     engine = Engine(meter.box)
     engine.arm(channels=["busy"])
     filled_at = time.time() - size * APART_SECONDS
-    with closing(sqlite3.connect(Home(meter.box.state).signals_db)) as store:
-        with store:
-            store.execute("PRAGMA cache_size = -500000")
-            store.execute(_FILL, (size, CHANNELS, filled_at, APART_SECONDS))
-        meter.start()
-        meter.settle()
-        _use(meter, size)
+    with closing(sqlite3.connect(Home(meter.box.state).signals_db)) as store, store:
+        store.execute("PRAGMA cache_size = -500000")
+        store.execute(_FILL, (size, CHANNELS, filled_at, APART_SECONDS))
+    meter.start()
+    meter.settle()
+    _use(meter, size)
+    meter.box.end_background()
+    _prune(meter, size, engine, filled_at)
 
-        def prune_before(number):
-            """The daemon prunes only by the hour, so this process does."""
-            now = filled_at + (number - 0.5) * APART_SECONDS + KEEP_SECONDS
-            engine.local.portal.call(signals.prune, now)
 
-        def first_kept():
-            return store.execute("SELECT body FROM signals ORDER BY sequence").fetchone()[0]
+def _prune(meter, size, engine, filled_at):
+    """The daemon prunes only by the hour, so this process does."""
 
-        signals = SignalStore(Home(meter.box.state))
-        meter.box.end_background()
-        meter.attend(psutil.Process())
-        meter.repeat("prune nothing", FLAT, TIMES, partial(prune_before, 0))
-        for name, at_most, number in (("5,000", FLAT, 5000), ("half", LINEAR, size // 2)):
-            with meter.step(f"prune {name}", at_most):
-                prune_before(number)
-            assert first_kept() == str(number)
-            cursor = engine.arm(channels=["busy"], since="start")
-            assert engine.look(cursor)["events"][0]["body"] == str(number)
-        engine.local.portal.call(signals.database.close)
+    def prune_before(number):
+        now = filled_at + (number - 0.5) * APART_SECONDS + KEEP_SECONDS
+        engine.local.portal.call(signals.prune, now)
+
+    def first_kept(channel):
+        cursor = engine.arm(channels=[channel], since="start")
+        return int(engine.look(cursor)["events"][0]["body"])
+
+    signals = SignalStore(Home(meter.box.state))
+    meter.attend(psutil.Process())
+    meter.repeat("prune nothing", FLAT, TIMES, partial(prune_before, 0))
+    for name, at_most, number in (("6,000", FLAT, 6000), ("half", LINEAR, size // 2)):
+        with meter.step(f"prune {name}", at_most):
+            prune_before(number)
+        assert (first_kept("busy"), first_kept("quiet-0")) == (number, number + 1)
+    engine.local.portal.call(signals.database.close)
 
 
 def _use(meter, size):
