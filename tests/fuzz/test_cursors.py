@@ -74,6 +74,25 @@ def test_any_slip_in_copying_is_noticed(armed, data, typed):
         engine.look(slipped)
 
 
+@pytest.mark.parametrize(
+    ("target", "stalled"),
+    [
+        ([1, "claude", b"\0short"], 0.0),
+        ([1, "claude", b"id", b"", 0, b"", {}, False, b"/a\0b"], 0.0),
+        ([2, "a", b"", 2**64 - 1], 0.0),
+        ([3, "cwd", b"/a\0b"], 0.0),
+        ([3, "pid", b"/", float("nan"), 1], 0.0),
+        ([3, "pid", b"/", 1.0, 2**63], 0.0),
+        ([2, "a"], float("nan")),
+    ],
+    ids=ascii,
+)
+def test_a_value_that_ccwatch_never_writes_is_refused(armed, target, stalled):
+    content = msgspec.msgpack.encode([b"id", 1, [target], False, "", stalled])
+    with pytest.raises(CursorInvalid):
+        armed[0].look(_sealed(_WHOLE + content))
+
+
 @fuzz(150)
 @given(st.data())
 def test_a_forged_watch_is_no_fault(armed, data):

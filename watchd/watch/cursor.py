@@ -5,6 +5,7 @@ defaults.
 """
 
 import base64
+import math
 import os
 import re
 from contextlib import suppress
@@ -171,9 +172,23 @@ class Cursors:
                     await self._state.put_handle(packed, stored[0])
             form, packed = _WHOLE, stored[0]
         with suppress(ValueError):
-            if form == _WHOLE and (watch := msgspec.msgpack.decode(packed, type=Watch)).targets:
+            if form == _WHOLE and _is_sound(watch := msgspec.msgpack.decode(packed, type=Watch)):
                 return watch
         raise CursorInvalid("This cursor comes from a newer ccwatch. Upgrade, or arm a new one.")
+
+
+def _is_sound(watch: Watch) -> bool:
+    """Whether ccwatch could have written it. A checksum is easily forged. May raise ValueError."""
+
+    def fits(target: Target) -> bool:
+        if isinstance(target, SessionTarget):
+            return target.skip >= 0 and b"\0" not in os.fsencode(target.name) + target.place
+        if isinstance(target, ExpectedTarget):
+            in_range = 0 <= target.since < 1 << 37 and 0 <= target.pid < 1 << 31
+            return in_range and b"\0" not in target.value
+        return abs(target.after) < 1 << 63
+
+    return bool(watch.targets) and 0 <= watch.stalled < math.inf and all(map(fits, watch.targets))
 
 
 def _trimmed(value: object) -> object:
