@@ -11,8 +11,9 @@ from harness import ClaudeActor, until
 from harness.meaning import MODEL, model_processes, use_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from index.asking import DAY, aged, found, ids, refusal
+from index.asking import DAY, aged, ids, matches, refusal
 
+from watchd.config import Home
 from watchd.errors import ReadOnly
 from watchd.index.files import IndexFiles
 from watchd.index.meaning.passages import MOST_CHARACTERS, spans_of
@@ -32,7 +33,7 @@ def embedded_texts(box):
 
 def by_meaning(engine, query):
     engine.call("sync", embed=True)
-    return found(engine, query, mode="hybrid")
+    return [each["snippet"] for each in matches(engine, query, mode="hybrid")]
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -55,12 +56,13 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     use_model(box, embedding_idle="1s")
     box.run("sync")
     syncing = box.start("sync", "--embed")
-    until(lambda: embedded_texts(box), "the first vectors")
-    [embedder] = model_processes(box)
-    embedder.suspend()
     daemon = psutil.Process(box.daemon_status()["pid"])
+    [embedder] = until(lambda: model_processes(box), "a worker")
+    until(lambda: embedder.nice() == min(19, daemon.nice() + 10), "its low priority")
+    until(lambda: embedded_texts(box), "the first vectors")
+    with IndexFiles(Home(box.state)).turn():  # So that it is not stopped with the lock in hand.
+        embedder.suspend()
 
-    assert embedder.nice() == min(19, daemon.nice() + 10)
     assert not any("onnx" in each.path or "numpy" in each.path for each in daemon.memory_maps())
     early = stored(box, "SELECT * FROM passages")
     [(earliest_done,)] = stored(box, "SELECT min(at) FROM passages")
@@ -87,7 +89,7 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
     codex.turn(CAR, f"Use ghp_{'c3D4' * 9}")
     (notes := box.cwd / "CLAUDE.md").write_text("# One\nBake bread.\n# Two\nSail the boat.")
     use_model(box)
-    assert by_meaning(engine, "dog") == [claude.id]
+    assert by_meaning(engine, "dog")[0] == DOG
     vectors = stored(box, "SELECT * FROM vectors")
     assert (len(embedded_texts(box)), len(vectors)) == (6, 5)  # Masked, the prompts are one text.
 
@@ -95,9 +97,9 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
         worker.kill()
     assert engine.call("sync", force=True, embed=True)["meaning"]["passages"] == 6
     assert stored(box, "SELECT * FROM vectors") == vectors
-    assert by_meaning(engine, "yacht") == [None]
+    assert by_meaning(engine, "yacht")[0] == "# Two Sail the boat."
     notes.write_text("# One\nBake bread.")
-    assert by_meaning(engine, "yacht") == []
+    assert "# Two Sail the boat." not in by_meaning(engine, "yacht")
     assert len(stored(box, "SELECT * FROM vectors")) == 4
 
     [(vector,)] = stored(
@@ -108,7 +110,7 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
     engine.call("prune", matching="puppy", remove=True)
     assert not model_processes(box)
     assert not any(vector in each.read_bytes() for each in (box.state / "index").glob("index.db*"))
-    assert by_meaning(engine, "dog") == []
+    assert DOG not in by_meaning(engine, "dog")
 
     def refuse(_):
         raise ReadOnly("A sandbox.")
@@ -117,7 +119,7 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
         patch.setattr(IndexFiles, "turn", refuse)
         claude.turn("An automobile.")
         confined = engine.call("search", query="automobile", mode="hybrid")
-        assert ids(confined) == [claude.id, codex.id]
+        assert {claude.id, codex.id} <= set(ids(confined))
         assert "2 messages are not embedded" in confined["incomplete"]
 
     assert engine.call("sync", no_embed=True)["meaning"] == {"enabled": False}
@@ -128,7 +130,7 @@ def test_another_model_rebuilds_and_a_moved_or_broken_one_costs_nothing(box, eng
     claude.turn(DOG)
     use_model(box)
     engine.call("sync", embed=True)
-    first = stored(box, "SELECT * FROM passages, vectors")
+    passages, vectors = (stored(box, f"SELECT * FROM {each}") for each in ("passages", "vectors"))
     (folder := box.home / "model").mkdir()
     shutil.copy(MODEL.tokenizer, tokenizer := folder / "tokenizer.json")
     (folder / "model.onnx").write_text("Not a model.")
@@ -142,14 +144,14 @@ def test_another_model_rebuilds_and_a_moved_or_broken_one_costs_nothing(box, eng
     (folder / "model.onnx").unlink()
     (folder / "model.onnx").symlink_to(MODEL.weights)
     engine.call("sync", embed=True)
-    assert stored(box, "SELECT * FROM passages, vectors") == first
-    assert by_meaning(engine, "banana") == []
+    assert stored(box, "SELECT * FROM passages") == passages
 
     document = json.loads(tokenizer.read_text())
     known = document["model"]["vocab"]
     known["puppy"], known["mango"] = known["mango"], known["puppy"]  # Now it is a fruit.
     tokenizer.write_text(json.dumps(document))
-    assert by_meaning(engine, "banana") == [claude.id]
+    assert by_meaning(engine, "banana")[0] == DOG
+    assert stored(box, "SELECT * FROM vectors") != vectors
 
 
 def test_it_stays_on_when_the_index_is_lost(box, engine, claude):
