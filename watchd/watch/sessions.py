@@ -23,6 +23,7 @@ from watchd.watch.trail import Trail
 
 _GRACE_SECONDS = 0.2  # A move, a copy or a compression looks like a gap while it is under way.
 _BACKSTOP_SECONDS = 60.0
+_BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many lone wake-ups.
 
 
 def view_of(session: Session, state: State) -> dict[str, Any]:
@@ -126,7 +127,7 @@ class SessionSource(ExitStack):
     def _add_findings(
         self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
     ) -> None:
-        waits = [_BACKSTOP_SECONDS]
+        waits = [_BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
         recheck = standing.presence.recheck_after
         if recheck and (self._watch.wants(Condition.BLOCKED) or standing.presence.pid is None):
             waits.append(recheck)
