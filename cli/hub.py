@@ -108,7 +108,7 @@ def _show(found: Json) -> None:
             each["state"],
             when(each["heard_at"]),
             f"{each['sessions']:,}",
-            each["unsent"],
+            None if each["unsent"] is None else f"{each['unsent']:,}",
             each["version"],
         )
         for each in found.get("hosts", ())

@@ -78,6 +78,7 @@ def sources(as_json: bool) -> None:
 
 @click.command()
 @options.before_option
+@options.project_option
 @options.provider_option
 @click.option("--session", metavar="SESSION", help="Only this session and its subagents.")
 @click.option("--matching", metavar="TEXT", help="Only entries that hold this, in any case.")

@@ -146,6 +146,8 @@ def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
     assert b"bluebird" not in lasting.dump().lower()
     texts = [each["text"] for each in laptop.call("messages", session=name)["messages"]]
     assert texts == ["Next", "More", "Finally", "Last."]
+    laptop.json("prune", "--hub", "--project", "/elsewhere", "--yes", "--json")
+    assert worker.id in ids(laptop.call("sessions", hub=True, limit=1000))
     laptop.call("prune", hub=True, where={"session": name}, remove=True)
     assert worker.id not in ids(laptop.call("sessions", hub=True, limit=1000))
 

@@ -202,3 +202,10 @@ def test_a_clock_that_is_set_back_makes_no_fork(engine, parent):
     parent.answer("Done.")
 
     assert told(history(engine, parent.id)) == ["Done.", "[completed]"]
+
+
+def test_whoever_waits_for_its_stall_is_told_that_others_can_hide_it(engine, parent):
+    helper = Helper(parent)
+    for session_id, is_told in ((helper.id, True), (parent.id, False)):
+        warnings = engine.armed(session_id, stalled="1m")["warnings"]
+        assert any("shares its parent's file" in each for each in warnings) == is_told

@@ -33,6 +33,7 @@ class Gate:
         self.home = home
         self._surroundings, self._tasks = surroundings, tasks
         self._hub: Hub | None = None
+        self._loading = anyio.Lock(fast_acquire=True)
 
     @property
     def membership(self) -> Membership | None:
@@ -46,10 +47,11 @@ class Gate:
         return await self.load()
 
     async def load(self) -> "Hub":
-        if self._hub is None:
-            kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
-            self._hub = self._hub or kind(self.home, self._surroundings, self._tasks)
-        return self._hub
+        async with self._loading:  # Two threads can catch each other's imports half done.
+            if self._hub is None:
+                kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
+                self._hub = kind(self.home, self._surroundings, self._tasks)
+            return self._hub
 
     async def leave(self, *, purge: bool) -> dict[str, object]:
         """Without ``purge`` it works even if the hub, or the extra, is gone."""

@@ -14,6 +14,7 @@ from watchd.hub.batching import explained
 from watchd.hub.gate import Surroundings
 from watchd.hub.history import History
 from watchd.hub.link import Link
+from watchd.hub.membership import Membership
 from watchd.hub.nudges import Nudges, Question
 from watchd.hub.publisher import Publisher
 from watchd.log import log
@@ -31,12 +32,17 @@ class _Life(NamedTuple):
 
 class Outbox:
     def __init__(self, link: Link, nudges: Nudges, sources: Surroundings, tasks: TaskGroup) -> None:
-        #: Why the last attempt ended, until another has caught up.
-        self.trouble: WatchError | None = None
+        self._ended: tuple[Membership | None, WatchError] | None = None
         self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
         self._life: _Life | None = None
         self._failures = 0
         self._is_started = False
+
+    @property
+    def trouble(self) -> WatchError | None:
+        """Why the last attempt ended, until another has caught up or the hub is joined anew."""
+        membership, error = self._ended or (None, None)
+        return error if membership == self._link.membership else None
 
     @property
     def unsent(self) -> int | None:
@@ -79,13 +85,15 @@ class Outbox:
         while True:
             while not self._nudges.listening.is_set():
                 await self._nudges.listening.wait()
+            membership = None
             try:
+                membership = self._link.membership
                 await self._live(self._nudges.lost)
             except Exception as error:
                 trouble, self._failures = explained(error), self._failures + 1
-                if str(trouble) != str(self.trouble):
+                if not self._ended or str(trouble) != str(self._ended[1]):
                     log.warning("Cannot send to the hub: %s", trouble)
-                self.trouble = trouble
+                self._ended = membership, trouble
                 await anyio.sleep(_RETRY_SECONDS)
 
     async def _live(self, lost: anyio.Event) -> None:
@@ -106,7 +114,7 @@ class Outbox:
     async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
         await publisher.current.wait()
         await self._link.vouch(max(publisher.unsent, history.unsent))
-        self.trouble = None
+        self._ended = None
         tasks.start_soon(retention.keep_expiring, self._link)
         await history.run(publisher.live.give_way)
 

@@ -40,7 +40,7 @@ class HubMembers:
         if withheld:
             warnings.append(
                 f"The hub keeps what it has of {withheld:,} sessions outside --only. "
-                "To remove it, run `ccwatch hub leave --purge` first, or use `prune --hub`."
+                "`ccwatch prune --hub --host HOST --project PATH` removes their text."
             )
         if before and before.address != membership.address:
             warnings.append(

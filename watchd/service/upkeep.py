@@ -125,7 +125,7 @@ def check_conditions(where: Where, matching: str | None) -> None:
     if where == EVERYWHERE and matching is None:
         raise InvalidArgument(
             "Nothing was removed, because no condition was given. "
-            "Say what is to go with --before, --provider, --session or --matching."
+            "Say what is to go with --before, --project, --provider, --session or --matching."
         )
 
 

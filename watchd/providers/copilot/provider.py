@@ -155,6 +155,10 @@ class Copilot(FiledProvider):
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         return {}
 
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        if Condition.STALLED in conditions and session_id in self._subagents.known:
+            yield "it shares its parent's file, so `stalled` fires only once all in it are silent"
+
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
