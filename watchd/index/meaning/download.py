@@ -17,11 +17,10 @@ def obtain(home: Home, say: Callable[[str], None]) -> None:
     model = Model.of(home)
     if model.is_local or model.stamp():
         return
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The client reads it as it is imported.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The client reads both as it is imported.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import constants, hf_hub_download
-    from huggingface_hub.utils import logging
 
-    logging.set_verbosity_error()
     size = f" ({_DEFAULT_MEGABYTES} MB)" * (model.name == Settings().embedding_model)
     say(
         f"Downloading {model.name}{size} from {constants.ENDPOINT} to {model.folder}. "

@@ -1,5 +1,7 @@
 """Every passage's vector in memory, one byte to a number, and an exact search through them."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,7 @@ class Matrix:
             ids = msgspec.json.decode(db.execute("SELECT json_group_array(id) FROM passages").get)
             self._facts["is_there"] = np.isin(self._facts["id"], ids)
             self._removals = state.removals
+        rows: list[Any]
         while rows := db.execute(_READ, (self._last_id,)).fetchall():
             facts = [(number, key, _ROLES[role], at, True) for number, key, role, at, _ in rows]
             self._last_id = rows[-1][0]

@@ -1,7 +1,7 @@
 """How near the rows of one view are to a question."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from watchd.errors import Unavailable, WatchError
 from watchd.index.filters import Filters
@@ -91,7 +91,7 @@ class Sense:
         # The worker may have seen a later state of the file, so the view has the last word.
         sql = f"""SELECT id, key, first, last FROM main.passages
                   WHERE id IN carray(?) AND {self._view.db.shown("main", Table.PROSE)}"""
-        rows = self._view.db.execute(sql, (among(list(similarities)),)).fetchall()
+        rows: list[Any] = self._view.db.execute(sql, (among(list(similarities)),)).fetchall()
         rows.sort(key=lambda row: similarities[row[0]])
         return {key: Likeness(similarities[n], (first, last)) for n, key, first, last in rows}
 
