@@ -39,12 +39,14 @@ class Matrix:
             ids = msgspec.json.decode(db.execute("SELECT json_group_array(id) FROM passages").get)
             self._facts["is_there"] = np.isin(self._facts["id"], ids)
             self._removals = state.removals
-        rows: list[Any]
-        while rows := db.execute(_READ, (self._last_id,)).fetchall():
+        while rows := self._next_rows(db):
             facts = [(number, key, _ROLES[role], at, True) for number, key, role, at, _ in rows]
             self._last_id = rows[-1][0]
             self._bytes += b"".join([row[-1] for row in rows])
             self._facts = np.concatenate([self._facts, np.array(facts, _FACTS)])
+
+    def _next_rows(self, db: Db) -> list[Any]:
+        return db.execute(_READ, (self._last_id,)).fetchall()
 
     def _similarities(self, query: Vector) -> NDArray[np.float32]:
         """The last query's are kept, for the orders that follow ``Prepare`` and for later pages."""
