@@ -1,6 +1,7 @@
 """A short campaign with every fault but the long hang."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,17 +15,17 @@ from campaign.faults import FAULTS, hang_daemon
 from campaign.world import can_confine
 
 
-def planted(records, change):
-    """With the results of one waiter changed, in the middle of what it was told."""
-    at = next(
-        at
+def planted(records, times):
+    """With a message from the middle of what one waiter heard told that many times."""
+    heard = [
+        (at, pair)
         for at, record in enumerate(records)
-        if isinstance(record, history.Answered)
-        and record.waiter.startswith("Follower")
-        and any(fact.text.endswith("says 2") for fact, _ in record.told)
-    )
-    victim = next(pair for pair in records[at].told if pair[0].text.endswith("says 2"))
-    told = [new for old in records[at].told for new in (change(old) if old is victim else [old])]
+        if isinstance(record, history.Answered) and re.fullmatch(r"Follower\d+", record.waiter)
+        for pair in record.told
+        if pair[0].kind == "message"
+    ]
+    at, victim = heard[len(heard) // 2]
+    told = [pair for pair in records[at].told for _ in range(times if pair == victim else 1)]
     changed = [*records[:at], replace(records[at], told=tuple(told)), *records[at + 1 :]]
     return victim[0], violations(changed)
 
@@ -41,6 +42,6 @@ def test_the_guarantees_hold_under_faults_and_a_planted_loss_or_double_is_caught
     records = history.load(tmp_path / "history.jsonl")
     struck = {record.name for record in records if isinstance(record, history.Fault)}
     assert struck == {fault.__name__ for fault in FAULTS if fault is not hang_daemon}
-    for rule, change in (("lost", lambda pair: []), ("doubled", lambda pair: [pair, pair])):
-        fact, found = planted(records, change)
+    for rule, times in (("lost", 0), ("doubled", 2)):
+        fact, found = planted(records, times)
         assert [str(fact) in each.detail for each in found if each.rule == rule] == [True]
