@@ -79,6 +79,7 @@ class Wait:
     ) -> Answer:
         """``deadline`` is on the wall clock, which keeps going while a laptop sleeps."""
         with ExitStack() as stack:
+            stack.callback(self._slots.clear)  # They refer back, which would leave them to the GC.
             notifier.on_clock_jump.add(self._look_afresh)
             stack.callback(notifier.on_clock_jump.discard, self._look_afresh)
             for target in self._watch.targets:
