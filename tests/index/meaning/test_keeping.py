@@ -2,23 +2,28 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import apsw
 import psutil
 import pytest
 from harness import ClaudeActor, until
+from harness.box import is_running
 from harness.meaning import MODEL, model_processes, use_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from index.asking import DAY, aged, ids, matches, refusal
 
 from watchd.config import Home
-from watchd.errors import ReadOnly
+from watchd.errors import ReadOnly, Unavailable
 from watchd.index.files import IndexFiles
+from watchd.index.meaning.hired import Hired
+from watchd.index.meaning.orders import Embed, Reply
 from watchd.index.meaning.passages import MOST_CHARACTERS, spans_of
 
 DOG, CAR = "The puppy barks at the postman.", "The sedan needs new tyres and brakes."
+STARVED = 180  # Seconds for a few of work, at low priority beside other tests.
 
 
 def stored(box, sql):
@@ -49,6 +54,7 @@ def test_only_the_start_of_a_huge_text_is_embedded():
     assert list(spans_of("x" * 2 * MOST_CHARACTERS))[-1][1] == MOST_CHARACTERS
 
 
+@pytest.mark.timeout(4 * STARVED)
 def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     for age in range(30):
         aged(ClaudeActor(box), (age + 1) * DAY).turn(f"Day {age}: {CAR * 14}", f"Go on {age}.")
@@ -59,7 +65,7 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     daemon = psutil.Process(box.daemon_status()["pid"])
     [embedder] = until(lambda: model_processes(box), "a worker")
     until(lambda: embedder.nice() == min(19, daemon.nice() + 10), "its low priority")
-    until(lambda: embedded_texts(box), "the first vectors")
+    until(lambda: embedded_texts(box), "the first vectors", STARVED)
     with IndexFiles(Home(box.state)).turn():  # So that it is not stopped with the lock in hand.
         embedder.suspend()
 
@@ -76,11 +82,35 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     box.kill_daemon()
     until(lambda: not model_processes(box), "the workers to follow their daemon")
     box.run("daemon", "start")
-    until(lambda: len(embedded_texts(box)) == 62, "the rest, unasked", 90)
+    until(lambda: len(embedded_texts(box)) == 62, "the rest, unasked", STARVED)
     assert stored(box, "SELECT * FROM passages")[: len(early)] == early
     newest.turn("Snow and frost are forecast.")
-    until(lambda: "Snow and frost are forecast." in embedded_texts(box), "a new message")
+    until(lambda: "Snow and frost are forecast." in embedded_texts(box), "a new message", STARVED)
     until(lambda: not model_processes(box), "the memory to be given back")
+
+
+@pytest.mark.parametrize("is_meant", [True, False])
+def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_meant):
+    use_model(box)
+    home = Home(box.state)
+    with ThreadPoolExecutor(1) as pool, closing(Hired(home)) as hired:
+        with IndexFiles(home).turn():  # So that no worker can finish.
+            reply = pool.submit(hired.ask, Embed())
+            for _ in range(2):
+                worker = until(lambda: hired._process and model_processes(box), "a worker")[0]
+                hired.dismiss() if is_meant else worker.kill()
+                until(lambda worker=worker: not is_running(worker), "its end")
+        if is_meant:
+            assert reply.result() == Reply()
+        else:
+            with pytest.raises(Unavailable, match="keeps ending"):
+                reply.result()
+
+
+def test_a_message_with_no_word_is_not_near_every_query(box, engine, claude):
+    claude.turn(DOG, "\u200b").turn("...", "👍")
+    use_model(box)
+    assert by_meaning(engine, "dog") == [DOG]
 
 
 def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):

@@ -32,6 +32,7 @@ class Hired:
         self._turn = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._timer: threading.Timer | None = None
+        self._dismissals = 0
         self._is_closed = False
 
     def tell(self, order: Prepare) -> None:
@@ -41,11 +42,14 @@ class Hired:
 
     def ask(self, order: Order) -> Reply:
         with self._in_use():
-            for _ in range(_TRIES):
+            deaths = 0
+            while deaths < _TRIES:
+                dismissals = self._dismissals
                 with suppress(BrokenPipeError):
                     if line := self._line_from(self._send(order)):
                         return _checked(msgspec.json.decode(line, type=Reply))
                 self._end()
+                deaths += dismissals == self._dismissals
         raise Unavailable(
             "The process that runs the embedding model keeps ending. Check that memory is free. "
             "`CCWATCH_DEBUG=1 CCWATCH_NO_DAEMON=1 ccwatch sync --embed` shows its errors."
@@ -54,6 +58,7 @@ class Hired:
     def dismiss(self) -> None:
         """At once. An order that is under way goes to a new one."""
         if process := self._process:
+            self._dismissals += 1
             process.kill()
             process.wait()
 

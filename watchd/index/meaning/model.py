@@ -90,9 +90,9 @@ class Model(NamedTuple):
 def check_extra() -> None:
     if not all(map(find_spec, _EXTRA)):
         raise Unavailable(
-            "Search by meaning needs the `semantic` extra. Install ccwatch again with it "
-            "(`uv tool install --force '.[semantic]'` in a clone), then run `ccwatch daemon stop` "
-            "and `ccwatch sync --embed`."
+            "Search by meaning needs the `semantic` extra, and Python 3.14 or older. Install "
+            "ccwatch again (`uv tool install --force --python 3.14 '.[semantic]'` in a clone), "
+            "then run `ccwatch daemon stop` and `ccwatch sync --embed`."
         )
 
 

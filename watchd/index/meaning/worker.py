@@ -80,7 +80,8 @@ class Worker:
         """Masked, since much of a text can be worked out from its vector."""
         passages = []
         for first, last in spans_of(text):
-            if passage := mask(text, first, last).strip():
+            passage = mask(text, first, last).strip()
+            if any(map(str.isalnum, passage)):  # One with no word is near every short query.
                 digest = identity_of("vector", passage)
                 with self._files.reading() as db:
                     vector = ledger.known_vector(db, digest)
