@@ -73,6 +73,11 @@ class Unavailable(WatchError):
                 "ccwatch has run out of file descriptors. Nothing was consumed, so try again. "
                 "If it fails again, raise `ulimit -n` and run `ccwatch daemon stop`."
             )
+        if isinstance(error, ImportError):  # What is imported late may be of another install.
+            return cls(
+                f"ccwatch cannot load a part of itself: {quoted(error, 200)}. If it was installed "
+                "again while it ran, run `ccwatch daemon stop` and try again. If not, reinstall it."
+            )
         evidence = f"the end of {log}" if log else "the output under CCWATCH_DEBUG=1"
         return cls(
             f"ccwatch failed with {type(error).__name__}. Nothing was consumed, so try again. "

@@ -14,6 +14,7 @@ from index.asking import ids, refusal
 
 from cli.tui.backend import Backend
 from cli.tui.catalogue import Catalogue
+from watchd.errors import Unavailable
 
 FILES = f"/{MODEL.name}/resolve/"
 
@@ -88,6 +89,14 @@ async def test_from_the_download_to_every_face(box, claude, hub, monkeypatch):
 
     (box.state / "models" / MODEL.name / "onnx" / "model.onnx").write_text("Damaged.")
     assert "Delete that folder" in finding(box)["cure"]
+
+
+def test_a_process_that_outlived_its_install_says_what_to_do(engine, monkeypatch):
+    """`sources` is the first call to import the providers of agents that are not there."""
+    monkeypatch.setitem(sys.modules, "watchd.providers.pi.provider", None)
+    with pytest.raises(ImportError) as raised:
+        engine.call("sources")
+    assert "ccwatch daemon stop" in str(Unavailable.of_fault(raised.value))
 
 
 def test_without_the_extra_hybrid_says_how_to_get_it(engine, claude, monkeypatch):
