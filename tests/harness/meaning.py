@@ -1,6 +1,7 @@
 """The real embedding model. Run as a module, this downloads it as `ccwatch sync --embed` does."""
 
 import json
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from watchd.index.meaning.model import Model
 
 DOWNLOADS = Home(Path(__file__).resolve().parents[2] / ".downloads")
 MODEL = Model.of(DOWNLOADS)
+#: ONNX Runtime has no wheel for 3.15. The `dev` extra has the same condition.
+HAS_RUNTIME = sys.version_info < (3, 15)
 
 
 def use_model(box, folder=MODEL.folder, **settings):
@@ -34,5 +37,5 @@ def model_processes(box):
     return found
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and HAS_RUNTIME:
     obtain(DOWNLOADS, print)
