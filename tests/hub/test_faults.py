@@ -137,6 +137,8 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     assert "does not answer" in doubtful["warnings"][0]
     for cursor in (early, doubtful["cursor"]):
         assert office.look(cursor)["status"] == "waiting"  # Though the hub says idle.
+    with pytest.raises(Unavailable, match="the hub has nothing"):
+        office.armed(train.named(ClaudeActor(train)))
     with pytest.raises(Unavailable, match="which turn"):
         office.armed(name, since="prompt")
     with pytest.raises(Unavailable, match="not queued"):

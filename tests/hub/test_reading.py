@@ -129,6 +129,15 @@ def test_show_follows_growth_rewrites_and_a_local_prune(laptop, build):
     assert both() == ["First", "One.", "Three."]
 
 
+def test_a_turn_that_was_waited_for_can_be_read_at_once(laptop, build):
+    worker = ClaudeActor(build).launch().turn()
+    cursor = laptop.cursor(name := build.named(worker))
+    for answer in ("One.", "Two.", "Three."):
+        worker.turn(answer)
+        cursor = laptop.wait(cursor)["cursor"]
+        assert laptop.call("messages", session=name)["messages"][-1]["text"] == answer
+
+
 def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
     worker = ClaudeActor(build).launch().turn("The codename is Bluebird.", "Bluebird?")
     worker.turn("Harmless.", "Next")

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from watchd.errors import NotFound, Unavailable
-from watchd.hub import naming
 from watchd.hub.link import Link
 from watchd.hub.nudges import Nudges, Reply
 from watchd.hub.source import view_of
@@ -57,8 +56,7 @@ async def arm_sessions(
     request: Request,
 ) -> Armed:
     """Each machine is first asked to send what it has, so that nothing old can pass for news."""
-    heard = await naming.hosts(link)
-    replies = await nudges.ask([each.name for each in remotes if heard.get(each.host)])
+    replies = await nudges.ask([each.name for each in remotes])
     pages = await streams.pages([Want(each.name) for each in remotes])
     ends: dict[int, list[End]] = {page.id: [] for page in pages}
     tips = [page.id for page in pages], [page.last for page in pages]
@@ -93,6 +91,11 @@ class _Start:
         remote, page, reply = self._remote, self._page, self._reply
         if not page.id and expect and is_full_id(remote.session_id):
             return
+        if not (page.id or reply or page.has_left):
+            raise Unavailable(
+                f"{remote.host} does not answer, and the hub has nothing of {remote.session_id}. "
+                "Run `ccwatch hub status` there, or give a full id and add `--expect`."
+            )
         if not page.id or (reply and not reply.is_shared):
             raise NotFound(
                 f"{remote.host} shares no transcript of {remote.session_id}. If the session has "

@@ -76,6 +76,13 @@ async def latest(
     return await _with_short_ids(link, [found[n] for n in numbers if n in found]), total
 
 
+async def may_lag(link: Link, number: int) -> bool:
+    """Whether the session is being followed by a machine that could be asked for its latest."""
+    sql = f"""SELECT 1 FROM {SESSIONS}
+              WHERE id = %s AND target IS NOT NULL AND rested_at IS NULL AND {IS_HEARD}"""
+    return bool(await link.rows(sql, [number]))
+
+
 async def messages(link: Link, number: int, wanted: Selection, room: int | None) -> Json:
     head = {"session": (await described(link, [number])).get(number)}
     sql = (

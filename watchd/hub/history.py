@@ -65,16 +65,26 @@ class History:
         self._link, self._keeper, self._places = link, keeper, places
         self._membership = link.membership
         self._sent: dict[str, _Sent] = {}
-        self._stirred = anyio.Event()
+        self._stirred, self._hurried, self._advanced = (anyio.Event() for _ in range(3))
 
     def stir(self) -> None:
         self._stirred.set()
+
+    def hurry(self) -> None:
+        self._stirred.set()
+        self._hurried.set()
+
+    async def flush(self) -> None:
+        asked_at = time.monotonic()
+        self.hurry()
+        while self.sent_through < asked_at:
+            await self._advanced.wait()
 
     async def run(self, give_way: Callable[[], Awaitable[None]]) -> None:
         rows = await self._link.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
         self._sent = {name: _Sent(*rest) for name, *rest in rows}
         while True:
-            self._stirred, began_at = anyio.Event(), time.monotonic()
+            self._stirred, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
             places = await self._places()
             await self._keeper.catch_up(places.providers).wait()
             is_whole = not (self._keeper.bulk or self._keeper.failure)
@@ -82,8 +92,11 @@ class History:
                 await self._send_all(places.roster, give_way)
             if is_whole:
                 self.sent_through, self.unsent = began_at, 0
+                self._advanced.set()
+                self._advanced = anyio.Event()
                 await self._stirred.wait()
-            await anyio.sleep(_SETTLE_SECONDS)
+            with anyio.move_on_after(_SETTLE_SECONDS):
+                await self._hurried.wait()
 
     async def _send_all(self, roster: Roster, give_way: Callable[[], Awaitable[None]]) -> None:
         batches = self._batches(roster)

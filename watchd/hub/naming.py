@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.link import Link
-from watchd.hub.values import IS_HEARD, Remote
+from watchd.hub.values import Remote
 from watchd.resolve import MIN_PREFIX
 from watchd.tail.records import scrub
 
@@ -21,14 +21,8 @@ _SESSIONS = f"""
             SELECT name, host, id, true FROM sessions JOIN histories ON session = id
             WHERE given_name = given.id
         ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
-_HOSTS = f"""SELECT name, {IS_HEARD}
-             FROM hosts WHERE machine IS NOT NULL
-                 OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
-
-
-async def hosts(link: Link) -> dict[str, bool]:
-    """Whether each has been heard from lately."""
-    return dict(await link.rows(_HOSTS))
+_HOSTS = """SELECT name FROM hosts
+            WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
 
 
 async def look_up(link: Link, names: Sequence[str]) -> list[Remote]:
@@ -64,7 +58,7 @@ async def has_provider(link: Link, name: str) -> bool:
 
 
 async def check_hosts(link: Link, wanted: Sequence[str]) -> None:
-    known = await hosts(link) if wanted else {}
+    known = [name for (name,) in await link.rows(_HOSTS)] if wanted else []
     if unknown := [each for each in wanted if each not in known]:
         raise NotFound(
             f"The hub has no machine {quoted(unknown[0])}. Use one of: {', '.join(sorted(known))}."

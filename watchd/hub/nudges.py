@@ -15,12 +15,13 @@ from watchd.hub.batching import Batcher, explained
 from watchd.hub.dialling import Connection, explaining
 from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Membership
-from watchd.hub.values import Stall
+from watchd.hub.values import Remote, Stall
 from watchd.tail.notify import Callback
 
 #: So often it checks in, which finds a silent connection out, and has every waiter read.
 BEAT_SECONDS = 3.0
 ASK_SECONDS = 3.0
+_ASK_AGAIN_SECONDS = 0.7  # A machine that was just connecting has missed the question.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 2.0
 _NUDGES, _TALK = "ccwatch", "ccwatch_talk"
 
@@ -31,6 +32,8 @@ class Question(Struct, tag=True):
     token: str
     session_id: str
     host: str
+    #: Its prose is wanted, and not its events.
+    for_prose: bool = False
 
 
 class Reply(Struct, tag=True):
@@ -70,23 +73,25 @@ class Nudges:
         if not self._bells[stream]:
             del self._bells[stream]
 
-    async def ask(self, streams: Sequence[str]) -> dict[str, Reply]:
+    async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, Reply]:
         """The replies that come in time."""
-        tokens = {secrets.token_hex(8): stream for stream in streams}
+        tokens = {secrets.token_hex(8): Remote.of(stream) for stream in streams}
         replies, complete = dict[str, Reply](), anyio.Event()
 
         def note(reply: Reply) -> None:
-            replies[tokens[reply.token]] = reply
+            replies[tokens[reply.token].name] = reply
             if len(replies) == len(tokens):
                 complete.set()
 
         self.start()
         self._awaited |= dict.fromkeys(tokens, note)
         try:
-            with anyio.move_on_after(ASK_SECONDS if tokens else 0), suppress(Unavailable):
+            with anyio.move_on_after(ASK_SECONDS), suppress(Unavailable):
                 await self.listening.wait()
-                await self._say([Question(t, *s.rsplit("@", 1)) for t, s in tokens.items()])
-                await complete.wait()
+                while left := [pair for pair in tokens.items() if pair[1].name not in replies]:
+                    await self._say([Question(t, x.session_id, x.host, for_prose) for t, x in left])
+                    with anyio.move_on_after(_ASK_AGAIN_SECONDS):
+                        await complete.wait()
         finally:
             for token in tokens:
                 del self._awaited[token]

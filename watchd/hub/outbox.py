@@ -15,12 +15,13 @@ from watchd.hub.gate import Surroundings
 from watchd.hub.history import History
 from watchd.hub.link import Link
 from watchd.hub.membership import Membership
-from watchd.hub.nudges import Nudges, Question
+from watchd.hub.nudges import ASK_SECONDS, Nudges, Question, Reply
 from watchd.hub.publisher import Publisher
 from watchd.log import log
 
 _RETRY_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.1
+_SETTLE_SECONDS = 5.0
 _FAILURES_BORNE = 3
 
 
@@ -36,7 +37,7 @@ class Outbox:
         self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
         self._life: _Life | None = None
         self._failures = 0
-        self._is_started = False
+        self._is_started = self._has_vouched = False
 
     @property
     def trouble(self) -> WatchError | None:
@@ -58,6 +59,12 @@ class Outbox:
             self._nudges.start()
             self._tasks.start_soon(self._serve)
 
+    async def settle(self) -> None:
+        """Gives one that has just started a moment to be heard by the others."""
+        with anyio.move_on_after(_SETTLE_SECONDS):
+            while self._is_started and not (self._has_vouched or self.trouble):  # noqa: ASYNC110
+                await anyio.sleep(_PROGRESS_SECONDS)
+
     async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
         """Returns once all that was written before the call is in the hub."""
         self.start()
@@ -67,7 +74,7 @@ class Outbox:
                 if life is not hurried:
                     hurried = life
                     life.publisher.hurry()
-                    life.history.stir()
+                    life.history.hurry()
                 has_history = life.history.sent_through >= began_at
                 if has_history and life.publisher.has_sent_through(began_at):
                     await self._link.vouch(0)
@@ -109,20 +116,24 @@ class Outbox:
                 await lost.wait()
                 tasks.cancel_scope.cancel()
         finally:
-            self._life = None
+            self._life, self._has_vouched = None, False
 
     async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
         await publisher.current.wait()
         await self._link.vouch(max(publisher.unsent, history.unsent))
-        self._ended = None
+        self._ended, self._has_vouched = None, True
         tasks.start_soon(retention.keep_expiring, self._link)
         await history.run(publisher.live.give_way)
 
     def _on_question(self, question: Question) -> None:
         if life := self._life:
-            life.tasks.start_soon(self._answer, life.publisher, question)
+            life.tasks.start_soon(self._answer, life, question)
 
-    async def _answer(self, publisher: Publisher, question: Question) -> None:
+    async def _answer(self, life: _Life, question: Question) -> None:
         with suppress(WatchError):  # The asker goes on without.
-            if reply := await publisher.answer(question):
+            if question.for_prose:
+                with anyio.move_on_after(ASK_SECONDS):
+                    await life.history.flush()
+                    await self._nudges.reply(Reply(question.token, is_shared=True))
+            elif reply := await life.publisher.answer(question):
                 await self._nudges.reply(reply)

@@ -69,6 +69,8 @@ class HubMembers:
         link, outbox = self._hub.link, self._hub.outbox
         fields = _described(link.membership) | {"joined": True}
         try:
+            await link.rows("SELECT 1")
+            await outbox.settle()
             machines = await catalogue.machines(link)
         except Unavailable as error:
             return fields | {"connected": False, "problem": str(error)}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from watchd.errors import InvalidArgument
 from watchd.hub import catalogue, naming, pruning
 from watchd.hub.link import Link
+from watchd.hub.nudges import Nudges
 from watchd.hub.search import Search
 from watchd.hub.sharing import project_key_of
 from watchd.hub.sieve import Sieve
@@ -25,8 +26,8 @@ from watchd.watch.results import Json
 
 
 class HubReading:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, nudges: Nudges) -> None:
+        self._link, self._nudges = link, nudges
 
     async def live(self, context: Context) -> Json:
         return {"sessions": await self._marked(context, await catalogue.live(self._link))}
@@ -50,9 +51,13 @@ class HubReading:
         self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
     ) -> Json:
         found = await naming.one(self._link, session)
+        # Whoever has just heard of a turn's end expects to read it, and prose follows events.
+        may_lag = await catalogue.may_lag(self._link, found.number)
+        is_behind = may_lag and not await self._nudges.ask([found.name], for_prose=True)
         page = await catalogue.messages(self._link, found.number, wanted, manner.room)
         [page["session"]] = await self._marked(context, [page["session"]])
-        return page
+        lack = {"incomplete": f"Its latest messages may be still to come from {found.host}."}
+        return page | lack if is_behind else page
 
     async def search(
         self,

@@ -160,7 +160,10 @@ class Service:
             from watchd.service.hub_reading import HubReading
             from watchd.service.hub_watches import HubWatches
 
-            members, reading = HubMembers(hub, self.gate, self._desk), HubReading(hub.link)
+            members, reading = (
+                HubMembers(hub, self.gate, self._desk),
+                HubReading(hub.link, hub.nudges),
+            )
             own = members.join, members.status, members.sync
             shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
             watching = HubWatches(hub.link, self._watches, self._elsewhere)
