@@ -32,13 +32,12 @@ _PAGES = f"""
                 sequence, event->'gap_reason',
                 CASE WHEN kind <> 'gap' AND before < {_PAGE_BYTES} THEN event END
             ) ORDER BY sequence), '[]') FROM (
-                SELECT sequence, kind, event, sum(pg_column_size(event)) OVER (ORDER BY sequence)
-                    - pg_column_size(event) AS before
-                FROM events WHERE stream = streams.id AND sequence > wanted.after AND (
-                    kind = ANY (kinds)
-                    OR (kind = 'message' AND phrase <> ''
-                        AND strpos(event->>'excerpt', phrase) > 0))
-                ORDER BY sequence LIMIT {MAX_EVENTS}) AS found))::text
+                SELECT *, sum(size) OVER (ORDER BY sequence) - size AS before FROM (
+                    SELECT sequence, kind, event, pg_column_size(event) AS size FROM events
+                    WHERE stream = streams.id AND sequence > wanted.after AND (
+                        kind = ANY (kinds) OR (kind = 'message' AND phrase <> ''
+                                               AND strpos(event->>'excerpt', phrase) > 0))
+                    ORDER BY sequence LIMIT {MAX_EVENTS}) AS found) AS measured))::text
     FROM ROWS FROM (jsonb_to_recordset(%s::jsonb)
         AS (name text, after bigint, kinds text[], phrase text))
         WITH ORDINALITY AS wanted (name, after, kinds, phrase, place)
@@ -142,4 +141,5 @@ class Streams:
         return str(first_id)
 
     async def _post_all(self, sends: list[_Send]) -> list[tuple[str, bool]]:
-        return await self._link.rows("SELECT * FROM post(%s::jsonb)", [as_json(sends)], urgent=True)
+        sql = "SELECT signal_id, is_same FROM post(%s::jsonb) ORDER BY place"
+        return await self._link.rows(sql, [as_json(sends)], urgent=True)

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 
 import psutil
@@ -105,7 +105,8 @@ def _database_seconds(postgres):
     server = psutil.Process(postgres.process.pid)
     total = sum(server.cpu_times()[:4])
     for child in server.children():
-        total += sum(child.cpu_times()[:2])
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:2])
     return total
 
 

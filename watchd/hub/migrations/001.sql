@@ -127,34 +127,46 @@ BEGIN
     SELECT identity INTO present_identity FROM meta;
 END $$;
 
-CREATE FUNCTION append(target bigint, its_key text, fields jsonb) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE next bigint; called text;
+-- Each entry has an `event`, and a signal also a `key`.
+CREATE FUNCTION append(target bigint, entries jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE before bigint; called text; added integer := jsonb_array_length(entries);
 BEGIN
-    UPDATE streams SET last = last + 1 WHERE id = target RETURNING last, name INTO next, called;
-    INSERT INTO events VALUES (target, next, fields->>'kind', its_key, fields);
-    PERFORM pg_notify('ccwatch', called);
+    IF added > 0 THEN
+        UPDATE streams SET last = last + added WHERE id = target
+        RETURNING last - added, name INTO before, called;
+        INSERT INTO events
+        SELECT target, before + place, entry#>>'{event,kind}', entry->>'key', entry->'event'
+        FROM jsonb_array_elements(entries) WITH ORDINALITY AS given (entry, place);
+        PERFORM pg_notify('ccwatch', called);
+    END IF;
 END $$;
 
--- For each send, the id of the first signal with its key, and whether the body is the same.
-CREATE FUNCTION post(sends jsonb) RETURNS TABLE (signal_id text, is_same boolean)
-LANGUAGE plpgsql AS $$
-DECLARE
-    send jsonb; target bigint; first jsonb;
-    channels text[] := ARRAY(
-        SELECT DISTINCT value#>>'{event,channel}' COLLATE "C" FROM jsonb_array_elements(sends) ORDER BY 1);
+-- For each send, by its place: the id of the first signal with its key, and if the body is the same.
+CREATE FUNCTION post(sends jsonb) RETURNS TABLE (place bigint, signal_id text, is_same boolean)
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+DECLARE channel text; own jsonb; target bigint; stamp jsonb;
 BEGIN
-    INSERT INTO streams (name) SELECT wanted FROM unnest(channels) AS wanted
-    WHERE NOT EXISTS (SELECT FROM streams WHERE name = wanted) ON CONFLICT DO NOTHING;
-    PERFORM FROM streams WHERE name = ANY (channels) ORDER BY name FOR NO KEY UPDATE;
-    FOR send IN SELECT jsonb_array_elements(sends) LOOP
-        SELECT id INTO target FROM streams WHERE name = send#>>'{event,channel}';
-        SELECT event INTO first FROM events WHERE stream = target AND key = send->>'key';
+    -- In order of name, so that two batches cannot deadlock.
+    FOR channel, own IN
+        SELECT send#>>'{event,channel}' COLLATE "C", jsonb_agg(send || jsonb_build_object('place', n))
+        FROM jsonb_array_elements(sends) WITH ORDINALITY AS given (send, n) GROUP BY 1 ORDER BY 1
+    LOOP
+        SELECT id INTO target FROM streams WHERE name = channel FOR NO KEY UPDATE;
         IF NOT FOUND THEN
-            first := send->'event' || jsonb_build_object(
-                'at', to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'));
-            PERFORM append(target, send->>'key', first);
+            INSERT INTO streams (name) VALUES (channel) ON CONFLICT DO NOTHING;
+            SELECT id INTO target FROM streams WHERE name = channel FOR NO KEY UPDATE;
         END IF;
-        RETURN QUERY SELECT first->>'signal_id', first->'body' = send#>'{event,body}';
+        stamp := to_jsonb(
+            to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'));
+        PERFORM append(target, coalesce(jsonb_agg(jsonb_set(send, '{event,at}', stamp) ORDER BY n), '[]'))
+        FROM (
+            SELECT DISTINCT ON (send->>'key') send, send->'place' AS n
+            FROM jsonb_array_elements(own) AS send ORDER BY send->>'key', n) AS firsts
+        WHERE (SELECT 1 FROM events WHERE stream = target AND key = send->>'key') IS NULL;
+        RETURN QUERY
+        SELECT (send->'place')::bigint, event->>'signal_id', event->'body' = send#>'{event,body}'
+        FROM jsonb_array_elements(own) AS send CROSS JOIN LATERAL (
+            SELECT event FROM events WHERE stream = target AND key = send->>'key' LIMIT 1) AS first;
     END LOOP;
 END $$;
 
@@ -197,7 +209,8 @@ BEGIN
             is_live = (delta->'is_live')::boolean, status = delta->'status'
         WHERE session = target_id AND revision IS NOT DISTINCT FROM delta->>'based_on';
         IF FOUND THEN
-            PERFORM append(target_id, NULL, value) FROM jsonb_array_elements(delta->'events');
+            PERFORM append(target_id, coalesce(jsonb_agg(jsonb_build_object('event', event) ORDER BY n), '[]'))
+            FROM jsonb_array_elements(delta->'events') WITH ORDINALITY AS given (event, n);
             PERFORM pg_notify('ccwatch', (delta#>>'{session,name}') || '@' || who);
         END IF;
         RETURN NEXT EXISTS (
