@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -24,7 +25,9 @@ class Root(NamedTuple):
 
     @property
     def is_present(self) -> bool:
-        return self.provider in USUAL or not self.path or os.path.lexists(self.path)
+        """Every request asks of every agent, and ``access`` raises nothing for one that is absent."""
+        is_assumed = self.provider in USUAL or not self.path
+        return is_assumed or os.access(self.path, os.F_OK, follow_symlinks=False)
 
 
 class Session(NamedTuple):
@@ -62,6 +65,11 @@ class Roster:
         #: What is wrong with the settings. The agents last read from them still hold.
         self.trouble: WatchError | None = None
         self._home = home
+        self._fetched = [
+            Root(name, os.path.join(home.folder, each.own_root))
+            for name, each in AGENTS.items()
+            if home and each.own_root
+        ]
         self._own: dict[str, OwnAgent] = {}
         self._providers: dict[Root, Provider] = {}
         self._guard = threading.Lock()
@@ -92,25 +100,19 @@ class Roster:
 
     def default_roots(self, caller: Caller) -> list[Root]:
         """The user's own agents have globs, and so an empty path."""
-        roots = [Root(name, f"{caller.home}/{each.default_root}") for name, each in AGENTS.items()]
-        roots += (Root(name, path) for name in AGENTS if (path := self._own_root(name)))
-        return roots + [Root(name, "") for name in self._own]
+        own = (Root(name, "") for name in self._own)
+        return [*_roots_in(caller.home), *self._fetched, *own]
 
     def at(self, roots: Iterable[Root]) -> list[Provider]:
-        real = dict.fromkeys(Root(name, path and os.path.realpath(path)) for name, path in roots)
+        real = dict.fromkeys(map(_real, roots))
         with self._guard:
             for root in real.keys() - self._providers.keys():
                 if root.provider in AGENTS:
                     self._providers[root] = kind_of(root.provider)(root.path)
-                    own = self._own_root(root.provider)
-                    self._providers[root].is_fetched = root.path == (own and os.path.realpath(own))
+                    self._providers[root].is_fetched = root in map(_real, self._fetched)
                 elif root.provider in self._own and not root.path:
                     self._providers[root] = _provider_of(root.provider, self._own[root.provider])
             return [self._providers[root] for root in real if root in self._providers]
-
-    def _own_root(self, name: str) -> str | None:
-        folder = AGENTS[name].own_root
-        return os.path.join(self._home.path, folder) if self._home and folder else None
 
     def owner_of(self, path: str) -> Session | None:
         """The session of a file that lies where its agent would have put it."""
@@ -141,6 +143,15 @@ class Roster:
         root = Root(name, place.removeprefix(_STRAY))
         with self._guard:
             return self._providers.setdefault(root, kind_of(name)(root.path, session_id))
+
+
+@lru_cache(maxsize=4)
+def _roots_in(home: str) -> tuple[Root, ...]:
+    return tuple(Root(name, f"{home}/{each.default_root}") for name, each in AGENTS.items())
+
+
+def _real(root: Root) -> Root:
+    return Root(root.provider, root.path and os.path.realpath(root.path))
 
 
 def _kinds() -> Iterator[tuple[str, type[Provider]]]:

@@ -47,10 +47,10 @@ class Context:
                 if root not in lasting:
                     await state.add_root(*root)
                     lasting.append(root)
-        absent = tuple(root for root in lasting if not root.is_present)
-        lasting = [root for root in lasting if root not in absent]
-        remembered = roster.at(lasting)
-        own = roster.at(root for root in shown if root not in absent)
+        present = [root for root in lasting if root.is_present]
+        absent = tuple(root for root in lasting if root not in present)
+        remembered = roster.at(present)
+        own = roster.at(root for root in shown if root not in absent) if shown else []
         providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
         places = Places(roster, providers, remembered, Faults(), absent)
         return cls(caller, places, as_of, aliases)
