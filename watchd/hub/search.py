@@ -14,7 +14,7 @@ from watchd.errors import InvalidArgument
 from watchd.hub import catalogue
 from watchd.hub.lexemes import Match
 from watchd.hub.link import SLOW_SECONDS, Link
-from watchd.hub.sieve import SESSIONS, Sieve
+from watchd.hub.sieve import Sieve
 from watchd.index.queries import Exact, Query, Substring, Term, Words
 from watchd.index.quoting import Quoting
 from watchd.index.ranking import lift_of, standing_of
@@ -25,27 +25,30 @@ Json = dict[str, Any]
 
 #: Counted in messages, from the latest session back.
 _TIERS = (0, 4000, 16_000, 64_000)
+_LEAST_SIZE = 10  # A session counts as so many at least, which bounds how many a tier has.
 _COMMON_HITS = 60
 _BEST_KEPT = 30
 
 _HAS_WORDS = """words @@ %(every)s::tsquery AND CASE WHEN overflow IS NULL
     THEN words @@ %(exactly)s::tsquery ELSE overflow LIKE ALL (%(patterns)s::text[]) END"""
 _SCORE = "ts_rank(words, %(every)s::tsquery, 1) * (1 + 2 * (words @@ %(in_order)s::tsquery)::int)"
-# OFFSET 0 keeps the planner from turning to the index of words.
-_IN_TIER = """(
+# OFFSET 0 keeps the planner from turning to the index of words, and from sorting whole vectors.
+_IN_TIER = f"""(
         SELECT id FROM (
-            SELECT id,
-                sum(message_count) OVER (ORDER BY updated_at DESC, id) - message_count AS above
-            FROM {sessions} WHERE {on_sessions} AND {on_activity}) AS latest
+            SELECT id, sum(size) OVER (ORDER BY updated_at DESC, id) - size AS above FROM (
+                SELECT session AS id, updated_at, greatest(message_count, {_LEAST_SIZE}) AS size
+                FROM histories WHERE {{admitted}} AND {{on_activity}}
+                ORDER BY updated_at DESC, id LIMIT %(last)s / {_LEAST_SIZE}) AS latest) AS stacked
         WHERE above >= %(first)s AND above < %(last)s) AS tier
     CROSS JOIN LATERAL (SELECT * FROM messages WHERE session = tier.id OFFSET 0) AS messages"""
 _HITS = """
-    SELECT id, updated_at, project_key, hits, best, sequences FROM {sessions} JOIN (
-        SELECT session AS holder, count(*) AS hits, max(score) AS best,
+    SELECT session, updated_at, project_key, hits, best, sequences FROM (
+        SELECT session, count(*) AS hits, max(score) AS best,
             (array_agg(sequence ORDER BY score DESC, sequence DESC))[:%(kept)s] AS sequences
         FROM (SELECT session, sequence, {score} AS score FROM {rows}
-              WHERE {condition} AND {on_messages} AND {among}) AS scored
-        GROUP BY session) AS found ON holder = id"""
+              WHERE {condition} AND {on_messages} AND {among} OFFSET 0) AS scored
+        GROUP BY session) AS found
+    JOIN histories USING (session) JOIN sessions ON id = session"""
 
 
 class _Hits(NamedTuple):
@@ -93,16 +96,14 @@ class Search:
                 break
             if len(ranked := ranked + self._in_order(found)) > wanted:
                 return ranked
-        among = """session IN (SELECT id FROM {sessions} WHERE {on_sessions})
-                   AND session <> ALL (%(done)s::bigint[])"""
+        among = "{admitted} AND session <> ALL (%(done)s::bigint[])"
         rest = await self._hits("messages", among, done=[each.number for each in ranked])
         return ranked + self._in_order(rest)
 
     async def _hits(self, rows: str, among: str, **values: object) -> list[_Hits]:
         sieve = self._sieve
         parts = {
-            "sessions": SESSIONS,
-            "on_sessions": sieve.on_sessions,
+            "admitted": sieve.on_session_numbers,
             "on_activity": sieve.on_activity,
             "on_messages": sieve.on_messages,
             "condition": " AND ".join(self._conditions),

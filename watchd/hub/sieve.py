@@ -48,6 +48,12 @@ class Sieve(NamedTuple):
         )
 
     @property
+    def on_session_numbers(self) -> str:
+        """The same for a table that has only a `session`."""
+        chosen = f"session IN (SELECT id FROM sessions WHERE {self.on_sessions})"
+        return "true" if self.on_sessions == "true" else chosen
+
+    @property
     def on_messages(self) -> str:
         return _all_given(
             ("role = %(role)s", self.role),

@@ -25,7 +25,7 @@ class Root(NamedTuple):
 
     @property
     def is_present(self) -> bool:
-        """Every request asks of every agent, and ``access`` raises nothing for one that is absent."""
+        """Every request asks of every agent, and ``access`` is quick for an absent one."""
         is_assumed = self.provider in USUAL or not self.path
         return is_assumed or os.access(self.path, os.F_OK, follow_symlinks=False)
 
