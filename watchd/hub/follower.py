@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from watchd.batching import explained
 from watchd.hub import sharing
-from watchd.hub.batching import explained
 from watchd.hub.link import Overtaken
 from watchd.hub.values import GAP, Holding, Status, Whose
 from watchd.index.tombstones import Tombstones

@@ -10,8 +10,8 @@ import msgspec
 from anyio.abc import TaskGroup
 from msgspec import Struct
 
+from watchd.batching import Batcher, explained
 from watchd.errors import Unavailable, WatchError
-from watchd.hub.batching import Batcher, explained
 from watchd.hub.dialling import Connection, explaining
 from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Membership

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.batching import explained
 from watchd.errors import WatchError
 from watchd.hub import retention
-from watchd.hub.batching import explained
 from watchd.hub.gate import Surroundings
 from watchd.hub.history import History
 from watchd.hub.link import Link

@@ -7,8 +7,8 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.batching import Batcher
 from watchd.hub import sharing
-from watchd.hub.batching import Batcher
 from watchd.hub.follower import QUIET_SECONDS, Delta, Follower, Place, extent_of
 from watchd.hub.link import SLOW_SECONDS, Link
 from watchd.hub.nudges import ASK_SECONDS, BEAT_SECONDS, Question, Reply

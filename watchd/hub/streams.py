@@ -7,8 +7,8 @@ import msgspec
 from anyio.abc import TaskGroup
 from msgspec import Struct, field
 
+from watchd.batching import Batcher
 from watchd.errors import IdempotencyConflict, Unavailable, WatchError
-from watchd.hub.batching import Batcher
 from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Refused
 from watchd.hub.values import SILENT_SECONDS, Status

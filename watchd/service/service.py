@@ -82,7 +82,7 @@ class Service:
             "wait": watches.wait,
             "watches": watches.remembered,
             "whoami": whoami,
-            "send": Signals(channels, self.gate).send,
+            "send": Signals(channels, self.gate, tasks).send,
             "live": overview.live,
             "activity": activity.look,
             "tail": overview.tail,

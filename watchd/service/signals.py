@@ -3,10 +3,14 @@
 import secrets
 from contextlib import suppress
 
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.batching import Batcher
 from watchd.errors import InvalidArgument, NotFound, ReadOnly
 from watchd.hub.gate import Gate
 from watchd.model import digest
-from watchd.providers.roster import sandbox_settings
+from watchd.providers.roster import Session, sandbox_settings
 from watchd.service.context import Context
 from watchd.watch.channels import Channels
 from watchd.watch.conditions import check_channel, check_name, check_text
@@ -16,9 +20,10 @@ from watchd.wire import MAX_BODY_BYTES
 
 
 class Signals:
-    def __init__(self, channels: Channels, gate: Gate) -> None:
+    def __init__(self, channels: Channels, gate: Gate, tasks: TaskGroup) -> None:
         self._channels = channels
         self._gate = gate
+        self._identify = Batcher(_sessions_of, tasks)
 
     async def send(
         self,
@@ -51,7 +56,7 @@ class Signals:
     async def _sender(self, context: Context, name: str | None) -> str | None:
         """Only a claim, so a name that is no session here is passed on as it is."""
         if name in (None, "self"):
-            own = await context.caller_session()
+            own = await self._identify(context)
             return own.id if own else None
         assert name is not None
         if "@" not in name:
@@ -67,3 +72,8 @@ class Signals:
             "From a sandbox, use the MCP tool send_session_signal, which works there. "
             f"To let the shell send, the user can {settings}."
         )
+
+
+async def _sessions_of(callers: list[Context]) -> list[Session | None]:
+    """In a flood, going to a thread for each send would cost more than the rest of it."""
+    return await anyio.to_thread.run_sync(lambda: [x.resolver.caller_session() for x in callers])

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from itertools import islice
+from itertools import chain, islice
 
 import psutil
 import psycopg
@@ -37,9 +37,9 @@ def measure(box):
 
 
 def _flood(fleet, machines):
-    """Each sender waits for its acknowledgement, and one watcher reads everything."""
-    channels = [f"hub:flood-{machine.name}" for machine in machines]
-    cursor, size = machines[0].cursor(channels=channels), _event_bytes(fleet)
+    """Each sender waits for its acknowledgement. Each machine reads all that the next one sends."""
+    size = _event_bytes(fleet)
+    cursors = [machine.cursor(channels=[f"hub:flood-{machine.name}"]) for machine in machines]
     spent, ends_at = _database_seconds(fleet.postgres), time.monotonic() + SECONDS
 
     def send(number):
@@ -52,15 +52,22 @@ def _flood(fleet, machines):
                 )
         return ids
 
-    with ThreadPoolExecutor(SENDERS) as pool:
-        senders, seen = [pool.submit(send, number) for number in range(SENDERS)], []
-        while (result := machines[0].wait(cursor, 1))["events"] or time.monotonic() < ends_at:
-            seen += [each["signal_id"] for each in result["events"]]
+    def watch(machine, cursor):
+        ids, read_at = [], ends_at
+        while (result := machine.wait(cursor, 1))["events"] or time.monotonic() < ends_at:
+            ids += [each["signal_id"] for each in result["events"]]
             cursor, read_at = result["cursor"], time.monotonic()
-        sent = [each for sender in senders for each in sender.result()]
-    assert sorted(seen) == sorted(sent)
-    rate = len(sent) / (SECONDS + max(0, read_at - ends_at))
-    yield Figure("signals sent and read, a second", rate, 1000, "/s", is_floor=True)
+        return ids, read_at
+
+    with ThreadPoolExecutor(SENDERS + len(machines)) as pool:
+        watchers = pool.map(watch, machines, cursors[1:] + cursors[:1])
+        sent = [each for ids in pool.map(send, range(SENDERS)) for each in ids]
+        seen, read_at = zip(*watchers, strict=True)
+    assert sorted(chain(*seen)) == sorted(sent)
+    lag = max(0, max(read_at) - ends_at)
+    note = f"the last was read {lag:.1f} s after the last send"
+    rate = len(sent) / (SECONDS + lag)
+    yield Figure("signals sent and read, a second", rate, 1000, "/s", note, is_floor=True)
     spent = _database_seconds(fleet.postgres) - spent
     yield Figure("the database's CPU for each", spent * 1000 / len(sent), None, "ms")
     yield Figure("its disk for each", (_event_bytes(fleet) - size) / len(sent), None, "B")

@@ -1,4 +1,4 @@
-"""Requests that arrive while one statement is under way share the next."""
+"""Requests that arrive while one batch is under way share the next."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -65,10 +65,10 @@ class Batcher(Generic[Request, Answer]):
 
 
 def explained(error: BaseException) -> WatchError:
-    """Whatever befalls the hub must not end the daemon, or go unheard."""
+    """Whatever befalls work in the background must not end the daemon, or go unheard."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, WatchError):
         return error
-    log.error("The hub's work failed", exc_info=error)
+    log.error("Work in the background failed", exc_info=error)
     return Unavailable.of_fault(error)
