@@ -16,7 +16,8 @@ from watchd.client import Connection
 from watchd.config import Home
 
 TURNS = 300
-SENDERS = 64
+#: Each waits for its acknowledgement, so it takes many to fill the batches.
+SENDERS = (64, 192)
 SECONDS = 20
 LISTENERS = 50
 
@@ -31,13 +32,14 @@ def measure(box):
         lead.await_waits(0)
         yield Figure(f"{kind.provider}, p50", percentile(times, 50), 25, "ms")
         yield Figure(f"{kind.provider}, p99", percentile(times, 99), 100, "ms")
-    yield from _flood(fleet, machines)
+    for senders in SENDERS:
+        yield from _flood(fleet, machines, senders)
     yield from _cost_of_listeners(fleet, lead, build)
     yield from _while_away(fleet)
 
 
-def _flood(fleet, machines):
-    """Each sender waits for its acknowledgement. Each machine reads all that the next one sends."""
+def _flood(fleet, machines, senders):
+    """Each machine reads all that the next one sends."""
     size = _event_bytes(fleet)
     cursors = [machine.cursor(channels=[f"hub:flood-{machine.name}"]) for machine in machines]
     spent, ends_at = _database_seconds(fleet.postgres), time.monotonic() + SECONDS
@@ -59,15 +61,17 @@ def _flood(fleet, machines):
             cursor, read_at = result["cursor"], time.monotonic()
         return ids, read_at
 
-    with ThreadPoolExecutor(SENDERS + len(machines)) as pool:
+    with ThreadPoolExecutor(senders + len(machines)) as pool:
         watchers = pool.map(watch, machines, cursors[1:] + cursors[:1])
-        sent = [each for ids in pool.map(send, range(SENDERS)) for each in ids]
+        sent = [each for ids in pool.map(send, range(senders)) for each in ids]
         seen, read_at = zip(*watchers, strict=True)
     assert sorted(chain(*seen)) == sorted(sent)
     lag = max(0, max(read_at) - ends_at)
     note = f"the last was read {lag:.1f} s after the last send"
     rate = len(sent) / (SECONDS + lag)
-    yield Figure("signals sent and read, a second", rate, 1000, "/s", note, is_floor=True)
+    yield Figure(
+        f"signals sent and read, from {senders} senders", rate, 1000, "/s", note, is_floor=True
+    )
     spent = _database_seconds(fleet.postgres) - spent
     yield Figure("the database's CPU for each", spent * 1000 / len(sent), None, "ms")
     yield Figure("its disk for each", (_event_bytes(fleet) - size) / len(sent), None, "B")
