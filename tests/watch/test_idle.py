@@ -96,3 +96,14 @@ def test_an_idle_terminal_says_nothing_of_a_second_process_on_its_session(engine
     headless.finish("From the second.")
     headless.leave()
     assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "From the second.")
+
+
+def test_a_prompt_that_has_left_the_queue_is_still_to_be_done(engine, claude):
+    claude.prompt()
+    for operation in ("enqueue", "dequeue"):
+        claude.write({"type": "queue-operation", "operation": operation, "sessionId": claude.id})
+    claude.finish("First.")
+    cursor = engine.arm(claude.id, until=["idle"])
+    assert engine.look(cursor)["status"] == "waiting"
+    claude.turn("Second.")
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "Second."

@@ -82,6 +82,8 @@ class Turns:
         #: Background work, with the time at which each began.
         self.jobs: dict[str, float | None] = {}
         self.queued = 0
+        #: Those of them that the agent has taken, but not yet written as a prompt.
+        self.taken = 0
         #: What the transcript says is waiting for a person's permission, by request.
         self.approvals: dict[str, ToolCall] = {}
         #: The agent that wrote the latest records is one that announces its process.
@@ -175,6 +177,7 @@ class Turns:
     def forget(self) -> None:
         """Drop what scattered records suggested about turns, and keep the jobs."""
         self.current, self.last, self.queued, self.left, self._found = None, None, 0, False, []
+        self.taken = 0
 
     def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
         self.note(entry)

@@ -74,6 +74,8 @@ class ClaudeDecoder(Decoder[Record]):
             directory = self.details.cwd or record.cwd  # Later ones follow the shell about.
             self._learn(cwd=directory, branch=record.git_branch, version=record.version)
             self.turns.announced = record.release >= _REGISTERS
+        if self.turns.taken:
+            self._note_uptake(record)
         record_id = record.uuid or f"@{offset}"
         match record.type:
             case "user":
@@ -252,15 +254,26 @@ class ClaudeDecoder(Decoder[Record]):
         """An unfinished turn stays open: on SIGINT its interrupt marker is still to come."""
         self.turns.jobs.clear()
         self._end_if_stopped()
-        self.turns.queued, self.turns.left = 0, True
+        self.turns.queued, self.turns.taken, self.turns.left = 0, 0, True
 
     def _count_queue(self, operation: object) -> None:
+        turns = self.turns
         if operation == "enqueue":
-            self.turns.queued += 1
-        elif operation in ("dequeue", "remove"):
-            self.turns.queued = max(0, self.turns.queued - 1)
+            turns.queued += 1
+        elif operation == "dequeue":  # It is written even before the last turn's end.
+            turns.taken += 1
+            turns.queued = max(turns.queued, turns.taken)
+        elif operation == "remove":
+            turns.queued = max(turns.taken, turns.queued - 1)
         else:
-            self.turns.queued = 0
+            turns.queued = turns.taken
+
+    def _note_uptake(self, record: Record) -> None:
+        """What has left the queue is still to be done until its own record is there."""
+        is_input = record.type == "user" and not any(record.blocks_of("tool_result"))
+        has_joined = record.attachment and record.attachment.type == "queued_command"
+        if is_input or has_joined or record.subtype == "local_command":
+            self.turns.queued, self.turns.taken = self.turns.queued - self.turns.taken, 0
 
 
 def _call_in(block: dict[str, Any], at: float | None) -> ToolCall:
