@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from watchd.batching import explained
 from watchd.hub import sharing
 from watchd.hub.link import Overtaken
+from watchd.hub.progress import Progress
 from watchd.hub.values import GAP, Holding, Status, Whose
 from watchd.index.tombstones import Tombstones
 from watchd.model import STATE_CONDITIONS, Condition, Event
@@ -85,13 +86,12 @@ class Follower:
         send: Callable[[Delta], Awaitable[bool]],
     ) -> None:
         self.place = place
-        #: All that was written before then is in the hub, on the monotonic clock.
-        self.sent_through = float("-inf")
+        self.progress = Progress()
         #: The hub no longer has a status from before this began.
         self.has_spoken = anyio.Event()
         self._session, self._whose, self._host, self._send = session, whose, host, send
         self._as_of = time.monotonic()
-        self._rung, self._advanced = anyio.Event(), anyio.Event()
+        self._rung = anyio.Event()
         self._blank = Status()
         self._last: object = None
         self._pruned: frozenset[str] = frozenset()
@@ -104,8 +104,7 @@ class Follower:
     async def flush(self) -> None:
         asked_at = time.monotonic()
         self.hurry()
-        while self.sent_through < asked_at:
-            await self._advanced.wait()
+        await self.progress.reach(asked_at)
 
     async def run(self, feeds: Feeds, tombstones: Tombstones) -> None:
         """Returns once the session is dormant, and the hub has all of it."""
@@ -119,13 +118,8 @@ class Follower:
                 status = replace(self._blank, problem=sharing.outgoing(str(explained(error))))
             self._rung, as_of = anyio.Event(), self._as_of
             await self._publish(_News([], None, self.place.target, status), None)
-            self._advance_to(as_of)
+            self.progress.advance_to(as_of)
             await self._sleep(time.monotonic() + _RETRY_SECONDS)
-
-    def _advance_to(self, as_of: float) -> None:
-        self.sent_through = as_of
-        self._advanced.set()
-        self._advanced = anyio.Event()
 
     async def _follow(self, feeds: Feeds, tombstones: Tombstones) -> None:
         self._blank = await anyio.to_thread.run_sync(_abilities_of, self._session)
@@ -138,7 +132,7 @@ class Follower:
                 news = self._news_in(reading)
                 await self._publish(news, rested_at if news.is_dormant else None)
                 if not (news.has_more or reading.settling):
-                    self._advance_to(as_of)
+                    self.progress.advance_to(as_of)
                 if news.is_dormant and rested_at and as_of == self._as_of:
                     return
                 if news.is_dormant:  # Taken before one more read, so that it hides no write.

@@ -12,6 +12,7 @@ from watchd.hub import sharing
 from watchd.hub.lexemes import vector_of
 from watchd.hub.link import SLOW_SECONDS, Link, Overtaken
 from watchd.hub.membership import Membership
+from watchd.hub.progress import Progress
 from watchd.hub.values import Whose
 from watchd.index.budget import Budget
 from watchd.index.entries import identity_of
@@ -60,12 +61,11 @@ class History:
     def __init__(self, link: Link, keeper: Keeper, places: Callable[[], Awaitable[Places]]) -> None:
         #: How many sessions, as far as is known yet.
         self.unsent = 1
-        #: All that was written before then is in the hub, on the monotonic clock.
-        self.sent_through = float("-inf")
+        self.progress = Progress()
         self._link, self._keeper, self._places = link, keeper, places
         self._membership = link.membership
         self._sent: dict[str, _Sent] = {}
-        self._stirred, self._hurried, self._advanced = (anyio.Event() for _ in range(3))
+        self._stirred, self._hurried = anyio.Event(), anyio.Event()
 
     def stir(self) -> None:
         self._stirred.set()
@@ -77,8 +77,7 @@ class History:
     async def flush(self) -> None:
         asked_at = time.monotonic()
         self.hurry()
-        while self.sent_through < asked_at:
-            await self._advanced.wait()
+        await self.progress.reach(asked_at)
 
     async def run(self, give_way: Callable[[], Awaitable[None]]) -> None:
         rows = await self._link.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
@@ -91,9 +90,8 @@ class History:
             if not self._keeper.failure:
                 await self._send_all(places.roster, give_way)
             if is_whole:
-                self.sent_through, self.unsent = began_at, 0
-                self._advanced.set()
-                self._advanced = anyio.Event()
+                self.unsent = 0
+                self.progress.advance_to(began_at)
                 await self._stirred.wait()
             with anyio.move_on_after(_SETTLE_SECONDS):
                 await self._hurried.wait()

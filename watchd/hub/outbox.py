@@ -75,7 +75,7 @@ class Outbox:
                     hurried = life
                     life.publisher.hurry()
                     life.history.hurry()
-                has_history = life.history.sent_through >= began_at
+                has_history = life.history.progress.through >= began_at
                 if has_history and life.publisher.has_sent_through(began_at):
                     await self._link.vouch(0)
                     return

@@ -73,7 +73,7 @@ class Publisher:
             follower.hurry()
 
     def has_sent_through(self, moment: float) -> bool:
-        sent = all(each.sent_through >= moment for each in self._followers.values())
+        sent = all(each.progress.through >= moment for each in self._followers.values())
         return sent and self._surveyed_at >= moment and not self._backlog
 
     async def run(self) -> None:
