@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+import apsw
 import pytest
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or kernel")
@@ -43,3 +44,12 @@ def altered(constants):
     for name, value in constants.items():
         lines += [f"import {name.rpartition('.')[0]}", name, f"{name} = {value!r}"]
     return sys.executable, "-P", "-c", "\n".join([*lines, "from cli.main import main", "main()"])
+
+
+def widen(database, also=""):
+    """As a later version's migration might: every table gets another column."""
+    tables = "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    with closing(apsw.Connection(str(database))) as db:
+        for (table,) in db.execute(tables).fetchall():
+            db.execute(f"ALTER TABLE {table} ADD COLUMN novelty TEXT")
+        db.execute(also)

@@ -1,7 +1,15 @@
 """Migrations only add, so this version must go on with a store that a later one has widened."""
 
 import sqlite3
+import time
 from contextlib import closing
+
+import pytest
+from harness.conditions import widen
+from index.asking import ran, snippets
+
+from watchd.config import Home
+from watchd.store.signals import KEEP_SECONDS, SignalStore
 
 
 def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engine, claude):
@@ -16,10 +24,7 @@ def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engi
         assert engine.look(cursor)["status"] == "waiting"
 
     use("earlier")
-    with closing(sqlite3.connect(box.state / "state.db")) as store:
-        names = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        for (table,) in names:
-            store.execute(f"ALTER TABLE {table} ADD COLUMN novelty TEXT")
+    widen(box.state / "state.db")
     engine.restart()
     use("later")
 
@@ -30,3 +35,29 @@ def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engi
     with closing(sqlite3.connect(box.state / "state.db")) as store:
         for table in ("handles", "roots"):
             assert store.execute(f"SELECT count(*) FROM {table}").fetchone() == (2,)
+
+
+def test_columns_that_a_later_version_adds_to_the_signals_change_nothing(box, engine):
+    cursor = engine.arm(channels=["news"])
+    engine.call("send", channel="news", body="earlier")
+    widen(Home(box.state).signals_db)
+    engine.call("send", channel="news", body="later")
+    assert [each["body"] for each in engine.look(cursor)["events"]] == ["earlier", "later"]
+
+    signals = SignalStore(Home(box.state))
+    engine.local.portal.call(signals.prune, time.time() + KEEP_SECONDS + 1)
+    engine.local.portal.call(signals.database.close)
+    assert engine.look(cursor)["status"] == "cursor_expired"
+
+
+@pytest.mark.parametrize("oldest_writer", [1, 99], ids=["may write", "may only read"])
+def test_columns_that_a_later_version_adds_to_the_index_change_nothing(
+    box, engine, claude, oldest_writer
+):
+    claude.turn("walrus one")
+    engine.call("sync")
+    engine.restart()
+    widen(box.state / "index/index.db", f"UPDATE meta SET oldest_writer = {oldest_writer}")
+
+    ran(claude.turn("walrus two"), "ls", "walrus three")
+    assert snippets(engine, "walrus") == ["walrus one", "walrus three", "walrus two"]

@@ -12,7 +12,7 @@ import apsw
 
 from watchd.config import Home
 from watchd.errors import ReadOnly, Unavailable, WatchError
-from watchd.index.schema import MIGRATIONS, Db, Table
+from watchd.index.schema import MIGRATIONS, SOURCE_COLUMNS, Db, Table
 from watchd.launch import locked
 
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
@@ -63,7 +63,7 @@ class IndexFiles:
         _create(db, "fresh")
         _add_vocabulary(db, "fresh")
         # Never committed, so that the layers stay in step whatever others write.
-        db.execute("BEGIN; INSERT INTO fresh.sources SELECT * FROM main.sources")
+        db.execute(f"BEGIN; INSERT INTO fresh.sources SELECT {SOURCE_COLUMNS} FROM main.sources")
         db.layers = ("main", "fresh")
         return db
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from watchd.index import writing
 from watchd.index.files import IndexFiles
-from watchd.index.schema import Db, Role, Row, Source
+from watchd.index.schema import SOURCE_COLUMNS, Db, Role, Row, Source
 from watchd.index.writing import Change
 from watchd.tail.records import scrub
 
@@ -94,7 +94,8 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
 
 
 def _sources_in(old: Db) -> Iterator[Source]:
-    for values in _readable(old, "SELECT * FROM sources WHERE id BETWEEN ? AND ?", 1, 1 << 20):
+    sql = f"SELECT {SOURCE_COLUMNS} FROM sources WHERE id BETWEEN ? AND ?"
+    for values in _readable(old, sql, 1, 1 << 20):
         with suppress(ValidationError):
             fields = dict(zip(Source.__struct_fields__, values, strict=True))
             yield convert(fields, Source, strict=False)

@@ -20,7 +20,7 @@ BETWEEN = "key BETWEEN ? AND ?"
 
 _FULL_TEXT = "text, content='', contentless_delete=1, tokenize='unicode61 remove_diacritics 2'"
 
-#: These only grow. ``{layer}`` is the database that gets the tables.
+#: These only grow, so every query names its columns. ``{layer}`` is the database that gets them.
 MIGRATIONS = (
     f"""
     CREATE TABLE {{layer}}.sources (
@@ -116,6 +116,9 @@ class Source(Struct):
         return self.key(first), self.key(min(last, LAST_SEQUENCE))
 
 
+SOURCE_COLUMNS = ", ".join(Source.__struct_fields__)
+
+
 class Row(NamedTuple):
     key: int
     role: Role
@@ -162,8 +165,8 @@ class Db(apsw.Connection):
         return _all_of([f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden])
 
     def sources(self, condition: str = "1", *values: Any) -> list[Source]:
-        rows = self.execute(f"SELECT * FROM {self.top}.sources WHERE {condition}", values)
-        return [Source(*row) for row in rows]
+        sql = f"SELECT {SOURCE_COLUMNS} FROM {self.top}.sources WHERE {condition}"
+        return [Source(*row) for row in self.execute(sql, values)]
 
     def source(self, provider: str, name: str) -> Source | None:
         return next(iter(self.sources("name = ? AND provider = ?", name, provider)), None)

@@ -9,12 +9,12 @@ from msgspec.structs import astuple
 
 from watchd.index.entries import identity_of
 from watchd.index.meaning import ledger
-from watchd.index.schema import TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
+from watchd.index.schema import SOURCE_COLUMNS, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
 from watchd.index.words import indexable
 
 _MERGE_AT_SEGMENTS = 4
 _MERGED_PAGES = 100
-_COLUMNS = ", ".join("?" * len(Source.__struct_fields__))
+_A_SOURCE = f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Source.__struct_fields__))})"
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ def new_revision() -> int:
 
 def enrol(db: Db, source: Source) -> Source:
     """Give it a number, unless another process has."""
-    sql = f"INSERT OR IGNORE INTO {db.top}.sources VALUES ({_COLUMNS})"
+    sql = f"INSERT OR IGNORE INTO {db.top}.{_A_SOURCE}"
     db.execute(sql, (None, *astuple(source)[1:]))
     enrolled = db.source(source.provider, source.name)
     assert enrolled is not None
@@ -64,7 +64,7 @@ def enrol(db: Db, source: Source) -> Source:
 
 
 def save(db: Db, source: Source) -> None:
-    db.execute(f"REPLACE INTO {db.top}.sources VALUES ({_COLUMNS})", astuple(source))
+    db.execute(f"REPLACE INTO {db.top}.{_A_SOURCE}", astuple(source))
 
 
 def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
@@ -79,12 +79,12 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     prose = [pair for pair in pairs.values() if pair[0].locator is None]
     tools = [pair for pair in pairs.values() if pair[0].locator is not None]
     db.executemany(
-        f"REPLACE INTO {db.top}.prose VALUES (?, ?, ?, ?, ?)",
+        f"REPLACE INTO {db.top}.prose (key, role, at, identity, text) VALUES (?, ?, ?, ?, ?)",
         [(row.key, row.role.value, row.at, row.identity, row.text) for row, _ in prose],
     )
     ledger.note_written(db, [row.key for row, _ in prose])
     db.executemany(
-        f"REPLACE INTO {db.top}.tools VALUES (?, ?, ?, ?, ?)",
+        f"REPLACE INTO {db.top}.tools (key, is_call, at, identity, locator) VALUES (?, ?, ?, ?, ?)",
         [(row.key, row.is_call, row.at, row.identity, row.locator) for row, _ in tools],
     )
     for table, chosen in ((Table.PROSE, prose), (Table.TOOLS, tools)):

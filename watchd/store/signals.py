@@ -98,7 +98,8 @@ class _Pruning:
             self._after = sequence
         sql = "DELETE FROM signals WHERE channel = ? AND sequence <= ?"
         connection.executemany(sql, marks.items())
-        connection.executemany("REPLACE INTO pruned VALUES (?, ?)", marks.items())
+        sql = "REPLACE INTO pruned (channel, sequence) VALUES (?, ?)"
+        connection.executemany(sql, marks.items())
         return len(passed) == _PRUNED_AT_ONCE
 
 

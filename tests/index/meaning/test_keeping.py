@@ -10,6 +10,7 @@ import psutil
 import pytest
 from harness import ClaudeActor, until
 from harness.box import is_running
+from harness.conditions import widen
 from harness.meaning import MODEL, model_processes, use_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,6 +40,16 @@ def embedded_texts(box):
 def by_meaning(engine, query):
     engine.call("sync", embed=True)
     return [each["snippet"] for each in matches(engine, query, mode="hybrid")]
+
+
+def test_columns_that_a_later_version_adds_change_nothing(box, engine, claude):
+    use_model(box)
+    claude.turn(CAR)
+    engine.call("sync")
+    engine.restart()
+    widen(box.state / "index/index.db")
+    claude.turn(DOG)
+    assert by_meaning(engine, "a noisy dog")[0] == DOG
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

@@ -14,7 +14,7 @@ from watchd.index.schema import BETWEEN, LAST_SEQUENCE, Db, Row, among
 
 _IS_NO_TITLE = f"key & {LAST_SEQUENCE}"
 _SIZE = f"min(octet_length(text), {MOST_CHARACTERS})"
-_ENQUEUE = f"REPLACE INTO main.unembedded SELECT key, at, {_SIZE} FROM main.prose"
+_ENQUEUE = f"REPLACE INTO main.unembedded (key, at, size) SELECT key, at, {_SIZE} FROM main.prose"
 _BEING_READ = "is_present AND (needs_rereading OR size < 0)"
 
 
@@ -27,6 +27,9 @@ class State(NamedTuple):
     #: How often passages were removed, and how often when unused vectors last were.
     removals: int
     swept: int
+
+
+_STATE_COLUMNS = ", ".join(State._fields)
 
 
 class Backlog(NamedTuple):
@@ -55,7 +58,8 @@ class Embedded(NamedTuple):
 
 
 def state_of(db: Db) -> State | None:
-    return next((State(*row) for row in db.execute("SELECT * FROM main.meaning")), None)
+    rows = db.execute(f"SELECT {_STATE_COLUMNS} FROM main.meaning")
+    return next((State(*row) for row in rows), None)
 
 
 def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> Backlog:
@@ -88,7 +92,8 @@ def adopt(db: Db, stamp: str, checksum: int, epoch: int) -> None:
         db.execute("UPDATE meaning SET stamp = ?", (stamp,))
         return
     clear(db)
-    db.execute("INSERT INTO meaning VALUES (?, ?, ?, 0, 0)", (epoch, stamp, checksum))
+    sql = f"INSERT INTO meaning ({_STATE_COLUMNS}) VALUES (?, ?, ?, 0, 0)"
+    db.execute(sql, (epoch, stamp, checksum))
     db.execute(f"{_ENQUEUE} WHERE {_IS_NO_TITLE}")
 
 
@@ -120,9 +125,10 @@ def store(db: Db, row: Row, passages: Sequence[Embedded]) -> None:
         return
     db.execute("DELETE FROM unembedded WHERE key = ?", (row.key,))
     for first, last, digest, vector in passages:
-        db.execute("INSERT OR IGNORE INTO vectors VALUES (NULL, ?, ?)", (digest, vector))
+        db.execute("INSERT OR IGNORE INTO vectors (digest, bytes) VALUES (?, ?)", (digest, vector))
         db.execute(
-            "INSERT INTO passages SELECT NULL, ?, ?, ?, ?, ?, id FROM vectors WHERE digest = ?",
+            """INSERT INTO passages (key, role, at, first, last, vector)
+               SELECT ?, ?, ?, ?, ?, id FROM vectors WHERE digest = ?""",
             (row.key, row.role, row.at, first, last, digest),
         )
 
