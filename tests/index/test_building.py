@@ -132,6 +132,18 @@ def test_a_decoder_that_fails_on_one_session_stops_no_other(box, backlog, bulk_b
     assert (ids(mended), mended.get("incomplete")) == ([choked.id], None)
 
 
+def test_a_decoder_that_fails_on_tool_text_leaves_the_rest_of_the_answer(
+    engine, backlog, monkeypatch
+):
+    engine.call("sync")
+    monkeypatch.setattr("watchd.providers.claude.decoder.ClaudeDecoder._decode", None)
+
+    result = engine.call("search", query="heron")
+    assert sorted(ids(result)) == sorted(each.id for each in backlog[1::2])
+    assert "Claude Code's sessions failed with TypeError" in result["incomplete"]
+    assert engine.call("prune", matching="heron")["warnings"][-1] == result["incomplete"]
+
+
 def test_a_worker_that_dies_is_reported(engine, stuck, monkeypatch):
     monkeypatch.setattr("watchd.index.bulk._WORKERS", 1)
     with ThreadPoolExecutor() as pool:

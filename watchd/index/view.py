@@ -10,6 +10,7 @@ from typing import Any
 from watchd.index.budget import Budget
 from watchd.index.entries import Said, identity_in, text_of
 from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table, among
+from watchd.providers.faults import Faults
 from watchd.providers.roster import Roster, Session
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
@@ -25,10 +26,12 @@ class View:
     #: Why an answer may lack something.
     incomplete: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
 
     @property
     def caveats(self) -> Json:
-        fields = {"incomplete": " ".join(dict.fromkeys(self.incomplete)), "warnings": self.warnings}
+        reasons = dict.fromkeys([*self.incomplete, *self.faults.messages.values()])
+        fields = {"incomplete": " ".join(reasons), "warnings": self.warnings}
         return {key: value for key, value in fields.items() if value}
 
     def sources(self, ids: Iterable[int]) -> dict[int, Source]:
@@ -70,7 +73,7 @@ class View:
         if session.id not in session.provider.files:
             session.provider.refresh(time.monotonic(), session.id)
         records = session.provider.reader(session.id).fetch(row.locator or b"" for row in rows)
-        with suppress(Gap, OSError):
+        with self.faults.of(session.provider), suppress(Gap, OSError):
             for row, entries in zip(rows, records, strict=True):
                 for entry in entries:
                     if isinstance(entry, Said) and identity_in(entry) == row.identity:

@@ -108,6 +108,7 @@ class Upkeep:
                     self._embedding.dismiss()
                 warnings = pruning.scour(self._files, db) if remove else []
                 warnings += _copies_left(context.places.providers, chosen)
+                warnings += view.faults.messages.values()
                 result |= {"removed": remove, "warnings": warnings}
                 return result, [each.source for each in chosen]
 
