@@ -27,8 +27,8 @@ from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
 from watchd.watch.feeds import Feeds
 from watchd.watch.sessions import SessionSource
 from watchd.watch.source import MAX_EVENTS, Reading
+from watchd.watch.standing import QUIET_SECONDS
 
-QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _RETRY_SECONDS = 30.0
 _GLANCE_CHARACTERS = 300
 _MASKED_ON_THE_LOOP = 4000

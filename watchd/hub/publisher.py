@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from watchd.batching import Batcher
 from watchd.hub import sharing
-from watchd.hub.follower import QUIET_SECONDS, Delta, Follower, Place, extent_of
+from watchd.hub.follower import Delta, Follower, Place, extent_of
 from watchd.hub.link import SLOW_SECONDS, Link
 from watchd.hub.nudges import ASK_SECONDS, BEAT_SECONDS, Question, Reply
 from watchd.hub.values import Holding, Stall, Whose
@@ -24,6 +24,7 @@ from watchd.store.signals import KEEP_SECONDS
 from watchd.watch.census import may_be_live, stall_of
 from watchd.watch.feeds import Feeds
 from watchd.watch.places import Places
+from watchd.watch.standing import QUIET_SECONDS
 
 _KNOWN = """SELECT name, revision, target, rested_at FROM sessions JOIN followings ON session = id
             WHERE host = %s AND target IS NOT NULL"""

@@ -25,9 +25,9 @@ from watchd.watch.feeds import Feeds
 from watchd.watch.places import Places
 from watchd.watch.results import Json
 from watchd.watch.sessions import SessionSource
+from watchd.watch.standing import QUIET_SECONDS
 from watchd.watch.waiting import Wait
 
-_QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
 _DORMANT = (State.EXITED, State.UNKNOWN)
@@ -150,7 +150,7 @@ class Crowd:
         reader.seek_end(size=extent.size)
         # A turn that died long ago is closed by the next prompt, and that is no news.
         turn = reader.turns.running
-        over_after = turn.proposal.hold if turn and turn.proposal else _QUIET_SECONDS
+        over_after = turn.proposal.hold if turn and turn.proposal else QUIET_SECONDS
         dead = turn if extent.written_at < self._since - over_after else None
         return self._places.target_of(session, reader.position, dead.anchor if dead else None)
 
@@ -180,7 +180,7 @@ class Crowd:
     def _target_at_end(self, session: Session) -> SessionTarget:
         reader = session.provider.reader(session.id)
         reader.seek_end()
-        turn, is_quiet = reader.turns.running, reader.written_at < self._since - _QUIET_SECONDS
+        turn, is_quiet = reader.turns.running, reader.written_at < self._since - QUIET_SECONDS
         ended = turn.anchor if turn and (turn.proposal or is_quiet) else None
         return self._places.target_of(session, reader.position, ended)
 
@@ -215,7 +215,7 @@ class Crowd:
             lambda _, bell: SessionSource(session, watch, self._feeds, bell),
             self._feeds.notifier,
             time.monotonic(),
-            time.time() + _QUIET_SECONDS,
+            time.time() + QUIET_SECONDS,
         )
         [moved] = after.targets
         assert isinstance(moved, SessionTarget)

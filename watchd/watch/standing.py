@@ -10,6 +10,7 @@ from watchd.providers.turns import Evidence, Turns
 
 HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
 SILENCE_SECONDS = 60.0
+QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _QUEUE_SECONDS = 0.25  # A queued turn leaves no sign until it starts, just after the last one.
 _TAKEOVER_SECONDS = 5.0
 _SAME_CLOCK_SECONDS = 60.0
