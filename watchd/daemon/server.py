@@ -13,7 +13,7 @@ from functools import partial
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
-from watchd import __version__
+from watchd import __version__, heap
 from watchd.config import Home
 from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import open_log
@@ -41,6 +41,7 @@ def run(
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Or each full collection would stop every wait to go through the modules.
+    heap.keep_small()
     _allow_more_descriptors()
     with ExitStack() as stack:
         try:

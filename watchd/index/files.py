@@ -22,6 +22,8 @@ _LOCK_SECONDS = 120.0
 _RETRY_SECONDS = 0.002
 _CLOSE_SECONDS = 1.0
 _KEPT_READERS = 3
+_PAGE_BYTES = 8192
+_CACHE_KIB = 512  # For each connection. The system caches the file already.
 _SIGNS_OF_DAMAGE = ("file format", "vtable constructor", "no such table", "no such column")
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 # The vocabulary tables hold nothing, so each connection makes its own.
@@ -175,8 +177,10 @@ class IndexFiles:
         if self.inode() is None:
             os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
         db = _connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)
-        db.execute("PRAGMA page_size=8192; PRAGMA journal_mode=WAL").fetchall()
-        db.execute("PRAGMA synchronous=NORMAL; PRAGMA journal_size_limit=1048576").fetchall()
+        db.execute(f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=WAL").fetchall()
+        db.pragma("synchronous", "normal")
+        # The size at which the log starts over. Cut any shorter, it would only grow again.
+        db.pragma("journal_size_limit", db.pragma("wal_autocheckpoint") * _PAGE_BYTES)
         if db.pragma("user_version") < len(MIGRATIONS):
             with db.transaction():
                 _create(db, "main")
@@ -197,6 +201,7 @@ def _connect(path: str, flags: int) -> Db:
     keep = ctypes.c_int(1)
     db.file_control("main", apsw.SQLITE_FCNTL_PERSIST_WAL, ctypes.addressof(keep))
     db.pragma("temp_store", "memory")
+    db.pragma("cache_size", -_CACHE_KIB)
     return db
 
 

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from watchd import heap
 from watchd.config import Home
 from watchd.model import Caller
 from watchd.service.service import Service, open_service
@@ -72,6 +73,7 @@ class LocalEngine:
 
 @contextmanager
 def local_engine(home: Home) -> Iterator[LocalEngine]:
+    heap.keep_small()
     with start_blocking_portal(backend_options={"loop_factory": PipeWokenLoop}) as portal:
         service = portal.wrap_async_context_manager(open_service(home))
         engine = LocalEngine(portal, service.__enter__())

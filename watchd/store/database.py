@@ -22,6 +22,12 @@ _SPARE_DESCRIPTORS = 16  # Other threads may have freed some since.
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
 _OLDEST_WRITER = "SELECT oldest_writer FROM meta"
+_SETTINGS = """
+    PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;
+    -- A journal that stays in place spares each commit two changes to the folder.
+    PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;
+    -- The system caches the file already. Spilling would sync the journal in mid-transaction.
+    PRAGMA cache_size=-256; PRAGMA cache_spill=OFF"""
 _CREATE_META = (
     "CREATE TABLE meta (identity BLOB NOT NULL, oldest_writer INTEGER NOT NULL)",
     "INSERT INTO meta VALUES (randomblob(4), 1)",
@@ -137,11 +143,7 @@ class Database:
             uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._inode = _inode_of(self.path)
-        # A journal that stays in place spares each commit two changes to the folder.
-        connection.executescript(
-            "PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;"
-            "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON"
-        )
+        connection.executescript(_SETTINGS)
         version = _migrations_had(connection)
         if version < len(self._migrations) and (
             write or (version and os.access(self.path, os.W_OK))

@@ -131,13 +131,13 @@ class Trail:
                 self.lookout.note_growth()
 
     def _record(self, steps: list[Step], in_use: bytes) -> None:
-        self._index.move_to_end(in_use)
-        while len(self._index) > _KEPT_POSITIONS:
-            self._index.popitem(last=False)
         surplus = min(len(self._steps) - _KEPT_STEPS, self._index[in_use] - self._dropped)
         if surplus > 0:
             del self._steps[:surplus]
             self._dropped += surplus
+        self._index.move_to_end(in_use)
+        while len(self._index) > _KEPT_POSITIONS or not self.knows(next(iter(self._index))):
+            self._index.popitem(last=False)
         for number, step in enumerate(steps, self._dropped + len(self._steps)):
             self._index[step.before], self._index[step.after] = number, number + 1
         self._steps += steps

@@ -1,0 +1,13 @@
+"""Having the C library give freed memory back, in a process that may run for months."""
+
+import ctypes
+
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_OWN_MAPPING_BYTES = 512 << 10  # Above a read's chunk, which would be mapped anew each time.
+
+
+def keep_small() -> None:
+    """glibc gives each thread a heap, and lets each keep the largest buffers that it has freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _OWN_MAPPING_BYTES)
