@@ -52,6 +52,14 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(import_module(module), name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:  # It suggests only commands that are loaded.
+            raise click.NoSuchCommand(error.command_name, None, _COMMANDS, ctx) from None
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="ccwatch %(version)s")
@@ -68,10 +76,15 @@ def run(arguments: list[str]) -> int:
     except click.Abort:
         return Exit.SIGNALLED + 2
     except WatchError as error:
-        return report(error)
+        return report(error, for_a_person=_is_for_a_person(arguments))
     except Exception as error:
         if os.environ.get("CCWATCH_DEBUG"):
             raise
-        return report(Unavailable.of_fault(error))
+        return report(Unavailable.of_fault(error), for_a_person=_is_for_a_person(arguments))
     finally:
         sys.stderr.flush()
+
+
+def _is_for_a_person(arguments: list[str]) -> bool:
+    """A wait's errors are JSON wherever they go, as its results are."""
+    return sys.stderr.isatty() and "--json" not in arguments and arguments[:1] != ["wait"]

@@ -40,7 +40,13 @@ def uninstall(**options: Any) -> int:
     """Take back what install wrote, and no more."""
     from watchd.install import installer
 
-    return _run(installer.uninstall, "nothing to take back", **options)
+    code = _run(installer.uninstall, "nothing to take back", **options)
+    if not any(options.values()):
+        say(
+            "To remove ccwatch too, run `ccwatch daemon stop` and uninstall the package ccwatchd. "
+            f"Its index and bookmarks stay in {plain(Home.locate().path)}."
+        )
+    return code
 
 
 def _run(

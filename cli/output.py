@@ -38,8 +38,8 @@ def emit(value: object) -> None:
     say(render(value))
 
 
-def report(error: WatchError) -> int:
-    say(render(error.as_json()), error=True)
+def report(error: WatchError, *, for_a_person: bool = False) -> int:
+    say(f"Error: {plain(error)}" if for_a_person else render(error.as_json()), error=True)
     return Exit.ERROR
 
 

@@ -9,7 +9,7 @@ import click
 
 from cli import options
 from cli.found import say_caveats
-from cli.output import emit, say
+from cli.output import Exit, emit, say
 from cli.wiring import client
 from watchd.client import Json
 from watchd.errors import NotFound, Unavailable, quoted
@@ -20,8 +20,11 @@ from watchd.errors import NotFound, Unavailable, quoted
 @options.flag("--fork", "Go on in a copy, and leave the session as it is.")
 @click.option("--print", "only_print", is_flag=True, help="Print the command, and do not run it.")
 @options.flag("--restore", "Restore a bookmarked transcript that is gone, without asking.")
+@options.flag("--force", "Resume a session that another process has open, without asking.")
 @options.json_option
-def resume(session: str, fork: bool, only_print: bool, restore: bool, as_json: bool) -> None:
+def resume(
+    session: str, fork: bool, only_print: bool, restore: bool, force: bool, as_json: bool
+) -> None:
     """Run the agent's own resume command, in the session's directory."""
     try:
         found = _resumption(session, fork)
@@ -38,8 +41,11 @@ def resume(session: str, fork: bool, only_print: bool, restore: bool, as_json: b
     say_caveats(found)
     if only_print:
         say(found["line"])
-    else:
-        _become(found["command"], found["cwd"])
+        return
+    must_ask = found["is_open"] and not (fork or force) and sys.stdin.isatty()
+    if must_ask and not click.confirm("Resume it anyway?", err=True):
+        sys.exit(Exit.ERROR)
+    _become(found["command"], found["cwd"])
 
 
 def _resumption(session: str, fork: bool) -> Json:

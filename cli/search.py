@@ -74,7 +74,8 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
     if as_json:
         emit(found)
         return
-    say("\n\n".join(map(_session, by_project(found["sessions"]))) or "Nothing was found.")
+    sessions = "\n\n".join(map(_session, by_project(found["sessions"])))
+    say(sessions or f"Nothing was found.\n{_ways_to_widen(where, given['mode'])}")
     say_caveats(found)
 
 
@@ -101,6 +102,13 @@ def recall(
         return
     say("\n\n".join(map(_result, found["results"])) or "Nothing was found.")
     say_caveats(found)
+
+
+def _ways_to_widen(where: Json, mode: object) -> str:
+    ways = [f"without --{name}" for name, value in where.items() if value]
+    if mode in ("words", "exact"):
+        ways += ["--mode substring for a part of a word", "--mode fuzzy for a typo"]
+    return f"Try {', or '.join(ways) or 'other words'}. `ccwatch sources` shows what is indexed."
 
 
 def _session(session: Json) -> str:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from watchd import procfs
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
-from watchd.model import Caller, Glimpse, format_time
+from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers import in_sandbox, processes
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
@@ -100,8 +100,8 @@ class Resolver:
         if session := self.caller_session():
             return session
         raise NotFound(
-            "`self` is the agent session that runs this command, and none does. "
-            "Name a session instead; `ccwatch ps` lists the live ones."
+            "No agent's session runs this command, so there is no `self` to go by. Name one, "
+            "as SESSION or with --session; `ccwatch ps` lists the live ones."
         )
 
     @property
@@ -153,7 +153,7 @@ class Resolver:
         hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
         raise NotFound(
             f"Neither process {pid} nor a descendant holds a session. {hint}"
-            "If it is just starting, or may already have finished, add `--expect`."
+            "If it is just starting, add `--expect`. If it has finished, see `ccwatch list`."
         )
 
     def _expected_process(self, pid: int) -> ExpectedTarget:
@@ -248,20 +248,28 @@ class Resolver:
         for provider in self._places.providers:
             if provider.unreadable:
                 return unreadable(provider.unreadable[0])
-        if _FULL_ID.fullmatch(name):
-            hint = "If it has yet to start, add `--expect`."
-        else:
-            hint = (
-                f"Give an id, {MIN_PREFIX} or more of its first characters, a transcript's path, "
-                "a session's name or title, an anchor, pid:N or self. "
-                "`ccwatch ps` lists the live ones."
-            )
         roots = ", ".join(provider.root for provider in self._places.providers)
-        return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {hint}")
+        return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {_hint_for(name)}")
 
 
 def is_full_id(name: str) -> bool:
     return bool(_FULL_ID.fullmatch(name))
+
+
+def _hint_for(name: str) -> str:
+    if _FULL_ID.fullmatch(name):
+        return "If it has yet to start, add `--expect`."
+    if name.rstrip(",") in tuple(Condition):
+        return "That is a condition. Give them with no spaces, as in `--until idle,blocked`."
+    if re.fullmatch("[0-9]{1,7}", name):
+        return f"For a process, write pid:{name}. `ccwatch ps` lists the live sessions."
+    if len(name) < MIN_PREFIX and _PART_OF_AN_ID.fullmatch(name):
+        return f"That is too short for an id. Give {MIN_PREFIX} or more of its first characters."
+    return (
+        f"Give an id, {MIN_PREFIX} or more of its first characters, a transcript's path, "
+        "a session's name or title, an anchor, pid:N or self. `ccwatch ps` lists the live ones. "
+        "A channel needs --channel."
+    )
 
 
 def _lineage(pid: int, seen: Glimpse | None) -> list[int]:

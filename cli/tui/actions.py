@@ -89,7 +89,7 @@ class SessionScreen(Screen[None]):
         tui = tui_of(self)
         if not (resumption := await self._resumption(session, fork=fork)):
             return
-        if not fork and resumption["session_id"] in tui.catalogue.live:
+        if not fork and resumption["is_open"]:
             question = Question(
                 "This session is open in another process",
                 "Two agents in one session get in each other's way. A fork (f) does not.",
@@ -100,7 +100,8 @@ class SessionScreen(Screen[None]):
         if not shutil.which(agent := resumption["command"][0]):
             raise Unavailable(f"There is no `{agent}` on your PATH. Install it, or copy with c.")
         if not in_tab:
-            tui.exit([*["--fork"] * fork, "--", resumption["session_id"]])
+            flags = ["--fork"] if fork else ["--force"] * resumption["is_open"]
+            tui.exit([*flags, "--", resumption["session_id"]])
             return
         where = resumption["cwd"], tui.settings.new_tab, tui.backend.home
         await asyncio.to_thread(terminals.open_tab, resumption["command"], *where)

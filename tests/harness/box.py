@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import queue
 import signal
 import subprocess
@@ -118,6 +119,25 @@ class Box(ExitStack):
 
     def start(self, *args, env=None, program=(CCWATCH,), **options):
         return self.start_program([*program, *map(str, args)], env=env, **options)
+
+    def on_a_terminal(self, *args, typed="", env=None):
+        """The exit code, and all that was shown."""
+        screen, terminal = pty.openpty()
+        self.callback(os.close, screen)
+        os.write(screen, typed.encode())
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+        env = self.env | (env or {})
+        try:
+            done = subprocess.run(
+                [CCWATCH, *args], env=env, cwd=self.cwd, timeout=PATIENCE, **streams
+            )
+            os.write(terminal, b"\0")
+            shown = b""
+            while not shown.endswith(b"\0"):
+                shown += os.read(screen, 1 << 16)
+        finally:
+            os.close(terminal)
+        return done.returncode, shown[:-1].decode()
 
     def start_program(self, argv, env=None, **options):
         command = Command(argv, env=self.env | (env or {}), **({"cwd": self.cwd} | options))

@@ -79,6 +79,22 @@ def test_it_restores_when_told_to_and_becomes_the_agent(box, engine, claude, oth
     assert (json.loads(done.stdout), done.returncode) == ([claude.cwd, "--resume", claude.id], 7)
 
 
+@pytest.mark.parametrize(
+    ("flags", "typed", "code"),
+    [([], "\n", 1), ([], "y\n", 7), (["--force"], "", 7), (["--fork"], "", 7)],
+)
+def test_a_terminal_asks_before_resuming_a_session_that_is_open(
+    box, claude, other, flags, typed, code
+):
+    (program := other / "claude").write_text("#!/bin/sh\nexit 7\n")
+    program.chmod(0o700)
+    claude.launch().turn()
+    ended, shown = box.on_a_terminal(
+        "resume", claude.id, *flags, typed=typed, env={"PATH": str(other)}
+    )
+    assert (ended, "Resume it anyway?" in shown) == (code, bool(typed))
+
+
 def test_a_restored_subagent_whose_directory_is_gone_names_its_parent_to_move(box, engine, claude):
     subagent = add_subagent(claude.turn())
     engine.call("save_bookmark", session=subagent.stem)

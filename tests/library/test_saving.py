@@ -209,6 +209,13 @@ def test_only_the_shell_restores_outside_an_agents_folder(box, engine, claude):
     assert box.background() == []
 
 
+def test_the_summary_has_the_users_first_prompt_and_not_the_harnesss(engine, claude):
+    claude.turn(prompt="<task-notification>Built.</task-notification>")
+    assert "Built." in engine.call("save_bookmark", session=claude.id)["summary"]
+    claude.turn(prompt="Ship it.")
+    assert engine.call("save_bookmark", session=claude.id)["summary"] == "Ship it."
+
+
 def test_the_summary_and_the_files_touched(box, engine, claude, codex):
     claude.turn(prompt=f"Use {SECRET} to deploy.")
     claude.write({"type": "ai-title", "aiTitle": "Deploying"})

@@ -27,7 +27,7 @@ def outline_of(
 ) -> Outline:
     """``beside`` is from files that all sessions share, and that are not saved. Blocks."""
     reader, packing = provider.reader(session_id), provider.packing()
-    first_prompt = compaction = ""
+    compaction, first_prompts = "", dict[bool, str]()
     count, latest = 0, 0.0
     usages: dict[str, Usage] = {}
     touched: dict[str, None] = {}
@@ -41,8 +41,9 @@ def outline_of(
             latest = max(latest, entry.at or 0)
             if isinstance(entry, Compaction):
                 compaction = entry.text or compaction
-            elif isinstance(entry, Prompt):
-                first_prompt = first_prompt or entry.text.strip()
+            elif isinstance(entry, Prompt) and entry.text.strip():
+                first_prompts.setdefault(entry.by_user, entry.text.strip())
+    first_prompt = first_prompts.get(True) or first_prompts.get(False, "")
     details = with_beside(reader.details, beside)
     cwd = details.cwd or (earlier.cwd if earlier else None)
     paths = (os.path.normpath(os.path.join(cwd or "", x)) for x in touched if x)

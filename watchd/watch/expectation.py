@@ -86,8 +86,8 @@ class Expectation:
             return found
         raise NotFound(
             f"Process {self.target.pid} has ended, and no turn of its was found in "
-            f"{self._directory}. Look at its output. If it finished before this wait began, name "
-            "its session, with `--since prompt`."
+            f"{self._directory}. Look at its output. If it finished before this wait began, find "
+            "its session in `ccwatch list`, and wait on that with `--since prompt`."
         )
 
     def _note_holders(self, as_of: float) -> None:

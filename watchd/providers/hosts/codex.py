@@ -57,8 +57,8 @@ class Codex(Host):
         if self.scope.project:
             yield "Codex reads a project's settings only once you have trusted the project."
         yield (
-            "At its next start in a terminal, Codex asks whether to trust the hook that follows "
-            "compaction. Until you do, there or in /hooks, it skips the hook."
+            "Codex skips the hook that follows compaction until you trust it. It asks once, at "
+            "its next start in a terminal; /hooks shows the answer."
         )
         folder = json.dumps(str(signals_folder), ensure_ascii=False)
         yield (
