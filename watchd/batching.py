@@ -64,6 +64,14 @@ class Batcher(Generic[Request, Answer]):
         drained.set()
 
 
+def outcome_of(work: Callable[[], Answer]) -> Answer | WatchError:
+    """For one request's part of a batch, whose failure must not be that of the others."""
+    try:
+        return work()
+    except Exception as error:
+        return explained(error)
+
+
 def explained(error: BaseException) -> WatchError:
     """Whatever befalls work in the background must not end the daemon, or go unheard."""
     while isinstance(error, BaseExceptionGroup):

@@ -2,16 +2,18 @@
 
 import secrets
 from contextlib import suppress
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.batching import Batcher
-from watchd.errors import InvalidArgument, NotFound, ReadOnly
+from watchd.batching import Batcher, outcome_of
+from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError
 from watchd.hub.gate import Gate
 from watchd.model import digest
-from watchd.providers.roster import Session, sandbox_settings
+from watchd.providers.roster import sandbox_settings
 from watchd.service.context import Context
+from watchd.store.signals import FindSender
 from watchd.watch.channels import Channels
 from watchd.watch.conditions import check_channel, check_name, check_text
 from watchd.watch.cursor import HUB_PREFIX
@@ -23,7 +25,7 @@ class Signals:
     def __init__(self, channels: Channels, gate: Gate, tasks: TaskGroup) -> None:
         self._channels = channels
         self._gate = gate
-        self._identify = Batcher(_sessions_of, tasks)
+        self._find = Batcher(_senders_from, tasks)
 
     async def send(
         self,
@@ -41,29 +43,23 @@ class Signals:
         check_text(body, "body")
         if key is not None:
             check_name(key, "key")
-        claim = await self._sender(context, sender)
-        check_text(claim or "", "sender")  # It would fail every send that shares its commit.
+        find_sender = partial(_sender_of, context, await _claimed(context, sender))
         own_id = f"sig_{digest(channel, key, attempt or secrets.token_hex(16), size=8).hex()}"
-        is_shared = channel.startswith(HUB_PREFIX)
-        store = (await self._gate.open()).streams if is_shared else self._channels.store
+        send = self._send_to_hub if channel.startswith(HUB_PREFIX) else self._channels.store.send
         try:
-            signal_id = await store.send(own_id, channel, key, body, claim)
+            signal_id = await send(own_id, channel, key, body, find_sender)
         except ReadOnly as error:
             raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
         self._channels.ring(channel)
         return {"signal_id": signal_id, "channel": channel, "duplicate": signal_id != own_id}
 
-    async def _sender(self, context: Context, name: str | None) -> str | None:
-        """Only a claim, so a name that is no session here is passed on as it is."""
-        if name in (None, "self"):
-            own = await self._identify(context)
-            return own.id if own else None
-        assert name is not None
-        if "@" not in name:
-            with suppress(NotFound):
-                return (await context.session(name, use_index=False)).id
-        check_name(name, "sender")
-        return name
+    async def _send_to_hub(
+        self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender
+    ) -> str:
+        hub = await self._gate.open()
+        if isinstance(sender := await self._find(find_sender), WatchError):
+            raise sender
+        return await hub.streams.send(signal_id, channel, key, body, sender)
 
     async def _ways_to_send(self, context: Context) -> str:
         own = await context.caller_session()
@@ -74,6 +70,25 @@ class Signals:
         )
 
 
-async def _sessions_of(callers: list[Context]) -> list[Session | None]:
+async def _claimed(context: Context, name: str | None) -> str | None:
+    """None for the caller. It is only a claim, so a name that is no session here is kept."""
+    if name is None or name == "self":
+        return None
+    if "@" not in name:
+        with suppress(NotFound):
+            return (await context.session(name, use_index=False)).id
+    check_name(name, "sender")
+    return name
+
+
+def _sender_of(context: Context, claimed: str | None) -> str | None:
+    """Blocks."""
+    own = None if claimed else context.resolver.caller_session()
+    sender = own.id if own else claimed
+    check_text(sender or "", "sender")
+    return sender
+
+
+async def _senders_from(finders: list[FindSender]) -> list[str | WatchError | None]:
     """In a flood, going to a thread for each send would cost more than the rest of it."""
-    return await anyio.to_thread.run_sync(lambda: [x.resolver.caller_session() for x in callers])
+    return await anyio.to_thread.run_sync(lambda: list(map(outcome_of, finders)))

@@ -37,6 +37,10 @@ Migration = Sequence[str]
 T = TypeVar("T")
 
 
+def _nothing() -> None:
+    pass
+
+
 class Database:
     """Opens when first needed, and again whenever another file has taken its path.
 
@@ -87,9 +91,14 @@ class Database:
                 self._guard.release()
         return await self.query(sql, *values)
 
-    async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """``work`` runs in a thread, whole even if the task is cancelled, and is then on disk."""
-        return await self._in_turn(self._transact, work)
+    async def transact(
+        self, work: Callable[[sqlite3.Connection], T], prepare: Callable[[], None] = _nothing
+    ) -> T:
+        """``work`` runs in a thread, whole even if the task is cancelled, and is then on disk.
+
+        ``prepare`` runs first in the same thread, before anything is locked.
+        """
+        return await self._in_turn(self._transact, work, prepare=prepare)
 
     async def change(self, sql: str, *values: object) -> int:
         return await self.transact(lambda connection: connection.execute(sql, values).rowcount)
@@ -99,8 +108,11 @@ class Database:
             with anyio.CancelScope(shield=True):
                 await self._in_turn(self._close)
 
-    async def _in_turn(self, action: Callable[..., T], *arguments: object) -> T:
+    async def _in_turn(
+        self, action: Callable[..., T], *arguments: object, prepare: Callable[[], None] = _nothing
+    ) -> T:
         def guarded() -> T:
+            prepare()
             with self._guard:
                 return action(*arguments)
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import anyio
 
+from watchd.batching import outcome_of
 from watchd.config import Home
 from watchd.errors import IdempotencyConflict, WatchError
 from watchd.store.database import Database
@@ -45,6 +47,10 @@ _READ = """
     ORDER BY found.sequence"""
 
 
+#: May block. It runs in the thread that commits, which saves going to another.
+FindSender = Callable[[], str | None]
+
+
 class Signal(NamedTuple):
     sequence: int
     id: str
@@ -68,7 +74,8 @@ class _Send:
     channel: str
     key: str
     body: str
-    sender: str | None
+    find_sender: FindSender
+    sender: str | WatchError | None = None
     result: str | WatchError | None = None
 
 
@@ -122,10 +129,10 @@ class SignalStore:
             await self.database.transact(lambda _: None)
 
     async def send(
-        self, signal_id: str, channel: str, key: str | None, body: str, sender: str | None
+        self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender
     ) -> str:
         """The id of the first signal with that key. Sends that arrive together share a commit."""
-        send = _Send(signal_id, channel, key or f"\n{signal_id}", body, sender)
+        send = _Send(signal_id, channel, key or f"\n{signal_id}", body, find_sender)
         self._queue.append(send)
         with anyio.CancelScope(shield=True):
             async with self._committing:
@@ -166,14 +173,24 @@ class SignalStore:
     async def _commit_queue(self) -> None:
         batch, self._queue = self._queue, []
         try:
-            results = await self.database.transact(lambda db: [_insert(db, each) for each in batch])
+            results = await self.database.transact(
+                lambda db: [_insert(db, each) for each in batch],
+                prepare=lambda: _find_senders(batch),
+            )
         except WatchError as error:
             results = [error] * len(batch)
         for send, result in zip(batch, results, strict=True):
             send.result = result
 
 
+def _find_senders(batch: list[_Send]) -> None:
+    for send in batch:
+        send.sender = outcome_of(send.find_sender)
+
+
 def _insert(connection: sqlite3.Connection, send: _Send) -> str | WatchError:
+    if isinstance(send.sender, WatchError):
+        return send.sender
     inserted = connection.execute(
         "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
         (send.id, send.channel, send.key, send.body, send.sender, time.time()),
