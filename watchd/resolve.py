@@ -100,8 +100,8 @@ class Resolver:
         if session := self.caller_session():
             return session
         raise NotFound(
-            "No agent's session runs this command, so there is no `self` to go by. Name one, "
-            "as SESSION or with --session; `ccwatch ps` lists the live ones."
+            "No agent's session runs this command, so there is no `self` to go by. Name a "
+            "session, as SESSION or with --session; `ccwatch ps` lists the live ones."
         )
 
     @property

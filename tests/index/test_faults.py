@@ -2,6 +2,7 @@
 
 import random
 import resource
+from contextlib import closing
 
 import apsw
 import pytest
@@ -85,7 +86,10 @@ def test_a_file_with_nothing_to_salvage_is_rebuilt(box, engine, claude):
 def test_a_garbled_row_that_sqlite_reads_without_complaint_is_damage_too(box, engine, claude):
     claude.turn("walrus")
     data = bytearray((path := closed_index(box, engine)).read_bytes())
-    end_of_meta = 6 * PAGE
+    with closing(apsw.Connection(str(path))) as db:
+        end_of_meta = (
+            PAGE * db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'meta'").get
+        )
     data[end_of_meta - 60 : end_of_meta] = bytes(60)
     path.write_bytes(data)
     claude.turn("heron")

@@ -1,8 +1,12 @@
 """Memory files, and recall, which answers from them and from sessions."""
 
+import math
+
 import pytest
-from harness import ClaudeActor
+from harness import ClaudeActor, until
 from index.asking import BOUNDED, fits, matches, snippets, texts
+
+from watchd.index.memory_files import Look
 
 
 def note(path, text):
@@ -36,6 +40,53 @@ def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
     for text in ("walrus one", "walrus two, longer", None, "walrus again"):
         note(path, text) if text else path.unlink()
         assert snippets(engine, "walrus", scope="memory") == [text] * bool(text)
+
+
+@pytest.fixture
+def unhurried(monkeypatch):
+    """Only a change of a file or a folder brings another search for them."""
+    monkeypatch.setattr("watchd.tail.versions._TICK_SECONDS", 0.02)
+    monkeypatch.setattr("watchd.index.memory._SHARE_OF_TIME", math.inf)
+    looks = []
+
+    class Counted(Look):
+        def __init__(self, *arguments):
+            looks.append(self)
+            super().__init__(*arguments)
+
+    def settle(engine):
+        def is_spared():
+            before = len(looks)
+            snippets(engine, "walrus")
+            return len(looks) == before
+
+        until(is_spared, "a search that does without a look")
+
+    monkeypatch.setattr("watchd.index.memory.Look", Counted)
+    return settle
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["app/CLAUDE.md", "app/.claude/CLAUDE.md", ".claude/projects/x/memory/a.md", "target.md"],
+)
+def test_any_search_sees_a_file_come_change_and_go(box, engine, claude, unhurried, name):
+    claude.turn()
+    (box.home / ".claude/projects/x").mkdir()
+    (box.cwd / "AGENTS.md").symlink_to(box.home / "target.md")
+    for text in ("walrus one", "walrus two", None, "walrus again"):
+        unhurried(engine)
+        note(box.home / name, text) if text else (box.home / name).unlink()
+        assert snippets(engine, "walrus") == [text] * bool(text)
+
+
+def test_any_search_sees_the_files_of_a_directory_that_a_session_tells_late(box, engine, unhurried):
+    note(box.cwd / "CLAUDE.md", "The walrus rule.")
+    claude = ClaudeActor(box)
+    claude.write({"type": "ai-title", "aiTitle": "Waiting"})
+    unhurried(engine)
+    claude.turn()
+    assert snippets(engine, "walrus") == ["The walrus rule."]
 
 
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])

@@ -12,7 +12,7 @@ from watchd.index.budget import Budget
 from watchd.index.files import FAULTS, is_damage
 from watchd.index.ingest import Ingest, Target
 from watchd.index.keeper import Keeper
-from watchd.index.memory import refresh_memory
+from watchd.index.memory import Memory
 from watchd.index.schema import Db
 from watchd.index.survey import survey
 from watchd.index.view import View
@@ -28,6 +28,10 @@ QUERY_SECONDS = 8.0
 _ROUND_SECONDS = 15.0
 _PROGRESS_SECONDS = 0.1
 _NAMED_PROBLEMS = 3
+
+
+class _MemoryChanged(Exception):
+    pass
 
 
 class Desk:
@@ -105,6 +109,7 @@ class Desk:
         meaning: bool,
     ) -> T:
         keeper, trouble = self.keeper, None
+        is_vouched = memory or about is not None
         for _ in range(2):
             is_behind = not await self._catch_up(providers, memory=memory, patient=about is None)
             inode = self._files.inode()
@@ -114,8 +119,12 @@ class Desk:
                 if meaning and not keeper.bulk:
                     await keeper.embedding.settle(PATIENCE_SECONDS)
                 budgets.append(budget := Budget(QUERY_SECONDS))
-                answer: T = await keeper.in_thread(self._answer, question, budget)
+                answer: T = await keeper.in_thread(self._answer, question, budget, is_vouched)
                 return answer
+            except _MemoryChanged:
+                return await self._ask(
+                    providers, question, about, budgets, memory=True, meaning=meaning
+                )
             except FAULTS as error:
                 trouble = self._files.explained(error)
                 if not (is_damage(error) and await keeper.mended(inode)):
@@ -138,7 +147,8 @@ class Desk:
                 break
         return done.is_set()
 
-    def _answer(self, question: Callable[[View], T], budget: Budget) -> T:
+    def _answer(self, question: Callable[[View], T], budget: Budget, is_vouched: bool) -> T:
+        """It checks the memory files itself, unless they are vouched for. That saves a thread."""
         keeper = self.keeper
         incomplete = _summary(keeper.problems)
         if bulk := keeper.bulk:  # Asked before the snapshot is taken, so it errs on the safe side.
@@ -146,9 +156,11 @@ class Desk:
                 f"The index is still being built: {len(bulk.pending)} of {bulk.sessions} sessions "
                 "are still to be read. `ccwatch sync` returns when it is whole."
             )
-        warnings = [*_summary(keeper.memory_problems), *filter(None, [keeper.recent_salvage])]
+        warnings = [*_summary(keeper.memory.problems), *filter(None, [keeper.recent_salvage])]
         with self._files.reading() as db:
-            return _put(question, View(db, self._roster, budget, incomplete, warnings))
+            if is_vouched or not keeper.lacks_memory(db):
+                return _put(question, View(db, self._roster, budget, incomplete, warnings))
+        raise _MemoryChanged
 
     async def _apart(
         self,
@@ -191,7 +203,8 @@ class Desk:
         ingest.bury(backlog.gone)
         undone = ingest.run(backlog.jobs, budget)
         if about is None:
-            warnings += _summary(refresh_memory(target, providers))
+            (memory := Memory(target)).refresh(providers)
+            warnings += _summary(memory.problems)
         incomplete = _summary([*backlog.problems, *ingest.problems.values()])
         if undone:
             incomplete.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from watchd.index.memory import read_by
+from watchd.index.memory_files import read_by
 from watchd.index.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
 from watchd.projects import ProjectFilter
 from watchd.providers.base import Provider

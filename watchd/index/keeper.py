@@ -18,8 +18,9 @@ from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.hints import Hints
 from watchd.index.ingest import Ingest, Target
 from watchd.index.meaning.embedding import Embedding
-from watchd.index.memory import refresh_memory
+from watchd.index.memory import Memory
 from watchd.index.salvage import finish_salvage, salvage
+from watchd.index.schema import Db
 from watchd.index.survey import Backlog, Job, survey
 from watchd.index.writing import merge_some
 from watchd.log import log
@@ -34,8 +35,6 @@ _SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for thi
 _TIDY_PAUSE_SECONDS = 0.01
 _RETRY_SECONDS = 15.0
 _NEWS_SECONDS = 600.0
-#: Memory files raise no events. Looking at them may take this share of the time.
-_MEMORY_SHARE = 0.05
 
 
 class Keeper:
@@ -45,7 +44,7 @@ class Keeper:
         self.embedding = Embedding(self.files, tasks, self.mended)
         #: Why the last round could not write.
         self.failure: WatchError | None = None
-        self.memory_problems: list[str] = []
+        self.memory = Memory(Target.of(self.files))
         self.checked_at: float | None = None
         #: Held by whatever writes.
         self.lock = anyio.Lock(fast_acquire=True)
@@ -60,7 +59,7 @@ class Keeper:
         self._hinted = anyio.Event()
         self._folder_problems: dict[str, list[str]] = {}
         self._inode: int | None = None
-        self._retry_at = self._memory_due_at = 0.0
+        self._retry_at = 0.0
         self._salvage: tuple[float, str] | None = None
 
     @property
@@ -101,13 +100,16 @@ class Keeper:
         now, done = time.monotonic(), anyio.Event()
         if insist or self.files.inode() != self._inode:
             self._hints.everything = True
-        memory = memory or insist or now >= self._memory_due_at
         backing_off = self.failure and now < self._retry_at and not insist
         if not backing_off and (memory or self._hints or self.lock.locked()):
             self._tasks.start_soon(partial(self._round, done, memory=memory))
         else:
             done.set()
         return done
+
+    def lacks_memory(self, db: Db) -> bool:
+        """Whether memory files may have changed, which no hint tells. Blocks."""
+        return self.memory.is_behind(db, list(self._scouts))
 
     async def mend(self, inode: int | None) -> None:
         """Replace the file that was found damaged."""
@@ -227,10 +229,8 @@ class Keeper:
             light = [job for job in jobs if not heavy or job.name in failed]
             self._ingest.run(light, self._budget)
             memory = memory or any(job.weight == job.extent.size for job in jobs)
-        if memory:
-            began = time.monotonic()
-            self.memory_problems = refresh_memory(Target.of(self.files), providers)
-            self._memory_due_at = began + min(1.0, (time.monotonic() - began) / _MEMORY_SHARE)
+        if memory or hints.everything:
+            self.memory.refresh(providers)
         return heavy
 
     async def _run_bulk(self, bulk: Bulk, inode: int | None) -> None:
@@ -247,7 +247,7 @@ class Keeper:
         except Exception as error:
             self._fail(self.files.explained(error))
         finally:
-            self.bulk, self._hints.everything, self._memory_due_at = None, True, 0.0
+            self.bulk, self._hints.everything = None, True
             bulk.over.set()
         if not bulk.scope.cancel_called:
             self._hinted.set()

@@ -1,46 +1,59 @@
 """The agents' standing notes, such as CLAUDE.md, as sources whose sequences are line numbers."""
 
-import glob
 import os
 import re
+import time
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
-from stat import S_ISREG
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.index import writing
 from watchd.index.entries import identity_of
 from watchd.index.ingest import Target
+from watchd.index.memory_files import Look, MemoryFile
 from watchd.index.schema import Db, Role, Row, Source
 from watchd.index.survey import problem_with
 from watchd.index.writing import Change
 from watchd.providers.base import Provider
-from watchd.tail.globs import top_of
 from watchd.tail.records import scrub
 from watchd.typed import decoded, with_newlines
 
 MAX_FILE_BYTES = 4 << 20
 _PASSAGE_CHARACTERS = 1200
+#: They raise no events. Where their folders keep changing, searching them may take so much.
+_SHARE_OF_TIME = 0.05
 _HEADING = re.compile("#{1,6} ")
 
 
-class _Found(NamedTuple):
-    path: str
-    provider: str
-    directory: str | None
-    project: str | None
-    size: int
-    written_at: float
+class Memory:
+    """Keeps their sources in step with the files. It blocks."""
+
+    def __init__(self, target: Target) -> None:
+        #: What could not be read, and why.
+        self.problems: list[str] = []
+        self._target = target
+        self._look: Look | None = None
+        self._due_at = 0.0
+
+    def is_behind(self, db: Db, providers: Sequence[Provider]) -> bool:
+        if (look := self._look) is None:
+            return True
+        return time.monotonic() >= self._due_at and not look.holds(db, providers)
+
+    def refresh(self, providers: Sequence[Provider]) -> None:
+        began, self._look = time.monotonic(), None
+        with self._target.reading() as db:
+            known = {source.place: source for source in db.sources("is_memory = 1")}
+            look = Look(db, providers)
+        self.problems = _update(self._target, known, look.files)
+        self._due_at = began + min(1.0, (time.monotonic() - began) / _SHARE_OF_TIME)
+        self._look = look
 
 
-def refresh_memory(target: Target, providers: Sequence[Provider]) -> list[str]:
-    """Returns what could not be read, and why."""
-    with target.reading() as db:
-        known = {source.place: source for source in db.sources("is_memory")}
-        found = _find(db, providers)
+def _update(
+    target: Target, known: dict[bytes, Source], found: dict[bytes, MemoryFile]
+) -> list[str]:
     problems = []
     for place, file in found.items():
         old = known.get(place)
@@ -60,26 +73,6 @@ def refresh_memory(target: Target, providers: Sequence[Provider]) -> list[str]:
     return problems
 
 
-def read_by(db: Db, providers: Sequence[Provider]) -> list[int]:
-    """The numbers of the files that any of those reads, though each is stored as one agent's."""
-    sources = db.sources("is_memory AND is_present") if providers else []
-    inodes = {
-        _inode_of(path)
-        for directory in {None, *(each.cwd for each in sources)}
-        for pattern, _, _ in _patterns(tuple(providers), directory)
-        for path in glob.glob(pattern)
-    } - {None}
-    return [each.id for each in sources if _inode_of(each.place) in inodes]
-
-
-def _inode_of(path: str | bytes) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
 def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
     """It is neither gone nor found under another name, but in a folder of another caller's."""
     try:
@@ -92,45 +85,7 @@ class _Unusable(Exception):
     pass
 
 
-def _find(db: Db, providers: Sequence[Provider]) -> dict[bytes, _Found]:
-    sql = f"SELECT DISTINCT cwd, project FROM {db.top}.sources WHERE cwd NOT NULL AND NOT is_memory"
-    projects = {each: project for cwd, project in db.execute(sql) for each in _up_to(project, cwd)}
-    found: dict[tuple[int, int], _Found] = {}  # By inode: one name is often a link to the other.
-    for directory in (*sorted(projects), None):
-        for pattern, top, provider in _patterns(tuple(providers), directory):
-            for path in sorted(glob.glob(pattern)) if os.access(top, os.F_OK) else ():
-                try:
-                    status = os.stat(path)
-                except OSError:
-                    continue
-                file = _Found(
-                    path,
-                    provider,
-                    directory,
-                    projects.get(directory or ""),
-                    status.st_size,
-                    status.st_mtime,
-                )
-                if S_ISREG(status.st_mode):
-                    found.setdefault((status.st_dev, status.st_ino), file)
-    return {os.fsencode(file.path): file for file in found.values()}
-
-
-@lru_cache(maxsize=4096)
-def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
-    """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
-    in_use_first = sorted(providers, key=lambda each: not os.path.exists(each.root))
-    owners = {p: each.name for each in in_use_first[::-1] for p in each.memory_patterns(directory)}
-    return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
-
-
-def _up_to(project: str, directory: str) -> Iterator[str]:
-    yield from (project, directory)
-    while (directory := os.path.dirname(directory)).startswith(f"{project}/"):
-        yield directory
-
-
-def _text_of(file: _Found) -> str:
+def _text_of(file: MemoryFile) -> str:
     name = scrub(file.path)
     if file.size > MAX_FILE_BYTES:
         raise _Unusable(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
@@ -142,7 +97,7 @@ def _text_of(file: _Found) -> str:
         raise _Unusable(problem_with(error)) from None
 
 
-def _store(target: Target, file: _Found, text: str) -> None:
+def _store(target: Target, file: MemoryFile, text: str) -> None:
     with target.writing() as db:
         blank = Source(0, file.provider, scrub(file.path), os.fsencode(file.path), is_memory=True)
         known = writing.enrol(db, blank)

@@ -31,6 +31,7 @@ MIGRATIONS = (
         model TEXT, parent_id TEXT, started_at REAL, updated_at REAL, messages INTEGER,
         skipped INTEGER, input_tokens INTEGER, output_tokens INTEGER, last_usage BLOB,
         UNIQUE (name, provider));
+    CREATE INDEX {{layer}}.sources_by_directory ON sources (is_memory, cwd, project);
     CREATE TABLE {{layer}}.prose (
         key INTEGER PRIMARY KEY, role TEXT NOT NULL, at REAL, identity INTEGER, text TEXT NOT NULL);
     CREATE TABLE {{layer}}.tools (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from watchd.index.files import IndexFiles
-from watchd.index.memory import read_by
+from watchd.index.memory_files import read_by
 from watchd.index.schema import among
 from watchd.index.view import Json, View
 from watchd.index.writing import new_revision

@@ -1,0 +1,122 @@
+"""Finding the memory files, and telling cheaply that the same would be found again."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from stat import S_ISREG
+from typing import NamedTuple
+
+from watchd.index.schema import Db
+from watchd.providers.base import Provider
+from watchd.tail.globs import top_of
+from watchd.tail.versions import version_of
+
+_ABSENT = "absent"
+
+
+class MemoryFile(NamedTuple):
+    path: str
+    provider: str
+    directory: str | None
+    project: str | None
+    size: int
+    written_at: float
+
+
+class Look:
+    """One search for them. It blocks."""
+
+    def __init__(self, db: Db, providers: Sequence[Provider]) -> None:
+        self._basis = _directories_in(db), tuple(providers)
+        #: The state of each file and folder that decided what was found.
+        self._witnesses: dict[str, object] = {}
+        self._absent: set[str] = set()
+        found: dict[object, MemoryFile] = {}  # By inode: one name is often a link to the other.
+        for inode, file in self._search():
+            found.setdefault(inode, file)
+        self.files = {os.fsencode(file.path): file for file in found.values()}
+
+    def holds(self, db: Db, providers: Sequence[Provider]) -> bool:
+        return self._basis == (_directories_in(db), tuple(providers)) and all(
+            state and state == _state_of(path) for path, state in self._witnesses.items()
+        )
+
+    def _search(self) -> Iterator[tuple[object, MemoryFile]]:
+        directories, providers = self._basis
+        projects = {each: project for cwd, project in directories for each in _up_to(project, cwd)}
+        for directory in (*sorted(projects), None):
+            project = projects.get(directory or "")
+            for pattern, top, provider in _patterns(providers, directory):
+                for path in self._matches(pattern) if self._witness(top) else ():
+                    try:
+                        status = os.stat(path)
+                    except OSError:
+                        continue
+                    if S_ISREG(status.st_mode):
+                        size, at = status.st_size, status.st_mtime
+                        file = MemoryFile(path, provider, directory, project, size, at)
+                        yield (status.st_dev, status.st_ino), file
+
+    def _matches(self, pattern: str) -> list[str]:
+        if glob.has_magic(folder := os.path.dirname(pattern)):
+            self._matches(folder)  # For its witnesses.
+        return [path for path in sorted(glob.glob(pattern)) if self._witness(path)]
+
+    def _witness(self, path: str) -> bool:
+        """Whether it exists. If not, the nearest folder above will show when it has come."""
+        if path not in self._witnesses and path not in self._absent:
+            folder = os.path.dirname(path)
+            if folder not in self._absent and os.access(path, os.F_OK, follow_symlinks=False):
+                self._witnesses[path] = _state_of(path)
+            else:
+                self._absent.add(path)
+                self._witness(folder)
+        return path in self._witnesses
+
+
+def _state_of(path: str) -> object:
+    """None while that cannot be told. A link may lead nowhere."""
+    try:
+        return version_of(os.stat(path))
+    except OSError:
+        return _ABSENT
+
+
+def _directories_in(db: Db) -> set[tuple[str, str]]:
+    sql = f"SELECT DISTINCT cwd, project FROM {db.top}.sources WHERE is_memory = 0 AND cwd NOT NULL"
+    return set(db.execute(sql))
+
+
+def read_by(db: Db, providers: Sequence[Provider]) -> list[int]:
+    """The numbers of the files that any of those reads, though each is stored as one agent's."""
+    sources = db.sources("is_memory = 1 AND is_present") if providers else []
+    inodes = {
+        _inode_of(path)
+        for directory in {None, *(each.cwd for each in sources)}
+        for pattern, _, _ in _patterns(tuple(providers), directory)
+        for path in glob.glob(pattern)
+    } - {None}
+    return [each.id for each in sources if _inode_of(each.place) in inodes]
+
+
+def _inode_of(path: str | bytes) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+@lru_cache(maxsize=4096)
+def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
+    """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
+    in_use_first = sorted(providers, key=lambda each: not os.path.exists(each.root))
+    owners = {p: each.name for each in in_use_first[::-1] for p in each.memory_patterns(directory)}
+    return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
+
+
+def _up_to(project: str, directory: str) -> Iterator[str]:
+    yield from (project, directory)
+    while (directory := os.path.dirname(directory)).startswith(f"{project}/"):
+        yield directory
