@@ -10,6 +10,7 @@ from watchd.client import Json
 from watchd.grouping import by_project
 
 _WHERE = ("project", "provider", "session", "after", "before", "host")
+_NARROWING = (*_WHERE, "role", "anchor", "exclude_current", "offset")
 _MODES = ["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 
 
@@ -75,7 +76,7 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
         emit(found)
         return
     sessions = "\n\n".join(map(_session, by_project(found["sessions"])))
-    say(sessions or f"Nothing was found.\n{_ways_to_widen(where, given['mode'])}")
+    say(sessions or f"Nothing was found.\n{_ways_to_widen(where | given)}")
     say_caveats(found)
 
 
@@ -104,9 +105,11 @@ def recall(
     say_caveats(found)
 
 
-def _ways_to_widen(where: Json, mode: object) -> str:
-    ways = [f"without --{name}" for name, value in where.items() if value]
-    if mode in ("words", "exact"):
+def _ways_to_widen(given: Json) -> str:
+    ways = [f"without --{name.replace('_', '-')}" for name in _NARROWING if given[name]]
+    if given["scope"] != "all":
+        ways.append("without --in")
+    if given["mode"] in ("words", "exact"):
         ways += ["--mode substring for a part of a word", "--mode fuzzy for a typo"]
     return f"Try {', or '.join(ways) or 'other words'}. `ccwatch sources` shows what is indexed."
 

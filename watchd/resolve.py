@@ -268,7 +268,7 @@ def _hint_for(name: str) -> str:
     return (
         f"Give an id, {MIN_PREFIX} or more of its first characters, a transcript's path, "
         "a session's name or title, an anchor, pid:N or self. `ccwatch ps` lists the live ones. "
-        "A channel needs --channel."
+        "To wait on a channel, use --channel."
     )
 
 

@@ -25,6 +25,7 @@ def test_the_commands_print_for_people_and_obey_no_control_code(served):
         ("search", "walrus", "--reveal"): TOKEN,
         ("search", "--no-verify"): "git commit",
         ("search", "nowhere"): "Nothing was found.",
+        ("search", "walrus", "--offset", "9", "--in", "prose"): "without --offset, or without --in",
         ("recall", "which", "port"): f"ccwatch show {claude.id} --around 1",
         ("list",): claude.id[:8],
         ("show", claude.id, "--tools"): "heron",

@@ -1,6 +1,9 @@
 """Memory files, and recall, which answers from them and from sessions."""
 
+import errno
 import math
+import os
+from pathlib import Path
 
 import pytest
 from harness import ClaudeActor, until
@@ -86,6 +89,28 @@ def test_any_search_sees_the_files_of_a_directory_that_a_session_tells_late(box,
     claude.write({"type": "ai-title", "aiTitle": "Waiting"})
     unhurried(engine)
     claude.turn()
+    assert snippets(engine, "walrus") == ["The walrus rule."]
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_seen(box, engine, unhurried):
+    path = box.home / ".claude/CLAUDE.md"
+    for text in ("walrus one", "walrus two"):
+        unhurried(engine)
+        os.utime(note(path, text), (1, 1))
+        assert snippets(engine, "walrus") == [text]
+
+
+def test_a_file_that_could_not_be_read_is_tried_again(box, engine, unhurried, monkeypatch):
+    def fail(path):
+        raise OSError(errno.EIO, os.strerror(errno.EIO), str(path))
+
+    monkeypatch.setattr("watchd.tail.versions._TICK_SECONDS", -1)
+    note(box.home / ".claude/CLAUDE.md", "The walrus rule.")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", fail)
+        [warning] = engine.call("search", query="walrus")["warnings"]
+        assert "Input/output error" in warning
+        engine.call("search", query="walrus")
     assert snippets(engine, "walrus") == ["The walrus rule."]
 
 

@@ -26,6 +26,14 @@ _SHARE_OF_TIME = 0.05
 _HEADING = re.compile("#{1,6} ")
 
 
+class _Unusable(Exception):
+    pass
+
+
+class _Unreadable(_Unusable):
+    """The cause may pass with no change to the file."""
+
+
 class Memory:
     """Keeps their sources in step with the files. It blocks."""
 
@@ -35,36 +43,40 @@ class Memory:
         self._target = target
         self._look: Look | None = None
         self._due_at = 0.0
+        self._has_failed = False
 
     def is_behind(self, db: Db, providers: Sequence[Provider]) -> bool:
         if (look := self._look) is None:
             return True
-        return time.monotonic() >= self._due_at and not look.holds(db, providers)
+        is_due = time.monotonic() >= self._due_at
+        return is_due and (self._has_failed or not look.holds(db, providers))
 
     def refresh(self, providers: Sequence[Provider]) -> None:
         began, self._look = time.monotonic(), None
         with self._target.reading() as db:
             known = {source.place: source for source in db.sources("is_memory = 1")}
             look = Look(db, providers)
-        self.problems = _update(self._target, known, look.files)
+        unusable = _update(self._target, known, look.files)
+        self.problems = list(map(str, unusable))
+        self._has_failed = any(isinstance(each, _Unreadable) for each in unusable)
         self._due_at = began + min(1.0, (time.monotonic() - began) / _SHARE_OF_TIME)
         self._look = look
 
 
 def _update(
     target: Target, known: dict[bytes, Source], found: dict[bytes, MemoryFile]
-) -> list[str]:
+) -> list[_Unusable]:
     problems = []
     for place, file in found.items():
         old = known.get(place)
-        seen = file.size, file.written_at, file.project
-        if old and (old.size, old.written_at, old.project) == seen and not old.needs_rereading:
+        seen = file.size, file.stamp, file.project
+        if old and (old.size, old.position, old.project) == seen and not old.needs_rereading:
             continue
         try:
             # Another agent may have come to read the file too, and it must stay one source.
             _store(target, file._replace(provider=old.provider) if old else file, _text_of(file))
         except _Unusable as error:
-            problems.append(str(error))
+            problems.append(error)
             if old and old.messages:
                 _drop(target, old)
     for place in known.keys() - found.keys():
@@ -81,10 +93,6 @@ def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
         return True
 
 
-class _Unusable(Exception):
-    pass
-
-
 def _text_of(file: MemoryFile) -> str:
     name = scrub(file.path)
     if file.size > MAX_FILE_BYTES:
@@ -94,7 +102,7 @@ def _text_of(file: MemoryFile) -> str:
     except ValueError as error:
         raise _Unusable(f"{name} {error} (save it as UTF-8)") from None
     except OSError as error:
-        raise _Unusable(problem_with(error)) from None
+        raise _Unreadable(problem_with(error)) from None
 
 
 def _store(target: Target, file: MemoryFile, text: str) -> None:
@@ -111,6 +119,7 @@ def _store(target: Target, file: MemoryFile, text: str) -> None:
             blank,
             id=known.id,
             revision=known.revision,
+            position=file.stamp,
             size=file.size,
             written_at=file.written_at,
             updated_at=file.written_at,

@@ -22,6 +22,8 @@ class MemoryFile(NamedTuple):
     project: str | None
     size: int
     written_at: float
+    #: Changes with every edit, even one that keeps the size and puts the time back.
+    stamp: bytes
 
 
 class Look:
@@ -55,7 +57,8 @@ class Look:
                         continue
                     if S_ISREG(status.st_mode):
                         size, at = status.st_size, status.st_mtime
-                        file = MemoryFile(path, provider, directory, project, size, at)
+                        stamp = b"%d:%d" % (status.st_ino, status.st_ctime_ns)
+                        file = MemoryFile(path, provider, directory, project, size, at, stamp)
                         yield (status.st_dev, status.st_ino), file
 
     def _matches(self, pattern: str) -> list[str]:

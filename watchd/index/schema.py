@@ -82,6 +82,7 @@ class Source(Struct):
     is_memory: bool = False
     #: Changes with every write, so that of two writers who began alike only one commits.
     revision: int = 0
+    #: Its reader's, or a memory file's stamp.
     position: bytes = b""
     #: The extent that has been read. The size is negative while more is to come.
     size: int = -1
