@@ -49,8 +49,9 @@ campaign: $(READY)
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m campaign soak build/soak --seconds 1800 $(ARGS)
 
+fuzz: FUZZ ?= 30
 fuzz: $(READY)
-	FUZZ=$(or $(FUZZ),30) $(BIN)/pytest tests/fuzz --timeout=0 $(ARGS)
+	FUZZ=$(FUZZ) $(BIN)/pytest tests/fuzz --timeout=$$((30 * $(FUZZ))) $(ARGS)
 
 pin:
 	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \

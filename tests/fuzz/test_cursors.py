@@ -93,6 +93,13 @@ def test_a_value_that_ccwatch_never_writes_is_refused(armed, target, stalled):
         armed[0].look(_sealed(_WHOLE + content))
 
 
+@pytest.mark.parametrize("place", [b"file:", b"no/such/folder"])
+def test_a_place_that_is_not_absolute_is_no_endless_search(box, place):
+    watch = [b"id", 1, [[1, "claude", b"id", b"", 0, b"", {}, False, place]]]
+    cursor = _sealed(_WHOLE + msgspec.msgpack.encode(watch))
+    assert box.run("wait", cursor, "--timeout", "0.2").returncode == 3
+
+
 @fuzz(150)
 @given(st.data())
 def test_a_forged_watch_is_no_fault(armed, data):

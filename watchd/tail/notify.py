@@ -157,8 +157,8 @@ class Notifier:
         if self._inotify is None:
             self._inotify = INotify(nonblocking=True)
             self._tasks.start_soon(self._read_kernel_events, self._inotify)
-        while not os.path.exists(path):
-            path = os.path.dirname(path)
+        while not os.path.exists(path) and path != (folder := os.path.dirname(path)):
+            path = folder
         mask = flags.MOVE_SELF | flags.DELETE_SELF
         if os.path.isdir(path):
             mask |= flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
