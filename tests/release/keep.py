@@ -5,8 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from harness.postgres import Postgres
 from release.history import History
 from release.kept import Kept, ask, empty_stage
+from release.kept_hub import keep_hub
 from release.surface import ROOT, surface
 
 from watchd import __version__
@@ -31,6 +33,8 @@ def keep(kept):
     kept.write("cursors", history.cursors)
     kept.write("answers", [each if each["exact"] else each | {"result": None} for each in answers])
     kept.surface.write_text("".join(f"{line}\n" for line in sorted(surface(answers))))
+    with Postgres() as postgres:
+        keep_hub(kept, postgres)
     _check_for_paths(kept)
 
 

@@ -41,6 +41,7 @@ class Kept:
     def __init__(self, version):
         self.folder = VERSIONS / version
         self.home = self.folder / "home.tar.gz"
+        self.hub = self.folder / "hub.sql"
         self.surface = self.folder / "surface.txt"
 
     def read(self, name):
@@ -71,11 +72,11 @@ def _as_ours(member, _):
     return member.replace(uid=None, gid=None, uname=None, gname=None, deep=False)
 
 
-def ask(box, questions):
+def ask(box, questions, program=COMMAND):
     """Each question with its answer. One that is not ``exact`` is asked only for its fields."""
     answers = []
     for question in questions:
-        done = box.run(*question["command"], env=question["env"], program=[COMMAND])
+        done = box.run(*question["command"], env=question["env"], program=[program])
         assert done.returncode != 64, done.stderr
         result = json.loads(done.stdout or done.stderr.splitlines()[-1])
         answers.append(question | {"exit": done.returncode, "result": result})

@@ -5,9 +5,11 @@ from typing import NamedTuple, get_args
 
 import anyio
 import pytest
+from harness.postgres import Postgres
 from harness.web import Site
 from release.history import HUB_WATCH
 from release.kept import VERSIONS, Kept, ask, losses
+from release.kept_hub import ask_hub
 from release.surface import gone
 
 from cli import app
@@ -52,6 +54,13 @@ def test_its_pending_wake_is_carried_out(visit):
 
 def test_its_hub_cursor_means_the_same(visit):
     assert anyio.run(Cursors(None).read, visit.kept.read("cursors")["a hub's"]) == HUB_WATCH
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_its_hub_gives_the_same_answers(release):
+    then = (kept := Kept(release)).read("hub-answers")
+    with Postgres() as postgres:
+        assert list(losses(then, ask_hub(kept, postgres, then))) == []
 
 
 def test_its_web_token_stays(visit):
