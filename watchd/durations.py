@@ -12,7 +12,7 @@ _TERM = rf"({_NUMBER})\s*(ms|s|m|h|d)\s*"
 
 def parse_duration(value: str | float, name: str) -> float:
     """Seconds. ``name`` is how the user knows the setting."""
-    text = value.strip().lower() if isinstance(value, str) else f"{value:f}"
+    text = f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
     if re.fullmatch(_NUMBER, text):
         return float(text)
     if len(text) <= _MAX_CHARACTERS and re.fullmatch(f"(?:{_TERM})+", text):

@@ -252,3 +252,10 @@ def parse_time(value: object) -> float | None:
     else:
         at = float(min(value, _LAST_SECOND)) if isinstance(value, int | float) and value > 0 else 0
     return at if 0 < at < _LAST_SECOND else None
+
+
+def parse_milliseconds(value: object) -> float | None:
+    """As ``parse_time``, for an agent whose numbers are milliseconds."""
+    if isinstance(value, int | float):
+        value = min(max(value, 0), _LAST_SECOND * 1000) / 1000
+    return parse_time(value)

@@ -1,7 +1,9 @@
 """Every agent's reader, on its own recordings with some of their values changed."""
 
 import json
+import math
 import random
+import re
 import shutil
 import sqlite3
 import time
@@ -86,6 +88,16 @@ class Vandal(random.Random):
         return self.changed(old.encode()).decode(errors="replace") if is_json else old
 
 
+class Inflater(Vandal):
+    """Makes every time too large."""
+
+    def changed(self, data):
+        return re.sub(rb"(?<=[: ])1[0-9]{12}(?=[,}\s])", b"9" * 400, data)
+
+    def _cell(self, old):
+        return math.inf if isinstance(old, int) and old > 10**12 else super()._cell(old)
+
+
 def _rows(database, table):
     rows = database.execute(f'SELECT rowid AS cell, * FROM "{table}"')
     rows.row_factory = sqlite3.Row
@@ -123,7 +135,19 @@ def check_session(provider, session_id):
 def test_a_reader_gives_sound_entries_or_a_gap(new_box, agent, seed, share):
     vandal, box = Vandal(f"{seed} {share}"), new_box()
     vandal.share = share
-    lay_out(vandal.choice([name for name in NAMES + SAMPLES if name.startswith(f"{agent}/")]), box)
+    name = vandal.choice([name for name in NAMES + SAMPLES if name.startswith(f"{agent}/")])
+    assume(checked_after(vandal, name, box))  # Hypothesis fails a test in which no example counts.
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_numbers_beyond_any_float_are_no_fault(box, name):
+    checked_after(Inflater(), name, box)
+
+
+def checked_after(vandal, name, box):
+    """How many sessions of that recording could still be read."""
+    agent = name.partition("/")[0]
+    lay_out(name, box)
     for path in sorted(path for path in box.home.rglob("*") if path.is_file()):
         (vandal.change_database if path.suffix == ".db" else vandal.change_file)(path)
 
@@ -137,4 +161,4 @@ def test_a_reader_gives_sound_entries_or_a_gap(new_box, agent, seed, share):
                 check_session(provider, session_id)
                 checked += 1
     shutil.rmtree(box.home)
-    assume(checked)  # Hypothesis fails a test in which no example counts.
+    return checked

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
-from watchd.model import Details, GapReason, parse_time
+from watchd.model import Details, GapReason, parse_milliseconds
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.objects import Json
 from watchd.providers.snapshots import Item, Snapshot
@@ -85,7 +85,7 @@ def is_at_work(thread: Json) -> bool:
 
 
 def _items_of(thread: Json) -> Iterator[Item[Post]]:
-    at, posts = _time(thread.get("created")), []
+    at, posts = parse_milliseconds(thread.get("created")), []
     for index, fields in enumerate(thread["messages"]):
         posts.append(post := _post(index, fields, at) if isinstance(fields, dict) else None)
         at = post.at if post else at
@@ -116,15 +116,12 @@ def _post(index: int, fields: Json, earlier: float | None) -> Post:
     blocks = [block for block in listed if isinstance(block, dict)]
     text = text_of([x for x in blocks if x.get("type") == "text" and not x.get("hidden")])
     times = dig(fields, "meta", "sentAt"), dig(fields, "usage", "timestamp")
-    at = next(filter(None, map(_time, (*times, *(x.get("startTime") for x in blocks)))), earlier)
+    starts = (block.get("startTime") for block in blocks)
+    at = next(filter(None, map(parse_milliseconds, (*times, *starts))), earlier)
     role = text_of(fields.get("role"))
     # Only some copies of a thread have `messageId`, and an edited prompt keeps its place.
     key = f"{index}-{crc32(f'{role}:{text}'.encode()):08x}"
     return Post(key, at, role, text, blocks, fields)
-
-
-def _time(value: object) -> float | None:
-    return parse_time(value / 1000 if isinstance(value, int | float) else value)
 
 
 def _details_of(thread: Json) -> Details:

@@ -12,9 +12,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from heapq import nlargest
 from typing import NamedTuple
 
+from watchd.model import parse_milliseconds
 from watchd.providers import foreign_db
 from watchd.providers.base import Extent
-from watchd.providers.opencode.records import seconds
 from watchd.providers.opencode.tables import MESSAGE_TABLES, Tables, number, text
 from watchd.tail.records import scrub
 
@@ -179,7 +179,7 @@ def _extents(tables: Tables, ids: Collection[str] | None) -> dict[str, Extent | 
     for table in reversed(tables.of_sessions):
         sql = f"SELECT s.id, {size}, max(0, {written}) FROM {table} s"
         for key, length, at in _among(tables, sql, "s.id", ids):
-            found[text(key)] = Extent(number(length), seconds(at) or 0.0, seekable=False)
+            found[text(key)] = Extent(number(length), parse_milliseconds(at) or 0.0, seekable=False)
     return found
 
 

@@ -7,7 +7,15 @@ and then one close, which holds the results.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from watchd.model import Compaction, Prompt, ToolCall, ToolResult, Unknown, Usage, parse_time
+from watchd.model import (
+    Compaction,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+    parse_milliseconds,
+)
 from watchd.providers.decoding import count_of, dig, text_of
 from watchd.providers.objects import Json
 from watchd.providers.snapshots import Item
@@ -69,10 +77,6 @@ class Compacting(NamedTuple):
 Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown
 
 
-def seconds(milliseconds: object) -> float | None:
-    return parse_time(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
-
-
 def items_of(row: Row, *, followed: bool, overtaken: bool) -> tuple[list[Item[Record]], bool]:
     """What is settled, and whether that is all. ``overtaken``: later work shows that it is over."""
     if row.data is None:
@@ -120,7 +124,7 @@ def _prompt(row: Row, data: Json) -> Prompt | Compacting:
 
 
 def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
-    ended_at = seconds(dig(data, "time", "completed"))
+    ended_at = parse_milliseconds(dig(data, "time", "completed"))
     if data.get("summary") is True:
         if over:
             texts = [part for part in row.parts if dig(part, "type") == "text"]
@@ -145,7 +149,10 @@ def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
                 part.get("synthetic") or part.get("ignored")
             ):
                 said += 1
-                at = seconds(dig(part, "time", "end") or dig(data, "time", "streamed")) or row.at
+                at = (
+                    parse_milliseconds(dig(part, "time", "end") or dig(data, "time", "streamed"))
+                    or row.at
+                )
                 yield Item(f"{row.id}:{said}", Text(f"{row.id}:{said}", at, text))
         elif kind == "tool":
             if not over and dig(part, "state", "status") in ("pending", "streaming"):
@@ -161,7 +168,10 @@ def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
 
 def _call(call_id: str, part: Json, at: float | None) -> ToolCall:
     given = dig(part, "state", "input")
-    at = seconds(dig(part, "state", "time", "start") or dig(part, "time", "created")) or at
+    at = (
+        parse_milliseconds(dig(part, "state", "time", "start") or dig(part, "time", "created"))
+        or at
+    )
     name = text_of(part.get("tool") or part.get("name"))
     return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
 

@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Callable
 from typing import NamedTuple
 
-from watchd.model import Details, GapReason
+from watchd.model import Details, GapReason, parse_milliseconds
 from watchd.providers import foreign_db
 from watchd.providers.decoding import dig, text_of
-from watchd.providers.opencode.records import Record, Row, items_of, seconds
+from watchd.providers.opencode.records import Record, Row, items_of
 from watchd.providers.opencode.tables import Head, Order, Stored, Tables
 from watchd.providers.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
@@ -41,7 +41,7 @@ class SessionSource:
         self.details = details_of(head)
         # A fork's copies keep their times, and nothing else marks them in 1.x.
         self._take([each for each in stored if each.created >= head.created])
-        written_at = seconds(max([head.updated, *(each.updated for each in stored)]))
+        written_at = parse_milliseconds(max([head.updated, *(each.updated for each in stored)]))
         return Snapshot(self._items, written_at or 0.0, frozenset(foreign_db.files_of(path)))
 
     def _ask(self, db: sqlite3.Connection) -> tuple[Head, _Sealed, list[Stored]]:
@@ -86,4 +86,6 @@ def _parsed(stored: Stored) -> Row:
     if isinstance(content := dig(data, "content"), list):
         parts = [part for part in content if isinstance(part, dict)]
     kind = stored.kind or text_of(dig(data, "role"))
-    return Row(stored.order[1], kind, seconds(stored.created), data, parts, stored.is_old)
+    return Row(
+        stored.order[1], kind, parse_milliseconds(stored.created), data, parts, stored.is_old
+    )

@@ -150,4 +150,4 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> int:
-    return int(value) if isinstance(value, int | float) else 0
+    return int(value) if isinstance(value, int | float) and abs(value) < 1 << 63 else 0

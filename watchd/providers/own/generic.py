@@ -8,7 +8,16 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar, Self
 
-from watchd.model import Condition, Message, Outcome, Prompt, ToolResult, digest, parse_time
+from watchd.model import (
+    Condition,
+    Message,
+    Outcome,
+    Prompt,
+    ToolResult,
+    digest,
+    parse_milliseconds,
+    parse_time,
+)
 from watchd.own_agents import OwnAgent
 from watchd.providers.base import Provider
 from watchd.providers.decoding import Decoder, dig, text_of
@@ -40,7 +49,7 @@ class GenericDecoder(Decoder[Json]):
     def time_of(cls, record: Json) -> float | None:
         value = _field(record, cls.agent.time_field)
         is_fine = isinstance(value, int | float) and value > _MILLISECONDS_FROM
-        return parse_time(value / 1000 if is_fine else value)
+        return parse_milliseconds(value) if is_fine else parse_time(value)
 
     def starts_turn(self, record: Json) -> bool:
         return bool(_field(record, self.agent.role_field) == self.agent.user_role)
