@@ -92,6 +92,8 @@ def names_found(corpus, query, mode, scope):
         ("fuzzy", "budgte retyr", "retry shuffled"),
         ("fuzzy", "timeoutts", "retry"),
         ("fuzzy", "bandit", ""),
+        ("fuzzy", "ⓑⓤⓓⓖⓔⓣ re\u0301try", "retry shuffled"),
+        ("fuzzy", "\u0345", ""),
         ("fuzzy", "有効期限", "japanese"),
     ],
 )

@@ -19,6 +19,7 @@ from watchd.index.words import (
     indexable,
     is_spaced,
     phrase_of,
+    pieces_of,
     tokens_of,
     unfolded,
 )
@@ -136,7 +137,7 @@ class Fuzzy(Query):
     """Every word, or one that is a typing mistake or two away from it."""
 
     def __init__(self, text: str) -> None:
-        pieces = [tokens for piece in re.split(r"[\W_]+", text) if (tokens := tokens_of(piece))]
+        pieces = pieces_of(text)
         self._pieces = list(dict.fromkeys(map(tuple, pieces)))
         self._shown = set(chain.from_iterable(pieces))
         self._pattern = pattern_of(list(self._shown))

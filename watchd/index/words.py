@@ -38,8 +38,12 @@ def _replaced(text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]],
     return "\n".join([line if line.isascii() else foreign.sub(by, line) for line in lines])
 
 
+def _normalised(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _prepared(found: re.Match[str]) -> str:
-    text = unicodedata.normalize("NFKC", found[0]).casefold()
+    text = _normalised(found[0])
     if _MAY_BE_ACCENTED.search(text):  # The full-text tables know only Latin accents.
         text = unicodedata.normalize("NFC", fold(text))
     is_open = found[1] or not _UNSPACED_RUN.match(text[-1:])
@@ -50,6 +54,11 @@ def _prepared(found: re.Match[str]) -> str:
 def tokens_of(text: str) -> list[str]:
     """They hold only letters and digits, so quotes make any of them safe in a query."""
     return _TOKEN.findall(indexable(text).lower().rstrip(_PADDING))
+
+
+def pieces_of(text: str) -> list[list[str]]:
+    """Its tokens by word. Only a word of an unspaced script has several."""
+    return list(filter(None, map(tokens_of, _NOT_WORD.split(_normalised(text)))))
 
 
 def is_spaced(characters: str) -> bool:

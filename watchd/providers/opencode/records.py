@@ -149,10 +149,8 @@ def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
                 part.get("synthetic") or part.get("ignored")
             ):
                 said += 1
-                at = (
-                    parse_milliseconds(dig(part, "time", "end") or dig(data, "time", "streamed"))
-                    or row.at
-                )
+                ended = dig(part, "time", "end") or dig(data, "time", "streamed")
+                at = parse_milliseconds(ended) or row.at
                 yield Item(f"{row.id}:{said}", Text(f"{row.id}:{said}", at, text))
         elif kind == "tool":
             if not over and dig(part, "state", "status") in ("pending", "streaming"):
@@ -168,10 +166,8 @@ def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
 
 def _call(call_id: str, part: Json, at: float | None) -> ToolCall:
     given = dig(part, "state", "input")
-    at = (
-        parse_milliseconds(dig(part, "state", "time", "start") or dig(part, "time", "created"))
-        or at
-    )
+    began = dig(part, "state", "time", "start") or dig(part, "time", "created")
+    at = parse_milliseconds(began) or at
     name = text_of(part.get("tool") or part.get("name"))
     return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
 

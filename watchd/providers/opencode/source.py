@@ -86,6 +86,5 @@ def _parsed(stored: Stored) -> Row:
     if isinstance(content := dig(data, "content"), list):
         parts = [part for part in content if isinstance(part, dict)]
     kind = stored.kind or text_of(dig(data, "role"))
-    return Row(
-        stored.order[1], kind, parse_milliseconds(stored.created), data, parts, stored.is_old
-    )
+    at = parse_milliseconds(stored.created)
+    return Row(stored.order[1], kind, at, data, parts, stored.is_old)
