@@ -40,6 +40,7 @@ class IndexFiles:
         self.home = home
         self.folder = home.index
         self.path = home.index / "index.db"
+        self._lock = home.index / "write.lock"
         self._guard = threading.RLock()
         self._writer: tuple[int | None, Db] | None = None
         self._readers: list[tuple[int | None, Db]] = []
@@ -73,13 +74,21 @@ class IndexFiles:
         with self.turn():
             pass
 
+    def is_taken(self) -> bool:
+        """Whether somebody has the ``turn``."""
+        try:
+            with locked(self._lock, 0):
+                return False
+        except OSError:  # Any other than a timeout, ``turn`` meets too.
+            return True
+
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Nobody else writes meanwhile."""
         with self._guard:
             self.home.create()
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            with locked(self.folder / "write.lock", _LOCK_SECONDS, _RETRY_SECONDS):
+            with locked(self._lock, _LOCK_SECONDS, _RETRY_SECONDS):
                 yield
 
     @contextmanager

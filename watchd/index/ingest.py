@@ -22,6 +22,7 @@ from watchd.providers.jsonl import BATCH_BYTES
 from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20
+_MOST_CHARACTERS = 2 * _COMMIT_AT_CHARACTERS
 _KEPT_HARVESTS = 128  # Sessions at work take turns, so with one too many none is ever found here.
 
 #: Is told how many more bytes have been read, and which sessions are now finished.
@@ -34,13 +35,15 @@ class Target(NamedTuple):
     reading: Callable[[], AbstractContextManager[Db]]
     writing: Callable[[], AbstractContextManager[Db]]
     tombstones: Tombstones
+    is_taken: Callable[[], bool]
 
     @classmethod
     def of(cls, files: IndexFiles, overlay: Db | None = None) -> Self:
         tombstones = Tombstones(files.folder)
         if overlay is None:
-            return cls(files.reading, files.writing, tombstones)
-        return cls(lambda: nullcontext(overlay), lambda: nullcontext(overlay), tombstones)
+            return cls(files.reading, files.writing, tombstones, files.is_taken)
+        opened = nullcontext(overlay)
+        return cls(lambda: opened, lambda: opened, tombstones, lambda: False)
 
 
 class Ingest:
@@ -146,7 +149,10 @@ class _Batch:
         self._changes.append(change)
         self._read += read
         self._characters += sum(map(len, change.words))
-        if self._characters >= _COMMIT_AT_CHARACTERS:
+        if self._characters < _COMMIT_AT_CHARACTERS:
+            return
+        # Reading on is better than waiting for another writer.
+        if self._characters >= _MOST_CHARACTERS or not self._target.is_taken():
             self.commit()
 
     def finish(self, name: Name, read: int) -> None:
