@@ -31,6 +31,7 @@ _PRUNE_SECONDS = 3600.0
 _FIRST_PRUNE_SECONDS = 1.0  # A store that another process keeps locked must not delay the start.
 _ACCEPT_BACKOFF_SECONDS = 0.1
 _WANTED_DESCRIPTORS = 10240
+_OBJECTS_BETWEEN_COLLECTIONS = 5000  # More than a search holds at once.
 _SWITCH_SECONDS = 0.0005  # A wake needs the interpreter many times, while a thread may be indexing.
 
 
@@ -41,6 +42,7 @@ def run(
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Or each full collection would stop every wait to go through the modules.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     heap.keep_small()
     _allow_more_descriptors()
     with ExitStack() as stack:
