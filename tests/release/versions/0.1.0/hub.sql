@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict JiTaSjg1bAB0e8tmyd4wh2AoTFOUb05oH6y9Z8D1alsjK6m3vF1vlPfYqrgoJRc
+\restrict M5FH7SeXtGWNdbElWlo54Ikutl3zFYjMTWSaLFnnKhwOnnkcSWoEcOKBeU8tCcm
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -406,11 +406,11 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-29T05:10:52.292Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "4a15c29b-bcd0-461c-b205-743e3005a55d", "event_id": "7dfa373e32ab000d4287", "provider": "claude", "session_id": "16c7a431-4a65-4d14-a80c-41e5405e0f5e"}	2126-12-29 05:10:52.314827+00
-1	2	turn_end	\N	{"at": "2026-12-29T05:10:52.292Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "4a15c29b-bcd0-461c-b205-743e3005a55d", "event_id": "422147f9971ac81d7b7d", "provider": "claude", "session_id": "16c7a431-4a65-4d14-a80c-41e5405e0f5e"}	2126-12-29 05:10:52.314827+00
-2	1	message	\N	{"at": "2026-12-29T05:10:52.293Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c035-5c85-7022-98dd-7436c1b6b8e8", "event_id": "2a9c1489947ffebcc844", "provider": "codex", "session_id": "01a2c035-5c85-7021-9615-39822b0cfb52"}	2126-12-29 05:10:52.324193+00
-2	2	turn_end	\N	{"at": "2026-12-29T05:10:52.293Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c035-5c85-7022-98dd-7436c1b6b8e8", "event_id": "f25b60c4d3038977c530", "provider": "codex", "session_id": "01a2c035-5c85-7021-9615-39822b0cfb52"}	2126-12-29 05:10:52.324193+00
-3	1	signal	first	{"at": "2026-12-29T05:10:52.366Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_68470f5ddfef95b2", "signal_id": "sig_68470f5ddfef95b2"}	2126-12-29 05:10:52.364892+00
+1	1	message	\N	{"at": "2026-12-29T06:23:36.870Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "7cada870-20f1-4c11-a6a6-d620c4d04c18", "event_id": "18700cdb0ab5c1fd500c", "provider": "claude", "session_id": "c8aeb32b-d00d-4e94-b4ae-538be1928b26"}	2126-12-29 06:23:36.880408+00
+1	2	turn_end	\N	{"at": "2026-12-29T06:23:36.870Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "7cada870-20f1-4c11-a6a6-d620c4d04c18", "event_id": "cdf6b2f3602795d0b5e7", "provider": "claude", "session_id": "c8aeb32b-d00d-4e94-b4ae-538be1928b26"}	2126-12-29 06:23:36.880408+00
+2	1	message	\N	{"at": "2026-12-29T06:23:36.871Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c077-f5a6-7022-af59-0c0d430d2520", "event_id": "e3f2332bfa4a489d313b", "provider": "codex", "session_id": "01a2c077-f5a6-7021-b72c-9fa6f810af66"}	2126-12-29 06:23:36.888809+00
+2	2	turn_end	\N	{"at": "2026-12-29T06:23:36.871Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c077-f5a6-7022-af59-0c0d430d2520", "event_id": "656c6f64da24e7228df7", "provider": "codex", "session_id": "01a2c077-f5a6-7021-b72c-9fa6f810af66"}	2126-12-29 06:23:36.888809+00
+3	1	signal	first	{"at": "2026-12-29T06:23:36.931Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_7ab737e41f5e540a", "signal_id": "sig_7ab737e41f5e540a"}	2126-12-29 06:23:36.929826+00
 \.
 
 
@@ -419,8 +419,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	06961062d2d1621d	mQGmY2xhdWRlxBEAFsekMUplTRSoDEHlQF4PXsQelwDNBBDNARXO1Xuskc1ZX842q8HIzwAAAaLANVyEAMQAgMLEAA==	\N	t	f	{"state": "idle", "glance": {"since": "2026-12-29T05:10:52.292Z", "outcome": "completed", "last_message": "The walrus sings."}, "holdings": [{"cause": "JM+2xZc=", "event": {"at": "2026-12-29T05:10:52.292Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "4a15c29b-bcd0-461c-b205-743e3005a55d", "event_id": "419da9490fd0578e7653", "provider": "claude", "session_id": "16c7a431-4a65-4d14-a80c-41e5405e0f5e"}}]}
-2	926bc74c183e2c24	mQGlY29kZXjEEQABosA1XIVwIZYVOYIrDPtSxBWXAM0FFMzazqKvTAnNea/OVZyprAAAxACAwsQA	\N	t	f	{"state": "idle", "glance": {"since": "2026-12-29T05:10:52.293Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "holdings": [{"cause": "iKYAyvQ=", "event": {"at": "2026-12-29T05:10:52.293Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c035-5c85-7022-98dd-7436c1b6b8e8", "event_id": "3a3dce89d3c2972dc761", "provider": "codex", "session_id": "01a2c035-5c85-7021-9615-39822b0cfb52"}}]}
+1	e4c0c2c7f623eb74	mQGmY2xhdWRlxBEAyK6zK9ANTpS0rlOL4ZKLJsQelwDNBBDNARXOzHl51M2hz856w0jbzwAAAaLAd/WmAMQAgMLEAA==	\N	t	f	{"state": "idle", "glance": {"since": "2026-12-29T06:23:36.870Z", "outcome": "completed", "last_message": "The walrus sings."}, "holdings": [{"cause": "VFQF/is=", "event": {"at": "2026-12-29T06:23:36.870Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "7cada870-20f1-4c11-a6a6-d620c4d04c18", "event_id": "3e533b135cc131c4a11f", "provider": "claude", "session_id": "c8aeb32b-d00d-4e94-b4ae-538be1928b26"}}]}
+2	7e399ca2def4e959	mQGlY29kZXjEEQABosB39aZwIbcsn6b4EK9mxBWXAM0FFMzazkaV8NfNnzbOfj4vcwAAxACAwsQA	\N	t	f	{"state": "idle", "glance": {"since": "2026-12-29T06:23:36.871Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "holdings": [{"cause": "1fwH+JU=", "event": {"at": "2026-12-29T06:23:36.871Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c077-f5a6-7022-af59-0c0d430d2520", "event_id": "26966f1825229b95dddb", "provider": "codex", "session_id": "01a2c077-f5a6-7021-b72c-9fa6f810af66"}}]}
 \.
 
 
@@ -429,8 +429,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	3769995385976717247	2	01fc3336d233dcef131b9506	Go.	\N	1798521052.293	1798521052.293	2	{}	f
-1	3630218707739542237	2	05928fbaeda2baec28e1b948	Go.	\N	1798521052.292	1798521052.292	2	{"model": "scripted-model"}	f
+2	2289837059520382260	2	941e6972f55aa71d6f23a51e	Go.	\N	1798525416.871	1798525416.871	2	{}	f
+1	2849989121552728896	2	b5c321b259eeecab7254eb09	Go.	\N	1798525416.87	1798525416.87	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -439,7 +439,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent) FROM stdin;
-build	443c1b1c8e7d8b6b	0.1.0	4	2026-12-28 05:10:52.476242+00	0
+build	a1607a2103a0072d	0.1.0	4	2026-12-28 06:23:37.038943+00	0
 \.
 
 
@@ -448,10 +448,10 @@ build	443c1b1c8e7d8b6b	0.1.0	4	2026-12-28 05:10:52.476242+00	0
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text) FROM stdin;
-2	1	user	1798521052.293	61262518839800293	'go':1	\N	Go.
-2	2	assistant	1798521052.293	89037045644601509	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.
-1	1	user	1798521052.292	-8364932608042157962	'go':1	\N	Go.
-1	2	assistant	1798521052.292	5018729777514490013	'sings':3 'the':1 'walrus':2	\N	The walrus sings.
+2	1	user	1798525416.871	-3665050680519243375	'go':1	\N	Go.
+2	2	assistant	1798525416.871	-6472370705973362118	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.
+1	1	user	1798525416.87	-1032343724793533587	'go':1	\N	Go.
+1	2	assistant	1798525416.87	-8783192231817986810	'sings':3 'the':1 'walrus':2	\N	The walrus sings.
 \.
 
 
@@ -460,7 +460,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-1	1	5e06f6a75da7	16385:16508
+1	1	149d122f81f9	16385:16508
 \.
 
 
@@ -477,8 +477,8 @@ COPY ccwatch.pruned (session, identity) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	16c7a431-4a65-4d14-a80c-41e5405e0f5e	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2c035-5c85-7021-9615-39822b0cfb52	codex	/home/me/app	/home/me/app	\N	\N
+1	build	c8aeb32b-d00d-4e94-b4ae-538be1928b26	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2c077-f5a6-7021-b72c-9fa6f810af66	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -487,8 +487,8 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	16c7a431-4a65-4d14-a80c-41e5405e0f5e@build	2	0
-2	01a2c035-5c85-7021-9615-39822b0cfb52@build	2	0
+1	c8aeb32b-d00d-4e94-b4ae-538be1928b26@build	2	0
+2	01a2c077-f5a6-7021-b72c-9fa6f810af66@build	2	0
 3	hub:deploy	1	0
 \.
 
@@ -660,5 +660,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict JiTaSjg1bAB0e8tmyd4wh2AoTFOUb05oH6y9Z8D1alsjK6m3vF1vlPfYqrgoJRc
+\unrestrict M5FH7SeXtGWNdbElWlo54Ikutl3zFYjMTWSaLFnnKhwOnnkcSWoEcOKBeU8tCcm
 
