@@ -262,7 +262,10 @@ def _hint_for(name: str) -> str:
     if name.rstrip(",") in tuple(Condition):
         return "That is a condition. Give them with no spaces, as in `--until idle,blocked`."
     if re.fullmatch("[0-9]{1,7}", name):
-        return f"For a process, write pid:{name}. `ccwatch ps` lists the live sessions."
+        return (
+            f"For a process, write pid:{name}. For an id, give {MIN_PREFIX} or more of its first "
+            "characters. `ccwatch ps` lists the live sessions."
+        )
     if len(name) < MIN_PREFIX and _PART_OF_AN_ID.fullmatch(name):
         return f"That is too short for an id. Give {MIN_PREFIX} or more of its first characters."
     return (

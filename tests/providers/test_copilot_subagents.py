@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 from harness.box import until
-from harness.conditions import NO_DAEMON, forbidden, obey_permissions
+from harness.conditions import NO_DAEMON, forbidden, linux_only, obey_permissions
 from providers.following import Follower, found
 from providers.logs import described, roles_matching
 from providers.reading import bytes_read, history, steps_of, told
@@ -166,6 +166,7 @@ def test_the_users_own_agent_in_this_format_has_them_too(box, engine):
     assert engine.armed(str(parent.path))["targets"][0]["session_id"] == parent.id
 
 
+@linux_only
 def test_reading_them_all_costs_a_few_times_the_file_however_many_they_are(box, parent):
     helpers = []
     for _ in range(20):

@@ -18,6 +18,11 @@ def resolved(engine, name, **options):
     return target["session_id"]
 
 
+def test_a_short_number_may_be_meant_as_a_process_or_as_a_prefix(engine):
+    with pytest.raises(NotFound, match=r"pid:53836\. For an id, give 6 or more"):
+        resolved(engine, "53836")
+
+
 def test_a_prefix_needs_six_characters(engine, agent):
     agent.turn()
     assert resolved(engine, agent.id[:6]) == resolved(engine, agent.id.upper()) == agent.id
@@ -88,7 +93,7 @@ def test_a_reused_pid_names_no_session(engine, claude):
 def test_self_is_the_callers_session(engine, agent):
     another(agent).turn()
     assert resolved(engine, "self", env=agent.turn().env) == agent.id
-    with pytest.raises(NotFound, match="none does"):
+    with pytest.raises(NotFound, match="no `self` to go by"):
         engine.arm("self")
 
 
