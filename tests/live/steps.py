@@ -33,7 +33,7 @@ def at_work(agent, prompt=GATED, *, headless=True):
 def hook_question(codex):
     """A terminal in which Codex asks, as it does once, whether to trust a new hook."""
     terminal = Terminal(codex.world, [codex.binary], codex.env)
-    terminal.see("Trust all and continue")
+    terminal.asked("Trust all and continue")
     return terminal
 
 

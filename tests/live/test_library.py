@@ -82,11 +82,8 @@ def test_an_exported_session_resumes_in_the_other_directory(
 
     terminal = resume(world, agent, done["session_id"])
     if "warnings" in done:
-        terminal.see("Use current directory")
-        # Codex drops a key that comes just as the question does.
-        chosen = "\u203a 2. Use current directory"
-        until(lambda: terminal.press("Down") or chosen in terminal.screen(), "that choice")
-        terminal.press("Enter")
+        terminal.asked("Use current directory")
+        terminal.press("Down", "Enter")
     sent = history_sent(world, terminal)
     assert sent.count(PAST) >= 2
     told = re.findall(r"(?:<cwd>|Primary working directory: )([^<\\]+)", sent)

@@ -49,7 +49,7 @@ def test_a_lead_learns_the_truth_about_each_worker(world, box, claude, codex):
             asked = event["kind"], event["reason"], event["excerpt"]
             assert asked == ("blocked", "permission", "touch marker")
             terminal, question = terminals.pop(event["session_id"])
-            terminal.see(question)
+            terminal.asked(question)
             terminal.press("Enter")
 
     events = box.json("wait", result["cursor"], "--check", code=4)["events"]
@@ -65,7 +65,7 @@ def test_each_of_two_prompts_in_a_turn_is_reported(box, agent):
     for command in ("touch one", "touch two"):
         result = box.json("wait", cursor)
         assert only(result, "kind", "excerpt") == ("blocked", command)
-        terminal.see(QUESTION[agent.name])
+        terminal.asked(QUESTION[agent.name])
         terminal.press("Enter")
         cursor = result["cursor"]
     assert only(box.json("wait", cursor), "kind", "excerpt") == ("idle", "Marked.")
