@@ -55,6 +55,8 @@ class FailureKind(StrEnum):
     RATE_LIMIT = "rate_limit"
     AUTH = "auth"
     SERVER = "server"
+    #: The run reached the number of turns or the amount of money that it was allowed.
+    LIMIT = "limit"
     OTHER = "other"
 
 
@@ -62,6 +64,49 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     kind: FailureKind
     message: str
     retry_at: str | None = None
+
+
+class JobKind(StrEnum):
+    SUBAGENT = "subagent"
+    TEAMMATE = "teammate"
+    WORKFLOW = "workflow"
+    WAKE = "wake"
+    COMMAND = "command"
+    TIMER = "timer"
+
+
+class Job(Struct, frozen=True):
+    """Something that a turn started, and that can outlast it."""
+
+    kind: JobKind
+    #: When it began; None if that is not known.
+    at: float | None
+    description: str = ""
+    command: str = ""
+    #: The agent calls itself idle while this goes on, so being idle does not show it over.
+    runs_while_idle: bool = False
+
+    @property
+    def may_never_end(self) -> bool:
+        """A dev server or a repeating timer is meant to stay."""
+        return self.kind in (JobKind.COMMAND, JobKind.TIMER)
+
+
+class Denial(Struct, frozen=True):
+    """A call that was not made, for want of permission."""
+
+    tool: str
+    summary: str
+
+
+class Effects(Struct, frozen=True):
+    """What a turn did, apart from what it said."""
+
+    #: The paths that its editing tools changed.
+    edited: tuple[str, ...] = ()
+    denied: tuple[Denial, ...] = ()
+    #: The sessions of the subagents that it gave work to.
+    subagents: tuple[str, ...] = ()
 
 
 # What a decoder finds in a transcript. An ``id`` is unique within its session and kind.
@@ -116,6 +161,31 @@ class TurnEnd(Struct, frozen=True):
     #: Why the outcome was inferred; None when the transcript states it.
     reason: str | None = None
     background_work: bool = False
+    started_at: float | None = None
+    effects: Effects = Effects()
+
+
+class Pause(Struct, frozen=True):
+    """A session between two turns."""
+
+    #: The end of the turn before it; None at the start of a session.
+    end: TurnEnd | None = None
+    #: When the last turn, subagent, teammate's task or workflow ended.
+    since: float | None = None
+    jobs: tuple[Job, ...] = ()
+    queued: bool = False
+    #: The agent records its queue. Otherwise a queued prompt shows only by how soon it starts.
+    records_queue: bool = False
+    headless: bool = False
+    #: The process has left, so the jobs and the queue are what it did not finish.
+    left: bool = False
+
+
+class TurnStart(Struct, frozen=True):
+    at: float | None
+    before: Pause
+    #: The job that set the turn off; None for a turn that somebody asked for.
+    cause: Job | None = None
 
 
 class Details(Struct, frozen=True, omit_defaults=True):
@@ -155,6 +225,7 @@ Entry = (
     | ToolCall
     | ToolResult
     | Compaction
+    | TurnStart
     | TurnEnd
     | Details
     | Usage

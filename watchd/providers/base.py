@@ -41,6 +41,10 @@ class Presence(Struct, frozen=True):
     pid: int | None = None
     #: When that process took the session. Nothing that began earlier is still running.
     held_since: float | None = None
+    #: That process is a headless run which ends with its work, so its end is the work's end.
+    one_shot: bool = False
+    #: The jobs that the transcript leaves open, and that other evidence shows to be over.
+    ended_jobs: frozenset[str] = frozenset()
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.

@@ -11,16 +11,26 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from watchd.model import (
+    Denial,
     Details,
+    Effects,
     Entry,
     Failure,
+    Job,
+    JobKind,
     Message,
     Outcome,
+    Pause,
     Prompt,
     ToolCall,
     ToolResult,
     TurnEnd,
+    TurnStart,
 )
+
+#: How the prompt of a wake begins.
+WAKE_PROMPT = "[ccwatch] You asked to be woken."
+_RECENT_TURNS = 32
 
 
 class Evidence(StrEnum):
@@ -52,6 +62,9 @@ class Turn:
     marks_success: bool
     anchor: str
     anchor_at: float | None
+    before: Pause
+    #: The job that set it off. A decoder says so as it starts the turn.
+    cause: Job | None = None
     #: History copied from another session, or the harness's own business: it yields nothing.
     muted: bool = False
     #: It may yet prove to be no turn, so it has no end until the decoder clears this.
@@ -63,6 +76,9 @@ class Turn:
     pending: dict[str, ToolCall] = field(default_factory=dict)
     #: Any further prompt, message, call or result withdraws it.
     proposal: Proposal | None = None
+    edited: list[str] = field(default_factory=list)
+    denied: list[Denial] = field(default_factory=list)
+    subagents: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> bool:
@@ -72,6 +88,10 @@ class Turn:
     def stopped(self) -> bool:
         return self.final and not self.pending
 
+    @property
+    def effects(self) -> Effects:
+        return Effects(tuple(self.edited), tuple(self.denied), tuple(self.subagents))
+
 
 class Turns:
     def __init__(self) -> None:
@@ -79,8 +99,10 @@ class Turns:
         self.last: TurnEnd | None = None
         #: The latest message, whatever became of its turn.
         self.said: Message | None = None
-        #: Background work, with the time at which each began.
-        self.jobs: dict[str, float | None] = {}
+        #: The latest start of a turn that counts.
+        self.started: TurnStart | None = None
+        self.recent: deque[TurnEnd] = deque(maxlen=_RECENT_TURNS)
+        self.jobs: dict[str, Job] = {}
         self.queued = 0
         #: Those of them that the agent has taken, but not yet written as a prompt.
         self.taken = 0
@@ -90,7 +112,15 @@ class Turns:
         self.announced = False
         #: The transcript says that the process has left, and none has written since.
         self.left = False
+        self.records_queue = False
+        #: The latest turn ran with no terminal.
+        self.headless = False
+        #: The session in which the conversation goes on, with any turn that was running.
+        self.moved_to: str | None = None
         self.latest_at: float | None = None
+        self._paused_at: float | None = None
+        self._left_behind = Pause()
+        self._reported: Turn | None = None
         self._found: list[Entry] = []
         self._early_ends: deque[str] = deque(maxlen=64)
 
@@ -102,8 +132,23 @@ class Turns:
     def pending(self) -> list[ToolCall]:
         return list(self.running.pending.values()) if self.running else []
 
+    @property
+    def pause(self) -> Pause:
+        """How things stand if no turn is running."""
+        behind = self._left_behind if self.left else Pause()
+        return Pause(
+            self.last,
+            self._paused_at,
+            (*self.jobs.values(), *behind.jobs),
+            self.queued > 0 or behind.queued,
+            self.records_queue,
+            self.headless,
+            self.left,
+        )
+
     def take(self) -> list[Entry]:
         """The entries since the last call."""
+        self._report_start()
         found, self._found = self._found, []
         return found
 
@@ -113,12 +158,14 @@ class Turns:
 
     def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:
         self.conclude(Evidence.NEXT_PROMPT)
-        self.left = False
-        self.current = Turn(turn_id, at, marked, anchor, at)
+        self.current = Turn(turn_id, at, marked, anchor, at, self.pause)
+        self.left, self.moved_to, self._left_behind = False, None, Pause()
         return self.current
 
     def prompt(self, prompt: Prompt) -> None:
         """A prompt that opens or joins the current turn."""
+        if self.current and not self.current.worked and WAKE_PROMPT in prompt.text:
+            self.current.cause = Job(JobKind.WAKE, None)
         self._advance(prompt)
 
     def say(self, message: Message, *, final: bool) -> None:
@@ -136,16 +183,28 @@ class Turns:
             self.current.pending.pop(result.id, None)
             self.current.final, self.current.proposal = False, None
 
-    def begin_job(self, job: str, at: float | None) -> None:
-        if job in self._early_ends:  # A quick job's end can be written before its start.
-            self._early_ends.remove(job)
+    def begin_job(self, job_id: str, job: Job) -> None:
+        if job_id in self._early_ends:  # A quick job's end can be written before its start.
+            self._early_ends.remove(job_id)
         elif not (self.current and self.current.muted):
-            self.jobs.setdefault(job, at)
+            self.jobs.setdefault(job_id, job)
 
-    def end_job(self, job: str) -> None:
-        if job not in self.jobs:
-            self._early_ends.append(job)
-        self.jobs.pop(job, None)
+    def end_job(self, job_id: str) -> None:
+        if job_id not in self.jobs:
+            self._early_ends.append(job_id)
+        self.drop_job(job_id)
+
+    def drop_job(self, job_id: str) -> None:
+        """For a sign that a job is over which may come more than once."""
+        job = self.jobs.pop(job_id, None)
+        if job and not job.may_never_end and self.last and not self.current:
+            self._paused_at = self.latest_at
+
+    def leave(self) -> None:
+        """The process has left, and its jobs and its queue with it."""
+        self._left_behind = self.pause
+        self.jobs.clear()
+        self.queued, self.taken, self.left = 0, 0, True
 
     def end(
         self,
@@ -177,9 +236,18 @@ class Turns:
     def forget(self) -> None:
         """Drop what scattered records suggested about turns, and keep the jobs."""
         self.current, self.last, self.queued, self.left, self._found = None, None, 0, False, []
-        self.taken = 0
+        self.taken, self.started, self.moved_to, self._paused_at = 0, None, None, None
+        self.recent.clear()
+
+    def _report_start(self) -> None:
+        """Only once the turn is known to count, and before anything that it says."""
+        if (turn := self.running) and turn is not self._reported:
+            self._reported, self.started = turn, TurnStart(turn.started_at, turn.before, turn.cause)
+            self._found.append(self.started)
 
     def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
+        if isinstance(entry, Message):
+            self._report_start()
         self.note(entry)
         self.left = False
         if turn := self.current:
@@ -189,7 +257,9 @@ class Turns:
 
     def _close(self, end: TurnEnd | None) -> None:
         if end and self.running:
-            self.last = end
+            self._report_start()
+            self.last, self._paused_at = end, end.at
+            self.recent.append(end)
             self._found.append(end)
         self.current = None
 
@@ -202,5 +272,15 @@ class Turns:
         reason: str | None = None,
     ) -> TurnEnd:
         text = turn.answer if outcome is Outcome.COMPLETED else ""
-        at = at or turn.anchor_at
-        return TurnEnd(turn.anchor, at, turn.id, outcome, text, failure, reason, bool(self.jobs))
+        return TurnEnd(
+            turn.anchor,
+            at or turn.anchor_at,
+            turn.id,
+            outcome,
+            text,
+            failure,
+            reason,
+            background_work=bool(self.jobs),
+            started_at=turn.started_at,
+            effects=turn.effects,
+        )

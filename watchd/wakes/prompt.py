@@ -4,17 +4,16 @@ from contextlib import suppress
 
 from watchd.model import Prompt
 from watchd.providers.roster import Session
+from watchd.providers.turns import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
-
-_LEAD = "[ccwatch] You asked to be woken."
 
 
 def text_of(cursor: str, earlier: int) -> str:
     """``earlier`` counts the prompts for the same cursor: an agent may drop a repeated text."""
     again = f" (again, number {earlier + 1})" if earlier else ""
     return (
-        f"{_LEAD}{again} Your watch has something to report, or its time has run out. "
+        f"{WAKE_PROMPT}{again} Your watch has something to report, or its time has run out. "
         "To see which, call wait_for_session with this cursor and max_wait_seconds 0, "
         f"or run `ccwatch wait CURSOR --timeout 0`. The cursor is {cursor}"
     )
@@ -38,6 +37,6 @@ def is_shown(wake: Wake, session: Session) -> bool:
         while behind:
             steps, behind = reader.read((Prompt,))
             texts = (e.text for step in steps for e in step.entries if isinstance(e, Prompt))
-            if any(_LEAD in text and wake.cursor in text for text in texts):
+            if any(WAKE_PROMPT in text and wake.cursor in text for text in texts):
                 return True
     return False

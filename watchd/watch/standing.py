@@ -88,6 +88,8 @@ class Standing:
             return None
         wait = self.ending.wait if self.ending else 0.0
         if self.activity is Activity.IDLE:
+            if self._jobs_left and any(job.runs_while_idle for job in self.turns.jobs.values()):
+                return None
             if self.ending or self._work_left:
                 return self.hold
             # Idle long after the last record may be from a quick turn that is yet to be written.
@@ -141,7 +143,8 @@ class Standing:
         if self.blockage:
             return State.BLOCKED
         mid_turn = self.turns.running and not (self.ending and self.ending.wait <= 0)
-        if not mid_turn and (self.idle_in is not None or self.activity is Activity.IDLE):
+        says_idle = self.activity is Activity.IDLE and not self._jobs_left
+        if not mid_turn and (self.idle_in is not None or says_idle):
             return State.IDLE
         if self.activity is Activity.UNKNOWN:
             return State.UNKNOWN
@@ -158,7 +161,10 @@ class Standing:
 
     @property
     def _jobs_left(self) -> bool:
-        return any(not self._predates_holder(at) for at in self.turns.jobs.values())
+        return any(
+            job_id not in self.presence.ended_jobs and not self._predates_holder(job.at)
+            for job_id, job in self.turns.jobs.items()
+        )
 
     @property
     def _work_left(self) -> bool:

@@ -2,11 +2,22 @@
 
 import re
 
-from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Unknown, Usage
+from watchd.model import (
+    Compaction,
+    Job,
+    JobKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+)
 from watchd.providers.antigravity.steps import Kind, Step
 from watchd.providers.decoding import Decoder, dig
 from watchd.providers.objects import string_at
-from watchd.providers.turns import Evidence, Proposal
+from watchd.providers.turns import Evidence, Proposal, Turn
 
 _ANSWERED = Proposal(Outcome.COMPLETED, hold=0.5, inferred=True)
 _TASK_BEGUN = re.compile(r"(?m)^Tool is running as a background task with task id: (\S*\w)")
@@ -45,10 +56,11 @@ class AntigravityDecoder(Decoder[Step]):
             case Kind.UNKNOWN:
                 self.turns.note(Unknown(record.text))
 
-    def _start(self, step: Step) -> None:
-        self.turns.start(str(step.number), step.id, step.at, marked=False)
+    def _start(self, step: Step) -> Turn:
+        turn = self.turns.start(str(step.number), step.id, step.at, marked=False)
         self._nudged = False
         self._end_finished()
+        return turn
 
     def _reply(self, step: Step) -> None:
         if any(step.usage):
@@ -59,7 +71,8 @@ class AntigravityDecoder(Decoder[Step]):
         if self._nudged and self.turns.current and self.turns.current.proposal:
             self.turns.conclude(Evidence.NOTHING_FOLLOWED)  # It was woken after its answer.
         if self.turns.current is None:
-            self._start(step)
+            causes = [self.turns.jobs.get(task) for task in self._finished]
+            self._start(step).cause = next(filter(None, causes), None)
         turn, self._nudged = self.turns.current, False
         assert turn is not None
         turn.pending.clear()
@@ -79,7 +92,9 @@ class AntigravityDecoder(Decoder[Step]):
         self.turns.note(ToolResult(step.id, step.at, step.text))
         is_daemon = call is not None and dig(call.input, "IsDaemon") in (True, "true")
         if (begun := _TASK_BEGUN.search(step.text)) and not is_daemon:
-            self.turns.begin_job(begun[1], step.at)
+            self.turns.begin_job(
+                begun[1], Job(JobKind.COMMAND, step.at, command=call.summary if call else "")
+            )
         for task in _TASK_OVER.findall(step.text):
             self.turns.jobs.pop(task, None)
         self._note_if_none_left(step.text)

@@ -20,6 +20,7 @@ from watchd.providers.failures import failure_from
 from watchd.providers.turns import Evidence, Turn
 
 # The first versions known to do each thing.
+_RECORDS_QUEUE = (2, 1)
 _MARKS_SUCCESS = (2, 1, 126)
 _REGISTERS = (2, 1, 224)
 
@@ -153,7 +154,10 @@ class ClaudeDecoder(Decoder[Record]):
     def _start(self, record: Record, turn_id: str | None, anchor: str, at: float | None) -> Turn:
         self._held_back, self._sent_back = None, False
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
-        return self.turns.start(turn_id, anchor, at, marked=marked and not self._subagent)
+        turn = self.turns.start(turn_id, anchor, at, marked=marked and not self._subagent)
+        self.turns.headless = record.entrypoint == "sdk-cli"
+        self.turns.records_queue = record.release >= _RECORDS_QUEUE
+        return turn
 
     def _harness_note(self, text: str) -> None:
         if turn := self.turns.current:
@@ -252,9 +256,8 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _leave(self) -> None:
         """An unfinished turn stays open: on SIGINT its interrupt marker is still to come."""
-        self.turns.jobs.clear()
+        self.turns.leave()
         self._end_if_stopped()
-        self.turns.queued, self.turns.taken, self.turns.left = 0, 0, True
 
     def _count_queue(self, operation: object) -> None:
         turns = self.turns

@@ -1,5 +1,6 @@
 """Which commands, subagents and workflows outlive the Claude Code call that started them."""
 
+from watchd.model import Job, JobKind
 from watchd.providers.claude.records import NOTIFICATION, Record, ToolOutcome, tagged
 from watchd.providers.decoding import dig
 from watchd.providers.turns import Turns
@@ -17,7 +18,8 @@ def track_result(turns: Turns, record: Record, at: float | None) -> None:
         return
     launched = outcome.status == "async_launched" and (outcome.agentId or outcome.taskId)
     if job := outcome.backgroundTaskId or launched:
-        turns.begin_job(str(job), at)
+        kind = JobKind.COMMAND if outcome.backgroundTaskId else JobKind.SUBAGENT
+        turns.begin_job(str(job), Job(kind, at))
     elif job := outcome.task_id or outcome.shell_id:
         turns.jobs.pop(str(job), None)
     elif dig(outcome.task, "status") in ("completed", "failed", "killed"):
@@ -34,4 +36,4 @@ def track_turn_end(turns: Turns, record: Record, at: float | None) -> None:
     """The end record counts some kinds of work, whether or not their start was seen."""
     turns.jobs.pop(_UNNAMED, None)
     if (record.pending_background_agent_count or record.pending_workflow_count) and not turns.jobs:
-        turns.begin_job(_UNNAMED, at)
+        turns.begin_job(_UNNAMED, Job(JobKind.SUBAGENT, at))

@@ -2,6 +2,7 @@
 
 import re
 
+from watchd.model import Job, JobKind
 from watchd.providers.codex.records import Item
 from watchd.providers.decoding import dig
 from watchd.providers.turns import Turns
@@ -20,7 +21,7 @@ _AT_WORK = ("pending_init", "running")
 def track_output(turns: Turns, output: str, arguments: object, at: float | None) -> None:
     in_script = '{"chunk_id":' in output and _RUNNING_IN_SCRIPT.search(output)
     if running := _RUNNING.match(output) or in_script:
-        turns.begin_job(running[1], at)
+        turns.begin_job(running[1], Job(JobKind.COMMAND, at))
     elif _EXITED.match(output):
         turns.jobs.pop(str(dig(arguments, "session_id")), None)
 
@@ -29,7 +30,7 @@ def track_item(turns: Turns, item: Item, at: float | None) -> None:
     if item.type == "CommandExecution" and item.process_id and item.status != "in_progress":
         turns.end_job(str(item.process_id))
     elif item.type == "SubAgentActivity" and item.kind == "started":
-        turns.begin_job(str(item.agent_thread_id), at)
+        turns.begin_job(str(item.agent_thread_id), Job(JobKind.SUBAGENT, at))
     elif item.type == "SubAgentActivity" and item.kind != "interacted":
         turns.end_job(str(item.agent_thread_id))
     elif item.type == "CollabAgentToolCall":
@@ -37,7 +38,7 @@ def track_item(turns: Turns, item: Item, at: float | None) -> None:
         for thread in map(str, threads):
             state = dig(item.agents_states, thread)
             if item.tool in ("spawn_agent", "send_input"):
-                turns.jobs.setdefault(thread, at)
+                turns.jobs.setdefault(thread, Job(JobKind.SUBAGENT, at))
             elif item.tool == "close_agent" or (state and state not in _AT_WORK):
                 turns.jobs.pop(thread, None)
 

@@ -7,6 +7,8 @@ from typing import ClassVar
 from watchd.model import (
     Compaction,
     Failure,
+    Job,
+    JobKind,
     Message,
     Outcome,
     Prompt,
@@ -112,7 +114,7 @@ class CopilotDecoder(ObjectDecoder):
             case "permission.completed":
                 self.turns.approvals.pop(string_at(data, "requestId"), None)
             case "subagent.started" if data.get("executionMode") == "background":
-                self.turns.begin_job(whose, self._at)
+                self.turns.begin_job(whose, Job(JobKind.SUBAGENT, self._at))
                 self._nested |= {whose} if data.get("parentId") else set()
             case "subagent.completed" | "subagent.failed":
                 self._end_job(whose, wakes=not (data.get("cancelled") or whose in self._nested))
@@ -196,10 +198,11 @@ class CopilotDecoder(ObjectDecoder):
 
     def _start(self) -> Turn:
         self._begin_step()
-        while self._unheard:
-            self.turns.jobs.pop(self._unheard.pop(), None)
         # The oldest versions mark no steps, so the first mark shows that this one does.
-        return self.turns.start(self._id, self._id, self._at, marked=False)
+        turn = self.turns.start(self._id, self._id, self._at, marked=False)
+        while self._unheard:
+            turn.cause = self.turns.jobs.pop(self._unheard.pop(), None)
+        return turn
 
     def _prompt(self, data: Json, *, opens: bool) -> None:
         if opens:
