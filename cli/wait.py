@@ -19,7 +19,8 @@ _arming_options: Callable[[Any], Any] = together(
         "--until",
         metavar="COND,...",
         multiple=True,
-        help="Any of turn_end (default), message, phrase, signal, idle, blocked, stalled, exit.",
+        help="Any of done, turn_end (default), message, phrase, signal, idle, blocked, stalled, "
+        "exit.",
     ),
     click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),
     flag("--mint-phrase", "Make up a phrase to wait for."),
@@ -36,6 +37,8 @@ _arming_options: Callable[[Any], Any] = together(
         help="Begin now; now, ignoring present states; at the latest prompt; or at the start.",
     ),
     flag("--all", "Return when every target has matched."),
+    flag("--ignore-background", "For done: commands and timers left running hold nothing up."),
+    flag("--fail-fast", "With --all, return at the first outcome other than completed."),
     flag("--expect", "Accept a session that has yet to start: a full id, pid:N or cwd:PATH."),
     click.option("--name", metavar="LABEL", help="A label for `wait list`."),
     json_option,
@@ -104,7 +107,7 @@ def on(as_json: bool, **options: Any) -> int:
     waiter = _Waiter(**{name: options.pop(name) for name in names})
 
     def cursor() -> str:
-        armed = _arm(engine, options)
+        armed = _arm(engine, options | {"waits_now": True})
         _warn(armed)
         for key in ("phrase", "channel"):
             if key in armed:
@@ -227,5 +230,5 @@ class _Waiter:
 
 
 def _went_well(event: Json) -> bool:
-    stuck = event["kind"] in ("blocked", "stalled")
+    stuck = event["kind"] in ("blocked", "stalled", "background")
     return not stuck and event.get("outcome", "completed") == "completed"

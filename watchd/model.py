@@ -21,6 +21,25 @@ class Condition(StrEnum):
     BLOCKED = "blocked"
     STALLED = "stalled"
     EXIT = "exit"
+    DONE = "done"
+
+
+class EventKind(StrEnum):
+    """Each equals the condition of its name, but for ``background``, which `done` gives."""
+
+    TURN_END = "turn_end"
+    MESSAGE = "message"
+    SIGNAL = "signal"
+    IDLE = "idle"
+    BLOCKED = "blocked"
+    STALLED = "stalled"
+    EXIT = "exit"
+    DONE = "done"
+    BACKGROUND = "background"
+
+    @property
+    def is_state(self) -> bool:
+        return self.value in STATE_CONDITIONS
 
 
 STATE_CONDITIONS = (Condition.BLOCKED, Condition.STALLED, Condition.IDLE, Condition.EXIT)
@@ -31,6 +50,8 @@ class Outcome(StrEnum):
     FAILED = "failed"
     REFUSED = "refused"
     INTERRUPTED = "interrupted"
+    #: Only for `done`: the process ended before any work began.
+    GONE = "gone"
 
 
 class State(StrEnum):
@@ -173,6 +194,7 @@ class Pause(Struct, frozen=True):
     #: When the last turn, subagent, teammate's task or workflow ended.
     since: float | None = None
     jobs: tuple[Job, ...] = ()
+    #: A prompt was waiting when the turn ended.
     queued: bool = False
     #: The agent records its queue. Otherwise a queued prompt shows only by how soon it starts.
     records_queue: bool = False
@@ -234,12 +256,23 @@ Entry = (
 )
 
 
+class Background(Struct, frozen=True):
+    """A job as an event shows it."""
+
+    kind: JobKind
+    description: str
+    command: str
+
+
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     event_id: str
-    kind: Condition
+    kind: EventKind
     matched: tuple[Condition, ...]
     session_id: str | None = None
     provider: str | None = None
+    name: str | None = None
+    #: The process by which the session was named.
+    pid: int | None = None
     channel: str | None = None
     #: For an event that came through the hub.
     host: str | None = None
@@ -251,6 +284,12 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reason: str | None = None
     failure: Failure | None = None
     background_work: bool = False
+    background: tuple[Background, ...] = ()
+    files_changed: tuple[str, ...] = ()
+    denied: tuple[Denial, ...] = ()
+    #: The state was true when the watch was armed.
+    already: bool = False
+    predecessor_id: str | None = None
     successor_id: str | None = None
     signal_id: str | None = None
     from_session_id: str | None = None

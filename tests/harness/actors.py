@@ -226,14 +226,14 @@ class CodexActor(Actor):
         self.path = self.path.with_name(f"{stem}_{uuid7()}.jsonl")
         self.describe()
 
-    def launch(self):
-        """Have a process hold the thread's lock."""
+    def launch(self, also=None):
+        """Have a process hold the thread's lock, and ``also`` that of another thread."""
         self.lock_path.parent.mkdir(parents=True, exist_ok=True)
 
         def take_lock():
-            descriptor = os.open(self.lock_path, os.O_RDWR | os.O_CREAT)
-            os.dup2(descriptor, 0)
-            fcntl.flock(0, fcntl.LOCK_EX)
+            for number, thread in enumerate(filter(None, (self, also))):
+                os.dup2(os.open(thread.lock_path, os.O_RDWR | os.O_CREAT), number)
+                fcntl.flock(number, fcntl.LOCK_EX)
 
         program = None
         if procfs.read("locks") is None:  # Then a holder is known by its name.

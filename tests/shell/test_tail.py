@@ -84,7 +84,7 @@ def test_it_ends_with_its_reader(box):
     ("option", "code"),
     [
         ("--until=signal", "unsupported_condition"),
-        ("--until=done", "invalid_argument"),
+        ("--until=finished", "invalid_argument"),
         ("--provider=emacs", "invalid_argument"),
     ],
 )

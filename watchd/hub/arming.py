@@ -124,7 +124,7 @@ class _Start:
             stall = reply and reply.stall
             stalls = [stall.holding] if stall and stall.quiet_for >= self._watch.stalled else []
             for holding in (*page.status.holdings, *stalls):
-                if self._watch.wants(holding.event.kind):
+                if self._watch.wants(Condition(holding.event.kind)):
                     target = target.with_cause(holding.event.kind, holding.cause)
         return target
 

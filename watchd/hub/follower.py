@@ -20,7 +20,7 @@ from watchd.hub.link import Overtaken
 from watchd.hub.progress import Progress
 from watchd.hub.values import GAP, Holding, Status, Whose
 from watchd.index.tombstones import Tombstones
-from watchd.model import STATE_CONDITIONS, Condition, Event
+from watchd.model import Condition, Event
 from watchd.providers.roster import Session
 from watchd.watch.census import glance_at, may_be_live
 from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
@@ -33,7 +33,7 @@ _RETRY_SECONDS = 30.0
 _GLANCE_CHARACTERS = 300
 _MASKED_ON_THE_LOOP = 4000
 _BATCH_CHARACTERS = 1 << 20
-_UNSENT = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED}  # Those depend on the waiter.
+_UNSENT = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED, Condition.DONE}
 _WATCH = Watch(b"", bits_of(set(Condition) - _UNSENT), ())
 
 
@@ -154,7 +154,7 @@ class Follower:
             assert isinstance(following, SessionTarget)
             if size > _BATCH_CHARACTERS:
                 break
-            if event.kind in STATE_CONDITIONS:
+            if event.kind.is_state:
                 holdings.append(Holding(event, following.cause(event.kind) or b""))
             else:
                 events.append(event)

@@ -21,6 +21,7 @@ from watchd.model import (
     STATE_CONDITIONS,
     Condition,
     Event,
+    EventKind,
     GapReason,
     State,
     format_time,
@@ -187,12 +188,12 @@ class HubSource:
         return len(page.entries) < MAX_EVENTS
 
     def _as_wanted(self, event: Event) -> Event:
-        if event.kind is not Condition.MESSAGE:
+        if event.kind is not EventKind.MESSAGE:
             return event
         return replace(event, matched=conditions_met_by(event.excerpt or "", self._watch))
 
     def _states(self, page: Page, doubt: _Doubt, target: HubTarget) -> Iterator[Item]:
-        holdings = {each.event.kind: each for each in page.status.holdings}
+        holdings: dict[str, Holding] = {each.event.kind: each for each in page.status.holdings}
         if self._watch.wants(Condition.STALLED):
             doubt.raised.set()
             stall = doubt.reply.stall if doubt.reply else None

@@ -12,7 +12,7 @@ from watchd.errors import IdempotencyConflict, Unavailable, WatchError
 from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Refused
 from watchd.hub.values import SILENT_SECONDS, Status
-from watchd.model import Condition, Event, GapReason
+from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.source import MAX_EVENTS
 
@@ -119,7 +119,7 @@ class Streams:
         """The id of the first signal with that key."""
         event = Event(
             event_id=signal_id,
-            kind=Condition.SIGNAL,
+            kind=EventKind.SIGNAL,
             matched=(Condition.SIGNAL,),
             channel=channel,
             signal_id=signal_id,

@@ -41,6 +41,8 @@ class Presence(Struct, frozen=True):
     pid: int | None = None
     #: When that process took the session. Nothing that began earlier is still running.
     held_since: float | None = None
+    #: What the user has called the session, where the process says so.
+    name: str | None = None
     #: That process is a headless run which ends with its work, so its end is the work's end.
     one_shot: bool = False
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.

@@ -78,6 +78,39 @@ def may_be_hidden(active_at: float) -> bool:
     return first is not None and active_at < first.started_at
 
 
+class Tree:
+    """A process and its descendants. One that has been seen stays in it if its parent dies."""
+
+    def __init__(self, pid: int, started_by: float) -> None:
+        self._started_by = {pid: started_by}
+
+    @property
+    def pids(self) -> list[int]:
+        return list(self._started_by)
+
+    def look(self) -> bool:
+        """Whether any of them is alive."""
+        alive = {pid: by for pid, by in self._started_by.items() if is_alive(pid, by)}
+        unvisited = list(alive)
+        for parent in unvisited:
+            for child in set(_children_of(parent)) - alive.keys():
+                if is_alive(child):
+                    alive[child] = time.time() + 1
+                    unvisited.append(child)
+        self._started_by = alive
+        return bool(alive)
+
+
+def _children_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        listed = [procfs.read(f"{pid}/task/{x}/children") for x in os.listdir(f"/proc/{pid}/task")]
+        if any(each is not None for each in listed):
+            return [int(child) for each in listed for child in (each or b"").split()]
+    with suppress(psutil.Error):  # It reads the status of every process, which is slow.
+        return [child.pid for child in psutil.Process(pid).children()]
+    return []
+
+
 class LockTable:
     """The holders of exclusive ``flock`` locks. ``program`` narrows the search off Linux."""
 

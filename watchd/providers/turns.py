@@ -103,7 +103,9 @@ class Turns:
         self.started: TurnStart | None = None
         self.recent: deque[TurnEnd] = deque(maxlen=_RECENT_TURNS)
         self.jobs: dict[str, Job] = {}
-        self.queued = 0
+        self._queued = 0
+        #: Since when the queue has held something. It stays for the record that empties it.
+        self._queued_since: float | None = None
         #: Those of them that the agent has taken, but not yet written as a prompt.
         self.taken = 0
         #: What the transcript says is waiting for a person's permission, by request.
@@ -133,14 +135,26 @@ class Turns:
         return list(self.running.pending.values()) if self.running else []
 
     @property
-    def pause(self) -> Pause:
-        """How things stand if no turn is running."""
+    def queued(self) -> int:
+        return self._queued
+
+    @queued.setter
+    def queued(self, count: int) -> None:
+        if count and not self._queued:
+            self._queued_since = self.latest_at or 0.0
+        self._queued = count
+
+    def pause(self, inferred_end: TurnEnd | None = None) -> Pause:
+        """How things stand once no turn is running."""
         behind = self._left_behind if self.left else Pause()
+        since = inferred_end.at if inferred_end else self._paused_at
+        # Some agents pass every prompt through the queue, also one that comes long after.
+        queued = self._queued_since is not None and self._queued_since <= (since or 0.0)
         return Pause(
-            self.last,
-            self._paused_at,
+            inferred_end or self.last,
+            since,
             (*self.jobs.values(), *behind.jobs),
-            self.queued > 0 or behind.queued,
+            queued or behind.queued,
             self.records_queue,
             self.headless,
             self.left,
@@ -149,6 +163,8 @@ class Turns:
     def take(self) -> list[Entry]:
         """The entries since the last call."""
         self._report_start()
+        if not self._queued:
+            self._queued_since = None
         found, self._found = self._found, []
         return found
 
@@ -158,7 +174,7 @@ class Turns:
 
     def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:
         self.conclude(Evidence.NEXT_PROMPT)
-        self.current = Turn(turn_id, at, marked, anchor, at, self.pause)
+        self.current = Turn(turn_id, at, marked, anchor, at, self.pause())
         self.left, self.moved_to, self._left_behind = False, None, Pause()
         return self.current
 
@@ -202,7 +218,7 @@ class Turns:
 
     def leave(self) -> None:
         """The process has left, and its jobs and its queue with it."""
-        self._left_behind = self.pause
+        self._left_behind = self.pause()
         self.jobs.clear()
         self.queued, self.taken, self.left = 0, 0, True
 
@@ -238,6 +254,7 @@ class Turns:
         self.current, self.last, self.queued, self.left, self._found = None, None, 0, False, []
         self.taken, self.started, self.moved_to, self._paused_at = 0, None, None, None
         self.recent.clear()
+        self._queued_since = None
 
     def _report_start(self) -> None:
         """Only once the turn is known to count, and before anything that it says."""

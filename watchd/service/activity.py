@@ -68,8 +68,10 @@ class Activity:
     async def _waits(self) -> list[Json]:
         """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
         waits = [
-            describe(each.watch) | {"session_id": each.session_id, "since": format_time(each.since)}
-            for each in self._watches.under_way
+            describe(each.watch)
+            | {"session_id": each.session and each.session.id, "since": format_time(each.since)}
+            for each in self._watches.own_waits.under_way
+            if not each.is_wake
         ]
         for wake in await self._wakes.of_session(None):
             if wake.status == Status.PENDING and (

@@ -41,6 +41,8 @@ class Overview:
         provider: str | None = None,
     ) -> Json:
         """Reports events as progress, and never returns."""
+        if not (until or phrase is not None or stalled is not None):
+            until = [Condition.TURN_END]
         request = Request(sessions=["every"], until=until, phrase=phrase, stalled=stalled)
         if Condition.SIGNAL in request.named_conditions():
             raise UnsupportedCondition(

@@ -43,6 +43,7 @@ from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
 from watchd.watch.channels import Channels
 from watchd.watch.feeds import Feeds
+from watchd.watch.own_waits import OwnWaits
 from watchd.watch.places import Places
 from watchd.watch.results import Json
 
@@ -59,7 +60,7 @@ class Service:
         self._state = StateStore(home)
         self._signal_store = SignalStore(home)
         channels = Channels(self._signal_store, self.notifier, tasks)
-        feeds = Feeds(self.notifier, tasks)
+        feeds = Feeds(self.notifier, OwnWaits(self._state), tasks)
         self.keeper = Keeper(home, self.notifier, tasks)
         self.gate = Gate(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
         self._elsewhere = Elsewhere(self.gate)

@@ -21,6 +21,7 @@ from watchd.store.wakes import OPEN, Status, Wake, WakeStore
 from watchd.wakes import prompt
 from watchd.wakes.courier import Courier, Means, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
+from watchd.watch.deadlocks import Waiter
 from watchd.watch.results import Json
 
 _MAX_SECONDS = 365 * 86400
@@ -179,9 +180,10 @@ class Wakes:
 
     async def _await_news(self, wake: Wake) -> None:
         if watch := await self._watches.cursors.read(wake.cursor):
-            await self._watches.answer(
-                await self._context_of(caller_of(wake)), watch, wake.deadline
-            )
+            context = await self._context_of(caller_of(wake))
+            waiter = Waiter(await self._locate(wake), watch, wake.created_at, is_wake=True)
+            with self._watches.own_waits.waiting(waiter):
+                await self._watches.answer(context, watch, wake.deadline)
 
 
 def _describe(wake: Wake) -> Json:

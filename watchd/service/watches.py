@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -32,11 +31,12 @@ from watchd.watch.cursor import (
     Watch,
     is_channel,
 )
+from watchd.watch.deadlocks import Waiter
 from watchd.watch.expectation import Expectations
 from watchd.watch.expected import ExpectedSource
 from watchd.watch.feeds import Feeds
+from watchd.watch.following import FollowingSource
 from watchd.watch.results import Json
-from watchd.watch.sessions import SessionSource
 from watchd.watch.source import Source
 from watchd.watch.waiting import Answer, Wait
 
@@ -50,20 +50,12 @@ _EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@H
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Waiter:
-    session_id: str | None
-    watch: Watch
-    since: float
-
-
 class Watches:
     def __init__(
         self, state: StateStore, feeds: Feeds, channels: Channels, elsewhere: Elsewhere
     ) -> None:
         self.cursors = Cursors(state)
-        #: The waits that block in this process, the oldest first.
-        self.under_way: dict[Waiter, None] = {}
+        self.own_waits = feeds.own_waits
         self._state = state
         self._feeds = feeds
         self._channels = channels
@@ -76,7 +68,8 @@ class Watches:
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
         cursor = await self.cursors.write(watch)
         own = await context.caller_session()
-        if own and watch.wants(Condition.TURN_END) and any(own.id == t.name for t in armed.targets):
+        wants_end = watch.wants(Condition.TURN_END) or watch.wants(Condition.DONE)
+        if own and wants_end and any(own.id == t.name for t in armed.targets):
             armed.warnings.append(_OWN_END.format(own.id))
         if not await self.remember(own, watch, cursor, request.name) and request.name:
             armed.warnings.append(
@@ -99,11 +92,10 @@ class Watches:
             await self._check_restated(context, restated, watch)
         own = await context.caller_session()
         await self.remember(own, watch, cursor.strip(), restated.name if restated else None)
-        self.under_way[waiter := Waiter(own.id if own else None, watch, time.time())] = None
-        try:
-            answer = await self.answer(context, watch, deadline, full=full)
-        finally:
-            del self.under_way[waiter]
+        fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
+        with self.own_waits.waiting(Waiter(own, watch, time.time())):
+            awaited = replace(watch, fail_fast=fail_fast)
+            answer = await self.answer(context, awaited, deadline, full=full)
         return await self.result(answer, watch, cursor)
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> Json:
@@ -120,9 +112,12 @@ class Watches:
         is_shared = any(isinstance(each, HubTarget) for each in watch.targets)
         hub = await self._elsewhere.gate.open() if is_shared else None
 
+        def follow(session: Session, bell: Callback) -> Source:
+            return FollowingSource(session, watch, context.places, self._feeds, bell)
+
         def when_found(session: Session, bell: Callback) -> Source:
             arming.check_support(session, watch, any_will_do=True)
-            return SessionSource(session, watch, self._feeds, bell)
+            return follow(session, bell)
 
         def open_source(target: Target, bell: Callback) -> Source:
             if isinstance(target, HubTarget):
@@ -133,7 +128,7 @@ class Watches:
             if isinstance(target, ExpectedTarget):
                 opener = partial(when_found, bell=bell)
                 return ExpectedSource(target, expectations, self._feeds, bell, opener)
-            return SessionSource(sessions[target.name, target.place], watch, self._feeds, bell)
+            return follow(sessions[target.name, target.place], bell)
 
         limit = math.inf if deadline is None else deadline
         return await Wait(watch, full=full).run(
@@ -196,8 +191,11 @@ class Watches:
         sessions = [each for each in named if isinstance(each, Session)]
         expectations = await self._expectations(context, named, sessions)
         wanted = [each if isinstance(each, Session) else expectations[each] for each in named]
+        has_states = watch.wants_blocked or watch.wants(Condition.IDLE)
+        waits = {each: await self.own_waits.of(each) for each in sessions if has_states}
+        order = arming.Order(watch, request.since, request.waits_now, waits)
         armed = await anyio.to_thread.run_sync(
-            arming.arm, wanted, watch, request.since, expectations.places, context.as_of
+            arming.arm, wanted, order, expectations.places, context.as_of
         )
         await expectations.keep()
         return armed

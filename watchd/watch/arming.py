@@ -3,27 +3,31 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, UnsupportedCondition
-from watchd.model import STATE_CONDITIONS, Condition, Event
+from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, Outcome
 from watchd.providers.base import Activity, Opening
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
 from watchd.tail.marks import Gap
 from watchd.watch import events, results
-from watchd.watch.cursor import Target, Watch, token
+from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
+from watchd.watch.done import once_opened
 from watchd.watch.expectation import Expectation
 from watchd.watch.expected import expected_view
+from watchd.watch.own_waits import SessionWaits
 from watchd.watch.places import Places
+from watchd.watch.process_ends import with_holder
 from watchd.watch.results import Json
 from watchd.watch.sessions import unreadable, view_of
 from watchd.watch.standing import HOLD_SECONDS, SILENCE_SECONDS, Standing
 from watchd.watch.trail import Lookout
+from watchd.watch.work_start import latest_work, work_at_arming
 
 _LAST_TURN_FIELDS = (
     "turn_id",
@@ -41,6 +45,31 @@ ALREADY_ENDED = (
     "For that turn's answer, use `--since prompt`"
 )
 PROCESS_UNSEEN = "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
+PROMPTS_UNSEEN = "it does not show when it waits for a person, so `blocked` cannot fire"
+NO_WORK = (
+    "it has no work under way, so this waits for the next. "
+    "For the last answer, use `--since prompt`"
+)
+ONLY_BACKGROUND = (
+    "its turn has ended and only commands or timers are left, so this waits for their end or for "
+    "the next work. For the last answer, use `--since prompt`"
+)
+CLOSED = (
+    "it is closed, so this waits until it is resumed. For its last answer, use `--since prompt`"
+)
+CLOSED_WAITING = (
+    "it is closed, so this gives `gone` unless it is opened within 10 s. "
+    "For its last answer, use `--since prompt`"
+)
+
+
+class Order(NamedTuple):
+    """What is to be armed, but for the targets."""
+
+    watch: Watch
+    since: str
+    waits_now: bool = False
+    waits: Mapping[Session, SessionWaits] = {}
 
 
 class Armed(NamedTuple):
@@ -52,25 +81,48 @@ class Armed(NamedTuple):
 class _Start:
     """One session as it stands at arming."""
 
-    def __init__(self, session: Session, watch: Watch, since: str, as_of: float) -> None:
-        self.session, self._watch, self._since = session, watch, since
+    def __init__(self, session: Session, order: Order, as_of: float) -> None:
+        self.session, self._order = session, order
+        watch, since = self._watch, self._since = order.watch, order.since
+        self._waits = order.waits.get(session, SessionWaits())
         check_support(session, watch)
         reader = session.provider.reader(session.id)
         self.lookout = Lookout(session, reader)
         self.lookout.begin()
-        with _reading(session):
-            openings = reader.seek_openings(math.inf) if since == "prompt" else []
-            if not openings:
-                reader.seek_end(with_jobs=any(map(watch.wants, STATE_CONDITIONS)))
+        self._is_unwritten = session.id not in session.provider.files and session.id in (
+            session.provider.claimed(as_of)
+        )
+        openings: list[Opening] = []
+        if not self._is_unwritten:
+            with _reading(session):
+                openings = reader.seek_openings(math.inf) if since == "prompt" else []
+                if not openings:
+                    with_jobs = any(map(watch.wants, (*STATE_CONDITIONS, Condition.DONE)))
+                    reader.seek_end(with_jobs=with_jobs)
         self._tip = reader.position
         self._opening = openings[-1] if openings else Opening(self._tip, None, None)
-        self.lookout.observe(as_of, ask_prompts=True)
+        self.lookout.observe(as_of, ask_prompts=watch.wants_blocked)
+        self._work = Work()
+        if watch.wants(Condition.DONE):
+            with _reading(session):
+                self._begin_work(has_turn=bool(openings))
+
+    @property
+    def standing(self) -> Standing:
+        return self._waits.applied_to(self.lookout.standing)
+
+    def _begin_work(self, *, has_turn: bool) -> None:
+        if self._since in ("now", "next"):
+            self._work = work_at_arming(self.session, self.standing, self._watch)
+        elif has_turn and (found := latest_work(self.session, self.standing, self._watch)):
+            self._opening = found.opening
 
     @property
     def seems_over(self) -> bool:
         """Whether a turn with no end record may have ended before the watch began."""
         standing = self.lookout.standing
-        skips_end = self._since in ("now", "next") and self._watch.wants(Condition.TURN_END)
+        wants_end = self._watch.wants(Condition.TURN_END) or self._watch.wants(Condition.DONE)
+        skips_end = self._since in ("now", "next") and wants_end
         if not (skips_end or (self._since == "next" and self._watch.wants(Condition.IDLE))):
             return False
         if standing.ending and standing.ending.evidence is Evidence.SILENCE:
@@ -93,44 +145,72 @@ class _Start:
             self.lookout.reader.read(())
         self.lookout.observe(time.monotonic(), ask_prompts=False)
 
-    def target(self, places: Places) -> Target:
+    @property
+    def _is_closed(self) -> bool:
+        return self.standing.activity is Activity.GONE
+
+    def target(self, places: Places) -> SessionTarget:
         position, _, previous_end_id = self._opening
         if self._since == "start":
-            return places.target_of(self.session, b"")
+            position, previous_end_id = b"", None
         target = places.target_of(self.session, position, previous_end_id)
-        standing = self.lookout.standing
+        target, standing = replace(target, unwritten=self._is_unwritten), self.standing
+        if self._watch.wants(Condition.DONE):
+            work = self._work
+            if self._is_closed:
+                work = replace(work, gone_from=once_opened() if self._order.waits_now else NEVER)
+            target = with_holder(replace(target, work=work), standing.presence)
         if self.lookout.reader.position != self._tip:
             return target  # It has gone on meanwhile, so whatever happened is news.
         if self.seems_over and self._is_over and standing.ending:
             target = replace(target, ended=token(standing.ending.end.id))
-        if self._since == "next":
-            for found in events.findings(self.session, standing, self._watch, position):
-                doubtful = found.event.kind is Condition.IDLE and standing.ending and found.wait > 0
-                if found.event.kind in STATE_CONDITIONS and found.imminent and not doubtful:
-                    target = target.with_cause(found.event.kind, found.cause)
+        for found in events.findings(self.session, standing, self._watch, self._tip):
+            doubtful = found.event.kind is EventKind.IDLE and standing.ending and found.wait > 0
+            if not (found.event.kind.is_state and found.imminent):
+                continue
+            if self._since != "next":
+                target = replace(target, already=(*target.already, found.key))
+            elif not doubtful:
+                target = target.with_cause(found.event.kind, found.cause)
         return target
 
     def view(self) -> Json:
-        standing = self.lookout.standing
+        standing = self.standing
         view = view_of(self.session, standing.state)
         if end := standing.last_end if self._is_over else standing.turns.last:
             view["last_turn"] = last_turn_of(events.end_event(self.session, end))
         return view
 
     def warnings(self) -> Iterator[str]:
-        standing = self.lookout.standing
+        standing = self.standing
         over = self.seems_over and self._is_over
         finished = over or (standing.turns.last and not standing.turns.running)
         unchanged = self.lookout.reader.position == self._tip and self._since in ("now", "next")
         if finished and unchanged and self._watch.wants(Condition.TURN_END):
             yield ALREADY_ENDED
-        yield from _blind_spots(standing, self._watch)
+        elif unchanged and self._watch.wants(Condition.DONE):
+            if self._is_closed:
+                yield CLOSED_WAITING if self._order.waits_now else CLOSED
+            elif self._work.is_told:
+                yield ONLY_BACKGROUND
+            elif finished and self._order.waits_now and not self._work.is_open:
+                yield NO_WORK
         provider, session_id = self.session
+        unsupported = provider.unsupported(session_id)
+        yield from _blind_spots(standing, self._watch, is_told=Condition.EXIT not in unsupported)
         yield from provider.caveats(session_id, self._watch.until)
-        awaits_end = self._watch.wants(Condition.TURN_END) or self._watch.wants(Condition.IDLE)
-        is_blind = Condition.EXIT in provider.unsupported(session_id)
-        if awaits_end and is_blind and not self._watch.wants(Condition.STALLED):
-            yield PROCESS_UNSEEN
+        yield from unseen_in(unsupported, self._watch)
+
+
+def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
+    """Warnings for conditions that still work where those others cannot be told."""
+    awaits_end = any(map(watch.wants, (Condition.TURN_END, Condition.IDLE, Condition.DONE)))
+    if watch.wants(Condition.STALLED):
+        return
+    if awaits_end and Condition.EXIT in unsupported:
+        yield PROCESS_UNSEEN
+    if watch.wants(Condition.DONE) and Condition.BLOCKED in unsupported:
+        yield PROMPTS_UNSEEN
 
 
 def last_turn_of(end: Event) -> Json:
@@ -155,31 +235,31 @@ def check_reasons(
         )
 
 
-def _blind_spots(standing: Standing, watch: Watch) -> Iterator[str]:
+def _blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
+    """``is_told`` says that the agent tells of its processes, where they can be seen."""
     presence = standing.presence
-    unseen = [each for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
+    unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
+    if watch.wants(Condition.DONE) and is_told:
+        unseen = list(dict.fromkeys([Condition.BLOCKED, *unseen, Outcome.GONE]))
     may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
     if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
         because = presence.hidden_because or "nothing says which process has it"
         yield (
             f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
         )
-    elif presence.prompts_hidden_because and watch.wants(Condition.BLOCKED):
+    elif presence.prompts_hidden_because and watch.wants_blocked:
         because = presence.prompts_hidden_because
         yield f"{because}, so `blocked` fires only for questions. Add `--stalled`"
 
 
 def arm(
     wanted: Sequence[Session | Expectation],
-    watch: Watch,
-    since: str,
+    order: Order,
     places: Places,
     as_of: float,
 ) -> Armed:
     """Blocks: for half a second if some evidence has to be seen twice."""
-    starts = {
-        each: _Start(each, watch, since, as_of) for each in wanted if isinstance(each, Session)
-    }
+    starts = {each: _Start(each, order, as_of) for each in wanted if isinstance(each, Session)}
     if doubtful := [start for start in starts.values() if start.is_doubtful]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
@@ -194,7 +274,7 @@ def arm(
         elif found := each.locate(as_of):
             armed.targets.append(found)
             armed.views.append(
-                _Start(places.session_of(found, as_of), watch, "start", as_of).view()
+                _Start(places.session_of(found, as_of), order._replace(since="start"), as_of).view()
             )
         else:
             armed.targets.append(each.target)

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -13,14 +12,13 @@ from watchd.providers import processes
 from watchd.providers.base import Presence, Provider
 from watchd.providers.roster import Session
 from watchd.short_ids import short_ids
-from watchd.tail.marks import Gap
 from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import Finding, findings
 from watchd.watch.places import Places
 from watchd.watch.results import Json, cut
 from watchd.watch.sessions import view_of
 from watchd.watch.standing import Standing
-from watchd.watch.trail import Lookout
+from watchd.watch.trail import Lookout, Lookouts
 
 _TEXT_BYTES = 300
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
@@ -31,28 +29,21 @@ class Census:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._lookouts: dict[Session, Lookout] = {}
+        self._lookouts = Lookouts()
 
     def take(self, places: Places, as_of: float) -> list[Json]:
         """Those that need a person come first."""
-        lookouts, rows = {}, []
+        sessions, rows = [], []
         with self._guard:
             for provider, session_id in places.ask(lambda each: _claimed_in(each, as_of)):
                 with places.faults.of(provider):
-                    session = Session(provider, session_id)
-                    lookouts[session] = lookout = self._look(session, as_of)
+                    sessions.append(session := Session(provider, session_id))
+                    lookout = self._lookouts.look(session, as_of, ask_prompts=True)
                     rows += [_row(lookout)] if may_be_live(lookout.presence) else []
-            self._lookouts = lookouts
+            self._lookouts.keep_only(sessions)
         everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
-
-    def _look(self, session: Session, as_of: float) -> Lookout:
-        lookout = self._lookouts.get(session)
-        if lookout is None or not _caught_up(lookout):
-            lookout = _at_end(session)
-        lookout.observe(as_of, ask_prompts=True)
-        return lookout
 
 
 def by_urgency(rows: list[Json]) -> list[Json]:
@@ -77,35 +68,19 @@ def live_sessions(providers: Sequence[Provider], as_of: float) -> list[Session]:
 
 def standing_of(session: Session) -> Standing:
     """From one look. Blocks."""
-    lookout = _at_end(session)
+    lookout = Lookout.at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
     return settled(lookout.standing)
 
 
 def stall_of(session: Session) -> tuple[Finding, float] | None:
     """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
-    lookout = _at_end(session)
+    lookout = Lookout.at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
     standing, watch = settled(lookout.standing), Watch(b"", bits_of({Condition.STALLED}), ())
     for stall in findings(session, standing, watch, lookout.reader.position):
         return stall, standing.now - (parse_time(stall.event.at) or standing.now)
     return None
-
-
-def _at_end(session: Session) -> Lookout:
-    lookout = Lookout(session, session.provider.reader(session.id))
-    lookout.begin()
-    with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
-        lookout.reader.seek_end(with_jobs=True)
-    return lookout
-
-
-def _caught_up(lookout: Lookout) -> bool:
-    lookout.begin()
-    with suppress(Gap, OSError):
-        _, behind = lookout.reader.read(())
-        return not behind
-    return False
 
 
 def may_be_live(presence: Presence) -> bool:
@@ -138,7 +113,7 @@ def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:
         "since": format_time(_since(standing)),
         "outcome": end and end.outcome,
         "reason": blockage and blockage.reason,
-        "excerpt": blockage and blockage.call and shortened(blockage.call.summary),
+        "excerpt": blockage and blockage.excerpt and shortened(blockage.excerpt),
         "last_message": said and shortened(said.text),
     }
     return {key: value for key, value in fields.items() if value}

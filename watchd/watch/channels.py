@@ -8,7 +8,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.errors import WatchError
-from watchd.model import Condition, Event, GapReason, format_time
+from watchd.model import Condition, Event, EventKind, GapReason, format_time
 from watchd.store.signals import Signal, SignalStore
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch.cursor import ChannelTarget
@@ -106,7 +106,7 @@ class ChannelSource:
 def _event_of(channel: str, signal: Signal) -> Event:
     return Event(
         event_id=signal.id,
-        kind=Condition.SIGNAL,
+        kind=EventKind.SIGNAL,
         matched=(Condition.SIGNAL,),
         channel=channel,
         at=format_time(signal.at),

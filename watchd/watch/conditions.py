@@ -54,6 +54,10 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
     all: bool | None = None
     expect: bool = False
     name: str | None = None
+    ignore_background: bool | None = None
+    fail_fast: bool | None = None
+    #: The wait follows at once, so nobody is going to open a session that is closed.
+    waits_now: bool = False
 
     def named_conditions(self) -> set[Condition]:
         """Those in ``until``, and those that other options imply."""
@@ -94,6 +98,7 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True):
             "stalled": self.stalled is not None and self.stalled_seconds() != watch.stalled,
             "channels": bool(self.channels) and set(self.channels) != channels,
             "all": self.all not in (None, watch.all),
+            "ignore_background": self.ignore_background not in (None, watch.ignore_background),
         }
         if wrong := [name for name, different in differs.items() if different]:
             raise mismatch(wrong[0], watch)
@@ -131,6 +136,8 @@ class Plan(Struct, frozen=True):
             all=bool(request.all),
             phrase=request.phrase or minted.get("phrase", ""),
             stalled=request.stalled_seconds() if Condition.STALLED in conditions else 0.0,
+            ignore_background=bool(request.ignore_background),
+            fail_fast=bool(request.fail_fast),
         )
         return cls(watch, channels, minted)
 
@@ -161,12 +168,14 @@ def _conditions_for(request: Request, *, has_channels: bool) -> set[Condition]:
         raise UnsupportedCondition(
             f"A channel has only signals, so `{min(of_sessions)}` cannot happen. Add a session."
         )
+    if request.ignore_background and of_sessions and Condition.DONE not in conditions:
+        raise InvalidArgument("Only `done` can ignore background work. Add it to `until`.")
     if request.sessions and not of_sessions:
         if not request.until:
             return conditions | {Condition.TURN_END}
         if request.all:
             raise UnsupportedCondition(
-                "A session never has a `signal`, so `all` cannot be met. Add turn_end or idle."
+                "A session never has a `signal`, so `all` cannot be met. Add done."
             )
     return conditions
 

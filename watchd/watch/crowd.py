@@ -22,6 +22,7 @@ from watchd.watch import arming
 from watchd.watch.census import claimed
 from watchd.watch.cursor import SessionTarget, Watch
 from watchd.watch.feeds import Feeds
+from watchd.watch.own_waits import SIGNAL
 from watchd.watch.places import Places
 from watchd.watch.results import Json
 from watchd.watch.sessions import SessionSource
@@ -186,7 +187,9 @@ class Crowd:
 
     def _target_now(self, session: Session, as_of: float) -> SessionTarget:
         """Of the states that are already true, only those that need a person are news."""
-        [target] = arming.arm([session], self._watch, "next", self._places, as_of).targets
+        [target] = arming.arm(
+            [session], arming.Order(self._watch, "next"), self._places, as_of
+        ).targets
         assert isinstance(target, SessionTarget)
         return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
 
@@ -228,6 +231,10 @@ class Crowd:
         events = result["events"] or [
             _notice(session, "gap") | {"gap_reason": result["gap_reason"]}
         ]
+        # Those concern whoever gave the session its work, and nobody who follows them all.
+        events = [x for x in events if x.get("reason") != SIGNAL and x.get("outcome") != "gone"]
+        if not events:
+            return
         await self._emit([event | {"project": project} if project else event for event in events])
 
     def _whereabouts(self, session: Session) -> tuple[str | None, str | None]:

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from watchd.errors import CursorInvalid, WatchError, quoted
-from watchd.model import Condition, digest
+from watchd.model import Condition, EventKind, digest
 from watchd.store.state import StateStore
 
 PREFIX = "cw1_"
@@ -25,7 +25,7 @@ HUB_PREFIX = "hub:"
 MAX_CHARACTERS = 200
 _LONG_FORM_CHARACTERS = 1 << 20
 _WHOLE, _HANDLE = b"\x01", b"\x02"
-_BITS = {condition: 1 << index for index, condition in enumerate(Condition)}
+_BITS: dict[str, int] = {condition: 1 << index for index, condition in enumerate(Condition)}
 
 
 class _WithCauses(Struct, frozen=True):
@@ -34,12 +34,42 @@ class _WithCauses(Struct, frozen=True):
         @property
         def causes(self) -> dict[int, bytes]: ...
 
-    def cause(self, condition: Condition) -> bytes | None:
+    def cause(self, condition: Condition | EventKind) -> bytes | None:
         return self.causes.get(_BITS[condition])
 
-    def with_cause(self, condition: Condition, cause: bytes | None) -> Self:
+    def with_cause(self, condition: Condition | EventKind, cause: bytes | None) -> Self:
         causes = {**self.causes, _BITS[condition]: cause}
         return msgspec.structs.replace(self, causes={k: v for k, v in causes.items() if v})
+
+
+class Process(Struct, frozen=True, array_like=True):
+    pid: int
+    #: A time by which it had started, in whole seconds. A later process may get the same id.
+    started_by: int
+    #: The pid namespace in which ``pid`` means this process.
+    namespace: int = 0
+    #: When it was first seen to have ended, with all its descendants.
+    ended_at: float = 0.0
+
+
+class Work(Struct, frozen=True, array_like=True):
+    """Where a watch on `done` stands in one session."""
+
+    #: When the open work began. With none open, the time from which the next is awaited.
+    since: float = 0.0
+    is_open: bool = False
+    #: The process that was last seen to hold the session.
+    holder: Process | None = None
+    #: `gone` does not fire before this time.
+    gone_from: int = 0
+    #: For 30 s or more, only commands and timers of the open work have been left.
+    has_lingered: bool = False
+    #: `background` has fired for the open work, or was true at arming.
+    is_told: bool = False
+
+
+#: As ``Work.gone_from``: until a process is seen to hold the session.
+NEVER = (1 << 32) - 1
 
 
 class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
@@ -56,11 +86,19 @@ class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
     lost: bool = False
     #: Where the session lies, if that is no folder that ccwatch remembers.
     place: bytes = b""
+    work: Work | None = None
+    #: The process by which the session was named.
+    process: Process | None = None
+    #: The session has had no transcript so far, so the lack of one is no gap.
+    unwritten: bool = False
+    #: A token for each state that was true at arming, while it lasts.
+    already: tuple[bytes, ...] = ()
+    #: The packed id of the session from which the watch came here, until an event has named it.
+    predecessor: bytes = b""
 
     @property
     def name(self) -> str:
-        packed = self.packed_id
-        return str(UUID(bytes=packed[1:])) if packed[:1] == b"\0" else os.fsdecode(packed)
+        return unpack_id(self.packed_id)
 
 
 class ChannelTarget(Struct, frozen=True, array_like=True, tag=2):
@@ -123,9 +161,17 @@ class Watch(Struct, frozen=True, array_like=True):
     all: bool = False
     phrase: str = ""
     stalled: float = 0.0
+    ignore_background: bool = False
+    fail_fast: bool = False
+    #: Under ``fail_fast``, the tokens of the failures that have made the wait return.
+    failures: tuple[bytes, ...] = ()
 
     def wants(self, condition: Condition) -> bool:
         return bool(self.conditions & _BITS[condition])
+
+    @property
+    def wants_blocked(self) -> bool:
+        return self.wants(Condition.BLOCKED) or self.wants(Condition.DONE)
 
     @property
     def until(self) -> list[Condition]:
@@ -141,6 +187,10 @@ def pack_id(session_id: str) -> bytes:
         if str(uuid := UUID(session_id)) == session_id:
             return b"\0" + uuid.bytes
     return os.fsencode(session_id)
+
+
+def unpack_id(packed: bytes) -> str:
+    return str(UUID(bytes=packed[1:])) if packed[:1] == b"\0" else os.fsdecode(packed)
 
 
 def token(*parts: object) -> bytes:
@@ -182,7 +232,11 @@ def _is_sound(watch: Watch) -> bool:
 
     def fits(target: Target) -> bool:
         if isinstance(target, SessionTarget):
-            return target.skip >= 0 and b"\0" not in os.fsencode(target.name) + target.place
+            names = os.fsencode(target.name + unpack_id(target.predecessor)) + target.place
+            work = target.work or Work()
+            in_range = target.skip >= 0 and 0 <= work.since < 1 << 38
+            processes = filter(None, (target.process, work.holder))
+            return in_range and b"\0" not in names and all(0 < x.pid < 1 << 31 for x in processes)
         if isinstance(target, ExpectedTarget):
             in_range = 0 <= target.since < 1 << 37 and 0 <= target.pid < 1 << 31
             return in_range and b"\0" not in target.value

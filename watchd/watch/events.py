@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from watchd.model import Condition, Event, Message, TurnEnd, digest, format_time
+from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
 from watchd.providers.base import Activity
 from watchd.providers.roster import Session
 from watchd.watch.cursor import Watch, token
@@ -20,15 +20,27 @@ class Finding(NamedTuple):
     #: It is true or all but true, and at most some evidence has yet to hold.
     imminent: bool
 
+    @property
+    def key(self) -> bytes:
+        """Two states can have one cause."""
+        return token(self.event.kind, self.cause)
 
-def _event(session: Session, kind: Condition, key: object, at: float | None, **rest: Any) -> Event:
+
+def new_event(
+    session: Session,
+    kind: EventKind,
+    key: object,
+    at: float | None,
+    **rest: Any,
+) -> Event:
     return Event(
         event_id=digest(session.provider.name, session.id, kind, key).hex(),
         kind=kind,
         session_id=session.id,
         provider=session.provider.name,
         at=format_time(at),
-        **{"matched": (kind,), **rest},
+        matched=rest.pop("matched", None) or (Condition(kind),),
+        **rest,
     )
 
 
@@ -36,7 +48,7 @@ def _finding(event: Event, cause: object, wait: float) -> Finding:
     return Finding(event, token(cause), wait, imminent=wait <= 2 * HOLD_SECONDS)
 
 
-def _outcome_of(end: TurnEnd) -> dict[str, Any]:
+def outcome_of(end: TurnEnd) -> dict[str, Any]:
     return {
         "turn_id": end.turn_id,
         "outcome": end.outcome,
@@ -48,8 +60,8 @@ def _outcome_of(end: TurnEnd) -> dict[str, Any]:
 
 
 def end_event(session: Session, end: TurnEnd) -> Event:
-    fields = _outcome_of(end) | {"background_work": end.background_work}
-    return _event(session, Condition.TURN_END, end.id, end.at, **fields)
+    fields = outcome_of(end) | {"background_work": end.background_work}
+    return new_event(session, EventKind.TURN_END, end.id, end.at, **fields)
 
 
 def conditions_met_by(text: str, watch: Watch) -> tuple[Condition, ...]:
@@ -63,7 +75,7 @@ def message_event(session: Session, message: Message, watch: Watch) -> Event | N
     if not (matched := conditions_met_by(message.text, watch)):
         return None
     fields = {"matched": matched, "turn_id": message.turn_id, "excerpt": message.text}
-    return _event(session, Condition.MESSAGE, message.id, message.at, **fields)
+    return new_event(session, EventKind.MESSAGE, message.id, message.at, **fields)
 
 
 def findings(
@@ -73,40 +85,41 @@ def findings(
     turn = standing.turns.running
 
     def found(
-        kind: Condition, cause: object, wait: float, at: float | None, **rest: Any
+        kind: EventKind, cause: object, wait: float, at: float | None, **rest: Any
     ) -> Finding:
-        return _finding(_event(session, kind, cause, at, **rest), cause, wait)
+        return _finding(new_event(session, kind, cause, at, **rest), cause, wait)
 
     if watch.wants(Condition.TURN_END) and (ending := standing.ending):
         yield _finding(end_event(session, ending.end), ending.end.id, ending.wait)
-    if watch.wants(Condition.BLOCKED) and (blockage := standing.blockage):
+    if watch.wants_blocked and (blockage := standing.blockage):
         call = blockage.call
         yield found(
-            Condition.BLOCKED,
+            EventKind.BLOCKED,
             blockage.cause,
             blockage.wait,
-            standing.presence.since or (call and call.at) or standing.now,
+            (not blockage.about and standing.presence.since) or (call and call.at) or standing.now,
             turn_id=turn and turn.id,
             reason=blockage.reason,
-            excerpt=call and call.summary,
+            excerpt=blockage.excerpt,
+            matched=tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE))),
         )
     if watch.wants(Condition.STALLED) and standing.is_working:
         helped_at = _helpers_wrote_at(session, standing, watch.stalled)
         at = standing.quiet_since(helped_at) + watch.stalled
         silent_in = standing.stalled_in(watch.stalled, helped_at)
         stall = found(
-            Condition.STALLED, (position, helped_at), silent_in, at, turn_id=turn and turn.id
+            EventKind.STALLED, (position, helped_at), silent_in, at, turn_id=turn and turn.id
         )
         yield stall._replace(imminent=at <= standing.now)
     if watch.wants(Condition.IDLE) and (wait := standing.idle_in) is not None:
         end = standing.last_end
-        fields = _outcome_of(end) if end else {}
-        yield found(Condition.IDLE, end and end.id, wait, end.at if end else None, **fields)
+        fields = outcome_of(end) if end else {}
+        yield found(EventKind.IDLE, end and end.id, wait, end.at if end else None, **fields)
     if watch.wants(Condition.EXIT) and standing.activity is Activity.GONE:
         seen_at = standing.now - standing.steady_for
-        successor = standing.presence.successor_id
+        successor = standing.turns.moved_to or standing.presence.successor_id
         cause = standing.presence.occasion or position
-        yield found(Condition.EXIT, cause, standing.hold, seen_at, successor_id=successor)
+        yield found(EventKind.EXIT, cause, standing.hold, seen_at, successor_id=successor)
 
 
 def _helpers_wrote_at(session: Session, standing: Standing, silence: float) -> float:

@@ -11,6 +11,7 @@ from watchd.log import log
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
 from watchd.tail.notify import Callback, Cue, Notifier
+from watchd.watch.own_waits import OwnWaits
 from watchd.watch.trail import Trail
 
 _LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
@@ -123,8 +124,9 @@ class Feed:
 
 
 class Feeds:
-    def __init__(self, notifier: Notifier, tasks: TaskGroup) -> None:
+    def __init__(self, notifier: Notifier, own_waits: OwnWaits, tasks: TaskGroup) -> None:
         self.notifier = notifier
+        self.own_waits = own_waits
         self._tasks = tasks
         self._feeds: dict[Session, Feed] = {}
         self._layouts: dict[Provider, Layout] = {}

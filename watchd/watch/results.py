@@ -13,6 +13,8 @@ EXCERPT_BYTES = 2048
 RESULT_BYTES = 32 << 10
 _RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.
 
+_LISTS = ("files_changed", "denied", "background")
+
 Json = dict[str, Any]
 
 
@@ -29,7 +31,7 @@ def cut(text: str, limit: int, phrase: str = "") -> str:
 
 def event_json(event: Event, phrase: str, excerpt_bytes: int | None) -> Json:
     fields: Json = msgspec.to_builtins(event)
-    fields["matched"] = list(fields["matched"])
+    fields |= {key: list(fields[key]) for key in ("matched", *_LISTS) if key in fields}
     return fields if excerpt_bytes is None else _cut_field(fields, "excerpt", excerpt_bytes, phrase)
 
 
@@ -50,6 +52,8 @@ def squeezed(events: Sequence[Json], phrase: str, beside: object) -> list[Json]:
     """Every event, with its texts cut until all of them fit."""
     if (excess := size_of([events, beside]) - RESULT_BYTES + _RESERVED_BYTES) <= 0:
         return list(events)
+    events = _with_short_lists(events)
+    excess = size_of([events, beside]) - RESULT_BYTES + _RESERVED_BYTES
     sizes = [
         len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
     ]
@@ -59,6 +63,22 @@ def squeezed(events: Sequence[Json], phrase: str, beside: object) -> list[Json]:
             return _without_spares(kept, beside)
         limit = limit * 3 // 4
     return kept
+
+
+def _with_short_lists(events: Sequence[Json]) -> Sequence[Json]:
+    """The answers matter more, so the lists get a quarter of the room."""
+    lists = [{key: event[key] for key in _LISTS if key in event} for event in events]
+    most = max((len(each) for own in lists for each in own.values()), default=0)
+    while most and size_of([each[:most] for x in lists for each in x.values()]) > RESULT_BYTES / 4:
+        most //= 2
+    return [
+        event
+        if all(len(each) <= most for each in own.values())
+        else {key: value for key, value in event.items() if key not in own}
+        | {key: each[:most] for key, each in own.items() if most}
+        | {"truncated": True}
+        for event, own in zip(events, lists, strict=True)
+    ]
 
 
 def _level(sizes: list[int], room: int) -> int:
@@ -71,7 +91,7 @@ def _level(sizes: list[int], room: int) -> int:
 
 
 def _without_spares(events: list[Json], beside: object) -> list[Json]:
-    for spare in ("turn_id", "matched"):
+    for spare in ("turn_id", "matched", "name"):
         if not fits([events, beside]):
             events = [{key: value for key, value in e.items() if key != spare} for e in events]
     return events

@@ -9,21 +9,21 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.errors import Unavailable, is_shortage
-from watchd.model import Condition, Damage, Event, GapReason, Message, State, TurnEnd
+from watchd.model import Condition, GapReason, State
 from watchd.providers.base import Step
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback
-from watchd.watch import events
-from watchd.watch.cursor import SessionTarget, Watch, token
+from watchd.watch.collector import BACKSTOP_SECONDS, Collector, labelled
+from watchd.watch.cursor import SessionTarget, Watch, Work
 from watchd.watch.feeds import Feeds
-from watchd.watch.source import MAX_EVENTS, Break, Item, Reading
-from watchd.watch.standing import Standing
-from watchd.watch.trail import Trail
+from watchd.watch.own_waits import SessionWaits
+from watchd.watch.process_ends import ProcessEnds
+from watchd.watch.source import Break, Reading
+from watchd.watch.trail import Lookout, Trail
 
 _GRACE_SECONDS = 0.2  # A move, a copy or a compression looks like a gap while it is under way.
-_BACKSTOP_SECONDS = 60.0
-_BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many lone wake-ups.
+_POLL_SECONDS = 0.5  # For what gives no cue: a new child process, and another session's state.
 
 
 def view_of(session: Session, state: State) -> dict[str, Any]:
@@ -42,29 +42,66 @@ def unreadable(error: OSError) -> Unavailable:
 class SessionSource(ExitStack):
     def __init__(self, session: Session, watch: Watch, feeds: Feeds, bell: Callback) -> None:
         super().__init__()
-        self._session = session
-        self._watch = watch
+        self._session, self._watch, self._bell = session, watch, bell
         self._feed = self.enter_context(feeds.joined(session, bell))
-        if watch.wants(Condition.BLOCKED):
+        if watch.wants_blocked:
             self._feed.askers.add(bell)
             self.callback(self._feed.askers.discard, bell)
+        self._own_waits = None
+        if watch.wants_blocked or watch.wants(Condition.IDLE):
+            self._own_waits = feeds.own_waits
+            self.enter_context(feeds.own_waits.listening(session, bell))
+        self._collector = Collector(session, watch)
+        self._process_ends = ProcessEnds()
+        self._subscription = feeds.notifier.subscribe(bell)
+        self.callback(self._subscription.close)
+        self._opened_at = time.monotonic()
         self._trail: Trail | None = None
+        #: For the time in which the session has no transcript.
+        self._lookout: Lookout | None = None
         #: A gap that is waiting out its grace, and when that ends.
         self._suspect: tuple[object, float] | None = None
 
     async def read(self, target: SessionTarget, as_of: float) -> Reading:
+        target = self._process_ends.look(target)
+        waits = SessionWaits()
+        if self._own_waits:
+            waits = await self._own_waits.of(self._session, self._opened_at)
         try:
             try:
-                reading = await self._read(target, as_of)
+                reading = await self._read(target, waits, as_of)
             except Gap as gap:
                 return await self._at_gap(target, gap)
         except OSError as error:
             raise unreadable(error) from error
         self._suspect = None
+        self._follow(reading, waits)
         return reading
 
-    async def _read(self, target: SessionTarget, listed_as_of: float) -> Reading:
-        as_of = max(listed_as_of, self._feed.changed_at)
+    def _follow(self, reading: Reading, waits: SessionWaits) -> None:
+        """The cues that concern this waiter alone."""
+        assert isinstance(reading.start, SessionTarget)
+        cues = self._process_ends.cues(reading.start)
+        if self._own_waits and reading.standing and reading.standing.wakes:
+            cues |= {self._own_waits.store_path}
+        if self._subscription.follow(cues):
+            self._bell()
+        is_unseen = reading.standing and not reading.standing.presence.is_live
+        if waits.may_deadlock or (is_unseen and self._process_ends.may_have_new_children):
+            soon = time.monotonic() + _POLL_SECONDS
+            reading.look_again = min(reading.look_again or soon, soon)
+
+    async def _read(
+        self, target: SessionTarget, waits: SessionWaits, listed_as_of: float
+    ) -> Reading:
+        # What has ended outside the transcript counts only if the file is read after that.
+        as_of = max(listed_as_of, self._feed.changed_at, self._process_ends.noticed_at)
+        if waits.wakes:
+            as_of = time.monotonic()
+        if target.unwritten and (lookout := await anyio.to_thread.run_sync(self._unwritten)):
+            self._feed.follow(lookout.presence.cues)
+            return await self._reading(target, lookout, waits, [], behind=False)
+        target = replace(target, lost=False, unwritten=False)
         ask_prompts = self._trail is None or bool(self._feed.askers)
         while True:
             trail = self._trail = self._feed.trail_for(target.position, self._trail)
@@ -76,81 +113,49 @@ class SessionSource(ExitStack):
                     advance = partial(trail.advance, ask_prompts=ask_prompts)
                     await anyio.to_thread.run_sync(advance, target.position, as_of, listed_as_of)
                 self._feed.follow(trail.lookout.reader.cues | trail.lookout.presence.cues)
-                return self._reading(trail, replace(target, lost=False))
+                steps = trail.steps_after(target.position)
+                return await self._reading(target, trail.lookout, waits, steps, behind=trail.behind)
 
-    def _reading(self, trail: Trail, target: SessionTarget) -> Reading:
-        standing = trail.lookout.standing
+    def _unwritten(self) -> Lookout | None:
+        """None once there is a transcript. Blocks."""
+        provider, session_id = self._session
+        lookout = self._lookout = self._lookout or Lookout(
+            self._session, provider.reader(session_id)
+        )
+        lookout.begin()
+        provider.refresh(lookout.looked_at, session_id)
+        if session_id in provider.files:
+            return None
+        lookout.observe(lookout.looked_at, ask_prompts=False)
+        return lookout
+
+    async def _reading(
+        self,
+        target: SessionTarget,
+        lookout: Lookout,
+        waits: SessionWaits,
+        steps: list[Step],
+        *,
+        behind: bool,
+    ) -> Reading:
+        standing = waits.applied_to(self._process_ends.applied_to(lookout.standing, target))
         reading = Reading(view_of(self._session, standing.state), target)
-        if not self._collect(reading, target, trail.steps_after(target.position)):
-            return reading
-        target = replace(target, position=trail.tip, skip=0)
-        if trail.behind:
-            reading.view["state"], reading.behind = State.UNKNOWN, True
-        else:
-            target = _without_past_causes(target, standing)
-        if not reading.items:
-            reading.start = target
-        if not trail.behind:
-            reading.standing = standing
-            self._add_findings(reading, target, standing, trail.lookout.looked_at)
+        if passed := await self._collector.add_steps(reading, target, steps, waits):
+            target = replace(passed, position=lookout.reader.position, skip=0)
+            if behind:
+                reading.view["state"], reading.behind = State.UNKNOWN, True
+                reading.start = reading.start if reading.items else target
+            else:
+                await self._collector.add_present(reading, target, standing, lookout.looked_at)
+        if reading.items:
+            reading.items = labelled(reading.items, lookout.name, self._watch)
         return reading
-
-    def _collect(self, reading: Reading, target: SessionTarget, steps: list[Step]) -> bool:
-        """Add the transcript's events. False if a limit or damage stops that before the tip."""
-        skip = target.skip
-        for step in steps:
-            for count, entry in enumerate(step.entries[skip:], skip + 1):
-                event = self._event_of(entry, target)
-                if event is None and not isinstance(entry, Damage):
-                    continue
-                if count == len(step.entries):
-                    after = replace(target, position=step.after, skip=0)
-                else:
-                    after = replace(target, position=step.before, skip=count)
-                if event is None:
-                    reading.broken = Break(GapReason.CORRUPT, after)
-                    return False
-                reading.items.append(Item(event, after))
-                if len(reading.items) == MAX_EVENTS:
-                    return False
-            skip = 0
-        return True
-
-    def _event_of(self, entry: object, target: SessionTarget) -> Event | None:
-        if isinstance(entry, Message):
-            return events.message_event(self._session, entry, self._watch)
-        if isinstance(entry, TurnEnd) and self._watch.wants(Condition.TURN_END):
-            reported = token(entry.id) == target.ended
-            return None if reported else events.end_event(self._session, entry)
-        return None
-
-    def _add_findings(
-        self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
-    ) -> None:
-        waits = [_BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
-        recheck = standing.presence.recheck_after
-        if recheck and (self._watch.wants(Condition.BLOCKED) or standing.presence.pid is None):
-            waits.append(recheck)
-        findings = events.findings(self._session, standing, self._watch, target.position)
-        for event, cause, wait, imminent in findings:
-            is_end = event.kind is Condition.TURN_END
-            if cause == (target.ended if is_end else target.cause(event.kind)):
-                continue
-            if wait > 0:
-                waits.append(wait)
-                reading.settling |= imminent
-                continue
-            target = (
-                replace(target, ended=cause) if is_end else target.with_cause(event.kind, cause)
-            )
-            reading.items.append(Item(event, target))
-        reading.look_again = looked_at + min(waits)
 
     async def _at_gap(self, target: SessionTarget, gap: Gap) -> Reading:
         reading = Reading(view_of(self._session, State.UNKNOWN), target)
         now = time.monotonic()
         if target.lost and gap.reason is GapReason.DELETED and not gap.others_remain:
-            reading.look_again = now + _BACKSTOP_SECONDS
+            reading.look_again = now + BACKSTOP_SECONDS
             return reading
         if self._suspect is None or self._suspect[0] != (gap.reason, gap.size):
             self._suspect = (gap.reason, gap.size), now + _GRACE_SECONDS
@@ -165,18 +170,10 @@ class SessionSource(ExitStack):
 
     def _at_present_end(self, target: SessionTarget) -> SessionTarget:
         reader = self._session.provider.reader(self._session.id)
+        # The work's end may be among what was lost, so no later record may pass for it.
+        target = replace(target, work=target.work and Work(time.time(), holder=target.work.holder))
         try:
             reader.seek_end()
         except Gap:
             return replace(target, lost=True)  # The mark stays, in case the file is put back.
         return replace(target, position=reader.position, skip=0)
-
-
-def _without_past_causes(target: SessionTarget, standing: Standing) -> SessionTarget:
-    """A state that is seen to be over fires anew, even if its next cause looks the same."""
-    presence = standing.presence
-    if not (target.causes and presence.is_live):
-        return target
-    if not (standing.blockage or presence.prompts_hidden_because):
-        target = target.with_cause(Condition.BLOCKED, None)
-    return target.with_cause(Condition.EXIT, None)

@@ -42,6 +42,8 @@ class Reading:
     settling: bool = False
     #: An expected session, now found, before anything of it is consumed.
     found: Target | None = None
+    #: The target's turn goes on in the session of this id.
+    moved_to: str | None = None
     #: A local session's, at its tip. It is good only until the reader next awaits anything.
     standing: Standing | None = None
 

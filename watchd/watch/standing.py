@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from watchd.model import State, ToolCall, TurnEnd
+from msgspec.structs import replace
+
+from watchd.model import Job, JobKind, Pause, State, ToolCall, TurnEnd
 from watchd.providers.base import Activity, Presence
 from watchd.providers.turns import Evidence, Turns
 
@@ -12,6 +14,10 @@ HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
 SILENCE_SECONDS = 60.0
 QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _QUEUE_SECONDS = 0.25  # A queued turn leaves no sign until it starts, just after the last one.
+#: The same for `done`, where an early answer costs more than a late one.
+NEXT_TURN_SECONDS = 0.5
+# An agent is idle for a moment between a job's end and the turn that this sets off.
+_OVERRULE_SECONDS = 3.0
 _TAKEOVER_SECONDS = 5.0
 _SAME_CLOCK_SECONDS = 60.0
 
@@ -28,6 +34,17 @@ class Blockage(NamedTuple):
     call: ToolCall | None
     cause: object
     wait: float
+    #: What to show where there is no call.
+    about: str | None = None
+
+    @property
+    def excerpt(self) -> str | None:
+        return self.call.summary if self.call else self.about
+
+
+class Pausing(NamedTuple):
+    pause: Pause
+    wait: float
 
 
 @dataclass(frozen=True)
@@ -40,10 +57,18 @@ class Standing:
     written_at: float
     #: For how long neither the transcript nor the presence has changed.
     steady_for: float
+    #: The process was dead before the transcript was read, so nothing is still to be written.
+    is_final: bool = False
+    #: For how long a headless process that has given up the session may still take to end.
+    leaving_for: float = 0.0
+    #: What the session has asked ccwatch to prompt it for.
+    wakes: tuple[Job, ...] = ()
+    #: Why the session's own waits hold it up: a deadlock, or a signal that has yet to come.
+    held_up: Blockage | None = None
 
     @property
     def hold(self) -> float:
-        return HOLD_SECONDS - self.steady_for
+        return 0.0 if self.is_final else HOLD_SECONDS - self.steady_for
 
     @cached_property
     def activity(self) -> Activity:
@@ -57,7 +82,7 @@ class Standing:
     @cached_property
     def ending(self) -> Ending | None:
         """The end of a turn that has no end record, if there is or will be evidence of one."""
-        if (turn := self.turns.running) is None:
+        if (turn := self.turns.running) is None or self.turns.moved_to:
             return None
         wait = self.hold
         if turn.proposal:
@@ -82,13 +107,15 @@ class Standing:
     @cached_property
     def idle_in(self) -> float | None:
         """Seconds until the session counts as finished, if nothing changes; None for never."""
+        if self.turns.running and self.turns.moved_to:
+            return None
         if self.activity is Activity.GONE:
             return self.hold if self.ending or self._work_left else 0.0
         if (self.turns.running and not self.ending) or not self.last_end:
             return None
         wait = self.ending.wait if self.ending else 0.0
         if self.activity is Activity.IDLE:
-            if self._jobs_left and any(job.runs_while_idle for job in self.turns.jobs.values()):
+            if any(job.runs_while_idle for job in self.jobs):
                 return None
             if self.ending or self._work_left:
                 return self.hold
@@ -103,7 +130,49 @@ class Standing:
         return wait
 
     @cached_property
+    def jobs(self) -> tuple[Job, ...]:
+        """Those of the transcript that no other evidence has ended, and the wakes."""
+        written = (
+            job
+            for job_id, job in self.turns.jobs.items()
+            if job_id not in self.presence.ended_jobs and not self._predates_holder(job.at)
+        )
+        return *written, *self.wakes
+
+    @cached_property
+    def pausing(self) -> Pausing | None:
+        """The present pause, as the transcript and the agent's own word show it together."""
+        if self.turns.running and not self.ending:
+            return None
+        pause = self.turns.pause(self.ending.end if self.ending else None)
+        wait = self.ending.wait if self.ending else 0.0
+        if self.turns.left and not self.presence.is_live:
+            return Pausing(replace(pause, jobs=(*pause.jobs, *self.wakes)), wait)
+        if self.activity is Activity.GONE:
+            return Pausing(replace(pause, jobs=self.jobs, left=True), max(wait, self.hold))
+        if pause.left:  # Another process has opened the session since, and has written nothing.
+            return Pausing(pause, wait)
+        jobs = tuple(filter(self._may_be_running, self.jobs))
+        queued = pause.queued and self.activity not in (Activity.IDLE, Activity.BACKGROUND)
+        if (jobs, queued) != (self.jobs, pause.queued):
+            wait = max(wait, _OVERRULE_SECONDS - self.steady_for)
+        if not pause.records_queue:
+            wait = max(wait, self._settled_in(NEXT_TURN_SECONDS))
+        return Pausing(replace(pause, jobs=jobs, queued=queued), wait)
+
+    @property
+    def says_busy(self) -> bool:
+        """A dialog that a person has opened between turns is no work."""
+        is_asking = self.activity is Activity.BLOCKED and self.presence.reason != "dialog"
+        return self.activity is Activity.BUSY or is_asking
+
+    @property
     def blockage(self) -> Blockage | None:
+        return self._question or self.held_up
+
+    @cached_property
+    def _question(self) -> Blockage | None:
+        """What the session is asking a person."""
         presence, pending = self.presence, [] if self.ending else self.turns.pending
         question = next((call for call in pending if call.asks), None)
         if question and self.activity is Activity.HELD:
@@ -134,7 +203,9 @@ class Standing:
             return False
         over = self.ending is not None and self.ending.wait <= HOLD_SECONDS
         busy = self.activity in (Activity.BUSY, Activity.BACKGROUND)
-        return bool(self.turns.running and not over) or self._jobs_left or busy
+        # A session that sleeps until a timer or a wake is meant to be silent.
+        at_work = any(job.kind not in (JobKind.TIMER, JobKind.WAKE) for job in self.jobs)
+        return bool(self.turns.running and not over) or at_work or busy
 
     @property
     def state(self) -> State:
@@ -143,7 +214,7 @@ class Standing:
         if self.blockage:
             return State.BLOCKED
         mid_turn = self.turns.running and not (self.ending and self.ending.wait <= 0)
-        says_idle = self.activity is Activity.IDLE and not self._jobs_left
+        says_idle = self.activity is Activity.IDLE and not self.jobs
         if not mid_turn and (self.idle_in is not None or says_idle):
             return State.IDLE
         if self.activity is Activity.UNKNOWN:
@@ -160,17 +231,18 @@ class Standing:
         return self.activity in (Activity.BUSY, Activity.BACKGROUND, Activity.BLOCKED)
 
     @property
-    def _jobs_left(self) -> bool:
-        return any(
-            job_id not in self.presence.ended_jobs and not self._predates_holder(job.at)
-            for job_id, job in self.turns.jobs.items()
-        )
-
-    @property
     def _work_left(self) -> bool:
-        return self._jobs_left or self.turns.queued > 0
+        return bool(self.jobs) or self.turns.queued > 0
+
+    def _may_be_running(self, job: Job) -> bool:
+        """As far as the agent's own word goes."""
+        if self.activity is Activity.BACKGROUND:
+            return job.runs_while_idle or job.may_never_end
+        return job.runs_while_idle or self.activity is not Activity.IDLE
 
     def _settled_in(self, seconds: float) -> float:
+        if self.is_final:
+            return 0.0
         return seconds - max(self.steady_for, self.now - self.written_at)
 
     def _only_silence_tells(self, *, marks_success: bool) -> bool:

@@ -2,17 +2,19 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
 
 import anyio
 
-from watchd.model import Damage, Message, TurnEnd
+from watchd.model import Damage, Message, TurnEnd, TurnStart
 from watchd.providers.base import Presence, Reader, Step
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
 from watchd.watch.source import MAX_EVENTS
 from watchd.watch.standing import Standing
 
-_WANTED = (Message, TurnEnd, Damage)
+_WANTED = (Message, TurnStart, TurnEnd, Damage)
 _KEPT_STEPS = 64
 _KEPT_POSITIONS = 1024
 
@@ -31,6 +33,22 @@ class Lookout:
         self._seen_since = 0.0
         self._grew_at = 0.0
 
+    @classmethod
+    def at_end(cls, session: Session) -> "Lookout":
+        lookout = cls(session, session.provider.reader(session.id))
+        lookout.begin()
+        with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
+            lookout.reader.seek_end(with_jobs=True)
+        return lookout
+
+    def catch_up(self) -> bool:
+        """False if going to the end afresh would be quicker, or is the only way."""
+        self.begin()
+        with suppress(Gap, OSError):
+            _, behind = self.reader.read(())
+            return not behind
+        return False
+
     def begin(self) -> None:
         """Call before reading: evidence counts only if the file is read after its hold."""
         self.looked_at, self._now = time.monotonic(), time.time()
@@ -43,6 +61,10 @@ class Lookout:
         if seen != self._seen:
             self._seen, self._seen_since = seen, time.monotonic()
 
+    @property
+    def name(self) -> str | None:
+        return self.presence.name or self.reader.details.name
+
     def note_growth(self) -> None:
         """Some systems leave a file's time alone while its writer keeps it open."""
         self._grew_at = time.time()
@@ -52,6 +74,23 @@ class Lookout:
         written_at = max(self.reader.written_at, self._grew_at)
         steady_for = self.looked_at - self._seen_since
         return Standing(self.reader.turns, self.presence, self._now, written_at, steady_for)
+
+
+class Lookouts:
+    """Blocks. It keeps its readers, so that a later look reads only what is new."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Session, Lookout] = {}
+
+    def look(self, session: Session, as_of: float, *, ask_prompts: bool) -> Lookout:
+        lookout = self._kept.get(session)
+        if lookout is None or not lookout.catch_up():
+            lookout = self._kept[session] = Lookout.at_end(session)
+        lookout.observe(as_of, ask_prompts=ask_prompts)
+        return lookout
+
+    def keep_only(self, sessions: Iterable[Session]) -> None:
+        self._kept = {each: self._kept[each] for each in sessions if each in self._kept}
 
 
 class Trail:

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import anyio
 from msgspec.structs import replace
 
-from watchd.model import Condition
+from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch import results
-from watchd.watch.cursor import Target, Watch
+from watchd.watch.cursor import Target, Watch, token
 from watchd.watch.results import Json
 from watchd.watch.source import MAX_EVENTS, Break, Item, Reading, Source
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5
-_NEED_ATTENTION = (Condition.BLOCKED, Condition.STALLED)
+_NEED_ATTENTION = (EventKind.BLOCKED, EventKind.STALLED, EventKind.BACKGROUND)
 
 
 class Answer(NamedTuple):
@@ -137,13 +137,25 @@ class Wait:
                 slot.match = slot.reading.items[0]
         matches = [slot.match for slot in self._slots if slot.match]
         if len(matches) == len(self._slots):
+            self._watch = replace(self._watch, failures=())
             return self._with_every([item.after for item in matches], matches)
-        if urgent := [item for slot in self._slots if (item := slot.attention)]:
+        if urgent := [
+            item for slot in self._slots if (item := slot.attention or self._failure(slot))
+        ]:
+            failures = [token(x.event.event_id) for x in urgent if x in matches]
+            self._watch = replace(self._watch, failures=(*self._watch.failures, *failures))
             targets = [
                 slot.attention.after if slot.attention else slot.origin for slot in self._slots
             ]
             return self._with_every(targets, urgent)
         return self._at_break([slot.origin for slot in self._slots])
+
+    def _failure(self, slot: _Slot) -> Item | None:
+        """It returns early once. It stays the target's match, so that the rest can be awaited."""
+        match = slot.match if self._watch.fail_fast else None
+        if match is None or match.event.outcome in (None, Outcome.COMPLETED):
+            return None
+        return None if token(match.event.event_id) in self._watch.failures else match
 
     def _with_every(self, targets: list[Target], items: list[Item]) -> Answer:
         events, rest = [self._json(item) for item in items], self._overview()

@@ -1,0 +1,350 @@
+"""`done`: one piece of work, however many turns it takes. specs/done.md has the rules."""
+
+import json
+from uuid import uuid4
+
+import pytest
+from harness import ClaudeActor, CodexActor
+from watch.scenes import (
+    HOUR,
+    ask_permission,
+    begin,
+    blocked_wait,
+    finish,
+    only,
+    quiet_state,
+    start_job,
+)
+
+DONE = ("kind", "outcome", "excerpt")
+
+
+def arm(engine, *agents, **request):
+    return engine.arm(*(each.id for each in agents), until=["done"], **request)
+
+
+def start_subagent(agent, name="a1b2c3d"):
+    if agent.provider == "claude":
+        agent.result(agent.call("delegate"), "Launched.", status="async_launched", agentId=name)
+    else:
+        item = {"type": "SubAgentActivity", "kind": "started", "agent_thread_id": name}
+        agent.event("item_completed", item=item)
+
+
+def notify(claude, job):
+    claude.announce("busy")
+    text = f"<task-notification><task-id>{job}</task-id><status>completed</status>"
+    message = {"role": "user", "content": f"{text}</task-notification>"}
+    claude.record("user", message=message, turnOrigin="task_notification")
+
+
+def end_command(codex, job="4711"):
+    item = {"type": "CommandExecution", "process_id": job, "status": "completed"}
+    codex.event("item_completed", item=item)
+
+
+def leave_a_server(agent, seconds_ago):
+    agent.launch().skew = -seconds_ago
+    start_job(begin(agent))
+    agent.finish("It is up.")
+    agent.skew = 0
+    if agent.provider == "claude":
+        agent.announce("shell")
+    return agent
+
+
+def clear(claude):
+    """The same process takes up a new session, which has no transcript until its first prompt."""
+    claude.write({"type": "cost-state", "sessionId": claude.id})
+    following = ClaudeActor(claude.box)
+    following.process, following.entry = claude.process, claude.entry
+    following.announce("idle", sessionId=following.id)
+    return following
+
+
+def test_it_gives_the_next_work_and_never_the_last(engine, agent):
+    finish(begin(agent), "Old.")
+    cursor = arm(engine, agent)
+    assert quiet_state(engine.look(cursor)) == "idle"
+    agent.skew = 1
+    finish(begin(agent), "New.")
+    result = engine.wait(cursor)
+    assert only(result, *DONE) == ("done", "completed", "New.")
+    assert quiet_state(engine.look(result["cursor"])) == "idle"
+
+
+def test_running_work_counts_and_replays_once_history_has_gone_on(engine, agent):
+    cursor = arm(engine, begin(agent))
+    finish(agent, "First.")
+    [live] = engine.wait(cursor)["events"]
+    agent.skew = 1
+    finish(begin(agent), "Second.")
+    engine.restart()
+    events, _ = engine.drain(cursor)
+    assert [each["excerpt"] for each in events] == ["First.", "Second."]
+    assert events[0] == live
+
+
+def test_a_subagent_holds_it_until_the_turn_that_it_sets_off_has_ended(engine, claude):
+    start_subagent(begin(claude))
+    claude.finish("It is on its way.")
+    cursor = arm(engine, claude)
+    waiting = engine.look(cursor)
+    assert quiet_state(waiting) == "running"
+    claude.skew = HOUR
+    notify(claude, "a1b2c3d")
+    assert quiet_state(engine.look(cursor)) == "running"
+    finish(claude, "The tests fail.")
+    for each in (cursor, waiting["cursor"], arm(engine, claude, since="start")):
+        assert only(engine.wait(each), *DONE) == ("done", "completed", "The tests fail.")
+
+
+def test_a_job_that_sets_off_no_turn_ends_the_work_itself(engine, codex):
+    start_job(begin(codex))
+    cursor = arm(engine, codex)
+    codex.finish("Building.")
+    assert quiet_state(engine.look(cursor)) == "running"
+    end_command(codex)
+    assert only(engine.wait(cursor), *DONE) == ("done", "completed", "Building.")
+
+
+def test_a_queued_prompt_belongs_to_the_work_and_a_later_one_does_not(engine, claude):
+    def queue(operation):
+        claude.record("queue-operation", operation=operation)
+
+    cursor = arm(engine, begin(claude))
+    queue("enqueue")
+    claude.finish("First.")
+    queue("dequeue")
+    assert quiet_state(engine.look(cursor)) == "running"
+    finish(begin(claude), "Second.")
+    claude.skew = 1
+    queue("enqueue")
+    queue("dequeue")
+    finish(begin(claude), "Third.")
+    assert [each["excerpt"] for each in engine.drain(cursor)[0]] == ["Second.", "Third."]
+
+
+@pytest.mark.parametrize(("gap", "answers"), [(-5, ["Second."]), (5, ["First.", "Second."])])
+def test_with_no_record_of_a_queue_the_times_decide(engine, codex, gap, answers):
+    codex.turn("First.")
+    codex.skew = gap
+    codex.turn("Second.")
+    events, _ = engine.drain(arm(engine, codex, since="start"))
+    assert [each["excerpt"] for each in events] == answers
+
+
+def test_a_dev_server_gives_background_once_and_holds_up_no_later_work(engine, claude):
+    leave_a_server(claude, seconds_ago=31)
+    result = engine.wait(arm(engine, claude, since="prompt"))
+    assert only(result, *DONE) == ("background", "completed", "It is up.")
+    assert [job["kind"] for job in only(result, "background")] == ["command"]
+    assert quiet_state(engine.look(result["cursor"])) == "running"
+    begin(claude).finish("Next.")
+    claude.announce("shell")
+    assert only(engine.wait(result["cursor"]), *DONE) == ("done", "completed", "Next.")
+
+
+def test_after_background_the_cursor_waits_on_for_the_same_work(engine, claude):
+    leave_a_server(claude, seconds_ago=31)
+    cursor = engine.wait(arm(engine, claude, since="prompt"))["cursor"]
+    notify(claude, "4711")
+    finish(claude, "It has stopped.")
+    for each in (cursor, arm(engine, claude, since="prompt")):
+        assert only(engine.wait(each), *DONE) == ("done", "completed", "It has stopped.")
+
+
+def test_arming_beside_an_old_dev_server_gives_no_past_answer(engine, claude):
+    leave_a_server(claude, seconds_ago=31)
+    armed = engine.armed(claude.id, until=["done"])
+    assert "--since prompt" in armed["warnings"][0]
+    assert quiet_state(engine.look(armed["cursor"])) == "running"
+    begin(claude)
+    mid_turn = arm(engine, claude)
+    claude.finish("Next.")
+    claude.announce("shell")
+    for cursor in (armed["cursor"], mid_turn):
+        assert only(engine.wait(cursor), *DONE) == ("done", "completed", "Next.")
+
+
+def test_a_prompt_soon_after_joins_the_work_that_a_command_holds(engine, claude):
+    leave_a_server(claude, seconds_ago=5)
+    begin(claude, "How is it going?")
+    cursor = arm(engine, claude)
+    claude.finish("Still running.")
+    claude.announce("shell")
+    assert quiet_state(engine.look(cursor)) == "running"
+
+
+def test_ignore_background_ignores_commands_but_not_subagents(engine, agent):
+    start_job(begin(agent))
+    cursor = arm(engine, agent, ignore_background=True)
+    agent.finish("It is up.")
+    if agent.provider == "claude":
+        agent.announce("shell")
+    result = engine.wait(cursor)
+    assert only(result, *DONE) == ("done", "completed", "It is up.")
+    agent.skew = 1
+    start_subagent(begin(agent))
+    agent.finish("Delegated.")
+    assert quiet_state(engine.look(result["cursor"])) == "running"
+
+
+def test_a_death_with_a_subagent_at_work_is_no_success(engine, agent):
+    start_subagent(begin(agent))
+    cursor = arm(engine, agent)
+    agent.finish("It is on its way.")
+    agent.kill()
+    result = engine.wait(cursor)
+    assert only(result, *DONE, "reason") == ("done", "interrupted", None, "agent_gone")
+    assert quiet_state(engine.look(result["cursor"])) == "exited"
+
+
+def test_a_death_between_tasks_is_gone_once(engine, agent):
+    cursor = arm(engine, begin(agent))
+    finish(agent, "First.")
+    agent.kill()
+    result = engine.wait(cursor)
+    assert only(result, *DONE) == ("done", "completed", "First.")
+    result = engine.wait(result["cursor"])
+    assert only(result, *DONE) == ("done", "gone", None)
+    assert quiet_state(engine.look(result["cursor"])) == "exited"
+
+
+def test_a_closed_session_is_waited_for_and_its_next_holder_can_be_gone(engine, agent):
+    finish(begin(agent)).kill()
+    armed = engine.armed(agent.id, until=["done"])
+    assert "closed" in armed["warnings"][0]
+    closed = engine.look(armed["cursor"])
+    assert quiet_state(closed) == "exited"
+    agent.launch()
+    opened = engine.look(closed["cursor"])
+    assert quiet_state(opened) == "idle"
+    agent.kill()
+    assert only(engine.wait(opened["cursor"]), "outcome") == "gone"
+
+
+def test_wait_on_a_closed_session_gives_gone_and_names_the_way_to_its_answer(box, claude):
+    finish(begin(claude)).kill()
+    done = box.run("wait", "on", claude.id, "--until", "done", "--check")
+    assert done.returncode == 4
+    assert only(json.loads(done.stdout), "outcome", "reason") == ("gone", "closed")
+    assert "--since prompt" in done.stderr
+
+
+def test_work_after_an_inferred_end_is_done_again(engine, claude):
+    cursor = arm(engine, begin(claude))
+    claude.announce("idle")
+    result = engine.wait(cursor)
+    assert only(result, "outcome", "reason") == ("interrupted", "agent_idle")
+    assert quiet_state(engine.look(result["cursor"])) == "idle"
+    finish(claude, "After all.")
+    assert only(engine.wait(result["cursor"]), *DONE) == ("done", "completed", "After all.")
+
+
+def test_blocked_comes_and_the_cursor_waits_on_for_the_same_work(engine, claude):
+    early = arm(engine, begin(claude))
+    call = ask_permission(claude, "rm -r build")
+    late = arm(engine, claude)
+    assert only(engine.wait(late), "kind", "already") == ("blocked", True)
+    result = engine.wait(early)
+    assert only(result, "kind", "matched", "excerpt", "already") == (
+        *("blocked", ["done"], "rm -r build"),
+        None,
+    )
+    claude.announce("busy")
+    claude.result(call, "")
+    finish(claude, "Removed.")
+    assert only(engine.wait(result["cursor"]), *DONE) == ("done", "completed", "Removed.")
+
+
+@pytest.mark.parametrize("is_waiting", [True, False])
+def test_it_follows_its_terminal_through_clear(engine, claude, is_waiting):
+    cursor = arm(engine, finish(begin(claude), "Old."))
+    waiting = blocked_wait(engine, cursor) if is_waiting else None
+    following = clear(claude)
+    finish(begin(following), "New.")
+    if not waiting:
+        engine.restart()
+    result = waiting.result() if waiting else engine.wait(cursor)
+    fields = only(result, "excerpt", "session_id", "predecessor_id")
+    assert fields == ("New.", following.id, claude.id)
+    finish(begin(following), "Newer.")
+    assert only(engine.wait(result["cursor"]), "excerpt", "predecessor_id") == ("Newer.", None)
+
+
+def test_a_terminal_that_dies_after_clear_is_gone(engine, claude):
+    cursor = arm(engine, finish(begin(claude)))
+    following = clear(claude)
+    cursor = engine.look(cursor)["cursor"]
+    following.kill()
+    assert only(engine.wait(cursor), "outcome", "session_id") == ("gone", following.id)
+
+
+def test_a_resume_in_place_gives_none_of_that_sessions_past(engine, claude):
+    other = ClaudeActor(claude.box).turn("Its past.")
+    cursor = arm(engine, finish(begin(claude)))
+    other.process, other.entry = claude.process, claude.entry
+    other.announce("idle", sessionId=other.id)
+    assert quiet_state(engine.look(cursor)) == "idle"
+    finish(begin(other), "New.")
+    assert only(engine.wait(cursor), "excerpt", "session_id") == ("New.", other.id)
+
+
+def test_another_terminals_session_is_never_followed(engine, claude):
+    cursor = arm(engine, finish(begin(claude)))
+    claude.write({"type": "cost-state", "sessionId": claude.id})
+    claude.leave()
+    finish(begin(ClaudeActor(claude.box)), "Somebody else's.")
+    assert only(engine.wait(cursor), "outcome", "session_id") == ("gone", claude.id)
+
+
+def test_it_follows_a_codex_that_keeps_its_old_thread(engine, codex):
+    following = CodexActor(codex.box)
+    cursor = arm(engine, finish(begin(codex.launch(also=following)), "Old."))
+    waiting = blocked_wait(engine, cursor)
+    following.turn("New.")
+    assert only(waiting.result(), "excerpt", "predecessor_id") == ("New.", codex.id)
+
+
+def test_with_no_visible_process_it_goes_by_the_transcript(engine, claude):
+    claude.prompt()
+    armed = engine.armed(claude.id, until=["done"])
+    assert "`gone` may not fire" in armed["warnings"][0]
+    claude.finish("Seen.")
+    assert only(engine.wait(armed["cursor"]), *DONE) == ("done", "completed", "Seen.")
+
+
+def test_all_with_fail_fast_returns_at_a_failure_and_then_waits_for_the_rest(engine, claude, codex):
+    cursor = arm(engine, begin(claude), begin(codex), all=True, fail_fast=True)
+    codex.fail()
+    result = engine.wait(cursor)
+    assert (only(result, "outcome"), result["pending"]) == ("failed", [claude.id])
+    assert engine.look(result["cursor"])["status"] == "waiting"
+    finish(claude)
+    events = engine.wait(result["cursor"])["events"]
+    assert [each["outcome"] for each in events] == ["completed", "failed"]
+
+
+def test_under_all_background_returns_at_once(engine, claude, codex):
+    leave_a_server(claude, seconds_ago=31)
+    result = engine.wait(arm(engine, claude, begin(codex), all=True, since="prompt"))
+    assert (only(result, "kind"), result["pending"]) == ("background", [claude.id, codex.id])
+
+
+def test_mixed_with_other_conditions_any_cursor_gives_the_rest(engine, claude):
+    for number in range(30):
+        claude.prompt()
+        claude.say(f"Step {number}.")
+        claude.finish(f"Answer {number}.")
+    cursor = engine.arm(claude.id, until=["done", "message", "turn_end"], since="start")
+    events, _ = engine.drain(cursor)
+    assert [each["kind"] for each in events] == ["message", "message", "turn_end", "done"] * 30
+    assert len({each["event_id"] for each in events}) == 120
+
+
+def test_an_event_has_its_sessions_name(engine, claude):
+    cursor = arm(engine, begin(claude))
+    claude.write({"type": "custom-title", "customTitle": (name := uuid4().hex)})
+    finish(claude)
+    assert only(engine.wait(cursor), "name") == name

@@ -1,0 +1,100 @@
+"""Where one piece of work ends. specs/done.md has the same table. No I/O, and no clock.
+
+Work is one turn or several. Each time that a turn has ended, the first rule that fits the pause
+says whether the work goes on. The same rules judge a pause in history, where the next turn's start
+shows how long it lasted, and the pause at the end of the transcript, where the clock does.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.model import Job, Pause, TurnStart
+from watchd.watch.cursor import Work
+
+BACKGROUND_SECONDS = 30.0
+#: A turn that starts this soon after another was queued. It is a little less than the time for
+#: which a live wait looks out for one, so that a replay finds what the live wait found.
+QUEUED_WITHIN_SECONDS = 0.45
+
+
+class Verdict(Enum):
+    GOES_ON = auto()
+    BACKGROUND = auto()
+    DONE = auto()
+    #: The process ended with some of the work unfinished.
+    CUT_SHORT = auto()
+
+
+class Facts(NamedTuple):
+    """What the rules ask about a pause."""
+
+    pause: Pause
+    #: The jobs of this work that hold it up.
+    jobs: tuple[Job, ...]
+    #: Only commands and timers have been left for ``BACKGROUND_SECONDS``.
+    is_long: bool
+    #: More of the work is known to come: the agent says so, or its next turn shows it.
+    more_comes: bool
+    #: A headless process that ends with its work is still alive.
+    run_goes_on: bool = False
+
+
+class Rule(NamedTuple):
+    name: str
+    fits: Callable[[Facts], bool]
+    verdict: Verdict
+
+
+RULES = (
+    Rule("run", lambda f: f.run_goes_on, Verdict.GOES_ON),
+    Rule(
+        "unfinished", lambda f: f.pause.left and bool(f.jobs or f.pause.queued), Verdict.CUT_SHORT
+    ),
+    Rule("left", lambda f: f.pause.left, Verdict.DONE),
+    Rule("queued", lambda f: f.pause.queued, Verdict.GOES_ON),
+    Rule("more", lambda f: f.more_comes, Verdict.GOES_ON),
+    Rule("agents", lambda f: not all(job.may_never_end for job in f.jobs), Verdict.GOES_ON),
+    Rule("nothing", lambda f: not f.jobs, Verdict.DONE),
+    Rule("lingering", lambda f: f.is_long and not f.pause.headless, Verdict.BACKGROUND),
+    Rule("commands", lambda f: True, Verdict.GOES_ON),
+)
+
+
+def judge(facts: Facts) -> Verdict:
+    return next(rule.verdict for rule in RULES if rule.fits(facts))
+
+
+def holds_up(job: Job, work: Work, *, ignore_background: bool) -> bool:
+    """What earlier work left running never does. A job of unknown age may be this work's."""
+    is_own = job.at is None or job.at >= work.since
+    return is_own and not (ignore_background and job.may_never_end)
+
+
+def jobs_of(work: Work, pause: Pause, *, ignore_background: bool) -> tuple[Job, ...]:
+    return tuple(j for j in pause.jobs if holds_up(j, work, ignore_background=ignore_background))
+
+
+def opened(work: Work, at: float | None) -> Work:
+    return Work(at or 0.0, is_open=True, holder=work.holder)
+
+
+def closed(work: Work, at: float | None) -> Work:
+    return Work(at or work.since, holder=work.holder)
+
+
+def at_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[Verdict, Work]:
+    """What the pause before a turn meant for the open work, and the work that has that turn."""
+    pause, cause = start.before, start.cause
+    lasted = start.at - pause.since if start.at and pause.since else None
+    is_long = lasted is not None and lasted >= BACKGROUND_SECONDS
+    was_queued = lasted is not None and lasted <= QUEUED_WITHIN_SECONDS and not pause.records_queue
+    is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
+    jobs = jobs_of(work, pause, ignore_background=ignore_background)
+    facts = Facts(pause, jobs, is_long or work.has_lingered, was_queued or is_set_off)
+    if pause.end and (verdict := judge(facts)) is not Verdict.GOES_ON:
+        return verdict, opened(work, start.at)
+    lingered = judge(facts._replace(more_comes=False)) is Verdict.BACKGROUND
+    return Verdict.GOES_ON, replace(work, has_lingered=work.has_lingered or lingered)

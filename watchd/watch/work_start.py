@@ -1,0 +1,77 @@
+"""Finding where the work that has a session's latest turn began. It blocks."""
+
+import math
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.model import TurnStart
+from watchd.providers.base import Opening
+from watchd.providers.roster import Session
+from watchd.watch.cursor import Watch, Work
+from watchd.watch.done import present
+from watchd.watch.standing import Standing
+from watchd.watch.work import Verdict, at_start, opened
+
+_EVERY_JOB = Work(is_open=True)
+# Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
+_MOST_LOOKS = 8
+
+
+class WorkStart(NamedTuple):
+    work: Work
+    opening: Opening
+
+
+def work_at_arming(session: Session, standing: Standing, watch: Watch) -> Work:
+    """What is running or queued. Anything else would give an answer from before the watch."""
+    start, pause = standing.turns.started, standing.pausing and standing.pausing.pause
+    none_open = Work(standing.now)
+    if pause and (pause.left or not (pause.jobs or pause.queued)):
+        return none_open
+    if start and start.before.end and _begins_work(start, watch):
+        work = opened(none_open, start.at)
+    elif found := latest_work(session, standing, watch):
+        work = found.work
+    else:
+        return none_open
+    if (now := present(work, standing, watch)) is None:
+        return work
+    if now.verdict is Verdict.BACKGROUND and now.wait <= 0:
+        return replace(work, has_lingered=True, is_told=True)
+    return work if now.facts.jobs or now.facts.pause.queued else none_open
+
+
+def _begins_work(start: TurnStart, watch: Watch) -> bool:
+    """Whether it does, whichever work the jobs before it belong to."""
+    verdict, _ = at_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
+    return start.before.end is None or verdict is not Verdict.GOES_ON
+
+
+def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart | None:
+    """Goes back to a turn that surely began work, and applies the rules from there."""
+    reader, since = session.provider.reader(session.id), math.inf
+    not_before = standing.presence.held_since or 0.0
+    for _ in range(_MOST_LOOKS):
+        if not (openings := reader.seek_openings(since)):
+            return None
+        reader.seek(openings[0].position)
+        starts: list[TurnStart] = []
+        behind = True
+        while behind:
+            steps, behind = reader.read((TurnStart,))
+            starts += (x for step in steps for x in step.entries if isinstance(x, TurnStart))
+        first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
+        is_found = any(_begins_work(each, watch) for each in starts)
+        if is_found or first_at <= not_before or since <= first_at:
+            break
+        since = first_at - (last_at - first_at) - 1
+    work = Work()
+    for start in starts:
+        if work.is_open and work.since >= not_before and start.before.end:
+            _, work = at_start(work, start, ignore_background=watch.ignore_background)
+        else:
+            work = opened(work, start.at)
+    is_last = not starts or work.since == (starts[-1].at or 0.0)
+    first = next((each for each in openings if (each.at or 0) >= work.since), openings[-1])
+    return WorkStart(work, openings[-1] if is_last else first)
