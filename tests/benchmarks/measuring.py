@@ -114,7 +114,7 @@ def team(box, size):
 
 def wake_times(box, agent, name=None):
     """From the end of a turn to `wait --follow` printing it, again and again."""
-    follower = box.start("wait", "on", name or agent.id, "--follow")
+    follower = box.start("wait", "on", name or agent.id, "--until", "turn_end", "--follow")
     box.await_waits(1)
     with closing(follower), agent.path.open("ab", buffering=0) as transcript:
         for number in count():

@@ -32,7 +32,7 @@ def no_descriptors(pid):
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_a_clock_that_is_set_forward_interrupts_no_turn(engine, agent, monkeypatch, restarts):
-    cursor, true_time = engine.arm(begin(agent).id), time.time
+    cursor, true_time = engine.arm(begin(agent).id, until=["turn_end"]), time.time
     agent.call("make")
     monkeypatch.setattr(time, "time", lambda: true_time() + 3600)
     if restarts:
@@ -54,7 +54,7 @@ def test_a_process_that_cannot_be_looked_at_for_want_of_descriptors_is_not_gone(
 
 
 def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude):
-    wire, cursor = Wire(box).greet(), box.arm(claude.turn().id)
+    wire, cursor = Wire(box).greet(), box.arm(claude.turn().id, "--until", "turn_end")
     send = wire.request("send", channel="a", body="b")
     requests = [send, wire.request("wait", cursor=cursor)]
     wire.exchange(send)
@@ -74,7 +74,7 @@ def test_what_was_decompressed_is_let_go_once_the_rollout_is_resumed(engine, cod
     pad(codex, 12_345)
     plain, packed = codex.path.read_bytes(), compress(codex.path)
     codex.path.unlink()
-    cursor = engine.arm(codex.id)
+    cursor = engine.arm(codex.id, until=["turn_end"])
     assert len(plain) in decompressed()
 
     codex.path.write_bytes(plain)

@@ -144,7 +144,7 @@ def test_a_flood_of_random_bytes_that_is_still_running_delays_nobody(warm_box, n
 def test_a_follower_that_stops_reading_loses_nothing_and_holds_nobody_up(warm_box, neighbour):
     agent, rude = ClaudeActor(warm_box).turn(), Wire(warm_box).greet()
     answers = [f"{number:04}" * 100_000 for number in range(3)]  # Each fills the socket.
-    cursor = warm_box.arm(agent.id)
+    cursor = warm_box.arm(agent.id, "--until", "turn_end")
     rude.send(rude.request("wait", cursor=cursor, full=True))
     polite = warm_box.start("wait", cursor, "--follow", "--full")
     for answer in answers:

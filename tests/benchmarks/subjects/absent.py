@@ -33,7 +33,7 @@ def measure(box):
 
     for each, agents in zip(boxes, teams, strict=True):
         _start(each)
-        each.start("wait", "on", *(agent.id for agent in agents))
+        each.start("wait", "on", *(agent.id for agent in agents), "--until", "turn_end")
         each.await_waits(1)
     time.sleep(SETTLING_SECONDS)
     daemons = [psutil.Process(each.daemon_status()["pid"]) for each in boxes]

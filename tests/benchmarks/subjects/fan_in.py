@@ -14,7 +14,9 @@ def measure(box):
 
 
 def _latency(box, agents):
-    waiter = box.start("wait", "on", *(agent.id for agent in agents), "--all")
+    waiter = box.start(
+        "wait", "on", *(agent.id for agent in agents), "--until", "turn_end", "--all"
+    )
     box.await_waits(1)
     *others, last = agents
     answer = "An answer that has to be cut to fit. " * 30

@@ -43,7 +43,9 @@ class _Bench:
         self._call = connected(box)
         self._call("sync")
         self._daemon = psutil.Process(box.daemon_status()["pid"])
-        self._follower = box.start("wait", "on", self._sessions[0].id, "--follow")
+        self._follower = box.start(
+            "wait", "on", self._sessions[0].id, "--until", "turn_end", "--follow"
+        )
         box.await_waits(1)
 
     def cpu(self):

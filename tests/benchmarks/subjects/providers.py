@@ -57,7 +57,7 @@ def _latencies(box, script):
     path.parent.mkdir(parents=True)
     with path.open("ab", buffering=0) as log:
         log.write(_lines(next(script)))
-        follower = box.start("wait", "on", SESSION, "--follow")
+        follower = box.start("wait", "on", SESSION, "--until", "turn_end", "--follow")
         box.await_waits(1)
         for _ in range(TURNS):
             log.write(_lines(next(script)))

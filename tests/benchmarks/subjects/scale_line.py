@@ -67,7 +67,7 @@ def _go_through(meter, what, agent, rest, phrase):
         agent.append(rest[nearly_all:])
         hear(cursor)
     with step("arm"):
-        assert arm()["targets"][0]["last_turn"]["outcome"] == "completed"
+        assert arm(until=["turn_end"])["targets"][0]["last_turn"]["outcome"] == "completed"
     with step("index"):
         meter.call("sync")
         meter.settle()

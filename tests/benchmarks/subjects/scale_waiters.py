@@ -44,7 +44,7 @@ def _on_one_session(meter, size):
     agent = at_work(AGENTS[0](meter.box))
     meter.start()
     with meter.step("one session: arm", LINEAR):
-        crowd = _Crowd(meter, [{"sessions": [agent.id]}] * size)
+        crowd = _Crowd(meter, [{"sessions": [agent.id], "until": ["turn_end"]}] * size)
     with meter.step("one session: wait and wake", LINEAR, ROUNDS):
         for answer in map(str, range(ROUNDS)):
             crowd.wait()
@@ -58,7 +58,11 @@ def _on_a_session_each(meter, size):
     meter.start()
     meter.call("sync")
     with meter.step("a session each: arm", LINEAR):
-        crowd = _Crowd(meter, [{"sessions": [agent.id]} for agent in agents], agents[::-1])
+        crowd = _Crowd(
+            meter,
+            [{"sessions": [agent.id], "until": ["turn_end"]} for agent in agents],
+            agents[::-1],
+        )
     with meter.step("a session each: wait", LINEAR):
         crowd.wait()
         meter.settle()

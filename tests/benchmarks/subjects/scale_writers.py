@@ -23,7 +23,8 @@ def _load(meter, size):
     watches = [*([agent] for agent in agents), agents]
     wires = [Wire(meter.box).greet().speak_for(agents[n - 1]) for n in range(len(watches))]
     cursors = [
-        meter.call("arm", request={"sessions": [a.id for a in w]})["cursor"] for w in watches
+        meter.call("arm", request={"sessions": [a.id for a in w], "until": ["turn_end"]})["cursor"]
+        for w in watches
     ]
     meter.settle()
     with meter.step("all turns", LINEAR), ThreadPoolExecutor(len(watches) + size) as threads:
