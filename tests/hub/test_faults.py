@@ -43,7 +43,9 @@ def test_every_watcher_gets_every_signal_and_turn_end_once_and_in_order(own_post
             kind(machine).turn("Before.") for kind, machine in zip(kinds, machines, strict=True)
         ]
         names = [machine.named(worker) for machine, worker in zip(machines, workers, strict=True)]
-        cursors = [machine.cursor(*names, channels=["hub:all"]) for machine in machines]
+        cursors = [
+            machine.cursor(*names, channels=["hub:all"], until=["turn_end"]) for machine in machines
+        ]
         sent, turns, seen = [[] for _ in range(8)], [[], [], []], [[], [], []]
 
         def send(number):
@@ -123,9 +125,9 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     train, office = fleet.joined("train", port=wire.port), fleet.joined("office")
     worker = ClaudeActor(train).launch().turn("Before.")
     name = train.named(worker)
-    ends = office.cursor(name)
+    ends = office.cursor(name, until=["turn_end"])
     early = office.cursor(name, until=["idle"])
-    mixed = train.cursor(worker.id, channels=["hub:news"])
+    mixed = train.cursor(worker.id, channels=["hub:news"], until=["turn_end"])
     train.sync()
 
     wire.cut()
@@ -138,9 +140,9 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     for cursor in (early, doubtful["cursor"]):
         assert office.look(cursor)["status"] == "waiting"  # Though the hub says idle.
     with pytest.raises(Unavailable, match="the hub has nothing"):
-        office.armed(train.named(ClaudeActor(train)))
+        office.armed(train.named(ClaudeActor(train)), until=["turn_end"])
     with pytest.raises(Unavailable, match="which turn"):
-        office.armed(name, since="prompt")
+        office.armed(name, since="prompt", until=["turn_end"])
     with pytest.raises(Unavailable, match="not queued"):
         train.send("hub:news", "from the tunnel")
     fleet.sql("UPDATE hosts SET heard_at = now() - interval '31 s' WHERE name = 'train'")
@@ -221,7 +223,10 @@ def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
 def test_what_is_sent_again_after_a_reset_is_no_news(fleet):
     lead, build = fleet.joined("lead"), fleet.joined("build")
     worker = ClaudeActor(build).turn("Old.").turn("Older news.")
-    cursor, other = lead.cursor(build.named(worker)), fleet.postgres.url(fleet.postgres.create())
+    cursor, other = (
+        lead.cursor(build.named(worker), until=["turn_end"]),
+        fleet.postgres.url(fleet.postgres.create()),
+    )
     lead.join(other)
     first = lead.wait(cursor)
     build.join(other)

@@ -136,7 +136,7 @@ def test_leaving_stops_the_sending(fleet, purge):
     leaver, stayer = fleet.joined("leaver"), fleet.joined("stayer")
     worker = ClaudeActor(leaver).launch().turn("Aardvark.")
     leaver.sync()
-    cursor = stayer.cursor(leaver.named(worker))
+    cursor = stayer.cursor(leaver.named(worker), until=["turn_end"])
     left = leaver.json("hub", "leave", "--json", *["--purge"] * purge)
     assert left["removed_sessions"] == purge and not (leaver.state / "hub.json").exists()
     worker.turn("Zebra.")
@@ -158,7 +158,7 @@ def test_joining_again_keeps_the_states_and_names_what_is_no_longer_shared(fleet
     machine.sync()
     machine.join(fleet.url)
     until(lambda: machine.call("live", hub=True)["sessions"], "its state")
-    request = {"sessions": [machine.named(worker)], "since": "prompt"}
+    request = {"sessions": [machine.named(worker)], "since": "prompt", "until": ["turn_end"]}
     cursor = machine.call("arm", hub=True, request=request)["cursor"]
     assert machine.look(cursor)["status"] == "waiting"
     warnings = machine.run("hub", "join", fleet.url, "--only", "ap", "--yes").stderr

@@ -53,7 +53,7 @@ def test_a_dump_holds_no_secret_no_tool_text_and_nothing_outside_only(fleet):
         assert sent in dump
     other = fleet.joined("other")
     with pytest.raises(NotFound, match="among those that the machine joined with"):
-        other.armed(machine.named(private))
+        other.armed(machine.named(private), until=["turn_end"])
     masked = other.cursor(machine.named(old), phrase="key is [masked]", since="start")
     assert other.wait(masked)["events"][0]["project_key"] == "example.org/me/app"
 

@@ -131,7 +131,7 @@ def test_show_follows_growth_rewrites_and_a_local_prune(laptop, build):
 
 def test_a_turn_that_was_waited_for_can_be_read_at_once(laptop, build):
     worker = ClaudeActor(build).launch().turn()
-    cursor = laptop.cursor(name := build.named(worker))
+    cursor = laptop.cursor(name := build.named(worker), until=["turn_end"])
     for answer in ("One.", "Two.", "Three."):
         worker.turn(answer)
         cursor = laptop.wait(cursor)["cursor"]
@@ -148,7 +148,7 @@ def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
     assert b"Bluebird" in lasting.dump()
     assert laptop.json("prune", *options, "--yes")["removed"]
     assert b"bluebird" not in lasting.dump().lower()
-    assert len(laptop.look(laptop.cursor(name, since="start"))["events"]) == 3
+    assert len(laptop.look(laptop.cursor(name, since="start", until=["turn_end"]))["events"]) == 3
     worker.turn("Last.", "Finally")
     build.call("prune", matching="harmless", remove=True)  # Which has all of it sent again.
     build.sync()

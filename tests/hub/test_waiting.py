@@ -46,7 +46,7 @@ def test_events_are_those_of_the_sessions_own_machine(laptop, build, worker):
 
 
 def test_a_cursor_replays_on_any_machine_and_without_a_daemon(laptop, build, cloud, claude):
-    cursor = laptop.cursor(build.named(claude))
+    cursor = laptop.cursor(build.named(claude), until=["turn_end"])
     claude.turn("Once.")
     first = laptop.wait(cursor)
     assert cloud.look(cursor) == first
@@ -57,21 +57,21 @@ def test_a_cursor_replays_on_any_machine_and_without_a_daemon(laptop, build, clo
 def test_a_session_is_named_by_id_prefix_or_with_its_own_host(laptop, build, claude):
     build.sync()
     for name in (claude.id, claude.id[:8], f"{claude.id[:8]}@build"):
-        [view] = laptop.armed(name)["targets"]
+        [view] = laptop.armed(name, until=["turn_end"])["targets"]
         assert (view["session_id"], view["host"]) == (claude.id, "build")
-    assert "host" not in build.armed(build.named(claude))["targets"][0]
+    assert "host" not in build.armed(build.named(claude), until=["turn_end"])["targets"][0]
     with pytest.raises(NotFound, match=r"no machine 'biuld'.*build, cloud, laptop"):
-        laptop.armed(f"{claude.id}@biuld")
+        laptop.armed(f"{claude.id}@biuld", until=["turn_end"])
     with pytest.raises(NotFound, match="--expect"):
-        laptop.armed(f"{claude.id}@cloud")
+        laptop.armed(f"{claude.id}@cloud", until=["turn_end"])
     with pytest.raises(NotFound, match="hub has none either"):
-        laptop.armed("0123456789")
+        laptop.armed("0123456789", until=["turn_end"])
 
 
 def test_what_was_written_before_arming_never_fires(laptop, build):
     for _ in range(5):
         worker = ClaudeActor(build).turn("Old.")
-        cursor = laptop.cursor(build.named(worker))
+        cursor = laptop.cursor(build.named(worker), until=["turn_end"])
         worker.turn("New.")
         assert [each["excerpt"] for each in laptop.wait(cursor)["events"]] == ["New."]
 
@@ -82,10 +82,10 @@ def test_since_reaches_back(laptop, build):
     worker.turn("Second.")
 
     def answers(since):
-        result = laptop.look(laptop.cursor(name, since=since))
+        result = laptop.look(laptop.cursor(name, since=since, until=["turn_end"]))
         return [each["excerpt"] for each in result["events"]]
 
-    assert "already ended" in laptop.armed(name)["warnings"][0]
+    assert "already ended" in laptop.armed(name, until=["turn_end"])["warnings"][0]
     assert (answers("prompt"), answers("start")) == (["Second."], ["Before.", "Second."])
     worker.prompt()
     assert answers("prompt") == []
@@ -127,7 +127,10 @@ def test_states_fire_at_once_and_then_only_for_a_new_cause(laptop, build, claude
 
 
 def test_a_killed_workers_turn_ends_once(laptop, build, worker):
-    cursor, at_home = laptop.cursor(build.named(worker)), build.cursor(worker.id)
+    cursor, at_home = (
+        laptop.cursor(build.named(worker), until=["turn_end"]),
+        build.cursor(worker.id, until=["turn_end"]),
+    )
     worker.prompt()
     worker.call("sleep 1000")
     worker.kill()
@@ -160,7 +163,7 @@ def test_all_mixes_machines_and_channels(laptop, build, cloud, shared):
     here, there = ClaudeActor(laptop).turn(), CodexActor(build).turn()
     far = ClaudeActor(cloud).turn()
     names = [build.named(there), here.id, cloud.named(far)]
-    cursor = laptop.cursor(*names, channels=[shared, "own"], all=True)
+    cursor = laptop.cursor(*names, channels=[shared, "own"], all=True, until=["turn_end"])
     there.turn("From build.")
     here.turn("From here.")
     laptop.send("own", "local")
@@ -174,17 +177,17 @@ def test_all_mixes_machines_and_channels(laptop, build, cloud, shared):
 
 def test_an_expected_session_is_read_from_its_start(laptop, build):
     worker = ClaudeActor(build)
-    armed = laptop.armed(build.named(worker), expect=True)
+    armed = laptop.armed(build.named(worker), expect=True, until=["turn_end"])
     assert armed["targets"][0]["state"] == "expected"
-    assert "ID@HOST" in laptop.armed(worker.id, expect=True)["warnings"][0]
+    assert "ID@HOST" in laptop.armed(worker.id, expect=True, until=["turn_end"])["warnings"][0]
     worker.turn("First words.")
     assert laptop.wait(armed["cursor"])["events"][0]["excerpt"] == "First words."
-    assert laptop.armed(worker.id, expect=True)["targets"][0]["host"] == "build"
+    assert laptop.armed(worker.id, expect=True, until=["turn_end"])["targets"][0]["host"] == "build"
 
 
 @pytest.mark.parametrize("reason", ["truncated", "deleted", "corrupt"])
 def test_a_gap_at_home_is_a_gap_everywhere(laptop, build, claude, reason):
-    cursor = laptop.cursor(build.named(claude))
+    cursor = laptop.cursor(build.named(claude), until=["turn_end"])
     first = claude.path.read_bytes()
     claude.turn("Last before.")
     _, cursor = laptop.collect(cursor, 1)
@@ -238,7 +241,7 @@ def test_long_results_come_in_pages(laptop, build, shared):
 
 def test_an_agent_waits_and_signals_over_mcp(laptop, build, claude, shared):
     lead = McpClient(laptop)
-    named = {"session_id": build.named(claude), "channel": shared}
+    named = {"session_id": build.named(claude), "channel": shared, "until": ["turn_end"]}
     cursor = lead.call("wait_for_session", **named)["cursor"]
     lead.call("send_session_signal", channel=shared, body="go")
     result = lead.call("wait_for_session", cursor=cursor, **named)

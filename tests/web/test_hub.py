@@ -137,7 +137,7 @@ def test_its_tools_read_and_wait_over_the_hub(team, tool):
     read = tool("get_session_messages", session_id=team.own.id)
     assert "wombat on the server" in str(read) and SECRET not in str(read)
 
-    targets = {"session_id": team.remote.id[:30], "channel": "hub:news"}
+    targets = {"session_id": team.remote.id[:30], "channel": "hub:news", "until": ["turn_end"]}
     armed = tool("wait_for_session", **targets, all=True)
     team.remote.turn("Dug.")
     team.laptop.send("hub:news", "Read all about it.")
@@ -148,7 +148,7 @@ def test_its_tools_read_and_wait_over_the_hub(team, tool):
     assert (tool("wait_for_session", **other))["error"] == "cursor_mismatch"
 
     own = team.server.named(team.own)
-    armed = tool("wait_for_session", session_id=own, since="start")
+    armed = tool("wait_for_session", session_id=own, since="start", until=["turn_end"])
     result = tool("wait_for_session", cursor=armed["cursor"], full=True)
     assert "wombat on the server" in str(result) and SECRET not in str([armed, result])
 
