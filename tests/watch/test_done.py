@@ -1,6 +1,8 @@
 """`done`: one piece of work, however many turns it takes. specs/done.md has the rules."""
 
 import json
+import re
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -15,6 +17,8 @@ from watch.scenes import (
     quiet_state,
     start_job,
 )
+
+from watchd.watch.work import RULES
 
 DONE = ("kind", "outcome", "excerpt")
 
@@ -348,3 +352,9 @@ def test_an_event_has_its_sessions_name(engine, claude):
     claude.write({"type": "custom-title", "customTitle": (name := uuid4().hex)})
     finish(claude)
     assert only(engine.wait(cursor), "name") == name
+
+
+def test_the_specification_has_the_rules_of_the_code_in_their_order():
+    page = (Path(__file__).parents[2] / "specs/done.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| [^|]+ \| `(\w+)` \|$", page, re.MULTILINE)
+    assert rows == [(rule.name, rule.verdict.name.lower()) for rule in RULES]

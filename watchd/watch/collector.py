@@ -38,13 +38,15 @@ class Collector:
     ) -> SessionTarget | None:
         """The target once all are passed; None if a limit or damage stops that before the tip."""
         skip = target.skip
+        if self._done:
+            self._done.waits = waits
         for step in steps:
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]
             for index, entry in enumerate(entries[skip:], skip):
                 if isinstance(entry, TurnStart):
                     before = replace(target, position=step.before, skip=index)
-                    target = await self._add_start(reading, before, entry, waits)
+                    target = await self._add_start(reading, before, entry)
                     continue
                 event = self._event_of(entry, target)
                 if self._done and isinstance(entry, TurnEnd):
@@ -64,11 +66,9 @@ class Collector:
         return target
 
     async def _add_start(
-        self, reading: Reading, target: SessionTarget, start: TurnStart, waits: SessionWaits
+        self, reading: Reading, target: SessionTarget, start: TurnStart
     ) -> SessionTarget:
         assert self._done is not None
-        if wakes := waits.wakes_at(start.at or 0):
-            start = replace(start, before=replace(start.before, jobs=(*start.before.jobs, *wakes)))
         target, event, _ = await self._done.at_start(target, start)
         if event is None:
             return target

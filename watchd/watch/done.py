@@ -25,6 +25,7 @@ from watchd.providers.turns import Evidence
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token
 from watchd.watch.effects import effects_of
+from watchd.watch.own_waits import SessionWaits
 from watchd.watch.standing import Standing
 from watchd.watch.work import (
     BACKGROUND_SECONDS,
@@ -82,6 +83,8 @@ class DoneEvents:
     def __init__(self, session: Session, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._ends: deque[TurnEnd] = deque(maxlen=_KEPT_ENDS)
+        #: Those of the session, as of the reading that is under way.
+        self.waits = SessionWaits()
 
     def at_end(self, target: SessionTarget, end: TurnEnd) -> SessionTarget:
         self._ends.append(end)
@@ -92,6 +95,8 @@ class DoneEvents:
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
             return Progress(replace(target, work=opened(work, start.at)))
+        if wakes := self.waits.wakes_at(start.at or 0):
+            start = replace(start, before=replace(start.before, jobs=(*start.before.jobs, *wakes)))
         verdict, following = at_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
@@ -145,8 +150,10 @@ class DoneEvents:
     ) -> Event:
         end = pause.end
         assert end is not None
-        if verdict is Verdict.CUT_SHORT and end.outcome is Outcome.COMPLETED:
-            end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=Evidence.AGENT_GONE)
+        is_cut = verdict is Verdict.CUT_SHORT
+        if end.outcome is Outcome.COMPLETED and (is_cut or self.waits.has_failed_after(end)):
+            reason = Evidence.AGENT_GONE if is_cut else "wake_failed"
+            end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=reason)
         fields = events.outcome_of(end) | {"matched": (Condition.DONE,)}
         if verdict is Verdict.BACKGROUND:
             jobs = jobs_of(work, pause, ignore_background=False)[:MAX_LISTED]

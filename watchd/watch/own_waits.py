@@ -11,7 +11,7 @@ from typing import NamedTuple
 import anyio
 
 from watchd.errors import WatchError
-from watchd.model import Job, JobKind
+from watchd.model import Job, JobKind, TurnEnd
 from watchd.providers.roster import Session
 from watchd.store.state import StateStore
 from watchd.store.wakes import OPEN, Status, WakeStore
@@ -29,6 +29,7 @@ class StoredWake(NamedTuple):
     until: float
     #: None once it has nothing more to wait for.
     watch: Watch | None
+    has_failed: bool
 
     @property
     def job(self) -> Job:
@@ -47,6 +48,10 @@ class SessionWaits:
 
     def wakes_at(self, at: float) -> tuple[Job, ...]:
         return tuple(wake.job for wake in self.wakes if wake.since <= at < wake.until)
+
+    def has_failed_after(self, end: TurnEnd) -> bool:
+        """Whether the turn that a wake was to set off after that one never came."""
+        return any(x.has_failed and x.since <= (end.at or 0) <= x.until for x in self.wakes)
 
     def applied_to(self, standing: Standing) -> Standing:
         if not (self.wakes or self.waiters or self.circle):
@@ -141,6 +146,7 @@ class OwnWaits:
                     until = math.inf if wake.status in OPEN else wake.changed_at
                     is_pending = wake.status == Status.PENDING
                     watch = await Cursors(self._state).read(wake.cursor) if is_pending else None
-                    found[wake.session_id].append(StoredWake(wake.created_at, until, watch))
+                    stored = StoredWake(wake.created_at, until, watch, wake.status == Status.FAILED)
+                    found[wake.session_id].append(stored)
                 self._wakes = version, found
         return self._wakes[1]
