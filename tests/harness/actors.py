@@ -198,7 +198,8 @@ class CodexActor(Actor):
 
     def prompt(self, text="Go."):
         self.turn_id = uuid7()
-        self.event("task_started", turn_attribution={"turn_trigger": "user"})
+        trigger = "exec" if self.headless else "user"
+        self.event("task_started", turn_attribution={"turn_trigger": trigger})
         self._item("UserMessage", text)
 
     def say(self, text, *, final=False):

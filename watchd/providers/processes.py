@@ -11,6 +11,7 @@ import psutil
 from watchd import procfs
 from watchd.model import Glimpse
 from watchd.providers import in_sandbox
+from watchd.providers.leases import is_open_for_writing
 
 HIDDEN = "a sandbox or container hides its process from here"
 _FIRST_NAMESPACE = 0xEFFFFFFC
@@ -109,6 +110,20 @@ def _children_of(pid: int) -> list[int]:
     with suppress(psutil.Error):  # It reads the status of every process, which is slow.
         return [child.pid for child in psutil.Process(pid).children()]
     return []
+
+
+def may_hide_holder(lock: str, *, was_seen: bool = False) -> bool:
+    """Whether a lock file with no visible holder may have one all the same.
+
+    A container lists only the locks of its own processes, however old it is. ``was_seen`` says
+    that a holder was visible before, so that it is known to have let go.
+    """
+    if in_sandbox():
+        return not was_seen
+    if procfs.pid_namespace() in (None, _FIRST_NAMESPACE):
+        return False
+    is_open = is_open_for_writing(lock)
+    return not was_seen if is_open is None else is_open
 
 
 class LockTable:

@@ -110,8 +110,7 @@ class Collector:
             if found.event.kind is not EventKind.TURN_END and not is_later:
                 tally.add_finding(found)
         waits = [*tally.waits, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
-        recheck = standing.presence.recheck_after
-        if recheck and (self._watch.wants_blocked or standing.presence.pid is None):
+        if recheck := standing.presence.recheck_after:
             waits.append(recheck)
         reading.look_again = looked_at + min(waits)
 

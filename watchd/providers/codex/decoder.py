@@ -1,7 +1,8 @@
 """Codex's rollout lines to entries. specs/codex.md gives the format."""
 
+import math
 import re
-from typing import Any
+from enum import Enum, auto
 
 from watchd.model import (
     Compaction,
@@ -10,17 +11,16 @@ from watchd.model import (
     Message,
     Outcome,
     Prompt,
-    ToolCall,
     ToolResult,
     Unknown,
     Usage,
     parse_time,
 )
-from watchd.providers.codex import jobs, records
+from watchd.providers.codex import calls, errors, jobs, records
 from watchd.providers.codex.copies import Copies
+from watchd.providers.codex.effects import Effects
 from watchd.providers.codex.records import BareRecord, Item, Payload, Record
 from watchd.providers.decoding import Decoder, count_of, dig, text_of, version_of
-from watchd.providers.failures import failure_from
 from watchd.providers.turns import Turn
 from watchd.tail.records import embedded_json
 
@@ -32,6 +32,14 @@ _STATES_ERRORS = _LOCKS = (0, 177)
 _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
 _EDITOR_REQUEST = "## My request for Codex:"
 _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
+_EXIT_SECONDS = 1.0
+_UNASKED = ("queue", "goal")
+
+
+class _Review(Enum):
+    ENTERED = auto()
+    RUNNING = auto()
+    DELIVERED = auto()
 
 
 class CodexDecoder(Decoder[Record]):
@@ -52,6 +60,14 @@ class CodexDecoder(Decoder[Record]):
         self._unquoted = False
         #: The version that began the current turn says so when a turn fails.
         self._states_errors = False
+        self._jobs, self._effects = jobs.Jobs(self.turns), Effects()
+        self._review: _Review | None = None
+        self._begun_by_exec = False
+        self._ordinal: object = None
+        #: The line before this one was not fed.
+        self._skipped = False
+        #: An exiting headless run began this turn, and will abort it before the model is asked.
+        self._is_stray = False
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -67,10 +83,17 @@ class CodexDecoder(Decoder[Record]):
         if isinstance(record, BareRecord):
             return self._bare and record.payload.role == "user"
         kind = str(record.payload.type)
-        return kind == "task_started" or (kind == "user_message" and self._release < _MARKS_TURNS)
+        if kind == "task_started":  # A reviewer's start, which has only a parent, is passed on.
+            origin = record.payload.turn_attribution
+            return bool(dig(origin, "turn_trigger") or not dig(origin, "parent_turn_id"))
+        if isinstance(item := record.payload.item, Item):
+            return bool(item.type == "EnteredReviewMode")
+        return kind == "user_message" and self._release < _MARKS_TURNS
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
+        self._skipped = isinstance(record.ordinal, int) and record.ordinal - 1 != self._ordinal
+        self._ordinal = record.ordinal
         payload, bare = record.payload or Payload(), isinstance(record, BareRecord)
         if self.in_head and not self._bare and record.type == "session_meta":
             self._describe(payload, bare=bare)
@@ -95,12 +118,13 @@ class CodexDecoder(Decoder[Record]):
         self._release = version_of(str(meta.cli_version))
         self.turns.announced = self._release >= _LOCKS
         self._copies = Copies(meta)
-        spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+        by_exec = meta.source == "exec" or meta.originator == "codex_exec"
+        self._begun_by_exec = by_exec and not records.parent_of(meta)
         self._learn(
             cwd=meta.cwd,
             branch=dig(meta.git, "branch"),
             version=meta.cli_version,
-            parent_id=meta.parent_thread_id or spawner,
+            parent_id=records.parent_of(meta),
         )
 
     def _event(self, event: Payload) -> None:
@@ -110,7 +134,7 @@ class CodexDecoder(Decoder[Record]):
             case "task_complete" if self._is_current(event):
                 self._complete(event)
             case "turn_aborted" if self._is_current(event):
-                self.turns.end(Outcome.INTERRUPTED, self._at)
+                self._end(Outcome.INTERRUPTED)
             case "item_completed" if isinstance(event.item, Item):
                 self._item(event, event.item)
             case "user_message":
@@ -123,19 +147,69 @@ class CodexDecoder(Decoder[Record]):
                 self._error = event
             case "exec_command_end" if event.process_id:
                 self.turns.end_job(str(event.process_id))
+            case "patch_apply_end" if event.success and self.turns.current:
+                self._effects.patched(self.turns.current, event.changes)
+            case "thread_goal_updated":
+                self._jobs.goal_updated(event.goal, self._at)
+            case "entered_review_mode" if event.turn_id or self._release >= _MARKS_TURNS:
+                self._enter_review(_id_of(event))
+            case "exited_review_mode":
+                self._exit_review(_id_of(event), event.review_output)
 
     def _start_task(self, event: Payload) -> None:
-        turn = self._start(_id_of(event), marked=True)
-        # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
-        turn.tentative = not dig(event.turn_attribution, "turn_trigger")
-        turn.muted = self._copies.include_turn(event)
+        trigger = dig(event.turn_attribution, "turn_trigger")
+        if self._review is _Review.ENTERED and not trigger:
+            self._review = _Review.RUNNING  # This start is the reviewer's, passed on.
+        else:
+            self._jobs.before_turn(trigger, self._at)
+            is_stray = trigger in _UNASKED and self._is_exiting
+            # A reader that begins here cannot tell. With no end, it goes back further.
+            may_be_stray = trigger in _UNASKED and self._skipped and not self.turns.last
+            turn = self._start(_id_of(event), marked=True)
+            # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
+            self._is_stray = is_stray or may_be_stray
+            turn.tentative = self._is_stray or not trigger
+            turn.muted = self._copies.include_turn(event)
+            if trigger and not is_stray:
+                self.turns.headless = trigger == "exec" and not self.details.parent_id
+                if trigger == "goal":
+                    follows_turn = bool(dig(event.turn_attribution, "parent_turn_id"))
+                    self._jobs.goal_turn(turn, follows_turn=follows_turn)
         if event.turn_attribution:  # A current version has resumed the rollout, whatever its own.
             self._states_errors = self.turns.announced = True
 
+    @property
+    def _is_exiting(self) -> bool:
+        """Whether a headless run has only just had its result."""
+        ended_at = self.turns.last.at if self.turns.last else None
+        gap = self._at - ended_at if self._at and ended_at else math.inf
+        return self.turns.headless and gap < _EXIT_SECONDS
+
     def _start(self, turn_id: str | None, *, marked: bool) -> Turn:
         self._error, self._unquoted, self._prompted = None, False, False
+        self._review, self._is_stray = None, False
         self._states_errors = self._release >= _STATES_ERRORS and not _is_made_up(turn_id)
-        return self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
+        is_first = not (self.turns.last or self.turns.current)
+        turn = self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
+        if is_first:
+            self.turns.headless = self._begun_by_exec
+        return turn
+
+    def _enter_review(self, turn_id: str | None) -> None:
+        """A review has no ``task_started`` of its own."""
+        turn = self.turns.current
+        if not (turn and turn.id == turn_id):
+            self._jobs.before_turn(None, self._at)
+            is_first = self.turns.last is None  # `codex review` always begins a thread.
+            turn = self._start(turn_id, marked=True)
+            self.turns.headless &= is_first
+        turn.tentative, self._review = False, _Review.ENTERED
+
+    def _exit_review(self, turn_id: str | None, output: object) -> None:
+        if (turn := self.turns.current) and turn.marks_success:
+            turn.id = turn_id  # A reader that began at the reviewer's start has the wrong one.
+            turn.answer = text_of(dig(output, "overall_explanation")) or turn.answer
+            self._review = _Review.DELIVERED if output else None
 
     def _is_current(self, event: Payload) -> bool:
         turn = self.turns.current
@@ -162,8 +236,14 @@ class CodexDecoder(Decoder[Record]):
                 self.turns.note(Message(item_id, self._at, text, turn_id))
             case "HookPrompt" if self.turns.current:
                 self.turns.current.final = self._unquoted = False
+            case "EnteredReviewMode":
+                self._enter_review(turn_id)
+            case "ExitedReviewMode":
+                self._exit_review(turn_id, item.review_output)
             case _:
-                jobs.track_item(self.turns, item, self._at)
+                self._jobs.item(item, self._at)
+                if self.turns.current:
+                    self._effects.item(self.turns.current, item)
 
     def _prompt(
         self, prompt_id: str, text: str, turn_id: str | None = None, *, by_user: bool = True
@@ -171,7 +251,7 @@ class CodexDecoder(Decoder[Record]):
         turn = self.turns.current
         if turn is None or not turn.marks_success:
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
-        self._working_turn()
+        self._working_turn().tentative = self._is_stray
         if text.startswith("# Context from my IDE setup:"):
             text = text.partition(_EDITOR_REQUEST)[2].strip() or text
         self._unquoted, self._prompted = False, True
@@ -187,13 +267,16 @@ class CodexDecoder(Decoder[Record]):
             final = how.phase != "commentary" and how.delivery != "async"
             message = Message(message_id, self._at, text, turn.id)
             self.turns.say(message, final=final and not self._hides_calls(turn))
+        elif self.turns.headless:
+            turn.answer = ""  # `codex exec` gives its last message, even an empty one.
 
     def _response_item(self, item: Payload, *, bare: bool) -> None:
         match item.type:
             case "function_call" | "custom_tool_call" | "local_shell_call":
                 if self.turns.current or not self.turns.last:  # Otherwise it is late.
                     self._working_turn()
-                self.turns.call(_call_in(item, self._here, self._at))
+                self.turns.call(call := calls.call_in(item, self._here, self._at))
+                self._jobs.call(call)
             case "function_call_output" | "custom_tool_call_output":
                 self._output(item)
             case "agent_message" if self.turns.current and not self._prompted:
@@ -201,7 +284,7 @@ class CodexDecoder(Decoder[Record]):
             case "message" if bare:
                 self._bare_message(item.role, text_of(item.content))
             case "message" if item.role == "user":
-                jobs.track_notification(self.turns, text_of(item.content))
+                self._jobs.injected(text_of(item.content))
             case "message" if item.role == "assistant":
                 self._reply_stored(text_of(item.content))
 
@@ -217,9 +300,13 @@ class CodexDecoder(Decoder[Record]):
     def _output(self, item: Payload) -> None:
         text, call_id = text_of(item.output), str(item.call_id)
         call = self.turns.current.pending.get(call_id) if self.turns.current else None
-        jobs.track_output(self.turns, text, call and call.input, self._at)
+        self._jobs.output(text, call, self._at)
+        if item.name == "goal_objective" and self.turns.running:
+            self._jobs.goal_stated(text, self._at)
         if text.startswith('{"output":'):  # Older versions wrap it, with the exit code.
             text = text_of(dig(embedded_json(text), "output")) or text
+        if call and self.turns.current:
+            self._effects.output(self.turns.current, text, call, self.details.cwd)
         self.turns.result(ToolResult(call_id, self._at, text))
         self._unquoted = False
 
@@ -237,14 +324,7 @@ class CodexDecoder(Decoder[Record]):
             spent = count_of(usage, "input_tokens"), count_of(usage, "output_tokens")
             total = count_of(dig(event.info, "total_token_usage"), "total_tokens")
             self.turns.note(Usage(str(total or self._here), *spent))
-        windows = [dig(event.rate_limits, name) for name in ("primary", "secondary")]
-        if any(windows):
-            fullest = max(windows, key=lambda window: (_fill(window), self._reset_of(window) or 0))
-            self._resets_at = self._reset_of(fullest)
-
-    def _reset_of(self, window: Any) -> float | None:
-        wait = count_of(window, "resets_in_seconds")
-        return parse_time(dig(window, "resets_at") or (wait and self._at and self._at + wait))
+        self._resets_at = errors.next_reset(event.rate_limits, self._at, self._resets_at)
 
     def _complete(self, event: Payload) -> None:
         turn = self.turns.current
@@ -253,33 +333,34 @@ class CodexDecoder(Decoder[Record]):
         if answer := text_of(event.last_agent_message):
             turn.answer = answer
         if event.error:
-            self._fail(text_of(dig(event.error, "message") or event.error), event.error)
+            message = text_of(dig(event.error, "message") or event.error)
+            self._fail(message, dig(event.error, "codex_error_info"))
         elif self._error and not (answer or self._states_errors):
-            info = {"codex_error_info": self._error.codex_error_info}
-            self._fail(text_of(self._error.message), info)
+            self._fail(text_of(self._error.message), self._error.codex_error_info)
         elif (
             answer
             or self._states_errors
             or self._unquoted
+            or self._review is _Review.DELIVERED
             or (turn.stopped and _is_made_up(turn.id))
         ):
-            self.turns.end(Outcome.COMPLETED, self._at)
+            self._end(Outcome.COMPLETED)
         else:
-            self.turns.end(Outcome.FAILED, self._at, _NO_ANSWER, reason="no_reply")
+            self._end(Outcome.FAILED, _NO_ANSWER, reason="no_reply")
 
-    def _fail(self, message: str, error: Any) -> None:
-        code, status = dig(error, "codex_error_info"), None
-        if isinstance(code, dict) and code:
-            code, details = next(iter(code.items()))
-            status = dig(details, "http_status_code")
-        if str(code).endswith("_policy"):
-            self.turns.end(Outcome.REFUSED, self._at)
-            return
-        # Every plan has a next reset. It is the time to retry only if the plan is used up.
-        used_up = code == "usage_limit_exceeded" or "usage limit" in message
-        ahead = self._resets_at if used_up and (self._resets_at or 0) > (self._at or 0) else None
-        failure = failure_from(message, None if status else code, status, self._at, ahead)
-        self.turns.end(Outcome.FAILED, self._at, failure)
+    def _fail(self, message: str, code: object) -> None:
+        failure = errors.failure_of(message, code, self._at, self._resets_at)
+        self._end(Outcome.FAILED if failure else Outcome.REFUSED, failure)
+
+    def _end(
+        self, outcome: Outcome, failure: Failure | None = None, reason: str | None = None
+    ) -> None:
+        if outcome is not Outcome.COMPLETED:  # Codex then pauses or blocks the goal.
+            self.turns.jobs.pop(jobs.GOAL, None)
+        self.turns.end(outcome, self._at, failure, reason)
+        self._review = None
+        if self.turns.headless:  # The run exits now, and ends whatever it has started.
+            self.turns.jobs.clear()
 
 
 def _id_of(event: Payload) -> str | None:
@@ -289,24 +370,3 @@ def _id_of(event: Payload) -> str | None:
 def _is_made_up(turn_id: str | None) -> bool:
     """Migration puts marks of its own around old turns, the failed ones too."""
     return str(turn_id).startswith("rollout-")
-
-
-def _fill(window: Any) -> float:
-    used = dig(window, "used_percent")
-    return min(used, 100) if isinstance(used, int | float) else 0
-
-
-def _call_in(item: Payload, here: str, at: float | None) -> ToolCall:
-    name = str(item.name or item.type)
-    given = embedded_json(item.arguments) if isinstance(item.arguments, str) else item.arguments
-    given = given or item.input or item.action
-    command, questions = dig(given, "cmd") or dig(given, "command"), dig(given, "questions")
-    if isinstance(questions, list):
-        summary = "\n".join(text_of(dig(question, "question")) for question in questions)
-    elif isinstance(command, list):
-        summary = " ".join(map(str, command))
-    else:
-        summary = text_of(command) or (given if isinstance(given, str) else name)
-    return ToolCall(
-        str(item.call_id or here), at, name, given, summary, name == "request_user_input"
-    )

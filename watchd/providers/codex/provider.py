@@ -18,6 +18,7 @@ from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
 from watchd.providers.codex.decoder import CodexDecoder
+from watchd.providers.codex.leftovers import Leftovers
 from watchd.providers.codex.packing import CodexPacking
 from watchd.providers.codex.server import INTEREST_SECONDS, AppServer, Unreachable
 from watchd.providers.decoding import dig, text_of
@@ -25,6 +26,7 @@ from watchd.providers.filed import FiledProvider, globs_in, leading_records, new
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
+from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -55,7 +57,9 @@ class Codex(FiledProvider):
         super().__init__(root, stray_id)
         self._locks = processes.LockTable("codex")
         self._server = AppServer(root)
+        self._leftovers = Leftovers(self)
         self._seen_held: set[str] = set()
+        self._internal: dict[str, bool] = {}
 
     def _new_catalog(self) -> Catalog:
         depths = {os.path.join(self.root, top): 3 for top in self.transcript_folders}
@@ -125,6 +129,18 @@ class Codex(FiledProvider):
     ) -> Presence:
         if self.is_stray:
             return Presence()
+        seen = self._holder_of(session_id, as_of)
+        if turns and turns.jobs:
+            seen = self._leftovers.with_ended_jobs(session_id, seen, turns)
+        if seen.activity is not Activity.HELD:
+            return seen
+        if turns:
+            seen = self._leftovers.with_queue(session_id, seen, turns)
+        if not os.path.exists(self._server.socket):
+            return replace(seen, prompts_hidden_because=_NO_SERVER)
+        return self._with_prompts(session_id, seen, turns) if turns and prompts else seen
+
+    def _holder_of(self, session_id: str, as_of: float) -> Presence:
         lock = self._lock_of(session_id)
         cues = frozenset({lock})
         try:
@@ -138,24 +154,27 @@ class Codex(FiledProvider):
             return Presence(hidden_because=f"{lock} cannot be read ({error.strerror})", cues=cues)
         pid = self._locks.holder(status.st_ino, as_of)
         if pid is None:
-            if session_id not in self._seen_held and processes.may_be_hidden(status.st_ctime):
-                return Presence(hidden_because=processes.HIDDEN, cues=cues)
+            if self._may_be_held(session_id):
+                return Presence(hidden_because=processes.HIDDEN, cues=cues, recheck_after=1.0)
             return Presence(Activity.GONE, cues=cues)
         self._seen_held.add(session_id)
         holder = processes.glimpse(pid)
-        held = Presence(
+        return Presence(
             Activity.HELD,
             pid=pid,
             held_since=holder.started_at if holder else None,
+            one_shot=holder is not None and queue.is_exec(pid),
             cues=cues | {pid} if holder else cues,
             recheck_after=None if holder else 1.0,
         )
-        if not os.path.exists(self._server.socket):
-            return replace(held, prompts_hidden_because=_NO_SERVER)
-        return self._with_prompts(session_id, held, turns) if turns and prompts else held
+
+    def _may_be_held(self, thread_id: str) -> bool:
+        was_seen = thread_id in self._seen_held
+        return processes.may_hide_holder(self._lock_of(thread_id), was_seen=was_seen)
 
     def _with_prompts(self, thread_id: str, held: Presence, turns: Turns) -> Presence:
         helpers = [job for job in turns.jobs if re.fullmatch(_UUID, job)]
+        helpers = [job for job in helpers if job not in held.ended_jobs]
         if not (turns.pending or helpers):
             return held
         try:
@@ -165,6 +184,7 @@ class Codex(FiledProvider):
         quiet_for = time.time() - (turns.latest_at or 0)
         is_fresh = 0 <= quiet_for < _BRISK_FOR_SECONDS
         pause = max(quiet_for, _BRISK_POLL_SECONDS) if is_fresh else INTEREST_SECONDS / 2
+        pause = min(pause, held.recheck_after or pause)
         held = replace(held, recheck_after=pause, cues=held.cues | {self._server.sweep})
         if waiting is None:
             return held
@@ -175,19 +195,49 @@ class Codex(FiledProvider):
         return replace(blocked, occasion=turns.latest_at if in_script else None)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
-        for thread_id, lock in self._lock_files():
-            if pid := self._locks.holder(lock.st_ino, as_of):
-                yield Holding(pid, thread_id)
+        return (Holding(pid, thread_id) for thread_id, pid in self._workers(as_of).items() if pid)
 
     def holds_for_others(self, pid: int) -> bool:
         return "app-server" in processes.command_line(pid)
 
     def claimed(self, as_of: float) -> list[str]:
-        return [
-            thread_id
+        return list(self._workers(as_of))
+
+    def _workers(self, as_of: float) -> dict[str, int | None]:
+        """The threads that may be held, with the holder if it is seen, but for Codex's own."""
+        held = {
+            thread_id: pid
             for thread_id, lock in self._lock_files()
-            if self._locks.holder(lock.st_ino, as_of) or processes.may_be_hidden(lock.st_ctime)
-        ]
+            if (pid := self._locks.holder(lock.st_ino, as_of)) or self._may_be_held(thread_id)
+        }
+        if held.keys() - self._internal.keys():
+            self.refresh(as_of)
+        unwritten = {each for each in held if self._is_internal(each) is None}
+        # The approval reviewer is opened with its parent, and writes only once it is needed.
+        opened = self._opened_by_clients() if unwritten else set()
+        with_clients = {held[each] for each in opened & held.keys()}
+        spare = {each for each in unwritten - opened if held[each] in with_clients}
+        return {
+            key: pid for key, pid in held.items() if not (key in spare or self._internal.get(key))
+        }
+
+    def _is_internal(self, thread_id: str) -> bool | None:
+        """None until its first line is written."""
+        if thread_id not in self._internal:
+            with suppress(OSError, Gap):
+                for path in self.files.get(thread_id, ())[:1]:
+                    for first in leading_records(path, records.parse, 1):
+                        meta = first.payload or records.Payload()
+                        self._internal[thread_id] = records.is_internal(meta)
+        return self._internal.get(thread_id)
+
+    def _opened_by_clients(self) -> set[str]:
+        """A thread that a person opens gets a file in one of these folders at once."""
+        found = set()
+        for folder in ("shell_snapshots", "tui-thread-reference-capabilities"):
+            with suppress(OSError):
+                found |= {name[:36] for name in os.listdir(os.path.join(self.root, folder))}
+        return found
 
     def _lock_of(self, thread_id: str) -> str:
         return os.path.join(self.live_folder, f"{thread_id}.lock")

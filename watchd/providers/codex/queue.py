@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 30.0
 _INSTEAD = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
 _TAKE_A_VALUE = frozenset(
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
-    "--add-dir --enable --disable".split()
+    "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from watchd.providers.decoding import record_parser
+from watchd.providers.decoding import dig, record_parser
 
 #: In the oldest rollouts these stand alone, where later ones wrap them in a ``response_item``.
 BARE_ITEMS = frozenset({"message", "reasoning", "function_call", "function_call_output"})
@@ -13,6 +13,7 @@ BOOKKEEPING = frozenset(
     "inter_agent_communication_metadata retained_context token_usage_record verified_answer "
     "world_state".split()
 )
+_INTERNAL_SOURCES = ("guardian_review", "memory_consolidation")
 
 
 class Item(Struct):
@@ -29,6 +30,13 @@ class Item(Struct):
     agent_thread_id: Any = None
     receiver_thread_ids: Any = None
     agents_states: Any = None
+    agent_path: Any = None
+    prompt: Any = None
+    command: Any = None
+    changes: Any = None
+    server: Any = None
+    error: Any = None
+    review_output: Any = None
 
 
 class Payload(Struct):
@@ -41,6 +49,9 @@ class Payload(Struct):
     model: Any = None
     cli_version: Any = None
     source: Any = None
+    originator: Any = None
+    thread_source: Any = None
+    session_id: Any = None
     parent_thread_id: Any = None
     forked_from_id: Any = None
     history_base: Any = None
@@ -59,6 +70,10 @@ class Payload(Struct):
     info: Any = None
     rate_limits: Any = None
     process_id: Any = None
+    goal: Any = None
+    success: Any = None
+    changes: Any = None
+    review_output: Any = None
     # response_item
     role: Any = None
     content: Any = None
@@ -94,3 +109,16 @@ def parse(data: bytes) -> Record:
     if record.payload is None and not record.type and record.timestamp:
         return BareRecord("session_meta", record.timestamp, payload=_parse_bare(data))
     return record
+
+
+def is_internal(meta: Payload) -> bool:
+    """Whether Codex runs the thread for its own ends, such as a review or its memory."""
+    kind = dig(meta.source, "subagent") or dig(meta.source, "internal")
+    return bool(kind and not dig(kind, "thread_spawn")) or meta.thread_source in _INTERNAL_SOURCES
+
+
+def parent_of(meta: Payload) -> object:
+    spawner = dig(meta.source, "subagent", "thread_spawn", "parent_thread_id")
+    is_child = is_internal(meta) or meta.thread_source == "subagent"
+    root = meta.session_id if is_child and meta.session_id != meta.id else None
+    return meta.parent_thread_id or spawner or root

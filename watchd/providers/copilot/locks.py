@@ -15,6 +15,8 @@ _IN_DOUBT = "the process that its lock file names seems younger than the lock"
 class Lock(NamedTuple):
     pid: int
     made_at: float
+    #: The file that the process keeps open, in versions that have one.
+    hold: str = ""
 
 
 class Holder(NamedTuple):
@@ -30,7 +32,8 @@ def locks_in(folder: str) -> list[Lock]:
     with suppress(FileNotFoundError, NotADirectoryError):
         for named in filter(None, map(NAME.fullmatch, os.listdir(folder))):
             with suppress(FileNotFoundError):
-                locks.append(Lock(int(named[1]), os.stat(f"{folder}/{named[0]}").st_mtime))
+                made_at = os.stat(f"{folder}/{named[0]}").st_mtime
+                locks.append(Lock(int(named[1]), made_at, f"{folder}/inuse.{named[1]}.hold"))
     return sorted(locks, key=lambda lock: lock.made_at)
 
 
@@ -50,6 +53,8 @@ class Holders:
         outer = self._outer_pids.get(lock, lock.pid)
         if outer and not processes.is_alive(outer, started_by):
             outer = self._outer_pids[lock] = processes.known_inside_as(lock.pid, started_by)
+        if not outer and os.path.exists(lock.hold) and processes.may_hide_holder(lock.hold):
+            return Holder(hidden_because=processes.HIDDEN)
         return Holder(outer)
 
 
