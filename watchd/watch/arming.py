@@ -197,7 +197,7 @@ class _Start:
                 yield NO_WORK
         provider, session_id = self.session
         unsupported = provider.unsupported(session_id)
-        yield from _blind_spots(standing, self._watch, is_told=Condition.EXIT not in unsupported)
+        yield from blind_spots(standing, self._watch, is_told=Condition.EXIT not in unsupported)
         yield from provider.caveats(session_id, self._watch.until)
         yield from unseen_in(unsupported, self._watch)
 
@@ -235,7 +235,7 @@ def check_reasons(
         )
 
 
-def _blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
+def blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
     """``is_told`` says that the agent tells of its processes, where they can be seen."""
     presence = standing.presence
     unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]

@@ -46,6 +46,13 @@ class FollowingSource(ExitStack):
             reading.found = moved
         return reading
 
+    async def read_in_place(
+        self, target: SessionTarget, as_of: float
+    ) -> tuple[Reading, SessionTarget | None]:
+        """Stays with the session, and gives the target to which ``read`` would have moved."""
+        reading = await self._source.read(target, as_of)
+        return reading, await self._move(reading)
+
     def _open(self, session: Session) -> SessionSource:
         return self.enter_context(SessionSource(session, self._watch, self._feeds, self._bell))
 
