@@ -1,6 +1,8 @@
 """`done`: one piece of work, however many turns it takes. specs/done.md has the rules."""
 
 import json
+import time
+from unittest.mock import patch
 import re
 from pathlib import Path
 from uuid import uuid4
@@ -129,11 +131,15 @@ def test_a_queued_prompt_belongs_to_the_work_and_a_later_one_does_not(engine, cl
     assert [each["excerpt"] for each in engine.drain(cursor)[0]] == ["Second.", "Third."]
 
 
-@pytest.mark.parametrize(("gap", "answers"), [(-5, ["Second."]), (5, ["First.", "Second."])])
+@pytest.mark.parametrize(
+    ("gap", "answers"),
+    [(0.1, ["Second."]), (5, ["First.", "Second."]), (-HOUR, ["First.", "Second."])],
+)
 def test_with_no_record_of_a_queue_the_times_decide(engine, codex, gap, answers):
-    codex.turn("First.")
-    codex.skew = gap
-    codex.turn("Second.")
+    now = time.time()
+    for answer, at in (("First.", now), ("Second.", now + gap)):
+        with patch("time.time", return_value=at):
+            codex.turn(answer)
     events, _ = engine.drain(arm(engine, codex, since="start"))
     assert [each["excerpt"] for each in events] == answers
 

@@ -90,7 +90,9 @@ def at_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[
     pause, cause = start.before, start.cause
     lasted = start.at - pause.since if start.at and pause.since else None
     is_long = lasted is not None and lasted >= BACKGROUND_SECONDS
-    was_queued = lasted is not None and lasted <= QUEUED_WITHIN_SECONDS and not pause.records_queue
+    # A pause far below zero shows that the clock was put back, and says nothing of a queue.
+    is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
+    was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
     jobs = jobs_of(work, pause, ignore_background=ignore_background)
     facts = Facts(pause, jobs, is_long or work.has_lingered, was_queued or is_set_off)
