@@ -19,7 +19,7 @@ _arming_options: Callable[[Any], Any] = together(
         "--until",
         metavar="COND,...",
         multiple=True,
-        help="Any of done, turn_end (default), message, phrase, signal, idle, blocked, stalled, "
+        help="Any of done (default), turn_end, message, phrase, signal, idle, blocked, stalled, "
         "exit.",
     ),
     click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),

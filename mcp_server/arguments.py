@@ -95,8 +95,8 @@ class WaitArguments(Arguments):
     session_ids: Names = Field([], description="Several sessions, up to 100.")
     until: Names = Field(
         [],
-        description="What to wait for. turn_end (default): a turn ends. idle: it has really "
-        "finished, background work included. blocked: it waits for a person. stalled: it works but "
+        description="What to wait for. done (default): its work is over. turn_end: a turn ends. "
+        "idle: nothing runs. blocked: it waits for a person. stalled: it works but "
         "writes nothing. exit: its process is gone. message: any assistant message. "
         "phrase. signal.",
     )

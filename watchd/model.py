@@ -43,6 +43,8 @@ class EventKind(StrEnum):
 
 
 STATE_CONDITIONS = (Condition.BLOCKED, Condition.STALLED, Condition.IDLE, Condition.EXIT)
+#: Those that rest on the end of a turn.
+END_CONDITIONS = frozenset({Condition.TURN_END, Condition.IDLE, Condition.DONE})
 
 
 class Outcome(StrEnum):

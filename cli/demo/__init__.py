@@ -46,7 +46,7 @@ def _perform(stage: "_Stage") -> None:
     ids = [path.stem[-_ID_CHARACTERS:] for path in recordings]
 
     _narrate("Two agents are about to start. Arm a watch on both, so that nothing is missed.")
-    cursor = stage.run("wait", "arm", *ids, "--expect", "--until", "message,turn_end")
+    cursor = stage.run("wait", "arm", *ids, "--expect", "--until", "message,done")
 
     _narrate("They write their transcripts. Each event comes as soon as it is written.")
     with stage.start("wait", cursor, "--follow", "--timeout", "30") as follower:
@@ -56,14 +56,14 @@ def _perform(stage: "_Stage") -> None:
         ended = 0
         for event in (event for line in follower.stdout for event in json.loads(line)["events"]):
             say(describe(event))
-            if (ended := ended + (event["kind"] == "turn_end")) == len(ids):
+            if (ended := ended + (event["kind"] == "done")) == len(ids):
                 follower.terminate()
     player.join()
     if ended != len(ids):
-        raise Unavailable("The demo's turns did not end. `ccwatch doctor` may show why.")
+        raise Unavailable("The demo's work did not end. `ccwatch doctor` may show why.")
 
     _narrate("A latecomer still gets the answer, as JSON, with an exit code that a script can use.")
-    stage.run("wait", "on", ids[-1], "--since", "prompt", "--check", "--timeout", "0")
+    stage.run("wait", "on", ids[0], "--since", "prompt", "--check", "--timeout", "0")
 
     _narrate("Agents can also signal each other. A signal is on disk before it is acknowledged.")
     cursor = stage.run("wait", "arm", "--channel", "review")
@@ -108,3 +108,5 @@ class _Stage:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("ab") as transcript:
                     transcript.write(re.sub(rb'"timestamp":"[^"]*"', now, record or b""))
+        # The list of live sessions, empty as Claude Code leaves it when it exits.
+        (self._home / ".claude/sessions").mkdir()

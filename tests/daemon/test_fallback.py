@@ -27,7 +27,7 @@ def test_where_nothing_can_be_written_the_long_form_of_a_cursor_serves(box, engi
     claude.prompt()
     channels = [f"--channel=channel-{number}" for number in range(30)]
     with forbidden([box.home]):
-        cursor = box.arm(claude.id, *channels, **CONFINED)
+        cursor = box.arm(claude.id, *channels, "--until=turn_end", **CONFINED)
         claude.finish("Seen from the sandbox.")
         result = box.json("wait", cursor, **CONFINED)
     assert len(cursor) > 200

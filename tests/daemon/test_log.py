@@ -46,7 +46,9 @@ def test_the_daemon_logs_no_word_of_what_passes_through_it(warm_box, channel):
     mcp = McpClient(warm_box)
     mcp.write(f'{{"id": 0, "method": "{SECRET}"}}\n'.encode())
     mcp.call("send_session_signal", channel=channel, body=SECRET)
-    armed = mcp.call("wait_for_session", session_id=codex.id, channel=channel, since="start")
+    armed = mcp.call(
+        "wait_for_session", session_id=codex.id, channel=channel, since="start", until="turn_end"
+    )
     result = mcp.call("wait_for_session", cursor=armed["cursor"])
 
     assert [SECRET in str(event) for event in result["events"]] == [True, True]

@@ -39,8 +39,13 @@ def armed(tmp_path_factory):
             ids.append(sample.sessions[0]["id"])
         engine = Engine(box)
         cursors = [engine.arm(each, until=["turn_end", "stalled"], phrase="x") for each in ids]
-        cursors += [engine.arm(channels=["a"]), engine.arm("cwd:.", expect=True)]
-        cursors.append(engine.arm("0f0f0f0f-0000-4000-8000-000000000000", expect=True))
+        cursors += [
+            engine.arm(channels=["a"]),
+            engine.arm("cwd:.", until=["turn_end"], expect=True),
+        ]
+        cursors.append(
+            engine.arm("0f0f0f0f-0000-4000-8000-000000000000", until=["turn_end"], expect=True)
+        )
         engine.call("send", channel="a", body="b")
         watches = [engine.local.portal.call(_watch_of, engine, cursor) for cursor in cursors]
         yield engine, cursors, [_plain(watch) for watch in watches]

@@ -75,7 +75,7 @@ def test_meanwhile_a_search_says_incomplete_and_the_rest_works(box, engine, back
     assert not engine.call("sources")["index"]["complete"]
     assert texts(engine, backlog[0].id)[1] == "walrus"
 
-    cursor = engine.arm(backlog[0].id)
+    cursor = engine.arm(backlog[0].id, until=["turn_end"])
     backlog[0].turn("Woken.")
     assert engine.wait(cursor)["events"][0]["excerpt"] == "Woken."
 

@@ -60,7 +60,7 @@ def test_a_damaged_index_is_set_aside_and_salvaged(box, engine, damage):
     path = closed_index(box, engine)
     path.write_bytes(damaged := DAMAGES[damage](path.read_bytes()))
 
-    cursor = engine.arm(present.id, channels=["news"])
+    cursor = engine.arm(present.id, until=["turn_end"], channels=["news"])
     engine.call("send", channel="news", body="Unharmed.")
     assert engine.wait(cursor)["events"][0]["body"] == "Unharmed."
     result = engine.call("search", query="filler", mode="substring")
@@ -108,7 +108,7 @@ def test_a_full_disk_is_named_and_stops_no_search_wait_or_signal(box, engine, cl
         return db
 
     monkeypatch.setattr(IndexFiles, "_open_writer", with_no_room)
-    late, cursor = talkative(box), engine.arm(claude.id, channels=["news"])
+    late, cursor = talkative(box), engine.arm(claude.id, until=["turn_end"], channels=["news"])
 
     assert "is full" in refusal(engine, "sync")["message"]
     result = engine.call("search", query="walrus")

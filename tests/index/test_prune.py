@@ -94,7 +94,7 @@ def test_transcripts_stay_byte_identical_after_arm_wait_ps_sync_and_prune(box, e
 
     before = snapshot()
     sessions = ids(engine.call("sessions"))
-    assert engine.drain(engine.arm(*sessions, since="start"))[0]
+    assert engine.drain(engine.arm(*sessions, until=["turn_end"], since="start"))[0]
     engine.call("live")
     engine.call("sync", force=True)
     assert engine.call("prune", matching="e", remove=True)["entry_count"]

@@ -148,7 +148,7 @@ def test_a_bounded_result_fits_however_many_bytes_a_character_takes(box, engine,
 def test_a_catastrophic_regex_is_cut_short_and_stalls_nothing(engine, claude, monkeypatch):
     monkeypatch.setattr("watchd.index.patterns._TEXT_SECONDS", 0.7)
     claude.turn("a" * 60 + "!")
-    cursor = engine.arm(claude.id)
+    cursor = engine.arm(claude.id, until=["turn_end"])
     with ThreadPoolExecutor() as pool:
         searching = pool.submit(engine.call, "search", query="^(a|aa)+$", mode="regex")
         until(lambda: engine.local.service.under_way["search"], "the search")

@@ -26,7 +26,7 @@ def test_a_lead_arms_waits_and_gets_the_other_agents_answer(world, box, pair):
     if lead.name == "codex":
         use_background_server(lead)
     terminal = lead.interactive()
-    terminal.send(prompt := calling("wait_for_session", session_id=session))
+    terminal.send(prompt := calling("wait_for_session", session_id=session, until="turn_end"))
     armed = shown(world, prompt, step=1)
     assert (armed["status"], armed["targets"][0]["state"]) == ("armed", "running")
     (own,) = sessions_of(lead)

@@ -34,9 +34,11 @@ def build(box):
 
 def test_claude_waits_on_a_codex_elsewhere_and_gets_its_answer(world, box, claude, build):
     _, session = at_work(build.codex)
-    at_home = build.arm(session)
+    at_home = build.arm(session, "--until=turn_end")
     terminal = claude.interactive()
-    terminal.send(prompt := calling("wait_for_session", session_id=f"{session}@build"))
+    terminal.send(
+        prompt := calling("wait_for_session", session_id=f"{session}@build", until="turn_end")
+    )
     armed = shown(world, prompt, step=1)
     assert (armed["status"], armed["targets"][0]["state"]) == ("armed", "running")
     box.json("wait", "on", claude.transcripts()[0], "--until", "idle")
@@ -52,7 +54,7 @@ def test_claude_waits_on_a_codex_elsewhere_and_gets_its_answer(world, box, claud
 
 def test_claude_is_woken_when_a_codex_elsewhere_finishes(world, box, claude, build):
     _, session = at_work(build.codex)
-    cursor = box.arm(f"{session}@build")
+    cursor = box.arm(f"{session}@build", "--until=turn_end")
     request = f"[[mcp ccwatch.request_wake {json.dumps({'cursor': cursor})}]]"
     claude.interactive().send(f"Sleep. {request} [[say Asleep.]]")
     [wake] = until(lambda: wakes(box), "the wake", 90)

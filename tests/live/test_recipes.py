@@ -60,7 +60,8 @@ def test_a_review_goes_back_and_forth_until_it_approves(box, run, claude, codex)
 
     for agent, said in ((claude, ["Draft.", "Renamed."]), (codex, ["Rename", "APPROVED"])):
         [session] = sessions_of(agent)
-        turns = box.json("wait", "on", session, "--since", "start", "--timeout", "0")["events"]
+        cursor = box.arm(session, "--until=turn_end", "--since=start")
+        turns = box.json("wait", cursor, "--timeout", "0")["events"]
         assert [turn["excerpt"].split()[0] for turn in turns] == said
 
 

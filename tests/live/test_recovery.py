@@ -40,7 +40,7 @@ def test_an_agent_gets_a_fact_and_its_watch_back_after_compaction(world, box, ag
     cursor = shown(world, first, steps)["cursor"]
     world.replied(first, steps)
     [session_id] = sessions_of(agent)
-    box.json("wait", "on", session_id, "--since", "prompt", "--timeout", "60")
+    box.json("wait", "on", session_id, "--since", "prompt", "--timeout", "60", "--until=turn_end")
 
     terminal.send("/compact")
     until(lambda: box.json("recover", "--session", session_id, "--json")["compacted"], "compaction")

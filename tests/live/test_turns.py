@@ -27,7 +27,7 @@ def test_a_headless_run_wakes_a_shell_waiter_exactly_once(world, box, agent):
 @in_each_mode
 def test_a_worker_killed_mid_turn_ends_the_wait(box, agent, headless):
     worker, session = at_work(agent, headless=headless)
-    cursor = box.arm(session)
+    cursor = box.arm(session, "--until=turn_end")
     assert state_of(box, cursor) == "running"
     waiter = box.start("wait", cursor, "--check")
     box.await_clients(1)

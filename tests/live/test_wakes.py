@@ -37,7 +37,8 @@ def test_a_terminal_session_sleeps_for_free_and_is_prompted_once(box, world, age
     box.json("wait", asleep["cursor"], "--timeout", "50", env=alone)
     assert [each["status"] for each in wakes(box)] == ["delivered"]
     until(lambda: box.daemon_status()["wakes"] == 0, "the wake's end")
-    turns = box.json("wait", "on", own, "--since", "start", "--timeout", "0")["events"]
+    cursor = box.arm(own, "--until=turn_end", "--since=start")
+    turns = box.json("wait", cursor, "--timeout", "0")["events"]
     assert [turn["excerpt"] for turn in turns] == ["Asleep.", "Nothing further."]
     assert max(map(prompts_in, world.model.exchanges)) == 1
     assert not any("Secret words" in json.dumps(each.body) for each in world.model.exchanges)

@@ -13,7 +13,7 @@ both_eras = pytest.mark.parametrize("era", [HANDSHAKE_ERA, STATELESS_ERA])
 def test_each_era_arms_waits_and_gets_the_answer(box, codex, era):
     codex.prompt()
     mcp = McpClient(box, era)
-    armed = mcp.call("wait_for_session", session_id=codex.id)
+    armed = mcp.call("wait_for_session", session_id=codex.id, until="turn_end")
     call = mcp.begin("wait_for_session", cursor=armed["cursor"])
     box.await_waits(1)
     codex.finish("All tests pass.")

@@ -38,7 +38,7 @@ def test_the_tools_work_where_there_can_be_no_daemon(own_box):
     codex.prompt()
     with forbidden([own_box.home]):
         mcp = McpClient(own_box, preexec_fn=obey_permissions)
-        cursor = mcp.call(WAIT, session_id=codex.id)["cursor"]
+        cursor = mcp.call(WAIT, session_id=codex.id, until="turn_end")["cursor"]
         call = mcp.begin(WAIT, cursor=cursor)
         refused = mcp.call(SEND, channel="c", body="x")
         codex.finish("Without a daemon.")

@@ -53,7 +53,7 @@ def test_next_names_the_free_way_to_wait_in_the_caller_s_harness(box, claude, co
 
 def test_next_fits_each_status(mcp, codex):
     codex.prompt()
-    armed = mcp.call(WAIT, session_id=codex.id)
+    armed = mcp.call(WAIT, session_id=codex.id, until="turn_end")
     waiting = mcp.call(WAIT, cursor=armed["cursor"], max_wait_seconds=0)
     codex.finish("long " * 1000)
     event = mcp.call(WAIT, cursor=armed["cursor"])
@@ -70,7 +70,7 @@ def test_next_fits_each_status(mcp, codex):
 
 def test_the_shell_and_mcp_give_the_same_json(box, mcp, agent):
     agent.turn("The same.")
-    cursor = mcp.call(WAIT, session_id=agent.id, since="start")["cursor"]
+    cursor = mcp.call(WAIT, session_id=agent.id, since="start", until="turn_end")["cursor"]
     result = mcp.call(WAIT, cursor=cursor)
     del result["next"]
     assert box.json("wait", cursor) == result
@@ -116,5 +116,5 @@ def test_half_a_surrogate_pair_in_a_transcript_does_not_stop_the_server(mcp, cla
         claude.prompt()
         claude.finish("cut HALF")
     claude.append(bytes(turn).replace(b"HALF", rb"\ud83d"))
-    cursor = mcp.call(WAIT, session_id=claude.id, since="start")["cursor"]
+    cursor = mcp.call(WAIT, session_id=claude.id, since="start", until="turn_end")["cursor"]
     assert mcp.call(WAIT, cursor=cursor)["events"][0]["excerpt"] == "cut \ufffd"

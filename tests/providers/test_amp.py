@@ -148,7 +148,10 @@ def test_half_a_document_is_no_gap_even_for_a_new_process(engine, local):
 
 def test_a_blocked_wait_wakes_for_a_thread_whose_folder_is_new(box):
     env, cwd = {"XDG_DATA_HOME": str(box.home / "data")}, {"trees": [{"uri": box.cwd.as_uri()}]}
-    waiters = [box.start("wait", "on", each, "--expect", env=env) for each in (ID, "cwd:.")]
+    waiters = [
+        box.start("wait", "on", each, "--expect", "--until=turn_end", env=env)
+        for each in (ID, "cwd:.")
+    ]
     box.await_waits(2)
 
     (folder := box.home / "data/amp/threads").mkdir(parents=True)
@@ -206,7 +209,7 @@ def test_only_the_shells_sync_runs_amp(box, server):
 
     assert (done["fetched"], done["sessions"], len(server.calls())) == ({"amp": 1}, 1, 2)
     assert client.call("search_sessions", query="pelican")["sessions"][0]["session_id"] == ID
-    warnings = client.call("wait_for_session", session_id=ID)["warnings"]
+    warnings = client.call("wait_for_session", session_id=ID, until="turn_end")["warnings"]
     assert any("`ccwatch sync`" in warning for warning in warnings)
     assert server.calls() == []
     (server.folder / "fault").write_text("echo 'Not logged in' >&2; exit 1")

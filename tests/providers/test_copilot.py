@@ -274,7 +274,7 @@ def test_the_variable_a_flat_file_and_a_stray_one_are_found(box, engine):
 
 
 def test_a_directory_is_expected_before_copilot_has_ever_run(box, engine):
-    cursor = engine.arm(f"cwd:{box.cwd}", expect=True)
+    cursor = engine.arm(f"cwd:{box.cwd}", until=["turn_end"], expect=True)
     session = Session(box)
     session.prompt("Go")
     session.answer("Done.")
@@ -285,7 +285,7 @@ def test_a_directory_is_expected_before_copilot_has_ever_run(box, engine):
 def test_a_rewind_is_a_gap(engine, copilot):
     before = copilot.path.read_bytes()
     copilot.answer("Done.")
-    cursor = engine.arm(copilot.id)
+    cursor = engine.arm(copilot.id, until=["turn_end"])
     copilot.path.write_bytes(before)
 
     assert engine.wait(cursor)["gap_reason"] == "truncated"

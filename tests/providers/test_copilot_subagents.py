@@ -66,7 +66,7 @@ def test_a_running_daemon_tails_wakes_on_and_indexes_a_new_one(box, parent):
     parent.reply("Delegating.", BASH)
     assert tail.result()["excerpt"] == "Delegating."
     helper = Helper(parent)
-    waiter = box.start("wait", "on", helper.id)
+    waiter = box.start("wait", "on", helper.id, "--until=turn_end")
     until(lambda: box.daemon_status()["waits"], "the wait")
 
     helper.answer("Nine narwhals")
@@ -134,7 +134,7 @@ def test_a_rewind_past_one_is_a_gap_and_the_next_is_found(engine, parent):
 
 def test_a_transcript_that_cannot_be_read_is_an_error_and_no_gap(box, engine, parent):
     helper = Helper(parent)
-    look = "wait", engine.arm(helper.id), "--timeout", "0"
+    look = "wait", engine.arm(helper.id, until=["turn_end"]), "--timeout", "0"
     helper.answer("Nine narwhals")
 
     with forbidden([parent.path], 0o444):

@@ -207,7 +207,7 @@ def test_a_chat_in_the_database_alone_is_described_searched_and_warned_of(box, e
     session = engine.call("messages", session=ID)["session"]
     assert (session["title"], session["cwd"]) == ("Stored name", str(box.cwd))
     assert [found(engine, word) for word in ("ibex", "okapi", "yak")] == [[ID], [ID], []]
-    assert "60 s of silence" in engine.armed(ID)["warnings"][0]
+    assert "60 s of silence" in str(engine.armed(ID)["warnings"])
     assert [path.name for path in chat.database.parent.iterdir()] == ["store.db"]
 
     chat.database.with_name("meta.json").write_text('{"title": "Renamed"}')
@@ -277,7 +277,7 @@ def test_the_next_chat_in_a_directory_is_expected_within_the_same_minute(box, en
 
 def test_a_wait_wakes_in_a_folder_that_the_variable_names_before_it_exists(box):
     env = {"CURSOR_HOME": str(box.home / "elsewhere")}
-    waiter = box.start("wait", "on", f"cwd:{box.cwd}", "--expect", env=env)
+    waiter = box.start("wait", "on", f"cwd:{box.cwd}", "--expect", "--until=turn_end", env=env)
     box.await_waits(1)
     Chat(box, root="elsewhere").write(*FIRST, DONE)
 

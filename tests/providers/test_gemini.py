@@ -59,7 +59,7 @@ def old(box):
 def test_a_wait_in_the_daemon_finds_a_file_that_was_empty_and_passes_over_a_tool_step(box):
     session = Session(box)
     session.path.touch()
-    waiter = box.start("wait", "on", session.id, "--expect")
+    waiter = box.start("wait", "on", session.id, "--expect", "--until=turn_end")
     box.await_waits(1)
 
     step = session.begin().model("Looking.")
@@ -153,7 +153,7 @@ def test_where_calls_come_late_only_a_minute_of_silence_ends_a_turn(
 
 
 def test_a_current_log_is_warned_only_of_a_kill(engine, gemini):
-    [warning] = engine.armed(gemini.id)["warnings"]
+    [warning] = engine.armed(gemini.id, until=["turn_end"])["warnings"]
     assert "a kill would go unnoticed" in warning
     assert engine.armed(gemini.id, until=["turn_end"], stalled="5m")["warnings"] == []
 

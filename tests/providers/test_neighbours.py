@@ -49,7 +49,7 @@ def test_a_provider_that_fails_is_named_and_stops_no_other(box, broken):
 
 def test_a_fault_of_a_sessions_own_provider_is_no_gap(engine, claude, monkeypatch):
     claude.turn("Done.")
-    cursor = engine.arm(claude.id)
+    cursor = engine.arm(claude.id, until=["turn_end"])
     engine.call("sync")
     with monkeypatch.context() as patches:
         patches.setattr("watchd.providers.claude.provider.Claude.refresh", lambda *_: {}[0])

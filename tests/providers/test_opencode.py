@@ -117,7 +117,7 @@ def test_an_undo_and_a_deletion_are_gaps(engine, store):
     session = store.session()
     session.turn()
     session.turn()
-    cursor = engine.look(engine.arm(session.id))["cursor"]
+    cursor = engine.look(engine.arm(session.id, until=["turn_end"]))["cursor"]
     messages, sessions = (
         ("message", "session") if store.version == 1 else ("session_message", "session_v2")
     )
@@ -157,7 +157,7 @@ def test_a_cursor_lasts_through_the_upgrade(box, engine):
 )
 def test_a_session_is_expected_where_the_variables_say(box, engine, env, place):
     env = {name: value.format(box.home) for name, value in env.items()}
-    cursor = engine.arm(f"cwd:{box.cwd}", expect=True, env=env)
+    cursor = engine.arm(f"cwd:{box.cwd}", until=["turn_end"], expect=True, env=env)
 
     OpenCodeStore(box, 2, box.home / place).session().turn(answer="Here")
 
@@ -214,4 +214,7 @@ def test_damage_is_counted_and_stops_nothing_else(box, engine):
 
     assert all(each in report for each in ("opencode-dev.db cannot be read", damaged.id, "novelty"))
     assert found(engine, "Reply") == [sound.id]
-    assert engine.look(engine.arm(damaged.id, since="start"))["gap_reason"] == "corrupt"
+    assert (
+        engine.look(engine.arm(damaged.id, until=["turn_end"], since="start"))["gap_reason"]
+        == "corrupt"
+    )

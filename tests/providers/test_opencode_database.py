@@ -51,7 +51,7 @@ def test_a_wait_and_a_search_follow_an_owner_that_writes_and_checkpoints(box):
     store = OpenCodeStore(box, 1)
     store.db.executescript("PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=20")
     session, answers = store.session(), [f"Answer {number}" for number in range(25)]
-    follower = box.start("wait", "on", session.id, "--follow")
+    follower = box.start("wait", "on", session.id, "--follow", "--until=turn_end")
     box.await_waits(1)
 
     with ThreadPoolExecutor() as pool:

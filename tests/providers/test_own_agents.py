@@ -83,7 +83,7 @@ def test_an_agent_added_while_the_daemon_runs_wakes_a_waiter(box):
     box.run("daemon", "start")
     configure(box, WITH_ENDS)
     log(box, line("user", "Go."))
-    waiter = box.start("wait", "on", "today-chat")
+    waiter = box.start("wait", "on", "today-chat", "--until=turn_end")
     box.await_waits(1)
 
     log(box, line("assistant", "Gone."), {"kind": "done"})
@@ -108,7 +108,7 @@ def test_a_corrected_field_takes_effect_in_a_running_daemon(box):
 def test_a_deleted_file_is_a_gap_and_keeps_its_prose(box, engine):
     configure(box, WITH_ENDS)
     log(box, line("user", "Remember the quokka."))
-    cursor = engine.arm("today-chat")
+    cursor = engine.arm("today-chat", until=["turn_end"])
     engine.call("sync")
 
     shutil.rmtree(box.home / "mine")
@@ -146,7 +146,7 @@ def test_an_end_that_no_line_has_is_warned_of_and_then_refused(box, engine, mist
     configure(box, WITH_ENDS.replace(*mistake))
     turn = line("assistant", "Gone."), {"kind": "done"}, line("user", "Go.")
     log(box, line("user", "Go."))
-    assert "Check end_field and end_value" in engine.armed("today-chat")["warnings"][0]
+    assert "Check end_field and end_value" in str(engine.armed("today-chat")["warnings"])
 
     log(box, *turn, *turn, name="yesterday/chat")
 
@@ -175,7 +175,7 @@ def test_a_pipe_among_the_files_holds_nothing_up(box, claude):
     os.mkfifo(box.home / "mine/pipe")
     claude.turn("Still heard.")
 
-    result = box.json("wait", "on", claude.id[:8], "--since", "start")
+    result = box.json("wait", "on", claude.id[:8], "--since", "start", "--until=turn_end")
 
     assert result["events"][0]["excerpt"] == "Still heard."
 
@@ -223,7 +223,7 @@ def test_tail_hears_a_format_whose_messages_have_no_time(box):
 def test_a_built_in_format_is_read_in_any_folder_under_the_user_s_name(box, engine, kind):
     configure(box, f'[agents.fork]\nsessions = "~/fork/**"\nformat = "{kind.provider}"')
     agent = kind(box, root=box.home / "fork")
-    cursor = engine.arm(agent.id, expect=True)
+    cursor = engine.arm(agent.id, until=["turn_end"], expect=True)
     agent.prompt()
     agent.result(agent.call("ls"), "wombat.txt")
     agent.finish("Listed.")

@@ -50,7 +50,7 @@ def hold_of(session):
 
 
 def test_a_wait_in_the_daemon_passes_over_a_retry_and_wakes_at_the_failure(box, pi):
-    waiter = box.start("wait", "on", pi.id)
+    waiter = box.start("wait", "on", pi.id, "--until=turn_end")
     box.await_waits(1)
 
     failed = {"role": "assistant", "stopReason": "error", "errorMessage": "503", "durationMs": 1}
@@ -130,7 +130,7 @@ def test_compaction_and_usage_are_noted():
 )
 def test_each_variable_is_followed_before_its_folder_exists(box, engine, variable, below):
     env = {variable: str(box.home / "elsewhere")}
-    cursor = engine.arm(session_id := str(uuid.uuid4()), expect=True, env=env)
+    cursor = engine.arm(session_id := str(uuid.uuid4()), until=["turn_end"], expect=True, env=env)
     session = Session(box, box.home / "elsewhere" / below, session_id=session_id)
     session.message("user", "Go")
     session.reply("Done.")
@@ -152,7 +152,7 @@ def test_a_file_in_the_chosen_folder_is_known_by_its_header(box, engine):
 
 
 def test_a_directory_is_expected_before_pi_has_ever_run(box, engine):
-    cursor = engine.arm(f"cwd:{box.cwd}", expect=True)
+    cursor = engine.arm(f"cwd:{box.cwd}", until=["turn_end"], expect=True)
     session = Session(box)
     session.message("user", "Go")
     session.reply("Done.")

@@ -18,7 +18,7 @@ PLAIN = [
 def test_one_watch_over_five_providers_gives_each_one_s_answer(box):
     samples = [Sample(name) for name in PLAIN]
     ids = [sample.sessions[0]["id"] for sample in samples]
-    waiter = box.start("wait", "on", *ids, "--all", "--expect")
+    waiter = box.start("wait", "on", *ids, "--all", "--expect", "--until=turn_end")
     box.await_waits(1)
 
     for sample in samples:

@@ -30,12 +30,21 @@ class Visit(NamedTuple):
     tokens: tuple
 
 
+def upgraded(question, release):
+    """The question after the upgrade steps in CHANGELOG.md, each of which is an intended change."""
+    command = question["command"]
+    if release == "0.1.0" and command[:2] == ["wait", "on"] and "--until" not in command:
+        # The default condition was `turn_end`, and is `done`.
+        return question | {"command": [*command, "--until", "turn_end"]}
+    return question
+
+
 @pytest.fixture(scope="module", params=RELEASES)
 def visit(request):
     kept = Kept(request.param)
     with kept.opened() as (box, sleeper):
         token = (box.state / "web-token").read_text().strip()
-        answers = ask(box, kept.read("answers"))
+        answers = ask(box, [upgraded(each, request.param) for each in kept.read("answers")])
         box.json("signal", "alarm", "Get up")
         return Visit(kept, answers, sleeper.receive(), (token, Site(box).token))
 

@@ -13,7 +13,7 @@ def box(warm_box):
 
 def test_a_blocked_wait_wakes_with_the_answer(box, agent):
     agent.turn("An earlier answer.")
-    cursor = box.run("wait", "arm", agent.id).stdout.strip()
+    cursor = box.run("wait", "arm", agent.id, "--until=turn_end").stdout.strip()
     waiter = box.start("wait", cursor)
     box.await_waits(1)
     agent.turn("All tests pass.")
@@ -58,7 +58,7 @@ def test_on_keeps_what_it_minted_off_standard_output(box):
 
 def test_full_gives_the_whole_answer_in_utf8_whatever_the_locale(box, codex):
     answer = "é\x9b\x1b[2J\u2028" * 1000
-    cursor = box.arm(codex.turn(answer).id, "--since", "start")
+    cursor = box.arm(codex.turn(answer).id, "--since", "start", "--until=turn_end")
     [cut] = box.json("wait", cursor)["events"]
     done = box.run("wait", "--full", cursor, env={"LANG": "C", "PYTHONIOENCODING": "ascii"})
 
@@ -69,7 +69,7 @@ def test_full_gives_the_whole_answer_in_utf8_whatever_the_locale(box, codex):
 
 
 def test_check_exits_4_for_an_outcome_other_than_completed(box, codex):
-    cursor = box.arm(codex.turn().id, "--since", "start")
+    cursor = box.arm(codex.turn().id, "--since", "start", "--until=turn_end")
     box.json("wait", cursor, "--check")
     codex.prompt()
     codex.fail()
@@ -89,7 +89,17 @@ def test_check_exits_4_for_a_blocked_or_stalled_session(box, claude):
 def test_follow_prints_each_result_and_exits_2_on_timeout(box, codex):
     for number in range(60):
         codex.turn(str(number))
-    done = box.run("wait", "on", codex.id, "--since", "start", "--follow", "--timeout", "100ms")
+    done = box.run(
+        "wait",
+        "on",
+        codex.id,
+        "--since",
+        "start",
+        "--follow",
+        "--timeout",
+        "100ms",
+        "--until=turn_end",
+    )
 
     results = [json.loads(line) for line in done.stdout.splitlines()]
     assert (done.returncode, results[-1]["status"]) == (2, "waiting")
@@ -97,7 +107,9 @@ def test_follow_prints_each_result_and_exits_2_on_timeout(box, codex):
 
 
 def test_follow_with_check_stops_at_the_first_bad_event(box, codex):
-    follower = box.start("wait", box.arm(codex.turn().id), "--follow", "--check")
+    follower = box.start(
+        "wait", box.arm(codex.turn().id, "--until=turn_end"), "--follow", "--check"
+    )
     codex.turn("Fine.")
     assert excerpts(follower.result()) == ["Fine."]
     codex.prompt()
@@ -106,7 +118,7 @@ def test_follow_with_check_stops_at_the_first_bad_event(box, codex):
 
 
 def test_a_gap_exits_3_unless_followed_through(box, codex):
-    cursor = box.arm(codex.turn().id)
+    cursor = box.arm(codex.turn().id, "--until=turn_end")
     stopping = box.start("wait", cursor, "--follow")
     going_on = box.start("wait", cursor, "--follow", "--through-gaps")
     codex.path.write_bytes(codex.path.read_bytes().splitlines(keepends=True)[0])
@@ -120,7 +132,7 @@ def test_a_gap_exits_3_unless_followed_through(box, codex):
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_a_wait_with_a_cursor_to_go_on_from(box, codex, number, code):
-    waiter = box.start("wait", "on", codex.turn().id)
+    waiter = box.start("wait", "on", codex.turn().id, "--until=turn_end")
     box.await_waits(1)
     waiter.process.send_signal(number)
 
@@ -131,7 +143,7 @@ def test_a_signal_ends_a_wait_with_a_cursor_to_go_on_from(box, codex, number, co
 
 
 def test_a_killed_wait_consumes_nothing_and_leaves_nothing_running(box, codex):
-    cursor = box.arm(codex.turn().id)
+    cursor = box.arm(codex.turn().id, "--until=turn_end")
     waiter = box.start("wait", cursor)
     box.await_waits(1)
     waiter.process.kill()
@@ -158,5 +170,7 @@ def test_a_deleted_directory_has_no_effect(box, codex):
 
 def test_a_relative_path_is_the_caller_s_and_not_the_daemon_s(box, codex):
     name = codex.turn("Here.").path.name
-    result = box.json("wait", "on", name, "--since", "start", cwd=codex.path.parent)
+    result = box.json(
+        "wait", "on", name, "--since", "start", "--until=turn_end", cwd=codex.path.parent
+    )
     assert excerpts(result) == ["Here."]

@@ -26,7 +26,7 @@ def await_status(box, status):
 
 
 def test_one_prompt_with_the_cursor_and_nobody_s_words(box, sleeper, codex):
-    cursor = box.arm(codex.turn().id)
+    cursor = box.arm(codex.turn().id, "--until=turn_end")
     first, again = sleeper.set(cursor), sleeper.set(cursor)
     assert (first["status"], first["wake_id"]) == ("pending", again["wake_id"])
 
@@ -59,7 +59,7 @@ def test_a_timeout_prompts_too_and_a_second_prompt_reads_differently(box, sleepe
 
 
 def test_a_later_cursor_of_the_same_watch_takes_the_wake_over(box, sleeper, codex):
-    cursor = box.arm(codex.turn().id)
+    cursor = box.arm(codex.turn().id, "--until=turn_end")
     sleeper.set(cursor)
     codex.prompt()
     later = box.json("wait", cursor, "--timeout", "0", code=2)["cursor"]
@@ -68,7 +68,7 @@ def test_a_later_cursor_of_the_same_watch_takes_the_wake_over(box, sleeper, code
 
 
 def test_it_outlives_the_daemon_with_no_command_run(box, sleeper, codex):
-    sleeper.set(box.arm(codex.turn().id))
+    sleeper.set(box.arm(codex.turn().id, "--until=turn_end"))
     box.kill_daemon()
     codex.turn()
     sleeper.actor.turn(prompt=sleeper.receive())

@@ -36,7 +36,7 @@ def test_a_moved_file_is_read_on(engine, agent, cursor):
 
 
 def test_a_blocked_wait_follows_a_move(engine, agent):
-    waiting = blocked_wait(engine, engine.arm(agent.turn().id))
+    waiting = blocked_wait(engine, engine.arm(agent.turn().id, until=["turn_end"]))
     agent.path = agent.path.rename(elsewhere(agent))
     agent.turn("Moved.")
     assert only(waiting.result(), "excerpt") == "Moved."
@@ -70,9 +70,9 @@ def test_a_stub_that_a_move_leaves_behind_is_not_the_session(engine, agent, curs
 
 
 def test_a_stub_that_comes_first_gives_way_to_the_transcript(engine, claude):
-    expected = engine.arm(claude.id, expect=True)
+    expected = engine.arm(claude.id, until=["turn_end"], expect=True)
     leave_stub(claude, elsewhere(claude))
-    cursors = expected, engine.look(expected)["cursor"], engine.arm(claude.id)
+    cursors = expected, engine.look(expected)["cursor"], engine.arm(claude.id, until=["turn_end"])
     waiting = blocked_wait(engine, cursors[-1])
 
     claude.turn("First.")
@@ -116,7 +116,7 @@ def test_a_wait_armed_on_a_compressed_rollout_wakes_when_it_is_resumed(engine, c
     pad(codex, 2 << 20)
     plain, packed = codex.path.read_bytes(), compress(codex.path)
     codex.path.unlink()
-    waiting = blocked_wait(engine, engine.arm(codex.id))
+    waiting = blocked_wait(engine, engine.arm(codex.id, until=["turn_end"]))
 
     codex.path.write_bytes(plain)
     packed.unlink()
@@ -125,7 +125,7 @@ def test_a_wait_armed_on_a_compressed_rollout_wakes_when_it_is_resumed(engine, c
 
 
 def test_a_blocked_wait_follows_a_thread_to_a_rollout_in_another_days_folder(engine, codex):
-    waiting = blocked_wait(engine, engine.arm(codex.turn().id))
+    waiting = blocked_wait(engine, engine.arm(codex.turn().id, until=["turn_end"]))
     codex.path = codex.root / "sessions/2099/01/01" / codex.path.name
     codex.new_rollout()
     codex.turn("Rewound.")

@@ -47,7 +47,7 @@ def woken(waiting):
 
 
 def sleeping(engine, session, **options):
-    return blocked_wait(engine, engine.arm(session, **options))
+    return blocked_wait(engine, engine.arm(session, until=["turn_end"], **options))
 
 
 def link_out(folder, target):
@@ -115,7 +115,7 @@ def test_a_folder_with_two_names_and_a_loop_gives_each_event_once(engine, agent)
     link_out(folder.with_name("77"), folder)
     link_out(folder.with_name("78"), folder.with_name("78"))
     link_out(folder.with_name("79"), folder.parent)
-    cursor = engine.arm(agent.id)
+    cursor = engine.arm(agent.id, until=["turn_end"])
     agent.turn("Once.")
     assert [event["excerpt"] for event in engine.drain(cursor)[0]] == ["Once."]
 

@@ -12,12 +12,12 @@ from watch.scenes import ask_permission, begin, excerpts, finish, only, quiet_st
 )
 def test_since_says_how_far_back_a_watch_begins(engine, agent, since, answers):
     agent.turn("First.").turn("Second.")
-    assert excerpts(engine.look(engine.arm(agent.id, since=since))) == answers
+    assert excerpts(engine.look(engine.arm(agent.id, until=["turn_end"], since=since))) == answers
 
 
 @pytest.mark.parametrize("since", ["now", "next", "prompt"])
 def test_a_turn_that_is_running_reports_its_end(engine, agent, since):
-    armed = engine.armed(begin(agent.turn("Earlier.")).id, since=since)
+    armed = engine.armed(begin(agent.turn("Earlier.")).id, until=["turn_end"], since=since)
     assert (armed["warnings"], armed["targets"][0]["state"]) == ([], "running")
     finish(agent, "This one.")
     assert only(engine.wait(armed["cursor"]), "excerpt") == "This one."
@@ -26,7 +26,9 @@ def test_a_turn_that_is_running_reports_its_end(engine, agent, since):
 def test_since_prompt_leaves_out_an_earlier_turn_that_had_no_end_record(engine, agent):
     agent.prompt("Never answered.")
     agent.turn("Answered.")
-    assert excerpts(engine.look(engine.arm(agent.id, since="prompt"))) == ["Answered."]
+    assert excerpts(engine.look(engine.arm(agent.id, until=["turn_end"], since="prompt"))) == [
+        "Answered."
+    ]
 
 
 def test_since_next_skips_the_idle_that_was_already_true(engine, agent):
@@ -63,7 +65,7 @@ def test_since_next_does_not_write_off_a_turn_that_is_just_starting(engine, clau
 
 
 def test_arming_on_a_finished_session_warns_and_gives_its_last_turn(engine, agent):
-    armed = engine.armed(finish(begin(agent), "All pass.").id)
+    armed = engine.armed(finish(begin(agent), "All pass.").id, until=["turn_end"])
     (target,), (warning,) = armed["targets"], armed["warnings"]
     assert (armed["status"], target["provider"]) == ("armed", agent.provider)
     assert (target["state"], target["last_turn"]["excerpt"]) == ("idle", "All pass.")
@@ -73,7 +75,7 @@ def test_arming_on_a_finished_session_warns_and_gives_its_last_turn(engine, agen
 
 def test_arming_on_a_worker_that_is_already_dead_warns(engine, codex):
     begin(codex).kill()
-    armed = engine.armed(codex.id)
+    armed = engine.armed(codex.id, until=["turn_end"])
     (target,) = armed["targets"]
     assert (target["state"], target["last_turn"]["outcome"]) == ("exited", "interrupted")
     assert "--since prompt" in armed["warnings"][0]
@@ -85,12 +87,14 @@ def test_arming_warns_that_approvals_need_the_background_server(engine, codex):
 
 
 def test_arming_warns_of_waiting_for_ones_own_turn(engine, agent):
-    (warning,) = engine.armed("self", env=begin(agent).env)["warnings"]
+    (warning,) = engine.armed("self", until=["turn_end"], env=begin(agent).env)["warnings"]
     assert "your own session" in warning
 
 
 def test_the_shell_prints_warnings_apart_from_the_cursor(box, claude):
-    done = box.run("wait", "arm", claude.turn().id, env={"CCWATCH_NO_DAEMON": "1"})
+    done = box.run(
+        "wait", "arm", claude.turn().id, "--until=turn_end", env={"CCWATCH_NO_DAEMON": "1"}
+    )
     assert done.stdout.startswith("cw1_")
     assert done.stdout.count("\n") == 1
     assert done.stderr.startswith("warning: ")

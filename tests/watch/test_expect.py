@@ -51,7 +51,7 @@ def with_history(agent):
 
 
 def test_an_id_is_expected_until_its_transcript_appears(engine, agent):
-    cursor = engine.arm(agent.id, expect=True)
+    cursor = engine.arm(agent.id, until=["turn_end"], expect=True)
     assert quiet_state(engine.look(cursor)) == "expected"
     agent.turn("First.").turn("Second.")
     assert excerpts(engine.wait(cursor)) == ["First.", "Second."]

@@ -20,7 +20,7 @@ def size_of(result):
 
 
 def test_without_all_any_target_returns(engine, claude, codex):
-    cursor = engine.arm(begin(claude).id, begin(codex).id, channels=["news"])
+    cursor = engine.arm(begin(claude).id, begin(codex).id, until=["turn_end"], channels=["news"])
     finish(codex)
     ended = engine.wait(cursor)
     assert only(ended, "session_id", "provider") == (codex.id, "codex")
@@ -47,7 +47,7 @@ def test_all_waits_for_every_kind_of_target_and_a_timeout_consumes_nothing(engin
 
 
 def test_all_gives_each_first_match_and_leaves_the_rest(engine, claude, codex):
-    cursor = engine.arm(claude.turn().id, codex.turn().id, all=True)
+    cursor = engine.arm(claude.turn().id, codex.turn().id, until=["turn_end"], all=True)
     claude.turn("a1").turn("a2")
     codex.turn("b1").turn("b2")
     first = engine.wait(cursor)
@@ -78,7 +78,7 @@ def test_all_returns_early_for_a_stalled_target(engine, claude, codex):
 
 
 def test_all_returns_early_for_a_gap_and_consumes_only_that(engine, claude, codex):
-    cursor = engine.arm(claude.turn().id, codex.turn().id, all=True)
+    cursor = engine.arm(claude.turn().id, codex.turn().id, until=["turn_end"], all=True)
     codex.turn("From Codex.")
     claude.path.write_bytes(b"")
     gap = engine.wait(cursor)
@@ -90,7 +90,9 @@ def test_all_returns_early_for_a_gap_and_consumes_only_that(engine, claude, code
 @pytest.mark.parametrize("outcome", ["completed", "failed"])
 def test_a_hundred_targets_have_a_short_cursor_and_results_that_fit(engine, box, outcome):
     workers, long_text = team(box, 100), 'é"\n' * 2000
-    armed = engine.armed(*ids(worker.turn(long_text) for worker in workers), all=True)
+    armed = engine.armed(
+        *ids(worker.turn(long_text) for worker in workers), until=["turn_end"], all=True
+    )
     timed_out = engine.look(armed["cursor"])
     assert timed_out["pending"] == ids(workers)
 
@@ -123,7 +125,7 @@ def test_a_result_has_fifty_events_and_its_cursor_the_rest(engine, claude, codex
 
 
 def test_a_result_stops_at_32_kib_but_one_whole_event_always_fits(engine, claude):
-    cursor = engine.arm(claude.turn().id)
+    cursor = engine.arm(claude.turn().id, until=["turn_end"])
     answers = [letter * size for letter, size in zip("abc", (20_000, 20_000, 50_000), strict=True)]
     for answer in answers:
         claude.turn(answer)
@@ -138,6 +140,6 @@ def test_one_more_watched_session_costs_the_others_nothing(box, engine, monkeypa
     monkeypatch.setattr(Feed, "_ring_if_moved", lambda feed: checks.append(check(feed)))
     agents = [CodexActor(box).turn() for _ in range(40)]
     for agent in agents:
-        assert engine.look(engine.arm(agent.id))["status"] == "waiting"
+        assert engine.look(engine.arm(agent.id, until=["turn_end"]))["status"] == "waiting"
     until(lambda: len(checks) >= len(agents), "a check of each")
     assert len(checks) < 3 * len(agents)

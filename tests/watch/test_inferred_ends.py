@@ -7,7 +7,7 @@ VERDICT = ("outcome", "inferred", "reason")
 
 
 def test_a_kill_ends_the_turn_once_whatever_evidence_follows(engine, agent):
-    cursor = engine.arm(begin(agent).id)
+    cursor = engine.arm(begin(agent).id, until=["turn_end"])
     agent.call("make")
     agent.kill()
     killed = engine.wait(cursor)
@@ -20,14 +20,14 @@ def test_a_kill_ends_the_turn_once_whatever_evidence_follows(engine, agent):
 
 
 def test_an_interrupt_that_writes_nothing_ends_the_turn(engine, claude):
-    cursor = engine.arm(begin(claude).id)
+    cursor = engine.arm(begin(claude).id, until=["turn_end"])
     claude.announce("idle")
     assert only(engine.wait(cursor), *VERDICT) == ("interrupted", True, "agent_idle")
 
 
 def test_a_headless_run_is_complete_only_once_it_has_stopped(engine, box):
     headless = begin(ClaudeActor(box, headless=True))
-    cursor = engine.arm(headless.id)
+    cursor = engine.arm(headless.id, until=["turn_end"])
     headless.finish("All done.")
     assert quiet_state(engine.look(cursor)) == "running"
     headless.leave()
@@ -35,7 +35,7 @@ def test_a_headless_run_is_complete_only_once_it_has_stopped(engine, box):
 
 
 def test_an_end_record_that_turns_up_late_fires_nothing_more(engine, claude):
-    cursor = engine.arm(begin(claude).id)
+    cursor = engine.arm(begin(claude).id, until=["turn_end"])
     claude.say("Done.", final=True)
     claude.announce("idle")
     inferred = engine.wait(cursor)
@@ -45,7 +45,7 @@ def test_an_end_record_that_turns_up_late_fires_nothing_more(engine, claude):
 
 
 def test_more_work_after_an_inferred_end_has_an_end_of_its_own(engine, claude):
-    cursor = engine.arm(begin(claude).id)
+    cursor = engine.arm(begin(claude).id, until=["turn_end"])
     claude.announce("idle")
     inferred = engine.wait(cursor)
     finish(claude, "After all.")
@@ -58,14 +58,17 @@ def test_with_no_other_evidence_a_minute_of_silence_ends_a_turn(engine, box):
     unseen = ClaudeActor(box, headless=True)
     unseen.skew = -59.5
     unseen.prompt()
-    cursor = engine.arm(unseen.id)
+    cursor = engine.arm(unseen.id, until=["turn_end"])
     unseen.finish("Done.")
     assert only(engine.wait(cursor), *VERDICT) == ("completed", True, "silence")
 
 
 def test_a_shorter_silence_ends_nothing(engine, box):
     unseen = ClaudeActor(box, headless=True).turn()
-    assert quiet_state(engine.look(engine.arm(unseen.id, since="prompt"))) == "unknown"
+    assert (
+        quiet_state(engine.look(engine.arm(unseen.id, until=["turn_end"], since="prompt")))
+        == "unknown"
+    )
 
 
 def test_silence_alone_never_interrupts(engine, agent):
@@ -82,7 +85,10 @@ def test_a_slow_stop_hook_is_not_taken_for_silence(engine, box):
     headless.skew = -HOUR
     begin(headless).finish()
     age(headless.path, HOUR)
-    assert quiet_state(engine.look(engine.arm(headless.id, since="prompt"))) == "running"
+    assert (
+        quiet_state(engine.look(engine.arm(headless.id, until=["turn_end"], since="prompt")))
+        == "running"
+    )
 
 
 def test_a_turn_is_over_when_a_later_process_has_its_thread(engine, codex):
@@ -90,5 +96,5 @@ def test_a_turn_is_over_when_a_later_process_has_its_thread(engine, codex):
     codex.prompt()
     age(codex.path, HOUR)
     codex.launch()
-    result = engine.wait(engine.arm(codex.id, since="prompt"))
+    result = engine.wait(engine.arm(codex.id, until=["turn_end"], since="prompt"))
     assert only(result, *VERDICT) == ("interrupted", True, "agent_gone")

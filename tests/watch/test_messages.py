@@ -46,6 +46,6 @@ def test_a_long_message_is_cut_around_the_phrase(engine, claude, before, after):
 
 @pytest.mark.parametrize(("size", "truncated"), [(2048, None), (2049, True)])
 def test_an_answer_is_cut_only_past_2_kib(engine, codex, size, truncated):
-    cursor = engine.arm(codex.turn().id)
+    cursor = engine.arm(codex.turn().id, until=["turn_end"])
     codex.turn("x" * size)
     assert only(engine.look(cursor), "excerpt", "truncated") == ("x" * 2048, truncated)

@@ -53,7 +53,9 @@ def test_turns_start_afresh_after_a_rewrite(warm_box, ask):
 
 def test_a_wait_is_listed_for_as_long_as_it_blocks(warm_box, ask, channel):
     lead, worker = ClaudeActor(warm_box).turn(), CodexActor(warm_box).turn()
-    waiting = warm_box.start("wait", "on", worker.id, "--channel", channel, env=lead.env)
+    waiting = warm_box.start(
+        "wait", "on", worker.id, "--channel", channel, "--until=turn_end", env=lead.env
+    )
 
     def own():
         return [each for each in ask("activity")["waits"] if each.get("session_id") == lead.id]

@@ -33,7 +33,7 @@ def test_live_follows_states_waits_and_signals_by_itself(box, page):
     lead.prompt("Lead")
     worker = ClaudeActor(box).turn(prompt="Work").launch("busy")
     worker.prompt("Work")
-    box.start("wait", "on", worker.id, env=lead.env)
+    box.start("wait", "on", worker.id, "--until=turn_end", env=lead.env)
     expect(page.locator("#running .title")).to_have_count(2)
     expect(page.locator("#waits a")).to_have_text(["Lead", "Work"])
     page.locator(f"#open-{worker.id}").focus()

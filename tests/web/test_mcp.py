@@ -45,7 +45,8 @@ async def test_it_reads_and_refuses_to_write(site, warm_box, channel, mode):
 async def test_a_wait_ends_with_its_event_or_with_its_client(site, warm_box, mode):
     agent = ClaudeActor(warm_box).turn()
     async with connected(site, mode) as client:
-        cursor = (await result_of(client, "wait_for_session", session_id=agent.id))["cursor"]
+        armed = await result_of(client, "wait_for_session", session_id=agent.id, until="turn_end")
+        cursor = armed["cursor"]
         wait = {"cursor": cursor, "max_wait_seconds": 600}
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(client.call_tool, "wait_for_session", wait)

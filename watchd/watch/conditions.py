@@ -172,7 +172,7 @@ def _conditions_for(request: Request, *, has_channels: bool) -> set[Condition]:
         raise InvalidArgument("Only `done` can ignore background work. Add it to `until`.")
     if request.sessions and not of_sessions:
         if not request.until:
-            return conditions | {Condition.TURN_END}
+            return conditions | {Condition.DONE}
         if request.all:
             raise UnsupportedCondition(
                 "A session never has a `signal`, so `all` cannot be met. Add done."

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import ClassVar, Self
 
-from watchd.model import Condition, Details
+from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import Kind, Step
@@ -122,7 +122,7 @@ class Antigravity(StoresProvider):
         return max(map(self.written_at, helpers), default=0.0)
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        if not {Condition.TURN_END, Condition.IDLE}.isdisjoint(conditions):
+        if not END_CONDITIONS.isdisjoint(conditions):
             yield (
                 "Antigravity records neither an interrupt nor a fatal error, so such a turn ends "
                 "only at the next prompt. Set a timeout, or add `--stalled`"

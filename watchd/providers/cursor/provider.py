@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Self
 
-from watchd.model import Condition, Details
+from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Unresumable
 from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import Piece
@@ -134,7 +134,7 @@ class Cursor(StoresProvider):
         )
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        if {Condition.TURN_END, Condition.IDLE}.isdisjoint(conditions):
+        if END_CONDITIONS.isdisjoint(conditions):
             return
         if Transcript not in map(_kind_of, self.files.get(session_id, ())):
             yield (

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from watchd.model import Condition, Details
+from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Extent, Reader, Unresumable
 from watchd.providers.filed import globs_in, leading_records
 from watchd.providers.gemini import documents, records
@@ -123,7 +123,7 @@ class Gemini(HeaderProvider):
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterator[str]:
         paths, place = self.files.get(session_id, ()), self._place_of(session_id)
-        if not paths or not {Condition.TURN_END, Condition.IDLE}.intersection(conditions):
+        if not paths or not END_CONDITIONS.intersection(conditions):
             return
         if paths[-1].endswith(documents.SUFFIX):
             yield _NO_MARK

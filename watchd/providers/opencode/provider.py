@@ -162,8 +162,9 @@ class OpenCode(Provider):
         return globs_in(home, ".config/opencode/AGENTS.md") if found else ()
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        if Condition.IDLE in conditions:
-            yield "OpenCode's background jobs are not seen, so `idle` fires when a turn has ended"
+        for each in (Condition.IDLE, Condition.DONE):
+            if each in conditions:
+                yield f"OpenCode's background jobs are not seen, so `{each}` fires at a turn's end"
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork and (head := self._head(session_id)) and head.is_v2:

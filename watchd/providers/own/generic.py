@@ -31,7 +31,7 @@ _UNIQUE = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*[0
 _SAMPLED_LINES = 2000
 _SAMPLED_FILES = 20
 _TELLING_TURNS = 2  # One may have been interrupted.
-_NEED_ENDS = (Condition.TURN_END, Condition.IDLE, Condition.STALLED)
+_NEED_ENDS = (Condition.TURN_END, Condition.IDLE, Condition.STALLED, Condition.DONE)
 _NO_END = (
     "this format does not mark a turn's end. Wait for `message` or a phrase, or set end_field and "
     "end_value in config.toml"
