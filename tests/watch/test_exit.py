@@ -30,7 +30,7 @@ def test_a_kill_wakes_a_blocked_wait_although_nobody_reaps_the_process(engine, a
 
 
 @pytest.mark.parametrize("seen_before", [True, False])
-def test_clear_names_the_successor(engine, claude, seen_before):
+def test_clear_names_the_successor_if_the_holder_was_seen(engine, claude, seen_before):
     finish(begin(claude))
     cursor = engine.arm(claude.id, until=["exit"])
     if not seen_before:
@@ -39,7 +39,10 @@ def test_clear_names_the_successor(engine, claude, seen_before):
     claude.write({"type": "cost-state"})
     now = claude.path.stat().st_mtime * 1000
     claude.announce("idle", sessionId=successor, sessionSince=now, startedAt=now - 1000)
-    assert only(engine.wait(cursor), "kind", "successor_id") == ("exit", successor)
+    assert only(engine.wait(cursor), "kind", "successor_id") == (
+        "exit",
+        successor if seen_before else None,
+    )
 
 
 def test_an_unrelated_new_session_is_no_successor(engine, claude):

@@ -15,6 +15,11 @@ _BY_WORDS = {
         r"(?i)server[ _]error|overloaded|high demand|connection|stream[ _]disconnected"
     ),
 }
+#: An account's limit on spending is reported as a bad request, so only the words tell.
+_SPENT = re.compile(r"(?i)(?:reached|hit|exceeded) .{0,50}(?:usage|spend(?:ing)?) (?:limit|cap)")
+_RESET_DATE = re.compile(
+    r"(?:until|regain access on|resets(?: on)?) (\d{4}-\d\d-\d\d)(?:(?: at |T| )(\d\d:\d\d))?"
+)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _RESET = re.compile(
     r"(?:resets(?: at)?|try again at) "
@@ -32,9 +37,11 @@ def failure_from(
     if not isinstance(status, int) and (quoted := _STATUS.search(message)):
         status = int(quoted[1])
     kind = _by_words(str(code)) or _by_status(status) or _by_words(message) or FailureKind.OTHER
+    if kind is FailureKind.OTHER and _SPENT.search(message):
+        kind = FailureKind.RATE_LIMIT
     retry_at = None
     if kind is FailureKind.RATE_LIMIT:
-        retry_at = parse_time(resets_at) or _reset_time(message, at)
+        retry_at = parse_time(resets_at) or _reset_date(message) or _reset_time(message, at)
     return Failure(kind, clipped(message, _MESSAGE_CHARACTERS), format_time(retry_at))
 
 
@@ -47,6 +54,12 @@ def _by_status(status: object) -> FailureKind | None:
         return None
     known = {429: FailureKind.RATE_LIMIT, 401: FailureKind.AUTH, 403: FailureKind.AUTH}
     return known.get(status, FailureKind.SERVER if status >= 500 else FailureKind.OTHER)
+
+
+def _reset_date(message: str) -> float | None:
+    """The API gives its dates in UTC."""
+    said = _RESET_DATE.search(message)
+    return parse_time(f"{said[1]}T{said[2] or '00:00'}Z") if said else None
 
 
 def _reset_time(message: str, at: float | None) -> float | None:

@@ -45,7 +45,9 @@ def multi_block(run: Run) -> None:
     run.checkpoint("first text complete, reply still streaming")
     run.world.replied(prompt)
     run.settle()
-    run.expect(prompt, "completed")
+    # A headless Claude Code's result has all the texts of its last reply.
+    joined = {"final_text": "Part one.Part two."} if run.claude and run.headless else {}
+    run.expect(prompt, "completed", None, **joined)
 
 
 @scenario(headless=True)

@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import msgspec
+
 from watchd.model import (
     Compaction,
     Message,
     Outcome,
     Prompt,
-    ToolCall,
     ToolResult,
     Unknown,
     Usage,
+    clipped,
     parse_time,
 )
-from watchd.providers.claude import jobs, records
+from watchd.providers.claude import calls, jobs, records
+from watchd.providers.claude.limits import Limits, turn_limit
+from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
 from watchd.providers.decoding import Decoder, count_of, dig, text_of
 from watchd.providers.failures import failure_from
@@ -24,7 +28,10 @@ _RECORDS_QUEUE = (2, 1)
 _MARKS_SUCCESS = (2, 1, 126)
 _REGISTERS = (2, 1, 224)
 
-_NOT_THE_USER = (NOTIFICATION, "<teammate-message", "<bash-stdout>")
+_NOT_THE_USER = (NOTIFICATION, "<bash-stdout>")
+#: Prompts that go on from the record before them, so that decoding cannot begin there.
+_SEQUELS = ("<local-command-stdout>", "[Workflow harness — computed task]")
+_TOGETHER_SECONDS = 1.0
 _USER_ORIGINS = (None, "human", "sdk")
 _STOPPING_REASONS = ("end_turn", "stop_sequence", None)
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -42,9 +49,17 @@ class ClaudeDecoder(Decoder[Record]):
         self._listed_prompts: list[object] = []
         #: What becomes the turn's prompt if the model answers it.
         self._held_back: Prompt | None = None
-        self._unanswered_notice: Turn | None = None
         self._copied: Turn | None = None
         self._sent_back = False
+        #: The turn stops once its calls have their results, with no further reply.
+        self._halted = False
+        #: The turn's prompt is a command that the harness carries out by itself.
+        self._is_command = False
+        #: The reply and the block in it that the answer so far ends with.
+        self._last_block: tuple[object, int] | None = None
+        self._headless: bool | None = None
+        self._jobs, self._queue = jobs.Jobs(self.turns), PromptQueue(self.turns)
+        self._limits = Limits()
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -61,7 +76,11 @@ class ClaudeDecoder(Decoder[Record]):
         return record.uuid if speaks or record.type in ("user", "assistant", "system") else None
 
     def starts_turn(self, record: Record) -> bool:
-        return record.type == "user" and self._is_own(record) and kind_of(record) is UserKind.PROMPT
+        if not (record.type == "user" and self._is_own(record)):
+            return False
+        may_join = self._subagent and record.is_meta
+        is_sequel = records.typed_text(record).startswith(_SEQUELS)
+        return kind_of(record) is UserKind.PROMPT and not (may_join or is_sequel)
 
     def _is_own(self, record: Record) -> bool:
         return not record.forked_from and (self._subagent or not record.is_sidechain)
@@ -74,9 +93,9 @@ class ClaudeDecoder(Decoder[Record]):
         if record.type in records.CONVERSATION:
             directory = self.details.cwd or record.cwd  # Later ones follow the shell about.
             self._learn(cwd=directory, branch=record.git_branch, version=record.version)
-            self.turns.announced = record.release >= _REGISTERS
+            self.turns.announced = record.release >= _REGISTERS and not record.agent_name
         if self.turns.taken:
-            self._note_uptake(record)
+            self._queue.note_uptake(record)
         record_id = record.uuid or f"@{offset}"
         match record.type:
             case "user":
@@ -84,13 +103,15 @@ class ClaudeDecoder(Decoder[Record]):
             case "assistant":
                 self._assistant(record, record_id, at)
             case "system":
-                self._system(record, at)
+                self._system(record, record_id, at)
             case "attachment":
                 self._attachment(record, record_id, at)
             case "queue-operation":
-                self._count_queue(record.operation)
+                self._queue_operation(record)
             case "cost-state":
-                self._leave()
+                self._leave(record)
+            case "continued-in":
+                self.turns.moved_to = text_of(record.continued_in_session_id) or None
             case "ai-title":
                 self._learn(title=record.ai_title)
             case "custom-title":
@@ -103,6 +124,10 @@ class ClaudeDecoder(Decoder[Record]):
             self.in_head = False
             self._subagent = bool(record.is_sidechain)
             self._learn(parent_id=self._subagent and record.session_id)
+            # A session that begins with the echo of /clear may have the team of the one before.
+            self._jobs.teammates.may_exist = bool(record.is_meta and not record.turn_origin)
+            if record.has_moved:
+                self._listed_prompts.append(record.uuid)
         elif record.type == "queue-operation":
             self._begun_at = self._begun_at or at or 0.0
         elif record.snapshot:
@@ -110,13 +135,10 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _user(self, record: Record, record_id: str, at: float | None) -> None:
         for block in record.blocks_of("tool_result"):
-            text = text_of(block.get("content"))
-            self.turns.result(ToolResult(str(block.get("tool_use_id")), at, text))
+            self._result(record, block, at)
         match kind_of(record):
             case UserKind.PROMPT:
                 self._prompt(record, record_id, at)
-            case UserKind.RESULTS:
-                jobs.track_result(self.turns, record, at)
             case UserKind.INTERRUPT:
                 self.turns.end(Outcome.INTERRUPTED, at)
             case UserKind.SUMMARY:
@@ -125,56 +147,150 @@ class ClaudeDecoder(Decoder[Record]):
                 self._end_if_stopped()
                 if record.texts[0].lstrip().startswith(("<command-name>", "<bash-input>")):
                     self._held_back = Prompt(record_id, at, records.typed_text(record))
+                self._command_output(record, record.texts[0], record_id, at)
             case UserKind.NOTE:
                 self._harness_note("\n".join(record.texts))
+            case UserKind.UNANSWERED_NOTICE:
+                text = records.typed_text(record)
+                self.turns.note(Prompt(record_id, at, text, by_user=False))
+                if "before the previous session ended" in text:
+                    self.turns.leave()
+                self._jobs.note_notifications(text)
+
+    def _result(self, record: Record, block: dict[str, Any], at: float | None) -> None:
+        call_id, text = str(block.get("tool_use_id")), text_of(block.get("content"))
+        turn = self.turns.current
+        call = turn.pending.get(call_id) if turn else None
+        if turn and turn is self._copied and not call:  # The lines between were not read.
+            self.turns.conclude(Evidence.NEXT_PROMPT)
+        self.turns.result(ToolResult(call_id, at, text))
+        self._jobs.note_result(record, call_id, call, text, at)
+        if turn and call:
+            calls.note_effects(turn, call, record, block)
+            misfits = call.name == "StructuredOutput" and block.get("is_error")
+            self._limits.misfit = clipped(text, 1000) if misfits else None
+        if record.tool_ends_turn or self._halted:
+            self._halt()
+
+    def _halt(self) -> None:
+        if turn := self.turns.current:
+            turn.final, self._halted = True, True
 
     def _prompt(self, record: Record, record_id: str, at: float | None) -> None:
         text = records.typed_text(record)
-        notice = text.startswith(NOTIFICATION)
-        if notice and (turn := self._unanswered_notice) and not turn.worked:
-            turn.tentative = True  # Two notifications in a row share one turn.
-        if text.startswith("<bash-stdout>") and self._held_back:
+        is_notice = jobs.is_notification(record, text)
+        if text.startswith(("<bash-stdout>", "<local-command-stdout>")) and self._held_back:
             text = self._held_back.text
-        turn = self._start(record, record_id, record_id, at)
-        turn.muted = self._subagent and text == "Warmup"
-        turn.tentative = self._seems_copied(record_id, at)
-        self._unanswered_notice = turn if notice else None
-        by_user = record.turn_origin in _USER_ORIGINS and not text.startswith(_NOT_THE_USER)
+        turn = self._turn_joined_by(record, at, is_notice=is_notice)
+        if turn is None:
+            cause = self._jobs.cause_of(record, text)
+            turn = self._start(record, record_id, record_id, at)
+            turn.cause, turn.muted = cause, self._subagent and text == "Warmup"
+            turn.tentative = self._seems_copied(record, record_id, at)
+            self._is_command = text.startswith("/") and not record.turn_origin
+        elif not turn.worked:
+            turn.id = record_id
+        is_relayed = text.startswith(_NOT_THE_USER) or records.is_teammates(text)
+        by_user = record.turn_origin in _USER_ORIGINS and not (is_relayed or record.is_meta)
         if turn.tentative:
             self._held_back = Prompt(record_id, at, text, by_user)
         else:
             self.turns.prompt(Prompt(record_id, at, text, by_user))
-        jobs.track_notifications(self.turns, text)
+        self._jobs.note_prompt(record, text, at)
+        if self._jobs.teammates.may_exist:
+            turn.marks_success = False
 
-    def _seems_copied(self, prompt_id: str, at: float | None) -> bool:
+    def _turn_joined_by(self, prompt: Record, at: float | None, *, is_notice: bool) -> Turn | None:
+        """Prompts that waited together share a turn, as do the two that open a workflow's agent."""
+        if (turn := self.turns.running) is None or turn.final or self.turns.left:
+            return None
+        if self._subagent:
+            return turn if not turn.worked or (prompt.is_meta and not turn.pending) else None
+        has_waited = prompt.prompt_source in ("queued", "system", "sdk") or prompt.is_meta
+        is_soon = (at or 0) - (turn.anchor_at or 0) < _TOGETHER_SECONDS
+        together = (is_notice and turn.cause) or (has_waited and is_soon)
+        return turn if together and not turn.worked else None
+
+    def _seems_copied(self, prompt: Record, prompt_id: str, at: float | None) -> bool:
         """Only the reply to a fork's copied prompt is marked, and it may have none."""
-        listed = self._listed_prompts
-        return (prompt_id in listed and prompt_id != listed[-1]) or 0 < (at or 0) < self._begun_at
+        copies = self._listed_prompts if prompt.has_moved else self._listed_prompts[:-1]
+        return prompt_id in copies or 0 < (at or 0) < self._begun_at
 
     def _start(self, record: Record, turn_id: str | None, anchor: str, at: float | None) -> Turn:
-        self._held_back, self._sent_back = None, False
+        if (before := self.turns.current) and self.turns.moved_to:
+            before.muted = True  # It ends in the session that it moved to.
+        elif before and before.stopped and before.marks_success and not self.turns.left:
+            # Esc would have left a mark, so the end record was put off for a team's sake.
+            before.marks_success, self._jobs.teammates.may_exist = False, True
+        self._held_back, self._sent_back, self._halted = None, False, False
+        self._is_command, self._queue.has_given, self._last_block = False, False, None
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
-        turn = self.turns.start(turn_id, anchor, at, marked=marked and not self._subagent)
-        self.turns.headless = record.entrypoint == "sdk-cli"
+        is_lead = self._jobs.teammates.may_exist
+        turn = self.turns.start(
+            turn_id, anchor, at, marked=marked and not (self._subagent or is_lead)
+        )
+        self.turns.headless = self._is_headless(record)
         self.turns.records_queue = record.release >= _RECORDS_QUEUE
         return turn
+
+    def _is_headless(self, record: Record) -> bool:
+        """Whoever starts the program may name any entry point, but only a terminal says `cli`."""
+        if record.prompt_source in ("sdk", "typed", "queued"):
+            self._headless = record.prompt_source == "sdk"
+        if record.entrypoint in ("cli", None):
+            return False
+        return self._headless is not False
+
+    def _command_output(self, record: Record, text: str, record_id: str, at: float | None) -> None:
+        """A command's output is an answer only if the command was the prompt."""
+        if (output := records.output_in(text)) is None:
+            return
+        if (turn := self.turns.running) and self._is_command and not turn.worked:
+            self._jobs.note_command(record, at)
+            turn.answer = output
+            self.turns.end(Outcome.COMPLETED, at)
+        elif self._queue.has_given and self._is_headless(record):
+            command = self._held_back or Prompt(record_id, at, "")
+            turn = self._start(record, command.id, command.id, command.at)
+            # The model may yet answer it, so this is only where the turn can stop.
+            turn.answer = "" if output.startswith("Compacted") else output
+            turn.final = True
+        else:
+            self._jobs.note_command(record, at)
+
+    def _refuse_prompt(self, record: Record, record_id: str, at: float | None) -> None:
+        """A hook has. A headless run calls that success, with the hook's words as its answer."""
+        turn = self.turns.running if dig(record.prompt_submit_ending, "promptKept") else None
+        if self._is_headless(record):
+            turn = turn or self._start(record, record_id, record_id, at)
+        if turn:
+            turn.answer = text_of(record.content)
+            self.turns.end(Outcome.COMPLETED, at)
 
     def _harness_note(self, text: str) -> None:
         if turn := self.turns.current:
             if text.startswith(records.NUDGE):
                 turn.final = True  # The harness asks once, and accepts a second empty reply.
+                turn.answer = "" if self._gives_result else turn.answer
             elif not text.startswith(("<", "Caveat:")):
                 self._send_back(turn)
 
+    @property
+    def _gives_result(self) -> bool:
+        """The answer is to be the run's own result, which is its last reply and no earlier one."""
+        return self.turns.headless and not self._subagent
+
     def _send_back(self, turn: Turn) -> None:
         """A hook or a retry has the model work on."""
-        turn.final, self._sent_back = False, True
+        turn.final, self._sent_back, self._halted = False, True, False
 
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
         if record.request_session_id not in (None, record.session_id):
             self._copied = self.turns.current or self._start(record, None, record_id, at)
             self._copied.muted, self._held_back = True, None
+            for block in record.blocks_of("tool_use"):
+                self.turns.call(calls.call_in(block, at))
         elif record.is_api_error_message:
             if self._held_back:
                 self._answered_turn(record, record_id, at)
@@ -189,24 +305,40 @@ class ClaudeDecoder(Decoder[Record]):
             spent = count_of(body.usage, *_INPUT_TOKENS), count_of(body.usage, "output_tokens")
             self.turns.note(Usage(str(body.id or record_id), *spent))
         if (text := "\n".join(record.texts)).strip():
+            answer = self._answer_with(text, turn, record, body)
             message = Message(record_id, at, text, turn.id)
             self.turns.say(message, final=body.stop_reason in _STOPPING_REASONS)
+            turn.answer = answer
         elif body.stop_reason == "end_turn":
             turn.final = True
         elif record.blocks_of("thinking"):
             turn.final = False
         for block in record.blocks_of("tool_use"):
-            self.turns.call(_call_in(block, at))
+            self.turns.call(calls.call_in(block, at))
+            turn.answer = "" if self._gives_result else turn.answer
+
+    def _answer_with(self, text: str, turn: Turn, record: Record, body: records.Body) -> str:
+        """A run's result joins the texts of one reply, with a gap where another block was."""
+        before, index = self._last_block, record.api_block_index
+        self._last_block = (body.id, index) if isinstance(index, int) else None
+        if not (self._gives_result and self._last_block and before and before[0] == body.id):
+            return text
+        return turn.answer + ("" if index == before[1] + 1 else "\n\n") + text
 
     def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:
         prompt, turn = self._held_back, self.turns.current
-        if turn is self._copied:  # The copies stopped in mid-turn, and this reply is no copy.
-            turn = None
+        if turn and turn is self._copied:  # The copies stopped in mid-turn, and this is no copy.
+            if record.has_moved:
+                turn.muted, self._copied = False, None
+                turn.pending.clear()
+            else:
+                turn = None
         elif turn and not turn.tentative:
             prompt = None
         turn = turn or self._start(record, prompt.id if prompt else None, record_id, at)
         turn.tentative, turn.worked = False, True
-        self._held_back, self._sent_back = None, False
+        self._held_back, self._sent_back, self._halted = None, False, False
+        self._limits.misfit = None
         if prompt:
             self.turns.prompt(prompt)
         return turn
@@ -222,15 +354,32 @@ class ClaudeDecoder(Decoder[Record]):
         failure = failure_from(text, record.error, record.api_error_status, at, resets_at)
         self.turns.end(Outcome.FAILED, at, failure)
 
-    def _system(self, record: Record, at: float | None) -> None:
+    def _system(self, record: Record, record_id: str, at: float | None) -> None:
         match record.subtype:
             case "turn_duration":
-                jobs.track_turn_end(self.turns, record, at)
-                self.turns.end(Outcome.COMPLETED, at)
+                self._turn_duration(record, at)
             case "stop_hook_summary" if turn := self.turns.current:
                 self._after_stop_hooks(turn, record)
             case "away_summary":
                 self._end_if_stopped()
+            case "local_command":
+                self._command_output(record, text_of(record.content), record_id, at)
+            case "informational" if record.prompt_submit_ending:
+                self._refuse_prompt(record, record_id, at)
+            case "informational":
+                self._jobs.note_information(text_of(record.content), at)
+
+    def _turn_duration(self, record: Record, at: float | None) -> None:
+        """A lead writes the one that it owes when its last teammate goes, even in mid-turn."""
+        turn, team = self.turns.current, self._jobs.teammates
+        may_be_owed, team.may_exist = team.may_exist, False
+        if turn and not turn.stopped and (may_be_owed or turn.pending):
+            lasted = (at or 0) - (turn.started_at or 0)
+            if isinstance(record.duration_ms, int) and record.duration_ms > 1000 * (lasted + 0.5):
+                turn.marks_success = True
+                return
+        self._jobs.note_turn_end(record, at)
+        self.turns.end(Outcome.COMPLETED, at)
 
     def _after_stop_hooks(self, turn: Turn, summary: Record) -> None:
         if summary.hook_additional_context:
@@ -241,51 +390,50 @@ class ClaudeDecoder(Decoder[Record]):
                 self._end_if_stopped()
 
     def _attachment(self, record: Record, record_id: str, at: float | None) -> None:
-        attachment = record.attachment
-        if attachment and attachment.type == "queued_command":
-            text = text_of(attachment.prompt)
-            if attachment.command_mode in ("prompt", None) and not text.startswith(NOTIFICATION):
-                by_user = dig(attachment.origin, "kind") in (None, "human")
-                self.turns.prompt(Prompt(record_id, at, text, by_user))
-            jobs.track_notifications(self.turns, text)
+        attachment, turn = record.attachment or records.Attachment(), self.turns.current
+        match attachment.type:
+            case "queued_command":
+                text = text_of(attachment.prompt)
+                is_notice = text.startswith(NOTIFICATION)
+                if attachment.command_mode in ("prompt", None) and not is_notice:
+                    by_user = dig(attachment.origin, "kind") in (None, "human")
+                    self.turns.prompt(Prompt(record_id, at, text, by_user))
+                self._jobs.note_prompt(record, text, at)
+            case "structured_output" if turn:
+                turn.answer = msgspec.json.encode(attachment.data).decode()
+            case "hook_stopped_continuation":
+                self._halt()
+            case "max_turns_reached":
+                self.turns.end(Outcome.FAILED, at, turn_limit(attachment.max_turns))
+            case "budget_usd":
+                self._limits.note_budget(attachment.total)
+            case "session_cron_carry":
+                self._jobs.keep_timers(attachment.tasks, attachment.wakeup)
+            case "goal_status":
+                self._jobs.end_goal()
+
+    def _queue_operation(self, record: Record) -> None:
+        self._queue.note_operation(record)
+        if record.stopped_task_id:
+            self._jobs.note_notifications(text_of(record.content))
 
     def _end_if_stopped(self) -> None:
         turn = self.turns.current
         if turn and turn.stopped and not turn.marks_success:
             self.turns.conclude(Evidence.AGENT_IDLE)
 
-    def _leave(self) -> None:
+    def _leave(self, cost_state: Record) -> None:
         """An unfinished turn stays open: on SIGINT its interrupt marker is still to come."""
-        self.turns.leave()
+        turns, turn = self.turns, self.turns.current
+        has_answered = turn is None or turn.stopped
+        # What subagents spend after the answer stops them, and leaves the run a success.
+        others_spend = not all(job.may_never_end for job in turns.jobs.values())
+        failure = self._limits.reached(cost_state, counts_money=not (has_answered and others_spend))
+        if turns.headless and (has_answered or failure):
+            # The run's result is its last turn's, whatever it has to kill as it exits.
+            turns.jobs.clear()
+            turns.queued = 0 if self._queue.ends_with_notification else turns.queued
+        turns.leave()
+        if failure:
+            turns.end(Outcome.FAILED, None, failure)
         self._end_if_stopped()
-
-    def _count_queue(self, operation: object) -> None:
-        turns = self.turns
-        if operation == "enqueue":
-            turns.queued += 1
-        elif operation == "dequeue":  # It is written even before the last turn's end.
-            turns.taken += 1
-            turns.queued = max(turns.queued, turns.taken)
-        elif operation == "remove":
-            turns.queued = max(turns.taken, turns.queued - 1)
-        else:
-            turns.queued = turns.taken
-
-    def _note_uptake(self, record: Record) -> None:
-        """What has left the queue is still to be done until its own record is there."""
-        is_input = record.type == "user" and not any(record.blocks_of("tool_result"))
-        has_joined = record.attachment and record.attachment.type == "queued_command"
-        if is_input or has_joined or record.subtype == "local_command":
-            self.turns.queued, self.turns.taken = self.turns.queued - self.turns.taken, 0
-
-
-def _call_in(block: dict[str, Any], at: float | None) -> ToolCall:
-    name, given = str(block.get("name")), block.get("input")
-    questions = dig(given, "questions")
-    if isinstance(questions, list):
-        summary = "\n".join(text_of(dig(question, "question")) for question in questions)
-    else:
-        summary = text_of(dig(given, "command") or dig(given, "plan"))
-        subject = text_of(dig(given, "file_path") or dig(given, "url"))
-        summary = summary or f"{name} {subject}".strip()
-    return ToolCall(str(block.get("id")), at, name, given, summary, name == "AskUserQuestion")

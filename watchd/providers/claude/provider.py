@@ -11,12 +11,13 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
-from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
 from watchd.providers.claude import inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
-from watchd.providers.claude.registry import Life, Listed, Listing, Registry, read_entry
+from watchd.providers.claude.presence import Holders
+from watchd.providers.claude.registry import Life, Registry
+from watchd.providers.claude.teams import Teams
 from watchd.providers.decoding import dig
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
 from watchd.providers.turns import Turns
@@ -28,13 +29,6 @@ _LAYOUT = re.compile(r"(.+)/projects/[^/]+/(?:[^/]+/subagents/(?:[^/]+/){0,2})?(
 _PARENT = re.compile(r"/([^/]+)/subagents/")
 _CLOSE_SECONDS = 2.0
 _TAIL_BYTES = 256 << 10
-_ACTIVITIES = {
-    "busy": Activity.BUSY,
-    "idle": Activity.IDLE,
-    "shell": Activity.BACKGROUND,
-    "waiting": Activity.BLOCKED,
-}
-_REASONS = {"permission prompt": "permission", "input needed": "question"}
 _PARENT_ASKS = "Claude Code shows a subagent's prompts as those of its parent"
 
 
@@ -54,7 +48,8 @@ class Claude(FiledProvider):
         # Listing every session's folder is slow, so it waits until a subagent is asked for.
         self._subagents = Catalog({os.path.join(root, "projects"): 5}, _subagent_id)
         self._wants_subagents = False
-        self._last_holders: dict[str, Listed] = {}
+        teams = Teams(os.path.join(root, "teams"))
+        self._holders = Holders(self.registry, teams, self._catalog)
 
     def _new_catalog(self) -> Catalog:
         return Catalog({os.path.join(self.root, "projects"): 1}, _session_id)
@@ -104,10 +99,8 @@ class Claude(FiledProvider):
         return found
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
-        listed = self.registry.listing(as_of).entries
-        if live := [
-            x.entry.session_id for x in listed if x.entry.name == name and x.life is Life.ALIVE
-        ]:
+        named = (x for x in self.registry.listing(as_of).entries if x.entry.name == name)
+        if live := [x.entry.session_id for x in named if x.life is Life.ALIVE and x.entry.is_open]:
             return live
         self.refresh(as_of)
         return [found for found, paths in super().files.items() if name in map(_given_name, paths)]
@@ -143,31 +136,10 @@ class Claude(FiledProvider):
             return self._subagent_presence(session_id, as_of)
         if self.is_stray:
             return Presence()
-        seen = self._of_known_holder(session_id, turns) or self._of_registry(session_id, as_of)
+        seen = self._holders.presence(session_id, as_of, turns)
         if turns and prompts and seen.reason == "permission":
             return replace(seen, helper_call=self._helper_call(session_id, turns, seen.since))
         return seen
-
-    def _of_known_holder(self, session_id: str, turns: Turns | None) -> Presence | None:
-        """While it lives, its own entry is all that needs reading."""
-        known = self._last_holders.get(session_id)
-        current = known and read_entry(known.path)
-        if not (current and current.life is Life.ALIVE and current.entry.session_id == session_id):
-            return None
-        # Work that it is not doing may be that of a second process on the same session.
-        unexplained = current.entry.status == "idle" and turns and (turns.running or turns.jobs)
-        return None if unexplained else _live_presence(current)
-
-    def _of_registry(self, session_id: str, as_of: float) -> Presence:
-        listing = self.registry.listing(as_of)
-        own = [listed for listed in listing.entries if listed.entry.session_id == session_id]
-        if not (alive := [listed for listed in own if listed.life is Life.ALIVE]):
-            return self._absence(session_id, own, listing)
-        holder = max(alive, key=lambda x: (x.entry.status != "idle", x.entry.status_updated_at))
-        if len(alive) == 1:
-            self._last_holders[session_id] = holder
-        cues = frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid))
-        return replace(_live_presence(holder), cues=cues)
 
     def _helper_call(self, session_id: str, turns: Turns, since: float | None) -> ToolCall | None:
         """The registry does not say who asks. It is whoever last made a call before the prompt."""
@@ -181,44 +153,6 @@ class Claude(FiledProvider):
         ]
         return max(calls, key=lambda call: call.at or 0, default=None)
 
-    def _absence(self, session_id: str, own: list[Listed], listing: Listing) -> Presence:
-        cues = frozenset({self.registry.folder, *listing.unreadable, *(x.path for x in own)})
-        newest = max(own, key=lambda listed: listed.entry.started_at, default=None)
-        if newest and newest.life is Life.HIDDEN and not self._is_superseded(newest):
-            working = newest.entry.status != "idle"
-            return Presence(claims_work=working, hidden_because=processes.HIDDEN, cues=cues)
-        if listing.unreadable:
-            because = f"{listing.unreadable[0]} cannot be read"
-            return Presence(hidden_because=because, cues=cues, recheck_after=1.0)
-        if newest or session_id in self._last_holders:
-            activity = Activity.GONE
-        else:
-            activity = Activity.UNKNOWN if listing.absent else Activity.UNLISTED
-        return Presence(activity, successor_id=self._successor(session_id, listing), cues=cues)
-
-    def _is_superseded(self, listed: Listed) -> bool:
-        """Whether another process was seen to take the session after this one's last word."""
-        entry, known = listed.entry, self._last_holders.get(listed.entry.session_id)
-        last_word = max(entry.started_at, entry.status_updated_at)
-        return (
-            known is not None and known.path != listed.path and last_word <= known.entry.started_at
-        )
-
-    def _successor(self, session_id: str, listing: Listing) -> str | None:
-        """The session that its process took next: seen, or begun just as this one was left."""
-        alive = [listed.entry for listed in listing.entries if listed.life is Life.ALIVE]
-        if known := self._last_holders.get(session_id):
-            same = known.entry.pid, known.entry.proc_start
-            return next((x.session_id for x in alive if (x.pid, x.proc_start) == same), None)
-        left_at = self.written_at(session_id)
-        moved = [
-            entry.session_id
-            for entry in alive
-            if entry.session_since - entry.started_at > 500
-            and abs(entry.session_since / 1000 - left_at) < _CLOSE_SECONDS
-        ]
-        return moved[0] if len(moved) == 1 else None
-
     def _subagent_presence(self, session_id: str, as_of: float) -> Presence:
         path = next(iter(self.files.get(session_id, ())), "")
         parent = _PARENT.search(path)
@@ -230,22 +164,24 @@ class Claude(FiledProvider):
             return Presence(
                 Activity.HELD, pid=seen.pid, prompts_hidden_because=_PARENT_ASKS, cues=cues
             )
-        return replace(seen, claims_work=False, successor_id=None, cues=cues)
+        return replace(
+            seen, claims_work=False, successor_id=None, name=None, one_shot=False, cues=cues
+        )
 
     def holders(self, as_of: float) -> Iterator[Holding]:
-        for _, entry, life in self.registry.listing(as_of).entries:
-            if life is Life.ALIVE:
-                yield Holding(entry.pid, entry.session_id)
+        return self._holders.holdings(as_of)
 
     def claimed(self, as_of: float) -> list[str]:
-        listed = self.registry.listing(as_of).entries
-        return list(dict.fromkeys(x.entry.session_id for x in listed if x.life is not Life.DEAD))
+        listed = (x for x in self.registry.listing(as_of).entries if x.entry.is_open)
+        held = [x.entry.session_id for x in listed if x.life is not Life.DEAD]
+        return list(dict.fromkeys(held + [x.session_id for x in self._holders.teammates(as_of)]))
 
     def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
         if session_id.startswith(_SUBAGENT):
             return inbox.waker_of_subagent()
-        for _, entry, life in self.registry.listing(as_of).entries:
-            if life is Life.ALIVE and entry.session_id == session_id:
+        for listed in self.registry.listing(as_of).entries:
+            entry = listed.entry
+            if entry.session_id == session_id and entry.is_open and listed.life is Life.ALIVE:
                 return inbox.waker_of(entry, self.root, env, self.free_wait)
         raise Unwakeable("no running Claude Code is seen to have it", self.free_wait)
 
@@ -274,19 +210,6 @@ class Claude(FiledProvider):
             if call_id.encode() in _tail(path):
                 return _subagent_id(path)
         return None
-
-
-def _live_presence(holder: Listed) -> Presence:
-    entry = holder.entry
-    activity = _ACTIVITIES.get(str(entry.status), Activity.HELD)
-    reason = _REASONS.get(str(entry.waiting_for), "dialog")
-    return Presence(
-        activity,
-        since=entry.status_updated_at / 1000 or None,
-        pid=entry.pid,
-        reason=reason if activity is Activity.BLOCKED else None,
-        cues=frozenset({holder.path, entry.pid}),
-    )
 
 
 def _session_id(path: str) -> str | None:

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from watchd.providers.decoding import record_parser, text_of, version_of
 
@@ -15,8 +15,10 @@ BOOKKEEPING = frozenset(
     "summary tools-used".split()
 )
 NOTIFICATION = "<task-notification>"
+TEAMMATE_MESSAGE = "<teammate-message"
 NUDGE = "[Your previous response had no visible output"
 _ECHOES = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>")
+_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", re.DOTALL)
 _EDITOR_BLOCKS = ("<ide_opened_file>", "<ide_selection>", "<system-reminder>")
 
 
@@ -33,6 +35,14 @@ class Attachment(Struct, rename="camel"):
     prompt: Any = None
     command_mode: Any = None
     origin: Any = None
+    #: Of ``structured_output``.
+    data: Any = None
+    #: Of ``max_turns_reached`` and ``budget_usd``.
+    max_turns: Any = None
+    total: Any = None
+    #: Of ``session_cron_carry``: the timers that are still set.
+    tasks: Any = None
+    wakeup: Any = None
 
 
 class ToolOutcome(Struct):
@@ -44,6 +54,28 @@ class ToolOutcome(Struct):
     task_id: Any = None
     shell_id: Any = None
     task: Any = None
+    task_type: Any = None
+    command: Any = None
+    description: Any = None
+    summary: Any = None
+    workflowName: Any = None
+    background: Any = None
+    backgroundEndsWithFinalResponse: Any = None
+    resumedAgentId: Any = None
+    timeoutMs: Any = None
+    # Of timers.
+    id: Any = None
+    humanSchedule: Any = None
+    recurring: Any = None
+    scheduledFor: Any = None
+    # Of teammates.
+    name: Any = None
+    is_splitpane: Any = None
+    success: Any = None
+    routing: Any = None
+    recipients: Any = None
+    request_id: Any = None
+    target: Any = None
 
 
 class Record(Struct, rename="camel"):
@@ -62,9 +94,23 @@ class Record(Struct, rename="camel"):
     is_meta: Any = False
     is_compact_summary: Any = False
     turn_origin: Any = None
+    origin: Any = None
+    prompt_source: Any = None
+    queue_transcript_only: Any = False
+    scheduled_task_id: Any = None
+    wakeup_source: Any = None
+    session_kind: Any = None
+    team_name: Any = None
+    agent_name: Any = None
+    content: Any = None
     message: Body | None = None
     attachment: Attachment | None = None
     tool_use_result: ToolOutcome | list[Raw] | str | float | bool | None = None
+    tool_ends_turn: Any = False
+    tool_denial_kind: Any = None
+    tool_call_ended: Any = None
+    permission_decision: Any = None
+    api_block_index: Any = None
     is_api_error_message: Any = False
     is_aborted_mid_stream: Any = False
     error: Any = None
@@ -75,7 +121,12 @@ class Record(Struct, rename="camel"):
     hook_additional_context: Any = None
     pending_background_agent_count: Any = None
     pending_workflow_count: Any = None
+    duration_ms: Any = None
+    prompt_submit_ending: Any = None
+    total_cost: Any = field(default=None, name="totalCostUSD")
+    continued_in_session_id: Any = None
     operation: Any = None
+    stopped_task_id: Any = None
     snapshot: Any = None
     ai_title: Any = None
     custom_title: Any = None
@@ -83,6 +134,16 @@ class Record(Struct, rename="camel"):
     @property
     def release(self) -> tuple[int, ...]:
         return version_of(str(self.version))
+
+    @property
+    def outcome(self) -> ToolOutcome:
+        given = self.tool_use_result
+        return given if isinstance(given, ToolOutcome) else ToolOutcome()
+
+    @property
+    def has_moved(self) -> bool:
+        """It is in a background session, which takes over a terminal's turn and its jobs."""
+        return bool(self.session_kind == "bg")
 
     @property
     def blocks(self) -> list[Any]:
@@ -110,12 +171,16 @@ class UserKind(Enum):
     #: The echo of a command that ran locally. The model answers a few of them.
     ECHO = auto()
     NOTE = auto()
+    #: A notification that is only recorded: a resume's word on the jobs of the process before.
+    UNANSWERED_NOTICE = auto()
 
 
 def kind_of(record: Record) -> UserKind:
     if record.is_compact_summary:
         return UserKind.SUMMARY
-    if record.turn_origin:
+    if record.queue_transcript_only and any(NOTIFICATION in text for text in record.texts):
+        return UserKind.UNANSWERED_NOTICE
+    if record.turn_origin or (record.is_sidechain and record.is_meta and record.origin):
         return UserKind.PROMPT
     texts = record.texts
     if any(text.startswith("[Request interrupted by user") for text in texts):
@@ -136,6 +201,19 @@ def typed_text(record: Record) -> str:
     if text.startswith("<bash-input>"):
         return f"!{tagged(text, 'bash-input')}"
     return text
+
+
+def is_teammates(text: str) -> bool:
+    """Whether a prompt is a teammate's message, bare or under the harness's one line."""
+    first, _, rest = text.partition("\n")
+    is_framed = first.startswith("Another Claude session") and rest.startswith(TEAMMATE_MESSAGE)
+    return is_framed or first.startswith(TEAMMATE_MESSAGE)
+
+
+def output_in(text: str) -> str | None:
+    """What a local command printed; None if the text is something else."""
+    found = _OUTPUT.match(text)
+    return found[2] if found else None
 
 
 def tagged(text: str, tag: str) -> str:

@@ -5,7 +5,9 @@ import re
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,6 +19,7 @@ from watchd.tail.records import object_in
 
 _ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
 _START_SLACK_SECONDS = 2.0
+_SETTLED_SECONDS = 2.0  # Two writes that are closer than this may leave a file the same time.
 
 
 class Entry(msgspec.Struct, rename="camel", frozen=True):
@@ -24,14 +27,31 @@ class Entry(msgspec.Struct, rename="camel", frozen=True):
     session_id: str
     cwd: Any = None
     name: Any = None
+    name_source: Any = None
     status: Any = None
     waiting_for: Any = None
     proc_start: Any = None
     pid_domain: Any = None
     messaging_socket_path: Any = None
+    entrypoint: Any = None
+    #: For a background session, and for the terminal that handed it over.
+    job_id: Any = None
+    parked_job_id: Any = None
+    #: It was started ahead of need, and is nobody's session yet.
+    spare: Any = False
     started_at: float = 0
-    session_since: float = 0
     status_updated_at: float = 0
+
+    @property
+    def given_name(self) -> str | None:
+        """A name that Claude Code made up is none."""
+        is_given = isinstance(self.name, str) and self.name_source not in ("auto", "derived")
+        return self.name if is_given else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether somebody's conversation goes on in this process."""
+        return not (self.parked_job_id or self.spare)
 
 
 class Life(Enum):
@@ -40,10 +60,15 @@ class Life(Enum):
     DEAD = auto()
 
 
-class Listed(NamedTuple):
+@dataclass(frozen=True)
+class Listed:
     path: str
     entry: Entry
-    life: Life
+
+    @cached_property
+    def life(self) -> Life:
+        """As it was when first asked. Most callers want only one session's."""
+        return _life_of(self.entry)
 
 
 class Listing(NamedTuple):
@@ -60,6 +85,8 @@ class Registry:
         self._guard = threading.Lock()
         self._listing = Listing()
         self._listed_at = float("-inf")
+        #: The entries that need not be read again while their files stay as they are.
+        self._settled: dict[tuple[str, int, int], Entry] = {}
 
     def listing(self, as_of: float) -> Listing:
         with self._guard:
@@ -79,23 +106,36 @@ class Registry:
                 raise
             return Listing(absent=True)
         entries, unreadable = [], []
+        known, self._settled = self._settled, {}
         for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):
-            path = os.path.join(self.folder, named[0])
-            if listed := read_entry(path):
+            path = f"{self.folder}/{named[0]}"
+            stamp = _settled_stamp(path)
+            if listed := Listed(path, known[stamp]) if stamp in known else read_entry(path):
                 entries.append(listed)
+                self._settled |= {stamp: listed.entry} if stamp else {}
             elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
                 unreadable.append(path)
         return Listing(tuple(entries), unreadable=tuple(unreadable))
 
 
+def _settled_stamp(path: str) -> tuple[str, int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        if time.time() - status.st_ctime > _SETTLED_SECONDS:
+            return path, status.st_ino, status.st_ctime_ns
+    return None
+
+
 def read_entry(path: str) -> Listed | None:
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
         entry = msgspec.convert(object_in(file.read()), Entry)
-        return Listed(path, entry, _life_of(entry))
+        return Listed(path, entry)
     return None
 
 
 def _life_of(entry: Entry) -> Life:
+    if _is_of_other_system(entry):
+        return Life.HIDDEN
     status = procfs.status(entry.pid)
     if status and str(status.start_ticks) == str(entry.proc_start):
         return Life.DEAD if status.zombie else Life.ALIVE
@@ -105,6 +145,13 @@ def _life_of(entry: Entry) -> Life:
         return Life.DEAD  # Its id has gone to another process.
     started_by = entry.started_at / 1000 + _START_SLACK_SECONDS if entry.started_at else None
     return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
+
+
+def _is_of_other_system(entry: Entry) -> bool:
+    """As when a Mac's home is mounted in a container, or a container writes into one."""
+    if not (entry.pid_domain and isinstance(entry.pid_domain, str)):
+        return False
+    return entry.pid_domain.startswith("linux") != (procfs.pid_namespace() is not None)
 
 
 def _is_elsewhere(entry: Entry) -> bool:

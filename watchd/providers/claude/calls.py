@@ -1,0 +1,50 @@
+"""Claude Code's tool calls, and what their results say that a turn did."""
+
+import os
+import re
+from typing import Any
+
+from watchd.model import Denial, ToolCall
+from watchd.providers.claude.records import Record
+from watchd.providers.decoding import dig, text_of
+from watchd.providers.turns import Turn
+
+_EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+#: For versions that record no decision.
+_DENIED = re.compile(r"Claude requested permissions to |Permission to use .* has been denied")
+
+
+def call_in(block: dict[str, Any], at: float | None) -> ToolCall:
+    name, given = str(block.get("name")), block.get("input")
+    questions = dig(given, "questions")
+    if isinstance(questions, list):
+        summary = "\n".join(text_of(dig(question, "question")) for question in questions)
+    else:
+        summary = text_of(dig(given, "command") or dig(given, "plan"))
+        subject = text_of(dig(given, "file_path") or dig(given, "url"))
+        summary = summary or f"{name} {subject}".strip()
+    return ToolCall(str(block.get("id")), at, name, given, summary, name == "AskUserQuestion")
+
+
+def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, Any]) -> None:
+    """``block`` is the call's result, within ``record``."""
+    outcome = record.outcome
+    if block.get("is_error"):
+        if _was_denied(record, text_of(block.get("content"))):
+            turn.denied.append(Denial(call.name, call.summary))
+    elif call.name in _EDITING_TOOLS:
+        if path := text_of(dig(call.input, "file_path") or dig(call.input, "notebook_path")):
+            turn.edited.append(os.path.normpath(os.path.join(text_of(record.cwd), path)))
+    elif outcome.status != "teammate_spawned" and (
+        agent_id := outcome.agentId or outcome.resumedAgentId
+    ):
+        turn.subagents.append(f"agent-{agent_id}")
+
+
+def _was_denied(record: Record, text: str) -> bool:
+    if decision := dig(record.permission_decision, "decision"):
+        return bool(decision == "reject")
+    # A call that Esc stops is worded as a rejection, although it was allowed and has run.
+    if record.tool_denial_kind and not record.tool_call_ended:
+        return bool(record.tool_denial_kind not in ("interrupted", "cancelled"))
+    return _DENIED.match(text) is not None

@@ -1,0 +1,95 @@
+"""What a team's lead is doing. Its registry entry is `busy` for its teammates' sake as well."""
+
+import time
+from contextlib import suppress
+
+import psutil
+from msgspec.structs import replace
+
+from watchd.model import Job, JobKind
+from watchd.providers import processes
+from watchd.providers.base import Activity, Presence
+from watchd.providers.claude.teammates import JOB_PREFIX
+from watchd.providers.claude.teams import Team, Teams
+from watchd.providers.turns import Turns
+
+#: Teammates and their lead each look for messages about once a second.
+_DELIVERY_SECONDS = 3.0
+_PANE_START_SECONDS = 15.0
+_HOOK_POLL_SECONDS = 0.2
+
+
+def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Presence:
+    """``seen`` is what the registry entry says."""
+    tasks = {key: job for key, job in turns.jobs.items() if job.kind is JobKind.TEAMMATE}
+    cues, ended, waits = set(seen.cues), set(seen.ended_jobs), []
+    for job_id, job in tasks.items():
+        over_at, pid = _task_over_at(job_id.removeprefix(JOB_PREFIX), job, seen, team, teams)
+        cues.update([pid] if pid else [])
+        if over_at is not None and over_at <= time.time():
+            ended.add(job_id)
+        elif over_at is not None:
+            waits.append(over_at - time.time())
+    activity = seen.activity
+    if team and team.teammates:
+        cues.add(team.path)
+        if activity is Activity.BUSY:
+            jobs = [job for key, job in turns.jobs.items() if key not in ended]
+            activity = _own_activity(turns, jobs, team, teams)
+        if activity is not seen.activity and _runs_hook(seen.pid, turns):
+            activity = seen.activity
+            waits.append(_HOOK_POLL_SECONDS)
+    return replace(
+        seen,
+        activity=activity,
+        ended_jobs=frozenset(ended),
+        cues=frozenset(cues),
+        recheck_after=min(waits, default=None),
+    )
+
+
+def _task_over_at(
+    name: str, job: Job, seen: Presence, team: Team | None, teams: Teams
+) -> tuple[float | None, int | None]:
+    """When a task counts as over although its lead is not told, and the process that has it."""
+    given_at = job.at or 0.0
+    member = next((each for each in team.teammates if each.name == name), None) if team else None
+    if team and member is None:
+        return max(given_at, team.changed_at) + _DELIVERY_SECONDS, None
+    if team and member and member.in_pane:
+        pid = teams.process_of(member.agent_id)
+        if pid is None:
+            has_begun = teams.was_seen(member.agent_id) or member.is_active is not None
+            return given_at + (_DELIVERY_SECONDS if has_begun else _PANE_START_SECONDS), None
+        is_idle = member.is_active is False
+        return (max(given_at, team.changed_at) + _DELIVERY_SECONDS if is_idle else None), pid
+    if seen.activity in (Activity.IDLE, Activity.BACKGROUND):
+        return max(given_at, seen.since or 0.0) + _DELIVERY_SECONDS, None
+    return None, None
+
+
+def _own_activity(turns: Turns, jobs: list[Job], team: Team, teams: Teams) -> Activity:
+    """With a teammate in a pane, even an idle or dead one, the entry never stops being busy."""
+    has_agents = any(job.kind in (JobKind.SUBAGENT, JobKind.WORKFLOW) for job in jobs)
+    if turns.queued or has_agents or (turns.running and not turns.running.stopped):
+        return Activity.BUSY
+    panes = [each for each in team.teammates if each.in_pane]
+    if any(job.kind is JobKind.TEAMMATE for job in jobs):
+        return Activity.BACKGROUND
+    if not panes or any(each.is_active and teams.process_of(each.agent_id) for each in panes):
+        return Activity.BUSY  # Teammates also give each other work.
+    return Activity.BACKGROUND if jobs else Activity.IDLE
+
+
+def _runs_hook(pid: int | None, turns: Turns) -> bool:
+    """A Stop hook may yet send the lead back to work, and only its process shows it."""
+    if not (turns.running and pid):
+        return False
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            words = processes.command_line(child.pid)
+            is_new = not processes.is_alive(child.pid, (turns.running.anchor_at or 0.0) - 0.1)
+            # The commands of teammates load a snapshot of the user's shell first.
+            if words and is_new and "shell-snapshots" not in " ".join(words):
+                return True
+    return False

@@ -1,0 +1,45 @@
+"""How many prompts wait for a turn of Claude Code's."""
+
+from watchd.providers.claude.records import NOTIFICATION, Record, tagged
+from watchd.providers.decoding import text_of
+from watchd.providers.turns import Turns
+
+
+class PromptQueue:
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        #: Something has left the queue, and no turn has started since.
+        self.has_given = False
+        self.ends_with_notification = False
+        #: The jobs that a person stopped. Word of that waits for the next turn, and starts none.
+        self._stopped_jobs: set[str] = set()
+
+    def note_operation(self, record: Record) -> None:
+        turns, content = self._turns, text_of(record.content)
+        if record.operation == "enqueue":
+            self.ends_with_notification = content.startswith(NOTIFICATION)
+            if record.stopped_task_id:
+                self._stopped_jobs.add(str(record.stopped_task_id))
+            elif not (turns.left and self.ends_with_notification):  # Of a job killed at exit.
+                turns.queued += 1
+        elif record.operation == "dequeue":  # It is written even before the last turn's end.
+            turns.taken += 1
+            turns.queued, self.has_given = max(turns.queued, turns.taken), True
+        elif record.operation != "remove":
+            turns.queued = turns.taken
+        elif tagged(content, "task-id") not in self._stopped_jobs:
+            turns.queued = max(turns.taken, turns.queued - 1)
+
+    def note_uptake(self, record: Record) -> None:
+        """What has left the queue is still to be done until its own record is there."""
+        is_input = record.type == "user" and not (
+            record.blocks_of("tool_result") or _precedes_prompt(record)
+        )
+        has_joined = record.attachment and record.attachment.type == "queued_command"
+        is_handled = record.subtype == "local_command" or record.prompt_submit_ending
+        if is_input or has_joined or is_handled:
+            self._turns.queued, self._turns.taken = self._turns.queued - self._turns.taken, 0
+
+
+def _precedes_prompt(record: Record) -> bool:
+    return bool(record.is_meta) and not (record.turn_origin or record.origin)

@@ -1,0 +1,101 @@
+"""Which teammates have a task, by what their lead's transcript says."""
+
+import re
+from dataclasses import dataclass
+
+from watchd.model import Job, JobKind, parse_time
+from watchd.providers.claude.records import Record
+from watchd.providers.decoding import dig, text_of
+from watchd.providers.turns import Turns
+from watchd.tail.records import embedded_json
+
+#: What precedes a teammate's name in the id of its job.
+JOB_PREFIX = "teammate:"
+_MESSAGE = re.compile(
+    r'<teammate-message teammate_id="([^"]*)"[^>]*>(.*?)</teammate-message>', re.DOTALL
+)
+_SHUT_DOWN = re.compile(r"(\S+) has shut down")
+
+
+@dataclass(slots=True)
+class _Teammate:
+    description: str = ""
+    #: For one in the lead's own process, which writes as a subagent does.
+    session_id: str | None = None
+    in_pane: bool = False
+    #: It was sent more while it worked. One in a pane says that it is idle before it reads that.
+    has_mail: bool = False
+
+
+class Teammates:
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        self._known: dict[str, _Teammate] = {}
+        #: A lead writes no end record while it has a teammate.
+        self.may_exist = False
+
+    def note_result(self, record: Record, given: object, at: float | None) -> None:
+        outcome, turn = record.outcome, self._turns.current
+        if record.is_sidechain or record.agent_name or (turn and turn.muted):
+            return  # Only the lead is told when a task is over.
+        if outcome.status == "teammate_spawned":
+            in_pane = bool(outcome.is_splitpane) or "@" in str(outcome.agentId)
+            session_id = f"agent-{outcome.agentId}" if outcome.agentId and not in_pane else None
+            name = str(outcome.name)
+            self._known[name] = _Teammate(text_of(dig(given, "description")), session_id, in_pane)
+            self._assign(name, at)
+        elif outcome.success and not outcome.resumedAgentId:
+            target = dig(outcome.routing, "target") or (outcome.request_id and outcome.target)
+            names = outcome.recipients if isinstance(outcome.recipients, list) else [target]
+            for each in filter(None, names):
+                self._assign(str(each).removeprefix("@"), at)
+        elif outcome.task_type == "in_process_teammate":
+            self._stop(text_of(dig(given, "task_id")).partition("@")[0], outcome.command)
+
+    def cause_of(self, text: str) -> Job:
+        senders = (JOB_PREFIX + sender for sender, _ in _MESSAGE.findall(text))
+        jobs = filter(None, map(self._turns.jobs.get, senders))
+        return max(jobs, key=lambda job: job.at or 0, default=Job(JobKind.TEAMMATE, None))
+
+    def note_messages(self, text: str) -> None:
+        self.may_exist = True
+        for sender, body in _MESSAGE.findall(text):
+            message = embedded_json(body.strip())
+            match dig(message, "type"):
+                case "idle_notification":
+                    self._note_idle(sender, message)
+                case "shutdown_approved":
+                    self._turns.drop_job(JOB_PREFIX + sender)
+                case "teammate_terminated":
+                    if said := _SHUT_DOWN.match(text_of(dig(message, "message"))):
+                        self._turns.drop_job(JOB_PREFIX + said[1])
+
+    def _assign(self, name: str, at: float | None) -> None:
+        teammate = self._known.setdefault(name, _Teammate())
+        teammate.has_mail = teammate.in_pane and JOB_PREFIX + name in self._turns.jobs
+        # The lead is idle for up to a second before it reads that the task is over.
+        self._turns.jobs[JOB_PREFIX + name] = Job(JobKind.TEAMMATE, at, name, runs_while_idle=True)
+        self.may_exist = True
+        if turn := self._turns.current:
+            turn.marks_success = False
+            turn.subagents += filter(None, [teammate.session_id])
+
+    def _note_idle(self, name: str, message: object) -> None:
+        teammate, job = self._known.get(name, _Teammate()), self._turns.jobs.get(JOB_PREFIX + name)
+        had_mail, teammate.has_mail = teammate.has_mail, False
+        idle_at = parse_time(dig(message, "timestamp"))
+        is_stale = job and job.at and idle_at and idle_at < job.at
+        # One in the lead's process gives a result but no reason when its next task is waiting.
+        goes_on = dig(message, "result") and not dig(message, "idleReason")
+        if not (had_mail or is_stale or goes_on):
+            self._turns.drop_job(JOB_PREFIX + name)
+
+    def _stop(self, asked_for: str, description: object) -> None:
+        """The call may name a teammate by any of its ids. The result has only its description."""
+        known = self._known.items()
+        named = [
+            n for n, each in known if asked_for == n or f"agent-{asked_for}" == each.session_id
+        ]
+        named = named or [name for name, each in known if each.description == description]
+        if len(named) == 1:
+            self._turns.drop_job(JOB_PREFIX + named[0])

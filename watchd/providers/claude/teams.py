@@ -1,0 +1,111 @@
+"""Claude Code's teams: their files, and the processes of teammates in panes.
+
+Such a teammate has a transcript of its own and no registry entry. Only its arguments name it.
+"""
+
+import os
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import msgspec
+import psutil
+
+from watchd.providers import processes
+from watchd.providers.claude import records
+from watchd.providers.claude.registry import Entry
+from watchd.providers.decoding import dig
+from watchd.providers.filed import leading_records
+from watchd.tail.marks import Gap
+from watchd.tail.records import object_in
+
+_HEAD_RECORDS = 20
+
+
+class Member(msgspec.Struct, rename="camel", frozen=True):
+    agent_id: str = ""
+    name: str = ""
+    backend_type: Any = None
+    is_active: Any = None
+
+    @property
+    def in_pane(self) -> bool:
+        return self.backend_type not in (None, "in-process")
+
+
+class _Config(msgspec.Struct, rename="camel", frozen=True):
+    members: tuple[Member, ...] = ()
+    lead_agent_id: Any = None
+    lead_session_id: Any = None
+    lead_process: Any = None
+
+
+class Team(NamedTuple):
+    path: str
+    changed_at: float
+    config: _Config
+
+    @property
+    def teammates(self) -> list[Member]:
+        return [each for each in self.config.members if each.agent_id != self.config.lead_agent_id]
+
+    def is_led_by(self, entry: Entry) -> bool:
+        """A team stays with its process through `/clear`."""
+        lead = self.config.lead_process
+        same_process = (dig(lead, "pid"), str(dig(lead, "procStart"))) == (
+            entry.pid,
+            str(entry.proc_start),
+        )
+        return same_process or self.config.lead_session_id == entry.session_id
+
+
+class Teams:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._agent_ids: dict[str, str | None] = {}
+        self._pids: dict[str, int] = {}
+
+    def all(self) -> list[Team]:
+        with suppress(OSError):
+            paths = (os.path.join(self._folder, x, "config.json") for x in os.listdir(self._folder))
+            return list(filter(None, map(_read_team, paths)))
+        return []
+
+    def led_by(self, entry: Entry) -> Team | None:
+        led = (team for team in self.all() if team.is_led_by(entry))
+        return max(led, key=lambda team: team.changed_at, default=None)
+
+    def agent_id_in(self, path: str) -> str | None:
+        """``name@team``, if that transcript is a teammate's."""
+        if path not in self._agent_ids:
+            with suppress(OSError, Gap):
+                for record in leading_records(path, records.parse, _HEAD_RECORDS):
+                    if record.type in records.CONVERSATION:
+                        named = record.agent_name and record.team_name
+                        self._agent_ids[path] = f"{record.agent_name}@{named}" if named else None
+                        break
+        return self._agent_ids.get(path)
+
+    def process_of(self, agent_id: str) -> int | None:
+        known = self._pids.get(agent_id)
+        if known and _runs_as(known, agent_id):
+            return known
+        # A shell that starts it has the same words, and starts earlier.
+        pids = [pid for pid in psutil.pids() if _runs_as(pid, agent_id)]
+        if pids:
+            self._pids[agent_id] = pids[-1]
+        return pids[-1] if pids else None
+
+    def was_seen(self, agent_id: str) -> bool:
+        return agent_id in self._pids
+
+
+def _read_team(path: str) -> Team | None:
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+        config = msgspec.convert(object_in(file.read()), _Config)
+        return Team(path, os.fstat(file.fileno()).st_mtime, config)
+    return None
+
+
+def _runs_as(pid: int, agent_id: str) -> bool:
+    return ("--agent-id", agent_id) in pairwise(processes.command_line(pid))
