@@ -1,4 +1,4 @@
-"""``ccwatch hook``: what an agent runs after compaction. Its output goes to the model."""
+"""``ccwatch hook``: what an agent runs after compaction, and Codex before it asks for approval."""
 
 import json
 import signal
@@ -8,8 +8,6 @@ from contextlib import suppress
 import click
 
 from cli.output import leave_quietly, plain, say
-from cli.wait import describe_watch
-from cli.wiring import client
 
 _PATIENCE_SECONDS = 3
 _LISTED = 5
@@ -26,15 +24,33 @@ def hook(event: tuple[str, ...]) -> None:
     signal.signal(signal.SIGALRM, lambda *_: leave_quietly(0))
     signal.alarm(_PATIENCE_SECONDS)
     with suppress(Exception):
-        say(_HOW)
-        session_id = json.load(sys.stdin.buffer)["session_id"]
-        say(f"Your session id is {plain(session_id)}.")
-        with client(may_start=False) as engine:
-            known = engine.call("reminder", session_id=session_id)
-            if known["anchors"]:
-                say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
-            for watch in known["watches"][:_LISTED]:
-                say(f"Open watch, to go on with wait_for_session: {plain(describe_watch(watch))}")
-            if (others := known["watch_count"] - _LISTED) > 0:
-                say(f"`ccwatch wait list` shows {others} more.")
+        if event == ("approval",):
+            _note_approval()
+        else:
+            _remind()
     leave_quietly(0)
+
+
+def _note_approval() -> None:
+    """It prints nothing, since Codex would take that for the answer."""
+    from watchd.providers.codex.hook import record
+
+    record(json.load(sys.stdin.buffer))
+
+
+def _remind() -> None:
+    """Its output goes to the model."""
+    from cli.wait import describe_watch  # An approval waits for its hook, which does without these.
+    from cli.wiring import client
+
+    say(_HOW)
+    session_id = json.load(sys.stdin.buffer)["session_id"]
+    say(f"Your session id is {plain(session_id)}.")
+    with client(may_start=False) as engine:
+        known = engine.call("reminder", session_id=session_id)
+        if known["anchors"]:
+            say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
+        for watch in known["watches"][:_LISTED]:
+            say(f"Open watch, to go on with wait_for_session: {plain(describe_watch(watch))}")
+        if (others := known["watch_count"] - _LISTED) > 0:
+            say(f"`ccwatch wait list` shows {others} more.")

@@ -24,6 +24,12 @@ _options: Callable[[Any], Any] = together(
 
 @click.command()
 @_options
+@click.option(
+    "--approval-hook/--no-approval-hook",
+    default=None,
+    help="Add or remove a hook that shows when Codex waits for an approval. Codex asks once "
+    "whether you trust it.",
+)
 def install(**options: Any) -> int:
     """Register with the agents named, or with those found.
 
@@ -56,10 +62,11 @@ def _run(
     project: bool,
     dry_run: bool,
     as_json: bool,
+    approval_hook: bool | None = None,
 ) -> int:
     from watchd.install.scopes import project_scope, user_scope
 
-    scope = project_scope() if project else user_scope()
+    scope = (project_scope() if project else user_scope())._replace(approval_hook=approval_hook)
     result = act(Home.locate(), scope, names, dry_run=dry_run)
     failed = [host for host in result["hosts"] if "error" in host]
     if as_json:

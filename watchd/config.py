@@ -44,6 +44,7 @@ class Home:
     signals_db = _Within("signals/signals.db")
     index = _Within("index")
     embedding_mark = _Within("index/embedding-is-on")
+    approvals = _Within("approvals")
     library = _Within("library")
     models = _Within("models")
     hub = _Within("hub.json")

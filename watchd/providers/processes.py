@@ -94,7 +94,7 @@ class Tree:
         alive = {pid: by for pid, by in self._started_by.items() if is_alive(pid, by)}
         unvisited = list(alive)
         for parent in unvisited:
-            for child in set(_children_of(parent)) - alive.keys():
+            for child in set(children_of(parent)) - alive.keys():
                 if is_alive(child):
                     alive[child] = time.time() + 1
                     unvisited.append(child)
@@ -102,7 +102,7 @@ class Tree:
         return bool(alive)
 
 
-def _children_of(pid: int) -> list[int]:
+def children_of(pid: int) -> list[int]:
     with suppress(OSError):
         listed = [procfs.read(f"{pid}/task/{x}/children") for x in os.listdir(f"/proc/{pid}/task")]
         if any(each is not None for each in listed):

@@ -17,6 +17,7 @@ from watchd.model import (
     parse_time,
 )
 from watchd.providers.codex import calls, errors, jobs, records
+from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.copies import Copies
 from watchd.providers.codex.effects import Effects
 from watchd.providers.codex.records import BareRecord, Item, Payload, Record
@@ -47,6 +48,7 @@ class CodexDecoder(Decoder[Record]):
 
     def __init__(self) -> None:
         super().__init__()
+        self.turns: CodexTurns = CodexTurns()
         self._release: tuple[int, ...] = ()
         self._copies = Copies()
         #: The rollout is of the oldest kind, whose lines have no envelope.
@@ -108,6 +110,9 @@ class CodexDecoder(Decoder[Record]):
                 self._response_item(payload, bare=bare)
             case "turn_context":
                 self._learn(model=payload.model)
+                self.turns.policy = payload.approval_policy
+                self.turns.reviewer = payload.approvals_reviewer
+                self.turns.directory = text_of(payload.cwd) or None
             case "compacted":
                 self.turns.note(Compaction(self._here, at, text_of(payload.message)))
             case other if other not in ("", "session_meta", *records.BOOKKEEPING):
@@ -191,6 +196,7 @@ class CodexDecoder(Decoder[Record]):
         self._states_errors = self._release >= _STATES_ERRORS and not _is_made_up(turn_id)
         is_first = not (self.turns.last or self.turns.current)
         turn = self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
+        self.turns.note_start()
         if is_first:
             self.turns.headless = self._begun_by_exec
         return turn
@@ -242,6 +248,7 @@ class CodexDecoder(Decoder[Record]):
                 self._exit_review(turn_id, item.review_output)
             case _:
                 self._jobs.item(item, self._at)
+                self.turns.note_item(item, self._at)
                 if self.turns.current:
                     self._effects.item(self.turns.current, item)
 
@@ -276,6 +283,7 @@ class CodexDecoder(Decoder[Record]):
                 if self.turns.current or not self.turns.last:  # Otherwise it is late.
                     self._working_turn()
                 self.turns.call(call := calls.call_in(item, self._here, self._at))
+                self.turns.note_namespace(call, item.namespace)
                 self._jobs.call(call)
             case "function_call_output" | "custom_tool_call_output":
                 self._output(item)
@@ -306,6 +314,7 @@ class CodexDecoder(Decoder[Record]):
         if text.startswith('{"output":'):  # Older versions wrap it, with the exit code.
             text = text_of(dig(embedded_json(text), "output")) or text
         if call and self.turns.current:
+            self.turns.note_output(call, text)
             self._effects.output(self.turns.current, text, call, self.details.cwd)
         self.turns.result(ToolResult(call_id, self._at, text))
         self._unquoted = False

@@ -27,6 +27,7 @@ class _Rollout(NamedTuple):
     extent: Extent
     #: When its last turn ended; None while one runs, or before the first.
     ended_at: float | None
+    turns: Turns
 
 
 class Leftovers:
@@ -69,6 +70,13 @@ class Leftovers:
         pause = min(held.recheck_after or _RECHECK_SECONDS, _RECHECK_SECONDS)
         return replace(held, activity=Activity.BUSY, since=since, recheck_after=pause)
 
+    def subagents_at_work(self, seen: Presence, turns: Turns) -> dict[str, Turns]:
+        return {
+            thread_id: self._rollout(thread_id).turns
+            for thread_id, job in turns.jobs.items()
+            if job.kind is JobKind.SUBAGENT and thread_id not in seen.ended_jobs
+        }
+
     def _goal_over_in(self, thread_id: str, turns: Turns) -> float | None:
         if turns.running:
             return None
@@ -80,7 +88,7 @@ class Leftovers:
 
     def _subagent_over_in(self, thread_id: str, job: Job) -> float | None:
         """In seconds, if nothing more is written; None while it works, or cannot be read."""
-        extent, ended_at = self._rollout(thread_id)
+        extent, ended_at, _ = self._rollout(thread_id)
         if ended_at is None:
             return None
         now, given_at = time.time(), job.at or 0.0
@@ -97,7 +105,7 @@ class Leftovers:
                 reader.seek_end()
                 if reader.turns.last and not reader.turns.current:
                     ended_at = reader.turns.last.at
-            known = self._rollouts[thread_id] = _Rollout(extent, ended_at)
+            known = self._rollouts[thread_id] = _Rollout(extent, ended_at, reader.turns)
         return known
 
     def _look_up(self, name: str, query: str, thread_id: str) -> object:

@@ -11,16 +11,15 @@ from functools import lru_cache
 from typing import Self
 from zlib import crc32
 
-from msgspec.structs import replace
-
 from watchd.model import Caller, Condition, Details
 from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
 from watchd.providers.codex import queue, records
+from watchd.providers.codex.actions import CodexTurns
+from watchd.providers.codex.approvals import Approvals
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.leftovers import Leftovers
 from watchd.providers.codex.packing import CodexPacking
-from watchd.providers.codex.server import INTEREST_SECONDS, AppServer, Unreachable
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
 from watchd.providers.turns import Turns
@@ -33,12 +32,6 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
 _MEMORIES = "memories/*.md"
-# An approval is most often asked for just after its call is written, so asking begins briskly.
-_BRISK_POLL_SECONDS, _BRISK_FOR_SECONDS = 0.05, 0.4
-_NO_SERVER = (
-    "Codex shows a pending approval only through its background server, "
-    "which does not have this thread"
-)
 
 
 class Codex(FiledProvider):
@@ -56,7 +49,7 @@ class Codex(FiledProvider):
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         super().__init__(root, stray_id)
         self._locks = processes.LockTable("codex")
-        self._server = AppServer(root)
+        self._approvals = Approvals(self)
         self._leftovers = Leftovers(self)
         self._seen_held: set[str] = set()
         self._internal: dict[str, bool] = {}
@@ -136,9 +129,14 @@ class Codex(FiledProvider):
             return seen
         if turns:
             seen = self._leftovers.with_queue(session_id, seen, turns)
-        if not os.path.exists(self._server.socket):
-            return replace(seen, prompts_hidden_because=_NO_SERVER)
-        return self._with_prompts(session_id, seen, turns) if turns and prompts else seen
+        directory = turns.directory if isinstance(turns, CodexTurns) else None
+        loaded_at = newest_write([self._lock_of(session_id)])
+        seen = self._approvals.with_blind_spot(seen, directory, loaded_at)
+        if not (isinstance(turns, CodexTurns) and prompts):
+            return seen
+        threads = {session_id: turns} | self._leftovers.subagents_at_work(seen, turns)
+        decoded = {key: each for key, each in threads.items() if isinstance(each, CodexTurns)}
+        return self._approvals.with_prompts(seen, decoded, directory, loaded_at)
 
     def _holder_of(self, session_id: str, as_of: float) -> Presence:
         lock = self._lock_of(session_id)
@@ -171,28 +169,6 @@ class Codex(FiledProvider):
     def _may_be_held(self, thread_id: str) -> bool:
         was_seen = thread_id in self._seen_held
         return processes.may_hide_holder(self._lock_of(thread_id), was_seen=was_seen)
-
-    def _with_prompts(self, thread_id: str, held: Presence, turns: Turns) -> Presence:
-        helpers = [job for job in turns.jobs if re.fullmatch(_UUID, job)]
-        helpers = [job for job in helpers if job not in held.ended_jobs]
-        if not (turns.pending or helpers):
-            return held
-        try:
-            waiting = self._server.first_waiting([thread_id, *helpers])
-        except Unreachable:
-            return replace(held, prompts_hidden_because=_NO_SERVER, recheck_after=5.0)
-        quiet_for = time.time() - (turns.latest_at or 0)
-        is_fresh = 0 <= quiet_for < _BRISK_FOR_SECONDS
-        pause = max(quiet_for, _BRISK_POLL_SECONDS) if is_fresh else INTEREST_SECONDS / 2
-        pause = min(pause, held.recheck_after or pause)
-        held = replace(held, recheck_after=pause, cues=held.cues | {self._server.sweep})
-        if waiting is None:
-            return held
-        blocked = replace(held, activity=Activity.BLOCKED, reason=waiting.reason)
-        if waiting.thread_id != thread_id:
-            return replace(blocked, helper_call=self.pending_call(waiting.thread_id))
-        in_script = any(isinstance(call.input, str) for call in turns.pending)
-        return replace(blocked, occasion=turns.latest_at if in_script else None)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return (Holding(pid, thread_id) for thread_id, pid in self._workers(as_of).items() if pid)

@@ -47,6 +47,8 @@ class Payload(Struct):
     cwd: Any = None
     git: Any = None
     model: Any = None
+    approval_policy: Any = None
+    approvals_reviewer: Any = None
     cli_version: Any = None
     source: Any = None
     originator: Any = None
@@ -78,6 +80,7 @@ class Payload(Struct):
     role: Any = None
     content: Any = None
     name: Any = None
+    namespace: Any = None
     call_id: Any = None
     arguments: Any = None
     input: Any = None

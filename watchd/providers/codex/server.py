@@ -1,9 +1,13 @@
-"""Asking Codex's background server whether a thread waits for a person."""
+"""Asking Codex's background server whether a thread waits for a person.
+
+Each connection has to begin with ``initialize``, which puts the client's name into the User-Agent
+of the server's later model requests, until another client connects.
+"""
 
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -48,12 +52,21 @@ class AppServer:
             self._statuses(thread_ids)
         return self._changes
 
+    def is_following(self, thread_id: str) -> bool:
+        return thread_id in self._asked_at
+
+    def forget(self, thread_ids: Collection[str]) -> None:
+        """Leave them out of later sweeps."""
+        if any(map(self.is_following, thread_ids)):
+            with self._guard:
+                self._asked_at = {k: at for k, at in self._asked_at.items() if k not in thread_ids}
+
     def first_waiting(self, thread_ids: Sequence[str]) -> Waiting | None:
-        """Of a thread and its subagents. Asking loads nothing and answers no prompt."""
+        """Asking loads nothing and answers no prompt."""
         with self._guard:
             self._asked_at |= dict.fromkeys(thread_ids, time.monotonic())
         statuses = self._statuses(thread_ids)
-        if dig(statuses[0], "type") in (None, "notLoaded"):
+        if all(dig(status, "type") in (None, "notLoaded") for status in statuses):
             raise Unreachable
         for thread_id, status in zip(thread_ids, statuses, strict=True):
             flags = dig(status, "activeFlags")

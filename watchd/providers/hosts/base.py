@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 NAME = "ccwatch"
 SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
+APPROVAL_HOOK = "hook approval"
 _HOOK_SECONDS = 10
 
 Keys = tuple[str, ...]
@@ -47,12 +48,18 @@ class Launcher(NamedTuple):
     env: Mapping[str, str]
 
     def compaction_hook(self, path: Path) -> Item:
+        return self._hook(path, "SessionStart", "hook compact", matcher="compact")
+
+    def approval_hook(self, path: Path) -> Item:
+        return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
+
+    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> Item:
         """It never fails, even once ccwatch is gone."""
         home = self.env.get(HOME_VARIABLE)
         prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
-        command = f"{prefix}{shlex.join(self.command)} hook compact 2>/dev/null || true"
+        command = f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
         hook = {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
-        return Item(path, ("hooks", "SessionStart"), {"matcher": "compact", "hooks": [hook]})
+        return Item(path, ("hooks", event), {**when, "hooks": [hook]})
 
 
 class Scope(NamedTuple):
@@ -62,6 +69,8 @@ class Scope(NamedTuple):
     env: Mapping[str, str]
     project: Path | None = None
     platform: str = sys.platform
+    #: Whether to have the hook that shows approvals. None leaves it as it is.
+    approval_hook: bool | None = None
 
     def folder(self, variable: str) -> Path | None:
         value = self.env.get(variable)

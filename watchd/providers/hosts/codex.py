@@ -2,10 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.providers.hosts.base import HOME_VARIABLE, Host, Item, Key, Launcher, Setting
+from watchd.providers.hosts.base import (
+    APPROVAL_HOOK,
+    HOME_VARIABLE,
+    Host,
+    Item,
+    Key,
+    Launcher,
+    Setting,
+)
 from watchd.providers.hosts.claude import ClaudeCode
 
 _ROOT_VARIABLE = "CODEX_HOME"
@@ -48,7 +57,20 @@ class Codex(Host):
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
             yield Item(file, (*server, "env_vars"), variable)
-        yield launcher.compaction_hook(file.with_name("hooks.json"))
+        yield launcher.compaction_hook(self._hooks_file)
+        if self._wants_approval_hook:
+            yield launcher.approval_hook(self._hooks_file)
+
+    @property
+    def _hooks_file(self) -> Path:
+        return self.server_file.with_name("hooks.json")
+
+    @property
+    def _wants_approval_hook(self) -> bool:
+        if self.scope.approval_hook is None:
+            with suppress(OSError):
+                return f" {APPROVAL_HOOK} 2>".encode() in self._hooks_file.read_bytes()
+        return bool(self.scope.approval_hook)
 
     def vetoes(self) -> Iterator[Setting]:
         yield Key(self.server_file, (*self.server_keys, "enabled"), False)
@@ -60,6 +82,14 @@ class Codex(Host):
             "Codex skips the hook that follows compaction until you trust it. It asks once, at "
             "its next start in a terminal; /hooks shows the answer."
         )
+        if self._wants_approval_hook:
+            yield "The same goes for the hook that shows ccwatch when Codex waits for an approval."
+        else:
+            yield (
+                "To see approvals in a Codex that is off its background server, as any -c flag "
+                "makes it, run this again with --approval-hook. Codex will ask once whether you "
+                "trust that hook."
+            )
         folder = json.dumps(str(signals_folder), ensure_ascii=False)
         yield (
             "The MCP tool sends signals as things are. To let Codex's sandboxed shell send them "
