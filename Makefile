@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents model bench pin docs fixtures trials campaign soak fuzz
+.PHONY: demo test lint agents model bench pin docs fixtures trials campaign soak fuzz differential
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -52,6 +52,11 @@ soak: $(READY)
 fuzz: FUZZ ?= 30
 fuzz: $(READY)
 	FUZZ=$(FUZZ) $(BIN)/pytest tests/fuzz --timeout=$$((30 * $(FUZZ))) $(ARGS)
+
+differential: SEEDS ?= 0-299
+differential: JOBS ?= 3
+differential: $(READY)
+	$(RIG) isolate -- $(BIN)/python -m differential $(SEEDS) --jobs $(JOBS) $(ARGS)
 
 pin:
 	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 \

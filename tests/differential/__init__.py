@@ -1,0 +1,1 @@
+"""Holds `done` to the real agents' own account of their work. See docs/differential.md."""

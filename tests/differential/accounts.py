@@ -1,0 +1,113 @@
+"""The agent's own account of its work. Nothing here reads a transcript or asks ccwatch."""
+
+import json
+from dataclasses import dataclass, field
+
+from rig import RigError
+
+#: What a turn comes to when this directive ends the model's last reply.
+_BAD_ENDS = {"http": "failed", "drop": "failed", "limit": "failed", "refuse": "refused"}
+
+
+@dataclass
+class Account:
+    #: More than one where the agent says only that it did not succeed.
+    outcomes: list[str]
+    answer: str | None
+    #: The work was still going on at this time.
+    busy_until: float
+    files_changed: list[str]
+    #: The tools that were denied, where the agent lists them.
+    denied: list[str] | None = None
+    hit_limit: bool = False
+    questions: int = 0
+    #: The kind of job that went on for long enough to give `background`, and whether it ended.
+    lasting_job: str | None = None
+    ended: bool = True
+    is_recorded: bool = True
+    #: How many pieces of work the session may have had, this one included.
+    works: int = 1
+    #: What the account was read from.
+    evidence: dict = field(default_factory=dict)
+
+
+def result_flags(run):
+    """What makes a headless run state its result."""
+    if run.claude:
+        return [] if "--output-format" in run.flags else ["--output-format", "json"]
+    return ["-o", str(run.world.root / "answer")] if "exec" in run.subcommand else []
+
+
+def of_headless(run):
+    root, code = run.world.root, run.process.returncode
+    stdout, stderr = (root / "stdout").read_text(), (root / "stderr").read_text()
+    if not run.exchanges():
+        raise RigError(f"the agent asked nothing of the model: {stdout}{stderr}")
+    account = _common(run, {"exit_code": code, "stdout": stdout, "stderr": stderr})
+    account.is_recorded = not run.is_unrecorded
+    succeeded = code == 0
+    if run.claude:
+        results = [each for each in _json_lines(stdout) if each.get("type") == "result"]
+        last = results[-1] if results else {"is_error": True}
+        succeeded = succeeded and not last["is_error"]
+        account.answer = last.get("result")
+        account.hit_limit = last.get("subtype") in ("error_max_turns", "error_max_budget_usd")
+        if results:
+            denials = {d["tool_use_id"]: d for r in results for d in r["permission_denials"]}
+            account.denied = sorted(each["tool_name"] for each in denials.values())
+    elif "exec" not in run.subcommand:
+        account.answer = stdout
+    elif (root / "answer").exists():
+        account.answer = (root / "answer").read_text()
+    if not succeeded:
+        account.outcomes = ["interrupted"] if run.cut else ["failed", "refused"]
+        account.answer = None
+    return account
+
+
+def of_terminal(run):
+    screen = run.terminal.screen()
+    account = _common(run, {"screen": screen.strip()})
+    if run.leaves_idle:
+        account.outcomes = ["gone"]
+        return account
+    last = run.exchanges(own=True)[-1]
+    if last is run.cut or (run.cut and not run.terminal.alive()):
+        account.outcomes = ["interrupted"]
+    elif last.reply[-1].verb in _BAD_ENDS:
+        account.outcomes = [_BAD_ENDS[last.reply[-1].verb]]
+    else:
+        account.answer = "".join([each.arg for each in last.reply if each.verb == "say"][-1:])
+        if run.shows_answer and account.answer not in screen:
+            raise RigError(f"the screen does not show the model's last text, {account.answer!r}")
+    if run.terminal.alive():
+        ends = [path.stat().st_mtime for path in run.marks.glob("end*")]
+        account.busy_until = max([account.busy_until, *ends])
+    account.questions, account.lasting_job = run.questions, run.lasting_job
+    account.ended = not run.lasting_job or bool(run.awaited)
+    return account
+
+
+def _common(run, evidence):
+    busy_until = max([run.cut_at or 0] + [_needed_until(run, each) for each in run.exchanges()])
+    folders = (run.world.cwd, run.world.home)  # Codex keeps its worktrees in the home.
+    edited = [path for folder in folders for path in folder.rglob("edited*") if _is_changed(path)]
+    files = sorted(map(str, edited))
+    return Account(["completed"], None, busy_until, files, works=run.works, evidence=evidence)
+
+
+def _needed_until(run, exchange):
+    """A reply that ends after its agent has been stopped reaches nobody."""
+    is_subagents = run.scripts[exchange.name].depth > 0
+    may_be_stopped = run.cut or (is_subagents and (run.headless or run.abandons_replies))
+    return exchange.started if may_be_stopped else exchange.closing or exchange.started
+
+
+def _is_changed(path):
+    return "Changed" in path.read_text()
+
+
+def _json_lines(text):
+    for line in text.splitlines():
+        value = json.loads(line) if line.startswith(("{", "[")) else []
+        yield from value if isinstance(value, list) else [value]

@@ -1,0 +1,175 @@
+"""How the work's last planned turn ends."""
+
+import json
+import os
+import signal
+import time
+
+from rig import until
+
+from ..plans import CLAUDE, CODEX, HEADLESS, TERMINAL, Slot, scenario
+
+END = Slot.END
+SCHEMA = {
+    "type": "object",
+    "properties": {"answer": {"type": "string"}},
+    "required": ["answer"],
+    "additionalProperties": False,
+}
+
+
+@scenario(END)
+def two_texts(run, script):
+    script.say()
+    script.pause(1)
+    script.answer()
+
+
+@scenario(END)
+def long_answer(run, script):
+    script.add("say", "<nl>".join(f"Naïve line {n} ✓ " + "word " * 20 + "end" for n in range(30)))
+    script.add("next")
+    run.shows_answer = False  # It is wrapped and indented there.
+
+
+@scenario(END)
+def silence(run, script):
+    script.command("echo tidied")
+    script.add("next")
+
+
+@scenario(END)
+def api_error(run, script):
+    script.add("http", run.random.choice([400, 401, 429, 500]))
+
+
+@scenario(END)
+def refusal(run, script):
+    for _ in range(run.random.randint(1, 3) if run.claude else 1):  # Claude Code asks again.
+        script.add("refuse")
+    run.ends_early = True
+
+
+@scenario(END)
+def output_limit(run, script):
+    script.say()
+    script.add("limit")
+
+
+@scenario(END, claims="hooks", weight=2)
+def hook_sends_back(run, script):
+    verdict = json.dumps({"decision": "block", "reason": "Run the tests first."})
+    run.hook("Stop", f"[ -e ~/sent ] && exit 0; touch ~/sent; sleep 1; echo '{verdict}'")
+    script.answer()
+    script.pause(1)
+    script.answer()
+
+
+@scenario(END, claims="hooks")
+def hook_stops_at_the_end(run, script):
+    run.hook("Stop", """touch ~/ran; echo '{"continue": false, "stopReason": "Enough."}'""")
+    script.answer()
+    run.proofs["the hook"] = (run.world.home / "ran").exists
+
+
+@scenario(END, mode=HEADLESS, claims="hooks")
+def hook_stops_after_a_call(run, script):
+    stop = """echo '{"continue": false, "stopReason": "Enough."}'"""
+    run.hook("PostToolUse", f"grep -q last-call || exit 0; touch ~/ran; {stop}")
+    script.say()
+    script.command("echo last-call")
+    run.proofs["the hook"] = (run.world.home / "ran").exists
+
+
+@scenario(END, mode=HEADLESS, claims="format", weight=2)
+def structured_output(run, script):
+    if run.claude:
+        run.flags += ["--json-schema", json.dumps(SCHEMA)]
+        script.tool("StructuredOutput", answer="Naïve, and right.")
+    else:
+        run.flags += ["--output-schema", str(run.write("~/schema.json", json.dumps(SCHEMA)))]
+        script.add("say", json.dumps({"answer": "Naïve, and right."}))
+        script.add("next")
+
+
+@scenario(END, CLAUDE, HEADLESS)
+def max_turns(run, script):
+    run.flags += ["--max-turns", str(run.random.randint(1, 3))]
+    _call_on(run, script)
+
+
+@scenario(END, CLAUDE, HEADLESS)
+def max_budget(run, script):
+    run.flags += ["--max-budget-usd", "0.1"]
+    script.add("tokens", 100000)
+    _call_on(run, script)
+
+
+def _call_on(run, script):
+    for _ in range(4):
+        script.command("echo again")
+    script.answer()
+    run.ends_early = True
+    run.proofs["the limit"] = lambda: run.process.returncode == 1
+
+
+@scenario(END, mode=TERMINAL, claims="typing", weight=3)
+def queued_prompt(run, script):
+    more = run.next_prompt()
+    script.meanwhile(lambda _: run.terminal.send(more.prompt, "Enter" if run.claude else "Tab"))
+    script.answer()
+
+
+@scenario(END, CODEX, TERMINAL, claims="typing")
+def queue_command(run, script):
+    more = run.next_prompt()
+
+    def queue(_):
+        thread = run.session or min(run.sessions())
+        run.agent.spawn("queue", "--thread", thread, "--message", more.prompt).communicate()
+        run.awaited.append(lambda: any(each.name == more.name for each in run.exchanges()))
+
+    script.meanwhile(queue)
+    script.answer()
+
+
+@scenario(END, mode=TERMINAL, claims="typing")
+def escape(run, script):
+    cut_short(run, script, lambda: run.terminal.press("Escape"))
+
+
+@scenario(END, claims="server")
+def kill(run, script):
+    cut_short(run, script, lambda: _signal(run, signal.SIGKILL))
+
+
+@scenario(END, claims="server")
+def terminate(run, script):
+    cut_short(run, script, lambda: _signal(run, signal.SIGTERM))
+
+
+@scenario(END, mode=HEADLESS)
+def interrupt(run, script):
+    cut_short(run, script, lambda: _signal(run, signal.SIGINT))
+
+
+def _signal(run, number):
+    if run.headless:
+        os.kill(run.process.pid, number)
+        run.process.wait(60)
+    else:
+        run.terminal.kill(number)
+
+
+def cut_short(run, script, action):
+    def cut(exchange):
+        # Claude Code writes late, and what no file holds is beyond any watcher.
+        files = run.agent.transcripts
+        until(lambda: any(b"before-the-cut\\n" in p.read_bytes() for p in files()), "the record")
+        run.cut, run.cut_at = exchange, time.time()
+        action()
+
+    script.command("echo before-the-cut; echo recorded")
+    script.meanwhile(cut)
+    script.answer()
+    run.proofs["the cut"] = lambda: run.cut
