@@ -144,6 +144,15 @@ def test_with_no_record_of_a_queue_the_times_decide(engine, codex, gap, answers)
     assert [each["excerpt"] for each in events] == answers
 
 
+def test_since_prompt_in_a_long_transcript_gives_only_the_last_work(engine, claude):
+    claude.turn("Old." + " " * 500_000)
+    start_subagent(begin(claude))
+    claude.finish("It is on its way.")
+    notify(claude, "a1b2c3d")
+    finish(claude, "New.")
+    assert only(engine.wait(arm(engine, claude, since="prompt")), "excerpt") == "New."
+
+
 def test_a_dev_server_gives_background_once_and_holds_up_no_later_work(engine, claude):
     leave_a_server(claude, seconds_ago=31)
     result = engine.wait(arm(engine, claude, since="prompt"))

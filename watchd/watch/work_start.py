@@ -55,15 +55,17 @@ def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart
     for _ in range(_MOST_LOOKS):
         if not (openings := reader.seek_openings(since)):
             return None
+        first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
+        is_whole = len(openings) == 1 or since <= first_at
+        if not is_whole:
+            del openings[0]  # A reader that began at this turn does not know its position.
         reader.seek(openings[0].position)
         starts: list[TurnStart] = []
         behind = True
         while behind:
             steps, behind = reader.read((TurnStart,))
             starts += (x for step in steps for x in step.entries if isinstance(x, TurnStart))
-        first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
-        is_found = any(_begins_work(each, watch) for each in starts)
-        if is_found or first_at <= not_before or since <= first_at:
+        if is_whole or first_at < not_before or any(_begins_work(x, watch) for x in starts):
             break
         since = first_at - (last_at - first_at) - 1
     work = Work()
