@@ -150,6 +150,21 @@ def test_a_subagent_with_two_tasks_works_until_its_own_rollout_ends(box, engine,
     assert only(waiter.result(), "kind") == "idle"
 
 
+def test_a_subagents_own_subagent_holds_the_work_open(box, engine, codex):
+    child, grandchild = CodexActor(box), CodexActor(box)
+    cursor = engine.arm(codex.launch().turn().id, until=["done"])
+    for parent, subagent in ((codex, child), (child, grandchild)):
+        parent.prompt()
+        collaborate(parent, "spawn_agent", subagent.id, "started")
+        parent.finish()
+    grandchild.prompt()
+    report(codex, child.id)
+    assert quiet_state(engine.wait(cursor, 1)) == "running"
+    waiter = blocked_wait(engine, cursor)
+    grandchild.finish()
+    assert only(waiter.result(), "kind", "outcome") == ("done", "completed")
+
+
 def test_a_goal_holds_the_work_open_and_causes_its_further_turns(codex):
     codex.event("thread_goal_updated", goal={"objective": "Win.", "status": "active"})
     for _ in range(3):

@@ -59,12 +59,12 @@ class Approvals:
     def with_prompts(
         self,
         held: Presence,
-        threads: Mapping[str, CodexTurns],
-        directory: str | None,
+        own_id: str,
+        own: CodexTurns,
+        subagents: Mapping[str, CodexTurns],
         loaded_at: float,
     ) -> Presence:
-        """``threads`` are the one that is held, and then its subagents at work."""
-        own_id = next(iter(threads))
+        threads, directory = {own_id: own, **subagents}, own.directory
         actions = {key: turns.actions for key, turns in threads.items() if turns.may_ask_a_person}
         actions = {key: each for key, each in actions.items() if each and not held.one_shot}
         commands = _commands_of(held.pid) if actions else []

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -70,12 +71,27 @@ class Leftovers:
         pause = min(held.recheck_after or _RECHECK_SECONDS, _RECHECK_SECONDS)
         return replace(held, activity=Activity.BUSY, since=since, recheck_after=pause)
 
-    def subagents_at_work(self, seen: Presence, turns: Turns) -> dict[str, Turns]:
-        return {
-            thread_id: self._rollout(thread_id).turns
-            for thread_id, job in turns.jobs.items()
-            if job.kind is JobKind.SUBAGENT and thread_id not in seen.ended_jobs
-        }
+    def subagents_at_work(self, held: Presence, turns: Turns) -> dict[str, Turns]:
+        """With theirs in turn, which can outlast the subagent that started them."""
+        found, seen = {}, set()
+        unvisited = [(each, turns) for each in _subagents_of(turns)]
+        for thread_id, parent in unvisited:
+            if thread_id not in seen:
+                seen.add(thread_id)
+                own = self._rollout(thread_id).turns
+                is_job = parent is turns and thread_id in turns.jobs.keys() - held.ended_jobs
+                # A turn that an earlier process left open will never end.
+                if is_job or (own.running and (own.latest_at or 0) > (held.held_since or 0)):
+                    found[thread_id] = own
+                unvisited += ((each, own) for each in _subagents_of(own))
+        return found
+
+    def with_subagents(self, held: Presence, turns: Turns, at_work: Iterable[str]) -> Presence:
+        """Between turns, a thread is busy while one works that its rollout does not name."""
+        files = self._provider.files
+        cues = {path for each in at_work if each not in turns.jobs for path in files.get(each, ())}
+        activity = Activity.BUSY if cues and not turns.running else held.activity
+        return replace(held, activity=activity, cues=held.cues | cues)
 
     def _goal_over_in(self, thread_id: str, turns: Turns) -> float | None:
         if turns.running:
@@ -117,3 +133,10 @@ class Leftovers:
         with suppress(OSError):
             return foreign_db.read(os.path.join(self._provider.root, name), ask)
         return None
+
+
+def _subagents_of(turns: Turns) -> list[str]:
+    """Those of its latest turns."""
+    jobs = [key for key, job in turns.jobs.items() if job.kind is JobKind.SUBAGENT]
+    current = turns.running.subagents if turns.running else []
+    return [*jobs, *current, *(each for end in turns.recent for each in end.effects.subagents)]

@@ -127,16 +127,17 @@ class Codex(FiledProvider):
             seen = self._leftovers.with_ended_jobs(session_id, seen, turns)
         if seen.activity is not Activity.HELD:
             return seen
-        if turns:
-            seen = self._leftovers.with_queue(session_id, seen, turns)
-        directory = turns.directory if isinstance(turns, CodexTurns) else None
         loaded_at = newest_write([self._lock_of(session_id)])
-        seen = self._approvals.with_blind_spot(seen, directory, loaded_at)
-        if not (isinstance(turns, CodexTurns) and prompts):
+        if not isinstance(turns, CodexTurns):
+            return self._approvals.with_blind_spot(seen, None, loaded_at)
+        subagents = self._leftovers.subagents_at_work(seen, turns)
+        seen = self._leftovers.with_subagents(seen, turns, subagents)
+        seen = self._leftovers.with_queue(session_id, seen, turns)
+        seen = self._approvals.with_blind_spot(seen, turns.directory, loaded_at)
+        if not prompts:
             return seen
-        threads = {session_id: turns} | self._leftovers.subagents_at_work(seen, turns)
-        decoded = {key: each for key, each in threads.items() if isinstance(each, CodexTurns)}
-        return self._approvals.with_prompts(seen, decoded, directory, loaded_at)
+        threads = {key: each for key, each in subagents.items() if isinstance(each, CodexTurns)}
+        return self._approvals.with_prompts(seen, session_id, turns, threads, loaded_at)
 
     def _holder_of(self, session_id: str, as_of: float) -> Presence:
         lock = self._lock_of(session_id)
