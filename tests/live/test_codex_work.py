@@ -47,3 +47,17 @@ def test_a_goal_is_one_piece_of_work_though_its_budget_ends_it_with_no_record(wo
     assert (answer, last > 1) == (f"Turn {last}.", True)
     history = box.json("wait", "on", session, "--until", "turn_end", "--since", "start")
     assert history["events"][-1]["excerpt"] == answer
+
+
+@pytest.mark.parametrize("waiting", ["goal", "queued prompt"])
+def test_so_is_that_of_a_resumed_run_that_finds_work_waiting(world, box, codex, waiting):
+    del codex.settings["model"]
+    codex.headless(f"Go. {GOAL * (waiting == 'goal')} [[say First.]]").communicate(timeout=PATIENCE)
+    session = codex.transcripts()[0].stem[-36:]
+    for _ in range(2 * (waiting != "goal")):
+        codex.spawn("queue", "--thread", session, "--message", "More.").communicate()
+    cursor, answer = box.arm(session, "--until", "done"), world.root / "answer"
+    run = codex.headless(f"Again. {SPAWN} [[say Second.]]", "-o", str(answer), "resume", session)
+    run.communicate(timeout=PATIENCE)
+    assert run.returncode == 0
+    assert only(box.json("wait", cursor), "outcome", "excerpt") == ("completed", answer.read_text())

@@ -1,8 +1,6 @@
 """Codex's rollout lines to entries. specs/codex.md gives the format."""
 
-import math
 import re
-from enum import Enum, auto
 
 from watchd.model import (
     Compaction,
@@ -20,6 +18,7 @@ from watchd.providers.codex import calls, errors, jobs, records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.copies import Copies
 from watchd.providers.codex.effects import Effects
+from watchd.providers.codex.origins import Origins, Review, follows_turn, trigger_of
 from watchd.providers.codex.records import BareRecord, Item, Payload, Record
 from watchd.providers.decoding import Decoder, count_of, dig, text_of, version_of
 from watchd.providers.turns import Turn
@@ -33,14 +32,6 @@ _STATES_ERRORS = _LOCKS = (0, 177)
 _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
 _EDITOR_REQUEST = "## My request for Codex:"
 _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
-_EXIT_SECONDS = 1.0
-_UNASKED = ("queue", "goal")
-
-
-class _Review(Enum):
-    ENTERED = auto()
-    RUNNING = auto()
-    DELIVERED = auto()
 
 
 class CodexDecoder(Decoder[Record]):
@@ -63,13 +54,7 @@ class CodexDecoder(Decoder[Record]):
         #: The version that began the current turn says so when a turn fails.
         self._states_errors = False
         self._jobs, self._effects = jobs.Jobs(self.turns), Effects()
-        self._review: _Review | None = None
-        self._begun_by_exec = False
-        self._ordinal: object = None
-        #: The line before this one was not fed.
-        self._skipped = False
-        #: An exiting headless run began this turn, and will abort it before the model is asked.
-        self._is_stray = False
+        self._origins = Origins(self.turns)
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -86,16 +71,14 @@ class CodexDecoder(Decoder[Record]):
             return self._bare and record.payload.role == "user"
         kind = str(record.payload.type)
         if kind == "task_started":  # A reviewer's start, which has only a parent, is passed on.
-            origin = record.payload.turn_attribution
-            return bool(dig(origin, "turn_trigger") or not dig(origin, "parent_turn_id"))
+            return bool(trigger_of(record.payload) or not follows_turn(record.payload))
         if isinstance(item := record.payload.item, Item):
             return bool(item.type == "EnteredReviewMode")
         return kind == "user_message" and self._release < _MARKS_TURNS
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
-        self._skipped = isinstance(record.ordinal, int) and record.ordinal - 1 != self._ordinal
-        self._ordinal = record.ordinal
+        self._origins.line(record.ordinal)
         payload, bare = record.payload or Payload(), isinstance(record, BareRecord)
         if self.in_head and not self._bare and record.type == "session_meta":
             self._describe(payload, bare=bare)
@@ -123,8 +106,7 @@ class CodexDecoder(Decoder[Record]):
         self._release = version_of(str(meta.cli_version))
         self.turns.announced = self._release >= _LOCKS
         self._copies = Copies(meta)
-        by_exec = meta.source == "exec" or meta.originator == "codex_exec"
-        self._begun_by_exec = by_exec and not records.parent_of(meta)
+        self._origins.describe(meta)
         self._learn(
             cwd=meta.cwd,
             branch=dig(meta.git, "branch"),
@@ -159,63 +141,35 @@ class CodexDecoder(Decoder[Record]):
             case "entered_review_mode" if event.turn_id or self._release >= _MARKS_TURNS:
                 self._enter_review(_id_of(event))
             case "exited_review_mode":
-                self._exit_review(_id_of(event), event.review_output)
+                self._origins.exit_review(_id_of(event), event.review_output)
 
     def _start_task(self, event: Payload) -> None:
-        trigger = dig(event.turn_attribution, "turn_trigger")
-        if self._review is _Review.ENTERED and not trigger:
-            self._review = _Review.RUNNING  # This start is the reviewer's, passed on.
-        else:
-            self._jobs.before_turn(trigger, self._at)
-            is_stray = trigger in _UNASKED and self._is_exiting
-            # A reader that begins here cannot tell. With no end, it goes back further.
-            may_be_stray = trigger in _UNASKED and self._skipped and not self.turns.last
-            turn = self._start(_id_of(event), marked=True)
+        if not self._origins.is_reviewers(event):
+            trigger = trigger_of(event)
+            turn = self._start(_id_of(event), trigger, marked=True)
             # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
-            self._is_stray = is_stray or may_be_stray
-            turn.tentative = self._is_stray or not trigger
+            turn.tentative = self._origins.is_stray or not trigger
             turn.muted = self._copies.include_turn(event)
-            if trigger and not is_stray:
-                self.turns.headless = trigger == "exec" and not self.details.parent_id
-                if trigger == "goal":
-                    follows_turn = bool(dig(event.turn_attribution, "parent_turn_id"))
-                    self._jobs.goal_turn(turn, follows_turn=follows_turn)
+            if trigger == "goal" and not self.turns.headless:
+                self._jobs.goal_turn(turn, follows_turn=follows_turn(event))
         if event.turn_attribution:  # A current version has resumed the rollout, whatever its own.
             self._states_errors = self.turns.announced = True
 
-    @property
-    def _is_exiting(self) -> bool:
-        """Whether a headless run has only just had its result."""
-        ended_at = self.turns.last.at if self.turns.last else None
-        gap = self._at - ended_at if self._at and ended_at else math.inf
-        return self.turns.headless and gap < _EXIT_SECONDS
-
-    def _start(self, turn_id: str | None, *, marked: bool) -> Turn:
+    def _start(self, turn_id: str | None, trigger: object = None, *, marked: bool) -> Turn:
         self._error, self._unquoted, self._prompted = None, False, False
-        self._review, self._is_stray = None, False
         self._states_errors = self._release >= _STATES_ERRORS and not _is_made_up(turn_id)
-        is_first = not (self.turns.last or self.turns.current)
+        self._jobs.before_turn(trigger, self._at)
         turn = self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
         self.turns.note_start()
-        if is_first:
-            self.turns.headless = self._begun_by_exec
+        self._origins.started(turn, trigger)
         return turn
 
     def _enter_review(self, turn_id: str | None) -> None:
-        """A review has no ``task_started`` of its own."""
         turn = self.turns.current
-        if not (turn and turn.id == turn_id):
-            self._jobs.before_turn(None, self._at)
-            is_first = self.turns.last is None  # `codex review` always begins a thread.
-            turn = self._start(turn_id, marked=True)
-            self.turns.headless &= is_first
-        turn.tentative, self._review = False, _Review.ENTERED
-
-    def _exit_review(self, turn_id: str | None, output: object) -> None:
-        if (turn := self.turns.current) and turn.marks_success:
-            turn.id = turn_id  # A reader that began at the reviewer's start has the wrong one.
-            turn.answer = text_of(dig(output, "overall_explanation")) or turn.answer
-            self._review = _Review.DELIVERED if output else None
+        is_started = turn and turn.id == turn_id and turn.marks_success
+        self._origins.enter_review(
+            turn if turn and is_started else self._start(turn_id, marked=True)
+        )
 
     def _is_current(self, event: Payload) -> bool:
         turn = self.turns.current
@@ -236,6 +190,7 @@ class CodexDecoder(Decoder[Record]):
                 self.turns.note(Prompt(item_id, self._at, text))
             case "UserMessage":
                 self._prompt(item_id, text, turn_id)
+                self._origins.prompted(item)
             case "AgentMessage" | "Plan" if not late:
                 self._say(item_id, text, item, turn_id)
             case "AgentMessage" | "Plan" if text.strip():
@@ -245,7 +200,7 @@ class CodexDecoder(Decoder[Record]):
             case "EnteredReviewMode":
                 self._enter_review(turn_id)
             case "ExitedReviewMode":
-                self._exit_review(turn_id, item.review_output)
+                self._origins.exit_review(turn_id, item.review_output)
             case _:
                 self._jobs.item(item, self._at)
                 self.turns.note_item(item, self._at)
@@ -258,7 +213,7 @@ class CodexDecoder(Decoder[Record]):
         turn = self.turns.current
         if turn is None or not turn.marks_success:
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
-        self._working_turn().tentative = self._is_stray
+        self._working_turn().tentative = self._origins.is_stray
         if text.startswith("# Context from my IDE setup:"):
             text = text.partition(_EDITOR_REQUEST)[2].strip() or text
         self._unquoted, self._prompted = False, True
@@ -350,7 +305,7 @@ class CodexDecoder(Decoder[Record]):
             answer
             or self._states_errors
             or self._unquoted
-            or self._review is _Review.DELIVERED
+            or self._origins.review is Review.DELIVERED
             or (turn.stopped and _is_made_up(turn.id))
         ):
             self._end(Outcome.COMPLETED)
@@ -367,7 +322,7 @@ class CodexDecoder(Decoder[Record]):
         if outcome is not Outcome.COMPLETED:  # Codex then pauses or blocks the goal.
             self.turns.jobs.pop(jobs.GOAL, None)
         self.turns.end(outcome, self._at, failure, reason)
-        self._review = None
+        self._origins.review = None
         if self.turns.headless:  # The run exits now, and ends whatever it has started.
             self.turns.jobs.clear()
 

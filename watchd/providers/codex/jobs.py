@@ -13,7 +13,7 @@ MARKERS = (b"session ID", b'session_id\\"', b"process_id", b"gent_thread_id", b"
            b"<subagent_notification>", b"Process exited", b"exec_command", b"Script completed",
            b"followup_task", b"task_started", b"task_complete", b"turn_aborted", b"ReviewMode",
            b"_review_mode", b"thread_goal_updated", b"user_goal", b"update_goal",
-           b'"goal_objective"', b'"turn_context"')  # fmt: skip
+           b'"goal_objective"', b'"turn_context"', b'"UserMessage"')  # fmt: skip
 
 #: The id of the job that an active goal is. A thread has at most one.
 GOAL = "goal"

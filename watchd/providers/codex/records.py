@@ -30,6 +30,7 @@ class Item(Struct):
     agent_thread_id: Any = None
     receiver_thread_ids: Any = None
     agents_states: Any = None
+    client_id: Any = None
     agent_path: Any = None
     prompt: Any = None
     command: Any = None
