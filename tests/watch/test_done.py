@@ -370,6 +370,6 @@ def test_an_event_has_its_sessions_name(engine, claude):
 
 
 def test_the_specification_has_the_rules_of_the_code_in_their_order():
-    page = (Path(__file__).parents[2] / "specs/done.md").read_text()
+    page = (Path(__file__).parents[2] / "specs/done.md").read_text().partition("###")[0]
     rows = re.findall(r"^\| `(\w+)` \| [^|]+ \| `(\w+)` \|$", page, re.MULTILINE)
     assert rows == [(rule.name, rule.verdict.name.lower()) for rule in RULES]
