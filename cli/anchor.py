@@ -5,7 +5,7 @@ import click
 from cli import options
 from cli.found import paragraph, say_caveats, styled, when
 from cli.output import emit, plain, say
-from cli.wait import describe_watch
+from cli.watches import describe_watch
 from cli.wiring import client, new_attempt
 from watchd.client import Json
 
@@ -50,7 +50,7 @@ def list_anchors(limit: int, offset: int, as_json: bool, **where: str | None) ->
 @options.reveal_option
 @options.json_option
 def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: bool) -> None:
-    """After compaction: your id, anchors and open watches, and what was said before it."""
+    """After compaction: your id, anchors and watches, and what was said before it."""
     with client() as engine:
         past = engine.call(
             "recover", topic=" ".join(words), session=session, manner={"reveal": reveal}
@@ -60,7 +60,7 @@ def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: 
         return
     lines = [f"Session {past['session_id']} ({past['provider']})"]
     lines += (f"Anchor: {each['anchor']}" for each in past["anchors"])
-    lines += (f"Open watch: {describe_watch(each)}" for each in past["watches"])
+    lines += map(describe_watch, past["watches"])
     since = "before the last compaction" if past.get("compacted") else "so far (no compaction)"
     lines.append(f"Said {since}:" if past["messages"] else f"Nothing that fits was said {since}.")
     say("\n".join(map(plain, lines)))

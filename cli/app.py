@@ -86,5 +86,9 @@ def run(arguments: list[str]) -> int:
 
 
 def _is_for_a_person(arguments: list[str]) -> bool:
-    """A wait's errors are JSON wherever they go, as its results are."""
-    return sys.stderr.isatty() and "--json" not in arguments and arguments[:1] != ["wait"]
+    """A wait's errors take the form that its results do."""
+    if "--json" in arguments:
+        return False
+    if arguments[:1] == ["wait"]:
+        return "--text" in arguments or (sys.stdout.isatty() and sys.stderr.isatty())
+    return sys.stderr.isatty()

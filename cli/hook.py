@@ -40,7 +40,9 @@ def _note_approval() -> None:
 
 def _remind() -> None:
     """Its output goes to the model."""
-    from cli.wait import describe_watch  # An approval waits for its hook, which does without these.
+    from cli.watches import (
+        describe_watch,  # An approval waits for its hook, which does without these.
+    )
     from cli.wiring import client
 
     say(_HOW)
@@ -50,7 +52,9 @@ def _remind() -> None:
         known = engine.call("reminder", session_id=session_id)
         if known["anchors"]:
             say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
+        if known["watches"]:
+            say("Your watches, each of which wait_for_session takes by its cursor:")
         for watch in known["watches"][:_LISTED]:
-            say(f"Open watch, to go on with wait_for_session: {plain(describe_watch(watch))}")
+            say(plain(describe_watch(watch)))
         if (others := known["watch_count"] - _LISTED) > 0:
             say(f"`ccwatch wait list` shows {others} more.")

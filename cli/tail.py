@@ -9,6 +9,7 @@ import click
 
 from cli.options import project_option, provider_option
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
+from cli.wait_output import left_running
 from cli.wiring import client
 from watchd.client import Json
 
@@ -21,7 +22,7 @@ _TEXT_CHARACTERS = 200
     "--until",
     metavar="COND,...",
     multiple=True,
-    help="Any of turn_end and blocked (the default), message, phrase, idle, stalled, exit.",
+    help="Any of turn_end and blocked (the default), done, message, phrase, idle, stalled, exit.",
 )
 @click.option("--phrase", metavar="TEXT", help="Show messages that contain this.")
 @click.option("--stalled", metavar="TIME", help="Show silences this long during work.")
@@ -54,6 +55,7 @@ def describe(event: Json) -> str:
     at = datetime.fromisoformat(event["at"]).astimezone() if "at" in event else datetime.now()
     detail = event.get("outcome") or event.get("reason") or event.get("gap_reason")
     text = event.get("excerpt") or event.get("failure", event).get("message", "")
+    left = left_running(event)
     cells = (
         f"{at:%H:%M:%S}",
         event["provider"],
@@ -61,5 +63,6 @@ def describe(event: Json) -> str:
         os.path.basename(event.get("project", "")),
         f"{event['kind']} ({detail})" if detail else event["kind"],
         text[:_TEXT_CHARACTERS],
+        left and f"[still running: {left[:_TEXT_CHARACTERS]}]",
     )
     return plain("  ".join(filter(None, cells)))

@@ -1,13 +1,37 @@
-"""The one sentence in each wait's result that says what to do next."""
+"""What each wait's result says to do next."""
 
 from typing import Any
 
+Json = dict[str, Any]
+
 _ANY_HARNESS = "run `ccwatch wait CURSOR` as a background shell command"
+_NEEDS_A_PERSON = "A session is stuck and may need a person; to go on,"
+_BLOCKED = {
+    "permission": "A session needs a person's permission, so tell your user; to wait on for it,",
+    "question": "A session asks a person a question, so tell your user; to wait on for it,",
+    "dialog": "A session waits at a dialog, so tell your user; to wait on for it,",
+    "deadlock": "These sessions wait for each other, so waiting again will not help: give the "
+    "other what it waits for, or end your turn. After that,",
+    "signal": "A session sleeps until a signal on the channel in excerpt: send it with "
+    "send_session_signal if that is yours to do. To wait on for it,",
+}
+_BACKGROUND = (
+    "The answer is in excerpt, but what background lists is still running. If that is meant to "
+    "stay, as a server is, stop waiting. To wait for its end,"
+)
+_CLOSED = (
+    "The session is closed and has no work to wait for. For its last answer, arm a new watch "
+    "with since=prompt."
+)
+_GONE = "A session ended before any work began, so start it again or give the work to another;"
+_WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 
 
-def next_step(result: dict[str, Any], free_wait: str | None) -> str:
+def next_step(result: Json, free_wait: str | None) -> str:
     if "cursor" not in result:
         return "Arm a new watch, with since=prompt or since=start to cover what you missed."
+    if [event.get("reason") for event in result["events"]] == ["closed"] and _is_alone(result):
+        return _CLOSED
     go_on = (
         "call wait_for_session with this cursor, "
         f"or to wait without spending tokens, {free_wait or _ANY_HARNESS}."
@@ -15,7 +39,11 @@ def next_step(result: dict[str, Any], free_wait: str | None) -> str:
     return f"{_lead(result)} {go_on}"
 
 
-def _lead(result: dict[str, Any]) -> str:
+def _is_alone(result: Json) -> bool:
+    return len(result["targets"]) == 1 and "pending" not in result
+
+
+def _lead(result: Json) -> str:
     status = result["status"]
     if status == "armed":
         if "phrase" in result or "channel" in result:
@@ -25,10 +53,29 @@ def _lead(result: dict[str, Any]) -> str:
         return "Nothing has happened yet:"
     if status != "event":
         return "Events were lost, so check that target yourself; to go on,"
-    if any(event["kind"] in ("blocked", "stalled") for event in result["events"]):
-        return "A session is stuck and may need a person; to go on,"
-    if any(event.get("truncated") for event in result["events"]):
-        return (
-            "Repeat the call with the old cursor and full=true for whole texts; for later events,"
-        )
-    return "Act on the events; for later ones,"
+    return _after_events(result)
+
+
+def _after_events(result: Json) -> str:
+    """The event that most needs attention decides."""
+    events = result["events"]
+    kinds, outcomes = {x["kind"] for x in events}, {x.get("outcome", "completed") for x in events}
+    if stuck := [event for event in events if event["kind"] in ("blocked", "stalled")]:
+        return _BLOCKED.get(stuck[0].get("reason"), _NEEDS_A_PERSON)
+    if "pending" in result:
+        rest = "for the targets in pending,"
+    elif kinds == {"done"} and _is_alone(result):
+        rest = "only if you give it more work,"
+    else:
+        rest = "for later events,"
+    if "gone" in outcomes:
+        return f"{_GONE} {rest}"
+    if outcomes != {"completed"}:
+        return f"{_WENT_WRONG} {rest}"
+    if "background" in kinds:
+        return _BACKGROUND
+    if any(event.get("truncated") for event in events):
+        return f"Repeat the call with the old cursor and full=true for whole texts; {rest}"
+    if kinds == {"done"}:
+        return f"The work is done, and its answer is in excerpt; {rest}"
+    return f"Act on the events; {rest}"

@@ -95,10 +95,8 @@ class WaitArguments(Arguments):
     session_ids: Names = Field([], description="Several sessions, up to 100.")
     until: Names = Field(
         [],
-        description="What to wait for. done (default): its work is over. turn_end: a turn ends. "
-        "idle: nothing runs. blocked: it waits for a person. stalled: it works but "
-        "writes nothing. exit: its process is gone. message: any assistant message. "
-        "phrase. signal.",
+        description="Leave out for done. Or: turn_end (each turn), message (each one), idle, "
+        "blocked, stalled, exit, phrase, signal.",
     )
     phrase: str | None = Field(
         None, description="Wait for a message that contains this exact text."
@@ -112,13 +110,18 @@ class WaitArguments(Arguments):
     )
     since: Literal["now", "next", "prompt", "start"] = Field(
         "now",
-        description="now: from this moment. next: the same, ignoring states that are already true "
-        "(use just after prompting it). prompt: from its latest prompt, so a turn that has already "
-        "ended counts. start: all history.",
+        description="prompt: its latest work counts even if it is over. start: all history. "
+        "next: ignore states that are already true.",
     )
     all: bool | None = Field(None, description="Return when every target has matched, not any.")
+    fail_fast: bool | None = Field(
+        None, description="With all: return at the first outcome other than completed."
+    )
+    ignore_background: bool | None = Field(
+        None, description="Do not wait for commands or timers that the work leaves running."
+    )
     expect: bool = Field(
-        False, description="The session may not have started: a full id, pid:N or cwd:PATH."
+        False, description="The session may not have started: a full id or cwd:PATH."
     )
     name: str | None = Field(None, description="A label by which to find this watch again.")
     full: bool = Field(False, description="Give whole messages instead of 2 KiB excerpts.")

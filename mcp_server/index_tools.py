@@ -245,7 +245,7 @@ TOOLS = {
     ),
     "recover_context": Tool(
         "Call this after your context was compacted. It needs no argument, and gives your session "
-        "id, your anchors, your open watches with their cursors, and what was said before.",
+        "id, your anchors, your watches with their cursors, and what was said before.",
         RecoverArguments,
         READS,
         _recover_context,

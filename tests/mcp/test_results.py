@@ -1,5 +1,8 @@
+import pytest
 from harness import ClaudeActor, McpClient
+from watch.scenes import ask_permission, begin, finish, leave_a_server, only
 
+from mcp_server.advice import next_step
 from watchd.wire import render
 
 WAIT, SEND = "wait_for_session", "send_session_signal"
@@ -49,6 +52,63 @@ def test_next_names_the_free_way_to_wait_in_the_caller_s_harness(box, claude, co
     assert "request_wake" in advice(meta={"threadId": codex.id})
     assert "run_in_background" in advice(env=claude.env)
     assert "ccwatch wait CURSOR" in advice()
+
+
+def test_next_fits_each_end_of_work(mcp, box, claude):
+    def advice(cursor):
+        result = mcp.call(WAIT, cursor=cursor)
+        return result["next"], result["cursor"]
+
+    cursor = mcp.call(WAIT, session_id=begin(claude).id)["cursor"]
+    call = ask_permission(claude, "rm -r build")
+    blocked, cursor = advice(cursor)
+    claude.result(call, "")
+    finish(claude)
+    done, cursor = advice(cursor)
+    begin(claude).fail()
+    claude.announce("idle")
+    failed, cursor = advice(cursor)
+    claude.kill()
+    gone, _ = advice(cursor)
+
+    assert "permission, so tell your user" in blocked
+    assert done.startswith("The work is done") and "only if you give it more work" in done
+    assert failed.startswith("Work ended without success")
+    assert gone.startswith("A session ended before any work began")
+
+
+def test_a_command_left_running_is_explained_or_ignored(mcp, claude):
+    leave_a_server(claude, seconds_ago=31)
+    told, ignored = (
+        mcp.call(WAIT, cursor=mcp.call(WAIT, session_id=claude.id, since="prompt", **x)["cursor"])
+        for x in ({}, {"ignore_background": True})
+    )
+    assert (only(told, "kind"), only(ignored, "kind")) == ("background", "done")
+    assert "stop waiting" in told["next"]
+
+
+def test_fail_fast_may_be_given_at_arming_or_beside_the_cursor(mcp, claude, codex):
+    both = {"session_ids": [begin(claude).id, begin(codex).id], "all": True}
+    early, late = (mcp.call(WAIT, **both, **x)["cursor"] for x in ({"fail_fast": True}, {}))
+    codex.fail()
+    for result in (mcp.call(WAIT, cursor=early), mcp.call(WAIT, cursor=late, fail_fast=True)):
+        assert (only(result, "outcome"), result["pending"]) == ("failed", [claude.id])
+        assert "for the targets in pending" in result["next"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("question", "asks a person"),
+        ("dialog", "at a dialog"),
+        ("deadlock", "waiting again will not help"),
+        ("signal", "send_session_signal"),
+        ("one of a later version", "may need a person"),
+    ],
+)
+def test_next_fits_each_reason_for_a_block(reason, words):
+    event = {"kind": "blocked", "reason": reason}
+    assert words in next_step({"status": "event", "cursor": "", "events": [event]}, None)
 
 
 def test_next_fits_each_status(mcp, codex):

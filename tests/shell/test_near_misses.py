@@ -35,6 +35,6 @@ def test_on_a_terminal_an_error_is_plain_unless_json_is_expected(box):
         True,
         False,
     )
-    for words in (["show", "nobody", "--json"], ["wait", "on", "nobody"]):
+    for words in (["show", "nobody", "--json"], ["wait", "on", "nobody", "--json"]):
         code, shown = box.on_a_terminal(*words, env=NO_DAEMON)
         assert (code, json.loads(shown)["error"]) == (1, "not_found")

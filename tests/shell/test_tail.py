@@ -1,6 +1,9 @@
 import pytest
 from harness import ClaudeActor, CodexActor
 from harness.box import CCWATCH
+from watch.scenes import begin, finish
+
+from cli.tail import describe
 
 
 def start_tail(box, *options, **start):
@@ -90,3 +93,15 @@ def test_it_ends_with_its_reader(box):
 )
 def test_bad_options(box, option, code):
     assert box.error("tail", option)["error"] == code
+
+
+def test_done_shows_the_answer_and_what_is_left_running(box, claude):
+    begin(claude)
+    tail = start_tail(box, "--until", "done")
+    finish(claude, "All pass.")
+    assert tail.line().endswith("app  done (completed)  All pass.\n")
+
+    event = {"kind": "background", "provider": "claude", "session_id": "s", "excerpt": "It is up."}
+    left = {"kind": "command", "description": "", "command": "npm run dev"}
+    line = describe(event | {"outcome": "completed", "background": [left]})
+    assert line.endswith("background (completed)  It is up.  [still running: npm run dev]")

@@ -89,17 +89,8 @@ def test_check_exits_4_for_a_blocked_or_stalled_session(box, claude):
 def test_follow_prints_each_result_and_exits_2_on_timeout(box, codex):
     for number in range(60):
         codex.turn(str(number))
-    done = box.run(
-        "wait",
-        "on",
-        codex.id,
-        "--since",
-        "start",
-        "--follow",
-        "--timeout",
-        "100ms",
-        "--until=turn_end",
-    )
+    turns = codex.id, "--until=turn_end", "--since=start"
+    done = box.run("wait", "on", *turns, "--follow", "--timeout", "100ms")
 
     results = [json.loads(line) for line in done.stdout.splitlines()]
     assert (done.returncode, results[-1]["status"]) == (2, "waiting")

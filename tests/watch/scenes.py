@@ -56,6 +56,16 @@ def start_job(agent, job="4711"):
         agent.result(call, f"Process running with session ID {job}\nOutput:\n")
 
 
+def leave_a_server(agent, seconds_ago):
+    agent.launch().skew = -seconds_ago
+    start_job(begin(agent))
+    agent.finish("It is up.")
+    agent.skew = 0
+    if agent.provider == "claude":
+        agent.announce("shell")
+    return agent
+
+
 def hide(agent, monkeypatch):
     """Leave what a sandbox would show of a live agent: its files, and no process."""
     agent.kill()

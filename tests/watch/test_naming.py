@@ -163,4 +163,4 @@ def test_a_session_lists_its_own_watches_and_a_person_everybodys(engine, claude,
 def test_the_shell_lists_a_named_watch(box, codex):
     cursor = box.arm(codex.turn().id, "--until", "idle", "--name", "review")
     row = box.run("wait", "list").stdout.splitlines()[1]
-    assert row.split() == ["review", "idle", codex.id, cursor]
+    assert row.split() == ["review", "over", "idle", codex.id, cursor]

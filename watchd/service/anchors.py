@@ -20,7 +20,7 @@ from watchd.providers.roster import Session
 from watchd.resolve import MIN_PREFIX
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Manner, Offset, Where, inquire
-from watchd.service.watches import Watches
+from watchd.service.remembered import RememberedWatches
 from watchd.store.anchors import Anchor, AnchorStore, phrase_for
 from watchd.watch.conditions import check_name
 from watchd.wire import size_of
@@ -33,7 +33,7 @@ _ANY_SESSION = Filters(memory=False)
 
 
 class Anchors:
-    def __init__(self, desk: Desk, store: AnchorStore, watches: Watches) -> None:
+    def __init__(self, desk: Desk, store: AnchorStore, watches: RememberedWatches) -> None:
         self._desk = desk
         self._store = store
         self._watches = watches
@@ -95,7 +95,7 @@ class Anchors:
         topic = checked(topic) if topic and topic.strip() else None
         whose = await context.known_session(session or "self")
         anchors = await self._store.newest_first()
-        watches = await self._open_watches(whose.id)
+        watches = await self._watches_of(context, whose.id)
 
         def ask(showing: Showing) -> Json:
             view = showing.view
@@ -117,13 +117,13 @@ class Anchors:
         return await inquire(self._desk, context, manner, ask, about=whose, meaning=bool(topic))
 
     async def reminder(self, context: Context, session_id: str) -> Json:
-        """What ``recover`` gives that takes no index, and so no time."""
+        """What ``recover`` gives that takes no index, and so little time."""
         anchors = [
             each for each in await self._store.newest_first() if each.session_id == session_id
         ]
         return {
             "anchors": [each.phrase for each in anchors],
-            **await self._open_watches(session_id),
+            **await self._watches_of(context, session_id),
         }
 
     async def sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:
@@ -146,8 +146,8 @@ class Anchors:
                 return await self._desk.ask(context.places.providers, ask)
         return []
 
-    async def _open_watches(self, session_id: str) -> Json:
-        found = await self._watches.of_session(session_id)
+    async def _watches_of(self, context: Context, session_id: str) -> Json:
+        found = await self._watches.of_session(context, session_id)
         brief = [each | {"targets": each["targets"][:_TARGETS_RECOVERED]} for each in found]
         listed = fitting(brief, _WATCHES_BYTES)
         return {"watches": listed, "watch_count": len(found)}

@@ -29,6 +29,7 @@ from watchd.service.elsewhere import Elsewhere
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.service.library import Library
 from watchd.service.overview import Overview
+from watchd.service.remembered import RememberedWatches
 from watchd.service.returns import Returns
 from watchd.service.searches import Searches
 from watchd.service.signals import Signals
@@ -77,11 +78,13 @@ class Service:
             Searches(desk, anchor_store, library),
             Upkeep(desk, self._roster, library),
         )
-        self._anchors = Anchors(desk, anchor_store, watches)
+        remembered = RememberedWatches(self._state, watches, self.gate)
+        self._anchors = Anchors(desk, anchor_store, remembered)
         methods: dict[str, Method] = {
             "arm": watches.arm,
             "wait": watches.wait,
-            "watches": watches.remembered,
+            "watches": remembered.listed,
+            "close_watch": remembered.close,
             "whoami": whoami,
             "send": Signals(channels, self.gate, tasks).send,
             "live": overview.live,

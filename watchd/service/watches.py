@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from watchd.errors import NotFound, WatchError
 from watchd.hub.values import Remote
-from watchd.model import Condition, format_time
+from watchd.model import Condition
 from watchd.providers.roster import Session
 from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
@@ -19,6 +19,7 @@ from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
 from watchd.watch import arming
 from watchd.watch.channels import Channels, ChannelSource
+from watchd.watch.completion import Completion
 from watchd.watch.conditions import Plan, Request, check_name, mismatch
 from watchd.watch.cursor import (
     HUB_PREFIX,
@@ -46,6 +47,10 @@ EXPIRED: Json = {
     "message": "This cursor's stored copy is gone: one is kept 30 days from its last use. "
     "Arm a new watch, with `--since prompt` or `--since start` to cover what you missed.",
 }
+_CLOSED = (
+    "A session that is closed has no work to wait for. For its last answer, use `--since prompt`."
+)
+_MOST_NOTED = 10_000
 _EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@HOST."
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
 
@@ -56,6 +61,8 @@ class Watches:
     ) -> None:
         self.cursors = Cursors(state)
         self.own_waits = feeds.own_waits
+        #: Remembered cursors whose work is known to be over, which spares a list the reading.
+        self.over: dict[str, None] = {}
         self._state = state
         self._feeds = feeds
         self._channels = channels
@@ -85,26 +92,42 @@ class Watches:
         deadline: float | None = None,
         full: bool = False,
         restated: Request | None = None,
+        bounded: bool = True,
     ) -> Json:
+        """Unless ``bounded``, no text is cut to make a result under `all` fit."""
         if (watch := await self.cursors.read(cursor)) is None:
             return EXPIRED
         if restated:
             await self._check_restated(context, restated, watch)
         own = await context.caller_session()
-        await self.remember(own, watch, cursor.strip(), restated.name if restated else None)
+        is_kept = await self.remember(
+            own, watch, cursor.strip(), restated.name if restated else None
+        )
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
         with self.own_waits.waiting(Waiter(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
-            answer = await self.answer(context, awaited, deadline, full=full)
+            answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
+        if is_kept:
+            (completion := Completion(watch)).add(answer.fields)
+            if completion.has_all_ended:
+                self.note_over(cursor.strip())
         return await self.result(answer, watch, cursor)
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> Json:
         fields, after = answer
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
+        if any(event.get("reason") == "closed" for event in fields["events"]):
+            fields = fields | {"message": _CLOSED}
         return {"status": fields["status"], "cursor": cursor, **fields}
 
     async def answer(
-        self, context: Context, watch: Watch, deadline: float | None, *, full: bool = False
+        self,
+        context: Context,
+        watch: Watch,
+        deadline: float | None,
+        *,
+        full: bool = False,
+        bounded: bool = True,
     ) -> Answer:
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
         expectations = await self._expectations(context, watch.targets, sessions.values())
@@ -131,21 +154,14 @@ class Watches:
             return follow(sessions[target.name, target.place], bell)
 
         limit = math.inf if deadline is None else deadline
-        return await Wait(watch, full=full).run(
+        return await Wait(watch, full=full, bounded=bounded).run(
             open_source, self._feeds.notifier, context.as_of, limit
         )
 
-    async def remembered(self, context: Context, session: str | None = None) -> Json:
-        """A session's own, or for a person everybody's."""
-        whose = await (context.known_session(session) if session else context.caller_session())
-        return {"watches": await self.of_session(whose.id if whose else None)}
-
-    async def of_session(self, session_id: str | None) -> list[Json]:
-        return [
-            _describe(kept, watch)
-            for kept in await self._state.watches(session_id)
-            if (watch := await self.cursors.read(kept.cursor))
-        ]
+    def note_over(self, cursor: str) -> None:
+        self.over[cursor] = None
+        if len(self.over) > _MOST_NOTED:
+            del self.over[next(iter(self.over))]
 
     async def remember(
         self, own: Session | None, watch: Watch, cursor: str, name: str | None
@@ -266,14 +282,3 @@ def describe(watch: Watch) -> Json:
             {"channel" if is_channel(each) else "session_id": each.name} for each in watch.targets
         ],
     }
-
-
-def _describe(kept: Remembered, watch: Watch) -> Json:
-    fields = {
-        "name": kept.name,
-        "session_id": kept.session_id,
-        "cursor": kept.cursor,
-        **describe(watch),
-        "used_at": format_time(kept.used_at),
-    }
-    return {key: value for key, value in fields.items() if value}

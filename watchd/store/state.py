@@ -110,6 +110,10 @@ class StateStore:
             *watch,
         )
 
+    async def forget(self, watch: Remembered) -> None:
+        sql = "DELETE FROM watches WHERE session_id = ? AND watch_id = ?"
+        await self.database.change(sql, watch.session_id, watch.watch_id)
+
     async def remembers(self, session_id: str, watch_id: bytes) -> bool:
         sql = "SELECT 1 FROM watches WHERE session_id = ? AND watch_id = ?"
         return bool(await self.database.look_up(sql, session_id, watch_id))

@@ -64,8 +64,8 @@ class _Slot:
 
 
 class Wait:
-    def __init__(self, watch: Watch, *, full: bool) -> None:
-        self._watch = watch
+    def __init__(self, watch: Watch, *, full: bool, bounded: bool = True) -> None:
+        self._watch, self._bounded = watch, bounded
         self._excerpt_bytes = None if full else results.EXCERPT_BYTES
         self._rung = anyio.Event()
         self._slots: list[_Slot] = []
@@ -159,7 +159,7 @@ class Wait:
 
     def _with_every(self, targets: list[Target], items: list[Item]) -> Answer:
         events, rest = [self._json(item) for item in items], self._overview()
-        if not results.fits([events, rest]):
+        if self._bounded and not results.fits([events, rest]):
             rest["targets"] = self._views([slot for slot in self._slots if not slot.match])
             events = results.squeezed(events, self._watch.phrase, rest)
         return self._answer(targets, status="event", events=events, **rest)

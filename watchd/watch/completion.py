@@ -1,0 +1,69 @@
+"""Whether the results of a watch show that the work that it waited for is over. No I/O."""
+
+from watchd.model import END_CONDITIONS, Condition, EventKind, State
+from watchd.watch.cursor import Watch, is_channel
+from watchd.watch.results import Json
+
+_FINAL = END_CONDITIONS | {Condition.EXIT, Condition.PHRASE, Condition.SIGNAL}
+_AT_REST = (State.IDLE, State.EXITED)
+
+
+def can_be_over(watch: Watch) -> bool:
+    """A channel has no work, and messages, blocks and stalls do not end any."""
+    has_session = not all(map(is_channel, watch.targets))
+    return has_session and any(map(watch.wants, _FINAL - {Condition.SIGNAL}))
+
+
+class Completion:
+    """It is given the results from one cursor on, in order."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._ended: set[tuple[object, ...]] = set()
+        self._views: list[Json] = []
+
+    def add(self, result: Json) -> None:
+        self._ended.update(_key(event) for event in result["events"] if _is_final(event))
+        self._views = result["targets"]
+
+    @property
+    def has_all_ended(self) -> bool:
+        """Once true, this stays true of that cursor."""
+        if self._watch.all:
+            return len(self._ended) >= len(self._watch.targets)
+        return bool(self._sessions) and not self._others
+
+    @property
+    def is_over(self) -> bool:
+        """Without `all`, the other sessions may have ended before this cursor, and be at rest."""
+        if self._watch.all or len(self._others) == len(self._sessions):
+            return self.has_all_ended
+        return all(view["state"] in _AT_REST for view in self._others)
+
+    @property
+    def is_unheard(self) -> bool:
+        """Some target could not be read, as when the hub or its machine is away."""
+        return any(
+            "warning" in view or ("host" in view and view["state"] == State.UNKNOWN)
+            for view in self._views
+        )
+
+    @property
+    def _sessions(self) -> list[Json]:
+        return [view for view in self._views if "channel" not in view]
+
+    @property
+    def _others(self) -> list[Json]:
+        return [view for view in self._sessions if _key(view) not in self._ended]
+
+
+def _is_final(event: Json) -> bool:
+    goes_on = event["kind"] in (EventKind.BLOCKED, EventKind.BACKGROUND)
+    return not goes_on and not _FINAL.isdisjoint(event.get("matched", [event["kind"]]))
+
+
+def _key(fields: Json) -> tuple[object, ...]:
+    """A target's view and its events have the same."""
+    if "channel" in fields:
+        return (fields["channel"],)
+    return fields.get("session_id") or fields.get("event_id"), fields.get("host")
