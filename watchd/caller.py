@@ -10,6 +10,8 @@ from watchd import procfs
 from watchd.agents import AGENTS
 from watchd.providers import CALLER_VARIABLES
 
+_MOST_ARGUMENT_CHARACTERS = 20_000
+
 
 def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
     """The fields of ``model.Caller``. Each ``pid:N`` among ``sessions`` is looked at now."""
@@ -25,7 +27,11 @@ def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
         "pid": os.getpid(),
         "pid_namespace": procfs.pid_namespace(),
         "glimpses": {
-            str(pid): {"started_at": status.started_at, "cwd": procfs.directory(pid)}
+            str(pid): {
+                "started_at": status.started_at,
+                "cwd": procfs.directory(pid),
+                "arguments": _arguments_of(pid),
+            }
             for pid in pids
             if (status := procfs.status(pid))
         }
@@ -43,6 +49,13 @@ def describe_nobody() -> dict[str, Any]:
         "pid_namespace": own["pid_namespace"],
         "env": {name: value for name, value in own["env"].items() if name in roots},
     }
+
+
+def _arguments_of(pid: int) -> list[str]:
+    """None of a shell that has yet to become the worker, which still shows its parent's."""
+    line, status = procfs.command_line(pid) or [], procfs.status(pid)
+    is_fork = status is not None and line == procfs.command_line(status.parent)
+    return [] if is_fork or sum(map(len, line)) > _MOST_ARGUMENT_CHARACTERS else line
 
 
 def _command_began_at() -> float:

@@ -305,6 +305,8 @@ class Glimpse(Struct, frozen=True):
 
     started_at: float
     cwd: str | None = None
+    #: Its command line, which some agents soon overwrite.
+    arguments: tuple[str, ...] = ()
 
 
 class Caller(Struct, frozen=True):

@@ -52,6 +52,12 @@ def directory(pid: int) -> str | None:
     return None
 
 
+def command_line(pid: int) -> list[str] | None:
+    if (line := read(f"{pid}/cmdline")) is None:
+        return None
+    return line.rstrip(b"\0").decode(errors="replace").split("\0") if line else []
+
+
 def seconds_kept_waiting() -> float:
     """For how long this process has been ready to run, and had no processor."""
     fields = (read("self/schedstat") or b"").split()

@@ -4,16 +4,25 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from watchd import procfs
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers import in_sandbox, processes
 from watchd.providers.base import Provider
+from watchd.providers.programs import is_shared_server
 from watchd.providers.roster import Session
-from watchd.watch.cursor import ExpectedTarget
+from watchd.watch.authors import START_UP_SECONDS
+from watchd.watch.conditions import Request
+from watchd.watch.cursor import ExpectedTarget, Watch
+from watchd.watch.expectation import Held
 from watchd.watch.places import Places
+from watchd.watch.process_ends import process_of
+from watchd.watch.process_search import EndedWithoutSession, ProcessSearch
 from watchd.watch.sessions import unreadable
 
 MIN_PREFIX = 6
@@ -40,11 +49,11 @@ class Resolver:
         if name == "self":
             return self._written(self.own())
         if name.startswith("pid:"):
-            return self._written(self._held_by(self._pid_in(name)))
+            return self._written(self._held_by(self._pid_in(name)).session)
         if name.startswith("cwd:"):
             raise InvalidArgument("cwd:PATH names a session that has yet to start. Add `--expect`.")
         if session := self._on_disk(name):
-            return session
+            return self._written(session) if self._is_unwritten(session) else session
         called = self._aliases(name, use_index and not _PART_OF_AN_ID.fullmatch(name))
         written = [each for each in called if self._has_transcript(each)]
         if session := self._only(written, name):
@@ -67,16 +76,33 @@ class Resolver:
             return session
         raise self._not_found(name)
 
-    def expected(self, name: str) -> Session | ExpectedTarget:
-        """As ``session``, except that it need not have begun."""
+    def to_watch(
+        self, name: str, request: Request, watch: Watch
+    ) -> Session | Held | ExpectedTarget:
+        """As ``session``, except that a live one needs no transcript, and an expected one less."""
         name = _checked(name)
         if name.startswith("pid:"):
-            return self._expected_process(self._pid_in(name))
+            return self._process_to_watch(self._pid_in(name), request, watch)
+        if request.expect and (name.startswith("cwd:") or name == "self" or is_full_id(name)):
+            return self._expected(name)
+        if name == "self":
+            own = self.own()
+            return own if self._is_unwritten(own) else self._written(own)
+        return (not name.startswith("cwd:") and self._on_disk(name)) or self.session(name)
+
+    def _process_to_watch(self, pid: int, request: Request, watch: Watch) -> Held | ExpectedTarget:
+        if not watch.wants(Condition.DONE):
+            return self._expected_process(pid) if request.expect else self._held_by(pid)
+        target = self._expected_process(pid)
+        has_just_started = self._asked_at - target.since < START_UP_SECONDS
+        is_from_now = request.since in ("now", "next") and not has_just_started
+        armed_at = self._asked_at if is_from_now else 0.0
+        return replace(target, armed_at=armed_at, from_start=request.since == "start")
+
+    def _expected(self, name: str) -> Session | ExpectedTarget:
         if name.startswith("cwd:"):
             return self._expected_directory(name.removeprefix("cwd:"))
         session_id = self.own().id if name == "self" else name
-        if name != "self" and not _FULL_ID.fullmatch(name):
-            return self.session(name)
         found = self._places.find(session_id, self._as_of) or self._by_prefix(session_id)
         if (shape := _FULL_ID.fullmatch(session_id)) and shape["hex"]:
             session_id = session_id.lower()
@@ -116,7 +142,23 @@ class Resolver:
 
     def _on_disk(self, name: str) -> Session | None:
         session = self._places.find(name, self._as_of) or self._by_path(name)
-        return session or self._by_prefix(name) or self._by_name(name)
+        return session or self._by_prefix(name) or self._by_name(name) or self._unwritten(name)
+
+    def _unwritten(self, name: str) -> Session | None:
+        """A live session has no transcript until its first prompt."""
+        if len(name) < MIN_PREFIX:
+            return None
+
+        def ids_in(provider: Provider) -> list[str]:
+            return [x for x in provider.claimed(self._as_of) if x.startswith((name, name.lower()))]
+
+        return self._search(ids_in, name)
+
+    def _is_unwritten(self, session: Session) -> bool:
+        """Whether it is live, and has no transcript so far."""
+        return not self._has_transcript(session) and session.id in (
+            session.provider.claimed(self._as_of)
+        )
 
     def _has_transcript(self, session: Session) -> bool:
         session.provider.refresh(self._as_of, session.id)
@@ -125,7 +167,8 @@ class Resolver:
     def _written(self, session: Session) -> Session:
         if not self._has_transcript(session):
             raise NotFound(
-                f"Session {session.id} has no transcript yet. Add `--expect` to wait for it."
+                f"Session {session.id} has no transcript yet. It gets one with its first prompt. "
+                f"To wait for that, use `ccwatch wait on {session.id} --expect`."
             )
         return session
 
@@ -139,17 +182,23 @@ class Resolver:
             )
         return int(name.removeprefix("pid:"))
 
-    def _held_by(self, pid: int) -> Session:
+    def _held_by(self, pid: int) -> Held:
         depths = {
             Session(provider, session_id): lineage.index(pid)
             for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(self._as_of))
             if pid in (lineage := processes.lineage(holder))
+            and (holder == pid or not is_shared_server(holder))
         }
         nearest = [session for session in depths if depths[session] == min(depths.values())]
         if len(nearest) > 1:
             nearest = [session for session in nearest if not _is_subagent(session)] or nearest
-        if session := self._only(nearest, f"pid:{pid}"):
-            return session
+        if (session := self._only(nearest, f"pid:{pid}")) and (process := process_of(pid)):
+            return Held(session, process)
+        if not nearest and processes.is_alive(pid):
+            target, glimpses = self._expected_process(pid), self._caller.glimpses
+            with suppress(EndedWithoutSession):
+                if found := ProcessSearch(target, self._places, set(), glimpses).find(self._as_of):
+                    return Held(found.session, found.process)
         hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
         raise NotFound(
             f"Neither process {pid} nor a descendant holds a session. {hint}"
@@ -208,8 +257,7 @@ class Resolver:
         return self._search(lambda provider: provider.ids_starting(name, self._as_of), name)
 
     def _by_name(self, name: str) -> Session | None:
-        session = self._search(lambda provider: provider.ids_named(name, self._as_of), name)
-        return session and self._written(session)
+        return self._search(lambda provider: provider.ids_named(name, self._as_of), name)
 
     def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> Session | None:
         found: dict[str, Session] = {}

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -40,6 +41,25 @@ def team(box, size):
 def age(path, seconds):
     then = time.time() - seconds
     os.utime(path, (then, then))
+
+
+def with_history(agent):
+    agent.skew = -HOUR
+    age(agent.turn("Long ago.").path, HOUR)
+    agent.skew = 0
+    return agent
+
+
+def bystander(box):
+    """A process in the project's directory that never holds a session."""
+    process = subprocess.Popen(["sleep", "3600"], cwd=box.cwd, env={})
+    box.callback(end, process)
+    return process
+
+
+def end(process):
+    process.kill()
+    process.wait()
 
 
 def ask_permission(claude, command):

@@ -1,53 +1,28 @@
 """Sessions that are known only by their future id, their process or their directory."""
 
-import subprocess
-
 import pytest
 from harness import ClaudeActor
 from harness.box import CCWATCH
 from msgspec import to_builtins
 from watch.scenes import (
-    HOUR,
-    age,
     another,
     begin,
     blocked_wait,
+    bystander,
+    end,
     excerpts,
     finish,
     only,
     quiet_state,
+    with_history,
 )
 
 from watchd.errors import Ambiguous, InvalidArgument, NotFound
 from watchd.providers.processes import glimpse
 
 
-@pytest.fixture
-def bystander(box):
-    """Starts a process in the project's directory that never holds a session."""
-
-    def start():
-        process = subprocess.Popen(["sleep", "3600"], cwd=box.cwd, env={})
-        box.callback(end, process)
-        return process
-
-    return start
-
-
-def end(process):
-    process.kill()
-    process.wait()
-
-
 def expect(engine, *processes, **options):
     return engine.arm(*(f"pid:{process.pid}" for process in processes), expect=True, **options)
-
-
-def with_history(agent):
-    agent.skew = -HOUR
-    age(agent.turn("Long ago.").path, HOUR)
-    agent.skew = 0
-    return agent
 
 
 def test_an_id_is_expected_until_its_transcript_appears(engine, agent):
@@ -108,8 +83,8 @@ def test_a_pid_covers_a_turn_that_ended_before_arming(engine, agent):
     assert only(engine.look(expect(engine, agent.process)), "excerpt") == "Quick."
 
 
-def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(engine, agent, bystander):
-    cursor = expect(engine, worker := bystander())
+def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(engine, box, agent):
+    cursor = expect(engine, worker := bystander(box))
     another(agent, cwd=agent.box.home).turn("Elsewhere.")
     with_history(agent).turn("Quick.")
     end(worker)
@@ -117,7 +92,7 @@ def test_a_worker_never_seen_to_hold_a_session_is_found_by_its_directory(engine,
 
 
 def test_a_worker_that_ends_without_a_turn_is_not_found(engine, agent):
-    cursor = expect(engine, with_history(agent).launch().process)
+    cursor = expect(engine, with_history(agent).launch().process, until=["turn_end"])
     waiting = blocked_wait(engine, cursor)
     agent.kill()
     with pytest.raises(NotFound, match=f"Process {agent.process.pid} has ended"):
@@ -133,8 +108,8 @@ def test_workers_in_one_directory_each_get_their_own_answer(engine, agent):
 
 
 @pytest.mark.parametrize("sibling_has_left", [True, False])
-def test_a_dead_worker_is_not_given_its_siblings_answer(engine, agent, bystander, sibling_has_left):
-    cursor = expect(engine, worker := bystander())
+def test_a_dead_worker_is_not_given_its_siblings_answer(engine, box, agent, sibling_has_left):
+    cursor = expect(engine, worker := bystander(box))
     finish(begin(agent))
     assert quiet_state(engine.look(cursor)) == "expected"
     if sibling_has_left:
@@ -144,8 +119,8 @@ def test_a_dead_worker_is_not_given_its_siblings_answer(engine, agent, bystander
         engine.wait(cursor)
 
 
-def test_two_sessions_that_could_be_a_workers_are_ambiguous(engine, claude, codex, bystander):
-    cursor = expect(engine, worker := bystander())
+def test_two_sessions_that_could_be_a_workers_are_ambiguous(engine, box, claude, codex):
+    cursor = expect(engine, worker := bystander(box))
     claude.turn()
     codex.turn()
     end(worker)
@@ -156,8 +131,8 @@ def test_two_sessions_that_could_be_a_workers_are_ambiguous(engine, claude, code
 
 
 @pytest.mark.parametrize("armed_before", [True, False])
-def test_one_session_does_not_answer_for_two_workers(engine, codex, bystander, armed_before):
-    workers = bystander(), bystander()
+def test_one_session_does_not_answer_for_two_workers(engine, box, codex, armed_before):
+    workers = bystander(box), bystander(box)
     engine.caller["glimpses"] = {str(each.pid): to_builtins(glimpse(each.pid)) for each in workers}
     cursor = armed_before and expect(engine, *workers, all=True)
     codex.turn()

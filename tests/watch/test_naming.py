@@ -87,7 +87,23 @@ def test_a_pid_names_the_session_that_it_or_a_descendant_holds(engine, agent):
 def test_a_reused_pid_names_no_session(engine, claude):
     begin(claude).announce("busy", procStart="1")
     with pytest.raises(NotFound, match="--expect"):
-        engine.arm(f"pid:{claude.process.pid}")
+        engine.arm(f"pid:{claude.process.pid}", until=["turn_end"])
+    assert engine.armed(f"pid:{claude.process.pid}")["targets"][0]["state"] == "expected"
+
+
+def test_a_live_session_can_be_armed_before_it_has_a_transcript(box, engine, agent):
+    names = [agent.id, f"pid:{agent.launch().process.pid}"]
+    names += [row["short_id"] for row in engine.call("live")["sessions"]]
+    if agent.provider == "claude":
+        agent.announce("idle", name="reviewer")
+        names.append("reviewer")
+    cursors = [engine.arm(name, until=[each]) for name in names for each in ("done", "turn_end")]
+    for name in names:
+        error = box.error("show", name, env={"CCWATCH_NO_DAEMON": "1"})
+        assert (error["error"], "prompt" in error["message"]) == ("not_found", True)
+    finish(begin(agent), "First.")
+    for cursor in cursors:
+        assert only(engine.wait(cursor), "session_id", "excerpt") == (agent.id, "First.")
 
 
 def test_self_is_the_callers_session(engine, agent):

@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -63,7 +64,17 @@ def known_inside_as(inner_pid: int, started_by: float) -> int | None:
     return next((pid for pid in nested if is_alive(pid, started_by)), None)
 
 
+def open_files(pid: int, *, for_writing: bool = False) -> list[str]:
+    """Only Linux tells what a file is open for, so elsewhere none is for writing."""
+    with suppress(psutil.Error, OSError):
+        files = psutil.Process(pid).open_files()
+        return [x.path for x in files if not for_writing or getattr(x, "mode", "r") != "r"]
+    return []
+
+
 def command_line(pid: int) -> list[str]:
+    if (line := procfs.command_line(pid)) is not None:
+        return line
     with suppress(psutil.Error):
         return psutil.Process(pid).cmdline()
     return []
@@ -82,23 +93,30 @@ def may_be_hidden(active_at: float) -> bool:
 class Tree:
     """A process and its descendants. One that has been seen stays in it if its parent dies."""
 
-    def __init__(self, pid: int, started_by: float) -> None:
-        self._started_by = {pid: started_by}
+    def __init__(self, started_by: Mapping[int, float], leaves_out: Callable[[int], bool]) -> None:
+        """``leaves_out`` picks descendants that do not count, and whose own do not."""
+        #: For each process, a time by which it had started.
+        self.started_by = dict(started_by)
+        self._leaves_out = leaves_out
 
     @property
     def pids(self) -> list[int]:
-        return list(self._started_by)
+        return list(self.started_by)
 
-    def look(self) -> bool:
+    def look(self, root: int) -> bool:
         """Whether any of them is alive."""
-        alive = {pid: by for pid, by in self._started_by.items() if is_alive(pid, by)}
+        alive = {
+            pid: by
+            for pid, by in self.started_by.items()
+            if is_alive(pid, by) and (pid == root or not self._leaves_out(pid))
+        }
         unvisited = list(alive)
         for parent in unvisited:
             for child in set(children_of(parent)) - alive.keys():
-                if is_alive(child):
+                if is_alive(child) and not self._leaves_out(child):
                     alive[child] = time.time() + 1
                     unvisited.append(child)
-        self._started_by = alive
+        self.started_by = alive
         return bool(alive)
 
 

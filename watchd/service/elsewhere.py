@@ -14,11 +14,12 @@ from watchd.service.context import Context
 from watchd.watch.arming import Armed
 from watchd.watch.conditions import Request
 from watchd.watch.cursor import ExpectedTarget, HubTarget, Watch
+from watchd.watch.expectation import Held
 
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
 
-Named = Session | ExpectedTarget | Remote
+Named = Session | Held | ExpectedTarget | Remote
 
 _WITH_HOST = re.compile(r"[^/\s]{1,500}@[A-Za-z0-9][\w.-]{0,62}", re.ASCII)
 _ONLY_HERE = re.compile(r"self$|(pid|cwd):|.*/")
@@ -54,13 +55,12 @@ class Elsewhere:
             raise NotFound(f"{absence} The hub has none either; a new one there needs ID@HOST.")
         return found
 
-    async def named_in(self, context: Context, request: Request) -> list[Named]:
+    async def named_in(self, context: Context, request: Request, watch: Watch) -> list[Named]:
         names = {name: self.local_name(name) for name in request.sessions}
-        resolve = context.resolver.expected if request.expect else context.resolver.session
 
         def attempt(name: str) -> Named | NotFound:
             try:
-                return resolve(name)
+                return context.resolver.to_watch(name, request, watch)
             except NotFound as absence:
                 if not self.gate.membership:
                     raise
@@ -71,7 +71,9 @@ class Elsewhere:
         )
         if away := [name for name in names if name not in found]:
             found |= zip(away, await self._look_up(await self.gate.open(), away), strict=True)
-        return list(dict.fromkeys([await self._settled(name, found[name]) for name in names]))
+        named = dict.fromkeys([await self._settled(name, found[name]) for name in names])
+        held = {each.session for each in named if isinstance(each, Held)}
+        return [each for each in named if each not in held]
 
     async def arm_sessions(self, remotes: list[Remote], watch: Watch, request: Request) -> Armed:
         if not remotes:

@@ -33,7 +33,7 @@ from watchd.watch.cursor import (
     is_channel,
 )
 from watchd.watch.deadlocks import Waiter
-from watchd.watch.expectation import Expectations
+from watchd.watch.expectation import Expectations, Held, sessions_among
 from watchd.watch.expected import ExpectedSource
 from watchd.watch.feeds import Feeds
 from watchd.watch.following import FollowingSource
@@ -130,7 +130,7 @@ class Watches:
         bounded: bool = True,
     ) -> Answer:
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
-        expectations = await self._expectations(context, watch.targets, sessions.values())
+        expectations = await self._expectations(context, watch, watch.targets, sessions.values())
 
         is_shared = any(isinstance(each, HubTarget) for each in watch.targets)
         hub = await self._elsewhere.gate.open() if is_shared else None
@@ -182,7 +182,7 @@ class Watches:
         ]
 
     async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
-        named = await self._elsewhere.named_in(context, request)
+        named = await self._elsewhere.named_in(context, request, watch)
         local = [each for each in named if not isinstance(each, Remote)]
         here = await self._arm_local(context, local, request, watch)
         remotes = [each for each in named if isinstance(each, Remote)]
@@ -200,13 +200,15 @@ class Watches:
     async def _arm_local(
         self,
         context: Context,
-        named: list[Session | ExpectedTarget],
+        named: list[Session | Held | ExpectedTarget],
         request: Request,
         watch: Watch,
     ) -> arming.Armed:
-        sessions = [each for each in named if isinstance(each, Session)]
-        expectations = await self._expectations(context, named, sessions)
-        wanted = [each if isinstance(each, Session) else expectations[each] for each in named]
+        expectations = await self._expectations(context, watch, named, sessions_among(named))
+        wanted = await anyio.to_thread.run_sync(
+            expectations.at_arming, named, request, context.as_of
+        )
+        sessions = sessions_among(wanted)
         has_states = watch.wants_blocked or watch.wants(Condition.IDLE)
         waits = {each: await self.own_waits.of(each) for each in sessions if has_states}
         order = arming.Order(watch, request.since, request.waits_now, waits)
@@ -217,13 +219,13 @@ class Watches:
         return armed
 
     async def _expectations(
-        self, context: Context, targets: Sequence[object], others: Iterable[Session]
+        self, context: Context, watch: Watch, targets: Sequence[object], others: Iterable[Session]
     ) -> Expectations:
         places = context.places
         if any(isinstance(target, ExpectedTarget) for target in targets):
             places = await anyio.to_thread.run_sync(places.with_absent)
-        expectations = Expectations(self._state, places, others)
-        await expectations.recall(targets)
+        expectations = Expectations(self._state, places, watch, others)
+        await expectations.recall(targets, context.caller.glimpses)
         return expectations
 
     async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:

@@ -18,7 +18,7 @@ from watchd.tail.marks import Gap
 from watchd.watch import events, results
 from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
 from watchd.watch.done import once_opened
-from watchd.watch.expectation import Expectation
+from watchd.watch.expectation import Expectation, Held, sessions_among
 from watchd.watch.expected import expected_view
 from watchd.watch.own_waits import SessionWaits
 from watchd.watch.places import Places
@@ -253,25 +253,26 @@ def blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[
 
 
 def arm(
-    wanted: Sequence[Session | Expectation],
+    wanted: Sequence[Session | Held | Expectation],
     order: Order,
     places: Places,
     as_of: float,
 ) -> Armed:
     """Blocks: for half a second if some evidence has to be seen twice."""
-    starts = {each: _Start(each, order, as_of) for each in wanted if isinstance(each, Session)}
+    starts = {each: _Start(each, order, as_of) for each in sessions_among(wanted)}
     if doubtful := [start for start in starts.values() if start.is_doubtful]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
             start.look_again()
     armed, warned = Armed([], [], []), defaultdict(list)
     for each in wanted:
-        if isinstance(each, Session):
-            armed.targets.append(starts[each].target(places))
-            armed.views.append(starts[each].view())
-            for warning in starts[each].warnings():
-                warned[warning].append(each.id)
-        elif found := each.locate(as_of):
+        if not isinstance(each, Expectation):
+            session, process = each if isinstance(each, Held) else (each, None)
+            armed.targets.append(replace(starts[session].target(places), process=process))
+            armed.views.append(starts[session].view())
+            for warning in starts[session].warnings():
+                warned[warning].append(session.id)
+        elif found := each.found:
             armed.targets.append(found)
             armed.views.append(
                 _Start(places.session_of(found, as_of), order._replace(since="start"), as_of).view()

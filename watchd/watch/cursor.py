@@ -50,6 +50,8 @@ class Process(Struct, frozen=True, array_like=True):
     namespace: int = 0
     #: When it was first seen to have ended, with all its descendants.
     ended_at: float = 0.0
+    #: The processes that write its session. Where they are known, their end is what counts.
+    writers: "tuple[Process, ...]" = ()
 
 
 class Work(Struct, frozen=True, array_like=True):
@@ -116,6 +118,14 @@ class ExpectedTarget(Struct, frozen=True, array_like=True, tag=3):
     value: bytes
     since: float = 0.0
     pid: int = 0
+    #: For a process that had not just started: work that ended before this time does not count.
+    armed_at: float = 0.0
+    #: The session is to be read from its start.
+    from_start: bool = False
+    #: The token of the dialog that was last reported.
+    dialog: bytes = b""
+    #: The process has ended without a session, and that has been reported.
+    gone: bool = False
 
     @property
     def name(self) -> str:
@@ -235,11 +245,12 @@ def _is_sound(watch: Watch) -> bool:
             names = os.fsencode(target.name + unpack_id(target.predecessor)) + target.place
             work = target.work or Work()
             in_range = target.skip >= 0 and 0 <= work.since < 1 << 38
-            processes = filter(None, (target.process, work.holder))
+            writers = target.process.writers if target.process else ()
+            processes = filter(None, (target.process, work.holder, *writers))
             return in_range and b"\0" not in names and all(0 < x.pid < 1 << 31 for x in processes)
         if isinstance(target, ExpectedTarget):
             in_range = 0 <= target.since < 1 << 37 and 0 <= target.pid < 1 << 31
-            return in_range and b"\0" not in target.value
+            return in_range and 0 <= target.armed_at < 1 << 37 and b"\0" not in target.value
         return abs(target.after) < 1 << 63
 
     return bool(watch.targets) and 0 <= watch.stalled < math.inf and all(map(fits, watch.targets))

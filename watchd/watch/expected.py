@@ -3,16 +3,19 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 import anyio
+from msgspec.structs import replace
 
-from watchd.model import State
+from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
 from watchd.providers.roster import Session
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import ExpectedTarget, SessionTarget
 from watchd.watch.expectation import Expectations
 from watchd.watch.feeds import Feeds
-from watchd.watch.source import Reading, Source
+from watchd.watch.process_search import EndedWithoutSession
+from watchd.watch.source import Item, Reading, Source
 
 _POLL_SECONDS = 0.5  # An old session that is resumed changes no folder.
 
@@ -38,7 +41,7 @@ class ExpectedSource(ExitStack):
         providers = expectations.places.providers
         self._cues: set[Cue] = set()
         if target.kind == "pid":
-            self._cues = {target.pid, *(provider.live_folder for provider in providers)}
+            self._cues = {provider.live_folder for provider in providers}
         for provider in providers:
             feeds.layout(provider).listen(bell, target.name)
             self._search.callback(feeds.layout(provider).leave, bell)
@@ -46,11 +49,20 @@ class ExpectedSource(ExitStack):
     async def read(self, target: ExpectedTarget | SessionTarget, as_of: float) -> Reading:
         if self._source:
             return await self._source.read(target, as_of)
+        assert isinstance(target, ExpectedTarget)
+        if target.gone:
+            return self._ended(target)
         now = time.monotonic()
-        found = await anyio.to_thread.run_sync(self._expectation.locate, now)
-        await self._expectations.keep()
+        try:
+            found = await anyio.to_thread.run_sync(self._expectation.locate, now)
+        except EndedWithoutSession:
+            watch = self._expectations.watch
+            if len(watch.targets) == 1 or not watch.wants(Condition.DONE):
+                raise
+            return self._ended(target)
+        await self._expectations.keep(self._expectation.target)
         if found is None:
-            if self._subscription.follow(frozenset(self._cues | self._expectation.undecided)):
+            if self._subscription.follow(frozenset(self._cues | self._expectation.cues)):
                 self._bell()
             poll = now + _POLL_SECONDS if self._cues else None
             return Reading(expected_view(target), target, look_again=poll)
@@ -61,6 +73,27 @@ class ExpectedSource(ExitStack):
         reading = await self._source.read(found, as_of)
         reading.found = found
         return reading
+
+    def _ended(self, target: ExpectedTarget) -> Reading:
+        self._search.close()
+        reading = Reading(expected_view(target) | {"state": State.EXITED}, target)
+        if not target.gone:
+            event = _event(target, EventKind.DONE, (Condition.DONE,), outcome=Outcome.GONE)
+            reading.items.append(Item(event, replace(target, gone=True)))
+        return reading
+
+
+def _event(
+    target: ExpectedTarget, kind: EventKind, matched: tuple[Condition, ...], **rest: Any
+) -> Event:
+    return Event(
+        event_id=digest(target.pid, target.since, kind, rest).hex(),
+        kind=kind,
+        matched=matched,
+        pid=target.pid,
+        at=format_time(time.time()),
+        **rest,
+    )
 
 
 def expected_view(target: ExpectedTarget | SessionTarget) -> dict[str, object]:

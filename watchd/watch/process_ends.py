@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from watchd import procfs
 from watchd.providers import processes
 from watchd.providers.base import Activity, Presence
+from watchd.providers.programs import is_shared_server
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import Process, SessionTarget, Work
 from watchd.watch.standing import Standing
@@ -53,6 +54,7 @@ class ProcessEnds:
         #: When an end was last noticed, on the monotonic clock.
         self.noticed_at = 0.0
         self._tree: processes.Tree | None = None
+        self._writers: list[int] = []
         self._tree_has_ended = False
         self._holder: Process | None = None
         self._holder_has_ended = False
@@ -66,7 +68,7 @@ class ProcessEnds:
         holder = target.work.holder if target.work else None
         has_ended = holder == self._holder and self._holder_has_ended
         own = [holder.pid] if holder and is_visible(holder) and not has_ended else []
-        return frozenset([*own, *(self._tree.pids if self._tree else ())])
+        return frozenset([*own, *self._writers, *(self._tree.pids if self._tree else ())])
 
     def look(self, target: SessionTarget) -> SessionTarget:
         before = self._holder_has_ended, self._tree_has_ended
@@ -74,13 +76,19 @@ class ProcessEnds:
         self._holder = holder if holder and is_visible(holder) else None
         self._holder_has_ended = self._holder is not None and not is_alive(self._holder)
         if (named := target.process) and is_visible(named) and not self._tree_has_ended:
-            self._tree = self._tree or processes.Tree(named.pid, named.started_by)
-            self._tree_has_ended = bool(named.ended_at) or not self._tree.look()
+            self._tree_has_ended = bool(named.ended_at) or not self._is_any_alive(named)
         if before != (self._holder_has_ended, self._tree_has_ended):
             self.noticed_at = time.monotonic()
         if named and self._tree_has_ended and not named.ended_at:
             return replace(target, process=replace(named, ended_at=time.time()))
         return target
+
+    def _is_any_alive(self, named: Process) -> bool:
+        if named.writers:  # A command that a dead agent has left behind finishes no turn.
+            self._writers = [each.pid for each in named.writers if is_alive(each)]
+            return bool(self._writers)
+        self._tree = self._tree or processes.Tree({named.pid: named.started_by}, is_shared_server)
+        return self._tree.look(named.pid)
 
     def applied_to(self, standing: Standing, target: SessionTarget) -> Standing:
         presence = standing.presence

@@ -1,0 +1,89 @@
+"""`pid:N` in a watch on `done`, for agents that say which process holds a session."""
+
+import pytest
+from msgspec import to_builtins
+from watch.scenes import (
+    another,
+    begin,
+    blocked_wait,
+    bystander,
+    end,
+    finish,
+    only,
+    quiet_state,
+    with_history,
+)
+
+from watchd.errors import NotFound
+from watchd.providers.processes import glimpse
+
+
+def pid_of(agent):
+    return f"pid:{agent.process.pid}"
+
+
+def a_minute_later(engine, process):
+    """The caller's command is taken to begin a minute after that process did."""
+    seen = to_builtins(glimpse(process.pid))
+    engine.caller |= {"pid": 1, "glimpses": {"1": seen | {"started_at": seen["started_at"] + 60}}}
+
+
+def test_a_headless_run_is_the_work_even_if_it_is_over(engine, agent):
+    worker = another(agent, headless=True)
+    finish(begin(worker), "Over.")
+    a_minute_later(engine, worker.process)
+    cursor = engine.arm(pid_of(worker))
+    worker.leave()
+    event = only(engine.wait(cursor), "kind", "outcome", "excerpt", "pid")
+    assert event == ("done", "completed", "Over.", worker.process.pid)
+
+
+def test_a_terminal_that_has_just_started_gives_its_first_answer(engine, agent):
+    finish(begin(with_history(agent)), "First.")
+    assert only(engine.wait(engine.arm(pid_of(agent))), "excerpt") == "First."
+
+
+@pytest.mark.parametrize("expect", [False, True])
+def test_an_older_terminal_gives_no_past_answer(engine, agent, expect):
+    finish(begin(agent), "Old.")
+    a_minute_later(engine, agent.process)
+    cursor = engine.arm(pid_of(agent), expect=expect)
+    assert quiet_state(engine.look(cursor)) == "idle"
+    agent.skew = 1
+    finish(begin(agent), "New.")
+    assert only(engine.wait(cursor), "excerpt", "pid") == ("New.", agent.process.pid)
+
+
+@pytest.mark.parametrize(("since", "answer"), [("prompt", "Last."), ("start", "Long ago.")])
+def test_since_keeps_its_meaning(engine, agent, since, answer):
+    finish(begin(with_history(agent)), "Last.")
+    assert engine.wait(engine.arm(pid_of(agent), since=since))["events"][0]["excerpt"] == answer
+
+
+def test_a_terminal_that_ends_before_any_work_is_gone(engine, agent):
+    waiting = blocked_wait(engine, engine.arm(pid_of(with_history(agent).launch())))
+    agent.kill()
+    assert only(waiting.result(), "outcome", "session_id") == ("gone", agent.id)
+
+
+def test_alone_a_process_that_ends_without_a_session_is_not_found(engine, box):
+    cursor = engine.arm(f"pid:{(worker := bystander(box)).pid}")
+    end(worker)
+    with pytest.raises(NotFound):
+        engine.wait(cursor)
+
+
+@pytest.mark.parametrize("ends_first", [False, True])
+def test_beside_others_it_is_gone_once(engine, box, claude, ends_first):
+    worker = bystander(box)
+    names = f"pid:{worker.pid}", pid_of(begin(claude))
+    if ends_first:
+        end(worker)
+    of_any, of_all = engine.arm(*names), engine.arm(*names, all=True)
+    end(worker)
+    result = engine.wait(of_any)
+    assert only(result, "kind", "outcome", "pid") == ("done", "gone", worker.pid)
+    assert engine.look(result["cursor"])["status"] == "waiting"
+    finish(claude)
+    assert only(engine.wait(result["cursor"]), "outcome") == "completed"
+    assert [each["outcome"] for each in engine.wait(of_all)["events"]] == ["gone", "completed"]
