@@ -49,6 +49,10 @@ class Circle(NamedTuple):
     def description(self) -> str:
         return " waits for ".join((*self.session_ids, self.session_ids[0]))
 
+    def starting_at(self, session_id: str) -> "Circle":
+        first = self.session_ids.index(session_id)
+        return self._replace(session_ids=self.session_ids[first:] + self.session_ids[:first])
+
 
 Waits = Mapping[str, Sequence[Waiter]]
 
@@ -69,7 +73,7 @@ class Deadlocks:
         for circle, seen_at in tuple(self._seen.values()):
             is_recent = circle.due_at <= seen_at and now - seen_at < _REMEMBERED_SECONDS
             if is_recent and watched_since <= circle.due_at and session_id in circle.session_ids:
-                return circle
+                return circle.starting_at(session_id)
         return None
 
     def circle_of(self, session_id: str, waits: Waits) -> Circle | None:
