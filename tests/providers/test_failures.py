@@ -103,6 +103,24 @@ def test_claudes_reset_time_is_read_from_its_words(claude, text, retry_at):
 
 
 @pytest.mark.parametrize(
+    ("text", "retry_at"),
+    [
+        ("Your workspace has reached its API usage limits until 2027-01-01.", "2027-01-01T00:00"),
+        (
+            "You have reached your specified API usage limits. "
+            "You will regain access on 2026-11-01 at 08:30 UTC.",
+            "2026-11-01T08:30",
+        ),
+        ("You've hit your monthly spend limit.", None),
+        ("You have reached your usage limits until 2026-13-45.", None),
+    ],
+)
+def test_a_spending_limit_is_a_rate_limit_although_its_status_is_400(claude, text, retry_at):
+    failure = claude_fails(claude, f"API Error: 400 {text}", error="unknown", apiErrorStatus=400)
+    assert failure == ("rate_limit", retry_at and f"{retry_at}:00.000Z")
+
+
+@pytest.mark.parametrize(
     "fields",
     [
         {"quotaLimits": {"resetsAt": NOON_SECONDS}},
