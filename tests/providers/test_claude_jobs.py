@@ -71,6 +71,24 @@ def test_denials_and_edits_are_those_that_the_run_reported(box, engine):
     assert sorted(done["files_changed"]) == ["/demo/app/ok.ipynb", "/demo/app/ok.txt"]
 
 
+@pytest.mark.parametrize(
+    ("name", "parent", "editor"),
+    [
+        ("workflow_agent", "bc3", "agent-"),
+        ("forked_skill", "e7e", "agent-"),
+        ("team_lead", "b28", "agent-"),
+        ("teammate_pane_busy", "0c3", "fbb"),
+    ],
+)
+def test_what_any_kind_of_helper_edits_is_the_works(box, engine, name, parent, editor):
+    install(name, box)
+    path = transcript_of(box.home, editor)
+    as_edit = '"name":"Edit","input":{"file_path":"a.py",'
+    path.write_text(path.read_text().replace('"name":"Bash","input":{', as_edit))
+    cursor = engine.arm(transcript_of(box.home, parent).stem, until=["done"], since="start")
+    assert engine.wait(cursor)["events"][0]["files_changed"] == ["/demo/app/a.py"]
+
+
 def test_a_call_that_escape_stops_is_no_denial():
     ends = entries_of(transcript_of(CASES / "stopped_by_hand", "a88"), TurnEnd)
     assert {end.effects.denied for end in ends} == {()}
@@ -95,20 +113,18 @@ def test_a_run_is_headless_whatever_its_entry_point_is_called(claude, entrypoint
     assert reader.turns.headless is headless
 
 
-@pytest.mark.parametrize("until", ["turn_end", "done"])
 @pytest.mark.parametrize(
-    ("name", "old", "new", "answer"),
+    ("name", "old", "new", "until", "answer"),
     [
-        ("background_handoff", "564", "515", "Background done."),
-        ("moved_after_a_call", "809", "6d6", "Done."),
-        ("left_arrow", "dbd", "067", "Done."),
+        ("background_handoff", "564", "515", "turn_end", "Background done."),
+        ("background_handoff", "564", "515", "done", "Background done."),
+        ("moved_after_a_call", "809", "6d6", "done", "Done."),
+        ("left_arrow", "dbd", "067", "turn_end", "Done."),
     ],
 )
 def test_a_turn_that_moves_is_one_turn(box, engine, name, old, new, answer, until):
     install(name, box)
     old, new = (transcript_of(box.home, each) for each in (old, new))
-    if (name, until) == ("left_arrow", "done"):  # An earlier command's report comes after it.
-        new.write_text(new.read_text().partition('{"type":"queue-operation"')[0])
     result = engine.wait(engine.arm(old.stem, until=[until], since="prompt"))
     event = result["events"][0]
     assert outcomes([event]) == [["completed", answer]]

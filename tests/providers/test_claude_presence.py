@@ -26,7 +26,7 @@ def presence_of(box, session_id):
 
 def test_a_session_is_not_idle_while_a_second_terminal_works(box, engine, claude):
     finish(begin(claude))
-    engine.call("ps")
+    engine.look(engine.arm(claude.id, until=["exit"]))
     begin(ClaudeActor(box, claude.id)).call("make test")
     cursor = engine.arm(claude.id, until=["idle"])
     finish(begin(claude))
@@ -35,7 +35,7 @@ def test_a_session_is_not_idle_while_a_second_terminal_works(box, engine, claude
 
 def test_a_second_terminals_permission_prompt_is_seen(box, engine, claude):
     claude.launch("shell").turn()
-    engine.call("ps")
+    engine.look(engine.arm(claude.id, until=["exit"]))
     ask_permission(begin(ClaudeActor(box, claude.id)), "rm x")
     claude.announce("busy")
     blocked = engine.wait(engine.arm(claude.id, until=["blocked"]))
@@ -114,3 +114,15 @@ def test_a_leads_turn_ends_at_once_and_its_work_with_the_teammate(engine, team, 
     assert quiet_state(engine.wait(cursor, 1)) == "running"
     process.kill()
     assert only(engine.wait(cursor), "kind", "excerpt") == ("done", "The teammate is on it.")
+
+
+def test_a_leads_turn_goes_on_while_its_goal_is_checked(box, engine, team):
+    lead = ClaudeActor(box, team[0])
+    lead.path = transcript_of(box.home, lead.id)
+    lead.record("attachment", attachment={"type": "goal_status", "met": False})
+    lead.prompt()
+    cursor = engine.arm(lead.id, until=["turn_end"])
+    lead.say("Nearly.", final=True)
+    assert quiet_state(engine.wait(cursor, 1)) == "running"
+    lead.record("system", subtype="stop_hook_summary", hookErrors=[])
+    assert only(engine.wait(cursor), "excerpt") == "Nearly."

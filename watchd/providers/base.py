@@ -314,6 +314,10 @@ class Provider(ABC):
         """When any of its subagents last wrote; 0 if none did."""
         return 0.0
 
+    def subagents_meant(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
+        """The sessions that one of a turn's ``subagents`` stands for, where it is no id."""
+        return [name]
+
     def beside(self, session_id: str) -> Details:
         """What other files than its transcript say of it. That counts for more."""
         return Details()

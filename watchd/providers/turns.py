@@ -73,6 +73,8 @@ class Turn:
     answer: str = ""
     #: The model's last reply was one on which a turn can stop.
     final: bool = False
+    #: A hook is known to judge such a reply, and the transcript will have its verdict.
+    awaits_check: bool = False
     pending: dict[str, ToolCall] = field(default_factory=dict)
     #: Any further prompt, message, call or result withdraws it.
     proposal: Proposal | None = None

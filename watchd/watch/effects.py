@@ -37,13 +37,14 @@ def _of_subagents(
     parent: Session, ids: Iterable[str], since: float, until: float
 ) -> Iterator[Effects]:
     unread, seen, as_of = list(ids), {parent.id}, time.monotonic()
-    for subagent_id in unread:
-        if subagent_id not in seen:
-            seen.add(subagent_id)
-            parent.provider.refresh(as_of, subagent_id)
-            for effects in _read(Session(parent.provider, subagent_id), since, until):
-                unread += effects.subagents
-                yield effects
+    for name in unread:
+        for subagent_id in parent.provider.subagents_meant(parent.id, name, as_of):
+            if subagent_id not in seen:
+                seen.add(subagent_id)
+                parent.provider.refresh(as_of, subagent_id)
+                for effects in _read(Session(parent.provider, subagent_id), since, until):
+                    unread += effects.subagents
+                    yield effects
 
 
 def _read(session: Session, since: float, until: float) -> list[Effects]:

@@ -9,6 +9,9 @@ from watchd.providers.claude.records import Record
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.turns import Turn
 
+#: The parent of a skill that forks is not told its subagent's id. Nor is a workflow's, whose
+#: agents go by its run's id, which starts so.
+ANY_SUBAGENT, WORKFLOW_RUN = "any", "wf_"
 _EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 #: For versions that record no decision.
 _DENIED = re.compile(r"Claude requested permissions to |Permission to use .* has been denied")
@@ -35,6 +38,8 @@ def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, An
     elif call.name in _EDITING_TOOLS:
         if path := text_of(dig(call.input, "file_path") or dig(call.input, "notebook_path")):
             turn.edited.append(os.path.normpath(os.path.join(text_of(record.cwd), path)))
+    elif str(outcome.runId).startswith(WORKFLOW_RUN):
+        turn.subagents.append(str(outcome.runId))
     elif outcome.status != "teammate_spawned" and (
         agent_id := outcome.agentId or outcome.resumedAgentId
     ):

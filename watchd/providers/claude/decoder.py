@@ -16,11 +16,11 @@ from watchd.model import (
     parse_time,
 )
 from watchd.providers.claude import calls, jobs, records
-from watchd.providers.claude.limits import Limits, turn_limit
+from watchd.providers.claude.endings import Endings
+from watchd.providers.claude.limits import turn_limit
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
 from watchd.providers.decoding import Decoder, count_of, dig, text_of
-from watchd.providers.failures import failure_from
 from watchd.providers.turns import Evidence, Turn
 
 # The first versions known to do each thing.
@@ -50,16 +50,11 @@ class ClaudeDecoder(Decoder[Record]):
         #: What becomes the turn's prompt if the model answers it.
         self._held_back: Prompt | None = None
         self._copied: Turn | None = None
-        self._sent_back = False
-        #: The turn stops once its calls have their results, with no further reply.
-        self._halted = False
         #: The turn's prompt is a command that the harness carries out by itself.
         self._is_command = False
-        #: The reply and the block in it that the answer so far ends with.
-        self._last_block: tuple[object, int] | None = None
         self._headless: bool | None = None
         self._jobs, self._queue = jobs.Jobs(self.turns), PromptQueue(self.turns)
-        self._limits = Limits()
+        self._endings = Endings(self.turns, self._jobs)
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -109,7 +104,7 @@ class ClaudeDecoder(Decoder[Record]):
             case "queue-operation":
                 self._queue_operation(record)
             case "cost-state":
-                self._leave(record)
+                self._endings.leave(record, notification_waits=self._queue.ends_with_notification)
             case "continued-in":
                 self.turns.moved_to = text_of(record.continued_in_session_id) or None
             case "ai-title":
@@ -144,12 +139,12 @@ class ClaudeDecoder(Decoder[Record]):
             case UserKind.SUMMARY:
                 self.turns.note(Compaction(record_id, at, "\n".join(record.texts)))
             case UserKind.ECHO:
-                self._end_if_stopped()
+                self._endings.end_if_stopped()
                 if record.texts[0].lstrip().startswith(("<command-name>", "<bash-input>")):
                     self._held_back = Prompt(record_id, at, records.typed_text(record))
                 self._command_output(record, record.texts[0], record_id, at)
             case UserKind.NOTE:
-                self._harness_note("\n".join(record.texts))
+                self._endings.harness_note(record)
             case UserKind.UNANSWERED_NOTICE:
                 text = records.typed_text(record)
                 self.turns.note(Prompt(record_id, at, text, by_user=False))
@@ -168,13 +163,9 @@ class ClaudeDecoder(Decoder[Record]):
         if turn and call:
             calls.note_effects(turn, call, record, block)
             misfits = call.name == "StructuredOutput" and block.get("is_error")
-            self._limits.misfit = clipped(text, 1000) if misfits else None
-        if record.tool_ends_turn or self._halted:
-            self._halt()
-
-    def _halt(self) -> None:
-        if turn := self.turns.current:
-            turn.final, self._halted = True, True
+            self._endings.limits.misfit = clipped(text, 1000) if misfits else None
+        if record.tool_ends_turn or self._endings.is_halted:
+            self._endings.halt()
 
     def _prompt(self, record: Record, record_id: str, at: float | None) -> None:
         text = records.typed_text(record)
@@ -222,13 +213,13 @@ class ClaudeDecoder(Decoder[Record]):
         elif before and before.stopped and before.marks_success and not self.turns.left:
             # Esc would have left a mark, so the end record was put off for a team's sake.
             before.marks_success, self._jobs.teammates.may_exist = False, True
-        self._held_back, self._sent_back, self._halted = None, False, False
-        self._is_command, self._queue.has_given, self._last_block = False, False, None
+        self._held_back, self._is_command, self._queue.has_given = None, False, False
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
         is_lead = self._jobs.teammates.may_exist
         turn = self.turns.start(
             turn_id, anchor, at, marked=marked and not (self._subagent or is_lead)
         )
+        self._endings.go_on(turn)
         self.turns.headless = self._is_headless(record)
         self.turns.records_queue = record.release >= _RECORDS_QUEUE
         return turn
@@ -248,6 +239,7 @@ class ClaudeDecoder(Decoder[Record]):
         if (turn := self.turns.running) and self._is_command and not turn.worked:
             self._jobs.note_command(record, at)
             turn.answer = output
+            turn.subagents = turn.subagents or [calls.ANY_SUBAGENT]
             self.turns.end(Outcome.COMPLETED, at)
         elif self._queue.has_given and self._is_headless(record):
             command = self._held_back or Prompt(record_id, at, "")
@@ -267,23 +259,6 @@ class ClaudeDecoder(Decoder[Record]):
             turn.answer = text_of(record.content)
             self.turns.end(Outcome.COMPLETED, at)
 
-    def _harness_note(self, text: str) -> None:
-        if turn := self.turns.current:
-            if text.startswith(records.NUDGE):
-                turn.final = True  # The harness asks once, and accepts a second empty reply.
-                turn.answer = "" if self._gives_result else turn.answer
-            elif not text.startswith(("<", "Caveat:")):
-                self._send_back(turn)
-
-    @property
-    def _gives_result(self) -> bool:
-        """The answer is to be the run's own result, which is its last reply and no earlier one."""
-        return self.turns.headless and not self._subagent
-
-    def _send_back(self, turn: Turn) -> None:
-        """A hook or a retry has the model work on."""
-        turn.final, self._sent_back, self._halted = False, True, False
-
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
         if record.request_session_id not in (None, record.session_id):
@@ -292,9 +267,9 @@ class ClaudeDecoder(Decoder[Record]):
             for block in record.blocks_of("tool_use"):
                 self.turns.call(calls.call_in(block, at))
         elif record.is_api_error_message:
-            if self._held_back:
+            if self._held_back or (record.has_moved and self.turns.current is self._copied):
                 self._answered_turn(record, record_id, at)
-            self._fail(record, body, at)
+            self._endings.fail(record, body, at)
         elif body.model != "<synthetic>" and not record.is_aborted_mid_stream:
             self._reply(record, body, record_id, at)
 
@@ -305,7 +280,7 @@ class ClaudeDecoder(Decoder[Record]):
             spent = count_of(body.usage, *_INPUT_TOKENS), count_of(body.usage, "output_tokens")
             self.turns.note(Usage(str(body.id or record_id), *spent))
         if (text := "\n".join(record.texts)).strip():
-            answer = self._answer_with(text, turn, record, body)
+            answer = self._endings.answer_with(text, turn, record, body)
             message = Message(record_id, at, text, turn.id)
             self.turns.say(message, final=body.stop_reason in _STOPPING_REASONS)
             turn.answer = answer
@@ -315,15 +290,7 @@ class ClaudeDecoder(Decoder[Record]):
             turn.final = False
         for block in record.blocks_of("tool_use"):
             self.turns.call(calls.call_in(block, at))
-            turn.answer = "" if self._gives_result else turn.answer
-
-    def _answer_with(self, text: str, turn: Turn, record: Record, body: records.Body) -> str:
-        """A run's result joins the texts of one reply, with a gap where another block was."""
-        before, index = self._last_block, record.api_block_index
-        self._last_block = (body.id, index) if isinstance(index, int) else None
-        if not (self._gives_result and self._last_block and before and before[0] == body.id):
-            return text
-        return turn.answer + ("" if index == before[1] + 1 else "\n\n") + text
+            self._endings.drop_answer(turn, record)
 
     def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:
         prompt, turn = self._held_back, self.turns.current
@@ -337,57 +304,26 @@ class ClaudeDecoder(Decoder[Record]):
             prompt = None
         turn = turn or self._start(record, prompt.id if prompt else None, record_id, at)
         turn.tentative, turn.worked = False, True
-        self._held_back, self._sent_back, self._halted = None, False, False
-        self._limits.misfit = None
+        self._held_back = None
+        self._endings.go_on(turn)
         if prompt:
             self.turns.prompt(prompt)
         return turn
 
-    def _fail(self, record: Record, body: records.Body, at: float | None) -> None:
-        if body.stop_reason == "refusal":
-            self.turns.end(Outcome.REFUSED, at)
-            return
-        resets_at = dig(record.quota_limits, "resetsAt") or dig(
-            record.api_error_params, "rate_limit_info", "resetsAt"
-        )
-        text = "\n".join(record.texts)
-        failure = failure_from(text, record.error, record.api_error_status, at, resets_at)
-        self.turns.end(Outcome.FAILED, at, failure)
-
     def _system(self, record: Record, record_id: str, at: float | None) -> None:
         match record.subtype:
             case "turn_duration":
-                self._turn_duration(record, at)
+                self._endings.turn_duration(record, at)
             case "stop_hook_summary" if turn := self.turns.current:
-                self._after_stop_hooks(turn, record)
+                self._endings.after_stop_hooks(turn, record)
             case "away_summary":
-                self._end_if_stopped()
+                self._endings.end_if_stopped()
             case "local_command":
                 self._command_output(record, text_of(record.content), record_id, at)
             case "informational" if record.prompt_submit_ending:
                 self._refuse_prompt(record, record_id, at)
             case "informational":
                 self._jobs.note_information(text_of(record.content), at)
-
-    def _turn_duration(self, record: Record, at: float | None) -> None:
-        """A lead writes the one that it owes when its last teammate goes, even in mid-turn."""
-        turn, team = self.turns.current, self._jobs.teammates
-        may_be_owed, team.may_exist = team.may_exist, False
-        if turn and not turn.stopped and (may_be_owed or turn.pending):
-            lasted = (at or 0) - (turn.started_at or 0)
-            if isinstance(record.duration_ms, int) and record.duration_ms > 1000 * (lasted + 0.5):
-                turn.marks_success = True
-                return
-        self._jobs.note_turn_end(record, at)
-        self.turns.end(Outcome.COMPLETED, at)
-
-    def _after_stop_hooks(self, turn: Turn, summary: Record) -> None:
-        if summary.hook_additional_context:
-            self._send_back(turn)
-        elif not self._sent_back:
-            turn.final = True  # They run only when the model has stopped, even without a word.
-            if not summary.hook_errors:
-                self._end_if_stopped()
 
     def _attachment(self, record: Record, record_id: str, at: float | None) -> None:
         attachment, turn = record.attachment or records.Attachment(), self.turns.current
@@ -402,38 +338,17 @@ class ClaudeDecoder(Decoder[Record]):
             case "structured_output" if turn:
                 turn.answer = msgspec.json.encode(attachment.data).decode()
             case "hook_stopped_continuation":
-                self._halt()
+                self._endings.halt()
             case "max_turns_reached":
                 self.turns.end(Outcome.FAILED, at, turn_limit(attachment.max_turns))
             case "budget_usd":
-                self._limits.note_budget(attachment.total)
+                self._endings.limits.note_budget(attachment.total)
             case "session_cron_carry":
                 self._jobs.keep_timers(attachment.tasks, attachment.wakeup)
             case "goal_status":
-                self._jobs.end_goal()
+                self._endings.goal_status(is_met=bool(attachment.met))
 
     def _queue_operation(self, record: Record) -> None:
         self._queue.note_operation(record)
         if record.stopped_task_id:
             self._jobs.note_notifications(text_of(record.content))
-
-    def _end_if_stopped(self) -> None:
-        turn = self.turns.current
-        if turn and turn.stopped and not turn.marks_success:
-            self.turns.conclude(Evidence.AGENT_IDLE)
-
-    def _leave(self, cost_state: Record) -> None:
-        """An unfinished turn stays open: on SIGINT its interrupt marker is still to come."""
-        turns, turn = self.turns, self.turns.current
-        has_answered = turn is None or turn.stopped
-        # What subagents spend after the answer stops them, and leaves the run a success.
-        others_spend = not all(job.may_never_end for job in turns.jobs.values())
-        failure = self._limits.reached(cost_state, counts_money=not (has_answered and others_spend))
-        if turns.headless and (has_answered or failure):
-            # The run's result is its last turn's, whatever it has to kill as it exits.
-            turns.jobs.clear()
-            turns.queued = 0 if self._queue.ends_with_notification else turns.queued
-        turns.leave()
-        if failure:
-            turns.end(Outcome.FAILED, None, failure)
-        self._end_if_stopped()

@@ -17,6 +17,7 @@ from watchd.providers.turns import Turns
 _DELIVERY_SECONDS = 3.0
 _PANE_START_SECONDS = 15.0
 _HOOK_POLL_SECONDS = 0.2
+_CHECK_SECONDS = 60.0
 
 
 def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Presence:
@@ -36,7 +37,7 @@ def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Pr
         if activity is Activity.BUSY:
             jobs = [job for key, job in turns.jobs.items() if key not in ended]
             activity = _own_activity(turns, jobs, team, teams)
-        if activity is not seen.activity and _runs_hook(seen.pid, turns):
+        if activity is not seen.activity and _is_checked(seen.pid, turns):
             activity = seen.activity
             waits.append(_HOOK_POLL_SECONDS)
     return replace(
@@ -81,10 +82,12 @@ def _own_activity(turns: Turns, jobs: list[Job], team: Team, teams: Teams) -> Ac
     return Activity.BACKGROUND if jobs else Activity.IDLE
 
 
-def _runs_hook(pid: int | None, turns: Turns) -> bool:
-    """A Stop hook may yet send the lead back to work, and only its process shows it."""
+def _is_checked(pid: int | None, turns: Turns) -> bool:
+    """Whether a Stop hook may yet send the lead back to work."""
     if not (turns.running and pid):
         return False
+    if turns.running.awaits_check and time.time() < (turns.running.anchor_at or 0) + _CHECK_SECONDS:
+        return True
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children():
             words = processes.command_line(child.pid)

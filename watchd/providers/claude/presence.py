@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from heapq import nlargest
 from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
@@ -57,17 +58,21 @@ class Holders:
         yield from self.teammates(as_of)
 
     def teammates(self, as_of: float) -> Iterator[Holding]:
-        """Those in panes. Each has the newest transcript that bears its name."""
+        """Those in panes."""
         members = (member for team in self._teams.all() for member in team.teammates)
-        pids = {x.agent_id: self._teams.process_of(x.agent_id) for x in members if x.in_pane}
-        if any(pids.values()):
-            self._catalog.refresh(as_of)
-            files = sorted(
-                self._catalog.files.items(), key=lambda x: newest_write(x[1]), reverse=True
-            )
-            for session_id, paths in files[:_NEWEST_TRANSCRIPTS]:
-                if pid := pids.pop(self._teams.agent_id_in(paths[0]) or "", None):
-                    yield Holding(pid, session_id)
+        for agent_id in (member.agent_id for member in members if member.in_pane):
+            pid = self._teams.process_of(agent_id)
+            if pid and (session_id := self.session_of_teammate(agent_id, as_of)):
+                yield Holding(pid, session_id)
+
+    def session_of_teammate(self, agent_id: str, as_of: float) -> str | None:
+        """The newest that bears its name."""
+        self._catalog.refresh(as_of)
+        files = nlargest(
+            _NEWEST_TRANSCRIPTS, self._catalog.files.items(), key=lambda x: newest_write(x[1])
+        )
+        named = (found for found, paths in files if self._teams.agent_id_in(paths[0]) == agent_id)
+        return next(named, None)
 
     def _of_holders(self, alive: list[Listed], own: list[Listed], turns: Turns | None) -> Presence:
         holder = max(alive, key=_urgency)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
-from watchd.providers.claude import inbox, records
+from watchd.providers.claude import calls, inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
 from watchd.providers.claude.presence import Holders
@@ -120,6 +120,15 @@ class Claude(FiledProvider):
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return newest_write(self._helper_files(session_id))
+
+    def subagents_meant(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
+        if "@" in name:
+            return filter(None, [self._holders.session_of_teammate(name, as_of)])
+        if name != calls.ANY_SUBAGENT and not name.startswith(calls.WORKFLOW_RUN):
+            return [name]
+        folder = "subagents" if name == calls.ANY_SUBAGENT else name
+        paths = (x for x in self._helper_files(session_id) if x.split("/")[-2] == folder)
+        return filter(None, map(_subagent_id, paths))
 
     def _helper_files(self, session_id: str) -> Iterator[str]:
         for path in self.files.get(session_id, ()):

@@ -40,6 +40,8 @@ class Attachment(Struct, rename="camel"):
     #: Of ``max_turns_reached`` and ``budget_usd``.
     max_turns: Any = None
     total: Any = None
+    #: Of ``goal_status``.
+    met: Any = None
     #: Of ``session_cron_carry``: the timers that are still set.
     tasks: Any = None
     wakeup: Any = None
@@ -59,6 +61,7 @@ class ToolOutcome(Struct):
     description: Any = None
     summary: Any = None
     workflowName: Any = None
+    runId: Any = None
     background: Any = None
     backgroundEndsWithFinalResponse: Any = None
     resumedAgentId: Any = None
@@ -70,6 +73,7 @@ class ToolOutcome(Struct):
     scheduledFor: Any = None
     # Of teammates.
     name: Any = None
+    teammate_id: Any = None
     is_splitpane: Any = None
     success: Any = None
     routing: Any = None
@@ -117,6 +121,7 @@ class Record(Struct, rename="camel"):
     api_error_status: Any = None
     api_error_params: Any = None
     quota_limits: Any = None
+    hook_count: Any = None
     hook_errors: Any = None
     hook_additional_context: Any = None
     pending_background_agent_count: Any = None

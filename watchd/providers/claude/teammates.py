@@ -20,7 +20,7 @@ _SHUT_DOWN = re.compile(r"(\S+) has shut down")
 @dataclass(slots=True)
 class _Teammate:
     description: str = ""
-    #: For one in the lead's own process, which writes as a subagent does.
+    #: Its session, or for one in a pane ``name@team``, by which that can be found.
     session_id: str | None = None
     in_pane: bool = False
     #: It was sent more while it worked. One in a pane says that it is idle before it reads that.
@@ -40,7 +40,7 @@ class Teammates:
             return  # Only the lead is told when a task is over.
         if outcome.status == "teammate_spawned":
             in_pane = bool(outcome.is_splitpane) or "@" in str(outcome.agentId)
-            session_id = f"agent-{outcome.agentId}" if outcome.agentId and not in_pane else None
+            session_id = text_of(outcome.teammate_id) if in_pane else f"agent-{outcome.agentId}"
             name = str(outcome.name)
             self._known[name] = _Teammate(text_of(dig(given, "description")), session_id, in_pane)
             self._assign(name, at)
