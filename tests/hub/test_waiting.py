@@ -149,7 +149,9 @@ def test_a_stall_fires_for_each_silence_with_its_id_at_home(laptop, build, claud
     for _ in range(2):
         [event], cursor = laptop.collect(cursor, 1)
         [at_home] = build.wait(build.cursor(claude.id, **request))["events"]
-        assert at_home.pop("already")  # That watch was armed during the silence.
+        [late] = laptop.wait(laptop.cursor(build.named(claude), **request))["events"]
+        assert without_whereabouts([late]) == [at_home]
+        assert at_home.pop("already")  # Those watches were armed during the silence.
         assert without_whereabouts([event]) == [at_home]
         assert laptop.look(cursor)["status"] == "waiting"
         ids.append(event["event_id"])

@@ -4,6 +4,7 @@ from anyio.abc import TaskGroup
 
 from watchd.config import Home
 from watchd.hub import joining
+from watchd.hub.following import FollowingSource
 from watchd.hub.gate import Surroundings
 from watchd.hub.link import Link
 from watchd.hub.nudges import Nudges
@@ -29,4 +30,7 @@ class Hub:
         return await joining.leave(self.link, purge=purge)
 
     def source(self, target: HubTarget, watch: Watch, bell: Callback) -> Source:
-        return HubSource(target, watch, self.streams, self.nudges, self._tasks, bell)
+        def open_source(target: HubTarget) -> Source:
+            return HubSource(target, watch, self.streams, self.nudges, self._tasks, bell)
+
+        return FollowingSource(target, open_source)

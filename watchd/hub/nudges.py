@@ -40,6 +40,8 @@ class Reply(Struct, tag=True):
     token: str
     is_shared: bool
     stall: Stall | None = None
+    #: When the question came, on the machine's clock. A release that lacks `done` does not say.
+    asked_at: float = 0.0
 
 
 class Nudges:

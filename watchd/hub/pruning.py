@@ -40,6 +40,12 @@ _REMOVE = """
     ), hushed AS (
         UPDATE followings SET status = status #- '{glance,last_message}' #- '{glance,excerpt}'
             #- '{holdings,0,event,excerpt}' #- '{holdings,1,event,excerpt}'
+            #- '{holdings,0,event,name}' #- '{holdings,1,event,name}'
+            #- '{works,0,background,event,excerpt}' #- '{works,1,background,event,excerpt}'
+            #- '{works,0,background,event,background}' #- '{works,1,background,event,background}'
+            #- '{works,0,background,event,name}' #- '{works,1,background,event,name}'
+            #- '{works,0,gone,event,name}' #- '{works,1,gone,event,name}'
+            #- '{works,0,closed,event,name}' #- '{works,1,closed,event,name}'
         FROM doomed WHERE session = id AND (is_whole OR %(pattern)s <> '')
     )
     UPDATE histories SET is_title_pruned = is_title_pruned OR with_title,
@@ -50,10 +56,14 @@ _REMOVE = """
     FROM doomed WHERE session = id"""
 # The events themselves stay, so that no waiter misses a turn's end.
 _HUSH_EVENTS = """
-    UPDATE events SET event = event - 'excerpt' || '{{"truncated": true}}'
-    WHERE stream IN (SELECT id FROM {sessions} WHERE {on_sessions})
-        AND event->>'excerpt' ~* %(pattern)s
+    UPDATE events SET event = event - ARRAY(SELECT key {quoting}) || '{{"truncated": true}}'
+    WHERE stream IN (SELECT id FROM {sessions} WHERE {on_sessions}) AND EXISTS (SELECT {quoting})
         AND (%(until)s::text IS NULL OR event->>'at' < %(until)s COLLATE "C")"""
+# The fields of an event that quote the text.
+_QUOTING = """
+    FROM unnest(ARRAY['excerpt', 'name', 'files_changed', 'denied', 'background']) AS key,
+        jsonb_path_query(event->key, 'strict $.** ? (@.type() == "string")') AS quoted
+    WHERE quoted #>> '{}' ~* %(pattern)s"""
 
 
 async def prune(link: Link, sieve: Sieve, matching: str | None, *, remove: bool) -> Json:
@@ -61,6 +71,7 @@ async def prune(link: Link, sieve: Sieve, matching: str | None, *, remove: bool)
         "sessions": SESSIONS,
         "on_sessions": sieve.on_sessions,
         "on_messages": sieve.on_messages,
+        "quoting": _QUOTING,
     }
     values = sieve.values | {
         "pattern": literally(matching or ""),

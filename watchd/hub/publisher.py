@@ -12,7 +12,8 @@ from watchd.hub import sharing
 from watchd.hub.follower import Delta, Follower, Place, extent_of
 from watchd.hub.link import SLOW_SECONDS, Link
 from watchd.hub.nudges import ASK_SECONDS, BEAT_SECONDS, Question, Reply
-from watchd.hub.values import Holding, Stall, Whose
+from watchd.hub.session_log import Targets
+from watchd.hub.values import Holding, SentEvent, Stall, Whose
 from watchd.index.hints import Hints
 from watchd.index.tombstones import Tombstones
 from watchd.log import log
@@ -26,7 +27,8 @@ from watchd.watch.feeds import Feeds
 from watchd.watch.places import Places
 from watchd.watch.standing import QUIET_SECONDS
 
-_KNOWN = """SELECT name, revision, target, rested_at FROM sessions JOIN followings ON session = id
+_KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
+            FROM sessions JOIN followings ON session = id
             WHERE host = %s AND target IS NOT NULL"""
 
 
@@ -92,6 +94,7 @@ class Publisher:
 
     async def answer(self, question: Question) -> Reply | None:
         """None if the session cannot be sent in the time that the asker waits."""
+        asked_at = time.time()
         with anyio.move_on_after(ASK_SECONDS):
             await self._loaded.wait()
             places = await self._find_places()
@@ -100,14 +103,28 @@ class Publisher:
             with anyio.CancelScope(shield=True):
                 follower = session and await self._follow(session, places)
             if not (session and follower):
-                return Reply(question.token, is_shared=False)
+                return Reply(question.token, is_shared=False, asked_at=asked_at)
             await follower.flush()
-            return Reply(question.token, True, await anyio.to_thread.run_sync(_stall_in, session))
+            stall = await anyio.to_thread.run_sync(_stall_in, session)
+            return Reply(question.token, True, stall, asked_at)
         return None
 
+    async def shares(self, session: Session) -> bool | None:
+        """Begins to send it if so. None while it has written too little to tell."""
+        await anyio.to_thread.run_sync(session.provider.refresh, time.monotonic(), session.id)
+        if session.id not in session.provider.files:
+            return None
+        if await self._follow(session, await self._find_places()):
+            return True
+        return False if (await anyio.to_thread.run_sync(sharing.origin_of, session)).cwd else None
+
+    def may_name(self, session_id: str) -> bool:
+        return not self._membership.only or session_id in self._followers
+
     def _find(self, places: Places, session_id: str) -> Session | None:
-        if (place := self._known.get(session_id)) and place.target.provider in places.roster.names:
-            return places.session_of(place.target, time.monotonic())
+        place = self._known.get(session_id)
+        if place and place.targets.events.provider in places.roster.names:
+            return places.session_of(place.targets.events, time.monotonic())
         return places.find(session_id, time.monotonic())
 
     async def _survey(self) -> None:
@@ -167,7 +184,7 @@ class Publisher:
             provider.refresh_all(as_of)
             found |= {each: Session(provider, each) for each in provider.files}
         for name, place in tuple(self._known.items()):
-            if place.target.provider == agent and name not in found:  # It has been deleted.
+            if place.targets.events.provider == agent and name not in found:  # It has been deleted.
                 found[name] = Session(places.providers[0], name)
         return [
             (session.provider.written_at(name), session)
@@ -179,7 +196,7 @@ class Publisher:
         if session.id in self._followers:
             return False
         place = self._known.get(session.id)
-        if place and place.target.provider != session.provider.name:
+        if place and place.targets.events.provider != session.provider.name:
             return False
         return extent_of(session) != self._withheld.get(session.id, place and place.rested_at)
 
@@ -197,10 +214,13 @@ class Publisher:
             if session.id not in self._followers and (
                 whose := await anyio.to_thread.run_sync(self._whose, session)
             ):
-                place = self._known.get(session.id) or Place(None, places.target_of(session, b""))
-                follower = Follower(session, whose, place, self._membership.host, self._send)
+                start = Place(None, Targets(places.target_of(session, b"")))
+                place = self._known.get(session.id, start)
+                follower = Follower(session, whose, place, self._membership.host, self)
+                for other in self._followers.values():
+                    other.note_new_session()
                 self._followers[session.id] = follower
-                self._tasks.start_soon(self._keep, session, follower)
+                self._tasks.start_soon(self._keep, session, follower, places)
             return self._followers.get(session.id)
 
     def _whose(self, session: Session) -> Whose | None:
@@ -220,14 +240,14 @@ class Publisher:
             self._withheld.pop(session.id, None)
         return whose
 
-    async def _keep(self, session: Session, follower: Follower) -> None:
-        await follower.run(self._feeds, Tombstones(self._link.home.index))
+    async def _keep(self, session: Session, follower: Follower, places: Places) -> None:
+        await follower.run(self._feeds, places, Tombstones(self._link.home.index))
         self._known[session.id] = follower.place
         del self._followers[session.id]
         self._hints.add(session.provider, {session.id})  # In case it was written to just now.
         self._hinted.set()
 
-    async def _send(self, delta: Delta) -> bool:
+    async def send(self, delta: Delta) -> bool:
         is_old = not delta.is_ready or (delta.session.name in self._backlog and not delta.is_live)
         if is_old:
             await self.live.give_way()
@@ -238,4 +258,4 @@ def _stall_in(session: Session) -> Stall | None:
     if (stall := stall_of(session)) is None:
         return None
     finding, quiet_for = stall
-    return Stall(Holding(finding.event, finding.cause), quiet_for)
+    return Stall(Holding(SentEvent.of(finding.event), finding.cause), quiet_for)

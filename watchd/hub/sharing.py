@@ -5,17 +5,19 @@ import re
 import subprocess
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from watchd.hub.membership import Membership
-from watchd.hub.values import Whose
-from watchd.index.entries import identity_in
+from watchd.hub.values import SentEvent, Whose
+from watchd.index.entries import identity_in, text_of
 from watchd.index.masking import mask
 from watchd.index.schema import Source
 from watchd.index.tombstones import Tombstones
-from watchd.model import Details, Event, Message, ToolCall
+from watchd.index.writing import title_identity
+from watchd.model import Background, Denial, Details, Message, ToolCall
 from watchd.projects import ProjectFilter, project_of
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
@@ -37,17 +39,43 @@ def optional(text: str | None) -> str | None:
     return text and outgoing(text)
 
 
-def outgoing_event(event: Event, host: str, whose: Whose) -> Event:
+class Pruned(NamedTuple):
+    """What events could quote, and the user has removed from the index."""
+
+    identities: frozenset[int] = frozenset()
+    texts: frozenset[str] = frozenset()
+    #: The whole text of each tool call, of which an event lists a command or a path.
+    calls: tuple[str, ...] = ()
+
+    def spares(self, part: str) -> bool:
+        return not any(part in call for call in self.calls)
+
+
+def outgoing_event(event: SentEvent, host: str, whose: Whose, pruned: Pruned) -> SentEvent:
+    def listed(text: str) -> str:
+        return outgoing(text) if pruned.spares(text) else ""
+
     failure = event.failure and replace(event.failure, message=outgoing(event.failure.message))
+    is_named = event.name and title_identity(event.name) not in pruned.identities
+    # A call may give a path from any folder.
+    paths = [each for each in event.files_changed if pruned.spares(os.path.basename(each))]
+    is_pruned = event.excerpt in pruned.texts
+    is_cut = len(event.excerpt or "") > MAX_CHARACTERS or len(paths) < len(event.files_changed)
     return replace(
         event,
         host=host,
         project_key=whose.project_key,
+        name=optional(event.name) if is_named else None,
         turn_id=event.turn_id and scrub(event.turn_id),
         reason=optional(event.reason),
         failure=failure,
-        excerpt=optional(event.excerpt),
-        truncated=event.truncated or len(event.excerpt or "") > MAX_CHARACTERS,
+        background=tuple(
+            Background(x.kind, listed(x.description), listed(x.command)) for x in event.background
+        ),
+        files_changed=tuple(map(outgoing, paths)),
+        denied=tuple(Denial(outgoing(x.tool), listed(x.summary)) for x in event.denied),
+        excerpt=None if is_pruned else optional(event.excerpt),
+        truncated=event.truncated or is_pruned or is_cut,
     )
 
 
@@ -84,17 +112,21 @@ def origin_of(session: Session) -> Details:
     return details
 
 
-def pruned_in(session: Session, tombstones: Tombstones) -> frozenset[str]:
-    """The texts that events could quote, and that the user has removed from the index. Blocks."""
-    pruned, texts = tombstones.of(Source(0, session.provider.name, session.id, b"")), set()
+def pruned_in(session: Session, tombstones: Tombstones) -> Pruned:
+    """Blocks."""
+    pruned = tombstones.of(Source(0, session.provider.name, session.id, b""))
     reader, more = session.provider.reader(session.id), bool(pruned)
+    texts, calls = set(), []
     with suppress(Gap):
         while more:
             steps, more = reader.read((Message, ToolCall))
             for entry in (entry for step in steps for entry in step.entries):
-                if isinstance(entry, Message | ToolCall) and identity_in(entry) in pruned:
-                    texts.add(entry.text if isinstance(entry, Message) else entry.summary)
-    return frozenset(texts)
+                if isinstance(entry, Message) and identity_in(entry) in pruned:
+                    texts.add(entry.text)
+                elif isinstance(entry, ToolCall) and identity_in(entry) in pruned:
+                    texts.add(entry.summary)
+                    calls.append(f"{entry.summary}\n{text_of(entry)}")
+    return Pruned(pruned, frozenset(texts), tuple(calls))
 
 
 def project_key_of(project: str) -> str | None:

@@ -11,7 +11,7 @@ from watchd.batching import Batcher
 from watchd.errors import IdempotencyConflict, Unavailable, WatchError
 from watchd.hub.link import Link, as_json
 from watchd.hub.membership import Refused
-from watchd.hub.values import SILENT_SECONDS, Status
+from watchd.hub.values import GAP, MOVE, SILENT_SECONDS, Move, SentEvent, Status
 from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.source import MAX_EVENTS
@@ -30,17 +30,21 @@ _PAGES = f"""
         'entries', (
             SELECT coalesce(json_agg(json_build_array(
                 sequence, event->'gap_reason',
-                CASE WHEN kind <> 'gap' AND before < {_PAGE_BYTES} THEN event END
+                CASE WHEN kind = '{MOVE}' THEN event END,
+                CASE WHEN kind NOT IN ('{GAP}', '{MOVE}') AND before < {_PAGE_BYTES} THEN event END
             ) ORDER BY sequence), '[]') FROM (
                 SELECT *, sum(size) OVER (ORDER BY sequence) - size AS before FROM (
                     SELECT sequence, kind, event, pg_column_size(event) AS size FROM events
                     WHERE stream = streams.id AND sequence > wanted.after AND (
                         kind = ANY (kinds) OR (kind = 'message' AND phrase <> ''
                                                AND strpos(event->>'excerpt', phrase) > 0))
+                        AND coalesce((event->'ignore_background')::boolean = ignoring, true)
+                        AND (since = 0 OR kind = '{MOVE}' OR since <= extract(
+                            epoch FROM coalesce((event->>'at')::timestamptz, stored_at)))
                     ORDER BY sequence LIMIT {MAX_EVENTS}) AS found) AS measured))::text
     FROM ROWS FROM (jsonb_to_recordset(%s::jsonb)
-        AS (name text, after bigint, kinds text[], phrase text))
-        WITH ORDINALITY AS wanted (name, after, kinds, phrase, place)
+        AS (name text, after bigint, kinds text[], phrase text, ignoring boolean, since numeric))
+        WITH ORDINALITY AS wanted (name, after, kinds, phrase, ignoring, since, place)
     CROSS JOIN meta
     LEFT JOIN streams ON streams.name = wanted.name
     LEFT JOIN sessions ON sessions.id = streams.id
@@ -55,14 +59,19 @@ class Want(Struct, frozen=True):
     after: int = 0
     kinds: tuple[str, ...] = ()
     phrase: str = ""
+    #: Whether the watch ignores background work.
+    ignoring: bool = False
+    #: Events from before this time are left out.
+    since: float = 0.0
 
 
 class Entry(NamedTuple):
-    """With neither a gap nor an event, it did not fit in the page."""
+    """With no gap, move or event, it did not fit in the page."""
 
     sequence: int
     gap: GapReason | None
-    event: Event | None
+    move: Move | None
+    event: SentEvent | None
 
 
 class Page(Struct):
@@ -88,6 +97,11 @@ class Page(Struct):
         if self.has_left:
             return "Its machine has left the hub. `ccwatch show` gives what was said until then."
         return self.status.problem
+
+    @property
+    def clock(self) -> float:
+        """The present time on the database's clock."""
+        return self.now + time.monotonic() - self.fetched_at
 
     @property
     def silent_at(self) -> float:

@@ -3,15 +3,19 @@
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from watchd.model import Event, State
+from watchd.model import Condition, Event, FailureKind, State
 from watchd.tail.records import scrub
+from watchd.watch.cursor import Watch, token
 
 #: After so long without a word from a machine, its sessions are unknown.
 SILENT_SECONDS = 30.0
 #: The same in SQL, for a row of `hosts`.
 IS_HEARD = f"coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)"
-GAP = "gap"
+#: The entries of a stream that are no events.
+GAP, MOVE = "gap", "move"
+_FIRST_FAILURE_KINDS = ("rate_limit", "auth", "server", "other")
 
 
 class Remote(NamedTuple):
@@ -40,11 +44,53 @@ class Whose(Struct, frozen=True, omit_defaults=True):
     parent_id: str | None = None
 
 
+class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
+    """An event as the hub keeps it."""
+
+    #: It is only for the watches on `done` that ignore background work, or only for the others.
+    ignore_background: bool | None = None
+    #: It is a `done` that has told of the process's end, so no `gone` follows it.
+    is_last: bool = False
+    #: A kind of failure on which the first release would fail. ``failure`` then says `other`.
+    failure_kind: str | None = None
+
+    @classmethod
+    def of(cls, event: Event, *, is_last: bool = False) -> "SentEvent":
+        sent = cls(**asdict(event), is_last=is_last)
+        if (failure := event.failure) and failure.kind not in _FIRST_FAILURE_KINDS:
+            other = replace(failure, kind=FailureKind.OTHER)
+            return replace(sent, failure=other, failure_kind=failure.kind)
+        return sent
+
+    def received(self) -> Event:
+        event = Event(**{name: getattr(self, name) for name in Event.__struct_fields__})
+        if event.failure and (kind := next((x for x in FailureKind if x == self.failure_kind), "")):
+            return replace(event, failure=replace(event.failure, kind=FailureKind(kind)))
+        return event
+
+
+class Move(Struct, frozen=True, kw_only=True):
+    """The session's turn, or its terminal, goes on in another session of the same machine."""
+
+    kind: str = MOVE
+    #: None for one that is not shared.
+    successor_id: str | None
+    #: When the move was seen, and from when the successor's events count, on its machine's clock.
+    seen_at: float = 0.0
+    since: float = 0.0
+    ignore_background: bool | None = None
+
+
 class Holding(Struct, frozen=True):
     """A state that is true now."""
 
-    event: Event
+    event: SentEvent
     cause: bytes
+
+    @property
+    def key(self) -> bytes:
+        """Two states can have one cause."""
+        return token(self.event.kind, self.cause)
 
 
 class Stall(Struct, frozen=True):
@@ -52,6 +98,23 @@ class Stall(Struct, frozen=True):
 
     holding: Holding
     quiet_for: float
+
+
+class WorkStatus(Struct, frozen=True, omit_defaults=True):
+    """How a watch on `done` stands that has been told of nothing but the logged events."""
+
+    #: The latest work's event is not among them yet.
+    is_open: bool = False
+    #: The id that the event will have, if nothing of that work is running or queued any more.
+    ended_id: str | None = None
+    #: Evidence is waiting out its hold, so an answer is a moment away.
+    is_settling: bool = False
+    background: Holding | None = None
+    #: For a watch that has seen a process hold the session, and for one that has not.
+    gone: Holding | None = None
+    closed: Holding | None = None
+    #: Where the conversation goes on, according to its transcript.
+    move: Move | None = None
 
 
 class Status(Struct, frozen=True, omit_defaults=True):
@@ -66,3 +129,24 @@ class Status(Struct, frozen=True, omit_defaults=True):
     caveats: dict[str, list[str]] = {}
     #: Why its machine cannot read it.
     problem: str | None = None
+    #: False from a release that sends nothing for `done`.
+    has_done: bool = False
+    #: Without `ignore_background` and with it. Empty while some of the transcript is unread.
+    works: list[WorkStatus] = []
+    #: For its own machine: the packed targets of those two watches.
+    work_targets: bytes = b""
+    #: A process is seen to hold the session.
+    is_held: bool = False
+    #: Where its running turn goes on.
+    move: Move | None = None
+
+    def work_for(self, watch: Watch) -> WorkStatus:
+        return self.works[watch.ignore_background] if self.works else WorkStatus()
+
+    def move_for(self, watch: Watch) -> Move | None:
+        return self.work_for(watch).move if watch.wants(Condition.DONE) else self.move
+
+    @property
+    def every_holding(self) -> list[Holding]:
+        of_works = (x for work in self.works for x in (work.background, work.gone, work.closed))
+        return [*self.holdings, *filter(None, of_works)]

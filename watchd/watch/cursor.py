@@ -144,6 +144,18 @@ class HubTarget(_WithCauses, frozen=True, array_like=True, tag=4):
     #: Negative after a gap, until the session's machine has said where its present end is.
     after: int = 0
     causes: dict[int, bytes] = {}
+    #: When the watch came to the session, on its machine's clock. Earlier moves are not followed.
+    since: float = 0.0
+    #: After a move, events from before this time are passed over.
+    skips_before: float = 0.0
+    #: As in ``Work``. The time is on the database's clock.
+    gone_from: int = 0
+    is_told: bool = False
+    #: The token of a `done` that was still to be sent for work that had ended at arming.
+    ended: bytes = b""
+    #: As in ``SessionTarget``.
+    already: tuple[bytes, ...] = ()
+    predecessor: bytes = b""
 
     @property
     def session_id(self) -> str:
@@ -251,6 +263,10 @@ def _is_sound(watch: Watch) -> bool:
         if isinstance(target, ExpectedTarget):
             in_range = 0 <= target.since < 1 << 37 and 0 <= target.pid < 1 << 31
             return in_range and 0 <= target.armed_at < 1 << 37 and b"\0" not in target.value
+        if isinstance(target, HubTarget):
+            unpack_id(target.predecessor)
+            times = target.since, target.skips_before, target.gone_from
+            return abs(target.after) < 1 << 63 and all(0 <= x < 1 << 38 for x in times)
         return abs(target.after) < 1 << 63
 
     return bool(watch.targets) and 0 <= watch.stalled < math.inf and all(map(fits, watch.targets))

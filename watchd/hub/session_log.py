@@ -1,0 +1,147 @@
+"""One log and one status of a session, from the three watches that its machine keeps on it.
+
+One gives messages, turn ends and states. `done` takes two more, because a watch that ignores
+background work draws other boundaries between works.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.hub import sharing
+from watchd.hub.nudges import BEAT_SECONDS
+from watchd.hub.own_watch import (
+    EVENT_WATCH,
+    WORK_WATCHES,
+    EventWatch,
+    Logged,
+    OwnWatch,
+    Shares,
+    WorkWatch,
+)
+from watchd.hub.values import SentEvent, Status
+from watchd.model import Condition
+from watchd.providers.roster import Session
+from watchd.tail.notify import Callback
+from watchd.watch.arming import blind_spots
+from watchd.watch.census import glance_at, may_be_live
+from watchd.watch.cursor import SessionTarget, token
+from watchd.watch.feeds import Feeds
+from watchd.watch.following import FollowingSource
+from watchd.watch.places import Places
+from watchd.watch.sessions import SessionSource
+from watchd.watch.standing import QUIET_SECONDS, Standing
+
+_BATCH_CHARACTERS = 1 << 20
+
+
+class Targets(NamedTuple):
+    events: SessionTarget
+    #: Empty if the watches on `done` have yet to begin.
+    works: tuple[SessionTarget, ...] = ()
+
+
+class Batch(NamedTuple):
+    """One reading, before it is masked."""
+
+    entries: list[Logged]
+    targets: Targets
+    status: Status
+    is_live: bool = False
+    has_more: bool = False
+    is_dormant: bool = False
+
+
+class SessionLog(ExitStack):
+    def __init__(
+        self,
+        session: Session,
+        targets: Targets,
+        places: Places,
+        feeds: Feeds,
+        shares: Shares,
+        bell: Callback,
+    ) -> None:
+        super().__init__()
+        # Listeners are told apart by their bells, so each source gets a copy.
+        own = self.enter_context(SessionSource(session, EVENT_WATCH, feeds, partial(bell)))
+        self._events = EventWatch(session, targets.events, shares, own)
+        start = SessionTarget(session.provider.name, targets.events.packed_id)
+        self._works = []
+        for watch, target in zip(WORK_WATCHES, targets.works or (start, start), strict=True):
+            source = FollowingSource(session, watch, places, feeds, partial(bell))
+            self.enter_context(source)
+            self._works.append(WorkWatch(session, target, shares, source, watch))
+        self._watches: list[OwnWatch] = [self._events, *self._works]
+
+    @property
+    def is_settling(self) -> bool:
+        """A `done` that is a moment away does not count, since the status tells of it."""
+        return self._events.reading.settling
+
+    @property
+    def awaits_successor(self) -> bool:
+        return any(each.awaits_successor for each in self._watches)
+
+    @property
+    def look_again(self) -> float | None:
+        times = [each.reading.look_again for each in self._watches]
+        soon = time.monotonic() + BEAT_SECONDS if self.awaits_successor else None
+        return min(filter(None, (*times, soon)), default=None)
+
+    async def read(self, as_of: float, blank: Status, shortened: Callable[[str], str]) -> Batch:
+        # In this order, no `done` is read before the turn end that it follows.
+        for watch in reversed(self._watches):
+            await watch.read(as_of)
+        entries = self._merged()
+        targets = Targets(self._events.target, tuple(each.target for each in self._works))
+        has_more = any(each.has_more or each.unsent for each in self._watches)
+        is_settling = any(each.reading.settling for each in self._watches)
+        if has_more or (standing := self._events.reading.standing) is None:
+            is_gone = not (has_more or is_settling)
+            return Batch(entries, targets, blank, has_more=has_more, is_dormant=is_gone)
+        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
+        is_quiet = abs(standing.now - standing.written_at) > QUIET_SECONDS
+        status = replace(status, move=await self._events.move())
+        has_terminal = self.awaits_successor and not standing.turns.moved_to
+        is_dormant = is_quiet and not (is_live or is_settling or has_terminal)
+        return Batch(entries, targets, status, is_live, is_dormant=is_dormant)
+
+    def _merged(self) -> list[Logged]:
+        """By time, up to where one watch may have more. What two agree on is logged once."""
+        entries: list[Logged] = []
+        size = 0
+        while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
+            if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
+                break
+            entry = min(ready, key=lambda each: each.unsent[0].at).take()
+            if isinstance(entry, SentEvent):
+                if entry.ignore_background and entries[-1:] == [_for(entry, ignoring=False)]:
+                    entries[-1] = _for(entry, ignoring=None)
+                    continue
+                size += len(entry.excerpt or "")
+            entries.append(entry)
+        return entries
+
+    def _status(self, standing: Standing, blank: Status, shortened: Callable[[str], str]) -> Status:
+        turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
+        unseen = map(sharing.outgoing, blind_spots(standing, WORK_WATCHES[0], is_told=is_told))
+        caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]
+        return replace(
+            blank,
+            state=standing.state,
+            glance=glance_at(standing, shortened),
+            holdings=self._events.holdings,
+            mid_turn=turn is not None and token(turn.anchor) != self._events.target.ended,
+            caveats=blank.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
+            works=[each.status for each in self._works],
+            is_held=standing.presence.is_live,
+        )
+
+
+def _for(event: SentEvent, *, ignoring: bool | None) -> SentEvent:
+    return replace(event, ignore_background=ignoring)
