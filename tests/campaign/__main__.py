@@ -83,9 +83,9 @@ def _judge(out):
 def _tallies(record):
     match record:
         case history.Posted(fact=fact, acknowledged=True):
-            return [f"posted: {fact.kind}"]
+            return [f"posted: {_name_of(fact)}"]
         case history.Answered(told=told):
-            return ["told: events and gaps"] * len(told) or ["told: nothing yet"]
+            return [f"told: {_name_of(fact)}" for fact, _ in told] or ["told: nothing yet"]
         case history.Failed(action=action, code=code):
             return [f"failed: {action}, {code}"]
         case history.Fault(name=name):
@@ -93,6 +93,10 @@ def _tallies(record):
         case history.Lull():
             return ["lulls"]
     return []
+
+
+def _name_of(fact):
+    return f"done, {fact.text.split()[0]}" if fact.kind == "done" else fact.kind
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple
 
-from campaign.history import Answered, Armed, Audited, Failed, Fault, Lull, Posted
+from campaign.history import Answered, Armed, Audited, Ceased, Due, Failed, Fault, Lull, Posted
 
 #: The failures that a fault excuses while it lasts. No fault excuses a wrong answer.
 EXCUSES = {
@@ -18,6 +18,10 @@ EXCUSES = {
     "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait")},
     "kill_waiters": {("wait", "killed")},
 }
+#: What it is called to be told a fact of that kind too early, or one that was never true.
+_UNTRUE = {"done": "false done"} | dict.fromkeys(
+    ("idle", "blocked", "exit", "background"), "false state"
+)
 
 
 class Violation(NamedTuple):
@@ -29,13 +33,13 @@ def violations(history):
     records = defaultdict(list)
     for record in sorted(history, key=lambda record: record.ended):
         records[type(record)].append(record)
-    posts, answers = _posts(records[Posted]), defaultdict(list)
+    posts, answers = _posts(records[Posted], records[Ceased]), defaultdict(list)
     for answer in records[Answered]:
         answers[answer.waiter].append(answer)
     return list(
         chain(
             *(_waiter(arm, answers[arm.waiter], posts, records[Lull]) for arm in records[Armed]),
-            _one_order(answers.values()),
+            _one_order(records[Armed], answers, posts),
             _one_id(records[Posted], records[Answered]),
             _receipts(records[Posted]),
             _failures(records[Failed], records[Fault]),
@@ -48,65 +52,82 @@ class _Post(NamedTuple):
     began: float
     #: When it was first acknowledged; infinite if it never was.
     settled: float
+    due: Due
+    #: A state surely held until the first of these, and no longer than until the second.
+    ceased: tuple[float, float] = (inf, inf)
 
 
-def _posts(attempts):
+def _posts(attempts, ceasings):
     posts = {}
     for attempt in attempts:
-        began, settled = posts.get(attempt.fact, (inf, inf))
+        began, settled, *_ = posts.get(attempt.fact, (inf, inf))
         settled = min(settled, attempt.ended if attempt.acknowledged else inf)
-        posts[attempt.fact] = _Post(min(began, attempt.began), settled)
+        posts[attempt.fact] = _Post(min(began, attempt.began), settled, attempt.due)
+    for each in ceasings:
+        posts[each.fact] = posts[each.fact]._replace(ceased=(each.began, each.ended))
     return posts
 
 
 def _waiter(arm, answers, posts, lulls):
     told_at, latest = {}, defaultdict(lambda: -inf)
-    #: By each deadline it must have been told all that had settled by some earlier time.
-    deadlines = [(lull.began, lull.ended, "missed wake") for lull in lulls if not arm.is_replay]
     for answer in answers:
-        if not answer.told:
-            deadlines.append((answer.began, answer.ended, "not caught up"))
         for fact, event_id in answer.told:
             post, about = posts.get(fact), f"{arm.waiter} was told {fact}"
-            if post is None or post.began > answer.ended or fact.target not in arm.targets:
-                yield Violation("invented" if event_id else "false gap", about)
+            if post is None or post.began > answer.ended or not arm.covers(fact):
+                yield Violation(
+                    _UNTRUE.get(fact.kind, "invented") if event_id else "false gap", about
+                )
                 continue
             if fact in told_at:
                 yield Violation("doubled", about)
+            elif post.due.is_state:
+                if post.ceased[1] < max(arm.began, latest[fact.target]):
+                    yield Violation("false state", about)
             elif post.settled < arm.began:
                 yield Violation("from before arming", about)
             elif post.settled < latest[fact.target]:
                 yield Violation("out of order", about)
             told_at.setdefault(fact, answer.ended)
             latest[fact.target] = max(latest[fact.target], post.began)
-    deadlines.sort()
+    # By each deadline it must have been told all that had settled by some earlier time.
+    wakes = [(lull.began, lull.ended, "missed wake") for lull in lulls if not arm.is_replay]
+    looks = [(each.began, each.ended, "not caught up") for each in answers if not each.told]
+    every = sorted(wakes + looks)
+    # A replay comes after the last lull, when all evidence has held.
+    deadlines = {Due.AT_ONCE: every, Due.NEVER: []}
     for fact, post in posts.items():
-        if fact.target not in arm.targets or post.began < arm.ended:
+        if not arm.covers(fact) or post.began < arm.ended:
             continue
         about = f"{arm.waiter} was not told {fact}"
-        if fact not in told_at and post.settled < latest[fact.target]:
+        own = deadlines.get(post.due, every if arm.is_replay else wakes)
+        if fact not in told_at and post.settled < latest[fact.target] and not post.due.is_state:
             yield Violation("lost", about)
-        elif (first := bisect(deadlines, (post.settled,))) < len(deadlines):
-            _, deadline, rule = deadlines[first]
-            if told_at.get(fact, inf) > deadline:
+        elif (first := bisect(own, (post.settled,))) < len(own):
+            _, deadline, rule = own[first]
+            if told_at.get(fact, inf) > deadline and post.ceased[0] > deadline:
                 yield Violation(rule, about)
 
 
-def _one_order(answers_of_each):
-    """In a target, whatever follows a fact or a cursor for one waiter follows it for all."""
-    successors = {}
-    for before, fact in chain.from_iterable(map(_neighbours, answers_of_each)):
-        if (other := successors.setdefault((fact.target, before), fact)) != fact:
-            yield Violation("not replayable", f"after {before} comes {fact} or {other}")
-        elif before != fact and successors.get((fact.target, fact)) == before:
-            yield Violation("not replayable", f"{before} and {fact} come in either order")
+def _one_order(arms, answers, posts):
+    """In a target, whatever follows a fact or a cursor for one waiter follows it for all.
+
+    That is for those who asked for the same, and states are told only to those who look in time.
+    """
+    successors, states = {}, {fact for fact, post in posts.items() if post.due.is_state}
+    for arm in arms:
+        for before, fact in _neighbours(answers[arm.waiter], states):
+            where = fact.target, arm.kinds
+            if (other := successors.setdefault((where, before), fact)) != fact:
+                yield Violation("not replayable", f"after {before} comes {fact} or {other}")
+            elif before != fact and successors.get((where, fact)) == before:
+                yield Violation("not replayable", f"{before} and {fact} come in either order")
 
 
-def _neighbours(answers):
+def _neighbours(answers, states):
     last = {}
     for answer in answers:
         cursor = {fact.target: answer.cursor for fact, _ in answer.told}
-        for fact, _ in answer.told:
+        for fact in (fact for fact, _ in answer.told if fact not in states):
             for before in filter(None, (last.get(fact.target), cursor.pop(fact.target, None))):
                 yield before, fact
             last[fact.target] = fact
@@ -115,6 +136,8 @@ def _neighbours(answers):
 def _one_id(attempts, answers):
     pairs = {pair for answer in answers for pair in answer.told}
     pairs |= {(attempt.fact, attempt.signal_id) for attempt in attempts}
+    # The id of `gone` rests on the process that each waiter saw last.
+    pairs = {pair for pair in pairs if not pair[0].text.startswith("gone ")}
     ids, facts = {}, {}
     for fact, event_id in sorted(pair for pair in pairs if pair[1]):
         if ids.setdefault(fact, event_id) != event_id:

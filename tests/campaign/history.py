@@ -1,5 +1,6 @@
 """What a campaign saw, as plain values. Times are on the monotonic clock, which no fault moves."""
 
+from enum import Enum
 from typing import NamedTuple
 
 import msgspec
@@ -9,9 +10,27 @@ class Fact(NamedTuple):
     """Something that a waiter should be told. No two in one campaign are equal."""
 
     target: str
-    #: An event's kind, a turn's outcome, or a gap's reason.
+    #: An event's kind, or a gap's reason.
     kind: str
+    #: For an end, its outcome and then its answer, or with no answer its turn's id.
     text: str
+
+
+class Due(Enum):
+    """By when a waiter must be told a fact."""
+
+    #: A record or a signal says it, so any later call must.
+    AT_ONCE = "at once"
+    #: Evidence has to hold first. It must come before any later fact, and by the next lull.
+    SOON = "soon"
+    #: A state, which must be told if it lasts through a lull.
+    WHILE_TRUE = "while true"
+    #: A state that may be told.
+    NEVER = "never"
+
+    @property
+    def is_state(self):
+        return self in (Due.WHILE_TRUE, Due.NEVER)
 
 
 class Record(msgspec.Struct, frozen=True, tag=True):
@@ -20,20 +39,32 @@ class Record(msgspec.Struct, frozen=True, tag=True):
 
 
 class Posted(Record):
-    """A record was appended to a transcript, or a signal was sent."""
+    """A record was appended to a transcript, a state began, or a signal was sent."""
 
     fact: Fact
     #: A send that failed may have been stored, or not.
     acknowledged: bool = True
     signal_id: str | None = None
     duplicate: bool = False
+    due: Due = Due.AT_ONCE
+
+
+class Ceased(Record):
+    """A state ended."""
+
+    fact: Fact
 
 
 class Armed(Record):
     waiter: str
     targets: tuple[str, ...]
+    #: Of the facts that it asked for.
+    kinds: tuple[str, ...]
     #: It took another's first cursor after the last lull.
     is_replay: bool = False
+
+    def covers(self, fact):
+        return fact.target in self.targets and fact.kind in self.kinds
 
 
 class Answered(Record):
@@ -69,7 +100,7 @@ class Audited(Record):
     indexed: tuple[str, ...]
 
 
-_ANY = Posted | Armed | Answered | Failed | Fault | Lull | Audited
+_ANY = Posted | Ceased | Armed | Answered | Failed | Fault | Lull | Audited
 
 
 def save(history, path):

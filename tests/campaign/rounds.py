@@ -9,10 +9,11 @@ from harness import ClaudeActor, CodexActor, until
 from harness.conditions import NO_DAEMON
 
 from campaign.faults import FAULTS, HALTING, hang_daemon
-from campaign.history import Failed, Fault, Lull, Posted
-from campaign.posters import Sender, Writer
+from campaign.history import Due, Failed, Fault, Lull, Posted
+from campaign.senders import Sender
 from campaign.waiters import Blocker, Follower, LoneFollower, Looper, Poller
 from campaign.world import PATIENCE, Refusal
+from campaign.writers import Writer
 
 CHANNELS = ["left", "right"]
 _STEPS_A_ROUND = 4
@@ -27,11 +28,11 @@ def populate(world):
     Sender(world, "shell", CHANNELS, slowness=8)
     Follower(world, sessions, CHANNELS)
     Blocker(world, sessions, CHANNELS)
-    Poller(world, sessions[1:3], CHANNELS[:1])
-    Looper(world, sessions[:1], [])
+    Poller(world, sessions[1:3], CHANNELS[:1], until=["message", "done"])
+    Looper(world, sessions[:2], [], until=["done"])
     LoneFollower(world, sessions[2:], CHANNELS[1:])
     world.allow_posts(True)  # So that they arm in the midst of it.
-    until(lambda: all(waiter.armed for waiter in world.waiters), "every waiter to arm", PATIENCE)
+    until(lambda: world.are_all_armed, "every waiter to arm", PATIENCE)
 
 
 def campaign(world, seconds, only):
@@ -93,8 +94,10 @@ def _lull(world):
     world.await_last_posts()
     began = time.monotonic()
     posts = [each for each in world.history if isinstance(each, Posted) and each.acknowledged]
+    lasting = {fact for writer in world.writers for fact in writer.states}
+    posts = [p for p in posts if not p.due.is_state or (p.due != Due.NEVER and p.fact in lasting)]
     owed = {
-        waiter: {p.fact for p in posts if p.fact.target in waiter.armed.targets}
+        waiter: {p.fact for p in posts if waiter.armed.covers(p.fact)}
         - {p.fact for p in posts if p.began < waiter.armed.ended}
         for waiter in world.waiters
     }

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -15,16 +16,18 @@ from campaign.faults import FAULTS, hang_daemon
 from campaign.world import can_confine
 
 
-def planted(records, times):
-    """With a message from the middle of what one waiter heard told that many times."""
+def planted(records, kind, times):
+    """With a sure fact from early in what one waiter heard told that many times."""
+    posts = (each for each in records if isinstance(each, history.Posted))
+    sure = {each.fact for each in posts if each.fact.kind == kind and not each.due.is_state}
     heard = [
         (at, pair)
         for at, record in enumerate(records)
         if isinstance(record, history.Answered) and re.fullmatch(r"Follower\d+", record.waiter)
         for pair in record.told
-        if pair[0].kind == "message"
+        if pair[0] in sure
     ]
-    at, victim = heard[len(heard) // 2]
+    at, victim = heard[len(heard) // 3]
     told = [pair for pair in records[at].told for _ in range(times if pair == victim else 1)]
     changed = [*records[:at], replace(records[at], told=tuple(told)), *records[at + 1 :]]
     return victim[0], violations(changed)
@@ -42,6 +45,8 @@ def test_the_guarantees_hold_under_faults_and_a_planted_loss_or_double_is_caught
     records = history.load(tmp_path / "history.jsonl")
     struck = {record.name for record in records if isinstance(record, history.Fault)}
     assert struck == {fault.__name__ for fault in FAULTS if fault is not hang_daemon}
-    for rule, times in (("lost", 0), ("doubled", 2)):
-        fact, found = planted(records, times)
+    answers = (each for each in records if isinstance(each, history.Answered))
+    assert {"done", "idle", "exit"} <= {fact.kind for each in answers for fact, _ in each.told}
+    for kind, (rule, times) in product(("message", "done"), (("lost", 0), ("doubled", 2))):
+        fact, found = planted(records, kind, times)
         assert [str(fact) in each.detail for each in found if each.rule == rule] == [True]

@@ -4,7 +4,18 @@ import pytest
 from msgspec.structs import replace
 
 from campaign.checker import violations
-from campaign.history import Answered, Armed, Audited, Fact, Failed, Fault, Lull, Posted
+from campaign.history import (
+    Answered,
+    Armed,
+    Audited,
+    Ceased,
+    Due,
+    Fact,
+    Failed,
+    Fault,
+    Lull,
+    Posted,
+)
 from campaign.soak import growth
 
 OLD, ONE, TWO, END = (Fact("s", "message", text) for text in ("old", "one", "two", "end"))
@@ -17,8 +28,8 @@ def told(*facts):
 
 SOUND = {
     "old": Posted(0, 1, OLD),
-    "arm a": Armed(2, 3, "a", ("s", "c")),
-    "arm b": Armed(2, 3, "b", ("s", "c")),
+    "arm a": Armed(2, 3, "a", ("s", "c"), ("message", "signal")),
+    "arm b": Armed(2, 3, "b", ("s", "c"), ("message", "signal")),
     "one": Posted(4, 5, ONE),
     "two": Posted(6, 7, TWO),
     "end": Posted(8, 9, END),
@@ -60,8 +71,55 @@ PLANTED = {
 }
 
 
-def rules_broken(changes):
-    history = [replace(record, **changes.get(name, {})) for name, record in SOUND.items()]
+# One work of two turns with a permission prompt between them, and another of one turn.
+HALF, WHOLE, NEXT = (Fact("s", "turn_end", text) for text in ("half", "whole", "next"))
+DONE, NEXT_DONE, EARLY = (Fact("s", "done", text) for text in ("whole", "next", "half"))
+BLOCKED, IDLE = Fact("s", "blocked", "rm"), Fact("s", "idle", "next")
+
+
+def told_work(*facts):
+    return tuple((fact, f"{fact.kind} {fact.text}") for fact in facts)
+
+
+KINDS = ("turn_end", "done", "blocked", "idle", "exit")
+WORKS = {
+    "arm": Armed(0, 1, "a", ("s",), KINDS),
+    "half": Posted(2, 3, HALF),
+    "blocked": Posted(4, 5, BLOCKED, due=Due.WHILE_TRUE),
+    "allowed": Ceased(6, 7, BLOCKED),
+    "whole": Posted(8, 9, WHOLE),
+    "done": Posted(8, 9, DONE, due=Due.SOON),
+    "next": Posted(10, 11, NEXT),
+    "next done": Posted(10, 11, NEXT_DONE, due=Due.SOON),
+    "idle": Posted(10, 11, IDLE, due=Due.WHILE_TRUE),
+    "early": Answered(1, 5.5, "a", "a0", told_work(HALF)),
+    "late": Answered(6, 13, "a", "a1", told_work(WHOLE, DONE, NEXT, NEXT_DONE, IDLE)),
+    "lull": Lull(12, 14),
+    "arm again": Armed(0, 1, "b", ("s",), ("done",), is_replay=True),
+    "replay": Answered(15, 16, "b", "b0", told_work(DONE, NEXT_DONE)),
+    "replay's end": Answered(15, 17, "b", "b1", ()),
+}
+REST = (NEXT, NEXT_DONE, IDLE)
+PLANTED_IN_WORKS = {
+    "done after the first turn": ("false done", "early", (HALF, EARLY)),
+    "done before its time": ("false done", "early", (HALF, DONE)),
+    "done with another answer": ("false done", "late", (WHOLE, EARLY, *REST)),
+    "a lost done": ("lost", "late", (WHOLE, *REST)),
+    "a doubled done": ("doubled", "late", (WHOLE, DONE, DONE, *REST)),
+    "done after the next work": ("out of order", "late", (WHOLE, NEXT, DONE, NEXT_DONE, IDLE)),
+    "a last done that never comes": ("missed wake", "late", (WHOLE, DONE, NEXT, IDLE)),
+    "a replay without the last done": ("not caught up", "replay", (DONE,)),
+    "idle between two turns": ("false state", "early", (HALF, Fact("s", "idle", "half"))),
+    "idle before its time": ("false state", "early", (HALF, IDLE)),
+    "an exit that never was": ("false state", "early", (HALF, Fact("s", "exit", "half"))),
+    "blocked when it is over": ("false state", "late", (WHOLE, BLOCKED, DONE, *REST)),
+    "a doubled state": ("doubled", "early", (HALF, BLOCKED, BLOCKED)),
+    "a lasting state that never comes": ("missed wake", "late", (WHOLE, DONE, NEXT, NEXT_DONE)),
+}
+
+
+def rules_broken(changes, sound=SOUND):
+    history = [replace(record, **changes.get(name, {})) for name, record in sound.items()]
     return {violation.rule for violation in violations(history)}
 
 
@@ -73,6 +131,22 @@ def test_a_sound_history_passes_whether_or_not_a_failed_send_was_stored():
 @pytest.mark.parametrize("rule", PLANTED)
 def test_each_rule_catches_what_is_planted(rule):
     assert rule in rules_broken(PLANTED[rule])
+
+
+def test_sound_works_pass_whether_or_not_a_passing_state_was_told():
+    seen = {"early": {"told": told_work(HALF, BLOCKED)}}
+    assert rules_broken({}, WORKS) == rules_broken(seen, WORKS) == set()
+
+
+@pytest.mark.parametrize("what", PLANTED_IN_WORKS)
+def test_a_wrong_done_or_state_is_caught(what):
+    rule, answer, facts = PLANTED_IN_WORKS[what]
+    assert rule in rules_broken({answer: {"told": told_work(*facts)}}, WORKS)
+
+
+def test_a_done_must_replay_under_its_id():
+    other = ((DONE, "another"), *told_work(NEXT_DONE))
+    assert rules_broken({"replay": {"told": other}}, WORKS) == {"unstable id"}
 
 
 def test_a_fault_excuses_only_while_it_lasts():

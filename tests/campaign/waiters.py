@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from campaign.history import Answered, Armed, Fact
 from campaign.world import PATIENCE, call, result_of
 
-# No agent of the campaign exits, so the checker takes an `exit` for an invention.
-_UNTIL = ["message", "turn_end", "exit", "signal"]
+_EVERYTHING = ("message", "turn_end", "done", "idle", "blocked", "exit")
+#: Every waiter is on `done`, which gives the first two. The last is a gap's reason.
+_UNASKED = ("blocked", "background", "corrupt")
 #: No timeout may come to the rescue of a wake that was missed.
 _FOR_EVER = 7200
 _RETRY_SECONDS = 0.2
@@ -22,8 +23,11 @@ class Waiter:
     #: Between two waits, in units of the world's pace.
     slowness = 0
 
-    def __init__(self, world, sessions, channels):
+    def __init__(self, world, sessions, channels, until=_EVERYTHING):
         self._world, self._sessions, self._channels = world, sessions, channels
+        self._until = [*until, "signal"] if channels else list(until)
+        #: The text of the last end that it was told, by its name, the target and the kind.
+        self._last = {}
         self.name = f"{type(self).__name__}{next(_numbers)}"
         self._random = world.random(self.name)
         self.told, self.armed, self._process = set(), None, None
@@ -66,12 +70,13 @@ class Waiter:
             self.told.update(self._record(self.name, began, self._cursor, result))
         else:
             self._first_cursor, targets = result["cursor"], (*self._sessions, *self._channels)
-            self._world.history.append(armed := Armed(began, time.monotonic(), self.name, targets))
+            armed = Armed(began, time.monotonic(), self.name, targets, (*self._until, *_UNASKED))
+            self._world.history.append(armed)
             self.armed = armed
         self._cursor = result["cursor"]
 
     def _record(self, name, began, cursor, result):
-        told = [(_fact_of(event), event["event_id"]) for event in result["events"]]
+        told = [(self._fact_of(name, event), event["event_id"]) for event in result["events"]]
         if result["status"] not in ("event", "waiting"):
             reason = result.get("gap_reason", result["status"])
             told.append((Fact(result.get("gap_target", ""), reason, ""), None))
@@ -83,9 +88,17 @@ class Waiter:
         until = f"--until={','.join(self._until)}"
         return self._world.run("wait", "arm", *self._sessions, *channels, until, "--json")
 
-    @property
-    def _until(self):
-        return [each for each in _UNTIL if (self._channels if each == "signal" else self._sessions)]
+    def _fact_of(self, name, event):
+        """A death has no words of its own, so it is named after the end that was told before it."""
+        target, kind = event.get("channel") or event["session_id"], event["kind"]
+        text = event.get("body", event.get("excerpt", event.get("turn_id", ""))).rstrip()
+        if kind == "exit":
+            text = f"after {self._last.get((name, target, 'turn_end'))}"
+        elif (outcome := event.get("outcome")) == "gone":
+            text = f"gone after {self._last.get((name, target, 'done'))}"
+        elif outcome:
+            text = self._last[name, target, kind] = f"{outcome} {text}"
+        return Fact(target, kind, text)
 
     def _drop_process(self):
         process, self._process = self._process, None
@@ -140,9 +153,3 @@ class Poller(Blocker):
     """It is often told that nothing has happened, which must be true."""
 
     slowness, seconds = 1, 0
-
-
-def _fact_of(event):
-    kind = event["outcome"] if event["kind"] == "turn_end" else event["kind"]
-    text = event.get("body", event.get("excerpt", ""))
-    return Fact(event.get("channel") or event["session_id"], kind, text.rstrip())

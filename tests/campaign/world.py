@@ -11,7 +11,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-from harness import Box, Command, McpClient
+from harness import Box, CodexActor, Command, McpClient
+from harness.app_server import AppServer
 from rig.isolate import isolated
 
 from campaign.history import Failed
@@ -58,9 +59,14 @@ class World:
         self.box.state.mkdir()
         mount = ["mount", "-t", "tmpfs", "-o", f"size={_DISK},mode=700", "tmpfs", self.box.state]
         subprocess.run(mount, check=True)
+        self.codex_server = AppServer(CodexActor(self.box))
         self.writers, self.waiters = [], []
         self._changed = threading.Condition()
         self._posting, self._is_open = 0, False
+
+    @property
+    def are_all_armed(self):
+        return bool(self.waiters) and all(waiter.armed for waiter in self.waiters)
 
     def random(self, name):
         return random.Random(f"{self.seed} {name}")
