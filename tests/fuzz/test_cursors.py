@@ -3,29 +3,32 @@
 import json
 from contextlib import suppress
 from copy import deepcopy
+from itertools import product
 from unittest.mock import patch
 
 import msgspec
 import pytest
 from fuzz.effort import fuzz
-from fuzz.values import mutated, spliced
-from harness import Box, ClaudeActor, CodexActor
+from fuzz.values import mutated, places_in, spliced
+from harness import Box, ClaudeActor, CodexActor, works
 from harness.engine import Engine
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from providers.samples import SAMPLES, Sample
+from watch.scenes import begin
 
 from watchd.errors import CursorInvalid, WatchError
-from watchd.watch.cursor import _WHOLE, Cursors, _sealed
+from watchd.watch.cursor import _WHOLE, Cursors, SessionTarget, _sealed
 from watchd.wire import render
 
-PARTS = st.sampled_from(
-    [
-        *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),
-        *(float("nan"), float("inf"), "", "\0", "claude", "codex", "pid", "cwd", "id"),
-        *(b"", b"\0", b"\0short", b"\xff", b"a\0b", b"file:", b"x" * 5000, [], {}, {1: b"x"}),
-    ]
-)
+ODD_PARTS = [
+    *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),
+    *(float("nan"), float("inf"), "", "\0", "claude", "codex", "pid", "cwd", "id"),
+    *(b"", b"\0", b"\0short", b"\xff", b"a\0b", b"file:", b"x" * 5000, [], {}, {1: b"x"}),
+]
+PARTS = st.sampled_from(ODD_PARTS)
+_FIRST_WORK_FIELD = 1 + SessionTarget.__struct_fields__.index("work")
 ONE_OF_EACH = {name.partition("/")[0]: name for name in SAMPLES}.values()
 
 
@@ -38,7 +41,9 @@ def armed(tmp_path_factory):
             sample.lay_out(box)
             ids.append(sample.sessions[0]["id"])
         engine = Engine(box)
-        cursors = [engine.arm(each, until=["turn_end", "stalled"], phrase="x") for each in ids]
+        cursors = [
+            engine.arm(each, until=["done", "turn_end", "stalled"], phrase="x") for each in ids
+        ]
         cursors += [
             engine.arm(channels=["a"]),
             engine.arm("cwd:.", until=["turn_end"], expect=True),
@@ -110,6 +115,43 @@ def test_a_place_that_is_not_absolute_is_no_endless_search(box, place):
 def test_a_forged_watch_is_no_fault(armed, data):
     engine, _, watches = armed
     look(engine, data.draw(st.sampled_from(watches).flatmap(lambda each: mutated(each, PARTS))))
+
+
+@pytest.fixture(scope="module")
+def at_work(tmp_path_factory):
+    """An engine, and watches on `done` that have a value in every field that it uses."""
+    with Box(tmp_path_factory.mktemp("home")) as box:
+        engine, watches = Engine(box), []
+        for kind, is_over in ((ClaudeActor, False), (CodexActor, True)):
+            agent = begin(kind(box))
+            cursor = engine.arm(agent.id, until=["done"], all=True, fail_fast=True)
+            works.start_job(agent, "command", "1")
+            agent.finish()
+            if is_over:
+                agent.kill()
+            watch = engine.local.portal.call(_watch_of, engine, cursor)
+            [target] = watch.targets
+            target = replace(target, process=target.work.holder)
+            target = replace(target, already=(b"state",), predecessor=b"earlier")
+            watches.append(_plain(replace(watch, targets=(target,), failures=(b"token",))))
+        yield engine, watches
+
+
+@pytest.mark.parametrize("number", range(2))
+def test_forged_work_is_no_fault(at_work, number):
+    """Each field with each odd value, as those of the right type are too few to meet by chance."""
+    engine, watch = at_work[0], at_work[1][number]
+    [target] = watch[2]
+    fields = [(target, at) for at in range(_FIRST_WORK_FIELD, len(target))]
+    fields += [(watch, at) for at in range(6, len(watch))]
+    work, process = target[_FIRST_WORK_FIELD:][:2]
+    fields += [*places_in(work), *places_in(process)]
+    for (holder, at), part in product(fields, ODD_PARTS):
+        if holder[at] == process[0] and part in (1, 2, 3, 255):
+            continue  # Those processes are not this test's to look at.
+        sound, holder[at] = holder[at], part
+        look(engine, watch)
+        holder[at] = sound
 
 
 @fuzz(150)

@@ -1,10 +1,10 @@
 """`done`: one piece of work, however many turns it takes. specs/done.md has the rules."""
 
 import json
-import time
-from unittest.mock import patch
 import re
+import time
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
