@@ -81,9 +81,9 @@ def _is_usual(event: Json) -> bool:
 def _who(fields: Json) -> str:
     if "channel" in fields:
         return f"channel {fields['channel']}"
-    known = fields.get("session_id") or fields.get("expecting") or f"pid:{fields.get('pid')}"
-    name = with_host(known, fields)
-    return f"{fields['name']} ({name})" if "name" in fields else name
+    label = fields.get("name") or (f"pid:{fields['pid']}" if "pid" in fields else "")
+    known = with_host(fields.get("session_id") or fields.get("expecting", ""), fields)
+    return f"{label} ({known})" if label and known else label or known
 
 
 def _headline(event: Json) -> str:

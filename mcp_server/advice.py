@@ -19,10 +19,6 @@ _BACKGROUND = (
     "The answer is in excerpt, but what background lists is still running. If that is meant to "
     "stay, as a server is, stop waiting. To wait for its end,"
 )
-_CLOSED = (
-    "The session is closed and has no work to wait for. For its last answer, arm a new watch "
-    "with since=prompt."
-)
 _GONE = "A session ended before any work began, so start it again or give the work to another;"
 _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 
@@ -30,17 +26,11 @@ _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 def next_step(result: Json, free_wait: str | None) -> str:
     if "cursor" not in result:
         return "Arm a new watch, with since=prompt or since=start to cover what you missed."
-    if [event.get("reason") for event in result["events"]] == ["closed"] and _is_alone(result):
-        return _CLOSED
     go_on = (
         "call wait_for_session with this cursor, "
         f"or to wait without spending tokens, {free_wait or _ANY_HARNESS}."
     )
     return f"{_lead(result)} {go_on}"
-
-
-def _is_alone(result: Json) -> bool:
-    return len(result["targets"]) == 1 and "pending" not in result
 
 
 def _lead(result: Json) -> str:
@@ -64,7 +54,7 @@ def _after_events(result: Json) -> str:
         return _BLOCKED.get(stuck[0].get("reason"), _NEEDS_A_PERSON)
     if "pending" in result:
         rest = "for the targets in pending,"
-    elif kinds == {"done"} and _is_alone(result):
+    elif kinds == {"done"} and len(result["targets"]) == 1:
         rest = "only if you give it more work,"
     else:
         rest = "for later events,"

@@ -16,9 +16,8 @@ NEWS = "Version 2 is live."
 @pytest.fixture
 def run(world, box, claude, codex):
     """Starts a script in a git work tree, with both agents on its PATH."""
-    for program in ("git", "jq"):
-        if not shutil.which(program, path=world.env["PATH"]):
-            pytest.skip(f"{program} is not installed")
+    if not shutil.which("git", path=world.env["PATH"]):
+        pytest.skip("git is not installed")
     subprocess.run(["git", "init", "--quiet"], cwd=world.cwd, env=world.env, check=True)
     for agent in (claude, codex):
         agent.configure()
@@ -28,6 +27,11 @@ def run(world, box, claude, codex):
 
 def outcome_of(script):
     return "".join(iter(lambda: script.line(PATIENCE), None)), script.code()
+
+
+def failure_of(script):
+    [sentence] = [x for x in script.process.stderr.read().decode().splitlines() if " failed (" in x]
+    return sentence
 
 
 def calls_under(heading):
@@ -46,10 +50,10 @@ def test_delegating_prints_the_answer(run, worker):
     assert outcome_of(run(script, TASK=QUICK)) == (f"{ANSWER}\n", 0)
 
 
-def test_delegating_exits_4_for_a_failed_turn(world, run):
-    script = blocks_under("Delegate and wait")[0]
-    assert outcome_of(run(script, TASK="Go. [[http 400 No such model.]]")) == ("", 4)
-    assert only(json.loads((world.cwd / "result.json").read_text()), "outcome") == "failed"
+def test_delegating_exits_4_for_a_failed_turn(run):
+    lead = run(blocks_under("Delegate and wait")[0], TASK="Go. [[http 400 No such model.]]")
+    assert outcome_of(lead) == ("", 4)
+    assert "No such model." in failure_of(lead)
 
 
 def test_a_review_goes_back_and_forth_until_it_approves(box, run, claude, codex):
@@ -65,7 +69,7 @@ def test_a_review_goes_back_and_forth_until_it_approves(box, run, claude, codex)
         assert [turn["excerpt"].split()[0] for turn in turns] == said
 
 
-def test_fanning_out_gives_a_line_for_each_task(world, box, run):
+def test_fanning_out_gives_the_answers_and_names_the_failure(world, box, run):
     tasks = [f"Go. [[gate work]] [[{end}]]" for end in ("say One.", "http 400 Two.", "say Three.")]
     (world.cwd / "tasks.txt").write_text("".join(f"{task}\n" for task in tasks))
     [script] = blocks_under("Fan out and join")
@@ -75,9 +79,8 @@ def test_fanning_out_gives_a_line_for_each_task(world, box, run):
     box.await_waits(1)
     world.model.gate("work").set()
 
-    one, two, three = outcome_of(lead)[0].splitlines()
-    assert (one, three) == ("completed: One.", "completed: Three.")
-    assert two.startswith("failed: ") and "Two." in two
+    assert outcome_of(lead) == ("One.\nThree.\n", 4)
+    assert (failure := failure_of(lead)).startswith("pid:") and "Two." in failure
 
 
 def test_claude_waits_in_a_background_command(world, box, run, claude):

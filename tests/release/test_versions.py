@@ -1,7 +1,9 @@
 """This version keeps what each release wrote, and all that each offered."""
 
 import copy
+from contextlib import ExitStack
 from typing import NamedTuple, get_args
+from unittest.mock import patch
 
 import anyio
 import pytest
@@ -104,17 +106,24 @@ def test_a_lost_or_changed_answer_is_noticed_and_an_added_field_is_not(visit):
     ]
 
 
-def test_each_kind_of_removal_is_noticed(visit, monkeypatch):
+@pytest.fixture
+def remove():
+    """The key goes back in its old place, since the reference's test depends on the order."""
+    with ExitStack() as stack:
+        yield lambda table, key: stack.enter_context(patch.dict(table)).pop(key)
+
+
+def test_each_kind_of_removal_is_noticed(visit, monkeypatch, remove):
     serve = app.ccwatch.get_command(None, "serve")
     monkeypatch.setattr(serve, "params", [each for each in serve.params if each.name != "port"])
-    monkeypatch.delitem(app._COMMANDS, "demo")
+    remove(app._COMMANDS, "demo")
     monkeypatch.setattr(Exit, "TIMEOUT", 5)
-    monkeypatch.delitem(TOOLS, "list_sources")
+    remove(TOOLS, "list_sources")
     schema = SignalArguments.input_schema() | {"required": ["channel", "body", "from_session_id"]}
     del schema["properties"]["idempotency_key"]
     monkeypatch.setattr(SignalArguments, "input_schema", lambda: schema)
     monkeypatch.setattr("release.surface.ROUTES", [x for x in ROUTES if x.path != "/mcp"])
-    monkeypatch.delitem(settings._KEYS["tui"], "theme")
+    remove(settings._KEYS["tui"], "theme")
     answers = copy.deepcopy(visit.answers)
     for answer in answers:
         answer["result"].pop("gap_reason", None)

@@ -22,7 +22,15 @@ from watchd import __version__
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 PACKAGES = ("cli/", "mcp_server/", "watchd/")
-BESIDE_THEM = ("docs/", "specs/", "README.md", "LICENSE", "pyproject.toml", ".gitignore")
+BESIDE_THEM = (
+    "docs/",
+    "specs/",
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE",
+    "pyproject.toml",
+    ".gitignore",
+)
 
 
 def run(*argv, env):
