@@ -19,6 +19,8 @@ class Account:
     files_changed: list[str]
     #: The tools that were denied, where the agent lists them.
     denied: list[str] | None = None
+    #: With `--output-format json`, Claude Code lists only those of its last turn.
+    lists_all_denied: bool = True
     hit_limit: bool = False
     questions: int = 0
     #: The kind of job that went on for long enough to give `background`, and whether it ended.
@@ -34,7 +36,9 @@ class Account:
 def result_flags(run):
     """What makes a headless run state its result."""
     if run.claude:
-        return [] if "--output-format" in run.flags else ["--output-format", "json"]
+        if "--output-format" in run.flags:
+            return []
+        return ["--output-format", *run.random.choice([["json"], ["stream-json", "--verbose"]])]
     return ["-o", str(run.world.root / "answer")] if "exec" in run.subcommand else []
 
 
@@ -55,6 +59,7 @@ def of_headless(run):
         if results:
             denials = {d["tool_use_id"]: d for r in results for d in r["permission_denials"]}
             account.denied = sorted(each["tool_name"] for each in denials.values())
+            account.lists_all_denied = len(results) > last.get("result_index", 0)
     elif "exec" not in run.subcommand:
         account.answer = stdout
     elif (root / "answer").exists():

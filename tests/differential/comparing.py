@@ -1,5 +1,7 @@
 """Where ccwatch's account of a run differs from the agent's."""
 
+from collections import Counter
+
 #: What a replay must give again.
 _REPLAYED = ("event_id", "session_id", "outcome", "excerpt", "failure", "denied", "files_changed")
 
@@ -38,8 +40,10 @@ def _of_event(account, event):
     if event["kind"] != "done":
         return
     denied = sorted(each["tool"] for each in event.get("denied", []))
-    if account.denied is not None and denied != account.denied:
-        yield f"denied: {denied}, not {account.denied}"
+    if account.denied is not None:
+        missing = Counter(account.denied) - Counter(denied)
+        if missing or (account.lists_all_denied and denied != account.denied):
+            yield f"denied: {denied}, not {account.denied}"
     if (files := sorted(event.get("files_changed", []))) != account.files_changed:
         yield f"files: {files}, not {account.files_changed}"
 

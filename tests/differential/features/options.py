@@ -58,7 +58,7 @@ flags(
 )
 flags("tool-rules", CLAUDE, "--allowedTools=Read", "--disallowedTools=Write", mode=HEADLESS)
 flags("few-tools", CLAUDE, "--tools=Bash,Read", mode=HEADLESS)
-flags("restricted", CLAUDE, "--restricted", mode=HEADLESS, claims="hooks", weight=0.3)
+flags("restricted", CLAUDE, "--restricted", mode=HEADLESS, claims="hooks permissions", weight=0.3)
 flags("bare", CLAUDE, "--bare", mode=HEADLESS, claims="hooks skills", weight=0.3)
 flags("safe-mode", CLAUDE, "--safe-mode", mode=HEADLESS, claims="hooks skills", weight=0.3)
 flags("no-skills", CLAUDE, "--disable-slash-commands", mode=HEADLESS, claims="skills", weight=0.3)

@@ -106,7 +106,7 @@ def compaction(run, script):
     run.proofs["the compaction"] = lambda: run.exchanges()[-1].name == rest.name
 
 
-@scenario(STEP)
+@scenario(STEP, claims="script")
 def dropped_stream(run, script):
     script.say()
     script.add("drop")
