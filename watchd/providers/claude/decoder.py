@@ -185,6 +185,7 @@ class ClaudeDecoder(Decoder[Record]):
         by_user = record.turn_origin in _USER_ORIGINS and not (is_relayed or record.is_meta)
         if turn.tentative:
             self._held_back = Prompt(record_id, at, text, by_user)
+            self._endings.limits.spent_before = None
         else:
             self.turns.prompt(Prompt(record_id, at, text, by_user))
         self._jobs.note_prompt(record, text, at)
@@ -256,8 +257,7 @@ class ClaudeDecoder(Decoder[Record]):
         if self._is_headless(record):
             turn = turn or self._start(record, record_id, record_id, at)
         if turn:
-            turn.answer = text_of(record.content)
-            self.turns.end(Outcome.COMPLETED, at)
+            turn.answer, turn.final, turn.marks_success = text_of(record.content), True, False
 
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
@@ -278,6 +278,7 @@ class ClaudeDecoder(Decoder[Record]):
         self._learn(model=body.model)
         if isinstance(body.usage, dict):
             spent = count_of(body.usage, *_INPUT_TOKENS), count_of(body.usage, "output_tokens")
+            self._endings.limits.note_usage(body.usage)
             self.turns.note(Usage(str(body.id or record_id), *spent))
         if (text := "\n".join(record.texts)).strip():
             answer = self._endings.answer_with(text, turn, record, body)
@@ -342,7 +343,7 @@ class ClaudeDecoder(Decoder[Record]):
             case "max_turns_reached":
                 self.turns.end(Outcome.FAILED, at, turn_limit(attachment.max_turns))
             case "budget_usd":
-                self._endings.limits.note_budget(attachment.total)
+                self._endings.limits.note_budget(attachment)
             case "session_cron_carry":
                 self._jobs.keep_timers(attachment.tasks, attachment.wakeup)
             case "goal_status":

@@ -12,13 +12,11 @@ from watchd.providers.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 
-#: The lines that begin or end a job, and the calls that say what the job is.
+#: The lines that begin or end a job, and the calls that say what the job is. Each marker costs a
+#: pass over the file, so some are parts of several words.
 MARKERS = (
-    b"<task-id>", b'"task_id"', b'"shell_id"', b'"cost-state"',
-    b"backgroundTaskId", b'"run_in_background"', b"background with ID", b"background as task",
-    b'"timeoutMs"', b'"Monitor"', b"async_launched", b"resumedAgentId", b'"forked', b"<forked",
-    b'"Cron', b"humanSchedule", b"Cancelled job", b'"ScheduleWakeup"', b"scheduledFor",
-    b"scheduledTaskId", b"_cron_carry", b"Goal still", b"Goal check-in", b"goal_status",
+    b"<task-id>", b'"task_id"', b'"shell_id"', b'"cost-state"', b"background", b"Monitor",
+    b"async_launched", b"resumedAgentId", b'"Cron', b"Cancelled job", b"_cron_carry", b"chedule",
     b"teammate_", b'"routing"', b'"request_id"',
 )  # fmt: skip
 

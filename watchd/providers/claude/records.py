@@ -40,6 +40,7 @@ class Attachment(Struct, rename="camel"):
     #: Of ``max_turns_reached`` and ``budget_usd``.
     max_turns: Any = None
     total: Any = None
+    used: Any = None
     #: Of ``goal_status``.
     met: Any = None
     #: Of ``session_cron_carry``: the timers that are still set.
@@ -129,6 +130,7 @@ class Record(Struct, rename="camel"):
     duration_ms: Any = None
     prompt_submit_ending: Any = None
     total_cost: Any = field(default=None, name="totalCostUSD")
+    model_usage: Any = None
     continued_in_session_id: Any = None
     operation: Any = None
     stopped_task_id: Any = None
