@@ -288,7 +288,7 @@ def test_an_upgraded_machine_sends_its_old_works_and_none_is_news(fleet):
 
 
 def test_what_the_first_release_reads_has_only_values_that_it_knows(lasting, laptop, build):
-    claude = ClaudeActor(build, headless=True)
+    claude = ClaudeActor(build, headless=True).launch("busy")
     claude.prompt()
     watch = Twins(laptop, claude, until=["turn_end"])
     claude.record("attachment", attachment={"type": "max_turns_reached", "maxTurns": 1})
