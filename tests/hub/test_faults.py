@@ -40,12 +40,12 @@ def test_every_watcher_gets_every_signal_and_turn_end_once_and_in_order(own_post
         machines = [fleet.joined(name, port=wire.port) for name in "abc"]
         kinds = ClaudeActor, CodexActor, ClaudeActor
         workers = [
-            kind(machine).turn("Before.") for kind, machine in zip(kinds, machines, strict=True)
+            kind(machine).launch().turn("Before.")
+            for kind, machine in zip(kinds, machines, strict=True)
         ]
         names = [machine.named(worker) for machine, worker in zip(machines, workers, strict=True)]
-        cursors = [
-            machine.cursor(*names, channels=["hub:all"], until=["turn_end"]) for machine in machines
-        ]
+        request = {"channels": ["hub:all"], "until": ["turn_end", "done"]}
+        cursors = [machine.cursor(*names, **request) for machine in machines]
         sent, turns, seen = [[] for _ in range(8)], [[], [], []], [[], [], []]
 
         def send(number):
@@ -58,6 +58,7 @@ def test_every_watcher_gets_every_signal_and_turn_end_once_and_in_order(own_post
 
         def work(number):
             while not over.wait(0.2):
+                workers[number].skew += 1  # Or Codex's turns would seem queued, and be one work.
                 workers[number].turn(answer := f"Turn {len(turns[number])}")
                 turns[number].append(answer)
 
@@ -114,7 +115,10 @@ def test_every_watcher_gets_every_signal_and_turn_end_once_and_in_order(own_post
                 own = [x for x in events if x.get("body", "").startswith(f"{number}:")]
                 assert [each["signal_id"] for each in own] == ids
             for worker, answers in zip(workers, turns, strict=True):
-                assert [x["excerpt"] for x in events if x.get("session_id") == worker.id] == answers
+                own = [x for x in events if x.get("session_id") == worker.id]
+                assert [(x["kind"], x["excerpt"]) for x in own] == [
+                    (kind, answer) for answer in answers for kind in ("turn_end", "done")
+                ]
         orders = {tuple(x["event_id"] for x in events if "body" in x) for events in seen}
         assert len(orders) == 1
         assert len({frozenset(x["event_id"] for x in events) for events in seen}) == 1

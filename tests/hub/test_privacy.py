@@ -1,9 +1,11 @@
 """What leaves a machine, judged by a dump of the database."""
 
+import os
 import subprocess
 
 import pytest
 from harness import ClaudeActor, CodexActor
+from watch.scenes import begin, finish, only
 
 from watchd.errors import NotFound
 from watchd.hub.sharing import key_of_remote
@@ -61,6 +63,71 @@ def test_a_dump_holds_no_secret_no_tool_text_and_nothing_outside_only(fleet):
     assert machine.join(fleet.url, "--everything")["only"] == []
     machine.sync()
     assert "withheld answer" in fleet.dump().decode()
+
+
+def use(claude, tool, is_denied=False, **given):
+    call = {"type": "tool_use", "id": f"toolu_{os.urandom(8).hex()}", "name": tool, "input": given}
+    claude._reply(call, "tool_use")
+    text = f"Permission to use {tool} has been denied" if is_denied else "withheld output"
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
+    message = {"role": "user", "content": [result | {"is_error": is_denied}]}
+    outcome = {"backgroundTaskId": call["id"]} if given.get("run_in_background") else {}
+    claude.record("user", message=message, toolUseResult=outcome)
+
+
+def work_with_tools(claude, word):
+    """Two works, whose events between them list a path, a denied call and a command."""
+    claude.launch().skew = -40
+    claude.write({"type": "custom-title", "customTitle": f"named {word}"})
+    use(begin(claude), "Write", file_path=f"src/{word}.py", content="withheld content")
+    use(claude, "Bash", is_denied=True, command=f"deploy {word}")
+    use(claude, "Bash", command="ls withheld")
+    finish(claude, "Edited.").skew = -35
+    job = {"command": f"serve {word}", "description": f"Serves {word}", "run_in_background": True}
+    use(begin(claude), "Bash", **job)
+    claude.finish("It is up.")
+    claude.announce("shell")
+    return claude
+
+
+def listed_for(machine, name):
+    [done, background], _ = machine.collect(machine.cursor(name, since="start"), 2)
+    [denial], [job] = done["denied"], background["background"]
+    paths = [os.path.basename(each) for each in done.get("files_changed", ())]
+    return [done.get("name"), *paths, denial["summary"], job["command"], job["description"]]
+
+
+def test_what_done_lists_is_masked_and_what_is_pruned_is_not_listed(fleet):
+    machine, other = fleet.machine("laptop"), fleet.joined("other")
+    careless = work_with_tools(ClaudeActor(machine), secret(7))
+    regretted = work_with_tools(ClaudeActor(machine), "withheld")
+    late = work_with_tools(ClaudeActor(machine), "bluebird")
+    machine.json("prune", "--session", regretted.id, "--yes", "--json")
+    machine.join(fleet.url)
+    machine.sync()
+    assert listed_for(other, machine.named(careless)) == [
+        *("named [masked]", "[masked].py", "deploy [masked]", "serve [masked]", "Serves [masked]")
+    ]
+    assert listed_for(other, machine.named(regretted)) == [None, "", "", ""]
+    assert "deploy bluebird" in listed_for(other, machine.named(late))
+    other.json("prune", "--hub", "--matching", "bluebird", "--yes", "--json")
+    dump = fleet.dump().decode().lower()
+    assert [word for word in ("planted", "withheld", "bluebird") if word in dump] == []
+
+
+def test_a_deadlock_does_not_name_a_session_outside_only(fleet):
+    machine, other = fleet.machine("laptop"), fleet.joined("other")
+    machine.join(fleet.url, "--only", str(machine.cwd))
+    (diary := machine.home / "diary").mkdir()
+    shared, private = begin(ClaudeActor(machine)), begin(ClaudeActor(machine, cwd=diary))
+    cursor = other.cursor(machine.named(shared))
+    waiter = other.start("wait", cursor)
+    for session, awaited in ((shared, private), (private, shared)):
+        session.call("ccwatch wait")
+        machine.start("wait", "on", awaited.id, "--until", "exit", env=session.env)
+    reason, circle = only(waiter.result(), "reason", "excerpt")
+    assert (reason, shared.id in circle, "not shared" in circle) == ("deadlock", True, True)
+    assert private.id not in fleet.dump().decode()
 
 
 @pytest.mark.parametrize(

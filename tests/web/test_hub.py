@@ -11,6 +11,7 @@ from harness.fleet import Fleet
 from harness.postgres import PASSWORD, Postgres
 from harness.web import Site
 from playwright.sync_api import expect
+from watch.scenes import begin, only, start_job
 from web.test_hostile import ACTIVE, SHORT, hostile
 from web.test_mcp import connected, result_of
 
@@ -151,6 +152,19 @@ def test_its_tools_read_and_wait_over_the_hub(team, tool):
     armed = tool("wait_for_session", session_id=own, since="start", until=["turn_end"])
     result = tool("wait_for_session", cursor=armed["cursor"], full=True)
     assert "wombat on the server" in str(result) and SECRET not in str([armed, result])
+
+
+def test_its_wait_tool_gives_done_by_default(team, tool):
+    worker = begin(ClaudeActor(team.laptop))
+    name = team.laptop.named(worker)
+    armed = tool("wait_for_session", session_id=name, ignore_background=True)
+    start_job(worker)
+    worker.finish("It is up.")
+    worker.announce("shell")
+    result = tool("wait_for_session", cursor=armed["cursor"], session_id=name)
+    assert only(result, "kind", "excerpt") == ("done", "It is up.")
+    worker.kill()
+    assert only(tool("wait_for_session", cursor=result["cursor"]), "outcome") == "gone"
 
 
 def test_no_tool_reaches_what_the_server_does_not_share(team, tool):
