@@ -22,6 +22,8 @@ class Actor:
     def __init__(self, box, session_id, path, cwd):
         self.box, self.id, self.path, self.cwd = box, session_id, path, str(cwd)
         self.process = None
+        #: What its process runs.
+        self.command = ["sleep", "3600"]
         #: Seconds to add to the time of each record.
         self.skew = 0.0
         self._draft = None
@@ -58,7 +60,7 @@ class Actor:
         self.process.wait()
 
     def _spawn(self, **options):
-        self.process = subprocess.Popen(["sleep", "3600"], env={}, cwd=self.cwd, **options)
+        self.process = subprocess.Popen(self.command, env={}, cwd=self.cwd, **options)
         self.box.callback(self.process.wait)
         self.box.callback(self.process.kill)
 
