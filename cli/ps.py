@@ -11,7 +11,7 @@ import click
 
 from cli.found import project_of, with_host
 from cli.options import hub_option, json_option
-from cli.output import Exit, clipped, emit, leave_quietly, leave_with_reader, say, table
+from cli.output import Exit, clipped, emit, leave_quietly, leave_with_reader, plain, say, table
 from cli.wiring import client
 from watchd.client import Json
 from watchd.durations import format_duration
@@ -65,7 +65,7 @@ def _print(lines: list[str]) -> None:
 
 
 def _lines(listed: Json) -> list[str]:
-    return [*_table(listed["sessions"]), *listed.get("warnings", ())]
+    return [*_table(listed["sessions"]), *map(plain, listed.get("warnings", ()))]
 
 
 def _table(sessions: list[Json]) -> list[str]:
@@ -91,4 +91,5 @@ def _cells(session: Json) -> tuple[object, ...]:
     since = session.get("since")
     age = since and format_duration(time.time() - datetime.fromisoformat(since).timestamp())
     name = with_host(session["short_id"], session)
+    last = f"↳ {last or ''}" if "parent_id" in session else last
     return name, session["provider"], state, age, project_of(session), last

@@ -59,7 +59,7 @@ def describe(event: Json) -> str:
     cells = (
         f"{at:%H:%M:%S}",
         event["provider"],
-        event["session_id"],
+        "↳ " * ("parent_id" in event) + (event["session_id"] or ""),
         os.path.basename(event.get("project", "")),
         f"{event['kind']} ({detail})" if detail else event["kind"],
         text[:_TEXT_CHARACTERS],

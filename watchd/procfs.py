@@ -52,6 +52,12 @@ def directory(pid: int) -> str | None:
     return None
 
 
+def input_of(pid: int) -> str | None:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/fd/0")
+    return None
+
+
 def command_line(pid: int) -> list[str] | None:
     if (line := read(f"{pid}/cmdline")) is None:
         return None

@@ -3,7 +3,9 @@ import pty
 import subprocess
 
 from harness import ClaudeActor, CodexActor, until
+from harness.app_server import AppServer
 from harness.box import CCWATCH
+from watch.scenes import begin, finish, hide
 
 
 def live(box, **options):
@@ -107,3 +109,50 @@ def test_on_a_terminal_a_blocked_session_stands_out(box):
     asker = blocked(box, "make deploy")
     until(lambda: shows("make deploy"), "the blocked session")
     assert f"\x1b[7;31m{asker.id[:8]}".encode() in drawn
+
+
+def states_of(box, agent):
+    """As `ps` and `list --live` give it."""
+    rows = live(box), box.json("list", "--live", "--json")["sessions"]
+    return {row["state"] for each in rows for row in each if row["session_id"] == agent.id}
+
+
+def test_ps_and_list_agree_on_an_approval(box, codex):
+    AppServer(begin(codex)).flags[codex.id] = ["waitingOnApproval"]
+    codex.call("rm -rf build")
+    assert states_of(box, codex) == {"blocked"}
+
+
+def test_ps_and_list_agree_on_a_session_that_waits_for_a_signal(box, claude):
+    begin(claude)
+    box.start("wait", "on", "--channel", "go", env=claude.env)
+    box.await_waits(1)
+    finish(claude)
+    assert states_of(box, claude) == {"blocked"}
+    assert [(row["reason"], row["excerpt"]) for row in live(box)] == [("signal", "go")]
+
+
+def test_in_a_sandbox_it_says_that_a_session_may_have_ended(box, agent, monkeypatch):
+    hide(begin(agent), monkeypatch)
+    env = {"CCWATCH_NO_DAEMON": "1", "CODEX_SANDBOX_NETWORK_DISABLED": "1"}
+    [row] = live(box, env=env)
+    assert (row["state"], "may have ended" in row["warning"]) == ("unknown", True)
+    assert f"{row['short_id']}: a sandbox" in box.run("ps", env=env).stdout
+
+
+def test_it_says_when_a_pending_call_may_be_an_approval_that_cannot_be_seen(box, codex):
+    begin(codex)
+    assert "approval" not in box.run("ps").stdout
+    codex.call("rm -rf build")
+    assert "an approval cannot be seen" in box.run("ps").stdout
+
+
+def test_a_subagent_is_marked_here_and_in_tail(box, codex):
+    helper = CodexActor(box).launch()
+    helper.describe(parent_thread_id=codex.turn().id)
+    helper.prompt()
+    helper.call("ls")
+    helper.say("Looking.")
+    assert box.run("ps").stdout.splitlines()[1].endswith("↳ Looking.")
+    tail = box.start("tail", "--until", "stalled", "--stalled", "0.1s", "--json")
+    assert tail.result()["parent_id"] == codex.id

@@ -381,6 +381,10 @@ class Provider(ABC):
     def holds_for_others(self, pid: int) -> bool:
         return False
 
+    def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
+        """What a terminal that has no session is asking, if the agent's settings show that."""
+        return None
+
     def claimed(self, as_of: float) -> list[str]:
         """The sessions that a process holds, or may hold where processes are hidden."""
         return []

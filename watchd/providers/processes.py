@@ -2,6 +2,7 @@
 
 import os
 import re
+import termios
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -62,6 +63,19 @@ def known_inside_as(inner_pid: int, started_by: float) -> int | None:
     inner = re.compile(rb"^NSpid:(?:\t\d+)+\t%d$" % inner_pid, re.MULTILINE)
     nested = (pid for pid in psutil.pids() if inner.search(procfs.read(f"{pid}/status") or b""))
     return next((pid for pid in nested if is_alive(pid, started_by)), None)
+
+
+def reads_keys(pid: int) -> bool:
+    """Whether its input is a terminal that is set to pass on each key. Nothing is read from it."""
+    with suppress(OSError, psutil.Error, termios.error):
+        path = procfs.input_of(pid) or psutil.Process(pid).terminal() or ""
+        if path.startswith(("/dev/pts/", "/dev/tty")):
+            terminal = os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            try:
+                return not termios.tcgetattr(terminal)[3] & termios.ICANON
+            finally:
+                os.close(terminal)
+    return False
 
 
 def open_files(pid: int, *, for_writing: bool = False) -> list[str]:

@@ -1,6 +1,7 @@
 """All sessions at once: which are live, and what happens in any of them."""
 
 import time
+from collections import defaultdict
 
 import anyio
 
@@ -8,7 +9,8 @@ from watchd.errors import UnsupportedCondition
 from watchd.model import Condition
 from watchd.projects import ProjectFilter
 from watchd.service.context import Context
-from watchd.watch.census import Census
+from watchd.watch.arming import gathered
+from watchd.watch.census import Census, Waits
 from watchd.watch.conditions import Plan, Request
 from watchd.watch.crowd import Crowd
 from watchd.watch.feeds import Feeds
@@ -20,14 +22,28 @@ class Overview:
         self._feeds = feeds
         self._census = Census()
 
+    async def waits(self, context: Context) -> Waits:
+        own_waits = self._feeds.own_waits
+        if not (ids := await own_waits.session_ids()):
+            return {}
+        sessions = await anyio.to_thread.run_sync(
+            lambda: [context.places.find(each, context.as_of) for each in ids]
+        )
+        return {each: await own_waits.of(each) for each in sessions if each}
+
     async def live(self, context: Context) -> Json:
+        waits = await self.waits(context)
+
         def count() -> list[Json]:
             own = context.resolver.caller_session()
-            rows = self._census.take(context.places, context.as_of)
+            rows = self._census.take(context.places, context.as_of, waits)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
 
         rows = await anyio.to_thread.run_sync(count)
-        warnings = list(context.places.faults.messages.values())
+        warned = defaultdict(list)
+        for row in (each for each in rows if "warning" in each):
+            warned[row["warning"]].append(row["short_id"])
+        warnings = [*gathered(warned), *context.places.faults.messages.values()]
         return {"sessions": rows} | ({"warnings": warnings} if warnings else {})
 
     async def tail(

@@ -24,16 +24,20 @@ from watchd.projects import project_of
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
 from watchd.service.library import Library
+from watchd.service.overview import Overview
 from watchd.short_ids import short_ids
 from watchd.store.anchors import Anchor, AnchorStore
-from watchd.watch.census import live_sessions, standing_of
+from watchd.watch.census import Waits, live_sessions, state_of
 from watchd.wire import size_of
 
 _SEEN_WITHIN_SECONDS = 3600.0
 
 
 class Searches:
-    def __init__(self, desk: Desk, anchors: AnchorStore, library: Library) -> None:
+    def __init__(
+        self, desk: Desk, anchors: AnchorStore, library: Library, overview: Overview
+    ) -> None:
+        self._overview = overview
         self._desk = desk
         self._anchors = anchors
         self._library = library
@@ -119,6 +123,7 @@ class Searches:
         """``unsaved`` keeps those that could be bookmarked and are not, without subagents."""
         filters = replace(where.filters(context), memory=False)
         saved = [(x.provider, x.session_id) for x in await self._library.all()] if unsaved else []
+        waits = {} if manner.brief else await self._overview.waits(context)
 
         def ask(showing: Showing) -> Json:
             view = showing.view
@@ -130,7 +135,7 @@ class Searches:
             if unsaved:
                 numbers = reading.savable(view, numbers, set(saved))
             sources = view.sources(page := numbers[offset : offset + limit])
-            rows = [_row(showing, sources[n], manner) for n in page]
+            rows = [_row(showing, sources[n], manner, waits) for n in page]
             if not manner.brief:
                 short = short_ids([row["session_id"] for row in rows], reading.ids(view))
                 rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
@@ -145,23 +150,24 @@ class Searches:
     ) -> Json:
         named = await context.known_session(session)
         named, saved = await self._library.readable(context, named, tools=wanted.tools)
+        waits = {} if manner.brief else await self._overview.waits(context)
 
         def ask(showing: Showing) -> Json:
             if (source := showing.view.source_of(named)) is None:
                 reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
-            head = {"session": _row(showing, source, manner) | saved}
+            head = {"session": _row(showing, source, manner, waits) | saved}
             room = manner.room and manner.room - size_of(head)
             return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
 
         return await inquire(self._desk, context, manner, ask, about=named)
 
 
-def _row(showing: Showing, source: Source, manner: Manner) -> Json:
+def _row(showing: Showing, source: Source, manner: Manner, waits: Waits) -> Json:
     if manner.brief:
         return showing.session(source)
     session = showing.view.session_of(source)
-    state = standing_of(session).state if session else State.UNKNOWN
+    state = state_of(session, waits) if session else State.UNKNOWN
     return showing.session(source) | {"state": state}
 
 

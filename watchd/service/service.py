@@ -75,7 +75,7 @@ class Service:
         library = self._library = Library(home, register, desk)
         bookmarks, returns = Bookmarks(library), Returns(library)
         searches, upkeep = (
-            Searches(desk, anchor_store, library),
+            Searches(desk, anchor_store, library, overview),
             Upkeep(desk, self._roster, library),
         )
         remembered = RememberedWatches(self._state, watches, self.gate)

@@ -279,7 +279,9 @@ def arm(
             )
         else:
             armed.targets.append(each.target)
-            armed.views.append(expected_view(each.target))
+            armed.views.append(expected_view(each.target, delay := each.delay(as_of)))
+            if delay.warning:
+                warned[delay.warning.removesuffix(".")].append(each.target.name)
     armed.warnings.extend(gathered(warned))
     return armed
 

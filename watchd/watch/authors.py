@@ -11,6 +11,7 @@ A headless run writes one session, and any run makes one as it starts. So a run 
 possible author of such a session is no author of another.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,6 +46,20 @@ def authors(
             free = [run for run in found[session.id] if not _is_busy(run, session, others, found)]
             found[session.id] = free or found[session.id]
     return found
+
+
+def with_unwritten(
+    sessions: Sequence[Written], unwritten: Sequence[Written], runs: Sequence[Run]
+) -> list[Written]:
+    """Their directory is unknown, so they count only if the runs here can have made them all."""
+    at_start = [
+        each
+        for each in (*sessions, *unwritten)
+        if any(run.program == each.agent and _was_starting(run, each) for run in runs)
+    ]
+    made, started = Counter(each.agent for each in at_start), Counter(run.program for run in runs)
+    fitting = (x for x in unwritten if x in at_start and made[x.agent] <= started[x.agent])
+    return [*sessions, *fitting]
 
 
 def _possible(session: Written, runs: Sequence[Run], *, is_last_look: bool) -> list[Run]:

@@ -34,11 +34,8 @@ class Begun(NamedTuple):
 
     @property
     def made_at(self) -> float | None:
-        """A version 7 id begins with its time, which may be long before the first prompt."""
-        with suppress(ValueError):
-            if (uuid := UUID(self.session.id)).version == 7:
-                return (uuid.int >> 80) / 1000
-        return self.at if self.is_new else None
+        """That may be long before its first prompt."""
+        return time_in(self.session.id) or (self.at if self.is_new else None)
 
     def since(self, at: float) -> "Begun | None":
         if not (later := [each for each in self.openings if (each.at or 0) >= at]):
@@ -93,6 +90,14 @@ class BegunSince:
     def is_subagent(self, session: Session) -> bool:
         """Of those that have been read."""
         return session in self._subagents
+
+
+def time_in(session_id: str) -> float | None:
+    """A version 7 id begins with the time at which it was made."""
+    with suppress(ValueError):
+        if (uuid := UUID(session_id)).version == 7:
+            return (uuid.int >> 80) / 1000
+    return None
 
 
 def prompt_of(session: Session, opening: Opening) -> str | None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -14,6 +14,7 @@ from watchd.providers.roster import Session
 from watchd.short_ids import short_ids
 from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import Finding, findings
+from watchd.watch.own_waits import SessionWaits
 from watchd.watch.places import Places
 from watchd.watch.results import Json, cut
 from watchd.watch.sessions import view_of
@@ -23,6 +24,9 @@ from watchd.watch.trail import Lookout, Lookouts
 _TEXT_BYTES = 300
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
+#: Of the sessions that have any.
+Waits = Mapping[Session, SessionWaits]
+
 
 class Census:
     """Blocks. It keeps its readers, so that a later count reads only what is new."""
@@ -31,7 +35,7 @@ class Census:
         self._guard = threading.Lock()
         self._lookouts = Lookouts()
 
-    def take(self, places: Places, as_of: float) -> list[Json]:
+    def take(self, places: Places, as_of: float, waits: Waits) -> list[Json]:
         """Those that need a person come first."""
         sessions, rows = [], []
         with self._guard:
@@ -39,7 +43,8 @@ class Census:
                 with places.faults.of(provider):
                     sessions.append(session := Session(provider, session_id))
                     lookout = self._lookouts.look(session, as_of, ask_prompts=True)
-                    rows += [_row(lookout)] if may_be_live(lookout.presence) else []
+                    if may_be_live(lookout.presence):
+                        rows.append(_row(lookout, _with_waits(lookout, waits)))
             self._lookouts.keep_only(sessions)
         everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
@@ -73,6 +78,17 @@ def standing_of(session: Session) -> Standing:
     return settled(lookout.standing)
 
 
+def state_of(session: Session, waits: Waits) -> State:
+    """As a count would give it. Blocks."""
+    lookout = Lookout.at_end(session)
+    lookout.observe(time.monotonic(), ask_prompts=True)
+    return _with_waits(lookout, waits).state
+
+
+def _with_waits(lookout: Lookout, waits: Waits) -> Standing:
+    return waits.get(lookout.session, SessionWaits()).applied_to(settled(lookout.standing))
+
+
 def stall_of(session: Session) -> tuple[Finding, float] | None:
     """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
     lookout = Lookout.at_end(session)
@@ -87,12 +103,17 @@ def may_be_live(presence: Presence) -> bool:
     return presence.is_live or presence.hidden_because is not None
 
 
-def _row(lookout: Lookout) -> Json:
-    standing, details, pid = (
-        settled(lookout.standing),
-        lookout.reader.details,
-        lookout.presence.pid,
-    )
+def _blind_spot(standing: Standing) -> str | None:
+    presence = standing.presence
+    if presence.hidden_because:
+        return f"{presence.hidden_because}, so it may have ended"
+    if presence.prompts_hidden_because and standing.turns.pending and not standing.blockage:
+        return f"it may be waiting for an approval: {presence.prompts_hidden_because}"
+    return None
+
+
+def _row(lookout: Lookout, standing: Standing) -> Json:
+    details, pid = lookout.reader.details, lookout.presence.pid
     process = processes.glimpse(pid) if pid and not details.cwd else None
     directory = process.cwd if process else details.cwd
     fields = view_of(lookout.session, standing.state) | {
@@ -101,6 +122,7 @@ def _row(lookout: Lookout) -> Json:
         "pid": pid,
         "title": details.name or details.title,
         "parent_id": details.parent_id,
+        "warning": _blind_spot(standing),
     }
     known = {key: value for key, value in fields.items() if value}
     return known | glance_at(standing, lambda text: cut(text, _TEXT_BYTES))

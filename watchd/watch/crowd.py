@@ -60,7 +60,7 @@ class Crowd:
         self._tokens: dict[Provider, object] = {}
         self._faulty: set[Provider] = set()
         self._hinted = anyio.Event()
-        self._directories: dict[Session, tuple[str, str]] = {}
+        self._directories: dict[Session, tuple[str, str, str | None]] = {}
 
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
@@ -225,7 +225,7 @@ class Crowd:
         return result, moved
 
     async def _report(self, session: Session, result: Json) -> None:
-        directory, project = await anyio.to_thread.run_sync(self._whereabouts, session)
+        directory, project, parent_id = await anyio.to_thread.run_sync(self._whereabouts, session)
         if self._project and not self._project.admits(directory, project):
             return
         events = result["events"] or [
@@ -235,13 +235,16 @@ class Crowd:
         events = [x for x in events if x.get("reason") != SIGNAL and x.get("outcome") != "gone"]
         if not events:
             return
-        await self._emit([event | {"project": project} if project else event for event in events])
+        known = {"project": project, "parent_id": parent_id}
+        await self._emit([event | {k: v for k, v in known.items() if v} for event in events])
 
-    def _whereabouts(self, session: Session) -> tuple[str | None, str | None]:
+    def _whereabouts(self, session: Session) -> tuple[str | None, str | None, str | None]:
+        """Its directory, its project and its parent."""
         if session not in self._directories:
-            if not (directory := session.provider.details(session.id).cwd):
-                return None, None
-            self._directories[session] = directory, project_of(directory)
+            details = session.provider.details(session.id)
+            if not details.cwd:
+                return None, None, details.parent_id
+            self._directories[session] = details.cwd, project_of(details.cwd), details.parent_id
         return self._directories[session]
 
 

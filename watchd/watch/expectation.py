@@ -19,6 +19,7 @@ from watchd.watch.authors import CLOCK_SLACK_SECONDS
 from watchd.watch.begun import BegunSince, open_at
 from watchd.watch.conditions import Request
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
+from watchd.watch.no_session import Delay, delay_of
 from watchd.watch.places import Places
 from watchd.watch.process_search import EndedWithoutSession, Found, ProcessSearch, Sightings
 from watchd.watch.runs import Seen
@@ -39,7 +40,7 @@ def sessions_among(named: Iterable[object]) -> list[Session]:
 
 
 class Expectation:
-    """``locate`` and ``at_arming`` block."""
+    """Its methods block."""
 
     def __init__(
         self, target: ExpectedTarget, places: Places, watch: Watch, search: ProcessSearch | None
@@ -68,6 +69,12 @@ class Expectation:
         here = self._begun.within({os.path.realpath(os.fsdecode(self.target.value))}, as_of)
         first = min((each for each in here if each.is_new), key=lambda x: x.at, default=None)
         return first and self._places.target_of(first.session, b"")
+
+    def delay(self, as_of: float) -> Delay:
+        """After ``locate`` has found nothing."""
+        if not (self.search and self.search.runs.seen.tree):
+            return Delay()
+        return delay_of(self.target, self.search, self._places, as_of)
 
     def at_arming(self, since: str, as_of: float, *, is_alone: bool) -> "Held | Expectation":
         if not (self.search and self._on_done):

@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
 from watchd.providers.roster import Session
 from watchd.tail.notify import Callback, Cue
-from watchd.watch.cursor import ExpectedTarget, SessionTarget
+from watchd.watch.cursor import ExpectedTarget, SessionTarget, token
 from watchd.watch.expectation import Expectations
 from watchd.watch.feeds import Feeds
+from watchd.watch.no_session import Delay
 from watchd.watch.process_search import EndedWithoutSession
 from watchd.watch.source import Item, Reading, Source
 
 _POLL_SECONDS = 0.5  # An old session that is resumed changes no folder.
+_NO_DELAY = Delay()
 
 
 class ExpectedSource(ExitStack):
@@ -64,14 +66,25 @@ class ExpectedSource(ExitStack):
         if found is None:
             if self._subscription.follow(frozenset(self._cues | self._expectation.cues)):
                 self._bell()
-            poll = now + _POLL_SECONDS if self._cues else None
-            return Reading(expected_view(target), target, look_again=poll)
+            delay = await anyio.to_thread.run_sync(self._expectation.delay, now)
+            return self._awaited(target, delay, now + _POLL_SECONDS if self._cues else None)
         self._search.close()
         session = await anyio.to_thread.run_sync(self._expectations.places.session_of, found, now)
         self._source = self._open_source(session)
         self.callback(self._source.close)
         reading = await self._source.read(found, as_of)
         reading.found = found
+        return reading
+
+    def _awaited(self, target: ExpectedTarget, delay: Delay, look_again: float | None) -> Reading:
+        reading = Reading(expected_view(target, delay), target, look_again=look_again)
+        watch = self._expectations.watch
+        if delay.dialog and watch.wants_blocked and target.dialog != token(delay.dialog):
+            matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
+            event = _event(
+                target, EventKind.BLOCKED, matched, reason="dialog", excerpt=delay.dialog
+            )
+            reading.items.append(Item(event, replace(target, dialog=token(delay.dialog))))
         return reading
 
     def _ended(self, target: ExpectedTarget) -> Reading:
@@ -96,6 +109,8 @@ def _event(
     )
 
 
-def expected_view(target: ExpectedTarget | SessionTarget) -> dict[str, object]:
-    by_id = isinstance(target, SessionTarget) or target.kind == "id"
-    return {"session_id" if by_id else "expecting": target.name, "state": State.EXPECTED}
+def expected_view(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> dict[str, object]:
+    view: dict[str, object] = {"session_id" if target.kind == "id" else "expecting": target.name}
+    warning = f"it is asking a person: {delay.dialog}" if delay.dialog else delay.warning
+    state = State.BLOCKED if delay.dialog else State.EXPECTED
+    return view | {"state": state} | ({"warning": warning} if warning else {})

@@ -129,6 +129,12 @@ class OwnWaits:
             circle = await anyio.to_thread.run_sync(self._deadlocks.circle_of, session.id, waits)
         return SessionWaits(wakes, waits.get(session.id, ()), circle, may_deadlock)
 
+    async def session_ids(self) -> set[str]:
+        """Of those that are waiting, or have a wake that is still open."""
+        wakes = await self._stored_wakes()
+        asleep = (key for key, own in wakes.items() if any(x.until == math.inf for x in own))
+        return {*self._by_session, *asleep}
+
     def _ring(self) -> None:
         for session_id in self._by_session.keys() & self._bells.keys():
             for bell in tuple(self._bells[session_id]):

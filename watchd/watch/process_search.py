@@ -18,8 +18,14 @@ from watchd.providers.base import Activity, Opening, Presence
 from watchd.providers.programs import PROGRAMS, word_of
 from watchd.providers.roster import Session
 from watchd.tail.notify import Cue
-from watchd.watch.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS, Written, authors
-from watchd.watch.begun import Begun, BegunSince, prompt_of
+from watchd.watch.authors import (
+    CLOCK_SLACK_SECONDS,
+    START_UP_SECONDS,
+    Written,
+    authors,
+    with_unwritten,
+)
+from watchd.watch.begun import Begun, BegunSince, prompt_of, time_in
 from watchd.watch.cursor import ExpectedTarget, Process
 from watchd.watch.places import Places
 from watchd.watch.process_ends import process_of
@@ -147,6 +153,7 @@ class ProcessSearch:
         is_young = time.time() - self._target.since < START_UP_SECONDS
         may_learn = alive and (is_young or self._is_run_under_way)
         runs = self._as_authors(written, alive=alive, is_young=is_young)
+        written = with_unwritten(written, self._unwritten(as_of), runs)
         by = authors(written, runs, is_last_look=not may_learn)
         possible = [x for key, x in later.items() if any(run.is_own for run in by[key])]
         if alive and (armed_at := self._target.armed_at) and not self._is_headless:
@@ -162,10 +169,25 @@ class ProcessSearch:
             return self._found(begun.session, begun, as_of)
         rivals = {run for each in possible for run in by[each.session.id]}
         has_agent = any(run.program in PROGRAMS for run in self.runs.own)
-        is_open = may_learn and len(possible) < len(rivals)
+        lacks_prompt = any(
+            x.prompt is None and time.time() - x.at < START_UP_SECONDS
+            for x in written
+            if x.id in self.doubtful
+        )
+        is_open = (may_learn and len(possible) < len(rivals)) or (alive and lacks_prompt)
         if not possible or is_open or (alive and is_young and not has_agent):
             return None
         raise self._ambiguous(self.doubtful)
+
+    def _unwritten(self, as_of: float) -> list[Written]:
+        """A terminal has a server open its thread at once, which writes nothing until a prompt."""
+        return [
+            Written(session_id, provider.name, frozenset(), None, made_at, made_at)
+            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
+            if session_id not in provider.files
+            and (made_at := time_in(session_id))
+            and provider.holds_for_others(holder)
+        ]
 
     def _first_of(self, sure: list[Begun], by: Mapping[str, list[Run]]) -> Begun | None:
         """Two sessions for one run show that a neighbour has come and gone unseen."""
@@ -229,7 +251,10 @@ class ProcessSearch:
         if _is_closed(begun, presence):
             agent = begun.session.provider.name
             return is_young or any(x.program == agent and not x.ended_at for x in self.runs.own)
-        return is_young and not begun.is_running and begun.at < self._looking_since
+        # Between two waits, only a neighbour with the very same prompt could pass for this one.
+        has_prompt = any(self._is_named(begun, run) for run in self.runs.own)
+        seen_from = self.runs.seen.first_looked_at if has_prompt else self._looking_since
+        return is_young and not begun.is_running and begun.at < seen_from
 
     def _written(self, begun: Begun) -> Written:
         provider, session_id = session = begun.session
@@ -274,6 +299,8 @@ class ProcessSearch:
         else:
             pids = [pid for run in self.runs.own if run.program == agent for pid in run.pids]
             pids = [pid for pid in pids if pid in self.runs.seen.tree]
+            if len(pids) == 1 and agent in PROGRAMS and PROGRAMS[agent].has_launcher:
+                pids += processes.children_of(pids[0])
             if not presence.is_live:  # A server finishes the turn of a client that is killed.
                 pids += self.runs.servers(agent, session.provider.files.get(session.id, ()))
         return tuple(filter(None, map(process_of, pids)))

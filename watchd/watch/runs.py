@@ -45,6 +45,7 @@ class Seen(Struct, frozen=True, array_like=True):
 
     #: The live processes of the tree, each with a time by which it had started.
     tree: dict[int, float]
+    first_looked_at: float
     runs: tuple[Run, ...] = ()
     #: Of the command lines in the tree.
     words: frozenset[bytes] = frozenset()
@@ -56,7 +57,7 @@ class Runs:
     def __init__(
         self, pid: int, since: float, seen: Seen | None, glimpses: Mapping[int, Glimpse]
     ) -> None:
-        self.seen = seen or Seen({pid: since + _SAME_START_SECONDS})
+        self.seen = seen or Seen({pid: since + _SAME_START_SECONDS}, time.time())
         self._pid, self._glimpses = pid, glimpses
         if seen is None and (glimpse := glimpses.get(pid)) and glimpse.arguments:
             self._note({pid: Command.of(glimpse.arguments)}, is_own=True)

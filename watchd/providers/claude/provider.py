@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
 from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
-from watchd.providers.claude import calls, inbox, records
+from watchd.providers.claude import calls, dialogs, inbox, records
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
 from watchd.providers.claude.presence import Holders
@@ -179,6 +179,9 @@ class Claude(FiledProvider):
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return self._holders.holdings(as_of)
+
+    def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
+        return dialogs.opening_dialog(self.root, pids, directory)
 
     def claimed(self, as_of: float) -> list[str]:
         listed = (x for x in self.registry.listing(as_of).entries if x.entry.is_open)

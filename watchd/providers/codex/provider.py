@@ -14,7 +14,7 @@ from zlib import crc32
 from watchd.model import Caller, Condition, Details
 from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
-from watchd.providers.codex import queue, records
+from watchd.providers.codex import dialogs, queue, records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.approvals import Approvals
 from watchd.providers.codex.decoder import CodexDecoder
@@ -176,6 +176,9 @@ class Codex(FiledProvider):
 
     def holds_for_others(self, pid: int) -> bool:
         return "app-server" in processes.command_line(pid)
+
+    def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
+        return dialogs.opening_dialog(self.root, pids, directory)
 
     def claimed(self, as_of: float) -> list[str]:
         return list(self._workers(as_of))
