@@ -2,6 +2,7 @@
 
 import time
 
+import psutil
 import pytest
 from harness import until
 from harness.workers import Worker, program
@@ -70,6 +71,23 @@ def test_a_worker_that_dies_before_its_session_is_not_given_its_neighbours(engin
     worker.kill()
     with pytest.raises(NotFound):
         engine.wait(cursor)
+
+
+@each_agent
+def test_a_neighbour_that_came_and_went_unseen_does_not_answer(engine, box, name):
+    cursor = engine.arm((worker := Worker(box, name, "Do A.")).name)
+    Worker(box, name, "Do B.").begin().finish("From B.").kill()
+    assert quiet_state(engine.look(cursor)) == "expected"
+    worker.begin().finish("From A.")
+    assert only(engine.wait(cursor), "excerpt") == "From A."
+
+
+def test_an_agent_that_the_worker_has_started_does_not_answer_for_it(engine, box, claude):
+    worker = Worker(box, "pi", "Delegate.").start_child()
+    claude.held_by(psutil.Process(worker.process.pid).children()[0].pid).turn("From Claude.")
+    cursor = engine.arm(worker.name)
+    worker.begin().finish("From pi.")
+    assert only(engine.wait(cursor), "excerpt") == "From pi."
 
 
 @pytest.mark.parametrize("pi_is_seen", [True, False])

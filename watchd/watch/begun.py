@@ -23,6 +23,7 @@ class Begun(NamedTuple):
     #: It had no turn before.
     is_new: bool
     directory: str | None
+    #: A turn is under way, and nothing looks like its end.
     is_running: bool
     is_headless: bool
     #: Its agent says which process has it.
@@ -79,7 +80,8 @@ class BegunSince:
             if details.parent_id:
                 self._subagents.add(session)
                 return None
-            facts = details.cwd, bool(turns.running), turns.headless, turns.announced
+            is_running = bool(turns.running and not turns.running.proposal)
+            facts = details.cwd, is_running, turns.headless, turns.announced
             begun = Begun(session, openings, True, *facts).since(self._since)
             if not openings or (begun and not begun.directory):  # Some agents tell it only later.
                 self.undecided |= reader.cues

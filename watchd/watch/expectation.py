@@ -15,13 +15,14 @@ from watchd.providers.roster import Session
 from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+from watchd.watch.author_search import Sightings
 from watchd.watch.authors import CLOCK_SLACK_SECONDS
 from watchd.watch.begun import BegunSince, open_at
 from watchd.watch.conditions import Request
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
 from watchd.watch.no_session import Delay, delay_of
 from watchd.watch.places import Places
-from watchd.watch.process_search import EndedWithoutSession, Found, ProcessSearch, Sightings
+from watchd.watch.process_search import EndedWithoutSession, Found, ProcessSearch
 from watchd.watch.runs import Seen
 
 T = TypeVar("T")

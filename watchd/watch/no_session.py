@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from watchd.providers import processes
 from watchd.providers.base import Provider
-from watchd.providers.programs import PROGRAMS, word_of
+from watchd.providers.programs import word_of
 from watchd.watch.authors import CLOCK_SLACK_SECONDS
 from watchd.watch.begun import time_in
 from watchd.watch.cursor import ExpectedTarget
@@ -25,13 +25,13 @@ class Delay(NamedTuple):
 
 def delay_of(target: ExpectedTarget, search: ProcessSearch, places: Places, as_of: float) -> Delay:
     """As of the search's last look."""
-    agents = [run for run in search.runs.own if run.program in PROGRAMS and not run.ended_at]
-    if agents and not search.doubtful and (dialog := _dialog_of(agents[0], places, as_of)):
+    agents = [run for run in search.runs.agents if not run.ended_at]
+    if agents and not search.authors.doubtful and (dialog := _dialog_of(agents[0], places, as_of)):
         return Delay(dialog)
     if time.time() - target.since < _WARNING_SECONDS:
         return Delay()
-    if search.doubtful:
-        why = f"Nothing shows so far that one of these is its own: {', '.join(search.doubtful)}"
+    if search.authors.doubtful:
+        why = f"Nothing shows so far that one of these is its own: {', '.join(search.authors.doubtful)}"
     elif not agents:
         why = "No agent is seen to run in it. Check the process id"
     else:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -65,6 +65,20 @@ class Runs:
     @property
     def own(self) -> list[Run]:
         return [run for run in self.seen.runs if run.is_own]
+
+    @property
+    def agents(self) -> list[Run]:
+        """Those of its own that are known to be agents, the eldest first."""
+        return [run for run in self.own if run.program in PROGRAMS]
+
+    @property
+    def is_headless(self) -> bool:
+        return any(run.is_headless for run in self.agents[:1])
+
+    def is_tool(self, lineage: Sequence[int], agent: str) -> bool:
+        """Whether a process of that agent was started by another agent in the tree."""
+        others = (run for run in self.agents if run.program != agent and not run.ended_at)
+        return any(not set(run.pids).isdisjoint(lineage[1:]) for run in others)
 
     def look_at_tree(self) -> bool:
         """Whether any process of it is alive."""
