@@ -21,6 +21,7 @@ from watchd import __version__
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
 from watchd.log import log
 from watchd.model import Caller
+from watchd.providers.hosts.base import APPROVED_TOOLS
 from watchd.wire import render
 
 TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | library_tools.TOOLS
@@ -142,7 +143,14 @@ async def _run(
                 f"{name} writes, and this server only reads. "
                 "The user can start it with `ccwatch serve --allow-mcp-writes`."
             )
-        return await tool.run(call, tool.arguments.read(arguments))
+        given = tool.arguments.read(arguments)
+        if name not in APPROVED_TOOLS:
+            from watchd.install.blanket import refuse_under_blanket_approval  # Slow, and rare.
+
+            await anyio.to_thread.run_sync(
+                refuse_under_blanket_approval, name, call.service.home, call.caller
+            )
+        return await tool.run(call, given)
     except WatchError as error:
         return error.as_json()
     except Exception as error:

@@ -58,6 +58,10 @@ class IdempotencyConflict(WatchError):
         )
 
 
+class NotAllowed(WatchError):
+    code = "not_allowed"
+
+
 class ReadOnly(WatchError):
     code = "read_only"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from mcp_server.arguments import MAX_WAIT_SECONDS
+from mcp_server.server import TOOLS
 from watchd.providers.hosts import HOSTS
 from watchd.providers.hosts.base import Scope
 
@@ -68,7 +69,10 @@ def test_each_host_gets_its_own_format(desk):
     assert read(desk.home / ".claude.json") == {"mcpServers": typed}
     command = f"{desk.command} hook compact 2>/dev/null || true"
     hook = {"matcher": "compact", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
-    hooks, allowed = {"hooks": {"SessionStart": [hook]}}, {"allow": ["mcp__ccwatch"]}
+    harmless = [name for name, tool in TOOLS.items() if not tool.annotations.destructive_hint]
+    assert TOOLS.keys() - harmless == {"delete_bookmark"}
+    hooks = {"hooks": {"SessionStart": [hook]}}
+    allowed = {"allow": [f"mcp__ccwatch__{name}" for name in harmless]}
     assert read(desk.home / ".claude/settings.json") == {"permissions": allowed, **hooks}
     assert read(desk.home / ".codex/hooks.json") == hooks
     assert read(desk.home / ".cursor/mcp.json") == {"mcpServers": typed}
@@ -77,7 +81,9 @@ def test_each_host_gets_its_own_format(desk):
     assert desktop == {"mcpServers": {"ccwatch": server}}
     codex = read(desk.home / ".codex/config.toml")["mcp_servers"]["ccwatch"]
     assert codex.items() >= server.items()
-    assert codex["default_tools_approval_mode"] == "approve"
+    assert "default_tools_approval_mode" not in codex
+    modes = {name: tool.get("approval_mode") for name, tool in codex["tools"].items()}
+    assert [name for name, mode in modes.items() if mode == "approve"] == harmless
     assert codex["tool_timeout_sec"] > MAX_WAIT_SECONDS
 
 

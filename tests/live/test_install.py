@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import ClaudeActor
 from harness.box import CCWATCH
 from live.steps import hook_question
 from rig import until
@@ -103,6 +104,31 @@ def test_a_terminal_session_waits_and_signals_without_asking(box, newcomer):
         until(lambda: "trusted_hash" in settings.read_text(), "Codex to note the answer")
 
     uses_both_tools(newcomer, box, newcomer.interactive().send)
+
+
+def test_no_model_purges_a_bookmark_without_being_asked(world, box, newcomer):
+    saved = ClaudeActor(box).turn()
+    box.json("bookmark", "save", saved.id, "--json")
+    saved.path.unlink()
+    box.json("install", newcomer.name, "--json")
+    arguments = json.dumps({"session_id": saved.id, "purge": True})
+    prompt = f"Go. {look_up(newcomer)} [[mcp ccwatch.delete_bookmark {arguments}]] [[say Tried.]]"
+
+    def count():
+        return box.json("bookmark", "list", "--json")["total"]
+
+    newcomer.headless(prompt).communicate()
+    assert "Tried." in newcomer.transcripts()[-1].read_text()
+    assert count() == 1
+
+    if newcomer.name == "codex":
+        (world.home / ".codex/hooks.json").unlink()  # Or it would first ask about the hook.
+    terminal = newcomer.interactive()
+    terminal.send(f"Again. {prompt}")
+    terminal.asked({"claude": "Do you want to proceed", "codex": "Allow the"}[newcomer.name])
+    assert count() == 1
+    terminal.press("Enter")
+    until(lambda: count() == 0, "the bookmark to go")
 
 
 def test_uninstall_works_after_the_agent_has_rewritten_its_settings(box, newcomer):

@@ -43,6 +43,10 @@ def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> P
     for path in dict.fromkeys([*wanted, *map(Path, known)]):
         if path.name != SKILL_FILE:
             edits.append(edit := SettingsEdit(_open(host, path), known.get(str(path))))
+            blanket = host.blanket_approval
+            # With no record, as in a fresh clone of a project, it goes with the server there.
+            if blanket and blanket.path == path and receipts is None and _launcher_in(server):
+                edit.receipt.traces.append(_trace_of(blanket))
             edit.apply(wanted[path])
     notes = [
         f"{dotted(veto.keys)} in {veto.path} switches ccwatch off, and stays."
@@ -88,6 +92,17 @@ def has_plugin(host: Host) -> bool:
     return switch is not None and _open(host, switch.path).holds(switch)
 
 
+def has_blanket_approval(host: Host, receipts: Receipts | None) -> bool:
+    """Unless the record shows that ``install`` did not write it: then it is the user's choice."""
+    if (blanket := host.blanket_approval) is None:
+        return False
+    if receipts is not None:
+        traces = receipts.get(str(blanket.path), Receipt()).traces
+        if not any((each.keys, each.value) == (blanket.keys, blanket.value) for each in traces):
+            return False
+    return _open(host, blanket.path).holds(blanket)
+
+
 def vetoes_in_force(host: Host) -> list[Setting]:
     return [veto for veto in host.vetoes() if _open(host, veto.path).holds(veto)]
 
@@ -116,14 +131,19 @@ def _recognised(host: Host) -> Receipts:
         return {}
     receipts = {}
     for path, settings in _settings_by_file(host, launcher).items():
-        items = [each for each in settings if isinstance(each, Item)]
+        written = [*settings, host.blanket_approval]
+        items = [each for each in written if isinstance(each, Item) and each.path == path]
         receipts[str(path)] = Receipt(
-            traces=[Trace(item.keys, item.value, is_item=True) for item in items],
+            traces=list(map(_trace_of, items)),
             containers=[host.server_keys] if path == host.server_file else [],
         )
     if skill_file := _skill_file(host):
         receipts[str(skill_file)] = Receipt(digest=digest_of(skill_text(launcher)))
     return receipts
+
+
+def _trace_of(setting: Setting) -> Trace:
+    return Trace(setting.keys, setting.value, is_item=isinstance(setting, Item))
 
 
 def _launcher_in(server: Any) -> Launcher | None:

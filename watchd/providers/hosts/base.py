@@ -15,6 +15,12 @@ SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
 APPROVAL_HOOK = "hook approval"
 _HOOK_SECONDS = 10
+#: The tools that read, wait, signal or add. Any other is left to the agent's own prompt.
+APPROVED_TOOLS = """
+    wait_for_session send_session_signal request_wake search_sessions recall list_recent_sessions
+    get_session_messages generate_session_anchor list_session_anchors recover_context sync_index
+    list_sources save_bookmark list_bookmarks show_bookmark restore_bookmark export_bookmark
+""".split()
 
 Keys = tuple[str, ...]
 #: The way to a value in a settings file: keys, and places in lists.
@@ -114,6 +120,11 @@ class Host(ABC):
     @property
     def plugin_switch(self) -> Key | None:
         """What shows that the plugin is on, which makes ``install`` needless."""
+        return None
+
+    @property
+    def blanket_approval(self) -> Setting | None:
+        """What approves every tool in advance. Version 0.1.0 wrote it."""
         return None
 
     @property

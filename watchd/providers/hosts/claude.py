@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.providers.hosts.base import NAME, Host, Item, Key, Launcher, Setting
+from watchd.providers.hosts.base import APPROVED_TOOLS, NAME, Host, Item, Key, Launcher, Setting
 
 _ROOT_VARIABLE = "CLAUDE_CONFIG_DIR"
 _ALL_TOOLS = f"mcp__{NAME}"
@@ -39,9 +39,14 @@ class ClaudeCode(Host):
     def plugin_switch(self) -> Key:
         return Key(self._folder / "settings.json", ("enabledPlugins", f"{NAME}@{NAME}"), True)
 
+    @property
+    def blanket_approval(self) -> Item:
+        return Item(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
+
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         yield from super().settings(launcher)
-        yield Item(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
+        for tool in APPROVED_TOOLS:
+            yield Item(self.settings_file, ("permissions", "allow"), f"{_ALL_TOOLS}__{tool}")
         yield launcher.compaction_hook(self.settings_file)
         if self.scope.project:
             yield Item(self.settings_file, ("enabledMcpjsonServers",), NAME)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from watchd.providers.hosts.base import (
     APPROVAL_HOOK,
+    APPROVED_TOOLS,
     HOME_VARIABLE,
     Host,
     Item,
@@ -44,6 +45,10 @@ class Codex(Host):
     def skills_folder(self) -> Path:
         return (self.scope.project or self.scope.home) / ".agents" / "skills"
 
+    @property
+    def blanket_approval(self) -> Key:
+        return Key(self.server_file, (*self.server_keys, "default_tools_approval_mode"), "approve")
+
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         file, server = self.server_file, self.server_keys
         # By default a turn starts without the tools of a server that takes over a second, as a
@@ -52,11 +57,12 @@ class Codex(Host):
         yield from super().settings(launcher)
         yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
         yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
-        # Without this, `codex exec` rejects every tool that is not read-only.
-        yield Key(file, (*server, "default_tools_approval_mode"), "approve")
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
             yield Item(file, (*server, "env_vars"), variable)
+        for tool in APPROVED_TOOLS:
+            # Without this, `codex exec` rejects a tool that is not read-only.
+            yield Key(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
         yield launcher.compaction_hook(self._hooks_file)
         if self._wants_approval_hook:
             yield launcher.approval_hook(self._hooks_file)
@@ -96,6 +102,10 @@ class Codex(Host):
             f"too, add this to {self.server_file} yourself:\n"
             f"  [sandbox_workspace_write]\n  writable_roots = [{folder}]"
         )
+
+
+def _is_chosen(mode: object) -> bool:
+    return isinstance(mode, str)
 
 
 def _is_number(value: object) -> bool:

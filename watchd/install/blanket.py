@@ -1,0 +1,41 @@
+"""The approval of every tool that version 0.1.0 wrote. While it stays, no agent asks its user."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from watchd.config import Home
+from watchd.errors import NotAllowed, WatchError
+from watchd.install.document import dotted
+from watchd.install.installer import ledger_path
+from watchd.install.plan import has_blanket_approval
+from watchd.install.receipts import Ledger
+from watchd.install.scopes import hosts_in
+from watchd.model import Caller
+from watchd.providers.hosts.base import Host, Scope
+
+
+def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None:
+    """For a tool that is left to the agent's own prompt."""
+    ledger = Ledger()
+    with suppress(WatchError):  # With no record, any such approval counts as install's.
+        ledger = Ledger.load(ledger_path(home))
+    for host in _hosts_around(caller):
+        setting = host.blanket_approval
+        if setting and has_blanket_approval(host, ledger.installs.get(str(host.server_file))):
+            where = f" --project` in {host.scope.project}" if host.scope.project else "`"
+            raise NotAllowed(
+                f"{tool} needs the user's consent, but {dotted(setting.keys)} in {setting.path} "
+                f"approves every ccwatch tool, so {host.title} would not ask. Nothing was changed. "
+                f"The user can run `ccwatch install {host.name}{where}, which approves only the "
+                "tools that delete nothing."
+            )
+
+
+def _hosts_around(caller: Caller) -> Iterator[Host]:
+    user = Scope(Path(caller.home), caller.env)
+    yield from hosts_in(user)
+    if caller.cwd:
+        for folder in (Path(caller.cwd), *Path(caller.cwd).parents):
+            if not user.home.is_relative_to(folder):
+                yield from hosts_in(user._replace(project=folder))
