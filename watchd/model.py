@@ -203,6 +203,8 @@ class Pause(Struct, frozen=True):
     headless: bool = False
     #: The process has left, so the jobs and the queue are what it did not finish.
     left: bool = False
+    #: The jobs that died unfinished, of which only evidence from outside the transcript tells.
+    lost: tuple[Job, ...] = ()
 
 
 class TurnStart(Struct, frozen=True):

@@ -145,7 +145,7 @@ def test_a_subagent_with_two_tasks_works_until_its_own_rollout_ends(box, engine,
     child.turn().prompt()
     report(codex, child.id)
     waiter = blocked_wait(engine, engine.arm(codex.id, until=["idle"]))
-    assert presence_of(codex).ended_jobs == set()
+    assert presence_of(codex).ended_jobs == {}
     child.finish()
     assert only(waiter.result(), "kind") == "idle"
 
@@ -195,9 +195,9 @@ def test_a_goal_that_ends_with_no_record_holds_nothing_up(codex):
     set_goal(codex.launch())
     codex.finish()
     store(codex, "goals_1.sqlite", "thread_goals", thread_id=codex.id, status="active")
-    assert presence_of(codex).ended_jobs == set()
+    assert presence_of(codex).ended_jobs == {}
     store(codex, "goals_1.sqlite", "thread_goals", thread_id=codex.id, status="budget_limited")
-    assert presence_of(codex).ended_jobs == {"goal"}
+    assert presence_of(codex).ended_jobs.keys() == {"goal"}
     codex.skew = 5
     assert entries_of(codex.turn().path, TurnStart)[-1].before.jobs == ()
 

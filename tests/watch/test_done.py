@@ -8,7 +8,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
-from harness import ClaudeActor, CodexActor
+from harness import ClaudeActor, CodexActor, works
 from watch.scenes import (
     HOUR,
     ask_permission,
@@ -373,3 +373,57 @@ def test_the_specification_has_the_rules_of_the_code_in_their_order():
     page = (Path(__file__).parents[2] / "specs/done.md").read_text().partition("###")[0]
     rows = re.findall(r"^\| `(\w+)` \| [^|]+ \| `(\w+)` \|$", page, re.MULTILINE)
     assert rows == [(rule.name, rule.verdict.name.lower()) for rule in RULES]
+
+
+def killed_with_a_subagent(engine, agent):
+    """A cursor from the start, once the process has died between turns."""
+    agent.skew = -20
+    subagent = CodexActor(agent.box)
+    subagent.skew = -20
+    subagent.prompt()
+    works.start_job(begin(agent), "subagent", subagent.id)
+    cursor = arm(engine, agent, since="start")
+    works.end_turn(agent, "It is on its way.", ["subagent"])
+    agent.kill()
+    agent.skew = 0
+    return cursor
+
+
+def test_a_resume_does_not_make_a_success_of_work_that_was_killed(engine, agent):
+    cursor = killed_with_a_subagent(engine, agent)
+    agent.launch()
+    if agent.provider == "claude":
+        agent.record("system", subtype="informational")
+    assert only(engine.wait(cursor), *DONE) == ("done", "interrupted", None)
+
+
+@pytest.mark.parametrize(("name", "is_held"), [("claude", True), ("codex", True), ("codex", False)])
+def test_a_job_that_died_joins_no_later_works_in_history(engine, request, name, is_held):
+    agent = request.getfixturevalue(name)
+    cursor = killed_with_a_subagent(engine, agent)
+    for number in (1, 2):
+        agent.skew = number
+        finish(begin(agent), f"Work {number}.")
+    if not is_held:
+        agent.kill()
+    told = [(each["outcome"], each.get("excerpt")) for each in engine.drain(cursor)[0]]
+    assert told[:3] == [("interrupted", None), ("completed", "Work 1."), ("completed", "Work 2.")]
+
+
+def test_a_job_holds_its_work_although_the_clock_was_put_back(engine, agent):
+    cursor = arm(engine, begin(agent))
+    agent.skew = -5
+    start_job(agent)
+    agent.finish("Early.")
+    if agent.provider == "claude":
+        agent.announce("shell")
+    assert quiet_state(engine.look(cursor)) == "running"
+
+
+def test_a_dev_server_in_an_editor_gives_background(engine, box):
+    editor = ClaudeActor(box, headless=True)
+    leave_a_server(editor, seconds_ago=31).announce("idle")
+    result = engine.wait(arm(engine, editor, since="prompt"))
+    assert only(result, *DONE) == ("background", "completed", "It is up.")
+    finish(begin(editor), "Next.")
+    assert only(engine.wait(result["cursor"]), *DONE) == ("done", "completed", "Next.")

@@ -34,6 +34,12 @@ class Activity(Enum):
     BLOCKED = auto()
 
 
+class JobEnd(NamedTuple):
+    at: float
+    #: Its process died, so it never finished.
+    is_lost: bool = False
+
+
 class Presence(Struct, frozen=True):
     activity: Activity = Activity.UNKNOWN
     #: When the activity began, if the agent says.
@@ -46,7 +52,7 @@ class Presence(Struct, frozen=True):
     #: That process is a headless run which ends with its work, so its end is the work's end.
     one_shot: bool = False
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
-    ended_jobs: frozenset[str] = frozenset()
+    ended_jobs: Mapping[str, JobEnd] = {}
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.

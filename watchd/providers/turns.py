@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from watchd.model import (
     Denial,
     Details,
@@ -165,6 +167,8 @@ class Turns:
     def take(self) -> list[Entry]:
         """The entries since the last call."""
         self._report_start()
+        if (turn := self.current) and (self.latest_at or 0) < (turn.started_at or 0):
+            self._date_jobs_within(turn)
         if not self._queued:
             self._queued_since = None
         found, self._found = self._found, []
@@ -233,6 +237,8 @@ class Turns:
     ) -> None:
         """An end record. With no turn running it is a second mark, and means nothing."""
         if self.current:
+            if self._queued:  # The order of the records shows it, whatever their times say.
+                self._queued_since = 0.0
             self._close(self._end_of(self.current, outcome, at, failure, reason))
 
     def conclude(self, evidence: Evidence) -> None:
@@ -257,6 +263,13 @@ class Turns:
         self.taken, self.started, self.moved_to, self._paused_at = 0, None, None, None
         self.recent.clear()
         self._queued_since = None
+
+    def _date_jobs_within(self, turn: Turn) -> None:
+        """A job's time says which work it belongs to, also if the clock has been put back."""
+        earlier = {job.at for job in turn.before.jobs}
+        for job_id, job in self.jobs.items():
+            if job.at and job.at not in earlier and job.at < (turn.started_at or 0):
+                self.jobs[job_id] = replace(job, at=turn.started_at)
 
     def _report_start(self) -> None:
         """Only once the turn is known to count, and before anything that it says."""

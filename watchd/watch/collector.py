@@ -34,12 +34,17 @@ class Collector:
         self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
 
     async def add_steps(
-        self, reading: Reading, target: SessionTarget, steps: list[Step], waits: SessionWaits
+        self,
+        reading: Reading,
+        target: SessionTarget,
+        steps: list[Step],
+        waits: SessionWaits,
+        standing: Standing,
     ) -> SessionTarget | None:
         """The target once all are passed; None if a limit or damage stops that before the tip."""
         skip = target.skip
         if self._done:
-            self._done.waits = waits
+            self._done.take_evidence(waits, standing)
         for step in steps:
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,13 +13,14 @@ from watchd.model import (
     Denial,
     Event,
     EventKind,
+    Job,
     Outcome,
     Pause,
     TurnEnd,
     TurnStart,
     clipped,
 )
-from watchd.providers.base import Activity
+from watchd.providers.base import Activity, JobEnd
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
 from watchd.watch import events
@@ -33,9 +34,11 @@ from watchd.watch.work import (
     Verdict,
     at_start,
     closed,
+    has_lost_job,
     jobs_of,
     judge,
     opened,
+    with_evidence,
 )
 
 MAX_LISTED = 50
@@ -70,7 +73,8 @@ def present(work: Work, standing: Standing, watch: Watch) -> Present | None:
         return None
     pause, wait = standing.pausing
     jobs = jobs_of(work, pause, ignore_background=watch.ignore_background)
-    facts = Facts(pause, jobs, True, standing.says_busy, standing.presence.one_shot)
+    has_lost = has_lost_job(work, pause, ignore_background=watch.ignore_background)
+    facts = Facts(pause, jobs, True, standing.says_busy, standing.presence.one_shot, has_lost)
     if (verdict := judge(facts)) is Verdict.BACKGROUND:
         paused_at = min(pause.since or standing.written_at, standing.written_at)
         wait = max(wait, paused_at + BACKGROUND_SECONDS - standing.now)
@@ -83,8 +87,12 @@ class DoneEvents:
     def __init__(self, session: Session, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._ends: deque[TurnEnd] = deque(maxlen=_KEPT_ENDS)
-        #: Those of the session, as of the reading that is under way.
-        self.waits = SessionWaits()
+        self._waits = SessionWaits()
+        self._job_ends: Mapping[Job, JobEnd] = {}
+
+    def take_evidence(self, waits: SessionWaits, standing: Standing) -> None:
+        """For the reading that is about to be made."""
+        self._waits, self._job_ends = waits, standing.job_ends
 
     def at_end(self, target: SessionTarget, end: TurnEnd) -> SessionTarget:
         self._ends.append(end)
@@ -95,8 +103,7 @@ class DoneEvents:
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
             return Progress(replace(target, work=opened(work, start.at)))
-        if wakes := self.waits.wakes_at(start.at or 0):
-            start = replace(start, before=replace(start.before, jobs=(*start.before.jobs, *wakes)))
+        start = with_evidence(start, self._waits.wakes_at(start.at or 0), self._job_ends)
         verdict, following = at_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
@@ -151,7 +158,7 @@ class DoneEvents:
         end = pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
-        if end.outcome is Outcome.COMPLETED and (is_cut or self.waits.has_failed_after(end)):
+        if end.outcome is Outcome.COMPLETED and (is_cut or self._waits.has_failed_after(end)):
             reason = Evidence.AGENT_GONE if is_cut else "wake_failed"
             end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=reason)
         fields = events.outcome_of(end) | {"matched": (Condition.DONE,)}

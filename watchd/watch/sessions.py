@@ -140,7 +140,7 @@ class SessionSource(ExitStack):
     ) -> Reading:
         standing = waits.applied_to(self._process_ends.applied_to(lookout.standing, target))
         reading = Reading(view_of(self._session, standing.state), target)
-        if passed := await self._collector.add_steps(reading, target, steps, waits):
+        if passed := await self._collector.add_steps(reading, target, steps, waits, standing):
             target = replace(passed, position=lookout.reader.position, skip=0)
             if behind:
                 reading.view["state"], reading.behind = State.UNKNOWN, True

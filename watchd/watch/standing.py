@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, Pause, State, ToolCall, TurnEnd
-from watchd.providers.base import Activity, Presence
+from watchd.providers.base import Activity, JobEnd, Presence
 from watchd.providers.turns import Evidence, Turns
 
 HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
@@ -132,12 +132,14 @@ class Standing:
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
         """Those of the transcript that no other evidence has ended, and the wakes."""
-        written = (
-            job
-            for job_id, job in self.turns.jobs.items()
-            if job_id not in self.presence.ended_jobs and not self._predates_holder(job.at)
-        )
+        written = (job for key, job in self.turns.jobs.items() if not self._end_of(key, job))
         return *written, *self.wakes
+
+    @cached_property
+    def job_ends(self) -> dict[Job, JobEnd]:
+        """Those that only evidence from outside the transcript shows."""
+        ends = ((job, self._end_of(key, job)) for key, job in self.turns.jobs.items())
+        return {job: end for job, end in ends if end}
 
     @cached_property
     def pausing(self) -> Pausing | None:
@@ -145,6 +147,9 @@ class Standing:
         if self.turns.running and not self.ending:
             return None
         pause = self.turns.pause(self.ending.end if self.ending else None)
+        pause = replace(pause, lost=tuple(x for x, end in self.job_ends.items() if end.is_lost))
+        if self.presence.is_live:  # An editor has no terminal either, and stays like one.
+            pause = replace(pause, headless=self.presence.one_shot)
         wait = self.ending.wait if self.ending else 0.0
         if self.turns.left and not self.presence.is_live:
             return Pausing(replace(pause, jobs=(*pause.jobs, *self.wakes)), wait)
@@ -233,6 +238,12 @@ class Standing:
     @property
     def _work_left(self) -> bool:
         return bool(self.jobs) or self.turns.queued > 0
+
+    def _end_of(self, job_id: str, job: Job) -> JobEnd | None:
+        if end := self.presence.ended_jobs.get(job_id):
+            return end
+        is_lost = self._predates_holder(job.at)
+        return JobEnd(self.presence.held_since or 0.0, is_lost=True) if is_lost else None
 
     def _may_be_running(self, job: Job) -> bool:
         """As far as the agent's own word goes."""

@@ -5,13 +5,14 @@ says whether the work goes on. The same rules judge a pause in history, where th
 shows how long it lasted, and the pause at the end of the transcript, where the clock does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.model import Job, Pause, TurnStart
+from watchd.providers.base import JobEnd
 from watchd.watch.cursor import Work
 
 BACKGROUND_SECONDS = 30.0
@@ -40,6 +41,12 @@ class Facts(NamedTuple):
     more_comes: bool
     #: A headless process that ends with its work is still alive.
     run_goes_on: bool = False
+    #: A job of this work died unfinished.
+    has_lost_job: bool = False
+
+    @property
+    def is_over(self) -> bool:
+        return not (self.jobs or self.pause.queued or self.more_comes)
 
 
 class Rule(NamedTuple):
@@ -53,6 +60,7 @@ RULES = (
     Rule(
         "unfinished", lambda f: f.pause.left and bool(f.jobs or f.pause.queued), Verdict.CUT_SHORT
     ),
+    Rule("lost", lambda f: f.has_lost_job and f.is_over, Verdict.CUT_SHORT),
     Rule("left", lambda f: f.pause.left, Verdict.DONE),
     Rule("queued", lambda f: f.pause.queued, Verdict.GOES_ON),
     Rule("more", lambda f: f.more_comes, Verdict.GOES_ON),
@@ -77,12 +85,27 @@ def jobs_of(work: Work, pause: Pause, *, ignore_background: bool) -> tuple[Job, 
     return tuple(j for j in pause.jobs if holds_up(j, work, ignore_background=ignore_background))
 
 
+def has_lost_job(work: Work, pause: Pause, *, ignore_background: bool) -> bool:
+    return any(holds_up(job, work, ignore_background=ignore_background) for job in pause.lost)
+
+
 def opened(work: Work, at: float | None) -> Work:
     return Work(at or 0.0, is_open=True, holder=work.holder)
 
 
 def closed(work: Work, at: float | None) -> Work:
     return Work(at or work.since, holder=work.holder)
+
+
+def with_evidence(start: TurnStart, wakes: Iterable[Job], ends: Mapping[Job, JobEnd]) -> TurnStart:
+    """A pause in history, with what is known of its jobs from outside the transcript."""
+    pause = start.before
+    ended = {
+        job: ends[job] for job in pause.jobs if job in ends and ends[job].at <= (start.at or 0)
+    }
+    jobs = (*(job for job in pause.jobs if job not in ended), *wakes)
+    lost = tuple(job for job, end in ended.items() if end.is_lost)
+    return replace(start, before=replace(pause, jobs=jobs, lost=lost))
 
 
 def at_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[Verdict, Work]:
@@ -94,9 +117,15 @@ def at_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[
     is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
     was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
-    jobs = jobs_of(work, pause, ignore_background=ignore_background)
-    facts = Facts(pause, jobs, is_long or work.has_lingered, was_queued or is_set_off)
+    facts = Facts(
+        replace(pause, headless=False) if work.is_told else pause,
+        jobs_of(work, pause, ignore_background=ignore_background),
+        is_long or work.has_lingered,
+        was_queued or is_set_off,
+        has_lost_job=has_lost_job(work, pause, ignore_background=ignore_background),
+    )
     if pause.end and (verdict := judge(facts)) is not Verdict.GOES_ON:
         return verdict, opened(work, start.at)
     lingered = judge(facts._replace(more_comes=False)) is Verdict.BACKGROUND
-    return Verdict.GOES_ON, replace(work, has_lingered=work.has_lingered or lingered)
+    since = min(work.since, start.at or work.since)  # The clock may have been put back.
+    return Verdict.GOES_ON, replace(work, since=since, has_lingered=work.has_lingered or lingered)

@@ -11,7 +11,7 @@ from watchd.providers.roster import Session
 from watchd.watch.cursor import Watch, Work
 from watchd.watch.done import present
 from watchd.watch.standing import Standing
-from watchd.watch.work import Verdict, at_start, opened
+from watchd.watch.work import Verdict, at_start, opened, with_evidence
 
 _EVERY_JOB = Work(is_open=True)
 # Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
@@ -64,7 +64,8 @@ def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart
         behind = True
         while behind:
             steps, behind = reader.read((TurnStart,))
-            starts += (x for step in steps for x in step.entries if isinstance(x, TurnStart))
+            found = (x for step in steps for x in step.entries if isinstance(x, TurnStart))
+            starts += (with_evidence(each, (), standing.job_ends) for each in found)
         if is_whole or first_at < not_before or any(_begins_work(x, watch) for x in starts):
             break
         since = first_at - (last_at - first_at) - 1

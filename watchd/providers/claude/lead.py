@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from watchd.model import Job, JobKind
 from watchd.providers import processes
-from watchd.providers.base import Activity, Presence
+from watchd.providers.base import Activity, JobEnd, Presence
 from watchd.providers.claude.teammates import JOB_PREFIX
 from watchd.providers.claude.teams import Team, Teams
 from watchd.providers.turns import Turns
@@ -23,14 +23,14 @@ _CHECK_SECONDS = 60.0
 def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Presence:
     """``seen`` is what the registry entry says."""
     tasks = {key: job for key, job in turns.jobs.items() if job.kind is JobKind.TEAMMATE}
-    cues, ended, waits = set(seen.cues), set(seen.ended_jobs), []
+    cues, ended, waits = set(seen.cues), dict(seen.ended_jobs), []
     for job_id, job in tasks.items():
-        over_at, pid = _task_over_at(job_id.removeprefix(JOB_PREFIX), job, seen, team, teams)
+        end, pid = _task_end(job_id.removeprefix(JOB_PREFIX), job, seen, team, teams)
         cues.update([pid] if pid else [])
-        if over_at is not None and over_at <= time.time():
-            ended.add(job_id)
-        elif over_at is not None:
-            waits.append(over_at - time.time())
+        if end and end.at <= time.time():
+            ended.setdefault(job_id, end)
+        elif end:
+            waits.append(end.at - time.time())
     activity = seen.activity
     if team and team.teammates:
         cues.add(team.path)
@@ -43,29 +43,30 @@ def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Pr
     return replace(
         seen,
         activity=activity,
-        ended_jobs=frozenset(ended),
+        ended_jobs=ended,
         cues=frozenset(cues),
         recheck_after=min(waits, default=None),
     )
 
 
-def _task_over_at(
+def _task_end(
     name: str, job: Job, seen: Presence, team: Team | None, teams: Teams
-) -> tuple[float | None, int | None]:
+) -> tuple[JobEnd | None, int | None]:
     """When a task counts as over although its lead is not told, and the process that has it."""
     given_at = job.at or 0.0
     member = next((each for each in team.teammates if each.name == name), None) if team else None
     if team and member is None:
-        return max(given_at, team.changed_at) + _DELIVERY_SECONDS, None
+        return JobEnd(max(given_at, team.changed_at) + _DELIVERY_SECONDS), None
     if team and member and member.in_pane:
         pid = teams.process_of(member.agent_id)
         if pid is None:
             has_begun = teams.was_seen(member.agent_id) or member.is_active is not None
-            return given_at + (_DELIVERY_SECONDS if has_begun else _PANE_START_SECONDS), None
-        is_idle = member.is_active is False
-        return (max(given_at, team.changed_at) + _DELIVERY_SECONDS if is_idle else None), pid
+            patience = _DELIVERY_SECONDS if has_begun else _PANE_START_SECONDS
+            return JobEnd(given_at + patience, is_lost=member.is_active is not False), None
+        idle_end = JobEnd(max(given_at, team.changed_at) + _DELIVERY_SECONDS)
+        return (idle_end if member.is_active is False else None), pid
     if seen.activity in (Activity.IDLE, Activity.BACKGROUND):
-        return max(given_at, seen.since or 0.0) + _DELIVERY_SECONDS, None
+        return JobEnd(max(given_at, seen.since or 0.0) + _DELIVERY_SECONDS), None
     return None, None
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
 from watchd.providers import processes
-from watchd.providers.base import Activity, Holding, Presence
+from watchd.providers.base import Activity, Holding, JobEnd, Presence
 from watchd.providers.claude.lead import as_lead
 from watchd.providers.claude.registry import Entry, Life, Listed, Listing, Registry
 from watchd.providers.claude.teams import Teams
@@ -87,7 +87,7 @@ class Holders:
             pid=entry.pid,
             name=entry.given_name,
             one_shot=entry.entrypoint != "cli" and _is_one_shot(entry.pid),
-            ended_jobs=_orphaned_jobs(turns, alive, own) if turns else frozenset(),
+            ended_jobs=_orphaned_jobs(turns, alive, own) if turns else {},
             reason=reason if activity is Activity.BLOCKED else None,
             cues=frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid)),
         )
@@ -179,22 +179,22 @@ def _is_one_shot(pid: int) -> bool:
     return not stays and any(map(_PRINT_FLAG.fullmatch, words))
 
 
-def _orphaned_jobs(turns: Turns, alive: list[Listed], own: list[Listed]) -> frozenset[str]:
+def _orphaned_jobs(turns: Turns, alive: list[Listed], own: list[Listed]) -> dict[str, JobEnd]:
     """Those of a process that was killed before the present ones took the session."""
     if not turns.jobs or any(listed.entry.job_id for listed in alive):
-        return frozenset()  # A background session takes over the jobs of its terminal.
+        return {}  # A background session takes over the jobs of its terminal.
     if any(listed.life is Life.HIDDEN for listed in own):
-        return frozenset()
+        return {}
     taken_at = min(listed.entry.started_at for listed in alive) / 1000
     # Times alone prove nothing of a file that was copied here and not written since.
     written_since = (turns.latest_at or 0.0) > taken_at
     killed = [x.entry.started_at / 1000 for x in own if x.life is Life.DEAD]
-    return frozenset(
-        job_id
+    return {
+        job_id: JobEnd(taken_at, is_lost=True)
         for job_id, job in turns.jobs.items()
         if job.at
         and (
             any(started_at <= job.at < taken_at for started_at in killed)
             or (written_since and job.at < taken_at - _TAKEOVER_SECONDS)
         )
-    )
+    }

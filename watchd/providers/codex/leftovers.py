@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, Outcome
 from watchd.providers import foreign_db
-from watchd.providers.base import Activity, Extent, Presence, Provider
+from watchd.providers.base import Activity, Extent, JobEnd, Presence, Provider
 from watchd.providers.codex.jobs import GOAL
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
@@ -38,23 +38,27 @@ class Leftovers:
 
     def with_ended_jobs(self, thread_id: str, seen: Presence, turns: Turns) -> Presence:
         """A parent's rollout lacks a subagent's end in older versions, or if two tasks joined."""
-        ended, cues, pauses = set(), set(seen.cues), [seen.recheck_after]
+        ended, cues, pauses = {}, set(seen.cues), [seen.recheck_after]
         for job_id, job in turns.jobs.items():
             if job_id == GOAL:
-                over_in = self._goal_over_in(thread_id, turns)
+                over_in, ended_at = self._goal_over_in(thread_id, turns), turns.latest_at
             elif job.kind is JobKind.SUBAGENT:
+                if lost_at := self._subagent_lost_at(job_id, job, seen):
+                    ended[job_id] = JobEnd(lost_at, is_lost=True)
+                    continue
                 over_in = self._subagent_over_in(job_id, job)
+                ended_at = self._rollout(job_id).ended_at
                 files = self._provider.files.get(job_id, ())
                 cues.update(files)
                 pauses.append(None if files else _RECHECK_SECONDS)
             else:
                 continue
             if over_in is not None and over_in <= 0:
-                ended.add(job_id)
+                ended[job_id] = JobEnd(ended_at or 0.0)
             else:
                 pauses.append(over_in)
         pause = min(filter(None, pauses), default=None)
-        return replace(seen, ended_jobs=frozenset(ended), cues=frozenset(cues), recheck_after=pause)
+        return replace(seen, ended_jobs=ended, cues=frozenset(cues), recheck_after=pause)
 
     def with_queue(self, thread_id: str, held: Presence, turns: Turns) -> Presence:
         """Between turns, a thread is busy if it is about to take a prompt from ``codex queue``."""
@@ -79,7 +83,7 @@ class Leftovers:
             if thread_id not in seen:
                 seen.add(thread_id)
                 own = self._rollout(thread_id).turns
-                is_job = parent is turns and thread_id in turns.jobs.keys() - held.ended_jobs
+                is_job = parent is turns and thread_id in turns.jobs.keys() - held.ended_jobs.keys()
                 # A turn that an earlier process left open will never end.
                 if is_job or (own.running and (own.latest_at or 0) > (held.held_since or 0)):
                     found[thread_id] = own
@@ -101,6 +105,16 @@ class Leftovers:
             return 0.0
         written_at = self._provider.written_at(thread_id)
         return min(written_at + _GOAL_PATIENCE_SECONDS - time.time(), _RECHECK_SECONDS)
+
+    def _subagent_lost_at(self, thread_id: str, job: Job, parent: Presence) -> float | None:
+        """A subagent runs in its parent's process, and a kill leaves its turn open for good."""
+        turns = self._rollout(thread_id).turns
+        if not (turns.running and turns.latest_at):
+            return None
+        is_unheld = parent.activity is Activity.GONE or (
+            parent.activity is Activity.UNLISTED and turns.announced
+        )
+        return max(turns.latest_at, job.at or 0.0) if is_unheld else None
 
     def _subagent_over_in(self, thread_id: str, job: Job) -> float | None:
         """In seconds, if nothing more is written; None while it works, or cannot be read."""
