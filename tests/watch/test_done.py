@@ -427,3 +427,18 @@ def test_a_dev_server_in_an_editor_gives_background(engine, box):
     assert only(result, *DONE) == ("background", "completed", "It is up.")
     finish(begin(editor), "Next.")
     assert only(engine.wait(result["cursor"]), *DONE) == ("done", "completed", "Next.")
+
+
+def test_a_command_that_a_codex_subagent_left_running_holds_the_work(engine, codex):
+    subagent = CodexActor(codex.box)
+    works.start_job(begin(codex), "subagent", subagent.id)
+    cursor = arm(engine, codex)
+    subagent.prompt()
+    start_job(subagent)
+    subagent.finish()
+    works.end_job(codex, "subagent", subagent.id)
+    codex.finish("Building.")
+    assert quiet_state(engine.look(cursor)) == "running"
+    waiting = blocked_wait(engine, cursor)
+    end_command(subagent)
+    assert only(waiting.result(), *DONE) == ("done", "completed", "Building.")

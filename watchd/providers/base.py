@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from msgspec import Struct
 
 from watchd.agents import Agent
-from watchd.model import Caller, Condition, Details, Entry, ToolCall
+from watchd.model import Caller, Condition, Details, Entry, Job, ToolCall
 from watchd.providers.packing import Packing
 from watchd.providers.turns import Turns
 from watchd.quoting import shell_line
@@ -53,6 +53,8 @@ class Presence(Struct, frozen=True):
     one_shot: bool = False
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
     ended_jobs: Mapping[str, JobEnd] = {}
+    #: Jobs that go on, and that only the transcripts of its subagents show.
+    other_jobs: tuple[Job, ...] = ()
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.

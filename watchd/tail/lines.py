@@ -8,6 +8,7 @@ from io import BytesIO
 from typing import NamedTuple
 
 from watchd.tail.blobs import Blob
+from watchd.tail.needles import ends_of
 
 MAX_LINE_BYTES = 256 << 20
 _CHUNK_BYTES = 256 << 10
@@ -51,17 +52,17 @@ def lines_between(
     while start < end:
         chunk = blob.read(start, min(_CHUNK_BYTES, end - start))
         if whole := chunk.rfind(b"\n") + 1:
-            present = [each for each in holding if each in chunk]
-            if present or not holding:
+            if holding:
+                yield from _lines_holding(chunk[:whole], start, holding)
+            else:
                 at = start
                 for data in BytesIO(chunk[:whole]):
-                    if not present or _holds(data, present):
-                        yield Line(at, at + len(data), data)
+                    yield Line(at, at + len(data), data)
                     at += len(data)
             start += whole
         elif stop := _after_next_newline(blob, start + len(chunk), end) or (closed and end):
             line = _long_line(blob, start, stop)
-            if not holding or _holds(line.data or b"", holding):
+            if not holding or ends_of(holding, line.data or b""):
                 yield line
             start = stop
         else:
@@ -77,8 +78,12 @@ def _sample_before(blob: Blob, end: int) -> bytes:
     return blob.read(max(0, end - _SAMPLE_BYTES), min(end, _SAMPLE_BYTES))
 
 
-def _holds(data: bytes, needles: Sequence[bytes]) -> bool:
-    return any(needle in data for needle in needles)
+def _lines_holding(lines: bytes, offset: int, needles: Sequence[bytes]) -> Iterator[Line]:
+    end = 0
+    for found in ends_of(needles, lines):
+        if found > end:
+            start, end = lines.rfind(b"\n", 0, found) + 1, lines.index(b"\n", found) + 1
+            yield Line(offset + start, offset + end, lines[start:end])
 
 
 def _after_next_newline(blob: Blob, offset: int, end: int) -> int | None:

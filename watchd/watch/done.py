@@ -89,10 +89,12 @@ class DoneEvents:
         self._ends: deque[TurnEnd] = deque(maxlen=_KEPT_ENDS)
         self._waits = SessionWaits()
         self._job_ends: Mapping[Job, JobEnd] = {}
+        self._other_jobs: tuple[Job, ...] = ()
 
     def take_evidence(self, waits: SessionWaits, standing: Standing) -> None:
         """For the reading that is about to be made."""
         self._waits, self._job_ends = waits, standing.job_ends
+        self._other_jobs = standing.presence.other_jobs
 
     def at_end(self, target: SessionTarget, end: TurnEnd) -> SessionTarget:
         self._ends.append(end)
@@ -103,7 +105,9 @@ class DoneEvents:
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
             return Progress(replace(target, work=opened(work, start.at)))
-        start = with_evidence(start, self._waits.wakes_at(start.at or 0), self._job_ends)
+        others = (job for job in self._other_jobs if (job.at or 0) <= (start.at or 0))
+        jobs = (*others, *self._waits.wakes_at(start.at or 0))
+        start = with_evidence(start, jobs, self._job_ends)
         verdict, following = at_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return Progress(replace(target, work=following))

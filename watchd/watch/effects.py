@@ -10,6 +10,8 @@ from watchd.model import Effects, TurnEnd
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
 
+_FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
+
 
 async def effects_of(
     session: Session, since: float, until: float, last: TurnEnd, known: Iterable[TurnEnd]
@@ -42,6 +44,8 @@ def _of_subagents(
             if subagent_id not in seen:
                 seen.add(subagent_id)
                 parent.provider.refresh(as_of, subagent_id)
+                if parent.provider.written_at(subagent_id) < since - _FILE_CLOCK_SECONDS:
+                    continue
                 for effects in _read(Session(parent.provider, subagent_id), since, until):
                     unread += effects.subagents
                     yield effects

@@ -133,7 +133,7 @@ class Standing:
     def jobs(self) -> tuple[Job, ...]:
         """Those of the transcript that no other evidence has ended, and the wakes."""
         written = (job for key, job in self.turns.jobs.items() if not self._end_of(key, job))
-        return *written, *self.wakes
+        return *written, *self.presence.other_jobs, *self.wakes
 
     @cached_property
     def job_ends(self) -> dict[Job, JobEnd]:

@@ -97,13 +97,13 @@ def closed(work: Work, at: float | None) -> Work:
     return Work(at or work.since, holder=work.holder)
 
 
-def with_evidence(start: TurnStart, wakes: Iterable[Job], ends: Mapping[Job, JobEnd]) -> TurnStart:
+def with_evidence(start: TurnStart, others: Iterable[Job], ends: Mapping[Job, JobEnd]) -> TurnStart:
     """A pause in history, with what is known of its jobs from outside the transcript."""
     pause = start.before
     ended = {
         job: ends[job] for job in pause.jobs if job in ends and ends[job].at <= (start.at or 0)
     }
-    jobs = (*(job for job in pause.jobs if job not in ended), *wakes)
+    jobs = (*(job for job in pause.jobs if job not in ended), *others)
     lost = tuple(job for job, end in ended.items() if end.is_lost)
     return replace(start, before=replace(pause, jobs=jobs, lost=lost))
 

@@ -9,9 +9,10 @@ from watchd.providers.claude.records import Record
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.turns import Turn
 
-#: The parent of a skill that forks is not told its subagent's id. Nor is a workflow's, whose
-#: agents go by its run's id, which starts so.
+#: A parent is not told the id of a subagent that fails, or that a skill forks. Nor is a workflow's,
+#: whose agents go by its run's id, which starts so.
 ANY_SUBAGENT, WORKFLOW_RUN = "any", "wf_"
+_DELEGATING_TOOLS = ("Agent", "Task", "Skill")
 _EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 #: For versions that record no decision.
 _DENIED = re.compile(r"Claude requested permissions to |Permission to use .* has been denied")
@@ -27,6 +28,11 @@ def call_in(block: dict[str, Any], at: float | None) -> ToolCall:
         subject = text_of(dig(given, "file_path") or dig(given, "url"))
         summary = summary or f"{name} {subject}".strip()
     return ToolCall(str(block.get("id")), at, name, given, summary, name == "AskUserQuestion")
+
+
+def note_subagents(turn: Turn, call: ToolCall) -> None:
+    if call.name in _DELEGATING_TOOLS and ANY_SUBAGENT not in turn.subagents:
+        turn.subagents.append(ANY_SUBAGENT)
 
 
 def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, Any]) -> None:

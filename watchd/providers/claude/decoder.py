@@ -290,7 +290,8 @@ class ClaudeDecoder(Decoder[Record]):
         elif record.blocks_of("thinking"):
             turn.final = False
         for block in record.blocks_of("tool_use"):
-            self.turns.call(calls.call_in(block, at))
+            self.turns.call(call := calls.call_in(block, at))
+            calls.note_subagents(turn, call)
             self._endings.drop_answer(turn, record)
 
     def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:

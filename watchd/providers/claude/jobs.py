@@ -12,8 +12,8 @@ from watchd.providers.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 
-#: The lines that begin or end a job, and the calls that say what the job is. Each marker costs a
-#: pass over the file, so some are parts of several words.
+#: The lines that begin or end a job, and the calls that say what the job is. Some markers are
+#: parts of several words.
 MARKERS = (
     b"<task-id>", b'"task_id"', b'"shell_id"', b'"cost-state"', b"background", b"Monitor",
     b"async_launched", b"resumedAgentId", b'"Cron', b"Cancelled job", b"_cron_carry", b"chedule",

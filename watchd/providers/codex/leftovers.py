@@ -76,18 +76,32 @@ class Leftovers:
         return replace(held, activity=Activity.BUSY, since=since, recheck_after=pause)
 
     def subagents_at_work(self, held: Presence, turns: Turns) -> dict[str, Turns]:
-        """With theirs in turn, which can outlast the subagent that started them."""
-        found, seen = {}, set()
-        unvisited = [(each, turns) for each in _subagents_of(turns)]
-        for thread_id, parent in unvisited:
-            if thread_id not in seen:
-                seen.add(thread_id)
-                own = self._rollout(thread_id).turns
-                is_job = parent is turns and thread_id in turns.jobs.keys() - held.ended_jobs.keys()
-                # A turn that an earlier process left open will never end.
-                if is_job or (own.running and (own.latest_at or 0) > (held.held_since or 0)):
-                    found[thread_id] = own
-                unvisited += ((each, own) for each in _subagents_of(own))
+        jobs = turns.jobs.keys() - held.ended_jobs.keys()
+        return {
+            thread_id: own
+            for thread_id, own in self._descendants(turns).items()
+            # A turn that an earlier process left open will never end.
+            if thread_id in jobs or (own.running and (own.latest_at or 0) > (held.held_since or 0))
+        }
+
+    def with_commands_of_subagents(self, held: Presence, turns: Turns) -> Presence:
+        """One that a subagent leaves running is in no record of its parent."""
+        left = [
+            (thread_id, job)
+            for thread_id, own in self._descendants(turns).items()
+            for job in own.jobs.values()
+            if job.kind is JobKind.COMMAND and (job.at or 0) > (held.held_since or 0)
+        ]
+        paths = {path for thread_id, _ in left for path in self._provider.files.get(thread_id, ())}
+        return replace(held, other_jobs=tuple(job for _, job in left), cues=held.cues | paths)
+
+    def _descendants(self, turns: Turns) -> dict[str, Turns]:
+        """Its subagents and theirs in turn, which can outlast the one that started them."""
+        found, unvisited = {}, _subagents_of(turns)
+        for thread_id in unvisited:
+            if thread_id not in found:
+                found[thread_id] = self._rollout(thread_id).turns
+                unvisited += _subagents_of(found[thread_id])
         return found
 
     def with_subagents(self, held: Presence, turns: Turns, at_work: Iterable[str]) -> Presence:
@@ -132,7 +146,7 @@ class Leftovers:
                 self._rollouts.clear()
             reader, ended_at = self._provider.reader(thread_id), None
             with suppress(Gap, OSError):
-                reader.seek_end()
+                reader.seek_end(with_jobs=True)
                 if reader.turns.last and not reader.turns.current:
                     ended_at = reader.turns.last.at
             known = self._rollouts[thread_id] = _Rollout(extent, ended_at, reader.turns)

@@ -132,6 +132,7 @@ class Codex(FiledProvider):
             return self._approvals.with_blind_spot(seen, None, loaded_at)
         subagents = self._leftovers.subagents_at_work(seen, turns)
         seen = self._leftovers.with_subagents(seen, turns, subagents)
+        seen = self._leftovers.with_commands_of_subagents(seen, turns)
         seen = self._leftovers.with_queue(session_id, seen, turns)
         seen = self._approvals.with_blind_spot(seen, turns.directory, loaded_at)
         if not prompts:
