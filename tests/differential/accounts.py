@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from rig import RigError
+from rig.script import CALLS
 
 #: What a turn comes to when this directive ends the model's last reply.
 _BAD_ENDS = {"http": "failed", "drop": "failed", "limit": "failed", "refuse": "refused"}
@@ -17,6 +18,8 @@ class Account:
     #: The work was still going on at this time.
     busy_until: float
     files_changed: list[str]
+    #: Where a terminal's last reply has no text, the last that it has shown will do too.
+    earlier_text: str | None = None
     #: The tools that were denied, where the agent lists them.
     denied: list[str] | None = None
     #: With `--output-format json`, Claude Code lists only those of its last turn.
@@ -79,10 +82,14 @@ def of_terminal(run):
     last = run.exchanges(own=True)[-1]
     if last is run.cut or (run.cut and not run.terminal.alive()):
         account.outcomes = ["interrupted"]
+    elif last.reply[-1].verb in CALLS:
+        raise RigError("the agent stopped at a call")
     elif last.reply[-1].verb in _BAD_ENDS:
         account.outcomes = [_BAD_ENDS[last.reply[-1].verb]]
     else:
-        account.answer = "".join([each.arg for each in last.reply if each.verb == "say"][-1:])
+        account.answer = _last_text([last])
+        if not account.answer:
+            account.earlier_text = _last_text(run.exchanges(own=True))
         if run.shows_answer and account.answer not in screen:
             raise RigError(f"the screen does not show the model's last text, {account.answer!r}")
     if run.terminal.alive():
@@ -91,6 +98,10 @@ def of_terminal(run):
     account.questions, account.lasting_job = run.questions, run.lasting_job
     account.ended = not run.lasting_job or bool(run.awaited)
     return account
+
+
+def _last_text(exchanges):
+    return "".join([d.arg for each in exchanges for d in each.reply if d.verb == "say"][-1:])
 
 
 def _common(run, evidence):

@@ -31,8 +31,8 @@ def _of_event(account, event):
         yield f"early: the work went on for another {lead:.2f} s"
     if event.get("outcome") not in account.outcomes:
         yield f"outcome: {event.get('outcome')}, not {' or '.join(account.outcomes)}"
-    answer = event.get("excerpt") or ""
-    if account.answer is not None and answer.strip() != account.answer.strip():
+    answer = (event.get("excerpt") or "").strip()
+    if account.answer is not None and answer not in (account.answer.strip(), account.earlier_text):
         yield f"answer: {answer!r}, not {account.answer!r}"
     failure = event.get("failure", {}).get("kind")
     if account.hit_limit != (failure == "limit"):

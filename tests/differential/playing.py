@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 from rig import RigError, until
@@ -26,10 +26,11 @@ def play(run, box):
     """Return the agent's account and ccwatch's."""
     run.world.model.scripts["past"] = f"[[say {PAST_ANSWER}]]"
     waiter = Waiter(box)
-    (_start_headless if run.headless else _start_terminal)(run, waiter)
-    _let_finish(run, waiter)
-    account = (accounts.of_headless if run.headless else accounts.of_terminal)(run)
-    return account, waiter.report()
+    with closing(waiter):
+        (_start_headless if run.headless else _start_terminal)(run, waiter)
+        _let_finish(run, waiter)
+        account = (accounts.of_headless if run.headless else accounts.of_terminal)(run)
+        return account, waiter.report()
 
 
 def work_in_the_past(run):

@@ -5,7 +5,7 @@ import random
 import subprocess
 from pathlib import Path
 
-from rig import AGENTS
+from rig import AGENTS, until
 from rig.script import Directive
 
 from .plans import CODEX_DEFAULT, HEADLESS, SCENARIOS, Slot
@@ -65,6 +65,8 @@ class Run:
         if self.claude:
             allowed = ["Edit", "Write", "NotebookEdit", "Monitor", "Skill", "Workflow", "WebSearch"]
             self.agent.settings["permissions"]["allow"] += allowed
+            if not self.headless:  # It also asks unplanned, as for a file outside a worktree.
+                self.on_question("Do you want to", is_due=False)
         elif self.plan.setup in CODEX_DEFAULT:
             del self.agent.settings["model"]
         for each in self.plan.scenarios:
@@ -119,14 +121,20 @@ class Run:
         scripts, name = self.world.model.scripts, self.first.name
         scripts[name] = f"[[gate {gate}]] {scripts[name]}"
 
-    def on_question(self, text, *keys):
+    def on_question(self, text, *, is_due=True):
+        """Take the first choice, whenever the screen asks this."""
+
         def answer(_):
             self.questions += 1
             self.terminal.asked(text)
-            self.terminal.press(*keys)
+            asking = self.terminal.screen()
+            self.terminal.press("Enter")
+            until(lambda: self.terminal.screen() != asking, "the answer to be taken")
+            self.triggers.append(trigger)
 
-        self.triggers.append((lambda: text in self.terminal.screen(), answer))
-        self.proofs[f"the question {text!r}"] = lambda: self.questions
+        self.triggers.append(trigger := (lambda: text in self.terminal.screen(), answer))
+        if is_due:
+            self.proofs[f"the question {text!r}"] = lambda: self.questions
 
     def must_reach_model(self, text):
         exchanges = self.world.model.exchanges

@@ -30,25 +30,24 @@ class Verdict:
 
 
 def judge(plan, keep=None, *, keep_all=False, plant=None):
-    """``keep`` is the folder for a run that differs. ``plant`` may alter the world first."""
+    """``keep`` is the folder for a run that differs. ``plant`` may alter the run and its box first."""
     verdict, began, kept = Verdict(plan), time.monotonic(), {}
-    with another_world() as world:
-        if plant:
-            plant(world)
-        with Box(world.home, world.cwd, world.env) as box:
-            run = Run(world, plan)
-            try:
-                run.prepare()
-                account, report = play(run, box)
-                kept = {"agent.json": asdict(account), "ccwatch.json": asdict(report)}
-                verdict.differences = differences(account, report)
-                verdict.faults = list(_unplayed(run)) if len(plan.names) == 1 else []
-            except Exception as error:
-                verdict.faults = [f"{type(error).__name__}: {error}".splitlines()[0]]
-                screen = run.terminal.screen().strip() if run.terminal else ""
-                kept = {"fault.txt": f"{traceback.format_exc()}\n{screen}\n"}
-            if keep and (keep_all or verdict.differences or verdict.faults):
-                _keep(keep, run, verdict, kept)
+    with another_world() as world, Box(world.home, world.cwd, world.env) as box:
+        run = Run(world, plan)
+        try:
+            run.prepare()
+            if plant:
+                plant(run, box)
+            account, report = play(run, box)
+            kept = {"agent.json": asdict(account), "ccwatch.json": asdict(report)}
+            verdict.differences = differences(account, report)
+            verdict.faults = list(_unplayed(run)) if len(plan.names) == 1 else []
+        except Exception as error:
+            verdict.faults = [f"{type(error).__name__}: {error}".splitlines()[0]]
+            screen = run.terminal.screen().strip() if run.terminal else ""
+            kept = {"fault.txt": f"{traceback.format_exc()}\n{screen}\n"}
+        if keep and (keep_all or verdict.differences or verdict.faults):
+            _keep(keep, run, verdict, kept)
     verdict.seconds = time.monotonic() - began
     return verdict
 

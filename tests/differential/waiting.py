@@ -37,8 +37,11 @@ class Waiter:
         kinds = [event["kind"] for event in self._report.events]
         return not (self._reader and self._reader.is_alive()) or (lasting and "background" in kinds)
 
-    def report(self):
+    def close(self):
         self._is_closed = True
+
+    def report(self):
+        self.close()
         report = self._report
         if done := [event for event in report.events if event["kind"] == "done"]:
             if self._cursor:

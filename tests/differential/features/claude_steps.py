@@ -117,14 +117,14 @@ def web_search(run, script):
 @scenario(STEP, CLAUDE, TERMINAL, claims="typing")
 def question(run, script):
     script.add("ask", "Keep the old API?")
-    run.on_question("Answer Yes.", "Enter")
+    run.on_question("Answer Yes.")
 
 
 @scenario(STEP, CLAUDE, TERMINAL, claims="typing permissions", weight=0.5)
 def plan_mode(run, script):
     script.deferred_tool("EnterPlanMode")
     script.deferred_tool("ExitPlanMode")
-    run.on_question("plan mode?", "Enter")
+    run.on_question("plan mode?")
 
 
 @scenario(STEP, CLAUDE, TERMINAL, claims="typing")

@@ -97,4 +97,4 @@ def slash_goal(run, script):
 def plan_question(run):
     run.prompt = f"/plan {run.prompt}"
     run.main.add("ask", "Keep the old API?")
-    run.on_question("Answer Yes.", "Enter")
+    run.on_question("Answer Yes.")

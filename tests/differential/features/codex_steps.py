@@ -126,7 +126,7 @@ def other_thread(run, script):
     """That thread is the user's, and its work is none of this one's."""
     run.world.model.scripts["aside"] = "[[say An aside.]]"
     script.tool("mcp__codex_tui.create_thread", prompt="Do that. [[play aside]]")
-    run.on_question("Allow the codex_tui", "Enter")
+    run.on_question("Allow the codex_tui")
     run.has_past = True
     run.proofs["the thread"] = lambda: len(run.sessions()) > 1
 

@@ -98,10 +98,13 @@ def subagent(run, script, *, plain=False):
 def compaction(run, script):
     """The context fills up. The summary names the script that goes on."""
     rest = run.script("rest")
+    # Claude Code may keep the last reply out of what is summed up, and put it after the summary.
+    script.add("say", f"Summary: {rest.prompt}")
     script.add("tokens", 990000)
     script.command("echo big")
     script.add("say", f"Summary: {rest.prompt}")
     script.add("next")
+    rest.command("echo on")
     run.main, run.ends_early = rest, True
     run.proofs["the compaction"] = lambda: run.exchanges()[-1].name == rest.name
 
@@ -125,7 +128,9 @@ def steering(run, script):
 @scenario(STEP, mode=TERMINAL, claims="permissions typing")
 def approval(run, script):
     _ask_permission(run, script)
-    run.on_question("Do you want to proceed" if run.claude else "Would you like to run", "Enter")
+    if not run.claude:
+        run.on_question("Would you like to run")
+    run.proofs["the approval"] = lambda: run.questions and (run.marks / "allowed").exists()
 
 
 @scenario(STEP, mode=HEADLESS, claims="permissions", weight=2)
