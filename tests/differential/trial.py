@@ -30,7 +30,7 @@ class Verdict:
 
 
 def judge(plan, keep=None, *, keep_all=False, plant=None):
-    """``keep`` is the folder for a run that differs. ``plant`` may alter the run and its box first."""
+    """``keep`` is the folder for a run that differs. ``plant`` may first alter it and its box."""
     verdict, began, kept = Verdict(plan), time.monotonic(), {}
     with another_world() as world, Box(world.home, world.cwd, world.env) as box:
         run = Run(world, plan)
