@@ -9,7 +9,7 @@ from harness.fleet import Fleet
 from harness.mcp import McpClient
 from harness.postgres import Postgres
 from live.conftest import another_world, with_ccwatch
-from live.steps import ANSWER, at_work, shown
+from live.steps import ANSWER, PATIENCE, QUICK, at_work, shown
 from live.test_each_other import calling, waiting_on
 from live.test_wakes import prompts_in, wakes
 from rig import Codex
@@ -68,3 +68,20 @@ def test_claude_is_woken_when_a_codex_elsewhere_finishes(world, box, claude, bui
     assert [each["status"] for each in wakes(box)] == ["delivered"]
     assert max(map(prompts_in, world.model.exchanges)) == 1
     assert only(box.json("wait", cursor), "host", "excerpt") == ("build", ANSWER)
+
+
+def test_done_follows_a_claude_elsewhere_through_clear_to_its_death(box, claude, build):
+    terminal, session = at_work(claude, headless=False)
+    cursor = build.arm(f"{session}@laptop")
+    claude.world.model.gate("work").set()
+    first = build.json("wait", cursor)
+    assert only(first, "kind", "host", "excerpt") == ("done", "laptop", ANSWER)
+    at_home = box.start("wait", box.arm(session))
+    terminal.send("/clear")
+    terminal.send(QUICK)
+    fields = "event_id", "session_id", "predecessor_id", "outcome", "excerpt"
+    second = build.json("wait", first["cursor"])
+    assert only(second, *fields) == only(at_home.result(PATIENCE), *fields)
+    assert only(second, "predecessor_id") == session
+    terminal.kill()
+    assert only(build.json("wait", second["cursor"]), "outcome") == "gone"
