@@ -19,7 +19,7 @@ from watchd.hub.link import Overtaken
 from watchd.hub.own_watch import Logged
 from watchd.hub.progress import Progress
 from watchd.hub.session_log import Batch, SessionLog, Targets
-from watchd.hub.values import Holding, SentEvent, Status, Whose
+from watchd.hub.values import Holding, SentEvent, Status, Whose, WorkStatus
 from watchd.index.tombstones import Tombstones
 from watchd.model import Condition
 from watchd.providers.roster import Session
@@ -86,6 +86,8 @@ class Follower:
         self._rung = anyio.Event()
         self._blank = Status(has_done=True)
         self._last: object = None
+        self._last_works: list[WorkStatus] = []
+        self._asked_at = float("-inf")
         self._pruned = sharing.Pruned()
         self._is_sending = self._awaits_successor = False
 
@@ -98,7 +100,7 @@ class Follower:
             self.hurry()
 
     async def flush(self) -> None:
-        asked_at = time.monotonic()
+        asked_at = self._asked_at = time.monotonic()
         self.hurry()
         await self.progress.reach(asked_at)
 
@@ -131,6 +133,8 @@ class Follower:
                 batch = await log.read(as_of, self._blank, self._shortened)
                 self._awaits_successor = log.awaits_successor
                 await self._publish(batch, rested_at if batch.is_dormant else None)
+                if batch.is_early:
+                    continue
                 if not (batch.has_more or log.is_settling):
                     self.progress.advance_to(as_of)
                 if batch.is_dormant and rested_at and as_of == self._as_of:
@@ -165,9 +169,12 @@ class Follower:
     async def _publish(self, batch: Batch, rested_at: str | None) -> None:
         # After a restart, only the stored holder says whose end or next session is news.
         holders = [each.work and each.work.holder for each in batch.targets.works]
-        summary = batch.status, batch.is_live, batch.has_more, rested_at, holders
-        revision = self.place.revision
-        if batch.entries or summary != self._last:
+        # These matter only to whoever has just asked, and would double the writes of a turn.
+        works = [replace(x, ended_id=None, is_settling=False) for x in batch.status.works]
+        is_owed = self._asked_at > self.progress.through and batch.status.works != self._last_works
+        status, revision = replace(batch.status, works=works), self.place.revision
+        summary = status, batch.is_live, batch.has_more, rested_at, holders
+        if batch.entries or is_owed or summary != self._last:
             events = [*batch.entries, *(each.event for each in batch.status.every_holding)]
             if sum(map(_characters_in, events)) > _MASKED_ON_THE_LOOP:
                 delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
@@ -177,6 +184,7 @@ class Follower:
             if not await self._sender.send(delta):
                 raise Overtaken
             self._is_sending, self._last, revision = False, summary, delta.revision
+            self._last_works = batch.status.works
             self.has_spoken.set()
         self.place = Place(revision, batch.targets, rested_at)
 

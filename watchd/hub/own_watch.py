@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from watchd.hub.values import GAP, Holding, Move, SentEvent, WorkStatus
-from watchd.model import Condition, EventKind, Outcome
+from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.providers.roster import Session
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of
 from watchd.watch.done import DoneEvents, present
@@ -128,10 +128,12 @@ class WorkWatch(OwnWatch):
     ) -> None:
         super().__init__(session, target, shares)
         self.status = WorkStatus()
+        #: The start of the turn that was running at its last reading.
+        self.running: TurnStart | None = None
         self._source, self._watch = source, watch
 
     async def _read(self, as_of: float) -> SessionTarget:
-        target = self.target
+        target, self.running = self.target, None
         while True:
             began_at = time.time()
             reading, successor = await self._source.read_in_place(target, as_of)
@@ -144,7 +146,8 @@ class WorkWatch(OwnWatch):
                 return target
             if target == start:
                 break
-        is_live = reading.standing.presence.is_live
+        is_live, turns = reading.standing.presence.is_live, reading.standing.turns
+        self.running = turns.started if turns.running and not reading.moved_to else None
         self.status = self._status_in(reading, target, reading.standing)
         if reading.moved_to:
             self.status = replace(self.status, move=await self._move_to(reading.moved_to))

@@ -54,6 +54,8 @@ class Batch(NamedTuple):
     is_live: bool = False
     has_more: bool = False
     is_dormant: bool = False
+    #: The watches on `done` have yet to read as far.
+    is_early: bool = False
 
 
 class SessionLog(ExitStack):
@@ -77,6 +79,7 @@ class SessionLog(ExitStack):
             self.enter_context(source)
             self._works.append(WorkWatch(session, target, shares, source, watch))
         self._watches: list[OwnWatch] = [self._events, *self._works]
+        self._was_early = False
 
     @property
     def is_settling(self) -> bool:
@@ -94,11 +97,14 @@ class SessionLog(ExitStack):
         return min(filter(None, (*times, soon)), default=None)
 
     async def read(self, as_of: float, blank: Status, shortened: Callable[[str], str]) -> Batch:
+        early = None if self._was_early else await self._read_early(as_of, blank, shortened)
+        self._was_early = early is not None
+        if early:
+            return early
         # In this order, no `done` is read before the turn end that it follows.
         for watch in reversed(self._watches):
             await watch.read(as_of)
-        entries = self._merged()
-        targets = Targets(self._events.target, tuple(each.target for each in self._works))
+        entries, targets = self._merged(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.reading.settling for each in self._watches)
         if has_more or (standing := self._events.reading.standing) is None:
@@ -110,6 +116,27 @@ class SessionLog(ExitStack):
         has_terminal = self.awaits_successor and not standing.turns.moved_to
         is_dormant = is_quiet and not (is_live or is_settling or has_terminal)
         return Batch(entries, targets, status, is_live, is_dormant=is_dormant)
+
+    async def _read_early(
+        self, as_of: float, blank: Status, shortened: Callable[[str], str]
+    ) -> Batch | None:
+        """No work ends within a turn, so a known turn's events need not wait for the others."""
+        events, started = self._events, self._works[0].running
+        if not all(x.running and x.running == started and not x.unsent for x in self._works):
+            return None
+        await events.read(as_of)
+        standing = None if events.has_more or events.reading.moved_to else events.reading.standing
+        if not (events.unsent and standing and standing.turns.started == started):
+            return None
+        if sum(len(x.event.excerpt or "") for x in events.reading.items) > _BATCH_CHARACTERS:
+            return None
+        entries = [events.take() for _ in range(len(events.unsent))]
+        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
+        return Batch(entries, self._targets, status, is_live, is_early=True)
+
+    @property
+    def _targets(self) -> Targets:
+        return Targets(self._events.target, tuple(each.target for each in self._works))
 
     def _merged(self) -> list[Logged]:
         """By time, up to where one watch may have more. What two agree on is logged once."""
