@@ -128,12 +128,13 @@ class WorkWatch(OwnWatch):
     ) -> None:
         super().__init__(session, target, shares)
         self.status = WorkStatus()
-        #: The start of the turn that was running at its last reading.
-        self.running: TurnStart | None = None
+        #: The start of the latest turn at its last reading, and whether that was running.
+        self.started: TurnStart | None = None
+        self.is_in_turn = False
         self._source, self._watch = source, watch
 
     async def _read(self, as_of: float) -> SessionTarget:
-        target, self.running = self.target, None
+        target, self.is_in_turn = self.target, False
         while True:
             began_at = time.time()
             reading, successor = await self._source.read_in_place(target, as_of)
@@ -147,7 +148,7 @@ class WorkWatch(OwnWatch):
             if target == start:
                 break
         is_live, turns = reading.standing.presence.is_live, reading.standing.turns
-        self.running = turns.started if turns.running and not reading.moved_to else None
+        self.started, self.is_in_turn = turns.started, bool(turns.running and not reading.moved_to)
         self.status = self._status_in(reading, target, reading.standing)
         if reading.moved_to:
             self.status = replace(self.status, move=await self._move_to(reading.moved_to))

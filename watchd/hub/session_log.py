@@ -102,8 +102,14 @@ class SessionLog(ExitStack):
         if early:
             return early
         # In this order, no `done` is read before the turn end that it follows.
+        is_read_last = not self._events.unsent
         for watch in reversed(self._watches):
             await watch.read(as_of)
+        if is_read_last and self._events.unsent:
+            # A turn that has begun meanwhile may show a work's end, which goes before its events.
+            tip = self._events.reading.standing
+            for work in self._works:
+                work.has_more |= tip is None or tip.turns.started != work.started
         entries, targets = self._merged(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.reading.settling for each in self._watches)
@@ -121,8 +127,8 @@ class SessionLog(ExitStack):
         self, as_of: float, blank: Status, shortened: Callable[[str], str]
     ) -> Batch | None:
         """No work ends within a turn, so a known turn's events need not wait for the others."""
-        events, started = self._events, self._works[0].running
-        if not all(x.running and x.running == started and not x.unsent for x in self._works):
+        events, started = self._events, self._works[0].started
+        if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
             return None
         await events.read(as_of)
         standing = None if events.has_more or events.reading.moved_to else events.reading.standing
