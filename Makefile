@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents model bench pin docs fixtures trials campaign soak fuzz differential
+.PHONY: demo test lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -26,6 +26,9 @@ trials: $(READY)
 
 docs: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m release.reference
+
+prefixes: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m masking.catalogue
 
 fixtures: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m release.keep

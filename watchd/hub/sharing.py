@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from watchd.hub.membership import Membership
 from watchd.hub.values import SentEvent, Whose
 from watchd.index.entries import identity_in, text_of
-from watchd.index.masking import mask
 from watchd.index.schema import Source
 from watchd.index.tombstones import Tombstones
 from watchd.index.writing import title_identity
+from watchd.masking import mask
 from watchd.model import Background, Denial, Details, Message, ToolCall
 from watchd.projects import ProjectFilter, project_of
 from watchd.providers.roster import Session

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from watchd.index.masking import mask
 from watchd.index.queries import Query
 from watchd.index.quoting import Quoting, one_line
 from watchd.index.schema import BETWEEN, Source
 from watchd.index.view import Json, View
 from watchd.index.words import Span
+from watchd.masking import mask
 from watchd.model import format_time
 from watchd.providers.roster import Session
 from watchd.wire import size_of

@@ -4,8 +4,8 @@ import os
 import re
 
 from watchd.index.entries import Said, role_of
-from watchd.index.masking import mask
 from watchd.index.schema import Role
+from watchd.masking import mask
 from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.projects import project_of
 from watchd.providers.base import Provider

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from watchd.errors import Unavailable, quoted
-from watchd.index.masking import mask
+from watchd.masking import mask
 
 _MESSAGE_CHARACTERS = 2_000
 _OPENING_CHARACTERS, _CLOSING_CHARACTERS = 20_000, 60_000

@@ -7,7 +7,7 @@ import anyio
 from msgspec import Meta
 
 from watchd.config import Home
-from watchd.index.masking import mask
+from watchd.masking import mask
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.overview import Overview

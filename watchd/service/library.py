@@ -9,12 +9,12 @@ import anyio
 from watchd.config import Home
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.desk import Desk
-from watchd.index.masking import mask
 from watchd.index.view import Json
 from watchd.library.delivery import Delivery
 from watchd.library.register import Register
 from watchd.library.resuming import Resumer
 from watchd.library.shelf import Edition, locked
+from watchd.masking import mask
 from watchd.model import format_time
 from watchd.providers.roster import Session
 from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX

@@ -16,7 +16,6 @@ from watchd.config import Home
 from watchd.errors import WatchError
 from watchd.index.entries import identity_of
 from watchd.index.files import FAULTS, IndexFiles, is_damage
-from watchd.index.masking import mask
 from watchd.index.meaning import ledger
 from watchd.index.meaning.encoder import Encoder, Vector
 from watchd.index.meaning.ledger import Embedded
@@ -25,6 +24,7 @@ from watchd.index.meaning.model import CHARACTERS_A_SECOND, Model, is_on
 from watchd.index.meaning.orders import Compare, Embed, Nearest, Order, Prepare, Query, Reply
 from watchd.index.meaning.passages import spans_of
 from watchd.index.writing import new_revision
+from watchd.masking import mask
 
 _MOST_ROWS = 100
 

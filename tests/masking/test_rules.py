@@ -1,0 +1,156 @@
+"""The secrets are put together here, so that no scanner takes them for real."""
+
+import random
+import sysconfig
+from pathlib import Path
+
+import pytest
+from masking import catalogue, forms
+
+from watchd.masking import MASK, mask
+from watchd.masking.tokens import PREFIXES_FILE
+
+BODY = "Zq7" + "Xw3Rt9Km" * 5
+TOKEN = "gh" + "p_" + BODY[:36]
+WORD = "hunter" + "2-Zq7"
+KEY_LINES = "\n".join([BODY + BODY[:21]] * 30)
+
+
+def armour(edge, kind="RSA "):
+    return f"-----{edge} {kind}PRIVATE" + " KEY-----"
+
+
+PREFIXES = "sk-|ant-api03- sk-|proj- gh|p_ github|_pat_ gl|pat- xo|xb- sk|_live_ AI|za np|m_ h|f_"
+SECRETS = [
+    *(("use {} here", prefix.replace("|", "") + BODY) for prefix in PREFIXES.split()),
+    ("id {}.", "AK" + "IA" + BODY[:16].upper()),
+    ("jwt {}", ".".join(["ey" + "J" + BODY] * 3)),
+    ("鍵は{}です", TOKEN),
+    (f"{armour('BEGIN')}\n{{}}\n{armour('END')}", KEY_LINES),
+    (f"{armour('BEGIN', 'OPENSSH ')}\n{{}}", KEY_LINES),
+    (f'"{armour("BEGIN", "")}{{}}{armour("END", "")}"', f"\n{KEY_LINES}\n".replace("\n", "\\n")),
+    ("DB_PASSWORD={}", WORD),
+    ("export API_KEY='{}'", BODY),
+    ("AWS_SECRET_ACCESS_KEY={}", BODY[:20] + "/" + BODY[:19]),
+    ("PGPASSWORD={} psql", "swordfish"),
+    ("password: {}", WORD),
+    ("password: {}", "swordfish"),
+    ("the password is {}", WORD),
+    ('{{"client_secret": "{}"}}', BODY),
+    ('{{\\"apiKey\\": \\"{}\\"}}', BODY),
+    ('password = "{}"', "correct horse battery"),
+    ("Authorization: Bearer {}", BODY),
+    ("-H 'Authorization: Basic {}'", BODY + "=="),
+    ("-H 'X-Api-Key: {}'", BODY),
+    ("Cookie: {}", f"theme=dark; sid={BODY}"),
+    ("postgres://admin:{}@db.example/app", WORD),
+    ("postgres://admin:{}@db.example/app", "p@ss" + WORD),
+    ("https://example.com/?access_token={}&page=2", BODY),
+    ("curl -u admin:{} example.com", WORD),
+    ("mysql -u root -p{} app", WORD),
+    ("deploy --token {} --now", BODY),
+    ("deploy --password={}", "swordfish"),
+    ("docker login -u me -p {}", WORD),
+    ("machine example.com login me password {}", WORD),
+    ("<password>{}</password>", WORD),
+    ("DB_PASSWORD={}", "%9xK2!mQz7#vLp"),
+    ("DB_PASSWORD={}", "kT9(x2Lm!qP4z"),
+    ("DB_PASSWORD={}", "Summer.Rain2024"),
+    ("AWS_SECRET_ACCESS_KEY={}", f"/{BODY[:20]}/{BODY[:18]}"),
+    ("POSTGRES_PASSWORD: {}", "changeMeNow"),
+    ("Uid=sa;Pwd={};Encrypt=yes", BODY),
+    ("\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K={}\x1b[0m", BODY),
+    ("new\x1b[1m{}", TOKEN),
+    ('"one\\n{}\\n"', TOKEN),
+]
+ORDINARY = [
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "sha256:" + "9f86d081884c7d65" * 4,
+    "session 3e4b3f8e-1f4f-451f-b050-0f7b0cd07892, call toolu_01A09q90qw90lq917835lq9",
+    "token = lexer.next_token()",
+    "self.password = password",
+    "connect(password=password, token=token)",
+    'password = os.environ["DB_PASSWORD"]',
+    "def login(user: str, password: str, token: Optional[str] = None):",
+    "interface Login { password: string; token: Token }",
+    "  password: string\n  password: new_password",
+    "if token == other_token: pass",
+    "max_tokens=4096, input_tokens: 123456",
+    '"token_type": "bearer", "password": null',
+    "API_KEY=$API_KEY TOKEN=${TOKEN} password: <your password>",
+    "GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}",
+    "The password is stored in the vault, and the token is refreshed daily.",
+    "Error: invalid token: expected an identifier",
+    "12 tests passed, PASS: test_login2, PWD=/home/me/app",
+    "https://example.com:8080/a@b and git@example.com:me/app.git",
+    "task-management-system-overview and sk-learn",
+    "mkdir -p build && docker run -p 8080:80 app",
+    "docker login example.com && docker run -p 8080:80 app",
+    "mysql -u root -p app",
+    "add-rest-endpoint-0123456789ab",
+    '"jsonwebtoken": "^9.0.2"',
+    "/home/al/.claude/projects/-home-al-my-app/3e4b3f8e-1f4f-451f-b050-0f7b0cd07892.jsonl",
+    "the --secret flag mounts it",
+    "http://localhost:3000?email=me@example.com",
+    "token, value = get_qcontent(value)",
+    "def test_long_rfc2047_header_with_embedded_fws(self):",
+    "PASSWORD_FILE=/run/secrets/db SSH_KEY=~/.ssh/id_ed25519 CACHE_KEY=v2-linux-deps",
+]
+
+
+@pytest.mark.parametrize(("form", "secret"), SECRETS, ids=range(len(SECRETS)))
+def test_a_secret_is_masked_and_nothing_else(form, secret):
+    assert mask(form.format(secret)) == form.format(MASK)
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_stays_readable(text):
+    assert mask(text) == text
+
+
+def test_no_cut_shows_a_part_of_a_secret():
+    text = f"a {TOKEN} b\n{armour('BEGIN')}\n{KEY_LINES}\n{armour('END')}\npassword={BODY} c"
+    for start in range(0, len(text), 7):
+        assert not set("ZqX9") & set(mask(text, start, start + 50)), start
+
+
+@pytest.mark.parametrize("piece", [7, 100])
+def test_a_long_text_is_masked_in_pieces_as_it_is_whole(piece, monkeypatch):
+    text = f"machine a\nlogin b\npassword {WORD}\nuse {TOKEN} or\n{TOKEN}.\n" * 3
+    whole = mask(text)
+    assert whole.count(MASK) == 9
+    monkeypatch.setattr("watchd.masking._PIECE", piece)
+    assert mask(text) == whole
+
+
+def masked_share(some_forms, count):
+    samples = list(forms.samples(some_forms, random.Random(14), count))
+    hidden = [not forms.shows(mask(text), secret, form) for form, text, secret in samples]
+    return sum(hidden) / len(samples)
+
+
+def test_99_of_100_generated_secrets_are_masked():
+    assert len(forms.FORMS) >= 60
+    assert masked_share(forms.FORMS, 50) >= 0.99
+
+
+def test_masking_again_changes_nothing():
+    for _, text, _ in forms.samples(forms.FORMS, random.Random(14), 10):
+        assert mask(once := mask(text)) == once
+
+
+def test_at_most_one_line_in_1000_of_the_standard_library_is_touched():
+    folder = Path(sysconfig.get_path("stdlib"))
+    paths = [*folder.glob("*.py"), *folder.glob("*/*.py")]
+    lines = touched = 0
+    for path in (each for each in paths if each.parent.name != "site-packages"):
+        text = path.read_text(errors="replace")
+        untouched = set(mask(text).split("\n"))
+        lines += text.count("\n")
+        touched += sum(line not in untouched for line in text.split("\n"))
+    assert lines > 100_000
+    assert touched <= lines / 1000
+
+
+def test_the_prefixes_are_those_of_the_pinned_catalogue():
+    assert PREFIXES_FILE.read_text() == catalogue.prefixes(), "Run `make prefixes`."

@@ -1,0 +1,84 @@
+"""Secrets that are known by their place in a URL, a command or a statement."""
+
+import re
+from collections.abc import Iterator
+
+from watchd.masking.values import Span, is_stand_in
+
+_QUOTED = r"""\\?'([^'\n]{1,256}?)\\?'|\\?"([^"\n]{1,256}?)\\?\""""
+_ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'-][^\s]{{0,255}}(?<!["'`])))"""
+_SAME_COMMAND = r"\b(?:(?! [|&;]|; )[^\n]|(?<=\\)\n){0,300}?"
+_HOST = r"@(?=[\w\[$<{(/-])"
+
+# Each pattern is tried where its cue is found. Its last group that takes part is the secret.
+_PLACES = {
+    "://": (
+        # A password may hold any character, but a port and a path are none.
+        r"://[^\s/:?#\[]{0,256}:(?![0-9]{1,5}(?:[/?#\"']\S{0,256}|,\w{2,99}[.:]\S{0,256})?@|\$\{?\w{1,40}\}?/)"
+        rf"((?:(?!://)\S){{1,256}}){_HOST}",
+        rf"://[^\s/:?#]{{0,256}}:([^\s/?#\"',]{{1,256}}){_HOST}",
+        r"://([\w-]{24,512})(?::|:x-oauth-basic)?@",
+    ),
+    "hooks.slack.com/": (r"[\w.]+/(?:services|workflows|triggers)/([\w/-]{20,})",),
+    "/api/webhooks/": (r"/api/webhooks/([0-9]+/[\w-]{20,})",),
+    "/incomingwebhook/": (r"/\w+/([\w/-]{20,})",),
+    "bearer ": (r"bearer +((?=[\w.~+/-]{0,200}(?-i:[0-9]|[a-z][A-Z]{2}))[\w.~+/=-]{12,})",),
+    "cookie:": (r"""cookie: *([\w.-]{1,256}=[^\n"'\\]+)""",),
+    "curl": (
+        rf"""curl{_SAME_COMMAND}\s(?:-[a-z]{{0,4}}u|--user|--proxy-user)[ =]*"""
+        r"""(?:'[^\s:']{0,99}:([^'\n]{1,256})'|"[^\s:"]{0,99}:([^"\n]{1,256})"|"""
+        r"""[^\s:"']{0,99}:(\S{1,256}(?<!["'`])))""",
+        rf"""curl{_SAME_COMMAND}\s(?:-u|--user)[ =]*["']?([\w-]{{20,256}}):["']?\s""",
+        rf"""curl{_SAME_COMMAND}\s(?-i:-b|--cookie) +["']?([\w.-]{{1,99}}=[^\s"']+)""",
+    ),
+    "mysql": (rf"mysql\w{{0,9}}{_SAME_COMMAND} (?-i:-p){_ARGUMENT}",),
+    "mariadb": (rf"mariadb{_SAME_COMMAND} (?-i:-p){_ARGUMENT}",),
+    "mongo": (
+        rf"mongo(?:sh|dump|restore|export|import)?(?= -| mongodb){_SAME_COMMAND} -p +{_ARGUMENT}",
+    ),
+    "sqlcmd": (rf"sqlcmd{_SAME_COMMAND} (?-i:-P) *{_ARGUMENT}",),
+    "sshpass": (rf"sshpass +-p *{_ARGUMENT}",),
+    " login ": (rf" login(?= -| [\w.:/-]{{1,99}} -){_SAME_COMMAND} -p +{_ARGUMENT}",),
+    "redis-cli": (rf"redis-cli{_SAME_COMMAND} -a +{_ARGUMENT}",),
+    "ldap": (rf"ldap(?:search|add|modify|delete|whoami){_SAME_COMMAND} (?-i:-w) +{_ARGUMENT}",),
+    "zip ": (rf"zip{_SAME_COMMAND} (?-i:-P) +{_ARGUMENT}",),
+    "htpasswd": (rf"htpasswd +-[a-z]{{0,4}}b[a-z]{{0,4}} +(?:\S{{1,256}} +){{1,2}}{_ARGUMENT}",),
+    " pass:": (rf"(?:(?<=-pass)|(?<=-passin)|(?<=-passout)|(?<=-password)) pass:{_ARGUMENT}",),
+    "echo ": (
+        rf"echo +(?:-n +)?{_ARGUMENT} *\| *"
+        r"(?:sudo -S|[^\n|]{0,200}--(?:password-stdin|with-token))",
+        r"""echo +["']?[\w-]{1,40}:(\S{1,256}?)["']? *\| *(?:sudo +)?chpasswd""",
+    ),
+    "convertto-securestring": (rf"[\w-]+ +(?:-string +)?(?:{_QUOTED})",),
+    "identified ": (
+        rf"identified +(?:with +\w{{1,40}} +)?by +(?:password +)?(?:{_QUOTED})",
+        r"(?-i:IDENTIFIED BY) +(?!PASSWORD|RANDOM)([^\s\"';]{4,256})",
+    ),
+    "machine ": (r"machine +\S{1,256}\s+login +\S{1,256}\s+password +(\S{1,256})",),
+    "auth(": (rf"""(?<=basic)auth\( *["'][^"'\n]{{0,99}}["'], *(?:{_QUOTED})""",),
+    "auth=(": (rf"""auth=\( *["'][^"'\n]{{0,99}}["'], *(?:{_QUOTED})""",),
+    ".login(": (rf"""\.login\( *["'][^"'\n]{{1,99}}["'], *(?:{_QUOTED})""",),
+    "akia": (r"(?-i:AKIA[A-Z0-9]{16})[\s,:;|\"']{1,9}([A-Za-z0-9+/]{40})(?![\w+/])",),
+    "private-lines:": (r"[\w-]+: *[0-9]+\s+((?:[\w+/=]{4,80}\r?\n){1,60})",),  # PuTTY
+    ":5432:": (r":5432:[\w*-]{1,64}:[\w*.-]{1,64}:(\S{1,256})",),  # .pgpass
+    "$2": (r"(\$2[aby]\$[0-9]{2}\$[\w./]{53})",),  # bcrypt
+}
+# Go's database addresses have no scheme, so the search goes back from the host.
+_BEFORE_TCP = re.compile(r"""(?<![^\s"'`=(])[\w.-]{1,64}:(\S{1,200})\Z""")
+
+
+def placed_values(text: str, lower: str) -> Iterator[Span]:
+    for cue, patterns in _PLACES.items():
+        at = lower.find(cue)
+        while at >= 0:
+            for pattern in patterns:  # Most are never needed, so each is compiled when it is.
+                found = re.compile(pattern, re.IGNORECASE).match(text, at)
+                if found and not is_stand_in(found[group := found.lastindex or 0]):
+                    yield found.span(group)
+            at = lower.find(cue, at + len(cue))
+    at = 0
+    while (host := lower.find("@tcp(", at)) >= 0:
+        found = _BEFORE_TCP.search(text, max(at, host - 256), host)
+        if found and not is_stand_in(found[1]):
+            yield found.span(1)
+        at = host + 1

@@ -1,0 +1,117 @@
+"""Secrets that are known by their form alone."""
+
+import base64
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from watchd.masking.values import Span, is_generated
+
+KEY_REACH = 16 << 10
+#: Each line has a prefix and the fewest characters that follow it. `make prefixes` writes it.
+PREFIXES_FILE = Path(__file__).with_name("prefixes.txt")
+
+# What that list lacks, or knows only beside its vendor's name.
+_MORE_PREFIXES = """
+    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxr- xapp- ya29. GOCSPX- glptt- hvb.
+    dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 lsv2_ tvly- sk_ pcsk_
+""".split()
+# Names and ids begin so too.
+_COMMON_PREFIXES = frozenset("test_ live_ ext_ secret_ API- pat. sat. 1000. 1001. 1003.".split())
+_ENOUGH = 16  # A token that was cut short, or is of a newer length, is still worth hiding.
+_JUDGED = 200
+
+# Every token has a long word. As a run of one byte, that is far quicker to find than any pattern.
+_WORDS_AS_W = re.sub(rb"[\w.+/=~:-]", b"w", bytes(range(256)))
+_LONG_WORD = re.compile(b"w" * 16 + b"w*")
+_AFTER_BREAK = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:-]{2}", re.ASCII)
+_BODY = re.compile(r"[\w-]++(?:[.+/=~:]{1,2}[\w-]{6,}+|[+/]{1,2}[\w-]*+(?=[\w+/=]))*+=*", re.ASCII)
+_DIGIT_OR_CAPITAL = re.compile("[0-9A-Z]")
+# Forms with no prefix of their own, each after a cue that is quick to look for.
+_OTHER_FORMS = [
+    (cue, re.compile(pattern, re.ASCII))
+    for cue, pattern in (
+        ("eyJ", _AFTER_BREAK + r"eyJ[\w-]{8,8192}+\.[\w-]*+(?:\.[\w-]*+){1,3}(?<!\.)"),  # JWT, JWE
+        (":A", r"(?<![0-9])[0-9]{6,12}:A[\w-]{30,}"),  # Telegram
+        ("Q~", r"(?<![\w~.-])[\w~.-]{3}[0-9]Q~[\w~.-]{30,}"),  # Microsoft Entra
+        (".atlasv1.", r"\b\w{14}\.atlasv1\.[\w=-]{40,}"),  # Terraform
+        ("-us", r"\b[0-9a-f]{32}-us[0-9]{1,2}\b"),  # Mailchimp
+        (".", r"(?<![\w-])[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,40}(?![\w.-])"),  # Discord
+        ("pat", r"\bpat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),  # Airtable
+        ("SK", r"\bSK[0-9a-f]{32}\b"),  # Twilio
+        ("key-", r"\bkey-[0-9a-f]{32}\b"),  # Mailgun
+    )
+]
+_ENCODED_ARMOUR = re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{18,}=*")
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN[A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
+    # With no end, it is as much as looks like a key.
+    r"(?:((?:(?!-----).){1,16384}?)\s{0,80}-----END"
+    r"|((?:\\n|\s*+(?:[0-9]+[\t→])?[\w+/=]{16,})+))",
+    re.DOTALL,
+)
+
+
+def tokens(text: str) -> Iterator[Span]:
+    for found in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_WORDS_AS_W)):
+        word = text[found.start() : found.end()]
+        yield from _prefixed(text, *found.span())
+        if len(word) < 24:
+            continue
+        for cue, form in _OTHER_FORMS:
+            if cue in word:
+                hits = form.finditer(text, *found.span())
+                yield from (hit.span() for hit in hits if is_generated(hit[0][:_JUDGED], 0))
+        for hit in _ENCODED_ARMOUR.finditer(text, *found.span()):
+            if re.search(b"PRIV|OPENSSH|ENCRYPTED", base64.b64decode(hit[0][:32])):
+                yield hit.span()
+
+
+def private_keys(text: str, start: int, end: int) -> list[Span]:
+    return [key.span(key.lastindex or 0) for key in _PRIVATE_KEY.finditer(text, start, end)]
+
+
+def _prefixed(text: str, at: int, end: int) -> Iterator[Span]:
+    while start := _START.search(text, at, end):
+        at = start.start() + 1
+        for prefix, fewest in _prefixes().get(start[0], ()):
+            after = start.start() + len(prefix)
+            if not text.startswith(prefix, start.start()):
+                continue
+            body = _BODY.match(text, after, min(end, after + _JUDGED))
+            if body and _is_body(body[0], prefix, fewest):
+                at = (_BODY.match(text, after, end) or body).end()
+                yield start.start(), at
+                break
+
+
+def _is_body(body: str, prefix: str, fewest: int) -> bool:
+    # Names have many short parts, where a token has a long one.
+    longest = max(re.split(r"[_./:-]", body), key=len)
+    if not _DIGIT_OR_CAPITAL.search(body):
+        return False
+    if prefix in _COMMON_PREFIXES:
+        return len(body) >= fewest and is_generated(longest, _ENOUGH)
+    if len(body) == fewest and len(prefix) > 3:
+        return True
+    if prefix.isalnum():  # A hash or encoded data may begin so, but is not just so long.
+        run, is_rare = len(re.split(r"[^\w-]", body)[0]), re.search("[a-z][A-Z]|[A-Z][a-z]", prefix)
+        fits = fewest <= run and bool(run <= fewest + 4 or fewest > 40 or is_rare)
+    else:
+        fits = len(body) >= (fewest if len(prefix) < 4 else min(fewest, _ENOUGH))
+    # A path with an id in it may begin with a short prefix too, but is of one case as a rule.
+    is_sure = len(prefix) > 3 or not (body.islower() or "/" in body)
+    return fits and (is_generated(longest, 14) or (is_sure and is_generated(body, fewest)))
+
+
+@cache
+def _prefixes() -> dict[str, list[tuple[str, int]]]:
+    """By their first three characters."""
+    lines = [line.split() for line in PREFIXES_FILE.read_text().splitlines() if line[0] != "#"]
+    listed = [(prefix, int(fewest)) for prefix, fewest in lines]
+    table: dict[str, list[tuple[str, int]]] = {}
+    for prefix, fewest in [*listed, *((prefix, 20) for prefix in _MORE_PREFIXES)]:
+        table.setdefault(prefix[:3], []).append((prefix, fewest))
+    return table
