@@ -99,7 +99,8 @@ def _head(session: Json) -> str:
 
 
 def _label(message: Json) -> str:
-    return f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
+    label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
+    return label + "  (kept: no longer in the transcript)" * ("kept" in message)
 
 
 def _page(shown: Json) -> None:

@@ -123,10 +123,10 @@ def test_show_follows_growth_rewrites_and_a_local_prune(laptop, build):
     assert both("--around", "5", "--context", "1") == ["One.", "Second", "Two."]
     worker.path.write_bytes(start)
     worker.turn("Three.", "Third")
-    assert both() == ["First", "One.", "Third", "Three."]
+    assert both() == ["First", "One.", "Second", "Two.", "Third", "Three."]
     build.call("prune", where={"session": worker.id}, matching="third", remove=True)
     worker.path.unlink()
-    assert both() == ["First", "One.", "Three."]
+    assert both() == ["First", "One.", "Second", "Two.", "Three."]
 
 
 def test_a_turn_that_was_waited_for_can_be_read_at_once(laptop, build):

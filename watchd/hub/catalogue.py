@@ -85,9 +85,8 @@ async def may_lag(link: Link, number: int) -> bool:
 
 async def messages(link: Link, number: int, wanted: Selection, room: int | None) -> Json:
     head = {"session": (await described(link, [number])).get(number)}
-    sql = (
-        "SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0 ORDER BY 1)"
-    )
+    sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
+                          ORDER BY coalesce(ordinal, sequence), sequence)"""
     [(keys,)] = await link.rows(sql, [number])
     chosen = reading.chosen_of(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
     found = await rows_at(link, [(number, key) for key in chosen])
@@ -101,7 +100,9 @@ async def messages(link: Link, number: int, wanted: Selection, room: int | None)
 
 async def rows_at(link: Link, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
     """By session and sequence."""
-    sql = """SELECT session, sequence, role, at, identity, text FROM messages
+    sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
+                 kept OR details ? 'transcript_gone'
+             FROM messages JOIN histories USING (session)
              JOIN unnest(%s::bigint[], %s::integer[]) AS wanted (session, sequence)
              USING (session, sequence)"""
     values = [place[0] for place in places], [place[1] for place in places]

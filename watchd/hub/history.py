@@ -143,14 +143,10 @@ class History:
             return
         heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
         rows, sent = rows[len(heading) :], self._sent.get(source.name, _Sent())
-        digest, kept = (
-            _Digest(self._membership),
-            [row for row in rows if row.sequence <= sent.through],
-        )
-        restarts = digest.after(kept) != sent.digest  # It was rewritten, or pruned.
-        digest, rows = (
-            (_Digest(self._membership), rows) if restarts else (digest, rows[len(kept) :])
-        )
+        digest = _Digest(self._membership)
+        old = [row for row in rows if row.sequence <= sent.through]
+        restarts = digest.after(old) != sent.digest  # Some were edited, kept or pruned since.
+        digest, rows = (_Digest(self._membership), rows) if restarts else (digest, rows[len(old) :])
         based_on, through = sent.digest, 0 if restarts else sent.through
         for some, is_last in _runs(rows):
             through = some[-1].sequence if some else through
@@ -179,7 +175,7 @@ class _Digest:
 
     def after(self, rows: list[Row]) -> str:
         for row in rows:
-            self._hash.update(f"{row.sequence}\0{row.text}\0".encode())
+            self._hash.update(f"{row.sequence} {row.role} {row.kept:d}\0{row.text}\0".encode())
         self._is_empty = self._is_empty and not rows
         return "" if self._is_empty else self._hash.hexdigest()
 
@@ -197,8 +193,10 @@ def _runs(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
 
 def _message(row: Row) -> dict[str, Any]:
     words, overflow = vector_of(text := sharing.outgoing(row.text))
-    identity = identity_of(text) if row.sequence == TITLE_SEQUENCE else row.identity
+    is_title = row.sequence == TITLE_SEQUENCE
+    identity = identity_of(text) if is_title else row.first_identity or row.identity
     fields = {"sequence": row.sequence, "role": row.role, "at": row.at, "identity": identity}
+    fields |= {"kept": bool(row.kept), "ordinal": row.ordinal}
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 

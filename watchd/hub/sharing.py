@@ -107,7 +107,7 @@ def origin_of(session: Session) -> Details:
     details = session.provider.details(session.id)
     with suppress(Gap, OSError):
         located, _ = session.provider.reader(session.id).scan()
-        found = (x for _, entries in located for x in entries if isinstance(x, Details) and x.cwd)
+        found = (x for each in located for x in each.entries if isinstance(x, Details) and x.cwd)
         return replace(details, cwd=next(found, details).cwd)
     return details
 

@@ -52,8 +52,10 @@ class Desk:
         """``question`` runs in a thread. ``about`` is the only session that it needs."""
         budgets: list[Budget] = []
         try:
-            if about and (about.provider.is_stray or about.provider.is_saved_copy):
+            if about and about.provider.is_stray and not about.provider.is_saved_copy:
                 return await self._apart([about.provider], question, about, budgets, alone=True)
+            if about and about.provider.is_saved_copy:
+                return await self._with_saved_copy(question, about, budgets)
             return await self._ask(
                 providers, question, about, budgets, memory=memory, meaning=meaning
             )
@@ -131,6 +133,17 @@ class Desk:
                     break
         return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
 
+    async def _with_saved_copy(
+        self, question: Callable[[View], T], about: Session, budgets: list[Budget]
+    ) -> T:
+        """The copy is merged with what the index has of its session, as a restored one would be."""
+        try:
+            return await self._apart([about.provider], question, about, budgets)
+        except FAULTS as error:
+            trouble = self._files.explained(error)
+        providers = [about.provider]
+        return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
+
     async def _catch_up(
         self, providers: Sequence[Provider], *, memory: bool, patient: bool
     ) -> bool:
@@ -199,7 +212,8 @@ class Desk:
         warnings: list[str],
     ) -> list[str]:
         target = Target.of(self._files, db)
-        backlog, ingest = survey(db, providers, about and {about.id}), Ingest(target)
+        backlog = survey(db, providers, about and {about.id}, renew=about is not None)
+        ingest = Ingest(target)
         ingest.bury(backlog.gone)
         undone = ingest.run(backlog.jobs, budget)
         if about is None:

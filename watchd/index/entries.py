@@ -24,6 +24,11 @@ def identity_in(entry: Said) -> int:
     return identity_of(type(entry).__name__, entry.id)
 
 
+def identities_as_prose(entry_id: str) -> list[int]:
+    """Those that a message of any kind would have under that id."""
+    return [identity_of(kind.__name__, entry_id) for kind in (Prompt, Message, Compaction)]
+
+
 def role_of(entry: Said) -> Role:
     if isinstance(entry, _TOOLS):
         return Role.TOOL

@@ -66,7 +66,9 @@ class IndexFiles:
         _create(db, "fresh")
         _add_vocabulary(db, "fresh")
         # Never committed, so that the layers stay in step whatever others write.
-        db.execute(f"BEGIN; INSERT INTO fresh.sources SELECT {SOURCE_COLUMNS} FROM main.sources")
+        db.execute("BEGIN")
+        known = f"SELECT {SOURCE_COLUMNS} FROM {db.table('main', 'sources')}"
+        db.execute(f"INSERT INTO fresh.sources ({SOURCE_COLUMNS}) {known}")
         db.layers = ("main", "fresh")
         return db
 

@@ -13,7 +13,7 @@ from watchd.index import writing
 from watchd.index.budget import Budget
 from watchd.index.files import IndexFiles
 from watchd.index.harvest import Harvest
-from watchd.index.schema import Db, Source, Table
+from watchd.index.schema import BETWEEN, Db, Source
 from watchd.index.survey import Job, Name, problem_with
 from watchd.index.tombstones import Tombstones
 from watchd.index.writing import Change
@@ -82,8 +82,9 @@ class Ingest:
             with self._target.writing() as db:
                 if source := db.source(*name):
                     gone = replace(source, is_present=False, needs_rereading=True)
-                    writing.commit(db, [Change(gone).sealed()])
-                    writing.remove_between(db, Table.TOOLS, *source.keys())
+                    change, keys = Change(gone), source.keys(1)
+                    change.lose(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys))
+                    writing.commit(db, [change.sealed()])
 
     def _read(self, job: Job, batch: "_Batch", budget: Budget) -> bool:
         self.problems.pop(job.name, None)
@@ -162,6 +163,9 @@ class _Batch:
     def commit(self) -> None:
         if self._changes:
             with self._target.writing() as db:
+                for change in self._changes:
+                    if change.pruned and db.top == "main":
+                        self._target.tombstones.add(change.source, change.pruned)
                 writing.commit(db, self._changes, bulk=self._bulk)
         if self._progress:
             self._progress(self._read, self._finished)

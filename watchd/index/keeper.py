@@ -19,6 +19,7 @@ from watchd.index.hints import Hints
 from watchd.index.ingest import Ingest, Target
 from watchd.index.meaning.embedding import Embedding
 from watchd.index.memory import Memory
+from watchd.index.pruning import scour_if_edited
 from watchd.index.salvage import finish_salvage, salvage
 from watchd.index.schema import Db
 from watchd.index.survey import Backlog, Job, survey
@@ -35,6 +36,7 @@ _SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for thi
 _TIDY_PAUSE_SECONDS = 0.01
 _RETRY_SECONDS = 15.0
 _NEWS_SECONDS = 600.0
+_SCOURING_SHARE_OF_TIME = 0.05
 
 
 class Keeper:
@@ -59,7 +61,7 @@ class Keeper:
         self._hinted = anyio.Event()
         self._folder_problems: dict[str, list[str]] = {}
         self._inode: int | None = None
-        self._retry_at = 0.0
+        self._retry_at = self._scour_at = 0.0
         self._salvage: tuple[float, str] | None = None
 
     @property
@@ -99,7 +101,7 @@ class Keeper:
         self._follow(providers)
         now, done = time.monotonic(), anyio.Event()
         if insist or self.files.inode() != self._inode:
-            self._hints.everything = True
+            self._hints.everything, self._scour_at = True, 0.0
         backing_off = self.failure and now < self._retry_at and not insist
         if not backing_off and (memory or self._hints or self.lock.locked()):
             self._tasks.start_soon(partial(self._round, done, memory=memory))
@@ -229,9 +231,17 @@ class Keeper:
             light = [job for job in jobs if not heavy or job.name in failed]
             self._ingest.run(light, self._budget)
             memory = memory or any(job.weight == job.extent.size for job in jobs)
+            if not heavy and taken is None:
+                self._scour()
         if memory or hints.everything:
             self.memory.refresh(providers)
         return heavy
+
+    def _scour(self) -> None:
+        """It rewrites the whole file. If it is put off, a later round does it."""
+        if (began := time.monotonic()) >= self._scour_at:
+            scour_if_edited(self.files)
+            self._scour_at = began + (time.monotonic() - began) / _SCOURING_SHARE_OF_TIME
 
     async def _run_bulk(self, bulk: Bulk, inode: int | None) -> None:
         try:

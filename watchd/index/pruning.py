@@ -13,8 +13,8 @@ from watchd.index.meaning import ledger
 from watchd.index.queries import Query
 from watchd.index.ranking import Ranker
 from watchd.index.salvage import set_aside
-from watchd.index.schema import BETWEEN, TITLE_SEQUENCE, Db, Source, Table, among
-from watchd.index.tombstones import Tombstones
+from watchd.index.schema import BETWEEN, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
+from watchd.index.tombstones import Tombstones, marks_of
 from watchd.index.view import View
 from watchd.index.writing import Change, title_identity
 
@@ -24,6 +24,8 @@ class Doomed:
     source: Source
     keys: dict[Table, list[int]] = field(default_factory=lambda: defaultdict(list))
     with_title: bool = False
+    #: Those that no file holds now, and that a restored one would bring back.
+    lost_tools: list[Row] = field(default_factory=list)
 
     @property
     def count(self) -> int:
@@ -42,6 +44,10 @@ def doomed(view: View, filters: Filters, matching: Query | None) -> list[Doomed]
         title, prose = each.source.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
         each.with_title = title in prose or len(prose) >= each.source.messages
         each.keys[Table.PROSE] = [key for key in prose if key != title]
+        if matching is None and filters.role in (None, Role.TOOL):
+            dates, values = filters.on_rows(Table.TOOLS)
+            lost = f"{BETWEEN} AND role = '{Role.TOOL}' AND {dates or 1}"
+            each.lost_tools = view.db.vacated(lost, *each.source.keys(1), *values)
     return sorted(found.values(), key=lambda each: each.source.updated_at or 0, reverse=True)
 
 
@@ -51,19 +57,34 @@ def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
     for each in chosen:
         source, titles = each.source, (each.source.title, each.source.given_name)
         identities = [title_identity(title) for title in titles if title and each.with_title]
+        change = Change(source)
         for table, keys in each.keys.items():
-            rows = db.select("identity", table, "key IN carray(?)", among(keys))
-            identities += (identity for (identity,) in rows)
-            writing.remove(db, table, keys)
+            rows_of = db.prose if table is Table.PROSE else db.tools
+            change.vacate(rows_of("key IN carray(?)", among(keys)))
+        identities += (mark for row in change.vacated + each.lost_tools for mark in marks_of(row))
         tombstones.add(source, identities)
         [(source.messages, source.started_at)] = db.select(
-            "count(*), min(at)", Table.PROSE, BETWEEN, *source.keys(1)
+            "count(*), min(at)",
+            Table.PROSE,
+            f"{BETWEEN} AND key NOT IN carray(?)",
+            *source.keys(1),
+            among(each.keys[Table.PROSE]),
         )
-        change = Change(source)
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.sealed()])
     ledger.sweep(db)
+
+
+def scour_if_edited(files: IndexFiles) -> None:
+    """What was edited out of a transcript goes as thoroughly as what is pruned."""
+    with files.reading() as db:
+        is_due = db.execute(f"SELECT needs_scouring FROM {db.table('main', 'meta')}").get
+    if is_due:
+        with files.turn(), files.writer() as db:
+            with db.transaction():
+                ledger.sweep(db)
+            scour(files, db)
 
 
 def scour(files: IndexFiles, db: Db) -> list[str]:
@@ -79,6 +100,7 @@ def scour(files: IndexFiles, db: Db) -> list[str]:
     ]
     try:
         db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        db.execute("UPDATE meta SET needs_scouring = 0 WHERE needs_scouring")
     except apsw.BusyError:
         warnings.append(
             "A search was still reading, so the text may be left in the index's log. "

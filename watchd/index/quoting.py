@@ -26,7 +26,7 @@ class Quoting:
         return query.plain_spans(text)
 
     def message(self, row: Row, most: int | None = None, start: int = 0) -> Json:
-        fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
+        fields = _heading(row)
         fields["text"] = self.text(row.text, start, most)
         if row.is_call:
             fields["is_call"] = True
@@ -38,8 +38,7 @@ class Quoting:
         """``within`` is a stretch that was found as a whole, and is shown so."""
         length = max(_SNIPPET_CHARACTERS, within[1] - within[0] if within else 0)
         snippet, highlights = self.snippet(row.text, query, length, within)
-        fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
-        return fields | {"snippet": snippet, "highlights": highlights}
+        return _heading(row) | {"snippet": snippet, "highlights": highlights}
 
     def snippet(
         self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
@@ -53,6 +52,11 @@ class Quoting:
         lead, found = "…" * (start > 0), islice(self.spans(query, line), _SPANS_CONSIDERED)
         highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
         return lead + line + "…" * (end < len(text)), highlights
+
+
+def _heading(row: Row) -> Json:
+    fields = {"role": row.role, "sequence": row.sequence, "at": format_time(row.at)}
+    return fields | {"kept": True} if row.kept else fields
 
 
 def one_line(text: str) -> str:

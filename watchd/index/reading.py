@@ -1,6 +1,5 @@
 """Sessions and their messages, a page at a time."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
@@ -74,7 +73,7 @@ def page_of(
     wanted: Selection,
     room: int | None,
 ) -> Json:
-    """``keys`` are all of the session's, and ``rows`` the ``count`` that were chosen."""
+    """``keys`` are all of the session's, in order, and ``rows`` the ``count`` that were chosen."""
     shown: dict[int, Json] = {}
     for row in rows:
         start = wanted.text_offset if row.sequence == wanted.around else 0
@@ -85,21 +84,22 @@ def page_of(
         if room is not None and (room := room - size_of(message) - 1) < 0 and shown:
             break
         shown[row.key] = message
-    page: Json = {"messages": [shown[key] for key in sorted(shown)], "total": len(keys)}
+    offsets = [offset for offset, key in enumerate(keys) if key in shown]
+    page: Json = {"messages": [shown[keys[offset]] for offset in offsets], "total": len(keys)}
     if shown:
-        page["offset"] = bisect_left(keys, min(shown))
-        if (following := bisect_left(keys, max(shown)) + 1) < len(keys):
+        page["offset"] = offsets[0]
+        if (following := offsets[-1] + 1) < len(keys):
             page["next_offset"] = following
     return page
 
 
 def _keys(view: View, source: Source, wanted: Selection) -> list[int]:
-    keys = view.keys(Table.PROSE, source, 1, LAST_SEQUENCE)
+    keys = view.orders(Table.PROSE, *source.keys(1))
     if wanted.tools:
-        keys += view.keys(Table.TOOLS, source, 1, LAST_SEQUENCE)
+        keys += view.orders(Table.TOOLS, *source.keys(1))
     elif wanted.around is not None:  # What a search found is shown, whatever it is.
-        keys += view.keys(Table.TOOLS, source, wanted.around, wanted.around)
-    return sorted(keys)
+        keys += view.orders(Table.TOOLS, *source.keys(wanted.around, wanted.around))
+    return [key for _, key in sorted(keys)]
 
 
 def chosen_of(keys: list[int], around: int | None, wanted: Selection) -> Sequence[int]:
@@ -107,7 +107,8 @@ def chosen_of(keys: list[int], around: int | None, wanted: Selection) -> Sequenc
     if wanted.last is not None and around is not None:
         raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
     if around is not None:
-        centre = min(bisect_left(keys, around), len(keys) - 1)
+        nearest = min((key for key in keys if key >= around), default=None)
+        centre = len(keys) - 1 if nearest is None else keys.index(nearest)
         near = range(max(0, centre - wanted.context), min(len(keys), centre + wanted.context + 1))
         return [keys[at] for at in sorted(near, key=lambda at: abs(at - centre))]
     if wanted.last is not None:

@@ -217,4 +217,4 @@ def _origin(source: Source, row: Row) -> Json:
         "check": f"Read {source.name} from line {row.sequence}"
         if is_memory
         else f"ccwatch show {source.name} --around {row.sequence}",
-    }
+    } | ({"kept": True} if row.kept else {})

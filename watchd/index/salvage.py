@@ -94,7 +94,7 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
 
 
 def _sources_in(old: Db) -> Iterator[Source]:
-    sql = f"SELECT {SOURCE_COLUMNS} FROM sources WHERE id BETWEEN ? AND ?"
+    sql = f"SELECT {SOURCE_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
     for values in _readable(old, sql, 1, 1 << 20):
         with suppress(ValidationError):
             fields = dict(zip(Source.__struct_fields__, values, strict=True))
@@ -103,12 +103,15 @@ def _sources_in(old: Db) -> Iterator[Source]:
 
 def _copy_source(old: Db, db: Db, source: Source) -> int:
     new = writing.enrol(db, replace(source, needs_rereading=True))
-    sql = "SELECT key, role, at, identity, text FROM prose WHERE key BETWEEN ? AND ?"
+    sql = f"""SELECT key, role, at, identity, text, kept, ordinal, first_identity
+              FROM {old.table("main", "prose")} WHERE key BETWEEN ? AND ?"""
     rows = []
     for values in _readable(old, sql, *source.keys(0, source.next_sequence)):
         with suppress(ValidationError):
-            key, role, at, identity, text = convert(values, tuple[int, Role, Any, int, str])
-            rows.append(Row(new.key(key - source.key(0)), role, at, identity, scrub(text)))
+            key, role, at, identity, text = convert(values[:5], tuple[int, Role, Any, int, str])
+            kept, ordinal, first = convert(values[5:], tuple[int, float | None, int | None])
+            row = Row(new.key(key - source.key(0)), role, at, identity, scrub(text))
+            rows.append(row._replace(kept=bool(kept), ordinal=ordinal, first_identity=first))
     writing.commit(db, [Change(new, sorted(rows)).sealed()], bulk=True)
     return sum(row.sequence > 0 for row in rows)
 

@@ -19,6 +19,10 @@ TITLE_SEQUENCE = 0
 BETWEEN = "key BETWEEN ? AND ?"
 
 _FULL_TEXT = "text, content='', contentless_delete=1, tokenize='unicode61 remove_diacritics 2'"
+# Before the second migration, a source's `floor` told which of its prose came from a lost file.
+_WAS_KEPT = f"""key & {LAST_SEQUENCE} AND EXISTS (
+    SELECT 1 FROM {{layer}}.sources WHERE id = key >> {SEQUENCE_BITS}
+    AND (NOT is_present OR key & {LAST_SEQUENCE} < floor))"""
 
 #: These only grow, so every query names its columns. ``{layer}`` is the database that gets them.
 MIGRATIONS = (
@@ -54,7 +58,35 @@ MIGRATIONS = (
     CREATE INDEX {{layer}}.passages_by_key ON passages (key);
     CREATE TABLE {{layer}}.vectors (id INTEGER PRIMARY KEY, digest INTEGER UNIQUE, bytes BLOB);
     """,
+    f"""
+    ALTER TABLE {{layer}}.sources ADD COLUMN reading INTEGER DEFAULT 1;
+    ALTER TABLE {{layer}}.sources ADD COLUMN changed_at REAL;
+    ALTER TABLE {{layer}}.sources ADD COLUMN inode INTEGER;
+    ALTER TABLE {{layer}}.prose ADD COLUMN kept INTEGER DEFAULT 0;
+    ALTER TABLE {{layer}}.prose ADD COLUMN ordinal REAL;
+    ALTER TABLE {{layer}}.prose ADD COLUMN first_identity INTEGER;
+    ALTER TABLE {{layer}}.tools ADD COLUMN ordinal REAL;
+    ALTER TABLE {{layer}}.tools ADD COLUMN checksum INTEGER;
+    ALTER TABLE {{layer}}.meta ADD COLUMN needs_scouring INTEGER DEFAULT 0;
+    CREATE TABLE {{layer}}.vacated (
+        key INTEGER PRIMARY KEY, role TEXT, at REAL, identity INTEGER, ordinal REAL,
+        first_identity INTEGER);
+    UPDATE {{layer}}.prose SET kept = 1 WHERE {_WAS_KEPT};
+    CREATE INDEX {{layer}}.kept_prose ON prose (key) WHERE kept;
+    UPDATE {{layer}}.meta SET oldest_writer = 2;
+    """,
 )
+#: How a file that lacks the second migration is read, since a sandbox cannot migrate it.
+_AS_MIGRATED = {
+    "sources": "*, 1 AS reading, NULL AS changed_at, NULL AS inode FROM main.sources",
+    "prose": f"""*, {_WAS_KEPT.format(layer="main")} AS kept, NULL AS ordinal,
+                 NULL AS first_identity FROM main.prose""",
+    "tools": "*, NULL AS ordinal, NULL AS checksum FROM main.tools",
+    "meta": "*, 0 AS needs_scouring FROM main.meta",
+    "vacated": "*, NULL AS ordinal, NULL AS first_identity FROM main.prose WHERE 0",
+}
+#: In SQL, what ``Row.order`` is.
+ORDER = f"coalesce(ordinal, key & {LAST_SEQUENCE})"
 
 
 class Table(StrEnum):
@@ -89,8 +121,6 @@ class Source(Struct):
     written_at: float = 0.0
     is_present: bool = True
     needs_rereading: bool = False
-    #: Prose below this sequence came from a file that is gone, and outlasts any rereading.
-    floor: int = 1
     next_sequence: int = 1
     #: The sequence of the last compaction.
     compacted: int | None = None
@@ -109,6 +139,11 @@ class Source(Struct):
     input_tokens: int = 0
     output_tokens: int = 0
     last_usage: bytes | None = None
+    #: The decoders' ``READING`` with which it was read.
+    reading: int = 0
+    #: More of the extent that has been read.
+    changed_at: float | None = None
+    inode: int | None = None
 
     def key(self, sequence: int) -> int:
         return self.id << SEQUENCE_BITS | sequence
@@ -131,6 +166,22 @@ class Row(NamedTuple):
     #: For a tool's text, which is not stored: where to fetch it.
     locator: bytes | None = None
     is_call: bool = False
+    #: No file holds this prose any longer.
+    kept: bool = False
+    #: Where among the sequences it is shown, if it was found after rows that follow it.
+    ordinal: float | None = None
+    #: The identity that it was first indexed under, if that was another. A hub knows it by this.
+    first_identity: int | None = None
+    #: Of a tool's text.
+    checksum: int | None = None
+
+    @property
+    def table(self) -> Table:
+        return Table.TOOLS if self.role == Role.TOOL else Table.PROSE
+
+    @property
+    def order(self) -> float:
+        return self.sequence if self.ordinal is None else self.ordinal
 
     @property
     def sequence(self) -> int:
@@ -149,6 +200,7 @@ class Db(apsw.Connection):
         self.layers: tuple[str, ...] = ("main",)
         #: Ranges of keys in the file that the second layer has replaced.
         self.hidden: dict[Table, list[tuple[int, int]]] = {table: [] for table in Table}
+        self._is_migrated = False
 
     @property
     def top(self) -> str:
@@ -159,7 +211,33 @@ class Db(apsw.Connection):
         """From one layer after the other. ``condition`` may go on with an order and a limit."""
         for layer in self.layers:
             where = f"{self.shown(layer, table)} AND {condition}"
-            yield from self.execute(f"SELECT {columns} FROM {layer}.{table} WHERE {where}", values)
+            sql = f"SELECT {columns} FROM {self.table(layer, table)} WHERE {where}"
+            yield from self.execute(sql, values)
+
+    def table(self, layer: str, name: str) -> str:
+        """What to select from, to have all of today's columns."""
+        if layer == "main" and not self._is_migrated:
+            self._is_migrated = self.pragma("user_version") != 1
+            if not self._is_migrated:
+                return f"(SELECT {_AS_MIGRATED[name]})"
+        return f"{layer}.{name}"
+
+    def prose(self, condition: str, *values: Any) -> list[Row]:
+        columns = "key, role, at, identity, text, NULL, 0, kept, ordinal, first_identity"
+        return [Row(*row) for row in self.select(columns, Table.PROSE, condition, *values)]
+
+    def tools(self, condition: str, *values: Any) -> list[Row]:
+        """Without their text."""
+        columns = "at, identity, '', locator, is_call, 0, ordinal, NULL, checksum"
+        rows = self.select(f"key, {columns}", Table.TOOLS, condition, *values)
+        return [Row(key, Role.TOOL, *rest) for key, *rest in rows]
+
+    def vacated(self, condition: str, *values: Any) -> list[Row]:
+        """Rows that were removed, without their text. Their sequences stay theirs."""
+        columns = "key, role, at, identity, '', NULL, 0, 0, ordinal, first_identity"
+        tables = [self.table(layer, "vacated") for layer in self.layers]
+        selects = (f"SELECT {columns} FROM {table} WHERE {condition}" for table in tables)
+        return [Row(*row) for sql in selects for row in self.execute(sql, values)]
 
     def shown(self, layer: str, table: Table, key: str = "key") -> str:
         """The condition that a row has not been replaced in the layer above."""
@@ -167,7 +245,7 @@ class Db(apsw.Connection):
         return _all_of([f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden])
 
     def sources(self, condition: str = "1", *values: Any) -> list[Source]:
-        sql = f"SELECT {SOURCE_COLUMNS} FROM {self.top}.sources WHERE {condition}"
+        sql = f"SELECT {SOURCE_COLUMNS} FROM {self.table(self.top, 'sources')} WHERE {condition}"
         return [Source(*row) for row in self.execute(sql, values)]
 
     def source(self, provider: str, name: str) -> Source | None:

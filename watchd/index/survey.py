@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from watchd.index.schema import Db
 from watchd.providers.base import Extent, Provider
+from watchd.providers.decoding import READING
 from watchd.providers.faults import Faults
 from watchd.tail.records import scrub
 
@@ -16,7 +17,6 @@ from watchd.tail.records import scrub
 Name = tuple[str, str]
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_COLUMNS = "provider, name, place, size, written_at, is_present, needs_rereading, given_name"
 
 
 class Job(NamedTuple):
@@ -38,6 +38,11 @@ class _Known(NamedTuple):
     is_present: bool = False
     needs_rereading: bool = False
     given_name: str | None = None
+    reading: int = READING
+    changed_at: float | None = None
+
+
+_COLUMNS = ", ".join(("provider", "name", *_Known._fields))
 
 
 @dataclass(slots=True)
@@ -58,10 +63,12 @@ def survey(
     only: Collection[str] | None = None,
     *,
     relist: bool = True,
+    renew: bool = True,
 ) -> Backlog:
     """Of every session, or of some that are said to have changed, whatever their size says.
 
     ``relist`` costs a look at every folder, which is needless if no file came or went.
+    ``renew`` includes those that are unchanged, but were read by older decoders.
     """
     backlog, faults, wanted = Backlog(), Faults(), None if only is None else set(only)
     found: dict[Name, tuple[Provider, Extent]] = {}
@@ -85,9 +92,11 @@ def survey(
     for name, (provider, extent) in found.items():
         old = known.get(name, _Known())
         same = (old.size, old.written_at) == extent[:2] and old.place == os.fsencode(provider.place)
+        same = same and old.changed_at in (None, extent.changed_at)
+        is_due = old.needs_rereading or (renew and old.reading != READING)
         renamed = (names[provider].get(name[1]) or old.given_name) != old.given_name
-        if name[1] in (only or ()) or old.needs_rereading or renamed or not same:
-            read = 0 if old.needs_rereading or extent.size < old.size else max(old.size, 0)
+        if name[1] in (only or ()) or is_due or renamed or not same:
+            read = max(old.size, 0) if not is_due and (same or extent.size > old.size) else 0
             backlog.jobs.append(Job(provider, name[1], extent, extent.size - read))
     backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
     whole = [each for each in providers if not (each.unreadable or each in faults.messages)]
@@ -109,7 +118,8 @@ def problem_with(error: OSError) -> str:
 
 
 def _known(db: Db, providers: set[str], only: Collection[str] | None) -> dict[Name, _Known]:
-    sql = f"SELECT {_COLUMNS} FROM {db.top}.sources WHERE NOT is_memory AND provider {_AMONG}"
+    sources = db.table(db.top, "sources")
+    sql = f"SELECT {_COLUMNS} FROM {sources} WHERE NOT is_memory AND provider {_AMONG}"
     if only is None:
         rows = db.execute(sql, (json.dumps(list(providers)),))
     else:

@@ -5,8 +5,22 @@ from array import array
 from collections.abc import Iterable
 from pathlib import Path
 
-from watchd.index.schema import Source
+from watchd.index.entries import identity_of
+from watchd.index.schema import Row, Source, Table
 from watchd.model import digest
+
+
+def text_mark(at: float | None, text: str) -> int:
+    """Knows a message whose id has changed, as an offset does when a line before it is edited."""
+    return identity_of("text", at and float(at), text)
+
+
+def marks_of(row: Row) -> list[int]:
+    """The tombstones that keep it out."""
+    if row.table is Table.TOOLS:
+        return [row.identity]
+    first = row.first_identity or row.identity
+    return [row.identity, first, text_mark(row.at, row.text), text_mark(None, row.text)]
 
 
 class Tombstones:

@@ -9,7 +9,7 @@ from typing import Any
 
 from watchd.index.budget import Budget
 from watchd.index.entries import Said, identity_in, text_of
-from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table, among
+from watchd.index.schema import BETWEEN, ORDER, Db, Row, Source, Table, among
 from watchd.providers.faults import Faults
 from watchd.providers.roster import Roster, Session
 from watchd.tail.marks import Gap
@@ -47,15 +47,11 @@ class View:
         return Session(self.roster.placed(source.provider, place, source.name), source.name)
 
     def prose(self, condition: str, *values: Any) -> list[Row]:
-        rows = self.db.select("key, role, at, identity, text", Table.PROSE, condition, *values)
-        return [Row(*row) for row in rows]
+        return self.db.prose(condition, *values)
 
     def tools(self, condition: str, *values: Any) -> list[Row]:
         """Without their text, which ``fetched`` adds."""
-        rows = self.db.select(
-            "key, at, identity, locator, is_call", Table.TOOLS, condition, *values
-        )
-        return [Row(key, Role.TOOL, at, identity, "", *rest) for key, at, identity, *rest in rows]
+        return self.db.tools(condition, *values)
 
     def rows(self, table: Table, source: Source, keys: Sequence[int]) -> Iterator[Row]:
         """In the order of their keys, with their text."""
@@ -63,8 +59,9 @@ class View:
             return self.fetched(source, self.tools("key IN carray(?)", among(keys)))
         return iter(self.prose("key IN carray(?)", among(keys)))
 
-    def keys(self, table: Table, source: Source, first: int, last: int) -> list[int]:
-        return [key for (key,) in self.db.select("key", table, BETWEEN, *source.keys(first, last))]
+    def orders(self, table: Table, first: int, last: int) -> list[tuple[float, int]]:
+        """The order and key of each row between two keys."""
+        return list(self.db.select(f"{ORDER}, key", table, BETWEEN, first, last))
 
     def fetched(self, source: Source, rows: Sequence[Row]) -> Iterator[Row]:
         """A row whose record is no longer there is left out."""

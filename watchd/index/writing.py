@@ -3,17 +3,33 @@
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from operator import attrgetter
 
 from msgspec.structs import astuple
 
 from watchd.index.entries import identity_of
 from watchd.index.meaning import ledger
-from watchd.index.schema import SOURCE_COLUMNS, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
+from watchd.index.schema import (
+    BETWEEN,
+    SOURCE_COLUMNS,
+    TITLE_SEQUENCE,
+    Db,
+    Role,
+    Row,
+    Source,
+    Table,
+    among,
+)
 from watchd.index.words import indexable
 
 _MERGE_AT_SEGMENTS = 4
 _MERGED_PAGES = 100
+_COLUMNS = {
+    "vacated": ("key", "role", "at", "identity", "ordinal", "first_identity"),
+    Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
+    Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
+}
 _A_SOURCE = f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Source.__struct_fields__))})"
 
 
@@ -23,8 +39,17 @@ class Change:
 
     source: Source
     rows: list[Row] = field(default_factory=list)
-    #: Its tool rows go first, and its prose from the floor up.
+    #: All of its rows go first. Only a memory file's do.
     restarts: bool = False
+    #: Rows that go first, because ``rows`` has others under their keys or they are ``vacated``.
+    removed: list[Row] = field(default_factory=list)
+    vacated: list[Row] = field(default_factory=list)
+    #: Rows of which something other than the text has changed.
+    amended: list[Row] = field(default_factory=list)
+    #: New tombstones.
+    pruned: list[int] = field(default_factory=list)
+    #: Text was edited out of the transcript, so no trace of it may stay.
+    erases: bool = False
     retitles: bool = False
     #: What the full-text tables get for each row. Making it must not wait for the turn to write.
     words: list[str] = field(default_factory=list)
@@ -34,6 +59,16 @@ class Change:
         self.based_on, self.source.revision = self.source.revision, new_revision()
         self.words = [indexable(row.text) for row in self.rows]
         return self
+
+    def vacate(self, rows: Sequence[Row]) -> None:
+        self.removed += rows
+        self.vacated += rows
+
+    def lose(self, rows: Sequence[Row]) -> None:
+        """No file holds these any longer. A tool's text was only there."""
+        self.vacate([row for row in rows if row.table is Table.TOOLS])
+        prose = (row for row in rows if row.table is Table.PROSE and not row.kept)
+        self.amended += (row._replace(kept=True) for row in prose)
 
     def retitle(self, pruned: frozenset[int]) -> None:
         source = self.source
@@ -78,15 +113,9 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     }
     prose = [pair for pair in pairs.values() if pair[0].locator is None]
     tools = [pair for pair in pairs.values() if pair[0].locator is not None]
-    db.executemany(
-        f"REPLACE INTO {db.top}.prose (key, role, at, identity, text) VALUES (?, ?, ?, ?, ?)",
-        [(row.key, row.role.value, row.at, row.identity, row.text) for row, _ in prose],
-    )
+    _store(db, Table.PROSE, [row for row, _ in prose])
     ledger.note_written(db, [row.key for row, _ in prose])
-    db.executemany(
-        f"REPLACE INTO {db.top}.tools (key, is_call, at, identity, locator) VALUES (?, ?, ?, ?, ?)",
-        [(row.key, row.is_call, row.at, row.identity, row.locator) for row, _ in tools],
-    )
+    _store(db, Table.TOOLS, [row for row, _ in tools])
     for table, chosen in ((Table.PROSE, prose), (Table.TOOLS, tools)):
         if bulk:
             command(db, table, "automerge", 0)
@@ -94,6 +123,13 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
         db.executemany(sql, [(row.key, words) for row, words in chosen])
         if bulk:
             command(db, table, "automerge", _MERGE_AT_SEGMENTS)
+
+
+def _store(db: Db, table: str, rows: Sequence[Row]) -> None:
+    columns = _COLUMNS[table]
+    marks = ", ".join("?" * len(columns))
+    sql = f"REPLACE INTO {db.top}.{table} ({', '.join(columns)}) VALUES ({marks})"
+    db.executemany(sql, map(attrgetter(*columns), rows))
 
 
 def merge_some(db: Db) -> bool:
@@ -111,11 +147,24 @@ def command(db: Db, table: Table, name: str, value: int | None = None) -> None:
 
 
 def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
-    chosen = sorted(keys)
+    if not (chosen := sorted(keys)):
+        return
     db.executemany(f"DELETE FROM {db.top}.{table}_words WHERE rowid = ?", zip(chosen))
     db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (among(chosen),))
     if table is Table.PROSE:
         ledger.note_removed(db, chosen)
+    if db.top != "main":
+        _hide(db, table, chosen)
+
+
+def _hide(db: Db, table: Table, keys: Sequence[int]) -> None:
+    """The file's rows cannot go. Neighbours share a range, since every query names each range."""
+    sql = f"SELECT key FROM main.{table} WHERE key BETWEEN ? AND ? ORDER BY key"
+    in_file = [key for (key,) in db.execute(sql, (keys[0], keys[-1]))]
+    for is_hidden, run in groupby(in_file, set(keys).__contains__):
+        if is_hidden:
+            neighbours = list(run)
+            db.hidden[table].append((neighbours[0], neighbours[-1]))
 
 
 def _accept(db: Db, change: Change) -> bool:
@@ -125,19 +174,31 @@ def _accept(db: Db, change: Change) -> bool:
         return False
     save(db, source)
     if change.restarts:
-        remove_between(db, Table.TOOLS, *source.keys())
-        remove_between(db, Table.PROSE, *source.keys(source.floor))
+        _remove_prose(db, *source.keys(1))
     if change.retitles:
-        remove_between(db, Table.PROSE, *source.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
+        _remove_prose(db, *source.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
+    if change.removed or change.amended or change.vacated:
+        _revise(db, change)
+    if change.rows:
+        sql = f"DELETE FROM {db.top}.vacated WHERE key IN carray(?)"
+        db.execute(sql, (among([row.key for row in change.rows]),))
+    if change.erases:
+        db.execute(f"UPDATE {db.top}.meta SET needs_scouring = 1")
     return True
 
 
-def remove_between(db: Db, table: Table, first: int, last: int) -> None:
-    rows = db.execute(f"SELECT key FROM {db.top}.{table} WHERE key BETWEEN ? AND ?", (first, last))
-    if keys := [key for (key,) in rows]:
-        remove(db, table, keys)
-    in_file = f"SELECT 1 FROM main.{table} WHERE key BETWEEN ? AND ? LIMIT 1"
-    if (
-        db.top != "main" and db.execute(in_file, (first, last)).get
-    ):  # It cannot go, so it is hidden.
-        db.hidden[table].append((first, last))
+def _revise(db: Db, change: Change) -> None:
+    if db.top != "main":  # The file's rows cannot be changed, so they are replaced.
+        change.removed += change.amended
+        change.rows += change.amended
+        change.words += (indexable(row.text) for row in change.amended)
+        change.amended = []
+    for table in Table:
+        remove(db, table, (row.key for row in change.removed if row.table is table))
+        _store(db, table, [row for row in change.amended if row.table is table])
+    _store(db, "vacated", change.vacated)
+
+
+def _remove_prose(db: Db, first: int, last: int) -> None:
+    rows = db.select("key", Table.PROSE, BETWEEN, first, last)
+    remove(db, Table.PROSE, [key for (key,) in rows])

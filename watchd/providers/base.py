@@ -90,6 +90,9 @@ class Located(NamedTuple):
 
     locator: bytes
     entries: Sequence[Entry]
+    #: The id and time that a message in the record has, or would have if there were one.
+    record_id: str = ""
+    at: float | None = None
 
 
 class Opening(NamedTuple):
@@ -107,6 +110,9 @@ class Extent(NamedTuple):
     written_at: float
     #: ``size`` can be given to ``seek_end``. A compressed file's cannot.
     seekable: bool = True
+    #: These tell of an edit that kept the size and the time, where the session has its own files.
+    changed_at: float | None = None
+    inode: int | None = None
 
 
 class Reader(Protocol):
@@ -197,6 +203,8 @@ class Provider(ABC):
     crowded_folders: tuple[str, ...] = ()
     #: Each message says when it was written, so the time tells old ones from new.
     has_exact_times: bool = True
+    #: Its messages' ids are made from their text, so an edit changes them.
+    has_ids_from_text: ClassVar[bool] = False
     #: Completes "To wait without spending tokens, …".
     free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` as a background shell command"
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.

@@ -13,6 +13,10 @@ from watchd.providers.turns import Turns
 
 R = TypeVar("R")
 
+#: Raise it when the decoders yield other text or roles from the same records. Every index then
+#: reads its sessions again.
+READING = 1
+
 
 class Decoder(ABC, Generic[R]):
     #: A line that bears on background work holds one of these.
@@ -23,6 +27,9 @@ class Decoder(ABC, Generic[R]):
         self.details = Details()
         #: True until the records that describe the whole session have been fed.
         self.in_head = True
+        #: The id that a message in the last record has, or would have. It shows the index that a
+        #: message was blanked out, or is none any longer, and was not lost.
+        self.record_id = ""
 
     @staticmethod
     def parse(data: bytes) -> R:

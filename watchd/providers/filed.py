@@ -67,6 +67,8 @@ class FiledProvider(Provider):
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
             seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
+            changed_at=max((copy.st_ctime for copies in parts for copy in copies), default=None),
+            inode=next((copy.st_ino % (1 << 63) for copies in parts for copy in copies), None),
         )
 
     def reader(self, session_id: str) -> Reader:

@@ -125,9 +125,14 @@ class JsonlReader(Generic[R]):
     def scan(self) -> tuple[list[Located], bool]:
         with Chain(self._parts()) as chain:
             located = [
-                Located(_LOCATOR.pack(chain.parts[part].key, record.start, record.end), entries)
+                Located(
+                    _LOCATOR.pack(chain.parts[part].key, record.start, record.end),
+                    entries,
+                    self._decoder.record_id,
+                    self.turns.latest_at,
+                )
                 for (part, record), entries in self._next_batch(chain)
-                if entries
+                if entries or self._decoder.record_id
             ]
         return located, self._has_more
 
@@ -281,6 +286,7 @@ class JsonlReader(Generic[R]):
 
     def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
         (part, record), decoder = found, self._decoder
+        decoder.record_id = ""
         if (value := record.value) is None:
             return (Damage(),)
         at = decoder.time_of(value)

@@ -135,8 +135,8 @@ def entries_in(reader: "Reader") -> Iterator[Entry]:
             located, more = reader.scan()
         except Gap as gap:
             raise Unavailable("The session changed while it was saved. Try again.") from gap
-        for _, entries in located:
-            yield from entries
+        for record in located:
+            yield from record.entries
 
 
 def files_below(folder: str) -> list[str]:

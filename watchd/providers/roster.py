@@ -72,6 +72,8 @@ class Roster:
         ]
         self._own: dict[str, OwnAgent] = {}
         self._providers: dict[Root, Provider] = {}
+        #: By session too, since another transcript can come to lie at the same path.
+        self._strays: dict[tuple[Root, str], Provider] = {}
         self._guard = threading.Lock()
         self.reload()
 
@@ -142,7 +144,7 @@ class Roster:
             return self.at([Root(name, place)])[0]
         root = Root(name, place.removeprefix(_STRAY))
         with self._guard:
-            return self._providers.setdefault(root, kind_of(name)(root.path, session_id))
+            return self._strays.setdefault((root, session_id), kind_of(name)(root.path, session_id))
 
 
 @lru_cache(maxsize=4)

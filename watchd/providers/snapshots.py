@@ -143,7 +143,10 @@ class SnapshotReader(Generic[R]):
 
     def scan(self) -> tuple[list[Located], bool]:
         items = self._items(self._place)
-        located = [Located(str(at).encode(), fed) for at, fed in self._next_batch(items) if fed]
+        located = [
+            Located(str(index).encode(), fed, items[index].key if items[index].record else "")
+            for index, fed in self._next_batch(items)
+        ]
         return located, self._place.count < len(items)
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:

@@ -23,6 +23,7 @@ _LARGEST_STRAY_BYTES = 256 << 20
 class Amp(FiledProvider):
     name = "amp"
     title = "Amp"
+    has_ids_from_text = True
     transcript_folders = (_FOLDER,)
     decoder = AmpDecoder
 

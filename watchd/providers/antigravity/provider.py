@@ -31,6 +31,7 @@ _FOLDERS = ("antigravity-cli", "antigravity-ide", "antigravity")
 class Antigravity(StoresProvider):
     name = "antigravity"
     title = "Antigravity CLI"
+    has_ids_from_text = True
     transcript_folders = ("brain", "conversations")
     crowded_folders = ("brain",)
     decoder = AntigravityDecoder

@@ -91,7 +91,7 @@ class ClaudeDecoder(Decoder[Record]):
             self.turns.announced = record.release >= _REGISTERS and not record.agent_name
         if self.turns.taken:
             self._queue.note_uptake(record)
-        record_id = record.uuid or f"@{offset}"
+        record_id = self.record_id = record.uuid or f"@{offset}"
         match record.type:
             case "user":
                 self._user(record, record_id, at)

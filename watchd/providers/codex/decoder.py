@@ -78,6 +78,7 @@ class CodexDecoder(Decoder[Record]):
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
+        self.record_id = self._here
         self._origins.line(record.ordinal)
         payload, bare = record.payload or Payload(), isinstance(record, BareRecord)
         if self.in_head and not self._bare and record.type == "session_meta":
@@ -181,7 +182,7 @@ class CodexDecoder(Decoder[Record]):
         return turn
 
     def _item(self, event: Payload, item: Item) -> None:
-        item_id = f"{event.turn_id}/{item.id}" if item.id else self._here
+        item_id = self.record_id = f"{event.turn_id}/{item.id}" if item.id else self._here
         turn_id, last = _id_of(event), self.turns.last
         late = last is not None and turn_id is not None and last.turn_id == turn_id
         text = text_of(item.content or item.text)

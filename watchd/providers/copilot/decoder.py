@@ -86,6 +86,7 @@ class CopilotDecoder(ObjectDecoder):
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         self._id, self._at = string_at(record, "id") or f"@{offset}", at
+        self.record_id = self._id
         is_copy = self._copies.include(record, at)
         self.in_head = self._copies.is_undecided
         if is_copy:

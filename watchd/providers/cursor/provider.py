@@ -35,6 +35,7 @@ _UNTITLED = "New Agent"
 class Cursor(StoresProvider):
     name = "cursor"
     title = "Cursor"
+    has_ids_from_text = True
     transcript_folders = ("projects", "chats")
     decoder = CursorDecoder
     reader_kind = CursorReader

@@ -61,7 +61,8 @@ class GeminiDecoder(ObjectDecoder):
             self._compacting = False
             self._edit(record)
         elif not self._compacting:
-            self._message(record, string_at(record, "id") or f"@{offset}", at)
+            self.record_id = string_at(record, "id") or f"@{offset}"
+            self._message(record, self.record_id, at)
         self._previous = record
 
     def _edit(self, edit: Json) -> None:

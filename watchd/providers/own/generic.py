@@ -56,6 +56,7 @@ class GenericDecoder(Decoder[Json]):
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         agent, here, self.in_head = self.agent, f"@{offset}", False
+        self.record_id = here
         role, text = _field(record, agent.role_field), text_of(_field(record, agent.text_field))
         self._learn(cwd=self.details.cwd or _field(record, agent.cwd_field))
         if role == agent.user_role:

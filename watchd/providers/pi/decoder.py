@@ -44,6 +44,7 @@ class PiDecoder(ObjectDecoder):
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         self._id, self._at, self.in_head = string_at(record, "id") or f"@{offset}", at, False
+        self.record_id = self._id
         if at and at < self._forked_at:
             return
         match kind := string_at(record, "type"):

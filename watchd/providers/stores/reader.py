@@ -64,7 +64,7 @@ class StoresReader(SnapshotReader[R]):
         self._realign()
         located, more = super().scan()
         items = self._listing.items
-        return [Located(items[int(index)].key.encode(), fed) for index, fed in located], more
+        return [x._replace(locator=items[int(x.locator)].key.encode()) for x in located], more
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
         self._choose(b"")
