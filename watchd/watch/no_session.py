@@ -30,8 +30,8 @@ def delay_of(target: ExpectedTarget, search: ProcessSearch, places: Places, as_o
         return Delay(dialog)
     if time.time() - target.since < _WARNING_SECONDS:
         return Delay()
-    if search.authors.doubtful:
-        why = f"Nothing shows so far that one of these is its own: {', '.join(search.authors.doubtful)}"
+    if doubtful := search.authors.doubtful:
+        why = f"Nothing shows so far that one of these is its own: {', '.join(doubtful)}"
     elif not agents:
         why = "No agent is seen to run in it. Check the process id"
     else:

@@ -87,8 +87,9 @@ class ProcessSearch:
         elif not alive:
             raise EndedWithoutSession(
                 f"Process {self._target.pid} has ended, and no turn of its was found in "
-                f"{os.fsdecode(self._target.value)}. Look at its output. If it finished before this wait began, "
-                "find its session in `ccwatch list`, and wait on that with `--since prompt`."
+                f"{os.fsdecode(self._target.value)}. Look at its output. If it finished before "
+                "this wait began, find its session in `ccwatch list`, and wait on that with "
+                "`--since prompt`."
             )
         return found
 
