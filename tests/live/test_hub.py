@@ -58,7 +58,8 @@ def test_claude_is_woken_when_a_codex_elsewhere_finishes(world, box, claude, bui
     request = f"[[mcp ccwatch.request_wake {json.dumps({'cursor': cursor})}]]"
     claude.interactive().send(f"Sleep. {request} [[say Asleep.]]")
     [wake] = until(lambda: wakes(box), "the wake", 90)
-    asleep = box.json("wait", "on", wake["session_id"], "--until", "idle", "--timeout", "50")
+    own = wake["session_id"]
+    asleep = box.json("wait", "on", own, "--until=turn_end", "--since=prompt", "--timeout=50")
     assert only(asleep, "excerpt") == "Asleep."
     assert not any(map(prompts_in, world.model.exchanges))
 

@@ -23,8 +23,10 @@ def test_a_terminal_session_sleeps_for_free_and_is_prompted_once(box, world, age
     agent.interactive().send(f"Sleep. {request} {request} [[say Asleep.]]")
     [wake] = until(lambda: wakes(box), "the wake", 60)
     own = wake["session_id"]
-    asleep = box.json("wait", "on", own, "--until", "idle", "--timeout", "50")
+    asleep = box.json("wait", "on", own, "--until=turn_end", "--since=prompt", "--timeout=50")
     assert asleep["events"][0]["excerpt"] == "Asleep."
+    told = box.run("wait", "on", own, "--text", "--timeout=50").stderr
+    assert "waits for a signal on: news" in told
     requests = len(world.model.exchanges)
     if kill_daemon:
         box.kill_daemon()

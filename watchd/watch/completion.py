@@ -42,11 +42,8 @@ class Completion:
 
     @property
     def is_unheard(self) -> bool:
-        """Some target could not be read, as when the hub or its machine is away."""
-        return any(
-            "warning" in view or ("host" in view and view["state"] == State.UNKNOWN)
-            for view in self._views
-        )
+        """Some session is on another machine, and the hub or that machine is away."""
+        return any("host" in view and view["state"] == State.UNKNOWN for view in self._views)
 
     @property
     def _sessions(self) -> list[Json]:
@@ -66,4 +63,5 @@ def _key(fields: Json) -> tuple[object, ...]:
     """A target's view and its events have the same."""
     if "channel" in fields:
         return (fields["channel"],)
-    return fields.get("session_id") or fields.get("event_id"), fields.get("host")
+    name = fields.get("session_id") or fields.get("expecting") or f"pid:{fields.get('pid')}"
+    return name, fields.get("host")
