@@ -130,7 +130,8 @@ def _row(lookout: Lookout, standing: Standing) -> Json:
 
 def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:
     blockage, said = standing.blockage, standing.turns.said
-    end = standing.last_end if standing.state is State.IDLE else None
+    is_asleep = standing.wakes and standing.pausing and not standing.says_busy
+    end = standing.last_end if standing.state is State.IDLE or is_asleep else None
     fields = {
         "since": format_time(_since(standing)),
         "outcome": end and end.outcome,
