@@ -34,6 +34,7 @@ def long_answer(run, script):
 
 @scenario(END)
 def silence(run, script):
+    script.say()
     script.command("echo tidied")
     script.add("next")
 
