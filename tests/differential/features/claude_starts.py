@@ -80,7 +80,7 @@ def branch(run):
 def fork_aside(run):
     """The copy is another session, whose work is none of this one's."""
     run.world.model.scripts["aside"] = "[[say An aside.]]"
-    typed_first(run, "/fork Do that. [[play aside]]", "ork")
+    typed_first(run, "/fork Do that. [[play aside]]", "session running")
     run.must_reach_model("play aside")
 
 

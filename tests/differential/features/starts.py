@@ -1,6 +1,7 @@
 """What comes before the work, in ways that both agents have."""
 
 from rig import until
+from rig.server import DEFAULT_TEXT
 
 from ..plans import HEADLESS, TERMINAL, Slot, scenario
 from ..playing import PAST_ANSWER, work_in_the_past
@@ -80,18 +81,19 @@ def compact(run):
 
 @scenario(START, mode=TERMINAL)
 def rename(run):
-    typed_first(run, "/rename ports", "ports")
+    typed_first(run, "/rename ports", "to: ports" if run.claude else "· ports")
 
 
 @scenario(START, mode=TERMINAL)
 def recap(run):
-    typed_first(run, "/recap", "ecap")
+    run.world.model.verdicts["summary"] = [{"summary": DEFAULT_TEXT, "next_action": None}]
+    typed_first(run, "/recap", DEFAULT_TEXT)
 
 
 @scenario(START, mode=TERMINAL, claims="session")
 def change_directory(run):
     inner = run.write("inner/README", "A line.\n").parent
-    typed_first(run, f"/cd {inner}", "app/inner")
+    typed_first(run, f"/cd {inner}", f"{'Moved to' if run.claude else 'changed to:'} {inner}")
 
 
 @scenario(START, mode=TERMINAL)
