@@ -128,6 +128,50 @@ def test_a_store_restored_from_before_the_cursor_is_a_gap(engine, store, send):
     assert engine.look(cursor)["gap_reason"] == "store_reset"
 
 
+@pytest.mark.parametrize("cursor_lies", ["before the backup", "after it"])
+def test_a_restored_store_is_a_gap_after_it_has_grown_again(engine, store, send, cursor_lies):
+    send("a", "one")
+    cursor, backup = engine.arm(channels=["a"]), store.read_bytes()
+    send("a", "two")
+    if cursor_lies == "after it":
+        cursor = engine.arm(channels=["a"])
+    engine.restart()
+    store.write_bytes(backup)
+    send("a", "three")
+    send("a", "four")
+
+    gap = engine.look(cursor)
+    assert (gap["gap_reason"], gap["events"]) == ("store_reset", [])
+    send("a", "five")
+    assert bodies(engine.look(gap["cursor"])) == ["five"]
+
+
+@pytest.mark.parametrize("moved_by", ["arming", "a signal"])
+def test_so_is_a_restored_folder(box, engine, store, send, moved_by):
+    send("a", "one")
+    cursor, backup = engine.arm(channels=["a"]), shutil.copytree(store.parent, box.home / "backup")
+    send("a", "two")
+    cursor = engine.arm(channels=["a"]) if moved_by == "arming" else engine.look(cursor)["cursor"]
+    engine.restart()
+    shutil.copytree(backup, store.parent, dirs_exist_ok=True)
+    send("b", "three")
+    send("a", "four")
+    assert engine.look(cursor)["gap_reason"] == "store_reset"
+
+
+def test_a_restore_is_one_gap_and_none_for_a_cursor_armed_since(engine, store, send):
+    send("a", "one")
+    backup = store.read_bytes()
+    for cursor_of in (lambda old: engine.look(old)["cursor"], lambda _: engine.arm(channels=["a"])):
+        send("a", "lost")
+        old = engine.arm(channels=["a"])
+        engine.restart()
+        store.write_bytes(backup)
+        cursor = cursor_of(old)
+        send("a", "next")
+        assert bodies(engine.look(cursor)) == ["next"]
+
+
 def test_deleting_the_store_ends_a_blocked_wait_with_a_gap(box, engine, store, send):
     waiter = box.start("wait", engine.arm(channels=["a"]))
     box.await_waits(1)

@@ -6,8 +6,9 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
 
 import anyio
@@ -21,6 +22,8 @@ _ROLLBACK_POLL_SECONDS = 0.1
 _SPARE_DESCRIPTORS = 16  # Other threads may have freed some since.
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FULL_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # A quota gives the second.
 _OLDEST_WRITER = "SELECT oldest_writer FROM meta"
 _SETTINGS = """
     PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;
@@ -92,13 +95,17 @@ class Database:
         return await self.query(sql, *values)
 
     async def transact(
-        self, work: Callable[[sqlite3.Connection], T], prepare: Callable[[], None] = _nothing
+        self,
+        work: Callable[[sqlite3.Connection], T],
+        prepare: Callable[[], None] = _nothing,
+        finish: Callable[[], None] = _nothing,
     ) -> T:
         """``work`` runs in a thread, whole even if the task is cancelled, and is then on disk.
 
-        ``prepare`` runs first in the same thread, before anything is locked.
+        In the same thread, ``prepare`` runs before anything is locked, and ``finish`` after the
+        commit.
         """
-        return await self._in_turn(self._transact, work, prepare=prepare)
+        return await self._in_turn(self._transact, work, finish, prepare=prepare)
 
     async def change(self, sql: str, *values: object) -> int:
         return await self.transact(lambda connection: connection.execute(sql, values).rowcount)
@@ -122,7 +129,7 @@ class Database:
         with self._using(write=False) as connection:
             return connection.execute(sql, values).fetchall() if connection else []
 
-    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _transact(self, work: Callable[[sqlite3.Connection], T], finish: Callable[[], None]) -> T:
         with self._using(write=True) as connection:
             assert connection is not None
             with _immediate(connection):
@@ -131,7 +138,9 @@ class Database:
                     raise Unavailable(
                         f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
                     )
-                return work(connection)
+                result = work(connection)
+        finish()
+        return result
 
     @contextmanager
     def _using(self, *, write: bool) -> Iterator[sqlite3.Connection | None]:
@@ -148,6 +157,10 @@ class Database:
         if write:
             self._home.create()
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            if _inode_of(self.path) is None:
+                self._create()
+            elif is_emptied(self.path):
+                emptied_note(self.path).touch(0o600)
         elif _inode_of(self.path) is None:
             return
         uri = f"{self.path.as_uri()}?mode={'rwc' if write else 'rw'}"
@@ -163,6 +176,19 @@ class Database:
             version = self._migrate(connection)
         if not version:
             self._close()
+
+    def _create(self) -> None:
+        """The file appears with its tables, so an empty one is always a sign of damage."""
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+            self._migrate(connection)
+            content = connection.serialize()
+        with NamedTemporaryFile(dir=self.path.parent, prefix=f".{self.path.name}-") as draft:
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+            # Another process may have been first. Where there are no links, SQLite makes the file.
+            with suppress(OSError):
+                os.link(draft.name, self.path)
 
     def _close(self) -> None:
         connection, self._connection = self._connection, None
@@ -196,6 +222,23 @@ class Database:
         if write and (code in _REFUSALS or getattr(error, "errno", None) in _REFUSED_ERRNOS):
             return ReadOnly(f"Cannot write {self.path}: {reason}.")
         return Unavailable(f"Cannot use {self.path}: {reason}. Check its permissions and the disk.")
+
+
+def is_emptied(path: Path) -> bool:
+    """SQLite takes a file of one byte, too, for a new database."""
+    return path.stat().st_size <= 1
+
+
+def emptied_note(path: Path) -> Path:
+    """Left by whoever found the store empty and started it afresh, for `doctor` to report."""
+    return path.with_name(f"{path.name}.emptied")
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Whether a write to a store, or to any file, failed for want of space."""
+    cause = error.__cause__ if isinstance(error, WatchError) else error
+    code, number = getattr(cause, "sqlite_errorcode", 0), getattr(cause, "errno", None)
+    return code in _FULL_CODES or number in _FULL_ERRNOS
 
 
 def _immediate(connection: sqlite3.Connection) -> sqlite3.Connection:

@@ -14,6 +14,7 @@ from watchd.batching import outcome_of
 from watchd.config import Home
 from watchd.errors import IdempotencyConflict, WatchError
 from watchd.store.database import Database
+from watchd.store.high_water import HighWater, newest_in
 
 KEEP_SECONDS = 7 * 86400
 # A send may wait for so many. With fewer, each channel's index pages are rewritten too often.
@@ -40,6 +41,8 @@ _READ = """
     SELECT identity,
            coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'signals'), 0),
            coalesce((SELECT sequence FROM pruned WHERE channel = ?1), 0),
+           coalesce((SELECT id FROM signals WHERE sequence = ?2),
+                    (SELECT '' FROM pruned WHERE sequence >= ?2 LIMIT 1)),
            found.*
     FROM meta LEFT JOIN (
         SELECT sequence, id, body, sender, at FROM signals
@@ -65,6 +68,9 @@ class Page(NamedTuple):
     newest: int
     #: The last one pruned from this channel.
     pruned: int
+    #: The id of the signal, on any channel, after which the page begins. It is empty if that
+    #: signal may have been pruned, and None if the store has never had it.
+    previous_id: str | None
     signals: list[Signal]
 
 
@@ -117,6 +123,7 @@ def _is_young(at: float, now: float) -> bool:
 class SignalStore:
     def __init__(self, home: Home) -> None:
         self.database = Database(home, home.signals_db, MIGRATIONS)
+        self._high_water = HighWater(home.signals_db)
         self._queue: list[_Send] = []
         self._committing = anyio.Lock(fast_acquire=True)
 
@@ -126,7 +133,13 @@ class SignalStore:
 
     async def create(self) -> None:
         if not await self.database.query("SELECT 1 FROM meta"):
-            await self.database.transact(lambda _: None)
+            await self.database.transact(self._high_water.check)
+        await self.notice_restore()
+
+    async def last(self) -> tuple[int, str]:
+        """The sequence number and id of the newest signal that is still stored, on any channel."""
+        sql = "SELECT sequence, id FROM signals ORDER BY sequence DESC LIMIT 1"
+        return next(iter(await self.database.look_up(sql)), (0, ""))
 
     async def send(
         self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender
@@ -146,9 +159,10 @@ class SignalStore:
     async def read(self, channel: str, after: int, limit: int) -> Page:
         rows = await self.database.look_up(_READ, channel, after, limit)
         if not rows:
-            return Page(b"", 0, 0, [])
-        identity, newest, pruned = rows[0][:3]
-        return Page(identity, newest, pruned, [Signal(*row[3:]) for row in rows if row[3]])
+            return Page(b"", 0, 0, None, [])
+        identity, newest, pruned, previous_id = rows[0][:4]
+        signals = [Signal(*row[4:]) for row in rows if row[4]]
+        return Page(identity, newest, pruned, previous_id, signals)
 
     async def latest(self, limit: int) -> list[tuple[str, Signal]]:
         """On any channel, the newest first, each with its channel."""
@@ -164,18 +178,34 @@ class SignalStore:
 
     async def prune(self, now: float) -> None:
         """In short transactions, between which sends and reads have their turn."""
+        await self.notice_restore()
         oldest = await self.database.query("SELECT at FROM signals ORDER BY sequence LIMIT 1")
         if oldest and not _is_young(oldest[0][0], now):
             pruning = _Pruning(now)
             while await self.database.transact(pruning.step):
                 pass
 
+    async def notice_restore(self) -> None:
+        """Gives the store a new identity if an older copy has taken its place."""
+        noted = await anyio.to_thread.run_sync(self._high_water.read)
+        if noted and (page := await self.read("", 0, 0)).identity and page.newest < noted:
+            await self.database.transact(self._high_water.check)
+
     async def _commit_queue(self) -> None:
-        batch, self._queue = self._queue, []
+        batch, self._queue, newest = self._queue, [], 0
+
+        def insert(connection: sqlite3.Connection) -> list[str | WatchError]:
+            nonlocal newest
+            self._high_water.check(connection)
+            results = [_insert(connection, each) for each in batch]
+            newest = newest_in(connection)
+            return results
+
         try:
             results = await self.database.transact(
-                lambda db: [_insert(db, each) for each in batch],
+                insert,
                 prepare=lambda: _find_senders(batch),
+                finish=lambda: self._high_water.write(newest),
             )
         except WatchError as error:
             results = [error] * len(batch)

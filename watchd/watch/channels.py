@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from watchd.errors import WatchError
 from watchd.model import Condition, Event, EventKind, GapReason, format_time
-from watchd.store.signals import Signal, SignalStore
+from watchd.store.signals import Page, Signal, SignalStore
 from watchd.tail.notify import Callback, Notifier
-from watchd.watch.cursor import ChannelTarget
+from watchd.watch.cursor import ChannelTarget, token
 from watchd.watch.source import MAX_EVENTS, Break, Item, Reading
 
 _GIVE_WAY_SECONDS = 0.05
@@ -33,7 +33,14 @@ class Channels:
         with suppress(WatchError):  # A cursor that is armed without a store adopts the first.
             await self.store.create()
         page = await self.store.read(name, 0, 0)
-        return ChannelTarget(name, page.identity, page.pruned if from_start else page.newest)
+        start = ChannelTarget(name, page.identity, page.pruned)
+        return start if from_start else await self.at_end(start, page)
+
+    async def at_end(self, target: ChannelTarget, page: Page) -> ChannelTarget:
+        sequence, signal_id = await self.store.last()
+        if sequence > page.pruned:
+            return replace(target, after=sequence, last=token(signal_id))
+        return replace(target, after=page.newest, last=b"")
 
     def listen(self, name: str, bell: Callback) -> None:
         self._bells[name].add(bell)
@@ -90,17 +97,30 @@ class ChannelSource:
         page = await self._channels.store.read(target.name, target.after, MAX_EVENTS)
         reading = Reading({"channel": target.name}, target)
         present = replace(target, store=page.identity)
-        if (target.store and target.store != page.identity) or target.after > page.newest:
-            reading.broken = Break(GapReason.STORE_RESET, replace(present, after=page.newest))
+        if _is_of_another_store(target, page):
+            with suppress(WatchError):  # Or the next send would make it a gap a second time.
+                await self._channels.store.notice_restore()
+            page = await self._channels.store.read(target.name, 0, 0)
+            end = await self._channels.at_end(replace(target, store=page.identity), page)
+            reading.broken = Break(GapReason.STORE_RESET, end)
         elif target.after < page.pruned:
-            reading.broken = Break(None, replace(present, after=page.pruned))
+            reading.broken = Break(None, replace(present, after=page.pruned, last=b""))
         else:
             reading.start = present
             reading.items = [
-                Item(_event_of(target.name, signal), replace(present, after=signal.sequence))
-                for signal in page.signals
+                Item(
+                    _event_of(target.name, x), replace(present, after=x.sequence, last=token(x.id))
+                )
+                for x in page.signals
             ]
         return reading
+
+
+def _is_of_another_store(target: ChannelTarget, page: Page) -> bool:
+    """An older copy of the same store counts, however much it has grown since."""
+    if (target.store and target.store != page.identity) or target.after > page.newest:
+        return True
+    return bool(target.last) and page.previous_id != "" and token(page.previous_id) != target.last
 
 
 def _event_of(channel: str, signal: Signal) -> Event:

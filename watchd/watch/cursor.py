@@ -108,6 +108,8 @@ class ChannelTarget(Struct, frozen=True, array_like=True, tag=2):
     #: The store's identity; empty if there was no store yet.
     store: bytes = b""
     after: int = 0
+    #: The token of the signal numbered ``after``, which a restored store has not, or has another.
+    last: bytes = b""
 
 
 class ExpectedTarget(Struct, frozen=True, array_like=True, tag=3):
