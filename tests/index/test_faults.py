@@ -2,6 +2,7 @@
 
 import random
 import resource
+import shutil
 from contextlib import closing
 
 import apsw
@@ -74,6 +75,37 @@ def test_a_damaged_index_is_set_aside_and_salvaged(box, engine, damage):
     assert kept == [text for text in SAID if text in kept]
     assert len(kept) >= 45
     assert str(aside.parent) in engine.call("prune", matching="ask", remove=True)["warnings"][0]
+
+
+def test_no_one_bad_page_loses_more_than_its_own_messages(box, engine):
+    gone = [talkative(box), ClaudeActor(box).turn("walrus " + "long " * 4000, "Ask.")]
+    engine.call("sync")
+    said = [replies(engine, each) for each in gone]
+    for each in gone:
+        each.path.unlink()
+    whole = (path := closed_index(box, engine)).read_bytes()
+    with closing(apsw.Connection(str(path))) as db:
+        sql = "SELECT rootpage FROM sqlite_master WHERE tbl_name IN ('sources', 'prose')"
+        roots = [number for (number,) in db.execute(sql)]
+
+    for number in (1, *roots):
+        shutil.rmtree(path.parent)
+        path.parent.mkdir()
+        path.write_bytes(whole[: (number - 1) * PAGE] + b"\xff" * PAGE + whole[number * PAGE :])
+        assert "set aside" in engine.call("sync", force=True)["warnings"][0]
+        assert [replies(engine, each) for each in gone] == said
+        assert sorted(found(engine, "walrus")) == sorted(each.id for each in gone)
+        engine.restart()
+
+
+def test_a_clean_stop_leaves_the_index_whole_in_its_main_file(box, engine, claude):
+    claude.turn("walrus")
+    box.run("sync")
+    claude.path.unlink()
+    box.run("sync")
+    box.run("daemon", "stop")
+    (box.state / "index/index.db-wal").unlink()
+    assert found(engine, "walrus") == [claude.id]
 
 
 def test_a_file_with_nothing_to_salvage_is_rebuilt(box, engine, claude):

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -17,9 +17,11 @@ from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.salvage import set_aside
 from watchd.providers.roster import Root
 from watchd.store import signals, state
+from watchd.store.database import emptied_note, is_emptied
 
 _BUSY_SECONDS = 1.0
 _CHECK_SECONDS = 3.0
+_SMALLEST_PAGE_BYTES = 4096  # Of any store that ccwatch makes.
 _STEPS_BETWEEN_LOOKS = 10_000
 
 
@@ -27,8 +29,18 @@ def stores(setup: Setup) -> Iterator[Finding]:
     home = setup.home
     if os.path.isdir(home.path) and home.path.stat().st_mode & 0o077:
         yield warning(f"Other users can enter {home.path}.", "Give it mode 700, with chmod.")
-    yield _store(home.state_db, len(state.MIGRATIONS))
-    yield _store(home.signals_db, len(signals.MIGRATIONS))
+    for store, migrations in (
+        (home.state_db, state.MIGRATIONS),
+        (home.signals_db, signals.MIGRATIONS),
+    ):
+        if os.path.exists(note := emptied_note(store)):
+            yield problem(
+                f"{store} was found damaged: it was empty, and has been started afresh.",
+                f"Put back a backup if you have one, and then delete {note}.",
+                path=str(store),
+            )
+        else:
+            yield _store(store, len(migrations))
     yield from _index(files := IndexFiles(home))
     for path in set_aside(files):
         yield warning(
@@ -51,6 +63,8 @@ def _store(path: Path, migrations: int) -> Finding:
     facts = {"path": str(path)}
     if not os.path.exists(path):
         return ok(f"{path} will be made when it is needed.", **facts)
+    if cut := _cut(path):
+        return _damage(path, cut)
     try:
         with _opened(path) as database:
             [(verdict,)] = database.execute("PRAGMA quick_check(1)")
@@ -73,6 +87,8 @@ def _index(files: IndexFiles) -> Iterator[Finding]:
         yield ok(f"{path} will be made when it is needed.", path=path)
         return
     try:
+        if (cut := _cut(files.path)) and not files.is_taken():  # Its maker may be at work.
+            raise apsw.CorruptError(cut)
         with closing(files), files.reading() as db:
             [(oldest_writer,)] = db.execute("SELECT oldest_writer FROM meta")
             skipped = int(db.execute("SELECT total(skipped) FROM sources").get)
@@ -95,6 +111,16 @@ def _index(files: IndexFiles) -> Iterator[Finding]:
             "The rest is searchable. `ccwatch list --json` gives each session's skipped_lines.",
             path=path,
         )
+
+
+def _cut(path: Path) -> str | None:
+    """SQLite takes an empty file for a new one, and fills a last page that was cut with zeros."""
+    with suppress(OSError):
+        if is_emptied(path):
+            return "it is empty"
+        if path.stat().st_size % _SMALLEST_PAGE_BYTES:
+            return "it ends in the middle of a page"
+    return None
 
 
 def _is_checked(db: schema.Db) -> bool:

@@ -5,7 +5,8 @@ import errno
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import apsw
@@ -120,6 +121,14 @@ class IndexFiles:
         with self.turn(), self.writer() as db, suppress(apsw.BusyError):
             db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
+    def flush(self) -> None:
+        """Before a clean stop, so that the main file is whole without its log. It waits little."""
+        with suppress(*FAULTS):
+            if os.path.getsize(f"{self.path}-wal") and self.path.stat().st_size:
+                with closing(_connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)) as db:
+                    db.set_busy_timeout(int(_CLOSE_SECONDS * 1000))
+                    db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
+
     def close_writer(self) -> None:
         if self._guard.acquire(timeout=_CLOSE_SECONDS):
             writer, self._writer = self._writer, None
@@ -184,9 +193,21 @@ class IndexFiles:
         _add_vocabulary(db, "main")
         return db
 
+    def _create_file(self) -> None:
+        """It appears with its first page, so an empty one is always a sign of damage."""
+        (draft := self.folder / "new.db").unlink(missing_ok=True)
+        draft.touch(0o600)
+        with closing(Db(str(draft))) as db:
+            db.execute(f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=WAL").fetchall()
+        for suffix in ("-wal", "-shm"):  # Those of an index that was deleted do not fit this one.
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        draft.rename(self.path)
+
     def _open_writer(self) -> Db:
         if self.inode() is None:
-            os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._create_file()
+        elif self.path.stat().st_size < _PAGE_BYTES:
+            raise apsw.CorruptError("the file was emptied")
         db = _connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)
         db.execute(f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=WAL").fetchall()
         db.pragma("synchronous", "normal")

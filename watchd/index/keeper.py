@@ -135,6 +135,8 @@ class Keeper:
         self._budget.cancel()
         self.embedding.close()
         self.files.close()
+        if self.checked_at:
+            self.files.flush()
 
     def _follow(self, providers: Sequence[Provider]) -> None:
         for retired in [each for each in self._scouts if each.is_retired]:

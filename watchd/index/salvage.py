@@ -14,13 +14,17 @@ from msgspec.structs import replace
 
 from watchd.index import writing
 from watchd.index.files import IndexFiles
+from watchd.index.pages import Pages
+from watchd.index.remains import Remains, recount
 from watchd.index.schema import SOURCE_COLUMNS, Db, Role, Row, Source
+from watchd.index.tombstones import Tombstones
 from watchd.index.writing import Change
 from watchd.tail.records import scrub
 
 _UNSALVAGED = "unsalvaged"
 _SUFFIXES = ("", "-wal", "-shm")
 _PAGE_COUNT_AT = 28  # In SQLite's header. Zero leaves it to the file's size.
+_PROSE_COLUMNS = ["key", "role", "at", "identity", "text", "kept", "ordinal", "first_identity"]
 _UNREADABLE = (apsw.Error, ValueError)
 
 
@@ -67,9 +71,14 @@ def _copy_prose(aside: Path, db: Db) -> int:
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{aside}{suffix}", f"{copy}{suffix}")
         with closing(_opened(copy) or _with_new_header(copy, db) or Db(":memory:")) as old:
-            for source in _sources_in(old):
-                if not source.is_memory and db.source(source.provider, source.name) is None:
-                    count += _copy_source(old, db, source)
+            with suppress(*_UNREADABLE):
+                old.wal_checkpoint()  # Pages are read from the main file alone.
+            with copy.open("rb") as file:
+                remains = Remains(Pages(file, db.pragma("page_size")), db)
+                tombstones = Tombstones(aside.parents[1])
+                for source in [*_sources_in(old), *remains.sources()]:
+                    if not source.is_memory and db.source(source.provider, source.name) is None:
+                        count += _copy_source(old, remains, db, source, tombstones.of(source))
     return count
 
 
@@ -101,18 +110,24 @@ def _sources_in(old: Db) -> Iterator[Source]:
             yield convert(fields, Source, strict=False)
 
 
-def _copy_source(old: Db, db: Db, source: Source) -> int:
+def _copy_source(old: Db, remains: Remains, db: Db, source: Source, pruned: frozenset[int]) -> int:
     new = writing.enrol(db, replace(source, needs_rereading=True))
-    sql = f"""SELECT key, role, at, identity, text, kept, ordinal, first_identity
+    sql = f"""SELECT {", ".join(_PROSE_COLUMNS)}
               FROM {old.table("main", "prose")} WHERE key BETWEEN ? AND ?"""
     rows = []
-    for values in _readable(old, sql, *source.keys(0, source.next_sequence)):
+    found = {values[0]: values for values in remains.prose(source, _PROSE_COLUMNS)}
+    last = max(found, default=0) if source.revision < 0 else source.key(source.next_sequence)
+    found |= {values[0]: values for values in _readable(old, sql, source.key(0), last)}
+    for values in (each for each in found.values() if each[3] not in pruned):
         with suppress(ValidationError):
             key, role, at, identity, text = convert(values[:5], tuple[int, Role, Any, int, str])
-            kept, ordinal, first = convert(values[5:], tuple[int, float | None, int | None])
+            kept, ordinal, first = convert(values[5:], tuple[int | None, float | None, int | None])
             row = Row(new.key(key - source.key(0)), role, at, identity, scrub(text))
             rows.append(row._replace(kept=bool(kept), ordinal=ordinal, first_identity=first))
-    writing.commit(db, [Change(new, sorted(rows)).sealed()], bulk=True)
+    change = Change(new, sorted(rows))
+    if source.revision < 0:
+        recount(change)
+    writing.commit(db, [change.sealed()], bulk=True)
     return sum(row.sequence > 0 for row in rows)
 
 
