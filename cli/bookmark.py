@@ -83,6 +83,7 @@ def show(session: str, as_json: bool) -> None:
         "Tokens": f"{shown['input_tokens']:,} in, {shown['output_tokens']:,} out",
         "Saved": when(shown["saved_at"]),
         "Transcript": shown["transcript_gone"] and f"gone; {way_back}",
+        "Behind": shown.get("behind") and "the session has messages that the saved copy lacks",
         "Resume": shown["resume_command"],
     }
     lines = [heading(shown), *_about(shown), ""]
@@ -199,7 +200,9 @@ def _table(bookmarks: list[Json]) -> str:
             when(each["saved_at"]).partition(" ")[0],
             project_of(each),
             ",".join(each["tags"]),
-            "(gone) " * each["transcript_gone"] + (each["title"] or ""),
+            "(gone) " * each["transcript_gone"]
+            + "(behind) " * ("behind" in each)
+            + (each["title"] or ""),
         )
         for each in bookmarks
     ]

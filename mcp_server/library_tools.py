@@ -97,8 +97,9 @@ TOOLS = {
     ),
     "list_bookmarks": Tool(
         "List saved sessions, the last saved first, each with its summary, tags and resume "
-        "command. transcript_gone means that it must be restored before it is resumed, and "
-        "conversation_only that it can be read but not restored.",
+        "command. transcript_gone means that it must be restored before it is resumed, "
+        "conversation_only that it can be read but not restored, and behind that the saved copy "
+        "lacks later messages.",
         ListArguments,
         READS,
         _list,

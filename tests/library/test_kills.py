@@ -45,7 +45,7 @@ def test_a_killed_save_leaves_the_old_bookmark_or_the_new(box, engine, claude, k
         outcomes.add(state == new)
         engine.call("save_bookmark", session=claude.id)
         assert saved(engine, claude) == new
-        assert len(files_in(box.state / "library")) == 3  # With its label.
+        assert len(files_in(box.state / "library")) == 4  # With its label and manifest.
     assert outcomes == {False, True}
 
 

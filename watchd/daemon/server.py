@@ -104,6 +104,7 @@ class Daemon:
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
             tasks.start_soon(service.gate.serve)
+            tasks.start_soon(service.followers.serve, service.own_context)
             known = partial(_known_providers, service) if self._settings.background else None
             await tasks.start(service.keeper.serve, known)
             log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())

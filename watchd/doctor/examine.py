@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from watchd.config import Home
-from watchd.doctor import agents, hub, meaning, own, registration, stores
+from watchd.doctor import agents, hub, library, meaning, own, registration, stores
 from watchd.doctor.findings import Check, Finding, Setup, problem_of
 from watchd.errors import Unavailable, WatchError
 from watchd.install.scopes import user_scope
@@ -15,6 +15,7 @@ CHECKS: dict[str, Check] = {
     "settings": own.settings,
     "daemon": own.daemon,
     "stores": stores.stores,
+    "library": library.library,
     "meaning": meaning.meaning,
     "hub": hub.hub,
     "sandbox": own.sandbox,

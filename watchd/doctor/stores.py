@@ -16,7 +16,7 @@ from watchd.index.budget import Budget
 from watchd.index.files import FAULTS, IndexFiles, is_damage
 from watchd.index.salvage import set_aside
 from watchd.providers.roster import Root
-from watchd.store import signals, state
+from watchd.store import bookmarks, signals, state
 from watchd.store.database import emptied_note, is_emptied
 
 _BUSY_SECONDS = 1.0
@@ -57,6 +57,13 @@ def remembered_roots(home: Home) -> list[Root]:
     except sqlite3.Error:
         return []  # The check of the stores says why.
     return [Root(provider, os.fsdecode(path)) for provider, path in rows]
+
+
+def bookmark_rows(home: Home) -> list[bookmarks.Bookmark]:
+    with suppress(sqlite3.Error, ValueError), _opened(home.state_db) as database:
+        rows = database.execute(f"SELECT {bookmarks.COLUMNS} FROM bookmarks")
+        return list(map(bookmarks.bookmark_of, rows))
+    return []
 
 
 def _store(path: Path, migrations: int) -> Finding:

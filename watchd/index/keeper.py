@@ -48,6 +48,8 @@ class Keeper:
         self.failure: WatchError | None = None
         self.memory = Memory(Target.of(self.files))
         self.checked_at: float | None = None
+        #: Is called when transcripts may have changed.
+        self.after_round: Callable[[], None] = lambda: None
         #: Held by whatever writes.
         self.lock = anyio.Lock(fast_acquire=True)
         self._notifier, self._tasks = notifier, tasks
@@ -174,6 +176,7 @@ class Keeper:
                 if self._is_lasting and not self.bulk:
                     self.embedding.nudge()
         done.set()
+        self.after_round()
 
     async def _mend(self, inode: int | None) -> None:
         self._hints.everything = True

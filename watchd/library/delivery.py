@@ -84,7 +84,7 @@ class Delivery:
         return entries
 
     def _note(self, entry: object) -> None:
-        disk.append(self._journal, json.dumps(entry).encode() + b"\n")
+        disk.extend(self._journal, [json.dumps(entry).encode() + b"\n"])
         _sync_folders_of([self._journal])
 
     def _close(self, folder: str | None) -> None:

@@ -55,8 +55,8 @@ def write_new(path: str, content: Iterable[bytes]) -> None:
     _write(path, content, os.O_EXCL)
 
 
-def append(path: str, data: bytes) -> None:
-    _write(path, [data], os.O_APPEND)
+def extend(path: str, content: Iterable[bytes]) -> None:
+    _write(path, content, os.O_APPEND)
 
 
 def write_whole(path: str, content: Iterable[bytes]) -> None:

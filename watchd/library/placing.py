@@ -5,15 +5,18 @@ Only new files are made. It all blocks, and needs the library's lock.
 
 import os
 from collections import defaultdict
+from collections.abc import Container
+from contextlib import suppress
 from typing import NamedTuple
 
-from watchd.errors import InvalidArgument
+from watchd.errors import InvalidArgument, Unavailable
 from watchd.library import disk
 from watchd.library.delivery import Delivery
-from watchd.library.shelf import Edition
+from watchd.library.edition import CURE, Edition, told
 from watchd.providers.packing import Piece, chunks_of
 from watchd.providers.rewriting import Move
 from watchd.providers.roster import Session
+from watchd.store.bookmarks import Outline
 
 
 class Placed(NamedTuple):
@@ -23,14 +26,25 @@ class Placed(NamedTuple):
     warnings: list[str]
 
 
-def restore(edition: Edition, session: Session, delivery: Delivery) -> Placed:
-    if edition.is_transcribed:
+def restore(edition: Edition, session: Session, outline: Outline, delivery: Delivery) -> Placed:
+    """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
+    if outline.is_transcribed:
         if session.provider.packing().files_of(session.id):
             return Placed([], [], [])
         raise InvalidArgument(only_readable(session))
-    own = edition.provider_of(session).files[session.id]
-    transcripts = {path.removeprefix(edition.folder): path for path in own}
-    found = whereabouts(edition, session)
+    edition.settle(session, outline)
+    damage, own = edition.damage(session, outline), []
+    with suppress(Unavailable):
+        own = [
+            x.removeprefix(edition.folder) for x in edition.provider_of(session).files[session.id]
+        ]
+    named = (x for x in damage if session.provider.session_at(x) == session.id)
+    if damage and (not own or any(named) or damage.keys() & own):
+        raise _damaged(edition, damage, session)
+    found = whereabouts(edition, session, without=damage)
+    transcripts = {path: edition.folder + path for path in own if path in found}
+    if not transcripts:
+        raise _damaged(edition, {"": "has no readable transcript"}, session)
     missing = session.provider.packing().in_order_of_arrival(x for x in found if not found[x])
     missing.sort(key=transcripts.__contains__)  # They come last, and so find all that they need.
     warnings = [
@@ -39,11 +53,20 @@ def restore(edition: Edition, session: Session, delivery: Delivery) -> Placed:
         for path, saved in transcripts.items()
         if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
     ]
+    if damage:
+        warnings.insert(0, f"{told(edition, damage, session.id)} Only sound files were restored.")
     pieces = [Piece(path, chunks_of(edition.folder + path)) for path in missing]
     with delivery.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
         added = delivery.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
     return Placed(added, kept, warnings)
+
+
+def _damaged(edition: Edition, damage: dict[str, str], session: Session) -> Unavailable:
+    return Unavailable(
+        f"{told(edition, damage, session.id)} Nothing was written. "
+        f"`ccwatch show {session.id}` prints what is left. {CURE}"
+    )
 
 
 def only_readable(session: Session) -> str:
@@ -54,7 +77,9 @@ def only_readable(session: Session) -> str:
     )
 
 
-def whereabouts(edition: Edition, session: Session) -> dict[str, str | None]:
+def whereabouts(
+    edition: Edition, session: Session, without: Container[str] = ()
+) -> dict[str, str | None]:
     """Where the agent has each saved file now, if it has. This one needs no lock."""
     copies = _Copies(session)
 
@@ -62,16 +87,25 @@ def whereabouts(edition: Edition, session: Session) -> dict[str, str | None]:
         moved = (x for x in copies.of(path) if disk.continues(x, edition.folder + path))
         return path if os.path.lexists(path) else next(moved, None)
 
-    return {path: place_of(path) for path in edition.paths}
+    return {path: place_of(path) for path in edition.paths(session) if path not in without}
 
 
 def export(
-    edition: Edition, session: Session, move: Move, target: Session, delivery: Delivery
+    edition: Edition,
+    session: Session,
+    outline: Outline,
+    move: Move,
+    target: Session,
+    delivery: Delivery,
 ) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.packing().check_movable()
+    edition.settle(session, outline)
+    if damage := edition.damage(session, outline):
+        raise _damaged(edition, damage, session)
     saved = edition.provider_of(session)
     packing, copies = saved.packing(), _Copies(target)
+    packing.only = {edition.folder + path for path in edition.paths(session)}
     pieces = packing.moved(session.id, move, target.provider.root)
     with delivery.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
         found = {

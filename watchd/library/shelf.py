@@ -2,16 +2,16 @@
 
 A save makes a new edition of a session's folder and never changes an old one, so the commit that
 names the edition in ``state.db`` is all that makes it count. A label repeats that row.
+Between saves, ``following`` appends to the edition that counts.
 """
 
 import json
 import math
 import os
 import shutil
-import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -22,44 +22,18 @@ import msgspec
 from watchd.config import Home
 from watchd.launch import took_lock
 from watchd.library import disk
+from watchd.library.edition import CONVERSATION, Digest, Edition, Manifest, digest_of
 from watchd.model import digest
-from watchd.providers.base import Provider
 from watchd.providers.packing import chunks_of, files_below
 from watchd.providers.roster import Session
-from watchd.providers.transcribed import Transcribed, transcription_of
+from watchd.providers.transcribed import transcription_of
 from watchd.store.bookmarks import Bookmark
 
 _LOCK_POLL_SECONDS = 0.05
 _LABEL = "bookmark.json"
-_CONVERSATION = "/conversation.jsonl"
 
 
-class Edition(NamedTuple):
-    """Below its folder, each file has the whole path that it had."""
-
-    folder: str
-
-    @property
-    def paths(self) -> list[str]:
-        """Where its files came from."""
-        return [path.removeprefix(self.folder) for path in files_below(self.folder)]
-
-    @property
-    def is_transcribed(self) -> bool:
-        """It has the conversation in ccwatch's own form, which no agent can take back."""
-        return os.path.exists(self.folder + _CONVERSATION)
-
-    def provider_of(self, session: Session) -> Provider:
-        if self.is_transcribed:
-            copy = Transcribed(self.folder + _CONVERSATION, session.id, session.provider.name)
-            copy.refresh(time.monotonic())
-            return copy
-        return session.provider.packing().copy_under(
-            self.folder, files_below(self.folder), session.id
-        )
-
-
-class _Copy(NamedTuple):
+class Copy(NamedTuple):
     #: Where it lies, and where the agent had it.
     source: str
     path: str
@@ -78,27 +52,58 @@ class Shelf:
     def add_edition(self, session: Session) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
         packing, slots = session.provider.packing(), defaultdict(list)
-        numbers, draft = self._numbers(), f"{self.folder}/draft"
-        for edition in map(self.edition, reversed(numbers)):
-            for path in edition.paths:
-                slots[packing.slot_of(path)].append(_Copy(edition.folder + path, path))
+        damaged: dict[str, tuple[Copy, Digest]] = {}
+        for edition in map(self.edition, reversed(self._numbers())):
+            manifest = edition.manifest or Manifest({})
+            faults = dict(edition.mismatches(manifest))
+            for path in edition.paths(session):
+                slot, copy = packing.slot_of(path), Copy(edition.folder + path, path)
+                if path in faults:
+                    damaged.setdefault(slot, (copy, manifest.files[path]))
+                else:
+                    slots[slot].append(copy)
         warnings: list[str] = []
-        shutil.rmtree(draft, ignore_errors=True)
+        with self.live_copies(session) as live:
+            for copy in live:
+                slots[packing.slot_of(copy.path)].append(copy)
+            own = CONVERSATION, *session.provider.files.get(session.id, ())
+            transcripts, lost = set(map(packing.slot_of, own)), {}
+            for slot, copies in slots.items():
+                notes = self._keep(copies, self._next_edition)
+                warnings += notes if slot in transcripts else ()
+            for slot, (copy, saved) in damaged.items():
+                exists = os.path.isfile(copy.source)
+                if slot not in slots:  # It keeps its digest, so that the damage is still told.
+                    lost[copy.path] = saved
+                    if exists:
+                        _put(copy, self._next_edition + copy.path)
+                    warnings.append(f"The saved {copy.path} is damaged, and the agent has none.")
+                elif not any(digest_of(x.source, saved.size) == saved for x in slots[slot]):
+                    aside = f" What is left is kept in {self._set_aside(copy)}." if exists else ""
+                    warnings.append(
+                        f"The saved {copy.path} was damaged, and the agent's differs.{aside}"
+                    )
+            return self._publish(lost), warnings
+
+    def add_edition_replacing(self, number: int, live: Mapping[str, Copy]) -> int:
+        """That edition, with some of its paths replaced. It is for use within ``live_copies``."""
+        edition = self.edition(number)
+        manifest = edition.manifest or Manifest({})
+        kept = {path: saved for path, saved in manifest.files.items() if path not in live}
+        for copy in (*live.values(), *(Copy(edition.folder + path, path) for path in kept)):
+            if os.path.isfile(copy.source):
+                _put(copy, self._next_edition + copy.path)
+        return self._publish(kept)
+
+    @contextmanager
+    def live_copies(self, session: Session) -> Iterator[list[Copy]]:
+        """What the agent has now. The draft of the next edition lasts as long."""
+        shutil.rmtree(draft := f"{self.folder}/draft", ignore_errors=True)
         disk.make_folder(draft)
         try:
-            for copy in _live_copies(session, draft):
-                slots[packing.slot_of(copy.path)].append(copy)
-            own = _CONVERSATION, *session.provider.files.get(session.id, ())
-            transcripts = set(map(packing.slot_of, own))
-            for slot, copies in slots.items():
-                notes = self._keep(copies, f"{draft}/edition")
-                warnings += notes if slot in transcripts else ()
-            number = max(numbers, default=0) + 1
-            os.rename(f"{draft}/edition", self.edition(number).folder)
+            yield _live_copies(session, draft)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        disk.sync_folder(self.folder)
-        return number, warnings
 
     def label(self, bookmark: Bookmark) -> None:
         text = json.dumps(msgspec.to_builtins(bookmark))  # Escapes keep a name that is not UTF-8.
@@ -107,18 +112,36 @@ class Shelf:
     def keep_only(self, number: int | None) -> None:
         for other in set(self._numbers()) - {number}:
             shutil.rmtree(self.edition(other).folder)
+        for path in Path(self.folder).glob("[0-9]*.json"):
+            if path.stem != str(number):
+                path.unlink()
 
     def purge(self) -> None:
         if os.path.lexists(self.folder):
             Path(self.folder, _LABEL).unlink(missing_ok=True)
             shutil.rmtree(self.folder)
 
+    @property
+    def _next_edition(self) -> str:
+        return f"{self.folder}/draft/edition"
+
+    def _publish(self, known: Mapping[str, Digest]) -> int:
+        """Makes the draft the next edition. Files whose digests are not ``known`` get theirs."""
+        disk.make_folder(draft := self._next_edition)
+        paths = (path.removeprefix(draft) for path in files_below(draft))
+        files = {path: digest_of(draft + path) for path in paths if path not in known}
+        edition = self.edition(number := max(self._numbers(), default=0) + 1)
+        edition.write_manifest(Manifest({**files, **known}))
+        os.rename(draft, edition.folder)
+        disk.sync_folder(self.folder)
+        return number
+
     def _numbers(self) -> list[int]:
         with suppress(FileNotFoundError):
             return sorted(map(int, filter(str.isdecimal, os.listdir(self.folder))))
         return []
 
-    def _keep(self, copies: Sequence[_Copy], draft: str) -> list[str]:
+    def _keep(self, copies: Sequence[Copy], draft: str) -> list[str]:
         """The fullest goes into the edition, and any that holds something else is set aside."""
         first = copies[0]  # The last one saved, if any was.
         sequels = [x for x in copies[1:] if disk.continues(x.source, first.source)]
@@ -130,7 +153,7 @@ class Shelf:
         for copy in copies:
             if copy == best or (is_same and copy == first):
                 continue
-            name = "This conversation" if copy.path == _CONVERSATION else copy.path
+            name = "This conversation" if copy.path == CONVERSATION else copy.path
             if not disk.continues(kept, copy.source):
                 which = name if copy.is_live else f"{name}, as it was saved before,"
                 aside = self._set_aside(copy)
@@ -139,7 +162,7 @@ class Shelf:
                 notes.append(f"{name} has shrunk, so the longer copy that was saved stays.")
         return notes
 
-    def _set_aside(self, copy: _Copy) -> str:
+    def _set_aside(self, copy: Copy) -> str:
         content = blake2b(digest_size=8)
         for chunk in chunks_of(copy.source):
             content.update(chunk)
@@ -161,21 +184,22 @@ def label_in(folder: str) -> Bookmark | None:
     return None
 
 
-def _live_copies(session: Session, draft: str) -> list[_Copy]:
+def _live_copies(session: Session, draft: str) -> list[Copy]:
     packing = session.provider.packing()
     if not packing.is_in_database(session.id):
-        return [_Copy(path, path, is_live=True) for path in packing.files_of(session.id)]
-    disk.write_new(path := draft + _CONVERSATION, transcription_of(*session))
+        return [Copy(path, path, is_live=True) for path in packing.files_of(session.id)]
+    disk.write_new(path := draft + CONVERSATION, transcription_of(*session))
     written_at = session.provider.written_at(session.id)
     os.utime(path, (written_at, written_at))  # It dates the messages that have no time.
-    return [_Copy(path, _CONVERSATION, is_live=True)]
+    others = packing.companions(session.id)
+    return [Copy(path, CONVERSATION, is_live=True), *(Copy(x, x, is_live=True) for x in others)]
 
 
-def _size(copy: _Copy) -> int:
+def _size(copy: Copy) -> int:
     return os.path.getsize(copy.source)
 
 
-def _put(copy: _Copy, path: str) -> None:
+def _put(copy: Copy, path: str) -> None:
     disk.make_folder(folder := os.path.dirname(path))
     if not copy.is_live:  # A live file is never linked, since its agent may change it.
         with suppress(OSError):

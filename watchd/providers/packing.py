@@ -43,13 +43,16 @@ class Packing:
 
     def __init__(self, provider: "Provider") -> None:
         self.provider = provider
+        #: In the library, the files that were saved. Others may have come to lie among them.
+        self.only: set[str] | None = None
 
     def files_of(self, session_id: str) -> list[str]:
         """Its transcripts, and then all else that belongs to it. Empty if it is gone."""
         self.provider.refresh(time.monotonic(), session_id)
         transcripts = self.provider.files.get(session_id, ())
         others = self.companions(session_id) if transcripts else ()
-        return list(dict.fromkeys([*transcripts, *others]))
+        found = dict.fromkeys([*transcripts, *others])
+        return [path for path in found if self.only is None or path in self.only]
 
     def is_in_database(self, session_id: str) -> bool:
         """It is rows in a database of the agent's, which ccwatch neither copies nor writes."""

@@ -22,6 +22,9 @@ _PROSE_KEY = re.compile(
     rb"(?i)(text|content|message|prompt|thinking|summary|title|description|string|patch|lines"
     rb'|stdout|stderr|output|command|cmd|query)"'
 )
+# The API refuses thinking that was changed.
+_SIGNED = rb'"thinking":\s*"[^"\\]*+(?:\\.[^"\\]*+)*+"|'
+_WORD = rb"(?:(?<![0-9A-Za-z])|(?<=\\[nt]))(?:%s)(?![0-9A-Za-z])"
 _EMBEDDING_KEY = b'"arguments"'
 # An agent tells its model the directory once, and again only if that differs from its own record.
 _BRIEFING_STARTS = (b'"<environment_context>', b'"<cwd>', b'"<system-reminder>\\n# Environment')
@@ -60,6 +63,15 @@ class Move(NamedTuple):
 def rewritten(lines: Iterable[bytes], move: Move, ids: Mapping[str, str]) -> Iterator[bytes]:
     """``ids`` maps each old one to its new one."""
     return map(_Rewriter(move, ids).line, lines)
+
+
+def renamed(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
+    """With new ids for subagents also in text, from which a model takes them to address one."""
+    new = {escaped(old): escaped(each) for old, each in ids.items() if old != each}
+    if not new:
+        return iter(lines)
+    mention = re.compile(_SIGNED + _WORD % b"|".join(map(re.escape, new)))
+    return (mention.sub(lambda found: new.get(found[0], found[0]), line) for line in lines)
 
 
 class _Rewriter:

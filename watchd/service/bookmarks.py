@@ -7,21 +7,21 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
-from watchd.errors import InvalidArgument, NotFound, quoted
+from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index import reading
 from watchd.index.filters import Filters
 from watchd.index.queries import checked
 from watchd.index.showing import fitting
 from watchd.index.view import Json, View
 from watchd.library import disk
-from watchd.library.outline import outline_of
 from watchd.library.shelf import Shelf, locked
 from watchd.projects import ProjectFilter
 from watchd.providers.roster import Session
 from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, Limit, Manner, Offset
-from watchd.service.library import Library, caveats_of, has_transcript, session_of
+from watchd.service.library import Library, caveats_of, has_transcript, outline_in, session_of
 from watchd.store.bookmarks import Bookmark, Outline
+from watchd.store.database import is_disk_full
 from watchd.tail.records import scrub
 from watchd.typed import folded
 from watchd.wire import size_of
@@ -77,6 +77,7 @@ class Bookmarks:
     ) -> Json:
         query = checked(query) if query and query.strip() else None
         found = [each for each in await self._library.all() if each.fits(query, tag or None)]
+        await self._library.add_digests(context, found)
         page = await self._library.described(context, found[offset : offset + limit], manner)
         end = offset + len(page := fitting(page, manner.room))
         rest = {"next_offset": end} if end < len(found) else {}
@@ -87,6 +88,7 @@ class Bookmarks:
     ) -> Json:
         """``offset`` counts the files touched."""
         bookmark = await self._library.named(context, session)
+        await self._library.add_digests(context, [bookmark])
         about = bookmark.outline
         [fields] = await self._library.described(context, [bookmark], manner)
         fields |= {
@@ -147,7 +149,11 @@ class Bookmarks:
                 for each in await self._store.newest_first()
                 if (each.provider, each.session_id) in keys
             ]
-            await self._store.put(deleted)
+            try:
+                await self._store.put(deleted)
+            except (OSError, Unavailable) as error:
+                if not (purge and is_disk_full(error)):  # Then the files go first, to make room.
+                    raise
             if purge:
                 for each in deleted:
                     await anyio.to_thread.run_sync(self._store.shelf_of(each).purge)
@@ -205,12 +211,10 @@ def _save(
                 "`ccwatch show` gives what the index has kept of it, if anything."
             )
         session = session_of(context, old)
+    if old and old.edition:
+        shelf.edition(old.edition).settle(session, old.outline)
     provider, (number, warnings) = session.provider, shelf.add_edition(session)
-    edition = shelf.edition(number)
-    beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)
-    outline = outline_of(
-        edition.provider_of(session), session.id, beside, old.outline if old else None
-    )
+    outline = outline_in(shelf.edition(number), session, old.outline if old else None)
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
 

@@ -9,23 +9,28 @@ import anyio
 from watchd.config import Home
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.desk import Desk
+from watchd.index.files import FAULTS
 from watchd.index.view import Json
 from watchd.library.delivery import Delivery
+from watchd.library.edition import Edition
+from watchd.library.following import lacks_some
+from watchd.library.outline import outline_of
 from watchd.library.register import Register
 from watchd.library.resuming import Resumer
-from watchd.library.shelf import Edition, locked
+from watchd.library.shelf import locked
 from watchd.masking import mask
 from watchd.model import format_time
+from watchd.providers.base import Provider
 from watchd.providers.roster import Session
-from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX
+from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX, is_full_id
 from watchd.service.context import Context
-from watchd.service.inquiry import AS_USUAL, Manner
+from watchd.service.inquiry import Manner
 from watchd.settings import Settings
-from watchd.store.bookmarks import Bookmark
+from watchd.store.bookmarks import Bookmark, Outline
+from watchd.tail.records import scrub
 from watchd.typed import folded
 
 _WARNINGS_SHOWN = 5
-_ALSO_KNOWN = ("provider", "title", "resume_command", "conversation_only")
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
 
 
@@ -81,29 +86,47 @@ class Library(NamedTuple):
             )
         return found[0]
 
-    async def sessions_called(self, context: Context, name: str) -> list[Session]:
+    async def sessions_called(self, context: Context, name: str, may_search: bool) -> list[Session]:
+        """``may_search`` looks among the saved subagents too."""
         with suppress(WatchError):  # A store that fails must stop no wait.
-            return [session_of(context, each) for each in _called(await self.all(), name)]
+            bookmarks = await self.all()
+            if found := _called(bookmarks, name):
+                return [session_of(context, each) for each in found]
+            if may_search and bookmarks and is_full_id(name):
+                held = await anyio.to_thread.run_sync(self.holding, context, bookmarks, name)
+                return [Session(session_of(context, held[0]).provider, name)] if held else []
         return []
 
-    async def readable(
-        self, context: Context, session: Session, *, tools: bool
-    ) -> tuple[Session, Json]:
-        """Its saved copy, if it is gone and the index has kept less; and what to say of that."""
-        if session.id in session.provider.files or not (bookmark := await self.of(session)):
-            return session, {}
-        source = await self.desk.ask(
-            context.places.providers, lambda view: view.source_of(session), about=session
-        )
-        lead = (source.messages if source else -1) - bookmark.outline.message_count
-        if lead > 0 or (lead == 0 and not tools):
-            return session, {}
-        edition, origin = self.edition_of(bookmark), session_of(context, bookmark)
-        copy = await anyio.to_thread.run_sync(edition.provider_of, origin)
-        copy.is_saved_copy = True
-        [fields] = await self.described(context, [bookmark], AS_USUAL)
-        known = {key: fields[key] for key in _ALSO_KNOWN if key in fields}
-        return Session(copy, session.id), known | {"transcript_gone": True, "from_bookmark": True}
+    def holding(
+        self, context: Context, bookmarks: list[Bookmark], subagent: str, parent: str | None = None
+    ) -> tuple[Bookmark, Provider] | None:
+        """The first bookmark with which a subagent was saved, and the copy. Blocks."""
+        for each in bookmarks:
+            edition = self.edition_of(each)
+            with suppress(OSError, WatchError):
+                if each.session_id == parent or any(subagent in x for x in edition.listed()):
+                    session = session_of(context, each)._replace(id=subagent)
+                    if copy := edition.provider_of_subagent(session):
+                        return each, copy
+        return None
+
+    async def add_digests(self, context: Context, bookmarks: list[Bookmark]) -> None:
+        """For those that version 0.1.0 saved, if the library can be written just now."""
+        for each in bookmarks:
+            if (edition := self.edition_of(each)).awaits_digests:
+                with suppress(OSError, WatchError):
+                    async with locked(self.home, _LINKING_SECONDS):
+                        session = session_of(context, each)
+                        await anyio.to_thread.run_sync(edition.settle, session, each.outline)
+
+    def index_has_more(self, bookmark: Bookmark) -> bool:
+        """Whether it has messages from after the last that was saved. Blocks."""
+        about = bookmark.outline
+        with suppress(*FAULTS), self.desk.keeper.files.reading() as db:
+            if source := db.source(bookmark.provider, scrub(bookmark.session_id)):
+                is_later = (source.updated_at or 0) > (about.updated_at or 0)
+                return is_later and source.messages > about.message_count
+        return False
 
     async def still_holding(self, sessions: Collection[tuple[str, str | None]]) -> list[str]:
         """Warnings for whoever has pruned those, each a provider and an id."""
@@ -124,12 +147,17 @@ class Library(NamedTuple):
 
         def describe(bookmark: Bookmark) -> Json:
             about, is_gone, line = bookmark.outline, True, None
+            is_behind = self.index_has_more(bookmark)
             with suppress(WatchError):  # Its agent may have left the settings.
                 session = session_of(context, bookmark)
                 is_gone = not has_transcript(context, session)
                 resumed = session._replace(id=about.parent_id or session.id)
                 if not (is_gone and about.is_transcribed):
                     line = resumer.line(resumed, about.cwd)
+                if not (is_gone or is_behind):
+                    with suppress(OSError):  # Damage is for `doctor` to tell.
+                        is_behind = lacks_some(self.edition_of(bookmark), session)
+            flags = {"conversation_only": about.is_transcribed, "behind": is_behind}
             return {
                 "session_id": bookmark.session_id,
                 "provider": bookmark.provider,
@@ -143,7 +171,7 @@ class Library(NamedTuple):
                 "updated_at": format_time(about.updated_at),
                 "transcript_gone": is_gone,
                 "resume_command": line,
-            } | ({"conversation_only": True} if about.is_transcribed else {})
+            } | {key: True for key, is_so in flags.items() if is_so}
 
         return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
 
@@ -160,6 +188,13 @@ def has_transcript(context: Context, session: Session) -> bool:
     """Blocks."""
     session.provider.refresh(context.as_of, session.id)
     return session.id in session.provider.files
+
+
+def outline_in(edition: Edition, session: Session, earlier: Outline | None) -> Outline:
+    """Blocks."""
+    provider = session.provider
+    beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)
+    return outline_of(edition.provider_of(session), session.id, beside, earlier)
 
 
 def caveats_of(warnings: list[str]) -> Json:

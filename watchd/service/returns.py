@@ -43,10 +43,16 @@ class Returns:
         line = self._library.resumer(context).line(resumed, about.cwd)
         with disk.explained("restore the session", "restore_bookmark"):
             async with locked(self._library.home):
-                edition = self._library.edition_of(await self._library.of(origin) or bookmark)
+                bookmark = await self._library.of(origin) or bookmark
+                saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    placing.restore, edition, origin, self._library.delivery
+                    placing.restore, *saved, self._library.delivery
                 )
+        if placed.added and await anyio.to_thread.run_sync(self._library.index_has_more, bookmark):
+            placed.warnings.append(
+                "The session went on after it was last saved, so the agent will not know its later "
+                f"messages. `ccwatch show {origin.id}` prints them."
+            )
         try:
             check_directory(about.cwd, resumed, is_saved=not about.parent_id)
         except NotFound as error:
@@ -87,9 +93,10 @@ class Returns:
         resumer = self._library.resumer(context)
         with disk.explained("export the session", "export_bookmark"):
             async with locked(self._library.home):
-                edition = self._library.edition_of(await self._library.of(origin) or bookmark)
+                bookmark = await self._library.of(origin) or bookmark
+                saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    placing.export, edition, origin, move, target, self._library.delivery
+                    placing.export, *saved, move, target, self._library.delivery
                 )
         return {
             "session_id": target.id,

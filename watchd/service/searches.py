@@ -25,6 +25,7 @@ from watchd.service.context import Context
 from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
 from watchd.service.library import Library
 from watchd.service.overview import Overview
+from watchd.service.saved_copies import readable
 from watchd.short_ids import short_ids
 from watchd.store.anchors import Anchor, AnchorStore
 from watchd.watch.census import Waits, live_sessions, state_of
@@ -58,7 +59,10 @@ class Searches:
     ) -> Json:
         checked(query)
         given = replace(where.filters(context), role=Role(role) if role else None)
-        session = await where.named_session(context)
+        session, chosen = await where.named_session(context), None
+        if session:
+            chosen = await readable(self._library, context, session, tools=role in (None, "tool"))
+            session = chosen.session
         saved = None if anchor is None else await self._anchors.get(checked(anchor, "anchor"))
 
         def ask(showing: Showing) -> Json:
@@ -78,7 +82,10 @@ class Searches:
                 sense = Sense(view, self._desk.keeper.embedding, is_required=True)
                 find = partial(by_both, text=checked(query), sense=sense)
             found = search(showing, ranker, scope, range(offset, offset + limit), manner.room, find)
-            return found | {"sessions": filters.credited(found["sessions"])}
+            sessions = filters.credited(found["sessions"])
+            if chosen is None:
+                return found | {"sessions": sessions}
+            return chosen.with_warnings(found | {"sessions": [x | chosen.fields for x in sessions]})
 
         return await inquire(
             self._desk,
@@ -149,7 +156,9 @@ class Searches:
         self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
     ) -> Json:
         named = await context.known_session(session)
-        named, saved = await self._library.readable(context, named, tools=wanted.tools)
+        needs_tools = wanted.tools or wanted.around is not None
+        chosen = await readable(self._library, context, named, tools=needs_tools)
+        named, saved = chosen.session, chosen.fields
         waits = {} if manner.brief else await self._overview.waits(context)
 
         def ask(showing: Showing) -> Json:
@@ -160,7 +169,7 @@ class Searches:
             room = manner.room and manner.room - size_of(head)
             return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
 
-        return await inquire(self._desk, context, manner, ask, about=named)
+        return chosen.with_warnings(await inquire(self._desk, context, manner, ask, about=named))
 
 
 def _row(showing: Showing, source: Source, manner: Manner, waits: Waits) -> Json:

@@ -26,6 +26,7 @@ from watchd.service.anchors import Anchors
 from watchd.service.bookmarks import Bookmarks
 from watchd.service.context import Context, Report, whoami
 from watchd.service.elsewhere import Elsewhere
+from watchd.service.followers import Followers
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.service.library import Library
 from watchd.service.overview import Overview
@@ -74,9 +75,11 @@ class Service:
         register = Register(home, BookmarkStore(self._state.database))
         library = self._library = Library(home, register, desk)
         bookmarks, returns = Bookmarks(library), Returns(library)
+        self.followers = Followers(library)
+        self.keeper.after_round = self.followers.nudge
         searches, upkeep = (
             Searches(desk, anchor_store, library, overview),
-            Upkeep(desk, self._roster, library),
+            Upkeep(desk, self._roster, library, self.followers),
         )
         remembered = RememberedWatches(self._state, watches, self.gate)
         self._anchors = Anchors(desk, anchor_store, remembered)
@@ -118,8 +121,11 @@ class Service:
         self._methods = _with_types(methods)
 
     async def known_places(self) -> Places:
+        return (await self.own_context()).places
+
+    async def own_context(self) -> Context:
         """For work that no caller asked for."""
-        return (await self.context(Caller(str(Path.home())))).places
+        return await self.context(Caller(str(Path.home())))
 
     async def context(self, caller: Caller) -> Context:
         await self._library.settle()
@@ -127,7 +133,7 @@ class Service:
 
     async def _sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:
         found = await self._anchors.sessions_called(context, name, search)
-        return found or await self._library.sessions_called(context, name)
+        return found or await self._library.sessions_called(context, name, search)
 
     async def call(
         self, caller: Caller, name: str, report: Report | None = None, /, **params: Any

@@ -19,6 +19,7 @@ from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.providers.roster import Roster, Session
 from watchd.service.context import Context
+from watchd.service.followers import Followers
 from watchd.service.inquiry import EVERYWHERE, Where
 from watchd.service.library import Library
 
@@ -27,7 +28,8 @@ _EMBEDDING_SECONDS = 30.0  # Only --embed waits for a backlog that may take hour
 
 
 class Upkeep:
-    def __init__(self, desk: Desk, roster: Roster, library: Library) -> None:
+    def __init__(self, desk: Desk, roster: Roster, library: Library, followers: Followers) -> None:
+        self._followers = followers
         self._desk = desk
         self._files = desk.keeper.files
         self._embedding = desk.keeper.embedding
@@ -45,6 +47,7 @@ class Upkeep:
         if embed or no_embed:
             await self._desk.change(self._embedding.turn_on if embed else self._embedding.turn_off)
         await self._desk.sync(context.places.providers, context.report)
+        await self._followers.catch_up(context)
 
         async def report(left: Backlog) -> None:
             await context.report(left.as_progress())

@@ -58,7 +58,7 @@ class Bookmark(Struct, frozen=True):
         return all(word in text for word in folded(query or "").split())
 
 
-_COLUMNS = ", ".join(Bookmark.__struct_fields__)
+COLUMNS = ", ".join(Bookmark.__struct_fields__)
 
 
 class BookmarkStore:
@@ -74,7 +74,7 @@ class BookmarkStore:
         return next(iter(found), None)
 
     async def put(self, bookmarks: Iterable[Bookmark]) -> None:
-        sql = f"REPLACE INTO bookmarks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        sql = f"REPLACE INTO bookmarks ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         await self._database.transact(lambda db: db.executemany(sql, map(_row, bookmarks)).rowcount)
 
     async def forget_purged(self, now: float) -> None:
@@ -82,12 +82,12 @@ class BookmarkStore:
         await self._database.change(sql, now - _RECEIPT_SECONDS)
 
     async def _select(self, condition: str, *values: object) -> list[Bookmark]:
-        sql = f"SELECT {_COLUMNS} FROM bookmarks WHERE {condition}"
+        sql = f"SELECT {COLUMNS} FROM bookmarks WHERE {condition}"
         rows = await self._database.query(sql, *values)
-        return [_bookmark(row) for row in rows]
+        return [bookmark_of(row) for row in rows]
 
 
-def _bookmark(row: tuple[Any, ...]) -> Bookmark:
+def bookmark_of(row: tuple[Any, ...]) -> Bookmark:
     provider, session_id, place, edition, saved_at, tags, summary, outline, *deletion = row
     where = provider, os.fsdecode(session_id), os.fsdecode(place), edition
     tags = msgspec.json.decode(tags, type=tuple[str, ...])

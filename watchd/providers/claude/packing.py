@@ -4,15 +4,20 @@ import glob
 import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from hashlib import blake2b
 
 from watchd.providers.claude import records
 from watchd.providers.filed import leading_records
 from watchd.providers.packing import Packing, Piece, files_below
-from watchd.providers.rewriting import Move, escaped
+from watchd.providers.rewriting import Move, escaped, renamed
 
 _SUBAGENT = "agent-"
+_SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
+_NAMED_AGENT = re.compile(r"(?<=/agent-)[^/.]+")
+_AGENT_FIELD = re.compile(rb'("agentId":\s*")([^"]+)')
+_RANDOM_END = re.compile(r"[0-9a-f]{6,}$")
 _RESULTS = b"/tool-results/"
 # In any home, with spaces or not: from the last slash that begins a word of a JSON string.
 _PROJECT_FOLDER = rb"""(?<=[ "'`])(?=/)(?:(?![ '`]/)[^"\\]){0,4096}?/projects/[\w-]+"""
@@ -40,12 +45,24 @@ class ClaudePacking(Packing):
     def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
         pieces = super().moved(session_id, move, root)
         folder = pieces[0].path.removesuffix(".jsonl")
-        return [
-            Piece(path, _pointing_at(folder, content, session_id))
-            if path.endswith(".jsonl")
-            else Piece(path, content)
-            for path, content in pieces
-        ]
+        found = (_SUBAGENT_FILE.search(path) for path, _ in pieces)
+        ids = {each[1]: _new_agent_id(each[1], move) for each in found if each}
+        # An id that is a plain word is changed only where it is the whole value of its field.
+        mentions = {
+            form.format(old): form.format(new)
+            for old, new in ids.items()
+            for form in (["{}"] if _RANDOM_END.search(old) else [_SUBAGENT + "{}"])
+        }
+
+        def moved(path: str, content: Iterable[bytes]) -> Piece:
+            if path.endswith(".jsonl"):
+                content = _pointing_at(folder, content, session_id)
+            if path.endswith((".jsonl", ".meta.json")):
+                content = renamed(_with_agent_ids(content, ids), mentions)
+            within = _NAMED_AGENT.sub(lambda x: ids.get(x[0], x[0]), path.removeprefix(folder))
+            return Piece(folder + within, content)
+
+        return [moved(*piece) for piece in pieces]
 
     def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
         within = os.path.relpath(path, os.path.dirname(self.provider.root))
@@ -71,6 +88,22 @@ def slug_of(directory: str) -> str:
         number, digit = divmod(number, 36)
         digits = _DIGITS[digit] + digits
     return f"{slug[:_LONGEST_SLUG]}-{digits}"
+
+
+def _new_agent_id(old: str, move: Move) -> str:
+    """Of the same shape, since Claude Code tells an id from a name by that."""
+    if move.seed is None:
+        return old
+    fresh = blake2b(move.id_for(old).encode()).hexdigest()
+    if found := _RANDOM_END.search(old):
+        start = max(found.start(), 1)
+        return old[:start] + fresh[: len(old) - start]
+    return f"{old}-{fresh[:16]}"
+
+
+def _with_agent_ids(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
+    new = {escaped(old): escaped(each) for old, each in ids.items()}
+    return (_AGENT_FIELD.sub(lambda x: x[1] + new.get(x[2], x[2]), line) for line in lines)
 
 
 def _pointing_at(folder: str, lines: Iterable[bytes], session_id: str) -> Iterator[bytes]:

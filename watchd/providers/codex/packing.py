@@ -15,7 +15,7 @@ from watchd.providers.codex import records
 from watchd.providers.decoding import dig
 from watchd.providers.filed import leading_records
 from watchd.providers.packing import Packing, Piece, lines_of
-from watchd.providers.rewriting import Move, rewritten
+from watchd.providers.rewriting import Move, renamed, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 
 _ID_CHARACTERS = 36
@@ -57,7 +57,9 @@ class CodexPacking(Packing):
         """A later rollout points at a byte of an earlier one, which a rewrite would shift."""
         family = self._family(session_id)
         ids = {thread_id: move.id_for(thread_id) for thread_id in family}
-        return [self._joined(thread_id, move, ids, root) for thread_id in family]
+        subagents = {thread_id: ids[thread_id] for thread_id in family[1:]}
+        pieces = (self._joined(thread_id, move, ids, root) for thread_id in family)
+        return [Piece(path, renamed(lines, subagents)) for path, lines in pieces]
 
     def _joined(self, thread_id: str, move: Move, ids: Mapping[str, str], root: str) -> Piece:
         paths = self.provider.files[thread_id]

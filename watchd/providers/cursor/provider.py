@@ -12,6 +12,7 @@ from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import Piece
 from watchd.providers.cursor.database import Database, Head, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
+from watchd.providers.cursor.packing import CursorPacking
 from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
 from watchd.providers.filed import globs_in, leading_records, newest_write
 from watchd.providers.foreign_db import is_database
@@ -149,6 +150,9 @@ class Cursor(StoresProvider):
         if directory is None:
             return globs_in(self.root, *rules)
         return globs_in(directory, "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in rules))
+
+    def packing(self) -> CursorPacking:
+        return CursorPacking(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if parent := self._parent_of(session_id):
