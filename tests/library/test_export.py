@@ -1,13 +1,14 @@
 """Moving a conversation to another project."""
 
 import json
+from pathlib import Path
 
 import pytest
 from library.shelves import add_subagent, files_in, install, main_session, records_of, said
 
 from watchd.errors import InvalidArgument
 from watchd.providers.claude.packing import slug_of
-from watchd.providers.rewriting import Move, rewritten
+from watchd.providers.rewriting import Move, renamed, rewritten
 
 MOVE = Move("/app", "/new é")
 
@@ -87,6 +88,31 @@ def test_a_copy_is_a_session_of_its_own(engine, agent, other):
     assert engine.call("resumption", session=done["session_id"])["cwd"] == str(other)
     assert said(engine, done["session_id"]) == said(engine, agent.id)
     assert before.items() < files_in(agent.root).items()
+
+
+@pytest.mark.parametrize("recording", ["claude/subagent", "codex/subagent"])
+def test_a_copy_has_subagents_of_its_own(box, engine, other, recording):
+    def subagents():
+        found = engine.call("sessions")["sessions"]
+        return {x["parent_id"]: x["session_id"] for x in found if "parent_id" in x}
+
+    install(box, recording)
+    [(parent, old)] = subagents().items()
+    before = said(engine, old, tools=True)
+    done = export(engine, parent, other, new_id=True)
+
+    new = subagents()[done["session_id"]]
+    assert (new != old, len(new), subagents()[parent]) == (True, len(old), old)
+    assert said(engine, old, tools=True) == before
+    assert len(said(engine, new, tools=True)) == len(before)
+    for path in done["files"]:
+        assert old.removeprefix("agent-") not in path + Path(path).read_text()
+
+
+def test_a_subagents_id_changes_in_text_but_not_in_signed_thinking():
+    line = b'{"thinking":"Ask \\"a1b2c3d\\"","text":"id:\\na1b2c3d, not 0a1b2c3d"}'
+    moved = b'{"thinking":"Ask \\"a1b2c3d\\"","text":"id:\\na999999, not 0a1b2c3d"}'
+    assert list(renamed([line], {"a1b2c3d": "a999999"})) == [moved]
 
 
 def test_a_long_tool_result_is_named_where_its_copy_lies(engine, claude, other):

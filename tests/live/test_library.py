@@ -94,6 +94,33 @@ def test_an_exported_session_resumes_in_the_other_directory(
     assert {path: path.read_bytes() for path in before} == before
 
 
+def test_an_export_with_a_subagent_resumes_and_knows_only_its_own(
+    world, box, agent, other, on_path
+):
+    def subagents():
+        found = box.json("list", "--json")["sessions"]
+        return {x["parent_id"]: x["session_id"] for x in found if "parent_id" in x}
+
+    child = "Look. [[sh echo walrus]] [[say Looked.]]"
+    terminal = agent.interactive()
+    terminal.send(f"Delegate. [[agent {child}]] [[say {PAST}]]")
+    world.replied(child, 1)
+    [(session, old)] = until(subagents, "the subagent").items()
+    box.json("wait", "on", session, "--until", "idle")
+    terminal.kill()
+    box.json("bookmark", "save", session, "--json")
+    copy = box.json("bookmark", "export", session, other, "--new-id", "--json")["session_id"]
+
+    new = subagents()[copy]
+    sent = history_sent(world, resume(world, agent, copy))
+    assert (sent.count(PAST) >= 2, old.removeprefix("agent-") in sent) == (True, False)
+    assert new.removeprefix("agent-") in sent
+    for each in (old, new):
+        assert "command: echo walrus" in box.run("show", each, "--tools").stdout.replace(
+            "cmd", "command"
+        )
+
+
 def test_a_fork_leaves_the_session_and_has_its_history(world, box, agent, session):
     assert history_sent(world, resume(world, agent, session, "--fork")).count(PAST) >= 2
     until(lambda: len(set(sessions_of(agent))) == 2, "the fork's transcript")

@@ -114,7 +114,8 @@ class Edition(NamedTuple):
     def provider_of_subagent(self, subagent: Session) -> Provider | None:
         """None unless it was saved here."""
         with suppress(WatchError):
-            return subagent.provider.packing().copy_under(self.folder, (), subagent.id)
+            if not subagent.provider.is_stray:  # Its one file would answer to any id.
+                return subagent.provider.packing().copy_under(self.folder, (), subagent.id)
         return None
 
     def damage(self, session: Session, outline: Outline) -> dict[str, str]:

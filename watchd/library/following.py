@@ -1,6 +1,7 @@
 """Keeping a saved session up with the live one. It only ever adds, and it all blocks."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
@@ -95,7 +96,7 @@ def _says_it_all(edition: Edition, session: Session, path: str) -> bool:
         return False
     live = session._replace(id=owner)
     saved = edition.provider_of(live) if is_own else edition.provider_of_subagent(live)
-    session.provider.refresh(0.0, owner)
+    session.provider.refresh(time.monotonic(), owner)
     texts = dict(_texts(*live))
     return saved is not None and all(
         identity in texts and texts[identity].startswith(text)

@@ -34,7 +34,7 @@ def restore(edition: Edition, session: Session, outline: Outline, delivery: Deli
         raise InvalidArgument(only_readable(session))
     edition.settle(session, outline)
     damage, own = edition.damage(session, outline), []
-    with suppress(Unavailable):
+    with suppress(Unavailable, FileNotFoundError):
         own = [
             x.removeprefix(edition.folder) for x in edition.provider_of(session).files[session.id]
         ]

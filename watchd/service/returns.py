@@ -48,7 +48,8 @@ class Returns:
                 placed = await anyio.to_thread.run_sync(
                     placing.restore, *saved, self._library.delivery
                 )
-        if placed.added and await anyio.to_thread.run_sync(self._library.index_has_more, bookmark):
+        is_behind = await anyio.to_thread.run_sync(self._library.index_has_more, bookmark)
+        if placed.added and is_behind:
             placed.warnings.append(
                 "The session went on after it was last saved, so the agent will not know its later "
                 f"messages. `ccwatch show {origin.id}` prints them."

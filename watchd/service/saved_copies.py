@@ -54,7 +54,7 @@ async def readable(
     if own:
         bookmark, copy = own, await anyio.to_thread.run_sync(own_copy)
     elif held := await anyio.to_thread.run_sync(
-        library.holding, context, bookmarks, session.id, source and source.parent_id
+        library.holding, context, bookmarks, session.id, source.parent_id if source else None
     ):
         bookmark, copy = held
     else:
