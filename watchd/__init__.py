@@ -1,3 +1,3 @@
 """The engine of ccwatch and its daemon. It knows no screen and no MCP."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev1"

@@ -118,13 +118,16 @@ def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
 
     from watchd.launch import start_and_connect  # Most commands find a daemon, and skip the import.
 
-    return start_and_connect(home, daemon_command, lambda: _attempt(home))
+    try:
+        return start_and_connect(home, daemon_command, lambda: _attempt(home))
+    except Unusable:  # Starting another would only keep the start lock from those who need it.
+        return None
 
 
 def _attempt(home: Home) -> Connection | None:
     try:
         return Connection(home)
-    except (OSError, Lost, Unusable):
+    except (OSError, Lost):
         return None
 
 

@@ -32,7 +32,10 @@ def size_of(value: object) -> int:
 
 
 def release_of(version: object) -> tuple[int, ...]:
-    return tuple(int(part) for part in str(version).split(".")[:3] if part.isdecimal())
+    """In the order of versions, where 0.2.0.dev1 comes before 0.2.0."""
+    release, _, development = str(version).partition(".dev")
+    numbers = (int(part) for part in release.split(".")[:3] if part.isdecimal())
+    return *numbers, *((0, int(development)) if development.isdecimal() else (1,))
 
 
 def frame(value: object) -> bytes:

@@ -8,6 +8,7 @@ from harness.box import CCWATCH
 from harness.conditions import altered, linux_only
 
 from watchd import __version__
+from watchd.wire import release_of
 
 IMPATIENT = altered({"watchd.client._HELLO_SECONDS": 0.2, "watchd.client.SILENCE_SECONDS": 0.5})
 
@@ -129,3 +130,8 @@ def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
     assert waiter.result()["events"][0]["body"] == "despite the hang"
     assert box.json("daemon", "stop", "--json", program=IMPATIENT)["pid"] == daemon.pid
     assert daemon.code() == -signal.SIGKILL
+
+
+def test_a_development_version_comes_before_its_release():
+    versions = ["0.1.0", "0.2.0.dev1", "0.2.0.dev2", "0.2.0", "0.10.0"]
+    assert sorted(versions[::-1], key=release_of) == versions

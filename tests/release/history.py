@@ -1,12 +1,14 @@
 """Uses a home until every store holds something, and says what to ask of it later."""
 
+import math
 import sqlite3
 import subprocess
 from contextlib import closing
+from unittest.mock import patch
 from uuid import uuid4
 
 import anyio
-from harness import ClaudeActor, CodexActor
+from harness import ClaudeActor, CodexActor, works
 from harness.conditions import NO_DAEMON
 from harness.sleeper import Sleeper
 from harness.web import Site
@@ -14,7 +16,17 @@ from providers.samples import Sample
 from release.kept import COMMAND, SLEEPER
 
 from watchd.model import Condition
-from watchd.watch.cursor import Cursors, HubTarget, Watch, bits_of
+from watchd.watch.cursor import (
+    Cursors,
+    ExpectedTarget,
+    HubTarget,
+    Process,
+    SessionTarget,
+    Watch,
+    Work,
+    bits_of,
+    pack_id,
+)
 
 #: A hub's stores are not in a home, so its cursor is made from this and compared with it.
 HUB_WATCH = Watch(
@@ -32,7 +44,42 @@ HUB_WATCH = Watch(
     ),
 )
 
+_PROCESS = Process(pid=7, started_by=8, namespace=9, ended_at=10.5, writers=(Process(11, 12),))
+#: These fields hold what lasts only while processes live, so this too is only decoded.
+WATCH_IN_MID_WORK = Watch(
+    id=b"work",
+    conditions=bits_of({Condition.DONE}),
+    targets=(
+        SessionTarget(
+            provider="claude",
+            packed_id=pack_id(SLEEPER),
+            work=Work(
+                since=1.5, is_open=True, holder=Process(2, 3), gone_from=4, has_lingered=True
+            ),
+            process=_PROCESS,
+            unwritten=True,
+            already=(b"state",),
+            predecessor=pack_id("earlier"),
+        ),
+        ExpectedTarget("pid", b"/app", armed_at=5.5, from_start=True, dialog=b"trust", gone=True),
+        HubTarget(
+            name=f"{SLEEPER}@laptop",
+            since=6.5,
+            skips_before=7.5,
+            gone_from=8,
+            is_told=True,
+            ended=b"ended",
+            already=(b"state",),
+            predecessor=b"earlier",
+        ),
+    ),
+    ignore_background=True,
+    fail_fast=True,
+    failures=(b"fault",),
+)
+
 _HOUR = 3600
+_TURN_END = "--until", "turn_end"
 _CENTURY = 100 * 365 * 24 * _HOUR
 _RECORDINGS = """amp/constructed-legacy-file antigravity/constructed-cli copilot/two-turns-tool
 cursor/constructed-cli-store cursor/constructed-rewrite gemini/two-turns-tool
@@ -51,6 +98,11 @@ end_field = "done"
 _EXITS = {"event": 0, "waiting": 2, "gap": 3}
 
 
+async def _long_form(watch):
+    with patch("watchd.watch.cursor.MAX_CHARACTERS", math.inf):
+        return await Cursors(None).write(watch)
+
+
 class History:
     def __init__(self, box):
         self.box = box
@@ -67,6 +119,7 @@ class History:
         self._other_agents()
         self._channels()
         self._sessions()
+        self._works()
         self._several_targets()
         self._expected_sessions()
         self._index_and_library()
@@ -74,6 +127,7 @@ class History:
         self._set_up()
         self._further_use()
         self.cursors["a hub's"] = anyio.run(Cursors(None).write, HUB_WATCH)
+        self.cursors["work in every state"] = anyio.run(_long_form, WATCH_IN_MID_WORK)
 
     def outlast_expiry(self):
         """Signals, handles, watches and wakes expire, and these must do for every later test."""
@@ -100,7 +154,7 @@ class History:
         log.parent.mkdir()
         line = '{"role":"assistant","text":"%s","timestamp":"2026-12-01T10:00:00Z","done":true}\n'
         log.write_text(line % "Mine, before.")
-        self._keep("a user's own agent", self.box.arm(log), "event", "Mine, after.")
+        self._keep("a user's own agent", self.box.arm(log, *_TURN_END), "event", "Mine, after.")
         cursor = self._after(log, "--until", "message,turn_end", "--since", "start", "--all")
         self._keep("part of a record", cursor, "event", "Mine, before.")
         log.write_text(line % "Mine, before." + line % "Mine, after.")
@@ -117,14 +171,18 @@ class History:
     def _sessions(self):
         for kind in (ClaudeActor, CodexActor):
             agent = self._actor(kind).turn("Earlier.")
-            self._keep(kind.provider, self.box.arm(agent.id), "event", "Later.", "failure")
+            self._keep(
+                kind.provider, self.box.arm(agent.id, *_TURN_END), "event", "Later.", "failure"
+            )
             cursor = self.box.arm(agent.id, "--phrase", "Lat", "--stalled", "90s")
             self._keep(f"{kind.provider}, phrase and stall", cursor, "event", "'phrase'")
             agent.turn("Later.").prompt()
             agent.fail()
 
         agent = self._actor(CodexActor).turn("Before the rewind.")
-        self._keep("before a new rollout", self.box.arm(agent.id), "event", "After the rewind.")
+        self._keep(
+            "before a new rollout", self.box.arm(agent.id, *_TURN_END), "event", "After the rewind."
+        )
         agent.new_rollout()
         agent.turn("After the rewind.")
 
@@ -132,18 +190,33 @@ class History:
         self._keep("a reported state", self._after(agent.id, "--until", "idle"), "waiting")
 
         agent = self._actor(headless=True).turn()
-        self._keep("an inferred end", self._after(agent.id, "--since", "prompt"), "waiting")
+        self._keep(
+            "an inferred end", self._after(agent.id, *_TURN_END, "--since", "prompt"), "waiting"
+        )
 
         agent = self._actor().turn()
-        cursor = self.box.arm(agent.id)
+        cursor = self.box.arm(agent.id, *_TURN_END)
         agent.path.unlink()
         self._keep("a gap", cursor, "gap", "deleted")
         after = self.box.json("wait", cursor, "--timeout", "0", code=3)["cursor"]
         self._keep("a reported deletion", after, "waiting")
 
         agent = self._actor(root=self.box.home / "elsewhere").turn()
-        self._keep("a path", self.box.arm(agent.path), "event", "From afar.", "truncated")
+        self._keep(
+            "a path", self.box.arm(agent.path, *_TURN_END), "event", "From afar.", "truncated"
+        )
         agent.turn("From afar. " * 200)
+
+    def _works(self):
+        agent = self._actor().turn("Earlier.")
+        self._keep("the next work", self.box.arm(agent.id), "event", "Next.", "'done'")
+        agent.skew = 0
+        agent.prompt()
+        works.start_job(agent, "subagent", "1")
+        works.end_turn(agent, "It is on its way.", ["subagent"])
+        self._keep("open work", self.box.arm(agent.id), "event", "Next.")
+        works.notify(agent, "subagent", "1")
+        agent.finish("Next.")
 
     def _several_targets(self):
         team = [self._actor(CodexActor).turn() for _ in range(5)]

@@ -9,7 +9,7 @@ import anyio
 import pytest
 from harness.postgres import Postgres
 from harness.web import Site
-from release.history import HUB_WATCH
+from release.history import HUB_WATCH, WATCH_IN_MID_WORK
 from release.kept import VERSIONS, Kept, ask, losses
 from release.kept_hub import ask_hub
 from release.surface import gone
@@ -65,6 +65,12 @@ def test_its_pending_wake_is_carried_out(visit):
 
 def test_its_hub_cursor_means_the_same(visit):
     assert anyio.run(Cursors(None).read, visit.kept.read("cursors")["a hub's"]) == HUB_WATCH
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_its_cursor_in_mid_work_means_the_same(release):
+    cursor = Kept(release).read("cursors")["work in every state"]
+    assert anyio.run(Cursors(None).read, cursor) == WATCH_IN_MID_WORK
 
 
 @pytest.mark.parametrize("release", RELEASES)
