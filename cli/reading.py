@@ -100,7 +100,7 @@ def _head(session: Json) -> str:
 
 def _label(message: Json) -> str:
     label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
-    return label + "  (kept: no longer in the transcript)" * ("kept" in message)
+    return label + "  (kept)" * ("kept" in message)
 
 
 def _page(shown: Json) -> None:

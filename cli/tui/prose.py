@@ -74,6 +74,7 @@ def lines_of(
     label = Text.assemble(
         look.speaker_of(role, provider, palette), (f"  {when(message['at'])}", palette.faint)
     )
+    label.append("  kept" * ("kept" in message), palette.faint)
     return [*(Text.assemble(edge, line) for line in (label, *body)), Text()]
 
 

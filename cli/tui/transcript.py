@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -218,7 +218,11 @@ class Transcript(Lines, ScrollView, can_focus=True):
         """Where to scroll for that message, and within it for the first word found."""
         if sequence is None:
             return len(self._lines)
-        start = sum(len(block.lines) for block in self._blocks if block.sequence < sequence)
+        # Sequences need not rise, and the message may be one that is not shown.
+        later = (block.sequence for block in self._blocks if block.sequence >= sequence)
+        nearest = min(later, default=None)
+        before = takewhile(lambda block: block.sequence != nearest, self._blocks)
+        start = sum(len(block.lines) for block in before)
         own = next((block.lines for block in self._blocks if block.sequence == sequence), [])
         if not (to_match and self.marked):
             return start

@@ -13,6 +13,7 @@ from watchd.hub.lexemes import vector_of
 from watchd.hub.link import SLOW_SECONDS, Link, Overtaken
 from watchd.hub.membership import Membership
 from watchd.hub.progress import Progress
+from watchd.hub.reclaiming import reclaim
 from watchd.hub.values import Whose
 from watchd.index.budget import Budget
 from watchd.index.entries import identity_of
@@ -100,6 +101,10 @@ class History:
         batches = self._batches(roster)
         while batch := await self._keeper.in_thread(next, batches, None):
             await give_way()
+            replaced = [part.session.name for part in batch if part.restarts and part.based_on]
+            if replaced and await reclaim(self._link, self._keeper, replaced):
+                batches = self._batches(roster)
+                continue
             if not all(await self._link.store("chronicle", batch, SLOW_SECONDS)):
                 raise Overtaken
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
@@ -146,6 +151,8 @@ class History:
         digest = _Digest(self._membership)
         old = [row for row in rows if row.sequence <= sent.through]
         restarts = digest.after(old) != sent.digest  # Some were edited, kept or pruned since.
+        if restarts and source.size < 0 and self._keeper.bulk:
+            return  # What the hub has beyond these rows may only be unread yet.
         digest, rows = (_Digest(self._membership), rows) if restarts else (digest, rows[len(old) :])
         based_on, through = sent.digest, 0 if restarts else sent.through
         for some, is_last in _runs(rows):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from watchd.index.entries import Said
-from watchd.index.matching import Draft, draft_of
+from watchd.index.matching import Cause, Draft, draft_of
 from watchd.index.merging import Absent, Merge, append
 from watchd.index.schema import Db, Source
 from watchd.index.writing import Change
@@ -64,7 +64,7 @@ class Harvest:
         if self._merge and not more:
             self._pruned = self._merge.tombstones
             self._merge = self._absent = None
-        source.changed_at, source.inode = extent.changed_at, extent.inode
+        source.changed_at, source.stamp = extent.changed_at, extent.stamp
         source.size = -1 if more else extent.size
         self.source, self._has_more = source, more
         return change.sealed()
@@ -82,7 +82,8 @@ class Harvest:
                 return self._reader.scan()
         self._reader, self._details = self.provider.reader(source.name), Details()
         self._before = self.source
-        self._merge = Merge(db, self.source, self._pruned, from_start=True)
+        cause = Cause(True, source.reading != READING, _is_untouched(source, extent))
+        self._merge = Merge(db, self.source, self._pruned, cause)
         source.messages = self._merge.prose_count
         source.skipped = source.input_tokens = source.output_tokens = 0
         source.started_at = source.updated_at = source.compacted = source.last_usage = None
@@ -96,13 +97,12 @@ class Harvest:
             return False
         if not old.position or old.size < 0:
             return True
-        if old.place != os.fsencode(self.provider.place) or old.inode not in (None, extent.inode):
+        if old.place != os.fsencode(self.provider.place) or old.stamp not in (None, extent.stamp):
             return False
         if extent.size > old.size:
             # A store's position says nothing of its text, and seeking in it reads all anyway.
             return extent.seekable or self._reader is not None
-        is_untouched = old.changed_at in (None, extent.changed_at)
-        return is_untouched and (old.size, old.written_at) == extent[:2]
+        return _is_untouched(old, extent)
 
     def _take(self, located: Sequence[Located], source: Source, written_at: float) -> list[Draft]:
         if written_at and _is_undated(located):  # Else no date would find them.
@@ -131,7 +131,7 @@ class Harvest:
         if self._absent is None:
             self._absent = Absent(db, self.source)
         if not (self._merge or self._has_more) and self._absent.may_include(drafts, more=more):
-            self._merge = Merge(db, self.source, self._pruned, from_start=False)
+            self._merge = Merge(db, self.source, self._pruned, Cause())
         if self._merge:
             self._merge.take(drafts, located, change, more=more)
         else:
@@ -155,6 +155,11 @@ class Harvest:
                 setattr(source, ours, clipped(value, _LONGEST_DETAIL))
         if details.cwd and (not source.cwd or (self._before and not self._details.cwd)):
             source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
+
+
+def _is_untouched(source: Source, extent: Extent) -> bool:
+    is_same = (source.size, source.written_at) == extent[:2]
+    return is_same and source.changed_at in (None, extent.changed_at)
 
 
 def _said_in(located: Sequence[Located]) -> Iterator[Said]:

@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import NamedTuple
 from zlib import crc32
 
 from watchd.index.entries import Said, identities_as_prose, identity_in, role_of, text_of
-from watchd.index.schema import Role, Row
+from watchd.index.schema import ORDER_OF, Role, Row
 from watchd.model import ToolCall
 from watchd.providers.base import Located, Provider
 
-ORDER_OF = attrgetter("order")
 _OFFSET_PREFIX = "@"
 
 
@@ -53,14 +53,30 @@ def is_offset(entry_id: str) -> bool:
     return entry_id.startswith(_OFFSET_PREFIX)
 
 
+class Cause(NamedTuple):
+    """Why entries are compared with rows."""
+
+    #: The session is read again, and not only what was appended to it.
+    from_start: bool = False
+    #: It was last read by older decoders.
+    renews: bool = False
+    #: Its files are as they were, so an offset names the same record.
+    is_untouched: bool = False
+
+    @property
+    def may_decode_otherwise(self) -> bool:
+        """An agent's settings can also change what its records mean."""
+        return self.renews or self.is_untouched
+
+
 class Matcher:
     """Gives each row to one entry at most."""
 
-    def __init__(self, rows: Sequence[Row], sought: Collection[int], *, renews: bool) -> None:
-        """``rows`` are in order, and ``sought`` has keys. ``renews``: the decoders have changed."""
+    def __init__(self, rows: Sequence[Row], sought: Collection[int], cause: Cause) -> None:
+        """``rows`` are in order, and ``sought`` has keys."""
         self.unmatched = {row.key: row for row in rows if row.key in sought}
         self._rows = list(self.unmatched.values())
-        self._renews = renews
+        self._cause = cause
         self._by_identity = _grouped(self._rows, attrgetter("identity"))
         self._by_text = _grouped((row for row in self._rows if row.text), attrgetter("text"))
         self._by_time = _grouped(self._rows, attrgetter("role", "at"))
@@ -70,33 +86,41 @@ class Matcher:
         for candidates in (self._same_id, self._other_kind, self._same_text, self._same_time):
             for draft in drafts:
                 if draft.match is None:
-                    self._give(draft, candidates(draft))
+                    self.give(draft, candidates(draft))
         for run, low, high in runs_of(drafts, after):
             if undated := [each for each in run if not (each.has_lasting_id or each.entry.at)]:
                 self._match_between(undated, low, high)
 
+    def with_identity(self, identity: int) -> Sequence[Row]:
+        return self._by_identity.get(identity, ())
+
     def held_by(self, record: Located) -> Iterator[Row]:
         """The prose that was read from this record, unless an entry has turned out to be it."""
         for identity in identities_as_prose(record.record_id):
-            for row in self._by_identity.get(identity, ()):
-                is_same = not is_offset(record.record_id) or (record.at and record.at == row.at)
+            for row in self.with_identity(identity):
+                is_same = not is_offset(record.record_id) or self._is_in_place(row, record.at)
                 if is_same and row.key in self.unmatched:
                     yield row
 
-    def _give(self, draft: Draft, candidates: Iterable[Row]) -> None:
+    def _is_in_place(self, row: Row, at: float | None) -> bool:
+        """Whether it is still the record at its offset. Another file has others there."""
+        if self._cause.is_untouched and not row.kept and (row.text or row.locator):
+            return True
+        return bool(at) and at == row.at
+
+    def give(self, draft: Draft, candidates: Iterable[Row]) -> None:
         if row := next((row for row in candidates if row.key in self.unmatched), None):
             draft.match = self.unmatched.pop(row.key)
 
     def _same_id(self, draft: Draft) -> Iterable[Row]:
-        rows = self._by_identity.get(draft.identity, ())
+        rows = self.with_identity(draft.identity)
         if not is_offset(draft.entry.id):
             return rows
-        if draft.entry.at:  # Another file has other messages at the same offsets.
-            return (row for row in rows if row.at == draft.at)
-        return (row for row in rows if row.text in ("", draft.text))
+        at, texts = draft.entry.at, () if draft.entry.at else ("", draft.text)
+        return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
 
     def _other_kind(self, draft: Draft) -> Iterable[Row]:
-        if not self._renews:
+        if not self._cause.may_decode_otherwise:
             return ()
         return self.held_by(draft.record._replace(record_id=draft.entry.id, at=draft.entry.at))
 
@@ -129,7 +153,7 @@ class Matcher:
             is_enclosed = high is not None and len(new) == len(old) and (low or len(rows) == 1)
             for draft, row in zip(new, old, strict=False):
                 if is_enclosed or _are_alike(row.text, draft.text):
-                    self._give(draft, [row])
+                    self.give(draft, [row])
 
 
 def runs_of(drafts: Sequence[Draft], after: float) -> list[tuple[list[Draft], float, float | None]]:

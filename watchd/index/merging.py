@@ -9,14 +9,13 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from watchd.index.entries import identities_as_prose
-from watchd.index.matching import ORDER_OF, Draft, Matcher, is_offset, runs_of
-from watchd.index.schema import BETWEEN, Db, Role, Row, Source, Table
+from watchd.index.entries import identities_as_prose, identity_in
+from watchd.index.matching import Cause, Draft, Matcher, is_offset, runs_of
+from watchd.index.schema import BETWEEN, ORDER_OF, Db, Role, Row, Source, Table
 from watchd.index.tombstones import text_mark
 from watchd.index.writing import Change
-from watchd.model import Compaction, Prompt
+from watchd.model import Compaction, Prompt, ToolResult
 from watchd.providers.base import Located
-from watchd.providers.decoding import READING
 
 _ORDINAL_STEP = 2**-16  # Leaves room for a long run that comes in several batches.
 
@@ -45,25 +44,39 @@ def append(drafts: Sequence[Draft], change: Change, tombstones: frozenset[int]) 
         _add(draft, draft.row(_next_key(change.source)), change)
 
 
+def adopt(db: Db, source: Source, rows: Sequence[Row]) -> Change:
+    """Prose from another place than the session's files is kept, and placed by its time."""
+    change, keys = Change(source), source.keys(1)
+    known = sorted(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys), key=ORDER_OF)
+    index, order = 0, 0.0
+    for row in sorted(rows, key=lambda row: (row.at or 0, row.key)):
+        while index < len(known) and (known[index].at or 0) <= (row.at or 0):
+            order, index = known[index].order, index + 1
+        if index < len(known):
+            order += min((known[index].order - order) / (len(rows) + 1), _ORDINAL_STEP)
+        ordinal = order if index < len(known) else None
+        change.rows.append(row._replace(key=_next_key(source), kept=True, ordinal=ordinal))
+        _note_time(source, row.at)
+    source.messages += len(rows)
+    return change
+
+
 class Merge:
-    def __init__(
-        self, db: Db, source: Source, tombstones: frozenset[int], *, from_start: bool
-    ) -> None:
+    def __init__(self, db: Db, source: Source, tombstones: frozenset[int], cause: Cause) -> None:
         keys = source.keys(1)
         present = db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys)
         known = {row.key: row for row in db.vacated(BETWEEN, *keys) + present}
         self.tombstones = tombstones
         self.prose_count = sum(row.table is Table.PROSE for row in present)
         self.keeps_prose = False
-        self._source, self._from_start = source, from_start
-        self._renews = from_start and source.reading != READING
+        self._source, self._cause = source, cause
         self._vacant = known.keys() - {row.key for row in present}
         #: Every row that there is or was, in order.
         self._rows = sorted(known.values(), key=ORDER_OF)
         self._used = set(known)
         self._vacated_identities = {known[key].identity for key in self._vacant}
-        sought = self._used if from_start else self._vacant | {r.key for r in present if r.kept}
-        self._matcher = Matcher(self._rows, sought, renews=self._renews)
+        sought = self._vacant | {row.key for row in present if row.kept or cause.from_start}
+        self._matcher = Matcher(self._rows, sought, cause)
         #: The order of the last entry that was read, and the last sequence that was in its place.
         self._after = max((row.order for row in present if row.key not in sought), default=0.0)
         self._sequence = 0
@@ -76,7 +89,7 @@ class Merge:
         self._matcher.match(drafts, self._after)
         if self.tombstones:
             self._find_pruned(drafts, change)
-        if self._from_start:
+        if self._cause.from_start:
             self._reclaim_sequences(drafts)
         self._blanked.update(row.key for record in located for row in self._blanked_in(record))
         ordinals = [
@@ -100,7 +113,7 @@ class Merge:
         lost = [row for row in left if row.key not in self._blanked]
         change.vacate(blanked)
         change.lose(lost)
-        change.source.messages -= len(blanked)
+        change.source.messages -= sum(row.table is Table.PROSE for row in blanked)
         change.erases |= bool(blanked)
         for row in lost:
             if row.table is Table.PROSE:
@@ -108,10 +121,13 @@ class Merge:
                 _note_time(change.source, row.at)
 
     def _blanked_in(self, record: Located) -> Iterator[Row]:
-        """A prompt may be yielded only with a later record, so its absence shows nothing."""
+        for entry in record.entries:
+            if isinstance(entry, ToolResult) and not entry.text.strip():
+                yield from self._matcher.with_identity(identity_in(entry))
         for row in self._matcher.held_by(record):
+            # A prompt may be yielded only with a later record, so its absence shows nothing.
             is_said = any(isinstance(entry, Prompt | Compaction) for entry in record.entries)
-            if self._renews or is_said or row.role == Role.ASSISTANT:
+            if self._cause.may_decode_otherwise or is_said or row.role == Role.ASSISTANT:
                 yield row
 
     def _correct(self, draft: Draft, old: Row, change: Change) -> Row:
@@ -140,7 +156,7 @@ class Merge:
     def _find_pruned(self, drafts: Sequence[Draft], change: Change) -> None:
         for draft in drafts:
             draft.is_pruned = self._is_pruned(draft)
-        if self._renews:
+        if self._cause.renews:
             self._prune_among_pruned(drafts)
         lasting = (x.identity for x in drafts if x.is_pruned and (x.has_lasting_id or not x.match))
         change.pruned = [identity for identity in lasting if identity not in self.tombstones]
@@ -156,10 +172,18 @@ class Merge:
             return True
         if old:
             return False
-        if self._renews and not tombstones.isdisjoint(identities_as_prose(draft.record.record_id)):
+        if self._cause.renews and not tombstones.isdisjoint(
+            identities_as_prose(draft.record.record_id)
+        ):
             return True
-        may_be_old = bool(draft.entry.at) or (self._from_start and not draft.has_lasting_id)
-        return may_be_old and text_mark(draft.entry.at, draft.text) in tombstones
+        if text_mark(draft.entry.at, draft.text) not in tombstones:
+            return False
+        if draft.entry.at or draft.has_lasting_id or not self._cause.from_start:
+            return bool(draft.entry.at)
+        # With no time, the same words are the same message only if the pruned one is unfound.
+        unfound = (row for row in self._matcher.unmatched.values() if row.identity in tombstones)
+        self._matcher.give(draft, (row for row in unfound if row.role == draft.role))
+        return draft.match is not None
 
     def _prune_among_pruned(self, drafts: Sequence[Draft]) -> None:
         """What newer decoders find in a record or a stretch that was pruned was meant too."""
@@ -179,7 +203,7 @@ class Merge:
         for draft in drafts:
             key = self._source.key(self._sequence + 1)
             is_gap = self._sequence + 1 < self._source.next_sequence and key not in self._used
-            was_indexed = not self._renews or draft.role is Role.TOOL or draft.is_pruned
+            was_indexed = not self._cause.renews or draft.role is Role.TOOL or draft.is_pruned
             if is_gap and was_indexed and not draft.match:
                 draft.match = draft.row(key)._replace(text="")
                 self._used.add(key)
@@ -194,18 +218,23 @@ class Merge:
         """Between its neighbours in the file, and by time among the absent rows that lie there."""
         rows, index = self._rows, bisect_right(self._rows, low, key=ORDER_OF)
         end = math.inf if high is None or high <= low else high
-        # Without times, the rows ahead are taken to be older, unless the next batch may have them.
-        unknown = -1.0 if more and high is None and low else math.inf
         ordinals: list[float | None] = []
         for done, draft in enumerate(run):
             while index < len(rows) and rows[index].order < end:
-                if (rows[index].at or 0) > (draft.entry.at or unknown):
+                if _precedes(draft, rows[index], may_come=more and high is None):
                     break
                 low, index = rows[index].order, index + 1
             if index < len(rows):
                 low += min((rows[index].order - low) / (len(run) - done + 1), _ORDINAL_STEP)
             ordinals.append(low if index < len(rows) else None)
         return ordinals
+
+
+def _precedes(draft: Draft, row: Row, *, may_come: bool) -> bool:
+    """Where times do not tell, it follows, unless the next batch of the file may have the row."""
+    if draft.entry.at and row.at and draft.entry.at != row.at:
+        return draft.entry.at < row.at
+    return may_come and not row.kept
 
 
 def _has_tombstone(draft: Draft, tombstones: frozenset[int]) -> bool:

@@ -4,7 +4,7 @@ from watchd.index.filters import Filters
 from watchd.index.meaning.embedding import Embedding
 from watchd.index.meaning.sense import Sense
 from watchd.index.recall import Question
-from watchd.index.schema import BETWEEN, LAST_SEQUENCE, Role, Row, Source
+from watchd.index.schema import BETWEEN, LAST_SEQUENCE, ORDER, ORDER_OF, Role, Row, Source, Table
 from watchd.index.showing import Showing, fitting
 from watchd.index.view import Json
 from watchd.model import format_time
@@ -19,32 +19,38 @@ def past_of(
     showing: Showing, source: Source, topic: str | None, room: int, embedding: Embedding
 ) -> Json:
     """With no compaction, all of it is the past."""
-    view, end = showing.view, source.compacted or LAST_SEQUENCE
+    view = showing.view
+    compaction = view.prose("key = ?", source.key(source.compacted or LAST_SEQUENCE))
+    end = compaction[0].order if compaction else source.compacted or LAST_SEQUENCE
+    orders = {key: order for order, key in view.orders(Table.PROSE, *source.keys())}
     if topic is None:
         found = [
             showing.message(row, _MESSAGE_CHARACTERS) for row in _telling(showing, source, end)
         ]
     else:
         question = Question(view, topic, Sense(view, embedding))
-        best = question.passages(Filters(only=frozenset({source.id}), below=source.key(end)))
+        last = max((key for key, order in orders.items() if order < end), default=source.key(0))
+        past = Filters(only=frozenset({source.id}), below=last + 1)
+        best = [each for each in question.passages(past) if each.row.order < end]
         found = [
             showing.message(each.row._replace(text="")) | question.text_of(each, showing)
             for each in best[:_ON_TOPIC]
         ]
-    compaction = view.prose("key = ?", source.key(end))
     return {
         "compacted": source.compacted is not None,
         "compacted_at": format_time(compaction[0].at) if compaction else None,
-        "messages": sorted(fitting(found, room), key=lambda message: message["sequence"]),
+        "messages": sorted(fitting(found, room), key=lambda x: orders[source.key(x["sequence"])]),
     }
 
 
-def _telling(showing: Showing, source: Source, end: int) -> list[Row]:
+def _telling(showing: Showing, source: Source, end: float) -> list[Row]:
     """In order of worth: the task, how things last stood, what the user said, and the rest."""
 
     def rows(condition: str, order: str, limit: int) -> list[Row]:
-        sql = f"{BETWEEN} AND text != '' AND {condition} ORDER BY key {order} LIMIT {limit}"
-        return sorted(showing.view.prose(sql, *source.keys(1, end - 1)), reverse=order == "DESC")
+        sql = f"""{BETWEEN} AND {ORDER} < ? AND text != '' AND {condition}
+                  ORDER BY {ORDER} {order} LIMIT {limit}"""
+        found = showing.view.prose(sql, *source.keys(1), end)
+        return sorted(found, key=ORDER_OF, reverse=order == "DESC")
 
     by_user, latest = f"role = '{Role.USER}'", rows("1", "DESC", _MOST_ROWS)
     ranked = (

@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import apsw
@@ -61,7 +62,7 @@ MIGRATIONS = (
     f"""
     ALTER TABLE {{layer}}.sources ADD COLUMN reading INTEGER DEFAULT 1;
     ALTER TABLE {{layer}}.sources ADD COLUMN changed_at REAL;
-    ALTER TABLE {{layer}}.sources ADD COLUMN inode INTEGER;
+    ALTER TABLE {{layer}}.sources ADD COLUMN stamp INTEGER;
     ALTER TABLE {{layer}}.prose ADD COLUMN kept INTEGER DEFAULT 0;
     ALTER TABLE {{layer}}.prose ADD COLUMN ordinal REAL;
     ALTER TABLE {{layer}}.prose ADD COLUMN first_identity INTEGER;
@@ -73,12 +74,13 @@ MIGRATIONS = (
         first_identity INTEGER);
     UPDATE {{layer}}.prose SET kept = 1 WHERE {_WAS_KEPT};
     CREATE INDEX {{layer}}.kept_prose ON prose (key) WHERE kept;
+    CREATE INDEX {{layer}}.inserted_prose ON prose (key) WHERE ordinal NOT NULL;
     UPDATE {{layer}}.meta SET oldest_writer = 2;
     """,
 )
 #: How a file that lacks the second migration is read, since a sandbox cannot migrate it.
 _AS_MIGRATED = {
-    "sources": "*, 1 AS reading, NULL AS changed_at, NULL AS inode FROM main.sources",
+    "sources": "*, 1 AS reading, NULL AS changed_at, NULL AS stamp FROM main.sources",
     "prose": f"""*, {_WAS_KEPT.format(layer="main")} AS kept, NULL AS ordinal,
                  NULL AS first_identity FROM main.prose""",
     "tools": "*, NULL AS ordinal, NULL AS checksum FROM main.tools",
@@ -87,6 +89,7 @@ _AS_MIGRATED = {
 }
 #: In SQL, what ``Row.order`` is.
 ORDER = f"coalesce(ordinal, key & {LAST_SEQUENCE})"
+ORDER_OF = attrgetter("order")
 
 
 class Table(StrEnum):
@@ -143,7 +146,7 @@ class Source(Struct):
     reading: int = 0
     #: More of the extent that has been read.
     changed_at: float | None = None
-    inode: int | None = None
+    stamp: int | None = None
 
     def key(self, sequence: int) -> int:
         return self.id << SEQUENCE_BITS | sequence

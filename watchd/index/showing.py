@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from watchd.index.queries import Query
 from watchd.index.quoting import Quoting, one_line
-from watchd.index.schema import BETWEEN, Source
+from watchd.index.schema import BETWEEN, ORDER_OF, Source
 from watchd.index.view import Json, View
 from watchd.index.words import Span
 from watchd.masking import mask
@@ -78,7 +78,9 @@ class Showing(Quoting):
 
     def _opening(self, source: Source) -> str:
         first = f"{BETWEEN} AND role != 'assistant' ORDER BY key LIMIT 1"
-        return next((row.text for row in self.view.prose(first, *source.keys(1))), "").strip()
+        rows = self.view.prose(first, *source.keys(1))
+        rows += self.view.prose(f"ordinal NOT NULL AND {first}", *source.keys(1))
+        return min(rows, key=ORDER_OF).text.strip() if rows else ""
 
 
 def fitting(items: list[T], room: int | None) -> list[T]:

@@ -110,9 +110,10 @@ class Extent(NamedTuple):
     written_at: float
     #: ``size`` can be given to ``seek_end``. A compressed file's cannot.
     seekable: bool = True
-    #: These tell of an edit that kept the size and the time, where the session has its own files.
+    #: Tells of an edit that kept the size and the time, where the session has its own files.
     changed_at: float | None = None
-    inode: int | None = None
+    #: Stays the same when its last file is appended to, and changes when another is touched.
+    stamp: int | None = None
 
 
 class Reader(Protocol):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar, cast
+from zlib import crc32
 
 from watchd.providers.base import Extent, Provider, Reader
 from watchd.providers.decoding import Decoder
@@ -63,12 +64,14 @@ class FiledProvider(Provider):
     def extent(self, session_id: str) -> Extent:
         paths = self.files.get(session_id, ())
         parts = [statuses_of(part.paths) for part in self._parts(paths)]
+        earlier = [copy.st_ctime_ns for copies in parts[:-1] for copy in copies]
+        inodes = [copy.st_ino for copies in parts for copy in copies]
         return Extent(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
             seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
             changed_at=max((copy.st_ctime for copies in parts for copy in copies), default=None),
-            inode=next((copy.st_ino % (1 << 63) for copies in parts for copy in copies), None),
+            stamp=crc32(repr((earlier, inodes)).encode()),
         )
 
     def reader(self, session_id: str) -> Reader:
