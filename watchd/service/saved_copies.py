@@ -32,6 +32,8 @@ async def readable(
 ) -> Readable:
     """``tools`` says that tool calls are wanted, which the index cannot give without a file."""
     as_it_is, bookmarks = Readable(session, {}, []), []
+    if session.id in session.provider.files and not tools:
+        return as_it_is
     is_gone = not await anyio.to_thread.run_sync(has_transcript, context, session)
     with suppress(WatchError):  # A store that fails must not hide what the index has.
         bookmarks = await library.all() if is_gone else [*filter(None, [await library.of(session)])]
