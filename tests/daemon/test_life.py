@@ -1,6 +1,7 @@
 import shutil
 import signal
 import stat
+from itertools import pairwise
 
 import psutil
 from harness import until
@@ -134,4 +135,4 @@ def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
 
 def test_a_development_version_comes_before_its_release():
     versions = ["0.1.0", "0.2.0.dev1", "0.2.0.dev2", "0.2.0", "0.10.0"]
-    assert sorted(versions[::-1], key=release_of) == versions
+    assert all(release_of(a) < release_of(b) for a, b in pairwise(versions))

@@ -321,6 +321,9 @@ def test_another_terminals_session_is_never_followed(engine, claude):
 def test_it_follows_a_codex_that_keeps_its_old_thread(engine, codex):
     following = CodexActor(codex.box)
     cursor = arm(engine, finish(begin(codex.launch(also=following)), "Old."))
+    following.append(b"")  # A fork's file is there, and empty, before its first line.
+    (codex.root / "shell_snapshots").mkdir()
+    (codex.root / "shell_snapshots" / codex.id).touch()
     waiting = blocked_wait(engine, cursor)
     following.turn("New.")
     assert only(waiting.result(), "excerpt", "predecessor_id") == ("New.", codex.id)

@@ -87,3 +87,18 @@ def test_beside_others_it_is_gone_once(engine, box, claude, ends_first):
     finish(claude)
     assert only(engine.wait(result["cursor"]), "outcome") == "completed"
     assert [each["outcome"] for each in engine.wait(of_all)["events"]] == ["gone", "completed"]
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_unseen_run_is_found_in_another_directory_only_if_it_named_that(engine, agent, is_named):
+    (folder := agent.box.cwd / "part").mkdir()
+    arguments = ["--cd", "part" if is_named else "other", "Mend it."]
+    process = agent.box.start_program(["sh", "-c", "read line", "sh", *arguments]).process
+    cursor = engine.arm(f"pid:{process.pid}")
+    another(agent, cwd=folder, headless=True).turn("Mended.", "Mend it.")
+    end(process)
+    if is_named:
+        assert only(engine.wait(cursor), "excerpt") == "Mended."
+    else:
+        with pytest.raises(NotFound):
+            engine.wait(cursor)

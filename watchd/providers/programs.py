@@ -87,7 +87,7 @@ class Command(NamedTuple):
     def words(self) -> frozenset[bytes]:
         """Whatever may be a prompt, an id or a path. A prompt may be given as several words."""
         last = self.arguments[-_MOST_WORDS:]
-        values = (word.partition("=")[2] for word in last if word.startswith("--"))
+        values = (x for word in last if word.startswith("--") for x in word.split("=", 1))
         endings = (" ".join(last[index:]) for index in range(len(last)))
         return frozenset(map(word_of, filter(None, (*last, *values, *endings))))
 

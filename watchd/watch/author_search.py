@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping
 from msgspec.structs import replace
 
 from watchd.errors import Ambiguous
+from watchd.projects import project_of
 from watchd.providers.base import Activity, Presence
 from watchd.providers.programs import PROGRAMS, word_of
 from watchd.providers.roster import Session
@@ -24,6 +25,7 @@ from watchd.watch.runs import Run, Runs
 
 _LISTING_SECONDS = 0.25  # How old a list of processes may be while nothing is to be decided.
 _LEAVING_SECONDS = 5.0  # How long a headless run may take to end after its last write.
+_WORKTREE_OPTIONS = ("--worktree", "-w")
 
 #: For each session whose process is known, whether that is the one in question.
 Sightings = dict[str, bool]
@@ -48,7 +50,7 @@ class AuthorSearch:
 
     def find(self, taken: Container[str], as_of: float, *, alive: bool) -> Begun | None:
         """Raises ``Ambiguous`` once no more evidence is to come."""
-        here, self.doubtful = self._unclaimed(as_of), []
+        here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
         later = {x.session.id: x for x in (each.since(since) for each in here) if x}
         if not later:
@@ -80,13 +82,28 @@ class AuthorSearch:
     def _is_young(self) -> bool:
         return time.time() - self._target.since < START_UP_SECONDS
 
-    def _unclaimed(self, as_of: float) -> list[Begun]:
+    def _unclaimed(self, as_of: float, *, alive: bool) -> list[Begun]:
         """The sessions in its directory. The processes there are then looked at too."""
         directories = {self._directory, *(run.directory for run in self._runs.own)}
         here = [x for x in self._begun.within(directories, as_of) if self._is_unclaimed(x, as_of)]
+        if not alive:
+            others = (x for x in self._begun.outside(directories, as_of) if self._was_sent_to(x))
+            here += (each for each in others if self._is_unclaimed(each, as_of))
         listed_as_of = time.monotonic() - (0 if here else _LISTING_SECONDS)
         self._runs.look_at_others(directories, max(listed_as_of, self._opened_at))
         return here
+
+    def _was_sent_to(self, begun: Begun) -> bool:
+        """Whether its command line has that prompt, and had it work in that other directory."""
+        words = self._runs.seen.words.union(*(run.words for run in self._runs.own))
+        if not begun.directory or self._written(begun).prompt not in words:
+            return False
+        paths = begun.directory, os.path.relpath(begun.directory, self._directory)
+        spellings = (x for path in paths for x in (path, f"{path}/", f"./{path}", f"./{path}/"))
+        if not words.isdisjoint(map(word_of, spellings)):
+            return True
+        wants_worktree = not words.isdisjoint(map(word_of, _WORKTREE_OPTIONS))
+        return wants_worktree and project_of(begun.directory) == project_of(self._directory)
 
     def _in_use(self, possible: list[Begun], as_of: float) -> list[Begun]:
         """Of a terminal's sessions, those that have the work which the watch is for."""

@@ -55,12 +55,13 @@ class BegunSince:
         self._read: dict[Session, tuple[Extent, Begun | None]] = {}
 
     def within(self, directories: Collection[str], as_of: float) -> list[Begun]:
-        found = self._places.ask(lambda provider: self._of_provider(provider, as_of))
-        return [
-            begun
-            for _, begun in found
-            if begun.directory and os.path.realpath(begun.directory) in directories
-        ]
+        return [each for each in self._all(as_of) if _lies_in(each, directories)]
+
+    def outside(self, directories: Collection[str], as_of: float) -> list[Begun]:
+        return [each for each in self._all(as_of) if not _lies_in(each, directories)]
+
+    def _all(self, as_of: float) -> list[Begun]:
+        return [begun for _, begun in self._places.ask(lambda x: self._of_provider(x, as_of))]
 
     def _of_provider(self, provider: Provider, as_of: float) -> Iterator[Begun | None]:
         provider.refresh(as_of)
@@ -92,6 +93,10 @@ class BegunSince:
     def is_subagent(self, session: Session) -> bool:
         """Of those that have been read."""
         return session in self._subagents
+
+
+def _lies_in(begun: Begun, directories: Collection[str]) -> bool:
+    return begun.directory is not None and os.path.realpath(begun.directory) in directories
 
 
 def time_in(session_id: str) -> float | None:

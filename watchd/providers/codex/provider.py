@@ -193,7 +193,9 @@ class Codex(FiledProvider):
         }
         if held.keys() - self._internal.keys():
             self.refresh(as_of)
-        unwritten = {each for each in held if self._is_internal(each) is None}
+        unknown = {each for each in held if self._is_internal(each) is None}
+        # A file that is still empty is about to tell, and a waiter must go on watching it.
+        unwritten = {each for each in unknown if each not in self.files}
         # The approval reviewer is opened with its parent, and writes only once it is needed.
         opened = self._opened_by_clients() if unwritten else set()
         with_clients = {held[each] for each in opened & held.keys()}
