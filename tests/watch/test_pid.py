@@ -43,6 +43,16 @@ def test_a_terminal_that_has_just_started_gives_its_first_answer(engine, agent):
     assert only(engine.wait(engine.arm(pid_of(agent))), "excerpt") == "First."
 
 
+def test_a_loop_of_prompts_gets_the_first_answer_only_once(engine, agent):
+    agent.launch()
+    for answer in ("First.", "Second."):
+        cursor = engine.arm(pid_of(agent))
+        assert engine.look(cursor)["status"] == "waiting"
+        finish(begin(agent), answer)
+        assert only(engine.wait(cursor), "excerpt") == answer
+        engine.restart()
+
+
 @pytest.mark.parametrize("expect", [False, True])
 def test_an_older_terminal_gives_no_past_answer(engine, agent, expect):
     finish(begin(agent), "Old.")

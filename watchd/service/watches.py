@@ -17,7 +17,7 @@ from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
-from watchd.watch import arming
+from watchd.watch import arming, first_answers
 from watchd.watch.channels import Channels, ChannelSource
 from watchd.watch.completion import Completion
 from watchd.watch.conditions import Plan, Request, check_name, mismatch
@@ -107,6 +107,7 @@ class Watches:
         with self.own_waits.waiting(Waiter(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
+        await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
         if is_kept:
             (completion := Completion(watch)).add(answer.fields)
             if completion.has_all_ended:
@@ -204,6 +205,13 @@ class Watches:
         request: Request,
         watch: Watch,
     ) -> arming.Armed:
+        if watch.wants(Condition.DONE) and request.since in ("now", "next"):
+            named = [
+                await first_answers.without_given(self._state, each)
+                if isinstance(each, ExpectedTarget)
+                else each
+                for each in named
+            ]
         expectations = await self._expectations(context, watch, named, sessions_among(named))
         wanted = await anyio.to_thread.run_sync(
             expectations.at_arming, named, request, context.as_of
