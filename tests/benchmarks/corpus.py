@@ -28,11 +28,11 @@ class Corpus:
         self.needles = facts.get("needles", [])
 
     @classmethod
-    def obtain(cls, box):
+    def obtain(cls, box, share=1):
         if given := os.environ.get("CORPUS"):
             return cls(Path(given))
         folder = box.home / "corpus"
-        _generate(box, folder)
+        _generate(box, folder, share)
         return cls(folder)
 
     def copy_to(self, home):
@@ -47,7 +47,7 @@ class Corpus:
                     json.loads(line)
 
 
-def _generate(box, folder):
+def _generate(box, folder, share):
     """Words follow Zipf's law. As in real transcripts, most bytes are not the conversation."""
     chance = random.Random(0)
     made_up = ["".join(chance.choices("abdeiklmnorstu", k=8)) for _ in range(50_000)]
@@ -59,7 +59,7 @@ def _generate(box, folder):
         return "\n".join(chance.choices(lines, k=1 + int(chance.expovariate(1 / count))))
 
     holders = []
-    for number in range(_SESSIONS):
+    for number in range(int(_SESSIONS * share)):
         kind = AGENTS[number % len(AGENTS)]
         agent = kind(box, root=folder / f".{kind.provider}", cwd=f"/home/me/app{number % 40}")
         size = chance.expovariate(_SESSIONS / (_MEGABYTES * 1e6))
