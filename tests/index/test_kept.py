@@ -8,6 +8,7 @@ from harness import CodexActor
 from harness.opencode import OpenCodeStore
 from index.asking import found, matches, page, ran, snippets, texts
 from tail.files import elsewhere, overwrite, pad
+from watchd.errors import ReadOnly
 
 
 def shown(engine, session, **wanted):
@@ -49,6 +50,23 @@ def test_an_older_copy_keeps_the_rest_and_the_newer_one_doubles_nothing(engine, 
     agent.path.write_bytes(newer)
     assert numbered(engine, agent.id) == before
     assert "*" not in "".join(shown(engine, agent.id))
+
+
+def test_where_nothing_can_be_written_the_merge_is_the_same(engine, agent, monkeypatch):
+    def refuse(_):
+        raise ReadOnly("A sandbox.")
+
+    older = ran(agent, "ls", "walrus seen").turn("walrus said").path.read_bytes()
+    agent.turn("walrus later", "Second")
+    engine.call("sync")
+    engine.restart()
+    agent.path.write_bytes(older.replace(b"walrus said", b"walrus was edited"))
+    with monkeypatch.context() as patch:
+        patch.setattr("watchd.index.files.IndexFiles.turn", refuse)
+        assert snippets(engine, "walrus") == ["walrus later", "walrus seen", "walrus was edited"]
+        in_a_sandbox = page(engine, agent.id, tools=True)
+    engine.restart()
+    assert page(engine, agent.id, tools=True) == in_a_sandbox
 
 
 def test_show_marks_what_is_kept(box, claude):

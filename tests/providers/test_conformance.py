@@ -74,3 +74,20 @@ def test_live_growth_gives_the_events_of_the_finished_store(box, engine, sample)
 
 def essence(event):
     return [event.get(key) for key in ("event_id", "kind", "outcome", "excerpt")]
+
+
+@pytest.mark.parametrize("name", [x for x in SAMPLES if not x.startswith(("copilot", "pi"))][::3])
+def test_a_store_that_is_indexed_while_it_is_written_leaves_no_copies(box, engine, name):
+    sample = Sample(name)
+
+    def messages():
+        engine.call("sync", force=True)
+        pages = (engine.call("messages", session=each["id"]) for each in sample.with_turns)
+        return [(m["role"], m["text"], "kept" in m) for page in pages for m in page["messages"]]
+
+    for _ in sample.grow(box):
+        engine.call("sync")
+    grown = messages()
+    engine.restart()
+    shutil.rmtree(box.state / "index")
+    assert grown == messages()
