@@ -8,6 +8,7 @@ from harness import CodexActor
 from harness.opencode import OpenCodeStore
 from index.asking import found, matches, page, ran, snippets, texts
 from tail.files import elsewhere, overwrite, pad
+
 from watchd.errors import ReadOnly
 
 
