@@ -74,6 +74,8 @@ def test_a_damaged_index_is_set_aside_and_salvaged(box, engine, damage):
     kept = replies(engine, gone)
     assert kept == [text for text in SAID if text in kept]
     assert len(kept) >= 45
+    shown = engine.call("messages", session=gone.id)
+    assert shown["session"]["message_count"] == shown["total"]
     assert str(aside.parent) in engine.call("prune", matching="ask", remove=True)["warnings"][0]
 
 

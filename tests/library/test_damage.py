@@ -131,10 +131,9 @@ assert not os.listdir(f"{state}/library")
 
 
 @pytest.mark.skipif(not can_confine(), reason="A small file system needs a user namespace")
-def test_a_purge_works_on_a_full_disk(box, claude):
+@pytest.mark.parametrize("env", [NO_DAEMON, {}], ids=["no daemon", "daemon"])
+def test_a_purge_works_on_a_full_disk(box, claude, env):
     command = [sys.executable, "-c", ON_A_FULL_DISK, str(box.state), claude.turn().id, str(CCWATCH)]
-    done = subprocess.run(
-        confined(command), env=box.env | NO_DAEMON, capture_output=True, text=True
-    )
+    done = subprocess.run(confined(command), env=box.env | env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["bookmarks"] == []

@@ -77,11 +77,11 @@ class Remains:
         return source
 
 
-def recount(change: Change) -> None:
-    """Gives a source whose own row was lost the counts and times of its salvaged rows."""
+def complete(change: Change) -> None:
+    """Gives a source whose own row was lost the title, times and next sequence of its rows."""
     source, rows = change.source, [row for row in change.rows if row.sequence]
     times = [row.at for row in rows if row.at]
-    source.messages, source.next_sequence = len(rows), rows[-1].sequence + 1 if rows else 1
+    source.next_sequence = rows[-1].sequence + 1 if rows else 1
     source.started_at, source.updated_at = min(times, default=None), max(times, default=None)
     source.title = next(
         (row.text.partition("\n")[0] for row in change.rows if not row.sequence), None

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from watchd.index import writing
 from watchd.index.files import IndexFiles
 from watchd.index.pages import Pages
-from watchd.index.remains import Remains, recount
+from watchd.index.remains import Remains, complete
 from watchd.index.schema import SOURCE_COLUMNS, Db, Role, Row, Source
 from watchd.index.tombstones import Tombstones
 from watchd.index.writing import Change
@@ -125,10 +125,11 @@ def _copy_source(old: Db, remains: Remains, db: Db, source: Source, pruned: froz
             row = Row(new.key(key - source.key(0)), role, at, identity, scrub(text))
             rows.append(row._replace(kept=bool(kept), ordinal=ordinal, first_identity=first))
     change = Change(new, sorted(rows))
+    new.messages = sum(row.sequence > 0 for row in rows)
     if source.revision < 0:
-        recount(change)
+        complete(change)
     writing.commit(db, [change.sealed()], bulk=True)
-    return sum(row.sequence > 0 for row in rows)
+    return new.messages
 
 
 def _readable(old: Db, sql: str, first: int, last: int) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from watchd.service.context import Context
 from watchd.service.library import Library, has_transcript, outline_in, session_of
 from watchd.store.bookmarks import Bookmark
 
+_START_SECONDS = 1.0  # Whoever started the daemon is served first.
 _LOCK_SECONDS = 5.0
 _SHORTEST_PAUSE_SECONDS = 1.0
 _RETRY_SECONDS = 15.0
@@ -45,6 +46,7 @@ class Followers:
         self._nudged.set()
 
     async def serve(self, new_context: Callable[[], Awaitable[Context]]) -> None:
+        await anyio.sleep(_START_SECONDS)
         while True:
             self._nudged, began, due = anyio.Event(), time.monotonic(), math.inf
             try:
