@@ -70,6 +70,31 @@ def test_since_keeps_its_meaning(engine, agent, since, answer):
     assert engine.wait(engine.arm(pid_of(agent), since=since))["events"][0]["excerpt"] == answer
 
 
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_a_terminal_that_holds_an_earlier_thread_too_gives_its_next_work(engine, codex, goes_back):
+    new = another(codex)
+    new.process = codex.launch(also=new).process
+    finish(begin(codex), "Before /new.")
+    new.skew = 0.01
+    finish(begin(new), "After /new.")
+    a_minute_later(engine, codex.process)
+    assert only(engine.wait(engine.arm(pid_of(codex), since="prompt")), "excerpt") == "After /new."
+    cursor = engine.arm(pid_of(codex))
+    assert quiet_state(engine.look(cursor)) == "idle"
+    (thread := codex if goes_back else new).skew = 1
+    finish(begin(thread), "Next.")
+    assert only(engine.wait(cursor), "excerpt", "session_id") == ("Next.", thread.id)
+
+
+def test_since_prompt_gives_no_answer_from_before_a_clear(engine, claude):
+    engine.arm(pid_of(finish(begin(claude), "Before /clear.")))
+    following = another(claude)
+    following.process, following.entry = claude.process, claude.entry | {"sessionId": following.id}
+    finish(begin(following), "After /clear.")
+    result = engine.wait(engine.arm(pid_of(claude), since="prompt"))
+    assert only(result, "excerpt") == "After /clear."
+
+
 def test_a_terminal_that_ends_before_any_work_is_gone(engine, agent):
     waiting = blocked_wait(engine, engine.arm(pid_of(with_history(agent).launch())))
     agent.kill()

@@ -82,7 +82,7 @@ class Expectation:
             self.found = self.locate(as_of)
             return self
         try:
-            found = self.search.find(as_of, needs_turn=False)
+            found = self.search.find(as_of, needs_turn=False, latest=since in ("prompt", "start"))
         except EndedWithoutSession:
             if is_alone:
                 raise

@@ -67,8 +67,11 @@ class ProcessSearch:
     def cues(self) -> set[Cue]:
         return {*self._begun.undecided, *self.runs.seen.tree}
 
-    def find(self, as_of: float, *, needs_turn: bool = True) -> Found | None:
-        """None while it may yet be found. Only a terminal is found without a turn of its own."""
+    def find(self, as_of: float, *, needs_turn: bool = True, latest: bool = False) -> Found | None:
+        """None while it may yet be found. Only a terminal is found without a turn of its own.
+
+        With ``latest``, a terminal's present session is wanted even if the watch reaches back.
+        """
         self._begun.undecided = set()
         # Asked first: once it has ended, all that it wrote is there for the search below.
         if alive := self.runs.look_at_tree():
@@ -76,7 +79,7 @@ class ProcessSearch:
         else:
             as_of, self._holders = time.monotonic(), {}
         if any(self.sightings.values()):
-            found = self._of_holder(as_of, needs_turn=needs_turn)
+            found = self._of_holder(as_of, needs_turn=needs_turn, latest=latest)
         elif begun := self.authors.find(self._taken, as_of, alive=alive):
             self.sightings[begun.session.id] = True
             found = self._found(begun.session, begun, as_of)
@@ -111,7 +114,7 @@ class ProcessSearch:
             ):
                 self.sightings[session_id] = False
 
-    def _of_holder(self, as_of: float, *, needs_turn: bool) -> Found | None:
+    def _of_holder(self, as_of: float, *, needs_turn: bool, latest: bool) -> Found | None:
         own = (self._places.find(key, as_of) for key, is_its in self.sightings.items() if is_its)
         read = (self._begun.of(session, as_of) for session in own if session)
         begun = {x.session: x for x in (each and each.since(self._since) for each in read) if x}
@@ -120,15 +123,23 @@ class ProcessSearch:
             raise ambiguous(self._target, [each.id for each in held])
         # A terminal stands for the session that it has now, and not for those that it has left.
         terminals = [x for x in held if not self._found(x, begun.get(x), as_of).is_headless]
-        if terminals and not needs_turn and (self._target.armed_at or not begun):
+        if terminals and not needs_turn and (latest or self._target.armed_at or not begun):
             running = [x for x in terminals if x in begun and begun[x].is_running]
             used = [x for x in terminals if x in begun]
+            if used and not running and self._is_one_terminal(used):
+                # The watch follows that process if its next work is in another of them.
+                used = [max(used, key=lambda each: begun[each].openings[-1].at or 0.0)]
             if len(chosen := running or used or terminals) == 1:
                 return self._found(chosen[0], begun.get(chosen[0]), as_of)
             if used:
                 raise ambiguous(self._target, [each.id for each in chosen])
         first = min(begun.values(), key=lambda each: each.at, default=None)
         return first and self._found(first.session, first, as_of)
+
+    def _is_one_terminal(self, sessions: list[Session]) -> bool:
+        """Codex keeps the locks of the threads that its terminal has left."""
+        holder, *others = {self._holders[each] for each in sessions}
+        return not others and not sessions[0].provider.holds_for_others(holder)
 
     def _nearest(self, sessions: list[Session]) -> list[Session]:
         """An agent in the tree may have started others."""
