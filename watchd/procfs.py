@@ -58,6 +58,12 @@ def input_of(pid: int) -> str | None:
     return None
 
 
+def output_of(pid: int) -> str | None:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/fd/1")
+    return None
+
+
 def command_line(pid: int) -> list[str] | None:
     if (line := read(f"{pid}/cmdline")) is None:
         return None

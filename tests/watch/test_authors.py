@@ -1,5 +1,7 @@
 """`pid:N` for agents that do not say which process has a session."""
 
+import subprocess
+import sys
 import time
 
 import psutil
@@ -110,6 +112,22 @@ def test_a_wrapper_stands_for_the_worker_in_it(engine, box, name):
     waiting = blocked_wait(engine, engine.arm(worker.name))
     worker.begin().finish("Wrapped.")
     assert only(waiting.result(), "excerpt", "pid") == ("Wrapped.", worker.process.pid)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows what a pipe joins")
+@pytest.mark.parametrize("filters", [["tee"], ["cat", "tee"]])
+def test_a_filter_stands_for_the_worker_before_it(engine, box, filters):
+    worker, neighbour = Worker(box, "pi", "Do A."), Worker(box, "pi", "Do B.")
+    stage = worker.process
+    for name in filters:
+        stage = subprocess.Popen([name], stdin=stage.stdout, stdout=subprocess.PIPE, cwd=box.cwd)
+        box.enter_context(stage)
+        box.callback(stage.kill)
+    cursor = engine.arm(f"pid:{stage.pid}")
+    neighbour.begin().finish("From B.").kill()
+    assert quiet_state(engine.look(cursor)) == "expected"
+    worker.begin().finish("From A.").kill()
+    assert only(engine.wait(cursor), "excerpt", "pid") == ("From A.", stage.pid)
 
 
 @each_agent

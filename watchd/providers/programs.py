@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
+from watchd import procfs
 from watchd.model import digest
 from watchd.providers import processes
 
@@ -46,6 +47,7 @@ _EXTENSION = re.compile(r"\.([cm]?js|exe|py)$")
 _WRAPPERS = frozenset(
     "cat env nice nohup npm npx script setsid sleep stdbuf sudo tail tee time timeout uv".split()
 )
+_FILTERS = frozenset("awk cat cut gawk grep gzip head jq mawk sed sort tail tee tr".split())
 _NAME_A_DIRECTORY = ("-C", "--cd", "--cwd", "--dir")
 _MOST_WORDS = 200
 
@@ -118,6 +120,26 @@ def is_shared_server(pid: int) -> bool:
     with suppress(OSError):
         return os.getpgid(pid) == pid and command_of(pid).is_server
     return False
+
+
+def upstream_of(pid: int) -> list[int]:
+    """The stages of a pipeline before a filter, back to one that is none. Only Linux tells.
+
+    After `worker | tee log &`, the shell's `$!` is the filter.
+    """
+    stages = [pid]
+    while _is_filter(stages[-1]):
+        pipe = procfs.input_of(stages[-1]) or ""
+        siblings = (x for each in processes.lineage(pid)[1:2] for x in processes.children_of(each))
+        writers = [x for x in siblings if x not in stages and procfs.output_of(x) == pipe]
+        if not pipe.startswith("pipe:") or len(writers) != 1:
+            break
+        stages += writers
+    return stages[1:]
+
+
+def _is_filter(pid: int) -> bool:
+    return any(os.path.basename(path) in _FILTERS for path in processes.command_line(pid)[:1])
 
 
 def files_written_by(pids: Iterable[int]) -> frozenset[bytes]:

@@ -57,7 +57,8 @@ class Runs:
     def __init__(
         self, pid: int, since: float, seen: Seen | None, glimpses: Mapping[int, Glimpse]
     ) -> None:
-        self.seen = seen or Seen({pid: since + _SAME_START_SECONDS}, time.time())
+        roots = [] if seen else [pid, *programs.upstream_of(pid)]
+        self.seen = seen or Seen(dict.fromkeys(roots, since + _SAME_START_SECONDS), time.time())
         self._pid, self._glimpses = pid, glimpses
         if seen is None and (glimpse := glimpses.get(pid)) and glimpse.arguments:
             self._note({pid: Command.of(glimpse.arguments)}, is_own=True)
