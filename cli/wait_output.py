@@ -96,6 +96,8 @@ def _headline(event: Json) -> str:
         return f"{needs}: {event['excerpt']}" if "excerpt" in event else needs
     if _is_usual(event):
         return f"{who} {(_ENDS | _KINDS).get(kind, kind)}"
+    if event["outcome"] == "gone" and "session_id" not in event:
+        return f"{who} has ended, and no session of its was found"
     words = "is closed" if reason == "closed" else _OUTCOMES.get(event["outcome"], event["outcome"])
     if failure := event.get("failure"):
         retry = f" (retry at {failure['retry_at']})" if "retry_at" in failure else ""

@@ -20,6 +20,10 @@ _BACKGROUND = (
     "stay, as a server is, stop waiting. To wait for its end,"
 )
 _GONE = "A session ended before any work began, so start it again or give the work to another;"
+_GONE_UNSEEN = (
+    "A process has ended with no session found. It may have finished before this wait began, so "
+    "read its output before you start it again;"
+)
 _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 
 
@@ -58,6 +62,8 @@ def _after_events(result: Json) -> str:
         rest = "only if you give it more work,"
     else:
         rest = "for later events,"
+    if any(x.get("outcome") == "gone" and "session_id" not in x for x in events):
+        return f"{_GONE_UNSEEN} {rest}"
     if "gone" in outcomes:
         return f"{_GONE} {rest}"
     if outcomes != {"completed"}:

@@ -77,6 +77,12 @@ def test_next_fits_each_end_of_work(mcp, box, claude):
     assert gone.startswith("A session ended before any work began")
 
 
+def test_a_worker_that_may_have_finished_is_not_simply_started_again(mcp, claude):
+    begin(claude).leave()
+    cursor = mcp.call(WAIT, session_ids=[f"pid:{claude.process.pid}", claude.id])["cursor"]
+    assert "read its output before you start it again" in mcp.call(WAIT, cursor=cursor)["next"]
+
+
 def test_a_command_left_running_is_explained_or_ignored(mcp, claude):
     leave_a_server(claude, seconds_ago=31)
     told, ignored = (

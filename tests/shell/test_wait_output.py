@@ -104,6 +104,12 @@ def test_each_other_end_has_its_sentence(capsys, fields, sentence):
     assert (printed.out, sentence in printed.err.splitlines()) == ("", True)
 
 
+def test_a_process_with_no_session_is_not_said_to_have_done_nothing(capsys):
+    event = {"kind": "done", "outcome": "gone", "pid": 7}
+    print_answers({"status": "event", "events": [event]}, "", True)
+    assert capsys.readouterr().err == "pid:7 has ended, and no session of its was found.\n"
+
+
 def test_a_terminal_gets_words_and_a_way_on_unless_json_is_asked_for(box, claude):
     words = latest(finish(begin(claude), "All pass."))
     _, shown = box.on_a_terminal(*words, env={"NO_COLOR": "1"})

@@ -118,6 +118,7 @@ def test_beside_others_it_is_gone_once(engine, box, claude, ends_first):
     end(worker)
     result = engine.wait(of_any)
     assert only(result, "kind", "outcome", "pid") == ("done", "gone", worker.pid)
+    assert "may have finished before this wait began" in result["message"]
     assert engine.look(result["cursor"])["status"] == "waiting"
     finish(claude)
     assert only(engine.wait(result["cursor"]), "outcome") == "completed"

@@ -50,6 +50,10 @@ EXPIRED: Json = {
 _CLOSED = (
     "A session that is closed has no work to wait for. For its last answer, use `--since prompt`."
 )
+_UNSEEN = (
+    "A process with no session may have finished before this wait began. Look at its output, or "
+    "find its session in `ccwatch list` and wait on that with `--since prompt`."
+)
 _MOST_NOTED = 10_000
 _EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@HOST."
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
@@ -119,6 +123,8 @@ class Watches:
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
         if any(event.get("reason") == "closed" for event in fields["events"]):
             fields = fields | {"message": _CLOSED}
+        elif any(x.get("outcome") == "gone" and "session_id" not in x for x in fields["events"]):
+            fields = fields | {"message": _UNSEEN}
         return {"status": fields["status"], "cursor": cursor, **fields}
 
     async def answer(
