@@ -47,9 +47,12 @@ def in_process(home: Home) -> AbstractContextManager[Engine]:
 
 def serve_mcp() -> int:
     from mcp_server.relay import Relay
+    from watchd.providers.claude.posting import posting_wakes
 
     try:
-        Relay(Home.locate(), describe_self(), DAEMON_COMMAND).run()
+        home, caller = Home.locate(), describe_self()
+        with posting_wakes(home, caller["env"]):
+            Relay(home, caller, DAEMON_COMMAND).run()
     except KeyboardInterrupt:  # Which is how some agents end their servers.
         return 130
     except WatchError as error:

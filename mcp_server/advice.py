@@ -4,7 +4,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-_ANY_HARNESS = "run `ccwatch wait CURSOR` as a background shell command"
+_ANY_HARNESS = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
 _NEEDS_A_PERSON = "A session is stuck and may need a person; to go on,"
 _BLOCKED = {
     "permission": "A session needs a person's permission, so tell your user; to wait on for it,",

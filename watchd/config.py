@@ -72,13 +72,13 @@ class Home:
             self.path.chmod(0o700)
 
     @contextmanager
-    def socket_address(self) -> Iterator[str]:
-        """A name for the socket that fits in an address, however deep the folder lies."""
-        if len(os.fsencode(address := os.path.join(self.folder, _SOCKET))) <= _ADDRESS_BYTES:
+    def socket_address(self, name: str = _SOCKET) -> Iterator[str]:
+        """A name for a socket that fits in an address, however deep the folder lies."""
+        if len(os.fsencode(address := os.path.join(self.folder, name))) <= _ADDRESS_BYTES:
             yield address
             return
         folder = os.open(self.folder, os.O_RDONLY)
         try:
-            yield f"/proc/self/fd/{folder}/{_SOCKET}"
+            yield f"/proc/self/fd/{folder}/{name}"
         finally:
             os.close(folder)

@@ -12,27 +12,37 @@ from harness.box import PATIENCE, until
 class Sleeper:
     """A Claude Code session whose inbox the test reads."""
 
-    def __init__(self, box, resumed=None):
+    def __init__(self, box, resumed=None, name="inbox"):
         self.box, self.inbox = box, box.enter_context(socket.socket(socket.AF_UNIX))
-        path = str(box.home / "inbox.sock")
-        self.inbox.bind(path)
+        self._path = str(box.home / f"{name}.sock")
+        self.inbox.bind(self._path)
         self.inbox.listen()
-        self.actor = ClaudeActor(box, resumed).launch(messagingSocketPath=path)
+        self.actor = ClaudeActor(box, resumed).launch(messagingSocketPath=self._path)
         if not resumed:
             self.actor.turn()
-        self.env = self.actor.env | {
-            "CLAUDE_CODE_MESSAGING_SOCKET": path,
+
+    @property
+    def env(self):
+        return self.actor.env | {
+            "CLAUDE_CODE_MESSAGING_SOCKET": self._path,
             "CLAUDE_CODE_MESSAGING_TOKEN": "own-token",
         }
+
+    def clear(self):
+        """The same process goes on with a new session."""
+        old, self.actor = self.actor, ClaudeActor(self.box)
+        self.actor.process, self.actor.entry = old.process, old.entry
+        self.actor.announce("idle", sessionId=self.actor.id)
 
     def set(self, cursor, *options):
         return self.box.json("wake", "set", cursor, *options, env=self.env)
 
-    def receive(self):
+    def receive(self, token="own-token"):
         self.inbox.settimeout(PATIENCE)
         with self.inbox.accept()[0] as sender, sender.makefile() as lines:
-            auth, message = map(json.loads, lines)
-        assert auth == {"type": "auth", "token": "own-token"}
+            *auth, message = map(json.loads, lines)
+        assert auth == ([{"type": "auth", "token": token}] if token else [])
+        assert message["session_id"] == self.actor.id
         return message["message"]["content"]
 
     def assert_no_more(self):

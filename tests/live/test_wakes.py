@@ -68,3 +68,50 @@ def test_claude_asks_from_its_shell_and_a_wake_during_its_turn_joins_it(box, cla
     commands = f"[[sh ccwatch wake set {cursor} --timeout 0; sleep 2]]"
     claude.interactive().send(f"Sleep. {commands} [[say Asleep.]]")
     until(lambda: [each["status"] for each in wakes(box)] == ["delivered"], "delivery", 90)
+
+
+def in_mode(claude, mode, *arguments):
+    claude.env["IS_SANDBOX"] = "1"  # The rig's user is root, who may not bypass otherwise.
+    claude.settings["skipDangerousModePermissionPrompt"] = True
+    return claude.interactive("--permission-mode", mode, *arguments)
+
+
+def put_to_sleep(box, terminal):
+    cursor = box.arm("--channel", "news")
+    terminal.send(f'Sleep. [[mcp ccwatch.request_wake {{"cursor": "{cursor}"}}]] [[say Asleep.]]')
+    own = until(lambda: wakes(box), "the wake", 60)[0]["session_id"]
+    box.json("wait", "on", own, "--until=turn_end", "--since=prompt", "--timeout=50")
+    return own
+
+
+def assert_woken_once(box, world):
+    until(lambda: [each["status"] for each in wakes(box)] == ["delivered"], "delivery", 60)
+    assert until(lambda: max(map(prompts_in, world.model.exchanges)), "the model's request") == 1
+
+
+@pytest.mark.parametrize("mode", ["acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"])
+def test_a_wake_reaches_the_model_in_each_other_permission_mode(box, world, claude, mode):
+    cursor = box.arm("--channel", "news")
+    terminal = in_mode(claude, mode)
+    terminal.send("Hello. [[say Asleep.]]")
+    [path] = until(claude.transcripts, "a transcript")
+    until(lambda: f'"permissionMode":"{mode}"' in path.read_text(), "the mode")
+    # Asked for from outside, since some modes would not let the model ask.
+    box.json("wake", "set", cursor, "--timeout=0", env={"CLAUDE_CODE_SESSION_ID": path.stem})
+    assert_woken_once(box, world)
+
+
+def test_a_wake_follows_clear_and_is_told_at_the_resume(box, world, claude):
+    first = put_to_sleep(box, terminal := in_mode(claude, "bypassPermissions"))
+    terminal.send("/clear")
+    until(lambda: wakes(box)[0]["session_id"] != first, "the move")
+    terminal.send("Hello. [[say Cleared.]]")
+    second = wakes(box)[0]["session_id"]
+    box.json("wait", "on", second, "--since=prompt", "--timeout=50")
+    terminal.exit()
+    box.json("signal", "news", "Here.")
+    until(lambda: "resumed" in wakes(box)[0].get("reason", ""), "a due wake")
+
+    in_mode(claude, "bypassPermissions", "--resume", second)
+
+    assert_woken_once(box, world)

@@ -115,13 +115,6 @@ def test_a_cancelled_wake_prompts_nobody(box, sleeper):
     assert box.error("wake", "cancel", "nothing")["error"] == "not_found"
 
 
-def test_a_session_that_has_ended_fails_the_wake_and_says_why(box, sleeper):
-    sleeper.set(box.arm("--channel", "news"))
-    sleeper.actor.kill()
-    box.json("signal", "news", "Here.")
-    assert "no running Claude Code" in await_status(box, "failed")["reason"]
-
-
 def test_a_setting_that_refuses_messages_is_honoured_at_once(box, sleeper):
     (box.home / ".claude" / "settings.json").write_text('{"crossSessionInbound": "refuse"}')
     error = box.error("wake", "set", box.arm("--channel", "news"), env=sleeper.env)

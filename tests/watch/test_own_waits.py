@@ -58,6 +58,30 @@ def test_a_wake_that_never_arrives_is_no_success(box, codex):
     assert only(result, "kind", "outcome", "reason") == ("done", "interrupted", "wake_failed")
 
 
+def test_work_that_loses_its_wake_to_clear_is_no_success_and_new_work_is_not_held(box):
+    sleeper, _, cursor = sleep_on(box, "--channel", "review")
+    sleeper.clear()
+    assert len(box.json("wake", "list", "--json", env=sleeper.env)["wakes"]) == 1
+    assert only(box.json("wait", cursor), "kind", "outcome") == ("done", "interrupted")
+
+    later = box.arm(begin(sleeper.actor, "Something else.").id, *DONE)
+    finish(sleeper.actor, "Did that.")
+    assert only(box.json("wait", later), "kind", "excerpt") == ("done", "Did that.")
+
+    box.json("signal", "review", "Go on.")
+    finish(begin(sleeper.actor, sleeper.receive()), "Merged.")
+    sleeper.assert_no_more()
+    assert box.json("wait", cursor)["events"][0]["outcome"] == "interrupted"
+
+
+def test_work_whose_wake_awaits_a_resume_is_interrupted_and_not_left_hanging(box):
+    sleeper, _, cursor = sleep_on(box, "--channel", "review")
+    sleeper.actor.leave()
+    box.json("signal", "review", "Go on.")
+    until(lambda: "reason" in box.json("wake", "list", "--json")["wakes"][0], "a due wake")
+    assert only(box.json("wait", cursor), "outcome", "reason") == ("interrupted", "agent_gone")
+
+
 def test_a_question_to_a_sleeper_does_not_end_its_work(box, codex):
     sleeper, _, cursor = sleep_on(box, begin(codex).id, *DONE)
     finish(begin(sleeper.actor, "Any news?"), "None yet.")

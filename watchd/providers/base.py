@@ -10,9 +10,11 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from msgspec import Struct
 
 from watchd.agents import Agent
+from watchd.config import Home
 from watchd.model import Caller, Condition, Details, Entry, Job, ToolCall
 from watchd.providers.packing import Packing
 from watchd.providers.turns import Turns
+from watchd.providers.wake_prompt import WakePrompt
 from watchd.quoting import shell_line
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -170,14 +172,30 @@ class Claim(NamedTuple):
 
 
 class Unwakeable(Exception):
-    def __init__(self, reason: str, instead: str) -> None:
+    def __init__(self, reason: str, instead: str, patience: float = 0.0) -> None:
         super().__init__(reason)
         #: Completes "Instead, …".
         self.instead = instead
+        #: For how many seconds it is worth trying again.
+        self.patience = patience
+
+
+class Closed(Unwakeable):
+    """No process that stays for another prompt has the session. One may resume it."""
+
+
+class Asker(NamedTuple):
+    """Who asked for a wake."""
+
+    home: Home
+    #: What a process within the session was given.
+    env: Mapping[str, str]
+    #: As ``Provider.terminal_of`` named it.
+    terminal: str | None
 
 
 #: Gives a session a prompt. It blocks, and may raise ``Unwakeable``.
-Waker = Callable[[str], None]
+Waker = Callable[[WakePrompt], None]
 
 
 class Unresumable(Exception):
@@ -206,8 +224,11 @@ class Provider(ABC):
     has_exact_times: bool = True
     #: Its messages' ids are made from their text, so an edit changes them.
     has_ids_from_text: ClassVar[bool] = False
-    #: Completes "To wait without spending tokens, …".
-    free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` as a background shell command"
+    #: Completes "To wait without spending tokens, …". Few agents start a turn when a background
+    #: command ends, and many give a tool call only a minute.
+    free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
+    #: A prompt that a session has not taken when it ends is still there at its resume.
+    keeps_queued_prompts: ClassVar[bool] = False
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
     #: What goes between its resume command and a prompt to begin with.
@@ -374,8 +395,8 @@ class Provider(ABC):
         """Warnings for whoever arms those."""
         return ()
 
-    def cheapest_wait(self, session_id: str) -> str:
-        """As ``free_wait``, for a session of which more is known."""
+    def cheapest_wait(self, session_id: str, caller: Caller) -> str:
+        """As ``free_wait``, within the limits of the way in which this session runs."""
         return self.free_wait
 
     # Processes
@@ -410,8 +431,16 @@ class Provider(ABC):
         """The session in which the caller runs, if it may be one of this agent's."""
         return None
 
-    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
-        """Raises ``Unwakeable``. ``env`` is what a process within the session was given."""
+    def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
+        """A name for the caller's agent process, if that may move on or share its session."""
+        return None
+
+    def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
+        """The session in which a terminal that had ``session_id`` goes on."""
+        return session_id
+
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
+        """Raises ``Unwakeable``."""
         raise Unwakeable(f"{self.title} offers no way to prompt a session", self.free_wait)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:

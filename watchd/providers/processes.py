@@ -43,6 +43,12 @@ def is_alive(pid: int, started_by: float | None = None) -> bool:
     return False
 
 
+def is_suspended(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return bool(psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+    return False
+
+
 def lineage(pid: int) -> list[int]:
     """The process, its parent, and so on upward."""
     found = [pid]

@@ -29,9 +29,8 @@ from watchd.model import (
     TurnEnd,
     TurnStart,
 )
+from watchd.providers.wake_prompt import WAKE_PROMPT
 
-#: How the prompt of a wake begins.
-WAKE_PROMPT = "[ccwatch] You asked to be woken."
 _RECENT_TURNS = 32
 
 

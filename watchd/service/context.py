@@ -78,5 +78,7 @@ async def whoami(context: Context) -> dict[str, Any]:
     return {
         "session_id": own.id,
         "provider": own.provider.name,
-        "free_wait": await anyio.to_thread.run_sync(own.provider.cheapest_wait, own.id),
+        "free_wait": await anyio.to_thread.run_sync(
+            own.provider.cheapest_wait, own.id, context.caller
+        ),
     }

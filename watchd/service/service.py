@@ -70,7 +70,7 @@ class Service:
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
         activity = Activity(home, overview, watches, wake_store, self._signal_store)
-        self.wakes = Wakes(wake_store, watches, self.context, tasks)
+        self.wakes = Wakes(home, wake_store, watches, self.context, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
         register = Register(home, BookmarkStore(self._state.database))
         library = self._library = Library(home, register, desk)

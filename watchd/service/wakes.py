@@ -10,10 +10,11 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
+from watchd.config import Home
 from watchd.durations import parse_duration
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
-from watchd.providers.base import Unwakeable
+from watchd.providers.base import Asker, Unwakeable
 from watchd.providers.roster import Session
 from watchd.service.context import Context
 from watchd.service.watches import EXPIRED, Watches
@@ -31,28 +32,39 @@ _KEEPER_CHECK_SECONDS = 5.0
 class Wakes:
     def __init__(
         self,
+        home: Home,
         store: WakeStore,
         watches: Watches,
         context_of: Callable[[Caller], Awaitable[Context]],
         tasks: TaskGroup,
     ) -> None:
         self._store, self._watches, self._context_of = store, watches, context_of
-        self.courier = Courier(store, Means(self._locate, self._await_news), tasks)
+        self.courier = Courier(store, Means(home, self._locate, self._await_news), tasks)
+        self._home = home
         self._setting = anyio.Lock()
         self._start_keeper: Callable[[], None] | None = None
         self._keepers = 0
+        self._resumed: object = None
 
     async def serve(
         self, start_keeper: Callable[[], None], *, task_status: TaskStatus[None]
     ) -> None:
         """For the daemon to run. A keeper is a process that restarts it while a wake is open."""
         self._start_keeper = start_keeper
-        with suppress(WatchError):  # A damaged store stops no wait.
-            await self.courier.resume()
+        await self._resume()
         task_status.started()
         while True:
             await self._ensure_keeper()
             await anyio.sleep(_KEEPER_CHECK_SECONDS)
+            await self._resume()
+
+    async def _resume(self) -> None:
+        """Again and again, since a store that could not be read may be mended or put back."""
+        with suppress(WatchError):  # A damaged store stops no wait.
+            if (version := self._store.version()) is None or version != self._resumed:
+                async with self._setting:
+                    await self.courier.resume()
+                self._resumed = version
 
     async def keep(self, context: Context) -> Json:
         """The keeper's call, which lasts as long as it is needed."""
@@ -71,10 +83,12 @@ class Wakes:
             raise InvalidArgument("A wake's timeout is at most 365d. Give a shorter one.")
         if (watch := await self._watches.cursors.read(cursor)) is None:
             raise CursorInvalid(EXPIRED["message"])
-        own = await self._wakeable(context)
-        caller, now = json.dumps(msgspec.to_builtins(context.caller)), time.time()
+        own, terminal = await self._wakeable(context)
+        caller = json.dumps(msgspec.to_builtins(context.caller) | {"terminal": terminal})
+        await self._watches.cursors.keep_until(cursor, (now := time.time()) + seconds)
         wake_id = digest(attempt or secrets.token_hex(), size=6).hex()
         wake = Wake(wake_id, own.provider.name, own.id, cursor.strip(), caller, now, now + seconds)
+        await self._follow_moves()
         async with self._setting:
             with anyio.CancelScope(shield=True):
                 wake = await self._keep_one(wake, watch)
@@ -85,6 +99,7 @@ class Wakes:
     async def listed(self, context: Context) -> Json:
         """A session's own, or for a person everybody's."""
         own = await context.caller_session()
+        await self._follow_moves()
         wakes = await self._store.of_session(own.id if own else None)
         return {"wakes": [_describe(await self._caught_up(wake)) for wake in wakes]}
 
@@ -97,6 +112,7 @@ class Wakes:
             if not chosen:
                 raise NotFound(f"There is no wake {quoted(wake_id)}. See `ccwatch wake list`.")
         else:
+            await self._follow_moves()
             watch = await self._watches.cursors.read(cursor) if cursor else None
             chosen = [
                 each
@@ -112,8 +128,21 @@ class Wakes:
         if cancelled := await self._store.move(wake, Status.CANCELLED):
             self.courier.drop(wake.id)
             return cancelled
-        stored = await self._store.of_session(wake.session_id)
-        return await self._cancelled(next(each for each in stored if each.id == wake.id))
+        return await self._cancelled(
+            await self._store.named(wake.id) or wake._replace(status=Status.CANCELLED)
+        )
+
+    async def _follow_moves(self) -> None:
+        """So that a session which has just been cleared finds its wakes."""
+        if self._start_keeper is None:
+            return
+        with suppress(WatchError):
+            async with self._setting:
+                for wake in await self._store.of_session(None):
+                    if wake.status == Status.PENDING:
+                        moved = await self.courier.followed(wake, await self._locate(wake))
+                        if moved and moved is not wake:
+                            self.courier.carry(moved)
 
     async def _own(self, context: Context) -> Session:
         if (own := await context.caller_session()) is None:
@@ -123,29 +152,33 @@ class Wakes:
             )
         return own
 
-    async def _wakeable(self, context: Context) -> Session:
+    async def _wakeable(self, context: Context) -> tuple[Session, str | None]:
+        """The caller's session and terminal."""
         own = await self._own(context)
         if self._start_keeper is None:
             raise Unavailable(
                 "A wake needs the daemon, which cannot be reached from here. From a sandboxed "
                 "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
             )
+        caller, as_of = context.caller, context.as_of
+        terminal = await anyio.to_thread.run_sync(own.provider.terminal_of, own.id, caller, as_of)
         try:
-            arguments = own.id, context.caller.env, context.as_of
-            await anyio.to_thread.run_sync(own.provider.waker, *arguments)
+            asker = Asker(self._home, caller.env, terminal)
+            await anyio.to_thread.run_sync(own.provider.waker, own.id, asker, as_of)
         except Unwakeable as refusal:
             raise Unavailable(
                 f"This session cannot be woken: {refusal}. Instead, {refusal.instead}."
             ) from None
-        return own
+        return own, terminal
 
     async def _keep_one(self, wake: Wake, watch: Watch) -> Wake:
         """A watch has one wake. A later request brings its own cursor and deadline."""
         for known in await self._store.of_session(wake.session_id):
             if known.status == Status.PENDING and await self._is_for(known, watch):
-                if not await self._store.move(known, Status.PENDING):
+                if not await self._store.move(known, Status.PENDING, known.reason):
                     return await self._keep_one(wake, watch)  # It is just being sent.
-                wake = wake._replace(id=known.id, created_at=known.created_at)
+                caller = json.dumps(json.loads(wake.caller) | {"left": known.left})
+                wake = wake._replace(id=known.id, created_at=known.created_at, caller=caller)
                 break
             if known.id == wake.id or (
                 known.cursor == wake.cursor and (await self._caught_up(known)).status in OPEN
@@ -179,6 +212,8 @@ class Wakes:
         return await anyio.to_thread.run_sync(context.places.session_of, target, context.as_of)
 
     async def _await_news(self, wake: Wake) -> None:
+        with suppress(WatchError):  # An earlier version may have set it.
+            await self._watches.cursors.keep_until(wake.cursor, wake.deadline)
         if watch := await self._watches.cursors.read(wake.cursor):
             context = await self._context_of(caller_of(wake))
             waiter = Waiter(await self._locate(wake), watch, wake.created_at, is_wake=True)

@@ -10,6 +10,7 @@ from watchd.store.database import Database
 
 HANDLE_SECONDS = 30 * 86400
 WATCH_SECONDS = 7 * 86400
+_IS_OVER = "status NOT IN ('pending', 'sending', 'sent')"
 _TOUCH_SECONDS = 3600  # A handle's last use is noted no more often, since noting is a commit.
 
 # Every query names its columns, so that it still works once a later version has added some.
@@ -88,11 +89,12 @@ class StateStore:
         sql = "INSERT OR IGNORE INTO roots (provider, path) VALUES (?, ?)"
         await self.database.change(sql, provider, os.fsencode(path))
 
-    async def put_handle(self, handle: bytes, cursor: bytes) -> None:
+    async def put_handle(self, handle: bytes, cursor: bytes, used_at: float = 0.0) -> None:
+        """``used_at`` is a time to come, at which it will still be in use."""
         sql = """INSERT INTO handles (id, cursor, used_at) VALUES (?, ?, ?)
                  ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
                  WHERE used_at < ? OR cursor != excluded.cursor"""
-        now = time.time()
+        now = max(time.time(), used_at)
         await self.database.change(sql, handle, cursor, now, now - _TOUCH_SECONDS)
 
     async def handle(self, handle: bytes) -> tuple[bytes, bool] | None:
@@ -133,7 +135,10 @@ class StateStore:
             for sql, age in (
                 ("DELETE FROM handles WHERE used_at < ?", HANDLE_SECONDS + _TOUCH_SECONDS),
                 ("DELETE FROM watches WHERE used_at < ?", WATCH_SECONDS),
-                ("DELETE FROM wakes WHERE max(deadline, changed_at) < ?", WATCH_SECONDS),
+                (
+                    f"DELETE FROM wakes WHERE {_IS_OVER} AND max(deadline, changed_at) < ?",
+                    WATCH_SECONDS,
+                ),
             ):
                 connection.execute(sql, (now - age,))
 

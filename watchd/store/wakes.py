@@ -18,7 +18,8 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-OPEN = (Status.PENDING, Status.SENDING, Status.SENT)
+_UNSENT = (Status.PENDING, Status.SENDING)
+OPEN = (*_UNSENT, Status.SENT)
 
 
 class Wake(NamedTuple):
@@ -26,7 +27,8 @@ class Wake(NamedTuple):
     provider: str
     session_id: str
     cursor: str
-    #: As JSON. It may hold the session's token, which is erased once the prompt has gone.
+    #: As JSON, with ``terminal`` and ``left``. It may hold the session's token, which is erased
+    #: once the prompt has gone.
     caller: str
     created_at: float
     deadline: float
@@ -36,6 +38,21 @@ class Wake(NamedTuple):
     #: Where the session's transcript ended just before the prompt was sent.
     position: bytes | None = None
 
+    @property
+    def is_due(self) -> bool:
+        """Whether only its session is still awaited. ``reason`` then says so."""
+        return self.status == Status.PENDING and self.reason is not None
+
+    @property
+    def terminal(self) -> str | None:
+        terminal: str | None = json.loads(self.caller).get("terminal")
+        return terminal
+
+    @property
+    def left(self) -> dict[str, float]:
+        """The sessions that it was for before this one, and when it left each."""
+        return dict(json.loads(self.caller).get("left", {}))
+
 
 _COLUMNS = ", ".join(Wake._fields)
 
@@ -43,6 +60,10 @@ _COLUMNS = ", ".join(Wake._fields)
 class WakeStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    def version(self) -> object:
+        """It changes when a wake does. None if that cannot be told."""
+        return self._database.version() if self._database.exists() else ()
 
     async def of_session(self, session_id: str | None) -> list[Wake]:
         """One session's, or everybody's. The newest comes first."""
@@ -52,6 +73,23 @@ class WakeStore:
             session_id,
         )
         return [Wake(*row) for row in rows]
+
+    async def named(self, wake_id: str) -> Wake | None:
+        rows = await self._database.query(f"SELECT {_COLUMNS} FROM wakes WHERE id = ?", wake_id)
+        return Wake(*rows[0]) if rows else None
+
+    async def follow(self, wake: Wake, session_id: str) -> Wake | None:
+        """Give it to another session. None if another has changed the wake since it was read."""
+        left = wake.left | {wake.session_id: (now := time.time())}
+        left.pop(session_id, None)
+        moved = wake._replace(
+            session_id=session_id,
+            caller=json.dumps(json.loads(wake.caller) | {"left": left}),
+            changed_at=now,
+            # A prompt that went just before the move may lie anywhere in the new transcript.
+            position=None if wake.position is None else b"",
+        )
+        return await self._replace(wake, moved)
 
     async def put(self, wake: Wake) -> Wake:
         wake = wake._replace(changed_at=time.time())
@@ -72,12 +110,15 @@ class WakeStore:
             changed_at=time.time(),
             reason=reason,
             position=wake.position if position is None else position,
-            caller=wake.caller if status is Status.SENDING else _without_secrets(wake.caller),
+            caller=wake.caller if status in _UNSENT else _without_secrets(wake.caller),
         )
+        return await self._replace(wake, moved)
+
+    async def _replace(self, wake: Wake, moved: Wake) -> Wake | None:
+        marks = ", ".join("?" * len(moved))
         changed = await self._database.change(
-            """UPDATE wakes SET status = ?, changed_at = ?, reason = ?, position = ?, caller = ?
-               WHERE id = ? AND changed_at = ?""",
-            *(status, moved.changed_at, reason, moved.position, moved.caller),
+            f"UPDATE wakes SET ({_COLUMNS}) = ({marks}) WHERE id = ? AND changed_at = ?",
+            *moved,
             *(wake.id, wake.changed_at),
         )
         return moved if changed else None

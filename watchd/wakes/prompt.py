@@ -1,22 +1,12 @@
-"""The prompt of a wake, and finding it in the transcript. It holds nobody else's words."""
+"""Finding the prompt of a wake in the transcript."""
 
 from contextlib import suppress
 
 from watchd.model import Prompt
 from watchd.providers.roster import Session
-from watchd.providers.turns import WAKE_PROMPT
+from watchd.providers.wake_prompt import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
-
-
-def text_of(cursor: str, earlier: int) -> str:
-    """``earlier`` counts the prompts for the same cursor: an agent may drop a repeated text."""
-    again = f" (again, number {earlier + 1})" if earlier else ""
-    return (
-        f"{WAKE_PROMPT}{again} Your watch has something to report, or its time has run out. "
-        "To see which, call wait_for_session with this cursor and max_wait_seconds 0, "
-        f"or run `ccwatch wait CURSOR --timeout 0`. The cursor is {cursor}"
-    )
 
 
 def end_of(session: Session) -> bytes:

@@ -234,6 +234,12 @@ class Cursors:
                 return _sealed(_HANDLE + handle)
         return text
 
+    async def keep_until(self, text: str, at: float) -> None:
+        """Have a handle's stored copy last as if it were used at that time."""
+        content = _unsealed(text.strip())
+        if content[:1] == _HANDLE and (stored := await self._state.handle(content[1:])):
+            await self._state.put_handle(content[1:], stored[0], at)
+
     async def read(self, text: str) -> Watch | None:
         """None for a handle whose stored copy has expired."""
         content = _unsealed(text.strip())

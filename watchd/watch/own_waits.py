@@ -150,9 +150,12 @@ class OwnWaits:
             with suppress(WatchError):  # A damaged store stops no wait.
                 for wake in await WakeStore(database).of_session(None):
                     until = math.inf if wake.status in OPEN else wake.changed_at
-                    is_pending = wake.status == Status.PENDING
+                    is_pending = wake.status == Status.PENDING and not wake.is_due
                     watch = await Cursors(self._state).read(wake.cursor) if is_pending else None
                     stored = StoredWake(wake.created_at, until, watch, wake.status == Status.FAILED)
                     found[wake.session_id].append(stored)
+                    # Its turn will not come in a session that its terminal has left.
+                    for session_id, left_at in wake.left.items():
+                        found[session_id].append(StoredWake(wake.created_at, left_at, None, True))
                 self._wakes = version, found
         return self._wakes[1]

@@ -1,58 +1,75 @@
-"""Prompting an idle Claude Code session through the socket on which it takes messages."""
+"""Whether a Claude Code process can be woken through its inbox socket, and by which way."""
 
-import json
 import os
-import socket
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
 from watchd.providers import processes
-from watchd.providers.base import Unwakeable, Waker
+from watchd.providers.base import Asker, Closed, Unwakeable, Waker
+from watchd.providers.claude import posting
+from watchd.providers.claude.presence import is_one_shot
 from watchd.providers.claude.registry import Entry
 from watchd.providers.decoding import dig
+from watchd.providers.wake_prompt import WakePrompt
 from watchd.tail.records import embedded_json
 
-_PATIENCE_SECONDS = 5.0
+#: A subagent or `claude -p` ends with its turn, and its background commands are killed early.
+IN_THE_FOREGROUND = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
+
+_SERVER_START_SECONDS = 60.0
 _MANAGED_SETTINGS = (
     "/etc/claude-code/managed-settings.json",
     "/Library/Application Support/ClaudeCode/managed-settings.json",
 )
-_IN_THE_FOREGROUND = "call wait_for_session with the cursor, or run `ccwatch wait CURSOR`"
+_BYPASS = "bypassPermissions"
+_MODE = re.compile(rb'"permissionMode": ?"(\w+)"')
+_NO_CHILD = (
+    "it bypasses permissions, so it takes a wake only from ccwatch's MCP server, which it is not "
+    "running (`ccwatch install` adds it)"
+)
 
 
-def waker_of_subagent() -> Waker:
-    raise Unwakeable("a subagent ends with its turn", _IN_THE_FOREGROUND)
-
-
-def waker_of(holder: Entry, root: str, env: Mapping[str, str], instead: str) -> Waker:
-    arguments = processes.command_line(holder.pid)
-    if {"-p", "--print"} & {*arguments} and "stream-json" not in _values(
-        arguments, "--input-format"
-    ):
-        raise Unwakeable("`claude -p` ends with its turn", _IN_THE_FOREGROUND)
-    if not isinstance(path := holder.messaging_socket_path, str):
+def waker_of(holder: Entry, root: str, asker: Asker, tail: bytes, instead: str) -> Waker:
+    """``tail`` is the end of the session's transcript."""
+    if is_one_shot(holder.pid):
+        raise Closed("`claude -p` ends with its turn", IN_THE_FOREGROUND)
+    if not isinstance(inbox := holder.messaging_socket_path, str):
         raise Unwakeable("this Claude Code takes no messages (2.1.224 and later do)", instead)
-    for source, settings in _settings(holder, root, arguments):
-        if (policy := dig(settings, "crossSessionInbound")) in ("refuse", "hold"):
+    arguments = processes.command_line(holder.pid)
+    sources = list(_settings(holder, root, arguments))
+    policies = [(source, dig(settings, "crossSessionInbound")) for source, settings in sources]
+    for source, policy in policies:
+        if policy in ("refuse", "hold"):
             raise Unwakeable(f'{source} sets crossSessionInbound to "{policy}"', instead)
+    needs_child = all(policy != "accept" for _, policy in policies) and _may_bypass(
+        arguments, [settings for _, settings in sources], tail
+    )
+    if needs_child and not posting.has_child(asker.home, inbox):
+        raise Unwakeable(_NO_CHILD, instead, patience=_SERVER_START_SECONDS)
+    return partial(_post, inbox, holder.session_id, asker, instead)
+
+
+def _post(inbox: str, session_id: str, asker: Asker, instead: str, prompt: WakePrompt) -> None:
     # The token shows that the message is the session's own. It is void for a later process.
-    own = env.get("CLAUDE_CODE_MESSAGING_SOCKET") == path
-    return partial(_post, path, env.get("CLAUDE_CODE_MESSAGING_TOKEN") if own else None, instead)
-
-
-def _post(path: str, token: str | None, instead: str, text: str) -> None:
-    lines: list[object] = [{"type": "auth", "token": token}] if token else []
-    lines.append({"type": "user", "message": {"role": "user", "content": text}})
+    is_own = asker.env.get(posting.INBOX_VARIABLE) == inbox
+    token = asker.env.get(posting.TOKEN_VARIABLE) if is_own else None
     try:
-        with socket.socket(socket.AF_UNIX) as inbox:
-            inbox.settimeout(_PATIENCE_SECONDS)
-            inbox.connect(path)
-            inbox.sendall("".join(f"{json.dumps(line)}\n" for line in lines).encode())
+        if not posting.post_through_child(asker.home, inbox, session_id, prompt):
+            posting.post(inbox, token, session_id, prompt)
     except OSError as error:
         reason = f"its inbox cannot be reached ({error.strerror or error})"
         raise Unwakeable(reason, instead) from error
+
+
+def _may_bypass(arguments: list[str], settings: list[object], tail: bytes) -> bool:
+    """A resumed process may have another mode than its transcript shows, so either counts."""
+    given = _values(arguments, "--permission-mode")
+    modes = given or [dig(each, "permissions", "defaultMode") for each in settings]
+    modes += [mode.decode() for mode in _MODE.findall(tail)[-1:]]
+    return _BYPASS in modes or "--dangerously-skip-permissions" in arguments
 
 
 def _settings(holder: Entry, root: str, arguments: list[str]) -> Iterator[tuple[str, object]]:

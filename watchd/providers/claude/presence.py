@@ -86,7 +86,7 @@ class Holders:
             since=entry.status_updated_at / 1000 or None,
             pid=entry.pid,
             name=entry.given_name,
-            one_shot=entry.entrypoint != "cli" and _is_one_shot(entry.pid),
+            one_shot=entry.entrypoint != "cli" and is_one_shot(entry.pid),
             ended_jobs=_orphaned_jobs(turns, alive, own) if turns else {},
             reason=reason if activity is Activity.BLOCKED else None,
             cues=frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid)),
@@ -171,7 +171,7 @@ def _parked_as(entry: Entry, listing: Listing) -> str | None:
     return next((job.session_id for job in jobs if job.job_id == entry.parked_job_id), None)
 
 
-def _is_one_shot(pid: int) -> bool:
+def is_one_shot(pid: int) -> bool:
     """A process that takes its prompts as a stream stays for the next one."""
     words = list(takewhile(lambda word: word != "--", processes.command_line(pid)))
     streams = ("--input-format", "stream-json") in pairwise(words)

@@ -4,6 +4,7 @@ import glob
 import math
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
@@ -11,17 +12,27 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
-from watchd.providers.base import Activity, Claim, Holding, Presence, Unwakeable, Waker
-from watchd.providers.claude import calls, dialogs, inbox, records
+from watchd.providers.base import (
+    Activity,
+    Asker,
+    Claim,
+    Closed,
+    Holding,
+    Presence,
+    Unwakeable,
+    Waker,
+)
+from watchd.providers.claude import calls, dialogs, inbox, records, terminals
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
-from watchd.providers.claude.presence import Holders
-from watchd.providers.claude.registry import Life, Registry
+from watchd.providers.claude.presence import Holders, is_one_shot
+from watchd.providers.claude.registry import Entry, Life, Registry
 from watchd.providers.claude.teams import Teams
 from watchd.providers.decoding import dig
 from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
 from watchd.providers.turns import Turns
 from watchd.tail.catalog import Catalog
+from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json
 
 _SUBAGENT = "agent-"
@@ -188,14 +199,40 @@ class Claude(FiledProvider):
         held = [x.entry.session_id for x in listed if x.life is not Life.DEAD]
         return list(dict.fromkeys(held + [x.session_id for x in self._holders.teammates(as_of)]))
 
-    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+    def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
+        entry = terminals.of_caller(self.registry.listing(as_of), session_id, caller)
+        return terminals.name_of(entry) if entry else None
+
+    def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
+        if entry := terminals.named(self.registry.listing(as_of), terminal):
+            return entry.session_id
+        return self._moved_to(session_id) or session_id
+
+    def _moved_to(self, session_id: str) -> str | None:
+        """As after /background."""
+        reader = self.reader(session_id)
+        with suppress(Gap, OSError):
+            reader.seek_end()
+        return reader.turns.moved_to
+
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         if session_id.startswith(_SUBAGENT):
-            return inbox.waker_of_subagent()
-        for listed in self.registry.listing(as_of).entries:
-            entry = listed.entry
-            if entry.session_id == session_id and entry.is_open and listed.life is Life.ALIVE:
-                return inbox.waker_of(entry, self.root, env, self.free_wait)
-        raise Unwakeable("no running Claude Code is seen to have it", self.free_wait)
+            raise Unwakeable("a subagent ends with its turn", inbox.IN_THE_FOREGROUND)
+        holder = terminals.to_wake(self.registry.listing(as_of), session_id, asker.terminal)
+        if holder is None:
+            raise Closed("no running Claude Code is seen to have it", inbox.IN_THE_FOREGROUND)
+        tail = b"".join(map(_tail, self.files.get(session_id, ())))
+        instead = self.free_wait if _has_terminal(holder) else inbox.IN_THE_FOREGROUND
+        return inbox.waker_of(holder, self.root, asker, tail, instead)
+
+    def cheapest_wait(self, session_id: str, caller: Caller) -> str:
+        """Only in a terminal may a background command run for as long as it takes."""
+        holder = terminals.of_caller(self.registry.listing(time.monotonic()), session_id, caller)
+        if holder is None or is_one_shot(holder.pid):
+            return "give max_wait_seconds up to 7200"
+        if _has_terminal(holder):
+            return self.free_wait
+        return "call request_wake with this cursor and end your turn"
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         # Every request asks, so the whole registry is read only if no ancestor is the answer.
@@ -222,6 +259,10 @@ class Claude(FiledProvider):
             if call_id.encode() in _tail(path):
                 return _subagent_id(path)
         return None
+
+
+def _has_terminal(holder: Entry) -> bool:
+    return holder.entrypoint in (None, "cli") and not is_one_shot(holder.pid)
 
 
 def _session_id(path: str) -> str | None:

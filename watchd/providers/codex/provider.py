@@ -13,7 +13,7 @@ from zlib import crc32
 
 from watchd.model import Caller, Condition, Details
 from watchd.providers import processes
-from watchd.providers.base import Activity, Claim, Holding, Presence, Waker
+from watchd.providers.base import Activity, Asker, Claim, Holding, Presence, Waker
 from watchd.providers.codex import dialogs, queue, records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.approvals import Approvals
@@ -39,6 +39,7 @@ class Codex(FiledProvider):
     title = "Codex"
     transcript_folders = ("sessions", "archived_sessions")
     free_wait = "call request_wake with this cursor and end your turn"
+    keeps_queued_prompts = True
     sandbox_setting = (
         'add "{folder}" to writable_roots under [sandbox_workspace_write] in Codex\'s config.toml'
     )
@@ -232,11 +233,11 @@ class Codex(FiledProvider):
                     with suppress(FileNotFoundError):
                         yield thread_id, lock.stat()
 
-    def waker(self, session_id: str, env: Mapping[str, str], as_of: float) -> Waker:
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         holder, parent = self.presence(session_id, as_of).pid, self.details(session_id).parent_id
         return queue.waker_of(session_id, holder, self.root, is_subagent=parent is not None)
 
-    def cheapest_wait(self, session_id: str) -> str:
+    def cheapest_wait(self, session_id: str, caller: Caller) -> str:
         holder = self.presence(session_id, time.monotonic()).pid
         is_headless = holder and (queue.is_exec(holder) or self.details(session_id).parent_id)
         return "give max_wait_seconds up to 7200" if is_headless else self.free_wait

@@ -10,7 +10,8 @@ from itertools import pairwise
 import psutil
 
 from watchd.providers import processes
-from watchd.providers.base import Unwakeable, Waker
+from watchd.providers.base import Closed, Unwakeable, Waker
+from watchd.providers.wake_prompt import WakePrompt
 
 _PATIENCE_SECONDS = 30.0
 _INSTEAD = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
@@ -22,11 +23,11 @@ _TAKE_A_VALUE = frozenset(
 
 def waker_of(thread_id: str, holder: int | None, root: str, *, is_subagent: bool) -> Waker:
     if holder is None:
-        raise Unwakeable("no running Codex is seen to have it", _INSTEAD)
+        raise Closed("no running Codex is seen to have it", _INSTEAD)
     if is_subagent:
         raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
     if is_exec(holder):
-        raise Unwakeable("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
+        raise Closed("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
     if not (program := _program_of(holder)):
         raise Unwakeable("the codex program cannot be found", _INSTEAD)
     return partial(_queue, program, root, thread_id)
@@ -54,10 +55,10 @@ def _program_of(holder: int) -> str | None:
     return shutil.which("codex")
 
 
-def _queue(program: str, root: str, thread_id: str, text: str) -> None:
+def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
     try:
         done = subprocess.run(
-            [program, "queue", "--thread", thread_id, "--message", text],
+            [program, "queue", "--thread", thread_id, "--message", prompt.text],
             env=os.environ | {"CODEX_HOME": root},
             stdin=subprocess.DEVNULL,
             capture_output=True,
