@@ -10,7 +10,7 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from watchd.config import Home
-from watchd.errors import WatchError
+from watchd.errors import Unavailable, WatchError
 from watchd.log import log
 from watchd.model import Caller, Outcome, State
 from watchd.providers import processes
@@ -29,6 +29,7 @@ _FIRST_LOOK_SECONDS = 0.1
 _LOOK_SECONDS = 2.0
 _FOLLOW_SECONDS = 1.0
 _RETRY_SECONDS = 5.0
+_MOST_FAILURES = 12
 _NOT_TAKEN = (
     "the session is idle and has not taken the prompt. An agent may hold one for its user's "
     "approval, or after an interruption until its user's next turn"
@@ -140,11 +141,24 @@ class Courier:
         async with anyio.create_task_group() as tasks:
             if wake.terminal:
                 tasks.start_soon(look_for_a_move)
-            with suppress(WatchError):  # An error is news too, which the session's own look shows.
-                await self._means.await_news(wake)
+            await self._await_news(wake)
             has_news = True
             tasks.cancel_scope.cancel()
         return has_news
+
+    async def _await_news(self, wake: Wake) -> None:
+        """An error that lasts is news too, which the session's own look shows."""
+        failures = 0
+        while failures < _MOST_FAILURES:
+            began = time.monotonic()
+            try:
+                return await self._means.await_news(wake)
+            except Unavailable:
+                failures = failures + 1 if time.monotonic() - began < _RETRY_SECONDS else 1
+            except WatchError:
+                return None
+            await anyio.sleep(_RETRY_SECONDS)
+        return None
 
     async def _deliver(self, wake: Wake) -> Wake | None:
         """A wake that is due, once its session is open."""

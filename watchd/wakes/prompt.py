@@ -1,7 +1,9 @@
 """Finding the prompt of a wake in the transcript."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from watchd.errors import is_shortage
 from watchd.model import Prompt
 from watchd.providers.roster import Session
 from watchd.providers.wake_prompt import WAKE_PROMPT
@@ -12,7 +14,7 @@ from watchd.tail.marks import Gap
 def end_of(session: Session) -> bytes:
     """The position after which a prompt that is sent now will lie. Blocks."""
     reader = session.provider.reader(session.id)
-    with suppress(Gap, OSError):
+    with _if_readable():
         reader.seek_end()
     return reader.position
 
@@ -22,7 +24,7 @@ def is_shown(wake: Wake, session: Session) -> bool:
     if wake.position is None:
         return False
     reader, behind = session.provider.reader(session.id), True
-    with suppress(Gap, OSError):
+    with _if_readable():
         reader.seek(wake.position)
         while behind:
             steps, behind = reader.read((Prompt,))
@@ -30,3 +32,15 @@ def is_shown(wake: Wake, session: Session) -> bool:
             if any(WAKE_PROMPT in text and wake.cursor in text for text in texts):
                 return True
     return False
+
+
+@contextmanager
+def _if_readable() -> Iterator[None]:
+    """A shortage passes, and to take it for an empty transcript could double a prompt."""
+    try:
+        yield
+    except Gap:
+        pass
+    except OSError as error:
+        if is_shortage(error):
+            raise

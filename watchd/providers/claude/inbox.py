@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
+from watchd.errors import is_shortage
 from watchd.providers import processes
 from watchd.providers.base import Asker, Closed, Unwakeable, Waker
 from watchd.providers.claude import posting
@@ -60,6 +61,8 @@ def _post(inbox: str, session_id: str, asker: Asker, instead: str, prompt: WakeP
         if not posting.post_through_child(asker.home, inbox, session_id, prompt):
             posting.post(inbox, token, session_id, prompt)
     except OSError as error:
+        if is_shortage(error):
+            raise
         reason = f"its inbox cannot be reached ({error.strerror or error})"
         raise Unwakeable(reason, instead) from error
 

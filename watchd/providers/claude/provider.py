@@ -206,14 +206,13 @@ class Claude(FiledProvider):
     def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
         if entry := terminals.named(self.registry.listing(as_of), terminal):
             return entry.session_id
-        return self._moved_to(session_id) or session_id
+        return self._turns_of(session_id).moved_to or session_id  # As after /background.
 
-    def _moved_to(self, session_id: str) -> str | None:
-        """As after /background."""
+    def _turns_of(self, session_id: str) -> Turns:
         reader = self.reader(session_id)
         with suppress(Gap, OSError):
             reader.seek_end()
-        return reader.turns.moved_to
+        return reader.turns
 
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         if session_id.startswith(_SUBAGENT):
@@ -228,9 +227,12 @@ class Claude(FiledProvider):
     def cheapest_wait(self, session_id: str, caller: Caller) -> str:
         """Only in a terminal may a background command run for as long as it takes."""
         holder = terminals.of_caller(self.registry.listing(time.monotonic()), session_id, caller)
-        if holder is None or is_one_shot(holder.pid):
+        is_unlisted_run = not holder and (
+            session_id.startswith(_SUBAGENT) or self._turns_of(session_id).headless
+        )
+        if is_unlisted_run or (holder and is_one_shot(holder.pid)):
             return "give max_wait_seconds up to 7200"
-        if _has_terminal(holder):
+        if holder is None or _has_terminal(holder):
             return self.free_wait
         return "call request_wake with this cursor and end your turn"
 

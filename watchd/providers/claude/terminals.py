@@ -30,6 +30,8 @@ def to_wake(listing: Listing, session_id: str, name: str | None) -> Entry | None
     """The one that asked. Once that has gone, the newest that stays for another prompt."""
     if asker := named(listing, name):
         return asker if asker.session_id == session_id else None
+    if name and any(x.endswith(f"/{name.partition(':')[0]}.json") for x in listing.unreadable):
+        return None
     holders = _holders(listing, session_id)
     return max(holders, key=lambda x: (not is_one_shot(x.pid), x.started_at), default=None)
 

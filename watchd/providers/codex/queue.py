@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import psutil
 
+from watchd.errors import is_shortage
 from watchd.providers import processes
 from watchd.providers.base import Closed, Unwakeable, Waker
 from watchd.providers.wake_prompt import WakePrompt
@@ -67,6 +68,8 @@ def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
             timeout=_PATIENCE_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
+        if isinstance(error, OSError) and is_shortage(error):
+            raise
         raise Unwakeable(f"`codex queue` did not run ({type(error).__name__})", _INSTEAD) from error
     if done.returncode:
         said = done.stderr.strip().rpartition("\n")[2][:300]
