@@ -30,6 +30,8 @@ _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 def next_step(result: Json, free_wait: str | None) -> str:
     if "cursor" not in result:
         return "Arm a new watch, with since=prompt or since=start to cover what you missed."
+    if result.get("more"):
+        return "This is only a part: call wait_for_session with this cursor now, for the rest."
     go_on = (
         "call wait_for_session with this cursor, "
         f"or to wait without spending tokens, {free_wait or _ANY_HARNESS}."

@@ -9,7 +9,7 @@ from watchd.errors import InvalidArgument
 from watchd.index.filters import Filters
 from watchd.index.quoting import Quoting
 from watchd.index.schema import LAST_SEQUENCE, Row, Source, Table
-from watchd.index.showing import Showing
+from watchd.index.showing import Showing, list_bytes
 from watchd.index.view import Json, View
 from watchd.wire import size_of
 
@@ -125,6 +125,7 @@ def _rows(view: View, source: Source, keys: Sequence[int]) -> Iterator[Row]:
 
 def _cut(showing: Quoting, row: Row, start: int, *, alone: bool) -> Json:
     most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
-    while size_of(message := showing.message(row, most, start)) > _CHARACTERS_ALONE + 500:
+    room = min(_CHARACTERS_ALONE + 500, list_bytes())
+    while size_of(message := showing.message(row, most, start)) > room and most:
         most = most * 2 // 3  # A character can take six bytes.
     return message

@@ -13,11 +13,12 @@ from watchd.index.words import Span
 from watchd.masking import mask
 from watchd.model import format_time
 from watchd.providers.roster import Session
+from watchd.room import result_bytes
 from watchd.wire import size_of
 
 T = TypeVar("T")
 
-RESULT_BYTES = 30 << 10  # Leaves room in 32 KiB for what goes around the list.
+_AROUND_BYTES = 2 << 10
 _TITLE_CHARACTERS = 100
 
 
@@ -81,6 +82,11 @@ class Showing(Quoting):
         rows = self.view.prose(first, *source.keys(1))
         rows += self.view.prose(f"ordinal NOT NULL AND {first}", *source.keys(1))
         return min(rows, key=ORDER_OF).text.strip() if rows else ""
+
+
+def list_bytes() -> int:
+    """The room for a result's list, beside what goes around it."""
+    return result_bytes() - _AROUND_BYTES
 
 
 def fitting(items: list[T], room: int | None) -> list[T]:

@@ -13,7 +13,7 @@ from watchd.index.filters import Filters
 from watchd.index.queries import checked
 from watchd.index.recovery import past_of
 from watchd.index.schema import Source
-from watchd.index.showing import RESULT_BYTES, Showing, fitting
+from watchd.index.showing import Showing, fitting, list_bytes
 from watchd.index.view import Json, View
 from watchd.model import format_time
 from watchd.providers.roster import Session
@@ -28,7 +28,6 @@ from watchd.wire import size_of
 _SESSIONS_LISTED = 5
 _ANCHORS_RECOVERED = 20
 _TARGETS_RECOVERED = 10
-_WATCHES_BYTES = 10 << 10
 _ANY_SESSION = Filters(memory=False)
 
 
@@ -109,7 +108,7 @@ class Anchors:
                 "anchors": [{"anchor": each.phrase, "label": each.label} for each in own],
                 **watches,
             }
-            room = RESULT_BYTES - size_of(fields)
+            room = list_bytes() - size_of(fields)
             embedding = self._desk.keeper.embedding
             past = past_of(showing, source, topic, room, embedding) if source else {"messages": []}
             return fields | past | view.caveats
@@ -149,7 +148,7 @@ class Anchors:
     async def _watches_of(self, context: Context, session_id: str) -> Json:
         found = await self._watches.of_session(context, session_id)
         brief = [each | {"targets": each["targets"][:_TARGETS_RECOVERED]} for each in found]
-        listed = fitting(brief, _WATCHES_BYTES)
+        listed = fitting(brief, list_bytes() // 3)
         return {"watches": listed, "watch_count": len(found)}
 
 

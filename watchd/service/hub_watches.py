@@ -14,7 +14,7 @@ from watchd.service.elsewhere import Elsewhere
 from watchd.service.watches import EXPIRED, Watches, armed_result
 from watchd.watch.arming import fit_last_turns
 from watchd.watch.conditions import Plan, Request, mismatch
-from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch, is_channel
+from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
 from watchd.watch.results import Json
 
 
@@ -68,8 +68,7 @@ class HubWatches:
 
     async def _check_restated(self, restated: Request, watch: Watch) -> None:
         restated.check_against(watch)
-        watched = {each.name for each in watch.targets if not is_channel(each)}
-        if set(restated.sessions) in (set(), watched):
+        if not restated.sessions or watch.is_meant_by(set(restated.sessions)):
             return
-        if {each.name for each in await self._remotes(restated)} != watched:
+        if not watch.is_meant_by({each.name for each in await self._remotes(restated)}):
             raise mismatch("session_id", watch)

@@ -9,7 +9,7 @@ from watchd.dates import parse_date
 from watchd.errors import InvalidArgument
 from watchd.index.desk import Desk
 from watchd.index.filters import Filters
-from watchd.index.showing import RESULT_BYTES, Showing
+from watchd.index.showing import Showing, list_bytes
 from watchd.index.view import View
 from watchd.projects import ProjectFilter
 from watchd.providers.roster import Session
@@ -62,14 +62,14 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
 class Manner(Struct, frozen=True, forbid_unknown_fields=True):
     #: Secrets are shown as they are.
     reveal: bool = False
-    #: The result must fit in 32 KiB.
+    #: The result must fit in 32 KiB, or in what the caller's agent keeps.
     bounded: bool = False
     #: Sessions come without ``state`` and ``short_id``, which cost more than all the rest.
     brief: bool = False
 
     @property
     def room(self) -> int | None:
-        return RESULT_BYTES if self.bounded else None
+        return list_bytes() if self.bounded else None
 
 
 EVERYWHERE, AS_USUAL = Where(), Manner()

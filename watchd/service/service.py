@@ -20,7 +20,9 @@ from watchd.index.keeper import Keeper
 from watchd.index.reading import WHOLE, Selection
 from watchd.library.register import Register
 from watchd.model import Caller
+from watchd.providers.limits import kept_by
 from watchd.providers.roster import Roster, Session
+from watchd.room import keeping
 from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
 from watchd.service.bookmarks import Bookmarks
@@ -155,7 +157,8 @@ class Service:
         context.report = report or context.report
         self.under_way[name] += 1
         try:
-            return await method(context, **typed)
+            with keeping(kept_by(caller)):
+                return await method(context, **typed)
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
             raise InvalidArgument(
                 f"{quoted(error.object)} is not valid UTF-8. Convert it, and try again."

@@ -13,6 +13,7 @@ from watchd.errors import NotFound, WatchError
 from watchd.hub.values import Remote
 from watchd.model import Condition
 from watchd.providers.roster import Session
+from watchd.room import kept_bytes
 from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
 from watchd.store.state import Remembered, StateStore
@@ -37,6 +38,7 @@ from watchd.watch.expectation import Expectations, Held, sessions_among
 from watchd.watch.expected import ExpectedSource
 from watchd.watch.feeds import Feeds
 from watchd.watch.following import FollowingSource
+from watchd.watch.pages import page_of
 from watchd.watch.results import Json
 from watchd.watch.source import Source
 from watchd.watch.waiting import Answer, Wait
@@ -97,12 +99,15 @@ class Watches:
         full: bool = False,
         restated: Request | None = None,
         bounded: bool = True,
+        paged: bool = True,
     ) -> Json:
-        """Unless ``bounded``, no text is cut to make a result under `all` fit."""
+        """Unless ``bounded``, no text is cut to make a result under `all` fit. Unless ``paged``,
+        a result comes in one piece even if the caller's agent would drop part of it."""
         if (watch := await self.cursors.read(cursor)) is None:
             return EXPIRED
         if restated:
             await self._check_restated(context, restated, watch)
+        full = full or bool(watch.told and watch.told.full)
         own = await context.caller_session()
         is_kept = await self.remember(
             own, watch, cursor.strip(), restated.name if restated else None
@@ -112,14 +117,15 @@ class Watches:
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
-        if is_kept:
+        answer = page_of(answer, watch, kept_bytes() if paged and bounded else None, full=full)
+        if is_kept and not answer.watch.told:
             (completion := Completion(watch)).add(answer.fields)
             if completion.has_all_ended:
                 self.note_over(cursor.strip())
         return await self.result(answer, watch, cursor)
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> Json:
-        fields, after = answer
+        fields, after = answer.fields, answer.watch.after(watch)
         cursor = cursor.strip() if after == watch else await self.cursors.write(after)
         if any(event.get("reason") == "closed" for event in fields["events"]):
             fields = fields | {"message": _CLOSED}
@@ -250,8 +256,11 @@ class Watches:
         if any(name.startswith(("pid:", "cwd:")) for name in restated.sessions):
             return  # What they named at arming cannot be told now.
         with suppress(NotFound):
-            named = {await self._as_watched(context, n, watched) for n in restated.sessions}
-            if not named or named == watched:
+            named = {
+                name if watch.had(name) else await self._as_watched(context, name, watched)
+                for name in restated.sessions
+            }
+            if not named or watch.is_meant_by(named):
                 return
         raise mismatch("session_id", watch)
 

@@ -14,6 +14,7 @@ from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, Outcome
 from watchd.providers.base import Activity, Opening
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
+from watchd.room import result_bytes
 from watchd.tail.marks import Gap
 from watchd.watch import events, results
 from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
@@ -310,5 +311,5 @@ def fit_last_turns(armed: Armed) -> None:
     views = [view for view in armed.views if "last_turn" in view]
     turns = [view.pop("last_turn") for view in views]
     beside = [armed.views, armed.warnings, ["last_turn"] * len(views)]
-    for view, turn in zip(views, results.squeezed(turns, "", beside), strict=True):
+    for view, turn in zip(views, results.squeezed(turns, "", beside, result_bytes()), strict=True):
         view["last_turn"] = turn

@@ -177,6 +177,17 @@ def is_channel(target: Target) -> bool:
     return isinstance(target, ChannelTarget)
 
 
+class Told(Struct, frozen=True, array_like=True):
+    """How far a result that comes in pages has been handed over."""
+
+    #: The token of the events that were told, in whole or in part.
+    check: bytes
+    events: int
+    #: Of the next event's text.
+    characters: int
+    full: bool
+
+
 class Watch(Struct, frozen=True, array_like=True):
     #: Random, and the same in every cursor that descends from one arming.
     id: bytes
@@ -189,6 +200,25 @@ class Watch(Struct, frozen=True, array_like=True):
     fail_fast: bool = False
     #: Under ``fail_fast``, the tokens of the failures that have made the wait return.
     failures: tuple[bytes, ...] = ()
+    #: The tokens of the sessions that its targets were before they moved on.
+    former: tuple[bytes, ...] = ()
+    told: Told | None = None
+
+    def is_meant_by(self, names: set[str]) -> bool:
+        """Whether those are its sessions, as they are called now or were before."""
+        watched = {each.name for each in self.targets if not is_channel(each)}
+        are_known = all(name in watched or self.had(name) for name in names)
+        return are_known and len(names) >= len(watched)
+
+    def had(self, name: str) -> bool:
+        return token(name.partition("@")[0]) in self.former
+
+    def after(self, before: "Watch") -> "Watch":
+        """With a note of each session that has been left since."""
+        pairs = zip(before.targets, self.targets, strict=True)
+        left = (old.name for old, new in pairs if old.name != new.name)
+        former = tuple(dict.fromkeys([*self.former, *(token(x.partition("@")[0]) for x in left)]))
+        return msgspec.structs.replace(self, former=former)
 
     def wants(self, condition: Condition) -> bool:
         return bool(self.conditions & _BITS[condition])

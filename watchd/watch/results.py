@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from watchd.model import Event
+from watchd.room import RESULT_BYTES, result_bytes
 from watchd.watch.source import MAX_EVENTS
 from watchd.wire import size_of
 
 EXCERPT_BYTES = 2048
-RESULT_BYTES = 32 << 10
-_RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.
+RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.
 
 _LISTS = ("files_changed", "denied", "background")
 
@@ -37,30 +37,32 @@ def event_json(event: Event, phrase: str, excerpt_bytes: int | None) -> Json:
 
 def leading(events: Sequence[Json], views: Sequence[Json]) -> int:
     """How many of the events fit beside the targets. The first always does."""
-    room = RESULT_BYTES - _RESERVED_BYTES - size_of(views)
+    room = result_bytes() - RESERVED_BYTES - size_of(views)
     for count, event in enumerate(events[:MAX_EVENTS]):
         if (room := room - size_of(event) - 1) < 0:
             return max(1, count)
     return min(len(events), MAX_EVENTS)
 
 
-def fits(value: object) -> bool:
-    return size_of(value) <= RESULT_BYTES - _RESERVED_BYTES
+def fits(value: object, room: int = RESULT_BYTES) -> bool:
+    return size_of(value) <= room - RESERVED_BYTES
 
 
-def squeezed(events: Sequence[Json], phrase: str, beside: object) -> list[Json]:
+def squeezed(
+    events: Sequence[Json], phrase: str, beside: object, room: int = RESULT_BYTES
+) -> list[Json]:
     """Every event, with its texts cut until all of them fit."""
-    if (excess := size_of([events, beside]) - RESULT_BYTES + _RESERVED_BYTES) <= 0:
+    if (excess := size_of([events, beside]) - room + RESERVED_BYTES) <= 0:
         return list(events)
     events = _with_short_lists(events)
-    excess = size_of([events, beside]) - RESULT_BYTES + _RESERVED_BYTES
+    excess = size_of([events, beside]) - room + RESERVED_BYTES
     sizes = [
         len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
     ]
     limit = _level(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
-    while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside]):
+    while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside], room):
         if not limit:
-            return _without_spares(kept, beside)
+            return _without_spares(kept, beside, room)
         limit = limit * 3 // 4
     return kept
 
@@ -90,9 +92,9 @@ def _level(sizes: list[int], room: int) -> int:
     return RESULT_BYTES
 
 
-def _without_spares(events: list[Json], beside: object) -> list[Json]:
+def _without_spares(events: list[Json], beside: object, room: int) -> list[Json]:
     for spare in ("turn_id", "matched", "name"):
-        if not fits([events, beside]):
+        if not fits([events, beside], room):
             events = [{key: value for key, value in e.items() if key != spare} for e in events]
     return events
 

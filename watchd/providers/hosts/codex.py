@@ -23,6 +23,7 @@ LONGEST_WAIT_SECONDS = 7200
 _TOOL_TIMEOUT_SECONDS = LONGEST_WAIT_SECONDS + 60
 _STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
 _GRACE_MS = 10_000
+_TOKENS = 12_000
 
 
 class Codex(Host):
@@ -63,6 +64,8 @@ class Codex(Host):
         for tool in APPROVED_TOOLS:
             # Without this, `codex exec` rejects a tool that is not read-only.
             yield Key(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
+            # By default Codex may keep only 12 KB of a result, so ccwatch would give less at once.
+            yield Key(file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number)
         yield launcher.compaction_hook(self._hooks_file)
         if self._wants_approval_hook:
             yield launcher.approval_hook(self._hooks_file)

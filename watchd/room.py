@@ -1,0 +1,28 @@
+"""How large the result of the request at hand may be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+#: As much as a model should be handed at once.
+RESULT_BYTES = 32 << 10
+
+_kept_bytes: ContextVar[int | None] = ContextVar("kept_bytes", default=None)
+
+
+def kept_bytes() -> int | None:
+    """The size above which the caller's agent drops part of a result, if it does."""
+    return _kept_bytes.get()
+
+
+def result_bytes() -> int:
+    return min(RESULT_BYTES, kept_bytes() or RESULT_BYTES)
+
+
+@contextmanager
+def keeping(size: int | None) -> Iterator[None]:
+    before = _kept_bytes.set(size)
+    try:
+        yield
+    finally:
+        _kept_bytes.reset(before)

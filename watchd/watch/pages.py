@@ -1,0 +1,79 @@
+"""Handing a result over in pages, to an agent that would drop part of it.
+
+Until the last page the cursor stays where it was, and only counts what has been told. So the next
+wait comes to the same events, and gives the rest.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from watchd.watch.cursor import Told, Watch, token
+from watchd.watch.results import RESERVED_BYTES, Json, cut
+from watchd.watch.waiting import Answer
+from watchd.wire import size_of
+
+_LEAST_BYTES = 256
+
+
+def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool) -> Answer:
+    fields, after = answer
+    if not (events := fields["events"]):
+        return answer
+    last_page = replace(after, told=None)
+    if kept_bytes is None:
+        return Answer(fields, last_page)
+    room, told = kept_bytes - RESERVED_BYTES, before.told
+    # Other events than last time are told from their start.
+    is_same = told is not None and told.check == _check(events, told.events, told.characters)
+    first, start = (told.events, told.characters) if told and is_same else (0, 0)
+    if not (first or start) and size_of(fields) <= room:
+        return Answer(fields, last_page)
+    fields = fields | {"events": [], "targets": _within(fields["targets"], room // 4)}
+    room -= size_of(fields)
+    rest = [_piece(event, start if at == 0 else 0) for at, event in enumerate(events[first:])]
+    if page := _within(rest, room):
+        first, start = first + len(page), 0
+    elif rest:
+        page = [piece := _shortened(rest[0], room)]
+        first, start = (
+            (first, start + len(_text(piece))) if "continues" in piece else (first + 1, 0)
+        )
+    if first >= len(events):
+        return Answer(fields | {"events": page}, last_page)
+    told = Told(_check(events, first, start), first, start, full)
+    return Answer(fields | {"events": page, "more": True}, replace(before, told=told))
+
+
+def _check(events: Sequence[Json], count: int, characters: int) -> bytes:
+    return token(*((x["event_id"], len(_text(x))) for x in events[: count + bool(characters)]))
+
+
+def _key(event: Json) -> str:
+    return "body" if "body" in event else "excerpt"
+
+
+def _text(event: Json) -> str:
+    return str(event.get(_key(event)) or "")
+
+
+def _piece(event: Json, start: int) -> Json:
+    return event | {_key(event): _text(event)[start:], "text_offset": start} if start else event
+
+
+def _shortened(event: Json, room: int) -> Json:
+    limit = max(_LEAST_BYTES, room - size_of(event | {_key(event): ""}))
+    while True:
+        if (text := cut(_text(event), limit)) == _text(event) and limit == _LEAST_BYTES:
+            return event  # Something other than its text is long.
+        piece = event | {_key(event): text, "continues": True}
+        if size_of(piece) <= room or limit == _LEAST_BYTES:
+            return piece
+        limit = max(_LEAST_BYTES, limit * 9 // 10)  # Escapes take more bytes.
+
+
+def _within(items: Sequence[Json], room: int) -> list[Json]:
+    for count, item in enumerate(items):
+        if (room := room - size_of(item) - 1) < 0:
+            return list(items[:count])
+    return list(items)
