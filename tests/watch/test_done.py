@@ -289,7 +289,10 @@ def test_it_follows_its_terminal_through_clear(engine, claude, is_waiting):
     fields = only(result, "excerpt", "session_id", "predecessor_id")
     assert fields == ("New.", following.id, claude.id)
     finish(begin(following), "Newer.")
-    assert only(engine.wait(result["cursor"]), "excerpt", "predecessor_id") == ("Newer.", None)
+    result = engine.wait(result["cursor"])
+    assert only(result, "excerpt", "predecessor_id") == ("Newer.", None)
+    for name in (claude.id, claude.id[:8], following.id):  # A model may repeat its arguments.
+        assert engine.look(result["cursor"], restated={"sessions": [name]})["status"] == "waiting"
 
 
 def test_a_terminal_that_dies_after_clear_is_gone(engine, claude):
