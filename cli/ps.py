@@ -10,7 +10,7 @@ from functools import partial
 import click
 
 from cli.found import project_of, with_host
-from cli.options import hub_option, json_option
+from cli.options import hub_option, json_option, reveal_option
 from cli.output import Exit, clipped, emit, leave_quietly, leave_with_reader, plain, say, table
 from cli.wiring import client
 from watchd.client import Json
@@ -23,11 +23,12 @@ _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
 @click.command()
 @click.option("--watch", is_flag=True, help="Keep the table up to date.")
 @hub_option
+@reveal_option
 @json_option
-def ps(watch: bool, hub: bool, as_json: bool) -> None:
+def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
     """Show live sessions, those that wait for a person first."""
     with client() as engine:
-        look = partial(engine.call, "live", hub=hub)
+        look = partial(engine.call, "live", hub=hub, reveal=reveal)
         if not watch:
             listed = look()
             emit(listed) if as_json else _print(_lines(listed))

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import click
 
-from cli.options import project_option, provider_option
+from cli.options import project_option, provider_option, reveal_option
 from cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
 from cli.wait_output import left_running
 from cli.wiring import client
@@ -28,8 +28,9 @@ _TEXT_CHARACTERS = 200
 @click.option("--stalled", metavar="TIME", help="Show silences this long during work.")
 @project_option
 @provider_option
+@reveal_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
-def tail(until: tuple[str, ...], as_json: bool, **options: str | None) -> None:
+def tail(until: tuple[str, ...], as_json: bool, **options: str | bool | None) -> None:
     """Show every session's events as they happen, new sessions included."""
     if not (until or options["phrase"] or options["stalled"]):
         until = ("turn_end", "blocked")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.options import flag, json_option, together
+from cli.options import flag, json_option, reveal_option, together
 from cli.output import emit, plain, say
 from cli.waiter import Waiter
 from cli.watches import close, list_watches
@@ -55,6 +55,7 @@ _waiting_options: Callable[[Any], Any] = together(
     flag("--check", "Exit 4 on blocked, background, stalled, or an outcome but completed."),
     flag("--follow", "Go on after each result."),
     flag("--through-gaps", "With --follow, go on after a gap too."),
+    reveal_option,
 )
 
 
@@ -86,11 +87,12 @@ def wait() -> None:
 
 @wait.command()
 @_arming_options
+@reveal_option
 @json_option
-def arm(as_json: bool, **options: Any) -> None:
+def arm(as_json: bool, reveal: bool, **options: Any) -> None:
     """Print a cursor from which no event is missed."""
     with client(options["sessions"]) as engine:
-        armed = _arm(engine, options)
+        armed = _arm(engine, options, reveal=reveal)
     if as_json:
         emit(armed)
         return
@@ -113,7 +115,7 @@ def resume(cursor: str, **options: Any) -> int:
 @_waiting_options
 def on(**options: Any) -> int:
     """Arm and wait in one step."""
-    names = ("timeout", "full", "check", "follow", "through_gaps", "as_text", "as_json")
+    names = ("timeout", "full", "check", "follow", "through_gaps", "as_text", "as_json", "reveal")
     waiter = Waiter(**{name: options.pop(name) for name in names})
 
     def cursor() -> str:
@@ -132,10 +134,10 @@ wait.add_command(list_watches)
 wait.add_command(close)
 
 
-def _arm(engine: Client, options: Json) -> Json:
+def _arm(engine: Client, options: Json, *, reveal: bool = False) -> Json:
     if options.pop("signal") and not (options["channels"] or options["mint_channel"]):
         options["until"] += ("signal",)  # Which the engine refuses, saying what is missing.
-    return engine.call("arm", request=options)
+    return engine.call("arm", request=options, reveal=reveal)
 
 
 def _warn(armed: Json) -> None:

@@ -29,6 +29,7 @@ _REASONS = {
 _KINDS = {"message": "said", "stalled": "has stalled", "exit": "has exited"}
 _UNFINISHED = ("blocked", "stalled", "background")
 _NAMED = 10
+_MASKED = "Secrets are masked. To see them, add --reveal."
 
 
 def print_for_a_person(result: Json, asked_from: str, is_last: bool) -> None:
@@ -43,6 +44,8 @@ def print_for_a_person(result: Json, asked_from: str, is_last: bool) -> None:
         say(plain(line))
     if any(event.get("truncated") for event in result["events"]):
         say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text")
+    if _has_masked(result):
+        say(_MASKED)
     if is_last and "cursor" in result:
         say(styled(_way_on(result), dim=True))
 
@@ -60,6 +63,8 @@ def print_answers(result: Json, asked_from: str, is_last: bool) -> None:
             say(plain(f"The text of {_who(event)} was cut on its way here."), error=True)
     for line in _about(result):
         say(plain(line), error=True)
+    if _has_masked(result):
+        say(_MASKED, error=True)
     if is_last and "cursor" in result and _is_unfinished(result):
         say(_way_on(result), error=True)
 
@@ -67,6 +72,11 @@ def print_answers(result: Json, asked_from: str, is_last: bool) -> None:
 def left_running(event: Json) -> str:
     jobs = event.get("background", ())
     return "; ".join(job["command"] or job["description"] or f"a {job['kind']}" for job in jobs)
+
+
+def _has_masked(result: Json) -> bool:
+    """What came through a hub cannot be revealed."""
+    return any(event.get("masked") and "host" not in event for event in result["events"])
 
 
 def _answer(event: Json) -> str:

@@ -26,6 +26,7 @@ class Waiter:
         through_gaps: bool,
         as_text: bool,
         as_json: bool,
+        reveal: bool,
         fail_fast: bool = False,
     ) -> None:
         if through_gaps and not follow:
@@ -35,6 +36,8 @@ class Waiter:
         seconds = None if timeout is None else parse_duration(timeout, "--timeout")
         self._params: Json = {"deadline": None if seconds is None else time.time() + seconds}
         self._params["full"] = full or as_text
+        if reveal:
+            self._params["reveal"] = True
         if as_text:
             self._params["bounded"] = False
         if check or follow:  # A check needs every event, and a follower each one once.

@@ -342,10 +342,13 @@ def digest(*parts: object, size: int = 10) -> bytes:
 
 
 def clipped(text: str, limit: int) -> str:
-    """Without the word that the limit falls in, since half a secret cannot be masked."""
+    """Without the word or the secret that the limit falls in, since half a secret cannot be masked."""
     if len(text) <= limit:
         return text
-    return text[:limit].rstrip(_WORD_CHARACTERS) or text[:limit]
+    from watchd.masking import safe_end  # Few texts are so long, and thin clients have none.
+
+    kept = text[:limit].rstrip(_WORD_CHARACTERS) or text[:limit]
+    return text[: safe_end(text, len(kept))]
 
 
 def format_time(at: float | None) -> str | None:

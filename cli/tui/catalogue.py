@@ -12,7 +12,7 @@ from watchd.projects import ProjectFilter, project_of
 #: States come from ``live``.
 BRIEF = {"brief": True}
 _PAGE, _MOST = 80, 1000
-#: What ``live`` adds to a session. Its texts are left out, since they are not masked.
+#: What ``live`` adds to a session.
 _STANDING = ("state", "since", "reason", "outcome")
 _IDENTITY = ("session_id", "provider", "project", "cwd", "parent_id")
 _BY_MEANING = "?"

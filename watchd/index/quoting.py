@@ -7,6 +7,7 @@ from watchd.index.queries import Query
 from watchd.index.schema import Row
 from watchd.index.view import Json
 from watchd.index.words import Span
+from watchd.masking import mask
 from watchd.model import format_time
 
 _SNIPPET_CHARACTERS = 240
@@ -15,12 +16,12 @@ _SPANS_CONSIDERED = 20
 
 
 class Quoting:
-    """As it is, for text that was masked before it was stored."""
+    """It always masks. What a hub holds was masked too, but by the rules of its day."""
 
     __slots__ = ()
 
     def text(self, text: str, start: int = 0, length: int | None = None) -> str:
-        return text[start : None if length is None else start + length]
+        return mask(text, start, None if length is None else start + length)
 
     def spans(self, query: Query, text: str) -> Iterator[Span]:
         return query.plain_spans(text)

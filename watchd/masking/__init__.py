@@ -14,7 +14,7 @@ from watchd.masking.places import placed_values
 from watchd.masking.tokens import KEY_REACH, private_keys, tokens
 from watchd.masking.values import MASK, Span
 
-__all__ = ["MASK", "mask"]
+__all__ = ["MASK", "mask", "safe_end"]
 
 _LINE_REACH = 8 << 10
 _NAME_REACH = 200  # A value's name may be on the line before.
@@ -31,6 +31,13 @@ def mask(text: str, start: int = 0, end: int | None = None) -> str:
         pieces += [text[start : max(start, first)], MASK]
         start = min(end, last)
     return "".join([*pieces, text[start:end]])
+
+
+def safe_end(text: str, limit: int) -> int:
+    """Where to cut a text that is masked only later, so that every secret in it is still found."""
+    found = _merged(_secrets_between(text[:limit], 0, limit))
+    lost = (span for span in _merged(_secrets_between(text, 0, limit)) if span not in found)
+    return next(lost, (limit,))[0]
 
 
 def _secrets_between(text: str, start: int, end: int) -> Iterator[Span]:

@@ -6,13 +6,11 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from watchd.config import Home
 from watchd.masking import mask
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.overview import Overview
 from watchd.service.watches import Watches, describe
-from watchd.settings import Settings
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import Status, WakeStore
 from watchd.watch.census import claimed
@@ -27,13 +25,11 @@ _TEXTS = frozenset({"title", "excerpt", "last_message", "prompt", "body", "phras
 class Activity:
     def __init__(
         self,
-        home: Home,
         overview: Overview,
         watches: Watches,
         wakes: WakeStore,
         signals: SignalStore,
     ) -> None:
-        self._home = home
         self._overview = overview
         self._watches = watches
         self._wakes = wakes
@@ -44,7 +40,7 @@ class Activity:
         self, context: Context, seconds: Annotated[float, Meta(gt=0, le=7 * 86400)] = 3600
     ) -> Json:
         """``seconds`` is how far back turns go."""
-        masks = Settings.load(self._home).mask_secrets
+        masks = context.masks
         live = (await self._overview.live(context))["sessions"]
 
         def with_turns() -> list[Json]:

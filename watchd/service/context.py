@@ -30,6 +30,8 @@ async def _unheard(_: dict[str, Any]) -> None:
 class Context:
     def __init__(self, caller: Caller, places: Places, as_of: float, aliases: Aliases) -> None:
         self.report: Report = _unheard
+        #: Whether secrets are hidden from this caller.
+        self.masks = True
         self.caller = caller
         self.places = places
         self.as_of = as_of

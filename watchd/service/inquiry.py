@@ -14,7 +14,6 @@ from watchd.index.view import View
 from watchd.projects import ProjectFilter
 from watchd.providers.roster import Session
 from watchd.service.context import Context
-from watchd.settings import Settings
 
 T = TypeVar("T")
 
@@ -86,8 +85,7 @@ async def inquire(
     meaning: bool = False,
 ) -> T:
     def with_showing(view: View) -> T:
-        masks = not manner.reveal and Settings.load(desk.keeper.files.home).mask_secrets
-        return question(Showing(view, masks, context.resolver.caller_session()))
+        return question(Showing(view, context.masks, context.resolver.caller_session()))
 
     return await desk.ask(
         context.places.providers, with_showing, about=about, memory=memory, meaning=meaning

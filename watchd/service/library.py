@@ -18,7 +18,6 @@ from watchd.library.outline import outline_of
 from watchd.library.register import Register
 from watchd.library.resuming import Resumer
 from watchd.library.shelf import locked
-from watchd.masking import mask
 from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
@@ -143,7 +142,6 @@ class Library(NamedTuple):
         self, context: Context, bookmarks: list[Bookmark], manner: Manner
     ) -> list[Json]:
         resumer = self.resumer(context)
-        shown = mask if resumer.settings.mask_secrets and not manner.reveal else str
 
         def describe(bookmark: Bookmark) -> Json:
             about, is_gone, line = bookmark.outline, True, None
@@ -162,7 +160,7 @@ class Library(NamedTuple):
                 "session_id": bookmark.session_id,
                 "provider": bookmark.provider,
                 "title": about.title,
-                "summary": shown(bookmark.summary) if bookmark.summary else about.summary,
+                "summary": bookmark.summary or about.summary,
                 "tags": list(bookmark.tags),
                 "cwd": about.cwd,
                 "project": about.project,

@@ -36,7 +36,7 @@ class Overview:
 
         def count() -> list[Json]:
             own = context.resolver.caller_session()
-            rows = self._census.take(context.places, context.as_of, waits)
+            rows = self._census.take(context.places, context.as_of, waits, masks=context.masks)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
 
         rows = await anyio.to_thread.run_sync(count)
@@ -75,4 +75,5 @@ class Overview:
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
         places = everywhere._replace(providers=chosen)
-        await Crowd(Plan.of(request).watch, places, self._feeds, wanted, since, emit).run()
+        watch = Plan.of(request).watch
+        await Crowd(watch, places, self._feeds, wanted, since, emit, masks=context.masks).run()

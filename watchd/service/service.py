@@ -31,6 +31,7 @@ from watchd.service.elsewhere import Elsewhere
 from watchd.service.followers import Followers
 from watchd.service.inquiry import AS_USUAL, Manner
 from watchd.service.library import Library
+from watchd.service.outgoing import masked_call, wants_masking
 from watchd.service.overview import Overview
 from watchd.service.remembered import RememberedWatches
 from watchd.service.returns import Returns
@@ -71,7 +72,7 @@ class Service:
         watches = self._watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
-        activity = Activity(home, overview, watches, wake_store, self._signal_store)
+        activity = Activity(overview, watches, wake_store, self._signal_store)
         self.wakes = Wakes(home, wake_store, watches, self.context, tasks)
         desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
         register = Register(home, BookmarkStore(self._state.database))
@@ -143,6 +144,7 @@ class Service:
         """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
         if params.pop("hub", False):
             name = f"hub_{name}"
+        reveal = params.pop("reveal", False) is True
         if name.startswith("hub_") and name != "hub_leave":
             await self._add_hub_methods(joined=name != "hub_join")
         if name not in self._methods:
@@ -155,10 +157,12 @@ class Service:
             raise InvalidArgument(f"The request to {name} is malformed: {quoted(error)}.") from None
         context = await self.context(caller)
         context.report = report or context.report
+        reveal = reveal or typed.get("manner", AS_USUAL).reveal
+        context.masks = wants_masking(self.home, reveal=reveal)
         self.under_way[name] += 1
         try:
             with keeping(kept_by(caller)):
-                return await method(context, **typed)
+                return await masked_call(name, context, lambda: method(context, **typed))
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
             raise InvalidArgument(
                 f"{quoted(error.object)} is not valid UTF-8. Convert it, and try again."

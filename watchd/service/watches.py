@@ -167,7 +167,7 @@ class Watches:
             return follow(sessions[target.name, target.place], bell)
 
         limit = math.inf if deadline is None else deadline
-        return await Wait(watch, full=full, bounded=bounded).run(
+        return await Wait(watch, full=full, masks=context.masks, bounded=bounded).run(
             open_source, self._feeds.notifier, context.as_of, limit
         )
 
@@ -231,7 +231,7 @@ class Watches:
         sessions = sessions_among(wanted)
         has_states = watch.wants_blocked or watch.wants(Condition.IDLE)
         waits = {each: await self.own_waits.of(each) for each in sessions if has_states}
-        order = arming.Order(watch, request.since, request.waits_now, waits)
+        order = arming.Order(watch, request.since, request.waits_now, waits, context.masks)
         armed = await anyio.to_thread.run_sync(
             arming.arm, wanted, order, expectations.places, context.as_of
         )

@@ -39,6 +39,7 @@ _LAST_TURN_FIELDS = (
     "failure",
     "excerpt",
     "truncated",
+    "masked",
 )
 _NAMED_IN_WARNING = 3
 ALREADY_ENDED = (
@@ -71,6 +72,7 @@ class Order(NamedTuple):
     since: str
     waits_now: bool = False
     waits: Mapping[Session, SessionWaits] = {}
+    masks: bool = True
 
 
 class Armed(NamedTuple):
@@ -179,7 +181,8 @@ class _Start:
         standing = self.standing
         view = view_of(self.session, standing.state)
         if end := standing.last_end if self._is_over else standing.turns.last:
-            view["last_turn"] = last_turn_of(events.end_event(self.session, end))
+            event = events.end_event(self.session, end)
+            view["last_turn"] = last_turn_of(event, masks=self._order.masks)
         return view
 
     def warnings(self) -> Iterator[str]:
@@ -214,8 +217,8 @@ def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
         yield PROMPTS_UNSEEN
 
 
-def last_turn_of(end: Event) -> Json:
-    event = results.event_json(end, "", results.EXCERPT_BYTES)
+def last_turn_of(end: Event, *, masks: bool = True) -> Json:
+    event = results.event_json(end, "", results.EXCERPT_BYTES, masks=masks)
     return {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
 
 

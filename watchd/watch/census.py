@@ -16,7 +16,7 @@ from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import Finding, findings
 from watchd.watch.own_waits import SessionWaits
 from watchd.watch.places import Places
-from watchd.watch.results import Json, cut
+from watchd.watch.results import Json, cut, masked_cut
 from watchd.watch.sessions import view_of
 from watchd.watch.standing import Standing
 from watchd.watch.trail import Lookout, Lookouts
@@ -35,7 +35,7 @@ class Census:
         self._guard = threading.Lock()
         self._lookouts = Lookouts()
 
-    def take(self, places: Places, as_of: float, waits: Waits) -> list[Json]:
+    def take(self, places: Places, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
         """Those that need a person come first."""
         sessions, rows = [], []
         with self._guard:
@@ -44,7 +44,7 @@ class Census:
                     sessions.append(session := Session(provider, session_id))
                     lookout = self._lookouts.look(session, as_of, ask_prompts=True)
                     if may_be_live(lookout.presence):
-                        rows.append(_row(lookout, _with_waits(lookout, waits)))
+                        rows.append(_row(lookout, _with_waits(lookout, waits), masks))
             self._lookouts.keep_only(sessions)
         everyone = chain.from_iterable(provider.files for provider in places.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
@@ -112,7 +112,7 @@ def _blind_spot(standing: Standing) -> str | None:
     return None
 
 
-def _row(lookout: Lookout, standing: Standing) -> Json:
+def _row(lookout: Lookout, standing: Standing, masks: bool) -> Json:
     details, pid = lookout.reader.details, lookout.presence.pid
     process = processes.glimpse(pid) if pid and not details.cwd else None
     directory = process.cwd if process else details.cwd
@@ -125,7 +125,8 @@ def _row(lookout: Lookout, standing: Standing) -> Json:
         "warning": _blind_spot(standing),
     }
     known = {key: value for key, value in fields.items() if value}
-    return known | glance_at(standing, lambda text: cut(text, _TEXT_BYTES))
+    shorten = masked_cut if masks else cut
+    return known | glance_at(standing, lambda text: shorten(text, _TEXT_BYTES))
 
 
 def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:

@@ -50,7 +50,10 @@ class Crowd:
         project: ProjectFilter | None,
         since: float,
         emit: Callable[[list[Json]], Awaitable[None]],
+        *,
+        masks: bool,
     ) -> None:
+        self._masks = masks
         self._watch, self._places, self._feeds = watch, places, feeds
         self._project, self._since, self._emit = project, since, emit
         self._extents: dict[Session, Extent] = {}
@@ -214,7 +217,7 @@ class Crowd:
 
     async def _next(self, session: Session, target: SessionTarget) -> tuple[Json, SessionTarget]:
         watch = replace(self._watch, targets=(target,))
-        result, after = await Wait(watch, full=False).run(
+        result, after = await Wait(watch, full=False, masks=self._masks).run(
             lambda _, bell: SessionSource(session, watch, self._feeds, bell),
             self._feeds.notifier,
             time.monotonic(),

@@ -5,7 +5,9 @@ from typing import Any
 
 import msgspec
 
-from watchd.model import Event
+from watchd.masking import MASK, mask
+from watchd.masking.fields import mask_fields
+from watchd.model import Condition, Event
 from watchd.room import RESULT_BYTES, result_bytes
 from watchd.watch.source import MAX_EVENTS
 from watchd.wire import size_of
@@ -29,10 +31,32 @@ def cut(text: str, limit: int, phrase: str = "") -> str:
     return (before[len(before) - lead :] + after[: limit - lead]).decode(errors="ignore")
 
 
-def event_json(event: Event, phrase: str, excerpt_bytes: int | None) -> Json:
+def masked_cut(text: str, limit: int, phrase: str = "") -> str:
+    """As ``cut``, with no secret or part of one. Only what is kept has to be searched."""
+    return _masked_part(text, cut(text, limit, phrase), limit, phrase)
+
+
+def _masked_part(text: str, part: str, limit: int, phrase: str) -> str:
+    start = text.find(part, max(0, text.find(phrase) - limit))
+    return cut(mask(text, start, start + len(part)), limit, phrase)
+
+
+def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: bool) -> Json:
     fields: Json = msgspec.to_builtins(event)
     fields |= {key: list(fields[key]) for key in ("matched", *_LISTS) if key in fields}
-    return fields if excerpt_bytes is None else _cut_field(fields, "excerpt", excerpt_bytes, phrase)
+    if excerpt_bytes is not None:
+        fields = _cut_field(fields, "excerpt", excerpt_bytes, phrase)
+    if not (masks or event.host):
+        return fields
+    # A signal's body reaches its receiver exactly as it was sent.
+    shown: Json = mask_fields(fields, ("excerpt", "body"))
+    if event.excerpt and excerpt_bytes is not None:
+        around = phrase if Condition.PHRASE in event.matched else ""
+        shown["excerpt"] = _masked_part(event.excerpt, fields["excerpt"], excerpt_bytes, around)
+    elif event.excerpt:
+        shown["excerpt"] = mask(event.excerpt)
+    was_masked_at_home = event.host and MASK in str(shown | {"body": ""})
+    return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
 
 def leading(events: Sequence[Json], views: Sequence[Json]) -> int:

@@ -19,6 +19,7 @@ from watchd.watch.source import MAX_EVENTS, Break, Item, Reading, Source
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5
+_MASKED_ON_THE_LOOP = 50_000  # Characters, which take about 10 ms.
 _NEED_ATTENTION = (EventKind.BLOCKED, EventKind.STALLED, EventKind.BACKGROUND)
 
 
@@ -64,8 +65,8 @@ class _Slot:
 
 
 class Wait:
-    def __init__(self, watch: Watch, *, full: bool, bounded: bool = True) -> None:
-        self._watch, self._bounded = watch, bounded
+    def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
+        self._watch, self._masks, self._bounded = watch, masks, bounded
         self._excerpt_bytes = None if full else results.EXCERPT_BYTES
         self._rung = anyio.Event()
         self._slots: list[_Slot] = []
@@ -97,7 +98,8 @@ class Wait:
                     slot.as_of, slot.due = max(slot.as_of, slot.reading.look_again), True
                 if slot.due:
                     await slot.read()
-            if answer := self._answer_all() if self._watch.all else self._answer_any():
+            decide = self._answer_all if self._watch.all else self._answer_any
+            if answer := await anyio.to_thread.run_sync(decide) if self._has_much else decide():
                 return answer
             open_slots = [slot for slot in self._slots if not slot.match]
             now, left = time.monotonic(), deadline - time.time()
@@ -112,6 +114,13 @@ class Wait:
             pauses = (at - now for slot in self._slots if (at := slot.reading.look_again))
             with anyio.move_on_after(min(left, *pauses, math.inf)):
                 await self._rung.wait()
+
+    @property
+    def _has_much(self) -> bool:
+        """Whether masking what was read would hold up other waits."""
+        most = self._excerpt_bytes or math.inf
+        texts = (item.event.excerpt or "" for slot in self._slots for item in slot.reading.items)
+        return sum(min(len(text), most) for text in texts) > _MASKED_ON_THE_LOOP
 
     def _look_afresh(self) -> None:
         for slot in self._slots:
@@ -186,7 +195,9 @@ class Wait:
         return [slot.reading.view for slot in slots]
 
     def _json(self, item: Item) -> Json:
-        return results.event_json(item.event, self._watch.phrase, self._excerpt_bytes)
+        return results.event_json(
+            item.event, self._watch.phrase, self._excerpt_bytes, masks=self._masks
+        )
 
     def _answer(self, positions: list[Target], /, **fields: object) -> Answer:
         return Answer(fields, replace(self._watch, targets=tuple(positions)))
