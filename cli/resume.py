@@ -50,7 +50,8 @@ def resume(
 
 def _resumption(session: str, fork: bool) -> Json:
     with client([session]) as engine:
-        return engine.call("resumption", session=session, fork=fork)
+        # With any part masked, the command would not work.
+        return engine.call("resumption", session=session, fork=fork, reveal=True)
 
 
 def _agrees() -> bool:

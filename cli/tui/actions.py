@@ -111,7 +111,7 @@ class SessionScreen(Screen[None]):
         """None if the user would rather not restore its transcript."""
         tui, name = tui_of(self), session["session_id"]
         try:
-            return await tui.backend.call("resumption", session=name, fork=fork)
+            return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)
         except WatchError as error:
             if not error.details.get("restorable"):
                 raise
@@ -122,4 +122,4 @@ class SessionScreen(Screen[None]):
         if not await tui.push_screen_wait(question):
             return None
         await tui.backend.call("restore_bookmark", session=name)
-        return await tui.backend.call("resumption", session=name, fork=fork)
+        return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)

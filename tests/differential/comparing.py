@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from watchd.masking import mask
+
 #: What a replay must give again.
 _REPLAYED = ("event_id", "session_id", "outcome", "excerpt", "failure", "denied", "files_changed")
 
@@ -32,7 +34,10 @@ def _of_event(account, event):
     if event.get("outcome") not in account.outcomes:
         yield f"outcome: {event.get('outcome')}, not {' or '.join(account.outcomes)}"
     answer = (event.get("excerpt") or "").strip()
-    if account.answer is not None and answer not in (account.answer.strip(), account.earlier_text):
+    told = [account.answer and account.answer.strip(), account.earlier_text]
+    if event.get("masked"):
+        told = [each and mask(each) for each in told]
+    if account.answer is not None and answer not in told:
         yield f"answer: {answer!r}, not {account.answer!r}"
     failure = event.get("failure", {}).get("kind")
     if account.hit_limit != (failure == "limit"):

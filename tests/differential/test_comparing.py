@@ -58,3 +58,11 @@ def test_a_wrong_event(change, expected):
 )
 def test_a_wrong_report(change, expected):
     assert kinds(replace(REPORT, **change)) == [expected]
+
+
+def test_answers_are_the_same_but_for_masking():
+    account = replace(ACCOUNT, answer="DB_PASSWORD=swordfish")
+    event = DONE | {"excerpt": "DB_PASSWORD=[masked]"}
+
+    assert differences(account, Report(*[[event | {"masked": True}]] * 3)) == []
+    assert differences(account, Report(*[[event]] * 3)) != []

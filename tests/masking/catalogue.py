@@ -15,7 +15,7 @@ HEADING = (
 CLASSES = {"[:alnum:]": "A-Za-z0-9", "[:alpha:]": "A-Za-z", "[:xdigit:]": "0-9a-fA-F", r"\z": r"\Z"}
 SHORTEST_BODY = 14
 # Words that a rule looks for before its secret, and JWTs, which have a rule of their own.
-NO_PREFIX = re.compile(r"curl|hooks|pat|[a-z]+:|eyJ.*")
+NO_PREFIX = re.compile(r"curl|hooks|pat|[a-z]+:|eyJ.?|eyJhbG.*")
 
 
 @cache
@@ -75,8 +75,9 @@ def prefixes():
         # What counts only beside its vendor's name needs a longer prefix to count alone.
         shortest = 5 if context and context.getwidth()[0] > 1 else 3
         for prefix, count in beginnings(list(secret)):
-            is_usable = re.fullmatch(r"[A-Za-z0-9][\w.+:-]*", prefix) and len(prefix) >= shortest
-            if is_usable and count >= SHORTEST_BODY and not NO_PREFIX.fullmatch(prefix):
+            is_usable = re.fullmatch(r"[A-Za-z0-9][\w.+:~-]*", prefix) and len(prefix) >= shortest
+            is_long = count >= (SHORTEST_BODY if len(prefix) < 8 else 8)
+            if is_usable and is_long and not NO_PREFIX.fullmatch(prefix):
                 fewest[prefix] = min(count, fewest.get(prefix, count))
     return HEADING + "".join(f"{prefix} {count}\n" for prefix, count in sorted(fewest.items()))
 

@@ -20,6 +20,8 @@ from mcp_server.server import TOOLS
 
 MARK = "Zq9X"
 TOKEN = "gh" + "p_" + MARK * 9
+#: Claude Code names a folder after the directory, and there keeps only letters and digits.
+FOLDER = "AI" + "za" + MARK * 9
 SAID = f"walrus {TOKEN}"
 #: No part of it can be recognised alone, and wherever a text is cut, the cut falls in one.
 ADDRESS = f"db://me:{MARK}!{MARK}!{MARK}!{MARK}!{MARK}!{MARK}@h"
@@ -31,7 +33,7 @@ COMMANDS = {
     "wait list": "",
     "wait on": "{claude} {codex} {failed} {blocked} --since prompt --timeout 20",
     "wait resume": "{cursor} --timeout 20 --full",
-    "wake cancel": "",
+    "wake cancel": "none",
     "wake list": "",
     "wake set": "{cursor}",
     "ps": "",
@@ -48,7 +50,6 @@ COMMANDS = {
     "bookmark restore": "{claude}",
     "bookmark export": "{claude} {other} --new-id",
     "bookmark delete": "--tag kept",
-    "resume": "{codex} --print",
     "sync": "",
     "sources": "",
     "prune": "--matching walrus",
@@ -58,6 +59,7 @@ COMMANDS = {
 OTHER_COMMANDS = {
     "tried by a test of their own, below": "tail hook tui serve serve-mcp",
     "tried on a real hub, in tests/hub/test_privacy.py": "hub",
+    "its job is the exact command, in the exact directory": "resume",
     "they read no transcript of the user's": "signal install uninstall completion demo daemon",
 }
 CALLS = {
@@ -78,6 +80,7 @@ class Scene:
     def __init__(self, box):
         self.box = box
         (other := box.home / "other").mkdir()
+        (box.cwd / FOLDER).mkdir()
         (box.cwd / "CLAUDE.md").write_text(SAID)
         self.claude = claude = ClaudeActor(box).launch(name=SAID)
         claude.turn(LONG, SAID)
@@ -85,7 +88,8 @@ class Scene:
         claude.prompt(LONG)
         claude._reply({"type": "thinking", "thinking": SAID}, "tool_use")
         claude.result(claude.call(LONG), LONG)
-        self.use("Write", {"file_path": f"{box.cwd}/{TOKEN}", "content": SAID})
+        path = f"{box.cwd}/{TOKEN}/a"
+        self.use("Write", {"file_path": path, "content": SAID}, toolUseResult={"filePath": path})
         self.use("Bash", {"command": LONG}, toolDenialKind="user-rejected")
         job = {"command": LONG, "description": SAID, "run_in_background": True}
         self.use("Bash", job, toolUseResult={"backgroundTaskId": "b1"})
@@ -98,7 +102,7 @@ class Scene:
         codex.prompt(SAID)
         codex.result(codex.call(SAID), SAID)
         codex.finish(SAID)
-        (failed := ClaudeActor(box, cwd=box.cwd / TOKEN).launch()).prompt(SAID)
+        (failed := ClaudeActor(box, cwd=box.cwd / FOLDER).launch()).prompt(SAID)
         failed.fail(f"API Error: 500 {LONG}")
         (blocked := ClaudeActor(box).launch()).prompt(SAID)
         blocked.call(LONG)
@@ -159,14 +163,20 @@ def test_no_command_shows_a_secret_unless_told_to(scene, name):
 
 def test_the_secret_is_in_every_field_of_an_event(scene):
     """Or the other tests would prove nothing of these."""
-    targets = [scene.names[each] for each in ("claude", "failed", "blocked")]
-    for more in (["--reveal"], []):
-        asked = [("wait", "on", each, "--since", "prompt", *more) for each in targets]
-        done, failed, blocked = (scene.box.json(*each)["events"][0] for each in asked)
-        fields = [done[key] for key in ("name", "excerpt", "files_changed", "denied", "background")]
-        for field in (*fields, failed["failure"], blocked["excerpt"]):
-            assert (MARK if more else "[masked]") in json.dumps(field)
-        assert [each.get("masked") for each in (done, failed, blocked)] == [not more or None] * 3
+    claude, failed, blocked = (scene.names[each] for each in ("claude", "failed", "blocked"))
+    fields = {
+        (claude, "--ignore-background"): ("name", "excerpt", "files_changed", "denied"),
+        (claude,): ("background",),
+        (failed,): ("failure",),
+        (blocked,): ("excerpt",),
+    }
+    for asked, keys in fields.items():
+        command = "wait", "on", *asked, "--since", "prompt"
+        [masked], [revealed] = (scene.box.json(*command, *x)["events"] for x in ([], ["--reveal"]))
+        assert (masked["masked"], revealed.get("masked")) == (True, None)
+        for key in keys:
+            assert MARK in json.dumps(revealed[key])
+            assert "[masked]" in json.dumps(masked[key])
 
 
 def test_no_tool_shows_a_secret(scene):

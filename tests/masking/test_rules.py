@@ -5,10 +5,11 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from masking import catalogue, forms
+from masking import catalogue, forms, later_forms
 
 from watchd.masking import MASK, mask
 from watchd.masking.tokens import PREFIXES_FILE
+from watchd.model import clipped
 
 BODY = "Zq7" + "Xw3Rt9Km" * 5
 TOKEN = "gh" + "p_" + BODY[:36]
@@ -90,6 +91,8 @@ ORDINARY = [
     "add-rest-endpoint-0123456789ab",
     '"jsonwebtoken": "^9.0.2"',
     "/home/al/.claude/projects/-home-al-my-app/3e4b3f8e-1f4f-451f-b050-0f7b0cd07892.jsonl",
+    "ACCESS_CONTROL_ALLOW_ORIGIN ASIA_PACIFIC_REGION_NAME_2 EXOTIC_OPTIONS_PRICING_MODEL_V2",
+    "sudo -u postgres -p 5432 psql; docker run -u app -p 8080:80 app; ps -u me -p $PID",
     "the --secret flag mounts it",
     "http://localhost:3000?email=me@example.com",
     "token, value = get_qcontent(value)",
@@ -129,9 +132,27 @@ def masked_share(some_forms, count):
     return sum(hidden) / len(samples)
 
 
-def test_99_of_100_generated_secrets_are_masked():
-    assert len(forms.FORMS) >= 60
-    assert masked_share(forms.FORMS, 50) >= 0.99
+@pytest.mark.parametrize("some_forms", [forms.FORMS, later_forms.FORMS], ids=["first", "later"])
+def test_99_of_100_generated_secrets_are_masked(some_forms):
+    assert len(some_forms) >= 60
+    assert masked_share(some_forms, 50) >= 0.99
+
+
+@pytest.mark.parametrize("cue", ["key=", "sk-"])
+def test_a_text_of_overlapping_cues_is_masked_rather_than_judged(cue):
+    assert "Zq7" not in mask(f"{cue * 5000}{TOKEN}")
+    assert len(mask(cue * 5000)) < 2000
+
+
+def test_compact_json_is_no_such_text():
+    text = '{"key":"name","token":"word"},' * 5000
+    assert mask(text) == text
+
+
+def test_what_is_clipped_for_masking_later_keeps_no_part_of_a_secret():
+    text = "see db://me:Zq7!Zq7!Zq7@host and echo Zq7!Zq7 | docker login --password-stdin"
+    for limit in range(1, len(text)):
+        assert "Z" not in mask(clipped(text, limit)), limit
 
 
 def test_masking_again_changes_nothing():

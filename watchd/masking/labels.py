@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from typing import NamedTuple
 
 from watchd.masking.names import CUE, Kind, kind_of
-from watchd.masking.values import Span, is_code, is_generated, is_stand_in, is_words
+from watchd.masking.values import Effort, Span, is_code, is_generated, is_stand_in, is_words
 
 
 class _Form(Enum):
@@ -19,13 +20,20 @@ class _Form(Enum):
     BESIDE = auto()
 
 
+class _Value(NamedTuple):
+    start: int
+    end: int
+    is_quoted: bool = False
+
+
 _JUDGED = 200  # Characters of a value. The rest goes with them.
 _NAME_START = re.compile(r"(?:(?<!\\)|(?![nrt]))[\w.-]{0,60}\Z", re.ASCII)
 _NAME_END = re.compile(r"[\w-]{0,60}+(?:\.[A-Za-z][\w-]{0,30}+){0,2}", re.ASCII)
+_QUALIFIER = re.compile(r"(?i)\b(api|access|secret|private|license) \Z")
 _Q = r"""(?:\\{0,3}["'`])"""
 _GAP = r"(?:\s|\\n){0,40}+"
 _JOIN = re.compile(
-    rf"""(?P<pair> (?:{_Q},?|,(?=\S))?{_GAP}(?:[0-9]{{1,6}}[\t→]\ *)?(?:--|{_Q})?
+    rf"""(?P<pair> (?:{_Q}(?:,|\ \{{)?|,(?=\S))?{_GAP}(?:[0-9]{{1,6}}[\t→]\ *)?(?:--|{_Q})?
                    (?:(?:parameter)?value|default|content){_Q}?\ {{0,20}}[:=]\ ?
                  | </(?:key|name)>{_GAP}<(?:string|value)> | \ --(?:value|body|secret-string)[ =] )
       | (?P<element> (?:{_Q}(?:\ [^<>\n]{{0,60}})?)?>(?:<!\[CDATA\[)?
@@ -37,6 +45,7 @@ _JOIN = re.compile(
                   (?:\*\*(?=\ ))?[ \t]{{0,40}}+ )
       | (?P<beside> {_Q},\ ?(?={_Q}) | (?<!_pass)\((?={_Q})
                   | [*`]{{0,2}}(?:\ for\ \S{{1,60}})?\ (?:is|was|to)(?:\ now)?:?\ +
+                  | (?<=password)(?:\ [\w@.'"-]{{1,40}}+){{1,5}}:\ +
                   | [*`]{{0,2}}[ \t]{{1,40}}+(?:[|│][ \t]{{1,40}}+)? )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -65,51 +74,54 @@ _OF_FLAGS = frozenset("flag option argument parameter switch from with when inst
 
 
 def labelled_values(text: str, lower: str) -> Iterator[Span]:
-    at = 0
+    at, effort = 0, Effort(text)
     while cue := CUE.search(lower, at):
         head = _NAME_START.search(text, max(at, cue.start() - 60), cue.start())
         tail = _NAME_END.match(text, cue.start())
         start, at = head.start() if head else cue.start(), tail.end() if tail else cue.end()
-        if (kind := kind_of(name := text[start:at])) and (join := _JOIN.match(text, at)):
-            before = text[max(0, start - 40) : start]
-            if span := _value_after(join, name, kind, before):
-                yield span
-                at = span[1]
+        name, before = text[start:at], text[max(0, start - 40) : start]
+        if name.lower() == "key" and (qualifier := _QUALIFIER.search(before)):
+            name = f"{qualifier[1]}_key"
+        if not ((kind := kind_of(name)) and (join := _JOIN.match(text, at))):
+            continue
+        value = _value_after(join, name)
+        if not effort.suffices_for(min(value.end - value.start, _JUDGED)):
+            yield value.start, len(text)
+            return
+        if _is_secret(value, join, name, kind, before):
+            is_cut = not value.is_quoted and value.end - value.start > _JUDGED - 4
+            rest = _REST.match(text, value.end) if is_cut else None
+            yield value.start, (at := rest.end() if rest else value.end)
 
 
-def _value_after(join: re.Match[str], name: str, kind: Kind, before: str) -> Span | None:
-    text, form = join.string, _form_of(join, name, before)
-    if name.lower() in ("pwd", "oldpwd", "pass") and name.isupper() and not join["equals"]:
-        return None  # The verdict on a test, or a directory.
+def _value_after(join: re.Match[str], name: str) -> _Value:
+    text = join.string
     if quoted := _QUOTED.match(text, join.end()):
-        start, end = quoted.span(2)
-        start = _after_scheme(text, start, name)
-    else:
-        start = _after_scheme(text, join.end() + text.startswith(('"', "'"), join.end()), name)
-        if not (bare := _BARE.match(text, start)):
-            return None
-        end = start + len(_without_surroundings(bare[0]))
-    value = text[start : min(end, start + _JUDGED)]
+        return _Value(_after_scheme(text, quoted.start(2), name), quoted.end(2), is_quoted=True)
+    start = _after_scheme(text, join.end() + text.startswith(('"', "'"), join.end()), name)
+    bare = _BARE.match(text, start)
+    return _Value(start, start + len(_without_surroundings(bare[0] if bare else "")))
+
+
+def _is_secret(found: _Value, join: re.Match[str], name: str, kind: Kind, before: str) -> bool:
+    text, form = join.string, _form_of(join, name, before)
+    value = text[found.start : min(found.end, found.start + _JUDGED)]
     if len(value) < 4 or _NO_SECRET.fullmatch(value) or is_stand_in(value):
-        return None
+        return False
+    if name in ("PWD", "PASS") and not join["equals"]:
+        return False  # A directory, or the verdict on a test.
     if kind is Kind.PERHAPS:
-        is_secret = _is_key(value, name, form)
-    elif form is _Form.BESIDE:
-        is_secret = _is_secret_beside(value, name, kind, join[0], is_quoted=bool(quoted))
-    elif quoted:
-        is_secret = _is_secret_string(value, name, kind)
-    elif form is _Form.SETTING:
-        is_secret = _is_secret_setting(value, kind)
-    else:
-        is_alone = bool(_LINE_END.match(text, end) and _LINE_START.search(before))
-        # Code is seldom at the margin, and has colons only with commas or types.
-        is_entry = is_alone and (":" in join[0] or not before.endswith((" ", "\t")))
-        is_secret = _is_secret_expression(value, name, kind, is_entry=is_entry)
-    if not is_secret:
-        return None
-    if not quoted and end - start > _JUDGED - 4 and (rest := _REST.match(text, end)):
-        end = rest.end()
-    return start, end
+        return _is_key(value, name, form)
+    if form is _Form.BESIDE:
+        return _is_secret_beside(value, name, kind, join[0], is_quoted=found.is_quoted)
+    if found.is_quoted:
+        return _is_secret_string(value, name, kind)
+    if form is _Form.SETTING:
+        return _is_secret_setting(value, kind)
+    is_alone = bool(_LINE_END.match(text, found.end) and _LINE_START.search(before))
+    # Code is seldom at the margin, and has colons only with commas or types.
+    is_entry = is_alone and (":" in join[0] or not before.endswith((" ", "\t")))
+    return _is_secret_expression(value, name, kind, is_entry=is_entry)
 
 
 def _form_of(join: re.Match[str], name: str, before: str) -> _Form:
@@ -156,7 +168,7 @@ def _is_secret_beside(value: str, name: str, kind: Kind, join: str, *, is_quoted
     if kind is not Kind.PASSWORD:
         is_plain = _ENCODED.fullmatch(value) or name.isupper() or name.startswith("-")
         return bool(is_plain) and is_generated(value, 12) and not _is_call(value)
-    if name.startswith("-") or name == "requirepass":
+    if name.startswith("-") or name in ("requirepass", "rootpw", "bindpw"):
         is_placeholder = (value.isalpha() and value.isupper()) or re.match("--?[a-z]+", value)
         return not (value in _OF_FLAGS or (is_placeholder and is_words(value)))
     if is_quoted and name.isupper() and "," not in join:  # SQL

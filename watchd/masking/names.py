@@ -22,7 +22,7 @@ CUE = re.compile(
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PASSWORD = re.compile(
-    r".*(?:password|passwd|passphrase|passcode)|(?:db|store|key|require)pass|psk"
+    r".*(?:password|passwd|passphrase|passcode)|(?:db|store|key|require)pass|(?:db|root|bind)pw|psk"
 )
 _SHORT_PASSWORD = frozenset("pass pwd pw".split())
 _KINDS_OF_KEY = (
@@ -46,21 +46,25 @@ _ABOUT = frozenset(
     mgr class fingerprint scope scopes source stdin location user username email changed
     """.split()
 )
+# After the telling word, these change nothing.
+_OF_SECRETS = frozenset("base value prod production staging dev test old new hex b".split())
 # Before "key", these make it no secret.
 _OPEN_KEYS = frozenset(
-    "public pub publishable primary foreign sort partition cache idempotency project object host "
+    "public pub publishable foreign sort partition cache idempotency project object host "
     "row routing parameter gpg map dict s".split()
 )
 
 
 @lru_cache(4096)
 def kind_of(name: str) -> Kind | None:
+    if name == "--pass":
+        return Kind.PASSWORD
     words = [word.lower() for word in _WORD.findall(name)]
     for at in reversed(range(len(words))):
         if words[at] in _ABOUT:
             return None
         if kind := _kind_of_word(words[at], words[at - 1] if at else ""):
-            if at + 1 == len(words) or name.isupper():
+            if name.isupper() or _OF_SECRETS.issuperset(words[at + 1 :]):
                 return kind
             # It may be `password_staging`, but also `token_stream` or `key_press`.
             return Kind.SECRET if kind is Kind.PASSWORD else Kind.PERHAPS

@@ -2,28 +2,29 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from watchd.masking.values import Span, is_stand_in
 
 _QUOTED = r"""\\?'([^'\n]{1,256}?)\\?'|\\?"([^"\n]{1,256}?)\\?\""""
 _ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'-][^\s]{{0,255}}(?<!["'`])))"""
-_SAME_COMMAND = r"\b(?:(?! [|&;]|; )[^\n]|(?<=\\)\n){0,300}?"
+_SAME_COMMAND = r"\b(?:(?:[ \t]|\\\n){1,40}+(?![|&;])\S{1,200}+(?<!;)){0,30}?(?:[ \t]|\\\n){0,40}?"
 _HOST = r"@(?=[\w\[$<{(/-])"
 
 # Each pattern is tried where its cue is found. Its last group that takes part is the secret.
 _PLACES = {
     "://": (
         # A password may hold any character, but a port and a path are none.
-        r"://[^\s/:?#\[]{0,256}:(?![0-9]{1,5}(?:[/?#\"']\S{0,256}|,\w{2,99}[.:]\S{0,256})?@|\$\{?\w{1,40}\}?/)"
+        r"://[^\s/:?#\[]{0,256}:(?![0-9]{1,5}(?:[/#\"']\S{0,256}|\?\w{1,40}=\S{0,256}|,\w{2,99}[.:]\S{0,256})?@|\$\{?\w{1,40}\}?/)"
         rf"((?:(?!://)\S){{1,256}}){_HOST}",
         rf"://[^\s/:?#]{{0,256}}:([^\s/?#\"',]{{1,256}}){_HOST}",
-        r"://([\w-]{24,512})(?::|:x-oauth-basic)?@",
+        r"://([\w+=-]{20,512})(?::|:x-oauth-basic)?@",
     ),
-    "hooks.slack.com/": (r"[\w.]+/(?:services|workflows|triggers)/([\w/-]{20,})",),
+    "hooks.slack.com/": (r"[\w.]+/(?:services|workflows|triggers)/([\w/-]{20,256})",),
     "/api/webhooks/": (r"/api/webhooks/([0-9]+/[\w-]{20,})",),
-    "/incomingwebhook/": (r"/\w+/([\w/-]{20,})",),
+    "/incomingwebhook/": (r"/incomingwebhook/([\w/-]{20,256})",),
     "bearer ": (r"bearer +((?=[\w.~+/-]{0,200}(?-i:[0-9]|[a-z][A-Z]{2}))[\w.~+/=-]{12,})",),
-    "cookie:": (r"""cookie: *([\w.-]{1,256}=[^\n"'\\]+)""",),
+    "cookie:": (r"""cookie: *([\w.-]{1,256}=[^\n"'\\]{1,8192})""",),
     "curl": (
         rf"""curl{_SAME_COMMAND}\s(?:-[a-z]{{0,4}}u|--user|--proxy-user)[ =]*"""
         r"""(?:'[^\s:']{0,99}:([^'\n]{1,256})'|"[^\s:"]{0,99}:([^"\n]{1,256})"|"""
@@ -37,8 +38,15 @@ _PLACES = {
         rf"mongo(?:sh|dump|restore|export|import)?(?= -| mongodb){_SAME_COMMAND} -p +{_ARGUMENT}",
     ),
     "sqlcmd": (rf"sqlcmd{_SAME_COMMAND} (?-i:-P) *{_ARGUMENT}",),
+    "sqlplus ": (r"sqlplus +(?:-\w +)?\w{1,40}/(\S{1,256})@",),
+    "smbclient": (rf"""smbclient{_SAME_COMMAND} -U *["']?[^\s%]{{1,80}}%([^\s"']+)""",),
+    "vault login ": (r"vault login +((?=\S{0,99}[0-9])[\w.+/][\w.+/=-]{15,})",),
     "sshpass": (rf"sshpass +-p *{_ARGUMENT}",),
     " login ": (rf" login(?= -| [\w.:/-]{{1,99}} -){_SAME_COMMAND} -p +{_ARGUMENT}",),
+    " -u ": (
+        rf" -u +[\w.@-]{{1,80}} +-p +(?![\w.-]{{0,5}}(?:\s|$)|[0-9.:]+\b|[a-z_-]+(?:\s|$)){_ARGUMENT}",
+    ),
+    "set password ": (rf"set password +(?:for +\S{{1,99}} *)?= *(?:password\()?(?:{_QUOTED})",),
     "redis-cli": (rf"redis-cli{_SAME_COMMAND} -a +{_ARGUMENT}",),
     "ldap": (rf"ldap(?:search|add|modify|delete|whoami){_SAME_COMMAND} (?-i:-w) +{_ARGUMENT}",),
     "zip ": (rf"zip{_SAME_COMMAND} (?-i:-P) +{_ARGUMENT}",),
@@ -49,7 +57,7 @@ _PLACES = {
         r"(?:sudo -S|[^\n|]{0,200}--(?:password-stdin|with-token))",
         r"""echo +["']?[\w-]{1,40}:(\S{1,256}?)["']? *\| *(?:sudo +)?chpasswd""",
     ),
-    "convertto-securestring": (rf"[\w-]+ +(?:-string +)?(?:{_QUOTED})",),
+    "convertto-securestring": (rf"convertto-securestring +(?:-string +)?(?:{_QUOTED})",),
     "identified ": (
         rf"identified +(?:with +\w{{1,40}} +)?by +(?:password +)?(?:{_QUOTED})",
         r"(?-i:IDENTIFIED BY) +(?!PASSWORD|RANDOM)([^\s\"';]{4,256})",
@@ -67,15 +75,23 @@ _PLACES = {
 _BEFORE_TCP = re.compile(r"""(?<![^\s"'`=(])[\w.-]{1,64}:(\S{1,200})\Z""")
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Most are never needed."""
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def placed_values(text: str, lower: str) -> Iterator[Span]:
     for cue, patterns in _PLACES.items():
         at = lower.find(cue)
         while at >= 0:
-            for pattern in patterns:  # Most are never needed, so each is compiled when it is.
-                found = re.compile(pattern, re.IGNORECASE).match(text, at)
-                if found and not is_stand_in(found[group := found.lastindex or 0]):
+            end = at + len(cue)
+            for pattern in patterns:
+                found = _compiled(pattern).match(text, at)
+                if found and not is_stand_in(found[group := found.lastindex or 0][:256]):
                     yield found.span(group)
-            at = lower.find(cue, at + len(cue))
+                    end = max(end, found.end(group))
+            at = lower.find(cue, end)
     at = 0
     while (host := lower.find("@tcp(", at)) >= 0:
         found = _BEFORE_TCP.search(text, max(at, host - 256), host)

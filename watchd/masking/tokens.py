@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from watchd.masking.values import Span, is_generated
+from watchd.masking.values import Effort, Span, is_generated
 
 KEY_REACH = 16 << 10
 #: Each line has a prefix and the fewest characters that follow it. `make prefixes` writes it.
@@ -14,8 +14,8 @@ PREFIXES_FILE = Path(__file__).with_name("prefixes.txt")
 
 # What that list lacks, or knows only beside its vendor's name.
 _MORE_PREFIXES = """
-    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxr- xapp- ya29. GOCSPX- glptt- hvb.
-    dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 lsv2_ tvly- sk_ pcsk_
+    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxo- xoxp- xoxr- xoxs- xapp- ya29. GOCSPX- glptt- hvb.
+    dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 aact_ lsv2_ tvly- sk_ pcsk_
 """.split()
 # Names and ids begin so too.
 _COMMON_PREFIXES = frozenset("test_ live_ ext_ secret_ API- pat. sat. 1000. 1001. 1003.".split())
@@ -26,8 +26,8 @@ _JUDGED = 200
 _WORDS_AS_W = re.sub(rb"[\w.+/=~:-]", b"w", bytes(range(256)))
 _LONG_WORD = re.compile(b"w" * 16 + b"w*")
 _AFTER_BREAK = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:-]{2}", re.ASCII)
-_BODY = re.compile(r"[\w-]++(?:[.+/=~:]{1,2}[\w-]{6,}+|[+/]{1,2}[\w-]*+(?=[\w+/=]))*+=*", re.ASCII)
+_START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:~-]{2}", re.ASCII)
+_BODY = re.compile(r"[+/]?[\w-]++(?:[.+/=~]{1,2}[\w-]++|:[\w-]{6,}+)*+=*", re.ASCII)
 _DIGIT_OR_CAPITAL = re.compile("[0-9A-Z]")
 # Forms with no prefix of their own, each after a cue that is quick to look for.
 _OTHER_FORMS = [
@@ -40,7 +40,7 @@ _OTHER_FORMS = [
         ("-us", r"\b[0-9a-f]{32}-us[0-9]{1,2}\b"),  # Mailchimp
         (".", r"(?<![\w-])[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,40}(?![\w.-])"),  # Discord
         ("pat", r"\bpat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),  # Airtable
-        ("SK", r"\bSK[0-9a-f]{32}\b"),  # Twilio
+        ("SK", r"\bSK[0-9a-fA-F]{32}\b"),  # Twilio
         ("key-", r"\bkey-[0-9a-f]{32}\b"),  # Mailgun
     )
 ]
@@ -55,9 +55,10 @@ _PRIVATE_KEY = re.compile(
 
 
 def tokens(text: str) -> Iterator[Span]:
+    effort = Effort(text)
     for found in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_WORDS_AS_W)):
         word = text[found.start() : found.end()]
-        yield from _prefixed(text, *found.span())
+        yield from _prefixed(text, *found.span(), effort)
         if len(word) < 24:
             continue
         for cue, form in _OTHER_FORMS:
@@ -73,7 +74,7 @@ def private_keys(text: str, start: int, end: int) -> list[Span]:
     return [key.span(key.lastindex or 0) for key in _PRIVATE_KEY.finditer(text, start, end)]
 
 
-def _prefixed(text: str, at: int, end: int) -> Iterator[Span]:
+def _prefixed(text: str, at: int, end: int, effort: Effort) -> Iterator[Span]:
     while start := _START.search(text, at, end):
         at = start.start() + 1
         for prefix, fewest in _prefixes().get(start[0], ()):
@@ -81,6 +82,9 @@ def _prefixed(text: str, at: int, end: int) -> Iterator[Span]:
             if not text.startswith(prefix, start.start()):
                 continue
             body = _BODY.match(text, after, min(end, after + _JUDGED))
+            if body and not effort.suffices_for(len(body[0]) // 2):
+                yield start.start(), end
+                return
             if body and _is_body(body[0], prefix, fewest):
                 at = (_BODY.match(text, after, end) or body).end()
                 yield start.start(), at
@@ -90,15 +94,15 @@ def _prefixed(text: str, at: int, end: int) -> Iterator[Span]:
 def _is_body(body: str, prefix: str, fewest: int) -> bool:
     # Names have many short parts, where a token has a long one.
     longest = max(re.split(r"[_./:-]", body), key=len)
-    if not _DIGIT_OR_CAPITAL.search(body):
-        return False
     if prefix in _COMMON_PREFIXES:
         return len(body) >= fewest and is_generated(longest, _ENOUGH)
-    if len(body) == fewest and len(prefix) > 3:
+    if not _DIGIT_OR_CAPITAL.search(body):
+        return len(body) >= fewest and is_generated(longest, 30)
+    if len(body) == fewest and (len(prefix) > 3 or body.isalnum()):
         return True
-    if prefix.isalnum():  # A hash or encoded data may begin so, but is not just so long.
-        run, is_rare = len(re.split(r"[^\w-]", body)[0]), re.search("[a-z][A-Z]|[A-Z][a-z]", prefix)
-        fits = fewest <= run and bool(run <= fewest + 4 or fewest > 40 or is_rare)
+    if prefix.isalnum():  # A hash or a name in capitals may begin so, but is not just so long.
+        is_mixed = not ((prefix + body).isupper() or (prefix + body).islower())
+        fits = fewest <= len(body) and (is_mixed or len(longest) in range(fewest, fewest + 5))
     else:
         fits = len(body) >= (fewest if len(prefix) < 4 else min(fewest, _ENOUGH))
     # A path with an id in it may begin with a short prefix too, but is of one case as a rule.

@@ -20,7 +20,7 @@ _STAND_IN = re.compile(
     re.VERBOSE,
 )
 _BLANK = re.compile(r"[\w-]{0,12}?(?:[*•…]+|\.{3,}|[xX]{4,})|\$[0-9]|%[sr]|\W{0,3}")
-_VARIABLE = re.compile(r"\$\{?[A-Z_]+[0-9]?(?:_[A-Z0-9]+)*(?:\}|:[?-]\}?)?")
+_VARIABLE = re.compile(r"\$\{?[A-Z_]++[0-9]?(?:_[A-Z0-9]++)*+(?:\}|:[?-]\}?)?")
 _CONSTANT = re.compile(
     r"true|false|yes|none|null|nil|undefined|required|optional|redacted|hidden|string|bytes|text"
     r"|bool(?:ean)?|number|empty|unset|enabled|disabled|include|same-origin|omit|inherit|read|write",
@@ -35,6 +35,20 @@ _CODE = re.compile(
         (?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*+ (?:!?[(\[<,)\]].*|["'].*|[?!:;]*)""",
     re.VERBOSE,
 )
+
+
+class Effort:
+    """How much more may be judged. Only a text that is made of overlapping cues uses it all up.
+
+    The rest of such a text is masked unread, so that it is neither slow nor a way around the rules.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._left = 2 * len(text) + 5000
+
+    def suffices_for(self, characters: int) -> bool:
+        self._left -= characters
+        return self._left >= 0
 
 
 def is_words(value: str) -> bool:

@@ -22,8 +22,6 @@ _DONE_IN_WAITS = frozenset({"excerpt", "body"})
 _WAITS = frozenset({"wait", "hub_wait", "tail"})
 # Their results are small, and a thread would add to every wake.
 _QUICK = _WAITS | {"arm", "hub_arm", "send", "whoami"}
-#: Methods that tell their caller what to run. With any change it would not work.
-_EXACT_FIELDS = {"resumption": frozenset({"command", "cwd", "line"})}
 
 
 def wants_masking(home: Home, *, reveal: bool) -> bool:
@@ -36,7 +34,7 @@ async def masked_call(name: str, context: Context, run: Callable[[], Awaitable[J
     """What is in a hub was masked by the rules of its day, so it is masked again regardless."""
     if not (context.masks or name.startswith("hub_")):
         return await run()
-    exact = _DONE_IN_WAITS if name in _WAITS else _EXACT_FIELDS.get(name, _DONE)
+    exact = _DONE_IN_WAITS if name in _WAITS else _DONE
     report = context.report
     context.report = lambda progress: report(mask_fields(progress, exact))
     try:
