@@ -342,7 +342,7 @@ def digest(*parts: object, size: int = 10) -> bytes:
 
 
 def clipped(text: str, limit: int) -> str:
-    """Without the word or the secret that the limit falls in, since half a secret cannot be masked."""
+    """Without the word or the secret that the limit falls in: half a secret cannot be masked."""
     if len(text) <= limit:
         return text
     from watchd.masking import safe_end  # Few texts are so long, and thin clients have none.

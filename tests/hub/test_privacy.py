@@ -65,6 +65,38 @@ def test_a_dump_holds_no_secret_no_tool_text_and_nothing_outside_only(fleet):
     assert "withheld answer" in fleet.dump().decode()
 
 
+def test_what_older_rules_let_into_the_hub_is_masked_when_it_is_read(fleet):
+    machine, other = fleet.joined("laptop"), fleet.joined("other")
+    worker = ClaudeActor(machine).launch()
+    machine.sync()
+    worker.turn("walrus SLOT", "walrus SLOT")
+    machine.sync()
+    name, leak = machine.named(worker), "STRIPE_KEY=" + "Zq7" * 9
+    cursor = other.cursor(name, until=["turn_end"], since="start")
+    machine.end_background()  # Or it would send its own account again.
+    for table, column, kind in (
+        ("messages", "text", "text"),
+        ("histories", "title", "text"),
+        ("events", "event", "jsonb"),
+        ("followings", "status", "jsonb"),
+    ):
+        changed = f"replace({column}::text, 'SLOT', '{leak}')::{kind}"
+        assert fleet.sql(f"UPDATE {table} SET {column} = {changed} RETURNING 1")
+
+    answers = [
+        other.call("search", query="walrus", hub=True, reveal=True),
+        other.call("sessions", hub=True, reveal=True),
+        other.call("messages", session=name),
+        other.armed(name, until=["turn_end"]),
+        other.wait(cursor, reveal=True),
+    ]
+
+    for answer in map(str, answers):
+        assert ("[masked]" in answer, "Zq7" in answer) == (True, False), answer
+    assert "Zq7" not in str(other.call("live", hub=True))
+    assert answers[-1]["events"][0]["masked"]
+
+
 def use(claude, tool, is_denied=False, **given):
     call = {"type": "tool_use", "id": f"toolu_{os.urandom(8).hex()}", "name": tool, "input": given}
     claude._reply(call, "tool_use")

@@ -44,7 +44,8 @@ _PLACES = {
     "sshpass": (rf"sshpass +-p *{_ARGUMENT}",),
     " login ": (rf" login(?= -| [\w.:/-]{{1,99}} -){_SAME_COMMAND} -p +{_ARGUMENT}",),
     " -u ": (
-        rf" -u +[\w.@-]{{1,80}} +-p +(?![\w.-]{{0,5}}(?:\s|$)|[0-9.:]+\b|[a-z_-]+(?:\s|$)){_ARGUMENT}",
+        rf" -u +[\w.@-]{{1,80}} +-p +"
+        rf"(?![\w.-]{{0,5}}(?:\s|$)|[0-9.:]+\b|[a-z_-]+(?:\s|$)){_ARGUMENT}",
     ),
     "set password ": (rf"set password +(?:for +\S{{1,99}} *)?= *(?:password\()?(?:{_QUOTED})",),
     "redis-cli": (rf"redis-cli{_SAME_COMMAND} -a +{_ARGUMENT}",),

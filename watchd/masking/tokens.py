@@ -14,8 +14,9 @@ PREFIXES_FILE = Path(__file__).with_name("prefixes.txt")
 
 # What that list lacks, or knows only beside its vendor's name.
 _MORE_PREFIXES = """
-    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxo- xoxp- xoxr- xoxs- xapp- ya29. GOCSPX- glptt- hvb.
-    dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 aact_ lsv2_ tvly- sk_ pcsk_
+    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxo- xoxp- xoxr- xoxs- xapp- ya29.
+    GOCSPX- glptt- hvb. dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 aact_
+    lsv2_ tvly- sk_ pcsk_
 """.split()
 # Names and ids begin so too.
 _COMMON_PREFIXES = frozenset("test_ live_ ext_ secret_ API- pat. sat. 1000. 1001. 1003.".split())

@@ -82,7 +82,7 @@ class Anchors:
             end = offset + len(page := fitting(page, manner.room))
             return {"anchors": page, "next_offset": end if end < len(kept) else None} | view.caveats
 
-        return await inquire(self._desk, context, manner, ask)
+        return await inquire(self._desk, context, ask)
 
     async def recover(
         self,
@@ -113,7 +113,7 @@ class Anchors:
             past = past_of(showing, source, topic, room, embedding) if source else {"messages": []}
             return fields | past | view.caveats
 
-        return await inquire(self._desk, context, manner, ask, about=whose, meaning=bool(topic))
+        return await inquire(self._desk, context, ask, about=whose, meaning=bool(topic))
 
     async def reminder(self, context: Context, session_id: str) -> Json:
         """What ``recover`` gives that takes no index, and so little time."""

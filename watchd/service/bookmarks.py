@@ -63,7 +63,7 @@ class Bookmarks:
                 saved = replace(saved, tags=labels, summary=summary or None)
                 await self._store.put([saved])
                 await anyio.to_thread.run_sync(shelf.keep_only, saved.edition)
-        [fields] = await self._library.described(context, [saved], manner)
+        [fields] = await self._library.described(context, [saved])
         return fields | caveats_of(warnings)
 
     async def listed(
@@ -78,7 +78,7 @@ class Bookmarks:
         query = checked(query) if query and query.strip() else None
         found = [each for each in await self._library.all() if each.fits(query, tag or None)]
         await self._library.add_digests(context, found)
-        page = await self._library.described(context, found[offset : offset + limit], manner)
+        page = await self._library.described(context, found[offset : offset + limit])
         end = offset + len(page := fitting(page, manner.room))
         rest = {"next_offset": end} if end < len(found) else {}
         return {"bookmarks": page, "total": len(found), **rest}
@@ -90,7 +90,7 @@ class Bookmarks:
         bookmark = await self._library.named(context, session)
         await self._library.add_digests(context, [bookmark])
         about = bookmark.outline
-        [fields] = await self._library.described(context, [bookmark], manner)
+        [fields] = await self._library.described(context, [bookmark])
         fields |= {
             "message_count": about.message_count,
             "input_tokens": about.input_tokens,
@@ -120,7 +120,7 @@ class Bookmarks:
         chosen = [each for each in everyone if attempt and each.deleted_by == attempt]
         chosen = chosen or await self._doomed(context, session, tag, query, purge)
         chosen = [each for each in chosen if among is None or each.session_id in among]
-        shown = fitting(await self._library.described(context, chosen, manner), manner.room)
+        shown = fitting(await self._library.described(context, chosen), manner.room)
         if remove and chosen:
             with disk.explained("delete the bookmark", "delete_bookmark"):
                 await self._remove(chosen, attempt, purge=purge)

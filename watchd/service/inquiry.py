@@ -77,7 +77,6 @@ EVERYWHERE, AS_USUAL = Where(), Manner()
 async def inquire(
     desk: Desk,
     context: Context,
-    manner: Manner,
     question: Callable[[Showing], T],
     *,
     about: Session | None = None,

@@ -23,7 +23,6 @@ from watchd.providers.base import Provider
 from watchd.providers.roster import Session
 from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX, is_full_id
 from watchd.service.context import Context
-from watchd.service.inquiry import Manner
 from watchd.settings import Settings
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
@@ -138,9 +137,7 @@ class Library(NamedTuple):
             "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
         ]
 
-    async def described(
-        self, context: Context, bookmarks: list[Bookmark], manner: Manner
-    ) -> list[Json]:
+    async def described(self, context: Context, bookmarks: list[Bookmark]) -> list[Json]:
         resumer = self.resumer(context)
 
         def describe(bookmark: Bookmark) -> Json:

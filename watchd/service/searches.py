@@ -90,7 +90,6 @@ class Searches:
         return await inquire(
             self._desk,
             context,
-            manner,
             ask,
             about=session,
             memory=scope == "memory",
@@ -115,7 +114,7 @@ class Searches:
             cut = {"left_out": len(found) - len(results)} if results != found else {}
             return {"results": results, **cut, **showing.view.caveats}
 
-        return await inquire(self._desk, context, manner, ask, memory=True, meaning=True)
+        return await inquire(self._desk, context, ask, memory=True, meaning=True)
 
     async def sessions(
         self,
@@ -150,7 +149,7 @@ class Searches:
             rest = {"next_offset": end} if (end := offset + len(rows)) < len(numbers) else {}
             return {"sessions": rows, "total": len(numbers), **rest, **view.caveats}
 
-        return await inquire(self._desk, context, manner, ask)
+        return await inquire(self._desk, context, ask)
 
     async def messages(
         self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
@@ -169,7 +168,7 @@ class Searches:
             room = manner.room and manner.room - size_of(head)
             return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
 
-        return chosen.with_warnings(await inquire(self._desk, context, manner, ask, about=named))
+        return chosen.with_warnings(await inquire(self._desk, context, ask, about=named))
 
 
 def _row(showing: Showing, source: Source, manner: Manner, waits: Waits) -> Json:
