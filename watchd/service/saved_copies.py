@@ -12,7 +12,6 @@ from watchd.library.following import is_ahead
 from watchd.providers.base import Provider
 from watchd.providers.roster import Session
 from watchd.service.context import Context
-from watchd.service.inquiry import AS_USUAL
 from watchd.service.library import Library, has_transcript, session_of
 
 
@@ -69,7 +68,7 @@ async def readable(
     if copy is None:
         return as_it_is._replace(warnings=warnings)
     copy.is_saved_copy = True
-    [about] = await library.described(context, [bookmark], AS_USUAL)
+    [about] = await library.described(context, [bookmark])
     keys = "provider", "resume_command", *(("title", "conversation_only") if own else ())
     fields = {key: about[key] for key in keys if key in about} | {"from_bookmark": True}
     fields |= {"transcript_gone": True} if is_gone else {}
