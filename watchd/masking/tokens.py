@@ -28,7 +28,10 @@ _WORDS_AS_W = re.sub(rb"[\w.+/=~:-]", b"w", bytes(range(256)))
 _LONG_WORD = re.compile(b"w" * 16 + b"w*")
 _AFTER_BREAK = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:~-]{2}", re.ASCII)
-_BODY = re.compile(r"[+/]?[\w-]++(?:[.+/=~]{1,2}[\w-]++|:[\w-]{6,}+)*+=*", re.ASCII)
+_EXTENSION = r"\.[a-z]{1,4}(?![\w.+/=-])"
+_BODY = re.compile(
+    rf"[+/]?[\w-]++(?:(?!{_EXTENSION})[.+/=~]{{1,2}}[\w-]++|:[\w-]{{6,}}+)*+=*", re.ASCII
+)
 _DIGIT_OR_CAPITAL = re.compile("[0-9A-Z]")
 # Forms with no prefix of their own, each after a cue that is quick to look for.
 _OTHER_FORMS = [
