@@ -135,8 +135,8 @@ class Expectations:
         for target in (each for each in targets if isinstance(each, ExpectedTarget)):
             search = None
             if target.kind == "pid":
-                sightings = await self._load(_key_of("sightings", target), Sightings)
-                earlier = sightings or {}, await self._load(_key_of("runs", target), Seen)
+                sightings = await self._load(self._key_of("sightings", target), Sightings)
+                earlier = sightings or {}, await self._load(self._key_of("runs", target), Seen)
                 search = ProcessSearch(target, self.places, self._taken, glimpses, earlier)
             self._each[target] = Expectation(target, self.places, self.watch, search)
 
@@ -156,8 +156,8 @@ class Expectations:
         """What has been seen for those, or for all."""
         for target in targets or self._each:
             if search := self._each[target].search:
-                await self._store(_key_of("sightings", target), dict(search.sightings))
-                await self._store(_key_of("runs", target), search.runs.seen)
+                await self._store(self._key_of("sightings", target), dict(search.sightings))
+                await self._store(self._key_of("runs", target), search.runs.seen)
 
     async def _store(self, key: bytes, value: object) -> None:
         if value and value != self._stored.get(key):
@@ -172,6 +172,7 @@ class Expectations:
                 return value
         return None
 
-
-def _key_of(kind: str, target: ExpectedTarget) -> bytes:
-    return digest(kind, target.pid, target.since)
+    def _key_of(self, kind: str, target: ExpectedTarget) -> bytes:
+        """A terminal has one session after another, so each watch on `done` has its own."""
+        owner = [self.watch.id] if self.watch.wants(Condition.DONE) else []
+        return digest(kind, target.pid, target.since, *owner)
