@@ -118,6 +118,18 @@ def test_terminals_that_started_apart_are_told_apart_by_when_their_threads_began
             assert state_of(box, cursors[0]) == "expected"
 
 
+def test_a_terminal_on_codexs_server_is_not_taken_for_the_thread_that_it_left(world, box, codex):
+    use_background_server(codex)
+    name = f"pid:{(terminal := codex.interactive(QUICK)).pid}"
+    box.json("wait", "on", name, "--since", "prompt")
+    terminal.send("/new")
+    until(lambda: len(box.json("ps", "--json")["sessions"]) == 2, "its new thread")
+    cursor = box.arm(name)
+    terminal.send("Go. [[say After /new.]]")
+    assert only(box.json("wait", cursor), "excerpt") == "After /new."
+    assert box.error("wait", "on", name, "--since", "prompt")["error"] == "ambiguous"
+
+
 def test_two_terminals_that_nothing_tells_apart_are_ambiguous(world, box, codex):
     use_background_server(codex)
     codex.configure()

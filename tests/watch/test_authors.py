@@ -84,6 +84,17 @@ def test_a_neighbour_that_came_and_went_unseen_does_not_answer(engine, box, name
     assert only(engine.wait(cursor), "excerpt") == "From A."
 
 
+def test_a_terminal_is_not_held_to_the_session_that_an_earlier_watch_found(engine, box):
+    terminal = Worker(box, "gemini", "Do A.", command=[program(box, "gemini"), "Do A."])
+    engine.caller["glimpses"] = describe_self([terminal.name])["glimpses"]
+    terminal.begin().finish("First.")
+    assert only(engine.wait(engine.arm(terminal.name, since="prompt")), "excerpt") == "First."
+    terminal.prompt = "Do B."
+    terminal.begin().finish("Second.")
+    with pytest.raises(Ambiguous):
+        engine.arm(terminal.name, since="prompt")
+
+
 def test_an_agent_that_the_worker_has_started_does_not_answer_for_it(engine, box, claude):
     worker = Worker(box, "pi", "Delegate.").start_child()
     claude.held_by(psutil.Process(worker.process.pid).children()[0].pid).turn("From Claude.")

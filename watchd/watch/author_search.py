@@ -48,7 +48,9 @@ class AuthorSearch:
         self._looking_since, self._opened_at = time.time(), time.monotonic()
         self._prompts: dict[Session, str | None] = {}
 
-    def find(self, taken: Container[str], as_of: float, *, alive: bool) -> Begun | None:
+    def find(
+        self, taken: Container[str], as_of: float, *, alive: bool, latest: bool
+    ) -> Begun | None:
         """Raises ``Ambiguous`` once no more evidence is to come."""
         here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
@@ -62,11 +64,14 @@ class AuthorSearch:
         may_learn = alive and (self._is_young or is_under_way)
         by = authors(written, runs, is_last_look=not may_learn)
         possible = [x for key, x in later.items() if any(run.is_own for run in by[key])]
-        if alive and self._target.armed_at and not self._runs.is_headless:
+        is_terminal = alive and not self._runs.is_headless
+        if is_terminal and self._target.armed_at:
             possible = self._in_use(possible, as_of)
         self.doubtful = [each.session.id for each in possible]
         sure = [x for x in possible if all(run.is_own for run in by[x.session.id])]
         if begun := self._first_of([x for x in sure if x.session.id not in taken], by):
+            if is_terminal and latest and any(each.at > begun.at for each in possible):
+                raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
             return None if alive and self._may_be_a_neighbours(begun, as_of) else begun
         rivals = {run for each in possible for run in by[each.session.id]}
         lacks_sessions = may_learn and len(possible) < len(rivals)
@@ -108,7 +113,10 @@ class AuthorSearch:
     def _in_use(self, possible: list[Begun], as_of: float) -> list[Begun]:
         """Of a terminal's sessions, those that have the work which the watch is for."""
         if len(possible) == 1 and _presence_of(possible[0], as_of).is_live:
-            return possible
+            # After `/new`, the server still holds the old thread, and the new one is unwritten.
+            made_at = possible[0].made_at or 0.0
+            if possible[0].has_jobs or all(each.at < made_at for each in self._unwritten(as_of)):
+                return possible
         return [each for each in possible if each.is_running or each.since(self._target.armed_at)]
 
     def _unwritten(self, as_of: float) -> list[Written]:

@@ -28,6 +28,8 @@ class Begun(NamedTuple):
     is_headless: bool
     #: Its agent says which process has it.
     is_announced: bool
+    #: Something that a turn started goes on.
+    has_jobs: bool
 
     @property
     def at(self) -> float:
@@ -82,7 +84,7 @@ class BegunSince:
                 self._subagents.add(session)
                 return None
             is_running = bool(turns.running and not turns.running.proposal)
-            facts = details.cwd, is_running, turns.headless, turns.announced
+            facts = details.cwd, is_running, turns.headless, turns.announced, bool(turns.jobs)
             begun = Begun(session, openings, True, *facts).since(self._since)
             if not openings or (begun and not begun.directory):  # Some agents tell it only later.
                 self.undecided |= reader.cues

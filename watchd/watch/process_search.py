@@ -80,7 +80,7 @@ class ProcessSearch:
             as_of, self._holders = time.monotonic(), {}
         if any(self.sightings.values()):
             found = self._of_holder(as_of, needs_turn=needs_turn, latest=latest)
-        elif begun := self.authors.find(self._taken, as_of, alive=alive):
+        elif begun := self.authors.find(self._taken, as_of, alive=alive, latest=latest):
             self.sightings[begun.session.id] = True
             found = self._found(begun.session, begun, as_of)
         else:
