@@ -2,27 +2,20 @@
 
 import os
 import re
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
-
-from msgspec.structs import replace
 
 from watchd import procfs
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
-from watchd.providers import in_sandbox, processes
+from watchd.providers import processes
 from watchd.providers.base import Provider
-from watchd.providers.programs import is_shared_server
 from watchd.providers.roster import Session
-from watchd.watch.authors import START_UP_SECONDS
 from watchd.watch.conditions import Request
 from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.expectation import Held
+from watchd.watch.named_process import NamedProcess, asked_at
 from watchd.watch.places import Places
-from watchd.watch.process_ends import process_of
-from watchd.watch.process_search import EndedWithoutSession, ProcessSearch
 from watchd.watch.sessions import unreadable
 
 MIN_PREFIX = 6
@@ -82,22 +75,16 @@ class Resolver:
         """As ``session``, except that a live one needs no transcript, and an expected one less."""
         name = _checked(name)
         if name.startswith("pid:"):
-            return self._process_to_watch(self._pid_in(name), request, watch)
+            pid = self._pid_in(name)
+            if watch.wants(Condition.DONE):
+                return self._process(pid).expected_work(request.since)
+            return self._process(pid).expected() if request.expect else self._held_by(pid)
         if request.expect and (name.startswith("cwd:") or name == "self" or is_full_id(name)):
             return self._expected(name)
         if name == "self":
             own = self.own()
             return own if self._is_unwritten(own) else self._written(own)
         return (not name.startswith("cwd:") and self._on_disk(name)) or self.session(name)
-
-    def _process_to_watch(self, pid: int, request: Request, watch: Watch) -> Held | ExpectedTarget:
-        if not watch.wants(Condition.DONE):
-            return self._expected_process(pid) if request.expect else self._held_by(pid)
-        target = self._expected_process(pid)
-        has_just_started = self._asked_at - target.since < START_UP_SECONDS
-        is_from_now = request.since in ("now", "next") and not has_just_started
-        armed_at = self._asked_at if is_from_now else 0.0
-        return replace(target, armed_at=armed_at, from_start=request.since == "start")
 
     def _expected(self, name: str) -> Session | ExpectedTarget:
         if name.startswith("cwd:"):
@@ -133,12 +120,6 @@ class Resolver:
     @property
     def _shares_pids(self) -> bool:
         return self._caller.pid_namespace in (None, procfs.pid_namespace())
-
-    @property
-    def _asked_at(self) -> float:
-        """For a shell command, when it started: the daemon may have had to start since."""
-        command = self._caller.glimpses.get(self._caller.pid or 0)
-        return command.started_at if command and self._caller.meta is None else time.time()
 
     def _on_disk(self, name: str) -> Session | None:
         session = self._places.find(name, self._as_of) or self._by_path(name)
@@ -183,45 +164,17 @@ class Resolver:
         return int(name.removeprefix("pid:"))
 
     def _held_by(self, pid: int) -> Held:
-        depths = {
-            Session(provider, session_id): lineage.index(pid)
-            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(self._as_of))
-            if pid in (lineage := processes.lineage(holder))
-            and (holder == pid or not is_shared_server(holder))
-        }
-        nearest = [session for session in depths if depths[session] == min(depths.values())]
-        if len(nearest) > 1:
-            nearest = [session for session in nearest if not _is_subagent(session)] or nearest
-        if (session := self._only(nearest, f"pid:{pid}")) and (process := process_of(pid)):
-            return Held(session, process)
-        if not nearest and processes.is_alive(pid):
-            target, glimpses = self._expected_process(pid), self._caller.glimpses
-            with suppress(EndedWithoutSession):
-                if found := ProcessSearch(target, self._places, set(), glimpses).find(self._as_of):
-                    return Held(found.session, found.process)
-        hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
-        raise NotFound(
-            f"Neither process {pid} nor a descendant holds a session. {hint}"
-            "If it is just starting, add `--expect`. If it has finished, see `ccwatch list`."
-        )
+        named = self._process(pid)
+        return named.held(self._only(named.nearest_sessions(), f"pid:{pid}"))
 
-    def _expected_process(self, pid: int) -> ExpectedTarget:
-        caller = self._caller
-        seen = caller.glimpses.get(pid) or processes.glimpse(pid)
-        if seen is None and in_sandbox():
-            raise NotFound(
-                f"A sandbox hides process {pid}, if there is one. Name the session instead."
-            )
-        # `worker & ccwatch wait on pid:$!` starts the two together.
-        since = seen.started_at if seen else self._asked_at
-        directory = (seen and seen.cwd) or caller.cwd or "/"
-        return ExpectedTarget("pid", os.fsencode(directory), since, pid)
+    def _process(self, pid: int) -> NamedProcess:
+        return NamedProcess(pid, self._places, self._caller, self._as_of)
 
     def _expected_directory(self, path: str) -> ExpectedTarget:
         directory = os.path.realpath(self._caller.absolute(path))
         if not path or os.path.isfile(directory):
             raise InvalidArgument(f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:.")
-        return ExpectedTarget("cwd", os.fsencode(directory), self._asked_at)
+        return ExpectedTarget("cwd", os.fsencode(directory), asked_at(self._caller))
 
     def _by_path(self, name: str) -> Session | None:
         if "/" not in name and ".jsonl" not in name:
@@ -339,7 +292,3 @@ def _checked(name: str) -> str:
             f"{quoted(name, 40)} cannot name a session. If it came from a variable, check that."
         )
     return name.strip()
-
-
-def _is_subagent(session: Session) -> bool:
-    return session.provider.details(session.id).parent_id is not None
