@@ -17,17 +17,16 @@ from watchd.hub.values import Remote, SentEvent
 from watchd.hub.work import OPENING_SECONDS, WORK_ENDS, lacks_done
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
-from watchd.watch.arming import (
+from watchd.watch.arming import Armed, last_turn_of
+from watchd.watch.caveats import (
     ALREADY_ENDED,
     CLOSED,
     CLOSED_WAITING,
     NO_WORK,
     ONLY_BACKGROUND,
     PROCESS_UNSEEN,
-    Armed,
     check_reasons,
     gathered,
-    last_turn_of,
     unseen_in,
 )
 from watchd.watch.conditions import Request

@@ -23,7 +23,7 @@ from watchd.model import (
     parse_time,
 )
 from watchd.store.signals import KEEP_SECONDS
-from watchd.watch.arming import check_reasons
+from watchd.watch.caveats import check_reasons
 from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
 from watchd.watch.events import conditions_met_by
 from watchd.watch.source import MAX_EVENTS, Break, Item, Reading

@@ -27,7 +27,7 @@ from watchd.hub.values import SentEvent, Status
 from watchd.model import Condition
 from watchd.providers.roster import Session
 from watchd.tail.notify import Callback
-from watchd.watch.arming import blind_spots
+from watchd.watch.caveats import blind_spots
 from watchd.watch.census import glance_at, may_be_live
 from watchd.watch.cursor import SessionTarget, token
 from watchd.watch.feeds import Feeds

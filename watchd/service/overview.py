@@ -9,7 +9,7 @@ from watchd.errors import UnsupportedCondition
 from watchd.model import Condition
 from watchd.projects import ProjectFilter
 from watchd.service.context import Context
-from watchd.watch.arming import gathered
+from watchd.watch.caveats import gathered
 from watchd.watch.census import Census, Waits
 from watchd.watch.conditions import Plan, Request
 from watchd.watch.crowd import Crowd

@@ -18,7 +18,7 @@ from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
-from watchd.watch import arming, first_answers
+from watchd.watch import arming, caveats, first_answers
 from watchd.watch.channels import Channels, ChannelSource
 from watchd.watch.completion import Completion
 from watchd.watch.conditions import Plan, Request, check_name, mismatch
@@ -152,7 +152,7 @@ class Watches:
             return FollowingSource(session, watch, context.places, self._feeds, bell)
 
         def when_found(session: Session, bell: Callback) -> Source:
-            arming.check_support(session, watch, any_will_do=True)
+            caveats.check_support(session, watch, any_will_do=True)
             return follow(session, bell)
 
         def open_source(target: Target, bell: Callback) -> Source:

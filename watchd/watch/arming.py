@@ -1,22 +1,22 @@
-"""Where a new watch begins in each session, and what its owner should know."""
+"""Where a new watch begins in each session, and how the session then stands."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.errors import NotFound, UnsupportedCondition
-from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, Outcome
+from watchd.errors import NotFound
+from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
 from watchd.providers.base import Activity, Opening
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
 from watchd.room import result_bytes
 from watchd.tail.marks import Gap
-from watchd.watch import events, results
+from watchd.watch import caveats, events, results
 from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
 from watchd.watch.done import once_opened
 from watchd.watch.expectation import Expectation, Held, sessions_among
@@ -40,28 +40,6 @@ _LAST_TURN_FIELDS = (
     "excerpt",
     "truncated",
     "masked",
-)
-_NAMED_IN_WARNING = 3
-ALREADY_ENDED = (
-    "its last turn has already ended, so this waits for the next one. "
-    "For that turn's answer, use `--since prompt`"
-)
-PROCESS_UNSEEN = "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
-PROMPTS_UNSEEN = "it does not show when it waits for a person, so `blocked` cannot fire"
-NO_WORK = (
-    "it has no work under way, so this waits for the next. "
-    "For the last answer, use `--since prompt`"
-)
-ONLY_BACKGROUND = (
-    "its turn has ended and only commands or timers are left, so this waits for their end or for "
-    "the next work. For the last answer, use `--since prompt`"
-)
-CLOSED = (
-    "it is closed, so this waits until it is resumed. For its last answer, use `--since prompt`"
-)
-CLOSED_WAITING = (
-    "it is closed, so this gives `gone` unless it is opened within 10 s. "
-    "For its last answer, use `--since prompt`"
 )
 
 
@@ -88,7 +66,7 @@ class _Start:
         self.session, self._order = session, order
         watch, since = self._watch, self._since = order.watch, order.since
         self._waits = order.waits.get(session, SessionWaits())
-        check_support(session, watch)
+        caveats.check_support(session, watch)
         reader = session.provider.reader(session.id)
         self.lookout = Lookout(session, reader)
         self.lookout.begin()
@@ -191,69 +169,25 @@ class _Start:
         finished = over or (standing.turns.last and not standing.turns.running)
         unchanged = self.lookout.reader.position == self._tip and self._since in ("now", "next")
         if finished and unchanged and self._watch.wants(Condition.TURN_END):
-            yield ALREADY_ENDED
+            yield caveats.ALREADY_ENDED
         elif unchanged and self._watch.wants(Condition.DONE):
             if self._is_closed:
-                yield CLOSED_WAITING if self._order.waits_now else CLOSED
+                yield caveats.CLOSED_WAITING if self._order.waits_now else caveats.CLOSED
             elif self._work.is_told:
-                yield ONLY_BACKGROUND
+                yield caveats.ONLY_BACKGROUND
             elif finished and self._order.waits_now and not self._work.is_open:
-                yield NO_WORK
+                yield caveats.NO_WORK
         provider, session_id = self.session
         unsupported = provider.unsupported(session_id)
-        yield from blind_spots(standing, self._watch, is_told=Condition.EXIT not in unsupported)
+        is_told = Condition.EXIT not in unsupported
+        yield from caveats.blind_spots(standing, self._watch, is_told=is_told)
         yield from provider.caveats(session_id, self._watch.until)
-        yield from unseen_in(unsupported, self._watch)
-
-
-def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
-    """Warnings for conditions that still work where those others cannot be told."""
-    awaits_end = any(map(watch.wants, (Condition.TURN_END, Condition.IDLE, Condition.DONE)))
-    if watch.wants(Condition.STALLED):
-        return
-    if awaits_end and Condition.EXIT in unsupported:
-        yield PROCESS_UNSEEN
-    if watch.wants(Condition.DONE) and Condition.BLOCKED in unsupported:
-        yield PROMPTS_UNSEEN
+        yield from caveats.unseen_in(unsupported, self._watch)
 
 
 def last_turn_of(end: Event, *, masks: bool = True) -> Json:
     event = results.event_json(end, "", results.EXCERPT_BYTES, masks=masks)
     return {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
-
-
-def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
-    reasons = session.provider.unsupported(session.id)
-    check_reasons(session.id, reasons, watch, any_will_do=any_will_do)
-
-
-def check_reasons(
-    name: str, reasons: Mapping[Any, str], watch: Watch, *, any_will_do: bool = False
-) -> None:
-    """``reasons`` says, by condition, why each that could never fire could not."""
-    wanted = [each for each in watch.until if each is not Condition.SIGNAL]
-    lacking = [each for each in wanted if each in reasons]
-    if lacking and not (any_will_do and lacking != wanted):
-        raise UnsupportedCondition(
-            f"`{lacking[0]}` cannot be told for {name}: {reasons[lacking[0]]}."
-        )
-
-
-def blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
-    """``is_told`` says that the agent tells of its processes, where they can be seen."""
-    presence = standing.presence
-    unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
-    if watch.wants(Condition.DONE) and is_told:
-        unseen = list(dict.fromkeys([Condition.BLOCKED, *unseen, Outcome.GONE]))
-    may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
-    if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
-        because = presence.hidden_because or "nothing says which process has it"
-        yield (
-            f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
-        )
-    elif presence.prompts_hidden_because and watch.wants_blocked:
-        because = presence.prompts_hidden_because
-        yield f"{because}, so `blocked` fires only for questions. Add `--stalled`"
 
 
 def arm(
@@ -286,7 +220,7 @@ def arm(
             armed.views.append(expected_view(each.target, delay := each.delay(as_of)))
             if delay.warning:
                 warned[delay.warning.removesuffix(".")].append(each.target.name)
-    armed.warnings.extend(gathered(warned))
+    armed.warnings.extend(caveats.gathered(warned))
     return armed
 
 
@@ -298,16 +232,6 @@ def _reading(session: Session) -> Iterator[None]:
         raise NotFound(f"The transcript of {session.id} has just gone. Try again.") from None
     except OSError as error:
         raise unreadable(error) from error
-
-
-def gathered(warned: Mapping[str, list[str]]) -> Iterator[str]:
-    """Each warning once, with the sessions that it concerns."""
-    return (f"{_some(ids)}: {warning}." for warning, ids in warned.items())
-
-
-def _some(ids: list[str]) -> str:
-    others = len(ids) - _NAMED_IN_WARNING
-    return ", ".join(ids[:_NAMED_IN_WARNING]) + (f" and {others} more" if others > 0 else "")
 
 
 def fit_last_turns(armed: Armed) -> None:

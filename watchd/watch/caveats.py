@@ -1,0 +1,89 @@
+"""What a watch cannot tell of a session, and what else its owner is warned of. No I/O."""
+
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+from watchd.errors import UnsupportedCondition
+from watchd.model import Condition, Outcome
+from watchd.providers.base import Activity
+from watchd.providers.roster import Session
+from watchd.watch.cursor import Watch
+from watchd.watch.standing import Standing
+
+_NAMED_IN_WARNING = 3
+ALREADY_ENDED = (
+    "its last turn has already ended, so this waits for the next one. "
+    "For that turn's answer, use `--since prompt`"
+)
+PROCESS_UNSEEN = "its process cannot be seen, so a kill would go unnoticed. Add `--stalled`"
+PROMPTS_UNSEEN = "it does not show when it waits for a person, so `blocked` cannot fire"
+NO_WORK = (
+    "it has no work under way, so this waits for the next. "
+    "For the last answer, use `--since prompt`"
+)
+ONLY_BACKGROUND = (
+    "its turn has ended and only commands or timers are left, so this waits for their end or for "
+    "the next work. For the last answer, use `--since prompt`"
+)
+CLOSED = (
+    "it is closed, so this waits until it is resumed. For its last answer, use `--since prompt`"
+)
+CLOSED_WAITING = (
+    "it is closed, so this gives `gone` unless it is opened within 10 s. "
+    "For its last answer, use `--since prompt`"
+)
+
+
+def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
+    reasons = session.provider.unsupported(session.id)
+    check_reasons(session.id, reasons, watch, any_will_do=any_will_do)
+
+
+def check_reasons(
+    name: str, reasons: Mapping[Any, str], watch: Watch, *, any_will_do: bool = False
+) -> None:
+    """``reasons`` says, by condition, why each that could never fire could not."""
+    wanted = [each for each in watch.until if each is not Condition.SIGNAL]
+    lacking = [each for each in wanted if each in reasons]
+    if lacking and not (any_will_do and lacking != wanted):
+        raise UnsupportedCondition(
+            f"`{lacking[0]}` cannot be told for {name}: {reasons[lacking[0]]}."
+        )
+
+
+def blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
+    """``is_told`` says that the agent tells of its processes, where they can be seen."""
+    presence = standing.presence
+    unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
+    if watch.wants(Condition.DONE) and is_told:
+        unseen = list(dict.fromkeys([Condition.BLOCKED, *unseen, Outcome.GONE]))
+    may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
+    if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
+        because = presence.hidden_because or "nothing says which process has it"
+        yield (
+            f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
+        )
+    elif presence.prompts_hidden_because and watch.wants_blocked:
+        because = presence.prompts_hidden_because
+        yield f"{because}, so `blocked` fires only for questions. Add `--stalled`"
+
+
+def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
+    """Warnings for conditions that still work where those others cannot be told."""
+    awaits_end = any(map(watch.wants, (Condition.TURN_END, Condition.IDLE, Condition.DONE)))
+    if watch.wants(Condition.STALLED):
+        return
+    if awaits_end and Condition.EXIT in unsupported:
+        yield PROCESS_UNSEEN
+    if watch.wants(Condition.DONE) and Condition.BLOCKED in unsupported:
+        yield PROMPTS_UNSEEN
+
+
+def gathered(warned: Mapping[str, list[str]]) -> Iterator[str]:
+    """Each warning once, with the sessions that it concerns."""
+    return (f"{_some(ids)}: {warning}." for warning, ids in warned.items())
+
+
+def _some(ids: list[str]) -> str:
+    others = len(ids) - _NAMED_IN_WARNING
+    return ", ".join(ids[:_NAMED_IN_WARNING]) + (f" and {others} more" if others > 0 else "")
