@@ -235,6 +235,12 @@ class Usage(Struct, frozen=True):
     output_tokens: int
 
 
+class Aside(Struct, frozen=True):
+    """An entry that is only for the index. It is no part of a turn, and no wait sees it."""
+
+    entry: Prompt | Message | ToolCall | ToolResult | Usage
+
+
 class Unknown(Struct, frozen=True):
     """A record of a type that this version has not heard of."""
 
@@ -255,6 +261,7 @@ Entry = (
     | TurnEnd
     | Details
     | Usage
+    | Aside
     | Unknown
     | Damage
 )

@@ -8,7 +8,7 @@ from index.asking import lasting_engine, page
 from providers.reading import entries_of
 from providers.recorded import NAMES, RECORDINGS, sessions_in
 
-from watchd.model import ToolCall, ToolResult
+from watchd.model import Aside, ToolCall, ToolResult
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,9 @@ def test_a_recording_shows_what_happened_once(recorded, name):
             prompts = [text.removeprefix("!") for text in texts_of(messages, "user")]
             assert Counter(prompts) == Counter(typed)
 
-        used = entries_of(session.home / session.files[-1], ToolCall, ToolResult)
+        read = entries_of(session.home / session.files[-1])
+        read += [each.entry for each in read if isinstance(each, Aside)]
+        used = [each for each in read if isinstance(each, ToolCall | ToolResult)]
         with_text = [each for each in used if isinstance(each, ToolCall) or each.text.strip()]
         assert len(texts_of(messages, "tool")) == len(with_text)
         assert len(messages) == shown["total"]

@@ -14,6 +14,7 @@ import apsw
 from watchd.config import Home
 from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.schema import MIGRATIONS, SOURCE_COLUMNS, Db, Table
+from watchd.index.words import indexable
 from watchd.launch import locked
 
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
@@ -246,6 +247,7 @@ def _in_memory() -> Db:
 
 
 def _create(db: Db, layer: str) -> None:
+    db.create_scalar_function("indexable", lambda *text: indexable(str(text[0])), 1)
     for migration in MIGRATIONS[db.pragma("user_version", schema=layer) :]:
         db.execute(migration.format(layer=layer))
     db.pragma("user_version", len(MIGRATIONS), schema=layer)

@@ -8,6 +8,7 @@ from itertools import islice
 import regex
 
 from watchd.errors import InvalidArgument
+from watchd.index.colours import with_codes, without_codes
 from watchd.index.queries import Query, Substring
 from watchd.index.schema import Table
 from watchd.index.view import View
@@ -46,8 +47,8 @@ class Regex(Query):
     def spans(self, text: str, view: View) -> Iterator[Span]:
         timeout = min(_TEXT_SECONDS, max(view.budget.left, 0.05))
         try:
-            for found in self._compiled.finditer(text, concurrent=True, timeout=timeout):
-                yield found.span()
+            matches = self._compiled.finditer(without_codes(text), concurrent=True, timeout=timeout)
+            yield from with_codes(text, (found.span() for found in matches))
         except (TimeoutError, MemoryError):
             view.incomplete.append("The pattern took too long on some texts. Simplify it.")
 

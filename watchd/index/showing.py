@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from watchd.index.queries import Query
 from watchd.index.quoting import Quoting, one_line
-from watchd.index.schema import BETWEEN, ORDER_OF, Source
+from watchd.index.schema import BETWEEN, ORDER_OF, Role, Source
 from watchd.index.view import Json, View
 from watchd.index.words import Span
 from watchd.masking import mask
@@ -78,10 +78,14 @@ class Showing(Quoting):
         return line + "…" * (len(text) > _TITLE_CHARACTERS) or None
 
     def _opening(self, source: Source) -> str:
-        first = f"{BETWEEN} AND role != 'assistant' ORDER BY key LIMIT 1"
-        rows = self.view.prose(first, *source.keys(1))
-        rows += self.view.prose(f"ordinal NOT NULL AND {first}", *source.keys(1))
-        return min(rows, key=ORDER_OF).text.strip() if rows else ""
+        """The user's first words, or else the harness's."""
+        first = f"{BETWEEN} AND role = ? ORDER BY key LIMIT 1"
+        for role in (Role.USER, Role.SYSTEM):
+            rows = self.view.prose(first, *source.keys(1), role)
+            rows += self.view.prose(f"ordinal NOT NULL AND {first}", *source.keys(1), role)
+            if rows:
+                return min(rows, key=ORDER_OF).text.strip()
+        return ""
 
 
 def list_bytes() -> int:

@@ -6,7 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
-Span = tuple[int, int]
+from watchd.index.colours import Span as Span
+from watchd.index.colours import with_codes, without_codes
 
 #: Scripts that put no space between words. Each character is a token, and a word a phrase.
 _UNSPACED = (
@@ -27,7 +28,7 @@ _TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
 
 
 def indexable(text: str) -> str:
-    return _replaced(text, _FOREIGN, _prepared)
+    return _replaced(without_codes(text), _FOREIGN, _prepared)
 
 
 def _replaced(text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]], str]) -> str:
@@ -58,7 +59,7 @@ def tokens_of(text: str) -> list[str]:
 
 def pieces_of(text: str) -> list[list[str]]:
     """Its tokens by word. Only a word of an unspaced script has several."""
-    return list(filter(None, map(tokens_of, _NOT_WORD.split(_normalised(text)))))
+    return list(filter(None, map(tokens_of, _NOT_WORD.split(_normalised(without_codes(text))))))
 
 
 def is_spaced(characters: str) -> bool:
@@ -84,12 +85,17 @@ _FOLDS = _Folds()
 
 
 def fold(text: str) -> str:
-    """Without case, accents or width."""
-    return _replaced(text, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
+    """Without case, accents, width or colours."""
+    plain = without_codes(text)
+    return _replaced(plain, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
 
 
 def unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     """Spans of ``fold(text)`` as spans of ``text``."""
+    return with_codes(text, _unfolded(without_codes(text), spans))
+
+
+def _unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     foreign = "" if text.isascii() else "".join(_NOT_ASCII.findall(text))
     if all(len(_FOLDS[ord(each)]) == 1 for each in set(foreign)):
         yield from spans

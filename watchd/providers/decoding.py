@@ -2,20 +2,20 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from watchd.model import Details, Entry
+from watchd.model import Aside, Details, Entry
 from watchd.providers.turns import Turns
 
 R = TypeVar("R")
 
 #: Raise it when the decoders yield other text or roles from the same records. Every index then
 #: reads its sessions again.
-READING = 1
+READING = 2
 
 
 class Decoder(ABC, Generic[R]):
@@ -64,6 +64,11 @@ class Decoder(ABC, Generic[R]):
                 self.details = msgspec.structs.replace(self.details, **{name: value})
         if self.details is not known:
             self.turns.note(self.details)
+
+
+def unwrapped(entries: Sequence[Entry]) -> list[Entry]:
+    """As the index takes them, to which an aside is an entry like any other."""
+    return [entry.entry if isinstance(entry, Aside) else entry for entry in entries]
 
 
 def with_beside(own: Details, beside: Details) -> Details:

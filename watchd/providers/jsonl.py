@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
 from watchd.providers.base import Located, Opening, Step
-from watchd.providers.decoding import Decoder, R, with_beside
+from watchd.providers.decoding import Decoder, R, unwrapped, with_beside
 from watchd.providers.repeats import Repeats
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
@@ -127,7 +127,7 @@ class JsonlReader(Generic[R]):
             located = [
                 Located(
                     _LOCATOR.pack(chain.parts[part].key, record.start, record.end),
-                    entries,
+                    unwrapped(entries),
                     self._decoder.record_id,
                     self.turns.latest_at,
                 )
@@ -146,7 +146,7 @@ class JsonlReader(Generic[R]):
                     entry
                     for record in records_in([Line(start, end, data)], decoder.parse)
                     if record.value is not None
-                    for entry in decoder.feed(record.value, None, key, start)
+                    for entry in unwrapped(decoder.feed(record.value, None, key, start))
                 ]
 
     def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:

@@ -15,7 +15,7 @@ import msgspec
 from watchd.errors import CursorInvalid
 from watchd.model import Damage, Details, Entry, GapReason
 from watchd.providers.base import Located, Opening, Step
-from watchd.providers.decoding import Decoder, R, with_beside
+from watchd.providers.decoding import Decoder, R, unwrapped, with_beside
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -144,7 +144,9 @@ class SnapshotReader(Generic[R]):
     def scan(self) -> tuple[list[Located], bool]:
         items = self._items(self._place)
         located = [
-            Located(str(index).encode(), fed, items[index].key if items[index].record else "")
+            Located(
+                str(index).encode(), unwrapped(fed), items[index].key if items[index].record else ""
+            )
             for index, fed in self._next_batch(items)
         ]
         return located, self._place.count < len(items)
@@ -155,7 +157,7 @@ class SnapshotReader(Generic[R]):
         for index in map(int, locators):
             while len(fed) <= index < len(items):  # A record may mean little without those before.
                 fed.append(_feed(decoder, items, len(fed)))
-            yield fed[index] if index < len(fed) else ()
+            yield unwrapped(fed[index]) if index < len(fed) else ()
 
     def _items(self, place: Place) -> Sequence[Item[R]]:
         items, self.written_at, cues, self._torn = self._source()

@@ -6,6 +6,7 @@ Nothing here changes because of outside evidence: ``inferred_end`` only says wha
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import (
+    Aside,
     Denial,
     Details,
     Effects,
@@ -28,6 +30,7 @@ from watchd.model import (
     ToolResult,
     TurnEnd,
     TurnStart,
+    Usage,
 )
 from watchd.providers.wake_prompt import WAKE_PROMPT
 
@@ -177,6 +180,12 @@ class Turns:
         if isinstance(entry, Details) or not (self.current and self.current.muted):
             self._found.append(entry)
 
+    def note_asides(
+        self, found: Iterable[Prompt | Message | ToolCall | ToolResult | Usage]
+    ) -> None:
+        for entry in found:
+            self.note(Aside(entry))
+
     def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:
         self.conclude(Evidence.NEXT_PROMPT)
         self.current = Turn(turn_id, at, marked, anchor, at, self.pause())
@@ -187,7 +196,8 @@ class Turns:
         """A prompt that opens or joins the current turn."""
         if self.current and not self.current.worked and WAKE_PROMPT in prompt.text:
             self.current.cause = Job(JobKind.WAKE, None)
-        self._advance(prompt)
+        is_wake = prompt.text.startswith(WAKE_PROMPT)
+        self._advance(replace(prompt, by_user=False) if is_wake else prompt)
 
     def say(self, message: Message, *, final: bool) -> None:
         if turn := self._advance(message):

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from watchd.model import Denial, ToolCall
+from watchd.model import Denial, ToolCall, ToolResult
 from watchd.providers.claude.records import Record
 from watchd.providers.decoding import dig, text_of
 from watchd.providers.turns import Turn
@@ -28,6 +28,10 @@ def call_in(block: dict[str, Any], at: float | None) -> ToolCall:
         subject = text_of(dig(given, "file_path") or dig(given, "url"))
         summary = summary or f"{name} {subject}".strip()
     return ToolCall(str(block.get("id")), at, name, given, summary, name == "AskUserQuestion")
+
+
+def result_in(block: dict[str, Any], at: float | None) -> ToolResult:
+    return ToolResult(str(block.get("tool_use_id")), at, text_of(block.get("content")))
 
 
 def note_subagents(turn: Turn, call: ToolCall) -> None:

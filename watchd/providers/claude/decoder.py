@@ -9,18 +9,16 @@ from watchd.model import (
     Message,
     Outcome,
     Prompt,
-    ToolResult,
     Unknown,
-    Usage,
     clipped,
     parse_time,
 )
-from watchd.providers.claude import calls, jobs, records
+from watchd.providers.claude import asides, calls, jobs, records
 from watchd.providers.claude.endings import Endings
 from watchd.providers.claude.limits import turn_limit
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
-from watchd.providers.decoding import Decoder, count_of, dig, text_of
+from watchd.providers.decoding import Decoder, dig, text_of
 from watchd.providers.turns import Evidence, Turn
 
 # The first versions known to do each thing.
@@ -28,13 +26,10 @@ _RECORDS_QUEUE = (2, 1)
 _MARKS_SUCCESS = (2, 1, 126)
 _REGISTERS = (2, 1, 224)
 
-_NOT_THE_USER = (NOTIFICATION, "<bash-stdout>")
 #: Prompts that go on from the record before them, so that decoding cannot begin there.
 _SEQUELS = ("<local-command-stdout>", "[Workflow harness — computed task]")
 _TOGETHER_SECONDS = 1.0
-_USER_ORIGINS = (None, "human", "sdk")
 _STOPPING_REASONS = ("end_turn", "stop_sequence", None)
-_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class ClaudeDecoder(Decoder[Record]):
@@ -55,6 +50,7 @@ class ClaudeDecoder(Decoder[Record]):
         self._headless: bool | None = None
         self._jobs, self._queue = jobs.Jobs(self.turns), PromptQueue(self.turns)
         self._endings = Endings(self.turns, self._jobs)
+        self._attachments = asides.Attachments()
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -84,6 +80,9 @@ class ClaudeDecoder(Decoder[Record]):
         if self.in_head:
             self._decode_head(record, at)
         if not self._is_own(record):
+            if not record.forked_from:
+                self.record_id = record.uuid or f"@{offset}"
+                self._note_asides(asides.in_sidechain(record, self.record_id, at), at)
             return
         if record.type in records.CONVERSATION:
             directory = self.details.cwd or record.cwd  # Later ones follow the shell about.
@@ -114,6 +113,11 @@ class ClaudeDecoder(Decoder[Record]):
             case other if other not in records.BOOKKEEPING:
                 self.turns.note(Unknown(other))
 
+    def _note_asides(self, found: asides.Found, at: float | None) -> None:
+        """A tentative turn seems copied. A record that is fetched alone has no time, and is not."""
+        if not (at and self.turns.current and self.turns.current.tentative):
+            self.turns.note_asides(found)
+
     def _decode_head(self, record: Record, at: float | None) -> None:
         if record.type in records.CONVERSATION:
             self.in_head = False
@@ -131,7 +135,7 @@ class ClaudeDecoder(Decoder[Record]):
     def _user(self, record: Record, record_id: str, at: float | None) -> None:
         for block in record.blocks_of("tool_result"):
             self._result(record, block, at)
-        match kind_of(record):
+        match kind := kind_of(record):
             case UserKind.PROMPT:
                 self._prompt(record, record_id, at)
             case UserKind.INTERRUPT:
@@ -151,14 +155,15 @@ class ClaudeDecoder(Decoder[Record]):
                 if "before the previous session ended" in text:
                     self.turns.leave()
                 self._jobs.note_notifications(text)
+        self._note_asides(asides.in_user(record, kind, record_id, at), at)
 
     def _result(self, record: Record, block: dict[str, Any], at: float | None) -> None:
-        call_id, text = str(block.get("tool_use_id")), text_of(block.get("content"))
-        turn = self.turns.current
+        result, turn = calls.result_in(block, at), self.turns.current
+        call_id, text = result.id, result.text
         call = turn.pending.get(call_id) if turn else None
         if turn and turn is self._copied and not call:  # The lines between were not read.
             self.turns.conclude(Evidence.NEXT_PROMPT)
-        self.turns.result(ToolResult(call_id, at, text))
+        self.turns.result(result)
         self._jobs.note_result(record, call_id, call, text, at)
         if turn and call:
             calls.note_effects(turn, call, record, block)
@@ -181,13 +186,14 @@ class ClaudeDecoder(Decoder[Record]):
             self._is_command = text.startswith("/") and not record.turn_origin
         elif not turn.worked:
             turn.id = record_id
-        is_relayed = text.startswith(_NOT_THE_USER) or records.is_teammates(text)
-        by_user = record.turn_origin in _USER_ORIGINS and not (is_relayed or record.is_meta)
+        origin = record.turn_origin or dig(record.origin, "kind")
+        by_user = records.is_users(text, origin) and not record.is_meta
+        prompt = Prompt(record_id, at, records.without_paste_marks(text), by_user)
         if turn.tentative:
-            self._held_back = Prompt(record_id, at, text, by_user)
+            self._held_back = prompt
             self._endings.limits.spent_before = None
         else:
-            self.turns.prompt(Prompt(record_id, at, text, by_user))
+            self.turns.prompt(prompt)
         self._jobs.note_prompt(record, text, at)
         if self._jobs.teammates.may_exist:
             turn.marks_success = False
@@ -272,14 +278,16 @@ class ClaudeDecoder(Decoder[Record]):
             self._endings.fail(record, body, at)
         elif body.model != "<synthetic>" and not record.is_aborted_mid_stream:
             self._reply(record, body, record_id, at)
+        else:
+            self._note_asides(asides.in_broken_reply(record, record_id, at), at)
 
     def _reply(self, record: Record, body: records.Body, record_id: str, at: float | None) -> None:
         turn = self._answered_turn(record, record_id, at)
         self._learn(model=body.model)
+        self._attachments.note_reply(at)
         if isinstance(body.usage, dict):
-            spent = count_of(body.usage, *_INPUT_TOKENS), count_of(body.usage, "output_tokens")
             self._endings.limits.note_usage(body.usage)
-            self.turns.note(Usage(str(body.id or record_id), *spent))
+            self.turns.note(records.usage_of(body, record_id))
         if (text := "\n".join(record.texts)).strip():
             answer = self._endings.answer_with(text, turn, record, body)
             message = Message(record_id, at, text, turn.id)
@@ -322,6 +330,9 @@ class ClaudeDecoder(Decoder[Record]):
                 self._endings.end_if_stopped()
             case "local_command":
                 self._command_output(record, text_of(record.content), record_id, at)
+                self._note_asides(asides.in_echo(text_of(record.content), record_id, at), at)
+            case None:
+                self._note_asides(asides.in_hook_report(record, record_id, at), at)
             case "informational" if record.prompt_submit_ending:
                 self._refuse_prompt(record, record_id, at)
             case "informational":
@@ -329,13 +340,15 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _attachment(self, record: Record, record_id: str, at: float | None) -> None:
         attachment, turn = record.attachment or records.Attachment(), self.turns.current
+        self._note_asides(self._attachments.found_in(record, record_id, at), at)
         match attachment.type:
             case "queued_command":
                 text = text_of(attachment.prompt)
                 is_notice = text.startswith(NOTIFICATION)
                 if attachment.command_mode in ("prompt", None) and not is_notice:
-                    by_user = dig(attachment.origin, "kind") in (None, "human")
-                    self.turns.prompt(Prompt(record_id, at, text, by_user))
+                    by_user = records.is_users(text, dig(attachment.origin, "kind"))
+                    typed = records.without_paste_marks(text)
+                    self.turns.prompt(Prompt(record_id, at, typed, by_user))
                 self._jobs.note_prompt(record, text, at)
             case "structured_output" if turn:
                 turn.answer = msgspec.json.encode(attachment.data).decode()

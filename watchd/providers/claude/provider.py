@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from watchd.providers.base import (
     Closed,
     Holding,
     Presence,
+    Reader,
     Unwakeable,
     Waker,
 )
@@ -26,6 +28,7 @@ from watchd.providers.claude import calls, dialogs, inbox, records, terminals
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.packing import ClaudePacking, slug_of
 from watchd.providers.claude.presence import Holders, is_one_shot
+from watchd.providers.claude.reader import ClaudeReader
 from watchd.providers.claude.registry import Entry, Life, Registry
 from watchd.providers.claude.teams import Teams
 from watchd.providers.decoding import dig
@@ -82,6 +85,10 @@ class Claude(FiledProvider):
         if session_id and session_id.startswith(_SUBAGENT) and not self.is_stray:
             self._subagents.refresh(as_of)
             self._wants_subagents = True
+
+    def reader(self, session_id: str) -> Reader:
+        parts = partial(self._existing_parts, session_id)
+        return ClaudeReader(parts, partial(self.beside, session_id))
 
     def refresh_all(self, as_of: float) -> None:
         self.refresh(as_of, _SUBAGENT)

@@ -6,20 +6,27 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from watchd.providers.decoding import record_parser, text_of, version_of
+from watchd.model import Usage
+from watchd.providers.decoding import count_of, dig, record_parser, text_of, version_of
 
 CONVERSATION = frozenset({"user", "assistant", "system", "attachment"})
 BOOKKEEPING = frozenset(
     "agent-name api-request api-request-blob api-request-route api-request-shape atis-latch "
-    "call-started declined-call file-history-snapshot last-prompt mode permission-mode progress "
-    "summary tools-used".split()
+    "agent-color agent-setting attribution-snapshot bridge-session call-started "
+    "content-replacement declined-call file-history-delta file-history-snapshot frame-link "
+    "last-prompt mode permission-mode pr-link progress relocated summary tag tools-used "
+    "worktree-state".split()
 )
 NOTIFICATION = "<task-notification>"
 TEAMMATE_MESSAGE = "<teammate-message"
 NUDGE = "[Your previous response had no visible output"
 _ECHOES = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>")
 _OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", re.DOTALL)
-_EDITOR_BLOCKS = ("<ide_opened_file>", "<ide_selection>", "<system-reminder>")
+_CONTEXT = re.compile(r"(?:\s*<(ide_\w+|system-reminder)>.*?(?:</\1>\s*|\Z))+", re.DOTALL)
+_PASTE = re.compile(r'<pasted_content id="[^"\n]*">\n?|\n?</pasted_content(?: id="[^"\n]*")?>')
+_NOT_THE_USER = (NOTIFICATION, "<bash-stdout>", "<cross-session-message", "[Workflow harness")
+_UNCOUNTED_PASSES = ("advisor_message", "compaction")
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Body(Struct):
@@ -46,6 +53,26 @@ class Attachment(Struct, rename="camel"):
     #: Of ``session_cron_carry``: the timers that are still set.
     tasks: Any = None
     wakeup: Any = None
+    # Of hooks.
+    hook_event: Any = None
+    blocking_error: Any = None
+    message: Any = None
+    stderr: Any = None
+    # Of hooks, and of files and the like that the model is shown.
+    content: Any = None
+    filename: Any = None
+    path: Any = None
+    snippet: Any = None
+    files: Any = None
+    memories: Any = None
+    plan_content: Any = None
+    response: Any = None
+    text: Any = None
+
+    @property
+    def shown(self) -> list[Any]:
+        files = [self.filename, self.path, self.files, self.memories]
+        return [*files, self.content, self.snippet, self.plan_content, self.response, self.text]
 
 
 class ToolOutcome(Struct):
@@ -81,6 +108,10 @@ class ToolOutcome(Struct):
     recipients: Any = None
     request_id: Any = None
     target: Any = None
+    # Of questions.
+    questions: Any = None
+    answers: Any = None
+    annotations: Any = None
 
 
 class Record(Struct, rename="camel"):
@@ -111,6 +142,8 @@ class Record(Struct, rename="camel"):
     message: Body | None = None
     attachment: Attachment | None = None
     tool_use_result: ToolOutcome | list[Raw] | str | float | bool | None = None
+    source_tool_use_id: Any = field(default=None, name="sourceToolUseID")
+    user_feedback: Any = None
     tool_ends_turn: Any = False
     tool_denial_kind: Any = None
     tool_call_ended: Any = None
@@ -202,12 +235,40 @@ def kind_of(record: Record) -> UserKind:
 
 def typed_text(record: Record) -> str:
     """A prompt without what the editor and the harness put around it."""
-    text = "\n".join(text for text in record.texts if not text.startswith(_EDITOR_BLOCKS))
+    text = "\n".join(filter(None, (split_context(text)[1] for text in record.texts)))
     if text.startswith(("<command-message>", "<command-name>")):
         return " ".join(filter(None, (tagged(text, "command-name"), tagged(text, "command-args"))))
     if text.startswith("<bash-input>"):
         return f"!{tagged(text, 'bash-input')}"
     return text
+
+
+def split_context(text: str) -> tuple[str, str]:
+    """What the editor or the harness put before the user's words, and those."""
+    found = _CONTEXT.match(text)
+    return (found[0], text[found.end() :]) if found else ("", text)
+
+
+def without_paste_marks(text: str) -> str:
+    return _PASTE.sub("", text).strip() if "<pasted_content" in text else text
+
+
+def is_users(text: str, origin: object) -> bool:
+    """Whether a person wrote a prompt. Older versions give no ``origin``."""
+    is_relayed = text.startswith(_NOT_THE_USER) or is_teammates(text)
+    return origin in (None, "human", "sdk") and not is_relayed
+
+
+def usage_of(reply: Body, record_id: str) -> Usage:
+    """The total leaves out the passes that others made, such as an advisor."""
+    passes = dig(reply.usage, "iterations")
+    others = passes if isinstance(passes, list) else []
+    counts = [reply.usage, *(x for x in others if dig(x, "type") in _UNCOUNTED_PASSES)]
+    return Usage(
+        str(reply.id or record_id),
+        sum(count_of(each, *_INPUT_TOKENS) for each in counts),
+        sum(count_of(each, "output_tokens") for each in counts),
+    )
 
 
 def is_teammates(text: str) -> bool:

@@ -14,7 +14,7 @@ from watchd.model import (
     Usage,
     parse_time,
 )
-from watchd.providers.codex import calls, errors, jobs, records
+from watchd.providers.codex import asides, calls, errors, jobs, records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.copies import Copies
 from watchd.providers.codex.effects import Effects
@@ -30,7 +30,6 @@ _MARKS_TURNS = (0, 120)
 _STATES_ERRORS = _LOCKS = (0, 177)
 
 _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
-_EDITOR_REQUEST = "## My request for Codex:"
 _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
 
 
@@ -54,7 +53,7 @@ class CodexDecoder(Decoder[Record]):
         #: The version that began the current turn says so when a turn fails.
         self._states_errors = False
         self._jobs, self._effects = jobs.Jobs(self.turns), Effects()
-        self._origins = Origins(self.turns)
+        self._origins, self._asides = Origins(self.turns), asides.Asides(self.turns)
 
     @staticmethod
     def parse(data: bytes) -> Record:
@@ -90,7 +89,9 @@ class CodexDecoder(Decoder[Record]):
         match record.type:
             case "event_msg":
                 self._event(payload)
+                self.turns.note_asides(self._asides.in_event(payload, self._here, at))
             case "response_item":
+                self.turns.note_asides(self._asides.in_response_item(payload, self._here, at))
                 self._response_item(payload, bare=bare)
             case "turn_context":
                 self._learn(model=payload.model)
@@ -215,8 +216,7 @@ class CodexDecoder(Decoder[Record]):
         if turn is None or not turn.marks_success:
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
         self._working_turn().tentative = self._origins.is_stray
-        if text.startswith("# Context from my IDE setup:"):
-            text = text.partition(_EDITOR_REQUEST)[2].strip() or text
+        text = asides.split_context(text)[1]
         self._unquoted, self._prompted = False, True
         self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))
 
@@ -245,6 +245,9 @@ class CodexDecoder(Decoder[Record]):
                 self._output(item)
             case "agent_message" if self.turns.current and not self._prompted:
                 self._prompt(self._here, text_of(item.content), by_user=False)
+            case "agent_message":
+                said = Prompt(self._here, self._at, text_of(item.content), by_user=False)
+                self.turns.note_asides([said])
             case "message" if bare:
                 self._bare_message(item.role, text_of(item.content))
             case "message" if item.role == "user":
@@ -272,7 +275,7 @@ class CodexDecoder(Decoder[Record]):
         if call and self.turns.current:
             self.turns.note_output(call, text)
             self._effects.output(self.turns.current, text, call, self.details.cwd)
-        self.turns.result(ToolResult(call_id, self._at, text))
+        self.turns.result(ToolResult(call_id, self._at, asides.unescaped(text)))
         self._unquoted = False
 
     def _bare_message(self, role: object, text: str) -> None:

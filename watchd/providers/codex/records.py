@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from watchd.providers.decoding import dig, record_parser
 
@@ -38,6 +38,7 @@ class Item(Struct):
     server: Any = None
     error: Any = None
     review_output: Any = None
+    target: Any = None
 
 
 class Payload(Struct):
@@ -77,6 +78,7 @@ class Payload(Struct):
     success: Any = None
     changes: Any = None
     review_output: Any = None
+    target: Any = None
     # response_item
     role: Any = None
     content: Any = None
@@ -87,6 +89,8 @@ class Payload(Struct):
     input: Any = None
     action: Any = None
     output: Any = None
+    revised_prompt: Any = None
+    provenance: Raw = field(default=Raw(), name="internal_chat_message_metadata_passthrough")
 
 
 class Record(Struct):

@@ -146,6 +146,8 @@ class CopilotDecoder(ObjectDecoder):
                 self._count(object_at(data, "usage"))
             case "tool.execution_complete":
                 self.turns.result(self._result_in(data))
+            case "skill.invoked":
+                self.turns.note_asides([ToolResult(self._id, self._at, string_at(data, "content"))])
             case "assistant.turn_end":
                 self._end_step()
             case "session.task_complete":

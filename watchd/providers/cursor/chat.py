@@ -20,6 +20,7 @@ from watchd.providers.stores.store import damage_after, fingerprint
 
 _HIDDEN = "[REDACTED]"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_WHEN_AND_WHERE = re.compile(r"<(timestamp|user_info)>.*?</\1>", re.DOTALL)
 _TIMESTAMP = re.compile(
     r"<timestamp>\w+, (?P<month>\w{3})\w* (?P<day>\d\d?), (?P<year>\d{4}),? "
     r"(?P<hour>\d\d?):(?P<minute>\d\d)\s(?P<half>[AP])M "
@@ -42,6 +43,8 @@ class Piece(NamedTuple):
     #: It is a reply that calls no tool.
     final: bool = False
     model: str = ""
+    #: The files, skills and the like that came with a prompt.
+    attached: str = ""
 
 
 class Chat:
@@ -93,7 +96,9 @@ class Chat:
         self._prompts += 1
         self._turn_id = f"{self._prompts}-{fingerprint(prompt)}"
         self._ranks, self._call_ids, self._is_open = Counter(), {}, True
-        self._append(self._turn_id, Prompt(self._turn_id, _time_in(before), prompt))
+        attached = _WHEN_AND_WHERE.sub("", before).strip() if tag else ""
+        asked = Prompt(self._turn_id, _time_in(before), prompt)
+        self._append(self._turn_id, asked, attached=attached)
 
     def _add_reply(self, blocks: list[Json], model: str) -> None:
         final = not any(map(_is_call, blocks))
@@ -129,8 +134,10 @@ class Chat:
         model: str = "",
         *,
         final: bool = False,
+        attached: str = "",
     ) -> None:
-        self.items.append(Item(key, Piece(what, self._turn_id, tuple(self._results), final, model)))
+        piece = Piece(what, self._turn_id, tuple(self._results), final, model, attached)
+        self.items.append(Item(key, piece))
         self._results = []
 
 

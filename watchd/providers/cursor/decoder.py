@@ -1,6 +1,6 @@
 """A chat's pieces to entries, and what an end mark that comes and goes means for the last turn."""
 
-from watchd.model import Message, Outcome, Prompt, ToolCall
+from watchd.model import Message, Outcome, Prompt, ToolCall, ToolResult
 from watchd.providers.cursor.chat import Boundary, Piece
 from watchd.providers.decoding import Decoder
 from watchd.providers.failures import failure_from
@@ -24,6 +24,8 @@ class CursorDecoder(Decoder[Piece]):
             case Prompt():
                 self._start(record, at)
                 self.turns.prompt(what)
+                if record.attached:
+                    self.turns.note_asides([ToolResult(f"{what.id}/context", at, record.attached)])
             case Message():
                 # A transcript has no results. That the model speaks again shows that they came.
                 (self.turns.current or self._start(record)).pending.clear()

@@ -109,6 +109,7 @@ class GeminiDecoder(ObjectDecoder):
         return is_first
 
     def _input(self, message: Json, key: str, at: float | None) -> None:
+        self._note_added(message, key, at)
         if responses := records.responses_in(message, "content"):
             self._unanswered = key
             for number, response in enumerate(responses):
@@ -118,6 +119,10 @@ class GeminiDecoder(ObjectDecoder):
             self._undecided = message, key
         else:
             self._prompt(message, key)
+
+    def _note_added(self, message: Json, key: str, at: float | None) -> None:
+        if added := records.added_to(message):
+            self.turns.note_asides([ToolResult(f"{key}/context", at, added)])
 
     def _decide(self, following: Json) -> None:
         if self._undecided is None:

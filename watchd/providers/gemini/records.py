@@ -28,6 +28,17 @@ def prompt_in(message: Json) -> str:
     return "\n".join(text for text in texts if not _is_added(text))
 
 
+def added_to(message: Json) -> str:
+    """The files that a prompt names, and what hooks gave with it."""
+    typed = texts_in(message.get("displayContent"))
+    return "\n".join(
+        text
+        for text in texts_in(message.get("content"))
+        if text.lstrip().startswith("<hook_context>")
+        or (typed and text not in typed and not _is_added(text))
+    )
+
+
 def is_nudge(message: Json) -> bool:
     return prompt_in(message) in _NUDGES
 

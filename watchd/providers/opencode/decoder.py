@@ -1,6 +1,15 @@
 """Turns from OpenCode's records. 2.x says when it is idle; in 1.x the last reply tells."""
 
-from watchd.model import Compaction, Failure, Message, Outcome, Prompt, ToolCall, Unknown
+from watchd.model import (
+    Compaction,
+    Failure,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+)
 from watchd.providers.decoding import Decoder, dig
 from watchd.providers.failures import failure_from
 from watchd.providers.opencode.records import (
@@ -8,6 +17,7 @@ from watchd.providers.opencode.records import (
     Compacting,
     Idle,
     Record,
+    Request,
     Start,
     Text,
     message_of,
@@ -65,7 +75,9 @@ class OpenCodeDecoder(Decoder[Record]):
             # The harness also writes notes that no model answers, such as a shell command's.
             turn.tentative = not prompt.by_user
         self._goes_on, self._finish = True, None
-        self.turns.prompt(prompt)
+        self.turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
+        if isinstance(prompt, Request) and prompt.attached:
+            self.turns.note_asides([ToolResult(f"{prompt.id}/context", prompt.at, prompt.attached)])
 
     def _close(self, close: Close, turn: Turn) -> None:
         for entry in close.results:

@@ -74,6 +74,11 @@ class Compacting(NamedTuple):
     at: float | None
 
 
+class Request(Prompt, frozen=True):
+    #: The files that the prompt names, and whatever else the harness put in.
+    attached: str = ""
+
+
 Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown
 
 
@@ -120,7 +125,8 @@ def _prompt(row: Row, data: Json) -> Prompt | Compacting:
         part.get("prompt") if part.get("type") == "subtask" else part.get("text")
         for part in own or parts
     ]
-    return Prompt(row.id, row.at, text_of(texts), by_user=bool(own))
+    added = [part.get("text") for part in parts if own and part.get("synthetic")]
+    return Request(row.id, row.at, text_of(texts), bool(own), text_of(added))
 
 
 def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:

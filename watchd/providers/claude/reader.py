@@ -1,0 +1,103 @@
+"""Reading a Claude Code session for the index, where that takes other files than its own."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from watchd.model import Details, Entry, ToolResult
+from watchd.providers.base import Located
+from watchd.providers.claude.decoder import ClaudeDecoder
+from watchd.providers.claude.records import Record
+from watchd.providers.decoding import text_of
+from watchd.providers.jsonl import JsonlReader
+from watchd.tail.chain import Part
+from watchd.tail.marks import Gap
+from watchd.tail.records import embedded_json, scrub
+
+#: The files of side requests, such as `/btw`, which begin with a copy of their parent's records.
+_SIDE_REQUESTS = ("agent-aside_question", "agent-acompact", "agent-aprompt_suggestion")
+_SAVED_TO = re.compile(r"saved to:? [^\n]*/([\w-]+)/tool-results/(\w[\w.-]*\w)")
+_PREVIEW = re.compile(r"\nPreview \(first .*(?=</persisted-output>)", re.DOTALL)
+_NOTICE_CHARACTERS = 1000
+_MOST_OUTPUT_BYTES = 16 << 20
+
+
+class ClaudeReader(JsonlReader[Record]):
+    def __init__(self, parts: Callable[[], Sequence[Part]], beside: Callable[[], Details]) -> None:
+        super().__init__(ClaudeDecoder, parts, beside)
+
+    def scan(self) -> tuple[list[Located], bool]:
+        located, more = super().scan()
+        copied = self._copied_ids if located else frozenset()
+        for index, record in enumerate(located):
+            if record.record_id in copied:
+                details = [entry for entry in record.entries if isinstance(entry, Details)]
+                located[index] = record._replace(entries=details)
+            elif any(map(_notice_in, record.entries)):
+                located[index] = record._replace(entries=self._completed(record.entries))
+        return located, more
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        return map(self._completed, super().fetch(locators))
+
+    @property
+    def _path(self) -> str:
+        return next((path for part in self._parts() for path in part.paths), "")
+
+    @property
+    def _session_folder(self) -> str:
+        """A subagent shares its parent's."""
+        return self._path.rpartition("/subagents/")[0] or self._path.removesuffix(".jsonl")
+
+    @cached_property
+    def _copied_ids(self) -> frozenset[str]:
+        ids: set[str] = set()
+        more = os.path.basename(self._path).startswith(_SIDE_REQUESTS)
+        if more and (path := f"{self._session_folder}.jsonl") != self._path:
+            parent = JsonlReader(ClaudeDecoder, lambda: [Part(0, (path,))])
+            with suppress(Gap, OSError):  # Without a parent, these are the only copies.
+                while more:
+                    located, more = parent.scan()
+                    ids.update(x.record_id for x in located if not x.record_id.startswith("@"))
+        return frozenset(ids - {""})
+
+    def _completed(self, entries: Sequence[Entry]) -> list[Entry]:
+        return [self._whole(x) if isinstance(x, ToolResult) else x for x in entries]
+
+    def _whole(self, result: ToolResult) -> ToolResult:
+        """A tool's text can name any path, so only this project's folders are looked into."""
+        if not (notice := _notice_in(result)):
+            return result
+        own = self._session_folder
+        for folder in (own, os.path.join(os.path.dirname(own), notice[1])):
+            if output := _output_in(os.path.join(folder, "tool-results", notice[2])):
+                before, *after = _PREVIEW.split(result.text, maxsplit=1)
+                return replace(result, text="\n".join([before, output, *after]))
+        return result
+
+
+def _notice_in(entry: Entry) -> re.Match[str] | None:
+    if isinstance(entry, ToolResult) and "/tool-results/" in entry.text[:_NOTICE_CHARACTERS]:
+        return _SAVED_TO.search(entry.text, 0, _NOTICE_CHARACTERS)
+    return None
+
+
+def _output_in(path: str) -> str:
+    """Empty if the file is gone or holds no text."""
+    data = b""
+    with suppress(OSError):
+        if stat.S_ISREG(os.lstat(path).st_mode) and path.endswith((".txt", ".json")):
+            with open(path, "rb") as file:
+                data = file.read(_MOST_OUTPUT_BYTES)
+    text = scrub(data.decode(errors="replace"))
+    # An MCP tool's result is saved as its content blocks.
+    blocks = embedded_json(text) if text.startswith("[") else None
+    is_content = isinstance(blocks, list) and all(
+        isinstance(block, dict) and block.keys() == {"type", "text"} for block in blocks
+    )
+    return text_of(blocks) if is_content else text
