@@ -76,6 +76,24 @@ def essence(event):
     return [event.get(key) for key in ("event_id", "kind", "outcome", "excerpt")]
 
 
+@pytest.mark.parametrize(
+    "name", ["amp/constructed-legacy-file", "cursor/constructed-rewrite", "gemini/legacy-json"]
+)
+def test_an_edit_that_lengthens_a_rewritten_file_is_followed(box, engine, name):
+    (sample := Sample(name)).lay_out(box)
+    files = [path for path in box.home.rglob("*.json*") if box.state not in path.parents]
+
+    def messages():
+        shown = engine.call("messages", session=sample.with_turns[0]["id"])["messages"]
+        return [(each["sequence"], each["text"], "kept" in each) for each in shown]
+
+    before = messages()
+    old, new = " ".join(before[1][1].split()[:2]), "[taken out by its owner]"
+    for path in files:
+        path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
+    assert messages() == [(number, text.replace(old, new), False) for number, text, _ in before]
+
+
 @pytest.mark.parametrize("name", [x for x in SAMPLES if not x.startswith(("copilot", "pi"))][::3])
 def test_a_store_that_is_indexed_while_it_is_written_leaves_no_copies(box, engine, name):
     sample = Sample(name)

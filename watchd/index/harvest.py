@@ -80,6 +80,8 @@ class Harvest:
                         self._reader.seek(source.position, with_jobs=False)
                     self._details = self._reader.details
                 return self._reader.scan()
+        if extent.size <= source.size:
+            self.provider.forget(source.name)
         self._reader, self._details = self.provider.reader(source.name), Details()
         self._before = self.source
         cause = Cause(True, source.reading != READING, _is_untouched(source, extent))
@@ -99,7 +101,7 @@ class Harvest:
             return True
         if old.place != os.fsencode(self.provider.place) or old.stamp not in (None, extent.stamp):
             return False
-        if extent.size > old.size:
+        if extent.size > old.size and not extent.is_rewritten:
             # A store's position says nothing of its text, and seeking in it reads all anyway.
             return extent.seekable or self._reader is not None
         return _is_untouched(old, extent)

@@ -114,9 +114,15 @@ class Matcher:
 
     def _same_id(self, draft: Draft) -> Iterable[Row]:
         rows = self.with_identity(draft.identity)
-        if not is_offset(draft.entry.id):
+        if draft.has_lasting_id:
             return rows
         at, texts = draft.entry.at, () if draft.entry.at else ("", draft.text)
+        if not is_offset(draft.entry.id):  # Another reply to the same prompt can have the same id.
+            return (
+                row
+                for row in rows
+                if self._is_in_place(row, at) or not row.text or _are_alike(row.text, draft.text)
+            )
         return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
 
     def _other_kind(self, draft: Draft) -> Iterable[Row]:

@@ -116,6 +116,8 @@ class Extent(NamedTuple):
     changed_at: float | None = None
     #: Stays the same when its last file is appended to, and changes when another is touched.
     stamp: int | None = None
+    #: Its agent writes its files anew, so that any write may have changed any message.
+    is_rewritten: bool = False
 
 
 class Reader(Protocol):
@@ -343,6 +345,10 @@ class Provider(ABC):
 
     @abstractmethod
     def extent(self, session_id: str) -> Extent: ...
+
+    def forget(self, session_id: str) -> None:
+        """Drop what was parsed of the session for later readers, since it may have been edited."""
+        return
 
     def written_at(self, session_id: str) -> float:
         """When the session's transcript last changed; 0 if it has none."""

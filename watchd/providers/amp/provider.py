@@ -46,7 +46,7 @@ class Amp(FiledProvider):
         return (cls(path, thread["id"]), thread["id"]) if thread else None
 
     def extent(self, session_id: str) -> Extent:
-        return super().extent(session_id)._replace(seekable=False)
+        return super().extent(session_id)._replace(seekable=False, is_rewritten=True)
 
     def reader(self, session_id: str) -> Reader:
         source = ThreadSource(partial(self._path_of, session_id))

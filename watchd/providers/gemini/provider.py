@@ -94,7 +94,8 @@ class Gemini(HeaderProvider):
 
     def extent(self, session_id: str) -> Extent:
         """The project's root is left out: it is written first, and all its sessions share it."""
-        return super().extent(session_id)._replace(seekable=not self._documents(session_id))
+        is_log = not self._documents(session_id)
+        return super().extent(session_id)._replace(seekable=is_log, is_rewritten=not is_log)
 
     def beside(self, session_id: str) -> Details:
         paths, title = self.files.get(session_id, ()), None

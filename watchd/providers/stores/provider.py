@@ -57,6 +57,11 @@ class StoresProvider(FiledProvider):
         stock, timed = partial(self._stock, session_id), partial(self._timed, session_id)
         return self.reader_kind(self.decoder, stock, partial(self.beside, session_id), timed)
 
+    def forget(self, session_id: str) -> None:
+        with self._guard:
+            for path in self.files.get(session_id, ()):
+                self._stores.pop(path, None)
+
     def written_at(self, session_id: str) -> float:
         return newest_write(_with_logs(self.files.get(session_id, ())))
 
@@ -66,7 +71,8 @@ class StoresProvider(FiledProvider):
         # A new title is no sign of life, so it shows in the size and not in the time.
         side = crc32(repr(self._side_version(session_id)).encode()) % 4096
         size = sum(status.st_size for status in statuses) + side
-        return Extent(size, max(status.st_mtime for status in statuses), seekable=False)
+        written_at = max(status.st_mtime for status in statuses)
+        return Extent(size, written_at, seekable=False, is_rewritten=True)
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         """Each session has folders of its own, which are of no use for watching another."""
