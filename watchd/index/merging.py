@@ -18,6 +18,7 @@ from watchd.model import Compaction, Prompt, ToolResult
 from watchd.providers.base import Located
 
 _ORDINAL_STEP = 2**-16  # Leaves room for a long run that comes in several batches.
+_TICK_SECONDS = 2.0  # A file's time can be so much earlier than that of its last record.
 
 
 class Absent:
@@ -195,7 +196,7 @@ class Merge:
                 continue
             is_within = self._follows_pruned and (following[0].is_pruned if following else records)
             for draft in run:
-                was_read = (draft.at or 0) <= self._source.written_at
+                was_read = (draft.at or 0) <= self._source.written_at + _TICK_SECONDS
                 draft.is_pruned = bool(is_within and was_read) or draft.record.locator in records
 
     def _reclaim_sequences(self, drafts: Sequence[Draft]) -> None:
