@@ -15,7 +15,8 @@ from cli.wiring import DAEMON_COMMAND
 from watchd.caller import describe_nobody
 from watchd.client import Client, Json
 from watchd.config import Home
-from watchd.errors import ReadOnly
+from watchd.errors import ReadOnly, WatchError
+from watchd.hub.membership import HUB_AT
 from watchd.model import Caller
 from watchd.service.context import Report
 from watchd.service.service import open_service
@@ -25,6 +26,11 @@ T = TypeVar("T")
 _RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
 _OVER_THE_HUB = frozenset({"live", "sessions", "search", "messages", "arm", "wait"})
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
+#: In place of the database's address, its role and its own words.
+_HUB_AWAY = (
+    "The hub's database cannot be used just now. Try again later. "
+    "Whoever runs this page can see why with `ccwatch hub status`."
+)
 
 
 class OnDemand(Generic[T]):
@@ -109,8 +115,30 @@ class HubBackend(Backend):
     ) -> Json:
         if name == "whoami":
             return {"free_wait": _FREE_WAIT}
-        if name == "hub_status":
-            return await super().call(caller, name)
-        if name not in _OVER_THE_HUB:
+        if name != "hub_status" and name not in _OVER_THE_HUB:
             raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
-        return await super().call(caller, name, report, **params | {"hub": True})
+
+        async def pass_on(progress: Json) -> None:
+            if report:
+                await report(_for_the_team(progress))
+
+        try:
+            if name == "hub_status":
+                status = await super().call(caller, name)
+                return _for_the_team({key: status[key] for key in status.keys() - {"url", "only"}})
+            return _for_the_team(
+                await super().call(caller, name, pass_on, **params | {"hub": True})
+            )
+        except WatchError as error:
+            raise WatchError.from_json(error.as_json() | {"message": _told(str(error))}) from None
+
+
+def _for_the_team(result: Json) -> Json:
+    """Only ccwatch's own words are changed. A session may say anything."""
+    told = {key: _told(result[key]) for key in ("problem", "warning") if result.get(key)}
+    lists: Json = {"warnings": _told, "targets": _for_the_team}
+    return result | told | {k: [*map(f, result[k])] for k, f in lists.items() if result.get(k)}
+
+
+def _told(message: str) -> str:
+    return _HUB_AWAY if HUB_AT in message else message

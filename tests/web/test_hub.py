@@ -235,20 +235,33 @@ def test_what_a_machine_says_stays_text(team, browser, other_site):
     shutil.rmtree(cwd)
 
 
-def test_a_machine_or_the_hub_that_is_away_is_said_to_be(team):
+def test_a_machine_or_the_hub_that_is_away_is_said_to_be(team, tool):
     team.laptop.kill_daemon()
     team.sql("UPDATE hosts SET heard_at = now() - interval '5 min' WHERE name = 'laptop'")
     live = team.shared.get("/").text
     assert "its machine is away" in live and "5m ago" in live
     team.laptop.start_daemon()
 
+    cursor = tool("wait_for_session", session_id=team.remote.id, channel="hub:news")["cursor"]
     team.postgres.stop()
     try:
+        told = [
+            tool("search_sessions", query="wombat"),
+            tool("list_recent_sessions"),
+            tool("get_session_messages", session_id=team.own.id),
+            tool("wait_for_session", channel="hub:news"),
+            tool("wait_for_session", cursor=cursor, max_wait_seconds=0),
+        ]
         for path in ("/", "/search?q=wombat", f"/sessions/{team.own.id}"):
             reply = team.shared.get(path)
-            assert (reply.status, "Check its host and port" in reply.text) == (503, True), path
-            assert PASSWORD not in reply.text
-        assert "This machine" in team.ordinary.get("/?hub=1").text
+            assert reply.status == 503, path
+            told.append(reply.text)
+        hidden = PASSWORD, "ccwatch@", f"{team.postgres.port}/", team.database, "postgresql:"
+        for text in map(str, told):
+            assert "cannot be used just now" in text
+            assert [each for each in hidden if each in text] == []
+        own = team.ordinary.get("/?hub=1").text
+        assert "This machine" in own and "Check its host and port" in own
         assert team.ordinary.get("/").status == 200
     finally:
         team.postgres.start()

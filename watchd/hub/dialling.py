@@ -12,7 +12,7 @@ from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.hub.membership import Membership, Refused
+from watchd.hub.membership import HUB_AT, Membership, Refused
 
 Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 
@@ -106,7 +106,7 @@ def closing_on_failure(connection: Connection) -> Iterator[None]:
 @contextmanager
 def explaining(membership: Membership, seconds: float | None = None) -> Iterator[None]:
     """Allows so long, and turns whatever goes wrong into an error with its cure."""
-    hub, seconds = f"The hub at {membership.address}", seconds or PATIENCE_SECONDS
+    hub, seconds = HUB_AT + membership.address, seconds or PATIENCE_SECONDS
     try:
         with anyio.fail_after(seconds):
             yield

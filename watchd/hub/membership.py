@@ -11,6 +11,9 @@ from msgspec import Struct
 from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable
 
+#: It begins every message that tells where the database is, or what it said.
+HUB_AT = "The hub at "
+
 
 class Refused(Unavailable):
     """Trying again will not help: a person has to put something right."""
@@ -28,6 +31,8 @@ class Membership(Struct, frozen=True):
     salt: str = ""
     #: Another at each join, so that the daemon then begins anew.
     joining: str = ""
+    #: The folder in which it was made; empty if the first release made it.
+    birthplace: str = ""
 
     def __repr__(self) -> str:
         return f"<{self.host} in {self.address}>"
@@ -61,6 +66,10 @@ class Membership(Struct, frozen=True):
         home.hub.unlink(missing_ok=True)
         home.hub_check_ins.unlink(missing_ok=True)
 
+    def is_copy_in(self, home: Home) -> bool:
+        """A copy of a whole disk cannot be told from its original."""
+        return self.birthplace not in ("", birthplace_of(home))
+
     def name_lost(self) -> Refused:
         return Refused(
             f"This machine no longer has the name {self.host} in the hub. "
@@ -90,6 +99,10 @@ class CheckIns(Struct, frozen=True):
     def save(self, home: Home) -> None:
         with suppress(OSError):  # A sandbox may read the hub all the same.
             _replace(home.hub_check_ins, msgspec.json.encode(self), durably=False)
+
+
+def birthplace_of(home: Home) -> str:
+    return f"{os.stat(home.hub.parent).st_ino} {os.path.realpath(home.hub.parent)!a}"
 
 
 @lru_cache(maxsize=2)
