@@ -73,7 +73,7 @@ class Unavailable(WatchError):
     def of_fault(cls, error: BaseException, log: object = None) -> "Unavailable":
         """For an exception that nobody expected."""
         if is_shortage(error):
-            return cls(
+            return Shortage(
                 "ccwatch has run out of file descriptors. Nothing was consumed, so try again. "
                 "If it fails again, raise `ulimit -n` and run `ccwatch daemon stop`."
             )
@@ -87,6 +87,10 @@ class Unavailable(WatchError):
             f"ccwatch failed with {type(error).__name__}. Nothing was consumed, so try again. "
             f"If it fails again, report it with {evidence}."
         )
+
+
+class Shortage(Unavailable):
+    """ccwatch itself lacks something for the moment."""
 
 
 def is_shortage(error: BaseException) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -119,6 +120,41 @@ def test_a_name_is_one_machines_until_it_leaves_or_is_replaced(fleet):
     until(lambda: "no longer has the name" in first.call("hub_status").get("problem", ""), "it")
     assert second.json("hub", "leave", "--json")["warnings"] == []
     assert first.join(fleet.url)["connected"]
+
+
+def states_of(machine):
+    return {each["host"]: each["state"] for each in machine.call("hub_status")["hosts"]}
+
+
+def copy_of(original, fleet, name):
+    copy, sockets = fleet.machine(name), shutil.ignore_patterns("*.sock")
+    original.run("daemon", "stop")
+    shutil.copytree(original.home, copy.home, dirs_exist_ok=True, ignore=sockets)
+    original.start_daemon()
+    original.sync()
+    return copy
+
+
+def test_a_copied_home_leaves_the_original_its_name(fleet):
+    original = fleet.joined("a")
+    copy = copy_of(original, fleet, "b")
+    copy.start_daemon()
+    until(lambda: "is a copy" in copy.call("hub_status").get("problem", ""), "it to hold back")
+    renamed = [copy.run("hub", "join", fleet.url, "--name", x, "--yes").stderr for x in "bc"]
+    assert ["stays with its original" in each for each in renamed] == [True, False]
+    copy.sync()
+    assert states_of(original) == {"a": "online", "c": "online"}
+    assert fleet.sql("SELECT name FROM hosts WHERE machine IS NULL") == [("b",)]
+
+
+def test_an_original_takes_back_the_name_that_a_copy_which_cannot_be_told_gave_up(fleet):
+    original = fleet.joined("a")
+    stored = json.loads((path := original.state / "hub.json").read_text())
+    path.write_text(json.dumps(stored | {"birthplace": ""}))  # As the first release left it.
+    copy = copy_of(original, fleet, "b")
+    copy.join(fleet.url)
+    until(lambda: states_of(copy) == {"a": "online", "b": "online"}, "both")
+    assert original.sync()["connected"]
 
 
 def test_a_newer_schema_is_refused_only_if_it_says_so(fleet):

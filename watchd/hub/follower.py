@@ -14,10 +14,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.batching import explained
+from watchd.errors import Shortage
 from watchd.hub import sharing
 from watchd.hub.link import Overtaken
 from watchd.hub.own_watch import Logged
 from watchd.hub.progress import Progress
+from watchd.hub.pruned_here import Pruned, pruned_in
 from watchd.hub.session_log import Batch, SessionLog, Targets
 from watchd.hub.values import Holding, SentEvent, Status, Whose, WorkStatus
 from watchd.index.tombstones import Tombstones
@@ -88,7 +90,7 @@ class Follower:
         self._last: object = None
         self._last_works: list[WorkStatus] = []
         self._asked_at = float("-inf")
-        self._pruned = sharing.Pruned()
+        self._pruned = Pruned()
         self._is_sending = self._awaits_successor = False
 
     def hurry(self) -> None:
@@ -110,10 +112,10 @@ class Follower:
             try:
                 return await self._follow(feeds, places, tombstones)
             except Exception as error:
-                if self._is_sending:
+                if self._is_sending or isinstance(trouble := explained(error), Shortage):
                     raise
                 # One session's fault stops no other, and its waiters hear of it.
-                status = replace(self._blank, problem=sharing.outgoing(str(explained(error))))
+                status = replace(self._blank, problem=sharing.outgoing(str(trouble)))
             self._rung, as_of = anyio.Event(), self._as_of
             await self._publish(Batch([], self.place.targets, status), None)
             self.progress.advance_to(as_of)
@@ -122,7 +124,7 @@ class Follower:
     async def _follow(self, feeds: Feeds, places: Places, tombstones: Tombstones) -> None:
         session, targets, rested_at = self._session, self.place.targets, None
         self._blank = await anyio.to_thread.run_sync(_abilities_of, session)
-        self._pruned = await anyio.to_thread.run_sync(sharing.pruned_in, session, tombstones)
+        pruned_as_of = None
 
         def ring() -> None:
             self._rung.set()
@@ -130,6 +132,9 @@ class Follower:
         with SessionLog(session, targets, places, feeds, self._sender.shares, ring) as log:
             while True:
                 self._rung, as_of = anyio.Event(), self._as_of
+                if pruned_as_of != (pruned_as_of := tombstones.version):
+                    self._pruned = await anyio.to_thread.run_sync(pruned_in, session, tombstones)
+                    self._last = None
                 batch = await log.read(as_of, self._blank, self._shortened)
                 self._awaits_successor = log.awaits_successor
                 await self._publish(batch, rested_at if batch.is_dormant else None)

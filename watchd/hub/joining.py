@@ -10,7 +10,7 @@ from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.hub import schema
 from watchd.hub.dialling import dial, explaining
 from watchd.hub.link import SLOW_SECONDS, Link, as_json
-from watchd.hub.membership import Membership
+from watchd.hub.membership import Membership, birthplace_of
 from watchd.hub.sharing import admits
 from watchd.hub.values import Status
 
@@ -19,7 +19,8 @@ _PURGE_SECONDS = 600.0
 
 _CLAIM = """
     INSERT INTO hosts (name, machine) VALUES (%(host)s, %(machine)s)
-    ON CONFLICT (name) DO UPDATE SET machine = excluded.machine, heard_at = NULL
+    ON CONFLICT (name) DO UPDATE SET machine = excluded.machine, heard_at = NULL,
+        former_machine = NULL
     WHERE hosts.machine IS NULL OR hosts.machine = excluded.machine OR %(take_over)s RETURNING 1"""
 # Whatever is still shared is vouched for again. The rest must not seem live for ever.
 _FORGET_STATES = """
@@ -29,17 +30,16 @@ _SENT = "SELECT id, cwd, project FROM sessions WHERE host = %(host)s"
 _WITHHOLD = """UPDATE followings SET status = %s::jsonb, rested_at = NULL, revision = NULL
                WHERE session = ANY (%s::bigint[])"""
 _WITHHELD = Status(problem="Its project is no longer shared. Join there again with it in --only.")
-_GIVE_UP_OTHER_NAMES = """
-    UPDATE hosts SET machine = NULL, heard_at = NULL
-    WHERE machine = %(machine)s AND name <> %(host)s"""
+# If a copy of a home gives the name up, the original takes it back when it next checks in.
+_GIVE_UP = """
+    UPDATE hosts SET machine = NULL, heard_at = NULL, former_machine = %(former)s
+    WHERE name = %(host)s AND machine = %(machine)s"""
 
 
 def proposed(
     home: Home, connection: dict[str, str], name: str | None, only: list[str] | None
 ) -> Membership:
-    before = None
-    with suppress(WatchError):  # Joining again is the cure for a damaged file.
-        before = Membership.load(home)
+    before = _earlier(home)
     host = name if name is not None else before.host if before else _own_name()
     if not _HOST_NAME.fullmatch(host):
         raise InvalidArgument(
@@ -47,10 +47,18 @@ def proposed(
             "Give --name up to 63 letters, digits, dots, dashes and underscores."
         )
     machine, salt = (before.machine, before.salt) if before else (token_hex(8), token_hex(16))
+    if before and before.host != host and before.is_copy_in(home):
+        machine = token_hex(8)
     kept = before.only if before else ()  # A new password must not begin to share everything.
-    return Membership(
-        connection, host, machine, kept if only is None else tuple(only), salt, token_hex(8)
-    )
+    home.create()
+    projects = kept if only is None else tuple(only)
+    return Membership(connection, host, machine, projects, salt, token_hex(8), birthplace_of(home))
+
+
+def _earlier(home: Home) -> Membership | None:
+    with suppress(WatchError):  # Joining again is the cure for a damaged file.
+        return Membership.load(home)
+    return None
 
 
 async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> int:
@@ -58,7 +66,7 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
 
     Without ``commit`` it only finds out whether it could, and changes nothing.
     """
-    connection = await dial(membership)
+    before, connection = _earlier(home), await dial(membership)
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
     try:
         schema.check_server(connection)
@@ -71,7 +79,9 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
                         "another with --name, or add --take-over if this one replaces it."
                     )
                 await connection.execute(_FORGET_STATES, values)
-                await connection.execute(_GIVE_UP_OTHER_NAMES, values)
+                if before and before.host != membership.host:
+                    old = {"host": before.host, "former": before.machine}
+                    await connection.execute(_GIVE_UP, values | old)
                 sent = await (await connection.execute(_SENT, values)).fetchall()
                 withheld = [number for number, *where in sent if not admits(membership, *where)]
                 await connection.execute(_WITHHOLD, (as_json(_WITHHELD), withheld))
@@ -85,7 +95,8 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
 async def leave(link: Link, *, purge: bool) -> int:
     """Returns how many sessions were removed from the hub."""
     membership = link.membership
-    values = {"host": membership.host, "machine": membership.machine}
+    former = membership.machine if membership.is_copy_in(link.home) else None
+    values = {"host": membership.host, "machine": membership.machine, "former": former}
     connection = await link.connect(membership)
     try:
         with explaining(membership, _PURGE_SECONDS if purge else None):
@@ -95,9 +106,7 @@ async def leave(link: Link, *, purge: bool) -> int:
                 await connection.execute(
                     "SELECT FROM hosts WHERE name = %(host)s FOR UPDATE", values
                 )
-                await connection.execute(
-                    "UPDATE hosts SET machine = NULL, heard_at = NULL WHERE name = %(host)s", values
-                )
+                await connection.execute(_GIVE_UP, values)
                 removed = await connection.execute(
                     """DELETE FROM streams USING sessions
                        WHERE streams.id = sessions.id AND host = %(host)s AND %(purge)s""",

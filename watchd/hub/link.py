@@ -106,11 +106,24 @@ class Link:
                 "SELECT * FROM check_in(%s, %s, %s, %s, %s::bigint, %s::integer)", (*values, unsent)
             )
             [(identity, count)] = await found.fetchall()
+        if count is None and await self._take_name_back(connection, membership):
+            return await self.check_in(connection, membership, unsent)
         if count is None:
             raise membership.name_lost()
         CheckIns(identity, membership.host, count).save(self.home)
         self.trouble = None
         return str(identity)
+
+    async def _take_name_back(self, connection: Connection, membership: Membership) -> bool:
+        """A machine that renames itself has changed its file before the hub frees the name."""
+        if Membership.load(self.home) != membership or membership.is_copy_in(self.home):
+            return False
+        sql = """UPDATE hosts SET machine = former_machine
+                 WHERE name = %s AND former_machine = %s
+                     AND coalesce(machine = former_machine, true)"""
+        with explaining(membership):
+            changed = await connection.execute(sql, (membership.host, membership.machine))
+        return changed.rowcount > 0
 
     def close(self, *, only_unused: bool = False) -> None:
         kept_since = time.monotonic() - (_KEPT_SECONDS if only_unused else -1)

@@ -14,9 +14,10 @@ from watchd.hub import retention
 from watchd.hub.gate import Surroundings
 from watchd.hub.history import History
 from watchd.hub.link import Link
-from watchd.hub.membership import Membership
+from watchd.hub.membership import Membership, Refused
 from watchd.hub.nudges import ASK_SECONDS, Nudges, Question, Reply
 from watchd.hub.publisher import Publisher
+from watchd.hub.values import IS_HEARD
 from watchd.log import log
 
 _RETRY_SECONDS = 0.5
@@ -37,7 +38,7 @@ class Outbox:
         self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
         self._life: _Life | None = None
         self._failures = 0
-        self._is_started = self._has_vouched = False
+        self._is_started = self._has_vouched = self._is_alone = False
 
     @property
     def trouble(self) -> WatchError | None:
@@ -95,6 +96,7 @@ class Outbox:
             membership = None
             try:
                 membership = self._link.membership
+                await self._leave_name_to_original(membership)
                 await self._live(self._nudges.lost)
             except Exception as error:
                 trouble, self._failures = explained(error), self._failures + 1
@@ -102,6 +104,17 @@ class Outbox:
                     log.warning("Cannot send to the hub: %s", trouble)
                 self._ended = membership, trouble
                 await anyio.sleep(_RETRY_SECONDS)
+
+    async def _leave_name_to_original(self, membership: Membership) -> None:
+        """A copy sees none of the original's processes, and would report its sessions gone."""
+        if membership.is_copy_in(self._link.home) and not self._is_alone:
+            sql = f"SELECT 1 FROM hosts WHERE name = %s AND {IS_HEARD}"
+            if await self._link.rows(sql, [membership.host]):
+                raise Refused(
+                    f"This home is a copy, or has moved, and {membership.host} is in use. Run "
+                    "`ccwatch hub join URL` again, with --name OTHER if the original still runs."
+                )
+            self._is_alone = True
 
     async def _live(self, lost: anyio.Event) -> None:
         """A database that was away may have come back with less, so that ends it too."""

@@ -59,6 +59,11 @@ class PageReader:
             return reading
         if page.id and not is_channel(target):
             self._check_support(target)
+        if not (page.is_ready or is_channel(target)) and is_heard:
+            doubt.raised.set()  # A machine sends an old session's events only when it is asked.
+            if page.id and not page.last and doubt.reply and not doubt.reply.is_shared:
+                reading.broken = Break(GapReason.DELETED, _after_gap(present, _UNPLACED))
+                return reading
         reading.start = work.with_holder(present, page.status) if is_heard else present
         if not (tip := self._collect(reading, reading.start)):
             return reading

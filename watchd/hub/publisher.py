@@ -51,6 +51,7 @@ class Publisher:
         self._link, self._feeds, self._find_places = link, feeds, places
         self._tasks, self._on_stir = tasks, on_stir
         self._membership = link.membership
+        self._tombstones = Tombstones(link.home.index)
         self._known: dict[str, Place] = {}
         self._followers: dict[str, Follower] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
@@ -83,6 +84,7 @@ class Publisher:
         rows = await self._link.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
         self._known = {name: Place.of(*rest) for name, *rest in rows}
         self._loaded.set()
+        pruned_as_of = self._tombstones.version
         await self._survey()
         for follower in tuple(self._followers.values()):
             await follower.has_spoken.wait()
@@ -90,6 +92,8 @@ class Publisher:
         while True:
             with anyio.move_on_after(BEAT_SECONDS):  # A process takes a session without a write.
                 await self._hinted.wait()
+            if pruned_as_of != (pruned_as_of := self._tombstones.version):
+                self.hurry()  # A status may quote what has just been pruned.
             await self._survey()
 
     async def answer(self, question: Question) -> Reply | None:
@@ -168,7 +172,9 @@ class Publisher:
         held = [Session(*each) for each in places.ask(partial(self._newly_held, as_of))]
         stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
         stirred |= dict.fromkeys(held)
-        return list(stirred), [x for at, x in due if x not in stirred and at > now - KEEP_SECONDS]
+        # However long the daemon was away, somebody may be waiting for what ran meanwhile.
+        oldest = min(now, self._link.home.hub.stat().st_mtime) - KEEP_SECONDS
+        return list(stirred), [x for at, x in due if x not in stirred and at > oldest]
 
     def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
         ids = [
@@ -241,7 +247,7 @@ class Publisher:
         return whose
 
     async def _keep(self, session: Session, follower: Follower, places: Places) -> None:
-        await follower.run(self._feeds, places, Tombstones(self._link.home.index))
+        await follower.run(self._feeds, places, self._tombstones)
         self._known[session.id] = follower.place
         del self._followers[session.id]
         self._hints.add(session.provider, {session.id})  # In case it was written to just now.

@@ -5,19 +5,16 @@ import re
 import subprocess
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from watchd.hub.membership import Membership
+from watchd.hub.pruned_here import Pruned
 from watchd.hub.values import SentEvent, Whose
-from watchd.index.entries import identity_in, text_of
-from watchd.index.schema import Source
-from watchd.index.tombstones import Tombstones
 from watchd.index.writing import title_identity
 from watchd.masking import mask
-from watchd.model import Background, Denial, Details, Message, ToolCall
+from watchd.model import Background, Denial, Details
 from watchd.projects import ProjectFilter, project_of
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
@@ -39,23 +36,14 @@ def optional(text: str | None) -> str | None:
     return text and outgoing(text)
 
 
-class Pruned(NamedTuple):
-    """What events could quote, and the user has removed from the index."""
-
-    identities: frozenset[int] = frozenset()
-    texts: frozenset[str] = frozenset()
-    #: The whole text of each tool call, of which an event lists a command or a path.
-    calls: tuple[str, ...] = ()
-
-    def spares(self, part: str) -> bool:
-        return not any(part in call for call in self.calls)
-
-
 def outgoing_event(event: SentEvent, host: str, whose: Whose, pruned: Pruned) -> SentEvent:
     def listed(text: str) -> str:
         return outgoing(text) if pruned.spares(text) else ""
 
-    failure = event.failure and replace(event.failure, message=outgoing(event.failure.message))
+    def said(text: str) -> str:
+        return "" if text in pruned.texts else outgoing(text)
+
+    failure = event.failure and replace(event.failure, message=said(event.failure.message))
     is_named = event.name and title_identity(event.name) not in pruned.identities
     # A call may give a path from any folder.
     paths = [each for each in event.files_changed if pruned.spares(os.path.basename(each))]
@@ -110,23 +98,6 @@ def origin_of(session: Session) -> Details:
         found = (x for each in located for x in each.entries if isinstance(x, Details) and x.cwd)
         return replace(details, cwd=next(found, details).cwd)
     return details
-
-
-def pruned_in(session: Session, tombstones: Tombstones) -> Pruned:
-    """Blocks."""
-    pruned = tombstones.of(Source(0, session.provider.name, session.id, b""))
-    reader, more = session.provider.reader(session.id), bool(pruned)
-    texts, calls = set(), []
-    with suppress(Gap):
-        while more:
-            steps, more = reader.read((Message, ToolCall))
-            for entry in (entry for step in steps for entry in step.entries):
-                if isinstance(entry, Message) and identity_in(entry) in pruned:
-                    texts.add(entry.text)
-                elif isinstance(entry, ToolCall) and identity_in(entry) in pruned:
-                    texts.add(entry.summary)
-                    calls.append(f"{entry.summary}\n{text_of(entry)}")
-    return Pruned(pruned, frozenset(texts), tuple(calls))
 
 
 def project_key_of(project: str) -> str | None:

@@ -33,6 +33,19 @@ class Tombstones:
         except (FileNotFoundError, NotADirectoryError):
             return frozenset()
 
+    @property
+    def version(self) -> int:
+        """It changes whenever one is added."""
+        try:
+            return self._folder.stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def among(self, provider: str, names: Iterable[str]) -> list[str]:
+        """Those of the sessions that have any."""
+        files = set(os.listdir(self._folder)) if self.version else set()
+        return [x for x in names if files and self._path(Source(0, provider, x, b"")).name in files]
+
     def add(self, source: Source, identities: Iterable[int]) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._path(source)

@@ -42,6 +42,11 @@ class HubMembers:
                 f"The hub keeps what it has of {withheld:,} sessions outside --only. "
                 "`ccwatch prune --hub --host HOST --project PATH` removes their text."
             )
+        if before and before.machine != membership.machine:
+            warnings.append(
+                f"This home is a copy, or has moved, so the name {before.host} stays with its "
+                "original. To have that name here, join with it and --take-over."
+            )
         if before and before.address != membership.address:
             warnings.append(
                 f"If {before.address} is another hub, it keeps this machine's name and history. "
