@@ -19,6 +19,8 @@ from watchd.watch.places import Places
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
 
+_RETRY_SECONDS = 2.0
+
 
 class Surroundings(NamedTuple):
     """Where a machine finds what it sends."""
@@ -78,7 +80,7 @@ class Gate:
         changed = anyio.Event()
         notifier = self._surroundings.feeds.notifier
         notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
-        serving = None
+        serving, told = None, ""
         while True:
             changed = anyio.Event()
             if (membership := self.membership) != serving:
@@ -87,9 +89,13 @@ class Gate:
                     hub.nudges.restart()
                     hub.outbox.start()
                     serving = membership
-                except WatchError as error:
-                    log.warning("Cannot send to the hub: %s", error)
-            await changed.wait()
+                except (WatchError, OSError) as error:
+                    if told != (told := str(error)):
+                        log.warning("Cannot send to the hub: %s", told)
+            # Reading the file and importing both fail while descriptors are short.
+            has_failed = (serving is None or serving != membership) and self.home.hub.exists()
+            with anyio.move_on_after(_RETRY_SECONDS if has_failed else None):
+                await changed.wait()
 
     def close(self) -> None:
         if self._hub:

@@ -90,6 +90,23 @@ class EventWatch(OwnWatch):
         self.holdings: list[Holding] = []
         self._source = source
         self._latest_at = ""
+        self._ended_turn: str | None = None
+
+    def take(self) -> Logged:
+        entry = super().take()
+        if isinstance(entry, SentEvent) and entry.kind is EventKind.TURN_END:
+            self._ended_turn = entry.turn_id
+        return entry
+
+    def has_passed(self, entry: Logged) -> bool | None:
+        """Whether all of that entry's turn has been taken. None if only times can tell."""
+        if (turn := _turn_of(entry)) is None:
+            return None
+        if turn == self._ended_turn:
+            return True
+        if any(_turn_of(each.entry) == turn for each in self.unsent):
+            return False
+        return None if self.has_more else True
 
     async def move(self) -> Move | None:
         return await self._move_to(self.reading.moved_to) if self.reading.moved_to else None
@@ -207,6 +224,10 @@ class WorkWatch(OwnWatch):
         self.unsent.append(Unsent(_LATER, move, target))
         self.has_more = True
         return target
+
+
+def _turn_of(entry: Logged) -> str | None:
+    return entry.turn_id if isinstance(entry, SentEvent) else None
 
 
 def _is_passing(item: Item) -> bool:

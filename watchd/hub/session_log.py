@@ -145,13 +145,13 @@ class SessionLog(ExitStack):
         return Targets(self._events.target, tuple(each.target for each in self._works))
 
     def _merged(self) -> list[Logged]:
-        """By time, up to where one watch may have more. What two agree on is logged once."""
+        """In order, up to where one watch may have more. What two agree on is logged once."""
         entries: list[Logged] = []
         size = 0
         while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
             if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
                 break
-            entry = min(ready, key=lambda each: each.unsent[0].at).take()
+            entry = self._first_of(ready).take()
             if isinstance(entry, SentEvent):
                 if entry.ignore_background and entries[-1:] == [_for(entry, ignoring=False)]:
                     entries[-1] = _for(entry, ignoring=None)
@@ -159,6 +159,13 @@ class SessionLog(ExitStack):
                 size += len(entry.excerpt or "")
             entries.append(entry)
         return entries
+
+    def _first_of(self, ready: list[OwnWatch]) -> OwnWatch:
+        """A work's end follows its last turn's. Times decide the rest, as a clock can go back."""
+        works = (each for each in ready if each is not self._events)
+        passed = {each: self._events.has_passed(each.unsent[0].entry) for each in works}
+        due = [x for x in ready if passed.get(x)] or [x for x in ready if passed.get(x) is None]
+        return min(due, key=lambda each: each.unsent[0].at)
 
     def _status(self, standing: Standing, blank: Status, shortened: Callable[[str], str]) -> Status:
         turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
