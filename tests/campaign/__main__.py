@@ -11,7 +11,9 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from campaign import history, rounds, soak
+from harness import postgres
+
+from campaign import history, hub, rounds, soak
 from campaign.checker import violations
 from campaign.faults import FAULTS
 from campaign.world import World, confined
@@ -26,12 +28,14 @@ def main():
     parser.add_argument("--seconds", type=float, default=0, help="how long to go on, at least")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--pace", type=float, default=0.5, help="a writer's mean pause, in seconds")
-    names = [fault.__name__ for fault in FAULTS]
+    names = [fault.__name__ for fault in FAULTS + hub.FAULTS]
     parser.add_argument("--only", nargs="+", choices=names, default=[], metavar="FAULT")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
         os._exit(_play(options))  # Its threads never end, and the namespace ends the rest.
+    if options.mode == "faults" and not postgres.is_installed():
+        print("PostgreSQL is not installed, so the hub is left out.")
     played = options.mode == "judge" or _play_confined(options.out) == 0
     sys.exit(0 if _judge(options.out) and played else 1)
 
@@ -50,7 +54,7 @@ def _play_confined(out):
 def _play(options):
     world = World(options.inside, options.seed, options.pace)
     try:
-        rounds.populate(world)
+        rounds.populate(world, with_hub=options.mode == "faults" and postgres.is_installed())
         if options.mode == "soak":
             (options.out / "samples.json").write_text(json.dumps(soak.soak(world, options.seconds)))
         else:

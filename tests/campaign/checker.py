@@ -17,7 +17,7 @@ EXCUSES = {
     "fill_disk": {("send", "unavailable")},
     "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait")},
     "kill_waiters": {("wait", "killed")},
-}
+} | {f"{what}_database": {("hub send", "unavailable")} for what in ("restart", "stop", "cut_off")}
 #: What it is called to be told a fact of that kind too early, or one that was never true.
 _UNTRUE = {"done": "false done"} | dict.fromkeys(
     ("idle", "blocked", "exit", "background"), "false state"
@@ -90,6 +90,7 @@ def _waiter(arm, answers, posts, lulls):
             told_at.setdefault(fact, answer.ended)
             latest[fact.target] = max(latest[fact.target], post.began)
     # By each deadline it must have been told all that had settled by some earlier time.
+    lulls = [lull for lull in lulls if arm.waiter not in lull.exempt]
     wakes = [(lull.began, lull.ended, "missed wake") for lull in lulls if not arm.is_replay]
     looks = [(each.began, each.ended, "not caught up") for each in answers if not each.told]
     every = sorted(wakes + looks)

@@ -90,6 +90,9 @@ class Fault(Record):
 class Lull(Record):
     """Nothing was posted, until every waiter had caught up or patience had run out."""
 
+    #: The waiters that a fault kept from the hub.
+    exempt: tuple[str, ...] = ()
+
 
 class Audited(Record):
     """A transcript at the end: digests of what was written and what is there, and the index."""

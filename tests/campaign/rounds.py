@@ -8,6 +8,7 @@ from itertools import count
 from harness import ClaudeActor, CodexActor, until
 from harness.conditions import NO_DAEMON
 
+from campaign import hub
 from campaign.faults import FAULTS, HALTING, hang_daemon
 from campaign.history import Due, Failed, Fault, Lull, Posted
 from campaign.senders import Sender
@@ -22,8 +23,9 @@ _FAULTS_A_ROUND = 2
 _LONG_SECONDS = 120  # A shorter campaign has no time for the daemon to hang.
 
 
-def populate(world):
+def populate(world, *, with_hub=False):
     sessions = [Writer(world, kind(world.box)).id for kind in (ClaudeActor, CodexActor) * 2]
+    world.hub = hub.Hub(world, sessions) if with_hub else None
     Sender(world, "mcp", CHANNELS, slowness=1)
     Sender(world, "shell", CHANNELS, slowness=8)
     Follower(world, sessions, CHANNELS)
@@ -38,14 +40,15 @@ def populate(world):
 def campaign(world, seconds, only):
     """It goes on until the time is up and every fault has had its turn."""
     random, give_up = world.random("faults"), time.monotonic() + seconds
-    kinds = [each for each in FAULTS if each is not hang_daemon or seconds >= _LONG_SECONDS]
-    kinds = [each for each in FAULTS if each.__name__ in only] or kinds
+    every = FAULTS + (hub.FAULTS if world.hub else ())
+    kinds = [each for each in every if each is not hang_daemon or seconds >= _LONG_SECONDS]
+    kinds = [each for each in every if each.__name__ in only] or kinds
     for turn in count():
         deck = random.sample(kinds, len(kinds))
         for at in range(0, len(deck), _FAULTS_A_ROUND):
             if turn and time.monotonic() > give_up:
                 return
-            faults = sorted(deck[at : at + _FAULTS_A_ROUND], key=FAULTS.index)
+            faults = sorted(deck[at : at + _FAULTS_A_ROUND], key=every.index)
             if not play_round(world, faults, random):
                 return
 
@@ -59,16 +62,23 @@ def play_round(world, faults, random, steps=_STEPS_A_ROUND):
         time.sleep(world.pace * steps)
         world.allow_posts(False)
         if not HALTING.intersection(faults):
-            return _lull(world)
+            is_hub_halted = world.hub and hub.HALTING & {each.__name__ for each in faults}
+            if not is_hub_halted:
+                return _lull(world)
+            if not _lull(world, exempt=world.hub.waiters):
+                return False
     return _lull(world)
 
 
 def audit(world):
-    for waiter, env in zip(world.waiters, (NO_DAEMON, None), strict=False):
+    local = [each for each in world.waiters if not isinstance(each, hub.ThroughHub)]
+    for waiter, env in zip(local, (NO_DAEMON, None), strict=False):
         world.attempt(waiter.name, "replay", partial(waiter.replay, env))
     world.attempt("the audit", "sync", partial(_sync, world))
     for writer in world.writers:
         world.attempt(writer.name, "audit", writer.audit)
+    if world.hub:
+        world.attempt("the hub", "audit", world.hub.audit)
     for log in world.box.state.glob("daemon.log*"):
         if "The daemon failed" in log.read_text():
             now = time.monotonic()
@@ -89,7 +99,7 @@ def _recorded(world, fault, random):
     world.history.append(Fault(began, time.monotonic(), fault.__name__))
 
 
-def _lull(world):
+def _lull(world, exempt=()):
     """With nothing more to be written, only the wake that is owed can end a wait."""
     world.await_last_posts()
     began = time.monotonic()
@@ -100,11 +110,12 @@ def _lull(world):
         waiter: {p.fact for p in posts if waiter.armed.covers(p.fact)}
         - {p.fact for p in posts if p.began < waiter.armed.ended}
         for waiter in world.waiters
+        if waiter not in exempt
     }
     try:
         until(lambda: all(facts <= w.told for w, facts in owed.items()), "waiters", _WAKE_SECONDS)
     except AssertionError:
         return False
     finally:
-        world.history.append(Lull(began, time.monotonic()))
+        world.history.append(Lull(began, time.monotonic(), tuple(x.name for x in exempt)))
     return True

@@ -8,22 +8,23 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from harness import postgres
 from msgspec.structs import replace
 
-from campaign import history
+from campaign import history, hub
 from campaign.checker import violations
 from campaign.faults import FAULTS, hang_daemon
 from campaign.world import can_confine
 
 
-def planted(records, kind, times):
+def planted(records, kind, times, waiter="Follower"):
     """With a sure fact from early in what one waiter heard told that many times."""
     posts = (each for each in records if isinstance(each, history.Posted))
     sure = {each.fact for each in posts if each.fact.kind == kind and not each.due.is_state}
     heard = [
         (at, pair)
         for at, record in enumerate(records)
-        if isinstance(record, history.Answered) and re.fullmatch(r"Follower\d+", record.waiter)
+        if isinstance(record, history.Answered) and re.fullmatch(rf"{waiter}\d+", record.waiter)
         for pair in record.told
         if pair[0] in sure
     ]
@@ -44,9 +45,13 @@ def test_the_guarantees_hold_under_faults_and_a_planted_loss_or_double_is_caught
 
     records = history.load(tmp_path / "history.jsonl")
     struck = {record.name for record in records if isinstance(record, history.Fault)}
-    assert struck == {fault.__name__ for fault in FAULTS if fault is not hang_daemon}
+    every = FAULTS + (hub.FAULTS if postgres.is_installed() else ())
+    assert struck == {fault.__name__ for fault in every if fault is not hang_daemon}
     answers = (each for each in records if isinstance(each, history.Answered))
     assert {"done", "idle", "exit"} <= {fact.kind for each in answers for fact, _ in each.told}
-    for kind, (rule, times) in product(("message", "done"), (("lost", 0), ("doubled", 2))):
-        fact, found = planted(records, kind, times)
+    heard = [("Follower", "message"), ("Follower", "done")]
+    if postgres.is_installed():
+        heard += [("HubFollower", kind) for kind in ("message", "done", "signal")]
+    for (waiter, kind), (rule, times) in product(heard, (("lost", 0), ("doubled", 2))):
+        fact, found = planted(records, kind, times, waiter)
         assert [str(fact) in each.detail for each in found if each.rule == rule] == [True]

@@ -79,7 +79,7 @@ class Waiter:
         told = [(self._fact_of(name, event), event["event_id"]) for event in result["events"]]
         if result["status"] not in ("event", "waiting"):
             reason = result.get("gap_reason", result["status"])
-            told.append((Fact(result.get("gap_target", ""), reason, ""), None))
+            told.append((Fact(result.get("gap_target", "").partition("@")[0], reason, ""), None))
         self._world.history.append(Answered(began, time.monotonic(), name, cursor, tuple(told)))
         return [fact for fact, _ in told]
 

@@ -60,7 +60,7 @@ class World:
         mount = ["mount", "-t", "tmpfs", "-o", f"size={_DISK},mode=700", "tmpfs", self.box.state]
         subprocess.run(mount, check=True)
         self.codex_server = AppServer(CodexActor(self.box))
-        self.writers, self.waiters = [], []
+        self.writers, self.waiters, self.hub = [], [], None
         self._changed = threading.Condition()
         self._posting, self._is_open = 0, False
 

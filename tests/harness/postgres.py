@@ -21,11 +21,18 @@ from harness.box import until
 PASSWORD = "correct-h0rse"
 
 
+def _initdb():
+    return max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
+
+
+def is_installed():
+    return _initdb() is not None
+
+
 def _programs():
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if not found[-1]:
+    if not is_installed():
         pytest.skip("PostgreSQL is not installed")
-    return Path(found[-1]).resolve().parent
+    return Path(_initdb()).resolve().parent
 
 
 def free_port():
