@@ -98,6 +98,13 @@ class EventWatch(OwnWatch):
             self._ended_turn = entry.turn_id
         return entry
 
+    def is_about_to_end(self, entry: Logged) -> bool:
+        """Whether the inferred end of that entry's turn is waiting out its hold."""
+        standing = self.reading.standing
+        if self.unsent or not (standing and standing.turns.running and self.reading.settling):
+            return False
+        return self._ended_turn != _turn_of(entry) == standing.turns.running.id
+
     def has_passed(self, entry: Logged) -> bool | None:
         """Whether all of that entry's turn has been taken. None if only times can tell."""
         if (turn := _turn_of(entry)) is None:

@@ -113,6 +113,8 @@ class SessionLog(ExitStack):
         entries, targets = self._merged(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.reading.settling for each in self._watches)
+        if self._awaits_turn_end:
+            return Batch(entries, targets, blank, has_more=self._events.has_more)
         if has_more or (standing := self._events.reading.standing) is None:
             is_gone = not (has_more or is_settling)
             return Batch(entries, targets, blank, has_more=has_more, is_dormant=is_gone)
@@ -144,12 +146,19 @@ class SessionLog(ExitStack):
     def _targets(self) -> Targets:
         return Targets(self._events.target, tuple(each.target for each in self._works))
 
+    @property
+    def _awaits_turn_end(self) -> bool:
+        """Each watch has its own hold, so a work's end may be ready before its turn's."""
+        return any(self._events.is_about_to_end(x.unsent[0].entry) for x in self._works if x.unsent)
+
     def _merged(self) -> list[Logged]:
         """In order, up to where one watch may have more. What two agree on is logged once."""
         entries: list[Logged] = []
         size = 0
         while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
             if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
+                break
+            if self._awaits_turn_end:
                 break
             entry = self._first_of(ready).take()
             if isinstance(entry, SentEvent):
