@@ -16,6 +16,7 @@ from harness import postgres
 from campaign import history, hub, rounds, soak
 from campaign.checker import violations
 from campaign.faults import FAULTS
+from campaign.sleepers import Sleepers
 from campaign.world import World, confined
 
 _SHOWN = 20
@@ -58,7 +59,9 @@ def _play(options):
         if options.mode == "soak":
             (options.out / "samples.json").write_text(json.dumps(soak.soak(world, options.seconds)))
         else:
+            sleepers = Sleepers(world)
             rounds.campaign(world, options.seconds, options.only)
+            sleepers.settle()
         rounds.audit(world)
     except Exception:
         traceback.print_exc()
@@ -94,6 +97,8 @@ def _tallies(record):
             return [f"failed: {action}, {code}"]
         case history.Fault(name=name):
             return [f"fault: {name}"]
+        case history.Prompted():
+            return ["wakes"]
         case history.Lull():
             return ["lulls"]
     return []

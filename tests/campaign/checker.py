@@ -10,12 +10,26 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple
 
-from campaign.history import Answered, Armed, Audited, Ceased, Due, Failed, Fault, Lull, Posted
+from campaign.history import (
+    Answered,
+    Armed,
+    Audited,
+    Ceased,
+    Due,
+    Failed,
+    Fault,
+    FellDue,
+    Lull,
+    Posted,
+    Prompted,
+)
+from campaign.wake_checker import wake_violations
 
 #: The failures that a fault excuses while it lasts. No fault excuses a wrong answer.
 EXCUSES = {
-    "fill_disk": {("send", "unavailable")},
-    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait")},
+    "fill_disk": {("send", "unavailable"), ("wake", "unavailable")},
+    "use_up_descriptors": {(action, "unavailable") for action in ("send", "arm", "wait", "wake")},
+    "hang_daemon": {("wake", "unavailable")},
     "kill_waiters": {("wait", "killed")},
 } | {f"{what}_database": {("hub send", "unavailable")} for what in ("restart", "stop", "cut_off")}
 #: What it is called to be told a fact of that kind too early, or one that was never true.
@@ -41,6 +55,7 @@ def violations(history):
             *(_waiter(arm, answers[arm.waiter], posts, records[Lull]) for arm in records[Armed]),
             _one_order(records[Armed], answers, posts),
             _one_id(records[Posted], records[Answered]),
+            map(Violation._make, wake_violations(records[FellDue], records[Prompted])),
             _receipts(records[Posted]),
             _failures(records[Failed], records[Fault]),
             *(_audit(audit, posts) for audit in records[Audited]),

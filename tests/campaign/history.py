@@ -94,6 +94,18 @@ class Lull(Record):
     exempt: tuple[str, ...] = ()
 
 
+class FellDue(Record):
+    """A signal was sent that a terminal's wake was waiting for."""
+
+    terminal: str
+    cursor: str
+
+
+class Prompted(Record):
+    terminal: str
+    cursor: str
+
+
 class Audited(Record):
     """A transcript at the end: digests of what was written and what is there, and the index."""
 
@@ -103,7 +115,7 @@ class Audited(Record):
     indexed: tuple[str, ...]
 
 
-_ANY = Posted | Ceased | Armed | Answered | Failed | Fault | Lull | Audited
+_ANY = Posted | Ceased | Armed | Answered | Failed | Fault | Lull | FellDue | Prompted | Audited
 
 
 def save(history, path):

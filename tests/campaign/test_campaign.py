@@ -55,3 +55,7 @@ def test_the_guarantees_hold_under_faults_and_a_planted_loss_or_double_is_caught
     for (waiter, kind), (rule, times) in product(heard, (("lost", 0), ("doubled", 2))):
         fact, found = planted(records, kind, times, waiter)
         assert [str(fact) in each.detail for each in found if each.rule == rule] == [True]
+    prompt = next(each for each in records if isinstance(each, history.Prompted))
+    without = [each for each in records if each is not prompt]
+    assert [each.rule for each in violations(without)] == ["lost wake"]
+    assert [each.rule for each in violations([*records, prompt])] == ["doubled wake"]

@@ -79,8 +79,8 @@ class World:
         with closing(self.start(*arguments)) as command:
             return result_of(command, PATIENCE)
 
-    def mcp(self):
-        return _PatientClient(self.box, command=(*self.installation.program, "serve-mcp"))
+    def mcp(self, env=None):
+        return _PatientClient(self.box, env=env, command=(*self.installation.program, "serve-mcp"))
 
     def daemons(self):
         return [each for each in self.box.background() if "run" in _arguments_of(each)]
