@@ -1,6 +1,7 @@
 """The agent's own account of its work. Nothing here reads a transcript or asks ccwatch."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from rig import RigError
@@ -30,6 +31,9 @@ class Account:
     lasting_job: str | None = None
     ended: bool = True
     is_recorded: bool = True
+    is_deleted: bool = False
+    #: A session that is closed once its work is over gives `gone` too.
+    is_closed_after: bool = False
     #: How many pieces of work the session may have had, this one included.
     works: int = 1
     #: What the account was read from.
@@ -63,6 +67,8 @@ def of_headless(run):
             denials = {d["tool_use_id"]: d for r in results for d in r["permission_denials"]}
             account.denied = sorted(each["tool_name"] for each in denials.values())
             account.lists_all_denied = len(results) > last.get("result_index", 0)
+    elif "debug" in run.subcommand:
+        account.answer, succeeded = _debug_result(stdout)
     elif "exec" not in run.subcommand:
         account.answer = stdout
     elif (root / "answer").exists():
@@ -71,6 +77,14 @@ def of_headless(run):
         account.outcomes = ["interrupted"] if run.cut else ["failed", "refused"]
         account.answer = None
     return account
+
+
+def _debug_result(stdout):
+    """The debug client prints each of the server's messages, with a mark before every line."""
+    printed = re.findall(r"^< \{$.*?^< \}$", stdout, re.MULTILINE | re.DOTALL)
+    messages = [json.loads(re.sub(r"(?m)^< ", "", each)) for each in printed]
+    turn = [m["params"]["turn"] for m in messages if m.get("method") == "turn/completed"][-1]
+    return "".join(item["text"] for item in turn["items"][-1:]), turn["status"] == "completed"
 
 
 def of_terminal(run):
@@ -109,7 +123,9 @@ def _common(run, evidence):
     folders = (run.world.cwd, run.world.home)  # Codex keeps its worktrees in the home.
     edited = [path for folder in folders for path in folder.rglob("edited*") if _is_changed(path)]
     files = sorted(map(str, edited))
-    return Account(["completed"], None, busy_until, files, works=run.works, evidence=evidence)
+    account = Account(["completed"], None, busy_until, files, works=run.works, evidence=evidence)
+    account.is_deleted, account.is_closed_after = run.is_deleted, run.is_closed_after
+    return account
 
 
 def _needed_until(run, exchange):

@@ -13,6 +13,9 @@ def differences(account, report):
     if not account.is_recorded:
         is_right = not report.events and any("not_found" in each for each in report.errors)
         return [] if is_right else [f"unrecorded: {report.events + report.errors}, not `not_found`"]
+    if account.is_deleted:
+        is_right = not report.events and any('"gap_reason":"deleted"' in e for e in report.errors)
+        return [] if is_right else [f"deleted: {report.events + report.errors}, not that gap"]
     found = [f"error: {error}" for error in report.errors]
     kinds = [event["kind"] for event in report.events]
     if kinds.count("blocked") > account.questions:
@@ -60,6 +63,8 @@ def _of_replays(account, report):
         ("start", report.history, account.works),
     ):
         done = [event for event in events if event["kind"] == "done"]
+        if account.is_closed_after and done and done[-1]["outcome"] == "gone":
+            done.pop()
         if not 1 <= len(done) <= most:
             yield f"replay: from the {name}, {len(done)} `done` for {most} pieces of work"
         elif changed := {k: done[-1].get(k) for k in _REPLAYED if done[-1].get(k) != live.get(k)}:

@@ -8,7 +8,7 @@ from rig import AGENTS, until
 
 #: The table of a list that names scenarios. The others give reasons.
 PLAYED = "scenario"
-CATEGORIES = (PLAYED, "no_effect", "needs_account_or_network", "not_played")
+CATEGORIES = (PLAYED, "no_effect", "needs_account_or_network")
 _MENU_LINE = re.compile(r"^ *([❯›]?) *(/[\w:-]+)  +\S", re.MULTILINE)
 
 

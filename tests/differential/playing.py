@@ -26,7 +26,7 @@ def play(run, box):
     """Return the agent's account and ccwatch's."""
     run.world.model.scripts["past"] = f"[[say {PAST_ANSWER}]]"
     waiter = Waiter(box)
-    with closing(waiter):
+    with run.cleanup, closing(waiter):
         (_start_headless if run.headless else _start_terminal)(run, waiter)
         _let_finish(run, waiter)
         account = (accounts.of_headless if run.headless else accounts.of_terminal)(run)

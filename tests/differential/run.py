@@ -3,9 +3,10 @@
 import itertools
 import random
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
-from rig import AGENTS, until
+from rig import AGENTS, RigError, until
 from rig.script import Directive
 
 from .plans import CODEX_DEFAULT, HEADLESS, SCENARIOS, Slot
@@ -42,6 +43,8 @@ class Run:
         self.awaited = []
         #: By what they show: conditions that hold once the scenario has really happened.
         self.proofs = {}
+        #: Ends what the agent has started outside its own process tree.
+        self.cleanup = ExitStack()
 
         self.command = []
         self.process = self.terminal = self.session = None
@@ -56,6 +59,8 @@ class Run:
         self.abandons_replies = False
         #: Whether it leaves before any work, and whether it writes no transcript.
         self.leaves_idle = self.is_unrecorded = False
+        #: Whether its transcript is deleted during the wait, and whether it is closed after it.
+        self.is_deleted = self.is_closed_after = False
         self.shows_answer = True
 
     def prepare(self):
@@ -117,6 +122,12 @@ class Run:
 
         self.triggers.append((reached, act))
 
+    def after_answer(self, script, action):
+        """End the turn, and do ``action`` once the screen shows its answer."""
+        text = script.answer()
+        self.triggers.append(trigger := (lambda: text in self.terminal.screen(), action))
+        self.proofs[f"what follows {text!r}"] = lambda: trigger not in self.triggers
+
     def hold_first_reply(self, gate):
         scripts, name = self.world.model.scripts, self.first.name
         scripts[name] = f"[[gate {gate}]] {scripts[name]}"
@@ -155,6 +166,14 @@ class Run:
     def editable(self, suffix=".txt"):
         """A path for an editing tool. Only those touch files of such names."""
         return Path(self.world.cwd, self.unique("edited") + suffix)
+
+    def call_agent(self, *args):
+        """Run another of the agent's commands to its end, and return what it printed."""
+        process = self.agent.spawn(*args)
+        output = process.communicate(timeout=60)[0]
+        if process.returncode:
+            raise RigError(f"`{args[0]}` failed: {output}")
+        return output
 
     def git(self, *args):
         identity = ["-c", "user.name=Demo", "-c", "user.email=demo@example.invalid"]

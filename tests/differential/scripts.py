@@ -23,11 +23,13 @@ class Script:
 
     def say(self):
         """No two texts are the same, so that a wrong answer shows."""
-        self.add("say", self.run.unique(f"Text of {self.name} "))
+        self.add("say", text := self.run.unique(f"Text of {self.name} "))
+        return text
 
     def answer(self):
-        self.say()
+        text = self.say()
         self.add("next")
+        return text
 
     def pause(self, seconds):
         self.add("wait", seconds)

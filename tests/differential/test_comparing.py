@@ -66,3 +66,10 @@ def test_answers_are_the_same_but_for_masking():
 
     assert differences(account, Report(*[[event | {"masked": True}]] * 3)) == []
     assert differences(account, Report(*[[event]] * 3)) != []
+
+
+def test_a_deleted_transcript_must_give_that_gap():
+    account = replace(ACCOUNT, is_deleted=True)
+    assert differences(account, Report(errors=['wait: {"gap_reason":"deleted"}'])) == []
+    assert differences(account, Report())
+    assert differences(account, REPORT)

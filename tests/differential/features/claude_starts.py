@@ -1,13 +1,9 @@
 """Ways to give Claude Code its work."""
 
 import json
-import re
-
-from rig import until
 
 from ..plans import CLAUDE, HEADLESS, TERMINAL, Slot, scenario
 from .claude_steps import write_skill
-from .ends import cut_short
 from .starts import typed_first
 
 START = Slot.START
@@ -93,21 +89,10 @@ def subtask(run):
     run.has_past, run.prompt = True, f"/subtask {run.prompt}"
 
 
-@scenario(START, CLAUDE, TERMINAL, claims="session server")
-def background_session(run):
-    def start():
-        run.hold_first_reply("armed")
-        said = run.agent.spawn("--bg", *run.flags, "--", prompt).communicate(timeout=60)[0]
-        until(run.exchanges, "the first request")
-        (run.session,) = until(run.sessions, "a transcript")
-        run.terminal = run.agent.interactive("attach", re.search("[0-9a-f]{8}", said)[0])
-
-    prompt, run.prompt = run.prompt, None
-    run.before_start.append(start)
-    run.before_prompt.append(run.world.model.gate("armed").set)
-
-
-@scenario(Slot.END, CLAUDE, TERMINAL, claims="START session server typing", weight=0.3)
-def stopped_session(run, script):
-    background_session(run)
-    cut_short(run, script, lambda: run.agent.spawn("stop", run.session[:8]).communicate())
+@scenario(START, CLAUDE, TERMINAL, weight=0.3)
+def auto_mode_setup(run):
+    """It asks the model for settings in the background, and the scripted one has none."""
+    typed_first(run, "/auto-mode-setup", "Teach auto mode")
+    run.questions += 1
+    run.before_prompt.append(lambda: run.terminal.press("Down", "Down", "Enter"))
+    run.before_prompt.append(lambda: run.terminal.see("setup scan failed"))

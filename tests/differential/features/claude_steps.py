@@ -3,6 +3,8 @@
 import json
 import time
 
+from rig import until
+
 from ..plans import CLAUDE, HEADLESS, TERMINAL, Slot, scenario
 from .steps import subagent
 
@@ -182,3 +184,31 @@ def _timer_prompt(run):
         run.lasting_job = "timer"
         run.awaited.append(lambda: any(each.name == more.name for each in run.exchanges()))
     return more.prompt
+
+
+@scenario(END, CLAUDE, TERMINAL, claims="typing", weight=0.3)
+def stopped_in_tasks(run, script):
+    script.command("sleep 600", background=True)
+    _stop_in_menu(run, script, "/tasks")
+
+
+@scenario(END, CLAUDE, TERMINAL, claims="typing", weight=0.3)
+def stopped_in_workflows(run, script):
+    task = run.script("sub", 1)
+    task.command("sleep 600")
+    meta = "export const meta = {name: 'slow', description: 'A long task'}"
+    script.tool("Workflow", script=f"{meta}; return await agent({json.dumps(task.prompt)})")
+    _stop_in_menu(run, script, "/workflows")
+
+
+def _stop_in_menu(run, script, menu):
+    def stop(_):
+        run.terminal.send(menu)
+        run.terminal.see("x to stop")
+        run.cut_at = time.time()
+        run.terminal.press("x")
+        until(lambda: "x to stop" not in run.terminal.screen(), "the stop")
+        if "esc to close" in run.terminal.screen():
+            run.terminal.press("Escape")
+
+    run.after_answer(script, stop)

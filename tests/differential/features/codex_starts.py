@@ -98,3 +98,11 @@ def plan_question(run):
     run.prompt = f"/plan {run.prompt}"
     run.main.add("ask", "Keep the old API?")
     run.on_question("Answer Yes.")
+
+
+@scenario(START, CODEX, TERMINAL, weight=0.5)
+def preset(run):
+    run.agent.settings["tui"]["presets"] = {"1": {"input": run.prompt, "label": "Saved task"}}
+    typed_first(run, "/presets", "Saved task")
+    run.before_prompt.append(lambda: run.terminal.press("1"))
+    run.prompt = None

@@ -96,14 +96,27 @@ def web_search(run, script):
 
 
 @scenario(STEP, CODEX, claims="permissions sandbox exec")
-def automatic_review(run, script):
+def automatic_review(run, script, outcomes=("allow", "deny")):
     run.flags.append("--approve-for-me")
-    verdict = {"outcome": run.random.choice(["allow", "deny"]), "rationale": "As scripted."}
+    verdict = {"outcome": run.random.choice(outcomes), "rationale": "As scripted."}
     verdicts = run.world.model.verdicts["outcome"] = [verdict, verdict]
     why = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
     script.nested_tool("exec_command", cmd="echo outside", **why)
     run.has_failing_calls = True
     run.proofs["the reviewer"] = lambda: len(verdicts) == 1
+
+
+@scenario(STEP, CODEX, TERMINAL, claims="permissions sandbox typing", weight=0.5)
+def approved_denial(run, script):
+    def approve(_):
+        run.terminal.send("/approve")
+        run.terminal.see("Select a denied action")
+        run.terminal.press("Enter")
+        run.terminal.see("Approval recorded")
+
+    automatic_review(run, script, outcomes=["deny"])
+    script.meanwhile(approve)
+    script.command("echo on")
 
 
 @scenario(END, CODEX, claims="goal", weight=2)
