@@ -1,5 +1,6 @@
 """What a Codex turn starts, changes and is denied, in the shapes that 0.177.3 writes."""
 
+import fcntl
 import sqlite3
 import subprocess
 import sys
@@ -327,3 +328,23 @@ def test_from_an_older_container_a_thread_is_gone_only_once_its_holder_is(box, c
     waiter.process.stdin.flush()
     outcomes = [event["outcome"] for event in waiter.result()["events"][:1]]
     assert outcomes == (["interrupted"] if is_killed else [])
+
+
+@linux_only
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_turn_outlasts_a_restart_of_the_server_but_not_its_stop(engine, codex, comes_back):
+    codex.launch().prompt()
+    cursor = engine.arm(codex.id, until=["done"])
+    (folder := codex.root / "app-server-daemon").mkdir()
+    with open(folder / "daemon.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        codex.kill()
+        assert engine.wait(cursor, timeout=0)["events"] == []
+        if comes_back:
+            codex.launch().event("turn_aborted", reason="interrupted")
+            codex.turn_id = uuid7()
+            codex.event("task_started", turn_attribution={"turn_trigger": "daemon_recovery"})
+            codex.finish()
+
+    outcome = "completed" if comes_back else "interrupted"
+    assert only(engine.wait(cursor), "kind", "outcome") == ("done", outcome)

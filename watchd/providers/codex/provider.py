@@ -32,6 +32,9 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({_UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
 _MEMORIES = "memories/*.md"
+#: Held by whichever command is starting, stopping or restarting the shared server.
+_SERVER_CONTROL_LOCK = "app-server-daemon/daemon.lock"
+_RESTART_POLL_SECONDS = 0.25  # The release of a lock is no change to its file.
 
 
 class Codex(FiledProvider):
@@ -124,6 +127,8 @@ class Codex(FiledProvider):
         if self.is_stray:
             return Presence()
         seen = self._holder_of(session_id, as_of)
+        if turns and self._may_be_recovered(seen, turns, as_of):
+            return Presence(cues=seen.cues, recheck_after=_RESTART_POLL_SECONDS)
         if turns and turns.jobs:
             seen = self._leftovers.with_ended_jobs(session_id, seen, turns)
         if seen.activity is not Activity.HELD:
@@ -168,6 +173,17 @@ class Codex(FiledProvider):
             cues=cues | {pid} if holder else cues,
             recheck_after=None if holder else 1.0,
         )
+
+    def _may_be_recovered(self, seen: Presence, turns: Turns, as_of: float) -> bool:
+        """A server that is being restarted takes up the turns that it had to cut short."""
+        if not (turn := turns.current):
+            return False
+        has_new_holder = (seen.held_since or 0) > (turn.started_at or math.inf)
+        if seen.activity is Activity.GONE or has_new_holder:
+            with suppress(OSError):
+                lock = os.stat(os.path.join(self.root, _SERVER_CONTROL_LOCK))
+                return self._locks.holder(lock.st_ino, as_of) is not None
+        return False
 
     def _may_be_held(self, thread_id: str) -> bool:
         was_seen = thread_id in self._seen_held
