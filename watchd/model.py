@@ -130,6 +130,8 @@ class Effects(Struct, frozen=True):
     denied: tuple[Denial, ...] = ()
     #: The sessions of the subagents that it gave work to.
     subagents: tuple[str, ...] = ()
+    #: The path and the time of each edit that was cut off before its result was written.
+    unconfirmed: tuple[tuple[str, float], ...] = ()
 
 
 # What a decoder finds in a transcript. An ``id`` is unique within its session and kind.

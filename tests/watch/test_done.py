@@ -448,3 +448,25 @@ def test_a_command_that_a_codex_subagent_left_running_holds_the_work(engine, cod
     waiting = blocked_wait(engine, cursor)
     end_command(subagent)
     assert only(waiting.result(), *DONE) == ("done", "completed", "Building.")
+
+
+def test_an_edit_that_was_cut_off_is_listed_if_it_was_made(engine, claude):
+    cursor = arm(engine, begin(claude))
+    for name in ("made.txt", "not-made.txt"):
+        call = {"type": "tool_use", "id": name, "name": "Write", "input": {"file_path": name}}
+        claude.record("assistant", message={"content": [call], "stop_reason": "tool_use"})
+    (made := claude.box.cwd / "made.txt").touch()
+    claude.kill()
+    assert only(engine.wait(cursor), "outcome", "files_changed") == ("interrupted", [str(made)])
+
+
+def test_an_empty_reply_after_a_hook_sent_it_back_is_a_success(engine, box):
+    worker = ClaudeActor(box, headless=True)
+    cursor = arm(engine, begin(worker))
+    worker.finish("Done.")
+    worker.record("user", message={"content": "Stop hook feedback:\nNot yet."}, isMeta=True)
+    for _ in range(2):
+        worker.record("system", subtype="stop_hook_summary", hookErrors=[])
+    worker.write({"type": "cost-state"})
+    worker.leave()
+    assert only(engine.wait(cursor), "outcome") == "completed"

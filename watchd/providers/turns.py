@@ -83,6 +83,8 @@ class Turn:
     #: Any further prompt, message, call or result withdraws it.
     proposal: Proposal | None = None
     edited: list[str] = field(default_factory=list)
+    #: The path that each call of an editing tool is to change.
+    editing: dict[str, str] = field(default_factory=dict)
     denied: list[Denial] = field(default_factory=list)
     subagents: list[str] = field(default_factory=list)
 
@@ -96,7 +98,9 @@ class Turn:
 
     @property
     def effects(self) -> Effects:
-        return Effects(tuple(self.edited), tuple(self.denied), tuple(self.subagents))
+        calls = (call for call in self.pending.values() if call.id in self.editing)
+        unconfirmed = tuple((self.editing[call.id], call.at) for call in calls if call.at)
+        return Effects(tuple(self.edited), tuple(self.denied), tuple(self.subagents), unconfirmed)
 
 
 class Turns:

@@ -1,5 +1,6 @@
 """What a piece of work changed and was denied, in all its turns and those of its subagents."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +11,8 @@ from watchd.model import Effects, TurnEnd
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
 
+_TICK_SECONDS = 0.02  # A file's time can be this far behind.
+_EDIT_SECONDS = 5.0
 _FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
 
 
@@ -20,15 +23,23 @@ async def effects_of(
     ends = {end.id: end for end in (*known, last) if end is last or _is_within(end, since, until)}
     turns = sorted(ends.values(), key=lambda end: end.started_at or 0)
     is_whole = (turns[0].started_at or 0) <= since
-    if is_whole and not any(end.effects.subagents for end in turns):
+    if is_whole and not any(end.effects.subagents or end.effects.unconfirmed for end in turns):
         return _joined(end.effects for end in turns)
 
     def read() -> Effects:
         earlier = [] if is_whole else _read(session, since, turns[0].started_at or 0)
         own = _joined([*earlier, *(end.effects for end in turns)])
-        return _joined([own, *_of_subagents(session, own.subagents, since, until)])
+        whole = _joined([own, *_of_subagents(session, own.subagents, since, until)])
+        made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
+        return _joined([whole, Effects(tuple(made))])
 
     return await anyio.to_thread.run_sync(read)
+
+
+def _was_written_just_after(path: str, at: float) -> bool:
+    with suppress(OSError, ValueError):
+        return -_TICK_SECONDS <= os.stat(path).st_mtime - at <= _EDIT_SECONDS
+    return False
 
 
 def _is_within(end: TurnEnd, since: float, until: float) -> bool:
@@ -74,4 +85,5 @@ def _joined(parts: Iterable[Effects]) -> Effects:
         tuple(dict.fromkeys(path for each in parts for path in each.edited)),
         tuple(denial for each in parts for denial in each.denied),
         tuple(dict.fromkeys(subagent for each in parts for subagent in each.subagents)),
+        tuple(edit for each in parts for edit in each.unconfirmed),
     )

@@ -78,6 +78,7 @@ def fork_aside(run):
     run.world.model.scripts["aside"] = "[[say An aside.]]"
     typed_first(run, "/fork Do that. [[play aside]]", "session running")
     run.must_reach_model("play aside")
+    run.questions += 1  # It has a dialog open for as long as the copy takes to start.
 
 
 @scenario(

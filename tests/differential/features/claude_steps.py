@@ -34,7 +34,7 @@ def stopped_subagent(run, script):
     run.ends_early = run.abandons_replies = True
 
 
-@scenario(STEP, CLAUDE)
+@scenario(STEP, CLAUDE, claims="tools")
 def stopped_command(run, script):
     script.command("sleep 600", background=True)
     script.deferred_tool("TaskStop", task_id="<seen background with ID: ([0-9a-z]+)>")

@@ -8,6 +8,7 @@ import time
 from rig import until
 
 from ..plans import CLAUDE, CODEX, HEADLESS, TERMINAL, Slot, scenario
+from ..playing import PAST_ANSWER
 
 END = Slot.END
 SCHEMA = {
@@ -60,7 +61,8 @@ def output_limit(run, script):
 @scenario(END, claims="hooks", weight=2)
 def hook_sends_back(run, script):
     verdict = json.dumps({"decision": "block", "reason": "Run the tests first."})
-    run.hook("Stop", f"[ -e ~/sent ] && exit 0; touch ~/sent; sleep 1; echo '{verdict}'")
+    once = f"grep -qF '{PAST_ANSWER}' || [ -e ~/sent ] && exit 0; touch ~/sent"
+    run.hook("Stop", f"{once}; sleep 1; echo '{verdict}'")
     script.answer()
     script.pause(1)
     script.answer()

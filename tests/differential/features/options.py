@@ -57,7 +57,7 @@ flags(
     mode=HEADLESS,
 )
 flags("tool-rules", CLAUDE, "--allowedTools=Read", "--disallowedTools=Write", mode=HEADLESS)
-flags("few-tools", CLAUDE, "--tools=Bash,Read", mode=HEADLESS)
+flags("few-tools", CLAUDE, "--tools=Bash,Read", mode=HEADLESS, claims="tools")
 flags("restricted", CLAUDE, "--restricted", mode=HEADLESS, claims="hooks permissions", weight=0.3)
 flags("bare", CLAUDE, "--bare", mode=HEADLESS, claims="hooks skills", weight=0.3)
 flags("safe-mode", CLAUDE, "--safe-mode", mode=HEADLESS, claims="hooks skills", weight=0.3)

@@ -34,7 +34,10 @@ def result_in(block: dict[str, Any], at: float | None) -> ToolResult:
     return ToolResult(str(block.get("tool_use_id")), at, text_of(block.get("content")))
 
 
-def note_subagents(turn: Turn, call: ToolCall) -> None:
+def note_call(turn: Turn, call: ToolCall, record: Record) -> None:
+    path = text_of(dig(call.input, "file_path") or dig(call.input, "notebook_path"))
+    if path and call.name in _EDITING_TOOLS:
+        turn.editing[call.id] = os.path.normpath(os.path.join(text_of(record.cwd), path))
     if call.name in _DELEGATING_TOOLS and ANY_SUBAGENT not in turn.subagents:
         turn.subagents.append(ANY_SUBAGENT)
 
@@ -45,9 +48,8 @@ def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, An
     if block.get("is_error"):
         if _was_denied(record, text_of(block.get("content"))):
             turn.denied.append(Denial(call.name, call.summary))
-    elif call.name in _EDITING_TOOLS:
-        if path := text_of(dig(call.input, "file_path") or dig(call.input, "notebook_path")):
-            turn.edited.append(os.path.normpath(os.path.join(text_of(record.cwd), path)))
+    elif path := turn.editing.pop(call.id, None):
+        turn.edited.append(path)
     elif str(outcome.runId).startswith(WORKFLOW_RUN):
         turn.subagents.append(str(outcome.runId))
     elif outcome.status != "teammate_spawned" and (

@@ -299,7 +299,7 @@ class ClaudeDecoder(Decoder[Record]):
             turn.final = False
         for block in record.blocks_of("tool_use"):
             self.turns.call(call := calls.call_in(block, at))
-            calls.note_subagents(turn, call)
+            calls.note_call(turn, call, record)
             self._endings.drop_answer(turn, record)
 
     def _answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:

@@ -65,9 +65,11 @@ class Endings:
         # A goal is checked by a hook of its own, which goes when the goal is met.
         self._has_stop_hooks = summary.hook_count != 1 or not self._checks_goal
         turn.awaits_check = False
+        # Each round of hooks stands alone, since an empty reply between two leaves no record.
+        was_sent_back, self._sent_back = self._sent_back, False
         if summary.hook_additional_context:
-            self._send_back(turn)
-        elif not self._sent_back:
+            turn.final, self.is_halted = False, False
+        elif not was_sent_back:
             turn.final = True  # They run only when the model has stopped, even without a word.
             if not summary.hook_errors:
                 self.end_if_stopped()
