@@ -12,6 +12,7 @@ from harness import ClaudeActor, CodexActor
 from index.asking import found, marked, matches, page, ran, texts
 from providers.reading import entries_of, history, told
 from providers.recorded import RECORDINGS
+from providers.samples import Sample
 
 from watchd.model import Unknown
 
@@ -190,3 +191,39 @@ def test_words_that_share_a_block_with_the_editors_are_the_users(box, engine):
 def test_a_wake_is_not_the_users(box, engine):
     CodexActor(box).prompt("[ccwatch] You asked to be woken. Collect the stoat.")
     assert roles(engine, "stoat") == ["system"]
+
+
+@pytest.mark.parametrize(
+    ("sample", "old", "new"),
+    [
+        ("cursor/constructed-outcomes", "<user_query>", "<attached>vole</attached><user_query>"),
+        (
+            "gemini/plain",
+            '"type":"user","content":[',
+            '"type":"user","content":[{"text":"<hook_context>vole</hook_context>"},',
+        ),
+        (
+            "copilot/plain",
+            '"type":"assistant.turn_start","data":{',
+            '"type":"skill.invoked","data":{"content":"vole",',
+        ),
+    ],
+)
+def test_what_other_agents_add_to_a_prompt_is_found(box, engine, sample, old, new):
+    Sample(sample).lay_out(box)
+    for path in box.home.rglob("*.jsonl"):
+        path.write_text(path.read_text().replace(old, new))
+    assert set(roles(engine, "vole")) == {"tool"}
+
+
+def test_a_file_that_an_opencode_prompt_names_is_found(box, engine):
+    Sample("opencode/v1-plain").lay_out(box)
+    part = json.dumps({"type": "text", "synthetic": True, "text": "vole"})
+    with closing(apsw.Connection(str(next(box.home.rglob("opencode.db"))))) as db:
+        db.execute(
+            """INSERT INTO part (id, message_id, session_id, time_created, time_updated, data)
+               SELECT 'prt_z', id, session_id, time_created, time_updated, ? FROM message
+               WHERE data ->> 'role' = 'user'""",
+            [part],
+        )
+    assert roles(engine, "vole") == ["tool"]

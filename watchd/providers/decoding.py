@@ -68,7 +68,7 @@ class Decoder(ABC, Generic[R]):
 
 def unwrapped(entries: Sequence[Entry]) -> list[Entry]:
     """As the index takes them, to which an aside is an entry like any other."""
-    return [entry.entry if isinstance(entry, Aside) else entry for entry in entries]
+    return [entry.entry if type(entry) is Aside else entry for entry in entries]
 
 
 def with_beside(own: Details, beside: Details) -> Details:

@@ -155,7 +155,8 @@ class ClaudeDecoder(Decoder[Record]):
                 if "before the previous session ended" in text:
                     self.turns.leave()
                 self._jobs.note_notifications(text)
-        self._note_asides(asides.in_user(record, kind, record_id, at), at)
+        if not asides.is_plain(record, kind):
+            self._note_asides(asides.in_user(record, kind, record_id, at), at)
 
     def _result(self, record: Record, block: dict[str, Any], at: float | None) -> None:
         result, turn = calls.result_in(block, at), self.turns.current

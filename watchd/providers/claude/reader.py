@@ -38,7 +38,7 @@ class ClaudeReader(JsonlReader[Record]):
             if record.record_id in copied:
                 details = [entry for entry in record.entries if isinstance(entry, Details)]
                 located[index] = record._replace(entries=details)
-            elif any(map(_notice_in, record.entries)):
+            elif any(_notice_in(x) for x in record.entries if type(x) is ToolResult):
                 located[index] = record._replace(entries=self._completed(record.entries))
         return located, more
 
@@ -81,9 +81,9 @@ class ClaudeReader(JsonlReader[Record]):
         return result
 
 
-def _notice_in(entry: Entry) -> re.Match[str] | None:
-    if isinstance(entry, ToolResult) and "/tool-results/" in entry.text[:_NOTICE_CHARACTERS]:
-        return _SAVED_TO.search(entry.text, 0, _NOTICE_CHARACTERS)
+def _notice_in(result: ToolResult) -> re.Match[str] | None:
+    if "/tool-results/" in result.text[:_NOTICE_CHARACTERS]:
+        return _SAVED_TO.search(result.text, 0, _NOTICE_CHARACTERS)
     return None
 
 
