@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from watchd.hub.values import GAP, Holding, Move, SentEvent, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.providers.roster import Session
-from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of
+from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.done import DoneEvents, present
 from watchd.watch.events import new_event
 from watchd.watch.following import FollowingSource
@@ -98,12 +98,12 @@ class EventWatch(OwnWatch):
             self._ended_turn = entry.turn_id
         return entry
 
-    def is_about_to_end(self, entry: Logged) -> bool:
-        """Whether the inferred end of that entry's turn is waiting out its hold."""
-        standing = self.reading.standing
-        if self.unsent or not (standing and standing.turns.running and self.reading.settling):
+    def owes_end_of(self, entry: Logged) -> bool:
+        """Whether that entry's turn still runs, as far as this watch has told."""
+        turn = self.reading.standing.turns.running if self.reading.standing else None
+        if self.unsent or turn is None:
             return False
-        return self._ended_turn != _turn_of(entry) == standing.turns.running.id
+        return turn.id == _turn_of(entry) and token(turn.anchor) != self.target.ended
 
     def has_passed(self, entry: Logged) -> bool | None:
         """Whether all of that entry's turn has been taken. None if only times can tell."""

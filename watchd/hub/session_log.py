@@ -37,6 +37,8 @@ from watchd.watch.sessions import SessionSource
 from watchd.watch.standing import QUIET_SECONDS, Standing
 
 _BATCH_CHARACTERS = 1 << 20
+#: How long a work's end waits for its turn's, and how often that is looked for meanwhile.
+_TURN_END_SECONDS, _LOOK_SECONDS = 3.0, 0.1
 
 
 class Targets(NamedTuple):
@@ -80,11 +82,12 @@ class SessionLog(ExitStack):
             self._works.append(WorkWatch(session, target, shares, source, watch))
         self._watches: list[OwnWatch] = [self._events, *self._works]
         self._was_early = False
+        self._awaited_until: float | None = None
 
     @property
     def is_settling(self) -> bool:
         """A `done` that is a moment away does not count, since the status tells of it."""
-        return self._events.reading.settling
+        return self._events.reading.settling or self._awaited_until is not None
 
     @property
     def awaits_successor(self) -> bool:
@@ -94,6 +97,7 @@ class SessionLog(ExitStack):
     def look_again(self) -> float | None:
         times = [each.reading.look_again for each in self._watches]
         soon = time.monotonic() + BEAT_SECONDS if self.awaits_successor else None
+        soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
 
     async def read(self, as_of: float, blank: Status, shortened: Callable[[str], str]) -> Batch:
@@ -113,7 +117,7 @@ class SessionLog(ExitStack):
         entries, targets = self._merged(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.reading.settling for each in self._watches)
-        if self._awaits_turn_end:
+        if self._awaited_until:
             return Batch(entries, targets, blank, has_more=self._events.has_more)
         if has_more or (standing := self._events.reading.standing) is None:
             is_gone = not (has_more or is_settling)
@@ -146,10 +150,15 @@ class SessionLog(ExitStack):
     def _targets(self) -> Targets:
         return Targets(self._events.target, tuple(each.target for each in self._works))
 
-    @property
     def _awaits_turn_end(self) -> bool:
-        """Each watch has its own hold, so a work's end may be ready before its turn's."""
-        return any(self._events.is_about_to_end(x.unsent[0].entry) for x in self._works if x.unsent)
+        """Each watch infers an end by itself, so a work's may be ready before its turn's."""
+        if not any(self._events.owes_end_of(x.unsent[0].entry) for x in self._works if x.unsent):
+            self._awaited_until = None
+            return False
+        self._awaited_until = self._awaited_until or time.monotonic() + _TURN_END_SECONDS
+        if not self._events.reading.settling and time.monotonic() > self._awaited_until:
+            self._awaited_until = None
+        return self._awaited_until is not None
 
     def _merged(self) -> list[Logged]:
         """In order, up to where one watch may have more. What two agree on is logged once."""
@@ -158,7 +167,7 @@ class SessionLog(ExitStack):
         while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
             if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
                 break
-            if self._awaits_turn_end:
+            if self._awaits_turn_end():
                 break
             entry = self._first_of(ready).take()
             if isinstance(entry, SentEvent):
