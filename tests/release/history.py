@@ -22,6 +22,7 @@ from watchd.watch.cursor import (
     HubTarget,
     Process,
     SessionTarget,
+    Told,
     Watch,
     Work,
     bits_of,
@@ -76,6 +77,8 @@ WATCH_IN_MID_WORK = Watch(
     ignore_background=True,
     fail_fast=True,
     failures=(b"fault",),
+    former=(b"moved",),
+    told=Told(check=b"pages", events=2, characters=3, full=True),
 )
 
 _HOUR = 3600
@@ -261,6 +264,12 @@ class History:
         for each in (agent, saved, dropped):
             self._do("bookmark", "save", each.id, "--tag", "kept", "--summary", "Mine", "--json")
         self._do("bookmark", "delete", dropped.id, "--json")
+        secretive = self._actor().turn("Use DB_PASSWORD=Xk39fLq0vTz8 there.")
+        shortened = self._actor().turn("First.")
+        older_copy = shortened.path.read_bytes()
+        shortened.turn("The gazelle came later.")
+        self._do("sync", "--json")
+        shortened.path.write_bytes(older_copy)
         self._do("sync", "--json")
         self._do("prune", "--matching", "marzipan", "--yes", "--json")
         for each in (saved, forgotten, dropped):
@@ -270,6 +279,9 @@ class History:
         self._ask("search", "cafe 修正", "--json", has=[agent.id])
         self._ask("search", "walrus", "--in", "tools", "--json", has=[agent.id])
         self._ask("recall", "lighthouse", "--json", has=["8443"])
+        self._ask("show", shortened.id, "--json", has=["'kept': True", "gazelle"])
+        self._ask("search", "gazelle", "--json", has=[shortened.id])
+        self._ask("wait", "on", secretive.id, "--since", "start", has=["'masked': True"])
         self._ask("list", "--limit", "100", "--json", has=[forgotten.id])
         self._ask("show", anchor, "--tools", "--json", has=["walrus"])
         self._ask("anchor", "list", "--json", has=[anchor])

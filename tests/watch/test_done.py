@@ -470,3 +470,19 @@ def test_an_empty_reply_after_a_hook_sent_it_back_is_a_success(engine, box):
     worker.write({"type": "cost-state"})
     worker.leave()
     assert only(engine.wait(cursor), "outcome") == "completed"
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_a_headless_skill_that_forks_is_work_before_its_prompt_is_written(engine, box, is_killed):
+    worker = ClaudeActor(box, headless=True).launch("busy")
+    cursor = arm(engine, worker)
+    for operation in ("enqueue", "dequeue"):
+        worker.record("queue-operation", operation=operation, content="/audit")
+    worker.write({"type": "tools-used", "tools": ["Bash"]})
+    if not is_killed:
+        worker.record("user", message={"content": "/audit"})
+        output = "<local-command-stdout>All is well.</local-command-stdout>"
+        worker.record("system", subtype="local_command", content=output)
+    worker.kill()
+    expected = ("interrupted", None) if is_killed else ("completed", "All is well.")
+    assert only(engine.wait(cursor), "outcome", "excerpt") == expected

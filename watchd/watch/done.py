@@ -1,5 +1,6 @@
 """The events of a watch on `done`: from the turns that it passes, and from the present pause."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -111,7 +112,7 @@ class DoneEvents:
         verdict, following = at_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
-        event = await self._event(verdict, work, start.before, ())
+        event = await self._event(verdict, work, start.before, start.at, ())
         return Progress(replace(target, work=closed(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, standing: Standing) -> SessionTarget:
@@ -136,7 +137,7 @@ class DoneEvents:
             target = replace(target, ended=token(standing.ending.end.id))
         if _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
-        event = await self._event(verdict, work, pause, standing.turns.recent)
+        event = await self._event(verdict, work, pause, math.inf, standing.turns.recent)
         if pause.left and (pause.headless or event.reason == Evidence.AGENT_GONE):
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
         return Progress(replace(target, work=following), event)
@@ -157,8 +158,14 @@ class DoneEvents:
         return Progress(after, event, max(standing.hold, work.gone_from - standing.now))
 
     async def _event(
-        self, verdict: Verdict, work: Work, pause: Pause, recent: Sequence[TurnEnd]
+        self,
+        verdict: Verdict,
+        work: Work,
+        pause: Pause,
+        until: float | None,
+        recent: Sequence[TurnEnd],
     ) -> Event:
+        """``until`` is when the next work began."""
         end = pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
@@ -171,7 +178,7 @@ class DoneEvents:
             left = tuple(Background(x.kind, _short(x.description), _short(x.command)) for x in jobs)
             fields["background"] = left
             return events.new_event(self._session, EventKind.BACKGROUND, end.id, end.at, **fields)
-        until = pause.since or end.at or 0.0
+        until = until or pause.since or 0.0
         did = await effects_of(self._session, work.since, until, end, (*recent, *self._ends))
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])

@@ -101,6 +101,7 @@ def rewind(run):
     def take_back():
         if run.claude:
             run.terminal.send("/rewind")
+            run.questions += 1  # Its menu is a dialog.
             run.terminal.press("Up", "Enter")
             run.terminal.see("Restore conversation")
             run.terminal.press("Enter")

@@ -47,6 +47,8 @@ class ClaudeDecoder(Decoder[Record]):
         self._copied: Turn | None = None
         #: The turn's prompt is a command that the harness carries out by itself.
         self._is_command = False
+        #: A turn of that kind whose prompt is still to be written.
+        self._unprompted: Turn | None = None
         self._headless: bool | None = None
         self._jobs, self._queue = jobs.Jobs(self.turns), PromptQueue(self.turns)
         self._endings = Endings(self.turns, self._jobs)
@@ -104,6 +106,8 @@ class ClaudeDecoder(Decoder[Record]):
                 self._queue_operation(record)
             case "cost-state":
                 self._endings.leave(record, notification_waits=self._queue.ends_with_notification)
+            case "tools-used":
+                self._tools_used(record, record_id)
             case "continued-in":
                 self.turns.moved_to = text_of(record.continued_in_session_id) or None
             case "ai-title":
@@ -112,6 +116,13 @@ class ClaudeDecoder(Decoder[Record]):
                 self._learn(name=record.custom_title)
             case other if other not in records.BOOKKEEPING:
                 self.turns.note(Unknown(other))
+
+    def _tools_used(self, record: Record, record_id: str) -> None:
+        is_at_work = self._queue.shows_command_at_work(record, is_first=self.in_head)
+        if is_at_work and not self.turns.current:
+            turn = self._unprompted = self._start(record, None, record_id, self.turns.latest_at)
+            turn.subagents.append(calls.ANY_SUBAGENT)
+            self._is_command = self.turns.headless = self.turns.records_queue = True
 
     def _note_asides(self, found: asides.Found, at: float | None) -> None:
         """A tentative turn seems copied. A record that is fetched alone has no time, and is not."""
@@ -203,6 +214,10 @@ class ClaudeDecoder(Decoder[Record]):
         """Prompts that waited together share a turn, as do the two that open a workflow's agent."""
         if (turn := self.turns.running) is None or turn.final or self.turns.left:
             return None
+        if turn is self._unprompted:
+            # A fork's copies may follow its list of tools, which then showed nothing.
+            self._unprompted, turn.muted = None, self._seems_copied(prompt, str(prompt.uuid), at)
+            return None if turn.muted else turn
         if self._subagent:
             return turn if not turn.worked or (prompt.is_meta and not turn.pending) else None
         has_waited = prompt.prompt_source in ("queued", "system", "sdk") or prompt.is_meta

@@ -11,6 +11,8 @@ class PromptQueue:
         #: Something has left the queue, and no turn has started since.
         self.has_given = False
         self.ends_with_notification = False
+        self._ends_with_command = False
+        self._tools_used: object = None
         #: The jobs that a person stopped. Word of that waits for the next turn, and starts none.
         self._stopped_jobs: set[str] = set()
 
@@ -18,6 +20,7 @@ class PromptQueue:
         turns, content = self._turns, text_of(record.content)
         if record.operation == "enqueue":
             self.ends_with_notification = content.startswith(NOTIFICATION)
+            self._ends_with_command = content.startswith("/")
             if record.stopped_task_id:
                 self._stopped_jobs.add(str(record.stopped_task_id))
             elif not (turns.left and self.ends_with_notification):  # Of a job killed at exit.
@@ -29,6 +32,12 @@ class PromptQueue:
             turns.queued = turns.taken
         elif tagged(content, "task-id") not in self._stopped_jobs:
             turns.queued = max(turns.taken, turns.queued - 1)
+
+    def shows_command_at_work(self, tools_used: Record, *, is_first: bool) -> bool:
+        """A headless run writes a skill that forks only as it ends. Its tools show it earlier."""
+        before, self._tools_used = self._tools_used, tools_used.tools
+        has_grown = before != tools_used.tools and (is_first or before is not None)
+        return has_grown and self._ends_with_command and self._turns.taken > 0
 
     def note_uptake(self, record: Record) -> None:
         """What has left the queue is still to be done until its own record is there."""

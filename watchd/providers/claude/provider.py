@@ -13,6 +13,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
+from watchd.providers import processes
 from watchd.providers.base import (
     Activity,
     Asker,
@@ -233,7 +234,12 @@ class Claude(FiledProvider):
 
     def cheapest_wait(self, session_id: str, caller: Caller) -> str:
         """Only in a terminal may a background command run for as long as it takes."""
-        holder = terminals.of_caller(self.registry.listing(time.monotonic()), session_id, caller)
+        # Every call asks, so the whole registry is read only if no ancestor has the session.
+        held = map(self.registry.held_by, processes.lineage(caller.pid) if caller.pid else [])
+        holder = next((each for each in held if each and each.session_id == session_id), None)
+        holder = holder or terminals.of_caller(
+            self.registry.listing(time.monotonic()), session_id, caller
+        )
         is_unlisted_run = not holder and (
             session_id.startswith(_SUBAGENT) or self._turns_of(session_id).headless
         )

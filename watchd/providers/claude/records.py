@@ -166,6 +166,7 @@ class Record(Struct, rename="camel"):
     model_usage: Any = None
     continued_in_session_id: Any = None
     operation: Any = None
+    tools: Any = None
     stopped_task_id: Any = None
     snapshot: Any = None
     ai_title: Any = None

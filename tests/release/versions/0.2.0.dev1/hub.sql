@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict T9Yoed1z8NQUA98ITPQY9cJheIcsBgtQXKnJtpfdk5pOrbiUtGOROhKKgu2FgOt
+\restrict kadQKQ7q9zEJ7iNxJzScEv3p2WcMU9Iye0XsO0MvHytifQCvCZg3o7goIXZnP8M
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -28,6 +28,44 @@ CREATE SCHEMA ccwatch;
 ALTER SCHEMA ccwatch OWNER TO ccwatch;
 
 --
+-- Name: add_tombstones(bigint, bigint[], double precision[], bigint[]); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.add_tombstones(number bigint, marks bigint[], times double precision[], spared bigint[]) RETURNS void
+    LANGUAGE sql
+    AS $$
+    INSERT INTO tombstones AS known
+    -- An event's time is cut to milliseconds.
+    SELECT digest_of(name), mark, coalesce(max(at) + 0.001, '-infinity'), spared
+    FROM sessions, unnest(marks, times) AS given (mark, at) WHERE id = number GROUP BY name, mark
+    ON CONFLICT (session, mark) DO UPDATE SET through = greatest(known.through, excluded.through),
+        spares = ARRAY(SELECT unnest(known.spares) INTERSECT SELECT unnest(excluded.spares))
+$$;
+
+
+ALTER FUNCTION ccwatch.add_tombstones(number bigint, marks bigint[], times double precision[], spared bigint[]) OWNER TO ccwatch;
+
+--
+-- Name: adopt_pruned(); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.adopt_pruned() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    PERFORM add_tombstones(session, array_agg(identity), '{}', '{}') FROM pruned GROUP BY session;
+    PERFORM add_tombstones(session, '{0}', '{}', '{}') FROM histories
+    WHERE is_title_pruned AND session IN (SELECT session FROM pruned);
+    UPDATE histories SET revision = NULL, digest = 'pruned'
+    WHERE session IN (SELECT session FROM pruned);
+    DELETE FROM pruned;
+    RETURN NULL;
+END $$;
+
+
+ALTER FUNCTION ccwatch.adopt_pruned() OWNER TO ccwatch;
+
+--
 -- Name: append(bigint, jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -48,6 +86,31 @@ END $$;
 
 
 ALTER FUNCTION ccwatch.append(target bigint, entries jsonb) OWNER TO ccwatch;
+
+--
+-- Name: apply_tombstones(bigint); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.apply_tombstones(number bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- This waits for a delta that is being stored. The next one sees the tombstones.
+    PERFORM FROM followings WHERE session = number FOR NO KEY UPDATE;
+    UPDATE histories SET is_title_pruned = true, title = NULL, given_name = NULL
+    WHERE session = number AND EXISTS (
+        SELECT FROM session_tombstones WHERE session = number AND mark = 0);
+    IF FOUND THEN DELETE FROM messages WHERE session = number AND sequence = 0; END IF;
+    -- Messages go first, since one that stays lets other events quote it.
+    UPDATE events SET event = unpruned(number, event)
+    WHERE stream = number AND kind = 'message' AND event <> unpruned(number, event);
+    UPDATE events SET event = unpruned(number, event)
+    WHERE stream = number AND kind <> 'message' AND event <> unpruned(number, event);
+    UPDATE followings SET status = unpruned(number, status) WHERE session = number;
+END $$;
+
+
+ALTER FUNCTION ccwatch.apply_tombstones(number bigint) OWNER TO ccwatch;
 
 --
 -- Name: birthplace(); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
@@ -90,7 +153,7 @@ ALTER FUNCTION ccwatch.check_in(who text, own text, its_release text, known_iden
 CREATE FUNCTION ccwatch.chronicle(who text, own text, parts jsonb) RETURNS SETOF boolean
     LANGUAGE plpgsql
     AS $$
-DECLARE part jsonb; target_id bigint;
+DECLARE part jsonb; target_id bigint; accepted jsonb;
 BEGIN
     FOR part IN SELECT jsonb_array_elements(parts) LOOP
         target_id := enrol(who, own, part->'session');
@@ -98,14 +161,16 @@ BEGIN
         IF FOUND THEN
             DELETE FROM messages WHERE session = target_id
                 AND (sequence = 0 OR (part->'restarts')::boolean);
+            accepted := part->'messages';
+            IF EXISTS (SELECT FROM session_tombstones WHERE session = target_id) THEN
+                accepted := unpruned_messages(target_id, accepted);
+            END IF;
             INSERT INTO messages
             SELECT target_id, sequence, role, at, identity, words::tsvector, overflow, text,
                 coalesce(kept, false), ordinal
-            FROM jsonb_to_recordset(part->'messages') AS given (
+            FROM jsonb_to_recordset(accepted) AS given (
                 sequence integer, role text, at double precision, identity bigint, words text,
-                overflow text, text text, kept boolean, ordinal double precision)
-            WHERE NOT EXISTS (
-                SELECT FROM pruned WHERE session = target_id AND pruned.identity = given.identity);
+                overflow text, text text, kept boolean, ordinal double precision);
             UPDATE histories SET revision = (part->>'revision')::bigint,
                 through = (part->>'through')::integer, digest = part->>'digest',
                 title = CASE WHEN NOT is_title_pruned THEN part->>'title' END,
@@ -123,6 +188,17 @@ END $$;
 
 
 ALTER FUNCTION ccwatch.chronicle(who text, own text, parts jsonb) OWNER TO ccwatch;
+
+--
+-- Name: digest_of(text); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.digest_of(text) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    AS $_$ SELECT ('x' || encode(substr(sha256(convert_to($1, 'UTF8')), 1, 8), 'hex'))::bit(64)::bigint $_$;
+
+
+ALTER FUNCTION ccwatch.digest_of(text) OWNER TO ccwatch;
 
 --
 -- Name: enrol(text, text, jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
@@ -157,6 +233,17 @@ END $$;
 
 
 ALTER FUNCTION ccwatch.enrol(who text, own text, whose jsonb) OWNER TO ccwatch;
+
+--
+-- Name: is_within(double precision, numrange); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.is_within(at double precision, span numrange) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    AS $$ SELECT coalesce(span @> at::text::numeric, lower_inf(span) AND upper_inf(span)) $$;
+
+
+ALTER FUNCTION ccwatch.is_within(at double precision, span numrange) OWNER TO ccwatch;
 
 --
 -- Name: new_identity(); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
@@ -208,13 +295,70 @@ END $$;
 ALTER FUNCTION ccwatch.post(sends jsonb) OWNER TO ccwatch;
 
 --
+-- Name: prune(bigint, text, numrange, bigint[]); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.prune(number bigint, pattern text, span numrange, spared bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+DECLARE opening integer;
+BEGIN
+    PERFORM FROM followings WHERE session = number FOR NO KEY UPDATE;
+    PERFORM FROM histories WHERE session = number FOR NO KEY UPDATE;
+    SELECT coalesce(min(sequence) FILTER (WHERE role <> 'assistant'), min(sequence)) INTO opening
+    FROM messages WHERE session = number AND sequence > 0;
+    PERFORM add_tombstones(number, array_agg(mark), array_agg(said), spared) FROM (
+        SELECT mark, said FROM messages, LATERAL (VALUES
+            (identity, NULL),
+            (digest_of(text), CASE WHEN sequence > 0 THEN coalesce(at, 'infinity') END),
+            -- A title goes with the first prompt, which it may have been made from.
+            (CASE WHEN sequence IN (0, opening) THEN 0 END, NULL)) AS marks (mark, said)
+        WHERE session = number AND mark IS NOT NULL
+            AND text ~* pattern AND is_within(at, span)
+        UNION ALL
+        SELECT digest_of(quote), said FROM quotes_fitting(number, pattern, span)
+    ) AS found;
+    IF NOT EXISTS (SELECT FROM session_tombstones WHERE session = number) THEN RETURN; END IF;
+    DELETE FROM messages
+    WHERE session = number AND text ~* pattern AND is_within(at, span);
+    UPDATE histories SET message_count = (
+        SELECT count(*) FROM messages WHERE session = number AND sequence > 0)
+    WHERE session = number;
+    PERFORM apply_tombstones(number);
+END $$;
+
+
+ALTER FUNCTION ccwatch.prune(number bigint, pattern text, span numrange, spared bigint[]) OWNER TO ccwatch;
+
+--
+-- Name: prune_each(bigint[], text, numrange, bigint[]); Type: PROCEDURE; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE PROCEDURE ccwatch.prune_each(IN numbers bigint[], IN pattern text, IN span numrange, IN chosen bigint[])
+    LANGUAGE plpgsql
+    AS $$
+DECLARE number bigint;
+BEGIN
+    FOREACH number IN ARRAY numbers LOOP
+        PERFORM prune(number, pattern, span, ARRAY(
+            SELECT id FROM sessions JOIN hosts ON hosts.name = host
+            WHERE sessions.name = (SELECT name FROM sessions WHERE id = number)
+                AND id <> ALL (chosen) AND machine IS NOT NULL));
+        COMMIT;
+    END LOOP;
+END $$;
+
+
+ALTER PROCEDURE ccwatch.prune_each(IN numbers bigint[], IN pattern text, IN span numrange, IN chosen bigint[]) OWNER TO ccwatch;
+
+--
 -- Name: publish(text, text, jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
 --
 
 CREATE FUNCTION ccwatch.publish(who text, own text, deltas jsonb) RETURNS SETOF boolean
     LANGUAGE plpgsql
     AS $$
-DECLARE delta jsonb; target_id bigint;
+DECLARE delta jsonb; target_id bigint; given jsonb;
 BEGIN
     FOR delta IN SELECT jsonb_array_elements(deltas) LOOP
         target_id := enrol(who, own, delta->'session');
@@ -223,8 +367,16 @@ BEGIN
             is_live = (delta->'is_live')::boolean, status = delta->'status'
         WHERE session = target_id AND revision IS NOT DISTINCT FROM delta->>'based_on';
         IF FOUND THEN
-            PERFORM append(target_id, coalesce(jsonb_agg(jsonb_build_object('event', event) ORDER BY n), '[]'))
-            FROM jsonb_array_elements(delta->'events') WITH ORDINALITY AS given (event, n);
+            IF EXISTS (SELECT FROM session_tombstones WHERE session = target_id) THEN
+                FOR given IN SELECT jsonb_array_elements(delta->'events') LOOP
+                    PERFORM append(target_id, jsonb_build_array(
+                        jsonb_build_object('event', unpruned(target_id, given))));
+                END LOOP;
+                UPDATE followings SET status = unpruned(target_id, status) WHERE session = target_id;
+            ELSE
+                PERFORM append(target_id, coalesce(jsonb_agg(jsonb_build_object('event', event) ORDER BY n), '[]'))
+                FROM jsonb_array_elements(delta->'events') WITH ORDINALITY AS sent (event, n);
+            END IF;
             PERFORM pg_notify('ccwatch', (delta#>>'{session,name}') || '@' || who);
         END IF;
         RETURN NEXT EXISTS (
@@ -234,6 +386,164 @@ END $$;
 
 
 ALTER FUNCTION ccwatch.publish(who text, own text, deltas jsonb) OWNER TO ccwatch;
+
+--
+-- Name: quotes_fitting(bigint, text, numrange); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.quotes_fitting(number bigint, pattern text, span numrange) RETURNS TABLE(quote text, said double precision)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT quote, said_at(document) FROM (
+        SELECT event FROM events WHERE stream = number
+            AND is_within(extract(epoch FROM (event->>'at')::timestamptz)::float, span)
+        UNION ALL
+        SELECT status FROM followings WHERE session = number AND is_within(NULL, span)
+    ) AS documents (document), quotes_in(document)
+    WHERE quote ~* pattern AND (pattern <> '' OR field <> 'tool')  -- Its name alone tells nothing.
+$$;
+
+
+ALTER FUNCTION ccwatch.quotes_fitting(number bigint, pattern text, span numrange) OWNER TO ccwatch;
+
+--
+-- Name: quotes_in(jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.quotes_in(document jsonb) RETURNS TABLE(field text, quote text)
+    LANGUAGE sql IMMUTABLE
+    AS $_$
+    SELECT key, found #>> '{}'
+    FROM jsonb_path_query(document, 'strict $.** ? (@.type() == "object")') AS part,
+        jsonb_each(part), jsonb_path_query(value, 'lax $[*] ? (@.type() == "string" && @ != "")') AS found
+    WHERE key IN ('excerpt', 'last_message', 'name', 'files_changed',
+                  'tool', 'summary', 'command', 'description', 'message')
+$_$;
+
+
+ALTER FUNCTION ccwatch.quotes_in(document jsonb) OWNER TO ccwatch;
+
+--
+-- Name: said_at(jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.said_at(event jsonb) RETURNS double precision
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT CASE WHEN event->>'kind' = 'message'
+        THEN coalesce(extract(epoch FROM (event->>'at')::timestamptz)::float, 'infinity') END
+$$;
+
+
+ALTER FUNCTION ccwatch.said_at(event jsonb) OWNER TO ccwatch;
+
+--
+-- Name: unpruned(bigint, jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.unpruned(number bigint, document jsonb) RETURNS jsonb
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RETURN without(document, ARRAY(
+        SELECT field || ' ' || quote FROM quotes_in(document) WHERE CASE
+            -- It is cut short, so it has no digest. It stays only if the hub has it whole.
+            WHEN field = 'last_message' THEN
+                NOT EXISTS (SELECT FROM events WHERE stream = number AND event->>'excerpt' ^@ quote)
+                AND NOT EXISTS (SELECT FROM messages WHERE session = number AND text ^@ quote)
+            WHEN NOT EXISTS (
+                SELECT FROM session_tombstones WHERE session = number
+                    AND mark IN (digest_of(quote), CASE WHEN field = 'name' THEN 0 END)
+                    AND coalesce(said_at(document) <= through OR field <> 'excerpt', true)) THEN false
+            WHEN field = 'excerpt' AND said_at(document) IS NULL THEN NOT EXISTS (
+                SELECT FROM events
+                WHERE stream = number AND kind = 'message' AND event->>'excerpt' = quote)
+            ELSE true END));
+END $$;
+
+
+ALTER FUNCTION ccwatch.unpruned(number bigint, document jsonb) OWNER TO ccwatch;
+
+--
+-- Name: unpruned_messages(bigint, jsonb); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.unpruned_messages(number bigint, offered jsonb) RETURNS jsonb
+    LANGUAGE plpgsql
+    AS $$
+DECLARE refused integer[]; marks bigint[]; times double precision[];
+BEGIN
+    WITH given AS (
+        SELECT sequence, role, identity, digest_of(text) AS digest,
+            CASE WHEN sequence > 0 THEN coalesce(at, 'infinity') END AS said
+        FROM jsonb_to_recordset(offered)
+            AS given (sequence integer, role text, at double precision, identity bigint, text text)
+    ), found AS (
+        SELECT * FROM given WHERE EXISTS (
+            SELECT FROM session_tombstones WHERE session = number AND mark IN (identity, digest)
+                AND (mark = identity OR coalesce(said <= through, true)))
+    ), unknown AS (  -- A text may have been edited since, or masked by other rules.
+        SELECT * FROM (
+            SELECT digest, said FROM found
+            UNION ALL
+            SELECT 0, NULL FROM found WHERE sequence IN (0, (
+                SELECT min(sequence) FROM (
+                    SELECT sequence, role FROM given
+                    UNION ALL SELECT sequence, role FROM messages WHERE session = number) AS whole
+                WHERE sequence > 0 AND role <> 'assistant'))) AS implied
+        WHERE NOT EXISTS (
+            SELECT FROM session_tombstones
+            WHERE session = number AND mark = digest AND coalesce(said <= through, true))
+    ) SELECT ARRAY(SELECT sequence FROM found), array_agg(digest), array_agg(said)
+    INTO refused, marks, times FROM unknown;
+    IF marks IS NOT NULL THEN
+        PERFORM add_tombstones(number, marks, times, ARRAY(
+            SELECT DISTINCT unnest(spares) FROM tombstones
+            WHERE session = (SELECT digest_of(name) FROM sessions WHERE id = number)
+                AND number <> ALL (spares)));
+        PERFORM apply_tombstones(number);
+    END IF;
+    IF EXISTS (SELECT FROM session_tombstones WHERE session = number AND mark = 0) THEN
+        UPDATE histories SET is_title_pruned = true WHERE session = number AND NOT is_title_pruned;
+        refused := refused || 0;
+    END IF;
+    RETURN (SELECT jsonb_agg(message) FROM jsonb_array_elements(offered) AS message
+            WHERE (message->'sequence')::integer <> ALL (refused));
+END $$;
+
+
+ALTER FUNCTION ccwatch.unpruned_messages(number bigint, offered jsonb) OWNER TO ccwatch;
+
+--
+-- Name: without(jsonb, text[], text); Type: FUNCTION; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE FUNCTION ccwatch.without(document jsonb, quotes text[], field text DEFAULT ''::text) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+DECLARE rest jsonb;
+BEGIN
+    IF cardinality(quotes) = 0 THEN
+        RETURN document;
+    ELSIF jsonb_typeof(document) = 'array' THEN
+        SELECT coalesce(jsonb_agg(kept ORDER BY n) FILTER (WHERE kept IS NOT NULL), '[]') INTO rest
+        FROM jsonb_array_elements(document) WITH ORDINALITY AS given (item, n),
+            without(item, quotes, field) AS kept;
+        RETURN rest;
+    ELSIF jsonb_typeof(document) = 'object' THEN
+        SELECT coalesce(jsonb_object_agg(key, kept) FILTER (WHERE kept IS NOT NULL), '{}') INTO rest
+        FROM jsonb_each(document), without(value, quotes, key) AS kept;
+        RETURN rest || CASE WHEN rest ? 'event_id' AND rest - 'name' <> document - 'name'
+            THEN '{"truncated": true}' ELSE '{}' END::jsonb;
+    ELSIF field || ' ' || (document #>> '{}') = ANY (quotes) THEN  -- Readers require some fields.
+        RETURN CASE WHEN field IN ('tool', 'summary', 'command', 'description', 'message')
+            THEN '""'::jsonb END;
+    END IF;
+    RETURN document;
+END $$;
+
+
+ALTER FUNCTION ccwatch.without(document jsonb, quotes text[], field text) OWNER TO ccwatch;
 
 SET default_tablespace = '';
 
@@ -304,7 +614,8 @@ CREATE TABLE ccwatch.hosts (
     release text,
     check_ins bigint DEFAULT 0 NOT NULL,
     heard_at timestamp with time zone,
-    unsent integer
+    unsent integer,
+    former_machine text
 );
 
 
@@ -376,6 +687,34 @@ CREATE TABLE ccwatch.sessions (
 ALTER TABLE ccwatch.sessions OWNER TO ccwatch;
 
 --
+-- Name: tombstones; Type: TABLE; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE TABLE ccwatch.tombstones (
+    session bigint NOT NULL,
+    mark bigint NOT NULL,
+    through double precision DEFAULT '-Infinity'::double precision NOT NULL,
+    spares bigint[] DEFAULT '{}'::bigint[] NOT NULL
+);
+
+
+ALTER TABLE ccwatch.tombstones OWNER TO ccwatch;
+
+--
+-- Name: session_tombstones; Type: VIEW; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE VIEW ccwatch.session_tombstones AS
+ SELECT sessions.id AS session,
+    tombstones.mark,
+    tombstones.through
+   FROM (ccwatch.sessions
+     JOIN ccwatch.tombstones ON (((tombstones.session = ccwatch.digest_of(sessions.name)) AND (sessions.id <> ALL (tombstones.spares)))));
+
+
+ALTER TABLE ccwatch.session_tombstones OWNER TO ccwatch;
+
+--
 -- Name: streams; Type: TABLE; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -409,12 +748,12 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-29T22:42:22.032Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "a45a19fb-c687-459e-929a-3f3eaaf00d5f", "event_id": "ef678c96ce20e7ad398f", "provider": "claude", "session_id": "a6630f18-0210-4fbe-829d-721d8ed15cb3"}	2126-12-29 22:42:22.137149+00
-1	2	turn_end	\N	{"at": "2026-12-29T22:42:22.032Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "a45a19fb-c687-459e-929a-3f3eaaf00d5f", "event_id": "cc1be520972a690d4595", "provider": "claude", "session_id": "a6630f18-0210-4fbe-829d-721d8ed15cb3"}	2126-12-29 22:42:22.137149+00
-1	3	done	\N	{"at": "2026-12-29T22:42:22.032Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "a45a19fb-c687-459e-929a-3f3eaaf00d5f", "event_id": "f412d01fe88f3d7a8cda", "provider": "claude", "session_id": "a6630f18-0210-4fbe-829d-721d8ed15cb3"}	2126-12-29 22:42:22.137149+00
-2	1	message	\N	{"at": "2026-12-29T22:42:22.035Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c3f8-08d0-7022-b5c6-0b91101904c3", "event_id": "a03aa53c0e17711a8829", "provider": "codex", "session_id": "01a2c3f8-08d0-7021-9fa8-1ae25e400c18"}	2126-12-29 22:42:22.177035+00
-2	2	turn_end	\N	{"at": "2026-12-29T22:42:22.035Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c3f8-08d0-7022-b5c6-0b91101904c3", "event_id": "a900ad458bdb0932acb7", "provider": "codex", "session_id": "01a2c3f8-08d0-7021-9fa8-1ae25e400c18"}	2126-12-29 22:42:22.177035+00
-3	1	signal	first	{"at": "2026-12-29T22:42:22.252Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_61fc3ad3384d5b8d", "signal_id": "sig_61fc3ad3384d5b8d"}	2126-12-29 22:42:22.25043+00
+1	1	message	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "66c475a0ad017d465ef1", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
+1	2	turn_end	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "17d354ac5aacffd8a3e5", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
+1	3	done	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "fb6df63ce665d1fe4be4", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
+2	1	message	\N	{"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "66500281e59dabc1601e", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}	2126-12-29 23:19:21.710957+00
+2	2	turn_end	\N	{"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "6d866815656027ba4359", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}	2126-12-29 23:19:21.710957+00
+3	1	signal	first	{"at": "2026-12-29T23:19:21.783Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_deb4aea5b61fed49", "signal_id": "sig_deb4aea5b61fed49"}	2126-12-29 23:19:21.782889+00
 \.
 
 
@@ -423,8 +762,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	5b0ef7f28c0b0b93	ngGmY2xhdWRlxBEApmMPGAIQT76CnXIdjtFcs8QelwDNBBDNARXO7s5ZDs2n2M5f0CVZzwAAAaLD+AjQAMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-29T22:42:22.032Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "+qQzP28=", "event": {"at": "2026-12-29T22:42:22.032Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "a45a19fb-c687-459e-929a-3f3eaaf00d5f", "event_id": "a8c0306ee0695535fec7", "provider": "claude", "session_id": "a6630f18-0210-4fbe-829d-721d8ed15cb3"}}], "work_targets": "kp4BpmNsYXVkZcQRAKZjDxgCEE++gp1yHY7RXLPEHpcAzQQQzQEVzu7OWQ7Np9jOX9AlWc8AAAGiw/gI0ADEAIDCxACWy0HazQ3TggxKwsAAwsLAwpDEAJ4BpmNsYXVkZcQRAKZjDxgCEE++gp1yHY7RXLPEHpcAzQQQzQEVzu7OWQ7Np9jOX9AlWc8AAAGiw/gI0ADEAIDCxACWy0HazQ3TggxKwsAAwsLAwpDEAA=="}
-2	efa65e5599b80e59	ngGlY29kZXjEEQABosP4CNBwIZ+oGuJeQAwYxBWXAM0FFMzazmwNm8TNlfTOYL8P+wAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "a8ff85982f15995ae2a0", "is_settling": true}, {"is_open": true, "ended_id": "a8ff85982f15995ae2a0", "is_settling": true}], "glance": {"since": "2026-12-29T22:42:22.035Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "mY2FzGk=", "event": {"at": "2026-12-29T22:42:22.035Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c3f8-08d0-7022-b5c6-0b91101904c3", "event_id": "3dec8edd681b8b684107", "provider": "codex", "session_id": "01a2c3f8-08d0-7021-9fa8-1ae25e400c18"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLD+AjQcCGfqBriXkAMGMQVlwDNBRTM2s5sDZvEzZX0zmC/D/sAAMQAgMLEAJbLQdrNDdOCDErDwADCwsDCkMQAngGlY29kZXjEEQABosP4CNBwIZ+oGuJeQAwYxBWXAM0FFMzazmwNm8TNlfTOYL8P+wAAxACAwsQAlstB2s0N04IMSsPAAMLCwMKQxAA="}
+1	6afdc56512358fed	ngGmY2xhdWRlxBEA37cuS85tQNqdh8aoJ5mxFMQelwDNBBDNARXO0Sr+jc2U8865hO1NzwAAAaLEGeb+AMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-29T23:19:21.598Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "HneS1Wk=", "event": {"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "120157f87305359df8c2", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}}], "work_targets": "kp4BpmNsYXVkZcQRAN+3LkvObUDanYfGqCeZsRTEHpcAzQQQzQEVztEq/o3NlPPOuYTtTc8AAAGixBnm/gDEAIDCxACWy0HazQ/+ZkWiwsAAwsLAwpDEAJ4BpmNsYXVkZcQRAN+3LkvObUDanYfGqCeZsRTEHpcAzQQQzQEVztEq/o3NlPPOuYTtTc8AAAGixBnm/gDEAIDCxACWy0HazQ/+ZkWiwsAAwsLAwpDEAA=="}
+2	450602dde5c96dc6	ngGlY29kZXjEEQABosQZ5wZwIYQjXJL2SO+CxBWXAM0FFMzazmKfANLN6UvOEfBhtQAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "75caf19d36a183c3a42b", "is_settling": true}, {"is_open": true, "ended_id": "75caf19d36a183c3a42b", "is_settling": true}], "glance": {"since": "2026-12-29T23:19:21.611Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "bpbnNXA=", "event": {"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "4bdbf3009897fcf0c862", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEGecGcCGEI1yS9kjvgsQVlwDNBRTM2s5inwDSzelLzhHwYbUAAMQAgMLEAJbLQdrND/5nGqDDwADCwsDCkMQAngGlY29kZXjEEQABosQZ5wZwIYQjXJL2SO+CxBWXAM0FFMzazmKfANLN6UvOEfBhtQAAxACAwsQAlstB2s0P/mcaoMPAAMLCwMKQxAA="}
 \.
 
 
@@ -433,8 +772,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	4463218961523728249	2	29beaeb5b37ceaaad6c26234	Go.	\N	1798584142.032	1798584142.035	2	{}	f
-1	1493834951939727415	2	be61eac774c052d99eccbaaa	Go.	\N	1798584142.032	1798584142.032	2	{"model": "scripted-model"}	f
+2	3700229067550621383	2	2e2f5c6e74da71a91f786abc	Go.	\N	1798586361.611	1798586361.611	2	{}	f
+1	243420716705908901	2	5aaa8435d955c312e076c02f	Go.	\N	1798586361.598	1798586361.598	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -442,8 +781,8 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 -- Data for Name: hosts; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
 --
 
-COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent) FROM stdin;
-build	3ffbbda2280687f1	0.2.0.dev1	4	2026-12-28 22:42:22.4949+00	0
+COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine) FROM stdin;
+build	80be43f5ac63dd49	0.2.0.dev1	4	2026-12-28 23:19:22.0066+00	0	\N
 \.
 
 
@@ -452,10 +791,10 @@ build	3ffbbda2280687f1	0.2.0.dev1	4	2026-12-28 22:42:22.4949+00	0
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798584142.032	-1124363844943262370	'go':1	\N	Go.	f	\N
-2	2	assistant	1798584142.035	4007923149996523815	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798584142.032	-1899210162615496181	'go':1	\N	Go.	f	\N
-1	2	assistant	1798584142.032	-804312170034551157	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798586361.611	6968531778688158228	'go':1	\N	Go.	f	\N
+2	2	assistant	1798586361.611	8064915344469341371	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798586361.598	-4319017558964517789	'go':1	\N	Go.	f	\N
+1	2	assistant	1798586361.598	5849609660101255086	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -464,7 +803,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-2	1	7c31c07eb901	16385:16509
+3	1	743b25ecfdf7	16385:16536
 \.
 
 
@@ -481,8 +820,8 @@ COPY ccwatch.pruned (session, identity) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	a6630f18-0210-4fbe-829d-721d8ed15cb3	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2c3f8-08d0-7021-9fa8-1ae25e400c18	codex	/home/me/app	/home/me/app	\N	\N
+1	build	dfb72e4b-ce6d-40da-9d87-c6a82799b114	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2c419-e706-7021-8423-5c92f648ef82	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -491,9 +830,17 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	a6630f18-0210-4fbe-829d-721d8ed15cb3@build	3	0
-2	01a2c3f8-08d0-7021-9fa8-1ae25e400c18@build	2	0
+1	dfb72e4b-ce6d-40da-9d87-c6a82799b114@build	3	0
+2	01a2c419-e706-7021-8423-5c92f648ef82@build	2	0
 3	hub:deploy	1	0
+\.
+
+
+--
+-- Data for Name: tombstones; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
+--
+
+COPY ccwatch.tombstones (session, mark, through, spares) FROM stdin;
 \.
 
 
@@ -577,6 +924,14 @@ ALTER TABLE ONLY ccwatch.streams
 
 
 --
+-- Name: tombstones tombstones_pkey; Type: CONSTRAINT; Schema: ccwatch; Owner: ccwatch
+--
+
+ALTER TABLE ONLY ccwatch.tombstones
+    ADD CONSTRAINT tombstones_pkey PRIMARY KEY (session, mark);
+
+
+--
 -- Name: events_stored_at_idx; Type: INDEX; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -602,6 +957,13 @@ CREATE INDEX message_words ON ccwatch.messages USING gin (words);
 --
 
 CREATE INDEX sessions_name_idx ON ccwatch.sessions USING btree (name);
+
+
+--
+-- Name: pruned adopt; Type: TRIGGER; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE TRIGGER adopt AFTER INSERT ON ccwatch.pruned FOR EACH STATEMENT EXECUTE FUNCTION ccwatch.adopt_pruned();
 
 
 --
@@ -664,5 +1026,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict T9Yoed1z8NQUA98ITPQY9cJheIcsBgtQXKnJtpfdk5pOrbiUtGOROhKKgu2FgOt
+\unrestrict kadQKQ7q9zEJ7iNxJzScEv3p2WcMU9Iye0XsO0MvHytifQCvCZg3o7goIXZnP8M
 
