@@ -113,7 +113,7 @@ def test_a_leads_turn_ends_at_once_and_its_work_with_the_teammate(engine, team, 
     cursor = engine.arm(lead, until=["done"], since="start")
     assert quiet_state(engine.wait(cursor, 1)) == "running"
     process.kill()
-    assert only(engine.wait(cursor), "kind", "excerpt") == ("done", "The teammate is on it.")
+    assert only(engine.wait(cursor), "kind", "outcome") == ("done", "interrupted")
 
 
 def test_a_leads_turn_goes_on_while_its_goal_is_checked(box, engine, team):

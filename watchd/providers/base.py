@@ -422,6 +422,10 @@ class Provider(ABC):
         """Every live process that is seen to hold a session, with that session."""
         return iter(())
 
+    def tmux_session_of(self, pid: int) -> str | None:
+        """The tmux session into which the agent has moved itself, for a holder that has."""
+        return None
+
     def holds_for_others(self, pid: int) -> bool:
         return False
 

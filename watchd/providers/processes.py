@@ -92,6 +92,12 @@ def open_files(pid: int, *, for_writing: bool = False) -> list[str]:
     return []
 
 
+def variable_of(pid: int, name: str) -> str | None:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).environ().get(name)
+    return None
+
+
 def command_line(pid: int) -> list[str]:
     if (line := procfs.command_line(pid)) is not None:
         return line

@@ -7,6 +7,7 @@ sessions of every terminal, ``AuthorSearch`` weighs what the processes themselve
 import os
 import time
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from watchd.errors import NotFound
 from watchd.model import Glimpse
 from watchd.providers import processes
-from watchd.providers.base import Opening, Presence
+from watchd.providers.base import Opening, Presence, Provider
 from watchd.providers.programs import PROGRAMS
 from watchd.providers.roster import Session
 from watchd.tail.notify import Cue
@@ -103,7 +104,7 @@ class ProcessSearch:
             # A server's threads can be anybody's, and a dead holder has lost its ancestors.
             if self.runs.is_tool(lineage, provider.name):
                 self.sightings[session_id] = False
-            elif holder in self.runs.seen.tree:
+            elif holder in self.runs.seen.tree or self._shows(provider, holder):
                 self._holders[Session(provider, session_id)] = holder
                 self.sightings[session_id] = True
             elif not (
@@ -113,6 +114,15 @@ class ProcessSearch:
                 or not processes.is_alive(holder)
             ):
                 self.sightings[session_id] = False
+
+    def _shows(self, provider: Provider, holder: int) -> bool:
+        """Whether it is the client of a tmux session that it made, and that has the holder."""
+        if not any(run.program == provider.name for run in self.runs.agents):
+            return False
+        if (name := provider.tmux_session_of(holder)) is None:
+            return False
+        lines = map(processes.command_line, self.runs.seen.tree)
+        return any("tmux" in line[0] and ("-s", name) in pairwise(line) for line in lines if line)
 
     def _of_holder(self, as_of: float, *, needs_turn: bool, latest: bool) -> Found | None:
         own = (self._places.find(key, as_of) for key, is_its in self.sightings.items() if is_its)

@@ -76,8 +76,7 @@ def purge(run, script):
 
 @scenario(Slot.OPTION, CLAUDE, TERMINAL, claims="session server START", weight=0.3)
 def own_tmux(run):
-    """The session's process is a child of the tmux server, not of this one, so the id is used."""
-    run.has_past = True
+    """The session's process is a child of the tmux server, not of this one."""
     env = run.agent.env
     env["TMUX_TMPDIR"] = str(run.world.root)
     run.flags += ["--worktree=side", "--tmux=classic"]

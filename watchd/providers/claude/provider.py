@@ -232,6 +232,9 @@ class Claude(FiledProvider):
         instead = self.free_wait if _has_terminal(holder) else inbox.IN_THE_FOREGROUND
         return inbox.waker_of(holder, self.root, asker, tail, instead)
 
+    def tmux_session_of(self, pid: int) -> str | None:
+        return processes.variable_of(pid, "CLAUDE_CODE_TMUX_SESSION")
+
     def cheapest_wait(self, session_id: str, caller: Caller) -> str:
         """Only in a terminal may a background command run for as long as it takes."""
         # Every call asks, so the whole registry is read only if no ancestor has the session.
