@@ -99,3 +99,16 @@ def test_transcripts_stay_byte_identical_after_arm_wait_ps_sync_and_prune(box, e
     engine.call("sync", force=True)
     assert engine.call("prune", matching="e", remove=True)["entry_count"]
     assert snapshot() == before
+
+
+def test_damaged_tombstones_hold_up_only_their_session(box, engine, claude, codex):
+    claude.turn(WORD)
+    engine.call("prune", matching=WORD, remove=True)
+    [path] = (box.state / "index" / "pruned").iterdir()
+    path.write_bytes(path.read_bytes()[:3])
+    engine.restart()
+    claude.turn("Later.")
+    codex.turn("A heron.")
+    result = engine.call("search", query="heron")
+    assert (ids(result), str(path) in str(result["incomplete"])) == ([codex.id], True)
+    assert ids(engine.call("search", query=WORD)) == []

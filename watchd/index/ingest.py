@@ -130,7 +130,11 @@ class Ingest:
             return None
         if kept and kept.source.revision == source.revision and kept.provider is job.provider:
             return kept
-        return Harvest(job.provider, source, self._target.tombstones.of(source))
+        try:
+            return Harvest(job.provider, source, self._target.tombstones.of(source))
+        except OSError as error:
+            self.problems[job.name] = problem_with(error)
+            return None
 
     def _keep(self, name: Name, harvest: Harvest) -> None:
         if not self._bulk:

@@ -78,7 +78,10 @@ def _copy_prose(aside: Path, db: Db) -> int:
                 tombstones = Tombstones(aside.parents[1])
                 for source in [*_sources_in(old), *remains.sources()]:
                     if not source.is_memory and db.source(source.provider, source.name) is None:
-                        count += _copy_source(old, remains, db, source, tombstones.of(source))
+                        pruned: frozenset[int] = frozenset()
+                        with suppress(OSError):  # A finished prune left nothing in the old file.
+                            pruned = tombstones.of(source)
+                        count += _copy_source(old, remains, db, source, pruned)
     return count
 
 

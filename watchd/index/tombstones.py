@@ -1,5 +1,6 @@
 """The identities of what was pruned. They lie outside the index, so its loss revives nothing."""
 
+import errno
 import os
 from array import array
 from collections.abc import Iterable
@@ -28,10 +29,18 @@ class Tombstones:
         self._folder = index_folder / "pruned"
 
     def of(self, source: Source) -> frozenset[int]:
+        """Raises OSError if they are damaged, since to read on might bring pruned text back."""
+        path = self._path(source)
         try:
-            return frozenset(array("q", self._path(source).read_bytes()))
+            return frozenset(array("q", path.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
             return frozenset()
+        except ValueError:
+            reason = (
+                f"it lists what was pruned of {source.name}, and is damaged: "
+                "put it back from a backup, or delete it and prune again"
+            )
+            raise OSError(errno.EBADMSG, reason, str(path)) from None
 
     @property
     def version(self) -> int:
