@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from index.asking import found, ran
 from library.shelves import add_subagent, files_in, install, main_session, records_of, said
 
 from watchd.errors import InvalidArgument
@@ -174,3 +175,28 @@ def test_what_cannot_be_moved_is_refused(box, engine, other):
         export(engine, session := main_session(engine), other)
     with pytest.raises(InvalidArgument, match="is not a directory"):
         export(engine, session, other / "missing")
+
+
+def test_what_was_pruned_stays_out_of_a_copy(engine, agent, other):
+    ran(agent.turn("The walrus.", "A walrus?").turn("The heron."), "echo walrus", "walrus")
+    if agent.provider == "claude":
+        subagent = add_subagent(agent)
+        [blank] = records_of(subagent)
+        records = ({"uuid": x, "message": {"content": x}} for x in ("An otter.", "A walrus too."))
+        subagent.write_text("".join(json.dumps(blank | x) + "\n" for x in records))
+    engine.call("save_bookmark", session=agent.id)
+    engine.call("prune", matching="walrus", remove=True)
+    copy = export(engine, agent.id, other, new_id=True)["session_id"]
+    assert found(engine, "walrus") == []
+    assert len(found(engine, "otter")) == 2 * (agent.provider == "claude")
+    assert said(engine, copy, tools=True) == said(engine, agent.id, tools=True)
+    assert "walrus" not in json.dumps(engine.call("sessions"))
+
+
+def test_it_warns_of_later_messages_that_only_the_index_has(engine, agent, other):
+    engine.call("save_bookmark", session=agent.turn("A walrus.", "A walrus?").turn().id)
+    agent.skew = 5
+    assert "Later." in said(engine, agent.turn("Later.").id)
+    agent.path.unlink()
+    engine.call("prune", matching="walrus", remove=True)
+    assert "gone on" in export(engine, agent.id, other, new_id=True)["warnings"][0]

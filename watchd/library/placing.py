@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.library import disk
+from watchd.index.tombstones import Tombstones
+from watchd.library import disk, pruned
 from watchd.library.delivery import Delivery
 from watchd.library.edition import CURE, Edition, told
 from watchd.providers.packing import Piece, chunks_of
@@ -97,6 +98,7 @@ def export(
     move: Move,
     target: Session,
     delivery: Delivery,
+    tombstones: Tombstones,
 ) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.packing().check_movable()
@@ -119,6 +121,8 @@ def export(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
                     "nothing is overwritten. Add --new-id to export a copy."
                 )
+        if target.id != session.id:
+            pruned.hand_down(tombstones, edition, session, target, list(drafts))
         added = delivery.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
@@ -127,8 +131,6 @@ def export(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
             "--new-id makes a session of its own."
         )
-    if session.provider.extent(session.id).size > saved.extent(session.id).size and not kept:
-        warnings.append("The session has gone on since it was saved. Only what was saved is there.")
     return Placed(added, kept, warnings)
 
 

@@ -10,6 +10,7 @@ from watchd.config import Home
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.desk import Desk
 from watchd.index.files import FAULTS
+from watchd.index.schema import BETWEEN, Role
 from watchd.index.view import Json
 from watchd.library.delivery import Delivery
 from watchd.library.edition import Edition
@@ -123,7 +124,8 @@ class Library(NamedTuple):
         with suppress(*FAULTS), self.desk.keeper.files.reading() as db:
             if source := db.source(bookmark.provider, scrub(bookmark.session_id)):
                 is_later = (source.updated_at or 0) > (about.updated_at or 0)
-                return is_later and source.messages > about.message_count
+                pruned = db.vacated(f"{BETWEEN} AND role != '{Role.TOOL}'", *source.keys(1))
+                return is_later and source.messages + len(pruned) > about.message_count
         return False
 
     async def still_holding(self, sessions: Collection[tuple[str, str | None]]) -> list[str]:

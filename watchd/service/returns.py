@@ -9,6 +9,7 @@ import anyio
 
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
 from watchd.index.showing import fitting
+from watchd.index.tombstones import Tombstones
 from watchd.index.view import Json
 from watchd.library import disk, placing
 from watchd.library.resuming import check_directory
@@ -92,13 +93,19 @@ class Returns:
         move = Move(about.cwd, cwd, rewrite_paths, seed, at or time.time())
         target = Session(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
+        tombstones = Tombstones(self._library.home.index)
         with disk.explained("export the session", "export_bookmark"):
             async with locked(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
                 saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    placing.export, *saved, move, target, self._library.delivery
+                    placing.export, *saved, move, target, self._library.delivery, tombstones
                 )
+        [described] = await self._library.described(context, [bookmark])
+        if described.get("behind") and not placed.kept:
+            placed.warnings.append(
+                "The session has gone on since it was saved. Only what was saved is there."
+            )
         return {
             "session_id": target.id,
             "cwd": cwd,
