@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict kadQKQ7q9zEJ7iNxJzScEv3p2WcMU9Iye0XsO0MvHytifQCvCZg3o7goIXZnP8M
+\restrict xtraZ7IDFNCQLmmdygBVQFRqfPJaS4A2PjMdehcPqUCPcFJWaxyaKapcWy1e2iL
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -748,12 +748,12 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "66c475a0ad017d465ef1", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
-1	2	turn_end	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "17d354ac5aacffd8a3e5", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
-1	3	done	\N	{"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "fb6df63ce665d1fe4be4", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}	2126-12-29 23:19:21.67504+00
-2	1	message	\N	{"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "66500281e59dabc1601e", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}	2126-12-29 23:19:21.710957+00
-2	2	turn_end	\N	{"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "6d866815656027ba4359", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}	2126-12-29 23:19:21.710957+00
-3	1	signal	first	{"at": "2026-12-29T23:19:21.783Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_deb4aea5b61fed49", "signal_id": "sig_deb4aea5b61fed49"}	2126-12-29 23:19:21.782889+00
+1	1	message	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "c53c193dbdd6a960897c", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
+1	2	turn_end	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "d288de9c4de45e0ffed8", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
+1	3	done	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "8c304c342f4f45d65428", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
+2	1	message	\N	{"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "a4cab41986ef2be9a68b", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}	2126-12-29 23:22:05.530889+00
+2	2	turn_end	\N	{"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "a3b8d162f27434fc3182", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}	2126-12-29 23:22:05.530889+00
+3	1	signal	first	{"at": "2026-12-29T23:22:05.632Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_b6deec6c2fc1ee72", "signal_id": "sig_b6deec6c2fc1ee72"}	2126-12-29 23:22:05.631628+00
 \.
 
 
@@ -762,8 +762,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	6afdc56512358fed	ngGmY2xhdWRlxBEA37cuS85tQNqdh8aoJ5mxFMQelwDNBBDNARXO0Sr+jc2U8865hO1NzwAAAaLEGeb+AMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-29T23:19:21.598Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "HneS1Wk=", "event": {"at": "2026-12-29T23:19:21.598Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "2c1fffd4-5707-4692-8add-79db3a7cba7f", "event_id": "120157f87305359df8c2", "provider": "claude", "session_id": "dfb72e4b-ce6d-40da-9d87-c6a82799b114"}}], "work_targets": "kp4BpmNsYXVkZcQRAN+3LkvObUDanYfGqCeZsRTEHpcAzQQQzQEVztEq/o3NlPPOuYTtTc8AAAGixBnm/gDEAIDCxACWy0HazQ/+ZkWiwsAAwsLAwpDEAJ4BpmNsYXVkZcQRAN+3LkvObUDanYfGqCeZsRTEHpcAzQQQzQEVztEq/o3NlPPOuYTtTc8AAAGixBnm/gDEAIDCxACWy0HazQ/+ZkWiwsAAwsLAwpDEAA=="}
-2	450602dde5c96dc6	ngGlY29kZXjEEQABosQZ5wZwIYQjXJL2SO+CxBWXAM0FFMzazmKfANLN6UvOEfBhtQAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "75caf19d36a183c3a42b", "is_settling": true}, {"is_open": true, "ended_id": "75caf19d36a183c3a42b", "is_settling": true}], "glance": {"since": "2026-12-29T23:19:21.611Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "bpbnNXA=", "event": {"at": "2026-12-29T23:19:21.611Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c419-e70a-7022-9fe3-1968484fda14", "event_id": "4bdbf3009897fcf0c862", "provider": "codex", "session_id": "01a2c419-e706-7021-8423-5c92f648ef82"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEGecGcCGEI1yS9kjvgsQVlwDNBRTM2s5inwDSzelLzhHwYbUAAMQAgMLEAJbLQdrND/5nGqDDwADCwsDCkMQAngGlY29kZXjEEQABosQZ5wZwIYQjXJL2SO+CxBWXAM0FFMzazmKfANLN6UvOEfBhtQAAxACAwsQAlstB2s0P/mcaoMPAAMLCwMKQxAA="}
+1	208395bde666f7e2	ngGmY2xhdWRlxBEA1nGKSjXpQPiXTB0f+popAsQelwDNBBDNARXOp7J2yM37Xs6LdFESzwAAAaLEHGchAMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-29T23:22:05.473Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "+I2rSXA=", "event": {"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "89516e3cab3b2f359b82", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}}], "work_targets": "kp4BpmNsYXVkZcQRANZxiko16UD4l0wdH/qaKQLEHpcAzQQQzQEVzqeydsjN+17Oi3RREs8AAAGixBxnIQDEAIDCxACWy0HazRAnXkWiwsAAwsLAwpDEAJ4BpmNsYXVkZcQRANZxiko16UD4l0wdH/qaKQLEHpcAzQQQzQEVzqeydsjN+17Oi3RREs8AAAGixBxnIQDEAIDCxACWy0HazRAnXkWiwsAAwsLAwpDEAA=="}
+2	a98d86a5eef0a844	ngGlY29kZXjEEQABosQcZyFwIaKKspo7tg3nxBWXAM0FFMzazpfTyJPN+VbOM6YX9AAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "058f9a78eeaebdd175e1", "is_settling": true}, {"is_open": true, "ended_id": "058f9a78eeaebdd175e1", "is_settling": true}], "glance": {"since": "2026-12-29T23:22:05.474Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "8n8JaSk=", "event": {"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "674cb32d152df24d8be7", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEHGchcCGiirKaO7YN58QVlwDNBRTM2s6X08iTzflWzjOmF/QAAMQAgMLEAJbLQdrNECdeVgTDwADCwsDCkMQAngGlY29kZXjEEQABosQcZyFwIaKKspo7tg3nxBWXAM0FFMzazpfTyJPN+VbOM6YX9AAAxACAwsQAlstB2s0QJ15WBMPAAMLCwMKQxAA="}
 \.
 
 
@@ -772,8 +772,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	3700229067550621383	2	2e2f5c6e74da71a91f786abc	Go.	\N	1798586361.611	1798586361.611	2	{}	f
-1	243420716705908901	2	5aaa8435d955c312e076c02f	Go.	\N	1798586361.598	1798586361.598	2	{"model": "scripted-model"}	f
+2	1591520925200883342	2	9e15b0345df53f896a1a9e2e	Go.	\N	1798586525.474	1798586525.474	2	{}	f
+1	2276762058644275146	2	10259f6dcb47bc5e7b9c5d23	Go.	\N	1798586525.473	1798586525.473	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -782,7 +782,7 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 --
 
 COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine) FROM stdin;
-build	80be43f5ac63dd49	0.2.0.dev1	4	2026-12-28 23:19:22.0066+00	0	\N
+build	eaf79bb328770723	0.2.0.dev1	4	2026-12-28 23:22:05.742554+00	0	\N
 \.
 
 
@@ -791,10 +791,10 @@ build	80be43f5ac63dd49	0.2.0.dev1	4	2026-12-28 23:19:22.0066+00	0	\N
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798586361.611	6968531778688158228	'go':1	\N	Go.	f	\N
-2	2	assistant	1798586361.611	8064915344469341371	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798586361.598	-4319017558964517789	'go':1	\N	Go.	f	\N
-1	2	assistant	1798586361.598	5849609660101255086	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798586525.474	2322360165839620903	'go':1	\N	Go.	f	\N
+2	2	assistant	1798586525.474	7633783217563647484	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798586525.473	-8452085440236972518	'go':1	\N	Go.	f	\N
+1	2	assistant	1798586525.473	-7693298930932086526	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -803,7 +803,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-3	1	743b25ecfdf7	16385:16536
+3	1	f4b49a28c16e	16385:16536
 \.
 
 
@@ -820,8 +820,8 @@ COPY ccwatch.pruned (session, identity) FROM stdin;
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	dfb72e4b-ce6d-40da-9d87-c6a82799b114	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2c419-e706-7021-8423-5c92f648ef82	codex	/home/me/app	/home/me/app	\N	\N
+1	build	d6718a4a-35e9-40f8-974c-1d1ffa9a2902	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2c41c-6721-7021-a28a-b29a3bb60de7	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -830,8 +830,8 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	dfb72e4b-ce6d-40da-9d87-c6a82799b114@build	3	0
-2	01a2c419-e706-7021-8423-5c92f648ef82@build	2	0
+1	d6718a4a-35e9-40f8-974c-1d1ffa9a2902@build	3	0
+2	01a2c41c-6721-7021-a28a-b29a3bb60de7@build	2	0
 3	hub:deploy	1	0
 \.
 
@@ -1026,5 +1026,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict kadQKQ7q9zEJ7iNxJzScEv3p2WcMU9Iye0XsO0MvHytifQCvCZg3o7goIXZnP8M
+\unrestrict xtraZ7IDFNCQLmmdygBVQFRqfPJaS4A2PjMdehcPqUCPcFJWaxyaKapcWy1e2iL
 
