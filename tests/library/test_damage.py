@@ -92,6 +92,7 @@ def test_only_what_was_saved_is_restored_or_exported(box, engine, claude, other,
     for each in [box.state / "library", *(x for x in box.state.glob("library/**/") if x.is_dir())]:
         (each / ".DS_Store").write_text("stray")
     (folder / "notes.txt").write_text("stray")
+    folder.with_name("7").write_text("stray")
     copy_of(claude.path.with_name("notes.txt"), folder).write_text("stray")
     shutil.rmtree(claude.path.parent)
 

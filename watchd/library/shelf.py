@@ -111,7 +111,8 @@ class Shelf:
 
     def keep_only(self, number: int | None) -> None:
         for other in set(self._numbers()) - {number}:
-            shutil.rmtree(self.edition(other).folder)
+            with suppress(NotADirectoryError):  # A stray file can have a number for its name.
+                shutil.rmtree(self.edition(other).folder)
         for path in Path(self.folder).glob("[0-9]*.json"):
             if path.stem != str(number):
                 path.unlink()
