@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import CodexActor
+from harness import ClaudeActor, CodexActor
 from harness.opencode import OpenCodeStore
 from index.asking import found, matches, page, ran, snippets, texts
 from tail.files import elsewhere, overwrite, pad
@@ -246,3 +246,13 @@ def test_another_transcript_at_a_known_path_is_read(box, engine):
     for answer in ("One.", "Two."):
         CodexActor(box).turn(answer).path.replace(stray)
         assert texts(engine, str(stray)) == ["Go.", answer]
+
+
+def test_an_older_copy_in_another_folder_is_read_once_it_is_the_longer(box, engine, claude):
+    twin = ClaudeActor(box, claude.id, cwd=box.home / "other")
+    twin.append(claude.turn("One.", "First").path.read_bytes())
+    claude.turn("Two.", "Second")
+    assert shown(engine, claude.id) == ["First", "One.", "Second", "Two."]
+    ran(twin.turn("Three.", "Third"), "ls", "walrus")
+    assert shown(engine, claude.id)[:6] == ["First", "One.", "Second*", "Two.*", "Third", "Three."]
+    assert snippets(engine, "walrus") == ["walrus"]

@@ -65,7 +65,8 @@ class FiledProvider(Provider):
         paths = self.files.get(session_id, ())
         parts = [statuses_of(part.paths) for part in self._parts(paths)]
         earlier = [copy.st_ctime_ns for copies in parts[:-1] for copy in copies]
-        inodes = [copy.st_ino for copies in parts for copy in copies]
+        # The longest copy is the one that is read, so it is news when another has become that.
+        inodes = [x.st_ino for copies in parts for x in sorted(copies, key=lambda x: -x.st_size)]
         return Extent(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
