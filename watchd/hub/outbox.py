@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from watchd.batching import explained
 from watchd.errors import WatchError
-from watchd.hub import retention
+from watchd.hub import remasking, retention
 from watchd.hub.gate import Surroundings
 from watchd.hub.history import History
 from watchd.hub.link import Link
@@ -136,6 +136,7 @@ class Outbox:
         await self._link.vouch(max(publisher.unsent, history.unsent))
         self._ended, self._has_vouched = None, True
         tasks.start_soon(retention.keep_expiring, self._link)
+        tasks.start_soon(remasking.keep_remasking, self._link, publisher.live.give_way)
         await history.run(publisher.live.give_way)
 
     def _on_question(self, question: Question) -> None:

@@ -14,7 +14,10 @@ from watchd.masking.places import placed_values
 from watchd.masking.tokens import KEY_REACH, private_keys, tokens
 from watchd.masking.values import MASK, Span
 
-__all__ = ["MASK", "mask", "safe_end"]
+__all__ = ["MASK", "RULES_VERSION", "mask", "safe_end"]
+
+#: Raise it in a release whose rules mask more, so that what hubs hold is masked again.
+RULES_VERSION = 2
 
 _LINE_REACH = 8 << 10
 _NAME_REACH = 200  # A value's name may be on the line before.
