@@ -1,7 +1,7 @@
 """Finding where the work that has a session's latest turn began. It blocks."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from watchd.watch.work import Verdict, at_start, opened, with_evidence
 _EVERY_JOB = Work(is_open=True)
 # Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
 _MOST_LOOKS = 8
+_Turn = TypeVar("_Turn", Opening, TurnStart)
 
 
 class WorkStart(NamedTuple):
@@ -48,8 +49,18 @@ def _begins_work(start: TurnStart, watch: Watch) -> bool:
     return start.before.end is None or verdict is not Verdict.GOES_ON
 
 
+def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
+    """All of them, if that turn is not among them."""
+    counts = (count for count, turn in enumerate(turns, 1) if latest and turn.at == latest.at)
+    return turns[: max(counts, default=len(turns))]
+
+
 def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart | None:
-    """Goes back to a turn that surely began work, and applies the rules from there."""
+    """Goes back to a turn that surely began work, and applies the rules from there.
+
+    The transcript may have grown since ``standing`` was taken. Those later turns do not count.
+    """
+    latest = standing.turns.started
     reader, since = session.provider.reader(session.id), math.inf
     not_before = standing.presence.held_since or 0.0
     for _ in range(_MOST_LOOKS):
@@ -66,7 +77,10 @@ def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart
             steps, behind = reader.read((TurnStart,))
             found = (x for step in steps for x in step.entries if isinstance(x, TurnStart))
             starts += (with_evidence(each, (), standing.job_ends) for each in found)
-        if is_whole or first_at < not_before or any(_begins_work(x, watch) for x in starts):
+        has_latest = latest is None or any(each.at == latest.at for each in starts)
+        openings, starts = _up_to(latest, openings), _up_to(latest, starts)
+        has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
+        if is_whole or (has_latest and has_beginning):
             break
         since = first_at - (last_at - first_at) - 1
     work = Work()
