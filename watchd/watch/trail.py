@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio
 
 from watchd.model import Damage, Message, TurnEnd, TurnStart
-from watchd.providers.base import Presence, Reader, Step
+from watchd.providers.base import Activity, Presence, Reader, Step
 from watchd.providers.roster import Session
 from watchd.tail.marks import Gap
 from watchd.watch.source import MAX_EVENTS
@@ -137,7 +137,7 @@ class Trail:
     def _advance(
         self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
     ) -> None:
-        lookout = self.lookout
+        lookout, tip = self.lookout, self._start if self._start is not None else self.tip
         lookout.begin()
         lookout.session.provider.refresh(listed_as_of, lookout.session.id)
         if self._start is not None or position == self.tip:
@@ -151,6 +151,9 @@ class Trail:
                 self._begin_at(position)
                 self._read_on(position)
         lookout.observe(as_of, ask_prompts=ask_prompts)
+        if self.tip != tip and lookout.standing.activity is Activity.GONE:
+            # That may be from a list which is older than the process that wrote these records.
+            lookout.observe(time.monotonic(), ask_prompts=ask_prompts)
         self.asked_prompts = ask_prompts
 
     def _read_on(self, position: bytes) -> None:

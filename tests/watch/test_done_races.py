@@ -1,0 +1,69 @@
+"""`done` while the agent goes on between two of ccwatch's own steps."""
+
+import pytest
+from harness import works
+from watch.scenes import begin, finish, only, quiet_state
+
+from watchd.watch import arming
+from watchd.watch.trail import Trail
+
+
+def before_next_call(monkeypatch, owner, name, act):
+    original = getattr(owner, name)
+
+    def delayed(*arguments, **options):
+        monkeypatch.setattr(owner, name, original)
+        act(*arguments)
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, delayed)
+
+
+def end_turn(claude, answer, *kinds_left):
+    works.end_turn(claude, answer, kinds_left)
+    claude.announce("shell" if kinds_left else "idle")
+
+
+def take_notice(claude, job):
+    claude.skew += 1
+    claude.announce("busy")
+    works.notify(claude, "command", job)
+
+
+@pytest.mark.parametrize("since", ["now", "prompt"])
+def test_work_that_begins_during_arming_is_not_taken_for_the_open_one(
+    engine, claude, monkeypatch, since
+):
+    def go_on(*_):
+        end_turn(claude, "One is left.", "command")
+        take_notice(claude, "2")
+        end_turn(claude, "Both are over.")
+        claude.skew += 1
+        finish(begin(claude), "Other work.")
+
+    begin(claude)
+    for job in "12":
+        works.start_job(claude, "command", job)
+    end_turn(claude, "Two are left.", "command")
+    take_notice(claude, "1")
+    step = "work_at_arming" if since == "now" else "latest_work"
+    before_next_call(monkeypatch, arming, step, go_on)
+    events, _ = engine.drain(engine.arm(claude.id, until=["done"], since=since))
+    assert [each["excerpt"] for each in events] == ["Both are over.", "Other work."]
+
+
+def test_a_list_from_before_a_resume_does_not_end_the_new_process_s_turn(
+    engine, agent, monkeypatch
+):
+    def resume(trail, *_):
+        provider, session_id = trail.lookout.session
+        assert not provider.presence(session_id, trail.lookout.looked_at).is_live
+        agent.skew = 1
+        begin(agent)
+
+    cursor = engine.arm(finish(begin(agent)).id, until=["done"])
+    agent.kill()
+    before_next_call(monkeypatch, Trail, "_read_on", resume)
+    assert quiet_state(engine.look(cursor)) == "running"
+    finish(agent, "Resumed.")
+    assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Resumed.")
