@@ -28,6 +28,7 @@ _PLACES = {
     ),
     "It is in the queue, and is written again if the model is given it": (r"^<queue-operation>",),
     "It is for the screen, and the model does not see it": (
+        r"<goal_status>\.reason$|^<user>\.toolResultRemedy\.",
         r"^<system><(informational|compact_boundary|model_fallback|scheduled_task_fire)>\.content$",
         r"\.(hookErrors|toolTitle|displayName|toolCalls\.description)$",
         r"<session\.info>|^<info>\.content$|<permission\.completed>",

@@ -4,6 +4,7 @@ import random
 from itertools import pairwise
 
 import pytest
+from harness import ClaudeActor
 from providers.claude_cases import CASES, NAMES, case_of, install, outcomes, transcript_of
 from providers.reading import reader_of, steps_of
 
@@ -71,3 +72,20 @@ def test_a_reader_goes_on_alike_from_every_entry(narrow_view, name):
                 reader = reader_of(path)
                 reader.seek(step.before)
                 assert steps_of(reader, *kinds) == steps[number:]
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "run" in case_of(name)])
+def test_done_is_what_the_run_itself_reported(box, engine, name):
+    install(name, box)
+    run = case_of(name)["run"]
+    ClaudeActor(box, run["session"]).launch().kill()
+    for path in box.home.rglob("*.jsonl"):
+        path.touch()  # A checkout may give them any time, and they were written during the run.
+    [done] = engine.wait(engine.arm(run["session"], since="start"))["events"]
+    assert run == {
+        "session": done["session_id"],
+        "outcome": done["outcome"],
+        "answer": done.get("excerpt"),
+        "files_changed": sorted(done.get("files_changed", [])),
+        "denied": [each["tool"] for each in done.get("denied", [])],
+    }

@@ -15,6 +15,7 @@ from watch.scenes import (
     begin,
     blocked_wait,
     finish,
+    leave_a_server,
     only,
     quiet_state,
     start_job,
@@ -47,16 +48,6 @@ def notify(claude, job):
 def end_command(codex, job="4711"):
     item = {"type": "CommandExecution", "process_id": job, "status": "completed"}
     codex.event("item_completed", item=item)
-
-
-def leave_a_server(agent, seconds_ago):
-    agent.launch().skew = -seconds_ago
-    start_job(begin(agent))
-    agent.finish("It is up.")
-    agent.skew = 0
-    if agent.provider == "claude":
-        agent.announce("shell")
-    return agent
 
 
 def clear(claude):

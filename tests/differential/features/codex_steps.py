@@ -162,6 +162,9 @@ def stopped_command(run, script):
     script.answer()
 
     def is_answered():
-        return run.exchanges(own=True)[-1].finished and "Worked" in run.terminal.screen()
+        # The screen may still say so of an earlier task.
+        *earlier, last = run.exchanges(own=True)
+        has_begun = any(step.arg == "sleep 600" for each in earlier for step in each.reply)
+        return has_begun and last.finished and "Worked" in run.terminal.screen()
 
     run.triggers.append((is_answered, lambda _: run.terminal.send("/stop")))
