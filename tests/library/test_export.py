@@ -200,3 +200,12 @@ def test_it_warns_of_later_messages_that_only_the_index_has(engine, agent, other
     agent.path.unlink()
     engine.call("prune", matching="walrus", remove=True)
     assert "gone on" in export(engine, agent.id, other, new_id=True)["warnings"][0]
+
+
+@pytest.mark.parametrize("recording", ["claude/subagent", "codex/subagent"])
+def test_pruned_text_that_names_a_subagent_stays_out_too(box, engine, other, recording):
+    install(box, recording)
+    engine.call("save_bookmark", session=(session := main_session(engine)))
+    engine.call("prune", where={"session": session}, remove=True)
+    engine.call("export_bookmark", session=session, directory=str(other), new_id=True)
+    assert engine.call("sessions")["sessions"] == []

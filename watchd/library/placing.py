@@ -121,8 +121,8 @@ def export(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
                     "nothing is overwritten. Add --new-id to export a copy."
                 )
-        if target.id != session.id:
-            pruned.hand_down(tombstones, edition, session, target, list(drafts))
+        if move.seed and (marks := pruned.marks_for_copy(tombstones, edition, session, move)):
+            pruned.add_marks(tombstones, marks, target, list(drafts))
         added = delivery.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []

@@ -1,6 +1,6 @@
 """A copy under new ids is another session, so it needs tombstones of its own. It all blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from watchd.index.entries import Said, identity_in, text_of
 from watchd.index.matching import is_offset
@@ -9,24 +9,30 @@ from watchd.index.tombstones import Tombstones, text_mark
 from watchd.index.writing import title_identity
 from watchd.library.edition import Edition
 from watchd.model import Details
-from watchd.providers.base import Provider
 from watchd.providers.packing import entries_in
+from watchd.providers.rewriting import Move
 from watchd.providers.roster import Session
 
 
-def hand_down(
-    tombstones: Tombstones, edition: Edition, session: Session, target: Session, paths: list[str]
-) -> None:
-    """Keeps what was pruned of the saved sessions out of those that ``paths`` will hold."""
+def marks_for_copy(
+    tombstones: Tombstones, edition: Edition, session: Session, move: Move
+) -> set[int]:
+    """Those that know, in the copy, what was pruned of the saved sessions."""
     marks: set[int] = set()
-    for each in _sessions_in(session, edition.paths(session)):
+    saved = _sessions_in(session, edition.paths(session))
+    ids = {each.id: move.id_for(each.id) for each in saved}
+    for each in saved:
         if pruned := tombstones.of(_source_of(each)):
             copy_of = edition.provider_of if each == session else edition.provider_of_subagent
             if copy := copy_of(each):
-                marks.update(_marks_in(copy, each.id, pruned))
-    if marks:
-        for each in _sessions_in(target, paths):
-            tombstones.add(_source_of(each), marks)
+                marks.update(_marks_in(Session(copy, each.id), pruned, ids))
+    return marks
+
+
+def add_marks(tombstones: Tombstones, marks: set[int], copy: Session, paths: list[str]) -> None:
+    """To the session and its subagents, which ``paths`` will hold."""
+    for each in _sessions_in(copy, paths):
+        tombstones.add(_source_of(each), marks)
 
 
 def _sessions_in(session: Session, paths: Iterable[str]) -> list[Session]:
@@ -38,14 +44,17 @@ def _source_of(session: Session) -> Source:
     return Source(0, session.provider.name, session.id, b"")
 
 
-def _marks_in(copy: Provider, session_id: str, pruned: frozenset[int]) -> Iterator[int]:
+def _marks_in(saved: Session, pruned: frozenset[int], ids: Mapping[str, str]) -> Iterator[int]:
     """An offset is left out, since it names another record once paths are rewritten."""
-    for entry in entries_in(copy.reader(session_id)):
+    for entry in entries_in(saved.provider.reader(saved.id)):
         if isinstance(entry, Details):
             yield from pruned.intersection(map(title_identity, (entry.title, entry.name)))
         elif isinstance(entry, Said):
-            identity, by_text = identity_in(entry), text_mark(entry.at, text_of(entry))
+            identity, text = identity_in(entry), text_of(entry)
+            by_text = text_mark(entry.at, text)
             if identity in pruned or (entry.at and by_text in pruned):
-                yield by_text
+                for old, new in ids.items():  # The copy's text names subagents by their new ids.
+                    text = text.replace(old, new)
+                yield from (by_text, text_mark(entry.at, text))
                 if not is_offset(entry.id):
                     yield identity
