@@ -2,10 +2,14 @@
 
 import errno
 import gc
+import json
 import os
 import resource
 import time
 from contextlib import contextmanager
+from random import Random
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from harness.conditions import linux_only
@@ -13,6 +17,8 @@ from harness.wire import Wire
 from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
 
+from campaign.writers import Writer
+from watchd.model import parse_time
 from watchd.providers.base import Activity
 from watchd.providers.roster import Roster
 from watchd.tail.inflated import Inflated
@@ -81,3 +87,16 @@ def test_what_was_decompressed_is_let_go_once_the_rollout_is_resumed(engine, cod
     packed.unlink()
     engine.look(cursor)
     assert len(plain) not in decompressed()
+
+
+def test_a_writer_that_is_resumed_within_a_work_goes_by_the_present_clock(codex):
+    """Records from before their process began would pass for an earlier process's."""
+    clock = SimpleNamespace(clock_offset=-5)
+    world = Mock(writers=[], history=[], installation=clock, random=Random)
+    world.codex_server.flags = {}
+    writer = Writer(world, codex)
+    codex.kill()
+    clock.clock_offset, resumed_at = 0, time.time()
+    writer._start_turn(codex.prompt)
+    last = json.loads(codex.path.read_bytes().splitlines()[-1])
+    assert parse_time(last["timestamp"]) > resumed_at - 1

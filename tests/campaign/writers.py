@@ -193,6 +193,7 @@ class Writer:
         self._is_in_turn = False
 
     def _resume(self):
+        self._actor.skew = self._world.installation.clock_offset  # It knows no earlier clock.
         if self._is_claude:
             stale = self._actor.entry_path
             self._actor.launch("busy")
@@ -201,7 +202,7 @@ class Writer:
             self._actor.launch()
 
     def _set_clock(self):
-        """Between works only: within one, the records' times say whose job or prompt it is."""
+        """Between works only: within one, the records' times say which prompt was queued."""
         self._actor.skew = self._world.installation.clock_offset
         while not self._is_claude and abs(self._now() - self._wrote_at) < _UNQUEUED_SECONDS:
             time.sleep(0.05)
