@@ -30,6 +30,7 @@ from watchd.watch.standing import HOLD_SECONDS, SILENCE_SECONDS, Standing
 from watchd.watch.trail import Lookout
 from watchd.watch.work_start import latest_work, work_at_arming
 
+_MOST_LOOKS = 3
 _LAST_TURN_FIELDS = (
     "turn_id",
     "outcome",
@@ -94,9 +95,24 @@ class _Start:
 
     def _begin_work(self, *, has_turn: bool) -> None:
         if self._since in ("now", "next"):
+            self._confirm_pause()
             self._work = work_at_arming(self.session, self.standing, self._watch)
         elif has_turn and (found := latest_work(self.session, self.standing, self._watch)):
             self._opening = found.opening
+
+    def _confirm_pause(self) -> None:
+        """Evidence against the transcript's jobs or queue must be of the same moment as it."""
+        lookout, reader = self.lookout, self.lookout.reader
+        for _ in range(_MOST_LOOKS):
+            pausing = self.standing.pausing
+            if not (pausing and pausing.wait > 0 and (reader.turns.jobs or reader.turns.queued)):
+                return
+            lookout.observe(time.monotonic(), ask_prompts=self._watch.wants_blocked)
+            reader.read(())
+            if reader.position == self._tip:
+                return
+            self._tip, self._opening = reader.position, Opening(reader.position, None, None)
+            lookout.observe(time.monotonic(), ask_prompts=self._watch.wants_blocked)
 
     @property
     def seems_over(self) -> bool:

@@ -150,11 +150,18 @@ class Trail:
             except Gap:
                 self._begin_at(position)
                 self._read_on(position)
+        was_alive = lookout.presence.is_live or self.tip != tip
         lookout.observe(as_of, ask_prompts=ask_prompts)
-        if self.tip != tip and lookout.standing.activity is Activity.GONE:
-            # That may be from a list which is older than the process that wrote these records.
-            lookout.observe(time.monotonic(), ask_prompts=ask_prompts)
         self.asked_prompts = ask_prompts
+        if was_alive and not self.behind and lookout.standing.activity is Activity.GONE:
+            self._confirm_gone(position)
+
+    def _confirm_gone(self, position: bytes) -> None:
+        """The list of holders may be older than the last writer, or newer than the last read."""
+        tip = self.tip
+        self.lookout.observe(time.monotonic(), ask_prompts=self.asked_prompts)
+        self._read_on(position)
+        self.behind |= self.tip != tip
 
     def _read_on(self, position: bytes) -> None:
         reader = self.lookout.reader
