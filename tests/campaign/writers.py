@@ -37,6 +37,8 @@ class Writer:
         self._turn_id = self._last_end = None
         self._wrote_at = 0.0
         self._is_in_turn = self._is_mortal = False
+        #: A waiter may have been told `background` of this work.
+        self._may_have_lingered = False
         self._steps = self._works()
         self._step()
         world.writers.append(self)
@@ -66,7 +68,7 @@ class Writer:
         while True:
             self._set_clock()
             # A death is named after the end before it, which every waiter must have been told.
-            self._is_mortal = self._world.are_all_armed
+            self._is_mortal, self._may_have_lingered = self._world.are_all_armed, False
             self._start_turn(self._actor.prompt)
             yield
             while not (yield from self._turn()):
@@ -126,6 +128,7 @@ class Writer:
             self._transcript.append_line(message)
         has_subagent = "subagent" in self._jobs.values()
         left = [] if has_subagent else [("background", end, Due.NEVER)]
+        self._may_have_lingered |= bool(self._jobs and left)
         with self._posting(*(left if self._jobs else _finished(end))):
             with self._posting(("turn_end", end, Due.AT_ONCE)):
                 self._transcript.append_line(mark)
@@ -144,7 +147,8 @@ class Writer:
 
     def _pause(self):
         """Jobs are left. True if the work ends with them, and False if another turn starts."""
-        if "subagent" in self._jobs.values() and self._dies():
+        # After `background`, such a death is `gone` for those who were told that, and only them.
+        if "subagent" in self._jobs.values() and self._dies() and not self._may_have_lingered:
             # No record shows this end, so a waiter who looks later finds the work going on.
             end = ("done", f"interrupted {self._turn_id}", Due.WHILE_TRUE)
             self._kill(end, ("idle", self._last_end, Due.WHILE_TRUE))

@@ -164,6 +164,18 @@ def test_after_background_the_cursor_waits_on_for_the_same_work(engine, claude):
         assert only(engine.wait(each), *DONE) == ("done", "completed", "It has stopped.")
 
 
+def test_a_later_death_between_turns_is_gone_only_for_one_who_had_background(engine, claude):
+    leave_a_server(claude, seconds_ago=31)
+    untold = arm(engine, claude, since="prompt")
+    told = engine.wait(untold)["cursor"]
+    notify(claude, "4711")
+    start_subagent(claude)
+    works.end_turn(claude, "Delegated.", ["subagent"])
+    claude.kill()
+    assert only(engine.wait(told), "outcome") == "gone"
+    assert only(engine.wait(untold), "outcome") == "interrupted"
+
+
 def test_arming_beside_an_old_dev_server_gives_no_past_answer(engine, claude):
     leave_a_server(claude, seconds_ago=31)
     armed = engine.armed(claude.id, until=["done"])
