@@ -1,6 +1,7 @@
 """`pid:N` in a watch on `done`, for agents that say which process holds a session."""
 
 import pytest
+from harness import ClaudeActor, until
 from msgspec import to_builtins
 from watch.scenes import (
     another,
@@ -138,3 +139,14 @@ def test_an_unseen_run_is_found_in_another_directory_only_if_it_named_that(engin
     else:
         with pytest.raises(NotFound):
             engine.wait(cursor)
+
+
+def test_the_daemon_sees_a_session_that_comes_and_goes_before_the_first_wait(box):
+    (folder := box.home / "elsewhere").mkdir()
+    worker = ClaudeActor(box, cwd=folder, headless=True)
+    worker.process = box.start_program(["cat"]).process
+    cursor = box.arm(pid_of(worker))
+    worker.held_by(worker.process.pid, "busy").turn("Mended.")
+    until(lambda: worker.id.encode() in (box.state / "state.db").read_bytes(), "the sighting")
+    worker.leave()
+    assert only(box.json("wait", cursor), "excerpt") == "Mended."

@@ -103,6 +103,7 @@ class Daemon:
             await tasks.start(service.wakes.serve, self._start_keeper)
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
+            service.watches.background = tasks
             tasks.start_soon(service.gate.serve)
             tasks.start_soon(service.followers.serve, service.own_context)
             known = partial(_known_providers, service) if self._settings.background else None

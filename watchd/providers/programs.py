@@ -22,8 +22,8 @@ class Program(NamedTuple):
     path: str
     #: The arguments of a run that has no terminal.
     headless: tuple[str, ...]
-    #: The argument of a server that does the work of any terminal.
-    server: str | None = None
+    #: The arguments of servers, which do the work of any terminal.
+    servers: tuple[str, ...] = ()
     #: The process that is started leaves the work to a child, which outlives it.
     has_launcher: bool = False
     #: It overwrites its command line soon after it starts.
@@ -34,11 +34,13 @@ _PRINT, _PROMPT = ("-p", "--print"), ("-p", "--prompt")
 #: By provider. Any other agent's process is known only by the name of its program.
 PROGRAMS = {
     "claude": Program(r"/claude$|/claude/versions/|/claude-code/cli$", _PRINT),
-    "codex": Program(r"/codex(-(x86_64|aarch64)[^/]*)?$", ("exec", "e", "review"), "app-server"),
+    "codex": Program(
+        r"/codex(-(x86_64|aarch64)[^/]*)?$", ("exec", "e", "review"), ("app-server", "exec-server")
+    ),
     "copilot": Program(r"/copilot$|/@github/copilot/", _PROMPT, has_launcher=True),
     "pi": Program(r"/pi$|/pi-coding-agent/", _PRINT, hides_arguments=True),
     "gemini": Program(r"/gemini$|/gemini-cli/", _PROMPT, has_launcher=True),
-    "opencode": Program(r"/\.?opencode$", ("run",), "serve"),
+    "opencode": Program(r"/\.?opencode$", ("run",), ("serve",)),
 }
 
 _SHELL = re.compile(r"-?(ba|da|z|k|fi|a)?sh")
@@ -83,7 +85,7 @@ class Command(NamedTuple):
     @property
     def is_server(self) -> bool:
         known = PROGRAMS.get(self.program)
-        return bool(known and known.server in self.arguments and not self.is_headless)
+        return bool(known and set(known.servers) & set(self.arguments) and not self.is_headless)
 
     @property
     def words(self) -> frozenset[bytes]:

@@ -69,7 +69,7 @@ class Service:
         self.keeper = Keeper(home, self.notifier, tasks)
         self.gate = Gate(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
         self._elsewhere = Elsewhere(self.gate)
-        watches = self._watches = Watches(self._state, feeds, channels, self._elsewhere)
+        watches = self.watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
         activity = Activity(overview, watches, wake_store, self._signal_store)
@@ -183,7 +183,7 @@ class Service:
             )
             own = members.join, members.status, members.sync
             shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
-            watching = HubWatches(hub.link, self._watches, self._elsewhere)
+            watching = HubWatches(hub.link, self.watches, self._elsewhere)
             methods = (*own, *shared, watching.arm, watching.wait)
             self._methods |= _with_types({f"hub_{each.__name__}": each for each in methods})
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 import anyio
+from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, WatchError
@@ -18,7 +19,7 @@ from watchd.service.context import Context
 from watchd.service.elsewhere import Elsewhere
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
-from watchd.watch import arming, caveats, first_answers
+from watchd.watch import arming, caveats, first_answers, start_ups
 from watchd.watch.channels import Channels, ChannelSource
 from watchd.watch.completion import Completion
 from watchd.watch.conditions import Plan, Request, check_name, mismatch
@@ -67,6 +68,8 @@ class Watches:
     ) -> None:
         self.cursors = Cursors(state)
         self.own_waits = feeds.own_waits
+        #: For what goes on after a request. Only the daemon lasts long enough to have it.
+        self.background: TaskGroup | None = None
         #: Remembered cursors whose work is known to be over, which spares a list the reading.
         self.over: dict[str, None] = {}
         self._state = state
@@ -236,7 +239,15 @@ class Watches:
             arming.arm, wanted, order, expectations.places, context.as_of
         )
         await expectations.keep()
+        if self.background and watch.wants(Condition.DONE) and not request.waits_now:
+            for target in armed.targets:
+                if isinstance(target, ExpectedTarget) and target.pid and not target.armed_at:
+                    is_awaited = partial(self._is_awaited, watch)
+                    self.background.start_soon(start_ups.observe, expectations, target, is_awaited)
         return armed
+
+    def _is_awaited(self, watch: Watch) -> bool:
+        return any(waiter.watch.id == watch.id for waiter in self.own_waits.under_way)
 
     async def _expectations(
         self, context: Context, watch: Watch, targets: Sequence[object], others: Iterable[Session]

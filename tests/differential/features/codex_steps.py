@@ -164,7 +164,7 @@ def stopped_command(run, script):
     def is_answered():
         # The screen may still say so of an earlier task.
         *earlier, last = run.exchanges(own=True)
-        has_begun = any(step.arg == "sleep 600" for each in earlier for step in each.reply)
+        has_begun = any("sleep 600" in step.arg for each in earlier for step in each.reply)
         return has_begun and last.finished and "Worked" in run.terminal.screen()
 
     run.triggers.append((is_answered, lambda _: run.terminal.send("/stop")))
