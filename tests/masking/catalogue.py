@@ -1,6 +1,7 @@
 """Kingfisher's catalogue of token formats. Run as a module, it rewrites the list of prefixes."""
 
 import re
+import string
 from functools import cache
 from re import _parser as parser
 
@@ -13,6 +14,10 @@ HEADING = (
     "# the rules of Kingfisher (https://github.com/mongodb/kingfisher). Do not edit.\n"
 )
 CLASSES = {"[:alnum:]": "A-Za-z0-9", "[:alpha:]": "A-Za-z", "[:xdigit:]": "0-9a-fA-F", r"\z": r"\Z"}
+CATEGORIES = {
+    parser.CATEGORY_DIGIT: string.digits,
+    parser.CATEGORY_WORD: string.ascii_letters + string.digits + "_",
+}
 SHORTEST_BODY = 14
 # Words that a rule looks for before its secret, and JWTs, which have a rule of their own.
 NO_PREFIX = re.compile(r"curl|hooks|pat|[a-z]+:|eyJ.?|eyJhbG.*")
@@ -80,6 +85,41 @@ def prefixes():
             if is_usable and is_long and not NO_PREFIX.fullmatch(prefix):
                 fewest[prefix] = min(count, fewest.get(prefix, count))
     return HEADING + "".join(f"{prefix} {count}\n" for prefix, count in sorted(fewest.items()))
+
+
+def example(nodes, rng):
+    """A random text that the tree matches."""
+    text = ""
+    for kind, value in nodes:
+        if kind is parser.LITERAL:
+            text += chr(value)
+        elif kind is parser.RANGE:
+            text += "".join(map(chr, range(value[0], value[1] + 1)))
+        elif kind is parser.CATEGORY:
+            text += CATEGORIES.get(value, " ")
+        elif kind is parser.IN:
+            text += " " if value[0][0] is parser.NEGATE else rng.choice(example(value, rng))
+        elif kind is parser.SUBPATTERN:
+            text += example(value[3], rng)
+        elif kind is parser.BRANCH:
+            text += example(rng.choice(value[1]), rng)
+        elif kind in (parser.MAX_REPEAT, parser.MIN_REPEAT):
+            count = rng.randint(value[0], min(value[1], value[0] + 8))
+            text += "".join(example(value[2], rng) for _ in range(count))
+        elif kind in (parser.ANY, parser.NOT_LITERAL):
+            text += " "
+    return text
+
+
+def bare_tokens(rng, count):
+    """Examples of each format that is one word, and needs no name or address around it."""
+    for _, tree in formats():
+        groups = [at for at, (kind, it) in enumerate(tree) if kind is parser.SUBPATTERN and it[0]]
+        if groups and tree[: groups[0]].getwidth()[0] > 1:
+            continue
+        secret = tree[groups[0] : groups[0] + 1] if groups else tree
+        examples = (example(secret, rng) for _ in range(count))
+        yield from (each for each in examples if not re.search(r"[\s\\;]|://", each))
 
 
 if __name__ == "__main__":

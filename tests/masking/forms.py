@@ -148,7 +148,7 @@ TOKENS = [
 
 
 def forms_in(text, maker):
-    lines = text.replace("<esc>", "\x1b").strip("\n").split("\n")
+    lines = text.replace("<esc>", "\x1b").replace("<tab>", "\t").strip("\n").split("\n")
     return [(line.replace("<nl>", "\n"), maker) for line in lines]
 
 

@@ -5,7 +5,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from masking import catalogue, forms, later_forms
+from masking import catalogue, forms, fresh_forms, later_forms
 
 from watchd.masking import MASK, mask
 from watchd.masking.tokens import PREFIXES_FILE
@@ -61,6 +61,11 @@ SECRETS = [
     ("POSTGRES_PASSWORD: {}", "changeMeNow"),
     ("Uid=sa;Pwd={};Encrypt=yes", BODY),
     ("\x1b[01;31m\x1b[KAPI_KEY\x1b[m\x1b[K={}\x1b[0m", BODY),
+    ("%7B%22password%22%3A%22{}%22%7D", BODY),
+    ("{{&quot;token&quot;:&quot;{}&quot;}}", BODY),
+    ("name,password,role\nbob,{},admin", WORD),
+    ("data:\n  url: {}\nkind: Secret\nmetadata:\n  name: database", BODY),
+    ("/home/me/.claude/projects/-home-me-{}", TOKEN.replace("_", "-")),
     ("new\x1b[1m{}", TOKEN),
     ('"one\\n{}\\n"', TOKEN),
 ]
@@ -93,6 +98,11 @@ ORDINARY = [
     "/home/al/.claude/projects/-home-al-my-app/3e4b3f8e-1f4f-451f-b050-0f7b0cd07892.jsonl",
     "ACCESS_CONTROL_ALLOW_ORIGIN ASIA_PACIFIC_REGION_NAME_2 EXOTIC_OPTIONS_PRICING_MODEL_V2",
     "sudo -u postgres -p 5432 psql; docker run -u app -p 8080:80 app; ps -u me -p $PID",
+    "3f786850e387550fdab836ed7e6dc881de23001b Refresh the token\n" * 2,
+    "The token broke in commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "The password is hashed with `argon2id`, not SHA256, since Python3.11.",
+    "kind: ConfigMap\ndata:\n  level: verbose",
+    "GIT_SHA=9f86d081884c7d659f86d081884c7d65",
     "the --secret flag mounts it",
     "http://localhost:3000?email=me@example.com",
     "token, value = get_qcontent(value)",
@@ -132,7 +142,11 @@ def masked_share(some_forms, count):
     return sum(hidden) / len(samples)
 
 
-@pytest.mark.parametrize("some_forms", [forms.FORMS, later_forms.FORMS], ids=["first", "later"])
+@pytest.mark.parametrize(
+    "some_forms",
+    [forms.FORMS, later_forms.FORMS, fresh_forms.FORMS],
+    ids=["first", "later", "fresh"],
+)
 def test_99_of_100_generated_secrets_are_masked(some_forms):
     assert len(some_forms) >= 60
     assert masked_share(some_forms, 50) >= 0.99
@@ -171,6 +185,13 @@ def test_at_most_one_line_in_1000_of_the_standard_library_is_touched():
         touched += sum(line not in untouched for line in text.split("\n"))
     assert lines > 100_000
     assert touched <= lines / 1000
+
+
+def test_99_of_100_tokens_of_the_catalogue_are_masked_with_no_name():
+    samples = list(catalogue.bare_tokens(random.Random(14), 10))
+    shown = [each for each in samples if forms.shows(mask(f"see {each} here"), each[-12:])]
+    assert len(samples) > 2000
+    assert len(shown) <= len(samples) / 100
 
 
 def test_the_prefixes_are_those_of_the_pinned_catalogue():

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from watchd.masking.names import CUE, Kind, kind_of
-from watchd.masking.values import Effort, Span, is_code, is_generated, is_stand_in, is_words
+from watchd.masking.values import UUID, Effort, Span, is_code, is_generated, is_stand_in, is_words
 
 
 class _Form(Enum):
@@ -35,6 +35,9 @@ _GAP = r"(?:\s|\\n){0,40}+"
 _JOIN = re.compile(
     rf"""(?P<pair> (?:{_Q}(?:,|\ \{{)?|,(?=\S))?{_GAP}(?:[0-9]{{1,6}}[\t→]\ *)?(?:--|{_Q})?
                    (?:(?:parameter)?value|default|content){_Q}?\ {{0,20}}[:=]\ ?
+                 | {_Q}?:?\ ?\{{(?:{_GAP}{_Q}?(?:type|sensitive|description){_Q}?\ *+[:=]
+                                  [^\n{{}}]{{1,120}}?,?(?=\s|\\n|{_Q})){{0,3}}
+                   {_GAP}{_Q}?(?:value|default){_Q}?\ {{0,20}}[:=]\ ?
                  | </(?:key|name)>{_GAP}<(?:string|value)> | \ --(?:value|body|secret-string)[ =] )
       | (?P<element> (?:{_Q}(?:\ [^<>\n]{{0,60}})?)?>(?:<!\[CDATA\[)?
                     (?=(?!<[/!a-zA-Z])\S[^\n]{{0,{_JUDGED}}}?</) )
@@ -42,7 +45,9 @@ _JOIN = re.compile(
       | (?P<equals> (?:=|:-|%3D)(?![ \t]|>\ |=\ ) )
       | (?P<sign> {_Q}?[\]*`]{{0,2}}[ \t]{{0,40}}+
                   (?::\ ?&?(?:str|string|SecretStr)\ ?=|\ string\ =|[:?]=|=>|={{1,3}}|:(?!:)|：)
-                  (?:\*\*(?=\ ))?[ \t]{{0,40}}+ )
+                  (?:\*\*(?=\ ))?[ \t]{{0,40}}+
+                  (?:&[\w-]{{1,40}}\ (?=[^\s#]))?(?:!!\w{{1,9}}\ )?  # YAML's anchor and tag
+                | (?:{_Q}[\])])?\ (?:\|\||\?\?|\?:|or)\ (?={_Q}) )
       | (?P<beside> {_Q},\ ?(?={_Q}) | (?<!_pass)\((?={_Q})
                   | [*`]{{0,2}}(?:\ for\ \S{{1,60}})?\ (?:is|was|to)(?:\ now)?:?\ +
                   | (?<=password)(?:\ [\w@.'"-]{{1,40}}+){{1,5}}:\ +
@@ -54,12 +59,13 @@ _ANY_SCHEME = re.compile(r"[A-Za-z][A-Za-z-]{1,20} +(?=\S{12})")
 _QUOTED = re.compile(
     r"""(?:[bruf@]|Secret\w{0,6}\()?(\\{0,3}(?:"{3}|["'`]))((?:(?!\1)(?:\\.|.)){1,400}+)\1(?!\w)"""
 )
+_CHANGE = re.compile(r'" [-=]> "([^"\n]{4,400})"')  # As a plan shows the old value and the new.
 _BARE = re.compile(rf"\S{{1,{_JUDGED}}}")
 _REST = re.compile(r"""[^\s"']*""")
 # Where a value with no quotes ends before the next space.
 _NEXT_FIELD = re.compile(
     r"""\\?["'](?:[,:]\\?["'{]|[}\]]+(?:,|$))|(?:\\r)?\\n(?:$|\\|[A-Za-z_]{3,}[=:]|-$)|</[\w:-]+>|\]\]>"""
-    r"|[&;,](?:id|[a-z_]{4,}|[A-Z_]{4,}|(?:[A-Z][a-z]{2,})+)=|;(?:[A-Z][a-z]{3,})$|[。，、]"
+    r"|[&;,](?:id|[a-z_]{4,}|[A-Z_]{4,}|(?:[A-Z][a-z]{2,})+|[a-z]{2,}\.[\w.]+)=|;(?:[A-Z][a-z]{3,})$|[。，、]"
 )
 _LINE_END = re.compile(r"[ \t]*(?:\r?\n|\\n|\Z| #)")
 _LINE_START = re.compile(r"(?:\A|\n|\\n)(?:[ \t-]*|\s*[0-9]+[\t→] *)\Z")
@@ -67,7 +73,6 @@ _NO_SECRET = re.compile(
     r"[\^~<>=v]{0,2}[0-9]+(?:\.[0-9x*]+){1,3}(?:-[\w.]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}\S*|0x[0-9a-fA-F]{1,16}"
     r"|[iuf](?:8|16|32|64)|(?:sha[0-9]+|md5)[:-].*|[\w.+-]+@[a-z0-9-]+\.[a-z.]{2,}"
 )
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ENCODED = re.compile(r"(?:base64:)?[\w+/=.~%:|-]+", re.ASCII)
 _SAYS_PASSWORD = re.compile("(?i)pass|pwd|secret|token|key")
 _OF_FLAGS = frozenset("flag option argument parameter switch from with when instead value".split())
@@ -92,6 +97,9 @@ def labelled_values(text: str, lower: str) -> Iterator[Span]:
             is_cut = not value.is_quoted and value.end - value.start > _JUDGED - 4
             rest = _REST.match(text, value.end) if is_cut else None
             yield value.start, (at := rest.end() if rest else value.end)
+        new = _CHANGE.match(text, value.end)
+        if new and kind is not Kind.PERHAPS and not is_stand_in(new[1]):
+            yield new.span(1)
 
 
 def _value_after(join: re.Match[str], name: str) -> _Value:
@@ -126,7 +134,7 @@ def _is_secret(found: _Value, join: re.Match[str], name: str, kind: Kind, before
 
 def _form_of(join: re.Match[str], name: str, before: str) -> _Form:
     if join["beside"]:
-        return _Form.SETTING if before.endswith(("ENV ", "setenv ")) else _Form.BESIDE
+        return _Form.SETTING if before.endswith(("ENV ", "setenv ", "setx ")) else _Form.BESIDE
     if join["pair"] or join["element"] or join["block"]:
         return _Form.SETTING
     is_setting = name.isupper() or name.startswith("-") or before.endswith(("?", "&", ";"))
@@ -152,10 +160,13 @@ def _without_surroundings(value: str) -> str:
 
 
 def _is_key(value: str, name: str, form: _Form) -> bool:
+    value = re.split(r"&\w+=", value)[0]  # The rest of a URL's query says nothing of it.
     is_variable = name.isupper() and "_" in name and "SESSION" not in name
+    if is_variable and name.endswith("_SALT") and form is _Form.BESIDE:
+        return is_generated(value, 10) or (len(value) >= 10 and bool(re.search("[0-9]", value)))
     if is_variable and form is not _Form.BESIDE:
         return is_generated(value, 12) and " " not in value and not _is_call(value)
-    if _UUID.match(value) or not _ENCODED.fullmatch(value) or value.isdigit():
+    if UUID.match(value) or not _ENCODED.fullmatch(value) or value.isdigit():
         return False
     if name.lower().endswith("session") and form is not _Form.SETTING:
         return False  # It is a session's id far more often than a cookie.
@@ -196,6 +207,8 @@ def _is_secret_setting(value: str, kind: Kind) -> bool:
 
 def _is_secret_expression(value: str, name: str, kind: Kind, *, is_entry: bool) -> bool:
     is_word = re.fullmatch(r"[\w-]+", value)
+    if is_entry and name == "pass":
+        return not is_code(value) or bool(re.search("[0-9]{2}", value))
     if kind is Kind.PASSWORD:
         if not is_code(value):
             return True

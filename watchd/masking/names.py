@@ -17,12 +17,13 @@ class Kind(Enum):
 #: Every name that has a kind holds one of these. Each starts with a letter, so `re` skips ahead.
 CUE = re.compile(
     r"pass|pw|psk|pat(?![a-z])|pepper|secret|token|key|cred|auth|cookie|salt|sig(?:nature|(?![a-z]))"
-    r"|sess(?:ion|id)|sid(?![a-z])|jwt|mnemonic"
+    r"|sess(?:ion|id)|sid(?![a-z])|jwt|mnemonic|appid|kennwort|senha|contrasena"
 )
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PASSWORD = re.compile(
-    r".*(?:password|passwd|passphrase|passcode)|(?:db|store|key|require)pass|(?:db|root|bind)pw|psk"
+    r".*(?:password|passwd|passphrase|passcode|passwort|kennwort)|senha|contrasena"
+    r"|(?:db|store|key|require|src|dest|admin|root|user|ssh|smtp)pass|(?:db|root|bind|admin)pwd?|psk"
 )
 _SHORT_PASSWORD = frozenset("pass pwd pw".split())
 _KINDS_OF_KEY = (
@@ -34,7 +35,7 @@ _SECRET = re.compile(
 )
 _PERHAPS = frozenset(
     "key keys auth pat salt pepper sig signature cookie jwt sid sessionid phpsessid jsessionid "
-    "session secrets tokens passwords".split()
+    "appid session secrets tokens passwords".split()
 )
 # After the telling word, these make it the name of something about the secret.
 _ABOUT = frozenset(
@@ -60,6 +61,8 @@ def kind_of(name: str) -> Kind | None:
     if name == "--pass":
         return Kind.PASSWORD
     words = [word.lower() for word in _WORD.findall(name)]
+    if words[-2:] == ["secret", "id"]:  # Vault's word for a role's password.
+        return Kind.SECRET
     for at in reversed(range(len(words))):
         if words[at] in _ABOUT:
             return None

@@ -16,7 +16,7 @@ PREFIXES_FILE = Path(__file__).with_name("prefixes.txt")
 _MORE_PREFIXES = """
     sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxo- xoxp- xoxr- xoxs- xapp- ya29.
     GOCSPX- glptt- hvb. dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 aact_
-    lsv2_ tvly- sk_ pcsk_
+    lsv2_ tvly- sk_ pcsk_ bedrock-api-key- configcat-sdk-1/
 """.split()
 # Names and ids begin so too.
 _COMMON_PREFIXES = frozenset("test_ live_ ext_ secret_ API- pat. sat. 1000. 1001. 1003.".split())
@@ -24,13 +24,14 @@ _ENOUGH = 16  # A token that was cut short, or is of a newer length, is still wo
 _JUDGED = 200
 
 # Every token has a long word. As a run of one byte, that is far quicker to find than any pattern.
-_WORDS_AS_W = re.sub(rb"[\w.+/=~:-]", b"w", bytes(range(256)))
+_WORDS_AS_W = re.sub(rb"[\w.+/=~:!|%-]", b"w", bytes(range(256)))
 _LONG_WORD = re.compile(b"w" * 16 + b"w*")
 _AFTER_BREAK = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:~-]{2}", re.ASCII)
 _EXTENSION = r"\.[a-z]{1,4}(?![\w.+/=-])"
 _BODY = re.compile(
-    rf"[+/]?[\w-]++(?:(?!{_EXTENSION})[.+/=~]{{1,2}}[\w-]++|:[\w-]{{6,}}+)*+=*", re.ASCII
+    rf"[.+/=]{{0,2}}[\w-]++(?:(?!{_EXTENSION})[.+/=~]{{1,2}}[\w-]++|:[\w-]{{6,}}+|%[23][BFD][\w-]*+)*+=*",
+    re.ASCII,
 )
 _DIGIT_OR_CAPITAL = re.compile("[0-9A-Z]")
 # Forms with no prefix of their own, each after a cue that is quick to look for.
@@ -45,6 +46,15 @@ _OTHER_FORMS = [
         (".", r"(?<![\w-])[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,40}(?![\w.-])"),  # Discord
         ("pat", r"\bpat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),  # Airtable
         ("SK", r"\bSK[0-9a-fA-F]{32}\b"),  # Twilio
+        ("s.", r"(?<![\w.])s\.[A-Za-z0-9]{24}(?![\w(])"),  # Vault
+        ("_mmk", r"\b[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk\b"),  # MaxMind
+        ("!", r"\b00[A-Za-z0-9]{13}![\w.-]{80,}"),  # Salesforce
+        ("==:", r"(?<![\w+/])[A-Za-z0-9+/]{22}==:[A-Za-z0-9]{32}\b"),  # Tableau
+        (".", r"(?<![\w.])[0-9a-fA-F]{32}\.[A-Za-z0-9]{16}(?!\w)"),  # Z.ai
+        ("|", r"\b[0-9]{15,16}\|[\w-]{27,40}(?![\w-])"),  # Facebook
+        ("%", r"\b[0-9]{15,16}%[\w-]{27,42}(?![\w-])"),  # Facebook, in a URL
+        ("ZXlK", r"\bZXlK[\w+/-]{40,}=*"),  # A JWT in base64
+        (".ey", r"\bey[A-Za-z0-9]{17,8192}+\.ey[\w/-]{17,}+\.[\w/-]*+=*"),  # A JWT with spaces
         ("key-", r"\bkey-[0-9a-f]{32}\b"),  # Mailgun
     )
 ]
@@ -79,9 +89,11 @@ def private_keys(text: str, start: int, end: int) -> list[Span]:
 
 
 def _prefixed(text: str, at: int, end: int, effort: Effort) -> Iterator[Span]:
+    # Agents name a project's folder after its path, with a hyphen for every other sign.
+    prefixes = _prefixes(as_in_folders=text.find("/-", at, end) >= 0)
     while start := _START.search(text, at, end):
         at = start.start() + 1
-        for prefix, fewest in _prefixes().get(start[0], ()):
+        for prefix, fewest in prefixes.get(start[0], ()):
             after = start.start() + len(prefix)
             if not text.startswith(prefix, start.start()):
                 continue
@@ -115,11 +127,14 @@ def _is_body(body: str, prefix: str, fewest: int) -> bool:
 
 
 @cache
-def _prefixes() -> dict[str, list[tuple[str, int]]]:
+def _prefixes(*, as_in_folders: bool) -> dict[str, list[tuple[str, int]]]:
     """By their first three characters."""
     lines = [line.split() for line in PREFIXES_FILE.read_text().splitlines() if line[0] != "#"]
     listed = [(prefix, int(fewest)) for prefix, fewest in lines]
     table: dict[str, list[tuple[str, int]]] = {}
     for prefix, fewest in [*listed, *((prefix, 20) for prefix in _MORE_PREFIXES)]:
         table.setdefault(prefix[:3], []).append((prefix, fewest))
+        if as_in_folders and prefix not in _COMMON_PREFIXES:
+            hyphened = re.sub("[^A-Za-z0-9]", "-", prefix)
+            table.setdefault(hyphened[:3], []).append((hyphened, fewest))
     return table

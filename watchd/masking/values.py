@@ -6,6 +6,8 @@ MASK = "[masked]"
 
 Span = tuple[int, int]
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _WORD = re.compile(r"(?=.*[aeiouy])(?!.*[^aeiouy]{5})(?!.*q[^ul])[a-z]{3,}", re.IGNORECASE)
 _SHORT_WORDS = frozenset(
@@ -62,6 +64,15 @@ def is_words(value: str) -> bool:
 def is_generated(value: str, shortest: int) -> bool:
     """Whether it could have been drawn at random."""
     return len(value) >= shortest and not is_words(value) and any(map(str.isalnum, value))
+
+
+def is_random(value: str) -> bool:
+    """Whether it can hardly be anything but drawn at random. A UUID is taken for an id."""
+    if UUID.search(value) or not is_generated(value, 16):
+        return False
+    longest = max(re.split("[-_./]", value), key=len)
+    runs = len(_RUN.findall(value))
+    return len(longest) >= 8 and runs >= 5 and runs * 5 >= min(len(value), 40)
 
 
 def is_stand_in(value: str) -> bool:
