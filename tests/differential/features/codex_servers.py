@@ -33,7 +33,7 @@ def remote_server(run):
     run.before_start.append(start)
 
 
-@scenario(OPTION, CODEX, claims="server session", weight=0.5)
+@scenario(OPTION, CODEX, claims="server session mcp", weight=0.5)
 def exec_server(run):
     def start():
         run.agent.env["CODEX_EXEC_SERVER_URL"] = _serve(run, "exec-server")

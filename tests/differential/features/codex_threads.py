@@ -23,7 +23,9 @@ def _removed_by_command(verb):
         sure = ["--force"] if verb == "delete" else []
         cut_short(run, script, lambda: run.call_agent(verb, *sure, run.session))
 
-    scenario(END, CODEX, TERMINAL, name=f"{verb}-command", claims=ALONE, weight=0.3)(apply)
+    scenario(END, CODEX, TERMINAL, name=f"{verb}-command", claims=f"{ALONE} hooks", weight=0.3)(
+        apply
+    )
 
 
 def _removed_in_terminal(verb):
