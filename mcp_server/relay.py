@@ -70,19 +70,19 @@ class _Link(ExitStack):
             incoming, self._outgoing = self.enter_context(hosted(home, caller))
         self.lines = _Lines(incoming)
         self.opened_at = self._heard_at = time.monotonic()
-        self._to_daemon = connection is not None
+        self.to_daemon = connection is not None
         if connection:
             self.send({"method": "mcp", "caller": caller})
 
     @property
     def lost(self) -> bool:
-        silent = self._to_daemon and time.monotonic() - self._heard_at > SILENCE_SECONDS
+        silent = self.to_daemon and time.monotonic() - self._heard_at > SILENCE_SECONDS
         return silent or self.lines.ended
 
     @property
     def is_stopgap(self) -> bool:
         """Whether it is time to try for a daemon again, without which there are no wakes."""
-        return not self._to_daemon and time.monotonic() - self.opened_at > _STOPGAP_SECONDS
+        return not self.to_daemon and time.monotonic() - self.opened_at > _STOPGAP_SECONDS
 
     def read(self) -> list[bytes]:
         self._heard_at = time.monotonic()
@@ -187,6 +187,8 @@ class Relay:
             self._handshake[1:] = [message]
         elif method == "notifications/cancelled":
             self._unanswered.pop(json.dumps(params.get("requestId")), None)
+        elif params.get("name") == "request_wake" and self._link and not self._link.to_daemon:
+            self._disconnect()  # Only a daemon can carry a wake, and there may be one by now.
         if method and "id" in message:
             self._unanswered[_key(message)] = message
         if self._link:

@@ -64,6 +64,17 @@ def test_a_relay_that_had_to_do_without_the_daemon_returns_to_it(own_box, box, c
     block(box, mcp, channel)
 
 
+def test_asking_for_a_wake_tries_the_daemon_again_at_once(own_box, box, channel):
+    with forbidden([own_box.home]):
+        mcp = McpClient(own_box, preexec_fn=obey_permissions)
+        assert mcp.call(SEND, channel=channel, body="x")["error"] == "read_only"
+    McpClient(box)
+    own_box.state.symlink_to(box.state)
+
+    mcp.call("request_wake", cancel=True)
+    block(box, mcp, channel)
+
+
 def block(box, mcp, channel):
     mcp.begin(WAIT, cursor=mcp.call(WAIT, channel=channel)["cursor"], max_wait_seconds=600)
     box.await_waits(1)

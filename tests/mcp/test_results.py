@@ -78,6 +78,7 @@ def test_next_fits_each_end_of_work(mcp, box, claude):
 
 
 def test_a_worker_that_may_have_finished_is_not_simply_started_again(mcp, claude):
+    claude.skew = -1  # A turn that began just as the wait did could be that of the process.
     begin(claude).leave()
     cursor = mcp.call(WAIT, session_ids=[f"pid:{claude.process.pid}", claude.id])["cursor"]
     assert "read its output before you start it again" in mcp.call(WAIT, cursor=cursor)["next"]

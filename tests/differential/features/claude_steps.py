@@ -211,4 +211,5 @@ def _stop_in_menu(run, script, menu):
         if "esc to close" in run.terminal.screen():
             run.terminal.press("Escape")
 
+    run.questions += 1  # The menu is a dialog.
     run.after_answer(script, stop)
