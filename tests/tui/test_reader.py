@@ -66,7 +66,9 @@ async def test_it_follows_a_live_session_only_from_the_end(long_session):
         await viewer.sees("/ 204", without=["Later news.", "following"])
         long_session.path.write_bytes(b"")
         long_session.turn("All anew.")
-        await viewer.sees("All anew.", "2 / 2")
+        await viewer.sees("/ 206")  # What the file has lost is kept.
+        await viewer.press("end")
+        await viewer.sees("All anew.")
 
 
 async def test_hostile_text_stays_text_on_every_screen(box, hostile_directory):

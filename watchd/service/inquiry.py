@@ -83,6 +83,9 @@ async def inquire(
     memory: bool = False,
     meaning: bool = False,
 ) -> T:
+    if trouble := context.places.roster.trouble:  # The settings say what is to be read and shown.
+        raise trouble
+
     def with_showing(view: View) -> T:
         return question(Showing(view, context.masks, context.resolver.caller_session()))
 

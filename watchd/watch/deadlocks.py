@@ -13,7 +13,7 @@ from watchd.watch.standing import HOLD_SECONDS, Standing
 from watchd.watch.trail import Lookouts
 
 # The first wait to hear of a deadlock ends it. The others that were there must hear of it too.
-_REMEMBERED_SECONDS = 1.0
+_REMEMBERED_SECONDS = 2.0
 # An agent writes a call down a moment after it has made it.
 _CALL_SLACK_SECONDS = 1.0
 
@@ -44,6 +44,7 @@ class Circle(NamedTuple):
     cause: object
     #: When it will have lasted long enough to count, on the monotonic clock.
     due_at: float
+    seen_at: float
 
     @property
     def description(self) -> str:
@@ -61,8 +62,7 @@ class Deadlocks:
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._lookouts = Lookouts()
-        #: For each session, its circle and when that was last seen.
-        self._seen: dict[str, tuple[Circle, float]] = {}
+        self._seen: dict[str, Circle] = {}
 
     def is_possible(self, session_id: str, waits: Waits) -> bool:
         return session_id in waits and bool(_way_back(session_id, waits))
@@ -70,8 +70,8 @@ class Deadlocks:
     def lately(self, session_id: str, watched_since: float) -> Circle | None:
         """A deadlock that has just been reported, for whoever was watching before it was."""
         now = time.monotonic()
-        for circle, seen_at in tuple(self._seen.values()):
-            is_recent = circle.due_at <= seen_at and now - seen_at < _REMEMBERED_SECONDS
+        for circle in tuple(self._seen.values()):
+            is_recent = max(circle.due_at, now - _REMEMBERED_SECONDS) <= circle.seen_at
             if is_recent and watched_since <= circle.due_at and session_id in circle.session_ids:
                 return circle.starting_at(session_id)
         return None
@@ -93,10 +93,10 @@ class Deadlocks:
             seen = {key: each for key, each in self._seen.items() if key in stuck}
             if way := _way_back(session_id, stuck):
                 cause = sorted({each.watch.id for key in way for each in stuck[key]})
-                known = (circle.due_at for circle, _ in seen.values() if circle.cause == cause)
-                seen[session_id] = Circle(way, cause, min(known, default=now + HOLD_SECONDS)), now
+                known = (circle.due_at for circle in seen.values() if circle.cause == cause)
+                seen[session_id] = Circle(way, cause, min(known, default=now + HOLD_SECONDS), now)
             self._seen = seen
-            return seen[session_id][0] if way else None
+            return seen[session_id] if way else None
 
 
 def _holding(waiters: Sequence[Waiter], standing: Standing) -> Sequence[Waiter]:

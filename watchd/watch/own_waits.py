@@ -61,7 +61,7 @@ class SessionWaits:
 
     def _blockage(self, standing: Standing) -> Blockage | None:
         if circle := self.circle:
-            wait = circle.due_at - time.monotonic()
+            wait = circle.due_at - circle.seen_at
             return Blockage(DEADLOCK, None, circle.cause, wait, circle.description)
         pausing = standing.pausing
         if not (pausing and (end := pausing.pause.end)) or pausing.pause.left:

@@ -234,8 +234,10 @@ class ClaudeDecoder(Decoder[Record]):
         if (before := self.turns.current) and self.turns.moved_to:
             before.muted = True  # It ends in the session that it moved to.
         elif before and before.stopped and before.marks_success and not self.turns.left:
-            # Esc would have left a mark, so the end record was put off for a team's sake.
-            before.marks_success, self._jobs.teammates.may_exist = False, True
+            # A lead puts off its end record. Elsewhere the lack of one shows a kill.
+            has_team = records.is_teammates(records.typed_text(record))
+            before.marks_success = not has_team
+            self._jobs.teammates.may_exist |= has_team
         self._held_back, self._is_command, self._queue.has_given = None, False, False
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
         is_lead = self._jobs.teammates.may_exist

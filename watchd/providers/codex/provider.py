@@ -159,8 +159,11 @@ class Codex(FiledProvider):
         except OSError as error:
             return Presence(hidden_because=f"{lock} cannot be read ({error.strerror})", cues=cues)
         pid = self._locks.holder(status.st_ino, as_of)
+        may_be_held = pid is None and self._may_be_held(session_id)
+        if may_be_held:  # The list of locks may be older than its holder.
+            pid = self._locks.holder(status.st_ino, time.monotonic())
         if pid is None:
-            if self._may_be_held(session_id):
+            if may_be_held:
                 return Presence(hidden_because=processes.HIDDEN, cues=cues, recheck_after=1.0)
             return Presence(Activity.GONE, cues=cues)
         self._seen_held.add(session_id)
