@@ -489,3 +489,14 @@ def test_a_headless_skill_that_forks_is_work_before_its_prompt_is_written(engine
     worker.kill()
     expected = ("interrupted", None) if is_killed else ("completed", "All is well.")
     assert only(engine.wait(cursor), "outcome", "excerpt") == expected
+
+
+def test_a_patch_that_was_aborted_is_listed_if_it_was_applied(engine, codex):
+    cursor = arm(engine, begin(codex))
+    codex.record("turn_context", cwd=codex.cwd)
+    patch = "*** Begin Patch\n*** Add File: made.txt\n+a\n*** Add File: no.txt\n+b\n*** End Patch"
+    call = codex.call(patch)
+    (made := codex.box.cwd / "made.txt").touch()
+    codex.result(call, "aborted by user after 0.4s")
+    codex.event("turn_aborted")
+    assert only(engine.wait(cursor), "outcome", "files_changed") == ("interrupted", [str(made)])

@@ -85,6 +85,8 @@ class Turn:
     edited: list[str] = field(default_factory=list)
     #: The path that each call of an editing tool is to change.
     editing: dict[str, str] = field(default_factory=dict)
+    #: The path and time of each edit whose call was aborted, perhaps after it had been made.
+    aborted_edits: list[tuple[str, float]] = field(default_factory=list)
     denied: list[Denial] = field(default_factory=list)
     subagents: list[str] = field(default_factory=list)
 
@@ -99,7 +101,8 @@ class Turn:
     @property
     def effects(self) -> Effects:
         calls = (call for call in self.pending.values() if call.id in self.editing)
-        unconfirmed = tuple((self.editing[call.id], call.at) for call in calls if call.at)
+        unanswered = ((self.editing[call.id], call.at) for call in calls if call.at)
+        unconfirmed = (*self.aborted_edits, *unanswered)
         return Effects(tuple(self.edited), tuple(self.denied), tuple(self.subagents), unconfirmed)
 
 

@@ -17,6 +17,7 @@ _REASONS = (
 )
 _DENIED = re.compile(_REASONS)
 _DENIED_IN_SCRIPT = re.compile(rf"^Script error:\n(?:Error: )?{_REASONS}", re.MULTILINE)
+_IN_PATCH = re.compile(r"\*\*\* (?:Add File|Update File|Move to): ([^\n\\]+)")
 _PATCHED = re.compile(r"^Success\. Updated the following files:\n((?:[AMD] .+\n?)+)", re.MULTILINE)
 
 
@@ -45,7 +46,10 @@ class Effects:
         if not self._stated_denial and (denial := _denial_in(output, call)):
             turn.denied.append(denial)
         patched = not self._stated_edit and "Success. Updated" in output and _PATCHED.search(output)
-        if patched and "*** Begin Patch" in str(call.input):
+        if output.startswith("aborted") and call.at:
+            paths = (os.path.join(directory or "", x) for x in _IN_PATCH.findall(str(call.input)))
+            turn.aborted_edits += ((os.path.normpath(path), call.at) for path in paths)
+        elif patched and "*** Begin Patch" in str(call.input):
             folder = os.path.join(directory or "", text_of(dig(call.input, "workdir")))
             names = (line[2:] for line in patched[1].splitlines())
             _add_edits(turn, [os.path.normpath(os.path.join(folder, name)) for name in names])
