@@ -20,7 +20,7 @@ from providers.recorded import NAMES, RECORDINGS
 from providers.samples import SAMPLES, Sample
 
 from watchd.config import Home
-from watchd.model import Caller, format_time
+from watchd.model import Aside, Caller, format_time
 from watchd.providers.roster import Roster
 from watchd.tail.marks import Gap
 
@@ -106,6 +106,7 @@ def _rows(database, table):
 
 def check_entry(entry):
     """Each field has its declared type, and every face and store can take it."""
+    entry = entry.entry if isinstance(entry, Aside) else entry
     packed = msgspec.json.encode(entry)
     msgspec.json.decode(packed, type=type(entry))
     assert b"\\u0000" not in packed.replace(b"\\\\", b"")
