@@ -500,3 +500,15 @@ def test_a_patch_that_was_aborted_is_listed_if_it_was_applied(engine, codex):
     codex.result(call, "aborted by user after 0.4s")
     codex.event("turn_aborted")
     assert only(engine.wait(cursor), "outcome", "files_changed") == ("interrupted", [str(made)])
+
+
+def test_work_that_moves_keeps_the_edits_from_before(engine, claude):
+    cursor = arm(engine, begin(claude))
+    call = {"type": "tool_use", "id": "1", "name": "Write", "input": {"file_path": "/early.txt"}}
+    claude.record("assistant", message={"content": [call], "stop_reason": "tool_use"})
+    claude.result("1", "Written.")
+    following = ClaudeActor(claude.box)
+    claude.write({"type": "continued-in", "continuedInSessionId": following.id})
+    finish(begin(following))
+    fields = only(engine.wait(cursor), "session_id", "files_changed")
+    assert fields == (following.id, ["/early.txt"])

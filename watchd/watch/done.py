@@ -25,8 +25,8 @@ from watchd.providers.base import Activity, JobEnd
 from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
 from watchd.watch import events
-from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token
-from watchd.watch.effects import effects_of
+from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id
+from watchd.watch.effects import effects_of, with_earlier
 from watchd.watch.own_waits import SessionWaits
 from watchd.watch.standing import Standing
 from watchd.watch.work import (
@@ -112,7 +112,7 @@ class DoneEvents:
         verdict, following = at_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
-        event = await self._event(verdict, work, start.before, start.at, ())
+        event = await self._event(verdict, target, start.before, start.at, ())
         return Progress(replace(target, work=closed(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, standing: Standing) -> SessionTarget:
@@ -137,7 +137,7 @@ class DoneEvents:
             target = replace(target, ended=token(standing.ending.end.id))
         if _is_unreported(verdict, work):
             return Progress(replace(target, work=following))
-        event = await self._event(verdict, work, pause, math.inf, standing.turns.recent)
+        event = await self._event(verdict, target, pause, math.inf, standing.turns.recent)
         if pause.left and (pause.headless or event.reason == Evidence.AGENT_GONE):
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
         return Progress(replace(target, work=following), event)
@@ -160,13 +160,13 @@ class DoneEvents:
     async def _event(
         self,
         verdict: Verdict,
-        work: Work,
+        target: SessionTarget,
         pause: Pause,
         until: float | None,
         recent: Sequence[TurnEnd],
     ) -> Event:
         """``until`` is when the next work began."""
-        end = pause.end
+        work, end = target.work or Work(), pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
         if end.outcome is Outcome.COMPLETED and (is_cut or self._waits.has_failed_after(end)):
@@ -180,6 +180,9 @@ class DoneEvents:
             return events.new_event(self._session, EventKind.BACKGROUND, end.id, end.at, **fields)
         until = until or pause.since or 0.0
         did = await effects_of(self._session, work.since, until, end, (*recent, *self._ends))
+        if target.predecessor:  # The work may have begun there.
+            earlier = Session(self._session.provider, unpack_id(target.predecessor))
+            did = await with_earlier(did, earlier, work.since, until)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])
         return events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)

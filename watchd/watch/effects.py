@@ -29,11 +29,25 @@ async def effects_of(
     def read() -> Effects:
         earlier = [] if is_whole else _read(session, since, turns[0].started_at or 0)
         own = _joined([*earlier, *(end.effects for end in turns)])
-        whole = _joined([own, *_of_subagents(session, own.subagents, since, until)])
-        made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
-        return _joined([whole, Effects(tuple(made))])
+        return _completed(own, session, since, until)
 
     return await anyio.to_thread.run_sync(read)
+
+
+async def with_earlier(later: Effects, session: Session, since: float, until: float) -> Effects:
+    """For work that has moved on from that session."""
+
+    def read() -> Effects:
+        earlier = _completed(_joined(_read(session, since, until)), session, since, until)
+        return _joined([earlier, later])
+
+    return await anyio.to_thread.run_sync(read)
+
+
+def _completed(own: Effects, session: Session, since: float, until: float) -> Effects:
+    whole = _joined([own, *_of_subagents(session, own.subagents, since, until)])
+    made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
+    return _joined([whole, Effects(tuple(made))])
 
 
 def _was_written_just_after(path: str, at: float) -> bool:
