@@ -512,3 +512,15 @@ def test_work_that_moves_keeps_the_edits_from_before(engine, claude):
     finish(begin(following))
     fields = only(engine.wait(cursor), "session_id", "files_changed")
     assert fields == (following.id, ["/early.txt"])
+
+
+def test_an_edit_that_was_made_as_it_was_stopped_is_listed(engine, claude):
+    cursor = arm(engine, begin(claude))
+    call = {"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": "made.txt"}}
+    claude.record("assistant", message={"content": [call], "stop_reason": "tool_use"})
+    (made := claude.box.cwd / "made.txt").touch()
+    stop = {"type": "tool_result", "tool_use_id": "1", "is_error": True}
+    text = "The user doesn't want to take this action right now."
+    claude.record("user", message={"content": [stop | {"content": text}]})
+    finish(claude)
+    assert only(engine.wait(cursor), "files_changed") == [str(made)]

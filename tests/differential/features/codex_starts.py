@@ -40,7 +40,7 @@ _review("review-base", ["exec", "review"], "--base", "main")
 _review("review-commit", ["exec", "review"], "--commit", "HEAD", "--title", "Notes")
 
 
-@scenario(START, CODEX, TERMINAL, claims=REVIEW, weight=2)
+@scenario(START, CODEX, TERMINAL, claims=f"{REVIEW} lasting", weight=2)
 def slash_review(run):
     run.has_past = run.random.random() < 0.5
     run.prompt = f"/review {run.prompt}"

@@ -28,7 +28,7 @@ def background_command(run, script):
     script.command(run.slow_command(), background=True)
 
 
-@scenario(STEP, mode=TERMINAL, claims="END", weight=0)
+@scenario(STEP, mode=TERMINAL, claims="lasting END", weight=0)
 def dev_server(run, script):
     run.lasting_job = "command"
     script.command("sleep 600", background=True)

@@ -46,6 +46,9 @@ def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, An
     """``block`` is the call's result, within ``record``."""
     outcome = record.outcome
     if block.get("is_error"):
+        was_stopped = text_of(block.get("content")).startswith("The user doesn't want")
+        if was_stopped and call.at and (path := turn.editing.get(call.id)):
+            turn.aborted_edits.append((path, call.at))
         if _was_denied(record, text_of(block.get("content"))):
             turn.denied.append(Denial(call.name, call.summary))
     elif path := turn.editing.pop(call.id, None):
