@@ -402,6 +402,7 @@ def test_a_resume_does_not_make_a_success_of_work_that_was_killed(engine, agent)
     cursor = killed_with_a_subagent(engine, agent)
     agent.launch()
     if agent.provider == "claude":
+        agent.skew = 1  # Only a record after the new process's start shows that the clocks agree.
         agent.record("system", subtype="informational")
     assert only(engine.wait(cursor), *DONE) == ("done", "interrupted", None)
 
