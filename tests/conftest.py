@@ -6,7 +6,7 @@ import pytest
 from harness import Box, ClaudeActor, CodexActor
 from harness.engine import Engine
 
-from watchd.providers import CALLER_VARIABLES
+from watchd.agents import CALLER_VARIABLES
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,5 @@
 from watchd.install.scopes import project_scope
-from watchd.projects import project_of
+from watchd.util.projects import project_of
 
 
 def test_an_empty_marker_in_a_shared_folder_makes_no_project(tmp_path):

@@ -52,3 +52,12 @@ AGENTS = {
 }
 #: Those that are looked for even where they have no folder, so that an error can say where.
 USUAL = ("claude", "codex")
+#: The environment variables that a client shows to the engine.
+CALLER_VARIABLES = (
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_PID",
+    "CODEX_THREAD_ID",
+    *(variable for agent in AGENTS.values() for variable in agent.variables),
+)

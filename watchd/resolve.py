@@ -5,18 +5,17 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from watchd import procfs
+from watchd.discovery.registry import Session
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
-from watchd.providers import processes
 from watchd.providers.base import Provider
-from watchd.providers.roster import Session
-from watchd.watch.conditions import Request
+from watchd.system import processes, procfs
 from watchd.watch.cursor import ExpectedTarget, Watch
-from watchd.watch.expectation import Held
-from watchd.watch.named_process import NamedProcess, asked_at
-from watchd.watch.places import Places
-from watchd.watch.sessions import unreadable
+from watchd.watch.locate.locator import Held
+from watchd.watch.locate.named_process import NamedProcess, asked_at
+from watchd.watch.request import Request
+from watchd.watch.scope import Places
+from watchd.watch.sources.session import unreadable
 
 MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096

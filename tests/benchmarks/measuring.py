@@ -12,8 +12,8 @@ from typing import NamedTuple
 import psutil
 from harness import ClaudeActor, CodexActor
 
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
+from watchd.settings.paths import Home
 
 AGENTS = (ClaudeActor, CodexActor)
 

@@ -15,8 +15,8 @@ from harness.box import is_running
 
 from campaign.history import Failed
 from campaign.world import PATIENCE
-from watchd.client import SILENCE_SECONDS
-from watchd.index.keeper import BULK_BYTES
+from watchd.client.connection import SILENCE_SECONDS
+from watchd.index.ingest.indexer import BULK_BYTES
 
 _CLOCK_JUMPS = (5, 90, 3600, 3 * 86400)  # Under the 7 days after which signals are pruned.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import watchd
 
-_PACKAGES = ("cli", "mcp_server", "watchd")
+_PACKAGES = ("cli/ccwatch_cli", "mcp_server/ccwatch_mcp", "watchd")
 
 
 class Installation:
@@ -19,13 +19,15 @@ class Installation:
         self._folder = folder
         self._site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
         for package in _PACKAGES:
-            shutil.copytree(Path(watchd.__file__).parents[1] / package, self._site / package)
+            shutil.copytree(
+                Path(watchd.__file__).parents[1] / package, self._site / Path(package).name
+            )
         shutil.copy(Path(__file__).with_name("movable_clock.py"), self._site)
         libraries = sysconfig.get_path("purelib")
         (self._site / "campaign.pth").write_text(f"{libraries}\nimport movable_clock\n")
         (folder / "clock").touch()
         self.set_clock(0.0)
-        self.program = (str(folder / "bin/python"), "-P", "-m", "cli")
+        self.program = (str(folder / "bin/python"), "-P", "-m", "ccwatch_cli")
 
     def set_clock(self, offset):
         self.clock_offset = offset
@@ -34,7 +36,7 @@ class Installation:
 
     def upgrade(self, *, new_protocol):
         if new_protocol:
-            self._raise("wire", r"(?<=PROTOCOL = )\d+")
+            self._raise("util/wire", r"(?<=PROTOCOL = )\d+")
         self.version = self._raise("__init__", r'(?<=__version__ = ")\d+').split('"')[-2]
 
     def _raise(self, module, number):

@@ -18,9 +18,9 @@ from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
 
 from campaign.writers import Writer
+from watchd.discovery.registry import Roster
 from watchd.model import parse_time
 from watchd.providers.base import Activity
-from watchd.providers.roster import Roster
 from watchd.tail.inflated import Inflated
 
 pytestmark = linux_only

@@ -10,10 +10,10 @@ from harness import McpClient
 from harness.conditions import linux_only
 from harness.wire import Wire
 
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
 from watchd.errors import InvalidArgument
-from watchd.wire import MAX_LINE_BYTES
+from watchd.settings.paths import Home
+from watchd.util.wire import MAX_LINE_BYTES
 
 pytestmark = linux_only
 

@@ -13,7 +13,7 @@ from harness import ClaudeActor, McpClient, until
 from harness.conditions import altered
 from harness.wire import Wire
 
-from watchd.wire import frame
+from watchd.util.wire import frame
 
 #: What one client may add to the daemon's memory.
 CAP = 48 << 20
@@ -92,7 +92,7 @@ def test_requests_sent_ahead_are_answered_in_order(warm_box):
 
 
 def test_a_wait_ends_with_its_client_also_if_more_was_sent_ahead(box):
-    daemon = box.start("daemon", "run", program=altered({"watchd.wire.PING_SECONDS": 0.05}))
+    daemon = box.start("daemon", "run", program=altered({"watchd.util.wire.PING_SECONDS": 0.05}))
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the daemon")
     rude = Wire(box).greet()
     rude.socket.sendall(frame(rude.request("wait", cursor=box.arm("--mint-channel"))) * 3)
@@ -108,7 +108,7 @@ def test_an_mcp_flood_whose_answers_are_not_read_is_cut_off(warm_box, neighbour)
 
 
 def test_calls_past_a_client_s_share_are_refused_and_the_rest_stand(box):
-    few = altered({"mcp_server.share.MOST_CALLS": 5})
+    few = altered({"ccwatch_mcp.share.MOST_CALLS": 5})
     daemon = box.start("daemon", "run", program=few)
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the daemon")
     cursor, greedy = box.arm("--channel", "a"), McpClient(box)

@@ -86,7 +86,9 @@ class World:
         return [each for each in self.box.background() if "run" in _arguments_of(each)]
 
     def workers(self):
-        return [p for p in psutil.process_iter() if "watchd.index.worker" in _arguments_of(p)]
+        return [
+            p for p in psutil.process_iter() if "watchd.index.ingest.worker" in _arguments_of(p)
+        ]
 
     def attempt(self, actor, action, act):
         """What ``act`` gives, or None once its failure is in the history."""

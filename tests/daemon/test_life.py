@@ -9,9 +9,14 @@ from harness.box import CCWATCH
 from harness.conditions import altered, linux_only
 
 from watchd import __version__
-from watchd.wire import release_of
+from watchd.util.wire import release_of
 
-IMPATIENT = altered({"watchd.client._HELLO_SECONDS": 0.2, "watchd.client.SILENCE_SECONDS": 0.5})
+IMPATIENT = altered(
+    {
+        "watchd.client.connection._HELLO_SECONDS": 0.2,
+        "watchd.client.connection.SILENCE_SECONDS": 0.5,
+    }
+)
 
 
 def log_of(box):
@@ -42,7 +47,7 @@ def test_20_racing_commands_start_one_daemon(box, engine):
 
 
 def test_the_daemon_takes_nothing_from_the_shell_that_starts_it(box):
-    for package in ("cli", "watchd"):
+    for package in ("ccwatch_cli", "watchd"):
         (box.cwd / package).mkdir()
         (box.cwd / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
     # The substitution ends only when every holder of its pipe has closed it.
@@ -105,7 +110,7 @@ def test_a_newer_client_replaces_the_daemon_and_its_waits_carry_on(box, engine):
 
 
 def test_an_older_client_that_cannot_talk_to_the_daemon_works_without_it(box, engine):
-    newer = altered({"watchd.__version__": "99.0.0", "watchd.wire.PROTOCOL": 99})
+    newer = altered({"watchd.__version__": "99.0.0", "watchd.util.wire.PROTOCOL": 99})
     daemon = box.start("daemon", "run", program=newer)
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the newer daemon")
     cursor = engine.arm(channels=["a"])
@@ -117,12 +122,17 @@ def test_an_older_client_that_cannot_talk_to_the_daemon_works_without_it(box, en
 
 @linux_only
 def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
-    daemon = box.start("daemon", "run", program=altered({"watchd.wire.PING_SECONDS": 0.05}))
+    daemon = box.start("daemon", "run", program=altered({"watchd.util.wire.PING_SECONDS": 0.05}))
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the daemon")
     waiter = box.start(
         "wait",
         engine.arm(channels=["a"]),
-        program=altered({"watchd.client.SILENCE_SECONDS": 0.5, "watchd.client._HELLO_SECONDS": 1}),
+        program=altered(
+            {
+                "watchd.client.connection.SILENCE_SECONDS": 0.5,
+                "watchd.client.connection._HELLO_SECONDS": 1,
+            }
+        ),
     )
     box.await_waits(1)
     daemon.process.send_signal(signal.SIGSTOP)

@@ -3,9 +3,9 @@ import logging
 import pytest
 from harness import CodexActor, McpClient
 
-from watchd.config import Home
 from watchd.daemon.log import MAX_BYTES, log_errors_to_stderr, open_log
-from watchd.log import log
+from watchd.settings.paths import Home
+from watchd.util.log import log
 
 SECRET = "the-launch-code"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from watchd.config import Home
-from watchd.durations import parse_duration
 from watchd.errors import InvalidArgument
-from watchd.settings import Settings
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+from watchd.util.durations import parse_duration
 
 PLAIN = b'[daemon]\nidle_exit = "5m"\n'
 

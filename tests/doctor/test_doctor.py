@@ -162,7 +162,7 @@ def test_a_running_daemon_and_a_store_from_a_newer_version(sound, box):
 
 def test_a_daemon_of_another_version(sound, box, monkeypatch):
     box.run("daemon", "start")
-    monkeypatch.setattr("watchd.doctor.own.__version__", "99.0")
+    monkeypatch.setattr("watchd.doctor.installation.__version__", "99.0")
 
     assert f"The daemon is version {__version__}" in complaint(sound, "warning")["message"]
 

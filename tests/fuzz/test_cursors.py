@@ -19,8 +19,8 @@ from providers.samples import SAMPLES, Sample
 from watch.scenes import begin
 
 from watchd.errors import CursorInvalid, WatchError
+from watchd.util.wire import render
 from watchd.watch.cursor import _WHOLE, Cursors, SessionTarget, _sealed
-from watchd.wire import render
 
 ODD_PARTS = [
     *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),

@@ -19,9 +19,9 @@ from providers.reading import steps_of
 from providers.recorded import NAMES, RECORDINGS
 from providers.samples import SAMPLES, Sample
 
-from watchd.config import Home
+from watchd.discovery.registry import Roster
 from watchd.model import Aside, Caller, format_time
-from watchd.providers.roster import Roster
+from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
 
 AGENTS = sorted({name.partition("/")[0] for name in NAMES + SAMPLES})

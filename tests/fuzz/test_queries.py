@@ -10,7 +10,7 @@ from harness.engine import Engine
 from hypothesis import given
 
 from watchd.errors import InvalidArgument
-from watchd.wire import render
+from watchd.util.wire import render
 
 TEXT = "Straße café 日本語 한국어 ﬁx İstanbul a_b x.y(z) ① ½ NEAR and"
 QUERIES = spliced(

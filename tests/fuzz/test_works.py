@@ -127,9 +127,9 @@ def test_every_waiter_is_told_the_models_works(new_box, kind, seed):
     reach = {"_FIRST_REACH_BYTES": chance.choice([300, 1 << 20]), "_REACH_GROWTH": 2}
     with (
         new_box() as box,
-        patch("watchd.watch.standing.HOLD_SECONDS", -1),
+        patch("watchd.watch.state.HOLD_SECONDS", -1),
         patch("watchd.watch.waiting._OVERTIME_SECONDS", 0),  # The clock stands still in a wait.
-        patch.multiple("watchd.providers.jsonl", **reach),
+        patch.multiple("watchd.providers.kit.jsonl", **reach),
     ):
         engine, player = Engine(box), Player(kind(box), is_seen=chance.random() < 0.5)
         with patch("time.time", lambda: player.now):

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from itertools import count
 from uuid import UUID, uuid4
 
-from watchd import procfs
 from watchd.model import format_time
+from watchd.system import procfs
 
 
 class Actor:

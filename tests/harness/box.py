@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from watchd import control
-from watchd.config import Home
+from watchd.client import control
+from watchd.settings.paths import Home
 
 CCWATCH = str(Path(sys.executable).with_name("ccwatch"))
 PATIENCE = 30.0

@@ -43,7 +43,12 @@ def altered(constants):
     lines = []
     for name, value in constants.items():
         lines += [f"import {name.rpartition('.')[0]}", name, f"{name} = {value!r}"]
-    return sys.executable, "-P", "-c", "\n".join([*lines, "from cli.main import main", "main()"])
+    return (
+        sys.executable,
+        "-P",
+        "-c",
+        "\n".join([*lines, "from ccwatch_cli.main import main", "main()"]),
+    )
 
 
 def widen(database, also=""):

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from cli.app import run
+from ccwatch_cli.app import run
 
 
 class Done(NamedTuple):

@@ -3,8 +3,8 @@
 import time
 from contextlib import ExitStack
 
-from watchd.config import Home
-from watchd.service.local import local_engine
+from watchd.service.in_process import local_engine
+from watchd.settings.paths import Home
 
 
 class Engine:

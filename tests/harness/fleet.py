@@ -6,8 +6,8 @@ import time
 from contextlib import ExitStack, closing
 
 from harness.box import Box
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
+from watchd.settings.paths import Home
 
 
 class Machine(Box):

@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 
 from harness.box import is_running
-from watchd.config import Home
-from watchd.index.meaning.download import obtain
-from watchd.index.meaning.model import Model
+from watchd.index.semantic.download import obtain
+from watchd.index.semantic.model import Model
+from watchd.settings.paths import Home
 
 DOWNLOADS = Home(Path(__file__).resolve().parents[2] / ".downloads")
 MODEL = Model.of(DOWNLOADS)
@@ -32,7 +32,7 @@ def model_processes(box):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             ending = process.cmdline()[-2:]
-            if ending == ["watchd.index.meaning.worker", str(box.state)] and is_running(process):
+            if ending == ["watchd.index.semantic.worker", str(box.state)] and is_running(process):
                 found.append(process)
     return found
 

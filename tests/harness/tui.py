@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 
 from textual.events import Key
 
-from cli.tui.app import Tui
-from cli.tui.backend import Backend
-from cli.tui.catalogue import Catalogue
+from ccwatch_cli.tui.app import Tui
+from ccwatch_cli.tui.backend import Backend
+from ccwatch_cli.tui.catalogue import Catalogue
 from harness.box import PATIENCE, until
-from watchd.settings import Settings
+from watchd.settings.config import Settings
 
 _TMUX_FOLDER = os.path.dirname(shutil.which("tmux") or "/usr/bin/tmux")  # Homebrew has its own.
 _NAMES = {"/": "slash", "?": "question_mark", " ": "space"}

@@ -16,7 +16,7 @@ from harness.conditions import NO_DAEMON
 from harness.fleet import Fleet
 from harness.postgres import Wire
 
-from watchd.client import Lost
+from watchd.client.connection import Lost
 from watchd.errors import Unavailable
 
 GONE = (Lost, OSError, Unavailable)

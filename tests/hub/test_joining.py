@@ -18,7 +18,7 @@ WITHOUT_EXTRA = (
     sys.executable,
     "-P",
     "-c",
-    "import sys; sys.modules['psycopg'] = None; from cli.main import main; main()",
+    "import sys; sys.modules['psycopg'] = None; from ccwatch_cli.main import main; main()",
 )
 
 
@@ -31,7 +31,7 @@ def refusal(box, url, *options, **more):
 def test_without_a_hub_none_of_it_is_loaded(box, claude):
     claude.turn()
     script = (
-        "import sys; from cli.app import run; "
+        "import sys; from ccwatch_cli.app import run; "
         f"run(['wait', 'on', '{claude.id}', '--since', 'start']); "
         "print(sorted(x for x in sys.modules if 'psycopg' in x or 'hub.link' in x))"
     )

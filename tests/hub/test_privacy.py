@@ -8,7 +8,7 @@ from harness import ClaudeActor, CodexActor
 from watch.scenes import begin, finish, only
 
 from watchd.errors import NotFound
-from watchd.hub.sharing import key_of_remote
+from watchd.hub.send.redaction import key_of_remote
 
 
 def checkout(folder, remote):

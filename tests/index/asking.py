@@ -9,7 +9,7 @@ from harness import Box
 from harness.engine import Engine
 
 from watchd.errors import WatchError
-from watchd.wire import render
+from watchd.util.wire import render
 
 DAY = 86400
 BOUNDED = {"bounded": True}

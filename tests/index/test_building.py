@@ -14,9 +14,9 @@ from harness.engine import Engine
 from index.asking import DAY, aged, compact, entitle, found, ids, page, ran, refusal, texts
 from tail.files import compress
 
-from watchd.client import Client
-from watchd.config import Home
-from watchd.index import worker
+from watchd.client.connection import Client
+from watchd.index.ingest import worker
+from watchd.settings.paths import Home
 
 WORDS = "walrus heron otter 認証 café retry_budget src/app.ts".split()
 FAULTY_DECODER = """
@@ -35,7 +35,7 @@ ClaudeDecoder._decode = choke
 
 @pytest.fixture
 def backlog(box, monkeypatch):
-    monkeypatch.setattr("watchd.index.keeper.BULK_BYTES", 1000)
+    monkeypatch.setattr("watchd.index.ingest.indexer.BULK_BYTES", 1000)
     return [ran(kind(box).turn("walrus"), "ls", "heron") for kind in (ClaudeActor, CodexActor) * 2]
 
 
@@ -43,7 +43,7 @@ def backlog(box, monkeypatch):
 def stuck(backlog, monkeypatch):
     """Workers that take their order and do nothing. Gives what finds them."""
     monkeypatch.setattr(worker, "COMMAND", ("sleep", "3599"))
-    monkeypatch.setattr("watchd.index.desk.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("watchd.index.index.PATIENCE_SECONDS", 0)
     return _stuck_children_of
 
 
@@ -89,16 +89,16 @@ def test_a_cancelled_sync_ends_its_workers_and_the_next_goes_on(engine, stuck, m
         engine.local.call(engine.caller, "sync", {}, cancel)
     until(lambda: not engine.local.service.keeper.bulk, "the end of the work")
     assert stuck() == []
-    monkeypatch.setattr("watchd.index.keeper.BULK_BYTES", 1 << 20)
+    monkeypatch.setattr("watchd.index.ingest.indexer.BULK_BYTES", 1 << 20)
     assert engine.call("sync")["sessions"] == 4
 
 
 def test_cancelling_sync_index_over_mcp_ends_its_workers(box, backlog):
     program = altered(
         {
-            "watchd.index.keeper.BULK_BYTES": 1000,
-            "watchd.index.keeper._START_SECONDS": 3599,  # So all the work is this call's.
-            "watchd.index.worker.COMMAND": ("sleep", "3599"),
+            "watchd.index.ingest.indexer.BULK_BYTES": 1000,
+            "watchd.index.ingest.indexer._START_SECONDS": 3599,  # So all the work is this call's.
+            "watchd.index.ingest.worker.COMMAND": ("sleep", "3599"),
         }
     )
     daemon = box.start("daemon", "run", program=program)
@@ -121,7 +121,7 @@ def test_cancelling_sync_index_over_mcp_ends_its_workers(box, backlog):
 def test_a_decoder_that_fails_on_one_session_stops_no_other(box, backlog, bulk_bytes, error):
     choked = backlog[2].turn("poison")
     (box.home / "sitecustomize.py").write_text(FAULTY_DECODER.format(error=error))
-    program = altered({"watchd.index.keeper.BULK_BYTES": bulk_bytes})
+    program = altered({"watchd.index.ingest.indexer.BULK_BYTES": bulk_bytes})
     done = box.json(
         "sync", "--json", program=program, env=NO_DAEMON | {"PYTHONPATH": str(box.home)}
     )
@@ -145,7 +145,7 @@ def test_a_decoder_that_fails_on_tool_text_leaves_the_rest_of_the_answer(
 
 
 def test_a_worker_that_dies_is_reported(engine, stuck, monkeypatch):
-    monkeypatch.setattr("watchd.index.bulk._WORKERS", 1)
+    monkeypatch.setattr("watchd.index.ingest.bulk._WORKERS", 1)
     with ThreadPoolExecutor() as pool:
         syncing = pool.submit(refusal, engine, "sync")
         os.kill(until(stuck, "a worker")[0].pid, signal.SIGKILL)
@@ -154,7 +154,7 @@ def test_a_worker_that_dies_is_reported(engine, stuck, monkeypatch):
 
 
 def test_large_transcripts_that_cannot_be_read_are_named_and_sync_ends(box, backlog):
-    program = altered({"watchd.index.keeper.BULK_BYTES": 10})
+    program = altered({"watchd.index.ingest.indexer.BULK_BYTES": 10})
     packed = compress(backlog[1].path)
     packed.write_bytes(b"not zstd " * 20)
     backlog[1].path.unlink()
@@ -196,7 +196,9 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
     chance = random.Random(7)
     agents = [aged(kind(box), DAY) for kind in (ClaudeActor, CodexActor) * 2]
     unwritten = {agent: scripted(agent, chance) for agent in agents}
-    eager = altered({f"watchd.index.keeper.{n}": 0 for n in ("_START_SECONDS", "_SETTLE_SECONDS")})
+    eager = altered(
+        {f"watchd.index.ingest.indexer.{n}": 0 for n in ("_START_SECONDS", "_SETTLE_SECONDS")}
+    )
     caller = {"home": str(box.home), "cwd": str(box.cwd)}
 
     def write(pieces):

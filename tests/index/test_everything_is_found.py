@@ -12,7 +12,7 @@ from index.strings import strings_below
 from providers.recorded import RECORDINGS
 from providers.samples import SAMPLES, Sample
 
-from watchd.index.words import tokens_of
+from watchd.index.storage.tokens import tokens_of
 from watchd.masking import mask
 
 FOLDERS = sorted(

@@ -13,7 +13,9 @@ def served():
     with lasting_engine() as (box, _):
         claude = ClaudeActor(box).turn(f"The walrus \x1b[31msings {TOKEN}", "Which port? 8143.")
         compact(ran(claude, "git commit --no-verify", "heron"))
-        box.start("daemon", "run", program=altered({"watchd.index.keeper.BULK_BYTES": 1 << 20}))
+        box.start(
+            "daemon", "run", program=altered({"watchd.index.ingest.indexer.BULK_BYTES": 1 << 20})
+        )
         until(lambda: box.daemon_status()["pid"], "the daemon")
         yield box, claude, McpClient(box, env=claude.env)
 

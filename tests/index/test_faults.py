@@ -12,7 +12,7 @@ from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 from index.asking import entitle, found, ids, ran, refusal, snippets, texts
 
 from watchd.errors import ReadOnly
-from watchd.index.files import IndexFiles
+from watchd.index.storage.database import IndexFiles
 
 PAGE, LEAF = 8192, 13
 SAID = [f"walrus {number} " + "filler " * 150 for number in range(60)]

@@ -35,7 +35,7 @@ def edit(path, old, new):
 
 @pytest.fixture(params=[4 << 20, 300], ids=["whole", "in batches"])
 def batches(request, monkeypatch):
-    monkeypatch.setattr("watchd.providers.jsonl.BATCH_BYTES", request.param)
+    monkeypatch.setattr("watchd.providers.kit.jsonl.BATCH_BYTES", request.param)
 
 
 def test_an_older_copy_keeps_the_rest_and_the_newer_one_doubles_nothing(engine, agent, batches):
@@ -63,7 +63,7 @@ def test_where_nothing_can_be_written_the_merge_is_the_same(engine, agent, monke
     engine.restart()
     agent.path.write_bytes(older.replace(b"walrus said", b"walrus was edited"))
     with monkeypatch.context() as patch:
-        patch.setattr("watchd.index.files.IndexFiles.turn", refuse)
+        patch.setattr("watchd.index.storage.database.IndexFiles.turn", refuse)
         assert snippets(engine, "walrus") == ["walrus later", "walrus seen", "walrus was edited"]
         in_a_sandbox = page(engine, agent.id, tools=True)
     engine.restart()

@@ -48,8 +48,8 @@ def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
 @pytest.fixture
 def unhurried(monkeypatch):
     """Only a change of a file or a folder brings another search for them."""
-    monkeypatch.setattr("watchd.tail.versions._TICK_SECONDS", 0.02)
-    monkeypatch.setattr("watchd.index.memory._SHARE_OF_TIME", math.inf)
+    monkeypatch.setattr("watchd.tail.stat_key._TICK_SECONDS", 0.02)
+    monkeypatch.setattr("watchd.index.ingest.memory._SHARE_OF_TIME", math.inf)
     looks = []
 
     class Counted(Look):
@@ -65,7 +65,7 @@ def unhurried(monkeypatch):
 
         until(is_spared, "a search that does without a look")
 
-    monkeypatch.setattr("watchd.index.memory.Look", Counted)
+    monkeypatch.setattr("watchd.index.ingest.memory.Look", Counted)
     return settle
 
 
@@ -104,7 +104,7 @@ def test_a_file_that_could_not_be_read_is_tried_again(box, engine, unhurried, mo
     def fail(path):
         raise OSError(errno.EIO, os.strerror(errno.EIO), str(path))
 
-    monkeypatch.setattr("watchd.tail.versions._TICK_SECONDS", -1)
+    monkeypatch.setattr("watchd.tail.stat_key._TICK_SECONDS", -1)
     note(box.home / ".claude/CLAUDE.md", "The walrus rule.")
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", fail)
@@ -147,7 +147,7 @@ def test_a_file_under_two_names_is_found_once_whichever_came_first(box, engine, 
     ],
 )
 def test_a_file_that_cannot_be_used_is_named(box, engine, monkeypatch, data, words):
-    monkeypatch.setattr("watchd.index.memory.MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("watchd.index.ingest.memory.MAX_FILE_BYTES", 100)
     path = note(box.home / ".claude/CLAUDE.md", "walrus")
     assert paths(engine) == [str(path)]
     note(path, data)

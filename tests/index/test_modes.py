@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from index.asking import found, lasting_engine, marked, matches, ran, refusal
 
-from watchd.index.words import fold
+from watchd.index.storage.tokens import fold
 
 TEXTS = {
     "retry": "The retry budget is spent after three timeouts.",

@@ -11,7 +11,7 @@ from release.kept import Kept
 
 from watchd.errors import ReadOnly
 from watchd.model import Message, Prompt
-from watchd.providers.decoding import READING, Decoder
+from watchd.providers.kit.decoding import READING, Decoder
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def older(monkeypatch, engine):
 
 @pytest.mark.parametrize("batch_bytes", [4 << 20, 300])
 def test_new_messages_take_their_places(engine, agent, older, batch_bytes, monkeypatch):
-    monkeypatch.setattr("watchd.providers.jsonl.BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr("watchd.providers.kit.jsonl.BATCH_BYTES", batch_bytes)
     agent.turn("One.", "new first").turn("new answer", "Second").turn("relayed", "noise")
     start = ran(agent, "ls", "files").path.read_bytes()
     agent.turn("Lost.", "Last")
@@ -95,7 +95,7 @@ def test_a_release_s_index_reads_alike_where_it_cannot_be_migrated(monkeypatch):
 
     with Kept("0.1.0").opened() as (box, _):
         with monkeypatch.context() as patch:
-            patch.setattr("watchd.index.files.IndexFiles.turn", refuse)
+            patch.setattr("watchd.index.storage.database.IndexFiles.turn", refuse)
             in_a_sandbox = read(engine := Engine(box))
         with closing(sqlite3.connect(box.state / "index/index.db")) as db:
             assert db.execute("PRAGMA user_version").fetchone() == (1,)

@@ -121,8 +121,8 @@ def test_a_snippet_is_one_line_around_the_match(engine, claude):
 
 
 def test_pages_give_each_session_once_even_if_not_all_rows_are_scored(box, engine, monkeypatch):
-    monkeypatch.setattr("watchd.index.ranking.SCORED_ROWS", 3)
-    monkeypatch.setattr("watchd.index.ranking._SCORED_SOURCES", 3)
+    monkeypatch.setattr("watchd.index.query.ranking.SCORED_ROWS", 3)
+    monkeypatch.setattr("watchd.index.query.ranking._SCORED_SOURCES", 3)
     agents = [aged(ClaudeActor(box), n * DAY).turn("walrus " * (n + 1)) for n in range(7)]
     agents += [ran(ClaudeActor(box), "ls", "walrus") for _ in range(3)]
     seen, offset = [], 0
@@ -146,7 +146,7 @@ def test_a_bounded_result_fits_however_many_bytes_a_character_takes(box, engine,
 
 
 def test_a_catastrophic_regex_is_cut_short_and_stalls_nothing(engine, claude, monkeypatch):
-    monkeypatch.setattr("watchd.index.patterns._TEXT_SECONDS", 0.7)
+    monkeypatch.setattr("watchd.index.query.regex._TEXT_SECONDS", 0.7)
     claude.turn("a" * 60 + "!")
     cursor = engine.arm(claude.id, until=["turn_end"])
     with ThreadPoolExecutor() as pool:
@@ -158,7 +158,7 @@ def test_a_catastrophic_regex_is_cut_short_and_stalls_nothing(engine, claude, mo
 
 
 def test_a_scan_that_runs_out_of_time_says_so(engine, claude, monkeypatch):
-    monkeypatch.setattr("watchd.index.desk.QUERY_SECONDS", 0)
+    monkeypatch.setattr("watchd.index.index.QUERY_SECONDS", 0)
     claude.turn()
     assert "ran out of time" in engine.call("search", query=".", mode="regex")["incomplete"]
 

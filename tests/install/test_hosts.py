@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from mcp_server.arguments import MAX_WAIT_SECONDS
-from mcp_server.server import TOOLS
-from watchd.providers.hosts import HOSTS
-from watchd.providers.hosts.base import Scope
+from ccwatch_mcp.arguments import MAX_WAIT_SECONDS
+from ccwatch_mcp.server import TOOLS
+from watchd.install.clients import HOSTS
+from watchd.install.clients.base import Scope
 
 # A mac keeps these elsewhere, which has a test of its own.
 APPS = Scope(Path(), {}).app_settings

@@ -38,7 +38,7 @@ def test_a_link_to_the_real_command_is_registered_as_an_absolute_path(desk, box)
 
 
 def test_run_as_a_module_it_registers_the_command_of_its_environment(desk, monkeypatch):
-    desk.use_command("cli/__main__.py", monkeypatch)
+    desk.use_command("cli/ccwatch_cli/__main__.py", monkeypatch)
 
     desk.json("install", "cursor")
 

@@ -4,9 +4,9 @@ import json
 import shutil
 import tomllib
 
-from watchd.providers.hosts import HOSTS
-from watchd.providers.hosts.base import Item
-from watchd.providers.hosts.editors import Cursor
+from watchd.install.clients import HOSTS
+from watchd.install.clients.base import Item
+from watchd.install.clients.editors import Cursor
 
 BY_HAND = """\
 mcp_optional_startup_grace_ms = 0

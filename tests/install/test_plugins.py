@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mcp_server.server import TOOLS
+from ccwatch_mcp.server import TOOLS
 from watchd import __version__
 
 REPOSITORY = Path(__file__).parents[2]
-SKILL = (REPOSITORY / "watchd/providers/hosts/SKILL.md").read_text()
+SKILL = (REPOSITORY / "watchd/install/clients/SKILL.md").read_text()
 
 
 @pytest.mark.parametrize("folder", [".claude-plugin", ".cursor-plugin"])

@@ -17,7 +17,7 @@ REPOSITORY = Path(__file__).parents[2]
 SKILL = re.compile(r"ccwatch: Wait for another coding agent|ccwatch/SKILL\.md")
 SLOW_COMMAND = f"""#!{sys.executable}
 import sys, time
-from cli.main import main
+from ccwatch_cli.main import main
 time.sleep(2 * ("serve-mcp" in sys.argv))
 main()
 """

@@ -7,7 +7,7 @@ import shlex
 import shutil
 
 import pytest
-from library.shelves import install, start_killer
+from bookmarks.shelves import install, start_killer
 from live.steps import sessions_of
 from rig import Terminal, until
 

@@ -15,8 +15,8 @@ from harness.web import Site
 from index.asking import compact, entitle
 from release.parts import commands, name_of
 
-from cli.web.app import ROUTES
-from mcp_server.server import TOOLS
+from ccwatch_cli.web.app import ROUTES
+from ccwatch_mcp.server import TOOLS
 
 MARK = "Zq9X"
 TOKEN = "gh" + "p_" + MARK * 9

@@ -5,7 +5,7 @@ import os
 import pytest
 from harness import ClaudeActor, McpClient
 
-from watchd.wire import size_of
+from watchd.util.wire import size_of
 
 WAIT, KEPT = "wait_for_session", 10_000
 BODIES = [f"{number}:" + text for number, text in enumerate(["x" * 2000] * 7 + ['é"\n' * 4000] * 2)]

@@ -2,8 +2,8 @@ import pytest
 from harness import ClaudeActor, McpClient
 from watch.scenes import ask_permission, begin, finish, leave_a_server, only
 
-from mcp_server.advice import next_step
-from watchd.wire import render
+from ccwatch_mcp.advice import next_step
+from watchd.util.wire import render
 
 WAIT, SEND = "wait_for_session", "send_session_signal"
 LIMIT = 32 << 10

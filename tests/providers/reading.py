@@ -2,8 +2,8 @@
 
 import time
 
+from watchd.discovery.registry import Roster
 from watchd.model import Message, Prompt, TurnEnd
-from watchd.providers.roster import Roster
 
 EVERYTHING = ["message", "turn_end"]
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from watchd.providers.roster import Roster
+from watchd.discovery.registry import Roster
 from watchd.tail.inflated import zstd
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"

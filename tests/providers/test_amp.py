@@ -13,12 +13,12 @@ from harness.mcp import McpClient
 from providers.reading import EVERYTHING, events_after, history, told
 from providers.samples import Sample, age
 
-from watchd.config import Home
 from watchd.errors import UnsupportedCondition
 from watchd.providers.amp import command, fetch
 from watchd.providers.amp.provider import Amp
 from watchd.providers.base import Unresumable
 from watchd.providers.fetching import fetch_all
+from watchd.settings.paths import Home
 
 ID = "T-00000000-0000-4000-8000-000000000001"
 STAND_IN = """#!/bin/sh
@@ -188,7 +188,7 @@ def test_a_stray_document_its_commands_and_its_limits(box, engine):
 
 def test_nothing_is_run_or_imported_while_it_is_off(box, server):
     (box.state / "config.toml").unlink()
-    traced = sys.executable, "-v", "-P", "-m", "cli", "sync"
+    traced = sys.executable, "-v", "-P", "-m", "ccwatch_cli", "sync"
 
     done = subprocess.run(traced, env=box.env | NO_DAEMON, capture_output=True, text=True)
 

@@ -11,11 +11,11 @@ from providers.reading import history, told
 from providers.samples import Sample, age
 from providers.wire import message
 
+from watchd.discovery.changes import Scout
+from watchd.discovery.registry import Roster
 from watchd.errors import UnsupportedCondition
 from watchd.providers.antigravity.provider import Antigravity
 from watchd.providers.base import Unresumable
-from watchd.providers.roster import Roster
-from watchd.providers.scout import Scout
 from watchd.tail.notify import Notifier
 
 ID, OTHER = "a9000000-0000-4000-8000-000000000001", "b9000000-0000-4000-8000-000000000002"

@@ -17,8 +17,8 @@ PIECES = 6
 @pytest.fixture
 def narrow_view(monkeypatch):
     """Cases are small. This makes a reader rebuild its state as it would in a long file."""
-    monkeypatch.setattr("watchd.providers.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
 
 
 @pytest.mark.parametrize("name", WITH_EVENTS)
@@ -39,7 +39,7 @@ def test_the_same_events_come_in_pieces_and_from_any_cursor(
 ):
     def wait_for_evidence(seconds):
         for constant in ("HOLD_SECONDS", "SILENCE_SECONDS", "_OVERRULE_SECONDS"):
-            monkeypatch.setattr(f"watchd.watch.standing.{constant}", seconds)
+            monkeypatch.setattr(f"watchd.watch.state.{constant}", seconds)
 
     for session_id, expected in install(name, box).items():
         path = transcript_of(box.home, session_id)

@@ -54,7 +54,7 @@ def test_an_entry_from_another_system_is_unknown(engine, claude, domain):
 def test_an_entry_from_linux_is_unknown_elsewhere(box, claude, monkeypatch):
     begin(claude).kill()
     claude.announce("busy", pidDomain="linux::pid:[4026531836]")
-    monkeypatch.setattr("watchd.procfs.pid_namespace", lambda: None)
+    monkeypatch.setattr("watchd.system.procfs.pid_namespace", lambda: None)
     assert presence_of(box, claude.id).activity is Activity.UNKNOWN
 
 
@@ -106,7 +106,7 @@ def test_a_teammate_in_a_pane_lives_as_long_as_its_process(box, team):
 
 
 def test_a_leads_turn_ends_at_once_and_its_work_with_the_teammate(engine, team, monkeypatch):
-    monkeypatch.setattr("watchd.watch.standing.SILENCE_SECONDS", float("inf"))
+    monkeypatch.setattr("watchd.watch.state.SILENCE_SECONDS", float("inf"))
     lead, _, process = team
     ended = engine.wait(engine.arm(lead, until=["turn_end"], since="start"))
     assert only(ended, "outcome", "background_work") == ("completed", True)

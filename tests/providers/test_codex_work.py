@@ -16,8 +16,8 @@ from harness.conditions import linux_only
 from providers.reading import entries_of, gist, reader_of, steps_of
 from watch.scenes import blocked_wait, only, quiet_state
 
+from watchd.discovery.registry import Roster
 from watchd.model import Denial, JobKind, TurnEnd, TurnStart
-from watchd.providers.roster import Roster
 
 RUNNING = "Chunk ID: 1\nWall time: 0.25 seconds\nProcess running with session ID 7\nOutput:\n"
 REJECTED = (
@@ -28,8 +28,8 @@ COMPLETED = "Script completed\nWall time 0.5 seconds\nOutput:\n"
 
 @pytest.fixture(autouse=True)
 def narrow_view(monkeypatch):
-    monkeypatch.setattr("watchd.providers.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.jsonl._REACH_GROWTH", 2)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 2)
 
 
 def item(codex, kind, /, **fields):

@@ -11,10 +11,10 @@ from providers.reading import entries_of, gist, history, told
 from providers.samples import Sample, age
 
 from watchd.model import Compaction, Usage
-from watchd.providers import processes
 from watchd.providers.base import Unresumable
 from watchd.providers.copilot.provider import Copilot
 from watchd.providers.copilot.workspace import details_in
+from watchd.system import processes
 
 BASH = {"toolCallId": "c1", "name": "bash", "arguments": {"command": "touch marker"}}
 

@@ -13,11 +13,11 @@ from providers.reading import bytes_read, entries_of, history, reader_of, steps_
 from providers.samples import age
 from providers.wire import message
 
+from watchd.discovery.registry import Roster
 from watchd.errors import UnsupportedCondition
 from watchd.model import Prompt, Unknown, format_time
 from watchd.providers.base import Unresumable
 from watchd.providers.cursor import slugs
-from watchd.providers.roster import Roster
 
 ID, OTHER = "c0ffee00-0000-4000-8000-000000000001", "decaf000-0000-4000-8000-000000000002"
 DONE = {"type": "turn_ended", "status": "success"}

@@ -13,9 +13,9 @@ from providers.reading import history, told
 from providers.samples import age
 from providers.test_cursor import DONE, Chat, ask, lines, say
 
-from watchd.config import Home
+from watchd.discovery.registry import Root, Roster
 from watchd.errors import Ambiguous, InvalidArgument, UnsupportedCondition
-from watchd.providers.roster import Root, Roster
+from watchd.settings.paths import Home
 
 GENERIC = """
 [agents.mine]

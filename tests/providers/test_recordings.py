@@ -20,8 +20,8 @@ pytestmark = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture(autouse=True)
 def narrow_view(monkeypatch):
     """Recordings are small. This makes a reader rebuild its state as it would in a long file."""
-    monkeypatch.setattr("watchd.providers.jsonl._FIRST_REACH_BYTES", 300)
-    monkeypatch.setattr("watchd.providers.jsonl._REACH_GROWTH", 4)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._FIRST_REACH_BYTES", 300)
+    monkeypatch.setattr("watchd.providers.kit.jsonl._REACH_GROWTH", 4)
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def patience(monkeypatch):
     def set_to(seconds):
         """How long silence or an absent process takes to end a turn."""
         for constant in ("HOLD_SECONDS", "SILENCE_SECONDS"):
-            monkeypatch.setattr(f"watchd.watch.standing.{constant}", seconds)
+            monkeypatch.setattr(f"watchd.watch.state.{constant}", seconds)
 
     return set_to
 

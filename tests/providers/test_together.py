@@ -47,7 +47,7 @@ def test_a_damaged_source_is_counted_and_stops_no_other(box, engine):
 def test_an_agent_that_is_not_installed_is_never_imported(box, claude):
     claude.turn()
     script = (
-        "import sys; from cli.app import run;"
+        "import sys; from ccwatch_cli.app import run;"
         f"run(['wait', 'on', '{claude.id}', '--timeout=0']); run(['search', 'go']);"
         "print(*sys.modules, file=sys.stderr)"
     )

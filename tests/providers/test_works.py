@@ -17,16 +17,16 @@ SHARE_SEEN = 0.15
 @pytest.fixture(autouse=True)
 def no_holds(monkeypatch):
     monkeypatch.setattr("watchd.watch.waiting._OVERTIME_SECONDS", 0)
-    monkeypatch.setattr("watchd.watch.standing.HOLD_SECONDS", -1)
+    monkeypatch.setattr("watchd.watch.state.HOLD_SECONDS", -1)
 
 
 @contextmanager
 def no_time_passing():
     """However long this machine takes between two changes, the agent took no time."""
     with (
-        patch("watchd.watch.standing.Standing._settled_in", return_value=3600.0),
-        patch("watchd.watch.standing.HOLD_SECONDS", 3600.0),
-        patch("watchd.watch.done.BACKGROUND_SECONDS", float("inf")),
+        patch("watchd.watch.state.Standing._settled_in", return_value=3600.0),
+        patch("watchd.watch.state.HOLD_SECONDS", 3600.0),
+        patch("watchd.watch.work.events.BACKGROUND_SECONDS", float("inf")),
     ):
         yield
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import click
 
-from cli.app import ccwatch
-from watchd import settings
-from watchd.own_agents import OwnAgent
+from ccwatch_cli.app import ccwatch
+from watchd.settings import config
+from watchd.settings.custom_agents import OwnAgent
 
 
 class Setting(NamedTuple):
@@ -34,8 +34,8 @@ def name_of(context):
 
 
 def all_settings():
-    tables = {key: table for table, keys in settings._KEYS.items() for key in keys}
-    for key, default, meaning in _fields_of(settings.Settings):
+    tables = {key: table for table, keys in config._KEYS.items() for key in keys}
+    for key, default, meaning in _fields_of(config.Settings):
         if key != "agents":
             yield Setting(tables.get(key, ""), key, default, meaning)
     for field in _fields_of(OwnAgent):

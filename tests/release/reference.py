@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from release.parts import all_settings, commands, name_of
 
-from cli.options import COUNT
-from mcp_server.server import TOOLS
+from ccwatch_cli.options import COUNT
+from ccwatch_mcp.server import TOOLS
 
 DOCS = Path(__file__).parents[2] / "docs"
 _NOTICE = "<!-- `make docs` writes this page from the code. Edit the code. -->"

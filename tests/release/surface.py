@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 from release.parts import all_settings, commands, name_of
 
-from cli.output import Exit
-from cli.web.app import ROUTES
-from mcp_server.server import TOOLS
+from ccwatch_cli.output import Exit
+from ccwatch_cli.web.app import ROUTES
+from ccwatch_mcp.server import TOOLS
 from watchd.errors import WatchError
 from watchd.model import Condition, Outcome, State
 

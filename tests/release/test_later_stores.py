@@ -8,7 +8,7 @@ import pytest
 from harness.conditions import widen
 from index.asking import ran, snippets
 
-from watchd.config import Home
+from watchd.settings.paths import Home
 from watchd.store.signals import KEEP_SECONDS, SignalStore
 
 

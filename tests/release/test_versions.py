@@ -14,12 +14,13 @@ from release.kept import VERSIONS, Kept, ask, losses
 from release.kept_hub import ask_hub
 from release.surface import gone
 
-from cli import app
-from cli.output import Exit
-from cli.web.app import ROUTES
-from mcp_server.arguments import SignalArguments
-from mcp_server.server import TOOLS
-from watchd import __version__, settings
+from ccwatch_cli import app
+from ccwatch_cli.output import Exit
+from ccwatch_cli.web.app import ROUTES
+from ccwatch_mcp.arguments import SignalArguments
+from ccwatch_mcp.server import TOOLS
+from watchd import __version__
+from watchd.settings import config
 from watchd.watch.cursor import Cursors, Target
 
 RELEASES = sorted(folder.name for folder in VERSIONS.glob("[0-9]*"))
@@ -129,7 +130,7 @@ def test_each_kind_of_removal_is_noticed(visit, monkeypatch, remove):
     del schema["properties"]["idempotency_key"]
     monkeypatch.setattr(SignalArguments, "input_schema", lambda: schema)
     monkeypatch.setattr("release.surface.ROUTES", [x for x in ROUTES if x.path != "/mcp"])
-    remove(settings._KEYS["tui"], "theme")
+    remove(config._KEYS["tui"], "theme")
     answers = copy.deepcopy(visit.answers)
     for answer in answers:
         answer["result"].pop("gap_reason", None)

@@ -80,7 +80,9 @@ def test_the_wheel_holds_the_packages_and_the_licence_and_nothing_else(release):
         held = set(wheel.namelist())
     facts = "METADATA", "RECORD", "WHEEL", "entry_points.txt", "licenses/LICENSE"
     about = {f"ccwatchd-{__version__}.dist-info/{name}" for name in facts}
-    assert held == release.files_in(*PACKAGES) | about
+    source = {re.sub("^(cli|mcp_server)/", "", name) for name in release.files_in(*PACKAGES)}
+    assert held == source | about
+    assert {name.split("/")[0] for name in source} == {"ccwatch_cli", "ccwatch_mcp", "watchd"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])

@@ -3,7 +3,7 @@ from harness import ClaudeActor, CodexActor
 from harness.box import CCWATCH
 from watch.scenes import begin, finish
 
-from cli.tail import describe
+from ccwatch_cli.waiting.tail import describe
 
 
 def start_tail(box, *options, **start):

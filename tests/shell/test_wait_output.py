@@ -6,7 +6,7 @@ import pytest
 from harness import CodexActor
 from watch.scenes import ask_permission, begin, finish, leave_a_server, only
 
-from cli.wait_output import print_answers
+from ccwatch_cli.waiting.wait_output import print_answers
 
 HOSTILE = "Two\r\nlines\t\x1b]0;title\x07\x9b2J é\n" * 200
 
@@ -132,7 +132,7 @@ def test_fail_fast_after_a_cursor(box, claude, codex):
 
 
 def test_the_result_for_a_closed_session_names_the_way_to_its_answer(engine, claude, monkeypatch):
-    monkeypatch.setattr("watchd.watch.done._OPENING_SECONDS", 0)
+    monkeypatch.setattr("watchd.watch.work.events._OPENING_SECONDS", 0)
     finish(begin(claude)).kill()
     result = engine.wait(engine.arm(claude.id, waits_now=True))
     assert only(result, "outcome", "reason") == ("gone", "closed")

@@ -9,7 +9,7 @@ import pytest
 from harness import McpClient, until
 from harness.sleeper import Sleeper
 
-from watchd.wakes import courier
+from watchd.wakes import delivery
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_a_daemon_that_died_while_sending_does_not_send_what_has_come(box, sleep
 def test_a_prompt_that_is_never_taken_fails_and_one_lost_in_sending_goes_again(
     box, sleeper, engine, monkeypatch
 ):
-    monkeypatch.setattr(courier, "UPTAKE_SECONDS", 0.1)
+    monkeypatch.setattr(delivery, "UPTAKE_SECONDS", 0.1)
     cursor = engine.arm(channels=["quiet"])
     caller = json.dumps(engine.caller | {"env": sleeper.env})
     engine.arm(channels=["quiet"], name="creates the store")

@@ -11,7 +11,7 @@ from campaign.installation import Installation
 from harness import ClaudeActor, McpClient, until
 from harness.sleeper import Sleeper
 
-from watchd.wakes import courier
+from watchd.wakes import delivery
 
 
 @pytest.fixture
@@ -152,9 +152,9 @@ def test_a_daemon_that_is_stopped_while_sending_notes_that_it_has_sent(box, code
 
 
 def test_a_suspended_agent_is_given_time_to_take_its_prompt(box, sleeper, engine, monkeypatch):
-    looks, look = [], courier.standing_of
-    monkeypatch.setattr(courier, "UPTAKE_SECONDS", 0.0)
-    monkeypatch.setattr(courier, "standing_of", lambda session: looks.append(1) or look(session))
+    looks, look = [], delivery.standing_of
+    monkeypatch.setattr(delivery, "UPTAKE_SECONDS", 0.0)
+    monkeypatch.setattr(delivery, "standing_of", lambda session: looks.append(1) or look(session))
     sleeper.set(box.arm("--channel", "news"), "--timeout", "0")
     until(lambda: only_wake(box)["status"] == "sent", "the prompt")
     box.await_clients(1)

@@ -6,10 +6,10 @@ from harness import ClaudeActor, until
 from harness.box import CCWATCH
 from harness.tui import Tmux, viewing
 
-from cli.tui import terminals
-from watchd.config import Home
+from ccwatch_cli.tui import terminals
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.settings import Settings
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
 
 COMMAND = ["agent", "it's $(touch owned)", '"; touch owned; "', "#(touch owned)", "{cwd}"]
 LAST_ARGUMENT = 'for last; do :; done; exec "$last"'

@@ -4,9 +4,9 @@ import pytest
 from harness import ClaudeActor, CodexActor
 from harness.tui import viewing
 
-from cli.tui import catalogue
-from cli.tui.backend import Backend
-from cli.tui.look import DARK, LIGHT
+from ccwatch_cli.tui import catalogue
+from ccwatch_cli.tui.backend import Backend
+from ccwatch_cli.tui.look import DARK, LIGHT
 
 
 async def test_an_empty_home_says_what_to_do_and_shows_the_first_session(claude):

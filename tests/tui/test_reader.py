@@ -2,8 +2,8 @@ import pytest
 from harness import ClaudeActor
 from harness.tui import viewing
 
-from cli.tui import prose
-from cli.tui.look import DARK
+from ccwatch_cli.tui import prose
+from ccwatch_cli.tui.look import DARK
 
 HOSTILE = (
     "[bold red]markup[/] [@click=app.quit]x[/] [/nothing] :smile:",

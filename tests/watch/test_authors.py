@@ -10,9 +10,9 @@ from harness import until
 from harness.workers import Worker, program
 from watch.scenes import begin, blocked_wait, bystander, excerpts, finish, only, quiet_state
 
-from watchd.caller import describe_self
+from watchd.client.caller import describe_self
 from watchd.errors import Ambiguous, NotFound
-from watchd.watch import no_session
+from watchd.watch.locate import no_session
 
 each_agent = pytest.mark.parametrize("name", ["pi", "gemini", "opencode"])
 

@@ -21,7 +21,7 @@ from watch.scenes import (
     start_job,
 )
 
-from watchd.watch.work import RULES
+from watchd.watch.work.rules import RULES
 
 DONE = ("kind", "outcome", "excerpt")
 

@@ -5,7 +5,7 @@ from harness import works
 from watch.scenes import begin, finish, only, quiet_state
 
 from watchd.watch import arming
-from watchd.watch.trail import Lookout, Trail
+from watchd.watch.shared_reader import Lookout, Trail
 
 
 def before_next_call(monkeypatch, owner, name, act):

@@ -18,7 +18,7 @@ from watch.scenes import (
 )
 
 from watchd.errors import Ambiguous, InvalidArgument, NotFound
-from watchd.providers.processes import glimpse
+from watchd.system.processes import glimpse
 
 
 def expect(engine, *processes, **options):

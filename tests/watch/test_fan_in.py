@@ -5,8 +5,8 @@ from harness import CodexActor, until
 from watch.scenes import HOUR, age, ask_permission, begin, excerpts, finish, only, team
 
 from watchd.errors import InvalidArgument
-from watchd.watch.feeds import Feed
-from watchd.wire import render
+from watchd.util.wire import render
+from watchd.watch.subscriptions import Feed
 
 RESULT_BYTES = 32 << 10
 

@@ -3,10 +3,10 @@
 import anyio
 import pytest
 
-from watchd.providers.kernel_scout import best_scout
+from watchd.discovery.changes_inotify import best_scout
 from watchd.providers.pi.provider import Pi
 from watchd.tail.notify import Notifier
-from watchd.watch.feeds import Layout
+from watchd.watch.subscriptions import Layout
 
 pytestmark = pytest.mark.anyio
 

@@ -16,7 +16,7 @@ from watch.scenes import (
 )
 
 from watchd.errors import NotFound
-from watchd.providers.processes import glimpse
+from watchd.system.processes import glimpse
 
 
 def pid_of(agent):

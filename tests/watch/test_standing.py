@@ -5,7 +5,7 @@ import pytest
 from watchd.model import Message, Outcome
 from watchd.providers.base import Activity, Presence
 from watchd.providers.turns import Turns
-from watchd.watch.standing import HOLD_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, Standing
 
 NOW = 1_800_000_000.0
 

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from harness import ClaudeActor, CodexActor, until
 
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
+from watchd.settings.paths import Home
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9" * 10
 

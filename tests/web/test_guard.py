@@ -10,8 +10,8 @@ from harness import ClaudeActor
 from harness.conditions import NO_DAEMON
 from harness.web import Site
 
-from cli.web.app import ROUTES
-from cli.web.guard import Hosts
+from ccwatch_cli.web.app import ROUTES
+from ccwatch_cli.web.guard import Hosts
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 PATHS = [route.path_format.replace("{path}", "base.css") for route in ROUTES]

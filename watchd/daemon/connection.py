@@ -14,10 +14,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd import __version__
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
-from watchd.log import log
 from watchd.model import Caller
 from watchd.service.service import Service
-from watchd.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame
+from watchd.util.log import log
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame
 
 Json = dict[str, Any]
 HANG_UPS = (

@@ -5,8 +5,8 @@ import traceback
 from logging.handlers import RotatingFileHandler
 from types import TracebackType
 
-from watchd.config import Home
-from watchd.log import log
+from watchd.settings.paths import Home
+from watchd.util.log import log
 
 MAX_BYTES = 512 << 10
 

@@ -13,18 +13,20 @@ from functools import partial
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
-from watchd import __version__, heap
-from watchd.config import Home
+from watchd import __version__
+from watchd.client.launch import spawn
 from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import open_log
 from watchd.errors import Unavailable, WatchError
-from watchd.launch import locked, spawn
-from watchd.log import log
 from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.service.service import Service, open_service
-from watchd.settings import Settings
-from watchd.wire import PING_SECONDS, PROTOCOL
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+from watchd.system.locks import locked
+from watchd.util import malloc
+from watchd.util.log import log
+from watchd.util.wire import PING_SECONDS, PROTOCOL
 
 _HANDOVER_SECONDS = 3.0  # The last daemon may still be leaving.
 _PRUNE_SECONDS = 3600.0
@@ -43,7 +45,7 @@ def run(
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Or each full collection would stop every wait to go through the modules.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    heap.keep_small()
+    malloc.keep_small()
     _allow_more_descriptors()
     with ExitStack() as stack:
         try:

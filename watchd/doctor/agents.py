@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from watchd.agents import AGENTS, USUAL
-from watchd.caller import describe_self
+from watchd.client.caller import describe_self
+from watchd.discovery.isolation import Faults
+from watchd.discovery.registry import Roster, kind_of, shown_roots
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.doctor.stores import remembered_roots
 from watchd.errors import quoted
+from watchd.install.clients import HOSTS
 from watchd.model import Caller, Damage, Unknown
 from watchd.providers.base import Provider
-from watchd.providers.faults import Faults
-from watchd.providers.hosts import HOSTS
-from watchd.providers.roster import Roster, kind_of, shown_roots
 from watchd.tail.marks import Gap
 
 RECENT_SESSIONS = 50

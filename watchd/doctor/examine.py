@@ -4,21 +4,21 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from watchd.config import Home
-from watchd.doctor import agents, hub, library, meaning, own, registration, stores
+from watchd.doctor import agents, bookmarks, hub, installation, registration, semantic, stores
 from watchd.doctor.findings import Check, Finding, Setup, problem_of
 from watchd.errors import Unavailable, WatchError
 from watchd.install.scopes import user_scope
+from watchd.settings.paths import Home
 
 CHECKS: dict[str, Check] = {
-    "ccwatch": own.version,
-    "settings": own.settings,
-    "daemon": own.daemon,
+    "ccwatch": installation.version,
+    "settings": installation.settings,
+    "daemon": installation.daemon,
     "stores": stores.stores,
-    "library": library.library,
-    "meaning": meaning.meaning,
+    "library": bookmarks.library,
+    "meaning": semantic.meaning,
     "hub": hub.hub,
-    "sandbox": own.sandbox,
+    "sandbox": installation.sandbox,
     "agents": agents.agents,
     "registration": registration.registration,
 }

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from watchd.config import Home
 from watchd.errors import WatchError
-from watchd.providers.hosts.base import Scope
+from watchd.install.clients.base import Scope
+from watchd.settings.paths import Home
 
 
 class Setup(NamedTuple):

@@ -5,12 +5,12 @@ from contextlib import closing, suppress
 
 import anyio
 
-from watchd import control
-from watchd.client import Connection, Json, Lost, Unusable
+from watchd.client import control
+from watchd.client.connection import Connection, Json, Lost, Unusable
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import Unavailable
 from watchd.hub.membership import Membership, Refused
-from watchd.providers import in_sandbox
+from watchd.system.sandbox import in_sandbox
 
 _FROM_THE_DAEMON = "The daemon keeps trying. After mending this, see `ccwatch hub status`."
 
@@ -47,10 +47,10 @@ def hub(setup: Setup) -> Iterator[Finding]:
 
 
 def _probe(membership: Membership) -> None:
-    from watchd.hub.gate import require_extra
+    from watchd.hub.loader import require_extra
 
     require_extra()
-    from watchd.hub.probing import probe
+    from watchd.hub.db.probing import probe
 
     anyio.run(probe, membership)
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import InvalidArgument, WatchError
+from watchd.install.clients.base import HOME_VARIABLE, Host
 from watchd.install.document import dotted
 from watchd.install.installer import ledger_path
 from watchd.install.launcher import passed_env
 from watchd.install.plan import has_plugin, plan_install, registered_launcher, vetoes_in_force
 from watchd.install.receipts import Ledger
 from watchd.install.scopes import hosts_in, project_scope
-from watchd.providers.hosts.base import HOME_VARIABLE, Host
 
 
 def registration(setup: Setup) -> Iterator[Finding]:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import apsw
 
-from watchd.config import Home
+from watchd.discovery.registry import Root
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
-from watchd.index import schema
 from watchd.index.budget import Budget
-from watchd.index.files import FAULTS, IndexFiles, is_damage
-from watchd.index.salvage import set_aside
-from watchd.providers.roster import Root
+from watchd.index.storage import schema
+from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.salvage import set_aside
+from watchd.settings.paths import Home
 from watchd.store import bookmarks, signals, state
 from watchd.store.database import emptied_note, is_emptied
 

@@ -2,18 +2,18 @@
 
 from anyio.abc import TaskGroup
 
-from watchd.config import Home
 from watchd.hub import joining
-from watchd.hub.following import FollowingSource
-from watchd.hub.gate import Surroundings
-from watchd.hub.link import Link
-from watchd.hub.nudges import Nudges
-from watchd.hub.outbox import Outbox
-from watchd.hub.source import HubSource
-from watchd.hub.streams import Streams
+from watchd.hub.db.listener import Nudges
+from watchd.hub.db.pool import Link
+from watchd.hub.db.streams import Streams
+from watchd.hub.loader import Surroundings
+from watchd.hub.read.following import FollowingSource
+from watchd.hub.read.source import HubSource
+from watchd.hub.send.outbox import Outbox
+from watchd.settings.paths import Home
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import HubTarget, Watch
-from watchd.watch.source import Source
+from watchd.watch.sources.base import Source
 
 
 class Hub:

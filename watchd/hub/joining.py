@@ -5,14 +5,14 @@ import socket
 from contextlib import suppress
 from secrets import token_hex
 
-from watchd.config import Home
 from watchd.errors import InvalidArgument, WatchError, quoted
-from watchd.hub import schema
-from watchd.hub.dialling import dial, explaining
-from watchd.hub.link import SLOW_SECONDS, Link, as_json
+from watchd.hub.db import schema
+from watchd.hub.db.connect import dial, explaining
+from watchd.hub.db.pool import SLOW_SECONDS, Link, as_json
 from watchd.hub.membership import Membership, birthplace_of
-from watchd.hub.sharing import admits
-from watchd.hub.values import Status
+from watchd.hub.messages import Status
+from watchd.hub.send.redaction import admits
+from watchd.settings.paths import Home
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
 _PURGE_SECONDS = 600.0

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from watchd.config import Home
 from watchd.errors import InvalidArgument, Unavailable
+from watchd.settings.paths import Home
 
 #: It begins every message that tells where the database is, or what it said.
 HUB_AT = "The hub at "

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from watchd.hub import catalogue
-from watchd.hub.link import SLOW_SECONDS, Link
-from watchd.hub.search import literally
-from watchd.hub.sieve import SESSIONS, Sieve
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.read import sessions
+from watchd.hub.read.filters import SESSIONS, Sieve
+from watchd.hub.read.search import literally
 
 Json = dict[str, Any]
 
@@ -36,7 +36,7 @@ async def prune(link: Link, sieve: Sieve, matching: str | None, *, remove: bool)
     rows = await link.rows(_HOLDING.format(**parts), values, seconds=SLOW_SECONDS)
     counts: dict[int, int] = dict(rows)
     numbers = list(counts)
-    heads = await catalogue.described(link, numbers[:_SESSIONS_SHOWN])
+    heads = await sessions.described(link, numbers[:_SESSIONS_SHOWN])
     for start in range(0, len(numbers) if remove else 0, _SESSIONS_AT_ONCE):
         values["some"] = numbers[start : start + _SESSIONS_AT_ONCE]
         [(values["chosen"],)] = await link.rows(_CHOSEN.format(**parts), values)

@@ -7,10 +7,10 @@ from functools import lru_cache
 from stat import S_ISREG
 from typing import NamedTuple
 
-from watchd.index.schema import Db
+from watchd.index.storage.schema import Db
 from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
-from watchd.tail.versions import version_of
+from watchd.tail.stat_key import version_of
 
 _ABSENT = "absent"
 

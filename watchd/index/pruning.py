@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 import apsw
 
-from watchd.index import writing
-from watchd.index.files import IndexFiles
-from watchd.index.filters import Filters
-from watchd.index.meaning import ledger
-from watchd.index.queries import Query
-from watchd.index.ranking import Ranker
-from watchd.index.salvage import set_aside
-from watchd.index.schema import BETWEEN, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
-from watchd.index.tombstones import Tombstones, marks_of
-from watchd.index.view import View
-from watchd.index.writing import Change, title_identity
+from watchd.index.query.filters import Filters
+from watchd.index.query.queries import Query
+from watchd.index.query.ranking import Ranker
+from watchd.index.query.snapshot import View
+from watchd.index.semantic import tables
+from watchd.index.storage import writing
+from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.salvage import set_aside
+from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
+from watchd.index.storage.tombstones import Tombstones, marks_of
+from watchd.index.storage.writing import Change, title_identity
 
 
 @dataclass(slots=True)
@@ -73,7 +73,7 @@ def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.sealed()])
-    ledger.sweep(db)
+    tables.sweep(db)
 
 
 def scour_if_edited(files: IndexFiles) -> None:
@@ -83,7 +83,7 @@ def scour_if_edited(files: IndexFiles) -> None:
     if is_due:
         with files.turn(), files.writer() as db:
             with db.transaction():
-                ledger.sweep(db)
+                tables.sweep(db)
             scour(files, db)
 
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from watchd.config import Home
 from watchd.errors import NotAllowed, WatchError
+from watchd.install.clients.base import Host, Scope
 from watchd.install.document import dotted
 from watchd.install.installer import ledger_path
 from watchd.install.plan import has_blanket_approval
 from watchd.install.receipts import Ledger
 from watchd.install.scopes import hosts_in
 from watchd.model import Caller
-from watchd.providers.hosts.base import Host, Scope
+from watchd.settings.paths import Home
 
 
 def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None:

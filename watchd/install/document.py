@@ -10,10 +10,10 @@ from msgspec import UNSET
 
 from watchd.errors import InvalidArgument
 from watchd.install import jsonc, toml
+from watchd.install.clients.base import Item, Route, Setting
 from watchd.install.files import Draft
 from watchd.install.receipts import Splice
-from watchd.providers.hosts.base import Item, Route, Setting
-from watchd.typed import toml_in
+from watchd.util.text import toml_in
 
 
 class Document(Draft):

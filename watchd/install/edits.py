@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import UNSET
 
+from watchd.install.clients.base import NAME, Item, Keys, Setting
 from watchd.install.document import Document, dotted
 from watchd.install.files import Draft
 from watchd.install.receipts import Receipt, Trace, digest_of
-from watchd.providers.hosts.base import NAME, Item, Keys, Setting
 
 
 class SettingsEdit:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable
-from watchd.typed import decoded
+from watchd.util.text import decoded
 
 
 class Draft:

@@ -6,16 +6,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from watchd.config import Home
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
+from watchd.install.clients.base import Host, Scope
 from watchd.install.edits import SkillEdit
 from watchd.install.launcher import this_launcher
 from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
 from watchd.install.receipts import Ledger, Receipts
 from watchd.install.scopes import hosts_found, hosts_in
-from watchd.launch import locked
-from watchd.providers.hosts.base import Host, Scope
+from watchd.settings.paths import Home
+from watchd.system.locks import locked
 
 Json = dict[str, Any]
 Planner = Callable[[Host, Receipts | None], Plan]

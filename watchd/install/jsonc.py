@@ -8,8 +8,8 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from watchd.providers.hosts.base import Route
-from watchd.typed import explained
+from watchd.install.clients.base import Route
+from watchd.util.text import explained
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)

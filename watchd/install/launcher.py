@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from watchd.errors import Unavailable
-from watchd.providers.hosts import ROOT_VARIABLES
-from watchd.providers.hosts.base import HOME_VARIABLE, NAME, Launcher, Scope
+from watchd.install.clients import ROOT_VARIABLES
+from watchd.install.clients.base import HOME_VARIABLE, NAME, Launcher, Scope
 
 PASSED_VARIABLES = (HOME_VARIABLE, *ROOT_VARIABLES)
 

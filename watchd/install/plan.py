@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
+from watchd.install import clients
+from watchd.install.clients.base import NAME, SERVE, Host, Item, Launcher, Setting
 from watchd.install.document import Document, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
 from watchd.install.files import read
 from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, Trace, digest_of
-from watchd.providers import hosts
-from watchd.providers.hosts.base import NAME, SERVE, Host, Item, Launcher, Setting
 
 SKILL_FILE = "SKILL.md"
 
@@ -120,7 +120,7 @@ def samples(host: Host, launcher: Launcher) -> dict[Path, str]:
 
 
 def skill_text(launcher: Launcher) -> str:
-    text = files(hosts).joinpath(SKILL_FILE).read_text(encoding="utf-8")
+    text = files(clients).joinpath(SKILL_FILE).read_text(encoding="utf-8")
     command = shlex.join(launcher.command)
     return f"{text}\nIf the shell does not find `ccwatch`, run it as `{command}`.\n"
 

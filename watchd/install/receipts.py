@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct
 
 from watchd.errors import Unavailable
 from watchd.install import files
-from watchd.providers.hosts.base import Keys
+from watchd.install.clients.base import Keys
 
 
 class Trace(Struct, omit_defaults=True):

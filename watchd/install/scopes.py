@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, NotFound
-from watchd.projects import is_left_over
-from watchd.providers.hosts import HOSTS
-from watchd.providers.hosts.base import Host, Scope
+from watchd.install.clients import HOSTS
+from watchd.install.clients.base import Host, Scope
+from watchd.util.projects import is_left_over
 
 
 def user_scope() -> Scope:

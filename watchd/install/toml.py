@@ -10,8 +10,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from watchd.providers.hosts.base import Route
-from watchd.typed import toml_in
+from watchd.install.clients.base import Route
+from watchd.util.text import toml_in
 
 _START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.
 

@@ -10,14 +10,14 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from msgspec import Struct
 
 from watchd.agents import Agent
-from watchd.config import Home
 from watchd.model import Caller, Condition, Details, Entry, Job, ToolCall
-from watchd.providers.packing import Packing
+from watchd.providers.kit.export import Packing
 from watchd.providers.turns import Turns
 from watchd.providers.wake_prompt import WakePrompt
-from watchd.quoting import shell_line
+from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+from watchd.util.shell import shell_line
 
 
 class Activity(Enum):

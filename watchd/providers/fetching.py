@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import NamedTuple
 
 from watchd.agents import AGENTS
-from watchd.config import Home
-from watchd.settings import Settings
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
 
 
 class Fetched(NamedTuple):

@@ -9,13 +9,13 @@ from msgspec import Meta
 from watchd.masking import mask
 from watchd.model import format_time
 from watchd.service.context import Context
-from watchd.service.overview import Overview
+from watchd.service.live import Overview
 from watchd.service.watches import Watches, describe
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import Status, WakeStore
-from watchd.watch.census import claimed
-from watchd.watch.results import Json
-from watchd.watch.timeline import Span, Timelines
+from watchd.watch.overview.live import claimed
+from watchd.watch.overview.timeline import Span, Timelines
+from watchd.watch.truncate import Json
 
 _SIGNALS = 12
 _TEXT_CHARACTERS = 300

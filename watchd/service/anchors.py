@@ -6,24 +6,24 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from watchd.discovery.registry import Session
 from watchd.errors import ReadOnly, WatchError
-from watchd.index import mentions
-from watchd.index.desk import Desk
-from watchd.index.filters import Filters
-from watchd.index.queries import checked
-from watchd.index.recovery import past_of
-from watchd.index.schema import Source
-from watchd.index.showing import Showing, fitting, list_bytes
-from watchd.index.view import Json, View
+from watchd.index.index import Desk
+from watchd.index.query import lookup
+from watchd.index.query.compaction import past_of
+from watchd.index.query.filters import Filters
+from watchd.index.query.present import Showing, fitting, list_bytes
+from watchd.index.query.queries import checked
+from watchd.index.query.snapshot import Json, View
+from watchd.index.storage.schema import Source
 from watchd.model import format_time
-from watchd.providers.roster import Session
 from watchd.resolve import MIN_PREFIX
 from watchd.service.context import Context
-from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Manner, Offset, Where, inquire
+from watchd.service.filters import AS_USUAL, EVERYWHERE, Manner, Offset, Where, inquire
 from watchd.service.remembered import RememberedWatches
 from watchd.store.anchors import Anchor, AnchorStore, phrase_for
-from watchd.watch.conditions import check_name
-from watchd.wire import size_of
+from watchd.util.wire import size_of
+from watchd.watch.request import check_name
 
 _SESSIONS_LISTED = 5
 _ANCHORS_RECOVERED = 20
@@ -135,9 +135,9 @@ class Anchors:
 
         def ask(view: View) -> list[Session]:
             if anchor:
-                found = mentions.likeliest(mentions.holders(view, anchor.phrase, _ANY_SESSION))
+                found = lookup.likeliest(lookup.holders(view, anchor.phrase, _ANY_SESSION))
             else:
-                found = mentions.named(view, name, MIN_PREFIX)
+                found = lookup.named(view, name, MIN_PREFIX)
             return list(filter(None, map(view.session_of, found)))
 
         with suppress(WatchError):
@@ -155,13 +155,13 @@ class Anchors:
 def _sessions_of(view: View, anchor: Anchor) -> list[Source]:
     if anchor.provider and anchor.session_id:
         return list(filter(None, [view.db.source(anchor.provider, anchor.session_id)]))
-    return [each.source for each in mentions.holders(view, anchor.phrase, _ANY_SESSION)]
+    return [each.source for each in lookup.holders(view, anchor.phrase, _ANY_SESSION)]
 
 
 def _is_of(view: View, anchor: Anchor, session: Session) -> bool:
     if anchor.session_id:
         return anchor.session_id == session.id
-    holders = mentions.likeliest(mentions.holders(view, anchor.phrase, _ANY_SESSION))
+    holders = lookup.likeliest(lookup.holders(view, anchor.phrase, _ANY_SESSION))
     return any(each.name == session.id for each in holders)
 
 

@@ -9,14 +9,14 @@ from typing import Any, Self
 import anyio
 from anyio import from_thread
 
+from watchd.discovery.isolation import Faults
+from watchd.discovery.registry import Root, Roster, Session, shown_roots
 from watchd.errors import WatchError
 from watchd.model import Caller
-from watchd.providers.faults import Faults
-from watchd.providers.roster import Root, Roster, Session, shown_roots
 from watchd.resolve import Resolver
 from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
-from watchd.watch.places import Places
+from watchd.watch.scope import Places
 
 #: Tells the caller something before the result is ready.
 Report = Callable[[dict[str, Any]], Awaitable[None]]

@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import anyio
 
-from watchd.config import Home
 from watchd.errors import WatchError
 from watchd.masking import mask
 from watchd.masking.fields import mask_fields
 from watchd.service.context import Context
-from watchd.settings import Settings
-from watchd.watch.results import Json
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+from watchd.watch.truncate import Json
 
 # What is long, and was masked as it was cut. A signal's body is exact for the wait that gets it.
 _DONE = frozenset({"text", "snippet"})

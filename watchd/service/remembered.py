@@ -7,14 +7,14 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
-from watchd.hub.gate import Gate
+from watchd.hub.loader import Gate
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.watches import Watches, describe
 from watchd.store.state import Remembered, StateStore
 from watchd.watch.completion import Completion, can_be_over
 from watchd.watch.cursor import PREFIX, HubTarget, Watch
-from watchd.watch.results import Json
+from watchd.watch.truncate import Json
 
 _LOOK_SECONDS = 1.0  # For all watches together. The hook has 3 s, of which starting takes some.
 _LOOKS_AT_ONCE = 8

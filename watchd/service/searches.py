@@ -6,30 +6,30 @@ from functools import partial
 from typing import Literal
 
 from watchd.errors import NotFound, quoted
-from watchd.index import mentions, reading
-from watchd.index.desk import Desk
-from watchd.index.filters import Filters
-from watchd.index.hybrid import by_both
-from watchd.index.meaning.sense import Sense
-from watchd.index.queries import checked
-from watchd.index.ranking import Ranker
-from watchd.index.reading import WHOLE, Selection
-from watchd.index.recall import recall
-from watchd.index.schema import Role, Source
-from watchd.index.search import Find, Mode, Scope, by_words, own_calls, query_of, search
-from watchd.index.showing import Showing, fitting
-from watchd.index.view import Json, View
+from watchd.index.index import Desk
+from watchd.index.query import lookup, transcript
+from watchd.index.query.filters import Filters
+from watchd.index.query.hybrid import by_both
+from watchd.index.query.present import Showing, fitting
+from watchd.index.query.queries import checked
+from watchd.index.query.ranking import Ranker
+from watchd.index.query.recall import recall
+from watchd.index.query.search import Find, Mode, Scope, by_words, own_calls, query_of, search
+from watchd.index.query.snapshot import Json, View
+from watchd.index.query.transcript import WHOLE, Selection
+from watchd.index.semantic.similarity import Sense
+from watchd.index.storage.schema import Role, Source
 from watchd.model import State
-from watchd.projects import project_of
+from watchd.service.bookmarks.lookup import Library
+from watchd.service.bookmarks.saved_copies import readable
 from watchd.service.context import Context
-from watchd.service.inquiry import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
-from watchd.service.library import Library
-from watchd.service.overview import Overview
-from watchd.service.saved_copies import readable
-from watchd.short_ids import short_ids
+from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
+from watchd.service.live import Overview
 from watchd.store.anchors import Anchor, AnchorStore
-from watchd.watch.census import Waits, live_sessions, state_of
-from watchd.wire import size_of
+from watchd.util.projects import project_of
+from watchd.util.short_ids import short_ids
+from watchd.util.wire import size_of
+from watchd.watch.overview.live import Waits, live_sessions, state_of
 
 _SEEN_WITHIN_SECONDS = 3600.0
 
@@ -135,15 +135,15 @@ class Searches:
             view = showing.view
             if live:
                 held = live_sessions(context.places.providers, context.as_of)
-                numbers = reading.sessions(view, filters.narrowed_to(map(view.source_of, held)))
+                numbers = transcript.sessions(view, filters.narrowed_to(map(view.source_of, held)))
             else:
-                numbers = reading.sessions(view, filters)
+                numbers = transcript.sessions(view, filters)
             if unsaved:
-                numbers = reading.savable(view, numbers, set(saved))
+                numbers = transcript.savable(view, numbers, set(saved))
             sources = view.sources(page := numbers[offset : offset + limit])
             rows = [_row(showing, sources[n], manner, waits) for n in page]
             if not manner.brief:
-                short = short_ids([row["session_id"] for row in rows], reading.ids(view))
+                short = short_ids([row["session_id"] for row in rows], transcript.ids(view))
                 rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
             rows = fitting(rows, manner.room)
             rest = {"next_offset": end} if (end := offset + len(rows)) < len(numbers) else {}
@@ -166,7 +166,7 @@ class Searches:
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
             head = {"session": _row(showing, source, manner, waits) | saved}
             room = manner.room and manner.room - size_of(head)
-            return head | reading.messages(showing, source, wanted, room) | showing.view.caveats
+            return head | transcript.messages(showing, source, wanted, room) | showing.view.caveats
 
         return chosen.with_warnings(await inquire(self._desk, context, ask, about=named))
 
@@ -187,7 +187,7 @@ def _holders(view: View, text: str, saved: Anchor | None, given: Filters) -> lis
         is_dated = given.after is not None or given.before is not None
         after = given.after if is_dated else time.time() - _SEEN_WITHIN_SECONDS
         filters = replace(filters, after=after, before=given.before)
-    if found := mentions.likeliest(mentions.holders(view, text, filters)):
+    if found := lookup.likeliest(lookup.holders(view, text, filters)):
         return [*found]
     if saved:
         raise NotFound(f"No transcript holds the anchor {saved.phrase} yet. Have it said in one.")

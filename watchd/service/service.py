@@ -12,45 +12,45 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
-from watchd.config import Home
+from watchd.bookmarks.listing import Register
+from watchd.discovery.registry import Roster, Session
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
-from watchd.hub.gate import Gate, Surroundings
-from watchd.index.desk import Desk
-from watchd.index.keeper import Keeper
-from watchd.index.reading import WHOLE, Selection
-from watchd.library.register import Register
+from watchd.hub.loader import Gate, Surroundings
+from watchd.index.index import Desk
+from watchd.index.ingest.indexer import Keeper
+from watchd.index.query.transcript import WHOLE, Selection
 from watchd.model import Caller
-from watchd.providers.limits import kept_by
-from watchd.providers.roster import Roster, Session
-from watchd.room import keeping
+from watchd.providers.kit.result_limits import kept_by
 from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
-from watchd.service.bookmarks import Bookmarks
+from watchd.service.bookmarks.followers import Followers
+from watchd.service.bookmarks.lookup import Library
+from watchd.service.bookmarks.restore import Returns
+from watchd.service.bookmarks.saving import Bookmarks
 from watchd.service.context import Context, Report, whoami
-from watchd.service.elsewhere import Elsewhere
-from watchd.service.followers import Followers
-from watchd.service.inquiry import AS_USUAL, Manner
-from watchd.service.library import Library
+from watchd.service.filters import AS_USUAL, Manner
+from watchd.service.hub.targets import Elsewhere
+from watchd.service.live import Overview
+from watchd.service.maintenance import Upkeep
 from watchd.service.outgoing import masked_call, wants_masking
-from watchd.service.overview import Overview
 from watchd.service.remembered import RememberedWatches
-from watchd.service.returns import Returns
 from watchd.service.searches import Searches
 from watchd.service.signals import Signals
-from watchd.service.upkeep import Upkeep
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
+from watchd.settings.paths import Home
 from watchd.store.anchors import AnchorStore
 from watchd.store.bookmarks import BookmarkStore
 from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
-from watchd.watch.channels import Channels
-from watchd.watch.feeds import Feeds
-from watchd.watch.own_waits import OwnWaits
-from watchd.watch.places import Places
-from watchd.watch.results import Json
+from watchd.util.result_size import keeping
+from watchd.watch.scope import Places
+from watchd.watch.sources.channel import Channels
+from watchd.watch.subscriptions import Feeds
+from watchd.watch.truncate import Json
+from watchd.watch.work.own_waits import OwnWaits
 
 Method = Callable[..., Awaitable[Json]]
 
@@ -173,9 +173,9 @@ class Service:
     async def _add_hub_methods(self, *, joined: bool) -> None:
         hub = await (self.gate.open() if joined else self.gate.load())
         if "hub_join" not in self._methods:
-            from watchd.service.hub_members import HubMembers
-            from watchd.service.hub_reading import HubReading
-            from watchd.service.hub_watches import HubWatches
+            from watchd.service.hub.members import HubMembers
+            from watchd.service.hub.reading import HubReading
+            from watchd.service.hub.watches import HubWatches
 
             members, reading = (
                 HubMembers(hub, self.gate, self._desk),

@@ -7,18 +7,18 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.batching import Batcher, outcome_of
+from watchd.discovery.registry import sandbox_settings
 from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError
-from watchd.hub.gate import Gate
+from watchd.hub.loader import Gate
 from watchd.model import digest
-from watchd.providers.roster import sandbox_settings
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
-from watchd.watch.channels import Channels
-from watchd.watch.conditions import check_channel, check_name, check_text
+from watchd.util.batching import Batcher, outcome_of
+from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch.cursor import HUB_PREFIX
-from watchd.watch.results import Json
-from watchd.wire import MAX_BODY_BYTES
+from watchd.watch.request import check_channel, check_name, check_text
+from watchd.watch.sources.channel import Channels
+from watchd.watch.truncate import Json
 
 
 class Signals:

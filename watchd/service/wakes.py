@@ -10,20 +10,20 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
-from watchd.config import Home
-from watchd.durations import parse_duration
+from watchd.discovery.registry import Session
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
 from watchd.providers.base import Asker, Unwakeable
-from watchd.providers.roster import Session
 from watchd.service.context import Context
 from watchd.service.watches import EXPIRED, Watches
+from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Status, Wake, WakeStore
+from watchd.util.durations import parse_duration
 from watchd.wakes import prompt
-from watchd.wakes.courier import Courier, Means, caller_of
+from watchd.wakes.delivery import Courier, Means, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
-from watchd.watch.deadlocks import Waiter
-from watchd.watch.results import Json
+from watchd.watch.truncate import Json
+from watchd.watch.work.deadlocks import Waiter
 
 _MAX_SECONDS = 365 * 86400
 _KEEPER_CHECK_SECONDS = 5.0

@@ -10,19 +10,17 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from watchd.discovery.registry import Session
 from watchd.errors import NotFound, WatchError
-from watchd.hub.values import Remote
+from watchd.hub.messages import Remote
 from watchd.model import Condition
-from watchd.providers.roster import Session
-from watchd.room import kept_bytes
 from watchd.service.context import Context
-from watchd.service.elsewhere import Elsewhere
+from watchd.service.hub.targets import Elsewhere
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
-from watchd.watch import arming, caveats, first_answers, start_ups
-from watchd.watch.channels import Channels, ChannelSource
+from watchd.util.result_size import kept_bytes
+from watchd.watch import arming, caveats
 from watchd.watch.completion import Completion
-from watchd.watch.conditions import Plan, Request, check_name, mismatch
 from watchd.watch.cursor import (
     HUB_PREFIX,
     ChannelTarget,
@@ -34,15 +32,18 @@ from watchd.watch.cursor import (
     Watch,
     is_channel,
 )
-from watchd.watch.deadlocks import Waiter
-from watchd.watch.expectation import Expectations, Held, sessions_among
-from watchd.watch.expected import ExpectedSource
-from watchd.watch.feeds import Feeds
-from watchd.watch.following import FollowingSource
+from watchd.watch.locate import first_answers, start_ups
+from watchd.watch.locate.locator import Expectations, Held, sessions_among
 from watchd.watch.pages import page_of
-from watchd.watch.results import Json
-from watchd.watch.source import Source
+from watchd.watch.request import Plan, Request, check_name, mismatch
+from watchd.watch.sources.base import Source
+from watchd.watch.sources.channel import Channels, ChannelSource
+from watchd.watch.sources.expected import ExpectedSource
+from watchd.watch.sources.following import FollowingSource
+from watchd.watch.subscriptions import Feeds
+from watchd.watch.truncate import Json
 from watchd.watch.waiting import Answer, Wait
+from watchd.watch.work.deadlocks import Waiter
 
 EXPIRED: Json = {
     "status": "cursor_expired",

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from watchd.store.database import Database
-from watchd.typed import folded
+from watchd.util.text import folded
 
 _RECEIPT_SECONDS = 86400
 

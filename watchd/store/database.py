@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 import anyio
 
-from watchd.config import Home
 from watchd.errors import ReadOnly, Unavailable, WatchError, is_shortage
-from watchd.tail.versions import Version, version_of
+from watchd.settings.paths import Home
+from watchd.tail.stat_key import Version, version_of
 
 _BUSY_SECONDS = 30
 _ROLLBACK_POLL_SECONDS = 0.1

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import anyio
 
-from watchd.batching import outcome_of
-from watchd.config import Home
 from watchd.errors import IdempotencyConflict, WatchError
+from watchd.settings.paths import Home
 from watchd.store.database import Database
 from watchd.store.high_water import HighWater, newest_in
+from watchd.util.batching import outcome_of
 
 KEEP_SECONDS = 7 * 86400
 # A send may wait for so many. With fewer, each channel's index pages are rewritten too often.

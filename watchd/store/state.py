@@ -5,7 +5,7 @@ import sqlite3
 import time
 from typing import NamedTuple
 
-from watchd.config import Home
+from watchd.settings.paths import Home
 from watchd.store.database import Database
 
 HANDLE_SECONDS = 30 * 86400

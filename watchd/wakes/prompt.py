@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from watchd.discovery.registry import Session
 from watchd.errors import is_shortage
 from watchd.model import Prompt
-from watchd.providers.roster import Session
 from watchd.providers.wake_prompt import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap

@@ -9,26 +9,26 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from watchd.discovery.registry import Session
 from watchd.errors import NotFound
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
 from watchd.providers.base import Activity, Opening
-from watchd.providers.roster import Session
 from watchd.providers.turns import Evidence
-from watchd.room import result_bytes
 from watchd.tail.marks import Gap
-from watchd.watch import caveats, events, results
+from watchd.util.result_size import result_bytes
+from watchd.watch import caveats, events, truncate
 from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
-from watchd.watch.done import once_opened
-from watchd.watch.expectation import Expectation, Held, sessions_among
-from watchd.watch.expected import expected_view
-from watchd.watch.own_waits import SessionWaits
-from watchd.watch.places import Places
-from watchd.watch.process_ends import with_holder
-from watchd.watch.results import Json
-from watchd.watch.sessions import unreadable, view_of
-from watchd.watch.standing import HOLD_SECONDS, SILENCE_SECONDS, Standing
-from watchd.watch.trail import Lookout
-from watchd.watch.work_start import latest_work, work_at_arming
+from watchd.watch.locate.locator import Expectation, Held, sessions_among
+from watchd.watch.scope import Places
+from watchd.watch.shared_reader import Lookout
+from watchd.watch.sources.expected import expected_view
+from watchd.watch.sources.session import unreadable, view_of
+from watchd.watch.state import HOLD_SECONDS, SILENCE_SECONDS, Standing
+from watchd.watch.truncate import Json
+from watchd.watch.work.events import once_opened
+from watchd.watch.work.own_waits import SessionWaits
+from watchd.watch.work.process_ends import with_holder
+from watchd.watch.work.start import latest_work, work_at_arming
 
 _MOST_LOOKS = 3
 _LAST_TURN_FIELDS = (
@@ -202,7 +202,7 @@ class _Start:
 
 
 def last_turn_of(end: Event, *, masks: bool = True) -> Json:
-    event = results.event_json(end, "", results.EXCERPT_BYTES, masks=masks)
+    event = truncate.event_json(end, "", truncate.EXCERPT_BYTES, masks=masks)
     return {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
 
 
@@ -254,5 +254,5 @@ def fit_last_turns(armed: Armed) -> None:
     views = [view for view in armed.views if "last_turn" in view]
     turns = [view.pop("last_turn") for view in views]
     beside = [armed.views, armed.warnings, ["last_turn"] * len(views)]
-    for view, turn in zip(views, results.squeezed(turns, "", beside, result_bytes()), strict=True):
+    for view, turn in zip(views, truncate.squeezed(turns, "", beside, result_bytes()), strict=True):
         view["last_turn"] = turn

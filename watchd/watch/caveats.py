@@ -3,12 +3,12 @@
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from watchd.discovery.registry import Session
 from watchd.errors import UnsupportedCondition
 from watchd.model import Condition, Outcome
 from watchd.providers.base import Activity
-from watchd.providers.roster import Session
 from watchd.watch.cursor import Watch
-from watchd.watch.standing import Standing
+from watchd.watch.state import Standing
 
 _NAMED_IN_WARNING = 3
 ALREADY_ENDED = (

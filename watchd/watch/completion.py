@@ -2,7 +2,7 @@
 
 from watchd.model import END_CONDITIONS, Condition, EventKind, State
 from watchd.watch.cursor import Watch, is_channel
-from watchd.watch.results import Json
+from watchd.watch.truncate import Json
 
 _FINAL = END_CONDITIONS | {Condition.EXIT, Condition.PHRASE, Condition.SIGNAL}
 _AT_REST = (State.IDLE, State.EXITED)

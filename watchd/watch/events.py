@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from watchd.discovery.registry import Session
 from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
 from watchd.providers.base import Activity
-from watchd.providers.roster import Session
 from watchd.watch.cursor import Watch, token
-from watchd.watch.standing import HOLD_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, Standing
 
 
 class Finding(NamedTuple):

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from watchd.util.wire import size_of
 from watchd.watch.cursor import Told, Watch, token
-from watchd.watch.results import RESERVED_BYTES, Json, cut
+from watchd.watch.truncate import RESERVED_BYTES, Json, cut
 from watchd.watch.waiting import Answer
-from watchd.wire import size_of
 
 _LEAST_BYTES = 256
 

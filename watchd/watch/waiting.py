@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
-from watchd.watch import results
+from watchd.watch import truncate
 from watchd.watch.cursor import Target, Watch, token
-from watchd.watch.results import Json
-from watchd.watch.source import MAX_EVENTS, Break, Item, Reading, Source
+from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading, Source
+from watchd.watch.truncate import Json
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5
@@ -67,7 +67,7 @@ class _Slot:
 class Wait:
     def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
         self._watch, self._masks, self._bounded = watch, masks, bounded
-        self._excerpt_bytes = None if full else results.EXCERPT_BYTES
+        self._excerpt_bytes = None if full else truncate.EXCERPT_BYTES
         self._rung = anyio.Event()
         self._slots: list[_Slot] = []
 
@@ -134,7 +134,7 @@ class Wait:
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
         events, views = [self._json(item) for _, item in chosen], self._views(self._slots)
-        count = results.leading(events, views)
+        count = truncate.leading(events, views)
         targets = [slot.reading.start for slot in self._slots]
         for index, item in chosen[:count]:
             targets[index] = item.after
@@ -168,9 +168,9 @@ class Wait:
 
     def _with_every(self, targets: list[Target], items: list[Item]) -> Answer:
         events, rest = [self._json(item) for item in items], self._overview()
-        if self._bounded and not results.fits([events, rest]):
+        if self._bounded and not truncate.fits([events, rest]):
             rest["targets"] = self._views([slot for slot in self._slots if not slot.match])
-            events = results.squeezed(events, self._watch.phrase, rest)
+            events = truncate.squeezed(events, self._watch.phrase, rest)
         return self._answer(targets, status="event", events=events, **rest)
 
     def _at_break(self, targets: list[Target]) -> Answer | None:
@@ -187,7 +187,7 @@ class Wait:
     def _overview(self) -> Json:
         pending = [slot.name for slot in self._slots if not slot.match] if self._watch.all else []
         views = self._views(self._slots)
-        if pending and not results.fits([views, pending]):  # A channel's view is only its name.
+        if pending and not truncate.fits([views, pending]):  # A channel's view is only its name.
             views = [view for view in views if "channel" not in view]
         return {"targets": views} | ({"pending": pending} if pending else {})
 
@@ -195,7 +195,7 @@ class Wait:
         return [slot.reading.view for slot in slots]
 
     def _json(self, item: Item) -> Json:
-        return results.event_json(
+        return truncate.event_json(
             item.event, self._watch.phrase, self._excerpt_bytes, masks=self._masks
         )
 

@@ -8,8 +8,8 @@ from harness import Box
 from harness.box import until
 
 from benchmarks.measuring import Figure, milliseconds, ratio, resident_megabytes, team
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
+from watchd.settings.paths import Home
 
 STARTS = 20
 SETTLING_SECONDS = 5

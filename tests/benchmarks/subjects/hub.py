@@ -12,8 +12,8 @@ from harness.fleet import Fleet
 from harness.postgres import Postgres, Wire
 
 from benchmarks.measuring import AGENTS, Figure, at_work, percentile, ratio, wake_times
-from watchd.client import Connection
-from watchd.config import Home
+from watchd.client.connection import Connection
+from watchd.settings.paths import Home
 
 TURNS = 300
 #: Each waits for its acknowledgement, so it takes many to fill the batches.

@@ -26,10 +26,10 @@ from benchmarks.measuring import (
     resident_megabytes,
     wake_times,
 )
-from watchd.config import Home
-from watchd.index.files import IndexFiles
-from watchd.index.meaning import ledger
-from watchd.index.meaning.matrix import packed
+from watchd.index.semantic import tables
+from watchd.index.semantic.matrix import packed
+from watchd.index.storage.database import IndexFiles
+from watchd.settings.paths import Home
 
 SESSIONS, TURNS, WORDS = 1000, 100, 40
 DIMENSIONS = 384
@@ -97,9 +97,9 @@ def _texts():
 def _store_random_vectors(box):
     numbers = np.random.default_rng(0)
     with closing(IndexFiles(Home(box.state))) as files, files.writing() as db:
-        ledger.adopt(db, MODEL.stamp(), MODEL.checksum(), epoch=1)
-        while rows := ledger.newest_unembedded(db, 1 << 30, 10_000):
+        tables.adopt(db, MODEL.stamp(), MODEL.checksum(), epoch=1)
+        while rows := tables.newest_unembedded(db, 1 << 30, 10_000):
             vectors = numbers.standard_normal((len(rows), DIMENSIONS), np.float32)
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             for row, vector in zip(rows, vectors, strict=True):
-                ledger.store(db, row, [ledger.Embedded(0, len(row.text), row.key, packed(vector))])
+                tables.store(db, row, [tables.Embedded(0, len(row.text), row.key, packed(vector))])

@@ -10,7 +10,7 @@ import psutil
 from harness.engine import Engine
 
 from benchmarks.scaling import FLAT, LINEAR, against_a_tenth
-from watchd.config import Home
+from watchd.settings.paths import Home
 from watchd.store.signals import KEEP_SECONDS, SignalStore
 
 SIGNALS, TIMES = 1_000_000, 50

@@ -10,8 +10,8 @@ from tempfile import NamedTemporaryFile
 from watchd.providers.amp import command
 from watchd.providers.amp.command import Failed
 from watchd.providers.amp.threads import THREAD_ID, is_at_work, thread_in
-from watchd.providers.decoding import dig, text_of
 from watchd.providers.fetching import Fetched
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.tail.records import embedded_json, object_in
 
 PAGE = 100

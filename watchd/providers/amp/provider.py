@@ -11,8 +11,8 @@ from watchd.model import Condition, Details, GapReason
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
 from watchd.providers.base import Extent, Reader, Unresumable
-from watchd.providers.filed import FiledProvider, globs_in
-from watchd.providers.snapshots import SnapshotReader
+from watchd.providers.kit.file_provider import FiledProvider, globs_in
+from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.tail.marks import Gap
 
 _FOLDER = "threads"

@@ -4,10 +4,10 @@ import sqlite3
 from contextlib import suppress
 
 from watchd.model import Details, parse_time
-from watchd.providers import foreign_db
 from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
-from watchd.providers.protobuf import Fields
-from watchd.providers.stores.store import Listing, Store, directory_at, tables_in
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.mirrored.copies import Listing, Store, directory_at, tables_in
+from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
 _USER_INPUT, _PLANNER_RESPONSE, _SYSTEM_MESSAGE = 14, 15, 101

@@ -15,8 +15,8 @@ from watchd.model import (
     Usage,
 )
 from watchd.providers.antigravity.steps import Kind, Step
-from watchd.providers.decoding import Decoder, dig
-from watchd.providers.objects import string_at
+from watchd.providers.kit.decoding import Decoder, dig
+from watchd.providers.kit.json_fields import string_at
 from watchd.providers.turns import Evidence, Proposal, Turn
 
 _ANSWERED = Proposal(Outcome.COMPLETED, hold=0.5, inferred=True)

@@ -12,11 +12,11 @@ from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import Kind, Step
 from watchd.providers.antigravity.transcript import Transcript
 from watchd.providers.base import Unresumable
-from watchd.providers.filed import globs_in, leading_records, newest_write
-from watchd.providers.foreign_db import is_database
-from watchd.providers.objects import parse_object, string_at
-from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
-from watchd.providers.stores.store import Store
+from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
+from watchd.providers.kit.foreign_db import is_database
+from watchd.providers.kit.json_fields import parse_object, string_at
+from watchd.providers.kit.mirrored.copies import Store
+from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, StoresProvider, made_by
 from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 

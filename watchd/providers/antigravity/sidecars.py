@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import lru_cache
 
 from watchd.model import Details
-from watchd.providers import foreign_db
-from watchd.providers.decoding import count_of
-from watchd.providers.objects import object_at, string_at
-from watchd.providers.stores.store import decoded, directory_at, json_in, text_in
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.decoding import count_of
+from watchd.providers.kit.json_fields import object_at, string_at
+from watchd.providers.kit.mirrored.copies import decoded, directory_at, json_in, text_in
 from watchd.tail.records import embedded_json
 
 CATALOGUE = "conversation_summaries.db"

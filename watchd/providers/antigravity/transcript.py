@@ -4,9 +4,9 @@ from typing import Any
 
 from watchd.model import parse_time
 from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
-from watchd.providers.decoding import count_of
-from watchd.providers.objects import Json, objects_at, string_at
-from watchd.providers.stores.store import LineStore, Listing
+from watchd.providers.kit.decoding import count_of
+from watchd.providers.kit.json_fields import Json, objects_at, string_at
+from watchd.providers.kit.mirrored.copies import LineStore, Listing
 from watchd.tail.records import embedded_json
 
 _KINDS = {"SYSTEM_MESSAGE": Kind.NOTICE, "ERROR_MESSAGE": Kind.ERROR, "CHECKPOINT": Kind.CHECKPOINT}

@@ -10,7 +10,7 @@ from typing import Any
 from watchd.model import Message, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.claude import calls, records
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 
 Found = Iterator[Prompt | Message | ToolCall | ToolResult | Usage]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from watchd.model import Denial, ToolCall, ToolResult
 from watchd.providers.claude.records import Record
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn
 
 #: A parent is not told the id of a subagent that fails, or that a skill forks. Nor is a workflow's,

@@ -18,7 +18,7 @@ from watchd.providers.claude.endings import Endings
 from watchd.providers.claude.limits import turn_limit
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
-from watchd.providers.decoding import Decoder, dig, text_of
+from watchd.providers.kit.decoding import Decoder, dig, text_of
 from watchd.providers.turns import Evidence, Turn
 
 # The first versions known to do each thing.

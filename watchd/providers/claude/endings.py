@@ -5,8 +5,8 @@ from watchd.providers.claude import records
 from watchd.providers.claude.jobs import Jobs
 from watchd.providers.claude.limits import Limits
 from watchd.providers.claude.records import Body, Record
-from watchd.providers.decoding import dig
-from watchd.providers.failures import failure_from
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Turn, Turns
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from watchd.model import Job, JobKind, ToolCall, parse_milliseconds
 from watchd.providers.claude.records import NOTIFICATION, Record, is_teammates, tagged
 from watchd.providers.claude.teammates import Teammates
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 

@@ -7,11 +7,11 @@ import psutil
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind
-from watchd.providers import processes
 from watchd.providers.base import Activity, JobEnd, Presence
 from watchd.providers.claude.teammates import JOB_PREFIX
 from watchd.providers.claude.teams import Team, Teams
 from watchd.providers.turns import Turns
+from watchd.system import processes
 
 #: Teammates and their lead each look for messages about once a second.
 _DELIVERY_SECONDS = 3.0

@@ -2,7 +2,7 @@
 
 from watchd.model import Failure, FailureKind
 from watchd.providers.claude.records import Attachment, Record
-from watchd.providers.decoding import count_of
+from watchd.providers.kit.decoding import count_of
 
 #: What each kind of token costs beside one of input, under its names in a reply and in the total.
 _WEIGHTS = {

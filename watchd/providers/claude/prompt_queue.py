@@ -1,7 +1,7 @@
 """How many prompts wait for a turn of Claude Code's."""
 
 from watchd.providers.claude.records import NOTIFICATION, Record, tagged
-from watchd.providers.decoding import text_of
+from watchd.providers.kit.decoding import text_of
 from watchd.providers.turns import Turns
 
 

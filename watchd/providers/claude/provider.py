@@ -13,7 +13,6 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, ToolCall
-from watchd.providers import processes
 from watchd.providers.base import (
     Activity,
     Asker,
@@ -25,16 +24,24 @@ from watchd.providers.base import (
     Unwakeable,
     Waker,
 )
-from watchd.providers.claude import calls, dialogs, inbox, records, terminals
+from watchd.providers.claude import calls, records
 from watchd.providers.claude.decoder import ClaudeDecoder
-from watchd.providers.claude.packing import ClaudePacking, slug_of
-from watchd.providers.claude.presence import Holders, is_one_shot
+from watchd.providers.claude.export import ClaudePacking, slug_of
+from watchd.providers.claude.live import dialogs, inbox, terminals
+from watchd.providers.claude.live.presence import Holders, is_one_shot
+from watchd.providers.claude.live.registry import Entry, Life, Registry
 from watchd.providers.claude.reader import ClaudeReader
-from watchd.providers.claude.registry import Entry, Life, Registry
 from watchd.providers.claude.teams import Teams
-from watchd.providers.decoding import dig
-from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import (
+    FiledProvider,
+    globs_in,
+    leading_records,
+    merged,
+    newest_write,
+)
 from watchd.providers.turns import Turns
+from watchd.system import processes
 from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from watchd.model import Usage
-from watchd.providers.decoding import count_of, dig, record_parser, text_of, version_of
+from watchd.providers.kit.decoding import count_of, dig, record_parser, text_of, version_of
 
 CONVERSATION = frozenset({"user", "assistant", "system", "attachment"})
 BOOKKEEPING = frozenset(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from watchd.model import Job, JobKind, parse_time
 from watchd.providers.claude.records import Record
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 

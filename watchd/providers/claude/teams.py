@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 import psutil
 
-from watchd.providers import processes
 from watchd.providers.claude import records
-from watchd.providers.claude.registry import Entry
-from watchd.providers.decoding import dig
-from watchd.providers.filed import leading_records
+from watchd.providers.claude.live.registry import Entry
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import leading_records
+from watchd.system import processes
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in
 

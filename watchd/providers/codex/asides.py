@@ -9,8 +9,8 @@ from typing import Any
 
 from watchd.model import Prompt, ToolCall, ToolResult
 from watchd.providers.codex.records import Item, Payload
-from watchd.providers.decoding import dig, text_of
-from watchd.providers.objects import objects_at
+from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.turns import Turns
 from watchd.tail.records import embedded_json
 

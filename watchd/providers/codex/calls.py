@@ -5,7 +5,7 @@ import re
 
 from watchd.model import ToolCall
 from watchd.providers.codex.records import Payload
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.tail.records import embedded_json
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""

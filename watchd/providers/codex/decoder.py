@@ -20,7 +20,7 @@ from watchd.providers.codex.copies import Copies
 from watchd.providers.codex.effects import Effects
 from watchd.providers.codex.origins import Origins, Review, follows_turn, trigger_of
 from watchd.providers.codex.records import BareRecord, Item, Payload, Record
-from watchd.providers.decoding import Decoder, count_of, dig, text_of, version_of
+from watchd.providers.kit.decoding import Decoder, count_of, dig, text_of, version_of
 from watchd.providers.turns import Turn
 from watchd.tail.records import embedded_json
 

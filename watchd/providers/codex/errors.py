@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from watchd.model import Failure, parse_time
-from watchd.providers.decoding import count_of, dig
-from watchd.providers.failures import failure_from
+from watchd.providers.kit.decoding import count_of, dig
+from watchd.providers.kit.turn_failure import failure_from
 
 _POLICY = re.compile(r"(?:_p|P)olicy(?:_?[vV]iolation)?$")
 

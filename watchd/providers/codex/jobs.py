@@ -5,7 +5,7 @@ import re
 from watchd.model import Job, JobKind, ToolCall
 from watchd.providers.codex import calls
 from watchd.providers.codex.records import Item
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.records import embedded_json
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from watchd.providers.codex import records
 from watchd.providers.codex.records import Item, Payload
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn, Turns
 
 _EXIT_SECONDS = 1.0

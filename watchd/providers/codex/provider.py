@@ -12,17 +12,23 @@ from typing import Self
 from zlib import crc32
 
 from watchd.model import Caller, Condition, Details
-from watchd.providers import processes
 from watchd.providers.base import Activity, Asker, Claim, Holding, Presence, Waker
-from watchd.providers.codex import dialogs, queue, records
+from watchd.providers.codex import records
 from watchd.providers.codex.actions import CodexTurns
-from watchd.providers.codex.approvals import Approvals
 from watchd.providers.codex.decoder import CodexDecoder
-from watchd.providers.codex.leftovers import Leftovers
-from watchd.providers.codex.packing import CodexPacking
-from watchd.providers.decoding import dig, text_of
-from watchd.providers.filed import FiledProvider, globs_in, leading_records, newest_write
+from watchd.providers.codex.export import CodexPacking
+from watchd.providers.codex.live import dialogs, queue
+from watchd.providers.codex.live.approvals import Approvals
+from watchd.providers.codex.live.leftovers import Leftovers
+from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.kit.file_provider import (
+    FiledProvider,
+    globs_in,
+    leading_records,
+    newest_write,
+)
 from watchd.providers.turns import Turns
+from watchd.system import processes
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.marks import Gap

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from watchd.providers.decoding import dig, record_parser
+from watchd.providers.kit.decoding import dig, record_parser
 
 #: In the oldest rollouts these stand alone, where later ones wrap them in a ``response_item``.
 BARE_ITEMS = frozenset({"message", "reasoning", "function_call", "function_call_output"})

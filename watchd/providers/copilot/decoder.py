@@ -25,9 +25,8 @@ from watchd.providers.copilot.records import (
     is_typed,
     subagent_in,
 )
-from watchd.providers.decoding import count_of, dig, text_of
-from watchd.providers.failures import failure_from
-from watchd.providers.objects import (
+from watchd.providers.kit.decoding import count_of, dig, text_of
+from watchd.providers.kit.json_fields import (
     Json,
     ObjectDecoder,
     gist_of,
@@ -36,6 +35,7 @@ from watchd.providers.objects import (
     parse_object,
     string_at,
 )
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
 
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from watchd.providers import processes
+from watchd.system import processes
 
 NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
 _START_SLACK_SECONDS = 2.0

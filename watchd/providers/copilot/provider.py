@@ -11,17 +11,23 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, Details
-from watchd.providers import processes
 from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Reader, Unresumable
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
-from watchd.providers.copilot.packing import CopilotPacking
+from watchd.providers.copilot.export import CopilotPacking
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
-from watchd.providers.decoding import with_beside
-from watchd.providers.filed import FiledProvider, globs_in, leading_records, merged, newest_write
-from watchd.providers.jsonl import JsonlReader
-from watchd.providers.objects import parse_object, string_at
+from watchd.providers.kit.decoding import with_beside
+from watchd.providers.kit.file_provider import (
+    FiledProvider,
+    globs_in,
+    leading_records,
+    merged,
+    newest_write,
+)
+from watchd.providers.kit.json_fields import parse_object, string_at
+from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.turns import Turns
+from watchd.system import processes
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 

@@ -1,8 +1,8 @@
 """Which of Copilot's events are known, and whose an event is."""
 
 from watchd.model import parse_time
-from watchd.providers.decoding import dig
-from watchd.providers.objects import Json, string_at
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.json_fields import Json, string_at
 
 SUBAGENT_ENDS = ("subagent.completed", "subagent.failed")
 #: The main agent's events that bear on a subagent at work.

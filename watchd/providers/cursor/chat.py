@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown, parse_time
-from watchd.providers.decoding import text_of
-from watchd.providers.objects import Json, gist_of, objects_at, string_at
-from watchd.providers.snapshots import Item
-from watchd.providers.stores.store import damage_after, fingerprint
+from watchd.providers.kit.decoding import text_of
+from watchd.providers.kit.json_fields import Json, gist_of, objects_at, string_at
+from watchd.providers.kit.mirrored.copies import damage_after, fingerprint
+from watchd.providers.kit.snapshots import Item
 
 _HIDDEN = "[REDACTED]"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -5,11 +5,11 @@ import sqlite3
 from contextlib import suppress
 from typing import NamedTuple
 
-from watchd.providers import foreign_db
 from watchd.providers.cursor.chat import Chat, Piece
-from watchd.providers.objects import Json, object_at, string_at
-from watchd.providers.protobuf import Fields
-from watchd.providers.stores.store import Listing, Store, decoded, directory_at, tables_in
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.json_fields import Json, object_at, string_at
+from watchd.providers.kit.mirrored.copies import Listing, Store, decoded, directory_at, tables_in
+from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
 _MESSAGE_IDS, _WORKSPACE = 1, 9

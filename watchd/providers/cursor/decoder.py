@@ -2,9 +2,9 @@
 
 from watchd.model import Message, Outcome, Prompt, ToolCall, ToolResult
 from watchd.providers.cursor.chat import Boundary, Piece
-from watchd.providers.decoding import Decoder
-from watchd.providers.failures import failure_from
-from watchd.providers.stores.reader import StoresReader
+from watchd.providers.kit.decoding import Decoder
+from watchd.providers.kit.mirrored.reader import StoresReader
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
 
 _ABORTED = "User aborted request"

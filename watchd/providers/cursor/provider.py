@@ -12,13 +12,13 @@ from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import Piece
 from watchd.providers.cursor.database import Database, Head, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
-from watchd.providers.cursor.packing import CursorPacking
+from watchd.providers.cursor.export import CursorPacking
 from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
-from watchd.providers.filed import globs_in, leading_records, newest_write
-from watchd.providers.foreign_db import is_database
-from watchd.providers.objects import Json, object_at, parse_object, string_at
-from watchd.providers.stores.provider import DATABASE_SUFFIX, StoresProvider, made_by
-from watchd.providers.stores.store import Store, decoded, json_in
+from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
+from watchd.providers.kit.foreign_db import is_database
+from watchd.providers.kit.json_fields import Json, object_at, parse_object, string_at
+from watchd.providers.kit.mirrored.copies import Store, decoded, json_in
+from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, StoresProvider, made_by
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 

@@ -4,11 +4,11 @@ import re
 import textwrap
 from contextlib import closing
 
-from watchd.providers import foreign_db
 from watchd.providers.cursor.chat import Boundary, Chat, Piece
-from watchd.providers.decoding import dig, text_of
-from watchd.providers.objects import Json, string_at
-from watchd.providers.stores.store import LineStore, Listing, Store, decoded
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.kit.json_fields import Json, string_at
+from watchd.providers.kit.mirrored.copies import LineStore, Listing, Store, decoded
 from watchd.tail.blobs import open_blob
 
 _SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)

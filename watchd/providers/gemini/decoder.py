@@ -18,10 +18,17 @@ from watchd.model import (
     Unknown,
     Usage,
 )
-from watchd.providers.decoding import count_of, dig, text_of
-from watchd.providers.failures import failure_from
 from watchd.providers.gemini import records
-from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.kit.decoding import count_of, dig, text_of
+from watchd.providers.kit.json_fields import (
+    Json,
+    ObjectDecoder,
+    gist_of,
+    object_at,
+    objects_at,
+    string_at,
+)
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
 
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from watchd.model import GapReason
-from watchd.providers.filed import newest_write
 from watchd.providers.gemini import records
-from watchd.providers.objects import Json, objects_at, parse_object, string_at
-from watchd.providers.snapshots import Item, Snapshot
+from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.json_fields import Json, objects_at, parse_object, string_at
+from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.tail.blobs import open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.marks import Gap

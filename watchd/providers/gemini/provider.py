@@ -11,13 +11,13 @@ from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Extent, Reader, Unresumable
-from watchd.providers.filed import globs_in, leading_records
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
-from watchd.providers.gemini.packing import GeminiPacking
+from watchd.providers.gemini.export import GeminiPacking
 from watchd.providers.gemini.readers import DocumentReader, LogReader
-from watchd.providers.headers import HeaderProvider
-from watchd.providers.objects import object_at, parse_object
+from watchd.providers.kit.file_provider import globs_in, leading_records
+from watchd.providers.kit.id_in_header import HeaderProvider
+from watchd.providers.kit.json_fields import object_at, parse_object
 from watchd.tail.records import embedded_json, scrub
 
 _LAYOUT = re.compile(

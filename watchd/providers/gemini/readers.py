@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from watchd.errors import CursorInvalid
 from watchd.model import GapReason
-from watchd.providers.jsonl import JsonlReader
-from watchd.providers.objects import Json
-from watchd.providers.snapshots import SnapshotReader
+from watchd.providers.kit.json_fields import Json
+from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.tail.marks import Gap
 
 

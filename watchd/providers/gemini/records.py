@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from watchd.providers.decoding import text_of
-from watchd.providers.objects import Json, object_at, objects_at, string_at
+from watchd.providers.kit.decoding import text_of
+from watchd.providers.kit.json_fields import Json, object_at, objects_at, string_at
 
 _CONTEXT = ("<session_context>", "<hook_context>")
 _NUDGES = ("Please continue.", "System: Please continue.")

@@ -10,8 +10,8 @@ from watchd.model import (
     ToolResult,
     Unknown,
 )
-from watchd.providers.decoding import Decoder, dig
-from watchd.providers.failures import failure_from
+from watchd.providers.kit.decoding import Decoder, dig
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.opencode.records import (
     Close,
     Compacting,

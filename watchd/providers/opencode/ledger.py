@@ -13,8 +13,8 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from watchd.model import parse_milliseconds
-from watchd.providers import foreign_db
 from watchd.providers.base import Extent
+from watchd.providers.kit import foreign_db
 from watchd.providers.opencode.tables import MESSAGE_TABLES, Tables, number, text
 from watchd.tail.records import scrub
 

@@ -13,14 +13,14 @@ from typing import Self
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
-from watchd.providers import foreign_db
 from watchd.providers.base import Extent, Provider, Reader, Unresumable
-from watchd.providers.filed import globs_in
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.file_provider import globs_in
+from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
 from watchd.providers.opencode.ledger import Ledger
 from watchd.providers.opencode.source import SessionSource, details_of
 from watchd.providers.opencode.tables import Head, Tables
-from watchd.providers.snapshots import SnapshotReader
 from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 

@@ -16,9 +16,9 @@ from watchd.model import (
     Usage,
     parse_milliseconds,
 )
-from watchd.providers.decoding import count_of, dig, text_of
-from watchd.providers.objects import Json
-from watchd.providers.snapshots import Item
+from watchd.providers.kit.decoding import count_of, dig, text_of
+from watchd.providers.kit.json_fields import Json
+from watchd.providers.kit.snapshots import Item
 
 _SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", "file", "retry")
 _SILENT_ROWS = ("system", "shell", "skill")

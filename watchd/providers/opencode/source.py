@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from watchd.model import Details, GapReason, parse_milliseconds
-from watchd.providers import foreign_db
-from watchd.providers.decoding import dig, text_of
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.providers.opencode.records import Record, Row, items_of
 from watchd.providers.opencode.tables import Head, Order, Stored, Tables
-from watchd.providers.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, object_in
 

@@ -13,9 +13,16 @@ from watchd.model import (
     Unknown,
     Usage,
 )
-from watchd.providers.decoding import count_of, text_of
-from watchd.providers.failures import failure_from
-from watchd.providers.objects import Json, ObjectDecoder, gist_of, object_at, objects_at, string_at
+from watchd.providers.kit.decoding import count_of, text_of
+from watchd.providers.kit.json_fields import (
+    Json,
+    ObjectDecoder,
+    gist_of,
+    object_at,
+    objects_at,
+    string_at,
+)
+from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
 
 _HOLD_SECONDS = 0.5  # The record that takes an attempt back comes within 10 ms.

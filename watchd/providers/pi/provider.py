@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from watchd.providers.filed import globs_in, leading_records
-from watchd.providers.headers import HeaderProvider
-from watchd.providers.objects import parse_object, string_at
+from watchd.providers.kit.file_provider import globs_in, leading_records
+from watchd.providers.kit.id_in_header import HeaderProvider
+from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
-from watchd.providers.pi.packing import PiPacking
-from watchd.typed import decoded, explained
+from watchd.providers.pi.export import PiPacking
+from watchd.util.text import decoded, explained
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")

@@ -1,0 +1,3 @@
+from ccwatch_cli.main import main
+
+main()

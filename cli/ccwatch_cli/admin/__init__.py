@@ -1,0 +1,1 @@
+"""The commands that set ccwatch up and run its servers."""

@@ -1,0 +1,26 @@
+"""``ccwatch completion``."""
+
+import click
+from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
+
+from ccwatch_cli.output import say
+
+_SHELLS: dict[str, type[ShellComplete]] = {
+    "bash": BashComplete,
+    "zsh": ZshComplete,
+    "fish": FishComplete,
+}
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes Tab complete ccwatch.
+
+    \b
+    bash, in ~/.bashrc:               eval "$(ccwatch completion bash)"
+    zsh, in ~/.zshrc after compinit:  eval "$(ccwatch completion zsh)"
+    fish, in config.fish:             ccwatch completion fish | source
+    """
+    say(_SHELLS[shell](context.find_root().command, {}, "ccwatch", "_CCWATCH_COMPLETE").source())

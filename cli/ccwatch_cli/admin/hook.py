@@ -1,0 +1,58 @@
+"""``ccwatch hook``: what an agent runs after compaction, and Codex before it asks for approval."""
+
+import json
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from ccwatch_cli.output import leave_quietly, plain, say
+
+_PATIENCE_SECONDS = 3
+_LISTED = 5
+_HOW = (
+    "This conversation was compacted. For what was said before, call the ccwatch tool "
+    "recover_context, with a query for one topic, or run `ccwatch recover [QUERY]`."
+)
+
+
+@click.command(hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("event", nargs=-1)
+def hook(event: tuple[str, ...]) -> None:
+    """It always exits 0, and soon, because a hook that fails disturbs the session."""
+    signal.signal(signal.SIGALRM, lambda *_: leave_quietly(0))
+    signal.alarm(_PATIENCE_SECONDS)
+    with suppress(Exception):
+        if event == ("approval",):
+            _note_approval()
+        else:
+            _remind()
+    leave_quietly(0)
+
+
+def _note_approval() -> None:
+    """It prints nothing, since Codex would take that for the answer."""
+    from watchd.providers.codex.live.hook import record
+
+    record(json.load(sys.stdin.buffer))
+
+
+def _remind() -> None:
+    """Its output goes to the model."""
+    from ccwatch_cli.waiting.watches import describe_watch
+    from ccwatch_cli.wiring import client
+
+    say(_HOW)
+    session_id = json.load(sys.stdin.buffer)["session_id"]
+    say(f"Your session id is {plain(session_id)}.")
+    with client(may_start=False) as engine:
+        known = engine.call("reminder", session_id=session_id)
+        if known["anchors"]:
+            say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
+        if known["watches"]:
+            say("Your watches, each of which wait_for_session takes by its cursor:")
+        for watch in known["watches"][:_LISTED]:
+            say(plain(describe_watch(watch)))
+        if (others := known["watch_count"] - _LISTED) > 0:
+            say(f"`ccwatch wait list` shows {others} more.")

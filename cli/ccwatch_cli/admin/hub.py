@@ -1,0 +1,134 @@
+"""``ccwatch hub``."""
+
+import sys
+
+import click
+
+from ccwatch_cli import options
+from ccwatch_cli.history.output import counted, say_caveats, when
+from ccwatch_cli.output import Exit, emit, plain, say, table
+from ccwatch_cli.progress import Measure, progress_bar
+from ccwatch_cli.wiring import client, here
+from watchd.client.connection import Json
+from watchd.errors import InvalidArgument
+from watchd.settings.paths import Home
+
+_HEADER = ("MACHINE", "STATE", "HEARD", "SESSIONS", "UNSENT", "VERSION")
+_WHAT_IS_SENT = """\
+As {host}, this machine sends to {url}, for {projects}:
+  - prompts, replies, summaries and titles, past and future, with secrets masked
+  - each session's state, directory, branch, model and git remote (without credentials)
+  - the command or question at which a session waits for a person, masked too
+  - signals on channels that start with hub:, as they are
+Tool output, reasoning and memory files stay here. Whoever can connect there sees it all."""
+
+
+@click.group()
+def hub() -> None:
+    """Wait, signal and search across machines, through PostgreSQL."""
+
+
+@hub.command()
+@click.argument("url")
+@click.option("--name", metavar="HOST", help="This machine's name; by default its host name.")
+@click.option("--only", metavar="PROJECT", multiple=True, help="Send only this path or project.")
+@options.flag("--everything", "Lift the --only of an earlier join.")
+@options.flag("--take-over", "Take the name from a machine that this one replaces.")
+@options.flag("--yes", "Join without asking.")
+@options.json_option
+def join(
+    only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **given: object
+) -> int | None:
+    """Join the hub at URL, such as postgresql://ccwatch@db.example.org/ccwatch.
+
+    The password may be in the URL, in PGPASSWORD or in ~/.pgpass.
+    """
+    if only and everything:
+        raise click.UsageError("--only contradicts --everything. Leave one out.")
+    given["only"] = list(only) if only or everything else None
+    plan = here("hub_join", **given)
+    projects = ", ".join(plan["only"]) or "every project"
+    notice = _WHAT_IS_SENT.format(**plan, projects=projects)
+    say("\n".join(map(plain, notice.splitlines())), error=as_json)
+    say_caveats(plan)
+    if not (yes or (sys.stdin.isatty() and click.confirm("Join?", err=True))):
+        raise InvalidArgument("Nothing was sent, and the hub was not joined. Add --yes to join.")
+    here("hub_join", commit=True, **given)
+    with client() as engine:  # Which starts the daemon, and shows that it can connect too.
+        found = engine.call("hub_status")
+    if as_json:
+        emit(found)
+    else:
+        say("Joined. History follows in the background; `ccwatch hub sync` waits for it.")
+    return _trouble_in(found)
+
+
+@hub.command()
+@options.json_option
+def status(as_json: bool) -> int | None:
+    """Show the hub's machines. Exits 1 if it is not joined or cannot be reached."""
+    if not Home.locate().hub.exists():
+        emit({"joined": False}) if as_json else say("No hub is joined. See `ccwatch hub join -h`.")
+        return Exit.ERROR
+    with client() as engine:
+        found = engine.call("hub_status")
+    emit(found) if as_json else _show(found)
+    return _trouble_in(found)
+
+
+@hub.command()
+@options.json_option
+def sync(as_json: bool) -> None:
+    """Return once the hub has all that this machine shares."""
+    with client() as engine, progress_bar("Sending", _sessions_sent()) as on_progress:
+        found = engine.call("hub_sync", on_progress)
+    emit(found) if as_json else _show(found)
+
+
+@hub.command()
+@options.flag("--purge", "Also remove this machine's sessions from the hub.")
+@options.json_option
+def leave(purge: bool, as_json: bool) -> None:
+    """Stop sending, forget the password, and free this machine's name."""
+    left = here("hub_leave", purge=purge)
+    if as_json:
+        emit(left)
+        return
+    removed = f"{counted(left['removed_sessions'], 'session')} removed from it"
+    say(f"Left the hub, with {removed if purge else 'its history still there'}.")
+    say_caveats(left)
+
+
+def _show(found: Json) -> None:
+    projects = ", ".join(found["only"]) or "every project"
+    say(plain(f"{found['host']} shares {projects} with {found['url']}."))
+    rows = [
+        (
+            each["host"],
+            each["state"],
+            when(each["heard_at"]),
+            f"{each['sessions']:,}",
+            None if each["unsent"] is None else f"{each['unsent']:,}",
+            each["version"],
+        )
+        for each in found.get("hosts", ())
+    ]
+    if rows:
+        say("\n".join(table(_HEADER, rows)))
+
+
+def _trouble_in(found: Json) -> int | None:
+    if "problem" in found:
+        say(plain(found["problem"]), error=True)
+    return Exit.ERROR if "problem" in found else None
+
+
+def _sessions_sent() -> Measure:
+    most = 0
+
+    def measure(progress: Json) -> tuple[int, int | None]:
+        nonlocal most
+        most = max(most, unsent := progress["unsent"] or 0)
+        return most - unsent, most or None
+
+    return measure

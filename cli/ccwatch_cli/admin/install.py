@@ -1,0 +1,104 @@
+"""``ccwatch install`` and ``ccwatch uninstall``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ccwatch_cli.options import flag, json_option, together
+from ccwatch_cli.output import Exit, emit, plain, say
+from watchd.client.connection import Json
+from watchd.install.clients import HOSTS
+from watchd.settings.paths import Home
+
+_DONE = {"create": "created", "change": "changed", "delete": "deleted"}
+
+
+_options: Callable[[Any], Any] = together(
+    click.argument("names", type=click.Choice(list(HOSTS)), nargs=-1),
+    flag("--project", "For this project, not for the user."),
+    click.option("--print", "dry_run", is_flag=True, help="Show the changes, and make none."),
+    json_option,
+)
+
+
+@click.command()
+@_options
+@click.option(
+    "--approval-hook/--no-approval-hook",
+    default=None,
+    help="Add or remove a hook that shows when Codex waits for an approval. Codex asks once "
+    "whether you trust it.",
+)
+def install(**options: Any) -> int:
+    """Register with the agents named, or with those found.
+
+    Adds the MCP server, permission to call its tools, and a short skill. All else stays as it is.
+    """
+    from watchd.install import installer  # Help and completion do without its imports.
+
+    return _run(installer.install, "already installed", **options)
+
+
+@click.command()
+@_options
+def uninstall(**options: Any) -> int:
+    """Take back what install wrote, and no more."""
+    from watchd.install import installer
+
+    code = _run(installer.uninstall, "nothing to take back", **options)
+    if not any(options.values()):
+        say(
+            "To remove ccwatch too, run `ccwatch daemon stop` and uninstall the package ccwatchd. "
+            f"Its index and bookmarks stay in {plain(Home.locate().path)}."
+        )
+    return code
+
+
+def _run(
+    act: Callable[..., Json],
+    unchanged: str,
+    names: tuple[str, ...],
+    project: bool,
+    dry_run: bool,
+    as_json: bool,
+    approval_hook: bool | None = None,
+) -> int:
+    from watchd.install.scopes import project_scope, user_scope
+
+    scope = (project_scope() if project else user_scope())._replace(approval_hook=approval_hook)
+    result = act(Home.locate(), scope, names, dry_run=dry_run)
+    failed = [host for host in result["hosts"] if "error" in host]
+    if as_json:
+        emit(result)
+    else:
+        _show(result, unchanged)
+    for host in failed:
+        say(f"{host['title']}: {plain(host['message'])}", error=True)
+    return Exit.ERROR if failed else 0
+
+
+def _show(result: Json, unchanged: str) -> None:
+    if not result["hosts"]:
+        say(f"{unchanged.capitalize()}.")
+    for host in result["hosts"]:
+        summary = "left alone" if "error" in host else "" if host["changes"] else unchanged
+        say(f"{host['title']}: {summary}".rstrip())
+        for change in host["changes"]:
+            path, action = plain(change["path"]), change["action"]
+            if result["dry_run"]:
+                say(f"  would {action} {path}")
+            else:
+                say(f"  {_DONE[action]} {path}: {plain(', '.join(change['details']))}")
+        for path, text in host.get("samples", {}).items():
+            say(f"\n  For {plain(path)}:")
+            _say_block(text, "    ")
+        for note in host["notes"]:
+            _say_block(note, "  ")
+    if not result["dry_run"] and any(host["changes"] for host in result["hosts"]):
+        say("Sessions that are running see this once they restart.")
+
+
+def _say_block(text: str, indent: str) -> None:
+    for line in text.split("\n"):
+        say((indent + plain(line)).rstrip())

@@ -1,0 +1,94 @@
+"""The group of all commands, each imported only when it is called, and their exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from ccwatch_cli.output import Exit, report
+from watchd import __version__
+from watchd.errors import Unavailable, WatchError
+
+_COMMANDS = {
+    "wait": "ccwatch_cli.waiting.wait:wait",
+    "wake": "ccwatch_cli.waiting.wake:wake",
+    "ps": "ccwatch_cli.waiting.ps:ps",
+    "tail": "ccwatch_cli.waiting.tail:tail",
+    "signal": "ccwatch_cli.waiting.signal:signal",
+    "search": "ccwatch_cli.history.search:search",
+    "recall": "ccwatch_cli.history.search:recall",
+    "list": "ccwatch_cli.history.reading:list_sessions",
+    "show": "ccwatch_cli.history.reading:show",
+    "anchor": "ccwatch_cli.history.anchor:anchor",
+    "recover": "ccwatch_cli.history.anchor:recover",
+    "bookmark": "ccwatch_cli.history.bookmark:bookmark",
+    "resume": "ccwatch_cli.history.resume:resume",
+    "sync": "ccwatch_cli.history.maintenance:sync",
+    "sources": "ccwatch_cli.history.maintenance:sources",
+    "prune": "ccwatch_cli.history.maintenance:prune",
+    "hub": "ccwatch_cli.admin.hub:hub",
+    "tui": "ccwatch_cli.tui:tui",
+    "hook": "ccwatch_cli.admin.hook:hook",
+    "install": "ccwatch_cli.admin.install:install",
+    "uninstall": "ccwatch_cli.admin.install:uninstall",
+    "doctor": "ccwatch_cli.admin.doctor:doctor",
+    "completion": "ccwatch_cli.admin.completion:completion",
+    "daemon": "ccwatch_cli.admin.daemon:daemon",
+    "demo": "ccwatch_cli.demo:demo",
+    "serve": "ccwatch_cli.admin.serve:serve",
+    "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(module), name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:  # It suggests only commands that are loaded.
+            raise click.NoSuchCommand(error.command_name, None, _COMMANDS, ctx) from None
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="ccwatch %(version)s")
+def ccwatch() -> None:
+    """The way coding agents wait for each other."""
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return Exit.USAGE if isinstance(error, click.UsageError) else error.exit_code
+    except click.Abort:
+        return Exit.SIGNALLED + 2
+    except WatchError as error:
+        return report(error, for_a_person=_is_for_a_person(arguments))
+    except Exception as error:
+        if os.environ.get("CCWATCH_DEBUG"):
+            raise
+        return report(Unavailable.of_fault(error), for_a_person=_is_for_a_person(arguments))
+    finally:
+        sys.stderr.flush()
+
+
+def _is_for_a_person(arguments: list[str]) -> bool:
+    """A wait's errors take the form that its results do."""
+    if "--json" in arguments:
+        return False
+    if arguments[:1] == ["wait"]:
+        return "--text" in arguments or (sys.stdout.isatty() and sys.stderr.isatty())
+    return sys.stderr.isatty()

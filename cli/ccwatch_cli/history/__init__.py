@@ -1,0 +1,1 @@
+"""The commands that search, read and save sessions."""

@@ -1,0 +1,81 @@
+"""``ccwatch anchor`` and ``ccwatch recover``."""
+
+import click
+
+from ccwatch_cli import options
+from ccwatch_cli.history.output import paragraph, say_caveats, styled, when
+from ccwatch_cli.output import emit, plain, say
+from ccwatch_cli.waiting.watches import describe_watch
+from ccwatch_cli.wiring import client, new_attempt
+from watchd.client.connection import Json
+
+
+@click.group()
+def anchor() -> None:
+    """Phrases by which a session is found again. Each works as a SESSION."""
+
+
+@anchor.command()
+@click.argument("label", required=False)
+@click.option("--session", metavar="SESSION", help="Bind it to this one; by default your own.")
+@options.json_option
+def new(label: str | None, session: str | None, as_json: bool) -> None:
+    """Make one. If it is bound to no session, it names the one in whose transcript it appears."""
+    with client() as engine:
+        made = engine.call("new_anchor", label=label, session=session, attempt=new_attempt())
+    emit(made) if as_json else say(made["anchor"])
+
+
+@anchor.command("list")
+@options.project_option
+@options.provider_option
+@options.session_option
+@options.limit_option(20, 100)
+@options.offset_option
+@options.json_option
+def list_anchors(limit: int, offset: int, as_json: bool, **where: str | None) -> None:
+    """List them, the latest first, each with the command that resumes its session."""
+    with client() as engine:
+        listed = engine.call("anchors", where=where, limit=limit, offset=offset)
+    if as_json:
+        emit(listed)
+        return
+    say("\n".join(map(_anchor, listed["anchors"])) or "There is none. Try `ccwatch anchor new`.")
+    say_caveats(listed)
+
+
+@click.command()
+@click.argument("words", metavar="[QUERY]", nargs=-1)
+@click.option("--session", metavar="SESSION", help="Whose; by default your own.")
+@options.reveal_option
+@options.json_option
+def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: bool) -> None:
+    """After compaction: your id, anchors and watches, and what was said before it."""
+    with client() as engine:
+        past = engine.call(
+            "recover", topic=" ".join(words), session=session, manner={"reveal": reveal}
+        )
+    if as_json:
+        emit(past)
+        return
+    lines = [f"Session {past['session_id']} ({past['provider']})"]
+    lines += (f"Anchor: {each['anchor']}" for each in past["anchors"])
+    lines += map(describe_watch, past["watches"])
+    since = "before the last compaction" if past.get("compacted") else "so far (no compaction)"
+    lines.append(f"Said {since}:" if past["messages"] else f"Nothing that fits was said {since}.")
+    say("\n".join(map(plain, lines)))
+    for message in past["messages"]:
+        say(f"\n[{message['sequence']}] {message['role']}\n{paragraph(message['text'], '  ')}")
+    say_caveats(past)
+
+
+def _anchor(found: Json) -> str:
+    lines = [f"{styled(plain(found['anchor']), bold=True)}  {when(found['created_at'])}"]
+    lines += (
+        f"  {plain(each.get('resume_command') or each['session_id'])}" for each in found["sessions"]
+    )
+    if not found["sessions"]:
+        lines.append("  Not seen in any transcript yet.")
+    if found["sessions_truncated"]:
+        lines.append(f"  It is in {found['session_count']} sessions in all.")
+    return "\n".join(lines)

@@ -1,0 +1,216 @@
+"""``ccwatch bookmark``."""
+
+import sys
+
+import click
+
+from ccwatch_cli import options
+from ccwatch_cli.history.output import counted, heading, paragraph, project_of, say_caveats, when
+from ccwatch_cli.output import clipped, emit, plain, say, table
+from ccwatch_cli.wiring import client, here, new_attempt
+from watchd.client.connection import Json
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+
+_HEADER = ("SESSION", "AGENT", "SAVED", "PROJECT", "TAGS", "TITLE")
+_ONLY_READABLE = "Its agent keeps it in a database, so the copy can be read, but not restored."
+
+query_option = click.option("--query", metavar="TEXT", help="Only those with all of these words.")
+tag_option = click.option("--tag", help="Only those with this tag.")
+
+
+@click.group()
+def bookmark() -> None:
+    """Keep sessions after their agent has deleted them."""
+
+
+@bookmark.command()
+@click.argument("session", required=False)
+@click.option("--tag", "tags", multiple=True, help="Add this tag. May be repeated.")
+@click.option("--untag", multiple=True, metavar="TAG", help="Take this tag off.")
+@click.option("--cwd", metavar="DIR", help="With no SESSION, look in this directory.")
+@click.option("--summary", metavar="TEXT", help="Use this as the summary.")
+@options.flag("--regenerate", "Have the Claude API write the summary, from masked text.")
+@options.json_option
+def save(regenerate: bool, as_json: bool, **params: object) -> None:
+    """Save a session's files: by default your own, else the latest in this directory."""
+    if regenerate and params["summary"] is not None:
+        raise click.UsageError("Give --summary or --regenerate, not both.")
+    saved = _save_with_summary(params) if regenerate else _save(params)
+    if as_json:
+        emit(saved)
+        return
+    say("\n".join([f"Saved {heading(saved)}", *_about(saved)]))
+    say_caveats(saved)
+
+
+@bookmark.command("list")
+@query_option
+@tag_option
+@options.limit_option(50)
+@options.offset_option
+@options.json_option
+def list_bookmarks(as_json: bool, **params: object) -> None:
+    """List them, the last saved first."""
+    with client() as engine:
+        listed = engine.call("bookmarks", None, **params)
+    if as_json:
+        emit(listed)
+        return
+    is_narrowed = params["query"] or params["tag"] or params["offset"]
+    nothing = "No bookmark fits." if is_narrowed else "There is none. Try `ccwatch bookmark save`."
+    say(_table(listed["bookmarks"]) if listed["bookmarks"] else nothing)
+    say_caveats(listed)
+
+
+@bookmark.command()
+@click.argument("session")
+@options.json_option
+def show(session: str, as_json: bool) -> None:
+    """Show one: its summary, directory, counts and the files that it touched."""
+    with client([session]) as engine:
+        shown = engine.call("bookmark", session=session)
+    if as_json:
+        emit(shown)
+        return
+    way_back = "`ccwatch bookmark restore` puts it back"
+    if shown.get("conversation_only"):
+        way_back = "`ccwatch show` reads the saved copy"
+    facts = {
+        "Directory": shown["cwd"],
+        "Branch": shown["branch"],
+        "Messages": f"{shown['message_count']:,}",
+        "Tokens": f"{shown['input_tokens']:,} in, {shown['output_tokens']:,} out",
+        "Saved": when(shown["saved_at"]),
+        "Transcript": shown["transcript_gone"] and f"gone; {way_back}",
+        "Behind": shown.get("behind") and "the session has messages that the saved copy lacks",
+        "Resume": shown["resume_command"],
+    }
+    lines = [heading(shown), *_about(shown), ""]
+    lines += (f"{name:<12}{plain(value)}" for name, value in facts.items() if value)
+    if touched := shown["files_touched"]:
+        lines += ["", "Files touched", *(f"  {plain(path)}" for path in touched)]
+    say("\n".join(lines))
+
+
+@bookmark.command()
+@click.argument("session")
+@options.json_option
+def restore(session: str, as_json: bool) -> None:
+    """Put back the files that are missing, and print the command that resumes the session."""
+    done = put_back(session)
+    if as_json:
+        emit(done)
+        return
+    restored, kept = (counted(len(done[key]), "file") for key in ("restored", "kept"))
+    rest = f", and left {kept} alone" * bool(done["kept"])
+    _conclude(f"Restored {restored}{rest}." if done["restored"] else "Nothing is missing.", done)
+
+
+@bookmark.command()
+@click.argument("session")
+@click.argument("directory", metavar="DIR")
+@options.flag("--new-id", "Make it a session of its own.")
+@options.flag("--no-rewrite-paths", "Change the directory, but no other path under the old one.")
+@options.json_option
+def export(
+    session: str, directory: str, new_id: bool, no_rewrite_paths: bool, as_json: bool
+) -> None:
+    """Copy a saved session to another project, and print the command that resumes it there."""
+    done = here(
+        "export_bookmark",
+        session=session,
+        directory=directory,
+        new_id=new_id,
+        rewrite_paths=not no_rewrite_paths,
+    )
+    if as_json:
+        emit(done)
+        return
+    _conclude(f"Exported to {done['cwd']} as session {done['session_id']}.", done)
+
+
+@bookmark.command()
+@click.argument("session", required=False)
+@tag_option
+@query_option
+@options.flag("--purge", "Remove the saved files too, for good.")
+@options.flag("--yes", "Delete by tag or query without asking.")
+@options.json_option
+def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fit: str | None) -> None:
+    """Delete one, or all that fit. The agent's own files stay as they are."""
+    with client(filter(None, [session])) as engine:
+
+        def run(**params: object) -> Json:
+            asked = {"session": session, "purge": purge, "attempt": new_attempt()}
+            return engine.call("delete_bookmarks", None, **asked, **fit, **params)
+
+        result = run(remove=yes or session is not None)
+        if as_json:
+            emit(result)
+            return
+        if not (found := result["bookmarks"]):
+            say("No bookmark fits.")
+            return
+        say(_table(found))
+        amount = counted(len(found), "bookmark") + " and the saved files" * purge
+        if not result["removed"] and sys.stdin.isatty() and click.confirm(f"Delete {amount}?"):
+            result = run(remove=True, among=[each["session_id"] for each in found])
+    if not result["removed"]:
+        say(f"Nothing was deleted. Add --yes to delete {amount}.")
+    else:
+        say(f"Deleted {amount}." + " The saved files stay; --purge removes them." * (not purge))
+
+
+def put_back(session: str) -> Json:
+    return here("restore_bookmark", session=session, anywhere=True)
+
+
+def _save(params: Json) -> Json:
+    with client(filter(None, [params["session"]])) as engine:
+        return engine.call("save_bookmark", None, **params)
+
+
+def _save_with_summary(params: Json) -> Json:
+    from watchd.bookmarks.summaries import Summariser
+    from watchd.service.bookmarks.saving import MAX_SUMMARY_CHARACTERS
+
+    summariser = Summariser(Settings.load(Home.locate()).summary_model)
+    session = (saved := _save(params))["session_id"]
+    with client() as engine:
+        messages = engine.call("messages", session=session)["messages"]
+    summary = summariser.summary_of(messages)[:MAX_SUMMARY_CHARACTERS]
+    return saved | _save({"session": session, "summary": summary})
+
+
+def _about(found: Json) -> list[str]:
+    title, summary = found["title"] or "", found["summary"]
+    lines = [plain(title)] * (not summary.startswith(title.removesuffix("…")))
+    lines += [paragraph(summary)] * bool(summary)
+    lines += [_ONLY_READABLE] * ("conversation_only" in found)
+    return lines + [plain(f"Tags: {', '.join(found['tags'])}")] * bool(found["tags"])
+
+
+def _table(bookmarks: list[Json]) -> str:
+    """Ids are whole: once a transcript is gone, its prefix may name another session."""
+    rows = [
+        (
+            each["session_id"],
+            each["provider"],
+            when(each["saved_at"]).partition(" ")[0],
+            project_of(each),
+            ",".join(each["tags"]),
+            "(gone) " * each["transcript_gone"]
+            + "(behind) " * ("behind" in each)
+            + (each["title"] or ""),
+        )
+        for each in bookmarks
+    ]
+    return "\n".join(clipped(table(_HEADER, rows)))
+
+
+def _conclude(outcome: str, done: Json) -> None:
+    say(plain(outcome))
+    say_caveats(done)
+    if done["resume_command"]:
+        say(done["resume_command"])

@@ -1,0 +1,122 @@
+"""``ccwatch list`` and ``ccwatch show``."""
+
+import os
+import sys
+
+import click
+
+from ccwatch_cli import options
+from ccwatch_cli.history.output import heading, paragraph, project_of, say_caveats, when, with_host
+from ccwatch_cli.output import clipped, emit, plain, say, table
+from ccwatch_cli.wiring import client
+from watchd.client.connection import Json
+from watchd.util.by_project import by_project
+
+_HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")
+_COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "yellow"}
+
+
+@click.command("list")
+@options.project_option
+@options.provider_option
+@options.flag("--live", "Only sessions that a process holds.")
+@options.after_option
+@options.before_option
+@options.hub_options
+@options.limit_option(20)
+@options.offset_option
+@options.reveal_option
+@options.json_option
+def list_sessions(
+    live: bool, hub: bool, limit: int, offset: int, reveal: bool, as_json: bool, **where: str | None
+) -> None:
+    """List sessions, the latest first."""
+    with client() as engine:
+        listed = engine.call(
+            "sessions",
+            where=where,
+            live=live,
+            hub=hub,
+            limit=limit,
+            offset=offset,
+            manner={"reveal": reveal},
+        )
+    if as_json:
+        emit(listed)
+        return
+    lines = table(_HEADER, [_cells(session) for session in by_project(listed["sessions"])])
+    say("\n".join(clipped(lines)) if lines[1:] else "No session was found.")
+    say_caveats(listed)
+
+
+@click.command()
+@click.argument("session")
+@click.option("--last", type=options.COUNT, metavar="N", help="Only the last so many messages.")
+@click.option("--around", type=options.COUNT, metavar="SEQ", help="Those around this sequence.")
+@click.option("--context", type=options.COUNT, default=5, metavar="N", help="So many each side.")
+@options.flag("--tools", "Include tool calls and their results.")
+@options.reveal_option
+@options.json_option
+def show(session: str, reveal: bool, as_json: bool, **wanted: object) -> None:
+    """Show a session's conversation. ID@HOST is one on another machine."""
+    with client([session]) as engine:
+        shown = engine.call("messages", session=session, wanted=wanted, manner={"reveal": reveal})
+    if as_json:
+        emit(shown)
+        return
+    if sys.stdout.isatty():
+        _page(shown)
+    else:
+        parts = (f"{_label(each)}\n{paragraph(each['text'])}" for each in shown["messages"])
+        say("\n\n".join([_head(shown["session"]), *parts]))
+    say_caveats(shown)
+
+
+def _cells(session: Json) -> tuple[object, ...]:
+    title = "↳ " * ("parent_id" in session) + (session["title"] or "")
+    state = f"{session['state']} (you)" if session["is_self"] else session["state"]
+    return (
+        with_host(session["short_id"], session),
+        session["provider"],
+        state,
+        when(session["updated_at"]),
+        project_of(session),
+        title,
+    )
+
+
+def _head(session: Json) -> str:
+    rest = (
+        "so this is from its bookmark"
+        if "from_bookmark" in session
+        else "so this is the prose that the index has kept"
+    )
+    gone = f"Its transcript is gone, {rest}." * ("transcript_gone" in session)
+    parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
+    return "\n".join(
+        [heading(session), *map(plain, filter(None, (session["title"], parent, gone)))]
+    )
+
+
+def _label(message: Json) -> str:
+    label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
+    return label + "  (kept)" * ("kept" in message)
+
+
+def _page(shown: Json) -> None:
+    from rich.console import Console
+    from rich.markdown import Markdown
+    from rich.text import Text
+
+    console = Console()
+    with console.capture() as page:
+        console.print(Text.from_ansi(_head(shown["session"])))
+        for message in shown["messages"]:
+            text, role = paragraph(message["text"]), message["role"]
+            console.print(Text(f"\n{_label(message)}", style=f"bold {_COLOURS.get(role, '')}"))
+            console.print(Markdown(text, hyperlinks=False) if role == "assistant" else Text(text))
+    if page.get().count("\n") < console.height:
+        say(page.get().rstrip("\n"))
+    else:
+        os.environ.setdefault("LESS", "-R")
+        click.echo_via_pager(page.get(), color=True)

@@ -1,0 +1,87 @@
+"""What commands print, and how they end."""
+
+import os
+import select
+import sys
+from _thread import allocate_lock, start_new_thread
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from watchd.errors import WatchError
+from watchd.util.wire import render
+
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {
+    ord(space): " " for space in "\t\n\r\u2028\u2029"
+}
+
+
+class Exit:
+    EVENT = 0
+    ERROR = 1
+    TIMEOUT = 2
+    GAP = 3
+    CHECK_FAILED = 4
+    USAGE = 64
+    #: Plus the signal's number.
+    SIGNALLED = 128
+    NO_READER = 141
+
+
+def say(line: str, *, error: bool = False) -> None:
+    """Write a whole line at once, in UTF-8 whatever the locale."""
+    stream = sys.stderr if error else sys.stdout
+    stream.buffer.write(f"{line}\n".encode(errors="replace"))
+    stream.buffer.flush()
+
+
+def emit(value: object) -> None:
+    say(render(value))
+
+
+def report(error: WatchError, *, for_a_person: bool = False) -> int:
+    say(f"Error: {plain(error)}" if for_a_person else render(error.as_json()), error=True)
+    return Exit.ERROR
+
+
+def plain(text: object) -> str:
+    """Anybody's text on one line, with nothing that a terminal would obey."""
+    return str(text).translate(_CONTROLS)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[plain(cell or "") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def clipped(lines: list[str]) -> list[str]:
+    """Cut to the width of the terminal, if they go to one."""
+    if not sys.stdout.isatty():
+        return lines
+    import shutil  # Waits load this module, and do without that one.
+
+    width = shutil.get_terminal_size().columns
+    return [line[:width] for line in lines]
+
+
+def leave_quietly(code: int) -> NoReturn:
+    """Skips the flush at exit, which would complain of the closed pipe."""
+    os._exit(code)
+
+
+def leave_with_reader(code: int) -> Callable[[], object]:
+    """End as soon as nobody reads the output, even if there is nothing to write.
+
+    Returns what calls this off, for before the last line: its reader may then leave at once.
+    """
+    deciding = allocate_lock()
+
+    def watch() -> None:
+        poller = select.poll()
+        poller.register(sys.stdout, 0)
+        gone = any(event & (select.POLLERR | select.POLLHUP) for _, event in poller.poll())
+        if gone and deciding.acquire(blocking=False):
+            leave_quietly(code)
+
+    start_new_thread(watch, ())
+    return deciding.acquire

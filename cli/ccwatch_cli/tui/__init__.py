@@ -1,0 +1,41 @@
+"""``ccwatch tui``. Textual is imported only once the first requests are on their way."""
+
+import gc
+import sys
+
+import click
+
+from ccwatch_cli.options import flag
+from watchd.errors import InvalidArgument
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+
+
+@click.command()
+@click.argument("query", default="")
+@flag("--here", "Start with only this project's sessions.")
+def tui(query: str, here: bool) -> None:
+    """Browse, search, read and resume sessions."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InvalidArgument(
+            "`tui` needs a terminal. In a script, use `ccwatch list`, `search` and `show`."
+        )
+    settings = Settings.load(Home.locate())
+
+    from ccwatch_cli.tui.backend import Backend
+    from ccwatch_cli.tui.catalogue import Catalogue
+
+    with Backend() as backend:
+        catalogue = Catalogue(backend, here=here)
+        gc.disable()  # Imports make no garbage, and collecting among them slows the start.
+        from ccwatch_cli.tui.app import Tui
+
+        gc.freeze()
+        gc.enable()
+        app = Tui(backend, catalogue, settings, query)
+        chosen = app.run()
+    if chosen:
+        from ccwatch_cli.history.resume import resume
+
+        resume.main(chosen, standalone_mode=False)
+    sys.exit(app.return_code)

@@ -1,0 +1,125 @@
+"""What can be done to a session, from the list and from the reader."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+from textual import events, on, work
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.widgets import Input
+
+from ccwatch_cli.output import plain
+from ccwatch_cli.tui import terminals
+from ccwatch_cli.tui.dialogs import Question
+from ccwatch_cli.tui.widgets import Panel, tui_of
+from watchd.client.connection import Json
+from watchd.errors import Unavailable, WatchError
+
+
+class SessionScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        # Taken before the next key is, or the start of a quickly typed query would be lost.
+        Binding("slash", "search", priority=True),
+        Binding("r", "act('resume')"),
+        Binding("f", "act('fork')"),
+        Binding("o", "act('open')"),
+        Binding("c", "act('copy')"),
+        Binding("b", "act('bookmark')"),
+        Binding("d", "app.change_palette"),
+        Binding("question_mark", "app.help"),
+    ]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "search" and isinstance(self.focused, Input))
+
+    async def subject(self) -> Json | None:
+        raise NotImplementedError
+
+    def note_bookmark(self) -> None:
+        self.redraw()
+
+    @on(events.DescendantFocus)
+    def redraw(self) -> None:
+        for panel in self.query(Panel):
+            panel.redraw()
+
+    def say(self, text: str, *, failed: bool = False) -> None:
+        self.app.clear_notifications()
+        severity: SeverityLevel = "error" if failed else "information"
+        self.notify(plain(text), severity=severity, timeout=15 if failed else 4, markup=False)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except WatchError as error:
+            self.say(str(error), failed=True)
+
+    @work
+    async def action_act(self, action: str) -> None:
+        if (session := await self.subject()) is None:
+            return
+        with self.reporting():
+            if action == "bookmark":
+                await self._bookmark(session)
+            elif action == "copy":
+                await self._copy(session)
+            else:
+                await self._resume(session, fork=action == "fork", in_tab=action == "open")
+
+    async def _bookmark(self, session: Json) -> None:
+        tui, name = tui_of(self), session["session_id"]
+        saved = await tui.backend.call("save_bookmark", session=name)
+        done = "Bookmark brought up to date." if name in tui.catalogue.saved else "Bookmarked."
+        tui.catalogue.saved = tui.catalogue.saved | {name: saved}
+        self.note_bookmark()
+        self.say(" ".join([done, *saved.get("warnings", ())]))
+
+    async def _copy(self, session: Json) -> None:
+        if resumption := await self._resumption(session):
+            self.app.copy_to_clipboard(line := resumption["line"])
+            await asyncio.to_thread(terminals.copy, line)
+            self.say(f"Copied: {line}")
+
+    async def _resume(self, session: Json, *, fork: bool, in_tab: bool) -> None:
+        tui = tui_of(self)
+        if not (resumption := await self._resumption(session, fork=fork)):
+            return
+        if not fork and resumption["is_open"]:
+            question = Question(
+                "This session is open in another process",
+                "Two agents in one session get in each other's way. A fork (f) does not.",
+                "resume anyway",
+            )
+            if not await tui.push_screen_wait(question):
+                return
+        if not shutil.which(agent := resumption["command"][0]):
+            raise Unavailable(f"There is no `{agent}` on your PATH. Install it, or copy with c.")
+        if not in_tab:
+            flags = ["--fork"] if fork else ["--force"] * resumption["is_open"]
+            tui.exit([*flags, "--", resumption["session_id"]])
+            return
+        where = resumption["cwd"], tui.settings.new_tab, tui.backend.home
+        await asyncio.to_thread(terminals.open_tab, resumption["command"], *where)
+        self.say("Opened in a new tab.")
+
+    async def _resumption(self, session: Json, *, fork: bool = False) -> Json | None:
+        """None if the user would rather not restore its transcript."""
+        tui, name = tui_of(self), session["session_id"]
+        try:
+            return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)
+        except WatchError as error:
+            if not error.details.get("restorable"):
+                raise
+            name = error.details["session_id"]  # A subagent's is its parent's.
+        question = Question(
+            "Its transcript is gone", "The bookmark has a copy. Nothing is overwritten.", "restore"
+        )
+        if not await tui.push_screen_wait(question):
+            return None
+        await tui.backend.call("restore_bookmark", session=name)
+        return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)

@@ -1,0 +1,312 @@
+"""The first screen: the list, its search and its preview."""
+
+import asyncio
+import os
+from collections import Counter
+from contextlib import suppress
+from importlib import import_module
+from itertools import count
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Input
+
+from ccwatch_cli.history.output import counted
+from ccwatch_cli.output import plain
+from ccwatch_cli.tui import look, preview
+from ccwatch_cli.tui.actions import SessionScreen
+from ccwatch_cli.tui.catalogue import BRIEF, Catalogue, Page, as_typed
+from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.rows import LINES_PER_FIND, Rows
+from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
+from watchd.client.connection import Json
+from watchd.errors import WatchError
+
+_LIVE_SECONDS = 1.0
+#: Sessions that no process is seen to hold change too, but asking for them costs more.
+_LOOKS_PER_RELOAD = 5
+_PREVIEW_AFTER_SECONDS = 0.05  # A held arrow key passes many sessions.
+_PREVIEW_FROM_COLUMNS = 110
+_KEYS = (
+    ("enter", "read"),
+    ("/", "search"),
+    ("r", "resume"),
+    ("o", "new tab"),
+    ("c", "copy"),
+    ("b", "bookmark"),
+    ("p", "project"),
+    ("s", "saved"),
+    ("q", "quit"),
+    ("?", "help"),
+)
+_TYPING_KEYS = (("enter", "go to match"), ("↑↓", "choose"), ("tab", "to list"), ("esc", "clear"))
+
+
+class Browser(SessionScreen):
+    AUTO_FOCUS = "Rows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,right,l", "read"),
+        Binding("escape", "clear"),
+        Binding("p", "only_here"),
+        Binding("s", "only_saved"),
+        Binding("q", "app.quit"),
+        # These reach the list while the search box has the keys.
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+    ]
+
+    def __init__(self, catalogue: Catalogue, query: str) -> None:
+        super().__init__()
+        self.catalogue = catalogue
+        self.rows = Rows(catalogue.project)
+        self._bar = SearchBar("Search every conversation", query)
+        self.box = self._bar.box
+        catalogue.query = self.box.value
+        self._page = Page([])
+        #: The page whose successor has been asked for, or is not wanted.
+        self._continued = self._page
+        self._held: list[Json] = []
+        self._trouble: str | None = None
+        self._listed = asyncio.Event()
+        self._previewed: tuple[object, ...] = ()
+        self._last_words: list[Json] = []
+        self._preview = Panel(self._draw_preview, id="preview")
+        self._notice = Panel(self._draw_notice, id="notice")
+
+    def compose(self) -> ComposeResult:
+        yield Panel(self._draw_top, id="top")
+        yield self._bar
+        with Horizontal(id="body"):
+            yield self.rows
+            yield self._preview
+        yield self._notice
+        yield Panel(self._draw_keys, id="keys")
+
+    def on_mount(self) -> None:
+        self._list_anew()
+        self._keep_fresh()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.catalogue.search_page = min(100, event.size.height // LINES_PER_FIND + 1)
+        self._fit_preview()
+
+    def on_screen_resume(self) -> None:
+        if self.rows.rows:
+            self._show(stay=True)
+
+    async def subject(self) -> Json | None:
+        """A key may be pressed before the results of the one before it have come."""
+        await self._listed.wait()
+        return self.rows.current
+
+    def note_bookmark(self) -> None:
+        self._show(stay=True)
+
+    @on(Input.Submitted)
+    @on(Rows.Chosen)
+    def action_read(self) -> None:
+        self._take_query()
+        self._read()
+
+    @work(exclusive=True, group="read")
+    async def _read(self) -> None:
+        if (session := await self.subject()) and self.is_active:
+            from ccwatch_cli.tui.reader import (
+                Reader,  # Markdown and its highlighter are slow to load.
+            )
+
+            self.rows.focus()
+            self.app.push_screen(Reader(session, self.catalogue.query * ("matches" in session)))
+
+    def action_search(self) -> None:
+        self.set_focus(self.box)
+
+    def action_clear(self) -> None:
+        self.box.value = ""
+        self.set_focus(self.rows)
+
+    def action_move(self, steps: int) -> None:
+        self.rows.action_move(steps)
+
+    def action_only_here(self) -> None:
+        if self.catalogue.project is None:
+            self.say("This directory was deleted, so it is in no project.", failed=True)
+            return
+        self.catalogue.here = not self.catalogue.here
+        self._list_anew()
+
+    def action_only_saved(self) -> None:
+        self.catalogue.only_saved = not self.catalogue.only_saved
+        self._list_anew()
+
+    @on(Input.Changed)
+    def _take_query(self) -> None:
+        before, self.catalogue.query = self.catalogue.query, self.box.value
+        if as_typed(before) != as_typed(self.box.value):
+            self._list_anew()
+
+    def _list_anew(self) -> None:
+        self.workers.cancel_group(self, "more")
+        self._continued = self._page
+        self._listed.clear()
+        self._list()
+
+    @work(exclusive=True, group="list")
+    async def _list(self) -> None:
+        self._page, self._held, self._trouble = await self._first_page()
+        self._listed.set()
+        self._show(stay=False)
+
+    async def _first_page(self) -> tuple[Page, list[Json], str | None]:
+        try:
+            return await self.catalogue.page(), await self.catalogue.held(), None
+        except WatchError as error:
+            return Page([]), [], str(error)
+
+    @work(exclusive=True, group="more")
+    async def _list_more(self, offset: int) -> None:
+        with self.reporting():
+            page = await self.catalogue.page(offset)
+            self._page = page._replace(rows=self._page.rows + page.rows)
+            self._show(stay=True)
+
+    @work(group="fresh")
+    async def _keep_fresh(self) -> None:
+        await self._listed.wait()
+        await self._note_saved()
+        # So that the first Enter is quick.
+        await asyncio.to_thread(import_module, "ccwatch_cli.tui.reader")
+        for looks in count(1):
+            await asyncio.sleep(_LIVE_SECONDS)
+            is_due = looks % _LOOKS_PER_RELOAD == 0
+            with suppress(WatchError):  # The list meets the same trouble, and shows it.
+                has_changed = await self.catalogue.refresh_live()
+                if self.is_current and (has_changed or is_due or not self._is_whole):
+                    await self._refresh()
+            if is_due:
+                await self._note_saved()
+
+    async def _note_saved(self) -> None:
+        with suppress(WatchError):
+            if await self.catalogue.refresh_saved():
+                self._show(stay=True)
+
+    @property
+    def _is_whole(self) -> bool:
+        return not (self._page.caveat or self._trouble)
+
+    async def _refresh(self) -> None:
+        """Results that are whole stay as they are, so that none moves under the cursor."""
+        await self._listed.wait()
+        page = self._page
+        if self.catalogue.is_latest or not self._is_whole:
+            fresh, held, trouble = await self._first_page()
+            if page is not self._page or not self._listed.is_set():
+                return
+            self._page, self._held, self._trouble = fresh.continued_by(page), held, trouble
+        self._show(stay=True)
+
+    def _show(self, *, stay: bool) -> None:
+        if not self._listed.is_set():  # The rows at hand answer another question.
+            return
+        catalogue = self.catalogue
+        self.rows.emptiness = self._emptiness()
+        self.rows.show(catalogue.arranged(self._page.rows, self._held), stay=stay)
+        self._notice.display = bool(self.rows.rows and (self._trouble or self._page.caveat))
+        self._fit_preview()
+        self.redraw()
+
+    def _fit_preview(self) -> None:
+        has_room = self.app.size.width >= _PREVIEW_FROM_COLUMNS
+        self._preview.display = has_room and bool(self.rows.rows)
+        self._follow_cursor()
+
+    @on(Rows.Moved)
+    def _follow_cursor(self) -> None:
+        page = self._page
+        if page.next_offset and self.rows.is_near_end and page is not self._continued:
+            self._continued = page
+            self._list_more(page.next_offset)
+        row = self.rows.current or {}
+        version = tuple(map(row.get, ("session_id", "updated_at", "state", "mark")))
+        if self._preview.display and "matches" not in row and version != self._previewed:
+            if version[:1] != self._previewed[:1]:
+                self._last_words = []
+            self._previewed = version
+            self._fetch_last_words(row)
+        self._preview.redraw()
+
+    @work(exclusive=True, group="preview")
+    async def _fetch_last_words(self, row: Json) -> None:
+        if not row:
+            return
+        await asyncio.sleep(_PREVIEW_AFTER_SECONDS)
+        # What a blocked session asks leave to do is its last tool call.
+        wanted = {
+            "last": preview.MESSAGES,
+            "tools": row["state"] == "blocked",
+            "characters": preview.CHARACTERS,
+        }
+        with suppress(WatchError):  # It may have had no prompt yet.
+            answer = await tui_of(self).backend.call(
+                "messages", session=row["session_id"], wanted=wanted, manner=BRIEF
+            )
+            self._last_words = answer["messages"]
+            self._preview.redraw()
+
+    def _emptiness(self) -> tuple[str, str]:
+        catalogue = self.catalogue
+        widen = " Press p in the list to look in every project." * catalogue.here
+        if self._trouble:
+            return "The sessions cannot be listed", self._trouble
+        if self._page.caveat:
+            return "Nothing yet", self._page.caveat
+        if as_typed(query := catalogue.query.strip()):
+            return f"Nothing matches “{query}”", f"Every word must be in one message.{widen}"
+        if catalogue.only_saved:
+            return "No bookmarks", (
+                "A bookmark keeps a session after its agent has cleaned it up. "
+                f"Press s to go back, and b on a session to save it.{widen}"
+            )
+        if catalogue.here:
+            return f"No sessions in {look.shortened(catalogue.project)}", widen.strip()
+        return "No sessions yet", (
+            "Start Claude Code, Codex or another agent, and its session appears here. "
+            "If you have some already, `ccwatch doctor` says where ccwatch looks."
+        )
+
+    def _draw_top(self, width: int, _: int, palette: Palette) -> list[Text]:
+        catalogue, page = self.catalogue, self._page
+        states = Counter(x["state"] for x in catalogue.live.values() if catalogue.admits(x))
+        left = Text.assemble((" ccwatch", f"bold {palette.accent}"))
+        for state, number in states.items():
+            form = f"  {{sign}} {number}" + " {label}" * (width >= 80)
+            left += look.state_of(state, palette, form)
+        unit = "bookmark" if catalogue.only_saved else "session"
+        number = max(page.total or 0, len(self.rows.rows))
+        amount = counted(number, unit)
+        if page.total is None and page.next_offset:
+            amount = f"{number}+ {unit}s"
+        project = plain(os.path.basename(catalogue.project or "") or "/")[:24]
+        scope = Text(project, palette.green) if catalogue.here else "all projects" * (width >= 60)
+        return [look.spread(left, look.joined([amount, scope], palette).append(" "), width)]
+
+    def _draw_preview(self, width: int, height: int, palette: Palette) -> list[Text]:
+        row = self.rows.current
+        if row is None:
+            return []
+        lines = (
+            preview.preview(row, self._last_words, width - 4, height, palette) + [Text()] * height
+        )
+        return [Text.assemble(("│  ", palette.line), line) for line in lines[:height]]
+
+    def _draw_notice(self, width: int, _: int, palette: Palette) -> list[Text]:
+        text = plain(self._trouble or self._page.caveat or "")
+        return [look.fitted(Text(f" {text}", palette.yellow), width)]
+
+    def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
+        return [look.hints(_TYPING_KEYS if self.focused is self.box else _KEYS, width, palette)]

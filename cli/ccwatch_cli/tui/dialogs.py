@@ -1,0 +1,69 @@
+"""Help, and a question with two answers. Their text is ccwatch's own."""
+
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from ccwatch_cli.tui.widgets import tui_of
+
+_HELP = {
+    "List": (
+        ("↑ ↓ j k", "move; also PgUp, PgDn, g, G"),
+        ("enter", "read, from the match if searching"),
+        ("/", 'search as you type; "quotes" for a phrase'),
+        ("/ ?", "search by meaning: begin with a question mark"),
+        ("p", "only this project, whose sessions are green"),
+        ("s", "only bookmarks, marked ★"),
+    ),
+    "Reader": (
+        ("/ n N", "search this session; next, previous match"),
+        ("t", "show or hide tool calls"),
+        ("g G", "start; end, where a live session is followed"),
+    ),
+    "Both": (
+        ("r f", "resume, or fork, in this terminal"),
+        ("o", "resume in a new tab"),
+        ("c", "copy the resume command"),
+        ("b", "bookmark, or bring the bookmark up to date"),
+        ("d", "light or dark"),
+        ("esc q", "back; quit"),
+    ),
+}
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,enter,question_mark", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        palette, table = tui_of(self).palette, Table.grid(padding=(0, 2))
+        table.add_column(style=f"bold {palette.accent}", no_wrap=True)
+        for heading, keys in _HELP.items():
+            table.add_row(Text("\n" * bool(table.rows) + heading, f"not bold {palette.faint}"))
+            for key in keys:
+                table.add_row(*key)
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Keys", "esc to close"
+            yield Static(table)
+
+
+class Question(ModalScreen[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y,enter", "dismiss(True)"),
+        Binding("n,escape,q", "dismiss(False)"),
+    ]
+
+    def __init__(self, headline: str, detail: str, yes: str) -> None:
+        super().__init__()
+        self._words = headline, detail, yes
+
+    def compose(self) -> ComposeResult:
+        (headline, detail, yes), key = self._words, f"bold {tui_of(self).palette.accent}"
+        answers = ("y", key), f" {yes}    ", ("n", key), " cancel"
+        with VerticalScroll(classes="dialog"):
+            yield Static(Text.assemble((headline, "bold"), f"\n\n{detail}\n\n", *answers))

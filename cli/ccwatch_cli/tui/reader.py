@@ -1,0 +1,148 @@
+"""The screen on which one session is read."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from ccwatch_cli.tui import look
+from ccwatch_cli.tui.actions import SessionScreen
+from ccwatch_cli.tui.catalogue import as_typed
+from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.prose import pattern_of
+from ccwatch_cli.tui.transcript import Transcript
+from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
+from watchd.client.connection import Json
+
+_KEYS = (
+    ("esc", "back"),
+    ("r", "resume"),
+    ("/", "search"),
+    ("t", "tools"),
+    ("o", "new tab"),
+    ("c", "copy"),
+    ("b", "bookmark"),
+    ("?", "help"),
+)
+
+
+class Reader(SessionScreen):
+    AUTO_FOCUS = "Transcript"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,q,left,h", "back"),
+        Binding("n", "match(1)"),
+        Binding("N", "match(-1)"),
+        Binding("t", "tools"),
+    ]
+
+    def __init__(self, session: Json, query: str) -> None:
+        """A session that a search found opens at its best match."""
+        super().__init__()
+        self.transcript = Transcript(session)
+        self._bar = SearchBar("Search this session", query)
+        self._matches: list[int] = []
+        self._match_count = 0
+        if matches := session.get("matches"):
+            self._take_matches(session)
+            self.transcript.found = matches[0]["sequence"]
+
+    def compose(self) -> ComposeResult:
+        yield Panel(self._draw_head, id="head")
+        yield self._bar
+        yield self.transcript
+        yield Panel(self._draw_keys, id="keys")
+
+    def on_mount(self) -> None:
+        if self._match_count > len(self._matches):  # The list asks for only a few of each session.
+            self._search(jump=False)
+
+    @on(Transcript.Changed)
+    def _note_change(self) -> None:
+        self.redraw()
+
+    async def subject(self) -> Json:
+        return self.transcript.session
+
+    def action_back(self) -> None:
+        if self._bar.display:
+            self._close_search()
+        else:
+            self.app.pop_screen()
+
+    def action_search(self) -> None:
+        self._bar.display = True
+        self._bar.box.select_all()
+        self.set_focus(self._bar.box)
+
+    def action_match(self, steps: int) -> None:
+        if self._matches:
+            at = self._match_number + steps
+            self.transcript.go_to_match(self._matches[at % len(self._matches)])
+
+    def action_tools(self) -> None:
+        self.transcript.with_tools = not self.transcript.with_tools
+        self.transcript.lay_out_again()
+
+    @on(Input.Submitted)
+    def _close_search(self) -> None:
+        self.set_focus(self.transcript)
+        self._bar.display = False
+
+    @on(Input.Changed)
+    def _take_query(self) -> None:
+        if self._bar.display:
+            self._search(jump=True)
+
+    @work(exclusive=True)
+    async def _search(self, *, jump: bool) -> None:
+        found, where = [], {"session": self.transcript.session["session_id"]}
+        with self.reporting():
+            if query := as_typed(self._bar.box.value):
+                backend = tui_of(self).backend
+                answer = await backend.call("search", query=query, where=where, limit=1)
+                found = answer["sessions"]
+        self._take_matches(found[0] if found else {"matches": [], "match_count": 0})
+        if jump and found:
+            self.transcript.go_to_match(found[0]["matches"][0]["sequence"])
+        elif jump:
+            self.transcript.lay_out_again()
+        self.redraw()
+
+    def _take_matches(self, found: Json) -> None:
+        self._matches = sorted(each["sequence"] for each in found["matches"])
+        self._match_count = found["match_count"]
+        self.transcript.marked = pattern_of(found["matches"])
+
+    @property
+    def _match_number(self) -> int:
+        found = self.transcript.found
+        return self._matches.index(found) if found in self._matches else 0
+
+    def _draw_head(self, width: int, _: int, palette: Palette) -> list[Text]:
+        transcript, catalogue = self.transcript, tui_of(self).catalogue
+        name = transcript.session["session_id"]
+        session = transcript.session | {"state": None} | catalogue.live.get(name, {})
+        title = Text.assemble(
+            ("★ " * (name in catalogue.saved), palette.yellow), (look.title_of(session), "bold")
+        )
+        place = Text(style=palette.faint)
+        if name in catalogue.live and transcript.is_at_end:
+            place.append("  following", palette.green)
+        if transcript.total:
+            place.append(f"  {transcript.position:,} / {transcript.total:,}")
+        found = "  no match" * bool(as_typed(self._bar.box.value))
+        if count := len(self._matches):
+            best = "the best " * (count < self._match_count)
+            found = f"  match {self._match_number + 1} of {best}{count}"
+        facts = look.joined(look.facts_of(session, palette), palette)
+        lines = (title, place), (facts, Text(found, palette.yellow))
+        return [Text.assemble(" ", look.spread(*line, width - 2)) for line in lines]
+
+    def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
+        keys = (_KEYS[0], *[("n N", "matches")] * bool(self._matches), *_KEYS[1:])
+        if self.focused is self._bar.box:
+            keys = (("enter", "done"),)
+        return [look.hints(keys, width, palette)]

@@ -1,0 +1,1 @@
+"""The commands that wait, signal and show live sessions."""

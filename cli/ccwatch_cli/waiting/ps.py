@@ -1,0 +1,105 @@
+"""``ccwatch ps``."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+
+import click
+
+from ccwatch_cli.history.output import project_of, with_host
+from ccwatch_cli.options import hub_option, json_option, reveal_option
+from ccwatch_cli.output import (
+    Exit,
+    clipped,
+    emit,
+    leave_quietly,
+    leave_with_reader,
+    plain,
+    say,
+    table,
+)
+from ccwatch_cli.wiring import client
+from watchd.client.connection import Json
+from watchd.util.durations import format_duration
+
+_REDRAW_SECONDS = 1.0
+_HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
+
+
+@click.command()
+@click.option("--watch", is_flag=True, help="Keep the table up to date.")
+@hub_option
+@reveal_option
+@json_option
+def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
+    """Show live sessions, those that wait for a person first."""
+    with client() as engine:
+        look = partial(engine.call, "live", hub=hub, reveal=reveal)
+        if not watch:
+            listed = look()
+            emit(listed) if as_json else _print(_lines(listed))
+            return
+        leave_with_reader(Exit.EVENT)
+        try:
+            _draw(look) if sys.stdout.isatty() and not as_json else _log(look, as_json)
+        except BrokenPipeError:
+            leave_quietly(Exit.EVENT)
+
+
+def _draw(look: Callable[[], Json]) -> None:
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(screen=True, auto_refresh=False) as screen:
+        while True:
+            text = "\n".join(_lines(look()))
+            screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+            time.sleep(_REDRAW_SECONDS)
+
+
+def _log(look: Callable[[], Json], as_json: bool) -> None:
+    """Where nothing can be redrawn, each change is printed anew."""
+    shown = None
+    while True:
+        if (listed := look()) != shown:
+            emit(listed) if as_json else _print([*_lines(listed), ""])
+            shown = listed
+        time.sleep(_REDRAW_SECONDS)
+
+
+def _print(lines: list[str]) -> None:
+    say("\n".join(lines))
+
+
+def _lines(listed: Json) -> list[str]:
+    return [*_table(listed["sessions"]), *map(plain, listed.get("warnings", ()))]
+
+
+def _table(sessions: list[Json]) -> list[str]:
+    if not sessions:
+        return ["No session is live."]
+    header, *lines = clipped(table(_HEADER, [_cells(session) for session in sessions]))
+    return [header] + [
+        _emphasised(line) if session["state"] == "blocked" and sys.stdout.isatty() else line
+        for line, session in zip(lines, sessions, strict=True)
+    ]
+
+
+def _emphasised(line: str) -> str:
+    return click.style(line, fg=None if os.environ.get("NO_COLOR") else "red", reverse=True)
+
+
+def _cells(session: Json) -> tuple[object, ...]:
+    state, last = session["state"], session.get("last_message")
+    if state == "blocked":
+        state, last = f"BLOCKED ({session['reason']})", session.get("excerpt") or last
+    elif session.get("outcome", "completed") != "completed":
+        state = f"{state} ({session['outcome']})"
+    since = session.get("since")
+    age = since and format_duration(time.time() - datetime.fromisoformat(since).timestamp())
+    name = with_host(session["short_id"], session)
+    last = f"↳ {last or ''}" if "parent_id" in session else last
+    return name, session["provider"], state, age, project_of(session), last

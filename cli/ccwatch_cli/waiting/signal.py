@@ -1,0 +1,32 @@
+"""``ccwatch signal``."""
+
+import sys
+
+import click
+
+from ccwatch_cli.output import emit
+from ccwatch_cli.wiring import client, new_attempt
+from watchd.util.wire import MAX_BODY_BYTES
+
+
+@click.command()
+@click.argument("channel")
+@click.argument("body")
+@click.option("--key", help="Makes the send safe to repeat for 7 days.")
+@click.option(
+    "--from", "sender", metavar="SESSION", help="The sender; by default your own session."
+)
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+def signal(channel: str, body: str, key: str | None, sender: str | None) -> None:
+    """Send BODY to everyone who watches CHANNEL.
+
+    A BODY of - is read from standard input; put -- before any other that starts with a dash.
+    The signal is on disk when this returns.
+    """
+    if body == "-":
+        body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
+    with client() as engine:
+        sent = engine.call(
+            "send", channel=channel, body=body, key=key, sender=sender, attempt=new_attempt()
+        )
+    emit(sent)

@@ -1,0 +1,69 @@
+"""``ccwatch tail``."""
+
+import os
+import time
+from collections import deque
+from datetime import datetime
+
+import click
+
+from ccwatch_cli.options import project_option, provider_option, reveal_option
+from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
+from ccwatch_cli.waiting.wait_output import left_running
+from ccwatch_cli.wiring import client
+from watchd.client.connection import Json
+
+_REMEMBERED_EVENTS = 4096
+_TEXT_CHARACTERS = 200
+
+
+@click.command()
+@click.option(
+    "--until",
+    metavar="COND,...",
+    multiple=True,
+    help="Any of turn_end and blocked (the default), done, message, phrase, idle, stalled, exit.",
+)
+@click.option("--phrase", metavar="TEXT", help="Show messages that contain this.")
+@click.option("--stalled", metavar="TIME", help="Show silences this long during work.")
+@project_option
+@provider_option
+@reveal_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
+def tail(until: tuple[str, ...], as_json: bool, **options: str | bool | None) -> None:
+    """Show every session's events as they happen, new sessions included."""
+    if not (until or options["phrase"] or options["stalled"]):
+        until = ("turn_end", "blocked")
+    # A restarted daemon goes back a little, so as to skip nothing.
+    shown: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
+
+    def show(progress: Json) -> None:
+        for event in progress["events"]:
+            if event.get("event_id") not in shown:
+                shown.append(event.get("event_id", ""))
+                emit(event) if as_json else say(describe(event))
+
+    leave_with_reader(Exit.EVENT)
+    try:
+        with client() as engine:
+            engine.call("tail", show, until=until, since=time.time(), **options)
+    except BrokenPipeError:
+        leave_quietly(Exit.EVENT)
+
+
+def describe(event: Json) -> str:
+    """An event on one line, for a person."""
+    at = datetime.fromisoformat(event["at"]).astimezone() if "at" in event else datetime.now()
+    detail = event.get("outcome") or event.get("reason") or event.get("gap_reason")
+    text = event.get("excerpt") or event.get("failure", event).get("message", "")
+    left = left_running(event)
+    cells = (
+        f"{at:%H:%M:%S}",
+        event["provider"],
+        "↳ " * ("parent_id" in event) + (event["session_id"] or ""),
+        os.path.basename(event.get("project", "")),
+        f"{event['kind']} ({detail})" if detail else event["kind"],
+        text[:_TEXT_CHARACTERS],
+        left and f"[still running: {left[:_TEXT_CHARACTERS]}]",
+    )
+    return plain("  ".join(filter(None, cells)))

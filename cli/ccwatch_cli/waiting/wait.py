@@ -1,0 +1,145 @@
+"""``ccwatch wait``: its options, and the commands that arm and wait."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ccwatch_cli.options import flag, json_option, reveal_option, together
+from ccwatch_cli.output import emit, plain, say
+from ccwatch_cli.waiting.waiter import Waiter
+from ccwatch_cli.waiting.watches import close, list_watches
+from ccwatch_cli.wiring import client
+from watchd.client.connection import Client, Json
+
+_fail_fast_option: Callable[[Any], Any] = flag(
+    "--fail-fast", "With --all, return at the first outcome other than completed."
+)
+_arming_options: Callable[[Any], Any] = together(
+    click.argument("sessions", metavar="[SESSION]...", nargs=-1),
+    click.option(
+        "--until",
+        metavar="COND,...",
+        multiple=True,
+        help="By default done: the work is over, or needs attention. Or any of turn_end, "
+        "message, phrase, signal, idle, blocked, stalled, exit.",
+    ),
+    click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),
+    flag("--mint-phrase", "Make up a phrase to wait for."),
+    click.option("--stalled", metavar="TIME", help="Wait for this long a silence during work."),
+    flag("--signal", "Wait for a signal; implied by a channel."),
+    click.option(
+        "--channel", "channels", metavar="NAME", multiple=True, help="Watch this channel."
+    ),
+    flag("--mint-channel", "Make up a channel to watch."),
+    click.option(
+        "--since",
+        type=click.Choice(["now", "next", "prompt", "start"]),
+        default="now",
+        help="Begin now; now, ignoring present states; at the latest work, even if it is over; "
+        "or at the start.",
+    ),
+    flag("--all", "Return when every target has matched."),
+    flag("--ignore-background", "For done: commands and timers left running hold nothing up."),
+    _fail_fast_option,
+    flag("--expect", "Accept a session that has yet to start: a full id, pid:N or cwd:PATH."),
+    click.option("--name", metavar="LABEL", help="A label for `wait list` and `wait close`."),
+)
+_waiting_options: Callable[[Any], Any] = together(
+    click.option("--timeout", metavar="TIME", help="Such as 90, 500ms or 1h30m. 0 only looks."),
+    click.option(
+        "--text", "as_text", is_flag=True, help="Print only the answer, whole; the rest on stderr."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON on a terminal too."),
+    flag("--full", "Give whole messages, not 2 KiB excerpts."),
+    flag("--check", "Exit 4 on blocked, background, stalled, or an outcome but completed."),
+    flag("--follow", "Go on after each result."),
+    flag("--through-gaps", "With --follow, go on after a gap too."),
+    reveal_option,
+)
+
+
+class _WaitGroup(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, *ctx.help_option_names):
+            args = ["resume", *args]
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = [each.get_help_record(ctx) for each in self.commands["resume"].params]
+        with formatter.section("Options after a CURSOR"):
+            formatter.write_dl(list(filter(None, records)))
+        super().format_commands(ctx, formatter)
+
+
+@click.group(cls=_WaitGroup, subcommand_metavar="CURSOR | COMMAND [ARGS]...")
+def wait() -> None:
+    """Wait for sessions and signals.
+
+    `ccwatch wait on SESSION` waits until its work is done, and prints the answer: for a person on
+    a terminal, and as JSON into a pipe.
+
+    SESSION is an id, a prefix of 6 or more characters, a transcript's path, a name or title, an
+    anchor, pid:N, self or ID@HOST. A wait exits 0 on an event, 2 on timeout, 3 on a gap and 1 on
+    an error.
+    """
+
+
+@wait.command()
+@_arming_options
+@reveal_option
+@json_option
+def arm(as_json: bool, reveal: bool, **options: Any) -> None:
+    """Print a cursor from which no event is missed."""
+    with client(options["sessions"]) as engine:
+        armed = _arm(engine, options, reveal=reveal)
+    if as_json:
+        emit(armed)
+        return
+    _warn(armed)
+    say("\n".join(armed[key] for key in ("phrase", "channel", "cursor") if key in armed))
+
+
+@wait.command()
+@click.argument("cursor")
+@_waiting_options
+@_fail_fast_option
+def resume(cursor: str, **options: Any) -> int:
+    """Wait from a cursor. `ccwatch wait CURSOR` is the same."""
+    with client() as engine:
+        return Waiter(**options).run(engine, lambda: cursor)
+
+
+@wait.command()
+@_arming_options
+@_waiting_options
+def on(**options: Any) -> int:
+    """Arm and wait in one step."""
+    names = ("timeout", "full", "check", "follow", "through_gaps", "as_text", "as_json", "reveal")
+    waiter = Waiter(**{name: options.pop(name) for name in names})
+
+    def cursor() -> str:
+        armed = _arm(engine, options | {"waits_now": True})
+        _warn(armed)
+        for key in ("phrase", "channel"):
+            if key in armed:
+                say(f"{key}: {armed[key]}", error=True)
+        return str(armed["cursor"])
+
+    with client(options["sessions"]) as engine:
+        return waiter.run(engine, cursor)
+
+
+wait.add_command(list_watches)
+wait.add_command(close)
+
+
+def _arm(engine: Client, options: Json, *, reveal: bool = False) -> Json:
+    if options.pop("signal") and not (options["channels"] or options["mint_channel"]):
+        options["until"] += ("signal",)  # Which the engine refuses, saying what is missing.
+    return engine.call("arm", request=options, reveal=reveal)
+
+
+def _warn(armed: Json) -> None:
+    for warning in armed["warnings"]:
+        say(f"warning: {plain(warning)}", error=True)

@@ -1,0 +1,169 @@
+"""A wait's result in words: for a person, or with ``--text`` the answers apart from the rest."""
+
+import sys
+from collections.abc import Iterator
+
+from ccwatch_cli.history.output import counted, paragraph, styled, with_host
+from ccwatch_cli.output import plain, say
+from watchd.client.connection import Json
+
+_ENDS = {
+    "done": "is done",
+    "background": "has answered",
+    "turn_end": "ended a turn",
+    "idle": "is idle",
+}
+_OUTCOMES = {
+    "failed": "failed",
+    "refused": "refused",
+    "interrupted": "was interrupted",
+    "gone": "ended before any work began",
+}
+_REASONS = {
+    "permission": "needs permission",
+    "question": "asks a question",
+    "dialog": "waits at a dialog",
+    "deadlock": "is in a deadlock",
+    "signal": "waits for a signal on",
+}
+_KINDS = {"message": "said", "stalled": "has stalled", "exit": "has exited"}
+_UNFINISHED = ("blocked", "stalled", "background")
+_NAMED = 10
+_MASKED = "Secrets are masked. To see them, add --reveal."
+
+
+def print_for_a_person(result: Json, asked_from: str, is_last: bool) -> None:
+    for event in result["events"]:
+        answer, headline = _answer(event), plain(_headline(event))
+        say(styled(f"{headline}:" if answer and _is_usual(event) else _ended(headline), bold=True))
+        if answer:
+            say(paragraph(answer))
+        for line in (*_remarks(event), *_files(event)):
+            say(plain(line))
+    for line in _about(result):
+        say(plain(line))
+    if any(event.get("truncated") for event in result["events"]):
+        say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text")
+    if _has_masked(result):
+        say(_MASKED)
+    if is_last and "cursor" in result:
+        say(styled(_way_on(result), dim=True))
+
+
+def print_answers(result: Json, asked_from: str, is_last: bool) -> None:
+    """Each answer ends with one added newline. Only on a terminal is it altered."""
+    for event in result["events"]:
+        if answer := _answer(event):
+            say(paragraph(answer) if sys.stdout.isatty() else answer)
+        if not (answer and _is_usual(event)):
+            say(plain(_ended(_headline(event))), error=True)
+        for line in _remarks(event):
+            say(plain(line), error=True)
+        if event.get("truncated"):
+            say(plain(f"The text of {_who(event)} was cut on its way here."), error=True)
+    for line in _about(result):
+        say(plain(line), error=True)
+    if _has_masked(result):
+        say(_MASKED, error=True)
+    if is_last and "cursor" in result and _is_unfinished(result):
+        say(_way_on(result), error=True)
+
+
+def left_running(event: Json) -> str:
+    jobs = event.get("background", ())
+    return "; ".join(job["command"] or job["description"] or f"a {job['kind']}" for job in jobs)
+
+
+def _has_masked(result: Json) -> bool:
+    """What came through a hub cannot be revealed."""
+    return any(event.get("masked") and "host" not in event for event in result["events"])
+
+
+def _answer(event: Json) -> str:
+    """What a blocked session asks to do is no answer."""
+    return "" if event["kind"] == "blocked" else event.get("excerpt") or event.get("body") or ""
+
+
+def _is_usual(event: Json) -> bool:
+    return bool(event.get("outcome", "completed") == "completed")
+
+
+def _who(fields: Json) -> str:
+    if "channel" in fields:
+        return f"channel {fields['channel']}"
+    label = fields.get("name") or (f"pid:{fields['pid']}" if "pid" in fields else "")
+    known = with_host(fields.get("session_id") or fields.get("expecting", ""), fields)
+    return f"{label} ({known})" if label and known else label or known
+
+
+def _headline(event: Json) -> str:
+    kind, who, reason = event["kind"], _who(event), event.get("reason")
+    if kind == "signal":
+        sender = f" from {event['from_session_id']}" if "from_session_id" in event else ""
+        return f"A signal{sender} on {event['channel']}"
+    if kind == "blocked":
+        needs = f"{who} {_REASONS.get(str(reason), f'is blocked ({reason})')}"
+        return f"{needs}: {event['excerpt']}" if "excerpt" in event else needs
+    if _is_usual(event):
+        return f"{who} {(_ENDS | _KINDS).get(kind, kind)}"
+    if event["outcome"] == "gone" and "session_id" not in event:
+        return f"{who} has ended, and no session of its was found"
+    words = "is closed" if reason == "closed" else _OUTCOMES.get(event["outcome"], event["outcome"])
+    if failure := event.get("failure"):
+        retry = f" (retry at {failure['retry_at']})" if "retry_at" in failure else ""
+        return f"{who} {words} ({failure['kind']}): {failure['message']}{retry}"
+    return f"{who} {words} ({reason})" if reason not in (None, "closed") else f"{who} {words}"
+
+
+def _ended(sentence: str) -> str:
+    """One that ends in another's words, such as a command, gets nothing added."""
+    return sentence if ": " in sentence else f"{sentence}."
+
+
+def _remarks(event: Json) -> Iterator[str]:
+    who = _who(event)
+    if event["kind"] == "background":
+        yield f"{who} has left this running: {left_running(event)}"
+    for denial in event.get("denied", ()):
+        yield f"{who} was denied {denial['tool']}: {denial['summary']}"
+    if "predecessor_id" in event:
+        yield f"{event['predecessor_id']} went on as {who}."
+    if "successor_id" in event:
+        yield f"{who} goes on as {event['successor_id']}."
+
+
+def _files(event: Json) -> Iterator[str]:
+    if files := event.get("files_changed"):
+        yield f"Changed {counted(len(files), 'file')}: {_some(files)}"
+
+
+def _about(result: Json) -> Iterator[str]:
+    """What concerns the result as a whole."""
+    status, targets = result["status"], result.get("targets", ())
+    if status == "waiting":
+        states = [f"{_who(each)} is {each['state']}" for each in targets if "state" in each]
+        yield f"The wait ended with no event{f': {_some(states)}' if states else ''}."
+    elif "gap_target" in result:
+        why = result.get("gap_reason", "they expired")
+        yield f"Events of {result['gap_target']} were lost ({why})."
+    if "pending" in result:
+        yield f"Still to come: {_some(result['pending'])}."
+    yield from (f"{_who(each)}: {each['warning']}" for each in targets if "warning" in each)
+    yield from result.get("warnings", ())
+    if "message" in result:
+        yield result["message"]
+
+
+def _is_unfinished(result: Json) -> bool:
+    is_stopped = any(event["kind"] in _UNFINISHED for event in result["events"])
+    return result["status"] != "event" or "pending" in result or is_stopped
+
+
+def _way_on(result: Json) -> str:
+    lead = "To wait on" if _is_unfinished(result) else "For what comes next"
+    return f"{lead}: ccwatch wait {result['cursor']}"
+
+
+def _some(names: list[str]) -> str:
+    others = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {others} more" if others > 0 else "")

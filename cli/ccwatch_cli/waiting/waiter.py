@@ -1,0 +1,113 @@
+"""The loop of a wait in the shell: ask, print, and go on or end with an exit code."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+import click
+
+from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader
+from watchd.client.connection import Client, Json
+from watchd.util.durations import parse_duration
+
+
+class _Interrupted(BaseException):
+    pass
+
+
+class Waiter:
+    def __init__(
+        self,
+        timeout: str | None,
+        full: bool,
+        check: bool,
+        follow: bool,
+        through_gaps: bool,
+        as_text: bool,
+        as_json: bool,
+        reveal: bool,
+        fail_fast: bool = False,
+    ) -> None:
+        if through_gaps and not follow:
+            raise click.UsageError("--through-gaps needs --follow.")
+        if as_text and as_json:
+            raise click.UsageError("Give --text or --json, but not both.")
+        seconds = None if timeout is None else parse_duration(timeout, "--timeout")
+        self._params: Json = {"deadline": None if seconds is None else time.time() + seconds}
+        self._params["full"] = full or as_text
+        if reveal:
+            self._params["reveal"] = True
+        if as_text:
+            self._params["bounded"] = False
+        if check or follow:  # A check needs every event, and a follower each one once.
+            self._params["paged"] = False
+        if fail_fast:
+            self._params["restated"] = {"fail_fast": True}
+        self._check, self._follow, self._through_gaps = check, follow, through_gaps
+        self._print = _printer(as_text=as_text, as_json=as_json)
+        self._signal = 0
+        self._interruptible = False
+
+    def run(self, engine: Client, first_cursor: Callable[[], str]) -> int:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._interrupt)
+        unread = Exit.EVENT if self._follow else Exit.NO_READER
+        stay = leave_with_reader(unread)
+        cursor = first_cursor()
+        try:
+            while True:
+                result = self._next(engine, cursor)
+                if (code := self._exit_code(result)) is not None:
+                    stay()
+                    self._print(result, cursor, True)
+                    if self._signal:  # It may have cut into anything, so cleaning up could hang.
+                        leave_quietly(code)
+                    return code
+                self._print(result, cursor, False)
+                cursor = result["cursor"]
+        except BrokenPipeError:
+            leave_quietly(unread)
+
+    def _next(self, engine: Client, cursor: str) -> Json:
+        """A signal cuts in only here, so it never parts a result from its printing."""
+        try:
+            self._interruptible = True
+            if not self._signal:
+                result = engine.call("wait", cursor=cursor, **self._params)
+                self._interruptible = False
+                return result
+            self._interruptible = False
+        except _Interrupted:
+            pass
+        return {"status": "waiting", "cursor": cursor, "events": []}
+
+    def _interrupt(self, number: int, _: object) -> None:
+        self._signal = number
+        if self._interruptible:
+            self._interruptible = False
+            raise _Interrupted
+
+    def _exit_code(self, result: Json) -> int | None:
+        """None to go on."""
+        if result["status"] == "waiting":
+            return Exit.SIGNALLED + self._signal if self._signal else Exit.TIMEOUT
+        if result["status"] != "event":
+            return None if self._through_gaps and "cursor" in result else Exit.GAP
+        if self._check and not all(map(_went_well, result["events"])):
+            return Exit.CHECK_FAILED
+        return None if self._follow else Exit.EVENT
+
+
+def _printer(*, as_text: bool, as_json: bool) -> Callable[[Json, str, bool], None]:
+    """It takes a result, the cursor that gave it, and whether it is the last."""
+    if as_json or not (as_text or sys.stdout.isatty()):
+        return lambda result, *_: emit(result)
+    from ccwatch_cli.waiting import wait_output  # A wait that prints JSON starts without it.
+
+    return wait_output.print_answers if as_text else wait_output.print_for_a_person
+
+
+def _went_well(event: Json) -> bool:
+    stuck = event["kind"] in ("blocked", "stalled", "background")
+    return not stuck and event.get("outcome", "completed") == "completed"

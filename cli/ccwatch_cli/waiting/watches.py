@@ -1,0 +1,61 @@
+"""``ccwatch wait list`` and ``ccwatch wait close``."""
+
+import click
+
+from ccwatch_cli.options import json_option
+from ccwatch_cli.output import emit, plain, say, table
+from ccwatch_cli.wiring import client
+from watchd.client.connection import Json
+
+_HEADINGS = {
+    "open": "Open watch",
+    "unknown": "Watch that could not be checked",
+    "over": "Watch whose work is over (its cursor gives the result)",
+}
+_whose_option = click.option(
+    "--session", metavar="SESSION", help="Whose; by default your own, or else everyone's."
+)
+
+
+@click.command("list")
+@_whose_option
+@json_option
+def list_watches(session: str | None, as_json: bool) -> None:
+    """Show remembered watches, the open ones first, each with a cursor to go on from."""
+    with client() as engine:
+        listed = engine.call("watches", session=session)
+    if as_json:
+        emit(listed)
+    elif not listed["watches"]:
+        say("No watch is remembered. One is, for 7 days, if an agent arms it or it has a --name.")
+    else:
+        rows = [
+            (x.get("name"), x["status"], ",".join(x["until"]), _targets_of(x), x["cursor"])
+            for x in listed["watches"]
+        ]
+        say("\n".join(table(("NAME", "STATUS", "UNTIL", "TARGETS", "CURSOR"), rows)))
+
+
+@click.command()
+@click.argument("watch", metavar="CURSOR|NAME")
+@_whose_option
+@json_option
+def close(watch: str, session: str | None, as_json: bool) -> None:
+    """Forget a remembered watch. Its cursors go on working."""
+    with client() as engine:
+        result = engine.call("close_watch", watch=watch, session=session)
+    emit(result) if as_json else say(plain(f"Closed {_summary(result['closed'][0])}."))
+
+
+def describe_watch(watch: Json) -> str:
+    return f"{_HEADINGS[watch['status']]}: {_summary(watch)}, cursor {watch['cursor']}"
+
+
+def _summary(watch: Json) -> str:
+    name = f"{watch['name']}: " if "name" in watch else ""
+    return f"{name}{','.join(watch['until'])} on {_targets_of(watch)}"
+
+
+def _targets_of(watch: Json) -> str:
+    first, *others = (name for target in watch["targets"] for name in target.values())
+    return f"{first} and {len(others)} more" if others else str(first)

@@ -1,0 +1,87 @@
+"""The routes, put together. docs/web.md lists them, and a test holds the two equal."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from typing import Any
+
+import anyio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ccwatch_cli.web import library, live, reader, search
+from ccwatch_cli.web.assets import Assets
+from ccwatch_cli.web.backend import Backend, HubBackend, OnDemand
+from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
+from ccwatch_cli.web.rendering import error_page, status_of
+from watchd.errors import Unavailable, WatchError
+from watchd.settings.paths import Home
+from watchd.util.log import log
+
+
+class _Mcp:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (await scope["state"]["mcp"].get())(scope, receive, send)
+
+
+_HUB_ROUTES = [
+    Route("/", live.page),
+    Route("/search", search.page),
+    Route("/sessions/{session}", reader.page),
+    Route("/sessions/{session}/messages/{sequence}", reader.whole_message),
+    Route(MCP_PATH, _Mcp(), methods=["POST"]),
+    Mount("/static/{version}", Assets()),
+]
+ROUTES = [
+    *_HUB_ROUTES,
+    Route("/available", library.available),
+    Route("/available/{session}", library.available),
+    Route("/saved", library.saved),
+    Route("/saved/{session}", library.saved),
+    Route("/saved/{session}/save", library.save, methods=["POST"]),
+    Route("/saved/{session}/restore", library.restore, methods=["POST"]),
+    Route("/saved/{session}/export", library.export, methods=["POST"]),
+    Route("/saved/{session}/delete", library.delete, methods=["POST"]),
+]
+
+
+def application(
+    home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: bool, hub_only: bool
+) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
+        async with anyio.create_task_group() as tasks:
+            backend = (HubBackend if hub_only else Backend)(home, tasks)
+            mcp = OnDemand(tasks, lambda: _mcp(backend, read_only=not mcp_writes))
+            yield {"backend": backend, "mcp": mcp, "notices": library.Notices()}
+            tasks.cancel_scope.cancel()
+
+    handlers = dict.fromkeys((WatchError, HTTPException, Exception), _explain)
+    routes = _HUB_ROUTES if hub_only else ROUTES
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
+    return Guard(app, token, hosts, port)
+
+
+@asynccontextmanager
+async def _mcp(backend: Backend, *, read_only: bool) -> AsyncIterator[ASGIApp]:
+    # The SDK takes over a second to import, and most people never call it.
+    http = await anyio.to_thread.run_sync(import_module, "ccwatch_mcp.http")
+    offer = {"read_only": read_only, "hub_only": backend.is_hub_only}
+    async with http.endpoint(backend, backend.nobody, **offer) as endpoint:
+        yield endpoint
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, WatchError):
+        return error_page(request, str(error), status_of(error))
+    if isinstance(error, HTTPException):
+        response = error_page(request, f"{error.detail}. Check the address.", error.status_code)
+        response.headers.update(error.headers or {})
+        return response
+    log.error("A page failed", exc_info=error)
+    fault = Unavailable.of_fault(error, "the output of `ccwatch serve`")
+    return error_page(request, str(fault), 500)

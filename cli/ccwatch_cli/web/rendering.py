@@ -1,0 +1,127 @@
+"""Templates, and the filters they use. Every value is escaped unless it is `Markup`."""
+
+import os
+import time
+from base64 import b64encode
+from functools import partial
+from hashlib import sha256
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import anyio
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from ccwatch_cli.history.output import counted, when
+from ccwatch_cli.web import assets, prose
+from ccwatch_cli.web.reach import Reach
+from watchd.client.connection import Json
+from watchd.errors import WatchError
+from watchd.model import parse_time
+
+_STATUS = {"not_found": 404, "read_only": 403, "unavailable": 503}
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_RECENT_SECONDS = 14 * 86400
+
+
+def status_of(error: WatchError) -> int:
+    return _STATUS.get(error.code, 400)
+
+
+async def render(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    query = dict(request.query_params)
+    notice = request.state.notices.get(query.pop("notice", None))
+    shared = {"view": name, "query": query, "here": partial(_here, query), "notice": notice}
+    return await anyio.to_thread.run_sync(
+        _page, name, status, shared | {"reach": Reach.of(request)} | values
+    )
+
+
+def error_page(request: Request, message: str, status: int) -> HTMLResponse:
+    return _page(
+        "error", status, {"message": message, "status": status, "reach": Reach.of(request)}
+    )
+
+
+def sign_in_page(*, was_wrong: bool) -> HTMLResponse:
+    """It brings its own style, since the style sheets need the token too."""
+    style = _TEMPLATES.get_template("sign_in.css").render()
+    response = _page("sign_in", 401, {"style": Markup(style), "was_wrong": was_wrong})
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers["Content-Security-Policy"] = (
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    )
+    return response
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="@", errors="replace")
+
+
+def _address(session: Json, key: str = "session_id") -> str:
+    """Machines may have copies of one session, so the hub's are named with their hosts."""
+    return f"{session[key]}@{session['host']}" if "host" in session else str(session[key])
+
+
+def _page(name: str, status: int, values: dict[str, Any]) -> HTMLResponse:
+    html = _TEMPLATES.get_template(f"{name}.html").render(values)
+    return HTMLResponse(html.encode(errors="replace"), status)
+
+
+def _here(query: dict[str, str], **changes: object) -> str:
+    kept = {key: value for key, value in (query | changes).items() if value}
+    return f"?{urlencode(kept, errors='replace')}"
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next((each for each in _UNITS if seconds >= each[1]), ("s", 1))
+    return f"{max(0, int(seconds / size))}{unit}"
+
+
+def _age(at: str) -> str:
+    return _duration(time.time() - (parse_time(at) or 0))
+
+
+def _ago(at: str) -> str:
+    seconds = time.time() - (parse_time(at) or 0)
+    if seconds > _RECENT_SECONDS:
+        return when(at).partition(" ")[0]
+    return "just now" if seconds < 60 else f"{_duration(seconds)} ago"
+
+
+def _with_code(message: str) -> Markup:
+    """Errors put `backticks` around what to type."""
+    parts = enumerate(prose.visible(message).split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(x) if n % 2 else x for n, x in parts)
+
+
+def _finalize(value: object) -> object:
+    return "" if value is None else prose.visible(value) if type(value) is str else value
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("ccwatch_cli.web"),
+    autoescape=True,
+    finalize=_finalize,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals["static"] = assets.PREFIX
+_TEMPLATES.filters.update(
+    address=_address,
+    age=_age,
+    ago=_ago,
+    basename=os.path.basename,
+    counted=counted,
+    duration=_duration,
+    markdown=prose.markdown,
+    marked=prose.marked,
+    segment=segment,
+    when=when,
+    with_code=_with_code,
+)

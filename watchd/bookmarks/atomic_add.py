@@ -1,0 +1,124 @@
+"""Adding several files to an agent's folders, all of them or none, even if the process is killed.
+
+No file system adds two names in one step, so a journal stands in for that step. Its first line
+names the folder of the drafts. Once its second line says where they go, the delivery counts as
+made, and whoever finds the journal finishes it. It all blocks, and needs the library's lock.
+"""
+
+import errno
+import glob
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from watchd.bookmarks import disk
+from watchd.providers.kit.export import Piece
+from watchd.settings.paths import Home
+
+_DRAFT = ".ccwatch-staged-"
+
+
+class Delivery:
+    def __init__(self, home: Home) -> None:
+        self._journal = os.path.join(home.library, "delivery")
+
+    @property
+    def is_open(self) -> bool:
+        """Under way, or cut short. This one needs no lock, and is quick."""
+        return os.path.exists(self._journal)
+
+    @property
+    def is_promised(self) -> bool:
+        """Some of its files may be in place. This one needs no lock."""
+        return len(self._entries()) > 1
+
+    @contextmanager
+    def staged(self, pieces: Sequence[Piece], folder: str) -> Iterator[dict[str, str]]:
+        """Where each piece lies whole, under a name that no agent reads."""
+        self.finish()
+        drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(pieces)}
+        try:
+            if pieces:
+                disk.make_folder(folder)
+                self._note(folder)
+                _sweep(folder)
+            for piece in pieces:
+                disk.write_new(drafts[piece.path], piece.content)
+            yield drafts
+        finally:
+            self._close(folder)
+
+    def publish(self, drafts: Mapping[str, str]) -> list[str]:
+        """Adds them in their order, and gives the paths that were free."""
+        if not drafts:
+            return []
+        _sync_folders_of(list(drafts.values()))
+        self._note(drafts)
+        added: list[str] = []
+        try:
+            for path in _placed(drafts):
+                added.append(path)
+        except BaseException:
+            for path in reversed(added):
+                os.unlink(path)
+            raise
+        return added
+
+    def finish(self) -> None:
+        """Completes one that was promised, and clears away one that was not."""
+        if not self.is_open:
+            return
+        folder, drafts, *_ = *self._entries(), None, None
+        # With a draft gone too, somebody has removed the session since.
+        if isinstance(drafts, dict) and all(any(map(os.path.lexists, x)) for x in drafts.items()):
+            list(_placed(drafts))
+        self._close(folder if isinstance(folder, str) else None)
+
+    def _entries(self) -> list[object]:
+        entries = []
+        with suppress(FileNotFoundError, ValueError):  # A line that was cut is no JSON.
+            for line in Path(self._journal).read_bytes().splitlines():
+                entries.append(json.loads(line))
+        return entries
+
+    def _note(self, entry: object) -> None:
+        disk.extend(self._journal, [json.dumps(entry).encode() + b"\n"])
+        _sync_folders_of([self._journal])
+
+    def _close(self, folder: str | None) -> None:
+        if self.is_open:
+            if folder:
+                _sweep(folder)
+            os.unlink(self._journal)
+
+
+def _placed(drafts: Mapping[str, str]) -> Iterator[str]:
+    for path, draft in drafts.items():
+        disk.make_folder(os.path.dirname(path))
+        if _add(draft, path):
+            yield path
+    _sync_folders_of(list(drafts))
+
+
+def _add(draft: str, path: str) -> bool:
+    try:
+        os.link(draft, path)  # Unlike a rename, this never replaces a file.
+    except OSError as error:
+        if os.path.lexists(path):
+            return False
+        if error.errno not in (errno.EPERM, errno.ENOTSUP):
+            raise
+        os.rename(draft, path)  # The file system has no links.
+    return True
+
+
+def _sync_folders_of(paths: Sequence[str]) -> None:
+    for folder in set(map(os.path.dirname, paths)):
+        disk.sync_folder(folder)
+
+
+def _sweep(folder: str) -> None:
+    for path in glob.glob(f"{glob.escape(folder)}/{_DRAFT}*"):
+        os.unlink(path)

@@ -1,0 +1,130 @@
+"""Keeping a saved session up with the live one. It only ever adds, and it all blocks."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from watchd.bookmarks import disk
+from watchd.bookmarks.saved_files import Copy, Shelf
+from watchd.bookmarks.saved_version import CONVERSATION, Edition, Manifest, digest_of
+from watchd.discovery.registry import Session
+from watchd.index.storage.entries import Said, identity_in, text_of
+from watchd.providers.base import Provider
+from watchd.providers.kit.export import chunks_of, entries_in
+from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
+
+
+class Followed(NamedTuple):
+    #: The edition that now counts; None if nothing has changed.
+    edition: int | None
+    #: The size of the files that had to be written whole, since their agent rewrites them.
+    rewritten_bytes: int
+    live_paths: list[str]
+
+
+def follow(shelf: Shelf, number: int, session: Session) -> Followed:
+    """Needs the library's lock, and an edition that is settled."""
+    edition, slot_of = shelf.edition(number), session.provider.packing().slot_of
+    if (manifest := edition.manifest) is None:
+        return Followed(None, 0, [])
+    saved = {slot_of(path): path for path in manifest.files}
+    with shelf.live_copies(session) as copies:
+        fullest = {slot_of(x.path): x for x in sorted(copies, key=lambda x: disk.size_of(x.source))}
+        grown: dict[str, Copy] = {}
+        rewritten: dict[str, Copy] = {}
+        for slot, live in fullest.items():
+            if (path := saved.get(slot)) is None:
+                grown[live.path] = live
+            elif _is_longer(live, edition, path, manifest):
+                if disk.continues(live.source, edition.folder + path):
+                    is_plain = path == live.path and not path.endswith(COMPRESSED_SUFFIX)
+                    (grown if is_plain else rewritten)[path] = live
+                elif _says_it_all(edition, session, live.path):
+                    rewritten[path] = live
+        if grown:
+            _append(edition, manifest, grown)
+        if rewritten:
+            number = shelf.add_edition_replacing(number, rewritten)
+        whole = [*rewritten.values(), *(x for x in copies if x.path == CONVERSATION)]
+        size = sum(os.path.getsize(each.source) for each in whole)
+    return Followed(number if grown or rewritten else None, size, [x.path for x in copies])
+
+
+def lacks_some(edition: Edition, session: Session) -> bool:
+    """Whether the live transcripts hold what the saved ones do not. It is quick if they agree."""
+    provider, listed = session.provider, edition.listed()
+    if edition.is_transcribed:
+        # A file's time is stored with less precision than a float has.
+        return (
+            provider.written_at(session.id) > os.path.getmtime(edition.folder + CONVERSATION) + 1e-3
+        )
+    slot_of = provider.packing().slot_of
+    saved = {slot_of(path): edition.folder + path for path in listed}
+    others = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
+    for live in {*provider.files.get(session.id, ()), *others}:
+        if (copy := saved.get(slot_of(live))) is None:
+            return True
+        if disk.size_of(live) != disk.size_of(copy) and not disk.continues(copy, live):
+            return True
+    return False
+
+
+def is_ahead(edition: Edition, session: Session) -> bool:
+    """Whether the agent has only an earlier part of what was saved."""
+    if edition.is_transcribed:
+        return False
+    saved = edition.provider_of(session).extent(session.id).size
+    return saved > session.provider.extent(session.id).size and not lacks_some(edition, session)
+
+
+def _is_longer(live: Copy, edition: Edition, path: str, manifest: Manifest) -> bool:
+    """A saved file that is damaged is left as it is, for `doctor` to report."""
+    with suppress(FileNotFoundError):
+        is_longer = disk.size_of(live.source) > disk.size_of(saved := edition.folder + path)
+        if live.path == CONVERSATION and not is_longer and disk.continues(saved, live.source):
+            os.utime(saved, (written_at := os.path.getmtime(live.source), written_at))
+        return is_longer and digest_of(saved) == manifest.files[path]
+    return False
+
+
+def _says_it_all(edition: Edition, session: Session, path: str) -> bool:
+    """For agents that rewrite a transcript: whether it still has every saved entry, unchanged."""
+    is_own = path == CONVERSATION or path in session.provider.files.get(session.id, ())
+    if (owner := session.id if is_own else session.provider.session_at(path)) is None:
+        return False
+    live = session._replace(id=owner)
+    saved = edition.provider_of(live) if is_own else edition.provider_of_subagent(live)
+    session.provider.refresh(time.monotonic(), owner)
+    texts = dict(_texts(*live))
+    return saved is not None and all(
+        identity in texts and texts[identity].startswith(text)
+        for identity, text in _texts(saved, owner)
+    )
+
+
+def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
+    entries = entries_in(provider.reader(session_id))
+    return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, Said))
+
+
+def _append(edition: Edition, manifest: Manifest, grown: dict[str, Copy]) -> None:
+    """The second manifest is the commit. Until then ``Edition.settle`` undoes it."""
+    edition.write_manifest(Manifest(manifest.files, is_growing=True))
+    files = dict(manifest.files)
+    for path, live in grown.items():
+        saved, status = edition.folder + path, os.stat(live.source)
+        if path in files:
+            disk.extend(saved, _from(live.source, files[path].size))
+        else:
+            disk.write_whole(saved, chunks_of(live.source))
+        os.utime(saved, ns=(status.st_atime_ns, status.st_mtime_ns))
+        files[path] = digest_of(saved)
+    edition.write_manifest(Manifest(files))
+
+
+def _from(path: str, offset: int) -> Iterator[bytes]:
+    with closing(open_blob(path)) as blob:
+        for start in range(offset, blob.size, step := 1 << 20):
+            yield blob.read(start, min(step, blob.size - start))

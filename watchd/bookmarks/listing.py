@@ -1,0 +1,45 @@
+"""The list of bookmarks: the rows of ``state.db``, and the shelves' labels where it has none."""
+
+from collections.abc import Iterable
+
+import anyio
+
+from watchd.bookmarks.saved_files import Shelf, label_in, shelf_folders
+from watchd.settings.paths import Home
+from watchd.store.bookmarks import Bookmark, BookmarkStore
+
+
+class Register:
+    def __init__(self, home: Home, store: BookmarkStore) -> None:
+        self._home = home
+        self._store = store
+
+    def shelf_of(self, bookmark: Bookmark) -> Shelf:
+        return Shelf(self._home, bookmark.provider, bookmark.session_id)
+
+    async def newest_first(self) -> list[Bookmark]:
+        """The deleted ones too."""
+        rows = await self._store.all()
+        found = rows + await anyio.to_thread.run_sync(self._unlisted, rows)
+        return sorted(found, key=lambda each: each.saved_at, reverse=True)
+
+    async def get(self, provider: str, session_id: str) -> Bookmark | None:
+        folder = Shelf(self._home, provider, session_id).folder
+        row = await self._store.get(provider, session_id)
+        return row or await anyio.to_thread.run_sync(label_in, folder)
+
+    async def put(self, bookmarks: Iterable[Bookmark]) -> None:
+        """Needs the library's lock. Labels come first, so that no row is ever without one."""
+        for each in (bookmarks := list(bookmarks)):
+            if each.edition:
+                await anyio.to_thread.run_sync(self.shelf_of(each).label, each)
+        await self._store.put(bookmarks)
+
+    async def forget_purged(self, now: float) -> None:
+        await self._store.forget_purged(now)
+
+    def _unlisted(self, rows: list[Bookmark]) -> list[Bookmark]:
+        folders = shelf_folders(self._home) - {self.shelf_of(each).folder for each in rows}
+        labels = {folder: label_in(folder) for folder in folders}
+        # Somebody's copy of a shelf has a label too.
+        return [x for folder, x in labels.items() if x and self.shelf_of(x).folder == folder]

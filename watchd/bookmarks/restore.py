@@ -1,0 +1,150 @@
+"""Giving an agent a saved session again: where it was, or in another directory.
+
+Only new files are made. It all blocks, and needs the library's lock.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Container
+from contextlib import suppress
+from typing import NamedTuple
+
+from watchd.bookmarks import disk, pruned
+from watchd.bookmarks.atomic_add import Delivery
+from watchd.bookmarks.saved_version import CURE, Edition, told
+from watchd.discovery.registry import Session
+from watchd.errors import InvalidArgument, Unavailable
+from watchd.index.storage.tombstones import Tombstones
+from watchd.providers.kit.export import Piece, chunks_of
+from watchd.providers.kit.rewriting import Move
+from watchd.store.bookmarks import Outline
+
+
+class Placed(NamedTuple):
+    added: list[str]
+    #: Those that were there already.
+    kept: list[str]
+    warnings: list[str]
+
+
+def restore(edition: Edition, session: Session, outline: Outline, delivery: Delivery) -> Placed:
+    """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
+    if outline.is_transcribed:
+        if session.provider.packing().files_of(session.id):
+            return Placed([], [], [])
+        raise InvalidArgument(only_readable(session))
+    edition.settle(session, outline)
+    damage, own = edition.damage(session, outline), []
+    with suppress(Unavailable, FileNotFoundError):
+        own = [
+            x.removeprefix(edition.folder) for x in edition.provider_of(session).files[session.id]
+        ]
+    named = (x for x in damage if session.provider.session_at(x) == session.id)
+    if damage and (not own or any(named) or damage.keys() & own):
+        raise _damaged(edition, damage, session)
+    found = whereabouts(edition, session, without=damage)
+    transcripts = {path: edition.folder + path for path in own if path in found}
+    if not transcripts:
+        raise _damaged(edition, {"": "has no readable transcript"}, session)
+    missing = session.provider.packing().in_order_of_arrival(x for x in found if not found[x])
+    missing.sort(key=transcripts.__contains__)  # They come last, and so find all that they need.
+    warnings = [
+        f"{path} lacks some of what was saved, and was left as it is. "
+        "To have the saved copy, move that file away and restore again."
+        for path, saved in transcripts.items()
+        if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
+    ]
+    if damage:
+        warnings.insert(0, f"{told(edition, damage, session.id)} Only sound files were restored.")
+    pieces = [Piece(path, chunks_of(edition.folder + path)) for path in missing]
+    with delivery.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
+        added = delivery.publish(drafts)[::-1]
+    kept = [found[path] or path for path in found if path not in added]
+    return Placed(added, kept, warnings)
+
+
+def _damaged(edition: Edition, damage: dict[str, str], session: Session) -> Unavailable:
+    return Unavailable(
+        f"{told(edition, damage, session.id)} Nothing was written. "
+        f"`ccwatch show {session.id}` prints what is left. {CURE}"
+    )
+
+
+def only_readable(session: Session) -> str:
+    return (
+        f"{session.provider.title} keeps its sessions in a database, which ccwatch never writes, "
+        "so the bookmark has only the conversation, and cannot be restored or exported. "
+        f"`ccwatch show {session.id} --tools` prints it, for you or for a new session to read."
+    )
+
+
+def whereabouts(
+    edition: Edition, session: Session, without: Container[str] = ()
+) -> dict[str, str | None]:
+    """Where the agent has each saved file now, if it has. This one needs no lock."""
+    copies = _Copies(session)
+
+    def place_of(path: str) -> str | None:
+        moved = (x for x in copies.of(path) if disk.continues(x, edition.folder + path))
+        return path if os.path.lexists(path) else next(moved, None)
+
+    return {path: place_of(path) for path in edition.paths(session) if path not in without}
+
+
+def export(
+    edition: Edition,
+    session: Session,
+    outline: Outline,
+    move: Move,
+    target: Session,
+    delivery: Delivery,
+    tombstones: Tombstones,
+) -> Placed:
+    """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
+    session.provider.packing().check_movable()
+    edition.settle(session, outline)
+    if damage := edition.damage(session, outline):
+        raise _damaged(edition, damage, session)
+    saved = edition.provider_of(session)
+    packing, copies = saved.packing(), _Copies(target)
+    packing.only = {edition.folder + path for path in edition.paths(session)}
+    pieces = packing.moved(session.id, move, target.provider.root)
+    with delivery.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
+        found = {
+            path: [path] * os.path.lexists(path)
+            + ([] if packing.has_project_folders else copies.of(path))
+            for path in drafts
+        }
+        for path, others in found.items():
+            if others and not disk.continues(others[0], drafts[path]):
+                raise InvalidArgument(
+                    f"{target.provider.title} already has this session, as {others[0]}, and "
+                    "nothing is overwritten. Add --new-id to export a copy."
+                )
+        if move.seed and (marks := pruned.marks_for_copy(tombstones, edition, session, move)):
+            pruned.add_marks(tombstones, marks, target, list(drafts))
+        added = delivery.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
+    kept = [(others or [path])[0] for path, others in found.items() if path not in added]
+    warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
+    if twins := set(copies.of(pieces[0].path)) - {*added, *kept}:
+        warnings.append(
+            f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
+            "--new-id makes a session of its own."
+        )
+    return Placed(added, kept, warnings)
+
+
+class _Copies:
+    """Where the agent has a file now, which it may have moved or compressed."""
+
+    def __init__(self, session: Session) -> None:
+        provider = session.provider
+        self._packing = provider.packing()
+        own = self._packing.files_of(session.id)
+        self._paths = defaultdict(list)
+        # With the session gone, its subagents and forebears are sessions like any other.
+        for path in {*own, *(path for paths in provider.files.values() for path in paths)}:
+            self._paths[self._packing.slot_of(path)].append(path)
+
+    def of(self, path: str) -> list[str]:
+        return sorted(filter(os.path.isfile, self._paths[self._packing.slot_of(path)]))

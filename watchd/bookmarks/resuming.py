@@ -1,0 +1,68 @@
+"""The command that takes a session up again, as this user wants it."""
+
+import os
+from typing import NamedTuple
+
+from watchd.agents import AGENTS
+from watchd.discovery.registry import Session
+from watchd.errors import InvalidArgument, NotFound, quoted
+from watchd.model import Caller
+from watchd.providers.base import Provider, Unresumable
+from watchd.settings.config import Settings
+from watchd.util.shell import shell_line
+
+
+class Resumer(NamedTuple):
+    settings: Settings
+    caller: Caller
+
+    def command(self, session: Session, *, fork: bool = False) -> list[str]:
+        provider = session.provider
+        if session.id.startswith("-"):
+            raise InvalidArgument(
+                f"{provider.title} would take the id {quoted(session.id)} for an option. "
+                "Save the session, and export it with --new-id."
+            )
+        try:
+            own = provider.resume_command(session.id, fork=fork)
+        except Unresumable as error:
+            raise InvalidArgument(f"{error} `ccwatch show` prints the conversation.") from None
+        if provider.is_stray and provider.root not in own:
+            raise InvalidArgument(
+                f"{provider.title} does not look for sessions where this one lies. Run `ccwatch "
+                "bookmark save` on it, and then `ccwatch bookmark export` with a directory."
+            )
+        flags, prompt = dict(self.settings.flags).get(provider.name, ()), self.settings.prompt
+        opening = (provider.prompt_flag, prompt) if prompt and provider.prompt_flag else ()
+        return [*self._environment(provider), *own, *flags, *opening]
+
+    def line(self, session: Session, directory: str | None) -> str | None:
+        """None if there is no command."""
+        try:
+            return shell_line(self.command(session), directory)
+        except InvalidArgument:
+            return None
+
+    def _environment(self, provider: Provider) -> list[str]:
+        """The agent has to look in the folder that holds the session, whatever the caller's is."""
+        if not (variable := provider.root_variable):
+            return []
+        default = os.path.join(self.caller.home, AGENTS[provider.name].default_root)
+        in_use = self.caller.absolute(self.caller.env.get(variable) or default)
+        if provider.root == os.path.realpath(in_use):
+            return []
+        if provider.root == os.path.realpath(default):
+            return ["env", "-u", variable]
+        return ["env", f"{variable}={provider.root}"]
+
+
+def check_directory(directory: str | None, session: Session, *, is_saved: bool) -> None:
+    if directory is None or os.path.isdir(directory):
+        return
+    save = "" if is_saved else f"`ccwatch bookmark save {session.id}` and then "
+    move = f", or move the session with {save}`ccwatch bookmark export {session.id} DIR --new-id`"
+    raise NotFound(
+        f"The session's directory, {quoted(directory, 300)}, is gone, and the agent resumes "
+        f"a session where it ran. Make it again{move * session.provider.packing().always_moves}.",
+        directory=directory,
+    )

@@ -1,0 +1,1 @@
+"""How a program reaches the engine: through the daemon, or else in its own process."""

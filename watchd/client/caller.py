@@ -1,0 +1,67 @@
+"""How a client describes itself to the engine. Standard library only."""
+
+import os
+import resource
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from watchd.agents import AGENTS, CALLER_VARIABLES
+from watchd.system import procfs
+
+_MOST_ARGUMENT_CHARACTERS = 20_000
+
+
+def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
+    """The fields of ``model.Caller``. Each ``pid:N`` among ``sessions`` is looked at now."""
+    named = [name.removeprefix("pid:") for name in sessions if name.startswith("pid:")]
+    pids = [int(pid) for pid in named if pid.isdecimal() and len(pid) < 10]
+    try:
+        cwd = os.getcwd()
+    except OSError:
+        cwd = None
+    return {
+        "home": os.path.expanduser("~"),
+        "cwd": cwd,
+        "pid": os.getpid(),
+        "pid_namespace": procfs.pid_namespace(),
+        "glimpses": {
+            str(pid): {
+                "started_at": status.started_at,
+                "cwd": procfs.directory(pid),
+                "arguments": _arguments_of(pid),
+            }
+            for pid in pids
+            if (status := procfs.status(pid))
+        }
+        | {str(os.getpid()): {"started_at": _command_began_at(), "cwd": cwd}},
+        "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
+    }
+
+
+def describe_nobody() -> dict[str, Any]:
+    """For requests that come from outside: the same agents' folders, but no session or place."""
+    own = describe_self()
+    roots = {name for agent in AGENTS.values() for name in agent.variables}
+    return {
+        "home": own["home"],
+        "pid_namespace": own["pid_namespace"],
+        "env": {name: value for name, value in own["env"].items() if name in roots},
+    }
+
+
+def _arguments_of(pid: int) -> list[str]:
+    """None of a shell that has yet to become the worker, which still shows its parent's."""
+    line, status = procfs.command_line(pid) or [], procfs.status(pid)
+    is_fork = status is not None and line == procfs.command_line(status.parent)
+    return [] if is_fork or sum(map(len, line)) > _MOST_ARGUMENT_CHARACTERS else line
+
+
+def _command_began_at() -> float:
+    """``sh -c`` turns into its last command, whose process is then as old as the whole script."""
+    status = procfs.status(os.getpid())
+    ran_others = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
+    if status and not ran_others:
+        return status.started_at
+    reckoned = time.time() - time.process_time() - procfs.seconds_kept_waiting()
+    return max(reckoned, status.started_at if status else 0.0)

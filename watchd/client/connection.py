@@ -1,0 +1,216 @@
+"""The blocking client of the daemon. Standard library only, because every command pays for it."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import Any, Protocol
+
+from watchd import __version__
+from watchd.errors import InvalidArgument, WatchError
+from watchd.settings.paths import Home
+from watchd.system.sandbox import in_sandbox
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, release_of
+
+Json = dict[str, Any]
+OnProgress = Callable[[Json], None]
+
+SILENCE_SECONDS = 3 * PING_SECONDS
+_HELLO_SECONDS = 5.0
+_QUICK_LOSSES = 8
+_QUICK_SECONDS = 2.0
+
+
+class Lost(Exception):
+    """The daemon went away before it answered."""
+
+
+class Unusable(Exception):
+    """A daemon is there, but it hangs or speaks another protocol."""
+
+
+class Engine(Protocol):
+    def call(
+        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
+    ) -> Json: ...
+
+
+class Connection:
+    """Raises OSError if nothing listens, and Lost if the daemon is leaving."""
+
+    def __init__(self, home: Home, *, replace_older: bool = True) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self._lines = self.socket.makefile("rb")
+        try:
+            self.socket.settimeout(_HELLO_SECONDS)
+            with home.socket_address() as address:
+                self.socket.connect(address)
+            self.hello = self._greet(replace_older=replace_older)
+        except BaseException:
+            self.close()
+            raise
+        self.socket.settimeout(SILENCE_SECONDS)
+
+    def call(
+        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
+    ) -> Json:
+        reply = self._exchange({"method": method, "params": params, "caller": caller})
+        while "progress" in reply:
+            if on_progress:
+                on_progress(reply["progress"])
+            reply = self._receive()
+        if "error" in reply:
+            raise WatchError.from_json(reply)
+        result: Json = reply["result"]
+        return result
+
+    def close(self) -> None:
+        self._lines.close()
+        self.socket.close()
+
+    def _greet(self, *, replace_older: bool) -> Json:
+        try:
+            hello = self._exchange({"protocol": PROTOCOL, "version": __version__})
+        except Lost as loss:
+            if isinstance(loss.__cause__, TimeoutError):
+                raise Unusable from loss
+            raise
+        if replace_older and release_of(hello.get("version")) < release_of(__version__):
+            self._exchange({"method": "stop"})  # Every protocol has this request.
+            raise Lost
+        if replace_older and hello.get("protocol") != PROTOCOL:
+            raise Unusable
+        return hello
+
+    def _exchange(self, message: Json) -> Json:
+        if len(line := frame(message)) > MAX_LINE_BYTES:
+            raise InvalidArgument(TOO_LONG)
+        try:
+            self.socket.sendall(line)
+        except OSError as error:
+            raise Lost from error
+        return self._receive()
+
+    def _receive(self) -> Json:
+        try:
+            while (line := self._lines.readline()) == b"\n":
+                pass
+            reply: Json = json.loads(line)
+        except (OSError, ValueError) as error:
+            raise Lost from error
+        return reply
+
+
+def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
+    """The daemon, started if need be. None if the work must be done without it."""
+    if os.environ.get("CCWATCH_NO_DAEMON", "0") not in ("", "0"):
+        return None
+    try:
+        return Connection(home)
+    except (FileNotFoundError, ConnectionRefusedError, Lost):
+        # A daemon born in a sandbox would see no processes, and die with the command.
+        if in_sandbox() or not daemon_command:
+            return None
+    except (OSError, Unusable):
+        return None
+
+    from watchd.client.launch import (
+        start_and_connect,  # Most commands find a daemon, and skip the import.
+    )
+
+    try:
+        return start_and_connect(home, daemon_command, lambda: _attempt(home))
+    except Unusable:  # Starting another would only keep the start lock from those who need it.
+        return None
+
+
+def _attempt(home: Home) -> Connection | None:
+    try:
+        return Connection(home)
+    except (OSError, Lost):
+        return None
+
+
+class Dialler:
+    """Reaches one daemon after another, until they die so fast that the request may be why."""
+
+    def __init__(self, home: Home, daemon_command: Sequence[str]) -> None:
+        self._home = home
+        self._daemon_command = daemon_command
+        self._lost_one = False
+        self._quick_losses = 0
+
+    def connect(self) -> Connection | None:
+        if self._quick_losses >= _QUICK_LOSSES:
+            return None
+        try:
+            return connect(self._home, self._daemon_command)
+        except WatchError:
+            if self._lost_one:  # Settings that have gone bad must not end a wait under way.
+                return None
+            raise
+
+    def note_loss(self, in_use_since: float) -> None:
+        quick = time.monotonic() - in_use_since < _QUICK_SECONDS
+        self._lost_one, self._quick_losses = True, self._quick_losses + 1 if quick else 0
+
+    def note_answer(self) -> None:
+        self._quick_losses = 0
+
+
+class Client(ExitStack):
+    """Calls the daemon, or ``in_process`` where there can be none. Any call may be repeated."""
+
+    def __init__(
+        self,
+        home: Home,
+        caller: Json,
+        daemon_command: Sequence[str],
+        in_process: Callable[[Home], AbstractContextManager[Engine]],
+    ) -> None:
+        super().__init__()
+        self.home = home
+        self._caller = caller
+        self._dialler = Dialler(home, daemon_command)
+        self._in_process = in_process
+        self._engine: Engine | None = None
+        self._hung_up = False
+        self._connection = self.enter_context(ExitStack())
+
+    def call(self, method: str, on_progress: OnProgress | None = None, /, **params: object) -> Json:
+        def note(progress: Json) -> None:
+            params.update(progress.pop("resume", {}))  # For a repeat to go on from here.
+            if on_progress:
+                on_progress(progress)
+
+        while True:
+            self._engine = self._engine or self._open()
+            if self._hung_up:
+                raise Lost
+            began = time.monotonic()
+            try:
+                result = self._engine.call(self._caller, method, params, note)
+            except Lost:
+                if self._hung_up:
+                    raise
+                self._dialler.note_loss(began)
+                self._connection.close()
+                self._engine = None
+            else:
+                self._dialler.note_answer()
+                return result
+
+    def hang_up(self) -> None:
+        """For another thread to call. A call to the daemon is cancelled, and raises ``Lost``."""
+        self._hung_up = True
+        if isinstance(engine := self._engine, Connection):
+            with suppress(OSError):
+                engine.socket.shutdown(socket.SHUT_RDWR)
+
+    def _open(self) -> Engine:
+        if connection := self._dialler.connect():
+            self._connection.callback(connection.close)
+            return connection
+        return self.enter_context(self._in_process(self.home))

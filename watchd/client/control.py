@@ -1,0 +1,80 @@
+"""Asking after the daemon and stopping it, without ever starting one. Standard library only."""
+
+import os
+import signal
+import socket
+import struct
+import time
+from contextlib import closing, suppress
+
+from watchd.client.connection import Connection, Json, Lost, Unusable
+from watchd.errors import Unavailable
+from watchd.settings.paths import Home
+from watchd.system import procfs
+
+_LEAVING_SECONDS = 5.0
+_POLL_SECONDS = 0.01
+_ABSENT = (FileNotFoundError, NotADirectoryError, ConnectionRefusedError, Lost)
+
+
+def status(home: Home) -> Json:
+    try:
+        with closing(Connection(home, replace_older=False)) as connection:
+            return connection.call({}, "status", {})
+    except _ABSENT:
+        return {"running": False, "pid": None}
+    except Unusable:
+        problem = "The daemon does not answer. `ccwatch daemon stop` ends it."
+    except OSError as error:
+        problem = f"The daemon's socket cannot be reached from here: {error.strerror}."
+    return {"running": False, "pid": None, "problem": problem}
+
+
+def stop(home: Home) -> int | None:
+    """Returns its pid once it has gone, or None if there was none."""
+    try:
+        pid = _listening_pid(home)
+        with suppress(Unusable), closing(Connection(home, replace_older=False)) as connection:
+            answered = int(connection.call({}, "stop", {})["pid"])
+            if _has_left(answered if pid is None else pid):
+                return answered
+    except _ABSENT:
+        return None
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot reach the daemon: {error.strerror}. Stop it outside any sandbox."
+        ) from None
+    if not pid:
+        raise Unavailable(f"The daemon does not answer. End it by the process id in {home.log}.")
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)  # Every store survives this.
+    _has_left(pid)
+    return pid
+
+
+def _listening_pid(home: Home) -> int | None:
+    """As the kernel gives it, so it is right in this pid namespace: 0 if invisible from here."""
+    with socket.socket(socket.AF_UNIX) as probe, home.socket_address() as address:
+        probe.settimeout(_LEAVING_SECONDS)
+        probe.connect(address)
+        if (option := getattr(socket, "SO_PEERCRED", None)) is None:
+            return None
+        credentials = probe.getsockopt(socket.SOL_SOCKET, option, struct.calcsize("3i"))
+        return int(struct.unpack("3i", credentials)[0])
+
+
+def _has_left(pid: int) -> bool:
+    give_up = time.monotonic() + _LEAVING_SECONDS
+    while pid and _is_running(pid):
+        if time.monotonic() > give_up:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return not ((found := procfs.status(pid)) and found.zombie)

@@ -1,0 +1,28 @@
+"""The thin process that restarts the daemon while a wake is open. Standard library only.
+
+A sleeping agent runs no command, so nothing else would. The keeper is a client whose one call
+lasts until every wake is over.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from watchd.client.connection import Json, Lost, connect
+from watchd.errors import WatchError
+from watchd.settings.paths import Home
+from watchd.system.locks import locked
+
+_HANDOVER_SECONDS = 2.0  # The last keeper may still be leaving.
+_RESTART_SECONDS = 1.0
+
+
+def keep(home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
+    with suppress(TimeoutError), locked(home.keeper_lock, _HANDOVER_SECONDS):
+        while home.state_db.exists():
+            with suppress(Lost, WatchError):
+                if connection := connect(home, daemon_command):
+                    with closing(connection):
+                        connection.call(caller, "keep", {})
+                    return
+            time.sleep(_RESTART_SECONDS)

@@ -1,0 +1,1 @@
+"""Which agents are on this machine, and which of their sessions have changed."""

@@ -1,0 +1,170 @@
+"""Every agent that ccwatch knows, and the folders in which each has been seen."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from importlib import import_module
+from typing import NamedTuple
+
+from watchd.agents import AGENTS, USUAL
+from watchd.errors import InvalidArgument, WatchError, quoted
+from watchd.model import Caller
+from watchd.providers.base import Provider
+from watchd.providers.kit.portable import TRANSCRIBED, Transcribed
+from watchd.settings.config import Settings
+from watchd.settings.custom_agents import OwnAgent
+from watchd.settings.paths import Home
+
+_STRAY = "file:"
+
+
+class Root(NamedTuple):
+    provider: str
+    path: str
+
+    @property
+    def is_present(self) -> bool:
+        """Every request asks of every agent, and ``access`` is quick for an absent one."""
+        is_assumed = self.provider in USUAL or not self.path
+        return is_assumed or os.access(self.path, os.F_OK, follow_symlinks=False)
+
+
+class Session(NamedTuple):
+    provider: Provider
+    id: str
+
+
+def kind_of(name: str) -> type[Provider]:
+    """A built-in one."""
+    module, _, member = AGENTS[name].provider.partition(":")
+    kind: type[Provider] = getattr(import_module(f"watchd.providers.{module}"), member)
+    return kind
+
+
+def sandbox_settings(folder: object, own: Session | None = None) -> str:
+    """How a user lets a sandboxed shell write there."""
+    kinds = [type(own.provider)] if own and own.provider.sandbox_setting else map(kind_of, USUAL)
+    return ", or ".join(kind.sandbox_setting.format(folder=folder) for kind in kinds)
+
+
+def shown_roots(caller: Caller) -> list[Root]:
+    """The folders that the caller's environment names."""
+    return [
+        Root(name, path)
+        for name, agent in AGENTS.items()
+        if not caller.env.keys().isdisjoint(agent.variables)
+        for path in kind_of(name).roots_shown(caller, agent)
+    ]
+
+
+class Roster:
+    """One provider for each folder, however it is spelt, so that all callers share its caches."""
+
+    def __init__(self, home: Home | None = None) -> None:
+        #: What is wrong with the settings. The agents last read from them still hold.
+        self.trouble: WatchError | None = None
+        self._home = home
+        self._fetched = [
+            Root(name, os.path.join(home.folder, each.own_root))
+            for name, each in AGENTS.items()
+            if home and each.own_root
+        ]
+        self._own: dict[str, OwnAgent] = {}
+        self._providers: dict[Root, Provider] = {}
+        #: By session too, since another transcript can come to lie at the same path.
+        self._strays: dict[tuple[Root, str], Provider] = {}
+        self._guard = threading.Lock()
+        self.reload()
+
+    @property
+    def names(self) -> list[str]:
+        return [*AGENTS, *self._own]
+
+    def reload(self) -> None:
+        try:
+            own = dict(Settings.load(self._home).agents) if self._home else {}
+        except WatchError as error:
+            self.trouble = error
+            return
+        with self._guard:
+            for name in self._own:
+                if own.get(name) != self._own[name] and Root(name, "") in self._providers:
+                    self._providers.pop(Root(name, "")).is_retired = True
+            self._own, self.trouble = own, None
+
+    def checked(self, name: str | None) -> str | None:
+        if name is not None and name not in self.names:
+            raise self.trouble or InvalidArgument(
+                f"There is no provider {quoted(name)}. Use one of: {', '.join(self.names)}."
+            )
+        return name
+
+    def default_roots(self, caller: Caller) -> list[Root]:
+        """The user's own agents have globs, and so an empty path."""
+        own = (Root(name, "") for name in self._own)
+        return [*_roots_in(caller.home), *self._fetched, *own]
+
+    def at(self, roots: Iterable[Root]) -> list[Provider]:
+        real = dict.fromkeys(map(_real, roots))
+        with self._guard:
+            for root in real.keys() - self._providers.keys():
+                if root.provider in AGENTS:
+                    self._providers[root] = kind_of(root.provider)(root.path)
+                    self._providers[root].is_fetched = root in map(_real, self._fetched)
+                elif root.provider in self._own and not root.path:
+                    self._providers[root] = _provider_of(root.provider, self._own[root.provider])
+            return [self._providers[root] for root in real if root in self._providers]
+
+    def owner_of(self, path: str) -> Session | None:
+        """The session of a file that lies where its agent would have put it."""
+        for provider in self.at(Root(name, "") for name in self._own):
+            if session_id := provider.session_at(path):
+                return Session(provider, session_id)
+        for name, kind in _kinds():
+            if owner := kind.owner_of(path):
+                return Session(self.at([Root(name, owner[0])])[0], owner[1])
+        return None
+
+    def session_in(self, path: str) -> Session | None:
+        """The session of a transcript, wherever it lies. Raises OSError if it is unreadable."""
+        if session := self.owner_of(path):
+            return session
+        # The first is the least particular about a file's shape.
+        for name, kind in reversed(list(_kinds())):
+            if stray := kind.of_stray_file(path):
+                return Session(self.placed(name, stray[0].place, stray[1]), stray[1])
+        return None
+
+    def placed(self, name: str, place: str, session_id: str) -> Provider:
+        """The provider whose ``place`` that is."""
+        if place.startswith(TRANSCRIBED):
+            return Transcribed(place.removeprefix(TRANSCRIBED), session_id, name)
+        if not place.startswith(_STRAY):
+            return self.at([Root(name, place)])[0]
+        root = Root(name, place.removeprefix(_STRAY))
+        with self._guard:
+            return self._strays.setdefault((root, session_id), kind_of(name)(root.path, session_id))
+
+
+@lru_cache(maxsize=4)
+def _roots_in(home: str) -> tuple[Root, ...]:
+    return tuple(Root(name, f"{home}/{each.default_root}") for name, each in AGENTS.items())
+
+
+def _real(root: Root) -> Root:
+    return Root(root.provider, root.path and os.path.realpath(root.path))
+
+
+def _kinds() -> Iterator[tuple[str, type[Provider]]]:
+    return ((name, kind_of(name)) for name in AGENTS)
+
+
+def _provider_of(name: str, agent: OwnAgent) -> Provider:
+    from watchd.providers.custom import (
+        generic,
+        provider,  # Most users have none.
+    )
+
+    kind = kind_of(agent.format) if agent.format in AGENTS else generic.kind_for(agent)
+    return provider.OwnProvider(name, agent, kind)

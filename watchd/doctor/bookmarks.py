@@ -1,0 +1,54 @@
+"""The saved files of bookmarks, each against its digest."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import anyio
+
+from watchd.bookmarks.saved_files import Shelf, label_in, locked, shelf_folders
+from watchd.bookmarks.saved_version import CURE, told
+from watchd.discovery.registry import Roster, Session
+from watchd.doctor.findings import Finding, Setup, ok, problem
+from watchd.doctor.stores import bookmark_rows
+from watchd.settings.paths import Home
+from watchd.store.bookmarks import Bookmark
+
+_LOCK_SECONDS = 10.0
+
+
+def library(setup: Setup) -> Iterator[Finding]:
+    home = setup.home
+    if not (bookmarks := _bookmarks(home)):
+        return
+    problems = list(_problems(home, bookmarks))
+
+    async def again() -> list[Finding]:
+        async with locked(home, _LOCK_SECONDS):
+            return list(_problems(home, _bookmarks(home)))
+
+    if problems and home.library.is_dir():  # A save may have been under way.
+        with suppress(OSError):
+            problems = anyio.run(again)
+    count = f"{len(bookmarks):,} bookmark{'s' * (len(bookmarks) > 1)}"
+    yield from problems or [ok(f"The saved files of {count} are sound.", path=str(home.library))]
+
+
+def _bookmarks(home: Home) -> list[Bookmark]:
+    labels = filter(None, map(label_in, sorted(shelf_folders(home))))
+    found = {(x.provider, x.session_id): x for x in (*labels, *bookmark_rows(home))}
+    return [each for each in found.values() if each.edition and not each.deleted_at]
+
+
+def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
+    roster = Roster(home)
+    for each in (each for each in bookmarks if each.provider in roster.names):
+        edition = Shelf(home, each.provider, each.session_id).edition(each.edition)
+        session = Session(
+            roster.placed(each.provider, each.place, each.session_id), each.session_id
+        )
+        facts = {"path": edition.folder, "session_id": each.session_id}
+        if damage := edition.damage(session, each.outline):
+            yield problem(told(edition, damage, each.session_id), CURE, **facts)
+        elif not (edition.manifest or edition.awaits_digests):
+            cure = "Delete it. New digests are then made of the files as they are."
+            yield problem(f"The list of digests {edition.manifest_path} is damaged.", cure, **facts)

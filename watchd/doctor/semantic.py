@@ -1,0 +1,30 @@
+"""Search by meaning: whether it is on, and has what it needs."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from watchd.doctor.findings import Finding, Setup, ok, warning
+from watchd.index.semantic.messages import Trial
+from watchd.index.semantic.model import is_on, roughly
+from watchd.index.semantic.process import Hired
+from watchd.index.semantic.status import standing_of
+from watchd.index.storage.database import FAULTS, IndexFiles
+
+
+def meaning(setup: Setup) -> Iterator[Finding]:
+    if not is_on(setup.home):
+        yield ok("Search by meaning is off. `ccwatch sync --embed` turns it on.", enabled=False)
+        return
+    with closing(Hired(setup.home)) as worker:
+        worker.ask(Trial())
+    # The check of the stores says what is wrong with the index.
+    with suppress(*FAULTS), closing(IndexFiles(setup.home)) as files, files.reading() as db:
+        facts = standing_of(db, setup.home)
+        if left := facts["messages_left"]:
+            yield warning(
+                f"{left:,} message{'s' * (left > 1)} cannot be found by meaning yet.",
+                f"`ccwatch sync --embed` catches up, in {roughly(facts['seconds_left'])}.",
+                **facts,
+            )
+        else:
+            yield ok(f"Search by meaning is on, with {facts['model']}.", **facts)

@@ -1,0 +1,1 @@
+"""Connections to the hub's database, and its schema."""

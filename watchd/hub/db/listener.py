@@ -1,0 +1,161 @@
+"""The one connection on which a machine listens. A nudge can be lost, so it only says: read."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import anyio
+import msgspec
+from anyio.abc import TaskGroup
+from msgspec import Struct
+
+from watchd.errors import Unavailable, WatchError
+from watchd.hub.db.connect import Connection, explaining
+from watchd.hub.db.pool import Link, as_json
+from watchd.hub.membership import Membership
+from watchd.hub.messages import Remote, Stall
+from watchd.tail.notify import Callback
+from watchd.util.batching import Batcher, explained
+
+#: So often it checks in, which finds a silent connection out, and has every waiter read.
+BEAT_SECONDS = 3.0
+ASK_SECONDS = 3.0
+_ASK_AGAIN_SECONDS = 0.7  # A machine that was just connecting has missed the question.
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 2.0
+_NUDGES, _TALK = "ccwatch", "ccwatch_talk"
+
+
+class Question(Struct, tag=True):
+    """Asks a session's machine to send all that it has of it now."""
+
+    token: str
+    session_id: str
+    host: str
+    #: Its prose is wanted, and not its events.
+    for_prose: bool = False
+
+
+class Reply(Struct, tag=True):
+    token: str
+    is_shared: bool
+    stall: Stall | None = None
+    #: When the question came, on the machine's clock. A release that lacks `done` does not say.
+    asked_at: float = 0.0
+
+
+class Nudges:
+    def __init__(self, link: Link, tasks: TaskGroup) -> None:
+        #: Set while it listens. ``lost`` is set, and replaced, each time that ends.
+        self.listening, self.lost = anyio.Event(), anyio.Event()
+        self.on_question: Callable[[Question], None] | None = None
+        #: How many sessions are still to be sent. None while their states cannot be vouched for.
+        self.unsent: Callable[[], int | None] = lambda: None
+        self._link, self._tasks = link, tasks
+        self._bells: defaultdict[str, set[Callback]] = defaultdict(set)
+        self._awaited: dict[str, Callable[[Reply], None]] = {}
+        self._say = Batcher(self._say_all, tasks)
+        self._attempt: anyio.CancelScope | None = None
+
+    def start(self) -> None:
+        if self._attempt is None:
+            self._attempt = anyio.CancelScope()
+            self._tasks.start_soon(self._keep_listening)
+
+    def restart(self) -> None:
+        if self._attempt:
+            self._attempt.cancel()
+
+    def listen(self, stream: str, bell: Callback) -> None:
+        self._bells[stream].add(bell)
+        self.start()
+
+    def leave(self, stream: str, bell: Callback) -> None:
+        self._bells[stream].discard(bell)
+        if not self._bells[stream]:
+            del self._bells[stream]
+
+    async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, Reply]:
+        """The replies that come in time."""
+        tokens = {secrets.token_hex(8): Remote.of(stream) for stream in streams}
+        replies, complete = dict[str, Reply](), anyio.Event()
+
+        def note(reply: Reply) -> None:
+            replies[tokens[reply.token].name] = reply
+            if len(replies) == len(tokens):
+                complete.set()
+
+        self.start()
+        self._awaited |= dict.fromkeys(tokens, note)
+        try:
+            with anyio.move_on_after(ASK_SECONDS), suppress(Unavailable):
+                await self.listening.wait()
+                while left := [pair for pair in tokens.items() if pair[1].name not in replies]:
+                    await self._say([Question(t, x.session_id, x.host, for_prose) for t, x in left])
+                    with anyio.move_on_after(_ASK_AGAIN_SECONDS):
+                        await complete.wait()
+        finally:
+            for token in tokens:
+                del self._awaited[token]
+        return replies
+
+    async def reply(self, reply: Reply) -> None:
+        await self._say([reply])
+
+    async def _say_all(self, groups: list[list[Question | Reply]]) -> list[None]:
+        lines = [as_json(each) for group in groups for each in group]
+        sql = "SELECT pg_notify(%s, line) FROM unnest(%s::text[]) AS line"
+        await self._link.rows(sql, (_TALK, lines), urgent=True)
+        return [None] * len(groups)
+
+    async def _keep_listening(self) -> None:
+        pause = _FIRST_RETRY_SECONDS
+        while True:
+            with anyio.CancelScope() as self._attempt:
+                try:
+                    await self._listen(self._link.membership)
+                except Exception as error:
+                    trouble: WatchError = explained(error)
+                    self._link.trouble = trouble if isinstance(trouble, Unavailable) else None
+            if self.listening.is_set():
+                pause = _FIRST_RETRY_SECONDS
+                self.lost.set()
+                self.listening, self.lost = anyio.Event(), anyio.Event()
+            self._link.close()
+            self._ring_all()
+            await anyio.sleep(pause)
+            pause = min(2 * pause, _LAST_RETRY_SECONDS)
+
+    async def _listen(self, membership: Membership) -> None:
+        connection = await self._link.connect(membership)
+        try:
+            with explaining(membership):
+                await connection.execute(f"LISTEN {_NUDGES}; LISTEN {_TALK}")
+            identity = await self._link.check_in(connection, membership)
+            self.listening.set()
+            while self._link.membership == membership:
+                self._ring_all()
+                with explaining(membership, 2 * BEAT_SECONDS + 1):
+                    await self._hear(connection, membership.host)
+                if await self._link.check_in(connection, membership, self.unsent()) != identity:
+                    return  # It was restored under this connection, and lacks what was sent.
+                self._link.close(only_unused=True)
+        finally:
+            connection.pgconn.finish()
+
+    async def _hear(self, connection: Connection, host: str) -> None:
+        async for notice in connection.notifies(timeout=BEAT_SECONDS):
+            if notice.channel == _NUDGES:
+                for bell in tuple(self._bells.get(notice.payload, ())):
+                    bell()
+                continue
+            with suppress(msgspec.DecodeError):  # A later version may have more to say.
+                said = msgspec.json.decode(notice.payload, type=Question | Reply)
+                if isinstance(said, Reply) and said.token in self._awaited:
+                    self._awaited[said.token](said)
+                elif isinstance(said, Question) and said.host == host and self.on_question:
+                    self.on_question(said)
+
+    def _ring_all(self) -> None:
+        for bell in [bell for bells in self._bells.values() for bell in bells]:
+            bell()

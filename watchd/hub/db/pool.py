@@ -1,0 +1,157 @@
+"""This machine's connections to its hub. Every statement is safe to repeat, and has a deadline."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import anyio
+import msgspec
+from psycopg.types.json import set_json_loads
+
+from watchd import __version__
+from watchd.errors import Unavailable
+from watchd.hub.db import schema
+from watchd.hub.db.connect import PATIENCE_SECONDS, Connection, closing_on_failure, dial, explaining
+from watchd.hub.membership import CheckIns, Membership
+from watchd.settings.paths import Home
+
+Row = tuple[Any, ...]
+Values = Sequence[object] | Mapping[str, object]
+
+SLOW_SECONDS = 60.0
+_SLOWEST_BYTES_A_SECOND = 20_000
+_SHARED_CONNECTIONS = 3
+_KEPT_SECONDS = 60.0
+
+
+class Overtaken(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The hub has other than this machine last sent. It goes on from there.")
+
+
+class _Idle(NamedTuple):
+    connection: Connection
+    membership: Membership
+    since: float
+
+
+class Link:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        #: Why the last attempt failed, if it did.
+        self.trouble: Unavailable | None = None
+        self._idle: list[_Idle] = []
+        self._shared = anyio.Semaphore(_SHARED_CONNECTIONS, fast_acquire=True)
+
+    @property
+    def membership(self) -> Membership:
+        return Membership.required(self.home)
+
+    async def rows(
+        self, sql: str, values: Values = (), *, seconds: float | None = None, urgent: bool = False
+    ) -> list[Row]:
+        """``urgent`` is for callers that run one statement at a time, and must not queue."""
+        async with nullcontext() if urgent else self._shared:
+            membership = self.membership
+            try:
+                if kept := self._take(membership):
+                    began_at = time.monotonic()
+                    try:
+                        return await self._run(kept, membership, sql, values, seconds)
+                    except Unavailable:  # The server may have restarted since it was last used.
+                        self.close()
+                        if time.monotonic() - began_at >= SLOW_SECONDS:
+                            raise
+                fresh = await self.connect(membership)
+                return await self._run(fresh, membership, sql, values, seconds)
+            except Unavailable as error:
+                self.trouble = error
+                raise
+
+    async def store(self, function: str, batch: object, seconds: float = 0.0) -> list[bool]:
+        """Calls one of the schema's functions that take a host's batch."""
+        membership, payload = self.membership, as_json(batch)
+        seconds += PATIENCE_SECONDS + len(payload) / _SLOWEST_BYTES_A_SECOND
+        values = membership.host, membership.machine, payload
+        sql = f"SELECT {function}(%s, %s, %s::jsonb)"
+        return [ok for (ok,) in await self.rows(sql, values, seconds=seconds, urgent=True)]
+
+    async def vouch(self, unsent: int) -> None:
+        """Says at once what the next check-in would."""
+        sql = "UPDATE hosts SET heard_at = now(), unsent = %s WHERE name = %s AND machine = %s"
+        await self.rows(sql, (unsent, self.membership.host, self.membership.machine), urgent=True)
+
+    async def connect(self, membership: Membership) -> Connection:
+        """Nothing is read from a database before it has been checked for a restore."""
+        connection = await dial(membership)
+        set_json_loads(msgspec.json.decode, connection)
+        with closing_on_failure(connection):
+            await self.check_in(connection, membership)
+        return connection
+
+    async def check_in(
+        self, connection: Connection, membership: Membership, unsent: int | None = None
+    ) -> str:
+        """Returns the database's identity. With ``unsent``, it vouches for sessions' states."""
+        with explaining(membership):
+            version = await schema.version_of(connection)
+        if version < len(schema.MIGRATIONS):
+            with explaining(membership, SLOW_SECONDS):
+                await schema.migrate(connection)
+        known = CheckIns.load(self.home, membership.host)
+        values = membership.host, membership.machine, __version__, known.identity, known.count
+        with explaining(membership):
+            found = await connection.execute(
+                "SELECT * FROM check_in(%s, %s, %s, %s, %s::bigint, %s::integer)", (*values, unsent)
+            )
+            [(identity, count)] = await found.fetchall()
+        if count is None and await self._take_name_back(connection, membership):
+            return await self.check_in(connection, membership, unsent)
+        if count is None:
+            raise membership.name_lost()
+        CheckIns(identity, membership.host, count).save(self.home)
+        self.trouble = None
+        return str(identity)
+
+    async def _take_name_back(self, connection: Connection, membership: Membership) -> bool:
+        """A machine that renames itself has changed its file before the hub frees the name."""
+        if Membership.load(self.home) != membership or membership.is_copy_in(self.home):
+            return False
+        sql = """UPDATE hosts SET machine = former_machine
+                 WHERE name = %s AND former_machine = %s
+                     AND coalesce(machine = former_machine, true)"""
+        with explaining(membership):
+            changed = await connection.execute(sql, (membership.host, membership.machine))
+        return changed.rowcount > 0
+
+    def close(self, *, only_unused: bool = False) -> None:
+        kept_since = time.monotonic() - (_KEPT_SECONDS if only_unused else -1)
+        while self._idle and self._idle[0].since < kept_since:
+            self._idle.pop(0).connection.pgconn.finish()
+
+    def _take(self, membership: Membership) -> Connection | None:
+        if any(each.membership != membership for each in self._idle):
+            self.close()
+        return self._idle.pop().connection if self._idle else None
+
+    async def _run(
+        self,
+        connection: Connection,
+        membership: Membership,
+        sql: str,
+        values: Values,
+        seconds: float | None,
+    ) -> list[Row]:
+        # A slow statement's best plan depends on its values, so it is not prepared.
+        prepare = False if seconds == SLOW_SECONDS else None
+        with closing_on_failure(connection), explaining(membership, seconds):
+            found = await connection.execute(sql.encode(), values or None, prepare=prepare)
+            rows = await found.fetchall() if found.description else []
+        self._idle.append(_Idle(connection, membership, time.monotonic()))
+        self.trouble = None
+        return rows
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

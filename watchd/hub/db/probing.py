@@ -1,0 +1,19 @@
+"""Finding out whether a hub can be used, without the check-in that would change it."""
+
+from watchd.hub.db import schema
+from watchd.hub.db.connect import dial, explaining
+from watchd.hub.membership import Membership
+
+_IS_ANOTHERS = "SELECT FROM hosts WHERE name = %s AND machine IS DISTINCT FROM %s"
+
+
+async def probe(membership: Membership) -> None:
+    connection = await dial(membership)
+    try:
+        with explaining(membership):
+            await schema.version_of(connection)
+            found = await connection.execute(_IS_ANOTHERS, (membership.host, membership.machine))
+    finally:
+        connection.pgconn.finish()
+    if found.rowcount:
+        raise membership.name_lost()

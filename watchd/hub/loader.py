@@ -1,0 +1,119 @@
+"""The way into the hub's code, which a machine that has joined none never loads."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import import_module, invalidate_caches
+from typing import TYPE_CHECKING, NamedTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.errors import InvalidArgument, Unavailable, WatchError
+from watchd.hub.membership import Membership, Refused
+from watchd.index.ingest.indexer import Keeper
+from watchd.settings.paths import Home
+from watchd.util.log import log
+from watchd.watch.scope import Places
+from watchd.watch.subscriptions import Feeds
+
+if TYPE_CHECKING:
+    from watchd.hub.hub import Hub
+
+_RETRY_SECONDS = 2.0
+
+
+class Surroundings(NamedTuple):
+    """Where a machine finds what it sends."""
+
+    feeds: Feeds
+    keeper: Keeper
+    places: Callable[[], Awaitable[Places]]
+
+
+class Gate:
+    def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
+        self.home = home
+        self._surroundings, self._tasks = surroundings, tasks
+        self._hub: Hub | None = None
+        self._loading = anyio.Lock(fast_acquire=True)
+
+    @property
+    def membership(self) -> Membership | None:
+        """A damaged file counts as none here, so that it stops no local work."""
+        with suppress(WatchError):
+            return Membership.load(self.home)
+        return None
+
+    async def open(self) -> "Hub":
+        Membership.required(self.home)
+        return await self.load()
+
+    async def load(self) -> "Hub":
+        async with self._loading:  # Two threads can catch each other's imports half done.
+            if self._hub is None:
+                kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
+                self._hub = kind(self.home, self._surroundings, self._tasks)
+            return self._hub
+
+    async def leave(self, *, purge: bool) -> dict[str, object]:
+        """Without ``purge`` it works even if the hub, or the extra, is gone."""
+        if not self.home.hub.exists():
+            raise InvalidArgument(
+                "This machine has joined no hub. To remove its sessions from one that it has "
+                "left, join that again, and then leave with --purge."
+            )
+        removed, warnings = 0, []
+        try:
+            removed = await (await self.load()).leave(purge=purge)
+        except Unavailable:
+            if purge:
+                raise
+            warnings.append(
+                "The hub could not be told, so it keeps this machine's name and sessions. "
+                "To have the name again, join with --take-over."
+            )
+        Membership.forget(self.home)
+        return {"joined": False, "removed_sessions": removed, "warnings": warnings}
+
+    async def serve(self) -> None:
+        """For the daemon, which sends for as long as the machine is a member."""
+        changed = anyio.Event()
+        notifier = self._surroundings.feeds.notifier
+        notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
+        serving, told = None, ""
+        while True:
+            changed = anyio.Event()
+            if (membership := self.membership) != serving:
+                try:
+                    hub = await self.load()
+                    hub.nudges.restart()
+                    hub.outbox.start()
+                    serving = membership
+                except (WatchError, OSError) as error:
+                    if told != (told := str(error)):
+                        log.warning("Cannot send to the hub: %s", told)
+            # Reading the file and importing both fail while descriptors are short.
+            has_failed = (serving is None or serving != membership) and self.home.hub.exists()
+            with anyio.move_on_after(_RETRY_SECONDS if has_failed else None):
+                await changed.wait()
+
+    def close(self) -> None:
+        if self._hub:
+            self._hub.link.close()
+
+
+def require_extra() -> None:
+    invalidate_caches()  # The extra may have been installed since this process started.
+    try:
+        import_module("psycopg")
+    except ImportError:
+        raise Refused(
+            "A hub needs the `hub` extra. Install ccwatch again with it, as in "
+            "`uv tool install --force '.[hub]'` in its checkout."
+        ) from None
+
+
+def _imported() -> "type[Hub]":
+    require_extra()
+    kind: type[Hub] = import_module("watchd.hub.hub").Hub
+    return kind

@@ -1,0 +1,1 @@
+"""Reading and waiting on what other machines have sent."""

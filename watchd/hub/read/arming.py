@@ -1,0 +1,231 @@
+"""Where a new watch begins in each of the hub's streams."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from watchd.errors import NotFound, Unavailable
+from watchd.hub.db.listener import Nudges, Reply
+from watchd.hub.db.pool import Link
+from watchd.hub.db.streams import Page, Streams, Want
+from watchd.hub.messages import Remote, SentEvent
+from watchd.hub.read.page_reader import view_of
+from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, lacks_done
+from watchd.model import Condition, EventKind, State
+from watchd.resolve import is_full_id
+from watchd.watch.arming import Armed, last_turn_of
+from watchd.watch.caveats import (
+    ALREADY_ENDED,
+    CLOSED,
+    CLOSED_WAITING,
+    NO_WORK,
+    ONLY_BACKGROUND,
+    PROCESS_UNSEEN,
+    check_reasons,
+    gathered,
+    unseen_in,
+)
+from watchd.watch.cursor import NEVER, HubTarget, Watch, token
+from watchd.watch.request import Request
+
+# The two latest ends of those kinds before the page's tip.
+_LAST_ENDS = """
+    SELECT given.stream, sequence, event
+    FROM unnest(%s::bigint[], %s::bigint[]) AS given (stream, tip)
+    CROSS JOIN LATERAL (
+        SELECT sequence, event FROM events
+        WHERE stream = given.stream AND sequence <= tip AND kind = ANY (%s::text[])
+            AND coalesce((event->'ignore_background')::boolean = %s, true)
+        ORDER BY sequence DESC LIMIT 2) AS ends
+    ORDER BY sequence DESC"""
+
+End = tuple[int, dict[str, Any]]
+
+
+async def arm_channels(streams: Streams, names: Sequence[str], since: str) -> list[HubTarget]:
+    pages = await streams.pages([Want(name) for name in names]) if names else []
+    return [
+        _target(name, page, page.expired if since == "start" else page.last)
+        for name, page in zip(names, pages, strict=True)
+    ]
+
+
+async def arm_sessions(
+    link: Link,
+    streams: Streams,
+    nudges: Nudges,
+    remotes: Sequence[Remote],
+    watch: Watch,
+    request: Request,
+) -> Armed:
+    """Each machine is first asked to send what it has, so that nothing old can pass for news."""
+    replies = await nudges.ask([each.name for each in remotes])
+    pages = await streams.pages([Want(each.name) for each in remotes])
+    turns = await _last_ends(link, pages, [EventKind.TURN_END.value], watch)
+    counts_works = watch.wants(Condition.DONE) and request.since == "prompt"
+    works = await _last_ends(link, pages, list(WORK_ENDS), watch) if counts_works else turns
+    armed, warned = Armed([], [], []), defaultdict(list)
+    for remote, page in zip(remotes, pages, strict=True):
+        reply = replies.get(remote.name)
+        start = _Start(remote, page, reply, turns[page.id], works[page.id], watch, request)
+        start.check(expect=request.expect)
+        armed.targets.append(start.target())
+        armed.views.append(start.view())
+        for warning in start.warnings():
+            warned[warning].append(remote.name)
+    armed.warnings.extend(gathered(warned))
+    return armed
+
+
+async def _last_ends(
+    link: Link, pages: list[Page], kinds: list[str], watch: Watch
+) -> dict[int, list[End]]:
+    ends: dict[int, list[End]] = {page.id: [] for page in pages}
+    values = [x.id for x in pages], [x.last for x in pages], kinds, watch.ignore_background
+    for stream, sequence, event in await link.rows(_LAST_ENDS, values):
+        ends[stream].append((sequence, event))
+    return ends
+
+
+class _Start:
+    """``ends`` are those that `--since prompt` goes by: of works for `done`, else of turns."""
+
+    def __init__(
+        self,
+        remote: Remote,
+        page: Page,
+        reply: Reply | None,
+        turn_ends: list[End],
+        ends: list[End],
+        watch: Watch,
+        request: Request,
+    ) -> None:
+        self._remote, self._page, self._reply = remote, page, reply
+        self._turn_ends, self._ends, self._watch = turn_ends, ends, watch
+        self._since, self._waits_now = request.since, request.waits_now
+        self._wants_done, self._work = watch.wants(Condition.DONE), page.status.work_for(watch)
+
+    def check(self, *, expect: bool) -> None:
+        remote, page, reply = self._remote, self._page, self._reply
+        if self._wants_done and reply and not reply.asked_at:
+            raise lacks_done(remote.name)
+        if not page.id and expect and is_full_id(remote.session_id):
+            return
+        if not (page.id or reply or page.has_left):
+            raise Unavailable(
+                f"{remote.host} does not answer, and the hub has nothing of {remote.session_id}. "
+                "Run `ccwatch hub status` there, or give a full id and add `--expect`."
+            )
+        if not page.id or (reply and not reply.is_shared):
+            raise NotFound(
+                f"{remote.host} shares no transcript of {remote.session_id}. If the session has "
+                "yet to start, give its full id and add `--expect`. Otherwise see `ccwatch ps "
+                "--hub`, and whether its project is among those that the machine joined with."
+            )
+        if page.problem and self._since != "start":
+            raise Unavailable(f"{remote.name}: {page.problem}")
+        if self._wants_done and page.is_ready and not page.status.has_done:
+            raise lacks_done(remote.name)
+        # An upgraded machine has its old works to send, though the rest is ready.
+        is_ready = page.is_ready and bool(reply or page.status.works or not self._wants_done)
+        if not (is_ready or self._since == "start"):
+            raise Unavailable(
+                f"{remote.host} has not yet sent all of {remote.session_id}, so old events "
+                "could pass for new. Try again once it has (`ccwatch hub status`), or use "
+                "`--since start`."
+            )
+        if reply is None and self._since == "prompt":
+            raise Unavailable(
+                f"{remote.host} does not answer, so which turn of {remote.session_id} is the "
+                "latest cannot be told. Try again, or wait for the next end with `--since now`."
+            )
+        check_reasons(remote.name, page.status.unsupported, self._watch)
+
+    def target(self) -> HubTarget:
+        page, reply, watch = self._page, self._reply, self._watch
+        target = _target(self._remote.name, page, self._position())
+        stall = reply and reply.stall
+        stalls = [stall.holding] if stall and stall.quiet_for >= watch.stalled else []
+        for holding in (*page.status.holdings, *stalls):
+            kind = holding.event.kind
+            if not (watch.wants_blocked if kind == "blocked" else watch.wants(Condition(kind))):
+                continue
+            if self._since == "next":
+                target = target.with_cause(kind, holding.cause)
+            else:
+                target = replace(target, already=(*target.already, holding.key))
+        if reply and self._skips_past and page.status.move_for(watch):
+            target = replace(target, skips_before=reply.asked_at)
+        return self._with_work(target) if self._wants_done else target
+
+    @property
+    def _skips_past(self) -> bool:
+        return self._since in ("now", "next")
+
+    @property
+    def _is_closed(self) -> bool:
+        return self._page.status.state is State.EXITED
+
+    def _with_work(self, target: HubTarget) -> HubTarget:
+        work = self._work
+        target = replace(target, since=self._reply.asked_at if self._reply else 0.0)
+        if self._is_closed:
+            opened_by = round(self._page.clock + OPENING_SECONDS)
+            target = replace(target, gone_from=opened_by if self._waits_now else NEVER)
+        if not self._skips_past:
+            return target
+        ended = token(work.ended_id) if work.ended_id else b""
+        return replace(target, is_told=work.background is not None, ended=ended)
+
+    def _position(self) -> int:
+        page = self._page
+        if self._since == "start":
+            return page.expired
+        if self._since != "prompt":
+            return page.last
+        is_open = self._work.is_open if self._wants_done else page.status.mid_turn
+        if earlier := self._ends if is_open else self._ends[1:]:
+            return earlier[0][0]
+        # If that end has expired, the cursor says so, and does not wait for it in vain.
+        return page.expired if self._ends or is_open else 0
+
+    def view(self) -> dict[str, Any]:
+        is_heard = self._reply is not None and time.monotonic() < self._page.silent_at
+        view = view_of(self.target(), self._page, is_heard=is_heard)
+        if self._turn_ends:
+            last = msgspec.convert(self._turn_ends[0][1], SentEvent)
+            view["last_turn"] = last_turn_of(last.received())
+        return view
+
+    def warnings(self) -> Iterator[str]:
+        status, watch = self._page.status, self._watch
+        is_over = self._turn_ends and not status.mid_turn and self._skips_past
+        if self._reply is None:
+            yield (
+                "its machine does not answer. What it has not sent yet will fire when it does, "
+                "even if that happened before now"
+            )
+        elif is_over and watch.wants(Condition.TURN_END):
+            yield ALREADY_ENDED
+        elif self._wants_done and self._skips_past:
+            if self._is_closed:
+                yield CLOSED_WAITING if self._waits_now else CLOSED
+            elif self._work.background:
+                yield ONLY_BACKGROUND
+            elif is_over and self._waits_now and (self._work.ended_id or not self._work.is_open):
+                yield NO_WORK
+        yield from dict.fromkeys(x for each in watch.until for x in status.caveats.get(each, ()))
+        if self._wants_done:
+            yield from unseen_in(status.unsupported, watch)
+            return
+        is_blind = self._reply and self._page.id and status.state is State.UNKNOWN
+        if is_blind and not watch.wants(Condition.STALLED):
+            yield PROCESS_UNSEEN
+
+
+def _target(name: str, page: Page, after: int) -> HubTarget:
+    return HubTarget(name, bytes.fromhex(page.identity), page.id, after)

@@ -1,0 +1,62 @@
+"""Reading a session elsewhere for one waiter, and then the one in which it goes on."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from watchd.errors import NotFound
+from watchd.hub.messages import Move, Remote
+from watchd.hub.read.work import OPENING_SECONDS
+from watchd.watch.cursor import HubTarget, pack_id
+from watchd.watch.sources.base import Reading, Source
+
+# Transcripts that name each other as their continuation must not keep a wait going round.
+_MOST_MOVES = 20
+
+
+class FollowingSource:
+    def __init__(self, target: HubTarget, open_source: Callable[[HubTarget], Source]) -> None:
+        self._source, self._open, self._moves = open_source(target), open_source, 0
+
+    def close(self) -> None:
+        self._source.close()
+
+    async def read(self, target: HubTarget, as_of: float) -> Reading:
+        reading = await self._source.read(target, as_of)
+        moved, reading.found = reading.found, None
+        if isinstance(moved, HubTarget) and self._moves < _MOST_MOVES:
+            self._source.close()
+            self._source, self._moves = self._open(moved), self._moves + 1
+            reading = await self._source.read(moved, as_of)
+            reading.found = moved
+        return reading
+
+
+def with_terminal(target: HubTarget, move: Move) -> HubTarget:
+    """A session that is resumed in place has a past, which is no news."""
+    skips_before = max(move.since, target.since)
+    return replace(_in_successor(target, move), since=move.seen_at, skips_before=skips_before)
+
+
+def with_turn(target: HubTarget, move: Move, now: float) -> HubTarget:
+    """The new transcript gives no events for what it has copied, and is about to be opened."""
+    return replace(
+        _in_successor(target, move),
+        since=target.since,
+        skips_before=target.skips_before,
+        gone_from=round(now + OPENING_SECONDS),
+        is_told=target.is_told,
+    )
+
+
+def _in_successor(target: HubTarget, move: Move) -> HubTarget:
+    if move.successor_id is None:
+        raise NotFound(
+            f"{target.name} goes on in a session that {target.host} does not share. Wait for it "
+            "on that machine, or have the machine join again with that project in `--only`."
+        )
+    return HubTarget(
+        Remote(move.successor_id, target.host).name,
+        target.store,
+        predecessor=target.predecessor or pack_id(target.session_id),
+    )

@@ -1,0 +1,65 @@
+"""From `ID@HOST`, or from what names no session here, to a session in the hub."""
+
+from collections.abc import Sequence
+
+from watchd.errors import Ambiguous, NotFound, quoted
+from watchd.hub.db.pool import Link
+from watchd.hub.messages import Remote
+from watchd.resolve import MIN_PREFIX
+from watchd.tail.records import scrub
+
+_LISTED = 20
+_SESSIONS = f"""
+    SELECT place, found.*
+    FROM unnest(%s::text[], %s::text[]) WITH ORDINALITY AS given (id, host, place)
+    CROSS JOIN LATERAL (
+        SELECT * FROM (
+            SELECT name, host, id, name <> given.id COLLATE "C" AS distance FROM sessions
+            WHERE name >= given.id COLLATE "C" AND name < given.id || chr(1114111) COLLATE "C"
+                AND (name = given.id COLLATE "C" OR length(given.id) >= {MIN_PREFIX})
+            UNION ALL
+            SELECT name, host, id, true FROM sessions JOIN histories ON session = id
+            WHERE given_name = given.id
+        ) AS fitting WHERE given.host IN ('', host) ORDER BY distance LIMIT {_LISTED}) AS found"""
+_HOSTS = """SELECT name FROM hosts
+            WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
+
+
+async def look_up(link: Link, names: Sequence[str]) -> list[Remote]:
+    """Each as it was given, where the hub has nothing that fits. A host must be known."""
+    given = list(map(Remote.of, names))
+    rows = await link.rows(_SESSIONS, ([x.session_id for x in given], [x.host for x in given]))
+    found = []
+    for place, wanted in enumerate(given, 1):
+        own = [row[1:] for row in rows if row[0] == place]
+        nearest = {Remote(*row[:3]) for row in own if row[3] == min(each[3] for each in own)}
+        if len(nearest) > 1:
+            raise Ambiguous(
+                f"{quoted(names[place - 1])} fits several sessions in the hub. "
+                f"Give one of: {', '.join(sorted(each.name for each in nearest))}.",
+                candidates=[{"session_id": x.session_id, "host": x.host} for x in sorted(nearest)],
+            )
+        found.append(nearest.pop() if nearest else wanted)
+    await check_hosts(link, [each.host for each in found if each.host and not each.number])
+    return found
+
+
+async def one(link: Link, name: str) -> Remote:
+    [found] = await look_up(link, [name])
+    if not found.number:
+        raise NotFound(f"The hub has no session {quoted(name, 300)}. See `ccwatch list --hub`.")
+    return found
+
+
+async def has_provider(link: Link, name: str) -> bool:
+    return bool(
+        await link.rows("SELECT 1 FROM sessions WHERE provider = %s LIMIT 1", [scrub(name)])
+    )
+
+
+async def check_hosts(link: Link, wanted: Sequence[str]) -> None:
+    known = [name for (name,) in await link.rows(_HOSTS)] if wanted else []
+    if unknown := [each for each in wanted if each not in known]:
+        raise NotFound(
+            f"The hub has no machine {quoted(unknown[0])}. Use one of: {', '.join(sorted(known))}."
+        )

@@ -1,0 +1,254 @@
+"""What one page of a stream holds for one waiter. No I/O."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from watchd.errors import NotFound, Unavailable
+from watchd.hub.db.streams import Page
+from watchd.hub.messages import Holding, SentEvent, Stall, Status
+from watchd.hub.read import following, work
+from watchd.hub.read.staleness import Doubt
+from watchd.model import (
+    STATE_CONDITIONS,
+    Condition,
+    Event,
+    EventKind,
+    GapReason,
+    Outcome,
+    State,
+    format_time,
+    parse_time,
+)
+from watchd.store.signals import KEEP_SECONDS
+from watchd.watch.caveats import check_reasons
+from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
+from watchd.watch.events import conditions_met_by
+from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
+
+_PLACING_SECONDS = 1.2  # Within the overtime of a wait that only looks.
+_UNPLACED = -1
+
+
+class PageReader:
+    def __init__(self, page: Page, doubt: Doubt, watch: Watch) -> None:
+        #: The page was full, and none of it was news.
+        self.needs_next_page = False
+        self._page, self._doubt, self._watch = page, doubt, watch
+
+    def read(self, target: HubTarget) -> Reading:
+        reading = self._read(target)
+        reading.items = _with_predecessor(reading.items, self._watch)
+        reading.settling |= self._doubt.is_pending
+        return reading
+
+    def _read(self, target: HubTarget) -> Reading:
+        page, doubt = self._page, self._doubt
+        is_heard = time.monotonic() < page.silent_at
+        reading = Reading(view_of(target, page, is_heard=is_heard), target)
+        present = replace(target, store=bytes.fromhex(page.identity), stream=page.id)
+        if (reason := _lost(target, present, page)) or target.after == _UNPLACED:
+            _place(reading, reason, present, page, doubt)
+            return reading
+        if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
+            present = replace(present, after=max(present.after, page.expired))
+        if present.after < page.expired:
+            reading.broken = Break(None, replace(present, after=page.expired))
+            return reading
+        if page.id and not is_channel(target):
+            self._check_support(target)
+        if not (page.is_ready or is_channel(target)) and is_heard:
+            doubt.raised.set()  # A machine sends an old session's events only when it is asked.
+            if page.id and not page.last and doubt.reply and not doubt.reply.is_shared:
+                reading.broken = Break(GapReason.DELETED, _after_gap(present, _UNPLACED))
+                return reading
+        reading.start = work.with_holder(present, page.status) if is_heard else present
+        if not (tip := self._collect(reading, reading.start)):
+            return reading
+        if page.problem and (is_heard or page.has_left) and not reading.items:
+            raise Unavailable(f"{target.name}: {page.problem}")
+        tip = _without_past_states(tip, page.status, self._watch) if is_heard else tip
+        if not reading.items:
+            reading.start = tip
+        if is_heard:
+            reading.look_again = page.silent_at
+            reading.items += self._present(reading, tip)
+        if (move := page.status.move_for(self._watch)) and not reading.items:
+            reading.found = following.with_turn(tip, move, page.clock)
+        return reading
+
+    def _check_support(self, target: HubTarget) -> None:
+        page, doubt = self._page, self._doubt
+        if not target.stream:
+            check_reasons(target.name, page.status.unsupported, self._watch, any_will_do=True)
+        if self._watch.wants(Condition.DONE) and not page.status.has_done:
+            doubt.raised.set()  # The status may be from before its machine was upgraded.
+            if doubt.reply and not doubt.reply.asked_at:
+                raise work.lacks_done(target.name)
+
+    def _collect(self, reading: Reading, target: HubTarget) -> HubTarget | None:
+        """Adds the stored events. Gives the tip, unless a limit, a gap or a move comes first."""
+        page = self._page
+        for sequence, gap, move, event in page.entries:
+            if sequence <= target.after:
+                continue
+            if move and move.seen_at > target.since:
+                reading.found = None if reading.items else following.with_terminal(target, move)
+                return None
+            if not (move or event):
+                reading.broken = Break(gap, _after_gap(target, sequence)) if gap else None
+                return None
+            target, is_news = replace(target, after=sequence), True
+            if event and event.kind in work.WORK_ENDS:
+                target, is_news = work.at_work_end(target, event, page.status)
+            if event and is_news:
+                target = replace(target, skips_before=0.0)
+                reading.items.append(Item(self._as_wanted(event), target))
+            elif not reading.items:
+                reading.start = target
+        if len(page.entries) < MAX_EVENTS:
+            return replace(target, after=page.last)
+        self.needs_next_page = reading.settling = not reading.items
+        return None
+
+    def _as_wanted(self, sent: SentEvent) -> Event:
+        event, watch = sent.received(), self._watch
+        if event.kind is EventKind.MESSAGE:
+            return replace(event, matched=conditions_met_by(event.excerpt or "", watch))
+        if event.kind is EventKind.BLOCKED:
+            matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
+            return replace(event, matched=matched)
+        return event
+
+    def _present(self, reading: Reading, target: HubTarget) -> list[Item]:
+        items = []
+        has_answer = any(item.event.kind is EventKind.DONE for item in reading.items)
+        if self._watch.wants(Condition.DONE):
+            status = self._page.status.work_for(self._watch)
+            reading.settling = status.is_settling
+            if found := work.true_now(target, status):
+                holding, after = found
+                is_gone = holding.event.outcome is Outcome.GONE
+                if not (is_gone and has_answer) and self._is_due(holding, target):
+                    items.append(Item(holding.event.received(), target := after))
+                    has_answer = has_answer or is_gone
+        return items + list(self._states(target, has_answer=has_answer))
+
+    def _is_due(self, holding: Holding, target: HubTarget) -> bool:
+        page, doubt = self._page, self._doubt
+        if holding.event.outcome is Outcome.GONE and target.gone_from:
+            # A process can open a session without a write, so only its machine can say.
+            return doubt.has_reply_since(page.fetched_at + target.gone_from - page.now)
+        if doubt.covers(holding, page):
+            doubt.raised.set()
+            return False
+        return True
+
+    def _states(self, target: HubTarget, *, has_answer: bool) -> Iterator[Item]:
+        page, doubt = self._page, self._doubt
+        holdings: dict[str, Holding] = {each.event.kind: each for each in page.status.holdings}
+        if self._watch.wants(Condition.STALLED):
+            doubt.raised.set()
+            stall = doubt.reply.stall if doubt.reply else None
+            if stall and stall.quiet_for >= self._watch.stalled:
+                holdings[Condition.STALLED] = _due(stall, self._watch.stalled)
+        for kind in STATE_CONDITIONS:
+            # What blocks a session after its work was done is for the next wait to tell.
+            is_for_done = kind is Condition.BLOCKED and self._watch.wants_blocked and not has_answer
+            if not (self._watch.wants(kind) or is_for_done):
+                continue
+            if (holding := holdings.get(kind)) is None or holding.cause == target.cause(kind):
+                continue
+            if not self._is_due(holding, target):
+                continue
+            event = replace(
+                self._as_wanted(holding.event),
+                host=target.host,
+                project_key=page.project_key,
+                already=holding.key in target.already,
+            )
+            already = tuple(each for each in target.already if each != holding.key)
+            target = replace(target.with_cause(kind, holding.cause), already=already)
+            yield Item(event, target)
+
+
+def _place(
+    reading: Reading, reason: GapReason | None, present: HubTarget, page: Page, doubt: Doubt
+) -> None:
+    """A session's machine sends again what the hub has lost, and none of that is news.
+
+    So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
+    """
+    if is_channel(present) or (doubt.reply and doubt.reply.is_shared and page.is_ready):
+        reading.broken = Break(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
+        return
+    if not reason and (page.has_left or (doubt.reply and not doubt.reply.is_shared)):
+        raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
+    doubt.raised.set()
+    given_up_at = doubt.first.fetched_at + _PLACING_SECONDS
+    if reason and (time.monotonic() >= given_up_at or doubt.reply or page.has_left):
+        reading.broken = Break(reason, _after_gap(present, _UNPLACED))
+    elif reason:
+        reading.look_again = given_up_at
+
+
+def view_of(target: HubTarget, page: Page | None, *, is_heard: bool) -> dict[str, Any]:
+    if is_channel(target):
+        return {"channel": target.name}
+    state = page.status.state if page and is_heard else State.UNKNOWN
+    fields = {
+        "session_id": target.session_id,
+        "host": target.host,
+        "provider": page and page.provider,
+        "project_key": page and page.project_key,
+        "state": State.EXPECTED if page and not page.id else state,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _lost(target: HubTarget, present: HubTarget, page: Page) -> GapReason | None:
+    if target.store != present.store:
+        return GapReason.STORE_RESET
+    if target.stream not in (0, present.stream) and not is_channel(target):  # It was purged.
+        return GapReason.REPLACED if present.stream else GapReason.DELETED
+    is_other = target.stream not in (0, present.stream) or target.after > page.last
+    return GapReason.STORE_RESET if is_other else None
+
+
+def _after_gap(target: HubTarget, after: int) -> HubTarget:
+    """The work's end may be among what was lost."""
+    return replace(target, after=after, is_told=False, ended=b"")
+
+
+def _with_predecessor(items: list[Item], watch: Watch) -> list[Item]:
+    """It is named up to an end."""
+    found, is_named = [], False
+    last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
+    for event, after in items:
+        assert isinstance(after, HubTarget)
+        if after.predecessor and not is_named:
+            event = replace(event, predecessor_id=unpack_id(after.predecessor))
+        is_named = is_named or event.kind is last_kind
+        found.append(Item(event, replace(after, predecessor=b"") if is_named else after))
+    return found
+
+
+def _without_past_states(target: HubTarget, status: Status, watch: Watch) -> HubTarget:
+    """A state that is seen to be over fires anew, even if its next cause looks the same."""
+    state = status.state
+    if status.works and not watch.wants(Condition.STALLED):  # A stall is in no status.
+        lasting = {each.key for each in status.holdings}
+        target = replace(target, already=tuple(filter(lasting.__contains__, target.already)))
+    if state in (State.RUNNING, State.IDLE):
+        target = target.with_cause(Condition.BLOCKED, None)
+    if state in (State.RUNNING, State.IDLE, State.BLOCKED):
+        target = target.with_cause(Condition.EXIT, None)
+    return target
+
+
+def _due(stall: Stall, silence: float) -> Holding:
+    event = stall.holding.event
+    at = format_time((parse_time(event.at) or time.time()) + silence)
+    return replace(stall.holding, event=replace(event, at=at))

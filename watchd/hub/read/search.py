@@ -1,0 +1,141 @@
+"""Searching the hub's prose.
+
+The index finds a rare word at once, but would have every use of a common one scored. So the latest
+sessions are read first, and if the query is common there, more of them are, until there are enough.
+"""
+
+import math
+import re
+import time
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from watchd.errors import InvalidArgument
+from watchd.hub.db.lexemes import Match
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.read import sessions as catalogue
+from watchd.hub.read.filters import Sieve
+from watchd.index.query.queries import Exact, Query, Substring, Term, Words
+from watchd.index.query.ranking import lift_of, standing_of
+from watchd.index.query.search import Mode, query_of, shown_of_each
+from watchd.index.query.snippets import Quoting
+from watchd.index.storage.tokens import tokens_of
+
+Json = dict[str, Any]
+
+#: Counted in messages, from the latest session back.
+_TIERS = (0, 4000, 16_000, 64_000)
+_LEAST_SIZE = 10  # A session counts as so many at least, which bounds how many a tier has.
+_COMMON_HITS = 60
+_BEST_KEPT = 30
+
+_HAS_WORDS = """words @@ %(every)s::tsquery AND CASE WHEN overflow IS NULL
+    THEN words @@ %(exactly)s::tsquery ELSE overflow LIKE ALL (%(patterns)s::text[]) END"""
+_SCORE = "ts_rank(words, %(every)s::tsquery, 1) * (1 + 2 * (words @@ %(in_order)s::tsquery)::int)"
+# OFFSET 0 keeps the planner from turning to the index of words, and from sorting whole vectors.
+_IN_TIER = f"""(
+        SELECT id FROM (
+            SELECT id, sum(size) OVER (ORDER BY updated_at DESC, id) - size AS above FROM (
+                SELECT session AS id, updated_at, greatest(message_count, {_LEAST_SIZE}) AS size
+                FROM histories WHERE {{admitted}} AND {{on_activity}}
+                ORDER BY updated_at DESC, id LIMIT %(last)s / {_LEAST_SIZE}) AS latest) AS stacked
+        WHERE above >= %(first)s AND above < %(last)s) AS tier
+    CROSS JOIN LATERAL (SELECT * FROM messages WHERE session = tier.id OFFSET 0) AS messages"""
+_HITS = """
+    SELECT session, updated_at, project_key, hits, best, sequences FROM (
+        SELECT session, count(*) AS hits, max(score) AS best,
+            (array_agg(sequence ORDER BY score DESC, sequence DESC))[:%(kept)s] AS sequences
+        FROM (SELECT session, sequence, {score} AS score FROM {rows}
+              WHERE {condition} AND {on_messages} AND {among} OFFSET 0) AS scored
+        GROUP BY session) AS found
+    JOIN histories USING (session) JOIN sessions ON id = session"""
+
+
+class _Hits(NamedTuple):
+    number: int
+    updated_at: float | None
+    project_key: str | None
+    hits: int
+    best: float
+    sequences: list[int]
+
+
+class Search:
+    def __init__(
+        self, link: Link, text: str, mode: Mode, sieve: Sieve, own_key: str | None
+    ) -> None:
+        if mode not in ("words", "exact", "substring"):
+            raise InvalidArgument(
+                f"The hub has no mode `{mode}`. Use words, exact or substring, or leave out --hub."
+            )
+        self._link, self._sieve, self._own_key = link, sieve, own_key
+        self._query = query_of(text, mode)
+        self._conditions, self._values = _conditions_of(self._query)
+
+    async def sessions(self, page: range) -> tuple[list[Json], bool]:
+        """With whether there are more."""
+        ranked = await self._ranked(page.stop)
+        chosen = ranked[page.start : page.stop]
+        each = shown_of_each(len(chosen))
+        places = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
+        rows = await catalogue.rows_at(self._link, places)
+        heads = await catalogue.described(self._link, [hits.number for hits in chosen])
+        listed = []
+        for hits in (each for each in chosen if each.number in heads):
+            own = (rows.get((hits.number, key)) for key in hits.sequences)
+            matches = [Quoting().match(row, self._query) for row in own if row]
+            listed.append(heads[hits.number] | {"match_count": hits.hits, "matches": matches})
+        return listed, len(ranked) > page.stop
+
+    async def _ranked(self, wanted: int) -> list[_Hits]:
+        """Tiers do not depend on how many are wanted, so every page is cut from the same order."""
+        ranked: list[_Hits] = []
+        for first, last in pairwise(_TIERS):
+            found = await self._hits(_IN_TIER, "true", first=first, last=last)
+            if not first and sum(each.hits for each in found) < _COMMON_HITS:
+                break
+            if len(ranked := ranked + self._in_order(found)) > wanted:
+                return ranked
+        among = "{admitted} AND session <> ALL (%(done)s::bigint[])"
+        rest = await self._hits("messages", among, done=[each.number for each in ranked])
+        return ranked + self._in_order(rest)
+
+    async def _hits(self, rows: str, among: str, **values: object) -> list[_Hits]:
+        sieve = self._sieve
+        parts = {
+            "admitted": sieve.on_session_numbers,
+            "on_activity": sieve.on_activity,
+            "on_messages": sieve.on_messages,
+            "condition": " AND ".join(self._conditions),
+            "score": _SCORE if _HAS_WORDS in self._conditions else "1.0::float",
+        }
+        sql = _HITS.format(rows=rows.format(**parts), among=among.format(**parts), **parts)
+        given = sieve.values | self._values | values | {"kept": _BEST_KEPT}
+        return [_Hits(*row) for row in await self._link.rows(sql, given, seconds=SLOW_SECONDS)]
+
+    def _in_order(self, found: list[_Hits]) -> list[_Hits]:
+        top, now = max((each.best for each in found), default=0) or math.inf, time.time()
+
+        def standing(each: _Hits) -> tuple[float, int]:
+            is_own = self._own_key is not None and each.project_key == self._own_key
+            lift = lift_of(is_own, now - (each.updated_at or 0))
+            return standing_of(each.best / top, each.hits, lift), each.number
+
+        return sorted(found, key=standing, reverse=True)
+
+
+def _conditions_of(query: Query) -> tuple[list[str], Json]:
+    if isinstance(query, Words):
+        return [_HAS_WORDS], Match.of(query.terms)._asdict()
+    assert isinstance(query, Exact | Substring)
+    is_exact = isinstance(query, Exact)
+    pieces = query.text.split() if is_exact else [query.text]
+    conditions, values = ["text ~* %(pattern)s"], {"pattern": r"\s+".join(map(literally, pieces))}
+    if is_exact and (tokens := tokens_of(query.text)):
+        return [_HAS_WORDS, *conditions], values | Match.of([Term(tuple(tokens), False)])._asdict()
+    return conditions, values
+
+
+def literally(text: str) -> str:
+    """For PostgreSQL's regular expressions, where only a letter's or digit's escape is special."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)

@@ -1,0 +1,124 @@
+"""The hub's machines, sessions and messages, in the shapes that the local index gives."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.messages import IS_HEARD
+from watchd.hub.read.filters import SESSIONS, Sieve
+from watchd.index.query import transcript
+from watchd.index.query.snippets import Quoting
+from watchd.index.query.transcript import Selection
+from watchd.index.storage.schema import Row
+from watchd.model import State, format_time
+from watchd.store.signals import KEEP_SECONDS
+from watchd.util.by_project import by_project
+from watchd.util.short_ids import short_ids
+from watchd.util.wire import size_of
+from watchd.watch.overview.live import by_urgency
+
+Json = dict[str, Any]
+
+_MOST_THAT_FIT = 400
+_DESCRIPTION = f"""details || jsonb_build_object(
+    'session_id', sessions.name, 'host', host, 'provider', provider, 'project', project,
+    'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
+    'cwd', cwd, 'parent_id', parent_id, 'message_count', message_count,
+    'state', coalesce(CASE WHEN {IS_HEARD} THEN status->>'state' END, '{State.UNKNOWN}'))"""
+_ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
+# A machine that has been gone for as long as events are kept has no live sessions to wonder about.
+_MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
+
+
+async def machines(link: Link) -> list[Json]:
+    sql = f"""SELECT name, machine IS NOT NULL, {IS_HEARD}, extract(epoch FROM heard_at)::float,
+                  release, unsent, (SELECT count(*) FROM sessions WHERE host = hosts.name)
+              FROM hosts ORDER BY name"""
+    return [
+        {
+            "host": name,
+            "state": "online" if is_heard else "away" if is_member else "left",
+            "heard_at": format_time(heard_at),
+            "version": release,
+            "sessions": sessions,
+            "unsent": unsent,
+        }
+        for name, is_member, is_heard, heard_at, release, unsent, sessions in await link.rows(sql)
+        if is_member or sessions
+    ]
+
+
+async def described(link: Link, numbers: Sequence[int]) -> dict[int, Json]:
+    sql = f"SELECT id, {_DESCRIPTION} FROM {SESSIONS} WHERE id = ANY (%s::bigint[])"
+    return {number: _shaped(fields) for number, fields in await link.rows(sql, [list(numbers)])}
+
+
+async def live(link: Link) -> list[Json]:
+    """By project, and within each those that need a person first."""
+    sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
+                  ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
+    rows = by_urgency([_shaped(fields) for (fields,) in await link.rows(sql)])
+    return await _with_short_ids(link, by_project(rows))
+
+
+async def latest(
+    link: Link, sieve: Sieve, page: range, *, only_live: bool
+) -> tuple[list[Json], int]:
+    """With how many there are in all."""
+    chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {sieve.on_sessions}
+                 AND {sieve.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
+    sql = f"""SELECT (SELECT count(*) {chosen}), ARRAY(
+                  SELECT id {chosen}
+                  ORDER BY updated_at DESC, id OFFSET %(start)s LIMIT %(count)s)"""
+    values = sieve.values | {"start": page.start, "count": len(page)}
+    [(total, numbers)] = await link.rows(sql, values, seconds=SLOW_SECONDS)
+    found = await described(link, numbers)
+    return await _with_short_ids(link, [found[n] for n in numbers if n in found]), total
+
+
+async def may_lag(link: Link, number: int) -> bool:
+    """Whether the session is being followed by a machine that could be asked for its latest."""
+    sql = f"""SELECT 1 FROM {SESSIONS}
+              WHERE id = %s AND target IS NOT NULL AND rested_at IS NULL AND {IS_HEARD}"""
+    return bool(await link.rows(sql, [number]))
+
+
+async def messages(link: Link, number: int, wanted: Selection, room: int | None) -> Json:
+    head = {"session": (await described(link, [number])).get(number)}
+    sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
+                          ORDER BY coalesce(ordinal, sequence), sequence)"""
+    [(keys,)] = await link.rows(sql, [number])
+    chosen = transcript.chosen_of(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
+    found = await rows_at(link, [(number, key) for key in chosen])
+    rows = [found[number, key] for key in chosen if (number, key) in found]
+    page = transcript.page_of(
+        Quoting(), keys, rows, len(chosen), wanted, room and room - size_of(head)
+    )
+    lack = ["Tool calls and their results stay on the session's own machine."]
+    return head | page | ({"warnings": lack} if wanted.tools else {})
+
+
+async def rows_at(link: Link, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
+    """By session and sequence."""
+    sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
+                 kept OR details ? 'transcript_gone'
+             FROM messages JOIN histories USING (session)
+             JOIN unnest(%s::bigint[], %s::integer[]) AS wanted (session, sequence)
+             USING (session, sequence)"""
+    values = [place[0] for place in places], [place[1] for place in places]
+    found = await link.rows(sql, values, seconds=SLOW_SECONDS)
+    return {(number, rest[0]): Row(*rest) for number, *rest in found}
+
+
+def _shaped(fields: Json) -> Json:
+    times = {key: format_time(fields[key] or None) for key in ("started_at", "updated_at")}
+    kept = (fields | times).items()
+    return {key: value for key, value in kept if value is not None or key in _ALWAYS_GIVEN}
+
+
+async def _with_short_ids(link: Link, rows: list[Json]) -> list[Json]:
+    sql = "SELECT DISTINCT name FROM sessions WHERE left(name, 6) = ANY (%s::text[])"
+    ids = [row["session_id"] for row in rows]
+    alike = await link.rows(sql, [[each[:6] for each in ids]])
+    short = short_ids(ids, (name for (name,) in alike))
+    return [row | {"short_id": short[row["session_id"]]} for row in rows]

@@ -1,0 +1,80 @@
+"""Asking a session's machine whether what the hub has of the session is still true."""
+
+import time
+
+import anyio
+
+from watchd.hub.db.listener import BEAT_SECONDS, Nudges, Reply
+from watchd.hub.db.streams import Page
+from watchd.hub.messages import Holding
+from watchd.model import Condition
+from watchd.tail.notify import Callback
+from watchd.watch.cursor import Watch
+
+_STALL_SECONDS = 0.5
+
+
+class Doubt:
+    """What the hub had of a stream when one wait first read it may be out of date."""
+
+    def __init__(self, first: Page) -> None:
+        self.first = first
+        #: Set when the answer matters, and so has to be asked for.
+        self.raised = anyio.Event()
+        #: The machine's latest reply, and the latest that a page has followed.
+        self.newest: Reply | None = None
+        self.reply: Reply | None = None
+        self.asking = anyio.CancelScope()
+        self._is_unanswered = False
+        #: From when another reply is wanted, on the monotonic clock, and that reply.
+        self._due_at = float("inf")
+        self._is_scheduled = anyio.Event()
+        self._late: Reply | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        is_awaited = self.raised.is_set() and not self.reply
+        is_due = self._due_at <= time.monotonic() and not self._late
+        return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
+
+    def covers(self, holding: Holding, page: Page) -> bool:
+        """A daemon that has died leaves its last states behind."""
+        is_vouched_for = self.reply or page.heard_at > self.first.now
+        return not is_vouched_for and holding in self.first.status.every_holding
+
+    def has_reply_since(self, moment: float) -> bool:
+        """Whether the page follows a question from then or later. If not, one is asked then."""
+        self._due_at = min(self._due_at, moment)
+        self._is_scheduled.set()
+        return self._late is not None and self.newest is self.reply
+
+    async def keep_asking(self, nudges: Nudges, name: str, watch: Watch, bell: Callback) -> None:
+        async def ask() -> Reply | None:
+            reply = (await nudges.ask([name])).get(name)
+            self.newest, self._is_unanswered = reply or self.newest, reply is None
+            bell()
+            return reply
+
+        async def ask_when_due() -> None:
+            await self._is_scheduled.wait()
+            await anyio.sleep(max(0, self._due_at - time.monotonic()))
+            while (reply := await ask()) is None:  # noqa: ASYNC110
+                await anyio.sleep(BEAT_SECONDS)
+            self._late = reply
+
+        with self.asking:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(ask_when_due)
+                await self.raised.wait()
+                while (pause := _pause_after(await ask(), watch)) is not None:  # noqa: ASYNC110
+                    await anyio.sleep(pause)
+
+
+def _pause_after(reply: Reply | None, watch: Watch) -> float | None:
+    """Only its own machine sees every write of a session and of its helpers."""
+    if reply is None or not reply.is_shared:
+        return BEAT_SECONDS
+    if not watch.wants(Condition.STALLED):
+        return None
+    left = watch.stalled - (reply.stall.quiet_for if reply.stall else 0)
+    return max(_STALL_SECONDS, left if left > 0 else watch.stalled)

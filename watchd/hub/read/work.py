@@ -1,0 +1,44 @@
+"""One waiter's `done`, from the events and the status that a session's machine sends to all."""
+
+from msgspec.structs import replace
+
+from watchd.errors import UnsupportedCondition
+from watchd.hub.messages import Holding, SentEvent, Status, WorkStatus
+from watchd.model import EventKind
+from watchd.providers.turns import Evidence
+from watchd.watch.cursor import NEVER, HubTarget, token
+
+#: The kinds of the logged events, of which each work has one.
+WORK_ENDS = (EventKind.DONE.value, EventKind.BACKGROUND.value)
+OPENING_SECONDS = 10
+
+
+def lacks_done(name: str) -> UnsupportedCondition:
+    return UnsupportedCondition(
+        f"`done` cannot be told for {name}: its machine runs a ccwatch that is too old. "
+        f"Upgrade ccwatch there and restart its daemon, or use `--until turn_end`."
+    )
+
+
+def with_holder(target: HubTarget, status: Status) -> HubTarget:
+    """Once a process has the session, its end is news."""
+    return replace(target, gone_from=0) if status.is_held else target
+
+
+def at_work_end(target: HubTarget, event: SentEvent, status: Status) -> tuple[HubTarget, bool]:
+    """The target after the event, and whether that is news to this waiter."""
+    after = replace(target, is_told=False, ended=b"")
+    # `background` gave the answer. That its commands are then left or killed adds nothing.
+    adds_nothing = event.kind is EventKind.BACKGROUND or event.reason == Evidence.AGENT_GONE
+    if token(event.event_id) == target.ended or (target.is_told and adds_nothing):
+        return after, False
+    return replace(after, gone_from=NEVER) if event.is_last and not status.is_held else after, True
+
+
+def true_now(target: HubTarget, work: WorkStatus) -> tuple[Holding, HubTarget] | None:
+    """`background` or `gone`, unless the waiter has been told, and the target after it."""
+    if work.background and not target.is_told:
+        return work.background, replace(target, is_told=True)
+    if target.gone_from != NEVER and (gone := work.closed if target.gone_from else work.gone):
+        return gone, replace(target, gone_from=NEVER)
+    return None

@@ -1,0 +1,1 @@
+"""What this machine sends to its hub."""

@@ -1,0 +1,250 @@
+"""Sends one session's events and its status as they happen.
+
+The position is stored with the events that precede it, so the transcript is the outbox.
+"""
+
+import base64
+import secrets
+import time
+from typing import NamedTuple, Protocol
+
+import anyio
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.errors import Shortage
+from watchd.hub.db.pool import Overtaken
+from watchd.hub.messages import Holding, SentEvent, Status, Whose, WorkStatus
+from watchd.hub.send import redaction
+from watchd.hub.send.own_watch import Logged
+from watchd.hub.send.progress import Progress
+from watchd.hub.send.pruned_here import Pruned, pruned_in
+from watchd.hub.send.session_log import Batch, SessionLog, Targets
+from watchd.index.storage.tombstones import Tombstones
+from watchd.model import Condition
+from watchd.util.batching import explained
+from watchd.watch.cursor import SessionTarget
+from watchd.watch.scope import Places
+from watchd.watch.subscriptions import Feeds
+from watchd.watch.work.own_waits import DEADLOCK
+
+_RETRY_SECONDS = 30.0
+_GLANCE_CHARACTERS = 300
+_MASKED_ON_THE_LOOP = 4000
+_WAITS_FOR = " waits for "
+_UNNAMED = "a session that is not shared"
+
+
+class Place(NamedTuple):
+    """What the hub has of a session."""
+
+    revision: str | None
+    targets: Targets
+    #: The transcript's extent when it was last left alone; None if it was being followed.
+    rested_at: str | None = None
+
+    @classmethod
+    def of(cls, revision: str, target: str, works: str | None, rested_at: str | None) -> "Place":
+        own = msgspec.msgpack.decode(base64.b64decode(target), type=SessionTarget)
+        packed = base64.b64decode(works or "")
+        others = msgspec.msgpack.decode(packed, type=tuple[SessionTarget, ...]) if packed else ()
+        return cls(revision, Targets(own, others), rested_at)
+
+
+class Delta(Struct):
+    session: Whose
+    based_on: str | None
+    revision: str
+    target: bytes
+    rested_at: str | None
+    events: list[Logged]
+    status: Status
+    is_live: bool
+    #: Nothing that was written is still unread.
+    is_ready: bool
+
+
+class Sender(Protocol):
+    async def send(self, delta: Delta) -> bool: ...
+
+    async def shares(self, session: Session) -> bool | None: ...
+
+    def may_name(self, session_id: str) -> bool:
+        """Whether another session's id may leave the machine."""
+
+
+class Follower:
+    def __init__(
+        self, session: Session, whose: Whose, place: Place, host: str, sender: Sender
+    ) -> None:
+        self.place = place
+        self.progress = Progress()
+        #: The hub no longer has a status from before this began.
+        self.has_spoken = anyio.Event()
+        self._session, self._whose, self._host, self._sender = session, whose, host, sender
+        self._as_of = time.monotonic()
+        self._rung = anyio.Event()
+        self._blank = Status(has_done=True)
+        self._last: object = None
+        self._last_works: list[WorkStatus] = []
+        self._asked_at = float("-inf")
+        self._pruned = Pruned()
+        self._is_sending = self._awaits_successor = False
+
+    def hurry(self) -> None:
+        self._as_of = time.monotonic()
+        self._rung.set()
+
+    def note_new_session(self) -> None:
+        if self._awaits_successor:
+            self.hurry()
+
+    async def flush(self) -> None:
+        asked_at = self._asked_at = time.monotonic()
+        self.hurry()
+        await self.progress.reach(asked_at)
+
+    async def run(self, feeds: Feeds, places: Places, tombstones: Tombstones) -> None:
+        """Returns once the session is dormant, and the hub has all of it."""
+        while True:
+            try:
+                return await self._follow(feeds, places, tombstones)
+            except Exception as error:
+                if self._is_sending or isinstance(trouble := explained(error), Shortage):
+                    raise
+                # One session's fault stops no other, and its waiters hear of it.
+                status = replace(self._blank, problem=redaction.outgoing(str(trouble)))
+            self._rung, as_of = anyio.Event(), self._as_of
+            await self._publish(Batch([], self.place.targets, status), None)
+            self.progress.advance_to(as_of)
+            await self._sleep(time.monotonic() + _RETRY_SECONDS)
+
+    async def _follow(self, feeds: Feeds, places: Places, tombstones: Tombstones) -> None:
+        session, targets, rested_at = self._session, self.place.targets, None
+        self._blank = await anyio.to_thread.run_sync(_abilities_of, session)
+        pruned_as_of = None
+
+        def ring() -> None:
+            self._rung.set()
+
+        with SessionLog(session, targets, places, feeds, self._sender.shares, ring) as log:
+            while True:
+                self._rung, as_of = anyio.Event(), self._as_of
+                if pruned_as_of != (pruned_as_of := tombstones.version):
+                    self._pruned = await anyio.to_thread.run_sync(pruned_in, session, tombstones)
+                    self._last = None
+                batch = await log.read(as_of, self._blank, self._shortened)
+                self._awaits_successor = log.awaits_successor
+                await self._publish(batch, rested_at if batch.is_dormant else None)
+                if batch.is_early:
+                    continue
+                if not (batch.has_more or log.is_settling):
+                    self.progress.advance_to(as_of)
+                if batch.is_dormant and rested_at and as_of == self._as_of:
+                    return
+                if batch.is_dormant:  # Taken before one more read, so that it hides no write.
+                    rested_at = await anyio.to_thread.run_sync(extent_of, session)
+                    self.hurry()
+                elif not batch.has_more:
+                    rested_at = None
+                    await self._sleep(log.look_again)
+
+    async def _sleep(self, until: float | None) -> None:
+        with anyio.move_on_after(until - time.monotonic() if until else None) as sleep:
+            await self._rung.wait()
+        if sleep.cancelled_caught:
+            self.hurry()
+
+    def _shortened(self, text: str) -> str:
+        return "" if text in self._pruned.texts else redaction.outgoing(text, _GLANCE_CHARACTERS)
+
+    def _outgoing(self, event: SentEvent) -> SentEvent:
+        if event.successor_id and not self._sender.may_name(event.successor_id):
+            event = replace(event, successor_id=None)
+        if event.reason == DEADLOCK:
+            event = replace(event, excerpt=self._circle(event.excerpt or ""))
+        return redaction.outgoing_event(event, self._host, self._whose, self._pruned)
+
+    def _circle(self, text: str) -> str:
+        ids = text.split(_WAITS_FOR)
+        return _WAITS_FOR.join(x if self._sender.may_name(x) else _UNNAMED for x in ids)
+
+    async def _publish(self, batch: Batch, rested_at: str | None) -> None:
+        # After a restart, only the stored holder says whose end or next session is news.
+        holders = [each.work and each.work.holder for each in batch.targets.works]
+        # These matter only to whoever has just asked, and would double the writes of a turn.
+        works = [replace(x, ended_id=None, is_settling=False) for x in batch.status.works]
+        is_owed = self._asked_at > self.progress.through and batch.status.works != self._last_works
+        status, revision = replace(batch.status, works=works), self.place.revision
+        summary = status, batch.is_live, batch.has_more, rested_at, holders
+        if batch.entries or is_owed or summary != self._last:
+            events = [*batch.entries, *(each.event for each in batch.status.every_holding)]
+            if sum(map(_characters_in, events)) > _MASKED_ON_THE_LOOP:
+                delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
+            else:
+                delta = self._delta_of(batch, rested_at)
+            self._is_sending = True
+            if not await self._sender.send(delta):
+                raise Overtaken
+            self._is_sending, self._last, revision = False, summary, delta.revision
+            self._last_works = batch.status.works
+            self.has_spoken.set()
+        self.place = Place(revision, batch.targets, rested_at)
+
+    def _delta_of(self, batch: Batch, rested_at: str | None) -> Delta:
+        return Delta(
+            self._whose,
+            self.place.revision,
+            secrets.token_hex(8),
+            msgspec.msgpack.encode(batch.targets.events),
+            rested_at,
+            [self._outgoing(x) if isinstance(x, SentEvent) else x for x in batch.entries],
+            replace(
+                self._outgoing_status(batch.status),
+                work_targets=msgspec.msgpack.encode(batch.targets.works),
+            ),
+            batch.is_live,
+            is_ready=not (batch.has_more or batch.status.problem),
+        )
+
+    def _outgoing_status(self, status: Status) -> Status:
+        def held(holding: Holding) -> Holding:
+            return replace(holding, event=self._outgoing(holding.event))
+
+        works = [
+            replace(
+                each,
+                background=each.background and held(each.background),
+                gone=each.gone and held(each.gone),
+                closed=each.closed and held(each.closed),
+            )
+            for each in status.works
+        ]
+        glance = status.glance
+        if glance.get("reason") == DEADLOCK:
+            glance = glance | {"excerpt": self._circle(glance.get("excerpt", ""))}
+        return replace(status, glance=glance, holdings=[*map(held, status.holdings)], works=works)
+
+
+def _characters_in(entry: Logged) -> int:
+    if not isinstance(entry, SentEvent):
+        return 0
+    listed = entry.files_changed, entry.denied, entry.background
+    return len(entry.excerpt or "") + sum(len(str(each)) for each in listed if each)
+
+
+def extent_of(session: Session) -> str:
+    extent = session.provider.extent(session.id)
+    return f"{extent.size}:{extent.written_at}"
+
+
+def _abilities_of(session: Session) -> Status:
+    provider, session_id = session
+    caveats = {each.value: list(provider.caveats(session_id, [each])) for each in Condition}
+    return Status(
+        unsupported={key.value: why for key, why in provider.unsupported(session_id).items()},
+        caveats={key: warnings for key, warnings in caveats.items() if warnings},
+        has_done=True,
+    )

@@ -1,0 +1,218 @@
+"""Sends the local index's prose, so that a message has the same sequence everywhere."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import anyio
+from msgspec import Struct
+
+from watchd.discovery.registry import Roster
+from watchd.hub.db.lexemes import vector_of
+from watchd.hub.db.pool import SLOW_SECONDS, Link, Overtaken
+from watchd.hub.membership import Membership
+from watchd.hub.messages import Whose
+from watchd.hub.send import redaction
+from watchd.hub.send.progress import Progress
+from watchd.hub.send.reclaiming import reclaim
+from watchd.index.budget import Budget
+from watchd.index.ingest.indexer import Keeper
+from watchd.index.query.present import Showing
+from watchd.index.query.snapshot import View
+from watchd.index.storage.entries import identity_of
+from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Row, Source
+from watchd.model import Details
+from watchd.watch.scope import Places
+
+_BATCH_CHARACTERS = 200_000
+_BATCH_SESSIONS = 100
+_SETTLE_SECONDS = 1.0
+_FEW = 20  # So many are only the last moment's, and no backlog.
+_SENT = """SELECT name, revision, through, digest FROM sessions JOIN histories ON session = id
+           WHERE host = %s"""
+
+
+class _Sent(NamedTuple):
+    #: The index's, once all of it has been sent.
+    revision: int | None = None
+    #: The last sequence sent, and a digest of all up to there.
+    through: int = 0
+    digest: str = ""
+
+
+class _Part(Struct):
+    session: Whose
+    based_on: str
+    restarts: bool
+    revision: int | None
+    through: int
+    digest: str
+    messages: list[dict[str, Any]]
+    title: str | None
+    given_name: str | None
+    started_at: float | None
+    updated_at: float | None
+    details: dict[str, Any]
+
+
+class History:
+    """Lasts until something fails. The next one begins from what the hub has."""
+
+    def __init__(self, link: Link, keeper: Keeper, places: Callable[[], Awaitable[Places]]) -> None:
+        #: How many sessions, as far as is known yet.
+        self.unsent = 1
+        self.progress = Progress()
+        self._link, self._keeper, self._places = link, keeper, places
+        self._membership = link.membership
+        self._sent: dict[str, _Sent] = {}
+        self._stirred, self._hurried = anyio.Event(), anyio.Event()
+
+    def stir(self) -> None:
+        self._stirred.set()
+
+    def hurry(self) -> None:
+        self._stirred.set()
+        self._hurried.set()
+
+    async def flush(self) -> None:
+        asked_at = time.monotonic()
+        self.hurry()
+        await self.progress.reach(asked_at)
+
+    async def run(self, give_way: Callable[[], Awaitable[None]]) -> None:
+        rows = await self._link.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
+        self._sent = {name: _Sent(*rest) for name, *rest in rows}
+        while True:
+            self._stirred, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
+            places = await self._places()
+            await self._keeper.catch_up(places.providers).wait()
+            is_whole = not (self._keeper.bulk or self._keeper.failure)
+            if not self._keeper.failure:
+                await self._send_all(places.roster, give_way)
+            if is_whole:
+                self.unsent = 0
+                self.progress.advance_to(began_at)
+                await self._stirred.wait()
+            with anyio.move_on_after(_SETTLE_SECONDS):
+                await self._hurried.wait()
+
+    async def _send_all(self, roster: Roster, give_way: Callable[[], Awaitable[None]]) -> None:
+        batches = self._batches(roster)
+        while batch := await self._keeper.in_thread(next, batches, None):
+            await give_way()
+            replaced = [part.session.name for part in batch if part.restarts and part.based_on]
+            if replaced and await reclaim(self._link, self._keeper, replaced):
+                batches = self._batches(roster)
+                continue
+            if not all(await self._link.store("chronicle", batch, SLOW_SECONDS)):
+                raise Overtaken
+            self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
+
+    def _batches(self, roster: Roster) -> Iterator[list[_Part]]:
+        """Blocks. The latest sessions come first."""
+        batch, size, due = list[_Part](), 0, self._due()
+        for done, number in enumerate(due):
+            self.unsent = len(due) - done if self.unsent or len(due) > _FEW else 0
+            for part in self._parts_of(number, roster):
+                batch.append(part)
+                size += sum(len(message["text"]) for message in part.messages)
+                # A batch's answer vouches only for the last of a session's parts.
+                if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_SESSIONS or not part.revision:
+                    yield batch
+                    batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _due(self) -> list[int]:
+        sql = """SELECT id, name, revision, messages, cwd, project, min(provider) FROM sources
+                 WHERE NOT is_memory GROUP BY name ORDER BY updated_at DESC"""
+        with self._keeper.files.reading() as db:
+            return [
+                number
+                for number, name, revision, messages, cwd, project, _ in db.execute(sql)
+                if (messages or name in self._sent)
+                and revision != self._sent.get(name, _Sent()).revision
+                and redaction.admits(self._membership, cwd, project)
+            ]
+
+    def _parts_of(self, number: int, roster: Roster) -> Iterator[_Part]:
+        with self._keeper.files.reading() as db:
+            view = View(db, roster, Budget())
+            if (source := view.sources([number]).get(number)) is None:
+                return
+            rows = view.prose(f"{BETWEEN} ORDER BY key", *source.keys())
+            title = Showing(view, masks=True).title(source)
+        origin = Details(cwd=source.cwd, parent_id=source.parent_id)
+        if not (whose := redaction.whose(self._membership, source.name, source.provider, origin)):
+            return
+        heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
+        rows, sent = rows[len(heading) :], self._sent.get(source.name, _Sent())
+        digest = _Digest(self._membership)
+        old = [row for row in rows if row.sequence <= sent.through]
+        restarts = digest.after(old) != sent.digest  # Some were edited, kept or pruned since.
+        if restarts and source.size < 0 and self._keeper.bulk:
+            return  # What the hub has beyond these rows may only be unread yet.
+        digest, rows = (_Digest(self._membership), rows) if restarts else (digest, rows[len(old) :])
+        based_on, through = sent.digest, 0 if restarts else sent.through
+        for some, is_last in _runs(rows):
+            through = some[-1].sequence if some else through
+            yield _Part(
+                whose,
+                based_on,
+                restarts,
+                source.revision if is_last else None,
+                through,
+                based_on := digest.after(some),
+                [*heading, *map(_message, some)],
+                redaction.optional(title),
+                redaction.optional(source.given_name),
+                source.started_at or source.written_at,
+                source.updated_at or source.written_at,
+                _details_of(source),
+            )
+            restarts = False
+
+
+class _Digest:
+    """Of text that is not masked, so with a key that stays here."""
+
+    def __init__(self, membership: Membership) -> None:
+        self._hash, self._is_empty = blake2b(digest_size=12, key=membership.salt.encode()), True
+
+    def after(self, rows: list[Row]) -> str:
+        for row in rows:
+            self._hash.update(f"{row.sequence} {row.role} {row.kept:d}\0{row.text}\0".encode())
+        self._is_empty = self._is_empty and not rows
+        return "" if self._is_empty else self._hash.hexdigest()
+
+
+def _runs(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
+    """At least one, each with whether it is the last."""
+    start = size = 0
+    for index, row in enumerate(rows):
+        if size >= _BATCH_CHARACTERS:
+            yield rows[start:index], False
+            start, size = index, 0
+        size += len(row.text)
+    yield rows[start:], True
+
+
+def _message(row: Row) -> dict[str, Any]:
+    words, overflow = vector_of(text := redaction.outgoing(row.text))
+    is_title = row.sequence == TITLE_SEQUENCE
+    identity = identity_of(text) if is_title else row.first_identity or row.identity
+    fields = {"sequence": row.sequence, "role": row.role, "at": row.at, "identity": identity}
+    fields |= {"kept": bool(row.kept), "ordinal": row.ordinal}
+    return fields | {"words": words, "overflow": overflow, "text": text}
+
+
+def _details_of(source: Source) -> dict[str, Any]:
+    details = {
+        "branch": redaction.optional(source.branch),
+        "model": redaction.optional(source.model),
+        "input_tokens": source.input_tokens,
+        "output_tokens": source.output_tokens,
+        "transcript_gone": not source.is_present,
+    }
+    return {key: value for key, value in details.items() if value}

@@ -1,0 +1,153 @@
+"""All that a machine sends by itself. After any failure it starts again from what the hub has."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.errors import WatchError
+from watchd.hub.db.listener import ASK_SECONDS, Nudges, Question, Reply
+from watchd.hub.db.pool import Link
+from watchd.hub.loader import Surroundings
+from watchd.hub.membership import Membership, Refused
+from watchd.hub.messages import IS_HEARD
+from watchd.hub.send import remasking, retention
+from watchd.hub.send.history import History
+from watchd.hub.send.publisher import Publisher
+from watchd.util.batching import explained
+from watchd.util.log import log
+
+_RETRY_SECONDS = 0.5
+_PROGRESS_SECONDS = 0.1
+_SETTLE_SECONDS = 5.0
+_FAILURES_BORNE = 3
+
+
+class _Life(NamedTuple):
+    publisher: Publisher
+    history: History
+    tasks: TaskGroup
+
+
+class Outbox:
+    def __init__(self, link: Link, nudges: Nudges, sources: Surroundings, tasks: TaskGroup) -> None:
+        self._ended: tuple[Membership | None, WatchError] | None = None
+        self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
+        self._life: _Life | None = None
+        self._failures = 0
+        self._is_started = self._has_vouched = self._is_alone = False
+
+    @property
+    def trouble(self) -> WatchError | None:
+        """Why the last attempt ended, until another has caught up or the hub is joined anew."""
+        membership, error = self._ended or (None, None)
+        return error if membership == self._link.membership else None
+
+    @property
+    def unsent(self) -> int | None:
+        """Sessions still to be sent. None until the states in the hub are this machine's own."""
+        if not (self._life and self._life.publisher.current.is_set()):
+            return None
+        return max(self._life.publisher.unsent, self._life.history.unsent)
+
+    def start(self) -> None:
+        if not self._is_started:
+            self._is_started = True
+            self._nudges.on_question, self._nudges.unsent = self._on_question, lambda: self.unsent
+            self._nudges.start()
+            self._tasks.start_soon(self._serve)
+
+    async def settle(self) -> None:
+        """Gives one that has just started a moment to be heard by the others."""
+        with anyio.move_on_after(_SETTLE_SECONDS):
+            while self._is_started and not (self._has_vouched or self.trouble):  # noqa: ASYNC110
+                await anyio.sleep(_PROGRESS_SECONDS)
+
+    async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
+        """Returns once all that was written before the call is in the hub."""
+        self.start()
+        began_at, failures, hurried = time.monotonic(), self._failures, None
+        while True:
+            if life := self._life:
+                if life is not hurried:
+                    hurried = life
+                    life.publisher.hurry()
+                    life.history.hurry()
+                has_history = life.history.progress.through >= began_at
+                if has_history and life.publisher.has_sent_through(began_at):
+                    await self._link.vouch(0)
+                    return
+            else:
+                await self._link.rows("SELECT 1")  # Says why, if the hub cannot be reached.
+            if trouble := self._sources.keeper.failure:
+                raise trouble
+            if self.trouble and self._failures >= failures + _FAILURES_BORNE:
+                raise self.trouble
+            await report({"unsent": self.unsent})
+            await anyio.sleep(_PROGRESS_SECONDS)
+
+    async def _serve(self) -> None:
+        while True:
+            while not self._nudges.listening.is_set():
+                await self._nudges.listening.wait()
+            membership = None
+            try:
+                membership = self._link.membership
+                await self._leave_name_to_original(membership)
+                await self._live(self._nudges.lost)
+            except Exception as error:
+                trouble, self._failures = explained(error), self._failures + 1
+                if not self._ended or str(trouble) != str(self._ended[1]):
+                    log.warning("Cannot send to the hub: %s", trouble)
+                self._ended = membership, trouble
+                await anyio.sleep(_RETRY_SECONDS)
+
+    async def _leave_name_to_original(self, membership: Membership) -> None:
+        """A copy sees none of the original's processes, and would report its sessions gone."""
+        if membership.is_copy_in(self._link.home) and not self._is_alone:
+            sql = f"SELECT 1 FROM hosts WHERE name = %s AND {IS_HEARD}"
+            if await self._link.rows(sql, [membership.host]):
+                raise Refused(
+                    f"This home is a copy, or has moved, and {membership.host} is in use. Run "
+                    "`ccwatch hub join URL` again, with --name OTHER if the original still runs."
+                )
+            self._is_alone = True
+
+    async def _live(self, lost: anyio.Event) -> None:
+        """A database that was away may have come back with less, so that ends it too."""
+        feeds, keeper, places = self._sources
+        try:
+            async with anyio.create_task_group() as tasks:
+                history = History(self._link, keeper, places)
+                publisher = Publisher(self._link, feeds, places, tasks, history.stir)
+                self._life = _Life(publisher, history, tasks)
+                tasks.start_soon(publisher.run)
+                tasks.start_soon(self._carry_on, publisher, history, tasks)
+                await lost.wait()
+                tasks.cancel_scope.cancel()
+        finally:
+            self._life, self._has_vouched = None, False
+
+    async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
+        await publisher.current.wait()
+        await self._link.vouch(max(publisher.unsent, history.unsent))
+        self._ended, self._has_vouched = None, True
+        tasks.start_soon(retention.keep_expiring, self._link)
+        tasks.start_soon(remasking.keep_remasking, self._link, publisher.live.give_way)
+        await history.run(publisher.live.give_way)
+
+    def _on_question(self, question: Question) -> None:
+        if life := self._life:
+            life.tasks.start_soon(self._answer, life, question)
+
+    async def _answer(self, life: _Life, question: Question) -> None:
+        with suppress(WatchError):  # The asker goes on without.
+            if question.for_prose:
+                with anyio.move_on_after(ASK_SECONDS):
+                    await life.history.flush()
+                    await self._nudges.reply(Reply(question.token, is_shared=True))
+            elif reply := await life.publisher.answer(question):
+                await self._nudges.reply(reply)

@@ -1,0 +1,248 @@
+"""A watch that a machine keeps on its own session, on behalf of every waiter elsewhere."""
+
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.hub.messages import GAP, Holding, Move, SentEvent, WorkStatus
+from watchd.model import Condition, EventKind, Outcome, TurnStart
+from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
+from watchd.watch.events import new_event
+from watchd.watch.sources.base import MAX_EVENTS, Item, Reading
+from watchd.watch.sources.following import FollowingSource
+from watchd.watch.sources.session import SessionSource
+from watchd.watch.state import Standing
+from watchd.watch.work.events import DoneEvents, present
+
+Logged = SentEvent | Move | dict[str, Any]
+#: Whether a session is shared; None while that cannot be told.
+Shares = Callable[[Session], Awaitable[bool | None]]
+
+_OF_OTHER_WATCHES = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED, Condition.DONE}
+EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
+#: In the order of ``Status.works``.
+WORK_WATCHES = tuple(
+    Watch(b"", bits_of({Condition.DONE}), (), ignore_background=each) for each in (False, True)
+)
+_LATER = "~"  # It sorts after every character of a time.
+
+
+class Unsent(NamedTuple):
+    at: str
+    entry: Logged
+    after: SessionTarget
+
+
+class OwnWatch:
+    """What it has read waits in ``unsent`` until the other watches have read as far."""
+
+    def __init__(self, session: Session, target: SessionTarget, shares: Shares) -> None:
+        #: It lies after all that has been taken.
+        self.target = target
+        self.unsent: deque[Unsent] = deque()
+        self.reading = Reading({}, target)
+        self.has_more = False
+        #: It goes on in a session that has written too little to be sent.
+        self.awaits_successor = False
+        self._session, self._shares = session, shares
+
+    @property
+    def is_at_gap(self) -> bool:
+        """It is waiting out the grace of one."""
+        return self.reading.standing is None and self.reading.settling
+
+    async def read(self, as_of: float) -> None:
+        if self.unsent:
+            self.has_more = True
+            return
+        self.awaits_successor = False
+        end = await self._read(as_of)
+        if self.unsent:
+            self.unsent[-1] = self.unsent[-1]._replace(after=end)
+        else:
+            self.target = end
+
+    def take(self) -> Logged:
+        _, entry, self.target = self.unsent.popleft()
+        return entry
+
+    async def _read(self, as_of: float) -> SessionTarget:
+        """Fills ``unsent``, and gives the target that follows it."""
+        raise NotImplementedError
+
+    async def _move_to(self, session_id: str) -> Move | None:
+        is_shared = await self._shares(Session(self._session.provider, session_id))
+        self.awaits_successor = is_shared is None
+        return None if is_shared is None else Move(successor_id=session_id if is_shared else None)
+
+
+class EventWatch(OwnWatch):
+    """Messages, turn ends, gaps and states."""
+
+    def __init__(
+        self, session: Session, target: SessionTarget, shares: Shares, source: SessionSource
+    ) -> None:
+        super().__init__(session, target, shares)
+        self.holdings: list[Holding] = []
+        self._source = source
+        self._latest_at = ""
+        self._ended_turn: str | None = None
+
+    def take(self) -> Logged:
+        entry = super().take()
+        if isinstance(entry, SentEvent) and entry.kind is EventKind.TURN_END:
+            self._ended_turn = entry.turn_id
+        return entry
+
+    def owes_end_of(self, entry: Logged) -> bool:
+        """Whether that entry's turn still runs, as far as this watch has told."""
+        turn = self.reading.standing.turns.running if self.reading.standing else None
+        if self.unsent or turn is None:
+            return False
+        return turn.id == _turn_of(entry) and token(turn.anchor) != self.target.ended
+
+    def has_passed(self, entry: Logged) -> bool | None:
+        """Whether all of that entry's turn has been taken. None if only times can tell."""
+        if (turn := _turn_of(entry)) is None:
+            return None
+        if turn == self._ended_turn:
+            return True
+        if any(_turn_of(each.entry) == turn for each in self.unsent):
+            return False
+        return None if self.has_more else True
+
+    async def move(self) -> Move | None:
+        return await self._move_to(self.reading.moved_to) if self.reading.moved_to else None
+
+    async def _read(self, as_of: float) -> SessionTarget:
+        reading = self.reading = await self._source.read(self.target, as_of)
+        self.holdings, end = [], _own(reading.start)
+        for event, after in reading.items:
+            if event.kind.is_state:
+                cause = _own(after).cause(event.kind) or b""
+                self.holdings.append(Holding(SentEvent.of(event), cause))
+            else:
+                end, self._latest_at = _own(after), event.at or self._latest_at
+                self.unsent.append(Unsent(self._latest_at, SentEvent.of(event), end))
+        self.has_more = reading.behind or bool(reading.broken) or len(self.unsent) >= MAX_EVENTS
+        if broken := reading.broken:
+            end, gap = _own(broken.after), {"kind": GAP, "gap_reason": broken.reason}
+            self.unsent.append(Unsent(self._latest_at + _LATER, gap, end))
+        return replace(end, causes={})
+
+
+class WorkWatch(OwnWatch):
+    """`done`. It logs the one event that ends each work, and each move of the terminal.
+
+    `gone`, and `background` while the work is open, depend on what a waiter has been told. So it
+    never consumes them, and they are in its status for as long as they are true.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        target: SessionTarget,
+        shares: Shares,
+        source: FollowingSource,
+        watch: Watch,
+    ) -> None:
+        super().__init__(session, target, shares)
+        self.status = WorkStatus()
+        #: The start of the latest turn at its last reading, and whether that was running.
+        self.started: TurnStart | None = None
+        self.is_in_turn = False
+        self._source, self._watch = source, watch
+
+    async def _read(self, as_of: float) -> SessionTarget:
+        target, self.is_in_turn = self.target, False
+        while True:
+            began_at = time.time()
+            reading, successor = await self._source.read_in_place(target, as_of)
+            self.reading, start = reading, _own(reading.start)
+            target = self._consume(reading, start)
+            if reading.broken:  # The other watch logs the gap.
+                target = _own(reading.broken.after)
+            self.has_more = reading.behind or bool(reading.broken) or len(self.unsent) >= MAX_EVENTS
+            if self.has_more or reading.standing is None:
+                return target
+            if target == start:
+                break
+        is_live, turns = reading.standing.presence.is_live, reading.standing.turns
+        self.started, self.is_in_turn = turns.started, bool(turns.running and not reading.moved_to)
+        self.status = self._status_in(reading, target, reading.standing)
+        if reading.moved_to:
+            self.status = replace(self.status, move=await self._move_to(reading.moved_to))
+        elif successor:
+            self.status = replace(self.status, gone=None)
+            return await self._log_move(target, successor.name, began_at, is_live=is_live)
+        return target
+
+    def _consume(self, reading: Reading, target: SessionTarget) -> SessionTarget:
+        for item in reading.items:
+            event, after = item.event, _own(item.after)
+            if event.kind is EventKind.BLOCKED:  # The other watch gives it.
+                target = replace(target, causes=after.causes)
+            elif not _is_passing(item):
+                work = after.work or Work()
+                sent = SentEvent.of(event, is_last=work.gone_from == NEVER)
+                sent = replace(sent, ignore_background=self._watch.ignore_background)
+                target = replace(after, work=replace(work, gone_from=0))
+                self.unsent.append(Unsent(event.at or "", sent, target))
+        return target
+
+    def _status_in(self, reading: Reading, target: SessionTarget, standing: Standing) -> WorkStatus:
+        work = target.work or Work()
+        status = WorkStatus(work.is_open, self._ended_id(work, standing), reading.settling)
+        for event, _ in reading.items:
+            holding = Holding(SentEvent.of(event), b"")
+            if event.kind is EventKind.BACKGROUND:
+                status = replace(status, background=holding)
+            elif event.outcome is Outcome.GONE:
+                unseen = replace(target, work=Work(gone_from=1))
+                gone = DoneEvents(self._session, self._watch).gone(unseen, standing)
+                assert gone is not None and gone.event is not None
+                closed = Holding(SentEvent.of(replace(gone.event, name=event.name)), b"")
+                status = replace(status, gone=holding, closed=closed)
+        return status
+
+    def _ended_id(self, work: Work, standing: Standing) -> str | None:
+        if not work.is_open or standing.turns.running:
+            return None
+        if (now := present(work, standing, self._watch)) is None:
+            return None
+        pause = now.facts.pause
+        if pause.end is None or (not pause.left and (now.facts.jobs or pause.queued)):
+            return None
+        return new_event(self._session, EventKind.DONE, pause.end.id, None).event_id
+
+    async def _log_move(
+        self, target: SessionTarget, session_id: str, seen_at: float, *, is_live: bool
+    ) -> SessionTarget:
+        if (move := await self._move_to(session_id)) is None:
+            return target
+        work, ignore = target.work or Work(), self._watch.ignore_background
+        move = replace(move, seen_at=seen_at, since=work.since, ignore_background=ignore)
+        # A process that still holds this session too may leave it again, for a later waiter.
+        target = replace(target, work=Work(seen_at, holder=work.holder if is_live else None))
+        self.unsent.append(Unsent(_LATER, move, target))
+        self.has_more = True
+        return target
+
+
+def _turn_of(entry: Logged) -> str | None:
+    return entry.turn_id if isinstance(entry, SentEvent) else None
+
+
+def _is_passing(item: Item) -> bool:
+    work = _own(item.after).work or Work()
+    is_background = item.event.kind is EventKind.BACKGROUND and work.is_open
+    return is_background or item.event.outcome is Outcome.GONE
+
+
+def _own(target: object) -> SessionTarget:
+    assert isinstance(target, SessionTarget)
+    return target

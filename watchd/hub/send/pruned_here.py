@@ -1,0 +1,80 @@
+"""What was pruned from this machine's index, and is still in the transcripts that events quote."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from watchd.discovery.registry import Session
+from watchd.index.storage.entries import identity_in, text_of
+from watchd.index.storage.schema import Source
+from watchd.index.storage.tombstones import Tombstones, text_mark
+from watchd.model import Message, ToolCall, TurnEnd
+from watchd.tail.marks import Gap
+
+_FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
+
+
+class Pruned(NamedTuple):
+    identities: frozenset[int] = frozenset()
+    texts: frozenset[str] = frozenset()
+    #: The whole text of each tool call, of which an event lists a command or a path.
+    calls: tuple[str, ...] = ()
+
+    def spares(self, part: str) -> bool:
+        return not any(part in call for call in self.calls)
+
+
+def pruned_in(session: Session, tombstones: Tombstones) -> Pruned:
+    """With its subagents' calls, which its own events list. Blocks."""
+    own, provider = _pruned_in_one(session, tombstones), session.provider
+    if not (others := set(tombstones.among(provider.name, tuple(provider.files))) - {session.id}):
+        return own
+    until = max(map(provider.written_at, others)) + _FILE_CLOCK_SECONDS
+    subagents = (Session(provider, x) for x in _subagents_of(session, until) if x in others)
+    calls = [call for each in subagents for call in _pruned_in_one(each, tombstones).calls]
+    return own._replace(calls=(*own.calls, *calls))
+
+
+def _pruned_in_one(session: Session, tombstones: Tombstones) -> Pruned:
+    pruned = tombstones.of(Source(0, session.provider.name, session.id, b""))
+    reader, more = session.provider.reader(session.id), bool(pruned)
+    texts, calls = set(), []
+    with suppress(Gap):
+        while more:
+            steps, more = reader.read((Message, ToolCall))
+            for entry in (entry for step in steps for entry in step.entries):
+                if isinstance(entry, Message) and _is_among(entry, pruned):
+                    texts.add(entry.text)
+                elif isinstance(entry, ToolCall) and identity_in(entry) in pruned:
+                    texts.add(entry.summary)
+                    calls.append(f"{entry.summary}\n{text_of(entry)}")
+    return Pruned(pruned, frozenset(texts), tuple(calls))
+
+
+def _is_among(message: Message, pruned: frozenset[int]) -> bool:
+    is_moved = message.at is not None and text_mark(message.at, text_of(message)) in pruned
+    return is_moved or identity_in(message) in pruned
+
+
+def _subagents_of(session: Session, until: float) -> Iterator[str]:
+    """At any depth, of the turns that began by then."""
+    provider, as_of, seen = session.provider, time.monotonic(), {session.id}
+    for parent in (unread := [session.id]):
+        for name in _delegations_in(Session(provider, parent), until):
+            found = set(provider.subagents_meant(parent, name, as_of)) - seen
+            seen |= found
+            unread += found
+            yield from found
+
+
+def _delegations_in(session: Session, until: float) -> set[str]:
+    reader, more, names = session.provider.reader(session.id), True, set[str]()
+    with suppress(Gap):
+        while more:
+            steps, more = reader.read((TurnEnd,))
+            for end in (x for step in steps for x in step.entries if isinstance(x, TurnEnd)):
+                if (end.started_at or 0) > until:
+                    return names
+                names.update(end.effects.subagents)
+    return names.union(reader.turns.running.subagents if reader.turns.running else ())

@@ -1,0 +1,267 @@
+"""Finds the sessions that the hub is behind on, and keeps a follower on each until it rests."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.discovery.changes import Scout
+from watchd.discovery.changes_inotify import best_scout
+from watchd.discovery.registry import Session
+from watchd.hub.db.listener import ASK_SECONDS, BEAT_SECONDS, Question, Reply
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.messages import Holding, SentEvent, Stall, Whose
+from watchd.hub.send import redaction
+from watchd.hub.send.follower import Delta, Follower, Place, extent_of
+from watchd.hub.send.session_log import Targets
+from watchd.index.ingest.hints import Hints
+from watchd.index.storage.tombstones import Tombstones
+from watchd.providers.base import Provider
+from watchd.store.signals import KEEP_SECONDS
+from watchd.util.batching import Batcher
+from watchd.util.log import log
+from watchd.watch.overview.live import may_be_live, stall_of
+from watchd.watch.scope import Places
+from watchd.watch.state import QUIET_SECONDS
+from watchd.watch.subscriptions import Feeds
+
+_KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
+            FROM sessions JOIN followings ON session = id
+            WHERE host = %s AND target IS NOT NULL"""
+
+
+class Publisher:
+    """Lasts until something fails. The next one begins from what the hub has."""
+
+    def __init__(
+        self,
+        link: Link,
+        feeds: Feeds,
+        places: Callable[[], Awaitable[Places]],
+        tasks: TaskGroup,
+        on_stir: Callable[[], None],
+    ) -> None:
+        #: Live events, which all else gives way to.
+        self.live = Batcher(partial(link.store, "publish"), tasks)
+        #: No status in the hub is left over from before.
+        self.current = anyio.Event()
+        self._old = Batcher(partial(link.store, "publish"), tasks)
+        self._link, self._feeds, self._find_places = link, feeds, places
+        self._tasks, self._on_stir = tasks, on_stir
+        self._membership = link.membership
+        self._tombstones = Tombstones(link.home.index)
+        self._known: dict[str, Place] = {}
+        self._followers: dict[str, Follower] = {}
+        #: Sessions that ended before the hub heard of them, the latest last.
+        self._backlog: dict[str, Session] = {}
+        #: The extent at which each was found not to be shared.
+        self._withheld: dict[str, str] = {}
+        self._scouts: dict[Provider, Scout] = {}
+        self._tokens: dict[Provider, object] = {}
+        self._hints = Hints(everything=True)
+        self._hinted, self._loaded = anyio.Event(), anyio.Event()
+        self._starting = anyio.Lock(fast_acquire=True)
+        self._surveyed_at = float("-inf")
+        self._is_backfilling = False
+
+    @property
+    def unsent(self) -> int:
+        return len(self._backlog)
+
+    def hurry(self) -> None:
+        self._hints.everything = True
+        self._hinted.set()
+        for follower in self._followers.values():
+            follower.hurry()
+
+    def has_sent_through(self, moment: float) -> bool:
+        sent = all(each.progress.through >= moment for each in self._followers.values())
+        return sent and self._surveyed_at >= moment and not self._backlog
+
+    async def run(self) -> None:
+        rows = await self._link.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
+        self._known = {name: Place.of(*rest) for name, *rest in rows}
+        self._loaded.set()
+        pruned_as_of = self._tombstones.version
+        await self._survey()
+        for follower in tuple(self._followers.values()):
+            await follower.has_spoken.wait()
+        self.current.set()
+        while True:
+            with anyio.move_on_after(BEAT_SECONDS):  # A process takes a session without a write.
+                await self._hinted.wait()
+            if pruned_as_of != (pruned_as_of := self._tombstones.version):
+                self.hurry()  # A status may quote what has just been pruned.
+            await self._survey()
+
+    async def answer(self, question: Question) -> Reply | None:
+        """None if the session cannot be sent in the time that the asker waits."""
+        asked_at = time.time()
+        with anyio.move_on_after(ASK_SECONDS):
+            await self._loaded.wait()
+            places = await self._find_places()
+            find = partial(self._find, places, question.session_id)
+            session = await anyio.to_thread.run_sync(find)
+            with anyio.CancelScope(shield=True):
+                follower = session and await self._follow(session, places)
+            if not (session and follower):
+                return Reply(question.token, is_shared=False, asked_at=asked_at)
+            await follower.flush()
+            stall = await anyio.to_thread.run_sync(_stall_in, session)
+            return Reply(question.token, True, stall, asked_at)
+        return None
+
+    async def shares(self, session: Session) -> bool | None:
+        """Begins to send it if so. None while it has written too little to tell."""
+        await anyio.to_thread.run_sync(session.provider.refresh, time.monotonic(), session.id)
+        if session.id not in session.provider.files:
+            return None
+        if await self._follow(session, await self._find_places()):
+            return True
+        return False if (await anyio.to_thread.run_sync(redaction.origin_of, session)).cwd else None
+
+    def may_name(self, session_id: str) -> bool:
+        return not self._membership.only or session_id in self._followers
+
+    def _find(self, places: Places, session_id: str) -> Session | None:
+        place = self._known.get(session_id)
+        if place and place.targets.events.provider in places.roster.names:
+            return places.session_of(place.targets.events, time.monotonic())
+        return places.find(session_id, time.monotonic())
+
+    async def _survey(self) -> None:
+        places = await self._find_places()
+        self._scout(places.providers)
+        hints, self._hints, self._hinted = self._hints, Hints(), anyio.Event()
+        began_at = time.monotonic()
+        stirred, old = await anyio.to_thread.run_sync(self._behind, places, hints)
+        for session in stirred:
+            await self._follow(session, places)
+        self._backlog |= {session.id: session for session in old}
+        if self._backlog and not self._is_backfilling:
+            self._is_backfilling = True
+            self._tasks.start_soon(self._backfill, places)
+        if hints.everything:
+            self._surveyed_at = began_at
+
+    def _scout(self, providers: Sequence[Provider]) -> None:
+        for retired in [each for each in self._scouts if each.is_retired]:
+            self._scouts.pop(retired).end()
+        for provider in (each for each in providers if each not in self._scouts):
+            scout = best_scout(provider, self._feeds.notifier, partial(self._note, provider))
+            self._scouts[provider] = scout
+            self._tasks.start_soon(scout.run)
+
+    def _note(self, provider: Provider, ids: set[str] | None) -> None:
+        self._on_stir()
+        if ids is None or ids - self._followers.keys():
+            self._hints.add(provider, ids)
+            self._hinted.set()
+
+    def _behind(self, places: Places, hints: Hints) -> tuple[list[Session], list[Session]]:
+        """Blocks. Those to follow at once, and those that can wait their turn."""
+        as_of, now, due = time.monotonic(), time.time(), list[tuple[float, Session]]()
+        for name, own, ids in hints.by_agent(places.providers, self._tokens):
+            try:
+                due += self._behind_in(places._replace(providers=own), name, ids, as_of)
+            except Exception:  # One agent's fault must not hold up the others.
+                log.exception("Cannot list the sessions of %s", name)
+        due.sort(key=lambda pair: pair[0])
+        held = [Session(*each) for each in places.ask(partial(self._newly_held, as_of))]
+        stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
+        stirred |= dict.fromkeys(held)
+        # However long the daemon was away, somebody may be waiting for what ran meanwhile.
+        oldest = min(now, self._link.home.hub.stat().st_mtime) - KEEP_SECONDS
+        return list(stirred), [x for at, x in due if x not in stirred and at > oldest]
+
+    def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
+        ids = [
+            x for x in provider.claimed(as_of) if x in provider.files and x not in self._followers
+        ]
+        return [each for each in ids if may_be_live(provider.presence(each, as_of))]
+
+    def _behind_in(
+        self, places: Places, agent: str, ids: set[str] | None, as_of: float
+    ) -> list[tuple[float, Session]]:
+        found: dict[str, Session] = {}
+        for provider in reversed(places.providers):
+            provider.refresh_all(as_of)
+            found |= {each: Session(provider, each) for each in provider.files}
+        for name, place in tuple(self._known.items()):
+            if place.targets.events.provider == agent and name not in found:  # It has been deleted.
+                found[name] = Session(places.providers[0], name)
+        return [
+            (session.provider.written_at(name), session)
+            for name, session in found.items()
+            if (ids is None or name in ids) and self._is_behind(session)
+        ]
+
+    def _is_behind(self, session: Session) -> bool:
+        if session.id in self._followers:
+            return False
+        place = self._known.get(session.id)
+        if place and place.targets.events.provider != session.provider.name:
+            return False
+        return extent_of(session) != self._withheld.get(session.id, place and place.rested_at)
+
+    async def _backfill(self, places: Places) -> None:
+        while self._backlog:
+            name, session = next(reversed(self._backlog.items()))
+            await self.live.give_way()
+            if follower := await self._follow(session, places):
+                await follower.flush()
+            self._backlog.pop(name, None)
+        self._is_backfilling = False
+
+    async def _follow(self, session: Session, places: Places) -> Follower | None:
+        async with self._starting:
+            if session.id not in self._followers and (
+                whose := await anyio.to_thread.run_sync(self._whose, session)
+            ):
+                start = Place(None, Targets(places.target_of(session, b"")))
+                place = self._known.get(session.id, start)
+                follower = Follower(session, whose, place, self._membership.host, self)
+                for other in self._followers.values():
+                    other.note_new_session()
+                self._followers[session.id] = follower
+                self._tasks.start_soon(self._keep, session, follower, places)
+            return self._followers.get(session.id)
+
+    def _whose(self, session: Session) -> Whose | None:
+        name, extent, whose = session.provider.name, "", None
+        if session.id in self._known and session.id not in session.provider.files:
+            return Whose(session.id, name)  # Its waiters are to hear that it is gone.
+        try:
+            if self._withheld.get(session.id) != (extent := extent_of(session)):
+                whose = redaction.whose(
+                    self._membership, session.id, name, redaction.origin_of(session)
+                )
+        except Exception:
+            log.exception("Cannot describe a session of %s", name)
+        if whose is None:
+            self._withheld[session.id] = extent
+        else:
+            self._withheld.pop(session.id, None)
+        return whose
+
+    async def _keep(self, session: Session, follower: Follower, places: Places) -> None:
+        await follower.run(self._feeds, places, self._tombstones)
+        self._known[session.id] = follower.place
+        del self._followers[session.id]
+        self._hints.add(session.provider, {session.id})  # In case it was written to just now.
+        self._hinted.set()
+
+    async def send(self, delta: Delta) -> bool:
+        is_old = not delta.is_ready or (delta.session.name in self._backlog and not delta.is_live)
+        if is_old:
+            await self.live.give_way()
+        return await (self._old if is_old else self.live)(delta)
+
+
+def _stall_in(session: Session) -> Stall | None:
+    if (stall := stall_of(session)) is None:
+        return None
+    finding, quiet_for = stall
+    return Stall(Holding(SentEvent.of(finding.event), finding.cause), quiet_for)

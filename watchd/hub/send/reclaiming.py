@@ -1,0 +1,60 @@
+"""Taking back from the hub the prose that this machine's index has lost.
+
+A session that is sent again replaces the hub's copy. After the index was deleted or damaged, that
+copy may be the only one of some messages, so they first return to the index as kept.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.read import sessions
+from watchd.index.ingest.indexer import Keeper
+from watchd.index.ingest.merging import adopt
+from watchd.index.storage import writing
+from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.schema import BETWEEN, Db, Row, Source
+from watchd.index.storage.tombstones import Tombstones
+
+_HELD = """SELECT name, provider, session, sequence, role, at, identity
+           FROM sessions JOIN messages ON session = id
+           WHERE host = %s AND name = ANY (%s::text[]) AND sequence > 0"""
+
+
+async def reclaim(link: Link, keeper: Keeper, names: Sequence[str]) -> bool:
+    """Returns whether any of those sessions got messages back."""
+    held = defaultdict(list)
+    rows = await link.rows(_HELD, [link.membership.host, list(names)], seconds=SLOW_SECONDS)
+    for name, provider, number, sequence, role, at, identity in rows:
+        held[provider, name, number].append(Row(sequence, role, at, identity, ""))
+    has_reclaimed = False
+    for (provider, name, number), own in held.items():
+        if lost := await keeper.in_thread(_look_up, keeper.files, (provider, name), own):
+            whole = await sessions.rows_at(link, [(number, row.key) for row in lost])
+            async with keeper.lock:
+                await keeper.in_thread(_store, keeper.files, (provider, name), [*whole.values()])
+            has_reclaimed = True
+    return has_reclaimed
+
+
+def _look_up(files: IndexFiles, name: tuple[str, str], rows: list[Row]) -> list[Row]:
+    with files.reading() as db:
+        source = db.source(*name)
+        return _unknown(files, db, source, rows) if source else []
+
+
+def _store(files: IndexFiles, name: tuple[str, str], rows: list[Row]) -> None:
+    with files.writing() as db:
+        if source := db.source(*name):
+            writing.commit(db, [adopt(db, source, _unknown(files, db, source, rows)).sealed()])
+
+
+def _unknown(files: IndexFiles, db: Db, source: Source, rows: list[Row]) -> list[Row]:
+    """Those that the index neither has, nor has removed."""
+    keys = source.keys(1)
+    known = db.prose(BETWEEN, *keys) + db.vacated(BETWEEN, *keys)
+    identities = {row.identity for row in known} | {row.first_identity for row in known}
+    identities.update(Tombstones(files.folder).of(source))
+    # An identity that is made from an offset may have changed since the hub was given it.
+    moments = {(row.role, row.at) for row in known if row.at}
+    return [r for r in rows if r.identity not in identities and (r.role, r.at) not in moments]

@@ -1,0 +1,42 @@
+"""Events are kept for seven days. Every daemon sees to that, so none is needed for it."""
+
+from contextlib import suppress
+
+import anyio
+
+from watchd.errors import Unavailable
+from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.store.signals import KEEP_SECONDS
+
+_EVERY_SECONDS = 3600.0
+_AT_ONCE = 10_000
+
+# A stream that is being written is left for the next time, so nobody waits and nothing deadlocks.
+# The mark and the deletion are one statement: no reader sees the one without the other.
+_EXPIRE = """
+    WITH old AS (
+        SELECT stream, max(sequence) AS through FROM (
+            SELECT stream, sequence FROM events
+            WHERE stored_at < now() - make_interval(secs => %s) ORDER BY stored_at LIMIT %s
+        ) AS oldest GROUP BY stream
+    ), free AS (
+        SELECT id, through FROM streams JOIN old ON stream = id
+        FOR NO KEY UPDATE OF streams SKIP LOCKED
+    ), marked AS (
+        UPDATE streams SET expired = greatest(expired, through) FROM free
+        WHERE streams.id = free.id RETURNING streams.id, expired
+    ), gone AS (
+        DELETE FROM events USING marked WHERE stream = id AND sequence <= expired RETURNING 1
+    ) SELECT count(*) FROM gone"""
+
+
+async def expire(link: Link) -> None:
+    while await link.rows(_EXPIRE, (KEEP_SECONDS, _AT_ONCE), seconds=SLOW_SECONDS) != [(0,)]:
+        pass
+
+
+async def keep_expiring(link: Link) -> None:
+    while True:
+        with suppress(Unavailable):
+            await expire(link)
+        await anyio.sleep(_EVERY_SECONDS)

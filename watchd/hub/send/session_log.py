@@ -1,0 +1,205 @@
+"""One log and one status of a session, from the three watches that its machine keeps on it.
+
+One gives messages, turn ends and states. `done` takes two more, because a watch that ignores
+background work draws other boundaries between works.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.hub.db.listener import BEAT_SECONDS
+from watchd.hub.messages import SentEvent, Status
+from watchd.hub.send import redaction
+from watchd.hub.send.own_watch import (
+    EVENT_WATCH,
+    WORK_WATCHES,
+    EventWatch,
+    Logged,
+    OwnWatch,
+    Shares,
+    WorkWatch,
+)
+from watchd.model import Condition
+from watchd.tail.notify import Callback
+from watchd.watch.caveats import blind_spots
+from watchd.watch.cursor import SessionTarget, token
+from watchd.watch.overview.live import glance_at, may_be_live
+from watchd.watch.scope import Places
+from watchd.watch.sources.following import FollowingSource
+from watchd.watch.sources.session import SessionSource
+from watchd.watch.state import QUIET_SECONDS, Standing
+from watchd.watch.subscriptions import Feeds
+
+_BATCH_CHARACTERS = 1 << 20
+#: How long a work's end waits for its turn's, and how often that is looked for meanwhile.
+_TURN_END_SECONDS, _LOOK_SECONDS = 3.0, 0.1
+
+
+class Targets(NamedTuple):
+    events: SessionTarget
+    #: Empty if the watches on `done` have yet to begin.
+    works: tuple[SessionTarget, ...] = ()
+
+
+class Batch(NamedTuple):
+    """One reading, before it is masked."""
+
+    entries: list[Logged]
+    targets: Targets
+    status: Status
+    is_live: bool = False
+    has_more: bool = False
+    is_dormant: bool = False
+    #: The watches on `done` have yet to read as far.
+    is_early: bool = False
+
+
+class SessionLog(ExitStack):
+    def __init__(
+        self,
+        session: Session,
+        targets: Targets,
+        places: Places,
+        feeds: Feeds,
+        shares: Shares,
+        bell: Callback,
+    ) -> None:
+        super().__init__()
+        # Listeners are told apart by their bells, so each source gets a copy.
+        own = self.enter_context(SessionSource(session, EVENT_WATCH, feeds, partial(bell)))
+        self._events = EventWatch(session, targets.events, shares, own)
+        start = SessionTarget(session.provider.name, targets.events.packed_id)
+        self._works = []
+        for watch, target in zip(WORK_WATCHES, targets.works or (start, start), strict=True):
+            source = FollowingSource(session, watch, places, feeds, partial(bell))
+            self.enter_context(source)
+            self._works.append(WorkWatch(session, target, shares, source, watch))
+        self._watches: list[OwnWatch] = [self._events, *self._works]
+        self._was_early = False
+        self._awaited_until: float | None = None
+
+    @property
+    def is_settling(self) -> bool:
+        """A `done` that is a moment away does not count, since the status tells of it."""
+        return self._events.reading.settling or self._awaited_until is not None
+
+    @property
+    def awaits_successor(self) -> bool:
+        return any(each.awaits_successor for each in self._watches)
+
+    @property
+    def look_again(self) -> float | None:
+        times = [each.reading.look_again for each in self._watches]
+        soon = time.monotonic() + BEAT_SECONDS if self.awaits_successor else None
+        soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
+        return min(filter(None, (*times, soon)), default=None)
+
+    async def read(self, as_of: float, blank: Status, shortened: Callable[[str], str]) -> Batch:
+        early = None if self._was_early else await self._read_early(as_of, blank, shortened)
+        self._was_early = early is not None
+        if early:
+            return early
+        # In this order, no `done` is read before the turn end that it follows.
+        is_read_last = not self._events.unsent
+        for watch in reversed(self._watches):
+            await watch.read(as_of)
+        if is_read_last and self._events.unsent:
+            # A turn that has begun meanwhile may show a work's end, which goes before its events.
+            tip = self._events.reading.standing
+            for work in self._works:
+                work.has_more |= tip is None or tip.turns.started != work.started
+        entries, targets = self._merged(), self._targets
+        has_more = any(each.has_more or each.unsent for each in self._watches)
+        is_settling = any(each.reading.settling for each in self._watches)
+        if self._awaited_until:
+            return Batch(entries, targets, blank, has_more=self._events.has_more)
+        if has_more or (standing := self._events.reading.standing) is None:
+            is_gone = not (has_more or is_settling)
+            return Batch(entries, targets, blank, has_more=has_more, is_dormant=is_gone)
+        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
+        is_quiet = abs(standing.now - standing.written_at) > QUIET_SECONDS
+        status = replace(status, move=await self._events.move())
+        has_terminal = self.awaits_successor and not standing.turns.moved_to
+        is_dormant = is_quiet and not (is_live or is_settling or has_terminal)
+        return Batch(entries, targets, status, is_live, is_dormant=is_dormant)
+
+    async def _read_early(
+        self, as_of: float, blank: Status, shortened: Callable[[str], str]
+    ) -> Batch | None:
+        """No work ends within a turn, so a known turn's events need not wait for the others."""
+        events, started = self._events, self._works[0].started
+        if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
+            return None
+        await events.read(as_of)
+        standing = None if events.has_more or events.reading.moved_to else events.reading.standing
+        if not (events.unsent and standing and standing.turns.started == started):
+            return None
+        if sum(len(x.event.excerpt or "") for x in events.reading.items) > _BATCH_CHARACTERS:
+            return None
+        entries = [events.take() for _ in range(len(events.unsent))]
+        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
+        return Batch(entries, self._targets, status, is_live, is_early=True)
+
+    @property
+    def _targets(self) -> Targets:
+        return Targets(self._events.target, tuple(each.target for each in self._works))
+
+    def _awaits_turn_end(self) -> bool:
+        """Each watch infers an end by itself, so a work's may be ready before its turn's."""
+        if not any(self._events.owes_end_of(x.unsent[0].entry) for x in self._works if x.unsent):
+            self._awaited_until = None
+            return False
+        self._awaited_until = self._awaited_until or time.monotonic() + _TURN_END_SECONDS
+        if not self._events.reading.settling and time.monotonic() > self._awaited_until:
+            self._awaited_until = None
+        return self._awaited_until is not None
+
+    def _merged(self) -> list[Logged]:
+        """In order, up to where one watch may have more. What two agree on is logged once."""
+        entries: list[Logged] = []
+        size = 0
+        while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
+            if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
+                break
+            if self._awaits_turn_end():
+                break
+            entry = self._first_of(ready).take()
+            if isinstance(entry, SentEvent):
+                if entry.ignore_background and entries[-1:] == [_for(entry, ignoring=False)]:
+                    entries[-1] = _for(entry, ignoring=None)
+                    continue
+                size += len(entry.excerpt or "")
+            entries.append(entry)
+        return entries
+
+    def _first_of(self, ready: list[OwnWatch]) -> OwnWatch:
+        """A work's end follows its last turn's. Times decide the rest, as a clock can go back."""
+        works = (each for each in ready if each is not self._events)
+        passed = {each: self._events.has_passed(each.unsent[0].entry) for each in works}
+        due = [x for x in ready if passed.get(x)] or [x for x in ready if passed.get(x) is None]
+        return min(due, key=lambda each: each.unsent[0].at)
+
+    def _status(self, standing: Standing, blank: Status, shortened: Callable[[str], str]) -> Status:
+        turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
+        unseen = map(redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], is_told=is_told))
+        caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]
+        return replace(
+            blank,
+            state=standing.state,
+            glance=glance_at(standing, shortened),
+            holdings=self._events.holdings,
+            mid_turn=turn is not None and token(turn.anchor) != self._events.target.ended,
+            caveats=blank.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
+            works=[each.status for each in self._works],
+            is_held=standing.presence.is_live,
+        )
+
+
+def _for(event: SentEvent, *, ignoring: bool | None) -> SentEvent:
+    return replace(event, ignore_background=ignoring)

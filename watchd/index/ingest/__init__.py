@@ -1,0 +1,1 @@
+"""Reading transcripts into the index."""

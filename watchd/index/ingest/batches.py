@@ -1,0 +1,177 @@
+"""Working off a backlog, in batches each of which is committed whole with its position."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, Self
+
+import apsw
+from msgspec.structs import replace
+
+from watchd.discovery.isolation import Faults
+from watchd.index.budget import Budget
+from watchd.index.ingest.backlog import Job, Name, problem_with
+from watchd.index.ingest.session import Harvest
+from watchd.index.storage import writing
+from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.schema import BETWEEN, Db, Source
+from watchd.index.storage.tombstones import Tombstones
+from watchd.index.storage.writing import Change
+from watchd.providers.kit.jsonl import BATCH_BYTES
+from watchd.tail.marks import Gap
+
+_COMMIT_AT_CHARACTERS = 6 << 20
+_MOST_CHARACTERS = 2 * _COMMIT_AT_CHARACTERS
+_KEPT_HARVESTS = 128  # Sessions at work take turns, so with one too many none is ever found here.
+
+#: Is told how many more bytes have been read, and which sessions are now finished.
+Progress = Callable[[int, list[Name]], None]
+
+
+class Target(NamedTuple):
+    """The file, or an overlay in its place."""
+
+    reading: Callable[[], AbstractContextManager[Db]]
+    writing: Callable[[], AbstractContextManager[Db]]
+    tombstones: Tombstones
+    is_taken: Callable[[], bool]
+
+    @classmethod
+    def of(cls, files: IndexFiles, overlay: Db | None = None) -> Self:
+        tombstones = Tombstones(files.folder)
+        if overlay is None:
+            return cls(files.reading, files.writing, tombstones, files.is_taken)
+        opened = nullcontext(overlay)
+        return cls(lambda: opened, lambda: opened, tombstones, lambda: False)
+
+
+class Ingest:
+    """Blocks. One thread at a time may use it."""
+
+    def __init__(self, target: Target, *, bulk: bool = False) -> None:
+        self.problems: dict[Name, str] = {}
+        self._target = target
+        self._bulk = bulk
+        self._faults = Faults()
+        self._harvests: OrderedDict[Name, Harvest] = OrderedDict()
+
+    def enrol(self, jobs: Sequence[Job]) -> None:
+        with self._target.reading() as db:
+            new = [job for job in jobs if db.source(*job.name) is None]
+        if new:
+            with self._target.writing() as db:
+                for job in reversed(new):
+                    writing.enrol(db, Source(0, *job.name, os.fsencode(job.provider.place)))
+
+    def run(self, jobs: Sequence[Job], budget: Budget, progress: Progress | None = None) -> int:
+        """Returns how many of the jobs the budget left undone."""
+        self.enrol(jobs)
+        batch = _Batch(self._target, self._bulk, progress)
+        for done, job in enumerate(jobs):
+            if not self._read(job, batch, budget):
+                batch.commit()
+                return len(jobs) - done
+        batch.commit()
+        return 0
+
+    def bury(self, names: Iterable[Name]) -> None:
+        """A session whose transcript is gone keeps its prose."""
+        for name in names:
+            self.problems.pop(name, None)
+            with self._target.writing() as db:
+                if source := db.source(*name):
+                    gone = replace(source, is_present=False, needs_rereading=True)
+                    change, keys = Change(gone), source.keys(1)
+                    change.lose(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys))
+                    writing.commit(db, [change.sealed()])
+
+    def _read(self, job: Job, batch: "_Batch", budget: Budget) -> bool:
+        self.problems.pop(job.name, None)
+        left = job.weight
+        harvest = self._harvest_of(job)
+        while harvest and not budget.is_spent() and (change := self._step(job, harvest)):
+            left -= (read := min(left, BATCH_BYTES))
+            batch.add(change, read)
+            if change.source.size >= 0:
+                self._keep(job.name, harvest)
+                break
+        else:
+            if budget.is_spent():
+                return False
+        batch.finish(job.name, left)
+        return True
+
+    def _step(self, job: Job, harvest: Harvest) -> Change | None:
+        with self._target.reading() as db:
+            try:
+                return harvest.step(db, job.extent)
+            except Gap:
+                pass  # It went or changed under the read, and the next survey will show which.
+            except OSError as error:
+                self.problems[job.name] = problem_with(error)
+            except apsw.Error:
+                raise
+            except Exception as error:
+                if not self._faults.messages:  # A garbled row of the index fails in the same way.
+                    db.check_pages()
+                self._faults.note(job.provider, error)
+                self.problems[job.name] = (
+                    f"{job.provider.title}'s session {job.session_id} failed with "
+                    f"{type(error).__name__} (CCWATCH_DEBUG=1 shows where)"
+                )
+        return None
+
+    def _harvest_of(self, job: Job) -> Harvest | None:
+        with self._target.reading() as db:
+            source = db.source(*job.name)
+        kept = self._harvests.pop(job.name, None)
+        if source is None:  # The index has been removed or set aside.
+            return None
+        if kept and kept.source.revision == source.revision and kept.provider is job.provider:
+            return kept
+        try:
+            return Harvest(job.provider, source, self._target.tombstones.of(source))
+        except OSError as error:
+            self.problems[job.name] = problem_with(error)
+            return None
+
+    def _keep(self, name: Name, harvest: Harvest) -> None:
+        if not self._bulk:
+            self._harvests[name] = harvest
+            if len(self._harvests) > _KEPT_HARVESTS:
+                self._harvests.popitem(last=False)
+
+
+class _Batch:
+    def __init__(self, target: Target, bulk: bool, progress: Progress | None) -> None:
+        self._target, self._bulk, self._progress = target, bulk, progress
+        self._changes: list[Change] = []
+        self._finished: list[Name] = []
+        self._characters = self._read = 0
+
+    def add(self, change: Change, read: int) -> None:
+        self._changes.append(change)
+        self._read += read
+        self._characters += sum(map(len, change.words))
+        if self._characters < _COMMIT_AT_CHARACTERS:
+            return
+        # Reading on is better than waiting for another writer.
+        if self._characters >= _MOST_CHARACTERS or not self._target.is_taken():
+            self.commit()
+
+    def finish(self, name: Name, read: int) -> None:
+        self._finished.append(name)
+        self._read += read
+
+    def commit(self) -> None:
+        if self._changes:
+            with self._target.writing() as db:
+                for change in self._changes:
+                    if change.pruned and db.top == "main":
+                        self._target.tombstones.add(change.source, change.pruned)
+                writing.commit(db, self._changes, bulk=self._bulk)
+        if self._progress:
+            self._progress(self._read, self._finished)
+        self._changes, self._finished = [], []
+        self._characters = self._read = 0

@@ -1,0 +1,281 @@
+"""Keeps the index fresh: by itself in the daemon, and before any request reads it."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+
+from watchd.discovery.changes import Scout
+from watchd.discovery.changes_inotify import best_scout
+from watchd.errors import ReadOnly, WatchError
+from watchd.index.budget import Budget
+from watchd.index.ingest.backlog import Backlog, Job, survey
+from watchd.index.ingest.batches import Ingest, Target
+from watchd.index.ingest.bulk import Bulk
+from watchd.index.ingest.hints import Hints
+from watchd.index.ingest.memory import Memory
+from watchd.index.pruning import scour_if_edited
+from watchd.index.semantic.embedding import Embedding
+from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.salvage import finish_salvage, salvage
+from watchd.index.storage.schema import Db
+from watchd.index.storage.writing import merge_some
+from watchd.providers.base import Provider
+from watchd.settings.paths import Home
+from watchd.tail.notify import Notifier
+from watchd.util.log import log
+
+BULK_BYTES = 12 << 20
+_START_SECONDS = 2.0  # Whoever started the daemon is served first.
+_SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for this.
+_TIDY_PAUSE_SECONDS = 0.01
+_RETRY_SECONDS = 15.0
+_NEWS_SECONDS = 600.0
+_SCOURING_SHARE_OF_TIME = 0.05
+
+
+class Keeper:
+    def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
+        self.files = IndexFiles(home)
+        self.bulk: Bulk | None = None
+        self.embedding = Embedding(self.files, tasks, self.mended)
+        #: Why the last round could not write.
+        self.failure: WatchError | None = None
+        self.memory = Memory(Target.of(self.files))
+        self.checked_at: float | None = None
+        #: Is called when transcripts may have changed.
+        self.after_round: Callable[[], None] = lambda: None
+        #: Held by whatever writes.
+        self.lock = anyio.Lock(fast_acquire=True)
+        self._notifier, self._tasks = notifier, tasks
+        self._threads = anyio.CapacityLimiter(8)
+        self._ingest = Ingest(Target.of(self.files))
+        self._budget = Budget()
+        self._scouts: dict[Provider, Scout | None] = {}
+        self._is_lasting = False
+        self._hints = Hints(everything=True)
+        self._tokens: dict[Provider, object] = {}
+        self._hinted = anyio.Event()
+        self._folder_problems: dict[str, list[str]] = {}
+        self._inode: int | None = None
+        self._retry_at = self._scour_at = 0.0
+        self._salvage: tuple[float, str] | None = None
+
+    @property
+    def recent_salvage(self) -> str | None:
+        at, note = self._salvage or (0.0, None)
+        return note if time.time() - at < _NEWS_SECONDS else None
+
+    @property
+    def is_busy(self) -> bool:
+        return self.bulk is not None or self.embedding.is_busy
+
+    @property
+    def problems(self) -> list[str]:
+        return [*chain(*self._folder_problems.values()), *self._ingest.problems.values()]
+
+    async def serve(
+        self,
+        providers: Callable[[], Awaitable[Sequence[Provider]]] | None,
+        *,
+        task_status: TaskStatus[None],
+    ) -> None:
+        """For a process that lasts. Without ``providers`` it indexes only when it is asked."""
+        self._is_lasting = True
+        task_status.started()
+        await anyio.sleep(_START_SECONDS)
+        while providers:
+            await self.catch_up(await providers()).wait()
+            self._hinted = anyio.Event()
+            if not self._hints:
+                await self._hinted.wait()
+            await anyio.sleep(_RETRY_SECONDS if self.failure else _SETTLE_SECONDS)
+
+    def catch_up(
+        self, providers: Sequence[Provider], *, memory: bool = False, insist: bool = False
+    ) -> anyio.Event:
+        """The event is set when all that was written until now is indexed, or left to ``bulk``."""
+        self._follow(providers)
+        now, done = time.monotonic(), anyio.Event()
+        if insist or self.files.inode() != self._inode:
+            self._hints.everything, self._scour_at = True, 0.0
+        backing_off = self.failure and now < self._retry_at and not insist
+        if not backing_off and (memory or self._hints or self.lock.locked()):
+            self._tasks.start_soon(partial(self._round, done, memory=memory))
+        else:
+            done.set()
+        return done
+
+    def lacks_memory(self, db: Db) -> bool:
+        """Whether memory files may have changed, which no hint tells. Blocks."""
+        return self.memory.is_behind(db, list(self._scouts))
+
+    async def mend(self, inode: int | None) -> None:
+        """Replace the file that was found damaged."""
+        async with self.lock:
+            await self._mend(inode)
+
+    async def mended(self, inode: int | None) -> bool:
+        try:
+            await self.mend(inode)
+        except (*FAULTS, WatchError):
+            return False
+        return True
+
+    async def in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Apart from the threads that waits use. Cancelling leaves it to finish by itself."""
+        return await anyio.to_thread.run_sync(
+            work, *arguments, abandon_on_cancel=True, limiter=self._threads
+        )
+
+    def close(self) -> None:
+        self._budget.cancel()
+        self.embedding.close()
+        self.files.close()
+        if self.checked_at:
+            self.files.flush()
+
+    def _follow(self, providers: Sequence[Provider]) -> None:
+        for retired in [each for each in self._scouts if each.is_retired]:
+            self._folder_problems.pop(retired.name, None)
+            if old := self._scouts.pop(retired):
+                old.end()
+        for provider in providers:
+            if self._scouts.setdefault(provider, None) is None and self._is_lasting:
+                listener = partial(self._note, provider)
+                scout = self._scouts[provider] = best_scout(provider, self._notifier, listener)
+                self._tasks.start_soon(scout.run)
+        for provider, known in self._scouts.items():
+            known.flush() if known else self._note(provider, None)
+
+    def _note(self, provider: Provider, sessions: set[str] | None) -> None:
+        self._hints.add(provider, sessions)
+        self._hinted.set()
+
+    async def _round(self, done: anyio.Event, *, memory: bool) -> None:
+        async with self.lock:
+            inode = self.files.inode()
+            try:
+                try:
+                    await self._work_off(memory=memory)
+                except FAULTS as error:
+                    if not is_damage(error):
+                        raise
+                    await self._mend(inode)
+                    await self._work_off(memory=True)
+            except Exception as error:  # Whatever befalls the index must not end a wait.
+                log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
+                self._fail(self.files.explained(error))
+            else:
+                self.failure, self._inode = None, self.files.inode()
+                if self._is_lasting and not self.bulk:
+                    self.embedding.nudge()
+        done.set()
+        self.after_round()
+
+    async def _mend(self, inode: int | None) -> None:
+        self._hints.everything = True
+        if self.bulk:
+            self.bulk.scope.cancel()
+        self._note_salvage(await self.in_thread(salvage, self.files, inode))
+
+    def _note_salvage(self, note: str | None) -> None:
+        self._salvage = (time.time(), note) if note else self._salvage
+
+    def _fail(self, failure: WatchError) -> None:
+        self.failure, self._hints.everything = failure, True
+        self._retry_at = time.monotonic() + (0 if isinstance(failure, ReadOnly) else _RETRY_SECONDS)
+
+    async def _work_off(self, *, memory: bool) -> None:
+        hints, self._hints, began_at = self._hints, Hints(), time.time()
+        for provider, scout in self._scouts.items():
+            if scout and scout.files_moved and provider in hints.sessions:
+                hints.moved.add(provider.name)
+                scout.files_moved = False
+        taken = frozenset(self.bulk.pending) if self.bulk else None
+        work = partial(self._read, list(self._scouts), hints, taken, memory=memory)
+        if (heavy := await self.in_thread(work)) and not self.bulk:
+            self.bulk = Bulk(self.files.home, heavy)
+            self._tasks.start_soon(self._run_bulk, self.bulk, self.files.inode())
+        self.checked_at = began_at
+
+    def _read(
+        self,
+        providers: list[Provider],
+        hints: Hints,
+        taken: frozenset[tuple[str, str]] | None,
+        *,
+        memory: bool,
+    ) -> list[Job]:
+        """Blocks. Returns the jobs that are too much for a thread."""
+        heavy: list[Job] = []
+        if hints.everything:
+            self._note_salvage(finish_salvage(self.files))
+        if hints:
+            backlog = Backlog()
+            with self.files.reading() as db:
+                for name, own, only in hints.by_agent(providers, self._tokens):
+                    found = survey(db, own, only, relist=only is None or name in hints.moved)
+                    self._folder_problems[name] = found.problems
+                    backlog.extend(found)
+            jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
+            if jobs or backlog.gone:
+                self.files.check_writable()  # Before anything is read in vain.
+            self._ingest.enrol(jobs)
+            self._ingest.bury(backlog.gone)
+            # What could not be read stays in the backlog, and would start workers without end.
+            failed = self._ingest.problems.keys()
+            untried = [job for job in jobs if job.name not in failed]
+            if sum(job.weight for job in untried) > BULK_BYTES:
+                heavy = untried
+            light = [job for job in jobs if not heavy or job.name in failed]
+            self._ingest.run(light, self._budget)
+            memory = memory or any(job.weight == job.extent.size for job in jobs)
+            if not heavy and taken is None:
+                self._scour()
+        if memory or hints.everything:
+            self.memory.refresh(providers)
+        return heavy
+
+    def _scour(self) -> None:
+        """It rewrites the whole file. If it is put off, a later round does it."""
+        if (began := time.monotonic()) >= self._scour_at:
+            scour_if_edited(self.files)
+            self._scour_at = began + (time.monotonic() - began) / _SCOURING_SHARE_OF_TIME
+
+    async def _run_bulk(self, bulk: Bulk, inode: int | None) -> None:
+        try:
+            await bulk.run()
+            self._ingest.problems.update(bulk.problems)
+            async with self.lock:
+                if bulk.is_damaged:
+                    await self._mend(inode)
+                elif bulk.failure:
+                    self._fail(bulk.failure)
+                else:
+                    await self.in_thread(self.files.checkpoint)
+        except Exception as error:
+            self._fail(self.files.explained(error))
+        finally:
+            self.bulk, self._hints.everything = None, True
+            bulk.over.set()
+        if not bulk.scope.cancel_called:
+            self._hinted.set()
+            await self._tidy()
+
+    async def _tidy(self) -> None:
+        """In small steps, so that no request waits for it."""
+
+        def step() -> bool:
+            with self.files.writing() as db:
+                return merge_some(db)
+
+        await anyio.sleep(_SETTLE_SECONDS)
+        with suppress(*FAULTS, WatchError):  # The next round meets the same, and says so.
+            while self._is_lasting and not self.bulk and await self.in_thread(step):  # noqa: ASYNC110
+                await anyio.sleep(_TIDY_PAUSE_SECONDS)

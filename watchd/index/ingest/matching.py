@@ -1,0 +1,189 @@
+"""Telling which of the index's rows an entry is, when a session's files have changed.
+
+Most entries have an id that outlasts any edit. Some agents record none, so that a decoder makes one
+from the entry's offset or text. Such an entry is known by its time, its text or its neighbours.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+from zlib import crc32
+
+from watchd.index.storage.entries import Said, identities_as_prose, identity_in, role_of, text_of
+from watchd.index.storage.schema import ORDER_OF, Role, Row
+from watchd.model import ToolCall
+from watchd.providers.base import Located, Provider
+
+_OFFSET_PREFIX = "@"
+
+
+@dataclass(slots=True)
+class Draft:
+    """An entry on its way to being a row."""
+
+    entry: Said
+    record: Located
+    role: Role
+    identity: int
+    text: str
+    #: Its own time, or else the last one before it.
+    at: float | None
+    has_lasting_id: bool
+    #: The row that it was found to be.
+    match: Row | None = None
+    is_pruned: bool = False
+
+    def row(self, key: int, ordinal: float | None = None) -> Row:
+        fields = key, self.role, self.at, self.identity, self.text
+        if self.role is not Role.TOOL:
+            return Row(*fields, ordinal=ordinal)
+        is_call, checksum = isinstance(self.entry, ToolCall), crc32(self.text.encode())
+        return Row(*fields, self.record.locator, is_call, ordinal=ordinal, checksum=checksum)
+
+
+def draft_of(entry: Said, record: Located, provider: Provider, at: float | None) -> Draft:
+    lasts = not (provider.has_ids_from_text or is_offset(entry.id))
+    return Draft(entry, record, role_of(entry), identity_in(entry), text_of(entry), at, lasts)
+
+
+def is_offset(entry_id: str) -> bool:
+    return entry_id.startswith(_OFFSET_PREFIX)
+
+
+class Cause(NamedTuple):
+    """Why entries are compared with rows."""
+
+    #: The session is read again, and not only what was appended to it.
+    from_start: bool = False
+    #: It was last read by older decoders.
+    renews: bool = False
+    #: Its files are as they were, so an offset names the same record.
+    is_untouched: bool = False
+
+    @property
+    def may_decode_otherwise(self) -> bool:
+        """An agent's settings can also change what its records mean."""
+        return self.renews or self.is_untouched
+
+
+class Matcher:
+    """Gives each row to one entry at most."""
+
+    def __init__(self, rows: Sequence[Row], sought: Collection[int], cause: Cause) -> None:
+        """``rows`` are in order, and ``sought`` has keys."""
+        self.unmatched = {row.key: row for row in rows if row.key in sought}
+        self._rows = list(self.unmatched.values())
+        self._cause = cause
+        self._by_identity = _grouped(self._rows, attrgetter("identity"))
+        self._by_text = _grouped((row for row in self._rows if row.text), attrgetter("text"))
+        self._by_time = _grouped(self._rows, attrgetter("role", "at"))
+
+    def match(self, drafts: Sequence[Draft], after: float) -> None:
+        """The surest evidence is used first. ``after`` is the order of the entry before them."""
+        for candidates in (self._same_id, self._other_kind, self._same_text, self._same_time):
+            for draft in drafts:
+                if draft.match is None:
+                    self.give(draft, candidates(draft))
+        for run, low, high in runs_of(drafts, after):
+            if undated := [each for each in run if not (each.has_lasting_id or each.entry.at)]:
+                self._match_between(undated, low, high)
+
+    def with_identity(self, identity: int) -> Sequence[Row]:
+        return self._by_identity.get(identity, ())
+
+    def held_by(self, record: Located) -> Iterator[Row]:
+        """The prose that was read from this record, unless an entry has turned out to be it."""
+        for identity in identities_as_prose(record.record_id):
+            for row in self.with_identity(identity):
+                is_same = not is_offset(record.record_id) or self._is_in_place(row, record.at)
+                if is_same and row.key in self.unmatched:
+                    yield row
+
+    def _is_in_place(self, row: Row, at: float | None) -> bool:
+        """Whether it is still the record at its offset. Another file has others there."""
+        if self._cause.is_untouched and not row.kept and (row.text or row.locator):
+            return True
+        return bool(at) and at == row.at
+
+    def give(self, draft: Draft, candidates: Iterable[Row]) -> None:
+        if row := next((row for row in candidates if row.key in self.unmatched), None):
+            draft.match = self.unmatched.pop(row.key)
+
+    def _same_id(self, draft: Draft) -> Iterable[Row]:
+        rows = self.with_identity(draft.identity)
+        if draft.has_lasting_id:
+            return rows
+        at, texts = draft.entry.at, () if draft.entry.at else ("", draft.text)
+        if not is_offset(draft.entry.id):  # Another reply to the same prompt can have the same id.
+            return (
+                row
+                for row in rows
+                if self._is_in_place(row, at) or not row.text or _are_alike(row.text, draft.text)
+            )
+        return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
+
+    def _other_kind(self, draft: Draft) -> Iterable[Row]:
+        if not self._cause.may_decode_otherwise:
+            return ()
+        return self.held_by(draft.record._replace(record_id=draft.entry.id, at=draft.entry.at))
+
+    def _same_text(self, draft: Draft) -> Iterable[Row]:
+        rows = self._left(self._by_text.get(draft.text))
+        if draft.entry.at:
+            return (row for row in rows if row.at == draft.at)
+        return () if draft.has_lasting_id else (row for row in rows if row.role == draft.role)
+
+    def _same_time(self, draft: Draft) -> Iterable[Row]:
+        if draft.has_lasting_id or not draft.entry.at:
+            return ()
+        return self._left(self._by_time.get((draft.role, draft.at)))
+
+    def _left(self, rows: list[Row] | None) -> Iterable[Row]:
+        """A text may recur thousands of times, so those that are taken are not passed again."""
+        while rows and rows[0].key not in self.unmatched:
+            del rows[0]
+        return rows or ()
+
+    def _match_between(self, drafts: Sequence[Draft], low: float, high: float | None) -> None:
+        """Messages were edited if they stand where as many stood, or are much like those."""
+        first = bisect_right(self._rows, low, key=ORDER_OF)
+        last = None if high is None else bisect_left(self._rows, high, key=ORDER_OF)
+        rows = [row for row in self._rows[first:last] if row.key in self.unmatched]
+        for role in Role:
+            new = [draft for draft in drafts if draft.role is role]
+            old = [row for row in rows if row.role == role]
+            # One shared message after them does not show two files to have the same start.
+            is_enclosed = high is not None and len(new) == len(old) and (low or len(rows) == 1)
+            for draft, row in zip(new, old, strict=False):
+                if is_enclosed or _are_alike(row.text, draft.text):
+                    self.give(draft, [row])
+
+
+def runs_of(drafts: Sequence[Draft], after: float) -> list[tuple[list[Draft], float, float | None]]:
+    """Each run of entries with no match, and the orders of the matches on either side of it."""
+    runs: list[tuple[list[Draft], float, float | None]] = []
+    run: list[Draft] = []
+    for draft in drafts:
+        if draft.match is None:
+            run.append(draft)
+            continue
+        if run:
+            runs.append((run, after, draft.match.order))
+        run, after = [], draft.match.order
+    return [*runs, (run, after, None)] if run else runs
+
+
+def _are_alike(old: str, new: str) -> bool:
+    before, after = set(old.split()), set(new.split())
+    is_grown = bool(old) and new.startswith(old)
+    return is_grown or 2 * len(before & after) > max(len(before), len(after))
+
+
+def _grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> dict[Hashable, list[Row]]:
+    groups = defaultdict[Hashable, list[Row]](list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups

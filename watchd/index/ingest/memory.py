@@ -1,0 +1,156 @@
+"""The agents' standing notes, such as CLAUDE.md, as sources whose sequences are line numbers."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from watchd.index.ingest.backlog import problem_with
+from watchd.index.ingest.batches import Target
+from watchd.index.memory_files import Look, MemoryFile
+from watchd.index.storage import writing
+from watchd.index.storage.entries import identity_of
+from watchd.index.storage.schema import Db, Role, Row, Source
+from watchd.index.storage.writing import Change
+from watchd.providers.base import Provider
+from watchd.tail.records import scrub
+from watchd.util.text import decoded, with_newlines
+
+MAX_FILE_BYTES = 4 << 20
+_PASSAGE_CHARACTERS = 1200
+#: They raise no events. Where their folders keep changing, searching them may take so much.
+_SHARE_OF_TIME = 0.05
+_HEADING = re.compile("#{1,6} ")
+
+
+class _Unusable(Exception):
+    pass
+
+
+class _Unreadable(_Unusable):
+    """The cause may pass with no change to the file."""
+
+
+class Memory:
+    """Keeps their sources in step with the files. It blocks."""
+
+    def __init__(self, target: Target) -> None:
+        #: What could not be read, and why.
+        self.problems: list[str] = []
+        self._target = target
+        self._look: Look | None = None
+        self._due_at = 0.0
+        self._has_failed = False
+
+    def is_behind(self, db: Db, providers: Sequence[Provider]) -> bool:
+        if (look := self._look) is None:
+            return True
+        is_due = time.monotonic() >= self._due_at
+        return is_due and (self._has_failed or not look.holds(db, providers))
+
+    def refresh(self, providers: Sequence[Provider]) -> None:
+        began, self._look = time.monotonic(), None
+        with self._target.reading() as db:
+            known = {source.place: source for source in db.sources("is_memory = 1")}
+            look = Look(db, providers)
+        unusable = _update(self._target, known, look.files)
+        self.problems = list(map(str, unusable))
+        self._has_failed = any(isinstance(each, _Unreadable) for each in unusable)
+        self._due_at = began + min(1.0, (time.monotonic() - began) / _SHARE_OF_TIME)
+        self._look = look
+
+
+def _update(
+    target: Target, known: dict[bytes, Source], found: dict[bytes, MemoryFile]
+) -> list[_Unusable]:
+    problems = []
+    for place, file in found.items():
+        old = known.get(place)
+        seen = file.size, file.stamp, file.project
+        if old and (old.size, old.position, old.project) == seen and not old.needs_rereading:
+            continue
+        try:
+            # Another agent may have come to read the file too, and it must stay one source.
+            _store(target, file._replace(provider=old.provider) if old else file, _text_of(file))
+        except _Unusable as error:
+            problems.append(error)
+            if old and old.messages:
+                _drop(target, old)
+    for place in known.keys() - found.keys():
+        if known[place].is_present and not _is_only_unasked(place, found):
+            _drop(target, known[place])
+    return problems
+
+
+def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
+    """It is neither gone nor found under another name, but in a folder of another caller's."""
+    try:
+        return os.path.isfile(place) and not any(os.path.samefile(place, each) for each in found)
+    except OSError:
+        return True
+
+
+def _text_of(file: MemoryFile) -> str:
+    name = scrub(file.path)
+    if file.size > MAX_FILE_BYTES:
+        raise _Unusable(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
+    try:
+        return scrub(with_newlines(decoded(Path(file.path).read_bytes())))
+    except ValueError as error:
+        raise _Unusable(f"{name} {error} (save it as UTF-8)") from None
+    except OSError as error:
+        raise _Unreadable(problem_with(error)) from None
+
+
+def _store(target: Target, file: MemoryFile, text: str) -> None:
+    with target.writing() as db:
+        blank = Source(0, file.provider, scrub(file.path), os.fsencode(file.path), is_memory=True)
+        known = writing.enrol(db, blank)
+        pruned = target.tombstones.of(known)
+        rows = [
+            Row(known.key(line), Role.MEMORY, file.written_at, identity, passage)
+            for line, passage in passages(text)
+            if (identity := identity_of("passage", passage)) not in pruned
+        ]
+        source = replace(
+            blank,
+            id=known.id,
+            revision=known.revision,
+            position=file.stamp,
+            size=file.size,
+            written_at=file.written_at,
+            updated_at=file.written_at,
+            cwd=file.directory,
+            project=file.project,
+            messages=len(rows),
+        )
+        writing.commit(db, [Change(source, rows, restarts=True).sealed()])
+
+
+def _drop(target: Target, source: Source) -> None:
+    with target.writing() as db:
+        gone = replace(source, is_present=False, size=-1, messages=0)
+        writing.commit(db, [Change(gone, restarts=True).sealed()])
+
+
+def passages(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its first line's number. A heading begins one, and a long one ends early."""
+    first, size, has_body, in_key = 1, 0, False, False
+    lines: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        is_heading, is_blank = bool(_HEADING.match(line)), not line.strip()
+        is_full = size > _PASSAGE_CHARACTERS * (1 if is_blank else 2)
+        # A private key is masked by its first line, so the rest must stay with that.
+        if has_body and (is_heading or is_full) and not in_key:
+            yield first, "\n".join(lines).strip()
+            lines, size, has_body = [], 0, False
+        if lines or not is_blank:
+            first = first if lines else number
+            lines.append(line)
+            size, has_body = size + len(line), has_body or not (is_heading or is_blank)
+        in_key = (in_key or "-----BEGIN" in line) and "-----END" not in line
+    if lines:
+        yield first, "\n".join(lines).strip()

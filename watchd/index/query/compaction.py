@@ -1,0 +1,71 @@
+"""What a session said before its last compaction."""
+
+from watchd.index.query.filters import Filters
+from watchd.index.query.present import Showing, fitting
+from watchd.index.query.recall import Question
+from watchd.index.query.snapshot import Json
+from watchd.index.semantic.embedding import Embedding
+from watchd.index.semantic.similarity import Sense
+from watchd.index.storage.schema import (
+    BETWEEN,
+    LAST_SEQUENCE,
+    ORDER,
+    ORDER_OF,
+    Role,
+    Row,
+    Source,
+    Table,
+)
+from watchd.model import format_time
+
+_ON_TOPIC = 12
+_MESSAGE_CHARACTERS = 1500
+_LATEST = 8
+_MOST_ROWS = 200
+
+
+def past_of(
+    showing: Showing, source: Source, topic: str | None, room: int, embedding: Embedding
+) -> Json:
+    """With no compaction, all of it is the past."""
+    view = showing.view
+    compaction = view.prose("key = ?", source.key(source.compacted or LAST_SEQUENCE))
+    end = compaction[0].order if compaction else source.compacted or LAST_SEQUENCE
+    orders = {key: order for order, key in view.orders(Table.PROSE, *source.keys())}
+    if topic is None:
+        found = [
+            showing.message(row, _MESSAGE_CHARACTERS) for row in _telling(showing, source, end)
+        ]
+    else:
+        question = Question(view, topic, Sense(view, embedding))
+        last = max((key for key, order in orders.items() if order < end), default=source.key(0))
+        past = Filters(only=frozenset({source.id}), below=last + 1)
+        best = [each for each in question.passages(past) if each.row.order < end]
+        found = [
+            showing.message(each.row._replace(text="")) | question.text_of(each, showing)
+            for each in best[:_ON_TOPIC]
+        ]
+    return {
+        "compacted": source.compacted is not None,
+        "compacted_at": format_time(compaction[0].at) if compaction else None,
+        "messages": sorted(fitting(found, room), key=lambda x: orders[source.key(x["sequence"])]),
+    }
+
+
+def _telling(showing: Showing, source: Source, end: float) -> list[Row]:
+    """In order of worth: the task, how things last stood, what the user said, and the rest."""
+
+    def rows(condition: str, order: str, limit: int) -> list[Row]:
+        sql = f"""{BETWEEN} AND {ORDER} < ? AND text != '' AND {condition}
+                  ORDER BY {ORDER} {order} LIMIT {limit}"""
+        found = showing.view.prose(sql, *source.keys(1), end)
+        return sorted(found, key=ORDER_OF, reverse=order == "DESC")
+
+    by_user, latest = f"role = '{Role.USER}'", rows("1", "DESC", _MOST_ROWS)
+    ranked = (
+        *rows(by_user, "ASC", 1),
+        *latest[:_LATEST],
+        *rows(by_user, "DESC", _MOST_ROWS),
+        *latest,
+    )
+    return list(dict.fromkeys(ranked))

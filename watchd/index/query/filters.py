@@ -1,0 +1,83 @@
+"""Which sources and rows a request is about."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from watchd.index.memory_files import read_by
+from watchd.index.storage.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
+from watchd.providers.base import Provider
+from watchd.util.projects import ProjectFilter
+
+_BEYOND_ALL_KEYS = 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    sessions: bool = True
+    memory: bool = True
+    project: ProjectFilter | None = None
+    provider: str | None = None
+    #: Those of that name. Memory files that they share with other agents count as theirs.
+    readers: tuple[Provider, ...] = ()
+    #: Sources by number.
+    only: frozenset[int] | None = None
+    without: int | None = None
+    role: Role | None = None
+    after: float | None = None
+    before: float | None = None
+    #: Rows by key.
+    passed_over: tuple[int, ...] = ()
+    #: Only rows with a lower key.
+    below: int = _BEYOND_ALL_KEYS
+
+    @property
+    def keys(self) -> tuple[int, int]:
+        """A range that holds every row that is admitted."""
+        if not self.only:
+            return 0, self.below - 1
+        end = (max(self.only) + 1) << SEQUENCE_BITS
+        return min(self.only) << SEQUENCE_BITS, min(end, self.below) - 1
+
+    @property
+    def admits_all(self) -> bool:
+        """Of the sources."""
+        named = self.project, self.provider, self.only, self.without
+        return self.sessions and self.memory and all(each is None for each in named)
+
+    def narrowed_to(self, sources: Iterable[Source | None]) -> "Filters":
+        numbers = frozenset(source.id for source in sources if source)
+        return replace(self, only=numbers if self.only is None else numbers & self.only)
+
+    def admitted(
+        self, db: Db, ids: Collection[int] | None = None
+    ) -> list[tuple[int, str, str | None, float | None]]:
+        """The number, name, project and last change of each source that passes."""
+        if self.only is not None:
+            ids = self.only if ids is None else self.only.intersection(ids)
+        sql = f"""SELECT id, name, project, updated_at{", cwd" * bool(self.project)}
+                  FROM {db.top}.sources
+                  WHERE iif(is_memory, ?, ?) AND id IS NOT ?
+                  AND (provider = coalesce(?, provider) OR id IN carray(?))"""
+        shared = among(read_by(db, self.readers if self.memory else ()))
+        values = self.memory, self.sessions, self.without, self.provider, shared
+        if ids is None:
+            rows: list[Any] = db.execute(sql, values).fetchall()
+        else:
+            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, among(list(ids)))).fetchall()
+        if self.project:
+            admits = cache(self.project.admits)
+            return [row[:-1] for row in rows if admits(row[-1], row[2])]
+        return rows
+
+    def credited(self, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A memory file that several agents read is shown as that of the one asked for."""
+        return [each | {"provider": self.provider or each["provider"]} for each in results]
+
+    def on_rows(self, table: Table) -> tuple[str, list[Any]]:
+        """A condition in SQL, which may be empty, and its values."""
+        role = self.role.value if self.role and table is Table.PROSE else None
+        parts = {"role = ?": role, "at >= ?": self.after, "at < ?": self.before}
+        given = {part: value for part, value in parts.items() if value is not None}
+        return " AND ".join(given), list(given.values())

@@ -1,0 +1,61 @@
+"""Finding sessions by what they are called, or by a text that they hold."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from watchd.index.query.filters import Filters
+from watchd.index.query.queries import Exact, checked
+from watchd.index.query.ranking import Ranker
+from watchd.index.query.snapshot import View
+from watchd.index.storage.schema import Source, Table
+from watchd.index.storage.tokens import fold
+from watchd.tail.records import scrub
+
+_MOST_HOLDERS = 1000
+
+
+class Holder(NamedTuple):
+    source: Source
+    #: The text was said there, and not only seen by a tool.
+    is_said: bool
+    since: float
+
+
+def holders(view: View, text: str, filters: Filters) -> list[Holder]:
+    """Where it was said comes first, and then where it was earliest."""
+    ranker = Ranker(view, Exact(checked(text, "anchor")), filters, None)
+    found: dict[int, Holder] = {}
+    for table in Table:
+        hits, _ = ranker.best(table, _MOST_HOLDERS, without=found.keys())
+        for number, source in view.sources(hits).items():
+            first = min(hits[number])
+            [(at,)] = view.db.select("at", table, "key = ? LIMIT 1", first)
+            found[number] = Holder(source, table is Table.PROSE, at or 0.0)
+    return sorted(found.values(), key=lambda each: (not each.is_said, each.since, each.source.name))
+
+
+def likeliest(found: list[Holder]) -> list[Source]:
+    """Whoever looks for an anchor comes to hold it too, but later, and only in a tool's text."""
+    return [each.source for each in found if each.is_said] or [each.source for each in found[:1]]
+
+
+def named(view: View, name: str, shortest_prefix: int) -> list[Source]:
+    """By id, by its beginning, or by title."""
+    return next(filter(None, _readings(view, name, shortest_prefix)), [])
+
+
+def _readings(view: View, name: str, shortest_prefix: int) -> Iterator[list[Source]]:
+    name = scrub(name)
+    yield view.db.sources("name = ? AND NOT is_memory", name)
+    if len(name) >= shortest_prefix:
+        for lead in (name, name.lower()):
+            span = lead, f"{lead}\U0010ffff"
+            yield view.db.sources("name BETWEEN ? AND ? AND NOT is_memory", *span)
+    titled = view.db.sources("coalesce(given_name, title) NOT NULL")
+    yield [each for each in titled if name in (each.given_name, each.title)]
+    yield [each for each in titled if _plain(name) in map(_plain, (each.given_name, each.title))]
+
+
+def _plain(title: str | None) -> str:
+    return re.sub(r"\s+", " ", fold(title or "")).strip()

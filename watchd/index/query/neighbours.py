@@ -1,0 +1,38 @@
+"""Messages together with the one before and the one after."""
+
+from collections.abc import Sequence
+
+from watchd.index.query.snapshot import View
+from watchd.index.storage.schema import LAST_SEQUENCE, Role, Row, Table, among
+
+
+class Threads:
+    def __init__(self, view: View) -> None:
+        self._view = view
+        #: All by key.
+        self.rows: dict[int, Row] = {}
+        self.earlier: dict[int, int] = {}
+        self.later: dict[int, int] = {}
+
+    def add(self, keys: Sequence[int]) -> None:
+        """A memory file's passages stand alone."""
+        before: dict[int, int] = {}
+        after: dict[int, int] = {}
+        db = self._view.db
+        for layer in db.layers if keys else ():
+            others = f"FROM {layer}.prose WHERE {db.shown(layer, Table.PROSE)}"
+            sql = f"""SELECT value,
+                (SELECT max(key) {others} AND key < value AND key > value & ~{LAST_SEQUENCE}),
+                (SELECT min(key) {others} AND key > value AND key <= value | {LAST_SEQUENCE})
+                FROM carray(?)"""
+            for key, earlier, later in db.execute(sql, (among(keys),)):
+                if earlier:
+                    before[key] = max(earlier, before.get(key, earlier))
+                if later:
+                    after[key] = min(later, after.get(key, later))
+        wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
+        for row in self._view.prose("key IN carray(?)", among(list(wanted))):
+            self.rows[row.key] = row
+        for first, second in (*((b, key) for key, b in before.items()), *after.items()):
+            if self.rows[first].role != Role.MEMORY:
+                self.later[first], self.earlier[second] = second, first

@@ -1,0 +1,220 @@
+"""The passages that best answer a question in plain words.
+
+Any word of it may match, in any form. A reply seldom repeats what it replies to, so a message is
+scored together with its neighbours. Where search by meaning is on, its likeness is added.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import apsw
+import msgspec
+
+from watchd.index.query.filters import Filters
+from watchd.index.query.neighbours import Threads
+from watchd.index.query.present import Showing
+from watchd.index.query.queries import AnyOf, checked, pattern_of, terms_of
+from watchd.index.query.snapshot import Json, View
+from watchd.index.semantic.similarity import Likeness, Sense
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Row, Source, Table, among
+from watchd.index.storage.tokens import Span, any_of, fold, is_spaced, phrase_of, tokens_of
+from watchd.model import format_time
+
+_STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be been before being both but by can
+    could d did do does doing done for from had has have having he her here hers him his how i if in
+    into is it its just kind ll m many me much my of on or our ours re s she should so some such t
+    than that the their theirs them then there these they this those to too type us ve very was we
+    were what when where which while who whom whose why will with would you your yours""".split()
+)
+_CANDIDATES = 300
+_MOST_TERMS = 40
+_SATURATION, _LENGTH_SHARE = 1.2, 0.4
+_EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
+_MEANING_SHARE = 0.4
+_LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Most unrelated texts lie below it.
+_PASSAGE_CHARACTERS = 1200
+
+
+class _Term(NamedTuple):
+    weight: float
+    keys: frozenset[int]
+    pattern: re.Pattern[str]
+
+
+class Passage(NamedTuple):
+    score: float
+    row: Row
+    #: The stretch of its text that it was found for, if that was more by meaning than by words.
+    span: Span | None
+
+
+class Question:
+    def __init__(self, view: View, text: str, sense: Sense) -> None:
+        self._view, self._text, self._sense = view, checked(text, "question"), sense
+        sense.prepare(self._text)
+        words: list[str] = []
+        rows = view.db.execute(f"SELECT total(messages) FROM {view.db.top}.sources").get
+        self._terms = []
+        self._whole_weight = 0.0
+        for match, forms in list(dict(self._matches(self._text)).items())[:_MOST_TERMS]:
+            keys = self._keys(match)
+            weight = math.log(1 + (max(rows - len(keys), 0) + 0.5) / (len(keys) + 0.5))
+            self._whole_weight += weight
+            if keys:
+                self._terms.append(_Term(weight, keys, pattern_of(forms)))
+                words += forms
+        self.words = AnyOf(words)
+
+    def passages(self, filters: Filters, meaning_share: float = _MEANING_SHARE) -> list[Passage]:
+        """The best first. Scores are added, not ranks, so a few common words count for little."""
+        threads = Threads(self._view)
+        threads.add(keys := self._candidates(filters))
+        chosen = {*keys, *self._admitted(filters, filter(None, map(threads.later.get, keys)))}
+        usual = sum(len(row.text) for row in threads.rows.values()) / max(1, len(threads.rows))
+        uses = {key: self._uses(row, usual) for key, row in threads.rows.items()}
+        near = self._sense.nearest(self._text, filters)
+        threads.add(keys := [key for key in near if near[key].similarity >= _LEAST_SIMILARITY])
+        uses |= {k: self._uses(threads.rows[k], usual) for k in threads.rows.keys() - uses.keys()}
+        near = self._sense.compared(self._text, threads.rows) if near else {}
+        found = []
+        for key in chosen.union(keys):
+            earlier, own = threads.earlier.get(key), near.get(key)
+            by_words = self._score(uses, key, earlier, threads.later.get(key))
+            by_meaning = meaning_share * _likeness(own, near.get(earlier or key)) if own else 0.0
+            span = own.span if own and by_meaning > by_words else None
+            found.append(Passage(by_words + by_meaning, threads.rows[key], span))
+        ties = self._ties(filters, threads.rows)
+        return sorted(found, key=lambda p: (p.score, ties[p.row.source_id], -p.row.key))[::-1]
+
+    def text_of(self, passage: Passage, showing: Showing) -> Json:
+        if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
+            return {"text": showing.text(text)}
+        snippet, _ = showing.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
+        return {"text": snippet, "truncated": True}
+
+    def _candidates(self, filters: Filters) -> list[int]:
+        """The admitted rows whose terms weigh most, however often each is used."""
+        rough: dict[int, float] = {}
+        for term in self._terms:
+            both = {key: rough[key] + term.weight for key in term.keys.intersection(rough)}
+            rough |= dict.fromkeys(term.keys, term.weight)
+            rough |= both
+        weights = sorted(rough.values(), reverse=True)
+        # Most filters pass most rows, so the few best are tried before all of them.
+        for least in (*weights[2 * _CANDIDATES : 2 * _CANDIDATES + 1], 0.0):
+            keys = self._admitted(filters, [key for key, own in rough.items() if own >= least])
+            if len(keys) >= _CANDIDATES:
+                break
+        ties = self._ties(filters, keys)
+        keys.sort(key=lambda key: (rough[key], ties[key >> SEQUENCE_BITS], key), reverse=True)
+        return keys[:_CANDIDATES]
+
+    def _admitted(self, filters: Filters, given: Iterable[int]) -> list[int]:
+        db, (first, last) = self._view.db, filters.keys
+        keys = [key for key in given if first <= key <= last and key & LAST_SEQUENCE]
+        if not filters.admits_all:
+            sources = self._ties(filters, keys)
+            keys = [key for key in keys if key >> SEQUENCE_BITS in sources]
+        condition, values = filters.on_rows(Table.PROSE)
+        if condition:
+            chosen = f"key IN carray(?) AND {condition}", among(keys), *values
+            keys = [key for (key,) in db.select("key", Table.PROSE, *chosen)]
+        return keys
+
+    def _ties(self, filters: Filters, keys: Iterable[int]) -> dict[int, tuple[float, str]]:
+        """What settles them, for each admitted source of those rows."""
+        admitted = filters.admitted(self._view.db, {key >> SEQUENCE_BITS for key in keys})
+        return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
+
+    def _matches(self, text: str) -> Iterator[tuple[str, list[str]]]:
+        """For each term, what matches it in the full-text table, and how it may be written."""
+        stem = self._view.db.fts5_tokenizer("porter", ["unicode61"])
+
+        def stem_of(word: str) -> object:
+            return stem(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, include_offsets=False)
+
+        tokens = tokens_of(text)
+        for word in [each for each in tokens if each not in _STOP_WORDS] or tokens:
+            if is_spaced(word[0]):
+                lead = word[: max(3, len(word) - 5)] if word.isalpha() else word
+                span = "term >= ? AND term < ?", lead, f"{lead}\U0010ffff"
+                near, own = terms_of(self._view, Table.PROSE, *span), stem_of(word)
+                forms = sorted({word, *(each for each in near if stem_of(each) == own)})
+                yield any_of(forms), forms
+        for is_unspaced, group in groupby(tokens, lambda t: t.isalnum() and not is_spaced(t[0])):
+            if is_unspaced:  # Nothing tells where its words end, so each pair stands for one.
+                run = list(group)
+                for pair in (run[at : at + 2] for at in range(max(1, len(run) - 1))):
+                    yield phrase_of(pair), ["".join(pair)]
+        for word in text.split():  # An identifier or a path says more whole than in parts.
+            if len(parts := tokens_of(word)) > 1 and re.search(r"\w[_./:-]+\w", word):
+                yield phrase_of(parts), [word.strip(".,?!\"'`()")]
+
+    def _keys(self, match: str) -> frozenset[int]:
+        db = self._view.db
+        arrays = (
+            db.execute(
+                f"SELECT json_group_array(rowid) FROM {layer}.prose_words WHERE prose_words "
+                f"MATCH ? AND {db.shown(layer, Table.PROSE, 'rowid')}",
+                (match,),
+            ).get
+            for layer in db.layers
+        )
+        return frozenset(chain.from_iterable(map(msgspec.json.decode, arrays)))
+
+    def _uses(self, row: Row, usual: float) -> list[float]:
+        text = fold(row.text)
+        length = 1 - _LENGTH_SHARE + _LENGTH_SHARE * len(row.text) / (usual or 1)
+        return [
+            max(1, len(term.pattern.findall(text))) / length if row.key in term.keys else 0.0
+            for term in self._terms
+        ]
+
+    def _score(
+        self, uses: dict[int, list[float]], key: int, earlier: int | None, later: int | None
+    ) -> float:
+        """BM25, as a share of what all the question's terms could give."""
+        none = [0.0] * len(self._terms)
+        rows = uses.get(key, none), uses.get(earlier or -1, none), uses.get(later or -1, none)
+        counts = (a + _EARLIER_SHARE * b + _LATER_SHARE * c for a, b, c in zip(*rows, strict=True))
+        score = sum(
+            term.weight * count / (count + _SATURATION)
+            for term, count in zip(self._terms, counts, strict=True)
+        )
+        return score and score / self._whole_weight
+
+
+def _likeness(own: Likeness, earlier: Likeness | None) -> float:
+    both = own.similarity + _EARLIER_SHARE * (earlier or own).similarity
+    return max(0.0, both / (1 + _EARLIER_SHARE))
+
+
+def recall(showing: Showing, text: str, filters: Filters, limit: int, sense: Sense) -> list[Json]:
+    question = Question(showing.view, text, sense)
+    best = question.passages(filters)[:limit]
+    sources = showing.view.sources({each.row.source_id for each in best})
+    return [
+        _origin(sources[each.row.source_id], each.row) | question.text_of(each, showing)
+        for each in best
+    ]
+
+
+def _origin(source: Source, row: Row) -> Json:
+    is_memory = source.is_memory
+    return {
+        "source": "memory" if is_memory else "session",
+        "session_id": None if is_memory else source.name,
+        "sequence": row.sequence,
+        "path": source.name if is_memory else None,
+        "at": format_time(row.at),
+        "role": row.role,
+        "provider": source.provider,
+        "project": source.project,
+        "check": f"Read {source.name} from line {row.sequence}"
+        if is_memory
+        else f"ccwatch show {source.name} --around {row.sequence}",
+    } | ({"kept": True} if row.kept else {})

@@ -1,0 +1,152 @@
+"""Searching sessions and memory files. Prose ranks above tool text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from watchd.index.query.filters import Filters
+from watchd.index.query.present import Showing, fitting
+from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, checked
+from watchd.index.query.ranking import Ranker
+from watchd.index.query.snapshot import Json, View
+from watchd.index.storage.schema import BETWEEN, Role, Source, Table
+from watchd.index.storage.tokens import Span, tokens_of
+from watchd.util.wire import size_of
+
+Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
+Scope = Literal["prose", "tools", "memory", "all"]
+
+_MATCHES_IN_ALL = 30
+_MATCHES_AT_LEAST = 3
+_OWN_NAMES = ("ccwatch", "search_sessions")
+
+
+@dataclass(slots=True)
+class Hits:
+    """One source's."""
+
+    #: What is highlighted in them.
+    query: Query
+    #: The best first.
+    keys: dict[Table, list[int]]
+    #: By key: the stretch of the text that was found by its meaning.
+    spans: dict[int, Span | None] = field(default_factory=dict)
+    #: Finds those in its tool text too, if the source comes to be shown.
+    in_tools: Ranker | None = None
+
+
+class Found(NamedTuple):
+    #: By the number of their source, the best first.
+    hits: dict[int, Hits]
+    more: bool
+
+
+#: Is given how many sources are wanted.
+Find = Callable[[Ranker, Scope, int], Found]
+
+
+def query_of(text: str, mode: Mode) -> Query:
+    text = checked(text)
+    if mode == "regex":
+        from watchd.index.query.regex import regex_or_text  # Only this mode pays for the import.
+
+        return regex_or_text(text)
+    if mode == "substring":
+        return Substring(text)
+    if mode == "exact":
+        is_quoted = text.count('"') == 2 and text[0] == text[-1] == '"' and text[1:-1].strip()
+        return Exact(text[1:-1] if is_quoted else text)
+    if not tokens_of(text):  # Such as `=>`, which the full-text tables do not hold.
+        return Substring(text.strip())
+    return Fuzzy(text) if mode == "fuzzy" else Words(text)
+
+
+def scoped(filters: Filters, scope: Scope) -> Filters:
+    memory = scope in ("memory", "all") and not filters.role
+    return replace(filters, sessions=scope != "memory", memory=memory)
+
+
+def reaches_prose(filters: Filters, scope: Scope) -> bool:
+    return scope != "tools" and filters.role is not Role.TOOL
+
+
+def by_words(ranker: Ranker, scope: Scope, wanted: int) -> Found:
+    ranker = replace(ranker, filters=scoped(ranker.filters, scope))
+    with_tools = scope in ("tools", "all") and ranker.filters.role in (None, Role.TOOL)
+    prose: dict[int, list[int]] = {}
+    tools: dict[int, list[int]] = {}
+    more = False
+    if reaches_prose(ranker.filters, scope):
+        prose, more = ranker.best(Table.PROSE, wanted)
+    if with_tools and not more:
+        tools, more = ranker.best(Table.TOOLS, wanted - len(prose), without=prose.keys())
+    hits = {
+        source: Hits(ranker.query, {Table.PROSE: keys}, in_tools=ranker if with_tools else None)
+        for source, keys in prose.items()
+    }
+    hits |= {source: Hits(ranker.query, {Table.TOOLS: keys}) for source, keys in tools.items()}
+    return Found(hits, more)
+
+
+def search(
+    showing: Showing,
+    ranker: Ranker,
+    scope: Scope,
+    page: range,
+    room: int | None,
+    find: Find,
+) -> Json:
+    view, (found, more) = showing.view, find(ranker, scope, page.stop)
+    chosen = list(found)[page.start :]
+    sources, each = view.sources(chosen), shown_of_each(len(chosen))
+    listed: list[Json] = []
+    places = []
+    for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
+        hits = found[source.id]
+        if hits.in_tools and not source.is_memory:
+            hits.keys[Table.TOOLS] = hits.in_tools.within(Table.TOOLS, source)
+        if matches := _matches(showing, source, hits, each):
+            count = sum(map(len, hits.keys.values()))
+            listed.append(showing.source(source) | {"match_count": count, "matches": matches})
+            places.append(place)
+    if ranker.query.warning:
+        view.warnings.append(ranker.query.warning)
+    sessions = fitting_matches(listed, room)
+    left_out = places[len(sessions) :] or [page.stop] * more
+    rest = {"next_offset": left_out[0]} if left_out else {}
+    return {"sessions": sessions, **rest, **view.caveats}
+
+
+def shown_of_each(sessions: int) -> int:
+    return max(_MATCHES_IN_ALL // max(1, sessions), _MATCHES_AT_LEAST)
+
+
+def fitting_matches(listed: list[Json], room: int | None) -> list[Json]:
+    sessions = fitting(listed, room)
+    if room is not None and len(sessions) == 1:  # It is given even if it does not fit.
+        first = sessions[0]
+        first["matches"] = fitting(first["matches"], room - size_of(first | {"matches": []}))
+    return sessions
+
+
+def own_calls(view: View, own: Source | None) -> tuple[int, ...]:
+    """The caller's call that asks for this very search, which would always be found."""
+    if own is None:
+        return ()
+    latest = sorted(view.tools(f"{BETWEEN} ORDER BY key DESC LIMIT 8", *own.keys()), reverse=True)
+    pending = view.fetched(own, list(takewhile(lambda row: row.is_call, latest)))
+    return tuple(row.key for row in pending if any(name in row.text for name in _OWN_NAMES))
+
+
+def _matches(showing: Showing, source: Source, hits: Hits, most: int) -> list[Json]:
+    matches: list[Json] = []
+    for table, own in hits.keys.items():
+        if keys := own[: most - len(matches)]:
+            rows = {row.key: row for row in showing.view.rows(table, source, keys)}
+            matches += [
+                showing.match(rows[key], hits.query, hits.spans.get(key))
+                for key in keys
+                if key in rows
+            ]
+    return matches

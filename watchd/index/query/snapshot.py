@@ -1,0 +1,78 @@
+"""One state of the index, and the texts of its rows."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from watchd.discovery.isolation import Faults
+from watchd.discovery.registry import Roster, Session
+from watchd.index.budget import Budget
+from watchd.index.storage.entries import Said, identity_in, text_of
+from watchd.index.storage.schema import BETWEEN, ORDER, Db, Row, Source, Table, among
+from watchd.tail.marks import Gap
+from watchd.tail.records import scrub
+
+Json = dict[str, Any]
+
+
+@dataclass(slots=True, eq=False)
+class View:
+    db: Db
+    roster: Roster
+    budget: Budget
+    #: Why an answer may lack something.
+    incomplete: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
+
+    @property
+    def caveats(self) -> Json:
+        reasons = dict.fromkeys([*self.incomplete, *self.faults.messages.values()])
+        fields = {"incomplete": " ".join(reasons), "warnings": self.warnings}
+        return {key: value for key, value in fields.items() if value}
+
+    def sources(self, ids: Iterable[int]) -> dict[int, Source]:
+        return {each.id: each for each in self.db.sources("id IN carray(?)", among(list(ids)))}
+
+    def source_of(self, session: Session | None) -> Source | None:
+        return self.db.source(session.provider.name, scrub(session.id)) if session else None
+
+    def session_of(self, source: Source) -> Session | None:
+        if source.is_memory or source.provider not in self.roster.names:
+            return None
+        place = os.fsdecode(source.place)
+        return Session(self.roster.placed(source.provider, place, source.name), source.name)
+
+    def prose(self, condition: str, *values: Any) -> list[Row]:
+        return self.db.prose(condition, *values)
+
+    def tools(self, condition: str, *values: Any) -> list[Row]:
+        """Without their text, which ``fetched`` adds."""
+        return self.db.tools(condition, *values)
+
+    def rows(self, table: Table, source: Source, keys: Sequence[int]) -> Iterator[Row]:
+        """In the order of their keys, with their text."""
+        if table is Table.TOOLS:
+            return self.fetched(source, self.tools("key IN carray(?)", among(keys)))
+        return iter(self.prose("key IN carray(?)", among(keys)))
+
+    def orders(self, table: Table, first: int, last: int) -> list[tuple[float, int]]:
+        """The order and key of each row between two keys."""
+        return list(self.db.select(f"{ORDER}, key", table, BETWEEN, first, last))
+
+    def fetched(self, source: Source, rows: Sequence[Row]) -> Iterator[Row]:
+        """A row whose record is no longer there is left out."""
+        if not rows or (session := self.session_of(source)) is None:
+            return
+        if session.id not in session.provider.files:
+            session.provider.refresh(time.monotonic(), session.id)
+        records = session.provider.reader(session.id).fetch(row.locator or b"" for row in rows)
+        with self.faults.of(session.provider), suppress(Gap, OSError):
+            for row, entries in zip(rows, records, strict=True):
+                for entry in entries:
+                    if isinstance(entry, Said) and identity_in(entry) == row.identity:
+                        yield row._replace(text=text_of(entry))
+                        break

@@ -1,0 +1,26 @@
+"""How search by meaning stands, for `sync`, `sources` and `doctor`."""
+
+import math
+from typing import Any
+
+from watchd.errors import WatchError
+from watchd.index.semantic.model import Model, is_on
+from watchd.index.semantic.tables import backlog_of
+from watchd.index.storage.schema import Db
+from watchd.settings.paths import Home
+
+
+def standing_of(db: Db, home: Home, failure: WatchError | None = None) -> dict[str, Any]:
+    if not is_on(home):
+        return {"enabled": False}
+    try:
+        left = backlog_of(db, (model := Model.of(home)).checked_stamp())
+    except WatchError as error:
+        return {"enabled": True, "problem": str(error)}
+    return {
+        "enabled": True,
+        "model": model.name,
+        "passages": db.execute("SELECT count(*) FROM main.passages").get * left.is_current,
+        "messages_left": left.messages,
+        "seconds_left": math.ceil(left.seconds),
+    } | ({"problem": str(failure)} if failure else {})

@@ -1,0 +1,62 @@
+"""What a decoder's entries are to the index: a role, a text and an identity."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from watchd.index.storage.schema import Role
+from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult, digest
+
+Said = Prompt | Message | Compaction | ToolCall | ToolResult
+
+# The first bytes of a PNG, JPEG, GIF or WebP file.
+_IMAGE_STARTS = "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"
+_IMAGE = re.compile(f"(?:{'|'.join(_IMAGE_STARTS)})[A-Za-z0-9+/]{{200,}}=*")
+_DEEPEST = 32
+_TOOLS = ToolCall, ToolResult
+
+
+def identity_of(*parts: object) -> int:
+    return int.from_bytes(digest(*parts, size=8), signed=True)
+
+
+def identity_in(entry: Said) -> int:
+    return identity_of(type(entry).__name__, entry.id)
+
+
+def identities_as_prose(entry_id: str) -> list[int]:
+    """Those that a message of any kind would have under that id."""
+    return [identity_of(kind.__name__, entry_id) for kind in (Prompt, Message, Compaction)]
+
+
+def role_of(entry: Said) -> Role:
+    if isinstance(entry, _TOOLS):
+        return Role.TOOL
+    if isinstance(entry, Message):
+        return Role.ASSISTANT
+    return Role.USER if isinstance(entry, Prompt) and entry.by_user else Role.SYSTEM
+
+
+def text_of(entry: Said) -> str:
+    if isinstance(entry, ToolCall):
+        text = "\n".join([entry.name, *_lines(entry.input)])
+    else:
+        text = entry.text
+    may_hold_image = "image" in text and any(start in text for start in _IMAGE_STARTS)
+    return _IMAGE.sub("[image]", text) if may_hold_image else text
+
+
+def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:
+    """As JSON, a line end would be an `n` at the front of the next word."""
+    if depth > _DEEPEST or value is None:
+        return
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lines(item, f"{key}: ", depth + 1)
+    elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+        yield label + " ".join(value)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _lines(item, label, depth + 1)
+    else:
+        yield f"{label}{value}"

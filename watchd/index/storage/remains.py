@@ -1,0 +1,88 @@
+"""The sources and prose of a damaged index, found by trying each of its pages in turn.
+
+SQL finds a row through the pages above it, so one bad page can hide a whole table.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import ValidationError, convert
+
+from watchd.agents import AGENTS
+from watchd.index.storage.pages import Pages, Record
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Db, Role, Source
+from watchd.index.storage.writing import Change
+
+_ROLES = frozenset(Role)
+
+
+class Remains:
+    """``db`` is a sound index, which tells the tables' columns."""
+
+    def __init__(self, pages: Pages, db: Db) -> None:
+        self._pages = pages
+        self._columns = {
+            table: [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]
+            for table in ("sources", "prose")
+        }
+        self._prose_pages: dict[int, set[int]] = defaultdict(set)
+        self._sources: dict[int, Source] = {}
+        # The SQL indexes of `sources` repeat some of its columns.
+        self._names: dict[int, tuple[str, str]] = {}
+        self._directories: dict[int, tuple[int, str | None, str | None]] = {}
+        for number in pages.in_use():
+            for record in pages.records(number):
+                if not self._take(record, number):
+                    break
+
+    def sources(self) -> list[Source]:
+        """One whose own row is lost has only its name and directory, and a negative revision."""
+        lost = self._names.keys() & self._prose_pages.keys() - self._sources.keys()
+        return [*self._sources.values(), *map(self._stand_in, sorted(lost))]
+
+    def prose(self, source: Source, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+        for number in sorted(self._prose_pages[source.id]):
+            for key, values in self._pages.records(number):
+                if key and key >> SEQUENCE_BITS == source.id:
+                    fields = dict(zip(self._columns["prose"], [key, *values[1:]], strict=False))
+                    yield tuple(map(fields.get, columns))
+
+    def _take(self, record: Record, page: int) -> bool:
+        """False if the record, and so its page, is of another table."""
+        match record:
+            case int(key), [None, str(role), _, int(), str(), *_] if role in _ROLES:
+                self._prose_pages[key >> SEQUENCE_BITS].add(page)
+            case int(number), [None, str(), str(), bytes(), *_] as values:
+                fields = dict(zip(self._columns["sources"], [number, *values[1:]], strict=False))
+                with suppress(ValidationError):
+                    self._sources[number] = convert(fields, Source, strict=False)
+            case None, [str(name), str(provider), int(number)]:
+                self._names[number] = provider, name
+            case None, [0 | 1 as memory, str() | None as cwd, str() | None as project, int(number)]:
+                self._directories[number] = memory, cwd, project
+            case _:
+                return False
+        return True
+
+    def _stand_in(self, number: int) -> Source:
+        provider, name = self._names[number]
+        is_memory, cwd, project = self._directories.get(number, (name.startswith("/"), None, None))
+        root = provider in AGENTS and os.path.realpath(Path.home() / AGENTS[provider].default_root)
+        source = Source(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
+        source.cwd, source.project, source.next_sequence = cwd, project, LAST_SEQUENCE
+        return source
+
+
+def complete(change: Change) -> None:
+    """Gives a source whose own row was lost the title, times and next sequence of its rows."""
+    source, rows = change.source, [row for row in change.rows if row.sequence]
+    times = [row.at for row in rows if row.at]
+    source.next_sequence = rows[-1].sequence + 1 if rows else 1
+    source.started_at, source.updated_at = min(times, default=None), max(times, default=None)
+    source.title = next(
+        (row.text.partition("\n")[0] for row in change.rows if not row.sequence), None
+    )

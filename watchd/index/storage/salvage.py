@@ -1,0 +1,150 @@
+"""A damaged index is set aside, never deleted, and what only it holds goes into a new one."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+from msgspec import ValidationError, convert
+from msgspec.structs import replace
+
+from watchd.index.storage import writing
+from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.pages import Pages
+from watchd.index.storage.remains import Remains, complete
+from watchd.index.storage.schema import SOURCE_COLUMNS, Db, Role, Row, Source
+from watchd.index.storage.tombstones import Tombstones
+from watchd.index.storage.writing import Change
+from watchd.tail.records import scrub
+
+_UNSALVAGED = "unsalvaged"
+_SUFFIXES = ("", "-wal", "-shm")
+_PAGE_COUNT_AT = 28  # In SQLite's header. Zero leaves it to the file's size.
+_PROSE_COLUMNS = ["key", "role", "at", "identity", "text", "kept", "ordinal", "first_identity"]
+_UNREADABLE = (apsw.Error, ValueError)
+
+
+def set_aside(files: IndexFiles) -> list[Path]:
+    return sorted(files.folder.glob("damaged-*/index.db"))
+
+
+def salvage(files: IndexFiles, inode: int | None) -> str | None:
+    """Says what was done. None if the file is no longer the one that was found damaged."""
+    with files.turn():
+        if files.inode() != inode:
+            return None
+        files.close()
+        label = time.strftime("damaged-%Y%m%d-%H%M%S-")
+        aside = Path(tempfile.mkdtemp(prefix=label, dir=files.folder)) / files.path.name
+        (aside.parent / _UNSALVAGED).touch()
+        for suffix in reversed(_SUFFIXES):
+            with suppress(FileNotFoundError):
+                Path(f"{files.path}{suffix}").rename(f"{aside}{suffix}")
+    return finish_salvage(files)
+
+
+def finish_salvage(files: IndexFiles) -> str | None:
+    """Also after a crash in the middle of one."""
+    note = None
+    for marker in list(files.folder.glob(f"damaged-*/{_UNSALVAGED}")):
+        aside = marker.with_name(files.path.name)
+        with files.turn(), files.writer() as db:
+            if marker.exists() and aside.exists():
+                count = _copy_prose(aside, db)
+                note = (
+                    f"The index was damaged. It was set aside as {aside}, and {count} messages "
+                    "were salvaged from it. Transcripts that still exist are read again."
+                )
+            marker.unlink(missing_ok=True)
+    return note
+
+
+def _copy_prose(aside: Path, db: Db) -> int:
+    count = 0
+    with tempfile.TemporaryDirectory(dir=aside.parent) as folder, db.transaction():
+        copy = Path(folder, aside.name)  # Opening the original could change it.
+        for suffix in _SUFFIXES[:2]:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{aside}{suffix}", f"{copy}{suffix}")
+        with closing(_opened(copy) or _with_new_header(copy, db) or Db(":memory:")) as old:
+            with suppress(*_UNREADABLE):
+                old.wal_checkpoint()  # Pages are read from the main file alone.
+            with copy.open("rb") as file:
+                remains = Remains(Pages(file, db.pragma("page_size")), db)
+                tombstones = Tombstones(aside.parents[1])
+                for source in [*_sources_in(old), *remains.sources()]:
+                    if not source.is_memory and db.source(source.provider, source.name) is None:
+                        pruned: frozenset[int] = frozenset()
+                        with suppress(OSError):  # A finished prune left nothing in the old file.
+                            pruned = tombstones.of(source)
+                        count += _copy_source(old, remains, db, source, pruned)
+    return count
+
+
+def _opened(path: Path) -> Db | None:
+    old = Db(str(path))
+    try:
+        old.pragma("writable_schema", True)  # With which a file that was cut short opens.
+        old.execute("SELECT 1 FROM sources, prose LIMIT 0")
+    except _UNREADABLE:
+        old.close(force=True)
+        return None
+    return old
+
+
+def _with_new_header(path: Path, db: Db) -> Db | None:
+    """The first page holds only the schema, which is the same in every index."""
+    page = bytearray(db.serialize("main")[: db.pragma("page_size")])
+    page[_PAGE_COUNT_AT : _PAGE_COUNT_AT + 4] = bytes(4)
+    with path.open("r+b") as file:
+        file.write(page)
+    return _opened(path)
+
+
+def _sources_in(old: Db) -> Iterator[Source]:
+    sql = f"SELECT {SOURCE_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
+    for values in _readable(old, sql, 1, 1 << 20):
+        with suppress(ValidationError):
+            fields = dict(zip(Source.__struct_fields__, values, strict=True))
+            yield convert(fields, Source, strict=False)
+
+
+def _copy_source(old: Db, remains: Remains, db: Db, source: Source, pruned: frozenset[int]) -> int:
+    new = writing.enrol(db, replace(source, needs_rereading=True))
+    sql = f"""SELECT {", ".join(_PROSE_COLUMNS)}
+              FROM {old.table("main", "prose")} WHERE key BETWEEN ? AND ?"""
+    rows = []
+    found = {values[0]: values for values in remains.prose(source, _PROSE_COLUMNS)}
+    last = max(found, default=0) if source.revision < 0 else source.key(source.next_sequence)
+    found |= {values[0]: values for values in _readable(old, sql, source.key(0), last)}
+    for values in (each for each in found.values() if each[3] not in pruned):
+        with suppress(ValidationError):
+            key, role, at, identity, text = convert(values[:5], tuple[int, Role, Any, int, str])
+            kept, ordinal, first = convert(values[5:], tuple[int | None, float | None, int | None])
+            row = Row(new.key(key - source.key(0)), role, at, identity, scrub(text))
+            rows.append(row._replace(kept=bool(kept), ordinal=ordinal, first_identity=first))
+    change = Change(new, sorted(rows))
+    new.messages = sum(row.sequence > 0 for row in rows)
+    if source.revision < 0:
+        complete(change)
+    writing.commit(db, [change.sealed()], bulk=True)
+    return new.messages
+
+
+def _readable(old: Db, sql: str, first: int, last: int) -> Iterator[Any]:
+    """The rows whose keys lie between the two, in order, stepping over what cannot be read."""
+    missed = 0
+    while first <= last:
+        try:
+            for values in old.execute(sql, (first, last)):
+                if isinstance(values[0], int) and first <= values[0] <= last:
+                    first, missed = values[0] + 1, 0
+                    yield values
+            return
+        except _UNREADABLE:
+            stride = 1 + missed // 64  # One by one at first, and faster across a wide hole.
+            first, missed = first + stride, missed + stride

@@ -1,0 +1,68 @@
+"""The identities of what was pruned. They lie outside the index, so its loss revives nothing."""
+
+import errno
+import os
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+
+from watchd.index.storage.entries import identity_of
+from watchd.index.storage.schema import Row, Source, Table
+from watchd.model import digest
+
+
+def text_mark(at: float | None, text: str) -> int:
+    """Knows a message whose id has changed, as an offset does when a line before it is edited."""
+    return identity_of("text", at and float(at), text)
+
+
+def marks_of(row: Row) -> list[int]:
+    """The tombstones that keep it out."""
+    if row.table is Table.TOOLS:
+        return [row.identity]
+    first = row.first_identity or row.identity
+    return [row.identity, first, text_mark(row.at, row.text), text_mark(None, row.text)]
+
+
+class Tombstones:
+    def __init__(self, index_folder: Path) -> None:
+        self._folder = index_folder / "pruned"
+
+    def of(self, source: Source) -> frozenset[int]:
+        """Raises OSError if they are damaged, since to read on might bring pruned text back."""
+        path = self._path(source)
+        try:
+            return frozenset(array("q", path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return frozenset()
+        except ValueError:
+            reason = (
+                f"it lists what was pruned of {source.name}, and is damaged: "
+                "put it back from a backup, or delete it and prune again"
+            )
+            raise OSError(errno.EBADMSG, reason, str(path)) from None
+
+    @property
+    def version(self) -> int:
+        """It changes whenever one is added."""
+        try:
+            return self._folder.stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def among(self, provider: str, names: Iterable[str]) -> list[str]:
+        """Those of the sessions that have any."""
+        files = set(os.listdir(self._folder)) if self.version else set()
+        return [x for x in names if files and self._path(Source(0, provider, x, b"")).name in files]
+
+    def add(self, source: Source, identities: Iterable[int]) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        path = self._path(source)
+        with (draft := path.with_suffix(".new")).open("wb") as file:
+            array("q", sorted(self.of(source).union(identities))).tofile(file)
+            file.flush()
+            os.fsync(file)
+        draft.replace(path)
+
+    def _path(self, source: Source) -> Path:
+        return self._folder / digest(source.provider, source.name, size=16).hex()

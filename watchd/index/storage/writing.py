@@ -1,0 +1,204 @@
+"""Putting what was read into the tables. The caller holds the transaction."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec.structs import astuple
+
+from watchd.index.semantic import tables
+from watchd.index.storage.entries import identity_of
+from watchd.index.storage.schema import (
+    BETWEEN,
+    SOURCE_COLUMNS,
+    TITLE_SEQUENCE,
+    Db,
+    Role,
+    Row,
+    Source,
+    Table,
+    among,
+)
+from watchd.index.storage.tokens import indexable
+
+_MERGE_AT_SEGMENTS = 4
+_MERGED_PAGES = 100
+_COLUMNS = {
+    "vacated": ("key", "role", "at", "identity", "ordinal", "first_identity"),
+    Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
+    Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
+}
+_A_SOURCE = f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Source.__struct_fields__))})"
+
+
+@dataclass(slots=True)
+class Change:
+    """A source's next state, which holds only if nobody else has changed it since it was read."""
+
+    source: Source
+    rows: list[Row] = field(default_factory=list)
+    #: All of its rows go first. Only a memory file's do.
+    restarts: bool = False
+    #: Rows that go first, because ``rows`` has others under their keys or they are ``vacated``.
+    removed: list[Row] = field(default_factory=list)
+    vacated: list[Row] = field(default_factory=list)
+    #: Rows of which something other than the text has changed.
+    amended: list[Row] = field(default_factory=list)
+    #: New tombstones.
+    pruned: list[int] = field(default_factory=list)
+    #: Text was edited out of the transcript, so no trace of it may stay.
+    erases: bool = False
+    retitles: bool = False
+    #: What the full-text tables get for each row. Making it must not wait for the turn to write.
+    words: list[str] = field(default_factory=list)
+    based_on: int = 0
+
+    def sealed(self) -> "Change":
+        self.based_on, self.source.revision = self.source.revision, new_revision()
+        self.words = [indexable(row.text) for row in self.rows]
+        return self
+
+    def vacate(self, rows: Sequence[Row]) -> None:
+        self.removed += rows
+        self.vacated += rows
+
+    def lose(self, rows: Sequence[Row]) -> None:
+        """No file holds these any longer. A tool's text was only there."""
+        self.vacate([row for row in rows if row.table is Table.TOOLS])
+        prose = (row for row in rows if row.table is Table.PROSE and not row.kept)
+        self.amended += (row._replace(kept=True) for row in prose)
+
+    def retitle(self, pruned: frozenset[int]) -> None:
+        source = self.source
+        source.title, source.given_name = (
+            None if title_identity(each) in pruned else each
+            for each in (source.title, source.given_name)
+        )
+        self.retitles = True
+        if text := "\n".join(dict.fromkeys(filter(None, (source.given_name, source.title)))):
+            self.rows.insert(0, Row(source.key(TITLE_SEQUENCE), Role.SYSTEM, None, 0, text))
+
+
+def title_identity(title: str | None) -> int:
+    return identity_of("title", title)
+
+
+def new_revision() -> int:
+    return secrets.randbits(62)
+
+
+def enrol(db: Db, source: Source) -> Source:
+    """Give it a number, unless another process has."""
+    sql = f"INSERT OR IGNORE INTO {db.top}.{_A_SOURCE}"
+    db.execute(sql, (None, *astuple(source)[1:]))
+    enrolled = db.source(source.provider, source.name)
+    assert enrolled is not None
+    return enrolled
+
+
+def save(db: Db, source: Source) -> None:
+    db.execute(f"REPLACE INTO {db.top}.{_A_SOURCE}", astuple(source))
+
+
+def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
+    accepted = [change for change in changes if _accept(db, change)]
+    # The full-text tables start a new segment whenever a key is lower than the last.
+    accepted.sort(key=attrgetter("source.id"))
+    pairs = {
+        row.key: (row, words)
+        for change in accepted
+        for row, words in zip(change.rows, change.words, strict=True)
+    }
+    prose = [pair for pair in pairs.values() if pair[0].locator is None]
+    tools = [pair for pair in pairs.values() if pair[0].locator is not None]
+    _store(db, Table.PROSE, [row for row, _ in prose])
+    tables.note_written(db, [row.key for row, _ in prose])
+    _store(db, Table.TOOLS, [row for row, _ in tools])
+    for table, chosen in ((Table.PROSE, prose), (Table.TOOLS, tools)):
+        if bulk:
+            command(db, table, "automerge", 0)
+        sql = f"INSERT INTO {db.top}.{table}_words (rowid, text) VALUES (?, ?)"
+        db.executemany(sql, [(row.key, words) for row, words in chosen])
+        if bulk:
+            command(db, table, "automerge", _MERGE_AT_SEGMENTS)
+
+
+def _store(db: Db, table: str, rows: Sequence[Row]) -> None:
+    columns = _COLUMNS[table]
+    marks = ", ".join("?" * len(columns))
+    sql = f"REPLACE INTO {db.top}.{table} ({', '.join(columns)}) VALUES ({marks})"
+    db.executemany(sql, map(attrgetter(*columns), rows))
+
+
+def merge_some(db: Db) -> bool:
+    """A bulk load leaves many segments, and a search looks into each. False once few are left."""
+    before = db.total_changes()
+    for table in Table:
+        command(db, table, "merge", _MERGED_PAGES)
+    return db.total_changes() - before > len(Table)
+
+
+def command(db: Db, table: Table, name: str, value: int | None = None) -> None:
+    db.execute(
+        f"INSERT INTO {db.top}.{table}_words ({table}_words, rank) VALUES (?, ?)", (name, value)
+    )
+
+
+def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
+    if not (chosen := sorted(keys)):
+        return
+    db.executemany(f"DELETE FROM {db.top}.{table}_words WHERE rowid = ?", zip(chosen))
+    db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (among(chosen),))
+    if table is Table.PROSE:
+        tables.note_removed(db, chosen)
+    if db.top != "main":
+        _hide(db, table, chosen)
+
+
+def _hide(db: Db, table: Table, keys: Sequence[int]) -> None:
+    """The file's rows cannot go. Neighbours share a range, since every query names each range."""
+    sql = f"SELECT key FROM main.{table} WHERE key BETWEEN ? AND ? ORDER BY key"
+    in_file = [key for (key,) in db.execute(sql, (keys[0], keys[-1]))]
+    for is_hidden, run in groupby(in_file, set(keys).__contains__):
+        if is_hidden:
+            neighbours = list(run)
+            db.hidden[table].append((neighbours[0], neighbours[-1]))
+
+
+def _accept(db: Db, change: Change) -> bool:
+    source = change.source
+    sql = f"SELECT revision FROM {db.top}.sources WHERE id = ?"
+    if db.execute(sql, (source.id,)).get != change.based_on:
+        return False
+    save(db, source)
+    if change.restarts:
+        _remove_prose(db, *source.keys(1))
+    if change.retitles:
+        _remove_prose(db, *source.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
+    if change.removed or change.amended or change.vacated:
+        _revise(db, change)
+    if change.rows:
+        sql = f"DELETE FROM {db.top}.vacated WHERE key IN carray(?)"
+        db.execute(sql, (among([row.key for row in change.rows]),))
+    if change.erases:
+        db.execute(f"UPDATE {db.top}.meta SET needs_scouring = 1")
+    return True
+
+
+def _revise(db: Db, change: Change) -> None:
+    if db.top != "main":  # The file's rows cannot be changed, so they are replaced.
+        change.removed += change.amended
+        change.rows += change.amended
+        change.words += (indexable(row.text) for row in change.amended)
+        change.amended = []
+    for table in Table:
+        remove(db, table, (row.key for row in change.removed if row.table is table))
+        _store(db, table, [row for row in change.amended if row.table is table])
+    _store(db, "vacated", change.vacated)
+
+
+def _remove_prose(db: Db, first: int, last: int) -> None:
+    rows = db.select("key", Table.PROSE, BETWEEN, first, last)
+    remove(db, Table.PROSE, [key for (key,) in rows])

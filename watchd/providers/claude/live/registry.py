@@ -1,0 +1,167 @@
+"""The files in which running Claude Code processes say what they are doing."""
+
+import os
+import re
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from watchd.errors import is_shortage
+from watchd.system import processes, procfs
+from watchd.system.sandbox import in_sandbox
+from watchd.tail.records import object_in
+
+_ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
+_START_SLACK_SECONDS = 2.0
+_SETTLED_SECONDS = 2.0  # Two writes that are closer than this may leave a file the same time.
+
+
+class Entry(msgspec.Struct, rename="camel", frozen=True):
+    pid: int
+    session_id: str
+    cwd: Any = None
+    name: Any = None
+    name_source: Any = None
+    status: Any = None
+    waiting_for: Any = None
+    proc_start: Any = None
+    pid_domain: Any = None
+    messaging_socket_path: Any = None
+    entrypoint: Any = None
+    #: For a background session, and for the terminal that handed it over.
+    job_id: Any = None
+    parked_job_id: Any = None
+    #: It was started ahead of need, and is nobody's session yet.
+    spare: Any = False
+    started_at: float = 0
+    status_updated_at: float = 0
+
+    @property
+    def given_name(self) -> str | None:
+        """A name that Claude Code made up is none."""
+        is_given = isinstance(self.name, str) and self.name_source not in ("auto", "derived")
+        return self.name if is_given else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether somebody's conversation goes on in this process."""
+        return not (self.parked_job_id or self.spare)
+
+
+class Life(Enum):
+    ALIVE = auto()
+    HIDDEN = auto()
+    DEAD = auto()
+
+
+@dataclass(frozen=True)
+class Listed:
+    path: str
+    entry: Entry
+
+    @cached_property
+    def life(self) -> Life:
+        """As it was when first asked. Most callers want only one session's."""
+        return _life_of(self.entry)
+
+
+class Listing(NamedTuple):
+    entries: tuple[Listed, ...] = ()
+    #: The registry cannot be listed, so a missing entry means nothing.
+    absent: bool = False
+    #: Live processes whose entries cannot be read. Any session may be theirs.
+    unreadable: tuple[str, ...] = ()
+
+
+class Registry:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._guard = threading.Lock()
+        self._listing = Listing()
+        self._listed_at = float("-inf")
+        #: The entries that need not be read again while their files stay as they are.
+        self._settled: dict[tuple[str, int, int], Entry] = {}
+
+    def listing(self, as_of: float) -> Listing:
+        with self._guard:
+            if self._listed_at < as_of:
+                self._listed_at, self._listing = time.monotonic(), self._list()
+            return self._listing
+
+    def held_by(self, pid: int) -> Entry | None:
+        listed = read_entry(os.path.join(self.folder, f"{pid}.json"))
+        return listed.entry if listed and listed.life is Life.ALIVE else None
+
+    def _list(self) -> Listing:
+        try:
+            names = os.listdir(self.folder)
+        except OSError as error:
+            if is_shortage(error):
+                raise
+            return Listing(absent=True)
+        entries, unreadable = [], []
+        known, self._settled = self._settled, {}
+        for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):
+            path = f"{self.folder}/{named[0]}"
+            stamp = _settled_stamp(path)
+            if listed := Listed(path, known[stamp]) if stamp in known else read_entry(path):
+                entries.append(listed)
+                self._settled |= {stamp: listed.entry} if stamp else {}
+            elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
+                unreadable.append(path)
+        return Listing(tuple(entries), unreadable=tuple(unreadable))
+
+
+def _settled_stamp(path: str) -> tuple[str, int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        if time.time() - status.st_ctime > _SETTLED_SECONDS:
+            return path, status.st_ino, status.st_ctime_ns
+    return None
+
+
+def read_entry(path: str) -> Listed | None:
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+        entry = msgspec.convert(object_in(file.read()), Entry)
+        return Listed(path, entry)
+    return None
+
+
+def _life_of(entry: Entry) -> Life:
+    if _is_of_other_system(entry):
+        return Life.HIDDEN
+    status = procfs.status(entry.pid)
+    if status and str(status.start_ticks) == str(entry.proc_start):
+        return Life.DEAD if status.zombie else Life.ALIVE
+    if _is_elsewhere(entry):
+        return Life.HIDDEN
+    if status and str(entry.proc_start).isdigit():
+        return Life.DEAD  # Its id has gone to another process.
+    started_by = entry.started_at / 1000 + _START_SLACK_SECONDS if entry.started_at else None
+    return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
+
+
+def _is_of_other_system(entry: Entry) -> bool:
+    """As when a Mac's home is mounted in a container, or a container writes into one."""
+    if not (entry.pid_domain and isinstance(entry.pid_domain, str)):
+        return False
+    return entry.pid_domain.startswith("linux") != (procfs.pid_namespace() is not None)
+
+
+def _is_elsewhere(entry: Entry) -> bool:
+    """Whether its pid belongs to another namespace or machine, where it means nothing here."""
+    domain = re.fullmatch(r"linux:(\w*):pid:\[(\d+)\]", str(entry.pid_domain))
+    if domain is None:
+        return in_sandbox()
+    if int(domain[2]) != procfs.pid_namespace():
+        return True
+    with suppress(OSError), open("/etc/machine-id") as file:
+        ours, theirs = file.read().strip(), domain[1]
+        return bool(ours and theirs.strip("0") and ours != theirs)
+    return False

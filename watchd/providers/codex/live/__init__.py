@@ -1,0 +1,1 @@
+"""What a running Codex shows beside its rollout, and how it is prompted."""

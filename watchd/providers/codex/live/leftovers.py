@@ -1,0 +1,170 @@
+"""What Codex's other files say of the work that a rollout leaves open."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watchd.model import Job, JobKind, Outcome
+from watchd.providers.base import Activity, Extent, JobEnd, Presence, Provider
+from watchd.providers.codex.jobs import GOAL
+from watchd.providers.kit import foreign_db
+from watchd.providers.turns import Turns
+from watchd.tail.marks import Gap
+
+_NEXT_TASK_SECONDS = 0.25  # A subagent starts a task that was waiting just after its last one.
+_START_SECONDS = 2.0  # One that was given a task has started it by then.
+_QUEUE_PATIENCE_SECONDS = 30.0  # Off its server, Codex looks at the queue every 10 s.
+_GOAL_PATIENCE_SECONDS = 15.0  # An active goal starts its next turn within milliseconds.
+_RECHECK_SECONDS = 1.0
+_KEPT_SUBAGENTS = 1024
+
+
+class _Rollout(NamedTuple):
+    extent: Extent
+    #: When its last turn ended; None while one runs, or before the first.
+    ended_at: float | None
+    turns: Turns
+
+
+class Leftovers:
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._rollouts: dict[str, _Rollout] = {}
+
+    def with_ended_jobs(self, thread_id: str, seen: Presence, turns: Turns) -> Presence:
+        """A parent's rollout lacks a subagent's end in older versions, or if two tasks joined."""
+        ended, cues, pauses = {}, set(seen.cues), [seen.recheck_after]
+        for job_id, job in turns.jobs.items():
+            if job_id == GOAL:
+                over_in, ended_at = self._goal_over_in(thread_id, turns), turns.latest_at
+            elif job.kind is JobKind.SUBAGENT:
+                if lost_at := self._subagent_lost_at(job_id, job, seen):
+                    ended[job_id] = JobEnd(lost_at, is_lost=True)
+                    continue
+                over_in = self._subagent_over_in(job_id, job)
+                ended_at = self._rollout(job_id).ended_at
+                files = self._provider.files.get(job_id, ())
+                cues.update(files)
+                pauses.append(None if files else _RECHECK_SECONDS)
+            else:
+                continue
+            if over_in is not None and over_in <= 0:
+                ended[job_id] = JobEnd(ended_at or 0.0)
+            else:
+                pauses.append(over_in)
+        pause = min(filter(None, pauses), default=None)
+        return replace(seen, ended_jobs=ended, cues=frozenset(cues), recheck_after=pause)
+
+    def with_queue(self, thread_id: str, held: Presence, turns: Turns) -> Presence:
+        """Between turns, a thread is busy if it is about to take a prompt from ``codex queue``."""
+        last = turns.last
+        if turns.running or held.one_shot or (last and last.outcome is Outcome.INTERRUPTED):
+            return held  # An interruption pauses the queue.
+        query = "SELECT max(created_at_ms) FROM queued_items WHERE thread_id = ?"
+        queued_at = self._look_up("queue_1.sqlite", query, thread_id)
+        if not isinstance(queued_at, int):
+            return held
+        since = max(queued_at / 1000, turns.latest_at or 0)
+        if time.time() - since > _QUEUE_PATIENCE_SECONDS:
+            return held
+        pause = min(held.recheck_after or _RECHECK_SECONDS, _RECHECK_SECONDS)
+        return replace(held, activity=Activity.BUSY, since=since, recheck_after=pause)
+
+    def subagents_at_work(self, held: Presence, turns: Turns) -> dict[str, Turns]:
+        jobs = turns.jobs.keys() - held.ended_jobs.keys()
+        return {
+            thread_id: own
+            for thread_id, own in self._descendants(turns).items()
+            # A turn that an earlier process left open will never end.
+            if thread_id in jobs or (own.running and (own.latest_at or 0) > (held.held_since or 0))
+        }
+
+    def with_commands_of_subagents(self, held: Presence, turns: Turns) -> Presence:
+        """One that a subagent leaves running is in no record of its parent."""
+        left = [
+            (thread_id, job)
+            for thread_id, own in self._descendants(turns).items()
+            for job in own.jobs.values()
+            if job.kind is JobKind.COMMAND and (job.at or 0) > (held.held_since or 0)
+        ]
+        paths = {path for thread_id, _ in left for path in self._provider.files.get(thread_id, ())}
+        return replace(held, other_jobs=tuple(job for _, job in left), cues=held.cues | paths)
+
+    def _descendants(self, turns: Turns) -> dict[str, Turns]:
+        """Its subagents and theirs in turn, which can outlast the one that started them."""
+        found, unvisited = {}, _subagents_of(turns)
+        for thread_id in unvisited:
+            if thread_id not in found:
+                found[thread_id] = self._rollout(thread_id).turns
+                unvisited += _subagents_of(found[thread_id])
+        return found
+
+    def with_subagents(self, held: Presence, turns: Turns, at_work: Iterable[str]) -> Presence:
+        """Between turns, a thread is busy while one works that its rollout does not name."""
+        files = self._provider.files
+        cues = {path for each in at_work if each not in turns.jobs for path in files.get(each, ())}
+        activity = Activity.BUSY if cues and not turns.running else held.activity
+        return replace(held, activity=activity, cues=held.cues | cues)
+
+    def _goal_over_in(self, thread_id: str, turns: Turns) -> float | None:
+        if turns.running:
+            return None
+        query = "SELECT status FROM thread_goals WHERE thread_id = ?"
+        if self._look_up("goals_1.sqlite", query, thread_id) not in (None, b"active"):
+            return 0.0
+        written_at = self._provider.written_at(thread_id)
+        return min(written_at + _GOAL_PATIENCE_SECONDS - time.time(), _RECHECK_SECONDS)
+
+    def _subagent_lost_at(self, thread_id: str, job: Job, parent: Presence) -> float | None:
+        """A subagent runs in its parent's process, and a kill leaves its turn open for good."""
+        turns = self._rollout(thread_id).turns
+        if not (turns.running and turns.latest_at):
+            return None
+        is_unheld = parent.activity is Activity.GONE or (
+            parent.activity is Activity.UNLISTED and turns.announced
+        )
+        return max(turns.latest_at, job.at or 0.0) if is_unheld else None
+
+    def _subagent_over_in(self, thread_id: str, job: Job) -> float | None:
+        """In seconds, if nothing more is written; None while it works, or cannot be read."""
+        extent, ended_at, _ = self._rollout(thread_id)
+        if ended_at is None:
+            return None
+        now, given_at = time.time(), job.at or 0.0
+        unstarted_for = min(given_at - now, 0) + _START_SECONDS if ended_at < given_at else 0.0
+        return max(unstarted_for, min(extent.written_at - now, 0) + _NEXT_TASK_SECONDS)
+
+    def _rollout(self, thread_id: str) -> _Rollout:
+        extent, known = self._provider.extent(thread_id), self._rollouts.get(thread_id)
+        if known is None or known.extent != extent:
+            if len(self._rollouts) > _KEPT_SUBAGENTS:
+                self._rollouts.clear()
+            reader, ended_at = self._provider.reader(thread_id), None
+            with suppress(Gap, OSError):
+                reader.seek_end(with_jobs=True)
+                if reader.turns.last and not reader.turns.current:
+                    ended_at = reader.turns.last.at
+            known = self._rollouts[thread_id] = _Rollout(extent, ended_at, reader.turns)
+        return known
+
+    def _look_up(self, name: str, query: str, thread_id: str) -> object:
+        """One value from one of Codex's databases; None if it has none, or cannot be read."""
+
+        def ask(database: sqlite3.Connection) -> object:
+            return next(iter(database.execute(query, [thread_id]).fetchone() or ()), None)
+
+        with suppress(OSError):
+            return foreign_db.read(os.path.join(self._provider.root, name), ask)
+        return None
+
+
+def _subagents_of(turns: Turns) -> list[str]:
+    """Those of its latest turns."""
+    jobs = [key for key, job in turns.jobs.items() if job.kind is JobKind.SUBAGENT]
+    current = turns.running.subagents if turns.running else []
+    return [*jobs, *current, *(each for end in turns.recent for each in end.effects.subagents)]

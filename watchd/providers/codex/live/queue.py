@@ -1,0 +1,76 @@
+"""Prompting an idle Codex thread through ``codex queue``."""
+
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+
+import psutil
+
+from watchd.errors import is_shortage
+from watchd.providers.base import Closed, Unwakeable, Waker
+from watchd.providers.wake_prompt import WakePrompt
+from watchd.system import processes
+
+_PATIENCE_SECONDS = 30.0
+_INSTEAD = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
+_TAKE_A_VALUE = frozenset(
+    "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
+    "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
+)
+
+
+def waker_of(thread_id: str, holder: int | None, root: str, *, is_subagent: bool) -> Waker:
+    if holder is None:
+        raise Closed("no running Codex is seen to have it", _INSTEAD)
+    if is_subagent:
+        raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
+    if is_exec(holder):
+        raise Closed("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
+    if not (program := _program_of(holder)):
+        raise Unwakeable("the codex program cannot be found", _INSTEAD)
+    return partial(_queue, program, root, thread_id)
+
+
+def is_exec(pid: int) -> bool:
+    return _subcommand(processes.command_line(pid)) in ("exec", "e", "review")
+
+
+def _subcommand(arguments: list[str]) -> str | None:
+    words = (
+        word
+        for before, word in pairwise(arguments)
+        if not word.startswith("-") and before not in _TAKE_A_VALUE
+    )
+    return next(words, None)
+
+
+def _program_of(holder: int) -> str | None:
+    """The one that has the thread, since an editor may bring its own, of another version."""
+    with suppress(psutil.Error):
+        program = psutil.Process(holder).exe()
+        if os.path.basename(program).startswith("codex") and os.path.exists(program):
+            return program
+    return shutil.which("codex")
+
+
+def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
+    try:
+        done = subprocess.run(
+            [program, "queue", "--thread", thread_id, "--message", prompt.text],
+            env=os.environ | {"CODEX_HOME": root},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        if isinstance(error, OSError) and is_shortage(error):
+            raise
+        raise Unwakeable(f"`codex queue` did not run ({type(error).__name__})", _INSTEAD) from error
+    if done.returncode:
+        said = done.stderr.strip().rpartition("\n")[2][:300]
+        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}", _INSTEAD)

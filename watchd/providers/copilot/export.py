@@ -1,0 +1,23 @@
+"""The files of a Copilot CLI session."""
+
+import os
+from collections.abc import Iterator
+
+from watchd.providers.copilot import locks
+from watchd.providers.kit.export import Packing, files_below
+from watchd.providers.kit.foreign_db import is_database
+
+_JOURNALS = ("-wal", "-shm", "-journal")
+
+
+class CopilotPacking(Packing):
+    def companions(self, session_id: str) -> Iterator[str]:
+        """Not its locks, nor a database, of which a plain copy may be torn.
+
+        A subagent's transcript is its parent's, which needs the rest to be whole again.
+        """
+        owner = self.provider.beside(session_id).parent_id or session_id
+        for path in files_below(os.path.join(self.provider.live_folder, owner)):
+            is_lock = locks.NAME.fullmatch(os.path.basename(path))
+            if not (is_lock or path.endswith(_JOURNALS) or is_database(path)):
+                yield path

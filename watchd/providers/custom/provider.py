@@ -1,0 +1,180 @@
+"""Files that globs match, each read as if it were a stray file of the format named."""
+
+import os
+import threading
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import filterfalse
+
+from watchd.errors import InvalidArgument, quoted
+from watchd.model import Condition, Details
+from watchd.providers.base import Extent, Provider, Reader
+from watchd.providers.custom.export import OwnPacking
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.file_provider import globs_in, statuses_of
+from watchd.settings.custom_agents import OwnAgent
+from watchd.tail.catalog import Catalog
+from watchd.tail.globs import depth_of, matches, top_of
+
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+# Every reader of a database touches these, so watching them would never let it rest.
+_SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+class OwnProvider(Provider):
+    def __init__(self, name: str, agent: OwnAgent, kind: type[Provider]) -> None:
+        super().__init__(top_of(agent.sessions[0]))
+        self.name = self.title = name
+        self._agent, self._kind = agent, kind
+        self.has_exact_times = kind.has_exact_times
+        tops: dict[str, int] = {}
+        for pattern in agent.sessions:
+            tops[top_of(pattern)] = max(tops.get(top_of(pattern), 0), depth_of(pattern))
+        self.transcript_folders = tuple(tops)
+        self._catalog = Catalog(tops, self._key_of)
+        self._guard = threading.Lock()
+        self._strays: dict[str, Provider] = {}
+        #: The version at which each of the other files was last found to be no transcript.
+        self._unknown: dict[str, object] = {}
+        self._errors: list[OSError] = []
+        self._owners: dict[str, Provider] = {}
+        self._files: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def place(self) -> str:
+        return ""
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        if (owner := self._owners.get(session_id or "")) and os.path.exists(owner.root):
+            owner.refresh(as_of, session_id)
+            return
+        self._catalog.refresh(as_of)
+        with self._guard:
+            errors: list[OSError] = []
+            found = {path: self._stray_at(path, errors) for path in sorted(self._catalog.files)}
+            self._strays = {path: stray for path, stray in found.items() if stray}
+            for stray in self._strays.values():
+                stray.refresh_all(as_of)
+                errors += stray.unreadable
+            self._list_sessions()
+            self._errors = errors
+
+    def _list_sessions(self) -> None:
+        self._owners = {key: stray for stray in self._strays.values() for key in stray.files}
+        self._files = {key: paths for x in self._strays.values() for key, paths in x.files.items()}
+
+    def lodgers_of(self, session_id: str) -> Collection[str]:
+        owner = self._owners.get(session_id)
+        if lodgers := owner.lodgers_of(session_id) if owner else ():
+            with self._guard:
+                self._list_sessions()
+        return lodgers
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        # An empty file, or a database, gets a session with no change to any folder.
+        growing = [*self._unknown, *filter(_has_db_suffix, self._strays)]
+        return self._catalog.folders.union(*map(_files_of, growing))
+
+    @property
+    def all_folders(self) -> frozenset[str]:
+        return self._catalog.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        return [*self._catalog.unreadable, *self._errors]
+
+    def session_at(self, path: str) -> str | None:
+        if not self._is_wanted(path):
+            return None
+        self.refresh(time.monotonic())
+        stray = self._strays.get(path)
+        session_id = next(iter(stray.files), None) if stray else None
+        files = self._files.get(session_id or "", (path,))
+        # Only there is an id made up, so that two files can have it and be unrelated.
+        if self._agent.format == "generic" and path not in files:
+            raise InvalidArgument(
+                f"{quoted(path, 300)} and {quoted(files[0], 300)} would both be session "
+                f"{session_id}. Rename one, or give each an agent of its own in config.toml."
+            )
+        return session_id
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        if (stray := self._strays.get(path)) and len(stray.files) == 1 and not _has_db_suffix(path):
+            return set(stray.files)
+        return None if self._is_wanted(path.removesuffix("-wal")) else ()
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        """One that is not absolute is looked for in each session's directory."""
+        if directory is None:
+            return filter(os.path.isabs, self._agent.memory)
+        return globs_in(directory, *filterfalse(os.path.isabs, self._agent.memory))
+
+    def extent(self, session_id: str) -> Extent:
+        owner = self._owners.get(session_id)
+        return owner.extent(session_id) if owner else Extent(0, 0.0)
+
+    def beside(self, session_id: str) -> Details:
+        owner = self._owners.get(session_id)
+        return owner.beside(session_id) if owner else Details()
+
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        owner = self._owners.get(session_id)
+        return {
+            **super().unsupported(session_id),
+            **(owner.unsupported(session_id) if owner else {}),
+        }
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        owner = self._owners.get(session_id)
+        if owner is None:
+            return
+        yield from owner.caveats(session_id, conditions)
+        read = owner.files.get(session_id, ())
+        for path, other in self._strays.items():
+            if self._agent.format == "generic" and session_id in other.files and path not in read:
+                yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
+
+    def reader(self, session_id: str) -> Reader:
+        # One that is gone is read where no file can be, which gives the gap.
+        owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
+        return owner.reader(session_id)
+
+    def packing(self) -> OwnPacking:
+        return OwnPacking(self, self._kind)
+
+    def _key_of(self, path: str) -> str | None:
+        wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)
+        return path if wanted and os.path.isfile(path) else None  # Opening a pipe would block.
+
+    def _is_wanted(self, path: str) -> bool:
+        return any(matches(pattern, path) for pattern in self._agent.sessions)
+
+    def _stray_at(self, path: str, errors: list[OSError]) -> Provider | None:
+        if path in self._strays:
+            return self._strays[path]
+        try:
+            with suppress(FileNotFoundError):
+                statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
+                version = [(each.st_size, each.st_mtime_ns) for each in statuses]
+                if self._unknown.pop(path, None) != version and (
+                    stray := self._kind.of_stray_file(path)
+                ):
+                    return stray[0]
+                self._unknown[path] = version
+        except OSError as error:
+            errors.append(error)
+        return None
+
+
+def _has_db_suffix(path: str) -> bool:
+    return path.endswith(_DATABASE_SUFFIXES)
+
+
+def _files_of(path: str) -> tuple[str, ...]:
+    return foreign_db.files_of(path) if _has_db_suffix(path) else (path,)

@@ -1,0 +1,162 @@
+"""What it takes to keep a session's files, and to move it to another directory.
+
+This is the way of any agent that keeps each session in files of its own. It all blocks.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from watchd.errors import InvalidArgument, Unavailable
+from watchd.model import Entry, ToolCall
+from watchd.providers.kit.foreign_db import is_database
+from watchd.providers.kit.rewriting import Move, rewritten
+from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
+from watchd.tail.lines import lines_between
+from watchd.tail.marks import Gap
+
+if TYPE_CHECKING:
+    from watchd.providers.base import Provider, Reader
+
+_WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
+_PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file", "TargetFile")
+_PATCHED = re.compile(r"(?m)\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)")
+
+
+class Piece(NamedTuple):
+    """A file that is to be made."""
+
+    path: str
+    content: Iterable[bytes]
+
+
+class Packing:
+    #: The agent looks for an id in the directory's own folder, so two may hold the same.
+    has_project_folders: ClassVar[bool] = False
+    #: Any session of the agent's can be exported, so that is worth suggesting.
+    always_moves: ClassVar[bool] = False
+    #: A warning for whoever moves a session and keeps its id.
+    same_id_caveat: ClassVar[str] = ""
+
+    def __init__(self, provider: "Provider") -> None:
+        self.provider = provider
+        #: In the library, the files that were saved. Others may have come to lie among them.
+        self.only: set[str] | None = None
+
+    def files_of(self, session_id: str) -> list[str]:
+        """Its transcripts, and then all else that belongs to it. Empty if it is gone."""
+        self.provider.refresh(time.monotonic(), session_id)
+        transcripts = self.provider.files.get(session_id, ())
+        others = self.companions(session_id) if transcripts else ()
+        found = dict.fromkeys([*transcripts, *others])
+        return [path for path in found if self.only is None or path in self.only]
+
+    def is_in_database(self, session_id: str) -> bool:
+        """It is rows in a database of the agent's, which ccwatch neither copies nor writes."""
+        self.provider.refresh(time.monotonic(), session_id)
+        return any(map(is_database, self.provider.files.get(session_id, ())))
+
+    def companions(self, session_id: str) -> Iterable[str]:
+        """Its subagents' files, and any others without which it is not whole."""
+        return ()
+
+    def slot_of(self, path: str) -> str:
+        """What stays the same of a file's path when the agent moves or compresses it."""
+        return path.removesuffix(COMPRESSED_SUFFIX)
+
+    def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
+        """So that the agent takes no first few of them for a whole session."""
+        return sorted(paths, reverse=True)
+
+    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
+        """A provider for ``paths``, which mirror the session's own below ``folder``."""
+        kind, is_stray = type(self.provider), self.provider.is_stray
+        copy = kind(folder + self.provider.root, session_id if is_stray else None)
+        copy.refresh(time.monotonic(), session_id)
+        return copy if session_id in copy.files else stray_among(kind, paths, session_id)
+
+    def check_movable(self) -> None:
+        """Raises if no session of this agent can be moved."""
+
+    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+        """The session in another directory, for the agent's folder ``root``. Transcripts first."""
+        paths, new_id = self.files_of(session_id), move.id_for(session_id)
+        if self.provider.beside(session_id).cwd or not paths[0].endswith(".jsonl"):
+            raise InvalidArgument(
+                f"{self.provider.title} keeps more of a session than its transcript, so "
+                "ccwatch cannot move it. `ccwatch bookmark restore` puts it back where it was."
+            )
+        return [
+            Piece(
+                self.destination(path, session_id, move, root),
+                rewritten(lines_of(path), move, {session_id: new_id})
+                if path.endswith((".jsonl", ".meta.json"))
+                else chunks_of(path),
+            )
+            for path in paths
+        ]
+
+    def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
+        if self.provider.is_stray:
+            raise InvalidArgument(
+                "That transcript does not lie in a folder of an agent that ccwatch can export to. "
+                "`ccwatch bookmark restore` puts it back where it was."
+            )
+        within = os.path.relpath(path, self.provider.root)
+        return os.path.join(root, within.replace(session_id, move.id_for(session_id)))
+
+    def touched_by(self, call: ToolCall) -> Iterator[str]:
+        """The files that a call writes, as far as it names them."""
+        fields = call.input if isinstance(call.input, dict) else {"": call.input}
+        if _WRITING_TOOL.search(call.name):
+            yield from (path for key in _PATH_FIELDS if isinstance(path := fields.get(key), str))
+        else:
+            fields = {"": call.summary}
+        for key, text in fields.items():
+            if isinstance(text, str) and key in ("", "input", "patch", "patchText"):
+                yield from (path.strip() for path in _PATCHED.findall(text))
+
+
+def stray_among(kind: "type[Provider]", paths: Iterable[str], session_id: str) -> "Provider":
+    for path in paths:
+        if kind.of_stray_file(path):
+            (copy := kind(path, session_id)).refresh(time.monotonic(), session_id)
+            return copy
+    raise Unavailable(
+        f"The library has no readable transcript of session {session_id}. "
+        "Save it again if the agent still has it, or delete the bookmark."
+    )
+
+
+def entries_in(reader: "Reader") -> Iterator[Entry]:
+    more = True
+    while more:
+        try:
+            located, more = reader.scan()
+        except Gap as gap:
+            raise Unavailable("The session changed while it was saved. Try again.") from gap
+        for record in located:
+            yield from record.entries
+
+
+def files_below(folder: str) -> list[str]:
+    """Links are left out, since they may lead anywhere."""
+    found = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in found if os.path.isfile(path) and not os.path.islink(path))
+
+
+def chunks_of(path: str, *, inflate: bool = False) -> Iterator[bytes]:
+    """As much as the file held when it was opened."""
+    with closing(open_blob(path) if inflate else Blob(path)) as blob:
+        for start in range(0, blob.size, step := 1 << 20):
+            yield blob.read(start, min(step, blob.size - start))
+
+
+def lines_of(path: str, limit: int | None = None) -> Iterator[bytes]:
+    with closing(open_blob(path)) as blob:
+        end = blob.size if limit is None else min(limit, blob.size)
+        for line in lines_between(blob, 0, end, closed=True):
+            yield line.data or blob.read(line.start, line.end - line.start)

@@ -1,0 +1,127 @@
+"""What agents that keep each session in files of its own have in common.
+
+Unless a provider says otherwise, they are JSON lines that only grow.
+"""
+
+import glob
+import os
+import time
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar, cast
+from zlib import crc32
+
+from watchd.providers.base import Extent, Provider, Reader
+from watchd.providers.kit.decoding import Decoder
+from watchd.providers.kit.jsonl import JsonlReader
+from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
+from watchd.tail.catalog import Catalog
+from watchd.tail.chain import Part
+from watchd.tail.lines import lines_between
+from watchd.tail.records import records_in
+
+_SNIFF_BYTES = 4 << 20
+
+
+class FiledProvider(Provider):
+    decoder: ClassVar[type[Decoder[Any]]]
+    #: How many levels of folders lie between a transcript folder and its transcripts.
+    depth: ClassVar[int] = 0
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        if stray_id is None:
+            self._catalog = self._new_catalog()
+        else:
+            plain = root.removesuffix(COMPRESSED_SUFFIX)
+            paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), stray_id)
+            self._catalog = Catalog({os.path.dirname(root): 0}, paths.get)
+
+    def _new_catalog(self) -> Catalog:
+        tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
+        return Catalog(dict.fromkeys(tops, self.depth), self.session_at)
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None:
+        self._catalog.refresh(as_of)
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]:
+        return self._catalog.files
+
+    @property
+    def folders(self) -> frozenset[str]:
+        return self._catalog.folders
+
+    @property
+    def unreadable(self) -> Sequence[OSError]:
+        return self._catalog.unreadable
+
+    def written_at(self, session_id: str) -> float:
+        return newest_write(self.files.get(session_id, ()))
+
+    def extent(self, session_id: str) -> Extent:
+        paths = self.files.get(session_id, ())
+        parts = [statuses_of(part.paths) for part in self._parts(paths)]
+        earlier = [copy.st_ctime_ns for copies in parts[:-1] for copy in copies]
+        # The longest copy is the one that is read, so it is news when another has become that.
+        inodes = [x.st_ino for copies in parts for x in sorted(copies, key=lambda x: -x.st_size)]
+        return Extent(
+            sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
+            max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
+            seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
+            changed_at=max((copy.st_ctime for copies in parts for copy in copies), default=None),
+            stamp=crc32(repr((earlier, inodes)).encode()),
+        )
+
+    def reader(self, session_id: str) -> Reader:
+        parts = partial(self._existing_parts, session_id)
+        return JsonlReader(self.decoder, parts, partial(self.beside, session_id))
+
+    def _existing_parts(self, session_id: str) -> Sequence[Part]:
+        paths = self.files.get(session_id, ())
+        if not (paths and all(map(os.path.exists, paths))):
+            self.refresh(time.monotonic(), session_id)
+            paths = self.files.get(session_id, ())
+        if not paths and self.unreadable:  # It may be there all the same, so this is no gap.
+            raise self.unreadable[0]
+        return self._parts(paths) if paths else ()
+
+    def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
+        return [Part(0, paths)]
+
+
+def merged(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tuple[str, ...]]:
+    """A view of several catalogues' ``files``. The last one's sessions are listed first."""
+    return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", listings))
+
+
+def globs_in(folder: str, *patterns: str) -> list[str]:
+    return [os.path.join(glob.escape(folder), pattern) for pattern in patterns]
+
+
+def newest_write(paths: Iterable[str]) -> float:
+    return max((status.st_mtime for status in statuses_of(paths)), default=0.0)
+
+
+def statuses_of(paths: Iterable[str]) -> list[os.stat_result]:
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            found.append(os.stat(path))
+    return found
+
+
+def leading_records(path: str, parse: Callable[[bytes], Any], count: int) -> list[Any]:
+    """The first few readable records of a file, to tell its format by."""
+    blob, found = open_blob(path), []
+    try:
+        for record in records_in(lines_between(blob, 0, min(blob.size, _SNIFF_BYTES)), parse):
+            if record.value is not None:
+                found.append(record.value)
+            if len(found) == count:
+                break
+    finally:
+        blob.close()
+    return found

@@ -1,0 +1,93 @@
+"""Listing transcripts whose names do not tell their sessions."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import ClassVar
+
+from watchd.providers.kit.file_provider import FiledProvider
+from watchd.tail.catalog import Catalog
+
+
+class HeaderCatalog(Catalog):
+    """Files by the id that ``id_in`` reads from each, once. ``candidates`` is keyed by path."""
+
+    def __init__(self, candidates: Catalog, id_in: Callable[[str], str | None]) -> None:
+        super().__init__({}, id_in)
+        self.folders = candidates.folders
+        self.ids: Mapping[str, str] = {}
+        self._candidates = candidates
+        self._listed: object = None
+        #: The version at which each of the other files last had no id.
+        self._undecided: dict[str, object] = {}
+        self._guard = threading.Lock()
+
+    def refresh(self, as_of: float) -> None:
+        self._candidates.refresh(as_of)
+        with self._guard:
+            listed, errors = self._candidates.files, list(self._candidates.unreadable)
+            if listed is not self._listed or self._undecided:
+                self._identify(listed, errors)
+            self._listed, self.unreadable = listed, tuple(errors)
+            # An empty file tells whose it is only once written to, which changes no folder.
+            if (folders := self._candidates.folders.union(self._undecided)) != self.folders:
+                self.folders = folders
+
+    def _identify(self, paths: Collection[str], errors: list[OSError]) -> None:
+        ids: dict[str, str] = {}
+        undecided: dict[str, object] = {}
+        for path in paths:
+            try:
+                with suppress(FileNotFoundError, IsADirectoryError):
+                    if session_id := self.ids.get(path) or self._read(path, undecided):
+                        ids[path] = session_id
+            except OSError as error:
+                undecided[path] = None
+                errors.append(error)
+        self._undecided = undecided
+        if ids != self.ids:
+            files = defaultdict(list)
+            for path in sorted(ids):
+                files[ids[path]].append(path)
+            self.ids, self.files = ids, {key: tuple(found) for key, found in files.items()}
+
+    def _read(self, path: str, undecided: dict[str, object]) -> str | None:
+        status = os.stat(path)
+        version = status.st_size, status.st_ctime_ns
+        if self._undecided.get(path) != version and (session_id := self._key_of(path)):
+            return session_id
+        undecided[path] = version
+        return None
+
+
+class HeaderProvider(FiledProvider):
+    #: How the names of its transcripts end.
+    suffixes: ClassVar[tuple[str, ...]] = (".jsonl",)
+
+    @classmethod
+    def id_in(cls, path: str) -> str | None:
+        """None if the file is no transcript, or not yet. May raise OSError."""
+        raise NotImplementedError
+
+    def may_hold(self, path: str) -> bool:
+        """Whether a transcript could have that path."""
+        return path.endswith(self.suffixes)
+
+    def enters(self, folder: str) -> bool:
+        return True
+
+    def _new_catalog(self) -> Catalog:
+        tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
+        candidates = Catalog(
+            dict.fromkeys(tops, self.depth),
+            lambda path: path if self.may_hold(path) else None,
+            self.enters,
+        )
+        return HeaderCatalog(candidates, self.id_in)
+
+    def stirred_by(self, path: str) -> Collection[str] | None:
+        if isinstance(self._catalog, HeaderCatalog) and path in self._catalog.ids:
+            return {self._catalog.ids[path]}
+        return None if self.may_hold(path) else ()

@@ -1,0 +1,42 @@
+"""Decoding formats whose records are JSON objects with a ``timestamp``, and no promised shape."""
+
+from typing import Any
+
+import msgspec
+
+from watchd.model import parse_time
+from watchd.providers.kit.decoding import Decoder, dig
+
+Json = dict[str, Any]
+
+parse_object = msgspec.json.Decoder(Json).decode
+
+
+class ObjectDecoder(Decoder[Json]):
+    @staticmethod
+    def parse(data: bytes) -> Json:
+        return parse_object(data)
+
+    @staticmethod
+    def time_of(record: Json) -> float | None:
+        return parse_time(record.get("timestamp"))
+
+
+def string_at(value: Any, *keys: str) -> str:
+    """Empty if that field is anything but a string."""
+    return found if isinstance(found := dig(value, *keys), str) else ""
+
+
+def object_at(value: Any, *keys: str) -> Json:
+    return found if isinstance(found := dig(value, *keys), dict) else {}
+
+
+def objects_at(value: Any, *keys: str) -> list[Json]:
+    found = dig(value, *keys)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def gist_of(arguments: Any) -> str:
+    """The command, question or file that a person would be shown for a call."""
+    keys = "command", "question", "path", "file_path", "url"
+    return next(filter(None, (string_at(arguments, key) for key in keys)), "")

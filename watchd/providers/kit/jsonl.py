@@ -1,0 +1,313 @@
+"""Reading a session whose files are JSON lines that only grow.
+
+A position holds no decoder state, so a reader rebuilds it: it decodes the head of the file,
+the recent lines that bear on background work, and everything from a turn's start onward.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import dropwhile
+from typing import Generic, NamedTuple
+
+from watchd.model import Damage, Details, Entry
+from watchd.providers.base import Located, Opening, Step
+from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_beside
+from watchd.providers.kit.duplicates import Repeats
+from watchd.providers.turns import Turn, Turns
+from watchd.tail.chain import START, Chain, Part, Spot
+from watchd.tail.lines import Line, Unfinished
+from watchd.tail.marks import Gap, Mark
+from watchd.tail.notify import Cue
+from watchd.tail.records import Record, records_in
+
+BATCH_BYTES = 4 << 20
+JOB_WINDOW_BYTES = 32 << 20
+_HEAD_LIMIT_BYTES = 4 << 20
+_FIRST_REACH_BYTES = 256 << 10
+_REACH_GROWTH = 16
+# How far back to look for a turn's start before making do with its latest work.
+_ARMING_PATIENCE_BYTES = 4 << 20
+_WAITING_PATIENCE_BYTES = 64 << 20
+_LOCATOR = struct.Struct("<IQQ")  # A part's key, and where in it a record starts and ends.
+
+
+class _Found(NamedTuple, Generic[R]):
+    part: int
+    record: Record[R]
+
+
+class _Span(NamedTuple):
+    floor: Spot
+    end: Spot
+    #: ``end`` is a mark, so a record stops there even if its line does not.
+    marked: bool
+    #: Time matters more than certainty about which records are repeats.
+    hurried: bool = False
+
+
+class JsonlReader(Generic[R]):
+    def __init__(
+        self,
+        decoder: type[Decoder[R]],
+        parts: Callable[[], Sequence[Part]],
+        beside: Callable[[], Details] = Details,
+        stretch: Callable[[], tuple[int, int]] | None = None,
+    ) -> None:
+        """``stretch`` gives the bytes to keep to, for a session that lies in another's one file."""
+        self._stretch = stretch
+        self._beside = beside
+        self._new_decoder = decoder
+        self._parts = parts
+        self._mark = Mark()
+        self._has_more = self._came_up_empty = False
+        self._unfinished = Unfinished()
+        self._reset(START)
+        self.position = b""
+        self.written_at = 0.0
+        self.cues: frozenset[Cue] = frozenset()
+
+    @property
+    def turns(self) -> Turns:
+        return self._decoder.turns
+
+    @property
+    def details(self) -> Details:
+        return with_beside(self._decoder.details, self._beside())
+
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+        mark = Mark.unpack(position)
+
+        def suffices(_: list[Opening]) -> bool:
+            return self.turns.last is not None and self._repeats.newest >= mark.newest
+
+        with Chain(self._parts()) as chain:
+            span = _Span(START, chain.locate(mark), marked=True)
+            self._rebuild(chain, span, suffices, _WAITING_PATIENCE_BYTES, with_jobs=with_jobs)
+            self._repeats.resume(mark.newest)
+            self._settle(chain, mark)
+        self.position = position
+
+    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
+        def suffices(_: list[Opening]) -> bool:
+            return self.turns.last is not None
+
+        with Chain(self._parts()) as chain:
+            end = chain.end if size is None else chain.spot_at(size)
+            span = _Span(START, end, marked=False, hurried=True)
+            self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
+            self._repeats.resume(0)
+
+    def seek_openings(self, since: float) -> list[Opening]:
+        def suffices(openings: list[Opening]) -> bool:
+            return len(openings) > 1 and (openings[0].at or 0) < since
+
+        with Chain(self._parts()) as chain:
+            return self._rebuild(chain, _Span(START, chain.end, marked=False), suffices, math.inf)
+
+    def verify(self, position: bytes) -> None:
+        with Chain(self._parts()) as chain:
+            chain.locate(Mark.unpack(position))
+
+    def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
+        steps = []
+        previous: tuple[_Found[R], int] | None = None
+        with Chain(self._parts()) as chain:
+            for found, fed in self._next_batch(chain):
+                latest = found, self._repeats.newest
+                if entries := [entry for entry in fed if isinstance(entry, wanted)]:
+                    before = _mark_after(chain, *previous).pack() if previous else self.position
+                    steps.append(Step(before, _mark_after(chain, *latest).pack(), entries))
+                previous = latest
+        return steps, self._has_more
+
+    def scan(self) -> tuple[list[Located], bool]:
+        with Chain(self._parts()) as chain:
+            located = [
+                Located(
+                    _LOCATOR.pack(chain.parts[part].key, record.start, record.end),
+                    unwrapped(entries),
+                    self._decoder.record_id,
+                    self.turns.latest_at,
+                )
+                for (part, record), entries in self._next_batch(chain)
+                if entries or self._decoder.record_id
+            ]
+        return located, self._has_more
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        with Chain(self._parts()) as chain:
+            numbers = {part.key: number for number, part in enumerate(chain.parts)}
+            for key, start, end in map(_LOCATOR.unpack, locators):
+                data = chain.blob(numbers[key]).read(start, end - start) if key in numbers else b""
+                decoder = self._new_decoder()
+                yield [
+                    entry
+                    for record in records_in([Line(start, end, data)], decoder.parse)
+                    if record.value is not None
+                    for entry in unwrapped(decoder.feed(record.value, None, key, start))
+                ]
+
+    def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
+        """The position moves only once all of it has been taken."""
+        start, budget, last = chain.locate(self._mark), BATCH_BYTES, None
+        if self._decoder.in_head and chain.choose_longest(0):  # So far it was only a stub.
+            self._mark, start = Mark(), START
+            self._reset(START)
+        end = chain.end
+        is_held_up = self._came_up_empty and start.part == end.part
+        if is_held_up and self._unfinished.fills(chain.blob(end.part), start.offset):
+            end = start
+        for last in self._records(chain, _Span(start, end, marked=False)):
+            yield last, self._feed(chain, last)
+            if (budget := budget - (last.record.end - last.record.start)) <= 0:
+                break
+        if last and start != START:
+            blob = chain.blob(start.part)
+            if reason := self._mark.mismatch(blob):  # The file changed under the read.
+                raise Gap(reason, blob.size)
+        self._settle(chain, _mark_after(chain, last, self._repeats.newest) if last else self._mark)
+        self._has_more, self._came_up_empty = budget <= 0, last is None
+
+    def _reset(self, start: Spot) -> None:
+        self._decoder = self._new_decoder()
+        self._repeats = Repeats(from_start=start == START)
+        self._start = start
+
+    def _settle(self, chain: Chain, mark: Mark) -> None:
+        self._mark, self.position = mark, mark.pack()
+        self.written_at = chain.blob(chain.end.part).modified_at
+        if (cues := frozenset(chain.parts[-1].paths)) != self.cues:
+            self.cues = cues
+
+    def _rebuild(
+        self,
+        chain: Chain,
+        whole: _Span,
+        suffices: Callable[[list[Opening]], bool],
+        patience: float,
+        *,
+        with_jobs: bool = False,
+    ) -> list[Opening]:
+        """Decode ever longer stretches that stop at the end, until one tells enough."""
+        reach = _FIRST_REACH_BYTES
+        while True:
+            span = whole._replace(floor=chain.back_from(whole.end, reach))
+            openings = self._replay(chain, span)
+            if span.floor == START:
+                return openings
+            mid_turn = reach >= patience and self._start == whole.end
+            if mid_turn:
+                self._replay(chain, span, mid_turn=True)
+            if (reach >= patience and (self.turns.current or self.turns.last)) or (
+                suffices(openings) and not self._began_in_repeats(chain, patience)
+            ):
+                if with_jobs:
+                    self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
+                return openings
+            reach *= _REACH_GROWTH
+
+    def _replay(
+        self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: bool = False
+    ) -> list[Opening]:
+        """Start afresh, and decode from the first turn that begins within the span."""
+        self._reset(START if span.floor == START else span.end)
+        records = self._records(chain, span, align=True)
+        if span.floor != START:
+            self._feed_past(chain, span.floor, with_jobs=False)
+            if not mid_turn:
+                records = dropwhile(lambda found: not self._starts_turn(found), records)
+        opened: list[tuple[Turn, Opening]] = []
+        previous: tuple[_Found[R], int] | None = None
+        for found in records:
+            if previous is None and span.floor != START:
+                self._reset(Spot(found.part, found.record.start))
+                self._feed_past(chain, self._start, with_jobs=with_jobs)
+            turn_before = self.turns.current
+            self._feed(chain, found, look_back=not span.hurried)
+            if (turn := self.turns.current) and turn is not turn_before:
+                position = _mark_after(chain, *previous).pack() if previous else b""
+                last_id = self.turns.last.id if self.turns.last else None
+                opened.append((turn, Opening(position, turn.started_at, last_id)))
+            previous = found, self._repeats.newest
+        self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
+        return [opening for turn, opening in opened if turn.counts]
+
+    def _feed_past(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
+        """What lies before ``until`` and still matters: the head, and background work."""
+        head_end = min(until, Spot(0, min(_HEAD_LIMIT_BYTES, chain.blob(0).size)))
+        for found in self._records(chain, _Span(START, head_end, marked=False)):
+            self._decode(chain, found)
+            if not self._decoder.in_head:
+                break
+        if with_jobs:
+            seen: set[str | None] = set()
+            for found in self._search(chain, until, JOB_WINDOW_BYTES, self._decoder.job_markers):
+                if (identity := self._identity(found)) is None or identity not in seen:
+                    self._decode(chain, found)
+                seen.add(identity)
+        self.turns.forget()
+
+    def _began_in_repeats(self, chain: Chain, patience: float) -> bool:
+        """Whether the turn at which decoding began is an old one, appended again."""
+        if (first := self._repeats.first_id) is None:
+            return False
+        distance = int(min(patience, JOB_WINDOW_BYTES))
+        mentions = self._search(chain, self._start, distance, [first.encode()])
+        return any(self._identity(found) == first for found in mentions)
+
+    def _search(
+        self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
+    ) -> Iterator[_Found[R]]:
+        floor = chain.back_from(until, distance) if needles else until
+        for part, lines in chain.lines(*self._within(floor, until), align=True, holding=needles):
+            for record in records_in(lines, self._new_decoder.parse):
+                yield _Found(part, record)
+
+    def _records(self, chain: Chain, span: _Span, *, align: bool = False) -> Iterator[_Found[R]]:
+        floor, end = self._within(span.floor, span.end)
+        for part, lines in chain.lines(floor, end, closed=span.marked, align=align):
+            for record in records_in(lines, self._new_decoder.parse):
+                yield _Found(part, record)
+
+    def _within(self, floor: Spot, end: Spot) -> tuple[Spot, Spot]:
+        if self._stretch is None:
+            return floor, end
+        first, last = self._stretch()
+        end = min(end, Spot(0, last))
+        return min(max(floor, Spot(0, first)), end), end
+
+    def _starts_turn(self, found: _Found[R]) -> bool:
+        return found.record.value is not None and self._decoder.starts_turn(found.record.value)
+
+    def _identity(self, found: _Found[R]) -> str | None:
+        return None if found.record.value is None else self._decoder.identity(found.record.value)
+
+    def _feed(self, chain: Chain, found: _Found[R], *, look_back: bool = True) -> Sequence[Entry]:
+        (part, record), decoder = found, self._decoder
+        decoder.record_id = ""
+        if (value := record.value) is None:
+            return (Damage(),)
+        at = decoder.time_of(value)
+        if identity := decoder.identity(value):
+            earlier = partial(self._earlier_ids, chain) if look_back else None
+            if self._repeats.is_repeat(identity, at, earlier):
+                return ()
+        return decoder.feed(value, at, chain.parts[part].key, record.start)
+
+    def _decode(self, chain: Chain, found: _Found[R]) -> Sequence[Entry]:
+        part, record = found
+        if record.value is None:
+            return (Damage(),)
+        at = self._decoder.time_of(record.value)
+        return self._decoder.feed(record.value, at, chain.parts[part].key, record.start)
+
+    def _earlier_ids(self, chain: Chain) -> Iterator[str]:
+        earlier = self._records(chain, _Span(START, self._start, marked=True))
+        return filter(None, map(self._identity, earlier))
+
+
+def _mark_after(chain: Chain, found: _Found[R], newest: int) -> Mark:
+    part, record = found
+    return Mark.after(record, chain.blob(part), chain.head(part), chain.parts[part].key, newest)

@@ -1,0 +1,141 @@
+"""One file's account of a session. It keeps what it has parsed, and readers share it."""
+
+import os
+import sqlite3
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, Generic, NamedTuple
+from urllib.parse import unquote, urlsplit
+from zlib import crc32
+
+from watchd.providers.kit.decoding import R
+from watchd.providers.kit.json_fields import Json, parse_object
+from watchd.providers.kit.snapshots import Item
+from watchd.tail.blobs import Blob, open_blob
+from watchd.tail.lines import lines_between
+from watchd.tail.marks import HEAD_BYTES, Mark
+from watchd.tail.records import Record, embedded_json, records_in, scrub
+
+_SIDE_FILE_BYTES = 16 << 20
+
+
+class Listing(NamedTuple, Generic[R]):
+    """An item that is not fleeting has the same key in every store of its session."""
+
+    items: Sequence[Item[R]]
+    #: The agent has put a summary in place of its beginning.
+    compacted: bool = False
+    #: It ends on a mark of success that may be left over from an earlier turn.
+    ends_in_doubt: bool = False
+
+
+class Store(ABC, Generic[R]):
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._guard = threading.Lock()
+        self._forget()
+
+    def listing(self) -> Listing[R]:
+        """Raises OSError."""
+        with self._guard:
+            try:
+                return self._catch_up()
+            except OSError:
+                self._forget()
+                raise
+
+    @abstractmethod
+    def _forget(self) -> None: ...
+
+    @abstractmethod
+    def _catch_up(self) -> Listing[R]: ...
+
+
+class LineStore(Store[R]):
+    """JSON lines, parsed from the start again only if what was parsed is no longer there."""
+
+    def _forget(self) -> None:
+        self._mark = Mark()
+
+    @abstractmethod
+    def _take(self, line: Json | None) -> None:
+        """None stands for a line that cannot be read."""
+
+    @abstractmethod
+    def _listing(self, provisional: Json | None) -> Listing[R]: ...
+
+    def _is_provisional(self, line: Json) -> bool:
+        """Whether the agent may take it back while it is the last."""
+        return False
+
+    def _catch_up(self) -> Listing[R]:
+        with closing(open_blob(self.path)) as blob:
+            if self._mark.offset and self._mark.mismatch(blob):
+                self._forget()
+            taken = held = None
+            for record in _records_from(blob, self._mark.offset):
+                if held:
+                    self._take(held.value)
+                    taken, held = held, None
+                if record.value and self._is_provisional(record.value):
+                    held = record
+                else:
+                    self._take(record.value)
+                    taken = record
+            if taken:
+                self._mark = Mark.after(taken, blob, blob.read(0, HEAD_BYTES), 0, 0)
+        return self._listing(held.value if held else None)
+
+
+def _records_from(blob: Blob, offset: int) -> Iterator[Record[Json]]:
+    """A last line with no line end counts if it is one whole object."""
+    for line in lines_between(blob, offset, blob.size, closed=True):
+        if line.data is None or line.data.endswith(b"\n"):
+            yield from records_in([line], parse_object)
+        elif line.data.endswith(b"}"):
+            first = next(records_in([line], parse_object))
+            if first.value is not None and first.end == line.end:
+                yield first
+
+
+def damage_after(items: Sequence[Item[R]]) -> Item[R]:
+    firm = next((item.key for item in reversed(items) if not item.fleeting), "")
+    return Item(f"damage after {fingerprint(firm)}", None)
+
+
+def fingerprint(text: str) -> str:
+    return format(crc32(text.encode()), "x")
+
+
+def text_in(path: str) -> str:
+    """A small file that only adds to what is known. Empty if it cannot be read."""
+    try:
+        with closing(open_blob(path)) as blob:
+            return decoded(blob.read(0, min(blob.size, _SIDE_FILE_BYTES)))
+    except OSError:
+        return ""
+
+
+def json_in(path: str) -> Any:
+    return embedded_json(text_in(path))
+
+
+def decoded(value: object) -> str:
+    """The text of a file or a column."""
+    return scrub(value.decode("utf-8-sig", "replace")) if isinstance(value, bytes) else ""
+
+
+def tables_in(database: sqlite3.Connection) -> set[str]:
+    return {decoded(name) for (name,) in database.execute("SELECT name FROM sqlite_master")}
+
+
+def directory_at(uri: str) -> str | None:
+    """None for one on another machine."""
+    try:
+        parts = urlsplit(uri)
+    except ValueError:
+        return None
+    is_local = parts.scheme == "file" and parts.netloc in ("", "localhost")
+    return os.path.normpath(scrub(unquote(parts.path))) if is_local and parts.path else None

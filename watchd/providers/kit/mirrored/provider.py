@@ -1,0 +1,139 @@
+"""Finding a session's stores, and telling when it began from times that are rounded down."""
+
+import threading
+import time
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
+from zlib import crc32
+
+from watchd.model import GapReason
+from watchd.providers.base import Extent, Opening, Presence, Reader
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.file_provider import FiledProvider, newest_write, statuses_of
+from watchd.providers.kit.mirrored.copies import Store
+from watchd.providers.kit.mirrored.reader import Stock, StoresReader
+from watchd.providers.turns import Turns
+from watchd.tail.marks import Gap
+
+DATABASE_SUFFIX = ".db"
+_KEPT_STORES = 8
+# A commit shows only after its last write to the log, and then no file changes.
+_COMMIT_SECONDS, _COMMIT_POLL_SECONDS = 2.0, 0.01
+
+
+class StoresProvider(FiledProvider):
+    has_exact_times = False
+    reader_kind: ClassVar[type[StoresReader[Any]]] = StoresReader
+    #: By how much a prompt can be later than its record says.
+    rounding_seconds: ClassVar[float]
+
+    def __init__(self, root: str, stray_id: str | None = None) -> None:
+        super().__init__(root, stray_id)
+        self._guard = threading.Lock()
+        self._stores: WeakValueDictionary[str, Store[Any]] = WeakValueDictionary()
+        #: Keeps a store parsed from one reader to the next.
+        self._recent: deque[Store[Any]] = deque(maxlen=_KEPT_STORES)
+
+    @abstractmethod
+    def _open(self, path: str) -> Store[Any]: ...
+
+    @abstractmethod
+    def _ranked(self, paths: Iterable[str]) -> list[str]:
+        """The best first."""
+
+    @abstractmethod
+    def _side_version(self, session_id: str) -> object:
+        """Its ``repr`` changes when what ``beside`` says does."""
+
+    @abstractmethod
+    def _existed_by(self, session_id: str) -> float | None:
+        """The earliest time at which other things than its records show it to have begun."""
+
+    def reader(self, session_id: str) -> Reader:
+        stock, timed = partial(self._stock, session_id), partial(self._timed, session_id)
+        return self.reader_kind(self.decoder, stock, partial(self.beside, session_id), timed)
+
+    def forget(self, session_id: str) -> None:
+        with self._guard:
+            for path in self.files.get(session_id, ()):
+                self._stores.pop(path, None)
+
+    def written_at(self, session_id: str) -> float:
+        return newest_write(_with_logs(self.files.get(session_id, ())))
+
+    def extent(self, session_id: str) -> Extent:
+        if not (statuses := statuses_of(_with_logs(self.files.get(session_id, ())))):
+            return Extent(0, 0.0, seekable=False)
+        # A new title is no sign of life, so it shows in the size and not in the time.
+        side = crc32(repr(self._side_version(session_id)).encode()) % 4096
+        size = sum(status.st_size for status in statuses) + side
+        written_at = max(status.st_mtime for status in statuses)
+        return Extent(size, written_at, seekable=False, is_rewritten=True)
+
+    def folders_for(self, session_id: str) -> frozenset[str]:
+        """Each session has folders of its own, which are of no use for watching another."""
+        files = self.files
+        if not (paths := files.get(session_id)):
+            return self.folders
+        others = files.keys() - {name for path in paths for name in path.split("/")} - {session_id}
+        return frozenset(each for each in self.folders if others.isdisjoint(each.split("/")))
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        if self._has_only_database(session_id):
+            quiet_for = abs(time.time() - self.written_at(session_id))
+            if quiet_for < _COMMIT_SECONDS:
+                return Presence(recheck_after=max(quiet_for, _COMMIT_POLL_SECONDS))
+        return Presence()
+
+    def _has_only_database(self, session_id: str) -> bool:
+        return len(self.files.get(session_id, ())) == 1 and bool(self._database_of(session_id))
+
+    def _database_of(self, session_id: str) -> str | None:
+        paths = self.files.get(session_id, ())
+        return next((path for path in paths if path.endswith(DATABASE_SUFFIX)), None)
+
+    def _stock(self, session_id: str) -> Stock[Any]:
+        if not (parts := self._existing_parts(session_id)):
+            raise Gap(GapReason.DELETED)
+        paths = self._ranked(parts[0].paths)
+        watched = _with_logs(paths)
+        return Stock(list(map(self._store_at, paths)), newest_write(watched), frozenset(watched))
+
+    def _store_at(self, path: str) -> Store[Any]:
+        with self._guard:
+            if (store := self._stores.get(path)) is None:
+                store = self._stores[path] = self._open(path)
+                self._recent.append(store)
+            return store
+
+    def _timed(self, session_id: str, openings: list[Opening]) -> list[Opening]:
+        """Taken at its word, a turn begun just after a watch would seem to be older than it."""
+        if not openings:
+            return openings
+        timed, written_at = list(openings), self.written_at(session_id)
+        if last := timed[-1].at:
+            timed[-1] = timed[-1]._replace(at=self._latest(last, written_at))
+        alone = written_at if len(timed) == 1 else None
+        if existed_by := self._existed_by(session_id) or alone:
+            bound, first = min(existed_by, written_at), openings[0].at
+            timed[0] = timed[0]._replace(at=self._latest(first, bound) if first else bound)
+        return timed
+
+    def _latest(self, recorded: float, bound: float) -> float:
+        return max(recorded, min(recorded + self.rounding_seconds, bound))
+
+
+def _with_logs(paths: Sequence[str]) -> list[str]:
+    databases = (path for path in paths if path.endswith(DATABASE_SUFFIX))
+    return list({*paths, *(each for path in databases for each in foreign_db.files_of(path))})
+
+
+def made_by(folders: Iterable[str]) -> float | None:
+    """When the first of them had its entries. Linux does not say when a file was made."""
+    return min((status.st_mtime for status in statuses_of(folders)), default=None)

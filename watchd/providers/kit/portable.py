@@ -1,0 +1,69 @@
+"""A conversation in ccwatch's own form: all that is kept of a session in an agent's database.
+
+Each line is one entry of the model, with its class's name as ``kind``.
+"""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import msgspec
+
+from watchd.model import Compaction, Details, Message, Prompt, ToolCall, ToolResult, Usage
+from watchd.providers.base import Provider
+from watchd.providers.kit.decoding import Decoder
+from watchd.providers.kit.export import entries_in
+from watchd.providers.kit.file_provider import FiledProvider
+from watchd.util.wire import render
+
+TRANSCRIBED = "transcribed:"
+
+Record = Details | Prompt | Message | ToolCall | ToolResult | Compaction | Usage
+
+_KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Record)}
+
+
+class _Decoder(Decoder[Record]):
+    @staticmethod
+    def parse(data: bytes) -> Record:
+        fields = msgspec.json.decode(data, type=dict[str, Any])
+        if (kind := _KINDS.get(str(fields.get("kind")))) is None:
+            raise ValueError("No such kind")
+        return msgspec.convert(fields, kind)
+
+    @staticmethod
+    def time_of(record: Record) -> float | None:
+        return None if isinstance(record, Details | Usage) else record.at
+
+    def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
+        self.in_head = False
+        if isinstance(record, Details):
+            self._learn(**msgspec.structs.asdict(record))
+        else:
+            self.turns.note(record)
+
+
+class Transcribed(FiledProvider):
+    """Only ever one file."""
+
+    decoder = _Decoder
+
+    def __init__(self, path: str, session_id: str, agent: str) -> None:
+        super().__init__(path, session_id)
+        self.name = self.title = agent
+
+    @property
+    def place(self) -> str:
+        return TRANSCRIBED + self.root
+
+
+def transcription_of(provider: Provider, session_id: str) -> Iterator[bytes]:
+    """A later one begins with an earlier one, so it has no title, which may change. Blocks."""
+    details = provider.details(session_id)
+    yield _line(Details(cwd=details.cwd, parent_id=details.parent_id))
+    for entry in entries_in(provider.reader(session_id)):
+        if isinstance(entry, Record) and not isinstance(entry, Details):
+            yield _line(entry)
+
+
+def _line(record: Record) -> bytes:
+    return render({"kind": type(record).__name__, **msgspec.to_builtins(record)}).encode() + b"\n"

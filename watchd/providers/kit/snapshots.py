@@ -1,0 +1,216 @@
+"""Reading a session that is no log: rows changed in place, or a document that is written anew.
+
+Its source lists the items that are settled, in an order that only grows at its end. A position
+counts items, and holds short hashes of the first key and of the last that was consumed.
+"""
+
+import errno
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple
+from zlib import crc32
+
+import msgspec
+
+from watchd.errors import CursorInvalid
+from watchd.model import Damage, Details, Entry, GapReason
+from watchd.providers.base import Located, Opening, Step
+from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_beside
+from watchd.providers.turns import Turn, Turns
+from watchd.tail.marks import Gap
+from watchd.tail.notify import Cue
+
+_BATCH_ITEMS = 2000
+_TORN_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
+
+
+class Item(NamedTuple, Generic[R]):
+    #: Tells it from whatever else could come to stand in its place.
+    key: str
+    #: None if it cannot be read.
+    record: R | None
+    #: In normal use it can vanish from the end for a moment, and come back under the same key.
+    fleeting: bool = False
+
+
+class Snapshot(NamedTuple, Generic[R]):
+    items: Sequence[Item[R]]
+    #: When anything was last written for this session, settled or not.
+    written_at: float
+    cues: frozenset[Cue]
+    #: It was caught half-written, so ``items`` says nothing of what is missing from it.
+    torn: bool = False
+
+
+class Place(msgspec.Struct, frozen=True, array_like=True):
+    """Cursors hold this, so fields are only ever added."""
+
+    count: int = 0
+    #: How many at its end are fleeting. The last hash is of the one before them.
+    fleeting: int = 0
+    first_crc: int = 0
+    last_crc: int = 0
+
+    @classmethod
+    def after(cls, items: Sequence[Item[Any]], count: int) -> "Place":
+        firm = count
+        while firm and items[firm - 1].fleeting:
+            firm -= 1
+        hashes = (crc_of(items[0]), crc_of(items[firm - 1])) if firm else ()
+        return cls(count, count - firm, *hashes)
+
+    @classmethod
+    def unpack(cls, position: bytes) -> "Place":
+        try:
+            place = msgspec.msgpack.decode(position, type=cls) if position else cls()
+        except msgspec.DecodeError:
+            place = None
+        if place is None or not 0 <= place.fleeting <= place.count:
+            raise CursorInvalid("This cursor was not made by ccwatch. Arm a new one.")
+        return place
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self) if self.count else b""
+
+    def check(self, items: Sequence[Item[Any]]) -> None:
+        if not (firm := self.count - self.fleeting):
+            return
+        if items and crc_of(items[0]) != self.first_crc:
+            raise Gap(GapReason.REPLACED)
+        if len(items) < firm:
+            raise Gap(GapReason.TRUNCATED, len(items))
+        if crc_of(items[firm - 1]) != self.last_crc:
+            raise Gap(GapReason.REWRITTEN)
+
+
+class SnapshotReader(Generic[R]):
+    """``source`` may raise Gap or OSError. It is this reader's own, so it can keep what it read.
+
+    The decoder is given each item's index as its offset.
+    """
+
+    def __init__(
+        self,
+        decoder: Callable[[], Decoder[R]],
+        source: Callable[[], Snapshot[R]],
+        beside: Callable[[], Details] = Details,
+    ) -> None:
+        self._new_decoder = decoder
+        self._source = source
+        self._beside = beside
+        self._decoder = decoder()
+        self._place = Place()
+        self._fed = 0
+        self._torn = False
+        self.position = b""
+        self.written_at = 0.0
+        self.cues: frozenset[Cue] = frozenset()
+
+    @property
+    def turns(self) -> Turns:
+        return self._decoder.turns
+
+    @property
+    def details(self) -> Details:
+        return with_beside(self._decoder.details, self._beside())
+
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+        place = Place.unpack(position)
+        self._replay(self._items(place), place.count)
+        self._place, self.position = place, position
+
+    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
+        """``size`` is not used: such a session's extent is not seekable."""
+        self.seek_openings(0)
+
+    def seek_openings(self, since: float) -> list[Opening]:
+        items = self._all_items()
+        openings = self._replay(items, len(items))
+        self._settle(items, len(items))
+        return openings
+
+    def verify(self, position: bytes) -> None:
+        self._items(Place.unpack(position))
+
+    def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
+        steps, start, position = [], self._place.count, self.position
+        items = self._items(self._place)
+        for index, fed in self._next_batch(items):
+            if entries := [entry for entry in fed if isinstance(entry, wanted)]:
+                before = position if index == start else Place.after(items, index).pack()
+                steps.append(Step(before, Place.after(items, index + 1).pack(), entries))
+        return steps, self._place.count < len(items)
+
+    def scan(self) -> tuple[list[Located], bool]:
+        items = self._items(self._place)
+        located = [
+            Located(
+                str(index).encode(), unwrapped(fed), items[index].key if items[index].record else ""
+            )
+            for index, fed in self._next_batch(items)
+        ]
+        return located, self._place.count < len(items)
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        items, decoder = self._all_items(), self._new_decoder()
+        fed: list[Sequence[Entry]] = []
+        for index in map(int, locators):
+            while len(fed) <= index < len(items):  # A record may mean little without those before.
+                fed.append(_feed(decoder, items, len(fed)))
+            yield unwrapped(fed[index]) if index < len(fed) else ()
+
+    def _items(self, place: Place) -> Sequence[Item[R]]:
+        items, self.written_at, cues, self._torn = self._source()
+        if cues != self.cues:
+            self.cues = cues
+        if not self._torn:
+            place.check(items)
+        return items
+
+    def _all_items(self) -> Sequence[Item[R]]:
+        """Taking a torn document's end for the session's would make old turns news."""
+        for pause in _TORN_PAUSES_SECONDS:
+            items = self._items(Place())
+            if not self._torn:
+                return items
+            time.sleep(pause)
+        raise OSError(errno.EAGAIN, "it is only half written", min(map(str, self.cues), default=""))
+
+    def _next_batch(self, items: Sequence[Item[R]]) -> Iterator[tuple[int, Sequence[Entry]]]:
+        start = self._place.count
+        if (end := min(len(items), start + _BATCH_ITEMS)) <= start:
+            return
+        for index in range(self._fed, start):  # They were away when this reader began.
+            _feed(self._decoder, items, index)
+        for index in range(start, end):
+            yield index, _feed(self._decoder, items, index)
+        self._fed = end
+        self._settle(items, end)
+
+    def _settle(self, items: Sequence[Item[R]], count: int) -> None:
+        self._place = Place.after(items, count)
+        self.position = self._place.pack()
+
+    def _replay(self, items: Sequence[Item[R]], count: int) -> list[Opening]:
+        self._decoder, self._fed = self._new_decoder(), min(count, len(items))
+        opened: list[tuple[Turn, int, str | None]] = []
+        for index in range(self._fed):
+            before = self.turns.current
+            _feed(self._decoder, items, index)
+            if (turn := self.turns.current) and turn is not before:
+                opened.append((turn, index, self.turns.last.id if self.turns.last else None))
+        return [
+            Opening(Place.after(items, index).pack(), turn.started_at, last_id)
+            for turn, index, last_id in opened
+            if turn.counts
+        ]
+
+
+def _feed(decoder: Decoder[R], items: Sequence[Item[R]], index: int) -> Sequence[Entry]:
+    if (record := items[index].record) is None:
+        return (Damage(),)
+    return decoder.feed(record, decoder.time_of(record), 0, index)
+
+
+def crc_of(item: Item[Any]) -> int:
+    return crc32(item.key.encode(errors="replace"))

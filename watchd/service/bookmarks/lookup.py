@@ -1,0 +1,211 @@
+"""Finding bookmarks, and showing them. What changes the library builds on this."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+import anyio
+
+from watchd.bookmarks.atomic_add import Delivery
+from watchd.bookmarks.following import lacks_some
+from watchd.bookmarks.listing import Register
+from watchd.bookmarks.outline import outline_of
+from watchd.bookmarks.resuming import Resumer
+from watchd.bookmarks.saved_files import locked
+from watchd.bookmarks.saved_version import Edition
+from watchd.discovery.registry import Session
+from watchd.errors import Ambiguous, NotFound, WatchError, quoted
+from watchd.index.index import Desk
+from watchd.index.query.snapshot import Json
+from watchd.index.storage.database import FAULTS
+from watchd.index.storage.schema import BETWEEN, Role
+from watchd.model import format_time
+from watchd.providers.base import Provider
+from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX, is_full_id
+from watchd.service.context import Context
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+from watchd.store.bookmarks import Bookmark, Outline
+from watchd.tail.records import scrub
+from watchd.util.text import folded
+
+_WARNINGS_SHOWN = 5
+_LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
+
+
+class Library(NamedTuple):
+    home: Home
+    store: Register
+    desk: Desk
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.home)
+
+    async def settle(self) -> None:
+        """Finishes a restore or export that was killed, so that no request sees half of one."""
+        if (delivery := self.delivery).is_open:
+            with suppress(OSError):  # A sandbox, or a frozen process with the lock, stops no wait.
+                async with locked(self.home, _LINKING_SECONDS * delivery.is_promised):
+                    await anyio.to_thread.run_sync(delivery.finish)
+
+    def edition_of(self, bookmark: Bookmark) -> Edition:
+        return self.store.shelf_of(bookmark).edition(bookmark.edition)
+
+    def resumer(self, context: Context) -> Resumer:
+        return Resumer(Settings.load(self.home), context.caller)
+
+    async def all(self, *, with_deleted: bool = False) -> list[Bookmark]:
+        """``with_deleted`` adds those that were deleted and still have their files."""
+        found = await self.store.newest_first()
+        return [x for x in found if x.edition and (with_deleted or not x.deleted_at)]
+
+    async def of(self, session: Session) -> Bookmark | None:
+        found = await self.store.get(session.provider.name, session.id)
+        return found if found and not found.deleted_at else None
+
+    async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
+        bookmarks = await self.all(with_deleted=with_deleted)
+        if not (found := _called(bookmarks, name)):
+            with suppress(NotFound):
+                session = await context.known_session(name)
+                key = session.provider.name, session.id
+                found = [each for each in bookmarks if (each.provider, each.session_id) == key]
+        if len(found) > 1:
+            listed = found[:LISTED_CANDIDATES]
+            raise Ambiguous(
+                f"{quoted(name)} fits {len(found)} bookmarks. Give one of these ids, the last "
+                f"saved first: {', '.join(each.session_id for each in listed)}.",
+                candidates=[{"session_id": x.session_id, "provider": x.provider} for x in listed],
+            )
+        if not found:
+            raise NotFound(
+                f"There is no bookmark {quoted(name)}. `ccwatch bookmark list` shows them all, "
+                "and `ccwatch bookmark save SESSION` makes one."
+            )
+        return found[0]
+
+    async def sessions_called(self, context: Context, name: str, may_search: bool) -> list[Session]:
+        """``may_search`` looks among the saved subagents too."""
+        with suppress(WatchError):  # A store that fails must stop no wait.
+            bookmarks = await self.all()
+            if found := _called(bookmarks, name):
+                return [session_of(context, each) for each in found]
+            if may_search and bookmarks and is_full_id(name):
+                held = await anyio.to_thread.run_sync(self.holding, context, bookmarks, name)
+                return [Session(session_of(context, held[0]).provider, name)] if held else []
+        return []
+
+    def holding(
+        self, context: Context, bookmarks: list[Bookmark], subagent: str, parent: str | None = None
+    ) -> tuple[Bookmark, Provider] | None:
+        """The first bookmark with which a subagent was saved, and the copy. Blocks."""
+        for each in bookmarks:
+            edition = self.edition_of(each)
+            with suppress(OSError, WatchError):
+                if each.session_id == parent or any(subagent in x for x in edition.listed()):
+                    session = session_of(context, each)._replace(id=subagent)
+                    if copy := edition.provider_of_subagent(session):
+                        return each, copy
+        return None
+
+    async def add_digests(self, context: Context, bookmarks: list[Bookmark]) -> None:
+        """For those that version 0.1.0 saved, if the library can be written just now."""
+        for each in bookmarks:
+            if (edition := self.edition_of(each)).awaits_digests:
+                with suppress(OSError, WatchError):
+                    async with locked(self.home, _LINKING_SECONDS):
+                        session = session_of(context, each)
+                        await anyio.to_thread.run_sync(edition.settle, session, each.outline)
+
+    def index_has_more(self, bookmark: Bookmark) -> bool:
+        """Whether it has messages from after the last that was saved. Blocks."""
+        about = bookmark.outline
+        with suppress(*FAULTS), self.desk.keeper.files.reading() as db:
+            if source := db.source(bookmark.provider, scrub(bookmark.session_id)):
+                is_later = (source.updated_at or 0) > (about.updated_at or 0)
+                pruned = db.vacated(f"{BETWEEN} AND role != '{Role.TOOL}'", *source.keys(1))
+                return is_later and source.messages + len(pruned) > about.message_count
+        return False
+
+    async def still_holding(self, sessions: Collection[tuple[str, str | None]]) -> list[str]:
+        """Warnings for whoever has pruned those, each a provider and an id."""
+        bookmarks = await self.all(with_deleted=True)
+        if not (ids := [x.session_id for x in bookmarks if (x.provider, x.session_id) in sessions]):
+            return []
+        listed, more = ", ".join(ids[:LISTED_CANDIDATES]), len(ids) - LISTED_CANDIDATES
+        return [
+            f"A bookmark still holds what was saved of {listed}{f' and {more} more' * (more > 0)}. "
+            "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
+        ]
+
+    async def described(self, context: Context, bookmarks: list[Bookmark]) -> list[Json]:
+        resumer = self.resumer(context)
+
+        def describe(bookmark: Bookmark) -> Json:
+            about, is_gone, line = bookmark.outline, True, None
+            is_behind = self.index_has_more(bookmark)
+            with suppress(WatchError):  # Its agent may have left the settings.
+                session = session_of(context, bookmark)
+                is_gone = not has_transcript(context, session)
+                resumed = session._replace(id=about.parent_id or session.id)
+                if not (is_gone and about.is_transcribed):
+                    line = resumer.line(resumed, about.cwd)
+                if not (is_gone or is_behind):
+                    with suppress(OSError):  # Damage is for `doctor` to tell.
+                        is_behind = lacks_some(self.edition_of(bookmark), session)
+            flags = {"conversation_only": about.is_transcribed, "behind": is_behind}
+            return {
+                "session_id": bookmark.session_id,
+                "provider": bookmark.provider,
+                "title": about.title,
+                "summary": bookmark.summary or about.summary,
+                "tags": list(bookmark.tags),
+                "cwd": about.cwd,
+                "project": about.project,
+                "branch": about.branch,
+                "saved_at": format_time(bookmark.saved_at),
+                "updated_at": format_time(about.updated_at),
+                "transcript_gone": is_gone,
+                "resume_command": line,
+            } | {key: True for key, is_so in flags.items() if is_so}
+
+        return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
+
+
+def session_of(context: Context, bookmark: Bookmark) -> Session:
+    """In the folder from which it was saved."""
+    roster = context.places.roster
+    roster.checked(bookmark.provider)
+    provider = roster.placed(bookmark.provider, bookmark.place, bookmark.session_id)
+    return Session(provider, bookmark.session_id)
+
+
+def has_transcript(context: Context, session: Session) -> bool:
+    """Blocks."""
+    session.provider.refresh(context.as_of, session.id)
+    return session.id in session.provider.files
+
+
+def outline_in(edition: Edition, session: Session, earlier: Outline | None) -> Outline:
+    """Blocks."""
+    provider = session.provider
+    beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)
+    return outline_of(edition.provider_of(session), session.id, beside, earlier)
+
+
+def caveats_of(warnings: list[str]) -> Json:
+    return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}
+
+
+def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
+    name = " ".join(name.split())
+    wanted = folded(name)
+    if found := [each for each in bookmarks if each.session_id == name]:
+        return found
+    return [
+        each
+        for each in bookmarks
+        if (len(name) >= MIN_PREFIX and folded(each.session_id).startswith(wanted))
+        or (each.outline.title and folded(each.outline.title) == wanted)
+    ]

@@ -1,0 +1,102 @@
+"""Joining a hub, saying how it stands, and catching it up."""
+
+import time
+
+from msgspec.structs import replace
+
+from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.hub import joining
+from watchd.hub.db import connect
+from watchd.hub.hub import Hub
+from watchd.hub.loader import Gate
+from watchd.hub.membership import Membership
+from watchd.hub.read import sessions
+from watchd.hub.send.redaction import admits
+from watchd.index.index import Desk
+from watchd.index.query.snapshot import View
+from watchd.service.context import Context
+from watchd.util.projects import ProjectFilter
+from watchd.watch.truncate import Json
+
+
+class HubMembers:
+    def __init__(self, hub: Hub, gate: Gate, desk: Desk) -> None:
+        self._hub, self._gate, self._desk, self._home = hub, gate, desk, gate.home
+
+    async def join(
+        self,
+        context: Context,
+        url: str,
+        name: str | None,
+        only: list[str] | None,
+        take_over: bool = False,
+        commit: bool = False,
+    ) -> Json:
+        """Without ``commit``, only says what would be. Without ``only``, an earlier one holds."""
+        connection = connect.parameters_of(url, context.caller.absolute)
+        projects = None if only is None else [_project(each, context) for each in only]
+        membership = joining.proposed(self._home, connection, name, projects)
+        before = self._gate.membership
+        withheld = await joining.join(self._home, membership, take_over=take_over, commit=commit)
+        warnings = await self._unmatched(context, membership)
+        if withheld:
+            warnings.append(
+                f"The hub keeps what it has of {withheld:,} sessions outside --only. "
+                "`ccwatch prune --hub --host HOST --project PATH` removes their text."
+            )
+        if before and before.machine != membership.machine:
+            warnings.append(
+                f"This home is a copy, or has moved, so the name {before.host} stays with its "
+                "original. To have that name here, join with it and --take-over."
+            )
+        if before and before.address != membership.address:
+            warnings.append(
+                f"If {before.address} is another hub, it keeps this machine's name and history. "
+                "To free them, run `ccwatch hub leave --purge` first."
+            )
+        return _described(membership) | {"joined": commit, "warnings": warnings}
+
+    async def _unmatched(self, context: Context, membership: Membership) -> list[str]:
+        """A misspelt project would be left out without a word."""
+
+        def ask(view: View) -> list[str]:
+            places = {(each.cwd, each.project) for each in view.db.sources("NOT is_memory")}
+            return [
+                f"No session here is in {quoted(each)} yet. Check its spelling."
+                for each in membership.only
+                if not view.incomplete
+                and not any(admits(replace(membership, only=(each,)), *x) for x in places)
+            ]
+
+        if not (membership.only and self._desk.keeper.files.path.exists()):
+            return []
+        return await self._desk.ask(context.places.providers, ask)
+
+    async def status(self, context: Context) -> Json:
+        link, outbox = self._hub.link, self._hub.outbox
+        fields = _described(link.membership) | {"joined": True}
+        try:
+            await link.rows("SELECT 1")
+            await outbox.settle()
+            machines = await sessions.machines(link)
+        except Unavailable as error:
+            return fields | {"connected": False, "problem": str(error)}
+        trouble = outbox.trouble or self._desk.keeper.failure
+        problem = {"problem": str(trouble)} if trouble else {}
+        return fields | {"connected": True, "unsent": outbox.unsent, **problem, "hosts": machines}
+
+    async def sync(self, context: Context) -> Json:
+        began = time.monotonic()
+        await self._hub.outbox.sync(context.report)
+        return await self.status(context) | {"seconds": round(time.monotonic() - began, 3)}
+
+
+def _project(given: str, context: Context) -> str:
+    if not given.strip():
+        raise InvalidArgument("--only is empty. If it came from a variable, check that.")
+    project = ProjectFilter.of(given, context.caller)
+    return project.name or project.paths[0]
+
+
+def _described(membership: Membership) -> Json:
+    return {"host": membership.host, "url": membership.address, "only": list(membership.only)}

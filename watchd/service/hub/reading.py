@@ -1,0 +1,149 @@
+"""`ps`, `list`, `show`, `search` and `prune` over every machine, with the local parameters."""
+
+import os
+from typing import Literal
+
+import anyio
+from msgspec.structs import replace
+
+from watchd.errors import InvalidArgument
+from watchd.hub import pruning
+from watchd.hub.db.listener import Nudges
+from watchd.hub.db.pool import Link
+from watchd.hub.read import naming
+from watchd.hub.read import sessions as catalogue
+from watchd.hub.read.filters import Sieve
+from watchd.hub.read.search import Search
+from watchd.hub.send.redaction import project_key_of
+from watchd.index.query.present import fitting
+from watchd.index.query.queries import checked
+from watchd.index.query.search import Mode, Scope, fitting_matches
+from watchd.index.query.transcript import WHOLE, Selection
+from watchd.service.context import Context
+from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where
+from watchd.service.maintenance import check_conditions
+from watchd.tail.records import scrub
+from watchd.util.projects import ProjectFilter, project_of
+from watchd.watch.truncate import Json
+
+
+class HubReading:
+    def __init__(self, link: Link, nudges: Nudges) -> None:
+        self._link, self._nudges = link, nudges
+
+    async def live(self, context: Context) -> Json:
+        return {"sessions": await self._marked(context, await catalogue.live(self._link))}
+
+    async def sessions(
+        self,
+        context: Context,
+        where: Where = EVERYWHERE,
+        live: bool = False,
+        limit: Limit = 20,
+        offset: Offset = 0,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        sieve, page = await self._sieve(context, where), range(offset, offset + limit)
+        rows, total = await catalogue.latest(self._link, sieve, page, only_live=live)
+        rows = fitting(await self._marked(context, rows), manner.room)
+        rest = {"next_offset": end} if (end := offset + len(rows)) < total else {}
+        return {"sessions": rows, "total": total, **rest}
+
+    async def messages(
+        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
+    ) -> Json:
+        found = await naming.one(self._link, session)
+        # Whoever has just heard of a turn's end expects to read it, and prose follows events.
+        may_lag = await catalogue.may_lag(self._link, found.number)
+        is_behind = may_lag and not await self._nudges.ask([found.name], for_prose=True)
+        page = await catalogue.messages(self._link, found.number, wanted, manner.room)
+        [page["session"]] = await self._marked(context, [page["session"]])
+        lack = {"incomplete": f"Its latest messages may be still to come from {found.host}."}
+        return page | lack if is_behind else page
+
+    async def search(
+        self,
+        context: Context,
+        query: str,
+        mode: Mode = "words",
+        scope: Scope = "all",
+        where: Where = EVERYWHERE,
+        role: Literal["user", "assistant", "tool", "system"] | None = None,
+        exclude_current: bool = False,
+        anchor: str | None = None,
+        limit: Limit = 10,
+        offset: Offset = 0,
+        manner: Manner = AS_USUAL,
+    ) -> Json:
+        if scope in ("tools", "memory") or role == "tool" or anchor is not None:
+            raise InvalidArgument(
+                "The hub has only prose: tool text, memory files and anchors stay on their own "
+                "machines. Search for those there, without --hub."
+            )
+        own = await context.caller_session() if exclude_current else None
+        sieve = (await self._sieve(context, where))._replace(role=role, without=own and own.id)
+        own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
+        search = Search(self._link, checked(query), mode, sieve, own_key)
+        found, more = await search.sessions(range(offset, offset + limit))
+        sessions = fitting_matches(await self._marked(context, found), manner.room)
+        rest = {"next_offset": offset + len(sessions)} if more or sessions != found else {}
+        return {"sessions": sessions, **rest, **await self._caveats()}
+
+    async def prune(
+        self,
+        context: Context,
+        where: Where = EVERYWHERE,
+        matching: str | None = None,
+        remove: bool = False,
+    ) -> Json:
+        check_conditions(where, matching)
+        sieve = (await self._sieve(context, where))._replace(with_subagents=True)
+        text = None if matching is None else checked(matching, "text")
+        return await pruning.prune(self._link, sieve, text, remove=remove)
+
+    async def _sieve(self, context: Context, where: Where) -> Sieve:
+        # Another machine may have agents of its own, which this one has not heard of.
+        filters = replace(where, provider=None, host=None).filters(context)
+        if where.provider is not None and not await naming.has_provider(self._link, where.provider):
+            context.places.roster.checked(where.provider)
+        await naming.check_hosts(self._link, [] if where.host is None else [where.host])
+        name = where.session
+        if name == "self":
+            name = f"{(await context.known_session(name)).id}@{self._link.membership.host}"
+        project, keys = filters.project, []
+        if project:
+            keys = [where.project, await anyio.to_thread.run_sync(_key_at, project.paths[0])]
+            project = ProjectFilter(
+                tuple(map(scrub, project.paths)), project.name and scrub(project.name)
+            )
+        return Sieve(
+            project,
+            tuple(scrub(key) for key in keys if key),
+            where.provider,
+            where.host,
+            None if name is None else (await naming.one(self._link, name)).number,
+            after=filters.after,
+            before=filters.before,
+        )
+
+    async def _marked(self, context: Context, rows: list[Json]) -> list[Json]:
+        own = await context.caller_session()
+        me = own and (own.id, self._link.membership.host)
+        for row in rows:
+            row["is_self"] = (row["session_id"], row["host"]) == me
+        return rows
+
+    async def _caveats(self) -> Json:
+        machines = await catalogue.machines(self._link)
+        unsent = [x["host"] for x in machines if x["unsent"] != 0 and x["state"] != "left"]
+        away = [x["host"] for x in machines if x["state"] == "away" and x["host"] not in unsent]
+        caveats = {
+            "incomplete": unsent and f"History is still to come from {', '.join(unsent)}.",
+            "warnings": away and [f"The latest may be missing from {', '.join(away)}: it is away."],
+        }
+        return {key: value for key, value in caveats.items() if value}
+
+
+def _key_at(directory: str | None) -> str | None:
+    is_here = directory and os.path.isdir(directory)
+    return project_key_of(project_of(directory)) if directory and is_here else None

@@ -1,0 +1,74 @@
+"""Waits for callers who may see the hub and nothing else of this machine.
+
+Even this machine's own sessions are read from the hub, so only as far as they are shared.
+"""
+
+from msgspec.structs import replace
+
+from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
+from watchd.hub.db.pool import Link
+from watchd.hub.messages import Remote
+from watchd.hub.read import naming
+from watchd.service.context import Context
+from watchd.service.hub.targets import Elsewhere
+from watchd.service.watches import EXPIRED, Watches, armed_result
+from watchd.watch.arming import fit_last_turns
+from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
+from watchd.watch.request import Plan, Request, mismatch
+from watchd.watch.truncate import Json
+
+
+class HubWatches:
+    """No watch is remembered."""
+
+    def __init__(self, link: Link, watches: Watches, elsewhere: Elsewhere) -> None:
+        self._link, self._watches, self._elsewhere = link, watches, elsewhere
+
+    async def arm(self, context: Context, request: Request) -> Json:
+        plan = Plan.of(request)
+        if local := [name for name in plan.channels if not name.startswith(HUB_PREFIX)]:
+            raise InvalidArgument(
+                f"The channel {quoted(local[0])} stays on its own machine. "
+                f"Use one whose name starts with `{HUB_PREFIX}`."
+            )
+        channels = await self._elsewhere.arm_channels(plan.channels, request.since)
+        remotes = await self._remotes(request)
+        armed = await self._elsewhere.arm_sessions(remotes, plan.watch, request)
+        fit_last_turns(armed)
+        watch = replace(plan.watch, targets=(*armed.targets, *channels))
+        return armed_result(plan, armed, await self._watches.cursors.write(watch))
+
+    async def wait(
+        self,
+        context: Context,
+        cursor: str,
+        deadline: float | None = None,
+        full: bool = False,
+        restated: Request | None = None,
+    ) -> Json:
+        if (watch := await self._watches.cursors.read(cursor)) is None:
+            return EXPIRED
+        if not all(isinstance(each, HubTarget) for each in watch.targets):
+            raise CursorInvalid(
+                "This cursor has a target that is not in the hub. Wait with it on the machine "
+                "that armed it, or arm a new watch here."
+            )
+        if restated:
+            await self._check_restated(restated, watch)
+        answer = await self._watches.answer(context, watch, deadline, full=full)
+        return await self._watches.result(answer, watch, cursor)
+
+    async def _remotes(self, request: Request) -> list[Remote]:
+        found = await naming.look_up(self._link, request.sessions) if request.sessions else []
+        if unknown := [each.session_id for each in found if not each.host]:
+            raise NotFound(
+                f"The hub has no session {quoted(unknown[0])}. For one that is new, write ID@HOST."
+            )
+        return list(dict.fromkeys(found))
+
+    async def _check_restated(self, restated: Request, watch: Watch) -> None:
+        restated.check_against(watch)
+        if not restated.sessions or watch.is_meant_by(set(restated.sessions)):
+            return
+        if not watch.is_meant_by({each.name for each in await self._remotes(restated)}):
+            raise mismatch("session_id", watch)

@@ -1,0 +1,164 @@
+"""Bringing the index up to date, saying how fresh it is, and pruning it."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from watchd.discovery.registry import Roster, Session
+from watchd.errors import InvalidArgument
+from watchd.index import pruning, stats
+from watchd.index.budget import Budget
+from watchd.index.index import Desk
+from watchd.index.query.filters import Filters
+from watchd.index.query.present import Showing
+from watchd.index.query.queries import Substring, checked
+from watchd.index.query.snapshot import Json, View
+from watchd.index.semantic.tables import Backlog
+from watchd.index.storage.schema import Source
+from watchd.model import format_time
+from watchd.providers.base import Provider
+from watchd.service.bookmarks.followers import Followers
+from watchd.service.bookmarks.lookup import Library
+from watchd.service.context import Context
+from watchd.service.filters import EVERYWHERE, Where
+
+_SESSIONS_SHOWN = 100
+_EMBEDDING_SECONDS = 30.0  # Only --embed waits for a backlog that may take hours.
+
+
+class Upkeep:
+    def __init__(self, desk: Desk, roster: Roster, library: Library, followers: Followers) -> None:
+        self._followers = followers
+        self._desk = desk
+        self._files = desk.keeper.files
+        self._embedding = desk.keeper.embedding
+        self._roster = roster
+        self._library = library
+
+    async def sync(
+        self, context: Context, force: bool = False, embed: bool = False, no_embed: bool = False
+    ) -> Json:
+        if self._roster.trouble:
+            raise self._roster.trouble
+        began = time.monotonic()
+        if force:
+            await self._desk.change(lambda: stats.mark_for_rereading(self._files))
+        if embed or no_embed:
+            await self._desk.change(self._embedding.turn_on if embed else self._embedding.turn_off)
+        await self._desk.sync(context.places.providers, context.report)
+        await self._followers.catch_up(context)
+
+        async def report(left: Backlog) -> None:
+            await context.report(left.as_progress())
+
+        self._embedding.nudge(insist=True)
+        if embed:
+            await self._embedding.settle(math.inf, report)
+            if self._embedding.failure:
+                raise self._embedding.failure
+        else:
+            await self._embedding.settle(_EMBEDDING_SECONDS)
+
+        def ask(view: View) -> Json:
+            return stats.totals(view) | {"meaning": self._embedding.standing(view.db)}
+
+        totals = await self._desk.ask(context.places.providers, ask)
+        return totals | {"seconds": round(time.monotonic() - began, 3)}
+
+    async def sources(self, context: Context) -> Json:
+        if self._roster.trouble:
+            raise self._roster.trouble
+        keeper = self._desk.keeper
+
+        def ask(view: View) -> Json:
+            state = {
+                "path": str(self._files.path),
+                "bytes": stats.bytes_on_disk(self._files),
+                "complete": not view.incomplete,
+                "checked_at": format_time(time.time() if keeper.failure else keeper.checked_at),
+            }
+            everywhere = context.places.with_absent().providers
+            listed = [stats.of_provider(view, each) for each in everywhere]
+            meaning = self._embedding.standing(view.db)
+            return {"sources": listed, "index": state, "meaning": meaning, **view.caveats}
+
+        return await self._desk.ask(context.places.providers, ask, memory=True)
+
+    async def prune(
+        self,
+        context: Context,
+        where: Where = EVERYWHERE,
+        matching: str | None = None,
+        remove: bool = False,
+    ) -> Json:
+        """Without ``remove``, only says what would go."""
+        check_conditions(where, matching)
+        query = None if matching is None else Substring(checked(matching, "text"))
+        given = replace(where.filters(context), memory=query is not None)
+        session = await where.named_session(context)
+        await self._desk.sync(context.places.providers, context.report)
+
+        def work() -> tuple[Json, list[Source]]:
+            with self._files.turn(), self._files.writer() as db:
+                view = View(db, self._roster, Budget())
+                with db.transaction():
+                    chosen = pruning.doomed(view, _narrowed(given, view, session), query)
+                    result = _account_of(Showing(view, masks=True), chosen)
+                    if remove:
+                        pruning.remove(self._files, db, chosen)
+                if remove:
+                    self._embedding.dismiss()
+                warnings = pruning.scour(self._files, db) if remove else []
+                warnings += _copies_left(context.places.providers, chosen)
+                warnings += view.faults.messages.values()
+                result |= {"removed": remove, "warnings": warnings}
+                return result, [each.source for each in chosen]
+
+        result, sources = await self._desk.change(work)
+        touched = {(x.provider, key) for x in sources for key in (x.name, x.parent_id)}
+        result["warnings"] += await self._library.still_holding(touched)
+        if sources and self._files.home.hub.exists():
+            result["warnings"].append(
+                "Events that were sent to the hub still hold this text. Prune with --hub too."
+            )
+        return result
+
+
+def check_conditions(where: Where, matching: str | None) -> None:
+    if where == EVERYWHERE and matching is None:
+        raise InvalidArgument(
+            "Nothing was removed, because no condition was given. "
+            "Say what is to go with --before, --project, --provider, --session or --matching."
+        )
+
+
+def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:
+    if session is None:
+        return filters
+    subagents = view.db.sources("parent_id = ?", session.id)
+    return filters.narrowed_to([view.source_of(session), *subagents])
+
+
+def _copies_left(providers: list[Provider], chosen: list[pruning.Doomed]) -> Iterator[str]:
+    """Unlike an agent's transcripts, these lie in ccwatch's folder, where nobody expects them."""
+    for provider in (each for each in providers if each.is_fetched):
+        ids = (each.source.name for each in chosen if each.source.provider == provider.name)
+        if paths := [path for each in ids for path in provider.files.get(each, ())]:
+            others = f" and {len(paths) - 1:,} more beside it" * (len(paths) > 1)
+            yield (
+                f"Copies fetched from {provider.title}'s server still hold this text: "
+                f"{paths[0]}{others}. To be rid of it, delete them, and first delete those "
+                "sessions on the server or turn fetching off, or `ccwatch sync` brings them back."
+            )
+
+
+def _account_of(showing: Showing, chosen: list[pruning.Doomed]) -> Json:
+    return {
+        "session_count": len(chosen),
+        "entry_count": sum(each.count for each in chosen),
+        "sessions": [
+            showing.source(each.source) | {"entry_count": each.count}
+            for each in chosen[:_SESSIONS_SHOWN]
+        ],
+    }

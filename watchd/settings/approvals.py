@@ -1,0 +1,10 @@
+"""What `install` writes into an agent's settings about approvals, and the engine reads back."""
+
+#: The command that Codex runs before it asks for an approval.
+APPROVAL_HOOK = "hook approval"
+#: The tools that read, wait, signal or add. Any other is left to the agent's own prompt.
+APPROVED_TOOLS = """
+    wait_for_session send_session_signal request_wake search_sessions recall list_recent_sessions
+    get_session_messages generate_session_anchor list_session_anchors recover_context sync_index
+    list_sources save_bookmark list_bookmarks show_bookmark restore_bookmark export_bookmark
+""".split()

@@ -1,0 +1,161 @@
+"""What config.toml says. Standard library only."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from watchd.agents import AGENTS
+from watchd.errors import InvalidArgument, Unavailable, quoted
+from watchd.settings.custom_agents import OwnAgent, own_agents
+from watchd.settings.paths import Home
+from watchd.util.durations import parse_duration
+from watchd.util.text import decoded, toml_in, with_newlines
+
+_TEXT_CHARACTERS = 2000
+
+
+def _duration(value: object, name: str) -> float:
+    return parse_duration(str(value), name)
+
+
+def _switch(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidArgument(f"{name} is {quoted(value)}. Write true or false, without quotes.")
+    return value
+
+
+def _text(value: object, name: str) -> str:
+    if not isinstance(value, str) or "\0" in value or len(value) > _TEXT_CHARACTERS:
+        raise InvalidArgument(
+            f"{name} is {quoted(value)}. Write up to {_TEXT_CHARACTERS:,} characters, in quotes."
+        )
+    return value
+
+
+def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    if not isinstance(value, dict) or not all(
+        agent in AGENTS and isinstance(flags, list) for agent, flags in value.items()
+    ):
+        raise InvalidArgument(
+            f"{name} is {quoted(value)}. Under [resume.flags], write lines such as "
+            f'{next(iter(AGENTS))} = ["--model", "NAME"], for any of: {", ".join(AGENTS)}.'
+        )
+    return tuple((agent, tuple(_text(x, name) for x in flags)) for agent, flags in value.items())
+
+
+def _theme(value: object, name: str) -> str:
+    if value not in ("auto", "dark", "light"):
+        raise InvalidArgument(f'{name} is {quoted(value)}. Write "auto", "dark" or "light".')
+    return str(value)
+
+
+def _template(value: object, name: str) -> str:
+    import shlex
+
+    with suppress(ValueError):
+        if "{command}" in "".join(shlex.split(text := _text(value, name))):
+            return text
+    raise InvalidArgument(
+        f"{name} is {quoted(value)}. Write a command that has {{command}} in it and closes its "
+        'quotes, such as "wezterm cli spawn --cwd {cwd} -- {command}".'
+    )
+
+
+_KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
+    "daemon": {"idle_exit": _duration},
+    "bookmarks": {"summary_model": _text},
+    "resume": {"prompt": _text, "flags": _flags},
+    "tui": {"theme": _theme, "new_tab": _template},
+    "index": {
+        "background": _switch,
+        "mask_secrets": _switch,
+        "embedding_model": _text,
+        "embedding_idle": _duration,
+    },
+}
+
+
+class Settings(NamedTuple):
+    """`make docs` puts each field's comment in the manual."""
+
+    #: How long the daemon stays with no client and no wake: seconds, or a time such as `"30m"`.
+    idle_exit: float = 30 * 60.0
+    #: Whether the daemon indexes by itself, or only when a command or a tool asks.
+    background: bool = True
+    #: Whether results hide secrets.
+    mask_secrets: bool = True
+    #: The model for search by meaning.
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    #: How long that model stays in memory with nothing to do: seconds, or a time such as `"2m"`.
+    embedding_idle: float = 2 * 60.0
+    #: The Claude model that `bookmark save --regenerate` asks.
+    summary_model: str = "claude-haiku-5-5"
+    #: A prompt to send on every resume.
+    prompt: str = ""
+    #: A table of further arguments for each agent, such as `codex = ["--search"]`.
+    flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    #: `"auto"`, `"dark"` or `"light"`.
+    theme: str = "auto"
+    #: The command that opens a tab, with `{command}` and perhaps `{cwd}` in it.
+    new_tab: str = ""
+    #: Whether `ccwatch sync` runs `amp` to fetch its threads.
+    amp_enabled: bool = False
+    agents: tuple[tuple[str, OwnAgent], ...] = ()
+
+    @classmethod
+    def load(cls, home: Home) -> "Settings":
+        """Every request asks, so the file is parsed only when it has changed."""
+        try:
+            status = os.stat(home.config)
+        except OSError:
+            return _parsed(home.config, None) if os.path.lexists(home.config) else cls()
+        return _parsed(home.config, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, _version: object) -> Settings:
+    document = _read_toml(path)
+    agents = own_agents(document.pop("agents", {}), AGENTS, path)
+    amp_enabled = _switch(document.pop("amp_enabled", False), f"amp_enabled in {path}")
+    _check_keys(document, path)
+    values = {
+        key: _KEYS[name][key](value, f"{name}.{key} in {path}")
+        for name, table in document.items()
+        for key, value in table.items()
+    }
+    return Settings(**values, amp_enabled=amp_enabled, agents=agents)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = with_newlines(decoded(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError as error:
+        raise InvalidArgument(f"{path} {error}. Save it as UTF-8.") from None
+    except OSError as error:
+        raise Unavailable(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    try:
+        return toml_in(text)
+    except ValueError as error:
+        raise InvalidArgument(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def _check_keys(document: dict[str, Any], path: Path) -> None:
+    """A misspelt setting would otherwise do nothing, and say nothing."""
+    for name, table in document.items():
+        if name not in _KEYS or not isinstance(table, dict):
+            known = "; ".join(f"{', '.join(keys)} under [{each}]" for each, keys in _KEYS.items())
+            raise InvalidArgument(
+                f"{path} has no place for {quoted(name)}. "
+                f"Write only amp_enabled, at the top; {known}; and [agents.NAME]."
+            )
+        if unknown := [key for key in table if key not in _KEYS[name]]:
+            hint = " amp_enabled goes above the first [table]." if "amp_enabled" in unknown else ""
+            raise InvalidArgument(
+                f"{path} has the unknown key {quoted(unknown[0])} in [{name}]. "
+                f"Use one of: {', '.join(_KEYS[name])}.{hint}"
+            )

@@ -1,0 +1,1 @@
+"""What the operating system says of processes, locks and sandboxes."""

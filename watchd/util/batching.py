@@ -1,0 +1,82 @@
+"""Requests that arrive while one batch is under way share the next."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.errors import Unavailable, WatchError
+from watchd.util.log import log
+
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
+
+_MOST = 500
+
+
+@dataclass(eq=False)
+class _Ticket(Generic[Request, Answer]):
+    request: Request
+    done: anyio.Event = field(default_factory=anyio.Event)
+    answer: Answer = field(init=False)
+    error: WatchError | None = None
+
+
+class Batcher(Generic[Request, Answer]):
+    def __init__(
+        self, work: Callable[[list[Request]], Awaitable[Sequence[Answer]]], tasks: TaskGroup
+    ) -> None:
+        self._work, self._tasks = work, tasks
+        self._queue: list[_Ticket[Request, Answer]] = []
+        self._drained: anyio.Event | None = None
+
+    async def __call__(self, request: Request) -> Answer:
+        self._queue.append(ticket := _Ticket[Request, Answer](request))
+        if self._drained is None:
+            self._drained = anyio.Event()
+            self._tasks.start_soon(self._drain, self._drained)
+        await ticket.done.wait()
+        if ticket.error:
+            raise type(ticket.error)(str(ticket.error))
+        return ticket.answer
+
+    async def give_way(self) -> None:
+        if self._drained:
+            await self._drained.wait()
+
+    async def _drain(self, drained: anyio.Event) -> None:
+        while batch := self._queue[:_MOST]:
+            del self._queue[:_MOST]
+            try:
+                answers = await self._work([ticket.request for ticket in batch])
+                for ticket, answer in zip(batch, answers, strict=True):
+                    ticket.answer = answer
+            except Exception as error:
+                # Those behind it would only wait as long again for the same.
+                batch, self._queue = batch + self._queue, []
+                for ticket in batch:
+                    ticket.error = explained(error)
+            for ticket in batch:
+                ticket.done.set()
+        self._drained = None
+        drained.set()
+
+
+def outcome_of(work: Callable[[], Answer]) -> Answer | WatchError:
+    """For one request's part of a batch, whose failure must not be that of the others."""
+    try:
+        return work()
+    except Exception as error:
+        return explained(error)
+
+
+def explained(error: BaseException) -> WatchError:
+    """Whatever befalls work in the background must not end the daemon, or go unheard."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, WatchError):
+        return error
+    log.error("Work in the background failed", exc_info=error)
+    return Unavailable.of_fault(error)

@@ -1,0 +1,59 @@
+"""The project that a directory belongs to: its git work tree, or else itself."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from watchd.errors import InvalidArgument, quoted
+from watchd.model import Caller
+from watchd.util.text import composed
+
+
+def project_of(directory: str) -> str:
+    """A linked worktree counts as its main one. Blocks."""
+    for folder in (Path(directory), *Path(directory).parents):
+        if os.path.isdir(marker := folder / ".git") and not is_left_over(marker):
+            return str(folder)
+        if os.path.isfile(marker):
+            return _main_tree_of(marker) or str(folder)
+    return directory
+
+
+def is_left_over(marker: Path) -> bool:
+    """A sandbox can leave an empty one in a shared folder such as /tmp."""
+    with suppress(OSError):
+        return bool(marker.parent.stat().st_mode & stat.S_ISVTX) and not (marker / "HEAD").exists()
+    return False
+
+
+def _main_tree_of(marker: Path) -> str | None:
+    """None for a submodule, which has no common directory."""
+    with suppress(OSError):
+        own = marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+        common = (own / os.fsdecode((own / "commondir").read_bytes()).strip()).resolve()
+        return str(common.parent if common.name == ".git" else common)
+    return None
+
+
+class ProjectFilter(NamedTuple):
+    """What ``--project`` was given: a path, which includes what lies below it, or a name."""
+
+    paths: tuple[str, ...]
+    name: str | None
+
+    @classmethod
+    def of(cls, given: str, caller: Caller) -> Self:
+        if "\0" in given:
+            raise InvalidArgument(f"{quoted(given)} cannot name a project. Give a path or a name.")
+        path = caller.absolute(given)
+        is_path = "/" in given or given in (".", "..", "~")
+        return cls((path, os.path.realpath(path)), None if is_path else given)
+
+    def admits(self, directory: str | None, project: str | None) -> bool:
+        if self.name and project and composed(os.path.basename(project)) == composed(self.name):
+            return True
+        places = [f"{composed(place)}/" for place in (directory, project) if place]
+        tops = tuple(f"{composed(path).rstrip('/')}/" for path in self.paths)
+        return any(place.startswith(tops) for place in places)

@@ -1,0 +1,231 @@
+"""Finding the session of a process that is seen to hold none. It blocks."""
+
+import os
+import time
+from collections.abc import Container, Mapping
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.errors import Ambiguous
+from watchd.providers.base import Activity, Presence
+from watchd.providers.kit.programs import PROGRAMS, word_of
+from watchd.util.projects import project_of
+from watchd.watch.cursor import ExpectedTarget
+from watchd.watch.locate.authors import (
+    CLOCK_SLACK_SECONDS,
+    START_UP_SECONDS,
+    Written,
+    authors,
+    with_unwritten,
+)
+from watchd.watch.locate.begun import Begun, BegunSince, prompt_of, time_in
+from watchd.watch.locate.runs import Run, Runs
+from watchd.watch.scope import Places
+
+_LISTING_SECONDS = 0.25  # How old a list of processes may be while nothing is to be decided.
+_LEAVING_SECONDS = 5.0  # How long a headless run may take to end after its last write.
+_WORKTREE_OPTIONS = ("--worktree", "-w")
+
+#: For each session whose process is known, whether that is the one in question.
+Sightings = dict[str, bool]
+
+
+class AuthorSearch:
+    def __init__(
+        self,
+        target: ExpectedTarget,
+        places: Places,
+        runs: Runs,
+        begun: BegunSince,
+        sightings: Sightings,
+    ) -> None:
+        #: The ids of the sessions that may prove to be its own.
+        self.doubtful: list[str] = []
+        self._target, self._places, self._runs = target, places, runs
+        self._begun, self._sightings = begun, sightings
+        self._directory = os.path.realpath(os.fsdecode(target.value))
+        self._looking_since, self._opened_at = time.time(), time.monotonic()
+        self._prompts: dict[Session, str | None] = {}
+
+    def find(
+        self, taken: Container[str], as_of: float, *, alive: bool, latest: bool
+    ) -> Begun | None:
+        """Raises ``Ambiguous`` once no more evidence is to come."""
+        here, self.doubtful = self._unclaimed(as_of, alive=alive), []
+        since = self._target.since - CLOCK_SLACK_SECONDS
+        later = {x.session.id: x for x in (each.since(since) for each in here) if x}
+        if not later:
+            return None
+        written = [self._written(later.get(each.session.id, each)) for each in here]
+        runs = self._as_authors(written, alive=alive)
+        written = with_unwritten(written, self._unwritten(as_of), runs)
+        is_under_way = any(run.is_headless and not run.ended_at for run in self._runs.own)
+        may_learn = alive and (self._is_young or is_under_way)
+        by = authors(written, runs, is_last_look=not may_learn)
+        possible = [x for key, x in later.items() if any(run.is_own for run in by[key])]
+        is_terminal = alive and not self._runs.is_headless
+        if is_terminal and self._target.armed_at:
+            possible = self._in_use(possible, as_of)
+        self.doubtful = [each.session.id for each in possible]
+        sure = [x for x in possible if all(run.is_own for run in by[x.session.id])]
+        if begun := self._first_of([x for x in sure if x.session.id not in taken], by):
+            if is_terminal and latest and any(each.at > begun.at for each in possible):
+                raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
+            return None if alive and self._may_be_a_neighbours(begun, as_of) else begun
+        rivals = {run for each in possible for run in by[each.session.id]}
+        lacks_sessions = may_learn and len(possible) < len(rivals)
+        # Some agents write a turn's start before its prompt.
+        recent = (x for x in possible if time.time() - x.at < START_UP_SECONDS)
+        lacks_prompt = alive and any(self._written(each).prompt is None for each in recent)
+        lacks_agent = alive and self._is_young and not self._runs.agents
+        if not possible or lacks_sessions or lacks_prompt or lacks_agent:
+            return None
+        raise ambiguous(self._target, self.doubtful)
+
+    @property
+    def _is_young(self) -> bool:
+        return time.time() - self._target.since < START_UP_SECONDS
+
+    def _unclaimed(self, as_of: float, *, alive: bool) -> list[Begun]:
+        """The sessions in its directory. The processes there are then looked at too."""
+        directories = {self._directory, *(run.directory for run in self._runs.own)}
+        here = [x for x in self._begun.within(directories, as_of) if self._is_unclaimed(x, as_of)]
+        if not alive:
+            others = (x for x in self._begun.outside(directories, as_of) if self._was_sent_to(x))
+            here += (each for each in others if self._is_unclaimed(each, as_of))
+        listed_as_of = time.monotonic() - (0 if here else _LISTING_SECONDS)
+        self._runs.look_at_others(directories, max(listed_as_of, self._opened_at))
+        return here
+
+    def _was_sent_to(self, begun: Begun) -> bool:
+        """Whether its command line has that prompt, and had it work in that other directory."""
+        words = self._runs.seen.words.union(*(run.words for run in self._runs.own))
+        if not begun.directory or self._written(begun).prompt not in words:
+            return False
+        paths = begun.directory, os.path.relpath(begun.directory, self._directory)
+        spellings = (x for path in paths for x in (path, f"{path}/", f"./{path}", f"./{path}/"))
+        if not words.isdisjoint(map(word_of, spellings)):
+            return True
+        wants_worktree = not words.isdisjoint(map(word_of, _WORKTREE_OPTIONS))
+        return wants_worktree and project_of(begun.directory) == project_of(self._directory)
+
+    def _in_use(self, possible: list[Begun], as_of: float) -> list[Begun]:
+        """Of a terminal's sessions, those that have the work which the watch is for."""
+        if len(possible) == 1 and _presence_of(possible[0], as_of).is_live:
+            # After `/new`, the server still holds the old thread, and the new one is unwritten.
+            made_at = possible[0].made_at or 0.0
+            if possible[0].has_jobs or all(each.at < made_at for each in self._unwritten(as_of)):
+                return possible
+        return [each for each in possible if each.is_running or each.since(self._target.armed_at)]
+
+    def _unwritten(self, as_of: float) -> list[Written]:
+        """A terminal has a server open its thread at once, which writes nothing until a prompt."""
+        return [
+            Written(session_id, provider.name, frozenset(), None, made_at, made_at)
+            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
+            if session_id not in provider.files
+            and (made_at := time_in(session_id))
+            and provider.holds_for_others(holder)
+        ]
+
+    def _first_of(self, sure: list[Begun], by: Mapping[str, list[Run]]) -> Begun | None:
+        """Two sessions for one run show that a neighbour has come and gone unseen."""
+        named = [x for x in sure if any(self._is_named(x, run) for run in by[x.session.id])]
+        first = min(sure := named or sure, key=lambda each: each.at, default=None)
+        others = {run.pids for each in sure if each is not first for run in by[each.session.id]}
+        return first if first and others.isdisjoint(x.pids for x in by[first.session.id]) else None
+
+    def _is_named(self, begun: Begun, run: Run) -> bool:
+        written = self._written(begun)
+        return written.prompt in run.words or bool(written.names & run.words)
+
+    def _as_authors(self, written: list[Written], *, alive: bool) -> list[Run]:
+        """Each run under the name of every agent whose sessions it may be writing."""
+        seen = self._runs.seen
+        runs = [
+            replace(run, words=seen.words) if run.is_own and run.hides_prompt else run
+            for run in seen.runs
+            if run.program in PROGRAMS
+        ]
+        if any(run.is_own for run in runs):
+            return runs
+        others = [run for run in seen.runs if run.program not in PROGRAMS]
+        own = [run for run in others if run.is_own]
+        whole = Run((self._target.pid,), "", self._target.since, self._directory, True, seen.words)
+        for agent in {each.agent for each in written}:
+            sessions = [each for each in written if each.agent == agent]
+            words = seen.words.union(*(run.words for run in own))
+            is_named = any(each.prompt in words or each.names & words for each in sessions)
+            # A program may have an agent built in. Or it may be slow to start one.
+            may_embed = any(not run.is_shell for run in own) and not (
+                self._is_young or any(run.program == agent for run in runs)
+            )
+            if not alive or is_named or (may_embed if agent in PROGRAMS else own):
+                runs.append(replace(whole, program=agent, words=words))
+                runs += [replace(run, program=agent) for run in others if not run.is_own]
+        return runs
+
+    def _is_unclaimed(self, begun: Begun, as_of: float) -> bool:
+        """Whether no registry or lock shows it to be another process's."""
+        if (session := begun.session).id in self._sightings:
+            return False
+        presence = session.provider.presence(session.id, as_of)
+        if presence.is_live:
+            return bool(presence.pid and session.provider.holds_for_others(presence.pid))
+        quiet_for = time.time() - session.provider.written_at(session.id)
+        is_left = quiet_for > _LEAVING_SECONDS and _is_closed(begun, presence)
+        if is_left and self._outlives(begun, presence):
+            self._sightings[session.id] = False
+        return session.id not in self._sightings
+
+    def _written(self, begun: Begun) -> Written:
+        provider, session_id = session = begun.session
+        if not (prompt := self._prompts.get(session)):
+            prompt = self._prompts[session] = prompt_of(session, begun.openings[0])
+        names = frozenset(map(word_of, (session_id, *provider.files.get(session_id, ()))))
+        word = word_of(prompt) if prompt else None
+        return Written(session_id, provider.name, names, word, begun.at, begun.made_at)
+
+    def _outlives(self, begun: Begun, presence: Presence) -> bool:
+        """Whether its run is alive, and would not be for long if that finished session were its."""
+        runs = [x for x in self._runs.own if x.program == begun.session.provider.name]
+        runs = [run for run in runs if not run.ended_at and run.started_at < begun.at]
+        if _is_closed(begun, presence):
+            return bool(runs)
+        was_unwatched = not begun.is_running and begun.at < self._looking_since
+        unlike = (run.is_headless and not self._is_named(begun, run) for run in runs)
+        return was_unwatched and any(unlike)
+
+    def _may_be_a_neighbours(self, begun: Begun, as_of: float) -> bool:
+        """A neighbour may have ended unseen, while this process has yet to take a session."""
+        presence, seen = _presence_of(begun, as_of), self._runs.seen
+        words = seen.words.union(*(run.words for run in self._runs.own))
+        if presence.is_live or self._written(begun).names & words:
+            return False
+        if self._outlives(begun, presence):
+            return True
+        if _is_closed(begun, presence):
+            return self._is_young
+        if self._written(begun).prompt in words:
+            return self._is_young and not begun.is_running and begun.at < seen.first_looked_at
+        return self._is_young and begun.at < self._looking_since
+
+
+def ambiguous(target: ExpectedTarget, ids: list[str]) -> Ambiguous:
+    return Ambiguous(
+        f"Nothing shows which session is that of process {target.pid}. It may be one of these, "
+        f"or they may be another's: {', '.join(ids)}. Wait on the right one with "
+        "`--since prompt`. Next time, give each worker its own directory, or its own prompt or "
+        "session id on the command line.",
+        candidates=[{"session_id": each} for each in ids],
+    )
+
+
+def _presence_of(begun: Begun, as_of: float) -> Presence:
+    return begun.session.provider.presence(begun.session.id, as_of)
+
+
+def _is_closed(begun: Begun, presence: Presence) -> bool:
+    is_unlisted = presence.activity is Activity.UNLISTED and begun.is_announced
+    return is_unlisted or presence.activity is Activity.GONE

@@ -1,0 +1,143 @@
+"""The sessions in which a turn has begun since some time. It blocks."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
+
+from watchd.discovery.registry import Session
+from watchd.model import Prompt, TurnEnd
+from watchd.providers.base import Extent, Opening, Provider
+from watchd.tail.marks import Gap
+from watchd.tail.notify import Cue
+from watchd.watch.scope import Places
+
+_FILE_TIME_SLACK_SECONDS = 1.0
+
+
+class Begun(NamedTuple):
+    session: Session
+    #: Those of its turns that began since then. There is at least one.
+    openings: list[Opening]
+    #: It had no turn before.
+    is_new: bool
+    directory: str | None
+    #: A turn is under way, and nothing looks like its end.
+    is_running: bool
+    is_headless: bool
+    #: Its agent says which process has it.
+    is_announced: bool
+    #: Something that a turn started goes on.
+    has_jobs: bool
+
+    @property
+    def at(self) -> float:
+        return self.openings[0].at or 0.0
+
+    @property
+    def made_at(self) -> float | None:
+        """That may be long before its first prompt."""
+        return time_in(self.session.id) or (self.at if self.is_new else None)
+
+    def since(self, at: float) -> "Begun | None":
+        if not (later := [each for each in self.openings if (each.at or 0) >= at]):
+            return None
+        return self._replace(openings=later, is_new=self.is_new and later == self.openings)
+
+
+class BegunSince:
+    """A subagent is nobody's worker, so none is among them."""
+
+    def __init__(self, places: Places, since: float) -> None:
+        #: Files that are about to say more.
+        self.undecided: set[Cue] = set()
+        self._places, self._since = places, since
+        self._subagents: set[Session] = set()
+        self._read: dict[Session, tuple[Extent, Begun | None]] = {}
+
+    def within(self, directories: Collection[str], as_of: float) -> list[Begun]:
+        return [each for each in self._all(as_of) if _lies_in(each, directories)]
+
+    def outside(self, directories: Collection[str], as_of: float) -> list[Begun]:
+        return [each for each in self._all(as_of) if not _lies_in(each, directories)]
+
+    def _all(self, as_of: float) -> list[Begun]:
+        return [begun for _, begun in self._places.ask(lambda x: self._of_provider(x, as_of))]
+
+    def _of_provider(self, provider: Provider, as_of: float) -> Iterator[Begun | None]:
+        provider.refresh(as_of)
+        for session in {Session(provider, each) for each in provider.files} - self._subagents:
+            if provider.written_at(session.id) >= self._since - _FILE_TIME_SLACK_SECONDS:
+                yield self.of(session, as_of)
+
+    def of(self, session: Session, as_of: float) -> Begun | None:
+        session.provider.refresh(as_of, session.id)
+        extent = session.provider.extent(session.id)
+        if (known := self._read.get(session)) and known[0] == extent:
+            return known[1]
+        reader, begun = session.provider.reader(session.id), None
+        with suppress(Gap, OSError):
+            openings = reader.seek_openings(self._since)
+            details, turns = reader.details, reader.turns
+            if details.parent_id:
+                self._subagents.add(session)
+                return None
+            is_running = bool(turns.running and not turns.running.proposal)
+            facts = details.cwd, is_running, turns.headless, turns.announced, bool(turns.jobs)
+            begun = Begun(session, openings, True, *facts).since(self._since)
+            if not openings or (begun and not begun.directory):  # Some agents tell it only later.
+                self.undecided |= reader.cues
+            else:
+                self._read[session] = extent, begun
+        return begun
+
+    def is_subagent(self, session: Session) -> bool:
+        """Of those that have been read."""
+        return session in self._subagents
+
+
+def _lies_in(begun: Begun, directories: Collection[str]) -> bool:
+    return begun.directory is not None and os.path.realpath(begun.directory) in directories
+
+
+def time_in(session_id: str) -> float | None:
+    """A version 7 id begins with the time at which it was made."""
+    with suppress(ValueError):
+        if (uuid := UUID(session_id)).version == 7:
+            return (uuid.int >> 80) / 1000
+    return None
+
+
+def prompt_of(session: Session, opening: Opening) -> str | None:
+    prompt = _first(session, opening, Prompt)
+    return prompt.text if isinstance(prompt, Prompt) else None
+
+
+def open_at(session: Session, at: float, own: Collection[Opening]) -> Opening:
+    """Before the first turn that had not ended by then, or else the end of the transcript.
+
+    A turn that is not among ``own`` was left open by another process.
+    """
+    reader = session.provider.reader(session.id)
+    openings = reader.seek_openings(at)
+    earlier = [each for each in openings if (each.at or 0) < at]
+    if earlier and earlier[-1].at in (each.at for each in own):
+        end = _first(session, earlier[-1], TurnEnd)
+        if not isinstance(end, TurnEnd) or (end.at or 0) >= at:
+            return earlier[-1]
+    turn = reader.turns.running
+    tip = Opening(reader.position, None, turn.anchor if turn else None)
+    return next(iter(openings[len(earlier) :]), tip)
+
+
+def _first(session: Session, opening: Opening, kind: type[Prompt | TurnEnd]) -> object:
+    reader, behind = session.provider.reader(session.id), True
+    with suppress(Gap, OSError):
+        reader.seek(opening.position)
+        while behind:
+            steps, behind = reader.read((kind,))
+            for entry in (entry for step in steps for entry in step.entries):
+                if isinstance(entry, kind) and entry.id != opening.previous_end_id:
+                    return entry
+    return None

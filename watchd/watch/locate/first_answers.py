@@ -1,0 +1,43 @@
+"""A new terminal's first answer counts for its `pid:N` only until a wait has given it.
+
+Otherwise a script that prompts and waits in a loop would get that answer a second time.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from watchd.errors import WatchError
+from watchd.model import EventKind, digest
+from watchd.store.state import StateStore
+from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Target
+from watchd.watch.locate.authors import START_UP_SECONDS
+from watchd.watch.truncate import Json
+from watchd.watch.work.process_ends import is_alive, process_of
+
+_ANSWERS = (EventKind.DONE, EventKind.BACKGROUND)
+
+
+async def note_given(state: StateStore, targets: Iterable[Target], events: list[Json]) -> None:
+    answered = {event.get("pid") for event in events if event["kind"] in _ANSWERS}
+    for process in (each.process for each in targets if isinstance(each, SessionTarget)):
+        is_new = process and time.time() - process.started_by < START_UP_SECONDS
+        if process and is_new and process.pid in answered and is_alive(process):
+            with suppress(WatchError):  # A wait must work where nothing can be written.
+                await state.put_handle(_key_of(process), b"")
+
+
+async def without_given(state: StateStore, target: ExpectedTarget) -> ExpectedTarget:
+    """For a watch that begins now."""
+    if target.kind == "pid" and not target.armed_at:
+        process = process_of(target.pid, target.since)
+        with suppress(WatchError):
+            if process and await state.handle(_key_of(process)):
+                return replace(target, armed_at=time.time())
+    return target
+
+
+def _key_of(process: Process) -> bytes:
+    return digest("first answer", process.pid, process.started_by)

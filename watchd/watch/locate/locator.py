@@ -1,0 +1,178 @@
+"""Finding a session that is known only by its future id, its process or its directory."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.errors import WatchError
+from watchd.model import Condition, Glimpse, digest
+from watchd.providers.base import Opening
+from watchd.store.state import StateStore
+from watchd.tail.marks import Gap
+from watchd.tail.notify import Cue
+from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
+from watchd.watch.locate.author_search import Sightings
+from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS
+from watchd.watch.locate.begun import BegunSince, open_at
+from watchd.watch.locate.no_session import Delay, delay_of
+from watchd.watch.locate.process_search import EndedWithoutSession, Found, ProcessSearch
+from watchd.watch.locate.runs import Seen
+from watchd.watch.request import Request
+from watchd.watch.scope import Places
+
+T = TypeVar("T")
+
+
+class Held(NamedTuple):
+    """A session that was named by its process, and is armed as if it had been named by its id."""
+
+    session: Session
+    process: Process
+
+
+def sessions_among(named: Iterable[object]) -> list[Session]:
+    sessions = (each.session if isinstance(each, Held) else each for each in named)
+    return [each for each in sessions if isinstance(each, Session)]
+
+
+class Expectation:
+    """Its methods block."""
+
+    def __init__(
+        self, target: ExpectedTarget, places: Places, watch: Watch, search: ProcessSearch | None
+    ) -> None:
+        self.target = target
+        self.search = search
+        #: What ``at_arming`` found.
+        self.found: SessionTarget | None = None
+        self._places = places
+        self._on_done = watch.wants(Condition.DONE)
+        self._begun = BegunSince(places, target.since - CLOCK_SLACK_SECONDS)
+
+    @property
+    def cues(self) -> set[Cue]:
+        """What is about to say more."""
+        return self.search.cues if self.search else self._begun.undecided
+
+    def locate(self, as_of: float) -> SessionTarget | None:
+        if self.search:
+            found = self.search.find(as_of, needs_turn=not self._on_done)
+            return found and self._target_of(found)
+        if self.target.kind == "id":
+            session = self._places.find(self.target.name, as_of)
+            return session and self._places.target_of(session, b"")
+        self._begun.undecided = set()
+        here = self._begun.within({os.path.realpath(os.fsdecode(self.target.value))}, as_of)
+        first = min((each for each in here if each.is_new), key=lambda x: x.at, default=None)
+        return first and self._places.target_of(first.session, b"")
+
+    def delay(self, as_of: float) -> Delay:
+        """After ``locate`` has found nothing."""
+        if not (self.search and self.search.runs.seen.tree):
+            return Delay()
+        return delay_of(self.target, self.search, self._places, as_of)
+
+    def at_arming(self, since: str, as_of: float, *, is_alone: bool) -> "Held | Expectation":
+        if not (self.search and self._on_done):
+            self.found = self.locate(as_of)
+            return self
+        try:
+            found = self.search.find(as_of, needs_turn=False, latest=since in ("prompt", "start"))
+        except EndedWithoutSession:
+            if is_alone:
+                raise
+            return self  # The wait reports it.
+        if found is None:
+            return self
+        has_just_started = not self.target.armed_at and since in ("now", "next")
+        is_first_prompt = has_just_started and len(found.openings) == 1
+        if since != "prompt" and (found.is_headless or is_first_prompt):
+            self.found = self._target_of(found)
+            return self
+        return Held(found.session, found.process)
+
+    def _target_of(self, found: Found) -> SessionTarget:
+        session, armed_at = found.session, self.target.armed_at
+        unwritten = session.id not in session.provider.files
+        opening = Opening(b"", None, None)
+        if unwritten or self.target.from_start:
+            pass
+        elif found.openings and (found.is_headless or not armed_at):
+            opening = found.openings[0]
+        else:
+            with suppress(Gap, OSError):  # The wait reports that.
+                opening = open_at(session, armed_at or self.target.since, found.openings)
+        target = self._places.target_of(session, opening.position, opening.previous_end_id)
+        return replace(target, process=found.process, unwritten=unwritten)
+
+
+class Expectations:
+    """Those of one watch.
+
+    A process that has ended leaves no sign of what it held. So what was seen is stored, beside the
+    long cursors, and the same cursor finds the same session in a later wait or another daemon.
+    """
+
+    def __init__(
+        self, state: StateStore, places: Places, watch: Watch, others: Iterable[Session]
+    ) -> None:
+        self.places = places
+        self.watch = watch
+        self._state = state
+        self._taken = {session.id for session in others}
+        self._each: dict[ExpectedTarget, Expectation] = {}
+        self._stored: dict[bytes, object] = {}
+
+    def __getitem__(self, target: ExpectedTarget) -> Expectation:
+        return self._each[target]
+
+    async def recall(self, targets: Iterable[object], glimpses: Mapping[int, Glimpse]) -> None:
+        for target in (each for each in targets if isinstance(each, ExpectedTarget)):
+            search = None
+            if target.kind == "pid":
+                sightings = await self._load(self._key_of("sightings", target), Sightings)
+                earlier = sightings or {}, await self._load(self._key_of("runs", target), Seen)
+                search = ProcessSearch(target, self.places, self._taken, glimpses, earlier)
+            self._each[target] = Expectation(target, self.places, self.watch, search)
+
+    def at_arming(
+        self, named: Iterable[Session | Held | ExpectedTarget], request: Request, as_of: float
+    ) -> list[Session | Held | Expectation]:
+        """Blocks."""
+        is_alone = len({*request.sessions}) + len(request.channels) + request.mint_channel == 1
+        return [
+            self._each[each].at_arming(request.since, as_of, is_alone=is_alone)
+            if isinstance(each, ExpectedTarget)
+            else each
+            for each in named
+        ]
+
+    async def keep(self, *targets: ExpectedTarget) -> None:
+        """What has been seen for those, or for all."""
+        for target in targets or self._each:
+            if search := self._each[target].search:
+                await self._store(self._key_of("sightings", target), dict(search.sightings))
+                await self._store(self._key_of("runs", target), search.runs.seen)
+
+    async def _store(self, key: bytes, value: object) -> None:
+        if value and value != self._stored.get(key):
+            self._stored[key] = value
+            with suppress(WatchError):  # A wait must work where nothing can be written.
+                await self._state.put_handle(key, msgspec.msgpack.encode(value))
+
+    async def _load(self, key: bytes, kind: type[T]) -> T | None:
+        with suppress(WatchError, msgspec.DecodeError):
+            if stored := await self._state.handle(key):
+                value = self._stored[key] = msgspec.msgpack.decode(stored[0], type=kind)
+                return value
+        return None
+
+    def _key_of(self, kind: str, target: ExpectedTarget) -> bytes:
+        """A terminal has one session after another, so each watch on `done` has its own."""
+        owner = [self.watch.id] if self.watch.wants(Condition.DONE) else []
+        return digest(kind, target.pid, target.since, *owner)

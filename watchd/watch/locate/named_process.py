@@ -1,0 +1,84 @@
+"""What `pid:N` stands for at the time of a call. It blocks."""
+
+import os
+import time
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.errors import NotFound
+from watchd.model import Caller
+from watchd.providers.kit.programs import is_shared_server
+from watchd.system import processes
+from watchd.system.sandbox import in_sandbox
+from watchd.watch.cursor import ExpectedTarget
+from watchd.watch.locate.authors import START_UP_SECONDS
+from watchd.watch.locate.locator import Held
+from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
+from watchd.watch.scope import Places
+from watchd.watch.work.process_ends import process_of
+
+
+def asked_at(caller: Caller) -> float:
+    """For a shell command, when it started: the daemon may have had to start since."""
+    command = caller.glimpses.get(caller.pid or 0)
+    return command.started_at if command and caller.meta is None else time.time()
+
+
+class NamedProcess:
+    def __init__(self, pid: int, places: Places, caller: Caller, as_of: float) -> None:
+        self._pid, self._places, self._caller, self._as_of = pid, places, caller, as_of
+
+    def expected(self) -> ExpectedTarget:
+        pid, caller = self._pid, self._caller
+        seen = caller.glimpses.get(pid) or processes.glimpse(pid)
+        if seen is None and in_sandbox():
+            raise NotFound(
+                f"A sandbox hides process {pid}, if there is one. Name the session instead."
+            )
+        # `worker & ccwatch wait on pid:$!` starts the two together.
+        since = seen.started_at if seen else asked_at(caller)
+        directory = (seen and seen.cwd) or caller.cwd or "/"
+        return ExpectedTarget("pid", os.fsencode(directory), since, pid)
+
+    def expected_work(self, since: str) -> ExpectedTarget:
+        """For a watch on `done`."""
+        target, now = self.expected(), asked_at(self._caller)
+        has_just_started = now - target.since < START_UP_SECONDS
+        is_from_now = since in ("now", "next") and not has_just_started
+        return replace(target, armed_at=now if is_from_now else 0.0, from_start=since == "start")
+
+    def nearest_sessions(self) -> list[Session]:
+        """Those that a registry or a lock gives to it, or to its nearest descendants."""
+        pid, as_of = self._pid, self._as_of
+        depths = {
+            Session(provider, session_id): lineage.index(pid)
+            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
+            if pid in (lineage := processes.lineage(holder))
+            and (holder == pid or not is_shared_server(holder))
+        }
+        nearest = [session for session in depths if depths[session] == min(depths.values())]
+        if len(nearest) > 1:
+            nearest = [session for session in nearest if not _is_subagent(session)] or nearest
+        return nearest
+
+    def held(self, nearest: Session | None) -> Held:
+        """With no ``nearest``, other evidence is searched."""
+        pid = self._pid
+        if nearest and (process := process_of(pid)):
+            return Held(nearest, process)
+        if not nearest and processes.is_alive(pid):
+            search = ProcessSearch(self.expected(), self._places, set(), self._caller.glimpses)
+            with suppress(EndedWithoutSession):
+                if found := search.find(self._as_of):
+                    return Held(found.session, found.process)
+        hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
+        raise NotFound(
+            f"Neither process {pid} nor a descendant holds a session. {hint}"
+            "If it is just starting, add `--expect`. If it has finished, see `ccwatch list`."
+        )
+
+
+def _is_subagent(session: Session) -> bool:
+    return session.provider.details(session.id).parent_id is not None

@@ -1,0 +1,1 @@
+"""All sessions at once, for `ps`, `tail` and the UIs."""

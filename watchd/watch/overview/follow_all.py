@@ -1,0 +1,255 @@
+"""Following every session at once, new ones included. Only those that stir are read."""
+
+import time
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import NoReturn
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from watchd.discovery.changes import Scout
+from watchd.discovery.registry import Session
+from watchd.errors import Unavailable, WatchError
+from watchd.model import Condition, Message, State, TurnEnd
+from watchd.providers.base import Extent, Opening, Provider
+from watchd.tail.marks import Gap
+from watchd.util.projects import ProjectFilter, project_of
+from watchd.watch import arming
+from watchd.watch.cursor import SessionTarget, Watch
+from watchd.watch.overview.live import claimed
+from watchd.watch.scope import Places
+from watchd.watch.sources.session import SessionSource
+from watchd.watch.state import QUIET_SECONDS
+from watchd.watch.subscriptions import Feeds
+from watchd.watch.truncate import Json
+from watchd.watch.waiting import Wait
+from watchd.watch.work.own_waits import SIGNAL
+
+_FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
+_MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
+_DORMANT = (State.EXITED, State.UNKNOWN)
+
+Targets = dict[Session, SessionTarget]
+
+
+class Crowd:
+    """``watch`` has the conditions. Events begin at ``since``, on the wall clock."""
+
+    #: Any event older than this has been given.
+    OVERLAP_SECONDS = 5.0
+
+    def __init__(
+        self,
+        watch: Watch,
+        places: Places,
+        feeds: Feeds,
+        project: ProjectFilter | None,
+        since: float,
+        emit: Callable[[list[Json]], Awaitable[None]],
+        *,
+        masks: bool,
+    ) -> None:
+        self._masks = masks
+        self._watch, self._places, self._feeds = watch, places, feeds
+        self._project, self._since, self._emit = project, since, emit
+        self._extents: dict[Session, Extent] = {}
+        self._followed: set[Session] = set()
+        self._parked: Targets = {}
+        self._hints: dict[Provider, set[str] | None] = {}
+        self._tokens: dict[Provider, object] = {}
+        self._faulty: set[Provider] = set()
+        self._hinted = anyio.Event()
+        self._directories: dict[Session, tuple[str, str, str | None]] = {}
+
+    async def run(self) -> NoReturn:
+        async with anyio.create_task_group() as tasks:
+            self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
+            for provider in self._places.providers:
+                scout = Scout(provider, self._feeds.notifier, partial(self._hint, provider))
+                tasks.start_soon(scout.run)
+            while True:
+                await self._tell_faults()
+                await self._hinted.wait()
+                hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
+                self._begin(tasks, await anyio.to_thread.run_sync(self._stirred, hints))
+        raise AssertionError("Only cancellation ends the loop")
+
+    def _hint(self, provider: Provider, ids: set[str] | None) -> None:
+        known = self._hints.get(provider, set())
+        self._hints[provider] = None if ids is None or known is None else known | ids
+        self._hinted.set()
+
+    def _begin(self, tasks: TaskGroup, targets: Targets) -> None:
+        self._followed.update(targets)
+        for session, target in targets.items():
+            tasks.start_soon(self._follow, session, target)
+
+    def _opening_targets(self) -> Targets:
+        return dict(pair for _, pair in self._places.ask(lambda x: self._opening_in(x).items()))
+
+    def _opening_in(self, provider: Provider) -> Targets:
+        as_of, targets = time.monotonic(), {}
+        provider.refresh_all(as_of)
+        extents = {Session(provider, x): provider.extent(x) for x in provider.files}
+        self._extents |= extents
+        for session in claimed([provider], as_of):
+            with suppress(WatchError):
+                targets[session] = self._target_now(session, as_of)
+                extents[session] = self._extents[session] = provider.extent(session.id)
+        for session, extent in extents.items():
+            if extent.written_at >= self._since - _FILE_CLOCK_SECONDS:  # While this was starting.
+                with suppress(Gap, OSError):
+                    targets[session] = self._target_by_time(session)
+            elif not session.provider.has_exact_times and (
+                extent.written_at >= self._since - _MID_TURN_SECONDS
+            ):
+                with suppress(Gap, OSError):
+                    self._parked[session] = self._target_at_end(session)
+        return targets
+
+    def _stirred(self, hints: dict[Provider, set[str] | None]) -> Targets:
+        as_of, targets = time.monotonic(), {}
+        for provider, hinted in hints.items():
+            with self._places.faults.of(provider):
+                for session in self._resting(provider, hinted, as_of):
+                    with self._places.faults.of(provider), suppress(Gap, OSError):
+                        if (extent := provider.extent(session.id)) != self._extents.get(session):
+                            parked = self._parked.get(session)
+                            targets[session] = parked or self._first_target(session)
+                            self._extents[session] = extent
+        return targets
+
+    def _resting(self, provider: Provider, hinted: set[str] | None, as_of: float) -> list[Session]:
+        """Those that may have changed, and that nobody follows."""
+        ids = self._changed_in(provider) if hinted is None else hinted
+        if ids is None or any(Session(provider, each) not in self._followed for each in ids):
+            provider.refresh_all(as_of)
+        ids = provider.files if ids is None else {*ids, *chain(*map(provider.lodgers_of, ids))}
+        resting = (x for x in map(partial(Session, provider), ids) if x not in self._followed)
+        # A file beside the transcript can stir a session that has none yet, which is no gap.
+        files = provider.files
+        return [x for x in resting if x.id in files or x in self._extents]
+
+    async def _tell_faults(self) -> None:
+        for provider, message in tuple(self._places.faults.messages.items()):
+            if provider not in self._faulty:
+                self._faulty.add(provider)
+                notice = {"kind": "error", "session_id": None, "provider": provider.name}
+                await self._emit([notice | Unavailable(message).as_json()])
+
+    def _changed_in(self, provider: Provider) -> Collection[str] | None:
+        self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
+        return changed
+
+    def _first_target(self, session: Session) -> SessionTarget:
+        if (extent := self._extents.get(session)) is None:
+            return self._places.target_of(session, b"")
+        if not extent.seekable:
+            return self._target_by_time(session)
+        reader = session.provider.reader(session.id)
+        reader.seek_end(size=extent.size)
+        # A turn that died long ago is closed by the next prompt, and that is no news.
+        turn = reader.turns.running
+        over_after = turn.proposal.hold if turn and turn.proposal else QUIET_SECONDS
+        dead = turn if extent.written_at < self._since - over_after else None
+        return self._places.target_of(session, reader.position, dead.anchor if dead else None)
+
+    def _target_by_time(self, session: Session) -> SessionTarget:
+        reader = session.provider.reader(session.id)
+        openings = reader.seek_openings(self._since)
+        if not session.provider.has_exact_times:
+            return self._target_by_turn(session, openings)
+        earlier = [each.position for each in openings if (each.at or 0) < self._since]
+        reader.seek(earlier[-1] if earlier else b"")
+        behind = True
+        while behind:
+            steps, behind = reader.read((Message, TurnEnd))
+            for step in steps:
+                if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
+                    return self._places.target_of(session, step.before)
+        return self._places.target_of(session, reader.position)
+
+    def _target_by_turn(self, session: Session, openings: list[Opening]) -> SessionTarget:
+        new = [each for each in openings if (each.at or 0) >= self._since]
+        if session.provider.written_at(session.id) >= self._since - _FILE_CLOCK_SECONDS:
+            new += [each for each in openings[-1:] if each.at is None]
+        if not new:
+            return self._target_at_end(session)
+        return self._places.target_of(session, new[0].position, new[0].previous_end_id)
+
+    def _target_at_end(self, session: Session) -> SessionTarget:
+        reader = session.provider.reader(session.id)
+        reader.seek_end()
+        turn, is_quiet = reader.turns.running, reader.written_at < self._since - QUIET_SECONDS
+        ended = turn.anchor if turn and (turn.proposal or is_quiet) else None
+        return self._places.target_of(session, reader.position, ended)
+
+    def _target_now(self, session: Session, as_of: float) -> SessionTarget:
+        """Of the states that are already true, only those that need a person are news."""
+        [target] = arming.arm(
+            [session], arming.Order(self._watch, "next"), self._places, as_of
+        ).targets
+        assert isinstance(target, SessionTarget)
+        return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
+
+    async def _follow(self, session: Session, target: SessionTarget) -> None:
+        try:
+            with self._places.faults.of(session.provider):
+                while True:
+                    result, target = await self._next(session, target)
+                    if result["status"] != "waiting":
+                        await self._report(session, result)
+                    elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
+                        break
+        except WatchError as error:
+            await self._emit([_notice(session, "error") | error.as_json()])
+        await self._tell_faults()
+        self._parked[session] = target
+        self._followed.discard(session)
+
+    def _may_stall(self, session: Session) -> bool:
+        quiet_for = time.time() - session.provider.written_at(session.id)
+        return quiet_for < self._watch.stalled
+
+    async def _next(self, session: Session, target: SessionTarget) -> tuple[Json, SessionTarget]:
+        watch = replace(self._watch, targets=(target,))
+        result, after = await Wait(watch, full=False, masks=self._masks).run(
+            lambda _, bell: SessionSource(session, watch, self._feeds, bell),
+            self._feeds.notifier,
+            time.monotonic(),
+            time.time() + QUIET_SECONDS,
+        )
+        [moved] = after.targets
+        assert isinstance(moved, SessionTarget)
+        return result, moved
+
+    async def _report(self, session: Session, result: Json) -> None:
+        directory, project, parent_id = await anyio.to_thread.run_sync(self._whereabouts, session)
+        if self._project and not self._project.admits(directory, project):
+            return
+        events = result["events"] or [
+            _notice(session, "gap") | {"gap_reason": result["gap_reason"]}
+        ]
+        # Those concern whoever gave the session its work, and nobody who follows them all.
+        events = [x for x in events if x.get("reason") != SIGNAL and x.get("outcome") != "gone"]
+        if not events:
+            return
+        known = {"project": project, "parent_id": parent_id}
+        await self._emit([event | {k: v for k, v in known.items() if v} for event in events])
+
+    def _whereabouts(self, session: Session) -> tuple[str | None, str | None, str | None]:
+        """Its directory, its project and its parent."""
+        if session not in self._directories:
+            details = session.provider.details(session.id)
+            if not details.cwd:
+                return None, None, details.parent_id
+            self._directories[session] = details.cwd, project_of(details.cwd), details.parent_id
+        return self._directories[session]
+
+
+def _notice(session: Session, kind: str) -> Json:
+    return {"kind": kind, "session_id": session.id, "provider": session.provider.name}

@@ -1,0 +1,96 @@
+"""When each turn of a session began and ended. It blocks."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from watchd.discovery.registry import Session
+from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
+from watchd.tail.marks import Gap
+from watchd.watch.overview.live import settled
+from watchd.watch.shared_reader import Lookout
+
+MAX_TURNS = 200
+_PROMPT_CHARACTERS = 4000  # More than is shown, so that a secret at the cut can still be masked.
+_WANTED = (Prompt, Message, ToolCall, TurnEnd)
+
+
+@dataclass(slots=True)
+class Span:
+    started_at: float
+    prompt: str = ""
+    worked: bool = False
+    ended_at: float | None = None
+    outcome: Outcome | None = None
+
+    def closed_by(self, end: TurnEnd) -> "Span":
+        return replace(self, ended_at=max(end.at or 0, self.started_at), outcome=end.outcome)
+
+
+class _Timeline:
+    def __init__(self, session: Session, since: float) -> None:
+        self.since = since
+        self._lookout = Lookout(session, session.provider.reader(session.id))
+        self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
+        self._open: Span | None = None
+        if openings := self._lookout.reader.seek_openings(since)[-MAX_TURNS:]:
+            earlier = [each for each in openings if (each.at or 0) < since]
+            self._lookout.reader.seek((earlier or openings[:1])[-1].position)
+
+    def spans(self, as_of: float) -> list[Span]:
+        self._lookout.begin()
+        behind = True
+        while behind:
+            steps, behind = self._lookout.reader.read(_WANTED)
+            for step in steps:
+                for entry in step.entries:
+                    self._note(entry)
+        self._lookout.observe(as_of, ask_prompts=False)
+        standing = settled(self._lookout.standing)
+        if not (self._open and standing.turns.running):
+            return list(self._ended)
+        if standing.ending and standing.ending.wait <= 0:
+            return [*self._ended, self._open.closed_by(standing.ending.end)]
+        return [*self._ended, self._open]
+
+    def _note(self, entry: Entry) -> None:
+        if isinstance(entry, TurnEnd):
+            if self._open:
+                self._ended.append(self._open.closed_by(entry))
+            self._open = None
+        elif isinstance(entry, Prompt) and entry.at:
+            if not (self._open and self._open.worked):  # Otherwise it joins the turn.
+                self._open = Span(entry.at, entry.text[:_PROMPT_CHARACTERS])
+        elif isinstance(entry, Message | ToolCall) and entry.at:
+            self._open = self._open or Span(entry.at)
+            self._open.worked = True
+
+
+class Timelines:
+    """It keeps its readers, so that a later look reads only what is new."""
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._kept: dict[Session, _Timeline] = {}
+
+    def of(
+        self, sessions: Iterable[Session], since: float, as_of: float
+    ) -> dict[Session, list[Span]]:
+        """The turns that reach past ``since``, and each session's last in any case."""
+        with self._guard:
+            earlier, self._kept = self._kept, {}
+            return {each: self._spans(each, earlier.get(each), since, as_of) for each in sessions}
+
+    def _spans(
+        self, session: Session, timeline: _Timeline | None, since: float, as_of: float
+    ) -> list[Span]:
+        try:
+            fitting = (
+                timeline if timeline and timeline.since <= since else _Timeline(session, since)
+            )
+            spans = fitting.spans(as_of)
+        except (Gap, OSError):  # It was rewritten, or has no transcript yet.
+            return self._spans(session, None, since, as_of) if timeline else []
+        self._kept[session] = fitting
+        return [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]

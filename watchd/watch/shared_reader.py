@@ -1,0 +1,193 @@
+"""One reader's way through a session, remembered so that any number of waiters can share it."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+
+import anyio
+
+from watchd.discovery.registry import Session
+from watchd.model import Damage, Message, TurnEnd, TurnStart
+from watchd.providers.base import Activity, Presence, Reader, Step
+from watchd.tail.marks import Gap
+from watchd.watch.sources.base import MAX_EVENTS
+from watchd.watch.state import Standing
+
+_WANTED = (Message, TurnStart, TurnEnd, Damage)
+_KEPT_STEPS = 64
+_KEPT_POSITIONS = 1024
+
+
+class Lookout:
+    """Sets outside evidence beside a reader's position, and times how long both have held."""
+
+    def __init__(self, session: Session, reader: Reader) -> None:
+        self.session = session
+        self.reader = reader
+        self.presence = Presence()
+        #: When the last look began, on the monotonic clock.
+        self.looked_at = float("-inf")
+        self._now = 0.0
+        self._seen: object = None
+        self._seen_since = 0.0
+        self._grew_at = 0.0
+
+    @classmethod
+    def at_end(cls, session: Session) -> "Lookout":
+        lookout = cls(session, session.provider.reader(session.id))
+        lookout.begin()
+        with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
+            lookout.reader.seek_end(with_jobs=True)
+        return lookout
+
+    def catch_up(self) -> bool:
+        """False if going to the end afresh would be quicker, or is the only way."""
+        self.begin()
+        with suppress(Gap, OSError):
+            _, behind = self.reader.read(())
+            return not behind
+        return False
+
+    def begin(self) -> None:
+        """Call before reading: evidence counts only if the file is read after its hold."""
+        self.looked_at, self._now = time.monotonic(), time.time()
+
+    def observe(self, as_of: float, *, ask_prompts: bool) -> None:
+        presence = self.presence = self.session.provider.presence(
+            self.session.id, as_of, self.reader.turns, prompts=ask_prompts
+        )
+        seen = self.reader.position, presence.activity, presence.pid, presence.since
+        if seen != self._seen:
+            self._seen, self._seen_since = seen, time.monotonic()
+
+    @property
+    def name(self) -> str | None:
+        return self.presence.name or self.reader.details.name
+
+    def note_growth(self) -> None:
+        """Some systems leave a file's time alone while its writer keeps it open."""
+        self._grew_at = time.time()
+
+    @property
+    def standing(self) -> Standing:
+        written_at = max(self.reader.written_at, self._grew_at)
+        steady_for = self.looked_at - self._seen_since
+        return Standing(self.reader.turns, self.presence, self._now, written_at, steady_for)
+
+
+class Lookouts:
+    """Blocks. It keeps its readers, so that a later look reads only what is new."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Session, Lookout] = {}
+
+    def look(self, session: Session, as_of: float, *, ask_prompts: bool) -> Lookout:
+        lookout = self._kept.get(session)
+        if lookout is None or not lookout.catch_up():
+            lookout = self._kept[session] = Lookout.at_end(session)
+        lookout.observe(as_of, ask_prompts=ask_prompts)
+        return lookout
+
+    def keep_only(self, sessions: Iterable[Session]) -> None:
+        self._kept = {each: self._kept[each] for each in sessions if each in self._kept}
+
+
+class Trail:
+    """Hold ``lock`` to use one. ``advance`` blocks, and a trail on which it raised is spoilt."""
+
+    def __init__(self, session: Session, position: bytes) -> None:
+        self.lock = anyio.Lock(fast_acquire=True)
+        self.lookout = Lookout(session, session.provider.reader(session.id))
+        self.spoilt = False
+        self.behind = True
+        self.asked_prompts = False
+        self._begin_at(position)
+
+    @property
+    def tip(self) -> bytes:
+        return self.lookout.reader.position
+
+    def knows(self, position: bytes) -> bool:
+        return not self.spoilt and self._index.get(position, -1) >= self._dropped
+
+    def steps_after(self, position: bytes) -> list[Step]:
+        return self._steps[self._index[position] - self._dropped :]
+
+    def advance(
+        self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
+    ) -> None:
+        """Read on for a waiter at ``position``, unless it has enough to go on with.
+
+        Listing folders costs more than reading, so it may be as old as ``listed_as_of``.
+        """
+        try:
+            self._advance(position, as_of, listed_as_of, ask_prompts=ask_prompts)
+        except BaseException:
+            self.spoilt = True
+            raise
+
+    def _begin_at(self, position: bytes) -> None:
+        self._start: bytes | None = position
+        self._steps: list[Step] = []
+        self._dropped = 0
+        #: For each position passed, the number of the step that follows it.
+        self._index = OrderedDict({position: 0})
+
+    def _advance(
+        self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
+    ) -> None:
+        lookout, tip = self.lookout, self._start if self._start is not None else self.tip
+        lookout.begin()
+        lookout.session.provider.refresh(listed_as_of, lookout.session.id)
+        if self._start is not None or position == self.tip:
+            self._read_on(position)
+        else:
+            # A change can touch the waiter's last record and spare ours, or the reverse.
+            lookout.reader.verify(position)
+            try:
+                self._read_on(position)
+            except Gap:
+                self._begin_at(position)
+                self._read_on(position)
+        was_alive = lookout.presence.is_live or self.tip != tip
+        lookout.observe(as_of, ask_prompts=ask_prompts)
+        self.asked_prompts = ask_prompts
+        if was_alive and not self.behind and lookout.standing.activity is Activity.GONE:
+            self._confirm_gone(position)
+
+    def _confirm_gone(self, position: bytes) -> None:
+        """The list of holders may be older than the last writer, or newer than the last read."""
+        tip = self.tip
+        self.lookout.observe(time.monotonic(), ask_prompts=self.asked_prompts)
+        self._read_on(position)
+        self.behind |= self.tip != tip
+
+    def _read_on(self, position: bytes) -> None:
+        reader = self.lookout.reader
+        if self._start is not None:
+            reader.seek(self._start)
+            self._start, self.behind = None, True
+        if len(self.steps_after(position)) > MAX_EVENTS:
+            reader.verify(self.tip)
+            self.behind = True
+            return
+        tip, written_at, was_behind = self.tip, reader.written_at, self.behind
+        steps, self.behind = reader.read(_WANTED)
+        if self.tip != tip:
+            self._record(steps, position)
+            if not was_behind and reader.written_at == written_at:
+                self.lookout.note_growth()
+
+    def _record(self, steps: list[Step], in_use: bytes) -> None:
+        surplus = min(len(self._steps) - _KEPT_STEPS, self._index[in_use] - self._dropped)
+        if surplus > 0:
+            del self._steps[:surplus]
+            self._dropped += surplus
+        self._index.move_to_end(in_use)
+        while len(self._index) > _KEPT_POSITIONS or not self.knows(next(iter(self._index))):
+            self._index.popitem(last=False)
+        for number, step in enumerate(steps, self._dropped + len(self._steps)):
+            self._index[step.before], self._index[step.after] = number, number + 1
+        self._steps += steps
+        self._index[self.tip] = self._dropped + len(self._steps)

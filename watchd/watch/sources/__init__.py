@@ -1,0 +1,1 @@
+"""What a wait reads: one `Source` for each target."""

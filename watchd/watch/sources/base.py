@@ -1,0 +1,57 @@
+"""How a wait reads any target."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from watchd.model import Event, GapReason
+from watchd.watch.cursor import Target
+from watchd.watch.state import Standing
+
+MAX_EVENTS = 50
+
+
+class Item(NamedTuple):
+    event: Event
+    #: The target once this event, and all before it, are consumed.
+    after: Target
+
+
+class Break(NamedTuple):
+    """Events are lost here. With no reason, they have expired."""
+
+    reason: GapReason | None
+    after: Target
+
+
+@dataclass(slots=True)
+class Reading:
+    """What lies after a position. Reading consumes nothing."""
+
+    #: The target's entry in a result.
+    view: dict[str, Any]
+    #: How far the position may move without passing an item or a break.
+    start: Target
+    items: list[Item] = field(default_factory=list)
+    #: It comes after the items.
+    broken: Break | None = None
+    #: When to read again although no cue comes, on the monotonic clock.
+    look_again: float | None = None
+    #: Some of what was written before the call is still unread.
+    behind: bool = False
+    #: Evidence is waiting out its hold, so an answer is a moment away.
+    settling: bool = False
+    #: An expected session, now found, before anything of it is consumed.
+    found: Target | None = None
+    #: The target's turn goes on in the session of this id.
+    moved_to: str | None = None
+    #: A local session's, at its tip. It is good only until the reader next awaits anything.
+    standing: Standing | None = None
+
+
+class Source(Protocol):
+    """Calls the bell that it was made with whenever another read may give more."""
+
+    async def read(self, target: Any, as_of: float) -> Reading:
+        """Reflects all before ``as_of``, on the monotonic clock, and before the last bell."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,136 @@
+"""Reading a signal channel for one waiter, and ringing those who wait on it."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from watchd.errors import WatchError
+from watchd.model import Condition, Event, EventKind, GapReason, format_time
+from watchd.store.signals import Page, Signal, SignalStore
+from watchd.tail.notify import Callback, Notifier
+from watchd.watch.cursor import ChannelTarget, token
+from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
+
+_GIVE_WAY_SECONDS = 0.05
+
+
+class Channels:
+    """The store's file is watched too, because a sandboxed sender writes it directly."""
+
+    def __init__(self, store: SignalStore, notifier: Notifier, tasks: TaskGroup) -> None:
+        self.store = store
+        self._tasks = tasks
+        self._bells: defaultdict[str, set[Callback]] = defaultdict(set)
+        self._subscription = notifier.subscribe(self._cue)
+        self._cues = frozenset({str(store.database.path)})
+        self._surveyed = b"", 0
+        self._surveying = self._cued = False
+
+    async def target(self, name: str, *, from_start: bool) -> ChannelTarget:
+        with suppress(WatchError):  # A cursor that is armed without a store adopts the first.
+            await self.store.create()
+        page = await self.store.read(name, 0, 0)
+        start = ChannelTarget(name, page.identity, page.pruned)
+        return start if from_start else await self.at_end(start, page)
+
+    async def at_end(self, target: ChannelTarget, page: Page) -> ChannelTarget:
+        sequence, signal_id = await self.store.last()
+        if sequence > page.pruned:
+            return replace(target, after=sequence, last=token(signal_id))
+        return replace(target, after=page.newest, last=b"")
+
+    def listen(self, name: str, bell: Callback) -> None:
+        self._bells[name].add(bell)
+        self._subscription.follow(self._cues)
+
+    def leave(self, name: str, bell: Callback) -> None:
+        self._bells[name].discard(bell)
+        if not self._bells[name]:
+            del self._bells[name]
+
+    def ring(self, name: str) -> None:
+        for bell in tuple(self._bells.get(name, ())):
+            bell()
+
+    def _cue(self) -> None:
+        if not self._bells:
+            self._subscription.close()
+            return
+        self._cued = True
+        if not self._surveying:
+            self._surveying = True
+            self._tasks.start_soon(self._survey)
+
+    async def _survey(self) -> None:
+        while self._cued:
+            if self.store.is_committing:  # That send rings its own waiters, who go first.
+                await anyio.sleep(_GIVE_WAY_SECONDS)
+            self._cued = False
+            for name in await self._changed_channels():
+                self.ring(name)
+        self._surveying = False
+
+    async def _changed_channels(self) -> list[str]:
+        identity, after = self._surveyed
+        with suppress(WatchError):  # Each waiter then meets the error itself.
+            page = await self.store.read("", 0, 0)
+            self._surveyed = page.identity, page.newest
+            if identity and page.identity == identity and page.newest >= after:
+                return await self.store.channels_after(after)
+        return list(self._bells)
+
+
+class ChannelSource:
+    def __init__(self, name: str, channels: Channels, bell: Callback) -> None:
+        self._name = name
+        self._channels = channels
+        self._bell = bell
+        channels.listen(name, bell)
+
+    def close(self) -> None:
+        self._channels.leave(self._name, self._bell)
+
+    async def read(self, target: ChannelTarget, as_of: float) -> Reading:
+        page = await self._channels.store.read(target.name, target.after, MAX_EVENTS)
+        reading = Reading({"channel": target.name}, target)
+        present = replace(target, store=page.identity)
+        if _is_of_another_store(target, page):
+            with suppress(WatchError):  # Or the next send would make it a gap a second time.
+                await self._channels.store.notice_restore()
+            page = await self._channels.store.read(target.name, 0, 0)
+            end = await self._channels.at_end(replace(target, store=page.identity), page)
+            reading.broken = Break(GapReason.STORE_RESET, end)
+        elif target.after < page.pruned:
+            reading.broken = Break(None, replace(present, after=page.pruned, last=b""))
+        else:
+            reading.start = present
+            reading.items = [
+                Item(
+                    _event_of(target.name, x), replace(present, after=x.sequence, last=token(x.id))
+                )
+                for x in page.signals
+            ]
+        return reading
+
+
+def _is_of_another_store(target: ChannelTarget, page: Page) -> bool:
+    """An older copy of the same store counts, however much it has grown since."""
+    if (target.store and target.store != page.identity) or target.after > page.newest:
+        return True
+    return bool(target.last) and page.previous_id != "" and token(page.previous_id) != target.last
+
+
+def _event_of(channel: str, signal: Signal) -> Event:
+    return Event(
+        event_id=signal.id,
+        kind=EventKind.SIGNAL,
+        matched=(Condition.SIGNAL,),
+        channel=channel,
+        at=format_time(signal.at),
+        signal_id=signal.id,
+        from_session_id=signal.sender,
+        body=signal.body,
+    )

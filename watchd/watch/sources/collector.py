@@ -1,0 +1,190 @@
+"""Filling one waiter's reading with a session's events: those of its transcript, then its state."""
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.model import (
+    Condition,
+    Damage,
+    Entry,
+    Event,
+    EventKind,
+    GapReason,
+    Message,
+    TurnEnd,
+    TurnStart,
+)
+from watchd.providers.base import Step
+from watchd.watch import events
+from watchd.watch.cursor import SessionTarget, Watch, Work, token, unpack_id
+from watchd.watch.events import Finding
+from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
+from watchd.watch.state import HOLD_SECONDS, Standing
+from watchd.watch.work.events import DoneEvents, Progress
+from watchd.watch.work.own_waits import SessionWaits
+from watchd.watch.work.process_ends import with_holder
+
+BACKSTOP_SECONDS = 60.0
+_BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many lone wake-ups.
+
+
+class Collector:
+    def __init__(self, session: Session, watch: Watch) -> None:
+        self._session, self._watch = session, watch
+        self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
+
+    async def add_steps(
+        self,
+        reading: Reading,
+        target: SessionTarget,
+        steps: list[Step],
+        waits: SessionWaits,
+        standing: Standing,
+    ) -> SessionTarget | None:
+        """The target once all are passed; None if a limit or damage stops that before the tip."""
+        skip = target.skip
+        if self._done:
+            self._done.take_evidence(waits, standing)
+        for step in steps:
+            # A cursor's `skip` counts starts only if its watch has a use for them.
+            entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]
+            for index, entry in enumerate(entries[skip:], skip):
+                if isinstance(entry, TurnStart):
+                    before = replace(target, position=step.before, skip=index)
+                    target = await self._add_start(reading, before, entry)
+                    continue
+                event = self._event_of(entry, target)
+                if self._done and isinstance(entry, TurnEnd):
+                    target = self._done.at_end(target, entry)
+                if index + 1 == len(entries):
+                    target = replace(target, position=step.after, skip=0)
+                else:
+                    target = replace(target, position=step.before, skip=index + 1)
+                if isinstance(entry, Damage):
+                    reading.broken = Break(GapReason.CORRUPT, target)
+                    return None
+                if event:
+                    reading.items.append(Item(event, target))
+                if len(reading.items) >= MAX_EVENTS:
+                    return None
+            skip = 0
+        return target
+
+    async def _add_start(
+        self, reading: Reading, target: SessionTarget, start: TurnStart
+    ) -> SessionTarget:
+        assert self._done is not None
+        target, event, _ = await self._done.at_start(target, start)
+        if event is None:
+            return target
+        reading.items.append(Item(event, target))
+        return (await self._done.at_start(target, start)).after
+
+    def _event_of(self, entry: Entry, target: SessionTarget) -> Event | None:
+        if isinstance(entry, Message):
+            return events.message_event(self._session, entry, self._watch)
+        if isinstance(entry, TurnEnd) and self._watch.wants(Condition.TURN_END):
+            reported = token(entry.id) == target.ended
+            return None if reported else events.end_event(self._session, entry)
+        return None
+
+    async def add_present(
+        self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
+    ) -> None:
+        target = _without_past_causes(target, standing)
+        if self._done:
+            target = with_holder(self._done.at_tip(target, standing), standing.presence)
+        reading.standing = standing
+        moved_to = reading.moved_to = self._moved_to(target, standing)
+        findings = list(events.findings(self._session, standing, self._watch, target.position))
+        if moved_to and standing.turns.running:
+            findings = []
+        lasting = {found.key for found in findings}
+        target = replace(target, already=tuple(filter(lasting.__contains__, target.already)))
+        tally = _Tally(reading, target)
+        for found in findings:
+            if found.event.kind is EventKind.TURN_END:
+                tally.add_finding(found)
+        if self._done and not moved_to:
+            tally.add(await self._done.at_present(tally.target, standing))
+            if not tally.has_answer:
+                tally.add(self._done.gone(tally.target, standing))
+        for found in findings:
+            # What blocks a session after its work was done is for the next wait to tell.
+            is_later = tally.has_answer and found.event.matched == (Condition.DONE,)
+            if found.event.kind is not EventKind.TURN_END and not is_later:
+                tally.add_finding(found)
+        waits = [*tally.waits, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
+        if recheck := standing.presence.recheck_after:
+            waits.append(recheck)
+        reading.look_again = looked_at + min(waits)
+
+    def _moved_to(self, target: SessionTarget, standing: Standing) -> str | None:
+        """Every watch follows a running turn. `done` also follows for the work that is to come."""
+        turns, work = standing.turns, target.work or Work()
+        goes_on = self._done and (not work.is_open or turns.pause().jobs or turns.pause().queued)
+        return turns.moved_to if turns.running or goes_on else None
+
+
+class _Tally:
+    """Adds to a reading what is true now, and keeps how long the rest will take."""
+
+    def __init__(self, reading: Reading, target: SessionTarget) -> None:
+        self.target = target
+        self.waits: list[float] = []
+        self._reading = reading
+        if not reading.items:
+            reading.start = target
+
+    @property
+    def has_answer(self) -> bool:
+        return any(item.event.kind is EventKind.DONE for item in self._reading.items)
+
+    def add(self, progress: Progress | None, *, imminent: bool | None = None) -> None:
+        if progress is None:
+            return
+        after, event, wait = progress
+        if wait > 0:
+            self.waits.append(wait)
+            self._reading.settling |= wait <= 2 * HOLD_SECONDS if imminent is None else imminent
+            return
+        self.target = after
+        if event:
+            self._reading.items.append(Item(event, after))
+        elif not self._reading.items:
+            self._reading.start = after
+
+    def add_finding(self, finding: Finding) -> None:
+        (event, cause, wait, imminent), target = finding, self.target
+        if not event.kind.is_state:
+            after = replace(target, ended=cause)
+        else:
+            after = target.with_cause(event.kind, cause)
+        if after != target:
+            event = replace(event, already=finding.key in target.already)
+            after = replace(after, already=tuple(x for x in target.already if x != finding.key))
+            self.add(Progress(after, event, wait), imminent=imminent)
+
+
+def labelled(items: list[Item], name: str | None, watch: Watch) -> list[Item]:
+    """Each event with what is known of its session. A predecessor is named up to an end."""
+    found, is_named = [], False
+    last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
+    for event, after in items:
+        assert isinstance(after, SessionTarget)
+        predecessor = None if is_named else unpack_id(after.predecessor) or None
+        pid = after.process.pid if after.process else None
+        is_named = is_named or event.kind is last_kind
+        event = replace(event, name=name, pid=pid, predecessor_id=predecessor)
+        found.append(Item(event, replace(after, predecessor=b"") if is_named else after))
+    return found
+
+
+def _without_past_causes(target: SessionTarget, standing: Standing) -> SessionTarget:
+    """A state that is seen to be over fires anew, even if its next cause looks the same."""
+    presence = standing.presence
+    if not (target.causes and presence.is_live):
+        return target
+    if not (standing.blockage or presence.prompts_hidden_because):
+        target = target.with_cause(Condition.BLOCKED, None)
+    return target.with_cause(Condition.EXIT, None)

@@ -1,0 +1,143 @@
+"""Reading a session for one waiter, and then the one in which its turn or terminal goes on."""
+
+import time
+from contextlib import ExitStack, suppress
+
+import anyio
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.model import Condition, Outcome
+from watchd.providers.base import Activity, Opening
+from watchd.tail.marks import Gap
+from watchd.tail.notify import Callback, Cue
+from watchd.watch.cursor import SessionTarget, Watch, Work
+from watchd.watch.scope import Places
+from watchd.watch.sources.base import Reading
+from watchd.watch.sources.session import SessionSource
+from watchd.watch.subscriptions import Feeds
+from watchd.watch.work.events import once_opened
+from watchd.watch.work.process_ends import is_alive
+
+# Transcripts that name each other as their continuation must not keep a wait going round.
+_MOST_MOVES = 20
+
+
+class FollowingSource(ExitStack):
+    def __init__(
+        self, session: Session, watch: Watch, places: Places, feeds: Feeds, bell: Callback
+    ) -> None:
+        super().__init__()
+        self._watch, self._places, self._feeds, self._bell = watch, places, feeds, bell
+        self._session, self._source = session, self._open(session)
+        self._moves = 0
+        self._subagents: set[str] = set()
+        self._is_listening = False
+        self._subscription = feeds.notifier.subscribe(bell)
+        self.callback(self._stop_listening)
+
+    async def read(self, target: SessionTarget, as_of: float) -> Reading:
+        reading = await self._source.read(target, as_of)
+        while self._moves < _MOST_MOVES and (moved := await self._move(reading)):
+            self._source.close()
+            self._session = Session(self._session.provider, moved.name)
+            self._source, self._moves = self._open(self._session), self._moves + 1
+            reading = await self._source.read(moved, time.monotonic())
+            reading.found = moved
+        return reading
+
+    async def read_in_place(
+        self, target: SessionTarget, as_of: float
+    ) -> tuple[Reading, SessionTarget | None]:
+        """Stays with the session, and gives the target to which ``read`` would have moved."""
+        reading = await self._source.read(target, as_of)
+        return reading, await self._move(reading)
+
+    def _open(self, session: Session) -> SessionSource:
+        return self.enter_context(SessionSource(session, self._watch, self._feeds, self._bell))
+
+    async def _move(self, reading: Reading) -> SessionTarget | None:
+        target, standing = reading.start, reading.standing
+        assert isinstance(target, SessionTarget)
+        has_news = any(item.event.outcome is not Outcome.GONE for item in reading.items)
+        if standing is None or has_news:
+            return None
+        if moved_to := reading.moved_to:
+            return await anyio.to_thread.run_sync(self._continuation, target, moved_to)
+        work, is_left = target.work or Work(), not standing.presence.is_live
+        # An agent that says what it is doing says so of the one session that it has.
+        may_have_others = is_left or standing.activity is Activity.HELD
+        awaits_work = self._watch.wants(Condition.DONE) and not work.is_open
+        if not (awaits_work and may_have_others and work.holder and is_alive(work.holder)):
+            self._stop_listening()
+            return None
+        moved, cues = await anyio.to_thread.run_sync(self._successor, target, work, is_left)
+        if not moved:
+            self._listen(cues)
+        return moved
+
+    def _continuation(self, target: SessionTarget, session_id: str) -> SessionTarget:
+        """What the new transcript has copied gives no events, so it is read from its start."""
+        work = target.work and replace(target.work, holder=None, gone_from=once_opened())
+        return replace(self._target_in(session_id, target, None), work=work, process=None)
+
+    def _successor(
+        self, target: SessionTarget, work: Work, is_left: bool
+    ) -> tuple[SessionTarget | None, frozenset[Cue]]:
+        """The session that the very same process has taken up, or what may come to show one."""
+        provider, as_of = self._session.provider, time.monotonic()
+        assert work.holder is not None
+        if provider.holds_for_others(work.holder.pid):
+            return None, frozenset()
+        provider.refresh(as_of)
+        held = {each for pid, each in provider.holders(as_of) if pid == work.holder.pid}
+        ends: dict[str, Opening | None] = {}
+        begun: dict[str, Opening] = {}
+        for session_id in held - {target.name} - self._subagents:
+            reader, openings = provider.reader(session_id), []
+            with suppress(Gap):
+                openings = reader.seek_openings(work.since)
+            if reader.details.parent_id:
+                self._subagents.add(session_id)
+                continue
+            turn = reader.turns.running
+            ends[session_id] = Opening(reader.position, None, turn.anchor if turn else None)
+            if new := [each for each in openings if (each.at or 0) >= work.since]:
+                begun[session_id] = new[0]
+        if begun:
+            first = min(begun, key=lambda each: begun[each].at or 0)
+            return self._target_in(first, target, begun[first]), frozenset()
+        if is_left and len(ends) == 1:
+            [(session_id, end)] = ends.items()
+            return self._target_in(session_id, target, end), frozenset()
+        paths = (path for each in ends for path in provider.files.get(each, ()))
+        return None, frozenset([provider.live_folder, *paths])
+
+    def _target_in(
+        self, session_id: str, target: SessionTarget, opening: Opening | None
+    ) -> SessionTarget:
+        position, _, ended = opening or Opening(b"", None, None)
+        session = Session(self._session.provider, session_id)
+        return replace(
+            self._places.target_of(session, position, ended),
+            work=target.work,
+            process=target.process,
+            unwritten=not position,
+            predecessor=target.predecessor or target.packed_id,
+        )
+
+    def _listen(self, cues: frozenset[Cue]) -> None:
+        if cues and not self._is_listening:
+            self._is_listening = True
+            self._feeds.layout(self._session.provider).listen(self._ring, self._session.id)
+        if self._subscription.follow(cues):
+            self._bell()
+
+    def _stop_listening(self) -> None:
+        self._subscription.close()
+        if self._is_listening:
+            self._is_listening = False
+            self._feeds.layout(self._session.provider).leave(self._ring)
+
+    def _ring(self) -> None:
+        self._bell()

@@ -1,0 +1,157 @@
+"""What waiters on the same session share: its trails, and the cues that it may have changed."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from watchd.discovery.registry import Session
+from watchd.providers.base import Provider
+from watchd.tail.notify import Callback, Cue, Notifier
+from watchd.util.log import log
+from watchd.watch.shared_reader import Trail
+from watchd.watch.work.own_waits import OwnWaits
+
+_LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
+_KEPT_TRAILS = 3
+
+
+class Layout:
+    """Tells its listeners when files have appeared, moved or gone in a provider's folders."""
+
+    def __init__(self, provider: Provider, notifier: Notifier, tasks: TaskGroup) -> None:
+        self._provider = provider
+        self._tasks = tasks
+        self._subscription = notifier.subscribe(self._cue)
+        #: Each listener with a session id, which says how deep to look.
+        self._listeners: dict[Callback, str] = {}
+        #: Those yet to be told anything. Telling all at each arrival would cost their square.
+        self._newcomers: dict[Callback, str] = {}
+        self._followed: frozenset[Cue] = frozenset()
+        self._cued_at = 0.0
+        self._concerns_all = self._surveying = False
+
+    def listen(self, listener: Callback, session_id: str) -> None:
+        self._listeners[listener] = self._newcomers[listener] = session_id
+        self._cue(concerns_all=not self._followed)
+
+    def leave(self, listener: Callback) -> None:
+        self._listeners.pop(listener, None)
+        self._newcomers.pop(listener, None)
+        if not self._listeners:
+            self._followed = frozenset()
+            self._subscription.close()
+
+    def _cue(self, *, concerns_all: bool = True) -> None:
+        self._cued_at = time.monotonic()
+        self._concerns_all |= concerns_all
+        if not self._surveying:
+            self._surveying = True
+            self._tasks.start_soon(self._survey)
+
+    async def _survey(self) -> None:
+        while self._newcomers or (self._concerns_all and self._listeners):
+            concerns_all, self._concerns_all = self._concerns_all, False
+            due, self._newcomers = dict(self._listeners) if concerns_all else self._newcomers, {}
+            try:
+                folders = await anyio.to_thread.run_sync(self._list, self._cued_at, {*due.values()})
+                if self._listeners and self._follow(folders, are_all=concerns_all):
+                    self._cue()  # So a file made before its new folder was watched is found.
+            except Exception:  # It would end the daemon. A waiter that it concerns meets it too.
+                log.exception("Cannot list the sessions of %s", self._provider.name)
+            for listener in filter(self._listeners.__contains__, due):
+                listener()
+        self._surveying = False
+
+    def _follow(self, folders: frozenset[Cue], *, are_all: bool) -> bool:
+        """True if any is new."""
+        self._followed = folders if are_all else folders | self._followed
+        return self._subscription.follow(self._followed)
+
+    def _list(self, as_of: float, session_ids: set[str]) -> frozenset[Cue]:
+        for session_id in session_ids:
+            self._provider.refresh(as_of, session_id)
+        return frozenset().union(*{self._provider.folders_for(each) for each in session_ids})
+
+
+class Feed:
+    def __init__(self, session: Session, notifier: Notifier, layout: Layout) -> None:
+        self.session = session
+        self.bells: set[Callback] = set()
+        #: Those who wait for `blocked`. Any waiter's look sets the cues, so each must ask for them.
+        self.askers: set[Callback] = set()
+        #: When the last cue came, on the monotonic clock.
+        self.changed_at = 0.0
+        self.used_at = time.monotonic()
+        self._trails: list[Trail] = []
+        self._paths = self._current_paths()
+        self._subscription = notifier.subscribe(self._ring)
+        self._layout = layout
+        layout.listen(self._ring_if_moved, session.id)
+
+    def trail_for(self, position: bytes, own: Trail | None) -> Trail:
+        """The oldest trail that has passed there, so that a waiter who catches up joins it."""
+        self._trails = [trail for trail in self._trails if not trail.spoilt]
+        for trail in (*self._trails, own):
+            if trail and trail.knows(position):
+                return trail
+        self._trails.append(trail := Trail(self.session, position))
+        del self._trails[:-_KEPT_TRAILS]
+        return trail
+
+    def follow(self, cues: frozenset[Cue]) -> None:
+        if self._subscription.follow(cues):
+            self._ring()
+
+    def close(self) -> None:
+        self._subscription.close()
+        self._layout.leave(self._ring_if_moved)
+
+    def _current_paths(self) -> tuple[str, ...]:
+        return self.session.provider.files.get(self.session.id, ())
+
+    def _ring_if_moved(self) -> None:
+        if (paths := self._current_paths()) != self._paths:
+            self._paths = paths
+            self._ring()
+
+    def _ring(self) -> None:
+        self.changed_at = time.monotonic()
+        for bell in tuple(self.bells):
+            bell()
+
+
+class Feeds:
+    def __init__(self, notifier: Notifier, own_waits: OwnWaits, tasks: TaskGroup) -> None:
+        self.notifier = notifier
+        self.own_waits = own_waits
+        self._tasks = tasks
+        self._feeds: dict[Session, Feed] = {}
+        self._layouts: dict[Provider, Layout] = {}
+        tasks.start_soon(self._sweep)
+
+    def layout(self, provider: Provider) -> Layout:
+        if provider not in self._layouts:
+            self._layouts[provider] = Layout(provider, self.notifier, self._tasks)
+        return self._layouts[provider]
+
+    @contextmanager
+    def joined(self, session: Session, bell: Callback) -> Iterator[Feed]:
+        if session not in self._feeds:
+            self._feeds[session] = Feed(session, self.notifier, self.layout(session.provider))
+        feed = self._feeds[session]
+        feed.bells.add(bell)
+        try:
+            yield feed
+        finally:
+            feed.bells.discard(bell)
+            feed.used_at = time.monotonic()
+
+    async def _sweep(self) -> None:
+        while True:
+            await anyio.sleep(_LINGER_SECONDS)
+            for session, feed in tuple(self._feeds.items()):
+                if not feed.bells and time.monotonic() - feed.used_at > _LINGER_SECONDS:
+                    self._feeds.pop(session).close()

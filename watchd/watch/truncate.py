@@ -1,0 +1,141 @@
+"""Making a result fit in what a model should be handed at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from watchd.masking import MASK, mask
+from watchd.masking.fields import mask_fields
+from watchd.model import Condition, Event
+from watchd.util.result_size import RESULT_BYTES, result_bytes
+from watchd.util.wire import size_of
+from watchd.watch.sources.base import MAX_EVENTS
+
+EXCERPT_BYTES = 2048
+RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.
+
+_LISTS = ("files_changed", "denied", "background")
+
+Json = dict[str, Any]
+
+
+def cut(text: str, limit: int, phrase: str = "") -> str:
+    """At most ``limit`` bytes of UTF-8, around the phrase if the text has it."""
+    if len(text) * (1 if text.isascii() else 4) <= limit:
+        return text
+    at = max(0, text.find(phrase))
+    before, after = text[max(0, at - limit) : at].encode(), text[at : at + limit].encode()
+    room = max(0, limit - len(phrase.encode())) // 2
+    lead = min(len(before), max(room, limit - len(after)))
+    return (before[len(before) - lead :] + after[: limit - lead]).decode(errors="ignore")
+
+
+def masked_cut(text: str, limit: int, phrase: str = "") -> str:
+    """As ``cut``, with no secret or part of one. Only what is kept has to be searched."""
+    return _masked_part(text, cut(text, limit, phrase), limit, phrase)
+
+
+def _masked_part(text: str, part: str, limit: int, phrase: str) -> str:
+    start = text.find(part, max(0, text.find(phrase) - limit))
+    return cut(mask(text, start, start + len(part)), limit, phrase)
+
+
+def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: bool) -> Json:
+    fields: Json = msgspec.to_builtins(event)
+    fields |= {key: list(fields[key]) for key in ("matched", *_LISTS) if key in fields}
+    if excerpt_bytes is not None:
+        fields = _cut_field(fields, "excerpt", excerpt_bytes, phrase)
+    if not (masks or event.host):
+        return fields
+    # A signal's body reaches its receiver exactly as it was sent.
+    shown: Json = mask_fields(fields, ("excerpt", "body"))
+    if event.excerpt and excerpt_bytes is not None:
+        around = phrase if Condition.PHRASE in event.matched else ""
+        shown["excerpt"] = _masked_part(event.excerpt, fields["excerpt"], excerpt_bytes, around)
+    elif event.excerpt:
+        shown["excerpt"] = mask(event.excerpt)
+    was_masked_at_home = event.host and MASK in str(shown | {"body": ""})
+    return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
+
+
+def leading(events: Sequence[Json], views: Sequence[Json]) -> int:
+    """How many of the events fit beside the targets. The first always does."""
+    room = result_bytes() - RESERVED_BYTES - size_of(views)
+    for count, event in enumerate(events[:MAX_EVENTS]):
+        if (room := room - size_of(event) - 1) < 0:
+            return max(1, count)
+    return min(len(events), MAX_EVENTS)
+
+
+def fits(value: object, room: int = RESULT_BYTES) -> bool:
+    return size_of(value) <= room - RESERVED_BYTES
+
+
+def squeezed(
+    events: Sequence[Json], phrase: str, beside: object, room: int = RESULT_BYTES
+) -> list[Json]:
+    """Every event, with its texts cut until all of them fit."""
+    if (excess := size_of([events, beside]) - room + RESERVED_BYTES) <= 0:
+        return list(events)
+    events = _with_short_lists(events)
+    excess = size_of([events, beside]) - room + RESERVED_BYTES
+    sizes = [
+        len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
+    ]
+    limit = _level(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
+    while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside], room):
+        if not limit:
+            return _without_spares(kept, beside, room)
+        limit = limit * 3 // 4
+    return kept
+
+
+def _with_short_lists(events: Sequence[Json]) -> Sequence[Json]:
+    """The answers matter more, so the lists get a quarter of the room."""
+    lists = [{key: event[key] for key in _LISTS if key in event} for event in events]
+    most = max((len(each) for own in lists for each in own.values()), default=0)
+    while most and size_of([each[:most] for x in lists for each in x.values()]) > RESULT_BYTES / 4:
+        most //= 2
+    return [
+        event
+        if all(len(each) <= most for each in own.values())
+        else {key: value for key, value in event.items() if key not in own}
+        | {key: each[:most] for key, each in own.items() if most}
+        | {"truncated": True}
+        for event, own in zip(events, lists, strict=True)
+    ]
+
+
+def _level(sizes: list[int], room: int) -> int:
+    """The limit at which texts of those sizes fill the room. Escapes make that a guess."""
+    for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
+        if size * left > room:
+            return max(room // left, 0)
+        room -= size
+    return RESULT_BYTES
+
+
+def _without_spares(events: list[Json], beside: object, room: int) -> list[Json]:
+    for spare in ("turn_id", "matched", "name"):
+        if not fits([events, beside], room):
+            events = [{key: value for key, value in e.items() if key != spare} for e in events]
+    return events
+
+
+def _texts_of(event: Json) -> Iterator[str]:
+    return filter(None, map((event.get("failure", {}) | event).get, ("excerpt", "body", "message")))
+
+
+def _cut_texts(event: Json, limit: int, phrase: str) -> Json:
+    event = _cut_field(_cut_field(event, "excerpt", limit, phrase), "body", limit)
+    if failure := event.get("failure"):
+        event = event | {"failure": failure | {"message": cut(failure["message"], limit)}}
+    return event
+
+
+def _cut_field(event: Json, key: str, limit: int, phrase: str = "") -> Json:
+    if not (text := event.get(key)):
+        return event
+    shorter = cut(text, limit, phrase if "phrase" in event.get("matched", ()) else "")
+    return event if shorter == text else event | {key: shorter, "truncated": True}

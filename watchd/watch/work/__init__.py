@@ -1,0 +1,1 @@
+"""The condition `done`: where a piece of work begins and ends."""

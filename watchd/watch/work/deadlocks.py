@@ -1,0 +1,127 @@
+"""Finding sessions whose waits and wakes can be ended only by each other."""
+
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from watchd.discovery.registry import Session
+from watchd.model import Condition
+from watchd.watch.cursor import SessionTarget, Watch
+from watchd.watch.shared_reader import Lookouts
+from watchd.watch.state import HOLD_SECONDS, Standing
+
+# The first wait to hear of a deadlock ends it. The others that were there must hear of it too.
+_REMEMBERED_SECONDS = 2.0
+# An agent writes a call down a moment after it has made it.
+_CALL_SLACK_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Waiter:
+    #: The session that waits; None for a person or a script.
+    session: Session | None
+    watch: Watch
+    since: float
+    is_wake: bool = False
+
+    @property
+    def awaited(self) -> list[str]:
+        return [each.name for each in self.watch.targets if isinstance(each, SessionTarget)]
+
+    def needs(self, session_ids: Collection[str]) -> bool:
+        """Whether only those sessions can end it."""
+        if self.watch.wants(Condition.STALLED):
+            return False
+        among = sum(each in session_ids for each in self.awaited)
+        return among > 0 if self.watch.all else among == len(self.watch.targets)
+
+
+class Circle(NamedTuple):
+    #: Each waits for the next, and the last for the first.
+    session_ids: tuple[str, ...]
+    cause: object
+    #: When it will have lasted long enough to count, on the monotonic clock.
+    due_at: float
+    seen_at: float
+
+    @property
+    def description(self) -> str:
+        return " waits for ".join((*self.session_ids, self.session_ids[0]))
+
+    def starting_at(self, session_id: str) -> "Circle":
+        first = self.session_ids.index(session_id)
+        return self._replace(session_ids=self.session_ids[first:] + self.session_ids[:first])
+
+
+Waits = Mapping[str, Sequence[Waiter]]
+
+
+class Deadlocks:
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._lookouts = Lookouts()
+        self._seen: dict[str, Circle] = {}
+
+    def is_possible(self, session_id: str, waits: Waits) -> bool:
+        return session_id in waits and bool(_way_back(session_id, waits))
+
+    def lately(self, session_id: str, watched_since: float) -> Circle | None:
+        """A deadlock that has just been reported, for whoever was watching before it was."""
+        now = time.monotonic()
+        for circle in tuple(self._seen.values()):
+            is_recent = max(circle.due_at, now - _REMEMBERED_SECONDS) <= circle.seen_at
+            if is_recent and watched_since <= circle.due_at and session_id in circle.session_ids:
+                return circle.starting_at(session_id)
+        return None
+
+    def circle_of(self, session_id: str, waits: Waits) -> Circle | None:
+        """Blocks."""
+        with self._guard:
+            now = time.monotonic()
+            sessions = [each[0].session for each in waits.values() if each[0].session]
+            self._lookouts.keep_only(sessions)
+            looks = (self._lookouts.look(each, now, ask_prompts=False) for each in sessions)
+            stuck = {x.session.id: _holding(waits[x.session.id], x.standing) for x in looks}
+            while free := [
+                key
+                for key, waiters in stuck.items()
+                if not (waiters and all(each.needs(stuck) for each in waiters))
+            ]:
+                stuck = {key: waiters for key, waiters in stuck.items() if key not in free}
+            seen = {key: each for key, each in self._seen.items() if key in stuck}
+            if way := _way_back(session_id, stuck):
+                cause = sorted({each.watch.id for key in way for each in stuck[key]})
+                known = (circle.due_at for circle in seen.values() if circle.cause == cause)
+                seen[session_id] = Circle(way, cause, min(known, default=now + HOLD_SECONDS), now)
+            self._seen = seen
+            return seen[session_id] if way else None
+
+
+def _holding(waiters: Sequence[Waiter], standing: Standing) -> Sequence[Waiter]:
+    """The waits of which one must end before the session does anything more; none if it will."""
+    commands = [each for each in waiters if not each.is_wake]
+    if standing.blockage:
+        return ()
+    if standing.pausing is None:
+        # A wait in the background is older than the call that the turn is now making.
+        called_at = max((call.at or 0 for call in standing.turns.pending), default=None)
+        return [x for x in commands if called_at and called_at - _CALL_SLACK_SECONDS <= x.since]
+    pause = standing.pausing.pause
+    has_other_work = pause.queued or standing.says_busy or len(pause.jobs) > len(commands)
+    return () if has_other_work or pause.left else waiters
+
+
+def _way_back(session_id: str, waits: Waits) -> tuple[str, ...]:
+    """The shortest chain of waits from a session to itself; empty if there is none."""
+    ways: list[tuple[str, ...]] = [(session_id,)]
+    seen = {session_id}
+    for way in ways:
+        for awaited in (each for waiter in waits.get(way[-1], ()) for each in waiter.awaited):
+            if awaited == session_id:
+                return way
+            if awaited not in seen:
+                seen.add(awaited)
+                ways.append((*way, awaited))
+    return ()

@@ -1,0 +1,161 @@
+"""What sessions are themselves waiting for, which no transcript shows: their waits and wakes."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import anyio
+
+from watchd.discovery.registry import Session
+from watchd.errors import WatchError
+from watchd.model import Job, JobKind, TurnEnd
+from watchd.store.state import StateStore
+from watchd.store.wakes import OPEN, Status, WakeStore
+from watchd.tail.notify import Callback
+from watchd.watch.cursor import Cursors, Watch, is_channel
+from watchd.watch.state import Blockage, Standing
+from watchd.watch.work.deadlocks import Circle, Deadlocks, Waiter
+
+DEADLOCK, SIGNAL = "deadlock", "signal"
+
+
+class StoredWake(NamedTuple):
+    since: float
+    #: When it was delivered, cancelled or given up.
+    until: float
+    #: None once it has nothing more to wait for.
+    watch: Watch | None
+    has_failed: bool
+
+    @property
+    def job(self) -> Job:
+        return Job(JobKind.WAKE, self.since, runs_while_idle=True)
+
+
+@dataclass(frozen=True)
+class SessionWaits:
+    """One session's, at one moment."""
+
+    wakes: Sequence[StoredWake] = ()
+    waiters: Sequence[Waiter] = ()
+    circle: Circle | None = None
+    #: Its waits lead back to it, so a change in another session may make a deadlock.
+    may_deadlock: bool = False
+
+    def wakes_at(self, at: float) -> tuple[Job, ...]:
+        return tuple(wake.job for wake in self.wakes if wake.since <= at < wake.until)
+
+    def has_failed_after(self, end: TurnEnd) -> bool:
+        """Whether the turn that a wake was to set off after that one never came."""
+        return any(x.has_failed and x.since <= (end.at or 0) <= x.until for x in self.wakes)
+
+    def applied_to(self, standing: Standing) -> Standing:
+        if not (self.wakes or self.waiters or self.circle):
+            return standing
+        wakes = self.wakes_at(max(standing.now, time.time()))
+        return replace(standing, wakes=wakes, held_up=self._blockage(standing))
+
+    def _blockage(self, standing: Standing) -> Blockage | None:
+        if circle := self.circle:
+            wait = circle.due_at - circle.seen_at
+            return Blockage(DEADLOCK, None, circle.cause, wait, circle.description)
+        pausing = standing.pausing
+        if not (pausing and (end := pausing.pause.end)) or pausing.pause.left:
+            return None
+        # A wait that is under way with no turn running is a background command.
+        watches = [wake.watch for wake in self.wakes] + [
+            waiter.watch for waiter in self.waiters if waiter.since >= (end.started_at or 0)
+        ]
+        targets = (target for watch in watches if watch for target in watch.targets)
+        channels = dict.fromkeys(target.name for target in targets if is_channel(target))
+        is_at_work = standing.says_busy or pausing.pause.queued
+        if not channels or is_at_work or not all(job.may_never_end for job in pausing.pause.jobs):
+            return None
+        wait = max(pausing.wait, standing.hold)
+        return Blockage(SIGNAL, None, (SIGNAL, end.id), wait, ", ".join(channels))
+
+
+class OwnWaits:
+    """Wakes are stored, so any process sees them. A wait is seen only by the one that runs it."""
+
+    def __init__(self, state: StateStore) -> None:
+        #: The waits that block in this process, the oldest first.
+        self.under_way: dict[Waiter, None] = {}
+        #: It changes when a wake does.
+        self.store_path = str(state.database.path)
+        self._state = state
+        self._by_session: dict[str, list[Waiter]] = {}
+        self._bells: dict[str, set[Callback]] = defaultdict(set)
+        self._deadlocks = Deadlocks()
+        self._wakes: tuple[object, Mapping[str, list[StoredWake]]] = None, {}
+
+    @contextmanager
+    def waiting(self, waiter: Waiter) -> Iterator[None]:
+        self.under_way[waiter] = None
+        if waiter.session:
+            self._by_session.setdefault(waiter.session.id, []).append(waiter)
+            self._ring()
+        try:
+            yield
+        finally:
+            del self.under_way[waiter]
+            if waiter.session:
+                self._ring()
+                self._by_session[waiter.session.id].remove(waiter)
+                if not self._by_session[waiter.session.id]:
+                    del self._by_session[waiter.session.id]
+
+    @contextmanager
+    def listening(self, session: Session, bell: Callback) -> Iterator[None]:
+        self._bells[session.id].add(bell)
+        try:
+            yield
+        finally:
+            self._bells[session.id].discard(bell)
+            if not self._bells[session.id]:
+                del self._bells[session.id]
+
+    async def of(self, session: Session, watched_since: float = math.inf) -> SessionWaits:
+        """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``."""
+        wakes = (await self._stored_wakes()).get(session.id, ())
+        waits = {key: tuple(each) for key, each in self._by_session.items()}
+        circle = self._deadlocks.lately(session.id, watched_since)
+        may_deadlock = self._deadlocks.is_possible(session.id, waits)
+        if may_deadlock and not circle:
+            circle = await anyio.to_thread.run_sync(self._deadlocks.circle_of, session.id, waits)
+        return SessionWaits(wakes, waits.get(session.id, ()), circle, may_deadlock)
+
+    async def session_ids(self) -> set[str]:
+        """Of those that are waiting, or have a wake that is still open."""
+        wakes = await self._stored_wakes()
+        asleep = (key for key, own in wakes.items() if any(x.until == math.inf for x in own))
+        return {*self._by_session, *asleep}
+
+    def _ring(self) -> None:
+        for session_id in self._by_session.keys() & self._bells.keys():
+            for bell in tuple(self._bells[session_id]):
+                bell()
+
+    async def _stored_wakes(self) -> Mapping[str, list[StoredWake]]:
+        """Every look at a session asks, so they are read only when the file has changed."""
+        database = self._state.database
+        if not database.exists():
+            return {}
+        if (version := database.version()) is None or version != self._wakes[0]:
+            found = defaultdict(list)
+            with suppress(WatchError):  # A damaged store stops no wait.
+                for wake in await WakeStore(database).of_session(None):
+                    until = math.inf if wake.status in OPEN else wake.changed_at
+                    is_pending = wake.status == Status.PENDING and not wake.is_due
+                    watch = await Cursors(self._state).read(wake.cursor) if is_pending else None
+                    stored = StoredWake(wake.created_at, until, watch, wake.status == Status.FAILED)
+                    found[wake.session_id].append(stored)
+                    # Its turn will not come in a session that its terminal has left.
+                    for session_id, left_at in wake.left.items():
+                        found[session_id].append(StoredWake(wake.created_at, left_at, None, True))
+                self._wakes = version, found
+        return self._wakes[1]

@@ -1,0 +1,108 @@
+"""Noticing that the processes behind one target have ended, where the agent does not say."""
+
+import math
+import time
+from dataclasses import replace as replace_fields
+
+from msgspec.structs import replace
+
+from watchd.providers.base import Activity, Presence
+from watchd.providers.kit.programs import is_shared_server
+from watchd.system import processes, procfs
+from watchd.tail.notify import Cue
+from watchd.watch.cursor import Process, SessionTarget, Work
+from watchd.watch.state import Standing
+
+# A headless run gives up its session before it prints its result and ends.
+_LEAVING_SECONDS = 5.0
+
+
+def process_of(pid: int, started_at: float | None = None) -> Process | None:
+    """None if there is no such process, and its start is not known."""
+    if started_at is None and (seen := processes.glimpse(pid)):
+        started_at = seen.started_at
+    if started_at is None:
+        return None
+    return Process(pid, math.ceil(started_at) + 1, procfs.pid_namespace() or 0)
+
+
+def is_visible(process: Process) -> bool:
+    return process.namespace == (procfs.pid_namespace() or 0)
+
+
+def is_alive(process: Process) -> bool:
+    return is_visible(process) and processes.is_alive(process.pid, process.started_by)
+
+
+def with_holder(target: SessionTarget, presence: Presence) -> SessionTarget:
+    """Once a process has the session, its end is news."""
+    work = target.work or Work()
+    if not presence.is_live:
+        return target
+    holder = work.holder
+    if presence.pid and not (holder and holder.pid == presence.pid):
+        holder = process_of(presence.pid)
+    following = replace(work, holder=holder, gone_from=0)
+    return target if following == work else replace(target, work=following)
+
+
+class ProcessEnds:
+    """For one waiter. Call ``look`` before the transcript is read, and ``applied_to`` after."""
+
+    def __init__(self) -> None:
+        #: When an end was last noticed, on the monotonic clock.
+        self.noticed_at = 0.0
+        self._tree: processes.Tree | None = None
+        self._writers: list[int] = []
+        self._tree_has_ended = False
+        self._holder: Process | None = None
+        self._holder_has_ended = False
+        self._one_shot: int | None = None
+
+    @property
+    def may_have_new_children(self) -> bool:
+        return self._tree is not None and not self._tree_has_ended
+
+    def cues(self, target: SessionTarget) -> frozenset[Cue]:
+        holder = target.work.holder if target.work else None
+        has_ended = holder == self._holder and self._holder_has_ended
+        own = [holder.pid] if holder and is_visible(holder) and not has_ended else []
+        return frozenset([*own, *self._writers, *(self._tree.pids if self._tree else ())])
+
+    def look(self, target: SessionTarget) -> SessionTarget:
+        before = self._holder_has_ended, self._tree_has_ended
+        holder = target.work.holder if target.work else None
+        self._holder = holder if holder and is_visible(holder) else None
+        self._holder_has_ended = self._holder is not None and not is_alive(self._holder)
+        if (named := target.process) and is_visible(named) and not self._tree_has_ended:
+            self._tree_has_ended = bool(named.ended_at) or not self._is_any_alive(named)
+        if before != (self._holder_has_ended, self._tree_has_ended):
+            self.noticed_at = time.monotonic()
+        if named and self._tree_has_ended and not named.ended_at:
+            return replace(target, process=replace(named, ended_at=time.time()))
+        return target
+
+    def _is_any_alive(self, named: Process) -> bool:
+        if named.writers:  # A command that a dead agent has left behind finishes no turn.
+            self._writers = [each.pid for each in named.writers if is_alive(each)]
+            return bool(self._writers)
+        self._tree = self._tree or processes.Tree({named.pid: named.started_by}, is_shared_server)
+        return self._tree.look(named.pid)
+
+    def applied_to(self, standing: Standing, target: SessionTarget) -> Standing:
+        presence = standing.presence
+        if presence.is_live:
+            self._one_shot = presence.pid if presence.one_shot else None
+            return standing
+        is_gone, started = standing.activity is Activity.GONE, standing.turns.started
+        ended_at = target.process.ended_at if target.process and self._tree_has_ended else None
+        # A turn that began later is that of another process, which has resumed the session.
+        has_ended = ended_at is not None and not (started and (started.at or 0) > ended_at)
+        if has_ended or (self._holder_has_ended and (is_gone or target.unwritten)):
+            gone = presence if is_gone else Presence(Activity.GONE, cues=presence.cues)
+            return replace_fields(standing, presence=gone, is_final=True)
+        is_leaving = is_gone and self._holder and self._holder.pid == self._one_shot
+        if is_leaving and standing.steady_for < _LEAVING_SECONDS:
+            left = _LEAVING_SECONDS - standing.steady_for
+            return replace_fields(standing, leaving_for=left)
+        return standing

@@ -1,0 +1,94 @@
+"""Finding where the work that has a session's latest turn began. It blocks."""
+
+import math
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from watchd.discovery.registry import Session
+from watchd.model import TurnStart
+from watchd.providers.base import Opening
+from watchd.watch.cursor import Watch, Work
+from watchd.watch.state import Standing
+from watchd.watch.work.events import present
+from watchd.watch.work.rules import Verdict, at_start, opened, with_evidence
+
+_EVERY_JOB = Work(is_open=True)
+# Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
+_MOST_LOOKS = 8
+_Turn = TypeVar("_Turn", Opening, TurnStart)
+
+
+class WorkStart(NamedTuple):
+    work: Work
+    opening: Opening
+
+
+def work_at_arming(session: Session, standing: Standing, watch: Watch) -> Work:
+    """What is running or queued. Anything else would give an answer from before the watch."""
+    start, pause = standing.turns.started, standing.pausing and standing.pausing.pause
+    none_open = Work(standing.now)
+    if pause and (pause.left or not (pause.jobs or pause.queued)):
+        return none_open
+    if start and start.before.end and _begins_work(start, watch):
+        work = opened(none_open, start.at)
+    elif found := latest_work(session, standing, watch):
+        work = found.work
+    else:
+        return none_open
+    if (now := present(work, standing, watch)) is None:
+        return work
+    if now.verdict is Verdict.BACKGROUND and now.wait <= 0:
+        return replace(work, has_lingered=True, is_told=True)
+    return work if now.facts.jobs or now.facts.pause.queued else none_open
+
+
+def _begins_work(start: TurnStart, watch: Watch) -> bool:
+    """Whether it does, whichever work the jobs before it belong to."""
+    verdict, _ = at_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
+    return start.before.end is None or verdict is not Verdict.GOES_ON
+
+
+def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
+    """All of them, if that turn is not among them."""
+    counts = (count for count, turn in enumerate(turns, 1) if latest and turn.at == latest.at)
+    return turns[: max(counts, default=len(turns))]
+
+
+def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart | None:
+    """Goes back to a turn that surely began work, and applies the rules from there.
+
+    The transcript may have grown since ``standing`` was taken. Those later turns do not count.
+    """
+    latest = standing.turns.started
+    reader, since = session.provider.reader(session.id), math.inf
+    not_before = standing.presence.held_since or 0.0
+    for _ in range(_MOST_LOOKS):
+        if not (openings := reader.seek_openings(since)):
+            return None
+        first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
+        is_whole = len(openings) == 1 or since <= first_at
+        if not is_whole:
+            del openings[0]  # A reader that began at this turn does not know its position.
+        reader.seek(openings[0].position)
+        starts: list[TurnStart] = []
+        behind = True
+        while behind:
+            steps, behind = reader.read((TurnStart,))
+            found = (x for step in steps for x in step.entries if isinstance(x, TurnStart))
+            starts += (with_evidence(each, (), standing.job_ends) for each in found)
+        has_latest = latest is None or any(each.at == latest.at for each in starts)
+        openings, starts = _up_to(latest, openings), _up_to(latest, starts)
+        has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
+        if is_whole or (has_latest and has_beginning):
+            break
+        since = first_at - (last_at - first_at) - 1
+    work = Work()
+    for start in starts:
+        if work.is_open and work.since >= not_before and start.before.end:
+            _, work = at_start(work, start, ignore_background=watch.ignore_background)
+        else:
+            work = opened(work, start.at)
+    is_last = not starts or work.since == (starts[-1].at or 0.0)
+    first = next((each for each in openings if (each.at or 0) >= work.since), openings[-1])
+    return WorkStart(work, openings[-1] if is_last else first)
