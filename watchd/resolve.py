@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
@@ -14,7 +14,7 @@ from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.locator import Held
 from watchd.watch.locate.named_process import NamedProcess, asked_at
 from watchd.watch.request import Request
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import unreadable
 
 MIN_PREFIX = 6
@@ -25,17 +25,19 @@ _FULL_ID = re.compile(rf"(?i)(?P<hex>{_HEX_ID})|[a-z]-(?:{_HEX_ID})|[a-z]{{3}}_[
 _PART_OF_AN_ID = re.compile(r"(?i)(agent-)?[0-9a-f-]*[0-9][0-9a-f-]*|.*\.jsonl(\.zst)?")
 
 #: The sessions that have a name as an anchor or, if the index may be asked, in any other way.
-Aliases = Callable[[str, bool], list[Session]]
+Aliases = Callable[[str, bool], list[SessionRef]]
 
 
 class Resolver:
-    def __init__(self, places: Places, caller: Caller, as_of: float, aliases: Aliases) -> None:
+    def __init__(
+        self, places: ProviderScope, caller: Caller, as_of: float, aliases: Aliases
+    ) -> None:
         self._aliases = aliases
         self._places = places
         self._caller = caller
         self._as_of = as_of
 
-    def session(self, name: str, *, use_index: bool = True) -> Session:
+    def session(self, name: str, *, use_index: bool = True) -> SessionRef:
         """A session that has a transcript."""
         name = _checked(name)
         if name == "self":
@@ -57,7 +59,7 @@ class Resolver:
             )
         raise self._not_found(name)
 
-    def known(self, name: str) -> Session:
+    def known(self, name: str) -> SessionRef:
         """As ``session``, except that its transcript may be gone, or still to come."""
         name = _checked(name)
         if name == "self":
@@ -70,7 +72,7 @@ class Resolver:
 
     def to_watch(
         self, name: str, request: Request, watch: Watch
-    ) -> Session | Held | ExpectedTarget:
+    ) -> SessionRef | Held | ExpectedTarget:
         """As ``session``, except that a live one needs no transcript, and an expected one less."""
         name = _checked(name)
         if name.startswith("pid:"):
@@ -85,7 +87,7 @@ class Resolver:
             return own if self._is_unwritten(own) else self._written(own)
         return (not name.startswith("cwd:") and self._on_disk(name)) or self.session(name)
 
-    def _expected(self, name: str) -> Session | ExpectedTarget:
+    def _expected(self, name: str) -> SessionRef | ExpectedTarget:
         if name.startswith("cwd:"):
             return self._expected_directory(name.removeprefix("cwd:"))
         session_id = self.own().id if name == "self" else name
@@ -94,7 +96,7 @@ class Resolver:
             session_id = session_id.lower()
         return found or ExpectedTarget("id", session_id.encode())
 
-    def caller_session(self) -> Session | None:
+    def caller_session(self) -> SessionRef | None:
         caller = self._caller
         ancestors = (
             _lineage(caller.pid, caller.glimpses.get(caller.pid))
@@ -106,9 +108,9 @@ class Resolver:
             return None
         provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
         found = self._places.find(claim.session_id, self._as_of, provider.name)
-        return found or Session(provider, claim.session_id)
+        return found or SessionRef(provider, claim.session_id)
 
-    def own(self) -> Session:
+    def own(self) -> SessionRef:
         if session := self.caller_session():
             return session
         raise NotFound(
@@ -120,11 +122,11 @@ class Resolver:
     def _shares_pids(self) -> bool:
         return self._caller.pid_namespace in (None, procfs.pid_namespace())
 
-    def _on_disk(self, name: str) -> Session | None:
+    def _on_disk(self, name: str) -> SessionRef | None:
         session = self._places.find(name, self._as_of) or self._by_path(name)
         return session or self._by_prefix(name) or self._by_name(name) or self._unwritten(name)
 
-    def _unwritten(self, name: str) -> Session | None:
+    def _unwritten(self, name: str) -> SessionRef | None:
         """A live session has no transcript until its first prompt."""
         if len(name) < MIN_PREFIX:
             return None
@@ -134,17 +136,17 @@ class Resolver:
 
         return self._search(ids_in, name)
 
-    def _is_unwritten(self, session: Session) -> bool:
+    def _is_unwritten(self, session: SessionRef) -> bool:
         """Whether it is live, and has no transcript so far."""
         return not self._has_transcript(session) and session.id in (
             session.provider.claimed(self._as_of)
         )
 
-    def _has_transcript(self, session: Session) -> bool:
+    def _has_transcript(self, session: SessionRef) -> bool:
         session.provider.refresh(self._as_of, session.id)
         return session.id in session.provider.files
 
-    def _written(self, session: Session) -> Session:
+    def _written(self, session: SessionRef) -> SessionRef:
         if not self._has_transcript(session):
             raise NotFound(
                 f"Session {session.id} has no transcript yet. It gets one with its first prompt. "
@@ -175,7 +177,7 @@ class Resolver:
             raise InvalidArgument(f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:.")
         return ExpectedTarget("cwd", os.fsencode(directory), asked_at(self._caller))
 
-    def _by_path(self, name: str) -> Session | None:
+    def _by_path(self, name: str) -> SessionRef | None:
         if "/" not in name and ".jsonl" not in name:
             return None
         path = self._caller.absolute(name)
@@ -197,27 +199,27 @@ class Resolver:
         # A database may hold many sessions, or none.
         own, lodgers = provider.files.get(session.id), provider.lodgers_of(session.id)
         held = [
-            Session(provider, key)
+            SessionRef(provider, key)
             for key, paths in provider.files.items()
             if paths == own and key not in lodgers
         ]
         return self._only(held, name) or (None if provider.is_stray else session)
 
-    def _by_prefix(self, name: str) -> Session | None:
+    def _by_prefix(self, name: str) -> SessionRef | None:
         if len(name) < MIN_PREFIX:
             return None
         return self._search(lambda provider: provider.ids_starting(name, self._as_of), name)
 
-    def _by_name(self, name: str) -> Session | None:
+    def _by_name(self, name: str) -> SessionRef | None:
         return self._search(lambda provider: provider.ids_named(name, self._as_of), name)
 
-    def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> Session | None:
-        found: dict[str, Session] = {}
+    def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> SessionRef | None:
+        found: dict[str, SessionRef] = {}
         for provider, session_id in self._places.ask(ids_in):
-            found.setdefault(session_id, Session(provider, session_id))
+            found.setdefault(session_id, SessionRef(provider, session_id))
         return self._only(list(found.values()), name)
 
-    def _only(self, sessions: list[Session], name: str) -> Session | None:
+    def _only(self, sessions: list[SessionRef], name: str) -> SessionRef | None:
         if len(sessions) <= 1:
             return next(iter(sessions), None)
         written = {session: session.provider.written_at(session.id) for session in sessions}

@@ -18,7 +18,7 @@ from tail.files import compress, pad
 from watch.scenes import begin, finish, only, quiet_state
 
 from campaign.writers import Writer
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.model import parse_time
 from watchd.providers.base import Activity
 from watchd.tail.inflated import Inflated
@@ -49,7 +49,7 @@ def test_a_clock_that_is_set_forward_interrupts_no_turn(engine, agent, monkeypat
 
 
 def test_a_process_that_cannot_be_looked_at_for_want_of_descriptors_is_not_gone(agent):
-    provider = Roster().owner_of(str(begin(agent).path)).provider
+    provider = ProviderRegistry().owner_of(str(begin(agent).path)).provider
     assert provider.presence(agent.id, time.monotonic()).is_live
     with no_descriptors(os.getpid()), pytest.raises(OSError) as raised:
         provider.presence(agent.id, as_of := time.monotonic())

@@ -19,7 +19,7 @@ from providers.reading import steps_of
 from providers.recorded import NAMES, RECORDINGS
 from providers.samples import SAMPLES, Sample
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.model import Aside, Caller, format_time
 from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
@@ -152,7 +152,7 @@ def checked_after(vandal, name, box):
     for path in sorted(path for path in box.home.rglob("*") if path.is_file()):
         (vandal.change_database if path.suffix == ".db" else vandal.change_file)(path)
 
-    roster = Roster(Home(box.state))
+    roster = ProviderRegistry(Home(box.state))
     roots = [root for root in roster.default_roots(Caller(str(box.home))) if root[0] == agent]
     checked = 0
     for provider in roster.at(roots):

@@ -12,7 +12,7 @@ from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 from index.asking import entitle, found, ids, ran, refusal, snippets, texts
 
 from watchd.errors import ReadOnly
-from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.database import IndexDatabase
 
 PAGE, LEAF = 8192, 13
 SAID = [f"walrus {number} " + "filler " * 150 for number in range(60)]
@@ -134,14 +134,14 @@ def test_a_garbled_row_that_sqlite_reads_without_complaint_is_damage_too(box, en
 def test_a_full_disk_is_named_and_stops_no_search_wait_or_signal(box, engine, claude, monkeypatch):
     claude.turn("heron")
     closed_index(box, engine)
-    open_writer = IndexFiles._open_writer
+    open_writer = IndexDatabase._open_writer
 
     def with_no_room(files):
         db = open_writer(files)
         db.pragma("max_page_count", 1)
         return db
 
-    monkeypatch.setattr(IndexFiles, "_open_writer", with_no_room)
+    monkeypatch.setattr(IndexDatabase, "_open_writer", with_no_room)
     late, cursor = talkative(box), engine.arm(claude.id, until=["turn_end"], channels=["news"])
 
     assert "is full" in refusal(engine, "sync")["message"]
@@ -151,7 +151,7 @@ def test_a_full_disk_is_named_and_stops_no_search_wait_or_signal(box, engine, cl
     claude.turn()
     assert len(engine.drain(cursor)[0]) == 2
 
-    monkeypatch.setattr(IndexFiles, "_open_writer", open_writer)
+    monkeypatch.setattr(IndexDatabase, "_open_writer", open_writer)
     assert engine.call("sync")["sessions"] == 2
     assert list(box.state.glob("index/damaged-*")) == []
 
@@ -205,7 +205,7 @@ def confine(monkeypatch):
     def refuse(_):
         raise ReadOnly("A sandbox.")
 
-    return lambda: monkeypatch.setattr(IndexFiles, "turn", refuse)
+    return lambda: monkeypatch.setattr(IndexDatabase, "turn", refuse)
 
 
 def test_the_layer_in_memory_hides_what_it_replaces(box, engine, claude, codex, confine):

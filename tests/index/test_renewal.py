@@ -31,8 +31,8 @@ def older(monkeypatch, engine):
     def decoding():
         with monkeypatch.context() as patch:
             patch.setattr(Decoder, "feed", lambda *x: without("new", map(as_before, feed(*x))))
-            for module in ("harvest", "survey"):
-                patch.setattr(f"watchd.index.{module}.READING", READING - 1)
+            for module in ("session", "backlog"):
+                patch.setattr(f"watchd.index.ingest.{module}.READING", READING - 1)
             yield
         monkeypatch.setattr(Decoder, "feed", lambda *x: without("noise", feed(*x)))
         engine.restart()
@@ -95,7 +95,7 @@ def test_a_release_s_index_reads_alike_where_it_cannot_be_migrated(monkeypatch):
 
     with Kept("0.1.0").opened() as (box, _):
         with monkeypatch.context() as patch:
-            patch.setattr("watchd.index.storage.database.IndexFiles.turn", refuse)
+            patch.setattr("watchd.index.storage.database.IndexDatabase.turn", refuse)
             in_a_sandbox = read(engine := Engine(box))
         with closing(sqlite3.connect(box.state / "index/index.db")) as db:
             assert db.execute("PRAGMA user_version").fetchone() == (1,)

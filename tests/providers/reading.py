@@ -2,14 +2,14 @@
 
 import time
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.model import Message, Prompt, TurnEnd
 
 EVERYTHING = ["message", "turn_end"]
 
 
 def reader_of(path):
-    session = Roster().session_in(str(path))
+    session = ProviderRegistry().session_in(str(path))
     session.provider.refresh(time.monotonic(), session.id)
     return session.provider.reader(session.id)
 

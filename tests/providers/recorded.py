@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.tail.inflated import zstd
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -31,7 +31,7 @@ class Recorded(NamedTuple):
 def sessions_in(name):
     home, files = RECORDINGS / name / "home", {}
     for path in sorted(home.rglob("*.jsonl*")):
-        if session := Roster().owner_of(str(path)):
+        if session := ProviderRegistry().owner_of(str(path)):
             files.setdefault(session.id, []).append(path.relative_to(home))
     turns = json.loads((RECORDINGS / name / "expected.json").read_text())["turns"]
     sessions = [

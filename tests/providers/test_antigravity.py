@@ -11,8 +11,8 @@ from providers.reading import history, told
 from providers.samples import Sample, age
 from providers.wire import message
 
-from watchd.discovery.changes import Scout
-from watchd.discovery.registry import Roster
+from watchd.discovery.changes import ChangeWatcher
+from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
 from watchd.providers.antigravity.provider import Antigravity
 from watchd.providers.base import Unresumable
@@ -215,7 +215,7 @@ def test_each_root_has_its_own_name_and_no_resume(box, engine, folder, name):
     talk.add(ask(0, "One"))
 
     assert described(engine, ID)["provider"] == name
-    provider = Roster().session_in(str(talk.logs / FULL)).provider
+    provider = ProviderRegistry().session_in(str(talk.logs / FULL)).provider
     assert provider.name == name
     with pytest.raises(Unresumable, match="Open it in"):
         provider.resume_command(ID)
@@ -241,7 +241,7 @@ def test_artefacts_are_neither_listed_nor_watched(recorded):
 
     async def scout_until_first_hint():
         async with anyio.create_task_group() as tasks:
-            scout = Scout(provider, Notifier(tasks), lambda _: tasks.cancel_scope.cancel())
+            scout = ChangeWatcher(provider, Notifier(tasks), lambda _: tasks.cancel_scope.cancel())
             await scout.run()
 
     with patch("watchfiles._rust_notify.RustNotify") as watcher:

@@ -16,7 +16,7 @@ from harness.conditions import linux_only
 from providers.reading import entries_of, gist, reader_of, steps_of
 from watch.scenes import blocked_wait, only, quiet_state
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.model import Denial, JobKind, TurnEnd, TurnStart
 
 RUNNING = "Chunk ID: 1\nWall time: 0.25 seconds\nProcess running with session ID 7\nOutput:\n"
@@ -82,7 +82,7 @@ def jobs_after_more_turns(codex):
 
 def presence_of(codex):
     steps_of(reader := reader_of(codex.path))
-    provider = Roster().owner_of(str(codex.path)).provider
+    provider = ProviderRegistry().owner_of(str(codex.path)).provider
     provider.refresh(time.monotonic())
     return provider.presence(codex.id, time.monotonic(), reader.turns)
 
@@ -305,7 +305,7 @@ def test_a_thread_of_codexs_own_is_not_listed(box, engine, codex, source):
         "[fcntl.flock(file, fcntl.LOCK_EX) for file in files]; print(flush=True); input()"
     )
     box.start_program([sys.executable, "-c", hold, codex.lock_path, internal.lock_path]).line()
-    provider = Roster().owner_of(str(codex.path)).provider
+    provider = ProviderRegistry().owner_of(str(codex.path)).provider
     assert provider.claimed(time.monotonic()) == [codex.id]
     assert [each.session_id for each in provider.holders(time.monotonic())] == [codex.id]
 

@@ -52,7 +52,7 @@ def test_live_growth_gives_the_events_of_the_finished_store(box, engine, sample)
     cursors = {each: engine.arm(each, until=EVERYTHING, expect=True) for each in ids}
     seen = {each: [] for each in ids}
     # However long this machine takes between two changes, the agent took no time.
-    with patch("watchd.watch.state.Standing._settled_in", return_value=3600.0):
+    with patch("watchd.watch.state.SessionState._settled_in", return_value=3600.0):
         for _ in sample.grow(box):
             for each in ids:
                 events, rest = engine.drain(cursors[each])

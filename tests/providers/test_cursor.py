@@ -13,7 +13,7 @@ from providers.reading import bytes_read, entries_of, history, reader_of, steps_
 from providers.samples import age
 from providers.wire import message
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
 from watchd.model import Prompt, Unknown, format_time
 from watchd.providers.base import Unresumable
@@ -328,7 +328,7 @@ def test_rules_are_memory(box, engine, chat):
 
 def test_only_a_chat_of_the_cli_resumes_and_none_forks(chat):
     chat.write(*FIRST)
-    provider = Roster().session_in(str(chat.path)).provider
+    provider = ProviderRegistry().session_in(str(chat.path)).provider
     provider.refresh(time.monotonic())
     with pytest.raises(Unresumable, match="editor"):
         provider.resume_command(ID)

@@ -13,7 +13,7 @@ from providers.reading import history, told
 from providers.samples import age
 from providers.test_cursor import DONE, Chat, ask, lines, say
 
-from watchd.discovery.registry import Root, Roster
+from watchd.discovery.registry import ProviderRegistry, Root
 from watchd.errors import Ambiguous, InvalidArgument, UnsupportedCondition
 from watchd.settings.paths import Home
 
@@ -185,7 +185,7 @@ def test_a_database_s_next_session_is_watched_for_and_found(box, earlier):
     configure(box, f'[agents.mine]\nsessions = "{box.home}/mine/*.db"\nformat = "opencode"')
     store = OpenCodeStore(box, 2, box.home / "mine/work.db")
     store.fill(earlier)
-    [provider] = Roster(Home(box.state)).at([Root("mine", "")])
+    [provider] = ProviderRegistry(Home(box.state)).at([Root("mine", "")])
     provider.refresh(time.monotonic())
     assert f"{store.path}-wal" in provider.folders_for("ses_to_come")
 

@@ -24,7 +24,7 @@ def no_holds(monkeypatch):
 def no_time_passing():
     """However long this machine takes between two changes, the agent took no time."""
     with (
-        patch("watchd.watch.state.Standing._settled_in", return_value=3600.0),
+        patch("watchd.watch.state.SessionState._settled_in", return_value=3600.0),
         patch("watchd.watch.state.HOLD_SECONDS", 3600.0),
         patch("watchd.watch.work.events.BACKGROUND_SECONDS", float("inf")),
     ):

@@ -8,7 +8,7 @@ import click
 
 from ccwatch_cli.app import ccwatch
 from watchd.settings import config
-from watchd.settings.custom_agents import OwnAgent
+from watchd.settings.custom_agents import CustomAgent
 
 
 class Setting(NamedTuple):
@@ -38,7 +38,7 @@ def all_settings():
     for key, default, meaning in _fields_of(config.Settings):
         if key != "agents":
             yield Setting(tables.get(key, ""), key, default, meaning)
-    for field in _fields_of(OwnAgent):
+    for field in _fields_of(CustomAgent):
         yield Setting("agents.NAME", *field)
 
 

@@ -5,7 +5,7 @@ from harness import works
 from watch.scenes import begin, finish, only, quiet_state
 
 from watchd.watch import arming
-from watchd.watch.shared_reader import Lookout, Trail
+from watchd.watch.shared_reader import SessionObserver, SharedReader
 
 
 def before_next_call(monkeypatch, owner, name, act):
@@ -63,7 +63,7 @@ def test_a_list_from_before_a_resume_does_not_end_the_new_process_s_turn(
 
     cursor = engine.arm(finish(begin(agent)).id, until=["done"])
     agent.kill()
-    before_next_call(monkeypatch, Trail, "_read_on", resume)
+    before_next_call(monkeypatch, SharedReader, "_read_on", resume)
     assert quiet_state(engine.look(cursor)) == "running"
     finish(agent, "Resumed.")
     assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Resumed.")
@@ -80,7 +80,7 @@ def test_an_agent_that_is_idle_by_the_end_of_arming_splits_no_work(engine, claud
     for job in "12":
         works.start_job(claude, "command", job)
     end_turn(claude, "Two are left.", "command")
-    before_next_call(monkeypatch, Lookout, "observe", go_on)
+    before_next_call(monkeypatch, SessionObserver, "observe", go_on)
     cursor = engine.arm(claude.id, until=["done"])
     claude.skew += 1
     finish(begin(claude), "Other work.")
@@ -94,5 +94,7 @@ def test_a_second_holder_s_death_counts_only_once_all_that_it_wrote_is_read(
     agent.kill()
     agent.skew = 1
     begin(agent)
-    before_next_call(monkeypatch, Lookout, "observe", lambda *_: finish(agent, "Resumed.").kill())
+    before_next_call(
+        monkeypatch, SessionObserver, "observe", lambda *_: finish(agent, "Resumed.").kill()
+    )
     assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Resumed.")

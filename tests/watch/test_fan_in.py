@@ -6,7 +6,7 @@ from watch.scenes import HOUR, age, ask_permission, begin, excerpts, finish, onl
 
 from watchd.errors import InvalidArgument
 from watchd.util.wire import render
-from watchd.watch.subscriptions import Feed
+from watchd.watch.subscriptions import SessionSubscription
 
 RESULT_BYTES = 32 << 10
 
@@ -136,8 +136,10 @@ def test_a_result_stops_at_32_kib_but_one_whole_event_always_fits(engine, claude
 
 
 def test_one_more_watched_session_costs_the_others_nothing(box, engine, monkeypatch):
-    checks, check = [], Feed._ring_if_moved
-    monkeypatch.setattr(Feed, "_ring_if_moved", lambda feed: checks.append(check(feed)))
+    checks, check = [], SessionSubscription._ring_if_moved
+    monkeypatch.setattr(
+        SessionSubscription, "_ring_if_moved", lambda feed: checks.append(check(feed))
+    )
     agents = [CodexActor(box).turn() for _ in range(40)]
     for agent in agents:
         assert engine.look(engine.arm(agent.id, until=["turn_end"]))["status"] == "waiting"

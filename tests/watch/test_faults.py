@@ -6,7 +6,7 @@ import pytest
 from watchd.discovery.changes_inotify import best_scout
 from watchd.providers.pi.provider import Pi
 from watchd.tail.notify import Notifier
-from watchd.watch.subscriptions import Layout
+from watchd.watch.subscriptions import FolderSubscription
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +26,7 @@ async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
         async with anyio.create_task_group() as tasks:
             notifier = Notifier(tasks)
             if task == "layout":
-                Layout(provider, notifier, tasks).listen(told.set, "any")
+                FolderSubscription(provider, notifier, tasks).listen(told.set, "any")
             elif task == "probe":
                 notifier.subscribe(told.set).follow(frozenset({fail}))
             else:

@@ -5,7 +5,7 @@ import pytest
 from watchd.model import Message, Outcome
 from watchd.providers.base import Activity, Presence
 from watchd.providers.turns import Turns
-from watchd.watch.state import HOLD_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, SessionState
 
 NOW = 1_800_000_000.0
 
@@ -21,7 +21,7 @@ def turns_of(*, ended):
 
 def standing(turns, activity, *, for_seconds, written_ago=10.0):
     presence = Presence(activity, since=NOW - for_seconds)
-    return Standing(turns, presence, NOW, NOW - written_ago, steady_for=for_seconds)
+    return SessionState(turns, presence, NOW, NOW - written_ago, steady_for=for_seconds)
 
 
 @pytest.mark.parametrize("activity", [Activity.IDLE, Activity.GONE])

@@ -14,13 +14,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from watchd.bookmarks import disk
-from watchd.providers.kit.export import Piece
+from watchd.providers.kit.export import OutputFile
 from watchd.settings.paths import Home
 
 _DRAFT = ".ccwatch-staged-"
 
 
-class Delivery:
+class AtomicFileSet:
     def __init__(self, home: Home) -> None:
         self._journal = os.path.join(home.library, "delivery")
 
@@ -35,7 +35,7 @@ class Delivery:
         return len(self._entries()) > 1
 
     @contextmanager
-    def staged(self, pieces: Sequence[Piece], folder: str) -> Iterator[dict[str, str]]:
+    def staged(self, pieces: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
         """Where each piece lies whole, under a name that no agent reads."""
         self.finish()
         drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(pieces)}

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_files import Copy, Shelf
-from watchd.bookmarks.saved_version import CONVERSATION, Edition, Manifest, digest_of
-from watchd.discovery.registry import Session
+from watchd.bookmarks.saved_files import Copy, SavedSession
+from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion, digest_of
+from watchd.discovery.registry import SessionRef
 from watchd.index.storage.entries import Said, identity_in, text_of
 from watchd.providers.base import Provider
 from watchd.providers.kit.export import chunks_of, entries_in
@@ -24,7 +24,7 @@ class Followed(NamedTuple):
     live_paths: list[str]
 
 
-def follow(shelf: Shelf, number: int, session: Session) -> Followed:
+def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
     """Needs the library's lock, and an edition that is settled."""
     edition, slot_of = shelf.edition(number), session.provider.packing().slot_of
     if (manifest := edition.manifest) is None:
@@ -52,7 +52,7 @@ def follow(shelf: Shelf, number: int, session: Session) -> Followed:
     return Followed(number if grown or rewritten else None, size, [x.path for x in copies])
 
 
-def lacks_some(edition: Edition, session: Session) -> bool:
+def lacks_some(edition: SavedVersion, session: SessionRef) -> bool:
     """Whether the live transcripts hold what the saved ones do not. It is quick if they agree."""
     provider, listed = session.provider, edition.listed()
     if edition.is_transcribed:
@@ -71,7 +71,7 @@ def lacks_some(edition: Edition, session: Session) -> bool:
     return False
 
 
-def is_ahead(edition: Edition, session: Session) -> bool:
+def is_ahead(edition: SavedVersion, session: SessionRef) -> bool:
     """Whether the agent has only an earlier part of what was saved."""
     if edition.is_transcribed:
         return False
@@ -79,7 +79,7 @@ def is_ahead(edition: Edition, session: Session) -> bool:
     return saved > session.provider.extent(session.id).size and not lacks_some(edition, session)
 
 
-def _is_longer(live: Copy, edition: Edition, path: str, manifest: Manifest) -> bool:
+def _is_longer(live: Copy, edition: SavedVersion, path: str, manifest: Manifest) -> bool:
     """A saved file that is damaged is left as it is, for `doctor` to report."""
     with suppress(FileNotFoundError):
         is_longer = disk.size_of(live.source) > disk.size_of(saved := edition.folder + path)
@@ -89,7 +89,7 @@ def _is_longer(live: Copy, edition: Edition, path: str, manifest: Manifest) -> b
     return False
 
 
-def _says_it_all(edition: Edition, session: Session, path: str) -> bool:
+def _says_it_all(edition: SavedVersion, session: SessionRef, path: str) -> bool:
     """For agents that rewrite a transcript: whether it still has every saved entry, unchanged."""
     is_own = path == CONVERSATION or path in session.provider.files.get(session.id, ())
     if (owner := session.id if is_own else session.provider.session_at(path)) is None:
@@ -109,7 +109,7 @@ def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
     return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, Said))
 
 
-def _append(edition: Edition, manifest: Manifest, grown: dict[str, Copy]) -> None:
+def _append(edition: SavedVersion, manifest: Manifest, grown: dict[str, Copy]) -> None:
     """The second manifest is the commit. Until then ``Edition.settle`` undoes it."""
     edition.write_manifest(Manifest(manifest.files, is_growing=True))
     files = dict(manifest.files)

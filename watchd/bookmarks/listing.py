@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 import anyio
 
-from watchd.bookmarks.saved_files import Shelf, label_in, shelf_folders
+from watchd.bookmarks.saved_files import SavedSession, label_in, shelf_folders
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 
 
-class Register:
+class BookmarkList:
     def __init__(self, home: Home, store: BookmarkStore) -> None:
         self._home = home
         self._store = store
 
-    def shelf_of(self, bookmark: Bookmark) -> Shelf:
-        return Shelf(self._home, bookmark.provider, bookmark.session_id)
+    def shelf_of(self, bookmark: Bookmark) -> SavedSession:
+        return SavedSession(self._home, bookmark.provider, bookmark.session_id)
 
     async def newest_first(self) -> list[Bookmark]:
         """The deleted ones too."""
@@ -24,7 +24,7 @@ class Register:
         return sorted(found, key=lambda each: each.saved_at, reverse=True)
 
     async def get(self, provider: str, session_id: str) -> Bookmark | None:
-        folder = Shelf(self._home, provider, session_id).folder
+        folder = SavedSession(self._home, provider, session_id).folder
         row = await self._store.get(provider, session_id)
         return row or await anyio.to_thread.run_sync(label_in, folder)
 

@@ -10,7 +10,7 @@ from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import with_beside
 from watchd.providers.kit.export import entries_in
-from watchd.providers.kit.portable import Transcribed
+from watchd.providers.kit.portable import PortableTranscript
 from watchd.store.bookmarks import Outline
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of
@@ -65,7 +65,7 @@ def outline_of(
         message_count=count,
         input_tokens=sum(each.input_tokens for each in usages.values()),
         output_tokens=sum(each.output_tokens for each in usages.values()),
-        is_transcribed=isinstance(provider, Transcribed),
+        is_transcribed=isinstance(provider, PortableTranscript),
         files_touched=tuple(dict.fromkeys(x[:_LONGEST_PATH] for x in paths))[:_FILES_KEPT],
     )
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from watchd.bookmarks.saved_version import Edition
-from watchd.discovery.registry import Session
+from watchd.bookmarks.saved_version import SavedVersion
+from watchd.discovery.registry import SessionRef
 from watchd.index.ingest.matching import is_offset
 from watchd.index.storage.entries import Said, identity_in, text_of
-from watchd.index.storage.schema import Source
+from watchd.index.storage.schema import Document
 from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.index.storage.writing import title_identity
 from watchd.model import Details
@@ -15,7 +15,7 @@ from watchd.providers.kit.rewriting import Move
 
 
 def marks_for_copy(
-    tombstones: Tombstones, edition: Edition, session: Session, move: Move
+    tombstones: Tombstones, edition: SavedVersion, session: SessionRef, move: Move
 ) -> set[int]:
     """Those that know, in the copy, what was pruned of the saved sessions."""
     marks: set[int] = set()
@@ -25,26 +25,26 @@ def marks_for_copy(
         if pruned := tombstones.of(_source_of(each)):
             copy_of = edition.provider_of if each == session else edition.provider_of_subagent
             if copy := copy_of(each):
-                marks.update(_marks_in(Session(copy, each.id), pruned, ids))
+                marks.update(_marks_in(SessionRef(copy, each.id), pruned, ids))
     return marks
 
 
-def add_marks(tombstones: Tombstones, marks: set[int], copy: Session, paths: list[str]) -> None:
+def add_marks(tombstones: Tombstones, marks: set[int], copy: SessionRef, paths: list[str]) -> None:
     """To the session and its subagents, which ``paths`` will hold."""
     for each in _sessions_in(copy, paths):
         tombstones.add(_source_of(each), marks)
 
 
-def _sessions_in(session: Session, paths: Iterable[str]) -> list[Session]:
+def _sessions_in(session: SessionRef, paths: Iterable[str]) -> list[SessionRef]:
     ids = {session.id, *filter(None, map(session.provider.session_at, paths))}
     return [session._replace(id=each) for each in ids]
 
 
-def _source_of(session: Session) -> Source:
-    return Source(0, session.provider.name, session.id, b"")
+def _source_of(session: SessionRef) -> Document:
+    return Document(0, session.provider.name, session.id, b"")
 
 
-def _marks_in(saved: Session, pruned: frozenset[int], ids: Mapping[str, str]) -> Iterator[int]:
+def _marks_in(saved: SessionRef, pruned: frozenset[int], ids: Mapping[str, str]) -> Iterator[int]:
     """An offset is left out, since it names another record once paths are rewritten."""
     for entry in entries_in(saved.provider.reader(saved.id)):
         if isinstance(entry, Details):

@@ -10,12 +10,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from watchd.bookmarks import disk, pruned
-from watchd.bookmarks.atomic_add import Delivery
-from watchd.bookmarks.saved_version import CURE, Edition, told
-from watchd.discovery.registry import Session
+from watchd.bookmarks.atomic_add import AtomicFileSet
+from watchd.bookmarks.saved_version import CURE, SavedVersion, told
+from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.index.storage.tombstones import Tombstones
-from watchd.providers.kit.export import Piece, chunks_of
+from watchd.providers.kit.export import OutputFile, chunks_of
 from watchd.providers.kit.rewriting import Move
 from watchd.store.bookmarks import Outline
 
@@ -27,7 +27,9 @@ class Placed(NamedTuple):
     warnings: list[str]
 
 
-def restore(edition: Edition, session: Session, outline: Outline, delivery: Delivery) -> Placed:
+def restore(
+    edition: SavedVersion, session: SessionRef, outline: Outline, delivery: AtomicFileSet
+) -> Placed:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
         if session.provider.packing().files_of(session.id):
@@ -56,21 +58,21 @@ def restore(edition: Edition, session: Session, outline: Outline, delivery: Deli
     ]
     if damage:
         warnings.insert(0, f"{told(edition, damage, session.id)} Only sound files were restored.")
-    pieces = [Piece(path, chunks_of(edition.folder + path)) for path in missing]
+    pieces = [OutputFile(path, chunks_of(edition.folder + path)) for path in missing]
     with delivery.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
         added = delivery.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
     return Placed(added, kept, warnings)
 
 
-def _damaged(edition: Edition, damage: dict[str, str], session: Session) -> Unavailable:
+def _damaged(edition: SavedVersion, damage: dict[str, str], session: SessionRef) -> Unavailable:
     return Unavailable(
         f"{told(edition, damage, session.id)} Nothing was written. "
         f"`ccwatch show {session.id}` prints what is left. {CURE}"
     )
 
 
-def only_readable(session: Session) -> str:
+def only_readable(session: SessionRef) -> str:
     return (
         f"{session.provider.title} keeps its sessions in a database, which ccwatch never writes, "
         "so the bookmark has only the conversation, and cannot be restored or exported. "
@@ -79,7 +81,7 @@ def only_readable(session: Session) -> str:
 
 
 def whereabouts(
-    edition: Edition, session: Session, without: Container[str] = ()
+    edition: SavedVersion, session: SessionRef, without: Container[str] = ()
 ) -> dict[str, str | None]:
     """Where the agent has each saved file now, if it has. This one needs no lock."""
     copies = _Copies(session)
@@ -92,12 +94,12 @@ def whereabouts(
 
 
 def export(
-    edition: Edition,
-    session: Session,
+    edition: SavedVersion,
+    session: SessionRef,
     outline: Outline,
     move: Move,
-    target: Session,
-    delivery: Delivery,
+    target: SessionRef,
+    delivery: AtomicFileSet,
     tombstones: Tombstones,
 ) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
@@ -137,7 +139,7 @@ def export(
 class _Copies:
     """Where the agent has a file now, which it may have moved or compressed."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: SessionRef) -> None:
         provider = session.provider
         self._packing = provider.packing()
         own = self._packing.files_of(session.id)

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from watchd.agents import AGENTS
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.model import Caller
 from watchd.providers.base import Provider, Unresumable
@@ -16,7 +16,7 @@ class Resumer(NamedTuple):
     settings: Settings
     caller: Caller
 
-    def command(self, session: Session, *, fork: bool = False) -> list[str]:
+    def command(self, session: SessionRef, *, fork: bool = False) -> list[str]:
         provider = session.provider
         if session.id.startswith("-"):
             raise InvalidArgument(
@@ -36,7 +36,7 @@ class Resumer(NamedTuple):
         opening = (provider.prompt_flag, prompt) if prompt and provider.prompt_flag else ()
         return [*self._environment(provider), *own, *flags, *opening]
 
-    def line(self, session: Session, directory: str | None) -> str | None:
+    def line(self, session: SessionRef, directory: str | None) -> str | None:
         """None if there is no command."""
         try:
             return shell_line(self.command(session), directory)
@@ -56,7 +56,7 @@ class Resumer(NamedTuple):
         return ["env", f"{variable}={provider.root}"]
 
 
-def check_directory(directory: str | None, session: Session, *, is_saved: bool) -> None:
+def check_directory(directory: str | None, session: SessionRef, *, is_saved: bool) -> None:
     if directory is None or os.path.isdir(directory):
         return
     save = "" if is_saved else f"`ccwatch bookmark save {session.id}` and then "

@@ -20,8 +20,8 @@ import anyio
 import msgspec
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_version import CONVERSATION, Digest, Edition, Manifest, digest_of
-from watchd.discovery.registry import Session
+from watchd.bookmarks.saved_version import CONVERSATION, Digest, Manifest, SavedVersion, digest_of
+from watchd.discovery.registry import SessionRef
 from watchd.model import digest
 from watchd.providers.kit.export import chunks_of, files_below
 from watchd.providers.kit.portable import transcription_of
@@ -40,16 +40,16 @@ class Copy(NamedTuple):
     is_live: bool = False
 
 
-class Shelf:
+class SavedSession:
     """One session's part of the library. Its methods block, and writing needs ``locked``."""
 
     def __init__(self, home: Home, provider: str, session_id: str) -> None:
         self.folder = str(home.library / f"{provider}-{digest(session_id).hex()}")
 
-    def edition(self, number: int | None) -> Edition:
-        return Edition(f"{self.folder}/{number}")
+    def edition(self, number: int | None) -> SavedVersion:
+        return SavedVersion(f"{self.folder}/{number}")
 
-    def add_edition(self, session: Session) -> tuple[int, list[str]]:
+    def add_edition(self, session: SessionRef) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
         packing, slots = session.provider.packing(), defaultdict(list)
         damaged: dict[str, tuple[Copy, Digest]] = {}
@@ -96,7 +96,7 @@ class Shelf:
         return self._publish(kept)
 
     @contextmanager
-    def live_copies(self, session: Session) -> Iterator[list[Copy]]:
+    def live_copies(self, session: SessionRef) -> Iterator[list[Copy]]:
         """What the agent has now. The draft of the next edition lasts as long."""
         shutil.rmtree(draft := f"{self.folder}/draft", ignore_errors=True)
         disk.make_folder(draft)
@@ -185,7 +185,7 @@ def label_in(folder: str) -> Bookmark | None:
     return None
 
 
-def _live_copies(session: Session, draft: str) -> list[Copy]:
+def _live_copies(session: SessionRef, draft: str) -> list[Copy]:
     packing = session.provider.packing()
     if not packing.is_in_database(session.id):
         return [Copy(path, path, is_live=True) for path in packing.files_of(session.id)]

@@ -17,12 +17,12 @@ from msgspec import Struct
 
 from watchd.bookmarks import disk
 from watchd.bookmarks.outline import outline_of
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Details
 from watchd.providers.base import Provider
 from watchd.providers.kit.export import chunks_of, files_below
-from watchd.providers.kit.portable import Transcribed
+from watchd.providers.kit.portable import PortableTranscript
 from watchd.store.bookmarks import Outline
 
 CONVERSATION = "/conversation.jsonl"
@@ -50,7 +50,7 @@ def digest_of(path: str, most: int | None = None) -> Digest:
     return Digest(size, content.hexdigest())
 
 
-class Edition(NamedTuple):
+class SavedVersion(NamedTuple):
     """Below its folder, each file has the whole path that it had."""
 
     folder: str
@@ -86,7 +86,7 @@ class Edition(NamedTuple):
         found = (x for x in files_below(self.folder) if not Path(x).name.startswith(_LITTER))
         return [path.removeprefix(self.folder) for path in found]
 
-    def paths(self, session: Session) -> list[str]:
+    def paths(self, session: SessionRef) -> list[str]:
         """Where the saved files came from. With no manifest, those that are the session's."""
         listed = self.listed()
         if self.manifest:
@@ -103,22 +103,22 @@ class Edition(NamedTuple):
             if self.folder + path in own or (path.startswith(root) and session.id in path)
         ]
 
-    def provider_of(self, session: Session) -> Provider:
+    def provider_of(self, session: SessionRef) -> Provider:
         if self.is_transcribed:
-            copy = Transcribed(self.folder + CONVERSATION, session.id, session.provider.name)
+            copy = PortableTranscript(self.folder + CONVERSATION, session.id, session.provider.name)
             copy.refresh(time.monotonic())
             return copy
         paths = [self.folder + path for path in self.listed()]
         return session.provider.packing().copy_under(self.folder, paths, session.id)
 
-    def provider_of_subagent(self, subagent: Session) -> Provider | None:
+    def provider_of_subagent(self, subagent: SessionRef) -> Provider | None:
         """None unless it was saved here."""
         with suppress(WatchError):
             if not subagent.provider.is_stray:  # Its one file would answer to any id.
                 return subagent.provider.packing().copy_under(self.folder, (), subagent.id)
         return None
 
-    def damage(self, session: Session, outline: Outline) -> dict[str, str]:
+    def damage(self, session: SessionRef, outline: Outline) -> dict[str, str]:
         """What is wrong with each saved file that is not as it was saved."""
         if manifest := self.manifest:
             return dict(self.mismatches(manifest))
@@ -140,7 +140,7 @@ class Edition(NamedTuple):
             elif found != saved:
                 yield path, "has changed"
 
-    def settle(self, session: Session, outline: Outline) -> None:
+    def settle(self, session: SessionRef, outline: Outline) -> None:
         """Makes a manifest where there is none, and undoes an append that was cut short.
 
         It needs the library's lock. Damage is never given a digest.
@@ -157,7 +157,7 @@ class Edition(NamedTuple):
                 files = {path: digest_of(self.folder + path) for path in self.paths(session)}
                 self.write_manifest(Manifest(files))
 
-    def _has_all_of(self, outline: Outline, session: Session) -> bool:
+    def _has_all_of(self, outline: Outline, session: SessionRef) -> bool:
         """With no digests, the outline is the witness. Later decoders may count differently."""
         try:
             now = outline_of(self.provider_of(session), session.id, Details(), None)
@@ -168,7 +168,7 @@ class Edition(NamedTuple):
         return now.message_count > 0 and (now.updated_at or 0) >= (outline.updated_at or 0)
 
 
-def told(edition: Edition, damage: dict[str, str], session_id: str) -> str:
+def told(edition: SavedVersion, damage: dict[str, str], session_id: str) -> str:
     (path, fault), others = next(iter(damage.items())), len(damage) - 1
     more = f", and {others} more of its files may be affected" * (others > 0)
     return f"The bookmark of {session_id} is damaged: {edition.folder}{path} {fault}{more}."

@@ -17,7 +17,7 @@ _HANDOVER_SECONDS = 2.0  # The last keeper may still be leaving.
 _RESTART_SECONDS = 1.0
 
 
-def keep(home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
+def supervise(home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
     with suppress(TimeoutError), locked(home.keeper_lock, _HANDOVER_SECONDS):
         while home.state_db.exists():
             with suppress(Lost, WatchError):

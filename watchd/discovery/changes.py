@@ -25,7 +25,7 @@ _ADDED = 1
 Listener = Callable[[set[str] | None], None]
 
 
-class Scout:
+class ChangeWatcher:
     """Events can be lost without a word, so a slow rescan stands behind them."""
 
     def __init__(self, provider: Provider, notifier: Notifier, listener: Listener) -> None:

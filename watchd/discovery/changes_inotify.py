@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from watchd.discovery.changes import Listener, Scout
+from watchd.discovery.changes import ChangeWatcher, Listener
 from watchd.providers.base import Provider
 from watchd.tail.notify import ECHO_SECONDS, LOG_SUFFIX, Notifier
 
@@ -18,11 +18,13 @@ if TYPE_CHECKING or sys.platform == "linux":
 _REST_SECONDS = 0.2
 
 
-def best_scout(provider: Provider, notifier: Notifier, listener: Listener) -> Scout:
-    return (KernelScout if sys.platform == "linux" else Scout)(provider, notifier, listener)
+def best_scout(provider: Provider, notifier: Notifier, listener: Listener) -> ChangeWatcher:
+    return (InotifyWatcher if sys.platform == "linux" else ChangeWatcher)(
+        provider, notifier, listener
+    )
 
 
-class KernelScout(Scout):
+class InotifyWatcher(ChangeWatcher):
     def __init__(self, provider: Provider, notifier: Notifier, listener: Listener) -> None:
         super().__init__(provider, notifier, listener)
         self._inotify: INotify | None = None

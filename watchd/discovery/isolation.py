@@ -9,7 +9,7 @@ from watchd.providers.base import Provider
 from watchd.util.log import log
 
 
-class Faults:
+class ProviderErrors:
     """Those that one request has met. Whoever answers it must pass them on."""
 
     def __init__(self) -> None:

@@ -11,9 +11,9 @@ from watchd.agents import AGENTS, USUAL
 from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.model import Caller
 from watchd.providers.base import Provider
-from watchd.providers.kit.portable import TRANSCRIBED, Transcribed
+from watchd.providers.kit.portable import TRANSCRIBED, PortableTranscript
 from watchd.settings.config import Settings
-from watchd.settings.custom_agents import OwnAgent
+from watchd.settings.custom_agents import CustomAgent
 from watchd.settings.paths import Home
 
 _STRAY = "file:"
@@ -30,7 +30,7 @@ class Root(NamedTuple):
         return is_assumed or os.access(self.path, os.F_OK, follow_symlinks=False)
 
 
-class Session(NamedTuple):
+class SessionRef(NamedTuple):
     provider: Provider
     id: str
 
@@ -42,7 +42,7 @@ def kind_of(name: str) -> type[Provider]:
     return kind
 
 
-def sandbox_settings(folder: object, own: Session | None = None) -> str:
+def sandbox_settings(folder: object, own: SessionRef | None = None) -> str:
     """How a user lets a sandboxed shell write there."""
     kinds = [type(own.provider)] if own and own.provider.sandbox_setting else map(kind_of, USUAL)
     return ", or ".join(kind.sandbox_setting.format(folder=folder) for kind in kinds)
@@ -58,7 +58,7 @@ def shown_roots(caller: Caller) -> list[Root]:
     ]
 
 
-class Roster:
+class ProviderRegistry:
     """One provider for each folder, however it is spelt, so that all callers share its caches."""
 
     def __init__(self, home: Home | None = None) -> None:
@@ -70,7 +70,7 @@ class Roster:
             for name, each in AGENTS.items()
             if home and each.own_root
         ]
-        self._own: dict[str, OwnAgent] = {}
+        self._own: dict[str, CustomAgent] = {}
         self._providers: dict[Root, Provider] = {}
         #: By session too, since another transcript can come to lie at the same path.
         self._strays: dict[tuple[Root, str], Provider] = {}
@@ -116,30 +116,30 @@ class Roster:
                     self._providers[root] = _provider_of(root.provider, self._own[root.provider])
             return [self._providers[root] for root in real if root in self._providers]
 
-    def owner_of(self, path: str) -> Session | None:
+    def owner_of(self, path: str) -> SessionRef | None:
         """The session of a file that lies where its agent would have put it."""
         for provider in self.at(Root(name, "") for name in self._own):
             if session_id := provider.session_at(path):
-                return Session(provider, session_id)
+                return SessionRef(provider, session_id)
         for name, kind in _kinds():
             if owner := kind.owner_of(path):
-                return Session(self.at([Root(name, owner[0])])[0], owner[1])
+                return SessionRef(self.at([Root(name, owner[0])])[0], owner[1])
         return None
 
-    def session_in(self, path: str) -> Session | None:
+    def session_in(self, path: str) -> SessionRef | None:
         """The session of a transcript, wherever it lies. Raises OSError if it is unreadable."""
         if session := self.owner_of(path):
             return session
         # The first is the least particular about a file's shape.
         for name, kind in reversed(list(_kinds())):
             if stray := kind.of_stray_file(path):
-                return Session(self.placed(name, stray[0].place, stray[1]), stray[1])
+                return SessionRef(self.placed(name, stray[0].place, stray[1]), stray[1])
         return None
 
     def placed(self, name: str, place: str, session_id: str) -> Provider:
         """The provider whose ``place`` that is."""
         if place.startswith(TRANSCRIBED):
-            return Transcribed(place.removeprefix(TRANSCRIBED), session_id, name)
+            return PortableTranscript(place.removeprefix(TRANSCRIBED), session_id, name)
         if not place.startswith(_STRAY):
             return self.at([Root(name, place)])[0]
         root = Root(name, place.removeprefix(_STRAY))
@@ -160,11 +160,11 @@ def _kinds() -> Iterator[tuple[str, type[Provider]]]:
     return ((name, kind_of(name)) for name in AGENTS)
 
 
-def _provider_of(name: str, agent: OwnAgent) -> Provider:
+def _provider_of(name: str, agent: CustomAgent) -> Provider:
     from watchd.providers.custom import (
         generic,
         provider,  # Most users have none.
     )
 
     kind = kind_of(agent.format) if agent.format in AGENTS else generic.kind_for(agent)
-    return provider.OwnProvider(name, agent, kind)
+    return provider.CustomProvider(name, agent, kind)

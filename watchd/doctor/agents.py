@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from watchd.agents import AGENTS, USUAL
 from watchd.client.caller import describe_self
-from watchd.discovery.isolation import Faults
-from watchd.discovery.registry import Roster, kind_of, shown_roots
+from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.registry import ProviderRegistry, kind_of, shown_roots
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.doctor.stores import remembered_roots
 from watchd.errors import quoted
@@ -38,7 +38,7 @@ class _Survey:
 
 
 def agents(setup: Setup) -> Iterator[Finding]:
-    caller, roster = Caller.of(describe_self()), Roster(setup.home)
+    caller, roster = Caller.of(describe_self()), ProviderRegistry(setup.home)
     shown, usual = shown_roots(caller), roster.default_roots(caller)
     roots = [*shown, *usual, *remembered_roots(setup.home)]
     known = roster.at(root for root in roots if root.is_present)
@@ -61,7 +61,7 @@ def agents(setup: Setup) -> Iterator[Finding]:
             f"No agent's folder was found. Looked for {looked}.",
             f"Run an agent once, or set its variable, such as {' or '.join(examples)}.",
         )
-    faults = Faults()
+    faults = ProviderErrors()
     for name in dict.fromkeys(provider.name for provider in present):
         if name in HOSTS and (program := HOSTS[name](setup.scope).program):
             yield _program(name, program)

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import anyio
 
-from watchd.bookmarks.saved_files import Shelf, label_in, locked, shelf_folders
+from watchd.bookmarks.saved_files import SavedSession, label_in, locked, shelf_folders
 from watchd.bookmarks.saved_version import CURE, told
-from watchd.discovery.registry import Roster, Session
+from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.doctor.findings import Finding, Setup, ok, problem
 from watchd.doctor.stores import bookmark_rows
 from watchd.settings.paths import Home
@@ -40,10 +40,10 @@ def _bookmarks(home: Home) -> list[Bookmark]:
 
 
 def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
-    roster = Roster(home)
+    roster = ProviderRegistry(home)
     for each in (each for each in bookmarks if each.provider in roster.names):
-        edition = Shelf(home, each.provider, each.session_id).edition(each.edition)
-        session = Session(
+        edition = SavedSession(home, each.provider, each.session_id).edition(each.edition)
+        session = SessionRef(
             roster.placed(each.provider, each.place, each.session_id), each.session_id
         )
         facts = {"path": edition.folder, "session_id": each.session_id}

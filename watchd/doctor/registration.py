@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import InvalidArgument, WatchError
-from watchd.install.clients.base import HOME_VARIABLE, Host
+from watchd.install.clients.base import HOME_VARIABLE, McpClient
 from watchd.install.document import dotted
 from watchd.install.installer import ledger_path
 from watchd.install.launcher import passed_env
@@ -34,7 +34,7 @@ def registration(setup: Setup) -> Iterator[Finding]:
             yield warning(f"{host.title} does not have ccwatch.", cure, host=host.name)
 
 
-def _examined(host: Host, setup: Setup, ledger: Ledger) -> Finding | None:
+def _examined(host: McpClient, setup: Setup, ledger: Ledger) -> Finding | None:
     """None if ccwatch is not there."""
     title, facts = host.title, {"host": host.name, "path": str(host.server_file)}
     which = f"{host.name} --project" if host.scope.project else host.name

@@ -6,20 +6,20 @@ from contextlib import closing, suppress
 from watchd.doctor.findings import Finding, Setup, ok, warning
 from watchd.index.semantic.messages import Trial
 from watchd.index.semantic.model import is_on, roughly
-from watchd.index.semantic.process import Hired
-from watchd.index.semantic.status import standing_of
-from watchd.index.storage.database import FAULTS, IndexFiles
+from watchd.index.semantic.process import ModelProcess
+from watchd.index.semantic.status import read_status
+from watchd.index.storage.database import FAULTS, IndexDatabase
 
 
 def meaning(setup: Setup) -> Iterator[Finding]:
     if not is_on(setup.home):
         yield ok("Search by meaning is off. `ccwatch sync --embed` turns it on.", enabled=False)
         return
-    with closing(Hired(setup.home)) as worker:
+    with closing(ModelProcess(setup.home)) as worker:
         worker.ask(Trial())
     # The check of the stores says what is wrong with the index.
-    with suppress(*FAULTS), closing(IndexFiles(setup.home)) as files, files.reading() as db:
-        facts = standing_of(db, setup.home)
+    with suppress(*FAULTS), closing(IndexDatabase(setup.home)) as files, files.reading() as db:
+        facts = read_status(db, setup.home)
         if left := facts["messages_left"]:
             yield warning(
                 f"{left:,} message{'s' * (left > 1)} cannot be found by meaning yet.",

@@ -13,7 +13,7 @@ from watchd.discovery.registry import Root
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.index.budget import Budget
 from watchd.index.storage import schema
-from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import set_aside
 from watchd.settings.paths import Home
 from watchd.store import bookmarks, signals, state
@@ -41,7 +41,7 @@ def stores(setup: Setup) -> Iterator[Finding]:
             )
         else:
             yield _store(store, len(migrations))
-    yield from _index(files := IndexFiles(home))
+    yield from _index(files := IndexDatabase(home))
     for path in set_aside(files):
         yield warning(
             f"{path.parent} holds a damaged index that was set aside.",
@@ -88,7 +88,7 @@ def _store(path: Path, migrations: int) -> Finding:
     return ok(f"{path} is sound.", **facts)
 
 
-def _index(files: IndexFiles) -> Iterator[Finding]:
+def _index(files: IndexDatabase) -> Iterator[Finding]:
     path = str(files.path)
     if files.inode() is None:
         yield ok(f"{path} will be made when it is needed.", path=path)

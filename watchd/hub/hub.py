@@ -3,8 +3,8 @@
 from anyio.abc import TaskGroup
 
 from watchd.hub import joining
-from watchd.hub.db.listener import Nudges
-from watchd.hub.db.pool import Link
+from watchd.hub.db.listener import Listener
+from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import Streams
 from watchd.hub.loader import Surroundings
 from watchd.hub.read.following import FollowingSource
@@ -20,8 +20,8 @@ class Hub:
     """Nothing connects until it is used."""
 
     def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
-        self.link = Link(home)
-        self.nudges = Nudges(self.link, tasks)
+        self.link = Pool(home)
+        self.nudges = Listener(self.link, tasks)
         self.streams = Streams(self.link, tasks)
         self.outbox = Outbox(self.link, self.nudges, surroundings, tasks)
         self._tasks = tasks

@@ -7,8 +7,8 @@ from secrets import token_hex
 
 from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.hub.db import schema
-from watchd.hub.db.connect import dial, explaining
-from watchd.hub.db.pool import SLOW_SECONDS, Link, as_json
+from watchd.hub.db.connect import dial, translate_errors
+from watchd.hub.db.pool import SLOW_SECONDS, Pool, as_json
 from watchd.hub.membership import Membership, birthplace_of
 from watchd.hub.messages import Status
 from watchd.hub.send.redaction import admits
@@ -70,7 +70,7 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
     try:
         schema.check_server(connection)
-        with explaining(membership, SLOW_SECONDS):
+        with translate_errors(membership, SLOW_SECONDS):
             async with connection.transaction(force_rollback=not commit):
                 await schema.migrate(connection)
                 if not await (await connection.execute(_CLAIM, values)).fetchall():
@@ -92,14 +92,14 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
     return len(withheld)
 
 
-async def leave(link: Link, *, purge: bool) -> int:
+async def leave(link: Pool, *, purge: bool) -> int:
     """Returns how many sessions were removed from the hub."""
     membership = link.membership
     former = membership.machine if membership.is_copy_in(link.home) else None
     values = {"host": membership.host, "machine": membership.machine, "former": former}
     connection = await link.connect(membership)
     try:
-        with explaining(membership, _PURGE_SECONDS if purge else None):
+        with translate_errors(membership, _PURGE_SECONDS if purge else None):
             async with connection.transaction():
                 await connection.execute("SET LOCAL statement_timeout = 0")
                 # This waits for whatever is being stored, and nothing is accepted after it.

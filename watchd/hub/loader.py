@@ -10,11 +10,11 @@ from anyio.abc import TaskGroup
 
 from watchd.errors import InvalidArgument, Unavailable, WatchError
 from watchd.hub.membership import Membership, Refused
-from watchd.index.ingest.indexer import Keeper
+from watchd.index.ingest.indexer import Indexer
 from watchd.settings.paths import Home
 from watchd.util.log import log
-from watchd.watch.scope import Places
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.scope import ProviderScope
+from watchd.watch.subscriptions import Subscriptions
 
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
@@ -25,12 +25,12 @@ _RETRY_SECONDS = 2.0
 class Surroundings(NamedTuple):
     """Where a machine finds what it sends."""
 
-    feeds: Feeds
-    keeper: Keeper
-    places: Callable[[], Awaitable[Places]]
+    feeds: Subscriptions
+    keeper: Indexer
+    places: Callable[[], Awaitable[ProviderScope]]
 
 
-class Gate:
+class LazyHub:
     def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
         self.home = home
         self._surroundings, self._tasks = surroundings, tasks

@@ -35,7 +35,7 @@ class Remote(NamedTuple):
         return cls(session_id, host) if at else cls(host, "")
 
 
-class Whose(Struct, frozen=True, omit_defaults=True):
+class SessionKey(Struct, frozen=True, omit_defaults=True):
     name: str
     provider: str
     cwd: str | None = None
@@ -81,7 +81,7 @@ class Move(Struct, frozen=True, kw_only=True):
     ignore_background: bool | None = None
 
 
-class Holding(Struct, frozen=True):
+class ActiveState(Struct, frozen=True):
     """A state that is true now."""
 
     event: SentEvent
@@ -96,7 +96,7 @@ class Holding(Struct, frozen=True):
 class Stall(Struct, frozen=True):
     """A session that is at work, and the event that it gives if it stays silent."""
 
-    holding: Holding
+    holding: ActiveState
     quiet_for: float
 
 
@@ -109,10 +109,10 @@ class WorkStatus(Struct, frozen=True, omit_defaults=True):
     ended_id: str | None = None
     #: Evidence is waiting out its hold, so an answer is a moment away.
     is_settling: bool = False
-    background: Holding | None = None
+    background: ActiveState | None = None
     #: For a watch that has seen a process hold the session, and for one that has not.
-    gone: Holding | None = None
-    closed: Holding | None = None
+    gone: ActiveState | None = None
+    closed: ActiveState | None = None
     #: Where the conversation goes on, according to its transcript.
     move: Move | None = None
 
@@ -121,7 +121,7 @@ class Status(Struct, frozen=True, omit_defaults=True):
     state: State = State.UNKNOWN
     #: The fields that `ps` shows.
     glance: dict[str, Any] = {}
-    holdings: list[Holding] = []
+    holdings: list[ActiveState] = []
     #: A turn has begun whose end is not among the events.
     mid_turn: bool = False
     #: By condition: why it could never fire, and what whoever arms it should know.
@@ -147,6 +147,6 @@ class Status(Struct, frozen=True, omit_defaults=True):
         return self.work_for(watch).move if watch.wants(Condition.DONE) else self.move
 
     @property
-    def every_holding(self) -> list[Holding]:
+    def every_holding(self) -> list[ActiveState]:
         of_works = (x for work in self.works for x in (work.background, work.gone, work.closed))
         return [*self.holdings, *filter(None, of_works)]

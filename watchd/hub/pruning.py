@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
-from watchd.hub.read.filters import SESSIONS, Sieve
+from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.hub.read.search import literally
 
 Json = dict[str, Any]
@@ -30,7 +30,7 @@ _REMOVE = "CALL prune_each(%(some)s::bigint[], %(pattern)s::text, {span}, %(chos
 _SPAN = "numrange(%(after)s::text::numeric, %(before)s::text::numeric)"
 
 
-async def prune(link: Link, sieve: Sieve, matching: str | None, *, remove: bool) -> Json:
+async def prune(link: Pool, sieve: HubFilters, matching: str | None, *, remove: bool) -> Json:
     parts = {"sessions": SESSIONS, "on_sessions": sieve.on_sessions, "span": _SPAN}
     values = sieve.values | {"pattern": literally(matching or "")}
     rows = await link.rows(_HOLDING.format(**parts), values, seconds=SLOW_SECONDS)

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import anyio
 import apsw
 
-from watchd.discovery.registry import Roster, Session
+from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.budget import Budget
-from watchd.index.ingest.backlog import survey
+from watchd.index.ingest.backlog import find_backlog
 from watchd.index.ingest.batches import Ingest, Target
-from watchd.index.ingest.indexer import Keeper
+from watchd.index.ingest.indexer import Indexer
 from watchd.index.ingest.memory import Memory
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.database import FAULTS, is_damage
 from watchd.index.storage.schema import Db
 from watchd.providers.base import Provider
@@ -34,8 +34,8 @@ class _MemoryChanged(Exception):
     pass
 
 
-class Desk:
-    def __init__(self, keeper: Keeper, roster: Roster) -> None:
+class Index:
+    def __init__(self, keeper: Indexer, roster: ProviderRegistry) -> None:
         self.keeper = keeper
         self._files = keeper.files
         self._roster = roster
@@ -43,9 +43,9 @@ class Desk:
     async def ask(
         self,
         providers: Sequence[Provider],
-        question: Callable[[View], T],
+        question: Callable[[IndexSnapshot], T],
         *,
-        about: Session | None = None,
+        about: SessionRef | None = None,
         memory: bool = False,
         meaning: bool = False,
     ) -> T:
@@ -103,8 +103,8 @@ class Desk:
     async def _ask(
         self,
         providers: Sequence[Provider],
-        question: Callable[[View], T],
-        about: Session | None,
+        question: Callable[[IndexSnapshot], T],
+        about: SessionRef | None,
         budgets: list[Budget],
         *,
         memory: bool,
@@ -134,7 +134,7 @@ class Desk:
         return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
 
     async def _with_saved_copy(
-        self, question: Callable[[View], T], about: Session, budgets: list[Budget]
+        self, question: Callable[[IndexSnapshot], T], about: SessionRef, budgets: list[Budget]
     ) -> T:
         """The copy is merged with what the index has of its session, as a restored one would be."""
         try:
@@ -160,7 +160,9 @@ class Desk:
                 break
         return done.is_set()
 
-    def _answer(self, question: Callable[[View], T], budget: Budget, is_vouched: bool) -> T:
+    def _answer(
+        self, question: Callable[[IndexSnapshot], T], budget: Budget, is_vouched: bool
+    ) -> T:
         """It checks the memory files itself, unless they are vouched for. That saves a thread."""
         keeper = self.keeper
         incomplete = _summary(keeper.problems)
@@ -172,14 +174,14 @@ class Desk:
         warnings = [*_summary(keeper.memory.problems), *filter(None, [keeper.recent_salvage])]
         with self._files.reading() as db:
             if is_vouched or not keeper.lacks_memory(db):
-                return _put(question, View(db, self._roster, budget, incomplete, warnings))
+                return _put(question, IndexSnapshot(db, self._roster, budget, incomplete, warnings))
         raise _MemoryChanged
 
     async def _apart(
         self,
         providers: Sequence[Provider],
-        question: Callable[[View], T],
-        about: Session | None,
+        question: Callable[[IndexSnapshot], T],
+        about: SessionRef | None,
         budgets: list[Budget],
         *,
         alone: bool = False,
@@ -198,7 +200,7 @@ class Desk:
                 incomplete = self._fill(db, providers, about, reading, warnings)
                 if trouble:
                     incomplete.append(f"Only transcripts that still exist were read. {trouble}")
-                return _put(question, View(db, self._roster, whole, incomplete, warnings))
+                return _put(question, IndexSnapshot(db, self._roster, whole, incomplete, warnings))
 
         result: T = await self.keeper.in_thread(answer)
         return result
@@ -207,12 +209,12 @@ class Desk:
         self,
         db: Db,
         providers: Sequence[Provider],
-        about: Session | None,
+        about: SessionRef | None,
         budget: Budget,
         warnings: list[str],
     ) -> list[str]:
         target = Target.of(self._files, db)
-        backlog = survey(db, providers, about and {about.id}, renew=about is not None)
+        backlog = find_backlog(db, providers, about and {about.id}, renew=about is not None)
         ingest = Ingest(target)
         ingest.bury(backlog.gone)
         undone = ingest.run(backlog.jobs, budget)
@@ -228,7 +230,7 @@ class Desk:
         return incomplete
 
 
-def _put(question: Callable[[View], T], view: View) -> T:
+def _put(question: Callable[[IndexSnapshot], T], view: IndexSnapshot) -> T:
     view.db.set_progress_handler(view.budget.is_cancelled, 20_000)
     try:
         return question(view)

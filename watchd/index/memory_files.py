@@ -10,7 +10,7 @@ from typing import NamedTuple
 from watchd.index.storage.schema import Db
 from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
-from watchd.tail.stat_key import version_of
+from watchd.tail.stat_key import stat_key
 
 _ABSENT = "absent"
 
@@ -81,7 +81,7 @@ class Look:
 def _state_of(path: str) -> object:
     """None while that cannot be told. A link may lead nowhere."""
     try:
-        return version_of(os.stat(path))
+        return stat_key(os.stat(path))
     except OSError:
         return _ABSENT
 

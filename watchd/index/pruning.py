@@ -9,19 +9,28 @@ import apsw
 from watchd.index.query.filters import Filters
 from watchd.index.query.queries import Query
 from watchd.index.query.ranking import Ranker
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.storage import writing
-from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.salvage import set_aside
-from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Db, Role, Row, Source, Table, among
+from watchd.index.storage.schema import (
+    BETWEEN,
+    TITLE_SEQUENCE,
+    Db,
+    Document,
+    Role,
+    Row,
+    Table,
+    among,
+)
 from watchd.index.storage.tombstones import Tombstones, marks_of
 from watchd.index.storage.writing import Change, title_identity
 
 
 @dataclass(slots=True)
 class Doomed:
-    source: Source
+    source: Document
     keys: dict[Table, list[int]] = field(default_factory=lambda: defaultdict(list))
     with_title: bool = False
     #: Those that no file holds now, and that a restored one would bring back.
@@ -32,7 +41,7 @@ class Doomed:
         return sum(map(len, self.keys.values()))
 
 
-def doomed(view: View, filters: Filters, matching: Query | None) -> list[Doomed]:
+def doomed(view: IndexSnapshot, filters: Filters, matching: Query | None) -> list[Doomed]:
     """A title goes if it matches, or if all that it is the title of does."""
     ranker = Ranker(view, matching or Query(), filters, None)
     found: dict[int, Doomed] = {}
@@ -51,7 +60,7 @@ def doomed(view: View, filters: Filters, matching: Query | None) -> list[Doomed]
     return sorted(found.values(), key=lambda each: each.source.updated_at or 0, reverse=True)
 
 
-def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
+def remove(files: IndexDatabase, db: Db, chosen: list[Doomed]) -> None:
     """Within the transaction in which they were chosen."""
     tombstones = Tombstones(files.folder)
     for each in chosen:
@@ -76,7 +85,7 @@ def remove(files: IndexFiles, db: Db, chosen: list[Doomed]) -> None:
     tables.sweep(db)
 
 
-def scour_if_edited(files: IndexFiles) -> None:
+def scour_if_edited(files: IndexDatabase) -> None:
     """What was edited out of a transcript goes as thoroughly as what is pruned."""
     with files.reading() as db:
         is_due = db.execute(f"SELECT needs_scouring FROM {db.table('main', 'meta')}").get
@@ -87,7 +96,7 @@ def scour_if_edited(files: IndexFiles) -> None:
             scour(files, db)
 
 
-def scour(files: IndexFiles, db: Db) -> list[str]:
+def scour(files: IndexDatabase, db: Db) -> list[str]:
     """Deleted rows linger in full-text segments, free pages and the log. Returns warnings."""
     for table in Table:
         writing.command(db, table, "optimize")

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from watchd.index.memory_files import read_by
-from watchd.index.query.snapshot import Json, View
-from watchd.index.storage.database import IndexFiles
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.schema import among
 from watchd.index.storage.writing import new_revision
 from watchd.model import format_time
@@ -23,11 +23,11 @@ _COUNTS = {
 }
 
 
-def totals(view: View) -> Json:
+def totals(view: IndexSnapshot) -> Json:
     return _counts(view, "1") | view.caveats
 
 
-def of_provider(view: View, provider: Provider) -> Json:
+def of_provider(view: IndexSnapshot, provider: Provider) -> Json:
     root = provider.root
     own = "provider = ? AND (is_memory OR place = ?) OR id IN carray(?)"
     shared = among(read_by(view.db, [provider] if os.path.isdir(root) else []))
@@ -40,7 +40,7 @@ def of_provider(view: View, provider: Provider) -> Json:
     }
 
 
-def bytes_on_disk(files: IndexFiles) -> int:
+def bytes_on_disk(files: IndexDatabase) -> int:
     size = 0
     for path in files.folder.glob(f"{files.path.name}*"):
         with suppress(OSError):
@@ -48,7 +48,7 @@ def bytes_on_disk(files: IndexFiles) -> int:
     return size
 
 
-def mark_for_rereading(files: IndexFiles) -> None:
+def mark_for_rereading(files: IndexDatabase) -> None:
     """Also looks for damage that no search has met yet."""
     with files.writing() as db:
         db.check_pages()
@@ -56,7 +56,7 @@ def mark_for_rereading(files: IndexFiles) -> None:
         db.execute(sql, (new_revision(),))
 
 
-def _counts(view: View, condition: str, *values: Any) -> Json:
+def _counts(view: IndexSnapshot, condition: str, *values: Any) -> Json:
     sql = f"SELECT {', '.join(_COUNTS.values())} FROM {view.db.top}.sources WHERE {condition}"
     [row] = view.db.execute(sql, values)
     counts = dict(zip(_COUNTS, row, strict=True))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import NotAllowed, WatchError
-from watchd.install.clients.base import Host, Scope
+from watchd.install.clients.base import McpClient, Scope
 from watchd.install.document import dotted
 from watchd.install.installer import ledger_path
 from watchd.install.plan import has_blanket_approval
@@ -32,7 +32,7 @@ def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None
             )
 
 
-def _hosts_around(caller: Caller) -> Iterator[Host]:
+def _hosts_around(caller: Caller) -> Iterator[McpClient]:
     user = Scope(Path(caller.home), caller.env)
     yield from hosts_in(user)
     if caller.cwd:

@@ -8,7 +8,7 @@ from typing import Any
 
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
-from watchd.install.clients.base import Host, Scope
+from watchd.install.clients.base import McpClient, Scope
 from watchd.install.edits import SkillEdit
 from watchd.install.launcher import this_launcher
 from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
@@ -18,7 +18,7 @@ from watchd.settings.paths import Home
 from watchd.system.locks import locked
 
 Json = dict[str, Any]
-Planner = Callable[[Host, Receipts | None], Plan]
+Planner = Callable[[McpClient, Receipts | None], Plan]
 
 _LOCK_SECONDS = 30.0
 
@@ -45,7 +45,7 @@ def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) 
     return {"dry_run": dry_run, "hosts": told}
 
 
-def _run(home: Home, hosts: Sequence[Host], planner: Planner, dry_run: bool) -> list[Json]:
+def _run(home: Home, hosts: Sequence[McpClient], planner: Planner, dry_run: bool) -> list[Json]:
     reports = []
     with ExitStack() as stack:
         ledger = Ledger.load(ledger_path(home)) if dry_run else stack.enter_context(_held(home))
@@ -62,7 +62,7 @@ def _run(home: Home, hosts: Sequence[Host], planner: Planner, dry_run: bool) -> 
     return reports
 
 
-def _carry_out(plan: Plan, host: Host, ledger: Ledger, path: Path) -> None:
+def _carry_out(plan: Plan, host: McpClient, ledger: Ledger, path: Path) -> None:
     key, private = str(host.server_file), host.scope.project is None
 
     def record(receipts: Receipts | None) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from watchd.install.clients.base import Route
-from watchd.util.text import explained
+from watchd.util.text import describe_parse_error
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
@@ -44,7 +44,7 @@ def load(text: str, *, trailing_commas: bool = True) -> Any:
     try:
         return json.loads(plain) if plain.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:
-        raise ValueError(explained(error, plain)) from None
+        raise ValueError(describe_parse_error(error, plain)) from None
 
 
 def put(text: str, route: Route, value: object) -> str:

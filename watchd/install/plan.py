@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.install import clients
-from watchd.install.clients.base import NAME, SERVE, Host, Item, Launcher, Setting
+from watchd.install.clients.base import NAME, SERVE, Item, Launcher, McpClient, Setting
 from watchd.install.document import Document, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
 from watchd.install.files import read
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
         return [edit for edit in self.edits if edit.draft.is_changed]
 
 
-def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> Plan:
+def plan_install(host: McpClient, launcher: Launcher, receipts: Receipts | None) -> Plan:
     server = _open(host, host.server_file).get(host.server_keys, dict)
     if server and _launcher_in(server) is None and server.keys() & {"command", "url"}:
         raise InvalidArgument(
@@ -61,7 +61,7 @@ def plan_install(host: Host, launcher: Launcher, receipts: Receipts | None) -> P
     return Plan(edits, known | changed if changed else receipts, notes)
 
 
-def plan_uninstall(host: Host, receipts: Receipts | None) -> Plan:
+def plan_uninstall(host: McpClient, receipts: Receipts | None) -> Plan:
     if receipts is None and NAME.encode() not in (read(host.server_file) or b""):
         return Plan([], None, [])  # Then it does not matter whether the file can be parsed.
     edits: list[Edit] = []
@@ -83,16 +83,16 @@ def plan_uninstall(host: Host, receipts: Receipts | None) -> Plan:
     return Plan(edits, {}, notes)  # So that a second uninstall does not take it for its own.
 
 
-def registered_launcher(host: Host) -> Launcher | None:
+def registered_launcher(host: McpClient) -> Launcher | None:
     return _launcher_in(_open(host, host.server_file).get(host.server_keys))
 
 
-def has_plugin(host: Host) -> bool:
+def has_plugin(host: McpClient) -> bool:
     switch = host.plugin_switch
     return switch is not None and _open(host, switch.path).holds(switch)
 
 
-def has_blanket_approval(host: Host, receipts: Receipts | None) -> bool:
+def has_blanket_approval(host: McpClient, receipts: Receipts | None) -> bool:
     """Unless the record shows that ``install`` did not write it: then it is the user's choice."""
     if (blanket := host.blanket_approval) is None:
         return False
@@ -103,11 +103,11 @@ def has_blanket_approval(host: Host, receipts: Receipts | None) -> bool:
     return _open(host, blanket.path).holds(blanket)
 
 
-def vetoes_in_force(host: Host) -> list[Setting]:
+def vetoes_in_force(host: McpClient) -> list[Setting]:
     return [veto for veto in host.vetoes() if _open(host, veto.path).holds(veto)]
 
 
-def samples(host: Host, launcher: Launcher) -> dict[Path, str]:
+def samples(host: McpClient, launcher: Launcher) -> dict[Path, str]:
     """Each file as it would be with nothing else in it."""
     texts = {}
     for path, settings in _settings_by_file(host, launcher).items():
@@ -125,7 +125,7 @@ def skill_text(launcher: Launcher) -> str:
     return f"{text}\nIf the shell does not find `ccwatch`, run it as `{command}`.\n"
 
 
-def _recognised(host: Host) -> Receipts:
+def _recognised(host: McpClient) -> Receipts:
     """With no record, as in a fresh clone of a project: what would go with the server there."""
     if (launcher := registered_launcher(host)) is None:
         return {}
@@ -155,16 +155,16 @@ def _launcher_in(server: Any) -> Launcher | None:
     return None
 
 
-def _settings_by_file(host: Host, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
+def _settings_by_file(host: McpClient, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
     by_file = defaultdict(list)
     for setting in host.settings(launcher):
         by_file[setting.path].append(setting)
     return by_file
 
 
-def _skill_file(host: Host) -> Path | None:
+def _skill_file(host: McpClient) -> Path | None:
     return host.skills_folder / NAME / SKILL_FILE if host.skills_folder else None
 
 
-def _open(host: Host, path: Path) -> Document:
+def _open(host: McpClient, path: Path) -> Document:
     return Document(path, trailing_commas=host.takes_trailing_commas)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from watchd.errors import InvalidArgument, NotFound
 from watchd.install.clients import HOSTS
-from watchd.install.clients.base import Host, Scope
+from watchd.install.clients.base import McpClient, Scope
 from watchd.util.projects import is_left_over
 
 
@@ -31,7 +31,7 @@ def project_scope() -> Scope:
     return scope._replace(project=project)
 
 
-def hosts_in(scope: Scope, names: Sequence[str] = ()) -> list[Host]:
+def hosts_in(scope: Scope, names: Sequence[str] = ()) -> list[McpClient]:
     """Those named, or else all that can have settings there."""
     if not names:
         return [kind(scope) for kind in HOSTS.values() if kind.has_projects or not scope.project]
@@ -42,7 +42,7 @@ def hosts_in(scope: Scope, names: Sequence[str] = ()) -> list[Host]:
     return hosts
 
 
-def hosts_found(scope: Scope) -> list[Host]:
+def hosts_found(scope: Scope) -> list[McpClient]:
     candidates = hosts_in(scope)
     if found := [host for host in candidates if host.is_found]:
         return found

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, Entry, Job, ToolCall
-from watchd.providers.kit.export import Packing
+from watchd.providers.kit.export import SessionFiles
 from watchd.providers.turns import Turns
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
@@ -105,7 +105,7 @@ class Opening(NamedTuple):
     previous_end_id: str | None
 
 
-class Extent(NamedTuple):
+class SizeAndTime(NamedTuple):
     """How much of a session there is, as cheaply as that can be told. Any write changes it."""
 
     size: int
@@ -344,7 +344,7 @@ class Provider(ABC):
     def reader(self, session_id: str) -> Reader: ...
 
     @abstractmethod
-    def extent(self, session_id: str) -> Extent: ...
+    def extent(self, session_id: str) -> SizeAndTime: ...
 
     def forget(self, session_id: str) -> None:
         """Drop what was parsed of the session for later readers, since it may have been edited."""
@@ -464,6 +464,6 @@ class Provider(ABC):
         except Unresumable:
             return None
 
-    def packing(self) -> Packing:
+    def packing(self) -> SessionFiles:
         """For one save, restore or export."""
-        return Packing(self)
+        return SessionFiles(self)

@@ -6,20 +6,27 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import ReadOnly, WatchError
-from watchd.index.index import Desk
+from watchd.index.index import Index
 from watchd.index.query import lookup
-from watchd.index.query.compaction import past_of
+from watchd.index.query.compaction import before_compaction
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing, fitting, list_bytes
+from watchd.index.query.present import Presenter, fit_to_bytes, list_bytes
 from watchd.index.query.queries import checked
-from watchd.index.query.snapshot import Json, View
-from watchd.index.storage.schema import Source
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.storage.schema import Document
 from watchd.model import format_time
 from watchd.resolve import MIN_PREFIX
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, EVERYWHERE, Manner, Offset, Where, inquire
+from watchd.service.filters import (
+    AS_USUAL,
+    EVERYWHERE,
+    Offset,
+    OutputOptions,
+    SessionFilter,
+    inquire,
+)
 from watchd.service.remembered import RememberedWatches
 from watchd.store.anchors import Anchor, AnchorStore, phrase_for
 from watchd.util.wire import size_of
@@ -32,7 +39,7 @@ _ANY_SESSION = Filters(memory=False)
 
 
 class Anchors:
-    def __init__(self, desk: Desk, store: AnchorStore, watches: RememberedWatches) -> None:
+    def __init__(self, desk: Index, store: AnchorStore, watches: RememberedWatches) -> None:
         self._desk = desk
         self._store = store
         self._watches = watches
@@ -59,15 +66,15 @@ class Anchors:
     async def listed(
         self,
         context: Context,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         limit: Annotated[int, Meta(ge=1, le=100)] = 20,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         given, session = where.filters(context), await where.named_session(context)
         anchors = await self._store.newest_first()
 
-        def ask(showing: Showing) -> Json:
+        def ask(showing: Presenter) -> Json:
             view, kept = showing.view, anchors
             if where != EVERYWHERE:
                 filters = given.narrowed_to([view.source_of(session)]) if session else given
@@ -79,7 +86,7 @@ class Anchors:
                     or any(each.id in admitted for each in _sessions_of(view, anchor))
                 ]
             page = [_described(showing, anchor) for anchor in kept[offset : offset + limit]]
-            end = offset + len(page := fitting(page, manner.room))
+            end = offset + len(page := fit_to_bytes(page, manner.room))
             return {"anchors": page, "next_offset": end if end < len(kept) else None} | view.caveats
 
         return await inquire(self._desk, context, ask)
@@ -89,14 +96,14 @@ class Anchors:
         context: Context,
         topic: str | None = None,
         session: str | None = None,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         topic = checked(topic) if topic and topic.strip() else None
         whose = await context.known_session(session or "self")
         anchors = await self._store.newest_first()
         watches = await self._watches_of(context, whose.id)
 
-        def ask(showing: Showing) -> Json:
+        def ask(showing: Presenter) -> Json:
             view = showing.view
             source = view.source_of(whose)
             own = [each for each in anchors if _is_of(view, each, whose)][:_ANCHORS_RECOVERED]
@@ -110,7 +117,11 @@ class Anchors:
             }
             room = list_bytes() - size_of(fields)
             embedding = self._desk.keeper.embedding
-            past = past_of(showing, source, topic, room, embedding) if source else {"messages": []}
+            past = (
+                before_compaction(showing, source, topic, room, embedding)
+                if source
+                else {"messages": []}
+            )
             return fields | past | view.caveats
 
         return await inquire(self._desk, context, ask, about=whose, meaning=bool(topic))
@@ -125,7 +136,7 @@ class Anchors:
             **await self._watches_of(context, session_id),
         }
 
-    async def sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:
+    async def sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
         """By a bound anchor, and with ``search`` by whatever the index knows."""
         anchor = None
         with suppress(WatchError):  # A store that fails must stop no wait.
@@ -133,9 +144,11 @@ class Anchors:
         if anchor and anchor.provider and anchor.session_id:
             return [await context.session_with(anchor.provider, anchor.session_id)]
 
-        def ask(view: View) -> list[Session]:
+        def ask(view: IndexSnapshot) -> list[SessionRef]:
             if anchor:
-                found = lookup.likeliest(lookup.holders(view, anchor.phrase, _ANY_SESSION))
+                found = lookup.likeliest(
+                    lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION)
+                )
             else:
                 found = lookup.named(view, name, MIN_PREFIX)
             return list(filter(None, map(view.session_of, found)))
@@ -148,24 +161,24 @@ class Anchors:
     async def _watches_of(self, context: Context, session_id: str) -> Json:
         found = await self._watches.of_session(context, session_id)
         brief = [each | {"targets": each["targets"][:_TARGETS_RECOVERED]} for each in found]
-        listed = fitting(brief, list_bytes() // 3)
+        listed = fit_to_bytes(brief, list_bytes() // 3)
         return {"watches": listed, "watch_count": len(found)}
 
 
-def _sessions_of(view: View, anchor: Anchor) -> list[Source]:
+def _sessions_of(view: IndexSnapshot, anchor: Anchor) -> list[Document]:
     if anchor.provider and anchor.session_id:
         return list(filter(None, [view.db.source(anchor.provider, anchor.session_id)]))
-    return [each.source for each in lookup.holders(view, anchor.phrase, _ANY_SESSION)]
+    return [each.source for each in lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION)]
 
 
-def _is_of(view: View, anchor: Anchor, session: Session) -> bool:
+def _is_of(view: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
     if anchor.session_id:
         return anchor.session_id == session.id
-    holders = lookup.likeliest(lookup.holders(view, anchor.phrase, _ANY_SESSION))
+    holders = lookup.likeliest(lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION))
     return any(each.name == session.id for each in holders)
 
 
-def _described(showing: Showing, anchor: Anchor) -> Json:
+def _described(showing: Presenter, anchor: Anchor) -> Json:
     sources = _sessions_of(showing.view, anchor)
     sessions = [
         showing.source(each) | {"resume_command": showing.resume_command(each)}

@@ -9,18 +9,18 @@ from typing import Any, Self
 import anyio
 from anyio import from_thread
 
-from watchd.discovery.isolation import Faults
-from watchd.discovery.registry import Root, Roster, Session, shown_roots
+from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
 from watchd.errors import WatchError
 from watchd.model import Caller
 from watchd.resolve import Resolver
 from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 #: Tells the caller something before the result is ready.
 Report = Callable[[dict[str, Any]], Awaitable[None]]
-Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[Session]]]
+Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[SessionRef]]]
 
 
 async def _unheard(_: dict[str, Any]) -> None:
@@ -28,7 +28,9 @@ async def _unheard(_: dict[str, Any]) -> None:
 
 
 class Context:
-    def __init__(self, caller: Caller, places: Places, as_of: float, aliases: Aliases) -> None:
+    def __init__(
+        self, caller: Caller, places: ProviderScope, as_of: float, aliases: Aliases
+    ) -> None:
         self.report: Report = _unheard
         #: Whether secrets are hidden from this caller.
         self.masks = True
@@ -40,7 +42,9 @@ class Context:
         )
 
     @classmethod
-    async def of(cls, caller: Caller, roster: Roster, state: StateStore, aliases: Aliases) -> Self:
+    async def of(
+        cls, caller: Caller, roster: ProviderRegistry, state: StateStore, aliases: Aliases
+    ) -> Self:
         roster.reload()
         as_of, shown, lasting = time.monotonic(), shown_roots(caller), roster.default_roots(caller)
         with suppress(WatchError):  # Without the store, cursors say where their sessions lie.
@@ -54,23 +58,23 @@ class Context:
         remembered = roster.at(present)
         own = roster.at(root for root in shown if root not in absent) if shown else []
         providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
-        places = Places(roster, providers, remembered, Faults(), absent)
+        places = ProviderScope(roster, providers, remembered, ProviderErrors(), absent)
         return cls(caller, places, as_of, aliases)
 
-    async def session(self, name: str, *, use_index: bool = True) -> Session:
+    async def session(self, name: str, *, use_index: bool = True) -> SessionRef:
         resolve = partial(self.resolver.session, name, use_index=use_index)
         return await anyio.to_thread.run_sync(resolve)
 
-    async def known_session(self, name: str) -> Session:
+    async def known_session(self, name: str) -> SessionRef:
         return await anyio.to_thread.run_sync(self.resolver.known, name)
 
-    async def session_with(self, provider: str, session_id: str) -> Session:
+    async def session_with(self, provider: str, session_id: str) -> SessionRef:
         """Whether or not it has a transcript."""
         target = SessionTarget(provider, pack_id(session_id))
         find = partial(self.places.session_of, target, self.as_of)
         return await anyio.to_thread.run_sync(find, limiter=anyio.CapacityLimiter(1))
 
-    async def caller_session(self) -> Session | None:
+    async def caller_session(self) -> SessionRef | None:
         return await anyio.to_thread.run_sync(self.resolver.caller_session)
 
 

@@ -5,12 +5,12 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument
-from watchd.index.index import Desk
+from watchd.index.index import Index
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing, list_bytes
-from watchd.index.query.snapshot import View
+from watchd.index.query.present import Presenter, list_bytes
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.service.context import Context
 from watchd.util.dates import parse_date
 from watchd.util.projects import ProjectFilter
@@ -22,7 +22,7 @@ Limit = Annotated[int, Meta(ge=1, le=MAX_LIMIT)]
 Offset = Annotated[int, Meta(ge=0, le=1_000_000)]
 
 
-class Where(Struct, frozen=True, forbid_unknown_fields=True):
+class SessionFilter(Struct, frozen=True, forbid_unknown_fields=True):
     project: str | None = None
     provider: str | None = None
     session: str | None = None
@@ -54,11 +54,11 @@ class Where(Struct, frozen=True, forbid_unknown_fields=True):
             before=before,
         )
 
-    async def named_session(self, context: Context) -> Session | None:
+    async def named_session(self, context: Context) -> SessionRef | None:
         return None if self.session is None else await context.known_session(self.session)
 
 
-class Manner(Struct, frozen=True, forbid_unknown_fields=True):
+class OutputOptions(Struct, frozen=True, forbid_unknown_fields=True):
     #: Secrets are shown as they are.
     reveal: bool = False
     #: The result must fit in 32 KiB, or in what the caller's agent keeps.
@@ -71,23 +71,23 @@ class Manner(Struct, frozen=True, forbid_unknown_fields=True):
         return list_bytes() if self.bounded else None
 
 
-EVERYWHERE, AS_USUAL = Where(), Manner()
+EVERYWHERE, AS_USUAL = SessionFilter(), OutputOptions()
 
 
 async def inquire(
-    desk: Desk,
+    desk: Index,
     context: Context,
-    question: Callable[[Showing], T],
+    question: Callable[[Presenter], T],
     *,
-    about: Session | None = None,
+    about: SessionRef | None = None,
     memory: bool = False,
     meaning: bool = False,
 ) -> T:
     if trouble := context.places.roster.trouble:  # The settings say what is to be read and shown.
         raise trouble
 
-    def with_showing(view: View) -> T:
-        return question(Showing(view, context.masks, context.resolver.caller_session()))
+    def with_showing(view: IndexSnapshot) -> T:
+        return question(Presenter(view, context.masks, context.resolver.caller_session()))
 
     return await desk.ask(
         context.places.providers, with_showing, about=about, memory=memory, meaning=meaning

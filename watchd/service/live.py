@@ -10,17 +10,17 @@ from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
 from watchd.watch.caveats import gathered
-from watchd.watch.overview.follow_all import Crowd
-from watchd.watch.overview.live import Census, Waits
-from watchd.watch.request import Plan, Request
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.overview.follow_all import AllSessionsFollower
+from watchd.watch.overview.live import LiveSessions, Waits
+from watchd.watch.request import Request, ValidatedArm
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 
 
 class Overview:
-    def __init__(self, feeds: Feeds) -> None:
+    def __init__(self, feeds: Subscriptions) -> None:
         self._feeds = feeds
-        self._census = Census()
+        self._census = LiveSessions()
 
     async def waits(self, context: Context) -> Waits:
         own_waits = self._feeds.own_waits
@@ -70,10 +70,12 @@ class Overview:
 
         async def emit(events: list[Json]) -> None:
             # Another daemon would go back a little, since sessions are read in no fixed order.
-            again_from = max(since, time.time() - Crowd.OVERLAP_SECONDS)
+            again_from = max(since, time.time() - AllSessionsFollower.OVERLAP_SECONDS)
             await context.report({"events": events, "resume": {"since": again_from}})
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
         places = everywhere._replace(providers=chosen)
-        watch = Plan.of(request).watch
-        await Crowd(watch, places, self._feeds, wanted, since, emit, masks=context.masks).run()
+        watch = ValidatedArm.of(request).watch
+        await AllSessionsFollower(
+            watch, places, self._feeds, wanted, since, emit, masks=context.masks
+        ).run()

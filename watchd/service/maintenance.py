@@ -5,30 +5,32 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from watchd.discovery.registry import Roster, Session
+from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument
 from watchd.index import pruning, stats
 from watchd.index.budget import Budget
-from watchd.index.index import Desk
+from watchd.index.index import Index
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing
+from watchd.index.query.present import Presenter
 from watchd.index.query.queries import Substring, checked
-from watchd.index.query.snapshot import Json, View
+from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.semantic.tables import Backlog
-from watchd.index.storage.schema import Source
+from watchd.index.storage.schema import Document
 from watchd.model import format_time
 from watchd.providers.base import Provider
 from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.context import Context
-from watchd.service.filters import EVERYWHERE, Where
+from watchd.service.filters import EVERYWHERE, SessionFilter
 
 _SESSIONS_SHOWN = 100
 _EMBEDDING_SECONDS = 30.0  # Only --embed waits for a backlog that may take hours.
 
 
-class Upkeep:
-    def __init__(self, desk: Desk, roster: Roster, library: Library, followers: Followers) -> None:
+class IndexMaintenance:
+    def __init__(
+        self, desk: Index, roster: ProviderRegistry, library: Library, followers: Followers
+    ) -> None:
         self._followers = followers
         self._desk = desk
         self._files = desk.keeper.files
@@ -60,7 +62,7 @@ class Upkeep:
         else:
             await self._embedding.settle(_EMBEDDING_SECONDS)
 
-        def ask(view: View) -> Json:
+        def ask(view: IndexSnapshot) -> Json:
             return stats.totals(view) | {"meaning": self._embedding.standing(view.db)}
 
         totals = await self._desk.ask(context.places.providers, ask)
@@ -71,7 +73,7 @@ class Upkeep:
             raise self._roster.trouble
         keeper = self._desk.keeper
 
-        def ask(view: View) -> Json:
+        def ask(view: IndexSnapshot) -> Json:
             state = {
                 "path": str(self._files.path),
                 "bytes": stats.bytes_on_disk(self._files),
@@ -88,7 +90,7 @@ class Upkeep:
     async def prune(
         self,
         context: Context,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         matching: str | None = None,
         remove: bool = False,
     ) -> Json:
@@ -99,12 +101,12 @@ class Upkeep:
         session = await where.named_session(context)
         await self._desk.sync(context.places.providers, context.report)
 
-        def work() -> tuple[Json, list[Source]]:
+        def work() -> tuple[Json, list[Document]]:
             with self._files.turn(), self._files.writer() as db:
-                view = View(db, self._roster, Budget())
+                view = IndexSnapshot(db, self._roster, Budget())
                 with db.transaction():
                     chosen = pruning.doomed(view, _narrowed(given, view, session), query)
-                    result = _account_of(Showing(view, masks=True), chosen)
+                    result = _account_of(Presenter(view, masks=True), chosen)
                     if remove:
                         pruning.remove(self._files, db, chosen)
                 if remove:
@@ -125,7 +127,7 @@ class Upkeep:
         return result
 
 
-def check_conditions(where: Where, matching: str | None) -> None:
+def check_conditions(where: SessionFilter, matching: str | None) -> None:
     if where == EVERYWHERE and matching is None:
         raise InvalidArgument(
             "Nothing was removed, because no condition was given. "
@@ -133,7 +135,7 @@ def check_conditions(where: Where, matching: str | None) -> None:
         )
 
 
-def _narrowed(filters: Filters, view: View, session: Session | None) -> Filters:
+def _narrowed(filters: Filters, view: IndexSnapshot, session: SessionRef | None) -> Filters:
     if session is None:
         return filters
     subagents = view.db.sources("parent_id = ?", session.id)
@@ -153,7 +155,7 @@ def _copies_left(providers: list[Provider], chosen: list[pruning.Doomed]) -> Ite
             )
 
 
-def _account_of(showing: Showing, chosen: list[pruning.Doomed]) -> Json:
+def _account_of(showing: Presenter, chosen: list[pruning.Doomed]) -> Json:
     return {
         "session_count": len(chosen),
         "entry_count": sum(each.count for each in chosen),

@@ -7,7 +7,7 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
-from watchd.hub.loader import Gate
+from watchd.hub.loader import LazyHub
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.watches import Watches, describe
@@ -30,7 +30,7 @@ class Status(StrEnum):
 
 
 class RememberedWatches:
-    def __init__(self, state: StateStore, watches: Watches, gate: Gate) -> None:
+    def __init__(self, state: StateStore, watches: Watches, gate: LazyHub) -> None:
         self._state, self._watches, self._gate = state, watches, gate
 
     async def listed(self, context: Context, session: str | None = None) -> Json:

@@ -6,24 +6,32 @@ from functools import partial
 from typing import Literal
 
 from watchd.errors import NotFound, quoted
-from watchd.index.index import Desk
+from watchd.index.index import Index
 from watchd.index.query import lookup, transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.hybrid import by_both
-from watchd.index.query.present import Showing, fitting
+from watchd.index.query.present import Presenter, fit_to_bytes
 from watchd.index.query.queries import checked
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import recall
 from watchd.index.query.search import Find, Mode, Scope, by_words, own_calls, query_of, search
-from watchd.index.query.snapshot import Json, View
-from watchd.index.query.transcript import WHOLE, Selection
-from watchd.index.semantic.similarity import Sense
-from watchd.index.storage.schema import Role, Source
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.query.transcript import WHOLE, MessageRange
+from watchd.index.semantic.similarity import SemanticQuery
+from watchd.index.storage.schema import Document, Role
 from watchd.model import State
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.saved_copies import readable
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where, inquire
+from watchd.service.filters import (
+    AS_USUAL,
+    EVERYWHERE,
+    Limit,
+    Offset,
+    OutputOptions,
+    SessionFilter,
+    inquire,
+)
 from watchd.service.live import Overview
 from watchd.store.anchors import Anchor, AnchorStore
 from watchd.util.projects import project_of
@@ -36,7 +44,7 @@ _SEEN_WITHIN_SECONDS = 3600.0
 
 class Searches:
     def __init__(
-        self, desk: Desk, anchors: AnchorStore, library: Library, overview: Overview
+        self, desk: Index, anchors: AnchorStore, library: Library, overview: Overview
     ) -> None:
         self._overview = overview
         self._desk = desk
@@ -49,13 +57,13 @@ class Searches:
         query: str,
         mode: Mode = "words",
         scope: Scope = "all",
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         role: Literal["user", "assistant", "tool", "system"] | None = None,
         exclude_current: bool = False,
         anchor: str | None = None,
         limit: Limit = 10,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         checked(query)
         given = replace(where.filters(context), role=Role(role) if role else None)
@@ -65,7 +73,7 @@ class Searches:
             session = chosen.session
         saved = None if anchor is None else await self._anchors.get(checked(anchor, "anchor"))
 
-        def ask(showing: Showing) -> Json:
+        def ask(showing: Presenter) -> Json:
             view = showing.view
             own = view.source_of(showing.own)
             filters = replace(given, passed_over=own_calls(view, own))
@@ -79,7 +87,7 @@ class Searches:
             ranker = Ranker(view, query_of(query, mode), filters, project)
             find: Find = by_words
             if mode == "hybrid":
-                sense = Sense(view, self._desk.keeper.embedding, is_required=True)
+                sense = SemanticQuery(view, self._desk.keeper.embedding, is_required=True)
                 find = partial(by_both, text=checked(query), sense=sense)
             found = search(showing, ranker, scope, range(offset, offset + limit), manner.room, find)
             sessions = filters.credited(found["sessions"])
@@ -100,17 +108,17 @@ class Searches:
         self,
         context: Context,
         question: str,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         limit: Limit = 10,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         checked(question, "question")
         filters = where.filters(context)
 
-        def ask(showing: Showing) -> Json:
-            sense = Sense(showing.view, self._desk.keeper.embedding)
+        def ask(showing: Presenter) -> Json:
+            sense = SemanticQuery(showing.view, self._desk.keeper.embedding)
             found = filters.credited(recall(showing, question, filters, limit, sense))
-            results = fitting(found, manner.room)
+            results = fit_to_bytes(found, manner.room)
             cut = {"left_out": len(found) - len(results)} if results != found else {}
             return {"results": results, **cut, **showing.view.caveats}
 
@@ -119,19 +127,19 @@ class Searches:
     async def sessions(
         self,
         context: Context,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         live: bool = False,
         unsaved: bool = False,
         limit: Limit = 20,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """``unsaved`` keeps those that could be bookmarked and are not, without subagents."""
         filters = replace(where.filters(context), memory=False)
         saved = [(x.provider, x.session_id) for x in await self._library.all()] if unsaved else []
         waits = {} if manner.brief else await self._overview.waits(context)
 
-        def ask(showing: Showing) -> Json:
+        def ask(showing: Presenter) -> Json:
             view = showing.view
             if live:
                 held = live_sessions(context.places.providers, context.as_of)
@@ -145,14 +153,18 @@ class Searches:
             if not manner.brief:
                 short = short_ids([row["session_id"] for row in rows], transcript.ids(view))
                 rows = [row | {"short_id": short[row["session_id"]]} for row in rows]
-            rows = fitting(rows, manner.room)
+            rows = fit_to_bytes(rows, manner.room)
             rest = {"next_offset": end} if (end := offset + len(rows)) < len(numbers) else {}
             return {"sessions": rows, "total": len(numbers), **rest, **view.caveats}
 
         return await inquire(self._desk, context, ask)
 
     async def messages(
-        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
+        self,
+        context: Context,
+        session: str,
+        wanted: MessageRange = WHOLE,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         named = await context.known_session(session)
         needs_tools = wanted.tools or wanted.around is not None
@@ -160,7 +172,7 @@ class Searches:
         named, saved = chosen.session, chosen.fields
         waits = {} if manner.brief else await self._overview.waits(context)
 
-        def ask(showing: Showing) -> Json:
+        def ask(showing: Presenter) -> Json:
             if (source := showing.view.source_of(named)) is None:
                 reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
@@ -171,7 +183,7 @@ class Searches:
         return chosen.with_warnings(await inquire(self._desk, context, ask, about=named))
 
 
-def _row(showing: Showing, source: Source, manner: Manner, waits: Waits) -> Json:
+def _row(showing: Presenter, source: Document, manner: OutputOptions, waits: Waits) -> Json:
     if manner.brief:
         return showing.session(source)
     session = showing.view.session_of(source)
@@ -179,7 +191,9 @@ def _row(showing: Showing, source: Source, manner: Manner, waits: Waits) -> Json
     return showing.session(source) | {"state": state}
 
 
-def _holders(view: View, text: str, saved: Anchor | None, given: Filters) -> list[Source | None]:
+def _holders(
+    view: IndexSnapshot, text: str, saved: Anchor | None, given: Filters
+) -> list[Document | None]:
     if saved and saved.provider and saved.session_id:
         return [view.db.source(saved.provider, saved.session_id)]
     filters = Filters(memory=False, passed_over=given.passed_over)
@@ -187,7 +201,7 @@ def _holders(view: View, text: str, saved: Anchor | None, given: Filters) -> lis
         is_dated = given.after is not None or given.before is not None
         after = given.after if is_dated else time.time() - _SEEN_WITHIN_SECONDS
         filters = replace(filters, after=after, before=given.before)
-    if found := lookup.likeliest(lookup.holders(view, text, filters)):
+    if found := lookup.likeliest(lookup.sessions_containing(view, text, filters)):
         return [*found]
     if saved:
         raise NotFound(f"No transcript holds the anchor {saved.phrase} yet. Have it said in one.")

@@ -12,26 +12,26 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
-from watchd.bookmarks.listing import Register
-from watchd.discovery.registry import Roster, Session
+from watchd.bookmarks.listing import BookmarkList
+from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
-from watchd.hub.loader import Gate, Surroundings
-from watchd.index.index import Desk
-from watchd.index.ingest.indexer import Keeper
-from watchd.index.query.transcript import WHOLE, Selection
+from watchd.hub.loader import LazyHub, Surroundings
+from watchd.index.index import Index
+from watchd.index.ingest.indexer import Indexer
+from watchd.index.query.transcript import WHOLE, MessageRange
 from watchd.model import Caller
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.activity import Activity
 from watchd.service.anchors import Anchors
 from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
-from watchd.service.bookmarks.restore import Returns
+from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
 from watchd.service.context import Context, Report, whoami
-from watchd.service.filters import AS_USUAL, Manner
-from watchd.service.hub.targets import Elsewhere
+from watchd.service.filters import AS_USUAL, OutputOptions
+from watchd.service.hub.targets import RemoteTargets
 from watchd.service.live import Overview
-from watchd.service.maintenance import Upkeep
+from watchd.service.maintenance import IndexMaintenance
 from watchd.service.outgoing import masked_call, wants_masking
 from watchd.service.remembered import RememberedWatches
 from watchd.service.searches import Searches
@@ -46,9 +46,9 @@ from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
 from watchd.util.result_size import keeping
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.channel import Channels
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.work.own_waits import OwnWaits
 
@@ -61,28 +61,28 @@ class Service:
         self.notifier = Notifier(tasks)
         #: How many calls of each method are under way.
         self.under_way: Counter[str] = Counter()
-        self._roster = Roster(home)
+        self._roster = ProviderRegistry(home)
         self._state = StateStore(home)
         self._signal_store = SignalStore(home)
         channels = Channels(self._signal_store, self.notifier, tasks)
-        feeds = Feeds(self.notifier, OwnWaits(self._state), tasks)
-        self.keeper = Keeper(home, self.notifier, tasks)
-        self.gate = Gate(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
-        self._elsewhere = Elsewhere(self.gate)
+        feeds = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
+        self.keeper = Indexer(home, self.notifier, tasks)
+        self.gate = LazyHub(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
+        self._elsewhere = RemoteTargets(self.gate)
         watches = self.watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)
         wake_store = WakeStore(self._state.database)
         activity = Activity(overview, watches, wake_store, self._signal_store)
         self.wakes = Wakes(home, wake_store, watches, self.context, tasks)
-        desk, anchor_store = Desk(self.keeper, self._roster), AnchorStore(self._state.database)
-        register = Register(home, BookmarkStore(self._state.database))
+        desk, anchor_store = Index(self.keeper, self._roster), AnchorStore(self._state.database)
+        register = BookmarkList(home, BookmarkStore(self._state.database))
         library = self._library = Library(home, register, desk)
-        bookmarks, returns = Bookmarks(library), Returns(library)
+        bookmarks, returns = Bookmarks(library), RestoreOperations(library)
         self.followers = Followers(library)
         self.keeper.after_round = self.followers.nudge
         searches, upkeep = (
             Searches(desk, anchor_store, library, overview),
-            Upkeep(desk, self._roster, library, self.followers),
+            IndexMaintenance(desk, self._roster, library, self.followers),
         )
         remembered = RememberedWatches(self._state, watches, self.gate)
         self._anchors = Anchors(desk, anchor_store, remembered)
@@ -123,7 +123,7 @@ class Service:
         self._desk, self._searches = desk, searches
         self._methods = _with_types(methods)
 
-    async def known_places(self) -> Places:
+    async def known_places(self) -> ProviderScope:
         return (await self.own_context()).places
 
     async def own_context(self) -> Context:
@@ -134,7 +134,7 @@ class Service:
         await self._library.settle()
         return await Context.of(caller, self._roster, self._state, self._sessions_called)
 
-    async def _sessions_called(self, context: Context, name: str, search: bool) -> list[Session]:
+    async def _sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
         found = await self._anchors.sessions_called(context, name, search)
         return found or await self._library.sessions_called(context, name, search)
 
@@ -191,7 +191,11 @@ class Service:
         return await self.gate.leave(purge=purge)
 
     async def _messages(
-        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
+        self,
+        context: Context,
+        session: str,
+        wanted: MessageRange = WHOLE,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """From the hub, for a session that is not here."""
         if (here := self._elsewhere.local_name(session)) is not None:

@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from watchd.discovery.registry import sandbox_settings
 from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError
-from watchd.hub.loader import Gate
+from watchd.hub.loader import LazyHub
 from watchd.model import digest
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
@@ -22,7 +22,7 @@ from watchd.watch.truncate import Json
 
 
 class Signals:
-    def __init__(self, channels: Channels, gate: Gate, tasks: TaskGroup) -> None:
+    def __init__(self, channels: Channels, gate: LazyHub, tasks: TaskGroup) -> None:
         self._channels = channels
         self._gate = gate
         self._find = Batcher(_senders_from, tasks)

@@ -10,7 +10,7 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
 from watchd.providers.base import Asker, Unwakeable
@@ -20,7 +20,7 @@ from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Status, Wake, WakeStore
 from watchd.util.durations import parse_duration
 from watchd.wakes import prompt
-from watchd.wakes.delivery import Courier, Means, caller_of
+from watchd.wakes.delivery import Means, WakeDelivery, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
 from watchd.watch.truncate import Json
 from watchd.watch.work.deadlocks import Waiter
@@ -39,7 +39,7 @@ class Wakes:
         tasks: TaskGroup,
     ) -> None:
         self._store, self._watches, self._context_of = store, watches, context_of
-        self.courier = Courier(store, Means(home, self._locate, self._await_news), tasks)
+        self.courier = WakeDelivery(store, Means(home, self._locate, self._await_news), tasks)
         self._home = home
         self._setting = anyio.Lock()
         self._start_keeper: Callable[[], None] | None = None
@@ -144,7 +144,7 @@ class Wakes:
                         if moved and moved is not wake:
                             self.courier.carry(moved)
 
-    async def _own(self, context: Context) -> Session:
+    async def _own(self, context: Context) -> SessionRef:
         if (own := await context.caller_session()) is None:
             raise NotFound(
                 "A wake prompts the agent session that asks for it, and this is none. "
@@ -152,7 +152,7 @@ class Wakes:
             )
         return own
 
-    async def _wakeable(self, context: Context) -> tuple[Session, str | None]:
+    async def _wakeable(self, context: Context) -> tuple[SessionRef, str | None]:
         """The caller's session and terminal."""
         own = await self._own(context)
         if self._start_keeper is None:
@@ -206,7 +206,7 @@ class Wakes:
             with suppress(OSError):
                 await anyio.to_thread.run_sync(self._start_keeper)
 
-    async def _locate(self, wake: Wake) -> Session:
+    async def _locate(self, wake: Wake) -> SessionRef:
         context = await self._context_of(caller_of(wake))
         target = SessionTarget(wake.provider, pack_id(wake.session_id))
         return await anyio.to_thread.run_sync(context.places.session_of, target, context.as_of)

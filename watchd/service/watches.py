@@ -10,12 +10,12 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import Remote
 from watchd.model import Condition
 from watchd.service.context import Context
-from watchd.service.hub.targets import Elsewhere
+from watchd.service.hub.targets import RemoteTargets
 from watchd.store.state import Remembered, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes
@@ -35,12 +35,12 @@ from watchd.watch.cursor import (
 from watchd.watch.locate import first_answers, start_ups
 from watchd.watch.locate.locator import Expectations, Held, sessions_among
 from watchd.watch.pages import page_of
-from watchd.watch.request import Plan, Request, check_name, mismatch
+from watchd.watch.request import Request, ValidatedArm, check_name, mismatch
 from watchd.watch.sources.base import Source
 from watchd.watch.sources.channel import Channels, ChannelSource
 from watchd.watch.sources.expected import ExpectedSource
 from watchd.watch.sources.following import FollowingSource
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.waiting import Answer, Wait
 from watchd.watch.work.deadlocks import Waiter
@@ -65,7 +65,7 @@ _OWN_END = "{}: this is your own session, whose turn cannot end while you wait f
 
 class Watches:
     def __init__(
-        self, state: StateStore, feeds: Feeds, channels: Channels, elsewhere: Elsewhere
+        self, state: StateStore, feeds: Subscriptions, channels: Channels, elsewhere: RemoteTargets
     ) -> None:
         self.cursors = Cursors(state)
         self.own_waits = feeds.own_waits
@@ -79,7 +79,7 @@ class Watches:
         self._elsewhere = elsewhere
 
     async def arm(self, context: Context, request: Request) -> Json:
-        plan = Plan.of(request)
+        plan = ValidatedArm.of(request)
         channels = await self._arm_channels(plan.channels, request.since)
         armed = await self._arm_sessions(context, request, plan.watch)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
@@ -152,10 +152,10 @@ class Watches:
         is_shared = any(isinstance(each, HubTarget) for each in watch.targets)
         hub = await self._elsewhere.gate.open() if is_shared else None
 
-        def follow(session: Session, bell: Callback) -> Source:
+        def follow(session: SessionRef, bell: Callback) -> Source:
             return FollowingSource(session, watch, context.places, self._feeds, bell)
 
-        def when_found(session: Session, bell: Callback) -> Source:
+        def when_found(session: SessionRef, bell: Callback) -> Source:
             caveats.check_support(session, watch, any_will_do=True)
             return follow(session, bell)
 
@@ -181,7 +181,7 @@ class Watches:
             del self.over[next(iter(self.over))]
 
     async def remember(
-        self, own: Session | None, watch: Watch, cursor: str, name: str | None
+        self, own: SessionRef | None, watch: Watch, cursor: str, name: str | None
     ) -> bool:
         with suppress(WatchError):  # A wait must work where nothing can be written.
             if own or name or await self._state.remembers("", watch.id):
@@ -217,7 +217,7 @@ class Watches:
     async def _arm_local(
         self,
         context: Context,
-        named: list[Session | Held | ExpectedTarget],
+        named: list[SessionRef | Held | ExpectedTarget],
         request: Request,
         watch: Watch,
     ) -> arming.Armed:
@@ -251,7 +251,11 @@ class Watches:
         return any(waiter.watch.id == watch.id for waiter in self.own_waits.under_way)
 
     async def _expectations(
-        self, context: Context, watch: Watch, targets: Sequence[object], others: Iterable[Session]
+        self,
+        context: Context,
+        watch: Watch,
+        targets: Sequence[object],
+        others: Iterable[SessionRef],
     ) -> Expectations:
         places = context.places
         if any(isinstance(target, ExpectedTarget) for target in targets):
@@ -287,7 +291,7 @@ class Watches:
         return (await context.session(here)).id if here else name
 
 
-def armed_result(plan: Plan, armed: arming.Armed, cursor: str) -> Json:
+def armed_result(plan: ValidatedArm, armed: arming.Armed, cursor: str) -> Json:
     return {
         "status": "armed",
         "cursor": cursor,
@@ -302,7 +306,7 @@ def _is_expected_id(target: Target) -> bool:
     return isinstance(target, ExpectedTarget) and target.kind == "id"
 
 
-def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Session]:
+def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], SessionRef]:
     return {
         (target.name, target.place): context.places.session_of(target, context.as_of)
         for target in watch.targets

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from watchd.agents import AGENTS
 from watchd.errors import InvalidArgument, Unavailable, quoted
-from watchd.settings.custom_agents import OwnAgent, own_agents
+from watchd.settings.custom_agents import CustomAgent, own_agents
 from watchd.settings.paths import Home
 from watchd.util.durations import parse_duration
 from watchd.util.text import decoded, toml_in, with_newlines
@@ -103,7 +103,7 @@ class Settings(NamedTuple):
     new_tab: str = ""
     #: Whether `ccwatch sync` runs `amp` to fetch its threads.
     amp_enabled: bool = False
-    agents: tuple[tuple[str, OwnAgent], ...] = ()
+    agents: tuple[tuple[str, CustomAgent], ...] = ()
 
     @classmethod
     def load(cls, home: Home) -> "Settings":

@@ -10,7 +10,7 @@ from watchd.errors import InvalidArgument, quoted
 _COMMON = ("sessions", "format", "memory")
 
 
-class OwnAgent(NamedTuple):
+class CustomAgent(NamedTuple):
     """`make docs` puts each field's comment in the manual."""
 
     #: Globs that begin with `/` or `~`. `**` goes up to 8 folders deep.
@@ -39,7 +39,7 @@ class OwnAgent(NamedTuple):
 
 def own_agents(
     tables: object, built_in: Collection[str], file: object
-) -> tuple[tuple[str, OwnAgent], ...]:
+) -> tuple[tuple[str, CustomAgent], ...]:
     if not (isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
         raise InvalidArgument(f"agents in {file} is misshapen. Begin each with [agents.NAME].")
     for name in tables:
@@ -52,14 +52,14 @@ def own_agents(
     return tuple((name, _agent(name, table, formats, file)) for name, table in tables.items())
 
 
-def _agent(name: str, table: dict[str, Any], formats: Collection[str], file: object) -> OwnAgent:
+def _agent(name: str, table: dict[str, Any], formats: Collection[str], file: object) -> CustomAgent:
     def mistake(key: str, what: str) -> InvalidArgument:
         return InvalidArgument(f"agents.{name}.{key} in {file} {what}.")
 
     chosen = table.get("format", "generic")
     if not isinstance(chosen, str) or chosen not in formats:
         raise mistake("format", f"is {quoted(chosen)}. Use one of: {', '.join(formats)}")
-    allowed, fields = OwnAgent._fields if chosen == "generic" else _COMMON, dict(table)
+    allowed, fields = CustomAgent._fields if chosen == "generic" else _COMMON, dict(table)
     for key, value in table.items():
         if key not in allowed:
             key = quoted(key).strip("'")
@@ -73,7 +73,7 @@ def _agent(name: str, table: dict[str, Any], formats: Collection[str], file: obj
             raise mistake(key, f"is {quoted(value)}. Write a name in quotes")
     if not (fields.get("sessions") and all(map(os.path.isabs, fields["sessions"]))):
         raise mistake("sessions", 'needs globs that begin with / or ~, as ["~/folder/*.jsonl"]')
-    return OwnAgent(**fields)
+    return CustomAgent(**fields)
 
 
 def _is_text(value: object) -> bool:

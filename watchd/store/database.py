@@ -15,7 +15,7 @@ import anyio
 
 from watchd.errors import ReadOnly, Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
-from watchd.tail.stat_key import Version, version_of
+from watchd.tail.stat_key import Version, stat_key
 
 _BUSY_SECONDS = 30
 _ROLLBACK_POLL_SECONDS = 0.1
@@ -65,7 +65,7 @@ class Database:
     def version(self) -> Version | None:
         """Changes with any commit. None while that cannot be told."""
         try:
-            return version_of(self.path.stat())
+            return stat_key(self.path.stat())
         except OSError:
             return None
 

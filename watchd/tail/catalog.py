@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from watchd.tail.stat_key import Version, version_of
+from watchd.tail.stat_key import Version, stat_key
 
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
@@ -73,7 +73,7 @@ class Catalog:
         self._listings, self.unreadable = listings, tuple(unreadable)
 
     def _list(self, folder: str, depth: int) -> _Listing:
-        version, known = version_of(os.stat(folder)), self._listings.get(folder, _EMPTY)
+        version, known = stat_key(os.stat(folder)), self._listings.get(folder, _EMPTY)
         if version and known.version == version:
             return known
         folders, files = [], {}

@@ -8,7 +8,7 @@ _TICK_SECONDS = 2.0  # The coarsest that a file system's times are.
 Version = tuple[int, int, int, int]
 
 
-def version_of(status: os.stat_result) -> Version | None:
+def stat_key(status: os.stat_result) -> Version | None:
     """None while it could change again within the same tick, and so keep its times."""
     if abs(time.time() - status.st_ctime) <= _TICK_SECONDS:
         return None

@@ -30,10 +30,12 @@ def toml_in(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         last_line = f"line {len(text.splitlines())}"
-        raise ValueError(explained(error, text).replace("end of document", last_line)) from None
+        raise ValueError(
+            describe_parse_error(error, text).replace("end of document", last_line)
+        ) from None
 
 
-def explained(error: Exception, text: str) -> str:
+def describe_parse_error(error: Exception, text: str) -> str:
     """A parser's complaint, with what the eye would miss there. The line may hold a secret."""
     import unicodedata
 

@@ -9,7 +9,7 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Caller, Outcome, State
 from watchd.providers.base import Asker, Closed, Unwakeable
@@ -40,7 +40,7 @@ _NOT_RESUMED = f"its session was not resumed within {_RESUME_DAYS} days"
 
 class Means(NamedTuple):
     home: Home
-    locate: Callable[[Wake], Awaitable[Session]]
+    locate: Callable[[Wake], Awaitable[SessionRef]]
     #: Returns when the cursor has something to return, or the deadline has passed.
     await_news: Callable[[Wake], Awaitable[None]]
 
@@ -49,7 +49,7 @@ def caller_of(wake: Wake) -> Caller:
     return Caller.of(msgspec.json.decode(wake.caller))
 
 
-class Courier:
+class WakeDelivery:
     """Only the daemon runs one, so no wake has two."""
 
     def __init__(self, store: WakeStore, means: Means, tasks: TaskGroup) -> None:
@@ -79,7 +79,7 @@ class Courier:
         while self._errands:
             await self._finished.wait()
 
-    async def followed(self, wake: Wake, session: Session) -> Wake | None:
+    async def followed(self, wake: Wake, session: SessionRef) -> Wake | None:
         """With the session that its terminal has now. None if another has changed it."""
         if successor := await anyio.to_thread.run_sync(_successor, wake, session):
             return await self._store.follow(wake, successor)
@@ -128,7 +128,7 @@ class Courier:
             return await self._store.move(wake, Status.PENDING, _DUE)
         return await self._store.move(wake, Status.FAILED, _NOT_TAKEN)
 
-    async def _has_news_before_a_move(self, wake: Wake, session: Session) -> bool:
+    async def _has_news_before_a_move(self, wake: Wake, session: SessionRef) -> bool:
         has_news = False
 
         async def look_for_a_move() -> None:
@@ -182,7 +182,7 @@ class Courier:
                     return await self._store.move(wake, Status.FAILED, str(refusal))
             await anyio.sleep(_FOLLOW_SECONDS)
 
-    async def _send(self, wake: Wake, session: Session) -> Wake | None:
+    async def _send(self, wake: Wake, session: SessionRef) -> Wake | None:
         """Raises ``Unwakeable`` only if nothing was tried."""
         asker = Asker(self._means.home, caller_of(wake).env, wake.terminal)
         waker = await anyio.to_thread.run_sync(
@@ -208,7 +208,7 @@ class Courier:
         return None
 
     async def _await_uptake(
-        self, wake: Wake, session: Session
+        self, wake: Wake, session: SessionRef
     ) -> tuple[State | None, Outcome | None]:
         """No state if the prompt has come. Otherwise the state in which it no longer will."""
         pause, busy_at = _FIRST_LOOK_SECONDS, time.monotonic()
@@ -226,7 +226,7 @@ class Courier:
             pause = min(2 * pause, _LOOK_SECONDS)
 
 
-def _successor(wake: Wake, session: Session) -> str | None:
+def _successor(wake: Wake, session: SessionRef) -> str | None:
     """The other session in which the wake's terminal, or its conversation, goes on. Blocks."""
     if not wake.terminal:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import is_shortage
 from watchd.model import Prompt
 from watchd.providers.wake_prompt import WAKE_PROMPT
@@ -11,7 +11,7 @@ from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
 
 
-def end_of(session: Session) -> bytes:
+def end_of(session: SessionRef) -> bytes:
     """The position after which a prompt that is sent now will lie. Blocks."""
     reader = session.provider.reader(session.id)
     with _if_readable():
@@ -19,7 +19,7 @@ def end_of(session: Session) -> bytes:
     return reader.position
 
 
-def is_shown(wake: Wake, session: Session) -> bool:
+def is_shown(wake: Wake, session: SessionRef) -> bool:
     """Whether the transcript has the prompt. Blocks."""
     if wake.position is None:
         return False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
 from watchd.providers.base import Activity, Opening
@@ -18,12 +18,12 @@ from watchd.tail.marks import Gap
 from watchd.util.result_size import result_bytes
 from watchd.watch import caveats, events, truncate
 from watchd.watch.cursor import NEVER, SessionTarget, Target, Watch, Work, token
-from watchd.watch.locate.locator import Expectation, Held, sessions_among
-from watchd.watch.scope import Places
-from watchd.watch.shared_reader import Lookout
+from watchd.watch.locate.locator import Held, SessionLocator, sessions_among
+from watchd.watch.scope import ProviderScope
+from watchd.watch.shared_reader import SessionObserver
 from watchd.watch.sources.expected import expected_view
 from watchd.watch.sources.session import unreadable, view_of
-from watchd.watch.state import HOLD_SECONDS, SILENCE_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, SILENCE_SECONDS, SessionState
 from watchd.watch.truncate import Json
 from watchd.watch.work.events import once_opened
 from watchd.watch.work.own_waits import SessionWaits
@@ -50,7 +50,7 @@ class Order(NamedTuple):
     watch: Watch
     since: str
     waits_now: bool = False
-    waits: Mapping[Session, SessionWaits] = {}
+    waits: Mapping[SessionRef, SessionWaits] = {}
     masks: bool = True
 
 
@@ -63,13 +63,13 @@ class Armed(NamedTuple):
 class _Start:
     """One session as it stands at arming."""
 
-    def __init__(self, session: Session, order: Order, as_of: float) -> None:
+    def __init__(self, session: SessionRef, order: Order, as_of: float) -> None:
         self.session, self._order = session, order
         watch, since = self._watch, self._since = order.watch, order.since
         self._waits = order.waits.get(session, SessionWaits())
         caveats.check_support(session, watch)
         reader = session.provider.reader(session.id)
-        self.lookout = Lookout(session, reader)
+        self.lookout = SessionObserver(session, reader)
         self.lookout.begin()
         self._is_unwritten = session.id not in session.provider.files and session.id in (
             session.provider.claimed(as_of)
@@ -90,7 +90,7 @@ class _Start:
                 self._begin_work(has_turn=bool(openings))
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> SessionState:
         return self._waits.applied_to(self.lookout.standing)
 
     def _begin_work(self, *, has_turn: bool) -> None:
@@ -146,7 +146,7 @@ class _Start:
     def _is_closed(self) -> bool:
         return self.standing.activity is Activity.GONE
 
-    def target(self, places: Places) -> SessionTarget:
+    def target(self, places: ProviderScope) -> SessionTarget:
         position, _, previous_end_id = self._opening
         if self._since == "start":
             position, previous_end_id = b"", None
@@ -207,9 +207,9 @@ def last_turn_of(end: Event, *, masks: bool = True) -> Json:
 
 
 def arm(
-    wanted: Sequence[Session | Held | Expectation],
+    wanted: Sequence[SessionRef | Held | SessionLocator],
     order: Order,
-    places: Places,
+    places: ProviderScope,
     as_of: float,
 ) -> Armed:
     """Blocks: for half a second if some evidence has to be seen twice."""
@@ -220,7 +220,7 @@ def arm(
             start.look_again()
     armed, warned = Armed([], [], []), defaultdict(list)
     for each in wanted:
-        if not isinstance(each, Expectation):
+        if not isinstance(each, SessionLocator):
             session, process = each if isinstance(each, Held) else (each, None)
             armed.targets.append(replace(starts[session].target(places), process=process))
             armed.views.append(starts[session].view())
@@ -241,7 +241,7 @@ def arm(
 
 
 @contextmanager
-def _reading(session: Session) -> Iterator[None]:
+def _reading(session: SessionRef) -> Iterator[None]:
     try:
         yield
     except Gap:
@@ -254,5 +254,7 @@ def fit_last_turns(armed: Armed) -> None:
     views = [view for view in armed.views if "last_turn" in view]
     turns = [view.pop("last_turn") for view in views]
     beside = [armed.views, armed.warnings, ["last_turn"] * len(views)]
-    for view, turn in zip(views, truncate.squeezed(turns, "", beside, result_bytes()), strict=True):
+    for view, turn in zip(
+        views, truncate.truncate_to_fit(turns, "", beside, result_bytes()), strict=True
+    ):
         view["last_turn"] = turn

@@ -3,12 +3,12 @@
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import UnsupportedCondition
 from watchd.model import Condition, Outcome
 from watchd.providers.base import Activity
 from watchd.watch.cursor import Watch
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 
 _NAMED_IN_WARNING = 3
 ALREADY_ENDED = (
@@ -34,7 +34,7 @@ CLOSED_WAITING = (
 )
 
 
-def check_support(session: Session, watch: Watch, *, any_will_do: bool = False) -> None:
+def check_support(session: SessionRef, watch: Watch, *, any_will_do: bool = False) -> None:
     reasons = session.provider.unsupported(session.id)
     check_reasons(session.id, reasons, watch, any_will_do=any_will_do)
 
@@ -51,7 +51,7 @@ def check_reasons(
         )
 
 
-def blind_spots(standing: Standing, watch: Watch, *, is_told: bool) -> Iterator[str]:
+def blind_spots(standing: SessionState, watch: Watch, *, is_told: bool) -> Iterator[str]:
     """``is_told`` says that the agent tells of its processes, where they can be seen."""
     presence = standing.presence
     unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]

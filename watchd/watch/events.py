@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
 from watchd.providers.base import Activity
 from watchd.watch.cursor import Watch, token
-from watchd.watch.state import HOLD_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, SessionState
 
 
-class Finding(NamedTuple):
+class StateEvent(NamedTuple):
     """An event that the transcript alone does not give."""
 
     event: Event
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 
 def new_event(
-    session: Session,
+    session: SessionRef,
     kind: EventKind,
     key: object,
     at: float | None,
@@ -44,8 +44,8 @@ def new_event(
     )
 
 
-def _finding(event: Event, cause: object, wait: float) -> Finding:
-    return Finding(event, token(cause), wait, imminent=wait <= 2 * HOLD_SECONDS)
+def _finding(event: Event, cause: object, wait: float) -> StateEvent:
+    return StateEvent(event, token(cause), wait, imminent=wait <= 2 * HOLD_SECONDS)
 
 
 def outcome_of(end: TurnEnd) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def outcome_of(end: TurnEnd) -> dict[str, Any]:
     }
 
 
-def end_event(session: Session, end: TurnEnd) -> Event:
+def end_event(session: SessionRef, end: TurnEnd) -> Event:
     fields = outcome_of(end) | {"background_work": end.background_work}
     return new_event(session, EventKind.TURN_END, end.id, end.at, **fields)
 
@@ -71,7 +71,7 @@ def conditions_met_by(text: str, watch: Watch) -> tuple[Condition, ...]:
     return tuple(matched)
 
 
-def message_event(session: Session, message: Message, watch: Watch) -> Event | None:
+def message_event(session: SessionRef, message: Message, watch: Watch) -> Event | None:
     if not (matched := conditions_met_by(message.text, watch)):
         return None
     fields = {"matched": matched, "turn_id": message.turn_id, "excerpt": message.text}
@@ -79,14 +79,14 @@ def message_event(session: Session, message: Message, watch: Watch) -> Event | N
 
 
 def findings(
-    session: Session, standing: Standing, watch: Watch, position: bytes
-) -> Iterator[Finding]:
+    session: SessionRef, standing: SessionState, watch: Watch, position: bytes
+) -> Iterator[StateEvent]:
     """In the order in which they are reported."""
     turn = standing.turns.running
 
     def found(
         kind: EventKind, cause: object, wait: float, at: float | None, **rest: Any
-    ) -> Finding:
+    ) -> StateEvent:
         return _finding(new_event(session, kind, cause, at, **rest), cause, wait)
 
     if watch.wants(Condition.TURN_END) and (ending := standing.ending):
@@ -122,7 +122,7 @@ def findings(
         yield found(EventKind.EXIT, cause, standing.hold, seen_at, successor_id=successor)
 
 
-def _helpers_wrote_at(session: Session, standing: Standing, silence: float) -> float:
+def _helpers_wrote_at(session: SessionRef, standing: SessionState, silence: float) -> float:
     """Finding their files costs more, and matters only once the session's own is silent."""
     if standing.now - standing.written_at < silence:
         return 0.0

@@ -111,7 +111,7 @@ def mismatch(argument: str, watch: Watch) -> CursorMismatch:
     )
 
 
-class Plan(Struct, frozen=True):
+class ValidatedArm(Struct, frozen=True):
     """A request that makes sense. The watch has no targets yet."""
 
     watch: Watch

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import NamedTuple, TypeVar
 
-from watchd.discovery.isolation import Faults
-from watchd.discovery.registry import Root, Roster, Session
+from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.registry import ProviderRegistry, Root, SessionRef
 from watchd.errors import CursorInvalid, quoted
 from watchd.providers.base import Provider
 from watchd.watch.cursor import SessionTarget, pack_id, token
@@ -14,22 +14,24 @@ from watchd.watch.cursor import SessionTarget, pack_id, token
 T = TypeVar("T")
 
 
-class Places(NamedTuple):
+class ProviderScope(NamedTuple):
     """Its methods list folders, so they block."""
 
-    roster: Roster
+    roster: ProviderRegistry
     #: The caller's own come first.
     providers: list[Provider]
     #: Those that any later request will look in too.
     remembered: list[Provider]
-    faults: Faults
+    faults: ProviderErrors
     #: The folders of agents that have yet to run.
     absent: tuple[Root, ...] = ()
 
-    def with_absent(self) -> "Places":
+    def with_absent(self) -> "ProviderScope":
         """For whoever waits for sessions that are still to come."""
         more = [each for each in self.roster.at(self.absent) if each not in self.providers]
-        return Places(self.roster, self.providers + more, self.remembered + more, self.faults)
+        return ProviderScope(
+            self.roster, self.providers + more, self.remembered + more, self.faults
+        )
 
     def ask(self, question: Callable[[Provider], Iterable[T | None]]) -> list[tuple[Provider, T]]:
         """Every answer of each provider that does not fail."""
@@ -41,17 +43,17 @@ class Places(NamedTuple):
 
     def find(
         self, session_id: str, as_of: float, provider_name: str | None = None
-    ) -> Session | None:
+    ) -> SessionRef | None:
         for provider in self.providers:
             if provider_name in (None, provider.name):
                 # A session that is known to be this agent's must not seem deleted.
                 with nullcontext() if provider_name else self.faults.of(provider):
                     provider.refresh(as_of, session_id)
                     if session_id in provider.files:
-                        return Session(provider, session_id)
+                        return SessionRef(provider, session_id)
         return None
 
-    def session_of(self, target: SessionTarget, as_of: float) -> Session:
+    def session_of(self, target: SessionTarget, as_of: float) -> SessionRef:
         """If it is nowhere, the session as it would be in the likeliest folder."""
         if target.provider not in self.roster.names:
             raise self.roster.trouble or CursorInvalid(
@@ -60,14 +62,14 @@ class Places(NamedTuple):
             )
         if target.place:
             place = os.fsdecode(target.place)
-            return Session(self.roster.placed(target.provider, place, target.name), target.name)
+            return SessionRef(self.roster.placed(target.provider, place, target.name), target.name)
         if session := self.find(target.name, as_of, target.provider):
             return session
         providers = self.with_absent().providers
-        return Session(next(p for p in providers if p.name == target.provider), target.name)
+        return SessionRef(next(p for p in providers if p.name == target.provider), target.name)
 
     def target_of(
-        self, session: Session, position: bytes, ended: str | None = None
+        self, session: SessionRef, position: bytes, ended: str | None = None
     ) -> SessionTarget:
         provider = session.provider
         # Without a hint, the cursor would find whichever folder is first to hold that id.

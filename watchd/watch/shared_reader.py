@@ -7,22 +7,22 @@ from contextlib import suppress
 
 import anyio
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Damage, Message, TurnEnd, TurnStart
 from watchd.providers.base import Activity, Presence, Reader, Step
 from watchd.tail.marks import Gap
 from watchd.watch.sources.base import MAX_EVENTS
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 
 _WANTED = (Message, TurnStart, TurnEnd, Damage)
 _KEPT_STEPS = 64
 _KEPT_POSITIONS = 1024
 
 
-class Lookout:
+class SessionObserver:
     """Sets outside evidence beside a reader's position, and times how long both have held."""
 
-    def __init__(self, session: Session, reader: Reader) -> None:
+    def __init__(self, session: SessionRef, reader: Reader) -> None:
         self.session = session
         self.reader = reader
         self.presence = Presence()
@@ -34,7 +34,7 @@ class Lookout:
         self._grew_at = 0.0
 
     @classmethod
-    def at_end(cls, session: Session) -> "Lookout":
+    def at_end(cls, session: SessionRef) -> "SessionObserver":
         lookout = cls(session, session.provider.reader(session.id))
         lookout.begin()
         with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
@@ -70,35 +70,35 @@ class Lookout:
         self._grew_at = time.time()
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> SessionState:
         written_at = max(self.reader.written_at, self._grew_at)
         steady_for = self.looked_at - self._seen_since
-        return Standing(self.reader.turns, self.presence, self._now, written_at, steady_for)
+        return SessionState(self.reader.turns, self.presence, self._now, written_at, steady_for)
 
 
 class Lookouts:
     """Blocks. It keeps its readers, so that a later look reads only what is new."""
 
     def __init__(self) -> None:
-        self._kept: dict[Session, Lookout] = {}
+        self._kept: dict[SessionRef, SessionObserver] = {}
 
-    def look(self, session: Session, as_of: float, *, ask_prompts: bool) -> Lookout:
+    def look(self, session: SessionRef, as_of: float, *, ask_prompts: bool) -> SessionObserver:
         lookout = self._kept.get(session)
         if lookout is None or not lookout.catch_up():
-            lookout = self._kept[session] = Lookout.at_end(session)
+            lookout = self._kept[session] = SessionObserver.at_end(session)
         lookout.observe(as_of, ask_prompts=ask_prompts)
         return lookout
 
-    def keep_only(self, sessions: Iterable[Session]) -> None:
+    def keep_only(self, sessions: Iterable[SessionRef]) -> None:
         self._kept = {each: self._kept[each] for each in sessions if each in self._kept}
 
 
-class Trail:
+class SharedReader:
     """Hold ``lock`` to use one. ``advance`` blocks, and a trail on which it raised is spoilt."""
 
-    def __init__(self, session: Session, position: bytes) -> None:
+    def __init__(self, session: SessionRef, position: bytes) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
-        self.lookout = Lookout(session, session.provider.reader(session.id))
+        self.lookout = SessionObserver(session, session.provider.reader(session.id))
         self.spoilt = False
         self.behind = True
         self.asked_prompts = False

@@ -22,14 +22,14 @@ _TAKEOVER_SECONDS = 5.0
 _SAME_CLOCK_SECONDS = 60.0
 
 
-class Ending(NamedTuple):
+class InferredEnd(NamedTuple):
     end: TurnEnd
     #: Seconds until the evidence counts. So for every ``wait`` here.
     wait: float
     evidence: Evidence
 
 
-class Blockage(NamedTuple):
+class PendingPrompt(NamedTuple):
     reason: str
     call: ToolCall | None
     cause: object
@@ -48,7 +48,7 @@ class Pausing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class SessionState:
     """Reads ``turns`` lazily, so it is good only until the reader moves on."""
 
     turns: Turns
@@ -64,7 +64,7 @@ class Standing:
     #: What the session has asked ccwatch to prompt it for.
     wakes: tuple[Job, ...] = ()
     #: Why the session's own waits hold it up: a deadlock, or a signal that has yet to come.
-    held_up: Blockage | None = None
+    held_up: PendingPrompt | None = None
 
     @property
     def hold(self) -> float:
@@ -80,7 +80,7 @@ class Standing:
         return seen
 
     @cached_property
-    def ending(self) -> Ending | None:
+    def ending(self) -> InferredEnd | None:
         """The end of a turn that has no end record, if there is or will be evidence of one."""
         if (turn := self.turns.running) is None or self.turns.moved_to:
             return None
@@ -98,7 +98,7 @@ class Standing:
         else:
             return None
         end = self.turns.inferred_end(evidence)
-        return Ending(end, wait, evidence) if end else None
+        return InferredEnd(end, wait, evidence) if end else None
 
     @property
     def last_end(self) -> TurnEnd | None:
@@ -172,16 +172,16 @@ class Standing:
         return self.activity is Activity.BUSY or is_asking
 
     @property
-    def blockage(self) -> Blockage | None:
+    def blockage(self) -> PendingPrompt | None:
         return self._question or self.held_up
 
     @cached_property
-    def _question(self) -> Blockage | None:
+    def _question(self) -> PendingPrompt | None:
         """What the session is asking a person."""
         presence, pending = self.presence, [] if self.ending else self.turns.pending
         question = next((call for call in pending if call.asks), None)
         if question and self.activity is Activity.HELD:
-            return Blockage("question", question, question.id, self.hold)
+            return PendingPrompt("question", question, question.id, self.hold)
         if self.activity is not Activity.BLOCKED:
             return None
         reason = presence.reason or "dialog"
@@ -190,7 +190,7 @@ class Standing:
         # With several calls or helpers at work, only the time tells one prompt from the next.
         certain = pending == [call] and not self.turns.jobs
         occasion = presence.occasion or (None if certain else presence.since)
-        return Blockage(reason, call, (call and call.id, reason, occasion), self.hold)
+        return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
     def quiet_since(self, helpers_wrote_at: float) -> float:
         """When the present work last showed life. The rest before it began is no silence."""

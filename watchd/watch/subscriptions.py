@@ -7,18 +7,18 @@ from contextlib import contextmanager
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.providers.base import Provider
 from watchd.tail.notify import Callback, Cue, Notifier
 from watchd.util.log import log
-from watchd.watch.shared_reader import Trail
+from watchd.watch.shared_reader import SharedReader
 from watchd.watch.work.own_waits import OwnWaits
 
 _LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
 _KEPT_TRAILS = 3
 
 
-class Layout:
+class FolderSubscription:
     """Tells its listeners when files have appeared, moved or gone in a provider's folders."""
 
     def __init__(self, provider: Provider, notifier: Notifier, tasks: TaskGroup) -> None:
@@ -76,8 +76,8 @@ class Layout:
         return frozenset().union(*{self._provider.folders_for(each) for each in session_ids})
 
 
-class Feed:
-    def __init__(self, session: Session, notifier: Notifier, layout: Layout) -> None:
+class SessionSubscription:
+    def __init__(self, session: SessionRef, notifier: Notifier, layout: FolderSubscription) -> None:
         self.session = session
         self.bells: set[Callback] = set()
         #: Those who wait for `blocked`. Any waiter's look sets the cues, so each must ask for them.
@@ -85,19 +85,19 @@ class Feed:
         #: When the last cue came, on the monotonic clock.
         self.changed_at = 0.0
         self.used_at = time.monotonic()
-        self._trails: list[Trail] = []
+        self._trails: list[SharedReader] = []
         self._paths = self._current_paths()
         self._subscription = notifier.subscribe(self._ring)
         self._layout = layout
         layout.listen(self._ring_if_moved, session.id)
 
-    def trail_for(self, position: bytes, own: Trail | None) -> Trail:
+    def trail_for(self, position: bytes, own: SharedReader | None) -> SharedReader:
         """The oldest trail that has passed there, so that a waiter who catches up joins it."""
         self._trails = [trail for trail in self._trails if not trail.spoilt]
         for trail in (*self._trails, own):
             if trail and trail.knows(position):
                 return trail
-        self._trails.append(trail := Trail(self.session, position))
+        self._trails.append(trail := SharedReader(self.session, position))
         del self._trails[:-_KEPT_TRAILS]
         return trail
 
@@ -123,24 +123,26 @@ class Feed:
             bell()
 
 
-class Feeds:
+class Subscriptions:
     def __init__(self, notifier: Notifier, own_waits: OwnWaits, tasks: TaskGroup) -> None:
         self.notifier = notifier
         self.own_waits = own_waits
         self._tasks = tasks
-        self._feeds: dict[Session, Feed] = {}
-        self._layouts: dict[Provider, Layout] = {}
+        self._feeds: dict[SessionRef, SessionSubscription] = {}
+        self._layouts: dict[Provider, FolderSubscription] = {}
         tasks.start_soon(self._sweep)
 
-    def layout(self, provider: Provider) -> Layout:
+    def layout(self, provider: Provider) -> FolderSubscription:
         if provider not in self._layouts:
-            self._layouts[provider] = Layout(provider, self.notifier, self._tasks)
+            self._layouts[provider] = FolderSubscription(provider, self.notifier, self._tasks)
         return self._layouts[provider]
 
     @contextmanager
-    def joined(self, session: Session, bell: Callback) -> Iterator[Feed]:
+    def joined(self, session: SessionRef, bell: Callback) -> Iterator[SessionSubscription]:
         if session not in self._feeds:
-            self._feeds[session] = Feed(session, self.notifier, self.layout(session.provider))
+            self._feeds[session] = SessionSubscription(
+                session, self.notifier, self.layout(session.provider)
+            )
         feed = self._feeds[session]
         feed.bells.add(bell)
         try:

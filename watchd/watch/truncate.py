@@ -59,7 +59,7 @@ def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: b
     return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
 
-def leading(events: Sequence[Json], views: Sequence[Json]) -> int:
+def count_that_fits(events: Sequence[Json], views: Sequence[Json]) -> int:
     """How many of the events fit beside the targets. The first always does."""
     room = result_bytes() - RESERVED_BYTES - size_of(views)
     for count, event in enumerate(events[:MAX_EVENTS]):
@@ -72,7 +72,7 @@ def fits(value: object, room: int = RESULT_BYTES) -> bool:
     return size_of(value) <= room - RESERVED_BYTES
 
 
-def squeezed(
+def truncate_to_fit(
     events: Sequence[Json], phrase: str, beside: object, room: int = RESULT_BYTES
 ) -> list[Json]:
     """Every event, with its texts cut until all of them fit."""

@@ -14,7 +14,7 @@ from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch import truncate
 from watchd.watch.cursor import Target, Watch, token
-from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading, Source
+from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult, Source
 from watchd.watch.truncate import Json
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
@@ -37,11 +37,11 @@ class _Slot:
 
     def __init__(self, target: Target, as_of: float, wake: Callback) -> None:
         self.origin = target
-        self.reading = Reading({}, target)
+        self.reading = ReadResult({}, target)
         self.as_of = as_of
         self.due = True
         #: Under ``all``, its first match. A state may pass, and has still matched.
-        self.match: Item | None = None
+        self.match: PendingEvent | None = None
         self._wake = wake
 
     def ring(self) -> None:
@@ -53,7 +53,7 @@ class _Slot:
         return self.reading.start.name
 
     @property
-    def attention(self) -> Item | None:
+    def attention(self) -> PendingEvent | None:
         first = next(iter(self.reading.items), None)
         return first if first and not self.match and first.event.kind in _NEED_ATTENTION else None
 
@@ -134,7 +134,7 @@ class Wait:
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
         events, views = [self._json(item) for _, item in chosen], self._views(self._slots)
-        count = truncate.leading(events, views)
+        count = truncate.count_that_fits(events, views)
         targets = [slot.reading.start for slot in self._slots]
         for index, item in chosen[:count]:
             targets[index] = item.after
@@ -159,18 +159,18 @@ class Wait:
             return self._with_every(targets, urgent)
         return self._at_break([slot.origin for slot in self._slots])
 
-    def _failure(self, slot: _Slot) -> Item | None:
+    def _failure(self, slot: _Slot) -> PendingEvent | None:
         """It returns early once. It stays the target's match, so that the rest can be awaited."""
         match = slot.match if self._watch.fail_fast else None
         if match is None or match.event.outcome in (None, Outcome.COMPLETED):
             return None
         return None if token(match.event.event_id) in self._watch.failures else match
 
-    def _with_every(self, targets: list[Target], items: list[Item]) -> Answer:
+    def _with_every(self, targets: list[Target], items: list[PendingEvent]) -> Answer:
         events, rest = [self._json(item) for item in items], self._overview()
         if self._bounded and not truncate.fits([events, rest]):
             rest["targets"] = self._views([slot for slot in self._slots if not slot.match])
-            events = truncate.squeezed(events, self._watch.phrase, rest)
+            events = truncate.truncate_to_fit(events, self._watch.phrase, rest)
         return self._answer(targets, status="event", events=events, **rest)
 
     def _at_break(self, targets: list[Target]) -> Answer | None:
@@ -194,7 +194,7 @@ class Wait:
     def _views(self, slots: list[_Slot]) -> list[Json]:
         return [slot.reading.view for slot in slots]
 
-    def _json(self, item: Item) -> Json:
+    def _json(self, item: PendingEvent) -> Json:
         return truncate.event_json(
             item.event, self._watch.phrase, self._excerpt_bytes, masks=self._masks
         )
@@ -203,7 +203,7 @@ class Wait:
         return Answer(fields, replace(self._watch, targets=tuple(positions)))
 
 
-def _break_fields(broken: Break, name: str) -> Json:
+def _break_fields(broken: Loss, name: str) -> Json:
     if broken.reason is None:
         return {"status": "cursor_expired", "gap_target": name, "events": []}
     return {"status": "gap", "gap_reason": broken.reason, "gap_target": name, "events": []}

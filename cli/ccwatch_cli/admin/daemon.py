@@ -72,7 +72,7 @@ def keep(detach: bool) -> None:
     if detach:
         launch.detach()
         launch.announce_ready()
-    supervisor.keep(Home.locate(), describe_self(), wiring.DAEMON_COMMAND)
+    supervisor.supervise(Home.locate(), describe_self(), wiring.DAEMON_COMMAND)
 
 
 @click.command("serve-mcp")

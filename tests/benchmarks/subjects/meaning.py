@@ -28,7 +28,7 @@ from benchmarks.measuring import (
 )
 from watchd.index.semantic import tables
 from watchd.index.semantic.matrix import packed
-from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.database import IndexDatabase
 from watchd.settings.paths import Home
 
 SESSIONS, TURNS, WORDS = 1000, 100, 40
@@ -96,7 +96,7 @@ def _texts():
 
 def _store_random_vectors(box):
     numbers = np.random.default_rng(0)
-    with closing(IndexFiles(Home(box.state))) as files, files.writing() as db:
+    with closing(IndexDatabase(Home(box.state))) as files, files.writing() as db:
         tables.adopt(db, MODEL.stamp(), MODEL.checksum(), epoch=1)
         while rows := tables.newest_unembedded(db, 1 << 30, 10_000):
             vectors = numbers.standard_normal((len(rows), DIMENSIONS), np.float32)

@@ -19,8 +19,8 @@ from index.asking import DAY, aged, ids, matches, refusal
 from watchd.errors import ReadOnly, Unavailable
 from watchd.index.semantic.messages import Embed, Reply
 from watchd.index.semantic.passages import MOST_CHARACTERS, spans_of
-from watchd.index.semantic.process import Hired
-from watchd.index.storage.database import IndexFiles
+from watchd.index.semantic.process import ModelProcess
+from watchd.index.storage.database import IndexDatabase
 from watchd.settings.paths import Home
 
 DOG, CAR = "The puppy barks at the postman.", "The sedan needs new tyres and brakes."
@@ -77,7 +77,7 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     [embedder] = until(lambda: model_processes(box), "a worker")
     until(lambda: embedder.nice() == min(19, daemon.nice() + 10), "its low priority")
     until(lambda: embedded_texts(box), "the first vectors", STARVED)
-    with IndexFiles(Home(box.state)).turn():  # So that it is not stopped with the lock in hand.
+    with IndexDatabase(Home(box.state)).turn():  # So that it is not stopped with the lock in hand.
         embedder.suspend()
 
     assert not any("onnx" in each.path or "numpy" in each.path for each in daemon.memory_maps())
@@ -104,8 +104,8 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
 def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_meant):
     use_model(box)
     home = Home(box.state)
-    with ThreadPoolExecutor(1) as pool, closing(Hired(home)) as hired:
-        with IndexFiles(home).turn():  # So that no worker can finish.
+    with ThreadPoolExecutor(1) as pool, closing(ModelProcess(home)) as hired:
+        with IndexDatabase(home).turn():  # So that no worker can finish.
             reply = pool.submit(hired.ask, Embed())
             for _ in range(2):
                 worker = until(lambda: hired._process and model_processes(box), "a worker")[0]
@@ -157,7 +157,7 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
         raise ReadOnly("A sandbox.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(IndexFiles, "turn", refuse)
+        patch.setattr(IndexDatabase, "turn", refuse)
         claude.turn("An automobile.")
         confined = engine.call("search", query="automobile", mode="hybrid")
         assert {claude.id, codex.id} <= set(ids(confined))

@@ -86,7 +86,7 @@ def parameters_of(url: str, absolute: Callable[[str], str]) -> dict[str, str]:
 
 async def dial(membership: Membership) -> Connection:
     parameters = _DEFAULTS | membership.connection | {"client_encoding": "UTF8"}
-    with explaining(membership):
+    with translate_errors(membership):
         connection = await Connection.connect(make_conninfo("", **parameters), autocommit=True)
         with closing_on_failure(connection):
             await connection.execute(_SETTINGS)
@@ -104,7 +104,7 @@ def closing_on_failure(connection: Connection) -> Iterator[None]:
 
 
 @contextmanager
-def explaining(membership: Membership, seconds: float | None = None) -> Iterator[None]:
+def translate_errors(membership: Membership, seconds: float | None = None) -> Iterator[None]:
     """Allows so long, and turns whatever goes wrong into an error with its cure."""
     hub, seconds = HUB_AT + membership.address, seconds or PATIENCE_SECONDS
     try:

@@ -11,8 +11,8 @@ from anyio.abc import TaskGroup
 from msgspec import Struct
 
 from watchd.errors import Unavailable, WatchError
-from watchd.hub.db.connect import Connection, explaining
-from watchd.hub.db.pool import Link, as_json
+from watchd.hub.db.connect import Connection, translate_errors
+from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
 from watchd.hub.messages import Remote, Stall
 from watchd.tail.notify import Callback
@@ -44,8 +44,8 @@ class Reply(Struct, tag=True):
     asked_at: float = 0.0
 
 
-class Nudges:
-    def __init__(self, link: Link, tasks: TaskGroup) -> None:
+class Listener:
+    def __init__(self, link: Pool, tasks: TaskGroup) -> None:
         #: Set while it listens. ``lost`` is set, and replaced, each time that ends.
         self.listening, self.lost = anyio.Event(), anyio.Event()
         self.on_question: Callable[[Question], None] | None = None
@@ -129,13 +129,13 @@ class Nudges:
     async def _listen(self, membership: Membership) -> None:
         connection = await self._link.connect(membership)
         try:
-            with explaining(membership):
+            with translate_errors(membership):
                 await connection.execute(f"LISTEN {_NUDGES}; LISTEN {_TALK}")
             identity = await self._link.check_in(connection, membership)
             self.listening.set()
             while self._link.membership == membership:
                 self._ring_all()
-                with explaining(membership, 2 * BEAT_SECONDS + 1):
+                with translate_errors(membership, 2 * BEAT_SECONDS + 1):
                     await self._hear(connection, membership.host)
                 if await self._link.check_in(connection, membership, self.unsent()) != identity:
                     return  # It was restored under this connection, and lacks what was sent.

@@ -12,7 +12,13 @@ from psycopg.types.json import set_json_loads
 from watchd import __version__
 from watchd.errors import Unavailable
 from watchd.hub.db import schema
-from watchd.hub.db.connect import PATIENCE_SECONDS, Connection, closing_on_failure, dial, explaining
+from watchd.hub.db.connect import (
+    PATIENCE_SECONDS,
+    Connection,
+    closing_on_failure,
+    dial,
+    translate_errors,
+)
 from watchd.hub.membership import CheckIns, Membership
 from watchd.settings.paths import Home
 
@@ -25,7 +31,7 @@ _SHARED_CONNECTIONS = 3
 _KEPT_SECONDS = 60.0
 
 
-class Overtaken(Unavailable):
+class RevisionConflict(Unavailable):
     def __init__(self) -> None:
         super().__init__("The hub has other than this machine last sent. It goes on from there.")
 
@@ -36,7 +42,7 @@ class _Idle(NamedTuple):
     since: float
 
 
-class Link:
+class Pool:
     def __init__(self, home: Home) -> None:
         self.home = home
         #: Why the last attempt failed, if it did.
@@ -94,14 +100,14 @@ class Link:
         self, connection: Connection, membership: Membership, unsent: int | None = None
     ) -> str:
         """Returns the database's identity. With ``unsent``, it vouches for sessions' states."""
-        with explaining(membership):
+        with translate_errors(membership):
             version = await schema.version_of(connection)
         if version < len(schema.MIGRATIONS):
-            with explaining(membership, SLOW_SECONDS):
+            with translate_errors(membership, SLOW_SECONDS):
                 await schema.migrate(connection)
         known = CheckIns.load(self.home, membership.host)
         values = membership.host, membership.machine, __version__, known.identity, known.count
-        with explaining(membership):
+        with translate_errors(membership):
             found = await connection.execute(
                 "SELECT * FROM check_in(%s, %s, %s, %s, %s::bigint, %s::integer)", (*values, unsent)
             )
@@ -121,7 +127,7 @@ class Link:
         sql = """UPDATE hosts SET machine = former_machine
                  WHERE name = %s AND former_machine = %s
                      AND coalesce(machine = former_machine, true)"""
-        with explaining(membership):
+        with translate_errors(membership):
             changed = await connection.execute(sql, (membership.host, membership.machine))
         return changed.rowcount > 0
 
@@ -145,7 +151,7 @@ class Link:
     ) -> list[Row]:
         # A slow statement's best plan depends on its values, so it is not prepared.
         prepare = False if seconds == SLOW_SECONDS else None
-        with closing_on_failure(connection), explaining(membership, seconds):
+        with closing_on_failure(connection), translate_errors(membership, seconds):
             found = await connection.execute(sql.encode(), values or None, prepare=prepare)
             rows = await found.fetchall() if found.description else []
         self._idle.append(_Idle(connection, membership, time.monotonic()))

@@ -1,7 +1,7 @@
 """Finding out whether a hub can be used, without the check-in that would change it."""
 
 from watchd.hub.db import schema
-from watchd.hub.db.connect import dial, explaining
+from watchd.hub.db.connect import dial, translate_errors
 from watchd.hub.membership import Membership
 
 _IS_ANOTHERS = "SELECT FROM hosts WHERE name = %s AND machine IS DISTINCT FROM %s"
@@ -10,7 +10,7 @@ _IS_ANOTHERS = "SELECT FROM hosts WHERE name = %s AND machine IS DISTINCT FROM %
 async def probe(membership: Membership) -> None:
     connection = await dial(membership)
     try:
-        with explaining(membership):
+        with translate_errors(membership):
             await schema.version_of(connection)
             found = await connection.execute(_IS_ANOTHERS, (membership.host, membership.machine))
     finally:

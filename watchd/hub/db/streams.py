@@ -8,7 +8,7 @@ from anyio.abc import TaskGroup
 from msgspec import Struct, field
 
 from watchd.errors import IdempotencyConflict, Unavailable, WatchError
-from watchd.hub.db.pool import Link, as_json
+from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Refused
 from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, Move, SentEvent, Status
 from watchd.model import Condition, Event, EventKind, GapReason
@@ -115,7 +115,7 @@ class _Send(Struct):
 
 
 class Streams:
-    def __init__(self, link: Link, tasks: TaskGroup) -> None:
+    def __init__(self, link: Pool, tasks: TaskGroup) -> None:
         self.page = Batcher(self.pages, tasks)
         self._link = link
         self._post = Batcher(self._post_all, tasks)

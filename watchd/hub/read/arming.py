@@ -9,8 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, Unavailable
-from watchd.hub.db.listener import Nudges, Reply
-from watchd.hub.db.pool import Link
+from watchd.hub.db.listener import Listener, Reply
+from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import Page, Streams, Want
 from watchd.hub.messages import Remote, SentEvent
 from watchd.hub.read.page_reader import view_of
@@ -55,9 +55,9 @@ async def arm_channels(streams: Streams, names: Sequence[str], since: str) -> li
 
 
 async def arm_sessions(
-    link: Link,
+    link: Pool,
     streams: Streams,
-    nudges: Nudges,
+    nudges: Listener,
     remotes: Sequence[Remote],
     watch: Watch,
     request: Request,
@@ -82,7 +82,7 @@ async def arm_sessions(
 
 
 async def _last_ends(
-    link: Link, pages: list[Page], kinds: list[str], watch: Watch
+    link: Pool, pages: list[Page], kinds: list[str], watch: Watch
 ) -> dict[int, list[End]]:
     ends: dict[int, list[End]] = {page.id: [] for page in pages}
     values = [x.id for x in pages], [x.last for x in pages], kinds, watch.ignore_background

@@ -16,7 +16,7 @@ _OF_PROJECT = """(
     OR cwd || '/' ^@ ANY (%(folders)s::text[]) OR project || '/' ^@ ANY (%(folders)s::text[]))"""
 
 
-class Sieve(NamedTuple):
+class HubFilters(NamedTuple):
     project: ProjectFilter | None = None
     #: What the project was called, and the key of the checkout that is here.
     keys: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from watchd.errors import NotFound
 from watchd.hub.messages import Move, Remote
 from watchd.hub.read.work import OPENING_SECONDS
 from watchd.watch.cursor import HubTarget, pack_id
-from watchd.watch.sources.base import Reading, Source
+from watchd.watch.sources.base import ReadResult, Source
 
 # Transcripts that name each other as their continuation must not keep a wait going round.
 _MOST_MOVES = 20
@@ -21,7 +21,7 @@ class FollowingSource:
     def close(self) -> None:
         self._source.close()
 
-    async def read(self, target: HubTarget, as_of: float) -> Reading:
+    async def read(self, target: HubTarget, as_of: float) -> ReadResult:
         reading = await self._source.read(target, as_of)
         moved, reading.found = reading.found, None
         if isinstance(moved, HubTarget) and self._moves < _MOST_MOVES:

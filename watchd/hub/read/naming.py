@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from watchd.errors import Ambiguous, NotFound, quoted
-from watchd.hub.db.pool import Link
+from watchd.hub.db.pool import Pool
 from watchd.hub.messages import Remote
 from watchd.resolve import MIN_PREFIX
 from watchd.tail.records import scrub
@@ -25,7 +25,7 @@ _HOSTS = """SELECT name FROM hosts
             WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
 
 
-async def look_up(link: Link, names: Sequence[str]) -> list[Remote]:
+async def look_up(link: Pool, names: Sequence[str]) -> list[Remote]:
     """Each as it was given, where the hub has nothing that fits. A host must be known."""
     given = list(map(Remote.of, names))
     rows = await link.rows(_SESSIONS, ([x.session_id for x in given], [x.host for x in given]))
@@ -44,20 +44,20 @@ async def look_up(link: Link, names: Sequence[str]) -> list[Remote]:
     return found
 
 
-async def one(link: Link, name: str) -> Remote:
+async def one(link: Pool, name: str) -> Remote:
     [found] = await look_up(link, [name])
     if not found.number:
         raise NotFound(f"The hub has no session {quoted(name, 300)}. See `ccwatch list --hub`.")
     return found
 
 
-async def has_provider(link: Link, name: str) -> bool:
+async def has_provider(link: Pool, name: str) -> bool:
     return bool(
         await link.rows("SELECT 1 FROM sessions WHERE provider = %s LIMIT 1", [scrub(name)])
     )
 
 
-async def check_hosts(link: Link, wanted: Sequence[str]) -> None:
+async def check_hosts(link: Pool, wanted: Sequence[str]) -> None:
     known = [name for (name,) in await link.rows(_HOSTS)] if wanted else []
     if unknown := [each for each in wanted if each not in known]:
         raise NotFound(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.streams import Page
-from watchd.hub.messages import Holding, SentEvent, Stall, Status
+from watchd.hub.messages import ActiveState, SentEvent, Stall, Status
 from watchd.hub.read import following, work
 from watchd.hub.read.staleness import Doubt
 from watchd.model import (
@@ -26,7 +26,7 @@ from watchd.store.signals import KEEP_SECONDS
 from watchd.watch.caveats import check_reasons
 from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
 from watchd.watch.events import conditions_met_by
-from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
+from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
 
 _PLACING_SECONDS = 1.2  # Within the overtime of a wait that only looks.
 _UNPLACED = -1
@@ -38,16 +38,16 @@ class PageReader:
         self.needs_next_page = False
         self._page, self._doubt, self._watch = page, doubt, watch
 
-    def read(self, target: HubTarget) -> Reading:
+    def read(self, target: HubTarget) -> ReadResult:
         reading = self._read(target)
         reading.items = _with_predecessor(reading.items, self._watch)
         reading.settling |= self._doubt.is_pending
         return reading
 
-    def _read(self, target: HubTarget) -> Reading:
+    def _read(self, target: HubTarget) -> ReadResult:
         page, doubt = self._page, self._doubt
         is_heard = time.monotonic() < page.silent_at
-        reading = Reading(view_of(target, page, is_heard=is_heard), target)
+        reading = ReadResult(view_of(target, page, is_heard=is_heard), target)
         present = replace(target, store=bytes.fromhex(page.identity), stream=page.id)
         if (reason := _lost(target, present, page)) or target.after == _UNPLACED:
             _place(reading, reason, present, page, doubt)
@@ -55,14 +55,14 @@ class PageReader:
         if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
             present = replace(present, after=max(present.after, page.expired))
         if present.after < page.expired:
-            reading.broken = Break(None, replace(present, after=page.expired))
+            reading.broken = Loss(None, replace(present, after=page.expired))
             return reading
         if page.id and not is_channel(target):
             self._check_support(target)
         if not (page.is_ready or is_channel(target)) and is_heard:
             doubt.raised.set()  # A machine sends an old session's events only when it is asked.
             if page.id and not page.last and doubt.reply and not doubt.reply.is_shared:
-                reading.broken = Break(GapReason.DELETED, _after_gap(present, _UNPLACED))
+                reading.broken = Loss(GapReason.DELETED, _after_gap(present, _UNPLACED))
                 return reading
         reading.start = work.with_holder(present, page.status) if is_heard else present
         if not (tip := self._collect(reading, reading.start)):
@@ -88,7 +88,7 @@ class PageReader:
             if doubt.reply and not doubt.reply.asked_at:
                 raise work.lacks_done(target.name)
 
-    def _collect(self, reading: Reading, target: HubTarget) -> HubTarget | None:
+    def _collect(self, reading: ReadResult, target: HubTarget) -> HubTarget | None:
         """Adds the stored events. Gives the tip, unless a limit, a gap or a move comes first."""
         page = self._page
         for sequence, gap, move, event in page.entries:
@@ -98,14 +98,14 @@ class PageReader:
                 reading.found = None if reading.items else following.with_terminal(target, move)
                 return None
             if not (move or event):
-                reading.broken = Break(gap, _after_gap(target, sequence)) if gap else None
+                reading.broken = Loss(gap, _after_gap(target, sequence)) if gap else None
                 return None
             target, is_news = replace(target, after=sequence), True
             if event and event.kind in work.WORK_ENDS:
                 target, is_news = work.at_work_end(target, event, page.status)
             if event and is_news:
                 target = replace(target, skips_before=0.0)
-                reading.items.append(Item(self._as_wanted(event), target))
+                reading.items.append(PendingEvent(self._as_wanted(event), target))
             elif not reading.items:
                 reading.start = target
         if len(page.entries) < MAX_EVENTS:
@@ -122,7 +122,7 @@ class PageReader:
             return replace(event, matched=matched)
         return event
 
-    def _present(self, reading: Reading, target: HubTarget) -> list[Item]:
+    def _present(self, reading: ReadResult, target: HubTarget) -> list[PendingEvent]:
         items = []
         has_answer = any(item.event.kind is EventKind.DONE for item in reading.items)
         if self._watch.wants(Condition.DONE):
@@ -132,11 +132,11 @@ class PageReader:
                 holding, after = found
                 is_gone = holding.event.outcome is Outcome.GONE
                 if not (is_gone and has_answer) and self._is_due(holding, target):
-                    items.append(Item(holding.event.received(), target := after))
+                    items.append(PendingEvent(holding.event.received(), target := after))
                     has_answer = has_answer or is_gone
         return items + list(self._states(target, has_answer=has_answer))
 
-    def _is_due(self, holding: Holding, target: HubTarget) -> bool:
+    def _is_due(self, holding: ActiveState, target: HubTarget) -> bool:
         page, doubt = self._page, self._doubt
         if holding.event.outcome is Outcome.GONE and target.gone_from:
             # A process can open a session without a write, so only its machine can say.
@@ -146,9 +146,9 @@ class PageReader:
             return False
         return True
 
-    def _states(self, target: HubTarget, *, has_answer: bool) -> Iterator[Item]:
+    def _states(self, target: HubTarget, *, has_answer: bool) -> Iterator[PendingEvent]:
         page, doubt = self._page, self._doubt
-        holdings: dict[str, Holding] = {each.event.kind: each for each in page.status.holdings}
+        holdings: dict[str, ActiveState] = {each.event.kind: each for each in page.status.holdings}
         if self._watch.wants(Condition.STALLED):
             doubt.raised.set()
             stall = doubt.reply.stall if doubt.reply else None
@@ -171,25 +171,25 @@ class PageReader:
             )
             already = tuple(each for each in target.already if each != holding.key)
             target = replace(target.with_cause(kind, holding.cause), already=already)
-            yield Item(event, target)
+            yield PendingEvent(event, target)
 
 
 def _place(
-    reading: Reading, reason: GapReason | None, present: HubTarget, page: Page, doubt: Doubt
+    reading: ReadResult, reason: GapReason | None, present: HubTarget, page: Page, doubt: Doubt
 ) -> None:
     """A session's machine sends again what the hub has lost, and none of that is news.
 
     So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
     """
     if is_channel(present) or (doubt.reply and doubt.reply.is_shared and page.is_ready):
-        reading.broken = Break(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
+        reading.broken = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
         return
     if not reason and (page.has_left or (doubt.reply and not doubt.reply.is_shared)):
         raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
     doubt.raised.set()
     given_up_at = doubt.first.fetched_at + _PLACING_SECONDS
     if reason and (time.monotonic() >= given_up_at or doubt.reply or page.has_left):
-        reading.broken = Break(reason, _after_gap(present, _UNPLACED))
+        reading.broken = Loss(reason, _after_gap(present, _UNPLACED))
     elif reason:
         reading.look_again = given_up_at
 
@@ -222,7 +222,7 @@ def _after_gap(target: HubTarget, after: int) -> HubTarget:
     return replace(target, after=after, is_told=False, ended=b"")
 
 
-def _with_predecessor(items: list[Item], watch: Watch) -> list[Item]:
+def _with_predecessor(items: list[PendingEvent], watch: Watch) -> list[PendingEvent]:
     """It is named up to an end."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
@@ -231,7 +231,7 @@ def _with_predecessor(items: list[Item], watch: Watch) -> list[Item]:
         if after.predecessor and not is_named:
             event = replace(event, predecessor_id=unpack_id(after.predecessor))
         is_named = is_named or event.kind is last_kind
-        found.append(Item(event, replace(after, predecessor=b"") if is_named else after))
+        found.append(PendingEvent(event, replace(after, predecessor=b"") if is_named else after))
     return found
 
 
@@ -248,7 +248,7 @@ def _without_past_states(target: HubTarget, status: Status, watch: Watch) -> Hub
     return target
 
 
-def _due(stall: Stall, silence: float) -> Holding:
+def _due(stall: Stall, silence: float) -> ActiveState:
     event = stall.holding.event
     at = format_time((parse_time(event.at) or time.time()) + silence)
     return replace(stall.holding, event=replace(event, at=at))

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.hub.db.lexemes import Match
-from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions as catalogue
-from watchd.hub.read.filters import Sieve
+from watchd.hub.read.filters import HubFilters
 from watchd.index.query.queries import Exact, Query, Substring, Term, Words
-from watchd.index.query.ranking import lift_of, standing_of
+from watchd.index.query.ranking import lift_of, session_score
 from watchd.index.query.search import Mode, query_of, shown_of_each
-from watchd.index.query.snippets import Quoting
+from watchd.index.query.snippets import Snippets
 from watchd.index.storage.tokens import tokens_of
 
 Json = dict[str, Any]
@@ -62,7 +62,7 @@ class _Hits(NamedTuple):
 
 class Search:
     def __init__(
-        self, link: Link, text: str, mode: Mode, sieve: Sieve, own_key: str | None
+        self, link: Pool, text: str, mode: Mode, sieve: HubFilters, own_key: str | None
     ) -> None:
         if mode not in ("words", "exact", "substring"):
             raise InvalidArgument(
@@ -83,7 +83,7 @@ class Search:
         listed = []
         for hits in (each for each in chosen if each.number in heads):
             own = (rows.get((hits.number, key)) for key in hits.sequences)
-            matches = [Quoting().match(row, self._query) for row in own if row]
+            matches = [Snippets().match(row, self._query) for row in own if row]
             listed.append(heads[hits.number] | {"match_count": hits.hits, "matches": matches})
         return listed, len(ranked) > page.stop
 
@@ -119,7 +119,7 @@ class Search:
         def standing(each: _Hits) -> tuple[float, int]:
             is_own = self._own_key is not None and each.project_key == self._own_key
             lift = lift_of(is_own, now - (each.updated_at or 0))
-            return standing_of(each.best / top, each.hits, lift), each.number
+            return session_score(each.best / top, each.hits, lift), each.number
 
         return sorted(found, key=standing, reverse=True)
 

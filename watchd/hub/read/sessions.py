@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import IS_HEARD
-from watchd.hub.read.filters import SESSIONS, Sieve
+from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
-from watchd.index.query.snippets import Quoting
-from watchd.index.query.transcript import Selection
+from watchd.index.query.snippets import Snippets
+from watchd.index.query.transcript import MessageRange
 from watchd.index.storage.schema import Row
 from watchd.model import State, format_time
 from watchd.store.signals import KEEP_SECONDS
@@ -30,7 +30,7 @@ _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
 
 
-async def machines(link: Link) -> list[Json]:
+async def machines(link: Pool) -> list[Json]:
     sql = f"""SELECT name, machine IS NOT NULL, {IS_HEARD}, extract(epoch FROM heard_at)::float,
                   release, unsent, (SELECT count(*) FROM sessions WHERE host = hosts.name)
               FROM hosts ORDER BY name"""
@@ -48,12 +48,12 @@ async def machines(link: Link) -> list[Json]:
     ]
 
 
-async def described(link: Link, numbers: Sequence[int]) -> dict[int, Json]:
+async def described(link: Pool, numbers: Sequence[int]) -> dict[int, Json]:
     sql = f"SELECT id, {_DESCRIPTION} FROM {SESSIONS} WHERE id = ANY (%s::bigint[])"
     return {number: _shaped(fields) for number, fields in await link.rows(sql, [list(numbers)])}
 
 
-async def live(link: Link) -> list[Json]:
+async def live(link: Pool) -> list[Json]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
                   ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
@@ -62,7 +62,7 @@ async def live(link: Link) -> list[Json]:
 
 
 async def latest(
-    link: Link, sieve: Sieve, page: range, *, only_live: bool
+    link: Pool, sieve: HubFilters, page: range, *, only_live: bool
 ) -> tuple[list[Json], int]:
     """With how many there are in all."""
     chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {sieve.on_sessions}
@@ -76,14 +76,14 @@ async def latest(
     return await _with_short_ids(link, [found[n] for n in numbers if n in found]), total
 
 
-async def may_lag(link: Link, number: int) -> bool:
+async def may_lag(link: Pool, number: int) -> bool:
     """Whether the session is being followed by a machine that could be asked for its latest."""
     sql = f"""SELECT 1 FROM {SESSIONS}
               WHERE id = %s AND target IS NOT NULL AND rested_at IS NULL AND {IS_HEARD}"""
     return bool(await link.rows(sql, [number]))
 
 
-async def messages(link: Link, number: int, wanted: Selection, room: int | None) -> Json:
+async def messages(link: Pool, number: int, wanted: MessageRange, room: int | None) -> Json:
     head = {"session": (await described(link, [number])).get(number)}
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
@@ -92,13 +92,13 @@ async def messages(link: Link, number: int, wanted: Selection, room: int | None)
     found = await rows_at(link, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
     page = transcript.page_of(
-        Quoting(), keys, rows, len(chosen), wanted, room and room - size_of(head)
+        Snippets(), keys, rows, len(chosen), wanted, room and room - size_of(head)
     )
     lack = ["Tool calls and their results stay on the session's own machine."]
     return head | page | ({"warnings": lack} if wanted.tools else {})
 
 
-async def rows_at(link: Link, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
+async def rows_at(link: Pool, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
     """By session and sequence."""
     sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
                  kept OR details ? 'transcript_gone'
@@ -116,7 +116,7 @@ def _shaped(fields: Json) -> Json:
     return {key: value for key, value in kept if value is not None or key in _ALWAYS_GIVEN}
 
 
-async def _with_short_ids(link: Link, rows: list[Json]) -> list[Json]:
+async def _with_short_ids(link: Pool, rows: list[Json]) -> list[Json]:
     sql = "SELECT DISTINCT name FROM sessions WHERE left(name, 6) = ANY (%s::text[])"
     ids = [row["session_id"] for row in rows]
     alike = await link.rows(sql, [[each[:6] for each in ids]])

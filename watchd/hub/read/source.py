@@ -7,7 +7,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.errors import Unavailable, WatchError
-from watchd.hub.db.listener import Nudges
+from watchd.hub.db.listener import Listener
 from watchd.hub.db.streams import Page, Streams, Want
 from watchd.hub.membership import Refused
 from watchd.hub.messages import GAP, MOVE
@@ -19,7 +19,7 @@ from watchd.model import (
 )
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import HubTarget, Watch, is_channel
-from watchd.watch.sources.base import Reading
+from watchd.watch.sources.base import ReadResult
 
 _LOGGED = (Condition.SIGNAL, Condition.MESSAGE, Condition.TURN_END)
 
@@ -30,7 +30,7 @@ class HubSource:
         target: HubTarget,
         watch: Watch,
         streams: Streams,
-        nudges: Nudges,
+        nudges: Listener,
         tasks: TaskGroup,
         bell: Callback,
     ) -> None:
@@ -51,14 +51,14 @@ class HubSource:
         self._life.cancel()
         self._nudges.leave(self._target.name, self._nudge)
 
-    async def read(self, target: HubTarget, as_of: float) -> Reading:
+    async def read(self, target: HubTarget, as_of: float) -> ReadResult:
         page, doubt, trouble = self._page, self._doubt, self._trouble
         if trouble and (isinstance(trouble, Refused) or not isinstance(trouble, Unavailable)):
             raise trouble
         if page is None or doubt is None or trouble:
             view = view_of(target, page, is_heard=False)
             warning = {"warning": str(trouble)} if trouble else {}
-            return Reading(view | warning, target, settling=not trouble)
+            return ReadResult(view | warning, target, settling=not trouble)
         reader = PageReader(page, doubt, self._watch)
         reading = reader.read(target)
         assert isinstance(reading.start, HubTarget)

@@ -4,9 +4,9 @@ import time
 
 import anyio
 
-from watchd.hub.db.listener import BEAT_SECONDS, Nudges, Reply
+from watchd.hub.db.listener import BEAT_SECONDS, Listener, Reply
 from watchd.hub.db.streams import Page
-from watchd.hub.messages import Holding
+from watchd.hub.messages import ActiveState
 from watchd.model import Condition
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Watch
@@ -37,7 +37,7 @@ class Doubt:
         is_due = self._due_at <= time.monotonic() and not self._late
         return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
 
-    def covers(self, holding: Holding, page: Page) -> bool:
+    def covers(self, holding: ActiveState, page: Page) -> bool:
         """A daemon that has died leaves its last states behind."""
         is_vouched_for = self.reply or page.heard_at > self.first.now
         return not is_vouched_for and holding in self.first.status.every_holding
@@ -48,7 +48,7 @@ class Doubt:
         self._is_scheduled.set()
         return self._late is not None and self.newest is self.reply
 
-    async def keep_asking(self, nudges: Nudges, name: str, watch: Watch, bell: Callback) -> None:
+    async def keep_asking(self, nudges: Listener, name: str, watch: Watch, bell: Callback) -> None:
         async def ask() -> Reply | None:
             reply = (await nudges.ask([name])).get(name)
             self.newest, self._is_unanswered = reply or self.newest, reply is None

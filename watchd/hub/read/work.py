@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from watchd.errors import UnsupportedCondition
-from watchd.hub.messages import Holding, SentEvent, Status, WorkStatus
+from watchd.hub.messages import ActiveState, SentEvent, Status, WorkStatus
 from watchd.model import EventKind
 from watchd.providers.turns import Evidence
 from watchd.watch.cursor import NEVER, HubTarget, token
@@ -35,7 +35,7 @@ def at_work_end(target: HubTarget, event: SentEvent, status: Status) -> tuple[Hu
     return replace(after, gone_from=NEVER) if event.is_last and not status.is_held else after, True
 
 
-def true_now(target: HubTarget, work: WorkStatus) -> tuple[Holding, HubTarget] | None:
+def true_now(target: HubTarget, work: WorkStatus) -> tuple[ActiveState, HubTarget] | None:
     """`background` or `gone`, unless the waiter has been told, and the target after it."""
     if work.background and not target.is_told:
         return work.background, replace(target, is_told=True)

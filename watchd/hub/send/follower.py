@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Shortage
-from watchd.hub.db.pool import Overtaken
-from watchd.hub.messages import Holding, SentEvent, Status, Whose, WorkStatus
+from watchd.hub.db.pool import RevisionConflict
+from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Status, WorkStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import Logged
 from watchd.hub.send.progress import Progress
@@ -26,8 +26,8 @@ from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Condition
 from watchd.util.batching import explained
 from watchd.watch.cursor import SessionTarget
-from watchd.watch.scope import Places
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.scope import ProviderScope
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import DEADLOCK
 
 _RETRY_SECONDS = 30.0
@@ -54,7 +54,7 @@ class Place(NamedTuple):
 
 
 class Delta(Struct):
-    session: Whose
+    session: SessionKey
     based_on: str | None
     revision: str
     target: bytes
@@ -69,7 +69,7 @@ class Delta(Struct):
 class Sender(Protocol):
     async def send(self, delta: Delta) -> bool: ...
 
-    async def shares(self, session: Session) -> bool | None: ...
+    async def shares(self, session: SessionRef) -> bool | None: ...
 
     def may_name(self, session_id: str) -> bool:
         """Whether another session's id may leave the machine."""
@@ -77,7 +77,7 @@ class Sender(Protocol):
 
 class Follower:
     def __init__(
-        self, session: Session, whose: Whose, place: Place, host: str, sender: Sender
+        self, session: SessionRef, whose: SessionKey, place: Place, host: str, sender: Sender
     ) -> None:
         self.place = place
         self.progress = Progress()
@@ -106,7 +106,9 @@ class Follower:
         self.hurry()
         await self.progress.reach(asked_at)
 
-    async def run(self, feeds: Feeds, places: Places, tombstones: Tombstones) -> None:
+    async def run(
+        self, feeds: Subscriptions, places: ProviderScope, tombstones: Tombstones
+    ) -> None:
         """Returns once the session is dormant, and the hub has all of it."""
         while True:
             try:
@@ -121,7 +123,9 @@ class Follower:
             self.progress.advance_to(as_of)
             await self._sleep(time.monotonic() + _RETRY_SECONDS)
 
-    async def _follow(self, feeds: Feeds, places: Places, tombstones: Tombstones) -> None:
+    async def _follow(
+        self, feeds: Subscriptions, places: ProviderScope, tombstones: Tombstones
+    ) -> None:
         session, targets, rested_at = self._session, self.place.targets, None
         self._blank = await anyio.to_thread.run_sync(_abilities_of, session)
         pruned_as_of = None
@@ -187,7 +191,7 @@ class Follower:
                 delta = self._delta_of(batch, rested_at)
             self._is_sending = True
             if not await self._sender.send(delta):
-                raise Overtaken
+                raise RevisionConflict
             self._is_sending, self._last, revision = False, summary, delta.revision
             self._last_works = batch.status.works
             self.has_spoken.set()
@@ -210,7 +214,7 @@ class Follower:
         )
 
     def _outgoing_status(self, status: Status) -> Status:
-        def held(holding: Holding) -> Holding:
+        def held(holding: ActiveState) -> ActiveState:
             return replace(holding, event=self._outgoing(holding.event))
 
         works = [
@@ -235,12 +239,12 @@ def _characters_in(entry: Logged) -> int:
     return len(entry.excerpt or "") + sum(len(str(each)) for each in listed if each)
 
 
-def extent_of(session: Session) -> str:
+def extent_of(session: SessionRef) -> str:
     extent = session.provider.extent(session.id)
     return f"{extent.size}:{extent.written_at}"
 
 
-def _abilities_of(session: Session) -> Status:
+def _abilities_of(session: SessionRef) -> Status:
     provider, session_id = session
     caveats = {each.value: list(provider.caveats(session_id, [each])) for each in Condition}
     return Status(

@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import anyio
 from msgspec import Struct
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.hub.db.lexemes import vector_of
-from watchd.hub.db.pool import SLOW_SECONDS, Link, Overtaken
+from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
 from watchd.hub.membership import Membership
-from watchd.hub.messages import Whose
+from watchd.hub.messages import SessionKey
 from watchd.hub.send import redaction
 from watchd.hub.send.progress import Progress
 from watchd.hub.send.reclaiming import reclaim
 from watchd.index.budget import Budget
-from watchd.index.ingest.indexer import Keeper
-from watchd.index.query.present import Showing
-from watchd.index.query.snapshot import View
+from watchd.index.ingest.indexer import Indexer
+from watchd.index.query.present import Presenter
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
-from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Row, Source
+from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row
 from watchd.model import Details
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 _BATCH_CHARACTERS = 200_000
 _BATCH_SESSIONS = 100
@@ -42,7 +42,7 @@ class _Sent(NamedTuple):
 
 
 class _Part(Struct):
-    session: Whose
+    session: SessionKey
     based_on: str
     restarts: bool
     revision: int | None
@@ -59,7 +59,9 @@ class _Part(Struct):
 class History:
     """Lasts until something fails. The next one begins from what the hub has."""
 
-    def __init__(self, link: Link, keeper: Keeper, places: Callable[[], Awaitable[Places]]) -> None:
+    def __init__(
+        self, link: Pool, keeper: Indexer, places: Callable[[], Awaitable[ProviderScope]]
+    ) -> None:
         #: How many sessions, as far as is known yet.
         self.unsent = 1
         self.progress = Progress()
@@ -97,7 +99,9 @@ class History:
             with anyio.move_on_after(_SETTLE_SECONDS):
                 await self._hurried.wait()
 
-    async def _send_all(self, roster: Roster, give_way: Callable[[], Awaitable[None]]) -> None:
+    async def _send_all(
+        self, roster: ProviderRegistry, give_way: Callable[[], Awaitable[None]]
+    ) -> None:
         batches = self._batches(roster)
         while batch := await self._keeper.in_thread(next, batches, None):
             await give_way()
@@ -106,10 +110,10 @@ class History:
                 batches = self._batches(roster)
                 continue
             if not all(await self._link.store("chronicle", batch, SLOW_SECONDS)):
-                raise Overtaken
+                raise RevisionConflict
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
 
-    def _batches(self, roster: Roster) -> Iterator[list[_Part]]:
+    def _batches(self, roster: ProviderRegistry) -> Iterator[list[_Part]]:
         """Blocks. The latest sessions come first."""
         batch, size, due = list[_Part](), 0, self._due()
         for done, number in enumerate(due):
@@ -136,13 +140,13 @@ class History:
                 and redaction.admits(self._membership, cwd, project)
             ]
 
-    def _parts_of(self, number: int, roster: Roster) -> Iterator[_Part]:
+    def _parts_of(self, number: int, roster: ProviderRegistry) -> Iterator[_Part]:
         with self._keeper.files.reading() as db:
-            view = View(db, roster, Budget())
+            view = IndexSnapshot(db, roster, Budget())
             if (source := view.sources([number]).get(number)) is None:
                 return
             rows = view.prose(f"{BETWEEN} ORDER BY key", *source.keys())
-            title = Showing(view, masks=True).title(source)
+            title = Presenter(view, masks=True).title(source)
         origin = Details(cwd=source.cwd, parent_id=source.parent_id)
         if not (whose := redaction.whose(self._membership, source.name, source.provider, origin)):
             return
@@ -207,7 +211,7 @@ def _message(row: Row) -> dict[str, Any]:
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 
-def _details_of(source: Source) -> dict[str, Any]:
+def _details_of(source: Document) -> dict[str, Any]:
     details = {
         "branch": redaction.optional(source.branch),
         "model": redaction.optional(source.model),

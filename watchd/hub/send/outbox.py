@@ -9,8 +9,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.errors import WatchError
-from watchd.hub.db.listener import ASK_SECONDS, Nudges, Question, Reply
-from watchd.hub.db.pool import Link
+from watchd.hub.db.listener import ASK_SECONDS, Listener, Question, Reply
+from watchd.hub.db.pool import Pool
 from watchd.hub.loader import Surroundings
 from watchd.hub.membership import Membership, Refused
 from watchd.hub.messages import IS_HEARD
@@ -33,7 +33,9 @@ class _Life(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, link: Link, nudges: Nudges, sources: Surroundings, tasks: TaskGroup) -> None:
+    def __init__(
+        self, link: Pool, nudges: Listener, sources: Surroundings, tasks: TaskGroup
+    ) -> None:
         self._ended: tuple[Membership | None, WatchError] | None = None
         self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
         self._life: _Life | None = None

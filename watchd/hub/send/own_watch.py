@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
-from watchd.hub.messages import GAP, Holding, Move, SentEvent, WorkStatus
+from watchd.discovery.registry import SessionRef
+from watchd.hub.messages import GAP, ActiveState, Move, SentEvent, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event
-from watchd.watch.sources.base import MAX_EVENTS, Item, Reading
+from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 from watchd.watch.work.events import DoneEvents, present
 
 Logged = SentEvent | Move | dict[str, Any]
 #: Whether a session is shared; None while that cannot be told.
-Shares = Callable[[Session], Awaitable[bool | None]]
+Shares = Callable[[SessionRef], Awaitable[bool | None]]
 
 _OF_OTHER_WATCHES = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED, Condition.DONE}
 EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
@@ -40,11 +40,11 @@ class Unsent(NamedTuple):
 class OwnWatch:
     """What it has read waits in ``unsent`` until the other watches have read as far."""
 
-    def __init__(self, session: Session, target: SessionTarget, shares: Shares) -> None:
+    def __init__(self, session: SessionRef, target: SessionTarget, shares: Shares) -> None:
         #: It lies after all that has been taken.
         self.target = target
         self.unsent: deque[Unsent] = deque()
-        self.reading = Reading({}, target)
+        self.reading = ReadResult({}, target)
         self.has_more = False
         #: It goes on in a session that has written too little to be sent.
         self.awaits_successor = False
@@ -75,7 +75,7 @@ class OwnWatch:
         raise NotImplementedError
 
     async def _move_to(self, session_id: str) -> Move | None:
-        is_shared = await self._shares(Session(self._session.provider, session_id))
+        is_shared = await self._shares(SessionRef(self._session.provider, session_id))
         self.awaits_successor = is_shared is None
         return None if is_shared is None else Move(successor_id=session_id if is_shared else None)
 
@@ -84,10 +84,10 @@ class EventWatch(OwnWatch):
     """Messages, turn ends, gaps and states."""
 
     def __init__(
-        self, session: Session, target: SessionTarget, shares: Shares, source: SessionSource
+        self, session: SessionRef, target: SessionTarget, shares: Shares, source: SessionSource
     ) -> None:
         super().__init__(session, target, shares)
-        self.holdings: list[Holding] = []
+        self.holdings: list[ActiveState] = []
         self._source = source
         self._latest_at = ""
         self._ended_turn: str | None = None
@@ -124,7 +124,7 @@ class EventWatch(OwnWatch):
         for event, after in reading.items:
             if event.kind.is_state:
                 cause = _own(after).cause(event.kind) or b""
-                self.holdings.append(Holding(SentEvent.of(event), cause))
+                self.holdings.append(ActiveState(SentEvent.of(event), cause))
             else:
                 end, self._latest_at = _own(after), event.at or self._latest_at
                 self.unsent.append(Unsent(self._latest_at, SentEvent.of(event), end))
@@ -144,7 +144,7 @@ class WorkWatch(OwnWatch):
 
     def __init__(
         self,
-        session: Session,
+        session: SessionRef,
         target: SessionTarget,
         shares: Shares,
         source: FollowingSource,
@@ -181,7 +181,7 @@ class WorkWatch(OwnWatch):
             return await self._log_move(target, successor.name, began_at, is_live=is_live)
         return target
 
-    def _consume(self, reading: Reading, target: SessionTarget) -> SessionTarget:
+    def _consume(self, reading: ReadResult, target: SessionTarget) -> SessionTarget:
         for item in reading.items:
             event, after = item.event, _own(item.after)
             if event.kind is EventKind.BLOCKED:  # The other watch gives it.
@@ -194,22 +194,24 @@ class WorkWatch(OwnWatch):
                 self.unsent.append(Unsent(event.at or "", sent, target))
         return target
 
-    def _status_in(self, reading: Reading, target: SessionTarget, standing: Standing) -> WorkStatus:
+    def _status_in(
+        self, reading: ReadResult, target: SessionTarget, standing: SessionState
+    ) -> WorkStatus:
         work = target.work or Work()
         status = WorkStatus(work.is_open, self._ended_id(work, standing), reading.settling)
         for event, _ in reading.items:
-            holding = Holding(SentEvent.of(event), b"")
+            holding = ActiveState(SentEvent.of(event), b"")
             if event.kind is EventKind.BACKGROUND:
                 status = replace(status, background=holding)
             elif event.outcome is Outcome.GONE:
                 unseen = replace(target, work=Work(gone_from=1))
                 gone = DoneEvents(self._session, self._watch).gone(unseen, standing)
                 assert gone is not None and gone.event is not None
-                closed = Holding(SentEvent.of(replace(gone.event, name=event.name)), b"")
+                closed = ActiveState(SentEvent.of(replace(gone.event, name=event.name)), b"")
                 status = replace(status, gone=holding, closed=closed)
         return status
 
-    def _ended_id(self, work: Work, standing: Standing) -> str | None:
+    def _ended_id(self, work: Work, standing: SessionState) -> str | None:
         if not work.is_open or standing.turns.running:
             return None
         if (now := present(work, standing, self._watch)) is None:
@@ -237,7 +239,7 @@ def _turn_of(entry: Logged) -> str | None:
     return entry.turn_id if isinstance(entry, SentEvent) else None
 
 
-def _is_passing(item: Item) -> bool:
+def _is_passing(item: PendingEvent) -> bool:
     work = _own(item.after).work or Work()
     is_background = item.event.kind is EventKind.BACKGROUND and work.is_open
     return is_background or item.event.outcome is Outcome.GONE

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.index.storage.entries import identity_in, text_of
-from watchd.index.storage.schema import Source
+from watchd.index.storage.schema import Document
 from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.model import Message, ToolCall, TurnEnd
 from watchd.tail.marks import Gap
@@ -25,19 +25,19 @@ class Pruned(NamedTuple):
         return not any(part in call for call in self.calls)
 
 
-def pruned_in(session: Session, tombstones: Tombstones) -> Pruned:
+def pruned_in(session: SessionRef, tombstones: Tombstones) -> Pruned:
     """With its subagents' calls, which its own events list. Blocks."""
     own, provider = _pruned_in_one(session, tombstones), session.provider
     if not (others := set(tombstones.among(provider.name, tuple(provider.files))) - {session.id}):
         return own
     until = max(map(provider.written_at, others)) + _FILE_CLOCK_SECONDS
-    subagents = (Session(provider, x) for x in _subagents_of(session, until) if x in others)
+    subagents = (SessionRef(provider, x) for x in _subagents_of(session, until) if x in others)
     calls = [call for each in subagents for call in _pruned_in_one(each, tombstones).calls]
     return own._replace(calls=(*own.calls, *calls))
 
 
-def _pruned_in_one(session: Session, tombstones: Tombstones) -> Pruned:
-    pruned = tombstones.of(Source(0, session.provider.name, session.id, b""))
+def _pruned_in_one(session: SessionRef, tombstones: Tombstones) -> Pruned:
+    pruned = tombstones.of(Document(0, session.provider.name, session.id, b""))
     reader, more = session.provider.reader(session.id), bool(pruned)
     texts, calls = set(), []
     with suppress(Gap):
@@ -57,18 +57,18 @@ def _is_among(message: Message, pruned: frozenset[int]) -> bool:
     return is_moved or identity_in(message) in pruned
 
 
-def _subagents_of(session: Session, until: float) -> Iterator[str]:
+def _subagents_of(session: SessionRef, until: float) -> Iterator[str]:
     """At any depth, of the turns that began by then."""
     provider, as_of, seen = session.provider, time.monotonic(), {session.id}
     for parent in (unread := [session.id]):
-        for name in _delegations_in(Session(provider, parent), until):
+        for name in _delegations_in(SessionRef(provider, parent), until):
             found = set(provider.subagents_meant(parent, name, as_of)) - seen
             seen |= found
             unread += found
             yield from found
 
 
-def _delegations_in(session: Session, until: float) -> set[str]:
+def _delegations_in(session: SessionRef, until: float) -> set[str]:
     reader, more, names = session.provider.reader(session.id), True, set[str]()
     with suppress(Gap):
         while more:

@@ -7,12 +7,12 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.discovery.changes import Scout
+from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.changes_inotify import best_scout
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import ASK_SECONDS, BEAT_SECONDS, Question, Reply
-from watchd.hub.db.pool import SLOW_SECONDS, Link
-from watchd.hub.messages import Holding, SentEvent, Stall, Whose
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
+from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
 from watchd.hub.send import redaction
 from watchd.hub.send.follower import Delta, Follower, Place, extent_of
 from watchd.hub.send.session_log import Targets
@@ -23,9 +23,9 @@ from watchd.store.signals import KEEP_SECONDS
 from watchd.util.batching import Batcher
 from watchd.util.log import log
 from watchd.watch.overview.live import may_be_live, stall_of
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.state import QUIET_SECONDS
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 
 _KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
             FROM sessions JOIN followings ON session = id
@@ -37,9 +37,9 @@ class Publisher:
 
     def __init__(
         self,
-        link: Link,
-        feeds: Feeds,
-        places: Callable[[], Awaitable[Places]],
+        link: Pool,
+        feeds: Subscriptions,
+        places: Callable[[], Awaitable[ProviderScope]],
         tasks: TaskGroup,
         on_stir: Callable[[], None],
     ) -> None:
@@ -55,10 +55,10 @@ class Publisher:
         self._known: dict[str, Place] = {}
         self._followers: dict[str, Follower] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
-        self._backlog: dict[str, Session] = {}
+        self._backlog: dict[str, SessionRef] = {}
         #: The extent at which each was found not to be shared.
         self._withheld: dict[str, str] = {}
-        self._scouts: dict[Provider, Scout] = {}
+        self._scouts: dict[Provider, ChangeWatcher] = {}
         self._tokens: dict[Provider, object] = {}
         self._hints = Hints(everything=True)
         self._hinted, self._loaded = anyio.Event(), anyio.Event()
@@ -113,7 +113,7 @@ class Publisher:
             return Reply(question.token, True, stall, asked_at)
         return None
 
-    async def shares(self, session: Session) -> bool | None:
+    async def shares(self, session: SessionRef) -> bool | None:
         """Begins to send it if so. None while it has written too little to tell."""
         await anyio.to_thread.run_sync(session.provider.refresh, time.monotonic(), session.id)
         if session.id not in session.provider.files:
@@ -125,7 +125,7 @@ class Publisher:
     def may_name(self, session_id: str) -> bool:
         return not self._membership.only or session_id in self._followers
 
-    def _find(self, places: Places, session_id: str) -> Session | None:
+    def _find(self, places: ProviderScope, session_id: str) -> SessionRef | None:
         place = self._known.get(session_id)
         if place and place.targets.events.provider in places.roster.names:
             return places.session_of(place.targets.events, time.monotonic())
@@ -160,16 +160,18 @@ class Publisher:
             self._hints.add(provider, ids)
             self._hinted.set()
 
-    def _behind(self, places: Places, hints: Hints) -> tuple[list[Session], list[Session]]:
+    def _behind(
+        self, places: ProviderScope, hints: Hints
+    ) -> tuple[list[SessionRef], list[SessionRef]]:
         """Blocks. Those to follow at once, and those that can wait their turn."""
-        as_of, now, due = time.monotonic(), time.time(), list[tuple[float, Session]]()
+        as_of, now, due = time.monotonic(), time.time(), list[tuple[float, SessionRef]]()
         for name, own, ids in hints.by_agent(places.providers, self._tokens):
             try:
                 due += self._behind_in(places._replace(providers=own), name, ids, as_of)
             except Exception:  # One agent's fault must not hold up the others.
                 log.exception("Cannot list the sessions of %s", name)
         due.sort(key=lambda pair: pair[0])
-        held = [Session(*each) for each in places.ask(partial(self._newly_held, as_of))]
+        held = [SessionRef(*each) for each in places.ask(partial(self._newly_held, as_of))]
         stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
         stirred |= dict.fromkeys(held)
         # However long the daemon was away, somebody may be waiting for what ran meanwhile.
@@ -183,22 +185,22 @@ class Publisher:
         return [each for each in ids if may_be_live(provider.presence(each, as_of))]
 
     def _behind_in(
-        self, places: Places, agent: str, ids: set[str] | None, as_of: float
-    ) -> list[tuple[float, Session]]:
-        found: dict[str, Session] = {}
+        self, places: ProviderScope, agent: str, ids: set[str] | None, as_of: float
+    ) -> list[tuple[float, SessionRef]]:
+        found: dict[str, SessionRef] = {}
         for provider in reversed(places.providers):
             provider.refresh_all(as_of)
-            found |= {each: Session(provider, each) for each in provider.files}
+            found |= {each: SessionRef(provider, each) for each in provider.files}
         for name, place in tuple(self._known.items()):
             if place.targets.events.provider == agent and name not in found:  # It has been deleted.
-                found[name] = Session(places.providers[0], name)
+                found[name] = SessionRef(places.providers[0], name)
         return [
             (session.provider.written_at(name), session)
             for name, session in found.items()
             if (ids is None or name in ids) and self._is_behind(session)
         ]
 
-    def _is_behind(self, session: Session) -> bool:
+    def _is_behind(self, session: SessionRef) -> bool:
         if session.id in self._followers:
             return False
         place = self._known.get(session.id)
@@ -206,7 +208,7 @@ class Publisher:
             return False
         return extent_of(session) != self._withheld.get(session.id, place and place.rested_at)
 
-    async def _backfill(self, places: Places) -> None:
+    async def _backfill(self, places: ProviderScope) -> None:
         while self._backlog:
             name, session = next(reversed(self._backlog.items()))
             await self.live.give_way()
@@ -215,7 +217,7 @@ class Publisher:
             self._backlog.pop(name, None)
         self._is_backfilling = False
 
-    async def _follow(self, session: Session, places: Places) -> Follower | None:
+    async def _follow(self, session: SessionRef, places: ProviderScope) -> Follower | None:
         async with self._starting:
             if session.id not in self._followers and (
                 whose := await anyio.to_thread.run_sync(self._whose, session)
@@ -229,10 +231,10 @@ class Publisher:
                 self._tasks.start_soon(self._keep, session, follower, places)
             return self._followers.get(session.id)
 
-    def _whose(self, session: Session) -> Whose | None:
+    def _whose(self, session: SessionRef) -> SessionKey | None:
         name, extent, whose = session.provider.name, "", None
         if session.id in self._known and session.id not in session.provider.files:
-            return Whose(session.id, name)  # Its waiters are to hear that it is gone.
+            return SessionKey(session.id, name)  # Its waiters are to hear that it is gone.
         try:
             if self._withheld.get(session.id) != (extent := extent_of(session)):
                 whose = redaction.whose(
@@ -246,7 +248,7 @@ class Publisher:
             self._withheld.pop(session.id, None)
         return whose
 
-    async def _keep(self, session: Session, follower: Follower, places: Places) -> None:
+    async def _keep(self, session: SessionRef, follower: Follower, places: ProviderScope) -> None:
         await follower.run(self._feeds, places, self._tombstones)
         self._known[session.id] = follower.place
         del self._followers[session.id]
@@ -260,8 +262,8 @@ class Publisher:
         return await (self._old if is_old else self.live)(delta)
 
 
-def _stall_in(session: Session) -> Stall | None:
+def _stall_in(session: SessionRef) -> Stall | None:
     if (stall := stall_of(session)) is None:
         return None
     finding, quiet_for = stall
-    return Stall(Holding(SentEvent.of(finding.event), finding.cause), quiet_for)
+    return Stall(ActiveState(SentEvent.of(finding.event), finding.cause), quiet_for)

@@ -7,13 +7,13 @@ copy may be the only one of some messages, so they first return to the index as 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
-from watchd.index.ingest.indexer import Keeper
+from watchd.index.ingest.indexer import Indexer
 from watchd.index.ingest.merging import adopt
 from watchd.index.storage import writing
-from watchd.index.storage.database import IndexFiles
-from watchd.index.storage.schema import BETWEEN, Db, Row, Source
+from watchd.index.storage.database import IndexDatabase
+from watchd.index.storage.schema import BETWEEN, Db, Document, Row
 from watchd.index.storage.tombstones import Tombstones
 
 _HELD = """SELECT name, provider, session, sequence, role, at, identity
@@ -21,7 +21,7 @@ _HELD = """SELECT name, provider, session, sequence, role, at, identity
            WHERE host = %s AND name = ANY (%s::text[]) AND sequence > 0"""
 
 
-async def reclaim(link: Link, keeper: Keeper, names: Sequence[str]) -> bool:
+async def reclaim(link: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
     """Returns whether any of those sessions got messages back."""
     held = defaultdict(list)
     rows = await link.rows(_HELD, [link.membership.host, list(names)], seconds=SLOW_SECONDS)
@@ -37,19 +37,19 @@ async def reclaim(link: Link, keeper: Keeper, names: Sequence[str]) -> bool:
     return has_reclaimed
 
 
-def _look_up(files: IndexFiles, name: tuple[str, str], rows: list[Row]) -> list[Row]:
+def _look_up(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> list[Row]:
     with files.reading() as db:
         source = db.source(*name)
         return _unknown(files, db, source, rows) if source else []
 
 
-def _store(files: IndexFiles, name: tuple[str, str], rows: list[Row]) -> None:
+def _store(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> None:
     with files.writing() as db:
         if source := db.source(*name):
             writing.commit(db, [adopt(db, source, _unknown(files, db, source, rows)).sealed()])
 
 
-def _unknown(files: IndexFiles, db: Db, source: Source, rows: list[Row]) -> list[Row]:
+def _unknown(files: IndexDatabase, db: Db, source: Document, rows: list[Row]) -> list[Row]:
     """Those that the index neither has, nor has removed."""
     keys = source.keys(1)
     known = db.prose(BETWEEN, *keys) + db.vacated(BETWEEN, *keys)

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.hub.membership import Membership
-from watchd.hub.messages import SentEvent, Whose
+from watchd.hub.messages import SentEvent, SessionKey
 from watchd.hub.send.pruned_here import Pruned
 from watchd.index.storage.writing import title_identity
 from watchd.masking import mask
@@ -36,7 +36,7 @@ def optional(text: str | None) -> str | None:
     return text and outgoing(text)
 
 
-def outgoing_event(event: SentEvent, host: str, whose: Whose, pruned: Pruned) -> SentEvent:
+def outgoing_event(event: SentEvent, host: str, whose: SessionKey, pruned: Pruned) -> SentEvent:
     def listed(text: str) -> str:
         return outgoing(text) if pruned.spares(text) else ""
 
@@ -78,7 +78,9 @@ def admits(membership: Membership, directory: str | None, project: str | None) -
     return not membership.only or any(each.admits(directory, project) for each in wanted)
 
 
-def whose(membership: Membership, session_id: str, provider: str, details: Details) -> Whose | None:
+def whose(
+    membership: Membership, session_id: str, provider: str, details: Details
+) -> SessionKey | None:
     """None for a session that is not to be sent. Blocks."""
     project = details.cwd and project_of(details.cwd)
     is_storable = len(session_id) <= _ID_CHARACTERS and scrub(session_id) == session_id
@@ -87,10 +89,10 @@ def whose(membership: Membership, session_id: str, provider: str, details: Detai
     ):
         return None
     texts = details.cwd, project, project and project_key_of(project), details.parent_id
-    return Whose(session_id, provider, *map(optional, texts))
+    return SessionKey(session_id, provider, *map(optional, texts))
 
 
-def origin_of(session: Session) -> Details:
+def origin_of(session: SessionRef) -> Details:
     """A session belongs where it began, as in the index, wherever it has gone since. Blocks."""
     details = session.provider.details(session.id)
     with suppress(Gap, OSError):

@@ -14,7 +14,7 @@ import anyio
 from watchd import __version__
 from watchd.errors import Unavailable
 from watchd.hub.db.lexemes import vector_of
-from watchd.hub.db.pool import SLOW_SECONDS, Link, Row, as_json
+from watchd.hub.db.pool import SLOW_SECONDS, Pool, Row, as_json
 from watchd.masking import RULES_VERSION
 from watchd.masking.fields import mask_fields
 
@@ -87,14 +87,14 @@ _TABLES = (
 )
 
 
-async def keep_remasking(link: Link, give_way: GiveWay) -> None:
+async def keep_remasking(link: Pool, give_way: GiveWay) -> None:
     while True:
         with suppress(Unavailable):
             await remask(link, give_way)
         await anyio.sleep(_EVERY_SECONDS)
 
 
-async def remask(link: Link, give_way: GiveWay) -> None:
+async def remask(link: Pool, give_way: GiveWay) -> None:
     own, rules = link.membership, {"rules": RULES_VERSION}
     await link.rows(_DECLARE, (RULES_VERSION, __version__, own.host, own.machine))
     for session, _ in await link.rows(f"{_DUE} ORDER BY random()", rules, seconds=SLOW_SECONDS):
@@ -104,7 +104,7 @@ async def remask(link: Link, give_way: GiveWay) -> None:
                 await link.rows(_DONE, (RULES_VERSION, progress, session))
 
 
-async def _remask_rows(link: Link, table: _Table, session: int, give_way: GiveWay) -> bool:
+async def _remask_rows(link: Pool, table: _Table, session: int, give_way: GiveWay) -> bool:
     """False if a row changed meanwhile, which leaves the session for the next time."""
     after, is_whole = -1, True
     while rows := await link.rows(table.select, (session, after), seconds=SLOW_SECONDS):

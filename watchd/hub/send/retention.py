@@ -5,7 +5,7 @@ from contextlib import suppress
 import anyio
 
 from watchd.errors import Unavailable
-from watchd.hub.db.pool import SLOW_SECONDS, Link
+from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.store.signals import KEEP_SECONDS
 
 _EVERY_SECONDS = 3600.0
@@ -30,12 +30,12 @@ _EXPIRE = """
     ) SELECT count(*) FROM gone"""
 
 
-async def expire(link: Link) -> None:
+async def expire(link: Pool) -> None:
     while await link.rows(_EXPIRE, (KEEP_SECONDS, _AT_ONCE), seconds=SLOW_SECONDS) != [(0,)]:
         pass
 
 
-async def keep_expiring(link: Link) -> None:
+async def keep_expiring(link: Pool) -> None:
     while True:
         with suppress(Unavailable):
             await expire(link)

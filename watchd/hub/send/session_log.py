@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import BEAT_SECONDS
 from watchd.hub.messages import SentEvent, Status
 from watchd.hub.send import redaction
@@ -29,12 +29,12 @@ from watchd.model import Condition
 from watchd.tail.notify import Callback
 from watchd.watch.caveats import blind_spots
 from watchd.watch.cursor import SessionTarget, token
-from watchd.watch.overview.live import glance_at, may_be_live
-from watchd.watch.scope import Places
+from watchd.watch.overview.live import may_be_live, summary_row
+from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
-from watchd.watch.state import QUIET_SECONDS, Standing
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.state import QUIET_SECONDS, SessionState
+from watchd.watch.subscriptions import Subscriptions
 
 _BATCH_CHARACTERS = 1 << 20
 #: How long a work's end waits for its turn's, and how often that is looked for meanwhile.
@@ -63,10 +63,10 @@ class Batch(NamedTuple):
 class SessionLog(ExitStack):
     def __init__(
         self,
-        session: Session,
+        session: SessionRef,
         targets: Targets,
-        places: Places,
-        feeds: Feeds,
+        places: ProviderScope,
+        feeds: Subscriptions,
         shares: Shares,
         bell: Callback,
     ) -> None:
@@ -185,14 +185,16 @@ class SessionLog(ExitStack):
         due = [x for x in ready if passed.get(x)] or [x for x in ready if passed.get(x) is None]
         return min(due, key=lambda each: each.unsent[0].at)
 
-    def _status(self, standing: Standing, blank: Status, shortened: Callable[[str], str]) -> Status:
+    def _status(
+        self, standing: SessionState, blank: Status, shortened: Callable[[str], str]
+    ) -> Status:
         turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
         unseen = map(redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], is_told=is_told))
         caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]
         return replace(
             blank,
             state=standing.state,
-            glance=glance_at(standing, shortened),
+            glance=summary_row(standing, shortened),
             holdings=self._events.holdings,
             mid_turn=turn is not None and token(turn.anchor) != self._events.target.ended,
             caveats=blank.caveats | ({Condition.DONE.value: caveats} if caveats else {}),

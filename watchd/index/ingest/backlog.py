@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from watchd.discovery.isolation import Faults
+from watchd.discovery.isolation import ProviderErrors
 from watchd.index.storage.schema import Db
-from watchd.providers.base import Extent, Provider
+from watchd.providers.base import Provider, SizeAndTime
 from watchd.providers.kit.decoding import READING
 from watchd.tail.records import scrub
 
@@ -22,7 +22,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 class Job(NamedTuple):
     provider: Provider
     session_id: str
-    extent: Extent
+    extent: SizeAndTime
     #: About how many bytes there are to read.
     weight: int
 
@@ -57,7 +57,7 @@ class Backlog:
         self.gone += other.gone
 
 
-def survey(
+def find_backlog(
     db: Db,
     providers: Sequence[Provider],
     only: Collection[str] | None = None,
@@ -70,8 +70,8 @@ def survey(
     ``relist`` costs a look at every folder, which is needless if no file came or went.
     ``renew`` includes those that are unchanged, but were read by older decoders.
     """
-    backlog, faults, wanted = Backlog(), Faults(), None if only is None else set(only)
-    found: dict[Name, tuple[Provider, Extent]] = {}
+    backlog, faults, wanted = Backlog(), ProviderErrors(), None if only is None else set(only)
+    found: dict[Name, tuple[Provider, SizeAndTime]] = {}
     for provider in providers:
         with faults.of(provider):
             if relist:
@@ -109,7 +109,7 @@ def survey(
     return backlog
 
 
-def _rank(provider: Provider, extent: Extent) -> tuple[bool, int]:
+def _rank(provider: Provider, extent: SizeAndTime) -> tuple[bool, int]:
     return provider.is_fetched, extent.size
 
 

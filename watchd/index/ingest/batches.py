@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 import apsw
 from msgspec.structs import replace
 
-from watchd.discovery.isolation import Faults
+from watchd.discovery.isolation import ProviderErrors
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import Job, Name, problem_with
-from watchd.index.ingest.session import Harvest
+from watchd.index.ingest.session import SessionIndexer
 from watchd.index.storage import writing
-from watchd.index.storage.database import IndexFiles
-from watchd.index.storage.schema import BETWEEN, Db, Source
+from watchd.index.storage.database import IndexDatabase
+from watchd.index.storage.schema import BETWEEN, Db, Document
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.providers.kit.jsonl import BATCH_BYTES
@@ -38,7 +38,7 @@ class Target(NamedTuple):
     is_taken: Callable[[], bool]
 
     @classmethod
-    def of(cls, files: IndexFiles, overlay: Db | None = None) -> Self:
+    def of(cls, files: IndexDatabase, overlay: Db | None = None) -> Self:
         tombstones = Tombstones(files.folder)
         if overlay is None:
             return cls(files.reading, files.writing, tombstones, files.is_taken)
@@ -53,8 +53,8 @@ class Ingest:
         self.problems: dict[Name, str] = {}
         self._target = target
         self._bulk = bulk
-        self._faults = Faults()
-        self._harvests: OrderedDict[Name, Harvest] = OrderedDict()
+        self._faults = ProviderErrors()
+        self._harvests: OrderedDict[Name, SessionIndexer] = OrderedDict()
 
     def enrol(self, jobs: Sequence[Job]) -> None:
         with self._target.reading() as db:
@@ -62,7 +62,7 @@ class Ingest:
         if new:
             with self._target.writing() as db:
                 for job in reversed(new):
-                    writing.enrol(db, Source(0, *job.name, os.fsencode(job.provider.place)))
+                    writing.enrol(db, Document(0, *job.name, os.fsencode(job.provider.place)))
 
     def run(self, jobs: Sequence[Job], budget: Budget, progress: Progress | None = None) -> int:
         """Returns how many of the jobs the budget left undone."""
@@ -102,7 +102,7 @@ class Ingest:
         batch.finish(job.name, left)
         return True
 
-    def _step(self, job: Job, harvest: Harvest) -> Change | None:
+    def _step(self, job: Job, harvest: SessionIndexer) -> Change | None:
         with self._target.reading() as db:
             try:
                 return harvest.step(db, job.extent)
@@ -122,7 +122,7 @@ class Ingest:
                 )
         return None
 
-    def _harvest_of(self, job: Job) -> Harvest | None:
+    def _harvest_of(self, job: Job) -> SessionIndexer | None:
         with self._target.reading() as db:
             source = db.source(*job.name)
         kept = self._harvests.pop(job.name, None)
@@ -131,12 +131,12 @@ class Ingest:
         if kept and kept.source.revision == source.revision and kept.provider is job.provider:
             return kept
         try:
-            return Harvest(job.provider, source, self._target.tombstones.of(source))
+            return SessionIndexer(job.provider, source, self._target.tombstones.of(source))
         except OSError as error:
             self.problems[job.name] = problem_with(error)
             return None
 
-    def _keep(self, name: Name, harvest: Harvest) -> None:
+    def _keep(self, name: Name, harvest: SessionIndexer) -> None:
         if not self._bulk:
             self._harvests[name] = harvest
             if len(self._harvests) > _KEPT_HARVESTS:

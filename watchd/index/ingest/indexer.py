@@ -10,18 +10,18 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from watchd.discovery.changes import Scout
+from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.changes_inotify import best_scout
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget
-from watchd.index.ingest.backlog import Backlog, Job, survey
+from watchd.index.ingest.backlog import Backlog, Job, find_backlog
 from watchd.index.ingest.batches import Ingest, Target
 from watchd.index.ingest.bulk import Bulk
 from watchd.index.ingest.hints import Hints
 from watchd.index.ingest.memory import Memory
 from watchd.index.pruning import scour_if_edited
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import finish_salvage, salvage
 from watchd.index.storage.schema import Db
 from watchd.index.storage.writing import merge_some
@@ -39,9 +39,9 @@ _NEWS_SECONDS = 600.0
 _SCOURING_SHARE_OF_TIME = 0.05
 
 
-class Keeper:
+class Indexer:
     def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
-        self.files = IndexFiles(home)
+        self.files = IndexDatabase(home)
         self.bulk: Bulk | None = None
         self.embedding = Embedding(self.files, tasks, self.mended)
         #: Why the last round could not write.
@@ -56,7 +56,7 @@ class Keeper:
         self._threads = anyio.CapacityLimiter(8)
         self._ingest = Ingest(Target.of(self.files))
         self._budget = Budget()
-        self._scouts: dict[Provider, Scout | None] = {}
+        self._scouts: dict[Provider, ChangeWatcher | None] = {}
         self._is_lasting = False
         self._hints = Hints(everything=True)
         self._tokens: dict[Provider, object] = {}
@@ -220,7 +220,7 @@ class Keeper:
             backlog = Backlog()
             with self.files.reading() as db:
                 for name, own, only in hints.by_agent(providers, self._tokens):
-                    found = survey(db, own, only, relist=only is None or name in hints.moved)
+                    found = find_backlog(db, own, only, relist=only is None or name in hints.moved)
                     self._folder_problems[name] = found.problems
                     backlog.extend(found)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]

@@ -13,7 +13,7 @@ from watchd.index.ingest.batches import Target
 from watchd.index.memory_files import Look, MemoryFile
 from watchd.index.storage import writing
 from watchd.index.storage.entries import identity_of
-from watchd.index.storage.schema import Db, Role, Row, Source
+from watchd.index.storage.schema import Db, Document, Role, Row
 from watchd.index.storage.writing import Change
 from watchd.providers.base import Provider
 from watchd.tail.records import scrub
@@ -64,7 +64,7 @@ class Memory:
 
 
 def _update(
-    target: Target, known: dict[bytes, Source], found: dict[bytes, MemoryFile]
+    target: Target, known: dict[bytes, Document], found: dict[bytes, MemoryFile]
 ) -> list[_Unusable]:
     problems = []
     for place, file in found.items():
@@ -107,7 +107,7 @@ def _text_of(file: MemoryFile) -> str:
 
 def _store(target: Target, file: MemoryFile, text: str) -> None:
     with target.writing() as db:
-        blank = Source(0, file.provider, scrub(file.path), os.fsencode(file.path), is_memory=True)
+        blank = Document(0, file.provider, scrub(file.path), os.fsencode(file.path), is_memory=True)
         known = writing.enrol(db, blank)
         pruned = target.tombstones.of(known)
         rows = [
@@ -130,7 +130,7 @@ def _store(target: Target, file: MemoryFile, text: str) -> None:
         writing.commit(db, [Change(source, rows, restarts=True).sealed()])
 
 
-def _drop(target: Target, source: Source) -> None:
+def _drop(target: Target, source: Document) -> None:
     with target.writing() as db:
         gone = replace(source, is_present=False, size=-1, messages=0)
         writing.commit(db, [Change(gone, restarts=True).sealed()])

@@ -11,7 +11,7 @@ from itertools import groupby
 
 from watchd.index.ingest.matching import Cause, Draft, Matcher, is_offset, runs_of
 from watchd.index.storage.entries import identities_as_prose, identity_in
-from watchd.index.storage.schema import BETWEEN, ORDER_OF, Db, Role, Row, Source, Table
+from watchd.index.storage.schema import BETWEEN, ORDER_OF, Db, Document, Role, Row, Table
 from watchd.index.storage.tombstones import text_mark
 from watchd.index.storage.writing import Change
 from watchd.model import Compaction, Prompt, ToolResult
@@ -24,7 +24,7 @@ _TICK_SECONDS = 2.0  # A file's time can be so much earlier than that of its las
 class Absent:
     """A source's kept and vacated rows, in brief. A file that grows may bring them back."""
 
-    def __init__(self, db: Db, source: Source) -> None:
+    def __init__(self, db: Db, source: Document) -> None:
         keys = source.keys(1)
         rows = [(row.identity, row.at) for row in db.vacated(BETWEEN, *keys)]
         rows += db.select("identity, at", Table.PROSE, f"kept AND {BETWEEN}", *keys)
@@ -45,7 +45,7 @@ def append(drafts: Sequence[Draft], change: Change, tombstones: frozenset[int]) 
         _add(draft, draft.row(_next_key(change.source)), change)
 
 
-def adopt(db: Db, source: Source, rows: Sequence[Row]) -> Change:
+def adopt(db: Db, source: Document, rows: Sequence[Row]) -> Change:
     """Prose from another place than the session's files is kept, and placed by its time."""
     change, keys = Change(source), source.keys(1)
     known = sorted(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys), key=ORDER_OF)
@@ -63,7 +63,7 @@ def adopt(db: Db, source: Source, rows: Sequence[Row]) -> Change:
 
 
 class Merge:
-    def __init__(self, db: Db, source: Source, tombstones: frozenset[int], cause: Cause) -> None:
+    def __init__(self, db: Db, source: Document, tombstones: frozenset[int], cause: Cause) -> None:
         keys = source.keys(1)
         present = db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys)
         known = {row.key: row for row in db.vacated(BETWEEN, *keys) + present}
@@ -244,7 +244,7 @@ def _has_tombstone(draft: Draft, tombstones: frozenset[int]) -> bool:
     return bool(draft.entry.at) and text_mark(draft.at, draft.text) in tombstones
 
 
-def _next_key(source: Source) -> int:
+def _next_key(source: Document) -> int:
     source.next_sequence += 1
     return source.key(source.next_sequence - 1)
 
@@ -258,14 +258,14 @@ def _add(draft: Draft, row: Row, change: Change) -> None:
         change.source.messages += row.role is not Role.TOOL
 
 
-def _note(draft: Draft, row: Row, source: Source) -> None:
+def _note(draft: Draft, row: Row, source: Document) -> None:
     if isinstance(draft.entry, Compaction):
         source.compacted = row.sequence
     if not draft.is_pruned:
         _note_time(source, row.at)
 
 
-def _note_time(source: Source, at: float | None) -> None:
+def _note_time(source: Document, at: float | None) -> None:
     if at:
         source.started_at = min(at, source.started_at or at)
         source.updated_at = max(at, source.updated_at or at)

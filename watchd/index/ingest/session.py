@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from watchd.index.ingest.matching import Cause, Draft, draft_of
 from watchd.index.ingest.merging import Absent, Merge, append
 from watchd.index.storage.entries import Said
-from watchd.index.storage.schema import Db, Source
+from watchd.index.storage.schema import Db, Document
 from watchd.index.storage.writing import Change
 from watchd.model import Compaction, Damage, Details, ToolCall, Usage, clipped
-from watchd.providers.base import Extent, Located, Provider, Reader
+from watchd.providers.base import Located, Provider, Reader, SizeAndTime
 from watchd.providers.kit.decoding import READING
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
@@ -29,10 +29,10 @@ _DETAILS = {
 _LONGEST_DETAIL = 1000
 
 
-class Harvest:
+class SessionIndexer:
     """It can be kept, and asked again for as long as ``source`` is what the index has."""
 
-    def __init__(self, provider: Provider, source: Source, pruned: frozenset[int]) -> None:
+    def __init__(self, provider: Provider, source: Document, pruned: frozenset[int]) -> None:
         self.source = source
         self.provider = provider
         self._pruned = pruned
@@ -43,9 +43,9 @@ class Harvest:
         self._merge: Merge | None = None
         self._has_more = False
         #: While the session is read again: the source as it was before.
-        self._before: Source | None = None
+        self._before: Document | None = None
 
-    def step(self, db: Db, extent: Extent) -> Change:
+    def step(self, db: Db, extent: SizeAndTime) -> Change:
         """Raises Gap if the session goes or changes meanwhile, and OSError if it is unreadable."""
         change = Change(replace(self.source, place=os.fsencode(self.provider.place)))
         source = change.source
@@ -69,7 +69,7 @@ class Harvest:
         self.source, self._has_more = source, more
         return change.sealed()
 
-    def _next(self, db: Db, source: Source, extent: Extent) -> tuple[list[Located], bool]:
+    def _next(self, db: Db, source: Document, extent: SizeAndTime) -> tuple[list[Located], bool]:
         if self._has_more and self._reader:
             return self._reader.scan()
         if self._has_only_grown(extent):
@@ -92,7 +92,7 @@ class Harvest:
         source.is_present = source.needs_rereading = True
         return self._reader.scan()
 
-    def _has_only_grown(self, extent: Extent) -> bool:
+    def _has_only_grown(self, extent: SizeAndTime) -> bool:
         """As far as its extent tells. The reader then checks its position."""
         old = self.source
         if old.needs_rereading or (old.position and old.reading != READING):
@@ -106,7 +106,7 @@ class Harvest:
             return extent.seekable or self._reader is not None
         return _is_untouched(old, extent)
 
-    def _take(self, located: Sequence[Located], source: Source, written_at: float) -> list[Draft]:
+    def _take(self, located: Sequence[Located], source: Document, written_at: float) -> list[Draft]:
         if written_at and _is_undated(located):  # Else no date would find them.
             source.updated_at = max(written_at, source.updated_at or 0)
         drafts, latest = [], source.updated_at
@@ -139,7 +139,7 @@ class Harvest:
         else:
             append(drafts, change, self._pruned)
 
-    def _finish_rereading(self, change: Change, before: Source) -> None:
+    def _finish_rereading(self, change: Change, before: Document) -> None:
         assert self._merge is not None and self._reader is not None
         source, details = change.source, self._reader.details
         if not self._merge.keeps_prose:  # Else the titles may be those of what was kept.
@@ -150,7 +150,7 @@ class Harvest:
         change.retitle(self._pruned)
         self._before = None
 
-    def _learn(self, source: Source, details: Details, before: Details) -> None:
+    def _learn(self, source: Document, details: Details, before: Details) -> None:
         """Only what is news: a reader that began in the middle may hold an old title."""
         for theirs, ours in _DETAILS.items():
             if (value := getattr(details, theirs)) and value != getattr(before, theirs):
@@ -159,7 +159,7 @@ class Harvest:
             source.cwd, source.project = details.cwd, scrub(project_of(details.cwd))
 
 
-def _is_untouched(source: Source, extent: Extent) -> bool:
+def _is_untouched(source: Document, extent: SizeAndTime) -> bool:
     is_same = (source.size, source.written_at) == extent[:2]
     return is_same and source.changed_at in (None, extent.changed_at)
 
@@ -178,7 +178,7 @@ def _is_worth_a_row(entry: Said) -> bool:
     )
 
 
-def _spend(source: Source, usage: Usage) -> None:
+def _spend(source: Document, usage: Usage) -> None:
     last = source.last_usage and msgspec.msgpack.decode(source.last_usage, type=Usage)
     replaced = last if last and last.id == usage.id else Usage("", 0, 0)
     source.input_tokens += usage.input_tokens - replaced.input_tokens

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import msgspec
 
-from watchd.discovery.registry import Roster
+from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import WatchError
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import Job, Name
 from watchd.index.ingest.batches import Ingest, Target
-from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.settings.paths import Home
 
 COMMAND = (sys.executable, "-P", "-X", "utf8", "-m", "watchd.index.ingest.worker")
@@ -44,7 +44,7 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
-    files = IndexFiles(Home(Path(os.fsdecode(order.home))))
+    files = IndexDatabase(Home(Path(os.fsdecode(order.home))))
     ingest = Ingest(Target.of(files), bulk=True)
     try:
         ingest.run(_jobs_in(order, files.home), Budget(), lambda *done: _tell(Report(*done)))
@@ -56,7 +56,7 @@ def main() -> None:
 
 
 def _jobs_in(order: Order, home: Home) -> list[Job]:
-    roster, as_of = Roster(home), time.monotonic()
+    roster, as_of = ProviderRegistry(home), time.monotonic()
     providers, jobs = {}, []
     for name, place, session_id, weight in order.jobs:
         if (name, place) not in providers:

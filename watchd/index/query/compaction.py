@@ -1,19 +1,19 @@
 """What a session said before its last compaction."""
 
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing, fitting
+from watchd.index.query.present import Presenter, fit_to_bytes
 from watchd.index.query.recall import Question
 from watchd.index.query.snapshot import Json
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.semantic.similarity import Sense
+from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage.schema import (
     BETWEEN,
     LAST_SEQUENCE,
     ORDER,
     ORDER_OF,
+    Document,
     Role,
     Row,
-    Source,
     Table,
 )
 from watchd.model import format_time
@@ -24,8 +24,8 @@ _LATEST = 8
 _MOST_ROWS = 200
 
 
-def past_of(
-    showing: Showing, source: Source, topic: str | None, room: int, embedding: Embedding
+def before_compaction(
+    showing: Presenter, source: Document, topic: str | None, room: int, embedding: Embedding
 ) -> Json:
     """With no compaction, all of it is the past."""
     view = showing.view
@@ -37,7 +37,7 @@ def past_of(
             showing.message(row, _MESSAGE_CHARACTERS) for row in _telling(showing, source, end)
         ]
     else:
-        question = Question(view, topic, Sense(view, embedding))
+        question = Question(view, topic, SemanticQuery(view, embedding))
         last = max((key for key, order in orders.items() if order < end), default=source.key(0))
         past = Filters(only=frozenset({source.id}), below=last + 1)
         best = [each for each in question.passages(past) if each.row.order < end]
@@ -48,11 +48,13 @@ def past_of(
     return {
         "compacted": source.compacted is not None,
         "compacted_at": format_time(compaction[0].at) if compaction else None,
-        "messages": sorted(fitting(found, room), key=lambda x: orders[source.key(x["sequence"])]),
+        "messages": sorted(
+            fit_to_bytes(found, room), key=lambda x: orders[source.key(x["sequence"])]
+        ),
     }
 
 
-def _telling(showing: Showing, source: Source, end: float) -> list[Row]:
+def _telling(showing: Presenter, source: Document, end: float) -> list[Row]:
     """In order of worth: the task, how things last stood, what the user said, and the rest."""
 
     def rows(condition: str, order: str, limit: int) -> list[Row]:

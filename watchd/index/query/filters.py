@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from watchd.index.memory_files import read_by
-from watchd.index.storage.schema import SEQUENCE_BITS, Db, Role, Source, Table, among
+from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, among
 from watchd.providers.base import Provider
 from watchd.util.projects import ProjectFilter
 
@@ -46,7 +46,7 @@ class Filters:
         named = self.project, self.provider, self.only, self.without
         return self.sessions and self.memory and all(each is None for each in named)
 
-    def narrowed_to(self, sources: Iterable[Source | None]) -> "Filters":
+    def narrowed_to(self, sources: Iterable[Document | None]) -> "Filters":
         numbers = frozenset(source.id for source in sources if source)
         return replace(self, only=numbers if self.only is None else numbers & self.only)
 

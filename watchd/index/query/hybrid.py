@@ -11,7 +11,7 @@ from watchd.index.query.queries import Words
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import Passage, Question
 from watchd.index.query.search import Found, Hits, Scope, by_words, reaches_prose, scoped
-from watchd.index.semantic.similarity import Sense
+from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage.schema import Table
 from watchd.index.storage.tokens import phrase_of, tokens_of
 
@@ -23,7 +23,7 @@ _MEANING_SHARE = 1.5
 _SHARE_OF_BEST = 0.6
 
 
-def by_both(ranker: Ranker, scope: Scope, wanted: int, text: str, sense: Sense) -> Found:
+def by_both(ranker: Ranker, scope: Scope, wanted: int, text: str, sense: SemanticQuery) -> Found:
     """No part's order depends on ``wanted``, so every page is cut from the same list."""
     if not (tokens := tokens_of(text)):
         return by_words(ranker, scope, wanted)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from watchd.index.query.filters import Filters
 from watchd.index.query.queries import Exact, checked
 from watchd.index.query.ranking import Ranker
-from watchd.index.query.snapshot import View
-from watchd.index.storage.schema import Source, Table
+from watchd.index.query.snapshot import IndexSnapshot
+from watchd.index.storage.schema import Document, Table
 from watchd.index.storage.tokens import fold
 from watchd.tail.records import scrub
 
@@ -16,13 +16,13 @@ _MOST_HOLDERS = 1000
 
 
 class Holder(NamedTuple):
-    source: Source
+    source: Document
     #: The text was said there, and not only seen by a tool.
     is_said: bool
     since: float
 
 
-def holders(view: View, text: str, filters: Filters) -> list[Holder]:
+def sessions_containing(view: IndexSnapshot, text: str, filters: Filters) -> list[Holder]:
     """Where it was said comes first, and then where it was earliest."""
     ranker = Ranker(view, Exact(checked(text, "anchor")), filters, None)
     found: dict[int, Holder] = {}
@@ -35,17 +35,17 @@ def holders(view: View, text: str, filters: Filters) -> list[Holder]:
     return sorted(found.values(), key=lambda each: (not each.is_said, each.since, each.source.name))
 
 
-def likeliest(found: list[Holder]) -> list[Source]:
+def likeliest(found: list[Holder]) -> list[Document]:
     """Whoever looks for an anchor comes to hold it too, but later, and only in a tool's text."""
     return [each.source for each in found if each.is_said] or [each.source for each in found[:1]]
 
 
-def named(view: View, name: str, shortest_prefix: int) -> list[Source]:
+def named(view: IndexSnapshot, name: str, shortest_prefix: int) -> list[Document]:
     """By id, by its beginning, or by title."""
     return next(filter(None, _readings(view, name, shortest_prefix)), [])
 
 
-def _readings(view: View, name: str, shortest_prefix: int) -> Iterator[list[Source]]:
+def _readings(view: IndexSnapshot, name: str, shortest_prefix: int) -> Iterator[list[Document]]:
     name = scrub(name)
     yield view.db.sources("name = ? AND NOT is_memory", name)
     if len(name) >= shortest_prefix:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import LAST_SEQUENCE, Role, Row, Table, among
 
 
-class Threads:
-    def __init__(self, view: View) -> None:
+class Neighbours:
+    def __init__(self, view: IndexSnapshot) -> None:
         self._view = view
         #: All by key.
         self.rows: dict[int, Row] = {}

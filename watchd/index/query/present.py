@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
-from watchd.index.query.snapshot import Json, View
-from watchd.index.query.snippets import Quoting, one_line
-from watchd.index.storage.schema import BETWEEN, ORDER_OF, Role, Source
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.query.snippets import Snippets, one_line
+from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role
 from watchd.index.storage.tokens import Span
 from watchd.masking import mask
 from watchd.model import format_time
@@ -23,11 +23,11 @@ _TITLE_CHARACTERS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Showing(Quoting):
-    view: View
+class Presenter(Snippets):
+    view: IndexSnapshot
     masks: bool
     #: The caller's session.
-    own: Session | None = None
+    own: SessionRef | None = None
 
     def text(self, text: str, start: int = 0, length: int | None = None) -> str:
         end = None if length is None else start + length
@@ -36,7 +36,7 @@ class Showing(Quoting):
     def spans(self, query: Query, text: str) -> Iterator[Span]:
         return query.spans(text, self.view)
 
-    def source(self, source: Source) -> Json:
+    def source(self, source: Document) -> Json:
         fields: Json = {
             "session_id": None if source.is_memory else source.name,
             "provider": source.provider,
@@ -52,7 +52,7 @@ class Showing(Quoting):
         fields |= {key: value for key, value in optional.items() if value}
         return fields | {"is_self": self.own is not None and self.own.id == source.name}
 
-    def session(self, source: Source) -> Json:
+    def session(self, source: Document) -> Json:
         optional = {
             "cwd": source.cwd,
             "branch": source.branch,
@@ -66,18 +66,18 @@ class Showing(Quoting):
         known = {key: value for key, value in optional.items() if value}
         return self.source(source) | {"message_count": source.messages} | known
 
-    def resume_command(self, source: Source) -> str | None:
+    def resume_command(self, source: Document) -> str | None:
         session = self.view.session_of(source)
         return session and session.provider.resume_line(source.parent_id or session.id, source.cwd)
 
-    def title(self, source: Source) -> str | None:
+    def title(self, source: Document) -> str | None:
         if source.is_memory:
             return os.path.basename(source.name)
         text = source.given_name or source.title or self._opening(source)
         line = one_line(self.text(text, 0, _TITLE_CHARACTERS))
         return line + "…" * (len(text) > _TITLE_CHARACTERS) or None
 
-    def _opening(self, source: Source) -> str:
+    def _opening(self, source: Document) -> str:
         """The user's first words, or else the harness's."""
         first = f"{BETWEEN} AND role = ? ORDER BY key LIMIT 1"
         for role in (Role.USER, Role.SYSTEM):
@@ -93,7 +93,7 @@ def list_bytes() -> int:
     return result_bytes() - _AROUND_BYTES
 
 
-def fitting(items: list[T], room: int | None) -> list[T]:
+def fit_to_bytes(items: list[T], room: int | None) -> list[T]:
     """The first that fit, and one in any case."""
     if room is None or size_of(items) <= room:
         return items

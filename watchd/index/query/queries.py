@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from watchd.errors import InvalidArgument
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Table
 from watchd.index.storage.tokens import (
     Span,
@@ -51,17 +51,17 @@ class Query:
     _pattern: re.Pattern[str]
     _whole_words = True
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         """What every matching row matches in a full-text table. None if nothing is known."""
         return None
 
-    def spans(self, text: str, view: View) -> Iterator[Span]:
+    def spans(self, text: str, view: IndexSnapshot) -> Iterator[Span]:
         return self.plain_spans(text)
 
     def plain_spans(self, text: str) -> Iterator[Span]:
         return unfolded(text, self._spans_in(fold(text)))
 
-    def count_in(self, text: str, view: View, most: int) -> int:
+    def count_in(self, text: str, view: IndexSnapshot, most: int) -> int:
         return len(list(islice(self._spans_in(fold(text)), most)))
 
     def _spans_in(self, folded: str) -> Iterator[Span]:
@@ -97,7 +97,7 @@ class Words(Query):
         if re.search(r"[^\w\s]|_", literal := text.strip('"* ')):
             self.literal = literal.lower()
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         return self._match
 
 
@@ -110,7 +110,7 @@ class Exact(Query):
         self.text, self._tokens = text, tokens_of(text)
         self._pattern = re.compile(r"\s+".join(map(re.escape, fold(text).split())))
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         return phrase_of(self._tokens) if self._tokens else None
 
 
@@ -122,7 +122,7 @@ class Substring(Query):
         self.text, self._pattern = text, re.compile(re.escape(fold(text)))
         self._narrowing = cache(partial(_narrowing_for, text))
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         return self._narrowing(view, table)
 
 
@@ -144,7 +144,7 @@ class Fuzzy(Query):
         self._matches: dict[Table, str] = {}
         self.phrase = " AND ".join(map(phrase_of, self._pieces))
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         if table not in self._matches:
             terms = terms_of(view, table, "length(term) BETWEEN 2 AND 64")
             groups = []
@@ -170,7 +170,7 @@ def checked(text: str, name: str = "query") -> str:
     return text
 
 
-def _narrowing_for(fragment: str, view: View, table: Table) -> str | None:
+def _narrowing_for(fragment: str, view: IndexSnapshot, table: Table) -> str | None:
     """For text that may begin and end inside a word."""
     tokens, edges = tokens_of(fragment), indexable(fragment)
     if not tokens:
@@ -185,7 +185,7 @@ def _narrowing_for(fragment: str, view: View, table: Table) -> str | None:
     return None if len(terms) >= _MOST_TERMS else any_of(terms) if terms else _NOTHING
 
 
-def terms_of(view: View, table: Table, condition: str, *values: str) -> list[str]:
+def terms_of(view: IndexSnapshot, table: Table, condition: str, *values: str) -> list[str]:
     return [
         term
         for layer in view.db.layers

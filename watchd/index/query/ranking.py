@@ -13,8 +13,8 @@ import msgspec
 
 from watchd.index.query.filters import Filters
 from watchd.index.query.queries import Query
-from watchd.index.query.snapshot import View
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Row, Source, Table, among
+from watchd.index.query.snapshot import IndexSnapshot
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, among
 
 #: Of more matching rows than this, only those of the most favoured sources are scored.
 SCORED_ROWS = 1000
@@ -39,7 +39,7 @@ Keys = dict[int, list[int]]
 
 @dataclass(slots=True)
 class Ranker:
-    view: View
+    view: IndexSnapshot
     query: Query
     filters: Filters
     #: The caller's.
@@ -82,7 +82,7 @@ class Ranker:
 
         def standing(source: int) -> tuple[float, str]:
             own, (lift, name) = hits[source], lifts[source]
-            return standing_of(scores[own[0]] / top, len(own), lift), name
+            return session_score(scores[own[0]] / top, len(own), lift), name
 
         return {source: hits[source] for source in sorted(hits, key=standing, reverse=True)}
 
@@ -91,7 +91,7 @@ class Ranker:
         keys = self._keys(table, self.query.narrowing(self.view, table), self.filters.keys)
         return self._lifts(_by_source(keys)).keys()
 
-    def within(self, table: Table, source: Source) -> list[int]:
+    def within(self, table: Table, source: Document) -> list[int]:
         """One source's matching keys, the latest first. Scoring them would cost much."""
         keys = self._keys(table, self.query.narrowing(self.view, table), source.keys())
         if self.query.needs_checking:
@@ -207,7 +207,7 @@ def lift_of(is_own_project: bool, age: float) -> float:
     return 1 + _PROJECT_LIFT * is_own_project + _RECENCY_LIFT * recency
 
 
-def standing_of(share_of_best: float, hits: int, lift: float) -> float:
+def session_score(share_of_best: float, hits: int, lift: float) -> float:
     return (share_of_best + _COUNT_LIFT * math.log(hits)) * lift
 
 

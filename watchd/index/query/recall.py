@@ -14,12 +14,12 @@ import apsw
 import msgspec
 
 from watchd.index.query.filters import Filters
-from watchd.index.query.neighbours import Threads
-from watchd.index.query.present import Showing
+from watchd.index.query.neighbours import Neighbours
+from watchd.index.query.present import Presenter
 from watchd.index.query.queries import AnyOf, checked, pattern_of, terms_of
-from watchd.index.query.snapshot import Json, View
-from watchd.index.semantic.similarity import Likeness, Sense
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Row, Source, Table, among
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.semantic.similarity import SemanticQuery, Similarity
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, among
 from watchd.index.storage.tokens import Span, any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.model import format_time
 
@@ -53,7 +53,7 @@ class Passage(NamedTuple):
 
 
 class Question:
-    def __init__(self, view: View, text: str, sense: Sense) -> None:
+    def __init__(self, view: IndexSnapshot, text: str, sense: SemanticQuery) -> None:
         self._view, self._text, self._sense = view, checked(text, "question"), sense
         sense.prepare(self._text)
         words: list[str] = []
@@ -71,7 +71,7 @@ class Question:
 
     def passages(self, filters: Filters, meaning_share: float = _MEANING_SHARE) -> list[Passage]:
         """The best first. Scores are added, not ranks, so a few common words count for little."""
-        threads = Threads(self._view)
+        threads = Neighbours(self._view)
         threads.add(keys := self._candidates(filters))
         chosen = {*keys, *self._admitted(filters, filter(None, map(threads.later.get, keys)))}
         usual = sum(len(row.text) for row in threads.rows.values()) / max(1, len(threads.rows))
@@ -90,7 +90,7 @@ class Question:
         ties = self._ties(filters, threads.rows)
         return sorted(found, key=lambda p: (p.score, ties[p.row.source_id], -p.row.key))[::-1]
 
-    def text_of(self, passage: Passage, showing: Showing) -> Json:
+    def text_of(self, passage: Passage, showing: Presenter) -> Json:
         if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
             return {"text": showing.text(text)}
         snippet, _ = showing.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
@@ -188,12 +188,14 @@ class Question:
         return score and score / self._whole_weight
 
 
-def _likeness(own: Likeness, earlier: Likeness | None) -> float:
+def _likeness(own: Similarity, earlier: Similarity | None) -> float:
     both = own.similarity + _EARLIER_SHARE * (earlier or own).similarity
     return max(0.0, both / (1 + _EARLIER_SHARE))
 
 
-def recall(showing: Showing, text: str, filters: Filters, limit: int, sense: Sense) -> list[Json]:
+def recall(
+    showing: Presenter, text: str, filters: Filters, limit: int, sense: SemanticQuery
+) -> list[Json]:
     question = Question(showing.view, text, sense)
     best = question.passages(filters)[:limit]
     sources = showing.view.sources({each.row.source_id for each in best})
@@ -203,7 +205,7 @@ def recall(showing: Showing, text: str, filters: Filters, limit: int, sense: Sen
     ]
 
 
-def _origin(source: Source, row: Row) -> Json:
+def _origin(source: Document, row: Row) -> Json:
     is_memory = source.is_memory
     return {
         "source": "memory" if is_memory else "session",

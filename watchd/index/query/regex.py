@@ -9,7 +9,7 @@ import regex
 
 from watchd.errors import InvalidArgument
 from watchd.index.query.queries import Query, Substring
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.colours import with_codes, without_codes
 from watchd.index.storage.schema import Table
 from watchd.index.storage.tokens import Span
@@ -41,10 +41,10 @@ class Regex(Query):
         self._compiled = regex.compile(text, flags, cache_pattern=False)
         self._required = Substring(plain) if len(plain := _required_text(text)) > 2 else Query()
 
-    def narrowing(self, view: View, table: Table) -> str | None:
+    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
         return self._required.narrowing(view, table)
 
-    def spans(self, text: str, view: View) -> Iterator[Span]:
+    def spans(self, text: str, view: IndexSnapshot) -> Iterator[Span]:
         timeout = min(_TEXT_SECONDS, max(view.budget.left, 0.05))
         try:
             matches = self._compiled.finditer(without_codes(text), concurrent=True, timeout=timeout)
@@ -52,7 +52,7 @@ class Regex(Query):
         except (TimeoutError, MemoryError):
             view.incomplete.append("The pattern took too long on some texts. Simplify it.")
 
-    def count_in(self, text: str, view: View, most: int) -> int:
+    def count_in(self, text: str, view: IndexSnapshot, most: int) -> int:
         return sum(1 for _ in islice(self.spans(text, view), most))
 
 

@@ -6,11 +6,11 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing, fitting
+from watchd.index.query.present import Presenter, fit_to_bytes
 from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, checked
 from watchd.index.query.ranking import Ranker
-from watchd.index.query.snapshot import Json, View
-from watchd.index.storage.schema import BETWEEN, Role, Source, Table
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.storage.schema import BETWEEN, Document, Role, Table
 from watchd.index.storage.tokens import Span, tokens_of
 from watchd.util.wire import size_of
 
@@ -90,7 +90,7 @@ def by_words(ranker: Ranker, scope: Scope, wanted: int) -> Found:
 
 
 def search(
-    showing: Showing,
+    showing: Presenter,
     ranker: Ranker,
     scope: Scope,
     page: range,
@@ -123,14 +123,14 @@ def shown_of_each(sessions: int) -> int:
 
 
 def fitting_matches(listed: list[Json], room: int | None) -> list[Json]:
-    sessions = fitting(listed, room)
+    sessions = fit_to_bytes(listed, room)
     if room is not None and len(sessions) == 1:  # It is given even if it does not fit.
         first = sessions[0]
-        first["matches"] = fitting(first["matches"], room - size_of(first | {"matches": []}))
+        first["matches"] = fit_to_bytes(first["matches"], room - size_of(first | {"matches": []}))
     return sessions
 
 
-def own_calls(view: View, own: Source | None) -> tuple[int, ...]:
+def own_calls(view: IndexSnapshot, own: Document | None) -> tuple[int, ...]:
     """The caller's call that asks for this very search, which would always be found."""
     if own is None:
         return ()
@@ -139,7 +139,7 @@ def own_calls(view: View, own: Source | None) -> tuple[int, ...]:
     return tuple(row.key for row in pending if any(name in row.text for name in _OWN_NAMES))
 
 
-def _matches(showing: Showing, source: Source, hits: Hits, most: int) -> list[Json]:
+def _matches(showing: Presenter, source: Document, hits: Hits, most: int) -> list[Json]:
     matches: list[Json] = []
     for table, own in hits.keys.items():
         if keys := own[: most - len(matches)]:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from watchd.discovery.isolation import Faults
-from watchd.discovery.registry import Roster, Session
+from watchd.discovery.isolation import ProviderErrors
+from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index.budget import Budget
 from watchd.index.storage.entries import Said, identity_in, text_of
-from watchd.index.storage.schema import BETWEEN, ORDER, Db, Row, Source, Table, among
+from watchd.index.storage.schema import BETWEEN, ORDER, Db, Document, Row, Table, among
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
@@ -19,14 +19,14 @@ Json = dict[str, Any]
 
 
 @dataclass(slots=True, eq=False)
-class View:
+class IndexSnapshot:
     db: Db
-    roster: Roster
+    roster: ProviderRegistry
     budget: Budget
     #: Why an answer may lack something.
     incomplete: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    faults: Faults = field(default_factory=Faults)
+    faults: ProviderErrors = field(default_factory=ProviderErrors)
 
     @property
     def caveats(self) -> Json:
@@ -34,17 +34,17 @@ class View:
         fields = {"incomplete": " ".join(reasons), "warnings": self.warnings}
         return {key: value for key, value in fields.items() if value}
 
-    def sources(self, ids: Iterable[int]) -> dict[int, Source]:
+    def sources(self, ids: Iterable[int]) -> dict[int, Document]:
         return {each.id: each for each in self.db.sources("id IN carray(?)", among(list(ids)))}
 
-    def source_of(self, session: Session | None) -> Source | None:
+    def source_of(self, session: SessionRef | None) -> Document | None:
         return self.db.source(session.provider.name, scrub(session.id)) if session else None
 
-    def session_of(self, source: Source) -> Session | None:
+    def session_of(self, source: Document) -> SessionRef | None:
         if source.is_memory or source.provider not in self.roster.names:
             return None
         place = os.fsdecode(source.place)
-        return Session(self.roster.placed(source.provider, place, source.name), source.name)
+        return SessionRef(self.roster.placed(source.provider, place, source.name), source.name)
 
     def prose(self, condition: str, *values: Any) -> list[Row]:
         return self.db.prose(condition, *values)
@@ -53,7 +53,7 @@ class View:
         """Without their text, which ``fetched`` adds."""
         return self.db.tools(condition, *values)
 
-    def rows(self, table: Table, source: Source, keys: Sequence[int]) -> Iterator[Row]:
+    def rows(self, table: Table, source: Document, keys: Sequence[int]) -> Iterator[Row]:
         """In the order of their keys, with their text."""
         if table is Table.TOOLS:
             return self.fetched(source, self.tools("key IN carray(?)", among(keys)))
@@ -63,7 +63,7 @@ class View:
         """The order and key of each row between two keys."""
         return list(self.db.select(f"{ORDER}, key", table, BETWEEN, first, last))
 
-    def fetched(self, source: Source, rows: Sequence[Row]) -> Iterator[Row]:
+    def fetched(self, source: Document, rows: Sequence[Row]) -> Iterator[Row]:
         """A row whose record is no longer there is left out."""
         if not rows or (session := self.session_of(source)) is None:
             return

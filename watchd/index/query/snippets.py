@@ -15,7 +15,7 @@ _LEAD_CHARACTERS = 70
 _SPANS_CONSIDERED = 20
 
 
-class Quoting:
+class Snippets:
     """It always masks. What a hub holds was masked too, but by the rules of its day."""
 
     __slots__ = ()

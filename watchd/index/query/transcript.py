@@ -7,10 +7,10 @@ from msgspec import Meta, Struct
 
 from watchd.errors import InvalidArgument
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Showing, list_bytes
-from watchd.index.query.snapshot import Json, View
-from watchd.index.query.snippets import Quoting
-from watchd.index.storage.schema import LAST_SEQUENCE, Row, Source, Table
+from watchd.index.query.present import Presenter, list_bytes
+from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.query.snippets import Snippets
+from watchd.index.storage.schema import LAST_SEQUENCE, Document, Row, Table
 from watchd.util.wire import size_of
 
 Count = Annotated[int, Meta(ge=0, le=LAST_SEQUENCE)]
@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 50
 _CHARACTERS_ALONE, _CHARACTERS_AMONG_OTHERS = 24_000, 6_000
 
 
-class Selection(Struct, frozen=True, forbid_unknown_fields=True):
+class MessageRange(Struct, frozen=True, forbid_unknown_fields=True):
     """With none of ``last``, ``around`` and ``limit``, all from ``offset`` on."""
 
     last: Count | None = None
@@ -34,10 +34,10 @@ class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     characters: Count | None = None
 
 
-WHOLE = Selection()
+WHOLE = MessageRange()
 
 
-def sessions(view: View, filters: Filters) -> list[int]:
+def sessions(view: IndexSnapshot, filters: Filters) -> list[int]:
     """The numbers of those that were active within the dates, the latest first."""
     sql = f"""SELECT id FROM {view.db.top}.sources WHERE messages > 0
               AND coalesce(updated_at, written_at) >= coalesce(?, 0)
@@ -47,7 +47,7 @@ def sessions(view: View, filters: Filters) -> list[int]:
     return [n for (n,) in view.db.execute(sql, (filters.after, filters.before)) if n in admitted]
 
 
-def savable(view: View, numbers: list[int], saved: set[tuple[str, str]]) -> list[int]:
+def savable(view: IndexSnapshot, numbers: list[int], saved: set[tuple[str, str]]) -> list[int]:
     """``saved`` has providers and ids. A subagent is saved with its parent."""
     sql = f"""SELECT id, provider, name FROM {view.db.top}.sources
               WHERE is_present AND parent_id IS NULL"""
@@ -55,22 +55,22 @@ def savable(view: View, numbers: list[int], saved: set[tuple[str, str]]) -> list
     return [number for number in numbers if number in free]
 
 
-def ids(view: View) -> Iterator[str]:
+def ids(view: IndexSnapshot) -> Iterator[str]:
     return (name for (name,) in view.db.execute(f"SELECT name FROM {view.db.top}.sources"))
 
 
-def messages(showing: Showing, source: Source, wanted: Selection, room: int | None) -> Json:
+def messages(showing: Presenter, source: Document, wanted: MessageRange, room: int | None) -> Json:
     keys = _keys(showing.view, source, wanted)
     chosen = chosen_of(keys, None if wanted.around is None else source.key(wanted.around), wanted)
     return page_of(showing, keys, _rows(showing.view, source, chosen), len(chosen), wanted, room)
 
 
 def page_of(
-    showing: Quoting,
+    showing: Snippets,
     keys: list[int],
     rows: Iterable[Row],
     count: int,
-    wanted: Selection,
+    wanted: MessageRange,
     room: int | None,
 ) -> Json:
     """``keys`` are all of the session's, in order, and ``rows`` the ``count`` that were chosen."""
@@ -93,7 +93,7 @@ def page_of(
     return page
 
 
-def _keys(view: View, source: Source, wanted: Selection) -> list[int]:
+def _keys(view: IndexSnapshot, source: Document, wanted: MessageRange) -> list[int]:
     keys = view.orders(Table.PROSE, *source.keys(1))
     if wanted.tools:
         keys += view.orders(Table.TOOLS, *source.keys(1))
@@ -102,7 +102,7 @@ def _keys(view: View, source: Source, wanted: Selection) -> list[int]:
     return [key for _, key in sorted(keys)]
 
 
-def chosen_of(keys: list[int], around: int | None, wanted: Selection) -> Sequence[int]:
+def chosen_of(keys: list[int], around: int | None, wanted: MessageRange) -> Sequence[int]:
     """Those that matter most come first, since not all may fit. ``around`` is a key."""
     if wanted.last is not None and around is not None:
         raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
@@ -116,14 +116,14 @@ def chosen_of(keys: list[int], around: int | None, wanted: Selection) -> Sequenc
     return keys[wanted.offset :][: wanted.limit]
 
 
-def _rows(view: View, source: Source, keys: Sequence[int]) -> Iterator[Row]:
+def _rows(view: IndexSnapshot, source: Document, keys: Sequence[int]) -> Iterator[Row]:
     for start in range(0, len(keys), _ROWS_AT_ONCE):
         some = keys[start : start + _ROWS_AT_ONCE]
         rows = {row.key: row for table in Table for row in view.rows(table, source, some)}
         yield from (rows[key] for key in some if key in rows)
 
 
-def _cut(showing: Quoting, row: Row, start: int, *, alone: bool) -> Json:
+def _cut(showing: Snippets, row: Row, start: int, *, alone: bool) -> Json:
     most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
     room = min(_CHARACTERS_ALONE + 500, list_bytes())
     while size_of(message := showing.message(row, most, start)) > room and most:

@@ -11,10 +11,10 @@ from watchd.errors import WatchError
 from watchd.index.semantic import tables
 from watchd.index.semantic.messages import Embed
 from watchd.index.semantic.model import Model, is_on
-from watchd.index.semantic.process import Hired
-from watchd.index.semantic.status import standing_of
+from watchd.index.semantic.process import ModelProcess
+from watchd.index.semantic.status import read_status
 from watchd.index.semantic.tables import Backlog
-from watchd.index.storage.database import IndexFiles, is_damage
+from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
 from watchd.util.log import log
 
@@ -28,14 +28,14 @@ _RETRY_SECONDS = 60.0
 
 class Embedding:
     def __init__(
-        self, files: IndexFiles, tasks: TaskGroup, mend: Callable[[int | None], Awaitable[bool]]
+        self, files: IndexDatabase, tasks: TaskGroup, mend: Callable[[int | None], Awaitable[bool]]
     ) -> None:
         self.files = files
-        self.finder = Hired(files.home)
+        self.finder = ModelProcess(files.home)
         self.is_busy = False
         #: Why the last attempt ended early.
         self.failure: WatchError | None = None
-        self._embedder = Hired(files.home, niceness=_NICENESS, patience=_STEP_SECONDS)
+        self._embedder = ModelProcess(files.home, niceness=_NICENESS, patience=_STEP_SECONDS)
         self._tasks, self._mend = tasks, mend
         self._thread = anyio.CapacityLimiter(1)
         self._left: Backlog | None = None
@@ -70,7 +70,7 @@ class Embedding:
 
     def standing(self, db: Db) -> dict[str, Any]:
         """Blocks."""
-        return standing_of(db, self.files.home, self.failure)
+        return read_status(db, self.files.home, self.failure)
 
     def turn_on(self) -> None:
         """Blocks."""

@@ -34,7 +34,7 @@ class Compare(Struct, tag=True):
 
 
 Query = Prepare | Nearest | Compare
-Order = Embed | Trial | Query
+WorkerRequest = Embed | Trial | Query
 
 
 class Reply(Struct, omit_defaults=True):

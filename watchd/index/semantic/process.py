@@ -12,7 +12,7 @@ import apsw
 import msgspec
 
 from watchd.errors import Unavailable, WatchError
-from watchd.index.semantic.messages import Order, Prepare, Reply
+from watchd.index.semantic.messages import Prepare, Reply, WorkerRequest
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 
@@ -22,7 +22,7 @@ _TRIES = 2
 _PATIENCE_SECONDS = 45.0
 
 
-class Hired:
+class ModelProcess:
     """Blocks. Threads take turns."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Hired:
         with self._in_use(), suppress(OSError, WatchError):
             self._send(order)
 
-    def ask(self, order: Order) -> Reply:
+    def ask(self, order: WorkerRequest) -> Reply:
         with self._in_use():
             deaths = 0
             while deaths < _TRIES:
@@ -98,7 +98,7 @@ class Hired:
             with suppress(BrokenPipeError), process:
                 process.kill()
 
-    def _send(self, order: Order) -> "subprocess.Popen[bytes]":
+    def _send(self, order: WorkerRequest) -> "subprocess.Popen[bytes]":
         if self._process is None or self._process.poll() is not None:
             self._end()
             self._process = self._start()

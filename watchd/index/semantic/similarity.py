@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from watchd.errors import Unavailable, WatchError
 from watchd.index.query.filters import Filters
-from watchd.index.query.snapshot import View
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.messages import Compare, Nearest, Prepare
@@ -17,17 +17,19 @@ from watchd.index.storage.tokens import Span
 _NEAREST_PASSAGES = 100
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     """That of a row's nearest passage."""
 
     similarity: float
     span: Span
 
 
-class Sense:
+class SemanticQuery:
     """``is_required`` makes an error of what is otherwise a warning, and an answer by words."""
 
-    def __init__(self, view: View, embedding: Embedding, *, is_required: bool = False) -> None:
+    def __init__(
+        self, view: IndexSnapshot, embedding: Embedding, *, is_required: bool = False
+    ) -> None:
         self._view, self._embedding, self._is_required = view, embedding, is_required
         self._stamp: str | None = None
         home = embedding.files.home
@@ -48,7 +50,7 @@ class Sense:
         if self._is_usable:
             self._embedding.finder.tell(Prepare(text))
 
-    def nearest(self, text: str, filters: Filters) -> dict[int, Likeness]:
+    def nearest(self, text: str, filters: Filters) -> dict[int, Similarity]:
         """By key: the nearest of the rows that the filters admit."""
         if self._stamp is None:
             return {}
@@ -70,7 +72,7 @@ class Sense:
         )
         return self._likenesses(order)
 
-    def compared(self, text: str, keys: Collection[int]) -> dict[int, Likeness]:
+    def compared(self, text: str, keys: Collection[int]) -> dict[int, Similarity]:
         sql = "SELECT id FROM main.passages WHERE key IN carray(?)"
         rows = self._view.db.execute(sql, (among(list(keys)),))
         return self._likenesses(Compare(text, [number for (number,) in rows]))
@@ -80,7 +82,7 @@ class Sense:
         state = tables.state_of(self._view.db)
         return state is not None and state.stamp == self._stamp
 
-    def _likenesses(self, order: Nearest | Compare) -> dict[int, Likeness]:
+    def _likenesses(self, order: Nearest | Compare) -> dict[int, Similarity]:
         if not self._is_usable:
             return {}
         try:
@@ -93,7 +95,7 @@ class Sense:
                   WHERE id IN carray(?) AND {self._view.db.shown("main", Table.PROSE)}"""
         rows: list[Any] = self._view.db.execute(sql, (among(list(similarities)),)).fetchall()
         rows.sort(key=lambda row: similarities[row[0]])
-        return {key: Likeness(similarities[n], (first, last)) for n, key, first, last in rows}
+        return {key: Similarity(similarities[n], (first, last)) for n, key, first, last in rows}
 
     def _do_without(self, error: WatchError) -> None:
         if self._is_required:

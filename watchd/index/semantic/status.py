@@ -10,7 +10,7 @@ from watchd.index.storage.schema import Db
 from watchd.settings.paths import Home
 
 
-def standing_of(db: Db, home: Home, failure: WatchError | None = None) -> dict[str, Any]:
+def read_status(db: Db, home: Home, failure: WatchError | None = None) -> dict[str, Any]:
     if not is_on(home):
         return {"enabled": False}
     try:

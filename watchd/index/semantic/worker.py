@@ -1,4 +1,4 @@
-"""A process that holds the model. It answers each ``Order`` on standard input with a ``Reply``.
+"""A process that holds the model, and answers each ``WorkerRequest`` on its standard input.
 
 One embeds, at low priority, and another serves searches, which therefore never queue behind it.
 """
@@ -16,11 +16,19 @@ from watchd.errors import WatchError
 from watchd.index.semantic import tables
 from watchd.index.semantic.encoder import Encoder, Vector
 from watchd.index.semantic.matrix import Matrix, packed
-from watchd.index.semantic.messages import Compare, Embed, Nearest, Order, Prepare, Query, Reply
+from watchd.index.semantic.messages import (
+    Compare,
+    Embed,
+    Nearest,
+    Prepare,
+    Query,
+    Reply,
+    WorkerRequest,
+)
 from watchd.index.semantic.model import CHARACTERS_A_SECOND, Model, is_on
 from watchd.index.semantic.passages import spans_of
 from watchd.index.semantic.tables import Embedded
-from watchd.index.storage.database import FAULTS, IndexFiles, is_damage
+from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.writing import new_revision
 from watchd.masking import mask
@@ -41,10 +49,10 @@ def _query(encoder: Encoder, text: str) -> Vector:
 
 class Worker:
     def __init__(self, home: Home) -> None:
-        self._files = IndexFiles(home)
+        self._files = IndexDatabase(home)
         self._matrix: Matrix | None = None
 
-    def answer(self, order: Order) -> Reply:
+    def answer(self, order: WorkerRequest) -> Reply:
         try:
             model = Model.of(self._files.home)
             stamp = model.checked_stamp()
@@ -104,7 +112,7 @@ class Worker:
 def main() -> None:
     orders: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=[orders], daemon=True).start()
-    worker, decoder = Worker(Home(Path(sys.argv[1]))), msgspec.json.Decoder(Order)
+    worker, decoder = Worker(Home(Path(sys.argv[1]))), msgspec.json.Decoder(WorkerRequest)
     # Native libraries may print, and that must not pass for a reply.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as replies:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -35,7 +35,7 @@ _VOCABULARY = """
 """
 
 
-class IndexFiles:
+class IndexDatabase:
     """Blocks. Any thread may use it."""
 
     def __init__(self, home: Home) -> None:

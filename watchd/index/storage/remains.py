@@ -14,7 +14,7 @@ from msgspec import ValidationError, convert
 
 from watchd.agents import AGENTS
 from watchd.index.storage.pages import Pages, Record
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Db, Role, Source
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Db, Document, Role
 from watchd.index.storage.writing import Change
 
 _ROLES = frozenset(Role)
@@ -30,7 +30,7 @@ class Remains:
             for table in ("sources", "prose")
         }
         self._prose_pages: dict[int, set[int]] = defaultdict(set)
-        self._sources: dict[int, Source] = {}
+        self._sources: dict[int, Document] = {}
         # The SQL indexes of `sources` repeat some of its columns.
         self._names: dict[int, tuple[str, str]] = {}
         self._directories: dict[int, tuple[int, str | None, str | None]] = {}
@@ -39,12 +39,12 @@ class Remains:
                 if not self._take(record, number):
                     break
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[Document]:
         """One whose own row is lost has only its name and directory, and a negative revision."""
         lost = self._names.keys() & self._prose_pages.keys() - self._sources.keys()
         return [*self._sources.values(), *map(self._stand_in, sorted(lost))]
 
-    def prose(self, source: Source, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    def prose(self, source: Document, columns: list[str]) -> Iterator[tuple[Any, ...]]:
         for number in sorted(self._prose_pages[source.id]):
             for key, values in self._pages.records(number):
                 if key and key >> SEQUENCE_BITS == source.id:
@@ -59,7 +59,7 @@ class Remains:
             case int(number), [None, str(), str(), bytes(), *_] as values:
                 fields = dict(zip(self._columns["sources"], [number, *values[1:]], strict=False))
                 with suppress(ValidationError):
-                    self._sources[number] = convert(fields, Source, strict=False)
+                    self._sources[number] = convert(fields, Document, strict=False)
             case None, [str(name), str(provider), int(number)]:
                 self._names[number] = provider, name
             case None, [0 | 1 as memory, str() | None as cwd, str() | None as project, int(number)]:
@@ -68,11 +68,11 @@ class Remains:
                 return False
         return True
 
-    def _stand_in(self, number: int) -> Source:
+    def _stand_in(self, number: int) -> Document:
         provider, name = self._names[number]
         is_memory, cwd, project = self._directories.get(number, (name.startswith("/"), None, None))
         root = provider in AGENTS and os.path.realpath(Path.home() / AGENTS[provider].default_root)
-        source = Source(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
+        source = Document(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
         source.cwd, source.project, source.next_sequence = cwd, project, LAST_SEQUENCE
         return source
 

@@ -13,10 +13,10 @@ from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
 from watchd.index.storage import writing
-from watchd.index.storage.database import IndexFiles
+from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.pages import Pages
 from watchd.index.storage.remains import Remains, complete
-from watchd.index.storage.schema import SOURCE_COLUMNS, Db, Role, Row, Source
+from watchd.index.storage.schema import SOURCE_COLUMNS, Db, Document, Role, Row
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.tail.records import scrub
@@ -28,11 +28,11 @@ _PROSE_COLUMNS = ["key", "role", "at", "identity", "text", "kept", "ordinal", "f
 _UNREADABLE = (apsw.Error, ValueError)
 
 
-def set_aside(files: IndexFiles) -> list[Path]:
+def set_aside(files: IndexDatabase) -> list[Path]:
     return sorted(files.folder.glob("damaged-*/index.db"))
 
 
-def salvage(files: IndexFiles, inode: int | None) -> str | None:
+def salvage(files: IndexDatabase, inode: int | None) -> str | None:
     """Says what was done. None if the file is no longer the one that was found damaged."""
     with files.turn():
         if files.inode() != inode:
@@ -47,7 +47,7 @@ def salvage(files: IndexFiles, inode: int | None) -> str | None:
     return finish_salvage(files)
 
 
-def finish_salvage(files: IndexFiles) -> str | None:
+def finish_salvage(files: IndexDatabase) -> str | None:
     """Also after a crash in the middle of one."""
     note = None
     for marker in list(files.folder.glob(f"damaged-*/{_UNSALVAGED}")):
@@ -105,15 +105,17 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
     return _opened(path)
 
 
-def _sources_in(old: Db) -> Iterator[Source]:
+def _sources_in(old: Db) -> Iterator[Document]:
     sql = f"SELECT {SOURCE_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
     for values in _readable(old, sql, 1, 1 << 20):
         with suppress(ValidationError):
-            fields = dict(zip(Source.__struct_fields__, values, strict=True))
-            yield convert(fields, Source, strict=False)
+            fields = dict(zip(Document.__struct_fields__, values, strict=True))
+            yield convert(fields, Document, strict=False)
 
 
-def _copy_source(old: Db, remains: Remains, db: Db, source: Source, pruned: frozenset[int]) -> int:
+def _copy_source(
+    old: Db, remains: Remains, db: Db, source: Document, pruned: frozenset[int]
+) -> int:
     new = writing.enrol(db, replace(source, needs_rereading=True))
     sql = f"""SELECT {", ".join(_PROSE_COLUMNS)}
               FROM {old.table("main", "prose")} WHERE key BETWEEN ? AND ?"""

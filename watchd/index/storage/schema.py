@@ -110,7 +110,7 @@ class Role(StrEnum):
     MEMORY = "memory"
 
 
-class Source(Struct):
+class Document(Struct):
     """A session or a memory file, and how far it has been read."""
 
     id: int
@@ -161,7 +161,7 @@ class Source(Struct):
         return self.key(first), self.key(min(last, LAST_SEQUENCE))
 
 
-SOURCE_COLUMNS = ", ".join(Source.__struct_fields__)
+SOURCE_COLUMNS = ", ".join(Document.__struct_fields__)
 
 
 class Row(NamedTuple):
@@ -252,11 +252,11 @@ class Db(apsw.Connection):
         hidden = self.hidden[table] if layer != self.top else ()
         return _all_of([f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden])
 
-    def sources(self, condition: str = "1", *values: Any) -> list[Source]:
+    def sources(self, condition: str = "1", *values: Any) -> list[Document]:
         sql = f"SELECT {SOURCE_COLUMNS} FROM {self.table(self.top, 'sources')} WHERE {condition}"
-        return [Source(*row) for row in self.execute(sql, values)]
+        return [Document(*row) for row in self.execute(sql, values)]
 
-    def source(self, provider: str, name: str) -> Source | None:
+    def source(self, provider: str, name: str) -> Document | None:
         return next(iter(self.sources("name = ? AND provider = ?", name, provider)), None)
 
     def check_pages(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from watchd.index.storage.entries import identity_of
-from watchd.index.storage.schema import Row, Source, Table
+from watchd.index.storage.schema import Document, Row, Table
 from watchd.model import digest
 
 
@@ -28,7 +28,7 @@ class Tombstones:
     def __init__(self, index_folder: Path) -> None:
         self._folder = index_folder / "pruned"
 
-    def of(self, source: Source) -> frozenset[int]:
+    def of(self, source: Document) -> frozenset[int]:
         """Raises OSError if they are damaged, since to read on might bring pruned text back."""
         path = self._path(source)
         try:
@@ -53,9 +53,11 @@ class Tombstones:
     def among(self, provider: str, names: Iterable[str]) -> list[str]:
         """Those of the sessions that have any."""
         files = set(os.listdir(self._folder)) if self.version else set()
-        return [x for x in names if files and self._path(Source(0, provider, x, b"")).name in files]
+        return [
+            x for x in names if files and self._path(Document(0, provider, x, b"")).name in files
+        ]
 
-    def add(self, source: Source, identities: Iterable[int]) -> None:
+    def add(self, source: Document, identities: Iterable[int]) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._path(source)
         with (draft := path.with_suffix(".new")).open("wb") as file:
@@ -64,5 +66,5 @@ class Tombstones:
             os.fsync(file)
         draft.replace(path)
 
-    def _path(self, source: Source) -> Path:
+    def _path(self, source: Document) -> Path:
         return self._folder / digest(source.provider, source.name, size=16).hex()

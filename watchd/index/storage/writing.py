@@ -15,9 +15,9 @@ from watchd.index.storage.schema import (
     SOURCE_COLUMNS,
     TITLE_SEQUENCE,
     Db,
+    Document,
     Role,
     Row,
-    Source,
     Table,
     among,
 )
@@ -30,14 +30,16 @@ _COLUMNS = {
     Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
     Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
 }
-_A_SOURCE = f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Source.__struct_fields__))})"
+_A_SOURCE = (
+    f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Document.__struct_fields__))})"
+)
 
 
 @dataclass(slots=True)
 class Change:
     """A source's next state, which holds only if nobody else has changed it since it was read."""
 
-    source: Source
+    source: Document
     rows: list[Row] = field(default_factory=list)
     #: All of its rows go first. Only a memory file's do.
     restarts: bool = False
@@ -89,7 +91,7 @@ def new_revision() -> int:
     return secrets.randbits(62)
 
 
-def enrol(db: Db, source: Source) -> Source:
+def enrol(db: Db, source: Document) -> Document:
     """Give it a number, unless another process has."""
     sql = f"INSERT OR IGNORE INTO {db.top}.{_A_SOURCE}"
     db.execute(sql, (None, *astuple(source)[1:]))
@@ -98,7 +100,7 @@ def enrol(db: Db, source: Source) -> Source:
     return enrolled
 
 
-def save(db: Db, source: Source) -> None:
+def save(db: Db, source: Document) -> None:
     db.execute(f"REPLACE INTO {db.top}.{_A_SOURCE}", astuple(source))
 
 

@@ -3,12 +3,12 @@
 The command line imports this module for its choices, so it loads no decoder.
 """
 
-from watchd.install.clients.base import Host
+from watchd.install.clients.base import McpClient
 from watchd.install.clients.claude import ClaudeCode, ClaudeDesktop
 from watchd.install.clients.codex import Codex
 from watchd.install.clients.editors import Cursor, VsCode
 
-HOSTS: dict[str, type[Host]] = {
+HOSTS: dict[str, type[McpClient]] = {
     kind.name: kind for kind in (ClaudeCode, Codex, Cursor, VsCode, ClaudeDesktop)
 }
 #: The variables that move an agent's folder.

@@ -85,7 +85,7 @@ class Scope(NamedTuple):
         return self.folder("XDG_CONFIG_HOME") or self.home / ".config"
 
 
-class Host(ABC):
+class McpClient(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     programs: ClassVar[tuple[str, ...]] = ()

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.install.clients.base import NAME, Host, Item, Key, Launcher, Setting
+from watchd.install.clients.base import NAME, Item, Key, Launcher, McpClient, Setting
 from watchd.settings.approvals import APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CLAUDE_CONFIG_DIR"
 _ALL_TOOLS = f"mcp__{NAME}"
 
 
-class ClaudeCode(Host):
+class ClaudeCode(McpClient):
     name = "claude"
     title = "Claude Code"
     programs = ("claude",)
@@ -62,7 +62,7 @@ class ClaudeCode(Host):
         return self.scope.project / ".claude" if self.scope.project else self.root
 
 
-class ClaudeDesktop(Host):
+class ClaudeDesktop(McpClient):
     name = "claude-desktop"
     title = "Claude Desktop"
     server_fields: ClassVar[Mapping[str, Any]] = {}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.install.clients.base import HOME_VARIABLE, Host, Item, Key, Launcher, Setting
+from watchd.install.clients.base import HOME_VARIABLE, Item, Key, Launcher, McpClient, Setting
 from watchd.install.clients.claude import ClaudeCode
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 
@@ -18,7 +18,7 @@ _GRACE_MS = 10_000
 _TOKENS = 12_000
 
 
-class Codex(Host):
+class Codex(McpClient):
     name = "codex"
     title = "Codex"
     programs = ("codex",)

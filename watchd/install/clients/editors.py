@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from watchd.install.clients.base import Host
+from watchd.install.clients.base import McpClient
 
 
-class Cursor(Host):
+class Cursor(McpClient):
     name = "cursor"
     title = "Cursor"
     programs = ("cursor", "cursor-agent")
@@ -28,7 +28,7 @@ class Cursor(Host):
         return self.scope.project / ".cursor" if self.scope.project else self.root
 
 
-class VsCode(Host):
+class VsCode(McpClient):
     """A ``code`` on PATH proves nothing: under WSL or SSH its settings are on another machine."""
 
     name = "vscode"

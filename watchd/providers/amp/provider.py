@@ -10,8 +10,8 @@ from typing import Self
 from watchd.model import Condition, Details, GapReason
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
-from watchd.providers.base import Extent, Reader, Unresumable
-from watchd.providers.kit.file_provider import FiledProvider, globs_in
+from watchd.providers.base import Reader, SizeAndTime, Unresumable
+from watchd.providers.kit.file_provider import FileProvider, globs_in
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.tail.marks import Gap
 
@@ -20,7 +20,7 @@ _SNIFF_BYTES = 64
 _LARGEST_STRAY_BYTES = 256 << 20
 
 
-class Amp(FiledProvider):
+class Amp(FileProvider):
     name = "amp"
     title = "Amp"
     has_ids_from_text = True
@@ -45,7 +45,7 @@ class Amp(FiledProvider):
             thread = thread_in(start + file.read())
         return (cls(path, thread["id"]), thread["id"]) if thread else None
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         return super().extent(session_id)._replace(seekable=False, is_rewritten=True)
 
     def reader(self, session_id: str) -> Reader:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from watchd.model import Details, parse_time
 from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.mirrored.copies import Listing, Store, directory_at, tables_in
+from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at, tables_in
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
@@ -23,7 +23,7 @@ _SETTLED = (
 _Row = tuple[int, int, int | None]
 
 
-class Database(Store[Step]):
+class Database(Copy[Step]):
     def _forget(self) -> None:
         self._steps = Steps()
         self._rows: list[_Row] = []

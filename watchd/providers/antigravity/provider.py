@@ -15,8 +15,8 @@ from watchd.providers.base import Unresumable
 from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Store
-from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, StoresProvider, made_by
+from watchd.providers.kit.mirrored.copies import Copy
+from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
 from watchd.tail.catalog import Catalog
 from watchd.tail.marks import Gap
 
@@ -28,7 +28,7 @@ _CUT, _UNCUT = "transcript.jsonl", "transcript_full.jsonl"
 _FOLDERS = ("antigravity-cli", "antigravity-ide", "antigravity")
 
 
-class Antigravity(StoresProvider):
+class Antigravity(MirroredProvider):
     name = "antigravity"
     title = "Antigravity CLI"
     has_ids_from_text = True
@@ -80,7 +80,7 @@ class Antigravity(StoresProvider):
         found = _SIDE_FILE.fullmatch(path)
         return {found[1]} if found else super().stirred_by(path)
 
-    def _open(self, path: str) -> Store[Step]:
+    def _open(self, path: str) -> Copy[Step]:
         return database.Database(path) if path.endswith(DATABASE_SUFFIX) else Transcript(path)
 
     def _ranked(self, paths: Iterable[str]) -> list[str]:

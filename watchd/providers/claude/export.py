@@ -9,7 +9,7 @@ from contextlib import suppress
 from hashlib import blake2b
 
 from watchd.providers.claude import records
-from watchd.providers.kit.export import Packing, Piece, files_below
+from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
 from watchd.providers.kit.file_provider import leading_records
 from watchd.providers.kit.rewriting import Move, escaped, renamed
 
@@ -25,7 +25,7 @@ _LONGEST_SLUG = 200
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-class ClaudePacking(Packing):
+class ClaudePacking(SessionFiles):
     has_project_folders = True
     always_moves = True
 
@@ -42,7 +42,7 @@ class ClaudePacking(Packing):
         within = path.removeprefix(f"{self.provider.root}/projects/")
         return path if within == path else within.partition("/")[2]
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
         pieces = super().moved(session_id, move, root)
         folder = pieces[0].path.removesuffix(".jsonl")
         found = (_SUBAGENT_FILE.search(path) for path, _ in pieces)
@@ -54,13 +54,13 @@ class ClaudePacking(Packing):
             for form in (["{}"] if _RANDOM_END.search(old) else [_SUBAGENT + "{}"])
         }
 
-        def moved(path: str, content: Iterable[bytes]) -> Piece:
+        def moved(path: str, content: Iterable[bytes]) -> OutputFile:
             if path.endswith(".jsonl"):
                 content = _pointing_at(folder, content, session_id)
             if path.endswith((".jsonl", ".meta.json")):
                 content = renamed(_with_agent_ids(content, ids), mentions)
             within = _NAMED_AGENT.sub(lambda x: ids.get(x[0], x[0]), path.removeprefix(folder))
-            return Piece(folder + within, content)
+            return OutputFile(folder + within, content)
 
         return [moved(*piece) for piece in pieces]
 

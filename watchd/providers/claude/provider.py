@@ -34,7 +34,7 @@ from watchd.providers.claude.reader import ClaudeReader
 from watchd.providers.claude.teams import Teams
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import (
-    FiledProvider,
+    FileProvider,
     globs_in,
     leading_records,
     merged,
@@ -54,7 +54,7 @@ _TAIL_BYTES = 256 << 10
 _PARENT_ASKS = "Claude Code shows a subagent's prompts as those of its parent"
 
 
-class Claude(FiledProvider):
+class Claude(FileProvider):
     name = "claude"
     title = "Claude Code"
     transcript_folders = ("projects",)

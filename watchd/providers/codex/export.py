@@ -13,7 +13,7 @@ from typing import NamedTuple
 from watchd.errors import Unavailable
 from watchd.providers.codex import records
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.export import Packing, Piece, lines_of
+from watchd.providers.kit.export import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.file_provider import leading_records
 from watchd.providers.kit.rewriting import Move, renamed, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX
@@ -28,7 +28,7 @@ class _Stretch(NamedTuple):
     length: int | None = None
 
 
-class CodexPacking(Packing):
+class CodexPacking(SessionFiles):
     always_moves = True
     same_id_caveat = (
         "Codex may remember the old directory for this id, and ask which to use: choose the "
@@ -53,15 +53,15 @@ class CodexPacking(Packing):
     def slot_of(self, path: str) -> str:
         return os.path.basename(super().slot_of(path))
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
         """A later rollout points at a byte of an earlier one, which a rewrite would shift."""
         family = self._family(session_id)
         ids = {thread_id: move.id_for(thread_id) for thread_id in family}
         subagents = {thread_id: ids[thread_id] for thread_id in family[1:]}
         pieces = (self._joined(thread_id, move, ids, root) for thread_id in family)
-        return [Piece(path, renamed(lines, subagents)) for path, lines in pieces]
+        return [OutputFile(path, renamed(lines, subagents)) for path, lines in pieces]
 
-    def _joined(self, thread_id: str, move: Move, ids: Mapping[str, str], root: str) -> Piece:
+    def _joined(self, thread_id: str, move: Move, ids: Mapping[str, str], root: str) -> OutputFile:
         paths = self.provider.files[thread_id]
         history = self._history(max(paths, key=_recency))
         if _meta_of(history[0].path).history_base:
@@ -73,7 +73,7 @@ class CodexPacking(Packing):
         begun = _begun(min(paths, key=_recency))
         name = f"rollout-{time.strftime('%Y-%m-%dT%H-%M-%S', begun)}-{ids[thread_id]}.jsonl"
         path = os.path.join(root, "sessions", time.strftime("%Y/%m/%d", begun), name)
-        return Piece(path, rewritten(_lines_in(history), move, {**ids, **forebears}))
+        return OutputFile(path, rewritten(_lines_in(history), move, {**ids, **forebears}))
 
     def _family(self, session_id: str) -> list[str]:
         """The thread, and its subagents to any depth."""

@@ -22,7 +22,7 @@ from watchd.providers.codex.live.approvals import Approvals
 from watchd.providers.codex.live.leftovers import Leftovers
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import (
-    FiledProvider,
+    FileProvider,
     globs_in,
     leading_records,
     newest_write,
@@ -43,7 +43,7 @@ _SERVER_CONTROL_LOCK = "app-server-daemon/daemon.lock"
 _RESTART_POLL_SECONDS = 0.25  # The release of a lock is no change to its file.
 
 
-class Codex(FiledProvider):
+class Codex(FileProvider):
     name = "codex"
     title = "Codex"
     transcript_folders = ("sessions", "archived_sessions")

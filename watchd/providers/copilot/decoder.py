@@ -29,7 +29,7 @@ from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.json_fields import (
     Json,
     ObjectDecoder,
-    gist_of,
+    call_summary,
     object_at,
     objects_at,
     parse_object,
@@ -273,7 +273,7 @@ class CopilotDecoder(ObjectDecoder):
                 self._at,
                 string_at(request, "name"),
                 request.get("arguments"),
-                gist_of(request.get("arguments")),
+                call_summary(request.get("arguments")),
                 asks=request.get("name") in _QUESTIONS,
             )
             for number, request in enumerate(objects_at(reply, "toolRequests"))

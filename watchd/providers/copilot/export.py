@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 
 from watchd.providers.copilot import locks
-from watchd.providers.kit.export import Packing, files_below
+from watchd.providers.kit.export import SessionFiles, files_below
 from watchd.providers.kit.foreign_db import is_database
 
 _JOURNALS = ("-wal", "-shm", "-journal")
 
 
-class CopilotPacking(Packing):
+class CopilotPacking(SessionFiles):
     def companions(self, session_id: str) -> Iterator[str]:
         """Not its locks, nor a database, of which a plain copy may be torn.
 

@@ -11,14 +11,22 @@ from typing import Self
 from msgspec.structs import replace
 
 from watchd.model import Caller, Condition, Details
-from watchd.providers.base import Activity, Claim, Extent, Holding, Presence, Reader, Unresumable
+from watchd.providers.base import (
+    Activity,
+    Claim,
+    Holding,
+    Presence,
+    Reader,
+    SizeAndTime,
+    Unresumable,
+)
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.export import CopilotPacking
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.kit.decoding import with_beside
 from watchd.providers.kit.file_provider import (
-    FiledProvider,
+    FileProvider,
     globs_in,
     leading_records,
     merged,
@@ -36,7 +44,7 @@ _LAYOUT = re.compile(rf"(.+)/{_SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.j
 _INSTRUCTIONS = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
 
 
-class Copilot(FiledProvider):
+class Copilot(FileProvider):
     name = "copilot"
     title = "Copilot CLI"
     prompt_flag = "--interactive"
@@ -127,7 +135,7 @@ class Copilot(FiledProvider):
         is_beside = name == workspace.FILE or locks.NAME.fullmatch(name)
         return super().stirred_by(os.path.join(folder, _EVENTS) if is_beside else path)
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         if subagent := self._subagents.known.get(session_id):
             return subagent.extent
         extent, titled_at = super().extent(session_id), newest_write(self._workspaces(session_id))

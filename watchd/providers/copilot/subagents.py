@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from watchd.model import Details
-from watchd.providers.base import Extent
+from watchd.providers.base import SizeAndTime
 from watchd.providers.copilot.records import CONCERN_SUBAGENTS, SUBAGENT_ENDS, Copies, subagent_in
 from watchd.providers.kit.json_fields import Json, ObjectDecoder, object_at, parse_object, string_at
 from watchd.tail.blobs import Blob, open_blob
@@ -33,7 +33,7 @@ class Subagent(NamedTuple):
     #: Where its first event begins.
     start: int
     #: Up to the last event that concerns it, so that the rest neither changes it nor is read.
-    extent: Extent = Extent(0, 0.0)
+    extent: SizeAndTime = SizeAndTime(0, 0.0)
 
 
 class _Scan:
@@ -78,7 +78,7 @@ class _Scan:
         elif kind == "session.shutdown":
             self._open.clear()
         for each in touched:
-            self.found[each] = self.found[each]._replace(extent=Extent(line.end, at or 0.0))
+            self.found[each] = self.found[each]._replace(extent=SizeAndTime(line.end, at or 0.0))
 
     def _enrol(self, key: str, data: Json, line: Line) -> str:
         # Other keys than UUIDs are unique only within a session.

@@ -14,7 +14,7 @@ import msgspec
 
 from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown, parse_time
 from watchd.providers.kit.decoding import text_of
-from watchd.providers.kit.json_fields import Json, gist_of, objects_at, string_at
+from watchd.providers.kit.json_fields import Json, call_summary, objects_at, string_at
 from watchd.providers.kit.mirrored.copies import damage_after, fingerprint
 from watchd.providers.kit.snapshots import Item
 
@@ -114,7 +114,7 @@ class Chat:
         name = string_at(block, "name") or string_at(block, "toolName")
         given = block.get("input", block.get("args"))
         self._call_ids[string_at(block, "toolCallId") or string_at(block, "id")] = key
-        self._append(key, ToolCall(key, None, name, given, gist_of(given) or name), model)
+        self._append(key, ToolCall(key, None, name, given, call_summary(given) or name), model)
 
     def _add_result(self, block: Json) -> None:
         theirs = string_at(block, "toolCallId") or string_at(block, "tool_use_id")

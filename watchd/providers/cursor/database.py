@@ -8,7 +8,7 @@ from typing import NamedTuple
 from watchd.providers.cursor.chat import Chat, Piece
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.json_fields import Json, object_at, string_at
-from watchd.providers.kit.mirrored.copies import Listing, Store, decoded, directory_at, tables_in
+from watchd.providers.kit.mirrored.copies import Copy, Listing, decoded, directory_at, tables_in
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
@@ -59,7 +59,7 @@ class _News(NamedTuple):
     blobs: list[bytes | None]
 
 
-class Database(Store[Piece]):
+class Database(Copy[Piece]):
     def _forget(self) -> None:
         self._chat = Chat()
         self._ids: list[str] = []

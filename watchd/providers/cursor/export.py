@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from watchd.providers.kit.export import Packing
+from watchd.providers.kit.export import SessionFiles
 
 
-class CursorPacking(Packing):
+class CursorPacking(SessionFiles):
     def companions(self, session_id: str) -> Iterator[str]:
         """Its subagents' transcripts, to any depth."""
         family = [session_id]

@@ -17,8 +17,8 @@ from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_
 from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import Json, object_at, parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Store, decoded, json_in
-from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, StoresProvider, made_by
+from watchd.providers.kit.mirrored.copies import Copy, decoded, json_in
+from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 
@@ -33,7 +33,7 @@ _PLAIN_START = re.compile(r"\s*user:\s*\n\s*<\w+>")
 _UNTITLED = "New Agent"
 
 
-class Cursor(StoresProvider):
+class Cursor(MirroredProvider):
     name = "cursor"
     title = "Cursor"
     has_ids_from_text = True
@@ -74,7 +74,7 @@ class Cursor(StoresProvider):
         found = _CHAT.fullmatch(path)
         return {found["id"]} if found else super().stirred_by(path)
 
-    def _open(self, path: str) -> Store[Piece]:
+    def _open(self, path: str) -> Copy[Piece]:
         return _kind_of(path)(path)
 
     def _ranked(self, paths: Iterable[str]) -> list[str]:
@@ -164,7 +164,7 @@ class Cursor(StoresProvider):
         return "cursor-agent", f"--resume={session_id}"
 
 
-def _kind_of(path: str) -> type[Store[Piece]]:
+def _kind_of(path: str) -> type[Copy[Piece]]:
     if path.endswith(DATABASE_SUFFIX):
         return Database
     return PlainTranscript if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt") else Transcript

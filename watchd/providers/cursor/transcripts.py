@@ -8,7 +8,7 @@ from watchd.providers.cursor.chat import Boundary, Chat, Piece
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.json_fields import Json, string_at
-from watchd.providers.kit.mirrored.copies import LineStore, Listing, Store, decoded
+from watchd.providers.kit.mirrored.copies import Copy, LineStore, Listing, decoded
 from watchd.tail.blobs import open_blob
 
 _SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
@@ -59,7 +59,7 @@ def _boundary_in(mark: Json) -> Boundary:
     return Boundary(string_at(mark, "status"), text_of(dig(error, "message") or error))
 
 
-class PlainTranscript(Store[Piece]):
+class PlainTranscript(Copy[Piece]):
     def _forget(self) -> None:
         self._version: object = None
         self._listing: Listing[Piece] = Listing(())

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from watchd.errors import InvalidArgument
 from watchd.providers.base import Provider
-from watchd.providers.kit.export import Packing, stray_among
+from watchd.providers.kit.export import SessionFiles, stray_among
 
 
-class OwnPacking(Packing):
+class CustomFiles(SessionFiles):
     def __init__(self, provider: Provider, kind: type[Provider]) -> None:
         super().__init__(provider)
         self._kind = kind

@@ -20,9 +20,9 @@ from watchd.model import (
 )
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder, dig, text_of
-from watchd.providers.kit.file_provider import FiledProvider, leading_records
+from watchd.providers.kit.file_provider import FileProvider, leading_records
 from watchd.providers.kit.json_fields import Json, parse_object
-from watchd.settings.custom_agents import OwnAgent
+from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
 
@@ -39,7 +39,7 @@ _NO_END = (
 
 
 class GenericDecoder(Decoder[Json]):
-    agent: ClassVar[OwnAgent]
+    agent: ClassVar[CustomAgent]
 
     @staticmethod
     def parse(data: bytes) -> Json:
@@ -73,11 +73,11 @@ class GenericDecoder(Decoder[Json]):
             self.turns.current.tentative = True  # Nothing could tell how it ends.
 
 
-class Generic(FiledProvider):
+class Generic(FileProvider):
     """Only ever one file."""
 
     name = title = "generic"
-    agent: ClassVar[OwnAgent]
+    agent: ClassVar[CustomAgent]
     is_known_to_end: ClassVar[bool] = False
 
     @classmethod
@@ -142,7 +142,7 @@ class Generic(FiledProvider):
             )
 
 
-def kind_for(agent: OwnAgent) -> type[Provider]:
+def kind_for(agent: CustomAgent) -> type[Provider]:
     decoder = type("GenericDecoder", (GenericDecoder,), {"agent": agent})
     return type("Generic", (Generic,), {"agent": agent, "decoder": decoder})
 
@@ -158,11 +158,11 @@ def _records_in(path: str) -> list[Json]:
         return []
 
 
-def _ends_turn(record: Json, agent: OwnAgent) -> bool:
+def _ends_turn(record: Json, agent: CustomAgent) -> bool:
     return bool(agent.end_field and _field(record, agent.end_field) == agent.end_value)
 
 
-def _id_of(path: str, agent: OwnAgent) -> str:
+def _id_of(path: str, agent: CustomAgent) -> str:
     """The file's name if no other can have that. It never depends on what other files there are."""
     path = path.removesuffix(COMPRESSED_SUFFIX)
     stem, suffix = os.path.splitext(path)

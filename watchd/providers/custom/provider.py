@@ -9,11 +9,11 @@ from itertools import filterfalse
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
-from watchd.providers.base import Extent, Provider, Reader
-from watchd.providers.custom.export import OwnPacking
+from watchd.providers.base import Provider, Reader, SizeAndTime
+from watchd.providers.custom.export import CustomFiles
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import globs_in, statuses_of
-from watchd.settings.custom_agents import OwnAgent
+from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, matches, top_of
 
@@ -22,8 +22,8 @@ _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-class OwnProvider(Provider):
-    def __init__(self, name: str, agent: OwnAgent, kind: type[Provider]) -> None:
+class CustomProvider(Provider):
+    def __init__(self, name: str, agent: CustomAgent, kind: type[Provider]) -> None:
         super().__init__(top_of(agent.sessions[0]))
         self.name = self.title = name
         self._agent, self._kind = agent, kind
@@ -115,9 +115,9 @@ class OwnProvider(Provider):
             return filter(os.path.isabs, self._agent.memory)
         return globs_in(directory, *filterfalse(os.path.isabs, self._agent.memory))
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         owner = self._owners.get(session_id)
-        return owner.extent(session_id) if owner else Extent(0, 0.0)
+        return owner.extent(session_id) if owner else SizeAndTime(0, 0.0)
 
     def beside(self, session_id: str) -> Details:
         owner = self._owners.get(session_id)
@@ -145,8 +145,8 @@ class OwnProvider(Provider):
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
 
-    def packing(self) -> OwnPacking:
-        return OwnPacking(self, self._kind)
+    def packing(self) -> CustomFiles:
+        return CustomFiles(self, self._kind)
 
     def _key_of(self, path: str) -> str | None:
         wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)

@@ -23,7 +23,7 @@ from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.json_fields import (
     Json,
     ObjectDecoder,
-    gist_of,
+    call_summary,
     object_at,
     objects_at,
     string_at,
@@ -189,7 +189,7 @@ class GeminiDecoder(ObjectDecoder):
             if not finished or self._calls_come_late is None:
                 self._calls_come_late = finished
             report = self.turns.call if joins else self.turns.note
-            report(ToolCall(call_id, at, name, given, gist_of(given)))
+            report(ToolCall(call_id, at, name, given, call_summary(given)))
         if not finished:
             return
         responses = records.responses_in(call, "result")

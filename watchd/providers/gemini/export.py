@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from watchd.providers.kit.export import Packing, files_below
+from watchd.providers.kit.export import SessionFiles, files_below
 
 
-class GeminiPacking(Packing):
+class GeminiPacking(SessionFiles):
     def companions(self, session_id: str) -> Iterator[str]:
         for path in self.provider.files[session_id]:
             project, is_in_layout, _ = path.rpartition("/chats/")

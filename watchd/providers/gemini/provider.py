@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
-from watchd.providers.base import Extent, Reader, Unresumable
+from watchd.providers.base import Reader, SizeAndTime, Unresumable
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.export import GeminiPacking
@@ -92,7 +92,7 @@ class Gemini(HeaderProvider):
     def _place_of(self, session_id: str) -> re.Match[str] | None:
         return next(map(_LAYOUT.fullmatch, self.files.get(session_id, ())), None)
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         """The project's root is left out: it is written first, and all its sessions share it."""
         is_log = not self._documents(session_id)
         return super().extent(session_id)._replace(seekable=is_log, is_rewritten=not is_log)

@@ -26,14 +26,14 @@ _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file",
 _PATCHED = re.compile(r"(?m)\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)")
 
 
-class Piece(NamedTuple):
+class OutputFile(NamedTuple):
     """A file that is to be made."""
 
     path: str
     content: Iterable[bytes]
 
 
-class Packing:
+class SessionFiles:
     #: The agent looks for an id in the directory's own folder, so two may hold the same.
     has_project_folders: ClassVar[bool] = False
     #: Any session of the agent's can be exported, so that is worth suggesting.
@@ -81,7 +81,7 @@ class Packing:
     def check_movable(self) -> None:
         """Raises if no session of this agent can be moved."""
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[Piece]:
+    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
         """The session in another directory, for the agent's folder ``root``. Transcripts first."""
         paths, new_id = self.files_of(session_id), move.id_for(session_id)
         if self.provider.beside(session_id).cwd or not paths[0].endswith(".jsonl"):
@@ -90,7 +90,7 @@ class Packing:
                 "ccwatch cannot move it. `ccwatch bookmark restore` puts it back where it was."
             )
         return [
-            Piece(
+            OutputFile(
                 self.destination(path, session_id, move, root),
                 rewritten(lines_of(path), move, {session_id: new_id})
                 if path.endswith((".jsonl", ".meta.json"))

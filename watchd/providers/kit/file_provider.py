@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, ClassVar, cast
 from zlib import crc32
 
-from watchd.providers.base import Extent, Provider, Reader
+from watchd.providers.base import Provider, Reader, SizeAndTime
 from watchd.providers.kit.decoding import Decoder
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
@@ -25,7 +25,7 @@ from watchd.tail.records import records_in
 _SNIFF_BYTES = 4 << 20
 
 
-class FiledProvider(Provider):
+class FileProvider(Provider):
     decoder: ClassVar[type[Decoder[Any]]]
     #: How many levels of folders lie between a transcript folder and its transcripts.
     depth: ClassVar[int] = 0
@@ -61,13 +61,13 @@ class FiledProvider(Provider):
     def written_at(self, session_id: str) -> float:
         return newest_write(self.files.get(session_id, ()))
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         paths = self.files.get(session_id, ())
         parts = [statuses_of(part.paths) for part in self._parts(paths)]
         earlier = [copy.st_ctime_ns for copies in parts[:-1] for copy in copies]
         # The longest copy is the one that is read, so it is news when another has become that.
         inodes = [x.st_ino for copies in parts for x in sorted(copies, key=lambda x: -x.st_size)]
-        return Extent(
+        return SizeAndTime(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
             seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import ClassVar
 
-from watchd.providers.kit.file_provider import FiledProvider
+from watchd.providers.kit.file_provider import FileProvider
 from watchd.tail.catalog import Catalog
 
 
@@ -62,7 +62,7 @@ class HeaderCatalog(Catalog):
         return None
 
 
-class HeaderProvider(FiledProvider):
+class HeaderProvider(FileProvider):
     #: How the names of its transcripts end.
     suffixes: ClassVar[tuple[str, ...]] = (".jsonl",)
 

@@ -36,7 +36,7 @@ def objects_at(value: Any, *keys: str) -> list[Json]:
     return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
-def gist_of(arguments: Any) -> str:
+def call_summary(arguments: Any) -> str:
     """The command, question or file that a person would be shown for a call."""
     keys = "command", "question", "path", "file_path", "url"
     return next(filter(None, (string_at(arguments, key) for key in keys)), "")

@@ -12,7 +12,7 @@ from watchd.model import Compaction, Details, Message, Prompt, ToolCall, ToolRes
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder
 from watchd.providers.kit.export import entries_in
-from watchd.providers.kit.file_provider import FiledProvider
+from watchd.providers.kit.file_provider import FileProvider
 from watchd.util.wire import render
 
 TRANSCRIBED = "transcribed:"
@@ -42,7 +42,7 @@ class _Decoder(Decoder[Record]):
             self.turns.note(record)
 
 
-class Transcribed(FiledProvider):
+class PortableTranscript(FileProvider):
     """Only ever one file."""
 
     decoder = _Decoder

@@ -42,7 +42,7 @@ class Snapshot(NamedTuple, Generic[R]):
     torn: bool = False
 
 
-class Place(msgspec.Struct, frozen=True, array_like=True):
+class SnapshotPosition(msgspec.Struct, frozen=True, array_like=True):
     """Cursors hold this, so fields are only ever added."""
 
     count: int = 0
@@ -52,7 +52,7 @@ class Place(msgspec.Struct, frozen=True, array_like=True):
     last_crc: int = 0
 
     @classmethod
-    def after(cls, items: Sequence[Item[Any]], count: int) -> "Place":
+    def after(cls, items: Sequence[Item[Any]], count: int) -> "SnapshotPosition":
         firm = count
         while firm and items[firm - 1].fleeting:
             firm -= 1
@@ -60,7 +60,7 @@ class Place(msgspec.Struct, frozen=True, array_like=True):
         return cls(count, count - firm, *hashes)
 
     @classmethod
-    def unpack(cls, position: bytes) -> "Place":
+    def unpack(cls, position: bytes) -> "SnapshotPosition":
         try:
             place = msgspec.msgpack.decode(position, type=cls) if position else cls()
         except msgspec.DecodeError:
@@ -99,7 +99,7 @@ class SnapshotReader(Generic[R]):
         self._source = source
         self._beside = beside
         self._decoder = decoder()
-        self._place = Place()
+        self._place = SnapshotPosition()
         self._fed = 0
         self._torn = False
         self.position = b""
@@ -115,7 +115,7 @@ class SnapshotReader(Generic[R]):
         return with_beside(self._decoder.details, self._beside())
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
-        place = Place.unpack(position)
+        place = SnapshotPosition.unpack(position)
         self._replay(self._items(place), place.count)
         self._place, self.position = place, position
 
@@ -130,15 +130,15 @@ class SnapshotReader(Generic[R]):
         return openings
 
     def verify(self, position: bytes) -> None:
-        self._items(Place.unpack(position))
+        self._items(SnapshotPosition.unpack(position))
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         steps, start, position = [], self._place.count, self.position
         items = self._items(self._place)
         for index, fed in self._next_batch(items):
             if entries := [entry for entry in fed if isinstance(entry, wanted)]:
-                before = position if index == start else Place.after(items, index).pack()
-                steps.append(Step(before, Place.after(items, index + 1).pack(), entries))
+                before = position if index == start else SnapshotPosition.after(items, index).pack()
+                steps.append(Step(before, SnapshotPosition.after(items, index + 1).pack(), entries))
         return steps, self._place.count < len(items)
 
     def scan(self) -> tuple[list[Located], bool]:
@@ -159,7 +159,7 @@ class SnapshotReader(Generic[R]):
                 fed.append(_feed(decoder, items, len(fed)))
             yield unwrapped(fed[index]) if index < len(fed) else ()
 
-    def _items(self, place: Place) -> Sequence[Item[R]]:
+    def _items(self, place: SnapshotPosition) -> Sequence[Item[R]]:
         items, self.written_at, cues, self._torn = self._source()
         if cues != self.cues:
             self.cues = cues
@@ -170,7 +170,7 @@ class SnapshotReader(Generic[R]):
     def _all_items(self) -> Sequence[Item[R]]:
         """Taking a torn document's end for the session's would make old turns news."""
         for pause in _TORN_PAUSES_SECONDS:
-            items = self._items(Place())
+            items = self._items(SnapshotPosition())
             if not self._torn:
                 return items
             time.sleep(pause)
@@ -188,7 +188,7 @@ class SnapshotReader(Generic[R]):
         self._settle(items, end)
 
     def _settle(self, items: Sequence[Item[R]], count: int) -> None:
-        self._place = Place.after(items, count)
+        self._place = SnapshotPosition.after(items, count)
         self.position = self._place.pack()
 
     def _replay(self, items: Sequence[Item[R]], count: int) -> list[Opening]:
@@ -200,7 +200,7 @@ class SnapshotReader(Generic[R]):
             if (turn := self.turns.current) and turn is not before:
                 opened.append((turn, index, self.turns.last.id if self.turns.last else None))
         return [
-            Opening(Place.after(items, index).pack(), turn.started_at, last_id)
+            Opening(SnapshotPosition.after(items, index).pack(), turn.started_at, last_id)
             for turn, index, last_id in opened
             if turn.counts
         ]

@@ -13,7 +13,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from watchd.model import parse_milliseconds
-from watchd.providers.base import Extent
+from watchd.providers.base import SizeAndTime
 from watchd.providers.kit import foreign_db
 from watchd.providers.opencode.tables import MESSAGE_TABLES, Tables, number, text
 from watchd.tail.records import scrub
@@ -36,19 +36,19 @@ class _Marks(NamedTuple):
 class _Look(NamedTuple):
     marks: _Marks
     #: None for a session that is not there.
-    extents: Mapping[str, Extent | None]
+    extents: Mapping[str, SizeAndTime | None]
     counters: Mapping[str, int]
 
 
 #: Is given the database's path, and the sessions in it that are new, changed or gone.
-Listener = Callable[[str, Mapping[str, Extent | None]], None]
+Listener = Callable[[str, Mapping[str, SizeAndTime | None]], None]
 
 
 class Ledger:
     def __init__(self, path: str, listener: Listener) -> None:
         self.path = path
         self.error: OSError | None = None
-        self.extents: dict[str, Extent] = {}
+        self.extents: dict[str, SizeAndTime] = {}
         self._listener = listener
         self._marks = _Marks()
         self._counters: dict[str, int] = {}
@@ -72,8 +72,8 @@ class Ledger:
             self._counters.update(look.counters)
             self._enter(look.extents)
 
-    def refresh_some(self, choose: Callable[[Tables], Collection[str]]) -> list[Extent]:
-        def ask(db: sqlite3.Connection) -> Mapping[str, Extent | None]:
+    def refresh_some(self, choose: Callable[[Tables], Collection[str]]) -> list[SizeAndTime]:
+        def ask(db: sqlite3.Connection) -> Mapping[str, SizeAndTime | None]:
             tables = Tables(db)
             return _extents(tables, choose(tables))
 
@@ -89,7 +89,7 @@ class Ledger:
             self._enter(extents)
             return list(filter(None, extents.values()))
 
-    def _enter(self, found: Mapping[str, Extent | None]) -> None:
+    def _enter(self, found: Mapping[str, SizeAndTime | None]) -> None:
         changed = {key: new for key, new in found.items() if new != self.extents.get(key)}
         for key, new in changed.items():
             if new:
@@ -159,7 +159,7 @@ def _counters(tables: Tables, ids: Collection[str] | None) -> dict[str, int]:
     return {text(session_id): number(count) for session_id, count in rows}
 
 
-def _extents(tables: Tables, ids: Collection[str] | None) -> dict[str, Extent | None]:
+def _extents(tables: Tables, ids: Collection[str] | None) -> dict[str, SizeAndTime | None]:
     """A session's own time stands still while it works, so its last rows are asked too."""
     counts, times = ["0"], ["s.time_updated"]
     if "event_sequence" in tables.names:
@@ -175,11 +175,13 @@ def _extents(tables: Tables, ids: Collection[str] | None) -> dict[str, Extent | 
             times.append(f"(SELECT max(time_updated) {parts})")
     size = " + ".join(f"coalesce({each}, 0)" for each in counts)
     written = ", ".join(f"coalesce({each}, 0)" for each in times)
-    found: dict[str, Extent | None] = dict.fromkeys(ids or ())
+    found: dict[str, SizeAndTime | None] = dict.fromkeys(ids or ())
     for table in reversed(tables.of_sessions):
         sql = f"SELECT s.id, {size}, max(0, {written}) FROM {table} s"
         for key, length, at in _among(tables, sql, "s.id", ids):
-            found[text(key)] = Extent(number(length), parse_milliseconds(at) or 0.0, seekable=False)
+            found[text(key)] = SizeAndTime(
+                number(length), parse_milliseconds(at) or 0.0, seekable=False
+            )
     return found
 
 

@@ -13,7 +13,7 @@ from typing import Self
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
-from watchd.providers.base import Extent, Provider, Reader, Unresumable
+from watchd.providers.base import Provider, Reader, SizeAndTime, Unresumable
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import globs_in
 from watchd.providers.kit.snapshots import SnapshotReader
@@ -137,11 +137,11 @@ class OpenCode(Provider):
         source = SessionSource(session_id, partial(self._database_of, session_id))
         return SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         for path in self._files.get(session_id, ()):
             if extent := self._ledgers[path].extents.get(session_id):
                 return extent
-        return Extent(0, 0.0, seekable=False)
+        return SizeAndTime(0, 0.0, seekable=False)
 
     def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         ledgers = (self._ledgers[path] for path in self._files.get(session_id, ()))
@@ -204,7 +204,7 @@ class OpenCode(Provider):
                 self._ledgers = {path: Ledger(path, self._note) for path in new} | {**self._ledgers}
         return self._ledgers.values()
 
-    def _note(self, path: str, changed: Mapping[str, Extent | None]) -> None:
+    def _note(self, path: str, changed: Mapping[str, SizeAndTime | None]) -> None:
         with self._guard:
             for key in changed:
                 self._change_count += 1

@@ -17,7 +17,7 @@ from watchd.providers.kit.decoding import count_of, text_of
 from watchd.providers.kit.json_fields import (
     Json,
     ObjectDecoder,
-    gist_of,
+    call_summary,
     object_at,
     objects_at,
     string_at,
@@ -120,7 +120,7 @@ class PiDecoder(ObjectDecoder):
         for number, call in enumerate(calls):
             call_id, given = string_at(call, "id") or f"{self._id}:{number}", call.get("arguments")
             self.turns.call(
-                ToolCall(call_id, self._at, string_at(call, "name"), given, gist_of(given))
+                ToolCall(call_id, self._at, string_at(call, "name"), given, call_summary(given))
             )
         # An empty attempt is work too, so that the end of a retry has an id of its own.
         turn.anchor, turn.anchor_at, turn.proposal = self._id, self._at, None

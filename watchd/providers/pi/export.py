@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from watchd.providers.kit.export import Packing, files_below
+from watchd.providers.kit.export import SessionFiles, files_below
 from watchd.providers.kit.rewriting import Move
 
 
-class PiPacking(Packing):
+class PiPacking(SessionFiles):
     has_project_folders = True
     always_moves = True
 

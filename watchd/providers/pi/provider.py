@@ -12,7 +12,7 @@ from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.export import PiPacking
-from watchd.util.text import decoded, explained
+from watchd.util.text import decoded, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
@@ -83,6 +83,6 @@ def _chosen_folder(settings: str) -> tuple[str, ...]:
     except OSError:
         return ()
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"is not valid JSON: {explained(error, text)}") from None
+        raise ValueError(f"is not valid JSON: {describe_parse_error(error, text)}") from None
     folder = os.path.expanduser(string_at(document, "sessionDir"))
     return (os.path.realpath(folder),) if os.path.isabs(folder) else ()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from watchd.bookmarks.following import follow
 from watchd.bookmarks.saved_files import locked
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.providers.kit.file_provider import newest_write
 from watchd.service.bookmarks.lookup import Library, has_transcript, outline_in, session_of
@@ -113,7 +113,7 @@ class Followers:
 
 def _stamp(context: Context, bookmark: Bookmark, seen: _Seen) -> object:
     try:
-        session: Session = session_of(context, bookmark)
+        session: SessionRef = session_of(context, bookmark)
         if not has_transcript(context, session):
             return bookmark.saved_at
         provider = session.provider

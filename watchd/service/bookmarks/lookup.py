@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import anyio
 
-from watchd.bookmarks.atomic_add import Delivery
+from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
-from watchd.bookmarks.listing import Register
+from watchd.bookmarks.listing import BookmarkList
 from watchd.bookmarks.outline import outline_of
 from watchd.bookmarks.resuming import Resumer
 from watchd.bookmarks.saved_files import locked
-from watchd.bookmarks.saved_version import Edition
-from watchd.discovery.registry import Session
+from watchd.bookmarks.saved_version import SavedVersion
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
-from watchd.index.index import Desk
+from watchd.index.index import Index
 from watchd.index.query.snapshot import Json
 from watchd.index.storage.database import FAULTS
 from watchd.index.storage.schema import BETWEEN, Role
@@ -35,12 +35,12 @@ _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into pla
 
 class Library(NamedTuple):
     home: Home
-    store: Register
-    desk: Desk
+    store: BookmarkList
+    desk: Index
 
     @property
-    def delivery(self) -> Delivery:
-        return Delivery(self.home)
+    def delivery(self) -> AtomicFileSet:
+        return AtomicFileSet(self.home)
 
     async def settle(self) -> None:
         """Finishes a restore or export that was killed, so that no request sees half of one."""
@@ -49,7 +49,7 @@ class Library(NamedTuple):
                 async with locked(self.home, _LINKING_SECONDS * delivery.is_promised):
                     await anyio.to_thread.run_sync(delivery.finish)
 
-    def edition_of(self, bookmark: Bookmark) -> Edition:
+    def edition_of(self, bookmark: Bookmark) -> SavedVersion:
         return self.store.shelf_of(bookmark).edition(bookmark.edition)
 
     def resumer(self, context: Context) -> Resumer:
@@ -60,7 +60,7 @@ class Library(NamedTuple):
         found = await self.store.newest_first()
         return [x for x in found if x.edition and (with_deleted or not x.deleted_at)]
 
-    async def of(self, session: Session) -> Bookmark | None:
+    async def of(self, session: SessionRef) -> Bookmark | None:
         found = await self.store.get(session.provider.name, session.id)
         return found if found and not found.deleted_at else None
 
@@ -85,7 +85,9 @@ class Library(NamedTuple):
             )
         return found[0]
 
-    async def sessions_called(self, context: Context, name: str, may_search: bool) -> list[Session]:
+    async def sessions_called(
+        self, context: Context, name: str, may_search: bool
+    ) -> list[SessionRef]:
         """``may_search`` looks among the saved subagents too."""
         with suppress(WatchError):  # A store that fails must stop no wait.
             bookmarks = await self.all()
@@ -93,7 +95,7 @@ class Library(NamedTuple):
                 return [session_of(context, each) for each in found]
             if may_search and bookmarks and is_full_id(name):
                 held = await anyio.to_thread.run_sync(self.holding, context, bookmarks, name)
-                return [Session(session_of(context, held[0]).provider, name)] if held else []
+                return [SessionRef(session_of(context, held[0]).provider, name)] if held else []
         return []
 
     def holding(
@@ -173,21 +175,21 @@ class Library(NamedTuple):
         return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
 
 
-def session_of(context: Context, bookmark: Bookmark) -> Session:
+def session_of(context: Context, bookmark: Bookmark) -> SessionRef:
     """In the folder from which it was saved."""
     roster = context.places.roster
     roster.checked(bookmark.provider)
     provider = roster.placed(bookmark.provider, bookmark.place, bookmark.session_id)
-    return Session(provider, bookmark.session_id)
+    return SessionRef(provider, bookmark.session_id)
 
 
-def has_transcript(context: Context, session: Session) -> bool:
+def has_transcript(context: Context, session: SessionRef) -> bool:
     """Blocks."""
     session.provider.refresh(context.as_of, session.id)
     return session.id in session.provider.files
 
 
-def outline_in(edition: Edition, session: Session, earlier: Outline | None) -> Outline:
+def outline_in(edition: SavedVersion, session: SessionRef, earlier: Outline | None) -> Outline:
     """Blocks."""
     provider = session.provider
     beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)

@@ -11,9 +11,9 @@ from watchd.bookmarks import disk
 from watchd.bookmarks import restore as placing
 from watchd.bookmarks.resuming import check_directory
 from watchd.bookmarks.saved_files import locked
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
-from watchd.index.query.present import fitting
+from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.snapshot import Json
 from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Details
@@ -21,17 +21,21 @@ from watchd.providers.base import Provider
 from watchd.providers.kit.rewriting import Move
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, Manner
+from watchd.service.filters import AS_USUAL, OutputOptions
 from watchd.store.bookmarks import Bookmark
 from watchd.util.shell import shell_line
 
 
-class Returns:
+class RestoreOperations:
     def __init__(self, library: Library) -> None:
         self._library = library
 
     async def restore(
-        self, context: Context, session: str, anywhere: bool = False, manner: Manner = AS_USUAL
+        self,
+        context: Context,
+        session: str,
+        anywhere: bool = False,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """``anywhere`` is for a caller that runs this in its own process, with its own rights."""
         bookmark = await self._library.named(context, session)
@@ -73,7 +77,7 @@ class Returns:
         rewrite_paths: bool = True,
         attempt: str | None = None,
         at: float | None = None,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """``attempt`` and ``at`` name one call, so that a repeat of it makes the same new id."""
         cwd = await anyio.to_thread.run_sync(_directory, context, directory)
@@ -92,7 +96,7 @@ class Returns:
             )
         seed = (attempt or secrets.token_hex(16)) if new_id else None
         move = Move(about.cwd, cwd, rewrite_paths, seed, at or time.time())
-        target = Session(_folder_for(context, origin.provider), move.id_for(origin.id))
+        target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
         tombstones = Tombstones(self._library.home.index)
         with disk.explained("export the session", "export_bookmark"):
@@ -122,7 +126,9 @@ class Returns:
             self._resumption, context, named, bookmark, details.cwd, fork
         )
 
-    async def _about(self, context: Context, name: str) -> tuple[Session, Bookmark | None, Details]:
+    async def _about(
+        self, context: Context, name: str
+    ) -> tuple[SessionRef, Bookmark | None, Details]:
         session = await context.known_session(name)
         details = await anyio.to_thread.run_sync(session.provider.details, session.id)
         return session, await self._library.of(session), details
@@ -130,7 +136,7 @@ class Returns:
     def _resumption(
         self,
         context: Context,
-        session: Session,
+        session: SessionRef,
         bookmark: Bookmark | None,
         directory: str | None,
         fork: bool,
@@ -158,14 +164,14 @@ class Returns:
         fields = {"session_id": session.id, "command": command, "cwd": cwd, "is_open": is_open}
         return fields | {"line": shell_line(command, cwd)} | caveats_of(warnings)
 
-    def _lacks_files(self, session: Session, bookmark: Bookmark) -> bool:
+    def _lacks_files(self, session: SessionRef, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
             if not (edition := self._library.edition_of(bookmark)).is_transcribed:
                 return not all(placing.whereabouts(edition, session).values())
         return False
 
 
-def _gone(session: Session, bookmark: Bookmark | None) -> NotFound:
+def _gone(session: SessionRef, bookmark: Bookmark | None) -> NotFound:
     if bookmark is None:
         return NotFound(
             f"Session {session.id} has no transcript and no bookmark, so it cannot be resumed. "
@@ -198,8 +204,8 @@ def _directory(context: Context, given: str) -> str:
     return os.path.realpath(path)
 
 
-def _paths(manner: Manner, **lists: list[str]) -> Json:
+def _paths(manner: OutputOptions, **lists: list[str]) -> Json:
     room = manner.room and manner.room // 4
-    shown = {key: fitting(paths, room) for key, paths in lists.items()}
+    shown = {key: fit_to_bytes(paths, room) for key, paths in lists.items()}
     left_out = sum(len(lists[key]) - len(shown[key]) for key in lists)
     return shown | ({"left_out": left_out} if left_out else {})

@@ -7,7 +7,7 @@ import anyio
 
 from watchd.bookmarks.following import is_ahead
 from watchd.bookmarks.saved_version import told
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.index.query.snapshot import Json
 from watchd.providers.base import Provider
@@ -16,7 +16,7 @@ from watchd.service.context import Context
 
 
 class Readable(NamedTuple):
-    session: Session
+    session: SessionRef
     #: What takes the place of the index's fields for the session.
     fields: Json
     warnings: list[str]
@@ -27,7 +27,7 @@ class Readable(NamedTuple):
 
 
 async def readable(
-    library: Library, context: Context, session: Session, *, tools: bool
+    library: Library, context: Context, session: SessionRef, *, tools: bool
 ) -> Readable:
     """``tools`` says that tool calls are wanted, which the index cannot give without a file."""
     as_it_is, bookmarks = Readable(session, {}, []), []
@@ -72,4 +72,4 @@ async def readable(
     keys = "provider", "resume_command", *(("title", "conversation_only") if own else ())
     fields = {key: about[key] for key in keys if key in about} | {"from_bookmark": True}
     fields |= {"transcript_gone": True} if is_gone else {}
-    return Readable(Session(copy, session.id), fields, warnings)
+    return Readable(SessionRef(copy, session.id), fields, warnings)

@@ -8,14 +8,14 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_files import Shelf, locked
-from watchd.discovery.registry import Session
+from watchd.bookmarks.saved_files import SavedSession, locked
+from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index.query import transcript
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import fitting
+from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.queries import checked
-from watchd.index.query.snapshot import Json, View
+from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.service.bookmarks.lookup import (
     Library,
     caveats_of,
@@ -24,7 +24,7 @@ from watchd.service.bookmarks.lookup import (
     session_of,
 )
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, Limit, Manner, Offset
+from watchd.service.filters import AS_USUAL, Limit, Offset, OutputOptions
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
 from watchd.tail.records import scrub
@@ -48,7 +48,7 @@ class Bookmarks:
         cwd: str | None = None,
         summary: str | None = None,
         untag: tuple[str, ...] = (),
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """A summary that was given stays until another is. An empty one takes it back."""
         if summary and len(summary) > MAX_SUMMARY_CHARACTERS:
@@ -58,7 +58,7 @@ class Bookmarks:
             chosen = await self._likeliest(context, cwd)
         else:
             chosen = await self._named(context, session)
-        shelf = Shelf(self._library.home, chosen.provider.name, chosen.id)
+        shelf = SavedSession(self._library.home, chosen.provider.name, chosen.id)
         with disk.explained("save the session", "save_bookmark"):
             async with locked(self._library.home):
                 old = await self._store.get(chosen.provider.name, chosen.id)
@@ -79,18 +79,18 @@ class Bookmarks:
         tag: str | None = None,
         limit: Limit = 50,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         query = checked(query) if query and query.strip() else None
         found = [each for each in await self._library.all() if each.fits(query, tag or None)]
         await self._library.add_digests(context, found)
         page = await self._library.described(context, found[offset : offset + limit])
-        end = offset + len(page := fitting(page, manner.room))
+        end = offset + len(page := fit_to_bytes(page, manner.room))
         rest = {"next_offset": end} if end < len(found) else {}
         return {"bookmarks": page, "total": len(found), **rest}
 
     async def shown(
-        self, context: Context, session: str, offset: Offset = 0, manner: Manner = AS_USUAL
+        self, context: Context, session: str, offset: Offset = 0, manner: OutputOptions = AS_USUAL
     ) -> Json:
         """``offset`` counts the files touched."""
         bookmark = await self._library.named(context, session)
@@ -104,7 +104,7 @@ class Bookmarks:
             "saved_in": self._library.edition_of(bookmark).folder,
         }
         room = manner.room and manner.room - size_of(fields)
-        touched = fitting(list(about.files_touched[offset:]), room)
+        touched = fit_to_bytes(list(about.files_touched[offset:]), room)
         end = offset + len(touched)
         rest = {"next_offset": end} if end < len(about.files_touched) else {}
         return fields | {"files_touched": touched, **rest}
@@ -119,14 +119,14 @@ class Bookmarks:
         remove: bool = False,
         among: tuple[str, ...] | None = None,
         attempt: str | None = None,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         """Without ``remove``, only says what would go. ``among`` holds it to the ids shown."""
         everyone = await self._store.newest_first()
         chosen = [each for each in everyone if attempt and each.deleted_by == attempt]
         chosen = chosen or await self._doomed(context, session, tag, query, purge)
         chosen = [each for each in chosen if among is None or each.session_id in among]
-        shown = fitting(await self._library.described(context, chosen), manner.room)
+        shown = fit_to_bytes(await self._library.described(context, chosen), manner.room)
         if remove and chosen:
             with disk.explained("delete the bookmark", "delete_bookmark"):
                 await self._remove(chosen, attempt, purge=purge)
@@ -169,7 +169,7 @@ class Bookmarks:
                 )
                 await self._store.forget_purged(now)
 
-    async def _named(self, context: Context, name: str) -> Session:
+    async def _named(self, context: Context, name: str) -> SessionRef:
         """Saving brings back a bookmark that was deleted, if it still has its files."""
         try:
             return await context.known_session(name)
@@ -179,7 +179,7 @@ class Bookmarks:
                 return session_of(context, deleted)
             raise
 
-    async def _likeliest(self, context: Context, cwd: str | None) -> Session:
+    async def _likeliest(self, context: Context, cwd: str | None) -> SessionRef:
         """The caller's own, unless it is not in the directory given; else the latest there."""
         if cwd is not None and not cwd.strip():
             raise InvalidArgument("The directory is empty. If it came from a variable, check that.")
@@ -190,7 +190,7 @@ class Bookmarks:
                 parent = details.parent_id
                 return await context.session_with(own.provider.name, parent) if parent else own
 
-        def latest(view: View) -> Session | None:
+        def latest(view: IndexSnapshot) -> SessionRef | None:
             numbers = transcript.sessions(view, Filters(project=here, memory=False))
             sources = map(view.sources(numbers).__getitem__, numbers)
             found = [each for each in sources if each.is_present and not each.parent_id]
@@ -208,7 +208,7 @@ class Bookmarks:
 
 
 def _save(
-    context: Context, shelf: Shelf, session: Session, old: Bookmark | None
+    context: Context, shelf: SavedSession, session: SessionRef, old: Bookmark | None
 ) -> tuple[Bookmark, list[str]]:
     if not has_transcript(context, session):
         if not (old and old.edition):

@@ -8,19 +8,19 @@ from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.hub import joining
 from watchd.hub.db import connect
 from watchd.hub.hub import Hub
-from watchd.hub.loader import Gate
+from watchd.hub.loader import LazyHub
 from watchd.hub.membership import Membership
 from watchd.hub.read import sessions
 from watchd.hub.send.redaction import admits
-from watchd.index.index import Desk
-from watchd.index.query.snapshot import View
+from watchd.index.index import Index
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
 from watchd.watch.truncate import Json
 
 
 class HubMembers:
-    def __init__(self, hub: Hub, gate: Gate, desk: Desk) -> None:
+    def __init__(self, hub: Hub, gate: LazyHub, desk: Index) -> None:
         self._hub, self._gate, self._desk, self._home = hub, gate, desk, gate.home
 
     async def join(
@@ -59,7 +59,7 @@ class HubMembers:
     async def _unmatched(self, context: Context, membership: Membership) -> list[str]:
         """A misspelt project would be left out without a word."""
 
-        def ask(view: View) -> list[str]:
+        def ask(view: IndexSnapshot) -> list[str]:
             places = {(each.cwd, each.project) for each in view.db.sources("NOT is_memory")}
             return [
                 f"No session here is in {quoted(each)} yet. Check its spelling."

@@ -8,19 +8,19 @@ from msgspec.structs import replace
 
 from watchd.errors import InvalidArgument
 from watchd.hub import pruning
-from watchd.hub.db.listener import Nudges
-from watchd.hub.db.pool import Link
+from watchd.hub.db.listener import Listener
+from watchd.hub.db.pool import Pool
 from watchd.hub.read import naming
 from watchd.hub.read import sessions as catalogue
-from watchd.hub.read.filters import Sieve
+from watchd.hub.read.filters import HubFilters
 from watchd.hub.read.search import Search
 from watchd.hub.send.redaction import project_key_of
-from watchd.index.query.present import fitting
+from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.queries import checked
 from watchd.index.query.search import Mode, Scope, fitting_matches
-from watchd.index.query.transcript import WHOLE, Selection
+from watchd.index.query.transcript import WHOLE, MessageRange
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Manner, Offset, Where
+from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Offset, OutputOptions, SessionFilter
 from watchd.service.maintenance import check_conditions
 from watchd.tail.records import scrub
 from watchd.util.projects import ProjectFilter, project_of
@@ -28,7 +28,7 @@ from watchd.watch.truncate import Json
 
 
 class HubReading:
-    def __init__(self, link: Link, nudges: Nudges) -> None:
+    def __init__(self, link: Pool, nudges: Listener) -> None:
         self._link, self._nudges = link, nudges
 
     async def live(self, context: Context) -> Json:
@@ -37,20 +37,24 @@ class HubReading:
     async def sessions(
         self,
         context: Context,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         live: bool = False,
         limit: Limit = 20,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         sieve, page = await self._sieve(context, where), range(offset, offset + limit)
         rows, total = await catalogue.latest(self._link, sieve, page, only_live=live)
-        rows = fitting(await self._marked(context, rows), manner.room)
+        rows = fit_to_bytes(await self._marked(context, rows), manner.room)
         rest = {"next_offset": end} if (end := offset + len(rows)) < total else {}
         return {"sessions": rows, "total": total, **rest}
 
     async def messages(
-        self, context: Context, session: str, wanted: Selection = WHOLE, manner: Manner = AS_USUAL
+        self,
+        context: Context,
+        session: str,
+        wanted: MessageRange = WHOLE,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         found = await naming.one(self._link, session)
         # Whoever has just heard of a turn's end expects to read it, and prose follows events.
@@ -67,13 +71,13 @@ class HubReading:
         query: str,
         mode: Mode = "words",
         scope: Scope = "all",
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         role: Literal["user", "assistant", "tool", "system"] | None = None,
         exclude_current: bool = False,
         anchor: str | None = None,
         limit: Limit = 10,
         offset: Offset = 0,
-        manner: Manner = AS_USUAL,
+        manner: OutputOptions = AS_USUAL,
     ) -> Json:
         if scope in ("tools", "memory") or role == "tool" or anchor is not None:
             raise InvalidArgument(
@@ -92,7 +96,7 @@ class HubReading:
     async def prune(
         self,
         context: Context,
-        where: Where = EVERYWHERE,
+        where: SessionFilter = EVERYWHERE,
         matching: str | None = None,
         remove: bool = False,
     ) -> Json:
@@ -101,7 +105,7 @@ class HubReading:
         text = None if matching is None else checked(matching, "text")
         return await pruning.prune(self._link, sieve, text, remove=remove)
 
-    async def _sieve(self, context: Context, where: Where) -> Sieve:
+    async def _sieve(self, context: Context, where: SessionFilter) -> HubFilters:
         # Another machine may have agents of its own, which this one has not heard of.
         filters = replace(where, provider=None, host=None).filters(context)
         if where.provider is not None and not await naming.has_provider(self._link, where.provider):
@@ -116,7 +120,7 @@ class HubReading:
             project = ProjectFilter(
                 tuple(map(scrub, project.paths)), project.name and scrub(project.name)
             )
-        return Sieve(
+        return HubFilters(
             project,
             tuple(scrub(key) for key in keys if key),
             where.provider,

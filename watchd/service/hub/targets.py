@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, Unavailable
-from watchd.hub.loader import Gate
+from watchd.hub.loader import LazyHub
 from watchd.hub.messages import Remote
 from watchd.service.context import Context
 from watchd.watch.arming import Armed
@@ -19,15 +19,15 @@ from watchd.watch.request import Request
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
 
-Named = Session | Held | ExpectedTarget | Remote
+Named = SessionRef | Held | ExpectedTarget | Remote
 
 _WITH_HOST = re.compile(r"[^/\s]{1,500}@[A-Za-z0-9][\w.-]{0,62}", re.ASCII)
 _ONLY_HERE = re.compile(r"self$|(pid|cwd):|.*/")
 _GLANCE_SECONDS = 1.0
 
 
-class Elsewhere:
-    def __init__(self, gate: Gate) -> None:
+class RemoteTargets:
+    def __init__(self, gate: LazyHub) -> None:
         self.gate = gate
 
     def local_name(self, name: str) -> str | None:

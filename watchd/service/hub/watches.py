@@ -6,26 +6,26 @@ Even this machine's own sessions are read from the hub, so only as far as they a
 from msgspec.structs import replace
 
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
-from watchd.hub.db.pool import Link
+from watchd.hub.db.pool import Pool
 from watchd.hub.messages import Remote
 from watchd.hub.read import naming
 from watchd.service.context import Context
-from watchd.service.hub.targets import Elsewhere
+from watchd.service.hub.targets import RemoteTargets
 from watchd.service.watches import EXPIRED, Watches, armed_result
 from watchd.watch.arming import fit_last_turns
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
-from watchd.watch.request import Plan, Request, mismatch
+from watchd.watch.request import Request, ValidatedArm, mismatch
 from watchd.watch.truncate import Json
 
 
 class HubWatches:
     """No watch is remembered."""
 
-    def __init__(self, link: Link, watches: Watches, elsewhere: Elsewhere) -> None:
+    def __init__(self, link: Pool, watches: Watches, elsewhere: RemoteTargets) -> None:
         self._link, self._watches, self._elsewhere = link, watches, elsewhere
 
     async def arm(self, context: Context, request: Request) -> Json:
-        plan = Plan.of(request)
+        plan = ValidatedArm.of(request)
         if local := [name for name in plan.channels if not name.startswith(HUB_PREFIX)]:
             raise InvalidArgument(
                 f"The channel {quoted(local[0])} stays on its own machine. "

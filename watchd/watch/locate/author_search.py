@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous
 from watchd.providers.base import Activity, Presence
 from watchd.providers.kit.programs import PROGRAMS, word_of
@@ -21,7 +21,7 @@ from watchd.watch.locate.authors import (
 )
 from watchd.watch.locate.begun import Begun, BegunSince, prompt_of, time_in
 from watchd.watch.locate.runs import Run, Runs
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 _LISTING_SECONDS = 0.25  # How old a list of processes may be while nothing is to be decided.
 _LEAVING_SECONDS = 5.0  # How long a headless run may take to end after its last write.
@@ -35,7 +35,7 @@ class AuthorSearch:
     def __init__(
         self,
         target: ExpectedTarget,
-        places: Places,
+        places: ProviderScope,
         runs: Runs,
         begun: BegunSince,
         sightings: Sightings,
@@ -46,7 +46,7 @@ class AuthorSearch:
         self._begun, self._sightings = begun, sightings
         self._directory = os.path.realpath(os.fsdecode(target.value))
         self._looking_since, self._opened_at = time.time(), time.monotonic()
-        self._prompts: dict[Session, str | None] = {}
+        self._prompts: dict[SessionRef, str | None] = {}
 
     def find(
         self, taken: Container[str], as_of: float, *, alive: bool, latest: bool

@@ -6,18 +6,18 @@ from contextlib import suppress
 from typing import NamedTuple
 from uuid import UUID
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Prompt, TurnEnd
-from watchd.providers.base import Extent, Opening, Provider
+from watchd.providers.base import Opening, Provider, SizeAndTime
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 _FILE_TIME_SLACK_SECONDS = 1.0
 
 
 class Begun(NamedTuple):
-    session: Session
+    session: SessionRef
     #: Those of its turns that began since then. There is at least one.
     openings: list[Opening]
     #: It had no turn before.
@@ -49,12 +49,12 @@ class Begun(NamedTuple):
 class BegunSince:
     """A subagent is nobody's worker, so none is among them."""
 
-    def __init__(self, places: Places, since: float) -> None:
+    def __init__(self, places: ProviderScope, since: float) -> None:
         #: Files that are about to say more.
         self.undecided: set[Cue] = set()
         self._places, self._since = places, since
-        self._subagents: set[Session] = set()
-        self._read: dict[Session, tuple[Extent, Begun | None]] = {}
+        self._subagents: set[SessionRef] = set()
+        self._read: dict[SessionRef, tuple[SizeAndTime, Begun | None]] = {}
 
     def within(self, directories: Collection[str], as_of: float) -> list[Begun]:
         return [each for each in self._all(as_of) if _lies_in(each, directories)]
@@ -67,11 +67,11 @@ class BegunSince:
 
     def _of_provider(self, provider: Provider, as_of: float) -> Iterator[Begun | None]:
         provider.refresh(as_of)
-        for session in {Session(provider, each) for each in provider.files} - self._subagents:
+        for session in {SessionRef(provider, each) for each in provider.files} - self._subagents:
             if provider.written_at(session.id) >= self._since - _FILE_TIME_SLACK_SECONDS:
                 yield self.of(session, as_of)
 
-    def of(self, session: Session, as_of: float) -> Begun | None:
+    def of(self, session: SessionRef, as_of: float) -> Begun | None:
         session.provider.refresh(as_of, session.id)
         extent = session.provider.extent(session.id)
         if (known := self._read.get(session)) and known[0] == extent:
@@ -92,7 +92,7 @@ class BegunSince:
                 self._read[session] = extent, begun
         return begun
 
-    def is_subagent(self, session: Session) -> bool:
+    def is_subagent(self, session: SessionRef) -> bool:
         """Of those that have been read."""
         return session in self._subagents
 
@@ -109,12 +109,12 @@ def time_in(session_id: str) -> float | None:
     return None
 
 
-def prompt_of(session: Session, opening: Opening) -> str | None:
+def prompt_of(session: SessionRef, opening: Opening) -> str | None:
     prompt = _first(session, opening, Prompt)
     return prompt.text if isinstance(prompt, Prompt) else None
 
 
-def open_at(session: Session, at: float, own: Collection[Opening]) -> Opening:
+def open_at(session: SessionRef, at: float, own: Collection[Opening]) -> Opening:
     """Before the first turn that had not ended by then, or else the end of the transcript.
 
     A turn that is not among ``own`` was left open by another process.
@@ -131,7 +131,7 @@ def open_at(session: Session, at: float, own: Collection[Opening]) -> Opening:
     return next(iter(openings[len(earlier) :]), tip)
 
 
-def _first(session: Session, opening: Opening, kind: type[Prompt | TurnEnd]) -> object:
+def _first(session: SessionRef, opening: Opening, kind: type[Prompt | TurnEnd]) -> object:
     reader, behind = session.provider.reader(session.id), True
     with suppress(Gap, OSError):
         reader.seek(opening.position)

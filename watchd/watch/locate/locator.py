@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Condition, Glimpse, digest
 from watchd.providers.base import Opening
@@ -23,7 +23,7 @@ from watchd.watch.locate.no_session import Delay, delay_of
 from watchd.watch.locate.process_search import EndedWithoutSession, Found, ProcessSearch
 from watchd.watch.locate.runs import Seen
 from watchd.watch.request import Request
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 T = TypeVar("T")
 
@@ -31,20 +31,24 @@ T = TypeVar("T")
 class Held(NamedTuple):
     """A session that was named by its process, and is armed as if it had been named by its id."""
 
-    session: Session
+    session: SessionRef
     process: Process
 
 
-def sessions_among(named: Iterable[object]) -> list[Session]:
+def sessions_among(named: Iterable[object]) -> list[SessionRef]:
     sessions = (each.session if isinstance(each, Held) else each for each in named)
-    return [each for each in sessions if isinstance(each, Session)]
+    return [each for each in sessions if isinstance(each, SessionRef)]
 
 
-class Expectation:
+class SessionLocator:
     """Its methods block."""
 
     def __init__(
-        self, target: ExpectedTarget, places: Places, watch: Watch, search: ProcessSearch | None
+        self,
+        target: ExpectedTarget,
+        places: ProviderScope,
+        watch: Watch,
+        search: ProcessSearch | None,
     ) -> None:
         self.target = target
         self.search = search
@@ -77,7 +81,7 @@ class Expectation:
             return Delay()
         return delay_of(self.target, self.search, self._places, as_of)
 
-    def at_arming(self, since: str, as_of: float, *, is_alone: bool) -> "Held | Expectation":
+    def at_arming(self, since: str, as_of: float, *, is_alone: bool) -> "Held | SessionLocator":
         if not (self.search and self._on_done):
             self.found = self.locate(as_of)
             return self
@@ -119,16 +123,16 @@ class Expectations:
     """
 
     def __init__(
-        self, state: StateStore, places: Places, watch: Watch, others: Iterable[Session]
+        self, state: StateStore, places: ProviderScope, watch: Watch, others: Iterable[SessionRef]
     ) -> None:
         self.places = places
         self.watch = watch
         self._state = state
         self._taken = {session.id for session in others}
-        self._each: dict[ExpectedTarget, Expectation] = {}
+        self._each: dict[ExpectedTarget, SessionLocator] = {}
         self._stored: dict[bytes, object] = {}
 
-    def __getitem__(self, target: ExpectedTarget) -> Expectation:
+    def __getitem__(self, target: ExpectedTarget) -> SessionLocator:
         return self._each[target]
 
     async def recall(self, targets: Iterable[object], glimpses: Mapping[int, Glimpse]) -> None:
@@ -138,11 +142,11 @@ class Expectations:
                 sightings = await self._load(self._key_of("sightings", target), Sightings)
                 earlier = sightings or {}, await self._load(self._key_of("runs", target), Seen)
                 search = ProcessSearch(target, self.places, self._taken, glimpses, earlier)
-            self._each[target] = Expectation(target, self.places, self.watch, search)
+            self._each[target] = SessionLocator(target, self.places, self.watch, search)
 
     def at_arming(
-        self, named: Iterable[Session | Held | ExpectedTarget], request: Request, as_of: float
-    ) -> list[Session | Held | Expectation]:
+        self, named: Iterable[SessionRef | Held | ExpectedTarget], request: Request, as_of: float
+    ) -> list[SessionRef | Held | SessionLocator]:
         """Blocks."""
         is_alone = len({*request.sessions}) + len(request.channels) + request.mint_channel == 1
         return [

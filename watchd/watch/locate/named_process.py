@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import Caller
 from watchd.providers.kit.programs import is_shared_server
@@ -16,7 +16,7 @@ from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate.authors import START_UP_SECONDS
 from watchd.watch.locate.locator import Held
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
 
 
@@ -27,7 +27,7 @@ def asked_at(caller: Caller) -> float:
 
 
 class NamedProcess:
-    def __init__(self, pid: int, places: Places, caller: Caller, as_of: float) -> None:
+    def __init__(self, pid: int, places: ProviderScope, caller: Caller, as_of: float) -> None:
         self._pid, self._places, self._caller, self._as_of = pid, places, caller, as_of
 
     def expected(self) -> ExpectedTarget:
@@ -49,11 +49,11 @@ class NamedProcess:
         is_from_now = since in ("now", "next") and not has_just_started
         return replace(target, armed_at=now if is_from_now else 0.0, from_start=since == "start")
 
-    def nearest_sessions(self) -> list[Session]:
+    def nearest_sessions(self) -> list[SessionRef]:
         """Those that a registry or a lock gives to it, or to its nearest descendants."""
         pid, as_of = self._pid, self._as_of
         depths = {
-            Session(provider, session_id): lineage.index(pid)
+            SessionRef(provider, session_id): lineage.index(pid)
             for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
             if pid in (lineage := processes.lineage(holder))
             and (holder == pid or not is_shared_server(holder))
@@ -63,7 +63,7 @@ class NamedProcess:
             nearest = [session for session in nearest if not _is_subagent(session)] or nearest
         return nearest
 
-    def held(self, nearest: Session | None) -> Held:
+    def held(self, nearest: SessionRef | None) -> Held:
         """With no ``nearest``, other evidence is searched."""
         pid = self._pid
         if nearest and (process := process_of(pid)):
@@ -80,5 +80,5 @@ class NamedProcess:
         )
 
 
-def _is_subagent(session: Session) -> bool:
+def _is_subagent(session: SessionRef) -> bool:
     return session.provider.details(session.id).parent_id is not None

@@ -11,7 +11,7 @@ from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS
 from watchd.watch.locate.begun import time_in
 from watchd.watch.locate.process_search import ProcessSearch
 from watchd.watch.locate.runs import Run
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 
 _DIALOG_SECONDS = 3.0  # An agent takes over its terminal some time before it opens a session.
 _WARNING_SECONDS = 5.0
@@ -23,7 +23,9 @@ class Delay(NamedTuple):
     warning: str | None = None
 
 
-def delay_of(target: ExpectedTarget, search: ProcessSearch, places: Places, as_of: float) -> Delay:
+def delay_of(
+    target: ExpectedTarget, search: ProcessSearch, places: ProviderScope, as_of: float
+) -> Delay:
     """As of the search's last look."""
     agents = [run for run in search.runs.agents if not run.ended_at]
     if agents and not search.authors.doubtful and (dialog := _dialog_of(agents[0], places, as_of)):
@@ -42,7 +44,7 @@ def delay_of(target: ExpectedTarget, search: ProcessSearch, places: Places, as_o
     return Delay(warning=f"it has no session at work that can be seen. {why}.")
 
 
-def _dialog_of(run: Run, places: Places, as_of: float) -> str | None:
+def _dialog_of(run: Run, places: ProviderScope, as_of: float) -> str | None:
     """It reads single keys from a terminal, has no session, and its settings say what it asks."""
     is_late = time.time() - run.started_at >= _DIALOG_SECONDS
     if run.is_headless or not is_late or not any(map(processes.reads_keys, run.pids)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import Glimpse
 from watchd.providers.base import Opening, Presence, Provider
@@ -24,7 +24,7 @@ from watchd.watch.locate.author_search import AuthorSearch, Sightings, ambiguous
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS
 from watchd.watch.locate.begun import Begun, BegunSince
 from watchd.watch.locate.runs import Runs, Seen
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
 
 
@@ -33,7 +33,7 @@ class EndedWithoutSession(NotFound):
 
 
 class Found(NamedTuple):
-    session: Session
+    session: SessionRef
     process: Process
     #: The turns begun since the process started.
     openings: Sequence[Opening]
@@ -47,7 +47,7 @@ class ProcessSearch:
     def __init__(
         self,
         target: ExpectedTarget,
-        places: Places,
+        places: ProviderScope,
         taken: set[str],
         glimpses: Mapping[int, Glimpse],
         earlier: tuple[Sightings, Seen | None] = ({}, None),
@@ -59,7 +59,7 @@ class ProcessSearch:
         # A neighbour that started just before is told apart by the session that it made then.
         self._begun = BegunSince(places, self._since - START_UP_SECONDS)
         self.authors = AuthorSearch(target, places, self.runs, self._begun, self.sightings)
-        self._holders: dict[Session, int] = {}
+        self._holders: dict[SessionRef, int] = {}
 
     @property
     def cues(self) -> set[Cue]:
@@ -102,7 +102,7 @@ class ProcessSearch:
             if self.runs.is_tool(lineage, provider.name):
                 self.sightings[session_id] = False
             elif holder in self.runs.seen.tree or self._shows(provider, holder):
-                self._holders[Session(provider, session_id)] = holder
+                self._holders[SessionRef(provider, session_id)] = holder
                 self.sightings[session_id] = True
             elif not (
                 session_id in self.sightings
@@ -143,17 +143,17 @@ class ProcessSearch:
         first = min(begun.values(), key=lambda each: each.at, default=None)
         return first and self._found(first.session, first, as_of)
 
-    def _is_one_terminal(self, sessions: list[Session]) -> bool:
+    def _is_one_terminal(self, sessions: list[SessionRef]) -> bool:
         """Codex keeps the locks of the threads that its terminal has left."""
         holder, *others = {self._holders[each] for each in sessions}
         return not others and not sessions[0].provider.holds_for_others(holder)
 
-    def _nearest(self, sessions: list[Session]) -> list[Session]:
+    def _nearest(self, sessions: list[SessionRef]) -> list[SessionRef]:
         """An agent in the tree may have started others."""
         depths = {each: len(processes.lineage(self._holders[each])) for each in sessions}
         return [each for each in sessions if depths[each] == min(depths.values())]
 
-    def _found(self, session: Session, begun: Begun | None, as_of: float) -> Found:
+    def _found(self, session: SessionRef, begun: Begun | None, as_of: float) -> Found:
         presence, openings = (
             session.provider.presence(session.id, as_of),
             begun.openings if begun else [],
@@ -172,7 +172,7 @@ class ProcessSearch:
             session, process, openings, presence.one_shot or (is_headless and not is_driven)
         )
 
-    def _writers(self, session: Session, presence: Presence) -> tuple[Process, ...]:
+    def _writers(self, session: SessionRef, presence: Presence) -> tuple[Process, ...]:
         agent = session.provider.name
         if holder := self._holders.get(session):
             pids = [holder]

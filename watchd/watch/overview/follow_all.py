@@ -11,20 +11,20 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from watchd.discovery.changes import Scout
-from watchd.discovery.registry import Session
+from watchd.discovery.changes import ChangeWatcher
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
-from watchd.providers.base import Extent, Opening, Provider
+from watchd.providers.base import Opening, Provider, SizeAndTime
 from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch
 from watchd.watch.overview.live import claimed
-from watchd.watch.scope import Places
+from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import QUIET_SECONDS
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.waiting import Wait
 from watchd.watch.work.own_waits import SIGNAL
@@ -33,10 +33,10 @@ _FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
 _DORMANT = (State.EXITED, State.UNKNOWN)
 
-Targets = dict[Session, SessionTarget]
+Targets = dict[SessionRef, SessionTarget]
 
 
-class Crowd:
+class AllSessionsFollower:
     """``watch`` has the conditions. Events begin at ``since``, on the wall clock."""
 
     #: Any event older than this has been given.
@@ -45,8 +45,8 @@ class Crowd:
     def __init__(
         self,
         watch: Watch,
-        places: Places,
-        feeds: Feeds,
+        places: ProviderScope,
+        feeds: Subscriptions,
         project: ProjectFilter | None,
         since: float,
         emit: Callable[[list[Json]], Awaitable[None]],
@@ -56,20 +56,20 @@ class Crowd:
         self._masks = masks
         self._watch, self._places, self._feeds = watch, places, feeds
         self._project, self._since, self._emit = project, since, emit
-        self._extents: dict[Session, Extent] = {}
-        self._followed: set[Session] = set()
+        self._extents: dict[SessionRef, SizeAndTime] = {}
+        self._followed: set[SessionRef] = set()
         self._parked: Targets = {}
         self._hints: dict[Provider, set[str] | None] = {}
         self._tokens: dict[Provider, object] = {}
         self._faulty: set[Provider] = set()
         self._hinted = anyio.Event()
-        self._directories: dict[Session, tuple[str, str, str | None]] = {}
+        self._directories: dict[SessionRef, tuple[str, str, str | None]] = {}
 
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
             self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
             for provider in self._places.providers:
-                scout = Scout(provider, self._feeds.notifier, partial(self._hint, provider))
+                scout = ChangeWatcher(provider, self._feeds.notifier, partial(self._hint, provider))
                 tasks.start_soon(scout.run)
             while True:
                 await self._tell_faults()
@@ -94,7 +94,7 @@ class Crowd:
     def _opening_in(self, provider: Provider) -> Targets:
         as_of, targets = time.monotonic(), {}
         provider.refresh_all(as_of)
-        extents = {Session(provider, x): provider.extent(x) for x in provider.files}
+        extents = {SessionRef(provider, x): provider.extent(x) for x in provider.files}
         self._extents |= extents
         for session in claimed([provider], as_of):
             with suppress(WatchError):
@@ -123,13 +123,15 @@ class Crowd:
                             self._extents[session] = extent
         return targets
 
-    def _resting(self, provider: Provider, hinted: set[str] | None, as_of: float) -> list[Session]:
+    def _resting(
+        self, provider: Provider, hinted: set[str] | None, as_of: float
+    ) -> list[SessionRef]:
         """Those that may have changed, and that nobody follows."""
         ids = self._changed_in(provider) if hinted is None else hinted
-        if ids is None or any(Session(provider, each) not in self._followed for each in ids):
+        if ids is None or any(SessionRef(provider, each) not in self._followed for each in ids):
             provider.refresh_all(as_of)
         ids = provider.files if ids is None else {*ids, *chain(*map(provider.lodgers_of, ids))}
-        resting = (x for x in map(partial(Session, provider), ids) if x not in self._followed)
+        resting = (x for x in map(partial(SessionRef, provider), ids) if x not in self._followed)
         # A file beside the transcript can stir a session that has none yet, which is no gap.
         files = provider.files
         return [x for x in resting if x.id in files or x in self._extents]
@@ -145,7 +147,7 @@ class Crowd:
         self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
         return changed
 
-    def _first_target(self, session: Session) -> SessionTarget:
+    def _first_target(self, session: SessionRef) -> SessionTarget:
         if (extent := self._extents.get(session)) is None:
             return self._places.target_of(session, b"")
         if not extent.seekable:
@@ -158,7 +160,7 @@ class Crowd:
         dead = turn if extent.written_at < self._since - over_after else None
         return self._places.target_of(session, reader.position, dead.anchor if dead else None)
 
-    def _target_by_time(self, session: Session) -> SessionTarget:
+    def _target_by_time(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
         openings = reader.seek_openings(self._since)
         if not session.provider.has_exact_times:
@@ -173,7 +175,7 @@ class Crowd:
                     return self._places.target_of(session, step.before)
         return self._places.target_of(session, reader.position)
 
-    def _target_by_turn(self, session: Session, openings: list[Opening]) -> SessionTarget:
+    def _target_by_turn(self, session: SessionRef, openings: list[Opening]) -> SessionTarget:
         new = [each for each in openings if (each.at or 0) >= self._since]
         if session.provider.written_at(session.id) >= self._since - _FILE_CLOCK_SECONDS:
             new += [each for each in openings[-1:] if each.at is None]
@@ -181,14 +183,14 @@ class Crowd:
             return self._target_at_end(session)
         return self._places.target_of(session, new[0].position, new[0].previous_end_id)
 
-    def _target_at_end(self, session: Session) -> SessionTarget:
+    def _target_at_end(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
         reader.seek_end()
         turn, is_quiet = reader.turns.running, reader.written_at < self._since - QUIET_SECONDS
         ended = turn.anchor if turn and (turn.proposal or is_quiet) else None
         return self._places.target_of(session, reader.position, ended)
 
-    def _target_now(self, session: Session, as_of: float) -> SessionTarget:
+    def _target_now(self, session: SessionRef, as_of: float) -> SessionTarget:
         """Of the states that are already true, only those that need a person are news."""
         [target] = arming.arm(
             [session], arming.Order(self._watch, "next"), self._places, as_of
@@ -196,7 +198,7 @@ class Crowd:
         assert isinstance(target, SessionTarget)
         return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
 
-    async def _follow(self, session: Session, target: SessionTarget) -> None:
+    async def _follow(self, session: SessionRef, target: SessionTarget) -> None:
         try:
             with self._places.faults.of(session.provider):
                 while True:
@@ -211,11 +213,11 @@ class Crowd:
         self._parked[session] = target
         self._followed.discard(session)
 
-    def _may_stall(self, session: Session) -> bool:
+    def _may_stall(self, session: SessionRef) -> bool:
         quiet_for = time.time() - session.provider.written_at(session.id)
         return quiet_for < self._watch.stalled
 
-    async def _next(self, session: Session, target: SessionTarget) -> tuple[Json, SessionTarget]:
+    async def _next(self, session: SessionRef, target: SessionTarget) -> tuple[Json, SessionTarget]:
         watch = replace(self._watch, targets=(target,))
         result, after = await Wait(watch, full=False, masks=self._masks).run(
             lambda _, bell: SessionSource(session, watch, self._feeds, bell),
@@ -227,7 +229,7 @@ class Crowd:
         assert isinstance(moved, SessionTarget)
         return result, moved
 
-    async def _report(self, session: Session, result: Json) -> None:
+    async def _report(self, session: SessionRef, result: Json) -> None:
         directory, project, parent_id = await anyio.to_thread.run_sync(self._whereabouts, session)
         if self._project and not self._project.admits(directory, project):
             return
@@ -241,7 +243,7 @@ class Crowd:
         known = {"project": project, "parent_id": parent_id}
         await self._emit([event | {k: v for k, v in known.items() if v} for event in events])
 
-    def _whereabouts(self, session: Session) -> tuple[str | None, str | None, str | None]:
+    def _whereabouts(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
         """Its directory, its project and its parent."""
         if session not in self._directories:
             details = session.provider.details(session.id)
@@ -251,5 +253,5 @@ class Crowd:
         return self._directories[session]
 
 
-def _notice(session: Session, kind: str) -> Json:
+def _notice(session: SessionRef, kind: str) -> Json:
     return {"kind": kind, "session_id": session.id, "provider": session.provider.name}

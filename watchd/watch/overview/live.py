@@ -6,18 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, State, format_time, parse_time
 from watchd.providers.base import Presence, Provider
 from watchd.system import processes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
 from watchd.watch.cursor import Watch, bits_of
-from watchd.watch.events import Finding, findings
-from watchd.watch.scope import Places
-from watchd.watch.shared_reader import Lookout, Lookouts
+from watchd.watch.events import StateEvent, findings
+from watchd.watch.scope import ProviderScope
+from watchd.watch.shared_reader import Lookouts, SessionObserver
 from watchd.watch.sources.session import view_of
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 from watchd.watch.truncate import Json, cut, masked_cut
 from watchd.watch.work.own_waits import SessionWaits
 
@@ -25,23 +25,23 @@ _TEXT_BYTES = 300
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
 #: Of the sessions that have any.
-Waits = Mapping[Session, SessionWaits]
+Waits = Mapping[SessionRef, SessionWaits]
 
 
-class Census:
+class LiveSessions:
     """Blocks. It keeps its readers, so that a later count reads only what is new."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._lookouts = Lookouts()
 
-    def take(self, places: Places, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
+    def take(self, places: ProviderScope, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
         """Those that need a person come first."""
         sessions, rows = [], []
         with self._guard:
             for provider, session_id in places.ask(lambda each: _claimed_in(each, as_of)):
                 with places.faults.of(provider):
-                    sessions.append(session := Session(provider, session_id))
+                    sessions.append(session := SessionRef(provider, session_id))
                     lookout = self._lookouts.look(session, as_of, ask_prompts=True)
                     if may_be_live(lookout.presence):
                         rows.append(_row(lookout, _with_waits(lookout, waits), masks))
@@ -61,37 +61,39 @@ def _claimed_in(provider: Provider, as_of: float) -> list[str]:
     return provider.claimed(as_of)
 
 
-def claimed(providers: Sequence[Provider], as_of: float) -> list[Session]:
-    return [Session(each, session_id) for each in providers for session_id in each.claimed(as_of)]
+def claimed(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
+    return [
+        SessionRef(each, session_id) for each in providers for session_id in each.claimed(as_of)
+    ]
 
 
-def live_sessions(providers: Sequence[Provider], as_of: float) -> list[Session]:
+def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     """Those that a process is seen to hold, or that may be held where processes are hidden."""
     seen = {each: each.provider.presence(each.id, as_of) for each in claimed(providers, as_of)}
     return [each for each, presence in seen.items() if may_be_live(presence)]
 
 
-def standing_of(session: Session) -> Standing:
+def standing_of(session: SessionRef) -> SessionState:
     """From one look. Blocks."""
-    lookout = Lookout.at_end(session)
+    lookout = SessionObserver.at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
     return settled(lookout.standing)
 
 
-def state_of(session: Session, waits: Waits) -> State:
+def state_of(session: SessionRef, waits: Waits) -> State:
     """As a count would give it. Blocks."""
-    lookout = Lookout.at_end(session)
+    lookout = SessionObserver.at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=True)
     return _with_waits(lookout, waits).state
 
 
-def _with_waits(lookout: Lookout, waits: Waits) -> Standing:
+def _with_waits(lookout: SessionObserver, waits: Waits) -> SessionState:
     return waits.get(lookout.session, SessionWaits()).applied_to(settled(lookout.standing))
 
 
-def stall_of(session: Session) -> tuple[Finding, float] | None:
+def stall_of(session: SessionRef) -> tuple[StateEvent, float] | None:
     """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
-    lookout = Lookout.at_end(session)
+    lookout = SessionObserver.at_end(session)
     lookout.observe(time.monotonic(), ask_prompts=False)
     standing, watch = settled(lookout.standing), Watch(b"", bits_of({Condition.STALLED}), ())
     for stall in findings(session, standing, watch, lookout.reader.position):
@@ -103,7 +105,7 @@ def may_be_live(presence: Presence) -> bool:
     return presence.is_live or presence.hidden_because is not None
 
 
-def _blind_spot(standing: Standing) -> str | None:
+def _blind_spot(standing: SessionState) -> str | None:
     presence = standing.presence
     if presence.hidden_because:
         return f"{presence.hidden_because}, so it may have ended"
@@ -112,7 +114,7 @@ def _blind_spot(standing: Standing) -> str | None:
     return None
 
 
-def _row(lookout: Lookout, standing: Standing, masks: bool) -> Json:
+def _row(lookout: SessionObserver, standing: SessionState, masks: bool) -> Json:
     details, pid = lookout.reader.details, lookout.presence.pid
     process = processes.glimpse(pid) if pid and not details.cwd else None
     directory = process.cwd if process else details.cwd
@@ -126,10 +128,10 @@ def _row(lookout: Lookout, standing: Standing, masks: bool) -> Json:
     }
     known = {key: value for key, value in fields.items() if value}
     shorten = masked_cut if masks else cut
-    return known | glance_at(standing, lambda text: shorten(text, _TEXT_BYTES))
+    return known | summary_row(standing, lambda text: shorten(text, _TEXT_BYTES))
 
 
-def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:
+def summary_row(standing: SessionState, shortened: Callable[[str], str]) -> Json:
     blockage, said = standing.blockage, standing.turns.said
     is_asleep = standing.wakes and standing.pausing and not standing.says_busy
     end = standing.last_end if standing.state is State.IDLE or is_asleep else None
@@ -143,13 +145,13 @@ def glance_at(standing: Standing, shortened: Callable[[str], str]) -> Json:
     return {key: value for key, value in fields.items() if value}
 
 
-def settled(standing: Standing) -> Standing:
+def settled(standing: SessionState) -> SessionState:
     """A count cannot wait for evidence to hold, but the agent may say how long it has."""
     changed_at = max(standing.presence.since or standing.now, standing.written_at)
     return replace(standing, steady_for=max(standing.steady_for, standing.now - changed_at))
 
 
-def _since(standing: Standing) -> float | None:
+def _since(standing: SessionState) -> float | None:
     turn, end = standing.turns.running, standing.last_end
     if standing.presence.since:
         return standing.presence.since

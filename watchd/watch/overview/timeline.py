@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
 from watchd.tail.marks import Gap
 from watchd.watch.overview.live import settled
-from watchd.watch.shared_reader import Lookout
+from watchd.watch.shared_reader import SessionObserver
 
 MAX_TURNS = 200
 _PROMPT_CHARACTERS = 4000  # More than is shown, so that a secret at the cut can still be masked.
@@ -29,9 +29,9 @@ class Span:
 
 
 class _Timeline:
-    def __init__(self, session: Session, since: float) -> None:
+    def __init__(self, session: SessionRef, since: float) -> None:
         self.since = since
-        self._lookout = Lookout(session, session.provider.reader(session.id))
+        self._lookout = SessionObserver(session, session.provider.reader(session.id))
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
         if openings := self._lookout.reader.seek_openings(since)[-MAX_TURNS:]:
@@ -72,18 +72,18 @@ class Timelines:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._kept: dict[Session, _Timeline] = {}
+        self._kept: dict[SessionRef, _Timeline] = {}
 
     def of(
-        self, sessions: Iterable[Session], since: float, as_of: float
-    ) -> dict[Session, list[Span]]:
+        self, sessions: Iterable[SessionRef], since: float, as_of: float
+    ) -> dict[SessionRef, list[Span]]:
         """The turns that reach past ``since``, and each session's last in any case."""
         with self._guard:
             earlier, self._kept = self._kept, {}
             return {each: self._spans(each, earlier.get(each), since, as_of) for each in sessions}
 
     def _spans(
-        self, session: Session, timeline: _Timeline | None, since: float, as_of: float
+        self, session: SessionRef, timeline: _Timeline | None, since: float, as_of: float
     ) -> list[Span]:
         try:
             fitting = (

@@ -5,18 +5,18 @@ from typing import Any, NamedTuple, Protocol
 
 from watchd.model import Event, GapReason
 from watchd.watch.cursor import Target
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 
 MAX_EVENTS = 50
 
 
-class Item(NamedTuple):
+class PendingEvent(NamedTuple):
     event: Event
     #: The target once this event, and all before it, are consumed.
     after: Target
 
 
-class Break(NamedTuple):
+class Loss(NamedTuple):
     """Events are lost here. With no reason, they have expired."""
 
     reason: GapReason | None
@@ -24,16 +24,16 @@ class Break(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reading:
+class ReadResult:
     """What lies after a position. Reading consumes nothing."""
 
     #: The target's entry in a result.
     view: dict[str, Any]
     #: How far the position may move without passing an item or a break.
     start: Target
-    items: list[Item] = field(default_factory=list)
+    items: list[PendingEvent] = field(default_factory=list)
     #: It comes after the items.
-    broken: Break | None = None
+    broken: Loss | None = None
     #: When to read again although no cue comes, on the monotonic clock.
     look_again: float | None = None
     #: Some of what was written before the call is still unread.
@@ -45,13 +45,13 @@ class Reading:
     #: The target's turn goes on in the session of this id.
     moved_to: str | None = None
     #: A local session's, at its tip. It is good only until the reader next awaits anything.
-    standing: Standing | None = None
+    standing: SessionState | None = None
 
 
 class Source(Protocol):
     """Calls the bell that it was made with whenever another read may give more."""
 
-    async def read(self, target: Any, as_of: float) -> Reading:
+    async def read(self, target: Any, as_of: float) -> ReadResult:
         """Reflects all before ``as_of``, on the monotonic clock, and before the last bell."""
 
     def close(self) -> None: ...

@@ -12,7 +12,7 @@ from watchd.model import Condition, Event, EventKind, GapReason, format_time
 from watchd.store.signals import Page, Signal, SignalStore
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch.cursor import ChannelTarget, token
-from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
+from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
 
 _GIVE_WAY_SECONDS = 0.05
 
@@ -93,22 +93,22 @@ class ChannelSource:
     def close(self) -> None:
         self._channels.leave(self._name, self._bell)
 
-    async def read(self, target: ChannelTarget, as_of: float) -> Reading:
+    async def read(self, target: ChannelTarget, as_of: float) -> ReadResult:
         page = await self._channels.store.read(target.name, target.after, MAX_EVENTS)
-        reading = Reading({"channel": target.name}, target)
+        reading = ReadResult({"channel": target.name}, target)
         present = replace(target, store=page.identity)
         if _is_of_another_store(target, page):
             with suppress(WatchError):  # Or the next send would make it a gap a second time.
                 await self._channels.store.notice_restore()
             page = await self._channels.store.read(target.name, 0, 0)
             end = await self._channels.at_end(replace(target, store=page.identity), page)
-            reading.broken = Break(GapReason.STORE_RESET, end)
+            reading.broken = Loss(GapReason.STORE_RESET, end)
         elif target.after < page.pruned:
-            reading.broken = Break(None, replace(present, after=page.pruned, last=b""))
+            reading.broken = Loss(None, replace(present, after=page.pruned, last=b""))
         else:
             reading.start = present
             reading.items = [
-                Item(
+                PendingEvent(
                     _event_of(target.name, x), replace(present, after=x.sequence, last=token(x.id))
                 )
                 for x in page.signals

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import (
     Condition,
     Damage,
@@ -17,9 +17,9 @@ from watchd.model import (
 from watchd.providers.base import Step
 from watchd.watch import events
 from watchd.watch.cursor import SessionTarget, Watch, Work, token, unpack_id
-from watchd.watch.events import Finding
-from watchd.watch.sources.base import MAX_EVENTS, Break, Item, Reading
-from watchd.watch.state import HOLD_SECONDS, Standing
+from watchd.watch.events import StateEvent
+from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
+from watchd.watch.state import HOLD_SECONDS, SessionState
 from watchd.watch.work.events import DoneEvents, Progress
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import with_holder
@@ -29,17 +29,17 @@ _BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many 
 
 
 class Collector:
-    def __init__(self, session: Session, watch: Watch) -> None:
+    def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
 
     async def add_steps(
         self,
-        reading: Reading,
+        reading: ReadResult,
         target: SessionTarget,
         steps: list[Step],
         waits: SessionWaits,
-        standing: Standing,
+        standing: SessionState,
     ) -> SessionTarget | None:
         """The target once all are passed; None if a limit or damage stops that before the tip."""
         skip = target.skip
@@ -61,23 +61,23 @@ class Collector:
                 else:
                     target = replace(target, position=step.before, skip=index + 1)
                 if isinstance(entry, Damage):
-                    reading.broken = Break(GapReason.CORRUPT, target)
+                    reading.broken = Loss(GapReason.CORRUPT, target)
                     return None
                 if event:
-                    reading.items.append(Item(event, target))
+                    reading.items.append(PendingEvent(event, target))
                 if len(reading.items) >= MAX_EVENTS:
                     return None
             skip = 0
         return target
 
     async def _add_start(
-        self, reading: Reading, target: SessionTarget, start: TurnStart
+        self, reading: ReadResult, target: SessionTarget, start: TurnStart
     ) -> SessionTarget:
         assert self._done is not None
         target, event, _ = await self._done.at_start(target, start)
         if event is None:
             return target
-        reading.items.append(Item(event, target))
+        reading.items.append(PendingEvent(event, target))
         return (await self._done.at_start(target, start)).after
 
     def _event_of(self, entry: Entry, target: SessionTarget) -> Event | None:
@@ -89,7 +89,7 @@ class Collector:
         return None
 
     async def add_present(
-        self, reading: Reading, target: SessionTarget, standing: Standing, looked_at: float
+        self, reading: ReadResult, target: SessionTarget, standing: SessionState, looked_at: float
     ) -> None:
         target = _without_past_causes(target, standing)
         if self._done:
@@ -119,7 +119,7 @@ class Collector:
             waits.append(recheck)
         reading.look_again = looked_at + min(waits)
 
-    def _moved_to(self, target: SessionTarget, standing: Standing) -> str | None:
+    def _moved_to(self, target: SessionTarget, standing: SessionState) -> str | None:
         """Every watch follows a running turn. `done` also follows for the work that is to come."""
         turns, work = standing.turns, target.work or Work()
         goes_on = self._done and (not work.is_open or turns.pause().jobs or turns.pause().queued)
@@ -129,7 +129,7 @@ class Collector:
 class _Tally:
     """Adds to a reading what is true now, and keeps how long the rest will take."""
 
-    def __init__(self, reading: Reading, target: SessionTarget) -> None:
+    def __init__(self, reading: ReadResult, target: SessionTarget) -> None:
         self.target = target
         self.waits: list[float] = []
         self._reading = reading
@@ -150,11 +150,11 @@ class _Tally:
             return
         self.target = after
         if event:
-            self._reading.items.append(Item(event, after))
+            self._reading.items.append(PendingEvent(event, after))
         elif not self._reading.items:
             self._reading.start = after
 
-    def add_finding(self, finding: Finding) -> None:
+    def add_finding(self, finding: StateEvent) -> None:
         (event, cause, wait, imminent), target = finding, self.target
         if not event.kind.is_state:
             after = replace(target, ended=cause)
@@ -166,7 +166,7 @@ class _Tally:
             self.add(Progress(after, event, wait), imminent=imminent)
 
 
-def labelled(items: list[Item], name: str | None, watch: Watch) -> list[Item]:
+def labelled(items: list[PendingEvent], name: str | None, watch: Watch) -> list[PendingEvent]:
     """Each event with what is known of its session. A predecessor is named up to an end."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
@@ -176,11 +176,11 @@ def labelled(items: list[Item], name: str | None, watch: Watch) -> list[Item]:
         pid = after.process.pid if after.process else None
         is_named = is_named or event.kind is last_kind
         event = replace(event, name=name, pid=pid, predecessor_id=predecessor)
-        found.append(Item(event, replace(after, predecessor=b"") if is_named else after))
+        found.append(PendingEvent(event, replace(after, predecessor=b"") if is_named else after))
     return found
 
 
-def _without_past_causes(target: SessionTarget, standing: Standing) -> SessionTarget:
+def _without_past_causes(target: SessionTarget, standing: SessionState) -> SessionTarget:
     """A state that is seen to be over fires anew, even if its next cause looks the same."""
     presence = standing.presence
     if not (target.causes and presence.is_live):

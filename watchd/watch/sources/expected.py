@@ -8,15 +8,15 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, token
 from watchd.watch.locate.locator import Expectations
 from watchd.watch.locate.no_session import Delay
 from watchd.watch.locate.process_search import EndedWithoutSession
-from watchd.watch.sources.base import Item, Reading, Source
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.sources.base import PendingEvent, ReadResult, Source
+from watchd.watch.subscriptions import Subscriptions
 
 _POLL_SECONDS = 0.5  # An old session that is resumed changes no folder.
 _NO_DELAY = Delay()
@@ -27,9 +27,9 @@ class ExpectedSource(ExitStack):
         self,
         target: ExpectedTarget,
         expectations: Expectations,
-        feeds: Feeds,
+        feeds: Subscriptions,
         bell: Callback,
-        open_source: Callable[[Session], Source],
+        open_source: Callable[[SessionRef], Source],
     ) -> None:
         super().__init__()
         self._expectations = expectations
@@ -48,7 +48,7 @@ class ExpectedSource(ExitStack):
             feeds.layout(provider).listen(bell, target.name)
             self._search.callback(feeds.layout(provider).leave, bell)
 
-    async def read(self, target: ExpectedTarget | SessionTarget, as_of: float) -> Reading:
+    async def read(self, target: ExpectedTarget | SessionTarget, as_of: float) -> ReadResult:
         if self._source:
             return await self._source.read(target, as_of)
         assert isinstance(target, ExpectedTarget)
@@ -76,23 +76,25 @@ class ExpectedSource(ExitStack):
         reading.found = found
         return reading
 
-    def _awaited(self, target: ExpectedTarget, delay: Delay, look_again: float | None) -> Reading:
-        reading = Reading(expected_view(target, delay), target, look_again=look_again)
+    def _awaited(
+        self, target: ExpectedTarget, delay: Delay, look_again: float | None
+    ) -> ReadResult:
+        reading = ReadResult(expected_view(target, delay), target, look_again=look_again)
         watch = self._expectations.watch
         if delay.dialog and watch.wants_blocked and target.dialog != token(delay.dialog):
             matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
             event = _event(
                 target, EventKind.BLOCKED, matched, reason="dialog", excerpt=delay.dialog
             )
-            reading.items.append(Item(event, replace(target, dialog=token(delay.dialog))))
+            reading.items.append(PendingEvent(event, replace(target, dialog=token(delay.dialog))))
         return reading
 
-    def _ended(self, target: ExpectedTarget) -> Reading:
+    def _ended(self, target: ExpectedTarget) -> ReadResult:
         self._search.close()
-        reading = Reading(expected_view(target) | {"state": State.EXITED}, target)
+        reading = ReadResult(expected_view(target) | {"state": State.EXITED}, target)
         if not target.gone:
             event = _event(target, EventKind.DONE, (Condition.DONE,), outcome=Outcome.GONE)
-            reading.items.append(Item(event, replace(target, gone=True)))
+            reading.items.append(PendingEvent(event, replace(target, gone=True)))
         return reading
 
 

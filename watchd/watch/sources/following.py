@@ -6,16 +6,16 @@ from contextlib import ExitStack, suppress
 import anyio
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Outcome
 from watchd.providers.base import Activity, Opening
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
-from watchd.watch.scope import Places
-from watchd.watch.sources.base import Reading
+from watchd.watch.scope import ProviderScope
+from watchd.watch.sources.base import ReadResult
 from watchd.watch.sources.session import SessionSource
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.events import once_opened
 from watchd.watch.work.process_ends import is_alive
 
@@ -25,7 +25,12 @@ _MOST_MOVES = 20
 
 class FollowingSource(ExitStack):
     def __init__(
-        self, session: Session, watch: Watch, places: Places, feeds: Feeds, bell: Callback
+        self,
+        session: SessionRef,
+        watch: Watch,
+        places: ProviderScope,
+        feeds: Subscriptions,
+        bell: Callback,
     ) -> None:
         super().__init__()
         self._watch, self._places, self._feeds, self._bell = watch, places, feeds, bell
@@ -36,11 +41,11 @@ class FollowingSource(ExitStack):
         self._subscription = feeds.notifier.subscribe(bell)
         self.callback(self._stop_listening)
 
-    async def read(self, target: SessionTarget, as_of: float) -> Reading:
+    async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
         reading = await self._source.read(target, as_of)
         while self._moves < _MOST_MOVES and (moved := await self._move(reading)):
             self._source.close()
-            self._session = Session(self._session.provider, moved.name)
+            self._session = SessionRef(self._session.provider, moved.name)
             self._source, self._moves = self._open(self._session), self._moves + 1
             reading = await self._source.read(moved, time.monotonic())
             reading.found = moved
@@ -48,15 +53,15 @@ class FollowingSource(ExitStack):
 
     async def read_in_place(
         self, target: SessionTarget, as_of: float
-    ) -> tuple[Reading, SessionTarget | None]:
+    ) -> tuple[ReadResult, SessionTarget | None]:
         """Stays with the session, and gives the target to which ``read`` would have moved."""
         reading = await self._source.read(target, as_of)
         return reading, await self._move(reading)
 
-    def _open(self, session: Session) -> SessionSource:
+    def _open(self, session: SessionRef) -> SessionSource:
         return self.enter_context(SessionSource(session, self._watch, self._feeds, self._bell))
 
-    async def _move(self, reading: Reading) -> SessionTarget | None:
+    async def _move(self, reading: ReadResult) -> SessionTarget | None:
         target, standing = reading.start, reading.standing
         assert isinstance(target, SessionTarget)
         has_news = any(item.event.outcome is not Outcome.GONE for item in reading.items)
@@ -117,7 +122,7 @@ class FollowingSource(ExitStack):
         self, session_id: str, target: SessionTarget, opening: Opening | None
     ) -> SessionTarget:
         position, _, ended = opening or Opening(b"", None, None)
-        session = Session(self._session.provider, session_id)
+        session = SessionRef(self._session.provider, session_id)
         return replace(
             self._places.target_of(session, position, ended),
             work=target.work,

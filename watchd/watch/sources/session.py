@@ -8,17 +8,17 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, is_shortage
 from watchd.model import Condition, GapReason, State
 from watchd.providers.base import Step
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import SessionTarget, Watch, Work
-from watchd.watch.shared_reader import Lookout, Trail
-from watchd.watch.sources.base import Break, Reading
+from watchd.watch.shared_reader import SessionObserver, SharedReader
+from watchd.watch.sources.base import Loss, ReadResult
 from watchd.watch.sources.collector import BACKSTOP_SECONDS, Collector, labelled
-from watchd.watch.subscriptions import Feeds
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import ProcessEnds
 
@@ -26,7 +26,7 @@ _GRACE_SECONDS = 0.2  # A move, a copy or a compression looks like a gap while i
 _POLL_SECONDS = 0.5  # For what gives no cue: a new child process, and another session's state.
 
 
-def view_of(session: Session, state: State) -> dict[str, Any]:
+def view_of(session: SessionRef, state: State) -> dict[str, Any]:
     return {"session_id": session.id, "provider": session.provider.name, "state": state}
 
 
@@ -40,7 +40,9 @@ def unreadable(error: OSError) -> Unavailable:
 
 
 class SessionSource(ExitStack):
-    def __init__(self, session: Session, watch: Watch, feeds: Feeds, bell: Callback) -> None:
+    def __init__(
+        self, session: SessionRef, watch: Watch, feeds: Subscriptions, bell: Callback
+    ) -> None:
         super().__init__()
         self._session, self._watch, self._bell = session, watch, bell
         self._feed = self.enter_context(feeds.joined(session, bell))
@@ -56,13 +58,13 @@ class SessionSource(ExitStack):
         self._subscription = feeds.notifier.subscribe(bell)
         self.callback(self._subscription.close)
         self._opened_at = time.monotonic()
-        self._trail: Trail | None = None
+        self._trail: SharedReader | None = None
         #: For the time in which the session has no transcript.
-        self._lookout: Lookout | None = None
+        self._lookout: SessionObserver | None = None
         #: A gap that is waiting out its grace, and when that ends.
         self._suspect: tuple[object, float] | None = None
 
-    async def read(self, target: SessionTarget, as_of: float) -> Reading:
+    async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
         target = self._process_ends.look(target)
         waits = SessionWaits()
         if self._own_waits:
@@ -78,7 +80,7 @@ class SessionSource(ExitStack):
         self._follow(reading, waits)
         return reading
 
-    def _follow(self, reading: Reading, waits: SessionWaits) -> None:
+    def _follow(self, reading: ReadResult, waits: SessionWaits) -> None:
         """The cues that concern this waiter alone."""
         assert isinstance(reading.start, SessionTarget)
         cues = self._process_ends.cues(reading.start)
@@ -93,7 +95,7 @@ class SessionSource(ExitStack):
 
     async def _read(
         self, target: SessionTarget, waits: SessionWaits, listed_as_of: float
-    ) -> Reading:
+    ) -> ReadResult:
         # What has ended outside the transcript counts only if the file is read after that.
         as_of = max(listed_as_of, self._feed.changed_at, self._process_ends.noticed_at)
         if waits.wakes:
@@ -116,10 +118,10 @@ class SessionSource(ExitStack):
                 steps = trail.steps_after(target.position)
                 return await self._reading(target, trail.lookout, waits, steps, behind=trail.behind)
 
-    def _unwritten(self) -> Lookout | None:
+    def _unwritten(self) -> SessionObserver | None:
         """None once there is a transcript. Blocks."""
         provider, session_id = self._session
-        lookout = self._lookout = self._lookout or Lookout(
+        lookout = self._lookout = self._lookout or SessionObserver(
             self._session, provider.reader(session_id)
         )
         lookout.begin()
@@ -132,14 +134,14 @@ class SessionSource(ExitStack):
     async def _reading(
         self,
         target: SessionTarget,
-        lookout: Lookout,
+        lookout: SessionObserver,
         waits: SessionWaits,
         steps: list[Step],
         *,
         behind: bool,
-    ) -> Reading:
+    ) -> ReadResult:
         standing = waits.applied_to(self._process_ends.applied_to(lookout.standing, target))
-        reading = Reading(view_of(self._session, standing.state), target)
+        reading = ReadResult(view_of(self._session, standing.state), target)
         if passed := await self._collector.add_steps(reading, target, steps, waits, standing):
             target = replace(passed, position=lookout.reader.position, skip=0)
             if behind:
@@ -151,8 +153,8 @@ class SessionSource(ExitStack):
             reading.items = labelled(reading.items, lookout.name, self._watch)
         return reading
 
-    async def _at_gap(self, target: SessionTarget, gap: Gap) -> Reading:
-        reading = Reading(view_of(self._session, State.UNKNOWN), target)
+    async def _at_gap(self, target: SessionTarget, gap: Gap) -> ReadResult:
+        reading = ReadResult(view_of(self._session, State.UNKNOWN), target)
         now = time.monotonic()
         if target.lost and gap.reason is GapReason.DELETED and not gap.others_remain:
             reading.look_again = now + BACKSTOP_SECONDS
@@ -165,7 +167,7 @@ class SessionSource(ExitStack):
             reading.start, reading.behind = replace(target, position=b"", skip=0, lost=False), True
         else:
             fresh = await anyio.to_thread.run_sync(self._at_present_end, target)
-            reading.broken = Break(gap.reason, fresh)
+            reading.broken = Loss(gap.reason, fresh)
         return reading
 
     def _at_present_end(self, target: SessionTarget) -> SessionTarget:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Condition
 from watchd.watch.cursor import SessionTarget, Watch
 from watchd.watch.shared_reader import Lookouts
-from watchd.watch.state import HOLD_SECONDS, Standing
+from watchd.watch.state import HOLD_SECONDS, SessionState
 
 # The first wait to hear of a deadlock ends it. The others that were there must hear of it too.
 _REMEMBERED_SECONDS = 2.0
@@ -21,7 +21,7 @@ _CALL_SLACK_SECONDS = 1.0
 @dataclass(frozen=True, slots=True, eq=False)
 class Waiter:
     #: The session that waits; None for a person or a script.
-    session: Session | None
+    session: SessionRef | None
     watch: Watch
     since: float
     is_wake: bool = False
@@ -99,7 +99,7 @@ class Deadlocks:
             return seen[session_id] if way else None
 
 
-def _holding(waiters: Sequence[Waiter], standing: Standing) -> Sequence[Waiter]:
+def _holding(waiters: Sequence[Waiter], standing: SessionState) -> Sequence[Waiter]:
     """The waits of which one must end before the session does anything more; none if it will."""
     commands = [each for each in waiters if not each.is_wake]
     if standing.blockage:

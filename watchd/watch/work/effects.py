@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import anyio
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import Effects, TurnEnd
 from watchd.tail.marks import Gap
 
@@ -17,7 +17,7 @@ _FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's cloc
 
 
 async def effects_of(
-    session: Session, since: float, until: float, last: TurnEnd, known: Iterable[TurnEnd]
+    session: SessionRef, since: float, until: float, last: TurnEnd, known: Iterable[TurnEnd]
 ) -> Effects:
     """``known`` has ends that are at hand. The files are read only for what those lack."""
     ends = {end.id: end for end in (*known, last) if end is last or _is_within(end, since, until)}
@@ -34,7 +34,7 @@ async def effects_of(
     return await anyio.to_thread.run_sync(read)
 
 
-async def with_earlier(later: Effects, session: Session, since: float, until: float) -> Effects:
+async def with_earlier(later: Effects, session: SessionRef, since: float, until: float) -> Effects:
     """For work that has moved on from that session."""
 
     def read() -> Effects:
@@ -44,7 +44,7 @@ async def with_earlier(later: Effects, session: Session, since: float, until: fl
     return await anyio.to_thread.run_sync(read)
 
 
-def _completed(own: Effects, session: Session, since: float, until: float) -> Effects:
+def _completed(own: Effects, session: SessionRef, since: float, until: float) -> Effects:
     whole = _joined([own, *_of_subagents(session, own.subagents, since, until)])
     made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
     return _joined([whole, Effects(tuple(made))])
@@ -61,7 +61,7 @@ def _is_within(end: TurnEnd, since: float, until: float) -> bool:
 
 
 def _of_subagents(
-    parent: Session, ids: Iterable[str], since: float, until: float
+    parent: SessionRef, ids: Iterable[str], since: float, until: float
 ) -> Iterator[Effects]:
     unread, seen, as_of = list(ids), {parent.id}, time.monotonic()
     for name in unread:
@@ -71,12 +71,12 @@ def _of_subagents(
                 parent.provider.refresh(as_of, subagent_id)
                 if parent.provider.written_at(subagent_id) < since - _FILE_CLOCK_SECONDS:
                     continue
-                for effects in _read(Session(parent.provider, subagent_id), since, until):
+                for effects in _read(SessionRef(parent.provider, subagent_id), since, until):
                     unread += effects.subagents
                     yield effects
 
 
-def _read(session: Session, since: float, until: float) -> list[Effects]:
+def _read(session: SessionRef, since: float, until: float) -> list[Effects]:
     """Of the turns that began in that time. One that cannot be read must not stop `done`."""
     reader, found, behind = session.provider.reader(session.id), [], True
     with suppress(Gap, OSError):

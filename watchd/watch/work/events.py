@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import (
     Background,
     Condition,
@@ -26,7 +26,7 @@ from watchd.providers.base import Activity, JobEnd
 from watchd.providers.turns import Evidence
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 from watchd.watch.work.effects import effects_of, with_earlier
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.rules import (
@@ -68,7 +68,7 @@ def once_opened() -> int:
     return round(time.time() + _OPENING_SECONDS)
 
 
-def present(work: Work, standing: Standing, watch: Watch) -> Present | None:
+def present(work: Work, standing: SessionState, watch: Watch) -> Present | None:
     """The verdict to which the open work is heading; None while a turn is running."""
     if standing.pausing is None or standing.pausing.pause.end is None:
         return None
@@ -85,14 +85,14 @@ def present(work: Work, standing: Standing, watch: Watch) -> Present | None:
 class DoneEvents:
     """For one waiter. All that must outlast the wait is in the target's ``work``."""
 
-    def __init__(self, session: Session, watch: Watch) -> None:
+    def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._ends: deque[TurnEnd] = deque(maxlen=_KEPT_ENDS)
         self._waits = SessionWaits()
         self._job_ends: Mapping[Job, JobEnd] = {}
         self._other_jobs: tuple[Job, ...] = ()
 
-    def take_evidence(self, waits: SessionWaits, standing: Standing) -> None:
+    def take_evidence(self, waits: SessionWaits, standing: SessionState) -> None:
         """For the reading that is about to be made."""
         self._waits, self._job_ends = waits, standing.job_ends
         self._other_jobs = standing.presence.other_jobs
@@ -115,11 +115,11 @@ class DoneEvents:
         event = await self._event(verdict, target, start.before, start.at, ())
         return Progress(replace(target, work=closed(work, start.before.since)), event)
 
-    def at_tip(self, target: SessionTarget, standing: Standing) -> SessionTarget:
+    def at_tip(self, target: SessionTarget, standing: SessionState) -> SessionTarget:
         turn = standing.turns.running
         return _with_turn(target, turn.anchor, turn.started_at) if turn else target
 
-    async def at_present(self, target: SessionTarget, standing: Standing) -> Progress | None:
+    async def at_present(self, target: SessionTarget, standing: SessionState) -> Progress | None:
         work = target.work or Work()
         found = present(work, standing, self._watch) if work.is_open else None
         if found is None or found.verdict is Verdict.GOES_ON:
@@ -142,7 +142,7 @@ class DoneEvents:
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
         return Progress(replace(target, work=following), event)
 
-    def gone(self, target: SessionTarget, standing: Standing) -> Progress | None:
+    def gone(self, target: SessionTarget, standing: SessionState) -> Progress | None:
         work = target.work or Work()
         if work.is_open or standing.activity is not Activity.GONE or work.gone_from == NEVER:
             return None
@@ -181,7 +181,7 @@ class DoneEvents:
         until = until or pause.since or 0.0
         did = await effects_of(self._session, work.since, until, end, (*recent, *self._ends))
         if target.predecessor:  # The work may have begun there.
-            earlier = Session(self._session.provider, unpack_id(target.predecessor))
+            earlier = SessionRef(self._session.provider, unpack_id(target.predecessor))
             did = await with_earlier(did, earlier, work.since, until)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import anyio
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Job, JobKind, TurnEnd
 from watchd.store.state import StateStore
 from watchd.store.wakes import OPEN, Status, WakeStore
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Cursors, Watch, is_channel
-from watchd.watch.state import Blockage, Standing
+from watchd.watch.state import PendingPrompt, SessionState
 from watchd.watch.work.deadlocks import Circle, Deadlocks, Waiter
 
 DEADLOCK, SIGNAL = "deadlock", "signal"
@@ -53,16 +53,16 @@ class SessionWaits:
         """Whether the turn that a wake was to set off after that one never came."""
         return any(x.has_failed and x.since <= (end.at or 0) <= x.until for x in self.wakes)
 
-    def applied_to(self, standing: Standing) -> Standing:
+    def applied_to(self, standing: SessionState) -> SessionState:
         if not (self.wakes or self.waiters or self.circle):
             return standing
         wakes = self.wakes_at(max(standing.now, time.time()))
         return replace(standing, wakes=wakes, held_up=self._blockage(standing))
 
-    def _blockage(self, standing: Standing) -> Blockage | None:
+    def _blockage(self, standing: SessionState) -> PendingPrompt | None:
         if circle := self.circle:
             wait = circle.due_at - circle.seen_at
-            return Blockage(DEADLOCK, None, circle.cause, wait, circle.description)
+            return PendingPrompt(DEADLOCK, None, circle.cause, wait, circle.description)
         pausing = standing.pausing
         if not (pausing and (end := pausing.pause.end)) or pausing.pause.left:
             return None
@@ -76,7 +76,7 @@ class SessionWaits:
         if not channels or is_at_work or not all(job.may_never_end for job in pausing.pause.jobs):
             return None
         wait = max(pausing.wait, standing.hold)
-        return Blockage(SIGNAL, None, (SIGNAL, end.id), wait, ", ".join(channels))
+        return PendingPrompt(SIGNAL, None, (SIGNAL, end.id), wait, ", ".join(channels))
 
 
 class OwnWaits:
@@ -110,7 +110,7 @@ class OwnWaits:
                     del self._by_session[waiter.session.id]
 
     @contextmanager
-    def listening(self, session: Session, bell: Callback) -> Iterator[None]:
+    def listening(self, session: SessionRef, bell: Callback) -> Iterator[None]:
         self._bells[session.id].add(bell)
         try:
             yield
@@ -119,7 +119,7 @@ class OwnWaits:
             if not self._bells[session.id]:
                 del self._bells[session.id]
 
-    async def of(self, session: Session, watched_since: float = math.inf) -> SessionWaits:
+    async def of(self, session: SessionRef, watched_since: float = math.inf) -> SessionWaits:
         """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``."""
         wakes = (await self._stored_wakes()).get(session.id, ())
         waits = {key: tuple(each) for key, each in self._by_session.items()}

@@ -11,7 +11,7 @@ from watchd.providers.kit.programs import is_shared_server
 from watchd.system import processes, procfs
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import Process, SessionTarget, Work
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 
 # A headless run gives up its session before it prints its result and ends.
 _LEAVING_SECONDS = 5.0
@@ -89,7 +89,7 @@ class ProcessEnds:
         self._tree = self._tree or processes.Tree({named.pid: named.started_by}, is_shared_server)
         return self._tree.look(named.pid)
 
-    def applied_to(self, standing: Standing, target: SessionTarget) -> Standing:
+    def applied_to(self, standing: SessionState, target: SessionTarget) -> SessionState:
         presence = standing.presence
         if presence.is_live:
             self._one_shot = presence.pid if presence.one_shot else None

@@ -5,11 +5,11 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import Session
+from watchd.discovery.registry import SessionRef
 from watchd.model import TurnStart
 from watchd.providers.base import Opening
 from watchd.watch.cursor import Watch, Work
-from watchd.watch.state import Standing
+from watchd.watch.state import SessionState
 from watchd.watch.work.events import present
 from watchd.watch.work.rules import Verdict, at_start, opened, with_evidence
 
@@ -24,7 +24,7 @@ class WorkStart(NamedTuple):
     opening: Opening
 
 
-def work_at_arming(session: Session, standing: Standing, watch: Watch) -> Work:
+def work_at_arming(session: SessionRef, standing: SessionState, watch: Watch) -> Work:
     """What is running or queued. Anything else would give an answer from before the watch."""
     start, pause = standing.turns.started, standing.pausing and standing.pausing.pause
     none_open = Work(standing.now)
@@ -55,7 +55,7 @@ def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
     return turns[: max(counts, default=len(turns))]
 
 
-def latest_work(session: Session, standing: Standing, watch: Watch) -> WorkStart | None:
+def latest_work(session: SessionRef, standing: SessionState, watch: Watch) -> WorkStart | None:
     """Goes back to a turn that surely began work, and applies the rules from there.
 
     The transcript may have grown since ``standing`` was taken. Those later turns do not count.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, Outcome
-from watchd.providers.base import Activity, Extent, JobEnd, Presence, Provider
+from watchd.providers.base import Activity, JobEnd, Presence, Provider, SizeAndTime
 from watchd.providers.codex.jobs import GOAL
 from watchd.providers.kit import foreign_db
 from watchd.providers.turns import Turns
@@ -25,7 +25,7 @@ _KEPT_SUBAGENTS = 1024
 
 
 class _Rollout(NamedTuple):
-    extent: Extent
+    extent: SizeAndTime
     #: When its last turn ended; None while one runs, or before the first.
     ended_at: float | None
     turns: Turns

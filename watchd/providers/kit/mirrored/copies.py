@@ -31,7 +31,7 @@ class Listing(NamedTuple, Generic[R]):
     ends_in_doubt: bool = False
 
 
-class Store(ABC, Generic[R]):
+class Copy(ABC, Generic[R]):
     def __init__(self, path: str) -> None:
         self.path = path
         self._guard = threading.Lock()
@@ -53,7 +53,7 @@ class Store(ABC, Generic[R]):
     def _catch_up(self) -> Listing[R]: ...
 
 
-class LineStore(Store[R]):
+class LineStore(Copy[R]):
     """JSON lines, parsed from the start again only if what was parsed is no longer there."""
 
     def _forget(self) -> None:

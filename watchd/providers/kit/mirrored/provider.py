@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 from zlib import crc32
 
 from watchd.model import GapReason
-from watchd.providers.base import Extent, Opening, Presence, Reader
+from watchd.providers.base import Opening, Presence, Reader, SizeAndTime
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.file_provider import FiledProvider, newest_write, statuses_of
-from watchd.providers.kit.mirrored.copies import Store
+from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
+from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.reader import Stock, StoresReader
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
@@ -25,7 +25,7 @@ _KEPT_STORES = 8
 _COMMIT_SECONDS, _COMMIT_POLL_SECONDS = 2.0, 0.01
 
 
-class StoresProvider(FiledProvider):
+class MirroredProvider(FileProvider):
     has_exact_times = False
     reader_kind: ClassVar[type[StoresReader[Any]]] = StoresReader
     #: By how much a prompt can be later than its record says.
@@ -34,12 +34,12 @@ class StoresProvider(FiledProvider):
     def __init__(self, root: str, stray_id: str | None = None) -> None:
         super().__init__(root, stray_id)
         self._guard = threading.Lock()
-        self._stores: WeakValueDictionary[str, Store[Any]] = WeakValueDictionary()
+        self._stores: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
         #: Keeps a store parsed from one reader to the next.
-        self._recent: deque[Store[Any]] = deque(maxlen=_KEPT_STORES)
+        self._recent: deque[Copy[Any]] = deque(maxlen=_KEPT_STORES)
 
     @abstractmethod
-    def _open(self, path: str) -> Store[Any]: ...
+    def _open(self, path: str) -> Copy[Any]: ...
 
     @abstractmethod
     def _ranked(self, paths: Iterable[str]) -> list[str]:
@@ -65,14 +65,14 @@ class StoresProvider(FiledProvider):
     def written_at(self, session_id: str) -> float:
         return newest_write(_with_logs(self.files.get(session_id, ())))
 
-    def extent(self, session_id: str) -> Extent:
+    def extent(self, session_id: str) -> SizeAndTime:
         if not (statuses := statuses_of(_with_logs(self.files.get(session_id, ())))):
-            return Extent(0, 0.0, seekable=False)
+            return SizeAndTime(0, 0.0, seekable=False)
         # A new title is no sign of life, so it shows in the size and not in the time.
         side = crc32(repr(self._side_version(session_id)).encode()) % 4096
         size = sum(status.st_size for status in statuses) + side
         written_at = max(status.st_mtime for status in statuses)
-        return Extent(size, written_at, seekable=False, is_rewritten=True)
+        return SizeAndTime(size, written_at, seekable=False, is_rewritten=True)
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         """Each session has folders of its own, which are of no use for watching another."""
@@ -105,7 +105,7 @@ class StoresProvider(FiledProvider):
         watched = _with_logs(paths)
         return Stock(list(map(self._store_at, paths)), newest_write(watched), frozenset(watched))
 
-    def _store_at(self, path: str) -> Store[Any]:
+    def _store_at(self, path: str) -> Copy[Any]:
         with self._guard:
             if (store := self._stores.get(path)) is None:
                 store = self._stores[path] = self._open(path)

@@ -10,15 +10,15 @@ from typing import Any, Generic, NamedTuple
 from watchd.model import Details, Entry, GapReason
 from watchd.providers.base import Located, Opening, Step
 from watchd.providers.kit.decoding import Decoder, R
-from watchd.providers.kit.mirrored.copies import Listing, Store
-from watchd.providers.kit.snapshots import Item, Place, Snapshot, SnapshotReader, crc_of
+from watchd.providers.kit.mirrored.copies import Copy, Listing
+from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotPosition, SnapshotReader, crc_of
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
 
 class Stock(NamedTuple, Generic[R]):
     #: The best first.
-    stores: Sequence[Store[R]]
+    stores: Sequence[Copy[R]]
     written_at: float
     cues: frozenset[Cue]
 
@@ -36,9 +36,9 @@ class StoresReader(SnapshotReader[R]):
         self._timed = timed
         self._stock: Stock[R] = Stock((), 0.0, frozenset())
         self._listing: Listing[R] = Listing(())
-        self._store: Store[R] | None = None
+        self._store: Copy[R] | None = None
         #: The store whose items the decoder has had.
-        self._decoded: Store[R] | None = None
+        self._decoded: Copy[R] | None = None
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         self._decoded, self.position = None, position
@@ -85,9 +85,9 @@ class StoresReader(SnapshotReader[R]):
             self._replay(items, place.count)
             self._place, self._decoded = place, self._store
 
-    def _choose(self, position: bytes) -> Place:
+    def _choose(self, position: bytes) -> SnapshotPosition:
         """Take the best store that has anything, and find the position in it."""
-        place, self._stock = Place.unpack(position), self._take_stock()
+        place, self._stock = SnapshotPosition.unpack(position), self._take_stock()
         filled = (
             (store, listing) for store in self._stock.stores if (listing := store.listing()).items
         )
@@ -104,7 +104,7 @@ class StoresReader(SnapshotReader[R]):
         raise Gap(GapReason.REWRITTEN)
 
 
-def _found_again(place: Place, listing: Listing[Any]) -> Place | None:
+def _found_again(place: SnapshotPosition, listing: Listing[Any]) -> SnapshotPosition | None:
     items, firm = listing.items, place.count - place.fleeting
     if firm:
         if not (items and (listing.compacted or crc_of(items[0]) == place.first_crc)):
@@ -118,7 +118,7 @@ def _found_again(place: Place, listing: Listing[Any]) -> Place | None:
     if fleeting == len(following):  # Those that are missing may yet come back.
         fleeting = place.fleeting
     hashes = (crc_of(items[0]), place.last_crc) if firm else ()
-    return Place(firm + fleeting, fleeting, *hashes)
+    return SnapshotPosition(firm + fleeting, fleeting, *hashes)
 
 
 def _is_behind(items: Sequence[Item[Any]], read: Sequence[Item[Any]]) -> bool:
