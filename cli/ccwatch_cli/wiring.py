@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # -P keeps the current directory off the import path.
 PYTHON = (sys.executable, "-P", "-X", "utf8")
 DAEMON_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "run", "--detach")
-KEEPER_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "keep", "--detach")
+SUPERVISOR_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "keep", "--detach")
 
 
 def client(sessions: Iterable[str] = (), *, may_start: bool = True) -> Client:

@@ -11,7 +11,7 @@ from harness.box import CCWATCH
 from harness.conditions import forbidden, obey_permissions
 
 from watchd.errors import Unavailable
-from watchd.install.files import Draft
+from watchd.install.files import FileDraft
 
 JSONC = """\
 // My servers
@@ -188,7 +188,7 @@ def test_a_write_that_fails_takes_back_the_hosts_other_changes(desk, box):
 
 
 def test_a_file_that_another_program_has_just_changed_is_not_overwritten(desk):
-    draft = Draft(path := desk.write("settings.json", "{}"))
+    draft = FileDraft(path := desk.write("settings.json", "{}"))
     draft.text = '{"ours": 1}'
     path.write_text('{"theirs": 1}')
 

@@ -8,7 +8,7 @@ import pytest
 
 from ccwatch_mcp.arguments import MAX_WAIT_SECONDS
 from ccwatch_mcp.server import TOOLS
-from watchd.install.clients import HOSTS
+from watchd.install.clients import MCP_CLIENTS
 from watchd.install.clients.base import Scope
 
 # A mac keeps these elsewhere, which has a test of its own.
@@ -62,7 +62,7 @@ def test_a_second_install_touches_nothing(desk, args, files):
 
 
 def test_each_host_gets_its_own_format(desk):
-    desk.json("install", *HOSTS)
+    desk.json("install", *MCP_CLIENTS)
 
     server = {"command": desk.command, "args": ["serve-mcp"]}
     typed = {"ccwatch": {"type": "stdio", **server}}
@@ -146,7 +146,7 @@ def test_moved_folders_are_used_and_told_to_the_other_hosts(desk, monkeypatch):
     ],
 )
 def test_desktop_programs_keep_their_settings_by_platform(platform, env, folder):
-    host = HOSTS["vscode"](Scope(Path("/h"), env, platform=platform))
+    host = MCP_CLIENTS["vscode"](Scope(Path("/h"), env, platform=platform))
 
     assert host.server_file == Path(folder, "Code/User/mcp.json")
 

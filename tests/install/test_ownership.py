@@ -4,9 +4,9 @@ import json
 import shutil
 import tomllib
 
-from watchd.install.clients import HOSTS
-from watchd.install.clients.base import Item
-from watchd.install.clients.editors import Cursor
+from watchd.install.clients import MCP_CLIENTS
+from watchd.install.clients.base import ListItem
+from watchd.install.clients.editors import CursorClient
 
 BY_HAND = """\
 mcp_optional_startup_grace_ms = 0
@@ -134,12 +134,12 @@ def test_uninstall_keeps_the_stores(desk):
 
 
 def test_an_entry_in_a_shared_list_follows_the_command_and_spares_its_neighbours(desk, monkeypatch):
-    class WithEntry(Cursor):
+    class WithEntry(CursorClient):
         def settings(self, launcher):
             yield from super().settings(launcher)
-            yield Item(self.root / "list.json", ("on", "start"), {"run": launcher.command[0]})
+            yield ListItem(self.root / "list.json", ("on", "start"), {"run": launcher.command[0]})
 
-    monkeypatch.setitem(HOSTS, "cursor", WithEntry)
+    monkeypatch.setitem(MCP_CLIENTS, "cursor", WithEntry)
     path = desk.write(".cursor/list.json", text := '{"on": {"start": [{"run": "mine"}]}}')
     desk.json("install", "cursor")
     desk.use_command(desk.program("ccwatch"), monkeypatch)

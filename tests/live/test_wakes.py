@@ -30,7 +30,7 @@ def test_a_terminal_session_sleeps_for_free_and_is_prompted_once(box, world, age
     requests = len(world.model.exchanges)
     if kill_daemon:
         box.kill_daemon()
-    alone = {"CCWATCH_NO_DAEMON": "1"}  # So that nothing but the keeper restarts the daemon.
+    alone = {"CCWATCH_NO_DAEMON": "1"}  # So that nothing but the supervisor restarts the daemon.
     box.json("wait", asleep["cursor"], "--timeout", "3", code=2, env=alone)
     assert len(world.model.exchanges) == requests
 

@@ -40,7 +40,7 @@ def test_one_prompt_with_the_cursor_and_nobody_s_words(box, sleeper, codex):
     assert [each["status"] for each in wakes(box)] == ["delivered"]
     sleeper.assert_no_more()
     assert b"own-token" not in stored(box, "caller").encode()
-    until(lambda: len(box.background()) == 1, "the keeper's end")
+    until(lambda: len(box.background()) == 1, "the supervisor's end")
 
 
 def stored(box, column):
@@ -130,11 +130,11 @@ def test_only_a_session_with_a_daemon_can_ask(box, sleeper):
     assert box.error("wake", "set", cursor[:-1], env=sleeper.env)["error"] == "cursor_invalid"
 
 
-def test_the_keeper_leaves_with_the_state_folder(box, sleeper):
+def test_the_supervisor_leaves_with_the_state_folder(box, sleeper):
     sleeper.set(box.arm("--channel", "news"))
-    box.await_clients(1)  # The keeper has started.
+    box.await_clients(1)  # The supervisor has started.
     shutil.rmtree(box.state.rename(box.home / "gone"), ignore_errors=True)  # In one step.
-    until(lambda: not box.background(), "the end of daemon and keeper")
+    until(lambda: not box.background(), "the end of daemon and supervisor")
 
 
 def test_codex_is_prompted_through_its_queue_command(box, codex):

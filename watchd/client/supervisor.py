@@ -1,6 +1,6 @@
 """The thin process that restarts the daemon while a wake is open. Standard library only.
 
-A sleeping agent runs no command, so nothing else would. The keeper is a client whose one call
+A sleeping agent runs no command, so nothing else would. The supervisor is a client whose one call
 lasts until every wake is over.
 """
 
@@ -13,12 +13,12 @@ from watchd.errors import WatchError
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
 
-_HANDOVER_SECONDS = 2.0  # The last keeper may still be leaving.
+_HANDOVER_SECONDS = 2.0  # The last supervisor may still be leaving.
 _RESTART_SECONDS = 1.0
 
 
 def supervise(home: Home, caller: Json, daemon_command: Sequence[str]) -> None:
-    with suppress(TimeoutError), locked(home.keeper_lock, _HANDOVER_SECONDS):
+    with suppress(TimeoutError), locked(home.supervisor_lock, _HANDOVER_SECONDS):
         while home.state_db.exists():
             with suppress(Lost, WatchError):
                 if connection := connect(home, daemon_command):

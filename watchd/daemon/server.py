@@ -38,7 +38,7 @@ _SWITCH_SECONDS = 0.0005  # A wake needs the interpreter many times, while a thr
 
 
 def run(
-    home: Home, mcp: Guest, keeper_command: Sequence[str], on_ready: Callable[[], None]
+    home: Home, mcp: Guest, supervisor_command: Sequence[str], on_ready: Callable[[], None]
 ) -> None:
     settings = Settings.load(home)
     os.umask(0o077)
@@ -59,7 +59,7 @@ def run(
         except OSError as error:
             raise Unavailable(f"Cannot write in {home.path}: {error.strerror}. Check it.") from None
         try:
-            anyio.run(Daemon(home, settings, mcp, keeper_command).serve, on_ready)
+            anyio.run(Daemon(home, settings, mcp, supervisor_command).serve, on_ready)
         except Exception as error:
             log.exception("The daemon failed")
             raise Unavailable.of_fault(error, home.log) from error
@@ -78,12 +78,12 @@ async def _known_providers(service: Service) -> Sequence[Provider]:
 
 class Daemon:
     def __init__(
-        self, home: Home, settings: Settings, mcp: Guest, keeper_command: Sequence[str]
+        self, home: Home, settings: Settings, mcp: Guest, supervisor_command: Sequence[str]
     ) -> None:
         self._home = home
         self._settings = settings
         self._mcp = mcp
-        self._start_keeper = partial(spawn, home, keeper_command)
+        self._start_supervisor = partial(spawn, home, supervisor_command)
         self._connections: set[Connection] = set()
         self._started_at = time.time()
         self._needed_at = time.monotonic()
@@ -102,7 +102,7 @@ class Daemon:
             service.notifier.subscribe(self._check_socket).follow(
                 frozenset({str(self._home.socket)})
             )
-            await tasks.start(service.wakes.serve, self._start_keeper)
+            await tasks.start(service.wakes.serve, self._start_supervisor)
             tasks.start_soon(self._stop_on_signal)
             tasks.start_soon(self._tick, service)
             service.watches.background = tasks

@@ -15,7 +15,7 @@ from watchd.discovery.registry import ProviderRegistry, kind_of, shown_roots
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.doctor.stores import remembered_roots
 from watchd.errors import quoted
-from watchd.install.clients import HOSTS
+from watchd.install.clients import MCP_CLIENTS
 from watchd.model import Caller, Damage, Unknown
 from watchd.providers.base import Provider
 from watchd.tail.marks import Gap
@@ -63,7 +63,7 @@ def agents(setup: Setup) -> Iterator[Finding]:
         )
     faults = ProviderErrors()
     for name in dict.fromkeys(provider.name for provider in present):
-        if name in HOSTS and (program := HOSTS[name](setup.scope).program):
+        if name in MCP_CLIENTS and (program := MCP_CLIENTS[name](setup.scope).program):
             yield _program(name, program)
         for provider in present:
             if provider.name == name:

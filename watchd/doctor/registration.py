@@ -9,23 +9,23 @@ from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warn
 from watchd.errors import InvalidArgument, WatchError
 from watchd.install.clients.base import HOME_VARIABLE, McpClient
 from watchd.install.document import dotted
-from watchd.install.installer import ledger_path
+from watchd.install.installer import record_path
 from watchd.install.launcher import passed_env
 from watchd.install.plan import has_plugin, plan_install, registered_launcher, vetoes_in_force
-from watchd.install.receipts import Ledger
-from watchd.install.scopes import hosts_in, project_scope
+from watchd.install.receipts import InstallRecord
+from watchd.install.scopes import clients_in, project_scope
 
 
 def registration(setup: Setup) -> Iterator[Finding]:
     try:
-        ledger = Ledger.load(ledger_path(setup.home))
+        ledger = InstallRecord.load(record_path(setup.home))
     except WatchError as error:
-        ledger = Ledger()
+        ledger = InstallRecord()
         yield problem_of(error)
     in_project = []
     with suppress(InvalidArgument):
-        in_project = hosts_in(project_scope())
-    for host in hosts_in(setup.scope):
+        in_project = clients_in(project_scope())
+    for host in clients_in(setup.scope):
         scoped = [host, *(each for each in in_project if each.name == host.name)]
         found = [finding for each in scoped if (finding := _examined(each, setup, ledger))]
         yield from found
@@ -34,7 +34,7 @@ def registration(setup: Setup) -> Iterator[Finding]:
             yield warning(f"{host.title} does not have ccwatch.", cure, host=host.name)
 
 
-def _examined(host: McpClient, setup: Setup, ledger: Ledger) -> Finding | None:
+def _examined(host: McpClient, setup: Setup, ledger: InstallRecord) -> Finding | None:
     """None if ccwatch is not there."""
     title, facts = host.title, {"host": host.name, "path": str(host.server_file)}
     which = f"{host.name} --project" if host.scope.project else host.name

@@ -62,7 +62,7 @@ def remembered_roots(home: Home) -> list[Root]:
 def bookmark_rows(home: Home) -> list[bookmarks.Bookmark]:
     with suppress(sqlite3.Error, ValueError), _opened(home.state_db) as database:
         rows = database.execute(f"SELECT {bookmarks.COLUMNS} FROM bookmarks")
-        return list(map(bookmarks.bookmark_of, rows))
+        return list(map(bookmarks.bookmark_from_row, rows))
     return []
 
 

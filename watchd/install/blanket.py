@@ -7,19 +7,19 @@ from pathlib import Path
 from watchd.errors import NotAllowed, WatchError
 from watchd.install.clients.base import McpClient, Scope
 from watchd.install.document import dotted
-from watchd.install.installer import ledger_path
+from watchd.install.installer import record_path
 from watchd.install.plan import has_blanket_approval
-from watchd.install.receipts import Ledger
-from watchd.install.scopes import hosts_in
+from watchd.install.receipts import InstallRecord
+from watchd.install.scopes import clients_in
 from watchd.model import Caller
 from watchd.settings.paths import Home
 
 
 def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None:
     """For a tool that is left to the agent's own prompt."""
-    ledger = Ledger()
+    ledger = InstallRecord()
     with suppress(WatchError):  # With no record, any such approval counts as install's.
-        ledger = Ledger.load(ledger_path(home))
+        ledger = InstallRecord.load(record_path(home))
     for host in _hosts_around(caller):
         setting = host.blanket_approval
         if setting and has_blanket_approval(host, ledger.installs.get(str(host.server_file))):
@@ -34,8 +34,8 @@ def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None
 
 def _hosts_around(caller: Caller) -> Iterator[McpClient]:
     user = Scope(Path(caller.home), caller.env)
-    yield from hosts_in(user)
+    yield from clients_in(user)
     if caller.cwd:
         for folder in (Path(caller.cwd), *Path(caller.cwd).parents):
             if not user.home.is_relative_to(folder):
-                yield from hosts_in(user._replace(project=folder))
+                yield from clients_in(user._replace(project=folder))

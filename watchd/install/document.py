@@ -10,13 +10,13 @@ from msgspec import UNSET
 
 from watchd.errors import InvalidArgument
 from watchd.install import jsonc, toml
-from watchd.install.clients.base import Item, Route, Setting
-from watchd.install.files import Draft
+from watchd.install.clients.base import ListItem, Route, Setting
+from watchd.install.files import FileDraft
 from watchd.install.receipts import Splice
-from watchd.util.text import toml_in
+from watchd.util.text import parse_toml
 
 
-class Document(Draft):
+class SettingsDocument(FileDraft):
     def __init__(self, path: Path, *, trailing_commas: bool = False, blank: bool = False) -> None:
         super().__init__(path, blank=blank)
         self._is_toml = path.suffix == ".toml"
@@ -47,7 +47,7 @@ class Document(Draft):
         return value
 
     def holds(self, setting: Setting) -> bool:
-        if isinstance(setting, Item):
+        if isinstance(setting, ListItem):
             return setting.value in (self.get(setting.keys, list) or ())
         value = self.get(setting.keys)
         return bool(value == setting.value or (setting.suffices and setting.suffices(value)))
@@ -69,7 +69,7 @@ class Document(Draft):
 
     def _load(self, text: str) -> Any:
         if self._is_toml:
-            return toml_in(text)
+            return parse_toml(text)
         return jsonc.load(text, trailing_commas=self._trailing_commas)
 
     def _become(self, text: str, route: Route) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec import UNSET
 
-from watchd.install.clients.base import NAME, Item, Keys, Setting
-from watchd.install.document import Document, dotted
-from watchd.install.files import Draft
-from watchd.install.receipts import Receipt, Trace, digest_of
+from watchd.install.clients.base import NAME, Keys, ListItem, Setting
+from watchd.install.document import SettingsDocument, dotted
+from watchd.install.files import FileDraft
+from watchd.install.receipts import Receipt, WrittenSetting, digest_of
 
 
 class SettingsEdit:
-    def __init__(self, document: Document, receipt: Receipt | None) -> None:
+    def __init__(self, document: SettingsDocument, receipt: Receipt | None) -> None:
         self.draft = document
         self.receipt = deepcopy(receipt) or Receipt(digest=digest_of(document.text))
         #: What was done, for the user.
@@ -58,9 +58,9 @@ class SettingsEdit:
 
     def _write(self, setting: Setting) -> None:
         keys, value, old = setting.keys, setting.value, self.draft.get(setting.keys)
-        if not isinstance(setting, Item):
+        if not isinstance(setting, ListItem):
             self._put(keys, value)
-            trace = Trace(keys, value, replaced=old)
+            trace = WrittenSetting(keys, value, replaced=old)
             deed = f"{'added' if old is UNSET else 'replaced'} {dotted(keys)}"
         else:
             if old is UNSET:
@@ -68,7 +68,7 @@ class SettingsEdit:
                 self._note_container(keys)
             else:
                 self.draft.put((*keys, len(old)), value)
-            trace = Trace(keys, value, is_item=True)
+            trace = WrittenSetting(keys, value, is_item=True)
             deed = f"added {_label(value)} to {dotted(keys)}"
         for earlier in [each for each in self.receipt.traces if _is_trace_of(each, setting)]:
             self.receipt.traces.remove(earlier)
@@ -92,7 +92,7 @@ class SettingsEdit:
         if keys not in self.receipt.containers:
             self.receipt.containers.append(keys)
 
-    def _take_back(self, trace: Trace) -> None:
+    def _take_back(self, trace: WrittenSetting) -> None:
         """Unless the user has changed it since, which makes it theirs."""
         self.receipt.traces.remove(trace)
         value, name = self.draft.get(trace.keys), dotted(trace.keys)
@@ -112,7 +112,7 @@ class SkillEdit:
     """A whole file, which is ccwatch's for as long as nobody else has changed it."""
 
     def __init__(self, path: Path, receipt: Receipt | None) -> None:
-        self.draft = Draft(path)
+        self.draft = FileDraft(path)
         self.receipt = deepcopy(receipt) or Receipt()
         self.deeds: list[str] = []
         #: Somebody else's text is there, and stays.
@@ -132,7 +132,7 @@ class SkillEdit:
             self.draft.exists = False
 
 
-def _is_trace_of(trace: Trace, setting: Setting) -> bool:
+def _is_trace_of(trace: WrittenSetting, setting: Setting) -> bool:
     return trace.keys == setting.keys and (not trace.is_item or trace.value == setting.value)
 
 

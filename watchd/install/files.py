@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable
-from watchd.util.text import decoded
+from watchd.util.text import decode_utf8
 
 
-class Draft:
+class FileDraft:
     """A file's text while it is being changed, without the BOM and CRLF that saving puts back."""
 
     def __init__(self, path: Path, *, blank: bool = False) -> None:
@@ -20,7 +20,7 @@ class Draft:
         self._encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
         self._newline = "\r\n" if 0 < data.count(b"\r\n") == data.count(b"\n") else "\n"
         try:
-            self.text = decoded(data).replace(self._newline, "\n")
+            self.text = decode_utf8(data).replace(self._newline, "\n")
         except ValueError as error:
             raise InvalidArgument(
                 f"{path} {error}, so it was left alone. Save it as UTF-8."

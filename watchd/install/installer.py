@@ -12,8 +12,8 @@ from watchd.install.clients.base import McpClient, Scope
 from watchd.install.edits import SkillEdit
 from watchd.install.launcher import this_launcher
 from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
-from watchd.install.receipts import Ledger, Receipts
-from watchd.install.scopes import hosts_found, hosts_in
+from watchd.install.receipts import InstallRecord, Receipts
+from watchd.install.scopes import clients_in, find_clients
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
 
@@ -23,12 +23,12 @@ Planner = Callable[[McpClient, Receipts | None], Plan]
 _LOCK_SECONDS = 30.0
 
 
-def ledger_path(home: Home) -> Path:
+def record_path(home: Home) -> Path:
     return home.path / "installed.json"
 
 
 def install(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
-    hosts = hosts_in(scope, names) if names else hosts_found(scope)
+    hosts = clients_in(scope, names) if names else find_clients(scope)
     launcher = this_launcher(scope)
     reports = _run(home, hosts, lambda host, known: plan_install(host, launcher, known), dry_run)
     for host, report in zip(hosts, reports, strict=True):
@@ -40,7 +40,7 @@ def install(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) ->
 
 
 def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
-    reports = _run(home, hosts_in(scope, names), plan_uninstall, dry_run)
+    reports = _run(home, clients_in(scope, names), plan_uninstall, dry_run)
     told = [each for each in reports if names or any(map(each.get, ("changes", "notes", "error")))]
     return {"dry_run": dry_run, "hosts": told}
 
@@ -48,13 +48,15 @@ def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) 
 def _run(home: Home, hosts: Sequence[McpClient], planner: Planner, dry_run: bool) -> list[Json]:
     reports = []
     with ExitStack() as stack:
-        ledger = Ledger.load(ledger_path(home)) if dry_run else stack.enter_context(_held(home))
+        ledger = (
+            InstallRecord.load(record_path(home)) if dry_run else stack.enter_context(_held(home))
+        )
         for host in hosts:
             report: Json = {"host": host.name, "title": host.title, "changes": [], "notes": []}
             try:
                 plan = planner(host, ledger.installs.get(str(host.server_file)))
                 if not dry_run:
-                    _carry_out(plan, host, ledger, ledger_path(home))
+                    _carry_out(plan, host, ledger, record_path(home))
                 report |= {"changes": list(map(_described, plan.changes)), "notes": plan.notes}
             except WatchError as error:
                 report |= error.as_json()
@@ -62,7 +64,7 @@ def _run(home: Home, hosts: Sequence[McpClient], planner: Planner, dry_run: bool
     return reports
 
 
-def _carry_out(plan: Plan, host: McpClient, ledger: Ledger, path: Path) -> None:
+def _carry_out(plan: Plan, host: McpClient, ledger: InstallRecord, path: Path) -> None:
     key, private = str(host.server_file), host.scope.project is None
 
     def record(receipts: Receipts | None) -> None:
@@ -88,7 +90,7 @@ def _carry_out(plan: Plan, host: McpClient, ledger: Ledger, path: Path) -> None:
 
 
 @contextmanager
-def _held(home: Home) -> Iterator[Ledger]:
+def _held(home: Home) -> Iterator[InstallRecord]:
     """The ledger, under a lock. Afterwards no folder that was made is left empty."""
     lock, signals = home.path / "install.lock", home.signals_db.parent
     with ExitStack() as stack:
@@ -101,13 +103,13 @@ def _held(home: Home) -> Iterator[Ledger]:
             raise Unavailable("Another install is running. Try again when it ends.") from None
         except OSError as error:
             raise files.unwritable(home.path, error) from None
-        ledger = Ledger.load(ledger_path(home))
+        ledger = InstallRecord.load(record_path(home))
         ledger.folders += map(str, made)
         yield ledger
         if ledger.installs:
             _remove_empty(set(ledger.folders) - {os.path.realpath(signals)})
             ledger.folders = sorted(filter(os.path.isdir, set(ledger.folders)))
-            ledger.save(ledger_path(home))
+            ledger.save(record_path(home))
         else:
             lock.unlink(missing_ok=True)
             _remove_empty(ledger.folders)

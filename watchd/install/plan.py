@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.install import clients
-from watchd.install.clients.base import NAME, SERVE, Item, Launcher, McpClient, Setting
-from watchd.install.document import Document, dotted
+from watchd.install.clients.base import NAME, SERVE, Launcher, ListItem, McpClient, Setting
+from watchd.install.document import SettingsDocument, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
 from watchd.install.files import read
 from watchd.install.launcher import PASSED_VARIABLES
-from watchd.install.receipts import Receipt, Receipts, Trace, digest_of
+from watchd.install.receipts import Receipt, Receipts, WrittenSetting, digest_of
 
 SKILL_FILE = "SKILL.md"
 
@@ -111,7 +111,7 @@ def samples(host: McpClient, launcher: Launcher) -> dict[Path, str]:
     """Each file as it would be with nothing else in it."""
     texts = {}
     for path, settings in _settings_by_file(host, launcher).items():
-        edit = SettingsEdit(Document(path, blank=True), None)
+        edit = SettingsEdit(SettingsDocument(path, blank=True), None)
         edit.apply(settings)
         texts[path] = edit.draft.text
     if skill_file := _skill_file(host):
@@ -132,7 +132,7 @@ def _recognised(host: McpClient) -> Receipts:
     receipts = {}
     for path, settings in _settings_by_file(host, launcher).items():
         written = [*settings, host.blanket_approval]
-        items = [each for each in written if isinstance(each, Item) and each.path == path]
+        items = [each for each in written if isinstance(each, ListItem) and each.path == path]
         receipts[str(path)] = Receipt(
             traces=list(map(_trace_of, items)),
             containers=[host.server_keys] if path == host.server_file else [],
@@ -142,8 +142,8 @@ def _recognised(host: McpClient) -> Receipts:
     return receipts
 
 
-def _trace_of(setting: Setting) -> Trace:
-    return Trace(setting.keys, setting.value, is_item=isinstance(setting, Item))
+def _trace_of(setting: Setting) -> WrittenSetting:
+    return WrittenSetting(setting.keys, setting.value, is_item=isinstance(setting, ListItem))
 
 
 def _launcher_in(server: Any) -> Launcher | None:
@@ -166,5 +166,5 @@ def _skill_file(host: McpClient) -> Path | None:
     return host.skills_folder / NAME / SKILL_FILE if host.skills_folder else None
 
 
-def _open(host: McpClient, path: Path) -> Document:
-    return Document(path, trailing_commas=host.takes_trailing_commas)
+def _open(host: McpClient, path: Path) -> SettingsDocument:
+    return SettingsDocument(path, trailing_commas=host.takes_trailing_commas)

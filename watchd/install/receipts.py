@@ -14,7 +14,7 @@ from watchd.install import files
 from watchd.install.clients.base import Keys
 
 
-class Trace(Struct, omit_defaults=True):
+class WrittenSetting(Struct, omit_defaults=True):
     """One key that was set, or one item that was added to a list."""
 
     keys: Keys
@@ -44,7 +44,7 @@ class Receipt(Struct, omit_defaults=True):
     """For one file."""
 
     created: bool = False
-    traces: list[Trace] = []
+    traces: list[WrittenSetting] = []
     #: The tables and lists that were made to hold the traces, outermost first.
     containers: list[Keys] = []
     #: Of the text as it was left. While that holds, ``splices`` lead back to the very bytes.
@@ -56,7 +56,7 @@ class Receipt(Struct, omit_defaults=True):
 Receipts = dict[str, Receipt]
 
 
-class Ledger(Struct):
+class InstallRecord(Struct):
     #: By the path of the file that names the server.
     installs: dict[str, Receipts] = {}
     #: Those that were made. Hosts share some, so they are no one host's.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, NotFound
-from watchd.install.clients import HOSTS
+from watchd.install.clients import MCP_CLIENTS
 from watchd.install.clients.base import McpClient, Scope
 from watchd.util.projects import is_left_over
 
@@ -31,19 +31,21 @@ def project_scope() -> Scope:
     return scope._replace(project=project)
 
 
-def hosts_in(scope: Scope, names: Sequence[str] = ()) -> list[McpClient]:
+def clients_in(scope: Scope, names: Sequence[str] = ()) -> list[McpClient]:
     """Those named, or else all that can have settings there."""
     if not names:
-        return [kind(scope) for kind in HOSTS.values() if kind.has_projects or not scope.project]
-    hosts = [HOSTS[name](scope) for name in dict.fromkeys(names)]
+        return [
+            kind(scope) for kind in MCP_CLIENTS.values() if kind.has_projects or not scope.project
+        ]
+    hosts = [MCP_CLIENTS[name](scope) for name in dict.fromkeys(names)]
     for host in hosts:
         if scope.project and not host.has_projects:
             raise InvalidArgument(f"{host.title} has no project settings. Leave out --project.")
     return hosts
 
 
-def hosts_found(scope: Scope) -> list[McpClient]:
-    candidates = hosts_in(scope)
+def find_clients(scope: Scope) -> list[McpClient]:
+    candidates = clients_in(scope)
     if found := [host for host in candidates if host.is_found]:
         return found
     raise NotFound(

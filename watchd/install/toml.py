@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.items import Table
 
 from watchd.install.clients.base import Route
-from watchd.util.text import toml_in
+from watchd.util.text import parse_toml
 
 _START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.
 
@@ -24,9 +24,9 @@ def put(text: str, route: Route, value: object) -> str:
         section = tomlkit.dumps(reduce(lambda inner, name: {name: inner}, reversed(route), value))
         gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
         with suppress(ValueError):  # Its parent is an inline table, which takes no section.
-            toml_in(appended := text + gap + section)
+            parse_toml(appended := text + gap + section)
             return appended
-    if not parents and key not in toml_in(text):
+    if not parents and key not in parse_toml(text):
         # Likewise at the start, for a key that must come before every section.
         return _START.sub(lambda start: start[0] + tomlkit.dumps({str(key): value}), text)
     document = tomlkit.parse(text)

@@ -12,7 +12,7 @@ from watchd.service.context import Context
 from watchd.service.live import Overview
 from watchd.service.watches import Watches, describe
 from watchd.store.signals import SignalStore
-from watchd.store.wakes import Status, WakeStore
+from watchd.store.wakes import WakeStatus, WakeStore
 from watchd.watch.overview.live import claimed
 from watchd.watch.overview.timeline import Span, Timelines
 from watchd.watch.truncate import Json
@@ -70,7 +70,7 @@ class Activity:
             if not each.is_wake
         ]
         for wake in await self._wakes.of_session(None):
-            if wake.status == Status.PENDING and (
+            if wake.status == WakeStatus.PENDING and (
                 watch := await self._watches.cursors.read(wake.cursor)
             ):
                 own = {"session_id": wake.session_id, "since": format_time(wake.created_at)}

@@ -11,7 +11,7 @@ from watchd.hub.loader import LazyHub
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.watches import Watches, describe
-from watchd.store.state import Remembered, StateStore
+from watchd.store.state import RememberedWatch, StateStore
 from watchd.watch.completion import Completion, can_be_over
 from watchd.watch.cursor import PREFIX, HubTarget, Watch
 from watchd.watch.truncate import Json
@@ -69,7 +69,7 @@ class RememberedWatches:
         watch = await self._watches.cursors.read(text) if text.strip().startswith(PREFIX) else None
         return watch.id if watch else None
 
-    async def _read(self, session_id: str | None) -> list[tuple[Remembered, Watch]]:
+    async def _read(self, session_id: str | None) -> list[tuple[RememberedWatch, Watch]]:
         return [
             (kept, watch)
             for kept in await self._state.watches(session_id)
@@ -119,7 +119,7 @@ async def _owner(context: Context, session: str | None) -> str | None:
     return whose.id if whose else None
 
 
-def _describe(kept: Remembered, watch: Watch, status: Status | None = None) -> Json:
+def _describe(kept: RememberedWatch, watch: Watch, status: Status | None = None) -> Json:
     fields = {
         "name": kept.name,
         "status": status,

@@ -45,7 +45,7 @@ from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
-from watchd.util.result_size import keeping
+from watchd.util.result_size import limit_results
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.channel import Channels
 from watchd.watch.subscriptions import Subscriptions
@@ -161,7 +161,7 @@ class Service:
         context.masks = wants_masking(self.home, reveal=reveal)
         self.under_way[name] += 1
         try:
-            with keeping(kept_by(caller)):
+            with limit_results(kept_by(caller)):
                 return await masked_call(name, context, lambda: method(context, **typed))
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
             raise InvalidArgument(

@@ -13,7 +13,7 @@ from watchd.hub.loader import LazyHub
 from watchd.model import digest
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
-from watchd.util.batching import Batcher, outcome_of
+from watchd.util.batching import Batcher, result_or_error
 from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text
@@ -91,4 +91,4 @@ def _sender_of(context: Context, claimed: str | None) -> str | None:
 
 async def _senders_from(finders: list[FindSender]) -> list[str | WatchError | None]:
     """In a flood, going to a thread for each send would cost more than the rest of it."""
-    return await anyio.to_thread.run_sync(lambda: list(map(outcome_of, finders)))
+    return await anyio.to_thread.run_sync(lambda: list(map(result_or_error, finders)))

@@ -17,7 +17,7 @@ from watchd.providers.base import Asker, Unwakeable
 from watchd.service.context import Context
 from watchd.service.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
-from watchd.store.wakes import OPEN, Status, Wake, WakeStore
+from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration
 from watchd.wakes import prompt
 from watchd.wakes.delivery import Means, WakeDelivery, caller_of
@@ -26,7 +26,7 @@ from watchd.watch.truncate import Json
 from watchd.watch.work.deadlocks import Waiter
 
 _MAX_SECONDS = 365 * 86400
-_KEEPER_CHECK_SECONDS = 5.0
+_SUPERVISOR_CHECK_SECONDS = 5.0
 
 
 class Wakes:
@@ -42,20 +42,20 @@ class Wakes:
         self.courier = WakeDelivery(store, Means(home, self._locate, self._await_news), tasks)
         self._home = home
         self._setting = anyio.Lock()
-        self._start_keeper: Callable[[], None] | None = None
-        self._keepers = 0
+        self._start_supervisor: Callable[[], None] | None = None
+        self._supervisors = 0
         self._resumed: object = None
 
     async def serve(
-        self, start_keeper: Callable[[], None], *, task_status: TaskStatus[None]
+        self, start_supervisor: Callable[[], None], *, task_status: TaskStatus[None]
     ) -> None:
-        """For the daemon to run. A keeper is a process that restarts it while a wake is open."""
-        self._start_keeper = start_keeper
+        """For the daemon to run. The supervisor restarts it while a wake is open."""
+        self._start_supervisor = start_supervisor
         await self._resume()
         task_status.started()
         while True:
-            await self._ensure_keeper()
-            await anyio.sleep(_KEEPER_CHECK_SECONDS)
+            await self._ensure_supervisor()
+            await anyio.sleep(_SUPERVISOR_CHECK_SECONDS)
             await self._resume()
 
     async def _resume(self) -> None:
@@ -67,12 +67,12 @@ class Wakes:
                 self._resumed = version
 
     async def keep(self, context: Context) -> Json:
-        """The keeper's call, which lasts as long as it is needed."""
-        self._keepers += 1
+        """The supervisor's call, which lasts as long as it is needed."""
+        self._supervisors += 1
         try:
             await self.courier.until_done()
         finally:
-            self._keepers -= 1
+            self._supervisors -= 1
         return {}
 
     async def set(
@@ -93,7 +93,7 @@ class Wakes:
             with anyio.CancelScope(shield=True):
                 wake = await self._keep_one(wake, watch)
         await self._watches.remember(own, watch, wake.cursor, None)
-        await self._ensure_keeper()
+        await self._ensure_supervisor()
         return _describe(wake)
 
     async def listed(self, context: Context) -> Json:
@@ -117,29 +117,30 @@ class Wakes:
             chosen = [
                 each
                 for each in await self._store.of_session((await self._own(context)).id)
-                if each.status == Status.PENDING and (not cursor or await self._is_for(each, watch))
+                if each.status == WakeStatus.PENDING
+                and (not cursor or await self._is_for(each, watch))
             ]
         return {"wakes": [_describe(await self._cancelled(wake)) for wake in chosen]}
 
     async def _cancelled(self, wake: Wake) -> Wake:
         """A prompt that has gone cannot be taken back."""
-        if wake.status != Status.PENDING:
+        if wake.status != WakeStatus.PENDING:
             return wake
-        if cancelled := await self._store.move(wake, Status.CANCELLED):
+        if cancelled := await self._store.move(wake, WakeStatus.CANCELLED):
             self.courier.drop(wake.id)
             return cancelled
         return await self._cancelled(
-            await self._store.named(wake.id) or wake._replace(status=Status.CANCELLED)
+            await self._store.named(wake.id) or wake._replace(status=WakeStatus.CANCELLED)
         )
 
     async def _follow_moves(self) -> None:
         """So that a session which has just been cleared finds its wakes."""
-        if self._start_keeper is None:
+        if self._start_supervisor is None:
             return
         with suppress(WatchError):
             async with self._setting:
                 for wake in await self._store.of_session(None):
-                    if wake.status == Status.PENDING:
+                    if wake.status == WakeStatus.PENDING:
                         moved = await self.courier.followed(wake, await self._locate(wake))
                         if moved and moved is not wake:
                             self.courier.carry(moved)
@@ -155,7 +156,7 @@ class Wakes:
     async def _wakeable(self, context: Context) -> tuple[SessionRef, str | None]:
         """The caller's session and terminal."""
         own = await self._own(context)
-        if self._start_keeper is None:
+        if self._start_supervisor is None:
             raise Unavailable(
                 "A wake needs the daemon, which cannot be reached from here. From a sandboxed "
                 "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
@@ -174,8 +175,8 @@ class Wakes:
     async def _keep_one(self, wake: Wake, watch: Watch) -> Wake:
         """A watch has one wake. A later request brings its own cursor and deadline."""
         for known in await self._store.of_session(wake.session_id):
-            if known.status == Status.PENDING and await self._is_for(known, watch):
-                if not await self._store.move(known, Status.PENDING, known.reason):
+            if known.status == WakeStatus.PENDING and await self._is_for(known, watch):
+                if not await self._store.move(known, WakeStatus.PENDING, known.reason):
                     return await self._keep_one(wake, watch)  # It is just being sent.
                 caller = json.dumps(json.loads(wake.caller) | {"left": known.left})
                 wake = wake._replace(id=known.id, created_at=known.created_at, caller=caller)
@@ -193,18 +194,18 @@ class Wakes:
 
     async def _caught_up(self, wake: Wake) -> Wake:
         """A prompt that was given up for lost may have come after all."""
-        if wake.position is None or wake.status == Status.DELIVERED:
+        if wake.position is None or wake.status == WakeStatus.DELIVERED:
             return wake
         if not await anyio.to_thread.run_sync(prompt.is_shown, wake, await self._locate(wake)):
             return wake
         with suppress(WatchError):
-            await self._store.move(wake, Status.DELIVERED)
-        return wake._replace(status=Status.DELIVERED, reason=None)
+            await self._store.move(wake, WakeStatus.DELIVERED)
+        return wake._replace(status=WakeStatus.DELIVERED, reason=None)
 
-    async def _ensure_keeper(self) -> None:
-        if self._start_keeper and self.courier.open_wakes and not self._keepers:
+    async def _ensure_supervisor(self) -> None:
+        if self._start_supervisor and self.courier.open_wakes and not self._supervisors:
             with suppress(OSError):
-                await anyio.to_thread.run_sync(self._start_keeper)
+                await anyio.to_thread.run_sync(self._start_supervisor)
 
     async def _locate(self, wake: Wake) -> SessionRef:
         context = await self._context_of(caller_of(wake))
@@ -224,7 +225,7 @@ class Wakes:
 def _describe(wake: Wake) -> Json:
     fields = {
         "wake_id": wake.id,
-        "status": Status.PENDING if wake.status == Status.SENDING else wake.status,
+        "status": WakeStatus.PENDING if wake.status == WakeStatus.SENDING else wake.status,
         "reason": wake.reason,
         "session_id": wake.session_id,
         "provider": wake.provider,

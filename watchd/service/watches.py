@@ -16,7 +16,7 @@ from watchd.hub.messages import Remote
 from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.service.hub.targets import RemoteTargets
-from watchd.store.state import Remembered, StateStore
+from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes
 from watchd.watch import arming, caveats
@@ -185,7 +185,7 @@ class Watches:
     ) -> bool:
         with suppress(WatchError):  # A wait must work where nothing can be written.
             if own or name or await self._state.remembers("", watch.id):
-                kept = Remembered(own.id if own else "", watch.id, name, cursor, time.time())
+                kept = RememberedWatch(own.id if own else "", watch.id, name, cursor, time.time())
                 await self._state.remember(kept)
                 return True
         return False

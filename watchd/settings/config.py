@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from watchd.agents import AGENTS
 from watchd.errors import InvalidArgument, Unavailable, quoted
-from watchd.settings.custom_agents import CustomAgent, own_agents
+from watchd.settings.custom_agents import CustomAgent, parse_custom_agents
 from watchd.settings.paths import Home
 from watchd.util.durations import parse_duration
-from watchd.util.text import decoded, toml_in, with_newlines
+from watchd.util.text import decode_utf8, normalize_newlines, parse_toml
 
 _TEXT_CHARACTERS = 2000
 
@@ -118,7 +118,7 @@ class Settings(NamedTuple):
 @lru_cache(maxsize=4)
 def _parsed(path: Path, _version: object) -> Settings:
     document = _read_toml(path)
-    agents = own_agents(document.pop("agents", {}), AGENTS, path)
+    agents = parse_custom_agents(document.pop("agents", {}), AGENTS, path)
     amp_enabled = _switch(document.pop("amp_enabled", False), f"amp_enabled in {path}")
     _check_keys(document, path)
     values = {
@@ -131,7 +131,7 @@ def _parsed(path: Path, _version: object) -> Settings:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        text = with_newlines(decoded(path.read_bytes()))
+        text = normalize_newlines(decode_utf8(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except ValueError as error:
@@ -139,7 +139,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise Unavailable(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
     try:
-        return toml_in(text)
+        return parse_toml(text)
     except ValueError as error:
         raise InvalidArgument(f"{path} is not valid TOML: {error}. Correct that line.") from None
 

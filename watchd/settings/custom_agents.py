@@ -37,7 +37,7 @@ class CustomAgent(NamedTuple):
     end_value: str | bool | int = True
 
 
-def own_agents(
+def parse_custom_agents(
     tables: object, built_in: Collection[str], file: object
 ) -> tuple[tuple[str, CustomAgent], ...]:
     if not (isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):

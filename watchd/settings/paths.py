@@ -38,7 +38,7 @@ class Home:
     socket = _Within(_SOCKET)
     daemon_lock = _Within("daemon.lock")
     start_lock = _Within("start.lock")
-    keeper_lock = _Within("keeper.lock")
+    supervisor_lock = _Within("keeper.lock")
     log = _Within("daemon.log")
     state_db = _Within("state.db")
     signals_db = _Within("signals/signals.db")

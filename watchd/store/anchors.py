@@ -6,7 +6,7 @@ import unicodedata
 from typing import NamedTuple
 
 from watchd.model import digest
-from watchd.store.database import Database
+from watchd.store.database import StoreDatabase
 from watchd.tail.records import scrub
 
 _SLUG_CHARACTERS = 48
@@ -55,7 +55,7 @@ def phrase_for(label: str | None, seed: str) -> str:
 
 
 class AnchorStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     async def add(

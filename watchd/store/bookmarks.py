@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from watchd.store.database import Database
-from watchd.util.text import folded
+from watchd.store.database import StoreDatabase
+from watchd.util.text import fold_case
 
 _RECEIPT_SECONDS = 86400
 
@@ -50,19 +50,19 @@ class Bookmark(Struct, frozen=True):
     deleted_by: str | None = None
 
     def fits(self, query: str | None, tag: str | None) -> bool:
-        if tag is not None and folded(tag.strip()) not in map(folded, self.tags):
+        if tag is not None and fold_case(tag.strip()) not in map(fold_case, self.tags):
             return False
         about = self.outline
         parts = self.session_id, about.title, self.summary or about.summary, about.cwd, about.branch
-        text = folded("\n".join(filter(None, (*parts, *self.tags))))
-        return all(word in text for word in folded(query or "").split())
+        text = fold_case("\n".join(filter(None, (*parts, *self.tags))))
+        return all(word in text for word in fold_case(query or "").split())
 
 
 COLUMNS = ", ".join(Bookmark.__struct_fields__)
 
 
 class BookmarkStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     async def all(self) -> list[Bookmark]:
@@ -84,10 +84,10 @@ class BookmarkStore:
     async def _select(self, condition: str, *values: object) -> list[Bookmark]:
         sql = f"SELECT {COLUMNS} FROM bookmarks WHERE {condition}"
         rows = await self._database.query(sql, *values)
-        return [bookmark_of(row) for row in rows]
+        return [bookmark_from_row(row) for row in rows]
 
 
-def bookmark_of(row: tuple[Any, ...]) -> Bookmark:
+def bookmark_from_row(row: tuple[Any, ...]) -> Bookmark:
     provider, session_id, place, edition, saved_at, tags, summary, outline, *deletion = row
     where = provider, os.fsdecode(session_id), os.fsdecode(place), edition
     tags = msgspec.json.decode(tags, type=tuple[str, ...])

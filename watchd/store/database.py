@@ -44,7 +44,7 @@ def _nothing() -> None:
     pass
 
 
-class Database:
+class StoreDatabase:
     """Opens when first needed, and again whenever another file has taken its path.
 
     ``migrations`` only grow. The file's ``user_version`` counts those it has had.

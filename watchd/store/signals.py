@@ -12,9 +12,9 @@ import anyio
 
 from watchd.errors import IdempotencyConflict, WatchError
 from watchd.settings.paths import Home
-from watchd.store.database import Database
+from watchd.store.database import StoreDatabase
 from watchd.store.high_water import HighWater, newest_in
-from watchd.util.batching import outcome_of
+from watchd.util.batching import result_or_error
 
 KEEP_SECONDS = 7 * 86400
 # A send may wait for so many. With fewer, each channel's index pages are rewritten too often.
@@ -62,7 +62,7 @@ class Signal(NamedTuple):
     at: float
 
 
-class Page(NamedTuple):
+class SignalPage(NamedTuple):
     identity: bytes
     #: The last sequence number given out, on any channel.
     newest: int
@@ -122,7 +122,7 @@ def _is_young(at: float, now: float) -> bool:
 
 class SignalStore:
     def __init__(self, home: Home) -> None:
-        self.database = Database(home, home.signals_db, MIGRATIONS)
+        self.database = StoreDatabase(home, home.signals_db, MIGRATIONS)
         self._high_water = HighWater(home.signals_db)
         self._queue: list[_Send] = []
         self._committing = anyio.Lock(fast_acquire=True)
@@ -156,13 +156,13 @@ class SignalStore:
         assert send.result is not None
         return send.result
 
-    async def read(self, channel: str, after: int, limit: int) -> Page:
+    async def read(self, channel: str, after: int, limit: int) -> SignalPage:
         rows = await self.database.look_up(_READ, channel, after, limit)
         if not rows:
-            return Page(b"", 0, 0, None, [])
+            return SignalPage(b"", 0, 0, None, [])
         identity, newest, pruned, previous_id = rows[0][:4]
         signals = [Signal(*row[4:]) for row in rows if row[4]]
-        return Page(identity, newest, pruned, previous_id, signals)
+        return SignalPage(identity, newest, pruned, previous_id, signals)
 
     async def latest(self, limit: int) -> list[tuple[str, Signal]]:
         """On any channel, the newest first, each with its channel."""
@@ -215,7 +215,7 @@ class SignalStore:
 
 def _find_senders(batch: list[_Send]) -> None:
     for send in batch:
-        send.sender = outcome_of(send.find_sender)
+        send.sender = result_or_error(send.find_sender)
 
 
 def _insert(connection: sqlite3.Connection, send: _Send) -> str | WatchError:

@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from watchd.settings.paths import Home
-from watchd.store.database import Database
+from watchd.store.database import StoreDatabase
 
 HANDLE_SECONDS = 30 * 86400
 WATCH_SECONDS = 7 * 86400
@@ -59,7 +59,7 @@ MIGRATIONS = (
 )
 
 
-class Remembered(NamedTuple):
+class RememberedWatch(NamedTuple):
     #: Empty for a watch that was named outside any session.
     session_id: str
     watch_id: bytes
@@ -68,12 +68,12 @@ class Remembered(NamedTuple):
     used_at: float
 
 
-_WATCH_COLUMNS = ", ".join(Remembered._fields)
+_WATCH_COLUMNS = ", ".join(RememberedWatch._fields)
 
 
 class StateStore:
     def __init__(self, home: Home) -> None:
-        self.database = Database(home, home.state_db, MIGRATIONS)
+        self.database = StoreDatabase(home, home.state_db, MIGRATIONS)
         self._roots: tuple[object, list[tuple[str, str]]] = None, []
 
     async def roots(self) -> list[tuple[str, str]]:
@@ -104,7 +104,7 @@ class StateStore:
         rows = await self.database.look_up(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
         return (rows[0][0], rows[0][1] < now - _TOUCH_SECONDS) if rows else None
 
-    async def remember(self, watch: Remembered) -> None:
+    async def remember(self, watch: RememberedWatch) -> None:
         await self.database.change(
             f"""INSERT INTO watches ({_WATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                SET name = coalesce(excluded.name, name), cursor = excluded.cursor,
@@ -112,7 +112,7 @@ class StateStore:
             *watch,
         )
 
-    async def forget(self, watch: Remembered) -> None:
+    async def forget(self, watch: RememberedWatch) -> None:
         sql = "DELETE FROM watches WHERE session_id = ? AND watch_id = ?"
         await self.database.change(sql, watch.session_id, watch.watch_id)
 
@@ -120,7 +120,7 @@ class StateStore:
         sql = "SELECT 1 FROM watches WHERE session_id = ? AND watch_id = ?"
         return bool(await self.database.look_up(sql, session_id, watch_id))
 
-    async def watches(self, session_id: str | None) -> list[Remembered]:
+    async def watches(self, session_id: str | None) -> list[RememberedWatch]:
         """One session's, or everybody's. The last used comes first."""
         rows = await self.database.query(
             f"""SELECT {_WATCH_COLUMNS} FROM watches
@@ -128,7 +128,7 @@ class StateStore:
             session_id,
             time.time() - WATCH_SECONDS,
         )
-        return [Remembered(*row) for row in rows]
+        return [RememberedWatch(*row) for row in rows]
 
     async def prune(self, now: float) -> None:
         def delete(connection: sqlite3.Connection) -> None:

@@ -5,10 +5,10 @@ import time
 from enum import StrEnum
 from typing import NamedTuple
 
-from watchd.store.database import Database
+from watchd.store.database import StoreDatabase
 
 
-class Status(StrEnum):
+class WakeStatus(StrEnum):
     PENDING = "pending"
     #: Stored before the prompt goes out, so that a restart does not send it blindly again.
     SENDING = "sending"
@@ -18,8 +18,8 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
-_UNSENT = (Status.PENDING, Status.SENDING)
-OPEN = (*_UNSENT, Status.SENT)
+_UNSENT = (WakeStatus.PENDING, WakeStatus.SENDING)
+OPEN = (*_UNSENT, WakeStatus.SENT)
 
 
 class Wake(NamedTuple):
@@ -32,7 +32,7 @@ class Wake(NamedTuple):
     caller: str
     created_at: float
     deadline: float
-    status: str = Status.PENDING
+    status: str = WakeStatus.PENDING
     changed_at: float = 0.0
     reason: str | None = None
     #: Where the session's transcript ended just before the prompt was sent.
@@ -41,7 +41,7 @@ class Wake(NamedTuple):
     @property
     def is_due(self) -> bool:
         """Whether only its session is still awaited. ``reason`` then says so."""
-        return self.status == Status.PENDING and self.reason is not None
+        return self.status == WakeStatus.PENDING and self.reason is not None
 
     @property
     def terminal(self) -> str | None:
@@ -58,7 +58,7 @@ _COLUMNS = ", ".join(Wake._fields)
 
 
 class WakeStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def version(self) -> object:
@@ -100,7 +100,7 @@ class WakeStore:
     async def move(
         self,
         wake: Wake,
-        status: Status,
+        status: WakeStatus,
         reason: str | None = None,
         position: bytes | None = None,
     ) -> Wake | None:

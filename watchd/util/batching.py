@@ -57,22 +57,22 @@ class Batcher(Generic[Request, Answer]):
                 # Those behind it would only wait as long again for the same.
                 batch, self._queue = batch + self._queue, []
                 for ticket in batch:
-                    ticket.error = explained(error)
+                    ticket.error = as_watch_error(error)
             for ticket in batch:
                 ticket.done.set()
         self._drained = None
         drained.set()
 
 
-def outcome_of(work: Callable[[], Answer]) -> Answer | WatchError:
+def result_or_error(work: Callable[[], Answer]) -> Answer | WatchError:
     """For one request's part of a batch, whose failure must not be that of the others."""
     try:
         return work()
     except Exception as error:
-        return explained(error)
+        return as_watch_error(error)
 
 
-def explained(error: BaseException) -> WatchError:
+def as_watch_error(error: BaseException) -> WatchError:
     """Whatever befalls work in the background must not end the daemon, or go unheard."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

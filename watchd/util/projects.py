@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Caller
-from watchd.util.text import composed
+from watchd.util.text import compose_accents
 
 
 def project_of(directory: str) -> str:
@@ -52,8 +52,12 @@ class ProjectFilter(NamedTuple):
         return cls((path, os.path.realpath(path)), None if is_path else given)
 
     def admits(self, directory: str | None, project: str | None) -> bool:
-        if self.name and project and composed(os.path.basename(project)) == composed(self.name):
+        if (
+            self.name
+            and project
+            and compose_accents(os.path.basename(project)) == compose_accents(self.name)
+        ):
             return True
-        places = [f"{composed(place)}/" for place in (directory, project) if place]
-        tops = tuple(f"{composed(path).rstrip('/')}/" for path in self.paths)
+        places = [f"{compose_accents(place)}/" for place in (directory, project) if place]
+        tops = tuple(f"{compose_accents(path).rstrip('/')}/" for path in self.paths)
         return any(place.startswith(tops) for place in places)

@@ -20,7 +20,7 @@ def result_bytes() -> int:
 
 
 @contextmanager
-def keeping(size: int | None) -> Iterator[None]:
+def limit_results(size: int | None) -> Iterator[None]:
     before = _kept_bytes.set(size)
     try:
         yield

@@ -8,7 +8,7 @@ _PLACE = re.compile(r"line (\d+),? column (\d+)")
 _FENCE = "```"
 
 
-def decoded(data: bytes) -> str:
+def decode_utf8(data: bytes) -> str:
     """Without its BOM. The error's text follows a file's name."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise ValueError("is UTF-16, not UTF-8")
@@ -19,11 +19,11 @@ def decoded(data: bytes) -> str:
         raise ValueError(f"is not UTF-8 (line {line})") from None
 
 
-def with_newlines(text: str) -> str:
+def normalize_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def toml_in(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     import tomllib  # Most homes have no settings, and commands should not pay for the import.
 
     try:
@@ -49,7 +49,7 @@ def describe_parse_error(error: Exception, text: str) -> str:
     return f"{error}, at U+{ord(rest[0]):04X} {unicodedata.name(rest[0], '')}".rstrip()
 
 
-def composed(text: str) -> str:
+def compose_accents(text: str) -> str:
     """An accent is one character as it is typed, and often two in a folder's name on macOS."""
     if text.isascii():
         return text
@@ -59,5 +59,5 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def folded(text: str) -> str:
-    return composed(text).casefold()
+def fold_case(text: str) -> str:
+    return compose_accents(text).casefold()

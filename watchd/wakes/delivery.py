@@ -15,7 +15,7 @@ from watchd.model import Caller, Outcome, State
 from watchd.providers.base import Asker, Closed, Unwakeable
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
-from watchd.store.wakes import OPEN, Status, Wake, WakeStore
+from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.system import processes
 from watchd.util.log import log
 from watchd.wakes import prompt
@@ -113,20 +113,22 @@ class WakeDelivery:
     async def _advance(self, wake: Wake) -> Wake | None:
         """None if another has changed the wake."""
         session = await self._means.locate(wake)
-        if wake.status == Status.PENDING:
+        if wake.status == WakeStatus.PENDING:
             if not wake.is_due and not await self._has_news_before_a_move(wake, session):
                 return await self.followed(wake, session)
             return await self._deliver(wake)
         state, outcome = await self._await_uptake(wake, session)
         if state is None:
-            return await self._store.move(wake, Status.DELIVERED)
+            return await self._store.move(wake, WakeStatus.DELIVERED)
         if state is State.EXITED and session.provider.keeps_queued_prompts:
-            return await self._store.move(wake, Status.FAILED, "the session ended before it came")
+            return await self._store.move(
+                wake, WakeStatus.FAILED, "the session ended before it came"
+            )
         # If it is still `sending`, the last daemon died. After an interruption it may be queued.
-        is_unsent = wake.status == Status.SENDING and outcome is not Outcome.INTERRUPTED
+        is_unsent = wake.status == WakeStatus.SENDING and outcome is not Outcome.INTERRUPTED
         if state is State.EXITED or is_unsent:
-            return await self._store.move(wake, Status.PENDING, _DUE)
-        return await self._store.move(wake, Status.FAILED, _NOT_TAKEN)
+            return await self._store.move(wake, WakeStatus.PENDING, _DUE)
+        return await self._store.move(wake, WakeStatus.FAILED, _NOT_TAKEN)
 
     async def _has_news_before_a_move(self, wake: Wake, session: SessionRef) -> bool:
         has_news = False
@@ -168,18 +170,18 @@ class WakeDelivery:
                 return None
             wake, session = moved, await self._means.locate(moved)
             if await anyio.to_thread.run_sync(prompt.is_shown, wake, session):
-                return await self._store.move(wake, Status.DELIVERED)
+                return await self._store.move(wake, WakeStatus.DELIVERED)
             try:
                 return await self._send(wake, session)
             except Closed:
                 if not wake.is_due:
-                    return await self._store.move(wake, Status.PENDING, _DUE)
+                    return await self._store.move(wake, WakeStatus.PENDING, _DUE)
                 if time.time() - wake.changed_at > _RESUME_DAYS * 86400:
-                    return await self._store.move(wake, Status.FAILED, _NOT_RESUMED)
+                    return await self._store.move(wake, WakeStatus.FAILED, _NOT_RESUMED)
                 open_since = time.monotonic()
             except Unwakeable as refusal:
                 if time.monotonic() - open_since >= refusal.patience:
-                    return await self._store.move(wake, Status.FAILED, str(refusal))
+                    return await self._store.move(wake, WakeStatus.FAILED, str(refusal))
             await anyio.sleep(_FOLLOW_SECONDS)
 
     async def _send(self, wake: Wake, session: SessionRef) -> Wake | None:
@@ -198,13 +200,13 @@ class WakeDelivery:
         position = await anyio.to_thread.run_sync(prompt.end_of, session)
         # A daemon that is stopped must still note that the prompt has gone.
         with anyio.CancelScope(shield=True):
-            if not (sending := await self._store.move(wake, Status.SENDING, position=position)):
+            if not (sending := await self._store.move(wake, WakeStatus.SENDING, position=position)):
                 return None
             try:
                 await anyio.to_thread.run_sync(waker, WakePrompt(wake.cursor, earlier))
             except Unwakeable as refusal:
-                return await self._store.move(sending, Status.FAILED, str(refusal))
-            return await self._store.move(sending, Status.SENT)
+                return await self._store.move(sending, WakeStatus.FAILED, str(refusal))
+            return await self._store.move(sending, WakeStatus.SENT)
         return None
 
     async def _await_uptake(

@@ -62,7 +62,7 @@ def run(detach: bool) -> None:
     from watchd.daemon import server
 
     on_ready = launch.announce_ready if detach else lambda: None
-    server.run(Home.locate(), wiring.host_mcp, wiring.KEEPER_COMMAND, on_ready)
+    server.run(Home.locate(), wiring.host_mcp, wiring.SUPERVISOR_COMMAND, on_ready)
 
 
 @daemon.command(hidden=True)

@@ -8,14 +8,14 @@ import click
 from ccwatch_cli.options import flag, json_option, together
 from ccwatch_cli.output import Exit, emit, plain, say
 from watchd.client.connection import Json
-from watchd.install.clients import HOSTS
+from watchd.install.clients import MCP_CLIENTS
 from watchd.settings.paths import Home
 
 _DONE = {"create": "created", "change": "changed", "delete": "deleted"}
 
 
 _options: Callable[[Any], Any] = together(
-    click.argument("names", type=click.Choice(list(HOSTS)), nargs=-1),
+    click.argument("names", type=click.Choice(list(MCP_CLIENTS)), nargs=-1),
     flag("--project", "For this project, not for the user."),
     click.option("--print", "dry_run", is_flag=True, help="Show the changes, and make none."),
     json_option,

@@ -16,7 +16,7 @@ from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
 from watchd.hub.messages import Remote, Stall
 from watchd.tail.notify import Callback
-from watchd.util.batching import Batcher, explained
+from watchd.util.batching import Batcher, as_watch_error
 
 #: So often it checks in, which finds a silent connection out, and has every waiter read.
 BEAT_SECONDS = 3.0
@@ -115,7 +115,7 @@ class Listener:
                 try:
                     await self._listen(self._link.membership)
                 except Exception as error:
-                    trouble: WatchError = explained(error)
+                    trouble: WatchError = as_watch_error(error)
                     self._link.trouble = trouble if isinstance(trouble, Unavailable) else None
             if self.listening.is_set():
                 pause = _FIRST_RETRY_SECONDS

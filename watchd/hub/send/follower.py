@@ -24,7 +24,7 @@ from watchd.hub.send.pruned_here import Pruned, pruned_in
 from watchd.hub.send.session_log import Batch, SessionLog, Targets
 from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Condition
-from watchd.util.batching import explained
+from watchd.util.batching import as_watch_error
 from watchd.watch.cursor import SessionTarget
 from watchd.watch.scope import ProviderScope
 from watchd.watch.subscriptions import Subscriptions
@@ -114,7 +114,7 @@ class Follower:
             try:
                 return await self._follow(feeds, places, tombstones)
             except Exception as error:
-                if self._is_sending or isinstance(trouble := explained(error), Shortage):
+                if self._is_sending or isinstance(trouble := as_watch_error(error), Shortage):
                     raise
                 # One session's fault stops no other, and its waiters hear of it.
                 status = replace(self._blank, problem=redaction.outgoing(str(trouble)))

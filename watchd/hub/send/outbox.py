@@ -17,7 +17,7 @@ from watchd.hub.messages import IS_HEARD
 from watchd.hub.send import remasking, retention
 from watchd.hub.send.history import History
 from watchd.hub.send.publisher import Publisher
-from watchd.util.batching import explained
+from watchd.util.batching import as_watch_error
 from watchd.util.log import log
 
 _RETRY_SECONDS = 0.5
@@ -101,7 +101,7 @@ class Outbox:
                 await self._leave_name_to_original(membership)
                 await self._live(self._nudges.lost)
             except Exception as error:
-                trouble, self._failures = explained(error), self._failures + 1
+                trouble, self._failures = as_watch_error(error), self._failures + 1
                 if not self._ended or str(trouble) != str(self._ended[1]):
                     log.warning("Cannot send to the hub: %s", trouble)
                 self._ended = membership, trouble

@@ -17,7 +17,7 @@ from watchd.index.storage.schema import Db, Document, Role, Row
 from watchd.index.storage.writing import Change
 from watchd.providers.base import Provider
 from watchd.tail.records import scrub
-from watchd.util.text import decoded, with_newlines
+from watchd.util.text import decode_utf8, normalize_newlines
 
 MAX_FILE_BYTES = 4 << 20
 _PASSAGE_CHARACTERS = 1200
@@ -98,7 +98,7 @@ def _text_of(file: MemoryFile) -> str:
     if file.size > MAX_FILE_BYTES:
         raise _Unusable(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
     try:
-        return scrub(with_newlines(decoded(Path(file.path).read_bytes())))
+        return scrub(normalize_newlines(decode_utf8(Path(file.path).read_bytes())))
     except ValueError as error:
         raise _Unusable(f"{name} {error} (save it as UTF-8)") from None
     except OSError as error:

@@ -4,12 +4,13 @@ The command line imports this module for its choices, so it loads no decoder.
 """
 
 from watchd.install.clients.base import McpClient
-from watchd.install.clients.claude import ClaudeCode, ClaudeDesktop
-from watchd.install.clients.codex import Codex
-from watchd.install.clients.editors import Cursor, VsCode
+from watchd.install.clients.claude import ClaudeCodeClient, ClaudeDesktopClient
+from watchd.install.clients.codex import CodexClient
+from watchd.install.clients.editors import CursorClient, VsCodeClient
 
-HOSTS: dict[str, type[McpClient]] = {
-    kind.name: kind for kind in (ClaudeCode, Codex, Cursor, VsCode, ClaudeDesktop)
+MCP_CLIENTS: dict[str, type[McpClient]] = {
+    kind.name: kind
+    for kind in (ClaudeCodeClient, CodexClient, CursorClient, VsCodeClient, ClaudeDesktopClient)
 }
 #: The variables that move an agent's folder.
-ROOT_VARIABLES = tuple(kind.root_variable for kind in HOSTS.values() if kind.root_variable)
+ROOT_VARIABLES = tuple(kind.root_variable for kind in MCP_CLIENTS.values() if kind.root_variable)

@@ -22,7 +22,7 @@ Keys = tuple[str, ...]
 Route = Sequence[str | int]
 
 
-class Key(NamedTuple):
+class KeyValue(NamedTuple):
     """A key in a JSON or TOML file has this value, or one that ``suffices``."""
 
     path: Path
@@ -31,7 +31,7 @@ class Key(NamedTuple):
     suffices: Callable[[Any], bool] | None = None
 
 
-class Item(NamedTuple):
+class ListItem(NamedTuple):
     """A list in a JSON or TOML file holds this value."""
 
     path: Path
@@ -39,7 +39,7 @@ class Item(NamedTuple):
     value: Any
 
 
-Setting = Key | Item
+Setting = KeyValue | ListItem
 
 
 class Launcher(NamedTuple):
@@ -48,19 +48,19 @@ class Launcher(NamedTuple):
     command: tuple[str, ...]
     env: Mapping[str, str]
 
-    def compaction_hook(self, path: Path) -> Item:
+    def compaction_hook(self, path: Path) -> ListItem:
         return self._hook(path, "SessionStart", "hook compact", matcher="compact")
 
-    def approval_hook(self, path: Path) -> Item:
+    def approval_hook(self, path: Path) -> ListItem:
         return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
 
-    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> Item:
+    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> ListItem:
         """It never fails, even once ccwatch is gone."""
         home = self.env.get(HOME_VARIABLE)
         prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
         command = f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
         hook = {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
-        return Item(path, ("hooks", event), {**when, "hooks": [hook]})
+        return ListItem(path, ("hooks", event), {**when, "hooks": [hook]})
 
 
 class Scope(NamedTuple):
@@ -113,7 +113,7 @@ class McpClient(ABC):
         return None
 
     @property
-    def plugin_switch(self) -> Key | None:
+    def plugin_switch(self) -> KeyValue | None:
         """What shows that the plugin is on, which makes ``install`` needless."""
         return None
 
@@ -139,10 +139,10 @@ class McpClient(ABC):
         program, *arguments = launcher.command
         fields = {**self.server_fields, "command": program, "args": [*arguments, SERVE]}
         for key, value in fields.items():
-            yield Key(self.server_file, (*self.server_keys, key), value)
+            yield KeyValue(self.server_file, (*self.server_keys, key), value)
         for variable, value in launcher.env.items():
             if variable != self.root_variable:  # The host knows best where it runs.
-                yield Key(self.server_file, (*self.server_keys, "env", variable), value)
+                yield KeyValue(self.server_file, (*self.server_keys, "env", variable), value)
 
     def vetoes(self) -> Iterator[Setting]:
         """The settings by which a user switches ccwatch off. They are reported, never undone."""

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.install.clients.base import NAME, Item, Key, Launcher, McpClient, Setting
+from watchd.install.clients.base import NAME, KeyValue, Launcher, ListItem, McpClient, Setting
 from watchd.settings.approvals import APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CLAUDE_CONFIG_DIR"
 _ALL_TOOLS = f"mcp__{NAME}"
 
 
-class ClaudeCode(McpClient):
+class ClaudeCodeClient(McpClient):
     name = "claude"
     title = "Claude Code"
     programs = ("claude",)
@@ -37,32 +37,32 @@ class ClaudeCode(McpClient):
         return self._folder / "skills"
 
     @property
-    def plugin_switch(self) -> Key:
-        return Key(self._folder / "settings.json", ("enabledPlugins", f"{NAME}@{NAME}"), True)
+    def plugin_switch(self) -> KeyValue:
+        return KeyValue(self._folder / "settings.json", ("enabledPlugins", f"{NAME}@{NAME}"), True)
 
     @property
-    def blanket_approval(self) -> Item:
-        return Item(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
+    def blanket_approval(self) -> ListItem:
+        return ListItem(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         yield from super().settings(launcher)
         for tool in APPROVED_TOOLS:
-            yield Item(self.settings_file, ("permissions", "allow"), f"{_ALL_TOOLS}__{tool}")
+            yield ListItem(self.settings_file, ("permissions", "allow"), f"{_ALL_TOOLS}__{tool}")
         yield launcher.compaction_hook(self.settings_file)
         if self.scope.project:
-            yield Item(self.settings_file, ("enabledMcpjsonServers",), NAME)
+            yield ListItem(self.settings_file, ("enabledMcpjsonServers",), NAME)
 
     def vetoes(self) -> Iterator[Setting]:
-        yield Item(self.settings_file, ("permissions", "deny"), _ALL_TOOLS)
+        yield ListItem(self.settings_file, ("permissions", "deny"), _ALL_TOOLS)
         if self.scope.project:
-            yield Item(self.settings_file, ("disabledMcpjsonServers",), NAME)
+            yield ListItem(self.settings_file, ("disabledMcpjsonServers",), NAME)
 
     @property
     def _folder(self) -> Path:
         return self.scope.project / ".claude" if self.scope.project else self.root
 
 
-class ClaudeDesktop(McpClient):
+class ClaudeDesktopClient(McpClient):
     name = "claude-desktop"
     title = "Claude Desktop"
     server_fields: ClassVar[Mapping[str, Any]] = {}

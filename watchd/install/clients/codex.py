@@ -6,8 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
-from watchd.install.clients.base import HOME_VARIABLE, Item, Key, Launcher, McpClient, Setting
-from watchd.install.clients.claude import ClaudeCode
+from watchd.install.clients.base import (
+    HOME_VARIABLE,
+    KeyValue,
+    Launcher,
+    ListItem,
+    McpClient,
+    Setting,
+)
+from watchd.install.clients.claude import ClaudeCodeClient
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CODEX_HOME"
@@ -18,7 +25,7 @@ _GRACE_MS = 10_000
 _TOKENS = 12_000
 
 
-class Codex(McpClient):
+class CodexClient(McpClient):
     name = "codex"
     title = "Codex"
     programs = ("codex",)
@@ -39,25 +46,31 @@ class Codex(McpClient):
         return (self.scope.project or self.scope.home) / ".agents" / "skills"
 
     @property
-    def blanket_approval(self) -> Key:
-        return Key(self.server_file, (*self.server_keys, "default_tools_approval_mode"), "approve")
+    def blanket_approval(self) -> KeyValue:
+        return KeyValue(
+            self.server_file, (*self.server_keys, "default_tools_approval_mode"), "approve"
+        )
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         file, server = self.server_file, self.server_keys
         # By default a turn starts without the tools of a server that takes over a second, as a
         # cold start does. `required` would wait too, but stops Codex once ccwatch is removed.
-        yield Key(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
+        yield KeyValue(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
         yield from super().settings(launcher)
-        yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
-        yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
+        yield KeyValue(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
+        yield KeyValue(
+            file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait
+        )
         # Codex gives a server only the variables that are named here.
-        for variable in (HOME_VARIABLE, ClaudeCode.root_variable, _ROOT_VARIABLE):
-            yield Item(file, (*server, "env_vars"), variable)
+        for variable in (HOME_VARIABLE, ClaudeCodeClient.root_variable, _ROOT_VARIABLE):
+            yield ListItem(file, (*server, "env_vars"), variable)
         for tool in APPROVED_TOOLS:
             # Without this, `codex exec` rejects a tool that is not read-only.
-            yield Key(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
+            yield KeyValue(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
             # By default Codex may keep only 12 KB of a result, so ccwatch would give less at once.
-            yield Key(file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number)
+            yield KeyValue(
+                file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number
+            )
         yield launcher.compaction_hook(self._hooks_file)
         if self._wants_approval_hook:
             yield launcher.approval_hook(self._hooks_file)
@@ -74,7 +87,7 @@ class Codex(McpClient):
         return bool(self.scope.approval_hook)
 
     def vetoes(self) -> Iterator[Setting]:
-        yield Key(self.server_file, (*self.server_keys, "enabled"), False)
+        yield KeyValue(self.server_file, (*self.server_keys, "enabled"), False)
 
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:

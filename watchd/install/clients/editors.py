@@ -5,7 +5,7 @@ from pathlib import Path
 from watchd.install.clients.base import McpClient
 
 
-class Cursor(McpClient):
+class CursorClient(McpClient):
     name = "cursor"
     title = "Cursor"
     programs = ("cursor", "cursor-agent")
@@ -28,7 +28,7 @@ class Cursor(McpClient):
         return self.scope.project / ".cursor" if self.scope.project else self.root
 
 
-class VsCode(McpClient):
+class VsCodeClient(McpClient):
     """A ``code`` on PATH proves nothing: under WSL or SSH its settings are on another machine."""
 
     name = "vscode"

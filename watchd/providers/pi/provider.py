@@ -12,7 +12,7 @@ from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.export import PiPacking
-from watchd.util.text import decoded, describe_parse_error
+from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
@@ -78,7 +78,7 @@ def _id_in_header(path: str) -> str | None:
 def _chosen_folder(settings: str) -> tuple[str, ...]:
     """The ``sessionDir`` setting, unless it is relative, and so differs for each directory."""
     try:
-        text = decoded(Path(settings).read_bytes())
+        text = decode_utf8(Path(settings).read_bytes())
         document = json.loads(text if text.strip() else "{}")
     except OSError:
         return ()

@@ -27,7 +27,7 @@ from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
-from watchd.util.text import folded
+from watchd.util.text import fold_case
 
 _WARNINGS_SHOWN = 5
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
@@ -202,12 +202,12 @@ def caveats_of(warnings: list[str]) -> Json:
 
 def _called(bookmarks: list[Bookmark], name: str) -> list[Bookmark]:
     name = " ".join(name.split())
-    wanted = folded(name)
+    wanted = fold_case(name)
     if found := [each for each in bookmarks if each.session_id == name]:
         return found
     return [
         each
         for each in bookmarks
-        if (len(name) >= MIN_PREFIX and folded(each.session_id).startswith(wanted))
-        or (each.outline.title and folded(each.outline.title) == wanted)
+        if (len(name) >= MIN_PREFIX and fold_case(each.session_id).startswith(wanted))
+        or (each.outline.title and fold_case(each.outline.title) == wanted)
     ]

@@ -29,7 +29,7 @@ from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
 from watchd.tail.records import scrub
 from watchd.util.projects import ProjectFilter
-from watchd.util.text import folded
+from watchd.util.text import fold_case
 from watchd.util.wire import size_of
 
 MAX_TAGS, MAX_TAG_CHARACTERS, MAX_SUMMARY_CHARACTERS = 20, 100, 2000
@@ -232,9 +232,9 @@ def _tags(tags: Iterable[str], without: Iterable[str]) -> tuple[str, ...]:
             raise InvalidArgument(
                 f"The tag {quoted(tag, 40)} will not do. Give 1 to {MAX_TAG_CHARACTERS} characters."
             )
-        unique.setdefault(folded(tag), tag)
+        unique.setdefault(fold_case(tag), tag)
     for tag in without:
-        unique.pop(folded(tag.strip()), None)
+        unique.pop(fold_case(tag.strip()), None)
     if len(unique) > MAX_TAGS:
         raise InvalidArgument(f"A bookmark has at most {MAX_TAGS} tags. Drop some with --untag.")
     return tuple(unique.values())

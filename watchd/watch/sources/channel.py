@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from watchd.errors import WatchError
 from watchd.model import Condition, Event, EventKind, GapReason, format_time
-from watchd.store.signals import Page, Signal, SignalStore
+from watchd.store.signals import Signal, SignalPage, SignalStore
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch.cursor import ChannelTarget, token
 from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
@@ -36,7 +36,7 @@ class Channels:
         start = ChannelTarget(name, page.identity, page.pruned)
         return start if from_start else await self.at_end(start, page)
 
-    async def at_end(self, target: ChannelTarget, page: Page) -> ChannelTarget:
+    async def at_end(self, target: ChannelTarget, page: SignalPage) -> ChannelTarget:
         sequence, signal_id = await self.store.last()
         if sequence > page.pruned:
             return replace(target, after=sequence, last=token(signal_id))
@@ -116,7 +116,7 @@ class ChannelSource:
         return reading
 
 
-def _is_of_another_store(target: ChannelTarget, page: Page) -> bool:
+def _is_of_another_store(target: ChannelTarget, page: SignalPage) -> bool:
     """An older copy of the same store counts, however much it has grown since."""
     if (target.store and target.store != page.identity) or target.after > page.newest:
         return True

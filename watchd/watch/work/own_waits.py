@@ -14,7 +14,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Job, JobKind, TurnEnd
 from watchd.store.state import StateStore
-from watchd.store.wakes import OPEN, Status, WakeStore
+from watchd.store.wakes import OPEN, WakeStatus, WakeStore
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Cursors, Watch, is_channel
 from watchd.watch.state import PendingPrompt, SessionState
@@ -150,9 +150,11 @@ class OwnWaits:
             with suppress(WatchError):  # A damaged store stops no wait.
                 for wake in await WakeStore(database).of_session(None):
                     until = math.inf if wake.status in OPEN else wake.changed_at
-                    is_pending = wake.status == Status.PENDING and not wake.is_due
+                    is_pending = wake.status == WakeStatus.PENDING and not wake.is_due
                     watch = await Cursors(self._state).read(wake.cursor) if is_pending else None
-                    stored = StoredWake(wake.created_at, until, watch, wake.status == Status.FAILED)
+                    stored = StoredWake(
+                        wake.created_at, until, watch, wake.status == WakeStatus.FAILED
+                    )
                     found[wake.session_id].append(stored)
                     # Its turn will not come in a session that its terminal has left.
                     for session_id, left_at in wake.left.items():
