@@ -29,6 +29,10 @@ def outcome_of(script):
     return "".join(iter(lambda: script.line(PATIENCE), None)), script.code()
 
 
+def complaints_of(script, world):
+    return script.process.stderr.read().decode() + (world.cwd / "agents.log").read_text()
+
+
 def failure_of(script):
     [sentence] = [x for x in script.process.stderr.read().decode().splitlines() if " failed (" in x]
     return sentence
@@ -56,11 +60,12 @@ def test_delegating_exits_4_for_a_failed_turn(run):
     assert "No such model." in failure_of(lead)
 
 
-def test_a_review_goes_back_and_forth_until_it_approves(box, run, claude, codex):
+def test_a_review_goes_back_and_forth_until_it_approves(world, box, run, claude, codex):
     # Each answer holds the script of the next, since the recipe passes it on as a prompt.
     task = "Go. [[say Draft. [[say Rename x. [[say Renamed. [[say APPROVED]]]]]]]]"
     [script] = blocks_under("Review ping-pong")
-    assert outcome_of(run(script, TASK=task)) == ("Approved in round 2.\n", 0)
+    lead = run(script, TASK=task)
+    assert outcome_of(lead) == ("Approved in round 2.\n", 0), complaints_of(lead, world)
 
     for agent, said in ((claude, ["Draft.", "Renamed."]), (codex, ["Rename", "APPROVED"])):
         [session] = sessions_of(agent)

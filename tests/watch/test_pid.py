@@ -2,6 +2,7 @@
 
 import pytest
 from harness import ClaudeActor, until
+from harness.workers import Worker, program
 from msgspec import to_builtins
 from watch.scenes import (
     another,
@@ -150,3 +151,24 @@ def test_the_daemon_sees_a_session_that_comes_and_goes_before_the_first_wait(box
     until(lambda: worker.id.encode() in (box.state / "state.db").read_bytes(), "the sighting")
     worker.leave()
     assert only(box.json("wait", cursor), "excerpt") == "Mended."
+
+
+@pytest.mark.parametrize("is_resumed", [True, False])
+def test_a_run_seen_only_under_its_first_id_is_found_in_the_session_that_it_resumed(
+    engine, box, is_resumed
+):
+    written = ClaudeActor(box, headless=True)
+    if is_resumed:
+        with_history(written)
+    starting = ClaudeActor(box, headless=True)
+    command = [program(box, "claude"), "-p", "--continue", "Mend it."]
+    starting.process = Worker(box, "claude", "Mend it.", command=command).process
+    cursor = engine.arm(pid_of(starting.held_by(starting.process.pid, None, entrypoint="sdk-cli")))
+    assert engine.look(cursor)["status"] == "waiting"
+    written.turn("Mended.", "Mend it.")
+    starting.leave()
+    if is_resumed:
+        assert only(engine.wait(cursor), "excerpt") == "Mended."
+    else:
+        with pytest.raises(NotFound):
+            engine.wait(cursor)

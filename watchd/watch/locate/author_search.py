@@ -49,12 +49,13 @@ class AuthorSearch:
         self._prompts: dict[SessionRef, str | None] = {}
 
     def find(
-        self, taken: Container[str], as_of: float, *, alive: bool, latest: bool
+        self, taken: Container[str], as_of: float, *, alive: bool, latest: bool, only_resumed: bool
     ) -> Begun | None:
         """Raises ``Ambiguous`` once no more evidence is to come."""
         here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
         later = {x.session.id: x for x in (each.since(since) for each in here) if x}
+        later = {key: x for key, x in later.items() if not (only_resumed and x.is_new)}
         if not later:
             return None
         written = [self._written(later.get(each.session.id, each)) for each in here]

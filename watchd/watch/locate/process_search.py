@@ -76,13 +76,18 @@ class ProcessSearch:
             self._note_holders(as_of)
         else:
             as_of, self._holders = time.monotonic(), {}
-        if any(self.sightings.values()):
+        found = None
+        if held_one := any(self.sightings.values()):
             found = self._of_holder(as_of, needs_turn=needs_turn, latest=latest)
-        elif begun := self.authors.find(self._taken, as_of, alive=alive, latest=latest):
-            self.sightings[begun.session.id] = True
-            found = self._found(begun.session, begun, as_of)
-        else:
-            found = None
+        # Claude Code announces a new id, and only then the one that it resumes. A short run can
+        # end before that is seen.
+        if not held_one or (self.runs.is_headless and not (found or alive)):
+            begun = self.authors.find(
+                self._taken, as_of, alive=alive, latest=latest, only_resumed=held_one
+            )
+            if begun:
+                self.sightings[begun.session.id] = True
+                found = self._found(begun.session, begun, as_of)
         if found:
             self._taken.add(found.session.id)
         elif not alive:
