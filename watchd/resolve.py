@@ -195,15 +195,15 @@ class Resolver:
                 "Give a session's .jsonl file, or its id."
             )
         provider = session.provider
-        provider.refresh(self._as_of, None if provider.is_stray else session.id)
+        provider.refresh(self._as_of, None if provider.is_standalone else session.id)
         # A database may hold many sessions, or none.
-        own, lodgers = provider.files.get(session.id), provider.lodgers_of(session.id)
+        own, lodgers = provider.files.get(session.id), provider.embedded_subagents(session.id)
         held = [
             SessionRef(provider, key)
             for key, paths in provider.files.items()
             if paths == own and key not in lodgers
         ]
-        return self._only(held, name) or (None if provider.is_stray else session)
+        return self._only(held, name) or (None if provider.is_standalone else session)
 
     def _by_prefix(self, name: str) -> SessionRef | None:
         if len(name) < MIN_PREFIX:
@@ -238,8 +238,8 @@ class Resolver:
         )
 
     def _not_found(self, name: str) -> WatchError:
-        if self._places.roster.trouble:
-            return self._places.roster.trouble
+        if self._places.roster.config_error:
+            return self._places.roster.config_error
         if "@" in name:
             return InvalidArgument(
                 f"{quoted(name)} is no session here. Only waits, `show` and commands with --hub "

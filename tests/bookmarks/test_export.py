@@ -9,9 +9,9 @@ from index.asking import found, ran
 
 from watchd.errors import InvalidArgument
 from watchd.providers.claude.export import slug_of
-from watchd.providers.kit.rewriting import Move, renamed, rewritten
+from watchd.providers.kit.rewriting import Relocation, renamed, rewritten
 
-MOVE = Move("/app", "/new é")
+MOVE = Relocation("/app", "/new é")
 
 
 def export(engine, session, directory, **options):

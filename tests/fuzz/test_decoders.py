@@ -115,7 +115,7 @@ def check_entry(entry):
 
 def check_session(provider, session_id):
     provider.extent(session_id)
-    check_entry(provider.beside(session_id))
+    check_entry(provider.sidecar_details(session_id))
     steps = steps_of(provider.reader(session_id))
     for entry in (entry for step in steps for entry in step.entries):
         check_entry(entry)
@@ -123,7 +123,7 @@ def check_session(provider, session_id):
         (again := provider.reader(session_id)).seek(steps[len(steps) // 2].after)
         later = [step.after for step in steps_of(again)]
         assert later[-1:] in ([], [steps[-1].after])
-    provider.reader(session_id).seek_openings(0)
+    provider.reader(session_id).seek_turn_starts(0)
     (reader := provider.reader(session_id)).seek_end(with_jobs=True)
     provider.presence(session_id, time.monotonic(), reader.turns, prompts=True)
     located, _ = (reader := provider.reader(session_id)).scan()

@@ -178,7 +178,7 @@ def test_a_stray_document_its_commands_and_its_limits(box, engine):
     (other := box.cwd / "other.json").write_text(document(prompt(), id="1234"))
 
     assert told(history(engine, str(path))) == ["Done", "[completed]"]
-    assert Amp.of_stray_file(str(other)) is None
+    assert Amp.of_standalone_file(str(other)) is None
     assert Amp("").resume_command(ID) == ("amp", "threads", "continue", ID)
     with pytest.raises(Unresumable):
         Amp("").resume_command(ID, fork=True)

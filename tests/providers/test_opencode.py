@@ -195,11 +195,11 @@ def test_resuming_and_forking(store):
 def test_a_subagent_at_work_is_a_sign_of_life(store):
     parent, provider = store.session(), OpenCode(str(store.path.parent))
     provider.refresh(time.monotonic(), parent.id)
-    assert provider.helpers_wrote_at(parent.id, ()) == 0
+    assert provider.subagents_wrote_at(parent.id, ()) == 0
 
     store.session(parent_id=parent.id).prompt()
 
-    assert provider.helpers_wrote_at(parent.id, ()) >= provider.written_at(parent.id) > 0
+    assert provider.subagents_wrote_at(parent.id, ()) >= provider.written_at(parent.id) > 0
 
 
 def test_damage_is_counted_and_stops_nothing_else(box, engine):

@@ -148,7 +148,7 @@ def test_the_index_is_told_exactly_which_sessions_changed(store):
         token, ids = provider.changes_since(token)
         return set(ids)
 
-    assert first is provider.stirred_by(f"{store.path}-wal") is None
+    assert first is provider.sessions_affected_by(f"{store.path}-wal") is None
     assert changed() == set()
     sessions[0].prompt()
     complete = sessions[0].begin_reply("Soon")

@@ -49,6 +49,6 @@ def test_idle_leaves_time_for_a_queued_turn_to_start():
 
 def test_an_agent_that_has_just_set_to_work_is_given_time_to_write():
     resumed = standing(turns_of(ended=False), Activity.BUSY, for_seconds=0.1)
-    assert resumed.stalled_in(5, helpers_wrote_at=0) > 0
+    assert resumed.stalled_in(5, subagents_wrote_at=0) > 0
     stuck = standing(turns_of(ended=False), Activity.BUSY, for_seconds=1)
-    assert stuck.stalled_in(5, helpers_wrote_at=0) <= 0
+    assert stuck.stalled_in(5, subagents_wrote_at=0) <= 0

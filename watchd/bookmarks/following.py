@@ -26,7 +26,7 @@ class Followed(NamedTuple):
 
 def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
     """Needs the library's lock, and an edition that is settled."""
-    edition, slot_of = shelf.edition(number), session.provider.packing().slot_of
+    edition, slot_of = shelf.edition(number), session.provider.session_files().slot_of
     if (manifest := edition.manifest) is None:
         return Followed(None, 0, [])
     saved = {slot_of(path): path for path in manifest.files}
@@ -60,7 +60,7 @@ def lacks_some(edition: SavedVersion, session: SessionRef) -> bool:
         return (
             provider.written_at(session.id) > os.path.getmtime(edition.folder + CONVERSATION) + 1e-3
         )
-    slot_of = provider.packing().slot_of
+    slot_of = provider.session_files().slot_of
     saved = {slot_of(path): edition.folder + path for path in listed}
     others = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
     for live in {*provider.files.get(session.id, ()), *others}:

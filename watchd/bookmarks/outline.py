@@ -8,7 +8,7 @@ from watchd.index.storage.schema import Role
 from watchd.masking import mask
 from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.providers.base import Provider
-from watchd.providers.kit.decoding import with_beside
+from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.export import entries_in
 from watchd.providers.kit.portable import PortableTranscript
 from watchd.store.bookmarks import Outline
@@ -26,7 +26,7 @@ def outline_of(
     provider: Provider, session_id: str, beside: Details, earlier: Outline | None
 ) -> Outline:
     """``beside`` is from files that all sessions share, and that are not saved. Blocks."""
-    reader, packing = provider.reader(session_id), provider.packing()
+    reader, packing = provider.reader(session_id), provider.session_files()
     compaction, first_prompts = "", dict[bool, str]()
     count, latest = 0, 0.0
     usages: dict[str, Usage] = {}
@@ -44,7 +44,7 @@ def outline_of(
             elif isinstance(entry, Prompt) and entry.text.strip():
                 first_prompts.setdefault(entry.by_user, entry.text.strip())
     first_prompt = first_prompts.get(True) or first_prompts.get(False, "")
-    details = with_beside(reader.details, beside)
+    details = with_sidecar(reader.details, beside)
     cwd = details.cwd or (earlier.cwd if earlier else None)
     paths = (os.path.normpath(os.path.join(cwd or "", x)) for x in touched if x)
     title = details.name or details.title or (earlier and earlier.given_title) or ""

@@ -11,11 +11,11 @@ from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.index.storage.writing import title_identity
 from watchd.model import Details
 from watchd.providers.kit.export import entries_in
-from watchd.providers.kit.rewriting import Move
+from watchd.providers.kit.rewriting import Relocation
 
 
 def marks_for_copy(
-    tombstones: Tombstones, edition: SavedVersion, session: SessionRef, move: Move
+    tombstones: Tombstones, edition: SavedVersion, session: SessionRef, move: Relocation
 ) -> set[int]:
     """Those that know, in the copy, what was pruned of the saved sessions."""
     marks: set[int] = set()

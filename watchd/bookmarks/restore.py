@@ -16,7 +16,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.kit.export import OutputFile, chunks_of
-from watchd.providers.kit.rewriting import Move
+from watchd.providers.kit.rewriting import Relocation
 from watchd.store.bookmarks import Outline
 
 
@@ -32,7 +32,7 @@ def restore(
 ) -> Placed:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
-        if session.provider.packing().files_of(session.id):
+        if session.provider.session_files().files_of(session.id):
             return Placed([], [], [])
         raise InvalidArgument(only_readable(session))
     edition.settle(session, outline)
@@ -48,7 +48,7 @@ def restore(
     transcripts = {path: edition.folder + path for path in own if path in found}
     if not transcripts:
         raise _damaged(edition, {"": "has no readable transcript"}, session)
-    missing = session.provider.packing().in_order_of_arrival(x for x in found if not found[x])
+    missing = session.provider.session_files().in_order_of_arrival(x for x in found if not found[x])
     missing.sort(key=transcripts.__contains__)  # They come last, and so find all that they need.
     warnings = [
         f"{path} lacks some of what was saved, and was left as it is. "
@@ -97,18 +97,18 @@ def export(
     edition: SavedVersion,
     session: SessionRef,
     outline: Outline,
-    move: Move,
+    move: Relocation,
     target: SessionRef,
     delivery: AtomicFileSet,
     tombstones: Tombstones,
 ) -> Placed:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
-    session.provider.packing().check_movable()
+    session.provider.session_files().check_movable()
     edition.settle(session, outline)
     if damage := edition.damage(session, outline):
         raise _damaged(edition, damage, session)
     saved = edition.provider_of(session)
-    packing, copies = saved.packing(), _Copies(target)
+    packing, copies = saved.session_files(), _Copies(target)
     packing.only = {edition.folder + path for path in edition.paths(session)}
     pieces = packing.moved(session.id, move, target.provider.root)
     with delivery.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
@@ -141,7 +141,7 @@ class _Copies:
 
     def __init__(self, session: SessionRef) -> None:
         provider = session.provider
-        self._packing = provider.packing()
+        self._packing = provider.session_files()
         own = self._packing.files_of(session.id)
         self._paths = defaultdict(list)
         # With the session gone, its subagents and forebears are sessions like any other.

@@ -27,7 +27,7 @@ class Resumer(NamedTuple):
             own = provider.resume_command(session.id, fork=fork)
         except Unresumable as error:
             raise InvalidArgument(f"{error} `ccwatch show` prints the conversation.") from None
-        if provider.is_stray and provider.root not in own:
+        if provider.is_standalone and provider.root not in own:
             raise InvalidArgument(
                 f"{provider.title} does not look for sessions where this one lies. Run `ccwatch "
                 "bookmark save` on it, and then `ccwatch bookmark export` with a directory."
@@ -61,8 +61,9 @@ def check_directory(directory: str | None, session: SessionRef, *, is_saved: boo
         return
     save = "" if is_saved else f"`ccwatch bookmark save {session.id}` and then "
     move = f", or move the session with {save}`ccwatch bookmark export {session.id} DIR --new-id`"
+    advice = move if session.provider.session_files().always_moves else ""
     raise NotFound(
         f"The session's directory, {quoted(directory, 300)}, is gone, and the agent resumes "
-        f"a session where it ran. Make it again{move * session.provider.packing().always_moves}.",
+        f"a session where it ran. Make it again{advice}.",
         directory=directory,
     )

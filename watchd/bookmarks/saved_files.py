@@ -51,7 +51,7 @@ class SavedSession:
 
     def add_edition(self, session: SessionRef) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
-        packing, slots = session.provider.packing(), defaultdict(list)
+        packing, slots = session.provider.session_files(), defaultdict(list)
         damaged: dict[str, tuple[Copy, Digest]] = {}
         for edition in map(self.edition, reversed(self._numbers())):
             manifest = edition.manifest or Manifest({})
@@ -186,7 +186,7 @@ def label_in(folder: str) -> Bookmark | None:
 
 
 def _live_copies(session: SessionRef, draft: str) -> list[Copy]:
-    packing = session.provider.packing()
+    packing = session.provider.session_files()
     if not packing.is_in_database(session.id):
         return [Copy(path, path, is_live=True) for path in packing.files_of(session.id)]
     disk.write_new(path := draft + CONVERSATION, transcription_of(*session))

@@ -95,7 +95,7 @@ class SavedVersion(NamedTuple):
             return [CONVERSATION]
         own: list[str] = []
         with suppress(WatchError):
-            own = self.provider_of(session).packing().files_of(session.id)
+            own = self.provider_of(session).session_files().files_of(session.id)
         root = f"{session.provider.root}/"
         return [
             path
@@ -109,13 +109,13 @@ class SavedVersion(NamedTuple):
             copy.refresh(time.monotonic())
             return copy
         paths = [self.folder + path for path in self.listed()]
-        return session.provider.packing().copy_under(self.folder, paths, session.id)
+        return session.provider.session_files().copy_under(self.folder, paths, session.id)
 
     def provider_of_subagent(self, subagent: SessionRef) -> Provider | None:
         """None unless it was saved here."""
         with suppress(WatchError):
-            if not subagent.provider.is_stray:  # Its one file would answer to any id.
-                return subagent.provider.packing().copy_under(self.folder, (), subagent.id)
+            if not subagent.provider.is_standalone:  # Its one file would answer to any id.
+                return subagent.provider.session_files().copy_under(self.folder, (), subagent.id)
         return None
 
     def damage(self, session: SessionRef, outline: Outline) -> dict[str, str]:

@@ -135,5 +135,5 @@ class ChangeWatcher:
         # A file made just after its folder is made before that folder is watched.
         if any(kind == _ADDED and os.path.isdir(path) for kind, path in changes):
             return None
-        stirred = [self._provider.stirred_by(path) for _, path in changes]
-        return None if None in stirred else {each for some in stirred for each in some or ()}
+        affected = [self._provider.sessions_affected_by(path) for _, path in changes]
+        return None if None in affected else {each for some in affected for each in some or ()}

@@ -41,8 +41,8 @@ class InotifyWatcher(ChangeWatcher):
         if not self._covered or (self._inotify and self._inotify.closed):
             self._listener(None)
         for path, written_at in tuple(self._fresh_logs.items()):
-            stirred = self._provider.stirred_by(path)
-            self._listener(None if stirred is None else set(stirred))
+            affected = self._provider.sessions_affected_by(path)
+            self._listener(None if affected is None else set(affected))
             if time.monotonic() - written_at > sum(ECHO_SECONDS):
                 del self._fresh_logs[path]
 
@@ -101,9 +101,12 @@ class InotifyWatcher(ChangeWatcher):
         any_of_them = False
         for event in self._inotify.read(timeout=0):
             path = os.path.join(self._folder_of.get(event.wd, ""), event.name)
-            stirred, is_write = self._provider.stirred_by(path), event.mask & flags.MODIFY
-            sessions.update(stirred or ())
-            any_of_them |= stirred is None
+            affected, is_write = (
+                self._provider.sessions_affected_by(path),
+                event.mask & flags.MODIFY,
+            )
+            sessions.update(affected or ())
+            any_of_them |= affected is None
             self.files_moved |= not is_write
             if is_write and path.endswith(LOG_SUFFIX):
                 self._fresh_logs[path] = time.monotonic()

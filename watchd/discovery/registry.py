@@ -16,7 +16,7 @@ from watchd.settings.config import Settings
 from watchd.settings.custom_agents import CustomAgent
 from watchd.settings.paths import Home
 
-_STRAY = "file:"
+_STANDALONE = "file:"
 
 
 class Root(NamedTuple):
@@ -54,7 +54,7 @@ def shown_roots(caller: Caller) -> list[Root]:
         Root(name, path)
         for name, agent in AGENTS.items()
         if not caller.env.keys().isdisjoint(agent.variables)
-        for path in kind_of(name).roots_shown(caller, agent)
+        for path in kind_of(name).roots_in_env(caller, agent)
     ]
 
 
@@ -63,46 +63,46 @@ class ProviderRegistry:
 
     def __init__(self, home: Home | None = None) -> None:
         #: What is wrong with the settings. The agents last read from them still hold.
-        self.trouble: WatchError | None = None
+        self.config_error: WatchError | None = None
         self._home = home
         self._fetched = [
             Root(name, os.path.join(home.folder, each.own_root))
             for name, each in AGENTS.items()
             if home and each.own_root
         ]
-        self._own: dict[str, CustomAgent] = {}
+        self._custom: dict[str, CustomAgent] = {}
         self._providers: dict[Root, Provider] = {}
         #: By session too, since another transcript can come to lie at the same path.
-        self._strays: dict[tuple[Root, str], Provider] = {}
+        self._standalones: dict[tuple[Root, str], Provider] = {}
         self._guard = threading.Lock()
         self.reload()
 
     @property
     def names(self) -> list[str]:
-        return [*AGENTS, *self._own]
+        return [*AGENTS, *self._custom]
 
     def reload(self) -> None:
         try:
             own = dict(Settings.load(self._home).agents) if self._home else {}
         except WatchError as error:
-            self.trouble = error
+            self.config_error = error
             return
         with self._guard:
-            for name in self._own:
-                if own.get(name) != self._own[name] and Root(name, "") in self._providers:
+            for name in self._custom:
+                if own.get(name) != self._custom[name] and Root(name, "") in self._providers:
                     self._providers.pop(Root(name, "")).is_retired = True
-            self._own, self.trouble = own, None
+            self._custom, self.config_error = own, None
 
-    def checked(self, name: str | None) -> str | None:
+    def validate_name(self, name: str | None) -> str | None:
         if name is not None and name not in self.names:
-            raise self.trouble or InvalidArgument(
+            raise self.config_error or InvalidArgument(
                 f"There is no provider {quoted(name)}. Use one of: {', '.join(self.names)}."
             )
         return name
 
     def default_roots(self, caller: Caller) -> list[Root]:
         """The user's own agents have globs, and so an empty path."""
-        own = (Root(name, "") for name in self._own)
+        own = (Root(name, "") for name in self._custom)
         return [*_roots_in(caller.home), *self._fetched, *own]
 
     def at(self, roots: Iterable[Root]) -> list[Provider]:
@@ -112,13 +112,13 @@ class ProviderRegistry:
                 if root.provider in AGENTS:
                     self._providers[root] = kind_of(root.provider)(root.path)
                     self._providers[root].is_fetched = root in map(_real, self._fetched)
-                elif root.provider in self._own and not root.path:
-                    self._providers[root] = _provider_of(root.provider, self._own[root.provider])
+                elif root.provider in self._custom and not root.path:
+                    self._providers[root] = _provider_of(root.provider, self._custom[root.provider])
             return [self._providers[root] for root in real if root in self._providers]
 
     def owner_of(self, path: str) -> SessionRef | None:
         """The session of a file that lies where its agent would have put it."""
-        for provider in self.at(Root(name, "") for name in self._own):
+        for provider in self.at(Root(name, "") for name in self._custom):
             if session_id := provider.session_at(path):
                 return SessionRef(provider, session_id)
         for name, kind in _kinds():
@@ -132,19 +132,23 @@ class ProviderRegistry:
             return session
         # The first is the least particular about a file's shape.
         for name, kind in reversed(list(_kinds())):
-            if stray := kind.of_stray_file(path):
-                return SessionRef(self.placed(name, stray[0].place, stray[1]), stray[1])
+            if standalone := kind.of_standalone_file(path):
+                return SessionRef(
+                    self.at_place(name, standalone[0].place, standalone[1]), standalone[1]
+                )
         return None
 
-    def placed(self, name: str, place: str, session_id: str) -> Provider:
+    def at_place(self, name: str, place: str, session_id: str) -> Provider:
         """The provider whose ``place`` that is."""
         if place.startswith(TRANSCRIBED):
             return PortableTranscript(place.removeprefix(TRANSCRIBED), session_id, name)
-        if not place.startswith(_STRAY):
+        if not place.startswith(_STANDALONE):
             return self.at([Root(name, place)])[0]
-        root = Root(name, place.removeprefix(_STRAY))
+        root = Root(name, place.removeprefix(_STANDALONE))
         with self._guard:
-            return self._strays.setdefault((root, session_id), kind_of(name)(root.path, session_id))
+            return self._standalones.setdefault(
+                (root, session_id), kind_of(name)(root.path, session_id)
+            )
 
 
 @lru_cache(maxsize=4)

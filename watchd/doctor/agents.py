@@ -107,9 +107,9 @@ def _folder(provider: Provider) -> Iterator[Finding]:
         others = f" ({len(errors)} cannot be in all)" * (len(errors) > 1)
         message = f"{errors[0].filename or provider.root} cannot be read: {errors[0].strerror}"
         yield problem(f"{message}{others}.", "Check its owner and permissions.", **facts)
-    if provider.settings_fault:
+    if provider.settings_error:
         yield warning(
-            f"{provider.settings_fault}. Sessions in a folder that it names are not found.",
+            f"{provider.settings_error}. Sessions in a folder that it names are not found.",
             "Correct the file, and run `ccwatch daemon stop`.",
             **facts,
         )

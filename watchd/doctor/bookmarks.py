@@ -44,7 +44,7 @@ def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
     for each in (each for each in bookmarks if each.provider in roster.names):
         edition = SavedSession(home, each.provider, each.session_id).edition(each.edition)
         session = SessionRef(
-            roster.placed(each.provider, each.place, each.session_id), each.session_id
+            roster.at_place(each.provider, each.place, each.session_id), each.session_id
         )
         facts = {"path": edition.folder, "session_id": each.session_id}
         if damage := edition.damage(session, each.outline):

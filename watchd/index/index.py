@@ -52,7 +52,7 @@ class Index:
         """``question`` runs in a thread. ``about`` is the only session that it needs."""
         budgets: list[Budget] = []
         try:
-            if about and about.provider.is_stray and not about.provider.is_saved_copy:
+            if about and about.provider.is_standalone and not about.provider.is_saved_copy:
                 return await self._apart([about.provider], question, about, budgets, alone=True)
             if about and about.provider.is_saved_copy:
                 return await self._with_saved_copy(question, about, budgets)

@@ -60,7 +60,7 @@ class Presence(Struct, frozen=True):
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.
-    helper_call: ToolCall | None = None
+    subagent_call: ToolCall | None = None
     #: For BLOCKED: what tells this prompt from the next, where one call can make several.
     #: For GONE: the same for exits, where others go on writing in the session's file.
     occasion: float | None = None
@@ -97,7 +97,7 @@ class Located(NamedTuple):
     at: float | None = None
 
 
-class Opening(NamedTuple):
+class TurnPosition(NamedTuple):
     """The position just before a turn, and the end of the turn before, which may follow it."""
 
     position: bytes
@@ -142,7 +142,7 @@ class Reader(Protocol):
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
         """Go to the end, or to where it was at that ``size``, in time that does not grow."""
 
-    def seek_openings(self, since: float) -> list[Opening]:
+    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
         """Go to the end, and give at least the last turn and every one begun ``since`` then."""
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
@@ -238,12 +238,12 @@ class Provider(ABC):
     #: The variable that has its resume command look in another root.
     root_variable: ClassVar[str] = ""
     #: What is wrong with a settings file of the agent's that may say where its sessions lie.
-    settings_fault: str | None = None
+    settings_error: str | None = None
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        """With ``stray_id``, ``root`` is that session's one file."""
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        """With ``standalone_id``, ``root`` is that session's one file."""
         self.root = root
-        self.is_stray = stray_id is not None
+        self.is_standalone = standalone_id is not None
         #: The settings no longer describe it. Waits that have it go on.
         self.is_retired = False
         #: The root is the agent's ``own_root``. Its copies count for more than local files.
@@ -256,10 +256,10 @@ class Provider(ABC):
     @property
     def place(self) -> str:
         """What a cursor must hold to find this provider again, if nothing else remembers it."""
-        return f"file:{self.root}" if self.is_stray else self.root
+        return f"file:{self.root}" if self.is_standalone else self.root
 
     @classmethod
-    def roots_shown(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+    def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterable[str]:
         return (
             caller.absolute(os.path.join(value, rest))
             for variable, rest in agent.variables.items()
@@ -272,7 +272,7 @@ class Provider(ABC):
         return None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         """A provider for one file outside any root, if it has this agent's format."""
         return None
 
@@ -280,14 +280,14 @@ class Provider(ABC):
         owner = self.owner_of(path)
         return owner[1] if owner else None
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         """The sessions that a change to that file may touch; None for any. It does no I/O."""
         return set(filter(None, [self.session_at(path)]))
 
-    def lodgers_of(self, session_id: str) -> Collection[str]:
+    def embedded_subagents(self, session_id: str) -> Collection[str]:
         """The subagents that write, or once wrote, in that session's own file, as it is now.
 
-        ``stirred_by`` cannot know of a new one. This brings them into ``files``.
+        ``sessions_affected_by`` cannot know of a new one. This brings them into ``files``.
         """
         return ()
 
@@ -354,15 +354,15 @@ class Provider(ABC):
         """When the session's transcript last changed; 0 if it has none."""
         return self.extent(session_id).written_at
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         """When any of its subagents last wrote; 0 if none did."""
         return 0.0
 
-    def subagents_meant(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
+    def subagent_ids(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
         """The sessions that one of a turn's ``subagents`` stands for, where it is no id."""
         return [name]
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         """What other files than its transcript say of it. That counts for more."""
         return Details()
 
@@ -464,6 +464,6 @@ class Provider(ABC):
         except Unresumable:
             return None
 
-    def packing(self) -> SessionFiles:
+    def session_files(self) -> SessionFiles:
         """For one save, restore or export."""
         return SessionFiles(self)

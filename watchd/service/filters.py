@@ -48,7 +48,7 @@ class SessionFilter(Struct, frozen=True, forbid_unknown_fields=True):
             project=None
             if self.project is None
             else ProjectFilter.of(self.project, context.caller),
-            provider=context.places.roster.checked(self.provider),
+            provider=context.places.roster.validate_name(self.provider),
             readers=tuple(each for each in context.places.providers if each.name == self.provider),
             after=after,
             before=before,
@@ -83,7 +83,9 @@ async def inquire(
     memory: bool = False,
     meaning: bool = False,
 ) -> T:
-    if trouble := context.places.roster.trouble:  # The settings say what is to be read and shown.
+    if (
+        trouble := context.places.roster.config_error
+    ):  # The settings say what is to be read and shown.
         raise trouble
 
     def with_showing(view: IndexSnapshot) -> T:

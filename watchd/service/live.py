@@ -64,7 +64,7 @@ class Overview:
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
-        context.places.roster.checked(provider)
+        context.places.roster.validate_name(provider)
         everywhere = context.places.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 

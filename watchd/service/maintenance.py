@@ -41,8 +41,8 @@ class IndexMaintenance:
     async def sync(
         self, context: Context, force: bool = False, embed: bool = False, no_embed: bool = False
     ) -> Json:
-        if self._roster.trouble:
-            raise self._roster.trouble
+        if self._roster.config_error:
+            raise self._roster.config_error
         began = time.monotonic()
         if force:
             await self._desk.change(lambda: stats.mark_for_rereading(self._files))
@@ -69,8 +69,8 @@ class IndexMaintenance:
         return totals | {"seconds": round(time.monotonic() - began, 3)}
 
     async def sources(self, context: Context) -> Json:
-        if self._roster.trouble:
-            raise self._roster.trouble
+        if self._roster.config_error:
+            raise self._roster.config_error
         keeper = self._desk.keeper
 
         def ask(view: IndexSnapshot) -> Json:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from watchd.errors import is_shortage
 
 
-class Status(NamedTuple):
+class ProcessStatus(NamedTuple):
     zombie: bool
     parent: int
     #: Clock ticks from boot to its start. With the pid, this names one process.
@@ -33,7 +33,7 @@ def read(path: str) -> bytes | None:
         return None
 
 
-def status(pid: int) -> Status | None:
+def status(pid: int) -> ProcessStatus | None:
     if not (stat := read(f"{pid}/stat")):
         return None
     try:
@@ -41,7 +41,7 @@ def status(pid: int) -> Status | None:
     except OSError:
         return None
     after_name = stat.rpartition(b")")[2].split()  # The name may hold spaces and brackets.
-    return Status(
+    return ProcessStatus(
         after_name[0] in (b"Z", b"X"), int(after_name[1]), int(after_name[19]), noticed_at
     )
 

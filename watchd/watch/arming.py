@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
-from watchd.providers.base import Activity, Opening
+from watchd.providers.base import Activity, TurnPosition
 from watchd.providers.turns import Evidence
 from watchd.tail.marks import Gap
 from watchd.util.result_size import result_bytes
@@ -74,15 +74,15 @@ class _Start:
         self._is_unwritten = session.id not in session.provider.files and session.id in (
             session.provider.claimed(as_of)
         )
-        openings: list[Opening] = []
+        openings: list[TurnPosition] = []
         if not self._is_unwritten:
             with _reading(session):
-                openings = reader.seek_openings(math.inf) if since == "prompt" else []
+                openings = reader.seek_turn_starts(math.inf) if since == "prompt" else []
                 if not openings:
                     with_jobs = any(map(watch.wants, (*STATE_CONDITIONS, Condition.DONE)))
                     reader.seek_end(with_jobs=with_jobs)
         self._tip = reader.position
-        self._opening = openings[-1] if openings else Opening(self._tip, None, None)
+        self._opening = openings[-1] if openings else TurnPosition(self._tip, None, None)
         self.lookout.observe(as_of, ask_prompts=watch.wants_blocked)
         self._work = Work()
         if watch.wants(Condition.DONE):
@@ -111,7 +111,7 @@ class _Start:
             reader.read(())
             if reader.position == self._tip:
                 return
-            self._tip, self._opening = reader.position, Opening(reader.position, None, None)
+            self._tip, self._opening = reader.position, TurnPosition(reader.position, None, None)
             lookout.observe(time.monotonic(), ask_prompts=self._watch.wants_blocked)
 
     @property

@@ -126,4 +126,4 @@ def _helpers_wrote_at(session: SessionRef, standing: SessionState, silence: floa
     """Finding their files costs more, and matters only once the session's own is silent."""
     if standing.now - standing.written_at < silence:
         return 0.0
-    return session.provider.helpers_wrote_at(session.id, standing.turns.jobs)
+    return session.provider.subagents_wrote_at(session.id, standing.turns.jobs)

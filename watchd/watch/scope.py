@@ -56,13 +56,15 @@ class ProviderScope(NamedTuple):
     def session_of(self, target: SessionTarget, as_of: float) -> SessionRef:
         """If it is nowhere, the session as it would be in the likeliest folder."""
         if target.provider not in self.roster.names:
-            raise self.roster.trouble or CursorInvalid(
+            raise self.roster.config_error or CursorInvalid(
                 f"This cursor names the agent {quoted(target.provider)}, which is neither in "
                 "config.toml nor known to this ccwatch. Put it back, or upgrade."
             )
         if target.place:
             place = os.fsdecode(target.place)
-            return SessionRef(self.roster.placed(target.provider, place, target.name), target.name)
+            return SessionRef(
+                self.roster.at_place(target.provider, place, target.name), target.name
+            )
         if session := self.find(target.name, as_of, target.provider):
             return session
         providers = self.with_absent().providers

@@ -186,20 +186,20 @@ class SessionState:
             return None
         reason = presence.reason or "dialog"
         own_call = {"question": question, "permission": next(iter(pending), None)}.get(reason)
-        call = presence.helper_call or own_call
+        call = presence.subagent_call or own_call
         # With several calls or helpers at work, only the time tells one prompt from the next.
         certain = pending == [call] and not self.turns.jobs
         occasion = presence.occasion or (None if certain else presence.since)
         return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
-    def quiet_since(self, helpers_wrote_at: float) -> float:
+    def quiet_since(self, subagents_wrote_at: float) -> float:
         """When the present work last showed life. The rest before it began is no silence."""
         on_disk = self.turns.running or self.turns.jobs
         began_at = 0.0 if on_disk else self.presence.since or 0.0
-        return max(self.written_at, helpers_wrote_at, began_at)
+        return max(self.written_at, subagents_wrote_at, began_at)
 
-    def stalled_in(self, silence: float, helpers_wrote_at: float) -> float:
-        return max(self.quiet_since(helpers_wrote_at) + silence - self.now, self._announced_hold)
+    def stalled_in(self, silence: float, subagents_wrote_at: float) -> float:
+        return max(self.quiet_since(subagents_wrote_at) + silence - self.now, self._announced_hold)
 
     @property
     def is_working(self) -> bool:

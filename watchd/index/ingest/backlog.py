@@ -77,7 +77,7 @@ def find_backlog(
             if relist:
                 provider.refresh_all(time.monotonic())
             if wanted is not None:
-                wanted.update(*map(provider.lodgers_of, only or ()))
+                wanted.update(*map(provider.embedded_subagents, only or ()))
             files = provider.files
             for session_id in files if wanted is None else filter(files.__contains__, wanted):
                 name, extent = (provider.name, session_id), provider.extent(session_id)

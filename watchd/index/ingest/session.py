@@ -124,7 +124,7 @@ class SessionIndexer:
                     self._details = entry
                 elif isinstance(entry, Damage):
                     source.skipped += 1
-        self._learn(source, self.provider.beside(source.name), Details())
+        self._learn(source, self.provider.sidecar_details(source.name), Details())
         return drafts
 
     def _put(

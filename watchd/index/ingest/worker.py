@@ -60,7 +60,7 @@ def _jobs_in(order: Order, home: Home) -> list[Job]:
     providers, jobs = {}, []
     for name, place, session_id, weight in order.jobs:
         if (name, place) not in providers:
-            providers[name, place] = roster.placed(name, os.fsdecode(place), session_id)
+            providers[name, place] = roster.at_place(name, os.fsdecode(place), session_id)
             providers[name, place].refresh_all(as_of)
         provider = providers[name, place]
         jobs.append(Job(provider, session_id, provider.extent(session_id), weight))

@@ -44,7 +44,7 @@ class IndexSnapshot:
         if source.is_memory or source.provider not in self.roster.names:
             return None
         place = os.fsdecode(source.place)
-        return SessionRef(self.roster.placed(source.provider, place, source.name), source.name)
+        return SessionRef(self.roster.at_place(source.provider, place, source.name), source.name)
 
     def prose(self, condition: str, *values: Any) -> list[Row]:
         return self.db.prose(condition, *values)

@@ -17,7 +17,7 @@ from watchd.tail.marks import Gap
 
 _FOLDER = "threads"
 _SNIFF_BYTES = 64
-_LARGEST_STRAY_BYTES = 256 << 20
+_LARGEST_STANDALONE_BYTES = 256 << 20
 
 
 class Amp(FileProvider):
@@ -36,10 +36,10 @@ class Amp(FileProvider):
         return (root, stem) if fits and parent == _FOLDER else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         with open(path, "rb") as file:
             start = file.read(_SNIFF_BYTES)
-            too_large = os.fstat(file.fileno()).st_size > _LARGEST_STRAY_BYTES
+            too_large = os.fstat(file.fileno()).st_size > _LARGEST_STANDALONE_BYTES
             if too_large or path.endswith(".jsonl") or b"{" not in start:
                 return None
             thread = thread_in(start + file.read())
@@ -52,7 +52,7 @@ class Amp(FileProvider):
         source = ThreadSource(partial(self._path_of, session_id))
         return SnapshotReader(self.decoder, source, lambda: source.details)
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         """The title is no message, and can change without one."""
         source = ThreadSource(partial(self._path_of, session_id))
         with suppress(Gap, OSError):
@@ -71,7 +71,7 @@ class Amp(FileProvider):
                 "this is a copy from Amp's server, so changes arrive only with `ccwatch sync`. "
                 "Run that in a shell now and then while you wait"
             )
-        elif not self.is_stray:
+        elif not self.is_standalone:
             yield (
                 "only old versions of Amp write to this file. For a newer one, set "
                 "`amp_enabled = true` in config.toml, run `ccwatch sync`, and arm again"

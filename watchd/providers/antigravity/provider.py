@@ -63,7 +63,7 @@ class Antigravity(MirroredProvider):
         return found[2] if found else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         if path.endswith(DATABASE_SUFFIX):
             fits = is_database(path) and database.is_conversation(path)
         else:
@@ -73,12 +73,12 @@ class Antigravity(MirroredProvider):
         session_id = found[2] if found else os.path.basename(path).partition(".")[0]
         return (cls(path, session_id), session_id) if fits and session_id else None
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         name = path.removeprefix(f"{self.root}/").removesuffix("-wal")
         if name in (sidecars.CATALOGUE, sidecars.LATEST):
             return None
         found = _SIDE_FILE.fullmatch(path)
-        return {found[1]} if found else super().stirred_by(path)
+        return {found[1]} if found else super().sessions_affected_by(path)
 
     def _open(self, path: str) -> Copy[Step]:
         return database.Database(path) if path.endswith(DATABASE_SUFFIX) else Transcript(path)
@@ -86,7 +86,7 @@ class Antigravity(MirroredProvider):
     def _ranked(self, paths: Iterable[str]) -> list[str]:
         return sorted(paths, key=lambda x: (x.endswith(DATABASE_SUFFIX), not x.endswith(_UNCUT)))
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         listed, path = sidecars.catalogued(self.root, session_id), self._database_of(session_id)
         stored = database.details_of(path) if path else Details()
         directory = sidecars.latest_in(self.root, session_id) or listed.cwd or stored.cwd
@@ -118,9 +118,9 @@ class Antigravity(MirroredProvider):
     def _existed_by(self, session_id: str) -> float | None:
         return made_by([os.path.join(self.root, "brain", session_id, *_LOGS)])
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        helpers = sidecars.children_of(self.root, session_id)
-        return max(map(self.written_at, helpers), default=0.0)
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        subagents = sidecars.children_of(self.root, session_id)
+        return max(map(self.written_at, subagents), default=0.0)
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if not END_CONDITIONS.isdisjoint(conditions):
@@ -135,7 +135,7 @@ class Antigravity(MirroredProvider):
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory is None:
             shared = globs_in(os.path.dirname(self.root), "GEMINI.md", "AGENTS.md")
-            return [] if self.is_stray else shared
+            return [] if self.is_standalone else shared
         rules = ".agent/rules/*.md", ".agents/rules/*.md"
         return globs_in(directory, "AGENTS.md", "GEMINI.md", *rules)
 
@@ -143,7 +143,7 @@ class Antigravity(MirroredProvider):
         if self.name != Antigravity.name:
             raise Unresumable(f"No command resumes this conversation. Open it in {self.title}.")
         older = f"{self.root}/conversations/{session_id}.pb"
-        if self.is_stray or not (self._database_of(session_id) or os.path.exists(older)):
+        if self.is_standalone or not (self._database_of(session_id) or os.path.exists(older)):
             raise Unresumable(
                 "The CLI's store does not have this conversation, so `agy` would start a new one. "
                 "Read it with `ccwatch show`."

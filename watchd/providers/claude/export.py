@@ -11,7 +11,7 @@ from hashlib import blake2b
 from watchd.providers.claude import records
 from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
 from watchd.providers.kit.file_provider import leading_records
-from watchd.providers.kit.rewriting import Move, escaped, renamed
+from watchd.providers.kit.rewriting import Relocation, escaped, renamed
 
 _SUBAGENT = "agent-"
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
@@ -25,7 +25,7 @@ _LONGEST_SLUG = 200
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-class ClaudePacking(SessionFiles):
+class ClaudeFiles(SessionFiles):
     has_project_folders = True
     always_moves = True
 
@@ -42,7 +42,7 @@ class ClaudePacking(SessionFiles):
         within = path.removeprefix(f"{self.provider.root}/projects/")
         return path if within == path else within.partition("/")[2]
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
+    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
         pieces = super().moved(session_id, move, root)
         folder = pieces[0].path.removesuffix(".jsonl")
         found = (_SUBAGENT_FILE.search(path) for path, _ in pieces)
@@ -64,9 +64,9 @@ class ClaudePacking(SessionFiles):
 
         return [moved(*piece) for piece in pieces]
 
-    def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
+    def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
         within = os.path.relpath(path, os.path.dirname(self.provider.root))
-        within = within if self.provider.is_stray else self.slot_of(path)
+        within = within if self.provider.is_standalone else self.slot_of(path)
         if within.startswith(_SUBAGENT):
             within = f"{session_id}/subagents/{within}"
         name = move.id_for(session_id) + within.removeprefix(session_id)
@@ -90,7 +90,7 @@ def slug_of(directory: str) -> str:
     return f"{slug[:_LONGEST_SLUG]}-{digits}"
 
 
-def _new_agent_id(old: str, move: Move) -> str:
+def _new_agent_id(old: str, move: Relocation) -> str:
     """Of the same shape, since Claude Code tells an id from a name by that."""
     if move.seed is None:
         return old

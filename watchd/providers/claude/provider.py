@@ -26,7 +26,7 @@ from watchd.providers.base import (
 )
 from watchd.providers.claude import calls, records
 from watchd.providers.claude.decoder import ClaudeDecoder
-from watchd.providers.claude.export import ClaudePacking, slug_of
+from watchd.providers.claude.export import ClaudeFiles, slug_of
 from watchd.providers.claude.live import dialogs, inbox, terminals
 from watchd.providers.claude.live.presence import Holders, is_one_shot
 from watchd.providers.claude.live.registry import Entry, Life, Registry
@@ -64,8 +64,8 @@ class Claude(FileProvider):
     root_variable = "CLAUDE_CONFIG_DIR"
     decoder = ClaudeDecoder
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
         self.registry = Registry(os.path.join(root, "sessions"))
         # Listing every session's folder is slow, so it waits until a subagent is asked for.
         self._subagents = Catalog({os.path.join(root, "projects"): 5}, _subagent_id)
@@ -82,7 +82,7 @@ class Claude(FileProvider):
         return (found[1], found[2]) if found else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         if not any(record.session_id for record in leading_records(path, records.parse, 50)):
             return None
         session_id = os.path.basename(path).partition(".jsonl")[0]
@@ -90,13 +90,13 @@ class Claude(FileProvider):
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         super().refresh(as_of)
-        if session_id and session_id.startswith(_SUBAGENT) and not self.is_stray:
+        if session_id and session_id.startswith(_SUBAGENT) and not self.is_standalone:
             self._subagents.refresh(as_of)
             self._wants_subagents = True
 
     def reader(self, session_id: str) -> Reader:
         parts = partial(self._existing_parts, session_id)
-        return ClaudeReader(parts, partial(self.beside, session_id))
+        return ClaudeReader(parts, partial(self.sidecar_details, session_id))
 
     def refresh_all(self, as_of: float) -> None:
         self.refresh(as_of, _SUBAGENT)
@@ -141,22 +141,22 @@ class Claude(FileProvider):
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])
 
-    def packing(self) -> ClaudePacking:
-        return ClaudePacking(self)
+    def session_files(self) -> ClaudeFiles:
+        return ClaudeFiles(self)
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        return newest_write(self._helper_files(session_id))
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        return newest_write(self._subagent_files(session_id))
 
-    def subagents_meant(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
+    def subagent_ids(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
         if "@" in name:
             return filter(None, [self._holders.session_of_teammate(name, as_of)])
         if name != calls.ANY_SUBAGENT and not name.startswith(calls.WORKFLOW_RUN):
             return [name]
         folder = "subagents" if name == calls.ANY_SUBAGENT else name
-        paths = (x for x in self._helper_files(session_id) if x.split("/")[-2] == folder)
+        paths = (x for x in self._subagent_files(session_id) if x.split("/")[-2] == folder)
         return filter(None, map(_subagent_id, paths))
 
-    def _helper_files(self, session_id: str) -> Iterator[str]:
+    def _subagent_files(self, session_id: str) -> Iterator[str]:
         for path in self.files.get(session_id, ()):
             folder = glob.escape(path.removesuffix(".jsonl"))
             yield from glob.glob(f"{folder}/subagents/**/{_SUBAGENT}*.jsonl", recursive=True)
@@ -169,19 +169,19 @@ class Claude(FileProvider):
     ) -> Presence:
         if session_id.startswith(_SUBAGENT):
             return self._subagent_presence(session_id, as_of)
-        if self.is_stray:
+        if self.is_standalone:
             return Presence()
         seen = self._holders.presence(session_id, as_of, turns)
         if turns and prompts and seen.reason == "permission":
-            return replace(seen, helper_call=self._helper_call(session_id, turns, seen.since))
+            return replace(seen, subagent_call=self._subagent_call(session_id, turns, seen.since))
         return seen
 
-    def _helper_call(self, session_id: str, turns: Turns, since: float | None) -> ToolCall | None:
+    def _subagent_call(self, session_id: str, turns: Turns, since: float | None) -> ToolCall | None:
         """The registry does not say who asks. It is whoever last made a call before the prompt."""
         own_at = max((call.at or 0 for call in turns.pending), default=0)
         calls = [
             call
-            for path in self._helper_files(session_id)
+            for path in self._subagent_files(session_id)
             if not _is_finished(path)
             and (call := Claude(path, _SUBAGENT).pending_call(_SUBAGENT))
             and own_at < (call.at or 0) <= (since or math.inf)
@@ -280,7 +280,7 @@ class Claude(FileProvider):
         return Claim(distance, found, since / 1000)
 
     def _subagent_calling(self, session_id: str, call_id: str) -> str | None:
-        for path in (*self.files.get(session_id, ()), *self._helper_files(session_id)):
+        for path in (*self.files.get(session_id, ()), *self._subagent_files(session_id)):
             if call_id.encode() in _tail(path):
                 return _subagent_id(path)
         return None

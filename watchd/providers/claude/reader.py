@@ -28,8 +28,8 @@ _MOST_OUTPUT_BYTES = 16 << 20
 
 
 class ClaudeReader(JsonlReader[Record]):
-    def __init__(self, parts: Callable[[], Sequence[Part]], beside: Callable[[], Details]) -> None:
-        super().__init__(ClaudeDecoder, parts, beside)
+    def __init__(self, parts: Callable[[], Sequence[Part]], sidecar: Callable[[], Details]) -> None:
+        super().__init__(ClaudeDecoder, parts, sidecar)
 
     def scan(self) -> tuple[list[Located], bool]:
         located, more = super().scan()

@@ -150,7 +150,7 @@ class CodexDecoder(Decoder[Record]):
             trigger = trigger_of(event)
             turn = self._start(_id_of(event), trigger, marked=True)
             # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
-            turn.tentative = self._origins.is_stray or not trigger
+            turn.tentative = self._origins.is_standalone or not trigger
             turn.muted = self._copies.include_turn(event)
             if trigger == "goal" and not self.turns.headless:
                 self._jobs.goal_turn(turn, follows_turn=follows_turn(event))
@@ -215,7 +215,7 @@ class CodexDecoder(Decoder[Record]):
         turn = self.turns.current
         if turn is None or not turn.marks_success:
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
-        self._working_turn().tentative = self._origins.is_stray
+        self._working_turn().tentative = self._origins.is_standalone
         text = asides.split_context(text)[1]
         self._unquoted, self._prompted = False, True
         self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))

@@ -15,7 +15,7 @@ from watchd.providers.codex import records
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.export import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.file_provider import leading_records
-from watchd.providers.kit.rewriting import Move, renamed, rewritten
+from watchd.providers.kit.rewriting import Relocation, renamed, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 
 _ID_CHARACTERS = 36
@@ -28,7 +28,7 @@ class _Stretch(NamedTuple):
     length: int | None = None
 
 
-class CodexPacking(SessionFiles):
+class CodexFiles(SessionFiles):
     always_moves = True
     same_id_caveat = (
         "Codex may remember the old directory for this id, and ask which to use: choose the "
@@ -53,7 +53,7 @@ class CodexPacking(SessionFiles):
     def slot_of(self, path: str) -> str:
         return os.path.basename(super().slot_of(path))
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
+    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
         """A later rollout points at a byte of an earlier one, which a rewrite would shift."""
         family = self._family(session_id)
         ids = {thread_id: move.id_for(thread_id) for thread_id in family}
@@ -61,7 +61,9 @@ class CodexPacking(SessionFiles):
         pieces = (self._joined(thread_id, move, ids, root) for thread_id in family)
         return [OutputFile(path, renamed(lines, subagents)) for path, lines in pieces]
 
-    def _joined(self, thread_id: str, move: Move, ids: Mapping[str, str], root: str) -> OutputFile:
+    def _joined(
+        self, thread_id: str, move: Relocation, ids: Mapping[str, str], root: str
+    ) -> OutputFile:
         paths = self.provider.files[thread_id]
         history = self._history(max(paths, key=_recency))
         if _meta_of(history[0].path).history_base:

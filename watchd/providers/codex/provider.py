@@ -16,7 +16,7 @@ from watchd.providers.base import Activity, Asker, Claim, Holding, Presence, Wak
 from watchd.providers.codex import records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.decoder import CodexDecoder
-from watchd.providers.codex.export import CodexPacking
+from watchd.providers.codex.export import CodexFiles
 from watchd.providers.codex.live import dialogs, queue
 from watchd.providers.codex.live.approvals import Approvals
 from watchd.providers.codex.live.leftovers import Leftovers
@@ -56,8 +56,8 @@ class Codex(FileProvider):
     root_variable = "CODEX_HOME"
     decoder = CodexDecoder
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
         self._locks = processes.LockTable("codex")
         self._approvals = Approvals(self)
         self._leftovers = Leftovers(self)
@@ -78,14 +78,14 @@ class Codex(FileProvider):
         return (found[1], thread_id) if found and (thread_id := _thread_id(found[2])) else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         for record in leading_records(path, records.parse, 1):
             if record.type == "session_meta" and isinstance(thread_id := record.payload.id, str):
                 return cls(path, thread_id), thread_id
         return None
 
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
-        if self.is_stray:
+        if self.is_standalone:
             return super()._parts(paths)
         copies, order = defaultdict(list), {}
         for path in paths:
@@ -108,7 +108,7 @@ class Codex(FileProvider):
             return _names_in(index, (status.st_size, status.st_ctime_ns))
         return {}
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         return Details(name=self.names().get(session_id))
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
@@ -118,10 +118,10 @@ class Codex(FileProvider):
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "codex", "fork" if fork else "resume", session_id
 
-    def packing(self) -> CodexPacking:
-        return CodexPacking(self)
+    def session_files(self) -> CodexFiles:
+        return CodexFiles(self)
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         return max(map(self.written_at, jobs), default=0.0)
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
@@ -130,7 +130,7 @@ class Codex(FileProvider):
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
-        if self.is_stray:
+        if self.is_standalone:
             return Presence()
         seen = self._holder_of(session_id, as_of)
         if turns and self._may_be_recovered(seen, turns, as_of):

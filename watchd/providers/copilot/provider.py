@@ -22,9 +22,9 @@ from watchd.providers.base import (
 )
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
-from watchd.providers.copilot.export import CopilotPacking
+from watchd.providers.copilot.export import CopilotFiles
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
-from watchd.providers.kit.decoding import with_beside
+from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.file_provider import (
     FileProvider,
     globs_in,
@@ -52,13 +52,15 @@ class Copilot(FileProvider):
     depth = 1
     decoder = CopilotDecoder
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        if stray_id and stray_id.startswith(PREFIX):  # The file is its parent's.
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        if standalone_id and standalone_id.startswith(PREFIX):  # The file is its parent's.
             with suppress(OSError):
-                stray_id = _id_in(root) or stray_id
-        super().__init__(root, stray_id)
+                standalone_id = _id_in(root) or standalone_id
+        super().__init__(root, standalone_id)
         self._subagents = Subagents()
-        self._locked = Catalog({} if self.is_stray else {self.live_folder: 1}, _session_locked_by)
+        self._locked = Catalog(
+            {} if self.is_standalone else {self.live_folder: 1}, _session_locked_by
+        )
         self._holders = locks.Holders()
         self._seen_locked: set[str] = set()
 
@@ -72,7 +74,7 @@ class Copilot(FileProvider):
         return (found[1], found[2] or found[3]) if found else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         return (cls(path, found), found) if (found := _id_in(path)) else None
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
@@ -88,7 +90,7 @@ class Copilot(FileProvider):
     def files(self) -> Mapping[str, tuple[str, ...]]:
         return merged(self._subagents.files, super().files)
 
-    def lodgers_of(self, session_id: str) -> Collection[str]:
+    def embedded_subagents(self, session_id: str) -> Collection[str]:
         self._subagents.refresh(super().files, session_id)
         return self._subagents.ever_of(session_id)
 
@@ -110,7 +112,7 @@ class Copilot(FileProvider):
         return JsonlReader(
             decoder,
             partial(self._parts_of_subagent, session_id),
-            partial(self.beside, session_id),
+            partial(self.sidecar_details, session_id),
             partial(self._stretch_of, session_id),
         )
 
@@ -130,10 +132,10 @@ class Copilot(FileProvider):
         subagent = self._subagents.known.get(session_id)
         return subagent.extent.written_at if subagent else super().written_at(session_id)
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         folder, name = os.path.split(path)
-        is_beside = name == workspace.FILE or locks.NAME.fullmatch(name)
-        return super().stirred_by(os.path.join(folder, _EVENTS) if is_beside else path)
+        is_sidecar = name == workspace.FILE or locks.NAME.fullmatch(name)
+        return super().sessions_affected_by(os.path.join(folder, _EVENTS) if is_sidecar else path)
 
     def extent(self, session_id: str) -> SizeAndTime:
         if subagent := self._subagents.known.get(session_id):
@@ -141,10 +143,10 @@ class Copilot(FileProvider):
         extent, titled_at = super().extent(session_id), newest_write(self._workspaces(session_id))
         return extent._replace(written_at=max(extent.written_at, titled_at))
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         details = next(map(workspace.details_in, self._workspaces(session_id)), Details())
         if subagent := self._subagents.known.get(session_id):
-            return with_beside(replace(details, title=None, name=None), subagent.details)
+            return with_sidecar(replace(details, title=None, name=None), subagent.details)
         return details
 
     def _workspaces(self, session_id: str) -> list[str]:
@@ -156,8 +158,8 @@ class Copilot(FileProvider):
             return globs_in(self.root, *_INSTRUCTIONS)
         return globs_in(directory, "AGENTS.md", *(f".github/{each}" for each in _INSTRUCTIONS))
 
-    def packing(self) -> CopilotPacking:
-        return CopilotPacking(self)
+    def session_files(self) -> CopilotFiles:
+        return CopilotFiles(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
@@ -178,7 +180,7 @@ class Copilot(FileProvider):
     ) -> Presence:
         subagent = self._subagents.known.get(session_id)
         holder_id = subagent.parent_id if subagent else session_id
-        seen = Presence() if self.is_stray else self._by_locks(holder_id)
+        seen = Presence() if self.is_standalone else self._by_locks(holder_id)
         if subagent and turns and (turns.left or seen.activity is Activity.GONE):
             ended_at = turns.last.at if turns.last else None
             last_at = turns.running.anchor_at if turns.running else ended_at
@@ -186,7 +188,7 @@ class Copilot(FileProvider):
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:
             return seen
-        return replace(seen, activity=Activity.BLOCKED, reason="permission", helper_call=request)
+        return replace(seen, activity=Activity.BLOCKED, reason="permission", subagent_call=request)
 
     def _by_locks(self, session_id: str) -> Presence:
         folder = os.path.join(self.live_folder, session_id)

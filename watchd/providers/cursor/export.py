@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from watchd.providers.kit.export import SessionFiles
 
 
-class CursorPacking(SessionFiles):
+class CursorFiles(SessionFiles):
     def companions(self, session_id: str) -> Iterator[str]:
         """Its subagents' transcripts, to any depth."""
         family = [session_id]

@@ -12,7 +12,7 @@ from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import Piece
 from watchd.providers.cursor.database import Database, Head, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
-from watchd.providers.cursor.export import CursorPacking
+from watchd.providers.cursor.export import CursorFiles
 from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
 from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
@@ -42,8 +42,8 @@ class Cursor(MirroredProvider):
     reader_kind = CursorReader
     rounding_seconds = 60.0
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
         self._directories: dict[str, str] = {}
 
     def _new_catalog(self) -> Catalog:
@@ -66,13 +66,13 @@ class Cursor(MirroredProvider):
         return (found["root"], found["id"]) if found and found["file"] == "store.db" else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
-        session_id = _stray_id(path)
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+        session_id = _standalone_id(path)
         return (cls(path, session_id), session_id) if session_id else None
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         found = _CHAT.fullmatch(path)
-        return {found["id"]} if found else super().stirred_by(path)
+        return {found["id"]} if found else super().sessions_affected_by(path)
 
     def _open(self, path: str) -> Copy[Piece]:
         return _kind_of(path)(path)
@@ -86,7 +86,7 @@ class Cursor(MirroredProvider):
 
         return sorted(paths, key=rank)
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         database, listed = self._database_of(session_id), self._listed(session_id)
         head = head_of(database) if database else Head({}, None)
         titles = string_at(listed, "title"), string_at(head.meta, "name")
@@ -129,7 +129,7 @@ class Cursor(MirroredProvider):
         folders = map(os.path.dirname, self.files.get(session_id, ()))
         return made_by(each for each in folders if os.path.basename(each) == session_id)
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         folder = f"/{session_id}/subagents/"
         return newest_write(
             path for paths in self.files.values() for path in paths if folder in path
@@ -151,8 +151,8 @@ class Cursor(MirroredProvider):
             return globs_in(self.root, *rules)
         return globs_in(directory, "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in rules))
 
-    def packing(self) -> CursorPacking:
-        return CursorPacking(self)
+    def session_files(self) -> CursorFiles:
+        return CursorFiles(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if parent := self._parent_of(session_id):
@@ -170,7 +170,7 @@ def _kind_of(path: str) -> type[Copy[Piece]]:
     return PlainTranscript if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt") else Transcript
 
 
-def _stray_id(path: str) -> str | None:
+def _standalone_id(path: str) -> str | None:
     stem, kind = os.path.basename(path).partition(".")[0], _kind_of(path)
     if kind is Database:
         meta = head_of(path).meta if is_database(path) else {}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from watchd.errors import InvalidArgument
 from watchd.providers.base import Provider
-from watchd.providers.kit.export import SessionFiles, stray_among
+from watchd.providers.kit.export import SessionFiles, standalone_among
 
 
 class CustomFiles(SessionFiles):
@@ -13,7 +13,7 @@ class CustomFiles(SessionFiles):
         self._kind = kind
 
     def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> Provider:
-        return stray_among(self._kind, paths, session_id)
+        return standalone_among(self._kind, paths, session_id)
 
     def check_movable(self) -> None:
         raise InvalidArgument(

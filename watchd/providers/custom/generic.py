@@ -81,7 +81,7 @@ class Generic(FileProvider):
     is_known_to_end: ClassVar[bool] = False
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         session_id = _id_of(path, cls.agent)
         return cls(path, session_id), session_id
 

@@ -1,4 +1,4 @@
-"""Files that globs match, each read as if it were a stray file of the format named."""
+"""Files that globs match, each read as if it were a standalone file of the format named."""
 
 import os
 import threading
@@ -34,7 +34,7 @@ class CustomProvider(Provider):
         self.transcript_folders = tuple(tops)
         self._catalog = Catalog(tops, self._key_of)
         self._guard = threading.Lock()
-        self._strays: dict[str, Provider] = {}
+        self._standalones: dict[str, Provider] = {}
         #: The version at which each of the other files was last found to be no transcript.
         self._unknown: dict[str, object] = {}
         self._errors: list[OSError] = []
@@ -52,24 +52,32 @@ class CustomProvider(Provider):
         self._catalog.refresh(as_of)
         with self._guard:
             errors: list[OSError] = []
-            found = {path: self._stray_at(path, errors) for path in sorted(self._catalog.files)}
-            self._strays = {path: stray for path, stray in found.items() if stray}
-            for stray in self._strays.values():
-                stray.refresh_all(as_of)
-                errors += stray.unreadable
+            found = {
+                path: self._standalone_at(path, errors) for path in sorted(self._catalog.files)
+            }
+            self._standalones = {
+                path: standalone for path, standalone in found.items() if standalone
+            }
+            for standalone in self._standalones.values():
+                standalone.refresh_all(as_of)
+                errors += standalone.unreadable
             self._list_sessions()
             self._errors = errors
 
     def _list_sessions(self) -> None:
-        self._owners = {key: stray for stray in self._strays.values() for key in stray.files}
-        self._files = {key: paths for x in self._strays.values() for key, paths in x.files.items()}
+        self._owners = {
+            key: standalone for standalone in self._standalones.values() for key in standalone.files
+        }
+        self._files = {
+            key: paths for x in self._standalones.values() for key, paths in x.files.items()
+        }
 
-    def lodgers_of(self, session_id: str) -> Collection[str]:
+    def embedded_subagents(self, session_id: str) -> Collection[str]:
         owner = self._owners.get(session_id)
-        if lodgers := owner.lodgers_of(session_id) if owner else ():
+        if embedded := owner.embedded_subagents(session_id) if owner else ():
             with self._guard:
                 self._list_sessions()
-        return lodgers
+        return embedded
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
@@ -78,7 +86,7 @@ class CustomProvider(Provider):
     @property
     def folders(self) -> frozenset[str]:
         # An empty file, or a database, gets a session with no change to any folder.
-        growing = [*self._unknown, *filter(_has_db_suffix, self._strays)]
+        growing = [*self._unknown, *filter(_has_db_suffix, self._standalones)]
         return self._catalog.folders.union(*map(_files_of, growing))
 
     @property
@@ -93,8 +101,8 @@ class CustomProvider(Provider):
         if not self._is_wanted(path):
             return None
         self.refresh(time.monotonic())
-        stray = self._strays.get(path)
-        session_id = next(iter(stray.files), None) if stray else None
+        standalone = self._standalones.get(path)
+        session_id = next(iter(standalone.files), None) if standalone else None
         files = self._files.get(session_id or "", (path,))
         # Only there is an id made up, so that two files can have it and be unrelated.
         if self._agent.format == "generic" and path not in files:
@@ -104,9 +112,13 @@ class CustomProvider(Provider):
             )
         return session_id
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
-        if (stray := self._strays.get(path)) and len(stray.files) == 1 and not _has_db_suffix(path):
-            return set(stray.files)
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
+        if (
+            (standalone := self._standalones.get(path))
+            and len(standalone.files) == 1
+            and not _has_db_suffix(path)
+        ):
+            return set(standalone.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
@@ -119,9 +131,9 @@ class CustomProvider(Provider):
         owner = self._owners.get(session_id)
         return owner.extent(session_id) if owner else SizeAndTime(0, 0.0)
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         owner = self._owners.get(session_id)
-        return owner.beside(session_id) if owner else Details()
+        return owner.sidecar_details(session_id) if owner else Details()
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         owner = self._owners.get(session_id)
@@ -136,7 +148,7 @@ class CustomProvider(Provider):
             return
         yield from owner.caveats(session_id, conditions)
         read = owner.files.get(session_id, ())
-        for path, other in self._strays.items():
+        for path, other in self._standalones.items():
             if self._agent.format == "generic" and session_id in other.files and path not in read:
                 yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
 
@@ -145,7 +157,7 @@ class CustomProvider(Provider):
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
 
-    def packing(self) -> CustomFiles:
+    def session_files(self) -> CustomFiles:
         return CustomFiles(self, self._kind)
 
     def _key_of(self, path: str) -> str | None:
@@ -155,17 +167,17 @@ class CustomProvider(Provider):
     def _is_wanted(self, path: str) -> bool:
         return any(matches(pattern, path) for pattern in self._agent.sessions)
 
-    def _stray_at(self, path: str, errors: list[OSError]) -> Provider | None:
-        if path in self._strays:
-            return self._strays[path]
+    def _standalone_at(self, path: str, errors: list[OSError]) -> Provider | None:
+        if path in self._standalones:
+            return self._standalones[path]
         try:
             with suppress(FileNotFoundError):
                 statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
                 version = [(each.st_size, each.st_mtime_ns) for each in statuses]
                 if self._unknown.pop(path, None) != version and (
-                    stray := self._kind.of_stray_file(path)
+                    standalone := self._kind.of_standalone_file(path)
                 ):
-                    return stray[0]
+                    return standalone[0]
                 self._unknown[path] = version
         except OSError as error:
             errors.append(error)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from watchd.providers.kit.export import SessionFiles, files_below
 
 
-class GeminiPacking(SessionFiles):
+class GeminiFiles(SessionFiles):
     def companions(self, session_id: str) -> Iterator[str]:
         for path in self.provider.files[session_id]:
             project, is_in_layout, _ = path.rpartition("/chats/")

@@ -13,7 +13,7 @@ from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Reader, SizeAndTime, Unresumable
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
-from watchd.providers.gemini.export import GeminiPacking
+from watchd.providers.gemini.export import GeminiFiles
 from watchd.providers.gemini.readers import DocumentReader, LogReader
 from watchd.providers.kit.file_provider import globs_in, leading_records
 from watchd.providers.kit.id_in_header import HeaderProvider
@@ -71,15 +71,15 @@ class Gemini(HeaderProvider):
         return None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         return (cls(path, found), found) if (found := _id_in_header(path)) else None
 
     def reader(self, session_id: str) -> Reader:
-        beside = partial(self.beside, session_id)
+        sidecar = partial(self.sidecar_details, session_id)
         if self._documents(session_id):
             source = documents.Documents(partial(self._existing_paths, session_id))
-            return DocumentReader(GeminiDecoder, source, beside)
-        return LogReader(GeminiDecoder, partial(self._existing_parts, session_id), beside)
+            return DocumentReader(GeminiDecoder, source, sidecar)
+        return LogReader(GeminiDecoder, partial(self._existing_parts, session_id), sidecar)
 
     def _existing_paths(self, session_id: str) -> list[str]:
         paths = {path for part in self._existing_parts(session_id) for path in part.paths}
@@ -97,7 +97,7 @@ class Gemini(HeaderProvider):
         is_log = not self._documents(session_id)
         return super().extent(session_id)._replace(seekable=is_log, is_rewritten=not is_log)
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         paths, title = self.files.get(session_id, ()), None
         if paths and paths[-1].endswith(documents.SUFFIX):
             with suppress(OSError):
@@ -112,8 +112,8 @@ class Gemini(HeaderProvider):
             return globs_in(self.root, "GEMINI.md", "tmp/*/memory/*.md")
         return globs_in(directory, "GEMINI.md", ".gemini/GEMINI.md")
 
-    def packing(self) -> GeminiPacking:
-        return GeminiPacking(self)
+    def session_files(self) -> GeminiFiles:
+        return GeminiFiles(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if (place := self._place_of(session_id)) and place["parent"]:

@@ -71,8 +71,8 @@ def unwrapped(entries: Sequence[Entry]) -> list[Entry]:
     return [entry.entry if type(entry) is Aside else entry for entry in entries]
 
 
-def with_beside(own: Details, beside: Details) -> Details:
-    known = {key: value for key, value in msgspec.structs.asdict(beside).items() if value}
+def with_sidecar(own: Details, sidecar: Details) -> Details:
+    known = {key: value for key, value in msgspec.structs.asdict(sidecar).items() if value}
     return msgspec.structs.replace(own, **known)
 
 

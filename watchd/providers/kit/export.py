@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.model import Entry, ToolCall
 from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.rewriting import Move, rewritten
+from watchd.providers.kit.rewriting import Relocation, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
 from watchd.tail.lines import lines_between
 from watchd.tail.marks import Gap
@@ -73,18 +73,18 @@ class SessionFiles:
 
     def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
         """A provider for ``paths``, which mirror the session's own below ``folder``."""
-        kind, is_stray = type(self.provider), self.provider.is_stray
-        copy = kind(folder + self.provider.root, session_id if is_stray else None)
+        kind, is_standalone = type(self.provider), self.provider.is_standalone
+        copy = kind(folder + self.provider.root, session_id if is_standalone else None)
         copy.refresh(time.monotonic(), session_id)
-        return copy if session_id in copy.files else stray_among(kind, paths, session_id)
+        return copy if session_id in copy.files else standalone_among(kind, paths, session_id)
 
     def check_movable(self) -> None:
         """Raises if no session of this agent can be moved."""
 
-    def moved(self, session_id: str, move: Move, root: str) -> list[OutputFile]:
+    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
         """The session in another directory, for the agent's folder ``root``. Transcripts first."""
         paths, new_id = self.files_of(session_id), move.id_for(session_id)
-        if self.provider.beside(session_id).cwd or not paths[0].endswith(".jsonl"):
+        if self.provider.sidecar_details(session_id).cwd or not paths[0].endswith(".jsonl"):
             raise InvalidArgument(
                 f"{self.provider.title} keeps more of a session than its transcript, so "
                 "ccwatch cannot move it. `ccwatch bookmark restore` puts it back where it was."
@@ -99,8 +99,8 @@ class SessionFiles:
             for path in paths
         ]
 
-    def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
-        if self.provider.is_stray:
+    def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
+        if self.provider.is_standalone:
             raise InvalidArgument(
                 "That transcript does not lie in a folder of an agent that ccwatch can export to. "
                 "`ccwatch bookmark restore` puts it back where it was."
@@ -120,9 +120,9 @@ class SessionFiles:
                 yield from (path.strip() for path in _PATCHED.findall(text))
 
 
-def stray_among(kind: "type[Provider]", paths: Iterable[str], session_id: str) -> "Provider":
+def standalone_among(kind: "type[Provider]", paths: Iterable[str], session_id: str) -> "Provider":
     for path in paths:
-        if kind.of_stray_file(path):
+        if kind.of_standalone_file(path):
             (copy := kind(path, session_id)).refresh(time.monotonic(), session_id)
             return copy
     raise Unavailable(

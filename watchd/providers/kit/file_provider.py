@@ -30,13 +30,13 @@ class FileProvider(Provider):
     #: How many levels of folders lie between a transcript folder and its transcripts.
     depth: ClassVar[int] = 0
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
-        if stray_id is None:
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
+        if standalone_id is None:
             self._catalog = self._new_catalog()
         else:
             plain = root.removesuffix(COMPRESSED_SUFFIX)
-            paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), stray_id)
+            paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), standalone_id)
             self._catalog = Catalog({os.path.dirname(root): 0}, paths.get)
 
     def _new_catalog(self) -> Catalog:
@@ -77,7 +77,7 @@ class FileProvider(Provider):
 
     def reader(self, session_id: str) -> Reader:
         parts = partial(self._existing_parts, session_id)
-        return JsonlReader(self.decoder, parts, partial(self.beside, session_id))
+        return JsonlReader(self.decoder, parts, partial(self.sidecar_details, session_id))
 
     def _existing_parts(self, session_id: str) -> Sequence[Part]:
         paths = self.files.get(session_id, ())

@@ -87,7 +87,7 @@ class HeaderProvider(FileProvider):
         )
         return HeaderCatalog(candidates, self.id_in)
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         if isinstance(self._catalog, HeaderCatalog) and path in self._catalog.ids:
             return {self._catalog.ids[path]}
         return None if self.may_hold(path) else ()

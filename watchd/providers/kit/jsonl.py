@@ -12,8 +12,8 @@ from itertools import dropwhile
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
-from watchd.providers.base import Located, Opening, Step
-from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_beside
+from watchd.providers.base import Located, Step, TurnPosition
+from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
 from watchd.providers.kit.duplicates import Repeats
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
@@ -52,12 +52,12 @@ class JsonlReader(Generic[R]):
         self,
         decoder: type[Decoder[R]],
         parts: Callable[[], Sequence[Part]],
-        beside: Callable[[], Details] = Details,
+        sidecar: Callable[[], Details] = Details,
         stretch: Callable[[], tuple[int, int]] | None = None,
     ) -> None:
         """``stretch`` gives the bytes to keep to, for a session that lies in another's one file."""
         self._stretch = stretch
-        self._beside = beside
+        self._sidecar_details = sidecar
         self._new_decoder = decoder
         self._parts = parts
         self._mark = Mark()
@@ -74,12 +74,12 @@ class JsonlReader(Generic[R]):
 
     @property
     def details(self) -> Details:
-        return with_beside(self._decoder.details, self._beside())
+        return with_sidecar(self._decoder.details, self._sidecar_details())
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         mark = Mark.unpack(position)
 
-        def suffices(_: list[Opening]) -> bool:
+        def suffices(_: list[TurnPosition]) -> bool:
             return self.turns.last is not None and self._repeats.newest >= mark.newest
 
         with Chain(self._parts()) as chain:
@@ -90,7 +90,7 @@ class JsonlReader(Generic[R]):
         self.position = position
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
-        def suffices(_: list[Opening]) -> bool:
+        def suffices(_: list[TurnPosition]) -> bool:
             return self.turns.last is not None
 
         with Chain(self._parts()) as chain:
@@ -99,9 +99,9 @@ class JsonlReader(Generic[R]):
             self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
             self._repeats.resume(0)
 
-    def seek_openings(self, since: float) -> list[Opening]:
-        def suffices(openings: list[Opening]) -> bool:
-            return len(openings) > 1 and (openings[0].at or 0) < since
+    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
+        def suffices(turn_starts: list[TurnPosition]) -> bool:
+            return len(turn_starts) > 1 and (turn_starts[0].at or 0) < since
 
         with Chain(self._parts()) as chain:
             return self._rebuild(chain, _Span(START, chain.end, marked=False), suffices, math.inf)
@@ -185,32 +185,32 @@ class JsonlReader(Generic[R]):
         self,
         chain: Chain,
         whole: _Span,
-        suffices: Callable[[list[Opening]], bool],
+        suffices: Callable[[list[TurnPosition]], bool],
         patience: float,
         *,
         with_jobs: bool = False,
-    ) -> list[Opening]:
+    ) -> list[TurnPosition]:
         """Decode ever longer stretches that stop at the end, until one tells enough."""
         reach = _FIRST_REACH_BYTES
         while True:
             span = whole._replace(floor=chain.back_from(whole.end, reach))
-            openings = self._replay(chain, span)
+            turn_starts = self._replay(chain, span)
             if span.floor == START:
-                return openings
+                return turn_starts
             mid_turn = reach >= patience and self._start == whole.end
             if mid_turn:
                 self._replay(chain, span, mid_turn=True)
             if (reach >= patience and (self.turns.current or self.turns.last)) or (
-                suffices(openings) and not self._began_in_repeats(chain, patience)
+                suffices(turn_starts) and not self._began_in_repeats(chain, patience)
             ):
                 if with_jobs:
                     self._replay(chain, span, mid_turn=mid_turn, with_jobs=True)
-                return openings
+                return turn_starts
             reach *= _REACH_GROWTH
 
     def _replay(
         self, chain: Chain, span: _Span, *, mid_turn: bool = False, with_jobs: bool = False
-    ) -> list[Opening]:
+    ) -> list[TurnPosition]:
         """Start afresh, and decode from the first turn that begins within the span."""
         self._reset(START if span.floor == START else span.end)
         records = self._records(chain, span, align=True)
@@ -218,7 +218,7 @@ class JsonlReader(Generic[R]):
             self._feed_past(chain, span.floor, with_jobs=False)
             if not mid_turn:
                 records = dropwhile(lambda found: not self._starts_turn(found), records)
-        opened: list[tuple[Turn, Opening]] = []
+        opened: list[tuple[Turn, TurnPosition]] = []
         previous: tuple[_Found[R], int] | None = None
         for found in records:
             if previous is None and span.floor != START:
@@ -229,7 +229,7 @@ class JsonlReader(Generic[R]):
             if (turn := self.turns.current) and turn is not turn_before:
                 position = _mark_after(chain, *previous).pack() if previous else b""
                 last_id = self.turns.last.id if self.turns.last else None
-                opened.append((turn, Opening(position, turn.started_at, last_id)))
+                opened.append((turn, TurnPosition(position, turn.started_at, last_id)))
             previous = found, self._repeats.newest
         self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
         return [opening for turn, opening in opened if turn.counts]

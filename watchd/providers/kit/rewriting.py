@@ -31,7 +31,7 @@ _BRIEFING_STARTS = (b'"<environment_context>', b'"<cwd>', b'"<system-reminder>\\
 _BRIEFED_DIRECTORY = re.compile(r"(?m)(<cwd>\n?|working directory: )(/.*?)(?=</cwd>| \(was /|$)")
 
 
-class Move(NamedTuple):
+class Relocation(NamedTuple):
     old_directory: str
     new_directory: str
     #: False leaves all but the working directory as it is.
@@ -60,7 +60,7 @@ class Move(NamedTuple):
         return path
 
 
-def rewritten(lines: Iterable[bytes], move: Move, ids: Mapping[str, str]) -> Iterator[bytes]:
+def rewritten(lines: Iterable[bytes], move: Relocation, ids: Mapping[str, str]) -> Iterator[bytes]:
     """``ids`` maps each old one to its new one."""
     return map(_Rewriter(move, ids).line, lines)
 
@@ -75,7 +75,7 @@ def renamed(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
 
 
 class _Rewriter:
-    def __init__(self, move: Move, ids: Mapping[str, str]) -> None:
+    def __init__(self, move: Relocation, ids: Mapping[str, str]) -> None:
         self._move, self._given_ids = move, ids
         self._ids = {_encoded(old): _encoded(new) for old, new in ids.items()}
         #: The last one seen, which is also that of the strings in a list.

@@ -14,8 +14,8 @@ import msgspec
 
 from watchd.errors import CursorInvalid
 from watchd.model import Damage, Details, Entry, GapReason
-from watchd.providers.base import Located, Opening, Step
-from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_beside
+from watchd.providers.base import Located, Step, TurnPosition
+from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -93,11 +93,11 @@ class SnapshotReader(Generic[R]):
         self,
         decoder: Callable[[], Decoder[R]],
         source: Callable[[], Snapshot[R]],
-        beside: Callable[[], Details] = Details,
+        sidecar: Callable[[], Details] = Details,
     ) -> None:
         self._new_decoder = decoder
         self._source = source
-        self._beside = beside
+        self._sidecar_details = sidecar
         self._decoder = decoder()
         self._place = SnapshotPosition()
         self._fed = 0
@@ -112,7 +112,7 @@ class SnapshotReader(Generic[R]):
 
     @property
     def details(self) -> Details:
-        return with_beside(self._decoder.details, self._beside())
+        return with_sidecar(self._decoder.details, self._sidecar_details())
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         place = SnapshotPosition.unpack(position)
@@ -121,13 +121,13 @@ class SnapshotReader(Generic[R]):
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
         """``size`` is not used: such a session's extent is not seekable."""
-        self.seek_openings(0)
+        self.seek_turn_starts(0)
 
-    def seek_openings(self, since: float) -> list[Opening]:
+    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
         items = self._all_items()
-        openings = self._replay(items, len(items))
+        turn_starts = self._replay(items, len(items))
         self._settle(items, len(items))
-        return openings
+        return turn_starts
 
     def verify(self, position: bytes) -> None:
         self._items(SnapshotPosition.unpack(position))
@@ -191,7 +191,7 @@ class SnapshotReader(Generic[R]):
         self._place = SnapshotPosition.after(items, count)
         self.position = self._place.pack()
 
-    def _replay(self, items: Sequence[Item[R]], count: int) -> list[Opening]:
+    def _replay(self, items: Sequence[Item[R]], count: int) -> list[TurnPosition]:
         self._decoder, self._fed = self._new_decoder(), min(count, len(items))
         opened: list[tuple[Turn, int, str | None]] = []
         for index in range(self._fed):
@@ -200,7 +200,7 @@ class SnapshotReader(Generic[R]):
             if (turn := self.turns.current) and turn is not before:
                 opened.append((turn, index, self.turns.last.id if self.turns.last else None))
         return [
-            Opening(SnapshotPosition.after(items, index).pack(), turn.started_at, last_id)
+            TurnPosition(SnapshotPosition.after(items, index).pack(), turn.started_at, last_id)
             for turn, index, last_id in opened
             if turn.counts
         ]

@@ -34,10 +34,10 @@ class OpenCode(Provider):
     title = "OpenCode"
     prompt_flag = "--prompt"
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
         is_folder = os.path.isdir(root) or os.path.basename(root) == _FOLDER
-        self._is_one_file = self.is_stray or not is_folder
+        self._is_one_file = self.is_standalone or not is_folder
         folder = os.path.dirname(root) if self._is_one_file else root
         if self._is_one_file:
             self.transcript_folders = (folder,)
@@ -52,7 +52,7 @@ class OpenCode(Provider):
         self._change_count = 0
 
     @classmethod
-    def roots_shown(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+    def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterable[str]:
         folder = os.path.join(caller.home, agent.default_root)
         if data_home := caller.env.get("XDG_DATA_HOME"):
             folder = caller.absolute(os.path.join(data_home, _FOLDER))
@@ -64,7 +64,7 @@ class OpenCode(Provider):
             yield folder
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         """Any one of its sessions stands for the file. One with none yet may get some."""
 
         def any_session(tables: Tables) -> str | None:
@@ -81,7 +81,7 @@ class OpenCode(Provider):
             return None
         return None if session_id is None else (cls(path, session_id), session_id)
 
-    def stirred_by(self, path: str) -> Collection[str] | None:
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
         return None if self._is_ours(path.removesuffix("-wal")) else ()
 
     def changes_since(self, token: object) -> tuple[object, Collection[str] | None]:
@@ -143,17 +143,17 @@ class OpenCode(Provider):
                 return extent
         return SizeAndTime(0, 0.0, seekable=False)
 
-    def helpers_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         ledgers = (self._ledgers[path] for path in self._files.get(session_id, ()))
         found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in ledgers)
         return max((extent.written_at for some in found for extent in some), default=0.0)
 
-    def beside(self, session_id: str) -> Details:
+    def sidecar_details(self, session_id: str) -> Details:
         head = self._head(session_id)
         return details_of(head) if head else Details()
 
     def details(self, session_id: str) -> Details:
-        return self.beside(session_id)
+        return self.sidecar_details(session_id)
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from watchd.providers.kit.export import SessionFiles, files_below
-from watchd.providers.kit.rewriting import Move
+from watchd.providers.kit.rewriting import Relocation
 
 
-class PiPacking(SessionFiles):
+class PiFiles(SessionFiles):
     has_project_folders = True
     always_moves = True
 
@@ -16,7 +16,7 @@ class PiPacking(SessionFiles):
         for path in self.provider.files[session_id]:
             yield from files_below(path.removesuffix(".jsonl"))
 
-    def destination(self, path: str, session_id: str, move: Move, root: str) -> str:
+    def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
         name = os.path.relpath(path, os.path.dirname(self.provider.files[session_id][0]))
         folder = re.sub(r"[/\\:]", "-", move.new_directory.removeprefix("/"))
         name = name.replace(session_id, move.id_for(session_id))

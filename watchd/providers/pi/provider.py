@@ -11,7 +11,7 @@ from watchd.providers.kit.file_provider import globs_in, leading_records
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
-from watchd.providers.pi.export import PiPacking
+from watchd.providers.pi.export import PiFiles
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
@@ -27,15 +27,15 @@ class Pi(HeaderProvider):
     depth = 4  # Extensions keep their subagents' sessions below the parent's.
     decoder = PiDecoder
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        if stray_id is None:
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        if standalone_id is None:
             is_pis_own = os.path.basename(root) == "agent" or os.path.isdir(f"{root}/sessions")
             self.transcript_folders = ("sessions" if is_pis_own else "",)
             try:
                 self.transcript_folders += _chosen_folder(settings := f"{root}/settings.json")
             except ValueError as error:
-                self.settings_fault = f"{settings} {error}"
-        super().__init__(root, stray_id)
+                self.settings_error = f"{settings} {error}"
+        super().__init__(root, standalone_id)
 
     @classmethod
     def id_in(cls, path: str) -> str | None:
@@ -51,7 +51,7 @@ class Pi(HeaderProvider):
         return (found["root"], found["id"]) if found else None
 
     @classmethod
-    def of_stray_file(cls, path: str) -> tuple[Self, str] | None:
+    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
         return (cls(path, found), found) if (found := _id_in_header(path)) else None
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
@@ -59,8 +59,8 @@ class Pi(HeaderProvider):
             return globs_in(self.root, "AGENTS.md", *_PROMPTS)
         return globs_in(directory, "AGENTS.md", *(f".pi/{each}" for each in _PROMPTS))
 
-    def packing(self) -> PiPacking:
-        return PiPacking(self)
+    def session_files(self) -> PiFiles:
+        return PiFiles(self)
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""

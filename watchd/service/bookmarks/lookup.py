@@ -178,8 +178,8 @@ class Library(NamedTuple):
 def session_of(context: Context, bookmark: Bookmark) -> SessionRef:
     """In the folder from which it was saved."""
     roster = context.places.roster
-    roster.checked(bookmark.provider)
-    provider = roster.placed(bookmark.provider, bookmark.place, bookmark.session_id)
+    roster.validate_name(bookmark.provider)
+    provider = roster.at_place(bookmark.provider, bookmark.place, bookmark.session_id)
     return SessionRef(provider, bookmark.session_id)
 
 
@@ -192,7 +192,7 @@ def has_transcript(context: Context, session: SessionRef) -> bool:
 def outline_in(edition: SavedVersion, session: SessionRef, earlier: Outline | None) -> Outline:
     """Blocks."""
     provider = session.provider
-    beside = (provider.details if edition.is_transcribed else provider.beside)(session.id)
+    beside = (provider.details if edition.is_transcribed else provider.sidecar_details)(session.id)
     return outline_of(edition.provider_of(session), session.id, beside, earlier)
 
 

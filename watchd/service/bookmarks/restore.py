@@ -18,7 +18,7 @@ from watchd.index.query.snapshot import Json
 from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Details
 from watchd.providers.base import Provider
-from watchd.providers.kit.rewriting import Move
+from watchd.providers.kit.rewriting import Relocation
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
 from watchd.service.filters import AS_USUAL, OutputOptions
@@ -95,7 +95,7 @@ class RestoreOperations:
                 "`ccwatch bookmark restore` puts it back where it was."
             )
         seed = (attempt or secrets.token_hex(16)) if new_id else None
-        move = Move(about.cwd, cwd, rewrite_paths, seed, at or time.time())
+        move = Relocation(about.cwd, cwd, rewrite_paths, seed, at or time.time())
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
         tombstones = Tombstones(self._library.home.index)

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Prompt, TurnEnd
-from watchd.providers.base import Opening, Provider, SizeAndTime
+from watchd.providers.base import Provider, SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 from watchd.watch.scope import ProviderScope
@@ -19,7 +19,7 @@ _FILE_TIME_SLACK_SECONDS = 1.0
 class Begun(NamedTuple):
     session: SessionRef
     #: Those of its turns that began since then. There is at least one.
-    openings: list[Opening]
+    openings: list[TurnPosition]
     #: It had no turn before.
     is_new: bool
     directory: str | None
@@ -78,7 +78,7 @@ class BegunSince:
             return known[1]
         reader, begun = session.provider.reader(session.id), None
         with suppress(Gap, OSError):
-            openings = reader.seek_openings(self._since)
+            openings = reader.seek_turn_starts(self._since)
             details, turns = reader.details, reader.turns
             if details.parent_id:
                 self._subagents.add(session)
@@ -109,29 +109,29 @@ def time_in(session_id: str) -> float | None:
     return None
 
 
-def prompt_of(session: SessionRef, opening: Opening) -> str | None:
+def prompt_of(session: SessionRef, opening: TurnPosition) -> str | None:
     prompt = _first(session, opening, Prompt)
     return prompt.text if isinstance(prompt, Prompt) else None
 
 
-def open_at(session: SessionRef, at: float, own: Collection[Opening]) -> Opening:
+def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> TurnPosition:
     """Before the first turn that had not ended by then, or else the end of the transcript.
 
     A turn that is not among ``own`` was left open by another process.
     """
     reader = session.provider.reader(session.id)
-    openings = reader.seek_openings(at)
+    openings = reader.seek_turn_starts(at)
     earlier = [each for each in openings if (each.at or 0) < at]
     if earlier and earlier[-1].at in (each.at for each in own):
         end = _first(session, earlier[-1], TurnEnd)
         if not isinstance(end, TurnEnd) or (end.at or 0) >= at:
             return earlier[-1]
     turn = reader.turns.running
-    tip = Opening(reader.position, None, turn.anchor if turn else None)
+    tip = TurnPosition(reader.position, None, turn.anchor if turn else None)
     return next(iter(openings[len(earlier) :]), tip)
 
 
-def _first(session: SessionRef, opening: Opening, kind: type[Prompt | TurnEnd]) -> object:
+def _first(session: SessionRef, opening: TurnPosition, kind: type[Prompt | TurnEnd]) -> object:
     reader, behind = session.provider.reader(session.id), True
     with suppress(Gap, OSError):
         reader.seek(opening.position)

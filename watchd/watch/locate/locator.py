@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Condition, Glimpse, digest
-from watchd.providers.base import Opening
+from watchd.providers.base import TurnPosition
 from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
@@ -103,7 +103,7 @@ class SessionLocator:
     def _target_of(self, found: Found) -> SessionTarget:
         session, armed_at = found.session, self.target.armed_at
         unwritten = session.id not in session.provider.files
-        opening = Opening(b"", None, None)
+        opening = TurnPosition(b"", None, None)
         if unwritten or self.target.from_start:
             pass
         elif found.openings and (found.is_headless or not armed_at):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import Glimpse
-from watchd.providers.base import Opening, Presence, Provider
+from watchd.providers.base import Presence, Provider, TurnPosition
 from watchd.providers.kit.programs import PROGRAMS
 from watchd.system import processes
 from watchd.tail.notify import Cue
@@ -36,7 +36,7 @@ class Found(NamedTuple):
     session: SessionRef
     process: Process
     #: The turns begun since the process started.
-    openings: Sequence[Opening]
+    openings: Sequence[TurnPosition]
     #: The work is the whole run.
     is_headless: bool
 

@@ -15,7 +15,7 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
-from watchd.providers.base import Opening, Provider, SizeAndTime
+from watchd.providers.base import Provider, SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
@@ -130,7 +130,11 @@ class AllSessionsFollower:
         ids = self._changed_in(provider) if hinted is None else hinted
         if ids is None or any(SessionRef(provider, each) not in self._followed for each in ids):
             provider.refresh_all(as_of)
-        ids = provider.files if ids is None else {*ids, *chain(*map(provider.lodgers_of, ids))}
+        ids = (
+            provider.files
+            if ids is None
+            else {*ids, *chain(*map(provider.embedded_subagents, ids))}
+        )
         resting = (x for x in map(partial(SessionRef, provider), ids) if x not in self._followed)
         # A file beside the transcript can stir a session that has none yet, which is no gap.
         files = provider.files
@@ -162,7 +166,7 @@ class AllSessionsFollower:
 
     def _target_by_time(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
-        openings = reader.seek_openings(self._since)
+        openings = reader.seek_turn_starts(self._since)
         if not session.provider.has_exact_times:
             return self._target_by_turn(session, openings)
         earlier = [each.position for each in openings if (each.at or 0) < self._since]
@@ -175,7 +179,7 @@ class AllSessionsFollower:
                     return self._places.target_of(session, step.before)
         return self._places.target_of(session, reader.position)
 
-    def _target_by_turn(self, session: SessionRef, openings: list[Opening]) -> SessionTarget:
+    def _target_by_turn(self, session: SessionRef, openings: list[TurnPosition]) -> SessionTarget:
         new = [each for each in openings if (each.at or 0) >= self._since]
         if session.provider.written_at(session.id) >= self._since - _FILE_CLOCK_SECONDS:
             new += [each for each in openings[-1:] if each.at is None]

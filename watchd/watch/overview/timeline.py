@@ -34,7 +34,7 @@ class _Timeline:
         self._lookout = SessionObserver(session, session.provider.reader(session.id))
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
-        if openings := self._lookout.reader.seek_openings(since)[-MAX_TURNS:]:
+        if openings := self._lookout.reader.seek_turn_starts(since)[-MAX_TURNS:]:
             earlier = [each for each in openings if (each.at or 0) < since]
             self._lookout.reader.seek((earlier or openings[:1])[-1].position)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Outcome
-from watchd.providers.base import Activity, Opening
+from watchd.providers.base import Activity, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
@@ -96,17 +96,17 @@ class FollowingSource(ExitStack):
             return None, frozenset()
         provider.refresh(as_of)
         held = {each for pid, each in provider.holders(as_of) if pid == work.holder.pid}
-        ends: dict[str, Opening | None] = {}
-        begun: dict[str, Opening] = {}
+        ends: dict[str, TurnPosition | None] = {}
+        begun: dict[str, TurnPosition] = {}
         for session_id in held - {target.name} - self._subagents:
             reader, openings = provider.reader(session_id), []
             with suppress(Gap):
-                openings = reader.seek_openings(work.since)
+                openings = reader.seek_turn_starts(work.since)
             if reader.details.parent_id:
                 self._subagents.add(session_id)
                 continue
             turn = reader.turns.running
-            ends[session_id] = Opening(reader.position, None, turn.anchor if turn else None)
+            ends[session_id] = TurnPosition(reader.position, None, turn.anchor if turn else None)
             if new := [each for each in openings if (each.at or 0) >= work.since]:
                 begun[session_id] = new[0]
         if begun:
@@ -119,9 +119,9 @@ class FollowingSource(ExitStack):
         return None, frozenset([provider.live_folder, *paths])
 
     def _target_in(
-        self, session_id: str, target: SessionTarget, opening: Opening | None
+        self, session_id: str, target: SessionTarget, opening: TurnPosition | None
     ) -> SessionTarget:
-        position, _, ended = opening or Opening(b"", None, None)
+        position, _, ended = opening or TurnPosition(b"", None, None)
         session = SessionRef(self._session.provider, session_id)
         return replace(
             self._places.target_of(session, position, ended),

@@ -65,7 +65,7 @@ def _of_subagents(
 ) -> Iterator[Effects]:
     unread, seen, as_of = list(ids), {parent.id}, time.monotonic()
     for name in unread:
-        for subagent_id in parent.provider.subagents_meant(parent.id, name, as_of):
+        for subagent_id in parent.provider.subagent_ids(parent.id, name, as_of):
             if subagent_id not in seen:
                 seen.add(subagent_id)
                 parent.provider.refresh(as_of, subagent_id)
@@ -80,7 +80,7 @@ def _read(session: SessionRef, since: float, until: float) -> list[Effects]:
     """Of the turns that began in that time. One that cannot be read must not stop `done`."""
     reader, found, behind = session.provider.reader(session.id), [], True
     with suppress(Gap, OSError):
-        openings = [each for each in reader.seek_openings(since) if (each.at or 0) >= since]
+        openings = [each for each in reader.seek_turn_starts(since) if (each.at or 0) >= since]
         if not openings:
             return []
         reader.seek(openings[0].position, with_jobs=False)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import TurnStart
-from watchd.providers.base import Opening
+from watchd.providers.base import TurnPosition
 from watchd.watch.cursor import Watch, Work
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import present
@@ -16,12 +16,12 @@ from watchd.watch.work.rules import Verdict, at_start, opened, with_evidence
 _EVERY_JOB = Work(is_open=True)
 # Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
 _MOST_LOOKS = 8
-_Turn = TypeVar("_Turn", Opening, TurnStart)
+_Turn = TypeVar("_Turn", TurnPosition, TurnStart)
 
 
 class WorkStart(NamedTuple):
     work: Work
-    opening: Opening
+    opening: TurnPosition
 
 
 def work_at_arming(session: SessionRef, standing: SessionState, watch: Watch) -> Work:
@@ -64,7 +64,7 @@ def latest_work(session: SessionRef, standing: SessionState, watch: Watch) -> Wo
     reader, since = session.provider.reader(session.id), math.inf
     not_before = standing.presence.held_since or 0.0
     for _ in range(_MOST_LOOKS):
-        if not (openings := reader.seek_openings(since)):
+        if not (openings := reader.seek_turn_starts(since)):
             return None
         first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
         is_whole = len(openings) == 1 or since <= first_at

@@ -80,7 +80,7 @@ class Approvals:
                 at, call = waiting
                 blocked = replace(held, activity=Activity.BLOCKED, reason="permission", since=at)
                 return _sooner(
-                    replace(blocked, helper_call=call, occasion=at), _ANSWER_POLL_SECONDS
+                    replace(blocked, subagent_call=call, occasion=at), _ANSWER_POLL_SECONDS
                 )
 
         doubtful = []
@@ -184,7 +184,7 @@ class Approvals:
         turns = threads[waiting.thread_id]
         blocked = replace(held, activity=Activity.BLOCKED, reason=waiting.reason)
         if waiting.thread_id != next(iter(threads)):
-            return replace(blocked, helper_call=next(iter(turns.pending), None))
+            return replace(blocked, subagent_call=next(iter(turns.pending), None))
         in_script = any(isinstance(call.input, str) for call in turns.pending)
         return replace(blocked, occasion=turns.latest_at if in_script else None)
 

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from zlib import crc32
 
 from watchd.model import GapReason
-from watchd.providers.base import Opening, Presence, Reader, SizeAndTime
+from watchd.providers.base import Presence, Reader, SizeAndTime, TurnPosition
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
 from watchd.providers.kit.mirrored.copies import Copy
@@ -31,8 +31,8 @@ class MirroredProvider(FileProvider):
     #: By how much a prompt can be later than its record says.
     rounding_seconds: ClassVar[float]
 
-    def __init__(self, root: str, stray_id: str | None = None) -> None:
-        super().__init__(root, stray_id)
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
         self._guard = threading.Lock()
         self._stores: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
         #: Keeps a store parsed from one reader to the next.
@@ -47,7 +47,7 @@ class MirroredProvider(FileProvider):
 
     @abstractmethod
     def _side_version(self, session_id: str) -> object:
-        """Its ``repr`` changes when what ``beside`` says does."""
+        """Its ``repr`` changes when what ``sidecar_details`` says does."""
 
     @abstractmethod
     def _existed_by(self, session_id: str) -> float | None:
@@ -55,7 +55,9 @@ class MirroredProvider(FileProvider):
 
     def reader(self, session_id: str) -> Reader:
         stock, timed = partial(self._stock, session_id), partial(self._timed, session_id)
-        return self.reader_kind(self.decoder, stock, partial(self.beside, session_id), timed)
+        return self.reader_kind(
+            self.decoder, stock, partial(self.sidecar_details, session_id), timed
+        )
 
     def forget(self, session_id: str) -> None:
         with self._guard:
@@ -112,16 +114,16 @@ class MirroredProvider(FileProvider):
                 self._recent.append(store)
             return store
 
-    def _timed(self, session_id: str, openings: list[Opening]) -> list[Opening]:
+    def _timed(self, session_id: str, turn_starts: list[TurnPosition]) -> list[TurnPosition]:
         """Taken at its word, a turn begun just after a watch would seem to be older than it."""
-        if not openings:
-            return openings
-        timed, written_at = list(openings), self.written_at(session_id)
+        if not turn_starts:
+            return turn_starts
+        timed, written_at = list(turn_starts), self.written_at(session_id)
         if last := timed[-1].at:
             timed[-1] = timed[-1]._replace(at=self._latest(last, written_at))
         alone = written_at if len(timed) == 1 else None
         if existed_by := self._existed_by(session_id) or alone:
-            bound, first = min(existed_by, written_at), openings[0].at
+            bound, first = min(existed_by, written_at), turn_starts[0].at
             timed[0] = timed[0]._replace(at=self._latest(first, bound) if first else bound)
         return timed
 

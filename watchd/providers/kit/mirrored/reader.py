@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, Generic, NamedTuple
 
 from watchd.model import Details, Entry, GapReason
-from watchd.providers.base import Located, Opening, Step
+from watchd.providers.base import Located, Step, TurnPosition
 from watchd.providers.kit.decoding import Decoder, R
 from watchd.providers.kit.mirrored.copies import Copy, Listing
 from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotPosition, SnapshotReader, crc_of
@@ -28,10 +28,10 @@ class StoresReader(SnapshotReader[R]):
         self,
         decoder: Callable[[], Decoder[R]],
         stock: Callable[[], Stock[R]],
-        beside: Callable[[], Details],
-        timed: Callable[[list[Opening]], list[Opening]],
+        sidecar: Callable[[], Details],
+        timed: Callable[[list[TurnPosition]], list[TurnPosition]],
     ) -> None:
-        super().__init__(decoder, self._snapshot, beside)
+        super().__init__(decoder, self._snapshot, sidecar)
         self._take_stock = stock
         self._timed = timed
         self._stock: Stock[R] = Stock((), 0.0, frozenset())
@@ -45,11 +45,11 @@ class StoresReader(SnapshotReader[R]):
         self._realign()
         self._arrived()
 
-    def seek_openings(self, since: float) -> list[Opening]:
+    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
         self._choose(b"")
-        openings, self._decoded = super().seek_openings(since), self._store
+        turn_starts, self._decoded = super().seek_turn_starts(since), self._store
         self._arrived()
-        return self._timed(openings)
+        return self._timed(turn_starts)
 
     def verify(self, position: bytes) -> None:
         self._choose(position)
