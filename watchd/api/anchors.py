@@ -1,0 +1,124 @@
+"""Anchors, and recovery after compaction."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, NotRequired, Required, TypedDict
+
+from watchd.api.history import MessageInfo, SessionFilter
+from watchd.api.request import About, Attempted, Caveats, Offset, Request
+from watchd.api.watches import WatchInfo
+
+
+class AnchorPhrase(TypedDict):
+    """An anchor, and the label that it was made from."""
+
+    anchor: str
+    label: str | None
+
+
+class AnchorNewResult(AnchorPhrase):
+    """With no ``session_id``, it names the session in whose transcript it comes to appear."""
+
+    session_id: str | None
+
+
+@dataclass(frozen=True)
+class AnchorNew(Attempted[AnchorNewResult]):
+    """Make a unique phrase by which a session is found again."""
+
+    operation = "anchor_new"
+
+    label: Annotated[str | None, About("A few words on the task.")] = None
+    _: KW_ONLY
+    session: Annotated[str | None, About("The session to bind it to; by default yours.")] = None
+
+
+class AnchoredSession(TypedDict, total=False):
+    """A session that an anchor names. One with no transcript yet has only the first two."""
+
+    session_id: Required[str | None]
+    provider: Required[str | None]
+    project: str | None
+    title: str | None
+    updated_at: str | None
+    parent_id: str
+    transcript_gone: bool
+    is_self: bool
+    resume_command: str | None
+
+
+class AnchorInfo(AnchorNewResult):
+    """An anchor with its sessions."""
+
+    created_at: str
+    bound: bool
+    sessions: list[AnchoredSession]
+    session_count: int
+    sessions_truncated: bool
+
+
+class AnchorListResult(Caveats):
+    """The latest come first."""
+
+    anchors: list[AnchorInfo]
+    next_offset: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnchorList(SessionFilter[AnchorListResult]):
+    """List anchors."""
+
+    operation = "anchor_list"
+
+    limit: Annotated[int, About("How many anchors.", 1, 100)] = 20
+    offset: Offset = 0
+
+
+class OwnWatches(TypedDict):
+    """As many of a session's remembered watches as fit, and how many there are."""
+
+    watches: list[WatchInfo]
+    watch_count: int
+
+
+class PastMessages(TypedDict):
+    """What a session said before its last compaction."""
+
+    compacted: NotRequired[bool]
+    compacted_at: NotRequired[str | None]
+    messages: list[MessageInfo]
+
+
+class RecoverResult(OwnWatches, PastMessages, Caveats):
+    """What a session needs to go on after compaction."""
+
+    session_id: str
+    provider: str
+    project: str | None
+    title: str | None
+    anchors: list[AnchorPhrase]
+
+
+@dataclass(frozen=True)
+class Recover(Request[RecoverResult]):
+    """After compaction: a session's id, anchors and watches, and what was said before."""
+
+    operation = "recover"
+
+    topic: Annotated[str | None, About("A topic or question; without one, an outline.")] = None
+    _: KW_ONLY
+    session: Annotated[str | None, About("Whose past; by default yours.")] = None
+
+
+class ReminderResult(OwnWatches):
+    """A session's anchors and watches."""
+
+    anchors: list[str]
+
+
+@dataclass(frozen=True)
+class Reminder(Request[ReminderResult]):
+    """The hook's one call: the part of `recover` that needs no index, and so little time."""
+
+    operation = "reminder"
+
+    session_id: str

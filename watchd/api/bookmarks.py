@@ -1,0 +1,195 @@
+"""Saved copies of sessions, and the ways back into a session."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Annotated, NotRequired, TypedDict
+
+from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Request
+
+MAX_SUMMARY_CHARACTERS = 2000
+
+_BOOKMARK = About("The bookmarked session: its id, a prefix of 6+ characters, its title, or self.")
+Words = Annotated[str | None, About("Words in the title, summary, tags or directory.")]
+Tag = Annotated[str | None, About("Only those with this tag.")]
+
+
+class BookmarkInfo(TypedDict):
+    """A saved session."""
+
+    session_id: str
+    provider: str
+    title: str | None
+    summary: str
+    tags: list[str]
+    cwd: str | None
+    project: str | None
+    branch: str | None
+    saved_at: str
+    updated_at: str | None
+    #: It must be restored before it is resumed.
+    transcript_gone: bool
+    resume_command: str | None
+    #: It can be read, but not restored.
+    conversation_only: NotRequired[bool]
+    #: The saved copy lacks later messages.
+    behind: NotRequired[bool]
+
+
+class BookmarkSaveResult(BookmarkInfo, Caveats):
+    """The bookmark as it now is."""
+
+
+@dataclass(frozen=True)
+class BookmarkSave(Request[BookmarkSaveResult]):
+    """Keep a copy of a session's files, or bring the copy up to date."""
+
+    operation = "bookmark_save"
+
+    session: Annotated[str | None, About("By default yours, else the latest in cwd.")] = None
+    _: KW_ONLY
+    tags: Annotated[Sequence[str], About("Added to those that it has.")] = ()
+    untag: Annotated[Sequence[str], About("Tags to take off.")] = ()
+    cwd: Annotated[str | None, About("The directory whose latest session is meant.")] = None
+    #: It stays until another is given. An empty one takes it back.
+    summary: Annotated[str | None, About("A few sentences by which to find it again.")] = None
+
+
+class BookmarkListResult(TypedDict):
+    """The last saved come first."""
+
+    bookmarks: list[BookmarkInfo]
+    total: int
+    next_offset: NotRequired[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BookmarkList(Request[BookmarkListResult]):
+    """List bookmarks."""
+
+    operation = "bookmark_list"
+
+    query: Words = None
+    tag: Tag = None
+    limit: Annotated[int, About("How many bookmarks.", 1, MAX_LIMIT)] = 50
+    offset: Offset = 0
+
+
+class BookmarkShowResult(BookmarkInfo):
+    """A bookmark with its counts. ``next_offset`` counts the files touched."""
+
+    message_count: int
+    input_tokens: int
+    output_tokens: int
+    saved_in: str
+    files_touched: list[str]
+    next_offset: NotRequired[int]
+
+
+@dataclass(frozen=True)
+class BookmarkShow(Request[BookmarkShowResult]):
+    """Show one bookmark, and the files that its session touched."""
+
+    operation = "bookmark_show"
+
+    session: Annotated[str, _BOOKMARK]
+    _: KW_ONLY
+    offset: Offset = 0
+
+
+class PlacedSession(Caveats):
+    """A session whose files are now where its agent finds them."""
+
+    session_id: str
+    resume_command: str | None
+    #: How many paths did not fit in a bounded result.
+    left_out: NotRequired[int]
+
+
+class BookmarkRestoreResult(PlacedSession):
+    """The paths that were put back, and those that were there."""
+
+    restored: list[str]
+    kept: list[str]
+
+
+@dataclass(frozen=True)
+class BookmarkRestore(Request[BookmarkRestoreResult]):
+    """Put back a saved session's missing files. It overwrites nothing."""
+
+    operation = "bookmark_restore"
+
+    session: Annotated[str, _BOOKMARK]
+    _: KW_ONLY
+    #: Outside the agents' folders too. It is for a caller that runs this with its own rights.
+    anywhere: bool = False
+
+
+class BookmarkExportResult(PlacedSession):
+    """The copy's directory and files."""
+
+    cwd: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class BookmarkExport(Attempted[BookmarkExportResult]):
+    """Copy a saved session so that it can be resumed in another project."""
+
+    operation = "bookmark_export"
+
+    session: Annotated[str, _BOOKMARK]
+    directory: Annotated[str, About("The other project's directory, which must exist.")]
+    _: KW_ONLY
+    new_id: Annotated[bool, About("Make it a session of its own. Usually wanted.")] = False
+    rewrite_paths: Annotated[bool, About("Also change paths under the old directory.")] = True
+    #: New ids are made from this time and ``attempt``, so that a repeat makes the same ones.
+    at: float = field(default_factory=time.time)
+
+
+class BookmarkDeleteResult(TypedDict):
+    """What was deleted, or would be."""
+
+    bookmarks: list[BookmarkInfo]
+    total: int
+    removed: bool
+    purge: bool
+
+
+@dataclass(frozen=True)
+class BookmarkDelete(Attempted[BookmarkDeleteResult]):
+    """Delete one bookmark, or all that fit. The agent's own files stay as they are."""
+
+    operation = "bookmark_delete"
+
+    session: Annotated[str | None, _BOOKMARK] = None
+    _: KW_ONLY
+    query: Words = None
+    tag: Tag = None
+    purge: Annotated[bool, About("Remove the saved files too. It cannot be undone.")] = False
+    remove: Annotated[bool, About("Without it, only say what would go.")] = False
+    #: Only these ids, which are the ones that a person was shown and agreed to.
+    among: Sequence[str] | None = None
+
+
+class ResumeResult(Caveats):
+    """The agent's own command that resumes a session."""
+
+    session_id: str
+    command: list[str]
+    cwd: str
+    #: Another process has the session open.
+    is_open: bool
+    #: The command and its directory as one line for a shell.
+    line: str
+
+
+@dataclass(frozen=True)
+class Resume(Request[ResumeResult]):
+    """Give the command that resumes a session, without running it."""
+
+    operation = "resume"
+
+    session: Annotated[str, About("Its id, a prefix of 6+ characters, its title or an anchor.")]
+    _: KW_ONLY
+    fork: Annotated[bool, About("Go on in a copy, and leave the session as it is.")] = False

@@ -1,0 +1,95 @@
+"""Joining a hub, keeping it up to date, and leaving it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, NotRequired, TypedDict
+
+from watchd.api.request import About, Request
+
+
+class MembershipInfo(TypedDict):
+    """This machine's place in a hub."""
+
+    host: str
+    #: Without the password.
+    url: str
+    #: The projects that are shared; empty for all.
+    only: list[str]
+    joined: bool
+
+
+class HubJoinResult(MembershipInfo):
+    """The membership, or without ``commit`` what it would be."""
+
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class HubJoin(Request[HubJoinResult]):
+    """Join a hub."""
+
+    operation = "hub_join"
+
+    url: Annotated[str, About("Such as postgresql://ccwatch@db.example.org/ccwatch.")]
+    _: KW_ONLY
+    name: Annotated[str | None, About("This machine's name; by default its host name.")] = None
+    only: Annotated[
+        Sequence[str] | None, About("The projects to send. By default an earlier choice holds.")
+    ] = None
+    take_over: Annotated[bool, About("Take the name from a machine that this replaces.")] = False
+    commit: Annotated[bool, About("Without it, only say what would be.")] = False
+
+
+class MachineInfo(TypedDict):
+    """A machine that has joined the hub."""
+
+    host: str
+    #: online, away or left.
+    state: str
+    heard_at: str | None
+    version: str | None
+    sessions: int
+    unsent: int | None
+
+
+class HubStatusResult(MembershipInfo):
+    """Whether the hub can be reached, and its machines if so."""
+
+    connected: bool
+    unsent: NotRequired[int | None]
+    problem: NotRequired[str]
+    hosts: NotRequired[list[MachineInfo]]
+    #: Only after `hub_sync`.
+    seconds: NotRequired[float]
+
+
+@dataclass(frozen=True)
+class HubStatus(Request[HubStatusResult]):
+    """Show the hub's machines."""
+
+    operation = "hub_status"
+
+
+@dataclass(frozen=True)
+class HubSync(Request[HubStatusResult]):
+    """Return once the hub has all that this machine shares. It reports ``HubProgress``."""
+
+    operation = "hub_sync"
+    is_long = True
+
+
+class HubLeaveResult(TypedDict):
+    """What leaving did."""
+
+    joined: bool
+    removed_sessions: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HubLeave(Request[HubLeaveResult]):
+    """Stop sending, forget the password, and free this machine's name."""
+
+    operation = "hub_leave"
+
+    purge: Annotated[bool, About("Also remove this machine's sessions from the hub.")] = False

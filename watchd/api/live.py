@@ -1,0 +1,133 @@
+"""All sessions at once: which are live, and what happens in any of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NotRequired, Required, TypedDict
+
+from watchd.api.request import About, Duration, LocalOrHub, Request
+from watchd.api.waits import EVENT_TEXTS
+from watchd.api.watches import WatchSummary
+
+
+class LiveSummary(TypedDict, total=False):
+    """What a live session is doing."""
+
+    #: When its present state began.
+    since: str
+    outcome: str
+    #: Why it is blocked, and at which command or question.
+    reason: str
+    excerpt: str
+    last_message: str
+
+
+class LiveSession(LiveSummary, total=False):
+    """A session that a process holds."""
+
+    session_id: Required[str]
+    provider: Required[str]
+    state: Required[str]
+    #: The shortest prefix that names it. This and ``is_self`` are added last, to every row.
+    short_id: str
+    is_self: bool
+    project: str | None
+    cwd: str
+    pid: int
+    title: str | None
+    parent_id: str
+    #: What cannot be seen of it.
+    warning: str
+    # The rest comes only from the hub.
+    host: str
+    project_key: str | None
+    branch: str
+    model: str
+    started_at: str
+    updated_at: str | None
+    message_count: int
+    input_tokens: int
+    output_tokens: int
+    transcript_gone: bool
+
+
+class PsResult(TypedDict):
+    """Those that wait for a person come first."""
+
+    sessions: list[LiveSession]
+    warnings: NotRequired[list[str]]
+
+
+@dataclass(frozen=True)
+class Ps(LocalOrHub[PsResult]):
+    """List the live sessions."""
+
+    operation = "ps"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tail(Request[None]):
+    """Report every session's events as ``TailProgress``, until the call is cancelled."""
+
+    operation = "tail"
+    masked_earlier = EVENT_TEXTS
+    is_long = True
+
+    until: Annotated[Sequence[str], About("The conditions; by default turn_end.")] = ()
+    phrase: Annotated[str | None, About("Report messages that contain this.")] = None
+    stalled: Annotated[Duration | None, About("Report silences this long during work.")] = None
+    project: Annotated[str | None, About("A path, with all below it, or a project's name.")] = None
+    provider: Annotated[str | None, About("Only this agent's sessions.")] = None
+    #: In seconds since the epoch.
+    since: float = field(default_factory=time.time)
+
+
+class TurnSpan(TypedDict, total=False):
+    """When a turn ran. One that still runs has no end."""
+
+    started_at: Required[str]
+    ended_at: str
+    outcome: str
+    prompt: str
+
+
+class ActiveSession(LiveSession):
+    """A live session with its recent turns."""
+
+    turns: list[TurnSpan]
+
+
+class ActiveWait(WatchSummary, total=False):
+    """A wait that is under way in the daemon, or a pending wake."""
+
+    #: The session that waits.
+    session_id: str
+    since: Required[str]
+    wake_id: str
+
+
+class RecentSignal(TypedDict):
+    """A signal as an overview shows it: cut and masked."""
+
+    signal_id: str
+    channel: str
+    body: NotRequired[str]
+    from_session_id: NotRequired[str]
+    at: str
+
+
+class ActivityResult(TypedDict):
+    """Its texts are cut short."""
+
+    sessions: list[ActiveSession]
+    waits: list[ActiveWait]
+    signals: list[RecentSignal]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecentActivity(Request[ActivityResult]):
+    """What the web UI's live page shows: sessions with their turns, waits and signals."""
+
+    operation = "activity"
+
+    seconds: Annotated[float, About("How far back turns go.", 1, 7 * 86400)] = 3600

@@ -1,0 +1,46 @@
+"""What a long call reports before its result is ready."""
+
+from typing import TypedDict, final
+
+from watchd.api.events import TailEvent
+
+
+@final
+class IndexProgress(TypedDict):
+    """How much of the transcripts the index has read."""
+
+    read_bytes: int
+    total_bytes: int
+
+
+@final
+class EmbedProgress(TypedDict):
+    """How much prose is still to be embedded."""
+
+    messages_left: int
+    characters_left: int
+    seconds_left: int
+
+
+@final
+class HubProgress(TypedDict):
+    """How many sessions the hub still lacks, if that is known yet."""
+
+    unsent: int | None
+
+
+class TailResume(TypedDict):
+    """The fields with which a client repeats `tail` to another daemon."""
+
+    since: float
+
+
+@final
+class TailProgress(TypedDict):
+    """The next events of `tail`."""
+
+    events: list[TailEvent]
+    resume: TailResume
+
+
+Progress = IndexProgress | EmbedProgress | HubProgress | TailProgress

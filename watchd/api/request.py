@@ -1,0 +1,87 @@
+"""What all requests have in common."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Annotated, ClassVar, Generic, NamedTuple, TypedDict, TypeVar
+
+R = TypeVar("R", covariant=True)
+
+
+class About(NamedTuple):
+    """A field's description and limits. A field without one is for ccwatch's own faces."""
+
+    text: str
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+MAX_COUNT = 1_000_000
+MAX_LIMIT = 1000
+
+#: Seconds, or a text such as ``500ms`` or ``1h30m``.
+Duration = str | float
+Offset = Annotated[int, About("The next_offset of the last result.", 0, MAX_COUNT)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Generic[R]):
+    """One call of an operation whose result is ``R``."""
+
+    #: The operation's name: that of its command, its client method and its handler.
+    operation: ClassVar[str]
+    #: The result's fields that the final masking skips, because they were masked as they were cut.
+    masked_earlier: ClassVar[frozenset[str]] = frozenset({"text", "snippet"})
+    #: The result is small, so masking it in a thread would only add delay.
+    has_small_result: ClassVar[bool] = False
+    #: The call mostly sleeps, so it does not count against a client's running calls.
+    is_long: ClassVar[bool] = False
+    #: It fails without the daemon, so a client that has given up on one tries again.
+    needs_daemon: ClassVar[bool] = False
+
+    reveal: Annotated[bool, About("Do not mask secrets.")] = False
+    #: The result must fit in 32 KiB, or in what the caller's agent keeps of a tool's output.
+    bounded: bool = False
+
+    def session_names(self) -> Sequence[str]:
+        """The sessions that it names. The client looks at each ``pid:N`` before that can end."""
+        name = getattr(self, "session", None)
+        return [name] if isinstance(name, str) else []
+
+    def as_params(self) -> dict[str, object]:
+        """The fields that differ from their defaults, as JSON."""
+        params: dict[str, object] = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, Request):
+                value = value.as_params()
+            elif isinstance(value, str) and each.default == ():
+                value = [value]  # To a type checker, one name passes for a sequence of names.
+            if value != each.default:
+                params[each.name] = value
+        return params
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalOrHub(Request[R]):
+    """A request that the hub can answer in place of this machine."""
+
+    hub: Annotated[
+        bool, About("Every machine's sessions, prose only. Name one as session_id@host.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempted(Request[R]):
+    """A request that writes, and acts once even if a client repeats it to another daemon."""
+
+    #: A random name, by which a repeat finds what the first try stored.
+    attempt: str = field(default_factory=lambda: os.urandom(16).hex())
+
+
+class Caveats(TypedDict, total=False):
+    """What may be wrong with a result."""
+
+    #: Why something may be missing from it.
+    incomplete: str
+    warnings: list[str]

@@ -1,0 +1,63 @@
+"""Having the caller's own session prompted when a cursor has something to return."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, NotRequired, TypedDict
+
+from watchd.api.request import About, Attempted, Duration, Request
+
+
+class WakeInfo(TypedDict):
+    """A wake, and what has become of it."""
+
+    wake_id: str
+    #: pending, sent, delivered, cancelled or failed.
+    status: str
+    reason: NotRequired[str]
+    session_id: str
+    provider: str
+    cursor: str
+    created_at: str
+    expires_at: str
+
+
+class WakeListResult(TypedDict):
+    """The wakes that were asked for, or cancelled."""
+
+    wakes: list[WakeInfo]
+
+
+@dataclass(frozen=True)
+class WakeSet(Attempted[WakeInfo]):
+    """Prompt the caller's session once, when a cursor has something to return."""
+
+    operation = "wake_set"
+    needs_daemon = True
+
+    cursor: Annotated[str, About("From the last result, copied exactly.")]
+    _: KW_ONLY
+    timeout: Annotated[Duration, About("Be prompted after this long anyway, such as 2h.")] = "24h"
+
+
+@dataclass(frozen=True)
+class WakeList(Request[WakeListResult]):
+    """List the wakes of the caller's session, or for a person everybody's."""
+
+    operation = "wake_list"
+
+
+@dataclass(frozen=True)
+class WakeCancel(Request[WakeListResult]):
+    """Take back pending wakes: with no argument, all of the caller's."""
+
+    operation = "wake_cancel"
+
+    wake_id: Annotated[str | None, About("Only this wake.")] = None
+    _: KW_ONLY
+    cursor: Annotated[str | None, About("Only the caller's wake for this cursor.")] = None
+
+
+@dataclass(frozen=True)
+class Keep(Request[None]):
+    """The supervisor's one call. It returns once no wake is open."""
+
+    operation = "keep"

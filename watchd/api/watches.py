@@ -1,0 +1,80 @@
+"""The watches that ccwatch remembers, and the session that they are remembered for."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+from watchd.api.events import TargetInfo
+from watchd.api.request import About, Request
+
+WatchStatus = Literal["open", "unknown", "over"]
+Owner = Annotated[str | None, About("Whose; by default your own, or else everyone's.")]
+
+
+class WatchSummary(TypedDict):
+    """What a watch waits for. Each target has only its ``session_id`` or ``channel``."""
+
+    until: list[str]
+    phrase: NotRequired[str]
+    all: NotRequired[bool]
+    targets: list[TargetInfo]
+
+
+class WatchInfo(WatchSummary):
+    """A remembered watch, with the cursor to go on from."""
+
+    name: NotRequired[str]
+    #: Absent from a watch that has just been closed.
+    status: NotRequired[WatchStatus]
+    #: The session that armed it.
+    session_id: NotRequired[str]
+    cursor: str
+    used_at: str
+
+
+class WaitListResult(TypedDict):
+    """The open watches come first."""
+
+    watches: list[WatchInfo]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaitList(Request[WaitListResult]):
+    """List remembered watches."""
+
+    operation = "wait_list"
+
+    session: Owner = None
+
+
+class WaitCloseResult(TypedDict):
+    """The watch, once for each session that remembered it."""
+
+    closed: list[WatchInfo]
+
+
+@dataclass(frozen=True)
+class WaitClose(Request[WaitCloseResult]):
+    """Forget a remembered watch. Its cursors go on working."""
+
+    operation = "wait_close"
+
+    watch: Annotated[str, About("Its name, or any of its cursors.")]
+    _: KW_ONLY
+    session: Owner = None
+
+
+class WhoAmIResult(TypedDict, total=False):
+    """Empty for a caller that is in no agent's session."""
+
+    session_id: str
+    provider: str
+    #: Advice on how this session can wait without spending tokens.
+    free_wait: str | None
+
+
+@dataclass(frozen=True)
+class WhoAmI(Request[WhoAmIResult]):
+    """Find the caller's own session."""
+
+    operation = "whoami"
+    has_small_result = True
