@@ -33,7 +33,7 @@ def test_without_a_hub_none_of_it_is_loaded(box, claude):
     script = (
         "import sys; from ccwatch_cli.app import run; "
         f"run(['wait', 'on', '{claude.id}', '--since', 'start']); "
-        "print(sorted(x for x in sys.modules if 'psycopg' in x or 'hub.link' in x))"
+        "print(sorted(x for x in sys.modules if 'psycopg' in x or 'hub.db' in x))"
     )
     done = box.run(program=(sys.executable, "-P", "-c", script), env=NO_DAEMON)
     assert done.stdout.splitlines()[-1] == "[]"

@@ -25,17 +25,17 @@ class AtomicFileSet:
         self._journal = os.path.join(home.library, "delivery")
 
     @property
-    def is_open(self) -> bool:
+    def has_journal(self) -> bool:
         """Under way, or cut short. This one needs no lock, and is quick."""
         return os.path.exists(self._journal)
 
     @property
-    def is_promised(self) -> bool:
+    def is_committed(self) -> bool:
         """Some of its files may be in place. This one needs no lock."""
         return len(self._entries()) > 1
 
     @contextmanager
-    def staged(self, pieces: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
+    def stage(self, pieces: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
         """Where each piece lies whole, under a name that no agent reads."""
         self.finish()
         drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(pieces)}
@@ -68,7 +68,7 @@ class AtomicFileSet:
 
     def finish(self) -> None:
         """Completes one that was promised, and clears away one that was not."""
-        if not self.is_open:
+        if not self.has_journal:
             return
         folder, drafts, *_ = *self._entries(), None, None
         # With a draft gone too, somebody has removed the session since.
@@ -88,7 +88,7 @@ class AtomicFileSet:
         _sync_folders_of([self._journal])
 
     def _close(self, folder: str | None) -> None:
-        if self.is_open:
+        if self.has_journal:
             if folder:
                 _sweep(folder)
             os.unlink(self._journal)

@@ -13,7 +13,7 @@ _REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 @contextmanager
-def explained(doing: str, tool: str) -> Iterator[None]:
+def translate_errors(doing: str, tool: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_files import Copy, SavedSession
+from watchd.bookmarks.saved_files import FileCopy, SavedSession
 from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion, digest_of
 from watchd.discovery.registry import SessionRef
 from watchd.index.storage.entries import Said, identity_in, text_of
@@ -26,14 +26,14 @@ class Followed(NamedTuple):
 
 def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
     """Needs the library's lock, and an edition that is settled."""
-    edition, slot_of = shelf.edition(number), session.provider.session_files().slot_of
+    edition, slot_of = shelf.version(number), session.provider.session_files().slot_of
     if (manifest := edition.manifest) is None:
         return Followed(None, 0, [])
     saved = {slot_of(path): path for path in manifest.files}
     with shelf.live_copies(session) as copies:
         fullest = {slot_of(x.path): x for x in sorted(copies, key=lambda x: disk.size_of(x.source))}
-        grown: dict[str, Copy] = {}
-        rewritten: dict[str, Copy] = {}
+        grown: dict[str, FileCopy] = {}
+        rewritten: dict[str, FileCopy] = {}
         for slot, live in fullest.items():
             if (path := saved.get(slot)) is None:
                 grown[live.path] = live
@@ -46,7 +46,7 @@ def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
         if grown:
             _append(edition, manifest, grown)
         if rewritten:
-            number = shelf.add_edition_replacing(number, rewritten)
+            number = shelf.add_version_replacing(number, rewritten)
         whole = [*rewritten.values(), *(x for x in copies if x.path == CONVERSATION)]
         size = sum(os.path.getsize(each.source) for each in whole)
     return Followed(number if grown or rewritten else None, size, [x.path for x in copies])
@@ -54,7 +54,7 @@ def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
 
 def lacks_some(edition: SavedVersion, session: SessionRef) -> bool:
     """Whether the live transcripts hold what the saved ones do not. It is quick if they agree."""
-    provider, listed = session.provider, edition.listed()
+    provider, listed = session.provider, edition.listed_paths()
     if edition.is_transcribed:
         # A file's time is stored with less precision than a float has.
         return (
@@ -79,7 +79,7 @@ def is_ahead(edition: SavedVersion, session: SessionRef) -> bool:
     return saved > session.provider.extent(session.id).size and not lacks_some(edition, session)
 
 
-def _is_longer(live: Copy, edition: SavedVersion, path: str, manifest: Manifest) -> bool:
+def _is_longer(live: FileCopy, edition: SavedVersion, path: str, manifest: Manifest) -> bool:
     """A saved file that is damaged is left as it is, for `doctor` to report."""
     with suppress(FileNotFoundError):
         is_longer = disk.size_of(live.source) > disk.size_of(saved := edition.folder + path)
@@ -109,7 +109,7 @@ def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
     return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, Said))
 
 
-def _append(edition: SavedVersion, manifest: Manifest, grown: dict[str, Copy]) -> None:
+def _append(edition: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy]) -> None:
     """The second manifest is the commit. Until then ``Edition.settle`` undoes it."""
     edition.write_manifest(Manifest(manifest.files, is_growing=True))
     files = dict(manifest.files)

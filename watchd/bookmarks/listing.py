@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import anyio
 
-from watchd.bookmarks.saved_files import SavedSession, label_in, shelf_folders
+from watchd.bookmarks.saved_files import SavedSession, label_in, saved_folders
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 
@@ -14,7 +14,7 @@ class BookmarkList:
         self._home = home
         self._store = store
 
-    def shelf_of(self, bookmark: Bookmark) -> SavedSession:
+    def saved_session(self, bookmark: Bookmark) -> SavedSession:
         return SavedSession(self._home, bookmark.provider, bookmark.session_id)
 
     async def newest_first(self) -> list[Bookmark]:
@@ -32,14 +32,14 @@ class BookmarkList:
         """Needs the library's lock. Labels come first, so that no row is ever without one."""
         for each in (bookmarks := list(bookmarks)):
             if each.edition:
-                await anyio.to_thread.run_sync(self.shelf_of(each).label, each)
+                await anyio.to_thread.run_sync(self.saved_session(each).label, each)
         await self._store.put(bookmarks)
 
     async def forget_purged(self, now: float) -> None:
         await self._store.forget_purged(now)
 
     def _unlisted(self, rows: list[Bookmark]) -> list[Bookmark]:
-        folders = shelf_folders(self._home) - {self.shelf_of(each).folder for each in rows}
+        folders = saved_folders(self._home) - {self.saved_session(each).folder for each in rows}
         labels = {folder: label_in(folder) for folder in folders}
         # Somebody's copy of a shelf has a label too.
-        return [x for folder, x in labels.items() if x and self.shelf_of(x).folder == folder]
+        return [x for folder, x in labels.items() if x and self.saved_session(x).folder == folder]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from watchd.bookmarks import disk, pruned
 from watchd.bookmarks.atomic_add import AtomicFileSet
-from watchd.bookmarks.saved_version import CURE, SavedVersion, told
+from watchd.bookmarks.saved_version import DAMAGE_ADVICE, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.index.storage.tombstones import Tombstones
@@ -20,22 +20,22 @@ from watchd.providers.kit.rewriting import Relocation
 from watchd.store.bookmarks import Outline
 
 
-class Placed(NamedTuple):
+class PlacedFiles(NamedTuple):
     added: list[str]
     #: Those that were there already.
     kept: list[str]
     warnings: list[str]
 
 
-def restore(
+def restore_files(
     edition: SavedVersion, session: SessionRef, outline: Outline, delivery: AtomicFileSet
-) -> Placed:
+) -> PlacedFiles:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
         if session.provider.session_files().files_of(session.id):
-            return Placed([], [], [])
-        raise InvalidArgument(only_readable(session))
-    edition.settle(session, outline)
+            return PlacedFiles([], [], [])
+        raise InvalidArgument(conversation_only_message(session))
+    edition.repair(session, outline)
     damage, own = edition.damage(session, outline), []
     with suppress(Unavailable, FileNotFoundError):
         own = [
@@ -44,7 +44,7 @@ def restore(
     named = (x for x in damage if session.provider.session_at(x) == session.id)
     if damage and (not own or any(named) or damage.keys() & own):
         raise _damaged(edition, damage, session)
-    found = whereabouts(edition, session, without=damage)
+    found = current_paths(edition, session, without=damage)
     transcripts = {path: edition.folder + path for path in own if path in found}
     if not transcripts:
         raise _damaged(edition, {"": "has no readable transcript"}, session)
@@ -57,22 +57,24 @@ def restore(
         if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
     ]
     if damage:
-        warnings.insert(0, f"{told(edition, damage, session.id)} Only sound files were restored.")
+        warnings.insert(
+            0, f"{describe_damage(edition, damage, session.id)} Only sound files were restored."
+        )
     pieces = [OutputFile(path, chunks_of(edition.folder + path)) for path in missing]
-    with delivery.staged(pieces, os.path.dirname(min(transcripts))) as drafts:
+    with delivery.stage(pieces, os.path.dirname(min(transcripts))) as drafts:
         added = delivery.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
-    return Placed(added, kept, warnings)
+    return PlacedFiles(added, kept, warnings)
 
 
 def _damaged(edition: SavedVersion, damage: dict[str, str], session: SessionRef) -> Unavailable:
     return Unavailable(
-        f"{told(edition, damage, session.id)} Nothing was written. "
-        f"`ccwatch show {session.id}` prints what is left. {CURE}"
+        f"{describe_damage(edition, damage, session.id)} Nothing was written. "
+        f"`ccwatch show {session.id}` prints what is left. {DAMAGE_ADVICE}"
     )
 
 
-def only_readable(session: SessionRef) -> str:
+def conversation_only_message(session: SessionRef) -> str:
     return (
         f"{session.provider.title} keeps its sessions in a database, which ccwatch never writes, "
         "so the bookmark has only the conversation, and cannot be restored or exported. "
@@ -80,7 +82,7 @@ def only_readable(session: SessionRef) -> str:
     )
 
 
-def whereabouts(
+def current_paths(
     edition: SavedVersion, session: SessionRef, without: Container[str] = ()
 ) -> dict[str, str | None]:
     """Where the agent has each saved file now, if it has. This one needs no lock."""
@@ -93,7 +95,7 @@ def whereabouts(
     return {path: place_of(path) for path in edition.paths(session) if path not in without}
 
 
-def export(
+def export_files(
     edition: SavedVersion,
     session: SessionRef,
     outline: Outline,
@@ -101,17 +103,17 @@ def export(
     target: SessionRef,
     delivery: AtomicFileSet,
     tombstones: Tombstones,
-) -> Placed:
+) -> PlacedFiles:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.session_files().check_movable()
-    edition.settle(session, outline)
+    edition.repair(session, outline)
     if damage := edition.damage(session, outline):
         raise _damaged(edition, damage, session)
     saved = edition.provider_of(session)
     packing, copies = saved.session_files(), _Copies(target)
     packing.only = {edition.folder + path for path in edition.paths(session)}
     pieces = packing.moved(session.id, move, target.provider.root)
-    with delivery.staged(pieces, os.path.dirname(pieces[0].path)) as drafts:
+    with delivery.stage(pieces, os.path.dirname(pieces[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
             + ([] if packing.has_project_folders else copies.of(path))
@@ -133,7 +135,7 @@ def export(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
             "--new-id makes a session of its own."
         )
-    return Placed(added, kept, warnings)
+    return PlacedFiles(added, kept, warnings)
 
 
 class _Copies:

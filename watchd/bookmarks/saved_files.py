@@ -33,7 +33,7 @@ _LOCK_POLL_SECONDS = 0.05
 _LABEL = "bookmark.json"
 
 
-class Copy(NamedTuple):
+class FileCopy(NamedTuple):
     #: Where it lies, and where the agent had it.
     source: str
     path: str
@@ -41,23 +41,23 @@ class Copy(NamedTuple):
 
 
 class SavedSession:
-    """One session's part of the library. Its methods block, and writing needs ``locked``."""
+    """One session's part of the library. Its methods block, and writing needs ``library_lock``."""
 
     def __init__(self, home: Home, provider: str, session_id: str) -> None:
         self.folder = str(home.library / f"{provider}-{digest(session_id).hex()}")
 
-    def edition(self, number: int | None) -> SavedVersion:
+    def version(self, number: int | None) -> SavedVersion:
         return SavedVersion(f"{self.folder}/{number}")
 
-    def add_edition(self, session: SessionRef) -> tuple[int, list[str]]:
+    def add_version(self, session: SessionRef) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
         packing, slots = session.provider.session_files(), defaultdict(list)
-        damaged: dict[str, tuple[Copy, Digest]] = {}
-        for edition in map(self.edition, reversed(self._numbers())):
+        damaged: dict[str, tuple[FileCopy, Digest]] = {}
+        for edition in map(self.version, reversed(self._numbers())):
             manifest = edition.manifest or Manifest({})
             faults = dict(edition.mismatches(manifest))
             for path in edition.paths(session):
-                slot, copy = packing.slot_of(path), Copy(edition.folder + path, path)
+                slot, copy = packing.slot_of(path), FileCopy(edition.folder + path, path)
                 if path in faults:
                     damaged.setdefault(slot, (copy, manifest.files[path]))
                 else:
@@ -69,14 +69,14 @@ class SavedSession:
             own = CONVERSATION, *session.provider.files.get(session.id, ())
             transcripts, lost = set(map(packing.slot_of, own)), {}
             for slot, copies in slots.items():
-                notes = self._keep(copies, self._next_edition)
+                notes = self._keep(copies, self._next_version)
                 warnings += notes if slot in transcripts else ()
             for slot, (copy, saved) in damaged.items():
                 exists = os.path.isfile(copy.source)
                 if slot not in slots:  # It keeps its digest, so that the damage is still told.
                     lost[copy.path] = saved
                     if exists:
-                        _put(copy, self._next_edition + copy.path)
+                        _put(copy, self._next_version + copy.path)
                     warnings.append(f"The saved {copy.path} is damaged, and the agent has none.")
                 elif not any(digest_of(x.source, saved.size) == saved for x in slots[slot]):
                     aside = f" What is left is kept in {self._set_aside(copy)}." if exists else ""
@@ -85,18 +85,18 @@ class SavedSession:
                     )
             return self._publish(lost), warnings
 
-    def add_edition_replacing(self, number: int, live: Mapping[str, Copy]) -> int:
+    def add_version_replacing(self, number: int, live: Mapping[str, FileCopy]) -> int:
         """That edition, with some of its paths replaced. It is for use within ``live_copies``."""
-        edition = self.edition(number)
+        edition = self.version(number)
         manifest = edition.manifest or Manifest({})
         kept = {path: saved for path, saved in manifest.files.items() if path not in live}
-        for copy in (*live.values(), *(Copy(edition.folder + path, path) for path in kept)):
+        for copy in (*live.values(), *(FileCopy(edition.folder + path, path) for path in kept)):
             if os.path.isfile(copy.source):
-                _put(copy, self._next_edition + copy.path)
+                _put(copy, self._next_version + copy.path)
         return self._publish(kept)
 
     @contextmanager
-    def live_copies(self, session: SessionRef) -> Iterator[list[Copy]]:
+    def live_copies(self, session: SessionRef) -> Iterator[list[FileCopy]]:
         """What the agent has now. The draft of the next edition lasts as long."""
         shutil.rmtree(draft := f"{self.folder}/draft", ignore_errors=True)
         disk.make_folder(draft)
@@ -112,7 +112,7 @@ class SavedSession:
     def keep_only(self, number: int | None) -> None:
         for other in set(self._numbers()) - {number}:
             with suppress(NotADirectoryError):  # A stray file can have a number for its name.
-                shutil.rmtree(self.edition(other).folder)
+                shutil.rmtree(self.version(other).folder)
         for path in Path(self.folder).glob("[0-9]*.json"):
             if path.stem != str(number):
                 path.unlink()
@@ -123,15 +123,15 @@ class SavedSession:
             shutil.rmtree(self.folder)
 
     @property
-    def _next_edition(self) -> str:
+    def _next_version(self) -> str:
         return f"{self.folder}/draft/edition"
 
     def _publish(self, known: Mapping[str, Digest]) -> int:
         """Makes the draft the next edition. Files whose digests are not ``known`` get theirs."""
-        disk.make_folder(draft := self._next_edition)
+        disk.make_folder(draft := self._next_version)
         paths = (path.removeprefix(draft) for path in files_below(draft))
         files = {path: digest_of(draft + path) for path in paths if path not in known}
-        edition = self.edition(number := max(self._numbers(), default=0) + 1)
+        edition = self.version(number := max(self._numbers(), default=0) + 1)
         edition.write_manifest(Manifest({**files, **known}))
         os.rename(draft, edition.folder)
         disk.sync_folder(self.folder)
@@ -142,7 +142,7 @@ class SavedSession:
             return sorted(map(int, filter(str.isdecimal, os.listdir(self.folder))))
         return []
 
-    def _keep(self, copies: Sequence[Copy], draft: str) -> list[str]:
+    def _keep(self, copies: Sequence[FileCopy], draft: str) -> list[str]:
         """The fullest goes into the edition, and any that holds something else is set aside."""
         first = copies[0]  # The last one saved, if any was.
         sequels = [x for x in copies[1:] if disk.continues(x.source, first.source)]
@@ -163,7 +163,7 @@ class SavedSession:
                 notes.append(f"{name} has shrunk, so the longer copy that was saved stays.")
         return notes
 
-    def _set_aside(self, copy: Copy) -> str:
+    def _set_aside(self, copy: FileCopy) -> str:
         content = blake2b(digest_size=8)
         for chunk in chunks_of(copy.source):
             content.update(chunk)
@@ -173,7 +173,7 @@ class SavedSession:
         return path
 
 
-def shelf_folders(home: Home) -> set[str]:
+def saved_folders(home: Home) -> set[str]:
     with suppress(OSError):
         return {str(home.library / name) for name in os.listdir(home.library)}
     return set()
@@ -185,22 +185,25 @@ def label_in(folder: str) -> Bookmark | None:
     return None
 
 
-def _live_copies(session: SessionRef, draft: str) -> list[Copy]:
+def _live_copies(session: SessionRef, draft: str) -> list[FileCopy]:
     packing = session.provider.session_files()
     if not packing.is_in_database(session.id):
-        return [Copy(path, path, is_live=True) for path in packing.files_of(session.id)]
+        return [FileCopy(path, path, is_live=True) for path in packing.files_of(session.id)]
     disk.write_new(path := draft + CONVERSATION, transcription_of(*session))
     written_at = session.provider.written_at(session.id)
     os.utime(path, (written_at, written_at))  # It dates the messages that have no time.
     others = packing.companions(session.id)
-    return [Copy(path, CONVERSATION, is_live=True), *(Copy(x, x, is_live=True) for x in others)]
+    return [
+        FileCopy(path, CONVERSATION, is_live=True),
+        *(FileCopy(x, x, is_live=True) for x in others),
+    ]
 
 
-def _size(copy: Copy) -> int:
+def _size(copy: FileCopy) -> int:
     return os.path.getsize(copy.source)
 
 
-def _put(copy: Copy, path: str) -> None:
+def _put(copy: FileCopy, path: str) -> None:
     disk.make_folder(folder := os.path.dirname(path))
     if not copy.is_live:  # A live file is never linked, since its agent may change it.
         with suppress(OSError):
@@ -213,7 +216,7 @@ def _put(copy: Copy, path: str) -> None:
 
 
 @asynccontextmanager
-async def locked(home: Home, patience: float = math.inf) -> AsyncIterator[None]:
+async def library_lock(home: Home, patience: float = math.inf) -> AsyncIterator[None]:
     """One change at a time, among all processes. The lock needs no right to write.
 
     Raises TimeoutError if another has it for more than ``patience`` seconds.

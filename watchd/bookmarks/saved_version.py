@@ -79,7 +79,7 @@ class SavedVersion(NamedTuple):
         """It has the conversation in ccwatch's own form, which no agent can take back."""
         return os.path.exists(self.folder + CONVERSATION)
 
-    def listed(self) -> list[str]:
+    def listed_paths(self) -> list[str]:
         """As ``paths``, but quick. With no manifest it may name files that were never saved."""
         if manifest := self.manifest:
             return sorted(manifest.files)
@@ -88,7 +88,7 @@ class SavedVersion(NamedTuple):
 
     def paths(self, session: SessionRef) -> list[str]:
         """Where the saved files came from. With no manifest, those that are the session's."""
-        listed = self.listed()
+        listed = self.listed_paths()
         if self.manifest:
             return listed
         if self.is_transcribed:
@@ -108,7 +108,7 @@ class SavedVersion(NamedTuple):
             copy = PortableTranscript(self.folder + CONVERSATION, session.id, session.provider.name)
             copy.refresh(time.monotonic())
             return copy
-        paths = [self.folder + path for path in self.listed()]
+        paths = [self.folder + path for path in self.listed_paths()]
         return session.provider.session_files().copy_under(self.folder, paths, session.id)
 
     def provider_of_subagent(self, subagent: SessionRef) -> Provider | None:
@@ -140,7 +140,7 @@ class SavedVersion(NamedTuple):
             elif found != saved:
                 yield path, "has changed"
 
-    def settle(self, session: SessionRef, outline: Outline) -> None:
+    def repair(self, session: SessionRef, outline: Outline) -> None:
         """Makes a manifest where there is none, and undoes an append that was cut short.
 
         It needs the library's lock. Damage is never given a digest.
@@ -168,10 +168,12 @@ class SavedVersion(NamedTuple):
         return now.message_count > 0 and (now.updated_at or 0) >= (outline.updated_at or 0)
 
 
-def told(edition: SavedVersion, damage: dict[str, str], session_id: str) -> str:
+def describe_damage(edition: SavedVersion, damage: dict[str, str], session_id: str) -> str:
     (path, fault), others = next(iter(damage.items())), len(damage) - 1
     more = f", and {others} more of its files may be affected" * (others > 0)
     return f"The bookmark of {session_id} is damaged: {edition.folder}{path} {fault}{more}."
 
 
-CURE = "Put that file back from a backup, or save the session again if the agent still has it."
+DAMAGE_ADVICE = (
+    "Put that file back from a backup, or save the session again if the agent still has it."
+)

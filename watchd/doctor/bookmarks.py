@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import anyio
 
-from watchd.bookmarks.saved_files import SavedSession, label_in, locked, shelf_folders
-from watchd.bookmarks.saved_version import CURE, told
+from watchd.bookmarks.saved_files import SavedSession, label_in, library_lock, saved_folders
+from watchd.bookmarks.saved_version import DAMAGE_ADVICE, describe_damage
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.doctor.findings import Finding, Setup, ok, problem
 from watchd.doctor.stores import bookmark_rows
@@ -23,7 +23,7 @@ def library(setup: Setup) -> Iterator[Finding]:
     problems = list(_problems(home, bookmarks))
 
     async def again() -> list[Finding]:
-        async with locked(home, _LOCK_SECONDS):
+        async with library_lock(home, _LOCK_SECONDS):
             return list(_problems(home, _bookmarks(home)))
 
     if problems and home.library.is_dir():  # A save may have been under way.
@@ -34,7 +34,7 @@ def library(setup: Setup) -> Iterator[Finding]:
 
 
 def _bookmarks(home: Home) -> list[Bookmark]:
-    labels = filter(None, map(label_in, sorted(shelf_folders(home))))
+    labels = filter(None, map(label_in, sorted(saved_folders(home))))
     found = {(x.provider, x.session_id): x for x in (*labels, *bookmark_rows(home))}
     return [each for each in found.values() if each.edition and not each.deleted_at]
 
@@ -42,13 +42,13 @@ def _bookmarks(home: Home) -> list[Bookmark]:
 def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
     roster = ProviderRegistry(home)
     for each in (each for each in bookmarks if each.provider in roster.names):
-        edition = SavedSession(home, each.provider, each.session_id).edition(each.edition)
+        edition = SavedSession(home, each.provider, each.session_id).version(each.edition)
         session = SessionRef(
             roster.at_place(each.provider, each.place, each.session_id), each.session_id
         )
         facts = {"path": edition.folder, "session_id": each.session_id}
         if damage := edition.damage(session, each.outline):
-            yield problem(told(edition, damage, each.session_id), CURE, **facts)
+            yield problem(describe_damage(edition, damage, each.session_id), DAMAGE_ADVICE, **facts)
         elif not (edition.manifest or edition.awaits_digests):
             cure = "Delete it. New digests are then made of the files as they are."
             yield problem(f"The list of digests {edition.manifest_path} is damaged.", cure, **facts)

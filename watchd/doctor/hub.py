@@ -9,7 +9,7 @@ from watchd.client import control
 from watchd.client.connection import Connection, Json, Lost, Unusable
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import Unavailable
-from watchd.hub.membership import Membership, Refused
+from watchd.hub.membership import HubRefused, Membership
 from watchd.system.sandbox import in_sandbox
 
 _FROM_THE_DAEMON = "The daemon keeps trying. After mending this, see `ccwatch hub status`."
@@ -22,7 +22,7 @@ def hub(setup: Setup) -> Iterator[Finding]:
     try:
         _probe(membership)
     except Unavailable as error:
-        if in_sandbox() and not isinstance(error, Refused):
+        if in_sandbox() and not isinstance(error, HubRefused):
             message = "The hub is out of reach from this sandbox."
             yield warning(message, "Use the MCP tools, which run outside it.", **facts)
         else:

@@ -10,8 +10,8 @@ from watchd.hub.db import schema
 from watchd.hub.db.connect import dial, translate_errors
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, as_json
 from watchd.hub.membership import Membership, birthplace_of
-from watchd.hub.messages import Status
-from watchd.hub.send.redaction import admits
+from watchd.hub.messages import SentStatus
+from watchd.hub.send.redaction import is_project_shared
 from watchd.settings.paths import Home
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
@@ -29,14 +29,16 @@ _FORGET_STATES = """
 _SENT = "SELECT id, cwd, project FROM sessions WHERE host = %(host)s"
 _WITHHOLD = """UPDATE followings SET status = %s::jsonb, rested_at = NULL, revision = NULL
                WHERE session = ANY (%s::bigint[])"""
-_WITHHELD = Status(problem="Its project is no longer shared. Join there again with it in --only.")
+_WITHHELD = SentStatus(
+    problem="Its project is no longer shared. Join there again with it in --only."
+)
 # If a copy of a home gives the name up, the original takes it back when it next checks in.
 _GIVE_UP = """
     UPDATE hosts SET machine = NULL, heard_at = NULL, former_machine = %(former)s
     WHERE name = %(host)s AND machine = %(machine)s"""
 
 
-def proposed(
+def propose_membership(
     home: Home, connection: dict[str, str], name: str | None, only: list[str] | None
 ) -> Membership:
     before = _earlier(home)
@@ -83,7 +85,9 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
                     old = {"host": before.host, "former": before.machine}
                     await connection.execute(_GIVE_UP, values | old)
                 sent = await (await connection.execute(_SENT, values)).fetchall()
-                withheld = [number for number, *where in sent if not admits(membership, *where)]
+                withheld = [
+                    number for number, *where in sent if not is_project_shared(membership, *where)
+                ]
                 await connection.execute(_WITHHOLD, (as_json(_WITHHELD), withheld))
                 if commit:  # A name that is claimed and not remembered would seem taken.
                     membership.save(home)
@@ -92,12 +96,12 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
     return len(withheld)
 
 
-async def leave(link: Pool, *, purge: bool) -> int:
+async def leave(pool: Pool, *, purge: bool) -> int:
     """Returns how many sessions were removed from the hub."""
-    membership = link.membership
-    former = membership.machine if membership.is_copy_in(link.home) else None
+    membership = pool.membership
+    former = membership.machine if membership.is_copy_in(pool.home) else None
     values = {"host": membership.host, "machine": membership.machine, "former": former}
-    connection = await link.connect(membership)
+    connection = await pool.connect(membership)
     try:
         with translate_errors(membership, _PURGE_SECONDS if purge else None):
             async with connection.transaction():

@@ -9,7 +9,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.errors import InvalidArgument, Unavailable, WatchError
-from watchd.hub.membership import Membership, Refused
+from watchd.hub.membership import HubRefused, Membership
 from watchd.index.ingest.indexer import Indexer
 from watchd.settings.paths import Home
 from watchd.util.log import log
@@ -86,7 +86,7 @@ class LazyHub:
             if (membership := self.membership) != serving:
                 try:
                     hub = await self.load()
-                    hub.nudges.restart()
+                    hub.listener.restart()
                     hub.outbox.start()
                     serving = membership
                 except (WatchError, OSError) as error:
@@ -99,7 +99,7 @@ class LazyHub:
 
     def close(self) -> None:
         if self._hub:
-            self._hub.link.close()
+            self._hub.pool.close()
 
 
 def require_extra() -> None:
@@ -107,7 +107,7 @@ def require_extra() -> None:
     try:
         import_module("psycopg")
     except ImportError:
-        raise Refused(
+        raise HubRefused(
             "A hub needs the `hub` extra. Install ccwatch again with it, as in "
             "`uv tool install --force '.[hub]'` in its checkout."
         ) from None

@@ -15,7 +15,7 @@ from watchd.settings.paths import Home
 HUB_AT = "The hub at "
 
 
-class Refused(Unavailable):
+class HubRefused(Unavailable):
     """Trying again will not help: a person has to put something right."""
 
 
@@ -70,8 +70,8 @@ class Membership(Struct, frozen=True):
         """A copy of a whole disk cannot be told from its original."""
         return self.birthplace not in ("", birthplace_of(home))
 
-    def name_lost(self) -> Refused:
-        return Refused(
+    def name_lost(self) -> HubRefused:
+        return HubRefused(
             f"This machine no longer has the name {self.host} in the hub. "
             "Run `ccwatch hub join URL --name OTHER`."
         )
@@ -110,7 +110,7 @@ def _parsed(path: Path, _version: object) -> Membership:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Membership)
     except (OSError, ValueError):
-        raise Refused(f"{path} cannot be read. Run `ccwatch hub join URL` again.") from None
+        raise HubRefused(f"{path} cannot be read. Run `ccwatch hub join URL` again.") from None
 
 
 def _replace(path: Path, content: bytes, *, durably: bool) -> None:

@@ -18,7 +18,7 @@ GAP, MOVE = "gap", "move"
 _FIRST_FAILURE_KINDS = ("rate_limit", "auth", "server", "other")
 
 
-class Remote(NamedTuple):
+class RemoteSession(NamedTuple):
     session_id: str
     host: str
     #: Its number in the hub; 0 if the hub has not heard of it.
@@ -29,7 +29,7 @@ class Remote(NamedTuple):
         return f"{self.session_id}@{self.host}"
 
     @classmethod
-    def of(cls, name: str) -> "Remote":
+    def of(cls, name: str) -> "RemoteSession":
         """The host is empty if none is given."""
         session_id, at, host = scrub(name.strip()).rpartition("@")
         return cls(session_id, host) if at else cls(host, "")
@@ -69,7 +69,7 @@ class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
         return event
 
 
-class Move(Struct, frozen=True, kw_only=True):
+class SessionMove(Struct, frozen=True, kw_only=True):
     """The session's turn, or its terminal, goes on in another session of the same machine."""
 
     kind: str = MOVE
@@ -114,10 +114,10 @@ class WorkStatus(Struct, frozen=True, omit_defaults=True):
     gone: ActiveState | None = None
     closed: ActiveState | None = None
     #: Where the conversation goes on, according to its transcript.
-    move: Move | None = None
+    move: SessionMove | None = None
 
 
-class Status(Struct, frozen=True, omit_defaults=True):
+class SentStatus(Struct, frozen=True, omit_defaults=True):
     state: State = State.UNKNOWN
     #: The fields that `ps` shows.
     glance: dict[str, Any] = {}
@@ -138,12 +138,12 @@ class Status(Struct, frozen=True, omit_defaults=True):
     #: A process is seen to hold the session.
     is_held: bool = False
     #: Where its running turn goes on.
-    move: Move | None = None
+    move: SessionMove | None = None
 
     def work_for(self, watch: Watch) -> WorkStatus:
         return self.works[watch.ignore_background] if self.works else WorkStatus()
 
-    def move_for(self, watch: Watch) -> Move | None:
+    def move_for(self, watch: Watch) -> SessionMove | None:
         return self.work_for(watch).move if watch.wants(Condition.DONE) else self.move
 
     @property

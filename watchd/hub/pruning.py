@@ -30,17 +30,17 @@ _REMOVE = "CALL prune_each(%(some)s::bigint[], %(pattern)s::text, {span}, %(chos
 _SPAN = "numrange(%(after)s::text::numeric, %(before)s::text::numeric)"
 
 
-async def prune(link: Pool, sieve: HubFilters, matching: str | None, *, remove: bool) -> Json:
-    parts = {"sessions": SESSIONS, "on_sessions": sieve.on_sessions, "span": _SPAN}
-    values = sieve.values | {"pattern": literally(matching or "")}
-    rows = await link.rows(_HOLDING.format(**parts), values, seconds=SLOW_SECONDS)
+async def prune(pool: Pool, filters: HubFilters, matching: str | None, *, remove: bool) -> Json:
+    parts = {"sessions": SESSIONS, "on_sessions": filters.on_sessions, "span": _SPAN}
+    values = filters.values | {"pattern": literally(matching or "")}
+    rows = await pool.rows(_HOLDING.format(**parts), values, seconds=SLOW_SECONDS)
     counts: dict[int, int] = dict(rows)
     numbers = list(counts)
-    heads = await sessions.described(link, numbers[:_SESSIONS_SHOWN])
+    heads = await sessions.describe(pool, numbers[:_SESSIONS_SHOWN])
     for start in range(0, len(numbers) if remove else 0, _SESSIONS_AT_ONCE):
         values["some"] = numbers[start : start + _SESSIONS_AT_ONCE]
-        [(values["chosen"],)] = await link.rows(_CHOSEN.format(**parts), values)
-        await link.rows(_REMOVE.format(**parts), values, seconds=SLOW_SECONDS)
+        [(values["chosen"],)] = await pool.rows(_CHOSEN.format(**parts), values)
+        await pool.rows(_REMOVE.format(**parts), values, seconds=SLOW_SECONDS)
     return {
         "session_count": len(counts),
         "entry_count": sum(counts.values()),

@@ -99,7 +99,7 @@ class RememberedWatches:
     async def _look(self, context: Context, cursor: str, watch: Watch) -> Status:
         """Reading consumes nothing, so whoever owns the watch still gets these events."""
         is_shared = any(isinstance(target, HubTarget) for target in watch.targets)
-        if is_shared and (await self._gate.open()).link.trouble:
+        if is_shared and (await self._gate.open()).pool.last_error:
             return Status.UNKNOWN
         completion, watch = Completion(watch), replace(watch, fail_fast=False)
         while True:

@@ -179,11 +179,11 @@ class Service:
 
             members, reading = (
                 HubMembers(hub, self.gate, self._desk),
-                HubReading(hub.link, hub.nudges),
+                HubReading(hub.pool, hub.listener),
             )
             own = members.join, members.status, members.sync
             shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
-            watching = HubWatches(hub.link, self.watches, self._elsewhere)
+            watching = HubWatches(hub.pool, self.watches, self._elsewhere)
             methods = (*own, *shared, watching.arm, watching.wait)
             self._methods |= _with_types({f"hub_{each.__name__}": each for each in methods})
 

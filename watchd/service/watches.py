@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
-from watchd.hub.messages import Remote
+from watchd.hub.messages import RemoteSession
 from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.service.hub.targets import RemoteTargets
@@ -200,13 +200,13 @@ class Watches:
 
     async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
         named = await self._elsewhere.named_in(context, request, watch)
-        local = [each for each in named if not isinstance(each, Remote)]
+        local = [each for each in named if not isinstance(each, RemoteSession)]
         here = await self._arm_local(context, local, request, watch)
-        remotes = [each for each in named if isinstance(each, Remote)]
+        remotes = [each for each in named if isinstance(each, RemoteSession)]
         there = await self._elsewhere.arm_sessions(remotes, watch, request)
         armed = arming.Armed([], [], here.warnings + there.warnings)
         for each in named:
-            part = there if isinstance(each, Remote) else here
+            part = there if isinstance(each, RemoteSession) else here
             armed.targets.append(part.targets.pop(0))
             armed.views.append(part.views.pop(0))
         if self._elsewhere.gate.membership and any(map(_is_expected_id, armed.targets)):
@@ -283,8 +283,8 @@ class Watches:
     async def _as_watched(self, context: Context, name: str, watched: set[str]) -> str:
         if name in watched:
             return name
-        given = Remote.of(name)
-        for remote in (Remote.of(each) for each in watched if "@" in each):
+        given = RemoteSession.of(name)
+        for remote in (RemoteSession.of(each) for each in watched if "@" in each):
             if remote.session_id.startswith(given.session_id) and given.host in ("", remote.host):
                 return remote.name
         here = self._elsewhere.local_name(name)

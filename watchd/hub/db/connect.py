@@ -12,7 +12,7 @@ from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.hub.membership import HUB_AT, Membership, Refused
+from watchd.hub.membership import HUB_AT, HubRefused, Membership
 
 Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 
@@ -39,18 +39,22 @@ _AGAIN = "and run `ccwatch hub join` with it"
 _CURES: list[tuple[str, type[Unavailable], str]] = [
     (
         "password authentication failed|no password supplied",
-        Refused,
+        HubRefused,
         f"Put the role's password in the URL, in PGPASSWORD or in ~/.pgpass, {_AGAIN}.",
     ),
     (
         "certificate|private key file",
-        Refused,
+        HubRefused,
         "Use the host name that is in the server's certificate, add "
         f"sslrootcert=FILE to the URL for the authority that signed it, {_AGAIN}.",
     ),
-    ("does not support SSL", Refused, "Set `ssl = on` on the server, with a certificate."),
-    ("not permitted to log in", Refused, "Ask whoever runs the hub to give that role LOGIN."),
-    ("pg_hba.conf", Refused, "Add a `hostssl` line for this machine to the server's pg_hba.conf."),
+    ("does not support SSL", HubRefused, "Set `ssl = on` on the server, with a certificate."),
+    ("not permitted to log in", HubRefused, "Ask whoever runs the hub to give that role LOGIN."),
+    (
+        "pg_hba.conf",
+        HubRefused,
+        "Add a `hostssl` line for this machine to the server's pg_hba.conf.",
+    ),
     (
         '(database|role) ".*" does not exist',
         Unavailable,
@@ -117,7 +121,7 @@ def translate_errors(membership: Membership, seconds: float | None = None) -> It
     except (errors.InvalidSchemaName, errors.UndefinedTable):
         raise Unavailable(f"{hub} has no tables. Run `ccwatch hub join` again.") from None
     except errors.InsufficientPrivilege as error:
-        raise Refused(
+        raise HubRefused(
             f"{hub} says: {error.diag.message_primary}. Connect as the role that owns the "
             "database, or as a member of it."
         ) from None

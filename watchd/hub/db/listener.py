@@ -14,7 +14,7 @@ from watchd.errors import Unavailable, WatchError
 from watchd.hub.db.connect import Connection, translate_errors
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
-from watchd.hub.messages import Remote, Stall
+from watchd.hub.messages import RemoteSession, Stall
 from watchd.tail.notify import Callback
 from watchd.util.batching import Batcher, as_watch_error
 
@@ -26,7 +26,7 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 2.0
 _NUDGES, _TALK = "ccwatch", "ccwatch_talk"
 
 
-class Question(Struct, tag=True):
+class HostQuestion(Struct, tag="Question"):
     """Asks a session's machine to send all that it has of it now."""
 
     token: str
@@ -36,7 +36,7 @@ class Question(Struct, tag=True):
     for_prose: bool = False
 
 
-class Reply(Struct, tag=True):
+class HostReply(Struct, tag="Reply"):
     token: str
     is_shared: bool
     stall: Stall | None = None
@@ -45,15 +45,15 @@ class Reply(Struct, tag=True):
 
 
 class Listener:
-    def __init__(self, link: Pool, tasks: TaskGroup) -> None:
+    def __init__(self, pool: Pool, tasks: TaskGroup) -> None:
         #: Set while it listens. ``lost`` is set, and replaced, each time that ends.
         self.listening, self.lost = anyio.Event(), anyio.Event()
-        self.on_question: Callable[[Question], None] | None = None
+        self.on_question: Callable[[HostQuestion], None] | None = None
         #: How many sessions are still to be sent. None while their states cannot be vouched for.
         self.unsent: Callable[[], int | None] = lambda: None
-        self._link, self._tasks = link, tasks
+        self._pool, self._tasks = pool, tasks
         self._bells: defaultdict[str, set[Callback]] = defaultdict(set)
-        self._awaited: dict[str, Callable[[Reply], None]] = {}
+        self._awaited: dict[str, Callable[[HostReply], None]] = {}
         self._say = Batcher(self._say_all, tasks)
         self._attempt: anyio.CancelScope | None = None
 
@@ -75,12 +75,12 @@ class Listener:
         if not self._bells[stream]:
             del self._bells[stream]
 
-    async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, Reply]:
+    async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, HostReply]:
         """The replies that come in time."""
-        tokens = {secrets.token_hex(8): Remote.of(stream) for stream in streams}
-        replies, complete = dict[str, Reply](), anyio.Event()
+        tokens = {secrets.token_hex(8): RemoteSession.of(stream) for stream in streams}
+        replies, complete = dict[str, HostReply](), anyio.Event()
 
-        def note(reply: Reply) -> None:
+        def note(reply: HostReply) -> None:
             replies[tokens[reply.token].name] = reply
             if len(replies) == len(tokens):
                 complete.set()
@@ -91,7 +91,9 @@ class Listener:
             with anyio.move_on_after(ASK_SECONDS), suppress(Unavailable):
                 await self.listening.wait()
                 while left := [pair for pair in tokens.items() if pair[1].name not in replies]:
-                    await self._say([Question(t, x.session_id, x.host, for_prose) for t, x in left])
+                    await self._say(
+                        [HostQuestion(t, x.session_id, x.host, for_prose) for t, x in left]
+                    )
                     with anyio.move_on_after(_ASK_AGAIN_SECONDS):
                         await complete.wait()
         finally:
@@ -99,13 +101,13 @@ class Listener:
                 del self._awaited[token]
         return replies
 
-    async def reply(self, reply: Reply) -> None:
+    async def reply(self, reply: HostReply) -> None:
         await self._say([reply])
 
-    async def _say_all(self, groups: list[list[Question | Reply]]) -> list[None]:
+    async def _say_all(self, groups: list[list[HostQuestion | HostReply]]) -> list[None]:
         lines = [as_json(each) for group in groups for each in group]
         sql = "SELECT pg_notify(%s, line) FROM unnest(%s::text[]) AS line"
-        await self._link.rows(sql, (_TALK, lines), urgent=True)
+        await self._pool.rows(sql, (_TALK, lines), urgent=True)
         return [None] * len(groups)
 
     async def _keep_listening(self) -> None:
@@ -113,33 +115,33 @@ class Listener:
         while True:
             with anyio.CancelScope() as self._attempt:
                 try:
-                    await self._listen(self._link.membership)
+                    await self._listen(self._pool.membership)
                 except Exception as error:
                     trouble: WatchError = as_watch_error(error)
-                    self._link.trouble = trouble if isinstance(trouble, Unavailable) else None
+                    self._pool.last_error = trouble if isinstance(trouble, Unavailable) else None
             if self.listening.is_set():
                 pause = _FIRST_RETRY_SECONDS
                 self.lost.set()
                 self.listening, self.lost = anyio.Event(), anyio.Event()
-            self._link.close()
+            self._pool.close()
             self._ring_all()
             await anyio.sleep(pause)
             pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
     async def _listen(self, membership: Membership) -> None:
-        connection = await self._link.connect(membership)
+        connection = await self._pool.connect(membership)
         try:
             with translate_errors(membership):
                 await connection.execute(f"LISTEN {_NUDGES}; LISTEN {_TALK}")
-            identity = await self._link.check_in(connection, membership)
+            identity = await self._pool.check_in(connection, membership)
             self.listening.set()
-            while self._link.membership == membership:
+            while self._pool.membership == membership:
                 self._ring_all()
                 with translate_errors(membership, 2 * BEAT_SECONDS + 1):
                     await self._hear(connection, membership.host)
-                if await self._link.check_in(connection, membership, self.unsent()) != identity:
+                if await self._pool.check_in(connection, membership, self.unsent()) != identity:
                     return  # It was restored under this connection, and lacks what was sent.
-                self._link.close(only_unused=True)
+                self._pool.close(only_unused=True)
         finally:
             connection.pgconn.finish()
 
@@ -150,10 +152,10 @@ class Listener:
                     bell()
                 continue
             with suppress(msgspec.DecodeError):  # A later version may have more to say.
-                said = msgspec.json.decode(notice.payload, type=Question | Reply)
-                if isinstance(said, Reply) and said.token in self._awaited:
+                said = msgspec.json.decode(notice.payload, type=HostQuestion | HostReply)
+                if isinstance(said, HostReply) and said.token in self._awaited:
                     self._awaited[said.token](said)
-                elif isinstance(said, Question) and said.host == host and self.on_question:
+                elif isinstance(said, HostQuestion) and said.host == host and self.on_question:
                     self.on_question(said)
 
     def _ring_all(self) -> None:

@@ -46,7 +46,7 @@ class Pool:
     def __init__(self, home: Home) -> None:
         self.home = home
         #: Why the last attempt failed, if it did.
-        self.trouble: Unavailable | None = None
+        self.last_error: Unavailable | None = None
         self._idle: list[_Idle] = []
         self._shared = anyio.Semaphore(_SHARED_CONNECTIONS, fast_acquire=True)
 
@@ -72,7 +72,7 @@ class Pool:
                 fresh = await self.connect(membership)
                 return await self._run(fresh, membership, sql, values, seconds)
             except Unavailable as error:
-                self.trouble = error
+                self.last_error = error
                 raise
 
     async def store(self, function: str, batch: object, seconds: float = 0.0) -> list[bool]:
@@ -83,7 +83,7 @@ class Pool:
         sql = f"SELECT {function}(%s, %s, %s::jsonb)"
         return [ok for (ok,) in await self.rows(sql, values, seconds=seconds, urgent=True)]
 
-    async def vouch(self, unsent: int) -> None:
+    async def heartbeat(self, unsent: int) -> None:
         """Says at once what the next check-in would."""
         sql = "UPDATE hosts SET heard_at = now(), unsent = %s WHERE name = %s AND machine = %s"
         await self.rows(sql, (unsent, self.membership.host, self.membership.machine), urgent=True)
@@ -117,7 +117,7 @@ class Pool:
         if count is None:
             raise membership.name_lost()
         CheckIns(identity, membership.host, count).save(self.home)
-        self.trouble = None
+        self.last_error = None
         return str(identity)
 
     async def _take_name_back(self, connection: Connection, membership: Membership) -> bool:
@@ -155,7 +155,7 @@ class Pool:
             found = await connection.execute(sql.encode(), values or None, prepare=prepare)
             rows = await found.fetchall() if found.description else []
         self._idle.append(_Idle(connection, membership, time.monotonic()))
-        self.trouble = None
+        self.last_error = None
         return rows
 
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from watchd import __version__
 from watchd.hub.db.connect import Connection
-from watchd.hub.membership import Refused
+from watchd.hub.membership import HubRefused
 
 #: In order. The schema's version is how many of them have run.
 MIGRATIONS = [
@@ -17,11 +17,11 @@ _LOCK = int.from_bytes(b"ccwatch")
 
 def check_server(connection: Connection) -> None:
     if (major := connection.info.server_version // 10000) < _OLDEST_SERVER:
-        raise Refused(
+        raise HubRefused(
             f"The server runs PostgreSQL {major}. Upgrade it to {_OLDEST_SERVER} or later."
         )
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
-        raise Refused(
+        raise HubRefused(
             f"The database's encoding is {encoding}, which cannot hold every text. "
             "Make one with `createdb --encoding=UTF8 --template=template0 NAME`."
         )
@@ -32,7 +32,7 @@ async def version_of(connection: Connection) -> int:
     found = await connection.execute("SELECT version, oldest_user FROM meta")
     version, oldest_user = await found.fetchone() or (0, 0)
     if oldest_user > len(MIGRATIONS):
-        raise Refused(
+        raise HubRefused(
             f"A newer ccwatch has taken the hub's schema to version {version}, and ccwatch "
             f"{__version__} knows only {len(MIGRATIONS)}. Upgrade ccwatch on this machine."
         )

@@ -9,8 +9,8 @@ from msgspec import Struct, field
 
 from watchd.errors import IdempotencyConflict, Unavailable, WatchError
 from watchd.hub.db.pool import Pool, as_json
-from watchd.hub.membership import Refused
-from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, Move, SentEvent, Status
+from watchd.hub.membership import HubRefused
+from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, SentEvent, SentStatus, SessionMove
 from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.util.batching import Batcher
 from watchd.watch.cursor import HUB_PREFIX
@@ -54,7 +54,7 @@ _PAGES = f"""
     ORDER BY place"""
 
 
-class Want(Struct, frozen=True):
+class StreamQuery(Struct, frozen=True):
     name: str
     after: int = 0
     kinds: tuple[str, ...] = ()
@@ -65,16 +65,16 @@ class Want(Struct, frozen=True):
     since: float = 0.0
 
 
-class Entry(NamedTuple):
+class StreamEntry(NamedTuple):
     """With no gap, move or event, it did not fit in the page."""
 
     sequence: int
     gap: GapReason | None
-    move: Move | None
+    move: SessionMove | None
     event: SentEvent | None
 
 
-class Page(Struct):
+class StreamPage(Struct):
     identity: str
     #: The stream's; 0 if there is none.
     id: int
@@ -83,12 +83,12 @@ class Page(Struct):
     provider: str | None
     project_key: str | None
     is_ready: bool
-    status: Status
+    status: SentStatus
     has_left: bool
     #: Both on the database's clock.
     now: float
     heard_at: float
-    entries: list[Entry]
+    entries: list[StreamEntry]
     fetched_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -115,16 +115,16 @@ class _Send(Struct):
 
 
 class Streams:
-    def __init__(self, link: Pool, tasks: TaskGroup) -> None:
+    def __init__(self, pool: Pool, tasks: TaskGroup) -> None:
         self.page = Batcher(self.pages, tasks)
-        self._link = link
+        self._pool = pool
         self._post = Batcher(self._post_all, tasks)
 
-    async def pages(self, wants: list[Want]) -> list[Page]:
+    async def pages(self, wants: list[StreamQuery]) -> list[StreamPage]:
         distinct = list(dict.fromkeys(wants))
         values = [as_json(distinct)]
-        rows = await self._link.rows(_PAGES, values, seconds=_PAGE_SECONDS, urgent=True)
-        pages = (msgspec.json.decode(text, type=Page) for (text,) in rows)
+        rows = await self._pool.rows(_PAGES, values, seconds=_PAGE_SECONDS, urgent=True)
+        pages = (msgspec.json.decode(text, type=StreamPage) for (text,) in rows)
         return list(map(dict(zip(distinct, pages, strict=True)).__getitem__, wants))
 
     async def send(
@@ -139,12 +139,12 @@ class Streams:
             signal_id=signal_id,
             from_session_id=sender,
             body=body,
-            host=self._link.membership.host,
+            host=self._pool.membership.host,
         )
         try:
             first_id, is_same = await self._post(_Send(key or f"\n{signal_id}", event))
         except WatchError as error:
-            if isinstance(error, Refused) or not isinstance(error, Unavailable):
+            if isinstance(error, HubRefused) or not isinstance(error, Unavailable):
                 raise
             raise Unavailable(
                 f"{error} The signal is not queued. Send it again; with a key, that is safe "
@@ -156,4 +156,4 @@ class Streams:
 
     async def _post_all(self, sends: list[_Send]) -> list[tuple[str, bool]]:
         sql = "SELECT signal_id, is_same FROM post(%s::jsonb) ORDER BY place"
-        return await self._link.rows(sql, [as_json(sends)], urgent=True)
+        return await self._pool.rows(sql, [as_json(sends)], urgent=True)

@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, Unavailable
-from watchd.hub.db.listener import Listener, Reply
+from watchd.hub.db.listener import HostReply, Listener
 from watchd.hub.db.pool import Pool
-from watchd.hub.db.streams import Page, Streams, Want
-from watchd.hub.messages import Remote, SentEvent
+from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
+from watchd.hub.messages import RemoteSession, SentEvent
 from watchd.hub.read.page_reader import view_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, lacks_done
 from watchd.model import Condition, EventKind, State
@@ -47,7 +47,7 @@ End = tuple[int, dict[str, Any]]
 
 
 async def arm_channels(streams: Streams, names: Sequence[str], since: str) -> list[HubTarget]:
-    pages = await streams.pages([Want(name) for name in names]) if names else []
+    pages = await streams.pages([StreamQuery(name) for name in names]) if names else []
     return [
         _target(name, page, page.expired if since == "start" else page.last)
         for name, page in zip(names, pages, strict=True)
@@ -55,19 +55,19 @@ async def arm_channels(streams: Streams, names: Sequence[str], since: str) -> li
 
 
 async def arm_sessions(
-    link: Pool,
+    pool: Pool,
     streams: Streams,
-    nudges: Listener,
-    remotes: Sequence[Remote],
+    listener: Listener,
+    remotes: Sequence[RemoteSession],
     watch: Watch,
     request: Request,
 ) -> Armed:
     """Each machine is first asked to send what it has, so that nothing old can pass for news."""
-    replies = await nudges.ask([each.name for each in remotes])
-    pages = await streams.pages([Want(each.name) for each in remotes])
-    turns = await _last_ends(link, pages, [EventKind.TURN_END.value], watch)
+    replies = await listener.ask([each.name for each in remotes])
+    pages = await streams.pages([StreamQuery(each.name) for each in remotes])
+    turns = await _last_ends(pool, pages, [EventKind.TURN_END.value], watch)
     counts_works = watch.wants(Condition.DONE) and request.since == "prompt"
-    works = await _last_ends(link, pages, list(WORK_ENDS), watch) if counts_works else turns
+    works = await _last_ends(pool, pages, list(WORK_ENDS), watch) if counts_works else turns
     armed, warned = Armed([], [], []), defaultdict(list)
     for remote, page in zip(remotes, pages, strict=True):
         reply = replies.get(remote.name)
@@ -82,11 +82,11 @@ async def arm_sessions(
 
 
 async def _last_ends(
-    link: Pool, pages: list[Page], kinds: list[str], watch: Watch
+    pool: Pool, pages: list[StreamPage], kinds: list[str], watch: Watch
 ) -> dict[int, list[End]]:
     ends: dict[int, list[End]] = {page.id: [] for page in pages}
     values = [x.id for x in pages], [x.last for x in pages], kinds, watch.ignore_background
-    for stream, sequence, event in await link.rows(_LAST_ENDS, values):
+    for stream, sequence, event in await pool.rows(_LAST_ENDS, values):
         ends[stream].append((sequence, event))
     return ends
 
@@ -96,9 +96,9 @@ class _Start:
 
     def __init__(
         self,
-        remote: Remote,
-        page: Page,
-        reply: Reply | None,
+        remote: RemoteSession,
+        page: StreamPage,
+        reply: HostReply | None,
         turn_ends: list[End],
         ends: list[End],
         watch: Watch,
@@ -227,5 +227,5 @@ class _Start:
             yield PROCESS_UNSEEN
 
 
-def _target(name: str, page: Page, after: int) -> HubTarget:
+def _target(name: str, page: StreamPage, after: int) -> HubTarget:
     return HubTarget(name, bytes.fromhex(page.identity), page.id, after)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from watchd.errors import NotFound
-from watchd.hub.messages import Move, Remote
+from watchd.hub.messages import RemoteSession, SessionMove
 from watchd.hub.read.work import OPENING_SECONDS
 from watchd.watch.cursor import HubTarget, pack_id
 from watchd.watch.sources.base import ReadResult, Source
@@ -14,7 +14,7 @@ from watchd.watch.sources.base import ReadResult, Source
 _MOST_MOVES = 20
 
 
-class FollowingSource:
+class FollowingHubSource:
     def __init__(self, target: HubTarget, open_source: Callable[[HubTarget], Source]) -> None:
         self._source, self._open, self._moves = open_source(target), open_source, 0
 
@@ -32,13 +32,13 @@ class FollowingSource:
         return reading
 
 
-def with_terminal(target: HubTarget, move: Move) -> HubTarget:
+def with_terminal(target: HubTarget, move: SessionMove) -> HubTarget:
     """A session that is resumed in place has a past, which is no news."""
     skips_before = max(move.since, target.since)
     return replace(_in_successor(target, move), since=move.seen_at, skips_before=skips_before)
 
 
-def with_turn(target: HubTarget, move: Move, now: float) -> HubTarget:
+def with_turn(target: HubTarget, move: SessionMove, now: float) -> HubTarget:
     """The new transcript gives no events for what it has copied, and is about to be opened."""
     return replace(
         _in_successor(target, move),
@@ -49,14 +49,14 @@ def with_turn(target: HubTarget, move: Move, now: float) -> HubTarget:
     )
 
 
-def _in_successor(target: HubTarget, move: Move) -> HubTarget:
+def _in_successor(target: HubTarget, move: SessionMove) -> HubTarget:
     if move.successor_id is None:
         raise NotFound(
             f"{target.name} goes on in a session that {target.host} does not share. Wait for it "
             "on that machine, or have the machine join again with that project in `--only`."
         )
     return HubTarget(
-        Remote(move.successor_id, target.host).name,
+        RemoteSession(move.successor_id, target.host).name,
         target.store,
         predecessor=target.predecessor or pack_id(target.session_id),
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.db.pool import Pool
-from watchd.hub.messages import Remote
+from watchd.hub.messages import RemoteSession
 from watchd.resolve import MIN_PREFIX
 from watchd.tail.records import scrub
 
@@ -25,14 +25,14 @@ _HOSTS = """SELECT name FROM hosts
             WHERE machine IS NOT NULL OR EXISTS (SELECT FROM sessions WHERE host = hosts.name)"""
 
 
-async def look_up(link: Pool, names: Sequence[str]) -> list[Remote]:
+async def look_up(pool: Pool, names: Sequence[str]) -> list[RemoteSession]:
     """Each as it was given, where the hub has nothing that fits. A host must be known."""
-    given = list(map(Remote.of, names))
-    rows = await link.rows(_SESSIONS, ([x.session_id for x in given], [x.host for x in given]))
+    given = list(map(RemoteSession.of, names))
+    rows = await pool.rows(_SESSIONS, ([x.session_id for x in given], [x.host for x in given]))
     found = []
     for place, wanted in enumerate(given, 1):
         own = [row[1:] for row in rows if row[0] == place]
-        nearest = {Remote(*row[:3]) for row in own if row[3] == min(each[3] for each in own)}
+        nearest = {RemoteSession(*row[:3]) for row in own if row[3] == min(each[3] for each in own)}
         if len(nearest) > 1:
             raise Ambiguous(
                 f"{quoted(names[place - 1])} fits several sessions in the hub. "
@@ -40,25 +40,25 @@ async def look_up(link: Pool, names: Sequence[str]) -> list[Remote]:
                 candidates=[{"session_id": x.session_id, "host": x.host} for x in sorted(nearest)],
             )
         found.append(nearest.pop() if nearest else wanted)
-    await check_hosts(link, [each.host for each in found if each.host and not each.number])
+    await check_hosts(pool, [each.host for each in found if each.host and not each.number])
     return found
 
 
-async def one(link: Pool, name: str) -> Remote:
-    [found] = await look_up(link, [name])
+async def find_one(pool: Pool, name: str) -> RemoteSession:
+    [found] = await look_up(pool, [name])
     if not found.number:
         raise NotFound(f"The hub has no session {quoted(name, 300)}. See `ccwatch list --hub`.")
     return found
 
 
-async def has_provider(link: Pool, name: str) -> bool:
+async def has_provider(pool: Pool, name: str) -> bool:
     return bool(
-        await link.rows("SELECT 1 FROM sessions WHERE provider = %s LIMIT 1", [scrub(name)])
+        await pool.rows("SELECT 1 FROM sessions WHERE provider = %s LIMIT 1", [scrub(name)])
     )
 
 
-async def check_hosts(link: Pool, wanted: Sequence[str]) -> None:
-    known = [name for (name,) in await link.rows(_HOSTS)] if wanted else []
+async def check_hosts(pool: Pool, wanted: Sequence[str]) -> None:
+    known = [name for (name,) in await pool.rows(_HOSTS)] if wanted else []
     if unknown := [each for each in wanted if each not in known]:
         raise NotFound(
             f"The hub has no machine {quoted(unknown[0])}. Use one of: {', '.join(sorted(known))}."

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from watchd.errors import NotFound, Unavailable
-from watchd.hub.db.streams import Page
-from watchd.hub.messages import ActiveState, SentEvent, Stall, Status
+from watchd.hub.db.streams import StreamPage
+from watchd.hub.messages import ActiveState, SentEvent, SentStatus, Stall
 from watchd.hub.read import following, work
-from watchd.hub.read.staleness import Doubt
+from watchd.hub.read.staleness import Staleness
 from watchd.model import (
     STATE_CONDITIONS,
     Condition,
@@ -33,7 +33,7 @@ _UNPLACED = -1
 
 
 class PageReader:
-    def __init__(self, page: Page, doubt: Doubt, watch: Watch) -> None:
+    def __init__(self, page: StreamPage, doubt: Staleness, watch: Watch) -> None:
         #: The page was full, and none of it was news.
         self.needs_next_page = False
         self._page, self._doubt, self._watch = page, doubt, watch
@@ -175,7 +175,11 @@ class PageReader:
 
 
 def _place(
-    reading: ReadResult, reason: GapReason | None, present: HubTarget, page: Page, doubt: Doubt
+    reading: ReadResult,
+    reason: GapReason | None,
+    present: HubTarget,
+    page: StreamPage,
+    doubt: Staleness,
 ) -> None:
     """A session's machine sends again what the hub has lost, and none of that is news.
 
@@ -194,7 +198,7 @@ def _place(
         reading.look_again = given_up_at
 
 
-def view_of(target: HubTarget, page: Page | None, *, is_heard: bool) -> dict[str, Any]:
+def view_of(target: HubTarget, page: StreamPage | None, *, is_heard: bool) -> dict[str, Any]:
     if is_channel(target):
         return {"channel": target.name}
     state = page.status.state if page and is_heard else State.UNKNOWN
@@ -208,7 +212,7 @@ def view_of(target: HubTarget, page: Page | None, *, is_heard: bool) -> dict[str
     return {key: value for key, value in fields.items() if value}
 
 
-def _lost(target: HubTarget, present: HubTarget, page: Page) -> GapReason | None:
+def _lost(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason | None:
     if target.store != present.store:
         return GapReason.STORE_RESET
     if target.stream not in (0, present.stream) and not is_channel(target):  # It was purged.
@@ -235,7 +239,7 @@ def _with_predecessor(items: list[PendingEvent], watch: Watch) -> list[PendingEv
     return found
 
 
-def _without_past_states(target: HubTarget, status: Status, watch: Watch) -> HubTarget:
+def _without_past_states(target: HubTarget, status: SentStatus, watch: Watch) -> HubTarget:
     """A state that is seen to be over fires anew, even if its next cause looks the same."""
     state = status.state
     if status.works and not watch.wants(Condition.STALLED):  # A stall is in no status.

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from watchd.errors import InvalidArgument
 from watchd.hub.db.lexemes import Match
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
-from watchd.hub.read import sessions as catalogue
+from watchd.hub.read import sessions
 from watchd.hub.read.filters import HubFilters
 from watchd.index.query.queries import Exact, Query, Substring, Term, Words
 from watchd.index.query.ranking import lift_of, session_score
@@ -60,15 +60,15 @@ class _Hits(NamedTuple):
     sequences: list[int]
 
 
-class Search:
+class HubSearch:
     def __init__(
-        self, link: Pool, text: str, mode: Mode, sieve: HubFilters, own_key: str | None
+        self, pool: Pool, text: str, mode: Mode, filters: HubFilters, own_key: str | None
     ) -> None:
         if mode not in ("words", "exact", "substring"):
             raise InvalidArgument(
                 f"The hub has no mode `{mode}`. Use words, exact or substring, or leave out --hub."
             )
-        self._link, self._sieve, self._own_key = link, sieve, own_key
+        self._pool, self._filters, self._own_key = pool, filters, own_key
         self._query = query_of(text, mode)
         self._conditions, self._values = _conditions_of(self._query)
 
@@ -78,8 +78,8 @@ class Search:
         chosen = ranked[page.start : page.stop]
         each = shown_of_each(len(chosen))
         places = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
-        rows = await catalogue.rows_at(self._link, places)
-        heads = await catalogue.described(self._link, [hits.number for hits in chosen])
+        rows = await sessions.rows_at(self._pool, places)
+        heads = await sessions.describe(self._pool, [hits.number for hits in chosen])
         listed = []
         for hits in (each for each in chosen if each.number in heads):
             own = (rows.get((hits.number, key)) for key in hits.sequences)
@@ -101,17 +101,17 @@ class Search:
         return ranked + self._in_order(rest)
 
     async def _hits(self, rows: str, among: str, **values: object) -> list[_Hits]:
-        sieve = self._sieve
+        filters = self._filters
         parts = {
-            "admitted": sieve.on_session_numbers,
-            "on_activity": sieve.on_activity,
-            "on_messages": sieve.on_messages,
+            "admitted": filters.on_session_numbers,
+            "on_activity": filters.on_activity,
+            "on_messages": filters.on_messages,
             "condition": " AND ".join(self._conditions),
             "score": _SCORE if _HAS_WORDS in self._conditions else "1.0::float",
         }
         sql = _HITS.format(rows=rows.format(**parts), among=among.format(**parts), **parts)
-        given = sieve.values | self._values | values | {"kept": _BEST_KEPT}
-        return [_Hits(*row) for row in await self._link.rows(sql, given, seconds=SLOW_SECONDS)]
+        given = filters.values | self._values | values | {"kept": _BEST_KEPT}
+        return [_Hits(*row) for row in await self._pool.rows(sql, given, seconds=SLOW_SECONDS)]
 
     def _in_order(self, found: list[_Hits]) -> list[_Hits]:
         top, now = max((each.best for each in found), default=0) or math.inf, time.time()

@@ -30,7 +30,7 @@ _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
 
 
-async def machines(link: Pool) -> list[Json]:
+async def machines(pool: Pool) -> list[Json]:
     sql = f"""SELECT name, machine IS NOT NULL, {IS_HEARD}, extract(epoch FROM heard_at)::float,
                   release, unsent, (SELECT count(*) FROM sessions WHERE host = hosts.name)
               FROM hosts ORDER BY name"""
@@ -43,53 +43,53 @@ async def machines(link: Pool) -> list[Json]:
             "sessions": sessions,
             "unsent": unsent,
         }
-        for name, is_member, is_heard, heard_at, release, unsent, sessions in await link.rows(sql)
+        for name, is_member, is_heard, heard_at, release, unsent, sessions in await pool.rows(sql)
         if is_member or sessions
     ]
 
 
-async def described(link: Pool, numbers: Sequence[int]) -> dict[int, Json]:
+async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, Json]:
     sql = f"SELECT id, {_DESCRIPTION} FROM {SESSIONS} WHERE id = ANY (%s::bigint[])"
-    return {number: _shaped(fields) for number, fields in await link.rows(sql, [list(numbers)])}
+    return {number: _shaped(fields) for number, fields in await pool.rows(sql, [list(numbers)])}
 
 
-async def live(link: Pool) -> list[Json]:
+async def live(pool: Pool) -> list[Json]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
                   ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
-    rows = by_urgency([_shaped(fields) for (fields,) in await link.rows(sql)])
-    return await _with_short_ids(link, by_project(rows))
+    rows = by_urgency([_shaped(fields) for (fields,) in await pool.rows(sql)])
+    return await _with_short_ids(pool, by_project(rows))
 
 
 async def latest(
-    link: Pool, sieve: HubFilters, page: range, *, only_live: bool
+    pool: Pool, filters: HubFilters, page: range, *, only_live: bool
 ) -> tuple[list[Json], int]:
     """With how many there are in all."""
-    chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {sieve.on_sessions}
-                 AND {sieve.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
+    chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {filters.on_sessions}
+                 AND {filters.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
     sql = f"""SELECT (SELECT count(*) {chosen}), ARRAY(
                   SELECT id {chosen}
                   ORDER BY updated_at DESC, id OFFSET %(start)s LIMIT %(count)s)"""
-    values = sieve.values | {"start": page.start, "count": len(page)}
-    [(total, numbers)] = await link.rows(sql, values, seconds=SLOW_SECONDS)
-    found = await described(link, numbers)
-    return await _with_short_ids(link, [found[n] for n in numbers if n in found]), total
+    values = filters.values | {"start": page.start, "count": len(page)}
+    [(total, numbers)] = await pool.rows(sql, values, seconds=SLOW_SECONDS)
+    found = await describe(pool, numbers)
+    return await _with_short_ids(pool, [found[n] for n in numbers if n in found]), total
 
 
-async def may_lag(link: Pool, number: int) -> bool:
+async def may_lag(pool: Pool, number: int) -> bool:
     """Whether the session is being followed by a machine that could be asked for its latest."""
     sql = f"""SELECT 1 FROM {SESSIONS}
               WHERE id = %s AND target IS NOT NULL AND rested_at IS NULL AND {IS_HEARD}"""
-    return bool(await link.rows(sql, [number]))
+    return bool(await pool.rows(sql, [number]))
 
 
-async def messages(link: Pool, number: int, wanted: MessageRange, room: int | None) -> Json:
-    head = {"session": (await described(link, [number])).get(number)}
+async def messages(pool: Pool, number: int, wanted: MessageRange, room: int | None) -> Json:
+    head = {"session": (await describe(pool, [number])).get(number)}
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
-    [(keys,)] = await link.rows(sql, [number])
+    [(keys,)] = await pool.rows(sql, [number])
     chosen = transcript.chosen_of(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
-    found = await rows_at(link, [(number, key) for key in chosen])
+    found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
     page = transcript.page_of(
         Snippets(), keys, rows, len(chosen), wanted, room and room - size_of(head)
@@ -98,7 +98,7 @@ async def messages(link: Pool, number: int, wanted: MessageRange, room: int | No
     return head | page | ({"warnings": lack} if wanted.tools else {})
 
 
-async def rows_at(link: Pool, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
+async def rows_at(pool: Pool, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
     """By session and sequence."""
     sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
                  kept OR details ? 'transcript_gone'
@@ -106,7 +106,7 @@ async def rows_at(link: Pool, places: Sequence[tuple[int, int]]) -> dict[tuple[i
              JOIN unnest(%s::bigint[], %s::integer[]) AS wanted (session, sequence)
              USING (session, sequence)"""
     values = [place[0] for place in places], [place[1] for place in places]
-    found = await link.rows(sql, values, seconds=SLOW_SECONDS)
+    found = await pool.rows(sql, values, seconds=SLOW_SECONDS)
     return {(number, rest[0]): Row(*rest) for number, *rest in found}
 
 
@@ -116,9 +116,9 @@ def _shaped(fields: Json) -> Json:
     return {key: value for key, value in kept if value is not None or key in _ALWAYS_GIVEN}
 
 
-async def _with_short_ids(link: Pool, rows: list[Json]) -> list[Json]:
+async def _with_short_ids(pool: Pool, rows: list[Json]) -> list[Json]:
     sql = "SELECT DISTINCT name FROM sessions WHERE left(name, 6) = ANY (%s::text[])"
     ids = [row["session_id"] for row in rows]
-    alike = await link.rows(sql, [[each[:6] for each in ids]])
+    alike = await pool.rows(sql, [[each[:6] for each in ids]])
     short = short_ids(ids, (name for (name,) in alike))
     return [row | {"short_id": short[row["session_id"]]} for row in rows]

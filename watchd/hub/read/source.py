@@ -8,12 +8,12 @@ from anyio.abc import TaskGroup
 
 from watchd.errors import Unavailable, WatchError
 from watchd.hub.db.listener import Listener
-from watchd.hub.db.streams import Page, Streams, Want
-from watchd.hub.membership import Refused
+from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
+from watchd.hub.membership import HubRefused
 from watchd.hub.messages import GAP, MOVE
 from watchd.hub.read import work
 from watchd.hub.read.page_reader import PageReader, view_of
-from watchd.hub.read.staleness import Doubt
+from watchd.hub.read.staleness import Staleness
 from watchd.model import (
     Condition,
 )
@@ -30,30 +30,30 @@ class HubSource:
         target: HubTarget,
         watch: Watch,
         streams: Streams,
-        nudges: Listener,
+        listener: Listener,
         tasks: TaskGroup,
         bell: Callback,
     ) -> None:
         self._target, self._watch, self._bell = target, watch, bell
-        self._streams, self._nudges = streams, nudges
+        self._streams, self._listener = streams, listener
         self._kinds = (GAP, *(each.value for each in _LOGGED if watch.wants(each)))
         if watch.wants(Condition.DONE):
             self._kinds += (*work.WORK_ENDS, MOVE)
-        self._page: Page | None = None
-        self._doubt: Doubt | None = None
+        self._page: StreamPage | None = None
+        self._doubt: Staleness | None = None
         self._trouble: WatchError | None = None
         self._nudged = anyio.Event()
         self._life = anyio.CancelScope()
-        nudges.listen(target.name, self._nudge)
+        listener.listen(target.name, self._nudge)
         tasks.start_soon(self._run)
 
     def close(self) -> None:
         self._life.cancel()
-        self._nudges.leave(self._target.name, self._nudge)
+        self._listener.leave(self._target.name, self._nudge)
 
     async def read(self, target: HubTarget, as_of: float) -> ReadResult:
         page, doubt, trouble = self._page, self._doubt, self._trouble
-        if trouble and (isinstance(trouble, Refused) or not isinstance(trouble, Unavailable)):
+        if trouble and (isinstance(trouble, HubRefused) or not isinstance(trouble, Unavailable)):
             raise trouble
         if page is None or doubt is None or trouble:
             view = view_of(target, page, is_heard=False)
@@ -83,7 +83,9 @@ class HubSource:
         doubt, reply = self._doubt, self._doubt.newest if self._doubt else None
         phrase = self._watch.phrase if self._watch.wants(Condition.PHRASE) else ""
         target, ignoring = self._target, self._watch.ignore_background
-        want = Want(target.name, target.after, self._kinds, phrase, ignoring, target.skips_before)
+        want = StreamQuery(
+            target.name, target.after, self._kinds, phrase, ignoring, target.skips_before
+        )
         try:
             page = self._page = await self._streams.page(want)
         except WatchError as error:
@@ -95,7 +97,7 @@ class HubSource:
             return
         if doubt:
             doubt.asking.cancel()
-        self._doubt = Doubt(page)
+        self._doubt = Staleness(page)
         if not is_channel(self._target):
             asking = self._doubt.keep_asking
-            tasks.start_soon(asking, self._nudges, target.name, self._watch, self._nudge)
+            tasks.start_soon(asking, self._listener, target.name, self._watch, self._nudge)

@@ -4,8 +4,8 @@ import time
 
 import anyio
 
-from watchd.hub.db.listener import BEAT_SECONDS, Listener, Reply
-from watchd.hub.db.streams import Page
+from watchd.hub.db.listener import BEAT_SECONDS, HostReply, Listener
+from watchd.hub.db.streams import StreamPage
 from watchd.hub.messages import ActiveState
 from watchd.model import Condition
 from watchd.tail.notify import Callback
@@ -14,22 +14,22 @@ from watchd.watch.cursor import Watch
 _STALL_SECONDS = 0.5
 
 
-class Doubt:
+class Staleness:
     """What the hub had of a stream when one wait first read it may be out of date."""
 
-    def __init__(self, first: Page) -> None:
+    def __init__(self, first: StreamPage) -> None:
         self.first = first
         #: Set when the answer matters, and so has to be asked for.
         self.raised = anyio.Event()
         #: The machine's latest reply, and the latest that a page has followed.
-        self.newest: Reply | None = None
-        self.reply: Reply | None = None
+        self.newest: HostReply | None = None
+        self.reply: HostReply | None = None
         self.asking = anyio.CancelScope()
         self._is_unanswered = False
         #: From when another reply is wanted, on the monotonic clock, and that reply.
         self._due_at = float("inf")
         self._is_scheduled = anyio.Event()
-        self._late: Reply | None = None
+        self._late: HostReply | None = None
 
     @property
     def is_pending(self) -> bool:
@@ -37,7 +37,7 @@ class Doubt:
         is_due = self._due_at <= time.monotonic() and not self._late
         return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
 
-    def covers(self, holding: ActiveState, page: Page) -> bool:
+    def covers(self, holding: ActiveState, page: StreamPage) -> bool:
         """A daemon that has died leaves its last states behind."""
         is_vouched_for = self.reply or page.heard_at > self.first.now
         return not is_vouched_for and holding in self.first.status.every_holding
@@ -48,9 +48,11 @@ class Doubt:
         self._is_scheduled.set()
         return self._late is not None and self.newest is self.reply
 
-    async def keep_asking(self, nudges: Listener, name: str, watch: Watch, bell: Callback) -> None:
-        async def ask() -> Reply | None:
-            reply = (await nudges.ask([name])).get(name)
+    async def keep_asking(
+        self, listener: Listener, name: str, watch: Watch, bell: Callback
+    ) -> None:
+        async def ask() -> HostReply | None:
+            reply = (await listener.ask([name])).get(name)
             self.newest, self._is_unanswered = reply or self.newest, reply is None
             bell()
             return reply
@@ -70,7 +72,7 @@ class Doubt:
                     await anyio.sleep(pause)
 
 
-def _pause_after(reply: Reply | None, watch: Watch) -> float | None:
+def _pause_after(reply: HostReply | None, watch: Watch) -> float | None:
     """Only its own machine sees every write of a session and of its helpers."""
     if reply is None or not reply.is_shared:
         return BEAT_SECONDS

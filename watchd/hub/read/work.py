@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from watchd.errors import UnsupportedCondition
-from watchd.hub.messages import ActiveState, SentEvent, Status, WorkStatus
+from watchd.hub.messages import ActiveState, SentEvent, SentStatus, WorkStatus
 from watchd.model import EventKind
 from watchd.providers.turns import Evidence
 from watchd.watch.cursor import NEVER, HubTarget, token
@@ -20,12 +20,12 @@ def lacks_done(name: str) -> UnsupportedCondition:
     )
 
 
-def with_holder(target: HubTarget, status: Status) -> HubTarget:
+def with_holder(target: HubTarget, status: SentStatus) -> HubTarget:
     """Once a process has the session, its end is news."""
     return replace(target, gone_from=0) if status.is_held else target
 
 
-def at_work_end(target: HubTarget, event: SentEvent, status: Status) -> tuple[HubTarget, bool]:
+def at_work_end(target: HubTarget, event: SentEvent, status: SentStatus) -> tuple[HubTarget, bool]:
     """The target after the event, and whether that is news to this waiter."""
     after = replace(target, is_told=False, ended=b"")
     # `background` gave the answer. That its commands are then left or killed adds nothing.

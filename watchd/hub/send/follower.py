@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Shortage
 from watchd.hub.db.pool import RevisionConflict
-from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Status, WorkStatus
+from watchd.hub.messages import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import Logged
-from watchd.hub.send.progress import Progress
+from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.pruned_here import Pruned, pruned_in
 from watchd.hub.send.session_log import Batch, SessionLog, Targets
 from watchd.index.storage.tombstones import Tombstones
@@ -60,7 +60,7 @@ class Delta(Struct):
     target: bytes
     rested_at: str | None
     events: list[Logged]
-    status: Status
+    status: SentStatus
     is_live: bool
     #: Nothing that was written is still unread.
     is_ready: bool
@@ -80,13 +80,13 @@ class Follower:
         self, session: SessionRef, whose: SessionKey, place: Place, host: str, sender: Sender
     ) -> None:
         self.place = place
-        self.progress = Progress()
+        self.progress = SendProgress()
         #: The hub no longer has a status from before this began.
         self.has_spoken = anyio.Event()
         self._session, self._whose, self._host, self._sender = session, whose, host, sender
         self._as_of = time.monotonic()
         self._rung = anyio.Event()
-        self._blank = Status(has_done=True)
+        self._blank = SentStatus(has_done=True)
         self._last: object = None
         self._last_works: list[WorkStatus] = []
         self._asked_at = float("-inf")
@@ -213,7 +213,7 @@ class Follower:
             is_ready=not (batch.has_more or batch.status.problem),
         )
 
-    def _outgoing_status(self, status: Status) -> Status:
+    def _outgoing_status(self, status: SentStatus) -> SentStatus:
         def held(holding: ActiveState) -> ActiveState:
             return replace(holding, event=self._outgoing(holding.event))
 
@@ -244,10 +244,10 @@ def extent_of(session: SessionRef) -> str:
     return f"{extent.size}:{extent.written_at}"
 
 
-def _abilities_of(session: SessionRef) -> Status:
+def _abilities_of(session: SessionRef) -> SentStatus:
     provider, session_id = session
     caveats = {each.value: list(provider.caveats(session_id, [each])) for each in Condition}
-    return Status(
+    return SentStatus(
         unsupported={key.value: why for key, why in provider.unsupported(session_id).items()},
         caveats={key: warnings for key, warnings in caveats.items() if warnings},
         has_done=True,

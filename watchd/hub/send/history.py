@@ -14,7 +14,7 @@ from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
 from watchd.hub.membership import Membership
 from watchd.hub.messages import SessionKey
 from watchd.hub.send import redaction
-from watchd.hub.send.progress import Progress
+from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.reclaiming import reclaim
 from watchd.index.budget import Budget
 from watchd.index.ingest.indexer import Indexer
@@ -60,13 +60,13 @@ class History:
     """Lasts until something fails. The next one begins from what the hub has."""
 
     def __init__(
-        self, link: Pool, keeper: Indexer, places: Callable[[], Awaitable[ProviderScope]]
+        self, pool: Pool, keeper: Indexer, places: Callable[[], Awaitable[ProviderScope]]
     ) -> None:
         #: How many sessions, as far as is known yet.
         self.unsent = 1
-        self.progress = Progress()
-        self._link, self._keeper, self._places = link, keeper, places
-        self._membership = link.membership
+        self.progress = SendProgress()
+        self._pool, self._keeper, self._places = pool, keeper, places
+        self._membership = pool.membership
         self._sent: dict[str, _Sent] = {}
         self._stirred, self._hurried = anyio.Event(), anyio.Event()
 
@@ -83,7 +83,7 @@ class History:
         await self.progress.reach(asked_at)
 
     async def run(self, give_way: Callable[[], Awaitable[None]]) -> None:
-        rows = await self._link.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
+        rows = await self._pool.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
         self._sent = {name: _Sent(*rest) for name, *rest in rows}
         while True:
             self._stirred, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
@@ -106,10 +106,10 @@ class History:
         while batch := await self._keeper.in_thread(next, batches, None):
             await give_way()
             replaced = [part.session.name for part in batch if part.restarts and part.based_on]
-            if replaced and await reclaim(self._link, self._keeper, replaced):
+            if replaced and await reclaim(self._pool, self._keeper, replaced):
                 batches = self._batches(roster)
                 continue
-            if not all(await self._link.store("chronicle", batch, SLOW_SECONDS)):
+            if not all(await self._pool.store("chronicle", batch, SLOW_SECONDS)):
                 raise RevisionConflict
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
 
@@ -137,7 +137,7 @@ class History:
                 for number, name, revision, messages, cwd, project, _ in db.execute(sql)
                 if (messages or name in self._sent)
                 and revision != self._sent.get(name, _Sent()).revision
-                and redaction.admits(self._membership, cwd, project)
+                and redaction.is_project_shared(self._membership, cwd, project)
             ]
 
     def _parts_of(self, number: int, roster: ProviderRegistry) -> Iterator[_Part]:

@@ -9,10 +9,10 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.errors import WatchError
-from watchd.hub.db.listener import ASK_SECONDS, Listener, Question, Reply
+from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.loader import Surroundings
-from watchd.hub.membership import Membership, Refused
+from watchd.hub.membership import HubRefused, Membership
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.send import remasking, retention
 from watchd.hub.send.history import History
@@ -34,19 +34,19 @@ class _Life(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, link: Pool, nudges: Listener, sources: Surroundings, tasks: TaskGroup
+        self, pool: Pool, listener: Listener, sources: Surroundings, tasks: TaskGroup
     ) -> None:
         self._ended: tuple[Membership | None, WatchError] | None = None
-        self._link, self._nudges, self._sources, self._tasks = link, nudges, sources, tasks
+        self._pool, self._listener, self._sources, self._tasks = pool, listener, sources, tasks
         self._life: _Life | None = None
         self._failures = 0
         self._is_started = self._has_vouched = self._is_alone = False
 
     @property
-    def trouble(self) -> WatchError | None:
+    def last_error(self) -> WatchError | None:
         """Why the last attempt ended, until another has caught up or the hub is joined anew."""
         membership, error = self._ended or (None, None)
-        return error if membership == self._link.membership else None
+        return error if membership == self._pool.membership else None
 
     @property
     def unsent(self) -> int | None:
@@ -58,14 +58,17 @@ class Outbox:
     def start(self) -> None:
         if not self._is_started:
             self._is_started = True
-            self._nudges.on_question, self._nudges.unsent = self._on_question, lambda: self.unsent
-            self._nudges.start()
+            self._listener.on_question, self._listener.unsent = (
+                self._on_question,
+                lambda: self.unsent,
+            )
+            self._listener.start()
             self._tasks.start_soon(self._serve)
 
     async def settle(self) -> None:
         """Gives one that has just started a moment to be heard by the others."""
         with anyio.move_on_after(_SETTLE_SECONDS):
-            while self._is_started and not (self._has_vouched or self.trouble):  # noqa: ASYNC110
+            while self._is_started and not (self._has_vouched or self.last_error):  # noqa: ASYNC110
                 await anyio.sleep(_PROGRESS_SECONDS)
 
     async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
@@ -80,26 +83,26 @@ class Outbox:
                     life.history.hurry()
                 has_history = life.history.progress.through >= began_at
                 if has_history and life.publisher.has_sent_through(began_at):
-                    await self._link.vouch(0)
+                    await self._pool.heartbeat(0)
                     return
             else:
-                await self._link.rows("SELECT 1")  # Says why, if the hub cannot be reached.
+                await self._pool.rows("SELECT 1")  # Says why, if the hub cannot be reached.
             if trouble := self._sources.keeper.failure:
                 raise trouble
-            if self.trouble and self._failures >= failures + _FAILURES_BORNE:
-                raise self.trouble
+            if self.last_error and self._failures >= failures + _FAILURES_BORNE:
+                raise self.last_error
             await report({"unsent": self.unsent})
             await anyio.sleep(_PROGRESS_SECONDS)
 
     async def _serve(self) -> None:
         while True:
-            while not self._nudges.listening.is_set():
-                await self._nudges.listening.wait()
+            while not self._listener.listening.is_set():
+                await self._listener.listening.wait()
             membership = None
             try:
-                membership = self._link.membership
+                membership = self._pool.membership
                 await self._leave_name_to_original(membership)
-                await self._live(self._nudges.lost)
+                await self._live(self._listener.lost)
             except Exception as error:
                 trouble, self._failures = as_watch_error(error), self._failures + 1
                 if not self._ended or str(trouble) != str(self._ended[1]):
@@ -109,10 +112,10 @@ class Outbox:
 
     async def _leave_name_to_original(self, membership: Membership) -> None:
         """A copy sees none of the original's processes, and would report its sessions gone."""
-        if membership.is_copy_in(self._link.home) and not self._is_alone:
+        if membership.is_copy_in(self._pool.home) and not self._is_alone:
             sql = f"SELECT 1 FROM hosts WHERE name = %s AND {IS_HEARD}"
-            if await self._link.rows(sql, [membership.host]):
-                raise Refused(
+            if await self._pool.rows(sql, [membership.host]):
+                raise HubRefused(
                     f"This home is a copy, or has moved, and {membership.host} is in use. Run "
                     "`ccwatch hub join URL` again, with --name OTHER if the original still runs."
                 )
@@ -123,8 +126,8 @@ class Outbox:
         feeds, keeper, places = self._sources
         try:
             async with anyio.create_task_group() as tasks:
-                history = History(self._link, keeper, places)
-                publisher = Publisher(self._link, feeds, places, tasks, history.stir)
+                history = History(self._pool, keeper, places)
+                publisher = Publisher(self._pool, feeds, places, tasks, history.stir)
                 self._life = _Life(publisher, history, tasks)
                 tasks.start_soon(publisher.run)
                 tasks.start_soon(self._carry_on, publisher, history, tasks)
@@ -135,21 +138,21 @@ class Outbox:
 
     async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
         await publisher.current.wait()
-        await self._link.vouch(max(publisher.unsent, history.unsent))
+        await self._pool.heartbeat(max(publisher.unsent, history.unsent))
         self._ended, self._has_vouched = None, True
-        tasks.start_soon(retention.keep_expiring, self._link)
-        tasks.start_soon(remasking.keep_remasking, self._link, publisher.live.give_way)
+        tasks.start_soon(retention.keep_expiring, self._pool)
+        tasks.start_soon(remasking.keep_remasking, self._pool, publisher.live.give_way)
         await history.run(publisher.live.give_way)
 
-    def _on_question(self, question: Question) -> None:
+    def _on_question(self, question: HostQuestion) -> None:
         if life := self._life:
             life.tasks.start_soon(self._answer, life, question)
 
-    async def _answer(self, life: _Life, question: Question) -> None:
+    async def _answer(self, life: _Life, question: HostQuestion) -> None:
         with suppress(WatchError):  # The asker goes on without.
             if question.for_prose:
                 with anyio.move_on_after(ASK_SECONDS):
                     await life.history.flush()
-                    await self._nudges.reply(Reply(question.token, is_shared=True))
+                    await self._listener.reply(HostReply(question.token, is_shared=True))
             elif reply := await life.publisher.answer(question):
-                await self._nudges.reply(reply)
+                await self._listener.reply(reply)

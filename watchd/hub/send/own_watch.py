@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
-from watchd.hub.messages import GAP, ActiveState, Move, SentEvent, WorkStatus
+from watchd.hub.messages import GAP, ActiveState, SentEvent, SessionMove, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event
@@ -18,7 +18,7 @@ from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import DoneEvents, present
 
-Logged = SentEvent | Move | dict[str, Any]
+Logged = SentEvent | SessionMove | dict[str, Any]
 #: Whether a session is shared; None while that cannot be told.
 Shares = Callable[[SessionRef], Awaitable[bool | None]]
 
@@ -74,10 +74,14 @@ class OwnWatch:
         """Fills ``unsent``, and gives the target that follows it."""
         raise NotImplementedError
 
-    async def _move_to(self, session_id: str) -> Move | None:
+    async def _move_to(self, session_id: str) -> SessionMove | None:
         is_shared = await self._shares(SessionRef(self._session.provider, session_id))
         self.awaits_successor = is_shared is None
-        return None if is_shared is None else Move(successor_id=session_id if is_shared else None)
+        return (
+            None
+            if is_shared is None
+            else SessionMove(successor_id=session_id if is_shared else None)
+        )
 
 
 class EventWatch(OwnWatch):
@@ -115,7 +119,7 @@ class EventWatch(OwnWatch):
             return False
         return None if self.has_more else True
 
-    async def move(self) -> Move | None:
+    async def move(self) -> SessionMove | None:
         return await self._move_to(self.reading.moved_to) if self.reading.moved_to else None
 
     async def _read(self, as_of: float) -> SessionTarget:

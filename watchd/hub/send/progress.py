@@ -3,7 +3,7 @@
 import anyio
 
 
-class Progress:
+class SendProgress:
     def __init__(self) -> None:
         #: All that was written before then is in the hub, on the monotonic clock.
         self.through = float("-inf")

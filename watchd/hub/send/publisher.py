@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.changes_inotify import best_scout
 from watchd.discovery.registry import SessionRef
-from watchd.hub.db.listener import ASK_SECONDS, BEAT_SECONDS, Question, Reply
+from watchd.hub.db.listener import ASK_SECONDS, BEAT_SECONDS, HostQuestion, HostReply
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
 from watchd.hub.send import redaction
@@ -37,21 +37,21 @@ class Publisher:
 
     def __init__(
         self,
-        link: Pool,
+        pool: Pool,
         feeds: Subscriptions,
         places: Callable[[], Awaitable[ProviderScope]],
         tasks: TaskGroup,
         on_stir: Callable[[], None],
     ) -> None:
         #: Live events, which all else gives way to.
-        self.live = Batcher(partial(link.store, "publish"), tasks)
+        self.live = Batcher(partial(pool.store, "publish"), tasks)
         #: No status in the hub is left over from before.
         self.current = anyio.Event()
-        self._old = Batcher(partial(link.store, "publish"), tasks)
-        self._link, self._feeds, self._find_places = link, feeds, places
+        self._old = Batcher(partial(pool.store, "publish"), tasks)
+        self._pool, self._feeds, self._find_places = pool, feeds, places
         self._tasks, self._on_stir = tasks, on_stir
-        self._membership = link.membership
-        self._tombstones = Tombstones(link.home.index)
+        self._membership = pool.membership
+        self._tombstones = Tombstones(pool.home.index)
         self._known: dict[str, Place] = {}
         self._followers: dict[str, Follower] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
@@ -81,7 +81,7 @@ class Publisher:
         return sent and self._surveyed_at >= moment and not self._backlog
 
     async def run(self) -> None:
-        rows = await self._link.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
+        rows = await self._pool.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
         self._known = {name: Place.of(*rest) for name, *rest in rows}
         self._loaded.set()
         pruned_as_of = self._tombstones.version
@@ -96,7 +96,7 @@ class Publisher:
                 self.hurry()  # A status may quote what has just been pruned.
             await self._survey()
 
-    async def answer(self, question: Question) -> Reply | None:
+    async def answer(self, question: HostQuestion) -> HostReply | None:
         """None if the session cannot be sent in the time that the asker waits."""
         asked_at = time.time()
         with anyio.move_on_after(ASK_SECONDS):
@@ -107,10 +107,10 @@ class Publisher:
             with anyio.CancelScope(shield=True):
                 follower = session and await self._follow(session, places)
             if not (session and follower):
-                return Reply(question.token, is_shared=False, asked_at=asked_at)
+                return HostReply(question.token, is_shared=False, asked_at=asked_at)
             await follower.flush()
             stall = await anyio.to_thread.run_sync(_stall_in, session)
-            return Reply(question.token, True, stall, asked_at)
+            return HostReply(question.token, True, stall, asked_at)
         return None
 
     async def shares(self, session: SessionRef) -> bool | None:
@@ -175,7 +175,7 @@ class Publisher:
         stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
         stirred |= dict.fromkeys(held)
         # However long the daemon was away, somebody may be waiting for what ran meanwhile.
-        oldest = min(now, self._link.home.hub.stat().st_mtime) - KEEP_SECONDS
+        oldest = min(now, self._pool.home.hub.stat().st_mtime) - KEEP_SECONDS
         return list(stirred), [x for at, x in due if x not in stirred and at > oldest]
 
     def _newly_held(self, as_of: float, provider: Provider) -> list[str]:

@@ -21,16 +21,16 @@ _HELD = """SELECT name, provider, session, sequence, role, at, identity
            WHERE host = %s AND name = ANY (%s::text[]) AND sequence > 0"""
 
 
-async def reclaim(link: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
+async def reclaim(pool: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
     """Returns whether any of those sessions got messages back."""
     held = defaultdict(list)
-    rows = await link.rows(_HELD, [link.membership.host, list(names)], seconds=SLOW_SECONDS)
+    rows = await pool.rows(_HELD, [pool.membership.host, list(names)], seconds=SLOW_SECONDS)
     for name, provider, number, sequence, role, at, identity in rows:
         held[provider, name, number].append(Row(sequence, role, at, identity, ""))
     has_reclaimed = False
     for (provider, name, number), own in held.items():
         if lost := await keeper.in_thread(_look_up, keeper.files, (provider, name), own):
-            whole = await sessions.rows_at(link, [(number, row.key) for row in lost])
+            whole = await sessions.rows_at(pool, [(number, row.key) for row in lost])
             async with keeper.lock:
                 await keeper.in_thread(_store, keeper.files, (provider, name), [*whole.values()])
             has_reclaimed = True

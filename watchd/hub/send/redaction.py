@@ -67,7 +67,7 @@ def outgoing_event(event: SentEvent, host: str, whose: SessionKey, pruned: Prune
     )
 
 
-def admits(membership: Membership, directory: str | None, project: str | None) -> bool:
+def is_project_shared(membership: Membership, directory: str | None, project: str | None) -> bool:
     """Under ``only``, a session whose directory is not known stays at home."""
     wanted = (
         ProjectFilter((each, os.path.realpath(each)), None)
@@ -85,7 +85,7 @@ def whose(
     project = details.cwd and project_of(details.cwd)
     is_storable = len(session_id) <= _ID_CHARACTERS and scrub(session_id) == session_id
     if session_id.startswith(HUB_PREFIX) or not (
-        is_storable and admits(membership, details.cwd, project)
+        is_storable and is_project_shared(membership, details.cwd, project)
     ):
         return None
     texts = details.cwd, project, project and project_key_of(project), details.parent_id

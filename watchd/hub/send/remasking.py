@@ -87,31 +87,31 @@ _TABLES = (
 )
 
 
-async def keep_remasking(link: Pool, give_way: GiveWay) -> None:
+async def keep_remasking(pool: Pool, give_way: GiveWay) -> None:
     while True:
         with suppress(Unavailable):
-            await remask(link, give_way)
+            await remask(pool, give_way)
         await anyio.sleep(_EVERY_SECONDS)
 
 
-async def remask(link: Pool, give_way: GiveWay) -> None:
-    own, rules = link.membership, {"rules": RULES_VERSION}
-    await link.rows(_DECLARE, (RULES_VERSION, __version__, own.host, own.machine))
-    for session, _ in await link.rows(f"{_DUE} ORDER BY random()", rules, seconds=SLOW_SECONDS):
+async def remask(pool: Pool, give_way: GiveWay) -> None:
+    own, rules = pool.membership, {"rules": RULES_VERSION}
+    await pool.rows(_DECLARE, (RULES_VERSION, __version__, own.host, own.machine))
+    for session, _ in await pool.rows(f"{_DUE} ORDER BY random()", rules, seconds=SLOW_SECONDS):
         # Another daemon may have seen to it since.
-        for _, progress in await link.rows(f"{_DUE} AND id = %(id)s", rules | {"id": session}):
-            if all([await _remask_rows(link, table, session, give_way) for table in _TABLES]):
-                await link.rows(_DONE, (RULES_VERSION, progress, session))
+        for _, progress in await pool.rows(f"{_DUE} AND id = %(id)s", rules | {"id": session}):
+            if all([await _remask_rows(pool, table, session, give_way) for table in _TABLES]):
+                await pool.rows(_DONE, (RULES_VERSION, progress, session))
 
 
-async def _remask_rows(link: Pool, table: _Table, session: int, give_way: GiveWay) -> bool:
+async def _remask_rows(pool: Pool, table: _Table, session: int, give_way: GiveWay) -> bool:
     """False if a row changed meanwhile, which leaves the session for the next time."""
     after, is_whole = -1, True
-    while rows := await link.rows(table.select, (session, after), seconds=SLOW_SECONDS):
+    while rows := await pool.rows(table.select, (session, after), seconds=SLOW_SECONDS):
         await give_way()
         for sequence, fields, digest in await anyio.to_thread.run_sync(_changes, rows):
             values = as_json(fields), session, sequence, digest
-            is_whole &= bool(await link.rows(table.update, values, seconds=SLOW_SECONDS))
+            is_whole &= bool(await pool.rows(table.update, values, seconds=SLOW_SECONDS))
         after = rows[-1][0]
     return is_whole
 

@@ -30,13 +30,13 @@ _EXPIRE = """
     ) SELECT count(*) FROM gone"""
 
 
-async def expire(link: Pool) -> None:
-    while await link.rows(_EXPIRE, (KEEP_SECONDS, _AT_ONCE), seconds=SLOW_SECONDS) != [(0,)]:
+async def expire(pool: Pool) -> None:
+    while await pool.rows(_EXPIRE, (KEEP_SECONDS, _AT_ONCE), seconds=SLOW_SECONDS) != [(0,)]:
         pass
 
 
-async def keep_expiring(link: Pool) -> None:
+async def keep_expiring(pool: Pool) -> None:
     while True:
         with suppress(Unavailable):
-            await expire(link)
+            await expire(pool)
         await anyio.sleep(_EVERY_SECONDS)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import BEAT_SECONDS
-from watchd.hub.messages import SentEvent, Status
+from watchd.hub.messages import SentEvent, SentStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import (
     EVENT_WATCH,
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
 
     entries: list[Logged]
     targets: Targets
-    status: Status
+    status: SentStatus
     is_live: bool = False
     has_more: bool = False
     is_dormant: bool = False
@@ -100,7 +100,7 @@ class SessionLog(ExitStack):
         soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
 
-    async def read(self, as_of: float, blank: Status, shortened: Callable[[str], str]) -> Batch:
+    async def read(self, as_of: float, blank: SentStatus, shortened: Callable[[str], str]) -> Batch:
         early = None if self._was_early else await self._read_early(as_of, blank, shortened)
         self._was_early = early is not None
         if early:
@@ -130,7 +130,7 @@ class SessionLog(ExitStack):
         return Batch(entries, targets, status, is_live, is_dormant=is_dormant)
 
     async def _read_early(
-        self, as_of: float, blank: Status, shortened: Callable[[str], str]
+        self, as_of: float, blank: SentStatus, shortened: Callable[[str], str]
     ) -> Batch | None:
         """No work ends within a turn, so a known turn's events need not wait for the others."""
         events, started = self._events, self._works[0].started
@@ -186,8 +186,8 @@ class SessionLog(ExitStack):
         return min(due, key=lambda each: each.unsent[0].at)
 
     def _status(
-        self, standing: SessionState, blank: Status, shortened: Callable[[str], str]
-    ) -> Status:
+        self, standing: SessionState, blank: SentStatus, shortened: Callable[[str], str]
+    ) -> SentStatus:
         turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
         unseen = map(redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], is_told=is_told))
         caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]

@@ -9,7 +9,7 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.bookmarks.following import follow
-from watchd.bookmarks.saved_files import locked
+from watchd.bookmarks.saved_files import library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.providers.kit.file_provider import newest_write
@@ -87,23 +87,23 @@ class Followers:
 
     async def _follow(self, context: Context, bookmark: Bookmark, seen: _Seen) -> None:
         library, session = self._library, session_of(context, bookmark)
-        shelf = library.store.shelf_of(bookmark)
+        shelf = library.store.saved_session(bookmark)
 
         def work(saved: Bookmark) -> Bookmark:
             began, edition = time.thread_time(), library.edition_of(saved)
-            edition.settle(session, saved.outline)
+            edition.repair(session, saved.outline)
             if not (saved.edition and has_transcript(context, session)):
                 return saved
             number, rewritten_bytes, seen.live_paths = follow(shelf, saved.edition, session)
             if number:
-                outline = outline_in(shelf.edition(number), session, saved.outline)
+                outline = outline_in(shelf.version(number), session, saved.outline)
                 saved = replace(saved, edition=number, outline=outline)
             pause = (time.thread_time() - began) * _PAUSE_FACTOR
             pause = max(pause, rewritten_bytes / _REWRITTEN_BYTES_A_SECOND)
             seen.not_before = time.monotonic() + pause
             return saved
 
-        async with locked(library.home, _LOCK_SECONDS):
+        async with library_lock(library.home, _LOCK_SECONDS):
             if saved := await library.of(session):
                 with anyio.CancelScope(shield=True):  # The row must describe what was appended.
                     if (now := await anyio.to_thread.run_sync(work, saved)) != saved:

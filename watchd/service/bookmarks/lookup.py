@@ -11,7 +11,7 @@ from watchd.bookmarks.following import lacks_some
 from watchd.bookmarks.listing import BookmarkList
 from watchd.bookmarks.outline import outline_of
 from watchd.bookmarks.resuming import Resumer
-from watchd.bookmarks.saved_files import locked
+from watchd.bookmarks.saved_files import library_lock
 from watchd.bookmarks.saved_version import SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
@@ -44,13 +44,13 @@ class Library(NamedTuple):
 
     async def settle(self) -> None:
         """Finishes a restore or export that was killed, so that no request sees half of one."""
-        if (delivery := self.delivery).is_open:
+        if (delivery := self.delivery).has_journal:
             with suppress(OSError):  # A sandbox, or a frozen process with the lock, stops no wait.
-                async with locked(self.home, _LINKING_SECONDS * delivery.is_promised):
+                async with library_lock(self.home, _LINKING_SECONDS * delivery.is_committed):
                     await anyio.to_thread.run_sync(delivery.finish)
 
     def edition_of(self, bookmark: Bookmark) -> SavedVersion:
-        return self.store.shelf_of(bookmark).edition(bookmark.edition)
+        return self.store.saved_session(bookmark).version(bookmark.edition)
 
     def resumer(self, context: Context) -> Resumer:
         return Resumer(Settings.load(self.home), context.caller)
@@ -105,7 +105,7 @@ class Library(NamedTuple):
         for each in bookmarks:
             edition = self.edition_of(each)
             with suppress(OSError, WatchError):
-                if each.session_id == parent or any(subagent in x for x in edition.listed()):
+                if each.session_id == parent or any(subagent in x for x in edition.listed_paths()):
                     session = session_of(context, each)._replace(id=subagent)
                     if copy := edition.provider_of_subagent(session):
                         return each, copy
@@ -116,9 +116,9 @@ class Library(NamedTuple):
         for each in bookmarks:
             if (edition := self.edition_of(each)).awaits_digests:
                 with suppress(OSError, WatchError):
-                    async with locked(self.home, _LINKING_SECONDS):
+                    async with library_lock(self.home, _LINKING_SECONDS):
                         session = session_of(context, each)
-                        await anyio.to_thread.run_sync(edition.settle, session, each.outline)
+                        await anyio.to_thread.run_sync(edition.repair, session, each.outline)
 
     def index_has_more(self, bookmark: Bookmark) -> bool:
         """Whether it has messages from after the last that was saved. Blocks."""

@@ -8,9 +8,14 @@ from contextlib import suppress
 import anyio
 
 from watchd.bookmarks import disk
-from watchd.bookmarks import restore as placing
+from watchd.bookmarks.restore import (
+    conversation_only_message,
+    current_paths,
+    export_files,
+    restore_files,
+)
 from watchd.bookmarks.resuming import check_directory
-from watchd.bookmarks.saved_files import locked
+from watchd.bookmarks.saved_files import library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
 from watchd.index.query.present import fit_to_bytes
@@ -47,12 +52,12 @@ class RestoreOperations:
             )
         resumed = origin._replace(id=about.parent_id or origin.id)
         line = self._library.resumer(context).line(resumed, about.cwd)
-        with disk.explained("restore the session", "restore_bookmark"):
-            async with locked(self._library.home):
+        with disk.translate_errors("restore the session", "restore_bookmark"):
+            async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
                 saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    placing.restore, *saved, self._library.delivery
+                    restore_files, *saved, self._library.delivery
                 )
         is_behind = await anyio.to_thread.run_sync(self._library.index_has_more, bookmark)
         if placed.added and is_behind:
@@ -84,7 +89,7 @@ class RestoreOperations:
         bookmark = await self._library.named(context, session)
         origin, about = session_of(context, bookmark), bookmark.outline
         if about.is_transcribed:
-            raise InvalidArgument(placing.only_readable(origin))
+            raise InvalidArgument(conversation_only_message(origin))
         if about.parent_id:
             raise InvalidArgument(
                 f"A subagent goes with its parent. Save and export {about.parent_id} instead."
@@ -99,12 +104,12 @@ class RestoreOperations:
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
         tombstones = Tombstones(self._library.home.index)
-        with disk.explained("export the session", "export_bookmark"):
-            async with locked(self._library.home):
+        with disk.translate_errors("export the session", "export_bookmark"):
+            async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
                 saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    placing.export, *saved, move, target, self._library.delivery, tombstones
+                    export_files, *saved, move, target, self._library.delivery, tombstones
                 )
         [described] = await self._library.described(context, [bookmark])
         if described.get("behind") and not placed.kept:
@@ -144,7 +149,7 @@ class RestoreOperations:
         provider, resumer = session.provider, self._library.resumer(context)
         is_gone = not has_transcript(context, session)
         if is_gone and bookmark and bookmark.outline.is_transcribed:
-            raise NotFound(f"Session {session.id} is gone. {placing.only_readable(session)}")
+            raise NotFound(f"Session {session.id} is gone. {conversation_only_message(session)}")
         command = resumer.command(session, fork=fork)
         if is_gone:
             raise _gone(session, bookmark)
@@ -167,7 +172,7 @@ class RestoreOperations:
     def _lacks_files(self, session: SessionRef, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
             if not (edition := self._library.edition_of(bookmark)).is_transcribed:
-                return not all(placing.whereabouts(edition, session).values())
+                return not all(current_paths(edition, session).values())
         return False
 
 

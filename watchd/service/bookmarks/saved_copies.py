@@ -6,7 +6,7 @@ from typing import NamedTuple
 import anyio
 
 from watchd.bookmarks.following import is_ahead
-from watchd.bookmarks.saved_version import told
+from watchd.bookmarks.saved_version import describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.index.query.snapshot import Json
@@ -64,7 +64,7 @@ async def readable(
         return as_it_is
     edition, origin = library.edition_of(bookmark), session_of(context, bookmark)
     damage = await anyio.to_thread.run_sync(edition.damage, origin, bookmark.outline)
-    warnings = [told(edition, damage, bookmark.session_id)] if damage else []
+    warnings = [describe_damage(edition, damage, bookmark.session_id)] if damage else []
     if copy is None:
         return as_it_is._replace(warnings=warnings)
     copy.is_saved_copy = True

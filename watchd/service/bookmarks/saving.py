@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_files import SavedSession, locked
+from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index.query import transcript
@@ -59,8 +59,8 @@ class Bookmarks:
         else:
             chosen = await self._named(context, session)
         shelf = SavedSession(self._library.home, chosen.provider.name, chosen.id)
-        with disk.explained("save the session", "save_bookmark"):
-            async with locked(self._library.home):
+        with disk.translate_errors("save the session", "save_bookmark"):
+            async with library_lock(self._library.home):
                 old = await self._store.get(chosen.provider.name, chosen.id)
                 kept = old if old and not old.deleted_at else None
                 labels = _tags([*(kept.tags if kept else ()), *tags], untag)
@@ -128,7 +128,7 @@ class Bookmarks:
         chosen = [each for each in chosen if among is None or each.session_id in among]
         shown = fit_to_bytes(await self._library.described(context, chosen), manner.room)
         if remove and chosen:
-            with disk.explained("delete the bookmark", "delete_bookmark"):
+            with disk.translate_errors("delete the bookmark", "delete_bookmark"):
                 await self._remove(chosen, attempt, purge=purge)
         return {"bookmarks": shown, "total": len(chosen), "removed": remove, "purge": purge}
 
@@ -148,7 +148,7 @@ class Bookmarks:
 
     async def _remove(self, chosen: list[Bookmark], attempt: str | None, *, purge: bool) -> None:
         """The files go only once nothing lists them, and their row only once they have gone."""
-        async with locked(self._library.home):
+        async with library_lock(self._library.home):
             keys, now = {(each.provider, each.session_id) for each in chosen}, time.time()
             deleted = [
                 replace(each, deleted_at=now, deleted_by=attempt)
@@ -162,7 +162,7 @@ class Bookmarks:
                     raise
             if purge:
                 for each in deleted:
-                    await anyio.to_thread.run_sync(self._store.shelf_of(each).purge)
+                    await anyio.to_thread.run_sync(self._store.saved_session(each).purge)
                 await self._store.put(
                     replace(each, edition=None, tags=(), summary=None, outline=Outline())
                     for each in deleted
@@ -218,9 +218,9 @@ def _save(
             )
         session = session_of(context, old)
     if old and old.edition:
-        shelf.edition(old.edition).settle(session, old.outline)
-    provider, (number, warnings) = session.provider, shelf.add_edition(session)
-    outline = outline_in(shelf.edition(number), session, old.outline if old else None)
+        shelf.version(old.edition).repair(session, old.outline)
+    provider, (number, warnings) = session.provider, shelf.add_version(session)
+    outline = outline_in(shelf.version(number), session, old.outline if old else None)
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
 

@@ -11,7 +11,7 @@ from watchd.hub.hub import Hub
 from watchd.hub.loader import LazyHub
 from watchd.hub.membership import Membership
 from watchd.hub.read import sessions
-from watchd.hub.send.redaction import admits
+from watchd.hub.send.redaction import is_project_shared
 from watchd.index.index import Index
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.service.context import Context
@@ -35,7 +35,7 @@ class HubMembers:
         """Without ``commit``, only says what would be. Without ``only``, an earlier one holds."""
         connection = connect.parameters_of(url, context.caller.absolute)
         projects = None if only is None else [_project(each, context) for each in only]
-        membership = joining.proposed(self._home, connection, name, projects)
+        membership = joining.propose_membership(self._home, connection, name, projects)
         before = self._gate.membership
         withheld = await joining.join(self._home, membership, take_over=take_over, commit=commit)
         warnings = await self._unmatched(context, membership)
@@ -65,7 +65,9 @@ class HubMembers:
                 f"No session here is in {quoted(each)} yet. Check its spelling."
                 for each in membership.only
                 if not view.incomplete
-                and not any(admits(replace(membership, only=(each,)), *x) for x in places)
+                and not any(
+                    is_project_shared(replace(membership, only=(each,)), *x) for x in places
+                )
             ]
 
         if not (membership.only and self._desk.keeper.files.path.exists()):
@@ -73,15 +75,15 @@ class HubMembers:
         return await self._desk.ask(context.places.providers, ask)
 
     async def status(self, context: Context) -> Json:
-        link, outbox = self._hub.link, self._hub.outbox
-        fields = _described(link.membership) | {"joined": True}
+        pool, outbox = self._hub.pool, self._hub.outbox
+        fields = _described(pool.membership) | {"joined": True}
         try:
-            await link.rows("SELECT 1")
+            await pool.rows("SELECT 1")
             await outbox.settle()
-            machines = await sessions.machines(link)
+            machines = await sessions.machines(pool)
         except Unavailable as error:
             return fields | {"connected": False, "problem": str(error)}
-        trouble = outbox.trouble or self._desk.keeper.failure
+        trouble = outbox.last_error or self._desk.keeper.failure
         problem = {"problem": str(trouble)} if trouble else {}
         return fields | {"connected": True, "unsent": outbox.unsent, **problem, "hosts": machines}
 

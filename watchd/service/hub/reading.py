@@ -10,10 +10,9 @@ from watchd.errors import InvalidArgument
 from watchd.hub import pruning
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
-from watchd.hub.read import naming
-from watchd.hub.read import sessions as catalogue
+from watchd.hub.read import naming, sessions
 from watchd.hub.read.filters import HubFilters
-from watchd.hub.read.search import Search
+from watchd.hub.read.search import HubSearch
 from watchd.hub.send.redaction import project_key_of
 from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.queries import checked
@@ -28,11 +27,11 @@ from watchd.watch.truncate import Json
 
 
 class HubReading:
-    def __init__(self, link: Pool, nudges: Listener) -> None:
-        self._link, self._nudges = link, nudges
+    def __init__(self, pool: Pool, listener: Listener) -> None:
+        self._pool, self._listener = pool, listener
 
     async def live(self, context: Context) -> Json:
-        return {"sessions": await self._marked(context, await catalogue.live(self._link))}
+        return {"sessions": await self._marked(context, await sessions.live(self._pool))}
 
     async def sessions(
         self,
@@ -43,8 +42,8 @@ class HubReading:
         offset: Offset = 0,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        sieve, page = await self._sieve(context, where), range(offset, offset + limit)
-        rows, total = await catalogue.latest(self._link, sieve, page, only_live=live)
+        filters, page = await self._filters(context, where), range(offset, offset + limit)
+        rows, total = await sessions.latest(self._pool, filters, page, only_live=live)
         rows = fit_to_bytes(await self._marked(context, rows), manner.room)
         rest = {"next_offset": end} if (end := offset + len(rows)) < total else {}
         return {"sessions": rows, "total": total, **rest}
@@ -56,11 +55,11 @@ class HubReading:
         wanted: MessageRange = WHOLE,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        found = await naming.one(self._link, session)
+        found = await naming.find_one(self._pool, session)
         # Whoever has just heard of a turn's end expects to read it, and prose follows events.
-        may_lag = await catalogue.may_lag(self._link, found.number)
-        is_behind = may_lag and not await self._nudges.ask([found.name], for_prose=True)
-        page = await catalogue.messages(self._link, found.number, wanted, manner.room)
+        may_lag = await sessions.may_lag(self._pool, found.number)
+        is_behind = may_lag and not await self._listener.ask([found.name], for_prose=True)
+        page = await sessions.messages(self._pool, found.number, wanted, manner.room)
         [page["session"]] = await self._marked(context, [page["session"]])
         lack = {"incomplete": f"Its latest messages may be still to come from {found.host}."}
         return page | lack if is_behind else page
@@ -85,13 +84,13 @@ class HubReading:
                 "machines. Search for those there, without --hub."
             )
         own = await context.caller_session() if exclude_current else None
-        sieve = (await self._sieve(context, where))._replace(role=role, without=own and own.id)
+        filters = (await self._filters(context, where))._replace(role=role, without=own and own.id)
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
-        search = Search(self._link, checked(query), mode, sieve, own_key)
+        search = HubSearch(self._pool, checked(query), mode, filters, own_key)
         found, more = await search.sessions(range(offset, offset + limit))
-        sessions = fitting_matches(await self._marked(context, found), manner.room)
-        rest = {"next_offset": offset + len(sessions)} if more or sessions != found else {}
-        return {"sessions": sessions, **rest, **await self._caveats()}
+        shown = fitting_matches(await self._marked(context, found), manner.room)
+        rest = {"next_offset": offset + len(shown)} if more or shown != found else {}
+        return {"sessions": shown, **rest, **await self._caveats()}
 
     async def prune(
         self,
@@ -101,20 +100,20 @@ class HubReading:
         remove: bool = False,
     ) -> Json:
         check_conditions(where, matching)
-        sieve = (await self._sieve(context, where))._replace(with_subagents=True)
+        filters = (await self._filters(context, where))._replace(with_subagents=True)
         text = None if matching is None else checked(matching, "text")
-        return await pruning.prune(self._link, sieve, text, remove=remove)
+        return await pruning.prune(self._pool, filters, text, remove=remove)
 
-    async def _sieve(self, context: Context, where: SessionFilter) -> HubFilters:
+    async def _filters(self, context: Context, where: SessionFilter) -> HubFilters:
         # Another machine may have agents of its own, which this one has not heard of.
-        filters = replace(where, provider=None, host=None).filters(context)
-        if where.provider is not None and not await naming.has_provider(self._link, where.provider):
+        local = replace(where, provider=None, host=None).filters(context)
+        if where.provider is not None and not await naming.has_provider(self._pool, where.provider):
             context.places.roster.validate_name(where.provider)
-        await naming.check_hosts(self._link, [] if where.host is None else [where.host])
+        await naming.check_hosts(self._pool, [] if where.host is None else [where.host])
         name = where.session
         if name == "self":
-            name = f"{(await context.known_session(name)).id}@{self._link.membership.host}"
-        project, keys = filters.project, []
+            name = f"{(await context.known_session(name)).id}@{self._pool.membership.host}"
+        project, keys = local.project, []
         if project:
             keys = [where.project, await anyio.to_thread.run_sync(_key_at, project.paths[0])]
             project = ProjectFilter(
@@ -125,20 +124,20 @@ class HubReading:
             tuple(scrub(key) for key in keys if key),
             where.provider,
             where.host,
-            None if name is None else (await naming.one(self._link, name)).number,
-            after=filters.after,
-            before=filters.before,
+            None if name is None else (await naming.find_one(self._pool, name)).number,
+            after=local.after,
+            before=local.before,
         )
 
     async def _marked(self, context: Context, rows: list[Json]) -> list[Json]:
         own = await context.caller_session()
-        me = own and (own.id, self._link.membership.host)
+        me = own and (own.id, self._pool.membership.host)
         for row in rows:
             row["is_self"] = (row["session_id"], row["host"]) == me
         return rows
 
     async def _caveats(self) -> Json:
-        machines = await catalogue.machines(self._link)
+        machines = await sessions.machines(self._pool)
         unsent = [x["host"] for x in machines if x["unsent"] != 0 and x["state"] != "left"]
         away = [x["host"] for x in machines if x["state"] == "away" and x["host"] not in unsent]
         caveats = {

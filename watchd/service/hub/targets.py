@@ -9,7 +9,7 @@ import anyio
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.loader import LazyHub
-from watchd.hub.messages import Remote
+from watchd.hub.messages import RemoteSession
 from watchd.service.context import Context
 from watchd.watch.arming import Armed
 from watchd.watch.cursor import ExpectedTarget, HubTarget, Watch
@@ -19,7 +19,7 @@ from watchd.watch.request import Request
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
 
-Named = SessionRef | Held | ExpectedTarget | Remote
+Named = SessionRef | Held | ExpectedTarget | RemoteSession
 
 _WITH_HOST = re.compile(r"[^/\s]{1,500}@[A-Za-z0-9][\w.-]{0,62}", re.ASCII)
 _ONLY_HERE = re.compile(r"self$|(pid|cwd):|.*/")
@@ -34,22 +34,22 @@ class RemoteTargets:
         """None if it names another machine."""
         if not ((membership := self.gate.membership) and _WITH_HOST.fullmatch(name.strip())):
             return name
-        remote = Remote.of(name)
+        remote = RemoteSession.of(name)
         return remote.session_id if remote.host == membership.host else None
 
     async def instead_of(
         self, name: str, absence: NotFound, patience: float | None = None
-    ) -> Remote:
+    ) -> RemoteSession:
         """For a name that fits no session here."""
         if not self.gate.membership or _ONLY_HERE.match(name.strip()):
             raise absence
         try:
             hub = await self.gate.open()
             # A hub that is away must not hold up the news of a typing mistake.
-            with anyio.fail_after(_GLANCE_SECONDS if hub.link.trouble else patience):
+            with anyio.fail_after(_GLANCE_SECONDS if hub.pool.last_error else patience):
                 [found] = await self._look_up(hub, [name])
         except (Unavailable, TimeoutError) as error:
-            why = error if isinstance(error, Unavailable) else hub.link.trouble
+            why = error if isinstance(error, Unavailable) else hub.pool.last_error
             raise Unavailable(f"{absence} Other machines cannot be asked. {why or ''}") from None
         if not found.number:
             raise NotFound(f"{absence} The hub has none either; a new one there needs ID@HOST.")
@@ -75,13 +75,15 @@ class RemoteTargets:
         held = {each.session for each in named if isinstance(each, Held)}
         return [each for each in named if each not in held]
 
-    async def arm_sessions(self, remotes: list[Remote], watch: Watch, request: Request) -> Armed:
+    async def arm_sessions(
+        self, remotes: list[RemoteSession], watch: Watch, request: Request
+    ) -> Armed:
         if not remotes:
             return Armed([], [], [])
         hub = await self.gate.open()
         from watchd.hub.read.arming import arm_sessions
 
-        return await arm_sessions(hub.link, hub.streams, hub.nudges, remotes, watch, request)
+        return await arm_sessions(hub.pool, hub.streams, hub.listener, remotes, watch, request)
 
     async def arm_channels(self, names: list[str], since: str) -> list[HubTarget]:
         if not names:
@@ -99,7 +101,7 @@ class RemoteTargets:
                 return await self.instead_of(name, NotFound(""), _GLANCE_SECONDS)
         return found
 
-    async def _look_up(self, hub: "Hub", names: list[str]) -> list[Remote]:
+    async def _look_up(self, hub: "Hub", names: list[str]) -> list[RemoteSession]:
         from watchd.hub.read.naming import look_up
 
-        return await look_up(hub.link, names)
+        return await look_up(hub.pool, names)

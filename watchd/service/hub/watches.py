@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
 from watchd.hub.db.pool import Pool
-from watchd.hub.messages import Remote
+from watchd.hub.messages import RemoteSession
 from watchd.hub.read import naming
 from watchd.service.context import Context
 from watchd.service.hub.targets import RemoteTargets
@@ -21,8 +21,8 @@ from watchd.watch.truncate import Json
 class HubWatches:
     """No watch is remembered."""
 
-    def __init__(self, link: Pool, watches: Watches, elsewhere: RemoteTargets) -> None:
-        self._link, self._watches, self._elsewhere = link, watches, elsewhere
+    def __init__(self, pool: Pool, watches: Watches, elsewhere: RemoteTargets) -> None:
+        self._pool, self._watches, self._elsewhere = pool, watches, elsewhere
 
     async def arm(self, context: Context, request: Request) -> Json:
         plan = ValidatedArm.of(request)
@@ -58,8 +58,8 @@ class HubWatches:
         answer = await self._watches.answer(context, watch, deadline, full=full)
         return await self._watches.result(answer, watch, cursor)
 
-    async def _remotes(self, request: Request) -> list[Remote]:
-        found = await naming.look_up(self._link, request.sessions) if request.sessions else []
+    async def _remotes(self, request: Request) -> list[RemoteSession]:
+        found = await naming.look_up(self._pool, request.sessions) if request.sessions else []
         if unknown := [each.session_id for each in found if not each.host]:
             raise NotFound(
                 f"The hub has no session {quoted(unknown[0])}. For one that is new, write ID@HOST."
