@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from harness.box import is_running
-from watchd.index.semantic.download import obtain
+from watchd.index.semantic.download import download_model
 from watchd.index.semantic.model import Model
 from watchd.settings.paths import Home
 
@@ -38,4 +38,4 @@ def model_processes(box):
 
 
 if __name__ == "__main__" and HAS_RUNTIME:
-    obtain(DOWNLOADS, print)
+    download_model(DOWNLOADS, print)

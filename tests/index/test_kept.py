@@ -63,7 +63,7 @@ def test_where_nothing_can_be_written_the_merge_is_the_same(engine, agent, monke
     engine.restart()
     agent.path.write_bytes(older.replace(b"walrus said", b"walrus was edited"))
     with monkeypatch.context() as patch:
-        patch.setattr("watchd.index.storage.database.IndexDatabase.turn", refuse)
+        patch.setattr("watchd.index.storage.database.IndexDatabase.write_lock", refuse)
         assert snippets(engine, "walrus") == ["walrus later", "walrus seen", "walrus was edited"]
         in_a_sandbox = page(engine, agent.id, tools=True)
     engine.restart()

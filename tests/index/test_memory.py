@@ -9,7 +9,7 @@ import pytest
 from harness import ClaudeActor, until
 from index.asking import BOUNDED, fits, matches, snippets, texts
 
-from watchd.index.memory_files import Look
+from watchd.index.memory_files import MemoryScan
 
 
 def note(path, text):
@@ -52,7 +52,7 @@ def unhurried(monkeypatch):
     monkeypatch.setattr("watchd.index.ingest.memory._SHARE_OF_TIME", math.inf)
     looks = []
 
-    class Counted(Look):
+    class Counted(MemoryScan):
         def __init__(self, *arguments):
             looks.append(self)
             super().__init__(*arguments)

@@ -95,7 +95,7 @@ def test_a_release_s_index_reads_alike_where_it_cannot_be_migrated(monkeypatch):
 
     with Kept("0.1.0").opened() as (box, _):
         with monkeypatch.context() as patch:
-            patch.setattr("watchd.index.storage.database.IndexDatabase.turn", refuse)
+            patch.setattr("watchd.index.storage.database.IndexDatabase.write_lock", refuse)
             in_a_sandbox = read(engine := Engine(box))
         with closing(sqlite3.connect(box.state / "index/index.db")) as db:
             assert db.execute("PRAGMA user_version").fetchone() == (1,)

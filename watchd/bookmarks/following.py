@@ -10,7 +10,7 @@ from watchd.bookmarks import disk
 from watchd.bookmarks.saved_files import FileCopy, SavedSession
 from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion, digest_of
 from watchd.discovery.registry import SessionRef
-from watchd.index.storage.entries import Said, identity_in, text_of
+from watchd.index.storage.entries import TextEntry, identity_in, text_of
 from watchd.providers.base import Provider
 from watchd.providers.kit.export import chunks_of, entries_in
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
@@ -106,7 +106,7 @@ def _says_it_all(edition: SavedVersion, session: SessionRef, path: str) -> bool:
 
 def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
     entries = entries_in(provider.reader(session_id))
-    return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, Said))
+    return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, TextEntry))
 
 
 def _append(edition: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy]) -> None:

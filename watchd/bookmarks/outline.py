@@ -3,7 +3,7 @@
 import os
 import re
 
-from watchd.index.storage.entries import Said, role_of
+from watchd.index.storage.entries import TextEntry, role_of
 from watchd.index.storage.schema import Role
 from watchd.masking import mask
 from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
@@ -36,7 +36,7 @@ def outline_of(
             usages[entry.id] = entry
         elif isinstance(entry, ToolCall):
             touched |= dict.fromkeys(packing.touched_by(entry))
-        elif isinstance(entry, Said) and role_of(entry) is not Role.TOOL:
+        elif isinstance(entry, TextEntry) and role_of(entry) is not Role.TOOL:
             count += isinstance(entry, Compaction) or bool(entry.text.strip())
             latest = max(latest, entry.at or 0)
             if isinstance(entry, Compaction):

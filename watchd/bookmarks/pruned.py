@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from watchd.bookmarks.saved_version import SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.index.ingest.matching import is_offset
-from watchd.index.storage.entries import Said, identity_in, text_of
+from watchd.index.storage.entries import TextEntry, identity_in, text_of
 from watchd.index.storage.schema import Document
 from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.index.storage.writing import title_identity
@@ -49,7 +49,7 @@ def _marks_in(saved: SessionRef, pruned: frozenset[int], ids: Mapping[str, str])
     for entry in entries_in(saved.provider.reader(saved.id)):
         if isinstance(entry, Details):
             yield from pruned.intersection(map(title_identity, (entry.title, entry.name)))
-        elif isinstance(entry, Said):
+        elif isinstance(entry, TextEntry):
             identity, text = identity_in(entry), text_of(entry)
             by_text = text_mark(entry.at, text)
             if identity in pruned or (entry.at and by_text in pruned):

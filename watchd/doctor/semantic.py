@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, warning
 from watchd.index.semantic.messages import Trial
-from watchd.index.semantic.model import is_on, roughly
+from watchd.index.semantic.model import format_eta, is_on
 from watchd.index.semantic.process import ModelProcess
 from watchd.index.semantic.status import read_status
 from watchd.index.storage.database import FAULTS, IndexDatabase
@@ -23,7 +23,7 @@ def meaning(setup: Setup) -> Iterator[Finding]:
         if left := facts["messages_left"]:
             yield warning(
                 f"{left:,} message{'s' * (left > 1)} cannot be found by meaning yet.",
-                f"`ccwatch sync --embed` catches up, in {roughly(facts['seconds_left'])}.",
+                f"`ccwatch sync --embed` catches up, in {format_eta(facts['seconds_left'])}.",
                 **facts,
             )
         else:

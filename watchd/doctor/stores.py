@@ -14,7 +14,7 @@ from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.index.budget import Budget
 from watchd.index.storage import schema
 from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
-from watchd.index.storage.salvage import set_aside
+from watchd.index.storage.salvage import damaged_indexes
 from watchd.settings.paths import Home
 from watchd.store import bookmarks, signals, state
 from watchd.store.database import emptied_note, is_emptied
@@ -42,7 +42,7 @@ def stores(setup: Setup) -> Iterator[Finding]:
         else:
             yield _store(store, len(migrations))
     yield from _index(files := IndexDatabase(home))
-    for path in set_aside(files):
+    for path in damaged_indexes(files):
         yield warning(
             f"{path.parent} holds a damaged index that was set aside.",
             "Delete that folder once you no longer need what could not be salvaged.",

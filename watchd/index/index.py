@@ -11,9 +11,9 @@ from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import find_backlog
-from watchd.index.ingest.batches import Ingest, Target
+from watchd.index.ingest.batches import BatchIndexer, WriteTarget
 from watchd.index.ingest.indexer import Indexer
-from watchd.index.ingest.memory import Memory
+from watchd.index.ingest.memory import MemoryIndexer
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.database import FAULTS, is_damage
 from watchd.index.storage.schema import Db
@@ -35,12 +35,12 @@ class _MemoryChanged(Exception):
 
 
 class Index:
-    def __init__(self, keeper: Indexer, roster: ProviderRegistry) -> None:
-        self.keeper = keeper
-        self._files = keeper.files
-        self._roster = roster
+    def __init__(self, indexer: Indexer, registry: ProviderRegistry) -> None:
+        self.indexer = indexer
+        self._database = indexer.database
+        self._registry = registry
 
-    async def ask(
+    async def read(
         self,
         providers: Sequence[Provider],
         question: Callable[[IndexSnapshot], T],
@@ -53,10 +53,12 @@ class Index:
         budgets: list[Budget] = []
         try:
             if about and about.provider.is_standalone and not about.provider.is_saved_copy:
-                return await self._apart([about.provider], question, about, budgets, alone=True)
+                return await self._read_with_overlay(
+                    [about.provider], question, about, budgets, alone=True
+                )
             if about and about.provider.is_saved_copy:
                 return await self._with_saved_copy(question, about, budgets)
-            return await self._ask(
+            return await self._read(
                 providers, question, about, budgets, memory=memory, meaning=meaning
             )
         finally:
@@ -67,40 +69,40 @@ class Index:
         self, providers: Sequence[Provider], report: Callable[[Json], Awaitable[None]]
     ) -> None:
         """Cancelling stops the work that this call began. What was indexed by then is kept."""
-        keeper, found = self.keeper, self.keeper.bulk
+        indexer, found = self.indexer, self.indexer.bulk
         try:
-            await keeper.catch_up(providers, insist=True).wait()
-            while (bulk := keeper.bulk) and not keeper.failure:
+            await indexer.catch_up(providers, force=True).wait()
+            while (bulk := indexer.bulk) and not indexer.failure:
                 while not bulk.over.is_set():
                     await report({"read_bytes": bulk.read, "total_bytes": bulk.total})
                     with anyio.move_on_after(_PROGRESS_SECONDS):
                         await bulk.over.wait()
-                if not keeper.failure:
-                    await keeper.catch_up(providers, insist=True).wait()
+                if not indexer.failure:
+                    await indexer.catch_up(providers, force=True).wait()
         except anyio.get_cancelled_exc_class():
-            if keeper.bulk and not found:
-                keeper.bulk.scope.cancel()
+            if indexer.bulk and not found:
+                indexer.bulk.scope.cancel()
             raise
-        if keeper.failure:
-            raise keeper.failure
+        if indexer.failure:
+            raise indexer.failure
 
-    async def change(self, work: Callable[[], T]) -> T:
+    async def write(self, work: Callable[[], T]) -> T:
         """Blocking work that writes, with nothing else of this process writing."""
-        inode = self._files.inode()
+        inode = self._database.inode()
         try:
             try:
-                async with self.keeper.lock:
+                async with self.indexer.lock:
                     return await anyio.to_thread.run_sync(work)
             except FAULTS as error:
                 if not is_damage(error):
                     raise
-            await self.keeper.mend(inode)
-            async with self.keeper.lock:
+            await self.indexer.repair(inode)
+            async with self.indexer.lock:
                 return await anyio.to_thread.run_sync(work)
         except FAULTS as error:
-            raise self._files.explained(error) from error
+            raise self._database.translate_error(error) from error
 
-    async def _ask(
+    async def _read(
         self,
         providers: Sequence[Provider],
         question: Callable[[IndexSnapshot], T],
@@ -110,49 +112,53 @@ class Index:
         memory: bool,
         meaning: bool,
     ) -> T:
-        keeper, trouble = self.keeper, None
+        indexer, trouble = self.indexer, None
         is_vouched = memory or about is not None
         for _ in range(2):
             is_behind = not await self._catch_up(providers, memory=memory, patient=about is None)
-            inode = self._files.inode()
+            inode = self._database.inode()
             try:
-                if keeper.failure or is_behind or (about and keeper.bulk):
-                    return await self._apart(providers, question, about, budgets)
-                if meaning and not keeper.bulk:
-                    await keeper.embedding.settle(PATIENCE_SECONDS)
+                if indexer.failure or is_behind or (about and indexer.bulk):
+                    return await self._read_with_overlay(providers, question, about, budgets)
+                if meaning and not indexer.bulk:
+                    await indexer.embedding.wait(PATIENCE_SECONDS)
                 budgets.append(budget := Budget(QUERY_SECONDS))
-                answer: T = await keeper.in_thread(self._answer, question, budget, is_vouched)
+                answer: T = await indexer.in_thread(self._answer, question, budget, is_vouched)
                 return answer
             except _MemoryChanged:
-                return await self._ask(
+                return await self._read(
                     providers, question, about, budgets, memory=True, meaning=meaning
                 )
             except FAULTS as error:
-                trouble = self._files.explained(error)
-                if not (is_damage(error) and await keeper.mended(inode)):
+                trouble = self._database.translate_error(error)
+                if not (is_damage(error) and await indexer.try_repair(inode)):
                     break
-        return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
+        return await self._read_with_overlay(
+            providers, question, about, budgets, alone=True, trouble=trouble
+        )
 
     async def _with_saved_copy(
         self, question: Callable[[IndexSnapshot], T], about: SessionRef, budgets: list[Budget]
     ) -> T:
         """The copy is merged with what the index has of its session, as a restored one would be."""
         try:
-            return await self._apart([about.provider], question, about, budgets)
+            return await self._read_with_overlay([about.provider], question, about, budgets)
         except FAULTS as error:
-            trouble = self._files.explained(error)
+            trouble = self._database.translate_error(error)
         providers = [about.provider]
-        return await self._apart(providers, question, about, budgets, alone=True, trouble=trouble)
+        return await self._read_with_overlay(
+            providers, question, about, budgets, alone=True, trouble=trouble
+        )
 
     async def _catch_up(
         self, providers: Sequence[Provider], *, memory: bool, patient: bool
     ) -> bool:
         """False if another writer is in the way."""
         for is_first in (True, False):
-            if not (done := self.keeper.catch_up(providers, memory=memory)).is_set():
+            if not (done := self.indexer.catch_up(providers, memory=memory)).is_set():
                 with anyio.move_on_after(_ROUND_SECONDS):
                     await done.wait()
-            if not (is_first and patient and done.is_set() and (bulk := self.keeper.bulk)):
+            if not (is_first and patient and done.is_set() and (bulk := self.indexer.bulk)):
                 break
             with anyio.move_on_after(PATIENCE_SECONDS - bulk.age):
                 await bulk.over.wait()
@@ -164,20 +170,22 @@ class Index:
         self, question: Callable[[IndexSnapshot], T], budget: Budget, is_vouched: bool
     ) -> T:
         """It checks the memory files itself, unless they are vouched for. That saves a thread."""
-        keeper = self.keeper
-        incomplete = _summary(keeper.problems)
-        if bulk := keeper.bulk:  # Asked before the snapshot is taken, so it errs on the safe side.
+        indexer = self.indexer
+        incomplete = _summary(indexer.problems)
+        if bulk := indexer.bulk:  # Asked before the snapshot is taken, so it errs on the safe side.
             incomplete.append(
                 f"The index is still being built: {len(bulk.pending)} of {bulk.sessions} sessions "
                 "are still to be read. `ccwatch sync` returns when it is whole."
             )
-        warnings = [*_summary(keeper.memory.problems), *filter(None, [keeper.recent_salvage])]
-        with self._files.reading() as db:
-            if is_vouched or not keeper.lacks_memory(db):
-                return _put(question, IndexSnapshot(db, self._roster, budget, incomplete, warnings))
+        warnings = [*_summary(indexer.memory.problems), *filter(None, [indexer.recent_salvage])]
+        with self._database.reading() as db:
+            if is_vouched or not indexer.lacks_memory(db):
+                return _run_interruptibly(
+                    question, IndexSnapshot(db, self._registry, budget, incomplete, warnings)
+                )
         raise _MemoryChanged
 
-    async def _apart(
+    async def _read_with_overlay(
         self,
         providers: Sequence[Provider],
         question: Callable[[IndexSnapshot], T],
@@ -188,7 +196,7 @@ class Index:
         trouble: WatchError | None = None,
     ) -> T:
         """Index what the file lacks in memory, for this one answer."""
-        failure = self.keeper.failure
+        failure = self.indexer.failure
         warnings = [str(failure)] if failure and not isinstance(failure, ReadOnly) else []
         budgets += [
             reading := Budget(OVERLAY_SECONDS),
@@ -196,13 +204,15 @@ class Index:
         ]
 
         def answer() -> T:
-            with closing(self._files.overlay(alone=alone)) as db:
+            with closing(self._database.overlay(alone=alone)) as db:
                 incomplete = self._fill(db, providers, about, reading, warnings)
                 if trouble:
                     incomplete.append(f"Only transcripts that still exist were read. {trouble}")
-                return _put(question, IndexSnapshot(db, self._roster, whole, incomplete, warnings))
+                return _run_interruptibly(
+                    question, IndexSnapshot(db, self._registry, whole, incomplete, warnings)
+                )
 
-        result: T = await self.keeper.in_thread(answer)
+        result: T = await self.indexer.in_thread(answer)
         return result
 
     def _fill(
@@ -213,13 +223,13 @@ class Index:
         budget: Budget,
         warnings: list[str],
     ) -> list[str]:
-        target = Target.of(self._files, db)
+        target = WriteTarget.of(self._database, db)
         backlog = find_backlog(db, providers, about and {about.id}, renew=about is not None)
-        ingest = Ingest(target)
-        ingest.bury(backlog.gone)
+        ingest = BatchIndexer(target)
+        ingest.mark_deleted(backlog.gone)
         undone = ingest.run(backlog.jobs, budget)
         if about is None:
-            (memory := Memory(target)).refresh(providers)
+            (memory := MemoryIndexer(target)).refresh(providers)
             warnings += _summary(memory.problems)
         incomplete = _summary([*backlog.problems, *ingest.problems.values()])
         if undone:
@@ -230,14 +240,14 @@ class Index:
         return incomplete
 
 
-def _put(question: Callable[[IndexSnapshot], T], view: IndexSnapshot) -> T:
-    view.db.set_progress_handler(view.budget.is_cancelled, 20_000)
+def _run_interruptibly(question: Callable[[IndexSnapshot], T], snapshot: IndexSnapshot) -> T:
+    snapshot.db.set_progress_handler(snapshot.budget.is_cancelled, 20_000)
     try:
-        return question(view)
+        return question(snapshot)
     except apsw.InterruptError:
         raise Unavailable("The search was called off. Try again.") from None
     finally:
-        view.db.set_progress_handler(None)
+        snapshot.db.set_progress_handler(None)
 
 
 def _summary(problems: Sequence[str]) -> list[str]:

@@ -26,13 +26,13 @@ class MemoryFile(NamedTuple):
     stamp: bytes
 
 
-class Look:
+class MemoryScan:
     """One search for them. It blocks."""
 
     def __init__(self, db: Db, providers: Sequence[Provider]) -> None:
         self._basis = _directories_in(db), tuple(providers)
         #: The state of each file and folder that decided what was found.
-        self._witnesses: dict[str, object] = {}
+        self._tracked: dict[str, object] = {}
         self._absent: set[str] = set()
         found: dict[object, MemoryFile] = {}  # By inode: one name is often a link to the other.
         for inode, file in self._search():
@@ -41,7 +41,7 @@ class Look:
 
     def holds(self, db: Db, providers: Sequence[Provider]) -> bool:
         return self._basis == (_directories_in(db), tuple(providers)) and all(
-            state and state == _state_of(path) for path, state in self._witnesses.items()
+            state and state == _state_of(path) for path, state in self._tracked.items()
         )
 
     def _search(self) -> Iterator[tuple[object, MemoryFile]]:
@@ -50,7 +50,7 @@ class Look:
         for directory in (*sorted(projects), None):
             project = projects.get(directory or "")
             for pattern, top, provider in _patterns(providers, directory):
-                for path in self._matches(pattern) if self._witness(top) else ():
+                for path in self._matches(pattern) if self._track(top) else ():
                     try:
                         status = os.stat(path)
                     except OSError:
@@ -64,18 +64,18 @@ class Look:
     def _matches(self, pattern: str) -> list[str]:
         if glob.has_magic(folder := os.path.dirname(pattern)):
             self._matches(folder)  # For its witnesses.
-        return [path for path in sorted(glob.glob(pattern)) if self._witness(path)]
+        return [path for path in sorted(glob.glob(pattern)) if self._track(path)]
 
-    def _witness(self, path: str) -> bool:
+    def _track(self, path: str) -> bool:
         """Whether it exists. If not, the nearest folder above will show when it has come."""
-        if path not in self._witnesses and path not in self._absent:
+        if path not in self._tracked and path not in self._absent:
             folder = os.path.dirname(path)
             if folder not in self._absent and os.access(path, os.F_OK, follow_symlinks=False):
-                self._witnesses[path] = _state_of(path)
+                self._tracked[path] = _state_of(path)
             else:
                 self._absent.add(path)
-                self._witness(folder)
-        return path in self._witnesses
+                self._track(folder)
+        return path in self._tracked
 
 
 def _state_of(path: str) -> object:
@@ -93,14 +93,14 @@ def _directories_in(db: Db) -> set[tuple[str, str]]:
 
 def read_by(db: Db, providers: Sequence[Provider]) -> list[int]:
     """The numbers of the files that any of those reads, though each is stored as one agent's."""
-    sources = db.sources("is_memory = 1 AND is_present") if providers else []
+    documents = db.documents("is_memory = 1 AND is_present") if providers else []
     inodes = {
         _inode_of(path)
-        for directory in {None, *(each.cwd for each in sources)}
+        for directory in {None, *(each.cwd for each in documents)}
         for pattern, _, _ in _patterns(tuple(providers), directory)
         for path in glob.glob(pattern)
     } - {None}
-    return [each.id for each in sources if _inode_of(each.place) in inodes]
+    return [each.id for each in documents if _inode_of(each.place) in inodes]
 
 
 def _inode_of(path: str | bytes) -> tuple[int, int] | None:

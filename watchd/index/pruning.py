@@ -13,7 +13,7 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
-from watchd.index.storage.salvage import set_aside
+from watchd.index.storage.salvage import damaged_indexes
 from watchd.index.storage.schema import (
     BETWEEN,
     TITLE_SEQUENCE,
@@ -22,15 +22,15 @@ from watchd.index.storage.schema import (
     Role,
     Row,
     Table,
-    among,
+    carray,
 )
 from watchd.index.storage.tombstones import Tombstones, marks_of
 from watchd.index.storage.writing import Change, title_identity
 
 
 @dataclass(slots=True)
-class Doomed:
-    source: Document
+class PruneSelection:
+    document: Document
     keys: dict[Table, list[int]] = field(default_factory=lambda: defaultdict(list))
     with_title: bool = False
     #: Those that no file holds now, and that a restored one would bring back.
@@ -41,62 +41,64 @@ class Doomed:
         return sum(map(len, self.keys.values()))
 
 
-def doomed(view: IndexSnapshot, filters: Filters, matching: Query | None) -> list[Doomed]:
+def select(
+    snapshot: IndexSnapshot, filters: Filters, matching: Query | None
+) -> list[PruneSelection]:
     """A title goes if it matches, or if all that it is the title of does."""
-    ranker = Ranker(view, matching or Query(), filters, None)
-    found: dict[int, Doomed] = {}
+    ranker = Ranker(snapshot, matching or Query(), filters, None)
+    found: dict[int, PruneSelection] = {}
     for table in Table:
-        for source in view.sources(ranker.sources(table)).values():
-            if keys := ranker.within(table, source):
-                found.setdefault(source.id, Doomed(source)).keys[table] = keys
+        for document in snapshot.documents(ranker.documents(table)).values():
+            if keys := ranker.within(table, document):
+                found.setdefault(document.id, PruneSelection(document)).keys[table] = keys
     for each in found.values():
-        title, prose = each.source.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
-        each.with_title = title in prose or len(prose) >= each.source.messages
+        title, prose = each.document.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
+        each.with_title = title in prose or len(prose) >= each.document.messages
         each.keys[Table.PROSE] = [key for key in prose if key != title]
         if matching is None and filters.role in (None, Role.TOOL):
             dates, values = filters.on_rows(Table.TOOLS)
             lost = f"{BETWEEN} AND role = '{Role.TOOL}' AND {dates or 1}"
-            each.lost_tools = view.db.vacated(lost, *each.source.keys(1), *values)
-    return sorted(found.values(), key=lambda each: each.source.updated_at or 0, reverse=True)
+            each.lost_tools = snapshot.db.vacated(lost, *each.document.keys(1), *values)
+    return sorted(found.values(), key=lambda each: each.document.updated_at or 0, reverse=True)
 
 
-def remove(files: IndexDatabase, db: Db, chosen: list[Doomed]) -> None:
+def remove(database: IndexDatabase, db: Db, chosen: list[PruneSelection]) -> None:
     """Within the transaction in which they were chosen."""
-    tombstones = Tombstones(files.folder)
+    tombstones = Tombstones(database.folder)
     for each in chosen:
-        source, titles = each.source, (each.source.title, each.source.given_name)
+        document, titles = each.document, (each.document.title, each.document.given_name)
         identities = [title_identity(title) for title in titles if title and each.with_title]
-        change = Change(source)
+        change = Change(document)
         for table, keys in each.keys.items():
             rows_of = db.prose if table is Table.PROSE else db.tools
-            change.vacate(rows_of("key IN carray(?)", among(keys)))
+            change.vacate(rows_of("key IN carray(?)", carray(keys)))
         identities += (mark for row in change.vacated + each.lost_tools for mark in marks_of(row))
-        tombstones.add(source, identities)
-        [(source.messages, source.started_at)] = db.select(
+        tombstones.add(document, identities)
+        [(document.messages, document.started_at)] = db.select(
             "count(*), min(at)",
             Table.PROSE,
             f"{BETWEEN} AND key NOT IN carray(?)",
-            *source.keys(1),
-            among(each.keys[Table.PROSE]),
+            *document.keys(1),
+            carray(each.keys[Table.PROSE]),
         )
         if each.with_title:
             change.retitle(frozenset(identities))
-        writing.commit(db, [change.sealed()])
+        writing.commit(db, [change.seal()])
     tables.sweep(db)
 
 
-def scour_if_edited(files: IndexDatabase) -> None:
+def vacuum_if_edited(database: IndexDatabase) -> None:
     """What was edited out of a transcript goes as thoroughly as what is pruned."""
-    with files.reading() as db:
+    with database.reading() as db:
         is_due = db.execute(f"SELECT needs_scouring FROM {db.table('main', 'meta')}").get
     if is_due:
-        with files.turn(), files.writer() as db:
+        with database.write_lock(), database.writer() as db:
             with db.transaction():
                 tables.sweep(db)
-            scour(files, db)
+            vacuum(database, db)
 
 
-def scour(files: IndexDatabase, db: Db) -> list[str]:
+def vacuum(database: IndexDatabase, db: Db) -> list[str]:
     """Deleted rows linger in full-text segments, free pages and the log. Returns warnings."""
     for table in Table:
         writing.command(db, table, "optimize")
@@ -105,7 +107,7 @@ def scour(files: IndexDatabase, db: Db) -> list[str]:
     warnings = [
         f"{os.fsdecode(path.parent)} is a damaged index that was set aside, and may still hold "
         "this text. Delete it if you no longer need it."
-        for path in set_aside(files)
+        for path in damaged_indexes(database)
     ]
     try:
         db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -115,5 +117,5 @@ def scour(files: IndexDatabase, db: Db) -> list[str]:
             "A search was still reading, so the text may be left in the index's log. "
             "Run the same `prune` again."
         )
-    files.close_writer()  # The next one has its temporary tables in memory again.
+    database.close_writer()  # The next one has its temporary tables in memory again.
     return warnings

@@ -13,7 +13,7 @@ from watchd.index.query import lookup
 from watchd.index.query.compaction import before_compaction
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, fit_to_bytes, list_bytes
-from watchd.index.query.queries import checked
+from watchd.index.query.queries import validate_query
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.storage.schema import Document
 from watchd.model import format_time
@@ -75,9 +75,9 @@ class Anchors:
         anchors = await self._store.newest_first()
 
         def ask(showing: Presenter) -> Json:
-            view, kept = showing.view, anchors
+            view, kept = showing.snapshot, anchors
             if where != EVERYWHERE:
-                filters = given.narrowed_to([view.source_of(session)]) if session else given
+                filters = given.narrowed_to([view.document_of(session)]) if session else given
                 admitted = {number for number, *_ in filters.admitted(view.db)}
                 kept = [
                     anchor
@@ -98,14 +98,14 @@ class Anchors:
         session: str | None = None,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        topic = checked(topic) if topic and topic.strip() else None
+        topic = validate_query(topic) if topic and topic.strip() else None
         whose = await context.known_session(session or "self")
         anchors = await self._store.newest_first()
         watches = await self._watches_of(context, whose.id)
 
         def ask(showing: Presenter) -> Json:
-            view = showing.view
-            source = view.source_of(whose)
+            view = showing.snapshot
+            source = view.document_of(whose)
             own = [each for each in anchors if _is_of(view, each, whose)][:_ANCHORS_RECOVERED]
             fields = {
                 "session_id": whose.id,
@@ -116,7 +116,7 @@ class Anchors:
                 **watches,
             }
             room = list_bytes() - size_of(fields)
-            embedding = self._desk.keeper.embedding
+            embedding = self._desk.indexer.embedding
             past = (
                 before_compaction(showing, source, topic, room, embedding)
                 if source
@@ -150,12 +150,12 @@ class Anchors:
                     lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION)
                 )
             else:
-                found = lookup.named(view, name, MIN_PREFIX)
+                found = lookup.sessions_named(view, name, MIN_PREFIX)
             return list(filter(None, map(view.session_of, found)))
 
         with suppress(WatchError):
             if search:
-                return await self._desk.ask(context.places.providers, ask)
+                return await self._desk.read(context.places.providers, ask)
         return []
 
     async def _watches_of(self, context: Context, session_id: str) -> Json:
@@ -167,8 +167,8 @@ class Anchors:
 
 def _sessions_of(view: IndexSnapshot, anchor: Anchor) -> list[Document]:
     if anchor.provider and anchor.session_id:
-        return list(filter(None, [view.db.source(anchor.provider, anchor.session_id)]))
-    return [each.source for each in lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION)]
+        return list(filter(None, [view.db.document(anchor.provider, anchor.session_id)]))
+    return [each.document for each in lookup.sessions_containing(view, anchor.phrase, _ANY_SESSION)]
 
 
 def _is_of(view: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
@@ -179,9 +179,9 @@ def _is_of(view: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
 
 
 def _described(showing: Presenter, anchor: Anchor) -> Json:
-    sources = _sessions_of(showing.view, anchor)
+    sources = _sessions_of(showing.snapshot, anchor)
     sessions = [
-        showing.source(each) | {"resume_command": showing.resume_command(each)}
+        showing.document(each) | {"resume_command": showing.resume_command(each)}
         for each in sources[:_SESSIONS_LISTED]
     ]
     if anchor.session_id and not sessions:  # It has no transcript yet.

@@ -91,6 +91,6 @@ async def inquire(
     def with_showing(view: IndexSnapshot) -> T:
         return question(Presenter(view, context.masks, context.resolver.caller_session()))
 
-    return await desk.ask(
+    return await desk.read(
         context.places.providers, with_showing, about=about, memory=memory, meaning=meaning
     )

@@ -11,7 +11,7 @@ from watchd.index.query import lookup, transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.hybrid import by_both
 from watchd.index.query.present import Presenter, fit_to_bytes
-from watchd.index.query.queries import checked
+from watchd.index.query.queries import validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import recall
 from watchd.index.query.search import Find, Mode, Scope, by_words, own_calls, query_of, search
@@ -65,32 +65,34 @@ class Searches:
         offset: Offset = 0,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        checked(query)
+        validate_query(query)
         given = replace(where.filters(context), role=Role(role) if role else None)
         session, chosen = await where.named_session(context), None
         if session:
             chosen = await readable(self._library, context, session, tools=role in (None, "tool"))
             session = chosen.session
-        saved = None if anchor is None else await self._anchors.get(checked(anchor, "anchor"))
+        saved = (
+            None if anchor is None else await self._anchors.get(validate_query(anchor, "anchor"))
+        )
 
         def ask(showing: Presenter) -> Json:
-            view = showing.view
-            own = view.source_of(showing.own)
+            view = showing.snapshot
+            own = view.document_of(showing.own)
             filters = replace(given, passed_over=own_calls(view, own))
             if anchor is not None:
                 filters = filters.narrowed_to(_holders(view, anchor, saved, filters))
             if session:
-                filters = filters.narrowed_to([view.source_of(session)])
+                filters = filters.narrowed_to([view.document_of(session)])
             if own and exclude_current:
                 filters = replace(filters, without=own.id)
             project = context.caller.cwd and project_of(context.caller.cwd)
             ranker = Ranker(view, query_of(query, mode), filters, project)
             find: Find = by_words
             if mode == "hybrid":
-                sense = SemanticQuery(view, self._desk.keeper.embedding, is_required=True)
-                find = partial(by_both, text=checked(query), sense=sense)
+                sense = SemanticQuery(view, self._desk.indexer.embedding, is_required=True)
+                find = partial(by_both, text=validate_query(query), semantic=sense)
             found = search(showing, ranker, scope, range(offset, offset + limit), manner.room, find)
-            sessions = filters.credited(found["sessions"])
+            sessions = filters.credit_provider(found["sessions"])
             if chosen is None:
                 return found | {"sessions": sessions}
             return chosen.with_warnings(found | {"sessions": [x | chosen.fields for x in sessions]})
@@ -112,15 +114,15 @@ class Searches:
         limit: Limit = 10,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        checked(question, "question")
+        validate_query(question, "question")
         filters = where.filters(context)
 
         def ask(showing: Presenter) -> Json:
-            sense = SemanticQuery(showing.view, self._desk.keeper.embedding)
-            found = filters.credited(recall(showing, question, filters, limit, sense))
+            sense = SemanticQuery(showing.snapshot, self._desk.indexer.embedding)
+            found = filters.credit_provider(recall(showing, question, filters, limit, sense))
             results = fit_to_bytes(found, manner.room)
             cut = {"left_out": len(found) - len(results)} if results != found else {}
-            return {"results": results, **cut, **showing.view.caveats}
+            return {"results": results, **cut, **showing.snapshot.caveats}
 
         return await inquire(self._desk, context, ask, memory=True, meaning=True)
 
@@ -140,15 +142,17 @@ class Searches:
         waits = {} if manner.brief else await self._overview.waits(context)
 
         def ask(showing: Presenter) -> Json:
-            view = showing.view
+            view = showing.snapshot
             if live:
                 held = live_sessions(context.places.providers, context.as_of)
-                numbers = transcript.sessions(view, filters.narrowed_to(map(view.source_of, held)))
+                numbers = transcript.sessions(
+                    view, filters.narrowed_to(map(view.document_of, held))
+                )
             else:
                 numbers = transcript.sessions(view, filters)
             if unsaved:
                 numbers = transcript.savable(view, numbers, set(saved))
-            sources = view.sources(page := numbers[offset : offset + limit])
+            sources = view.documents(page := numbers[offset : offset + limit])
             rows = [_row(showing, sources[n], manner, waits) for n in page]
             if not manner.brief:
                 short = short_ids([row["session_id"] for row in rows], transcript.ids(view))
@@ -173,12 +177,16 @@ class Searches:
         waits = {} if manner.brief else await self._overview.waits(context)
 
         def ask(showing: Presenter) -> Json:
-            if (source := showing.view.source_of(named)) is None:
-                reason = showing.view.caveats.get("incomplete", "Try again once it has a prompt.")
+            if (source := showing.snapshot.document_of(named)) is None:
+                reason = showing.snapshot.caveats.get(
+                    "incomplete", "Try again once it has a prompt."
+                )
                 raise NotFound(f"Nothing of session {named.id} has been read. {reason}")
             head = {"session": _row(showing, source, manner, waits) | saved}
             room = manner.room and manner.room - size_of(head)
-            return head | transcript.messages(showing, source, wanted, room) | showing.view.caveats
+            return (
+                head | transcript.messages(showing, source, wanted, room) | showing.snapshot.caveats
+            )
 
         return chosen.with_warnings(await inquire(self._desk, context, ask, about=named))
 
@@ -186,7 +194,7 @@ class Searches:
 def _row(showing: Presenter, source: Document, manner: OutputOptions, waits: Waits) -> Json:
     if manner.brief:
         return showing.session(source)
-    session = showing.view.session_of(source)
+    session = showing.snapshot.session_of(source)
     state = state_of(session, waits) if session else State.UNKNOWN
     return showing.session(source) | {"state": state}
 
@@ -195,7 +203,7 @@ def _holders(
     view: IndexSnapshot, text: str, saved: Anchor | None, given: Filters
 ) -> list[Document | None]:
     if saved and saved.provider and saved.session_id:
-        return [view.db.source(saved.provider, saved.session_id)]
+        return [view.db.document(saved.provider, saved.session_id)]
     filters = Filters(memory=False, passed_over=given.passed_over)
     if not saved:
         is_dated = given.after is not None or given.before is not None

@@ -6,8 +6,8 @@ from ccwatch_cli.history.output import counted
 from ccwatch_cli.output import plain, say
 from ccwatch_cli.progress import progress_bar
 from watchd.client.connection import Client, Json
-from watchd.index.semantic.download import obtain
-from watchd.index.semantic.model import roughly
+from watchd.index.semantic.download import download_model
+from watchd.index.semantic.model import format_eta
 from watchd.settings.paths import Home
 
 _tell = partial(say, error=True)
@@ -15,7 +15,7 @@ _tell = partial(say, error=True)
 
 def turn_on(engine: Client) -> Json:
     """Returns what ``sync`` does, once everything is embedded."""
-    obtain(Home.locate(), lambda news: _tell(plain(news)))
+    download_model(Home.locate(), lambda news: _tell(plain(news)))
     most = 0
 
     def measure(left: Json) -> tuple[int, int]:
@@ -30,7 +30,7 @@ def turn_on(engine: Client) -> Json:
             if not most:
                 _tell(
                     f"Embedding {counted(left['messages_left'], 'message')}, the newest first, "
-                    f"takes {roughly(left['seconds_left'])}. Interrupting this loses nothing."
+                    f"takes {format_eta(left['seconds_left'])}. Interrupting this loses nothing."
                 )
             most = max(most, left["characters_left"], 1)
             if show:
@@ -46,7 +46,7 @@ def described(standing: Json) -> str:
         return f"Search by meaning is on, but has a problem. {plain(standing['problem'])}"
     line = f"Search by meaning has {counted(standing['passages'], 'passage')}."
     if left := standing["messages_left"]:
-        time = roughly(standing["seconds_left"])
+        time = format_eta(standing["seconds_left"])
         line += (
             f" Embedding {counted(left, 'more message')} takes {time}; "
             "`ccwatch sync --embed` returns when it is done."

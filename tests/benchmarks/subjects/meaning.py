@@ -27,7 +27,7 @@ from benchmarks.measuring import (
     wake_times,
 )
 from watchd.index.semantic import tables
-from watchd.index.semantic.matrix import packed
+from watchd.index.semantic.matrix import quantize
 from watchd.index.storage.database import IndexDatabase
 from watchd.settings.paths import Home
 
@@ -102,4 +102,6 @@ def _store_random_vectors(box):
             vectors = numbers.standard_normal((len(rows), DIMENSIONS), np.float32)
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             for row, vector in zip(rows, vectors, strict=True):
-                tables.store(db, row, [tables.Embedded(0, len(row.text), row.key, packed(vector))])
+                tables.store(
+                    db, row, [tables.Embedded(0, len(row.text), row.key, quantize(vector))]
+                )

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from index.asking import DAY, aged, ids, matches, refusal
 
 from watchd.errors import ReadOnly, Unavailable
-from watchd.index.semantic.messages import Embed, Reply
+from watchd.index.semantic.messages import Embed, ModelReply
 from watchd.index.semantic.passages import MOST_CHARACTERS, spans_of
 from watchd.index.semantic.process import ModelProcess
 from watchd.index.storage.database import IndexDatabase
@@ -112,7 +112,7 @@ def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_
                 hired.dismiss() if is_meant else worker.kill()
                 until(lambda worker=worker: not is_running(worker), "its end")
         if is_meant:
-            assert reply.result() == Reply()
+            assert reply.result() == ModelReply()
         else:
             with pytest.raises(Unavailable, match="keeps ending"):
                 reply.result()

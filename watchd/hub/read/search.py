@@ -16,7 +16,7 @@ from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import HubFilters
 from watchd.index.query.queries import Exact, Query, Substring, Term, Words
-from watchd.index.query.ranking import lift_of, session_score
+from watchd.index.query.ranking import boost_of, session_score
 from watchd.index.query.search import Mode, query_of, shown_of_each
 from watchd.index.query.snippets import Snippets
 from watchd.index.storage.tokens import tokens_of
@@ -118,7 +118,7 @@ class HubSearch:
 
         def standing(each: _Hits) -> tuple[float, int]:
             is_own = self._own_key is not None and each.project_key == self._own_key
-            lift = lift_of(is_own, now - (each.updated_at or 0))
+            lift = boost_of(is_own, now - (each.updated_at or 0))
             return session_score(each.best / top, each.hits, lift), each.number
 
         return sorted(found, key=standing, reverse=True)

@@ -88,10 +88,10 @@ async def messages(pool: Pool, number: int, wanted: MessageRange, room: int | No
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
     [(keys,)] = await pool.rows(sql, [number])
-    chosen = transcript.chosen_of(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
+    chosen = transcript.select_keys(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
     found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
-    page = transcript.page_of(
+    page = transcript.build_page(
         Snippets(), keys, rows, len(chosen), wanted, room and room - size_of(head)
     )
     lack = ["Tool calls and their results stay on the session's own machine."]

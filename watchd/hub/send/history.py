@@ -131,7 +131,7 @@ class History:
     def _due(self) -> list[int]:
         sql = """SELECT id, name, revision, messages, cwd, project, min(provider) FROM sources
                  WHERE NOT is_memory GROUP BY name ORDER BY updated_at DESC"""
-        with self._keeper.files.reading() as db:
+        with self._keeper.database.reading() as db:
             return [
                 number
                 for number, name, revision, messages, cwd, project, _ in db.execute(sql)
@@ -141,9 +141,9 @@ class History:
             ]
 
     def _parts_of(self, number: int, roster: ProviderRegistry) -> Iterator[_Part]:
-        with self._keeper.files.reading() as db:
+        with self._keeper.database.reading() as db:
             view = IndexSnapshot(db, roster, Budget())
-            if (source := view.sources([number]).get(number)) is None:
+            if (source := view.documents([number]).get(number)) is None:
                 return
             rows = view.prose(f"{BETWEEN} ORDER BY key", *source.keys())
             title = Presenter(view, masks=True).title(source)

@@ -29,24 +29,24 @@ async def reclaim(pool: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
         held[provider, name, number].append(Row(sequence, role, at, identity, ""))
     has_reclaimed = False
     for (provider, name, number), own in held.items():
-        if lost := await keeper.in_thread(_look_up, keeper.files, (provider, name), own):
+        if lost := await keeper.in_thread(_look_up, keeper.database, (provider, name), own):
             whole = await sessions.rows_at(pool, [(number, row.key) for row in lost])
             async with keeper.lock:
-                await keeper.in_thread(_store, keeper.files, (provider, name), [*whole.values()])
+                await keeper.in_thread(_store, keeper.database, (provider, name), [*whole.values()])
             has_reclaimed = True
     return has_reclaimed
 
 
 def _look_up(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> list[Row]:
     with files.reading() as db:
-        source = db.source(*name)
+        source = db.document(*name)
         return _unknown(files, db, source, rows) if source else []
 
 
 def _store(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> None:
     with files.writing() as db:
-        if source := db.source(*name):
-            writing.commit(db, [adopt(db, source, _unknown(files, db, source, rows)).sealed()])
+        if source := db.document(*name):
+            writing.commit(db, [adopt(db, source, _unknown(files, db, source, rows)).seal()])
 
 
 def _unknown(files: IndexDatabase, db: Db, source: Document, rows: list[Row]) -> list[Row]:

@@ -19,7 +19,7 @@ Name = tuple[str, str]
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
-class Job(NamedTuple):
+class IndexJob(NamedTuple):
     provider: Provider
     session_id: str
     extent: SizeAndTime
@@ -48,7 +48,7 @@ _COLUMNS = ", ".join(("provider", "name", *_Known._fields))
 @dataclass(slots=True)
 class Backlog:
     #: The most recently written first.
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[IndexJob] = field(default_factory=list)
     gone: list[Name] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -97,7 +97,7 @@ def find_backlog(
         renamed = (names[provider].get(name[1]) or old.given_name) != old.given_name
         if name[1] in (only or ()) or is_due or renamed or not same:
             read = max(old.size, 0) if not is_due and (same or extent.size > old.size) else 0
-            backlog.jobs.append(Job(provider, name[1], extent, extent.size - read))
+            backlog.jobs.append(IndexJob(provider, name[1], extent, extent.size - read))
     backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
     whole = [each for each in providers if not (each.unreadable or each in faults.messages)]
     searched = {(each.name, os.fsencode(each.place)) for each in whole}
@@ -118,8 +118,8 @@ def problem_with(error: OSError) -> str:
 
 
 def _known(db: Db, providers: set[str], only: Collection[str] | None) -> dict[Name, _Known]:
-    sources = db.table(db.top, "sources")
-    sql = f"SELECT {_COLUMNS} FROM {sources} WHERE NOT is_memory AND provider {_AMONG}"
+    documents = db.table(db.top, "sources")
+    sql = f"SELECT {_COLUMNS} FROM {documents} WHERE NOT is_memory AND provider {_AMONG}"
     if only is None:
         rows = db.execute(sql, (json.dumps(list(providers)),))
     else:

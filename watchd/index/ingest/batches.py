@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.isolation import ProviderErrors
 from watchd.index.budget import Budget
-from watchd.index.ingest.backlog import Job, Name, problem_with
+from watchd.index.ingest.backlog import IndexJob, Name, problem_with
 from watchd.index.ingest.session import SessionIndexer
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
@@ -23,13 +23,13 @@ from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20
 _MOST_CHARACTERS = 2 * _COMMIT_AT_CHARACTERS
-_KEPT_HARVESTS = 128  # Sessions at work take turns, so with one too many none is ever found here.
+_KEPT_SESSIONS = 128  # Sessions at work take turns, so with one too many none is ever found here.
 
 #: Is told how many more bytes have been read, and which sessions are now finished.
 Progress = Callable[[int, list[Name]], None]
 
 
-class Target(NamedTuple):
+class WriteTarget(NamedTuple):
     """The file, or an overlay in its place."""
 
     reading: Callable[[], AbstractContextManager[Db]]
@@ -38,35 +38,37 @@ class Target(NamedTuple):
     is_taken: Callable[[], bool]
 
     @classmethod
-    def of(cls, files: IndexDatabase, overlay: Db | None = None) -> Self:
-        tombstones = Tombstones(files.folder)
+    def of(cls, database: IndexDatabase, overlay: Db | None = None) -> Self:
+        tombstones = Tombstones(database.folder)
         if overlay is None:
-            return cls(files.reading, files.writing, tombstones, files.is_taken)
+            return cls(database.reading, database.writing, tombstones, database.is_taken)
         opened = nullcontext(overlay)
         return cls(lambda: opened, lambda: opened, tombstones, lambda: False)
 
 
-class Ingest:
+class BatchIndexer:
     """Blocks. One thread at a time may use it."""
 
-    def __init__(self, target: Target, *, bulk: bool = False) -> None:
+    def __init__(self, target: WriteTarget, *, bulk: bool = False) -> None:
         self.problems: dict[Name, str] = {}
         self._target = target
         self._bulk = bulk
         self._faults = ProviderErrors()
-        self._harvests: OrderedDict[Name, SessionIndexer] = OrderedDict()
+        self._sessions: OrderedDict[Name, SessionIndexer] = OrderedDict()
 
-    def enrol(self, jobs: Sequence[Job]) -> None:
+    def register(self, jobs: Sequence[IndexJob]) -> None:
         with self._target.reading() as db:
-            new = [job for job in jobs if db.source(*job.name) is None]
+            new = [job for job in jobs if db.document(*job.name) is None]
         if new:
             with self._target.writing() as db:
                 for job in reversed(new):
-                    writing.enrol(db, Document(0, *job.name, os.fsencode(job.provider.place)))
+                    writing.register(db, Document(0, *job.name, os.fsencode(job.provider.place)))
 
-    def run(self, jobs: Sequence[Job], budget: Budget, progress: Progress | None = None) -> int:
+    def run(
+        self, jobs: Sequence[IndexJob], budget: Budget, progress: Progress | None = None
+    ) -> int:
         """Returns how many of the jobs the budget left undone."""
-        self.enrol(jobs)
+        self.register(jobs)
         batch = _Batch(self._target, self._bulk, progress)
         for done, job in enumerate(jobs):
             if not self._read(job, batch, budget):
@@ -75,26 +77,26 @@ class Ingest:
         batch.commit()
         return 0
 
-    def bury(self, names: Iterable[Name]) -> None:
+    def mark_deleted(self, names: Iterable[Name]) -> None:
         """A session whose transcript is gone keeps its prose."""
         for name in names:
             self.problems.pop(name, None)
             with self._target.writing() as db:
-                if source := db.source(*name):
-                    gone = replace(source, is_present=False, needs_rereading=True)
-                    change, keys = Change(gone), source.keys(1)
+                if document := db.document(*name):
+                    gone = replace(document, is_present=False, needs_rereading=True)
+                    change, keys = Change(gone), document.keys(1)
                     change.lose(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys))
-                    writing.commit(db, [change.sealed()])
+                    writing.commit(db, [change.seal()])
 
-    def _read(self, job: Job, batch: "_Batch", budget: Budget) -> bool:
+    def _read(self, job: IndexJob, batch: "_Batch", budget: Budget) -> bool:
         self.problems.pop(job.name, None)
         left = job.weight
-        harvest = self._harvest_of(job)
-        while harvest and not budget.is_spent() and (change := self._step(job, harvest)):
+        session = self._session_indexer(job)
+        while session and not budget.is_spent() and (change := self._step(job, session)):
             left -= (read := min(left, BATCH_BYTES))
             batch.add(change, read)
-            if change.source.size >= 0:
-                self._keep(job.name, harvest)
+            if change.document.size >= 0:
+                self._keep(job.name, session)
                 break
         else:
             if budget.is_spent():
@@ -102,10 +104,10 @@ class Ingest:
         batch.finish(job.name, left)
         return True
 
-    def _step(self, job: Job, harvest: SessionIndexer) -> Change | None:
+    def _step(self, job: IndexJob, session: SessionIndexer) -> Change | None:
         with self._target.reading() as db:
             try:
-                return harvest.step(db, job.extent)
+                return session.step(db, job.extent)
             except Gap:
                 pass  # It went or changed under the read, and the next survey will show which.
             except OSError as error:
@@ -122,29 +124,29 @@ class Ingest:
                 )
         return None
 
-    def _harvest_of(self, job: Job) -> SessionIndexer | None:
+    def _session_indexer(self, job: IndexJob) -> SessionIndexer | None:
         with self._target.reading() as db:
-            source = db.source(*job.name)
-        kept = self._harvests.pop(job.name, None)
-        if source is None:  # The index has been removed or set aside.
+            document = db.document(*job.name)
+        kept = self._sessions.pop(job.name, None)
+        if document is None:  # The index has been removed or set aside.
             return None
-        if kept and kept.source.revision == source.revision and kept.provider is job.provider:
+        if kept and kept.document.revision == document.revision and kept.provider is job.provider:
             return kept
         try:
-            return SessionIndexer(job.provider, source, self._target.tombstones.of(source))
+            return SessionIndexer(job.provider, document, self._target.tombstones.of(document))
         except OSError as error:
             self.problems[job.name] = problem_with(error)
             return None
 
-    def _keep(self, name: Name, harvest: SessionIndexer) -> None:
+    def _keep(self, name: Name, session: SessionIndexer) -> None:
         if not self._bulk:
-            self._harvests[name] = harvest
-            if len(self._harvests) > _KEPT_HARVESTS:
-                self._harvests.popitem(last=False)
+            self._sessions[name] = session
+            if len(self._sessions) > _KEPT_SESSIONS:
+                self._sessions.popitem(last=False)
 
 
 class _Batch:
-    def __init__(self, target: Target, bulk: bool, progress: Progress | None) -> None:
+    def __init__(self, target: WriteTarget, bulk: bool, progress: Progress | None) -> None:
         self._target, self._bulk, self._progress = target, bulk, progress
         self._changes: list[Change] = []
         self._finished: list[Name] = []
@@ -169,7 +171,7 @@ class _Batch:
             with self._target.writing() as db:
                 for change in self._changes:
                     if change.pruned and db.top == "main":
-                        self._target.tombstones.add(change.source, change.pruned)
+                        self._target.tombstones.add(change.document, change.pruned)
                 writing.commit(db, self._changes, bulk=self._bulk)
         if self._progress:
             self._progress(self._read, self._finished)

@@ -11,16 +11,16 @@ import msgspec
 
 from watchd.errors import Unavailable, WatchError
 from watchd.index.ingest import worker
-from watchd.index.ingest.backlog import Job, Name
-from watchd.index.ingest.worker import Order, Report
+from watchd.index.ingest.backlog import IndexJob, Name
+from watchd.index.ingest.worker import BulkProgress, BulkRequest
 from watchd.settings.paths import Home
 
 # They take turns to write, which is half of the work, so a third would mostly wait.
 _WORKERS = 2
 
 
-class Bulk:
-    def __init__(self, home: Home, jobs: Sequence[Job]) -> None:
+class BulkIndexer:
+    def __init__(self, home: Home, jobs: Sequence[IndexJob]) -> None:
         self.total = sum(job.weight for job in jobs)
         self.read = 0
         self.sessions = len(jobs)
@@ -44,11 +44,11 @@ class Bulk:
                 for share in _shares(self._jobs):
                     tasks.start_soon(self._employ, share)
 
-    async def _employ(self, jobs: list[Job]) -> None:
+    async def _employ(self, jobs: list[IndexJob]) -> None:
         listed = [
             (j.provider.name, os.fsencode(j.provider.place), j.session_id, j.weight) for j in jobs
         ]
-        order = msgspec.json.encode(Order(os.fsencode(self._home.path), listed)) + b"\n"
+        order = msgspec.json.encode(BulkRequest(os.fsencode(self._home.path), listed)) + b"\n"
         try:
             process = await anyio.to_thread.run_sync(_start, order)
         except OSError as error:
@@ -73,9 +73,9 @@ class Bulk:
                 return
             *lines, unfinished = (unfinished + data).split(b"\n")
             for line in lines:
-                self._note(msgspec.json.decode(line, type=Report))
+                self._note(msgspec.json.decode(line, type=BulkProgress))
 
-    def _note(self, report: Report) -> None:
+    def _note(self, report: BulkProgress) -> None:
         self.read += report.read
         self.pending.difference_update(report.finished)
         self.problems.update(report.problems)
@@ -101,9 +101,9 @@ def _start(order: bytes) -> "subprocess.Popen[bytes]":
     return process
 
 
-def _shares(jobs: Sequence[Job]) -> list[list[Job]]:
+def _shares(jobs: Sequence[IndexJob]) -> list[list[IndexJob]]:
     count = min(_WORKERS, os.cpu_count() or 1, len(jobs))
-    shares: list[list[Job]] = [[] for _ in range(count)]
+    shares: list[list[IndexJob]] = [[] for _ in range(count)]
     loads = [0] * count
     for job in sorted(jobs, key=lambda job: -job.weight):
         lightest = loads.index(min(loads))

@@ -14,12 +14,12 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.changes_inotify import best_scout
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget
-from watchd.index.ingest.backlog import Backlog, Job, find_backlog
-from watchd.index.ingest.batches import Ingest, Target
-from watchd.index.ingest.bulk import Bulk
+from watchd.index.ingest.backlog import Backlog, IndexJob, find_backlog
+from watchd.index.ingest.batches import BatchIndexer, WriteTarget
+from watchd.index.ingest.bulk import BulkIndexer
 from watchd.index.ingest.hints import Hints
-from watchd.index.ingest.memory import Memory
-from watchd.index.pruning import scour_if_edited
+from watchd.index.ingest.memory import MemoryIndexer
+from watchd.index.pruning import vacuum_if_edited
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import finish_salvage, salvage
@@ -33,20 +33,20 @@ from watchd.util.log import log
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
 _SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for this.
-_TIDY_PAUSE_SECONDS = 0.01
+_MERGE_PAUSE_SECONDS = 0.01
 _RETRY_SECONDS = 15.0
 _NEWS_SECONDS = 600.0
-_SCOURING_SHARE_OF_TIME = 0.05
+_VACUUM_SHARE_OF_TIME = 0.05
 
 
 class Indexer:
     def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
-        self.files = IndexDatabase(home)
-        self.bulk: Bulk | None = None
-        self.embedding = Embedding(self.files, tasks, self.mended)
+        self.database = IndexDatabase(home)
+        self.bulk: BulkIndexer | None = None
+        self.embedding = Embedding(self.database, tasks, self.try_repair)
         #: Why the last round could not write.
         self.failure: WatchError | None = None
-        self.memory = Memory(Target.of(self.files))
+        self.memory = MemoryIndexer(WriteTarget.of(self.database))
         self.checked_at: float | None = None
         #: Is called when transcripts may have changed.
         self.after_round: Callable[[], None] = lambda: None
@@ -54,16 +54,16 @@ class Indexer:
         self.lock = anyio.Lock(fast_acquire=True)
         self._notifier, self._tasks = notifier, tasks
         self._threads = anyio.CapacityLimiter(8)
-        self._ingest = Ingest(Target.of(self.files))
+        self._ingest = BatchIndexer(WriteTarget.of(self.database))
         self._budget = Budget()
         self._scouts: dict[Provider, ChangeWatcher | None] = {}
-        self._is_lasting = False
+        self._is_daemon = False
         self._hints = Hints(everything=True)
         self._tokens: dict[Provider, object] = {}
         self._hinted = anyio.Event()
         self._folder_problems: dict[str, list[str]] = {}
         self._inode: int | None = None
-        self._retry_at = self._scour_at = 0.0
+        self._retry_at = self._vacuum_at = 0.0
         self._salvage: tuple[float, str] | None = None
 
     @property
@@ -86,7 +86,7 @@ class Indexer:
         task_status: TaskStatus[None],
     ) -> None:
         """For a process that lasts. Without ``providers`` it indexes only when it is asked."""
-        self._is_lasting = True
+        self._is_daemon = True
         task_status.started()
         await anyio.sleep(_START_SECONDS)
         while providers:
@@ -97,14 +97,14 @@ class Indexer:
             await anyio.sleep(_RETRY_SECONDS if self.failure else _SETTLE_SECONDS)
 
     def catch_up(
-        self, providers: Sequence[Provider], *, memory: bool = False, insist: bool = False
+        self, providers: Sequence[Provider], *, memory: bool = False, force: bool = False
     ) -> anyio.Event:
         """The event is set when all that was written until now is indexed, or left to ``bulk``."""
         self._follow(providers)
         now, done = time.monotonic(), anyio.Event()
-        if insist or self.files.inode() != self._inode:
-            self._hints.everything, self._scour_at = True, 0.0
-        backing_off = self.failure and now < self._retry_at and not insist
+        if force or self.database.inode() != self._inode:
+            self._hints.everything, self._vacuum_at = True, 0.0
+        backing_off = self.failure and now < self._retry_at and not force
         if not backing_off and (memory or self._hints or self.lock.locked()):
             self._tasks.start_soon(partial(self._round, done, memory=memory))
         else:
@@ -115,14 +115,14 @@ class Indexer:
         """Whether memory files may have changed, which no hint tells. Blocks."""
         return self.memory.is_behind(db, list(self._scouts))
 
-    async def mend(self, inode: int | None) -> None:
+    async def repair(self, inode: int | None) -> None:
         """Replace the file that was found damaged."""
         async with self.lock:
-            await self._mend(inode)
+            await self._repair(inode)
 
-    async def mended(self, inode: int | None) -> bool:
+    async def try_repair(self, inode: int | None) -> bool:
         try:
-            await self.mend(inode)
+            await self.repair(inode)
         except (*FAULTS, WatchError):
             return False
         return True
@@ -136,9 +136,9 @@ class Indexer:
     def close(self) -> None:
         self._budget.cancel()
         self.embedding.close()
-        self.files.close()
+        self.database.close()
         if self.checked_at:
-            self.files.flush()
+            self.database.flush()
 
     def _follow(self, providers: Sequence[Provider]) -> None:
         for retired in [each for each in self._scouts if each.is_retired]:
@@ -146,7 +146,7 @@ class Indexer:
             if old := self._scouts.pop(retired):
                 old.end()
         for provider in providers:
-            if self._scouts.setdefault(provider, None) is None and self._is_lasting:
+            if self._scouts.setdefault(provider, None) is None and self._is_daemon:
                 listener = partial(self._note, provider)
                 scout = self._scouts[provider] = best_scout(provider, self._notifier, listener)
                 self._tasks.start_soon(scout.run)
@@ -159,30 +159,30 @@ class Indexer:
 
     async def _round(self, done: anyio.Event, *, memory: bool) -> None:
         async with self.lock:
-            inode = self.files.inode()
+            inode = self.database.inode()
             try:
                 try:
-                    await self._work_off(memory=memory)
+                    await self._index_changes(memory=memory)
                 except FAULTS as error:
                     if not is_damage(error):
                         raise
-                    await self._mend(inode)
-                    await self._work_off(memory=True)
+                    await self._repair(inode)
+                    await self._index_changes(memory=True)
             except Exception as error:  # Whatever befalls the index must not end a wait.
                 log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
-                self._fail(self.files.explained(error))
+                self._fail(self.database.translate_error(error))
             else:
-                self.failure, self._inode = None, self.files.inode()
-                if self._is_lasting and not self.bulk:
-                    self.embedding.nudge()
+                self.failure, self._inode = None, self.database.inode()
+                if self._is_daemon and not self.bulk:
+                    self.embedding.start()
         done.set()
         self.after_round()
 
-    async def _mend(self, inode: int | None) -> None:
+    async def _repair(self, inode: int | None) -> None:
         self._hints.everything = True
         if self.bulk:
             self.bulk.scope.cancel()
-        self._note_salvage(await self.in_thread(salvage, self.files, inode))
+        self._note_salvage(await self.in_thread(salvage, self.database, inode))
 
     def _note_salvage(self, note: str | None) -> None:
         self._salvage = (time.time(), note) if note else self._salvage
@@ -191,7 +191,7 @@ class Indexer:
         self.failure, self._hints.everything = failure, True
         self._retry_at = time.monotonic() + (0 if isinstance(failure, ReadOnly) else _RETRY_SECONDS)
 
-    async def _work_off(self, *, memory: bool) -> None:
+    async def _index_changes(self, *, memory: bool) -> None:
         hints, self._hints, began_at = self._hints, Hints(), time.time()
         for provider, scout in self._scouts.items():
             if scout and scout.files_moved and provider in hints.sessions:
@@ -200,8 +200,8 @@ class Indexer:
         taken = frozenset(self.bulk.pending) if self.bulk else None
         work = partial(self._read, list(self._scouts), hints, taken, memory=memory)
         if (heavy := await self.in_thread(work)) and not self.bulk:
-            self.bulk = Bulk(self.files.home, heavy)
-            self._tasks.start_soon(self._run_bulk, self.bulk, self.files.inode())
+            self.bulk = BulkIndexer(self.database.home, heavy)
+            self._tasks.start_soon(self._run_bulk, self.bulk, self.database.inode())
         self.checked_at = began_at
 
     def _read(
@@ -211,23 +211,23 @@ class Indexer:
         taken: frozenset[tuple[str, str]] | None,
         *,
         memory: bool,
-    ) -> list[Job]:
+    ) -> list[IndexJob]:
         """Blocks. Returns the jobs that are too much for a thread."""
-        heavy: list[Job] = []
+        heavy: list[IndexJob] = []
         if hints.everything:
-            self._note_salvage(finish_salvage(self.files))
+            self._note_salvage(finish_salvage(self.database))
         if hints:
             backlog = Backlog()
-            with self.files.reading() as db:
+            with self.database.reading() as db:
                 for name, own, only in hints.by_agent(providers, self._tokens):
                     found = find_backlog(db, own, only, relist=only is None or name in hints.moved)
                     self._folder_problems[name] = found.problems
                     backlog.extend(found)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
-                self.files.check_writable()  # Before anything is read in vain.
-            self._ingest.enrol(jobs)
-            self._ingest.bury(backlog.gone)
+                self.database.check_writable()  # Before anything is read in vain.
+            self._ingest.register(jobs)
+            self._ingest.mark_deleted(backlog.gone)
             # What could not be read stays in the backlog, and would start workers without end.
             failed = self._ingest.problems.keys()
             untried = [job for job in jobs if job.name not in failed]
@@ -237,45 +237,45 @@ class Indexer:
             self._ingest.run(light, self._budget)
             memory = memory or any(job.weight == job.extent.size for job in jobs)
             if not heavy and taken is None:
-                self._scour()
+                self._vacuum()
         if memory or hints.everything:
             self.memory.refresh(providers)
         return heavy
 
-    def _scour(self) -> None:
+    def _vacuum(self) -> None:
         """It rewrites the whole file. If it is put off, a later round does it."""
-        if (began := time.monotonic()) >= self._scour_at:
-            scour_if_edited(self.files)
-            self._scour_at = began + (time.monotonic() - began) / _SCOURING_SHARE_OF_TIME
+        if (began := time.monotonic()) >= self._vacuum_at:
+            vacuum_if_edited(self.database)
+            self._vacuum_at = began + (time.monotonic() - began) / _VACUUM_SHARE_OF_TIME
 
-    async def _run_bulk(self, bulk: Bulk, inode: int | None) -> None:
+    async def _run_bulk(self, bulk: BulkIndexer, inode: int | None) -> None:
         try:
             await bulk.run()
             self._ingest.problems.update(bulk.problems)
             async with self.lock:
                 if bulk.is_damaged:
-                    await self._mend(inode)
+                    await self._repair(inode)
                 elif bulk.failure:
                     self._fail(bulk.failure)
                 else:
-                    await self.in_thread(self.files.checkpoint)
+                    await self.in_thread(self.database.checkpoint)
         except Exception as error:
-            self._fail(self.files.explained(error))
+            self._fail(self.database.translate_error(error))
         finally:
             self.bulk, self._hints.everything = None, True
             bulk.over.set()
         if not bulk.scope.cancel_called:
             self._hinted.set()
-            await self._tidy()
+            await self._merge_segments()
 
-    async def _tidy(self) -> None:
+    async def _merge_segments(self) -> None:
         """In small steps, so that no request waits for it."""
 
         def step() -> bool:
-            with self.files.writing() as db:
+            with self.database.writing() as db:
                 return merge_some(db)
 
         await anyio.sleep(_SETTLE_SECONDS)
         with suppress(*FAULTS, WatchError):  # The next round meets the same, and says so.
-            while self._is_lasting and not self.bulk and await self.in_thread(step):  # noqa: ASYNC110
-                await anyio.sleep(_TIDY_PAUSE_SECONDS)
+            while self._is_daemon and not self.bulk and await self.in_thread(step):  # noqa: ASYNC110
+                await anyio.sleep(_MERGE_PAUSE_SECONDS)

@@ -12,7 +12,13 @@ from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
-from watchd.index.storage.entries import Said, identities_as_prose, identity_in, role_of, text_of
+from watchd.index.storage.entries import (
+    TextEntry,
+    identities_as_prose,
+    identity_in,
+    role_of,
+    text_of,
+)
 from watchd.index.storage.schema import ORDER_OF, Role, Row
 from watchd.model import ToolCall
 from watchd.providers.base import Located, Provider
@@ -21,10 +27,10 @@ _OFFSET_PREFIX = "@"
 
 
 @dataclass(slots=True)
-class Draft:
+class DraftRow:
     """An entry on its way to being a row."""
 
-    entry: Said
+    entry: TextEntry
     record: Located
     role: Role
     identity: int
@@ -44,16 +50,16 @@ class Draft:
         return Row(*fields, self.record.locator, is_call, ordinal=ordinal, checksum=checksum)
 
 
-def draft_of(entry: Said, record: Located, provider: Provider, at: float | None) -> Draft:
+def draft_of(entry: TextEntry, record: Located, provider: Provider, at: float | None) -> DraftRow:
     lasts = not (provider.has_ids_from_text or is_offset(entry.id))
-    return Draft(entry, record, role_of(entry), identity_in(entry), text_of(entry), at, lasts)
+    return DraftRow(entry, record, role_of(entry), identity_in(entry), text_of(entry), at, lasts)
 
 
 def is_offset(entry_id: str) -> bool:
     return entry_id.startswith(_OFFSET_PREFIX)
 
 
-class Cause(NamedTuple):
+class MergeCause(NamedTuple):
     """Why entries are compared with rows."""
 
     #: The session is read again, and not only what was appended to it.
@@ -72,7 +78,7 @@ class Cause(NamedTuple):
 class Matcher:
     """Gives each row to one entry at most."""
 
-    def __init__(self, rows: Sequence[Row], sought: Collection[int], cause: Cause) -> None:
+    def __init__(self, rows: Sequence[Row], sought: Collection[int], cause: MergeCause) -> None:
         """``rows`` are in order, and ``sought`` has keys."""
         self.unmatched = {row.key: row for row in rows if row.key in sought}
         self._rows = list(self.unmatched.values())
@@ -81,7 +87,7 @@ class Matcher:
         self._by_text = _grouped((row for row in self._rows if row.text), attrgetter("text"))
         self._by_time = _grouped(self._rows, attrgetter("role", "at"))
 
-    def match(self, drafts: Sequence[Draft], after: float) -> None:
+    def match(self, drafts: Sequence[DraftRow], after: float) -> None:
         """The surest evidence is used first. ``after`` is the order of the entry before them."""
         for candidates in (self._same_id, self._other_kind, self._same_text, self._same_time):
             for draft in drafts:
@@ -108,11 +114,11 @@ class Matcher:
             return True
         return bool(at) and at == row.at
 
-    def give(self, draft: Draft, candidates: Iterable[Row]) -> None:
+    def give(self, draft: DraftRow, candidates: Iterable[Row]) -> None:
         if row := next((row for row in candidates if row.key in self.unmatched), None):
             draft.match = self.unmatched.pop(row.key)
 
-    def _same_id(self, draft: Draft) -> Iterable[Row]:
+    def _same_id(self, draft: DraftRow) -> Iterable[Row]:
         rows = self.with_identity(draft.identity)
         if draft.has_lasting_id:
             return rows
@@ -125,18 +131,18 @@ class Matcher:
             )
         return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
 
-    def _other_kind(self, draft: Draft) -> Iterable[Row]:
+    def _other_kind(self, draft: DraftRow) -> Iterable[Row]:
         if not self._cause.may_decode_otherwise:
             return ()
         return self.held_by(draft.record._replace(record_id=draft.entry.id, at=draft.entry.at))
 
-    def _same_text(self, draft: Draft) -> Iterable[Row]:
+    def _same_text(self, draft: DraftRow) -> Iterable[Row]:
         rows = self._left(self._by_text.get(draft.text))
         if draft.entry.at:
             return (row for row in rows if row.at == draft.at)
         return () if draft.has_lasting_id else (row for row in rows if row.role == draft.role)
 
-    def _same_time(self, draft: Draft) -> Iterable[Row]:
+    def _same_time(self, draft: DraftRow) -> Iterable[Row]:
         if draft.has_lasting_id or not draft.entry.at:
             return ()
         return self._left(self._by_time.get((draft.role, draft.at)))
@@ -147,7 +153,7 @@ class Matcher:
             del rows[0]
         return rows or ()
 
-    def _match_between(self, drafts: Sequence[Draft], low: float, high: float | None) -> None:
+    def _match_between(self, drafts: Sequence[DraftRow], low: float, high: float | None) -> None:
         """Messages were edited if they stand where as many stood, or are much like those."""
         first = bisect_right(self._rows, low, key=ORDER_OF)
         last = None if high is None else bisect_left(self._rows, high, key=ORDER_OF)
@@ -162,10 +168,12 @@ class Matcher:
                     self.give(draft, [row])
 
 
-def runs_of(drafts: Sequence[Draft], after: float) -> list[tuple[list[Draft], float, float | None]]:
+def runs_of(
+    drafts: Sequence[DraftRow], after: float
+) -> list[tuple[list[DraftRow], float, float | None]]:
     """Each run of entries with no match, and the orders of the matches on either side of it."""
-    runs: list[tuple[list[Draft], float, float | None]] = []
-    run: list[Draft] = []
+    runs: list[tuple[list[DraftRow], float, float | None]] = []
+    run: list[DraftRow] = []
     for draft in drafts:
         if draft.match is None:
             run.append(draft)

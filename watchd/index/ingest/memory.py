@@ -9,8 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from watchd.index.ingest.backlog import problem_with
-from watchd.index.ingest.batches import Target
-from watchd.index.memory_files import Look, MemoryFile
+from watchd.index.ingest.batches import WriteTarget
+from watchd.index.memory_files import MemoryFile, MemoryScan
 from watchd.index.storage import writing
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import Db, Document, Role, Row
@@ -34,37 +34,37 @@ class _Unreadable(_Unusable):
     """The cause may pass with no change to the file."""
 
 
-class Memory:
+class MemoryIndexer:
     """Keeps their sources in step with the files. It blocks."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: WriteTarget) -> None:
         #: What could not be read, and why.
         self.problems: list[str] = []
         self._target = target
-        self._look: Look | None = None
+        self._scan: MemoryScan | None = None
         self._due_at = 0.0
         self._has_failed = False
 
     def is_behind(self, db: Db, providers: Sequence[Provider]) -> bool:
-        if (look := self._look) is None:
+        if (scan := self._scan) is None:
             return True
         is_due = time.monotonic() >= self._due_at
-        return is_due and (self._has_failed or not look.holds(db, providers))
+        return is_due and (self._has_failed or not scan.holds(db, providers))
 
     def refresh(self, providers: Sequence[Provider]) -> None:
-        began, self._look = time.monotonic(), None
+        began, self._scan = time.monotonic(), None
         with self._target.reading() as db:
-            known = {source.place: source for source in db.sources("is_memory = 1")}
-            look = Look(db, providers)
-        unusable = _update(self._target, known, look.files)
+            known = {document.place: document for document in db.documents("is_memory = 1")}
+            scan = MemoryScan(db, providers)
+        unusable = _update(self._target, known, scan.files)
         self.problems = list(map(str, unusable))
         self._has_failed = any(isinstance(each, _Unreadable) for each in unusable)
         self._due_at = began + min(1.0, (time.monotonic() - began) / _SHARE_OF_TIME)
-        self._look = look
+        self._scan = scan
 
 
 def _update(
-    target: Target, known: dict[bytes, Document], found: dict[bytes, MemoryFile]
+    target: WriteTarget, known: dict[bytes, Document], found: dict[bytes, MemoryFile]
 ) -> list[_Unusable]:
     problems = []
     for place, file in found.items():
@@ -105,17 +105,17 @@ def _text_of(file: MemoryFile) -> str:
         raise _Unreadable(problem_with(error)) from None
 
 
-def _store(target: Target, file: MemoryFile, text: str) -> None:
+def _store(target: WriteTarget, file: MemoryFile, text: str) -> None:
     with target.writing() as db:
         blank = Document(0, file.provider, scrub(file.path), os.fsencode(file.path), is_memory=True)
-        known = writing.enrol(db, blank)
+        known = writing.register(db, blank)
         pruned = target.tombstones.of(known)
         rows = [
             Row(known.key(line), Role.MEMORY, file.written_at, identity, passage)
             for line, passage in passages(text)
             if (identity := identity_of("passage", passage)) not in pruned
         ]
-        source = replace(
+        document = replace(
             blank,
             id=known.id,
             revision=known.revision,
@@ -127,13 +127,13 @@ def _store(target: Target, file: MemoryFile, text: str) -> None:
             project=file.project,
             messages=len(rows),
         )
-        writing.commit(db, [Change(source, rows, restarts=True).sealed()])
+        writing.commit(db, [Change(document, rows, restarts=True).seal()])
 
 
-def _drop(target: Target, source: Document) -> None:
+def _drop(target: WriteTarget, document: Document) -> None:
     with target.writing() as db:
-        gone = replace(source, is_present=False, size=-1, messages=0)
-        writing.commit(db, [Change(gone, restarts=True).sealed()])
+        gone = replace(document, is_present=False, size=-1, messages=0)
+        writing.commit(db, [Change(gone, restarts=True).seal()])
 
 
 def passages(text: str) -> Iterator[tuple[int, str]]:

@@ -9,7 +9,7 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from watchd.index.ingest.matching import Cause, Draft, Matcher, is_offset, runs_of
+from watchd.index.ingest.matching import DraftRow, Matcher, MergeCause, is_offset, runs_of
 from watchd.index.storage.entries import identities_as_prose, identity_in
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Db, Document, Role, Row, Table
 from watchd.index.storage.tombstones import text_mark
@@ -21,33 +21,33 @@ _ORDINAL_STEP = 2**-16  # Leaves room for a long run that comes in several batch
 _TICK_SECONDS = 2.0  # A file's time can be so much earlier than that of its last record.
 
 
-class Absent:
+class AbsentRows:
     """A source's kept and vacated rows, in brief. A file that grows may bring them back."""
 
-    def __init__(self, db: Db, source: Document) -> None:
-        keys = source.keys(1)
+    def __init__(self, db: Db, document: Document) -> None:
+        keys = document.keys(1)
         rows = [(row.identity, row.at) for row in db.vacated(BETWEEN, *keys)]
         rows += db.select("identity, at", Table.PROSE, f"kept AND {BETWEEN}", *keys)
         self._identities = {identity for identity, _ in rows}
         self._newest = max((at or 0 for _, at in rows), default=0)
 
-    def may_include(self, drafts: Sequence[Draft], *, more: bool) -> bool:
+    def may_include(self, drafts: Sequence[DraftRow], *, more: bool) -> bool:
         return bool(self._identities) and (more or any(map(self._may_be, drafts)))
 
-    def _may_be(self, draft: Draft) -> bool:
+    def _may_be(self, draft: DraftRow) -> bool:
         return draft.identity in self._identities or (draft.entry.at or 0) <= self._newest
 
 
-def append(drafts: Sequence[Draft], change: Change, tombstones: frozenset[int]) -> None:
+def append(drafts: Sequence[DraftRow], change: Change, tombstones: frozenset[int]) -> None:
     """For entries that are known to be new."""
     for draft in drafts:
         draft.is_pruned = bool(tombstones) and _has_tombstone(draft, tombstones)
-        _add(draft, draft.row(_next_key(change.source)), change)
+        _add(draft, draft.row(_next_key(change.document)), change)
 
 
-def adopt(db: Db, source: Document, rows: Sequence[Row]) -> Change:
+def adopt(db: Db, document: Document, rows: Sequence[Row]) -> Change:
     """Prose from another place than the session's files is kept, and placed by its time."""
-    change, keys = Change(source), source.keys(1)
+    change, keys = Change(document), document.keys(1)
     known = sorted(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys), key=ORDER_OF)
     index, order = 0, 0.0
     for row in sorted(rows, key=lambda row: (row.at or 0, row.key)):
@@ -56,21 +56,23 @@ def adopt(db: Db, source: Document, rows: Sequence[Row]) -> Change:
         if index < len(known):
             order += min((known[index].order - order) / (len(rows) + 1), _ORDINAL_STEP)
         ordinal = order if index < len(known) else None
-        change.rows.append(row._replace(key=_next_key(source), kept=True, ordinal=ordinal))
-        _note_time(source, row.at)
-    source.messages += len(rows)
+        change.rows.append(row._replace(key=_next_key(document), kept=True, ordinal=ordinal))
+        _note_time(document, row.at)
+    document.messages += len(rows)
     return change
 
 
 class Merge:
-    def __init__(self, db: Db, source: Document, tombstones: frozenset[int], cause: Cause) -> None:
-        keys = source.keys(1)
+    def __init__(
+        self, db: Db, document: Document, tombstones: frozenset[int], cause: MergeCause
+    ) -> None:
+        keys = document.keys(1)
         present = db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys)
         known = {row.key: row for row in db.vacated(BETWEEN, *keys) + present}
         self.tombstones = tombstones
         self.prose_count = sum(row.table is Table.PROSE for row in present)
         self.keeps_prose = False
-        self._source, self._cause = source, cause
+        self._document, self._cause = document, cause
         self._vacant = known.keys() - {row.key for row in present}
         #: Every row that there is or was, in order.
         self._rows = sorted(known.values(), key=ORDER_OF)
@@ -85,7 +87,7 @@ class Merge:
         self._blanked: set[int] = set()
 
     def take(
-        self, drafts: Sequence[Draft], located: Sequence[Located], change: Change, *, more: bool
+        self, drafts: Sequence[DraftRow], located: Sequence[Located], change: Change, *, more: bool
     ) -> None:
         self._matcher.match(drafts, self._after)
         if self.tombstones:
@@ -102,7 +104,7 @@ class Merge:
             if draft.match:
                 row = self._correct(draft, draft.match, change)
             else:
-                row = draft.row(_next_key(change.source), ordinals.pop())
+                row = draft.row(_next_key(change.document), ordinals.pop())
                 _add(draft, row, change)
                 insort(self._rows, row._replace(text=""), key=ORDER_OF)
             self._after = row.order
@@ -114,12 +116,12 @@ class Merge:
         lost = [row for row in left if row.key not in self._blanked]
         change.vacate(blanked)
         change.lose(lost)
-        change.source.messages -= sum(row.table is Table.PROSE for row in blanked)
+        change.document.messages -= sum(row.table is Table.PROSE for row in blanked)
         change.erases |= bool(blanked)
         for row in lost:
             if row.table is Table.PROSE:
                 self.keeps_prose = True
-                _note_time(change.source, row.at)
+                _note_time(change.document, row.at)
 
     def _blanked_in(self, record: Located) -> Iterator[Row]:
         for entry in record.entries:
@@ -131,7 +133,7 @@ class Merge:
             if self._cause.may_decode_otherwise or is_said or row.role == Role.ASSISTANT:
                 yield row
 
-    def _correct(self, draft: Draft, old: Row, change: Change) -> Row:
+    def _correct(self, draft: DraftRow, old: Row, change: Change) -> Row:
         draft.at = draft.entry.at or old.at or draft.at
         row = draft.row(old.key, old.ordinal)
         if row.table is old.table is Table.PROSE:
@@ -144,17 +146,17 @@ class Merge:
         is_tool = old.table is Table.TOOLS
         has_same_text = old.checksum == row.checksum if is_tool else old.text == row.text
         if has_same_text and (old.role, old.at) == (row.role, row.at) and not draft.is_pruned:
-            _note(draft, row, change.source)
+            _note(draft, row, change.document)
             if old._replace(text=row.text) != row:
                 change.amended.append(row)
             return row
         change.removed.append(old)
-        change.source.messages -= not is_tool
+        change.document.messages -= not is_tool
         change.erases |= not has_same_text if is_tool else not row.text.startswith(old.text)
         _add(draft, row, change)
         return row
 
-    def _find_pruned(self, drafts: Sequence[Draft], change: Change) -> None:
+    def _find_pruned(self, drafts: Sequence[DraftRow], change: Change) -> None:
         for draft in drafts:
             draft.is_pruned = self._is_pruned(draft)
         if self._cause.renews:
@@ -163,7 +165,7 @@ class Merge:
         change.pruned = [identity for identity in lasting if identity not in self.tombstones]
         self.tombstones = self.tombstones.union(change.pruned)
 
-    def _is_pruned(self, draft: Draft) -> bool:
+    def _is_pruned(self, draft: DraftRow) -> bool:
         old, tombstones = draft.match, self.tombstones
         if old and old.key in self._vacant and old.identity in tombstones:
             return True
@@ -186,7 +188,7 @@ class Merge:
         self._matcher.give(draft, (row for row in unfound if row.role == draft.role))
         return draft.match is not None
 
-    def _prune_among_pruned(self, drafts: Sequence[Draft]) -> None:
+    def _prune_among_pruned(self, drafts: Sequence[DraftRow]) -> None:
         """What newer decoders find in a record or a stretch that was pruned was meant too."""
         records = {draft.record.locator for draft in drafts if draft.is_pruned}
         runs = [list(run) for _, run in groupby(drafts, lambda x: x.is_pruned or bool(x.match))]
@@ -196,14 +198,14 @@ class Merge:
                 continue
             is_within = self._follows_pruned and (following[0].is_pruned if following else records)
             for draft in run:
-                was_read = (draft.at or 0) <= self._source.written_at + _TICK_SECONDS
+                was_read = (draft.at or 0) <= self._document.written_at + _TICK_SECONDS
                 draft.is_pruned = bool(is_within and was_read) or draft.record.locator in records
 
-    def _reclaim_sequences(self, drafts: Sequence[Draft]) -> None:
+    def _reclaim_sequences(self, drafts: Sequence[DraftRow]) -> None:
         """A salvage, or an older version, leaves no record of some rows but gaps in sequence."""
         for draft in drafts:
-            key = self._source.key(self._sequence + 1)
-            is_gap = self._sequence + 1 < self._source.next_sequence and key not in self._used
+            key = self._document.key(self._sequence + 1)
+            is_gap = self._sequence + 1 < self._document.next_sequence and key not in self._used
             was_indexed = not self._cause.renews or draft.role is Role.TOOL or draft.is_pruned
             if is_gap and was_indexed and not draft.match:
                 draft.match = draft.row(key)._replace(text="")
@@ -214,7 +216,7 @@ class Merge:
                 self._sequence = draft.match.sequence
 
     def _ordinals(
-        self, run: Sequence[Draft], low: float, high: float | None, *, more: bool
+        self, run: Sequence[DraftRow], low: float, high: float | None, *, more: bool
     ) -> list[float | None]:
         """Between its neighbours in the file, and by time among the absent rows that lie there."""
         rows, index = self._rows, bisect_right(self._rows, low, key=ORDER_OF)
@@ -231,41 +233,41 @@ class Merge:
         return ordinals
 
 
-def _precedes(draft: Draft, row: Row, *, may_come: bool) -> bool:
+def _precedes(draft: DraftRow, row: Row, *, may_come: bool) -> bool:
     """Where times do not tell, it follows, unless the next batch of the file may have the row."""
     if draft.entry.at and row.at and draft.entry.at != row.at:
         return draft.entry.at < row.at
     return may_come and not row.kept
 
 
-def _has_tombstone(draft: Draft, tombstones: frozenset[int]) -> bool:
+def _has_tombstone(draft: DraftRow, tombstones: frozenset[int]) -> bool:
     if draft.identity in tombstones:
         return True
     return bool(draft.entry.at) and text_mark(draft.at, draft.text) in tombstones
 
 
-def _next_key(source: Document) -> int:
-    source.next_sequence += 1
-    return source.key(source.next_sequence - 1)
+def _next_key(document: Document) -> int:
+    document.next_sequence += 1
+    return document.key(document.next_sequence - 1)
 
 
-def _add(draft: Draft, row: Row, change: Change) -> None:
-    _note(draft, row, change.source)
+def _add(draft: DraftRow, row: Row, change: Change) -> None:
+    _note(draft, row, change.document)
     if draft.is_pruned:
         change.vacated.append(row)
     else:
         change.rows.append(row)
-        change.source.messages += row.role is not Role.TOOL
+        change.document.messages += row.role is not Role.TOOL
 
 
-def _note(draft: Draft, row: Row, source: Document) -> None:
+def _note(draft: DraftRow, row: Row, document: Document) -> None:
     if isinstance(draft.entry, Compaction):
-        source.compacted = row.sequence
+        document.compacted = row.sequence
     if not draft.is_pruned:
-        _note_time(source, row.at)
+        _note_time(document, row.at)
 
 
-def _note_time(source: Document, at: float | None) -> None:
+def _note_time(document: Document, at: float | None) -> None:
     if at:
-        source.started_at = min(at, source.started_at or at)
-        source.updated_at = max(at, source.updated_at or at)
+        document.started_at = min(at, document.started_at or at)
+        document.updated_at = max(at, document.updated_at or at)

@@ -2,7 +2,7 @@
 
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, fit_to_bytes
-from watchd.index.query.recall import Question
+from watchd.index.query.recall import RecallQuery
 from watchd.index.query.snapshot import Json
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery
@@ -25,42 +25,47 @@ _MOST_ROWS = 200
 
 
 def before_compaction(
-    showing: Presenter, source: Document, topic: str | None, room: int, embedding: Embedding
+    presenter: Presenter,
+    document: Document,
+    topic: str | None,
+    max_bytes: int,
+    embedding: Embedding,
 ) -> Json:
     """With no compaction, all of it is the past."""
-    view = showing.view
-    compaction = view.prose("key = ?", source.key(source.compacted or LAST_SEQUENCE))
-    end = compaction[0].order if compaction else source.compacted or LAST_SEQUENCE
-    orders = {key: order for order, key in view.orders(Table.PROSE, *source.keys())}
+    snapshot = presenter.snapshot
+    compaction = snapshot.prose("key = ?", document.key(document.compacted or LAST_SEQUENCE))
+    end = compaction[0].order if compaction else document.compacted or LAST_SEQUENCE
+    orders = {key: order for order, key in snapshot.orders(Table.PROSE, *document.keys())}
     if topic is None:
         found = [
-            showing.message(row, _MESSAGE_CHARACTERS) for row in _telling(showing, source, end)
+            presenter.message(row, _MESSAGE_CHARACTERS)
+            for row in _telling(presenter, document, end)
         ]
     else:
-        question = Question(view, topic, SemanticQuery(view, embedding))
-        last = max((key for key, order in orders.items() if order < end), default=source.key(0))
-        past = Filters(only=frozenset({source.id}), below=last + 1)
+        question = RecallQuery(snapshot, topic, SemanticQuery(snapshot, embedding))
+        last = max((key for key, order in orders.items() if order < end), default=document.key(0))
+        past = Filters(only=frozenset({document.id}), below=last + 1)
         best = [each for each in question.passages(past) if each.row.order < end]
         found = [
-            showing.message(each.row._replace(text="")) | question.text_of(each, showing)
+            presenter.message(each.row._replace(text="")) | question.text_of(each, presenter)
             for each in best[:_ON_TOPIC]
         ]
     return {
-        "compacted": source.compacted is not None,
+        "compacted": document.compacted is not None,
         "compacted_at": format_time(compaction[0].at) if compaction else None,
         "messages": sorted(
-            fit_to_bytes(found, room), key=lambda x: orders[source.key(x["sequence"])]
+            fit_to_bytes(found, max_bytes), key=lambda x: orders[document.key(x["sequence"])]
         ),
     }
 
 
-def _telling(showing: Presenter, source: Document, end: float) -> list[Row]:
+def _telling(presenter: Presenter, document: Document, end: float) -> list[Row]:
     """In order of worth: the task, how things last stood, what the user said, and the rest."""
 
     def rows(condition: str, order: str, limit: int) -> list[Row]:
         sql = f"""{BETWEEN} AND {ORDER} < ? AND text != '' AND {condition}
                   ORDER BY {ORDER} {order} LIMIT {limit}"""
-        found = showing.view.prose(sql, *source.keys(1), end)
+        found = presenter.snapshot.prose(sql, *document.keys(1), end)
         return sorted(found, key=ORDER_OF, reverse=order == "DESC")
 
     by_user, latest = f"role = '{Role.USER}'", rows("1", "DESC", _MOST_ROWS)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from watchd.index.memory_files import read_by
-from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, among
+from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, carray
 from watchd.providers.base import Provider
 from watchd.util.projects import ProjectFilter
 
@@ -46,8 +46,8 @@ class Filters:
         named = self.project, self.provider, self.only, self.without
         return self.sessions and self.memory and all(each is None for each in named)
 
-    def narrowed_to(self, sources: Iterable[Document | None]) -> "Filters":
-        numbers = frozenset(source.id for source in sources if source)
+    def narrowed_to(self, documents: Iterable[Document | None]) -> "Filters":
+        numbers = frozenset(document.id for document in documents if document)
         return replace(self, only=numbers if self.only is None else numbers & self.only)
 
     def admitted(
@@ -60,18 +60,18 @@ class Filters:
                   FROM {db.top}.sources
                   WHERE iif(is_memory, ?, ?) AND id IS NOT ?
                   AND (provider = coalesce(?, provider) OR id IN carray(?))"""
-        shared = among(read_by(db, self.readers if self.memory else ()))
+        shared = carray(read_by(db, self.readers if self.memory else ()))
         values = self.memory, self.sessions, self.without, self.provider, shared
         if ids is None:
             rows: list[Any] = db.execute(sql, values).fetchall()
         else:
-            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, among(list(ids)))).fetchall()
+            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, carray(list(ids)))).fetchall()
         if self.project:
             admits = cache(self.project.admits)
             return [row[:-1] for row in rows if admits(row[-1], row[2])]
         return rows
 
-    def credited(self, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def credit_provider(self, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """A memory file that several agents read is shown as that of the one asked for."""
         return [each | {"provider": self.provider or each["provider"]} for each in results]
 

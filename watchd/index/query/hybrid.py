@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from watchd.index.query.queries import Words
 from watchd.index.query.ranking import Ranker
-from watchd.index.query.recall import Passage, Question
-from watchd.index.query.search import Found, Hits, Scope, by_words, reaches_prose, scoped
+from watchd.index.query.recall import Passage, RecallQuery
+from watchd.index.query.search import Hits, RankedHits, Scope, apply_scope, by_words, reaches_prose
 from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage.schema import Table
 from watchd.index.storage.tokens import phrase_of, tokens_of
@@ -23,25 +23,29 @@ _MEANING_SHARE = 1.5
 _SHARE_OF_BEST = 0.6
 
 
-def by_both(ranker: Ranker, scope: Scope, wanted: int, text: str, sense: SemanticQuery) -> Found:
+def by_both(
+    ranker: Ranker, scope: Scope, wanted: int, text: str, semantic: SemanticQuery
+) -> RankedHits:
     """No part's order depends on ``wanted``, so every page is cut from the same list."""
     if not (tokens := tokens_of(text)):
         return by_words(ranker, scope, wanted)
-    filters = scoped(ranker.filters, scope)
-    question = Question(ranker.view, text, sense) if reaches_prose(filters, scope) else None
+    filters = apply_scope(ranker.filters, scope)
+    question = (
+        RecallQuery(ranker.snapshot, text, semantic) if reaches_prose(filters, scope) else None
+    )
     is_literal = _TO_THE_LETTER.search(text)
     leading = ranker if is_literal else replace(ranker, query=Words(phrase_of(tokens)))
     found = by_words(leading, scope, wanted + 1).hits
     if question and len(found) <= wanted:
         passages: dict[int, list[Passage]] = {}
         for passage in question.passages(filters, _MEANING_SHARE):
-            passages.setdefault(passage.row.source_id, []).append(passage)
-        for source, own in passages.items():
-            if source not in found:
+            passages.setdefault(passage.row.document_id, []).append(passage)
+        for document, own in passages.items():
+            if document not in found:
                 good = [each for each in own if each.score >= own[0].score * _SHARE_OF_BEST]
                 spans = {each.row.key: each.span for each in good}
-                found[source] = Hits(question.words, {Table.PROSE: list(spans)}, spans)
+                found[document] = Hits(question.words, {Table.PROSE: list(spans)}, spans)
     if not is_literal and len(found) <= wanted:
-        for source, hits in by_words(ranker, scope, wanted + 1).hits.items():
-            found.setdefault(source, hits)
-    return Found(dict(list(found.items())[:wanted]), len(found) > wanted)
+        for document, hits in by_words(ranker, scope, wanted + 1).hits.items():
+            found.setdefault(document, hits)
+    return RankedHits(dict(list(found.items())[:wanted]), len(found) > wanted)

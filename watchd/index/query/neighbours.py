@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import LAST_SEQUENCE, Role, Row, Table, among
+from watchd.index.storage.schema import LAST_SEQUENCE, Role, Row, Table, carray
 
 
 class Neighbours:
-    def __init__(self, view: IndexSnapshot) -> None:
-        self._view = view
+    def __init__(self, snapshot: IndexSnapshot) -> None:
+        self._snapshot = snapshot
         #: All by key.
         self.rows: dict[int, Row] = {}
         self.earlier: dict[int, int] = {}
@@ -18,20 +18,20 @@ class Neighbours:
         """A memory file's passages stand alone."""
         before: dict[int, int] = {}
         after: dict[int, int] = {}
-        db = self._view.db
+        db = self._snapshot.db
         for layer in db.layers if keys else ():
             others = f"FROM {layer}.prose WHERE {db.shown(layer, Table.PROSE)}"
             sql = f"""SELECT value,
                 (SELECT max(key) {others} AND key < value AND key > value & ~{LAST_SEQUENCE}),
                 (SELECT min(key) {others} AND key > value AND key <= value | {LAST_SEQUENCE})
                 FROM carray(?)"""
-            for key, earlier, later in db.execute(sql, (among(keys),)):
+            for key, earlier, later in db.execute(sql, (carray(keys),)):
                 if earlier:
                     before[key] = max(earlier, before.get(key, earlier))
                 if later:
                     after[key] = min(later, after.get(key, later))
         wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
-        for row in self._view.prose("key IN carray(?)", among(list(wanted))):
+        for row in self._snapshot.prose("key IN carray(?)", carray(list(wanted))):
             self.rows[row.key] = row
         for first, second in (*((b, key) for key, b in before.items()), *after.items()):
             if self.rows[first].role != Role.MEMORY:

@@ -24,7 +24,7 @@ _TITLE_CHARACTERS = 100
 
 @dataclass(frozen=True, slots=True)
 class Presenter(Snippets):
-    view: IndexSnapshot
+    snapshot: IndexSnapshot
     masks: bool
     #: The caller's session.
     own: SessionRef | None = None
@@ -34,55 +34,57 @@ class Presenter(Snippets):
         return mask(text, start, end) if self.masks else text[start:end]
 
     def spans(self, query: Query, text: str) -> Iterator[Span]:
-        return query.spans(text, self.view)
+        return query.spans(text, self.snapshot)
 
-    def source(self, source: Document) -> Json:
+    def document(self, document: Document) -> Json:
         fields: Json = {
-            "session_id": None if source.is_memory else source.name,
-            "provider": source.provider,
-            "project": source.project,
-            "title": self.title(source),
-            "updated_at": format_time(source.updated_at or source.written_at or None),
+            "session_id": None if document.is_memory else document.name,
+            "provider": document.provider,
+            "project": document.project,
+            "title": self.title(document),
+            "updated_at": format_time(document.updated_at or document.written_at or None),
         }
         optional = {
-            "path": source.is_memory and source.name,
-            "parent_id": source.parent_id,
-            "transcript_gone": not source.is_present,
+            "path": document.is_memory and document.name,
+            "parent_id": document.parent_id,
+            "transcript_gone": not document.is_present,
         }
         fields |= {key: value for key, value in optional.items() if value}
-        return fields | {"is_self": self.own is not None and self.own.id == source.name}
+        return fields | {"is_self": self.own is not None and self.own.id == document.name}
 
-    def session(self, source: Document) -> Json:
+    def session(self, document: Document) -> Json:
         optional = {
-            "cwd": source.cwd,
-            "branch": source.branch,
-            "model": source.model,
-            "started_at": format_time(source.started_at),
-            "input_tokens": source.input_tokens,
-            "output_tokens": source.output_tokens,
-            "skipped_lines": source.skipped,
-            "resume_command": self.resume_command(source),
+            "cwd": document.cwd,
+            "branch": document.branch,
+            "model": document.model,
+            "started_at": format_time(document.started_at),
+            "input_tokens": document.input_tokens,
+            "output_tokens": document.output_tokens,
+            "skipped_lines": document.skipped,
+            "resume_command": self.resume_command(document),
         }
         known = {key: value for key, value in optional.items() if value}
-        return self.source(source) | {"message_count": source.messages} | known
+        return self.document(document) | {"message_count": document.messages} | known
 
-    def resume_command(self, source: Document) -> str | None:
-        session = self.view.session_of(source)
-        return session and session.provider.resume_line(source.parent_id or session.id, source.cwd)
+    def resume_command(self, document: Document) -> str | None:
+        session = self.snapshot.session_of(document)
+        return session and session.provider.resume_line(
+            document.parent_id or session.id, document.cwd
+        )
 
-    def title(self, source: Document) -> str | None:
-        if source.is_memory:
-            return os.path.basename(source.name)
-        text = source.given_name or source.title or self._opening(source)
+    def title(self, document: Document) -> str | None:
+        if document.is_memory:
+            return os.path.basename(document.name)
+        text = document.given_name or document.title or self._opening(document)
         line = one_line(self.text(text, 0, _TITLE_CHARACTERS))
         return line + "…" * (len(text) > _TITLE_CHARACTERS) or None
 
-    def _opening(self, source: Document) -> str:
+    def _opening(self, document: Document) -> str:
         """The user's first words, or else the harness's."""
         first = f"{BETWEEN} AND role = ? ORDER BY key LIMIT 1"
         for role in (Role.USER, Role.SYSTEM):
-            rows = self.view.prose(first, *source.keys(1), role)
-            rows += self.view.prose(f"ordinal NOT NULL AND {first}", *source.keys(1), role)
+            rows = self.snapshot.prose(first, *document.keys(1), role)
+            rows += self.snapshot.prose(f"ordinal NOT NULL AND {first}", *document.keys(1), role)
             if rows:
                 return min(rows, key=ORDER_OF).text.strip()
         return ""
@@ -93,11 +95,11 @@ def list_bytes() -> int:
     return result_bytes() - _AROUND_BYTES
 
 
-def fit_to_bytes(items: list[T], room: int | None) -> list[T]:
+def fit_to_bytes(items: list[T], max_bytes: int | None) -> list[T]:
     """The first that fit, and one in any case."""
-    if room is None or size_of(items) <= room:
+    if max_bytes is None or size_of(items) <= max_bytes:
         return items
     for count, item in enumerate(items):
-        if (room := room - size_of(item) - 1) < 0:
+        if (max_bytes := max_bytes - size_of(item) - 1) < 0:
             return items[: max(1, count)]
     return items

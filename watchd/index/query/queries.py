@@ -21,7 +21,7 @@ from watchd.index.storage.tokens import (
     phrase_of,
     pieces_of,
     tokens_of,
-    unfolded,
+    unfold_spans,
 )
 from watchd.tail.records import scrub
 
@@ -51,17 +51,17 @@ class Query:
     _pattern: re.Pattern[str]
     _whole_words = True
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         """What every matching row matches in a full-text table. None if nothing is known."""
         return None
 
-    def spans(self, text: str, view: IndexSnapshot) -> Iterator[Span]:
+    def spans(self, text: str, snapshot: IndexSnapshot) -> Iterator[Span]:
         return self.plain_spans(text)
 
     def plain_spans(self, text: str) -> Iterator[Span]:
-        return unfolded(text, self._spans_in(fold(text)))
+        return unfold_spans(text, self._spans_in(fold(text)))
 
-    def count_in(self, text: str, view: IndexSnapshot, most: int) -> int:
+    def count_in(self, text: str, snapshot: IndexSnapshot, most: int) -> int:
         return len(list(islice(self._spans_in(fold(text)), most)))
 
     def _spans_in(self, folded: str) -> Iterator[Span]:
@@ -97,7 +97,7 @@ class Words(Query):
         if re.search(r"[^\w\s]|_", literal := text.strip('"* ')):
             self.literal = literal.lower()
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         return self._match
 
 
@@ -110,7 +110,7 @@ class Exact(Query):
         self.text, self._tokens = text, tokens_of(text)
         self._pattern = re.compile(r"\s+".join(map(re.escape, fold(text).split())))
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         return phrase_of(self._tokens) if self._tokens else None
 
 
@@ -122,8 +122,8 @@ class Substring(Query):
         self.text, self._pattern = text, re.compile(re.escape(fold(text)))
         self._narrowing = cache(partial(_narrowing_for, text))
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
-        return self._narrowing(view, table)
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
+        return self._narrowing(snapshot, table)
 
 
 class AnyOf(Query):
@@ -144,9 +144,9 @@ class Fuzzy(Query):
         self._matches: dict[Table, str] = {}
         self.phrase = " AND ".join(map(phrase_of, self._pieces))
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         if table not in self._matches:
-            terms = terms_of(view, table, "length(term) BETWEEN 2 AND 64")
+            terms = terms_of(snapshot, table, "length(term) BETWEEN 2 AND 64")
             groups = []
             for piece in self._pieces:
                 near = [piece[0], *_near(piece[0], terms)] if len(piece) == 1 else []
@@ -159,7 +159,7 @@ class Fuzzy(Query):
         return self._matches[table]
 
 
-def checked(text: str, name: str = "query") -> str:
+def validate_query(text: str, name: str = "query") -> str:
     if len(text) > MAX_CHARACTERS:
         raise InvalidArgument(
             f"The {name} has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
@@ -170,7 +170,7 @@ def checked(text: str, name: str = "query") -> str:
     return text
 
 
-def _narrowing_for(fragment: str, view: IndexSnapshot, table: Table) -> str | None:
+def _narrowing_for(fragment: str, snapshot: IndexSnapshot, table: Table) -> str | None:
     """For text that may begin and end inside a word."""
     tokens, edges = tokens_of(fragment), indexable(fragment)
     if not tokens:
@@ -181,15 +181,15 @@ def _narrowing_for(fragment: str, view: IndexSnapshot, table: Table) -> str | No
         return phrase_of(known) + " *" * open_end
     if table is Table.PROSE or not tokens[0].isascii():  # Prose is as quick to read as its terms.
         return None
-    terms = terms_of(view, table, f"instr(term, ?) LIMIT {_MOST_TERMS}", tokens[0])
+    terms = terms_of(snapshot, table, f"instr(term, ?) LIMIT {_MOST_TERMS}", tokens[0])
     return None if len(terms) >= _MOST_TERMS else any_of(terms) if terms else _NOTHING
 
 
-def terms_of(view: IndexSnapshot, table: Table, condition: str, *values: str) -> list[str]:
+def terms_of(snapshot: IndexSnapshot, table: Table, condition: str, *values: str) -> list[str]:
     return [
         term
-        for layer in view.db.layers
-        for (term,) in view.db.execute(
+        for layer in snapshot.db.layers
+        for (term,) in snapshot.db.execute(
             f"SELECT term FROM {layer}_{table}_terms WHERE {condition}", values
         )
     ]

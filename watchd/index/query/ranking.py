@@ -14,16 +14,16 @@ import msgspec
 from watchd.index.query.filters import Filters
 from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, among
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
 
 #: Of more matching rows than this, only those of the most favoured sources are scored.
 SCORED_ROWS = 1000
 #: One more than a page usually has, which tells whether there is another.
 _SCORED_SOURCES = 11
 _READ_ROWS = 200
-_PHRASE_LIFT, _LITERAL_LIFT = 2.0, 1.0
-_RECENCY_LIFT, _PROJECT_LIFT, _COUNT_LIFT = 0.3, 0.3, 0.02
-_HALF_LIFT_SECONDS = 30 * 86400
+_PHRASE_BOOST, _LITERAL_BOOST = 2.0, 1.0
+_RECENCY_BOOST, _PROJECT_BOOST, _COUNT_BOOST = 0.3, 0.3, 0.02
+_HALF_BOOST_SECONDS = 30 * 86400
 _MOST_USES = 8
 _USUAL_CHARACTERS = 1000
 _CUT_SHORT = (
@@ -39,7 +39,7 @@ Keys = dict[int, list[int]]
 
 @dataclass(slots=True)
 class Ranker:
-    view: IndexSnapshot
+    snapshot: IndexSnapshot
     query: Query
     filters: Filters
     #: The caller's.
@@ -49,51 +49,53 @@ class Ranker:
         self, table: Table, wanted: int, without: Collection[int] = ()
     ) -> tuple[dict[int, list[int]], bool]:
         """The matching keys of each of the best sources, best first, and whether more have any."""
-        match = self.query.narrowing(self.view, table)
-        candidates = _by_source(self._keys(table, match, self.filters.keys))
-        lifts = self._lifts(candidates.keys() - without)
-        lifted = self._lifted(table)
-        holders = {key >> SEQUENCE_BITS for key in lifted}
-        queue = sorted(lifts, key=lifts.__getitem__)
+        match = self.query.narrowing(self.snapshot, table)
+        candidates = _by_document(self._keys(table, match, self.filters.keys))
+        boosts = self._boosts(candidates.keys() - without)
+        with_phrase = self._with_phrase(table)
+        holders = {key >> SEQUENCE_BITS for key in with_phrase}
+        queue = sorted(boosts, key=boosts.__getitem__)
         queue.sort(key=holders.__contains__)
         hits: Keys = {}
         # Tiers do not depend on how many are wanted, so every page is cut from the same order.
         while queue and len(hits) <= wanted and not self._is_out_of_time():
-            hits |= self._ranked(table, self._tier(table, match, queue, candidates), lifted, lifts)
+            hits |= self._ranked(
+                table, self._tier(table, match, queue, candidates), with_phrase, boosts
+            )
         return dict(islice(hits.items(), wanted)), len(hits) > wanted
 
     def _ranked(
         self,
         table: Table,
         scores: dict[int, float],
-        lifted: set[int],
-        lifts: dict[int, tuple[float, str]],
+        with_phrase: set[int],
+        boosts: dict[int, tuple[float, str]],
     ) -> Keys:
         top = max(scores.values(), default=1.0)
-        for keys, lift in (
-            (lifted, _PHRASE_LIFT),
-            (self._literal_in(table, scores), _LITERAL_LIFT),
+        for keys, boost in (
+            (with_phrase, _PHRASE_BOOST),
+            (self._literal_in(table, scores), _LITERAL_BOOST),
         ):
             for key in keys & scores.keys():
-                scores[key] += lift * top
+                scores[key] += boost * top
         hits: dict[int, list[int]] = defaultdict(list)
         for key in sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True):
             hits[key >> SEQUENCE_BITS].append(key)
 
-        def standing(source: int) -> tuple[float, str]:
-            own, (lift, name) = hits[source], lifts[source]
-            return session_score(scores[own[0]] / top, len(own), lift), name
+        def rank(document: int) -> tuple[float, str]:
+            own, (boost, name) = hits[document], boosts[document]
+            return session_score(scores[own[0]] / top, len(own), boost), name
 
-        return {source: hits[source] for source in sorted(hits, key=standing, reverse=True)}
+        return {document: hits[document] for document in sorted(hits, key=rank, reverse=True)}
 
-    def sources(self, table: Table) -> Collection[int]:
+    def documents(self, table: Table) -> Collection[int]:
         """Those that may have a hit."""
-        keys = self._keys(table, self.query.narrowing(self.view, table), self.filters.keys)
-        return self._lifts(_by_source(keys)).keys()
+        keys = self._keys(table, self.query.narrowing(self.snapshot, table), self.filters.keys)
+        return self._boosts(_by_document(keys)).keys()
 
-    def within(self, table: Table, source: Document) -> list[int]:
+    def within(self, table: Table, document: Document) -> list[int]:
         """One source's matching keys, the latest first. Scoring them would cost much."""
-        keys = self._keys(table, self.query.narrowing(self.view, table), source.keys())
+        keys = self._keys(table, self.query.narrowing(self.snapshot, table), document.keys())
         if self.query.needs_checking:
             keys = [key for key, _ in self._read(table, keys)]
         return sorted(keys, reverse=True)
@@ -103,15 +105,15 @@ class Ranker:
         arrays = self._select("json_group_array({key})", table, match, span)
         return sorted(chain.from_iterable(msgspec.json.decode(array) for (array,) in arrays))
 
-    def _lifts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
+    def _boosts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
         """For each source that the filters admit: its lift, and what settles a tie."""
         now, own = time.time(), self.project or ""
         return {
-            source: (lift_of(project == own, now - (updated_at or 0)), name)
-            for source, name, project, updated_at in self.filters.admitted(self.view.db, ids)
+            document: (boost_of(project == own, now - (updated_at or 0)), name)
+            for document, name, project, updated_at in self.filters.admitted(self.snapshot.db, ids)
         }
 
-    def _lifted(self, table: Table) -> set[int]:
+    def _with_phrase(self, table: Table) -> set[int]:
         if self.query.phrase is None:
             return set()
         return set(self._keys(table, self.query.phrase, self.filters.keys))
@@ -119,8 +121,8 @@ class Ranker:
     def _literal_in(self, table: Table, keys: Collection[int]) -> set[int]:
         if self.query.literal is None or table is not Table.PROSE:
             return set()
-        holds = "key IN carray(?) AND instr(lower(text), ?)", among(list(keys)), self.query.literal
-        return {key for (key,) in self.view.db.select("key", table, *holds)}
+        holds = "key IN carray(?) AND instr(lower(text), ?)", carray(list(keys)), self.query.literal
+        return {key for (key,) in self.snapshot.db.select("key", table, *holds)}
 
     def _tier(
         self, table: Table, match: str | None, queue: list[int], candidates: Keys
@@ -129,23 +131,23 @@ class Ranker:
         scores: dict[int, float] = {}
         # To score a phrase, the full-text table would go through all its uses twice more.
         reads = self.query.needs_checking or (self.query.is_one_phrase and table is Table.PROSE)
-        enough, sources = _READ_ROWS if reads else SCORED_ROWS, _SCORED_SOURCES
-        while queue and (sources > 0 or len(scores) < enough) and not self._is_out_of_time():
-            ids = _take(queue, candidates, enough, sources)
-            keys = [key for source in ids for key in candidates[source]]
+        enough, documents = _READ_ROWS if reads else SCORED_ROWS, _SCORED_SOURCES
+        while queue and (documents > 0 or len(scores) < enough) and not self._is_out_of_time():
+            ids = _take(queue, candidates, enough, documents)
+            keys = [key for document in ids for key in candidates[document]]
             found = dict(self._read(table, keys) if reads else self._scored(table, match, ids))
-            sources -= len({key >> SEQUENCE_BITS for key in found})
+            documents -= len({key >> SEQUENCE_BITS for key in found})
             scores |= found
         return scores
 
     def _scored(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
         span = min(ids) << SEQUENCE_BITS, (max(ids) + 1) << SEQUENCE_BITS
         only = f"AND {{key}} >> {SEQUENCE_BITS} IN carray(?)"
-        for layer in self.view.db.layers:
+        for layer in self.snapshot.db.layers:
             columns = f"{{key}}, -bm25({table}_words)"
-            rows = self._select(columns, table, match, span, only, among(ids), layers=[layer])
+            rows = self._select(columns, table, match, span, only, carray(ids), layers=[layer])
             # Each layer has statistics of its own, so only shares of its best can be compared.
-            if rows and len(self.view.db.layers) > 1:
+            if rows and len(self.snapshot.db.layers) > 1:
                 top = max(score for _, score in rows)
                 rows = [(key, score / top) for key, score in rows]
             yield from rows
@@ -156,7 +158,7 @@ class Ranker:
         for row in self._rows(table, keys):
             if self._is_out_of_time():
                 return
-            if uses := max(at_least, self.query.count_in(row.text, self.view, _MOST_USES)):
+            if uses := max(at_least, self.query.count_in(row.text, self.snapshot, _MOST_USES)):
                 length = 0.25 + 0.75 * len(row.text) / _USUAL_CHARACTERS
                 yield row.key, uses / (uses + 1.2 * length)
 
@@ -164,15 +166,15 @@ class Ranker:
         for start in range(0, len(keys), _READ_ROWS):
             some = keys[start : start + _READ_ROWS]
             if table is Table.PROSE:
-                yield from self.view.prose("key IN carray(?)", among(some))
+                yield from self.snapshot.prose("key IN carray(?)", carray(some))
                 continue
-            own = _by_source(sorted(some))
-            for number, source in self.view.sources(own).items():
-                yield from self.view.rows(table, source, own[number])
+            own = _by_document(sorted(some))
+            for number, document in self.snapshot.documents(own).items():
+                yield from self.snapshot.rows(table, document, own[number])
 
     def _is_out_of_time(self) -> bool:
-        if spent := self.view.budget.is_spent():
-            self.view.incomplete[:] = dict.fromkeys([*self.view.incomplete, _CUT_SHORT])
+        if spent := self.snapshot.budget.is_spent():
+            self.snapshot.incomplete[:] = dict.fromkeys([*self.snapshot.incomplete, _CUT_SHORT])
         return spent
 
     def _select(
@@ -185,7 +187,7 @@ class Ranker:
         *values: Any,
         layers: Sequence[str] | None = None,
     ) -> list[Any]:
-        db, (condition, given) = self.view.db, self.filters.on_rows(table)
+        db, (condition, given) = self.snapshot.db, self.filters.on_rows(table)
         rows: list[Any] = []
         key = "key" if match is None else f"{table}_words.rowid"
         for layer in layers or db.layers:
@@ -202,16 +204,16 @@ class Ranker:
         return rows
 
 
-def lift_of(is_own_project: bool, age: float) -> float:
-    recency = _HALF_LIFT_SECONDS / (_HALF_LIFT_SECONDS + abs(age))
-    return 1 + _PROJECT_LIFT * is_own_project + _RECENCY_LIFT * recency
+def boost_of(is_own_project: bool, age: float) -> float:
+    recency = _HALF_BOOST_SECONDS / (_HALF_BOOST_SECONDS + abs(age))
+    return 1 + _PROJECT_BOOST * is_own_project + _RECENCY_BOOST * recency
 
 
-def session_score(share_of_best: float, hits: int, lift: float) -> float:
-    return (share_of_best + _COUNT_LIFT * math.log(hits)) * lift
+def session_score(share_of_best: float, hits: int, boost: float) -> float:
+    return (share_of_best + _COUNT_BOOST * math.log(hits)) * boost
 
 
-def _by_source(keys: list[int]) -> Keys:
+def _by_document(keys: list[int]) -> Keys:
     """``keys`` are in order."""
     groups, start = {}, 0
     while start < len(keys):
@@ -220,10 +222,10 @@ def _by_source(keys: list[int]) -> Keys:
     return groups
 
 
-def _take(queue: list[int], candidates: Keys, rows: int, sources: int) -> list[int]:
+def _take(queue: list[int], candidates: Keys, rows: int, documents: int) -> list[int]:
     """From its end, at least that many of each."""
     taken: list[int] = []
-    while queue and (rows > 0 or len(taken) < sources):
+    while queue and (rows > 0 or len(taken) < documents):
         taken.append(queue.pop())
         rows -= len(candidates[taken[-1]])
     return taken

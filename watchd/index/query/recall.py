@@ -16,10 +16,10 @@ import msgspec
 from watchd.index.query.filters import Filters
 from watchd.index.query.neighbours import Neighbours
 from watchd.index.query.present import Presenter
-from watchd.index.query.queries import AnyOf, checked, pattern_of, terms_of
+from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.semantic.similarity import SemanticQuery, Similarity
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, among
+from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
 from watchd.index.storage.tokens import Span, any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.model import format_time
 
@@ -52,12 +52,16 @@ class Passage(NamedTuple):
     span: Span | None
 
 
-class Question:
-    def __init__(self, view: IndexSnapshot, text: str, sense: SemanticQuery) -> None:
-        self._view, self._text, self._sense = view, checked(text, "question"), sense
-        sense.prepare(self._text)
+class RecallQuery:
+    def __init__(self, snapshot: IndexSnapshot, text: str, semantic: SemanticQuery) -> None:
+        self._snapshot, self._text, self._semantic = (
+            snapshot,
+            validate_query(text, "question"),
+            semantic,
+        )
+        semantic.prepare(self._text)
         words: list[str] = []
-        rows = view.db.execute(f"SELECT total(messages) FROM {view.db.top}.sources").get
+        rows = snapshot.db.execute(f"SELECT total(messages) FROM {snapshot.db.top}.sources").get
         self._terms = []
         self._whole_weight = 0.0
         for match, forms in list(dict(self._matches(self._text)).items())[:_MOST_TERMS]:
@@ -71,29 +75,33 @@ class Question:
 
     def passages(self, filters: Filters, meaning_share: float = _MEANING_SHARE) -> list[Passage]:
         """The best first. Scores are added, not ranks, so a few common words count for little."""
-        threads = Neighbours(self._view)
-        threads.add(keys := self._candidates(filters))
-        chosen = {*keys, *self._admitted(filters, filter(None, map(threads.later.get, keys)))}
-        usual = sum(len(row.text) for row in threads.rows.values()) / max(1, len(threads.rows))
-        uses = {key: self._uses(row, usual) for key, row in threads.rows.items()}
-        near = self._sense.nearest(self._text, filters)
-        threads.add(keys := [key for key in near if near[key].similarity >= _LEAST_SIMILARITY])
-        uses |= {k: self._uses(threads.rows[k], usual) for k in threads.rows.keys() - uses.keys()}
-        near = self._sense.compared(self._text, threads.rows) if near else {}
+        neighbours = Neighbours(self._snapshot)
+        neighbours.add(keys := self._candidates(filters))
+        chosen = {*keys, *self._admitted(filters, filter(None, map(neighbours.later.get, keys)))}
+        usual = sum(len(row.text) for row in neighbours.rows.values()) / max(
+            1, len(neighbours.rows)
+        )
+        uses = {key: self._uses(row, usual) for key, row in neighbours.rows.items()}
+        near = self._semantic.nearest(self._text, filters)
+        neighbours.add(keys := [key for key in near if near[key].similarity >= _LEAST_SIMILARITY])
+        uses |= {
+            k: self._uses(neighbours.rows[k], usual) for k in neighbours.rows.keys() - uses.keys()
+        }
+        near = self._semantic.compare(self._text, neighbours.rows) if near else {}
         found = []
         for key in chosen.union(keys):
-            earlier, own = threads.earlier.get(key), near.get(key)
-            by_words = self._score(uses, key, earlier, threads.later.get(key))
-            by_meaning = meaning_share * _likeness(own, near.get(earlier or key)) if own else 0.0
+            earlier, own = neighbours.earlier.get(key), near.get(key)
+            by_words = self._score(uses, key, earlier, neighbours.later.get(key))
+            by_meaning = meaning_share * _similarity(own, near.get(earlier or key)) if own else 0.0
             span = own.span if own and by_meaning > by_words else None
-            found.append(Passage(by_words + by_meaning, threads.rows[key], span))
-        ties = self._ties(filters, threads.rows)
-        return sorted(found, key=lambda p: (p.score, ties[p.row.source_id], -p.row.key))[::-1]
+            found.append(Passage(by_words + by_meaning, neighbours.rows[key], span))
+        ties = self._ties(filters, neighbours.rows)
+        return sorted(found, key=lambda p: (p.score, ties[p.row.document_id], -p.row.key))[::-1]
 
-    def text_of(self, passage: Passage, showing: Presenter) -> Json:
+    def text_of(self, passage: Passage, presenter: Presenter) -> Json:
         if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
-            return {"text": showing.text(text)}
-        snippet, _ = showing.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
+            return {"text": presenter.text(text)}
+        snippet, _ = presenter.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
         return {"text": snippet, "truncated": True}
 
     def _candidates(self, filters: Filters) -> list[int]:
@@ -114,25 +122,25 @@ class Question:
         return keys[:_CANDIDATES]
 
     def _admitted(self, filters: Filters, given: Iterable[int]) -> list[int]:
-        db, (first, last) = self._view.db, filters.keys
+        db, (first, last) = self._snapshot.db, filters.keys
         keys = [key for key in given if first <= key <= last and key & LAST_SEQUENCE]
         if not filters.admits_all:
-            sources = self._ties(filters, keys)
-            keys = [key for key in keys if key >> SEQUENCE_BITS in sources]
+            documents = self._ties(filters, keys)
+            keys = [key for key in keys if key >> SEQUENCE_BITS in documents]
         condition, values = filters.on_rows(Table.PROSE)
         if condition:
-            chosen = f"key IN carray(?) AND {condition}", among(keys), *values
+            chosen = f"key IN carray(?) AND {condition}", carray(keys), *values
             keys = [key for (key,) in db.select("key", Table.PROSE, *chosen)]
         return keys
 
     def _ties(self, filters: Filters, keys: Iterable[int]) -> dict[int, tuple[float, str]]:
         """What settles them, for each admitted source of those rows."""
-        admitted = filters.admitted(self._view.db, {key >> SEQUENCE_BITS for key in keys})
+        admitted = filters.admitted(self._snapshot.db, {key >> SEQUENCE_BITS for key in keys})
         return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
 
     def _matches(self, text: str) -> Iterator[tuple[str, list[str]]]:
         """For each term, what matches it in the full-text table, and how it may be written."""
-        stem = self._view.db.fts5_tokenizer("porter", ["unicode61"])
+        stem = self._snapshot.db.fts5_tokenizer("porter", ["unicode61"])
 
         def stem_of(word: str) -> object:
             return stem(word.encode(), apsw.FTS5_TOKENIZE_QUERY, None, include_offsets=False)
@@ -142,7 +150,7 @@ class Question:
             if is_spaced(word[0]):
                 lead = word[: max(3, len(word) - 5)] if word.isalpha() else word
                 span = "term >= ? AND term < ?", lead, f"{lead}\U0010ffff"
-                near, own = terms_of(self._view, Table.PROSE, *span), stem_of(word)
+                near, own = terms_of(self._snapshot, Table.PROSE, *span), stem_of(word)
                 forms = sorted({word, *(each for each in near if stem_of(each) == own)})
                 yield any_of(forms), forms
         for is_unspaced, group in groupby(tokens, lambda t: t.isalnum() and not is_spaced(t[0])):
@@ -155,7 +163,7 @@ class Question:
                 yield phrase_of(parts), [word.strip(".,?!\"'`()")]
 
     def _keys(self, match: str) -> frozenset[int]:
-        db = self._view.db
+        db = self._snapshot.db
         arrays = (
             db.execute(
                 f"SELECT json_group_array(rowid) FROM {layer}.prose_words WHERE prose_words "
@@ -188,35 +196,35 @@ class Question:
         return score and score / self._whole_weight
 
 
-def _likeness(own: Similarity, earlier: Similarity | None) -> float:
+def _similarity(own: Similarity, earlier: Similarity | None) -> float:
     both = own.similarity + _EARLIER_SHARE * (earlier or own).similarity
     return max(0.0, both / (1 + _EARLIER_SHARE))
 
 
 def recall(
-    showing: Presenter, text: str, filters: Filters, limit: int, sense: SemanticQuery
+    presenter: Presenter, text: str, filters: Filters, limit: int, semantic: SemanticQuery
 ) -> list[Json]:
-    question = Question(showing.view, text, sense)
+    question = RecallQuery(presenter.snapshot, text, semantic)
     best = question.passages(filters)[:limit]
-    sources = showing.view.sources({each.row.source_id for each in best})
+    documents = presenter.snapshot.documents({each.row.document_id for each in best})
     return [
-        _origin(sources[each.row.source_id], each.row) | question.text_of(each, showing)
+        _origin(documents[each.row.document_id], each.row) | question.text_of(each, presenter)
         for each in best
     ]
 
 
-def _origin(source: Document, row: Row) -> Json:
-    is_memory = source.is_memory
+def _origin(document: Document, row: Row) -> Json:
+    is_memory = document.is_memory
     return {
         "source": "memory" if is_memory else "session",
-        "session_id": None if is_memory else source.name,
+        "session_id": None if is_memory else document.name,
         "sequence": row.sequence,
-        "path": source.name if is_memory else None,
+        "path": document.name if is_memory else None,
         "at": format_time(row.at),
         "role": row.role,
-        "provider": source.provider,
-        "project": source.project,
-        "check": f"Read {source.name} from line {row.sequence}"
+        "provider": document.provider,
+        "project": document.project,
+        "check": f"Read {document.name} from line {row.sequence}"
         if is_memory
-        else f"ccwatch show {source.name} --around {row.sequence}",
+        else f"ccwatch show {document.name} --around {row.sequence}",
     } | ({"kept": True} if row.kept else {})

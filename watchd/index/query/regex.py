@@ -41,19 +41,19 @@ class Regex(Query):
         self._compiled = regex.compile(text, flags, cache_pattern=False)
         self._required = Substring(plain) if len(plain := _required_text(text)) > 2 else Query()
 
-    def narrowing(self, view: IndexSnapshot, table: Table) -> str | None:
-        return self._required.narrowing(view, table)
+    def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
+        return self._required.narrowing(snapshot, table)
 
-    def spans(self, text: str, view: IndexSnapshot) -> Iterator[Span]:
-        timeout = min(_TEXT_SECONDS, max(view.budget.left, 0.05))
+    def spans(self, text: str, snapshot: IndexSnapshot) -> Iterator[Span]:
+        timeout = min(_TEXT_SECONDS, max(snapshot.budget.left, 0.05))
         try:
             matches = self._compiled.finditer(without_codes(text), concurrent=True, timeout=timeout)
             yield from with_codes(text, (found.span() for found in matches))
         except (TimeoutError, MemoryError):
-            view.incomplete.append("The pattern took too long on some texts. Simplify it.")
+            snapshot.incomplete.append("The pattern took too long on some texts. Simplify it.")
 
-    def count_in(self, text: str, view: IndexSnapshot, most: int) -> int:
-        return sum(1 for _ in islice(self.spans(text, view), most))
+    def count_in(self, text: str, snapshot: IndexSnapshot, most: int) -> int:
+        return sum(1 for _ in islice(self.spans(text, snapshot), most))
 
 
 def regex_or_text(text: str) -> Query:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, fit_to_bytes
-from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, checked
+from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.storage.schema import BETWEEN, Document, Role, Table
@@ -36,18 +36,18 @@ class Hits:
     in_tools: Ranker | None = None
 
 
-class Found(NamedTuple):
+class RankedHits(NamedTuple):
     #: By the number of their source, the best first.
     hits: dict[int, Hits]
     more: bool
 
 
 #: Is given how many sources are wanted.
-Find = Callable[[Ranker, Scope, int], Found]
+Find = Callable[[Ranker, Scope, int], RankedHits]
 
 
 def query_of(text: str, mode: Mode) -> Query:
-    text = checked(text)
+    text = validate_query(text)
     if mode == "regex":
         from watchd.index.query.regex import regex_or_text  # Only this mode pays for the import.
 
@@ -62,7 +62,7 @@ def query_of(text: str, mode: Mode) -> Query:
     return Fuzzy(text) if mode == "fuzzy" else Words(text)
 
 
-def scoped(filters: Filters, scope: Scope) -> Filters:
+def apply_scope(filters: Filters, scope: Scope) -> Filters:
     memory = scope in ("memory", "all") and not filters.role
     return replace(filters, sessions=scope != "memory", memory=memory)
 
@@ -71,8 +71,8 @@ def reaches_prose(filters: Filters, scope: Scope) -> bool:
     return scope != "tools" and filters.role is not Role.TOOL
 
 
-def by_words(ranker: Ranker, scope: Scope, wanted: int) -> Found:
-    ranker = replace(ranker, filters=scoped(ranker.filters, scope))
+def by_words(ranker: Ranker, scope: Scope, wanted: int) -> RankedHits:
+    ranker = replace(ranker, filters=apply_scope(ranker.filters, scope))
     with_tools = scope in ("tools", "all") and ranker.filters.role in (None, Role.TOOL)
     prose: dict[int, list[int]] = {}
     tools: dict[int, list[int]] = {}
@@ -82,70 +82,74 @@ def by_words(ranker: Ranker, scope: Scope, wanted: int) -> Found:
     if with_tools and not more:
         tools, more = ranker.best(Table.TOOLS, wanted - len(prose), without=prose.keys())
     hits = {
-        source: Hits(ranker.query, {Table.PROSE: keys}, in_tools=ranker if with_tools else None)
-        for source, keys in prose.items()
+        document: Hits(ranker.query, {Table.PROSE: keys}, in_tools=ranker if with_tools else None)
+        for document, keys in prose.items()
     }
-    hits |= {source: Hits(ranker.query, {Table.TOOLS: keys}) for source, keys in tools.items()}
-    return Found(hits, more)
+    hits |= {document: Hits(ranker.query, {Table.TOOLS: keys}) for document, keys in tools.items()}
+    return RankedHits(hits, more)
 
 
 def search(
-    showing: Presenter,
+    presenter: Presenter,
     ranker: Ranker,
     scope: Scope,
     page: range,
-    room: int | None,
+    max_bytes: int | None,
     find: Find,
 ) -> Json:
-    view, (found, more) = showing.view, find(ranker, scope, page.stop)
+    snapshot, (found, more) = presenter.snapshot, find(ranker, scope, page.stop)
     chosen = list(found)[page.start :]
-    sources, each = view.sources(chosen), shown_of_each(len(chosen))
+    documents, each = snapshot.documents(chosen), shown_of_each(len(chosen))
     listed: list[Json] = []
     places = []
-    for place, source in enumerate(map(sources.__getitem__, chosen), page.start):
-        hits = found[source.id]
-        if hits.in_tools and not source.is_memory:
-            hits.keys[Table.TOOLS] = hits.in_tools.within(Table.TOOLS, source)
-        if matches := _matches(showing, source, hits, each):
+    for place, document in enumerate(map(documents.__getitem__, chosen), page.start):
+        hits = found[document.id]
+        if hits.in_tools and not document.is_memory:
+            hits.keys[Table.TOOLS] = hits.in_tools.within(Table.TOOLS, document)
+        if matches := _matches(presenter, document, hits, each):
             count = sum(map(len, hits.keys.values()))
-            listed.append(showing.source(source) | {"match_count": count, "matches": matches})
+            listed.append(presenter.document(document) | {"match_count": count, "matches": matches})
             places.append(place)
     if ranker.query.warning:
-        view.warnings.append(ranker.query.warning)
-    sessions = fitting_matches(listed, room)
+        snapshot.warnings.append(ranker.query.warning)
+    sessions = fit_matches(listed, max_bytes)
     left_out = places[len(sessions) :] or [page.stop] * more
     rest = {"next_offset": left_out[0]} if left_out else {}
-    return {"sessions": sessions, **rest, **view.caveats}
+    return {"sessions": sessions, **rest, **snapshot.caveats}
 
 
 def shown_of_each(sessions: int) -> int:
     return max(_MATCHES_IN_ALL // max(1, sessions), _MATCHES_AT_LEAST)
 
 
-def fitting_matches(listed: list[Json], room: int | None) -> list[Json]:
-    sessions = fit_to_bytes(listed, room)
-    if room is not None and len(sessions) == 1:  # It is given even if it does not fit.
+def fit_matches(listed: list[Json], max_bytes: int | None) -> list[Json]:
+    sessions = fit_to_bytes(listed, max_bytes)
+    if max_bytes is not None and len(sessions) == 1:  # It is given even if it does not fit.
         first = sessions[0]
-        first["matches"] = fit_to_bytes(first["matches"], room - size_of(first | {"matches": []}))
+        first["matches"] = fit_to_bytes(
+            first["matches"], max_bytes - size_of(first | {"matches": []})
+        )
     return sessions
 
 
-def own_calls(view: IndexSnapshot, own: Document | None) -> tuple[int, ...]:
+def own_calls(snapshot: IndexSnapshot, own: Document | None) -> tuple[int, ...]:
     """The caller's call that asks for this very search, which would always be found."""
     if own is None:
         return ()
-    latest = sorted(view.tools(f"{BETWEEN} ORDER BY key DESC LIMIT 8", *own.keys()), reverse=True)
-    pending = view.fetched(own, list(takewhile(lambda row: row.is_call, latest)))
+    latest = sorted(
+        snapshot.tools(f"{BETWEEN} ORDER BY key DESC LIMIT 8", *own.keys()), reverse=True
+    )
+    pending = snapshot.fetch_texts(own, list(takewhile(lambda row: row.is_call, latest)))
     return tuple(row.key for row in pending if any(name in row.text for name in _OWN_NAMES))
 
 
-def _matches(showing: Presenter, source: Document, hits: Hits, most: int) -> list[Json]:
+def _matches(presenter: Presenter, document: Document, hits: Hits, most: int) -> list[Json]:
     matches: list[Json] = []
     for table, own in hits.keys.items():
         if keys := own[: most - len(matches)]:
-            rows = {row.key: row for row in showing.view.rows(table, source, keys)}
+            rows = {row.key: row for row in presenter.snapshot.rows(table, document, keys)}
             matches += [
-                showing.match(rows[key], hits.query, hits.spans.get(key))
+                presenter.match(rows[key], hits.query, hits.spans.get(key))
                 for key in keys
                 if key in rows
             ]

@@ -10,8 +10,8 @@ from typing import Any
 from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index.budget import Budget
-from watchd.index.storage.entries import Said, identity_in, text_of
-from watchd.index.storage.schema import BETWEEN, ORDER, Db, Document, Row, Table, among
+from watchd.index.storage.entries import TextEntry, identity_in, text_of
+from watchd.index.storage.schema import BETWEEN, ORDER, Db, Document, Row, Table, carray
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 @dataclass(slots=True, eq=False)
 class IndexSnapshot:
     db: Db
-    roster: ProviderRegistry
+    registry: ProviderRegistry
     budget: Budget
     #: Why an answer may lack something.
     incomplete: list[str] = field(default_factory=list)
@@ -34,17 +34,19 @@ class IndexSnapshot:
         fields = {"incomplete": " ".join(reasons), "warnings": self.warnings}
         return {key: value for key, value in fields.items() if value}
 
-    def sources(self, ids: Iterable[int]) -> dict[int, Document]:
-        return {each.id: each for each in self.db.sources("id IN carray(?)", among(list(ids)))}
+    def documents(self, ids: Iterable[int]) -> dict[int, Document]:
+        return {each.id: each for each in self.db.documents("id IN carray(?)", carray(list(ids)))}
 
-    def source_of(self, session: SessionRef | None) -> Document | None:
-        return self.db.source(session.provider.name, scrub(session.id)) if session else None
+    def document_of(self, session: SessionRef | None) -> Document | None:
+        return self.db.document(session.provider.name, scrub(session.id)) if session else None
 
-    def session_of(self, source: Document) -> SessionRef | None:
-        if source.is_memory or source.provider not in self.roster.names:
+    def session_of(self, document: Document) -> SessionRef | None:
+        if document.is_memory or document.provider not in self.registry.names:
             return None
-        place = os.fsdecode(source.place)
-        return SessionRef(self.roster.at_place(source.provider, place, source.name), source.name)
+        place = os.fsdecode(document.place)
+        return SessionRef(
+            self.registry.at_place(document.provider, place, document.name), document.name
+        )
 
     def prose(self, condition: str, *values: Any) -> list[Row]:
         return self.db.prose(condition, *values)
@@ -53,19 +55,19 @@ class IndexSnapshot:
         """Without their text, which ``fetched`` adds."""
         return self.db.tools(condition, *values)
 
-    def rows(self, table: Table, source: Document, keys: Sequence[int]) -> Iterator[Row]:
+    def rows(self, table: Table, document: Document, keys: Sequence[int]) -> Iterator[Row]:
         """In the order of their keys, with their text."""
         if table is Table.TOOLS:
-            return self.fetched(source, self.tools("key IN carray(?)", among(keys)))
-        return iter(self.prose("key IN carray(?)", among(keys)))
+            return self.fetch_texts(document, self.tools("key IN carray(?)", carray(keys)))
+        return iter(self.prose("key IN carray(?)", carray(keys)))
 
     def orders(self, table: Table, first: int, last: int) -> list[tuple[float, int]]:
         """The order and key of each row between two keys."""
         return list(self.db.select(f"{ORDER}, key", table, BETWEEN, first, last))
 
-    def fetched(self, source: Document, rows: Sequence[Row]) -> Iterator[Row]:
+    def fetch_texts(self, document: Document, rows: Sequence[Row]) -> Iterator[Row]:
         """A row whose record is no longer there is left out."""
-        if not rows or (session := self.session_of(source)) is None:
+        if not rows or (session := self.session_of(document)) is None:
             return
         if session.id not in session.provider.files:
             session.provider.refresh(time.monotonic(), session.id)
@@ -73,6 +75,6 @@ class IndexSnapshot:
         with self.faults.of(session.provider), suppress(Gap, OSError):
             for row, entries in zip(rows, records, strict=True):
                 for entry in entries:
-                    if isinstance(entry, Said) and identity_in(entry) == row.identity:
+                    if isinstance(entry, TextEntry) and identity_in(entry) == row.identity:
                         yield row._replace(text=text_of(entry))
                         break

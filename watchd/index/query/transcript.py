@@ -37,51 +37,59 @@ class MessageRange(Struct, frozen=True, forbid_unknown_fields=True):
 WHOLE = MessageRange()
 
 
-def sessions(view: IndexSnapshot, filters: Filters) -> list[int]:
+def sessions(snapshot: IndexSnapshot, filters: Filters) -> list[int]:
     """The numbers of those that were active within the dates, the latest first."""
-    sql = f"""SELECT id FROM {view.db.top}.sources WHERE messages > 0
+    sql = f"""SELECT id FROM {snapshot.db.top}.sources WHERE messages > 0
               AND coalesce(updated_at, written_at) >= coalesce(?, 0)
               AND coalesce(started_at, written_at) < coalesce(?, 1e12)
               ORDER BY coalesce(updated_at, written_at) DESC, name"""
-    admitted = {number for number, *_ in filters.admitted(view.db)}
-    return [n for (n,) in view.db.execute(sql, (filters.after, filters.before)) if n in admitted]
+    admitted = {number for number, *_ in filters.admitted(snapshot.db)}
+    return [
+        n for (n,) in snapshot.db.execute(sql, (filters.after, filters.before)) if n in admitted
+    ]
 
 
-def savable(view: IndexSnapshot, numbers: list[int], saved: set[tuple[str, str]]) -> list[int]:
+def savable(snapshot: IndexSnapshot, numbers: list[int], saved: set[tuple[str, str]]) -> list[int]:
     """``saved`` has providers and ids. A subagent is saved with its parent."""
-    sql = f"""SELECT id, provider, name FROM {view.db.top}.sources
+    sql = f"""SELECT id, provider, name FROM {snapshot.db.top}.sources
               WHERE is_present AND parent_id IS NULL"""
-    free = {n for n, provider, name in view.db.execute(sql) if (provider, name) not in saved}
+    free = {n for n, provider, name in snapshot.db.execute(sql) if (provider, name) not in saved}
     return [number for number in numbers if number in free]
 
 
-def ids(view: IndexSnapshot) -> Iterator[str]:
-    return (name for (name,) in view.db.execute(f"SELECT name FROM {view.db.top}.sources"))
+def ids(snapshot: IndexSnapshot) -> Iterator[str]:
+    return (name for (name,) in snapshot.db.execute(f"SELECT name FROM {snapshot.db.top}.sources"))
 
 
-def messages(showing: Presenter, source: Document, wanted: MessageRange, room: int | None) -> Json:
-    keys = _keys(showing.view, source, wanted)
-    chosen = chosen_of(keys, None if wanted.around is None else source.key(wanted.around), wanted)
-    return page_of(showing, keys, _rows(showing.view, source, chosen), len(chosen), wanted, room)
+def messages(
+    presenter: Presenter, document: Document, wanted: MessageRange, max_bytes: int | None
+) -> Json:
+    keys = _keys(presenter.snapshot, document, wanted)
+    chosen = select_keys(
+        keys, None if wanted.around is None else document.key(wanted.around), wanted
+    )
+    return build_page(
+        presenter, keys, _rows(presenter.snapshot, document, chosen), len(chosen), wanted, max_bytes
+    )
 
 
-def page_of(
-    showing: Snippets,
+def build_page(
+    presenter: Snippets,
     keys: list[int],
     rows: Iterable[Row],
     count: int,
     wanted: MessageRange,
-    room: int | None,
+    max_bytes: int | None,
 ) -> Json:
     """``keys`` are all of the session's, in order, and ``rows`` the ``count`` that were chosen."""
     shown: dict[int, Json] = {}
     for row in rows:
         start = wanted.text_offset if row.sequence == wanted.around else 0
-        if room is None:
-            message = showing.message(row, wanted.characters, start)
+        if max_bytes is None:
+            message = presenter.message(row, wanted.characters, start)
         else:
-            message = _cut(showing, row, start, alone=count == 1)
-        if room is not None and (room := room - size_of(message) - 1) < 0 and shown:
+            message = _cut(presenter, row, start, alone=count == 1)
+        if max_bytes is not None and (max_bytes := max_bytes - size_of(message) - 1) < 0 and shown:
             break
         shown[row.key] = message
     offsets = [offset for offset, key in enumerate(keys) if key in shown]
@@ -93,16 +101,16 @@ def page_of(
     return page
 
 
-def _keys(view: IndexSnapshot, source: Document, wanted: MessageRange) -> list[int]:
-    keys = view.orders(Table.PROSE, *source.keys(1))
+def _keys(snapshot: IndexSnapshot, document: Document, wanted: MessageRange) -> list[int]:
+    keys = snapshot.orders(Table.PROSE, *document.keys(1))
     if wanted.tools:
-        keys += view.orders(Table.TOOLS, *source.keys(1))
+        keys += snapshot.orders(Table.TOOLS, *document.keys(1))
     elif wanted.around is not None:  # What a search found is shown, whatever it is.
-        keys += view.orders(Table.TOOLS, *source.keys(wanted.around, wanted.around))
+        keys += snapshot.orders(Table.TOOLS, *document.keys(wanted.around, wanted.around))
     return [key for _, key in sorted(keys)]
 
 
-def chosen_of(keys: list[int], around: int | None, wanted: MessageRange) -> Sequence[int]:
+def select_keys(keys: list[int], around: int | None, wanted: MessageRange) -> Sequence[int]:
     """Those that matter most come first, since not all may fit. ``around`` is a key."""
     if wanted.last is not None and around is not None:
         raise InvalidArgument("Ask for the last messages or for those around one, not for both.")
@@ -116,16 +124,16 @@ def chosen_of(keys: list[int], around: int | None, wanted: MessageRange) -> Sequ
     return keys[wanted.offset :][: wanted.limit]
 
 
-def _rows(view: IndexSnapshot, source: Document, keys: Sequence[int]) -> Iterator[Row]:
+def _rows(snapshot: IndexSnapshot, document: Document, keys: Sequence[int]) -> Iterator[Row]:
     for start in range(0, len(keys), _ROWS_AT_ONCE):
         some = keys[start : start + _ROWS_AT_ONCE]
-        rows = {row.key: row for table in Table for row in view.rows(table, source, some)}
+        rows = {row.key: row for table in Table for row in snapshot.rows(table, document, some)}
         yield from (rows[key] for key in some if key in rows)
 
 
-def _cut(showing: Snippets, row: Row, start: int, *, alone: bool) -> Json:
+def _cut(presenter: Snippets, row: Row, start: int, *, alone: bool) -> Json:
     most = _CHARACTERS_ALONE if alone else _CHARACTERS_AMONG_OTHERS
-    room = min(_CHARACTERS_ALONE + 500, list_bytes())
-    while size_of(message := showing.message(row, most, start)) > room and most:
+    max_bytes = min(_CHARACTERS_ALONE + 500, list_bytes())
+    while size_of(message := presenter.message(row, most, start)) > max_bytes and most:
         most = most * 2 // 3  # A character can take six bytes.
     return message

@@ -11,7 +11,7 @@ from watchd.settings.paths import Home
 _DEFAULT_MEGABYTES = 90
 
 
-def obtain(home: Home, say: Callable[[str], None]) -> None:
+def download_model(home: Home, say: Callable[[str], None]) -> None:
     """Does nothing if the model is there."""
     check_extra()
     model = Model.of(home)

@@ -13,7 +13,7 @@ from watchd.index.semantic.messages import Embed
 from watchd.index.semantic.model import Model, is_on
 from watchd.index.semantic.process import ModelProcess
 from watchd.index.semantic.status import read_status
-from watchd.index.semantic.tables import Backlog
+from watchd.index.semantic.tables import EmbeddingBacklog
 from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
 from watchd.util.log import log
@@ -28,36 +28,39 @@ _RETRY_SECONDS = 60.0
 
 class Embedding:
     def __init__(
-        self, files: IndexDatabase, tasks: TaskGroup, mend: Callable[[int | None], Awaitable[bool]]
+        self,
+        database: IndexDatabase,
+        tasks: TaskGroup,
+        repair: Callable[[int | None], Awaitable[bool]],
     ) -> None:
-        self.files = files
-        self.finder = ModelProcess(files.home)
+        self.database = database
+        self.searcher = ModelProcess(database.home)
         self.is_busy = False
         #: Why the last attempt ended early.
         self.failure: WatchError | None = None
-        self._embedder = ModelProcess(files.home, niceness=_NICENESS, patience=_STEP_SECONDS)
-        self._tasks, self._mend = tasks, mend
+        self._embedder = ModelProcess(database.home, niceness=_NICENESS, patience=_STEP_SECONDS)
+        self._tasks, self._repair = tasks, repair
         self._thread = anyio.CapacityLimiter(1)
-        self._left: Backlog | None = None
+        self._left: EmbeddingBacklog | None = None
         self._stepped = anyio.Event()
-        self._is_nudged = False
+        self._has_news = False
         self._retry_at = 0.0
 
-    def nudge(self, *, insist: bool = False) -> None:
+    def start(self, *, force: bool = False) -> None:
         """There may be something new to embed."""
-        self._is_nudged = True
-        is_due = insist or time.monotonic() >= self._retry_at
-        if is_due and not self.is_busy and is_on(self.files.home):
+        self._has_news = True
+        is_due = force or time.monotonic() >= self._retry_at
+        if is_due and not self.is_busy and is_on(self.database.home):
             self.is_busy, self._left = True, None
             self._tasks.start_soon(self._work)
 
-    async def settle(
+    async def wait(
         self,
         patience: float,
-        report: Callable[[Backlog], Awaitable[None]] | None = None,
+        report: Callable[[EmbeddingBacklog], Awaitable[None]] | None = None,
     ) -> None:
         """Wait until all is embedded, unless that would take longer than ``patience``."""
-        self.nudge()
+        self.start()
         with anyio.move_on_after(patience):
             while self.is_busy:
                 stepped = self._stepped
@@ -68,51 +71,51 @@ class Embedding:
                         await report(left)
                 await stepped.wait()
 
-    def standing(self, db: Db) -> dict[str, Any]:
+    def status(self, db: Db) -> dict[str, Any]:
         """Blocks."""
-        return read_status(db, self.files.home, self.failure)
+        return read_status(db, self.database.home, self.failure)
 
     def turn_on(self) -> None:
         """Blocks."""
-        Model.of(self.files.home).checked_stamp()
-        with self.files.turn():
-            self.files.home.embedding_mark.touch()
+        Model.of(self.database.home).require_stamp()
+        with self.database.write_lock():
+            self.database.home.embedding_mark.touch()
 
     def turn_off(self) -> None:
         """Blocks."""
-        with self.files.writing() as db:
-            self.files.home.embedding_mark.unlink(missing_ok=True)
+        with self.database.writing() as db:
+            self.database.home.embedding_mark.unlink(missing_ok=True)
             tables.clear(db)
-        self.dismiss()
+        self.kill()
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
         """Blocks. What the workers have read goes with them."""
-        self.finder.dismiss()
-        self._embedder.dismiss()
+        self.searcher.kill()
+        self._embedder.kill()
 
     def close(self) -> None:
-        self.finder.close()
+        self.searcher.close()
         self._embedder.close()
 
     async def _work(self) -> None:
-        inode = self.files.inode()
+        inode = self.database.inode()
         try:
-            while is_on(self.files.home):
-                self._is_nudged = False
-                left = self._left = await self._in_thread(self._take_stock)
+            while is_on(self.database.home):
+                self._has_news = False
+                left = self._left = await self._in_thread(self._read_backlog)
                 if left.messages or not left.is_current:
                     self._announce()
                     await self._in_thread(self._embed_some)
-                elif not self._is_nudged:
+                elif not self._has_news:
                     break
                 self.failure = None
             self.failure, self._retry_at = None, 0.0
         except Exception as error:  # Whatever befalls the model must not end a wait.
-            self.failure = self.files.explained(error)
+            self.failure = self.database.translate_error(error)
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             log.warning("Cannot embed", exc_info=not isinstance(error, WatchError))
             if is_damage(error):
-                await self._mend(inode)
+                await self._repair(inode)
         finally:
             self.is_busy = False
             self._announce()
@@ -124,15 +127,15 @@ class Embedding:
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._thread)
 
-    def _take_stock(self) -> Backlog:
-        stamp = Model.of(self.files.home).checked_stamp()
-        with self.files.reading() as db:
+    def _read_backlog(self) -> EmbeddingBacklog:
+        stamp = Model.of(self.database.home).require_stamp()
+        with self.database.reading() as db:
             left, needs_sweeping = tables.backlog_of(db, stamp), tables.needs_sweeping(db)
         if needs_sweeping:
-            with self.files.writing() as db:
+            with self.database.writing() as db:
                 tables.sweep(db)
         return left
 
     def _embed_some(self) -> None:
-        self.files.check_writable()  # Before a model is loaded in vain.
+        self.database.check_writable()  # Before a model is loaded in vain.
         self._embedder.ask(Embed())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from watchd.index.semantic.encoder import Vector
 from watchd.index.semantic.messages import Nearest
-from watchd.index.semantic.tables import State
+from watchd.index.semantic.tables import VectorState
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Role
 
 _SCALE = 127  # Rounding moves a cosine by about 0.002.
@@ -20,12 +20,12 @@ _READ = f"""SELECT p.id, key, role, at, bytes FROM passages AS p CROSS JOIN vect
             ON v.id = vector WHERE p.id > ? ORDER BY p.id LIMIT {_ROWS_READ}"""
 
 
-def packed(vector: Vector) -> bytes:
+def quantize(vector: Vector) -> bytes:
     return np.rint(vector * _SCALE).astype(np.int8).tobytes()
 
 
 class Matrix:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: VectorState) -> None:
         self.epoch = state.epoch
         self._removals = state.removals
         self._facts = np.empty(0, _FACTS)
@@ -33,7 +33,7 @@ class Matrix:
         self._bytes = bytearray()  # Unlike an array, it grows without being copied.
         self._last: tuple[Vector, NDArray[np.float32]] | None = None
 
-    def follow(self, db: Db, state: State) -> None:
+    def follow(self, db: Db, state: VectorState) -> None:
         """Ids only grow, so what is new lies above the last."""
         if state.removals != self._removals:
             ids = msgspec.json.decode(db.execute("SELECT json_group_array(id) FROM passages").get)
@@ -59,13 +59,13 @@ class Matrix:
         self._last = query, np.concatenate([known, *added])
         return self._last[1]
 
-    def nearest(self, query: Vector, order: Nearest) -> dict[int, float]:
-        similarities, best = self._similarities(query), np.flatnonzero(self._admitted(order))
-        if len(best) > order.count:
-            best = best[np.argpartition(similarities[best], -order.count)[-order.count :]]
+    def nearest(self, query: Vector, request: Nearest) -> dict[int, float]:
+        similarities, best = self._similarities(query), np.flatnonzero(self._admitted(request))
+        if len(best) > request.count:
+            best = best[np.argpartition(similarities[best], -request.count)[-request.count :]]
         return self._by_id(similarities, best)
 
-    def compared(self, query: Vector, ids: list[int]) -> dict[int, float]:
+    def compare(self, query: Vector, ids: list[int]) -> dict[int, float]:
         places = np.searchsorted(self._facts["id"], ids)
         return self._by_id(self._similarities(query), places[places < len(self._facts)])
 
@@ -73,16 +73,16 @@ class Matrix:
         ids = self._facts["id"][places].tolist()
         return dict(zip(ids, similarities[places].tolist(), strict=True))
 
-    def _admitted(self, order: Nearest) -> NDArray[np.bool_]:
-        facts, (first, last) = self._facts, order.keys
+    def _admitted(self, request: Nearest) -> NDArray[np.bool_]:
+        facts, (first, last) = self._facts, request.keys
         passes: NDArray[np.bool_] = facts["is_there"] & (facts["key"] >= first)
         passes &= facts["key"] <= last
-        if order.sources is not None:
-            passes &= np.isin(facts["key"] >> SEQUENCE_BITS, order.sources)
-        if order.role is not None:
-            passes &= facts["role"] == _ROLES[order.role]
-        if order.after is not None:
-            passes &= facts["at"] >= order.after
-        if order.before is not None:
-            passes &= facts["at"] < order.before
+        if request.documents is not None:
+            passes &= np.isin(facts["key"] >> SEQUENCE_BITS, request.documents)
+        if request.role is not None:
+            passes &= facts["role"] == _ROLES[request.role]
+        if request.after is not None:
+            passes &= facts["at"] >= request.after
+        if request.before is not None:
+            passes &= facts["at"] < request.before
         return passes

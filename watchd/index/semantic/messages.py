@@ -20,7 +20,7 @@ class Prepare(Struct, tag=True):
 class Nearest(Struct, tag=True):
     text: str
     count: int
-    sources: list[int] | None
+    documents: list[int] | None
     #: A range of keys.
     keys: tuple[int, int]
     role: str | None
@@ -33,11 +33,11 @@ class Compare(Struct, tag=True):
     passages: list[int]
 
 
-Query = Prepare | Nearest | Compare
-WorkerRequest = Embed | Trial | Query
+SimilarityRequest = Prepare | Nearest | Compare
+WorkerRequest = Embed | Trial | SimilarityRequest
 
 
-class Reply(Struct, omit_defaults=True):
+class ModelReply(Struct, omit_defaults=True):
     #: Cosines, by the id of their passage.
     similarities: dict[int, float] = {}
     failure: dict[str, str] | None = None

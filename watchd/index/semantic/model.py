@@ -62,7 +62,7 @@ class Model(NamedTuple):
                     total = zlib.crc32(block, total)
         return total
 
-    def checked_stamp(self) -> str:
+    def require_stamp(self) -> str:
         check_extra()
         if stamp := self.stamp():
             return stamp
@@ -101,7 +101,7 @@ def is_on(home: Home) -> bool:
     return os.path.exists(home.embedding_mark)
 
 
-def roughly(seconds: float) -> str:
+def format_eta(seconds: float) -> str:
     if seconds < 90:
         return "about a minute" if seconds > 45 else "under a minute"
     minutes = round(seconds / 60)

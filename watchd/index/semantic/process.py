@@ -12,7 +12,7 @@ import apsw
 import msgspec
 
 from watchd.errors import Unavailable, WatchError
-from watchd.index.semantic.messages import Prepare, Reply, WorkerRequest
+from watchd.index.semantic.messages import ModelReply, Prepare, WorkerRequest
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 
@@ -29,48 +29,48 @@ class ModelProcess:
         self, home: Home, *, niceness: int = 0, patience: float = _PATIENCE_SECONDS
     ) -> None:
         self._home, self._niceness, self._patience = home, niceness, patience
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._timer: threading.Timer | None = None
-        self._dismissals = 0
+        self._kills = 0
         self._is_closed = False
 
-    def tell(self, order: Prepare) -> None:
+    def tell(self, request: Prepare) -> None:
         """What goes wrong here, the next ``ask`` meets too."""
         with self._in_use(), suppress(OSError, WatchError):
-            self._send(order)
+            self._send(request)
 
-    def ask(self, order: WorkerRequest) -> Reply:
+    def ask(self, request: WorkerRequest) -> ModelReply:
         with self._in_use():
             deaths = 0
             while deaths < _TRIES:
-                dismissals = self._dismissals
+                kills = self._kills
                 with suppress(BrokenPipeError):
-                    if line := self._line_from(self._send(order)):
-                        return _checked(msgspec.json.decode(line, type=Reply))
+                    if line := self._line_from(self._send(request)):
+                        return _checked(msgspec.json.decode(line, type=ModelReply))
                 self._end()
-                deaths += dismissals == self._dismissals
+                deaths += kills == self._kills
         raise Unavailable(
             "The process that runs the embedding model keeps ending. Check that memory is free. "
             "`CCWATCH_DEBUG=1 CCWATCH_NO_DAEMON=1 ccwatch sync --embed` shows its errors."
         )
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
         """At once. An order that is under way goes to a new one."""
         if process := self._process:
-            self._dismissals += 1
+            self._kills += 1
             process.kill()
             process.wait()
 
     def close(self) -> None:
         self._is_closed = True
-        self.dismiss()
+        self.kill()
         self._end_if_idle()
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
         idle = min(Settings.load(self._home).embedding_idle, threading.TIMEOUT_MAX)
-        with self._turn:
+        with self._lock:
             if self._timer:
                 self._timer.cancel()
             try:
@@ -81,16 +81,16 @@ class ModelProcess:
                 self._timer.start()
 
     def _expire(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._timer is threading.current_thread():
                 self._end()
 
     def _end_if_idle(self) -> None:
-        if self._turn.acquire(blocking=False):
+        if self._lock.acquire(blocking=False):
             if self._timer:
                 self._timer.cancel()
             self._end()
-            self._turn.release()
+            self._lock.release()
 
     def _end(self) -> None:
         process, self._process = self._process, None
@@ -98,12 +98,12 @@ class ModelProcess:
             with suppress(BrokenPipeError), process:
                 process.kill()
 
-    def _send(self, order: WorkerRequest) -> "subprocess.Popen[bytes]":
+    def _send(self, request: WorkerRequest) -> "subprocess.Popen[bytes]":
         if self._process is None or self._process.poll() is not None:
             self._end()
             self._process = self._start()
         assert self._process.stdin is not None
-        self._process.stdin.write(msgspec.json.encode(order) + b"\n")
+        self._process.stdin.write(msgspec.json.encode(request) + b"\n")
         self._process.stdin.flush()
         return self._process
 
@@ -140,7 +140,7 @@ class ModelProcess:
         return process
 
 
-def _checked(reply: Reply) -> Reply:
+def _checked(reply: ModelReply) -> ModelReply:
     if reply.damage is not None:
         raise apsw.CorruptError(reply.damage)
     if reply.failure:

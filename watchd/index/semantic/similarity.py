@@ -9,9 +9,9 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.messages import Compare, Nearest, Prepare
-from watchd.index.semantic.model import Model, check_extra, is_on, roughly
-from watchd.index.semantic.tables import Backlog
-from watchd.index.storage.schema import Table, among
+from watchd.index.semantic.model import Model, check_extra, format_eta, is_on
+from watchd.index.semantic.tables import EmbeddingBacklog
+from watchd.index.storage.schema import Table, carray
 from watchd.index.storage.tokens import Span
 
 _NEAREST_PASSAGES = 100
@@ -28,14 +28,14 @@ class SemanticQuery:
     """``is_required`` makes an error of what is otherwise a warning, and an answer by words."""
 
     def __init__(
-        self, view: IndexSnapshot, embedding: Embedding, *, is_required: bool = False
+        self, snapshot: IndexSnapshot, embedding: Embedding, *, is_required: bool = False
     ) -> None:
-        self._view, self._embedding, self._is_required = view, embedding, is_required
+        self._snapshot, self._embedding, self._is_required = snapshot, embedding, is_required
         self._stamp: str | None = None
-        home = embedding.files.home
+        home = embedding.database.home
         try:
             if is_on(home):
-                self._stamp = Model.of(home).checked_stamp()
+                self._stamp = Model.of(home).require_stamp()
             elif is_required:
                 check_extra()
                 raise Unavailable(
@@ -48,52 +48,52 @@ class SemanticQuery:
     def prepare(self, text: str) -> None:
         """The worker begins, while this thread scores the words."""
         if self._is_usable:
-            self._embedding.finder.tell(Prepare(text))
+            self._embedding.searcher.tell(Prepare(text))
 
     def nearest(self, text: str, filters: Filters) -> dict[int, Similarity]:
         """By key: the nearest of the rows that the filters admit."""
         if self._stamp is None:
             return {}
-        db, failure = self._view.db, self._embedding.failure
+        db, failure = self._snapshot.db, self._embedding.failure
         left = tables.backlog_of(db, self._stamp, filters.keys)
         if failure and not left.is_current:
             self._do_without(failure)
             return {}
         if left.messages:
-            self._view.incomplete.append(_lack(left, failure))
-        order = Nearest(
+            self._snapshot.incomplete.append(_lack(left, failure))
+        request = Nearest(
             text,
             _NEAREST_PASSAGES,
-            sources=None if filters.admits_all else [row[0] for row in filters.admitted(db)],
+            documents=None if filters.admits_all else [row[0] for row in filters.admitted(db)],
             keys=filters.keys,
             role=filters.role,
             after=filters.after,
             before=filters.before,
         )
-        return self._likenesses(order)
+        return self._similarities(request)
 
-    def compared(self, text: str, keys: Collection[int]) -> dict[int, Similarity]:
+    def compare(self, text: str, keys: Collection[int]) -> dict[int, Similarity]:
         sql = "SELECT id FROM main.passages WHERE key IN carray(?)"
-        rows = self._view.db.execute(sql, (among(list(keys)),))
-        return self._likenesses(Compare(text, [number for (number,) in rows]))
+        rows = self._snapshot.db.execute(sql, (carray(list(keys)),))
+        return self._similarities(Compare(text, [number for (number,) in rows]))
 
     @property
     def _is_usable(self) -> bool:
-        state = tables.state_of(self._view.db)
+        state = tables.state_of(self._snapshot.db)
         return state is not None and state.stamp == self._stamp
 
-    def _likenesses(self, order: Nearest | Compare) -> dict[int, Similarity]:
+    def _similarities(self, request: Nearest | Compare) -> dict[int, Similarity]:
         if not self._is_usable:
             return {}
         try:
-            similarities = self._embedding.finder.ask(order).similarities
+            similarities = self._embedding.searcher.ask(request).similarities
         except WatchError as error:
             self._do_without(error)
             return {}
         # The worker may have seen a later state of the file, so the view has the last word.
         sql = f"""SELECT id, key, first, last FROM main.passages
-                  WHERE id IN carray(?) AND {self._view.db.shown("main", Table.PROSE)}"""
-        rows: list[Any] = self._view.db.execute(sql, (among(list(similarities)),)).fetchall()
+                  WHERE id IN carray(?) AND {self._snapshot.db.shown("main", Table.PROSE)}"""
+        rows: list[Any] = self._snapshot.db.execute(sql, (carray(list(similarities)),)).fetchall()
         rows.sort(key=lambda row: similarities[row[0]])
         return {key: Similarity(similarities[n], (first, last)) for n, key, first, last in rows}
 
@@ -101,12 +101,13 @@ class SemanticQuery:
         if self._is_required:
             raise error
         self._stamp = None
-        self._view.warnings.append(f"This answer goes by words only. {error}")
+        self._snapshot.warnings.append(f"This answer goes by words only. {error}")
 
 
-def _lack(left: Backlog, failure: WatchError | None) -> str:
+def _lack(left: EmbeddingBacklog, failure: WatchError | None) -> str:
     amount = "1 message is" if left.messages == 1 else f"{left.messages:,} messages are"
     cure = (
-        failure or f"`ccwatch sync --embed` returns when that is done, in {roughly(left.seconds)}."
+        failure
+        or f"`ccwatch sync --embed` returns when that is done, in {format_eta(left.seconds)}."
     )
     return f"{amount} not embedded yet, and found by words only. {cure}"

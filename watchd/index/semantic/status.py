@@ -14,7 +14,7 @@ def read_status(db: Db, home: Home, failure: WatchError | None = None) -> dict[s
     if not is_on(home):
         return {"enabled": False}
     try:
-        left = backlog_of(db, (model := Model.of(home)).checked_stamp())
+        left = backlog_of(db, (model := Model.of(home)).require_stamp())
     except WatchError as error:
         return {"enabled": True, "problem": str(error)}
     return {

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from watchd.index.semantic.model import CHARACTERS_A_SECOND
 from watchd.index.semantic.passages import MOST_CHARACTERS
-from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Db, Row, among
+from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Db, Row, carray
 
 _IS_NO_TITLE = f"key & {LAST_SEQUENCE}"
 _SIZE = f"min(octet_length(text), {MOST_CHARACTERS})"
@@ -18,7 +18,7 @@ _ENQUEUE = f"REPLACE INTO main.unembedded (key, at, size) SELECT key, at, {_SIZE
 _BEING_READ = "is_present AND (needs_rereading OR size < 0)"
 
 
-class State(NamedTuple):
+class VectorState(NamedTuple):
     #: Changes when all vectors are dropped.
     epoch: int
     #: The model's that made them.
@@ -29,10 +29,10 @@ class State(NamedTuple):
     swept: int
 
 
-_STATE_COLUMNS = ", ".join(State._fields)
+_STATE_COLUMNS = ", ".join(VectorState._fields)
 
 
-class Backlog(NamedTuple):
+class EmbeddingBacklog(NamedTuple):
     messages: int
     characters: int
     #: False while the vectors are another model's, or there are none.
@@ -57,12 +57,12 @@ class Embedded(NamedTuple):
     vector: bytes
 
 
-def state_of(db: Db) -> State | None:
+def state_of(db: Db) -> VectorState | None:
     rows = db.execute(f"SELECT {_STATE_COLUMNS} FROM main.meaning")
-    return next((State(*row) for row in rows), None)
+    return next((VectorState(*row) for row in rows), None)
 
 
-def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> Backlog:
+def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> EmbeddingBacklog:
     """``span`` is a range of keys."""
     is_current = (state := state_of(db)) is not None and state.stamp == stamp
     lacking = [f"{_SIZE} AS size FROM {layer}.prose" for layer in db.layers]
@@ -71,19 +71,19 @@ def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> Back
     rows = " UNION ALL ".join(f"SELECT key, {each}" for each in lacking)
     sql = f"SELECT count(*), total(size) FROM ({rows}) WHERE {BETWEEN} AND {_IS_NO_TITLE}"
     messages, characters = db.execute(sql, span).get
-    return Backlog(messages, int(characters), is_current)
+    return EmbeddingBacklog(messages, int(characters), is_current)
 
 
 def note_written(db: Db, keys: Sequence[int]) -> None:
     if keys and _is_kept(db):
         _forget(db, keys)
-        db.execute(f"{_ENQUEUE} WHERE key IN carray(?) AND {_IS_NO_TITLE}", (among(keys),))
+        db.execute(f"{_ENQUEUE} WHERE key IN carray(?) AND {_IS_NO_TITLE}", (carray(keys),))
 
 
 def note_removed(db: Db, keys: Sequence[int]) -> None:
     if _is_kept(db):
         _forget(db, keys)
-        db.execute("DELETE FROM unembedded WHERE key IN carray(?)", (among(keys),))
+        db.execute("DELETE FROM unembedded WHERE key IN carray(?)", (carray(keys),))
 
 
 def adopt(db: Db, stamp: str, checksum: int, epoch: int) -> None:
@@ -150,6 +150,6 @@ def _is_kept(db: Db) -> bool:
 
 
 def _forget(db: Db, keys: Sequence[int]) -> None:
-    db.execute("DELETE FROM passages WHERE key IN carray(?)", (among(keys),))
+    db.execute("DELETE FROM passages WHERE key IN carray(?)", (carray(keys),))
     if db.changes():
         db.execute("UPDATE meaning SET removals = removals + 1")

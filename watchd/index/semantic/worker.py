@@ -15,14 +15,14 @@ import msgspec
 from watchd.errors import WatchError
 from watchd.index.semantic import tables
 from watchd.index.semantic.encoder import Encoder, Vector
-from watchd.index.semantic.matrix import Matrix, packed
+from watchd.index.semantic.matrix import Matrix, quantize
 from watchd.index.semantic.messages import (
     Compare,
     Embed,
+    ModelReply,
     Nearest,
     Prepare,
-    Query,
-    Reply,
+    SimilarityRequest,
     WorkerRequest,
 )
 from watchd.index.semantic.model import CHARACTERS_A_SECOND, Model, is_on
@@ -49,37 +49,37 @@ def _query(encoder: Encoder, text: str) -> Vector:
 
 class Worker:
     def __init__(self, home: Home) -> None:
-        self._files = IndexDatabase(home)
+        self._database = IndexDatabase(home)
         self._matrix: Matrix | None = None
 
-    def answer(self, order: WorkerRequest) -> Reply:
+    def answer(self, request: WorkerRequest) -> ModelReply:
         try:
-            model = Model.of(self._files.home)
-            stamp = model.checked_stamp()
+            model = Model.of(self._database.home)
+            stamp = model.require_stamp()
             # Before anything is dropped for a model that may not work.
             encoder = _encoder(model, stamp)
-            if isinstance(order, Embed):
+            if isinstance(request, Embed):
                 self._embed(encoder, model, stamp)
-            elif isinstance(order, Query):
-                return Reply(self._search(_query(encoder, order.text), stamp, order))
-            return Reply()
+            elif isinstance(request, SimilarityRequest):
+                return ModelReply(self._search(_query(encoder, request.text), stamp, request))
+            return ModelReply()
         except (*FAULTS, WatchError) as error:
             if is_damage(error):
-                return Reply(damage=str(error))
-            return Reply(failure=self._files.explained(error).as_json())
+                return ModelReply(damage=str(error))
+            return ModelReply(failure=self._database.translate_error(error).as_json())
 
     def _embed(self, encoder: Encoder, model: Model, stamp: str) -> None:
-        with self._files.reading() as db:
+        with self._database.reading() as db:
             state = tables.state_of(db)
             rows = tables.newest_unembedded(db, CHARACTERS_A_SECOND, _MOST_ROWS)
         if state is None or state.stamp != stamp:
             checksum = model.checksum()
-            with self._files.writing() as db:
-                if is_on(self._files.home):
+            with self._database.writing() as db:
+                if is_on(self._database.home):
                     tables.adopt(db, stamp, checksum, new_revision())
             return
         done = [(row, self._passages(encoder, row.text)) for row in rows]
-        with self._files.writing() as db:
+        with self._database.writing() as db:
             if (now := tables.state_of(db)) and now.epoch == state.epoch:
                 for row, passages in done:
                     tables.store(db, row, passages)
@@ -91,43 +91,43 @@ class Worker:
             passage = mask(text, first, last).strip()
             if any(map(str.isalnum, passage)):  # One with no word is near every short query.
                 digest = identity_of("vector", passage)
-                with self._files.reading() as db:
+                with self._database.reading() as db:
                     vector = tables.known_vector(db, digest)
-                vector = vector or packed(encoder.encode(passage))
+                vector = vector or quantize(encoder.encode(passage))
                 passages.append(Embedded(first, last, digest, vector))
         return passages
 
-    def _search(self, query: Vector, stamp: str, order: Query) -> dict[int, float]:
-        with self._files.reading() as db:
+    def _search(self, query: Vector, stamp: str, request: SimilarityRequest) -> dict[int, float]:
+        with self._database.reading() as db:
             if (state := tables.state_of(db)) is None or state.stamp != stamp:
                 return {}
             if self._matrix is None or self._matrix.epoch != state.epoch:
                 self._matrix = Matrix(state)
             self._matrix.follow(db, state)
-        if isinstance(order, Nearest):
-            return self._matrix.nearest(query, order)
-        return self._matrix.compared(query, order.passages if isinstance(order, Compare) else [])
+        if isinstance(request, Nearest):
+            return self._matrix.nearest(query, request)
+        return self._matrix.compare(query, request.passages if isinstance(request, Compare) else [])
 
 
 def main() -> None:
-    orders: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=[orders], daemon=True).start()
+    requests: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
     worker, decoder = Worker(Home(Path(sys.argv[1]))), msgspec.json.Decoder(WorkerRequest)
     # Native libraries may print, and that must not pass for a reply.
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as replies:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         while True:
-            reply = worker.answer(order := decoder.decode(orders.get()))
-            if not isinstance(order, Prepare):
+            reply = worker.answer(request := decoder.decode(requests.get()))
+            if not isinstance(request, Prepare):
                 replies.write(msgspec.json.encode(reply) + b"\n")
                 replies.flush()
 
 
-def _listen(orders: SimpleQueue[bytes]) -> None:
+def _listen(requests: SimpleQueue[bytes]) -> None:
     """Ends the process with its parent, even in the middle of an order."""
     with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as lines:
         for line in lines:
-            orders.put(line)
+            requests.put(line)
     os._exit(0)
 
 

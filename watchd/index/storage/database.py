@@ -12,7 +12,7 @@ from urllib.parse import quote
 import apsw
 
 from watchd.errors import ReadOnly, Unavailable, WatchError
-from watchd.index.storage.schema import MIGRATIONS, SOURCE_COLUMNS, Db, Table
+from watchd.index.storage.schema import DOCUMENT_COLUMNS, MIGRATIONS, Db, Table
 from watchd.index.storage.tokens import indexable
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
@@ -69,13 +69,13 @@ class IndexDatabase:
         _add_vocabulary(db, "fresh")
         # Never committed, so that the layers stay in step whatever others write.
         db.execute("BEGIN")
-        known = f"SELECT {SOURCE_COLUMNS} FROM {db.table('main', 'sources')}"
-        db.execute(f"INSERT INTO fresh.sources ({SOURCE_COLUMNS}) {known}")
+        known = f"SELECT {DOCUMENT_COLUMNS} FROM {db.table('main', 'sources')}"
+        db.execute(f"INSERT INTO fresh.sources ({DOCUMENT_COLUMNS}) {known}")
         db.layers = ("main", "fresh")
         return db
 
     def check_writable(self) -> None:
-        with self.turn():
+        with self.write_lock():
             pass
 
     def is_taken(self) -> bool:
@@ -87,7 +87,7 @@ class IndexDatabase:
             return True
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def write_lock(self) -> Iterator[None]:
         """Nobody else writes meanwhile."""
         with self._guard:
             self.home.create()
@@ -98,7 +98,7 @@ class IndexDatabase:
     @contextmanager
     def writing(self) -> Iterator[Db]:
         """One transaction."""
-        with self.turn(), self.writer() as db, db.transaction():
+        with self.write_lock(), self.writer() as db, db.transaction():
             yield db
 
     @contextmanager
@@ -119,7 +119,7 @@ class IndexDatabase:
 
     def checkpoint(self) -> None:
         """Give back the space of the log, unless a reader still needs it."""
-        with self.turn(), self.writer() as db, suppress(apsw.BusyError):
+        with self.write_lock(), self.writer() as db, suppress(apsw.BusyError):
             db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def flush(self) -> None:
@@ -143,7 +143,7 @@ class IndexDatabase:
         for _, db in readers:
             db.close(force=True)
 
-    def explained(self, error: BaseException) -> WatchError:
+    def translate_error(self, error: BaseException) -> WatchError:
         code, reason = getattr(error, "errno", None), getattr(error, "strerror", None) or error
         if isinstance(error, WatchError):
             return error

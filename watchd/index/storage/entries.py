@@ -7,7 +7,7 @@ from typing import Any
 from watchd.index.storage.schema import Role
 from watchd.model import Compaction, Message, Prompt, ToolCall, ToolResult, digest
 
-Said = Prompt | Message | Compaction | ToolCall | ToolResult
+TextEntry = Prompt | Message | Compaction | ToolCall | ToolResult
 
 # The first bytes of a PNG, JPEG, GIF or WebP file.
 _IMAGE_STARTS = "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR"
@@ -20,7 +20,7 @@ def identity_of(*parts: object) -> int:
     return int.from_bytes(digest(*parts, size=8), signed=True)
 
 
-def identity_in(entry: Said) -> int:
+def identity_in(entry: TextEntry) -> int:
     return identity_of(type(entry).__name__, entry.id)
 
 
@@ -29,7 +29,7 @@ def identities_as_prose(entry_id: str) -> list[int]:
     return [identity_of(kind.__name__, entry_id) for kind in (Prompt, Message, Compaction)]
 
 
-def role_of(entry: Said) -> Role:
+def role_of(entry: TextEntry) -> Role:
     if isinstance(entry, _TOOLS):
         return Role.TOOL
     if isinstance(entry, Message):
@@ -37,7 +37,7 @@ def role_of(entry: Said) -> Role:
     return Role.USER if isinstance(entry, Prompt) and entry.by_user else Role.SYSTEM
 
 
-def text_of(entry: Said) -> str:
+def text_of(entry: TextEntry) -> str:
     if isinstance(entry, ToolCall):
         text = "\n".join([entry.name, *_lines(entry.input)])
     else:

@@ -15,7 +15,7 @@ _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _GARBLED = (ValueError, IndexError, struct.error)
 
 
-class Record(NamedTuple):
+class PageRecord(NamedTuple):
     #: None for an entry of an SQL index, whose last value is the row id.
     row_id: int | None
     values: list[Any]
@@ -37,7 +37,7 @@ class Pages:
                 trunk = following
         return [number for number in range(2, self._count + 1) if number not in free]
 
-    def records(self, number: int) -> Iterator[Record]:
+    def records(self, number: int) -> Iterator[PageRecord]:
         """Those of the page that can be read."""
         page = self._page(number)
         if page[0] not in (_INDEX_INTERIOR, _INDEX_LEAF, _TABLE_LEAF):
@@ -51,13 +51,13 @@ class Pages:
     def _page(self, number: int) -> bytes:
         return os.pread(self._file.fileno(), self._size, (number - 1) * self._size)
 
-    def _record(self, page: bytes, at: int) -> Record:
+    def _record(self, page: bytes, at: int) -> PageRecord:
         length, at = _varint(page, at)
         row_id, most = None, (self._size - 12) * 64 // 255 - 23
         if page[0] == _TABLE_LEAF:
             (row_id, at), most = _varint(page, at), self._size - 35
         if length <= most:
-            return Record(row_id, _values(page[at : at + length]))
+            return PageRecord(row_id, _values(page[at : at + length]))
         least = (self._size - 12) * 32 // 255 - 23
         local = least + (length - least) % (self._size - 4)
         local = local if local <= most else least
@@ -67,7 +67,7 @@ class Pages:
                 raise ValueError("The overflow pages are broken")
             seen.add(number)
             payload += (link := self._page(number))[4:]
-        return Record(row_id, _values(bytes(payload[:length])))
+        return PageRecord(row_id, _values(bytes(payload[:length])))
 
 
 def _values(payload: bytes) -> list[Any]:

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.pages import Pages
-from watchd.index.storage.remains import Remains, complete
-from watchd.index.storage.schema import SOURCE_COLUMNS, Db, Document, Role, Row
+from watchd.index.storage.remains import RecoveredRows, complete
+from watchd.index.storage.schema import DOCUMENT_COLUMNS, Db, Document, Role, Row
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.tail.records import scrub
@@ -28,31 +28,31 @@ _PROSE_COLUMNS = ["key", "role", "at", "identity", "text", "kept", "ordinal", "f
 _UNREADABLE = (apsw.Error, ValueError)
 
 
-def set_aside(files: IndexDatabase) -> list[Path]:
-    return sorted(files.folder.glob("damaged-*/index.db"))
+def damaged_indexes(database: IndexDatabase) -> list[Path]:
+    return sorted(database.folder.glob("damaged-*/index.db"))
 
 
-def salvage(files: IndexDatabase, inode: int | None) -> str | None:
+def salvage(database: IndexDatabase, inode: int | None) -> str | None:
     """Says what was done. None if the file is no longer the one that was found damaged."""
-    with files.turn():
-        if files.inode() != inode:
+    with database.write_lock():
+        if database.inode() != inode:
             return None
-        files.close()
+        database.close()
         label = time.strftime("damaged-%Y%m%d-%H%M%S-")
-        aside = Path(tempfile.mkdtemp(prefix=label, dir=files.folder)) / files.path.name
+        aside = Path(tempfile.mkdtemp(prefix=label, dir=database.folder)) / database.path.name
         (aside.parent / _UNSALVAGED).touch()
         for suffix in reversed(_SUFFIXES):
             with suppress(FileNotFoundError):
-                Path(f"{files.path}{suffix}").rename(f"{aside}{suffix}")
-    return finish_salvage(files)
+                Path(f"{database.path}{suffix}").rename(f"{aside}{suffix}")
+    return finish_salvage(database)
 
 
-def finish_salvage(files: IndexDatabase) -> str | None:
+def finish_salvage(database: IndexDatabase) -> str | None:
     """Also after a crash in the middle of one."""
     note = None
-    for marker in list(files.folder.glob(f"damaged-*/{_UNSALVAGED}")):
-        aside = marker.with_name(files.path.name)
-        with files.turn(), files.writer() as db:
+    for marker in list(database.folder.glob(f"damaged-*/{_UNSALVAGED}")):
+        aside = marker.with_name(database.path.name)
+        with database.write_lock(), database.writer() as db:
             if marker.exists() and aside.exists():
                 count = _copy_prose(aside, db)
                 note = (
@@ -74,14 +74,17 @@ def _copy_prose(aside: Path, db: Db) -> int:
             with suppress(*_UNREADABLE):
                 old.wal_checkpoint()  # Pages are read from the main file alone.
             with copy.open("rb") as file:
-                remains = Remains(Pages(file, db.pragma("page_size")), db)
+                recovered = RecoveredRows(Pages(file, db.pragma("page_size")), db)
                 tombstones = Tombstones(aside.parents[1])
-                for source in [*_sources_in(old), *remains.sources()]:
-                    if not source.is_memory and db.source(source.provider, source.name) is None:
+                for document in [*_documents_in(old), *recovered.documents()]:
+                    if (
+                        not document.is_memory
+                        and db.document(document.provider, document.name) is None
+                    ):
                         pruned: frozenset[int] = frozenset()
                         with suppress(OSError):  # A finished prune left nothing in the old file.
-                            pruned = tombstones.of(source)
-                        count += _copy_source(old, remains, db, source, pruned)
+                            pruned = tombstones.of(document)
+                        count += _copy_document(old, recovered, db, document, pruned)
     return count
 
 
@@ -105,35 +108,35 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
     return _opened(path)
 
 
-def _sources_in(old: Db) -> Iterator[Document]:
-    sql = f"SELECT {SOURCE_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
+def _documents_in(old: Db) -> Iterator[Document]:
+    sql = f"SELECT {DOCUMENT_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
     for values in _readable(old, sql, 1, 1 << 20):
         with suppress(ValidationError):
             fields = dict(zip(Document.__struct_fields__, values, strict=True))
             yield convert(fields, Document, strict=False)
 
 
-def _copy_source(
-    old: Db, remains: Remains, db: Db, source: Document, pruned: frozenset[int]
+def _copy_document(
+    old: Db, recovered: RecoveredRows, db: Db, document: Document, pruned: frozenset[int]
 ) -> int:
-    new = writing.enrol(db, replace(source, needs_rereading=True))
+    new = writing.register(db, replace(document, needs_rereading=True))
     sql = f"""SELECT {", ".join(_PROSE_COLUMNS)}
               FROM {old.table("main", "prose")} WHERE key BETWEEN ? AND ?"""
     rows = []
-    found = {values[0]: values for values in remains.prose(source, _PROSE_COLUMNS)}
-    last = max(found, default=0) if source.revision < 0 else source.key(source.next_sequence)
-    found |= {values[0]: values for values in _readable(old, sql, source.key(0), last)}
+    found = {values[0]: values for values in recovered.prose(document, _PROSE_COLUMNS)}
+    last = max(found, default=0) if document.revision < 0 else document.key(document.next_sequence)
+    found |= {values[0]: values for values in _readable(old, sql, document.key(0), last)}
     for values in (each for each in found.values() if each[3] not in pruned):
         with suppress(ValidationError):
             key, role, at, identity, text = convert(values[:5], tuple[int, Role, Any, int, str])
             kept, ordinal, first = convert(values[5:], tuple[int | None, float | None, int | None])
-            row = Row(new.key(key - source.key(0)), role, at, identity, scrub(text))
+            row = Row(new.key(key - document.key(0)), role, at, identity, scrub(text))
             rows.append(row._replace(kept=bool(kept), ordinal=ordinal, first_identity=first))
     change = Change(new, sorted(rows))
     new.messages = sum(row.sequence > 0 for row in rows)
-    if source.revision < 0:
+    if document.revision < 0:
         complete(change)
-    writing.commit(db, [change.sealed()], bulk=True)
+    writing.commit(db, [change.seal()], bulk=True)
     return new.messages
 
 

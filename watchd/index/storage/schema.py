@@ -161,7 +161,7 @@ class Document(Struct):
         return self.key(first), self.key(min(last, LAST_SEQUENCE))
 
 
-SOURCE_COLUMNS = ", ".join(Document.__struct_fields__)
+DOCUMENT_COLUMNS = ", ".join(Document.__struct_fields__)
 
 
 class Row(NamedTuple):
@@ -196,7 +196,7 @@ class Row(NamedTuple):
         return self.key & LAST_SEQUENCE
 
     @property
-    def source_id(self) -> int:
+    def document_id(self) -> int:
         return self.key >> SEQUENCE_BITS
 
 
@@ -252,12 +252,12 @@ class Db(apsw.Connection):
         hidden = self.hidden[table] if layer != self.top else ()
         return _all_of([f"+{key} NOT BETWEEN {a} AND {b}" for a, b in hidden])
 
-    def sources(self, condition: str = "1", *values: Any) -> list[Document]:
-        sql = f"SELECT {SOURCE_COLUMNS} FROM {self.table(self.top, 'sources')} WHERE {condition}"
+    def documents(self, condition: str = "1", *values: Any) -> list[Document]:
+        sql = f"SELECT {DOCUMENT_COLUMNS} FROM {self.table(self.top, 'sources')} WHERE {condition}"
         return [Document(*row) for row in self.execute(sql, values)]
 
-    def source(self, provider: str, name: str) -> Document | None:
-        return next(iter(self.sources("name = ? AND provider = ?", name, provider)), None)
+    def document(self, provider: str, name: str) -> Document | None:
+        return next(iter(self.documents("name = ? AND provider = ?", name, provider)), None)
 
     def check_pages(self) -> None:
         if (verdict := self.execute("PRAGMA main.quick_check(1)").get) != "ok":
@@ -297,6 +297,6 @@ def _all_of(conditions: list[str]) -> str:
     return f"({_all_of(conditions[:half])}) AND ({_all_of(conditions[half:])})"
 
 
-def among(numbers: Any) -> Any:
+def carray(numbers: Any) -> Any:
     """A value for ``IN carray(?)``."""
     return apsw.carray(array("q", numbers or [-1]))

@@ -90,7 +90,7 @@ def fold(text: str) -> str:
     return _replaced(plain, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
 
 
-def unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
+def unfold_spans(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     """Spans of ``fold(text)`` as spans of ``text``."""
     return with_codes(text, _unfolded(without_codes(text), spans))
 

@@ -28,16 +28,16 @@ class Tombstones:
     def __init__(self, index_folder: Path) -> None:
         self._folder = index_folder / "pruned"
 
-    def of(self, source: Document) -> frozenset[int]:
+    def of(self, document: Document) -> frozenset[int]:
         """Raises OSError if they are damaged, since to read on might bring pruned text back."""
-        path = self._path(source)
+        path = self._path(document)
         try:
             return frozenset(array("q", path.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
             return frozenset()
         except ValueError:
             reason = (
-                f"it lists what was pruned of {source.name}, and is damaged: "
+                f"it lists what was pruned of {document.name}, and is damaged: "
                 "put it back from a backup, or delete it and prune again"
             )
             raise OSError(errno.EBADMSG, reason, str(path)) from None
@@ -52,19 +52,21 @@ class Tombstones:
 
     def among(self, provider: str, names: Iterable[str]) -> list[str]:
         """Those of the sessions that have any."""
-        files = set(os.listdir(self._folder)) if self.version else set()
+        database = set(os.listdir(self._folder)) if self.version else set()
         return [
-            x for x in names if files and self._path(Document(0, provider, x, b"")).name in files
+            x
+            for x in names
+            if database and self._path(Document(0, provider, x, b"")).name in database
         ]
 
-    def add(self, source: Document, identities: Iterable[int]) -> None:
+    def add(self, document: Document, identities: Iterable[int]) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        path = self._path(source)
+        path = self._path(document)
         with (draft := path.with_suffix(".new")).open("wb") as file:
-            array("q", sorted(self.of(source).union(identities))).tofile(file)
+            array("q", sorted(self.of(document).union(identities))).tofile(file)
             file.flush()
             os.fsync(file)
         draft.replace(path)
 
-    def _path(self, source: Document) -> Path:
-        return self._folder / digest(source.provider, source.name, size=16).hex()
+    def _path(self, document: Document) -> Path:
+        return self._folder / digest(document.provider, document.name, size=16).hex()

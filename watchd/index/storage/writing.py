@@ -12,14 +12,14 @@ from watchd.index.semantic import tables
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import (
     BETWEEN,
-    SOURCE_COLUMNS,
+    DOCUMENT_COLUMNS,
     TITLE_SEQUENCE,
     Db,
     Document,
     Role,
     Row,
     Table,
-    among,
+    carray,
 )
 from watchd.index.storage.tokens import indexable
 
@@ -30,8 +30,8 @@ _COLUMNS = {
     Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
     Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
 }
-_A_SOURCE = (
-    f"sources ({SOURCE_COLUMNS}) VALUES ({', '.join('?' * len(Document.__struct_fields__))})"
+_A_DOCUMENT = (
+    f"sources ({DOCUMENT_COLUMNS}) VALUES ({', '.join('?' * len(Document.__struct_fields__))})"
 )
 
 
@@ -39,7 +39,7 @@ _A_SOURCE = (
 class Change:
     """A source's next state, which holds only if nobody else has changed it since it was read."""
 
-    source: Document
+    document: Document
     rows: list[Row] = field(default_factory=list)
     #: All of its rows go first. Only a memory file's do.
     restarts: bool = False
@@ -57,8 +57,8 @@ class Change:
     words: list[str] = field(default_factory=list)
     based_on: int = 0
 
-    def sealed(self) -> "Change":
-        self.based_on, self.source.revision = self.source.revision, new_revision()
+    def seal(self) -> "Change":
+        self.based_on, self.document.revision = self.document.revision, new_revision()
         self.words = [indexable(row.text) for row in self.rows]
         return self
 
@@ -73,14 +73,14 @@ class Change:
         self.amended += (row._replace(kept=True) for row in prose)
 
     def retitle(self, pruned: frozenset[int]) -> None:
-        source = self.source
-        source.title, source.given_name = (
+        document = self.document
+        document.title, document.given_name = (
             None if title_identity(each) in pruned else each
-            for each in (source.title, source.given_name)
+            for each in (document.title, document.given_name)
         )
         self.retitles = True
-        if text := "\n".join(dict.fromkeys(filter(None, (source.given_name, source.title)))):
-            self.rows.insert(0, Row(source.key(TITLE_SEQUENCE), Role.SYSTEM, None, 0, text))
+        if text := "\n".join(dict.fromkeys(filter(None, (document.given_name, document.title)))):
+            self.rows.insert(0, Row(document.key(TITLE_SEQUENCE), Role.SYSTEM, None, 0, text))
 
 
 def title_identity(title: str | None) -> int:
@@ -91,23 +91,23 @@ def new_revision() -> int:
     return secrets.randbits(62)
 
 
-def enrol(db: Db, source: Document) -> Document:
+def register(db: Db, document: Document) -> Document:
     """Give it a number, unless another process has."""
-    sql = f"INSERT OR IGNORE INTO {db.top}.{_A_SOURCE}"
-    db.execute(sql, (None, *astuple(source)[1:]))
-    enrolled = db.source(source.provider, source.name)
-    assert enrolled is not None
-    return enrolled
+    sql = f"INSERT OR IGNORE INTO {db.top}.{_A_DOCUMENT}"
+    db.execute(sql, (None, *astuple(document)[1:]))
+    registered = db.document(document.provider, document.name)
+    assert registered is not None
+    return registered
 
 
-def save(db: Db, source: Document) -> None:
-    db.execute(f"REPLACE INTO {db.top}.{_A_SOURCE}", astuple(source))
+def save(db: Db, document: Document) -> None:
+    db.execute(f"REPLACE INTO {db.top}.{_A_DOCUMENT}", astuple(document))
 
 
 def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     accepted = [change for change in changes if _accept(db, change)]
     # The full-text tables start a new segment whenever a key is lower than the last.
-    accepted.sort(key=attrgetter("source.id"))
+    accepted.sort(key=attrgetter("document.id"))
     pairs = {
         row.key: (row, words)
         for change in accepted
@@ -152,7 +152,7 @@ def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
     if not (chosen := sorted(keys)):
         return
     db.executemany(f"DELETE FROM {db.top}.{table}_words WHERE rowid = ?", zip(chosen))
-    db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (among(chosen),))
+    db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (carray(chosen),))
     if table is Table.PROSE:
         tables.note_removed(db, chosen)
     if db.top != "main":
@@ -170,20 +170,20 @@ def _hide(db: Db, table: Table, keys: Sequence[int]) -> None:
 
 
 def _accept(db: Db, change: Change) -> bool:
-    source = change.source
+    document = change.document
     sql = f"SELECT revision FROM {db.top}.sources WHERE id = ?"
-    if db.execute(sql, (source.id,)).get != change.based_on:
+    if db.execute(sql, (document.id,)).get != change.based_on:
         return False
-    save(db, source)
+    save(db, document)
     if change.restarts:
-        _remove_prose(db, *source.keys(1))
+        _remove_prose(db, *document.keys(1))
     if change.retitles:
-        _remove_prose(db, *source.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
+        _remove_prose(db, *document.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
     if change.removed or change.amended or change.vacated:
         _revise(db, change)
     if change.rows:
         sql = f"DELETE FROM {db.top}.vacated WHERE key IN carray(?)"
-        db.execute(sql, (among([row.key for row in change.rows]),))
+        db.execute(sql, (carray([row.key for row in change.rows]),))
     if change.erases:
         db.execute(f"UPDATE {db.top}.meta SET needs_scouring = 1")
     return True

@@ -123,8 +123,8 @@ class Library(NamedTuple):
     def index_has_more(self, bookmark: Bookmark) -> bool:
         """Whether it has messages from after the last that was saved. Blocks."""
         about = bookmark.outline
-        with suppress(*FAULTS), self.desk.keeper.files.reading() as db:
-            if source := db.source(bookmark.provider, scrub(bookmark.session_id)):
+        with suppress(*FAULTS), self.desk.indexer.database.reading() as db:
+            if source := db.document(bookmark.provider, scrub(bookmark.session_id)):
                 is_later = (source.updated_at or 0) > (about.updated_at or 0)
                 pruned = db.vacated(f"{BETWEEN} AND role != '{Role.TOOL}'", *source.keys(1))
                 return is_later and source.messages + len(pruned) > about.message_count

@@ -38,8 +38,8 @@ async def readable(
         bookmarks = await library.all() if is_gone else [*filter(None, [await library.of(session)])]
     if not (bookmarks := [each for each in bookmarks if each.provider == session.provider.name]):
         return as_it_is
-    source = await library.desk.ask(
-        context.places.providers, lambda view: view.source_of(session), about=session
+    source = await library.desk.read(
+        context.places.providers, lambda view: view.document_of(session), about=session
     )
     own = next((each for each in bookmarks if each.session_id == session.id), None)
     if source and not tools and source.messages >= (own.outline.message_count if own else 1):

@@ -14,7 +14,7 @@ from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index.query import transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import fit_to_bytes
-from watchd.index.query.queries import checked
+from watchd.index.query.queries import validate_query
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.service.bookmarks.lookup import (
     Library,
@@ -81,7 +81,7 @@ class Bookmarks:
         offset: Offset = 0,
         manner: OutputOptions = AS_USUAL,
     ) -> Json:
-        query = checked(query) if query and query.strip() else None
+        query = validate_query(query) if query and query.strip() else None
         found = [each for each in await self._library.all() if each.fits(query, tag or None)]
         await self._library.add_digests(context, found)
         page = await self._library.described(context, found[offset : offset + limit])
@@ -144,7 +144,7 @@ class Bookmarks:
             found = await self._library.all(with_deleted=purge)
         else:
             found = [await self._library.named(context, name, with_deleted=purge)]
-        return [each for each in found if each.fits(query and checked(query), tag)]
+        return [each for each in found if each.fits(query and validate_query(query), tag)]
 
     async def _remove(self, chosen: list[Bookmark], attempt: str | None, *, purge: bool) -> None:
         """The files go only once nothing lists them, and their row only once they have gone."""
@@ -192,14 +192,14 @@ class Bookmarks:
 
         def latest(view: IndexSnapshot) -> SessionRef | None:
             numbers = transcript.sessions(view, Filters(project=here, memory=False))
-            sources = map(view.sources(numbers).__getitem__, numbers)
+            sources = map(view.documents(numbers).__getitem__, numbers)
             found = [each for each in sources if each.is_present and not each.parent_id]
             best = min(found, key=lambda each: each.cwd not in here.paths, default=None)
             return view.session_of(best) if best else None
 
         if cwd is not None or context.caller.cwd:
             await self._library.desk.sync(context.places.providers, context.report)
-            if session := await self._library.desk.ask(context.places.providers, latest):
+            if session := await self._library.desk.read(context.places.providers, latest):
                 return session
         raise NotFound(
             f"No session has run in {quoted(directory, 300)}. "

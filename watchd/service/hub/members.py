@@ -60,7 +60,7 @@ class HubMembers:
         """A misspelt project would be left out without a word."""
 
         def ask(view: IndexSnapshot) -> list[str]:
-            places = {(each.cwd, each.project) for each in view.db.sources("NOT is_memory")}
+            places = {(each.cwd, each.project) for each in view.db.documents("NOT is_memory")}
             return [
                 f"No session here is in {quoted(each)} yet. Check its spelling."
                 for each in membership.only
@@ -70,9 +70,9 @@ class HubMembers:
                 )
             ]
 
-        if not (membership.only and self._desk.keeper.files.path.exists()):
+        if not (membership.only and self._desk.indexer.database.path.exists()):
             return []
-        return await self._desk.ask(context.places.providers, ask)
+        return await self._desk.read(context.places.providers, ask)
 
     async def status(self, context: Context) -> Json:
         pool, outbox = self._hub.pool, self._hub.outbox
@@ -83,7 +83,7 @@ class HubMembers:
             machines = await sessions.machines(pool)
         except Unavailable as error:
             return fields | {"connected": False, "problem": str(error)}
-        trouble = outbox.last_error or self._desk.keeper.failure
+        trouble = outbox.last_error or self._desk.indexer.failure
         problem = {"problem": str(trouble)} if trouble else {}
         return fields | {"connected": True, "unsent": outbox.unsent, **problem, "hosts": machines}
 

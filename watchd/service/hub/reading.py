@@ -15,8 +15,8 @@ from watchd.hub.read.filters import HubFilters
 from watchd.hub.read.search import HubSearch
 from watchd.hub.send.redaction import project_key_of
 from watchd.index.query.present import fit_to_bytes
-from watchd.index.query.queries import checked
-from watchd.index.query.search import Mode, Scope, fitting_matches
+from watchd.index.query.queries import validate_query
+from watchd.index.query.search import Mode, Scope, fit_matches
 from watchd.index.query.transcript import WHOLE, MessageRange
 from watchd.service.context import Context
 from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Offset, OutputOptions, SessionFilter
@@ -86,9 +86,9 @@ class HubReading:
         own = await context.caller_session() if exclude_current else None
         filters = (await self._filters(context, where))._replace(role=role, without=own and own.id)
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
-        search = HubSearch(self._pool, checked(query), mode, filters, own_key)
+        search = HubSearch(self._pool, validate_query(query), mode, filters, own_key)
         found, more = await search.sessions(range(offset, offset + limit))
-        shown = fitting_matches(await self._marked(context, found), manner.room)
+        shown = fit_matches(await self._marked(context, found), manner.room)
         rest = {"next_offset": offset + len(shown)} if more or shown != found else {}
         return {"sessions": shown, **rest, **await self._caveats()}
 
@@ -101,7 +101,7 @@ class HubReading:
     ) -> Json:
         check_conditions(where, matching)
         filters = (await self._filters(context, where))._replace(with_subagents=True)
-        text = None if matching is None else checked(matching, "text")
+        text = None if matching is None else validate_query(matching, "text")
         return await pruning.prune(self._pool, filters, text, remove=remove)
 
     async def _filters(self, context: Context, where: SessionFilter) -> HubFilters:
