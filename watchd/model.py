@@ -213,7 +213,7 @@ class TurnStart(Struct, frozen=True):
     at: float | None
     before: Pause
     #: The job that set the turn off; None for a turn that somebody asked for.
-    cause: Job | None = None
+    trigger: Job | None = None
 
 
 class Details(Struct, frozen=True, omit_defaults=True):
@@ -350,7 +350,7 @@ def digest(*parts: object, size: int = 10) -> bytes:
     return blake2b(text.encode(errors="surrogateescape"), digest_size=size).digest()
 
 
-def clipped(text: str, limit: int) -> str:
+def clip(text: str, limit: int) -> str:
     """Without the word or the secret that the limit falls in: half a secret cannot be masked."""
     if len(text) <= limit:
         return text

@@ -11,7 +11,7 @@ from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
 from watchd.system import processes, procfs
 from watchd.watch.cursor import ExpectedTarget, Watch
-from watchd.watch.locate.locator import Held
+from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.named_process import NamedProcess, asked_at
 from watchd.watch.request import Request
 from watchd.watch.scope import ProviderScope
@@ -30,10 +30,10 @@ Aliases = Callable[[str, bool], list[SessionRef]]
 
 class Resolver:
     def __init__(
-        self, places: ProviderScope, caller: Caller, as_of: float, aliases: Aliases
+        self, scope: ProviderScope, caller: Caller, as_of: float, aliases: Aliases
     ) -> None:
         self._aliases = aliases
-        self._places = places
+        self._scope = scope
         self._caller = caller
         self._as_of = as_of
 
@@ -72,7 +72,7 @@ class Resolver:
 
     def to_watch(
         self, name: str, request: Request, watch: Watch
-    ) -> SessionRef | Held | ExpectedTarget:
+    ) -> SessionRef | HeldSession | ExpectedTarget:
         """As ``session``, except that a live one needs no transcript, and an expected one less."""
         name = _checked(name)
         if name.startswith("pid:"):
@@ -91,7 +91,7 @@ class Resolver:
         if name.startswith("cwd:"):
             return self._expected_directory(name.removeprefix("cwd:"))
         session_id = self.own().id if name == "self" else name
-        found = self._places.find(session_id, self._as_of) or self._by_prefix(session_id)
+        found = self._scope.find(session_id, self._as_of) or self._by_prefix(session_id)
         if (shape := _FULL_ID.fullmatch(session_id)) and shape["hex"]:
             session_id = session_id.lower()
         return found or ExpectedTarget("id", session_id.encode())
@@ -103,11 +103,11 @@ class Resolver:
             if caller.pid and self._shares_pids
             else []
         )
-        claims = self._places.ask(lambda each: [each.identify(caller, ancestors, self._as_of)])
+        claims = self._scope.ask(lambda each: [each.identify(caller, ancestors, self._as_of)])
         if not claims:
             return None
         provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
-        found = self._places.find(claim.session_id, self._as_of, provider.name)
+        found = self._scope.find(claim.session_id, self._as_of, provider.name)
         return found or SessionRef(provider, claim.session_id)
 
     def own(self) -> SessionRef:
@@ -123,7 +123,7 @@ class Resolver:
         return self._caller.pid_namespace in (None, procfs.pid_namespace())
 
     def _on_disk(self, name: str) -> SessionRef | None:
-        session = self._places.find(name, self._as_of) or self._by_path(name)
+        session = self._scope.find(name, self._as_of) or self._by_path(name)
         return session or self._by_prefix(name) or self._by_name(name) or self._unwritten(name)
 
     def _unwritten(self, name: str) -> SessionRef | None:
@@ -164,12 +164,12 @@ class Resolver:
             )
         return int(name.removeprefix("pid:"))
 
-    def _held_by(self, pid: int) -> Held:
+    def _held_by(self, pid: int) -> HeldSession:
         named = self._process(pid)
         return named.held(self._only(named.nearest_sessions(), f"pid:{pid}"))
 
     def _process(self, pid: int) -> NamedProcess:
-        return NamedProcess(pid, self._places, self._caller, self._as_of)
+        return NamedProcess(pid, self._scope, self._caller, self._as_of)
 
     def _expected_directory(self, path: str) -> ExpectedTarget:
         directory = os.path.realpath(self._caller.absolute(path))
@@ -183,8 +183,8 @@ class Resolver:
         path = self._caller.absolute(name)
         try:
             os.stat(path)
-            owned = self._places.roster.owner_of(path)
-            session = owned or self._places.roster.session_in(os.path.realpath(path))
+            owned = self._scope.registry.owner_of(path)
+            session = owned or self._scope.registry.session_in(os.path.realpath(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
@@ -215,7 +215,7 @@ class Resolver:
 
     def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> SessionRef | None:
         found: dict[str, SessionRef] = {}
-        for provider, session_id in self._places.ask(ids_in):
+        for provider, session_id in self._scope.ask(ids_in):
             found.setdefault(session_id, SessionRef(provider, session_id))
         return self._only(list(found.values()), name)
 
@@ -238,19 +238,19 @@ class Resolver:
         )
 
     def _not_found(self, name: str) -> WatchError:
-        if self._places.roster.config_error:
-            return self._places.roster.config_error
+        if self._scope.registry.config_error:
+            return self._scope.registry.config_error
         if "@" in name:
             return InvalidArgument(
                 f"{quoted(name)} is no session here. Only waits, `show` and commands with --hub "
                 "take ID@HOST, with both its parts, on a machine that has run `ccwatch hub join`."
             )
-        for fault in self._places.faults.messages.values():
+        for fault in self._scope.errors.messages.values():
             return Unavailable(f"No session {quoted(name, 300)} was found. {fault}")
-        for provider in self._places.providers:
+        for provider in self._scope.providers:
             if provider.unreadable:
                 return unreadable(provider.unreadable[0])
-        roots = ", ".join(provider.root for provider in self._places.providers)
+        roots = ", ".join(provider.root for provider in self._scope.providers)
         return NotFound(f"There is no session {quoted(name, 300)} in {roots}. {_hint_for(name)}")
 
 

@@ -20,7 +20,7 @@ PLANS = [
     "codex:terminal:command,background-command,edit,open-question,awaited-subagent:67",
 ]
 IGNORES_SUBAGENTS = """
-from watchd.watch import work
+from watchd.watch.work import rules as work
 work.RULES = [
     work.Rule(name, when, work.Verdict.DONE if name == "agents" else verdict)
     for name, when, verdict in work.RULES

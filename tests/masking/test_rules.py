@@ -9,7 +9,7 @@ from masking import catalogue, forms, fresh_forms, later_forms
 
 from watchd.masking import MASK, mask
 from watchd.masking.tokens import PREFIXES_FILE
-from watchd.model import clipped
+from watchd.model import clip
 
 BODY = "Zq7" + "Xw3Rt9Km" * 5
 TOKEN = "gh" + "p_" + BODY[:36]
@@ -166,7 +166,7 @@ def test_compact_json_is_no_such_text():
 def test_what_is_clipped_for_masking_later_keeps_no_part_of_a_secret():
     text = "see db://me:Zq7!Zq7!Zq7@host and echo Zq7!Zq7 | docker login --password-stdin"
     for limit in range(1, len(text)):
-        assert "Z" not in mask(clipped(text, limit)), limit
+        assert "Z" not in mask(clip(text, limit)), limit
 
 
 def test_masking_again_changes_nothing():

@@ -15,8 +15,8 @@ def told(job):
 def causes_in(name, session):
     starts = entries_of(transcript_of(CASES / name, session), TurnStart)
     for start in starts:
-        assert not (start.cause and start.cause.at) or start.cause in start.before.jobs
-    return [told(start.cause) for start in starts]
+        assert not (start.trigger and start.trigger.at) or start.trigger in start.before.jobs
+    return [told(start.trigger) for start in starts]
 
 
 def test_a_turn_has_the_job_that_set_it_off():

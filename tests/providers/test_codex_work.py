@@ -173,7 +173,7 @@ def test_a_goal_holds_the_work_open_and_causes_its_further_turns(codex):
         codex.finish()
     (goal,) = pause_of(codex).jobs
     assert (goal.kind, goal.description) == (JobKind.WORKFLOW, "Win.")
-    assert [each.cause for each in entries_of(codex.path, TurnStart)] == [None, goal, goal]
+    assert [each.trigger for each in entries_of(codex.path, TurnStart)] == [None, goal, goal]
 
     start(codex, "goal")
     script(codex, "await tools.goals__update_goal({status: 'complete'})")

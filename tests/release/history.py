@@ -20,9 +20,9 @@ from watchd.watch.cursor import (
     Cursors,
     ExpectedTarget,
     HubTarget,
+    PageProgress,
     Process,
     SessionTarget,
-    Told,
     Watch,
     Work,
     bits_of,
@@ -55,7 +55,7 @@ WATCH_IN_MID_WORK = Watch(
             provider="claude",
             packed_id=pack_id(SLEEPER),
             work=Work(
-                since=1.5, is_open=True, holder=Process(2, 3), gone_from=4, has_lingered=True
+                since=1.5, is_open=True, holder=Process(2, 3), gone_from=4, background_due=True
             ),
             process=_PROCESS,
             unwritten=True,
@@ -68,7 +68,7 @@ WATCH_IN_MID_WORK = Watch(
             since=6.5,
             skips_before=7.5,
             gone_from=8,
-            is_told=True,
+            background_reported=True,
             ended=b"ended",
             already=(b"state",),
             predecessor=b"earlier",
@@ -78,7 +78,7 @@ WATCH_IN_MID_WORK = Watch(
     fail_fast=True,
     failures=(b"fault",),
     former=(b"moved",),
-    told=Told(check=b"pages", events=2, characters=3, full=True),
+    paging=PageProgress(check=b"pages", events=2, characters=3, full=True),
 )
 
 _HOUR = 3600

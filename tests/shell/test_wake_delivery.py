@@ -152,9 +152,9 @@ def test_a_daemon_that_is_stopped_while_sending_notes_that_it_has_sent(box, code
 
 
 def test_a_suspended_agent_is_given_time_to_take_its_prompt(box, sleeper, engine, monkeypatch):
-    looks, look = [], delivery.standing_of
+    looks, look = [], delivery.read_state
     monkeypatch.setattr(delivery, "UPTAKE_SECONDS", 0.0)
-    monkeypatch.setattr(delivery, "standing_of", lambda session: looks.append(1) or look(session))
+    monkeypatch.setattr(delivery, "read_state", lambda session: looks.append(1) or look(session))
     sleeper.set(box.arm("--channel", "news"), "--timeout", "0")
     until(lambda: only_wake(box)["status"] == "sent", "the prompt")
     box.await_clients(1)

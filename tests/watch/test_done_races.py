@@ -55,9 +55,9 @@ def test_work_that_begins_during_arming_is_not_taken_for_the_open_one(
 def test_a_list_from_before_a_resume_does_not_end_the_new_process_s_turn(
     engine, agent, monkeypatch
 ):
-    def resume(trail, *_):
-        provider, session_id = trail.lookout.session
-        assert not provider.presence(session_id, trail.lookout.looked_at).is_live
+    def resume(reader, *_):
+        provider, session_id = reader.observer.session
+        assert not provider.presence(session_id, reader.observer.looked_at).is_live
         agent.skew = 1
         begin(agent)
 

@@ -136,9 +136,9 @@ def test_a_result_stops_at_32_kib_but_one_whole_event_always_fits(engine, claude
 
 
 def test_one_more_watched_session_costs_the_others_nothing(box, engine, monkeypatch):
-    checks, check = [], SessionSubscription._ring_if_moved
+    checks, check = [], SessionSubscription._notify_if_moved
     monkeypatch.setattr(
-        SessionSubscription, "_ring_if_moved", lambda feed: checks.append(check(feed))
+        SessionSubscription, "_notify_if_moved", lambda each: checks.append(check(each))
     )
     agents = [CodexActor(box).turn() for _ in range(40)]
     for agent in agents:

@@ -64,11 +64,11 @@ class Turn:
     started_at: float | None
     #: Whether the agent writes a record when this turn succeeds.
     marks_success: bool
-    anchor: str
-    anchor_at: float | None
+    last_entry_id: str
+    last_entry_at: float | None
     before: Pause
     #: The job that set it off. A decoder says so as it starts the turn.
-    cause: Job | None = None
+    trigger: Job | None = None
     #: History copied from another session, or the harness's own business: it yields nothing.
     muted: bool = False
     #: It may yet prove to be no turn, so it has no end until the decoder clears this.
@@ -193,16 +193,18 @@ class Turns:
         for entry in found:
             self.note(Aside(entry))
 
-    def start(self, turn_id: str | None, anchor: str, at: float | None, *, marked: bool) -> Turn:
+    def start(
+        self, turn_id: str | None, last_entry_id: str, at: float | None, *, marked: bool
+    ) -> Turn:
         self.conclude(Evidence.NEXT_PROMPT)
-        self.current = Turn(turn_id, at, marked, anchor, at, self.pause())
+        self.current = Turn(turn_id, at, marked, last_entry_id, at, self.pause())
         self.left, self.moved_to, self._left_behind = False, None, Pause()
         return self.current
 
     def prompt(self, prompt: Prompt) -> None:
         """A prompt that opens or joins the current turn."""
         if self.current and not self.current.worked and WAKE_PROMPT in prompt.text:
-            self.current.cause = Job(JobKind.WAKE, None)
+            self.current.trigger = Job(JobKind.WAKE, None)
         is_wake = prompt.text.startswith(WAKE_PROMPT)
         self._advance(replace(prompt, by_user=False) if is_wake else prompt)
 
@@ -290,7 +292,10 @@ class Turns:
     def _report_start(self) -> None:
         """Only once the turn is known to count, and before anything that it says."""
         if (turn := self.running) and turn is not self._reported:
-            self._reported, self.started = turn, TurnStart(turn.started_at, turn.before, turn.cause)
+            self._reported, self.started = (
+                turn,
+                TurnStart(turn.started_at, turn.before, turn.trigger),
+            )
             self._found.append(self.started)
 
     def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
@@ -299,7 +304,7 @@ class Turns:
         self.note(entry)
         self.left = False
         if turn := self.current:
-            turn.anchor, turn.anchor_at, turn.final = entry.id, entry.at, False
+            turn.last_entry_id, turn.last_entry_at, turn.final = entry.id, entry.at, False
             turn.proposal = None
         return turn
 
@@ -321,8 +326,8 @@ class Turns:
     ) -> TurnEnd:
         text = turn.answer if outcome is Outcome.COMPLETED else ""
         return TurnEnd(
-            turn.anchor,
-            at or turn.anchor_at,
+            turn.last_entry_id,
+            at or turn.last_entry_at,
             turn.id,
             outcome,
             text,

@@ -48,7 +48,7 @@ class SessionFilter(Struct, frozen=True, forbid_unknown_fields=True):
             project=None
             if self.project is None
             else ProjectFilter.of(self.project, context.caller),
-            provider=context.places.roster.validate_name(self.provider),
+            provider=context.places.registry.validate_name(self.provider),
             readers=tuple(each for each in context.places.providers if each.name == self.provider),
             after=after,
             before=before,
@@ -84,7 +84,7 @@ async def inquire(
     meaning: bool = False,
 ) -> T:
     if (
-        trouble := context.places.roster.config_error
+        trouble := context.places.registry.config_error
     ):  # The settings say what is to be read and shown.
         raise trouble
 

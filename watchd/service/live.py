@@ -9,7 +9,7 @@ from watchd.errors import UnsupportedCondition
 from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
-from watchd.watch.caveats import gathered
+from watchd.watch.caveats import group_warnings
 from watchd.watch.overview.follow_all import AllSessionsFollower
 from watchd.watch.overview.live import LiveSessions, Waits
 from watchd.watch.request import Request, ValidatedArm
@@ -43,7 +43,7 @@ class Overview:
         warned = defaultdict(list)
         for row in (each for each in rows if "warning" in each):
             warned[row["warning"]].append(row["short_id"])
-        warnings = [*gathered(warned), *context.places.faults.messages.values()]
+        warnings = [*group_warnings(warned), *context.places.errors.messages.values()]
         return {"sessions": rows} | ({"warnings": warnings} if warnings else {})
 
     async def tail(
@@ -64,7 +64,7 @@ class Overview:
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
-        context.places.roster.validate_name(provider)
+        context.places.registry.validate_name(provider)
         everywhere = context.places.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 

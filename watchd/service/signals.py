@@ -50,7 +50,7 @@ class Signals:
             signal_id = await send(own_id, channel, key, body, find_sender)
         except ReadOnly as error:
             raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
-        self._channels.ring(channel)
+        self._channels.notify(channel)
         return {"signal_id": signal_id, "channel": channel, "duplicate": signal_id != own_id}
 
     async def _send_to_hub(

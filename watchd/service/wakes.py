@@ -23,7 +23,7 @@ from watchd.wakes import prompt
 from watchd.wakes.delivery import Means, WakeDelivery, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
 from watchd.watch.truncate import Json
-from watchd.watch.work.deadlocks import Waiter
+from watchd.watch.work.deadlocks import ActiveWait
 
 _MAX_SECONDS = 365 * 86400
 _SUPERVISOR_CHECK_SECONDS = 5.0
@@ -127,7 +127,7 @@ class Wakes:
         if wake.status != WakeStatus.PENDING:
             return wake
         if cancelled := await self._store.move(wake, WakeStatus.CANCELLED):
-            self.courier.drop(wake.id)
+            self.courier.cancel(wake.id)
             return cancelled
         return await self._cancelled(
             await self._store.named(wake.id) or wake._replace(status=WakeStatus.CANCELLED)
@@ -141,9 +141,9 @@ class Wakes:
             async with self._setting:
                 for wake in await self._store.of_session(None):
                     if wake.status == WakeStatus.PENDING:
-                        moved = await self.courier.followed(wake, await self._locate(wake))
+                        moved = await self.courier.follow_terminal(wake, await self._locate(wake))
                         if moved and moved is not wake:
-                            self.courier.carry(moved)
+                            self.courier.start(moved)
 
     async def _own(self, context: Context) -> SessionRef:
         if (own := await context.caller_session()) is None:
@@ -185,7 +185,7 @@ class Wakes:
                 known.cursor == wake.cursor and (await self._caught_up(known)).status in OPEN
             ):
                 return known
-        self.courier.carry(wake := await self._store.put(wake))
+        self.courier.start(wake := await self._store.put(wake))
         return wake
 
     async def _is_for(self, wake: Wake, watch: Watch | None) -> bool:
@@ -217,7 +217,7 @@ class Wakes:
             await self._watches.cursors.keep_until(wake.cursor, wake.deadline)
         if watch := await self._watches.cursors.read(wake.cursor):
             context = await self._context_of(caller_of(wake))
-            waiter = Waiter(await self._locate(wake), watch, wake.created_at, is_wake=True)
+            waiter = ActiveWait(await self._locate(wake), watch, wake.created_at, is_wake=True)
             with self._watches.own_waits.waiting(waiter):
                 await self._watches.answer(context, watch, wake.deadline)
 

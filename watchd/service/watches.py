@@ -33,7 +33,7 @@ from watchd.watch.cursor import (
     is_channel,
 )
 from watchd.watch.locate import first_answers, start_ups
-from watchd.watch.locate.locator import Expectations, Held, sessions_among
+from watchd.watch.locate.locator import HeldSession, SessionLocators, sessions_among
 from watchd.watch.pages import page_of
 from watchd.watch.request import Request, ValidatedArm, check_name, mismatch
 from watchd.watch.sources.base import Source
@@ -43,7 +43,7 @@ from watchd.watch.sources.following import FollowingSource
 from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.waiting import Answer, Wait
-from watchd.watch.work.deadlocks import Waiter
+from watchd.watch.work.deadlocks import ActiveWait
 
 EXPIRED: Json = {
     "status": "cursor_expired",
@@ -92,7 +92,7 @@ class Watches:
             armed.warnings.append(
                 "The watch is not remembered, because nothing can be stored here."
             )
-        armed.warnings.extend(context.places.faults.messages.values())
+        armed.warnings.extend(context.places.errors.messages.values())
         return armed_result(plan, armed, cursor)
 
     async def wait(
@@ -111,18 +111,18 @@ class Watches:
             return EXPIRED
         if restated:
             await self._check_restated(context, restated, watch)
-        full = full or bool(watch.told and watch.told.full)
+        full = full or bool(watch.paging and watch.paging.full)
         own = await context.caller_session()
         is_kept = await self.remember(
             own, watch, cursor.strip(), restated.name if restated else None
         )
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
-        with self.own_waits.waiting(Waiter(own, watch, time.time())):
+        with self.own_waits.waiting(ActiveWait(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
         answer = page_of(answer, watch, kept_bytes() if paged and bounded else None, full=full)
-        if is_kept and not answer.watch.told:
+        if is_kept and not answer.watch.paging:
             (completion := Completion(watch)).add(answer.fields)
             if completion.has_all_ended:
                 self.note_over(cursor.strip())
@@ -198,17 +198,19 @@ class Watches:
             for name in names
         ]
 
-    async def _arm_sessions(self, context: Context, request: Request, watch: Watch) -> arming.Armed:
+    async def _arm_sessions(
+        self, context: Context, request: Request, watch: Watch
+    ) -> arming.ArmedTargets:
         named = await self._elsewhere.named_in(context, request, watch)
         local = [each for each in named if not isinstance(each, RemoteSession)]
         here = await self._arm_local(context, local, request, watch)
         remotes = [each for each in named if isinstance(each, RemoteSession)]
         there = await self._elsewhere.arm_sessions(remotes, watch, request)
-        armed = arming.Armed([], [], here.warnings + there.warnings)
+        armed = arming.ArmedTargets([], [], here.warnings + there.warnings)
         for each in named:
             part = there if isinstance(each, RemoteSession) else here
             armed.targets.append(part.targets.pop(0))
-            armed.views.append(part.views.pop(0))
+            armed.statuses.append(part.statuses.pop(0))
         if self._elsewhere.gate.membership and any(map(_is_expected_id, armed.targets)):
             armed.warnings.append(_EXPECTED_HERE)
         arming.fit_last_turns(armed)
@@ -217,10 +219,10 @@ class Watches:
     async def _arm_local(
         self,
         context: Context,
-        named: list[SessionRef | Held | ExpectedTarget],
+        named: list[SessionRef | HeldSession | ExpectedTarget],
         request: Request,
         watch: Watch,
-    ) -> arming.Armed:
+    ) -> arming.ArmedTargets:
         if watch.wants(Condition.DONE) and request.since in ("now", "next"):
             named = [
                 await first_answers.without_given(self._state, each)
@@ -235,11 +237,11 @@ class Watches:
         sessions = sessions_among(wanted)
         has_states = watch.wants_blocked or watch.wants(Condition.IDLE)
         waits = {each: await self.own_waits.of(each) for each in sessions if has_states}
-        order = arming.Order(watch, request.since, request.waits_now, waits, context.masks)
+        order = arming.ArmOptions(watch, request.since, request.waits_now, waits, context.masks)
         armed = await anyio.to_thread.run_sync(
-            arming.arm, wanted, order, expectations.places, context.as_of
+            arming.arm, wanted, order, expectations.scope, context.as_of
         )
-        await expectations.keep()
+        await expectations.save()
         if self.background and watch.wants(Condition.DONE) and not request.waits_now:
             for target in armed.targets:
                 if isinstance(target, ExpectedTarget) and target.pid and not target.armed_at:
@@ -256,12 +258,12 @@ class Watches:
         watch: Watch,
         targets: Sequence[object],
         others: Iterable[SessionRef],
-    ) -> Expectations:
+    ) -> SessionLocators:
         places = context.places
         if any(isinstance(target, ExpectedTarget) for target in targets):
             places = await anyio.to_thread.run_sync(places.with_absent)
-        expectations = Expectations(self._state, places, watch, others)
-        await expectations.recall(targets, context.caller.glimpses)
+        expectations = SessionLocators(self._state, places, watch, others)
+        await expectations.load(targets, context.caller.glimpses)
         return expectations
 
     async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:
@@ -291,13 +293,13 @@ class Watches:
         return (await context.session(here)).id if here else name
 
 
-def armed_result(plan: ValidatedArm, armed: arming.Armed, cursor: str) -> Json:
+def armed_result(plan: ValidatedArm, armed: arming.ArmedTargets, cursor: str) -> Json:
     return {
         "status": "armed",
         "cursor": cursor,
         **plan.minted,
         "events": [],
-        "targets": [*armed.views, *({"channel": name} for name in plan.channels)],
+        "targets": [*armed.statuses, *({"channel": name} for name in plan.channels)],
         "warnings": armed.warnings,
     }
 

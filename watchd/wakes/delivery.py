@@ -19,7 +19,7 @@ from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.system import processes
 from watchd.util.log import log
 from watchd.wakes import prompt
-from watchd.watch.overview.live import standing_of
+from watchd.watch.overview.live import read_state
 
 #: An idle agent looks at its queue at least twice in this time.
 UPTAKE_SECONDS = 20.0
@@ -54,32 +54,32 @@ class WakeDelivery:
 
     def __init__(self, store: WakeStore, means: Means, tasks: TaskGroup) -> None:
         self._store, self._means, self._tasks = store, means, tasks
-        self._errands: dict[str, anyio.CancelScope] = {}
+        self._running: dict[str, anyio.CancelScope] = {}
         self._finished = anyio.Event()
 
     @property
     def open_wakes(self) -> int:
-        return len(self._errands)
+        return len(self._running)
 
     async def resume(self) -> None:
         for wake in await self._store.of_session(None):
-            if wake.status in OPEN and wake.id not in self._errands:
-                self.carry(wake)
+            if wake.status in OPEN and wake.id not in self._running:
+                self.start(wake)
 
-    def carry(self, wake: Wake) -> None:
-        self.drop(wake.id)
-        scope = self._errands[wake.id] = anyio.CancelScope()
+    def start(self, wake: Wake) -> None:
+        self.cancel(wake.id)
+        scope = self._running[wake.id] = anyio.CancelScope()
         self._tasks.start_soon(self._run, wake, scope)
 
-    def drop(self, wake_id: str) -> None:
-        if scope := self._errands.get(wake_id):
+    def cancel(self, wake_id: str) -> None:
+        if scope := self._running.get(wake_id):
             scope.cancel()
 
     async def until_done(self) -> None:
-        while self._errands:
+        while self._running:
             await self._finished.wait()
 
-    async def followed(self, wake: Wake, session: SessionRef) -> Wake | None:
+    async def follow_terminal(self, wake: Wake, session: SessionRef) -> Wake | None:
         """With the session that its terminal has now. None if another has changed it."""
         if successor := await anyio.to_thread.run_sync(_successor, wake, session):
             return await self._store.follow(wake, successor)
@@ -92,8 +92,8 @@ class WakeDelivery:
                 while current and current.status in OPEN:
                     current = await self._persist(current)
         finally:
-            if self._errands.get(wake.id) is scope:
-                del self._errands[wake.id]
+            if self._running.get(wake.id) is scope:
+                del self._running[wake.id]
                 self._finished.set()
                 self._finished = anyio.Event()
 
@@ -115,18 +115,18 @@ class WakeDelivery:
         session = await self._means.locate(wake)
         if wake.status == WakeStatus.PENDING:
             if not wake.is_due and not await self._has_news_before_a_move(wake, session):
-                return await self.followed(wake, session)
+                return await self.follow_terminal(wake, session)
             return await self._deliver(wake)
-        state, outcome = await self._await_uptake(wake, session)
-        if state is None:
+        summary, outcome = await self._await_uptake(wake, session)
+        if summary is None:
             return await self._store.move(wake, WakeStatus.DELIVERED)
-        if state is State.EXITED and session.provider.keeps_queued_prompts:
+        if summary is State.EXITED and session.provider.keeps_queued_prompts:
             return await self._store.move(
                 wake, WakeStatus.FAILED, "the session ended before it came"
             )
         # If it is still `sending`, the last daemon died. After an interruption it may be queued.
         is_unsent = wake.status == WakeStatus.SENDING and outcome is not Outcome.INTERRUPTED
-        if state is State.EXITED or is_unsent:
+        if summary is State.EXITED or is_unsent:
             return await self._store.move(wake, WakeStatus.PENDING, _DUE)
         return await self._store.move(wake, WakeStatus.FAILED, _NOT_TAKEN)
 
@@ -166,7 +166,7 @@ class WakeDelivery:
         """A wake that is due, once its session is open."""
         open_since = time.monotonic()
         while True:
-            if (moved := await self.followed(wake, await self._means.locate(wake))) is None:
+            if (moved := await self.follow_terminal(wake, await self._means.locate(wake))) is None:
                 return None
             wake, session = moved, await self._means.locate(moved)
             if await anyio.to_thread.run_sync(prompt.is_shown, wake, session):
@@ -215,15 +215,15 @@ class WakeDelivery:
         """No state if the prompt has come. Otherwise the state in which it no longer will."""
         pause, busy_at = _FIRST_LOOK_SECONDS, time.monotonic()
         while True:
-            standing = await anyio.to_thread.run_sync(standing_of, session)
+            state = await anyio.to_thread.run_sync(read_state, session)
             if await anyio.to_thread.run_sync(prompt.is_shown, wake, session):
                 return None, None
-            pid = standing.presence.pid
+            pid = state.presence.pid
             is_suspended = pid is not None and processes.is_suspended(pid)
-            if is_suspended or standing.state in (State.RUNNING, State.BLOCKED):
+            if is_suspended or state.summary in (State.RUNNING, State.BLOCKED):
                 busy_at = time.monotonic()
-            elif standing.state is State.EXITED or time.monotonic() - busy_at > UPTAKE_SECONDS:
-                return standing.state, standing.last_end.outcome if standing.last_end else None
+            elif state.summary is State.EXITED or time.monotonic() - busy_at > UPTAKE_SECONDS:
+                return state.summary, state.last_end.outcome if state.last_end else None
             await anyio.sleep(pause)
             pause = min(2 * pause, _LOOK_SECONDS)
 

@@ -51,14 +51,14 @@ def check_reasons(
         )
 
 
-def blind_spots(standing: SessionState, watch: Watch, *, is_told: bool) -> Iterator[str]:
+def blind_spots(state: SessionState, watch: Watch, *, announces_processes: bool) -> Iterator[str]:
     """``is_told`` says that the agent tells of its processes, where they can be seen."""
-    presence = standing.presence
+    presence = state.presence
     unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
-    if watch.wants(Condition.DONE) and is_told:
+    if watch.wants(Condition.DONE) and announces_processes:
         unseen = list(dict.fromkeys([Condition.BLOCKED, *unseen, Outcome.GONE]))
     may_miss = f"`{'` and `'.join(unseen)}` may not fire, and " if unseen else ""
-    if presence.hidden_because or (standing.activity is Activity.UNKNOWN and unseen):
+    if presence.hidden_because or (state.activity is Activity.UNKNOWN and unseen):
         because = presence.hidden_because or "nothing says which process has it"
         yield (
             f"{because}, so {may_miss}a kill would go unnoticed. Set a timeout, or add `--stalled`"
@@ -79,7 +79,7 @@ def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
         yield PROMPTS_UNSEEN
 
 
-def gathered(warned: Mapping[str, list[str]]) -> Iterator[str]:
+def group_warnings(warned: Mapping[str, list[str]]) -> Iterator[str]:
     """Each warning once, with the sessions that it concerns."""
     return (f"{_some(ids)}: {warning}." for warning, ids in warned.items())
 

@@ -20,11 +20,11 @@ class Completion:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._ended: set[tuple[object, ...]] = set()
-        self._views: list[Json] = []
+        self._statuses: list[Json] = []
 
     def add(self, result: Json) -> None:
         self._ended.update(_key(event) for event in result["events"] if _is_final(event))
-        self._views = result["targets"]
+        self._statuses = result["targets"]
 
     @property
     def has_all_ended(self) -> bool:
@@ -38,20 +38,22 @@ class Completion:
         """Without `all`, the other sessions may have ended before this cursor, and be at rest."""
         if self._watch.all or len(self._others) == len(self._sessions):
             return self.has_all_ended
-        return all(view["state"] in _AT_REST for view in self._others)
+        return all(status["state"] in _AT_REST for status in self._others)
 
     @property
     def is_unheard(self) -> bool:
         """Some session is on another machine, and the hub or that machine is away."""
-        return any("host" in view and view["state"] == State.UNKNOWN for view in self._views)
+        return any(
+            "host" in status and status["state"] == State.UNKNOWN for status in self._statuses
+        )
 
     @property
     def _sessions(self) -> list[Json]:
-        return [view for view in self._views if "channel" not in view]
+        return [status for status in self._statuses if "channel" not in status]
 
     @property
     def _others(self) -> list[Json]:
-        return [view for view in self._sessions if _key(view) not in self._ended]
+        return [status for status in self._sessions if _key(status) not in self._ended]
 
 
 def _is_final(event: Json) -> bool:

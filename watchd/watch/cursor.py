@@ -65,9 +65,9 @@ class Work(Struct, frozen=True, array_like=True):
     #: `gone` does not fire before this time.
     gone_from: int = 0
     #: For 30 s or more, only commands and timers of the open work have been left.
-    has_lingered: bool = False
+    background_due: bool = False
     #: `background` has fired for the open work, or was true at arming.
-    is_told: bool = False
+    background_reported: bool = False
 
 
 #: As ``Work.gone_from``: until a process is seen to hold the session.
@@ -152,7 +152,7 @@ class HubTarget(_WithCauses, frozen=True, array_like=True, tag=4):
     skips_before: float = 0.0
     #: As in ``Work``. The time is on the database's clock.
     gone_from: int = 0
-    is_told: bool = False
+    background_reported: bool = False
     #: The token of a `done` that was still to be sent for work that had ended at arming.
     ended: bytes = b""
     #: As in ``SessionTarget``.
@@ -177,7 +177,7 @@ def is_channel(target: Target) -> bool:
     return isinstance(target, ChannelTarget)
 
 
-class Told(Struct, frozen=True, array_like=True):
+class PageProgress(Struct, frozen=True, array_like=True):
     """How far a result that comes in pages has been handed over."""
 
     #: The token of the events that were told, in whole or in part.
@@ -202,7 +202,7 @@ class Watch(Struct, frozen=True, array_like=True):
     failures: tuple[bytes, ...] = ()
     #: The tokens of the sessions that its targets were before they moved on.
     former: tuple[bytes, ...] = ()
-    told: Told | None = None
+    paging: PageProgress | None = None
 
     def is_meant_by(self, names: set[str]) -> bool:
         """Whether those are its sessions, as they are called now or were before."""
@@ -252,34 +252,34 @@ def token(*parts: object) -> bytes:
 
 
 class Cursors:
-    def __init__(self, state: StateStore) -> None:
-        self._state = state
+    def __init__(self, store: StateStore) -> None:
+        self._store = store
 
     async def write(self, watch: Watch) -> str:
         packed = msgspec.msgpack.encode(_trimmed(watch))
         if len(text := _sealed(_WHOLE + packed)) > MAX_CHARACTERS:
             handle = digest(text, size=14)
             with suppress(WatchError):  # The long form serves where nothing can be stored.
-                await self._state.put_handle(handle, packed)
+                await self._store.put_handle(handle, packed)
                 return _sealed(_HANDLE + handle)
         return text
 
     async def keep_until(self, text: str, at: float) -> None:
         """Have a handle's stored copy last as if it were used at that time."""
         content = _unsealed(text.strip())
-        if content[:1] == _HANDLE and (stored := await self._state.handle(content[1:])):
-            await self._state.put_handle(content[1:], stored[0], at)
+        if content[:1] == _HANDLE and (stored := await self._store.handle(content[1:])):
+            await self._store.put_handle(content[1:], stored[0], at)
 
     async def read(self, text: str) -> Watch | None:
         """None for a handle whose stored copy has expired."""
         content = _unsealed(text.strip())
         form, packed = content[:1], content[1:]
         if form == _HANDLE:
-            if not (stored := await self._state.handle(packed)):
+            if not (stored := await self._store.handle(packed)):
                 return None
             if stored[1]:
                 with suppress(WatchError):
-                    await self._state.put_handle(packed, stored[0])
+                    await self._store.put_handle(packed, stored[0])
             form, packed = _WHOLE, stored[0]
         with suppress(ValueError):
             if form == _WHOLE and _is_sound(watch := msgspec.msgpack.decode(packed, type=Watch)):

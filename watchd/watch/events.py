@@ -16,7 +16,7 @@ class StateEvent(NamedTuple):
     event: Event
     cause: bytes
     #: Seconds until it is true, if nothing changes.
-    wait: float
+    due_in: float
     #: It is true or all but true, and at most some evidence has yet to hold.
     imminent: bool
 
@@ -44,8 +44,8 @@ def new_event(
     )
 
 
-def _finding(event: Event, cause: object, wait: float) -> StateEvent:
-    return StateEvent(event, token(cause), wait, imminent=wait <= 2 * HOLD_SECONDS)
+def _state_event(event: Event, cause: object, due_in: float) -> StateEvent:
+    return StateEvent(event, token(cause), due_in, imminent=due_in <= 2 * HOLD_SECONDS)
 
 
 def outcome_of(end: TurnEnd) -> dict[str, Any]:
@@ -78,52 +78,54 @@ def message_event(session: SessionRef, message: Message, watch: Watch) -> Event 
     return new_event(session, EventKind.MESSAGE, message.id, message.at, **fields)
 
 
-def findings(
-    session: SessionRef, standing: SessionState, watch: Watch, position: bytes
+def state_events(
+    session: SessionRef, state: SessionState, watch: Watch, position: bytes
 ) -> Iterator[StateEvent]:
     """In the order in which they are reported."""
-    turn = standing.turns.running
+    turn = state.turns.running
 
     def found(
-        kind: EventKind, cause: object, wait: float, at: float | None, **rest: Any
+        kind: EventKind, cause: object, due_in: float, at: float | None, **rest: Any
     ) -> StateEvent:
-        return _finding(new_event(session, kind, cause, at, **rest), cause, wait)
+        return _state_event(new_event(session, kind, cause, at, **rest), cause, due_in)
 
-    if watch.wants(Condition.TURN_END) and (ending := standing.ending):
-        yield _finding(end_event(session, ending.end), ending.end.id, ending.wait)
-    if watch.wants_blocked and (blockage := standing.blockage):
-        call = blockage.call
+    if watch.wants(Condition.TURN_END) and (inferred_end := state.inferred_end):
+        yield _state_event(
+            end_event(session, inferred_end.end), inferred_end.end.id, inferred_end.due_in
+        )
+    if watch.wants_blocked and (pending_prompt := state.pending_prompt):
+        call = pending_prompt.call
         yield found(
             EventKind.BLOCKED,
-            blockage.cause,
-            blockage.wait,
-            (not blockage.about and standing.presence.since) or (call and call.at) or standing.now,
+            pending_prompt.cause,
+            pending_prompt.due_in,
+            (not pending_prompt.about and state.presence.since) or (call and call.at) or state.now,
             turn_id=turn and turn.id,
-            reason=blockage.reason,
-            excerpt=blockage.excerpt,
+            reason=pending_prompt.reason,
+            excerpt=pending_prompt.excerpt,
             matched=tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE))),
         )
-    if watch.wants(Condition.STALLED) and standing.is_working:
-        helped_at = _helpers_wrote_at(session, standing, watch.stalled)
-        at = standing.quiet_since(helped_at) + watch.stalled
-        silent_in = standing.stalled_in(watch.stalled, helped_at)
+    if watch.wants(Condition.STALLED) and state.is_working:
+        helped_at = _helpers_wrote_at(session, state, watch.stalled)
+        at = state.quiet_since(helped_at) + watch.stalled
+        silent_in = state.stalled_in(watch.stalled, helped_at)
         stall = found(
             EventKind.STALLED, (position, helped_at), silent_in, at, turn_id=turn and turn.id
         )
-        yield stall._replace(imminent=at <= standing.now)
-    if watch.wants(Condition.IDLE) and (wait := standing.idle_in) is not None:
-        end = standing.last_end
+        yield stall._replace(imminent=at <= state.now)
+    if watch.wants(Condition.IDLE) and (due_in := state.idle_in) is not None:
+        end = state.last_end
         fields = outcome_of(end) if end else {}
-        yield found(EventKind.IDLE, end and end.id, wait, end.at if end else None, **fields)
-    if watch.wants(Condition.EXIT) and standing.activity is Activity.GONE:
-        seen_at = standing.now - standing.steady_for
-        successor = standing.turns.moved_to or standing.presence.successor_id
-        cause = standing.presence.occasion or position
-        yield found(EventKind.EXIT, cause, standing.hold, seen_at, successor_id=successor)
+        yield found(EventKind.IDLE, end and end.id, due_in, end.at if end else None, **fields)
+    if watch.wants(Condition.EXIT) and state.activity is Activity.GONE:
+        seen_at = state.now - state.steady_for
+        successor = state.turns.moved_to or state.presence.successor_id
+        cause = state.presence.occasion or position
+        yield found(EventKind.EXIT, cause, state.hold, seen_at, successor_id=successor)
 
 
-def _helpers_wrote_at(session: SessionRef, standing: SessionState, silence: float) -> float:
+def _helpers_wrote_at(session: SessionRef, state: SessionState, silence: float) -> float:
     """Finding their files costs more, and matters only once the session's own is silent."""
-    if standing.now - standing.written_at < silence:
+    if state.now - state.written_at < silence:
         return 0.0
-    return session.provider.subagents_wrote_at(session.id, standing.turns.jobs)
+    return session.provider.subagents_wrote_at(session.id, state.turns.jobs)

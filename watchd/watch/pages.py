@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from watchd.util.wire import size_of
-from watchd.watch.cursor import Told, Watch, token
+from watchd.watch.cursor import PageProgress, Watch, token
 from watchd.watch.truncate import RESERVED_BYTES, Json, cut
 from watchd.watch.waiting import Answer
 
@@ -20,13 +20,15 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
     fields, after = answer
     if not (events := fields["events"]):
         return answer
-    last_page = replace(after, told=None)
+    last_page = replace(after, paging=None)
     if kept_bytes is None:
         return Answer(fields, last_page)
-    room, told = kept_bytes - RESERVED_BYTES, before.told
+    room, paging = kept_bytes - RESERVED_BYTES, before.paging
     # Other events than last time are told from their start.
-    is_same = told is not None and told.check == _check(events, told.events, told.characters)
-    first, start = (told.events, told.characters) if told and is_same else (0, 0)
+    is_same = paging is not None and paging.check == _check(
+        events, paging.events, paging.characters
+    )
+    first, start = (paging.events, paging.characters) if paging and is_same else (0, 0)
     if not (first or start) and size_of(fields) <= room:
         return Answer(fields, last_page)
     fields = fields | {"events": [], "targets": _within(fields["targets"], room // 4)}
@@ -41,8 +43,8 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
         )
     if first >= len(events):
         return Answer(fields | {"events": page}, last_page)
-    told = Told(_check(events, first, start), first, start, full)
-    return Answer(fields | {"events": page, "more": True}, replace(before, told=told))
+    paging = PageProgress(_check(events, first, start), first, start, full)
+    return Answer(fields | {"events": page, "more": True}, replace(before, paging=paging))
 
 
 def _check(events: Sequence[Json], count: int, characters: int) -> bytes:

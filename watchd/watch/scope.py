@@ -17,27 +17,27 @@ T = TypeVar("T")
 class ProviderScope(NamedTuple):
     """Its methods list folders, so they block."""
 
-    roster: ProviderRegistry
+    registry: ProviderRegistry
     #: The caller's own come first.
     providers: list[Provider]
     #: Those that any later request will look in too.
     remembered: list[Provider]
-    faults: ProviderErrors
+    errors: ProviderErrors
     #: The folders of agents that have yet to run.
     absent: tuple[Root, ...] = ()
 
     def with_absent(self) -> "ProviderScope":
         """For whoever waits for sessions that are still to come."""
-        more = [each for each in self.roster.at(self.absent) if each not in self.providers]
+        more = [each for each in self.registry.at(self.absent) if each not in self.providers]
         return ProviderScope(
-            self.roster, self.providers + more, self.remembered + more, self.faults
+            self.registry, self.providers + more, self.remembered + more, self.errors
         )
 
     def ask(self, question: Callable[[Provider], Iterable[T | None]]) -> list[tuple[Provider, T]]:
         """Every answer of each provider that does not fail."""
         answers: list[tuple[Provider, T]] = []
         for provider in self.providers:
-            with self.faults.of(provider):
+            with self.errors.of(provider):
                 answers += [(provider, each) for each in question(provider) if each is not None]
         return answers
 
@@ -47,7 +47,7 @@ class ProviderScope(NamedTuple):
         for provider in self.providers:
             if provider_name in (None, provider.name):
                 # A session that is known to be this agent's must not seem deleted.
-                with nullcontext() if provider_name else self.faults.of(provider):
+                with nullcontext() if provider_name else self.errors.of(provider):
                     provider.refresh(as_of, session_id)
                     if session_id in provider.files:
                         return SessionRef(provider, session_id)
@@ -55,15 +55,15 @@ class ProviderScope(NamedTuple):
 
     def session_of(self, target: SessionTarget, as_of: float) -> SessionRef:
         """If it is nowhere, the session as it would be in the likeliest folder."""
-        if target.provider not in self.roster.names:
-            raise self.roster.config_error or CursorInvalid(
+        if target.provider not in self.registry.names:
+            raise self.registry.config_error or CursorInvalid(
                 f"This cursor names the agent {quoted(target.provider)}, which is neither in "
                 "config.toml nor known to this ccwatch. Put it back, or upgrade."
             )
         if target.place:
             place = os.fsdecode(target.place)
             return SessionRef(
-                self.roster.at_place(target.provider, place, target.name), target.name
+                self.registry.at_place(target.provider, place, target.name), target.name
             )
         if session := self.find(target.name, as_of, target.provider):
             return session

@@ -35,11 +35,11 @@ class SessionObserver:
 
     @classmethod
     def at_end(cls, session: SessionRef) -> "SessionObserver":
-        lookout = cls(session, session.provider.reader(session.id))
-        lookout.begin()
+        observer = cls(session, session.provider.reader(session.id))
+        observer.begin()
         with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
-            lookout.reader.seek_end(with_jobs=True)
-        return lookout
+            observer.reader.seek_end(with_jobs=True)
+        return observer
 
     def catch_up(self) -> bool:
         """False if going to the end afresh would be quicker, or is the only way."""
@@ -70,24 +70,24 @@ class SessionObserver:
         self._grew_at = time.time()
 
     @property
-    def standing(self) -> SessionState:
+    def state(self) -> SessionState:
         written_at = max(self.reader.written_at, self._grew_at)
         steady_for = self.looked_at - self._seen_since
         return SessionState(self.reader.turns, self.presence, self._now, written_at, steady_for)
 
 
-class Lookouts:
+class ObserverCache:
     """Blocks. It keeps its readers, so that a later look reads only what is new."""
 
     def __init__(self) -> None:
         self._kept: dict[SessionRef, SessionObserver] = {}
 
     def look(self, session: SessionRef, as_of: float, *, ask_prompts: bool) -> SessionObserver:
-        lookout = self._kept.get(session)
-        if lookout is None or not lookout.catch_up():
-            lookout = self._kept[session] = SessionObserver.at_end(session)
-        lookout.observe(as_of, ask_prompts=ask_prompts)
-        return lookout
+        observer = self._kept.get(session)
+        if observer is None or not observer.catch_up():
+            observer = self._kept[session] = SessionObserver.at_end(session)
+        observer.observe(as_of, ask_prompts=ask_prompts)
+        return observer
 
     def keep_only(self, sessions: Iterable[SessionRef]) -> None:
         self._kept = {each: self._kept[each] for each in sessions if each in self._kept}
@@ -98,18 +98,18 @@ class SharedReader:
 
     def __init__(self, session: SessionRef, position: bytes) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
-        self.lookout = SessionObserver(session, session.provider.reader(session.id))
-        self.spoilt = False
+        self.observer = SessionObserver(session, session.provider.reader(session.id))
+        self.failed = False
         self.behind = True
         self.asked_prompts = False
         self._begin_at(position)
 
     @property
     def tip(self) -> bytes:
-        return self.lookout.reader.position
+        return self.observer.reader.position
 
     def knows(self, position: bytes) -> bool:
-        return not self.spoilt and self._index.get(position, -1) >= self._dropped
+        return not self.failed and self._index.get(position, -1) >= self._dropped
 
     def steps_after(self, position: bytes) -> list[Step]:
         return self._steps[self._index[position] - self._dropped :]
@@ -124,7 +124,7 @@ class SharedReader:
         try:
             self._advance(position, as_of, listed_as_of, ask_prompts=ask_prompts)
         except BaseException:
-            self.spoilt = True
+            self.failed = True
             raise
 
     def _begin_at(self, position: bytes) -> None:
@@ -137,34 +137,34 @@ class SharedReader:
     def _advance(
         self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
     ) -> None:
-        lookout, tip = self.lookout, self._start if self._start is not None else self.tip
-        lookout.begin()
-        lookout.session.provider.refresh(listed_as_of, lookout.session.id)
+        observer, tip = self.observer, self._start if self._start is not None else self.tip
+        observer.begin()
+        observer.session.provider.refresh(listed_as_of, observer.session.id)
         if self._start is not None or position == self.tip:
             self._read_on(position)
         else:
             # A change can touch the waiter's last record and spare ours, or the reverse.
-            lookout.reader.verify(position)
+            observer.reader.verify(position)
             try:
                 self._read_on(position)
             except Gap:
                 self._begin_at(position)
                 self._read_on(position)
-        was_alive = lookout.presence.is_live or self.tip != tip
-        lookout.observe(as_of, ask_prompts=ask_prompts)
+        was_alive = observer.presence.is_live or self.tip != tip
+        observer.observe(as_of, ask_prompts=ask_prompts)
         self.asked_prompts = ask_prompts
-        if was_alive and not self.behind and lookout.standing.activity is Activity.GONE:
+        if was_alive and not self.behind and observer.state.activity is Activity.GONE:
             self._confirm_gone(position)
 
     def _confirm_gone(self, position: bytes) -> None:
         """The list of holders may be older than the last writer, or newer than the last read."""
         tip = self.tip
-        self.lookout.observe(time.monotonic(), ask_prompts=self.asked_prompts)
+        self.observer.observe(time.monotonic(), ask_prompts=self.asked_prompts)
         self._read_on(position)
         self.behind |= self.tip != tip
 
     def _read_on(self, position: bytes) -> None:
-        reader = self.lookout.reader
+        reader = self.observer.reader
         if self._start is not None:
             reader.seek(self._start)
             self._start, self.behind = None, True
@@ -177,7 +177,7 @@ class SharedReader:
         if self.tip != tip:
             self._record(steps, position)
             if not was_behind and reader.written_at == written_at:
-                self.lookout.note_growth()
+                self.observer.note_growth()
 
     def _record(self, steps: list[Step], in_use: bytes) -> None:
         surplus = min(len(self._steps) - _KEPT_STEPS, self._index[in_use] - self._dropped)

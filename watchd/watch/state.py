@@ -25,7 +25,7 @@ _SAME_CLOCK_SECONDS = 60.0
 class InferredEnd(NamedTuple):
     end: TurnEnd
     #: Seconds until the evidence counts. So for every ``wait`` here.
-    wait: float
+    due_in: float
     evidence: Evidence
 
 
@@ -33,7 +33,7 @@ class PendingPrompt(NamedTuple):
     reason: str
     call: ToolCall | None
     cause: object
-    wait: float
+    due_in: float
     #: What to show where there is no call.
     about: str | None = None
 
@@ -42,9 +42,9 @@ class PendingPrompt(NamedTuple):
         return self.call.summary if self.call else self.about
 
 
-class Pausing(NamedTuple):
+class PresentPause(NamedTuple):
     pause: Pause
-    wait: float
+    due_in: float
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class SessionState:
     #: What the session has asked ccwatch to prompt it for.
     wakes: tuple[Job, ...] = ()
     #: Why the session's own waits hold it up: a deadlock, or a signal that has yet to come.
-    held_up: PendingPrompt | None = None
+    own_wait: PendingPrompt | None = None
 
     @property
     def hold(self) -> float:
@@ -80,29 +80,29 @@ class SessionState:
         return seen
 
     @cached_property
-    def ending(self) -> InferredEnd | None:
+    def inferred_end(self) -> InferredEnd | None:
         """The end of a turn that has no end record, if there is or will be evidence of one."""
         if (turn := self.turns.running) is None or self.turns.moved_to:
             return None
-        wait = self.hold
+        due_in = self.hold
         if turn.proposal:
-            evidence, wait = Evidence.NOTHING_FOLLOWED, self._settled_in(turn.proposal.hold)
-        elif self.activity is Activity.GONE or self._predates_holder(turn.anchor_at):
+            evidence, due_in = Evidence.NOTHING_FOLLOWED, self._settled_in(turn.proposal.hold)
+        elif self.activity is Activity.GONE or self._predates_holder(turn.last_entry_at):
             evidence = Evidence.AGENT_GONE
         elif self.activity in (Activity.IDLE, Activity.BACKGROUND):
             evidence = Evidence.AGENT_IDLE
         elif self._only_silence_tells(marks_success=turn.marks_success):
             evidence = Evidence.SILENCE
-            said_at = min(turn.anchor_at or self.written_at, self.written_at)
-            wait = max(said_at + SILENCE_SECONDS - self.now, self._settled_in(HOLD_SECONDS))
+            said_at = min(turn.last_entry_at or self.written_at, self.written_at)
+            due_in = max(said_at + SILENCE_SECONDS - self.now, self._settled_in(HOLD_SECONDS))
         else:
             return None
         end = self.turns.inferred_end(evidence)
-        return InferredEnd(end, wait, evidence) if end else None
+        return InferredEnd(end, due_in, evidence) if end else None
 
     @property
     def last_end(self) -> TurnEnd | None:
-        return self.ending.end if self.ending else self.turns.last
+        return self.inferred_end.end if self.inferred_end else self.turns.last
 
     @cached_property
     def idle_in(self) -> float | None:
@@ -110,14 +110,14 @@ class SessionState:
         if self.turns.running and self.turns.moved_to:
             return None
         if self.activity is Activity.GONE:
-            return self.hold if self.ending or self._work_left else 0.0
-        if (self.turns.running and not self.ending) or not self.last_end:
+            return self.hold if self.inferred_end or self._work_left else 0.0
+        if (self.turns.running and not self.inferred_end) or not self.last_end:
             return None
-        wait = self.ending.wait if self.ending else 0.0
+        due_in = self.inferred_end.due_in if self.inferred_end else 0.0
         if self.activity is Activity.IDLE:
             if any(job.runs_while_idle for job in self.jobs):
                 return None
-            if self.ending or self._work_left:
+            if self.inferred_end or self._work_left:
                 return self.hold
             # Idle long after the last record may be from a quick turn that is yet to be written.
             idle_since = self.presence.since or 0.0
@@ -126,8 +126,8 @@ class SessionState:
         if self._work_left or (self._says_working and not in_dialog) or self.presence.claims_work:
             return None
         if self.activity is Activity.HELD or self.presence.hidden_because:
-            return max(wait, self._settled_in(_QUEUE_SECONDS))
-        return wait
+            return max(due_in, self._settled_in(_QUEUE_SECONDS))
+        return due_in
 
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
@@ -142,28 +142,28 @@ class SessionState:
         return {job: end for job, end in ends if end}
 
     @cached_property
-    def pausing(self) -> Pausing | None:
+    def present_pause(self) -> PresentPause | None:
         """The present pause, as the transcript and the agent's own word show it together."""
-        if self.turns.running and not self.ending:
+        if self.turns.running and not self.inferred_end:
             return None
-        pause = self.turns.pause(self.ending.end if self.ending else None)
+        pause = self.turns.pause(self.inferred_end.end if self.inferred_end else None)
         pause = replace(pause, lost=tuple(x for x, end in self.job_ends.items() if end.is_lost))
         if self.presence.is_live:  # An editor has no terminal either, and stays like one.
             pause = replace(pause, headless=self.presence.one_shot)
-        wait = self.ending.wait if self.ending else 0.0
+        due_in = self.inferred_end.due_in if self.inferred_end else 0.0
         if self.turns.left and not self.presence.is_live:
-            return Pausing(replace(pause, jobs=(*pause.jobs, *self.wakes)), wait)
+            return PresentPause(replace(pause, jobs=(*pause.jobs, *self.wakes)), due_in)
         if self.activity is Activity.GONE:
-            return Pausing(replace(pause, jobs=self.jobs, left=True), max(wait, self.hold))
+            return PresentPause(replace(pause, jobs=self.jobs, left=True), max(due_in, self.hold))
         if pause.left:  # Another process has opened the session since, and has written nothing.
-            return Pausing(pause, wait)
+            return PresentPause(pause, due_in)
         jobs = tuple(filter(self._may_be_running, self.jobs))
         queued = pause.queued and self.activity not in (Activity.IDLE, Activity.BACKGROUND)
         if (jobs, queued) != (self.jobs, pause.queued):
-            wait = max(wait, _OVERRULE_SECONDS - self.steady_for)
+            due_in = max(due_in, _OVERRULE_SECONDS - self.steady_for)
         if not pause.records_queue:
-            wait = max(wait, self._settled_in(NEXT_TURN_SECONDS))
-        return Pausing(replace(pause, jobs=jobs, queued=queued), wait)
+            due_in = max(due_in, self._settled_in(NEXT_TURN_SECONDS))
+        return PresentPause(replace(pause, jobs=jobs, queued=queued), due_in)
 
     @property
     def says_busy(self) -> bool:
@@ -172,13 +172,13 @@ class SessionState:
         return self.activity is Activity.BUSY or is_asking
 
     @property
-    def blockage(self) -> PendingPrompt | None:
-        return self._question or self.held_up
+    def pending_prompt(self) -> PendingPrompt | None:
+        return self._question or self.own_wait
 
     @cached_property
     def _question(self) -> PendingPrompt | None:
         """What the session is asking a person."""
-        presence, pending = self.presence, [] if self.ending else self.turns.pending
+        presence, pending = self.presence, [] if self.inferred_end else self.turns.pending
         question = next((call for call in pending if call.asks), None)
         if question and self.activity is Activity.HELD:
             return PendingPrompt("question", question, question.id, self.hold)
@@ -206,19 +206,19 @@ class SessionState:
         """Whether a turn or background work is running, as far as anything says."""
         if self.activity in (Activity.GONE, Activity.IDLE):
             return False
-        over = self.ending is not None and self.ending.wait <= HOLD_SECONDS
+        over = self.inferred_end is not None and self.inferred_end.due_in <= HOLD_SECONDS
         busy = self.activity in (Activity.BUSY, Activity.BACKGROUND)
         # A session that sleeps until a timer or a wake is meant to be silent.
         at_work = any(job.kind not in (JobKind.TIMER, JobKind.WAKE) for job in self.jobs)
         return bool(self.turns.running and not over) or at_work or busy
 
     @property
-    def state(self) -> State:
+    def summary(self) -> State:
         if self.activity is Activity.GONE:
             return State.EXITED
-        if self.blockage:
+        if self.pending_prompt:
             return State.BLOCKED
-        mid_turn = self.turns.running and not (self.ending and self.ending.wait <= 0)
+        mid_turn = self.turns.running and not (self.inferred_end and self.inferred_end.due_in <= 0)
         says_idle = self.activity is Activity.IDLE and not self.jobs
         if not mid_turn and (self.idle_in is not None or says_idle):
             return State.IDLE

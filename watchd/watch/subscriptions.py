@@ -15,7 +15,7 @@ from watchd.watch.shared_reader import SharedReader
 from watchd.watch.work.own_waits import OwnWaits
 
 _LINGER_SECONDS = 60.0  # A waiter usually comes straight back with its next cursor.
-_KEPT_TRAILS = 3
+_KEPT_READERS = 3
 
 
 class FolderSubscription:
@@ -24,7 +24,7 @@ class FolderSubscription:
     def __init__(self, provider: Provider, notifier: Notifier, tasks: TaskGroup) -> None:
         self._provider = provider
         self._tasks = tasks
-        self._subscription = notifier.subscribe(self._cue)
+        self._cues = notifier.subscribe(self._cue)
         #: Each listener with a session id, which says how deep to look.
         self._listeners: dict[Callback, str] = {}
         #: Those yet to be told anything. Telling all at each arrival would cost their square.
@@ -42,7 +42,7 @@ class FolderSubscription:
         self._newcomers.pop(listener, None)
         if not self._listeners:
             self._followed = frozenset()
-            self._subscription.close()
+            self._cues.close()
 
     def _cue(self, *, concerns_all: bool = True) -> None:
         self._cued_at = time.monotonic()
@@ -68,7 +68,7 @@ class FolderSubscription:
     def _follow(self, folders: frozenset[Cue], *, are_all: bool) -> bool:
         """True if any is new."""
         self._followed = folders if are_all else folders | self._followed
-        return self._subscription.follow(self._followed)
+        return self._cues.follow(self._followed)
 
     def _list(self, as_of: float, session_ids: set[str]) -> frozenset[Cue]:
         for session_id in session_ids:
@@ -77,50 +77,52 @@ class FolderSubscription:
 
 
 class SessionSubscription:
-    def __init__(self, session: SessionRef, notifier: Notifier, layout: FolderSubscription) -> None:
+    def __init__(
+        self, session: SessionRef, notifier: Notifier, folders: FolderSubscription
+    ) -> None:
         self.session = session
-        self.bells: set[Callback] = set()
+        self.listeners: set[Callback] = set()
         #: Those who wait for `blocked`. Any waiter's look sets the cues, so each must ask for them.
-        self.askers: set[Callback] = set()
+        self.wants_blocked: set[Callback] = set()
         #: When the last cue came, on the monotonic clock.
         self.changed_at = 0.0
         self.used_at = time.monotonic()
-        self._trails: list[SharedReader] = []
+        self._readers: list[SharedReader] = []
         self._paths = self._current_paths()
-        self._subscription = notifier.subscribe(self._ring)
-        self._layout = layout
-        layout.listen(self._ring_if_moved, session.id)
+        self._cues = notifier.subscribe(self._notify)
+        self._folders = folders
+        folders.listen(self._notify_if_moved, session.id)
 
-    def trail_for(self, position: bytes, own: SharedReader | None) -> SharedReader:
+    def reader_for(self, position: bytes, own: SharedReader | None) -> SharedReader:
         """The oldest trail that has passed there, so that a waiter who catches up joins it."""
-        self._trails = [trail for trail in self._trails if not trail.spoilt]
-        for trail in (*self._trails, own):
-            if trail and trail.knows(position):
-                return trail
-        self._trails.append(trail := SharedReader(self.session, position))
-        del self._trails[:-_KEPT_TRAILS]
-        return trail
+        self._readers = [reader for reader in self._readers if not reader.failed]
+        for reader in (*self._readers, own):
+            if reader and reader.knows(position):
+                return reader
+        self._readers.append(reader := SharedReader(self.session, position))
+        del self._readers[:-_KEPT_READERS]
+        return reader
 
     def follow(self, cues: frozenset[Cue]) -> None:
-        if self._subscription.follow(cues):
-            self._ring()
+        if self._cues.follow(cues):
+            self._notify()
 
     def close(self) -> None:
-        self._subscription.close()
-        self._layout.leave(self._ring_if_moved)
+        self._cues.close()
+        self._folders.leave(self._notify_if_moved)
 
     def _current_paths(self) -> tuple[str, ...]:
         return self.session.provider.files.get(self.session.id, ())
 
-    def _ring_if_moved(self) -> None:
+    def _notify_if_moved(self) -> None:
         if (paths := self._current_paths()) != self._paths:
             self._paths = paths
-            self._ring()
+            self._notify()
 
-    def _ring(self) -> None:
+    def _notify(self) -> None:
         self.changed_at = time.monotonic()
-        for bell in tuple(self.bells):
-            bell()
+        for on_change in tuple(self.listeners):
+            on_change()
 
 
 class Subscriptions:
@@ -128,32 +130,35 @@ class Subscriptions:
         self.notifier = notifier
         self.own_waits = own_waits
         self._tasks = tasks
-        self._feeds: dict[SessionRef, SessionSubscription] = {}
-        self._layouts: dict[Provider, FolderSubscription] = {}
+        self._sessions: dict[SessionRef, SessionSubscription] = {}
+        self._folders: dict[Provider, FolderSubscription] = {}
         tasks.start_soon(self._sweep)
 
-    def layout(self, provider: Provider) -> FolderSubscription:
-        if provider not in self._layouts:
-            self._layouts[provider] = FolderSubscription(provider, self.notifier, self._tasks)
-        return self._layouts[provider]
+    def folders(self, provider: Provider) -> FolderSubscription:
+        if provider not in self._folders:
+            self._folders[provider] = FolderSubscription(provider, self.notifier, self._tasks)
+        return self._folders[provider]
 
     @contextmanager
-    def joined(self, session: SessionRef, bell: Callback) -> Iterator[SessionSubscription]:
-        if session not in self._feeds:
-            self._feeds[session] = SessionSubscription(
-                session, self.notifier, self.layout(session.provider)
+    def joined(self, session: SessionRef, on_change: Callback) -> Iterator[SessionSubscription]:
+        if session not in self._sessions:
+            self._sessions[session] = SessionSubscription(
+                session, self.notifier, self.folders(session.provider)
             )
-        feed = self._feeds[session]
-        feed.bells.add(bell)
+        subscription = self._sessions[session]
+        subscription.listeners.add(on_change)
         try:
-            yield feed
+            yield subscription
         finally:
-            feed.bells.discard(bell)
-            feed.used_at = time.monotonic()
+            subscription.listeners.discard(on_change)
+            subscription.used_at = time.monotonic()
 
     async def _sweep(self) -> None:
         while True:
             await anyio.sleep(_LINGER_SECONDS)
-            for session, feed in tuple(self._feeds.items()):
-                if not feed.bells and time.monotonic() - feed.used_at > _LINGER_SECONDS:
-                    self._feeds.pop(session).close()
+            for session, subscription in tuple(self._sessions.items()):
+                if (
+                    not subscription.listeners
+                    and time.monotonic() - subscription.used_at > _LINGER_SECONDS
+                ):
+                    self._sessions.pop(session).close()

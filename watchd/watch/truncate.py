@@ -59,9 +59,9 @@ def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: b
     return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
 
-def count_that_fits(events: Sequence[Json], views: Sequence[Json]) -> int:
+def count_that_fits(events: Sequence[Json], statuses: Sequence[Json]) -> int:
     """How many of the events fit beside the targets. The first always does."""
-    room = result_bytes() - RESERVED_BYTES - size_of(views)
+    room = result_bytes() - RESERVED_BYTES - size_of(statuses)
     for count, event in enumerate(events[:MAX_EVENTS]):
         if (room := room - size_of(event) - 1) < 0:
             return max(1, count)

@@ -37,38 +37,38 @@ class _Slot:
 
     def __init__(self, target: Target, as_of: float, wake: Callback) -> None:
         self.origin = target
-        self.reading = ReadResult({}, target)
+        self.result = ReadResult({}, target)
         self.as_of = as_of
         self.due = True
         #: Under ``all``, its first match. A state may pass, and has still matched.
         self.match: PendingEvent | None = None
         self._wake = wake
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self.due = True
         self._wake()
 
     @property
     def name(self) -> str:
-        return self.reading.start.name
+        return self.result.start.name
 
     @property
     def attention(self) -> PendingEvent | None:
-        first = next(iter(self.reading.items), None)
+        first = next(iter(self.result.events), None)
         return first if first and not self.match and first.event.kind in _NEED_ATTENTION else None
 
     async def read(self) -> None:
         self.due = False
-        reading = self.reading = await self.source.read(self.reading.start, self.as_of)
-        self.origin = reading.found or self.origin
-        self.due |= reading.behind and not reading.items
+        result = self.result = await self.source.read(self.result.start, self.as_of)
+        self.origin = result.found or self.origin
+        self.due |= result.behind and not result.events
 
 
 class Wait:
     def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
         self._watch, self._masks, self._bounded = watch, masks, bounded
         self._excerpt_bytes = None if full else truncate.EXCERPT_BYTES
-        self._rung = anyio.Event()
+        self._changed = anyio.Event()
         self._slots: list[_Slot] = []
 
     async def run(
@@ -84,18 +84,18 @@ class Wait:
             notifier.on_clock_jump.add(self._look_afresh)
             stack.callback(notifier.on_clock_jump.discard, self._look_afresh)
             for target in self._watch.targets:
-                self._slots.append(slot := _Slot(target, as_of, lambda: self._rung.set()))
-                slot.source = open_source(target, slot.ring)
+                self._slots.append(slot := _Slot(target, as_of, lambda: self._changed.set()))
+                slot.source = open_source(target, slot.notify)
                 stack.callback(slot.source.close)
             return await self._loop(deadline)
 
     async def _loop(self, deadline: float) -> Answer:
         last_chance = math.inf
         while True:
-            self._rung = anyio.Event()
+            self._changed = anyio.Event()
             for slot in self._slots:
-                if slot.reading.look_again and slot.reading.look_again <= time.monotonic():
-                    slot.as_of, slot.due = max(slot.as_of, slot.reading.look_again), True
+                if slot.result.look_again_at and slot.result.look_again_at <= time.monotonic():
+                    slot.as_of, slot.due = max(slot.as_of, slot.result.look_again_at), True
                 if slot.due:
                     await slot.read()
             decide = self._answer_all if self._watch.all else self._answer_any
@@ -103,47 +103,47 @@ class Wait:
                 return answer
             open_slots = [slot for slot in self._slots if not slot.match]
             now, left = time.monotonic(), deadline - time.time()
-            if left <= 0 and not any(slot.reading.behind for slot in open_slots):
+            if left <= 0 and not any(slot.result.behind for slot in open_slots):
                 last_chance = min(last_chance, now + _OVERTIME_SECONDS)
                 left = last_chance - now
-                if left <= 0 or not any(slot.reading.settling for slot in open_slots):
+                if left <= 0 or not any(slot.result.is_due_soon for slot in open_slots):
                     return self._timed_out()
             if any(slot.due for slot in self._slots):
                 await anyio.lowlevel.checkpoint()
                 continue
-            pauses = (at - now for slot in self._slots if (at := slot.reading.look_again))
+            pauses = (at - now for slot in self._slots if (at := slot.result.look_again_at))
             with anyio.move_on_after(min(left, *pauses, math.inf)):
-                await self._rung.wait()
+                await self._changed.wait()
 
     @property
     def _has_much(self) -> bool:
         """Whether masking what was read would hold up other waits."""
         most = self._excerpt_bytes or math.inf
-        texts = (item.event.excerpt or "" for slot in self._slots for item in slot.reading.items)
+        texts = (item.event.excerpt or "" for slot in self._slots for item in slot.result.events)
         return sum(min(len(text), most) for text in texts) > _MASKED_ON_THE_LOOP
 
     def _look_afresh(self) -> None:
         for slot in self._slots:
             slot.as_of = time.monotonic()
-            slot.ring()
+            slot.notify()
 
     def _answer_any(self) -> Answer | None:
-        if not any(slot.reading.items for slot in self._slots):
-            return self._at_break([slot.reading.start for slot in self._slots])
-        runs = ([(i, item) for item in slot.reading.items] for i, slot in enumerate(self._slots))
+        if not any(slot.result.events for slot in self._slots):
+            return self._at_break([slot.result.start for slot in self._slots])
+        runs = ([(i, item) for item in slot.result.events] for i, slot in enumerate(self._slots))
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
-        events, views = [self._json(item) for _, item in chosen], self._views(self._slots)
-        count = truncate.count_that_fits(events, views)
-        targets = [slot.reading.start for slot in self._slots]
+        events, statuses = [self._json(item) for _, item in chosen], self._statuses(self._slots)
+        count = truncate.count_that_fits(events, statuses)
+        targets = [slot.result.start for slot in self._slots]
         for index, item in chosen[:count]:
             targets[index] = item.after
-        return self._answer(targets, status="event", events=events[:count], targets=views)
+        return self._answer(targets, status="event", events=events[:count], targets=statuses)
 
     def _answer_all(self) -> Answer | None:
         for slot in self._slots:
-            if slot.reading.items and not (slot.match or slot.attention):
-                slot.match = slot.reading.items[0]
+            if slot.result.events and not (slot.match or slot.attention):
+                slot.match = slot.result.events[0]
         matches = [slot.match for slot in self._slots if slot.match]
         if len(matches) == len(self._slots):
             self._watch = replace(self._watch, failures=())
@@ -169,30 +169,30 @@ class Wait:
     def _with_every(self, targets: list[Target], items: list[PendingEvent]) -> Answer:
         events, rest = [self._json(item) for item in items], self._overview()
         if self._bounded and not truncate.fits([events, rest]):
-            rest["targets"] = self._views([slot for slot in self._slots if not slot.match])
+            rest["targets"] = self._statuses([slot for slot in self._slots if not slot.match])
             events = truncate.truncate_to_fit(events, self._watch.phrase, rest)
         return self._answer(targets, status="event", events=events, **rest)
 
     def _at_break(self, targets: list[Target]) -> Answer | None:
         for index, slot in enumerate(self._slots):
-            if (broken := slot.reading.broken) and not slot.match:
-                targets[index] = broken.after
-                return self._answer(targets, **_break_fields(broken, slot.name), **self._overview())
+            if (loss := slot.result.loss) and not slot.match:
+                targets[index] = loss.after
+                return self._answer(targets, **_break_fields(loss, slot.name), **self._overview())
         return None
 
     def _timed_out(self) -> Answer:
-        targets = [slot.origin if self._watch.all else slot.reading.start for slot in self._slots]
+        targets = [slot.origin if self._watch.all else slot.result.start for slot in self._slots]
         return self._answer(targets, status="waiting", events=[], **self._overview())
 
     def _overview(self) -> Json:
         pending = [slot.name for slot in self._slots if not slot.match] if self._watch.all else []
-        views = self._views(self._slots)
-        if pending and not truncate.fits([views, pending]):  # A channel's view is only its name.
-            views = [view for view in views if "channel" not in view]
-        return {"targets": views} | ({"pending": pending} if pending else {})
+        statuses = self._statuses(self._slots)
+        if pending and not truncate.fits([statuses, pending]):  # A channel's view is only its name.
+            statuses = [status for status in statuses if "channel" not in status]
+        return {"targets": statuses} | ({"pending": pending} if pending else {})
 
-    def _views(self, slots: list[_Slot]) -> list[Json]:
-        return [slot.reading.view for slot in slots]
+    def _statuses(self, slots: list[_Slot]) -> list[Json]:
+        return [slot.result.target_status for slot in slots]
 
     def _json(self, item: PendingEvent) -> Json:
         return truncate.event_json(
@@ -203,7 +203,7 @@ class Wait:
         return Answer(fields, replace(self._watch, targets=tuple(positions)))
 
 
-def _break_fields(broken: Loss, name: str) -> Json:
-    if broken.reason is None:
+def _break_fields(loss: Loss, name: str) -> Json:
+    if loss.reason is None:
         return {"status": "cursor_expired", "gap_target": name, "events": []}
-    return {"status": "gap", "gap_reason": broken.reason, "gap_target": name, "events": []}
+    return {"status": "gap", "gap_reason": loss.reason, "gap_target": name, "events": []}

@@ -17,7 +17,7 @@ from watchd.hub.read.page_reader import view_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, lacks_done
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
-from watchd.watch.arming import Armed, last_turn_of
+from watchd.watch.arming import ArmedTargets, last_turn_of
 from watchd.watch.caveats import (
     ALREADY_ENDED,
     CLOSED,
@@ -26,7 +26,7 @@ from watchd.watch.caveats import (
     ONLY_BACKGROUND,
     PROCESS_UNSEEN,
     check_reasons,
-    gathered,
+    group_warnings,
     unseen_in,
 )
 from watchd.watch.cursor import NEVER, HubTarget, Watch, token
@@ -61,23 +61,23 @@ async def arm_sessions(
     remotes: Sequence[RemoteSession],
     watch: Watch,
     request: Request,
-) -> Armed:
+) -> ArmedTargets:
     """Each machine is first asked to send what it has, so that nothing old can pass for news."""
     replies = await listener.ask([each.name for each in remotes])
     pages = await streams.pages([StreamQuery(each.name) for each in remotes])
     turns = await _last_ends(pool, pages, [EventKind.TURN_END.value], watch)
     counts_works = watch.wants(Condition.DONE) and request.since == "prompt"
     works = await _last_ends(pool, pages, list(WORK_ENDS), watch) if counts_works else turns
-    armed, warned = Armed([], [], []), defaultdict(list)
+    armed, warned = ArmedTargets([], [], []), defaultdict(list)
     for remote, page in zip(remotes, pages, strict=True):
         reply = replies.get(remote.name)
         start = _Start(remote, page, reply, turns[page.id], works[page.id], watch, request)
         start.check(expect=request.expect)
         armed.targets.append(start.target())
-        armed.views.append(start.view())
+        armed.statuses.append(start.view())
         for warning in start.warnings():
             warned[warning].append(remote.name)
-    armed.warnings.extend(gathered(warned))
+    armed.warnings.extend(group_warnings(warned))
     return armed
 
 
@@ -179,7 +179,7 @@ class _Start:
         if not self._skips_past:
             return target
         ended = token(work.ended_id) if work.ended_id else b""
-        return replace(target, is_told=work.background is not None, ended=ended)
+        return replace(target, background_reported=work.background is not None, ended=ended)
 
     def _position(self) -> int:
         page = self._page

@@ -45,7 +45,7 @@ def with_turn(target: HubTarget, move: SessionMove, now: float) -> HubTarget:
         since=target.since,
         skips_before=target.skips_before,
         gone_from=round(now + OPENING_SECONDS),
-        is_told=target.is_told,
+        background_reported=target.background_reported,
     )
 
 

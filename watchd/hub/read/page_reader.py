@@ -40,8 +40,8 @@ class PageReader:
 
     def read(self, target: HubTarget) -> ReadResult:
         reading = self._read(target)
-        reading.items = _with_predecessor(reading.items, self._watch)
-        reading.settling |= self._doubt.is_pending
+        reading.events = _with_predecessor(reading.events, self._watch)
+        reading.is_due_soon |= self._doubt.is_pending
         return reading
 
     def _read(self, target: HubTarget) -> ReadResult:
@@ -55,27 +55,27 @@ class PageReader:
         if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
             present = replace(present, after=max(present.after, page.expired))
         if present.after < page.expired:
-            reading.broken = Loss(None, replace(present, after=page.expired))
+            reading.loss = Loss(None, replace(present, after=page.expired))
             return reading
         if page.id and not is_channel(target):
             self._check_support(target)
         if not (page.is_ready or is_channel(target)) and is_heard:
             doubt.raised.set()  # A machine sends an old session's events only when it is asked.
             if page.id and not page.last and doubt.reply and not doubt.reply.is_shared:
-                reading.broken = Loss(GapReason.DELETED, _after_gap(present, _UNPLACED))
+                reading.loss = Loss(GapReason.DELETED, _after_gap(present, _UNPLACED))
                 return reading
         reading.start = work.with_holder(present, page.status) if is_heard else present
         if not (tip := self._collect(reading, reading.start)):
             return reading
-        if page.problem and (is_heard or page.has_left) and not reading.items:
+        if page.problem and (is_heard or page.has_left) and not reading.events:
             raise Unavailable(f"{target.name}: {page.problem}")
         tip = _without_past_states(tip, page.status, self._watch) if is_heard else tip
-        if not reading.items:
+        if not reading.events:
             reading.start = tip
         if is_heard:
-            reading.look_again = page.silent_at
-            reading.items += self._present(reading, tip)
-        if (move := page.status.move_for(self._watch)) and not reading.items:
+            reading.look_again_at = page.silent_at
+            reading.events += self._present(reading, tip)
+        if (move := page.status.move_for(self._watch)) and not reading.events:
             reading.found = following.with_turn(tip, move, page.clock)
         return reading
 
@@ -95,22 +95,22 @@ class PageReader:
             if sequence <= target.after:
                 continue
             if move and move.seen_at > target.since:
-                reading.found = None if reading.items else following.with_terminal(target, move)
+                reading.found = None if reading.events else following.with_terminal(target, move)
                 return None
             if not (move or event):
-                reading.broken = Loss(gap, _after_gap(target, sequence)) if gap else None
+                reading.loss = Loss(gap, _after_gap(target, sequence)) if gap else None
                 return None
             target, is_news = replace(target, after=sequence), True
             if event and event.kind in work.WORK_ENDS:
                 target, is_news = work.at_work_end(target, event, page.status)
             if event and is_news:
                 target = replace(target, skips_before=0.0)
-                reading.items.append(PendingEvent(self._as_wanted(event), target))
-            elif not reading.items:
+                reading.events.append(PendingEvent(self._as_wanted(event), target))
+            elif not reading.events:
                 reading.start = target
         if len(page.entries) < MAX_EVENTS:
             return replace(target, after=page.last)
-        self.needs_next_page = reading.settling = not reading.items
+        self.needs_next_page = reading.is_due_soon = not reading.events
         return None
 
     def _as_wanted(self, sent: SentEvent) -> Event:
@@ -124,10 +124,10 @@ class PageReader:
 
     def _present(self, reading: ReadResult, target: HubTarget) -> list[PendingEvent]:
         items = []
-        has_answer = any(item.event.kind is EventKind.DONE for item in reading.items)
+        has_answer = any(item.event.kind is EventKind.DONE for item in reading.events)
         if self._watch.wants(Condition.DONE):
             status = self._page.status.work_for(self._watch)
-            reading.settling = status.is_settling
+            reading.is_due_soon = status.is_settling
             if found := work.true_now(target, status):
                 holding, after = found
                 is_gone = holding.event.outcome is Outcome.GONE
@@ -186,16 +186,16 @@ def _place(
     So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
     """
     if is_channel(present) or (doubt.reply and doubt.reply.is_shared and page.is_ready):
-        reading.broken = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
+        reading.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
         return
     if not reason and (page.has_left or (doubt.reply and not doubt.reply.is_shared)):
         raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
     doubt.raised.set()
     given_up_at = doubt.first.fetched_at + _PLACING_SECONDS
     if reason and (time.monotonic() >= given_up_at or doubt.reply or page.has_left):
-        reading.broken = Loss(reason, _after_gap(present, _UNPLACED))
+        reading.loss = Loss(reason, _after_gap(present, _UNPLACED))
     elif reason:
-        reading.look_again = given_up_at
+        reading.look_again_at = given_up_at
 
 
 def view_of(target: HubTarget, page: StreamPage | None, *, is_heard: bool) -> dict[str, Any]:
@@ -223,7 +223,7 @@ def _lost(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason 
 
 def _after_gap(target: HubTarget, after: int) -> HubTarget:
     """The work's end may be among what was lost."""
-    return replace(target, after=after, is_told=False, ended=b"")
+    return replace(target, after=after, background_reported=False, ended=b"")
 
 
 def _with_predecessor(items: list[PendingEvent], watch: Watch) -> list[PendingEvent]:

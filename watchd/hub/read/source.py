@@ -58,7 +58,7 @@ class HubSource:
         if page is None or doubt is None or trouble:
             view = view_of(target, page, is_heard=False)
             warning = {"warning": str(trouble)} if trouble else {}
-            return ReadResult(view | warning, target, settling=not trouble)
+            return ReadResult(view | warning, target, is_due_soon=not trouble)
         reader = PageReader(page, doubt, self._watch)
         reading = reader.read(target)
         assert isinstance(reading.start, HubTarget)

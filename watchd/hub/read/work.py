@@ -27,18 +27,18 @@ def with_holder(target: HubTarget, status: SentStatus) -> HubTarget:
 
 def at_work_end(target: HubTarget, event: SentEvent, status: SentStatus) -> tuple[HubTarget, bool]:
     """The target after the event, and whether that is news to this waiter."""
-    after = replace(target, is_told=False, ended=b"")
+    after = replace(target, background_reported=False, ended=b"")
     # `background` gave the answer. That its commands are then left or killed adds nothing.
     adds_nothing = event.kind is EventKind.BACKGROUND or event.reason == Evidence.AGENT_GONE
-    if token(event.event_id) == target.ended or (target.is_told and adds_nothing):
+    if token(event.event_id) == target.ended or (target.background_reported and adds_nothing):
         return after, False
     return replace(after, gone_from=NEVER) if event.is_last and not status.is_held else after, True
 
 
 def true_now(target: HubTarget, work: WorkStatus) -> tuple[ActiveState, HubTarget] | None:
     """`background` or `gone`, unless the waiter has been told, and the target after it."""
-    if work.background and not target.is_told:
-        return work.background, replace(target, is_told=True)
+    if work.background and not target.background_reported:
+        return work.background, replace(target, background_reported=True)
     if target.gone_from != NEVER and (gone := work.closed if target.gone_from else work.gone):
         return gone, replace(target, gone_from=NEVER)
     return None

@@ -91,7 +91,7 @@ class History:
             await self._keeper.catch_up(places.providers).wait()
             is_whole = not (self._keeper.bulk or self._keeper.failure)
             if not self._keeper.failure:
-                await self._send_all(places.roster, give_way)
+                await self._send_all(places.registry, give_way)
             if is_whole:
                 self.unsent = 0
                 self.progress.advance_to(began_at)

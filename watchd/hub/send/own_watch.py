@@ -16,7 +16,7 @@ from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
-from watchd.watch.work.events import DoneEvents, present
+from watchd.watch.work.events import DoneEvents, judge_present
 
 Logged = SentEvent | SessionMove | dict[str, Any]
 #: Whether a session is shared; None while that cannot be told.
@@ -53,7 +53,7 @@ class OwnWatch:
     @property
     def is_at_gap(self) -> bool:
         """It is waiting out the grace of one."""
-        return self.reading.standing is None and self.reading.settling
+        return self.reading.state is None and self.reading.is_due_soon
 
     async def read(self, as_of: float) -> None:
         if self.unsent:
@@ -104,10 +104,10 @@ class EventWatch(OwnWatch):
 
     def owes_end_of(self, entry: Logged) -> bool:
         """Whether that entry's turn still runs, as far as this watch has told."""
-        turn = self.reading.standing.turns.running if self.reading.standing else None
+        turn = self.reading.state.turns.running if self.reading.state else None
         if self.unsent or turn is None:
             return False
-        return turn.id == _turn_of(entry) and token(turn.anchor) != self.target.ended
+        return turn.id == _turn_of(entry) and token(turn.last_entry_id) != self.target.ended
 
     def has_passed(self, entry: Logged) -> bool | None:
         """Whether all of that entry's turn has been taken. None if only times can tell."""
@@ -125,15 +125,15 @@ class EventWatch(OwnWatch):
     async def _read(self, as_of: float) -> SessionTarget:
         reading = self.reading = await self._source.read(self.target, as_of)
         self.holdings, end = [], _own(reading.start)
-        for event, after in reading.items:
+        for event, after in reading.events:
             if event.kind.is_state:
                 cause = _own(after).cause(event.kind) or b""
                 self.holdings.append(ActiveState(SentEvent.of(event), cause))
             else:
                 end, self._latest_at = _own(after), event.at or self._latest_at
                 self.unsent.append(Unsent(self._latest_at, SentEvent.of(event), end))
-        self.has_more = reading.behind or bool(reading.broken) or len(self.unsent) >= MAX_EVENTS
-        if broken := reading.broken:
+        self.has_more = reading.behind or bool(reading.loss) or len(self.unsent) >= MAX_EVENTS
+        if broken := reading.loss:
             end, gap = _own(broken.after), {"kind": GAP, "gap_reason": broken.reason}
             self.unsent.append(Unsent(self._latest_at + _LATER, gap, end))
         return replace(end, causes={})
@@ -168,16 +168,16 @@ class WorkWatch(OwnWatch):
             reading, successor = await self._source.read_in_place(target, as_of)
             self.reading, start = reading, _own(reading.start)
             target = self._consume(reading, start)
-            if reading.broken:  # The other watch logs the gap.
-                target = _own(reading.broken.after)
-            self.has_more = reading.behind or bool(reading.broken) or len(self.unsent) >= MAX_EVENTS
-            if self.has_more or reading.standing is None:
+            if reading.loss:  # The other watch logs the gap.
+                target = _own(reading.loss.after)
+            self.has_more = reading.behind or bool(reading.loss) or len(self.unsent) >= MAX_EVENTS
+            if self.has_more or reading.state is None:
                 return target
             if target == start:
                 break
-        is_live, turns = reading.standing.presence.is_live, reading.standing.turns
+        is_live, turns = reading.state.presence.is_live, reading.state.turns
         self.started, self.is_in_turn = turns.started, bool(turns.running and not reading.moved_to)
-        self.status = self._status_in(reading, target, reading.standing)
+        self.status = self._status_in(reading, target, reading.state)
         if reading.moved_to:
             self.status = replace(self.status, move=await self._move_to(reading.moved_to))
         elif successor:
@@ -186,7 +186,7 @@ class WorkWatch(OwnWatch):
         return target
 
     def _consume(self, reading: ReadResult, target: SessionTarget) -> SessionTarget:
-        for item in reading.items:
+        for item in reading.events:
             event, after = item.event, _own(item.after)
             if event.kind is EventKind.BLOCKED:  # The other watch gives it.
                 target = replace(target, causes=after.causes)
@@ -202,8 +202,8 @@ class WorkWatch(OwnWatch):
         self, reading: ReadResult, target: SessionTarget, standing: SessionState
     ) -> WorkStatus:
         work = target.work or Work()
-        status = WorkStatus(work.is_open, self._ended_id(work, standing), reading.settling)
-        for event, _ in reading.items:
+        status = WorkStatus(work.is_open, self._ended_id(work, standing), reading.is_due_soon)
+        for event, _ in reading.events:
             holding = ActiveState(SentEvent.of(event), b"")
             if event.kind is EventKind.BACKGROUND:
                 status = replace(status, background=holding)
@@ -218,7 +218,7 @@ class WorkWatch(OwnWatch):
     def _ended_id(self, work: Work, standing: SessionState) -> str | None:
         if not work.is_open or standing.turns.running:
             return None
-        if (now := present(work, standing, self._watch)) is None:
+        if (now := judge_present(work, standing, self._watch)) is None:
             return None
         pause = now.facts.pause
         if pause.end is None or (not pause.left and (now.facts.jobs or pause.queued)):

@@ -127,7 +127,7 @@ class Publisher:
 
     def _find(self, places: ProviderScope, session_id: str) -> SessionRef | None:
         place = self._known.get(session_id)
-        if place and place.targets.events.provider in places.roster.names:
+        if place and place.targets.events.provider in places.registry.names:
             return places.session_of(place.targets.events, time.monotonic())
         return places.find(session_id, time.monotonic())
 

@@ -87,7 +87,7 @@ class SessionLog(ExitStack):
     @property
     def is_settling(self) -> bool:
         """A `done` that is a moment away does not count, since the status tells of it."""
-        return self._events.reading.settling or self._awaited_until is not None
+        return self._events.reading.is_due_soon or self._awaited_until is not None
 
     @property
     def awaits_successor(self) -> bool:
@@ -95,7 +95,7 @@ class SessionLog(ExitStack):
 
     @property
     def look_again(self) -> float | None:
-        times = [each.reading.look_again for each in self._watches]
+        times = [each.reading.look_again_at for each in self._watches]
         soon = time.monotonic() + BEAT_SECONDS if self.awaits_successor else None
         soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
@@ -111,15 +111,15 @@ class SessionLog(ExitStack):
             await watch.read(as_of)
         if is_read_last and self._events.unsent:
             # A turn that has begun meanwhile may show a work's end, which goes before its events.
-            tip = self._events.reading.standing
+            tip = self._events.reading.state
             for work in self._works:
                 work.has_more |= tip is None or tip.turns.started != work.started
         entries, targets = self._merged(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
-        is_settling = any(each.reading.settling for each in self._watches)
+        is_settling = any(each.reading.is_due_soon for each in self._watches)
         if self._awaited_until:
             return Batch(entries, targets, blank, has_more=self._events.has_more)
-        if has_more or (standing := self._events.reading.standing) is None:
+        if has_more or (standing := self._events.reading.state) is None:
             is_gone = not (has_more or is_settling)
             return Batch(entries, targets, blank, has_more=has_more, is_dormant=is_gone)
         status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
@@ -137,10 +137,10 @@ class SessionLog(ExitStack):
         if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
             return None
         await events.read(as_of)
-        standing = None if events.has_more or events.reading.moved_to else events.reading.standing
+        standing = None if events.has_more or events.reading.moved_to else events.reading.state
         if not (events.unsent and standing and standing.turns.started == started):
             return None
-        if sum(len(x.event.excerpt or "") for x in events.reading.items) > _BATCH_CHARACTERS:
+        if sum(len(x.event.excerpt or "") for x in events.reading.events) > _BATCH_CHARACTERS:
             return None
         entries = [events.take() for _ in range(len(events.unsent))]
         status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
@@ -156,7 +156,7 @@ class SessionLog(ExitStack):
             self._awaited_until = None
             return False
         self._awaited_until = self._awaited_until or time.monotonic() + _TURN_END_SECONDS
-        if not self._events.reading.settling and time.monotonic() > self._awaited_until:
+        if not self._events.reading.is_due_soon and time.monotonic() > self._awaited_until:
             self._awaited_until = None
         return self._awaited_until is not None
 
@@ -189,14 +189,16 @@ class SessionLog(ExitStack):
         self, standing: SessionState, blank: SentStatus, shortened: Callable[[str], str]
     ) -> SentStatus:
         turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
-        unseen = map(redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], is_told=is_told))
+        unseen = map(
+            redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], announces_processes=is_told)
+        )
         caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]
         return replace(
             blank,
-            state=standing.state,
+            state=standing.summary,
             glance=summary_row(standing, shortened),
             holdings=self._events.holdings,
-            mid_turn=turn is not None and token(turn.anchor) != self._events.target.ended,
+            mid_turn=turn is not None and token(turn.last_entry_id) != self._events.target.ended,
             caveats=blank.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
             works=[each.status for each in self._works],
             is_held=standing.presence.is_live,

@@ -12,7 +12,7 @@ from watchd.index.ingest.merging import AbsentRows, Merge, append
 from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import Db, Document
 from watchd.index.storage.writing import Change
-from watchd.model import Compaction, Damage, Details, ToolCall, Usage, clipped
+from watchd.model import Compaction, Damage, Details, ToolCall, Usage, clip
 from watchd.providers.base import Located, Provider, Reader, SizeAndTime
 from watchd.providers.kit.decoding import READING
 from watchd.tail.marks import Gap
@@ -165,7 +165,7 @@ class SessionIndexer:
         """Only what is news: a reader that began in the middle may hold an old title."""
         for theirs, ours in _DETAILS.items():
             if (value := getattr(details, theirs)) and value != getattr(before, theirs):
-                setattr(document, ours, clipped(value, _LONGEST_DETAIL))
+                setattr(document, ours, clip(value, _LONGEST_DETAIL))
         if details.cwd and (not document.cwd or (self._before and not self._details.cwd)):
             document.cwd, document.project = details.cwd, scrub(project_of(details.cwd))
 

@@ -72,7 +72,7 @@ class AntigravityDecoder(Decoder[Step]):
             self.turns.conclude(Evidence.NOTHING_FOLLOWED)  # It was woken after its answer.
         if self.turns.current is None:
             causes = [self.turns.jobs.get(task) for task in self._finished]
-            self._start(step).cause = next(filter(None, causes), None)
+            self._start(step).trigger = next(filter(None, causes), None)
         turn, self._nudged = self.turns.current, False
         assert turn is not None
         turn.pending.clear()

@@ -10,7 +10,7 @@ from watchd.model import (
     Outcome,
     Prompt,
     Unknown,
-    clipped,
+    clip,
     parse_time,
 )
 from watchd.providers.claude import asides, calls, jobs, records
@@ -180,7 +180,7 @@ class ClaudeDecoder(Decoder[Record]):
         if turn and call:
             calls.note_effects(turn, call, record, block)
             misfits = call.name == "StructuredOutput" and block.get("is_error")
-            self._endings.limits.misfit = clipped(text, 1000) if misfits else None
+            self._endings.limits.misfit = clip(text, 1000) if misfits else None
         if record.tool_ends_turn or self._endings.is_halted:
             self._endings.halt()
 
@@ -193,7 +193,7 @@ class ClaudeDecoder(Decoder[Record]):
         if turn is None:
             cause = self._jobs.cause_of(record, text)
             turn = self._start(record, record_id, record_id, at)
-            turn.cause, turn.muted = cause, self._subagent and text == "Warmup"
+            turn.trigger, turn.muted = cause, self._subagent and text == "Warmup"
             turn.tentative = self._seems_copied(record, record_id, at)
             self._is_command = text.startswith("/") and not record.turn_origin
         elif not turn.worked:
@@ -221,8 +221,8 @@ class ClaudeDecoder(Decoder[Record]):
         if self._subagent:
             return turn if not turn.worked or (prompt.is_meta and not turn.pending) else None
         has_waited = prompt.prompt_source in ("queued", "system", "sdk") or prompt.is_meta
-        is_soon = (at or 0) - (turn.anchor_at or 0) < _TOGETHER_SECONDS
-        together = (is_notice and turn.cause) or (has_waited and is_soon)
+        is_soon = (at or 0) - (turn.last_entry_at or 0) < _TOGETHER_SECONDS
+        together = (is_notice and turn.trigger) or (has_waited and is_soon)
         return turn if together and not turn.worked else None
 
     def _seems_copied(self, prompt: Record, prompt_id: str, at: float | None) -> bool:
@@ -230,7 +230,9 @@ class ClaudeDecoder(Decoder[Record]):
         copies = self._listed_prompts if prompt.has_moved else self._listed_prompts[:-1]
         return prompt_id in copies or 0 < (at or 0) < self._begun_at
 
-    def _start(self, record: Record, turn_id: str | None, anchor: str, at: float | None) -> Turn:
+    def _start(
+        self, record: Record, turn_id: str | None, last_entry_id: str, at: float | None
+    ) -> Turn:
         if (before := self.turns.current) and self.turns.moved_to:
             before.muted = True  # It ends in the session that it moved to.
         elif before and before.stopped and before.marks_success and not self.turns.left:
@@ -242,7 +244,7 @@ class ClaudeDecoder(Decoder[Record]):
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
         is_lead = self._jobs.teammates.may_exist
         turn = self.turns.start(
-            turn_id, anchor, at, marked=marked and not (self._subagent or is_lead)
+            turn_id, last_entry_id, at, marked=marked and not (self._subagent or is_lead)
         )
         self._endings.go_on(turn)
         self.turns.headless = self._is_headless(record)

@@ -87,12 +87,15 @@ def _is_checked(pid: int | None, turns: Turns) -> bool:
     """Whether a Stop hook may yet send the lead back to work."""
     if not (turns.running and pid):
         return False
-    if turns.running.awaits_check and time.time() < (turns.running.anchor_at or 0) + _CHECK_SECONDS:
+    if (
+        turns.running.awaits_check
+        and time.time() < (turns.running.last_entry_at or 0) + _CHECK_SECONDS
+    ):
         return True
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children():
             words = processes.command_line(child.pid)
-            is_new = not processes.is_alive(child.pid, (turns.running.anchor_at or 0.0) - 0.1)
+            is_new = not processes.is_alive(child.pid, (turns.running.last_entry_at or 0.0) - 0.1)
             # The commands of teammates load a snapshot of the user's shell first.
             if words and is_new and "shell-snapshots" not in " ".join(words):
                 return True

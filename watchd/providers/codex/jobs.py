@@ -110,7 +110,7 @@ class Jobs:
 
     def goal_turn(self, turn: Turn, *, follows_turn: bool) -> None:
         unknown = Job(JobKind.WORKFLOW, None) if follows_turn else None
-        turn.cause = self._turns.jobs.get(GOAL, unknown)
+        turn.trigger = self._turns.jobs.get(GOAL, unknown)
         self._pursue_goal(turn.started_at)
 
     def _pursue_goal(self, at: float | None) -> None:

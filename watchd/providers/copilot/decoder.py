@@ -204,7 +204,7 @@ class CopilotDecoder(ObjectDecoder):
         # The oldest versions mark no steps, so the first mark shows that this one does.
         turn = self.turns.start(self._id, self._id, self._at, marked=False)
         while self._unheard:
-            turn.cause = self.turns.jobs.pop(self._unheard.pop(), None)
+            turn.trigger = self.turns.jobs.pop(self._unheard.pop(), None)
         return turn
 
     def _prompt(self, data: Json, *, opens: bool) -> None:

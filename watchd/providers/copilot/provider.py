@@ -183,7 +183,7 @@ class Copilot(FileProvider):
         seen = Presence() if self.is_standalone else self._by_locks(holder_id)
         if subagent and turns and (turns.left or seen.activity is Activity.GONE):
             ended_at = turns.last.at if turns.last else None
-            last_at = turns.running.anchor_at if turns.running else ended_at
+            last_at = turns.running.last_entry_at if turns.running else ended_at
             return Presence(Activity.GONE, occasion=last_at, cues=seen.cues)
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:

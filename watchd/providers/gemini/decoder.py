@@ -174,7 +174,7 @@ class GeminiDecoder(ObjectDecoder):
     def _say(self, turn: Turn, reply: Json, key: str, at: float | None) -> None:
         text = "".join(records.texts_in(reply.get("content")))
         turn.pending.clear()
-        turn.proposal, turn.anchor_at = None, at
+        turn.proposal, turn.last_entry_at = None, at
         if text.strip():
             self.turns.say(Message(key, at, text, turn.id), final=False)
         parts = objects_at(reply, "content")
@@ -211,7 +211,7 @@ class GeminiDecoder(ObjectDecoder):
         if (turn := self.turns.current) is None:
             return
         # The user's later doings, such as a mistyped command, give notices too.
-        if turn.proposal and turn.stopped and (at or 0) - (turn.anchor_at or 0) > _HOLD_SECONDS:
+        if turn.proposal and turn.stopped and (at or 0) - (turn.last_entry_at or 0) > _HOLD_SECONDS:
             return
         awaits_model = not (turn.stopped or turn.pending)
         if kind == "info" and text.strip() == "Request cancelled.":

@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from watchd.model import Failure, FailureKind, clipped, format_time, parse_time
+from watchd.model import Failure, FailureKind, clip, format_time, parse_time
 
 _MESSAGE_CHARACTERS = 1000
 _STATUS = re.compile(r"(?:API Error|status):? ([45][0-9]{2})\b")
@@ -42,7 +42,7 @@ def failure_from(
     retry_at = None
     if kind is FailureKind.RATE_LIMIT:
         retry_at = parse_time(resets_at) or _reset_date(message) or _reset_time(message, at)
-    return Failure(kind, clipped(message, _MESSAGE_CHARACTERS), format_time(retry_at))
+    return Failure(kind, clip(message, _MESSAGE_CHARACTERS), format_time(retry_at))
 
 
 def _by_words(text: str) -> FailureKind | None:

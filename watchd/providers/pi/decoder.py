@@ -123,7 +123,7 @@ class PiDecoder(ObjectDecoder):
                 ToolCall(call_id, self._at, string_at(call, "name"), given, call_summary(given))
             )
         # An empty attempt is work too, so that the end of a retry has an id of its own.
-        turn.anchor, turn.anchor_at, turn.proposal = self._id, self._at, None
+        turn.last_entry_id, turn.last_entry_at, turn.proposal = self._id, self._at, None
         match reply.get("stopReason"):
             case "stop" if not calls:
                 self.turns.end(Outcome.COMPLETED, self._at)
@@ -147,7 +147,7 @@ class PiDecoder(ObjectDecoder):
 
     def _take_back(self, edit: Json) -> None:
         turn = self.turns.current
-        if turn and edit.get("targetId") == turn.anchor and edit.get("replacement") is None:
+        if turn and edit.get("targetId") == turn.last_entry_id and edit.get("replacement") is None:
             turn.proposal = None
             turn.pending.clear()
 

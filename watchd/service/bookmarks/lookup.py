@@ -177,7 +177,7 @@ class Library(NamedTuple):
 
 def session_of(context: Context, bookmark: Bookmark) -> SessionRef:
     """In the folder from which it was saved."""
-    roster = context.places.roster
+    roster = context.places.registry
     roster.validate_name(bookmark.provider)
     provider = roster.at_place(bookmark.provider, bookmark.place, bookmark.session_id)
     return SessionRef(provider, bookmark.session_id)

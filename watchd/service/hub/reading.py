@@ -108,7 +108,7 @@ class HubReading:
         # Another machine may have agents of its own, which this one has not heard of.
         local = replace(where, provider=None, host=None).filters(context)
         if where.provider is not None and not await naming.has_provider(self._pool, where.provider):
-            context.places.roster.validate_name(where.provider)
+            context.places.registry.validate_name(where.provider)
         await naming.check_hosts(self._pool, [] if where.host is None else [where.host])
         name = where.session
         if name == "self":

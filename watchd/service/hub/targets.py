@@ -11,15 +11,15 @@ from watchd.errors import NotFound, Unavailable
 from watchd.hub.loader import LazyHub
 from watchd.hub.messages import RemoteSession
 from watchd.service.context import Context
-from watchd.watch.arming import Armed
+from watchd.watch.arming import ArmedTargets
 from watchd.watch.cursor import ExpectedTarget, HubTarget, Watch
-from watchd.watch.locate.locator import Held
+from watchd.watch.locate.locator import HeldSession
 from watchd.watch.request import Request
 
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
 
-Named = SessionRef | Held | ExpectedTarget | RemoteSession
+Named = SessionRef | HeldSession | ExpectedTarget | RemoteSession
 
 _WITH_HOST = re.compile(r"[^/\s]{1,500}@[A-Za-z0-9][\w.-]{0,62}", re.ASCII)
 _ONLY_HERE = re.compile(r"self$|(pid|cwd):|.*/")
@@ -72,14 +72,14 @@ class RemoteTargets:
         if away := [name for name in names if name not in found]:
             found |= zip(away, await self._look_up(await self.gate.open(), away), strict=True)
         named = dict.fromkeys([await self._settled(name, found[name]) for name in names])
-        held = {each.session for each in named if isinstance(each, Held)}
+        held = {each.session for each in named if isinstance(each, HeldSession)}
         return [each for each in named if each not in held]
 
     async def arm_sessions(
         self, remotes: list[RemoteSession], watch: Watch, request: Request
-    ) -> Armed:
+    ) -> ArmedTargets:
         if not remotes:
-            return Armed([], [], [])
+            return ArmedTargets([], [], [])
         hub = await self.gate.open()
         from watchd.hub.read.arming import arm_sessions
 

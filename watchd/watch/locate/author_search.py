@@ -15,11 +15,11 @@ from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate.authors import (
     CLOCK_SLACK_SECONDS,
     START_UP_SECONDS,
-    Written,
+    SessionFacts,
     authors,
     with_unwritten,
 )
-from watchd.watch.locate.begun import Begun, BegunSince, prompt_of, time_in
+from watchd.watch.locate.recent import RecentSession, RecentSessions, prompt_of, time_in
 from watchd.watch.locate.runs import Run, Runs
 from watchd.watch.scope import ProviderScope
 
@@ -28,29 +28,29 @@ _LEAVING_SECONDS = 5.0  # How long a headless run may take to end after its last
 _WORKTREE_OPTIONS = ("--worktree", "-w")
 
 #: For each session whose process is known, whether that is the one in question.
-Sightings = dict[str, bool]
+SeenHolders = dict[str, bool]
 
 
 class AuthorSearch:
     def __init__(
         self,
         target: ExpectedTarget,
-        places: ProviderScope,
+        scope: ProviderScope,
         runs: Runs,
-        begun: BegunSince,
-        sightings: Sightings,
+        recent: RecentSessions,
+        seen_holders: SeenHolders,
     ) -> None:
         #: The ids of the sessions that may prove to be its own.
         self.doubtful: list[str] = []
-        self._target, self._places, self._runs = target, places, runs
-        self._begun, self._sightings = begun, sightings
+        self._target, self._scope, self._runs = target, scope, runs
+        self._recent, self._seen_holders = recent, seen_holders
         self._directory = os.path.realpath(os.fsdecode(target.value))
         self._looking_since, self._opened_at = time.time(), time.monotonic()
         self._prompts: dict[SessionRef, str | None] = {}
 
     def find(
         self, taken: Container[str], as_of: float, *, alive: bool, latest: bool, only_resumed: bool
-    ) -> Begun | None:
+    ) -> RecentSession | None:
         """Raises ``Ambiguous`` once no more evidence is to come."""
         here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
@@ -70,15 +70,15 @@ class AuthorSearch:
             possible = self._in_use(possible, as_of)
         self.doubtful = [each.session.id for each in possible]
         sure = [x for x in possible if all(run.is_own for run in by[x.session.id])]
-        if begun := self._first_of([x for x in sure if x.session.id not in taken], by):
-            if is_terminal and latest and any(each.at > begun.at for each in possible):
+        if recent := self._first_of([x for x in sure if x.session.id not in taken], by):
+            if is_terminal and latest and any(each.at > recent.at for each in possible):
                 raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
-            return None if alive and self._may_be_a_neighbours(begun, as_of) else begun
+            return None if alive and self._may_be_a_neighbours(recent, as_of) else recent
         rivals = {run for each in possible for run in by[each.session.id]}
         lacks_sessions = may_learn and len(possible) < len(rivals)
         # Some agents write a turn's start before its prompt.
-        recent = (x for x in possible if time.time() - x.at < START_UP_SECONDS)
-        lacks_prompt = alive and any(self._written(each).prompt is None for each in recent)
+        young = (x for x in possible if time.time() - x.at < START_UP_SECONDS)
+        lacks_prompt = alive and any(self._written(each).prompt is None for each in young)
         lacks_agent = alive and self._is_young and not self._runs.agents
         if not possible or lacks_sessions or lacks_prompt or lacks_agent:
             return None
@@ -88,30 +88,30 @@ class AuthorSearch:
     def _is_young(self) -> bool:
         return time.time() - self._target.since < START_UP_SECONDS
 
-    def _unclaimed(self, as_of: float, *, alive: bool) -> list[Begun]:
+    def _unclaimed(self, as_of: float, *, alive: bool) -> list[RecentSession]:
         """The sessions in its directory. The processes there are then looked at too."""
         directories = {self._directory, *(run.directory for run in self._runs.own)}
-        here = [x for x in self._begun.within(directories, as_of) if self._is_unclaimed(x, as_of)]
+        here = [x for x in self._recent.within(directories, as_of) if self._is_unclaimed(x, as_of)]
         if not alive:
-            others = (x for x in self._begun.outside(directories, as_of) if self._was_sent_to(x))
+            others = (x for x in self._recent.outside(directories, as_of) if self._was_sent_to(x))
             here += (each for each in others if self._is_unclaimed(each, as_of))
         listed_as_of = time.monotonic() - (0 if here else _LISTING_SECONDS)
         self._runs.look_at_others(directories, max(listed_as_of, self._opened_at))
         return here
 
-    def _was_sent_to(self, begun: Begun) -> bool:
+    def _was_sent_to(self, recent: RecentSession) -> bool:
         """Whether its command line has that prompt, and had it work in that other directory."""
         words = self._runs.seen.words.union(*(run.words for run in self._runs.own))
-        if not begun.directory or self._written(begun).prompt not in words:
+        if not recent.directory or self._written(recent).prompt not in words:
             return False
-        paths = begun.directory, os.path.relpath(begun.directory, self._directory)
+        paths = recent.directory, os.path.relpath(recent.directory, self._directory)
         spellings = (x for path in paths for x in (path, f"{path}/", f"./{path}", f"./{path}/"))
         if not words.isdisjoint(map(word_of, spellings)):
             return True
         wants_worktree = not words.isdisjoint(map(word_of, _WORKTREE_OPTIONS))
-        return wants_worktree and project_of(begun.directory) == project_of(self._directory)
+        return wants_worktree and project_of(recent.directory) == project_of(self._directory)
 
-    def _in_use(self, possible: list[Begun], as_of: float) -> list[Begun]:
+    def _in_use(self, possible: list[RecentSession], as_of: float) -> list[RecentSession]:
         """Of a terminal's sessions, those that have the work which the watch is for."""
         if len(possible) == 1 and _presence_of(possible[0], as_of).is_live:
             # After `/new`, the server still holds the old thread, and the new one is unwritten.
@@ -120,28 +120,30 @@ class AuthorSearch:
                 return possible
         return [each for each in possible if each.is_running or each.since(self._target.armed_at)]
 
-    def _unwritten(self, as_of: float) -> list[Written]:
+    def _unwritten(self, as_of: float) -> list[SessionFacts]:
         """A terminal has a server open its thread at once, which writes nothing until a prompt."""
         return [
-            Written(session_id, provider.name, frozenset(), None, made_at, made_at)
-            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
+            SessionFacts(session_id, provider.name, frozenset(), None, made_at, made_at)
+            for provider, (holder, session_id) in self._scope.ask(lambda x: x.holders(as_of))
             if session_id not in provider.files
             and (made_at := time_in(session_id))
             and provider.holds_for_others(holder)
         ]
 
-    def _first_of(self, sure: list[Begun], by: Mapping[str, list[Run]]) -> Begun | None:
+    def _first_of(
+        self, sure: list[RecentSession], by: Mapping[str, list[Run]]
+    ) -> RecentSession | None:
         """Two sessions for one run show that a neighbour has come and gone unseen."""
         named = [x for x in sure if any(self._is_named(x, run) for run in by[x.session.id])]
         first = min(sure := named or sure, key=lambda each: each.at, default=None)
         others = {run.pids for each in sure if each is not first for run in by[each.session.id]}
         return first if first and others.isdisjoint(x.pids for x in by[first.session.id]) else None
 
-    def _is_named(self, begun: Begun, run: Run) -> bool:
-        written = self._written(begun)
+    def _is_named(self, recent: RecentSession, run: Run) -> bool:
+        written = self._written(recent)
         return written.prompt in run.words or bool(written.names & run.words)
 
-    def _as_authors(self, written: list[Written], *, alive: bool) -> list[Run]:
+    def _as_authors(self, written: list[SessionFacts], *, alive: bool) -> list[Run]:
         """Each run under the name of every agent whose sessions it may be writing."""
         seen = self._runs.seen
         runs = [
@@ -167,50 +169,50 @@ class AuthorSearch:
                 runs += [replace(run, program=agent) for run in others if not run.is_own]
         return runs
 
-    def _is_unclaimed(self, begun: Begun, as_of: float) -> bool:
+    def _is_unclaimed(self, recent: RecentSession, as_of: float) -> bool:
         """Whether no registry or lock shows it to be another process's."""
-        if (session := begun.session).id in self._sightings:
+        if (session := recent.session).id in self._seen_holders:
             return False
         presence = session.provider.presence(session.id, as_of)
         if presence.is_live:
             return bool(presence.pid and session.provider.holds_for_others(presence.pid))
         quiet_for = time.time() - session.provider.written_at(session.id)
-        is_left = quiet_for > _LEAVING_SECONDS and _is_closed(begun, presence)
-        if is_left and self._outlives(begun, presence):
-            self._sightings[session.id] = False
-        return session.id not in self._sightings
+        is_left = quiet_for > _LEAVING_SECONDS and _is_closed(recent, presence)
+        if is_left and self._outlives(recent, presence):
+            self._seen_holders[session.id] = False
+        return session.id not in self._seen_holders
 
-    def _written(self, begun: Begun) -> Written:
-        provider, session_id = session = begun.session
+    def _written(self, recent: RecentSession) -> SessionFacts:
+        provider, session_id = session = recent.session
         if not (prompt := self._prompts.get(session)):
-            prompt = self._prompts[session] = prompt_of(session, begun.openings[0])
+            prompt = self._prompts[session] = prompt_of(session, recent.openings[0])
         names = frozenset(map(word_of, (session_id, *provider.files.get(session_id, ()))))
         word = word_of(prompt) if prompt else None
-        return Written(session_id, provider.name, names, word, begun.at, begun.made_at)
+        return SessionFacts(session_id, provider.name, names, word, recent.at, recent.made_at)
 
-    def _outlives(self, begun: Begun, presence: Presence) -> bool:
+    def _outlives(self, recent: RecentSession, presence: Presence) -> bool:
         """Whether its run is alive, and would not be for long if that finished session were its."""
-        runs = [x for x in self._runs.own if x.program == begun.session.provider.name]
-        runs = [run for run in runs if not run.ended_at and run.started_at < begun.at]
-        if _is_closed(begun, presence):
+        runs = [x for x in self._runs.own if x.program == recent.session.provider.name]
+        runs = [run for run in runs if not run.ended_at and run.started_at < recent.at]
+        if _is_closed(recent, presence):
             return bool(runs)
-        was_unwatched = not begun.is_running and begun.at < self._looking_since
-        unlike = (run.is_headless and not self._is_named(begun, run) for run in runs)
+        was_unwatched = not recent.is_running and recent.at < self._looking_since
+        unlike = (run.is_headless and not self._is_named(recent, run) for run in runs)
         return was_unwatched and any(unlike)
 
-    def _may_be_a_neighbours(self, begun: Begun, as_of: float) -> bool:
+    def _may_be_a_neighbours(self, recent: RecentSession, as_of: float) -> bool:
         """A neighbour may have ended unseen, while this process has yet to take a session."""
-        presence, seen = _presence_of(begun, as_of), self._runs.seen
+        presence, seen = _presence_of(recent, as_of), self._runs.seen
         words = seen.words.union(*(run.words for run in self._runs.own))
-        if presence.is_live or self._written(begun).names & words:
+        if presence.is_live or self._written(recent).names & words:
             return False
-        if self._outlives(begun, presence):
+        if self._outlives(recent, presence):
             return True
-        if _is_closed(begun, presence):
+        if _is_closed(recent, presence):
             return self._is_young
-        if self._written(begun).prompt in words:
-            return self._is_young and not begun.is_running and begun.at < seen.first_looked_at
-        return self._is_young and begun.at < self._looking_since
+        if self._written(recent).prompt in words:
+            return self._is_young and not recent.is_running and recent.at < seen.first_looked_at
+        return self._is_young and recent.at < self._looking_since
 
 
 def ambiguous(target: ExpectedTarget, ids: list[str]) -> Ambiguous:
@@ -223,10 +225,10 @@ def ambiguous(target: ExpectedTarget, ids: list[str]) -> Ambiguous:
     )
 
 
-def _presence_of(begun: Begun, as_of: float) -> Presence:
-    return begun.session.provider.presence(begun.session.id, as_of)
+def _presence_of(recent: RecentSession, as_of: float) -> Presence:
+    return recent.session.provider.presence(recent.session.id, as_of)
 
 
-def _is_closed(begun: Begun, presence: Presence) -> bool:
-    is_unlisted = presence.activity is Activity.UNLISTED and begun.is_announced
+def _is_closed(recent: RecentSession, presence: Presence) -> bool:
+    is_unlisted = presence.activity is Activity.UNLISTED and recent.is_announced
     return is_unlisted or presence.activity is Activity.GONE

@@ -21,7 +21,7 @@ START_UP_SECONDS = 10.0
 CLOCK_SLACK_SECONDS = 0.02
 
 
-class Written(NamedTuple):
+class SessionFacts(NamedTuple):
     """What is known of a session."""
 
     id: str
@@ -36,7 +36,7 @@ class Written(NamedTuple):
 
 
 def authors(
-    sessions: Sequence[Written], runs: Sequence[Run], *, is_last_look: bool
+    sessions: Sequence[SessionFacts], runs: Sequence[Run], *, is_last_look: bool
 ) -> dict[str, list[Run]]:
     """``runs`` have the names of the agents whose sessions they can write, as ``program``."""
     found = {each.id: _possible(each, runs, is_last_look=is_last_look) for each in sessions}
@@ -49,8 +49,8 @@ def authors(
 
 
 def with_unwritten(
-    sessions: Sequence[Written], unwritten: Sequence[Written], runs: Sequence[Run]
-) -> list[Written]:
+    sessions: Sequence[SessionFacts], unwritten: Sequence[SessionFacts], runs: Sequence[Run]
+) -> list[SessionFacts]:
     """Their directory is unknown, so they count only if the runs here can have made them all."""
     at_start = [
         each
@@ -62,7 +62,7 @@ def with_unwritten(
     return [*sessions, *fitting]
 
 
-def _possible(session: Written, runs: Sequence[Run], *, is_last_look: bool) -> list[Run]:
+def _possible(session: SessionFacts, runs: Sequence[Run], *, is_last_look: bool) -> list[Run]:
     alive = [
         run
         for run in runs
@@ -80,13 +80,13 @@ def _possible(session: Written, runs: Sequence[Run], *, is_last_look: bool) -> l
     return alive if has_another_prompt else starting
 
 
-def _was_starting(run: Run, session: Written) -> bool:
+def _was_starting(run: Run, session: SessionFacts) -> bool:
     made_after = (session.made_at or 0.0) - run.started_at
     return -CLOCK_SLACK_SECONDS <= made_after <= START_UP_SECONDS
 
 
 def _is_busy(
-    run: Run, session: Written, others: Sequence[Written], found: dict[str, list[Run]]
+    run: Run, session: SessionFacts, others: Sequence[SessionFacts], found: dict[str, list[Run]]
 ) -> bool:
     """Whether another session is the one that it wrote."""
     for other in others:

@@ -20,21 +20,21 @@ from watchd.watch.work.process_ends import is_alive, process_of
 _ANSWERS = (EventKind.DONE, EventKind.BACKGROUND)
 
 
-async def note_given(state: StateStore, targets: Iterable[Target], events: list[Json]) -> None:
+async def note_given(store: StateStore, targets: Iterable[Target], events: list[Json]) -> None:
     answered = {event.get("pid") for event in events if event["kind"] in _ANSWERS}
     for process in (each.process for each in targets if isinstance(each, SessionTarget)):
         is_new = process and time.time() - process.started_by < START_UP_SECONDS
         if process and is_new and process.pid in answered and is_alive(process):
             with suppress(WatchError):  # A wait must work where nothing can be written.
-                await state.put_handle(_key_of(process), b"")
+                await store.put_handle(_key_of(process), b"")
 
 
-async def without_given(state: StateStore, target: ExpectedTarget) -> ExpectedTarget:
+async def without_given(store: StateStore, target: ExpectedTarget) -> ExpectedTarget:
     """For a watch that begins now."""
     if target.kind == "pid" and not target.armed_at:
         process = process_of(target.pid, target.since)
         with suppress(WatchError):
-            if process and await state.handle(_key_of(process)):
+            if process and await store.handle(_key_of(process)):
                 return replace(target, armed_at=time.time())
     return target
 

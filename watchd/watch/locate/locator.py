@@ -16,19 +16,19 @@ from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
-from watchd.watch.locate.author_search import Sightings
+from watchd.watch.locate.author_search import SeenHolders
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS
-from watchd.watch.locate.begun import BegunSince, open_at
 from watchd.watch.locate.no_session import Delay, delay_of
-from watchd.watch.locate.process_search import EndedWithoutSession, Found, ProcessSearch
-from watchd.watch.locate.runs import Seen
+from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch, ProcessSession
+from watchd.watch.locate.recent import RecentSessions, open_at
+from watchd.watch.locate.runs import SeenRuns
 from watchd.watch.request import Request
 from watchd.watch.scope import ProviderScope
 
 T = TypeVar("T")
 
 
-class Held(NamedTuple):
+class HeldSession(NamedTuple):
     """A session that was named by its process, and is armed as if it had been named by its id."""
 
     session: SessionRef
@@ -36,7 +36,7 @@ class Held(NamedTuple):
 
 
 def sessions_among(named: Iterable[object]) -> list[SessionRef]:
-    sessions = (each.session if isinstance(each, Held) else each for each in named)
+    sessions = (each.session if isinstance(each, HeldSession) else each for each in named)
     return [each for each in sessions if isinstance(each, SessionRef)]
 
 
@@ -46,7 +46,7 @@ class SessionLocator:
     def __init__(
         self,
         target: ExpectedTarget,
-        places: ProviderScope,
+        scope: ProviderScope,
         watch: Watch,
         search: ProcessSearch | None,
     ) -> None:
@@ -54,34 +54,36 @@ class SessionLocator:
         self.search = search
         #: What ``at_arming`` found.
         self.found: SessionTarget | None = None
-        self._places = places
+        self._scope = scope
         self._on_done = watch.wants(Condition.DONE)
-        self._begun = BegunSince(places, target.since - CLOCK_SLACK_SECONDS)
+        self._recent = RecentSessions(scope, target.since - CLOCK_SLACK_SECONDS)
 
     @property
     def cues(self) -> set[Cue]:
         """What is about to say more."""
-        return self.search.cues if self.search else self._begun.undecided
+        return self.search.cues if self.search else self._recent.undecided
 
     def locate(self, as_of: float) -> SessionTarget | None:
         if self.search:
             found = self.search.find(as_of, needs_turn=not self._on_done)
             return found and self._target_of(found)
         if self.target.kind == "id":
-            session = self._places.find(self.target.name, as_of)
-            return session and self._places.target_of(session, b"")
-        self._begun.undecided = set()
-        here = self._begun.within({os.path.realpath(os.fsdecode(self.target.value))}, as_of)
+            session = self._scope.find(self.target.name, as_of)
+            return session and self._scope.target_of(session, b"")
+        self._recent.undecided = set()
+        here = self._recent.within({os.path.realpath(os.fsdecode(self.target.value))}, as_of)
         first = min((each for each in here if each.is_new), key=lambda x: x.at, default=None)
-        return first and self._places.target_of(first.session, b"")
+        return first and self._scope.target_of(first.session, b"")
 
     def delay(self, as_of: float) -> Delay:
         """After ``locate`` has found nothing."""
         if not (self.search and self.search.runs.seen.tree):
             return Delay()
-        return delay_of(self.target, self.search, self._places, as_of)
+        return delay_of(self.target, self.search, self._scope, as_of)
 
-    def at_arming(self, since: str, as_of: float, *, is_alone: bool) -> "Held | SessionLocator":
+    def at_arming(
+        self, since: str, as_of: float, *, is_alone: bool
+    ) -> "HeldSession | SessionLocator":
         if not (self.search and self._on_done):
             self.found = self.locate(as_of)
             return self
@@ -98,9 +100,9 @@ class SessionLocator:
         if since != "prompt" and (found.is_headless or is_first_prompt):
             self.found = self._target_of(found)
             return self
-        return Held(found.session, found.process)
+        return HeldSession(found.session, found.process)
 
-    def _target_of(self, found: Found) -> SessionTarget:
+    def _target_of(self, found: ProcessSession) -> SessionTarget:
         session, armed_at = found.session, self.target.armed_at
         unwritten = session.id not in session.provider.files
         opening = TurnPosition(b"", None, None)
@@ -111,11 +113,11 @@ class SessionLocator:
         else:
             with suppress(Gap, OSError):  # The wait reports that.
                 opening = open_at(session, armed_at or self.target.since, found.openings)
-        target = self._places.target_of(session, opening.position, opening.previous_end_id)
+        target = self._scope.target_of(session, opening.position, opening.previous_end_id)
         return replace(target, process=found.process, unwritten=unwritten)
 
 
-class Expectations:
+class SessionLocators:
     """Those of one watch.
 
     A process that has ended leaves no sign of what it held. So what was seen is stored, beside the
@@ -123,11 +125,11 @@ class Expectations:
     """
 
     def __init__(
-        self, state: StateStore, places: ProviderScope, watch: Watch, others: Iterable[SessionRef]
+        self, store: StateStore, scope: ProviderScope, watch: Watch, others: Iterable[SessionRef]
     ) -> None:
-        self.places = places
+        self.scope = scope
         self.watch = watch
-        self._state = state
+        self._store = store
         self._taken = {session.id for session in others}
         self._each: dict[ExpectedTarget, SessionLocator] = {}
         self._stored: dict[bytes, object] = {}
@@ -135,18 +137,24 @@ class Expectations:
     def __getitem__(self, target: ExpectedTarget) -> SessionLocator:
         return self._each[target]
 
-    async def recall(self, targets: Iterable[object], glimpses: Mapping[int, Glimpse]) -> None:
+    async def load(self, targets: Iterable[object], glimpses: Mapping[int, Glimpse]) -> None:
         for target in (each for each in targets if isinstance(each, ExpectedTarget)):
             search = None
             if target.kind == "pid":
-                sightings = await self._load(self._key_of("sightings", target), Sightings)
-                earlier = sightings or {}, await self._load(self._key_of("runs", target), Seen)
-                search = ProcessSearch(target, self.places, self._taken, glimpses, earlier)
-            self._each[target] = SessionLocator(target, self.places, self.watch, search)
+                seen_holders = await self._load(self._key_of("sightings", target), SeenHolders)
+                earlier = (
+                    seen_holders or {},
+                    await self._load(self._key_of("runs", target), SeenRuns),
+                )
+                search = ProcessSearch(target, self.scope, self._taken, glimpses, earlier)
+            self._each[target] = SessionLocator(target, self.scope, self.watch, search)
 
     def at_arming(
-        self, named: Iterable[SessionRef | Held | ExpectedTarget], request: Request, as_of: float
-    ) -> list[SessionRef | Held | SessionLocator]:
+        self,
+        named: Iterable[SessionRef | HeldSession | ExpectedTarget],
+        request: Request,
+        as_of: float,
+    ) -> list[SessionRef | HeldSession | SessionLocator]:
         """Blocks."""
         is_alone = len({*request.sessions}) + len(request.channels) + request.mint_channel == 1
         return [
@@ -156,22 +164,22 @@ class Expectations:
             for each in named
         ]
 
-    async def keep(self, *targets: ExpectedTarget) -> None:
+    async def save(self, *targets: ExpectedTarget) -> None:
         """What has been seen for those, or for all."""
         for target in targets or self._each:
             if search := self._each[target].search:
-                await self._store(self._key_of("sightings", target), dict(search.sightings))
-                await self._store(self._key_of("runs", target), search.runs.seen)
+                await self._save(self._key_of("sightings", target), dict(search.seen_holders))
+                await self._save(self._key_of("runs", target), search.runs.seen)
 
-    async def _store(self, key: bytes, value: object) -> None:
+    async def _save(self, key: bytes, value: object) -> None:
         if value and value != self._stored.get(key):
             self._stored[key] = value
             with suppress(WatchError):  # A wait must work where nothing can be written.
-                await self._state.put_handle(key, msgspec.msgpack.encode(value))
+                await self._store.put_handle(key, msgspec.msgpack.encode(value))
 
     async def _load(self, key: bytes, kind: type[T]) -> T | None:
         with suppress(WatchError, msgspec.DecodeError):
-            if stored := await self._state.handle(key):
+            if stored := await self._store.handle(key):
                 value = self._stored[key] = msgspec.msgpack.decode(stored[0], type=kind)
                 return value
         return None

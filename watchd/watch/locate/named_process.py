@@ -14,7 +14,7 @@ from watchd.system import processes
 from watchd.system.sandbox import in_sandbox
 from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate.authors import START_UP_SECONDS
-from watchd.watch.locate.locator import Held
+from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
 from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
@@ -27,8 +27,8 @@ def asked_at(caller: Caller) -> float:
 
 
 class NamedProcess:
-    def __init__(self, pid: int, places: ProviderScope, caller: Caller, as_of: float) -> None:
-        self._pid, self._places, self._caller, self._as_of = pid, places, caller, as_of
+    def __init__(self, pid: int, scope: ProviderScope, caller: Caller, as_of: float) -> None:
+        self._pid, self._scope, self._caller, self._as_of = pid, scope, caller, as_of
 
     def expected(self) -> ExpectedTarget:
         pid, caller = self._pid, self._caller
@@ -54,7 +54,7 @@ class NamedProcess:
         pid, as_of = self._pid, self._as_of
         depths = {
             SessionRef(provider, session_id): lineage.index(pid)
-            for provider, (holder, session_id) in self._places.ask(lambda x: x.holders(as_of))
+            for provider, (holder, session_id) in self._scope.ask(lambda x: x.holders(as_of))
             if pid in (lineage := processes.lineage(holder))
             and (holder == pid or not is_shared_server(holder))
         }
@@ -63,16 +63,16 @@ class NamedProcess:
             nearest = [session for session in nearest if not _is_subagent(session)] or nearest
         return nearest
 
-    def held(self, nearest: SessionRef | None) -> Held:
+    def held(self, nearest: SessionRef | None) -> HeldSession:
         """With no ``nearest``, other evidence is searched."""
         pid = self._pid
         if nearest and (process := process_of(pid)):
-            return Held(nearest, process)
+            return HeldSession(nearest, process)
         if not nearest and processes.is_alive(pid):
-            search = ProcessSearch(self.expected(), self._places, set(), self._caller.glimpses)
+            search = ProcessSearch(self.expected(), self._scope, set(), self._caller.glimpses)
             with suppress(EndedWithoutSession):
                 if found := search.find(self._as_of):
-                    return Held(found.session, found.process)
+                    return HeldSession(found.session, found.process)
         hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
         raise NotFound(
             f"Neither process {pid} nor a descendant holds a session. {hint}"

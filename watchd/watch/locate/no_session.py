@@ -8,8 +8,8 @@ from watchd.providers.kit.programs import word_of
 from watchd.system import processes
 from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS
-from watchd.watch.locate.begun import time_in
 from watchd.watch.locate.process_search import ProcessSearch
+from watchd.watch.locate.recent import time_in
 from watchd.watch.locate.runs import Run
 from watchd.watch.scope import ProviderScope
 
@@ -24,11 +24,11 @@ class Delay(NamedTuple):
 
 
 def delay_of(
-    target: ExpectedTarget, search: ProcessSearch, places: ProviderScope, as_of: float
+    target: ExpectedTarget, search: ProcessSearch, scope: ProviderScope, as_of: float
 ) -> Delay:
     """As of the search's last look."""
     agents = [run for run in search.runs.agents if not run.ended_at]
-    if agents and not search.authors.doubtful and (dialog := _dialog_of(agents[0], places, as_of)):
+    if agents and not search.authors.doubtful and (dialog := _dialog_of(agents[0], scope, as_of)):
         return Delay(dialog)
     if time.time() - target.since < _WARNING_SECONDS:
         return Delay()
@@ -44,7 +44,7 @@ def delay_of(
     return Delay(warning=f"it has no session at work that can be seen. {why}.")
 
 
-def _dialog_of(run: Run, places: ProviderScope, as_of: float) -> str | None:
+def _dialog_of(run: Run, scope: ProviderScope, as_of: float) -> str | None:
     """It reads single keys from a terminal, has no session, and its settings say what it asks."""
     is_late = time.time() - run.started_at >= _DIALOG_SECONDS
     if run.is_headless or not is_late or not any(map(processes.reads_keys, run.pids)):
@@ -55,7 +55,7 @@ def _dialog_of(run: Run, places: ProviderScope, as_of: float) -> str | None:
             return []
         return [provider.opening_dialog(run.pids, run.directory)]
 
-    return next((dialog for _, dialog in places.ask(ask)), None)
+    return next((dialog for _, dialog in scope.ask(ask)), None)
 
 
 def _may_have_opened(provider: Provider, run: Run, as_of: float) -> bool:

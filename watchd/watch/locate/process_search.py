@@ -20,10 +20,10 @@ from watchd.providers.kit.programs import PROGRAMS
 from watchd.system import processes
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import ExpectedTarget, Process
-from watchd.watch.locate.author_search import AuthorSearch, Sightings, ambiguous
+from watchd.watch.locate.author_search import AuthorSearch, SeenHolders, ambiguous
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS
-from watchd.watch.locate.begun import Begun, BegunSince
-from watchd.watch.locate.runs import Runs, Seen
+from watchd.watch.locate.recent import RecentSession, RecentSessions
+from watchd.watch.locate.runs import Runs, SeenRuns
 from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
 
@@ -32,7 +32,7 @@ class EndedWithoutSession(NotFound):
     pass
 
 
-class Found(NamedTuple):
+class ProcessSession(NamedTuple):
     session: SessionRef
     process: Process
     #: The turns begun since the process started.
@@ -47,47 +47,49 @@ class ProcessSearch:
     def __init__(
         self,
         target: ExpectedTarget,
-        places: ProviderScope,
+        scope: ProviderScope,
         taken: set[str],
         glimpses: Mapping[int, Glimpse],
-        earlier: tuple[Sightings, Seen | None] = ({}, None),
+        earlier: tuple[SeenHolders, SeenRuns | None] = ({}, None),
     ) -> None:
-        self.sightings = dict(earlier[0])
+        self.seen_holders = dict(earlier[0])
         self.runs = Runs(target.pid, target.since, earlier[1], glimpses)
-        self._target, self._places, self._taken = target, places, taken
+        self._target, self._scope, self._taken = target, scope, taken
         self._since = target.since - CLOCK_SLACK_SECONDS
         # A neighbour that started just before is told apart by the session that it made then.
-        self._begun = BegunSince(places, self._since - START_UP_SECONDS)
-        self.authors = AuthorSearch(target, places, self.runs, self._begun, self.sightings)
+        self._recent = RecentSessions(scope, self._since - START_UP_SECONDS)
+        self.authors = AuthorSearch(target, scope, self.runs, self._recent, self.seen_holders)
         self._holders: dict[SessionRef, int] = {}
 
     @property
     def cues(self) -> set[Cue]:
-        return {*self._begun.undecided, *self.runs.seen.tree}
+        return {*self._recent.undecided, *self.runs.seen.tree}
 
-    def find(self, as_of: float, *, needs_turn: bool = True, latest: bool = False) -> Found | None:
+    def find(
+        self, as_of: float, *, needs_turn: bool = True, latest: bool = False
+    ) -> ProcessSession | None:
         """None while it may yet be found. Only a terminal is found without a turn of its own.
 
         With ``latest``, a terminal's present session is wanted even if the watch reaches back.
         """
-        self._begun.undecided = set()
+        self._recent.undecided = set()
         # Asked first: once it has ended, all that it wrote is there for the search below.
         if alive := self.runs.look_at_tree():
             self._note_holders(as_of)
         else:
             as_of, self._holders = time.monotonic(), {}
         found = None
-        if held_one := any(self.sightings.values()):
+        if held_one := any(self.seen_holders.values()):
             found = self._of_holder(as_of, needs_turn=needs_turn, latest=latest)
         # Claude Code announces a new id, and only then the one that it resumes. A short run can
         # end before that is seen.
         if not held_one or (self.runs.is_headless and not (found or alive)):
-            begun = self.authors.find(
+            recent = self.authors.find(
                 self._taken, as_of, alive=alive, latest=latest, only_resumed=held_one
             )
-            if begun:
-                self.sightings[begun.session.id] = True
-                found = self._found(begun.session, begun, as_of)
+            if recent:
+                self.seen_holders[recent.session.id] = True
+                found = self._found(recent.session, recent, as_of)
         if found:
             self._taken.add(found.session.id)
         elif not alive:
@@ -101,21 +103,21 @@ class ProcessSearch:
 
     def _note_holders(self, as_of: float) -> None:
         self._holders = {}
-        for provider, (holder, session_id) in self._places.ask(lambda each: each.holders(as_of)):
+        for provider, (holder, session_id) in self._scope.ask(lambda each: each.holders(as_of)):
             lineage = processes.lineage(holder)
             # A server's threads can be anybody's, and a dead holder has lost its ancestors.
             if self.runs.is_tool(lineage, provider.name):
-                self.sightings[session_id] = False
+                self.seen_holders[session_id] = False
             elif holder in self.runs.seen.tree or self._shows(provider, holder):
                 self._holders[SessionRef(provider, session_id)] = holder
-                self.sightings[session_id] = True
+                self.seen_holders[session_id] = True
             elif not (
-                session_id in self.sightings
+                session_id in self.seen_holders
                 or self._target.pid in lineage
                 or provider.holds_for_others(holder)
                 or not processes.is_alive(holder)
             ):
-                self.sightings[session_id] = False
+                self.seen_holders[session_id] = False
 
     def _shows(self, provider: Provider, holder: int) -> bool:
         """Whether it is the client of a tmux session that it made, and that has the holder."""
@@ -126,26 +128,26 @@ class ProcessSearch:
         lines = map(processes.command_line, self.runs.seen.tree)
         return any("tmux" in line[0] and ("-s", name) in pairwise(line) for line in lines if line)
 
-    def _of_holder(self, as_of: float, *, needs_turn: bool, latest: bool) -> Found | None:
-        own = (self._places.find(key, as_of) for key, is_its in self.sightings.items() if is_its)
-        read = (self._begun.of(session, as_of) for session in own if session)
-        begun = {x.session: x for x in (each and each.since(self._since) for each in read) if x}
-        held = self._nearest([x for x in self._holders if not self._begun.is_subagent(x)])
-        if not needs_turn and len({self._holders[each] for each in held if each in begun}) > 1:
+    def _of_holder(self, as_of: float, *, needs_turn: bool, latest: bool) -> ProcessSession | None:
+        own = (self._scope.find(key, as_of) for key, is_its in self.seen_holders.items() if is_its)
+        read = (self._recent.of(session, as_of) for session in own if session)
+        recent = {x.session: x for x in (each and each.since(self._since) for each in read) if x}
+        held = self._nearest([x for x in self._holders if not self._recent.is_subagent(x)])
+        if not needs_turn and len({self._holders[each] for each in held if each in recent}) > 1:
             raise ambiguous(self._target, [each.id for each in held])
         # A terminal stands for the session that it has now, and not for those that it has left.
-        terminals = [x for x in held if not self._found(x, begun.get(x), as_of).is_headless]
-        if terminals and not needs_turn and (latest or self._target.armed_at or not begun):
-            running = [x for x in terminals if x in begun and begun[x].is_running]
-            used = [x for x in terminals if x in begun]
+        terminals = [x for x in held if not self._found(x, recent.get(x), as_of).is_headless]
+        if terminals and not needs_turn and (latest or self._target.armed_at or not recent):
+            running = [x for x in terminals if x in recent and recent[x].is_running]
+            used = [x for x in terminals if x in recent]
             if used and not running and self._is_one_terminal(used):
                 # The watch follows that process if its next work is in another of them.
-                used = [max(used, key=lambda each: begun[each].openings[-1].at or 0.0)]
+                used = [max(used, key=lambda each: recent[each].openings[-1].at or 0.0)]
             if len(chosen := running or used or terminals) == 1:
-                return self._found(chosen[0], begun.get(chosen[0]), as_of)
+                return self._found(chosen[0], recent.get(chosen[0]), as_of)
             if used:
                 raise ambiguous(self._target, [each.id for each in chosen])
-        first = min(begun.values(), key=lambda each: each.at, default=None)
+        first = min(recent.values(), key=lambda each: each.at, default=None)
         return first and self._found(first.session, first, as_of)
 
     def _is_one_terminal(self, sessions: list[SessionRef]) -> bool:
@@ -158,22 +160,26 @@ class ProcessSearch:
         depths = {each: len(processes.lineage(self._holders[each])) for each in sessions}
         return [each for each in sessions if depths[each] == min(depths.values())]
 
-    def _found(self, session: SessionRef, begun: Begun | None, as_of: float) -> Found:
+    def _found(
+        self, session: SessionRef, recent: RecentSession | None, as_of: float
+    ) -> ProcessSession:
         presence, openings = (
             session.provider.presence(session.id, as_of),
-            begun.openings if begun else [],
+            recent.openings if recent else [],
         )
         has_ended = not self.runs.seen.tree and not presence.is_live
-        is_unknown = not (self.runs.own or (begun and begun.is_announced))
+        is_unknown = not (self.runs.own or (recent and recent.is_announced))
         is_headless = (
-            self.runs.is_headless or bool(begun and begun.is_headless) or (has_ended and is_unknown)
+            self.runs.is_headless
+            or bool(recent and recent.is_headless)
+            or (has_ended and is_unknown)
         )
         # A program that gives a headless agent one task after another uses it as a terminal.
         is_driven = presence.is_live and len(openings) > 1
         process = process_of(self._target.pid, self._target.since)
         assert process is not None
         process = replace(process, writers=self._writers(session, presence))
-        return Found(
+        return ProcessSession(
             session, process, openings, presence.one_shot or (is_headless and not is_driven)
         )
 

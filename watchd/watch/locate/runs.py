@@ -41,7 +41,7 @@ class Run(Struct, frozen=True, array_like=True):
         return bool(known and known.hides_arguments and not self.words)
 
 
-class Seen(Struct, frozen=True, array_like=True):
+class SeenRuns(Struct, frozen=True, array_like=True):
     """All that must outlast a wait, since a process that has ended leaves no sign."""
 
     #: The live processes of the tree, each with a time by which it had started.
@@ -56,10 +56,10 @@ class Runs:
     """Blocks. ``glimpses`` are the caller's, which may be all that is left of a command line."""
 
     def __init__(
-        self, pid: int, since: float, seen: Seen | None, glimpses: Mapping[int, Glimpse]
+        self, pid: int, since: float, seen: SeenRuns | None, glimpses: Mapping[int, Glimpse]
     ) -> None:
         roots = [] if seen else [pid, *programs.upstream_of(pid)]
-        self.seen = seen or Seen(dict.fromkeys(roots, since + _SAME_START_SECONDS), time.time())
+        self.seen = seen or SeenRuns(dict.fromkeys(roots, since + _SAME_START_SECONDS), time.time())
         self._pid, self._glimpses = pid, glimpses
         if seen is None and (glimpse := glimpses.get(pid)) and glimpse.arguments:
             self._note({pid: Command.of(glimpse.arguments)}, is_own=True)

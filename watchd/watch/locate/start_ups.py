@@ -12,14 +12,14 @@ import anyio
 from watchd.errors import WatchError
 from watchd.util.log import log
 from watchd.watch.cursor import ExpectedTarget
-from watchd.watch.locate.locator import Expectations
+from watchd.watch.locate.locator import SessionLocators
 
 _PATIENCE_SECONDS = 30.0
 _LOOK_SECONDS = 0.2
 
 
 async def observe(
-    expectations: Expectations, target: ExpectedTarget, is_awaited: Callable[[], bool]
+    locators: SessionLocators, target: ExpectedTarget, is_awaited: Callable[[], bool]
 ) -> None:
     """Until its session is found, or a wait takes over."""
     # An error is for the wait to report, and any other would end the daemon.
@@ -27,10 +27,8 @@ async def observe(
         with anyio.move_on_after(_PATIENCE_SECONDS), suppress(WatchError):
             found = None
             while not (found or is_awaited()):
-                found = await anyio.to_thread.run_sync(
-                    expectations[target].locate, time.monotonic()
-                )
-                await expectations.keep(target)
+                found = await anyio.to_thread.run_sync(locators[target].locate, time.monotonic())
+                await locators.save(target)
                 await anyio.sleep(_LOOK_SECONDS)
     except Exception:
         log.exception("Cannot look for the session of a process")

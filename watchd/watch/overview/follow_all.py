@@ -45,8 +45,8 @@ class AllSessionsFollower:
     def __init__(
         self,
         watch: Watch,
-        places: ProviderScope,
-        feeds: Subscriptions,
+        scope: ProviderScope,
+        subscriptions: Subscriptions,
         project: ProjectFilter | None,
         since: float,
         emit: Callable[[list[Json]], Awaitable[None]],
@@ -54,7 +54,7 @@ class AllSessionsFollower:
         masks: bool,
     ) -> None:
         self._masks = masks
-        self._watch, self._places, self._feeds = watch, places, feeds
+        self._watch, self._scope, self._subscriptions = watch, scope, subscriptions
         self._project, self._since, self._emit = project, since, emit
         self._extents: dict[SessionRef, SizeAndTime] = {}
         self._followed: set[SessionRef] = set()
@@ -68,14 +68,16 @@ class AllSessionsFollower:
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
             self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
-            for provider in self._places.providers:
-                scout = ChangeWatcher(provider, self._feeds.notifier, partial(self._hint, provider))
-                tasks.start_soon(scout.run)
+            for provider in self._scope.providers:
+                watcher = ChangeWatcher(
+                    provider, self._subscriptions.notifier, partial(self._hint, provider)
+                )
+                tasks.start_soon(watcher.run)
             while True:
                 await self._tell_faults()
                 await self._hinted.wait()
                 hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
-                self._begin(tasks, await anyio.to_thread.run_sync(self._stirred, hints))
+                self._begin(tasks, await anyio.to_thread.run_sync(self._changed_targets, hints))
         raise AssertionError("Only cancellation ends the loop")
 
     def _hint(self, provider: Provider, ids: set[str] | None) -> None:
@@ -89,7 +91,7 @@ class AllSessionsFollower:
             tasks.start_soon(self._follow, session, target)
 
     def _opening_targets(self) -> Targets:
-        return dict(pair for _, pair in self._places.ask(lambda x: self._opening_in(x).items()))
+        return dict(pair for _, pair in self._scope.ask(lambda x: self._opening_in(x).items()))
 
     def _opening_in(self, provider: Provider) -> Targets:
         as_of, targets = time.monotonic(), {}
@@ -111,12 +113,12 @@ class AllSessionsFollower:
                     self._parked[session] = self._target_at_end(session)
         return targets
 
-    def _stirred(self, hints: dict[Provider, set[str] | None]) -> Targets:
+    def _changed_targets(self, hints: dict[Provider, set[str] | None]) -> Targets:
         as_of, targets = time.monotonic(), {}
         for provider, hinted in hints.items():
-            with self._places.faults.of(provider):
+            with self._scope.errors.of(provider):
                 for session in self._resting(provider, hinted, as_of):
-                    with self._places.faults.of(provider), suppress(Gap, OSError):
+                    with self._scope.errors.of(provider), suppress(Gap, OSError):
                         if (extent := provider.extent(session.id)) != self._extents.get(session):
                             parked = self._parked.get(session)
                             targets[session] = parked or self._first_target(session)
@@ -141,7 +143,7 @@ class AllSessionsFollower:
         return [x for x in resting if x.id in files or x in self._extents]
 
     async def _tell_faults(self) -> None:
-        for provider, message in tuple(self._places.faults.messages.items()):
+        for provider, message in tuple(self._scope.errors.messages.items()):
             if provider not in self._faulty:
                 self._faulty.add(provider)
                 notice = {"kind": "error", "session_id": None, "provider": provider.name}
@@ -153,7 +155,7 @@ class AllSessionsFollower:
 
     def _first_target(self, session: SessionRef) -> SessionTarget:
         if (extent := self._extents.get(session)) is None:
-            return self._places.target_of(session, b"")
+            return self._scope.target_of(session, b"")
         if not extent.seekable:
             return self._target_by_time(session)
         reader = session.provider.reader(session.id)
@@ -162,7 +164,7 @@ class AllSessionsFollower:
         turn = reader.turns.running
         over_after = turn.proposal.hold if turn and turn.proposal else QUIET_SECONDS
         dead = turn if extent.written_at < self._since - over_after else None
-        return self._places.target_of(session, reader.position, dead.anchor if dead else None)
+        return self._scope.target_of(session, reader.position, dead.last_entry_id if dead else None)
 
     def _target_by_time(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
@@ -176,8 +178,8 @@ class AllSessionsFollower:
             steps, behind = reader.read((Message, TurnEnd))
             for step in steps:
                 if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
-                    return self._places.target_of(session, step.before)
-        return self._places.target_of(session, reader.position)
+                    return self._scope.target_of(session, step.before)
+        return self._scope.target_of(session, reader.position)
 
     def _target_by_turn(self, session: SessionRef, openings: list[TurnPosition]) -> SessionTarget:
         new = [each for each in openings if (each.at or 0) >= self._since]
@@ -185,26 +187,26 @@ class AllSessionsFollower:
             new += [each for each in openings[-1:] if each.at is None]
         if not new:
             return self._target_at_end(session)
-        return self._places.target_of(session, new[0].position, new[0].previous_end_id)
+        return self._scope.target_of(session, new[0].position, new[0].previous_end_id)
 
     def _target_at_end(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
         reader.seek_end()
         turn, is_quiet = reader.turns.running, reader.written_at < self._since - QUIET_SECONDS
-        ended = turn.anchor if turn and (turn.proposal or is_quiet) else None
-        return self._places.target_of(session, reader.position, ended)
+        ended = turn.last_entry_id if turn and (turn.proposal or is_quiet) else None
+        return self._scope.target_of(session, reader.position, ended)
 
     def _target_now(self, session: SessionRef, as_of: float) -> SessionTarget:
         """Of the states that are already true, only those that need a person are news."""
         [target] = arming.arm(
-            [session], arming.Order(self._watch, "next"), self._places, as_of
+            [session], arming.ArmOptions(self._watch, "next"), self._scope, as_of
         ).targets
         assert isinstance(target, SessionTarget)
         return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
 
     async def _follow(self, session: SessionRef, target: SessionTarget) -> None:
         try:
-            with self._places.faults.of(session.provider):
+            with self._scope.errors.of(session.provider):
                 while True:
                     result, target = await self._next(session, target)
                     if result["status"] != "waiting":
@@ -224,8 +226,8 @@ class AllSessionsFollower:
     async def _next(self, session: SessionRef, target: SessionTarget) -> tuple[Json, SessionTarget]:
         watch = replace(self._watch, targets=(target,))
         result, after = await Wait(watch, full=False, masks=self._masks).run(
-            lambda _, bell: SessionSource(session, watch, self._feeds, bell),
-            self._feeds.notifier,
+            lambda _, on_change: SessionSource(session, watch, self._subscriptions, on_change),
+            self._subscriptions.notifier,
             time.monotonic(),
             time.time() + QUIET_SECONDS,
         )

@@ -13,10 +13,10 @@ from watchd.system import processes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
 from watchd.watch.cursor import Watch, bits_of
-from watchd.watch.events import StateEvent, findings
+from watchd.watch.events import StateEvent, state_events
 from watchd.watch.scope import ProviderScope
-from watchd.watch.shared_reader import Lookouts, SessionObserver
-from watchd.watch.sources.session import view_of
+from watchd.watch.shared_reader import ObserverCache, SessionObserver
+from watchd.watch.sources.session import session_status
 from watchd.watch.state import SessionState
 from watchd.watch.truncate import Json, cut, masked_cut
 from watchd.watch.work.own_waits import SessionWaits
@@ -33,20 +33,20 @@ class LiveSessions:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._lookouts = Lookouts()
+        self._observers = ObserverCache()
 
-    def take(self, places: ProviderScope, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
+    def take(self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
         """Those that need a person come first."""
         sessions, rows = [], []
         with self._guard:
-            for provider, session_id in places.ask(lambda each: _claimed_in(each, as_of)):
-                with places.faults.of(provider):
+            for provider, session_id in scope.ask(lambda each: _claimed_in(each, as_of)):
+                with scope.errors.of(provider):
                     sessions.append(session := SessionRef(provider, session_id))
-                    lookout = self._lookouts.look(session, as_of, ask_prompts=True)
-                    if may_be_live(lookout.presence):
-                        rows.append(_row(lookout, _with_waits(lookout, waits), masks))
-            self._lookouts.keep_only(sessions)
-        everyone = chain.from_iterable(provider.files for provider in places.providers)
+                    observer = self._observers.look(session, as_of, ask_prompts=True)
+                    if may_be_live(observer.presence):
+                        rows.append(_row(observer, _with_waits(observer, waits), masks))
+            self._observers.keep_only(sessions)
+        everyone = chain.from_iterable(provider.files for provider in scope.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
 
@@ -73,31 +73,31 @@ def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRe
     return [each for each, presence in seen.items() if may_be_live(presence)]
 
 
-def standing_of(session: SessionRef) -> SessionState:
+def read_state(session: SessionRef) -> SessionState:
     """From one look. Blocks."""
-    lookout = SessionObserver.at_end(session)
-    lookout.observe(time.monotonic(), ask_prompts=False)
-    return settled(lookout.standing)
+    observer = SessionObserver.at_end(session)
+    observer.observe(time.monotonic(), ask_prompts=False)
+    return with_reported_age(observer.state)
 
 
 def state_of(session: SessionRef, waits: Waits) -> State:
     """As a count would give it. Blocks."""
-    lookout = SessionObserver.at_end(session)
-    lookout.observe(time.monotonic(), ask_prompts=True)
-    return _with_waits(lookout, waits).state
+    observer = SessionObserver.at_end(session)
+    observer.observe(time.monotonic(), ask_prompts=True)
+    return _with_waits(observer, waits).summary
 
 
-def _with_waits(lookout: SessionObserver, waits: Waits) -> SessionState:
-    return waits.get(lookout.session, SessionWaits()).applied_to(settled(lookout.standing))
+def _with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
+    return waits.get(observer.session, SessionWaits()).applied_to(with_reported_age(observer.state))
 
 
 def stall_of(session: SessionRef) -> tuple[StateEvent, float] | None:
     """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
-    lookout = SessionObserver.at_end(session)
-    lookout.observe(time.monotonic(), ask_prompts=False)
-    standing, watch = settled(lookout.standing), Watch(b"", bits_of({Condition.STALLED}), ())
-    for stall in findings(session, standing, watch, lookout.reader.position):
-        return stall, standing.now - (parse_time(stall.event.at) or standing.now)
+    observer = SessionObserver.at_end(session)
+    observer.observe(time.monotonic(), ask_prompts=False)
+    state, watch = with_reported_age(observer.state), Watch(b"", bits_of({Condition.STALLED}), ())
+    for stall in state_events(session, state, watch, observer.reader.position):
+        return stall, state.now - (parse_time(stall.event.at) or state.now)
     return None
 
 
@@ -105,56 +105,56 @@ def may_be_live(presence: Presence) -> bool:
     return presence.is_live or presence.hidden_because is not None
 
 
-def _blind_spot(standing: SessionState) -> str | None:
-    presence = standing.presence
+def _blind_spot(state: SessionState) -> str | None:
+    presence = state.presence
     if presence.hidden_because:
         return f"{presence.hidden_because}, so it may have ended"
-    if presence.prompts_hidden_because and standing.turns.pending and not standing.blockage:
+    if presence.prompts_hidden_because and state.turns.pending and not state.pending_prompt:
         return f"it may be waiting for an approval: {presence.prompts_hidden_because}"
     return None
 
 
-def _row(lookout: SessionObserver, standing: SessionState, masks: bool) -> Json:
-    details, pid = lookout.reader.details, lookout.presence.pid
+def _row(observer: SessionObserver, state: SessionState, masks: bool) -> Json:
+    details, pid = observer.reader.details, observer.presence.pid
     process = processes.glimpse(pid) if pid and not details.cwd else None
     directory = process.cwd if process else details.cwd
-    fields = view_of(lookout.session, standing.state) | {
+    fields = session_status(observer.session, state.summary) | {
         "project": directory and project_of(directory),
         "cwd": directory,
         "pid": pid,
         "title": details.name or details.title,
         "parent_id": details.parent_id,
-        "warning": _blind_spot(standing),
+        "warning": _blind_spot(state),
     }
     known = {key: value for key, value in fields.items() if value}
     shorten = masked_cut if masks else cut
-    return known | summary_row(standing, lambda text: shorten(text, _TEXT_BYTES))
+    return known | summary_row(state, lambda text: shorten(text, _TEXT_BYTES))
 
 
-def summary_row(standing: SessionState, shortened: Callable[[str], str]) -> Json:
-    blockage, said = standing.blockage, standing.turns.said
-    is_asleep = standing.wakes and standing.pausing and not standing.says_busy
-    end = standing.last_end if standing.state is State.IDLE or is_asleep else None
+def summary_row(state: SessionState, shortened: Callable[[str], str]) -> Json:
+    pending_prompt, said = state.pending_prompt, state.turns.said
+    is_asleep = state.wakes and state.present_pause and not state.says_busy
+    end = state.last_end if state.summary is State.IDLE or is_asleep else None
     fields = {
-        "since": format_time(_since(standing)),
+        "since": format_time(_since(state)),
         "outcome": end and end.outcome,
-        "reason": blockage and blockage.reason,
-        "excerpt": blockage and blockage.excerpt and shortened(blockage.excerpt),
+        "reason": pending_prompt and pending_prompt.reason,
+        "excerpt": pending_prompt and pending_prompt.excerpt and shortened(pending_prompt.excerpt),
         "last_message": said and shortened(said.text),
     }
     return {key: value for key, value in fields.items() if value}
 
 
-def settled(standing: SessionState) -> SessionState:
+def with_reported_age(state: SessionState) -> SessionState:
     """A count cannot wait for evidence to hold, but the agent may say how long it has."""
-    changed_at = max(standing.presence.since or standing.now, standing.written_at)
-    return replace(standing, steady_for=max(standing.steady_for, standing.now - changed_at))
+    changed_at = max(state.presence.since or state.now, state.written_at)
+    return replace(state, steady_for=max(state.steady_for, state.now - changed_at))
 
 
-def _since(standing: SessionState) -> float | None:
-    turn, end = standing.turns.running, standing.last_end
-    if standing.presence.since:
-        return standing.presence.since
-    if turn and standing.state is State.RUNNING:
+def _since(state: SessionState) -> float | None:
+    turn, end = state.turns.running, state.last_end
+    if state.presence.since:
+        return state.presence.since
+    if turn and state.summary is State.RUNNING:
         return turn.started_at
-    return (turn.anchor_at if turn else end.at if end else None) or standing.presence.held_since
+    return (turn.last_entry_at if turn else end.at if end else None) or state.presence.held_since

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from watchd.discovery.registry import SessionRef
 from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
 from watchd.tail.marks import Gap
-from watchd.watch.overview.live import settled
+from watchd.watch.overview.live import with_reported_age
 from watchd.watch.shared_reader import SessionObserver
 
 MAX_TURNS = 200
@@ -31,27 +31,27 @@ class Span:
 class _Timeline:
     def __init__(self, session: SessionRef, since: float) -> None:
         self.since = since
-        self._lookout = SessionObserver(session, session.provider.reader(session.id))
+        self._observer = SessionObserver(session, session.provider.reader(session.id))
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
-        if openings := self._lookout.reader.seek_turn_starts(since)[-MAX_TURNS:]:
+        if openings := self._observer.reader.seek_turn_starts(since)[-MAX_TURNS:]:
             earlier = [each for each in openings if (each.at or 0) < since]
-            self._lookout.reader.seek((earlier or openings[:1])[-1].position)
+            self._observer.reader.seek((earlier or openings[:1])[-1].position)
 
     def spans(self, as_of: float) -> list[Span]:
-        self._lookout.begin()
+        self._observer.begin()
         behind = True
         while behind:
-            steps, behind = self._lookout.reader.read(_WANTED)
+            steps, behind = self._observer.reader.read(_WANTED)
             for step in steps:
                 for entry in step.entries:
                     self._note(entry)
-        self._lookout.observe(as_of, ask_prompts=False)
-        standing = settled(self._lookout.standing)
-        if not (self._open and standing.turns.running):
+        self._observer.observe(as_of, ask_prompts=False)
+        state = with_reported_age(self._observer.state)
+        if not (self._open and state.turns.running):
             return list(self._ended)
-        if standing.ending and standing.ending.wait <= 0:
-            return [*self._ended, self._open.closed_by(standing.ending.end)]
+        if state.inferred_end and state.inferred_end.due_in <= 0:
+            return [*self._ended, self._open.closed_by(state.inferred_end.end)]
         return [*self._ended, self._open]
 
     def _note(self, entry: Entry) -> None:

@@ -28,24 +28,24 @@ class ReadResult:
     """What lies after a position. Reading consumes nothing."""
 
     #: The target's entry in a result.
-    view: dict[str, Any]
+    target_status: dict[str, Any]
     #: How far the position may move without passing an item or a break.
     start: Target
-    items: list[PendingEvent] = field(default_factory=list)
+    events: list[PendingEvent] = field(default_factory=list)
     #: It comes after the items.
-    broken: Loss | None = None
+    loss: Loss | None = None
     #: When to read again although no cue comes, on the monotonic clock.
-    look_again: float | None = None
+    look_again_at: float | None = None
     #: Some of what was written before the call is still unread.
     behind: bool = False
     #: Evidence is waiting out its hold, so an answer is a moment away.
-    settling: bool = False
+    is_due_soon: bool = False
     #: An expected session, now found, before anything of it is consumed.
     found: Target | None = None
     #: The target's turn goes on in the session of this id.
     moved_to: str | None = None
     #: A local session's, at its tip. It is good only until the reader next awaits anything.
-    standing: SessionState | None = None
+    state: SessionState | None = None
 
 
 class Source(Protocol):

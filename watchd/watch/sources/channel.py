@@ -23,7 +23,7 @@ class Channels:
     def __init__(self, store: SignalStore, notifier: Notifier, tasks: TaskGroup) -> None:
         self.store = store
         self._tasks = tasks
-        self._bells: defaultdict[str, set[Callback]] = defaultdict(set)
+        self._listeners: defaultdict[str, set[Callback]] = defaultdict(set)
         self._subscription = notifier.subscribe(self._cue)
         self._cues = frozenset({str(store.database.path)})
         self._surveyed = b"", 0
@@ -42,21 +42,21 @@ class Channels:
             return replace(target, after=sequence, last=token(signal_id))
         return replace(target, after=page.newest, last=b"")
 
-    def listen(self, name: str, bell: Callback) -> None:
-        self._bells[name].add(bell)
+    def listen(self, name: str, on_change: Callback) -> None:
+        self._listeners[name].add(on_change)
         self._subscription.follow(self._cues)
 
-    def leave(self, name: str, bell: Callback) -> None:
-        self._bells[name].discard(bell)
-        if not self._bells[name]:
-            del self._bells[name]
+    def leave(self, name: str, on_change: Callback) -> None:
+        self._listeners[name].discard(on_change)
+        if not self._listeners[name]:
+            del self._listeners[name]
 
-    def ring(self, name: str) -> None:
-        for bell in tuple(self._bells.get(name, ())):
-            bell()
+    def notify(self, name: str) -> None:
+        for on_change in tuple(self._listeners.get(name, ())):
+            on_change()
 
     def _cue(self) -> None:
-        if not self._bells:
+        if not self._listeners:
             self._subscription.close()
             return
         self._cued = True
@@ -70,7 +70,7 @@ class Channels:
                 await anyio.sleep(_GIVE_WAY_SECONDS)
             self._cued = False
             for name in await self._changed_channels():
-                self.ring(name)
+                self.notify(name)
         self._surveying = False
 
     async def _changed_channels(self) -> list[str]:
@@ -80,40 +80,40 @@ class Channels:
             self._surveyed = page.identity, page.newest
             if identity and page.identity == identity and page.newest >= after:
                 return await self.store.channels_after(after)
-        return list(self._bells)
+        return list(self._listeners)
 
 
 class ChannelSource:
-    def __init__(self, name: str, channels: Channels, bell: Callback) -> None:
+    def __init__(self, name: str, channels: Channels, on_change: Callback) -> None:
         self._name = name
         self._channels = channels
-        self._bell = bell
-        channels.listen(name, bell)
+        self._on_change = on_change
+        channels.listen(name, on_change)
 
     def close(self) -> None:
-        self._channels.leave(self._name, self._bell)
+        self._channels.leave(self._name, self._on_change)
 
     async def read(self, target: ChannelTarget, as_of: float) -> ReadResult:
         page = await self._channels.store.read(target.name, target.after, MAX_EVENTS)
-        reading = ReadResult({"channel": target.name}, target)
+        result = ReadResult({"channel": target.name}, target)
         present = replace(target, store=page.identity)
         if _is_of_another_store(target, page):
             with suppress(WatchError):  # Or the next send would make it a gap a second time.
                 await self._channels.store.notice_restore()
             page = await self._channels.store.read(target.name, 0, 0)
             end = await self._channels.at_end(replace(target, store=page.identity), page)
-            reading.broken = Loss(GapReason.STORE_RESET, end)
+            result.loss = Loss(GapReason.STORE_RESET, end)
         elif target.after < page.pruned:
-            reading.broken = Loss(None, replace(present, after=page.pruned, last=b""))
+            result.loss = Loss(None, replace(present, after=page.pruned, last=b""))
         else:
-            reading.start = present
-            reading.items = [
+            result.start = present
+            result.events = [
                 PendingEvent(
                     _event_of(target.name, x), replace(present, after=x.sequence, last=token(x.id))
                 )
                 for x in page.signals
             ]
-        return reading
+        return result
 
 
 def _is_of_another_store(target: ChannelTarget, page: SignalPage) -> bool:

@@ -20,7 +20,7 @@ from watchd.watch.cursor import SessionTarget, Watch, Work, token, unpack_id
 from watchd.watch.events import StateEvent
 from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
 from watchd.watch.state import HOLD_SECONDS, SessionState
-from watchd.watch.work.events import DoneEvents, Progress
+from watchd.watch.work.events import DoneEvents, WorkStep
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import with_holder
 
@@ -28,30 +28,30 @@ BACKSTOP_SECONDS = 60.0
 _BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many lone wake-ups.
 
 
-class Collector:
+class EventCollector:
     def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
 
     async def add_steps(
         self,
-        reading: ReadResult,
+        result: ReadResult,
         target: SessionTarget,
         steps: list[Step],
         waits: SessionWaits,
-        standing: SessionState,
+        state: SessionState,
     ) -> SessionTarget | None:
         """The target once all are passed; None if a limit or damage stops that before the tip."""
         skip = target.skip
         if self._done:
-            self._done.take_evidence(waits, standing)
+            self._done.take_evidence(waits, state)
         for step in steps:
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]
             for index, entry in enumerate(entries[skip:], skip):
                 if isinstance(entry, TurnStart):
                     before = replace(target, position=step.before, skip=index)
-                    target = await self._add_start(reading, before, entry)
+                    target = await self._add_start(result, before, entry)
                     continue
                 event = self._event_of(entry, target)
                 if self._done and isinstance(entry, TurnEnd):
@@ -61,23 +61,23 @@ class Collector:
                 else:
                     target = replace(target, position=step.before, skip=index + 1)
                 if isinstance(entry, Damage):
-                    reading.broken = Loss(GapReason.CORRUPT, target)
+                    result.loss = Loss(GapReason.CORRUPT, target)
                     return None
                 if event:
-                    reading.items.append(PendingEvent(event, target))
-                if len(reading.items) >= MAX_EVENTS:
+                    result.events.append(PendingEvent(event, target))
+                if len(result.events) >= MAX_EVENTS:
                     return None
             skip = 0
         return target
 
     async def _add_start(
-        self, reading: ReadResult, target: SessionTarget, start: TurnStart
+        self, result: ReadResult, target: SessionTarget, start: TurnStart
     ) -> SessionTarget:
         assert self._done is not None
         target, event, _ = await self._done.at_start(target, start)
         if event is None:
             return target
-        reading.items.append(PendingEvent(event, target))
+        result.events.append(PendingEvent(event, target))
         return (await self._done.at_start(target, start)).after
 
     def _event_of(self, entry: Entry, target: SessionTarget) -> Event | None:
@@ -89,39 +89,39 @@ class Collector:
         return None
 
     async def add_present(
-        self, reading: ReadResult, target: SessionTarget, standing: SessionState, looked_at: float
+        self, result: ReadResult, target: SessionTarget, state: SessionState, looked_at: float
     ) -> None:
-        target = _without_past_causes(target, standing)
+        target = _without_past_causes(target, state)
         if self._done:
-            target = with_holder(self._done.at_tip(target, standing), standing.presence)
-        reading.standing = standing
-        moved_to = reading.moved_to = self._moved_to(target, standing)
-        findings = list(events.findings(self._session, standing, self._watch, target.position))
-        if moved_to and standing.turns.running:
-            findings = []
-        lasting = {found.key for found in findings}
+            target = with_holder(self._done.at_tip(target, state), state.presence)
+        result.state = state
+        moved_to = result.moved_to = self._moved_to(target, state)
+        state_events = list(events.state_events(self._session, state, self._watch, target.position))
+        if moved_to and state.turns.running:
+            state_events = []
+        lasting = {found.key for found in state_events}
         target = replace(target, already=tuple(filter(lasting.__contains__, target.already)))
-        tally = _Tally(reading, target)
-        for found in findings:
+        tally = _Tally(result, target)
+        for found in state_events:
             if found.event.kind is EventKind.TURN_END:
-                tally.add_finding(found)
+                tally.add_state_event(found)
         if self._done and not moved_to:
-            tally.add(await self._done.at_present(tally.target, standing))
+            tally.add(await self._done.at_present(tally.target, state))
             if not tally.has_answer:
-                tally.add(self._done.gone(tally.target, standing))
-        for found in findings:
+                tally.add(self._done.gone(tally.target, state))
+        for found in state_events:
             # What blocks a session after its work was done is for the next wait to tell.
             is_later = tally.has_answer and found.event.matched == (Condition.DONE,)
             if found.event.kind is not EventKind.TURN_END and not is_later:
-                tally.add_finding(found)
+                tally.add_state_event(found)
         waits = [*tally.waits, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
-        if recheck := standing.presence.recheck_after:
+        if recheck := state.presence.recheck_after:
             waits.append(recheck)
-        reading.look_again = looked_at + min(waits)
+        result.look_again_at = looked_at + min(waits)
 
-    def _moved_to(self, target: SessionTarget, standing: SessionState) -> str | None:
+    def _moved_to(self, target: SessionTarget, state: SessionState) -> str | None:
         """Every watch follows a running turn. `done` also follows for the work that is to come."""
-        turns, work = standing.turns, target.work or Work()
+        turns, work = state.turns, target.work or Work()
         goes_on = self._done and (not work.is_open or turns.pause().jobs or turns.pause().queued)
         return turns.moved_to if turns.running or goes_on else None
 
@@ -129,44 +129,46 @@ class Collector:
 class _Tally:
     """Adds to a reading what is true now, and keeps how long the rest will take."""
 
-    def __init__(self, reading: ReadResult, target: SessionTarget) -> None:
+    def __init__(self, result: ReadResult, target: SessionTarget) -> None:
         self.target = target
         self.waits: list[float] = []
-        self._reading = reading
-        if not reading.items:
-            reading.start = target
+        self._reading = result
+        if not result.events:
+            result.start = target
 
     @property
     def has_answer(self) -> bool:
-        return any(item.event.kind is EventKind.DONE for item in self._reading.items)
+        return any(item.event.kind is EventKind.DONE for item in self._reading.events)
 
-    def add(self, progress: Progress | None, *, imminent: bool | None = None) -> None:
+    def add(self, progress: WorkStep | None, *, imminent: bool | None = None) -> None:
         if progress is None:
             return
-        after, event, wait = progress
-        if wait > 0:
-            self.waits.append(wait)
-            self._reading.settling |= wait <= 2 * HOLD_SECONDS if imminent is None else imminent
+        after, event, due_in = progress
+        if due_in > 0:
+            self.waits.append(due_in)
+            self._reading.is_due_soon |= (
+                due_in <= 2 * HOLD_SECONDS if imminent is None else imminent
+            )
             return
         self.target = after
         if event:
-            self._reading.items.append(PendingEvent(event, after))
-        elif not self._reading.items:
+            self._reading.events.append(PendingEvent(event, after))
+        elif not self._reading.events:
             self._reading.start = after
 
-    def add_finding(self, finding: StateEvent) -> None:
-        (event, cause, wait, imminent), target = finding, self.target
+    def add_state_event(self, state_event: StateEvent) -> None:
+        (event, cause, due_in, imminent), target = state_event, self.target
         if not event.kind.is_state:
             after = replace(target, ended=cause)
         else:
             after = target.with_cause(event.kind, cause)
         if after != target:
-            event = replace(event, already=finding.key in target.already)
-            after = replace(after, already=tuple(x for x in target.already if x != finding.key))
-            self.add(Progress(after, event, wait), imminent=imminent)
+            event = replace(event, already=state_event.key in target.already)
+            after = replace(after, already=tuple(x for x in target.already if x != state_event.key))
+            self.add(WorkStep(after, event, due_in), imminent=imminent)
 
 
-def labelled(items: list[PendingEvent], name: str | None, watch: Watch) -> list[PendingEvent]:
+def add_labels(items: list[PendingEvent], name: str | None, watch: Watch) -> list[PendingEvent]:
     """Each event with what is known of its session. A predecessor is named up to an end."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
@@ -180,11 +182,11 @@ def labelled(items: list[PendingEvent], name: str | None, watch: Watch) -> list[
     return found
 
 
-def _without_past_causes(target: SessionTarget, standing: SessionState) -> SessionTarget:
+def _without_past_causes(target: SessionTarget, state: SessionState) -> SessionTarget:
     """A state that is seen to be over fires anew, even if its next cause looks the same."""
-    presence = standing.presence
+    presence = state.presence
     if not (target.causes and presence.is_live):
         return target
-    if not (standing.blockage or presence.prompts_hidden_because):
+    if not (state.pending_prompt or presence.prompts_hidden_because):
         target = target.with_cause(Condition.BLOCKED, None)
     return target.with_cause(Condition.EXIT, None)

@@ -12,7 +12,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, token
-from watchd.watch.locate.locator import Expectations
+from watchd.watch.locate.locator import SessionLocators
 from watchd.watch.locate.no_session import Delay
 from watchd.watch.locate.process_search import EndedWithoutSession
 from watchd.watch.sources.base import PendingEvent, ReadResult, Source
@@ -26,27 +26,27 @@ class ExpectedSource(ExitStack):
     def __init__(
         self,
         target: ExpectedTarget,
-        expectations: Expectations,
-        feeds: Subscriptions,
-        bell: Callback,
+        locators: SessionLocators,
+        subscriptions: Subscriptions,
+        on_change: Callback,
         open_source: Callable[[SessionRef], Source],
     ) -> None:
         super().__init__()
-        self._expectations = expectations
-        self._expectation = expectations[target]
+        self._locators = locators
+        self._locator = locators[target]
         self._open_source = open_source
         self._source: Source | None = None
-        self._bell = bell
+        self._on_change = on_change
         self._search = self.enter_context(ExitStack())
-        self._subscription = feeds.notifier.subscribe(bell)
-        self._search.callback(self._subscription.close)
-        providers = expectations.places.providers
+        self._own_cues = subscriptions.notifier.subscribe(on_change)
+        self._search.callback(self._own_cues.close)
+        providers = locators.scope.providers
         self._cues: set[Cue] = set()
         if target.kind == "pid":
             self._cues = {provider.live_folder for provider in providers}
         for provider in providers:
-            feeds.layout(provider).listen(bell, target.name)
-            self._search.callback(feeds.layout(provider).leave, bell)
+            subscriptions.folders(provider).listen(on_change, target.name)
+            self._search.callback(subscriptions.folders(provider).leave, on_change)
 
     async def read(self, target: ExpectedTarget | SessionTarget, as_of: float) -> ReadResult:
         if self._source:
@@ -56,46 +56,46 @@ class ExpectedSource(ExitStack):
             return self._ended(target)
         now = time.monotonic()
         try:
-            found = await anyio.to_thread.run_sync(self._expectation.locate, now)
+            found = await anyio.to_thread.run_sync(self._locator.locate, now)
         except EndedWithoutSession:
-            watch = self._expectations.watch
+            watch = self._locators.watch
             if len(watch.targets) == 1 or not watch.wants(Condition.DONE):
                 raise
             return self._ended(target)
-        await self._expectations.keep(self._expectation.target)
+        await self._locators.save(self._locator.target)
         if found is None:
-            if self._subscription.follow(frozenset(self._cues | self._expectation.cues)):
-                self._bell()
-            delay = await anyio.to_thread.run_sync(self._expectation.delay, now)
+            if self._own_cues.follow(frozenset(self._cues | self._locator.cues)):
+                self._on_change()
+            delay = await anyio.to_thread.run_sync(self._locator.delay, now)
             return self._awaited(target, delay, now + _POLL_SECONDS if self._cues else None)
         self._search.close()
-        session = await anyio.to_thread.run_sync(self._expectations.places.session_of, found, now)
+        session = await anyio.to_thread.run_sync(self._locators.scope.session_of, found, now)
         self._source = self._open_source(session)
         self.callback(self._source.close)
-        reading = await self._source.read(found, as_of)
-        reading.found = found
-        return reading
+        result = await self._source.read(found, as_of)
+        result.found = found
+        return result
 
     def _awaited(
-        self, target: ExpectedTarget, delay: Delay, look_again: float | None
+        self, target: ExpectedTarget, delay: Delay, look_again_at: float | None
     ) -> ReadResult:
-        reading = ReadResult(expected_view(target, delay), target, look_again=look_again)
-        watch = self._expectations.watch
+        result = ReadResult(expected_status(target, delay), target, look_again_at=look_again_at)
+        watch = self._locators.watch
         if delay.dialog and watch.wants_blocked and target.dialog != token(delay.dialog):
             matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
             event = _event(
                 target, EventKind.BLOCKED, matched, reason="dialog", excerpt=delay.dialog
             )
-            reading.items.append(PendingEvent(event, replace(target, dialog=token(delay.dialog))))
-        return reading
+            result.events.append(PendingEvent(event, replace(target, dialog=token(delay.dialog))))
+        return result
 
     def _ended(self, target: ExpectedTarget) -> ReadResult:
         self._search.close()
-        reading = ReadResult(expected_view(target) | {"state": State.EXITED}, target)
+        result = ReadResult(expected_status(target) | {"state": State.EXITED}, target)
         if not target.gone:
             event = _event(target, EventKind.DONE, (Condition.DONE,), outcome=Outcome.GONE)
-            reading.items.append(PendingEvent(event, replace(target, gone=True)))
-        return reading
+            result.events.append(PendingEvent(event, replace(target, gone=True)))
+        return result
 
 
 def _event(
@@ -111,8 +111,8 @@ def _event(
     )
 
 
-def expected_view(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> dict[str, object]:
-    view: dict[str, object] = {"session_id" if target.kind == "id" else "expecting": target.name}
+def expected_status(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> dict[str, object]:
+    status: dict[str, object] = {"session_id" if target.kind == "id" else "expecting": target.name}
     warning = f"it is asking a person: {delay.dialog}" if delay.dialog else delay.warning
     state = State.BLOCKED if delay.dialog else State.EXPECTED
-    return view | {"state": state} | ({"warning": warning} if warning else {})
+    return status | {"state": state} | ({"warning": warning} if warning else {})

@@ -16,7 +16,7 @@ from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.base import ReadResult
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.work.events import once_opened
+from watchd.watch.work.events import opening_deadline
 from watchd.watch.work.process_ends import is_alive
 
 # Transcripts that name each other as their continuation must not keep a wait going round.
@@ -28,50 +28,57 @@ class FollowingSource(ExitStack):
         self,
         session: SessionRef,
         watch: Watch,
-        places: ProviderScope,
-        feeds: Subscriptions,
-        bell: Callback,
+        scope: ProviderScope,
+        subscriptions: Subscriptions,
+        on_change: Callback,
     ) -> None:
         super().__init__()
-        self._watch, self._places, self._feeds, self._bell = watch, places, feeds, bell
+        self._watch, self._scope, self._subscriptions, self._on_change = (
+            watch,
+            scope,
+            subscriptions,
+            on_change,
+        )
         self._session, self._source = session, self._open(session)
         self._moves = 0
         self._subagents: set[str] = set()
         self._is_listening = False
-        self._subscription = feeds.notifier.subscribe(bell)
+        self._own_cues = subscriptions.notifier.subscribe(on_change)
         self.callback(self._stop_listening)
 
     async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
-        reading = await self._source.read(target, as_of)
-        while self._moves < _MOST_MOVES and (moved := await self._move(reading)):
+        result = await self._source.read(target, as_of)
+        while self._moves < _MOST_MOVES and (moved := await self._move(result)):
             self._source.close()
             self._session = SessionRef(self._session.provider, moved.name)
             self._source, self._moves = self._open(self._session), self._moves + 1
-            reading = await self._source.read(moved, time.monotonic())
-            reading.found = moved
-        return reading
+            result = await self._source.read(moved, time.monotonic())
+            result.found = moved
+        return result
 
     async def read_in_place(
         self, target: SessionTarget, as_of: float
     ) -> tuple[ReadResult, SessionTarget | None]:
         """Stays with the session, and gives the target to which ``read`` would have moved."""
-        reading = await self._source.read(target, as_of)
-        return reading, await self._move(reading)
+        result = await self._source.read(target, as_of)
+        return result, await self._move(result)
 
     def _open(self, session: SessionRef) -> SessionSource:
-        return self.enter_context(SessionSource(session, self._watch, self._feeds, self._bell))
+        return self.enter_context(
+            SessionSource(session, self._watch, self._subscriptions, self._on_change)
+        )
 
-    async def _move(self, reading: ReadResult) -> SessionTarget | None:
-        target, standing = reading.start, reading.standing
+    async def _move(self, result: ReadResult) -> SessionTarget | None:
+        target, state = result.start, result.state
         assert isinstance(target, SessionTarget)
-        has_news = any(item.event.outcome is not Outcome.GONE for item in reading.items)
-        if standing is None or has_news:
+        has_news = any(item.event.outcome is not Outcome.GONE for item in result.events)
+        if state is None or has_news:
             return None
-        if moved_to := reading.moved_to:
+        if moved_to := result.moved_to:
             return await anyio.to_thread.run_sync(self._continuation, target, moved_to)
-        work, is_left = target.work or Work(), not standing.presence.is_live
+        work, is_left = target.work or Work(), not state.presence.is_live
         # An agent that says what it is doing says so of the one session that it has.
-        may_have_others = is_left or standing.activity is Activity.HELD
+        may_have_others = is_left or state.activity is Activity.HELD
         awaits_work = self._watch.wants(Condition.DONE) and not work.is_open
         if not (awaits_work and may_have_others and work.holder and is_alive(work.holder)):
             self._stop_listening()
@@ -83,7 +90,7 @@ class FollowingSource(ExitStack):
 
     def _continuation(self, target: SessionTarget, session_id: str) -> SessionTarget:
         """What the new transcript has copied gives no events, so it is read from its start."""
-        work = target.work and replace(target.work, holder=None, gone_from=once_opened())
+        work = target.work and replace(target.work, holder=None, gone_from=opening_deadline())
         return replace(self._target_in(session_id, target, None), work=work, process=None)
 
     def _successor(
@@ -97,7 +104,7 @@ class FollowingSource(ExitStack):
         provider.refresh(as_of)
         held = {each for pid, each in provider.holders(as_of) if pid == work.holder.pid}
         ends: dict[str, TurnPosition | None] = {}
-        begun: dict[str, TurnPosition] = {}
+        recent: dict[str, TurnPosition] = {}
         for session_id in held - {target.name} - self._subagents:
             reader, openings = provider.reader(session_id), []
             with suppress(Gap):
@@ -106,12 +113,14 @@ class FollowingSource(ExitStack):
                 self._subagents.add(session_id)
                 continue
             turn = reader.turns.running
-            ends[session_id] = TurnPosition(reader.position, None, turn.anchor if turn else None)
+            ends[session_id] = TurnPosition(
+                reader.position, None, turn.last_entry_id if turn else None
+            )
             if new := [each for each in openings if (each.at or 0) >= work.since]:
-                begun[session_id] = new[0]
-        if begun:
-            first = min(begun, key=lambda each: begun[each].at or 0)
-            return self._target_in(first, target, begun[first]), frozenset()
+                recent[session_id] = new[0]
+        if recent:
+            first = min(recent, key=lambda each: recent[each].at or 0)
+            return self._target_in(first, target, recent[first]), frozenset()
         if is_left and len(ends) == 1:
             [(session_id, end)] = ends.items()
             return self._target_in(session_id, target, end), frozenset()
@@ -124,7 +133,7 @@ class FollowingSource(ExitStack):
         position, _, ended = opening or TurnPosition(b"", None, None)
         session = SessionRef(self._session.provider, session_id)
         return replace(
-            self._places.target_of(session, position, ended),
+            self._scope.target_of(session, position, ended),
             work=target.work,
             process=target.process,
             unwritten=not position,
@@ -134,15 +143,17 @@ class FollowingSource(ExitStack):
     def _listen(self, cues: frozenset[Cue]) -> None:
         if cues and not self._is_listening:
             self._is_listening = True
-            self._feeds.layout(self._session.provider).listen(self._ring, self._session.id)
-        if self._subscription.follow(cues):
-            self._bell()
+            self._subscriptions.folders(self._session.provider).listen(
+                self._notify, self._session.id
+            )
+        if self._own_cues.follow(cues):
+            self._on_change()
 
     def _stop_listening(self) -> None:
-        self._subscription.close()
+        self._own_cues.close()
         if self._is_listening:
             self._is_listening = False
-            self._feeds.layout(self._session.provider).leave(self._ring)
+            self._subscriptions.folders(self._session.provider).leave(self._notify)
 
-    def _ring(self) -> None:
-        self._bell()
+    def _notify(self) -> None:
+        self._on_change()

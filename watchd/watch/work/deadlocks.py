@@ -9,7 +9,7 @@ from typing import NamedTuple
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition
 from watchd.watch.cursor import SessionTarget, Watch
-from watchd.watch.shared_reader import Lookouts
+from watchd.watch.shared_reader import ObserverCache
 from watchd.watch.state import HOLD_SECONDS, SessionState
 
 # The first wait to hear of a deadlock ends it. The others that were there must hear of it too.
@@ -19,7 +19,7 @@ _CALL_SLACK_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Waiter:
+class ActiveWait:
     #: The session that waits; None for a person or a script.
     session: SessionRef | None
     watch: Watch
@@ -38,7 +38,7 @@ class Waiter:
         return among > 0 if self.watch.all else among == len(self.watch.targets)
 
 
-class Circle(NamedTuple):
+class Deadlock(NamedTuple):
     #: Each waits for the next, and the last for the first.
     session_ids: tuple[str, ...]
     cause: object
@@ -50,40 +50,44 @@ class Circle(NamedTuple):
     def description(self) -> str:
         return " waits for ".join((*self.session_ids, self.session_ids[0]))
 
-    def starting_at(self, session_id: str) -> "Circle":
+    def starting_at(self, session_id: str) -> "Deadlock":
         first = self.session_ids.index(session_id)
         return self._replace(session_ids=self.session_ids[first:] + self.session_ids[:first])
 
 
-Waits = Mapping[str, Sequence[Waiter]]
+Waits = Mapping[str, Sequence[ActiveWait]]
 
 
 class Deadlocks:
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._lookouts = Lookouts()
-        self._seen: dict[str, Circle] = {}
+        self._observers = ObserverCache()
+        self._seen: dict[str, Deadlock] = {}
 
     def is_possible(self, session_id: str, waits: Waits) -> bool:
         return session_id in waits and bool(_way_back(session_id, waits))
 
-    def lately(self, session_id: str, watched_since: float) -> Circle | None:
+    def lately(self, session_id: str, watched_since: float) -> Deadlock | None:
         """A deadlock that has just been reported, for whoever was watching before it was."""
         now = time.monotonic()
-        for circle in tuple(self._seen.values()):
-            is_recent = max(circle.due_at, now - _REMEMBERED_SECONDS) <= circle.seen_at
-            if is_recent and watched_since <= circle.due_at and session_id in circle.session_ids:
-                return circle.starting_at(session_id)
+        for deadlock in tuple(self._seen.values()):
+            is_recent = max(deadlock.due_at, now - _REMEMBERED_SECONDS) <= deadlock.seen_at
+            if (
+                is_recent
+                and watched_since <= deadlock.due_at
+                and session_id in deadlock.session_ids
+            ):
+                return deadlock.starting_at(session_id)
         return None
 
-    def circle_of(self, session_id: str, waits: Waits) -> Circle | None:
+    def deadlock_of(self, session_id: str, waits: Waits) -> Deadlock | None:
         """Blocks."""
         with self._guard:
             now = time.monotonic()
             sessions = [each[0].session for each in waits.values() if each[0].session]
-            self._lookouts.keep_only(sessions)
-            looks = (self._lookouts.look(each, now, ask_prompts=False) for each in sessions)
-            stuck = {x.session.id: _holding(waits[x.session.id], x.standing) for x in looks}
+            self._observers.keep_only(sessions)
+            looks = (self._observers.look(each, now, ask_prompts=False) for each in sessions)
+            stuck = {x.session.id: _holding(waits[x.session.id], x.state) for x in looks}
             while free := [
                 key
                 for key, waiters in stuck.items()
@@ -93,23 +97,23 @@ class Deadlocks:
             seen = {key: each for key, each in self._seen.items() if key in stuck}
             if way := _way_back(session_id, stuck):
                 cause = sorted({each.watch.id for key in way for each in stuck[key]})
-                known = (circle.due_at for circle in seen.values() if circle.cause == cause)
-                seen[session_id] = Circle(way, cause, min(known, default=now + HOLD_SECONDS), now)
+                known = (deadlock.due_at for deadlock in seen.values() if deadlock.cause == cause)
+                seen[session_id] = Deadlock(way, cause, min(known, default=now + HOLD_SECONDS), now)
             self._seen = seen
             return seen[session_id] if way else None
 
 
-def _holding(waiters: Sequence[Waiter], standing: SessionState) -> Sequence[Waiter]:
+def _holding(waiters: Sequence[ActiveWait], state: SessionState) -> Sequence[ActiveWait]:
     """The waits of which one must end before the session does anything more; none if it will."""
     commands = [each for each in waiters if not each.is_wake]
-    if standing.blockage:
+    if state.pending_prompt:
         return ()
-    if standing.pausing is None:
+    if state.present_pause is None:
         # A wait in the background is older than the call that the turn is now making.
-        called_at = max((call.at or 0 for call in standing.turns.pending), default=None)
+        called_at = max((call.at or 0 for call in state.turns.pending), default=None)
         return [x for x in commands if called_at and called_at - _CALL_SLACK_SECONDS <= x.since]
-    pause = standing.pausing.pause
-    has_other_work = pause.queued or standing.says_busy or len(pause.jobs) > len(commands)
+    pause = state.present_pause.pause
+    has_other_work = pause.queued or state.says_busy or len(pause.jobs) > len(commands)
     return () if has_other_work or pause.left else waiters
 
 

@@ -20,7 +20,7 @@ from watchd.model import (
     Pause,
     TurnEnd,
     TurnStart,
-    clipped,
+    clip,
 )
 from watchd.providers.base import Activity, JobEnd
 from watchd.providers.turns import Evidence
@@ -31,14 +31,14 @@ from watchd.watch.work.effects import effects_of, with_earlier
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.rules import (
     BACKGROUND_SECONDS,
-    Facts,
+    PauseFacts,
     Verdict,
-    at_start,
-    closed,
+    close_work,
     has_lost_job,
     jobs_of,
     judge,
-    opened,
+    judge_start,
+    open_work,
     with_evidence,
 )
 
@@ -48,38 +48,38 @@ _KEPT_ENDS = 256
 _OPENING_SECONDS = 10.0
 
 
-class Progress(NamedTuple):
+class WorkStep(NamedTuple):
     """A step of the work, which need not give an event."""
 
     after: SessionTarget
     event: Event | None = None
     #: Seconds until the step is due, if nothing changes.
-    wait: float = 0.0
+    due_in: float = 0.0
 
 
-class Present(NamedTuple):
+class PresentVerdict(NamedTuple):
     verdict: Verdict
-    facts: Facts
-    wait: float
+    facts: PauseFacts
+    due_in: float
 
 
-def once_opened() -> int:
+def opening_deadline() -> int:
     """As ``Work.gone_from``, for a closed session that a process may be about to open."""
     return round(time.time() + _OPENING_SECONDS)
 
 
-def present(work: Work, standing: SessionState, watch: Watch) -> Present | None:
+def judge_present(work: Work, state: SessionState, watch: Watch) -> PresentVerdict | None:
     """The verdict to which the open work is heading; None while a turn is running."""
-    if standing.pausing is None or standing.pausing.pause.end is None:
+    if state.present_pause is None or state.present_pause.pause.end is None:
         return None
-    pause, wait = standing.pausing
+    pause, due_in = state.present_pause
     jobs = jobs_of(work, pause, ignore_background=watch.ignore_background)
     has_lost = has_lost_job(work, pause, ignore_background=watch.ignore_background)
-    facts = Facts(pause, jobs, True, standing.says_busy, standing.presence.one_shot, has_lost)
+    facts = PauseFacts(pause, jobs, True, state.says_busy, state.presence.one_shot, has_lost)
     if (verdict := judge(facts)) is Verdict.BACKGROUND:
-        paused_at = min(pause.since or standing.written_at, standing.written_at)
-        wait = max(wait, paused_at + BACKGROUND_SECONDS - standing.now)
-    return Present(verdict, facts, max(wait, standing.leaving_for))
+        paused_at = min(pause.since or state.written_at, state.written_at)
+        due_in = max(due_in, paused_at + BACKGROUND_SECONDS - state.now)
+    return PresentVerdict(verdict, facts, max(due_in, state.leaving_for))
 
 
 class DoneEvents:
@@ -92,70 +92,70 @@ class DoneEvents:
         self._job_ends: Mapping[Job, JobEnd] = {}
         self._other_jobs: tuple[Job, ...] = ()
 
-    def take_evidence(self, waits: SessionWaits, standing: SessionState) -> None:
+    def take_evidence(self, waits: SessionWaits, state: SessionState) -> None:
         """For the reading that is about to be made."""
-        self._waits, self._job_ends = waits, standing.job_ends
-        self._other_jobs = standing.presence.other_jobs
+        self._waits, self._job_ends = waits, state.job_ends
+        self._other_jobs = state.presence.other_jobs
 
     def at_end(self, target: SessionTarget, end: TurnEnd) -> SessionTarget:
         self._ends.append(end)
         return _with_turn(target, end.id, end.started_at)
 
-    async def at_start(self, target: SessionTarget, start: TurnStart) -> Progress:
+    async def at_start(self, target: SessionTarget, start: TurnStart) -> WorkStep:
         """After an event, the target has yet to take in the start."""
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
-            return Progress(replace(target, work=opened(work, start.at)))
+            return WorkStep(replace(target, work=open_work(work, start.at)))
         others = (job for job in self._other_jobs if (job.at or 0) <= (start.at or 0))
         jobs = (*others, *self._waits.wakes_at(start.at or 0))
         start = with_evidence(start, jobs, self._job_ends)
-        verdict, following = at_start(work, start, ignore_background=ignore)
+        verdict, following = judge_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
-            return Progress(replace(target, work=following))
+            return WorkStep(replace(target, work=following))
         event = await self._event(verdict, target, start.before, start.at, ())
-        return Progress(replace(target, work=closed(work, start.before.since)), event)
+        return WorkStep(replace(target, work=close_work(work, start.before.since)), event)
 
-    def at_tip(self, target: SessionTarget, standing: SessionState) -> SessionTarget:
-        turn = standing.turns.running
-        return _with_turn(target, turn.anchor, turn.started_at) if turn else target
+    def at_tip(self, target: SessionTarget, state: SessionState) -> SessionTarget:
+        turn = state.turns.running
+        return _with_turn(target, turn.last_entry_id, turn.started_at) if turn else target
 
-    async def at_present(self, target: SessionTarget, standing: SessionState) -> Progress | None:
+    async def at_present(self, target: SessionTarget, state: SessionState) -> WorkStep | None:
         work = target.work or Work()
-        found = present(work, standing, self._watch) if work.is_open else None
+        found = judge_present(work, state, self._watch) if work.is_open else None
         if found is None or found.verdict is Verdict.GOES_ON:
             return None
-        verdict, pause, wait = found.verdict, found.facts.pause, found.wait
-        if verdict is Verdict.BACKGROUND and work.is_told:
+        verdict, pause, due_in = found.verdict, found.facts.pause, found.due_in
+        if verdict is Verdict.BACKGROUND and work.background_reported:
             return None
-        if wait > 0:
-            return Progress(target, wait=wait)
+        if due_in > 0:
+            return WorkStep(target, due_in=due_in)
         if verdict is Verdict.BACKGROUND:
-            following = replace(work, has_lingered=True, is_told=True)
+            following = replace(work, background_due=True, background_reported=True)
         else:
-            following = closed(work, pause.since)
-        if standing.ending and not following.is_open:
-            target = replace(target, ended=token(standing.ending.end.id))
+            following = close_work(work, pause.since)
+        if state.inferred_end and not following.is_open:
+            target = replace(target, ended=token(state.inferred_end.end.id))
         if _is_unreported(verdict, work):
-            return Progress(replace(target, work=following))
-        event = await self._event(verdict, target, pause, math.inf, standing.turns.recent)
+            return WorkStep(replace(target, work=following))
+        event = await self._event(verdict, target, pause, math.inf, state.turns.recent)
         if pause.left and (pause.headless or event.reason == Evidence.AGENT_GONE):
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
-        return Progress(replace(target, work=following), event)
+        return WorkStep(replace(target, work=following), event)
 
-    def gone(self, target: SessionTarget, standing: SessionState) -> Progress | None:
+    def gone(self, target: SessionTarget, state: SessionState) -> WorkStep | None:
         work = target.work or Work()
-        if work.is_open or standing.activity is not Activity.GONE or work.gone_from == NEVER:
+        if work.is_open or state.activity is not Activity.GONE or work.gone_from == NEVER:
             return None
         event = events.new_event(
             self._session,
             EventKind.DONE,
             (Outcome.GONE, target.position, work.holder and work.holder.pid),
-            standing.now - standing.steady_for,
+            state.now - state.steady_for,
             outcome=Outcome.GONE,
             reason="closed" if work.gone_from else None,
         )
         after = replace(target, work=Work(work.since, gone_from=NEVER))
-        return Progress(after, event, max(standing.hold, work.gone_from - standing.now))
+        return WorkStep(after, event, max(state.hold, work.gone_from - state.now))
 
     async def _event(
         self,
@@ -193,13 +193,13 @@ def _with_turn(target: SessionTarget, end_id: str, started_at: float | None) -> 
     work = target.work or Work()
     if work.is_open or token(end_id) == target.ended:
         return target
-    return replace(target, work=opened(work, started_at))
+    return replace(target, work=open_work(work, started_at))
 
 
 def _is_unreported(verdict: Verdict, work: Work) -> bool:
     """`background` gave the answer. That its commands are then left or killed adds nothing."""
-    return work.is_told and verdict in (Verdict.BACKGROUND, Verdict.CUT_SHORT)
+    return work.background_reported and verdict in (Verdict.BACKGROUND, Verdict.CUT_SHORT)
 
 
 def _short(text: str) -> str:
-    return clipped(text, _LISTED_CHARACTERS)
+    return clip(text, _LISTED_CHARACTERS)

@@ -18,7 +18,7 @@ from watchd.store.wakes import OPEN, WakeStatus, WakeStore
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Cursors, Watch, is_channel
 from watchd.watch.state import PendingPrompt, SessionState
-from watchd.watch.work.deadlocks import Circle, Deadlocks, Waiter
+from watchd.watch.work.deadlocks import ActiveWait, Deadlock, Deadlocks
 
 DEADLOCK, SIGNAL = "deadlock", "signal"
 
@@ -41,8 +41,8 @@ class SessionWaits:
     """One session's, at one moment."""
 
     wakes: Sequence[StoredWake] = ()
-    waiters: Sequence[Waiter] = ()
-    circle: Circle | None = None
+    waiters: Sequence[ActiveWait] = ()
+    deadlock: Deadlock | None = None
     #: Its waits lead back to it, so a change in another session may make a deadlock.
     may_deadlock: bool = False
 
@@ -53,18 +53,18 @@ class SessionWaits:
         """Whether the turn that a wake was to set off after that one never came."""
         return any(x.has_failed and x.since <= (end.at or 0) <= x.until for x in self.wakes)
 
-    def applied_to(self, standing: SessionState) -> SessionState:
-        if not (self.wakes or self.waiters or self.circle):
-            return standing
-        wakes = self.wakes_at(max(standing.now, time.time()))
-        return replace(standing, wakes=wakes, held_up=self._blockage(standing))
+    def applied_to(self, state: SessionState) -> SessionState:
+        if not (self.wakes or self.waiters or self.deadlock):
+            return state
+        wakes = self.wakes_at(max(state.now, time.time()))
+        return replace(state, wakes=wakes, own_wait=self._pending_prompt(state))
 
-    def _blockage(self, standing: SessionState) -> PendingPrompt | None:
-        if circle := self.circle:
-            wait = circle.due_at - circle.seen_at
-            return PendingPrompt(DEADLOCK, None, circle.cause, wait, circle.description)
-        pausing = standing.pausing
-        if not (pausing and (end := pausing.pause.end)) or pausing.pause.left:
+    def _pending_prompt(self, state: SessionState) -> PendingPrompt | None:
+        if deadlock := self.deadlock:
+            due_in = deadlock.due_at - deadlock.seen_at
+            return PendingPrompt(DEADLOCK, None, deadlock.cause, due_in, deadlock.description)
+        present_pause = state.present_pause
+        if not (present_pause and (end := present_pause.pause.end)) or present_pause.pause.left:
             return None
         # A wait that is under way with no turn running is a background command.
         watches = [wake.watch for wake in self.wakes] + [
@@ -72,62 +72,68 @@ class SessionWaits:
         ]
         targets = (target for watch in watches if watch for target in watch.targets)
         channels = dict.fromkeys(target.name for target in targets if is_channel(target))
-        is_at_work = standing.says_busy or pausing.pause.queued
-        if not channels or is_at_work or not all(job.may_never_end for job in pausing.pause.jobs):
+        is_at_work = state.says_busy or present_pause.pause.queued
+        if (
+            not channels
+            or is_at_work
+            or not all(job.may_never_end for job in present_pause.pause.jobs)
+        ):
             return None
-        wait = max(pausing.wait, standing.hold)
-        return PendingPrompt(SIGNAL, None, (SIGNAL, end.id), wait, ", ".join(channels))
+        due_in = max(present_pause.due_in, state.hold)
+        return PendingPrompt(SIGNAL, None, (SIGNAL, end.id), due_in, ", ".join(channels))
 
 
 class OwnWaits:
     """Wakes are stored, so any process sees them. A wait is seen only by the one that runs it."""
 
-    def __init__(self, state: StateStore) -> None:
+    def __init__(self, store: StateStore) -> None:
         #: The waits that block in this process, the oldest first.
-        self.under_way: dict[Waiter, None] = {}
+        self.under_way: dict[ActiveWait, None] = {}
         #: It changes when a wake does.
-        self.store_path = str(state.database.path)
-        self._state = state
-        self._by_session: dict[str, list[Waiter]] = {}
-        self._bells: dict[str, set[Callback]] = defaultdict(set)
+        self.store_path = str(store.database.path)
+        self._store = store
+        self._by_session: dict[str, list[ActiveWait]] = {}
+        self._listeners: dict[str, set[Callback]] = defaultdict(set)
         self._deadlocks = Deadlocks()
         self._wakes: tuple[object, Mapping[str, list[StoredWake]]] = None, {}
 
     @contextmanager
-    def waiting(self, waiter: Waiter) -> Iterator[None]:
+    def waiting(self, waiter: ActiveWait) -> Iterator[None]:
         self.under_way[waiter] = None
         if waiter.session:
             self._by_session.setdefault(waiter.session.id, []).append(waiter)
-            self._ring()
+            self._notify()
         try:
             yield
         finally:
             del self.under_way[waiter]
             if waiter.session:
-                self._ring()
+                self._notify()
                 self._by_session[waiter.session.id].remove(waiter)
                 if not self._by_session[waiter.session.id]:
                     del self._by_session[waiter.session.id]
 
     @contextmanager
-    def listening(self, session: SessionRef, bell: Callback) -> Iterator[None]:
-        self._bells[session.id].add(bell)
+    def listening(self, session: SessionRef, on_change: Callback) -> Iterator[None]:
+        self._listeners[session.id].add(on_change)
         try:
             yield
         finally:
-            self._bells[session.id].discard(bell)
-            if not self._bells[session.id]:
-                del self._bells[session.id]
+            self._listeners[session.id].discard(on_change)
+            if not self._listeners[session.id]:
+                del self._listeners[session.id]
 
     async def of(self, session: SessionRef, watched_since: float = math.inf) -> SessionWaits:
         """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``."""
         wakes = (await self._stored_wakes()).get(session.id, ())
         waits = {key: tuple(each) for key, each in self._by_session.items()}
-        circle = self._deadlocks.lately(session.id, watched_since)
+        deadlock = self._deadlocks.lately(session.id, watched_since)
         may_deadlock = self._deadlocks.is_possible(session.id, waits)
-        if may_deadlock and not circle:
-            circle = await anyio.to_thread.run_sync(self._deadlocks.circle_of, session.id, waits)
-        return SessionWaits(wakes, waits.get(session.id, ()), circle, may_deadlock)
+        if may_deadlock and not deadlock:
+            deadlock = await anyio.to_thread.run_sync(
+                self._deadlocks.deadlock_of, session.id, waits
+            )
+        return SessionWaits(wakes, waits.get(session.id, ()), deadlock, may_deadlock)
 
     async def session_ids(self) -> set[str]:
         """Of those that are waiting, or have a wake that is still open."""
@@ -135,14 +141,14 @@ class OwnWaits:
         asleep = (key for key, own in wakes.items() if any(x.until == math.inf for x in own))
         return {*self._by_session, *asleep}
 
-    def _ring(self) -> None:
-        for session_id in self._by_session.keys() & self._bells.keys():
-            for bell in tuple(self._bells[session_id]):
-                bell()
+    def _notify(self) -> None:
+        for session_id in self._by_session.keys() & self._listeners.keys():
+            for on_change in tuple(self._listeners[session_id]):
+                on_change()
 
     async def _stored_wakes(self) -> Mapping[str, list[StoredWake]]:
         """Every look at a session asks, so they are read only when the file has changed."""
-        database = self._state.database
+        database = self._store.database
         if not database.exists():
             return {}
         if (version := database.version()) is None or version != self._wakes[0]:
@@ -151,7 +157,7 @@ class OwnWaits:
                 for wake in await WakeStore(database).of_session(None):
                     until = math.inf if wake.status in OPEN else wake.changed_at
                     is_pending = wake.status == WakeStatus.PENDING and not wake.is_due
-                    watch = await Cursors(self._state).read(wake.cursor) if is_pending else None
+                    watch = await Cursors(self._store).read(wake.cursor) if is_pending else None
                     stored = StoredWake(
                         wake.created_at, until, watch, wake.status == WakeStatus.FAILED
                     )

@@ -89,20 +89,20 @@ class ProcessEnds:
         self._tree = self._tree or processes.Tree({named.pid: named.started_by}, is_shared_server)
         return self._tree.look(named.pid)
 
-    def applied_to(self, standing: SessionState, target: SessionTarget) -> SessionState:
-        presence = standing.presence
+    def applied_to(self, state: SessionState, target: SessionTarget) -> SessionState:
+        presence = state.presence
         if presence.is_live:
             self._one_shot = presence.pid if presence.one_shot else None
-            return standing
-        is_gone, started = standing.activity is Activity.GONE, standing.turns.started
+            return state
+        is_gone, started = state.activity is Activity.GONE, state.turns.started
         ended_at = target.process.ended_at if target.process and self._tree_has_ended else None
         # A turn that began later is that of another process, which has resumed the session.
         has_ended = ended_at is not None and not (started and (started.at or 0) > ended_at)
         if has_ended or (self._holder_has_ended and (is_gone or target.unwritten)):
             gone = presence if is_gone else Presence(Activity.GONE, cues=presence.cues)
-            return replace_fields(standing, presence=gone, is_final=True)
+            return replace_fields(state, presence=gone, is_final=True)
         is_leaving = is_gone and self._holder and self._holder.pid == self._one_shot
-        if is_leaving and standing.steady_for < _LEAVING_SECONDS:
-            left = _LEAVING_SECONDS - standing.steady_for
-            return replace_fields(standing, leaving_for=left)
-        return standing
+        if is_leaving and state.steady_for < _LEAVING_SECONDS:
+            left = _LEAVING_SECONDS - state.steady_for
+            return replace_fields(state, leaving_for=left)
+        return state

@@ -29,7 +29,7 @@ class Verdict(Enum):
     CUT_SHORT = auto()
 
 
-class Facts(NamedTuple):
+class PauseFacts(NamedTuple):
     """What the rules ask about a pause."""
 
     pause: Pause
@@ -51,7 +51,7 @@ class Facts(NamedTuple):
 
 class Rule(NamedTuple):
     name: str
-    fits: Callable[[Facts], bool]
+    fits: Callable[[PauseFacts], bool]
     verdict: Verdict
 
 
@@ -71,7 +71,7 @@ RULES = (
 )
 
 
-def judge(facts: Facts) -> Verdict:
+def judge(facts: PauseFacts) -> Verdict:
     return next(rule.verdict for rule in RULES if rule.fits(facts))
 
 
@@ -89,11 +89,11 @@ def has_lost_job(work: Work, pause: Pause, *, ignore_background: bool) -> bool:
     return any(holds_up(job, work, ignore_background=ignore_background) for job in pause.lost)
 
 
-def opened(work: Work, at: float | None) -> Work:
+def open_work(work: Work, at: float | None) -> Work:
     return Work(at or 0.0, is_open=True, holder=work.holder)
 
 
-def closed(work: Work, at: float | None) -> Work:
+def close_work(work: Work, at: float | None) -> Work:
     return Work(at or work.since, holder=work.holder)
 
 
@@ -108,24 +108,26 @@ def with_evidence(start: TurnStart, others: Iterable[Job], ends: Mapping[Job, Jo
     return replace(start, before=replace(pause, jobs=jobs, lost=lost))
 
 
-def at_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[Verdict, Work]:
+def judge_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[Verdict, Work]:
     """What the pause before a turn meant for the open work, and the work that has that turn."""
-    pause, cause = start.before, start.cause
+    pause, cause = start.before, start.trigger
     lasted = start.at - pause.since if start.at and pause.since else None
     is_long = lasted is not None and lasted >= BACKGROUND_SECONDS
     # A pause far below zero shows that the clock was put back, and says nothing of a queue.
     is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
     was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
-    facts = Facts(
-        replace(pause, headless=False) if work.is_told else pause,
+    facts = PauseFacts(
+        replace(pause, headless=False) if work.background_reported else pause,
         jobs_of(work, pause, ignore_background=ignore_background),
-        is_long or work.has_lingered,
+        is_long or work.background_due,
         was_queued or is_set_off,
         has_lost_job=has_lost_job(work, pause, ignore_background=ignore_background),
     )
     if pause.end and (verdict := judge(facts)) is not Verdict.GOES_ON:
-        return verdict, opened(work, start.at)
+        return verdict, open_work(work, start.at)
     lingered = judge(facts._replace(more_comes=False)) is Verdict.BACKGROUND
     since = min(work.since, start.at or work.since)  # The clock may have been put back.
-    return Verdict.GOES_ON, replace(work, since=since, has_lingered=work.has_lingered or lingered)
+    return Verdict.GOES_ON, replace(
+        work, since=since, background_due=work.background_due or lingered
+    )

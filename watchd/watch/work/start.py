@@ -10,8 +10,8 @@ from watchd.model import TurnStart
 from watchd.providers.base import TurnPosition
 from watchd.watch.cursor import Watch, Work
 from watchd.watch.state import SessionState
-from watchd.watch.work.events import present
-from watchd.watch.work.rules import Verdict, at_start, opened, with_evidence
+from watchd.watch.work.events import judge_present
+from watchd.watch.work.rules import Verdict, judge_start, open_work, with_evidence
 
 _EVERY_JOB = Work(is_open=True)
 # Each look reaches at least twice as far back. Work that is longer still is taken to begin there.
@@ -24,28 +24,28 @@ class WorkStart(NamedTuple):
     opening: TurnPosition
 
 
-def work_at_arming(session: SessionRef, standing: SessionState, watch: Watch) -> Work:
+def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Work:
     """What is running or queued. Anything else would give an answer from before the watch."""
-    start, pause = standing.turns.started, standing.pausing and standing.pausing.pause
-    none_open = Work(standing.now)
+    start, pause = state.turns.started, state.present_pause and state.present_pause.pause
+    none_open = Work(state.now)
     if pause and (pause.left or not (pause.jobs or pause.queued)):
         return none_open
     if start and start.before.end and _begins_work(start, watch):
-        work = opened(none_open, start.at)
-    elif found := latest_work(session, standing, watch):
+        work = open_work(none_open, start.at)
+    elif found := latest_work(session, state, watch):
         work = found.work
     else:
         return none_open
-    if (now := present(work, standing, watch)) is None:
+    if (now := judge_present(work, state, watch)) is None:
         return work
-    if now.verdict is Verdict.BACKGROUND and now.wait <= 0:
-        return replace(work, has_lingered=True, is_told=True)
+    if now.verdict is Verdict.BACKGROUND and now.due_in <= 0:
+        return replace(work, background_due=True, background_reported=True)
     return work if now.facts.jobs or now.facts.pause.queued else none_open
 
 
 def _begins_work(start: TurnStart, watch: Watch) -> bool:
     """Whether it does, whichever work the jobs before it belong to."""
-    verdict, _ = at_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
+    verdict, _ = judge_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
     return start.before.end is None or verdict is not Verdict.GOES_ON
 
 
@@ -55,14 +55,14 @@ def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
     return turns[: max(counts, default=len(turns))]
 
 
-def latest_work(session: SessionRef, standing: SessionState, watch: Watch) -> WorkStart | None:
+def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkStart | None:
     """Goes back to a turn that surely began work, and applies the rules from there.
 
     The transcript may have grown since ``standing`` was taken. Those later turns do not count.
     """
-    latest = standing.turns.started
+    latest = state.turns.started
     reader, since = session.provider.reader(session.id), math.inf
-    not_before = standing.presence.held_since or 0.0
+    not_before = state.presence.held_since or 0.0
     for _ in range(_MOST_LOOKS):
         if not (openings := reader.seek_turn_starts(since)):
             return None
@@ -76,7 +76,7 @@ def latest_work(session: SessionRef, standing: SessionState, watch: Watch) -> Wo
         while behind:
             steps, behind = reader.read((TurnStart,))
             found = (x for step in steps for x in step.entries if isinstance(x, TurnStart))
-            starts += (with_evidence(each, (), standing.job_ends) for each in found)
+            starts += (with_evidence(each, (), state.job_ends) for each in found)
         has_latest = latest is None or any(each.at == latest.at for each in starts)
         openings, starts = _up_to(latest, openings), _up_to(latest, starts)
         has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
@@ -86,9 +86,9 @@ def latest_work(session: SessionRef, standing: SessionState, watch: Watch) -> Wo
     work = Work()
     for start in starts:
         if work.is_open and work.since >= not_before and start.before.end:
-            _, work = at_start(work, start, ignore_background=watch.ignore_background)
+            _, work = judge_start(work, start, ignore_background=watch.ignore_background)
         else:
-            work = opened(work, start.at)
+            work = open_work(work, start.at)
     is_last = not starts or work.since == (starts[-1].at or 0.0)
     first = next((each for each in openings if (each.at or 0) >= work.since), openings[-1])
     return WorkStart(work, openings[-1] if is_last else first)

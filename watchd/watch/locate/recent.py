@@ -16,7 +16,7 @@ from watchd.watch.scope import ProviderScope
 _FILE_TIME_SLACK_SECONDS = 1.0
 
 
-class Begun(NamedTuple):
+class RecentSession(NamedTuple):
     session: SessionRef
     #: Those of its turns that began since then. There is at least one.
     openings: list[TurnPosition]
@@ -40,43 +40,43 @@ class Begun(NamedTuple):
         """That may be long before its first prompt."""
         return time_in(self.session.id) or (self.at if self.is_new else None)
 
-    def since(self, at: float) -> "Begun | None":
+    def since(self, at: float) -> "RecentSession | None":
         if not (later := [each for each in self.openings if (each.at or 0) >= at]):
             return None
         return self._replace(openings=later, is_new=self.is_new and later == self.openings)
 
 
-class BegunSince:
+class RecentSessions:
     """A subagent is nobody's worker, so none is among them."""
 
-    def __init__(self, places: ProviderScope, since: float) -> None:
+    def __init__(self, scope: ProviderScope, since: float) -> None:
         #: Files that are about to say more.
         self.undecided: set[Cue] = set()
-        self._places, self._since = places, since
+        self._scope, self._since = scope, since
         self._subagents: set[SessionRef] = set()
-        self._read: dict[SessionRef, tuple[SizeAndTime, Begun | None]] = {}
+        self._read: dict[SessionRef, tuple[SizeAndTime, RecentSession | None]] = {}
 
-    def within(self, directories: Collection[str], as_of: float) -> list[Begun]:
+    def within(self, directories: Collection[str], as_of: float) -> list[RecentSession]:
         return [each for each in self._all(as_of) if _lies_in(each, directories)]
 
-    def outside(self, directories: Collection[str], as_of: float) -> list[Begun]:
+    def outside(self, directories: Collection[str], as_of: float) -> list[RecentSession]:
         return [each for each in self._all(as_of) if not _lies_in(each, directories)]
 
-    def _all(self, as_of: float) -> list[Begun]:
-        return [begun for _, begun in self._places.ask(lambda x: self._of_provider(x, as_of))]
+    def _all(self, as_of: float) -> list[RecentSession]:
+        return [recent for _, recent in self._scope.ask(lambda x: self._of_provider(x, as_of))]
 
-    def _of_provider(self, provider: Provider, as_of: float) -> Iterator[Begun | None]:
+    def _of_provider(self, provider: Provider, as_of: float) -> Iterator[RecentSession | None]:
         provider.refresh(as_of)
         for session in {SessionRef(provider, each) for each in provider.files} - self._subagents:
             if provider.written_at(session.id) >= self._since - _FILE_TIME_SLACK_SECONDS:
                 yield self.of(session, as_of)
 
-    def of(self, session: SessionRef, as_of: float) -> Begun | None:
+    def of(self, session: SessionRef, as_of: float) -> RecentSession | None:
         session.provider.refresh(as_of, session.id)
         extent = session.provider.extent(session.id)
         if (known := self._read.get(session)) and known[0] == extent:
             return known[1]
-        reader, begun = session.provider.reader(session.id), None
+        reader, recent = session.provider.reader(session.id), None
         with suppress(Gap, OSError):
             openings = reader.seek_turn_starts(self._since)
             details, turns = reader.details, reader.turns
@@ -85,20 +85,20 @@ class BegunSince:
                 return None
             is_running = bool(turns.running and not turns.running.proposal)
             facts = details.cwd, is_running, turns.headless, turns.announced, bool(turns.jobs)
-            begun = Begun(session, openings, True, *facts).since(self._since)
-            if not openings or (begun and not begun.directory):  # Some agents tell it only later.
+            recent = RecentSession(session, openings, True, *facts).since(self._since)
+            if not openings or (recent and not recent.directory):  # Some agents tell it only later.
                 self.undecided |= reader.cues
             else:
-                self._read[session] = extent, begun
-        return begun
+                self._read[session] = extent, recent
+        return recent
 
     def is_subagent(self, session: SessionRef) -> bool:
         """Of those that have been read."""
         return session in self._subagents
 
 
-def _lies_in(begun: Begun, directories: Collection[str]) -> bool:
-    return begun.directory is not None and os.path.realpath(begun.directory) in directories
+def _lies_in(recent: RecentSession, directories: Collection[str]) -> bool:
+    return recent.directory is not None and os.path.realpath(recent.directory) in directories
 
 
 def time_in(session_id: str) -> float | None:
@@ -127,7 +127,7 @@ def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> Tu
         if not isinstance(end, TurnEnd) or (end.at or 0) >= at:
             return earlier[-1]
     turn = reader.turns.running
-    tip = TurnPosition(reader.position, None, turn.anchor if turn else None)
+    tip = TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
     return next(iter(openings[len(earlier) :]), tip)
 
 
