@@ -32,20 +32,20 @@ class AtomicFileSet:
     @property
     def is_committed(self) -> bool:
         """Some of its files may be in place. This one needs no lock."""
-        return len(self._entries()) > 1
+        return len(self._read_journal()) > 1
 
     @contextmanager
-    def stage(self, pieces: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
+    def stage(self, files: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
         """Where each piece lies whole, under a name that no agent reads."""
         self.finish()
-        drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(pieces)}
+        drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(files)}
         try:
-            if pieces:
+            if files:
                 disk.make_folder(folder)
-                self._note(folder)
-                _sweep(folder)
-            for piece in pieces:
-                disk.write_new(drafts[piece.path], piece.content)
+                self._append_to_journal(folder)
+                _remove_drafts(folder)
+            for file in files:
+                disk.write_new(drafts[file.path], file.content)
             yield drafts
         finally:
             self._close(folder)
@@ -55,10 +55,10 @@ class AtomicFileSet:
         if not drafts:
             return []
         _sync_folders_of(list(drafts.values()))
-        self._note(drafts)
+        self._append_to_journal(drafts)
         added: list[str] = []
         try:
-            for path in _placed(drafts):
+            for path in _link_all(drafts):
                 added.append(path)
         except BaseException:
             for path in reversed(added):
@@ -70,31 +70,31 @@ class AtomicFileSet:
         """Completes one that was promised, and clears away one that was not."""
         if not self.has_journal:
             return
-        folder, drafts, *_ = *self._entries(), None, None
+        folder, drafts, *_ = *self._read_journal(), None, None
         # With a draft gone too, somebody has removed the session since.
         if isinstance(drafts, dict) and all(any(map(os.path.lexists, x)) for x in drafts.items()):
-            list(_placed(drafts))
+            list(_link_all(drafts))
         self._close(folder if isinstance(folder, str) else None)
 
-    def _entries(self) -> list[object]:
+    def _read_journal(self) -> list[object]:
         entries = []
         with suppress(FileNotFoundError, ValueError):  # A line that was cut is no JSON.
             for line in Path(self._journal).read_bytes().splitlines():
                 entries.append(json.loads(line))
         return entries
 
-    def _note(self, entry: object) -> None:
+    def _append_to_journal(self, entry: object) -> None:
         disk.extend(self._journal, [json.dumps(entry).encode() + b"\n"])
         _sync_folders_of([self._journal])
 
     def _close(self, folder: str | None) -> None:
         if self.has_journal:
             if folder:
-                _sweep(folder)
+                _remove_drafts(folder)
             os.unlink(self._journal)
 
 
-def _placed(drafts: Mapping[str, str]) -> Iterator[str]:
+def _link_all(drafts: Mapping[str, str]) -> Iterator[str]:
     for path, draft in drafts.items():
         disk.make_folder(os.path.dirname(path))
         if _add(draft, path):
@@ -119,6 +119,6 @@ def _sync_folders_of(paths: Sequence[str]) -> None:
         disk.sync_folder(folder)
 
 
-def _sweep(folder: str) -> None:
+def _remove_drafts(folder: str) -> None:
     for path in glob.glob(f"{glob.escape(folder)}/{_DRAFT}*"):
         os.unlink(path)

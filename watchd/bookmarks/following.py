@@ -16,52 +16,52 @@ from watchd.providers.kit.export import chunks_of, entries_in
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 
 
-class Followed(NamedTuple):
+class FollowResult(NamedTuple):
     #: The edition that now counts; None if nothing has changed.
-    edition: int | None
+    version: int | None
     #: The size of the files that had to be written whole, since their agent rewrites them.
     rewritten_bytes: int
     live_paths: list[str]
 
 
-def follow(shelf: SavedSession, number: int, session: SessionRef) -> Followed:
+def follow(saved_session: SavedSession, number: int, session: SessionRef) -> FollowResult:
     """Needs the library's lock, and an edition that is settled."""
-    edition, slot_of = shelf.version(number), session.provider.session_files().slot_of
-    if (manifest := edition.manifest) is None:
-        return Followed(None, 0, [])
+    version, slot_of = saved_session.version(number), session.provider.session_files().slot_of
+    if (manifest := version.manifest) is None:
+        return FollowResult(None, 0, [])
     saved = {slot_of(path): path for path in manifest.files}
-    with shelf.live_copies(session) as copies:
+    with saved_session.live_copies(session) as copies:
         fullest = {slot_of(x.path): x for x in sorted(copies, key=lambda x: disk.size_of(x.source))}
         grown: dict[str, FileCopy] = {}
         rewritten: dict[str, FileCopy] = {}
         for slot, live in fullest.items():
             if (path := saved.get(slot)) is None:
                 grown[live.path] = live
-            elif _is_longer(live, edition, path, manifest):
-                if disk.continues(live.source, edition.folder + path):
+            elif _is_longer(live, version, path, manifest):
+                if disk.continues(live.source, version.folder + path):
                     is_plain = path == live.path and not path.endswith(COMPRESSED_SUFFIX)
                     (grown if is_plain else rewritten)[path] = live
-                elif _says_it_all(edition, session, live.path):
+                elif _keeps_every_entry(version, session, live.path):
                     rewritten[path] = live
         if grown:
-            _append(edition, manifest, grown)
+            _append(version, manifest, grown)
         if rewritten:
-            number = shelf.add_version_replacing(number, rewritten)
+            number = saved_session.add_version_replacing(number, rewritten)
         whole = [*rewritten.values(), *(x for x in copies if x.path == CONVERSATION)]
         size = sum(os.path.getsize(each.source) for each in whole)
-    return Followed(number if grown or rewritten else None, size, [x.path for x in copies])
+    return FollowResult(number if grown or rewritten else None, size, [x.path for x in copies])
 
 
-def lacks_some(edition: SavedVersion, session: SessionRef) -> bool:
+def lacks_some(version: SavedVersion, session: SessionRef) -> bool:
     """Whether the live transcripts hold what the saved ones do not. It is quick if they agree."""
-    provider, listed = session.provider, edition.listed_paths()
-    if edition.is_transcribed:
+    provider, listed = session.provider, version.listed_paths()
+    if version.is_transcribed:
         # A file's time is stored with less precision than a float has.
         return (
-            provider.written_at(session.id) > os.path.getmtime(edition.folder + CONVERSATION) + 1e-3
+            provider.written_at(session.id) > os.path.getmtime(version.folder + CONVERSATION) + 1e-3
         )
     slot_of = provider.session_files().slot_of
-    saved = {slot_of(path): edition.folder + path for path in listed}
+    saved = {slot_of(path): version.folder + path for path in listed}
     others = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
     for live in {*provider.files.get(session.id, ()), *others}:
         if (copy := saved.get(slot_of(live))) is None:
@@ -71,31 +71,31 @@ def lacks_some(edition: SavedVersion, session: SessionRef) -> bool:
     return False
 
 
-def is_ahead(edition: SavedVersion, session: SessionRef) -> bool:
+def is_ahead(version: SavedVersion, session: SessionRef) -> bool:
     """Whether the agent has only an earlier part of what was saved."""
-    if edition.is_transcribed:
+    if version.is_transcribed:
         return False
-    saved = edition.provider_of(session).extent(session.id).size
-    return saved > session.provider.extent(session.id).size and not lacks_some(edition, session)
+    saved = version.provider_of(session).extent(session.id).size
+    return saved > session.provider.extent(session.id).size and not lacks_some(version, session)
 
 
-def _is_longer(live: FileCopy, edition: SavedVersion, path: str, manifest: Manifest) -> bool:
+def _is_longer(live: FileCopy, version: SavedVersion, path: str, manifest: Manifest) -> bool:
     """A saved file that is damaged is left as it is, for `doctor` to report."""
     with suppress(FileNotFoundError):
-        is_longer = disk.size_of(live.source) > disk.size_of(saved := edition.folder + path)
+        is_longer = disk.size_of(live.source) > disk.size_of(saved := version.folder + path)
         if live.path == CONVERSATION and not is_longer and disk.continues(saved, live.source):
             os.utime(saved, (written_at := os.path.getmtime(live.source), written_at))
         return is_longer and digest_of(saved) == manifest.files[path]
     return False
 
 
-def _says_it_all(edition: SavedVersion, session: SessionRef, path: str) -> bool:
+def _keeps_every_entry(version: SavedVersion, session: SessionRef, path: str) -> bool:
     """For agents that rewrite a transcript: whether it still has every saved entry, unchanged."""
     is_own = path == CONVERSATION or path in session.provider.files.get(session.id, ())
     if (owner := session.id if is_own else session.provider.session_at(path)) is None:
         return False
     live = session._replace(id=owner)
-    saved = edition.provider_of(live) if is_own else edition.provider_of_subagent(live)
+    saved = version.provider_of(live) if is_own else version.provider_of_subagent(live)
     session.provider.refresh(time.monotonic(), owner)
     texts = dict(_texts(*live))
     return saved is not None and all(
@@ -109,19 +109,19 @@ def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
     return ((identity_in(each), text_of(each)) for each in entries if isinstance(each, TextEntry))
 
 
-def _append(edition: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy]) -> None:
+def _append(version: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy]) -> None:
     """The second manifest is the commit. Until then ``Edition.settle`` undoes it."""
-    edition.write_manifest(Manifest(manifest.files, is_growing=True))
+    version.write_manifest(Manifest(manifest.files, is_growing=True))
     files = dict(manifest.files)
     for path, live in grown.items():
-        saved, status = edition.folder + path, os.stat(live.source)
+        saved, status = version.folder + path, os.stat(live.source)
         if path in files:
             disk.extend(saved, _from(live.source, files[path].size))
         else:
             disk.write_whole(saved, chunks_of(live.source))
         os.utime(saved, ns=(status.st_atime_ns, status.st_mtime_ns))
         files[path] = digest_of(saved)
-    edition.write_manifest(Manifest(files))
+    version.write_manifest(Manifest(files))
 
 
 def _from(path: str, offset: int) -> Iterator[bytes]:

@@ -15,15 +15,15 @@ from watchd.providers.kit.rewriting import Relocation
 
 
 def marks_for_copy(
-    tombstones: Tombstones, edition: SavedVersion, session: SessionRef, move: Relocation
+    tombstones: Tombstones, version: SavedVersion, session: SessionRef, move: Relocation
 ) -> set[int]:
     """Those that know, in the copy, what was pruned of the saved sessions."""
     marks: set[int] = set()
-    saved = _sessions_in(session, edition.paths(session))
+    saved = _sessions_in(session, version.paths(session))
     ids = {each.id: move.id_for(each.id) for each in saved}
     for each in saved:
         if pruned := tombstones.of(_source_of(each)):
-            copy_of = edition.provider_of if each == session else edition.provider_of_subagent
+            copy_of = version.provider_of if each == session else version.provider_of_subagent
             if copy := copy_of(each):
                 marks.update(_marks_in(SessionRef(copy, each.id), pruned, ids))
     return marks

@@ -28,26 +28,26 @@ class PlacedFiles(NamedTuple):
 
 
 def restore_files(
-    edition: SavedVersion, session: SessionRef, outline: Outline, delivery: AtomicFileSet
+    version: SavedVersion, session: SessionRef, outline: Outline, file_set: AtomicFileSet
 ) -> PlacedFiles:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
         if session.provider.session_files().files_of(session.id):
             return PlacedFiles([], [], [])
         raise InvalidArgument(conversation_only_message(session))
-    edition.repair(session, outline)
-    damage, own = edition.damage(session, outline), []
+    version.repair(session, outline)
+    damage, own = version.damage(session, outline), []
     with suppress(Unavailable, FileNotFoundError):
         own = [
-            x.removeprefix(edition.folder) for x in edition.provider_of(session).files[session.id]
+            x.removeprefix(version.folder) for x in version.provider_of(session).files[session.id]
         ]
     named = (x for x in damage if session.provider.session_at(x) == session.id)
     if damage and (not own or any(named) or damage.keys() & own):
-        raise _damaged(edition, damage, session)
-    found = current_paths(edition, session, without=damage)
-    transcripts = {path: edition.folder + path for path in own if path in found}
+        raise _damage_error(version, damage, session)
+    found = current_paths(version, session, without=damage)
+    transcripts = {path: version.folder + path for path in own if path in found}
     if not transcripts:
-        raise _damaged(edition, {"": "has no readable transcript"}, session)
+        raise _damage_error(version, {"": "has no readable transcript"}, session)
     missing = session.provider.session_files().in_order_of_arrival(x for x in found if not found[x])
     missing.sort(key=transcripts.__contains__)  # They come last, and so find all that they need.
     warnings = [
@@ -58,18 +58,20 @@ def restore_files(
     ]
     if damage:
         warnings.insert(
-            0, f"{describe_damage(edition, damage, session.id)} Only sound files were restored."
+            0, f"{describe_damage(version, damage, session.id)} Only sound files were restored."
         )
-    pieces = [OutputFile(path, chunks_of(edition.folder + path)) for path in missing]
-    with delivery.stage(pieces, os.path.dirname(min(transcripts))) as drafts:
-        added = delivery.publish(drafts)[::-1]
+    files = [OutputFile(path, chunks_of(version.folder + path)) for path in missing]
+    with file_set.stage(files, os.path.dirname(min(transcripts))) as drafts:
+        added = file_set.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
     return PlacedFiles(added, kept, warnings)
 
 
-def _damaged(edition: SavedVersion, damage: dict[str, str], session: SessionRef) -> Unavailable:
+def _damage_error(
+    version: SavedVersion, damage: dict[str, str], session: SessionRef
+) -> Unavailable:
     return Unavailable(
-        f"{describe_damage(edition, damage, session.id)} Nothing was written. "
+        f"{describe_damage(version, damage, session.id)} Nothing was written. "
         f"`ccwatch show {session.id}` prints what is left. {DAMAGE_ADVICE}"
     )
 
@@ -83,37 +85,37 @@ def conversation_only_message(session: SessionRef) -> str:
 
 
 def current_paths(
-    edition: SavedVersion, session: SessionRef, without: Container[str] = ()
+    version: SavedVersion, session: SessionRef, without: Container[str] = ()
 ) -> dict[str, str | None]:
     """Where the agent has each saved file now, if it has. This one needs no lock."""
-    copies = _Copies(session)
+    copies = _LiveFiles(session)
 
     def place_of(path: str) -> str | None:
-        moved = (x for x in copies.of(path) if disk.continues(x, edition.folder + path))
+        moved = (x for x in copies.of(path) if disk.continues(x, version.folder + path))
         return path if os.path.lexists(path) else next(moved, None)
 
-    return {path: place_of(path) for path in edition.paths(session) if path not in without}
+    return {path: place_of(path) for path in version.paths(session) if path not in without}
 
 
 def export_files(
-    edition: SavedVersion,
+    version: SavedVersion,
     session: SessionRef,
     outline: Outline,
     move: Relocation,
     target: SessionRef,
-    delivery: AtomicFileSet,
+    file_set: AtomicFileSet,
     tombstones: Tombstones,
 ) -> PlacedFiles:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.session_files().check_movable()
-    edition.repair(session, outline)
-    if damage := edition.damage(session, outline):
-        raise _damaged(edition, damage, session)
-    saved = edition.provider_of(session)
-    packing, copies = saved.session_files(), _Copies(target)
-    packing.only = {edition.folder + path for path in edition.paths(session)}
-    pieces = packing.moved(session.id, move, target.provider.root)
-    with delivery.stage(pieces, os.path.dirname(pieces[0].path)) as drafts:
+    version.repair(session, outline)
+    if damage := version.damage(session, outline):
+        raise _damage_error(version, damage, session)
+    saved = version.provider_of(session)
+    packing, copies = saved.session_files(), _LiveFiles(target)
+    packing.only = {version.folder + path for path in version.paths(session)}
+    files = packing.moved(session.id, move, target.provider.root)
+    with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
             + ([] if packing.has_project_folders else copies.of(path))
@@ -125,12 +127,12 @@ def export_files(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
                     "nothing is overwritten. Add --new-id to export a copy."
                 )
-        if move.seed and (marks := pruned.marks_for_copy(tombstones, edition, session, move)):
+        if move.seed and (marks := pruned.marks_for_copy(tombstones, version, session, move)):
             pruned.add_marks(tombstones, marks, target, list(drafts))
-        added = delivery.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
+        added = file_set.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
-    if twins := set(copies.of(pieces[0].path)) - {*added, *kept}:
+    if twins := set(copies.of(files[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
             "--new-id makes a session of its own."
@@ -138,7 +140,7 @@ def export_files(
     return PlacedFiles(added, kept, warnings)
 
 
-class _Copies:
+class _LiveFiles:
     """Where the agent has a file now, which it may have moved or compressed."""
 
     def __init__(self, session: SessionRef) -> None:

@@ -20,7 +20,13 @@ import anyio
 import msgspec
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_version import CONVERSATION, Digest, Manifest, SavedVersion, digest_of
+from watchd.bookmarks.saved_version import (
+    CONVERSATION,
+    FileDigest,
+    Manifest,
+    SavedVersion,
+    digest_of,
+)
 from watchd.discovery.registry import SessionRef
 from watchd.model import digest
 from watchd.providers.kit.export import chunks_of, files_below
@@ -52,12 +58,12 @@ class SavedSession:
     def add_version(self, session: SessionRef) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
         packing, slots = session.provider.session_files(), defaultdict(list)
-        damaged: dict[str, tuple[FileCopy, Digest]] = {}
-        for edition in map(self.version, reversed(self._numbers())):
-            manifest = edition.manifest or Manifest({})
-            faults = dict(edition.mismatches(manifest))
-            for path in edition.paths(session):
-                slot, copy = packing.slot_of(path), FileCopy(edition.folder + path, path)
+        damaged: dict[str, tuple[FileCopy, FileDigest]] = {}
+        for version in map(self.version, reversed(self._numbers())):
+            manifest = version.manifest or Manifest({})
+            faults = dict(version.mismatches(manifest))
+            for path in version.paths(session):
+                slot, copy = packing.slot_of(path), FileCopy(version.folder + path, path)
                 if path in faults:
                     damaged.setdefault(slot, (copy, manifest.files[path]))
                 else:
@@ -87,10 +93,10 @@ class SavedSession:
 
     def add_version_replacing(self, number: int, live: Mapping[str, FileCopy]) -> int:
         """That edition, with some of its paths replaced. It is for use within ``live_copies``."""
-        edition = self.version(number)
-        manifest = edition.manifest or Manifest({})
+        version = self.version(number)
+        manifest = version.manifest or Manifest({})
         kept = {path: saved for path, saved in manifest.files.items() if path not in live}
-        for copy in (*live.values(), *(FileCopy(edition.folder + path, path) for path in kept)):
+        for copy in (*live.values(), *(FileCopy(version.folder + path, path) for path in kept)):
             if os.path.isfile(copy.source):
                 _put(copy, self._next_version + copy.path)
         return self._publish(kept)
@@ -126,14 +132,14 @@ class SavedSession:
     def _next_version(self) -> str:
         return f"{self.folder}/draft/edition"
 
-    def _publish(self, known: Mapping[str, Digest]) -> int:
+    def _publish(self, known: Mapping[str, FileDigest]) -> int:
         """Makes the draft the next edition. Files whose digests are not ``known`` get theirs."""
         disk.make_folder(draft := self._next_version)
         paths = (path.removeprefix(draft) for path in files_below(draft))
         files = {path: digest_of(draft + path) for path in paths if path not in known}
-        edition = self.version(number := max(self._numbers(), default=0) + 1)
-        edition.write_manifest(Manifest({**files, **known}))
-        os.rename(draft, edition.folder)
+        version = self.version(number := max(self._numbers(), default=0) + 1)
+        version.write_manifest(Manifest({**files, **known}))
+        os.rename(draft, version.folder)
         disk.sync_folder(self.folder)
         return number
 
@@ -145,10 +151,10 @@ class SavedSession:
     def _keep(self, copies: Sequence[FileCopy], draft: str) -> list[str]:
         """The fullest goes into the edition, and any that holds something else is set aside."""
         first = copies[0]  # The last one saved, if any was.
-        sequels = [x for x in copies[1:] if disk.continues(x.source, first.source)]
-        best = max(reversed(sequels or copies), key=lambda copy: disk.size_of(copy.source))
+        longer = [x for x in copies[1:] if disk.continues(x.source, first.source)]
+        best = max(reversed(longer or copies), key=lambda copy: disk.size_of(copy.source))
         # A live file that has not changed costs no second copy.
-        is_same = best.path == first.path and _size(best) == _size(first) and best in sequels
+        is_same = best.path == first.path and _size(best) == _size(first) and best in longer
         _put(first if is_same else best, kept := draft + best.path)
         notes = []
         for copy in copies:

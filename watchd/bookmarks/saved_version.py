@@ -30,24 +30,24 @@ CONVERSATION = "/conversation.jsonl"
 _LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
 
 
-class Digest(Struct, frozen=True):
+class FileDigest(Struct, frozen=True):
     size: int
     sha256: str
 
 
 class Manifest(Struct, frozen=True):
     #: By the path that the agent had.
-    files: dict[str, Digest]
+    files: dict[str, FileDigest]
     #: Files are being appended to. What lies past a file's size does not count yet.
     is_growing: bool = False
 
 
-def digest_of(path: str, most: int | None = None) -> Digest:
+def digest_of(path: str, most: int | None = None) -> FileDigest:
     content, size = sha256(), 0
     for chunk in chunks_of(path):
         content.update(chunk := chunk if most is None else chunk[: most - size])
         size += len(chunk)
-    return Digest(size, content.hexdigest())
+    return FileDigest(size, content.hexdigest())
 
 
 class SavedVersion(NamedTuple):
@@ -168,10 +168,10 @@ class SavedVersion(NamedTuple):
         return now.message_count > 0 and (now.updated_at or 0) >= (outline.updated_at or 0)
 
 
-def describe_damage(edition: SavedVersion, damage: dict[str, str], session_id: str) -> str:
+def describe_damage(version: SavedVersion, damage: dict[str, str], session_id: str) -> str:
     (path, fault), others = next(iter(damage.items())), len(damage) - 1
     more = f", and {others} more of its files may be affected" * (others > 0)
-    return f"The bookmark of {session_id} is damaged: {edition.folder}{path} {fault}{more}."
+    return f"The bookmark of {session_id} is damaged: {version.folder}{path} {fault}{more}."
 
 
 DAMAGE_ADVICE = (

@@ -29,8 +29,8 @@ class Hub:
     async def leave(self, *, purge: bool) -> int:
         return await joining.leave(self.pool, purge=purge)
 
-    def source(self, target: HubTarget, watch: Watch, bell: Callback) -> Source:
+    def source(self, target: HubTarget, watch: Watch, on_change: Callback) -> Source:
         def open_source(target: HubTarget) -> Source:
-            return HubSource(target, watch, self.streams, self.listener, self._tasks, bell)
+            return HubSource(target, watch, self.streams, self.listener, self._tasks, on_change)
 
         return FollowingHubSource(target, open_source)

@@ -7,7 +7,7 @@ from secrets import token_hex
 
 from watchd.errors import InvalidArgument, WatchError, quoted
 from watchd.hub.db import schema
-from watchd.hub.db.connect import dial, translate_errors
+from watchd.hub.db.connect import open_connection, translate_errors
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, as_json
 from watchd.hub.membership import Membership, birthplace_of
 from watchd.hub.messages import SentStatus
@@ -68,7 +68,7 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
 
     Without ``commit`` it only finds out whether it could, and changes nothing.
     """
-    before, connection = _earlier(home), await dial(membership)
+    before, connection = _earlier(home), await open_connection(membership)
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
     try:
         schema.check_server(connection)

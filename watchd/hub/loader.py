@@ -25,9 +25,9 @@ _RETRY_SECONDS = 2.0
 class Surroundings(NamedTuple):
     """Where a machine finds what it sends."""
 
-    feeds: Subscriptions
-    keeper: Indexer
-    places: Callable[[], Awaitable[ProviderScope]]
+    subscriptions: Subscriptions
+    indexer: Indexer
+    scope: Callable[[], Awaitable[ProviderScope]]
 
 
 class LazyHub:
@@ -51,7 +51,9 @@ class LazyHub:
     async def load(self) -> "Hub":
         async with self._loading:  # Two threads can catch each other's imports half done.
             if self._hub is None:
-                kind = await anyio.to_thread.run_sync(_imported)  # Waits must not stall meanwhile.
+                kind = await anyio.to_thread.run_sync(
+                    _import_hub
+                )  # Waits must not stall meanwhile.
                 self._hub = kind(self.home, self._surroundings, self._tasks)
             return self._hub
 
@@ -78,7 +80,7 @@ class LazyHub:
     async def serve(self) -> None:
         """For the daemon, which sends for as long as the machine is a member."""
         changed = anyio.Event()
-        notifier = self._surroundings.feeds.notifier
+        notifier = self._surroundings.subscriptions.notifier
         notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
         serving, told = None, ""
         while True:
@@ -113,7 +115,7 @@ def require_extra() -> None:
         ) from None
 
 
-def _imported() -> "type[Hub]":
+def _import_hub() -> "type[Hub]":
     require_extra()
     kind: type[Hub] = import_module("watchd.hub.hub").Hub
     return kind

@@ -50,7 +50,7 @@ class Membership(Struct, frozen=True):
             status = os.stat(home.hub)
         except OSError:
             return None
-        return _parsed(home.hub, (status.st_ino, status.st_ctime_ns))
+        return _parse(home.hub, (status.st_ino, status.st_ctime_ns))
 
     @staticmethod
     def required(home: Home) -> "Membership":
@@ -106,7 +106,7 @@ def birthplace_of(home: Home) -> str:
 
 
 @lru_cache(maxsize=2)
-def _parsed(path: Path, _version: object) -> Membership:
+def _parse(path: Path, _version: object) -> Membership:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Membership)
     except (OSError, ValueError):

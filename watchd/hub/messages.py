@@ -62,7 +62,7 @@ class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
             return replace(sent, failure=other, failure_kind=failure.kind)
         return sent
 
-    def received(self) -> Event:
+    def to_event(self) -> Event:
         event = Event(**{name: getattr(self, name) for name in Event.__struct_fields__})
         if event.failure and (kind := next((x for x in FailureKind if x == self.failure_kind), "")):
             return replace(event, failure=replace(event.failure, kind=FailureKind(kind)))
@@ -93,10 +93,10 @@ class ActiveState(Struct, frozen=True):
         return token(self.event.kind, self.cause)
 
 
-class Stall(Struct, frozen=True):
+class Stall(Struct, frozen=True, rename={"active": "holding"}):
     """A session that is at work, and the event that it gives if it stays silent."""
 
-    holding: ActiveState
+    active: ActiveState
     quiet_for: float
 
 
@@ -117,11 +117,16 @@ class WorkStatus(Struct, frozen=True, omit_defaults=True):
     move: SessionMove | None = None
 
 
-class SentStatus(Struct, frozen=True, omit_defaults=True):
+class SentStatus(
+    Struct,
+    frozen=True,
+    omit_defaults=True,
+    rename={"summary": "glance", "active_states": "holdings"},
+):
     state: State = State.UNKNOWN
     #: The fields that `ps` shows.
-    glance: dict[str, Any] = {}
-    holdings: list[ActiveState] = []
+    summary: dict[str, Any] = {}
+    active_states: list[ActiveState] = []
     #: A turn has begun whose end is not among the events.
     mid_turn: bool = False
     #: By condition: why it could never fire, and what whoever arms it should know.
@@ -147,6 +152,6 @@ class SentStatus(Struct, frozen=True, omit_defaults=True):
         return self.work_for(watch).move if watch.wants(Condition.DONE) else self.move
 
     @property
-    def every_holding(self) -> list[ActiveState]:
+    def all_active_states(self) -> list[ActiveState]:
         of_works = (x for work in self.works for x in (work.background, work.gone, work.closed))
-        return [*self.holdings, *filter(None, of_works)]
+        return [*self.active_states, *filter(None, of_works)]

@@ -5,19 +5,19 @@ from typing import Any
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import SESSIONS, HubFilters
-from watchd.hub.read.search import literally
+from watchd.hub.read.search import escape_regex
 
 Json = dict[str, Any]
 
 _SESSIONS_SHOWN = 100
 _SESSIONS_AT_ONCE = 10
-_LINGERS = (
+_COPIES_WARNING = (
     "The machines' own indexes keep this text until `ccwatch prune` is run on each. "
     "So do backups, and the database's files until it has been vacuumed."
 )
 
 # A session counts too if only its events or its status have the text, as a name or a command.
-_HOLDING = """
+_MATCHING = """
     SELECT id, entries FROM {sessions} CROSS JOIN LATERAL (
         SELECT count(*) AS found, count(*) FILTER (WHERE sequence > 0) AS entries FROM messages
         WHERE session = id AND text ~* %(pattern)s AND is_within(at, {span})) AS counted
@@ -32,8 +32,8 @@ _SPAN = "numrange(%(after)s::text::numeric, %(before)s::text::numeric)"
 
 async def prune(pool: Pool, filters: HubFilters, matching: str | None, *, remove: bool) -> Json:
     parts = {"sessions": SESSIONS, "on_sessions": filters.on_sessions, "span": _SPAN}
-    values = filters.values | {"pattern": literally(matching or "")}
-    rows = await pool.rows(_HOLDING.format(**parts), values, seconds=SLOW_SECONDS)
+    values = filters.values | {"pattern": escape_regex(matching or "")}
+    rows = await pool.rows(_MATCHING.format(**parts), values, seconds=SLOW_SECONDS)
     counts: dict[int, int] = dict(rows)
     numbers = list(counts)
     heads = await sessions.describe(pool, numbers[:_SESSIONS_SHOWN])
@@ -48,5 +48,5 @@ async def prune(pool: Pool, filters: HubFilters, matching: str | None, *, remove
             heads[n] | {"entry_count": count} for n, count in counts.items() if n in heads
         ],
         "removed": remove,
-        "warnings": [_LINGERS] if remove and counts else [],
+        "warnings": [_COPIES_WARNING] if remove and counts else [],
     }

@@ -17,7 +17,7 @@ from watchd.hub.membership import HUB_AT, HubRefused, Membership
 Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 
 #: For a connection, or a statement that takes the database no time. A dead peer is silent.
-PATIENCE_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 
 _DEFAULTS = {
     "application_name": "ccwatch",
@@ -36,7 +36,7 @@ _SETTINGS = """
 
 _AGAIN = "and run `ccwatch hub join` with it"
 #: A failed connection has no error code, only libpq's words. The first that fits counts.
-_CURES: list[tuple[str, type[Unavailable], str]] = [
+_ADVICE: list[tuple[str, type[Unavailable], str]] = [
     (
         "password authentication failed|no password supplied",
         HubRefused,
@@ -88,7 +88,7 @@ def parameters_of(url: str, absolute: Callable[[str], str]) -> dict[str, str]:
     }
 
 
-async def dial(membership: Membership) -> Connection:
+async def open_connection(membership: Membership) -> Connection:
     parameters = _DEFAULTS | membership.connection | {"client_encoding": "UTF8"}
     with translate_errors(membership):
         connection = await Connection.connect(make_conninfo("", **parameters), autocommit=True)
@@ -110,7 +110,7 @@ def closing_on_failure(connection: Connection) -> Iterator[None]:
 @contextmanager
 def translate_errors(membership: Membership, seconds: float | None = None) -> Iterator[None]:
     """Allows so long, and turns whatever goes wrong into an error with its cure."""
-    hub, seconds = HUB_AT + membership.address, seconds or PATIENCE_SECONDS
+    hub, seconds = HUB_AT + membership.address, seconds or TIMEOUT_SECONDS
     try:
         with anyio.fail_after(seconds):
             yield
@@ -131,5 +131,5 @@ def translate_errors(membership: Membership, seconds: float | None = None) -> It
         cause = cause.removeprefix("FATAL:").strip()
         if error.sqlstate and not error.sqlstate.startswith(("08", "57")):
             raise Unavailable(f"{hub} says: {cause}. See the server's log.") from None
-        _, kind, cure = next(each for each in _CURES if re.search(each[0], str(error)))
-        raise kind(f"{hub} cannot be used: {cause}. {cure}") from None
+        _, kind, advice = next(each for each in _ADVICE if re.search(each[0], str(error)))
+        raise kind(f"{hub} cannot be used: {cause}. {advice}") from None

@@ -34,7 +34,7 @@ def vector_of(text: str) -> tuple[str, str | None]:
     return _ANYTHING if is_too_long else vector, f" {' '.join(tokens)} "
 
 
-class Match(NamedTuple):
+class TextQuery(NamedTuple):
     """One query in the forms that the two kinds of row need."""
 
     #: Every token, in any order, for the index.

@@ -19,11 +19,11 @@ from watchd.tail.notify import Callback
 from watchd.util.batching import Batcher, as_watch_error
 
 #: So often it checks in, which finds a silent connection out, and has every waiter read.
-BEAT_SECONDS = 3.0
+HEARTBEAT_SECONDS = 3.0
 ASK_SECONDS = 3.0
 _ASK_AGAIN_SECONDS = 0.7  # A machine that was just connecting has missed the question.
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 2.0
-_NUDGES, _TALK = "ccwatch", "ccwatch_talk"
+_CHANGES, _QUESTIONS = "ccwatch", "ccwatch_talk"
 
 
 class HostQuestion(Struct, tag="Question"):
@@ -52,9 +52,9 @@ class Listener:
         #: How many sessions are still to be sent. None while their states cannot be vouched for.
         self.unsent: Callable[[], int | None] = lambda: None
         self._pool, self._tasks = pool, tasks
-        self._bells: defaultdict[str, set[Callback]] = defaultdict(set)
+        self._callbacks: defaultdict[str, set[Callback]] = defaultdict(set)
         self._awaited: dict[str, Callable[[HostReply], None]] = {}
-        self._say = Batcher(self._say_all, tasks)
+        self._send = Batcher(self._send_all, tasks)
         self._attempt: anyio.CancelScope | None = None
 
     def start(self) -> None:
@@ -66,14 +66,14 @@ class Listener:
         if self._attempt:
             self._attempt.cancel()
 
-    def listen(self, stream: str, bell: Callback) -> None:
-        self._bells[stream].add(bell)
+    def listen(self, stream: str, on_change: Callback) -> None:
+        self._callbacks[stream].add(on_change)
         self.start()
 
-    def leave(self, stream: str, bell: Callback) -> None:
-        self._bells[stream].discard(bell)
-        if not self._bells[stream]:
-            del self._bells[stream]
+    def leave(self, stream: str, on_change: Callback) -> None:
+        self._callbacks[stream].discard(on_change)
+        if not self._callbacks[stream]:
+            del self._callbacks[stream]
 
     async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, HostReply]:
         """The replies that come in time."""
@@ -91,7 +91,7 @@ class Listener:
             with anyio.move_on_after(ASK_SECONDS), suppress(Unavailable):
                 await self.listening.wait()
                 while left := [pair for pair in tokens.items() if pair[1].name not in replies]:
-                    await self._say(
+                    await self._send(
                         [HostQuestion(t, x.session_id, x.host, for_prose) for t, x in left]
                     )
                     with anyio.move_on_after(_ASK_AGAIN_SECONDS):
@@ -102,12 +102,12 @@ class Listener:
         return replies
 
     async def reply(self, reply: HostReply) -> None:
-        await self._say([reply])
+        await self._send([reply])
 
-    async def _say_all(self, groups: list[list[HostQuestion | HostReply]]) -> list[None]:
+    async def _send_all(self, groups: list[list[HostQuestion | HostReply]]) -> list[None]:
         lines = [as_json(each) for group in groups for each in group]
         sql = "SELECT pg_notify(%s, line) FROM unnest(%s::text[]) AS line"
-        await self._pool.rows(sql, (_TALK, lines), urgent=True)
+        await self._pool.rows(sql, (_QUESTIONS, lines), urgent=True)
         return [None] * len(groups)
 
     async def _keep_listening(self) -> None:
@@ -117,14 +117,14 @@ class Listener:
                 try:
                     await self._listen(self._pool.membership)
                 except Exception as error:
-                    trouble: WatchError = as_watch_error(error)
-                    self._pool.last_error = trouble if isinstance(trouble, Unavailable) else None
+                    failure: WatchError = as_watch_error(error)
+                    self._pool.last_error = failure if isinstance(failure, Unavailable) else None
             if self.listening.is_set():
                 pause = _FIRST_RETRY_SECONDS
                 self.lost.set()
                 self.listening, self.lost = anyio.Event(), anyio.Event()
             self._pool.close()
-            self._ring_all()
+            self._notify_all()
             await anyio.sleep(pause)
             pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
@@ -132,24 +132,24 @@ class Listener:
         connection = await self._pool.connect(membership)
         try:
             with translate_errors(membership):
-                await connection.execute(f"LISTEN {_NUDGES}; LISTEN {_TALK}")
+                await connection.execute(f"LISTEN {_CHANGES}; LISTEN {_QUESTIONS}")
             identity = await self._pool.check_in(connection, membership)
             self.listening.set()
             while self._pool.membership == membership:
-                self._ring_all()
-                with translate_errors(membership, 2 * BEAT_SECONDS + 1):
-                    await self._hear(connection, membership.host)
+                self._notify_all()
+                with translate_errors(membership, 2 * HEARTBEAT_SECONDS + 1):
+                    await self._receive(connection, membership.host)
                 if await self._pool.check_in(connection, membership, self.unsent()) != identity:
                     return  # It was restored under this connection, and lacks what was sent.
                 self._pool.close(only_unused=True)
         finally:
             connection.pgconn.finish()
 
-    async def _hear(self, connection: Connection, host: str) -> None:
-        async for notice in connection.notifies(timeout=BEAT_SECONDS):
-            if notice.channel == _NUDGES:
-                for bell in tuple(self._bells.get(notice.payload, ())):
-                    bell()
+    async def _receive(self, connection: Connection, host: str) -> None:
+        async for notice in connection.notifies(timeout=HEARTBEAT_SECONDS):
+            if notice.channel == _CHANGES:
+                for on_change in tuple(self._callbacks.get(notice.payload, ())):
+                    on_change()
                 continue
             with suppress(msgspec.DecodeError):  # A later version may have more to say.
                 said = msgspec.json.decode(notice.payload, type=HostQuestion | HostReply)
@@ -158,6 +158,8 @@ class Listener:
                 elif isinstance(said, HostQuestion) and said.host == host and self.on_question:
                     self.on_question(said)
 
-    def _ring_all(self) -> None:
-        for bell in [bell for bells in self._bells.values() for bell in bells]:
-            bell()
+    def _notify_all(self) -> None:
+        for on_change in [
+            on_change for callbacks in self._callbacks.values() for on_change in callbacks
+        ]:
+            on_change()

@@ -13,10 +13,10 @@ from watchd import __version__
 from watchd.errors import Unavailable
 from watchd.hub.db import schema
 from watchd.hub.db.connect import (
-    PATIENCE_SECONDS,
+    TIMEOUT_SECONDS,
     Connection,
     closing_on_failure,
-    dial,
+    open_connection,
     translate_errors,
 )
 from watchd.hub.membership import CheckIns, Membership
@@ -78,7 +78,7 @@ class Pool:
     async def store(self, function: str, batch: object, seconds: float = 0.0) -> list[bool]:
         """Calls one of the schema's functions that take a host's batch."""
         membership, payload = self.membership, as_json(batch)
-        seconds += PATIENCE_SECONDS + len(payload) / _SLOWEST_BYTES_A_SECOND
+        seconds += TIMEOUT_SECONDS + len(payload) / _SLOWEST_BYTES_A_SECOND
         values = membership.host, membership.machine, payload
         sql = f"SELECT {function}(%s, %s, %s::jsonb)"
         return [ok for (ok,) in await self.rows(sql, values, seconds=seconds, urgent=True)]
@@ -90,7 +90,7 @@ class Pool:
 
     async def connect(self, membership: Membership) -> Connection:
         """Nothing is read from a database before it has been checked for a restore."""
-        connection = await dial(membership)
+        connection = await open_connection(membership)
         set_json_loads(msgspec.json.decode, connection)
         with closing_on_failure(connection):
             await self.check_in(connection, membership)

@@ -1,14 +1,14 @@
 """Finding out whether a hub can be used, without the check-in that would change it."""
 
 from watchd.hub.db import schema
-from watchd.hub.db.connect import dial, translate_errors
+from watchd.hub.db.connect import open_connection, translate_errors
 from watchd.hub.membership import Membership
 
 _IS_ANOTHERS = "SELECT FROM hosts WHERE name = %s AND machine IS DISTINCT FROM %s"
 
 
 async def probe(membership: Membership) -> None:
-    connection = await dial(membership)
+    connection = await open_connection(membership)
     try:
         with translate_errors(membership):
             await schema.version_of(connection)

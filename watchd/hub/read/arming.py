@@ -13,7 +13,7 @@ from watchd.hub.db.listener import HostReply, Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
 from watchd.hub.messages import RemoteSession, SentEvent
-from watchd.hub.read.page_reader import view_of
+from watchd.hub.read.page_reader import target_status_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, lacks_done
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
@@ -71,7 +71,7 @@ async def arm_sessions(
     armed, warned = ArmedTargets([], [], []), defaultdict(list)
     for remote, page in zip(remotes, pages, strict=True):
         reply = replies.get(remote.name)
-        start = _Start(remote, page, reply, turns[page.id], works[page.id], watch, request)
+        start = _SessionStart(remote, page, reply, turns[page.id], works[page.id], watch, request)
         start.check(expect=request.expect)
         armed.targets.append(start.target())
         armed.statuses.append(start.view())
@@ -91,7 +91,7 @@ async def _last_ends(
     return ends
 
 
-class _Start:
+class _SessionStart:
     """``ends`` are those that `--since prompt` goes by: of works for `done`, else of turns."""
 
     def __init__(
@@ -149,15 +149,15 @@ class _Start:
         page, reply, watch = self._page, self._reply, self._watch
         target = _target(self._remote.name, page, self._position())
         stall = reply and reply.stall
-        stalls = [stall.holding] if stall and stall.quiet_for >= watch.stalled else []
-        for holding in (*page.status.holdings, *stalls):
-            kind = holding.event.kind
+        stalls = [stall.active] if stall and stall.quiet_for >= watch.stalled else []
+        for active in (*page.status.active_states, *stalls):
+            kind = active.event.kind
             if not (watch.wants_blocked if kind == "blocked" else watch.wants(Condition(kind))):
                 continue
             if self._since == "next":
-                target = target.with_cause(kind, holding.cause)
+                target = target.with_cause(kind, active.cause)
             else:
-                target = replace(target, already=(*target.already, holding.key))
+                target = replace(target, already=(*target.already, active.key))
         if reply and self._skips_past and page.status.move_for(watch):
             target = replace(target, skips_before=reply.asked_at)
         return self._with_work(target) if self._wants_done else target
@@ -195,10 +195,10 @@ class _Start:
 
     def view(self) -> dict[str, Any]:
         is_heard = self._reply is not None and time.monotonic() < self._page.silent_at
-        view = view_of(self.target(), self._page, is_heard=is_heard)
+        view = target_status_of(self.target(), self._page, is_heard=is_heard)
         if self._turn_ends:
             last = msgspec.convert(self._turn_ends[0][1], SentEvent)
-            view["last_turn"] = last_turn_of(last.received())
+            view["last_turn"] = last_turn_of(last.to_event())
         return view
 
     def warnings(self) -> Iterator[str]:

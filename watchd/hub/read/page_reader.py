@@ -33,24 +33,24 @@ _UNPLACED = -1
 
 
 class PageReader:
-    def __init__(self, page: StreamPage, doubt: Staleness, watch: Watch) -> None:
+    def __init__(self, page: StreamPage, staleness: Staleness, watch: Watch) -> None:
         #: The page was full, and none of it was news.
         self.needs_next_page = False
-        self._page, self._doubt, self._watch = page, doubt, watch
+        self._page, self._staleness, self._watch = page, staleness, watch
 
     def read(self, target: HubTarget) -> ReadResult:
         reading = self._read(target)
         reading.events = _with_predecessor(reading.events, self._watch)
-        reading.is_due_soon |= self._doubt.is_pending
+        reading.is_due_soon |= self._staleness.is_pending
         return reading
 
     def _read(self, target: HubTarget) -> ReadResult:
-        page, doubt = self._page, self._doubt
+        page, staleness = self._page, self._staleness
         is_heard = time.monotonic() < page.silent_at
-        reading = ReadResult(view_of(target, page, is_heard=is_heard), target)
+        reading = ReadResult(target_status_of(target, page, is_heard=is_heard), target)
         present = replace(target, store=bytes.fromhex(page.identity), stream=page.id)
         if (reason := _lost(target, present, page)) or target.after == _UNPLACED:
-            _place(reading, reason, present, page, doubt)
+            _place(reading, reason, present, page, staleness)
             return reading
         if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
             present = replace(present, after=max(present.after, page.expired))
@@ -60,8 +60,8 @@ class PageReader:
         if page.id and not is_channel(target):
             self._check_support(target)
         if not (page.is_ready or is_channel(target)) and is_heard:
-            doubt.raised.set()  # A machine sends an old session's events only when it is asked.
-            if page.id and not page.last and doubt.reply and not doubt.reply.is_shared:
+            staleness.raised.set()  # A machine sends an old session's events only when it is asked.
+            if page.id and not page.last and staleness.reply and not staleness.reply.is_shared:
                 reading.loss = Loss(GapReason.DELETED, _after_gap(present, _UNPLACED))
                 return reading
         reading.start = work.with_holder(present, page.status) if is_heard else present
@@ -80,12 +80,12 @@ class PageReader:
         return reading
 
     def _check_support(self, target: HubTarget) -> None:
-        page, doubt = self._page, self._doubt
+        page, staleness = self._page, self._staleness
         if not target.stream:
             check_reasons(target.name, page.status.unsupported, self._watch, any_will_do=True)
         if self._watch.wants(Condition.DONE) and not page.status.has_done:
-            doubt.raised.set()  # The status may be from before its machine was upgraded.
-            if doubt.reply and not doubt.reply.asked_at:
+            staleness.raised.set()  # The status may be from before its machine was upgraded.
+            if staleness.reply and not staleness.reply.asked_at:
                 raise work.lacks_done(target.name)
 
     def _collect(self, reading: ReadResult, target: HubTarget) -> HubTarget | None:
@@ -114,7 +114,7 @@ class PageReader:
         return None
 
     def _as_wanted(self, sent: SentEvent) -> Event:
-        event, watch = sent.received(), self._watch
+        event, watch = sent.to_event(), self._watch
         if event.kind is EventKind.MESSAGE:
             return replace(event, matched=conditions_met_by(event.excerpt or "", watch))
         if event.kind is EventKind.BLOCKED:
@@ -128,49 +128,51 @@ class PageReader:
         if self._watch.wants(Condition.DONE):
             status = self._page.status.work_for(self._watch)
             reading.is_due_soon = status.is_settling
-            if found := work.true_now(target, status):
-                holding, after = found
-                is_gone = holding.event.outcome is Outcome.GONE
-                if not (is_gone and has_answer) and self._is_due(holding, target):
-                    items.append(PendingEvent(holding.event.received(), target := after))
+            if found := work.due_state(target, status):
+                active, after = found
+                is_gone = active.event.outcome is Outcome.GONE
+                if not (is_gone and has_answer) and self._is_due(active, target):
+                    items.append(PendingEvent(active.event.to_event(), target := after))
                     has_answer = has_answer or is_gone
         return items + list(self._states(target, has_answer=has_answer))
 
-    def _is_due(self, holding: ActiveState, target: HubTarget) -> bool:
-        page, doubt = self._page, self._doubt
-        if holding.event.outcome is Outcome.GONE and target.gone_from:
+    def _is_due(self, active: ActiveState, target: HubTarget) -> bool:
+        page, staleness = self._page, self._staleness
+        if active.event.outcome is Outcome.GONE and target.gone_from:
             # A process can open a session without a write, so only its machine can say.
-            return doubt.has_reply_since(page.fetched_at + target.gone_from - page.now)
-        if doubt.covers(holding, page):
-            doubt.raised.set()
+            return staleness.has_reply_since(page.fetched_at + target.gone_from - page.now)
+        if staleness.covers(active, page):
+            staleness.raised.set()
             return False
         return True
 
     def _states(self, target: HubTarget, *, has_answer: bool) -> Iterator[PendingEvent]:
-        page, doubt = self._page, self._doubt
-        holdings: dict[str, ActiveState] = {each.event.kind: each for each in page.status.holdings}
+        page, staleness = self._page, self._staleness
+        active_states: dict[str, ActiveState] = {
+            each.event.kind: each for each in page.status.active_states
+        }
         if self._watch.wants(Condition.STALLED):
-            doubt.raised.set()
-            stall = doubt.reply.stall if doubt.reply else None
+            staleness.raised.set()
+            stall = staleness.reply.stall if staleness.reply else None
             if stall and stall.quiet_for >= self._watch.stalled:
-                holdings[Condition.STALLED] = _due(stall, self._watch.stalled)
+                active_states[Condition.STALLED] = _due(stall, self._watch.stalled)
         for kind in STATE_CONDITIONS:
             # What blocks a session after its work was done is for the next wait to tell.
             is_for_done = kind is Condition.BLOCKED and self._watch.wants_blocked and not has_answer
             if not (self._watch.wants(kind) or is_for_done):
                 continue
-            if (holding := holdings.get(kind)) is None or holding.cause == target.cause(kind):
+            if (active := active_states.get(kind)) is None or active.cause == target.cause(kind):
                 continue
-            if not self._is_due(holding, target):
+            if not self._is_due(active, target):
                 continue
             event = replace(
-                self._as_wanted(holding.event),
+                self._as_wanted(active.event),
                 host=target.host,
                 project_key=page.project_key,
-                already=holding.key in target.already,
+                already=active.key in target.already,
             )
-            already = tuple(each for each in target.already if each != holding.key)
-            target = replace(target.with_cause(kind, holding.cause), already=already)
+            already = tuple(each for each in target.already if each != active.key)
+            target = replace(target.with_cause(kind, active.cause), already=already)
             yield PendingEvent(event, target)
 
 
@@ -179,26 +181,28 @@ def _place(
     reason: GapReason | None,
     present: HubTarget,
     page: StreamPage,
-    doubt: Staleness,
+    staleness: Staleness,
 ) -> None:
     """A session's machine sends again what the hub has lost, and none of that is news.
 
     So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
     """
-    if is_channel(present) or (doubt.reply and doubt.reply.is_shared and page.is_ready):
+    if is_channel(present) or (staleness.reply and staleness.reply.is_shared and page.is_ready):
         reading.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
         return
-    if not reason and (page.has_left or (doubt.reply and not doubt.reply.is_shared)):
+    if not reason and (page.has_left or (staleness.reply and not staleness.reply.is_shared)):
         raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
-    doubt.raised.set()
-    given_up_at = doubt.first.fetched_at + _PLACING_SECONDS
-    if reason and (time.monotonic() >= given_up_at or doubt.reply or page.has_left):
+    staleness.raised.set()
+    given_up_at = staleness.first.fetched_at + _PLACING_SECONDS
+    if reason and (time.monotonic() >= given_up_at or staleness.reply or page.has_left):
         reading.loss = Loss(reason, _after_gap(present, _UNPLACED))
     elif reason:
         reading.look_again_at = given_up_at
 
 
-def view_of(target: HubTarget, page: StreamPage | None, *, is_heard: bool) -> dict[str, Any]:
+def target_status_of(
+    target: HubTarget, page: StreamPage | None, *, is_heard: bool
+) -> dict[str, Any]:
     if is_channel(target):
         return {"channel": target.name}
     state = page.status.state if page and is_heard else State.UNKNOWN
@@ -243,7 +247,7 @@ def _without_past_states(target: HubTarget, status: SentStatus, watch: Watch) ->
     """A state that is seen to be over fires anew, even if its next cause looks the same."""
     state = status.state
     if status.works and not watch.wants(Condition.STALLED):  # A stall is in no status.
-        lasting = {each.key for each in status.holdings}
+        lasting = {each.key for each in status.active_states}
         target = replace(target, already=tuple(filter(lasting.__contains__, target.already)))
     if state in (State.RUNNING, State.IDLE):
         target = target.with_cause(Condition.BLOCKED, None)
@@ -253,6 +257,6 @@ def _without_past_states(target: HubTarget, status: SentStatus, watch: Watch) ->
 
 
 def _due(stall: Stall, silence: float) -> ActiveState:
-    event = stall.holding.event
+    event = stall.active.event
     at = format_time((parse_time(event.at) or time.time()) + silence)
-    return replace(stall.holding, event=replace(event, at=at))
+    return replace(stall.active, event=replace(event, at=at))

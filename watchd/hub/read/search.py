@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
-from watchd.hub.db.lexemes import Match
+from watchd.hub.db.lexemes import TextQuery
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import HubFilters
@@ -74,11 +74,11 @@ class HubSearch:
 
     async def sessions(self, page: range) -> tuple[list[Json], bool]:
         """With whether there are more."""
-        ranked = await self._ranked(page.stop)
+        ranked = await self._rank(page.stop)
         chosen = ranked[page.start : page.stop]
         each = shown_of_each(len(chosen))
-        places = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
-        rows = await sessions.rows_at(self._pool, places)
+        keys = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
+        rows = await sessions.rows_at(self._pool, keys)
         heads = await sessions.describe(self._pool, [hits.number for hits in chosen])
         listed = []
         for hits in (each for each in chosen if each.number in heads):
@@ -87,7 +87,7 @@ class HubSearch:
             listed.append(heads[hits.number] | {"match_count": hits.hits, "matches": matches})
         return listed, len(ranked) > page.stop
 
-    async def _ranked(self, wanted: int) -> list[_Hits]:
+    async def _rank(self, wanted: int) -> list[_Hits]:
         """Tiers do not depend on how many are wanted, so every page is cut from the same order."""
         ranked: list[_Hits] = []
         for first, last in pairwise(_TIERS):
@@ -116,26 +116,31 @@ class HubSearch:
     def _in_order(self, found: list[_Hits]) -> list[_Hits]:
         top, now = max((each.best for each in found), default=0) or math.inf, time.time()
 
-        def standing(each: _Hits) -> tuple[float, int]:
+        def score(each: _Hits) -> tuple[float, int]:
             is_own = self._own_key is not None and each.project_key == self._own_key
             lift = boost_of(is_own, now - (each.updated_at or 0))
             return session_score(each.best / top, each.hits, lift), each.number
 
-        return sorted(found, key=standing, reverse=True)
+        return sorted(found, key=score, reverse=True)
 
 
 def _conditions_of(query: Query) -> tuple[list[str], Json]:
     if isinstance(query, Words):
-        return [_HAS_WORDS], Match.of(query.terms)._asdict()
+        return [_HAS_WORDS], TextQuery.of(query.terms)._asdict()
     assert isinstance(query, Exact | Substring)
     is_exact = isinstance(query, Exact)
     pieces = query.text.split() if is_exact else [query.text]
-    conditions, values = ["text ~* %(pattern)s"], {"pattern": r"\s+".join(map(literally, pieces))}
+    conditions, values = (
+        ["text ~* %(pattern)s"],
+        {"pattern": r"\s+".join(map(escape_regex, pieces))},
+    )
     if is_exact and (tokens := tokens_of(query.text)):
-        return [_HAS_WORDS, *conditions], values | Match.of([Term(tuple(tokens), False)])._asdict()
+        return [_HAS_WORDS, *conditions], values | TextQuery.of(
+            [Term(tuple(tokens), False)]
+        )._asdict()
     return conditions, values
 
 
-def literally(text: str) -> str:
+def escape_regex(text: str) -> str:
     """For PostgreSQL's regular expressions, where only a letter's or digit's escape is special."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)

@@ -50,14 +50,14 @@ async def machines(pool: Pool) -> list[Json]:
 
 async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, Json]:
     sql = f"SELECT id, {_DESCRIPTION} FROM {SESSIONS} WHERE id = ANY (%s::bigint[])"
-    return {number: _shaped(fields) for number, fields in await pool.rows(sql, [list(numbers)])}
+    return {number: _shape(fields) for number, fields in await pool.rows(sql, [list(numbers)])}
 
 
 async def live(pool: Pool) -> list[Json]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
                   ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
-    rows = by_urgency([_shaped(fields) for (fields,) in await pool.rows(sql)])
+    rows = by_urgency([_shape(fields) for (fields,) in await pool.rows(sql)])
     return await _with_short_ids(pool, by_project(rows))
 
 
@@ -83,34 +83,36 @@ async def may_lag(pool: Pool, number: int) -> bool:
     return bool(await pool.rows(sql, [number]))
 
 
-async def messages(pool: Pool, number: int, wanted: MessageRange, room: int | None) -> Json:
+async def messages(pool: Pool, number: int, wanted: MessageRange, max_bytes: int | None) -> Json:
     head = {"session": (await describe(pool, [number])).get(number)}
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
     [(keys,)] = await pool.rows(sql, [number])
-    chosen = transcript.select_keys(keys, wanted.around, wanted)[: _MOST_THAT_FIT if room else None]
+    chosen = transcript.select_keys(keys, wanted.around, wanted)[
+        : _MOST_THAT_FIT if max_bytes else None
+    ]
     found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
     page = transcript.build_page(
-        Snippets(), keys, rows, len(chosen), wanted, room and room - size_of(head)
+        Snippets(), keys, rows, len(chosen), wanted, max_bytes and max_bytes - size_of(head)
     )
     lack = ["Tool calls and their results stay on the session's own machine."]
     return head | page | ({"warnings": lack} if wanted.tools else {})
 
 
-async def rows_at(pool: Pool, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
+async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
     """By session and sequence."""
     sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
                  kept OR details ? 'transcript_gone'
              FROM messages JOIN histories USING (session)
              JOIN unnest(%s::bigint[], %s::integer[]) AS wanted (session, sequence)
              USING (session, sequence)"""
-    values = [place[0] for place in places], [place[1] for place in places]
+    values = [place[0] for place in keys], [place[1] for place in keys]
     found = await pool.rows(sql, values, seconds=SLOW_SECONDS)
     return {(number, rest[0]): Row(*rest) for number, *rest in found}
 
 
-def _shaped(fields: Json) -> Json:
+def _shape(fields: Json) -> Json:
     times = {key: format_time(fields[key] or None) for key in ("started_at", "updated_at")}
     kept = (fields | times).items()
     return {key: value for key, value in kept if value is not None or key in _ALWAYS_GIVEN}

@@ -12,7 +12,7 @@ from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
 from watchd.hub.membership import HubRefused
 from watchd.hub.messages import GAP, MOVE
 from watchd.hub.read import work
-from watchd.hub.read.page_reader import PageReader, view_of
+from watchd.hub.read.page_reader import PageReader, target_status_of
 from watchd.hub.read.staleness import Staleness
 from watchd.model import (
     Condition,
@@ -32,72 +32,72 @@ class HubSource:
         streams: Streams,
         listener: Listener,
         tasks: TaskGroup,
-        bell: Callback,
+        on_change: Callback,
     ) -> None:
-        self._target, self._watch, self._bell = target, watch, bell
+        self._target, self._watch, self._on_change = target, watch, on_change
         self._streams, self._listener = streams, listener
         self._kinds = (GAP, *(each.value for each in _LOGGED if watch.wants(each)))
         if watch.wants(Condition.DONE):
             self._kinds += (*work.WORK_ENDS, MOVE)
         self._page: StreamPage | None = None
-        self._doubt: Staleness | None = None
-        self._trouble: WatchError | None = None
-        self._nudged = anyio.Event()
-        self._life = anyio.CancelScope()
-        listener.listen(target.name, self._nudge)
+        self._staleness: Staleness | None = None
+        self._failure: WatchError | None = None
+        self._notified = anyio.Event()
+        self._cancel_scope = anyio.CancelScope()
+        listener.listen(target.name, self._notify)
         tasks.start_soon(self._run)
 
     def close(self) -> None:
-        self._life.cancel()
-        self._listener.leave(self._target.name, self._nudge)
+        self._cancel_scope.cancel()
+        self._listener.leave(self._target.name, self._notify)
 
     async def read(self, target: HubTarget, as_of: float) -> ReadResult:
-        page, doubt, trouble = self._page, self._doubt, self._trouble
-        if trouble and (isinstance(trouble, HubRefused) or not isinstance(trouble, Unavailable)):
-            raise trouble
-        if page is None or doubt is None or trouble:
-            view = view_of(target, page, is_heard=False)
-            warning = {"warning": str(trouble)} if trouble else {}
-            return ReadResult(view | warning, target, is_due_soon=not trouble)
-        reader = PageReader(page, doubt, self._watch)
+        page, staleness, failure = self._page, self._staleness, self._failure
+        if failure and (isinstance(failure, HubRefused) or not isinstance(failure, Unavailable)):
+            raise failure
+        if page is None or staleness is None or failure:
+            view = target_status_of(target, page, is_heard=False)
+            warning = {"warning": str(failure)} if failure else {}
+            return ReadResult(view | warning, target, is_due_soon=not failure)
+        reader = PageReader(page, staleness, self._watch)
         reading = reader.read(target)
         assert isinstance(reading.start, HubTarget)
         self._target = reading.start
         if reader.needs_next_page:
-            self._nudge()
+            self._notify()
         return reading
 
-    def _nudge(self) -> None:
-        self._nudged.set()
+    def _notify(self) -> None:
+        self._notified.set()
 
     async def _run(self) -> None:
-        with self._life:
+        with self._cancel_scope:
             async with anyio.create_task_group() as tasks:
                 while True:
-                    self._nudged = anyio.Event()
+                    self._notified = anyio.Event()
                     await self._fetch(tasks)
-                    self._bell()
-                    await self._nudged.wait()
+                    self._on_change()
+                    await self._notified.wait()
 
     async def _fetch(self, tasks: TaskGroup) -> None:
-        doubt, reply = self._doubt, self._doubt.newest if self._doubt else None
+        staleness, reply = self._staleness, self._staleness.newest if self._staleness else None
         phrase = self._watch.phrase if self._watch.wants(Condition.PHRASE) else ""
         target, ignoring = self._target, self._watch.ignore_background
-        want = StreamQuery(
+        query = StreamQuery(
             target.name, target.after, self._kinds, phrase, ignoring, target.skips_before
         )
         try:
-            page = self._page = await self._streams.page(want)
+            page = self._page = await self._streams.page(query)
         except WatchError as error:
-            self._trouble = error
+            self._failure = error
             return
-        self._trouble = None
-        if doubt and (doubt.first.identity, doubt.first.id) == (page.identity, page.id):
-            doubt.reply = reply
+        self._failure = None
+        if staleness and (staleness.first.identity, staleness.first.id) == (page.identity, page.id):
+            staleness.reply = reply
             return
-        if doubt:
-            doubt.asking.cancel()
-        self._doubt = Staleness(page)
+        if staleness:
+            staleness.asking.cancel()
+        self._staleness = Staleness(page)
         if not is_channel(self._target):
-            asking = self._doubt.keep_asking
-            tasks.start_soon(asking, self._listener, target.name, self._watch, self._nudge)
+            asking = self._staleness.keep_asking
+            tasks.start_soon(asking, self._listener, target.name, self._watch, self._notify)

@@ -4,7 +4,7 @@ import time
 
 import anyio
 
-from watchd.hub.db.listener import BEAT_SECONDS, HostReply, Listener
+from watchd.hub.db.listener import HEARTBEAT_SECONDS, HostReply, Listener
 from watchd.hub.db.streams import StreamPage
 from watchd.hub.messages import ActiveState
 from watchd.model import Condition
@@ -37,10 +37,10 @@ class Staleness:
         is_due = self._due_at <= time.monotonic() and not self._late
         return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
 
-    def covers(self, holding: ActiveState, page: StreamPage) -> bool:
+    def covers(self, active: ActiveState, page: StreamPage) -> bool:
         """A daemon that has died leaves its last states behind."""
-        is_vouched_for = self.reply or page.heard_at > self.first.now
-        return not is_vouched_for and holding in self.first.status.every_holding
+        is_confirmed = self.reply or page.heard_at > self.first.now
+        return not is_confirmed and active in self.first.status.all_active_states
 
     def has_reply_since(self, moment: float) -> bool:
         """Whether the page follows a question from then or later. If not, one is asked then."""
@@ -49,19 +49,19 @@ class Staleness:
         return self._late is not None and self.newest is self.reply
 
     async def keep_asking(
-        self, listener: Listener, name: str, watch: Watch, bell: Callback
+        self, listener: Listener, name: str, watch: Watch, on_change: Callback
     ) -> None:
         async def ask() -> HostReply | None:
             reply = (await listener.ask([name])).get(name)
             self.newest, self._is_unanswered = reply or self.newest, reply is None
-            bell()
+            on_change()
             return reply
 
         async def ask_when_due() -> None:
             await self._is_scheduled.wait()
             await anyio.sleep(max(0, self._due_at - time.monotonic()))
             while (reply := await ask()) is None:  # noqa: ASYNC110
-                await anyio.sleep(BEAT_SECONDS)
+                await anyio.sleep(HEARTBEAT_SECONDS)
             self._late = reply
 
         with self.asking:
@@ -75,7 +75,7 @@ class Staleness:
 def _pause_after(reply: HostReply | None, watch: Watch) -> float | None:
     """Only its own machine sees every write of a session and of its helpers."""
     if reply is None or not reply.is_shared:
-        return BEAT_SECONDS
+        return HEARTBEAT_SECONDS
     if not watch.wants(Condition.STALLED):
         return None
     left = watch.stalled - (reply.stall.quiet_for if reply.stall else 0)

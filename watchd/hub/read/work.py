@@ -35,7 +35,7 @@ def at_work_end(target: HubTarget, event: SentEvent, status: SentStatus) -> tupl
     return replace(after, gone_from=NEVER) if event.is_last and not status.is_held else after, True
 
 
-def true_now(target: HubTarget, work: WorkStatus) -> tuple[ActiveState, HubTarget] | None:
+def due_state(target: HubTarget, work: WorkStatus) -> tuple[ActiveState, HubTarget] | None:
     """`background` or `gone`, unless the waiter has been told, and the target after it."""
     if work.background and not target.background_reported:
         return work.background, replace(target, background_reported=True)

@@ -15,7 +15,7 @@ from watchd.hub.loader import Surroundings
 from watchd.hub.membership import HubRefused, Membership
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.send import remasking, retention
-from watchd.hub.send.history import History
+from watchd.hub.send.prose import ProseSender
 from watchd.hub.send.publisher import Publisher
 from watchd.util.batching import as_watch_error
 from watchd.util.log import log
@@ -23,12 +23,12 @@ from watchd.util.log import log
 _RETRY_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.1
 _SETTLE_SECONDS = 5.0
-_FAILURES_BORNE = 3
+_MAX_FAILURES = 3
 
 
-class _Life(NamedTuple):
+class _Attempt(NamedTuple):
     publisher: Publisher
-    history: History
+    prose: ProseSender
     tasks: TaskGroup
 
 
@@ -38,9 +38,9 @@ class Outbox:
     ) -> None:
         self._ended: tuple[Membership | None, WatchError] | None = None
         self._pool, self._listener, self._sources, self._tasks = pool, listener, sources, tasks
-        self._life: _Life | None = None
+        self._attempt: _Attempt | None = None
         self._failures = 0
-        self._is_started = self._has_vouched = self._is_alone = False
+        self._is_started = self._has_sent_heartbeat = self._is_alone = False
 
     @property
     def last_error(self) -> WatchError | None:
@@ -51,9 +51,9 @@ class Outbox:
     @property
     def unsent(self) -> int | None:
         """Sessions still to be sent. None until the states in the hub are this machine's own."""
-        if not (self._life and self._life.publisher.current.is_set()):
+        if not (self._attempt and self._attempt.publisher.current.is_set()):
             return None
-        return max(self._life.publisher.unsent, self._life.history.unsent)
+        return max(self._attempt.publisher.unsent, self._attempt.prose.unsent)
 
     def start(self) -> None:
         if not self._is_started:
@@ -68,7 +68,7 @@ class Outbox:
     async def settle(self) -> None:
         """Gives one that has just started a moment to be heard by the others."""
         with anyio.move_on_after(_SETTLE_SECONDS):
-            while self._is_started and not (self._has_vouched or self.last_error):  # noqa: ASYNC110
+            while self._is_started and not (self._has_sent_heartbeat or self.last_error):  # noqa: ASYNC110
                 await anyio.sleep(_PROGRESS_SECONDS)
 
     async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
@@ -76,20 +76,20 @@ class Outbox:
         self.start()
         began_at, failures, hurried = time.monotonic(), self._failures, None
         while True:
-            if life := self._life:
-                if life is not hurried:
-                    hurried = life
-                    life.publisher.hurry()
-                    life.history.hurry()
-                has_history = life.history.progress.through >= began_at
-                if has_history and life.publisher.has_sent_through(began_at):
+            if attempt := self._attempt:
+                if attempt is not hurried:
+                    hurried = attempt
+                    attempt.publisher.hurry()
+                    attempt.prose.hurry()
+                has_prose = attempt.prose.progress.through >= began_at
+                if has_prose and attempt.publisher.has_sent_through(began_at):
                     await self._pool.heartbeat(0)
                     return
             else:
                 await self._pool.rows("SELECT 1")  # Says why, if the hub cannot be reached.
-            if trouble := self._sources.keeper.failure:
-                raise trouble
-            if self.last_error and self._failures >= failures + _FAILURES_BORNE:
+            if failure := self._sources.indexer.failure:
+                raise failure
+            if self.last_error and self._failures >= failures + _MAX_FAILURES:
                 raise self.last_error
             await report({"unsent": self.unsent})
             await anyio.sleep(_PROGRESS_SECONDS)
@@ -102,12 +102,12 @@ class Outbox:
             try:
                 membership = self._pool.membership
                 await self._leave_name_to_original(membership)
-                await self._live(self._listener.lost)
+                await self._run_attempt(self._listener.lost)
             except Exception as error:
-                trouble, self._failures = as_watch_error(error), self._failures + 1
-                if not self._ended or str(trouble) != str(self._ended[1]):
-                    log.warning("Cannot send to the hub: %s", trouble)
-                self._ended = membership, trouble
+                failure, self._failures = as_watch_error(error), self._failures + 1
+                if not self._ended or str(failure) != str(self._ended[1]):
+                    log.warning("Cannot send to the hub: %s", failure)
+                self._ended = membership, failure
                 await anyio.sleep(_RETRY_SECONDS)
 
     async def _leave_name_to_original(self, membership: Membership) -> None:
@@ -121,38 +121,38 @@ class Outbox:
                 )
             self._is_alone = True
 
-    async def _live(self, lost: anyio.Event) -> None:
+    async def _run_attempt(self, lost: anyio.Event) -> None:
         """A database that was away may have come back with less, so that ends it too."""
-        feeds, keeper, places = self._sources
+        subscriptions, indexer, scope = self._sources
         try:
             async with anyio.create_task_group() as tasks:
-                history = History(self._pool, keeper, places)
-                publisher = Publisher(self._pool, feeds, places, tasks, history.stir)
-                self._life = _Life(publisher, history, tasks)
+                prose = ProseSender(self._pool, indexer, scope)
+                publisher = Publisher(self._pool, subscriptions, scope, tasks, prose.note_change)
+                self._attempt = _Attempt(publisher, prose, tasks)
                 tasks.start_soon(publisher.run)
-                tasks.start_soon(self._carry_on, publisher, history, tasks)
+                tasks.start_soon(self._send_prose, publisher, prose, tasks)
                 await lost.wait()
                 tasks.cancel_scope.cancel()
         finally:
-            self._life, self._has_vouched = None, False
+            self._attempt, self._has_sent_heartbeat = None, False
 
-    async def _carry_on(self, publisher: Publisher, history: History, tasks: TaskGroup) -> None:
+    async def _send_prose(self, publisher: Publisher, prose: ProseSender, tasks: TaskGroup) -> None:
         await publisher.current.wait()
-        await self._pool.heartbeat(max(publisher.unsent, history.unsent))
-        self._ended, self._has_vouched = None, True
+        await self._pool.heartbeat(max(publisher.unsent, prose.unsent))
+        self._ended, self._has_sent_heartbeat = None, True
         tasks.start_soon(retention.keep_expiring, self._pool)
         tasks.start_soon(remasking.keep_remasking, self._pool, publisher.live.give_way)
-        await history.run(publisher.live.give_way)
+        await prose.run(publisher.live.give_way)
 
     def _on_question(self, question: HostQuestion) -> None:
-        if life := self._life:
-            life.tasks.start_soon(self._answer, life, question)
+        if attempt := self._attempt:
+            attempt.tasks.start_soon(self._answer, attempt, question)
 
-    async def _answer(self, life: _Life, question: HostQuestion) -> None:
+    async def _answer(self, attempt: _Attempt, question: HostQuestion) -> None:
         with suppress(WatchError):  # The asker goes on without.
             if question.for_prose:
                 with anyio.move_on_after(ASK_SECONDS):
-                    await life.history.flush()
+                    await attempt.prose.flush()
                     await self._listener.reply(HostReply(question.token, is_shared=True))
-            elif reply := await life.publisher.answer(question):
+            elif reply := await attempt.publisher.answer(question):
                 await self._listener.reply(reply)

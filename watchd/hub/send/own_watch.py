@@ -18,7 +18,7 @@ from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import DoneEvents, judge_present
 
-Logged = SentEvent | SessionMove | dict[str, Any]
+LogEntry = SentEvent | SessionMove | dict[str, Any]
 #: Whether a session is shared; None while that cannot be told.
 Shares = Callable[[SessionRef], Awaitable[bool | None]]
 
@@ -31,9 +31,9 @@ WORK_WATCHES = tuple(
 _LATER = "~"  # It sorts after every character of a time.
 
 
-class Unsent(NamedTuple):
+class UnsentEntry(NamedTuple):
     at: str
-    entry: Logged
+    entry: LogEntry
     after: SessionTarget
 
 
@@ -43,7 +43,7 @@ class OwnWatch:
     def __init__(self, session: SessionRef, target: SessionTarget, shares: Shares) -> None:
         #: It lies after all that has been taken.
         self.target = target
-        self.unsent: deque[Unsent] = deque()
+        self.unsent: deque[UnsentEntry] = deque()
         self.reading = ReadResult({}, target)
         self.has_more = False
         #: It goes on in a session that has written too little to be sent.
@@ -66,7 +66,7 @@ class OwnWatch:
         else:
             self.target = end
 
-    def take(self) -> Logged:
+    def take(self) -> LogEntry:
         _, entry, self.target = self.unsent.popleft()
         return entry
 
@@ -91,25 +91,25 @@ class EventWatch(OwnWatch):
         self, session: SessionRef, target: SessionTarget, shares: Shares, source: SessionSource
     ) -> None:
         super().__init__(session, target, shares)
-        self.holdings: list[ActiveState] = []
+        self.active_states: list[ActiveState] = []
         self._source = source
         self._latest_at = ""
         self._ended_turn: str | None = None
 
-    def take(self) -> Logged:
+    def take(self) -> LogEntry:
         entry = super().take()
         if isinstance(entry, SentEvent) and entry.kind is EventKind.TURN_END:
             self._ended_turn = entry.turn_id
         return entry
 
-    def owes_end_of(self, entry: Logged) -> bool:
+    def owes_end_of(self, entry: LogEntry) -> bool:
         """Whether that entry's turn still runs, as far as this watch has told."""
         turn = self.reading.state.turns.running if self.reading.state else None
         if self.unsent or turn is None:
             return False
         return turn.id == _turn_of(entry) and token(turn.last_entry_id) != self.target.ended
 
-    def has_passed(self, entry: Logged) -> bool | None:
+    def has_passed(self, entry: LogEntry) -> bool | None:
         """Whether all of that entry's turn has been taken. None if only times can tell."""
         if (turn := _turn_of(entry)) is None:
             return None
@@ -124,18 +124,18 @@ class EventWatch(OwnWatch):
 
     async def _read(self, as_of: float) -> SessionTarget:
         reading = self.reading = await self._source.read(self.target, as_of)
-        self.holdings, end = [], _own(reading.start)
+        self.active_states, end = [], _own(reading.start)
         for event, after in reading.events:
             if event.kind.is_state:
                 cause = _own(after).cause(event.kind) or b""
-                self.holdings.append(ActiveState(SentEvent.of(event), cause))
+                self.active_states.append(ActiveState(SentEvent.of(event), cause))
             else:
                 end, self._latest_at = _own(after), event.at or self._latest_at
-                self.unsent.append(Unsent(self._latest_at, SentEvent.of(event), end))
+                self.unsent.append(UnsentEntry(self._latest_at, SentEvent.of(event), end))
         self.has_more = reading.behind or bool(reading.loss) or len(self.unsent) >= MAX_EVENTS
         if broken := reading.loss:
             end, gap = _own(broken.after), {"kind": GAP, "gap_reason": broken.reason}
-            self.unsent.append(Unsent(self._latest_at + _LATER, gap, end))
+            self.unsent.append(UnsentEntry(self._latest_at + _LATER, gap, end))
         return replace(end, causes={})
 
 
@@ -195,30 +195,30 @@ class WorkWatch(OwnWatch):
                 sent = SentEvent.of(event, is_last=work.gone_from == NEVER)
                 sent = replace(sent, ignore_background=self._watch.ignore_background)
                 target = replace(after, work=replace(work, gone_from=0))
-                self.unsent.append(Unsent(event.at or "", sent, target))
+                self.unsent.append(UnsentEntry(event.at or "", sent, target))
         return target
 
     def _status_in(
-        self, reading: ReadResult, target: SessionTarget, standing: SessionState
+        self, reading: ReadResult, target: SessionTarget, state: SessionState
     ) -> WorkStatus:
         work = target.work or Work()
-        status = WorkStatus(work.is_open, self._ended_id(work, standing), reading.is_due_soon)
+        status = WorkStatus(work.is_open, self._ended_id(work, state), reading.is_due_soon)
         for event, _ in reading.events:
-            holding = ActiveState(SentEvent.of(event), b"")
+            active = ActiveState(SentEvent.of(event), b"")
             if event.kind is EventKind.BACKGROUND:
-                status = replace(status, background=holding)
+                status = replace(status, background=active)
             elif event.outcome is Outcome.GONE:
                 unseen = replace(target, work=Work(gone_from=1))
-                gone = DoneEvents(self._session, self._watch).gone(unseen, standing)
+                gone = DoneEvents(self._session, self._watch).gone(unseen, state)
                 assert gone is not None and gone.event is not None
                 closed = ActiveState(SentEvent.of(replace(gone.event, name=event.name)), b"")
-                status = replace(status, gone=holding, closed=closed)
+                status = replace(status, gone=active, closed=closed)
         return status
 
-    def _ended_id(self, work: Work, standing: SessionState) -> str | None:
-        if not work.is_open or standing.turns.running:
+    def _ended_id(self, work: Work, state: SessionState) -> str | None:
+        if not work.is_open or state.turns.running:
             return None
-        if (now := judge_present(work, standing, self._watch)) is None:
+        if (now := judge_present(work, state, self._watch)) is None:
             return None
         pause = now.facts.pause
         if pause.end is None or (not pause.left and (now.facts.jobs or pause.queued)):
@@ -234,12 +234,12 @@ class WorkWatch(OwnWatch):
         move = replace(move, seen_at=seen_at, since=work.since, ignore_background=ignore)
         # A process that still holds this session too may leave it again, for a later waiter.
         target = replace(target, work=Work(seen_at, holder=work.holder if is_live else None))
-        self.unsent.append(Unsent(_LATER, move, target))
+        self.unsent.append(UnsentEntry(_LATER, move, target))
         self.has_more = True
         return target
 
 
-def _turn_of(entry: Logged) -> str | None:
+def _turn_of(entry: LogEntry) -> str | None:
     return entry.turn_id if isinstance(entry, SentEvent) else None
 
 

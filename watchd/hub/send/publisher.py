@@ -10,12 +10,12 @@ from anyio.abc import TaskGroup
 from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.changes_inotify import best_scout
 from watchd.discovery.registry import SessionRef
-from watchd.hub.db.listener import ASK_SECONDS, BEAT_SECONDS, HostQuestion, HostReply
+from watchd.hub.db.listener import ASK_SECONDS, HEARTBEAT_SECONDS, HostQuestion, HostReply
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
 from watchd.hub.send import redaction
-from watchd.hub.send.follower import Delta, Follower, Place, extent_of
-from watchd.hub.send.session_log import Targets
+from watchd.hub.send.session_log import OwnTargets
+from watchd.hub.send.session_sender import Delta, SentPosition, SessionSender, extent_of
 from watchd.index.ingest.hints import Hints
 from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.base import Provider
@@ -38,32 +38,32 @@ class Publisher:
     def __init__(
         self,
         pool: Pool,
-        feeds: Subscriptions,
-        places: Callable[[], Awaitable[ProviderScope]],
+        subscriptions: Subscriptions,
+        scope: Callable[[], Awaitable[ProviderScope]],
         tasks: TaskGroup,
-        on_stir: Callable[[], None],
+        on_change: Callable[[], None],
     ) -> None:
         #: Live events, which all else gives way to.
         self.live = Batcher(partial(pool.store, "publish"), tasks)
         #: No status in the hub is left over from before.
         self.current = anyio.Event()
         self._old = Batcher(partial(pool.store, "publish"), tasks)
-        self._pool, self._feeds, self._find_places = pool, feeds, places
-        self._tasks, self._on_stir = tasks, on_stir
+        self._pool, self._subscriptions, self._find_scope = pool, subscriptions, scope
+        self._tasks, self._on_change = tasks, on_change
         self._membership = pool.membership
         self._tombstones = Tombstones(pool.home.index)
-        self._known: dict[str, Place] = {}
-        self._followers: dict[str, Follower] = {}
+        self._known: dict[str, SentPosition] = {}
+        self._senders: dict[str, SessionSender] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
         self._backlog: dict[str, SessionRef] = {}
         #: The extent at which each was found not to be shared.
         self._withheld: dict[str, str] = {}
-        self._scouts: dict[Provider, ChangeWatcher] = {}
+        self._watchers: dict[Provider, ChangeWatcher] = {}
         self._tokens: dict[Provider, object] = {}
         self._hints = Hints(everything=True)
         self._hinted, self._loaded = anyio.Event(), anyio.Event()
         self._starting = anyio.Lock(fast_acquire=True)
-        self._surveyed_at = float("-inf")
+        self._scanned_at = float("-inf")
         self._is_backfilling = False
 
     @property
@@ -73,42 +73,44 @@ class Publisher:
     def hurry(self) -> None:
         self._hints.everything = True
         self._hinted.set()
-        for follower in self._followers.values():
-            follower.hurry()
+        for sender in self._senders.values():
+            sender.hurry()
 
     def has_sent_through(self, moment: float) -> bool:
-        sent = all(each.progress.through >= moment for each in self._followers.values())
-        return sent and self._surveyed_at >= moment and not self._backlog
+        sent = all(each.progress.through >= moment for each in self._senders.values())
+        return sent and self._scanned_at >= moment and not self._backlog
 
     async def run(self) -> None:
         rows = await self._pool.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
-        self._known = {name: Place.of(*rest) for name, *rest in rows}
+        self._known = {name: SentPosition.of(*rest) for name, *rest in rows}
         self._loaded.set()
         pruned_as_of = self._tombstones.version
-        await self._survey()
-        for follower in tuple(self._followers.values()):
-            await follower.has_spoken.wait()
+        await self._scan()
+        for sender in tuple(self._senders.values()):
+            await sender.has_sent.wait()
         self.current.set()
         while True:
-            with anyio.move_on_after(BEAT_SECONDS):  # A process takes a session without a write.
+            with anyio.move_on_after(
+                HEARTBEAT_SECONDS
+            ):  # A process takes a session without a write.
                 await self._hinted.wait()
             if pruned_as_of != (pruned_as_of := self._tombstones.version):
                 self.hurry()  # A status may quote what has just been pruned.
-            await self._survey()
+            await self._scan()
 
     async def answer(self, question: HostQuestion) -> HostReply | None:
         """None if the session cannot be sent in the time that the asker waits."""
         asked_at = time.time()
         with anyio.move_on_after(ASK_SECONDS):
             await self._loaded.wait()
-            places = await self._find_places()
-            find = partial(self._find, places, question.session_id)
+            scope = await self._find_scope()
+            find = partial(self._find, scope, question.session_id)
             session = await anyio.to_thread.run_sync(find)
             with anyio.CancelScope(shield=True):
-                follower = session and await self._follow(session, places)
-            if not (session and follower):
+                sender = session and await self._follow(session, scope)
+            if not (session and sender):
                 return HostReply(question.token, is_shared=False, asked_at=asked_at)
-            await follower.flush()
+            await sender.flush()
             stall = await anyio.to_thread.run_sync(_stall_in, session)
             return HostReply(question.token, True, stall, asked_at)
         return None
@@ -118,82 +120,84 @@ class Publisher:
         await anyio.to_thread.run_sync(session.provider.refresh, time.monotonic(), session.id)
         if session.id not in session.provider.files:
             return None
-        if await self._follow(session, await self._find_places()):
+        if await self._follow(session, await self._find_scope()):
             return True
         return False if (await anyio.to_thread.run_sync(redaction.origin_of, session)).cwd else None
 
     def may_name(self, session_id: str) -> bool:
-        return not self._membership.only or session_id in self._followers
+        return not self._membership.only or session_id in self._senders
 
-    def _find(self, places: ProviderScope, session_id: str) -> SessionRef | None:
-        place = self._known.get(session_id)
-        if place and place.targets.events.provider in places.registry.names:
-            return places.session_of(place.targets.events, time.monotonic())
-        return places.find(session_id, time.monotonic())
+    def _find(self, scope: ProviderScope, session_id: str) -> SessionRef | None:
+        position = self._known.get(session_id)
+        if position and position.targets.events.provider in scope.registry.names:
+            return scope.session_of(position.targets.events, time.monotonic())
+        return scope.find(session_id, time.monotonic())
 
-    async def _survey(self) -> None:
-        places = await self._find_places()
-        self._scout(places.providers)
+    async def _scan(self) -> None:
+        scope = await self._find_scope()
+        self._start_watchers(scope.providers)
         hints, self._hints, self._hinted = self._hints, Hints(), anyio.Event()
         began_at = time.monotonic()
-        stirred, old = await anyio.to_thread.run_sync(self._behind, places, hints)
-        for session in stirred:
-            await self._follow(session, places)
+        active, old = await anyio.to_thread.run_sync(self._behind, scope, hints)
+        for session in active:
+            await self._follow(session, scope)
         self._backlog |= {session.id: session for session in old}
         if self._backlog and not self._is_backfilling:
             self._is_backfilling = True
-            self._tasks.start_soon(self._backfill, places)
+            self._tasks.start_soon(self._backfill, scope)
         if hints.everything:
-            self._surveyed_at = began_at
+            self._scanned_at = began_at
 
-    def _scout(self, providers: Sequence[Provider]) -> None:
-        for retired in [each for each in self._scouts if each.is_retired]:
-            self._scouts.pop(retired).end()
-        for provider in (each for each in providers if each not in self._scouts):
-            scout = best_scout(provider, self._feeds.notifier, partial(self._note, provider))
-            self._scouts[provider] = scout
-            self._tasks.start_soon(scout.run)
+    def _start_watchers(self, providers: Sequence[Provider]) -> None:
+        for retired in [each for each in self._watchers if each.is_retired]:
+            self._watchers.pop(retired).end()
+        for provider in (each for each in providers if each not in self._watchers):
+            watcher = best_scout(
+                provider, self._subscriptions.notifier, partial(self._note, provider)
+            )
+            self._watchers[provider] = watcher
+            self._tasks.start_soon(watcher.run)
 
     def _note(self, provider: Provider, ids: set[str] | None) -> None:
-        self._on_stir()
-        if ids is None or ids - self._followers.keys():
+        self._on_change()
+        if ids is None or ids - self._senders.keys():
             self._hints.add(provider, ids)
             self._hinted.set()
 
     def _behind(
-        self, places: ProviderScope, hints: Hints
+        self, scope: ProviderScope, hints: Hints
     ) -> tuple[list[SessionRef], list[SessionRef]]:
         """Blocks. Those to follow at once, and those that can wait their turn."""
         as_of, now, due = time.monotonic(), time.time(), list[tuple[float, SessionRef]]()
-        for name, own, ids in hints.by_agent(places.providers, self._tokens):
+        for name, own, ids in hints.by_agent(scope.providers, self._tokens):
             try:
-                due += self._behind_in(places._replace(providers=own), name, ids, as_of)
+                due += self._behind_in(scope._replace(providers=own), name, ids, as_of)
             except Exception:  # One agent's fault must not hold up the others.
                 log.exception("Cannot list the sessions of %s", name)
         due.sort(key=lambda pair: pair[0])
-        held = [SessionRef(*each) for each in places.ask(partial(self._newly_held, as_of))]
-        stirred = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
-        stirred |= dict.fromkeys(held)
+        held = [SessionRef(*each) for each in scope.ask(partial(self._newly_held, as_of))]
+        active = {x: None for at, x in due if x.id in self._known or at > now - QUIET_SECONDS}
+        active |= dict.fromkeys(held)
         # However long the daemon was away, somebody may be waiting for what ran meanwhile.
         oldest = min(now, self._pool.home.hub.stat().st_mtime) - KEEP_SECONDS
-        return list(stirred), [x for at, x in due if x not in stirred and at > oldest]
+        return list(active), [x for at, x in due if x not in active and at > oldest]
 
     def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
-        ids = [
-            x for x in provider.claimed(as_of) if x in provider.files and x not in self._followers
-        ]
+        ids = [x for x in provider.claimed(as_of) if x in provider.files and x not in self._senders]
         return [each for each in ids if may_be_live(provider.presence(each, as_of))]
 
     def _behind_in(
-        self, places: ProviderScope, agent: str, ids: set[str] | None, as_of: float
+        self, scope: ProviderScope, agent: str, ids: set[str] | None, as_of: float
     ) -> list[tuple[float, SessionRef]]:
         found: dict[str, SessionRef] = {}
-        for provider in reversed(places.providers):
+        for provider in reversed(scope.providers):
             provider.refresh_all(as_of)
             found |= {each: SessionRef(provider, each) for each in provider.files}
-        for name, place in tuple(self._known.items()):
-            if place.targets.events.provider == agent and name not in found:  # It has been deleted.
-                found[name] = SessionRef(places.providers[0], name)
+        for name, position in tuple(self._known.items()):
+            if (
+                position.targets.events.provider == agent and name not in found
+            ):  # It has been deleted.
+                found[name] = SessionRef(scope.providers[0], name)
         return [
             (session.provider.written_at(name), session)
             for name, session in found.items()
@@ -201,57 +205,57 @@ class Publisher:
         ]
 
     def _is_behind(self, session: SessionRef) -> bool:
-        if session.id in self._followers:
+        if session.id in self._senders:
             return False
-        place = self._known.get(session.id)
-        if place and place.targets.events.provider != session.provider.name:
+        position = self._known.get(session.id)
+        if position and position.targets.events.provider != session.provider.name:
             return False
-        return extent_of(session) != self._withheld.get(session.id, place and place.rested_at)
+        return extent_of(session) != self._withheld.get(session.id, position and position.rested_at)
 
-    async def _backfill(self, places: ProviderScope) -> None:
+    async def _backfill(self, scope: ProviderScope) -> None:
         while self._backlog:
             name, session = next(reversed(self._backlog.items()))
             await self.live.give_way()
-            if follower := await self._follow(session, places):
-                await follower.flush()
+            if sender := await self._follow(session, scope):
+                await sender.flush()
             self._backlog.pop(name, None)
         self._is_backfilling = False
 
-    async def _follow(self, session: SessionRef, places: ProviderScope) -> Follower | None:
+    async def _follow(self, session: SessionRef, scope: ProviderScope) -> SessionSender | None:
         async with self._starting:
-            if session.id not in self._followers and (
-                whose := await anyio.to_thread.run_sync(self._whose, session)
+            if session.id not in self._senders and (
+                key := await anyio.to_thread.run_sync(self._key_of, session)
             ):
-                start = Place(None, Targets(places.target_of(session, b"")))
-                place = self._known.get(session.id, start)
-                follower = Follower(session, whose, place, self._membership.host, self)
-                for other in self._followers.values():
+                start = SentPosition(None, OwnTargets(scope.target_of(session, b"")))
+                position = self._known.get(session.id, start)
+                sender = SessionSender(session, key, position, self._membership.host, self)
+                for other in self._senders.values():
                     other.note_new_session()
-                self._followers[session.id] = follower
-                self._tasks.start_soon(self._keep, session, follower, places)
-            return self._followers.get(session.id)
+                self._senders[session.id] = sender
+                self._tasks.start_soon(self._keep, session, sender, scope)
+            return self._senders.get(session.id)
 
-    def _whose(self, session: SessionRef) -> SessionKey | None:
-        name, extent, whose = session.provider.name, "", None
+    def _key_of(self, session: SessionRef) -> SessionKey | None:
+        name, extent, key = session.provider.name, "", None
         if session.id in self._known and session.id not in session.provider.files:
             return SessionKey(session.id, name)  # Its waiters are to hear that it is gone.
         try:
             if self._withheld.get(session.id) != (extent := extent_of(session)):
-                whose = redaction.whose(
+                key = redaction.session_key(
                     self._membership, session.id, name, redaction.origin_of(session)
                 )
         except Exception:
             log.exception("Cannot describe a session of %s", name)
-        if whose is None:
+        if key is None:
             self._withheld[session.id] = extent
         else:
             self._withheld.pop(session.id, None)
-        return whose
+        return key
 
-    async def _keep(self, session: SessionRef, follower: Follower, places: ProviderScope) -> None:
-        await follower.run(self._feeds, places, self._tombstones)
-        self._known[session.id] = follower.place
-        del self._followers[session.id]
+    async def _keep(self, session: SessionRef, sender: SessionSender, scope: ProviderScope) -> None:
+        await sender.run(self._subscriptions, scope, self._tombstones)
+        self._known[session.id] = sender.position
+        del self._senders[session.id]
         self._hints.add(session.provider, {session.id})  # In case it was written to just now.
         self._hinted.set()
 

@@ -21,7 +21,7 @@ _HELD = """SELECT name, provider, session, sequence, role, at, identity
            WHERE host = %s AND name = ANY (%s::text[]) AND sequence > 0"""
 
 
-async def reclaim(pool: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
+async def reclaim(pool: Pool, indexer: Indexer, names: Sequence[str]) -> bool:
     """Returns whether any of those sessions got messages back."""
     held = defaultdict(list)
     rows = await pool.rows(_HELD, [pool.membership.host, list(names)], seconds=SLOW_SECONDS)
@@ -29,10 +29,12 @@ async def reclaim(pool: Pool, keeper: Indexer, names: Sequence[str]) -> bool:
         held[provider, name, number].append(Row(sequence, role, at, identity, ""))
     has_reclaimed = False
     for (provider, name, number), own in held.items():
-        if lost := await keeper.in_thread(_look_up, keeper.database, (provider, name), own):
+        if lost := await indexer.in_thread(_look_up, indexer.database, (provider, name), own):
             whole = await sessions.rows_at(pool, [(number, row.key) for row in lost])
-            async with keeper.lock:
-                await keeper.in_thread(_store, keeper.database, (provider, name), [*whole.values()])
+            async with indexer.lock:
+                await indexer.in_thread(
+                    _store, indexer.database, (provider, name), [*whole.values()]
+                )
             has_reclaimed = True
     return has_reclaimed
 

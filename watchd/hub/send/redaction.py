@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.hub.membership import Membership
 from watchd.hub.messages import SentEvent, SessionKey
-from watchd.hub.send.pruned_here import Pruned
+from watchd.hub.send.pruned_text import PrunedText
 from watchd.index.storage.writing import title_identity
 from watchd.masking import mask
 from watchd.model import Background, Denial, Details
@@ -27,21 +27,21 @@ _GIT_SECONDS = 5.0
 _SCP_FORM = re.compile(r"(?:.*@)?([^/@:]+):(.*)")
 
 
-def outgoing(text: str, limit: int = MAX_CHARACTERS) -> str:
+def redact(text: str, limit: int = MAX_CHARACTERS) -> str:
     """Masked before it is cut, since half a secret is not recognised. PostgreSQL refuses NUL."""
     return scrub(mask(text, 0, min(limit, len(text))))
 
 
-def optional(text: str | None) -> str | None:
-    return text and outgoing(text)
+def redact_optional(text: str | None) -> str | None:
+    return text and redact(text)
 
 
-def outgoing_event(event: SentEvent, host: str, whose: SessionKey, pruned: Pruned) -> SentEvent:
+def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedText) -> SentEvent:
     def listed(text: str) -> str:
-        return outgoing(text) if pruned.spares(text) else ""
+        return redact(text) if pruned.spares(text) else ""
 
     def said(text: str) -> str:
-        return "" if text in pruned.texts else outgoing(text)
+        return "" if text in pruned.texts else redact(text)
 
     failure = event.failure and replace(event.failure, message=said(event.failure.message))
     is_named = event.name and title_identity(event.name) not in pruned.identities
@@ -52,17 +52,17 @@ def outgoing_event(event: SentEvent, host: str, whose: SessionKey, pruned: Prune
     return replace(
         event,
         host=host,
-        project_key=whose.project_key,
-        name=optional(event.name) if is_named else None,
+        project_key=key.project_key,
+        name=redact_optional(event.name) if is_named else None,
         turn_id=event.turn_id and scrub(event.turn_id),
-        reason=optional(event.reason),
+        reason=redact_optional(event.reason),
         failure=failure,
         background=tuple(
             Background(x.kind, listed(x.description), listed(x.command)) for x in event.background
         ),
-        files_changed=tuple(map(outgoing, paths)),
-        denied=tuple(Denial(outgoing(x.tool), listed(x.summary)) for x in event.denied),
-        excerpt=None if is_pruned else optional(event.excerpt),
+        files_changed=tuple(map(redact, paths)),
+        denied=tuple(Denial(redact(x.tool), listed(x.summary)) for x in event.denied),
+        excerpt=None if is_pruned else redact_optional(event.excerpt),
         truncated=event.truncated or is_pruned or is_cut,
     )
 
@@ -78,7 +78,7 @@ def is_project_shared(membership: Membership, directory: str | None, project: st
     return not membership.only or any(each.admits(directory, project) for each in wanted)
 
 
-def whose(
+def session_key(
     membership: Membership, session_id: str, provider: str, details: Details
 ) -> SessionKey | None:
     """None for a session that is not to be sent. Blocks."""
@@ -89,7 +89,7 @@ def whose(
     ):
         return None
     texts = details.cwd, project, project and project_key_of(project), details.parent_id
-    return SessionKey(session_id, provider, *map(optional, texts))
+    return SessionKey(session_id, provider, *map(redact_optional, texts))
 
 
 def origin_of(session: SessionRef) -> Details:

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
-from watchd.hub.db.listener import BEAT_SECONDS
+from watchd.hub.db.listener import HEARTBEAT_SECONDS
 from watchd.hub.messages import SentEvent, SentStatus
 from watchd.hub.send import redaction
 from watchd.hub.send.own_watch import (
     EVENT_WATCH,
     WORK_WATCHES,
     EventWatch,
-    Logged,
+    LogEntry,
     OwnWatch,
     Shares,
     WorkWatch,
@@ -41,17 +41,17 @@ _BATCH_CHARACTERS = 1 << 20
 _TURN_END_SECONDS, _LOOK_SECONDS = 3.0, 0.1
 
 
-class Targets(NamedTuple):
+class OwnTargets(NamedTuple):
     events: SessionTarget
     #: Empty if the watches on `done` have yet to begin.
     works: tuple[SessionTarget, ...] = ()
 
 
-class Batch(NamedTuple):
+class LogBatch(NamedTuple):
     """One reading, before it is masked."""
 
-    entries: list[Logged]
-    targets: Targets
+    entries: list[LogEntry]
+    targets: OwnTargets
     status: SentStatus
     is_live: bool = False
     has_more: bool = False
@@ -64,20 +64,22 @@ class SessionLog(ExitStack):
     def __init__(
         self,
         session: SessionRef,
-        targets: Targets,
-        places: ProviderScope,
-        feeds: Subscriptions,
+        targets: OwnTargets,
+        scope: ProviderScope,
+        subscriptions: Subscriptions,
         shares: Shares,
-        bell: Callback,
+        on_change: Callback,
     ) -> None:
         super().__init__()
         # Listeners are told apart by their bells, so each source gets a copy.
-        own = self.enter_context(SessionSource(session, EVENT_WATCH, feeds, partial(bell)))
+        own = self.enter_context(
+            SessionSource(session, EVENT_WATCH, subscriptions, partial(on_change))
+        )
         self._events = EventWatch(session, targets.events, shares, own)
         start = SessionTarget(session.provider.name, targets.events.packed_id)
         self._works = []
         for watch, target in zip(WORK_WATCHES, targets.works or (start, start), strict=True):
-            source = FollowingSource(session, watch, places, feeds, partial(bell))
+            source = FollowingSource(session, watch, scope, subscriptions, partial(on_change))
             self.enter_context(source)
             self._works.append(WorkWatch(session, target, shares, source, watch))
         self._watches: list[OwnWatch] = [self._events, *self._works]
@@ -96,12 +98,14 @@ class SessionLog(ExitStack):
     @property
     def look_again(self) -> float | None:
         times = [each.reading.look_again_at for each in self._watches]
-        soon = time.monotonic() + BEAT_SECONDS if self.awaits_successor else None
+        soon = time.monotonic() + HEARTBEAT_SECONDS if self.awaits_successor else None
         soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
 
-    async def read(self, as_of: float, blank: SentStatus, shortened: Callable[[str], str]) -> Batch:
-        early = None if self._was_early else await self._read_early(as_of, blank, shortened)
+    async def read(
+        self, as_of: float, base_status: SentStatus, shorten: Callable[[str], str]
+    ) -> LogBatch:
+        early = None if self._was_early else await self._read_early(as_of, base_status, shorten)
         self._was_early = early is not None
         if early:
             return early
@@ -114,41 +118,41 @@ class SessionLog(ExitStack):
             tip = self._events.reading.state
             for work in self._works:
                 work.has_more |= tip is None or tip.turns.started != work.started
-        entries, targets = self._merged(), self._targets
+        entries, targets = self._merge(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.reading.is_due_soon for each in self._watches)
         if self._awaited_until:
-            return Batch(entries, targets, blank, has_more=self._events.has_more)
-        if has_more or (standing := self._events.reading.state) is None:
+            return LogBatch(entries, targets, base_status, has_more=self._events.has_more)
+        if has_more or (state := self._events.reading.state) is None:
             is_gone = not (has_more or is_settling)
-            return Batch(entries, targets, blank, has_more=has_more, is_dormant=is_gone)
-        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
-        is_quiet = abs(standing.now - standing.written_at) > QUIET_SECONDS
+            return LogBatch(entries, targets, base_status, has_more=has_more, is_dormant=is_gone)
+        status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
+        is_quiet = abs(state.now - state.written_at) > QUIET_SECONDS
         status = replace(status, move=await self._events.move())
-        has_terminal = self.awaits_successor and not standing.turns.moved_to
+        has_terminal = self.awaits_successor and not state.turns.moved_to
         is_dormant = is_quiet and not (is_live or is_settling or has_terminal)
-        return Batch(entries, targets, status, is_live, is_dormant=is_dormant)
+        return LogBatch(entries, targets, status, is_live, is_dormant=is_dormant)
 
     async def _read_early(
-        self, as_of: float, blank: SentStatus, shortened: Callable[[str], str]
-    ) -> Batch | None:
+        self, as_of: float, base_status: SentStatus, shorten: Callable[[str], str]
+    ) -> LogBatch | None:
         """No work ends within a turn, so a known turn's events need not wait for the others."""
         events, started = self._events, self._works[0].started
         if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
             return None
         await events.read(as_of)
-        standing = None if events.has_more or events.reading.moved_to else events.reading.state
-        if not (events.unsent and standing and standing.turns.started == started):
+        state = None if events.has_more or events.reading.moved_to else events.reading.state
+        if not (events.unsent and state and state.turns.started == started):
             return None
         if sum(len(x.event.excerpt or "") for x in events.reading.events) > _BATCH_CHARACTERS:
             return None
         entries = [events.take() for _ in range(len(events.unsent))]
-        status, is_live = self._status(standing, blank, shortened), may_be_live(standing.presence)
-        return Batch(entries, self._targets, status, is_live, is_early=True)
+        status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
+        return LogBatch(entries, self._targets, status, is_live, is_early=True)
 
     @property
-    def _targets(self) -> Targets:
-        return Targets(self._events.target, tuple(each.target for each in self._works))
+    def _targets(self) -> OwnTargets:
+        return OwnTargets(self._events.target, tuple(each.target for each in self._works))
 
     def _awaits_turn_end(self) -> bool:
         """Each watch infers an end by itself, so a work's may be ready before its turn's."""
@@ -160,9 +164,9 @@ class SessionLog(ExitStack):
             self._awaited_until = None
         return self._awaited_until is not None
 
-    def _merged(self) -> list[Logged]:
+    def _merge(self) -> list[LogEntry]:
         """In order, up to where one watch may have more. What two agree on is logged once."""
-        entries: list[Logged] = []
+        entries: list[LogEntry] = []
         size = 0
         while size <= _BATCH_CHARACTERS and (ready := [x for x in self._watches if x.unsent]):
             if any((x.has_more or x.is_at_gap) and not x.unsent for x in self._watches):
@@ -186,22 +190,22 @@ class SessionLog(ExitStack):
         return min(due, key=lambda each: each.unsent[0].at)
 
     def _status(
-        self, standing: SessionState, blank: SentStatus, shortened: Callable[[str], str]
+        self, state: SessionState, base_status: SentStatus, shorten: Callable[[str], str]
     ) -> SentStatus:
-        turn, is_told = standing.turns.running, Condition.EXIT not in blank.unsupported
+        turn, is_told = state.turns.running, Condition.EXIT not in base_status.unsupported
         unseen = map(
-            redaction.outgoing, blind_spots(standing, WORK_WATCHES[0], announces_processes=is_told)
+            redaction.redact, blind_spots(state, WORK_WATCHES[0], announces_processes=is_told)
         )
-        caveats = [*unseen, *blank.caveats.get(Condition.DONE, ())]
+        caveats = [*unseen, *base_status.caveats.get(Condition.DONE, ())]
         return replace(
-            blank,
-            state=standing.summary,
-            glance=summary_row(standing, shortened),
-            holdings=self._events.holdings,
+            base_status,
+            state=state.summary,
+            summary=summary_row(state, shorten),
+            active_states=self._events.active_states,
             mid_turn=turn is not None and token(turn.last_entry_id) != self._events.target.ended,
-            caveats=blank.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
+            caveats=base_status.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
             works=[each.status for each in self._works],
-            is_held=standing.presence.is_live,
+            is_held=state.presence.is_live,
         )
 
 

@@ -56,25 +56,25 @@ class _Part(Struct):
     details: dict[str, Any]
 
 
-class History:
+class ProseSender:
     """Lasts until something fails. The next one begins from what the hub has."""
 
     def __init__(
-        self, pool: Pool, keeper: Indexer, places: Callable[[], Awaitable[ProviderScope]]
+        self, pool: Pool, indexer: Indexer, scope: Callable[[], Awaitable[ProviderScope]]
     ) -> None:
         #: How many sessions, as far as is known yet.
         self.unsent = 1
         self.progress = SendProgress()
-        self._pool, self._keeper, self._places = pool, keeper, places
+        self._pool, self._indexer, self._find_scope = pool, indexer, scope
         self._membership = pool.membership
         self._sent: dict[str, _Sent] = {}
-        self._stirred, self._hurried = anyio.Event(), anyio.Event()
+        self._changed, self._hurried = anyio.Event(), anyio.Event()
 
-    def stir(self) -> None:
-        self._stirred.set()
+    def note_change(self) -> None:
+        self._changed.set()
 
     def hurry(self) -> None:
-        self._stirred.set()
+        self._changed.set()
         self._hurried.set()
 
     async def flush(self) -> None:
@@ -86,39 +86,39 @@ class History:
         rows = await self._pool.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
         self._sent = {name: _Sent(*rest) for name, *rest in rows}
         while True:
-            self._stirred, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
-            places = await self._places()
-            await self._keeper.catch_up(places.providers).wait()
-            is_whole = not (self._keeper.bulk or self._keeper.failure)
-            if not self._keeper.failure:
-                await self._send_all(places.registry, give_way)
+            self._changed, self._hurried, began_at = anyio.Event(), anyio.Event(), time.monotonic()
+            scope = await self._find_scope()
+            await self._indexer.catch_up(scope.providers).wait()
+            is_whole = not (self._indexer.bulk or self._indexer.failure)
+            if not self._indexer.failure:
+                await self._send_all(scope.registry, give_way)
             if is_whole:
                 self.unsent = 0
                 self.progress.advance_to(began_at)
-                await self._stirred.wait()
+                await self._changed.wait()
             with anyio.move_on_after(_SETTLE_SECONDS):
                 await self._hurried.wait()
 
     async def _send_all(
-        self, roster: ProviderRegistry, give_way: Callable[[], Awaitable[None]]
+        self, registry: ProviderRegistry, give_way: Callable[[], Awaitable[None]]
     ) -> None:
-        batches = self._batches(roster)
-        while batch := await self._keeper.in_thread(next, batches, None):
+        batches = self._batches(registry)
+        while batch := await self._indexer.in_thread(next, batches, None):
             await give_way()
             replaced = [part.session.name for part in batch if part.restarts and part.based_on]
-            if replaced and await reclaim(self._pool, self._keeper, replaced):
-                batches = self._batches(roster)
+            if replaced and await reclaim(self._pool, self._indexer, replaced):
+                batches = self._batches(registry)
                 continue
             if not all(await self._pool.store("chronicle", batch, SLOW_SECONDS)):
                 raise RevisionConflict
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}
 
-    def _batches(self, roster: ProviderRegistry) -> Iterator[list[_Part]]:
+    def _batches(self, registry: ProviderRegistry) -> Iterator[list[_Part]]:
         """Blocks. The latest sessions come first."""
         batch, size, due = list[_Part](), 0, self._due()
         for done, number in enumerate(due):
             self.unsent = len(due) - done if self.unsent or len(due) > _FEW else 0
-            for part in self._parts_of(number, roster):
+            for part in self._parts_of(number, registry):
                 batch.append(part)
                 size += sum(len(message["text"]) for message in part.messages)
                 # A batch's answer vouches only for the last of a session's parts.
@@ -131,7 +131,7 @@ class History:
     def _due(self) -> list[int]:
         sql = """SELECT id, name, revision, messages, cwd, project, min(provider) FROM sources
                  WHERE NOT is_memory GROUP BY name ORDER BY updated_at DESC"""
-        with self._keeper.database.reading() as db:
+        with self._indexer.database.reading() as db:
             return [
                 number
                 for number, name, revision, messages, cwd, project, _ in db.execute(sql)
@@ -140,37 +140,39 @@ class History:
                 and redaction.is_project_shared(self._membership, cwd, project)
             ]
 
-    def _parts_of(self, number: int, roster: ProviderRegistry) -> Iterator[_Part]:
-        with self._keeper.database.reading() as db:
-            view = IndexSnapshot(db, roster, Budget())
+    def _parts_of(self, number: int, registry: ProviderRegistry) -> Iterator[_Part]:
+        with self._indexer.database.reading() as db:
+            view = IndexSnapshot(db, registry, Budget())
             if (source := view.documents([number]).get(number)) is None:
                 return
             rows = view.prose(f"{BETWEEN} ORDER BY key", *source.keys())
             title = Presenter(view, masks=True).title(source)
         origin = Details(cwd=source.cwd, parent_id=source.parent_id)
-        if not (whose := redaction.whose(self._membership, source.name, source.provider, origin)):
+        if not (
+            key := redaction.session_key(self._membership, source.name, source.provider, origin)
+        ):
             return
         heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
         rows, sent = rows[len(heading) :], self._sent.get(source.name, _Sent())
         digest = _Digest(self._membership)
         old = [row for row in rows if row.sequence <= sent.through]
         restarts = digest.after(old) != sent.digest  # Some were edited, kept or pruned since.
-        if restarts and source.size < 0 and self._keeper.bulk:
+        if restarts and source.size < 0 and self._indexer.bulk:
             return  # What the hub has beyond these rows may only be unread yet.
         digest, rows = (_Digest(self._membership), rows) if restarts else (digest, rows[len(old) :])
         based_on, through = sent.digest, 0 if restarts else sent.through
         for some, is_last in _runs(rows):
             through = some[-1].sequence if some else through
             yield _Part(
-                whose,
+                key,
                 based_on,
                 restarts,
                 source.revision if is_last else None,
                 through,
                 based_on := digest.after(some),
                 [*heading, *map(_message, some)],
-                redaction.optional(title),
-                redaction.optional(source.given_name),
+                redaction.redact_optional(title),
+                redaction.redact_optional(source.given_name),
                 source.started_at or source.written_at,
                 source.updated_at or source.written_at,
                 _details_of(source),
@@ -203,7 +205,7 @@ def _runs(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
 
 
 def _message(row: Row) -> dict[str, Any]:
-    words, overflow = vector_of(text := redaction.outgoing(row.text))
+    words, overflow = vector_of(text := redaction.redact(row.text))
     is_title = row.sequence == TITLE_SEQUENCE
     identity = identity_of(text) if is_title else row.first_identity or row.identity
     fields = {"sequence": row.sequence, "role": row.role, "at": row.at, "identity": identity}
@@ -213,8 +215,8 @@ def _message(row: Row) -> dict[str, Any]:
 
 def _details_of(source: Document) -> dict[str, Any]:
     details = {
-        "branch": redaction.optional(source.branch),
-        "model": redaction.optional(source.model),
+        "branch": redaction.redact_optional(source.branch),
+        "model": redaction.redact_optional(source.model),
         "input_tokens": source.input_tokens,
         "output_tokens": source.output_tokens,
         "transcript_gone": not source.is_present,

@@ -15,7 +15,7 @@ from watchd.tail.marks import Gap
 _FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
 
 
-class Pruned(NamedTuple):
+class PrunedText(NamedTuple):
     identities: frozenset[int] = frozenset()
     texts: frozenset[str] = frozenset()
     #: The whole text of each tool call, of which an event lists a command or a path.
@@ -25,7 +25,7 @@ class Pruned(NamedTuple):
         return not any(part in call for call in self.calls)
 
 
-def pruned_in(session: SessionRef, tombstones: Tombstones) -> Pruned:
+def find_pruned_text(session: SessionRef, tombstones: Tombstones) -> PrunedText:
     """With its subagents' calls, which its own events list. Blocks."""
     own, provider = _pruned_in_one(session, tombstones), session.provider
     if not (others := set(tombstones.among(provider.name, tuple(provider.files))) - {session.id}):
@@ -36,7 +36,7 @@ def pruned_in(session: SessionRef, tombstones: Tombstones) -> Pruned:
     return own._replace(calls=(*own.calls, *calls))
 
 
-def _pruned_in_one(session: SessionRef, tombstones: Tombstones) -> Pruned:
+def _pruned_in_one(session: SessionRef, tombstones: Tombstones) -> PrunedText:
     pruned = tombstones.of(Document(0, session.provider.name, session.id, b""))
     reader, more = session.provider.reader(session.id), bool(pruned)
     texts, calls = set(), []
@@ -49,7 +49,7 @@ def _pruned_in_one(session: SessionRef, tombstones: Tombstones) -> Pruned:
                 elif isinstance(entry, ToolCall) and identity_in(entry) in pruned:
                     texts.add(entry.summary)
                     calls.append(f"{entry.summary}\n{text_of(entry)}")
-    return Pruned(pruned, frozenset(texts), tuple(calls))
+    return PrunedText(pruned, frozenset(texts), tuple(calls))
 
 
 def _is_among(message: Message, pruned: frozenset[int]) -> bool:

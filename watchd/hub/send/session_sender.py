@@ -18,10 +18,10 @@ from watchd.errors import Shortage
 from watchd.hub.db.pool import RevisionConflict
 from watchd.hub.messages import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
 from watchd.hub.send import redaction
-from watchd.hub.send.own_watch import Logged
+from watchd.hub.send.own_watch import LogEntry
 from watchd.hub.send.progress import SendProgress
-from watchd.hub.send.pruned_here import Pruned, pruned_in
-from watchd.hub.send.session_log import Batch, SessionLog, Targets
+from watchd.hub.send.pruned_text import PrunedText, find_pruned_text
+from watchd.hub.send.session_log import LogBatch, OwnTargets, SessionLog
 from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Condition
 from watchd.util.batching import as_watch_error
@@ -31,26 +31,28 @@ from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import DEADLOCK
 
 _RETRY_SECONDS = 30.0
-_GLANCE_CHARACTERS = 300
+_SUMMARY_CHARACTERS = 300
 _MASKED_ON_THE_LOOP = 4000
 _WAITS_FOR = " waits for "
 _UNNAMED = "a session that is not shared"
 
 
-class Place(NamedTuple):
+class SentPosition(NamedTuple):
     """What the hub has of a session."""
 
     revision: str | None
-    targets: Targets
+    targets: OwnTargets
     #: The transcript's extent when it was last left alone; None if it was being followed.
     rested_at: str | None = None
 
     @classmethod
-    def of(cls, revision: str, target: str, works: str | None, rested_at: str | None) -> "Place":
+    def of(
+        cls, revision: str, target: str, works: str | None, rested_at: str | None
+    ) -> "SentPosition":
         own = msgspec.msgpack.decode(base64.b64decode(target), type=SessionTarget)
         packed = base64.b64decode(works or "")
         others = msgspec.msgpack.decode(packed, type=tuple[SessionTarget, ...]) if packed else ()
-        return cls(revision, Targets(own, others), rested_at)
+        return cls(revision, OwnTargets(own, others), rested_at)
 
 
 class Delta(Struct):
@@ -59,14 +61,14 @@ class Delta(Struct):
     revision: str
     target: bytes
     rested_at: str | None
-    events: list[Logged]
+    events: list[LogEntry]
     status: SentStatus
     is_live: bool
     #: Nothing that was written is still unread.
     is_ready: bool
 
 
-class Sender(Protocol):
+class DeltaSink(Protocol):
     async def send(self, delta: Delta) -> bool: ...
 
     async def shares(self, session: SessionRef) -> bool | None: ...
@@ -75,27 +77,32 @@ class Sender(Protocol):
         """Whether another session's id may leave the machine."""
 
 
-class Follower:
+class SessionSender:
     def __init__(
-        self, session: SessionRef, whose: SessionKey, place: Place, host: str, sender: Sender
+        self,
+        session: SessionRef,
+        key: SessionKey,
+        position: SentPosition,
+        host: str,
+        sink: DeltaSink,
     ) -> None:
-        self.place = place
+        self.position = position
         self.progress = SendProgress()
         #: The hub no longer has a status from before this began.
-        self.has_spoken = anyio.Event()
-        self._session, self._whose, self._host, self._sender = session, whose, host, sender
+        self.has_sent = anyio.Event()
+        self._session, self._key, self._host, self._sink = session, key, host, sink
         self._as_of = time.monotonic()
-        self._rung = anyio.Event()
-        self._blank = SentStatus(has_done=True)
+        self._changed = anyio.Event()
+        self._base_status = SentStatus(has_done=True)
         self._last: object = None
         self._last_works: list[WorkStatus] = []
         self._asked_at = float("-inf")
-        self._pruned = Pruned()
+        self._pruned = PrunedText()
         self._is_sending = self._awaits_successor = False
 
     def hurry(self) -> None:
         self._as_of = time.monotonic()
-        self._rung.set()
+        self._changed.set()
 
     def note_new_session(self) -> None:
         if self._awaits_successor:
@@ -107,39 +114,41 @@ class Follower:
         await self.progress.reach(asked_at)
 
     async def run(
-        self, feeds: Subscriptions, places: ProviderScope, tombstones: Tombstones
+        self, subscriptions: Subscriptions, scope: ProviderScope, tombstones: Tombstones
     ) -> None:
         """Returns once the session is dormant, and the hub has all of it."""
         while True:
             try:
-                return await self._follow(feeds, places, tombstones)
+                return await self._follow(subscriptions, scope, tombstones)
             except Exception as error:
-                if self._is_sending or isinstance(trouble := as_watch_error(error), Shortage):
+                if self._is_sending or isinstance(failure := as_watch_error(error), Shortage):
                     raise
                 # One session's fault stops no other, and its waiters hear of it.
-                status = replace(self._blank, problem=redaction.outgoing(str(trouble)))
-            self._rung, as_of = anyio.Event(), self._as_of
-            await self._publish(Batch([], self.place.targets, status), None)
+                status = replace(self._base_status, problem=redaction.redact(str(failure)))
+            self._changed, as_of = anyio.Event(), self._as_of
+            await self._publish(LogBatch([], self.position.targets, status), None)
             self.progress.advance_to(as_of)
             await self._sleep(time.monotonic() + _RETRY_SECONDS)
 
     async def _follow(
-        self, feeds: Subscriptions, places: ProviderScope, tombstones: Tombstones
+        self, subscriptions: Subscriptions, scope: ProviderScope, tombstones: Tombstones
     ) -> None:
-        session, targets, rested_at = self._session, self.place.targets, None
-        self._blank = await anyio.to_thread.run_sync(_abilities_of, session)
+        session, targets, rested_at = self._session, self.position.targets, None
+        self._base_status = await anyio.to_thread.run_sync(_abilities_of, session)
         pruned_as_of = None
 
-        def ring() -> None:
-            self._rung.set()
+        def notify() -> None:
+            self._changed.set()
 
-        with SessionLog(session, targets, places, feeds, self._sender.shares, ring) as log:
+        with SessionLog(session, targets, scope, subscriptions, self._sink.shares, notify) as log:
             while True:
-                self._rung, as_of = anyio.Event(), self._as_of
+                self._changed, as_of = anyio.Event(), self._as_of
                 if pruned_as_of != (pruned_as_of := tombstones.version):
-                    self._pruned = await anyio.to_thread.run_sync(pruned_in, session, tombstones)
+                    self._pruned = await anyio.to_thread.run_sync(
+                        find_pruned_text, session, tombstones
+                    )
                     self._last = None
-                batch = await log.read(as_of, self._blank, self._shortened)
+                batch = await log.read(as_of, self._base_status, self._shorten)
                 self._awaits_successor = log.awaits_successor
                 await self._publish(batch, rested_at if batch.is_dormant else None)
                 if batch.is_early:
@@ -157,65 +166,65 @@ class Follower:
 
     async def _sleep(self, until: float | None) -> None:
         with anyio.move_on_after(until - time.monotonic() if until else None) as sleep:
-            await self._rung.wait()
+            await self._changed.wait()
         if sleep.cancelled_caught:
             self.hurry()
 
-    def _shortened(self, text: str) -> str:
-        return "" if text in self._pruned.texts else redaction.outgoing(text, _GLANCE_CHARACTERS)
+    def _shorten(self, text: str) -> str:
+        return "" if text in self._pruned.texts else redaction.redact(text, _SUMMARY_CHARACTERS)
 
-    def _outgoing(self, event: SentEvent) -> SentEvent:
-        if event.successor_id and not self._sender.may_name(event.successor_id):
+    def _redact_event(self, event: SentEvent) -> SentEvent:
+        if event.successor_id and not self._sink.may_name(event.successor_id):
             event = replace(event, successor_id=None)
         if event.reason == DEADLOCK:
-            event = replace(event, excerpt=self._circle(event.excerpt or ""))
-        return redaction.outgoing_event(event, self._host, self._whose, self._pruned)
+            event = replace(event, excerpt=self._redact_circle(event.excerpt or ""))
+        return redaction.redact_event(event, self._host, self._key, self._pruned)
 
-    def _circle(self, text: str) -> str:
+    def _redact_circle(self, text: str) -> str:
         ids = text.split(_WAITS_FOR)
-        return _WAITS_FOR.join(x if self._sender.may_name(x) else _UNNAMED for x in ids)
+        return _WAITS_FOR.join(x if self._sink.may_name(x) else _UNNAMED for x in ids)
 
-    async def _publish(self, batch: Batch, rested_at: str | None) -> None:
+    async def _publish(self, batch: LogBatch, rested_at: str | None) -> None:
         # After a restart, only the stored holder says whose end or next session is news.
         holders = [each.work and each.work.holder for each in batch.targets.works]
         # These matter only to whoever has just asked, and would double the writes of a turn.
         works = [replace(x, ended_id=None, is_settling=False) for x in batch.status.works]
         is_owed = self._asked_at > self.progress.through and batch.status.works != self._last_works
-        status, revision = replace(batch.status, works=works), self.place.revision
+        status, revision = replace(batch.status, works=works), self.position.revision
         summary = status, batch.is_live, batch.has_more, rested_at, holders
         if batch.entries or is_owed or summary != self._last:
-            events = [*batch.entries, *(each.event for each in batch.status.every_holding)]
+            events = [*batch.entries, *(each.event for each in batch.status.all_active_states)]
             if sum(map(_characters_in, events)) > _MASKED_ON_THE_LOOP:
                 delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
             else:
                 delta = self._delta_of(batch, rested_at)
             self._is_sending = True
-            if not await self._sender.send(delta):
+            if not await self._sink.send(delta):
                 raise RevisionConflict
             self._is_sending, self._last, revision = False, summary, delta.revision
             self._last_works = batch.status.works
-            self.has_spoken.set()
-        self.place = Place(revision, batch.targets, rested_at)
+            self.has_sent.set()
+        self.position = SentPosition(revision, batch.targets, rested_at)
 
-    def _delta_of(self, batch: Batch, rested_at: str | None) -> Delta:
+    def _delta_of(self, batch: LogBatch, rested_at: str | None) -> Delta:
         return Delta(
-            self._whose,
-            self.place.revision,
+            self._key,
+            self.position.revision,
             secrets.token_hex(8),
             msgspec.msgpack.encode(batch.targets.events),
             rested_at,
-            [self._outgoing(x) if isinstance(x, SentEvent) else x for x in batch.entries],
+            [self._redact_event(x) if isinstance(x, SentEvent) else x for x in batch.entries],
             replace(
-                self._outgoing_status(batch.status),
+                self._redact_status(batch.status),
                 work_targets=msgspec.msgpack.encode(batch.targets.works),
             ),
             batch.is_live,
             is_ready=not (batch.has_more or batch.status.problem),
         )
 
-    def _outgoing_status(self, status: SentStatus) -> SentStatus:
-        def held(holding: ActiveState) -> ActiveState:
-            return replace(holding, event=self._outgoing(holding.event))
+    def _redact_status(self, status: SentStatus) -> SentStatus:
+        def held(active: ActiveState) -> ActiveState:
+            return replace(active, event=self._redact_event(active.event))
 
         works = [
             replace(
@@ -226,13 +235,15 @@ class Follower:
             )
             for each in status.works
         ]
-        glance = status.glance
-        if glance.get("reason") == DEADLOCK:
-            glance = glance | {"excerpt": self._circle(glance.get("excerpt", ""))}
-        return replace(status, glance=glance, holdings=[*map(held, status.holdings)], works=works)
+        summary = status.summary
+        if summary.get("reason") == DEADLOCK:
+            summary = summary | {"excerpt": self._redact_circle(summary.get("excerpt", ""))}
+        return replace(
+            status, summary=summary, active_states=[*map(held, status.active_states)], works=works
+        )
 
 
-def _characters_in(entry: Logged) -> int:
+def _characters_in(entry: LogEntry) -> int:
     if not isinstance(entry, SentEvent):
         return 0
     listed = entry.files_changed, entry.denied, entry.background
