@@ -1,15 +1,18 @@
+import os
 import shutil
 import signal
 import stat
 from itertools import pairwise
 
 import psutil
+import pytest
 from harness import until
 from harness.box import CCWATCH
 from harness.conditions import altered, linux_only
+from harness.sleeper import Sleeper
 
 from watchd import __version__
-from watchd.util.wire import release_of
+from watchd.util.wire import is_older
 
 IMPATIENT = altered(
     {
@@ -143,6 +146,39 @@ def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
     assert daemon.code() == -signal.SIGKILL
 
 
-def test_a_development_version_comes_before_its_release():
-    versions = ["0.1.0", "0.2.0.dev1", "0.2.0.dev2", "0.2.0", "0.10.0"]
-    assert all(release_of(a) < release_of(b) for a, b in pairwise(versions))
+def test_versions_are_in_the_order_of_pep_440():
+    versions = "0.1.0 0.1.1rc1 0.1.1 0.1.1.post1 0.2.0.dev2 0.2.0.dev10 0.2.0a1 0.2.0 0.10.0"
+    for earlier, later in pairwise([None, *versions.split()]):
+        assert is_older(earlier, later) and not is_older(later, later)
+        assert earlier is None or not is_older(later, earlier)
+
+
+def test_a_reinstall_replaces_the_daemon_and_a_second_installation_does_not(box):
+    record = box.home / "other" / f"ccwatchd-{__version__}.dist-info" / "RECORD"
+    record.parent.mkdir(parents=True)
+    record.touch()
+    daemon = box.start("daemon", "run", env={"PYTHONPATH": str(box.home / "other")})
+    until(lambda: box.daemon_status()["pid"] == daemon.pid, "the other installation's daemon")
+    assert box.json("daemon", "start", "--json")["pid"] == daemon.pid
+
+    os.utime(record, (0, 0))
+    replacement = box.json("daemon", "start", "--json")["pid"]
+    assert (daemon.code(), box.json("daemon", "start", "--json")["pid"]) == (0, replacement)
+
+
+@pytest.mark.parametrize("is_wake_open", [True, False])
+def test_the_supervisor_of_another_protocol_is_ended(box, engine, is_wake_open):
+    cursor = engine.arm(channels=["a"], name="creates the store")
+    if is_wake_open:
+        Sleeper(box).set(cursor)
+        box.end_background()
+    old = altered({"watchd.util.wire.PROTOCOL": 0})
+    box.run("daemon", "keep", "--detach", program=old, env={"CCWATCH_HOME": str(box.state)})
+
+    def supervisors():
+        lines = (each.as_dict(["cmdline"])["cmdline"] or [] for each in box.background())
+        return [line for line in lines if "keep" in line]
+
+    until(lambda: box.daemon_status()["running"], "the daemon that it starts")
+    until(lambda: not any("-c" in each for each in supervisors()), "the old supervisor's end")
+    until(lambda: len(supervisors()) == is_wake_open, "one supervisor for an open wake")

@@ -12,7 +12,7 @@ from watchd import __version__
 from watchd.errors import InvalidArgument, WatchError
 from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
-from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, release_of
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, is_older
 
 Json = dict[str, Any]
 OnProgress = Callable[[Json], None]
@@ -77,7 +77,7 @@ class Connection:
             if isinstance(loss.__cause__, TimeoutError):
                 raise Unusable from loss
             raise
-        if replace_older and release_of(hello.get("version")) < release_of(__version__):
+        if replace_older and (hello.get("outdated") or is_older(hello.get("version"), __version__)):
             self._exchange({"method": "stop"})  # Every protocol has this request.
             raise Lost
         if replace_older and hello.get("protocol") != PROTOCOL:

@@ -13,6 +13,7 @@ from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd import __version__
+from watchd.daemon.installation import is_outdated
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 from watchd.model import Caller
 from watchd.service.service import Service
@@ -57,7 +58,7 @@ class Connection:
             self._serving, lines = tasks.cancel_scope, self._lines()
             if await anext(lines, None) is not None:
                 hello = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
-                await self._send(frame(hello))
+                await self._send(frame(hello | {"outdated": is_outdated()}))
             async for line in lines:
                 await self._turn.acquire()  # So a flood stays in its sender's socket.
                 request = _parsed(line)

@@ -14,9 +14,9 @@ import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
 from watchd import __version__
-from watchd.client.launch import spawn
 from watchd.daemon.connection import Connection, Guest, Json
 from watchd.daemon.log import open_log
+from watchd.daemon.supervision import replace_supervisor
 from watchd.errors import Unavailable, WatchError
 from watchd.model import format_time
 from watchd.providers.base import Provider
@@ -83,7 +83,7 @@ class Daemon:
         self._home = home
         self._settings = settings
         self._mcp = mcp
-        self._start_supervisor = partial(spawn, home, supervisor_command)
+        self._start_supervisor = partial(replace_supervisor, home, supervisor_command)
         self._connections: set[Connection] = set()
         self._started_at = time.time()
         self._needed_at = time.monotonic()
@@ -104,6 +104,8 @@ class Daemon:
             )
             await tasks.start(service.wakes.serve, self._start_supervisor)
             tasks.start_soon(self._stop_on_signal)
+            if not service.wakes.courier.open_wakes:
+                replace_supervisor(self._home, None)
             tasks.start_soon(self._tick, service)
             service.watches.background = tasks
             tasks.start_soon(service.gate.serve)

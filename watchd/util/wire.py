@@ -31,11 +31,17 @@ def size_of(value: object) -> int:
     return len(render(value).encode())
 
 
-def release_of(version: object) -> tuple[int, ...]:
-    """In the order of versions, where 0.2.0.dev1 comes before 0.2.0."""
-    release, _, development = str(version).partition(".dev")
-    numbers = (int(part) for part in release.split(".")[:3] if part.isdecimal())
-    return *numbers, *((0, int(development)) if development.isdecimal() else (1,))
+def is_older(version: object, than: str) -> bool:
+    """In the order of PEP 440. Whatever is no version counts as older than any."""
+    if version == than:  # The usual case, which spares each command the import.
+        return False
+
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(str(version)) < Version(than)
+    except InvalidVersion:
+        return True
 
 
 def frame(value: object) -> bytes:
