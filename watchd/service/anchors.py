@@ -12,7 +12,7 @@ from watchd.index.index import Index
 from watchd.index.query import lookup
 from watchd.index.query.compaction import before_compaction
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, fit_to_bytes, list_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.queries import validate_query
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.storage.schema import Document
@@ -29,6 +29,7 @@ from watchd.service.filters import (
 )
 from watchd.service.remembered import RememberedWatches
 from watchd.store.anchors import Anchor, AnchorStore, phrase_for
+from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.util.wire import size_of
 from watchd.watch.request import check_name
 

@@ -9,10 +9,11 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument
 from watchd.index.index import Index
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, list_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.service.context import Context
 from watchd.util.dates import parse_date
+from watchd.util.paging import list_bytes
 from watchd.util.projects import ProjectFilter
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from watchd.index.index import Index
 from watchd.index.query import lookup, transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.hybrid import by_both
-from watchd.index.query.present import Presenter, fit_to_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.queries import validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import recall
@@ -34,6 +34,7 @@ from watchd.service.filters import (
 )
 from watchd.service.live import Overview
 from watchd.store.anchors import Anchor, AnchorStore
+from watchd.util.paging import fit_to_bytes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
 from watchd.util.wire import size_of

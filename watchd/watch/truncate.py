@@ -8,6 +8,7 @@ import msgspec
 from watchd.masking import MASK, mask
 from watchd.masking.fields import mask_fields
 from watchd.model import Condition, Event
+from watchd.util.paging import fit_to_bytes
 from watchd.util.result_size import RESULT_BYTES, result_bytes
 from watchd.util.wire import size_of
 from watchd.watch.sources.base import MAX_EVENTS
@@ -62,10 +63,7 @@ def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: b
 def count_that_fits(events: Sequence[Json], statuses: Sequence[Json]) -> int:
     """How many of the events fit beside the targets. The first always does."""
     room = result_bytes() - RESERVED_BYTES - size_of(statuses)
-    for count, event in enumerate(events[:MAX_EVENTS]):
-        if (room := room - size_of(event) - 1) < 0:
-            return max(1, count)
-    return min(len(events), MAX_EVENTS)
+    return len(fit_to_bytes(events[:MAX_EVENTS], room))
 
 
 def fits(value: object, room: int = RESULT_BYTES) -> bool:

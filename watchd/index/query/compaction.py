@@ -1,7 +1,7 @@
 """What a session said before its last compaction."""
 
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, fit_to_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.recall import RecallQuery
 from watchd.index.query.snapshot import Json
 from watchd.index.semantic.embedding import Embedding
@@ -17,6 +17,7 @@ from watchd.index.storage.schema import (
     Table,
 )
 from watchd.model import format_time
+from watchd.util.paging import fit_to_bytes
 
 _ON_TOPIC = 12
 _MESSAGE_CHARACTERS = 1500

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
@@ -13,12 +12,7 @@ from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role
 from watchd.index.storage.tokens import Span
 from watchd.masking import mask
 from watchd.model import format_time
-from watchd.util.result_size import result_bytes
-from watchd.util.wire import size_of
 
-T = TypeVar("T")
-
-_AROUND_BYTES = 2 << 10
 _TITLE_CHARACTERS = 100
 
 
@@ -88,18 +82,3 @@ class Presenter(Snippets):
             if rows:
                 return min(rows, key=ORDER_OF).text.strip()
         return ""
-
-
-def list_bytes() -> int:
-    """The room for a result's list, beside what goes around it."""
-    return result_bytes() - _AROUND_BYTES
-
-
-def fit_to_bytes(items: list[T], max_bytes: int | None) -> list[T]:
-    """The first that fit, and one in any case."""
-    if max_bytes is None or size_of(items) <= max_bytes:
-        return items
-    for count, item in enumerate(items):
-        if (max_bytes := max_bytes - size_of(item) - 1) < 0:
-            return items[: max(1, count)]
-    return items

@@ -6,12 +6,13 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, fit_to_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.storage.schema import BETWEEN, Document, Role, Table
 from watchd.index.storage.tokens import Span, tokens_of
+from watchd.util.paging import fit_to_bytes
 from watchd.util.wire import size_of
 
 Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]

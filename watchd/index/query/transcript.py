@@ -7,10 +7,11 @@ from msgspec import Meta, Struct
 
 from watchd.errors import InvalidArgument
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter, list_bytes
+from watchd.index.query.present import Presenter
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.index.query.snippets import Snippets
 from watchd.index.storage.schema import LAST_SEQUENCE, Document, Row, Table
+from watchd.util.paging import list_bytes
 from watchd.util.wire import size_of
 
 Count = Annotated[int, Meta(ge=0, le=LAST_SEQUENCE)]

@@ -13,7 +13,6 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index.query import transcript
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.queries import validate_query
 from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.service.bookmarks.lookup import (
@@ -28,6 +27,7 @@ from watchd.service.filters import AS_USUAL, Limit, Offset, OutputOptions
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
 from watchd.tail.records import scrub
+from watchd.util.paging import fit_to_bytes
 from watchd.util.projects import ProjectFilter
 from watchd.util.text import fold_case
 from watchd.util.wire import size_of

@@ -14,7 +14,6 @@ from watchd.hub.read import naming, sessions
 from watchd.hub.read.filters import HubFilters
 from watchd.hub.read.search import HubSearch
 from watchd.hub.send.redaction import project_key_of
-from watchd.index.query.present import fit_to_bytes
 from watchd.index.query.queries import validate_query
 from watchd.index.query.search import Mode, Scope, fit_matches
 from watchd.index.query.transcript import WHOLE, MessageRange
@@ -22,6 +21,7 @@ from watchd.service.context import Context
 from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Offset, OutputOptions, SessionFilter
 from watchd.service.maintenance import check_conditions
 from watchd.tail.records import scrub
+from watchd.util.paging import fit_to_bytes
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch.truncate import Json
 
