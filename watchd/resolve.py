@@ -103,7 +103,9 @@ class Resolver:
             if caller.pid and self._shares_pids
             else []
         )
-        claims = self._scope.ask(lambda each: [each.identify(caller, ancestors, self._as_of)])
+        claims = self._scope.ask(
+            lambda each: [each.liveness.identify(caller, ancestors, self._as_of)]
+        )
         if not claims:
             return None
         provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
@@ -132,14 +134,18 @@ class Resolver:
             return None
 
         def ids_in(provider: Provider) -> list[str]:
-            return [x for x in provider.claimed(self._as_of) if x.startswith((name, name.lower()))]
+            return [
+                x
+                for x in provider.liveness.live_session_ids(self._as_of)
+                if x.startswith((name, name.lower()))
+            ]
 
         return self._search(ids_in, name)
 
     def _is_unwritten(self, session: SessionRef) -> bool:
         """Whether it is live, and has no transcript so far."""
         return not self._has_transcript(session) and session.id in (
-            session.provider.claimed(self._as_of)
+            session.provider.liveness.live_session_ids(self._as_of)
         )
 
     def _has_transcript(self, session: SessionRef) -> bool:

@@ -20,7 +20,7 @@ from watch.scenes import begin, finish, only, quiet_state
 from campaign.writers import Writer
 from watchd.discovery.registry import ProviderRegistry
 from watchd.model import parse_time
-from watchd.providers.base import Activity
+from watchd.providers.presence import Activity
 from watchd.tail.inflated import Inflated
 
 pytestmark = linux_only
@@ -50,13 +50,13 @@ def test_a_clock_that_is_set_forward_interrupts_no_turn(engine, agent, monkeypat
 
 def test_a_process_that_cannot_be_looked_at_for_want_of_descriptors_is_not_gone(agent):
     provider = ProviderRegistry().owner_of(str(begin(agent).path)).provider
-    assert provider.presence(agent.id, time.monotonic()).is_live
+    assert provider.liveness.presence(agent.id, time.monotonic()).is_live
     with no_descriptors(os.getpid()), pytest.raises(OSError) as raised:
-        provider.presence(agent.id, as_of := time.monotonic())
+        provider.liveness.presence(agent.id, as_of := time.monotonic())
     assert raised.value.errno == errno.EMFILE
 
     agent.kill()  # The look that failed must not pass for one that saw it alive.
-    assert provider.presence(agent.id, as_of).activity is Activity.GONE
+    assert provider.liveness.presence(agent.id, as_of).activity is Activity.GONE
 
 
 def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude):

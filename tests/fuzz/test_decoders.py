@@ -125,7 +125,7 @@ def check_session(provider, session_id):
         assert later[-1:] in ([], [steps[-1].after])
     provider.reader(session_id).seek_turn_starts(0)
     (reader := provider.reader(session_id)).seek_end(with_jobs=True)
-    provider.presence(session_id, time.monotonic(), reader.turns, prompts=True)
+    provider.liveness.presence(session_id, time.monotonic(), reader.turns, prompts=True)
     located, _ = (reader := provider.reader(session_id)).scan()
     list(reader.fetch([each.locator for each in located]))
 

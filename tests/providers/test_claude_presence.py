@@ -10,8 +10,8 @@ from harness.conditions import linux_only
 from providers.claude_cases import install, transcript_of
 from watch.scenes import ask_permission, begin, finish, only, quiet_state
 
-from watchd.providers.base import Activity
 from watchd.providers.claude.provider import Claude
+from watchd.providers.presence import Activity
 
 SLEEP = [sys.executable, "-c", "import time; time.sleep(3600)"]
 TEAMMATE = ["--agent-id", "counter@session-0ec31861", "--agent-name", "counter"]
@@ -21,7 +21,7 @@ def presence_of(box, session_id):
     provider = Claude(str(box.home / ".claude"))
     provider.refresh(time.monotonic())
     (reader := provider.reader(session_id)).seek_end(with_jobs=True)
-    return provider.presence(session_id, time.monotonic(), reader.turns)
+    return provider.liveness.presence(session_id, time.monotonic(), reader.turns)
 
 
 def test_a_session_is_not_idle_while_a_second_terminal_works(box, engine, claude):

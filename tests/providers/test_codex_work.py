@@ -84,7 +84,7 @@ def presence_of(codex):
     steps_of(reader := reader_of(codex.path))
     provider = ProviderRegistry().owner_of(str(codex.path)).provider
     provider.refresh(time.monotonic())
-    return provider.presence(codex.id, time.monotonic(), reader.turns)
+    return provider.liveness.presence(codex.id, time.monotonic(), reader.turns)
 
 
 def store(codex, name, table, **row):
@@ -306,8 +306,8 @@ def test_a_thread_of_codexs_own_is_not_listed(box, engine, codex, source):
     )
     box.start_program([sys.executable, "-c", hold, codex.lock_path, internal.lock_path]).line()
     provider = ProviderRegistry().owner_of(str(codex.path)).provider
-    assert provider.claimed(time.monotonic()) == [codex.id]
-    assert [each.session_id for each in provider.holders(time.monotonic())] == [codex.id]
+    assert provider.liveness.live_session_ids(time.monotonic()) == [codex.id]
+    assert [each.session_id for each in provider.liveness.holders(time.monotonic())] == [codex.id]
 
 
 @linux_only

@@ -10,12 +10,14 @@ from providers.test_copilot import Session
 from watchd.errors import Unavailable
 
 BROKEN = """
+from watchd.providers.claude.live.liveness import ClaudeLiveness
 from watchd.providers.claude.provider import Claude
 
 def fail(*_, **__):
     raise KeyError("a fault")
 
-Claude.refresh = Claude.claimed = Claude.identify = Claude.holders = fail
+Claude.refresh = ClaudeLiveness.live_session_ids = fail
+ClaudeLiveness.identify = ClaudeLiveness.holders = fail
 """
 
 

@@ -57,7 +57,7 @@ def test_a_list_from_before_a_resume_does_not_end_the_new_process_s_turn(
 ):
     def resume(reader, *_):
         provider, session_id = reader.observer.session
-        assert not provider.presence(session_id, reader.observer.looked_at).is_live
+        assert not provider.liveness.presence(session_id, reader.observer.looked_at).is_live
         agent.skew = 1
         begin(agent)
 

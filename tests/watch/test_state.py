@@ -3,7 +3,7 @@
 import pytest
 
 from watchd.model import Message, Outcome
-from watchd.providers.base import Activity, Presence
+from watchd.providers.presence import Activity, Presence
 from watchd.providers.turns import Turns
 from watchd.watch.state import HOLD_SECONDS, SessionState
 

@@ -9,8 +9,8 @@ from watchd.masking import mask
 from watchd.model import Compaction, Details, Prompt, ToolCall, Usage
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import with_sidecar
-from watchd.providers.kit.export import entries_in
 from watchd.providers.kit.portable import PortableTranscript
+from watchd.providers.reading import entries_in
 from watchd.store.bookmarks import Outline
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of

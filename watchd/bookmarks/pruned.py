@@ -10,8 +10,8 @@ from watchd.index.storage.schema import Document
 from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.index.storage.writing import title_identity
 from watchd.model import Details
-from watchd.providers.kit.export import entries_in
 from watchd.providers.kit.rewriting import Relocation
+from watchd.providers.reading import entries_in
 
 
 def marks_for_copy(

@@ -109,13 +109,13 @@ class SavedVersion(NamedTuple):
             copy.refresh(time.monotonic())
             return copy
         paths = [self.folder + path for path in self.listed_paths()]
-        return session.provider.session_files().copy_under(self.folder, paths, session.id)
+        return session.provider.copy_under(self.folder, paths, session.id)
 
     def provider_of_subagent(self, subagent: SessionRef) -> Provider | None:
         """None unless it was saved here."""
         with suppress(WatchError):
             if not subagent.provider.is_standalone:  # Its one file would answer to any id.
-                return subagent.provider.session_files().copy_under(self.folder, (), subagent.id)
+                return subagent.provider.copy_under(self.folder, (), subagent.id)
         return None
 
     def damage(self, session: SessionRef, outline: Outline) -> dict[str, str]:

@@ -84,7 +84,9 @@ class ChangeWatcher:
         """macOS reports no write to a file that is kept open."""
         while True:
             await anyio.sleep(_LIVE_POLL_SECONDS)
-            live = await anyio.to_thread.run_sync(self._provider.claimed, time.monotonic())
+            live = await anyio.to_thread.run_sync(
+                self._provider.liveness.live_session_ids, time.monotonic()
+            )
             self._listener(set(live))
 
     def _existing(self) -> dict[str, int]:

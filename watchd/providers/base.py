@@ -1,208 +1,19 @@
 """What the rest of ccwatch knows of any agent."""
 
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from enum import Enum, auto
-from typing import ClassVar, NamedTuple, Protocol, Self
-
-from msgspec import Struct
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import ClassVar, Self
 
 from watchd.agents import Agent
-from watchd.model import Caller, Condition, Details, Entry, Job, ToolCall
+from watchd.errors import Unavailable
+from watchd.model import Caller, Condition, Details
+from watchd.providers.delivery import Delivery
 from watchd.providers.kit.export import SessionFiles
-from watchd.providers.turns import Turns
-from watchd.providers.wake_prompt import WakePrompt
-from watchd.settings.paths import Home
-from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
-from watchd.util.shell import shell_line
-
-
-class Activity(Enum):
-    """What is seen of a session from outside its transcript."""
-
-    UNKNOWN = auto()
-    #: No process announces it. That means gone only if its agent is one that announces itself.
-    UNLISTED = auto()
-    GONE = auto()
-    #: A live process has it, and does not say what it is doing.
-    HELD = auto()
-    BUSY = auto()
-    #: Between turns, with work going on.
-    BACKGROUND = auto()
-    IDLE = auto()
-    BLOCKED = auto()
-
-
-class JobEnd(NamedTuple):
-    at: float
-    #: Its process died, so it never finished.
-    is_lost: bool = False
-
-
-class Presence(Struct, frozen=True):
-    activity: Activity = Activity.UNKNOWN
-    #: When the activity began, if the agent says.
-    since: float | None = None
-    pid: int | None = None
-    #: When that process took the session. Nothing that began earlier is still running.
-    held_since: float | None = None
-    #: What the user has called the session, where the process says so.
-    name: str | None = None
-    #: That process is a headless run which ends with its work, so its end is the work's end.
-    one_shot: bool = False
-    #: The jobs that the transcript leaves open, and that other evidence shows to be over.
-    ended_jobs: Mapping[str, JobEnd] = {}
-    #: Jobs that go on, and that only the transcripts of its subagents show.
-    other_jobs: tuple[Job, ...] = ()
-    #: For BLOCKED: permission, question or dialog.
-    reason: str | None = None
-    #: For BLOCKED: the call that waits, if it is a subagent's.
-    subagent_call: ToolCall | None = None
-    #: For BLOCKED: what tells this prompt from the next, where one call can make several.
-    #: For GONE: the same for exits, where others go on writing in the session's file.
-    occasion: float | None = None
-    #: For UNKNOWN: the agent last said that it was working, but may have died since.
-    claims_work: bool = False
-    #: Why the process or its prompts cannot be seen from here.
-    hidden_because: str | None = None
-    prompts_hidden_because: str | None = None
-    successor_id: str | None = None
-    #: What to watch for the next change, and how soon to look again if nothing can be watched.
-    cues: frozenset[Cue] = frozenset()
-    recheck_after: float | None = None
-
-    @property
-    def is_live(self) -> bool:
-        return self.activity not in (Activity.UNKNOWN, Activity.UNLISTED, Activity.GONE)
-
-
-class Step(NamedTuple):
-    """What one record gave, between the positions on either side of it."""
-
-    before: bytes
-    after: bytes
-    entries: Sequence[Entry]
-
-
-class Located(NamedTuple):
-    """What one record gave, and the provider's own value by which to fetch it again."""
-
-    locator: bytes
-    entries: Sequence[Entry]
-    #: The id and time that a message in the record has, or would have if there were one.
-    record_id: str = ""
-    at: float | None = None
-
-
-class TurnPosition(NamedTuple):
-    """The position just before a turn, and the end of the turn before, which may follow it."""
-
-    position: bytes
-    at: float | None
-    previous_end_id: str | None
-
-
-class SizeAndTime(NamedTuple):
-    """How much of a session there is, as cheaply as that can be told. Any write changes it."""
-
-    size: int
-    written_at: float
-    #: ``size`` can be given to ``seek_end``. A compressed file's cannot.
-    seekable: bool = True
-    #: Tells of an edit that kept the size and the time, where the session has its own files.
-    changed_at: float | None = None
-    #: Stays the same when its last file is appended to, and changes when another is touched.
-    stamp: int | None = None
-    #: Its agent writes its files anew, so that any write may have changed any message.
-    is_rewritten: bool = False
-
-
-class Reader(Protocol):
-    """Reads one session. A position is the provider's own value; empty is the start.
-
-    Any method may raise ``Gap``, or ``OSError`` for a file that is there but cannot be read.
-    """
-
-    position: bytes
-    written_at: float
-    cues: frozenset[Cue]
-
-    @property
-    def turns(self) -> Turns: ...
-
-    @property
-    def details(self) -> Details: ...
-
-    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
-        """Go on from a position that any reader gave, knowing what that reader knew."""
-
-    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
-        """Go to the end, or to where it was at that ``size``, in time that does not grow."""
-
-    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
-        """Go to the end, and give at least the last turn and every one begun ``since`` then."""
-
-    def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
-        """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
-
-    def scan(self) -> tuple[list[Located], bool]:
-        """As ``read``, for every entry, and with no position but the last."""
-
-    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
-        """The tool calls and results at each, if the session has not been rewritten since."""
-
-    def verify(self, position: bytes) -> None:
-        """Check that what was read up to there is still there."""
-
-
-class Holding(NamedTuple):
-    pid: int
-    session_id: str
-
-
-class Claim(NamedTuple):
-    """When one agent runs inside another, both may claim a caller. The nearer one is right."""
-
-    #: How many processes lie between the caller and the agent, as far as is known.
-    distance: float
-    session_id: str
-    #: When the agent took the session. Where processes are hidden, the later is the nearer.
-    since: float = 0.0
-
-
-class Unwakeable(Exception):
-    def __init__(self, reason: str, instead: str, patience: float = 0.0) -> None:
-        super().__init__(reason)
-        #: Completes "Instead, …".
-        self.instead = instead
-        #: For how many seconds it is worth trying again.
-        self.patience = patience
-
-
-class Closed(Unwakeable):
-    """No process that stays for another prompt has the session. One may resume it."""
-
-
-class Asker(NamedTuple):
-    """Who asked for a wake."""
-
-    home: Home
-    #: What a process within the session was given.
-    env: Mapping[str, str]
-    #: As ``Provider.terminal_of`` named it.
-    terminal: str | None
-
-
-#: Gives a session a prompt. It blocks, and may raise ``Unwakeable``.
-Waker = Callable[[WakePrompt], None]
-
-
-class Unresumable(Exception):
-    """Its message says why, and what to do instead."""
-
+from watchd.providers.liveness import Liveness
+from watchd.providers.reading import Reader, SizeAndTime, at_end
+from watchd.providers.resuming import Resuming, Unresumable
 
 _NO_PROCESS = (
     "nothing of {title}'s says whether a process has a session. Use `turn_end`, or `--stalled`"
@@ -211,9 +22,14 @@ _NO_PROMPTS = "{title} does not record when it waits for a person. Use `--stalle
 
 
 class Provider(ABC):
-    """One agent's folder. ``as_of`` is a monotonic time: an answer reflects all before it.
+    """Finds and reads the sessions in one folder of one agent, its ``root``.
 
-    Only discovery and reading are required. The rest says by default that nothing is known.
+    That is all that a provider must do. The rest is in four optional parts: ``liveness``,
+    ``delivery``, ``resuming`` and ``files_kind``. Each has a default that does no harm, so a caller
+    need not ask whether a part is there.
+
+    ``as_of`` is a monotonic time: an answer reflects all that happened before it, and may come
+    from a cache that is as new as that.
     """
 
     name: str
@@ -226,17 +42,10 @@ class Provider(ABC):
     has_exact_times: bool = True
     #: Its messages' ids are made from their text, so an edit changes them.
     has_ids_from_text: ClassVar[bool] = False
-    #: Completes "To wait without spending tokens, …". Few agents start a turn when a background
-    #: command ends, and many give a tool call only a minute.
-    free_wait: ClassVar[str] = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
-    #: A prompt that a session has not taken when it ends is still there at its resume.
-    keeps_queued_prompts: ClassVar[bool] = False
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
-    #: What goes between its resume command and a prompt to begin with.
-    prompt_flag: ClassVar[str] = ""
-    #: The variable that has its resume command look in another root.
-    root_variable: ClassVar[str] = ""
+    #: How its sessions are saved, restored and moved.
+    files_kind: ClassVar[type[SessionFiles]] = SessionFiles
     #: What is wrong with a settings file of the agent's that may say where its sessions lie.
     settings_error: str | None = None
 
@@ -250,6 +59,8 @@ class Provider(ABC):
         self.is_fetched = False
         #: The root is in the library, which the index leaves alone.
         self.is_saved_copy = False
+        self.liveness = Liveness(root)
+        self.delivery = Delivery(self.title)
 
     # Discovery
 
@@ -372,98 +183,55 @@ class Provider(ABC):
 
     def details(self, session_id: str) -> Details:
         """Empty if the session cannot be read."""
-        return self._at_end(session_id).details
-
-    def pending_call(self, session_id: str) -> ToolCall | None:
-        """The first call that has no result yet."""
-        return next(iter(self._at_end(session_id).turns.pending), None)
+        return at_end(self.reader(session_id)).details
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         """Globs for the agent's standing notes in a directory, or with None in its own folder."""
         return ()
 
-    def _at_end(self, session_id: str) -> Reader:
-        reader = self.reader(session_id)
-        with suppress(Gap, OSError):
-            reader.seek_end()
-        return reader
-
     # What can be waited for
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         """The conditions that could never fire, each with why and what to use instead."""
-        return {
-            Condition.BLOCKED: _NO_PROMPTS.format(title=self.title),
-            Condition.EXIT: _NO_PROCESS.format(title=self.title),
-        }
+        reasons = {}
+        if not self.liveness.sees_prompts:
+            reasons[Condition.BLOCKED] = _NO_PROMPTS.format(title=self.title)
+        if not self.liveness.sees_exits:
+            reasons[Condition.EXIT] = _NO_PROCESS.format(title=self.title)
+        return reasons
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         """Warnings for whoever arms those."""
         return ()
 
-    def cheapest_wait(self, session_id: str, caller: Caller) -> str:
-        """As ``free_wait``, within the limits of the way in which this session runs."""
-        return self.free_wait
-
-    # Processes
+    # Resuming and saving
 
     @property
-    def live_folder(self) -> str:
-        """The folder that changes when a process takes or leaves a session."""
-        return self.root
+    def resuming(self) -> Resuming:
+        def refuse(session_id: str, *, fork: bool = False) -> Sequence[str]:
+            raise Unresumable(f"No command is known that resumes a session of {self.title}.")
 
-    def presence(
-        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
-    ) -> Presence:
-        """``prompts`` asks also whether the work in ``turns`` waits for a person, at more cost."""
-        return Presence()
-
-    def holders(self, as_of: float) -> Iterator[Holding]:
-        """Every live process that is seen to hold a session, with that session."""
-        return iter(())
-
-    def tmux_session_of(self, pid: int) -> str | None:
-        """The tmux session into which the agent has moved itself, for a holder that has."""
-        return None
-
-    def holds_for_others(self, pid: int) -> bool:
-        return False
-
-    def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
-        """What a terminal that has no session is asking, if the agent's settings show that."""
-        return None
-
-    def claimed(self, as_of: float) -> list[str]:
-        """The sessions that a process holds, or may hold where processes are hidden."""
-        return []
-
-    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
-        """The session in which the caller runs, if it may be one of this agent's."""
-        return None
-
-    def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
-        """A name for the caller's agent process, if that may move on or share its session."""
-        return None
-
-    def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
-        """The session in which a terminal that had ``session_id`` goes on."""
-        return session_id
-
-    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
-        """Raises ``Unwakeable``."""
-        raise Unwakeable(f"{self.title} offers no way to prompt a session", self.free_wait)
-
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        """To be run in the session's directory. Raises ``Unresumable``."""
-        raise Unresumable(f"No command is known that resumes a session of {self.title}.")
-
-    def resume_line(self, session_id: str, directory: str | None) -> str | None:
-        """For a shell."""
-        try:
-            return shell_line(self.resume_command(session_id), directory)
-        except Unresumable:
-            return None
+        return Resuming(refuse)
 
     def session_files(self) -> SessionFiles:
-        """For one save, restore or export."""
-        return SessionFiles(self)
+        """A new one for each save, restore or export, since it caches what it finds."""
+        return self.files_kind(self)
+
+    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
+        """A provider for ``paths``, which mirror the session's own below ``folder``."""
+        copy = type(self)(folder + self.root, session_id if self.is_standalone else None)
+        copy.refresh(time.monotonic(), session_id)
+        return copy if session_id in copy.files else self.standalone_among(paths, session_id)
+
+    @classmethod
+    def standalone_among(cls, paths: Iterable[str], session_id: str) -> Self:
+        """A provider for the first of those saved files that has this agent's format."""
+        for path in paths:
+            if cls.of_standalone_file(path):
+                copy = cls(path, session_id)
+                copy.refresh(time.monotonic(), session_id)
+                return copy
+        raise Unavailable(
+            f"The library has no readable transcript of session {session_id}. "
+            "Save it again if the agent still has it, or delete the bookmark."
+        )

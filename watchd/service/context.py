@@ -85,6 +85,6 @@ async def whoami(context: Context) -> dict[str, Any]:
         "session_id": own.id,
         "provider": own.provider.name,
         "free_wait": await anyio.to_thread.run_sync(
-            own.provider.cheapest_wait, own.id, context.caller
+            own.provider.delivery.wait_advice, own.id, context.caller
         ),
     }

@@ -13,7 +13,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
-from watchd.providers.base import Asker, Unwakeable
+from watchd.providers.delivery import Asker, Unwakeable
 from watchd.service.context import Context
 from watchd.service.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
@@ -162,10 +162,12 @@ class Wakes:
                 "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
             )
         caller, as_of = context.caller, context.as_of
-        terminal = await anyio.to_thread.run_sync(own.provider.terminal_of, own.id, caller, as_of)
+        terminal = await anyio.to_thread.run_sync(
+            own.provider.delivery.terminal_of, own.id, caller, as_of
+        )
         try:
             asker = Asker(self._home, caller.env, terminal)
-            await anyio.to_thread.run_sync(own.provider.waker, own.id, asker, as_of)
+            await anyio.to_thread.run_sync(own.provider.delivery.waker, own.id, asker, as_of)
         except Unwakeable as refusal:
             raise Unavailable(
                 f"This session cannot be woken: {refusal}. Instead, {refusal.instead}."

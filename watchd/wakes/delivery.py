@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Caller, Outcome, State
-from watchd.providers.base import Asker, Closed, Unwakeable
+from watchd.providers.delivery import Asker, Closed, Unwakeable
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
@@ -120,7 +120,7 @@ class WakeDelivery:
         summary, outcome = await self._await_uptake(wake, session)
         if summary is None:
             return await self._store.move(wake, WakeStatus.DELIVERED)
-        if summary is State.EXITED and session.provider.keeps_queued_prompts:
+        if summary is State.EXITED and session.provider.delivery.keeps_queued_prompts:
             return await self._store.move(
                 wake, WakeStatus.FAILED, "the session ended before it came"
             )
@@ -188,7 +188,7 @@ class WakeDelivery:
         """Raises ``Unwakeable`` only if nothing was tried."""
         asker = Asker(self._means.home, caller_of(wake).env, wake.terminal)
         waker = await anyio.to_thread.run_sync(
-            session.provider.waker, session.id, asker, time.monotonic()
+            session.provider.delivery.waker, session.id, asker, time.monotonic()
         )
         others = (each for each in await self._store.of_session(None) if each.id != wake.id)
         earlier = sum(
@@ -232,5 +232,5 @@ def _successor(wake: Wake, session: SessionRef) -> str | None:
     """The other session in which the wake's terminal, or its conversation, goes on. Blocks."""
     if not wake.terminal:
         return None
-    found = session.provider.session_in(wake.terminal, session.id, time.monotonic())
+    found = session.provider.delivery.session_in(wake.terminal, session.id, time.monotonic())
     return None if found == session.id else found

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
-from watchd.providers.base import Activity, TurnPosition
+from watchd.providers.presence import Activity
+from watchd.providers.reading import TurnPosition
 from watchd.providers.turns import Evidence
 from watchd.tail.marks import Gap
 from watchd.util.result_size import result_bytes
@@ -72,7 +73,7 @@ class _Start:
         self.observer = SessionObserver(session, reader)
         self.observer.begin()
         self._is_unwritten = session.id not in session.provider.files and session.id in (
-            session.provider.claimed(as_of)
+            session.provider.liveness.live_session_ids(as_of)
         )
         openings: list[TurnPosition] = []
         if not self._is_unwritten:

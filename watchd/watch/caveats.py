@@ -6,7 +6,7 @@ from typing import Any
 from watchd.discovery.registry import SessionRef
 from watchd.errors import UnsupportedCondition
 from watchd.model import Condition, Outcome
-from watchd.providers.base import Activity
+from watchd.providers.presence import Activity
 from watchd.watch.cursor import Watch
 from watchd.watch.state import SessionState
 

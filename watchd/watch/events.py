@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
-from watchd.providers.base import Activity
+from watchd.providers.presence import Activity
 from watchd.watch.cursor import Watch, token
 from watchd.watch.state import HOLD_SECONDS, SessionState
 

@@ -9,7 +9,8 @@ import anyio
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Damage, Message, TurnEnd, TurnStart
-from watchd.providers.base import Activity, Presence, Reader, Step
+from watchd.providers.presence import Activity, Presence
+from watchd.providers.reading import Reader, Step
 from watchd.tail.marks import Gap
 from watchd.watch.sources.base import MAX_EVENTS
 from watchd.watch.state import SessionState
@@ -54,7 +55,7 @@ class SessionObserver:
         self.looked_at, self._now = time.monotonic(), time.time()
 
     def observe(self, as_of: float, *, ask_prompts: bool) -> None:
-        presence = self.presence = self.session.provider.presence(
+        presence = self.presence = self.session.provider.liveness.presence(
             self.session.id, as_of, self.reader.turns, prompts=ask_prompts
         )
         seen = self.reader.position, presence.activity, presence.pid, presence.since

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, Pause, State, ToolCall, TurnEnd
-from watchd.providers.base import Activity, JobEnd, Presence
+from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Evidence, Turns
 
 HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.

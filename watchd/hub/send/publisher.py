@@ -183,8 +183,12 @@ class Publisher:
         return list(active), [x for at, x in due if x not in active and at > oldest]
 
     def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
-        ids = [x for x in provider.claimed(as_of) if x in provider.files and x not in self._senders]
-        return [each for each in ids if may_be_live(provider.presence(each, as_of))]
+        ids = [
+            x
+            for x in provider.liveness.live_session_ids(as_of)
+            if x in provider.files and x not in self._senders
+        ]
+        return [each for each in ids if may_be_live(provider.liveness.presence(each, as_of))]
 
     def _behind_in(
         self, scope: ProviderScope, agent: str, ids: set[str] | None, as_of: float

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from watchd.discovery.isolation import ProviderErrors
 from watchd.index.storage.schema import Db
-from watchd.providers.base import Provider, SizeAndTime
+from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
+from watchd.providers.reading import SizeAndTime
 from watchd.tail.records import scrub
 
 #: A provider's name and a session's id.

@@ -21,7 +21,8 @@ from watchd.index.storage.entries import (
 )
 from watchd.index.storage.schema import ORDER_OF, Role, Row
 from watchd.model import ToolCall
-from watchd.providers.base import Located, Provider
+from watchd.providers.base import Provider
+from watchd.providers.reading import Located
 
 _OFFSET_PREFIX = "@"
 

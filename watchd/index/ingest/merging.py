@@ -15,7 +15,7 @@ from watchd.index.storage.schema import BETWEEN, ORDER_OF, Db, Document, Role, R
 from watchd.index.storage.tombstones import text_mark
 from watchd.index.storage.writing import Change
 from watchd.model import Compaction, Prompt, ToolResult
-from watchd.providers.base import Located
+from watchd.providers.reading import Located
 
 _ORDINAL_STEP = 2**-16  # Leaves room for a long run that comes in several batches.
 _TICK_SECONDS = 2.0  # A file's time can be so much earlier than that of its last record.

@@ -13,8 +13,9 @@ from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import Db, Document
 from watchd.index.storage.writing import Change
 from watchd.model import Compaction, Damage, Details, ToolCall, Usage, clip
-from watchd.providers.base import Located, Provider, Reader, SizeAndTime
+from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
+from watchd.providers.reading import Located, Reader, SizeAndTime
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of

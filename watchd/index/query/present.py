@@ -62,7 +62,7 @@ class Presenter(Snippets):
 
     def resume_command(self, document: Document) -> str | None:
         session = self.snapshot.session_of(document)
-        return session and session.provider.resume_line(
+        return session and session.provider.resuming.line(
             document.parent_id or session.id, document.cwd
         )
 

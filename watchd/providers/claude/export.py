@@ -9,11 +9,11 @@ from contextlib import suppress
 from hashlib import blake2b
 
 from watchd.providers.claude import records
+from watchd.providers.claude.layout import SUBAGENT
 from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
 from watchd.providers.kit.file_provider import leading_records
 from watchd.providers.kit.rewriting import Relocation, escaped, renamed
 
-_SUBAGENT = "agent-"
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
 _NAMED_AGENT = re.compile(r"(?<=/agent-)[^/.]+")
 _AGENT_FIELD = re.compile(rb'("agentId":\s*")([^"]+)')
@@ -33,7 +33,7 @@ class ClaudeFiles(SessionFiles):
         for path in self.provider.files[session_id]:
             stem = path.removesuffix(".jsonl")
             yield from files_below(stem)
-            if session_id.startswith(_SUBAGENT):
+            if session_id.startswith(SUBAGENT):
                 yield from filter(os.path.isfile, [f"{stem}.meta.json"])
             else:
                 yield from _subagents_beside(path, session_id)
@@ -51,7 +51,7 @@ class ClaudeFiles(SessionFiles):
         mentions = {
             form.format(old): form.format(new)
             for old, new in ids.items()
-            for form in (["{}"] if _RANDOM_END.search(old) else [_SUBAGENT + "{}"])
+            for form in (["{}"] if _RANDOM_END.search(old) else [SUBAGENT + "{}"])
         }
 
         def moved(path: str, content: Iterable[bytes]) -> OutputFile:
@@ -67,7 +67,7 @@ class ClaudeFiles(SessionFiles):
     def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
         within = os.path.relpath(path, os.path.dirname(self.provider.root))
         within = within if self.provider.is_standalone else self.slot_of(path)
-        if within.startswith(_SUBAGENT):
+        if within.startswith(SUBAGENT):
             within = f"{session_id}/subagents/{within}"
         name = move.id_for(session_id) + within.removeprefix(session_id)
         return os.path.join(root, "projects", slug_of(move.new_directory), name)
@@ -115,7 +115,7 @@ def _pointing_at(folder: str, lines: Iterable[bytes], session_id: str) -> Iterat
 
 def _subagents_beside(transcript: str, session_id: str) -> Iterator[str]:
     """Where older versions put them."""
-    for path in sorted(glob.glob(f"{glob.escape(os.path.dirname(transcript))}/{_SUBAGENT}*.jsonl")):
+    for path in sorted(glob.glob(f"{glob.escape(os.path.dirname(transcript))}/{SUBAGENT}*.jsonl")):
         with suppress(OSError):
             if any(x.session_id == session_id for x in leading_records(path, records.parse, 3)):
                 yield path

@@ -7,9 +7,9 @@ import psutil
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind
-from watchd.providers.base import Activity, JobEnd, Presence
 from watchd.providers.claude.teammates import JOB_PREFIX
 from watchd.providers.claude.teams import Team, Teams
+from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
 

@@ -10,11 +10,11 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from watchd.model import Details, Entry, ToolResult
-from watchd.providers.base import Located
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.records import Record
 from watchd.providers.kit.decoding import text_of
 from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.reading import Located
 from watchd.tail.chain import Part
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, scrub

@@ -7,6 +7,9 @@ from msgspec import Raw, Struct, field
 
 from watchd.providers.kit.decoding import dig, record_parser
 
+#: A pattern for a thread's id.
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
 #: In the oldest rollouts these stand alone, where later ones wrap them in a ``response_item``.
 BARE_ITEMS = frozenset({"message", "reasoning", "function_call", "function_call_output"})
 BOOKKEEPING = frozenset(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from watchd.providers.copilot import locks
+from watchd.providers.copilot import locks, workspace
 from watchd.providers.kit.export import SessionFiles, files_below
 from watchd.providers.kit.foreign_db import is_database
 
@@ -17,7 +17,7 @@ class CopilotFiles(SessionFiles):
         A subagent's transcript is its parent's, which needs the rest to be whole again.
         """
         owner = self.provider.sidecar_details(session_id).parent_id or session_id
-        for path in files_below(os.path.join(self.provider.live_folder, owner)):
+        for path in files_below(os.path.join(self.provider.root, workspace.SESSIONS, owner)):
             is_lock = locks.NAME.fullmatch(os.path.basename(path))
             if not (is_lock or path.endswith(_JOURNALS) or is_database(path)):
                 yield path

@@ -1,29 +1,22 @@
-"""Where Copilot keeps its sessions, and which of them a process has open."""
+"""Where Copilot keeps its sessions."""
 
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
 
-from watchd.model import Caller, Condition, Details
-from watchd.providers.base import (
-    Activity,
-    Claim,
-    Holding,
-    Presence,
-    Reader,
-    SizeAndTime,
-    Unresumable,
-)
+from watchd.model import Condition, Details
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.export import CopilotFiles
+from watchd.providers.copilot.liveness import CopilotLiveness
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
+from watchd.providers.copilot.workspace import SESSIONS
 from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.file_provider import (
     FileProvider,
@@ -34,23 +27,22 @@ from watchd.providers.kit.file_provider import (
 )
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.kit.jsonl import JsonlReader
-from watchd.providers.turns import Turns
-from watchd.system import processes
-from watchd.tail.catalog import Catalog
+from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.chain import Part
 
-_SESSIONS, _EVENTS = "session-state", "events.jsonl"
-_LAYOUT = re.compile(rf"(.+)/{_SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
+_EVENTS = "events.jsonl"
+_LAYOUT = re.compile(rf"(.+)/{SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
 _INSTRUCTIONS = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
 
 
 class Copilot(FileProvider):
     name = "copilot"
     title = "Copilot CLI"
-    prompt_flag = "--interactive"
-    transcript_folders = (_SESSIONS,)
+    transcript_folders = (SESSIONS,)
     depth = 1
     decoder = CopilotDecoder
+    files_kind = CopilotFiles
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id and standalone_id.startswith(PREFIX):  # The file is its parent's.
@@ -58,15 +50,7 @@ class Copilot(FileProvider):
                 standalone_id = _id_in(root) or standalone_id
         super().__init__(root, standalone_id)
         self._subagents = Subagents()
-        self._locked = Catalog(
-            {} if self.is_standalone else {self.live_folder: 1}, _session_locked_by
-        )
-        self._holders = locks.Holders()
-        self._seen_locked: set[str] = set()
-
-    @property
-    def live_folder(self) -> str:
-        return os.path.join(self.root, _SESSIONS)
+        self.liveness = CopilotLiveness(self, self._subagents)
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
@@ -158,79 +142,20 @@ class Copilot(FileProvider):
             return globs_in(self.root, *_INSTRUCTIONS)
         return globs_in(directory, "AGENTS.md", *(f".github/{each}" for each in _INSTRUCTIONS))
 
-    def session_files(self) -> CopilotFiles:
-        return CopilotFiles(self)
+    @property
+    def resuming(self) -> Resuming:
+        return Resuming(self._resume_command, prompt_flag="--interactive")
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
             raise Unresumable(
                 "Copilot CLI has no flag to fork. Resume the session, and type /fork."
             )
         return "copilot", f"--resume={session_id}"
 
-    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
-        return {}
-
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if Condition.STALLED in conditions and session_id in self._subagents.known:
             yield "it shares its parent's file, so `stalled` fires only once all in it are silent"
-
-    def presence(
-        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
-    ) -> Presence:
-        subagent = self._subagents.known.get(session_id)
-        holder_id = subagent.parent_id if subagent else session_id
-        seen = Presence() if self.is_standalone else self._by_locks(holder_id)
-        if subagent and turns and (turns.left or seen.activity is Activity.GONE):
-            ended_at = turns.last.at if turns.last else None
-            last_at = turns.running.last_entry_at if turns.running else ended_at
-            return Presence(Activity.GONE, occasion=last_at, cues=seen.cues)
-        request = next(iter(turns.approvals.values()), None) if turns else None
-        if request is None or seen.activity is Activity.GONE:
-            return seen
-        return replace(seen, activity=Activity.BLOCKED, reason="permission", subagent_call=request)
-
-    def _by_locks(self, session_id: str) -> Presence:
-        folder = os.path.join(self.live_folder, session_id)
-        cues = frozenset({folder})
-        try:
-            holders = [self._holders.of(lock) for lock in locks.locks_in(folder)]
-        except OSError as error:
-            return Presence(hidden_because=f"{folder} cannot be read ({error.strerror})", cues=cues)
-        if holders:
-            self._seen_locked.add(session_id)
-        if live := [holder.pid for holder in holders if holder.pid]:
-            process = processes.glimpse(live[0])
-            since = process.started_at if process else None
-            return Presence(Activity.HELD, pid=live[0], held_since=since, cues=cues.union(live))
-        if because := next(filter(None, (each.hidden_because for each in holders)), None):
-            return Presence(hidden_because=because, cues=cues)
-        # Old versions make no lock, so the lack of one says nothing unless one has been seen.
-        gone = session_id in self._seen_locked
-        return Presence(Activity.GONE if gone else Activity.UNKNOWN, cues=cues)
-
-    def _presences(self, as_of: float) -> Iterator[tuple[str, Presence]]:
-        self._locked.refresh(as_of)
-        return ((each, self._by_locks(each)) for each in self._locked.files)
-
-    def holders(self, as_of: float) -> Iterator[Holding]:
-        return (Holding(seen.pid, each) for each, seen in self._presences(as_of) if seen.pid)
-
-    def claimed(self, as_of: float) -> list[str]:
-        return [each for each, seen in self._presences(as_of) if seen.pid or seen.hidden_because]
-
-    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
-        claims = [
-            Claim(ancestors.index(seen.pid), session_id, self.written_at(session_id))
-            for session_id, seen in self._presences(as_of)
-            if seen.pid and seen.pid in ancestors
-        ]
-        return min(claims, key=lambda claim: (claim.distance, -claim.since), default=None)
-
-
-def _session_locked_by(path: str) -> str | None:
-    folder, name = os.path.split(path)
-    return os.path.basename(folder) if locks.NAME.fullmatch(name) else None
 
 
 def _id_in(path: str) -> str | None:

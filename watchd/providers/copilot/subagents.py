@@ -8,9 +8,9 @@ from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from watchd.model import Details
-from watchd.providers.base import SizeAndTime
 from watchd.providers.copilot.records import CONCERN_SUBAGENTS, SUBAGENT_ENDS, Copies, subagent_in
 from watchd.providers.kit.json_fields import Json, ObjectDecoder, object_at, parse_object, string_at
+from watchd.providers.reading import SizeAndTime
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.records import records_in

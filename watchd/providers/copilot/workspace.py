@@ -6,6 +6,8 @@ from contextlib import suppress
 from watchd.model import Details
 from watchd.tail.records import embedded_json, scrub
 
+#: The folder in the root that has a folder for each session.
+SESSIONS = "session-state"
 FILE = "workspace.yaml"
 _MAX_CHARACTERS = 1 << 16
 _FIELD = re.compile(r"^(\w+):(.*(?:\n(?:[ \t].*|$))*)", re.MULTILINE)

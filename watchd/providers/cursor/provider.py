@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
-from watchd.providers.base import Unresumable
 from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import Piece
 from watchd.providers.cursor.database import Database, Head, head_of
@@ -19,6 +18,7 @@ from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import Json, object_at, parse_object, string_at
 from watchd.providers.kit.mirrored.copies import Copy, decoded, json_in
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
+from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 
@@ -39,6 +39,7 @@ class Cursor(MirroredProvider):
     has_ids_from_text = True
     transcript_folders = ("projects", "chats")
     decoder = CursorDecoder
+    files_kind = CursorFiles
     reader_kind = CursorReader
     rounding_seconds = 60.0
 
@@ -151,10 +152,11 @@ class Cursor(MirroredProvider):
             return globs_in(self.root, *rules)
         return globs_in(directory, "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in rules))
 
-    def session_files(self) -> CursorFiles:
-        return CursorFiles(self)
+    @property
+    def resuming(self) -> Resuming:
+        return Resuming(self._resume_command)
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if parent := self._parent_of(session_id):
             raise Unresumable(f"This is a subagent's session. Resume its parent, {parent}.")
         if not self._database_of(session_id):

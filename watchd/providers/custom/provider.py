@@ -9,10 +9,11 @@ from itertools import filterfalse
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
-from watchd.providers.base import Provider, Reader, SizeAndTime
-from watchd.providers.custom.export import CustomFiles
+from watchd.providers.base import Provider
 from watchd.providers.kit import foreign_db
+from watchd.providers.kit.export import SessionFiles
 from watchd.providers.kit.file_provider import globs_in, statuses_of
+from watchd.providers.reading import Reader, SizeAndTime
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, matches, top_of
@@ -22,10 +23,22 @@ _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
+class _CustomFiles(SessionFiles):
+    def check_movable(self) -> None:
+        raise InvalidArgument(
+            f"ccwatch does not know where {self.provider.title} wants a session of another "
+            "directory. `ccwatch bookmark restore` puts this one back where it was."
+        )
+
+
 class CustomProvider(Provider):
+    """An agent from the user's config.toml. It passes each call to the provider of one file."""
+
+    files_kind = _CustomFiles
+
     def __init__(self, name: str, agent: CustomAgent, kind: type[Provider]) -> None:
-        super().__init__(top_of(agent.sessions[0]))
         self.name = self.title = name
+        super().__init__(top_of(agent.sessions[0]))
         self._agent, self._kind = agent, kind
         self.has_exact_times = kind.has_exact_times
         tops: dict[str, int] = {}
@@ -157,8 +170,8 @@ class CustomProvider(Provider):
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
 
-    def session_files(self) -> CustomFiles:
-        return CustomFiles(self, self._kind)
+    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> Provider:
+        return self._kind.standalone_among(paths, session_id)
 
     def _key_of(self, path: str) -> str | None:
         wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
-from watchd.providers.base import Reader, SizeAndTime, Unresumable
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.export import GeminiFiles
@@ -18,6 +17,8 @@ from watchd.providers.gemini.readers import DocumentReader, LogReader
 from watchd.providers.kit.file_provider import globs_in, leading_records
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import object_at, parse_object
+from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.records import embedded_json, scrub
 
 _LAYOUT = re.compile(
@@ -43,10 +44,10 @@ _MAY_BE_LATE = (
 class Gemini(HeaderProvider):
     name = "gemini"
     title = "Gemini CLI"
-    prompt_flag = "--prompt-interactive"
     transcript_folders = ("tmp",)
     depth = 3
     decoder = GeminiDecoder
+    files_kind = GeminiFiles
 
     @classmethod
     def id_in(cls, path: str) -> str | None:
@@ -112,10 +113,11 @@ class Gemini(HeaderProvider):
             return globs_in(self.root, "GEMINI.md", "tmp/*/memory/*.md")
         return globs_in(directory, "GEMINI.md", ".gemini/GEMINI.md")
 
-    def session_files(self) -> GeminiFiles:
-        return GeminiFiles(self)
+    @property
+    def resuming(self) -> Resuming:
+        return Resuming(self._resume_command, prompt_flag="--prompt-interactive")
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if (place := self._place_of(session_id)) and place["parent"]:
             raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
         if fork:

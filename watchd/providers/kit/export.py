@@ -6,20 +6,16 @@ This is the way of any agent that keeps each session in files of its own. It all
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
-from watchd.errors import InvalidArgument, Unavailable
-from watchd.model import Entry, ToolCall
+from watchd.errors import InvalidArgument
+from watchd.model import Details, ToolCall
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.rewriting import Relocation, rewritten
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
 from watchd.tail.lines import lines_between
-from watchd.tail.marks import Gap
-
-if TYPE_CHECKING:
-    from watchd.providers.base import Provider, Reader
 
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file", "TargetFile")
@@ -33,7 +29,26 @@ class OutputFile(NamedTuple):
     content: Iterable[bytes]
 
 
+class FileListing(Protocol):
+    """As much of a ``Provider`` as it takes to find a session's files."""
+
+    title: str
+    root: str
+    is_standalone: bool
+
+    @property
+    def files(self) -> Mapping[str, tuple[str, ...]]: ...
+
+    def refresh(self, as_of: float, session_id: str | None = None) -> None: ...
+
+    def sidecar_details(self, session_id: str) -> Details: ...
+
+    def session_at(self, path: str) -> str | None: ...
+
+
 class SessionFiles:
+    """The optional part of a provider that lists a session's files, and can move them."""
+
     #: The agent looks for an id in the directory's own folder, so two may hold the same.
     has_project_folders: ClassVar[bool] = False
     #: Any session of the agent's can be exported, so that is worth suggesting.
@@ -41,7 +56,7 @@ class SessionFiles:
     #: A warning for whoever moves a session and keeps its id.
     same_id_caveat: ClassVar[str] = ""
 
-    def __init__(self, provider: "Provider") -> None:
+    def __init__(self, provider: FileListing) -> None:
         self.provider = provider
         #: In the library, the files that were saved. Others may have come to lie among them.
         self.only: set[str] | None = None
@@ -70,13 +85,6 @@ class SessionFiles:
     def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
         """So that the agent takes no first few of them for a whole session."""
         return sorted(paths, reverse=True)
-
-    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
-        """A provider for ``paths``, which mirror the session's own below ``folder``."""
-        kind, is_standalone = type(self.provider), self.provider.is_standalone
-        copy = kind(folder + self.provider.root, session_id if is_standalone else None)
-        copy.refresh(time.monotonic(), session_id)
-        return copy if session_id in copy.files else standalone_among(kind, paths, session_id)
 
     def check_movable(self) -> None:
         """Raises if no session of this agent can be moved."""
@@ -118,28 +126,6 @@ class SessionFiles:
         for key, text in fields.items():
             if isinstance(text, str) and key in ("", "input", "patch", "patchText"):
                 yield from (path.strip() for path in _PATCHED.findall(text))
-
-
-def standalone_among(kind: "type[Provider]", paths: Iterable[str], session_id: str) -> "Provider":
-    for path in paths:
-        if kind.of_standalone_file(path):
-            (copy := kind(path, session_id)).refresh(time.monotonic(), session_id)
-            return copy
-    raise Unavailable(
-        f"The library has no readable transcript of session {session_id}. "
-        "Save it again if the agent still has it, or delete the bookmark."
-    )
-
-
-def entries_in(reader: "Reader") -> Iterator[Entry]:
-    more = True
-    while more:
-        try:
-            located, more = reader.scan()
-        except Gap as gap:
-            raise Unavailable("The session changed while it was saved. Try again.") from gap
-        for record in located:
-            yield from record.entries
 
 
 def files_below(folder: str) -> list[str]:

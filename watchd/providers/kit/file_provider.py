@@ -13,9 +13,10 @@ from functools import partial
 from typing import Any, ClassVar, cast
 from zlib import crc32
 
-from watchd.providers.base import Provider, Reader, SizeAndTime
+from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder
 from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part

@@ -12,9 +12,9 @@ from itertools import dropwhile
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
-from watchd.providers.base import Located, Step, TurnPosition
 from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
 from watchd.providers.kit.duplicates import Repeats
+from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.chain import START, Chain, Part, Spot
 from watchd.tail.lines import Line, Unfinished

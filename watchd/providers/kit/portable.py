@@ -11,8 +11,8 @@ import msgspec
 from watchd.model import Compaction, Details, Message, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder
-from watchd.providers.kit.export import entries_in
 from watchd.providers.kit.file_provider import FileProvider
+from watchd.providers.reading import entries_in
 from watchd.util.wire import render
 
 TRANSCRIBED = "transcribed:"
@@ -48,8 +48,8 @@ class PortableTranscript(FileProvider):
     decoder = _Decoder
 
     def __init__(self, path: str, session_id: str, agent: str) -> None:
-        super().__init__(path, session_id)
         self.name = self.title = agent
+        super().__init__(path, session_id)
 
     @property
     def place(self) -> str:

@@ -14,8 +14,8 @@ import msgspec
 
 from watchd.errors import CursorInvalid
 from watchd.model import Damage, Details, Entry, GapReason
-from watchd.providers.base import Located, Step, TurnPosition
 from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
+from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue

@@ -13,9 +13,9 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from watchd.model import parse_milliseconds
-from watchd.providers.base import SizeAndTime
 from watchd.providers.kit import foreign_db
 from watchd.providers.opencode.tables import MESSAGE_TABLES, Tables, number, text
+from watchd.providers.reading import SizeAndTime
 from watchd.tail.records import scrub
 
 _ACTIVE_SESSIONS = 16

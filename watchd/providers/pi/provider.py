@@ -12,6 +12,7 @@ from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.export import PiFiles
+from watchd.providers.resuming import Resuming
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
@@ -26,6 +27,7 @@ class Pi(HeaderProvider):
     title = "pi"
     depth = 4  # Extensions keep their subagents' sessions below the parent's.
     decoder = PiDecoder
+    files_kind = PiFiles
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id is None:
@@ -59,10 +61,11 @@ class Pi(HeaderProvider):
             return globs_in(self.root, "AGENTS.md", *_PROMPTS)
         return globs_in(directory, "AGENTS.md", *(f".pi/{each}" for each in _PROMPTS))
 
-    def session_files(self) -> PiFiles:
-        return PiFiles(self)
+    @property
+    def resuming(self) -> Resuming:
+        return Resuming(self._resume_command)
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""
         unusual = (path for path in self.files.get(session_id, ()) if not self.owner_of(path))
         return "pi", "--fork" if fork else "--session", next(unusual, session_id)

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous
-from watchd.providers.base import Activity, Presence
 from watchd.providers.kit.programs import PROGRAMS, word_of
+from watchd.providers.presence import Activity, Presence
 from watchd.util.projects import project_of
 from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate.authors import (
@@ -124,10 +124,12 @@ class AuthorSearch:
         """A terminal has a server open its thread at once, which writes nothing until a prompt."""
         return [
             SessionFacts(session_id, provider.name, frozenset(), None, made_at, made_at)
-            for provider, (holder, session_id) in self._scope.ask(lambda x: x.holders(as_of))
+            for provider, (holder, session_id) in self._scope.ask(
+                lambda x: x.liveness.holders(as_of)
+            )
             if session_id not in provider.files
             and (made_at := time_in(session_id))
-            and provider.holds_for_others(holder)
+            and provider.liveness.holds_for_others(holder)
         ]
 
     def _first_of(
@@ -173,9 +175,9 @@ class AuthorSearch:
         """Whether no registry or lock shows it to be another process's."""
         if (session := recent.session).id in self._seen_holders:
             return False
-        presence = session.provider.presence(session.id, as_of)
+        presence = session.provider.liveness.presence(session.id, as_of)
         if presence.is_live:
-            return bool(presence.pid and session.provider.holds_for_others(presence.pid))
+            return bool(presence.pid and session.provider.liveness.holds_for_others(presence.pid))
         quiet_for = time.time() - session.provider.written_at(session.id)
         is_left = quiet_for > _LEAVING_SECONDS and _is_closed(recent, presence)
         if is_left and self._outlives(recent, presence):
@@ -226,7 +228,7 @@ def ambiguous(target: ExpectedTarget, ids: list[str]) -> Ambiguous:
 
 
 def _presence_of(recent: RecentSession, as_of: float) -> Presence:
-    return recent.session.provider.presence(recent.session.id, as_of)
+    return recent.session.provider.liveness.presence(recent.session.id, as_of)
 
 
 def _is_closed(recent: RecentSession, presence: Presence) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Condition, Glimpse, digest
-from watchd.providers.base import TurnPosition
+from watchd.providers.reading import TurnPosition
 from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue

@@ -54,7 +54,9 @@ class NamedProcess:
         pid, as_of = self._pid, self._as_of
         depths = {
             SessionRef(provider, session_id): lineage.index(pid)
-            for provider, (holder, session_id) in self._scope.ask(lambda x: x.holders(as_of))
+            for provider, (holder, session_id) in self._scope.ask(
+                lambda x: x.liveness.holders(as_of)
+            )
             if pid in (lineage := processes.lineage(holder))
             and (holder == pid or not is_shared_server(holder))
         }

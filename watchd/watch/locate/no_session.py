@@ -53,16 +53,16 @@ def _dialog_of(run: Run, scope: ProviderScope, as_of: float) -> str | None:
     def ask(provider: Provider) -> list[str | None]:
         if provider.name != run.program or _may_have_opened(provider, run, as_of):
             return []
-        return [provider.opening_dialog(run.pids, run.directory)]
+        return [provider.liveness.opening_dialog(run.pids, run.directory)]
 
     return next((dialog for _, dialog in scope.ask(ask)), None)
 
 
 def _may_have_opened(provider: Provider, run: Run, as_of: float) -> bool:
-    for holder, session_id in provider.holders(as_of):
+    for holder, session_id in provider.liveness.holders(as_of):
         if holder in run.pids:
             return True
-        if provider.holds_for_others(holder):
+        if provider.liveness.holds_for_others(holder):
             is_new = (time_in(session_id) or 0) >= run.started_at - CLOCK_SLACK_SECONDS
             may_be_its = is_new or word_of("resume") in run.words
             if may_be_its and provider.details(session_id).cwd in (None, run.directory):

@@ -15,8 +15,10 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import Glimpse
-from watchd.providers.base import Presence, Provider, TurnPosition
+from watchd.providers.base import Provider
 from watchd.providers.kit.programs import PROGRAMS
+from watchd.providers.presence import Presence
+from watchd.providers.reading import TurnPosition
 from watchd.system import processes
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import ExpectedTarget, Process
@@ -103,7 +105,9 @@ class ProcessSearch:
 
     def _note_holders(self, as_of: float) -> None:
         self._holders = {}
-        for provider, (holder, session_id) in self._scope.ask(lambda each: each.holders(as_of)):
+        for provider, (holder, session_id) in self._scope.ask(
+            lambda each: each.liveness.holders(as_of)
+        ):
             lineage = processes.lineage(holder)
             # A server's threads can be anybody's, and a dead holder has lost its ancestors.
             if self.runs.is_tool(lineage, provider.name):
@@ -114,7 +118,7 @@ class ProcessSearch:
             elif not (
                 session_id in self.seen_holders
                 or self._target.pid in lineage
-                or provider.holds_for_others(holder)
+                or provider.liveness.holds_for_others(holder)
                 or not processes.is_alive(holder)
             ):
                 self.seen_holders[session_id] = False
@@ -123,7 +127,7 @@ class ProcessSearch:
         """Whether it is the client of a tmux session that it made, and that has the holder."""
         if not any(run.program == provider.name for run in self.runs.agents):
             return False
-        if (name := provider.tmux_session_of(holder)) is None:
+        if (name := provider.liveness.tmux_session_of(holder)) is None:
             return False
         lines = map(processes.command_line, self.runs.seen.tree)
         return any("tmux" in line[0] and ("-s", name) in pairwise(line) for line in lines if line)
@@ -153,7 +157,7 @@ class ProcessSearch:
     def _is_one_terminal(self, sessions: list[SessionRef]) -> bool:
         """Codex keeps the locks of the threads that its terminal has left."""
         holder, *others = {self._holders[each] for each in sessions}
-        return not others and not sessions[0].provider.holds_for_others(holder)
+        return not others and not sessions[0].provider.liveness.holds_for_others(holder)
 
     def _nearest(self, sessions: list[SessionRef]) -> list[SessionRef]:
         """An agent in the tree may have started others."""
@@ -164,7 +168,7 @@ class ProcessSearch:
         self, session: SessionRef, recent: RecentSession | None, as_of: float
     ) -> ProcessSession:
         presence, openings = (
-            session.provider.presence(session.id, as_of),
+            session.provider.liveness.presence(session.id, as_of),
             recent.openings if recent else [],
         )
         has_ended = not self.runs.seen.tree and not presence.is_live

@@ -8,7 +8,8 @@ from uuid import UUID
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Prompt, TurnEnd
-from watchd.providers.base import Provider, SizeAndTime, TurnPosition
+from watchd.providers.base import Provider
+from watchd.providers.reading import SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 from watchd.watch.scope import ProviderScope

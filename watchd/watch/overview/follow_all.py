@@ -15,7 +15,8 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
-from watchd.providers.base import Provider, SizeAndTime, TurnPosition
+from watchd.providers.base import Provider
+from watchd.providers.reading import SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming

@@ -8,7 +8,8 @@ from itertools import chain
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, State, format_time, parse_time
-from watchd.providers.base import Presence, Provider
+from watchd.providers.base import Provider
+from watchd.providers.presence import Presence
 from watchd.system import processes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
@@ -58,18 +59,22 @@ def by_urgency(rows: list[Json]) -> list[Json]:
 
 def _claimed_in(provider: Provider, as_of: float) -> list[str]:
     provider.refresh(as_of)
-    return provider.claimed(as_of)
+    return provider.liveness.live_session_ids(as_of)
 
 
 def claimed(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     return [
-        SessionRef(each, session_id) for each in providers for session_id in each.claimed(as_of)
+        SessionRef(each, session_id)
+        for each in providers
+        for session_id in each.liveness.live_session_ids(as_of)
     ]
 
 
 def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     """Those that a process is seen to hold, or that may be held where processes are hidden."""
-    seen = {each: each.provider.presence(each.id, as_of) for each in claimed(providers, as_of)}
+    seen = {
+        each: each.provider.liveness.presence(each.id, as_of) for each in claimed(providers, as_of)
+    }
     return [each for each, presence in seen.items() if may_be_live(presence)]
 
 

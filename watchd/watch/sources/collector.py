@@ -14,7 +14,7 @@ from watchd.model import (
     TurnEnd,
     TurnStart,
 )
-from watchd.providers.base import Step
+from watchd.providers.reading import Step
 from watchd.watch import events
 from watchd.watch.cursor import SessionTarget, Watch, Work, token, unpack_id
 from watchd.watch.events import StateEvent

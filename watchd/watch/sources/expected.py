@@ -43,7 +43,7 @@ class ExpectedSource(ExitStack):
         providers = locators.scope.providers
         self._cues: set[Cue] = set()
         if target.kind == "pid":
-            self._cues = {provider.live_folder for provider in providers}
+            self._cues = {provider.liveness.folder for provider in providers}
         for provider in providers:
             subscriptions.folders(provider).listen(on_change, target.name)
             self._search.callback(subscriptions.folders(provider).leave, on_change)

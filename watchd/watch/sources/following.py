@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Outcome
-from watchd.providers.base import Activity, TurnPosition
+from watchd.providers.presence import Activity
+from watchd.providers.reading import TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
@@ -99,10 +100,10 @@ class FollowingSource(ExitStack):
         """The session that the very same process has taken up, or what may come to show one."""
         provider, as_of = self._session.provider, time.monotonic()
         assert work.holder is not None
-        if provider.holds_for_others(work.holder.pid):
+        if provider.liveness.holds_for_others(work.holder.pid):
             return None, frozenset()
         provider.refresh(as_of)
-        held = {each for pid, each in provider.holders(as_of) if pid == work.holder.pid}
+        held = {each for pid, each in provider.liveness.holders(as_of) if pid == work.holder.pid}
         ends: dict[str, TurnPosition | None] = {}
         recent: dict[str, TurnPosition] = {}
         for session_id in held - {target.name} - self._subagents:
@@ -125,7 +126,7 @@ class FollowingSource(ExitStack):
             [(session_id, end)] = ends.items()
             return self._target_in(session_id, target, end), frozenset()
         paths = (path for each in ends for path in provider.files.get(each, ()))
-        return None, frozenset([provider.live_folder, *paths])
+        return None, frozenset([provider.liveness.folder, *paths])
 
     def _target_in(
         self, session_id: str, target: SessionTarget, opening: TurnPosition | None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, is_shortage
 from watchd.model import Condition, GapReason, State
-from watchd.providers.base import Step
+from watchd.providers.reading import Step
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import SessionTarget, Watch, Work

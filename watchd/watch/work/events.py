@@ -22,7 +22,7 @@ from watchd.model import (
     TurnStart,
     clip,
 )
-from watchd.providers.base import Activity, JobEnd
+from watchd.providers.presence import Activity, JobEnd
 from watchd.providers.turns import Evidence
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id

@@ -6,8 +6,8 @@ from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
-from watchd.providers.base import Activity, Presence
 from watchd.providers.kit.programs import is_shared_server
+from watchd.providers.presence import Activity, Presence
 from watchd.system import processes, procfs
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import Process, SessionTarget, Work

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import Job, Pause, TurnStart
-from watchd.providers.base import JobEnd
+from watchd.providers.presence import JobEnd
 from watchd.watch.cursor import Work
 
 BACKGROUND_SECONDS = 30.0

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import TurnStart
-from watchd.providers.base import TurnPosition
+from watchd.providers.reading import TurnPosition
 from watchd.watch.cursor import Watch, Work
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import judge_present

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import pairwise
 
 from watchd.errors import is_shortage
-from watchd.providers.base import Asker, Closed, Unwakeable, Waker
 from watchd.providers.claude.live import posting
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import Entry
+from watchd.providers.delivery import Asker, Closed, Unwakeable, Waker
 from watchd.providers.kit.decoding import dig
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes

@@ -7,11 +7,11 @@ from heapq import nlargest
 from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
-from watchd.providers.base import Activity, Holding, JobEnd, Presence
 from watchd.providers.claude.lead import as_lead
 from watchd.providers.claude.live.registry import Entry, Life, Listed, Listing, Registry
 from watchd.providers.claude.teams import Teams
 from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.presence import Activity, Holding, JobEnd, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
 from watchd.tail.catalog import Catalog

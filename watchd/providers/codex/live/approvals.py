@@ -15,13 +15,14 @@ import psutil
 from msgspec.structs import replace
 
 from watchd.model import ToolCall
-from watchd.providers.base import Activity, Presence, Provider
+from watchd.providers.base import Provider
 from watchd.providers.codex import calls
 from watchd.providers.codex.actions import PERMISSIONS, SHELL, Action, CodexTurns, tool_name
 from watchd.providers.codex.live import hook
 from watchd.providers.codex.live.server import INTEREST_SECONDS, AppServer, Unreachable
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig
+from watchd.providers.presence import Activity, Presence
 from watchd.system import processes
 
 # How long a call may show no sign of running before the server is asked about it.

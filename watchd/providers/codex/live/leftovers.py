@@ -10,9 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, Outcome
-from watchd.providers.base import Activity, JobEnd, Presence, Provider, SizeAndTime
+from watchd.providers.base import Provider
 from watchd.providers.codex.jobs import GOAL
 from watchd.providers.kit import foreign_db
+from watchd.providers.presence import Activity, JobEnd, Presence
+from watchd.providers.reading import SizeAndTime
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 

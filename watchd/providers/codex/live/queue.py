@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -10,7 +11,17 @@ from itertools import pairwise
 import psutil
 
 from watchd.errors import is_shortage
-from watchd.providers.base import Closed, Unwakeable, Waker
+from watchd.model import Caller
+from watchd.providers.base import Provider
+from watchd.providers.delivery import (
+    WAIT_FOR_WAKE,
+    WAIT_IN_TOOL,
+    Asker,
+    Closed,
+    Delivery,
+    Unwakeable,
+    Waker,
+)
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes
 
@@ -22,16 +33,31 @@ _TAKE_A_VALUE = frozenset(
 )
 
 
-def waker_of(thread_id: str, holder: int | None, root: str, *, is_subagent: bool) -> Waker:
-    if holder is None:
-        raise Closed("no running Codex is seen to have it", _INSTEAD)
-    if is_subagent:
-        raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
-    if is_exec(holder):
-        raise Closed("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
-    if not (program := _program_of(holder)):
-        raise Unwakeable("the codex program cannot be found", _INSTEAD)
-    return partial(_queue, program, root, thread_id)
+class CodexDelivery(Delivery):
+    """Queues a prompt, which the thread takes once it is between turns."""
+
+    keeps_queued_prompts = True
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider.title)
+        self._provider = provider
+
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
+        holder = self._provider.liveness.presence(session_id, as_of).pid
+        if holder is None:
+            raise Closed("no running Codex is seen to have it", _INSTEAD)
+        if self._provider.details(session_id).parent_id is not None:
+            raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
+        if is_exec(holder):
+            raise Closed("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
+        if not (program := _program_of(holder)):
+            raise Unwakeable("the codex program cannot be found", _INSTEAD)
+        return partial(_queue, program, self._provider.root, session_id)
+
+    def wait_advice(self, session_id: str, caller: Caller) -> str:
+        holder = self._provider.liveness.presence(session_id, time.monotonic()).pid
+        is_headless = holder and (is_exec(holder) or self._provider.details(session_id).parent_id)
+        return WAIT_IN_TOOL if is_headless else WAIT_FOR_WAKE
 
 
 def is_exec(pid: int) -> bool:

@@ -11,11 +11,14 @@ from weakref import WeakValueDictionary
 from zlib import crc32
 
 from watchd.model import GapReason
-from watchd.providers.base import Presence, Reader, SizeAndTime, TurnPosition
+from watchd.providers.base import Provider
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
 from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.reader import Stock, StoresReader
+from watchd.providers.liveness import Liveness
+from watchd.providers.presence import Presence
+from watchd.providers.reading import Reader, SizeAndTime, TurnPosition
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 
@@ -23,6 +26,24 @@ DATABASE_SUFFIX = ".db"
 _KEPT_STORES = 8
 # A commit shows only after its last write to the log, and then no file changes.
 _COMMIT_SECONDS, _COMMIT_POLL_SECONDS = 2.0, 0.01
+
+
+class _CommitPolling(Liveness):
+    """Sees no process. It asks for another look while a commit may be about to show."""
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider.root)
+        self._provider = provider
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        paths = self._provider.files.get(session_id, ())
+        if len(paths) == 1 and paths[0].endswith(DATABASE_SUFFIX):
+            quiet_for = abs(time.time() - self._provider.written_at(session_id))
+            if quiet_for < _COMMIT_SECONDS:
+                return Presence(recheck_after=max(quiet_for, _COMMIT_POLL_SECONDS))
+        return Presence()
 
 
 class MirroredProvider(FileProvider):
@@ -33,6 +54,7 @@ class MirroredProvider(FileProvider):
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
+        self.liveness = _CommitPolling(self)
         self._guard = threading.Lock()
         self._stores: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
         #: Keeps a store parsed from one reader to the next.
@@ -83,18 +105,6 @@ class MirroredProvider(FileProvider):
             return self.folders
         others = files.keys() - {name for path in paths for name in path.split("/")} - {session_id}
         return frozenset(each for each in self.folders if others.isdisjoint(each.split("/")))
-
-    def presence(
-        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
-    ) -> Presence:
-        if self._has_only_database(session_id):
-            quiet_for = abs(time.time() - self.written_at(session_id))
-            if quiet_for < _COMMIT_SECONDS:
-                return Presence(recheck_after=max(quiet_for, _COMMIT_POLL_SECONDS))
-        return Presence()
-
-    def _has_only_database(self, session_id: str) -> bool:
-        return len(self.files.get(session_id, ())) == 1 and bool(self._database_of(session_id))
 
     def _database_of(self, session_id: str) -> str | None:
         paths = self.files.get(session_id, ())

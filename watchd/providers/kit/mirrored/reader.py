@@ -8,10 +8,10 @@ from itertools import takewhile
 from typing import Any, Generic, NamedTuple
 
 from watchd.model import Details, Entry, GapReason
-from watchd.providers.base import Located, Step, TurnPosition
 from watchd.providers.kit.decoding import Decoder, R
 from watchd.providers.kit.mirrored.copies import Copy, Listing
 from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotPosition, SnapshotReader, crc_of
+from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 

@@ -1,0 +1,58 @@
+"""How Claude Code names a session's files, and quick looks into them."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import newest_write
+from watchd.tail.records import embedded_json
+
+#: How a subagent's id, and the name of its file, begin.
+SUBAGENT = "agent-"
+_CLOSE_SECONDS = 2.0
+_TAIL_BYTES = 256 << 10
+
+
+def subagent_files(transcripts: Iterable[str]) -> Iterator[str]:
+    for path in transcripts:
+        folder = glob.escape(path.removesuffix(".jsonl"))
+        yield from glob.glob(f"{folder}/subagents/**/{SUBAGENT}*.jsonl", recursive=True)
+
+
+def session_id_of(path: str) -> str | None:
+    return os.path.basename(path).removesuffix(".jsonl") if path.endswith(".jsonl") else None
+
+
+def subagent_id_of(path: str) -> str | None:
+    return session_id_of(path) if os.path.basename(path).startswith(SUBAGENT) else None
+
+
+def meta_file_of(subagent_path: str) -> str:
+    return subagent_path.removesuffix(".jsonl") + ".meta.json"
+
+
+def is_finished(subagent_path: str) -> bool:
+    meta = meta_file_of(subagent_path)
+    # A subagent that is given more work may keep its old `finished`.
+    current = newest_write([meta]) > newest_write([subagent_path]) - _CLOSE_SECONDS
+    with suppress(OSError, ValueError), open(meta, encoding="utf-8-sig") as file:
+        return current and dig(embedded_json(file.read()), "finished") is True
+    return False
+
+
+def tail_of(path: str) -> bytes:
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+        return file.read()
+    return b""
+
+
+def given_name(path: str) -> object:
+    """Claude Code writes a name again whenever it leaves a session, so the tail has it."""
+    tail = tail_of(path)
+    if (at := tail.rfind(b'"customTitle"')) < 0:
+        return None
+    line = tail[tail.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0]
+    return dig(embedded_json(line.decode(errors="replace")), "customTitle")

@@ -1,0 +1,75 @@
+"""The optional part of a provider that gives a running session a prompt."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from watchd.model import Caller
+from watchd.providers.wake_prompt import WakePrompt
+from watchd.settings.paths import Home
+
+# Each completes "To wait without spending tokens, …".
+WAIT_IN_SHELL = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
+WAIT_IN_TOOL = "give max_wait_seconds up to 7200"
+WAIT_FOR_WAKE = "call request_wake with this cursor and end your turn"
+
+
+class Unwakeable(Exception):
+    """A session cannot be given a prompt. The message says why."""
+
+    def __init__(self, reason: str, instead: str, patience: float = 0.0) -> None:
+        super().__init__(reason)
+        #: Completes "Instead, …".
+        self.instead = instead
+        #: For how many seconds it is worth trying again.
+        self.patience = patience
+
+
+class Closed(Unwakeable):
+    """No process that stays for another prompt has the session. One may resume it."""
+
+
+class Asker(NamedTuple):
+    """Who asked for a wake."""
+
+    home: Home
+    #: What a process within the session was given.
+    env: Mapping[str, str]
+    #: As ``Delivery.terminal_of`` named it.
+    terminal: str | None
+
+
+#: Gives a session a prompt. It blocks, and may raise ``Unwakeable``.
+Waker = Callable[[WakePrompt], None]
+
+
+class Delivery:
+    """This base class refuses, which is right for an agent that offers no way in.
+
+    An answer reflects all that happened before ``as_of``, a monotonic time. Every method blocks.
+    """
+
+    #: A prompt that a session has not taken when it ends is still there at its resume.
+    keeps_queued_prompts = False
+
+    def __init__(self, agent_title: str) -> None:
+        self._agent_title = agent_title
+
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
+        """Finds the way into the session, and sends nothing. Raises ``Unwakeable``."""
+        raise Unwakeable(f"{self._agent_title} offers no way to prompt a session", WAIT_IN_SHELL)
+
+    def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
+        """A name for the caller's agent process, if that may move on or share its session."""
+        return None
+
+    def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
+        """The session in which a terminal that had ``session_id`` goes on."""
+        return session_id
+
+    def wait_advice(self, session_id: str, caller: Caller) -> str:
+        """How that session can wait without spending tokens.
+
+        Few agents start a turn when a background command ends, and many give a tool call only a
+        minute, so the default is the shell.
+        """
+        return WAIT_IN_SHELL

@@ -1,0 +1,96 @@
+"""The values in which a provider says what it sees of a session's process."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from watchd.model import Job, ToolCall
+from watchd.tail.notify import Cue
+
+
+class Activity(Enum):
+    """What a session's process shows of itself, outside the transcript.
+
+    This is evidence. The ``State`` that users see is worked out from it and from the transcript.
+    """
+
+    UNKNOWN = auto()
+    #: No process announces it. That means gone only if its agent is one that announces itself.
+    UNLISTED = auto()
+    GONE = auto()
+    #: A live process has it, and does not say what it is doing.
+    HELD = auto()
+    BUSY = auto()
+    #: Between turns, with work going on.
+    BACKGROUND = auto()
+    IDLE = auto()
+    BLOCKED = auto()
+
+
+class JobEnd(NamedTuple):
+    """The end of a background job that the transcript does not record."""
+
+    at: float
+    #: Its process died, so it never finished.
+    is_lost: bool = False
+
+
+class Presence(Struct, frozen=True):
+    """One observation of a session from outside its transcript. By default, nothing is known."""
+
+    activity: Activity = Activity.UNKNOWN
+    #: When the activity began, if the agent says.
+    since: float | None = None
+    pid: int | None = None
+    #: When that process took the session. Nothing that began earlier is still running.
+    held_since: float | None = None
+    #: What the user has called the session, where the process says so.
+    name: str | None = None
+    #: That process is a headless run which ends with its work, so its end is the work's end.
+    one_shot: bool = False
+    #: The jobs that the transcript leaves open, and that other evidence shows to be over.
+    ended_jobs: Mapping[str, JobEnd] = {}
+    #: Jobs that go on, and that only the transcripts of its subagents show.
+    other_jobs: tuple[Job, ...] = ()
+    #: For BLOCKED: permission, question or dialog.
+    reason: str | None = None
+    #: For BLOCKED: the call that waits, if it is a subagent's.
+    subagent_call: ToolCall | None = None
+    #: For BLOCKED: what tells this prompt from the next, where one call can make several.
+    #: For GONE: the same for exits, where others go on writing in the session's file.
+    occasion: float | None = None
+    #: For UNKNOWN: the agent last said that it was working, but may have died since.
+    claims_work: bool = False
+    #: Why the process or its prompts cannot be seen from here.
+    hidden_because: str | None = None
+    prompts_hidden_because: str | None = None
+    successor_id: str | None = None
+    #: What to watch for the next change, and how soon to look again if nothing can be watched.
+    cues: frozenset[Cue] = frozenset()
+    recheck_after: float | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.activity not in (Activity.UNKNOWN, Activity.UNLISTED, Activity.GONE)
+
+
+class Holding(NamedTuple):
+    """A live process, and a session that it has open."""
+
+    pid: int
+    session_id: str
+
+
+class Claim(NamedTuple):
+    """A provider's answer that a caller runs in one of its sessions.
+
+    When one agent runs inside another, both may claim the caller. The nearer one is right.
+    """
+
+    #: How many processes lie between the caller and the agent, as far as is known.
+    distance: float
+    session_id: str
+    #: When the agent took the session. Where processes are hidden, the later is the nearer.
+    since: float = 0.0

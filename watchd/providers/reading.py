@@ -1,0 +1,108 @@
+"""The interface by which any session is read, and the values that it returns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from watchd.errors import Unavailable
+from watchd.model import Details, Entry
+from watchd.providers.turns import Turns
+from watchd.tail.marks import Gap
+from watchd.tail.notify import Cue
+
+
+class Step(NamedTuple):
+    """What one record gave, between the positions on either side of it."""
+
+    before: bytes
+    after: bytes
+    entries: Sequence[Entry]
+
+
+class Located(NamedTuple):
+    """What one record gave, and the provider's own value by which to fetch it again."""
+
+    locator: bytes
+    entries: Sequence[Entry]
+    #: The id and time that a message in the record has, or would have if there were one.
+    record_id: str = ""
+    at: float | None = None
+
+
+class TurnPosition(NamedTuple):
+    """The position just before a turn, and the end of the turn before, which may follow it."""
+
+    position: bytes
+    at: float | None
+    previous_end_id: str | None
+
+
+class SizeAndTime(NamedTuple):
+    """How much of a session there is, as cheaply as that can be told. Any write changes it."""
+
+    size: int
+    written_at: float
+    #: ``size`` can be given to ``seek_end``. A compressed file's cannot.
+    seekable: bool = True
+    #: Tells of an edit that kept the size and the time, where the session has its own files.
+    changed_at: float | None = None
+    #: Stays the same when its last file is appended to, and changes when another is touched.
+    stamp: int | None = None
+    #: Its agent writes its files anew, so that any write may have changed any message.
+    is_rewritten: bool = False
+
+
+class Reader(Protocol):
+    """Reads one session. A position is the provider's own value; empty is the start.
+
+    Any method may raise ``Gap``, or ``OSError`` for a file that is there but cannot be read.
+    """
+
+    position: bytes
+    written_at: float
+    cues: frozenset[Cue]
+
+    @property
+    def turns(self) -> Turns: ...
+
+    @property
+    def details(self) -> Details: ...
+
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+        """Go on from a position that any reader gave, knowing what that reader knew."""
+
+    def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
+        """Go to the end, or to where it was at that ``size``, in time that does not grow."""
+
+    def seek_turn_starts(self, since: float) -> list[TurnPosition]:
+        """Go to the end, and give at least the last turn and every one begun ``since`` then."""
+
+    def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
+        """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
+
+    def scan(self) -> tuple[list[Located], bool]:
+        """As ``read``, for every entry, and with no position but the last."""
+
+    def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
+        """The tool calls and results at each, if the session has not been rewritten since."""
+
+    def verify(self, position: bytes) -> None:
+        """Check that what was read up to there is still there."""
+
+
+def at_end(reader: Reader) -> Reader:
+    """The reader, moved to the end. It knows nothing if the session cannot be read."""
+    with suppress(Gap, OSError):
+        reader.seek_end()
+    return reader
+
+
+def entries_in(reader: Reader) -> Iterator[Entry]:
+    more = True
+    while more:
+        try:
+            located, more = reader.scan()
+        except Gap as gap:
+            raise Unavailable("The session changed while it was saved. Try again.") from gap
+        for record in located:
+            yield from record.entries
