@@ -6,24 +6,33 @@ from watchd.hub import joining
 from watchd.hub.db.listener import Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import Streams
-from watchd.hub.loader import Surroundings
 from watchd.hub.read.following import FollowingHubSource
 from watchd.hub.read.source import HubSource
 from watchd.hub.send.outbox import Outbox
+from watchd.hub.send.publisher import FindScope
+from watchd.index.ingest.indexer import Indexer
 from watchd.settings.paths import Home
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import HubTarget, Watch
 from watchd.watch.sources.base import Source
+from watchd.watch.subscriptions import Subscriptions
 
 
 class Hub:
     """Nothing connects until it is used."""
 
-    def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
+    def __init__(
+        self,
+        home: Home,
+        subscriptions: Subscriptions,
+        indexer: Indexer,
+        find_scope: FindScope,
+        tasks: TaskGroup,
+    ) -> None:
         self.pool = Pool(home)
         self.listener = Listener(self.pool, tasks)
         self.streams = Streams(self.pool, tasks)
-        self.outbox = Outbox(self.pool, self.listener, surroundings, tasks)
+        self.outbox = Outbox(self.pool, self.listener, subscriptions, indexer, find_scope, tasks)
         self._tasks = tasks
 
     async def leave(self, *, purge: bool) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -22,18 +22,20 @@ if TYPE_CHECKING:
 _RETRY_SECONDS = 2.0
 
 
-class Surroundings(NamedTuple):
-    """Where a machine finds what it sends."""
-
-    subscriptions: Subscriptions
-    indexer: Indexer
-    scope: Callable[[], Awaitable[ProviderScope]]
-
-
 class LazyHub:
-    def __init__(self, home: Home, surroundings: Surroundings, tasks: TaskGroup) -> None:
+    """Loads the hub's code when it is first needed. The arguments are those of ``Hub``."""
+
+    def __init__(
+        self,
+        home: Home,
+        subscriptions: Subscriptions,
+        indexer: Indexer,
+        find_scope: Callable[[], Awaitable[ProviderScope]],
+        tasks: TaskGroup,
+    ) -> None:
         self.home = home
-        self._surroundings, self._tasks = surroundings, tasks
+        self._notifier = subscriptions.notifier
+        self._arguments = home, subscriptions, indexer, find_scope, tasks
         self._hub: Hub | None = None
         self._loading = anyio.Lock(fast_acquire=True)
 
@@ -54,7 +56,7 @@ class LazyHub:
                 kind = await anyio.to_thread.run_sync(
                     _import_hub
                 )  # Waits must not stall meanwhile.
-                self._hub = kind(self.home, self._surroundings, self._tasks)
+                self._hub = kind(*self._arguments)
             return self._hub
 
     async def leave(self, *, purge: bool) -> dict[str, object]:
@@ -80,8 +82,7 @@ class LazyHub:
     async def serve(self) -> None:
         """For the daemon, which sends for as long as the machine is a member."""
         changed = anyio.Event()
-        notifier = self._surroundings.subscriptions.notifier
-        notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
+        self._notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
         serving, told = None, ""
         while True:
             changed = anyio.Event()

@@ -15,7 +15,7 @@ from anyio.abc import TaskGroup
 from watchd.bookmarks.listing import BookmarkList
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
-from watchd.hub.loader import LazyHub, Surroundings
+from watchd.hub.loader import LazyHub
 from watchd.index.index import Index
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.query.transcript import WHOLE, MessageRange
@@ -67,7 +67,7 @@ class Service:
         channels = Channels(self._signal_store, self.notifier, tasks)
         feeds = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
         self.keeper = Indexer(home, self.notifier, tasks)
-        self.gate = LazyHub(home, Surroundings(feeds, self.keeper, self.known_places), tasks)
+        self.gate = LazyHub(home, feeds, self.keeper, self.known_places, tasks)
         self._elsewhere = RemoteTargets(self.gate)
         watches = self.watches = Watches(self._state, feeds, channels, self._elsewhere)
         overview = Overview(feeds)

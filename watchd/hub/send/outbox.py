@@ -11,14 +11,15 @@ from anyio.abc import TaskGroup
 from watchd.errors import WatchError
 from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listener
 from watchd.hub.db.pool import Pool
-from watchd.hub.loader import Surroundings
 from watchd.hub.membership import HubRefused, Membership
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.send import remasking, retention
 from watchd.hub.send.prose import ProseSender
-from watchd.hub.send.publisher import Publisher
+from watchd.hub.send.publisher import FindScope, Publisher
+from watchd.index.ingest.indexer import Indexer
 from watchd.util.batching import as_watch_error
 from watchd.util.log import log
+from watchd.watch.subscriptions import Subscriptions
 
 _RETRY_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.1
@@ -34,10 +35,17 @@ class _Attempt(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, pool: Pool, listener: Listener, sources: Surroundings, tasks: TaskGroup
+        self,
+        pool: Pool,
+        listener: Listener,
+        subscriptions: Subscriptions,
+        indexer: Indexer,
+        find_scope: FindScope,
+        tasks: TaskGroup,
     ) -> None:
         self._ended: tuple[Membership | None, WatchError] | None = None
-        self._pool, self._listener, self._sources, self._tasks = pool, listener, sources, tasks
+        self._pool, self._listener, self._tasks = pool, listener, tasks
+        self._subscriptions, self._indexer, self._find_scope = subscriptions, indexer, find_scope
         self._attempt: _Attempt | None = None
         self._failures = 0
         self._is_started = self._has_sent_heartbeat = self._is_alone = False
@@ -87,7 +95,7 @@ class Outbox:
                     return
             else:
                 await self._pool.rows("SELECT 1")  # Says why, if the hub cannot be reached.
-            if failure := self._sources.indexer.failure:
+            if failure := self._indexer.failure:
                 raise failure
             if self.last_error and self._failures >= failures + _MAX_FAILURES:
                 raise self.last_error
@@ -123,11 +131,12 @@ class Outbox:
 
     async def _run_attempt(self, lost: anyio.Event) -> None:
         """A database that was away may have come back with less, so that ends it too."""
-        subscriptions, indexer, scope = self._sources
         try:
             async with anyio.create_task_group() as tasks:
-                prose = ProseSender(self._pool, indexer, scope)
-                publisher = Publisher(self._pool, subscriptions, scope, tasks, prose.note_change)
+                prose = ProseSender(self._pool, self._indexer, self._find_scope)
+                publisher = Publisher(
+                    self._pool, self._subscriptions, self._find_scope, tasks, prose.note_change
+                )
                 self._attempt = _Attempt(publisher, prose, tasks)
                 tasks.start_soon(publisher.run)
                 tasks.start_soon(self._send_prose, publisher, prose, tasks)

@@ -15,6 +15,7 @@ from watchd.hub.membership import Membership
 from watchd.hub.messages import SessionKey
 from watchd.hub.send import redaction
 from watchd.hub.send.progress import SendProgress
+from watchd.hub.send.publisher import FindScope
 from watchd.hub.send.reclaiming import reclaim
 from watchd.index.budget import Budget
 from watchd.index.ingest.indexer import Indexer
@@ -23,7 +24,6 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row
 from watchd.model import Details
-from watchd.watch.scope import ProviderScope
 
 _BATCH_CHARACTERS = 200_000
 _BATCH_SESSIONS = 100
@@ -59,13 +59,11 @@ class _Part(Struct):
 class ProseSender:
     """Lasts until something fails. The next one begins from what the hub has."""
 
-    def __init__(
-        self, pool: Pool, indexer: Indexer, scope: Callable[[], Awaitable[ProviderScope]]
-    ) -> None:
+    def __init__(self, pool: Pool, indexer: Indexer, find_scope: FindScope) -> None:
         #: How many sessions, as far as is known yet.
         self.unsent = 1
         self.progress = SendProgress()
-        self._pool, self._indexer, self._find_scope = pool, indexer, scope
+        self._pool, self._indexer, self._find_scope = pool, indexer, find_scope
         self._membership = pool.membership
         self._sent: dict[str, _Sent] = {}
         self._changed, self._hurried = anyio.Event(), anyio.Event()

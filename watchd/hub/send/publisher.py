@@ -27,6 +27,8 @@ from watchd.watch.scope import ProviderScope
 from watchd.watch.state import QUIET_SECONDS
 from watchd.watch.subscriptions import Subscriptions
 
+FindScope = Callable[[], Awaitable[ProviderScope]]
+
 _KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
             FROM sessions JOIN followings ON session = id
             WHERE host = %s AND target IS NOT NULL"""
@@ -39,7 +41,7 @@ class Publisher:
         self,
         pool: Pool,
         subscriptions: Subscriptions,
-        scope: Callable[[], Awaitable[ProviderScope]],
+        find_scope: FindScope,
         tasks: TaskGroup,
         on_change: Callable[[], None],
     ) -> None:
@@ -48,7 +50,7 @@ class Publisher:
         #: No status in the hub is left over from before.
         self.current = anyio.Event()
         self._old = Batcher(partial(pool.store, "publish"), tasks)
-        self._pool, self._subscriptions, self._find_scope = pool, subscriptions, scope
+        self._pool, self._subscriptions, self._find_scope = pool, subscriptions, find_scope
         self._tasks, self._on_change = tasks, on_change
         self._membership = pool.membership
         self._tombstones = Tombstones(pool.home.index)
