@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from watchd.client.caller import describe_self
-from watchd.client.connection import Client, Engine, Json
+from watchd.client.connection import DAEMON_COMMAND, PYTHON, Client, Engine, Json
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
 
@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     from watchd.model import Caller
     from watchd.service.service import Service
 
-# -P keeps the current directory off the import path.
-PYTHON = (sys.executable, "-P", "-X", "utf8")
-DAEMON_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "run", "--detach")
 SUPERVISOR_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "keep", "--detach")
 
 

@@ -20,6 +20,7 @@ from ccwatch_mcp.share import Share
 from watchd import __version__
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
+from watchd.service.service import Service
 from watchd.settings.approvals import APPROVED_TOOLS
 from watchd.util.log import log
 from watchd.util.wire import render
@@ -54,7 +55,7 @@ class _Writer:
 
 
 async def serve(
-    service: Answerer,
+    service: Service,
     caller: Caller,
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],

@@ -1,21 +1,23 @@
 """One client's share of the daemon, so that a flood of calls delays only its sender."""
 
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, cast
 
 import anyio
 
-from ccwatch_mcp.calls import Answerer, Json
+from ccwatch_mcp.calls import Json
 from watchd.errors import Unavailable
 from watchd.model import Caller
 from watchd.service.context import Report
+from watchd.service.decoding import decode_request
+from watchd.service.service import Service
 
 MOST_CALLS = 2000
 _AT_ONCE = 4  # Fewer than the threads that all clients' searches share.
-_MOSTLY_ASLEEP = ("wait", "sync")
 
 
 class Share:
-    def __init__(self, service: Answerer) -> None:
+    def __init__(self, service: Service) -> None:
         self.home = service.home
         self._service = service
         self._turns = anyio.Semaphore(_AT_ONCE, fast_acquire=True)
@@ -30,9 +32,8 @@ class Share:
             )
         self._open += 1
         try:
-            if name in _MOSTLY_ASLEEP:
-                return await self._service.call(caller, name, report, **params)
-            async with self._turns:
-                return await self._service.call(caller, name, report, **params)
+            request = decode_request(name, params)
+            async with nullcontext() if request.is_long else self._turns:
+                return cast(Json, await self._service.call(caller, request, report))
         finally:
             self._open -= 1

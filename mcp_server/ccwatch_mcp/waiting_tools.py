@@ -22,7 +22,13 @@ async def _wait_for_session(call: Call, given: WaitArguments) -> Json:
     else:
         deadline = call.at + given.max_wait_seconds
         result = await call.ask(
-            "wait", cursor=given.cursor, deadline=deadline, full=given.full, restated=request
+            "wait",
+            cursor=given.cursor,
+            deadline=deadline,
+            full=given.full,
+            restated=request,
+            bounded=True,
+            paged=True,
         )
     return result | {"next": next_step(result, free_wait)}
 

@@ -29,7 +29,7 @@ def exchange(warm_box):
 def test_the_first_line_gives_the_protocol_and_the_version(warm_box, exchange):
     pid = warm_box.daemon_status()["pid"]
     hello = exchange({"protocol": 0, "version": "0"})
-    assert hello == {"protocol": 1, "version": __version__, "pid": pid}
+    assert hello == {"protocol": 2, "version": __version__, "pid": pid, "outdated": False}
 
 
 @pytest.mark.parametrize(

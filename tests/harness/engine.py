@@ -29,6 +29,7 @@ class Engine:
         return self.armed(*sessions, **request)["cursor"]
 
     def wait(self, cursor, timeout=30, **options):
+        options = {"bounded": True, "paged": True} | options
         return self.call("wait", cursor=cursor, deadline=time.time() + timeout, **options)
 
     def look(self, cursor, **options):

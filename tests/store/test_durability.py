@@ -12,8 +12,7 @@ import psutil
 from harness import McpClient, until
 from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 
-from ccwatch_cli.wiring import DAEMON_COMMAND
-from watchd.client.connection import Client
+from watchd.client.connection import DAEMON_COMMAND, Client
 from watchd.settings.paths import Home
 
 SENDERS, KILLS = 8, 5

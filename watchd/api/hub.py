@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import About, Request
+from watchd.api.request import About, R, Request
+
+
+class HubRequest(Request[R]):
+    """A request that only the hub can answer."""
+
+    @property
+    def is_for_hub(self) -> bool:
+        return True
 
 
 class MembershipInfo(TypedDict):
@@ -25,10 +33,11 @@ class HubJoinResult(MembershipInfo):
 
 
 @dataclass(frozen=True)
-class HubJoin(Request[HubJoinResult]):
+class HubJoin(HubRequest[HubJoinResult]):
     """Join a hub."""
 
     operation = "hub_join"
+    runs_in_caller = True
 
     url: Annotated[str, About("Such as postgresql://ccwatch@db.example.org/ccwatch.")]
     _: KW_ONLY
@@ -64,14 +73,14 @@ class HubStatusResult(MembershipInfo):
 
 
 @dataclass(frozen=True)
-class HubStatus(Request[HubStatusResult]):
+class HubStatus(HubRequest[HubStatusResult]):
     """Show the hub's machines."""
 
     operation = "hub_status"
 
 
 @dataclass(frozen=True)
-class HubSync(Request[HubStatusResult]):
+class HubSync(HubRequest[HubStatusResult]):
     """Return once the hub has all that this machine shares. It reports ``HubProgress``."""
 
     operation = "hub_sync"
@@ -91,5 +100,6 @@ class HubLeave(Request[HubLeaveResult]):
     """Stop sending, forget the password, and free this machine's name."""
 
     operation = "hub_leave"
+    runs_in_caller = True
 
     purge: Annotated[bool, About("Also remove this machine's sessions from the hub.")] = False

@@ -1,5 +1,6 @@
 """What a long call reports before its result is ready."""
 
+from collections.abc import Awaitable, Callable
 from typing import TypedDict, final
 
 from watchd.api.events import TailEvent
@@ -44,3 +45,6 @@ class TailProgress(TypedDict):
 
 
 Progress = IndexProgress | EmbedProgress | HubProgress | TailProgress
+OnProgress = Callable[[Progress], None]
+#: The same, for a caller on an event loop.
+Report = Callable[[Progress], Awaitable[None]]

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Annotated, ClassVar, Generic, NamedTuple, TypedDict, TypeVar
+from functools import cache
+from typing import Annotated, ClassVar, Generic, NamedTuple, TypedDict, TypeVar, get_args
 
 R = TypeVar("R", covariant=True)
 
@@ -38,10 +39,17 @@ class Request(Generic[R]):
     is_long: ClassVar[bool] = False
     #: It fails without the daemon, so a client that has given up on one tries again.
     needs_daemon: ClassVar[bool] = False
+    #: It needs the caller's own environment and rights, so it never goes to the daemon.
+    runs_in_caller: ClassVar[bool] = False
 
     reveal: Annotated[bool, About("Do not mask secrets.")] = False
     #: The result must fit in 32 KiB, or in what the caller's agent keeps of a tool's output.
     bounded: bool = False
+
+    @property
+    def is_for_hub(self) -> bool:
+        """Whether the hub answers it, and not this machine."""
+        return False
 
     def session_names(self) -> Sequence[str]:
         """The sessions that it names. The client looks at each ``pid:N`` before that can end."""
@@ -70,6 +78,10 @@ class LocalOrHub(Request[R]):
         bool, About("Every machine's sessions, prose only. Name one as session_id@host.")
     ] = False
 
+    @property
+    def is_for_hub(self) -> bool:
+        return self.hub
+
 
 @dataclass(frozen=True, kw_only=True)
 class Attempted(Request[R]):
@@ -77,6 +89,26 @@ class Attempted(Request[R]):
 
     #: A random name, by which a repeat finds what the first try stored.
     attempt: str = field(default_factory=lambda: os.urandom(16).hex())
+
+
+class Argument(NamedTuple):
+    """A described field of a request, from which schemas and the reference are made."""
+
+    type: object
+    #: ``dataclasses.MISSING`` if the argument is required.
+    default: object
+    about: About
+
+
+@cache
+def arguments_of(kind: type) -> dict[str, Argument]:
+    """Of a request class. Its own come first, and then those that it shares with others."""
+    own = kind.__annotations__
+    return {
+        each.name: Argument(parts[0], each.default, parts[1])
+        for each in sorted(fields(kind), key=lambda each: each.name not in own)
+        if (parts := get_args(each.type)) and isinstance(parts[-1], About)
+    }
 
 
 class Caveats(TypedDict, total=False):

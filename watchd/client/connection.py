@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -16,6 +17,10 @@ from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, f
 
 Json = dict[str, Any]
 OnProgress = Callable[[Json], None]
+
+# -P keeps the current directory off the import path.
+PYTHON = (sys.executable, "-P", "-X", "utf8")
+DAEMON_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "run", "--detach")
 
 SILENCE_SECONDS = 3 * PING_SECONDS
 _HELLO_SECONDS = 5.0
@@ -65,6 +70,11 @@ class Connection:
             raise WatchError.from_json(reply)
         result: Json = reply["result"]
         return result
+
+    def hang_up(self) -> None:
+        """For another thread to call. The daemon cancels the call, which raises ``Lost``."""
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._lines.close()

@@ -13,9 +13,11 @@ from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd import __version__
+from watchd.api.progress import Progress
 from watchd.daemon.installation import is_outdated
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 from watchd.model import Caller
+from watchd.service.decoding import decode_request
 from watchd.service.service import Service
 from watchd.util.log import log
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame
@@ -92,7 +94,7 @@ class Connection:
                 await self._stream.send(data)
             self._lines_since_sent = 0
 
-    async def _report(self, progress: Json) -> None:
+    async def _report(self, progress: Progress) -> None:
         await self._send(frame({"progress": progress}))
 
     async def _host_mcp(self, request: Json, lines: AsyncIterator[bytes]) -> None:
@@ -117,7 +119,8 @@ class Connection:
     async def _reply_to(self, method: str, request: Json) -> Json:
         try:
             caller, params = _parts_of(request)
-            return {"result": await self._service.call(caller, method, self._report, **params)}
+            result = await self._service.call(caller, decode_request(method, params), self._report)
+            return {"result": result}
         except WatchError as error:
             return error.as_json()
         except Exception as error:

@@ -19,7 +19,7 @@ from watchd.watch.cursor import SessionTarget, pack_id
 from watchd.watch.scope import ProviderScope
 
 #: Tells the caller something before the result is ready.
-Report = Callable[[dict[str, Any]], Awaitable[None]]
+Report = Callable[[Any], Awaitable[None]]
 Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[SessionRef]]]
 
 

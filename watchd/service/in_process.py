@@ -1,20 +1,24 @@
 """The service inside the calling process, for when no daemon can be had."""
 
 import asyncio
+import json
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import Context
-from functools import partial
 from queue import SimpleQueue
+from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from watchd.api.progress import Progress
 from watchd.model import Caller
+from watchd.service.decoding import decode_request
 from watchd.service.service import Service, open_service
 from watchd.settings.paths import Home
 from watchd.util import malloc
-from watchd.watch.truncate import Json
+from watchd.util.wire import Json, frame
 
 
 class PipeWokenLoop(asyncio.SelectorEventLoop):
@@ -42,9 +46,14 @@ class PipeWokenLoop(asyncio.SelectorEventLoop):
 
 
 class LocalEngine:
+    """A service that runs on an event loop in a thread of this process."""
+
     def __init__(self, portal: BlockingPortal, service: Service) -> None:
         self.portal = portal
         self.service = service
+
+    def connect(self) -> "LocalConnection":
+        return LocalConnection(self)
 
     def call(
         self,
@@ -52,23 +61,52 @@ class LocalEngine:
         method: str,
         params: Json,
         on_progress: Callable[[Json], None] | None = None,
-    ) -> Json:
-        """``on_progress`` runs in the calling thread, as it would with a daemon."""
-        reports: SimpleQueue[Json | None] = SimpleQueue()
+    ) -> Any:
+        return self.connect().call(caller, method, params, on_progress)
 
-        async def report(progress: Json) -> None:
+
+class LocalConnection:
+    """Stands in for a socket to the daemon."""
+
+    def __init__(self, engine: LocalEngine) -> None:
+        self._engine = engine
+        self._running: Future[object] | None = None
+        self._is_hung_up = False
+
+    def call(
+        self,
+        caller: Json,
+        method: str,
+        params: Json,
+        on_progress: Callable[[Json], None] | None = None,
+    ) -> object:
+        """As from a daemon, all comes back as plain JSON, and in the calling thread."""
+        reports: SimpleQueue[Progress | None] = SimpleQueue()
+
+        async def report(progress: Progress) -> None:
             reports.put(progress)
 
-        call = partial(self.service.call, Caller.of(caller), method, report, **params)
-        future = self.portal.start_task_soon(call)
-        future.add_done_callback(lambda _: reports.put(None))
+        portal, service = self._engine.portal, self._engine.service
+        request = decode_request(method, params)
+        self._running = portal.start_task_soon(service.call, Caller.of(caller), request, report)
+        self._running.add_done_callback(lambda _: reports.put(None))
         try:
+            if self._is_hung_up:
+                self._running.cancel()
             for progress in iter(reports.get, None):
                 if on_progress:
-                    on_progress(progress)
-            return future.result()
+                    on_progress(json.loads(frame(progress)))
+            return json.loads(frame(self._running.result()))
         finally:
-            future.cancel()
+            self._running.cancel()
+
+    def hang_up(self) -> None:
+        self._is_hung_up = True
+        if self._running:
+            self._running.cancel()
+
+    def close(self) -> None:
+        pass
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""The one way out of the engine. Every result, report and error is masked here.
+"""The one way out of the service. Every result, report and error is masked here.
 
 Half a secret cannot be recognised, so code that cuts a text masks it first, if ``Context.masks``.
+Such fields are named in the request's ``masked_earlier``.
 """
 
 from collections.abc import Awaitable, Callable
@@ -8,20 +9,13 @@ from contextlib import suppress
 
 import anyio
 
+from watchd.api.request import R, Request
 from watchd.errors import WatchError
 from watchd.masking import mask
 from watchd.masking.fields import mask_fields
 from watchd.service.context import Context
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
-from watchd.watch.truncate import Json
-
-# What is long, and was masked as it was cut. A signal's body is exact for the wait that gets it.
-_DONE = frozenset({"text", "snippet"})
-_DONE_IN_WAITS = frozenset({"excerpt", "body"})
-_WAITS = frozenset({"wait", "hub_wait", "tail"})
-# Their results are small, and a thread would add to every wake.
-_QUICK = _WAITS | {"arm", "hub_arm", "send", "whoami"}
 
 
 def wants_masking(home: Home, *, reveal: bool) -> bool:
@@ -30,18 +24,22 @@ def wants_masking(home: Home, *, reveal: bool) -> bool:
     return not reveal
 
 
-async def masked_call(name: str, context: Context, run: Callable[[], Awaitable[Json]]) -> Json:
+async def call_masked(
+    handler: Callable[[Context, Request[R]], Awaitable[R]], context: Context, request: Request[R]
+) -> R:
     """What is in a hub was masked by the rules of its day, so it is masked again regardless."""
-    if not (context.masks or name.startswith("hub_")):
-        return await run()
-    exact = _DONE_IN_WAITS if name in _WAITS else _DONE
-    report = context.report
-    context.report = lambda progress: report(mask_fields(progress, exact))
+    if not (context.masks or request.is_for_hub):
+        return await handler(context, request)
+    skipped, report = request.masked_earlier, context.report
+    context.report = lambda progress: report(mask_fields(progress, skipped))
     try:
-        result = await run()
+        result = await handler(context, request)
     except WatchError as error:
         error.args, error.details = (mask(str(error)),), mask_fields(error.details)
         raise
-    if name in _QUICK:
-        return dict(mask_fields(result, exact))
-    return dict(await anyio.to_thread.run_sync(mask_fields, result, exact))
+    masked: R = (
+        mask_fields(result, skipped)
+        if request.has_small_result
+        else await anyio.to_thread.run_sync(mask_fields, result, skipped)
+    )
+    return masked

@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from inspect import Signature, signature
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -12,13 +13,23 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
+from watchd.api import bookmarks as api
+from watchd.api.anchors import AnchorList, AnchorNew, Recover, Reminder
+from watchd.api.history import ListSessions, Recall, Search, Show
+from watchd.api.hub import HubJoin, HubLeave, HubStatus, HubSync
+from watchd.api.live import Ps, RecentActivity, Tail
+from watchd.api.maintenance import Prune, Sources, Sync
+from watchd.api.request import R, Request
+from watchd.api.signals import SendSignal
+from watchd.api.waits import Arm, Wait
+from watchd.api.wakes import Keep, WakeCancel, WakeList, WakeSet
+from watchd.api.watches import WaitClose, WaitList, WhoAmI
 from watchd.bookmarks.listing import BookmarkList
 from watchd.discovery.registry import ProviderRegistry, SessionRef
-from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
+from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.hub.loader import LazyHub
 from watchd.index.index import Index
 from watchd.index.ingest.indexer import Indexer
-from watchd.index.query.transcript import WHOLE, MessageRange
 from watchd.model import Caller
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.activity import Activity
@@ -28,11 +39,11 @@ from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
 from watchd.service.context import Context, Report, whoami
-from watchd.service.filters import AS_USUAL, OutputOptions
+from watchd.service.decoding import check_limits
 from watchd.service.hub.targets import RemoteTargets
 from watchd.service.live import Overview
 from watchd.service.maintenance import IndexMaintenance
-from watchd.service.outgoing import masked_call, wants_masking
+from watchd.service.outgoing import call_masked, wants_masking
 from watchd.service.remembered import RememberedWatches
 from watchd.service.searches import Searches
 from watchd.service.signals import Signals
@@ -52,7 +63,7 @@ from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.work.own_waits import OwnWaits
 
-Method = Callable[..., Awaitable[Json]]
+Handler = Callable[..., Awaitable[Any]]
 
 
 class Service:
@@ -86,42 +97,42 @@ class Service:
         )
         remembered = RememberedWatches(self._state, watches, self.gate)
         self._anchors = Anchors(desk, anchor_store, remembered)
-        methods: dict[str, Method] = {
-            "arm": watches.arm,
-            "wait": watches.wait,
-            "watches": remembered.listed,
-            "close_watch": remembered.close,
-            "whoami": whoami,
-            "send": Signals(channels, self.gate, tasks).send,
-            "live": overview.live,
-            "activity": activity.look,
-            "tail": overview.tail,
-            "set_wake": self.wakes.set,
-            "wakes": self.wakes.listed,
-            "cancel_wake": self.wakes.cancel,
-            "keep": self.wakes.keep,
-            "search": searches.search,
-            "recall": searches.recall,
-            "sessions": searches.sessions,
-            "messages": self._messages,
-            "sync": upkeep.sync,
-            "sources": upkeep.sources,
-            "prune": upkeep.prune,
-            "new_anchor": self._anchors.new,
-            "anchors": self._anchors.listed,
-            "recover": self._anchors.recover,
-            "reminder": self._anchors.reminder,
-            "save_bookmark": bookmarks.save,
-            "bookmarks": bookmarks.listed,
-            "bookmark": bookmarks.shown,
-            "delete_bookmarks": bookmarks.delete,
-            "restore_bookmark": returns.restore,
-            "export_bookmark": returns.export,
-            "resumption": returns.resumption,
-            "hub_leave": self._leave_hub,
-        }
         self._desk, self._searches = desk, searches
-        self._methods = _with_types(methods)
+        self._handlers: dict[type[Request[object]], Handler] = {
+            Arm: watches.arm,
+            Wait: watches.wait,
+            WaitList: remembered.listed,
+            WaitClose: remembered.close,
+            WhoAmI: whoami,
+            SendSignal: Signals(channels, self.gate, tasks).send,
+            Ps: overview.live,
+            RecentActivity: activity.look,
+            Tail: overview.tail,
+            WakeSet: self.wakes.set,
+            WakeList: self.wakes.listed,
+            WakeCancel: self.wakes.cancel,
+            Keep: self.wakes.keep,
+            Search: searches.search,
+            Recall: searches.recall,
+            ListSessions: searches.sessions,
+            Show: self._show,
+            Sync: upkeep.sync,
+            Sources: upkeep.sources,
+            Prune: upkeep.prune,
+            AnchorNew: self._anchors.new,
+            AnchorList: self._anchors.listed,
+            Recover: self._anchors.recover,
+            Reminder: self._anchors.reminder,
+            api.BookmarkSave: bookmarks.save,
+            api.BookmarkList: bookmarks.listed,
+            api.BookmarkShow: bookmarks.shown,
+            api.BookmarkDelete: bookmarks.delete,
+            api.BookmarkRestore: returns.restore,
+            api.BookmarkExport: returns.export,
+            api.Resume: returns.resumption,
+            HubLeave: self._leave_hub,
+        }
+        self._hub_handlers: dict[type[Request[object]], Handler] = {}
 
     async def known_places(self) -> ProviderScope:
         return (await self.own_context()).places
@@ -138,73 +149,64 @@ class Service:
         found = await self._anchors.sessions_called(context, name, search)
         return found or await self._library.sessions_called(context, name, search)
 
-    async def call(
-        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
-    ) -> Json:
-        """Run a method with parameters as JSON gives them. specs/protocol.md lists the methods."""
-        if params.pop("hub", False):
-            name = f"hub_{name}"
-        reveal = params.pop("reveal", False) is True
-        if name.startswith("hub_") and name != "hub_leave":
-            await self._add_hub_methods(joined=name != "hub_join")
-        if name not in self._methods:
-            raise Unavailable(f"This ccwatch has no method {quoted(name)}. Upgrade it.")
-        method, types, form = self._methods[name]
-        try:
-            typed = {key: msgspec.convert(value, types[key]) for key, value in params.items()}
-            form.bind(None, **typed)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InvalidArgument(f"The request to {name} is malformed: {quoted(error)}.") from None
+    async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
+        """Run one operation. ``report`` hears of its progress."""
+        check_limits(request)
+        if request.is_for_hub:
+            handler = await self._hub_handler(request)
+        else:
+            handler = _adapt(self._handlers[type(request)])
         context = await self.context(caller)
         context.report = report or context.report
-        reveal = reveal or typed.get("manner", AS_USUAL).reveal
-        context.masks = wants_masking(self.home, reveal=reveal)
-        self.under_way[name] += 1
+        context.masks = wants_masking(self.home, reveal=request.reveal)
+        self.under_way[request.operation] += 1
         try:
             with limit_results(kept_by(caller)):
-                return await masked_call(name, context, lambda: method(context, **typed))
+                result: R = await call_masked(handler, context, request)
+                return result
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
             raise InvalidArgument(
                 f"{quoted(error.object)} is not valid UTF-8. Convert it, and try again."
             ) from None
         finally:
-            self.under_way[name] -= 1
+            self.under_way[request.operation] -= 1
 
-    async def _add_hub_methods(self, *, joined: bool) -> None:
-        hub = await (self.gate.open() if joined else self.gate.load())
-        if "hub_join" not in self._methods:
+    async def _hub_handler(self, request: Request[object]) -> Handler:
+        hub = await (self.gate.load() if isinstance(request, HubJoin) else self.gate.open())
+        if not self._hub_handlers:
             from watchd.service.hub.members import HubMembers
             from watchd.service.hub.reading import HubReading
             from watchd.service.hub.watches import HubWatches
 
-            members, reading = (
-                HubMembers(hub, self.gate, self._desk),
-                HubReading(hub.pool, hub.listener),
-            )
-            own = members.join, members.status, members.sync
-            shared = reading.live, reading.sessions, reading.messages, reading.search, reading.prune
+            members = HubMembers(hub, self.gate, self._desk)
+            reading = HubReading(hub.pool, hub.listener)
             watching = HubWatches(hub.pool, self.watches, self._elsewhere)
-            methods = (*own, *shared, watching.arm, watching.wait)
-            self._methods |= _with_types({f"hub_{each.__name__}": each for each in methods})
+            self._hub_handlers = {
+                HubJoin: members.join,
+                HubStatus: members.status,
+                HubSync: members.sync,
+                Ps: reading.live,
+                ListSessions: reading.sessions,
+                Show: reading.messages,
+                Search: reading.search,
+                Prune: reading.prune,
+                Arm: watching.arm,
+                Wait: watching.wait,
+            }
+        return _adapt(self._hub_handlers[type(request)])
 
     async def _leave_hub(self, context: Context, purge: bool = False) -> Json:
         return await self.gate.leave(purge=purge)
 
-    async def _messages(
-        self,
-        context: Context,
-        session: str,
-        wanted: MessageRange = WHOLE,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
+    async def _show(self, context: Context, request: Show) -> Any:
         """From the hub, for a session that is not here."""
-        if (here := self._elsewhere.local_name(session)) is not None:
+        if (here := self._elsewhere.local_name(name := request.session)) is not None:
             try:
-                return await self._searches.messages(context, here, wanted, manner)
+                local = replace(request, session=here)
+                return await _adapt(self._searches.messages)(context, local)
             except NotFound as absence:
-                session = (await self._elsewhere.instead_of(session, absence)).name
-        await self._add_hub_methods(joined=True)
-        return await self._methods["hub_messages"][0](context, session, wanted, manner)
+                name = (await self._elsewhere.instead_of(name, absence)).name
+        return await (await self._hub_handler(request))(context, replace(request, session=name))
 
     async def prune(self) -> None:
         await self._signal_store.prune(time.time())
@@ -217,11 +219,39 @@ class Service:
         await self._state.database.close()
 
 
-def _with_types(methods: dict[str, Method]) -> dict[str, tuple[Method, Json, Signature]]:
-    return {
-        name: (each, get_type_hints(each, include_extras=True), signature(each))
-        for name, each in methods.items()
-    }
+def _adapt(handler: Handler) -> Handler:
+    """For the handlers that do not take a typed request yet."""
+    types = _types_of(handler)
+    if issubclass(types.get("request", object), Request):
+        return handler
+
+    async def call(context: Context, request: Request[object]) -> Any:
+        given = request.as_params()
+        for name in ("where", "manner", "wanted", "request"):
+            if name in types:
+                own = types[name].__struct_fields__
+                given[name] = {key: value for key, value in given.items() if key in own}
+        if isinstance(request, Tail):
+            given.setdefault("until", [])
+        if isinstance(request, Wait):
+            given |= {"bounded": request.bounded, "paged": request.paged}
+        if isinstance(request, HubJoin):
+            given |= {"name": request.name, "only": request.only}
+        typed = {
+            k: msgspec.convert(v, types[k])
+            for k, v in given.items()
+            if k in types.keys() - {"context"}
+        }
+        return await handler(context, **typed)
+
+    return call
+
+
+def _types_of(handler: Handler) -> Json:
+    return _hints(getattr(handler, "__func__", handler))
+
+
+_hints = cache(get_type_hints)
 
 
 @asynccontextmanager

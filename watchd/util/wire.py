@@ -1,9 +1,13 @@
 """JSON as it leaves ccwatch. Standard library only."""
 
 import json
+from typing import Any
+
+#: A JSON object whose fields are not declared, such as a record of a transcript.
+Json = dict[str, Any]
 
 #: Rises when a client and a daemon could no longer understand each other.
-PROTOCOL = 1
+PROTOCOL = 2
 #: The daemon sends a blank line this often, so that a client can tell waiting from hanging.
 PING_SECONDS = 5.0
 MAX_LINE_BYTES = 4 << 20

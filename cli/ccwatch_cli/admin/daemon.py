@@ -7,7 +7,7 @@ from ccwatch_cli.options import json_option
 from ccwatch_cli.output import Exit, emit, say
 from watchd.client import control, launch, supervisor
 from watchd.client.caller import describe_self
-from watchd.client.connection import Json, connect
+from watchd.client.connection import DAEMON_COMMAND, Json, connect
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
 
@@ -22,7 +22,7 @@ def daemon() -> None:
 def start(as_json: bool) -> None:
     """Start it, unless it is running."""
     home = Home.locate()
-    if (connection := connect(home, wiring.DAEMON_COMMAND)) is None:
+    if (connection := connect(home, DAEMON_COMMAND)) is None:
         raise Unavailable(
             "No daemon can be started from here: this is a sandbox, CCWATCH_NO_DAEMON is set, or "
             f"{home.path} cannot be used. `ccwatch daemon run` shows which. "
@@ -72,7 +72,7 @@ def keep(detach: bool) -> None:
     if detach:
         launch.detach()
         launch.announce_ready()
-    supervisor.supervise(Home.locate(), describe_self(), wiring.DAEMON_COMMAND)
+    supervisor.supervise(Home.locate(), describe_self(), DAEMON_COMMAND)
 
 
 @click.command("serve-mcp")

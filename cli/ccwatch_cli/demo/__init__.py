@@ -19,8 +19,8 @@ import click
 from ccwatch_cli.history.output import styled
 from ccwatch_cli.output import say
 from ccwatch_cli.waiting.tail import describe
-from ccwatch_cli.wiring import PYTHON
 from watchd.client import control
+from watchd.client.connection import PYTHON
 from watchd.errors import Unavailable
 from watchd.model import format_time
 from watchd.settings.paths import Home

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from threading import Lock, Thread
 
-from ccwatch_cli.wiring import DAEMON_COMMAND, in_process
+from ccwatch_cli.wiring import in_process
 from watchd.client.caller import describe_self
-from watchd.client.connection import Client, Engine, Json
+from watchd.client.connection import DAEMON_COMMAND, Client, Engine, Json
 from watchd.settings.paths import Home
 
 

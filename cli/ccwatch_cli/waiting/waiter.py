@@ -38,10 +38,9 @@ class Waiter:
         self._params["full"] = full or as_text
         if reveal:
             self._params["reveal"] = True
-        if as_text:
-            self._params["bounded"] = False
-        if check or follow:  # A check needs every event, and a follower each one once.
-            self._params["paged"] = False
+        self._params["bounded"] = not as_text
+        # A check needs every event, and a follower each one once.
+        self._params["paged"] = not (check or follow)
         if fail_fast:
             self._params["restated"] = {"fail_fast": True}
         self._check, self._follow, self._through_gaps = check, follow, through_gaps

@@ -4,20 +4,20 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 import anyio
 import msgspec
 from anyio import from_thread, to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
-from ccwatch_cli.wiring import DAEMON_COMMAND
 from watchd.client.caller import describe_nobody
-from watchd.client.connection import Client, Json
+from watchd.client.connection import DAEMON_COMMAND, Client, Json
 from watchd.errors import ReadOnly, WatchError
 from watchd.hub.membership import HUB_AT
 from watchd.model import Caller
 from watchd.service.context import Report
+from watchd.service.decoding import decode_request
 from watchd.service.service import open_service
 from watchd.settings.paths import Home
 
@@ -84,7 +84,8 @@ class Backend:
             with suppress(_NoDaemon):
                 return await self._call_daemon(caller, name, report, params)
             self._no_daemon_until = time.monotonic() + _RETRY_SECONDS
-        return await (await self._local.get()).call(caller, name, report, **params)
+        request = decode_request(name, params)
+        return cast(Json, await (await self._local.get()).call(caller, request, report))
 
     async def _call_daemon(
         self, caller: Caller, name: str, report: Report | None, params: Json

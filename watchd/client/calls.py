@@ -1,0 +1,139 @@
+"""Making a request: to the daemon, or in this process where there can be none."""
+
+import math
+import time
+from _thread import allocate_lock
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Protocol, cast
+
+from watchd.api.progress import OnProgress, Progress
+from watchd.api.request import R, Request
+from watchd.client.caller import describe_self
+from watchd.client.connection import DAEMON_COMMAND, Dialler, Lost
+from watchd.settings.paths import Home
+from watchd.util.wire import Json
+
+if TYPE_CHECKING:
+    from watchd.service.in_process import LocalEngine
+
+_RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
+
+
+class Transport(Protocol):
+    """Carries one call at a time: a socket to the daemon, or its stand-in within this process."""
+
+    def call(
+        self, caller: Json, method: str, params: Json, on_progress: Callable[[Json], None]
+    ) -> object: ...
+
+    def hang_up(self) -> None:
+        """For another thread to call. It ends the call under way, or the next, with an error."""
+
+    def close(self) -> None: ...
+
+
+class Cancellation:
+    """Lets another thread end one call."""
+
+    def __init__(self) -> None:
+        self.is_cancelled = False
+        self._transport: Transport | None = None
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+        if self._transport:
+            self._transport.hang_up()
+
+    def attach(self, transport: Transport) -> None:
+        self._transport = transport
+        if self.is_cancelled:
+            raise Lost
+
+
+class BaseClient(ExitStack):
+    """Makes any request, and repeats it if the daemon is lost. Threads may share one client.
+
+    ``caller`` says who asks; by default this process, as it is at each call. With an empty
+    ``daemon_command`` no daemon is started, and with ``in_process`` none is used.
+    """
+
+    def __init__(
+        self,
+        home: Home | None = None,
+        caller: Json | None = None,
+        *,
+        daemon_command: Sequence[str] = DAEMON_COMMAND,
+        in_process: bool = False,
+    ) -> None:
+        super().__init__()
+        self.home = home or Home.locate()
+        self._caller = caller
+        self._daemon_command = daemon_command
+        self._in_process = in_process
+        self._no_daemon_until = -math.inf
+        self._lock = allocate_lock()
+        self._engine: LocalEngine | None = None
+        self._idle: list[Transport] = []
+        self.callback(self._close_idle)
+
+    def call(
+        self,
+        request: Request[R],
+        on_progress: OnProgress | None = None,
+        *,
+        caller: Json | None = None,
+        cancellation: Cancellation | None = None,
+    ) -> R:
+        """Blocks, and raises a ``WatchError`` if the request fails."""
+        caller = caller or self._caller or describe_self(request.session_names())
+        params, dialler = request.as_params(), Dialler(self.home, self._daemon_command)
+
+        def note(progress: Json) -> None:
+            params.update(progress.get("resume", {}))  # So a repeat goes on from here.
+            if on_progress:
+                on_progress(cast(Progress, progress))
+
+        while True:
+            with ExitStack() as stack:
+                connection = self._connect(request, dialler)
+                transport, began = connection or self.engine().connect(), time.monotonic()
+                stack.callback(transport.close)
+                try:
+                    if cancellation:
+                        cancellation.attach(transport)
+                    result = transport.call(caller, request.operation, params, note)
+                except Lost:
+                    if cancellation and cancellation.is_cancelled:
+                        raise
+                    dialler.note_loss(began)
+                    continue
+                if connection and not (cancellation or self._idle):
+                    stack.pop_all()
+                    self._idle.append(connection)
+                return cast(R, result)
+
+    def engine(self) -> "LocalEngine":
+        """The service in this process. It is opened on first use, and all calls share it."""
+        from watchd.service.in_process import local_engine  # Most commands never need it.
+
+        with self._lock:
+            self._engine = self._engine or self.enter_context(local_engine(self.home))
+            return self._engine
+
+    def _connect(self, request: Request[object], dialler: Dialler) -> Transport | None:
+        """None if the work must be done in this process."""
+        if self._in_process or request.runs_in_caller:
+            return None
+        try:
+            return self._idle.pop()
+        except IndexError:
+            if time.monotonic() < self._no_daemon_until and not request.needs_daemon:
+                return None
+        if (connection := dialler.connect()) is None:
+            self._no_daemon_until = time.monotonic() + _RETRY_SECONDS
+        return connection
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
