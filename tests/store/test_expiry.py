@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 
 import pytest
+from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 from providers.reading import bytes_read
 
 from watchd.errors import Unavailable
@@ -146,14 +147,50 @@ def test_a_restored_store_is_a_gap_after_it_has_grown_again(engine, store, send,
     assert bodies(engine.look(gap["cursor"])) == ["five"]
 
 
-@pytest.mark.parametrize("moved_by", ["arming", "a signal"])
-def test_so_is_a_restored_folder(box, engine, store, send, moved_by):
+@pytest.mark.parametrize("has_grown", [False, True])
+@pytest.mark.parametrize("cursor_lies", ["before the backup", "after it"])
+def test_so_is_a_restored_folder(box, engine, store, send, cursor_lies, has_grown):
     send("a", "one")
     cursor, backup = engine.arm(channels=["a"]), shutil.copytree(store.parent, box.home / "backup")
     send("a", "two")
-    cursor = engine.arm(channels=["a"]) if moved_by == "arming" else engine.look(cursor)["cursor"]
+    if cursor_lies == "after it":
+        cursor = engine.arm(channels=["a"])
     engine.restart()
     shutil.copytree(backup, store.parent, dirs_exist_ok=True)
+    if has_grown:
+        send("b", "three")
+        send("a", "four")
+
+    gap = engine.look(cursor)
+    assert gap["gap_reason"] == "store_reset"
+    send("a", "five")
+    assert bodies(engine.look(gap["cursor"])) == ["five"]
+
+
+def test_a_sandbox_that_writes_only_the_signals_folder_sees_one_gap(box, engine, store, send):
+    send("a", "one")
+    cursor, backup = engine.arm(channels=["a"]), shutil.copytree(store.parent, box.home / "backup")
+    sandboxed = {"env": NO_DAEMON, "preexec_fn": obey_permissions}
+    outside = box.state, box.state / "signals-high-water"
+    with forbidden(outside):
+        box.json("signal", "a", "lost", **sandboxed)
+    engine.arm(channels=["other"])  # Any use of the store from outside notes how far it has come.
+    shutil.copytree(backup, store.parent, dirs_exist_ok=True)
+
+    with forbidden(outside):
+        gap = box.json("wait", cursor, "--timeout", "0", code=3, **sandboxed)
+        box.json("signal", "a", "next", **sandboxed)
+    assert bodies(engine.look(gap["cursor"])) == ["next"]
+
+
+@pytest.mark.parametrize("moved_by", ["arming", "a signal"])
+def test_a_cursor_tells_a_restore_of_the_whole_state_folder(box, engine, send, moved_by):
+    send("a", "one")
+    cursor, backup = engine.arm(channels=["a"]), shutil.copytree(box.state, box.home / "backup")
+    send("a", "two")
+    cursor = engine.arm(channels=["a"]) if moved_by == "arming" else engine.look(cursor)["cursor"]
+    engine.restart()
+    shutil.copytree(backup, box.state, dirs_exist_ok=True)
     send("b", "three")
     send("a", "four")
     assert engine.look(cursor)["gap_reason"] == "store_reset"

@@ -1,4 +1,6 @@
+import asyncio
 import sqlite3
+import sys
 from contextlib import closing
 
 import anyio
@@ -7,6 +9,7 @@ import pytest
 from watchd.errors import InvalidArgument
 from watchd.settings.paths import Home
 from watchd.store.signals import SignalStore
+from watchd.store.state import StateStore
 
 
 async def test_a_read_waits_for_another_process_s_lock_and_lets_other_tasks_run(box):
@@ -51,3 +54,31 @@ async def test_a_sender_is_found_with_nothing_locked_and_fails_only_its_own_send
     signals = (await store.read("a", 0, 50)).signals
     assert [(each.id, each.sender) for each in signals] == [("first", "amy"), ("third", "bob")]
     await store.database.close()
+
+
+@pytest.mark.parametrize(("by", "kept"), [("anyio", ["a", "b", "c"]), ("asyncio", ["c"])])
+async def test_a_cancelled_transaction_is_whole_or_undone(box, by, kept):
+    state, scope = StateStore(Home(box.state)), anyio.CancelScope()
+
+    async def write_twice():
+        with scope:
+            async with state.database.transaction() as connection:
+                await connection.execute("INSERT INTO roots VALUES ('a', x'')")
+                scope.cancel() if by == "anyio" else task.cancel()
+                await connection.execute("INSERT INTO roots VALUES ('b', x'')")
+
+    await asyncio.wait([task := asyncio.create_task(write_twice())])
+    await state.add_root("c", "")
+    await state.database.close()
+    with closing(sqlite3.connect(state.database.path)) as other:
+        assert [name for (name,) in other.execute("SELECT provider FROM roots")] == kept
+
+
+def test_a_store_that_is_never_closed_does_not_hang_the_exit(box):
+    script = """if True:
+        import asyncio
+        from watchd.settings.paths import Home
+        from watchd.store.state import StateStore
+        asyncio.run((state := StateStore(Home.locate())).add_root("a", ""))"""
+    done = box.run("-c", script, program=[sys.executable])
+    assert (done.returncode, done.stderr) == (0, "")

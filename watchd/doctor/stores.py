@@ -17,7 +17,7 @@ from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import damaged_indexes
 from watchd.settings.paths import Home
 from watchd.store import bookmarks, signals, state
-from watchd.store.database import emptied_note, is_emptied
+from watchd.store.connecting import emptied_note, is_emptied
 
 _BUSY_SECONDS = 1.0
 _CHECK_SECONDS = 3.0

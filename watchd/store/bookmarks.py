@@ -75,7 +75,8 @@ class BookmarkStore:
 
     async def put(self, bookmarks: Iterable[Bookmark]) -> None:
         sql = f"REPLACE INTO bookmarks ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        await self._database.transact(lambda db: db.executemany(sql, map(_row, bookmarks)).rowcount)
+        async with self._database.transaction() as connection:
+            await connection.executemany(sql, map(_row, bookmarks))
 
     async def forget_purged(self, now: float) -> None:
         sql = "DELETE FROM bookmarks WHERE edition IS NULL AND deleted_at < ?"

@@ -1,23 +1,27 @@
-"""Signals: stored before they are acknowledged, and kept for seven days."""
+"""Signals: stored before they are acknowledged, and kept for seven days.
 
-import sqlite3
+A store that an older copy has replaced gets a new identity, by which every cursor finds a gap.
+The sign of that is a high-water note that is ahead of the store. One note lies beside the database,
+where a sandboxed sender can write it. The other lies outside that folder, and outlasts its restore.
+"""
+
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
+import aiosqlite
 import anyio
 
 from watchd.errors import IdempotencyConflict, WatchError
+from watchd.model import digest
 from watchd.settings.paths import Home
 from watchd.store.database import StoreDatabase
-from watchd.store.high_water import HighWater, newest_in
+from watchd.store.high_water import HighWater
 from watchd.util.batching import result_or_error
 
 KEEP_SECONDS = 7 * 86400
-# A send may wait for so many. With fewer, each channel's index pages are rewritten too often.
+# A send may have to wait for one such step. Smaller steps rewrite the index's pages too often.
 _PRUNED_AT_ONCE = 10_000
 
 MIGRATIONS = (
@@ -36,10 +40,10 @@ MIGRATIONS = (
     ),
 )
 
-# One statement, so that the marks and the signals are of one moment.
-_READ = """
-    SELECT identity,
-           coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'signals'), 0),
+_NEWEST = "coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'signals'), 0)"
+# One statement, so that all the fields of a page are of one moment.
+_READ = f"""
+    SELECT identity, {_NEWEST},
            coalesce((SELECT sequence FROM pruned WHERE channel = ?1), 0),
            coalesce((SELECT id FROM signals WHERE sequence = ?2),
                     (SELECT '' FROM pruned WHERE sequence >= ?2 LIMIT 1)),
@@ -48,13 +52,17 @@ _READ = """
         SELECT sequence, id, body, sender, at FROM signals
         WHERE channel = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3) AS found
     ORDER BY found.sequence"""
+_DELETE_THROUGH = "DELETE FROM signals WHERE channel = ? AND sequence <= ?"
+_NOTE_PRUNED = "REPLACE INTO pruned (channel, sequence) VALUES (?, ?)"
 
 
-#: May block. It runs in the thread that commits, which saves going to another.
+#: Gives the sending session's id. It may block, so one thread runs those of a whole batch.
 FindSender = Callable[[], str | None]
 
 
 class Signal(NamedTuple):
+    """A stored signal, without its channel and key."""
+
     sequence: int
     id: str
     body: str
@@ -63,6 +71,9 @@ class Signal(NamedTuple):
 
 
 class SignalPage(NamedTuple):
+    """Some signals of one channel, and what a cursor needs to tell whether it missed any."""
+
+    #: The store's. It is empty if there is no store.
     identity: bytes
     #: The last sequence number given out, on any channel.
     newest: int
@@ -81,49 +92,17 @@ class _Send:
     key: str
     body: str
     find_sender: FindSender
-    sender: str | WatchError | None = None
+    sender: str | None = None
     result: str | WatchError | None = None
 
 
-class _Pruning:
-    """Goes from the oldest signal to the first young one, so the rest of the store costs nothing.
-
-    A clock may have jumped. A signal stamped in the future must not hold up every channel, so it
-    keeps only what follows it on its own.
-    """
-
-    def __init__(self, now: float) -> None:
-        self._now = now
-        self._after = 0
-        self._held: set[str] = set()
-
-    def step(self, connection: sqlite3.Connection) -> bool:
-        """True if more may be due."""
-        sql = "SELECT sequence, channel, at FROM signals WHERE sequence > ? ORDER BY 1 LIMIT ?"
-        with closing(connection.execute(sql, (self._after, _PRUNED_AT_ONCE))) as rows:
-            passed = list(takewhile(lambda row: not _is_young(row[2], self._now), rows))
-        marks: dict[str, int] = {}
-        for sequence, channel, at in passed:
-            if at > self._now:
-                self._held.add(channel)
-            elif channel not in self._held:
-                marks[channel] = sequence
-            self._after = sequence
-        sql = "DELETE FROM signals WHERE channel = ? AND sequence <= ?"
-        connection.executemany(sql, marks.items())
-        sql = "REPLACE INTO pruned (channel, sequence) VALUES (?, ?)"
-        connection.executemany(sql, marks.items())
-        return len(passed) == _PRUNED_AT_ONCE
-
-
-def _is_young(at: float, now: float) -> bool:
-    return now - KEEP_SECONDS <= at <= now
-
-
 class SignalStore:
+    """Sends, reads and prunes the signals in ``signals.db``."""
+
     def __init__(self, home: Home) -> None:
         self.database = StoreDatabase(home, home.signals_db, MIGRATIONS)
-        self._high_water = HighWater(home.signals_db)
+        self._inner_note = HighWater(home.signals_db.with_name("high-water"))
+        self._outer_note = HighWater(home.path / "signals-high-water")
         self._queue: list[_Send] = []
         self._committing = anyio.Lock(fast_acquire=True)
 
@@ -133,13 +112,13 @@ class SignalStore:
 
     async def create(self) -> None:
         if not await self.database.query("SELECT 1 FROM meta"):
-            await self.database.transact(self._high_water.check)
-        await self.notice_restore()
+            async with self.database.transaction() as connection:
+                await self._adopt_restore(connection)
 
     async def last(self) -> tuple[int, str]:
         """The sequence number and id of the newest signal that is still stored, on any channel."""
         sql = "SELECT sequence, id FROM signals ORDER BY sequence DESC LIMIT 1"
-        return next(iter(await self.database.look_up(sql)), (0, ""))
+        return next(iter(await self.database.query(sql)), (0, ""))
 
     async def send(
         self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender
@@ -157,10 +136,16 @@ class SignalStore:
         return send.result
 
     async def read(self, channel: str, after: int, limit: int) -> SignalPage:
-        rows = await self.database.look_up(_READ, channel, after, limit)
+        # The notes come first, or a send in between would put them ahead of the page.
+        inner, outer = self._inner_note.read(), self._outer_note.read()
+        rows = await self.database.query(_READ, channel, after, limit)
         if not rows:
             return SignalPage(b"", 0, 0, None, [])
         identity, newest, pruned, previous_id = rows[0][:4]
+        if newest < (noted := max(inner, outer)):
+            identity = _identity_after_restore(identity, noted)
+        elif newest > outer and newest > self._outer_note.read():  # A sandbox cannot write it.
+            self._outer_note.write(newest)
         signals = [Signal(*row[4:]) for row in rows if row[4]]
         return SignalPage(identity, newest, pruned, previous_id, signals)
 
@@ -177,57 +162,91 @@ class SignalStore:
         return [channel for (channel,) in await self.database.query(sql, sequence)]
 
     async def prune(self, now: float) -> None:
-        """In short transactions, between which sends and reads have their turn."""
-        await self.notice_restore()
-        oldest = await self.database.query("SELECT at FROM signals ORDER BY sequence LIMIT 1")
-        if oldest and not _is_young(oldest[0][0], now):
-            pruning = _Pruning(now)
-            while await self.database.transact(pruning.step):
-                pass
+        """Goes from the oldest signal to the first young one, so the rest costs nothing.
 
-    async def notice_restore(self) -> None:
-        """Gives the store a new identity if an older copy has taken its place."""
-        noted = await anyio.to_thread.run_sync(self._high_water.read)
-        if noted and (page := await self.read("", 0, 0)).identity and page.newest < noted:
-            await self.database.transact(self._high_water.check)
+        It takes short transactions, between which sends and reads have their turn. A clock may
+        have jumped, and a signal from the future keeps only what follows it on its own channel.
+        """
+        newest = (await self.read("", 0, 0)).newest
+        sql = "SELECT sequence FROM signals WHERE at BETWEEN ? AND ? ORDER BY 1 LIMIT 1"
+        young = await self.database.query(sql, now - KEEP_SECONDS, now)
+        after, before, held = 0, young[0][0] if young else newest + 1, set[str]()
+        sql = """SELECT sequence, channel, at FROM signals
+                 WHERE sequence > ? AND sequence < ? ORDER BY 1 LIMIT ?"""
+        while rows := await self.database.query(sql, after, before, _PRUNED_AT_ONCE):
+            last_pruned: dict[str, int] = {}
+            for sequence, channel, at in rows:
+                if at > now:
+                    held.add(channel)
+                elif channel not in held:
+                    last_pruned[channel] = sequence
+            async with self.database.transaction() as connection:
+                await connection.executemany(_DELETE_THROUGH, last_pruned.items())
+                await connection.executemany(_NOTE_PRUNED, last_pruned.items())
+            after = rows[-1][0]
 
     async def _commit_queue(self) -> None:
-        batch, self._queue, newest = self._queue, [], 0
-
-        def insert(connection: sqlite3.Connection) -> list[str | WatchError]:
-            nonlocal newest
-            self._high_water.check(connection)
-            results = [_insert(connection, each) for each in batch]
-            newest = newest_in(connection)
-            return results
-
+        batch, self._queue = self._queue, []
+        await anyio.to_thread.run_sync(_find_senders, batch)
+        if not (batch := [send for send in batch if send.result is None]):
+            return
         try:
-            results = await self.database.transact(
-                insert,
-                prepare=lambda: _find_senders(batch),
-                finish=lambda: self._high_water.write(newest),
-            )
+            async with self.database.transaction() as connection:
+                newest = await self._adopt_restore(connection)
+                results, added = await _insert(connection, batch)
         except WatchError as error:
-            results = [error] * len(batch)
+            results, added = [error] * len(batch), 0
+        if added:
+            self._inner_note.write(newest + added)
+            self._outer_note.write(newest + added)
         for send, result in zip(batch, results, strict=True):
             send.result = result
+
+    async def _adopt_restore(self, connection: aiosqlite.Connection) -> int:
+        """Returns the last sequence number given out.
+
+        A restored store takes the identity that readers have given it, and goes on from the noted
+        number, so that no note stays ahead of it.
+        """
+        sql = f"SELECT identity, {_NEWEST} FROM meta"
+        [(identity, newest)] = await connection.execute_fetchall(sql)
+        if newest >= (noted := max(self._inner_note.read(), self._outer_note.read())):
+            return int(newest)
+        identity = _identity_after_restore(identity, noted)
+        await connection.execute("UPDATE meta SET identity = ?", [identity])
+        await connection.execute("DELETE FROM sqlite_sequence WHERE name = 'signals'")
+        await connection.execute("INSERT INTO sqlite_sequence VALUES ('signals', ?)", [noted])
+        return noted
+
+
+def _identity_after_restore(identity: bytes, noted: int) -> bytes:
+    """It is not random, so that a reader which cannot write agrees with the next writer."""
+    return digest(identity.hex(), noted, size=len(identity))
 
 
 def _find_senders(batch: list[_Send]) -> None:
     for send in batch:
-        send.sender = result_or_error(send.find_sender)
+        if isinstance(sender := result_or_error(send.find_sender), WatchError):
+            send.result = sender
+        else:
+            send.sender = sender
 
 
-def _insert(connection: sqlite3.Connection, send: _Send) -> str | WatchError:
-    if isinstance(send.sender, WatchError):
-        return send.sender
-    inserted = connection.execute(
+async def _insert(
+    connection: aiosqlite.Connection, batch: list[_Send]
+) -> tuple[list[str | WatchError], int]:
+    """Each send's result, and how many signals were added."""
+    inserted = await connection.executemany(
         "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
-        (send.id, send.channel, send.key, send.body, send.sender, time.time()),
+        [(x.id, x.channel, x.key, x.body, x.sender, time.time()) for x in batch],
     )
-    if inserted.rowcount:
-        return send.id
-    [(first_id, first_body)] = connection.execute(
+    if inserted.rowcount == len(batch):
+        return [send.id for send in batch], len(batch)
+    return [await _first_with_key(connection, send) for send in batch], inserted.rowcount
+
+
+async def _first_with_key(connection: aiosqlite.Connection, send: _Send) -> str | WatchError:
+    [(first_id, first_body)] = await connection.execute_fetchall(
         "SELECT id, body FROM signals WHERE channel = ? AND key = ?", (send.channel, send.key)
     )
     if first_body == send.body:

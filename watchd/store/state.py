@@ -1,7 +1,6 @@
 """The small and precious things: known folders, cursors, watches, wakes, anchors, bookmarks."""
 
 import os
-import sqlite3
 import time
 from typing import NamedTuple
 
@@ -81,7 +80,7 @@ class StateStore:
         if not self.database.exists():
             return []
         if (version := self.database.version()) is None or version != self._roots[0]:
-            rows = await self.database.look_up("SELECT provider, path FROM roots")
+            rows = await self.database.query("SELECT provider, path FROM roots")
             self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
         return self._roots[1]
 
@@ -101,7 +100,7 @@ class StateStore:
         """The long form, and whether it is time to note its use."""
         now = time.time()
         sql = "SELECT cursor, used_at FROM handles WHERE id = ? AND used_at >= ?"
-        rows = await self.database.look_up(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
+        rows = await self.database.query(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)
         return (rows[0][0], rows[0][1] < now - _TOUCH_SECONDS) if rows else None
 
     async def remember(self, watch: RememberedWatch) -> None:
@@ -118,7 +117,7 @@ class StateStore:
 
     async def remembers(self, session_id: str, watch_id: bytes) -> bool:
         sql = "SELECT 1 FROM watches WHERE session_id = ? AND watch_id = ?"
-        return bool(await self.database.look_up(sql, session_id, watch_id))
+        return bool(await self.database.query(sql, session_id, watch_id))
 
     async def watches(self, session_id: str | None) -> list[RememberedWatch]:
         """One session's, or everybody's. The last used comes first."""
@@ -131,16 +130,12 @@ class StateStore:
         return [RememberedWatch(*row) for row in rows]
 
     async def prune(self, now: float) -> None:
-        def delete(connection: sqlite3.Connection) -> None:
-            for sql, age in (
-                ("DELETE FROM handles WHERE used_at < ?", HANDLE_SECONDS + _TOUCH_SECONDS),
-                ("DELETE FROM watches WHERE used_at < ?", WATCH_SECONDS),
-                (
-                    f"DELETE FROM wakes WHERE {_IS_OVER} AND max(deadline, changed_at) < ?",
-                    WATCH_SECONDS,
-                ),
+        if not await self.database.query("SELECT 1 FROM meta"):
+            return
+        async with self.database.transaction() as connection:
+            for table, condition, age in (
+                ("handles", "used_at", HANDLE_SECONDS + _TOUCH_SECONDS),
+                ("watches", "used_at", WATCH_SECONDS),
+                ("wakes", f"{_IS_OVER} AND max(deadline, changed_at)", WATCH_SECONDS),
             ):
-                connection.execute(sql, (now - age,))
-
-        if await self.database.query("SELECT 1 FROM meta"):
-            await self.database.transact(delete)
+                await connection.execute(f"DELETE FROM {table} WHERE {condition} < ?", [now - age])

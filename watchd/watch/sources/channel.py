@@ -98,8 +98,6 @@ class ChannelSource:
         result = ReadResult({"channel": target.name}, target)
         present = replace(target, store=page.identity)
         if _is_of_another_store(target, page):
-            with suppress(WatchError):  # Or the next send would make it a gap a second time.
-                await self._channels.store.notice_restore()
             page = await self._channels.store.read(target.name, 0, 0)
             end = await self._channels.at_end(replace(target, store=page.identity), page)
             result.loss = Loss(GapReason.STORE_RESET, end)
