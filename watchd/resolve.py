@@ -10,6 +10,7 @@ from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, Wat
 from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
 from watchd.system import processes, procfs
+from watchd.util.short_ids import MIN_PREFIX
 from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.named_process import NamedProcess, asked_at
@@ -17,7 +18,6 @@ from watchd.watch.request import Request
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import unreadable
 
-MIN_PREFIX = 6
 _MAX_CHARACTERS = 4096
 LISTED_CANDIDATES = 20
 _HEX_ID = r"(?:agent-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[0-9a-f]{7,}"

@@ -43,7 +43,7 @@ def backlog(box, monkeypatch):
 def stuck(backlog, monkeypatch):
     """Workers that take their order and do nothing. Gives what finds them."""
     monkeypatch.setattr(worker, "COMMAND", ("sleep", "3599"))
-    monkeypatch.setattr("watchd.index.index.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("watchd.index.access.PATIENCE_SECONDS", 0)
     return _stuck_children_of
 
 

@@ -158,7 +158,7 @@ def test_a_catastrophic_regex_is_cut_short_and_stalls_nothing(engine, claude, mo
 
 
 def test_a_scan_that_runs_out_of_time_says_so(engine, claude, monkeypatch):
-    monkeypatch.setattr("watchd.index.index.QUERY_SECONDS", 0)
+    monkeypatch.setattr("watchd.index.access.QUERY_SECONDS", 0)
     claude.turn()
     assert "ran out of time" in engine.call("search", query=".", mode="regex")["incomplete"]
 

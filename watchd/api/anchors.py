@@ -1,9 +1,9 @@
 """Anchors, and recovery after compaction."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, NotRequired, Required, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.history import MessageInfo, SessionFilter
+from watchd.api.history import DocumentInfo, MessageInfo, SessionFilter
 from watchd.api.request import About, Attempted, Caveats, Offset, Request
 from watchd.api.watches import WatchInfo
 
@@ -32,18 +32,11 @@ class AnchorNew(Attempted[AnchorNewResult]):
     session: Annotated[str | None, About("The session to bind it to; by default yours.")] = None
 
 
-class AnchoredSession(TypedDict, total=False):
-    """A session that an anchor names. One with no transcript yet has only the first two."""
+class AnchoredSession(TypedDict):
+    """A session that an anchor names, and that has no transcript yet."""
 
-    session_id: Required[str | None]
-    provider: Required[str | None]
-    project: str | None
-    title: str | None
-    updated_at: str | None
-    parent_id: str
-    transcript_gone: bool
-    is_self: bool
-    resume_command: str | None
+    session_id: str | None
+    provider: str | None
 
 
 class AnchorInfo(AnchorNewResult):
@@ -51,7 +44,7 @@ class AnchorInfo(AnchorNewResult):
 
     created_at: str
     bound: bool
-    sessions: list[AnchoredSession]
+    sessions: list[DocumentInfo | AnchoredSession]
     session_count: int
     sessions_truncated: bool
 

@@ -2,11 +2,20 @@
 
 import math
 import time
+from typing import Self
 
 
 class Budget:
+    """A deadline that blocking work checks. Leaving its ``with`` block cancels it."""
+
     def __init__(self, seconds: float = math.inf) -> None:
         self._ends_at = time.monotonic() + seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
 
     @property
     def left(self) -> float:

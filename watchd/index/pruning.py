@@ -2,15 +2,20 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import apsw
 
+from watchd.api.maintenance import Prune, PruneResult
+from watchd.discovery.registry import ProviderRegistry
+from watchd.index.budget import Budget
 from watchd.index.query.filters import Filters
-from watchd.index.query.queries import Query
+from watchd.index.query.present import describe
+from watchd.index.query.queries import Query, Substring, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
+from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.salvage import damaged_indexes
@@ -27,13 +32,15 @@ from watchd.index.storage.schema import (
 from watchd.index.storage.tombstones import Tombstones, marks_of
 from watchd.index.storage.writing import Change, title_identity
 
+_SESSIONS_SHOWN = 100
+
 
 @dataclass(slots=True)
-class PruneSelection:
+class _Selection:
     document: Document
     keys: dict[Table, list[int]] = field(default_factory=lambda: defaultdict(list))
     with_title: bool = False
-    #: Those that no file holds now, and that a restored one would bring back.
+    #: Tool rows that no file holds now, and that a restored one would bring back.
     lost_tools: list[Row] = field(default_factory=list)
 
     @property
@@ -41,16 +48,53 @@ class PruneSelection:
         return sum(map(len, self.keys.values()))
 
 
-def select(
-    snapshot: IndexSnapshot, filters: Filters, matching: Query | None
-) -> list[PruneSelection]:
-    """A title goes if it matches, or if all that it is the title of does."""
+def query_of(request: Prune) -> Query | None:
+    return None if request.matching is None else Substring(validate_query(request.matching, "text"))
+
+
+def prune(
+    embedding: Embedding,
+    registry: ProviderRegistry,
+    filters: Filters,
+    matching: Query | None,
+    removes: bool,
+) -> tuple[PruneResult, list[Document]]:
+    """Unless it ``removes``, it only says what would go."""
+    database = embedding.database
+    with database.write_lock(), database.writer() as db:
+        snapshot = IndexSnapshot(db, registry, Budget())
+        with db.transaction():
+            chosen = _select(snapshot, filters, matching)
+            result: PruneResult = {
+                "session_count": len(chosen),
+                "entry_count": sum(each.count for each in chosen),
+                "sessions": [
+                    {**describe(snapshot, each.document), "entry_count": each.count}
+                    for each in chosen[:_SESSIONS_SHOWN]
+                ],
+                "removed": removes,
+                "warnings": list(snapshot.faults.messages.values()),
+            }
+            if removes:
+                _remove(database, db, chosen)
+        if removes:
+            embedding.kill()
+            result["warnings"] += _vacuum(database, db)
+    return result, [each.document for each in chosen]
+
+
+def _select(snapshot: IndexSnapshot, filters: Filters, matching: Query | None) -> list[_Selection]:
+    """A title goes if it matches, or if all of its session's prose does."""
+    filters = replace(filters, memory=matching is not None)
+    if session := filters.session:
+        subagents = snapshot.db.documents("parent_id = ?", session.id)
+        filters = filters.narrowed_to([snapshot.document_of(session), *subagents])
     ranker = Ranker(snapshot, matching or Query(), filters, None)
-    found: dict[int, PruneSelection] = {}
+    found: dict[int, _Selection] = {}
     for table in Table:
         for document in snapshot.documents(ranker.documents(table)).values():
             if keys := ranker.within(table, document):
-                found.setdefault(document.id, PruneSelection(document)).keys[table] = keys
+                found.setdefault(document.id, _Selection(document)).keys[table] = keys
     for each in found.values():
         title, prose = each.document.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
         each.with_title = title in prose or len(prose) >= each.document.messages
@@ -62,16 +106,15 @@ def select(
     return sorted(found.values(), key=lambda each: each.document.updated_at or 0, reverse=True)
 
 
-def remove(database: IndexDatabase, db: Db, chosen: list[PruneSelection]) -> None:
-    """Within the transaction in which they were chosen."""
+def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
+    """The caller holds the transaction in which they were chosen."""
     tombstones = Tombstones(database.folder)
     for each in chosen:
         document, titles = each.document, (each.document.title, each.document.given_name)
         identities = [title_identity(title) for title in titles if title and each.with_title]
         change = Change(document)
         for table, keys in each.keys.items():
-            rows_of = db.prose if table is Table.PROSE else db.tools
-            change.vacate(rows_of("key IN carray(?)", carray(keys)))
+            change.vacate(db.rows(table, keys))
         identities += (mark for row in change.vacated + each.lost_tools for mark in marks_of(row))
         tombstones.add(document, identities)
         [(document.messages, document.started_at)] = db.select(
@@ -95,10 +138,10 @@ def vacuum_if_edited(database: IndexDatabase) -> None:
         with database.write_lock(), database.writer() as db:
             with db.transaction():
                 tables.sweep(db)
-            vacuum(database, db)
+            _vacuum(database, db)
 
 
-def vacuum(database: IndexDatabase, db: Db) -> list[str]:
+def _vacuum(database: IndexDatabase, db: Db) -> list[str]:
     """Deleted rows linger in full-text segments, free pages and the log. Returns warnings."""
     for table in Table:
         writing.command(db, table, "optimize")

@@ -93,7 +93,7 @@ class Service:
         self.keeper.after_round = self.followers.nudge
         searches, upkeep = (
             Searches(desk, anchor_store, library, overview),
-            IndexMaintenance(desk, self._roster, library, self.followers),
+            IndexMaintenance(desk, library, self.followers),
         )
         remembered = RememberedWatches(self._state, watches, self.gate)
         self._anchors = Anchors(desk, anchor_store, remembered)

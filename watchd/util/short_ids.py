@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import takewhile
 from operator import eq
 
+#: So many characters of an id name its session.
+MIN_PREFIX = 6
 _SHORTEST = 8
 
 

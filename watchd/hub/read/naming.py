@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from watchd.errors import Ambiguous, NotFound, quoted
 from watchd.hub.db.pool import Pool
 from watchd.hub.messages import RemoteSession
-from watchd.resolve import MIN_PREFIX
 from watchd.tail.records import scrub
+from watchd.util.short_ids import MIN_PREFIX
 
 _LISTED = 20
 _SESSIONS = f"""

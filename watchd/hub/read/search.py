@@ -10,6 +10,7 @@ import time
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from watchd.api.history import Mode
 from watchd.errors import InvalidArgument
 from watchd.hub.db.lexemes import TextQuery
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
@@ -17,7 +18,7 @@ from watchd.hub.read import sessions
 from watchd.hub.read.filters import HubFilters
 from watchd.index.query.queries import Exact, Query, Substring, Term, Words
 from watchd.index.query.ranking import boost_of, session_score
-from watchd.index.query.search import Mode, query_of, shown_of_each
+from watchd.index.query.search import matches_per_session, query_of
 from watchd.index.query.snippets import Snippets
 from watchd.index.storage.tokens import tokens_of
 
@@ -76,7 +77,7 @@ class HubSearch:
         """With whether there are more."""
         ranked = await self._rank(page.stop)
         chosen = ranked[page.start : page.stop]
-        each = shown_of_each(len(chosen))
+        each = matches_per_session(len(chosen))
         keys = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
         rows = await sessions.rows_at(self._pool, keys)
         heads = await sessions.describe(self._pool, [hits.number for hits in chosen])

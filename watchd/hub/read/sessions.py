@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from watchd.api.history import Show
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
 from watchd.index.query.snippets import Snippets
-from watchd.index.query.transcript import MessageRange
 from watchd.index.storage.schema import Row
 from watchd.model import State, format_time
 from watchd.store.signals import KEEP_SECONDS
@@ -83,21 +83,19 @@ async def may_lag(pool: Pool, number: int) -> bool:
     return bool(await pool.rows(sql, [number]))
 
 
-async def messages(pool: Pool, number: int, wanted: MessageRange, max_bytes: int | None) -> Json:
+async def messages(pool: Pool, number: int, wanted: Show) -> Json:
     head = {"session": (await describe(pool, [number])).get(number)}
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
     [(keys,)] = await pool.rows(sql, [number])
     chosen = transcript.select_keys(keys, wanted.around, wanted)[
-        : _MOST_THAT_FIT if max_bytes else None
+        : _MOST_THAT_FIT if wanted.bounded else None
     ]
     found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
-    page = transcript.build_page(
-        Snippets(), keys, rows, len(chosen), wanted, max_bytes and max_bytes - size_of(head)
-    )
+    page = transcript.build_page(Snippets(), keys, chosen, rows, wanted, size_of(head))
     lack = ["Tool calls and their results stay on the session's own machine."]
-    return head | page | ({"warnings": lack} if wanted.tools else {})
+    return {**head, **page} | ({"warnings": lack} if wanted.tools else {})
 
 
 async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:

@@ -19,7 +19,7 @@ from watchd.hub.send.publisher import FindScope
 from watchd.hub.send.reclaiming import reclaim
 from watchd.index.budget import Budget
 from watchd.index.ingest.indexer import Indexer
-from watchd.index.query.present import Presenter
+from watchd.index.query.present import title_of
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import BETWEEN, TITLE_SEQUENCE, Document, Row
@@ -143,8 +143,8 @@ class ProseSender:
             view = IndexSnapshot(db, registry, Budget())
             if (source := view.documents([number]).get(number)) is None:
                 return
-            rows = view.prose(f"{BETWEEN} ORDER BY key", *source.keys())
-            title = Presenter(view, masks=True).title(source)
+            rows = db.prose(f"{BETWEEN} ORDER BY key", *source.keys())
+            title = title_of(view, source)
         origin = Details(cwd=source.cwd, parent_id=source.parent_id)
         if not (
             key := redaction.session_key(self._membership, source.name, source.provider, origin)

@@ -15,7 +15,7 @@ from watchd.index.ingest.backlog import IndexJob, Name, problem_with
 from watchd.index.ingest.session import SessionIndexer
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
-from watchd.index.storage.schema import BETWEEN, Db, Document
+from watchd.index.storage.schema import Db, Document
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.providers.kit.jsonl import BATCH_BYTES
@@ -84,8 +84,8 @@ class BatchIndexer:
             with self._target.writing() as db:
                 if document := db.document(*name):
                     gone = replace(document, is_present=False, needs_rereading=True)
-                    change, keys = Change(gone), document.keys(1)
-                    change.lose(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys))
+                    change = Change(gone)
+                    change.lose(db.rows_of(document))
                     writing.commit(db, [change.seal()])
 
     def _read(self, job: IndexJob, batch: "_Batch", budget: Budget) -> bool:

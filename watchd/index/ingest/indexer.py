@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -24,11 +24,13 @@ from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import finish_salvage, salvage
 from watchd.index.storage.schema import Db
-from watchd.index.storage.writing import merge_some
+from watchd.index.storage.writing import merge_some, new_revision
 from watchd.providers.base import Provider
 from watchd.settings.paths import Home
 from watchd.tail.notify import Notifier
 from watchd.util.log import log
+
+T = TypeVar("T")
 
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
@@ -115,19 +117,28 @@ class Indexer:
         """Whether memory files may have changed, which no hint tells. Blocks."""
         return self.memory.is_behind(db, list(self._scouts))
 
+    def mark_for_rereading(self) -> None:
+        """It also looks for damage that no search has met yet. Blocks."""
+        with self.database.writing() as db:
+            db.check_pages()
+            sql = "UPDATE sources SET needs_rereading = 1, revision = ? WHERE is_present"
+            db.execute(sql, (new_revision(),))
+
     async def repair(self, inode: int | None) -> None:
-        """Replace the file that was found damaged."""
-        async with self.lock:
-            await self._repair(inode)
+        """Replace the file that was found damaged. The caller holds ``lock``."""
+        self._hints.everything = True
+        if self.bulk:
+            self.bulk.scope.cancel()
+        self._note_salvage(await self.in_thread(salvage, self.database, inode))
 
     async def try_repair(self, inode: int | None) -> bool:
-        try:
-            await self.repair(inode)
-        except (*FAULTS, WatchError):
-            return False
-        return True
+        with suppress(*FAULTS, WatchError):
+            async with self.lock:
+                await self.repair(inode)
+            return True
+        return False
 
-    async def in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
+    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         """Apart from the threads that waits use. Cancelling leaves it to finish by itself."""
         return await anyio.to_thread.run_sync(
             work, *arguments, abandon_on_cancel=True, limiter=self._threads
@@ -166,7 +177,7 @@ class Indexer:
                 except FAULTS as error:
                     if not is_damage(error):
                         raise
-                    await self._repair(inode)
+                    await self.repair(inode)
                     await self._index_changes(memory=True)
             except Exception as error:  # Whatever befalls the index must not end a wait.
                 log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
@@ -177,12 +188,6 @@ class Indexer:
                     self.embedding.start()
         done.set()
         self.after_round()
-
-    async def _repair(self, inode: int | None) -> None:
-        self._hints.everything = True
-        if self.bulk:
-            self.bulk.scope.cancel()
-        self._note_salvage(await self.in_thread(salvage, self.database, inode))
 
     def _note_salvage(self, note: str | None) -> None:
         self._salvage = (time.time(), note) if note else self._salvage
@@ -254,7 +259,7 @@ class Indexer:
             self._ingest.problems.update(bulk.problems)
             async with self.lock:
                 if bulk.is_damaged:
-                    await self._repair(inode)
+                    await self.repair(inode)
                 elif bulk.failure:
                     self._fail(bulk.failure)
                 else:

@@ -47,8 +47,8 @@ def append(drafts: Sequence[DraftRow], change: Change, tombstones: frozenset[int
 
 def adopt(db: Db, document: Document, rows: Sequence[Row]) -> Change:
     """Prose from another place than the session's files is kept, and placed by its time."""
-    change, keys = Change(document), document.keys(1)
-    known = sorted(db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys), key=ORDER_OF)
+    change = Change(document)
+    known = sorted(db.rows_of(document), key=ORDER_OF)
     index, order = 0, 0.0
     for row in sorted(rows, key=lambda row: (row.at or 0, row.key)):
         while index < len(known) and (known[index].at or 0) <= (row.at or 0):
@@ -67,7 +67,7 @@ class Merge:
         self, db: Db, document: Document, tombstones: frozenset[int], cause: MergeCause
     ) -> None:
         keys = document.keys(1)
-        present = db.prose(BETWEEN, *keys) + db.tools(BETWEEN, *keys)
+        present = db.rows_of(document)
         known = {row.key: row for row in db.vacated(BETWEEN, *keys) + present}
         self.tombstones = tombstones
         self.prose_count = sum(row.table is Table.PROSE for row in present)

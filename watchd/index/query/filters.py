@@ -1,10 +1,11 @@
-"""Which sources and rows a request is about."""
+"""Which documents and rows a request is about."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from watchd.discovery.registry import SessionRef
 from watchd.index.memory_files import read_by
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, carray
 from watchd.providers.base import Provider
@@ -15,19 +16,23 @@ _BEYOND_ALL_KEYS = 1 << 62
 
 @dataclass(frozen=True, slots=True)
 class Filters:
+    """Conditions on documents and on rows. The defaults admit everything."""
+
     sessions: bool = True
     memory: bool = True
     project: ProjectFilter | None = None
     provider: str | None = None
-    #: Those of that name. Memory files that they share with other agents count as theirs.
+    #: The providers of that name. A memory file that they share with others counts as theirs.
     readers: tuple[Provider, ...] = ()
-    #: Sources by number.
+    #: The session that the request names. A query narrows ``only`` to it, once it has a number.
+    session: SessionRef | None = None
+    #: Documents by number.
     only: frozenset[int] | None = None
     without: int | None = None
     role: Role | None = None
     after: float | None = None
     before: float | None = None
-    #: Rows by key.
+    #: The keys of rows that are left out.
     passed_over: tuple[int, ...] = ()
     #: Only rows with a lower key.
     below: int = _BEYOND_ALL_KEYS
@@ -42,7 +47,7 @@ class Filters:
 
     @property
     def admits_all(self) -> bool:
-        """Of the sources."""
+        """Whether every document passes."""
         named = self.project, self.provider, self.only, self.without
         return self.sessions and self.memory and all(each is None for each in named)
 
@@ -53,7 +58,7 @@ class Filters:
     def admitted(
         self, db: Db, ids: Collection[int] | None = None
     ) -> list[tuple[int, str, str | None, float | None]]:
-        """The number, name, project and last change of each source that passes."""
+        """The number, name, project and last change of each document that passes."""
         if self.only is not None:
             ids = self.only if ids is None else self.only.intersection(ids)
         sql = f"""SELECT id, name, project, updated_at{", cwd" * bool(self.project)}
@@ -65,15 +70,11 @@ class Filters:
         if ids is None:
             rows: list[Any] = db.execute(sql, values).fetchall()
         else:
-            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, carray(list(ids)))).fetchall()
+            rows = db.execute(f"{sql} AND id IN carray(?)", (*values, carray(ids))).fetchall()
         if self.project:
             admits = cache(self.project.admits)
             return [row[:-1] for row in rows if admits(row[-1], row[2])]
         return rows
-
-    def credit_provider(self, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """A memory file that several agents read is shown as that of the one asked for."""
-        return [each | {"provider": self.provider or each["provider"]} for each in results]
 
     def on_rows(self, table: Table) -> tuple[str, list[Any]]:
         """A condition in SQL, which may be empty, and its values."""

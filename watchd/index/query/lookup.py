@@ -1,65 +1,57 @@
-"""Finding sessions by what they are called, or by a text that they hold."""
+"""Finding sessions by what they are called, or by where and when they ran."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from watchd.discovery.registry import SessionRef
 from watchd.index.query.filters import Filters
-from watchd.index.query.queries import Exact, validate_query
-from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import Document, Table
+from watchd.index.storage.schema import Document
 from watchd.index.storage.tokens import fold
 from watchd.tail.records import scrub
-
-_MOST_MENTIONS = 1000
-
-
-class Mention(NamedTuple):
-    document: Document
-    #: The text was said there, and not only seen by a tool.
-    is_said: bool
-    since: float
+from watchd.util.projects import ProjectFilter
+from watchd.util.short_ids import MIN_PREFIX
 
 
-def sessions_containing(snapshot: IndexSnapshot, text: str, filters: Filters) -> list[Mention]:
-    """Where it was said comes first, and then where it was earliest."""
-    ranker = Ranker(snapshot, Exact(validate_query(text, "anchor")), filters, None)
-    found: dict[int, Mention] = {}
-    for table in Table:
-        hits, _ = ranker.best(table, _MOST_MENTIONS, without=found.keys())
-        for number, document in snapshot.documents(hits).items():
-            first = min(hits[number])
-            [(at,)] = snapshot.db.select("at", table, "key = ? LIMIT 1", first)
-            found[number] = Mention(document, table is Table.PROSE, at or 0.0)
-    return sorted(
-        found.values(), key=lambda each: (not each.is_said, each.since, each.document.name)
-    )
+def latest_first(snapshot: IndexSnapshot, filters: Filters) -> list[int]:
+    """The numbers of the documents that were active within the filters' dates."""
+    sql = f"""SELECT id FROM {snapshot.db.top}.sources WHERE messages > 0
+              AND coalesce(updated_at, written_at) >= coalesce(?, 0)
+              AND coalesce(started_at, written_at) < coalesce(?, 1e12)
+              ORDER BY coalesce(updated_at, written_at) DESC, name"""
+    admitted = {number for number, *_ in filters.admitted(snapshot.db)}
+    rows = snapshot.db.execute(sql, (filters.after, filters.before))
+    return [number for (number,) in rows if number in admitted]
 
 
-def likeliest(found: list[Mention]) -> list[Document]:
-    """Whoever looks for an anchor comes to hold it too, but later, and only in a tool's text."""
-    return [each.document for each in found if each.is_said] or [
-        each.document for each in found[:1]
-    ]
+def latest_in(snapshot: IndexSnapshot, project: ProjectFilter) -> SessionRef | None:
+    """The latest main session. One in the very directory comes before one below it."""
+    numbers = latest_first(snapshot, Filters(project=project, memory=False))
+    documents = map(snapshot.documents(numbers).__getitem__, numbers)
+    found = [each for each in documents if each.is_present and not each.parent_id]
+    best = min(found, key=lambda each: each.cwd not in project.paths, default=None)
+    return snapshot.session_of(best) if best else None
 
 
-def sessions_named(snapshot: IndexSnapshot, name: str, shortest_prefix: int) -> list[Document]:
-    """By id, by its beginning, or by title."""
-    return next(filter(None, _readings(snapshot, name, shortest_prefix)), [])
+def directories(snapshot: IndexSnapshot) -> set[tuple[str | None, str | None]] | None:
+    sql = f"SELECT cwd, project FROM {snapshot.db.top}.sources WHERE NOT is_memory"
+    return None if snapshot.incomplete else set(snapshot.db.execute(sql))
 
 
-def _readings(snapshot: IndexSnapshot, name: str, shortest_prefix: int) -> Iterator[list[Document]]:
-    name = scrub(name)
+def documents_named(snapshot: IndexSnapshot, name: str) -> list[Document]:
+    return next(filter(None, _by_each_kind_of_name(snapshot, scrub(name))), [])
+
+
+def _by_each_kind_of_name(snapshot: IndexSnapshot, name: str) -> Iterator[list[Document]]:
+    """An id, the start of one, a title, and a title in any case."""
     yield snapshot.db.documents("name = ? AND NOT is_memory", name)
-    if len(name) >= shortest_prefix:
+    if len(name) >= MIN_PREFIX:
         for lead in (name, name.lower()):
             span = lead, f"{lead}\U0010ffff"
             yield snapshot.db.documents("name BETWEEN ? AND ? AND NOT is_memory", *span)
     titled = snapshot.db.documents("coalesce(given_name, title) NOT NULL")
     yield [each for each in titled if name in (each.given_name, each.title)]
-    yield [each for each in titled if _plain(name) in map(_plain, (each.given_name, each.title))]
+    yield [each for each in titled if _words(name) in map(_words, (each.given_name, each.title))]
 
 
-def _plain(title: str | None) -> str:
-    return re.sub(r"\s+", " ", fold(title or "")).strip()
+def _words(title: str | None) -> list[str]:
+    return fold(title or "").split()

@@ -31,7 +31,7 @@ class Neighbours:
                 if later:
                     after[key] = min(later, after.get(key, later))
         wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
-        for row in self._snapshot.prose("key IN carray(?)", carray(list(wanted))):
+        for row in self._snapshot.db.rows(Table.PROSE, wanted):
             self.rows[row.key] = row
         for first, second in (*((b, key) for key, b in before.items()), *after.items()):
             if self.rows[first].role != Role.MEMORY:

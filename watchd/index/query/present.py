@@ -1,84 +1,119 @@
-"""Sources and rows as they leave the index. All stored text is shown through here."""
+"""Documents as they leave the index, for one viewer. All stored text is shown through here."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
+from watchd.api.history import DocumentFields, DocumentInfo, SessionInfo
 from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
-from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.query.snippets import Snippets, one_line
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role
-from watchd.index.storage.tokens import Span
 from watchd.masking import mask
-from watchd.model import format_time
+from watchd.model import State, format_time
+from watchd.providers.base import Provider
+from watchd.util.colours import Span
 
 _TITLE_CHARACTERS = 100
 
 
+class Viewer(Protocol):
+    """Whoever asks, and what they can see beyond the index. The methods may block."""
+
+    providers: Sequence[Provider]
+    masks: bool
+    cwd: str | None
+
+    def own_session(self) -> SessionRef | None: ...
+
+    def live_sessions(self) -> Iterable[SessionRef]: ...
+
+    def state_of(self, session: SessionRef) -> State: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Presenter(Snippets):
-    snapshot: IndexSnapshot
-    masks: bool
-    #: The caller's session.
-    own: SessionRef | None = None
+    """Turns a snapshot's documents and rows into results, masked unless the viewer reveals."""
 
-    def text(self, text: str, start: int = 0, length: int | None = None) -> str:
-        end = None if length is None else start + length
-        return mask(text, start, end) if self.masks else text[start:end]
+    snapshot: IndexSnapshot
+    viewer: Viewer
+    own_session: SessionRef | None
+
+    def text(self, text: str, start: int = 0, end: int | None = None) -> str:
+        return mask(text, start, end) if self.viewer.masks else text[start:end]
 
     def spans(self, query: Query, text: str) -> Iterator[Span]:
         return query.spans(text, self.snapshot)
 
-    def document(self, document: Document) -> Json:
-        fields: Json = {
-            "session_id": None if document.is_memory else document.name,
-            "provider": document.provider,
-            "project": document.project,
-            "title": self.title(document),
-            "updated_at": format_time(document.updated_at or document.written_at or None),
-        }
-        optional = {
-            "path": document.is_memory and document.name,
-            "parent_id": document.parent_id,
-            "transcript_gone": not document.is_present,
-        }
-        fields |= {key: value for key, value in optional.items() if value}
-        return fields | {"is_self": self.own is not None and self.own.id == document.name}
+    def document(self, document: Document) -> DocumentInfo:
+        return describe(self.snapshot, document, self.own_session, masks=self.viewer.masks)
 
-    def session(self, document: Document) -> Json:
-        optional = {
-            "cwd": document.cwd,
-            "branch": document.branch,
-            "model": document.model,
-            "started_at": format_time(document.started_at),
-            "input_tokens": document.input_tokens,
-            "output_tokens": document.output_tokens,
-            "skipped_lines": document.skipped,
-            "resume_command": self.resume_command(document),
-        }
-        known = {key: value for key, value in optional.items() if value}
-        return self.document(document) | {"message_count": document.messages} | known
+    def session(self, document: Document, *, with_state: bool) -> SessionInfo:
+        fields = _fields(self.snapshot, document, self.own_session, masks=self.viewer.masks)
+        info: SessionInfo = {"session_id": document.name, **fields}
+        info["message_count"] = document.messages
+        for key in ("cwd", "branch", "model", "input_tokens", "output_tokens"):
+            if value := getattr(document, key):
+                info[key] = value
+        if started_at := format_time(document.started_at):
+            info["started_at"] = started_at
+        if document.skipped:
+            info["skipped_lines"] = document.skipped
+        if command := self.resume_command(document):
+            info["resume_command"] = command
+        if with_state:
+            session = self.snapshot.session_of(document)
+            info["state"] = self.viewer.state_of(session) if session else State.UNKNOWN
+        return info
 
     def resume_command(self, document: Document) -> str | None:
-        session = self.snapshot.session_of(document)
-        return session and session.provider.resuming.line(
-            document.parent_id or session.id, document.cwd
-        )
+        if session := self.snapshot.session_of(document):
+            return session.provider.resuming.line(document.parent_id or session.id, document.cwd)
+        return None
 
-    def title(self, document: Document) -> str | None:
-        if document.is_memory:
-            return os.path.basename(document.name)
-        text = document.given_name or document.title or self._opening(document)
-        line = one_line(self.text(text, 0, _TITLE_CHARACTERS))
-        return line + "…" * (len(text) > _TITLE_CHARACTERS) or None
 
-    def _opening(self, document: Document) -> str:
-        """The user's first words, or else the harness's."""
-        first = f"{BETWEEN} AND role = ? ORDER BY key LIMIT 1"
-        for role in (Role.USER, Role.SYSTEM):
-            rows = self.snapshot.prose(first, *document.keys(1), role)
-            rows += self.snapshot.prose(f"ordinal NOT NULL AND {first}", *document.keys(1), role)
-            if rows:
-                return min(rows, key=ORDER_OF).text.strip()
-        return ""
+def describe(
+    snapshot: IndexSnapshot, document: Document, own: SessionRef | None = None, masks: bool = True
+) -> DocumentInfo:
+    session_id = None if document.is_memory else document.name
+    return {"session_id": session_id, **_fields(snapshot, document, own, masks=masks)}
+
+
+def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
+    if document.is_memory:
+        return os.path.basename(document.name)
+    text = document.given_name or document.title or _first_words(snapshot, document)
+    line = one_line(mask(text, 0, _TITLE_CHARACTERS) if masks else text[:_TITLE_CHARACTERS])
+    return f"{line}…" if len(text) > _TITLE_CHARACTERS else line or None
+
+
+def _fields(
+    snapshot: IndexSnapshot, document: Document, own: SessionRef | None, *, masks: bool
+) -> DocumentFields:
+    fields: DocumentFields = {
+        "provider": document.provider,
+        "project": document.project,
+        "title": title_of(snapshot, document, masks=masks),
+        "updated_at": format_time(document.updated_at or document.written_at or None),
+    }
+    if document.is_memory:
+        fields["path"] = document.name
+    if document.parent_id:
+        fields["parent_id"] = document.parent_id
+    if not document.is_present:
+        fields["transcript_gone"] = True
+    fields["is_self"] = own is not None and own.id == document.name
+    return fields
+
+
+def _first_words(snapshot: IndexSnapshot, document: Document) -> str:
+    """The user's first message, or else the harness's."""
+    first = f"{BETWEEN} AND role = ? ORDER BY key LIMIT 1"
+    for role in (Role.USER, Role.SYSTEM):
+        rows = snapshot.db.prose(first, *document.keys(1), role)
+        rows += snapshot.db.prose(f"ordinal NOT NULL AND {first}", *document.keys(1), role)
+        if rows:
+            return min(rows, key=ORDER_OF).text.strip()
+    return ""

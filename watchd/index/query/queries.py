@@ -13,7 +13,6 @@ from watchd.errors import InvalidArgument
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Table
 from watchd.index.storage.tokens import (
-    Span,
     any_of,
     fold,
     indexable,
@@ -24,6 +23,7 @@ from watchd.index.storage.tokens import (
     unfold_spans,
 )
 from watchd.tail.records import scrub
+from watchd.util.colours import Span
 
 MAX_CHARACTERS = 1024
 _TERM = re.compile(r'"([^"]+)"|(\S+)')

@@ -121,7 +121,7 @@ class Ranker:
     def _literal_in(self, table: Table, keys: Collection[int]) -> set[int]:
         if self.query.literal is None or table is not Table.PROSE:
             return set()
-        holds = "key IN carray(?) AND instr(lower(text), ?)", carray(list(keys)), self.query.literal
+        holds = "key IN carray(?) AND instr(lower(text), ?)", carray(keys), self.query.literal
         return {key for (key,) in self.snapshot.db.select("key", table, *holds)}
 
     def _tier(
@@ -166,7 +166,7 @@ class Ranker:
         for start in range(0, len(keys), _READ_ROWS):
             some = keys[start : start + _READ_ROWS]
             if table is Table.PROSE:
-                yield from self.snapshot.prose("key IN carray(?)", carray(some))
+                yield from self.snapshot.db.rows(Table.PROSE, some)
                 continue
             own = _by_document(sorted(some))
             for number, document in self.snapshot.documents(own).items():

@@ -1,7 +1,7 @@
 """The passages that best answer a question in plain words.
 
 Any word of it may match, in any form. A reply seldom repeats what it replies to, so a message is
-scored together with its neighbours. Where search by meaning is on, its likeness is added.
+scored together with its neighbours. Where search by meaning is on, the similarity is added.
 """
 
 import math
@@ -13,15 +13,19 @@ from typing import NamedTuple
 import apsw
 import msgspec
 
+from watchd.api.history import MessageInfo, Recall, RecalledPassage, RecallResult
 from watchd.index.query.filters import Filters
 from watchd.index.query.neighbours import Neighbours
 from watchd.index.query.present import Presenter
 from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
-from watchd.index.query.snapshot import IndexSnapshot, Json
+from watchd.index.query.snapshot import IndexSnapshot
+from watchd.index.query.snippets import message_with
+from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery, Similarity
 from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
-from watchd.index.storage.tokens import Span, any_of, fold, is_spaced, phrase_of, tokens_of
-from watchd.model import format_time
+from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of
+from watchd.util.colours import Span
+from watchd.util.paging import byte_limit, fit_to_bytes
 
 _STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be been before being both but by can
@@ -46,13 +50,17 @@ class _Term(NamedTuple):
 
 
 class Passage(NamedTuple):
+    """A row that may answer a question."""
+
     score: float
     row: Row
-    #: The stretch of its text that it was found for, if that was more by meaning than by words.
+    #: The stretch that is nearest in meaning, if meaning gave more of the score than words.
     span: Span | None
 
 
 class RecallQuery:
+    """A question's terms, each weighted by how rare it is, and the rows that hold them."""
+
     def __init__(self, snapshot: IndexSnapshot, text: str, semantic: SemanticQuery) -> None:
         self._snapshot, self._text, self._semantic = (
             snapshot,
@@ -98,11 +106,11 @@ class RecallQuery:
         ties = self._ties(filters, neighbours.rows)
         return sorted(found, key=lambda p: (p.score, ties[p.row.document_id], -p.row.key))[::-1]
 
-    def text_of(self, passage: Passage, presenter: Presenter) -> Json:
+    def message(self, passage: Passage, presenter: Presenter) -> MessageInfo:
         if len(text := passage.row.text) <= _PASSAGE_CHARACTERS:
-            return {"text": presenter.text(text)}
+            return presenter.message(passage.row)
         snippet, _ = presenter.snippet(text, self.words, _PASSAGE_CHARACTERS, passage.span)
-        return {"text": snippet, "truncated": True}
+        return {**message_with(passage.row, snippet), "truncated": True}
 
     def _candidates(self, filters: Filters) -> list[int]:
         """The admitted rows whose terms weigh most, however often each is used."""
@@ -134,7 +142,7 @@ class RecallQuery:
         return keys
 
     def _ties(self, filters: Filters, keys: Iterable[int]) -> dict[int, tuple[float, str]]:
-        """What settles them, for each admitted source of those rows."""
+        """What breaks a tie in score, for each admitted document of those rows."""
         admitted = filters.admitted(self._snapshot.db, {key >> SEQUENCE_BITS for key in keys})
         return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
 
@@ -202,29 +210,32 @@ def _similarity(own: Similarity, earlier: Similarity | None) -> float:
 
 
 def recall(
-    presenter: Presenter, text: str, filters: Filters, limit: int, semantic: SemanticQuery
-) -> list[Json]:
-    question = RecallQuery(presenter.snapshot, text, semantic)
-    best = question.passages(filters)[:limit]
-    documents = presenter.snapshot.documents({each.row.document_id for each in best})
-    return [
-        _origin(documents[each.row.document_id], each.row) | question.text_of(each, presenter)
+    presenter: Presenter, request: Recall, filters: Filters, embedding: Embedding
+) -> RecallResult:
+    snapshot = presenter.snapshot
+    query = RecallQuery(snapshot, request.question, SemanticQuery(snapshot, embedding))
+    best = query.passages(filters)[: request.limit]
+    documents = snapshot.documents({each.row.document_id for each in best})
+    found = (
+        _with_origin(query.message(each, presenter), documents[each.row.document_id], filters)
         for each in best
-    ]
+    )
+    result: RecallResult = {"results": fit_to_bytes(found, byte_limit(request.bounded))}
+    if left_out := len(best) - len(result["results"]):
+        result["left_out"] = left_out
+    return {**result, **snapshot.caveats}
 
 
-def _origin(document: Document, row: Row) -> Json:
-    is_memory = document.is_memory
+def _with_origin(message: MessageInfo, document: Document, filters: Filters) -> RecalledPassage:
+    is_memory, name, at = document.is_memory, document.name, message["sequence"]
     return {
         "source": "memory" if is_memory else "session",
-        "session_id": None if is_memory else document.name,
-        "sequence": row.sequence,
-        "path": document.name if is_memory else None,
-        "at": format_time(row.at),
-        "role": row.role,
-        "provider": document.provider,
+        "session_id": None if is_memory else name,
+        "path": name if is_memory else None,
+        "provider": filters.provider or document.provider,
         "project": document.project,
-        "check": f"Read {document.name} from line {row.sequence}"
+        "check": f"Read {name} from line {at}"
         if is_memory
-        else f"ccwatch show {document.name} --around {row.sequence}",
-    } | ({"kept": True} if row.kept else {})
+        else f"ccwatch show {name} --around {at}",
+        **message,
+    }

@@ -10,9 +10,8 @@ import regex
 from watchd.errors import InvalidArgument
 from watchd.index.query.queries import Query, Substring
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.colours import with_codes, without_codes
 from watchd.index.storage.schema import Table
-from watchd.index.storage.tokens import Span
+from watchd.util.colours import Span, with_codes, without_codes
 
 _TEXT_SECONDS = 1.0
 _MOST_REPEATS = 100_000  # Compiling unrolls them, and cannot be interrupted.

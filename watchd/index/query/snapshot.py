@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
+from watchd.api.request import Caveats
 from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index.budget import Budget
@@ -15,11 +15,11 @@ from watchd.index.storage.schema import BETWEEN, ORDER, Db, Document, Row, Table
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 
-Json = dict[str, Any]
-
 
 @dataclass(slots=True, eq=False)
 class IndexSnapshot:
+    """What one query reads, and what its answer must say about that."""
+
     db: Db
     registry: ProviderRegistry
     budget: Budget
@@ -29,13 +29,16 @@ class IndexSnapshot:
     faults: ProviderErrors = field(default_factory=ProviderErrors)
 
     @property
-    def caveats(self) -> Json:
-        reasons = dict.fromkeys([*self.incomplete, *self.faults.messages.values()])
-        fields = {"incomplete": " ".join(reasons), "warnings": self.warnings}
-        return {key: value for key, value in fields.items() if value}
+    def caveats(self) -> Caveats:
+        caveats: Caveats = {}
+        if reasons := dict.fromkeys([*self.incomplete, *self.faults.messages.values()]):
+            caveats["incomplete"] = " ".join(reasons)
+        if self.warnings:
+            caveats["warnings"] = self.warnings
+        return caveats
 
     def documents(self, ids: Iterable[int]) -> dict[int, Document]:
-        return {each.id: each for each in self.db.documents("id IN carray(?)", carray(list(ids)))}
+        return {each.id: each for each in self.db.documents("id IN carray(?)", carray(ids))}
 
     def document_of(self, session: SessionRef | None) -> Document | None:
         return self.db.document(session.provider.name, scrub(session.id)) if session else None
@@ -43,30 +46,21 @@ class IndexSnapshot:
     def session_of(self, document: Document) -> SessionRef | None:
         if document.is_memory or document.provider not in self.registry.names:
             return None
-        place = os.fsdecode(document.place)
-        return SessionRef(
-            self.registry.at_place(document.provider, place, document.name), document.name
-        )
+        name = document.name
+        provider = self.registry.at_place(document.provider, os.fsdecode(document.place), name)
+        return SessionRef(provider, name)
 
-    def prose(self, condition: str, *values: Any) -> list[Row]:
-        return self.db.prose(condition, *values)
-
-    def tools(self, condition: str, *values: Any) -> list[Row]:
-        """Without their text, which ``fetched`` adds."""
-        return self.db.tools(condition, *values)
-
-    def rows(self, table: Table, document: Document, keys: Sequence[int]) -> Iterator[Row]:
+    def rows(self, table: Table, document: Document, keys: Sequence[int]) -> Iterable[Row]:
         """In the order of their keys, with their text."""
-        if table is Table.TOOLS:
-            return self.fetch_texts(document, self.tools("key IN carray(?)", carray(keys)))
-        return iter(self.prose("key IN carray(?)", carray(keys)))
+        rows = self.db.rows(table, keys)
+        return self.fetch_texts(document, rows) if table is Table.TOOLS else rows
 
     def orders(self, table: Table, first: int, last: int) -> list[tuple[float, int]]:
         """The order and key of each row between two keys."""
         return list(self.db.select(f"{ORDER}, key", table, BETWEEN, first, last))
 
     def fetch_texts(self, document: Document, rows: Sequence[Row]) -> Iterator[Row]:
-        """A row whose record is no longer there is left out."""
+        """Read tool text from the transcript. A row whose record has gone is left out."""
         if not rows or (session := self.session_of(document)) is None:
             return
         if session.id not in session.provider.files:

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.api.maintenance import SemanticStatus
+from watchd.api.progress import EmbedProgress
 from watchd.errors import WatchError
 from watchd.index.semantic import tables
 from watchd.index.semantic.messages import Embed
@@ -57,7 +59,7 @@ class Embedding:
     async def wait(
         self,
         patience: float,
-        report: Callable[[EmbeddingBacklog], Awaitable[None]] | None = None,
+        report: Callable[[EmbedProgress], Awaitable[None]] | None = None,
     ) -> None:
         """Wait until all is embedded, unless that would take longer than ``patience``."""
         self.start()
@@ -68,10 +70,10 @@ class Embedding:
                     if left.seconds > patience:
                         return
                     if report:
-                        await report(left)
+                        await report(left.as_progress())
                 await stepped.wait()
 
-    def status(self, db: Db) -> dict[str, Any]:
+    def status(self, db: Db) -> SemanticStatus:
         """Blocks."""
         return read_status(db, self.database.home, self.failure)
 

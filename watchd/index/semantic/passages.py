@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from watchd.index.storage.tokens import Span
+from watchd.util.colours import Span
 
 #: What follows in one message is found by its words only, so that no pasted log takes hours.
 MOST_CHARACTERS = 200_000

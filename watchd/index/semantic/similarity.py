@@ -12,7 +12,7 @@ from watchd.index.semantic.messages import Compare, Nearest, Prepare
 from watchd.index.semantic.model import Model, check_extra, format_eta, is_on
 from watchd.index.semantic.tables import EmbeddingBacklog
 from watchd.index.storage.schema import Table, carray
-from watchd.index.storage.tokens import Span
+from watchd.util.colours import Span
 
 _NEAREST_PASSAGES = 100
 
@@ -74,7 +74,7 @@ class SemanticQuery:
 
     def compare(self, text: str, keys: Collection[int]) -> dict[int, Similarity]:
         sql = "SELECT id FROM main.passages WHERE key IN carray(?)"
-        rows = self._snapshot.db.execute(sql, (carray(list(keys)),))
+        rows = self._snapshot.db.execute(sql, (carray(keys),))
         return self._similarities(Compare(text, [number for (number,) in rows]))
 
     @property
@@ -93,7 +93,7 @@ class SemanticQuery:
         # The worker may have seen a later state of the file, so the view has the last word.
         sql = f"""SELECT id, key, first, last FROM main.passages
                   WHERE id IN carray(?) AND {self._snapshot.db.shown("main", Table.PROSE)}"""
-        rows: list[Any] = self._snapshot.db.execute(sql, (carray(list(similarities)),)).fetchall()
+        rows: list[Any] = self._snapshot.db.execute(sql, (carray(similarities),)).fetchall()
         rows.sort(key=lambda row: similarities[row[0]])
         return {key: Similarity(similarities[n], (first, last)) for n, key, first, last in rows}
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from watchd.api.progress import EmbedProgress
 from watchd.index.semantic.model import CHARACTERS_A_SECOND
 from watchd.index.semantic.passages import MOST_CHARACTERS
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Db, Row, carray
@@ -42,7 +43,7 @@ class EmbeddingBacklog(NamedTuple):
     def seconds(self) -> float:
         return self.characters / CHARACTERS_A_SECOND
 
-    def as_progress(self) -> dict[str, int]:
+    def as_progress(self) -> EmbedProgress:
         return {
             "messages_left": self.messages,
             "characters_left": self.characters,

@@ -5,7 +5,7 @@ one range of keys, in the full-text tables too.
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from operator import attrgetter
@@ -240,6 +240,14 @@ class Db(apsw.Connection):
         rows = self.select(f"key, {columns}", Table.TOOLS, condition, *values)
         return [Row(key, Role.TOOL, *rest) for key, *rest in rows]
 
+    def rows(self, table: Table, keys: Iterable[int]) -> list[Row]:
+        select = self.prose if table is Table.PROSE else self.tools
+        return select("key IN carray(?)", carray(keys))
+
+    def rows_of(self, document: Document) -> list[Row]:
+        """Its prose and its tools' rows, without its title."""
+        return self.prose(BETWEEN, *document.keys(1)) + self.tools(BETWEEN, *document.keys(1))
+
     def vacated(self, condition: str, *values: Any) -> list[Row]:
         """Rows that were removed, without their text. Their sequences stay theirs."""
         columns = "key, role, at, identity, '', NULL, 0, 0, ordinal, first_identity"
@@ -297,6 +305,6 @@ def _all_of(conditions: list[str]) -> str:
     return f"({_all_of(conditions[:half])}) AND ({_all_of(conditions[half:])})"
 
 
-def carray(numbers: Any) -> Any:
+def carray(numbers: Iterable[int]) -> Any:
     """A value for ``IN carray(?)``."""
-    return apsw.carray(array("q", numbers or [-1]))
+    return apsw.carray(array("q", list(numbers) or [-1]))

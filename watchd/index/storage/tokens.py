@@ -6,8 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
-from watchd.index.storage.colours import Span as Span
-from watchd.index.storage.colours import with_codes, without_codes
+from watchd.util.colours import Span, with_codes, without_codes
 
 #: Scripts that put no space between words. Each character is a token, and a word a phrase.
 _UNSPACED = (

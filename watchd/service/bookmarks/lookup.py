@@ -16,18 +16,19 @@ from watchd.bookmarks.saved_version import SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.index.index import Index
-from watchd.index.query.snapshot import Json
 from watchd.index.storage.database import FAULTS
 from watchd.index.storage.schema import BETWEEN, Role
 from watchd.model import format_time
 from watchd.providers.base import Provider
-from watchd.resolve import LISTED_CANDIDATES, MIN_PREFIX, is_full_id
+from watchd.resolve import LISTED_CANDIDATES, is_full_id
 from watchd.service.context import Context
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
+from watchd.util.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
+from watchd.util.wire import Json
 
 _WARNINGS_SHOWN = 5
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.

@@ -18,7 +18,6 @@ from watchd.bookmarks.resuming import check_directory
 from watchd.bookmarks.saved_files import library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
-from watchd.index.query.snapshot import Json
 from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Details
 from watchd.providers.base import Provider
@@ -29,6 +28,7 @@ from watchd.service.filters import AS_USUAL, OutputOptions
 from watchd.store.bookmarks import Bookmark
 from watchd.util.paging import fit_to_bytes
 from watchd.util.shell import shell_line
+from watchd.util.wire import Json
 
 
 class RestoreOperations:

@@ -1,18 +1,21 @@
 """Choosing a saved copy to read with the index, for what the agent's own files no longer hold."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import anyio
 
+from watchd.api.history import DocumentFields
+from watchd.api.request import Caveats
 from watchd.bookmarks.following import is_ahead
 from watchd.bookmarks.saved_version import describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
-from watchd.index.query.snapshot import Json
 from watchd.providers.base import Provider
 from watchd.service.bookmarks.lookup import Library, has_transcript, session_of
 from watchd.service.context import Context
+from watchd.util.wire import Json
 
 
 class Readable(NamedTuple):
@@ -21,9 +24,11 @@ class Readable(NamedTuple):
     fields: Json
     warnings: list[str]
 
-    def with_warnings(self, result: Json) -> Json:
-        warnings = [*result.get("warnings", ()), *self.warnings]
-        return result | ({"warnings": warnings} if warnings else {})
+    def amend(self, result: Caveats, sessions: Iterable[DocumentFields]) -> None:
+        for each in sessions:
+            each.update(self.fields)  # type: ignore[typeddict-item]
+        if self.warnings:
+            result["warnings"] = [*result.get("warnings", ()), *self.warnings]
 
 
 async def readable(
@@ -38,9 +43,7 @@ async def readable(
         bookmarks = await library.all() if is_gone else [*filter(None, [await library.of(session)])]
     if not (bookmarks := [each for each in bookmarks if each.provider == session.provider.name]):
         return as_it_is
-    source = await library.desk.read(
-        context.places.providers, lambda view: view.document_of(session), about=session
-    )
+    source = await library.desk.document(context.places.providers, session)
     own = next((each for each in bookmarks if each.session_id == session.id), None)
     if source and not tools and source.messages >= (own.outline.message_count if own else 1):
         return as_it_is

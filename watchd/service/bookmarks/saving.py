@@ -11,10 +11,7 @@ from watchd.bookmarks import disk
 from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
-from watchd.index.query import transcript
-from watchd.index.query.filters import Filters
 from watchd.index.query.queries import validate_query
-from watchd.index.query.snapshot import IndexSnapshot, Json
 from watchd.service.bookmarks.lookup import (
     Library,
     caveats_of,
@@ -30,7 +27,7 @@ from watchd.tail.records import scrub
 from watchd.util.paging import fit_to_bytes
 from watchd.util.projects import ProjectFilter
 from watchd.util.text import fold_case
-from watchd.util.wire import size_of
+from watchd.util.wire import Json, size_of
 
 MAX_TAGS, MAX_TAG_CHARACTERS, MAX_SUMMARY_CHARACTERS = 20, 100, 2000
 
@@ -190,16 +187,9 @@ class Bookmarks:
                 parent = details.parent_id
                 return await context.session_with(own.provider.name, parent) if parent else own
 
-        def latest(view: IndexSnapshot) -> SessionRef | None:
-            numbers = transcript.sessions(view, Filters(project=here, memory=False))
-            sources = map(view.documents(numbers).__getitem__, numbers)
-            found = [each for each in sources if each.is_present and not each.parent_id]
-            best = min(found, key=lambda each: each.cwd not in here.paths, default=None)
-            return view.session_of(best) if best else None
-
         if cwd is not None or context.caller.cwd:
-            await self._library.desk.sync(context.places.providers, context.report)
-            if session := await self._library.desk.read(context.places.providers, latest):
+            await self._library.desk.catch_up(context.places.providers, context.report)
+            if session := await self._library.desk.latest(context.places.providers, here):
                 return session
         raise NotFound(
             f"No session has run in {quoted(directory, 300)}. "

@@ -13,7 +13,6 @@ from watchd.hub.membership import Membership
 from watchd.hub.read import sessions
 from watchd.hub.send.redaction import is_project_shared
 from watchd.index.index import Index
-from watchd.index.query.snapshot import IndexSnapshot
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
 from watchd.watch.truncate import Json
@@ -58,21 +57,15 @@ class HubMembers:
 
     async def _unmatched(self, context: Context, membership: Membership) -> list[str]:
         """A misspelt project would be left out without a word."""
-
-        def ask(view: IndexSnapshot) -> list[str]:
-            places = {(each.cwd, each.project) for each in view.db.documents("NOT is_memory")}
-            return [
-                f"No session here is in {quoted(each)} yet. Check its spelling."
-                for each in membership.only
-                if not view.incomplete
-                and not any(
-                    is_project_shared(replace(membership, only=(each,)), *x) for x in places
-                )
-            ]
-
         if not (membership.only and self._desk.indexer.database.path.exists()):
             return []
-        return await self._desk.read(context.places.providers, ask)
+        places = await self._desk.directories(context.places.providers)
+        return [
+            f"No session here is in {quoted(each)} yet. Check its spelling."
+            for each in membership.only
+            if places is not None
+            and not any(is_project_shared(replace(membership, only=(each,)), *x) for x in places)
+        ]
 
     async def status(self, context: Context) -> Json:
         pool, outbox = self._hub.pool, self._hub.outbox

@@ -1,11 +1,12 @@
 """`ps`, `list`, `show`, `search` and `prune` over every machine, with the local parameters."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.history import Mode, Scope, Show
 from watchd.errors import InvalidArgument
 from watchd.hub import pruning
 from watchd.hub.db.listener import Listener
@@ -15,8 +16,7 @@ from watchd.hub.read.filters import HubFilters
 from watchd.hub.read.search import HubSearch
 from watchd.hub.send.redaction import project_key_of
 from watchd.index.query.queries import validate_query
-from watchd.index.query.search import Mode, Scope, fit_matches
-from watchd.index.query.transcript import WHOLE, MessageRange
+from watchd.index.query.search import fit_matches
 from watchd.service.context import Context
 from watchd.service.filters import AS_USUAL, EVERYWHERE, Limit, Offset, OutputOptions, SessionFilter
 from watchd.service.maintenance import check_conditions
@@ -48,18 +48,12 @@ class HubReading:
         rest = {"next_offset": end} if (end := offset + len(rows)) < total else {}
         return {"sessions": rows, "total": total, **rest}
 
-    async def messages(
-        self,
-        context: Context,
-        session: str,
-        wanted: MessageRange = WHOLE,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
-        found = await naming.find_one(self._pool, session)
+    async def messages(self, context: Context, request: Show) -> Json:
+        found = await naming.find_one(self._pool, request.session)
         # Whoever has just heard of a turn's end expects to read it, and prose follows events.
         may_lag = await sessions.may_lag(self._pool, found.number)
         is_behind = may_lag and not await self._listener.ask([found.name], for_prose=True)
-        page = await sessions.messages(self._pool, found.number, wanted, manner.room)
+        page = await sessions.messages(self._pool, found.number, request)
         [page["session"]] = await self._marked(context, [page["session"]])
         lack = {"incomplete": f"Its latest messages may be still to come from {found.host}."}
         return page | lack if is_behind else page
@@ -88,8 +82,9 @@ class HubReading:
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
         search = HubSearch(self._pool, validate_query(query), mode, filters, own_key)
         found, more = await search.sessions(range(offset, offset + limit))
-        shown = fit_matches(await self._marked(context, found), manner.room)
-        rest = {"next_offset": offset + len(shown)} if more or shown != found else {}
+        marked: list[Any] = await self._marked(context, found)
+        shown = fit_matches(marked, manner.room)
+        rest = {"next_offset": offset + len(shown)} if more or shown != marked else {}
         return {"sessions": shown, **rest, **await self._caveats()}
 
     async def prune(
@@ -99,7 +94,7 @@ class HubReading:
         matching: str | None = None,
         remove: bool = False,
     ) -> Json:
-        check_conditions(where, matching)
+        check_conditions(where != EVERYWHERE, matching)
         filters = (await self._filters(context, where))._replace(with_subagents=True)
         text = None if matching is None else validate_query(matching, "text")
         return await pruning.prune(self._pool, filters, text, remove=remove)
