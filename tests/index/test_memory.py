@@ -48,7 +48,7 @@ def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
 @pytest.fixture
 def unhurried(monkeypatch):
     """Only a change of a file or a folder brings another search for them."""
-    monkeypatch.setattr("watchd.tail.stat_key._TICK_SECONDS", 0.02)
+    monkeypatch.setattr("watchd.util.stat_key._TICK_SECONDS", 0.02)
     monkeypatch.setattr("watchd.index.ingest.memory._SHARE_OF_TIME", math.inf)
     looks = []
 
@@ -104,7 +104,7 @@ def test_a_file_that_could_not_be_read_is_tried_again(box, engine, unhurried, mo
     def fail(path):
         raise OSError(errno.EIO, os.strerror(errno.EIO), str(path))
 
-    monkeypatch.setattr("watchd.tail.stat_key._TICK_SECONDS", -1)
+    monkeypatch.setattr("watchd.util.stat_key._TICK_SECONDS", -1)
     note(box.home / ".claude/CLAUDE.md", "The walrus rule.")
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", fail)

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import anyio
 import pytest
+import watchfiles
 from providers.following import Follower, found
 from providers.reading import history, told
 from providers.samples import Sample, age
@@ -239,14 +240,18 @@ def test_artefacts_are_neither_listed_nor_watched(recorded):
     provider.refresh_all(time.monotonic())
     assert not any("scratch" in folder for folder in provider.all_folders)
 
-    async def scout_until_first_hint():
+    async def watch_until_first_hint():
         async with anyio.create_task_group() as tasks:
-            scout = ChangeWatcher(provider, Notifier(tasks), lambda _: tasks.cancel_scope.cancel())
-            await scout.run()
+            await ChangeWatcher(
+                provider, Notifier(tasks), lambda _: tasks.cancel_scope.cancel()
+            ).run()
 
-    with patch("watchfiles._rust_notify.RustNotify") as watcher:
-        anyio.run(scout_until_first_hint)
-    assert watcher.call_args.args[0] == [str(recorded.root / "conversations")]
+    with (
+        patch("watchd.system.events.HAS_EVENT_QUEUE", False),
+        patch("watchfiles.watch", wraps=watchfiles.watch) as watch,
+    ):
+        anyio.run(watch_until_first_hint)
+    assert watch.call_args.args == (str(recorded.root / "conversations"),)
 
 
 def test_a_wait_wakes_for_a_conversation_that_tells_its_directory_late(box, engine, talk):

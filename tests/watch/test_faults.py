@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from watchd.discovery.changes_inotify import best_scout
+from watchd.discovery.changes import ChangeWatcher
 from watchd.providers.pi.provider import Pi
 from watchd.tail.notify import Notifier
 from watchd.watch.subscriptions import FolderSubscription
@@ -19,7 +19,7 @@ class Faulty(Pi):
     refresh = fail
 
 
-@pytest.mark.parametrize("task", ["layout", "probe", "scout"])
+@pytest.mark.parametrize("task", ["layout", "probe", "watcher"])
 async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
     provider, told = Faulty(str(tmp_path)), anyio.Event()
     with anyio.fail_after(30):
@@ -30,6 +30,6 @@ async def test_listeners_are_told_to_look_for_themselves(tmp_path, task):
             elif task == "probe":
                 notifier.subscribe(told.set).follow(frozenset({fail}))
             else:
-                tasks.start_soon(best_scout(provider, notifier, lambda _: told.set()).run)
+                tasks.start_soon(ChangeWatcher(provider, notifier, lambda _: told.set()).run)
             await told.wait()
             tasks.cancel_scope.cancel()

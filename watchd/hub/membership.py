@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.settings.paths import Home
+from watchd.util.stat_key import key_at
 
 #: It begins every message that tells where the database is, or what it said.
 HUB_AT = "The hub at "
@@ -46,11 +47,8 @@ class Membership(Struct, frozen=True):
 
     @staticmethod
     def load(home: Home) -> "Membership | None":
-        try:
-            status = os.stat(home.hub)
-        except OSError:
-            return None
-        return _parse(home.hub, (status.st_ino, status.st_ctime_ns))
+        key = key_at(home.hub)
+        return _parse(home.hub, key) if key else None
 
     @staticmethod
     def required(home: Home) -> "Membership":

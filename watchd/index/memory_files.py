@@ -10,7 +10,7 @@ from typing import NamedTuple
 from watchd.index.storage.schema import Db
 from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
-from watchd.tail.stat_key import stat_key
+from watchd.util.stat_key import settled_key
 
 _ABSENT = "absent"
 
@@ -81,7 +81,7 @@ class MemoryScan:
 def _state_of(path: str) -> object:
     """None while that cannot be told. A link may lead nowhere."""
     try:
-        return stat_key(os.stat(path))
+        return settled_key(os.stat(path))
     except OSError:
         return _ABSENT
 

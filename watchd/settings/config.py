@@ -12,6 +12,7 @@ from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.settings.custom_agents import CustomAgent, parse_custom_agents
 from watchd.settings.paths import Home
 from watchd.util.durations import parse_duration
+from watchd.util.stat_key import key_at
 from watchd.util.text import decode_utf8, normalize_newlines, parse_toml
 
 _TEXT_CHARACTERS = 2000
@@ -108,11 +109,8 @@ class Settings(NamedTuple):
     @classmethod
     def load(cls, home: Home) -> "Settings":
         """Every request asks, so the file is parsed only when it has changed."""
-        try:
-            status = os.stat(home.config)
-        except OSError:
-            return _parsed(home.config, None) if os.path.lexists(home.config) else cls()
-        return _parsed(home.config, (status.st_ino, status.st_size, status.st_ctime_ns))
+        key = key_at(home.config)
+        return _parsed(home.config, key) if key or os.path.lexists(home.config) else cls()
 
 
 @lru_cache(maxsize=4)

@@ -15,7 +15,7 @@ import anyio
 from watchd.errors import ReadOnly, Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
 from watchd.store.connecting import BUSY_SECONDS, Migrations, connect, create_if_missing
-from watchd.tail.stat_key import Version, stat_key
+from watchd.util.stat_key import StatKey, settled_key
 
 _ROLLBACK_POLL_SECONDS = 0.1
 _SPARE_DESCRIPTORS = 16  # Other threads may have freed some since.
@@ -44,10 +44,10 @@ class StoreDatabase:
     def exists(self) -> bool:
         return os.path.exists(self.path)
 
-    def version(self) -> Version | None:
+    def version(self) -> StatKey | None:
         """Changes with any commit. None while that cannot be told."""
         try:
-            return stat_key(self.path.stat())
+            return settled_key(self.path.stat())
         except OSError:
             return None
 

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from typing import ClassVar
 
 from watchd.tail.inflated import DAMAGE, Inflated
+from watchd.util.stat_key import stat_key
 
 COMPRESSED_SUFFIX = ".zst"
 _KEPT_INFLATED = 4
@@ -63,8 +64,7 @@ class CompressedBlob(Blob):
                 cls._recent.pop(path, None)
 
     def _inflate(self) -> Inflated:
-        status = self._status
-        version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        version = stat_key(self._status)
         known = self._recent.get(self.path)
         inflated = known[1] if known and known[0] == version else Inflated(self._fd)
         with self._guard:

@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from watchd.tail.stat_key import Version, stat_key
+from watchd.util.stat_key import StatKey, settled_key
 
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class _Listing(NamedTuple):
     #: None if the folder must be listed again next time.
-    version: Version | None
+    version: StatKey | None
     folders: tuple[str, ...]
     #: Path to key.
     files: Mapping[str, str]
@@ -73,7 +73,7 @@ class Catalog:
         self._listings, self.unreadable = listings, tuple(unreadable)
 
     def _list(self, folder: str, depth: int) -> _Listing:
-        version, known = stat_key(os.stat(folder)), self._listings.get(folder, _EMPTY)
+        version, known = settled_key(os.stat(folder)), self._listings.get(folder, _EMPTY)
         if version and known.version == version:
             return known
         folders, files = [], {}

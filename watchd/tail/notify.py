@@ -9,25 +9,20 @@ later through shared memory, which raises no event. So a write to one is cued se
 """
 
 import os
-import stat
-import sys
 import time
 from collections.abc import Callable, Hashable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
-import psutil
 from anyio.abc import TaskGroup
 
-if TYPE_CHECKING or sys.platform == "linux":
-    from inotify_simple import INotify, flags
+from watchd.system.events import OVERFLOW, EventQueue, Interest, process_exit
+from watchd.util.stat_key import StatKey, key_at
 
 FAST_POLL_SECONDS = 0.025
 SLOW_POLL_SECONDS = 1.0
-PROCESS_POLL_SECONDS = 0.2
 PROBE_SECONDS = 0.35
 _CLOCK_JUMP_SECONDS = 1.0
 # The slow poll only backs up the kernel, so many cues take turns in it.
@@ -44,19 +39,6 @@ Cue = str | int | Probe
 Callback = Callable[[], None]
 
 
-class _Habits(NamedTuple):
-    """How a kind of file shows that it has changed."""
-
-    #: A change of its attributes counts, and so does a writer that closes it.
-    more_than_writes: bool = True
-    echo_seconds: tuple[float, ...] = ()
-
-
-_OF_A_FILE = _Habits()
-# Its readers open it for writing, and as root set its owner anew, so they would cue themselves.
-_OF_A_LOG = _Habits(more_than_writes=False, echo_seconds=ECHO_SECONDS)
-
-
 @dataclass(slots=True, eq=False)
 class _Watched:
     cue: Cue
@@ -64,7 +46,7 @@ class _Watched:
     signature: Hashable = None
     descriptor: int | None = None
     is_folder: bool = False
-    habits: _Habits = _OF_A_FILE
+    is_log: bool = False
     scope: anyio.CancelScope | None = None
 
     def fire(self) -> None:
@@ -73,6 +55,8 @@ class _Watched:
 
 
 class Subscription:
+    """One callback, and the cues that it follows."""
+
     def __init__(self, notifier: "Notifier", callback: Callback) -> None:
         self._notifier = notifier
         self._callback = callback
@@ -94,16 +78,18 @@ class Subscription:
 
 
 class Notifier:
-    """Runs in ``tasks`` until they are cancelled. Callbacks must be quick, and must not raise."""
+    """Calls back when a cue fires. Callbacks must be quick, and must not raise.
 
-    def __init__(self, tasks: TaskGroup, *, use_kernel: bool = sys.platform == "linux") -> None:
+    It runs in ``tasks`` until they are cancelled.
+    """
+
+    def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._use_kernel = use_kernel
         self._watched: dict[Cue, _Watched] = {}
         self._by_descriptor: dict[int, set[_Watched]] = {}
-        self._unaided: set[_Watched] = set()
+        self._polled: set[_Watched] = set()
         self._polling = False
-        self._inotify: INotify | None = None
+        self._queue: EventQueue | None = None
         #: Called when the wall clock jumps, as after a suspend, which timers sleep through.
         self.on_clock_jump: set[Callback] = set()
         tasks.start_soon(self._poll_slowly)
@@ -121,7 +107,7 @@ class Notifier:
                 watched.scope = anyio.CancelScope()
                 self._tasks.start_soon(self._keep_probing, cue, watched, watched.scope)
             else:
-                watched.habits = _OF_A_LOG if cue.endswith(LOG_SUFFIX) else _OF_A_FILE
+                watched.is_log = cue.endswith(LOG_SUFFIX)
                 self._bind(watched)
                 watched.signature = _signature(watched)
         self._watched[cue].callbacks.add(callback)
@@ -132,7 +118,7 @@ class Notifier:
         if not watched.callbacks:
             del self._watched[cue]
             self._rebind(watched, None)
-            self._unaided.discard(watched)
+            self._polled.discard(watched)
             if watched.scope:
                 watched.scope.cancel()
 
@@ -140,31 +126,27 @@ class Notifier:
         """Watch whatever is at the path now, or while nothing is, the nearest folder above it."""
         descriptor = None
         with suppress(OSError):
-            descriptor = self._add_kernel_watch(str(watched.cue), watched.habits)
+            descriptor = self._add_kernel_watch(str(watched.cue), is_log=watched.is_log)
         self._rebind(watched, descriptor)
         if descriptor is not None:
-            self._unaided.discard(watched)
+            self._polled.discard(watched)
             return
         watched.is_folder = os.path.isdir(str(watched.cue))
-        self._unaided.add(watched)
+        self._polled.add(watched)
         if not self._polling:
             self._polling = True
             self._tasks.start_soon(self._poll_fast)
 
-    def _add_kernel_watch(self, path: str, habits: _Habits) -> int | None:
-        if not self._use_kernel or (self._inotify and self._inotify.closed):
-            return None
-        if self._inotify is None:
-            self._inotify = INotify(nonblocking=True)
-            self._tasks.start_soon(self._read_kernel_events, self._inotify)
+    def _add_kernel_watch(self, path: str, *, is_log: bool) -> int:
+        if self._queue is None:
+            self._queue = EventQueue()
+            self._tasks.start_soon(self._read_kernel_events, self._queue)
         while not os.path.exists(path) and path != (folder := os.path.dirname(path)):
             path = folder
-        mask = flags.MOVE_SELF | flags.DELETE_SELF
         if os.path.isdir(path):
-            mask |= flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
-        else:
-            mask |= flags.MODIFY | (flags.ATTRIB | flags.CLOSE_WRITE) * habits.more_than_writes
-        return int(self._inotify.add_watch(path, mask))
+            return self._queue.watch(path, Interest.ENTRIES)
+        # A log's readers open it for writing, so they would cue themselves by closing it.
+        return self._queue.watch(path, Interest.WRITES if is_log else Interest.FILE)
 
     def _rebind(self, watched: _Watched, descriptor: int | None) -> None:
         previous, watched.descriptor = watched.descriptor, descriptor
@@ -176,32 +158,31 @@ class Notifier:
             self._by_descriptor[previous].discard(watched)
             if not self._by_descriptor[previous]:
                 del self._by_descriptor[previous]
-                if self._inotify and not self._inotify.closed:
-                    with suppress(OSError):  # The kernel drops the watch of a deleted file.
-                        self._inotify.rm_watch(previous)
+                if self._queue:
+                    self._queue.unwatch(previous)
 
     def _check(self, watched: _Watched, *, touched: bool = False) -> None:
         before, now = watched.signature, _signature(watched)
         if now == before and not touched:
             return
-        if not (now and isinstance(before, tuple) and now[0] == before[0]) or touched:
+        if not (now and isinstance(before, StatKey) and now.inode == before.inode) or touched:
             self._bind(watched)
             now = _signature(watched)
         watched.signature = now
         if now or before:
             watched.fire()
-        if now and watched.habits.echo_seconds:
+        if now and watched.is_log:
             if watched.scope:
                 watched.scope.cancel()
             watched.scope = anyio.CancelScope()
             self._tasks.start_soon(_echo, watched, watched.scope)
 
-    async def _read_kernel_events(self, inotify: "INotify") -> None:
-        with inotify:
+    async def _read_kernel_events(self, queue: EventQueue) -> None:
+        with closing(queue):
             while True:
-                await anyio.wait_readable(inotify.fileno())
-                descriptors = {event.wd for event in inotify.read(timeout=0)}
-                if -1 in descriptors:  # The kernel's queue overflowed.
+                await queue.wait()
+                descriptors = {event.watch for event in queue.read()}
+                if OVERFLOW in descriptors:
                     descriptors = set(self._by_descriptor)
                 touched = {w for wd in descriptors for w in self._by_descriptor.get(wd, ())}
                 for watched in touched:
@@ -210,10 +191,10 @@ class Notifier:
 
     async def _poll_fast(self) -> None:
         for tick in count():
-            if not self._unaided:
+            if not self._polled:
                 break
             await anyio.sleep(FAST_POLL_SECONDS)
-            for watched in tuple(self._unaided):
+            for watched in tuple(self._polled):
                 if watched.callbacks and not (watched.is_folder and tick % _TICKS_PER_FOLDER_POLL):
                     self._check(watched)
         self._polling = False
@@ -246,42 +227,18 @@ class Notifier:
 
     async def _await_exit(self, pid: int, watched: _Watched, scope: anyio.CancelScope) -> None:
         with scope:
-            if not (self._use_kernel and await _exit_seen_by_pidfd(pid)):
-                await _poll_for_exit(pid)
+            await process_exit(pid)
             watched.fire()
 
 
 async def _echo(watched: _Watched, scope: anyio.CancelScope) -> None:
     with scope:
-        for pause in watched.habits.echo_seconds:
+        for pause in ECHO_SECONDS:
             await anyio.sleep(pause)
             watched.fire()
 
 
-async def _exit_seen_by_pidfd(pid: int) -> bool:
-    try:
-        descriptor = os.pidfd_open(pid)
-    except (OSError, AttributeError):  # Some builds of Python lack the call.
-        return False
-    try:
-        await anyio.wait_readable(descriptor)
-    finally:
-        os.close(descriptor)
-    return True
-
-
-async def _poll_for_exit(pid: int) -> None:
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:  # noqa: ASYNC110
-            await anyio.sleep(PROCESS_POLL_SECONDS)
-
-
-def _signature(watched: _Watched) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(str(watched.cue))
-    except OSError:
-        return None
-    size = 0 if stat.S_ISDIR(status.st_mode) else status.st_size
-    changed_at = status.st_ctime_ns if watched.habits.more_than_writes else 0
-    return status.st_ino, size, status.st_mtime_ns, changed_at
+def _signature(watched: _Watched) -> StatKey | None:
+    key = key_at(str(watched.cue))
+    # A log's readers set its owner anew when they run as root, which is no change to it.
+    return key._replace(changed_ns=0) if key and watched.is_log else key

@@ -8,7 +8,6 @@ import anyio
 from anyio.abc import TaskGroup
 
 from watchd.discovery.changes import ChangeWatcher
-from watchd.discovery.changes_inotify import best_scout
 from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import ASK_SECONDS, HEARTBEAT_SECONDS, HostQuestion, HostReply
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
@@ -154,7 +153,7 @@ class Publisher:
         for retired in [each for each in self._watchers if each.is_retired]:
             self._watchers.pop(retired).end()
         for provider in (each for each in providers if each not in self._watchers):
-            watcher = best_scout(
+            watcher = ChangeWatcher(
                 provider, self._subscriptions.notifier, partial(self._note, provider)
             )
             self._watchers[provider] = watcher

@@ -19,6 +19,7 @@ from watchd.model import Background, Denial, Details
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 from watchd.util.projects import ProjectFilter, project_of
+from watchd.util.stat_key import stat_key
 from watchd.watch.cursor import HUB_PREFIX
 
 MAX_CHARACTERS = 8 << 20
@@ -106,12 +107,12 @@ def project_key_of(project: str) -> str | None:
     """Blocks."""
     with suppress(OSError, ValueError):
         config = os.path.join(project, ".git", "config")
-        return _key_in(config, os.stat(config).st_mtime_ns)
+        return _key_in(config, stat_key(os.stat(config)))
     return None
 
 
 @lru_cache(maxsize=1024)
-def _key_in(config: str, _version: int) -> str | None:
+def _key_in(config: str, _version: object) -> str | None:
     command = ["git", "config", "--null", "--file", config, "--get-regexp", r"^remote\..*\.url$"]
     try:
         found = subprocess.run(command, cwd="/", capture_output=True, timeout=_GIT_SECONDS)

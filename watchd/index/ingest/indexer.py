@@ -11,7 +11,6 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from watchd.discovery.changes import ChangeWatcher
-from watchd.discovery.changes_inotify import best_scout
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import Backlog, IndexJob, find_backlog
@@ -159,7 +158,7 @@ class Indexer:
         for provider in providers:
             if self._scouts.setdefault(provider, None) is None and self._is_daemon:
                 listener = partial(self._note, provider)
-                scout = self._scouts[provider] = best_scout(provider, self._notifier, listener)
+                scout = self._scouts[provider] = ChangeWatcher(provider, self._notifier, listener)
                 self._tasks.start_soon(scout.run)
         for provider, known in self._scouts.items():
             known.flush() if known else self._note(provider, None)

@@ -15,7 +15,7 @@ from watchd.providers.kit.json_fields import Json
 from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in, scrub
-from watchd.tail.stat_key import stat_key
+from watchd.util.stat_key import settled_key
 
 THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")
 STOPPED_RUNS = ("cancelled", "rejected-by-user")
@@ -56,7 +56,7 @@ class ThreadSource:
         try:
             with open(path, "rb") as file:
                 status = os.fstat(file.fileno())
-                version = path, stat_key(status)
+                version = path, settled_key(status)
                 if self._last and self._last[0] == version:
                     return self._last[1]
                 data = file.read()

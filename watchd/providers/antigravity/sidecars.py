@@ -52,7 +52,7 @@ def children_of(root: str, session_id: str) -> list[str]:
 
 def _catalogue_in(root: str) -> Mapping[str, Details]:
     path = f"{root}/{CATALOGUE}"
-    return _catalogue(path, foreign_db.signatures(path))
+    return _catalogue(path, foreign_db.stat_keys(path))
 
 
 @lru_cache(maxsize=4)
@@ -80,7 +80,7 @@ def _summaries_in(database: sqlite3.Connection) -> dict[str, Details]:
 def latest_in(root: str, session_id: str) -> str | None:
     """The directory whose latest conversation it is."""
     path = f"{root}/{LATEST}"
-    return _latest(path, foreign_db.signatures(path)).get(session_id)
+    return _latest(path, foreign_db.stat_keys(path)).get(session_id)
 
 
 @lru_cache(maxsize=4)
@@ -91,7 +91,7 @@ def _latest(path: str, _version: object) -> Mapping[str, str]:
 def typed_in(root: str, prompt: str, at: float | None) -> str | None:
     """The directory in which that prompt was typed, nearest to that time."""
     path = f"{root}/{HISTORY}"
-    uses = _history(path, foreign_db.signatures(path)).get(prompt, ())
+    uses = _history(path, foreign_db.stat_keys(path)).get(prompt, ())
     return min(uses, key=lambda use: abs(use[0] - (at or 0)))[1] if uses else None
 
 

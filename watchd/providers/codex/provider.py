@@ -25,6 +25,7 @@ from watchd.providers.resuming import Resuming
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.records import embedded_json
+from watchd.util.stat_key import stat_key
 
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({records.UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
@@ -82,8 +83,7 @@ class Codex(FileProvider):
     def names(self) -> Mapping[str, str]:
         index = os.path.join(self.root, "session_index.jsonl")
         with suppress(OSError):
-            status = os.stat(index)
-            return _names_in(index, (status.st_size, status.st_ctime_ns))
+            return _names_in(index, stat_key(os.stat(index)))
         return {}
 
     def sidecar_details(self, session_id: str) -> Details:

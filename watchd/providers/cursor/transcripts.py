@@ -65,7 +65,7 @@ class PlainTranscript(Copy[Piece]):
         self._listing: Listing[Piece] = Listing(())
 
     def _catch_up(self) -> Listing[Piece]:
-        if (version := foreign_db.signatures(self.path)) != self._version:
+        if (version := foreign_db.stat_keys(self.path)) != self._version:
             with closing(open_blob(self.path)) as blob:
                 text = decoded(blob.read(0, blob.size)).replace("\r\n", "\n")
             self._version, self._listing = version, Listing(_chat_in(text).items)

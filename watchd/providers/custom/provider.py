@@ -17,6 +17,7 @@ from watchd.providers.reading import Reader, SizeAndTime
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, matches, top_of
+from watchd.util.stat_key import stat_key
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 # Every reader of a database touches these, so watching them would never let it rest.
@@ -186,7 +187,7 @@ class CustomProvider(Provider):
         try:
             with suppress(FileNotFoundError):
                 statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
-                version = [(each.st_size, each.st_mtime_ns) for each in statuses]
+                version = list(map(stat_key, statuses))
                 if self._unknown.pop(path, None) != version and (
                     standalone := self._kind.of_standalone_file(path)
                 ):

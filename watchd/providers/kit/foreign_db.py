@@ -4,14 +4,14 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 from watchd.tail.blobs import Blob
+from watchd.util.stat_key import StatKey, key_at
 
 T = TypeVar("T")
-Signature = tuple[int, int, int, int] | None
 
 _BUSY_SECONDS = 2.0
 _ATTEMPTS = 5
@@ -25,7 +25,7 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
     """
     failure: object = "it keeps changing"
     for _ in range(_ATTEMPTS):
-        main, log = before = signatures(path)
+        main, log = before = stat_keys(path)
         if main is None:
             os.stat(path)
         # With no log nobody has it open, and an ordinary reader would make one and leave it there.
@@ -34,10 +34,10 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
             answer = _ask(path, ask, at_rest=at_rest)
         except sqlite3.Error as error:
             failure = error
-            if signatures(path) == before:
+            if stat_keys(path) == before:
                 break
         else:
-            if not at_rest or signatures(path) == before:
+            if not at_rest or stat_keys(path) == before:
                 return answer
     raise OSError(errno.EIO, f"SQLite cannot read it: {failure}", path)
 
@@ -52,8 +52,8 @@ def files_of(path: str) -> tuple[str, str]:
     return path, f"{path}-wal"
 
 
-def signatures(path: str) -> tuple[Signature, ...]:
-    return tuple(map(_signature, files_of(path)))
+def stat_keys(path: str) -> tuple[StatKey | None, ...]:
+    return tuple(map(key_at, files_of(path)))
 
 
 def _ask(path: str, ask: Callable[[sqlite3.Connection], T], *, at_rest: bool) -> T:
@@ -62,10 +62,3 @@ def _ask(path: str, ask: Callable[[sqlite3.Connection], T], *, at_rest: bool) ->
         database.text_factory = bytes
         database.execute("BEGIN")
         return ask(database)
-
-
-def _signature(path: str) -> Signature:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None

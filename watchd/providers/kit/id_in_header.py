@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from watchd.providers.kit.file_provider import FileProvider
 from watchd.tail.catalog import Catalog
+from watchd.util.stat_key import stat_key
 
 
 class HeaderCatalog(Catalog):
@@ -54,8 +55,7 @@ class HeaderCatalog(Catalog):
             self.ids, self.files = ids, {key: tuple(found) for key, found in files.items()}
 
     def _read(self, path: str, undecided: dict[str, object]) -> str | None:
-        status = os.stat(path)
-        version = status.st_size, status.st_ctime_ns
+        version = stat_key(os.stat(path))
         if self._undecided.get(path) != version and (session_id := self._key_of(path)):
             return session_id
         undecided[path] = version

@@ -71,7 +71,10 @@ class AllSessionsFollower:
             self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
             for provider in self._scope.providers:
                 watcher = ChangeWatcher(
-                    provider, self._subscriptions.notifier, partial(self._hint, provider)
+                    provider,
+                    self._subscriptions.notifier,
+                    partial(self._hint, provider),
+                    eager=True,
                 )
                 tasks.start_soon(watcher.run)
             while True:

@@ -16,10 +16,10 @@ from watchd.errors import is_shortage
 from watchd.system import processes, procfs
 from watchd.system.sandbox import in_sandbox
 from watchd.tail.records import object_in
+from watchd.util.stat_key import StatKey, key_at
 
 _ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
 _START_SLACK_SECONDS = 2.0
-_SETTLED_SECONDS = 2.0  # Two writes that are closer than this may leave a file the same time.
 
 
 class Entry(msgspec.Struct, rename="camel", frozen=True):
@@ -86,7 +86,7 @@ class Registry:
         self._listing = Listing()
         self._listed_at = float("-inf")
         #: The entries that need not be read again while their files stay as they are.
-        self._settled: dict[tuple[str, int, int], Entry] = {}
+        self._settled: dict[tuple[str, StatKey | None], Entry] = {}
 
     def listing(self, as_of: float) -> Listing:
         with self._guard:
@@ -109,21 +109,16 @@ class Registry:
         known, self._settled = self._settled, {}
         for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):
             path = f"{self.folder}/{named[0]}"
-            stamp = _settled_stamp(path)
-            if listed := Listed(path, known[stamp]) if stamp in known else read_entry(path):
+            key = key_at(path)
+            is_settled = key is not None and key.is_settled
+            entry = known.get((path, key))
+            if listed := Listed(path, entry) if entry else read_entry(path):
                 entries.append(listed)
-                self._settled |= {stamp: listed.entry} if stamp else {}
+                if is_settled:
+                    self._settled[path, key] = listed.entry
             elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
                 unreadable.append(path)
         return Listing(tuple(entries), unreadable=tuple(unreadable))
-
-
-def _settled_stamp(path: str) -> tuple[str, int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        if time.time() - status.st_ctime > _SETTLED_SECONDS:
-            return path, status.st_ino, status.st_ctime_ns
-    return None
 
 
 def read_entry(path: str) -> Listed | None:

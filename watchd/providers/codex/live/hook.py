@@ -15,6 +15,7 @@ from watchd.model import digest
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.settings.approvals import APPROVAL_HOOK
 from watchd.settings.paths import Home
+from watchd.util.stat_key import stat_key
 
 _KEPT_SECONDS = 7 * 24 * 3600.0
 _TURN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
@@ -87,8 +88,7 @@ def settings_in(folder: str) -> Mapping[str, Any]:
     """Its ``config.toml``; empty if that cannot be read."""
     path = os.path.join(folder, "config.toml")
     with suppress(OSError, ValueError):
-        status = os.stat(path)
-        return _parsed(path, (status.st_size, status.st_ctime_ns))
+        return _parsed(path, stat_key(os.stat(path)))
     return {}
 
 
