@@ -87,6 +87,20 @@ def test_a_daemon_that_died_while_sending_does_not_send_what_has_come(box, sleep
     sleeper.assert_no_more()
 
 
+def test_a_restored_store_does_not_repeat_a_wake_that_has_come(box, sleeper):
+    sleeper.set(box.arm("--channel", "news"))
+    backup = (box.state / "state.db").read_bytes()
+    box.json("signal", "news", "Here.")
+    sleeper.actor.turn(prompt=sleeper.receive()).turn()
+    await_status(box, "delivered")
+    box.end_background()
+
+    (box.state / "state.db").write_bytes(backup)
+    until(lambda: wakes(box)[0]["status"] != "pending", "the end of the restored wake")
+    assert stored(box, "status") == "delivered"
+    sleeper.assert_no_more()
+
+
 def test_a_prompt_that_is_never_taken_fails_and_one_lost_in_sending_goes_again(
     box, sleeper, engine, monkeypatch
 ):

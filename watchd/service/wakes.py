@@ -84,8 +84,9 @@ class Wakes:
         if (watch := await self._watches.cursors.read(cursor)) is None:
             raise CursorInvalid(EXPIRED["message"])
         own, terminal = await self._wakeable(context)
-        caller = json.dumps(msgspec.to_builtins(context.caller) | {"terminal": terminal})
         await self._watches.cursors.keep_until(cursor, (now := time.time()) + seconds)
+        request = {"terminal": terminal, "asked_at": now}
+        caller = json.dumps(msgspec.to_builtins(context.caller) | request)
         wake_id = digest(attempt or secrets.token_hex(), size=6).hex()
         wake = Wake(wake_id, own.provider.name, own.id, cursor.strip(), caller, now, now + seconds)
         await self._follow_moves()

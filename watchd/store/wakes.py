@@ -27,8 +27,8 @@ class Wake(NamedTuple):
     provider: str
     session_id: str
     cursor: str
-    #: As JSON, with ``terminal`` and ``left``. It may hold the session's token, which is erased
-    #: once the prompt has gone.
+    #: As JSON, with ``terminal``, ``asked_at`` and ``left``. It may hold the session's token,
+    #: which is erased once the prompt has gone.
     caller: str
     created_at: float
     deadline: float
@@ -47,6 +47,11 @@ class Wake(NamedTuple):
     def terminal(self) -> str | None:
         terminal: str | None = json.loads(self.caller).get("terminal")
         return terminal
+
+    @property
+    def asked_at(self) -> float:
+        """When it was last asked for. A later request for the same watch keeps ``created_at``."""
+        return float(json.loads(self.caller).get("asked_at", self.created_at))
 
     @property
     def left(self) -> dict[str, float]:

@@ -198,12 +198,15 @@ class WakeDelivery:
             for each in others
         )
         position = await anyio.to_thread.run_sync(prompt.end_of, session)
+        message = WakePrompt(wake.cursor, earlier)
+        if await anyio.to_thread.run_sync(prompt.has_come_before, wake, session, message.text):
+            return await self._store.move(wake, WakeStatus.DELIVERED, position=position)
         # A daemon that is stopped must still note that the prompt has gone.
         with anyio.CancelScope(shield=True):
             if not (sending := await self._store.move(wake, WakeStatus.SENDING, position=position)):
                 return None
             try:
-                await anyio.to_thread.run_sync(waker, WakePrompt(wake.cursor, earlier))
+                await anyio.to_thread.run_sync(waker, message)
             except Unwakeable as refusal:
                 return await self._store.move(sending, WakeStatus.FAILED, str(refusal))
             return await self._store.move(sending, WakeStatus.SENT)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from watchd.discovery.registry import SessionRef
 from watchd.errors import is_shortage
 from watchd.model import Prompt
+from watchd.providers.reading import Reader
 from watchd.providers.wake_prompt import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
@@ -23,15 +24,31 @@ def is_shown(wake: Wake, session: SessionRef) -> bool:
     """Whether the transcript has the prompt. Blocks."""
     if wake.position is None:
         return False
-    reader, behind = session.provider.reader(session.id), True
+    reader = session.provider.reader(session.id)
     with _if_readable():
         reader.seek(wake.position)
-        while behind:
-            steps, behind = reader.read((Prompt,))
-            texts = (e.text for step in steps for e in step.entries if isinstance(e, Prompt))
-            if any(WAKE_PROMPT in text and wake.cursor in text for text in texts):
-                return True
+        return any(WAKE_PROMPT in x.text and wake.cursor in x.text for x in _prompts_from(reader))
     return False
+
+
+def has_come_before(wake: Wake, session: SessionRef, text: str) -> bool:
+    """Whether the transcript has had this very prompt since the wake was asked for. Blocks.
+
+    A ``state.db`` that was restored from a backup has forgotten that it was sent.
+    """
+    reader = session.provider.reader(session.id)
+    with _if_readable():
+        turns = reader.seek_turn_starts(wake.asked_at)
+        reader.seek(turns[0].position if turns else b"")
+        return any(text in x.text and (x.at or 0) >= wake.asked_at for x in _prompts_from(reader))
+    return False
+
+
+def _prompts_from(reader: Reader) -> Iterator[Prompt]:
+    has_more = True
+    while has_more:
+        steps, has_more = reader.read((Prompt,))
+        yield from (entry for step in steps for entry in step.entries if isinstance(entry, Prompt))
 
 
 @contextmanager
