@@ -5,6 +5,7 @@ import tempfile
 import pytest
 from harness import Box, ClaudeActor, CodexActor
 from harness.engine import Engine
+from harness.quick import Quick
 
 from watchd.agents import CALLER_VARIABLES
 
@@ -76,3 +77,10 @@ def pytest_runtest_makereport(item):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--quick", action="store_true", help="run only tests that start no process")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: starts no process, but is too long for --quick")
+    if config.getoption("--quick"):
+        config.pluginmanager.register(Quick())

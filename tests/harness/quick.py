@@ -1,0 +1,43 @@
+"""``pytest --quick``: only the tests that start no process.
+
+No list says which those are. A test is left out at the moment that it, a fixture or the product
+tries to start one. The few that start none and still take long are marked ``slow``.
+"""
+
+import sys
+
+import pytest
+
+_STARTS = {"os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"}
+_REASON = "starts a process"
+
+
+class Quick:
+    def __init__(self):
+        self._is_testing = self._has_tried = False
+        sys.addaudithook(self._refuse_processes)
+
+    def _refuse_processes(self, event, _):
+        if event in _STARTS and self._is_testing:
+            self._has_tried = True
+            pytest.skip(_REASON)
+
+    def pytest_collection_modifyitems(self, config, items):
+        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self):
+        self._is_testing, self._has_tried = True, False
+        try:
+            return (yield)
+        finally:
+            self._is_testing = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item):
+        """A refusal in another thread reaches the test as some other failure, or not at all."""
+        report = yield
+        if self._has_tried and (report.failed or report.when == "call"):
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, _REASON)
+        return report
