@@ -9,7 +9,7 @@ from index.asking import found, ran
 
 from watchd.errors import InvalidArgument
 from watchd.providers.claude.export import slug_of
-from watchd.providers.kit.rewriting import Relocation, renamed, rewritten
+from watchd.providers.kit.rewriting import Relocation, rename_ids, rewrite_lines
 
 MOVE = Relocation("/app", "/new é")
 
@@ -20,7 +20,7 @@ def export(engine, session, directory, **options):
 
 
 def moved(record, move=MOVE):
-    return json.loads(b"".join(rewritten([json.dumps(record).encode()], move, {"old": "new"})))
+    return json.loads(b"".join(rewrite_lines([json.dumps(record).encode()], move, {"old": "new"})))
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_without_paths_only_the_directory_changes():
 
 def test_every_other_byte_stays():
     line = b'\0{ "n":1.0e3, "a":"\\ud83d\xff", "cwd" : "/app"}{"path":"/app\xff","cut\r\n'
-    assert list(rewritten([line], MOVE, {})) == [line.replace(b'"/app"', '"/new é"'.encode())]
+    assert list(rewrite_lines([line], MOVE, {})) == [line.replace(b'"/app"', '"/new é"'.encode())]
 
 
 def test_claudes_folder_for_a_directory():
@@ -113,7 +113,7 @@ def test_a_copy_has_subagents_of_its_own(box, engine, other, recording):
 def test_a_subagents_id_changes_in_text_but_not_in_signed_thinking():
     line = b'{"thinking":"Ask \\"a1b2c3d\\"","text":"id:\\na1b2c3d, not 0a1b2c3d"}'
     moved = b'{"thinking":"Ask \\"a1b2c3d\\"","text":"id:\\na999999, not 0a1b2c3d"}'
-    assert list(renamed([line], {"a1b2c3d": "a999999"})) == [moved]
+    assert list(rename_ids([line], {"a1b2c3d": "a999999"})) == [moved]
 
 
 def test_a_long_tool_result_is_named_where_its_copy_lies(engine, claude, other):

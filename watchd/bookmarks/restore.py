@@ -114,7 +114,7 @@ def export_files(
     saved = version.provider_of(session)
     packing, copies = saved.session_files(), _LiveFiles(target)
     packing.only = {version.folder + path for path in version.paths(session)}
-    files = packing.moved(session.id, move, target.provider.root)
+    files = packing.relocate(session.id, move, target.provider.root)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)

@@ -8,7 +8,7 @@ import msgspec
 from watchd.errors import CursorInvalid
 from watchd.model import GapReason
 from watchd.tail.blobs import Blob
-from watchd.tail.records import Record
+from watchd.tail.records import JsonRecord
 
 HEAD_BYTES = 32 << 10  # Covers a first line, which is over 20 KB in a Codex rollout.
 _LEAD_BYTES = 256  # Holds an id or a time, so it tells another file from an edited one.
@@ -28,7 +28,9 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
     newest: int = 0
 
     @classmethod
-    def after(cls, record: Record[Any], blob: Blob, head: bytes, part: int, newest: int) -> "Mark":
+    def after(
+        cls, record: JsonRecord[Any], blob: Blob, head: bytes, part: int, newest: int
+    ) -> "Mark":
         last = record.data or blob.read(record.end - _OVERSIZE_SAMPLE_BYTES, _OVERSIZE_SAMPLE_BYTES)
         head = head[: record.end]
         return cls(part, record.end, len(last), crc32(last), _lead_crc(head), crc32(head), newest)

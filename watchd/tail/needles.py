@@ -12,7 +12,7 @@ def ends_of(needles: Sequence[bytes], data: bytes) -> list[int]:
     """The offset just after each match, in order."""
     import hyperscan  # Only a long transcript is searched.
 
-    database, ends = _compiled(tuple(needles)), []
+    database, ends = _compile(tuple(needles)), []
     database.scan(
         data,
         match_event_handler=lambda _id, _start, end, _flags, _context: ends.append(end),
@@ -22,7 +22,7 @@ def ends_of(needles: Sequence[bytes], data: bytes) -> list[int]:
 
 
 @lru_cache(maxsize=32)
-def _compiled(needles: tuple[bytes, ...]) -> "hyperscan.Database":
+def _compile(needles: tuple[bytes, ...]) -> "hyperscan.Database":
     import hyperscan
 
     # Escapes keep every byte literal, also a NUL.

@@ -25,7 +25,7 @@ _MAX_RESTARTS = 2000  # Bounds the work on a line of rubbish.
 _tolerant = json.JSONDecoder(strict=False)
 
 
-class Record(msgspec.Struct, Generic[T]):
+class JsonRecord(msgspec.Struct, Generic[T]):
     start: int
     end: int
     #: The bytes from ``start`` to ``end``; None if they are too many to hold.
@@ -34,17 +34,17 @@ class Record(msgspec.Struct, Generic[T]):
     value: T | None
 
 
-def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[Record[T]]:
+def records_in(lines: Iterable[Line], parse: Callable[[bytes], T]) -> Iterator[JsonRecord[T]]:
     """``parse`` takes one JSON object, and raises ValueError for anything else."""
     for start, end, data in lines:
         if data is None:
-            yield Record(start, end, None, None)
+            yield JsonRecord(start, end, None, None)
         elif b"\\u0000" not in data and (value := _attempt(parse, data)) is not None:
-            yield Record(start, end, data, value)
+            yield JsonRecord(start, end, data, value)
         else:
             for first, last, clean in _pieces(data):
                 value = None if clean is None else _attempt(parse, clean)
-                yield Record(start + first, start + last, data[first:last], value)
+                yield JsonRecord(start + first, start + last, data[first:last], value)
 
 
 def _attempt(parse: Callable[[bytes], T], data: bytes) -> T | None:
@@ -61,7 +61,7 @@ def _pieces(data: bytes) -> Iterator[tuple[int, int, bytes | None]]:
     while (first := _skip_filler(text, start)) < len(text):
         if last := _object_end(text, first):
             end = _skip_filler(text, last)
-            yield start, end, _cleaned(data[first:last])
+            yield start, end, _clean(data[first:last])
         else:
             end = _next_whole_record(text, first + 1)
             yield start, end, None
@@ -96,20 +96,20 @@ def _next_whole_record(text: str, at: int) -> int:
     return len(text)
 
 
-def _cleaned(data: bytes) -> bytes | None:
+def _clean(data: bytes) -> bytes | None:
     try:
-        return msgspec.json.encode(_scrubbed(_tolerant.decode(data.decode("utf-8", "replace"))))
+        return msgspec.json.encode(_scrub_value(_tolerant.decode(data.decode("utf-8", "replace"))))
     except RecursionError:
         return None
 
 
-def _scrubbed(value: Any) -> Any:
+def _scrub_value(value: Any) -> Any:
     if isinstance(value, str):
         return scrub(value)
     if isinstance(value, dict):
-        return {scrub(key): _scrubbed(item) for key, item in value.items()}
+        return {scrub(key): _scrub_value(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(item) for item in value]
+        return [_scrub_value(item) for item in value]
     return value
 
 
@@ -130,6 +130,6 @@ def object_in(data: bytes) -> dict[str, Any] | None:
 def embedded_json(text: str) -> Any:
     """The value of JSON that a record holds as a string, or the string if it is not JSON."""
     try:
-        return _scrubbed(json.loads(text))
+        return _scrub_value(json.loads(text))
     except (ValueError, RecursionError):
         return text

@@ -65,7 +65,7 @@ class ThreadSource:
         if (thread := thread_in(data)) is None:
             could_be_a_start = data.lstrip()[:1] in (b"", b"{")
             if could_be_a_start and time.time() - status.st_mtime < _WRITING_SECONDS:
-                return Snapshot((), status.st_mtime, frozenset([path]), torn=True)
+                return Snapshot((), status.st_mtime, frozenset([path]), half_written=True)
             raise OSError(errno.EIO, "it is no whole thread of Amp's", path)
         self.details = _details_of(thread)
         snapshot = Snapshot(list(_items_of(thread)), status.st_mtime, frozenset([path]))

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import suppress
 
 from watchd.model import Details, parse_time
-from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
+from watchd.providers.antigravity.steps import AgentStep, StepCall, StepKind, StepList, prompt_step
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at, tables_in
 from watchd.providers.kit.protobuf import Fields
@@ -23,13 +23,13 @@ _SETTLED = (
 _Row = tuple[int, int, int | None]
 
 
-class Database(Copy[Step]):
+class StepDatabase(Copy[AgentStep]):
     def _forget(self) -> None:
-        self._steps = Steps()
+        self._steps = StepList()
         self._rows: list[_Row] = []
         self._last_payload = b""
 
-    def _catch_up(self) -> Listing[Step]:
+    def _catch_up(self) -> Listing[AgentStep]:
         rows, payloads = foreign_db.read(self.path, self._news_in)
         if not (known := len(rows) - len(payloads)):
             self._forget()
@@ -59,16 +59,16 @@ def _payload(database: sqlite3.Connection, row: _Row) -> bytes:
     return data if isinstance(data, bytes) else b""
 
 
-def _step_in(number: int, kind: int, payload: Fields) -> Step:
+def _step_in(number: int, kind: int, payload: Fields) -> AgentStep:
     at = parse_time(payload.integer(5, 1, 1))
     if kind == _USER_INPUT:
         text = payload.text(19, 2) or payload.text(19, 3, 1) or payload.text(19, 1)
         return prompt_step(number, at, text, by_user=True)
     if kind == _SYSTEM_MESSAGE:
-        return Step(Kind.NOTICE, number, at)
+        return AgentStep(StepKind.NOTICE, number, at)
     calls = map(Fields, payload.repeated(20, 7))
-    named = tuple(Call(call.text(2), embedded_json(call.text(3))) for call in calls)
-    return Step(Kind.REPLY, number, at, payload.text(20, 1).strip(), named)
+    named = tuple(StepCall(call.text(2), embedded_json(call.text(3))) for call in calls)
+    return AgentStep(StepKind.REPLY, number, at, payload.text(20, 1).strip(), named)
 
 
 def is_conversation(path: str) -> bool:

@@ -14,7 +14,7 @@ from watchd.model import (
     Unknown,
     Usage,
 )
-from watchd.providers.antigravity.steps import Kind, Step
+from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.kit.decoding import Decoder, dig
 from watchd.providers.kit.json_fields import string_at
 from watchd.providers.turns import Evidence, Proposal, Turn
@@ -25,7 +25,7 @@ _TASK_OVER = re.compile(r'Task(?: id)? "([^"]+)" (?:finished|(?:was )?cancell?ed
 _NONE_LEFT = re.compile("No background tasks are currently running|tasks have been stopped")
 
 
-class AntigravityDecoder(Decoder[Step]):
+class AntigravityDecoder(Decoder[AgentStep]):
     def __init__(self) -> None:
         super().__init__()
         #: A notice has come since the last reply.
@@ -34,35 +34,35 @@ class AntigravityDecoder(Decoder[Step]):
         self._finished: list[str] = []
 
     @staticmethod
-    def time_of(record: Step) -> float | None:
+    def time_of(record: AgentStep) -> float | None:
         return record.at
 
-    def _decode(self, record: Step, at: float | None, part: int, offset: int) -> None:
+    def _decode(self, record: AgentStep, at: float | None, part: int, offset: int) -> None:
         self._learn(model=record.model)
         match record.kind:
-            case Kind.PROMPT:
+            case StepKind.PROMPT:
                 self._start(record)
                 self.turns.prompt(Prompt(record.id, at, record.text, record.by_user))
-            case Kind.REPLY:
+            case StepKind.REPLY:
                 self._reply(record)
-            case Kind.OUTPUT | Kind.ERROR:
+            case StepKind.OUTPUT | StepKind.ERROR:
                 self._output(record)
-            case Kind.NOTICE:
+            case StepKind.NOTICE:
                 self._nudged = True
                 self._finished += _TASK_OVER.findall(record.text)
                 self._note_if_none_left(record.text)
-            case Kind.CHECKPOINT if record.text:
+            case StepKind.CHECKPOINT if record.text:
                 self.turns.note(Compaction(record.id, at, record.text))
-            case Kind.UNKNOWN:
+            case StepKind.UNKNOWN:
                 self.turns.note(Unknown(record.text))
 
-    def _start(self, step: Step) -> Turn:
+    def _start(self, step: AgentStep) -> Turn:
         turn = self.turns.start(str(step.number), step.id, step.at, marked=False)
         self._nudged = False
         self._end_finished()
         return turn
 
-    def _reply(self, step: Step) -> None:
+    def _reply(self, step: AgentStep) -> None:
         if any(step.usage):
             self.turns.note(Usage(step.id, *step.usage))
         if not (step.text or step.calls):
@@ -84,7 +84,7 @@ class AntigravityDecoder(Decoder[Step]):
             self.turns.call(ToolCall(f"{step.id}/{rank}", step.at, name, arguments, summary))
         turn.proposal = None if step.calls else _ANSWERED
 
-    def _output(self, step: Step) -> None:
+    def _output(self, step: AgentStep) -> None:
         """It does not name its call, so it is taken for that of the first that has none."""
         turn = self.turns.current
         call = turn.pending.pop(next(iter(turn.pending))) if turn and turn.pending else None

@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
-from watchd.providers.antigravity.steps import Kind, Step
-from watchd.providers.antigravity.transcript import Transcript
+from watchd.providers.antigravity.steps import AgentStep, StepKind
+from watchd.providers.antigravity.transcript import StepTranscript
 from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import parse_object, string_at
@@ -75,19 +75,21 @@ class Antigravity(MirroredProvider):
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         name = path.removeprefix(f"{self.root}/").removesuffix("-wal")
-        if name in (sidecars.CATALOGUE, sidecars.LATEST):
+        if name in (sidecars.SUMMARIES, sidecars.LATEST):
             return None
         found = _SIDE_FILE.fullmatch(path)
         return {found[1]} if found else super().sessions_affected_by(path)
 
-    def _open(self, path: str) -> Copy[Step]:
-        return database.Database(path) if path.endswith(DATABASE_SUFFIX) else Transcript(path)
+    def _open(self, path: str) -> Copy[AgentStep]:
+        return (
+            database.StepDatabase(path) if path.endswith(DATABASE_SUFFIX) else StepTranscript(path)
+        )
 
-    def _ranked(self, paths: Iterable[str]) -> list[str]:
+    def _rank(self, paths: Iterable[str]) -> list[str]:
         return sorted(paths, key=lambda x: (x.endswith(DATABASE_SUFFIX), not x.endswith(_UNCUT)))
 
     def sidecar_details(self, session_id: str) -> Details:
-        listed, path = sidecars.catalogued(self.root, session_id), self._database_of(session_id)
+        listed, path = sidecars.summary_of(self.root, session_id), self._database_of(session_id)
         stored = database.details_of(path) if path else Details()
         directory = sidecars.latest_in(self.root, session_id) or listed.cwd or stored.cwd
         return Details(
@@ -98,11 +100,11 @@ class Antigravity(MirroredProvider):
         )
 
     def _directory_by_steps(self, session_id: str) -> str | None:
-        steps: list[Step] = []
+        steps: list[AgentStep] = []
         with suppress(Gap, OSError):
-            listings = (store.listing().items for store in self._stock(session_id).stores)
+            listings = (copy.listing().items for copy in self._copy_set(session_id).copies)
             steps = [item.record for item in next(filter(None, listings), ()) if item.record]
-        first = next((step for step in steps if step.kind is Kind.PROMPT), None)
+        first = next((step for step in steps if step.kind is StepKind.PROMPT), None)
         if first and (typed_in := sidecars.typed_in(self.root, first.text, first.at)):
             return typed_in
         used = (string_at(call.arguments, "Cwd") for step in steps for call in step.calls)
@@ -111,7 +113,7 @@ class Antigravity(MirroredProvider):
     def _side_version(self, session_id: str) -> object:
         return (
             newest_write([sidecars.annotation_of(self.root, session_id)]),
-            sidecars.catalogued(self.root, session_id),
+            sidecars.summary_of(self.root, session_id),
             sidecars.latest_in(self.root, session_id),
         )
 

@@ -12,10 +12,10 @@ from watchd.model import Details
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import count_of
 from watchd.providers.kit.json_fields import object_at, string_at
-from watchd.providers.kit.mirrored.copies import decoded, directory_at, json_in, text_in
+from watchd.providers.kit.mirrored.copies import decode_text, directory_at, json_in, text_in
 from watchd.tail.records import embedded_json
 
-CATALOGUE = "conversation_summaries.db"
+SUMMARIES = "conversation_summaries.db"
 LATEST = "cache/last_conversations.json"
 HISTORY = "history.jsonl"
 
@@ -31,32 +31,32 @@ def annotation_of(root: str, session_id: str) -> str:
 
 def annotated_title(root: str, session_id: str) -> str | None:
     found = _TITLE.search(text_in(annotation_of(root, session_id)))
-    return (found and _ESCAPE.sub(_unescaped, found[1])) or None
+    return (found and _ESCAPE.sub(_unescape, found[1])) or None
 
 
-def _unescaped(escapes: re.Match[str]) -> str:
+def _unescape(escapes: re.Match[str]) -> str:
     """Text protobuf escapes a character by its code point, or its UTF-8 a byte at a time."""
     with suppress(UnicodeError):
         text = codecs.decode(escapes[0], "unicode_escape")
-        return decoded(text.encode("utf-8" if _CODE_POINT.match(escapes[0]) else "latin-1"))
+        return decode_text(text.encode("utf-8" if _CODE_POINT.match(escapes[0]) else "latin-1"))
     return "\ufffd"
 
 
-def catalogued(root: str, session_id: str) -> Details:
-    return _catalogue_in(root).get(session_id, Details())
+def summary_of(root: str, session_id: str) -> Details:
+    return _summaries_of(root).get(session_id, Details())
 
 
 def children_of(root: str, session_id: str) -> list[str]:
-    return [key for key, each in _catalogue_in(root).items() if each.parent_id == session_id]
+    return [key for key, each in _summaries_of(root).items() if each.parent_id == session_id]
 
 
-def _catalogue_in(root: str) -> Mapping[str, Details]:
-    path = f"{root}/{CATALOGUE}"
-    return _catalogue(path, foreign_db.stat_keys(path))
+def _summaries_of(root: str) -> Mapping[str, Details]:
+    path = f"{root}/{SUMMARIES}"
+    return _read_summaries(path, foreign_db.stat_keys(path))
 
 
 @lru_cache(maxsize=4)
-def _catalogue(path: str, _version: object) -> Mapping[str, Details]:
+def _read_summaries(path: str, _version: object) -> Mapping[str, Details]:
     with suppress(OSError):
         return foreign_db.read(path, _summaries_in)
     return {}
@@ -66,7 +66,7 @@ def _summaries_in(database: sqlite3.Connection) -> dict[str, Details]:
     found, rows = {}, database.execute("SELECT * FROM conversation_summaries")
     columns = [name for name, *_ in rows.description]  # They differ by version.
     for values in rows:
-        row = dict(zip(columns, map(decoded, values), strict=True))
+        row = dict(zip(columns, map(decode_text, values), strict=True))
         uris = embedded_json(row.get("workspace_uris", ""))
         directories = map(directory_at, map(str, uris if isinstance(uris, list) else ()))
         found[row.get("conversation_id", "")] = Details(

@@ -13,7 +13,7 @@ _END_CHARACTERS = 200
 _MODEL = re.compile(r"`Model Selection` from .*? to (.+?)\.(?:\s|$)")
 
 
-class Kind(StrEnum):
+class StepKind(StrEnum):
     PROMPT = "prompt"
     REPLY = "reply"
     OUTPUT = "output"
@@ -24,17 +24,17 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Call(NamedTuple):
+class StepCall(NamedTuple):
     name: str
     arguments: Any
 
 
-class Step(NamedTuple):
-    kind: Kind
+class AgentStep(NamedTuple):
+    kind: StepKind
     number: int | None
     at: float | None
     text: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[StepCall, ...] = ()
     model: str = ""
     by_user: bool = True
     #: Tokens in and out.
@@ -42,22 +42,24 @@ class Step(NamedTuple):
     id: str = ""
 
 
-def prompt_step(number: int | None, at: float | None, content: str, *, by_user: bool) -> Step:
+def prompt_step(number: int | None, at: float | None, content: str, *, by_user: bool) -> AgentStep:
     _, tag, request = content.partition("<USER_REQUEST>")
     text = request.rsplit("</USER_REQUEST>", 1)[0] if tag else content
     model = _MODEL.search(content.partition("<USER_SETTINGS_CHANGE>")[2])
-    return Step(Kind.PROMPT, number, at, text.strip(), (), model[1] if model else "", by_user)
+    return AgentStep(
+        StepKind.PROMPT, number, at, text.strip(), (), model[1] if model else "", by_user
+    )
 
 
-class Steps:
+class StepList:
     """Every store has the prompts, and the replies that say or call something. They are firm."""
 
     def __init__(self) -> None:
-        self._items: list[Item[Step]] = []
+        self._items: list[Item[AgentStep]] = []
         self._seen: set[tuple[str, float | None, int]] = set()
         self._uses: Counter[str] = Counter()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: AgentStep) -> None:
         ends = step.text[:_END_CHARACTERS] + step.text[-_END_CHARACTERS:]
         key = f"{step.number}-{step.kind}-{fingerprint(ends)}"
         if step.number is not None and (key, step.at, len(step.calls)) in self._seen:
@@ -66,12 +68,14 @@ class Steps:
         self._uses[key] += 1
         if (uses := self._uses[key]) > 1:  # Its number has come round again.
             key = f"{key}-{uses}"
-        firm = step.kind is Kind.PROMPT or (step.kind is Kind.REPLY and (step.text or step.calls))
-        self._items.append(Item(key, step._replace(id=key), fleeting=not firm))
+        firm = step.kind is StepKind.PROMPT or (
+            step.kind is StepKind.REPLY and (step.text or step.calls)
+        )
+        self._items.append(Item(key, step._replace(id=key), provisional=not firm))
 
     def add_damage(self) -> None:
         self._items.append(damage_after(self._items))
 
-    def listing(self) -> Listing[Step]:
+    def listing(self) -> Listing[AgentStep]:
         opening = (item.record for item in self._items[:2] if item.record)
-        return Listing(list(self._items), any(step.kind is Kind.CHECKPOINT for step in opening))
+        return Listing(list(self._items), any(step.kind is StepKind.CHECKPOINT for step in opening))

@@ -3,20 +3,24 @@
 from typing import Any
 
 from watchd.model import parse_time
-from watchd.providers.antigravity.steps import Call, Kind, Step, Steps, prompt_step
+from watchd.providers.antigravity.steps import AgentStep, StepCall, StepKind, StepList, prompt_step
 from watchd.providers.kit.decoding import count_of
 from watchd.providers.kit.json_fields import Json, objects_at, string_at
-from watchd.providers.kit.mirrored.copies import LineStore, Listing
+from watchd.providers.kit.mirrored.copies import JsonlCopy, Listing
 from watchd.tail.records import embedded_json
 
-_KINDS = {"SYSTEM_MESSAGE": Kind.NOTICE, "ERROR_MESSAGE": Kind.ERROR, "CHECKPOINT": Kind.CHECKPOINT}
+_KINDS = {
+    "SYSTEM_MESSAGE": StepKind.NOTICE,
+    "ERROR_MESSAGE": StepKind.ERROR,
+    "CHECKPOINT": StepKind.CHECKPOINT,
+}
 _BOOKKEEPING = ("CONVERSATION_HISTORY", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACTS")
 
 
-class Transcript(LineStore[Step]):
+class StepTranscript(JsonlCopy[AgentStep]):
     def _forget(self) -> None:
         super()._forget()
-        self._steps = Steps()
+        self._steps = StepList()
 
     def _take(self, line: Json | None) -> None:
         if line is None:
@@ -24,11 +28,11 @@ class Transcript(LineStore[Step]):
         elif step := _step_in(line):
             self._steps.add(step)
 
-    def _listing(self, provisional: Json | None) -> Listing[Step]:
+    def _listing(self, provisional: Json | None) -> Listing[AgentStep]:
         return self._steps.listing()
 
 
-def _step_in(line: Json) -> Step | None:
+def _step_in(line: Json) -> AgentStep | None:
     kind, source, content = (string_at(line, key) for key in ("type", "source", "content"))
     number = index if isinstance(index := line.get("step_index"), int) else None
     at = parse_time(line.get("created_at"))
@@ -39,19 +43,21 @@ def _step_in(line: Json) -> Step | None:
             return None
         calls = tuple(map(_call_in, objects_at(line, "tool_calls")))
         usage = count_of(line, "input_tokens"), count_of(line, "output_tokens")
-        return Step(Kind.REPLY, number, at, content.strip(), calls, usage=usage)
+        return AgentStep(StepKind.REPLY, number, at, content.strip(), calls, usage=usage)
     if kind in _BOOKKEEPING:
         return None
     if kind in _KINDS or source in ("MODEL", "USER_EXPLICIT"):
-        return Step(_KINDS.get(kind, Kind.OUTPUT), number, at, content or string_at(line, "error"))
-    return Step(Kind.UNKNOWN, number, at, kind or "(no type)")
+        return AgentStep(
+            _KINDS.get(kind, StepKind.OUTPUT), number, at, content or string_at(line, "error")
+        )
+    return AgentStep(StepKind.UNKNOWN, number, at, kind or "(no type)")
 
 
-def _call_in(call: Json) -> Call:
-    return Call(string_at(call, "name"), _unwrapped(call.get("args")))
+def _call_in(call: Json) -> StepCall:
+    return StepCall(string_at(call, "name"), _unwrap(call.get("args")))
 
 
-def _unwrapped(arguments: Any) -> Any:
+def _unwrap(arguments: Any) -> Any:
     """Some versions encode each value a second time."""
     if not isinstance(arguments, dict):
         return arguments

@@ -133,9 +133,9 @@ def in_echo(text: str, record_id: str, at: float | None) -> Found:
     if _OUTPUT_TAGS.match(text):
         yield ToolResult(call_id, at, _OUTPUT_TAGS.sub("\n", text).strip())
     elif text.startswith("<bash-input>"):
-        yield ToolCall(call_id, at, "Bash", {"command": records.tagged(text, "bash-input")})
-    elif arguments := records.tagged(text, "command-args"):
-        yield ToolCall(call_id, at, records.tagged(text, "command-name"), arguments)
+        yield ToolCall(call_id, at, "Bash", {"command": records.tag_text(text, "bash-input")})
+    elif arguments := records.tag_text(text, "command-args"):
+        yield ToolCall(call_id, at, records.tag_text(text, "command-name"), arguments)
 
 
 def _typed_into_dialog(record: Record) -> str:

@@ -50,7 +50,7 @@ class ClaudeDecoder(Decoder[Record]):
         #: A turn of that kind whose prompt is still to be written.
         self._unprompted: Turn | None = None
         self._headless: bool | None = None
-        self._jobs, self._queue = jobs.Jobs(self.turns), PromptQueue(self.turns)
+        self._jobs, self._queue = jobs.ClaudeJobs(self.turns), PromptQueue(self.turns)
         self._endings = Endings(self.turns, self._jobs)
         self._attachments = asides.Attachments()
 

@@ -2,7 +2,7 @@
 
 from watchd.model import Outcome
 from watchd.providers.claude import records
-from watchd.providers.claude.jobs import Jobs
+from watchd.providers.claude.jobs import ClaudeJobs
 from watchd.providers.claude.limits import Limits
 from watchd.providers.claude.records import Body, Record
 from watchd.providers.kit.decoding import dig
@@ -11,7 +11,7 @@ from watchd.providers.turns import Evidence, Turn, Turns
 
 
 class Endings:
-    def __init__(self, turns: Turns, jobs: Jobs) -> None:
+    def __init__(self, turns: Turns, jobs: ClaudeJobs) -> None:
         self._turns, self._jobs = turns, jobs
         self.limits = Limits()
         #: The turn stops once its calls have their results, with no further reply.

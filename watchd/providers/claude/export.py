@@ -12,7 +12,7 @@ from watchd.providers.claude import records
 from watchd.providers.claude.layout import SUBAGENT
 from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
 from watchd.providers.kit.file_provider import leading_records
-from watchd.providers.kit.rewriting import Relocation, escaped, renamed
+from watchd.providers.kit.rewriting import Relocation, escape, rename_ids
 
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
 _NAMED_AGENT = re.compile(r"(?<=/agent-)[^/.]+")
@@ -42,10 +42,10 @@ class ClaudeFiles(SessionFiles):
         within = path.removeprefix(f"{self.provider.root}/projects/")
         return path if within == path else within.partition("/")[2]
 
-    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
-        pieces = super().moved(session_id, move, root)
-        folder = pieces[0].path.removesuffix(".jsonl")
-        found = (_SUBAGENT_FILE.search(path) for path, _ in pieces)
+    def relocate(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
+        outputs = super().relocate(session_id, move, root)
+        folder = outputs[0].path.removesuffix(".jsonl")
+        found = (_SUBAGENT_FILE.search(path) for path, _ in outputs)
         ids = {each[1]: _new_agent_id(each[1], move) for each in found if each}
         # An id that is a plain word is changed only where it is the whole value of its field.
         mentions = {
@@ -54,15 +54,15 @@ class ClaudeFiles(SessionFiles):
             for form in (["{}"] if _RANDOM_END.search(old) else [SUBAGENT + "{}"])
         }
 
-        def moved(path: str, content: Iterable[bytes]) -> OutputFile:
+        def with_new_ids(path: str, content: Iterable[bytes]) -> OutputFile:
             if path.endswith(".jsonl"):
                 content = _pointing_at(folder, content, session_id)
             if path.endswith((".jsonl", ".meta.json")):
-                content = renamed(_with_agent_ids(content, ids), mentions)
+                content = rename_ids(_with_agent_ids(content, ids), mentions)
             within = _NAMED_AGENT.sub(lambda x: ids.get(x[0], x[0]), path.removeprefix(folder))
             return OutputFile(folder + within, content)
 
-        return [moved(*piece) for piece in pieces]
+        return [with_new_ids(*output) for output in outputs]
 
     def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
         within = os.path.relpath(path, os.path.dirname(self.provider.root))
@@ -102,13 +102,13 @@ def _new_agent_id(old: str, move: Relocation) -> str:
 
 
 def _with_agent_ids(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
-    new = {escaped(old): escaped(each) for old, each in ids.items()}
+    new = {escape(old): escape(each) for old, each in ids.items()}
     return (_AGENT_FIELD.sub(lambda x: x[1] + new.get(x[2], x[2]), line) for line in lines)
 
 
 def _pointing_at(folder: str, lines: Iterable[bytes], session_id: str) -> Iterator[bytes]:
     """A long tool result is a file in the session's folder, and the model is told its path."""
-    old, new = (escaped(each) + _RESULTS for each in (f"/{session_id}", folder))
+    old, new = (escape(each) + _RESULTS for each in (f"/{session_id}", folder))
     mention = re.compile(_PROJECT_FOLDER + re.escape(old))
     return (mention.sub(lambda _: new, line) if old in line else line for line in lines)
 

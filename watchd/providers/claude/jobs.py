@@ -6,7 +6,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind, ToolCall, parse_milliseconds
-from watchd.providers.claude.records import NOTIFICATION, Record, is_teammates, tagged
+from watchd.providers.claude.records import NOTIFICATION, Record, is_teammates, tag_text
 from watchd.providers.claude.teammates import Teammates
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turns
@@ -31,7 +31,7 @@ _MONITOR_ENDS = ("[Monitor expired", "[Monitor timed out", "[Monitor stopped")
 _INTERIM = "stopped with background work of its own still running"
 
 
-class Jobs:
+class ClaudeJobs:
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self.teammates = Teammates(turns)
@@ -71,7 +71,7 @@ class Jobs:
 
     def note_command(self, record: Record, at: float | None) -> None:
         """In a terminal, a skill that forks runs as a subagent in the background."""
-        launch = embedded_json(tagged(text_of(record.content), "forked-skill-launch"))
+        launch = embedded_json(tag_text(text_of(record.content), "forked-skill-launch"))
         if agent_id := dig(launch, "agentId"):
             job = Job(JobKind.SUBAGENT, at, text_of(dig(launch, "description")))
             self._begin(str(agent_id), job, has_moved=record.has_moved)
@@ -113,7 +113,7 @@ class Jobs:
             return None if is_from_lead else self.teammates.cause_of(text)
         if not is_notification(record, text):
             return None
-        job_id = tagged(text, "task-id")
+        job_id = tag_text(text, "task-id")
         if not job_id:
             return jobs.get(_GOAL_CHECK, Job(JobKind.TIMER, None))
         kind = JobKind.SUBAGENT if job_id.startswith("a") else JobKind.COMMAND
@@ -134,12 +134,12 @@ class Jobs:
 
     def note_notifications(self, text: str) -> None:
         for notice in text.split(NOTIFICATION)[1:]:
-            job_id = tagged(notice, "task-id")
-            if _INTERIM in tagged(notice, "note"):
+            job_id = tag_text(notice, "task-id")
+            if _INTERIM in tag_text(notice, "note"):
                 self._leave_running(job_id)
-            elif tagged(notice, "status") or tagged(notice, "event").startswith(_MONITOR_ENDS):
+            elif tag_text(notice, "status") or tag_text(notice, "event").startswith(_MONITOR_ENDS):
                 if job_id not in self._turns.jobs:
-                    self._ended.append(tagged(notice, "tool-use-id") or job_id)
+                    self._ended.append(tag_text(notice, "tool-use-id") or job_id)
                 self._turns.drop_job(job_id)
 
     def _leave_running(self, agent_id: str) -> None:

@@ -1,6 +1,6 @@
 """How many prompts wait for a turn of Claude Code's."""
 
-from watchd.providers.claude.records import NOTIFICATION, Record, tagged
+from watchd.providers.claude.records import NOTIFICATION, Record, tag_text
 from watchd.providers.kit.decoding import text_of
 from watchd.providers.turns import Turns
 
@@ -30,7 +30,7 @@ class PromptQueue:
             turns.queued, self.has_given = max(turns.queued, turns.taken), True
         elif record.operation != "remove":
             turns.queued = turns.taken
-        elif tagged(content, "task-id") not in self._stopped_jobs:
+        elif tag_text(content, "task-id") not in self._stopped_jobs:
             turns.queued = max(turns.taken, turns.queued - 1)
 
     def shows_command_at_work(self, tools_used: Record, *, is_first: bool) -> bool:

@@ -11,7 +11,7 @@ from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.export import ClaudeFiles, slug_of
 from watchd.providers.claude.live.delivery import ClaudeDelivery
 from watchd.providers.claude.live.liveness import ClaudeLiveness
-from watchd.providers.claude.live.presence import Holders
+from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Life, Registry
 from watchd.providers.claude.reader import ClaudeReader
 from watchd.providers.claude.teams import Teams
@@ -19,7 +19,7 @@ from watchd.providers.kit.file_provider import (
     FileProvider,
     globs_in,
     leading_records,
-    merged,
+    merge_listings,
     newest_write,
 )
 from watchd.providers.reading import Reader
@@ -44,7 +44,7 @@ class Claude(FileProvider):
         self._subagents = Catalog({os.path.join(root, "projects"): 5}, layout.subagent_id_of)
         self._wants_subagents = False
         teams = Teams(os.path.join(root, "teams"))
-        self._holders = Holders(self._registry, teams, self._catalog)
+        self._holders = SessionHolders(self._registry, teams, self._catalog)
         self.liveness = ClaudeLiveness(self, self._registry, self._holders)
         self.delivery = ClaudeDelivery(self, self._registry)
 
@@ -80,7 +80,7 @@ class Claude(FileProvider):
     def files(self) -> Mapping[str, tuple[str, ...]]:
         if not self._wants_subagents:
             return super().files
-        return merged(super().files, self._subagents.files)
+        return merge_listings(super().files, self._subagents.files)
 
     @property
     def all_folders(self) -> frozenset[str]:

@@ -39,11 +39,11 @@ class ClaudeReader(JsonlReader[Record]):
                 details = [entry for entry in record.entries if isinstance(entry, Details)]
                 located[index] = record._replace(entries=details)
             elif any(_notice_in(x) for x in record.entries if type(x) is ToolResult):
-                located[index] = record._replace(entries=self._completed(record.entries))
+                located[index] = record._replace(entries=self._complete(record.entries))
         return located, more
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
-        return map(self._completed, super().fetch(locators))
+        return map(self._complete, super().fetch(locators))
 
     @property
     def _path(self) -> str:
@@ -66,7 +66,7 @@ class ClaudeReader(JsonlReader[Record]):
                     ids.update(x.record_id for x in located if not x.record_id.startswith("@"))
         return frozenset(ids - {""})
 
-    def _completed(self, entries: Sequence[Entry]) -> list[Entry]:
+    def _complete(self, entries: Sequence[Entry]) -> list[Entry]:
         return [self._whole(x) if isinstance(x, ToolResult) else x for x in entries]
 
     def _whole(self, result: ToolResult) -> ToolResult:

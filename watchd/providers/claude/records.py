@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from watchd.model import Usage
-from watchd.providers.kit.decoding import count_of, dig, record_parser, text_of, version_of
+from watchd.providers.kit.decoding import count_of, dig, parse_version, record_parser, text_of
 
 CONVERSATION = frozenset({"user", "assistant", "system", "attachment"})
 BOOKKEEPING = frozenset(
@@ -174,7 +174,7 @@ class Record(Struct, rename="camel"):
 
     @property
     def release(self) -> tuple[int, ...]:
-        return version_of(str(self.version))
+        return parse_version(str(self.version))
 
     @property
     def outcome(self) -> ToolOutcome:
@@ -238,9 +238,11 @@ def typed_text(record: Record) -> str:
     """A prompt without what the editor and the harness put around it."""
     text = "\n".join(filter(None, (split_context(text)[1] for text in record.texts)))
     if text.startswith(("<command-message>", "<command-name>")):
-        return " ".join(filter(None, (tagged(text, "command-name"), tagged(text, "command-args"))))
+        return " ".join(
+            filter(None, (tag_text(text, "command-name"), tag_text(text, "command-args")))
+        )
     if text.startswith("<bash-input>"):
-        return f"!{tagged(text, 'bash-input')}"
+        return f"!{tag_text(text, 'bash-input')}"
     return text
 
 
@@ -285,6 +287,6 @@ def output_in(text: str) -> str | None:
     return found[2] if found else None
 
 
-def tagged(text: str, tag: str) -> str:
+def tag_text(text: str, tag: str) -> str:
     found = re.search(f"<{tag}>(.*?)</{tag}>", text, re.DOTALL)
     return found[1].strip() if found else ""

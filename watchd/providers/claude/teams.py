@@ -12,7 +12,7 @@ import msgspec
 import psutil
 
 from watchd.providers.claude import records
-from watchd.providers.claude.live.registry import Entry
+from watchd.providers.claude.live.registry import RegistryEntry
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import leading_records
 from watchd.system import processes
@@ -49,7 +49,7 @@ class Team(NamedTuple):
     def teammates(self) -> list[Member]:
         return [each for each in self.config.members if each.agent_id != self.config.lead_agent_id]
 
-    def is_led_by(self, entry: Entry) -> bool:
+    def is_led_by(self, entry: RegistryEntry) -> bool:
         """A team stays with its process through `/clear`."""
         lead = self.config.lead_process
         same_process = (dig(lead, "pid"), str(dig(lead, "procStart"))) == (
@@ -71,7 +71,7 @@ class Teams:
             return list(filter(None, map(_read_team, paths)))
         return []
 
-    def led_by(self, entry: Entry) -> Team | None:
+    def led_by(self, entry: RegistryEntry) -> Team | None:
         led = (team for team in self.all() if team.is_led_by(entry))
         return max(led, key=lambda team: team.changed_at, default=None)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from watchd.model import ToolCall
 from watchd.providers.codex import calls
-from watchd.providers.codex.records import Item
+from watchd.providers.codex.records import ThreadItem
 from watchd.providers.turns import Turns
 
 #: What Codex's hooks call every tool that runs a command.
@@ -70,7 +70,7 @@ class CodexTurns(Turns):
         elif calls.script_of(call):
             self._cells[cell[1]] = call
 
-    def note_item(self, item: Item, at: float | None) -> None:
+    def note_item(self, item: ThreadItem, at: float | None) -> None:
         mcp = tool_name(f"mcp__{item.server}__{item.tool}")
         tool = {"CommandExecution": SHELL, "FileChange": PATCH, "McpToolCall": mcp}.get(
             str(item.type)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from watchd.model import Prompt, ToolCall, ToolResult
-from watchd.providers.codex.records import Item, Payload
+from watchd.providers.codex.records import Payload, ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.json_fields import objects_at
 from watchd.providers.turns import Turns
@@ -47,7 +47,7 @@ class Asides:
                     yield Prompt(here, at, _typed_answers(call, text_of(item.output)))
 
     def in_event(self, event: Payload, here: str, at: float | None) -> Found:
-        item = event.item if isinstance(event.item, Item) else None
+        item = event.item if isinstance(event.item, ThreadItem) else None
         if event.type == "thread_goal_updated" and not self._turns.current:
             if dig(event.goal, "createdAt") == dig(event.goal, "updatedAt"):
                 yield from self._goal(text_of(dig(event.goal, "objective")), here, at)
@@ -68,7 +68,7 @@ class Asides:
             self._objective = ""
             yield from self._goal(text_of(embedded_json(found[1])), here, at)
         elif found := _RELAYED.match(text):
-            yield Prompt(here, at, unescaped(found[2].strip()), by_user=False)
+            yield Prompt(here, at, unescape(found[2].strip()), by_user=False)
         elif text.startswith("<skill>"):
             yield ToolResult(here, at, text)
 
@@ -100,7 +100,7 @@ def _typed_answers(question: ToolCall, output: str) -> str:
     return "\n".join(text.removeprefix("user_note: ") for text in typed)
 
 
-def unescaped(text: str) -> str:
+def unescape(text: str) -> str:
     """In a line of JSON, such as a script prints, an escape would be part of the next word."""
     return _WRAPPED.sub(_spelt_out, text) if '{"' in text else text
 

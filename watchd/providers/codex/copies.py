@@ -8,7 +8,7 @@ from watchd.providers.codex.records import Payload
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 
 
-class Copies:
+class CopiedHistory:
     """``meta`` is the thread's own first line."""
 
     def __init__(self, meta: Payload | None = None) -> None:

@@ -16,11 +16,11 @@ from watchd.model import (
 )
 from watchd.providers.codex import asides, calls, errors, jobs, records
 from watchd.providers.codex.actions import CodexTurns
-from watchd.providers.codex.copies import Copies
-from watchd.providers.codex.effects import Effects
+from watchd.providers.codex.copies import CopiedHistory
+from watchd.providers.codex.effects import EffectTracker
 from watchd.providers.codex.origins import Origins, Review, follows_turn, trigger_of
-from watchd.providers.codex.records import BareRecord, Item, Payload, Record
-from watchd.providers.kit.decoding import Decoder, count_of, dig, text_of, version_of
+from watchd.providers.codex.records import BareLine, Payload, RolloutLine, ThreadItem
+from watchd.providers.kit.decoding import Decoder, count_of, dig, parse_version, text_of
 from watchd.providers.turns import Turn
 from watchd.tail.records import embedded_json
 
@@ -33,14 +33,14 @@ _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instru
 _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
 
 
-class CodexDecoder(Decoder[Record]):
+class CodexDecoder(Decoder[RolloutLine]):
     job_markers = jobs.MARKERS
 
     def __init__(self) -> None:
         super().__init__()
         self.turns: CodexTurns = CodexTurns()
         self._release: tuple[int, ...] = ()
-        self._copies = Copies()
+        self._copies = CopiedHistory()
         #: The rollout is of the oldest kind, whose lines have no envelope.
         self._bare = False
         self._here = ""
@@ -52,34 +52,34 @@ class CodexDecoder(Decoder[Record]):
         self._unquoted = False
         #: The version that began the current turn says so when a turn fails.
         self._states_errors = False
-        self._jobs, self._effects = jobs.Jobs(self.turns), Effects()
+        self._jobs, self._effects = jobs.CodexJobs(self.turns), EffectTracker()
         self._origins, self._asides = Origins(self.turns), asides.Asides(self.turns)
 
     @staticmethod
-    def parse(data: bytes) -> Record:
+    def parse(data: bytes) -> RolloutLine:
         return records.parse(data)
 
     @staticmethod
-    def time_of(record: Record) -> float | None:
+    def time_of(record: RolloutLine) -> float | None:
         return parse_time(record.timestamp)
 
-    def starts_turn(self, record: Record) -> bool:
+    def starts_turn(self, record: RolloutLine) -> bool:
         if record.payload is None:
             return False
-        if isinstance(record, BareRecord):
+        if isinstance(record, BareLine):
             return self._bare and record.payload.role == "user"
         kind = str(record.payload.type)
         if kind == "task_started":  # A reviewer's start, which has only a parent, is passed on.
             return bool(trigger_of(record.payload) or not follows_turn(record.payload))
-        if isinstance(item := record.payload.item, Item):
+        if isinstance(item := record.payload.item, ThreadItem):
             return bool(item.type == "EnteredReviewMode")
         return kind == "user_message" and self._release < _MARKS_TURNS
 
-    def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
+    def _decode(self, record: RolloutLine, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
         self.record_id = self._here
         self._origins.line(record.ordinal)
-        payload, bare = record.payload or Payload(), isinstance(record, BareRecord)
+        payload, bare = record.payload or Payload(), isinstance(record, BareLine)
         if self.in_head and not self._bare and record.type == "session_meta":
             self._describe(payload, bare=bare)
         elif bare and not (self._bare or self.in_head):
@@ -105,9 +105,9 @@ class CodexDecoder(Decoder[Record]):
 
     def _describe(self, meta: Payload, *, bare: bool) -> None:
         self.in_head = self._bare = bare  # There the directory is still to come.
-        self._release = version_of(str(meta.cli_version))
+        self._release = parse_version(str(meta.cli_version))
         self.turns.announced = self._release >= _LOCKS
-        self._copies = Copies(meta)
+        self._copies = CopiedHistory(meta)
         self._origins.describe(meta)
         self._learn(
             cwd=meta.cwd,
@@ -124,7 +124,7 @@ class CodexDecoder(Decoder[Record]):
                 self._complete(event)
             case "turn_aborted" if self._is_current(event):
                 self._end(Outcome.INTERRUPTED)
-            case "item_completed" if isinstance(event.item, Item):
+            case "item_completed" if isinstance(event.item, ThreadItem):
                 self._item(event, event.item)
             case "user_message":
                 self._prompt(self._here, text_of(event.message))
@@ -150,7 +150,7 @@ class CodexDecoder(Decoder[Record]):
             trigger = trigger_of(event)
             turn = self._start(_id_of(event), trigger, marked=True)
             # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
-            turn.tentative = self._origins.is_standalone or not trigger
+            turn.tentative = self._origins.may_be_aborted or not trigger
             turn.muted = self._copies.include_turn(event)
             if trigger == "goal" and not self.turns.headless:
                 self._jobs.goal_turn(turn, follows_turn=follows_turn(event))
@@ -182,7 +182,7 @@ class CodexDecoder(Decoder[Record]):
         turn.tentative = False
         return turn
 
-    def _item(self, event: Payload, item: Item) -> None:
+    def _item(self, event: Payload, item: ThreadItem) -> None:
         item_id = self.record_id = f"{event.turn_id}/{item.id}" if item.id else self._here
         turn_id, last = _id_of(event), self.turns.last
         late = last is not None and turn_id is not None and last.turn_id == turn_id
@@ -215,13 +215,13 @@ class CodexDecoder(Decoder[Record]):
         turn = self.turns.current
         if turn is None or not turn.marks_success:
             self._start(turn_id, marked=self._release >= _MARKS_TURNS)
-        self._working_turn().tentative = self._origins.is_standalone
+        self._working_turn().tentative = self._origins.may_be_aborted
         text = asides.split_context(text)[1]
         self._unquoted, self._prompted = False, True
         self.turns.prompt(Prompt(prompt_id, self._at, text, by_user))
 
     def _say(
-        self, message_id: str, text: str, how: Item | Payload, turn_id: str | None = None
+        self, message_id: str, text: str, how: ThreadItem | Payload, turn_id: str | None = None
     ) -> None:
         turn = self._working_turn()
         turn.id = turn.id or turn_id
@@ -275,7 +275,7 @@ class CodexDecoder(Decoder[Record]):
         if call and self.turns.current:
             self.turns.note_output(call, text)
             self._effects.output(self.turns.current, text, call, self.details.cwd)
-        self.turns.result(ToolResult(call_id, self._at, asides.unescaped(text)))
+        self.turns.result(ToolResult(call_id, self._at, asides.unescape(text)))
         self._unquoted = False
 
     def _bare_message(self, role: object, text: str) -> None:

@@ -5,7 +5,7 @@ import re
 
 from watchd.model import Denial, ToolCall
 from watchd.providers.codex import calls
-from watchd.providers.codex.records import Item
+from watchd.providers.codex.records import ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn
 
@@ -21,13 +21,13 @@ _IN_PATCH = re.compile(r"\*\*\* (?:Add File|Update File|Move to): ([^\n\\]+)")
 _PATCHED = re.compile(r"^Success\. Updated the following files:\n((?:[AMD] .+\n?)+)", re.MULTILINE)
 
 
-class Effects:
+class EffectTracker:
     """An item states what became of a call. Its output is read only where no item did."""
 
     def __init__(self) -> None:
         self._stated_edit = self._stated_denial = False
 
-    def item(self, turn: Turn, item: Item) -> None:
+    def item(self, turn: Turn, item: ThreadItem) -> None:
         if item.type == "FileChange" and item.status == "completed":
             self.patched(turn, item.changes)
         elif item.type == "FileChange" and item.status == "declined":

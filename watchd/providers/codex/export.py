@@ -15,7 +15,7 @@ from watchd.providers.codex import records
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.export import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.file_provider import leading_records
-from watchd.providers.kit.rewriting import Relocation, renamed, rewritten
+from watchd.providers.kit.rewriting import Relocation, rename_ids, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 
 _ID_CHARACTERS = 36
@@ -53,15 +53,15 @@ class CodexFiles(SessionFiles):
     def slot_of(self, path: str) -> str:
         return os.path.basename(super().slot_of(path))
 
-    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
+    def relocate(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
         """A later rollout points at a byte of an earlier one, which a rewrite would shift."""
         family = self._family(session_id)
         ids = {thread_id: move.id_for(thread_id) for thread_id in family}
         subagents = {thread_id: ids[thread_id] for thread_id in family[1:]}
-        pieces = (self._joined(thread_id, move, ids, root) for thread_id in family)
-        return [OutputFile(path, renamed(lines, subagents)) for path, lines in pieces]
+        outputs = (self._join(thread_id, move, ids, root) for thread_id in family)
+        return [OutputFile(path, rename_ids(lines, subagents)) for path, lines in outputs]
 
-    def _joined(
+    def _join(
         self, thread_id: str, move: Relocation, ids: Mapping[str, str], root: str
     ) -> OutputFile:
         paths = self.provider.files[thread_id]
@@ -75,7 +75,7 @@ class CodexFiles(SessionFiles):
         begun = _begun(min(paths, key=_recency))
         name = f"rollout-{time.strftime('%Y-%m-%dT%H-%M-%S', begun)}-{ids[thread_id]}.jsonl"
         path = os.path.join(root, "sessions", time.strftime("%Y/%m/%d", begun), name)
-        return OutputFile(path, rewritten(_lines_in(history), move, {**ids, **forebears}))
+        return OutputFile(path, rewrite_lines(_lines_in(history), move, {**ids, **forebears}))
 
     def _family(self, session_id: str) -> list[str]:
         """The thread, and its subagents to any depth."""

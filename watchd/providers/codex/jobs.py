@@ -4,7 +4,7 @@ import re
 
 from watchd.model import Job, JobKind, ToolCall
 from watchd.providers.codex import calls
-from watchd.providers.codex.records import Item
+from watchd.providers.codex.records import ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.records import embedded_json
@@ -29,7 +29,7 @@ _NOTIFICATION = re.compile(r"<subagent_notification>(.*)</subagent_notification>
 _GOAL_CLEARED = re.compile(r'<codex_internal_context source="user_goal">\s*User cleared the goal')
 
 
-class Jobs:
+class CodexJobs:
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         #: The commands that have ended since the latest script began.
@@ -69,7 +69,7 @@ class Jobs:
                     job = Job(JobKind.COMMAND, at, command=command)
                     self._turns.begin_job(_unnamed(command), job)
 
-    def item(self, item: Item, at: float | None) -> None:
+    def item(self, item: ThreadItem, at: float | None) -> None:
         if item.type == "CommandExecution" and item.status != "in_progress":
             self._command_ended(item)
         elif item.type == "SubAgentActivity":
@@ -116,7 +116,7 @@ class Jobs:
     def _pursue_goal(self, at: float | None) -> None:
         self._turns.begin_job(GOAL, Job(JobKind.WORKFLOW, at, self._objective))
 
-    def _command_ended(self, item: Item) -> None:
+    def _command_ended(self, item: ThreadItem) -> None:
         command, process_id = calls.typed_command(item.command), str(item.process_id)
         self._ended = [*self._ended[-255:], command]
         if process_id not in self._turns.jobs:
@@ -124,7 +124,7 @@ class Jobs:
         if item.process_id:
             self._turns.end_job(process_id)
 
-    def _subagent_activity(self, item: Item, at: float | None) -> None:
+    def _subagent_activity(self, item: ThreadItem, at: float | None) -> None:
         thread, turn = str(item.agent_thread_id), self._turns.current
         call = turn.pending.get(str(item.id)) if turn else None
         began_at, path = call.at if call else at, text_of(item.agent_path)

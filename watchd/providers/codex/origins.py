@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 
 from watchd.providers.codex import records
-from watchd.providers.codex.records import Item, Payload
+from watchd.providers.codex.records import Payload, ThreadItem
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.turns import Turn, Turns
 
@@ -32,7 +32,7 @@ class Origins:
         self._turns = turns
         self.review: Review | None = None
         #: An exiting headless run may have begun this turn, and abort it before it is answered.
-        self.is_standalone = False
+        self.may_be_aborted = False
         self._begun_by_exec = self._is_subagent = self._may_be_exec = False
         self._ordinal: object = None
         #: The line before this one was not fed.
@@ -60,14 +60,14 @@ class Origins:
         gap = at - ended_at if at and ended_at else math.inf
         is_exiting = trigger in _UNASKED and was_headless and gap < _EXIT_SECONDS
         # A reader that begins here cannot tell. If it finds no end, it goes back further.
-        self.is_standalone = is_exiting or (trigger in _UNASKED and self._skipped and not last)
+        self.may_be_aborted = is_exiting or (trigger in _UNASKED and self._skipped and not last)
         self.review, self._may_be_exec = None, trigger in _UNASKED and self._begun_by_exec
         if trigger and not is_exiting:
             self._turns.headless = trigger == "exec" and not self._is_subagent
         elif last is None:
             self._turns.headless = self._begun_by_exec
 
-    def prompted(self, message: Item) -> None:
+    def prompted(self, message: ThreadItem) -> None:
         """`codex exec resume` joins a turn that its own loading of the thread has set off.
 
         A terminal and the queue give a prompt a ``client_id``, and `codex exec` does not.

@@ -19,7 +19,7 @@ BOOKKEEPING = frozenset(
 _INTERNAL_SOURCES = ("guardian_review", "memory_consolidation")
 
 
-class Item(Struct):
+class ThreadItem(Struct):
     type: Any = None
     id: Any = None
     content: Any = None
@@ -67,7 +67,7 @@ class Payload(Struct):
     turn_id: Any = None
     turn_attribution: Any = None
     started_at: Any = None
-    item: Item | list[Raw] | str | float | bool | None = None
+    item: ThreadItem | list[Raw] | str | float | bool | None = None
     message: Any = None
     phase: Any = None
     delivery: Any = None
@@ -96,29 +96,29 @@ class Payload(Struct):
     provenance: Raw = field(default=Raw(), name="internal_chat_message_metadata_passthrough")
 
 
-class Record(Struct):
+class RolloutLine(Struct):
     type: str = ""
     timestamp: Any = None
     ordinal: Any = None
     payload: Payload | None = None
 
 
-class BareRecord(Record):
+class BareLine(RolloutLine):
     """A line with no envelope."""
 
 
 _parse_envelope = record_parser(
-    Record, essential=dict.fromkeys(("session_meta", "event_msg", "response_item"), "payload")
+    RolloutLine, essential=dict.fromkeys(("session_meta", "event_msg", "response_item"), "payload")
 )
 _parse_bare = msgspec.json.Decoder(Payload).decode
 
 
-def parse(data: bytes) -> Record:
+def parse(data: bytes) -> RolloutLine:
     record = _parse_envelope(data)
     if record.payload is None and record.type in BARE_ITEMS:
-        return BareRecord("response_item", payload=_parse_bare(data))
+        return BareLine("response_item", payload=_parse_bare(data))
     if record.payload is None and not record.type and record.timestamp:
-        return BareRecord("session_meta", record.timestamp, payload=_parse_bare(data))
+        return BareLine("session_meta", record.timestamp, payload=_parse_bare(data))
     return record
 
 

@@ -20,7 +20,7 @@ from watchd.model import (
 from watchd.providers.copilot.records import (
     CONCERN_SUBAGENTS,
     SUBAGENT_ENDS,
-    Copies,
+    CopiedEvents,
     is_bookkeeping,
     is_typed,
     subagent_in,
@@ -65,7 +65,7 @@ class CopilotDecoder(ObjectDecoder):
         self._id = ""
         self._at: float | None = None
         self._autopilot = False
-        self._copies = Copies()
+        self._copies = CopiedEvents()
         #: Background work that is over, and whose news is about to start a turn.
         self._unheard: set[str] = set()
         self._nested: set[str] = set()

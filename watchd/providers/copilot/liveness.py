@@ -26,7 +26,7 @@ class CopilotLiveness(Liveness):
         self._provider, self._subagents = provider, subagents
         tops = {} if provider.is_standalone else {self.folder: 1}
         self._locked = Catalog(tops, _session_locked_by)
-        self._holders = locks.Holders()
+        self._holders = locks.LockHolders()
         self._seen_locked: set[str] = set()
 
     def presence(

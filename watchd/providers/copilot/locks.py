@@ -19,7 +19,7 @@ class Lock(NamedTuple):
     hold: str = ""
 
 
-class Holder(NamedTuple):
+class LockHolder(NamedTuple):
     """With neither field, the process has gone."""
 
     pid: int | None = None
@@ -37,25 +37,25 @@ def locks_in(folder: str) -> list[Lock]:
     return sorted(locks, key=lambda lock: lock.made_at)
 
 
-class Holders:
+class LockHolders:
     def __init__(self) -> None:
         #: Looking into other namespaces reads every process, and the dead stay dead.
         self._outer_pids: dict[Lock, int | None] = {}
 
-    def of(self, lock: Lock) -> Holder:
+    def of(self, lock: Lock) -> LockHolder:
         started_by = lock.made_at + _START_SLACK_SECONDS
         if processes.is_alive(lock.pid, started_by):
-            return Holder(lock.pid)
+            return LockHolder(lock.pid)
         if processes.may_be_hidden(lock.made_at):
-            return Holder(hidden_because=processes.HIDDEN)
+            return LockHolder(hidden_because=processes.HIDDEN)
         if processes.is_alive(lock.pid) and _is_copilot(lock.pid):  # The clock may have been set.
-            return Holder(hidden_because=_IN_DOUBT)
+            return LockHolder(hidden_because=_IN_DOUBT)
         outer = self._outer_pids.get(lock, lock.pid)
         if outer and not processes.is_alive(outer, started_by):
             outer = self._outer_pids[lock] = processes.known_inside_as(lock.pid, started_by)
         if not outer and os.path.exists(lock.hold) and processes.may_hide_holder(lock.hold):
-            return Holder(hidden_because=processes.HIDDEN)
-        return Holder(outer)
+            return LockHolder(hidden_because=processes.HIDDEN)
+        return LockHolder(outer)
 
 
 def _is_copilot(pid: int) -> bool:

@@ -22,7 +22,7 @@ from watchd.providers.kit.file_provider import (
     FileProvider,
     globs_in,
     leading_records,
-    merged,
+    merge_listings,
     newest_write,
 )
 from watchd.providers.kit.json_fields import parse_object, string_at
@@ -72,7 +72,7 @@ class Copilot(FileProvider):
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
-        return merged(self._subagents.files, super().files)
+        return merge_listings(self._subagents.files, super().files)
 
     def embedded_subagents(self, session_id: str) -> Collection[str]:
         self._subagents.refresh(super().files, session_id)

@@ -59,7 +59,7 @@ def subagent_in(event: Json) -> str:
     return string_at(event, "agentId") or call
 
 
-class Copies:
+class CopiedEvents:
     """A fork's ``session.start`` has the time of the fork. What it copied keeps its old times."""
 
     def __init__(self) -> None:

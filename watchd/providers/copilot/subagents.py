@@ -8,7 +8,12 @@ from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from watchd.model import Details
-from watchd.providers.copilot.records import CONCERN_SUBAGENTS, SUBAGENT_ENDS, Copies, subagent_in
+from watchd.providers.copilot.records import (
+    CONCERN_SUBAGENTS,
+    SUBAGENT_ENDS,
+    CopiedEvents,
+    subagent_in,
+)
 from watchd.providers.kit.json_fields import Json, ObjectDecoder, object_at, parse_object, string_at
 from watchd.providers.reading import SizeAndTime
 from watchd.tail.blobs import Blob, open_blob
@@ -42,7 +47,7 @@ class _Scan:
     def __init__(self, parent_id: str) -> None:
         self.found: dict[str, Subagent] = {}
         self._parent_id = parent_id
-        self._copies = Copies()
+        self._copies = CopiedEvents()
         self._cwd: str | None = None
         self._open: set[str] = set()
         self._offset = 0
@@ -71,7 +76,7 @@ class _Scan:
             self._cwd = string_at(event, "data", "context", "cwd") or self._cwd
         touched = set(self._open) if kind in CONCERN_SUBAGENTS else set()
         if key := subagent_in(event):
-            touched.add(session_id := self._enrol(key, object_at(event, "data"), line))
+            touched.add(session_id := self._register(key, object_at(event, "data"), line))
             self._open.add(session_id)
             if kind in SUBAGENT_ENDS:
                 self._open.remove(session_id)
@@ -80,7 +85,7 @@ class _Scan:
         for each in touched:
             self.found[each] = self.found[each]._replace(extent=SizeAndTime(line.end, at or 0.0))
 
-    def _enrol(self, key: str, data: Json, line: Line) -> str:
+    def _register(self, key: str, data: Json, line: Line) -> str:
         # Other keys than UUIDs are unique only within a session.
         unique = key if UUID.fullmatch(key) else uuid5(NAMESPACE_URL, ascii((self._parent_id, key)))
         if (session_id := f"{PREFIX}{unique}") not in self.found:

@@ -35,7 +35,7 @@ class Boundary(NamedTuple):
     error: str = ""
 
 
-class Piece(NamedTuple):
+class ChatRecord(NamedTuple):
     what: Prompt | Message | ToolCall | Boundary | Unknown
     turn_id: str
     #: The results since the last piece. Only some stores have any, so they are no items.
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
 
 class Chat:
     def __init__(self) -> None:
-        self.items: list[Item[Piece]] = []
+        self.items: list[Item[ChatRecord]] = []
         #: The last turn followed one that has no end mark.
         self.lost_a_mark = False
         self._prompts = 0
@@ -81,9 +81,9 @@ class Chat:
         self.items.append(self.ending(boundary))
         self._results, self._is_open = [], False
 
-    def ending(self, boundary: Boundary) -> Item[Piece]:
-        piece = Piece(boundary, self._turn_id, tuple(self._results))
-        return Item(f"{self._turn_id}/end{self._ranks.total()}", piece, fleeting=True)
+    def ending(self, boundary: Boundary) -> Item[ChatRecord]:
+        record = ChatRecord(boundary, self._turn_id, tuple(self._results))
+        return Item(f"{self._turn_id}/end{self._ranks.total()}", record, provisional=True)
 
     def _add_prompt(self, text: str) -> None:
         before, tag, query = text.partition("<user_query>")
@@ -136,8 +136,8 @@ class Chat:
         final: bool = False,
         attached: str = "",
     ) -> None:
-        piece = Piece(what, self._turn_id, tuple(self._results), final, model, attached)
-        self.items.append(Item(key, piece))
+        record = ChatRecord(what, self._turn_id, tuple(self._results), final, model, attached)
+        self.items.append(Item(key, record))
         self._results = []
 
 

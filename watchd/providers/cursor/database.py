@@ -5,17 +5,17 @@ import sqlite3
 from contextlib import suppress
 from typing import NamedTuple
 
-from watchd.providers.cursor.chat import Chat, Piece
+from watchd.providers.cursor.chat import Chat, ChatRecord
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.json_fields import Json, object_at, string_at
-from watchd.providers.kit.mirrored.copies import Copy, Listing, decoded, directory_at, tables_in
+from watchd.providers.kit.mirrored.copies import Copy, Listing, decode_text, directory_at, tables_in
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
 _MESSAGE_IDS, _WORKSPACE = 1, 9
 
 
-class Head(NamedTuple):
+class ChatHead(NamedTuple):
     meta: Json
     #: None while there is no root blob.
     root: Fields | None
@@ -26,25 +26,25 @@ class Head(NamedTuple):
         return stated or (directory_at(self.root.text(_WORKSPACE)) if self.root else None)
 
 
-def head_of(path: str) -> Head:
+def head_of(path: str) -> ChatHead:
     """Empty if it cannot be read. Reading the messages says why."""
     with suppress(OSError, ValueError):
         return foreign_db.read(path, _head_in)
-    return Head({}, None)
+    return ChatHead({}, None)
 
 
-def _head_in(database: sqlite3.Connection) -> Head:
+def _head_in(database: sqlite3.Connection) -> ChatHead:
     if not {"meta", "blobs"} <= tables_in(database):  # It has only just been made.
-        return Head({}, None)
+        return ChatHead({}, None)
     row = database.execute("SELECT value FROM meta WHERE key = '0'").fetchone()
-    text = decoded(row and row[0])
+    text = decode_text(row and row[0])
     with suppress(ValueError):
-        text = decoded(bytes.fromhex(text))
+        text = decode_text(bytes.fromhex(text))
     if text and not isinstance(embedded_json(text), dict):
         raise ValueError("Its description is no JSON object.")
     meta = object_at(embedded_json(text))
     root = _blob(database, string_at(meta, "latestRootBlobId"))
-    return Head(meta, None if root is None else Fields(root))
+    return ChatHead(meta, None if root is None else Fields(root))
 
 
 def _blob(database: sqlite3.Connection, blob_id: str) -> bytes | None:
@@ -59,13 +59,13 @@ class _News(NamedTuple):
     blobs: list[bytes | None]
 
 
-class Database(Copy[Piece]):
+class ChatDatabase(Copy[ChatRecord]):
     def _forget(self) -> None:
         self._chat = Chat()
         self._ids: list[str] = []
         self._missing: set[str] = set()
 
-    def _catch_up(self) -> Listing[Piece]:
+    def _catch_up(self) -> Listing[ChatRecord]:
         try:
             news = foreign_db.read(self.path, self._news_in)
         except ValueError as error:
@@ -76,7 +76,7 @@ class Database(Copy[Piece]):
         for blob_id, blob in zip(news.ids[news.known :], news.blobs, strict=True):
             if blob is None:
                 self._missing.add(blob_id)
-            elif isinstance(message := embedded_json(decoded(blob)), dict):
+            elif isinstance(message := embedded_json(decode_text(blob)), dict):
                 model = string_at(message, "providerOptions", "cursor", "modelName")
                 self._chat.add(string_at(message, "role"), message.get("content"), model)
             else:

@@ -1,9 +1,9 @@
 """A chat's pieces to entries, and what an end mark that comes and goes means for the last turn."""
 
 from watchd.model import Message, Outcome, Prompt, ToolCall, ToolResult
-from watchd.providers.cursor.chat import Boundary, Piece
+from watchd.providers.cursor.chat import Boundary, ChatRecord
 from watchd.providers.kit.decoding import Decoder
-from watchd.providers.kit.mirrored.reader import StoresReader
+from watchd.providers.kit.mirrored.reader import MirroredReader
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
 
@@ -11,12 +11,12 @@ _ABORTED = "User aborted request"
 _DOUBTED_SUCCESS = Proposal(Outcome.COMPLETED, hold=60.0, inferred=True)
 
 
-class CursorDecoder(Decoder[Piece]):
+class CursorDecoder(Decoder[ChatRecord]):
     @staticmethod
-    def time_of(record: Piece) -> float | None:
+    def time_of(record: ChatRecord) -> float | None:
         return record.what.at if isinstance(record.what, Prompt) else None
 
-    def _decode(self, record: Piece, at: float | None, part: int, offset: int) -> None:
+    def _decode(self, record: ChatRecord, at: float | None, part: int, offset: int) -> None:
         self._learn(model=record.model)
         for result in record.results:
             self.turns.result(result)
@@ -41,9 +41,9 @@ class CursorDecoder(Decoder[Piece]):
             case _:
                 self.turns.note(what)
 
-    def _start(self, piece: Piece, at: float | None = None) -> Turn:
+    def _start(self, record: ChatRecord, at: float | None = None) -> Turn:
         # Even where a success is marked, the mark may be gone by the time it is looked for.
-        return self.turns.start(piece.turn_id, piece.turn_id, at, marked=False)
+        return self.turns.start(record.turn_id, record.turn_id, at, marked=False)
 
     def _end(self, boundary: Boundary) -> None:
         status, error = boundary
@@ -61,8 +61,8 @@ class CursorDecoder(Decoder[Piece]):
             self.turns.end(Outcome.FAILED, None, failure)
 
 
-class CursorReader(StoresReader[Piece]):
-    def _arrived(self) -> None:
+class CursorReader(MirroredReader[ChatRecord]):
+    def _note_position(self) -> None:
         unread = len(self._listing.items) - self._place.count
         if unread < 0:  # The mark was read, and is away. Silence must not end that turn again.
             self.turns.conclude(Evidence.NEXT_PROMPT)

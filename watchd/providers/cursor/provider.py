@@ -8,15 +8,15 @@ from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.cursor import slugs
-from watchd.providers.cursor.chat import Piece
-from watchd.providers.cursor.database import Database, Head, head_of
+from watchd.providers.cursor.chat import ChatRecord
+from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
 from watchd.providers.cursor.export import CursorFiles
-from watchd.providers.cursor.transcripts import PlainTranscript, Transcript, is_mark
+from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
 from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import Json, object_at, parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Copy, decoded, json_in
+from watchd.providers.kit.mirrored.copies import Copy, decode_text, json_in
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
@@ -75,21 +75,21 @@ class Cursor(MirroredProvider):
         found = _CHAT.fullmatch(path)
         return {found["id"]} if found else super().sessions_affected_by(path)
 
-    def _open(self, path: str) -> Copy[Piece]:
+    def _open(self, path: str) -> Copy[ChatRecord]:
         return _kind_of(path)(path)
 
-    def _ranked(self, paths: Iterable[str]) -> list[str]:
+    def _rank(self, paths: Iterable[str]) -> list[str]:
         def rank(path: str) -> tuple[int, int]:
             size = 0
             with suppress(OSError):  # Of two copies, the shorter is a stub or an old one.
                 size = os.stat(path).st_size
-            return (Transcript, Database, PlainTranscript).index(_kind_of(path)), -size
+            return (JsonlTranscript, ChatDatabase, PlainTranscript).index(_kind_of(path)), -size
 
         return sorted(paths, key=rank)
 
     def sidecar_details(self, session_id: str) -> Details:
-        database, listed = self._database_of(session_id), self._listed(session_id)
-        head = head_of(database) if database else Head({}, None)
+        database, listed = self._database_of(session_id), self._meta_of(session_id)
+        head = head_of(database) if database else ChatHead({}, None)
         titles = string_at(listed, "title"), string_at(head.meta, "name")
         return Details(
             title=next((each for each in titles if each and each != _UNTITLED), None),
@@ -98,11 +98,11 @@ class Cursor(MirroredProvider):
             parent_id=self._parent_of(session_id),
         )
 
-    def _listed(self, session_id: str) -> Json:
-        path = self._listing_file(session_id)
+    def _meta_of(self, session_id: str) -> Json:
+        path = self._meta_file(session_id)
         return object_at(json_in(path)) if path else {}
 
-    def _listing_file(self, session_id: str) -> str | None:
+    def _meta_file(self, session_id: str) -> str | None:
         database = self._database_of(session_id)
         return database and f"{os.path.dirname(database)}/meta.json"
 
@@ -115,7 +115,7 @@ class Cursor(MirroredProvider):
     def _by_project(self, session_id: str) -> str | None:
         for transcript in self._transcripts(session_id):
             project = transcript["project"]
-            known = string_at(self._listed(transcript["parent"] or ""), "cwd")
+            known = string_at(self._meta_of(transcript["parent"] or ""), "cwd")
             if known := known or self._directories.get(project, ""):
                 return known
             if directory := slugs.directory_of(project):
@@ -123,7 +123,7 @@ class Cursor(MirroredProvider):
         return None
 
     def _side_version(self, session_id: str) -> object:
-        path = self._listing_file(session_id)
+        path = self._meta_file(session_id)
         return path and newest_write([path])
 
     def _existed_by(self, session_id: str) -> float | None:
@@ -139,7 +139,7 @@ class Cursor(MirroredProvider):
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if END_CONDITIONS.isdisjoint(conditions):
             return
-        if Transcript not in map(_kind_of, self.files.get(session_id, ())):
+        if JsonlTranscript not in map(_kind_of, self.files.get(session_id, ())):
             yield (
                 "Cursor has no transcript of it that marks a turn's end, so a turn ends after 60 s "
                 "of silence on a final reply, and a failure shows only at the next prompt. "
@@ -166,20 +166,24 @@ class Cursor(MirroredProvider):
         return "cursor-agent", f"--resume={session_id}"
 
 
-def _kind_of(path: str) -> type[Copy[Piece]]:
+def _kind_of(path: str) -> type[Copy[ChatRecord]]:
     if path.endswith(DATABASE_SUFFIX):
-        return Database
-    return PlainTranscript if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt") else Transcript
+        return ChatDatabase
+    return (
+        PlainTranscript
+        if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt")
+        else JsonlTranscript
+    )
 
 
 def _standalone_id(path: str) -> str | None:
     stem, kind = os.path.basename(path).partition(".")[0], _kind_of(path)
-    if kind is Database:
+    if kind is ChatDatabase:
         meta = head_of(path).meta if is_database(path) else {}
         return string_at(meta, "agentId") if "latestRootBlobId" in meta else None
     if kind is PlainTranscript:
         with closing(open_blob(path)) as blob:
-            return stem if _PLAIN_START.match(decoded(blob.read(0, 256))) else None
+            return stem if _PLAIN_START.match(decode_text(blob.read(0, 256))) else None
     lines = leading_records(path, parse_object, 1)
     return stem if any(map(_is_transcript_line, lines)) else None
 

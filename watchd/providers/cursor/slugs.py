@@ -17,11 +17,11 @@ def directory_of(project: str) -> str | None:
     trusted = string_at(json_in(f"{project}/.workspace-trusted"), "workspacePath")
     if os.path.isabs(trusted):
         return trusted
-    fitting = {os.path.realpath(path): path for path in _fitting("/", slug)}
+    fitting = {os.path.realpath(path): path for path in _paths_fitting("/", slug)}
     return fitting.popitem()[1] if len(fitting) == 1 else None
 
 
-def _fitting(folder: str, slug: str) -> Iterator[str]:
+def _paths_fitting(folder: str, slug: str) -> Iterator[str]:
     words = slug.split("-")
     spellings = {
         name: name for count in range(len(words)) if (name := "-".join(words[: count + 1]))
@@ -33,4 +33,4 @@ def _fitting(folder: str, slug: str) -> Iterator[str]:
         if spelt and f"{slug}-".startswith(f"{spelt}-"):
             path, rest = os.path.join(folder, name), slug[len(spelt) + 1 :]
             if os.path.isdir(path):
-                yield from _fitting(path, rest) if rest else [path]
+                yield from _paths_fitting(path, rest) if rest else [path]

@@ -4,11 +4,11 @@ import re
 import textwrap
 from contextlib import closing
 
-from watchd.providers.cursor.chat import Boundary, Chat, Piece
+from watchd.providers.cursor.chat import Boundary, Chat, ChatRecord
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.json_fields import Json, string_at
-from watchd.providers.kit.mirrored.copies import Copy, LineStore, Listing, decoded
+from watchd.providers.kit.mirrored.copies import Copy, JsonlCopy, Listing, decode_text
 from watchd.tail.blobs import open_blob
 
 _SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
@@ -23,7 +23,7 @@ def is_mark(line: Json) -> bool:
     return line.get("type") == "turn_ended"
 
 
-class Transcript(LineStore[Piece]):
+class JsonlTranscript(JsonlCopy[ChatRecord]):
     def _forget(self) -> None:
         super()._forget()
         self._chat = Chat()
@@ -41,7 +41,7 @@ class Transcript(LineStore[Piece]):
         else:
             self._chat.add_unknown(string_at(line, "type"))
 
-    def _listing(self, provisional: Json | None) -> Listing[Piece]:
+    def _listing(self, provisional: Json | None) -> Listing[ChatRecord]:
         items = list(self._chat.items)
         if provisional is None:
             return Listing(items)
@@ -59,15 +59,15 @@ def _boundary_in(mark: Json) -> Boundary:
     return Boundary(string_at(mark, "status"), text_of(dig(error, "message") or error))
 
 
-class PlainTranscript(Copy[Piece]):
+class PlainTranscript(Copy[ChatRecord]):
     def _forget(self) -> None:
         self._version: object = None
-        self._listing: Listing[Piece] = Listing(())
+        self._listing: Listing[ChatRecord] = Listing(())
 
-    def _catch_up(self) -> Listing[Piece]:
+    def _catch_up(self) -> Listing[ChatRecord]:
         if (version := foreign_db.stat_keys(self.path)) != self._version:
             with closing(open_blob(self.path)) as blob:
-                text = decoded(blob.read(0, blob.size)).replace("\r\n", "\n")
+                text = decode_text(blob.read(0, blob.size)).replace("\r\n", "\n")
             self._version, self._listing = version, Listing(_chat_in(text).items)
         return self._listing
 

@@ -23,7 +23,7 @@ SUFFIX = ".json"
 _WRITING_SECONDS = 5.0  # One that is unreadable for longer is damaged, and not being written.
 
 
-class _Torn(Exception):
+class _HalfWritten(Exception):
     pass
 
 
@@ -46,8 +46,8 @@ class Documents:
                     items.setdefault(item.key, item)
         except FileNotFoundError:
             raise Gap(GapReason.DELETED) from None
-        except _Torn:
-            return Snapshot((), newest_write(chosen), cues, torn=True)
+        except _HalfWritten:
+            return Snapshot((), newest_write(chosen), cues, half_written=True)
         return Snapshot(list(items.values()), newest_write(chosen), cues)
 
 
@@ -66,7 +66,7 @@ def _document_at(path: str) -> Json | None:
 def _in_document(path: str) -> Iterator[Item[Json]]:
     if (document := _document_at(path)) is None:
         if abs(time.time() - os.stat(path).st_mtime) < _WRITING_SECONDS:
-            raise _Torn
+            raise _HalfWritten
         yield Item(f"damaged {os.path.basename(path)}", None)
         return
     yield _header(document)
@@ -89,7 +89,7 @@ def _in_log(path: str) -> Iterator[Item[Json]]:
                 copying = False
                 yield Item(f"{name}@{found.start}", record)
         if copying and abs(time.time() - blob.modified_at) < _WRITING_SECONDS:
-            raise _Torn
+            raise _HalfWritten
 
 
 def _header(fields: Json) -> Item[Json]:

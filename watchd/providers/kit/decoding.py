@@ -66,7 +66,7 @@ class Decoder(ABC, Generic[R]):
             self.turns.note(self.details)
 
 
-def unwrapped(entries: Sequence[Entry]) -> list[Entry]:
+def unwrap_asides(entries: Sequence[Entry]) -> list[Entry]:
     """As the index takes them, to which an aside is an entry like any other."""
     return [entry.entry if type(entry) is Aside else entry for entry in entries]
 
@@ -107,7 +107,7 @@ def record_parser(shape: type[R], essential: Mapping[str, str]) -> Callable[[byt
 
 
 @lru_cache(maxsize=64)
-def version_of(text: str) -> tuple[int, ...]:
+def parse_version(text: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", text)[:3])
 
 

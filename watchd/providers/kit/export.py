@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple, Protocol
 from watchd.errors import InvalidArgument
 from watchd.model import Details, ToolCall
 from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.rewriting import Relocation, rewritten
+from watchd.providers.kit.rewriting import Relocation, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
 from watchd.tail.lines import lines_between
 
@@ -89,7 +89,7 @@ class SessionFiles:
     def check_movable(self) -> None:
         """Raises if no session of this agent can be moved."""
 
-    def moved(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
+    def relocate(self, session_id: str, move: Relocation, root: str) -> list[OutputFile]:
         """The session in another directory, for the agent's folder ``root``. Transcripts first."""
         paths, new_id = self.files_of(session_id), move.id_for(session_id)
         if self.provider.sidecar_details(session_id).cwd or not paths[0].endswith(".jsonl"):
@@ -100,7 +100,7 @@ class SessionFiles:
         return [
             OutputFile(
                 self.destination(path, session_id, move, root),
-                rewritten(lines_of(path), move, {session_id: new_id})
+                rewrite_lines(lines_of(path), move, {session_id: new_id})
                 if path.endswith((".jsonl", ".meta.json"))
                 else chunks_of(path),
             )

@@ -93,7 +93,7 @@ class FileProvider(Provider):
         return [Part(0, paths)]
 
 
-def merged(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tuple[str, ...]]:
+def merge_listings(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tuple[str, ...]]:
     """A view of several catalogues' ``files``. The last one's sessions are listed first."""
     return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", listings))
 

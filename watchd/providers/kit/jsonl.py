@@ -12,7 +12,7 @@ from itertools import dropwhile
 from typing import Generic, NamedTuple
 
 from watchd.model import Damage, Details, Entry
-from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
+from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.kit.duplicates import Repeats
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
@@ -20,7 +20,7 @@ from watchd.tail.chain import START, Chain, Part, Spot
 from watchd.tail.lines import Line, Unfinished
 from watchd.tail.marks import Gap, Mark
 from watchd.tail.notify import Cue
-from watchd.tail.records import Record, records_in
+from watchd.tail.records import JsonRecord, records_in
 
 BATCH_BYTES = 4 << 20
 JOB_WINDOW_BYTES = 32 << 20
@@ -35,7 +35,7 @@ _LOCATOR = struct.Struct("<IQQ")  # A part's key, and where in it a record start
 
 class _Found(NamedTuple, Generic[R]):
     part: int
-    record: Record[R]
+    record: JsonRecord[R]
 
 
 class _Span(NamedTuple):
@@ -127,7 +127,7 @@ class JsonlReader(Generic[R]):
             located = [
                 Located(
                     _LOCATOR.pack(chain.parts[part].key, record.start, record.end),
-                    unwrapped(entries),
+                    unwrap_asides(entries),
                     self._decoder.record_id,
                     self.turns.latest_at,
                 )
@@ -146,7 +146,7 @@ class JsonlReader(Generic[R]):
                     entry
                     for record in records_in([Line(start, end, data)], decoder.parse)
                     if record.value is not None
-                    for entry in unwrapped(decoder.feed(record.value, None, key, start))
+                    for entry in unwrap_asides(decoder.feed(record.value, None, key, start))
                 ]
 
     def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:

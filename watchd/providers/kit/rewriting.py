@@ -60,14 +60,16 @@ class Relocation(NamedTuple):
         return path
 
 
-def rewritten(lines: Iterable[bytes], move: Relocation, ids: Mapping[str, str]) -> Iterator[bytes]:
+def rewrite_lines(
+    lines: Iterable[bytes], move: Relocation, ids: Mapping[str, str]
+) -> Iterator[bytes]:
     """``ids`` maps each old one to its new one."""
     return map(_Rewriter(move, ids).line, lines)
 
 
-def renamed(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
+def rename_ids(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
     """With new ids for subagents also in text, from which a model takes them to address one."""
-    new = {escaped(old): escaped(each) for old, each in ids.items() if old != each}
+    new = {escape(old): escape(each) for old, each in ids.items() if old != each}
     if not new:
         return iter(lines)
     mention = re.compile(_SIGNED + _WORD % b"|".join(map(re.escape, new)))
@@ -77,7 +79,7 @@ def renamed(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
 class _Rewriter:
     def __init__(self, move: Relocation, ids: Mapping[str, str]) -> None:
         self._move, self._given_ids = move, ids
-        self._ids = {_encoded(old): _encoded(new) for old, new in ids.items()}
+        self._ids = {_encode(old): _encode(new) for old, new in ids.items()}
         #: The last one seen, which is also that of the strings in a list.
         self._key = b""
 
@@ -98,11 +100,11 @@ class _Rewriter:
         if self._key == _EMBEDDING_KEY and string.startswith(b'"{'):
             inner = json.loads(string).encode()
             changed = _Rewriter(self._move, self._given_ids).line(inner)
-            return string if changed == inner else _encoded(changed.decode())
+            return string if changed == inner else _encode(changed.decode())
         if string.startswith(_BRIEFING_STARTS):
             told = json.loads(string)
             retold = _BRIEFED_DIRECTORY.sub(lambda x: x[1] + self._move.path_for(x[2]), told)
-            return string if retold == told else _encoded(retold)
+            return string if retold == told else _encode(retold)
         is_candidate = string.startswith(_PATH_STARTS) or string in self._ids
         if not is_candidate or _PROSE_KEY.search(self._key):
             return string
@@ -119,13 +121,13 @@ class _Rewriter:
         rest = path.removeprefix(self._move.old_directory)
         if "\n" in rest or (" " in rest and not is_path):
             return string
-        return string if (moved := self._move.path_for(path)) == path else _encoded(moved)
+        return string if (moved := self._move.path_for(path)) == path else _encode(moved)
 
 
-def escaped(text: str) -> bytes:
+def escape(text: str) -> bytes:
     """As it stands within a JSON string."""
-    return _encoded(text)[1:-1]
+    return _encode(text)[1:-1]
 
 
-def _encoded(text: str) -> bytes:
+def _encode(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace")

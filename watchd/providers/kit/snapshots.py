@@ -14,14 +14,14 @@ import msgspec
 
 from watchd.errors import CursorInvalid
 from watchd.model import Damage, Details, Entry, GapReason
-from watchd.providers.kit.decoding import Decoder, R, unwrapped, with_sidecar
+from watchd.providers.kit.decoding import Decoder, R, unwrap_asides, with_sidecar
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.providers.turns import Turn, Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
 _BATCH_ITEMS = 2000
-_TORN_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
+_RETRY_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
 
 
 class Item(NamedTuple, Generic[R]):
@@ -30,7 +30,7 @@ class Item(NamedTuple, Generic[R]):
     #: None if it cannot be read.
     record: R | None
     #: In normal use it can vanish from the end for a moment, and come back under the same key.
-    fleeting: bool = False
+    provisional: bool = False
 
 
 class Snapshot(NamedTuple, Generic[R]):
@@ -39,22 +39,22 @@ class Snapshot(NamedTuple, Generic[R]):
     written_at: float
     cues: frozenset[Cue]
     #: It was caught half-written, so ``items`` says nothing of what is missing from it.
-    torn: bool = False
+    half_written: bool = False
 
 
 class SnapshotPosition(msgspec.Struct, frozen=True, array_like=True):
     """Cursors hold this, so fields are only ever added."""
 
     count: int = 0
-    #: How many at its end are fleeting. The last hash is of the one before them.
-    fleeting: int = 0
+    #: How many at its end are provisional. The last hash is of the one before them.
+    provisional: int = 0
     first_crc: int = 0
     last_crc: int = 0
 
     @classmethod
     def after(cls, items: Sequence[Item[Any]], count: int) -> "SnapshotPosition":
         firm = count
-        while firm and items[firm - 1].fleeting:
+        while firm and items[firm - 1].provisional:
             firm -= 1
         hashes = (crc_of(items[0]), crc_of(items[firm - 1])) if firm else ()
         return cls(count, count - firm, *hashes)
@@ -65,7 +65,7 @@ class SnapshotPosition(msgspec.Struct, frozen=True, array_like=True):
             place = msgspec.msgpack.decode(position, type=cls) if position else cls()
         except msgspec.DecodeError:
             place = None
-        if place is None or not 0 <= place.fleeting <= place.count:
+        if place is None or not 0 <= place.provisional <= place.count:
             raise CursorInvalid("This cursor was not made by ccwatch. Arm a new one.")
         return place
 
@@ -73,7 +73,7 @@ class SnapshotPosition(msgspec.Struct, frozen=True, array_like=True):
         return msgspec.msgpack.encode(self) if self.count else b""
 
     def check(self, items: Sequence[Item[Any]]) -> None:
-        if not (firm := self.count - self.fleeting):
+        if not (firm := self.count - self.provisional):
             return
         if items and crc_of(items[0]) != self.first_crc:
             raise Gap(GapReason.REPLACED)
@@ -101,7 +101,7 @@ class SnapshotReader(Generic[R]):
         self._decoder = decoder()
         self._place = SnapshotPosition()
         self._fed = 0
-        self._torn = False
+        self._half_written = False
         self.position = b""
         self.written_at = 0.0
         self.cues: frozenset[Cue] = frozenset()
@@ -145,7 +145,9 @@ class SnapshotReader(Generic[R]):
         items = self._items(self._place)
         located = [
             Located(
-                str(index).encode(), unwrapped(fed), items[index].key if items[index].record else ""
+                str(index).encode(),
+                unwrap_asides(fed),
+                items[index].key if items[index].record else "",
             )
             for index, fed in self._next_batch(items)
         ]
@@ -157,21 +159,21 @@ class SnapshotReader(Generic[R]):
         for index in map(int, locators):
             while len(fed) <= index < len(items):  # A record may mean little without those before.
                 fed.append(_feed(decoder, items, len(fed)))
-            yield unwrapped(fed[index]) if index < len(fed) else ()
+            yield unwrap_asides(fed[index]) if index < len(fed) else ()
 
     def _items(self, place: SnapshotPosition) -> Sequence[Item[R]]:
-        items, self.written_at, cues, self._torn = self._source()
+        items, self.written_at, cues, self._half_written = self._source()
         if cues != self.cues:
             self.cues = cues
-        if not self._torn:
+        if not self._half_written:
             place.check(items)
         return items
 
     def _all_items(self) -> Sequence[Item[R]]:
         """Taking a torn document's end for the session's would make old turns news."""
-        for pause in _TORN_PAUSES_SECONDS:
+        for pause in _RETRY_PAUSES_SECONDS:
             items = self._items(SnapshotPosition())
-            if not self._torn:
+            if not self._half_written:
                 return items
             time.sleep(pause)
         raise OSError(errno.EAGAIN, "it is only half written", min(map(str, self.cues), default=""))

@@ -16,8 +16,8 @@ from watchd.providers.opencode.records import (
     Close,
     Compacting,
     Idle,
+    PromptWithFiles,
     Record,
-    Request,
     Start,
     Text,
     message_of,
@@ -76,7 +76,7 @@ class OpenCodeDecoder(Decoder[Record]):
             turn.tentative = not prompt.by_user
         self._goes_on, self._finish = True, None
         self.turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
-        if isinstance(prompt, Request) and prompt.attached:
+        if isinstance(prompt, PromptWithFiles) and prompt.attached:
             self.turns.note_asides([ToolResult(f"{prompt.id}/context", prompt.at, prompt.attached)])
 
     def _close(self, close: Close, turn: Turn) -> None:

@@ -18,9 +18,9 @@ from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import globs_in
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
-from watchd.providers.opencode.ledger import Ledger
-from watchd.providers.opencode.source import SessionSource, details_of
-from watchd.providers.opencode.tables import Head, Tables
+from watchd.providers.opencode.source import RowSource, details_of
+from watchd.providers.opencode.tables import SessionRow, Tables
+from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.catalog import Catalog
@@ -45,7 +45,7 @@ class OpenCode(Provider):
         self._catalog = Catalog({folder: 0}, lambda path: path if self._is_ours(path) else None)
         self._guard = threading.Lock()
         # These two are replaced, never changed, so any thread may read them.
-        self._ledgers: Mapping[str, Ledger] = {}
+        self._trackers: Mapping[str, SessionTracker] = {}
         self._files: Mapping[str, tuple[str, ...]] = {}
         self._refreshed_at: dict[str, float] = {}
         #: The number of each session's last change, in that order.
@@ -87,23 +87,23 @@ class OpenCode(Provider):
 
     def changes_since(self, token: object) -> tuple[object, Collection[str] | None]:
         self.refresh(time.monotonic())
-        troubles = [error.filename for error in self.unreadable]
+        broken = [error.filename for error in self.unreadable]
         with self._guard:
-            now = self._change_count, troubles
+            now = self._change_count, broken
             # A database that breaks or is mended has to be reported, which takes a survey.
-            if not isinstance(token, tuple) or token[1] != troubles:
+            if not isinstance(token, tuple) or token[1] != broken:
                 return now, None
             newest_first = reversed(self._changes)
             return now, list(takewhile(lambda key: self._changes[key] > token[0], newest_first))
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         if session_id is None:
-            for ledger in self._present(as_of):
-                ledger.refresh(as_of)
+            for tracker in self._present(as_of):
+                tracker.refresh(as_of)
         elif self._refreshed_at.get(session_id, float("-inf")) < as_of:
             started = time.monotonic()
-            for ledger in self._present(as_of):
-                ledger.refresh_some(lambda _: [session_id])
+            for tracker in self._present(as_of):
+                tracker.refresh_some(lambda _: [session_id])
             if session_id in self._files:
                 self._refreshed_at[session_id] = started
 
@@ -119,11 +119,11 @@ class OpenCode(Provider):
 
     @property
     def folders(self) -> frozenset[str]:
-        return self.all_folders.union(*map(foreign_db.files_of, self._ledgers))
+        return self.all_folders.union(*map(foreign_db.files_of, self._trackers))
 
     @property
     def all_folders(self) -> frozenset[str]:
-        return self._catalog.folders.union(map(os.path.dirname, self._ledgers))
+        return self._catalog.folders.union(map(os.path.dirname, self._trackers))
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         """A session that has been found is followed by its reader."""
@@ -131,22 +131,22 @@ class OpenCode(Provider):
 
     @property
     def unreadable(self) -> Sequence[OSError]:
-        errors = (ledger.error for ledger in self._ledgers.values())
+        errors = (tracker.error for tracker in self._trackers.values())
         return [*self._catalog.unreadable, *filter(None, errors)]
 
     def reader(self, session_id: str) -> Reader:
-        source = SessionSource(session_id, partial(self._database_of, session_id))
+        source = RowSource(session_id, partial(self._database_of, session_id))
         return SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
 
     def extent(self, session_id: str) -> SizeAndTime:
         for path in self._files.get(session_id, ()):
-            if extent := self._ledgers[path].extents.get(session_id):
+            if extent := self._trackers[path].extents.get(session_id):
                 return extent
         return SizeAndTime(0, 0.0, seekable=False)
 
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        ledgers = (self._ledgers[path] for path in self._files.get(session_id, ()))
-        found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in ledgers)
+        trackers = (self._trackers[path] for path in self._files.get(session_id, ()))
+        found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in trackers)
         return max((extent.written_at for some in found for extent in some), default=0.0)
 
     def sidecar_details(self, session_id: str) -> Details:
@@ -180,11 +180,11 @@ class OpenCode(Provider):
         return "opencode", "--session", session_id, *["--fork"] * fork
 
     def _is_ours(self, path: str) -> bool:
-        if path in self._ledgers or self._is_one_file:
-            return path in self._ledgers or path == self.root
+        if path in self._trackers or self._is_one_file:
+            return path in self._trackers or path == self.root
         return bool(_DATABASE.fullmatch(os.path.relpath(path, self.root)))
 
-    def _head(self, session_id: str) -> Head | None:
+    def _head(self, session_id: str) -> SessionRow | None:
         with suppress(Gap, OSError):
             path = self._database_of(session_id)
             return foreign_db.read(path, lambda db: Tables(db).head(session_id))
@@ -200,14 +200,16 @@ class OpenCode(Provider):
             raise next(iter(self.unreadable), Gap(GapReason.DELETED))
         return paths[0]
 
-    def _present(self, as_of: float) -> Iterable[Ledger]:
+    def _present(self, as_of: float) -> Iterable[SessionTracker]:
         """One whose file has gone stays, and finds that it has no sessions."""
         self._catalog.refresh(as_of)
         # SQLite puts its log beside the file that a link leads to.
-        if new := set(map(os.path.realpath, self._catalog.files)) - self._ledgers.keys():
+        if new := set(map(os.path.realpath, self._catalog.files)) - self._trackers.keys():
             with self._guard:
-                self._ledgers = {path: Ledger(path, self._note) for path in new} | {**self._ledgers}
-        return self._ledgers.values()
+                self._trackers = {path: SessionTracker(path, self._note) for path in new} | {
+                    **self._trackers
+                }
+        return self._trackers.values()
 
     def _note(self, path: str, changed: Mapping[str, SizeAndTime | None]) -> None:
         with self._guard:

@@ -26,7 +26,7 @@ _SUBAGENT_PREAMBLE = "You are a subagent spawned by another session.\n"
 _REFUSALS = ("The user rejected permission", "The user dismissed this question")
 
 
-class Row(NamedTuple):
+class MessageRow(NamedTuple):
     id: str
     #: The role, or the type of a 2.x row.
     kind: str
@@ -74,7 +74,7 @@ class Compacting(NamedTuple):
     at: float | None
 
 
-class Request(Prompt, frozen=True):
+class PromptWithFiles(Prompt, frozen=True):
     #: The files that the prompt names, and whatever else the harness put in.
     attached: str = ""
 
@@ -82,7 +82,9 @@ class Request(Prompt, frozen=True):
 Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown
 
 
-def items_of(row: Row, *, followed: bool, overtaken: bool) -> tuple[list[Item[Record]], bool]:
+def items_of(
+    row: MessageRow, *, followed: bool, overtaken: bool
+) -> tuple[list[Item[Record]], bool]:
     """What is settled, and whether that is all. ``overtaken``: later work shows that it is over."""
     if row.data is None:
         return [Item(row.id, None)], True
@@ -114,7 +116,7 @@ def items_of(row: Row, *, followed: bool, overtaken: bool) -> tuple[list[Item[Re
     return [Item(row.id, record)], True
 
 
-def _prompt(row: Row, data: Json) -> Prompt | Compacting:
+def _prompt(row: MessageRow, data: Json) -> Prompt | Compacting:
     if "text" in data:
         return Prompt(row.id, row.at, text_of(data).removeprefix(_SUBAGENT_PREAMBLE))
     parts = [part for part in row.parts if part and not part.get("ignored")]
@@ -126,10 +128,10 @@ def _prompt(row: Row, data: Json) -> Prompt | Compacting:
         for part in own or parts
     ]
     added = [part.get("text") for part in parts if own and part.get("synthetic")]
-    return Request(row.id, row.at, text_of(texts), bool(own), text_of(added))
+    return PromptWithFiles(row.id, row.at, text_of(texts), bool(own), text_of(added))
 
 
-def _reply(row: Row, data: Json, *, over: bool) -> Iterator[Item[Record]]:
+def _reply(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]:
     ended_at = parse_milliseconds(dig(data, "time", "completed"))
     if data.get("summary") is True:
         if over:
@@ -178,7 +180,9 @@ def _call(call_id: str, part: Json, at: float | None) -> ToolCall:
     return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
 
 
-def _close(row: Row, data: Json, at: float | None, calls: list[tuple[ToolCall, Json]]) -> Close:
+def _close(
+    row: MessageRow, data: Json, at: float | None, calls: list[tuple[ToolCall, Json]]
+) -> Close:
     errors = [message_of(dig(part, "state", "error")) for _, part in calls]
     results = [
         ToolResult(call.id, at or call.at, error or _output(part))

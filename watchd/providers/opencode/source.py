@@ -8,8 +8,8 @@ from watchd.model import Details, GapReason, parse_milliseconds
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.snapshots import Item, Snapshot
-from watchd.providers.opencode.records import Record, Row, items_of
-from watchd.providers.opencode.tables import Head, Order, Stored, Tables
+from watchd.providers.opencode.records import MessageRow, Record, items_of
+from watchd.providers.opencode.tables import Order, RawMessage, SessionRow, Tables
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, object_in
 
@@ -24,7 +24,7 @@ class _Sealed(NamedTuple):
     items: int = 0
 
 
-class SessionSource:
+class RowSource:
     def __init__(self, session_id: str, locate: Callable[[], str]) -> None:
         self._id = session_id
         self._locate = locate
@@ -44,7 +44,7 @@ class SessionSource:
         written_at = parse_milliseconds(max([head.updated, *(each.updated for each in stored)]))
         return Snapshot(self._items, written_at or 0.0, frozenset(foreign_db.files_of(path)))
 
-    def _ask(self, db: sqlite3.Connection) -> tuple[Head, _Sealed, list[Stored]]:
+    def _ask(self, db: sqlite3.Connection) -> tuple[SessionRow, _Sealed, list[RawMessage]]:
         tables, sealed = Tables(db), self._sealed
         if (head := tables.head(self._id)) is None:
             raise Gap(GapReason.DELETED)
@@ -55,8 +55,8 @@ class SessionSource:
             return head, sealed, stored
         return head, _Sealed(table), tables.messages(table, self._id, None)
 
-    def _take(self, stored: list[Stored]) -> None:
-        rows = list(map(_parsed, stored))
+    def _take(self, stored: list[RawMessage]) -> None:
+        rows = list(map(_parse, stored))
         work = [index for index, row in enumerate(rows) if row.kind in ("assistant", "idle")]
         del self._items[self._sealed.items :]
         for index, row in enumerate(rows):
@@ -69,7 +69,7 @@ class SessionSource:
                 self._sealed = _Sealed(self._sealed.table, stored[index].order, len(self._items))
 
 
-def details_of(head: Head) -> Details:
+def details_of(head: SessionRow) -> Details:
     title = "" if head.title.startswith(_PLACEHOLDER_TITLES) else head.title
     return Details(
         title=title or None,
@@ -80,11 +80,11 @@ def details_of(head: Head) -> Details:
     )
 
 
-def _parsed(stored: Stored) -> Row:
+def _parse(stored: RawMessage) -> MessageRow:
     data = object_in(stored.data or b"")
     parts = [object_in(part or b"") for part in stored.parts]
     if isinstance(content := dig(data, "content"), list):
         parts = [part for part in content if isinstance(part, dict)]
     kind = stored.kind or text_of(dig(data, "role"))
     at = parse_milliseconds(stored.created)
-    return Row(stored.order[1], kind, at, data, parts, stored.is_old)
+    return MessageRow(stored.order[1], kind, at, data, parts, stored.is_old)

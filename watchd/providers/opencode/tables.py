@@ -15,7 +15,7 @@ _START = (-1 << 62, "")
 Order = tuple[int, str]
 
 
-class Head(NamedTuple):
+class SessionRow(NamedTuple):
     title: str
     directory: str
     parent_id: str
@@ -27,7 +27,7 @@ class Head(NamedTuple):
     is_v2: bool
 
 
-class Stored(NamedTuple):
+class RawMessage(NamedTuple):
     order: Order
     #: None in 1.x, where the data has the role and the parts have rows of their own.
     kind: str | None
@@ -57,7 +57,7 @@ class Tables:
         """What an aggregate gives; 0 for NULL."""
         return number(self.rows(sql, *values)[0][0])
 
-    def head(self, session_id: str) -> Head | None:
+    def head(self, session_id: str) -> SessionRow | None:
         for table in self.of_sessions:
             # Columns come and go between versions.
             found = self._db.execute(f"SELECT * FROM {table} WHERE id = ?", (scrub(session_id),))
@@ -65,7 +65,7 @@ class Tables:
                 row = {
                     name: value for (name, *_), value in zip(found.description, values, strict=True)
                 }
-                return Head(
+                return SessionRow(
                     title=text(row.get("title")),
                     directory=text(row.get("directory")),
                     parent_id=text(row.get("parent_id")),
@@ -95,11 +95,11 @@ class Tables:
     def has_row(self, table: str, order: Order) -> bool:
         return bool(self.rows(f"SELECT 1 FROM {table} WHERE id = ?", order[1]))
 
-    def messages(self, table: str, session_id: str, after: Order | None) -> list[Stored]:
+    def messages(self, table: str, session_id: str, after: Order | None) -> list[RawMessage]:
         read = self._old_messages if table == "message" else self._new_messages
         return read(session_id, after or _START)
 
-    def _new_messages(self, session_id: str, after: Order) -> list[Stored]:
+    def _new_messages(self, session_id: str, after: Order) -> list[RawMessage]:
         is_copy = "EXISTS (SELECT 1 FROM message WHERE id = m.id)" if self.has_old else "0"
         rows = self.rows(
             f"""SELECT seq, id, type, time_created, time_updated, CAST(data AS BLOB), {is_copy}
@@ -108,11 +108,13 @@ class Tables:
             after[0],
         )
         return [
-            Stored((seq, text(key)), text(kind), number(made), number(changed), data, [], bool(old))
+            RawMessage(
+                (seq, text(key)), text(kind), number(made), number(changed), data, [], bool(old)
+            )
             for seq, key, kind, made, changed, data, old in rows
         ]
 
-    def _old_messages(self, session_id: str, after: Order) -> list[Stored]:
+    def _old_messages(self, session_id: str, after: Order) -> list[RawMessage]:
         later = "m.session_id = ? AND (m.time_created, m.id) > (?, ?) ORDER BY m.time_created, m.id"
         parts, touched = defaultdict(list), defaultdict[bytes, int](int)
         for key, changed, data in self.rows(
@@ -130,7 +132,7 @@ class Tables:
             *after,
         )
         return [
-            Stored(
+            RawMessage(
                 (made, text(key)),
                 None,
                 number(made),

@@ -7,7 +7,7 @@ from watchd.providers.base import Provider
 from watchd.providers.claude import layout
 from watchd.providers.claude.live import inbox, terminals
 from watchd.providers.claude.live.presence import is_one_shot
-from watchd.providers.claude.live.registry import Entry, Registry
+from watchd.providers.claude.live.registry import Registry, RegistryEntry
 from watchd.providers.delivery import (
     WAIT_FOR_WAKE,
     WAIT_IN_TOOL,
@@ -36,7 +36,7 @@ class ClaudeDelivery(Delivery):
         return terminals.name_of(entry) if entry else None
 
     def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
-        if entry := terminals.named(self._registry.listing(as_of), terminal):
+        if entry := terminals.find_named(self._registry.listing(as_of), terminal):
             return entry.session_id
         return self._turns_of(session_id).moved_to or session_id  # As after /background.
 
@@ -71,5 +71,5 @@ class ClaudeDelivery(Delivery):
         return WAIT_FOR_WAKE
 
 
-def _has_terminal(holder: Entry) -> bool:
+def _has_terminal(holder: RegistryEntry) -> bool:
     return holder.entrypoint in (None, "cli") and not is_one_shot(holder.pid)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from watchd.errors import is_shortage
 from watchd.providers.claude.live import posting
 from watchd.providers.claude.live.presence import is_one_shot
-from watchd.providers.claude.live.registry import Entry
+from watchd.providers.claude.live.registry import RegistryEntry
 from watchd.providers.delivery import Asker, Closed, Unwakeable, Waker
 from watchd.providers.kit.decoding import dig
 from watchd.providers.wake_prompt import WakePrompt
@@ -33,7 +33,7 @@ _NO_CHILD = (
 )
 
 
-def waker_of(holder: Entry, root: str, asker: Asker, tail: bytes, instead: str) -> Waker:
+def waker_of(holder: RegistryEntry, root: str, asker: Asker, tail: bytes, instead: str) -> Waker:
     """``tail`` is the end of the session's transcript."""
     if is_one_shot(holder.pid):
         raise Closed("`claude -p` ends with its turn", IN_THE_FOREGROUND)
@@ -75,7 +75,9 @@ def _may_bypass(arguments: list[str], settings: list[object], tail: bytes) -> bo
     return _BYPASS in modes or "--dangerously-skip-permissions" in arguments
 
 
-def _settings(holder: Entry, root: str, arguments: list[str]) -> Iterator[tuple[str, object]]:
+def _settings(
+    holder: RegistryEntry, root: str, arguments: list[str]
+) -> Iterator[tuple[str, object]]:
     project = str(holder.cwd)
     paths = [os.path.join(root, "settings.json"), *_MANAGED_SETTINGS]
     paths += (f"{project}/.claude/{name}" for name in ("settings.json", "settings.local.json"))

@@ -10,7 +10,7 @@ from watchd.model import Caller, ToolCall
 from watchd.providers.base import Provider
 from watchd.providers.claude import layout
 from watchd.providers.claude.live import dialogs
-from watchd.providers.claude.live.presence import Holders
+from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Life, Registry
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
@@ -27,7 +27,7 @@ class ClaudeLiveness(Liveness):
 
     sees_exits = sees_prompts = True
 
-    def __init__(self, provider: Provider, registry: Registry, holders: Holders) -> None:
+    def __init__(self, provider: Provider, registry: Registry, holders: SessionHolders) -> None:
         super().__init__(registry.folder)
         self._provider, self._registry, self._holders = provider, registry, holders
 

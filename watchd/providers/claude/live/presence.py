@@ -8,7 +8,13 @@ from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
 from watchd.providers.claude.lead import as_lead
-from watchd.providers.claude.live.registry import Entry, Life, Listed, Listing, Registry
+from watchd.providers.claude.live.registry import (
+    EntryFile,
+    Life,
+    Registry,
+    RegistryEntry,
+    RegistryListing,
+)
 from watchd.providers.claude.teams import Teams
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.presence import Activity, Holding, JobEnd, Presence
@@ -32,10 +38,10 @@ _MOVE_SECONDS = 5.0
 _NEWEST_TRANSCRIPTS = 100
 
 
-class Holders:
+class SessionHolders:
     def __init__(self, registry: Registry, teams: Teams, catalog: Catalog) -> None:
         self._registry, self._teams, self._catalog = registry, teams, catalog
-        self._last_holders: dict[str, Listed] = {}
+        self._last_holders: dict[str, EntryFile] = {}
 
     def presence(self, session_id: str, as_of: float, turns: Turns | None) -> Presence:
         listing = self._registry.listing(as_of)
@@ -74,7 +80,9 @@ class Holders:
         named = (found for found, paths in files if self._teams.agent_id_in(paths[0]) == agent_id)
         return next(named, None)
 
-    def _of_holders(self, alive: list[Listed], own: list[Listed], turns: Turns | None) -> Presence:
+    def _of_holders(
+        self, alive: list[EntryFile], own: list[EntryFile], turns: Turns | None
+    ) -> Presence:
         holder = max(alive, key=_urgency)
         entry = holder.entry
         if len(alive) == 1:
@@ -100,7 +108,11 @@ class Holders:
         return seen
 
     def _of_moved(
-        self, session_id: str, parked: list[Listed], listing: Listing, turns: Turns | None
+        self,
+        session_id: str,
+        parked: list[EntryFile],
+        listing: RegistryListing,
+        turns: Turns | None,
     ) -> Presence:
         """A terminal that hands its session to the background keeps its entry as it was."""
         cues = frozenset({self._registry.folder, *(listed.path for listed in parked)})
@@ -112,7 +124,7 @@ class Holders:
             return Presence(Activity.BUSY, pid=pid, cues=cues | {pid}, recheck_after=1.0)
         return Presence(Activity.GONE, successor_id=_parked_as(parked[0].entry, listing), cues=cues)
 
-    def _of_teammate(self, session_id: str, listing: Listing) -> Presence | None:
+    def _of_teammate(self, session_id: str, listing: RegistryListing) -> Presence | None:
         paths = self._catalog.files.get(session_id)
         if not (paths and (agent_id := self._teams.agent_id_in(paths[0]))):
             return None
@@ -128,7 +140,7 @@ class Holders:
             return Presence(hidden_because=processes.HIDDEN, recheck_after=1.0)
         return Presence(Activity.GONE, cues=frozenset({self._registry.folder}))
 
-    def _absence(self, session_id: str, own: list[Listed], listing: Listing) -> Presence:
+    def _absence(self, session_id: str, own: list[EntryFile], listing: RegistryListing) -> Presence:
         cues = frozenset({self._registry.folder, *listing.unreadable, *(x.path for x in own)})
         newest = max(own, key=lambda listed: listed.entry.started_at, default=None)
         if newest and newest.life is Life.HIDDEN and not self._is_superseded(newest):
@@ -143,7 +155,7 @@ class Holders:
             activity = Activity.UNKNOWN if listing.absent else Activity.UNLISTED
         return Presence(activity, successor_id=self._successor(session_id, listing), cues=cues)
 
-    def _is_superseded(self, listed: Listed) -> bool:
+    def _is_superseded(self, listed: EntryFile) -> bool:
         """Whether another process was seen to take the session after this one's last word."""
         entry, known = listed.entry, self._last_holders.get(listed.entry.session_id)
         last_word = max(entry.started_at, entry.status_updated_at)
@@ -151,7 +163,7 @@ class Holders:
             known is not None and known.path != listed.path and last_word <= known.entry.started_at
         )
 
-    def _successor(self, session_id: str, listing: Listing) -> str | None:
+    def _successor(self, session_id: str, listing: RegistryListing) -> str | None:
         """The session that the process which was seen to hold this one has now."""
         if (known := self._last_holders.get(session_id)) is None:
             return None
@@ -160,13 +172,13 @@ class Holders:
         return next((x.entry.session_id for x in same if x.life is Life.ALIVE), None)
 
 
-def _urgency(listed: Listed) -> tuple[int, float]:
+def _urgency(listed: EntryFile) -> tuple[int, float]:
     entry = listed.entry
     in_dialog = entry.status == "waiting" and str(entry.waiting_for) not in _REASONS
     return 1 if in_dialog else _URGENCY.get(str(entry.status), 2), entry.status_updated_at
 
 
-def _parked_as(entry: Entry, listing: Listing) -> str | None:
+def _parked_as(entry: RegistryEntry, listing: RegistryListing) -> str | None:
     jobs = (x.entry for x in listing.entries if entry.parked_job_id and x.life is Life.ALIVE)
     return next((job.session_id for job in jobs if job.job_id == entry.parked_job_id), None)
 
@@ -179,7 +191,7 @@ def is_one_shot(pid: int) -> bool:
     return not stays and any(map(_PRINT_FLAG.fullmatch, words))
 
 
-def _orphaned_jobs(turns: Turns, alive: list[Listed], own: list[Listed]) -> dict[str, JobEnd]:
+def _orphaned_jobs(turns: Turns, alive: list[EntryFile], own: list[EntryFile]) -> dict[str, JobEnd]:
     """Those of a process that was killed before the present ones took the session."""
     if not turns.jobs or any(listed.entry.job_id for listed in alive):
         return {}  # A background session takes over the jobs of its terminal.

@@ -22,7 +22,7 @@ _ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
 _START_SLACK_SECONDS = 2.0
 
 
-class Entry(msgspec.Struct, rename="camel", frozen=True):
+class RegistryEntry(msgspec.Struct, rename="camel", frozen=True):
     pid: int
     session_id: str
     cwd: Any = None
@@ -61,9 +61,9 @@ class Life(Enum):
 
 
 @dataclass(frozen=True)
-class Listed:
+class EntryFile:
     path: str
-    entry: Entry
+    entry: RegistryEntry
 
     @cached_property
     def life(self) -> Life:
@@ -71,8 +71,8 @@ class Listed:
         return _life_of(self.entry)
 
 
-class Listing(NamedTuple):
-    entries: tuple[Listed, ...] = ()
+class RegistryListing(NamedTuple):
+    entries: tuple[EntryFile, ...] = ()
     #: The registry cannot be listed, so a missing entry means nothing.
     absent: bool = False
     #: Live processes whose entries cannot be read. Any session may be theirs.
@@ -83,28 +83,28 @@ class Registry:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self._guard = threading.Lock()
-        self._listing = Listing()
+        self._listing = RegistryListing()
         self._listed_at = float("-inf")
         #: The entries that need not be read again while their files stay as they are.
-        self._settled: dict[tuple[str, StatKey | None], Entry] = {}
+        self._settled: dict[tuple[str, StatKey | None], RegistryEntry] = {}
 
-    def listing(self, as_of: float) -> Listing:
+    def listing(self, as_of: float) -> RegistryListing:
         with self._guard:
             if self._listed_at < as_of:
                 self._listed_at, self._listing = time.monotonic(), self._list()
             return self._listing
 
-    def held_by(self, pid: int) -> Entry | None:
+    def held_by(self, pid: int) -> RegistryEntry | None:
         listed = read_entry(os.path.join(self.folder, f"{pid}.json"))
         return listed.entry if listed and listed.life is Life.ALIVE else None
 
-    def _list(self) -> Listing:
+    def _list(self) -> RegistryListing:
         try:
             names = os.listdir(self.folder)
         except OSError as error:
             if is_shortage(error):
                 raise
-            return Listing(absent=True)
+            return RegistryListing(absent=True)
         entries, unreadable = [], []
         known, self._settled = self._settled, {}
         for named in filter(None, map(_ENTRY_NAME.fullmatch, names)):
@@ -112,23 +112,23 @@ class Registry:
             key = key_at(path)
             is_settled = key is not None and key.is_settled
             entry = known.get((path, key))
-            if listed := Listed(path, entry) if entry else read_entry(path):
+            if listed := EntryFile(path, entry) if entry else read_entry(path):
                 entries.append(listed)
                 if is_settled:
                     self._settled[path, key] = listed.entry
             elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
                 unreadable.append(path)
-        return Listing(tuple(entries), unreadable=tuple(unreadable))
+        return RegistryListing(tuple(entries), unreadable=tuple(unreadable))
 
 
-def read_entry(path: str) -> Listed | None:
+def read_entry(path: str) -> EntryFile | None:
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-        entry = msgspec.convert(object_in(file.read()), Entry)
-        return Listed(path, entry)
+        entry = msgspec.convert(object_in(file.read()), RegistryEntry)
+        return EntryFile(path, entry)
     return None
 
 
-def _life_of(entry: Entry) -> Life:
+def _life_of(entry: RegistryEntry) -> Life:
     if _is_of_other_system(entry):
         return Life.HIDDEN
     status = procfs.status(entry.pid)
@@ -142,14 +142,14 @@ def _life_of(entry: Entry) -> Life:
     return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
 
 
-def _is_of_other_system(entry: Entry) -> bool:
+def _is_of_other_system(entry: RegistryEntry) -> bool:
     """As when a Mac's home is mounted in a container, or a container writes into one."""
     if not (entry.pid_domain and isinstance(entry.pid_domain, str)):
         return False
     return entry.pid_domain.startswith("linux") != (procfs.pid_namespace() is not None)
 
 
-def _is_elsewhere(entry: Entry) -> bool:
+def _is_elsewhere(entry: RegistryEntry) -> bool:
     """Whether its pid belongs to another namespace or machine, where it means nothing here."""
     domain = re.fullmatch(r"linux:(\w*):pid:\[(\d+)\]", str(entry.pid_domain))
     if domain is None:

@@ -39,7 +39,7 @@ _UNSEEN = (
 )
 
 
-class Command(NamedTuple):
+class RunningCommand(NamedTuple):
     """A process that Codex has started for a call."""
 
     thread_id: str
@@ -109,8 +109,8 @@ class Approvals:
         thread_id: str,
         turns: CodexTurns,
         actions: list[Action],
-        requests: list[hook.Request],
-        commands: list[Command],
+        requests: list[hook.HookNote],
+        commands: list[RunningCommand],
     ) -> tuple[float, ToolCall] | None:
         """Codex has no hook for the answer. It shows in what the call does next."""
         unclaimed = [each for each in commands if each.thread_id == thread_id]
@@ -129,7 +129,7 @@ class Approvals:
                 )
         return None
 
-    def _logs_answer(self, thread_id: str, request: hook.Request) -> bool:
+    def _logs_answer(self, thread_id: str, request: hook.HookNote) -> bool:
         """An MCP call starts no process. Codex's debug log has the answer, some seconds late."""
 
         def ask(database: sqlite3.Connection) -> bool:
@@ -202,7 +202,7 @@ def _sooner(presence: Presence, seconds: float) -> Presence:
     return replace(presence, recheck_after=min(presence.recheck_after or seconds, seconds))
 
 
-def _action_of(request: hook.Request, actions: list[Action]) -> Action | None:
+def _action_of(request: hook.HookNote, actions: list[Action]) -> Action | None:
     earlier = [each for each in actions if (each.call.at or 0.0) <= request.at]
     alike = [each for each in earlier if each.tool == tool_name(request.tool)]
     exact = [each for each in alike if hook.digest_of(each.command) == request.command_digest]
@@ -211,7 +211,7 @@ def _action_of(request: hook.Request, actions: list[Action]) -> Action | None:
     return next(iter(exact or [each for each in alike if not each.command] or patches), None)
 
 
-def _has_finished(request: hook.Request, turns: CodexTurns) -> bool:
+def _has_finished(request: hook.HookNote, turns: CodexTurns) -> bool:
     return any(
         each.at >= request.at
         and each.tool == tool_name(request.tool)
@@ -220,7 +220,7 @@ def _has_finished(request: hook.Request, turns: CodexTurns) -> bool:
     )
 
 
-def _runs(command: Command, action: Action) -> bool:
+def _runs(command: RunningCommand, action: Action) -> bool:
     """A script's calls have ids that are not on record while they run."""
     if calls.script_of(action.call):
         is_later = command.started_at > (action.call.at or 0.0) - _TICK_SECONDS
@@ -229,7 +229,7 @@ def _runs(command: Command, action: Action) -> bool:
 
 
 def _is_running(
-    thread_id: str, action: Action, all_: list[Action], commands: list[Command]
+    thread_id: str, action: Action, all_: list[Action], commands: list[RunningCommand]
 ) -> bool:
     """Whether a process explains why its call has not returned."""
     siblings = [each for each in all_ if each.call is action.call]
@@ -238,11 +238,13 @@ def _is_running(
     return len(running) >= (len(siblings) if action.asks_to_escalate else 1)
 
 
-def _commands_of(holder: int | None) -> list[Command]:
+def _commands_of(holder: int | None) -> list[RunningCommand]:
     commands = []
     for pid in processes.children_of(holder) if holder else ():
         with suppress(psutil.Error):
             env, seen = psutil.Process(pid).environ(), processes.glimpse(pid)
             if seen and (call_id := env.get("CODEX_TOOL_CALL_ID")):
-                commands.append(Command(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at))
+                commands.append(
+                    RunningCommand(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at)
+                )
     return commands

@@ -22,7 +22,7 @@ _TURN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _TRUST_KEY = re.compile(r"(.+):permission_request:([0-9]{1,9}):[0-9]+")
 
 
-class Request(NamedTuple):
+class HookNote(NamedTuple):
     at: float
     tool: str
     #: Only a digest is kept, since a command may hold a secret.
@@ -46,7 +46,7 @@ def record(event: Mapping[str, Any]) -> None:
     Home.locate().create()
     path.parent.mkdir(mode=0o700, exist_ok=True)
     command = text_of(dig(event, "tool_input", "command"))
-    request = Request(time.time(), str(event["tool_name"]), digest_of(command))
+    request = HookNote(time.time(), str(event["tool_name"]), digest_of(command))
     with path.open("a", encoding="utf-8") as notes:
         notes.write(json.dumps(request) + "\n")
     for old in path.parent.iterdir():
@@ -55,13 +55,13 @@ def record(event: Mapping[str, Any]) -> None:
                 old.unlink()
 
 
-def requests_in(path: Path) -> list[Request]:
+def requests_in(path: Path) -> list[HookNote]:
     requests = []
     with suppress(OSError):
         for line in path.read_bytes().splitlines():
             with suppress(ValueError, TypeError):
                 at, tool, command = json.loads(line)
-                requests.append(Request(float(at), str(tool), str(command)))
+                requests.append(HookNote(float(at), str(tool), str(command)))
     return requests
 
 
@@ -88,10 +88,10 @@ def settings_in(folder: str) -> Mapping[str, Any]:
     """Its ``config.toml``; empty if that cannot be read."""
     path = os.path.join(folder, "config.toml")
     with suppress(OSError, ValueError):
-        return _parsed(path, stat_key(os.stat(path)))
+        return _parse_settings(path, stat_key(os.stat(path)))
     return {}
 
 
 @lru_cache(maxsize=32)
-def _parsed(path: str, _version: object) -> Mapping[str, Any]:
+def _parse_settings(path: str, _version: object) -> Mapping[str, Any]:
     return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))

@@ -13,7 +13,7 @@ from watchd.providers.codex import records
 from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.live import dialogs, queue
 from watchd.providers.codex.live.approvals import Approvals
-from watchd.providers.codex.live.leftovers import Leftovers
+from watchd.providers.codex.live.open_work import OpenWork
 from watchd.providers.kit.file_provider import leading_records, newest_write
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
@@ -27,7 +27,7 @@ _RESTART_POLL_SECONDS = 0.25  # The release of a lock is no change to its file.
 
 
 class CodexLiveness(Liveness):
-    """The lock names the process. ``Leftovers`` adds open work, and ``Approvals`` prompts."""
+    """The lock names the process. ``OpenWork`` adds open work, and ``Approvals`` prompts."""
 
     sees_exits = sees_prompts = True
 
@@ -36,7 +36,7 @@ class CodexLiveness(Liveness):
         self._provider = provider
         self._locks = processes.LockTable("codex")
         self._approvals = Approvals(provider)
-        self._leftovers = Leftovers(provider)
+        self._open_work = OpenWork(provider)
         self._seen_held: set[str] = set()
         self._internal: dict[str, bool] = {}
 
@@ -49,16 +49,16 @@ class CodexLiveness(Liveness):
         if turns and self._may_be_recovered(seen, turns, as_of):
             return Presence(cues=seen.cues, recheck_after=_RESTART_POLL_SECONDS)
         if turns and turns.jobs:
-            seen = self._leftovers.with_ended_jobs(session_id, seen, turns)
+            seen = self._open_work.with_ended_jobs(session_id, seen, turns)
         if seen.activity is not Activity.HELD:
             return seen
         loaded_at = newest_write([self._lock_of(session_id)])
         if not isinstance(turns, CodexTurns):
             return self._approvals.with_blind_spot(seen, None, loaded_at)
-        subagents = self._leftovers.subagents_at_work(seen, turns)
-        seen = self._leftovers.with_subagents(seen, turns, subagents)
-        seen = self._leftovers.with_commands_of_subagents(seen, turns)
-        seen = self._leftovers.with_queue(session_id, seen, turns)
+        subagents = self._open_work.subagents_at_work(seen, turns)
+        seen = self._open_work.with_subagents(seen, turns, subagents)
+        seen = self._open_work.with_commands_of_subagents(seen, turns)
+        seen = self._open_work.with_queue(session_id, seen, turns)
         seen = self._approvals.with_blind_spot(seen, turns.directory, loaded_at)
         if not prompts:
             return seen

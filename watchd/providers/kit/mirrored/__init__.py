@@ -1,1 +1,1 @@
-"""For agents that keep one session in several stores, of which the best at hand is read."""
+"""For agents that keep one session in several copies, of which the best at hand is read."""

@@ -16,13 +16,13 @@ from watchd.providers.kit.snapshots import Item
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import lines_between
 from watchd.tail.marks import HEAD_BYTES, Mark
-from watchd.tail.records import Record, embedded_json, records_in, scrub
+from watchd.tail.records import JsonRecord, embedded_json, records_in, scrub
 
 _SIDE_FILE_BYTES = 16 << 20
 
 
 class Listing(NamedTuple, Generic[R]):
-    """An item that is not fleeting has the same key in every store of its session."""
+    """An item that is not provisional has the same key in every copy of its session."""
 
     items: Sequence[Item[R]]
     #: The agent has put a summary in place of its beginning.
@@ -53,7 +53,7 @@ class Copy(ABC, Generic[R]):
     def _catch_up(self) -> Listing[R]: ...
 
 
-class LineStore(Copy[R]):
+class JsonlCopy(Copy[R]):
     """JSON lines, parsed from the start again only if what was parsed is no longer there."""
 
     def _forget(self) -> None:
@@ -89,7 +89,7 @@ class LineStore(Copy[R]):
         return self._listing(held.value if held else None)
 
 
-def _records_from(blob: Blob, offset: int) -> Iterator[Record[Json]]:
+def _records_from(blob: Blob, offset: int) -> Iterator[JsonRecord[Json]]:
     """A last line with no line end counts if it is one whole object."""
     for line in lines_between(blob, offset, blob.size, closed=True):
         if line.data is None or line.data.endswith(b"\n"):
@@ -101,7 +101,7 @@ def _records_from(blob: Blob, offset: int) -> Iterator[Record[Json]]:
 
 
 def damage_after(items: Sequence[Item[R]]) -> Item[R]:
-    firm = next((item.key for item in reversed(items) if not item.fleeting), "")
+    firm = next((item.key for item in reversed(items) if not item.provisional), "")
     return Item(f"damage after {fingerprint(firm)}", None)
 
 
@@ -113,7 +113,7 @@ def text_in(path: str) -> str:
     """A small file that only adds to what is known. Empty if it cannot be read."""
     try:
         with closing(open_blob(path)) as blob:
-            return decoded(blob.read(0, min(blob.size, _SIDE_FILE_BYTES)))
+            return decode_text(blob.read(0, min(blob.size, _SIDE_FILE_BYTES)))
     except OSError:
         return ""
 
@@ -122,13 +122,13 @@ def json_in(path: str) -> Any:
     return embedded_json(text_in(path))
 
 
-def decoded(value: object) -> str:
+def decode_text(value: object) -> str:
     """The text of a file or a column."""
     return scrub(value.decode("utf-8-sig", "replace")) if isinstance(value, bytes) else ""
 
 
 def tables_in(database: sqlite3.Connection) -> set[str]:
-    return {decoded(name) for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    return {decode_text(name) for (name,) in database.execute("SELECT name FROM sqlite_master")}
 
 
 def directory_at(uri: str) -> str | None:

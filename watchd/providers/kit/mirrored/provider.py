@@ -1,4 +1,4 @@
-"""Finding a session's stores, and telling when it began from times that are rounded down."""
+"""Finding a session's copies, and telling when it began from times that are rounded down."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ from watchd.providers.base import Provider
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
 from watchd.providers.kit.mirrored.copies import Copy
-from watchd.providers.kit.mirrored.reader import Stock, StoresReader
+from watchd.providers.kit.mirrored.reader import CopySet, MirroredReader
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Presence
 from watchd.providers.reading import Reader, SizeAndTime, TurnPosition
@@ -23,7 +23,7 @@ from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 
 DATABASE_SUFFIX = ".db"
-_KEPT_STORES = 8
+_KEPT_COPIES = 8
 # A commit shows only after its last write to the log, and then no file changes.
 _COMMIT_SECONDS, _COMMIT_POLL_SECONDS = 2.0, 0.01
 
@@ -48,7 +48,7 @@ class _CommitPolling(Liveness):
 
 class MirroredProvider(FileProvider):
     has_exact_times = False
-    reader_kind: ClassVar[type[StoresReader[Any]]] = StoresReader
+    reader_kind: ClassVar[type[MirroredReader[Any]]] = MirroredReader
     #: By how much a prompt can be later than its record says.
     rounding_seconds: ClassVar[float]
 
@@ -56,15 +56,15 @@ class MirroredProvider(FileProvider):
         super().__init__(root, standalone_id)
         self.liveness = _CommitPolling(self)
         self._guard = threading.Lock()
-        self._stores: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
-        #: Keeps a store parsed from one reader to the next.
-        self._recent: deque[Copy[Any]] = deque(maxlen=_KEPT_STORES)
+        self._copies: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
+        #: Keeps a copy parsed from one reader to the next.
+        self._recent: deque[Copy[Any]] = deque(maxlen=_KEPT_COPIES)
 
     @abstractmethod
     def _open(self, path: str) -> Copy[Any]: ...
 
     @abstractmethod
-    def _ranked(self, paths: Iterable[str]) -> list[str]:
+    def _rank(self, paths: Iterable[str]) -> list[str]:
         """The best first."""
 
     @abstractmethod
@@ -76,15 +76,18 @@ class MirroredProvider(FileProvider):
         """The earliest time at which other things than its records show it to have begun."""
 
     def reader(self, session_id: str) -> Reader:
-        stock, timed = partial(self._stock, session_id), partial(self._timed, session_id)
+        copies, timed = (
+            partial(self._copy_set, session_id),
+            partial(self._correct_times, session_id),
+        )
         return self.reader_kind(
-            self.decoder, stock, partial(self.sidecar_details, session_id), timed
+            self.decoder, copies, partial(self.sidecar_details, session_id), timed
         )
 
     def forget(self, session_id: str) -> None:
         with self._guard:
             for path in self.files.get(session_id, ()):
-                self._stores.pop(path, None)
+                self._copies.pop(path, None)
 
     def written_at(self, session_id: str) -> float:
         return newest_write(_with_logs(self.files.get(session_id, ())))
@@ -110,21 +113,23 @@ class MirroredProvider(FileProvider):
         paths = self.files.get(session_id, ())
         return next((path for path in paths if path.endswith(DATABASE_SUFFIX)), None)
 
-    def _stock(self, session_id: str) -> Stock[Any]:
+    def _copy_set(self, session_id: str) -> CopySet[Any]:
         if not (parts := self._existing_parts(session_id)):
             raise Gap(GapReason.DELETED)
-        paths = self._ranked(parts[0].paths)
+        paths = self._rank(parts[0].paths)
         watched = _with_logs(paths)
-        return Stock(list(map(self._store_at, paths)), newest_write(watched), frozenset(watched))
+        return CopySet(list(map(self._copy_at, paths)), newest_write(watched), frozenset(watched))
 
-    def _store_at(self, path: str) -> Copy[Any]:
+    def _copy_at(self, path: str) -> Copy[Any]:
         with self._guard:
-            if (store := self._stores.get(path)) is None:
-                store = self._stores[path] = self._open(path)
-                self._recent.append(store)
-            return store
+            if (copy := self._copies.get(path)) is None:
+                copy = self._copies[path] = self._open(path)
+                self._recent.append(copy)
+            return copy
 
-    def _timed(self, session_id: str, turn_starts: list[TurnPosition]) -> list[TurnPosition]:
+    def _correct_times(
+        self, session_id: str, turn_starts: list[TurnPosition]
+    ) -> list[TurnPosition]:
         """Taken at its word, a turn begun just after a watch would seem to be older than it."""
         if not turn_starts:
             return turn_starts

@@ -1,6 +1,6 @@
-"""Reading a session whose stores agree on its messages, though not on what lies between them.
+"""Reading a session whose copies agree on its messages, though not on what lies between them.
 
-So a position is found again by the key of its last firm item, wherever in a store that stands.
+So a position is found again by the key of its last firm item, wherever in a copy that stands.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,40 +16,40 @@ from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 
 
-class Stock(NamedTuple, Generic[R]):
+class CopySet(NamedTuple, Generic[R]):
     #: The best first.
-    stores: Sequence[Copy[R]]
+    copies: Sequence[Copy[R]]
     written_at: float
     cues: frozenset[Cue]
 
 
-class StoresReader(SnapshotReader[R]):
+class MirroredReader(SnapshotReader[R]):
     def __init__(
         self,
         decoder: Callable[[], Decoder[R]],
-        stock: Callable[[], Stock[R]],
+        copies: Callable[[], CopySet[R]],
         sidecar: Callable[[], Details],
-        timed: Callable[[list[TurnPosition]], list[TurnPosition]],
+        correct_times: Callable[[list[TurnPosition]], list[TurnPosition]],
     ) -> None:
         super().__init__(decoder, self._snapshot, sidecar)
-        self._take_stock = stock
-        self._timed = timed
-        self._stock: Stock[R] = Stock((), 0.0, frozenset())
+        self._find_copies = copies
+        self._correct_times = correct_times
+        self._copy_set: CopySet[R] = CopySet((), 0.0, frozenset())
         self._listing: Listing[R] = Listing(())
-        self._store: Copy[R] | None = None
-        #: The store whose items the decoder has had.
+        self._copy: Copy[R] | None = None
+        #: The copy whose items the decoder has had.
         self._decoded: Copy[R] | None = None
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         self._decoded, self.position = None, position
         self._realign()
-        self._arrived()
+        self._note_position()
 
     def seek_turn_starts(self, since: float) -> list[TurnPosition]:
         self._choose(b"")
-        turn_starts, self._decoded = super().seek_turn_starts(since), self._store
-        self._arrived()
-        return self._timed(turn_starts)
+        turn_starts, self._decoded = super().seek_turn_starts(since), self._copy
+        self._note_position()
+        return self._correct_times(turn_starts)
 
     def verify(self, position: bytes) -> None:
         self._choose(position)
@@ -57,7 +57,7 @@ class StoresReader(SnapshotReader[R]):
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         self._realign()
         batch = super().read(wanted)
-        self._arrived()
+        self._note_position()
         return batch
 
     def scan(self) -> tuple[list[Located], bool]:
@@ -72,40 +72,40 @@ class StoresReader(SnapshotReader[R]):
         indexes = {item.key.encode(): index for index, item in enumerate(items)}
         return super().fetch(b"%d" % indexes.get(key, len(items)) for key in locators)
 
-    def _arrived(self) -> None:
+    def _note_position(self) -> None:
         """For what a listing says of the last turn beyond its items."""
 
     def _snapshot(self) -> Snapshot[R]:
-        return Snapshot(self._listing.items, self._stock.written_at, self._stock.cues)
+        return Snapshot(self._listing.items, self._copy_set.written_at, self._copy_set.cues)
 
     def _realign(self) -> None:
         place = self._choose(self.position)
         items = self._items(place)
-        if place != self._place or self._store is not self._decoded:
+        if place != self._place or self._copy is not self._decoded:
             self._replay(items, place.count)
-            self._place, self._decoded = place, self._store
+            self._place, self._decoded = place, self._copy
 
     def _choose(self, position: bytes) -> SnapshotPosition:
-        """Take the best store that has anything, and find the position in it."""
-        place, self._stock = SnapshotPosition.unpack(position), self._take_stock()
+        """Take the best copy that has anything, and find the position in it."""
+        place, self._copy_set = SnapshotPosition.unpack(position), self._find_copies()
         filled = (
-            (store, listing) for store in self._stock.stores if (listing := store.listing()).items
+            (copy, listing) for copy in self._copy_set.copies if (listing := copy.listing()).items
         )
-        self._store, self._listing = next(filled, (None, Listing(())))
+        self._copy, self._listing = next(filled, (None, Listing(())))
         if found := _found_again(place, self._listing):
             return found
-        for store, other in filled:
+        for copy, other in filled:
             found = _found_again(place, other)
             if found and _is_behind(self._listing.items, read := other.items[: found.count]):
-                # The better store has only just appeared. What follows is to come from it.
-                self._store, self._listing = store, Listing(read)
+                # The better copy has only just appeared. What follows is to come from it.
+                self._copy, self._listing = copy, Listing(read)
                 return found
         place.check(self._listing.items)
         raise Gap(GapReason.REWRITTEN)
 
 
 def _found_again(place: SnapshotPosition, listing: Listing[Any]) -> SnapshotPosition | None:
-    items, firm = listing.items, place.count - place.fleeting
+    items, firm = listing.items, place.count - place.provisional
     if firm:
         if not (items and (listing.compacted or crc_of(items[0]) == place.first_crc)):
             return None
@@ -113,14 +113,14 @@ def _found_again(place: SnapshotPosition, listing: Listing[Any]) -> SnapshotPosi
             counts = range(len(items), 0, -1)
             if not (firm := next((n for n in counts if crc_of(items[n - 1]) == place.last_crc), 0)):
                 return None
-    following = items[firm : firm + place.fleeting]
-    fleeting = sum(1 for _ in takewhile(lambda item: item.fleeting, following))
-    if fleeting == len(following):  # Those that are missing may yet come back.
-        fleeting = place.fleeting
+    following = items[firm : firm + place.provisional]
+    provisional = sum(1 for _ in takewhile(lambda item: item.provisional, following))
+    if provisional == len(following):  # Those that are missing may yet come back.
+        provisional = place.provisional
     hashes = (crc_of(items[0]), place.last_crc) if firm else ()
-    return SnapshotPosition(firm + fleeting, fleeting, *hashes)
+    return SnapshotPosition(firm + provisional, provisional, *hashes)
 
 
 def _is_behind(items: Sequence[Item[Any]], read: Sequence[Item[Any]]) -> bool:
-    last = next((item for item in reversed(items) if not item.fleeting), None)
+    last = next((item for item in reversed(items) if not item.provisional), None)
     return last is None or any(item.key == last.key for item in read)

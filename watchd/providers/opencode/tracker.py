@@ -44,7 +44,7 @@ class _Look(NamedTuple):
 Listener = Callable[[str, Mapping[str, SizeAndTime | None]], None]
 
 
-class Ledger:
+class SessionTracker:
     def __init__(self, path: str, listener: Listener) -> None:
         self.path = path
         self.error: OSError | None = None

@@ -33,7 +33,7 @@ class _Rollout(NamedTuple):
     turns: Turns
 
 
-class Leftovers:
+class OpenWork:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
         self._rollouts: dict[str, _Rollout] = {}
