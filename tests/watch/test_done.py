@@ -401,10 +401,22 @@ def killed_with_a_subagent(engine, agent):
 def test_a_resume_does_not_make_a_success_of_work_that_was_killed(engine, agent):
     cursor = killed_with_a_subagent(engine, agent)
     agent.launch()
-    if agent.provider == "claude":
-        agent.skew = 1  # Only a record after the new process's start shows that the clocks agree.
-        agent.record("system", subtype="informational")
     assert only(engine.wait(cursor), *DONE) == ("done", "interrupted", None)
+
+
+def test_a_background_session_that_is_started_again_has_lost_its_jobs(engine, claude):
+    works.start_job(begin(claude.launch(jobId="job")), "subagent", "1")
+    cursor = arm(engine, claude)
+    works.end_turn(claude, "It is on its way.", ["subagent"])
+    claude.kill()
+    claude.launch(jobId="job")
+    assert only(engine.wait(cursor), *DONE) == ("done", "interrupted", None)
+
+
+def test_a_background_session_keeps_the_jobs_that_it_took_over(engine, claude):
+    cursor = killed_with_a_subagent(engine, claude)
+    claude.launch("busy", jobId="job").record("system", subtype="informational")
+    assert quiet_state(engine.look(cursor)) == "running"
 
 
 @pytest.mark.parametrize(("name", "is_held"), [("claude", True), ("codex", True), ("codex", False)])

@@ -52,6 +52,8 @@ class Presence(Struct, frozen=True):
     one_shot: bool = False
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
     ended_jobs: Mapping[str, JobEnd] = {}
+    #: The process knows of no job that began before this, so its being idle shows none finished.
+    knows_jobs_from: float = 0.0
     #: Jobs that go on, and that only the transcripts of its subagents show.
     other_jobs: tuple[Job, ...] = ()
     #: For BLOCKED: permission, question or dialog.

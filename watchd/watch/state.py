@@ -161,6 +161,10 @@ class SessionState:
         queued = pause.queued and self.activity not in (Activity.IDLE, Activity.BACKGROUND)
         if (jobs, queued) != (self.jobs, pause.queued):
             due_in = max(due_in, _OVERRULE_SECONDS - self.steady_for)
+            # A job that the idle process never had did not finish. It died with an earlier one.
+            known_from = self.presence.knows_jobs_from
+            lost = (job for job in self.jobs if job not in jobs and job.at and job.at < known_from)
+            pause = replace(pause, lost=(*pause.lost, *lost))
         if not pause.records_queue:
             due_in = max(due_in, self._settled_in(NEXT_TURN_SECONDS))
         return PresentPause(replace(pause, jobs=jobs, queued=queued), due_in)

@@ -95,6 +95,7 @@ class SessionHolders:
             pid=entry.pid,
             name=entry.given_name,
             one_shot=entry.entrypoint != "cli" and is_one_shot(entry.pid),
+            knows_jobs_from=_first_own_job_at(alive),
             ended_jobs=_orphaned_jobs(turns, alive, own) if turns else {},
             reason=reason if activity is Activity.BLOCKED else None,
             cues=frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid)),
@@ -191,15 +192,19 @@ def is_one_shot(pid: int) -> bool:
     return not stays and any(map(_PRINT_FLAG.fullmatch, words))
 
 
+def _first_own_job_at(alive: list[EntryFile]) -> float:
+    """No job of theirs began earlier. A background session takes over those of its terminal."""
+    return min(0 if x.entry.job_id else x.entry.started_at for x in alive) / 1000
+
+
 def _orphaned_jobs(turns: Turns, alive: list[EntryFile], own: list[EntryFile]) -> dict[str, JobEnd]:
     """Those of a process that was killed before the present ones took the session."""
-    if not turns.jobs or any(listed.entry.job_id for listed in alive):
-        return {}  # A background session takes over the jobs of its terminal.
-    if any(listed.life is Life.HIDDEN for listed in own):
+    if not turns.jobs or any(listed.life is Life.HIDDEN for listed in own):
         return {}
     taken_at = min(listed.entry.started_at for listed in alive) / 1000
     # Times alone prove nothing of a file that was copied here and not written since.
     written_since = (turns.latest_at or 0.0) > taken_at
+    own_from = _first_own_job_at(alive) if written_since else 0.0
     killed = [x.entry.started_at / 1000 for x in own if x.life is Life.DEAD]
     return {
         job_id: JobEnd(taken_at, is_lost=True)
@@ -207,6 +212,6 @@ def _orphaned_jobs(turns: Turns, alive: list[EntryFile], own: list[EntryFile]) -
         if job.at
         and (
             any(started_at <= job.at < taken_at for started_at in killed)
-            or (written_since and job.at < taken_at - _TAKEOVER_SECONDS)
+            or job.at < own_from - _TAKEOVER_SECONDS
         )
     }
