@@ -10,8 +10,10 @@ from harness.postgres import Wire
 from release.kept import Kept
 from watch.scenes import ask_permission, begin, finish, only, quiet_state, start_job
 from watch.test_done import clear, leave_a_server, notify, start_subagent
+from watch.test_own_waits import wait_in_turn
 
 from watchd.errors import NotFound, UnsupportedCondition
+from watchd.watch.state import HOLD_SECONDS
 
 DONE = ("kind", "outcome", "excerpt")
 
@@ -113,6 +115,31 @@ def test_background_comes_once(laptop, claude, then):
     assert watch.next(*DONE) == late.next(*DONE) == expected
 
 
+@pytest.mark.parametrize("has_job_left", [False, True])
+def test_a_kill_in_a_later_turn_is_told_unless_it_cuts_a_command_short(
+    laptop, claude, has_job_left
+):
+    watch = Twins(laptop, leave_a_server(claude, seconds_ago=31), since="prompt")
+    assert watch.next("kind") == ("background",)
+    notify(claude, "4711")
+    if has_job_left:
+        start_job(claude, "4712")
+    assert watch.are_quiet()
+    claude.kill()
+    assert watch.next("outcome") == ("gone" if has_job_left else "interrupted",)
+    assert watch.are_quiet()
+
+
+def test_a_failed_turn_whose_command_is_killed_adds_nothing_to_background(laptop, claude):
+    watch = Twins(laptop, leave_a_server(claude, seconds_ago=31), since="prompt")
+    assert watch.next("kind") == ("background",)
+    notify(claude, "4711")
+    start_job(claude, "4712")
+    claude.fail()
+    claude.kill()
+    assert watch.next("outcome") == ("gone",)
+
+
 def test_blocked_comes_and_the_cursor_waits_on(laptop, claude):
     early = Twins(laptop, begin(claude))
     call = ask_permission(claude, "rm -r build")
@@ -211,6 +238,20 @@ def test_a_session_that_is_not_shared_is_neither_followed_nor_named(fleet, way):
         lead.wait(cursor)
     build.sync()
     assert following.id not in (dump := fleet.dump().decode()) and "Private." not in dump
+
+
+def test_a_circle_of_waits_across_machines_is_not_seen_and_ends_no_wait(laptop, build):
+    here, there = begin(ClaudeActor(laptop)), begin(ClaudeActor(build))
+    waits = [
+        wait_in_turn(laptop, here, build.named(there)),
+        wait_in_turn(build, there, laptop.named(here)),
+    ]
+    laptop.await_waits(1), build.await_waits(1)
+    assert (
+        quiet_state(laptop.wait(laptop.cursor(build.named(there)), 3 * HOLD_SECONDS)) == "running"
+    )
+    finish(here, "Gave up."), finish(there, "Gave up.")
+    assert [only(each.result(), "kind") for each in waits] == ["done"] * 2
 
 
 def test_all_with_fail_fast_returns_at_a_failure(laptop, build, cloud):

@@ -51,6 +51,8 @@ class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
     ignore_background: bool | None = None
     #: It is a `done` that has told of the process's end, so no `gone` follows it.
     is_last: bool = False
+    #: It is a `done` of the verdict `cut_short`, which is no news after `background`.
+    is_cut_short: bool = False
     #: A kind of failure on which the first release would fail. ``failure`` then says `other`.
     failure_kind: str | None = None
 

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from watchd.errors import UnsupportedCondition
 from watchd.hub.messages import ActiveState, SentEvent, SentStatus, WorkStatus
 from watchd.model import EventKind
-from watchd.providers.turns import Evidence
 from watchd.watch.cursor import NEVER, HubTarget, token
 
 #: The kinds of the logged events, of which each work has one.
@@ -29,7 +28,7 @@ def at_work_end(target: HubTarget, event: SentEvent, status: SentStatus) -> tupl
     """The target after the event, and whether that is news to this waiter."""
     after = replace(target, background_reported=False, ended=b"")
     # `background` gave the answer. That its commands are then left or killed adds nothing.
-    adds_nothing = event.kind is EventKind.BACKGROUND or event.reason == Evidence.AGENT_GONE
+    adds_nothing = event.kind is EventKind.BACKGROUND or event.is_cut_short
     if token(event.event_id) == target.ended or (target.background_reported and adds_nothing):
         return after, False
     return replace(after, gone_from=NEVER) if event.is_last and not status.is_held else after, True

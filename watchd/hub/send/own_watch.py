@@ -16,7 +16,7 @@ from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
-from watchd.watch.work.events import DoneEvents, judge_present
+from watchd.watch.work.events import CutShortEvent, DoneEvents, judge_present
 
 LogEntry = SentEvent | SessionMove | dict[str, Any]
 #: Whether a session is shared; None while that cannot be told.
@@ -193,7 +193,11 @@ class WorkWatch(OwnWatch):
             elif not _is_passing(item):
                 work = after.work or Work()
                 sent = SentEvent.of(event, is_last=work.gone_from == NEVER)
-                sent = replace(sent, ignore_background=self._watch.ignore_background)
+                sent = replace(
+                    sent,
+                    ignore_background=self._watch.ignore_background,
+                    is_cut_short=isinstance(event, CutShortEvent),
+                )
                 target = replace(after, work=replace(work, gone_from=0))
                 self.unsent.append(UnsentEntry(event.at or "", sent, target))
         return target

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import (
@@ -46,6 +46,10 @@ MAX_LISTED = 50
 _LISTED_CHARACTERS = 300
 _KEPT_ENDS = 256
 _OPENING_SECONDS = 10.0
+
+
+class CutShortEvent(Event, frozen=True):
+    """A `done` of the verdict `cut_short`, which a hub keeps from waiters that had `background`."""
 
 
 class WorkStep(NamedTuple):
@@ -185,7 +189,8 @@ class DoneEvents:
             did = await with_earlier(did, earlier, work.since, until)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])
-        return events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)
+        event = events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)
+        return CutShortEvent(**asdict(event)) if is_cut else event
 
 
 def _with_turn(target: SessionTarget, end_id: str, started_at: float | None) -> SessionTarget:
