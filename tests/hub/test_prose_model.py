@@ -112,8 +112,13 @@ class Session(RuleBasedStateMachine):
     @precondition(lambda self: self.is_saved)
     @rule()
     def export(self):
-        directory = tempfile.mkdtemp(dir=self.machine.home)
-        assert self.ask_library("export_bookmark", directory=directory, new_id=True)
+        """What was pruned stays out of the copy, although that has another id."""
+        options = {"directory": tempfile.mkdtemp(dir=self.machine.home), "new_id": True}
+        copy = self.machine.call("export_bookmark", session=self.agent.id, **options)["session_id"]
+        self.machine.sync()
+        for in_hub, pruned in ((False, self.pruned), (True, self.pruned | self.pruned_in_hub)):
+            texts = " ".join(each["text"] for each in self.messages(in_hub, copy))
+            assert not pruned & set(map(int, WORD.findall(texts))), f"{in_hub=}"
 
     def ask_library(self, method, **options):
         """It refuses what would lose a saved or a present file."""
@@ -163,8 +168,9 @@ class Session(RuleBasedStateMachine):
                 assert self.sequences.setdefault(number, message["sequence"]) == message["sequence"]
             assert self.hits(in_hub) == len(numbers)
 
-    def messages(self, in_hub):
-        return self.machine.call("messages", hub=in_hub, session=self.agent.id)["messages"]
+    def messages(self, in_hub, session=None):
+        name = session or self.agent.id
+        return self.machine.call("messages", hub=in_hub, session=name)["messages"]
 
     def hits(self, in_hub):
         where = {"session": self.agent.id}

@@ -1,6 +1,6 @@
 """What was pruned does not come back, judged by a dump of the database."""
 
-from harness import ClaudeActor, until
+from harness import ClaudeActor, CodexActor, until
 from hub.test_privacy import use, work_with_tools
 from watch.scenes import begin, finish
 
@@ -53,6 +53,32 @@ def test_it_stays_away_after_a_restart_a_rename_and_a_purge(fleet):
     assert [each.get("excerpt") for each in machine.look(cursor)["events"]] == [
         *("Harmless.", None, None)
     ]
+
+
+def test_it_stays_out_of_an_export_and_of_an_export_of_that(fleet):
+    machine = fleet.joined("a")
+    claude, codex = ClaudeActor(machine).launch(), CodexActor(machine)
+    use(begin(claude), "Write", file_path=f"{claude.cwd}/bluebird.py", content="")
+    use(claude, "Write", file_path=f"{claude.cwd}/spared.py", content="")
+    finish(claude, "A bluebird.")
+    codex.turn("A bluebird.", "Bluebird?").turn("Harmless.", "Next")
+    machine.sync()
+    prune_hub(machine, "bluebird")
+    assert not holds(fleet, "bluebird")
+    machine.run("daemon", "stop")  # So the first copy is exported before the hub has heard of it.
+    copies = {}
+    for agent in (claude, codex):
+        name = agent.id
+        for folder in ("first", "second"):
+            (directory := machine.home / folder).mkdir(exist_ok=True)
+            machine.run("bookmark", "save", name)
+            export = "bookmark", "export", name, str(directory), "--new-id", "--json"
+            name = copies[agent.provider] = machine.json(*export)["session_id"]
+    machine.start_daemon()
+    machine.sync()
+    until(lambda: holds(fleet, "second/spared.py"), "the copy's work to end")
+    assert [each for each in fleet.dump().decode().lower().splitlines() if "bluebird" in each] == []
+    assert texts(machine, f"{copies['codex']}@a") == ["Next", "Harmless."]
 
 
 def test_the_same_words_said_again_are_news(fleet):

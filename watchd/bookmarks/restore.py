@@ -14,9 +14,9 @@ from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.saved_version import DAMAGE_ADVICE, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.kit.export import OutputFile, chunks_of
 from watchd.providers.kit.rewriting import Relocation
+from watchd.settings.paths import Home
 from watchd.store.bookmarks import Outline
 
 
@@ -28,7 +28,7 @@ class PlacedFiles(NamedTuple):
 
 
 def restore_files(
-    version: SavedVersion, session: SessionRef, outline: Outline, file_set: AtomicFileSet
+    version: SavedVersion, session: SessionRef, outline: Outline, home: Home
 ) -> PlacedFiles:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
@@ -61,6 +61,7 @@ def restore_files(
             0, f"{describe_damage(version, damage, session.id)} Only sound files were restored."
         )
     files = [OutputFile(path, chunks_of(version.folder + path)) for path in missing]
+    file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(min(transcripts))) as drafts:
         added = file_set.publish(drafts)[::-1]
     kept = [found[path] or path for path in found if path not in added]
@@ -103,8 +104,7 @@ def export_files(
     outline: Outline,
     move: Relocation,
     target: SessionRef,
-    file_set: AtomicFileSet,
-    tombstones: Tombstones,
+    home: Home,
 ) -> PlacedFiles:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.session_files().check_movable()
@@ -115,6 +115,7 @@ def export_files(
     packing, copies = saved.session_files(), _LiveFiles(target)
     packing.only = {version.folder + path for path in version.paths(session)}
     files = packing.relocate(session.id, move, target.provider.root)
+    file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
@@ -127,8 +128,8 @@ def export_files(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
                     "nothing is overwritten. Add --new-id to export a copy."
                 )
-        if move.seed and (marks := pruned.marks_for_copy(tombstones, version, session, move)):
-            pruned.add_marks(tombstones, marks, target, list(drafts))
+        if move.seed:
+            pruned.carry_over(home, version, session, move, target, drafts)
         added = file_set.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []

@@ -46,6 +46,7 @@ class Home:
     embedding_mark = _Within("index/embedding-is-on")
     approvals = _Within("approvals")
     library = _Within("library")
+    exports = _Within("exports")
     models = _Within("models")
     hub = _Within("hub.json")
     hub_check_ins = _Within("hub-check-ins.json")

@@ -14,6 +14,7 @@ from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
 from watchd.hub.membership import Membership
 from watchd.hub.messages import SessionKey
 from watchd.hub.send import redaction
+from watchd.hub.send.inheritance import inherit_tombstones
 from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.publisher import FindScope
 from watchd.hub.send.reclaiming import reclaim
@@ -107,6 +108,8 @@ class ProseSender:
             if replaced and await reclaim(self._pool, self._indexer, replaced):
                 batches = self._batches(registry)
                 continue
+            for name in {part.session.name for part in batch} - self._sent.keys():
+                await inherit_tombstones(self._pool, name)
             if not all(await self._pool.store("chronicle", batch, SLOW_SECONDS)):
                 raise RevisionConflict
             self._sent |= {x.session.name: _Sent(x.revision, x.through, x.digest) for x in batch}

@@ -13,6 +13,7 @@ from watchd.hub.db.listener import ASK_SECONDS, HEARTBEAT_SECONDS, HostQuestion,
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
 from watchd.hub.send import redaction
+from watchd.hub.send.inheritance import inherit_tombstones
 from watchd.hub.send.session_log import OwnTargets
 from watchd.hub.send.session_sender import Delta, SentPosition, SessionSender, extent_of
 from watchd.index.ingest.hints import Hints
@@ -258,6 +259,7 @@ class Publisher:
         return key
 
     async def _keep(self, session: SessionRef, sender: SessionSender, scope: ProviderScope) -> None:
+        await inherit_tombstones(self._pool, session.id)
         await sender.run(self._subscriptions, scope, self._tombstones)
         self._known[session.id] = sender.position
         del self._senders[session.id]

@@ -18,7 +18,6 @@ from watchd.bookmarks.resuming import check_directory
 from watchd.bookmarks.saved_files import library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
-from watchd.index.storage.tombstones import Tombstones
 from watchd.model import Details
 from watchd.providers.base import Provider
 from watchd.providers.kit.rewriting import Relocation
@@ -56,9 +55,7 @@ class RestoreOperations:
             async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
                 saved = self._library.edition_of(bookmark), origin, bookmark.outline
-                placed = await anyio.to_thread.run_sync(
-                    restore_files, *saved, self._library.delivery
-                )
+                placed = await anyio.to_thread.run_sync(restore_files, *saved, self._library.home)
         is_behind = await anyio.to_thread.run_sync(self._library.index_has_more, bookmark)
         if placed.added and is_behind:
             placed.warnings.append(
@@ -103,13 +100,12 @@ class RestoreOperations:
         move = Relocation(about.cwd, cwd, rewrite_paths, seed, at or time.time())
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
-        tombstones = Tombstones(self._library.home.index)
         with disk.translate_errors("export the session", "export_bookmark"):
             async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
                 saved = self._library.edition_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
-                    export_files, *saved, move, target, self._library.delivery, tombstones
+                    export_files, *saved, move, target, self._library.home
                 )
         [described] = await self._library.described(context, [bookmark])
         if described.get("behind") and not placed.kept:
