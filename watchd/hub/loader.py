@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.api.hub import HubLeaveResult
 from watchd.errors import InvalidArgument, Unavailable, WatchError
 from watchd.hub.membership import HubRefused, Membership
 from watchd.index.ingest.indexer import Indexer
@@ -59,7 +60,7 @@ class LazyHub:
                 self._hub = kind(*self._arguments)
             return self._hub
 
-    async def leave(self, *, purge: bool) -> dict[str, object]:
+    async def leave(self, *, purge: bool) -> HubLeaveResult:
         """Without ``purge`` it works even if the hub, or the extra, is gone."""
         if not self.home.hub.exists():
             raise InvalidArgument(

@@ -1,13 +1,10 @@
 """Removing text from the hub for good. The schema's `tombstones` keep it from being sent again."""
 
-from typing import Any
-
+from watchd.api.maintenance import PruneResult
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.read import sessions
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.hub.read.search import escape_regex
-
-Json = dict[str, Any]
 
 _SESSIONS_SHOWN = 100
 _SESSIONS_AT_ONCE = 10
@@ -30,7 +27,9 @@ _REMOVE = "CALL prune_each(%(some)s::bigint[], %(pattern)s::text, {span}, %(chos
 _SPAN = "numrange(%(after)s::text::numeric, %(before)s::text::numeric)"
 
 
-async def prune(pool: Pool, filters: HubFilters, matching: str | None, *, remove: bool) -> Json:
+async def prune(
+    pool: Pool, filters: HubFilters, matching: str | None, *, remove: bool
+) -> PruneResult:
     parts = {"sessions": SESSIONS, "on_sessions": filters.on_sessions, "span": _SPAN}
     values = filters.values | {"pattern": escape_regex(matching or "")}
     rows = await pool.rows(_MATCHING.format(**parts), values, seconds=SLOW_SECONDS)
@@ -44,9 +43,7 @@ async def prune(pool: Pool, filters: HubFilters, matching: str | None, *, remove
     return {
         "session_count": len(counts),
         "entry_count": sum(counts.values()),
-        "sessions": [
-            heads[n] | {"entry_count": count} for n, count in counts.items() if n in heads
-        ],
+        "sessions": [{**heads[n], "entry_count": counts[n]} for n in numbers if n in heads],
         "removed": remove,
         "warnings": [_COPIES_WARNING] if remove and counts else [],
     }

@@ -196,7 +196,7 @@ class Service:
         return _adapt(self._hub_handlers[type(request)])
 
     async def _leave_hub(self, context: Context, purge: bool = False) -> Json:
-        return await self.gate.leave(purge=purge)
+        return {**await self.gate.leave(purge=purge)}
 
     async def _show(self, context: Context, request: Show) -> Any:
         """From the hub, for a session that is not here."""

@@ -8,9 +8,9 @@ import math
 import re
 import time
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from watchd.api.history import Mode
+from watchd.api.history import Mode, SearchHit
 from watchd.errors import InvalidArgument
 from watchd.hub.db.lexemes import TextQuery
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
@@ -22,8 +22,6 @@ from watchd.index.query.search import matches_per_session, query_of
 from watchd.index.query.snippets import Snippets
 from watchd.index.storage.tokens import tokens_of
 
-Json = dict[str, Any]
-
 #: Counted in messages, from the latest session back.
 _TIERS = (0, 4000, 16_000, 64_000)
 _LEAST_SIZE = 10  # A session counts as so many at least, which bounds how many a tier has.
@@ -32,6 +30,7 @@ _BEST_KEPT = 30
 
 _HAS_WORDS = """words @@ %(every)s::tsquery AND CASE WHEN overflow IS NULL
     THEN words @@ %(exactly)s::tsquery ELSE overflow LIKE ALL (%(patterns)s::text[]) END"""
+_HAS_TEXT = "text ~* %(pattern)s"
 _SCORE = "ts_rank(words, %(every)s::tsquery, 1) * (1 + 2 * (words @@ %(in_order)s::tsquery)::int)"
 # OFFSET 0 keeps the planner from turning to the index of words, and from sorting whole vectors.
 _IN_TIER = f"""(
@@ -73,7 +72,7 @@ class HubSearch:
         self._query = query_of(text, mode)
         self._conditions, self._values = _conditions_of(self._query)
 
-    async def sessions(self, page: range) -> tuple[list[Json], bool]:
+    async def sessions(self, page: range) -> tuple[list[SearchHit], bool]:
         """With whether there are more."""
         ranked = await self._rank(page.stop)
         chosen = ranked[page.start : page.stop]
@@ -81,11 +80,11 @@ class HubSearch:
         keys = [(hits.number, key) for hits in chosen for key in hits.sequences[:each]]
         rows = await sessions.rows_at(self._pool, keys)
         heads = await sessions.describe(self._pool, [hits.number for hits in chosen])
-        listed = []
+        listed: list[SearchHit] = []
         for hits in (each for each in chosen if each.number in heads):
             own = (rows.get((hits.number, key)) for key in hits.sequences)
             matches = [Snippets().match(row, self._query) for row in own if row]
-            listed.append(heads[hits.number] | {"match_count": hits.hits, "matches": matches})
+            listed.append({**heads[hits.number], "match_count": hits.hits, "matches": matches})
         return listed, len(ranked) > page.stop
 
     async def _rank(self, wanted: int) -> list[_Hits]:
@@ -125,21 +124,17 @@ class HubSearch:
         return sorted(found, key=score, reverse=True)
 
 
-def _conditions_of(query: Query) -> tuple[list[str], Json]:
+def _conditions_of(query: Query) -> tuple[list[str], dict[str, object]]:
     if isinstance(query, Words):
         return [_HAS_WORDS], TextQuery.of(query.terms)._asdict()
     assert isinstance(query, Exact | Substring)
-    is_exact = isinstance(query, Exact)
-    pieces = query.text.split() if is_exact else [query.text]
-    conditions, values = (
-        ["text ~* %(pattern)s"],
-        {"pattern": r"\s+".join(map(escape_regex, pieces))},
-    )
-    if is_exact and (tokens := tokens_of(query.text)):
-        return [_HAS_WORDS, *conditions], values | TextQuery.of(
-            [Term(tuple(tokens), False)]
-        )._asdict()
-    return conditions, values
+    if isinstance(query, Substring):
+        return [_HAS_TEXT], {"pattern": escape_regex(query.text)}
+    pattern = r"\s+".join(map(escape_regex, query.text.split()))
+    if not (tokens := tuple(tokens_of(query.text))):
+        return [_HAS_TEXT], {"pattern": pattern}
+    words = TextQuery.of([Term(tokens, is_open=False)])
+    return [_HAS_WORDS, _HAS_TEXT], {"pattern": pattern, **words._asdict()}
 
 
 def escape_regex(text: str) -> str:

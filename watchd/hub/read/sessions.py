@@ -1,9 +1,15 @@
 """The hub's machines, sessions and messages, in the shapes that the local index gives."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
-from watchd.api.history import Show
+import msgspec
+
+from watchd.api.history import SessionInfo, Show, ShowResult
+from watchd.api.hub import MachineInfo
+from watchd.api.live import LiveSession
+from watchd.api.request import Caveats
+from watchd.errors import NotFound
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.read.filters import SESSIONS, HubFilters
@@ -17,9 +23,10 @@ from watchd.util.short_ids import short_ids
 from watchd.util.wire import size_of
 from watchd.watch.overview.live import by_urgency
 
-Json = dict[str, Any]
+Session = TypeVar("Session", SessionInfo, LiveSession)
 
 _MOST_THAT_FIT = 400
+_NO_TOOLS = "Tool calls and their results stay on the session's own machine."
 _DESCRIPTION = f"""details || jsonb_build_object(
     'session_id', sessions.name, 'host', host, 'provider', provider, 'project', project,
     'project_key', project_key, 'title', title, 'updated_at', updated_at, 'started_at', started_at,
@@ -30,7 +37,7 @@ _ALWAYS_GIVEN = frozenset({"project", "project_key", "title", "updated_at"})
 _MAY_BE_LIVE = f"is_live AND heard_at > now() - interval '{KEEP_SECONDS} s'"
 
 
-async def machines(pool: Pool) -> list[Json]:
+async def machines(pool: Pool) -> list[MachineInfo]:
     sql = f"""SELECT name, machine IS NOT NULL, {IS_HEARD}, extract(epoch FROM heard_at)::float,
                   release, unsent, (SELECT count(*) FROM sessions WHERE host = hosts.name)
               FROM hosts ORDER BY name"""
@@ -48,22 +55,24 @@ async def machines(pool: Pool) -> list[Json]:
     ]
 
 
-async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, Json]:
+async def describe(pool: Pool, numbers: Sequence[int]) -> dict[int, SessionInfo]:
     sql = f"SELECT id, {_DESCRIPTION} FROM {SESSIONS} WHERE id = ANY (%s::bigint[])"
-    return {number: _shape(fields) for number, fields in await pool.rows(sql, [list(numbers)])}
+    rows = await pool.rows(sql, [list(numbers)])
+    return {number: _convert(fields, SessionInfo) for number, fields in rows}
 
 
-async def live(pool: Pool) -> list[Json]:
+async def live(pool: Pool) -> list[LiveSession]:
     """By project, and within each those that need a person first."""
     sql = f"""SELECT {_DESCRIPTION} || CASE WHEN {IS_HEARD} THEN coalesce(status->'glance', '{{}}')
                   ELSE '{{}}' END FROM {SESSIONS} WHERE {_MAY_BE_LIVE}"""
-    rows = by_urgency([_shape(fields) for (fields,) in await pool.rows(sql)])
-    return await _with_short_ids(pool, by_project(rows))
+    rows = by_urgency([fields for (fields,) in await pool.rows(sql)])
+    found = [_convert(each, LiveSession) for each in rows]
+    return await _with_short_ids(pool, by_project(found))
 
 
 async def latest(
     pool: Pool, filters: HubFilters, page: range, *, only_live: bool
-) -> tuple[list[Json], int]:
+) -> tuple[list[SessionInfo], int]:
     """With how many there are in all."""
     chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {filters.on_sessions}
                  AND {filters.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
@@ -83,19 +92,21 @@ async def may_lag(pool: Pool, number: int) -> bool:
     return bool(await pool.rows(sql, [number]))
 
 
-async def messages(pool: Pool, number: int, wanted: Show) -> Json:
-    head = {"session": (await describe(pool, [number])).get(number)}
+async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
+    if not (session := (await describe(pool, [number])).get(number)):
+        raise NotFound("That session has just been removed from the hub.")
     sql = """SELECT ARRAY(SELECT sequence FROM messages WHERE session = %s AND sequence > 0
                           ORDER BY coalesce(ordinal, sequence), sequence)"""
     [(keys,)] = await pool.rows(sql, [number])
-    chosen = transcript.select_keys(keys, wanted.around, wanted)[
-        : _MOST_THAT_FIT if wanted.bounded else None
-    ]
+    chosen = transcript.select_keys(keys, wanted.around, wanted)
+    chosen = chosen[:_MOST_THAT_FIT] if wanted.bounded else chosen
     found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
-    page = transcript.build_page(Snippets(), keys, chosen, rows, wanted, size_of(head))
-    lack = ["Tool calls and their results stay on the session's own machine."]
-    return {**head, **page} | ({"warnings": lack} if wanted.tools else {})
+    page = transcript.build_page(
+        Snippets(), keys, chosen, rows, wanted, size_of({"session": session})
+    )
+    caveats = Caveats(warnings=[_NO_TOOLS]) if wanted.tools else Caveats()
+    return {"session": session, **page, **caveats}
 
 
 async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
@@ -110,15 +121,17 @@ async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int
     return {(number, rest[0]): Row(*rest) for number, *rest in found}
 
 
-def _shape(fields: Json) -> Json:
+def _convert(fields: Mapping[str, Any], kind: type[Session]) -> Session:
     times = {key: format_time(fields[key] or None) for key in ("started_at", "updated_at")}
-    kept = (fields | times).items()
-    return {key: value for key, value in kept if value is not None or key in _ALWAYS_GIVEN}
+    kept = {**fields, **times}.items()
+    return msgspec.convert({k: v for k, v in kept if v is not None or k in _ALWAYS_GIVEN}, kind)
 
 
-async def _with_short_ids(pool: Pool, rows: list[Json]) -> list[Json]:
+async def _with_short_ids(pool: Pool, rows: list[Session]) -> list[Session]:
     sql = "SELECT DISTINCT name FROM sessions WHERE left(name, 6) = ANY (%s::text[])"
     ids = [row["session_id"] for row in rows]
     alike = await pool.rows(sql, [[each[:6] for each in ids]])
     short = short_ids(ids, (name for (name,) in alike))
-    return [row | {"short_id": short[row["session_id"]]} for row in rows]
+    for row in rows:
+        row["short_id"] = short[row["session_id"]]
+    return rows

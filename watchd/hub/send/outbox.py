@@ -3,11 +3,12 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.api.progress import HubProgress
 from watchd.errors import WatchError
 from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listener
 from watchd.hub.db.pool import Pool
@@ -79,7 +80,7 @@ class Outbox:
             while self._is_started and not (self._has_sent_heartbeat or self.last_error):  # noqa: ASYNC110
                 await anyio.sleep(_PROGRESS_SECONDS)
 
-    async def sync(self, report: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
+    async def sync(self, report: Callable[[HubProgress], Awaitable[None]]) -> None:
         """Returns once all that was written before the call is in the hub."""
         self.start()
         began_at, failures, hurried = time.monotonic(), self._failures, None

@@ -56,7 +56,7 @@ class HubReading:
         page = await sessions.messages(self._pool, found.number, request)
         [page["session"]] = await self._marked(context, [page["session"]])
         lack = {"incomplete": f"Its latest messages may be still to come from {found.host}."}
-        return page | lack if is_behind else page
+        return {**page, **lack} if is_behind else {**page}
 
     async def search(
         self,
@@ -97,7 +97,7 @@ class HubReading:
         check_conditions(where != EVERYWHERE, matching)
         filters = (await self._filters(context, where))._replace(with_subagents=True)
         text = None if matching is None else validate_query(matching, "text")
-        return await pruning.prune(self._pool, filters, text, remove=remove)
+        return {**await pruning.prune(self._pool, filters, text, remove=remove)}
 
     async def _filters(self, context: Context, where: SessionFilter) -> HubFilters:
         # Another machine may have agents of its own, which this one has not heard of.
@@ -124,7 +124,7 @@ class HubReading:
             before=local.before,
         )
 
-    async def _marked(self, context: Context, rows: list[Json]) -> list[Json]:
+    async def _marked(self, context: Context, rows: list[Any]) -> list[Any]:
         own = await context.caller_session()
         me = own and (own.id, self._pool.membership.host)
         for row in rows:
