@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from ccwatch_cli.output import Exit, report
+from ccwatch_cli.output import Exit, report, warn_if_cut
 from watchd import __version__
 from watchd.errors import Unavailable, WatchError
 
@@ -69,7 +69,10 @@ def ccwatch() -> None:
 
 def run(arguments: list[str]) -> int:
     try:
-        return int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
+        code = int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
+        if arguments[:1] != ["wait"] or arguments[1:2] == ["list"]:  # A wait names its cursor.
+            warn_if_cut("To read all of it, add `> FILE` to the command, or ask for less.")
+        return code
     except click.ClickException as error:
         error.show()
         return Exit.USAGE if isinstance(error, click.UsageError) else error.exit_code

@@ -2,20 +2,25 @@
 
 import os
 import select
+import stat
 import sys
 from _thread import allocate_lock, start_new_thread
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from watchd.errors import WatchError
+from watchd.util.result_size import CODEX_BYTES
 from watchd.util.wire import render
 
 _CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {
     ord(space): " " for space in "\t\n\r\u2028\u2029"
 }
+_written_bytes = 0
 
 
 class Exit:
+    """The exit codes."""
+
     EVENT = 0
     ERROR = 1
     TIMEOUT = 2
@@ -29,13 +34,27 @@ class Exit:
 
 def say(line: str, *, error: bool = False) -> None:
     """Write a whole line at once, in UTF-8 whatever the locale."""
+    global _written_bytes
     stream = sys.stderr if error else sys.stdout
-    stream.buffer.write(f"{line}\n".encode(errors="replace"))
+    _written_bytes += stream.buffer.write(f"{line}\n".encode(errors="replace"))
     stream.buffer.flush()
+
+
+def warn_if_cut(remedy: str) -> None:
+    """Codex drops the middle of a command's long output. It keeps the end, and so this line."""
+    if _written_bytes <= CODEX_BYTES or not os.environ.get("CODEX_THREAD_ID"):
+        return
+    if not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+        say(f"warning: Codex may drop the middle of an output this long. {remedy}", error=True)
 
 
 def emit(value: object) -> None:
     say(render(value))
+
+
+def say_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {plain(warning)}", error=True)
 
 
 def report(error: WatchError, *, for_a_person: bool = False) -> int:

@@ -3,32 +3,28 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import cache
 
-from watchd.client.connection import Json, OnProgress
-
-#: From a report: how much is done, and of how much, if that is known.
-Measure = Callable[[Json], tuple[int, int | None]]
+#: Takes how much is done, and of how much, if that is known.
+ShowProgress = Callable[[int, int | None], None]
 
 
 @contextmanager
-def progress_bar(title: str, measure: Measure) -> Iterator[OnProgress | None]:
+def progress_bar(title: str) -> Iterator[ShowProgress]:
     """It appears with the first report, so a command with nothing to do never loads it."""
-    if not sys.stderr.isatty():
-        yield None
-        return
     with ExitStack() as stack:
-        bars: list[tuple[Any, int]] = []
 
-        def show(progress: Json) -> None:
+        @cache
+        def open_bar() -> ShowProgress:
             from rich.console import Console
             from rich.progress import Progress
 
-            if not bars:
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bars.append((bar, bar.add_task(title)))
-            bar, task = bars[0]
-            done, total = measure(progress)
-            bar.update(task, completed=done, total=total)
+            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
+            task = bar.add_task(title)
+            return lambda done, total: bar.update(task, completed=done, total=total)
+
+        def show(done: int, total: int | None) -> None:
+            if sys.stderr.isatty():
+                open_bar()(done, total)
 
         yield show

@@ -1,39 +1,44 @@
 """Joins the faces to the engine. Whatever is heavy is imported only where it is used."""
 
 import gc
-import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from watchd.client.caller import describe_self
-from watchd.client.connection import DAEMON_COMMAND, PYTHON, Client, Engine, Json
+from watchd.client.connection import DAEMON_COMMAND, PYTHON, Engine
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
 
 if TYPE_CHECKING:
+    from watchd.api.progress import OnProgress
+    from watchd.api.request import R, Request
+    from watchd.client.calls import BaseClient
     from watchd.model import Caller
     from watchd.service.service import Service
 
 SUPERVISOR_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "keep", "--detach")
 
 
-def client(sessions: Iterable[str] = (), *, may_start: bool = True) -> Client:
-    command = DAEMON_COMMAND if may_start else ()
-    return Client(Home.locate(), describe_self(sessions), command, in_process)
+def client(sessions: Iterable[str] = ()) -> "BaseClient":
+    """For several calls, all made as this command was when it began."""
+    from watchd.client.calls import BaseClient  # `serve-mcp` starts without the API.
+
+    return BaseClient(caller=describe_self(sessions))
 
 
-def new_attempt() -> str:
-    """Names one call, so that it acts once even if it is repeated to another daemon."""
-    return os.urandom(16).hex()
+def call(request: "Request[R]", on_progress: "OnProgress | None" = None) -> "R":
+    with client(request.session_names()) as calls:
+        return calls.call(request, on_progress)
 
 
-def here(method: str, /, **params: object) -> Json:
+def call_here(request: "Request[R]") -> "R":
     """Does the work in this process, and so with no more rights than it has."""
-    caller = describe_self([str(params.get("session"))])
-    with in_process(Home.locate()) as engine:
-        return engine.call(caller, method, params)
+    from watchd.client.calls import BaseClient
+
+    with BaseClient(in_process=True) as calls:
+        return calls.call(request)
 
 
 def in_process(home: Home) -> AbstractContextManager[Engine]:

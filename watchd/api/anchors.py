@@ -37,6 +37,7 @@ class AnchoredSession(TypedDict):
 
     session_id: str | None
     provider: str | None
+    resume_command: NotRequired[str | None]
 
 
 class AnchorInfo(AnchorNewResult):

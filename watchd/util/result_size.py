@@ -6,6 +6,9 @@ from contextvars import ContextVar
 
 #: As much as a model should be handed at once.
 RESULT_BYTES = 32 << 10
+#: For a model that it has no metadata for, Codex keeps 10,000 bytes of a command's output, and a
+#: fifth more of a tool's. Its model cannot be told from here.
+CODEX_BYTES = 9600
 
 _kept_bytes: ContextVar[int | None] = ContextVar("kept_bytes", default=None)
 

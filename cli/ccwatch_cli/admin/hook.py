@@ -41,13 +41,14 @@ def _note_approval() -> None:
 def _remind() -> None:
     """Its output goes to the model."""
     from ccwatch_cli.waiting.watches import describe_watch
-    from ccwatch_cli.wiring import client
+    from watchd.api.anchors import Reminder
+    from watchd.client.calls import BaseClient
 
     say(_HOW)
     session_id = json.load(sys.stdin.buffer)["session_id"]
     say(f"Your session id is {plain(session_id)}.")
-    with client(may_start=False) as engine:
-        known = engine.call("reminder", session_id=session_id)
+    with BaseClient(daemon_command=()) as calls:  # Starting a daemon would take too long.
+        known = calls.call(Reminder(session_id))
         if known["anchors"]:
             say(f"Your anchors: {', '.join(known['anchors'][:_LISTED])}")
         if known["watches"]:

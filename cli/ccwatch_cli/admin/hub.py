@@ -1,15 +1,18 @@
 """``ccwatch hub``."""
 
 import sys
+from dataclasses import replace
+from typing import Any
 
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import counted, say_caveats, when
-from ccwatch_cli.output import Exit, emit, plain, say, table
-from ccwatch_cli.progress import Measure, progress_bar
-from ccwatch_cli.wiring import client, here
-from watchd.client.connection import Json
+from ccwatch_cli.history.output import counted, when
+from ccwatch_cli.output import Exit, emit, plain, say, say_warnings, table
+from ccwatch_cli.progress import progress_bar
+from ccwatch_cli.wiring import call
+from watchd.api.hub import HubJoin, HubLeave, HubStatus, HubStatusResult, HubSync
+from watchd.api.progress import Progress
 from watchd.errors import InvalidArgument
 from watchd.settings.paths import Home
 
@@ -37,7 +40,7 @@ def hub() -> None:
 @options.flag("--yes", "Join without asking.")
 @options.json_option
 def join(
-    only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **given: object
+    only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **fields: Any
 ) -> int | None:
     """Join the hub at URL, such as postgresql://ccwatch@db.example.org/ccwatch.
 
@@ -45,22 +48,20 @@ def join(
     """
     if only and everything:
         raise click.UsageError("--only contradicts --everything. Leave one out.")
-    given["only"] = list(only) if only or everything else None
-    plan = here("hub_join", **given)
+    plan = call(request := HubJoin(only=only if only or everything else None, **fields))
     projects = ", ".join(plan["only"]) or "every project"
-    notice = _WHAT_IS_SENT.format(**plan, projects=projects)
+    notice = _WHAT_IS_SENT.format(host=plan["host"], url=plan["url"], projects=projects)
     say("\n".join(map(plain, notice.splitlines())), error=as_json)
-    say_caveats(plan)
+    say_warnings(plan["warnings"])
     if not (yes or (sys.stdin.isatty() and click.confirm("Join?", err=True))):
         raise InvalidArgument("Nothing was sent, and the hub was not joined. Add --yes to join.")
-    here("hub_join", commit=True, **given)
-    with client() as engine:  # Which starts the daemon, and shows that it can connect too.
-        found = engine.call("hub_status")
+    call(replace(request, commit=True))
+    found = call(HubStatus())  # This starts the daemon, and shows that it can connect too.
     if as_json:
         emit(found)
     else:
         say("Joined. History follows in the background; `ccwatch hub sync` waits for it.")
-    return _trouble_in(found)
+    return _report_problem(found)
 
 
 @hub.command()
@@ -70,18 +71,25 @@ def status(as_json: bool) -> int | None:
     if not Home.locate().hub.exists():
         emit({"joined": False}) if as_json else say("No hub is joined. See `ccwatch hub join -h`.")
         return Exit.ERROR
-    with client() as engine:
-        found = engine.call("hub_status")
+    found = call(HubStatus())
     emit(found) if as_json else _show(found)
-    return _trouble_in(found)
+    return _report_problem(found)
 
 
 @hub.command()
 @options.json_option
 def sync(as_json: bool) -> None:
     """Return once the hub has all that this machine shares."""
-    with client() as engine, progress_bar("Sending", _sessions_sent()) as on_progress:
-        found = engine.call("hub_sync", on_progress)
+    most = 0
+
+    def on_progress(progress: Progress) -> None:
+        nonlocal most
+        if "unsent" in progress:
+            most = max(most, unsent := progress["unsent"] or 0)
+            show(most - unsent, most or None)
+
+    with progress_bar("Sending") as show:
+        found = call(HubSync(), on_progress)
     emit(found) if as_json else _show(found)
 
 
@@ -90,16 +98,16 @@ def sync(as_json: bool) -> None:
 @options.json_option
 def leave(purge: bool, as_json: bool) -> None:
     """Stop sending, forget the password, and free this machine's name."""
-    left = here("hub_leave", purge=purge)
+    left = call(HubLeave(purge=purge))
     if as_json:
         emit(left)
         return
     removed = f"{counted(left['removed_sessions'], 'session')} removed from it"
     say(f"Left the hub, with {removed if purge else 'its history still there'}.")
-    say_caveats(left)
+    say_warnings(left["warnings"])
 
 
-def _show(found: Json) -> None:
+def _show(found: HubStatusResult) -> None:
     projects = ", ".join(found["only"]) or "every project"
     say(plain(f"{found['host']} shares {projects} with {found['url']}."))
     rows = [
@@ -117,18 +125,7 @@ def _show(found: Json) -> None:
         say("\n".join(table(_HEADER, rows)))
 
 
-def _trouble_in(found: Json) -> int | None:
+def _report_problem(found: HubStatusResult) -> int | None:
     if "problem" in found:
         say(plain(found["problem"]), error=True)
     return Exit.ERROR if "problem" in found else None
-
-
-def _sessions_sent() -> Measure:
-    most = 0
-
-    def measure(progress: Json) -> tuple[int, int | None]:
-        nonlocal most
-        most = max(most, unsent := progress["unsent"] or 0)
-        return most - unsent, most or None
-
-    return measure

@@ -1,13 +1,15 @@
 """``ccwatch anchor`` and ``ccwatch recover``."""
 
+from typing import Any
+
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import paragraph, say_caveats, styled, when
+from ccwatch_cli.history.output import paragraph, say_caveats, say_next_offset, styled, when
 from ccwatch_cli.output import emit, plain, say
 from ccwatch_cli.waiting.watches import describe_watch
-from ccwatch_cli.wiring import client, new_attempt
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.anchors import AnchorInfo, AnchorList, AnchorNew, Recover
 
 
 @click.group()
@@ -21,8 +23,7 @@ def anchor() -> None:
 @options.json_option
 def new(label: str | None, session: str | None, as_json: bool) -> None:
     """Make one. If it is bound to no session, it names the one in whose transcript it appears."""
-    with client() as engine:
-        made = engine.call("new_anchor", label=label, session=session, attempt=new_attempt())
+    made = call(AnchorNew(label, session=session))
     emit(made) if as_json else say(made["anchor"])
 
 
@@ -33,15 +34,15 @@ def new(label: str | None, session: str | None, as_json: bool) -> None:
 @options.limit_option(20, 100)
 @options.offset_option
 @options.json_option
-def list_anchors(limit: int, offset: int, as_json: bool, **where: str | None) -> None:
+def list_anchors(as_json: bool, **fields: Any) -> None:
     """List them, the latest first, each with the command that resumes its session."""
-    with client() as engine:
-        listed = engine.call("anchors", where=where, limit=limit, offset=offset)
+    listed = call(AnchorList(**fields))
     if as_json:
         emit(listed)
         return
     say("\n".join(map(_anchor, listed["anchors"])) or "There is none. Try `ccwatch anchor new`.")
     say_caveats(listed)
+    say_next_offset(listed["next_offset"])
 
 
 @click.command()
@@ -51,10 +52,7 @@ def list_anchors(limit: int, offset: int, as_json: bool, **where: str | None) ->
 @options.json_option
 def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: bool) -> None:
     """After compaction: your id, anchors and watches, and what was said before it."""
-    with client() as engine:
-        past = engine.call(
-            "recover", topic=" ".join(words), session=session, manner={"reveal": reveal}
-        )
+    past = call(Recover(" ".join(words), session=session, reveal=reveal))
     if as_json:
         emit(past)
         return
@@ -69,7 +67,7 @@ def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: 
     say_caveats(past)
 
 
-def _anchor(found: Json) -> str:
+def _anchor(found: AnchorInfo) -> str:
     lines = [f"{styled(plain(found['anchor']), bold=True)}  {when(found['created_at'])}"]
     lines += (
         f"  {plain(each.get('resume_command') or each['session_id'])}" for each in found["sessions"]

@@ -1,14 +1,37 @@
 """``ccwatch bookmark``."""
 
 import sys
+from dataclasses import replace
+from typing import Any
 
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import counted, heading, paragraph, project_of, say_caveats, when
+from ccwatch_cli.history.output import (
+    counted,
+    heading,
+    paragraph,
+    project_label,
+    say_caveats,
+    say_next_offset,
+    when,
+)
 from ccwatch_cli.output import clipped, emit, plain, say, table
-from ccwatch_cli.wiring import client, here, new_attempt
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call, call_here
+from watchd.api.bookmarks import (
+    MAX_SUMMARY_CHARACTERS,
+    BookmarkDelete,
+    BookmarkExport,
+    BookmarkInfo,
+    BookmarkList,
+    BookmarkRestore,
+    BookmarkRestoreResult,
+    BookmarkSave,
+    BookmarkSaveResult,
+    BookmarkShow,
+    PlacedSession,
+)
+from watchd.api.history import Show
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 
@@ -32,15 +55,16 @@ def bookmark() -> None:
 @click.option("--summary", metavar="TEXT", help="Use this as the summary.")
 @options.flag("--regenerate", "Have the Claude API write the summary, from masked text.")
 @options.json_option
-def save(regenerate: bool, as_json: bool, **params: object) -> None:
+def save(regenerate: bool, as_json: bool, **fields: Any) -> None:
     """Save a session's files: by default your own, else the latest in this directory."""
-    if regenerate and params["summary"] is not None:
+    request = BookmarkSave(**fields)
+    if regenerate and request.summary is not None:
         raise click.UsageError("Give --summary or --regenerate, not both.")
-    saved = _save_with_summary(params) if regenerate else _save(params)
+    saved = _save_with_summary(request) if regenerate else call(request)
     if as_json:
         emit(saved)
         return
-    say("\n".join([f"Saved {heading(saved)}", *_about(saved)]))
+    say("\n".join([f"Saved {_heading(saved)}", *_about(saved)]))
     say_caveats(saved)
 
 
@@ -50,17 +74,16 @@ def save(regenerate: bool, as_json: bool, **params: object) -> None:
 @options.limit_option(50)
 @options.offset_option
 @options.json_option
-def list_bookmarks(as_json: bool, **params: object) -> None:
+def list_bookmarks(as_json: bool, **fields: Any) -> None:
     """List them, the last saved first."""
-    with client() as engine:
-        listed = engine.call("bookmarks", None, **params)
+    listed = call(request := BookmarkList(**fields))
     if as_json:
         emit(listed)
         return
-    is_narrowed = params["query"] or params["tag"] or params["offset"]
+    is_narrowed = request.query or request.tag or request.offset
     nothing = "No bookmark fits." if is_narrowed else "There is none. Try `ccwatch bookmark save`."
     say(_table(listed["bookmarks"]) if listed["bookmarks"] else nothing)
-    say_caveats(listed)
+    say_next_offset(listed.get("next_offset"))
 
 
 @bookmark.command()
@@ -68,8 +91,7 @@ def list_bookmarks(as_json: bool, **params: object) -> None:
 @options.json_option
 def show(session: str, as_json: bool) -> None:
     """Show one: its summary, directory, counts and the files that it touched."""
-    with client([session]) as engine:
-        shown = engine.call("bookmark", session=session)
+    shown = call(BookmarkShow(session))
     if as_json:
         emit(shown)
         return
@@ -86,7 +108,7 @@ def show(session: str, as_json: bool) -> None:
         "Behind": shown.get("behind") and "the session has messages that the saved copy lacks",
         "Resume": shown["resume_command"],
     }
-    lines = [heading(shown), *_about(shown), ""]
+    lines = [_heading(shown), *_about(shown), ""]
     lines += (f"{name:<12}{plain(value)}" for name, value in facts.items() if value)
     if touched := shown["files_touched"]:
         lines += ["", "Files touched", *(f"  {plain(path)}" for path in touched)]
@@ -102,8 +124,8 @@ def restore(session: str, as_json: bool) -> None:
     if as_json:
         emit(done)
         return
-    restored, kept = (counted(len(done[key]), "file") for key in ("restored", "kept"))
-    rest = f", and left {kept} alone" * bool(done["kept"])
+    restored, kept = counted(len(done["restored"]), "file"), counted(len(done["kept"]), "file")
+    rest = f", and left {kept} alone" if done["kept"] else ""
     _conclude(f"Restored {restored}{rest}." if done["restored"] else "Nothing is missing.", done)
 
 
@@ -117,12 +139,8 @@ def export(
     session: str, directory: str, new_id: bool, no_rewrite_paths: bool, as_json: bool
 ) -> None:
     """Copy a saved session to another project, and print the command that resumes it there."""
-    done = here(
-        "export_bookmark",
-        session=session,
-        directory=directory,
-        new_id=new_id,
-        rewrite_paths=not no_rewrite_paths,
+    done = call_here(
+        BookmarkExport(session, directory, new_id=new_id, rewrite_paths=not no_rewrite_paths)
     )
     if as_json:
         emit(done)
@@ -137,68 +155,65 @@ def export(
 @options.flag("--purge", "Remove the saved files too, for good.")
 @options.flag("--yes", "Delete by tag or query without asking.")
 @options.json_option
-def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fit: str | None) -> None:
+def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fields: Any) -> None:
     """Delete one, or all that fit. The agent's own files stay as they are."""
-    with client(filter(None, [session])) as engine:
-
-        def run(**params: object) -> Json:
-            asked = {"session": session, "purge": purge, "attempt": new_attempt()}
-            return engine.call("delete_bookmarks", None, **asked, **fit, **params)
-
-        result = run(remove=yes or session is not None)
-        if as_json:
-            emit(result)
-            return
-        if not (found := result["bookmarks"]):
-            say("No bookmark fits.")
-            return
-        say(_table(found))
-        amount = counted(len(found), "bookmark") + " and the saved files" * purge
-        if not result["removed"] and sys.stdin.isatty() and click.confirm(f"Delete {amount}?"):
-            result = run(remove=True, among=[each["session_id"] for each in found])
+    request = BookmarkDelete(session, purge=purge, remove=yes or session is not None, **fields)
+    result = call(request)
+    if as_json:
+        emit(result)
+        return
+    if not (found := result["bookmarks"]):
+        say("No bookmark fits.")
+        return
+    say(_table(found))
+    amount = counted(len(found), "bookmark") + (" and the saved files" if purge else "")
+    if not result["removed"] and sys.stdin.isatty() and click.confirm(f"Delete {amount}?"):
+        result = call(replace(request, remove=True, among=[each["session_id"] for each in found]))
     if not result["removed"]:
         say(f"Nothing was deleted. Add --yes to delete {amount}.")
+    elif purge:
+        say(f"Deleted {amount}.")
     else:
-        say(f"Deleted {amount}." + " The saved files stay; --purge removes them." * (not purge))
+        say(f"Deleted {amount}. The saved files stay; --purge removes them.")
 
 
-def put_back(session: str) -> Json:
-    return here("restore_bookmark", session=session, anywhere=True)
+def put_back(session: str) -> BookmarkRestoreResult:
+    return call_here(BookmarkRestore(session, anywhere=True))
 
 
-def _save(params: Json) -> Json:
-    with client(filter(None, [params["session"]])) as engine:
-        return engine.call("save_bookmark", None, **params)
-
-
-def _save_with_summary(params: Json) -> Json:
+def _save_with_summary(request: BookmarkSave) -> BookmarkSaveResult:
     from watchd.bookmarks.summaries import Summariser
-    from watchd.service.bookmarks.saving import MAX_SUMMARY_CHARACTERS
 
     summariser = Summariser(Settings.load(Home.locate()).summary_model)
-    session = (saved := _save(params))["session_id"]
-    with client() as engine:
-        messages = engine.call("messages", session=session)["messages"]
-    summary = summariser.summary_of(messages)[:MAX_SUMMARY_CHARACTERS]
-    return saved | _save({"session": session, "summary": summary})
+    session = (saved := call(request))["session_id"]
+    summary = summariser.summary_of(call(Show(session))["messages"])[:MAX_SUMMARY_CHARACTERS]
+    return {**saved, **call(BookmarkSave(session, summary=summary))}
 
 
-def _about(found: Json) -> list[str]:
+def _heading(found: BookmarkInfo) -> str:
+    project = project_label(found["project"])
+    return heading(found["session_id"], found["provider"], project, found["updated_at"])
+
+
+def _about(found: BookmarkInfo) -> list[str]:
     title, summary = found["title"] or "", found["summary"]
-    lines = [plain(title)] * (not summary.startswith(title.removesuffix("…")))
-    lines += [paragraph(summary)] * bool(summary)
-    lines += [_ONLY_READABLE] * ("conversation_only" in found)
-    return lines + [plain(f"Tags: {', '.join(found['tags'])}")] * bool(found["tags"])
+    lines = [
+        "" if summary.startswith(title.removesuffix("…")) else plain(title),
+        paragraph(summary),
+        _ONLY_READABLE if "conversation_only" in found else "",
+        plain(f"Tags: {', '.join(found['tags'])}") if found["tags"] else "",
+    ]
+    return [line for line in lines if line]
 
 
-def _table(bookmarks: list[Json]) -> str:
+def _table(bookmarks: list[BookmarkInfo]) -> str:
     """Ids are whole: once a transcript is gone, its prefix may name another session."""
     rows = [
         (
             each["session_id"],
             each["provider"],
             when(each["saved_at"]).partition(" ")[0],
-            project_of(each),
+            project_label(each["project"]),
             ",".join(each["tags"]),
             "(gone) " * each["transcript_gone"]
             + "(behind) " * ("behind" in each)
@@ -209,7 +224,7 @@ def _table(bookmarks: list[Json]) -> str:
     return "\n".join(clipped(table(_HEADER, rows)))
 
 
-def _conclude(outcome: str, done: Json) -> None:
+def _conclude(outcome: str, done: PlacedSession) -> None:
     say(plain(outcome))
     say_caveats(done)
     if done["resume_command"]:

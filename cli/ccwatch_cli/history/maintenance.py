@@ -1,18 +1,20 @@
 """``ccwatch sync``, ``ccwatch sources`` and ``ccwatch prune``."""
 
 import sys
-from contextlib import AbstractContextManager
-from operator import itemgetter
+from dataclasses import replace
+from typing import Any
 
 import click
 
 from ccwatch_cli import options
 from ccwatch_cli.history import semantic
-from ccwatch_cli.history.output import counted, heading, say_caveats, when
-from ccwatch_cli.output import emit, plain, say, table
+from ccwatch_cli.history.output import counted, heading_of, say_caveats, when
+from ccwatch_cli.output import emit, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json, OnProgress
+from ccwatch_cli.wiring import call
+from watchd.api.maintenance import Prune, PruneResult, Sources, Sync
+from watchd.api.progress import Progress
+from watchd.api.request import R, Request
 from watchd.providers import fetching
 from watchd.settings.paths import Home
 
@@ -28,14 +30,12 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
     """Bring the index up to date. A search does so too, but does not wait for long."""
     if embed and no_embed:
         raise click.UsageError("--embed and --no-embed contradict each other. Leave one out.")
-    with client() as engine:
-        with _progress_bar() as on_progress:
-            done = engine.call("sync", on_progress, force=force, no_embed=no_embed)
-            # Only now, so that a slow server holds up nothing; and here, with the user's sign-in.
-            if fetched := fetching.fetch_all(Home.locate(), force=force):
-                done = engine.call("sync", on_progress)
-        if embed:
-            done = semantic.turn_on(engine)
+    done = _call_with_bar(Sync(force=force, no_embed=no_embed))
+    # Only now, so that a slow server holds up nothing; and here, with the user's sign-in.
+    if fetched := fetching.fetch_all(Home.locate(), force=force):
+        done = _call_with_bar(Sync())
+    if embed:
+        done = semantic.turn_on()
     if fetched:
         done["fetched"] = {name: each.copied for name, each in fetched.items()}
         if warnings := [line for each in fetched.values() for line in each.warnings]:
@@ -50,7 +50,7 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
         f"{counted(done['memory_files'], 'memory file')}.{skipped * bool(done['skipped_lines'])}"
     )
     if no_embed or done["meaning"]["enabled"]:
-        say(semantic.described(done["meaning"]))
+        say(semantic.describe(done["meaning"]))
     say_caveats(done)
 
 
@@ -58,8 +58,7 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
 @options.json_option
 def sources(as_json: bool) -> None:
     """Show each agent's folder, and what the index has of it."""
-    with client() as engine:
-        found = engine.call("sources")
+    found = call(Sources())
     if as_json:
         emit(found)
         return
@@ -73,7 +72,7 @@ def sources(as_json: bool) -> None:
         for each in found["sources"]
     ]
     say("\n".join(table(_HEADER, rows)))
-    say(f"\n{semantic.described(found['meaning'])}")
+    say(f"\n{semantic.describe(found['meaning'])}")
     say_caveats(found)
 
 
@@ -86,42 +85,40 @@ def sources(as_json: bool) -> None:
 @options.hub_options
 @options.flag("--yes", "Remove without asking.")
 @options.json_option
-def prune(matching: str | None, hub: bool, yes: bool, as_json: bool, **where: str | None) -> None:
+def prune(yes: bool, as_json: bool, **fields: Any) -> None:
     """Remove entries from the index for good. The agents' own transcripts stay as they are."""
-    with client() as engine:
-
-        def run(*, remove: bool) -> Json:
-            with _progress_bar() as on_progress:
-                return engine.call(
-                    "prune", on_progress, where=where, matching=matching, remove=remove, hub=hub
-                )
-
-        result = run(remove=yes)
-        if as_json:
-            emit(result)
-            return
-        for session in result["sessions"]:
-            title = plain(session["title"] or "")
-            say(f"{heading(session)}  {_entries(session)}  {title}")
-        if not yes and result["sessions"] and sys.stdin.isatty():
-            agreed = click.confirm(f"Remove {_amount(result)} for good?")
-            result = run(remove=True) if agreed else result
+    result = _call_with_bar(request := Prune(remove=yes, **fields))
+    if as_json:
+        emit(result)
+        return
+    for session in result["sessions"]:
+        title = plain(session["title"] or "")
+        say(f"{heading_of(session)}  {_entries(session['entry_count'])}  {title}")
+    may_ask = not yes and result["sessions"] and sys.stdin.isatty()
+    if may_ask and click.confirm(f"Remove {_amount(result)} for good?"):
+        result = _call_with_bar(replace(request, remove=True))
     if not result["sessions"]:
-        say(f"Nothing in the {'hub' if hub else 'index'} fits.")
+        say(f"Nothing in the {'hub' if request.hub else 'index'} fits.")
     elif result["removed"]:
         say(f"Removed {_amount(result)}.")
     else:
         say(f"Nothing was removed. Add --yes to remove {_amount(result)}.")
-    say_caveats(result)
+    say_warnings(result["warnings"])
 
 
-def _amount(result: Json) -> str:
-    return f"{_entries(result)} of {counted(result['session_count'], 'session')}"
+def _amount(result: PruneResult) -> str:
+    return f"{_entries(result['entry_count'])} of {counted(result['session_count'], 'session')}"
 
 
-def _entries(account: Json) -> str:
-    return counted(account["entry_count"], "entry", "entries")
+def _entries(count: int) -> str:
+    return counted(count, "entry", "entries")
 
 
-def _progress_bar() -> AbstractContextManager[OnProgress | None]:
-    return progress_bar("Indexing", itemgetter("read_bytes", "total_bytes"))
+def _call_with_bar(request: Request[R]) -> R:
+    with progress_bar("Indexing") as show:
+
+        def on_progress(progress: Progress) -> None:
+            if "read_bytes" in progress:
+                show(progress["read_bytes"], progress["total_bytes"])
+
+        return call(request, on_progress)

@@ -4,12 +4,15 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ccwatch_cli.output import plain, say
-from watchd.client.connection import Json
+from ccwatch_cli.output import plain, say, say_warnings
+from watchd.api.request import Caveats
+
+if TYPE_CHECKING:  # Waits load this module, and start without that one.
+    from watchd.api.history import DocumentInfo, SessionInfo
 
 
 def styled(text: str, **style: Any) -> str:
@@ -25,22 +28,23 @@ def when(at: str | None) -> str:
     return f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M}" if at else ""
 
 
-def with_host(name: str, session: Json) -> str:
-    return f"{name}@{session['host']}" if "host" in session else name
+def with_host(name: str, host: str | None) -> str:
+    return f"{name}@{host}" if host else name
 
 
-def project_of(session: Json) -> str:
-    return session.get("project_key") or os.path.basename(session.get("project") or "")
+def project_label(project: str | None, project_key: str | None = None) -> str:
+    return project_key or os.path.basename(project or "")
 
 
-def heading(session: Json) -> str:
-    name = with_host(session.get("session_id") or session["path"], session)
-    rest = (
-        session["provider"],
-        project_of(session),
-        when(session.get("updated_at") or session.get("at")),
-    )
-    return f"{styled(plain(name), fg='cyan')}  {plain('  '.join(filter(None, rest)))}"
+def heading(name: str, provider: str, project: str, at: str | None) -> str:
+    rest = "  ".join(filter(None, (provider, project, when(at))))
+    return f"{styled(plain(name), fg='cyan')}  {plain(rest)}"
+
+
+def heading_of(document: "DocumentInfo | SessionInfo") -> str:
+    name = with_host(document["session_id"] or document["path"], document.get("host"))
+    project = project_label(document["project"], document.get("project_key"))
+    return heading(name, document["provider"], project, document["updated_at"])
 
 
 def highlighted(text: str, spans: Sequence[Sequence[int]]) -> str:
@@ -57,10 +61,12 @@ def paragraph(text: str, indent: str = "") -> str:
     return "\n".join(indent + plain(line) for line in lines)
 
 
-def say_caveats(result: Json) -> None:
+def say_caveats(result: Caveats) -> None:
     if "incomplete" in result:
         say(f"incomplete: {plain(result['incomplete'])}", error=True)
-    for warning in result.get("warnings", ()):
-        say(f"warning: {plain(warning)}", error=True)
-    if result.get("next_offset") and "messages" not in result:
-        say(f"There is more: add --offset {result['next_offset']}.", error=True)
+    say_warnings(result.get("warnings", ()))
+
+
+def say_next_offset(offset: int | None) -> None:
+    if offset:
+        say(f"There is more: add --offset {offset}.", error=True)

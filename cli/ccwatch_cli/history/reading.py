@@ -2,14 +2,23 @@
 
 import os
 import sys
+from typing import Any
 
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import heading, paragraph, project_of, say_caveats, when, with_host
+from ccwatch_cli.history.output import (
+    heading_of,
+    paragraph,
+    project_label,
+    say_caveats,
+    say_next_offset,
+    when,
+    with_host,
+)
 from ccwatch_cli.output import clipped, emit, plain, say, table
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show, ShowResult
 from watchd.util.by_project import by_project
 
 _HEADER = ("SESSION", "AGENT", "STATE", "UPDATED", "PROJECT", "TITLE")
@@ -27,26 +36,16 @@ _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "
 @options.offset_option
 @options.reveal_option
 @options.json_option
-def list_sessions(
-    live: bool, hub: bool, limit: int, offset: int, reveal: bool, as_json: bool, **where: str | None
-) -> None:
+def list_sessions(as_json: bool, **fields: Any) -> None:
     """List sessions, the latest first."""
-    with client() as engine:
-        listed = engine.call(
-            "sessions",
-            where=where,
-            live=live,
-            hub=hub,
-            limit=limit,
-            offset=offset,
-            manner={"reveal": reveal},
-        )
+    listed = call(ListSessions(**fields))
     if as_json:
         emit(listed)
         return
     lines = table(_HEADER, [_cells(session) for session in by_project(listed["sessions"])])
     say("\n".join(clipped(lines)) if lines[1:] else "No session was found.")
     say_caveats(listed)
+    say_next_offset(listed.get("next_offset"))
 
 
 @click.command()
@@ -57,10 +56,9 @@ def list_sessions(
 @options.flag("--tools", "Include tool calls and their results.")
 @options.reveal_option
 @options.json_option
-def show(session: str, reveal: bool, as_json: bool, **wanted: object) -> None:
+def show(as_json: bool, **fields: Any) -> None:
     """Show a session's conversation. ID@HOST is one on another machine."""
-    with client([session]) as engine:
-        shown = engine.call("messages", session=session, wanted=wanted, manner={"reveal": reveal})
+    shown = call(Show(**fields))
     if as_json:
         emit(shown)
         return
@@ -72,20 +70,20 @@ def show(session: str, reveal: bool, as_json: bool, **wanted: object) -> None:
     say_caveats(shown)
 
 
-def _cells(session: Json) -> tuple[object, ...]:
+def _cells(session: SessionInfo) -> tuple[object, ...]:
     title = "↳ " * ("parent_id" in session) + (session["title"] or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
     return (
-        with_host(session["short_id"], session),
+        with_host(session["short_id"], session.get("host")),
         session["provider"],
         state,
         when(session["updated_at"]),
-        project_of(session),
+        project_label(session["project"], session.get("project_key")),
         title,
     )
 
 
-def _head(session: Json) -> str:
+def _head(session: SessionInfo) -> str:
     rest = (
         "so this is from its bookmark"
         if "from_bookmark" in session
@@ -94,16 +92,16 @@ def _head(session: Json) -> str:
     gone = f"Its transcript is gone, {rest}." * ("transcript_gone" in session)
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
     return "\n".join(
-        [heading(session), *map(plain, filter(None, (session["title"], parent, gone)))]
+        [heading_of(session), *map(plain, filter(None, (session["title"], parent, gone)))]
     )
 
 
-def _label(message: Json) -> str:
+def _label(message: MessageInfo) -> str:
     label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
     return label + "  (kept)" * ("kept" in message)
 
 
-def _page(shown: Json) -> None:
+def _page(shown: ShowResult) -> None:
     from rich.console import Console
     from rich.markdown import Markdown
     from rich.text import Text

@@ -10,8 +10,8 @@ import click
 from ccwatch_cli import options
 from ccwatch_cli.history.output import say_caveats
 from ccwatch_cli.output import Exit, emit, say
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.bookmarks import Resume, ResumeResult
 from watchd.errors import NotFound, Unavailable, quoted
 
 
@@ -27,14 +27,14 @@ def resume(
 ) -> None:
     """Run the agent's own resume command, in the session's directory."""
     try:
-        found = _resumption(session, fork)
+        found = _find_command(session, fork)
     except NotFound as error:
         if not (error.details.get("restorable") and (restore or (not as_json and _agrees()))):
             raise
         from ccwatch_cli.history.bookmark import put_back
 
         say_caveats(put_back(error.details["session_id"]))
-        found = _resumption(error.details["session_id"], fork)
+        found = _find_command(error.details["session_id"], fork)
     if as_json:
         emit(found)
         return
@@ -48,10 +48,9 @@ def resume(
     _become(found["command"], found["cwd"])
 
 
-def _resumption(session: str, fork: bool) -> Json:
-    with client([session]) as engine:
-        # With any part masked, the command would not work.
-        return engine.call("resumption", session=session, fork=fork, reveal=True)
+def _find_command(session: str, fork: bool) -> ResumeResult:
+    # With any part masked, the command would not work.
+    return call(Resume(session, fork=fork, reveal=True))
 
 
 def _agrees() -> bool:

@@ -1,17 +1,27 @@
 """``ccwatch search`` and ``ccwatch recall``."""
 
+from typing import Any, get_args
+
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import counted, heading, highlighted, paragraph, say_caveats, styled
+from ccwatch_cli.history.output import (
+    counted,
+    heading,
+    heading_of,
+    highlighted,
+    paragraph,
+    project_label,
+    say_caveats,
+    say_next_offset,
+    styled,
+)
 from ccwatch_cli.output import emit, plain, say
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.history import Mode, Recall, RecalledPassage, RoleName, Scope, Search, SearchHit
 from watchd.util.by_project import by_project
 
-_WHERE = ("project", "provider", "session", "after", "before", "host")
-_NARROWING = (*_WHERE, "role", "anchor", "exclude_current", "offset")
-_MODES = ["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
+_NARROWING = "project provider session after before host role anchor exclude_current offset".split()
 
 
 class _TakesDashes(click.Command):
@@ -36,21 +46,19 @@ class _TakesDashes(click.Command):
 
 @click.command(cls=_TakesDashes)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
-@click.option("--mode", type=click.Choice(_MODES), default="words", help="By default, words.")
+@click.option(
+    "--mode", type=click.Choice(get_args(Mode)), default="words", help="By default, words."
+)
 @click.option(
     "--in",
     "scope",
-    type=click.Choice(["prose", "tools", "memory", "all"]),
+    type=click.Choice(get_args(Scope)),
     default="all",
     help="By default all, with prose ranked above tool text.",
 )
 @options.project_option
 @options.provider_option
-@click.option(
-    "--role",
-    type=click.Choice(["user", "assistant", "tool", "system"]),
-    help="Only this role's messages.",
-)
+@click.option("--role", type=click.Choice(get_args(RoleName)), help="Only this role's messages.")
 @options.session_option
 @click.option("--anchor", metavar="TEXT", help="Only the session that holds this anchor.")
 @options.flag("--exclude-current", "Leave out the session that runs this command.")
@@ -61,23 +69,20 @@ class _TakesDashes(click.Command):
 @options.offset_option
 @options.reveal_option
 @options.json_option
-def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object) -> None:
+def search(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """Find what any agent said or saw.
 
     In the mode words, every word must occur; "quotes" make a phrase and a final * a prefix.
     The mode hybrid also finds what is said in other words, after `ccwatch sync --embed`.
     """
-    where = {key: given.pop(key) for key in _WHERE}
-    with client() as engine:
-        found = engine.call(
-            "search", query=" ".join(words), where=where, manner={"reveal": reveal}, **given
-        )
+    found = call(request := Search(" ".join(words), **fields))
     if as_json:
         emit(found)
         return
     sessions = "\n\n".join(map(_session, by_project(found["sessions"])))
-    say(sessions or f"Nothing was found.\n{_ways_to_widen(where | given)}")
+    say(sessions or f"Nothing was found.\n{_ways_to_widen(request)}")
     say_caveats(found)
+    say_next_offset(found.get("next_offset"))
 
 
 @click.command(cls=_TakesDashes)
@@ -86,18 +91,9 @@ def search(words: tuple[str, ...], reveal: bool, as_json: bool, **given: object)
 @options.limit_option(10)
 @options.reveal_option
 @options.json_option
-def recall(
-    words: tuple[str, ...], project: str | None, limit: int, reveal: bool, as_json: bool
-) -> None:
+def recall(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """Answer a question in plain words from sessions and memory files."""
-    with client() as engine:
-        found = engine.call(
-            "recall",
-            question=" ".join(words),
-            where={"project": project},
-            limit=limit,
-            manner={"reveal": reveal},
-        )
+    found = call(Recall(" ".join(words), **fields))
     if as_json:
         emit(found)
         return
@@ -105,18 +101,18 @@ def recall(
     say_caveats(found)
 
 
-def _ways_to_widen(given: Json) -> str:
-    ways = [f"without --{name.replace('_', '-')}" for name in _NARROWING if given[name]]
-    if given["scope"] != "all":
+def _ways_to_widen(request: Search) -> str:
+    ways = [f"without --{name.replace('_', '-')}" for name in _NARROWING if getattr(request, name)]
+    if request.scope != "all":
         ways.append("without --in")
-    if given["mode"] in ("words", "exact"):
+    if request.mode in ("words", "exact"):
         ways += ["--mode substring for a part of a word", "--mode fuzzy for a typo"]
     return f"Try {', or '.join(ways) or 'other words'}. `ccwatch sources` shows what is indexed."
 
 
-def _session(session: Json) -> str:
+def _session(session: SearchHit) -> str:
     lines = [
-        f"{heading(session)}  {counted(session['match_count'], 'match', 'matches')}",
+        f"{heading_of(session)}  {counted(session['match_count'], 'match', 'matches')}",
         f"  {styled(plain(session['title'] or 'Untitled'), bold=True)}",
     ]
     for match in session["matches"]:
@@ -125,6 +121,8 @@ def _session(session: Json) -> str:
     return "\n".join(lines)
 
 
-def _result(result: Json) -> str:
+def _result(result: RecalledPassage) -> str:
     check = styled(f"  ({plain(result['check'])})", dim=True)
-    return f"{heading(result)}  {result['role']}\n{paragraph(result['text'], '  ')}\n{check}"
+    name = result["session_id"] or result["path"] or ""
+    origin = heading(name, result["provider"], project_label(result["project"]), result["at"])
+    return f"{origin}  {result['role']}\n{paragraph(result['text'], '  ')}\n{check}"

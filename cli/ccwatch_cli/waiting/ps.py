@@ -9,7 +9,7 @@ from functools import partial
 
 import click
 
-from ccwatch_cli.history.output import project_of, with_host
+from ccwatch_cli.history.output import project_label, with_host
 from ccwatch_cli.options import hub_option, json_option, reveal_option
 from ccwatch_cli.output import (
     Exit,
@@ -22,7 +22,7 @@ from ccwatch_cli.output import (
     table,
 )
 from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from watchd.api.live import LiveSession, Ps, PsResult
 from watchd.util.durations import format_duration
 
 _REDRAW_SECONDS = 1.0
@@ -36,8 +36,8 @@ _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
 @json_option
 def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
     """Show live sessions, those that wait for a person first."""
-    with client() as engine:
-        look = partial(engine.call, "live", hub=hub, reveal=reveal)
+    with client() as calls:
+        look = partial(calls.call, Ps(hub=hub, reveal=reveal))
         if not watch:
             listed = look()
             emit(listed) if as_json else _print(_lines(listed))
@@ -49,7 +49,7 @@ def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
             leave_quietly(Exit.EVENT)
 
 
-def _draw(look: Callable[[], Json]) -> None:
+def _draw(look: Callable[[], PsResult]) -> None:
     from rich.live import Live
     from rich.text import Text
 
@@ -60,7 +60,7 @@ def _draw(look: Callable[[], Json]) -> None:
             time.sleep(_REDRAW_SECONDS)
 
 
-def _log(look: Callable[[], Json], as_json: bool) -> None:
+def _log(look: Callable[[], PsResult], as_json: bool) -> None:
     """Where nothing can be redrawn, each change is printed anew."""
     shown = None
     while True:
@@ -74,11 +74,11 @@ def _print(lines: list[str]) -> None:
     say("\n".join(lines))
 
 
-def _lines(listed: Json) -> list[str]:
+def _lines(listed: PsResult) -> list[str]:
     return [*_table(listed["sessions"]), *map(plain, listed.get("warnings", ()))]
 
 
-def _table(sessions: list[Json]) -> list[str]:
+def _table(sessions: list[LiveSession]) -> list[str]:
     if not sessions:
         return ["No session is live."]
     header, *lines = clipped(table(_HEADER, [_cells(session) for session in sessions]))
@@ -92,7 +92,7 @@ def _emphasised(line: str) -> str:
     return click.style(line, fg=None if os.environ.get("NO_COLOR") else "red", reverse=True)
 
 
-def _cells(session: Json) -> tuple[object, ...]:
+def _cells(session: LiveSession) -> tuple[object, ...]:
     state, last = session["state"], session.get("last_message")
     if state == "blocked":
         state, last = f"BLOCKED ({session['reason']})", session.get("excerpt") or last
@@ -100,6 +100,7 @@ def _cells(session: Json) -> tuple[object, ...]:
         state = f"{state} ({session['outcome']})"
     since = session.get("since")
     age = since and format_duration(time.time() - datetime.fromisoformat(since).timestamp())
-    name = with_host(session["short_id"], session)
+    name = with_host(session["short_id"], session.get("host"))
     last = f"↳ {last or ''}" if "parent_id" in session else last
-    return name, session["provider"], state, age, project_of(session), last
+    project = project_label(session.get("project"), session.get("project_key"))
+    return name, session["provider"], state, age, project, last

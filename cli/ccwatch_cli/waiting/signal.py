@@ -5,7 +5,8 @@ import sys
 import click
 
 from ccwatch_cli.output import emit
-from ccwatch_cli.wiring import client, new_attempt
+from ccwatch_cli.wiring import call
+from watchd.api.signals import SendSignal
 from watchd.util.wire import MAX_BODY_BYTES
 
 
@@ -25,8 +26,4 @@ def signal(channel: str, body: str, key: str | None, sender: str | None) -> None
     """
     if body == "-":
         body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
-    with client() as engine:
-        sent = engine.call(
-            "send", channel=channel, body=body, key=key, sender=sender, attempt=new_attempt()
-        )
-    emit(sent)
+    emit(call(SendSignal(channel, body, key=key, sender=sender)))

@@ -1,17 +1,19 @@
 """``ccwatch tail``."""
 
 import os
-import time
 from collections import deque
 from datetime import datetime
+from typing import Any
 
 import click
 
 from ccwatch_cli.options import project_option, provider_option, reveal_option
 from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, plain, say
 from ccwatch_cli.waiting.wait_output import left_running
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.events import TailEvent
+from watchd.api.live import Tail
+from watchd.api.progress import Progress
 
 _REMEMBERED_EVENTS = 4096
 _TEXT_CHARACTERS = 200
@@ -30,14 +32,15 @@ _TEXT_CHARACTERS = 200
 @provider_option
 @reveal_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one event a line.")
-def tail(until: tuple[str, ...], as_json: bool, **options: str | bool | None) -> None:
+def tail(until: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show every session's events as they happen, new sessions included."""
     if not (until or options["phrase"] or options["stalled"]):
         until = ("turn_end", "blocked")
     # A restarted daemon goes back a little, so as to skip nothing.
     shown: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
 
-    def show(progress: Json) -> None:
+    def show(progress: Progress) -> None:
+        assert "events" in progress
         for event in progress["events"]:
             if event.get("event_id") not in shown:
                 shown.append(event.get("event_id", ""))
@@ -45,17 +48,17 @@ def tail(until: tuple[str, ...], as_json: bool, **options: str | bool | None) ->
 
     leave_with_reader(Exit.EVENT)
     try:
-        with client() as engine:
-            engine.call("tail", show, until=until, since=time.time(), **options)
+        call(Tail(until=until, **options), show)
     except BrokenPipeError:
         leave_quietly(Exit.EVENT)
 
 
-def describe(event: Json) -> str:
+def describe(event: TailEvent) -> str:
     """An event on one line, for a person."""
     at = datetime.fromisoformat(event["at"]).astimezone() if "at" in event else datetime.now()
     detail = event.get("outcome") or event.get("reason") or event.get("gap_reason")
-    text = event.get("excerpt") or event.get("failure", event).get("message", "")
+    message = event["failure"]["message"] if "failure" in event else event.get("message", "")
+    text = event.get("excerpt") or message
     left = left_running(event)
     cells = (
         f"{at:%H:%M:%S}",

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from ccwatch_cli.options import flag, json_option, reveal_option, together
-from ccwatch_cli.output import emit, plain, say
+from ccwatch_cli.output import emit, say, say_warnings
 from ccwatch_cli.waiting.waiter import Waiter
 from ccwatch_cli.waiting.watches import close, list_watches
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Client, Json
+from ccwatch_cli.wiring import call, client
+from watchd.api.waits import Arm
 
 _fail_fast_option: Callable[[Any], Any] = flag(
     "--fail-fast", "With --all, return at the first outcome other than completed."
@@ -89,15 +89,14 @@ def wait() -> None:
 @_arming_options
 @reveal_option
 @json_option
-def arm(as_json: bool, reveal: bool, **options: Any) -> None:
+def arm(as_json: bool, **options: Any) -> None:
     """Print a cursor from which no event is missed."""
-    with client(options["sessions"]) as engine:
-        armed = _arm(engine, options, reveal=reveal)
+    armed = call(_arm_request(**options))
     if as_json:
         emit(armed)
         return
-    _warn(armed)
-    say("\n".join(armed[key] for key in ("phrase", "channel", "cursor") if key in armed))
+    say_warnings(armed["warnings"])
+    say("\n".join(filter(None, (armed.get("phrase"), armed.get("channel"), armed["cursor"]))))
 
 
 @wait.command()
@@ -106,8 +105,8 @@ def arm(as_json: bool, reveal: bool, **options: Any) -> None:
 @_fail_fast_option
 def resume(cursor: str, **options: Any) -> int:
     """Wait from a cursor. `ccwatch wait CURSOR` is the same."""
-    with client() as engine:
-        return Waiter(**options).run(engine, lambda: cursor)
+    with client() as calls:
+        return Waiter(**options).run(calls, lambda: cursor)
 
 
 @wait.command()
@@ -119,27 +118,23 @@ def on(**options: Any) -> int:
     waiter = Waiter(**{name: options.pop(name) for name in names})
 
     def cursor() -> str:
-        armed = _arm(engine, options | {"waits_now": True})
-        _warn(armed)
+        armed = calls.call(_arm_request(**options, waits_now=True))
+        say_warnings(armed["warnings"])
         for key in ("phrase", "channel"):
             if key in armed:
                 say(f"{key}: {armed[key]}", error=True)
-        return str(armed["cursor"])
+        return armed["cursor"]
 
-    with client(options["sessions"]) as engine:
-        return waiter.run(engine, cursor)
+    with client(options["sessions"]) as calls:
+        return waiter.run(calls, cursor)
 
 
 wait.add_command(list_watches)
 wait.add_command(close)
 
 
-def _arm(engine: Client, options: Json, *, reveal: bool = False) -> Json:
-    if options.pop("signal") and not (options["channels"] or options["mint_channel"]):
-        options["until"] += ("signal",)  # Which the engine refuses, saying what is missing.
-    return engine.call("arm", request=options, reveal=reveal)
-
-
-def _warn(armed: Json) -> None:
-    for warning in armed["warnings"]:
-        say(f"warning: {plain(warning)}", error=True)
+def _arm_request(signal: bool, **options: Any) -> Arm:
+    """Every other option has the name of its field."""
+    if signal and not (options["channels"] or options["mint_channel"]):
+        options["until"] += ("signal",)  # The service refuses this, and says what is missing.
+    return Arm(**options)

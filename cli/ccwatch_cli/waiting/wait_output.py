@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from ccwatch_cli.history.output import counted, paragraph, styled, with_host
 from ccwatch_cli.output import plain, say
-from watchd.client.connection import Json
+from watchd.api.events import EventFields, EventInfo, TargetInfo
+from watchd.api.waits import WaitResult
 
 _ENDS = {
     "done": "is done",
@@ -32,7 +33,7 @@ _NAMED = 10
 _MASKED = "Secrets are masked. To see them, add --reveal."
 
 
-def print_for_a_person(result: Json, asked_from: str, is_last: bool) -> None:
+def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> None:
     for event in result["events"]:
         answer, headline = _answer(event), plain(_headline(event))
         say(styled(f"{headline}:" if answer and _is_usual(event) else _ended(headline), bold=True))
@@ -50,7 +51,7 @@ def print_for_a_person(result: Json, asked_from: str, is_last: bool) -> None:
         say(styled(_way_on(result), dim=True))
 
 
-def print_answers(result: Json, asked_from: str, is_last: bool) -> None:
+def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
     """Each answer ends with one added newline. Only on a terminal is it altered."""
     for event in result["events"]:
         if answer := _answer(event):
@@ -69,34 +70,40 @@ def print_answers(result: Json, asked_from: str, is_last: bool) -> None:
         say(_way_on(result), error=True)
 
 
-def left_running(event: Json) -> str:
+def left_running(event: EventFields) -> str:
     jobs = event.get("background", ())
     return "; ".join(job["command"] or job["description"] or f"a {job['kind']}" for job in jobs)
 
 
-def _has_masked(result: Json) -> bool:
+def _has_masked(result: WaitResult) -> bool:
     """What came through a hub cannot be revealed."""
     return any(event.get("masked") and "host" not in event for event in result["events"])
 
 
-def _answer(event: Json) -> str:
+def _answer(event: EventInfo) -> str:
     """What a blocked session asks to do is no answer."""
     return "" if event["kind"] == "blocked" else event.get("excerpt") or event.get("body") or ""
 
 
-def _is_usual(event: Json) -> bool:
-    return bool(event.get("outcome", "completed") == "completed")
+def _is_usual(event: EventInfo) -> bool:
+    return event.get("outcome", "completed") == "completed"
 
 
-def _who(fields: Json) -> str:
-    if "channel" in fields:
-        return f"channel {fields['channel']}"
-    label = fields.get("name") or (f"pid:{fields['pid']}" if "pid" in fields else "")
-    known = with_host(fields.get("session_id") or fields.get("expecting", ""), fields)
+def _who(event: EventInfo) -> str:
+    if "channel" in event:
+        return f"channel {event['channel']}"
+    label = event.get("name") or (f"pid:{event['pid']}" if "pid" in event else "")
+    known = with_host(event.get("session_id", ""), event.get("host"))
     return f"{label} ({known})" if label and known else label or known
 
 
-def _headline(event: Json) -> str:
+def _target(target: TargetInfo) -> str:
+    if "channel" in target:
+        return f"channel {target['channel']}"
+    return with_host(target.get("session_id") or target.get("expecting", ""), target.get("host"))
+
+
+def _headline(event: EventInfo) -> str:
     kind, who, reason = event["kind"], _who(event), event.get("reason")
     if kind == "signal":
         sender = f" from {event['from_session_id']}" if "from_session_id" in event else ""
@@ -120,7 +127,7 @@ def _ended(sentence: str) -> str:
     return sentence if ": " in sentence else f"{sentence}."
 
 
-def _remarks(event: Json) -> Iterator[str]:
+def _remarks(event: EventInfo) -> Iterator[str]:
     who = _who(event)
     if event["kind"] == "background":
         yield f"{who} has left this running: {left_running(event)}"
@@ -132,34 +139,33 @@ def _remarks(event: Json) -> Iterator[str]:
         yield f"{who} goes on as {event['successor_id']}."
 
 
-def _files(event: Json) -> Iterator[str]:
+def _files(event: EventInfo) -> Iterator[str]:
     if files := event.get("files_changed"):
         yield f"Changed {counted(len(files), 'file')}: {_some(files)}"
 
 
-def _about(result: Json) -> Iterator[str]:
+def _about(result: WaitResult) -> Iterator[str]:
     """What concerns the result as a whole."""
     status, targets = result["status"], result.get("targets", ())
     if status == "waiting":
-        states = [f"{_who(each)} is {each['state']}" for each in targets if "state" in each]
+        states = [f"{_target(each)} is {each['state']}" for each in targets if "state" in each]
         yield f"The wait ended with no event{f': {_some(states)}' if states else ''}."
     elif "gap_target" in result:
         why = result.get("gap_reason", "they expired")
         yield f"Events of {result['gap_target']} were lost ({why})."
     if "pending" in result:
         yield f"Still to come: {_some(result['pending'])}."
-    yield from (f"{_who(each)}: {each['warning']}" for each in targets if "warning" in each)
-    yield from result.get("warnings", ())
+    yield from (f"{_target(each)}: {each['warning']}" for each in targets if "warning" in each)
     if "message" in result:
         yield result["message"]
 
 
-def _is_unfinished(result: Json) -> bool:
+def _is_unfinished(result: WaitResult) -> bool:
     is_stopped = any(event["kind"] in _UNFINISHED for event in result["events"])
     return result["status"] != "event" or "pending" in result or is_stopped
 
 
-def _way_on(result: Json) -> str:
+def _way_on(result: WaitResult) -> str:
     lead = "To wait on" if _is_unfinished(result) else "For what comes next"
     return f"{lead}: ccwatch wait {result['cursor']}"
 

@@ -4,11 +4,14 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import click
 
-from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader
-from watchd.client.connection import Client, Json
+from ccwatch_cli.output import Exit, emit, leave_quietly, leave_with_reader, warn_if_cut
+from watchd.api.events import EventInfo
+from watchd.api.waits import Arm, Wait, WaitResult
+from watchd.client.calls import BaseClient
 from watchd.util.durations import parse_duration
 
 
@@ -17,6 +20,8 @@ class _Interrupted(BaseException):
 
 
 class Waiter:
+    """One `ccwatch wait`, made from its options."""
+
     def __init__(
         self,
         timeout: str | None,
@@ -34,46 +39,53 @@ class Waiter:
         if as_text and as_json:
             raise click.UsageError("Give --text or --json, but not both.")
         seconds = None if timeout is None else parse_duration(timeout, "--timeout")
-        self._params: Json = {"deadline": None if seconds is None else time.time() + seconds}
-        self._params["full"] = full or as_text
-        if reveal:
-            self._params["reveal"] = True
-        self._params["bounded"] = not as_text
-        # A check needs every event, and a follower each one once.
-        self._params["paged"] = not (check or follow)
-        if fail_fast:
-            self._params["restated"] = {"fail_fast": True}
+        self._request = Wait(
+            "",
+            deadline=None if seconds is None else time.time() + seconds,
+            full=full or as_text,
+            reveal=reveal,
+            restated=Arm(fail_fast=True) if fail_fast else None,
+            bounded=not as_text,
+            # Text is promised whole, a check needs every event, and a follower each one once.
+            paged=not (as_text or check or follow),
+        )
         self._check, self._follow, self._through_gaps = check, follow, through_gaps
         self._print = _printer(as_text=as_text, as_json=as_json)
+        flags = {"--text": as_text, "--full": full, "--follow --timeout 0": follow}
+        #: The options with which the same output is printed again.
+        self._way = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
         self._signal = 0
         self._interruptible = False
 
-    def run(self, engine: Client, first_cursor: Callable[[], str]) -> int:
+    def run(self, calls: BaseClient, first_cursor: Callable[[], str]) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._interrupt)
         unread = Exit.EVENT if self._follow else Exit.NO_READER
         stay = leave_with_reader(unread)
         cursor = first_cursor()
+        remedy = f"Nothing was consumed. To read all of it: ccwatch wait {cursor}{self._way} > FILE"
         try:
             while True:
-                result = self._next(engine, cursor)
+                result = self._next(calls, cursor)
                 if (code := self._exit_code(result)) is not None:
                     stay()
                     self._print(result, cursor, True)
+                    warn_if_cut(remedy)
                     if self._signal:  # It may have cut into anything, so cleaning up could hang.
                         leave_quietly(code)
                     return code
                 self._print(result, cursor, False)
+                warn_if_cut(remedy)
                 cursor = result["cursor"]
         except BrokenPipeError:
             leave_quietly(unread)
 
-    def _next(self, engine: Client, cursor: str) -> Json:
+    def _next(self, calls: BaseClient, cursor: str) -> WaitResult:
         """A signal cuts in only here, so it never parts a result from its printing."""
         try:
             self._interruptible = True
             if not self._signal:
-                result = engine.call("wait", cursor=cursor, **self._params)
+                result = calls.call(replace(self._request, cursor=cursor))
                 self._interruptible = False
                 return result
             self._interruptible = False
@@ -87,7 +99,7 @@ class Waiter:
             self._interruptible = False
             raise _Interrupted
 
-    def _exit_code(self, result: Json) -> int | None:
+    def _exit_code(self, result: WaitResult) -> int | None:
         """None to go on."""
         if result["status"] == "waiting":
             return Exit.SIGNALLED + self._signal if self._signal else Exit.TIMEOUT
@@ -98,7 +110,7 @@ class Waiter:
         return None if self._follow else Exit.EVENT
 
 
-def _printer(*, as_text: bool, as_json: bool) -> Callable[[Json, str, bool], None]:
+def _printer(*, as_text: bool, as_json: bool) -> Callable[[WaitResult, str, bool], None]:
     """It takes a result, the cursor that gave it, and whether it is the last."""
     if as_json or not (as_text or sys.stdout.isatty()):
         return lambda result, *_: emit(result)
@@ -107,6 +119,6 @@ def _printer(*, as_text: bool, as_json: bool) -> Callable[[Json, str, bool], Non
     return wait_output.print_answers if as_text else wait_output.print_for_a_person
 
 
-def _went_well(event: Json) -> bool:
+def _went_well(event: EventInfo) -> bool:
     stuck = event["kind"] in ("blocked", "stalled", "background")
     return not stuck and event.get("outcome", "completed") == "completed"

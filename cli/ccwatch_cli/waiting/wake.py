@@ -4,10 +4,10 @@ import click
 
 from ccwatch_cli.options import json_option
 from ccwatch_cli.output import emit, say, table
-from ccwatch_cli.wiring import client, new_attempt
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.wakes import WakeCancel, WakeList, WakeListResult, WakeSet
 
-_COLUMNS = ("wake_id", "status", "session_id", "expires_at", "reason")
+_HEADER = ("ID", "STATUS", "SESSION", "EXPIRES", "REASON")
 
 
 @click.group()
@@ -23,16 +23,14 @@ def wake() -> None:
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 def set_wake(cursor: str, timeout: str) -> None:
     """Prompt this session once, when CURSOR has something to return. Then end your turn."""
-    with client() as engine:
-        emit(engine.call("set_wake", cursor=cursor, timeout=timeout, attempt=new_attempt()))
+    emit(call(WakeSet(cursor, timeout=timeout)))
 
 
 @wake.command("list")
 @json_option
 def list_wakes(as_json: bool) -> None:
     """Show each wake: pending, sent, delivered, cancelled, or failed and why."""
-    with client() as engine:
-        _show(engine.call("wakes"), as_json)
+    _show(call(WakeList()), as_json)
 
 
 @wake.command()
@@ -40,14 +38,17 @@ def list_wakes(as_json: bool) -> None:
 @json_option
 def cancel(wake_id: str, as_json: bool) -> None:
     """Take back a wake that is still pending."""
-    with client() as engine:
-        _show(engine.call("cancel_wake", wake_id=wake_id), as_json)
+    _show(call(WakeCancel(wake_id)), as_json)
 
 
-def _show(result: Json, as_json: bool) -> None:
+def _show(result: WakeListResult, as_json: bool) -> None:
     if as_json:
         emit(result)
-    elif rows := [[each.get(key) for key in _COLUMNS] for each in result["wakes"]]:
-        say("\n".join(table(("ID", "STATUS", "SESSION", "EXPIRES", "REASON"), rows)))
+    elif wakes := result["wakes"]:
+        rows = [
+            (x["wake_id"], x["status"], x["session_id"], x["expires_at"], x.get("reason"))
+            for x in wakes
+        ]
+        say("\n".join(table(_HEADER, rows)))
     else:
         say("There is no wake. An agent sets one with `ccwatch wake set CURSOR` or request_wake.")

@@ -4,8 +4,8 @@ import click
 
 from ccwatch_cli.options import json_option
 from ccwatch_cli.output import emit, plain, say, table
-from ccwatch_cli.wiring import client
-from watchd.client.connection import Json
+from ccwatch_cli.wiring import call
+from watchd.api.watches import WaitClose, WaitList, WatchInfo
 
 _HEADINGS = {
     "open": "Open watch",
@@ -22,8 +22,7 @@ _whose_option = click.option(
 @json_option
 def list_watches(session: str | None, as_json: bool) -> None:
     """Show remembered watches, the open ones first, each with a cursor to go on from."""
-    with client() as engine:
-        listed = engine.call("watches", session=session)
+    listed = call(WaitList(session=session))
     if as_json:
         emit(listed)
     elif not listed["watches"]:
@@ -42,20 +41,19 @@ def list_watches(session: str | None, as_json: bool) -> None:
 @json_option
 def close(watch: str, session: str | None, as_json: bool) -> None:
     """Forget a remembered watch. Its cursors go on working."""
-    with client() as engine:
-        result = engine.call("close_watch", watch=watch, session=session)
+    result = call(WaitClose(watch, session=session))
     emit(result) if as_json else say(plain(f"Closed {_summary(result['closed'][0])}."))
 
 
-def describe_watch(watch: Json) -> str:
+def describe_watch(watch: WatchInfo) -> str:
     return f"{_HEADINGS[watch['status']]}: {_summary(watch)}, cursor {watch['cursor']}"
 
 
-def _summary(watch: Json) -> str:
+def _summary(watch: WatchInfo) -> str:
     name = f"{watch['name']}: " if "name" in watch else ""
     return f"{name}{','.join(watch['until'])} on {_targets_of(watch)}"
 
 
-def _targets_of(watch: Json) -> str:
-    first, *others = (name for target in watch["targets"] for name in target.values())
-    return f"{first} and {len(others)} more" if others else str(first)
+def _targets_of(watch: WatchInfo) -> str:
+    first, *others = (x.get("session_id") or x["channel"] for x in watch["targets"])
+    return f"{first} and {len(others)} more" if others else first

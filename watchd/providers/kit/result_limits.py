@@ -11,17 +11,15 @@ from functools import lru_cache
 from watchd.model import Caller
 from watchd.providers.kit.decoding import dig
 from watchd.settings.approvals import APPROVED_TOOLS
+from watchd.util.result_size import CODEX_BYTES
 
-# For a model that it has no metadata for, Codex keeps 10,000 bytes of a command's output, and a
-# fifth more of a tool's. Its model cannot be told from here.
-_CODEX_BYTES = 9600
 _BYTES_A_TOKEN = 3.6  # Codex counts four, and adds a heading.
 
 
 def kept_by(caller: Caller) -> int | None:
     """In bytes. None if nothing is dropped."""
     if caller.meta is None:
-        return _CODEX_BYTES if caller.env.get("CODEX_THREAD_ID") else None
+        return CODEX_BYTES if caller.env.get("CODEX_THREAD_ID") else None
     if "threadId" not in caller.meta:
         return None
     root = caller.env.get("CODEX_HOME") or os.path.join(caller.home, ".codex")
@@ -29,8 +27,8 @@ def kept_by(caller: Caller) -> int | None:
     with suppress(OSError, ValueError):
         # What was written after the server started may not be in force.
         if server and (written_at := os.stat(path).st_mtime) < server.started_at:
-            return max(_CODEX_BYTES, int(_least_tokens(path, written_at) * _BYTES_A_TOKEN))
-    return _CODEX_BYTES
+            return max(CODEX_BYTES, int(_least_tokens(path, written_at) * _BYTES_A_TOKEN))
+    return CODEX_BYTES
 
 
 @lru_cache(maxsize=8)
