@@ -11,7 +11,7 @@ from watchd.util.log import log
 MAX_BYTES = 512 << 10
 
 
-class _Discreet(logging.Formatter):
+class _PrivateFormatter(logging.Formatter):
     """An exception's message may quote its input, and so may anything that a library logs."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -32,14 +32,14 @@ def _trace(error: BaseException, frames: TracebackType | None) -> list[str]:
 
 def log_errors_to_stderr() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Discreet())
+    handler.setFormatter(_PrivateFormatter())
     handler.setLevel(logging.ERROR)
     log.addHandler(handler)
 
 
 def open_log(home: Home) -> logging.Handler:
     handler = RotatingFileHandler(home.log, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8")
-    handler.setFormatter(_Discreet())
+    handler.setFormatter(_PrivateFormatter())
     logging.getLogger().addHandler(handler)
     log.setLevel(logging.INFO)
     return handler

@@ -106,7 +106,7 @@ class Daemon:
             tasks.start_soon(self._stop_on_signal)
             if not service.wakes.courier.open_wakes:
                 replace_supervisor(self._home, None)
-            tasks.start_soon(self._tick, service)
+            tasks.start_soon(self._ping_and_exit_when_idle, service)
             service.watches.background = tasks
             tasks.start_soon(service.gate.serve)
             tasks.start_soon(service.followers.serve, service.own_context)
@@ -120,12 +120,12 @@ class Daemon:
     async def _accept(self, listener: SocketListener, service: Service, tasks: TaskGroup) -> None:
         while True:
             try:
-                tasks.start_soon(self._converse, await listener.accept(), service)
+                tasks.start_soon(self._serve_client, await listener.accept(), service)
             except (OSError, anyio.BrokenResourceError):
                 log.warning("Cannot accept a client; descriptors may have run out")
                 await anyio.sleep(_ACCEPT_BACKOFF_SECONDS)
 
-    async def _converse(self, stream: SocketStream, service: Service) -> None:
+    async def _serve_client(self, stream: SocketStream, service: Service) -> None:
         own = {"status": lambda: self._status(service), "stop": lambda: self._stop("asked to")}
         self._connections.add(connection := Connection(stream, service, self._mcp, own))
         try:
@@ -136,13 +136,13 @@ class Daemon:
             self._connections.discard(connection)
             self._needed_at = time.monotonic()
 
-    async def _tick(self, service: Service) -> None:
+    async def _ping_and_exit_when_idle(self, service: Service) -> None:
         while True:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            is_owed = service.wakes.courier.open_wakes or service.gate.membership
-            if self._connections or is_owed or service.keeper.is_busy:
+            has_duties = service.wakes.courier.open_wakes or service.gate.membership
+            if self._connections or has_duties or service.keeper.is_busy:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")

@@ -21,7 +21,7 @@ from watchd.providers.base import Provider
 from watchd.tail.marks import Gap
 
 RECENT_SESSIONS = 50
-_SURVEY_SECONDS = 1.5  # For each folder.
+_SAMPLE_SECONDS = 1.5  # For each folder.
 _BATCHES_PER_SESSION = 4  # So that one huge transcript does not take all the time.
 _VERSION_SECONDS = 5.0
 _TYPES_NAMED = 8
@@ -29,7 +29,7 @@ _VERSION = re.compile(rb"\d+\.\d+\.\d+[\w.+-]*")
 
 
 @dataclass
-class _Survey:
+class _Sample:
     sessions: int = 0
     versions: list[str] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
@@ -38,19 +38,19 @@ class _Survey:
 
 
 def agents(setup: Setup) -> Iterator[Finding]:
-    caller, roster = Caller.of(describe_self()), ProviderRegistry(setup.home)
-    shown, usual = shown_roots(caller), roster.default_roots(caller)
+    caller, registry = Caller.of(describe_self()), ProviderRegistry(setup.home)
+    shown, usual = shown_roots(caller), registry.default_roots(caller)
     roots = [*shown, *usual, *remembered_roots(setup.home)]
-    known = roster.at(root for root in roots if root.is_present)
+    known = registry.at(root for root in roots if root.is_present)
     present = [provider for provider in known if os.path.exists(provider.root)]
-    for provider in roster.at([*shown, *(root for root in usual if not root.path)]):
+    for provider in registry.at([*shown, *(root for root in usual if not root.path)]):
         if provider not in present:
             variables = AGENTS[provider.name].variables if provider.name in AGENTS else ()
-            namer = " or ".join(x for x in variables if x in caller.env) or setup.home.config
-            if str(namer).startswith("XDG_") and " " not in str(namer):
+            source = " or ".join(x for x in variables if x in caller.env) or setup.home.config
+            if str(source).startswith("XDG_") and " " not in str(source):
                 continue  # It is set for every program, and does not say that this one is in use.
             yield warning(
-                f"{namer} names {provider.root}, which is not a folder.",
+                f"{source} names {provider.root}, which is not a folder.",
                 f"Correct it, unless {provider.title} has yet to run there.",
                 provider=provider.name,
             )
@@ -61,19 +61,19 @@ def agents(setup: Setup) -> Iterator[Finding]:
             f"No agent's folder was found. Looked for {looked}.",
             f"Run an agent once, or set its variable, such as {' or '.join(examples)}.",
         )
-    faults = ProviderErrors()
+    errors = ProviderErrors()
     for name in dict.fromkeys(provider.name for provider in present):
         if name in MCP_CLIENTS and (program := MCP_CLIENTS[name](setup.scope).program):
-            yield _program(name, program)
+            yield _check_program(name, program)
         for provider in present:
             if provider.name == name:
-                with faults.of(provider):
-                    yield from _folder(provider)
-    for provider, message in faults.messages.items():
+                with errors.of(provider):
+                    yield from _check_folder(provider)
+    for provider, message in errors.messages.items():
         yield problem(message, "Upgrade ccwatch, or report it.", provider=provider.name)
 
 
-def _program(name: str, program: str) -> Finding:
+def _check_program(name: str, program: str) -> Finding:
     title = kind_of(name).title
     try:
         output = subprocess.run(
@@ -91,19 +91,19 @@ def _program(name: str, program: str) -> Finding:
     return warning(f"{program} does not tell its version.", cure, provider=name)
 
 
-def _folder(provider: Provider) -> Iterator[Finding]:
+def _check_folder(provider: Provider) -> Iterator[Finding]:
     provider.refresh(time.monotonic())
-    survey, count = _survey(provider), len(provider.files)
+    sample, count = _sample_recent(provider), len(provider.files)
     facts = {"provider": provider.name, "folder": provider.root}
-    written_by = f" The recent ones are from {', '.join(survey.versions)}." * bool(survey.versions)
+    written_by = f" The recent ones are from {', '.join(sample.versions)}." * bool(sample.versions)
     yield ok(
         f"{provider.title} has {count} session{'s' * (count != 1)} in {provider.root}.{written_by}",
         **facts,
         sessions=count,
-        sessions_read=survey.sessions,
-        versions=survey.versions,
+        sessions_read=sample.sessions,
+        versions=sample.versions,
     )
-    if errors := [*provider.unreadable, *survey.unreadable]:
+    if errors := [*provider.unreadable, *sample.unreadable]:
         others = f" ({len(errors)} cannot be in all)" * (len(errors) > 1)
         message = f"{errors[0].filename or provider.root} cannot be read: {errors[0].strerror}"
         yield problem(f"{message}{others}.", "Check its owner and permissions.", **facts)
@@ -113,52 +113,52 @@ def _folder(provider: Provider) -> Iterator[Finding]:
             "Correct the file, and run `ccwatch daemon stop`.",
             **facts,
         )
-    if survey.unknown:
-        commonest = survey.unknown.most_common(_TYPES_NAMED)
+    if sample.unknown:
+        commonest = sample.unknown.most_common(_TYPES_NAMED)
         types = ", ".join(f"{quoted(name, 40)} ({times})" for name, times in commonest)
         yield warning(
             f"{provider.title} has written records of unknown types, which are ignored: {types}.",
             "If a wait misses something, upgrade ccwatch, or report these types.",
             **facts,
-            unknown_records=dict(survey.unknown),
+            unknown_records=dict(sample.unknown),
         )
-    if survey.damaged:
+    if sample.damaged:
         yield warning(
             f"{provider.title} sessions have lines that are no records: "
-            f"{', '.join(survey.damaged)}.",
+            f"{', '.join(sample.damaged)}.",
             "A wait that meets one reports a gap. Go on from the cursor that it gives.",
             **facts,
-            damaged_sessions=survey.damaged,
+            damaged_sessions=sample.damaged,
         )
 
 
-def _survey(provider: Provider) -> _Survey:
-    survey = _Survey()
+def _sample_recent(provider: Provider) -> _Sample:
+    sample = _Sample()
     recent = sorted(provider.files, key=provider.written_at, reverse=True)[:RECENT_SESSIONS]
-    give_up = time.monotonic() + _SURVEY_SECONDS
+    give_up = time.monotonic() + _SAMPLE_SECONDS
     for session_id in recent:
         try:
-            _read(provider, session_id, survey)
+            _read(provider, session_id, sample)
         except OSError as error:
-            survey.unreadable.append(error)
+            sample.unreadable.append(error)
         except Gap:
             continue  # It changed under the read.
         if time.monotonic() > give_up:
             break
-    return survey
+    return sample
 
 
-def _read(provider: Provider, session_id: str, survey: _Survey) -> None:
+def _read(provider: Provider, session_id: str, sample: _Sample) -> None:
     reader = provider.reader(session_id)
     for _ in range(_BATCHES_PER_SESSION):
         steps, more = reader.read((Unknown, Damage))
         for entry in (entry for step in steps for entry in step.entries):
             if isinstance(entry, Unknown):
-                survey.unknown[entry.type] += 1
-            elif session_id not in survey.damaged:
-                survey.damaged.append(session_id)
+                sample.unknown[entry.type] += 1
+            elif session_id not in sample.damaged:
+                sample.damaged.append(session_id)
         if not more:
             break
-    survey.sessions += 1
-    if (version := reader.details.version) and version not in survey.versions:
-        survey.versions.append(version)
+    sample.sessions += 1
+    if (version := reader.details.version) and version not in sample.versions:
+        sample.versions.append(version)

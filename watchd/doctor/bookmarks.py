@@ -22,13 +22,13 @@ def library(setup: Setup) -> Iterator[Finding]:
         return
     problems = list(_problems(home, bookmarks))
 
-    async def again() -> list[Finding]:
+    async def check_again() -> list[Finding]:
         async with library_lock(home, _LOCK_SECONDS):
             return list(_problems(home, _bookmarks(home)))
 
     if problems and home.library.is_dir():  # A save may have been under way.
         with suppress(OSError):
-            problems = anyio.run(again)
+            problems = anyio.run(check_again)
     count = f"{len(bookmarks):,} bookmark{'s' * (len(bookmarks) > 1)}"
     yield from problems or [ok(f"The saved files of {count} are sound.", path=str(home.library))]
 
@@ -40,15 +40,15 @@ def _bookmarks(home: Home) -> list[Bookmark]:
 
 
 def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
-    roster = ProviderRegistry(home)
-    for each in (each for each in bookmarks if each.provider in roster.names):
-        edition = SavedSession(home, each.provider, each.session_id).version(each.edition)
+    registry = ProviderRegistry(home)
+    for each in (each for each in bookmarks if each.provider in registry.names):
+        saved = SavedSession(home, each.provider, each.session_id).version(each.edition)
         session = SessionRef(
-            roster.at_place(each.provider, each.place, each.session_id), each.session_id
+            registry.at_place(each.provider, each.place, each.session_id), each.session_id
         )
-        facts = {"path": edition.folder, "session_id": each.session_id}
-        if damage := edition.damage(session, each.outline):
-            yield problem(describe_damage(edition, damage, each.session_id), DAMAGE_ADVICE, **facts)
-        elif not (edition.manifest or edition.awaits_digests):
+        facts = {"path": saved.folder, "session_id": each.session_id}
+        if damage := saved.damage(session, each.outline):
+            yield problem(describe_damage(saved, damage, each.session_id), DAMAGE_ADVICE, **facts)
+        elif not (saved.manifest or saved.awaits_digests):
             cure = "Delete it. New digests are then made of the files as they are."
-            yield problem(f"The list of digests {edition.manifest_path} is damaged.", cure, **facts)
+            yield problem(f"The list of digests {saved.manifest_path} is damaged.", cure, **facts)

@@ -31,12 +31,12 @@ def examine() -> dict[str, Any]:
         | ({"cure": found.cure} if found.cure else {})
         | found.facts
         for name, check in CHECKS.items()
-        for found in _guarded(check, setup)
+        for found in _run_check(check, setup)
     ]
     return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
 
 
-def _guarded(check: Check, setup: Setup) -> Iterator[Finding]:
+def _run_check(check: Check, setup: Setup) -> Iterator[Finding]:
     try:
         yield from check(setup)
     except WatchError as error:

@@ -1,4 +1,4 @@
-"""Whether each host that is here can start ccwatch and may call its tools."""
+"""Whether each client that is here can start ccwatch and may call its tools."""
 
 import os
 import shutil
@@ -18,36 +18,36 @@ from watchd.install.scopes import clients_in, project_scope
 
 def registration(setup: Setup) -> Iterator[Finding]:
     try:
-        ledger = InstallRecord.load(record_path(setup.home))
+        record = InstallRecord.load(record_path(setup.home))
     except WatchError as error:
-        ledger = InstallRecord()
+        record = InstallRecord()
         yield problem_of(error)
     in_project = []
     with suppress(InvalidArgument):
         in_project = clients_in(project_scope())
-    for host in clients_in(setup.scope):
-        scoped = [host, *(each for each in in_project if each.name == host.name)]
-        found = [finding for each in scoped if (finding := _examined(each, setup, ledger))]
+    for client in clients_in(setup.scope):
+        scoped = [client, *(each for each in in_project if each.name == client.name)]
+        found = [finding for each in scoped if (finding := _examine_client(each, setup, record))]
         yield from found
-        if host.is_found and not found:
-            cure = f"Run `ccwatch install {host.name}`."
-            yield warning(f"{host.title} does not have ccwatch.", cure, host=host.name)
+        if client.is_found and not found:
+            cure = f"Run `ccwatch install {client.name}`."
+            yield warning(f"{client.title} does not have ccwatch.", cure, host=client.name)
 
 
-def _examined(host: McpClient, setup: Setup, ledger: InstallRecord) -> Finding | None:
+def _examine_client(client: McpClient, setup: Setup, record: InstallRecord) -> Finding | None:
     """None if ccwatch is not there."""
-    title, facts = host.title, {"host": host.name, "path": str(host.server_file)}
-    which = f"{host.name} --project" if host.scope.project else host.name
+    title, facts = client.title, {"host": client.name, "path": str(client.server_file)}
+    which = f"{client.name} --project" if client.scope.project else client.name
     cure = f"Run `ccwatch install {which}`."
     try:
-        if (launcher := registered_launcher(host)) is None:
-            return ok(f"{title} has the plugin.", host=host.name) if has_plugin(host) else None
+        if (launcher := registered_launcher(client)) is None:
+            return ok(f"{title} has the plugin.", host=client.name) if has_plugin(client) else None
         # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
-        wanted = launcher._replace(env={**passed_env(host.scope), **launcher.env})
-        changes = plan_install(host, wanted, ledger.installs.get(str(host.server_file))).changes
-        vetoes, is_doubled = vetoes_in_force(host), has_plugin(host)
+        wanted = launcher._replace(env={**passed_env(client.scope), **launcher.env})
+        changes = plan_install(client, wanted, record.installs.get(str(client.server_file))).changes
+        vetoes, is_doubled = vetoes_in_force(client), has_plugin(client)
     except WatchError as error:
-        return problem_of(error, host=host.name)
+        return problem_of(error, host=client.name)
     if not shutil.which(launcher.command[0]):
         return problem(f"{title} starts {launcher.command[0]}, which is not there.", cure, **facts)
     theirs = launcher.env.get(HOME_VARIABLE)
@@ -61,9 +61,9 @@ def _examined(host: McpClient, setup: Setup, ledger: InstallRecord) -> Finding |
         where = " and ".join(f"{dotted(veto.keys)} in {veto.path}" for veto in vetoes)
         return warning(f"{title} has ccwatch switched off.", f"Change {where}.", **facts)
     if is_doubled:
-        message = f"{title} has ccwatch twice: as a plugin, and in {host.server_file}."
+        message = f"{title} has ccwatch twice: as a plugin, and in {client.server_file}."
         return warning(message, f"Remove the plugin, or run `ccwatch uninstall {which}`.", **facts)
     if changes:
-        lacks = "; ".join(f"{each.draft.path}: {', '.join(each.deeds)}" for each in changes)
+        lacks = "; ".join(f"{each.draft.path}: {', '.join(each.actions)}" for each in changes)
         return warning(f"{title} lacks what install would have done ({lacks}).", cure, **facts)
-    return ok(f"{title} has ccwatch, in {host.server_file}.", **facts)
+    return ok(f"{title} has ccwatch, in {client.server_file}.", **facts)

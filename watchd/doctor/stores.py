@@ -40,8 +40,8 @@ def stores(setup: Setup) -> Iterator[Finding]:
                 path=str(store),
             )
         else:
-            yield _store(store, len(migrations))
-    yield from _index(files := IndexDatabase(home))
+            yield _check_store(store, len(migrations))
+    yield from _check_index(files := IndexDatabase(home))
     for path in damaged_indexes(files):
         yield warning(
             f"{path.parent} holds a damaged index that was set aside.",
@@ -52,7 +52,7 @@ def stores(setup: Setup) -> Iterator[Finding]:
 
 def remembered_roots(home: Home) -> list[Root]:
     try:
-        with _opened(home.state_db) as database:
+        with _open_read_only(home.state_db) as database:
             rows = database.execute("SELECT provider, path FROM roots").fetchall()
     except sqlite3.Error:
         return []  # The check of the stores says why.
@@ -60,20 +60,20 @@ def remembered_roots(home: Home) -> list[Root]:
 
 
 def bookmark_rows(home: Home) -> list[bookmarks.Bookmark]:
-    with suppress(sqlite3.Error, ValueError), _opened(home.state_db) as database:
+    with suppress(sqlite3.Error, ValueError), _open_read_only(home.state_db) as database:
         rows = database.execute(f"SELECT {bookmarks.COLUMNS} FROM bookmarks")
         return list(map(bookmarks.bookmark_from_row, rows))
     return []
 
 
-def _store(path: Path, migrations: int) -> Finding:
+def _check_store(path: Path, migrations: int) -> Finding:
     facts = {"path": str(path)}
     if not os.path.exists(path):
         return ok(f"{path} will be made when it is needed.", **facts)
-    if cut := _cut(path):
-        return _damage(path, cut)
+    if truncation := _truncation(path):
+        return _damage(path, truncation)
     try:
-        with _opened(path) as database:
+        with _open_read_only(path) as database:
             [(verdict,)] = database.execute("PRAGMA quick_check(1)")
             [(version,)] = database.execute("PRAGMA user_version")
             oldest_writer = 0
@@ -88,14 +88,16 @@ def _store(path: Path, migrations: int) -> Finding:
     return ok(f"{path} is sound.", **facts)
 
 
-def _index(files: IndexDatabase) -> Iterator[Finding]:
+def _check_index(files: IndexDatabase) -> Iterator[Finding]:
     path = str(files.path)
     if files.inode() is None:
         yield ok(f"{path} will be made when it is needed.", path=path)
         return
     try:
-        if (cut := _cut(files.path)) and not files.is_taken():  # Its maker may be at work.
-            raise apsw.CorruptError(cut)
+        if (
+            truncation := _truncation(files.path)
+        ) and not files.is_taken():  # Its maker may be at work.
+            raise apsw.CorruptError(truncation)
         with closing(files), files.reading() as db:
             [(oldest_writer,)] = db.execute("SELECT oldest_writer FROM meta")
             skipped = int(db.execute("SELECT total(skipped) FROM sources").get)
@@ -120,7 +122,7 @@ def _index(files: IndexDatabase) -> Iterator[Finding]:
         )
 
 
-def _cut(path: Path) -> str | None:
+def _truncation(path: Path) -> str | None:
     """SQLite takes an empty file for a new one, and fills a last page that was cut with zeros."""
     with suppress(OSError):
         if is_emptied(path):
@@ -161,7 +163,7 @@ def _damage(path: Path, reason: object) -> Finding:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+def _open_read_only(path: Path) -> Iterator[sqlite3.Connection]:
     give_up = time.monotonic() + _CHECK_SECONDS
     uri = f"{path.as_uri()}?mode=ro"
     with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:

@@ -17,22 +17,22 @@ from watchd.settings.paths import Home
 
 def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None:
     """For a tool that is left to the agent's own prompt."""
-    ledger = InstallRecord()
+    record = InstallRecord()
     with suppress(WatchError):  # With no record, any such approval counts as install's.
-        ledger = InstallRecord.load(record_path(home))
-    for host in _hosts_around(caller):
-        setting = host.blanket_approval
-        if setting and has_blanket_approval(host, ledger.installs.get(str(host.server_file))):
-            where = f" --project` in {host.scope.project}" if host.scope.project else "`"
+        record = InstallRecord.load(record_path(home))
+    for client in _clients_around(caller):
+        setting = client.blanket_approval
+        if setting and has_blanket_approval(client, record.installs.get(str(client.server_file))):
+            where = f" --project` in {client.scope.project}" if client.scope.project else "`"
             raise NotAllowed(
                 f"{tool} needs the user's consent, but {dotted(setting.keys)} in {setting.path} "
-                f"approves every ccwatch tool, so {host.title} would not ask. Nothing was changed. "
-                f"The user can run `ccwatch install {host.name}{where}, which approves only the "
-                "tools that delete nothing."
+                f"approves every ccwatch tool, so {client.title} would not ask. Nothing was "
+                f"changed. The user can run `ccwatch install {client.name}{where}, which approves "
+                "only the tools that delete nothing."
             )
 
 
-def _hosts_around(caller: Caller) -> Iterator[McpClient]:
+def _clients_around(caller: Caller) -> Iterator[McpClient]:
     user = Scope(Path(caller.home), caller.env)
     yield from clients_in(user)
     if caller.cwd:

@@ -58,11 +58,11 @@ class SettingsDocument(FileDraft):
             container.append(value)
         else:
             container[key] = value
-        self._become(self._syntax.put(self.text, route, value), route)
+        self._accept(self._syntax.put(self.text, route, value), route)
 
     def delete(self, route: Route) -> None:
         del self._container_of(route)[route[-1]]
-        self._become(self._syntax.delete(self.text, route), route)
+        self._accept(self._syntax.delete(self.text, route), route)
 
     def _container_of(self, route: Route) -> Any:
         return reduce(getitem, route[:-1], self._data)
@@ -72,7 +72,7 @@ class SettingsDocument(FileDraft):
             return parse_toml(text)
         return jsonc.load(text, trailing_commas=self._trailing_commas)
 
-    def _become(self, text: str, route: Route) -> None:
+    def _accept(self, text: str, route: Route) -> None:
         try:
             data = self._load(text)
         except ValueError:

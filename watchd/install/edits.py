@@ -18,16 +18,16 @@ class SettingsEdit:
         self.draft = document
         self.receipt = deepcopy(receipt) or Receipt(digest=digest_of(document.text))
         #: What was done, for the user.
-        self.deeds: list[str] = []
+        self.actions: list[str] = []
         self._is_untouched = self.receipt.digest == digest_of(document.text)
         self._made_now: list[Keys] = []
 
     def apply(self, settings: Sequence[Setting]) -> None:
         """Also takes back what an earlier install wrote and this one does not want."""
         self.receipt.created |= not self.draft.exists
-        for trace in list(self.receipt.traces):
-            if not any(_is_trace_of(trace, setting) for setting in settings):
-                self._take_back(trace)
+        for written in list(self.receipt.traces):
+            if not any(_records(written, setting) for setting in settings):
+                self._take_back(written)
         for setting in settings:
             if not self.draft.holds(setting):
                 self._write(setting)
@@ -40,12 +40,12 @@ class SettingsEdit:
     def revert(self) -> None:
         exact = self.draft.text
         for keys in self.receipt.containers:
-            # What others added to it goes too: a server with no command stops its host.
+            # What others added to it goes too: a server with no command stops its client.
             if keys[-1] == NAME and self.draft.get(keys) is not UNSET:
                 self.draft.delete(keys)
-                self.deeds.append(f"removed {dotted(keys)}")
-        for trace in self.receipt.traces[::-1]:
-            self._take_back(trace)
+                self.actions.append(f"removed {dotted(keys)}")
+        for written in self.receipt.traces[::-1]:
+            self._take_back(written)
         for keys in reversed(self.receipt.containers):
             if self.draft.get(keys) in ({}, []):
                 self.draft.delete(keys)
@@ -60,23 +60,23 @@ class SettingsEdit:
         keys, value, old = setting.keys, setting.value, self.draft.get(setting.keys)
         if not isinstance(setting, ListItem):
             self._put(keys, value)
-            trace = WrittenSetting(keys, value, replaced=old)
-            deed = f"{'added' if old is UNSET else 'replaced'} {dotted(keys)}"
+            written = WrittenSetting(keys, value, replaced=old)
+            action = f"{'added' if old is UNSET else 'replaced'} {dotted(keys)}"
         else:
             if old is UNSET:
                 self._put(keys, [value])
                 self._note_container(keys)
             else:
                 self.draft.put((*keys, len(old)), value)
-            trace = WrittenSetting(keys, value, is_item=True)
-            deed = f"added {_label(value)} to {dotted(keys)}"
-        for earlier in [each for each in self.receipt.traces if _is_trace_of(each, setting)]:
+            written = WrittenSetting(keys, value, is_item=True)
+            action = f"added {_label(value)} to {dotted(keys)}"
+        for earlier in [each for each in self.receipt.traces if _records(each, setting)]:
             self.receipt.traces.remove(earlier)
             if earlier.value == old:
-                trace.replaced = earlier.replaced
-        self.receipt.traces.append(trace)
+                written.replaced = earlier.replaced
+        self.receipt.traces.append(written)
         own = [made for made in self._made_now if made[-1] == NAME and made == keys[: len(made)]]
-        self.deeds.append(f"added {dotted(own[0])}" if own else deed)
+        self.actions.append(f"added {dotted(own[0])}" if own else action)
 
     def _put(self, keys: Keys, value: Any) -> None:
         """With whatever tables are missing on the way."""
@@ -92,20 +92,20 @@ class SettingsEdit:
         if keys not in self.receipt.containers:
             self.receipt.containers.append(keys)
 
-    def _take_back(self, trace: WrittenSetting) -> None:
+    def _take_back(self, written: WrittenSetting) -> None:
         """Unless the user has changed it since, which makes it theirs."""
-        self.receipt.traces.remove(trace)
-        value, name = self.draft.get(trace.keys), dotted(trace.keys)
-        if trace.is_item:
-            if isinstance(value, list) and trace.value in value:
-                self.draft.delete((*trace.keys, value.index(trace.value)))
-                self.deeds.append(f"removed {_label(trace.value)} from {name}")
-        elif value == trace.value and trace.replaced is UNSET:
-            self.draft.delete(trace.keys)
-            self.deeds.append(f"removed {name}")
-        elif value == trace.value:
-            self.draft.put(trace.keys, trace.replaced)
-            self.deeds.append(f"restored {name}")
+        self.receipt.traces.remove(written)
+        value, name = self.draft.get(written.keys), dotted(written.keys)
+        if written.is_item:
+            if isinstance(value, list) and written.value in value:
+                self.draft.delete((*written.keys, value.index(written.value)))
+                self.actions.append(f"removed {_label(written.value)} from {name}")
+        elif value == written.value and written.replaced is UNSET:
+            self.draft.delete(written.keys)
+            self.actions.append(f"removed {name}")
+        elif value == written.value:
+            self.draft.put(written.keys, written.replaced)
+            self.actions.append(f"restored {name}")
 
 
 class SkillEdit:
@@ -114,7 +114,7 @@ class SkillEdit:
     def __init__(self, path: Path, receipt: Receipt | None) -> None:
         self.draft = FileDraft(path)
         self.receipt = deepcopy(receipt) or Receipt()
-        self.deeds: list[str] = []
+        self.actions: list[str] = []
         #: Somebody else's text is there, and stays.
         self.is_foreign = self.draft.exists and self.receipt.digest != digest_of(self.draft.text)
 
@@ -122,18 +122,18 @@ class SkillEdit:
         if self.draft.text == text:
             self.is_foreign = False
         elif not self.is_foreign:
-            self.deeds.append("updated the skill" if self.draft.exists else "added the skill")
+            self.actions.append("updated the skill" if self.draft.exists else "added the skill")
             self.draft.text, self.draft.exists = text, True
             self.receipt = Receipt(created=True, digest=digest_of(text))
 
     def revert(self) -> None:
         if self.draft.exists and not self.is_foreign:
-            self.deeds.append("removed the skill")
+            self.actions.append("removed the skill")
             self.draft.exists = False
 
 
-def _is_trace_of(trace: WrittenSetting, setting: Setting) -> bool:
-    return trace.keys == setting.keys and (not trace.is_item or trace.value == setting.value)
+def _records(written: WrittenSetting, setting: Setting) -> bool:
+    return written.keys == setting.keys and (not written.is_item or written.value == setting.value)
 
 
 def _label(value: object) -> str:

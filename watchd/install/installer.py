@@ -1,4 +1,4 @@
-"""Carrying out the plans. A host gets all of its changes or none, whatever befalls the others."""
+"""Carrying out the plans. A client gets all of its changes or none, whatever befalls the others."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,70 +28,78 @@ def record_path(home: Home) -> Path:
 
 
 def install(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
-    hosts = clients_in(scope, names) if names else find_clients(scope)
+    clients = clients_in(scope, names) if names else find_clients(scope)
     launcher = this_launcher(scope)
-    reports = _run(home, hosts, lambda host, known: plan_install(host, launcher, known), dry_run)
-    for host, report in zip(hosts, reports, strict=True):
+    reports = _run(
+        home, clients, lambda client, known: plan_install(client, launcher, known), dry_run
+    )
+    for client, report in zip(clients, reports, strict=True):
         if "error" not in report:
-            report["notes"] += host.advice(home.signals_db.parent)
+            report["notes"] += client.advice(home.signals_db.parent)
         if dry_run:
-            report["samples"] = {str(path): text for path, text in samples(host, launcher).items()}
+            report["samples"] = {
+                str(path): text for path, text in samples(client, launcher).items()
+            }
     return {"dry_run": dry_run, "command": launcher.command, "hosts": reports}
 
 
 def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
     reports = _run(home, clients_in(scope, names), plan_uninstall, dry_run)
-    told = [each for each in reports if names or any(map(each.get, ("changes", "notes", "error")))]
-    return {"dry_run": dry_run, "hosts": told}
+    relevant = [
+        each for each in reports if names or any(map(each.get, ("changes", "notes", "error")))
+    ]
+    return {"dry_run": dry_run, "hosts": relevant}
 
 
-def _run(home: Home, hosts: Sequence[McpClient], planner: Planner, dry_run: bool) -> list[Json]:
+def _run(home: Home, clients: Sequence[McpClient], planner: Planner, dry_run: bool) -> list[Json]:
     reports = []
     with ExitStack() as stack:
-        ledger = (
-            InstallRecord.load(record_path(home)) if dry_run else stack.enter_context(_held(home))
+        record = (
+            InstallRecord.load(record_path(home))
+            if dry_run
+            else stack.enter_context(_locked_record(home))
         )
-        for host in hosts:
-            report: Json = {"host": host.name, "title": host.title, "changes": [], "notes": []}
+        for client in clients:
+            report: Json = {"host": client.name, "title": client.title, "changes": [], "notes": []}
             try:
-                plan = planner(host, ledger.installs.get(str(host.server_file)))
+                plan = planner(client, record.installs.get(str(client.server_file)))
                 if not dry_run:
-                    _carry_out(plan, host, ledger, record_path(home))
-                report |= {"changes": list(map(_described, plan.changes)), "notes": plan.notes}
+                    _carry_out(plan, client, record, record_path(home))
+                report |= {"changes": list(map(_describe, plan.changes)), "notes": plan.notes}
             except WatchError as error:
                 report |= error.as_json()
             reports.append(report)
     return reports
 
 
-def _carry_out(plan: Plan, host: McpClient, ledger: InstallRecord, path: Path) -> None:
-    key, private = str(host.server_file), host.scope.project is None
+def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, path: Path) -> None:
+    key, private = str(client.server_file), client.scope.project is None
 
-    def record(receipts: Receipts | None) -> None:
+    def save(receipts: Receipts | None) -> None:
         if receipts is None:
-            ledger.installs.pop(key, None)
+            record.installs.pop(key, None)
         else:
-            ledger.installs[key] = receipts
-        ledger.save(path)
+            record.installs[key] = receipts
+        record.save(path)
 
     with ExitStack() as undo:
-        undo.callback(record, ledger.installs.get(key))
+        undo.callback(save, record.installs.get(key))
         for edit in plan.changes:
-            ledger.folders += map(str, files.missing_folders(edit.draft.path))
+            record.folders += map(str, files.missing_folders(edit.draft.path))
             if isinstance(edit, SkillEdit):  # Its folder is ours, even if not on record.
-                ledger.folders.append(str(edit.draft.path.parent))
+                record.folders.append(str(edit.draft.path.parent))
         if plan.receipts:  # First, so that a crash leaves nothing that is not on record.
-            record(plan.receipts)
+            save(plan.receipts)
         for edit in plan.changes:
             edit.draft.save(private=private)
             undo.callback(files.write, edit.draft.path, edit.draft.original, private=private)
-        record(plan.receipts)
+        save(plan.receipts)
         undo.pop_all()
 
 
 @contextmanager
-def _held(home: Home) -> Iterator[InstallRecord]:
-    """The ledger, under a lock. Afterwards no folder that was made is left empty."""
+def _locked_record(home: Home) -> Iterator[InstallRecord]:
+    """The record, under a lock. Afterwards no folder that was made is left empty."""
     lock, signals = home.path / "install.lock", home.signals_db.parent
     with ExitStack() as stack:
         made = files.missing_folders(home.signals_db)
@@ -103,16 +111,16 @@ def _held(home: Home) -> Iterator[InstallRecord]:
             raise Unavailable("Another install is running. Try again when it ends.") from None
         except OSError as error:
             raise files.unwritable(home.path, error) from None
-        ledger = InstallRecord.load(record_path(home))
-        ledger.folders += map(str, made)
-        yield ledger
-        if ledger.installs:
-            _remove_empty(set(ledger.folders) - {os.path.realpath(signals)})
-            ledger.folders = sorted(filter(os.path.isdir, set(ledger.folders)))
-            ledger.save(record_path(home))
+        record = InstallRecord.load(record_path(home))
+        record.folders += map(str, made)
+        yield record
+        if record.installs:
+            _remove_empty(set(record.folders) - {os.path.realpath(signals)})
+            record.folders = sorted(filter(os.path.isdir, set(record.folders)))
+            record.save(record_path(home))
         else:
             lock.unlink(missing_ok=True)
-            _remove_empty(ledger.folders)
+            _remove_empty(record.folders)
 
 
 def _remove_empty(folders: Iterable[str]) -> None:
@@ -121,7 +129,7 @@ def _remove_empty(folders: Iterable[str]) -> None:
             os.rmdir(folder)
 
 
-def _described(edit: Edit) -> Json:
+def _describe(edit: Edit) -> Json:
     draft = edit.draft
     action = "create" if draft.original is None else "change" if draft.exists else "delete"
-    return {"path": str(draft.path), "action": action, "details": list(dict.fromkeys(edit.deeds))}
+    return {"path": str(draft.path), "action": action, "details": list(dict.fromkeys(edit.actions))}

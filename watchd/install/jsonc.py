@@ -40,7 +40,7 @@ class _Container(NamedTuple):
 
 def load(text: str, *, trailing_commas: bool = True) -> Any:
     """Raises ValueError, which names the line."""
-    plain = _plain(text) if trailing_commas else _uncommented(text)
+    plain = _to_plain_json(text) if trailing_commas else _blank_comments(text)
     try:
         return json.loads(plain) if plain.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:
@@ -49,24 +49,24 @@ def load(text: str, *, trailing_commas: bool = True) -> Any:
 
 def put(text: str, route: Route, value: object) -> str:
     """Replace what is at ``route``, or add it to the end of its container, which must exist."""
-    if not _plain(text).strip():
+    if not _to_plain_json(text).strip():
         text += "{}\n" if text.endswith("\n") or not text else "\n{}\n"
     container, key = _container_at(text, route[:-1]), route[-1]
     if old := container.member(key):
-        spelt = _spelt(text, value, _indent_of(text, old.start))
-        return text[: old.value_start] + spelt + text[old.end :]
+        formatted = _format(text, value, _indent_of(text, old.start))
+        return text[: old.value_start] + formatted + text[old.end :]
     label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
     if container.members:
-        return _after_last(text, container, label, value)
+        return _append_member(text, container, label, value)
     outer = _line_indent(text, container.opening)
     indent = outer + _indent_unit(text)
     comments = text[: container.closing].rstrip()
-    member = label + _spelt(text, value, indent)
+    member = label + _format(text, value, indent)
     return f"{comments}\n{indent}{member}\n{outer}{text[container.closing :]}"
 
 
 def delete(text: str, route: Route) -> str:
-    container, code = _container_at(text, route[:-1]), _uncommented(text)
+    container, code = _container_at(text, route[:-1]), _blank_comments(text)
     member = container.member(route[-1])
     assert member is not None
     before, after = text[: member.start], text[member.end :]
@@ -85,22 +85,22 @@ def delete(text: str, route: Route) -> str:
     return before + after
 
 
-def _after_last(text: str, container: _Container, label: str, value: object) -> str:
+def _append_member(text: str, container: _Container, label: str, value: object) -> str:
     last = container.members[-1]
     indent = _indent_of(text, last.start)
-    member = label + _spelt(text, value, indent)
+    member = label + _format(text, value, indent)
     if indent is None:
         return f"{text[: last.end]}, {member}{text[last.end :]}"
     # The comments that follow the last member stay with it.
-    remarks = text[last.end : container.closing].rstrip()
-    rest = text[last.end + len(remarks) :]
-    if "," in _uncommented(text)[last.end : container.closing]:
-        return f"{text[: last.end]}{remarks}\n{indent}{member},{rest}"
-    return f"{text[: last.end]},{remarks}\n{indent}{member}{rest}"
+    comments = text[last.end : container.closing].rstrip()
+    rest = text[last.end + len(comments) :]
+    if "," in _blank_comments(text)[last.end : container.closing]:
+        return f"{text[: last.end]}{comments}\n{indent}{member},{rest}"
+    return f"{text[: last.end]},{comments}\n{indent}{member}{rest}"
 
 
 def _container_at(text: str, route: Route) -> _Container:
-    plain = _plain(text)
+    plain = _to_plain_json(text)
     container = _container(plain, _skip(plain, 0))
     for key in route:
         member = container.member(key)
@@ -128,7 +128,7 @@ def _skip(plain: str, offset: int) -> int:
     return separator.end() if separator else offset
 
 
-def _spelt(text: str, value: object, indent: str | None) -> str:
+def _format(text: str, value: object, indent: str | None) -> str:
     """On one line where its neighbours are."""
     if indent is None:
         return json.dumps(value, ensure_ascii=False)
@@ -138,7 +138,7 @@ def _spelt(text: str, value: object, indent: str | None) -> str:
 
 
 def _indent_unit(text: str) -> str:
-    found = _INDENT.search(_plain(text))
+    found = _INDENT.search(_to_plain_json(text))
     return found[0] if found else "  "
 
 
@@ -162,14 +162,14 @@ def _without(text: str, offset: int) -> str:
 
 
 @lru_cache(maxsize=2)
-def _uncommented(text: str) -> str:
-    return _COMMENT.sub(_blanked, text)
+def _blank_comments(text: str) -> str:
+    return _COMMENT.sub(_blank, text)
 
 
 @lru_cache(maxsize=2)
-def _plain(text: str) -> str:
-    return _TRAILING_COMMA.sub(_blanked, _uncommented(text))
+def _to_plain_json(text: str) -> str:
+    return _TRAILING_COMMA.sub(_blank, _blank_comments(text))
 
 
-def _blanked(found: re.Match[str]) -> str:
+def _blank(found: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", found[0]) if found[1] else found[0]

@@ -1,4 +1,4 @@
-"""The command by which a host can still start this ccwatch next month."""
+"""The command by which a client can still start this ccwatch next month."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""All that installing or uninstalling would change for one host. Nothing is written here."""
+"""All that installing or uninstalling would change for one client. Nothing is written here."""
 
 import shlex
 from collections import defaultdict
@@ -22,7 +22,7 @@ Edit = SettingsEdit | SkillEdit
 
 class Plan(NamedTuple):
     edits: list[Edit]
-    #: What to remember of the host afterwards. None is nothing at all.
+    #: What to remember of the client afterwards. None is nothing at all.
     receipts: Receipts | None
     notes: list[str]
 
@@ -31,28 +31,28 @@ class Plan(NamedTuple):
         return [edit for edit in self.edits if edit.draft.is_changed]
 
 
-def plan_install(host: McpClient, launcher: Launcher, receipts: Receipts | None) -> Plan:
-    server = _open(host, host.server_file).get(host.server_keys, dict)
+def plan_install(client: McpClient, launcher: Launcher, receipts: Receipts | None) -> Plan:
+    server = _open(client, client.server_file).get(client.server_keys, dict)
     if server and _launcher_in(server) is None and server.keys() & {"command", "url"}:
         raise InvalidArgument(
-            f"{dotted(host.server_keys)} in {host.server_file} does not run `ccwatch {SERVE}`, "
+            f"{dotted(client.server_keys)} in {client.server_file} does not run `ccwatch {SERVE}`, "
             "so it was left alone. Rename or remove it, and try again."
         )
-    known, wanted = receipts or {}, _settings_by_file(host, launcher)
+    known, wanted = receipts or {}, _settings_by_file(client, launcher)
     edits: list[Edit] = []
     for path in dict.fromkeys([*wanted, *map(Path, known)]):
         if path.name != SKILL_FILE:
-            edits.append(edit := SettingsEdit(_open(host, path), known.get(str(path))))
-            blanket = host.blanket_approval
+            edits.append(edit := SettingsEdit(_open(client, path), known.get(str(path))))
+            blanket = client.blanket_approval
             # With no record, as in a fresh clone of a project, it goes with the server there.
             if blanket and blanket.path == path and receipts is None and _launcher_in(server):
-                edit.receipt.traces.append(_trace_of(blanket))
+                edit.receipt.traces.append(_as_written(blanket))
             edit.apply(wanted[path])
     notes = [
         f"{dotted(veto.keys)} in {veto.path} switches ccwatch off, and stays."
-        for veto in vetoes_in_force(host)
+        for veto in vetoes_in_force(client)
     ]
-    if skill_file := _skill_file(host):
+    if skill_file := _skill_file(client):
         edits.append(skill := SkillEdit(skill_file, known.get(str(skill_file))))
         skill.apply(skill_text(launcher))
         if skill.is_foreign:
@@ -61,60 +61,62 @@ def plan_install(host: McpClient, launcher: Launcher, receipts: Receipts | None)
     return Plan(edits, known | changed if changed else receipts, notes)
 
 
-def plan_uninstall(host: McpClient, receipts: Receipts | None) -> Plan:
-    if receipts is None and NAME.encode() not in (read(host.server_file) or b""):
+def plan_uninstall(client: McpClient, receipts: Receipts | None) -> Plan:
+    if receipts is None and NAME.encode() not in (read(client.server_file) or b""):
         return Plan([], None, [])  # Then it does not matter whether the file can be parsed.
     edits: list[Edit] = []
     notes = []
-    for name, receipt in (_recognised(host) if receipts is None else receipts).items():
+    for name, receipt in (_recognise(client) if receipts is None else receipts).items():
         path = Path(name)
         if path.name == SKILL_FILE:
             edits.append(skill := SkillEdit(path, receipt))
             if skill.is_foreign:
                 notes.append(f"{path} has your own text, and stays.")
         else:
-            edits.append(SettingsEdit(_open(host, path), receipt))
+            edits.append(SettingsEdit(_open(client, path), receipt))
         edits[-1].revert()
     opened = {edit.draft.path: edit.draft for edit in edits if isinstance(edit, SettingsEdit)}
-    servers = opened.get(host.server_file) or _open(host, host.server_file)
-    if _launcher_in(servers.get(host.server_keys)) is None:
+    servers = opened.get(client.server_file) or _open(client, client.server_file)
+    if _launcher_in(servers.get(client.server_keys)) is None:
         return Plan(edits, None, notes)
-    notes.append(f"{dotted(host.server_keys)} was in {host.server_file} before install, and stays.")
+    notes.append(
+        f"{dotted(client.server_keys)} was in {client.server_file} before install, and stays."
+    )
     return Plan(edits, {}, notes)  # So that a second uninstall does not take it for its own.
 
 
-def registered_launcher(host: McpClient) -> Launcher | None:
-    return _launcher_in(_open(host, host.server_file).get(host.server_keys))
+def registered_launcher(client: McpClient) -> Launcher | None:
+    return _launcher_in(_open(client, client.server_file).get(client.server_keys))
 
 
-def has_plugin(host: McpClient) -> bool:
-    switch = host.plugin_switch
-    return switch is not None and _open(host, switch.path).holds(switch)
+def has_plugin(client: McpClient) -> bool:
+    switch = client.plugin_switch
+    return switch is not None and _open(client, switch.path).holds(switch)
 
 
-def has_blanket_approval(host: McpClient, receipts: Receipts | None) -> bool:
+def has_blanket_approval(client: McpClient, receipts: Receipts | None) -> bool:
     """Unless the record shows that ``install`` did not write it: then it is the user's choice."""
-    if (blanket := host.blanket_approval) is None:
+    if (blanket := client.blanket_approval) is None:
         return False
     if receipts is not None:
         traces = receipts.get(str(blanket.path), Receipt()).traces
         if not any((each.keys, each.value) == (blanket.keys, blanket.value) for each in traces):
             return False
-    return _open(host, blanket.path).holds(blanket)
+    return _open(client, blanket.path).holds(blanket)
 
 
-def vetoes_in_force(host: McpClient) -> list[Setting]:
-    return [veto for veto in host.vetoes() if _open(host, veto.path).holds(veto)]
+def vetoes_in_force(client: McpClient) -> list[Setting]:
+    return [veto for veto in client.vetoes() if _open(client, veto.path).holds(veto)]
 
 
-def samples(host: McpClient, launcher: Launcher) -> dict[Path, str]:
+def samples(client: McpClient, launcher: Launcher) -> dict[Path, str]:
     """Each file as it would be with nothing else in it."""
     texts = {}
-    for path, settings in _settings_by_file(host, launcher).items():
+    for path, settings in _settings_by_file(client, launcher).items():
         edit = SettingsEdit(SettingsDocument(path, blank=True), None)
         edit.apply(settings)
         texts[path] = edit.draft.text
-    if skill_file := _skill_file(host):
+    if skill_file := _skill_file(client):
         texts[skill_file] = skill_text(launcher)
     return texts
 
@@ -125,24 +127,24 @@ def skill_text(launcher: Launcher) -> str:
     return f"{text}\nIf the shell does not find `ccwatch`, run it as `{command}`.\n"
 
 
-def _recognised(host: McpClient) -> Receipts:
+def _recognise(client: McpClient) -> Receipts:
     """With no record, as in a fresh clone of a project: what would go with the server there."""
-    if (launcher := registered_launcher(host)) is None:
+    if (launcher := registered_launcher(client)) is None:
         return {}
     receipts = {}
-    for path, settings in _settings_by_file(host, launcher).items():
-        written = [*settings, host.blanket_approval]
+    for path, settings in _settings_by_file(client, launcher).items():
+        written = [*settings, client.blanket_approval]
         items = [each for each in written if isinstance(each, ListItem) and each.path == path]
         receipts[str(path)] = Receipt(
-            traces=list(map(_trace_of, items)),
-            containers=[host.server_keys] if path == host.server_file else [],
+            traces=list(map(_as_written, items)),
+            containers=[client.server_keys] if path == client.server_file else [],
         )
-    if skill_file := _skill_file(host):
+    if skill_file := _skill_file(client):
         receipts[str(skill_file)] = Receipt(digest=digest_of(skill_text(launcher)))
     return receipts
 
 
-def _trace_of(setting: Setting) -> WrittenSetting:
+def _as_written(setting: Setting) -> WrittenSetting:
     return WrittenSetting(setting.keys, setting.value, is_item=isinstance(setting, ListItem))
 
 
@@ -155,16 +157,16 @@ def _launcher_in(server: Any) -> Launcher | None:
     return None
 
 
-def _settings_by_file(host: McpClient, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
+def _settings_by_file(client: McpClient, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
     by_file = defaultdict(list)
-    for setting in host.settings(launcher):
+    for setting in client.settings(launcher):
         by_file[setting.path].append(setting)
     return by_file
 
 
-def _skill_file(host: McpClient) -> Path | None:
-    return host.skills_folder / NAME / SKILL_FILE if host.skills_folder else None
+def _skill_file(client: McpClient) -> Path | None:
+    return client.skills_folder / NAME / SKILL_FILE if client.skills_folder else None
 
 
-def _open(host: McpClient, path: Path) -> SettingsDocument:
-    return SettingsDocument(path, trailing_commas=host.takes_trailing_commas)
+def _open(client: McpClient, path: Path) -> SettingsDocument:
+    return SettingsDocument(path, trailing_commas=client.takes_trailing_commas)

@@ -59,7 +59,7 @@ Receipts = dict[str, Receipt]
 class InstallRecord(Struct):
     #: By the path of the file that names the server.
     installs: dict[str, Receipts] = {}
-    #: Those that were made. Hosts share some, so they are no one host's.
+    #: Those that were made. Clients share some, so they are no one client's.
     folders: list[str] = []
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Whose settings are meant, and which hosts."""
+"""Whose settings are meant, and which clients."""
 
 import os
 from collections.abc import Sequence
@@ -37,18 +37,18 @@ def clients_in(scope: Scope, names: Sequence[str] = ()) -> list[McpClient]:
         return [
             kind(scope) for kind in MCP_CLIENTS.values() if kind.has_projects or not scope.project
         ]
-    hosts = [MCP_CLIENTS[name](scope) for name in dict.fromkeys(names)]
-    for host in hosts:
-        if scope.project and not host.has_projects:
-            raise InvalidArgument(f"{host.title} has no project settings. Leave out --project.")
-    return hosts
+    clients = [MCP_CLIENTS[name](scope) for name in dict.fromkeys(names)]
+    for client in clients:
+        if scope.project and not client.has_projects:
+            raise InvalidArgument(f"{client.title} has no project settings. Leave out --project.")
+    return clients
 
 
 def find_clients(scope: Scope) -> list[McpClient]:
     candidates = clients_in(scope)
-    if found := [host for host in candidates if host.is_found]:
+    if found := [client for client in candidates if client.is_found]:
         return found
     raise NotFound(
-        f"No agent was found in {', '.join(str(host.root) for host in candidates)} or on PATH. "
-        f"Start one once, or name it: ccwatch install {'|'.join(h.name for h in candidates)}."
+        f"No agent was found in {', '.join(str(client.root) for client in candidates)} or on PATH. "
+        f"Start one once, or name it: ccwatch install {'|'.join(each.name for each in candidates)}."
     )

@@ -18,17 +18,17 @@ from watchd.util.text import decode_utf8, normalize_newlines, parse_toml
 _TEXT_CHARACTERS = 2000
 
 
-def _duration(value: object, name: str) -> float:
+def _parse_seconds(value: object, name: str) -> float:
     return parse_duration(str(value), name)
 
 
-def _switch(value: object, name: str) -> bool:
+def _parse_bool(value: object, name: str) -> bool:
     if not isinstance(value, bool):
         raise InvalidArgument(f"{name} is {quoted(value)}. Write true or false, without quotes.")
     return value
 
 
-def _text(value: object, name: str) -> str:
+def _parse_text(value: object, name: str) -> str:
     if not isinstance(value, str) or "\0" in value or len(value) > _TEXT_CHARACTERS:
         raise InvalidArgument(
             f"{name} is {quoted(value)}. Write up to {_TEXT_CHARACTERS:,} characters, in quotes."
@@ -36,7 +36,7 @@ def _text(value: object, name: str) -> str:
     return value
 
 
-def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
+def _parse_flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
     if not isinstance(value, dict) or not all(
         agent in AGENTS and isinstance(flags, list) for agent, flags in value.items()
     ):
@@ -44,20 +44,22 @@ def _flags(value: object, name: str) -> tuple[tuple[str, tuple[str, ...]], ...]:
             f"{name} is {quoted(value)}. Under [resume.flags], write lines such as "
             f'{next(iter(AGENTS))} = ["--model", "NAME"], for any of: {", ".join(AGENTS)}.'
         )
-    return tuple((agent, tuple(_text(x, name) for x in flags)) for agent, flags in value.items())
+    return tuple(
+        (agent, tuple(_parse_text(x, name) for x in flags)) for agent, flags in value.items()
+    )
 
 
-def _theme(value: object, name: str) -> str:
+def _parse_theme(value: object, name: str) -> str:
     if value not in ("auto", "dark", "light"):
         raise InvalidArgument(f'{name} is {quoted(value)}. Write "auto", "dark" or "light".')
     return str(value)
 
 
-def _template(value: object, name: str) -> str:
+def _parse_template(value: object, name: str) -> str:
     import shlex
 
     with suppress(ValueError):
-        if "{command}" in "".join(shlex.split(text := _text(value, name))):
+        if "{command}" in "".join(shlex.split(text := _parse_text(value, name))):
             return text
     raise InvalidArgument(
         f"{name} is {quoted(value)}. Write a command that has {{command}} in it and closes its "
@@ -66,15 +68,15 @@ def _template(value: object, name: str) -> str:
 
 
 _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
-    "daemon": {"idle_exit": _duration},
-    "bookmarks": {"summary_model": _text},
-    "resume": {"prompt": _text, "flags": _flags},
-    "tui": {"theme": _theme, "new_tab": _template},
+    "daemon": {"idle_exit": _parse_seconds},
+    "bookmarks": {"summary_model": _parse_text},
+    "resume": {"prompt": _parse_text, "flags": _parse_flags},
+    "tui": {"theme": _parse_theme, "new_tab": _parse_template},
     "index": {
-        "background": _switch,
-        "mask_secrets": _switch,
-        "embedding_model": _text,
-        "embedding_idle": _duration,
+        "background": _parse_bool,
+        "mask_secrets": _parse_bool,
+        "embedding_model": _parse_text,
+        "embedding_idle": _parse_seconds,
     },
 }
 
@@ -110,14 +112,14 @@ class Settings(NamedTuple):
     def load(cls, home: Home) -> "Settings":
         """Every request asks, so the file is parsed only when it has changed."""
         key = key_at(home.config)
-        return _parsed(home.config, key) if key or os.path.lexists(home.config) else cls()
+        return _parse(home.config, key) if key or os.path.lexists(home.config) else cls()
 
 
 @lru_cache(maxsize=4)
-def _parsed(path: Path, _version: object) -> Settings:
+def _parse(path: Path, _version: object) -> Settings:
     document = _read_toml(path)
     agents = parse_custom_agents(document.pop("agents", {}), AGENTS, path)
-    amp_enabled = _switch(document.pop("amp_enabled", False), f"amp_enabled in {path}")
+    amp_enabled = _parse_bool(document.pop("amp_enabled", False), f"amp_enabled in {path}")
     _check_keys(document, path)
     values = {
         key: _KEYS[name][key](value, f"{name}.{key} in {path}")

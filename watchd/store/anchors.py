@@ -46,12 +46,12 @@ _COLUMNS = ", ".join(Anchor._fields)
 
 
 def phrase_for(label: str | None, seed: str) -> str:
-    chance = digest(seed, size=6)
+    entropy = digest(seed, size=6)
     if label is None:
-        return "-".join(_WORDS[byte % len(_WORDS)] for byte in chance[:4])
+        return "-".join(_WORDS[byte % len(_WORDS)] for byte in entropy[:4])
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label.casefold()))
     slug = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", bare)))
-    return f"{slug[:_SLUG_CHARACTERS].rstrip('-') or 'anchor'}-{chance.hex()}"
+    return f"{slug[:_SLUG_CHARACTERS].rstrip('-') or 'anchor'}-{entropy.hex()}"
 
 
 class AnchorStore:

@@ -13,11 +13,11 @@ from watchd.util.log import log
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 
-_MOST = 500
+_BATCH_SIZE = 500
 
 
 @dataclass(eq=False)
-class _Ticket(Generic[Request, Answer]):
+class _Pending(Generic[Request, Answer]):
     request: Request
     done: anyio.Event = field(default_factory=anyio.Event)
     answer: Answer = field(init=False)
@@ -29,37 +29,37 @@ class Batcher(Generic[Request, Answer]):
         self, work: Callable[[list[Request]], Awaitable[Sequence[Answer]]], tasks: TaskGroup
     ) -> None:
         self._work, self._tasks = work, tasks
-        self._queue: list[_Ticket[Request, Answer]] = []
+        self._queue: list[_Pending[Request, Answer]] = []
         self._drained: anyio.Event | None = None
 
     async def __call__(self, request: Request) -> Answer:
-        self._queue.append(ticket := _Ticket[Request, Answer](request))
+        self._queue.append(pending := _Pending[Request, Answer](request))
         if self._drained is None:
             self._drained = anyio.Event()
             self._tasks.start_soon(self._drain, self._drained)
-        await ticket.done.wait()
-        if ticket.error:
-            raise type(ticket.error)(str(ticket.error))
-        return ticket.answer
+        await pending.done.wait()
+        if pending.error:
+            raise type(pending.error)(str(pending.error))
+        return pending.answer
 
     async def give_way(self) -> None:
         if self._drained:
             await self._drained.wait()
 
     async def _drain(self, drained: anyio.Event) -> None:
-        while batch := self._queue[:_MOST]:
-            del self._queue[:_MOST]
+        while batch := self._queue[:_BATCH_SIZE]:
+            del self._queue[:_BATCH_SIZE]
             try:
-                answers = await self._work([ticket.request for ticket in batch])
-                for ticket, answer in zip(batch, answers, strict=True):
-                    ticket.answer = answer
+                answers = await self._work([pending.request for pending in batch])
+                for pending, answer in zip(batch, answers, strict=True):
+                    pending.answer = answer
             except Exception as error:
                 # Those behind it would only wait as long again for the same.
                 batch, self._queue = batch + self._queue, []
-                for ticket in batch:
-                    ticket.error = as_watch_error(error)
-            for ticket in batch:
-                ticket.done.set()
+                for pending in batch:
+                    pending.error = as_watch_error(error)
+            for pending in batch:
+                pending.done.set()
         self._drained = None
         drained.set()
 

@@ -12,14 +12,14 @@ _SHORTEST = 8
 
 def short_ids(wanted: Collection[str], everyone: Iterable[str]) -> dict[str, str]:
     """Each wanted id, cut as far as it stays unique."""
-    leads = {each[:_SHORTEST] for each in wanted}
-    rivals = sorted({*wanted, *(other for other in everyone if other[:_SHORTEST] in leads)})
-    return {each: _cut(each, rivals) for each in wanted}
+    prefixes = {each[:_SHORTEST] for each in wanted}
+    neighbours = sorted({*wanted, *(other for other in everyone if other[:_SHORTEST] in prefixes)})
+    return {each: _shorten(each, neighbours) for each in wanted}
 
 
-def _cut(session_id: str, in_order: list[str]) -> str:
+def _shorten(session_id: str, in_order: list[str]) -> str:
     at = bisect_left(in_order, session_id)
-    rivals = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # None shares more.
-    shared = (sum(takewhile(bool, map(eq, session_id, rival))) for rival in rivals)
+    neighbours = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # None shares more.
+    shared = (sum(takewhile(bool, map(eq, session_id, neighbour))) for neighbour in neighbours)
     kind, dash, _ = session_id[:_SHORTEST].rpartition("-")  # Such as a subagent's label.
     return session_id[: max(len(kind + dash) + _SHORTEST, max(shared, default=0) + 1)]

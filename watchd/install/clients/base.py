@@ -1,4 +1,4 @@
-"""What a host declares. It only names files and values: ``watchd.install`` does the writing."""
+"""What a client declares. It only names files and values: ``watchd.install`` does the writing."""
 
 import os
 import shlex
@@ -141,7 +141,7 @@ class McpClient(ABC):
         for key, value in fields.items():
             yield KeyValue(self.server_file, (*self.server_keys, key), value)
         for variable, value in launcher.env.items():
-            if variable != self.root_variable:  # The host knows best where it runs.
+            if variable != self.root_variable:  # The client knows best where it runs.
                 yield KeyValue(self.server_file, (*self.server_keys, "env", variable), value)
 
     def vetoes(self) -> Iterator[Setting]:
