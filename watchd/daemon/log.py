@@ -12,7 +12,7 @@ MAX_BYTES = 512 << 10
 
 
 class _PrivateFormatter(logging.Formatter):
-    """An exception's message may quote its input, and so may anything that a library logs."""
+    """Leaves out the text of exceptions and of libraries' messages, which may quote input."""
 
     def format(self, record: logging.LogRecord) -> str:
         ours = record.name == log.name

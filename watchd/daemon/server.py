@@ -33,8 +33,8 @@ _PRUNE_SECONDS = 3600.0
 _FIRST_PRUNE_SECONDS = 1.0  # A store that another process keeps locked must not delay the start.
 _ACCEPT_BACKOFF_SECONDS = 0.1
 _WANTED_DESCRIPTORS = 10240
-_OBJECTS_BETWEEN_COLLECTIONS = 5000  # More than a search holds at once.
-_SWITCH_SECONDS = 0.0005  # A wake needs the interpreter many times, while a thread may be indexing.
+_OBJECTS_BETWEEN_COLLECTIONS = 5000  # One search holds fewer, so it causes no collection.
+_SWITCH_SECONDS = 0.0005  # An indexing thread must not keep the interpreter from a waiter for long.
 
 
 def run(
@@ -77,6 +77,8 @@ async def _known_providers(service: Service) -> Sequence[Provider]:
 
 
 class Daemon:
+    """The socket's listener, and the tasks that run for as long as it does."""
+
     def __init__(
         self, home: Home, settings: Settings, mcp: Guest, supervisor_command: Sequence[str]
     ) -> None:

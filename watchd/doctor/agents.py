@@ -95,7 +95,8 @@ def _check_folder(provider: Provider) -> Iterator[Finding]:
     provider.refresh(time.monotonic())
     sample, count = _sample_recent(provider), len(provider.files)
     facts = {"provider": provider.name, "folder": provider.root}
-    written_by = f" The recent ones are from {', '.join(sample.versions)}." * bool(sample.versions)
+    versions = ", ".join(sample.versions)
+    written_by = f" The recent ones are from {versions}." if versions else ""
     yield ok(
         f"{provider.title} has {count} session{'s' * (count != 1)} in {provider.root}.{written_by}",
         **facts,
@@ -104,7 +105,7 @@ def _check_folder(provider: Provider) -> Iterator[Finding]:
         versions=sample.versions,
     )
     if errors := [*provider.unreadable, *sample.unreadable]:
-        others = f" ({len(errors)} cannot be in all)" * (len(errors) > 1)
+        others = f" ({len(errors)} cannot be in all)" if len(errors) > 1 else ""
         message = f"{errors[0].filename or provider.root} cannot be read: {errors[0].strerror}"
         yield problem(f"{message}{others}.", "Check its owner and permissions.", **facts)
     if provider.settings_error:

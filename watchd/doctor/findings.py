@@ -9,16 +9,20 @@ from watchd.settings.paths import Home
 
 
 class Setup(NamedTuple):
+    """The state folder and the user whose set-up is examined."""
+
     home: Home
     scope: Scope
 
 
 class Finding(NamedTuple):
+    """One line of the report, with the next step if something is wrong."""
+
     #: A problem breaks something; a warning may be as the user wants it.
     level: Literal["ok", "warning", "problem"]
     message: str
     cure: str | None
-    #: The same for programs.
+    #: Further fields for the JSON report.
     facts: dict[str, Any]
 
 

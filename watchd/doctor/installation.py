@@ -79,7 +79,7 @@ def sandbox(setup: Setup) -> Iterator[Finding]:
 
 
 def _refusal_to_write(folder: Path) -> str | None:
-    """By trying, because a sandbox's rules do not show in permissions."""
+    """It tries a write, because a sandbox's rules do not show in permissions."""
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
     try:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:

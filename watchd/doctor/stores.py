@@ -51,12 +51,11 @@ def stores(setup: Setup) -> Iterator[Finding]:
 
 
 def remembered_roots(home: Home) -> list[Root]:
-    try:
-        with _open_read_only(home.state_db) as database:
-            rows = database.execute("SELECT provider, path FROM roots").fetchall()
-    except sqlite3.Error:
-        return []  # The check of the stores says why.
-    return [Root(provider, os.fsdecode(path)) for provider, path in rows]
+    # The check of the stores reports an error, here and below.
+    with suppress(sqlite3.Error), _open_read_only(home.state_db) as database:
+        rows = database.execute("SELECT provider, path FROM roots")
+        return [Root(provider, os.fsdecode(path)) for provider, path in rows]
+    return []
 
 
 def bookmark_rows(home: Home) -> list[bookmarks.Bookmark]:
@@ -67,25 +66,23 @@ def bookmark_rows(home: Home) -> list[bookmarks.Bookmark]:
 
 
 def _check_store(path: Path, migrations: int) -> Finding:
-    facts = {"path": str(path)}
     if not os.path.exists(path):
-        return ok(f"{path} will be made when it is needed.", **facts)
+        return ok(f"{path} will be made when it is needed.", path=str(path))
     if truncation := _truncation(path):
         return _damage(path, truncation)
     try:
         with _open_read_only(path) as database:
             [(verdict,)] = database.execute("PRAGMA quick_check(1)")
+            if verdict != "ok":
+                return _damage(path, verdict)
             [(version,)] = database.execute("PRAGMA user_version")
-            oldest_writer = 0
-            if version and verdict == "ok":
-                [(oldest_writer,)] = database.execute("SELECT oldest_writer FROM meta")
+            sql = "SELECT oldest_writer FROM meta"
+            [(oldest_writer,)] = database.execute(sql) if version else [(0,)]
     except sqlite3.Error as error:
         return _failure(path, error)
-    if verdict != "ok":
-        return _damage(path, verdict)
     if oldest_writer > migrations:
-        return problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", **facts)
-    return ok(f"{path} is sound.", **facts)
+        return problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", path=str(path))
+    return ok(f"{path} is sound.", path=str(path))
 
 
 def _check_index(files: IndexDatabase) -> Iterator[Finding]:
@@ -94,9 +91,8 @@ def _check_index(files: IndexDatabase) -> Iterator[Finding]:
         yield ok(f"{path} will be made when it is needed.", path=path)
         return
     try:
-        if (
-            truncation := _truncation(files.path)
-        ) and not files.is_taken():  # Its maker may be at work.
+        # Another process may be in the middle of making it.
+        if (truncation := _truncation(files.path)) and not files.is_taken():
             raise apsw.CorruptError(truncation)
         with closing(files), files.reading() as db:
             [(oldest_writer,)] = db.execute("SELECT oldest_writer FROM meta")

@@ -1,4 +1,6 @@
-"""Registering ccwatch with the programs that host it, and taking that back.
+"""Registering ccwatch with the MCP clients that start it, and taking that back.
 
-All of it acts in the calling process, with that process's rights, and never in the daemon.
+Each class in ``clients`` declares the settings that it needs. ``plan`` works out the edits in
+memory, and ``installer`` saves them. ``receipts`` records what was written, so that uninstalling
+takes back no more. All of it acts in the calling process, with its rights, and never in the daemon.
 """

@@ -17,6 +17,8 @@ from watchd.util.text import parse_toml
 
 
 class SettingsDocument(FileDraft):
+    """A JSON or TOML file whose values can be changed without touching its other text."""
+
     def __init__(self, path: Path, *, trailing_commas: bool = False, blank: bool = False) -> None:
         super().__init__(path, blank=blank)
         self._is_toml = path.suffix == ".toml"

@@ -14,6 +14,8 @@ from watchd.install.receipts import Receipt, WrittenSetting, digest_of
 
 
 class SettingsEdit:
+    """The changes to one settings file, with the receipt by which they can be taken back."""
+
     def __init__(self, document: SettingsDocument, receipt: Receipt | None) -> None:
         self.draft = document
         self.receipt = deepcopy(receipt) or Receipt(digest=digest_of(document.text))
@@ -34,13 +36,13 @@ class SettingsEdit:
         if self.draft.splices:
             self.receipt.splices += self.draft.splices
             self.receipt.digest = digest_of(self.draft.text)
-            if not self._is_untouched:  # Going back by them would undo somebody else's edit.
+            if not self._is_untouched:  # The splices would undo somebody else's edit.
                 self.receipt.splices, self.receipt.digest = [], ""
 
     def revert(self) -> None:
         exact = self.draft.text
         for keys in self.receipt.containers:
-            # What others added to it goes too: a server with no command stops its client.
+            # What others added to our server goes too, since a server with no command is an error.
             if keys[-1] == NAME and self.draft.get(keys) is not UNSET:
                 self.draft.delete(keys)
                 self.actions.append(f"removed {dotted(keys)}")

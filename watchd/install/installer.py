@@ -1,10 +1,9 @@
-"""Carrying out the plans. A client gets all of its changes or none, whatever befalls the others."""
+"""Carrying out the plans. A client gets all of its changes or none, whatever the others get."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
@@ -16,8 +15,8 @@ from watchd.install.receipts import InstallRecord, Receipts
 from watchd.install.scopes import clients_in, find_clients
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
+from watchd.util.wire import Json
 
-Json = dict[str, Any]
 Planner = Callable[[McpClient, Receipts | None], Plan]
 
 _LOCK_SECONDS = 30.0
@@ -88,7 +87,7 @@ def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, path: Path)
             record.folders += map(str, files.missing_folders(edit.draft.path))
             if isinstance(edit, SkillEdit):  # Its folder is ours, even if not on record.
                 record.folders.append(str(edit.draft.path.parent))
-        if plan.receipts:  # First, so that a crash leaves nothing that is not on record.
+        if plan.receipts:  # The record comes first, so a crash leaves no change unrecorded.
             save(plan.receipts)
         for edit in plan.changes:
             edit.draft.save(private=private)

@@ -21,6 +21,8 @@ Edit = SettingsEdit | SkillEdit
 
 
 class Plan(NamedTuple):
+    """The edits for one client, which are not saved yet."""
+
     edits: list[Edit]
     #: What to remember of the client afterwards. None is nothing at all.
     receipts: Receipts | None
@@ -44,7 +46,7 @@ def plan_install(client: McpClient, launcher: Launcher, receipts: Receipts | Non
         if path.name != SKILL_FILE:
             edits.append(edit := SettingsEdit(_open(client, path), known.get(str(path))))
             blanket = client.blanket_approval
-            # With no record, as in a fresh clone of a project, it goes with the server there.
+            # A fresh clone of a project has no record. The approval then counts as install's.
             if blanket and blanket.path == path and receipts is None and _launcher_in(server):
                 edit.receipt.traces.append(_as_written(blanket))
             edit.apply(wanted[path])
@@ -128,7 +130,7 @@ def skill_text(launcher: Launcher) -> str:
 
 
 def _recognise(client: McpClient) -> Receipts:
-    """With no record, as in a fresh clone of a project: what would go with the server there."""
+    """Receipts made from the server's entry, for when there is no record, as in a fresh clone."""
     if (launcher := registered_launcher(client)) is None:
         return {}
     receipts = {}

@@ -24,7 +24,7 @@ class WrittenSetting(Struct, omit_defaults=True):
 
 
 class Splice(Struct, array_like=True):
-    """Turns a text back into the one before an edit, and holds none of what the two share."""
+    """Undoes one edit. It holds only the replaced text, since the rest may have secrets."""
 
     start: int
     end: int
@@ -41,13 +41,13 @@ class Splice(Struct, array_like=True):
 
 
 class Receipt(Struct, omit_defaults=True):
-    """For one file."""
+    """What ``install`` did to one file."""
 
     created: bool = False
     traces: list[WrittenSetting] = []
     #: The tables and lists that were made to hold the traces, outermost first.
     containers: list[Keys] = []
-    #: Of the text as it was left. While that holds, ``splices`` lead back to the very bytes.
+    #: Of the text as it was left. While the file still has it, ``splices`` restore every byte.
     digest: str = ""
     splices: list[Splice] = []
 
@@ -57,9 +57,11 @@ Receipts = dict[str, Receipt]
 
 
 class InstallRecord(Struct):
+    """The content of ``installed.json``."""
+
     #: By the path of the file that names the server.
     installs: dict[str, Receipts] = {}
-    #: Those that were made. Clients share some, so they are no one client's.
+    #: The folders that were made. Clients share some, so they are listed for all together.
     folders: list[str] = []
 
     @classmethod

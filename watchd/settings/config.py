@@ -14,6 +14,7 @@ from watchd.settings.paths import Home
 from watchd.util.durations import parse_duration
 from watchd.util.stat_key import key_at
 from watchd.util.text import decode_utf8, normalize_newlines, parse_toml
+from watchd.util.wire import Json
 
 _TEXT_CHARACTERS = 2000
 
@@ -82,7 +83,7 @@ _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
 
 
 class Settings(NamedTuple):
-    """`make docs` puts each field's comment in the manual."""
+    """The values of config.toml. `make docs` puts each field's comment in the manual."""
 
     #: How long the daemon stays with no client and no wake: seconds, or a time such as `"30m"`.
     idle_exit: float = 30 * 60.0
@@ -129,7 +130,7 @@ def _parse(path: Path, _version: object) -> Settings:
     return Settings(**values, amp_enabled=amp_enabled, agents=agents)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> Json:
     try:
         text = normalize_newlines(decode_utf8(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
@@ -144,7 +145,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InvalidArgument(f"{path} is not valid TOML: {error}. Correct that line.") from None
 
 
-def _check_keys(document: dict[str, Any], path: Path) -> None:
+def _check_keys(document: Json, path: Path) -> None:
     """A misspelt setting would otherwise do nothing, and say nothing."""
     for name, table in document.items():
         if name not in _KEYS or not isinstance(table, dict):

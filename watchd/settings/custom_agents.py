@@ -11,7 +11,7 @@ _COMMON = ("sessions", "format", "memory")
 
 
 class CustomAgent(NamedTuple):
-    """`make docs` puts each field's comment in the manual."""
+    """One ``[agents.NAME]`` table. `make docs` puts each field's comment in the manual."""
 
     #: Globs that begin with `/` or `~`. `**` goes up to 8 folders deep.
     sessions: tuple[str, ...]

@@ -15,19 +15,15 @@ _SOCKET = "daemon.sock"
 
 
 class _Within:
-    """A path in the folder. A waiting client needs none, so ``pathlib`` is loaded only now."""
+    """A path in the folder, made only when it is used: most commands can then skip ``pathlib``."""
 
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __set_name__(self, _: object, attribute: str) -> None:
-        self._attribute = attribute
-
     def __get__(self, home: "Home", _: object) -> "Path":
         from pathlib import Path
 
-        path = vars(home)[self._attribute] = Path(home.folder, self._name)
-        return path
+        return Path(home.folder, self._name)
 
 
 class Home:

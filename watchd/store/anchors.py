@@ -34,9 +34,11 @@ walnut walrus weasel wheat willow winter wombat wren yarrow yodel zebra zenith z
 
 
 class Anchor(NamedTuple):
+    """A unique phrase that marks a place in a conversation."""
+
     phrase: str
     label: str | None
-    #: Both None unless it is bound.
+    #: Both are None unless it was made for a known session.
     provider: str | None
     session_id: str | None
     created_at: float
@@ -55,6 +57,8 @@ def phrase_for(label: str | None, seed: str) -> str:
 
 
 class AnchorStore:
+    """The table ``anchors``."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from watchd.store.database import StoreDatabase
 from watchd.util.text import fold_case
 
-_RECEIPT_SECONDS = 86400
+_PURGED_SECONDS = 86400  # A purged row stays so long, to answer a repeat of its deletion.
 
 
 class Outline(Struct, frozen=True, omit_defaults=True):
@@ -34,15 +34,17 @@ class Outline(Struct, frozen=True, omit_defaults=True):
 
 
 class Bookmark(Struct, frozen=True):
+    """A saved session. The fields are the table's columns."""
+
     provider: str
     session_id: str
-    #: The provider's, when it was saved.
+    #: The agent's folder that it was saved from.
     place: str
-    #: Which of its folders in the library counts; None once it is purged.
+    #: The number of its current saved version. None once it is purged.
     edition: int | None
     saved_at: float
     tags: tuple[str, ...] = ()
-    #: One that was given, which takes the place of the outline's.
+    #: A summary that the user gave, which takes the place of the outline's.
     summary: str | None = None
     outline: Outline = Outline()
     deleted_at: float | None = None
@@ -62,6 +64,8 @@ COLUMNS = ", ".join(Bookmark.__struct_fields__)
 
 
 class BookmarkStore:
+    """The table ``bookmarks``."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
@@ -80,7 +84,7 @@ class BookmarkStore:
 
     async def forget_purged(self, now: float) -> None:
         sql = "DELETE FROM bookmarks WHERE edition IS NULL AND deleted_at < ?"
-        await self._database.change(sql, now - _RECEIPT_SECONDS)
+        await self._database.change(sql, now - _PURGED_SECONDS)
 
     async def _select(self, condition: str, *values: object) -> list[Bookmark]:
         sql = f"SELECT {COLUMNS} FROM bookmarks WHERE {condition}"

@@ -15,7 +15,7 @@ import anyio
 from watchd.errors import ReadOnly, Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
 from watchd.store.connecting import BUSY_SECONDS, Migrations, connect, create_if_missing
-from watchd.util.stat_key import StatKey, settled_key
+from watchd.util.stat_key import StatKey, key_at
 
 _ROLLBACK_POLL_SECONDS = 0.1
 _SPARE_DESCRIPTORS = 16  # Other threads may have freed some since.
@@ -39,17 +39,12 @@ class StoreDatabase:
         self._lock = anyio.Lock(fast_acquire=True)
         self._connection: aiosqlite.Connection | None = None
         # SQLite's own check would miss a backup that was copied over the file and written since.
-        self._stamp: tuple[int, int] | None = None
+        self._file_key: StatKey | None = None
 
-    def exists(self) -> bool:
-        return os.path.exists(self.path)
-
-    def version(self) -> StatKey | None:
-        """Changes with any commit. None while that cannot be told."""
-        try:
-            return settled_key(self.path.stat())
-        except OSError:
-            return None
+    def version(self) -> object:
+        """Changes with any commit, and is empty with no file. None while that cannot be told."""
+        key = key_at(self.path)
+        return () if key is None else key if key.is_settled else None
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         """No rows if the store does not exist. Reading never creates it."""
@@ -97,10 +92,10 @@ class StoreDatabase:
         async with self._lock:
             with anyio.CancelScope(shield=True):
                 try:
-                    stamp = _stamp_of(self.path)
-                    if self._connection is None or self._stamp != stamp:
+                    key = key_at(self.path)
+                    if self._connection is None or self._file_key != key:
                         await self._disconnect()
-                        if write or stamp:
+                        if write or key or self.path.exists():  # It raises if we may not look.
                             opened = await anyio.to_thread.run_sync(self._open, write)
                             self._connection = await opened if opened else None
                     yield self._connection
@@ -112,13 +107,15 @@ class StoreDatabase:
         if write:
             self._home.create()
             create_if_missing(self.path, self._migrations)
-        self._stamp = _stamp_of(self.path)
+        self._file_key = key_at(self.path)
         return connect(self.path, self._migrations, write=write)
 
     def _note_own_write(self) -> None:
-        stamp = _stamp_of(self.path)
-        if stamp and self._stamp and stamp[0] == self._stamp[0]:  # The path still has our file.
-            self._stamp = stamp
+        key = key_at(self.path)
+        if (
+            key and self._file_key and key.inode == self._file_key.inode
+        ):  # The path still has our file.
+            self._file_key = key
 
     async def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
@@ -165,11 +162,3 @@ def _shortage_of_descriptors() -> OSError | None:
         except OSError as error:
             return error if is_shortage(error) else None
     return None
-
-
-def _stamp_of(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_ino, status.st_ctime_ns

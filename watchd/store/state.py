@@ -1,4 +1,4 @@
-"""The small and precious things: known folders, cursors, watches, wakes, anchors, bookmarks."""
+"""The schema of ``state.db``, and its agents' folders, cursor handles and remembered watches."""
 
 import os
 import time
@@ -59,6 +59,8 @@ MIGRATIONS = (
 
 
 class RememberedWatch(NamedTuple):
+    """The latest cursor of a watch, kept so that its session can find it again."""
+
     #: Empty for a watch that was named outside any session.
     session_id: str
     watch_id: bytes
@@ -71,14 +73,14 @@ _WATCH_COLUMNS = ", ".join(RememberedWatch._fields)
 
 
 class StateStore:
+    """``state.db``, with its tables ``roots``, ``handles`` and ``watches``."""
+
     def __init__(self, home: Home) -> None:
         self.database = StoreDatabase(home, home.state_db, MIGRATIONS)
-        self._roots: tuple[object, list[tuple[str, str]]] = None, []
+        self._roots: tuple[object, list[tuple[str, str]]] = (), []
 
     async def roots(self) -> list[tuple[str, str]]:
         """Every request asks, so they are read only when the file has changed."""
-        if not self.database.exists():
-            return []
         if (version := self.database.version()) is None or version != self._roots[0]:
             rows = await self.database.query("SELECT provider, path FROM roots")
             self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
@@ -89,7 +91,7 @@ class StateStore:
         await self.database.change(sql, provider, os.fsencode(path))
 
     async def put_handle(self, handle: bytes, cursor: bytes, used_at: float = 0.0) -> None:
-        """``used_at`` is a time to come, at which it will still be in use."""
+        """A ``used_at`` in the future keeps the handle for a wake that is due then."""
         sql = """INSERT INTO handles (id, cursor, used_at) VALUES (?, ?, ?)
                  ON CONFLICT DO UPDATE SET cursor = excluded.cursor, used_at = excluded.used_at
                  WHERE used_at < ? OR cursor != excluded.cursor"""
@@ -97,7 +99,7 @@ class StateStore:
         await self.database.change(sql, handle, cursor, now, now - _TOUCH_SECONDS)
 
     async def handle(self, handle: bytes) -> tuple[bytes, bool] | None:
-        """The long form, and whether it is time to note its use."""
+        """The cursor's long form, and whether it is time to note the handle's use."""
         now = time.time()
         sql = "SELECT cursor, used_at FROM handles WHERE id = ? AND used_at >= ?"
         rows = await self.database.query(sql, handle, now - HANDLE_SECONDS - _TOUCH_SECONDS)

@@ -9,6 +9,8 @@ from watchd.store.database import StoreDatabase
 
 
 class WakeStatus(StrEnum):
+    """How far a wake has come."""
+
     PENDING = "pending"
     #: Stored before the prompt goes out, so that a restart does not send it blindly again.
     SENDING = "sending"
@@ -23,6 +25,8 @@ OPEN = (*_UNSENT, WakeStatus.SENT)
 
 
 class Wake(NamedTuple):
+    """A request to prompt a session. The fields are the table's columns."""
+
     id: str
     provider: str
     session_id: str
@@ -40,7 +44,7 @@ class Wake(NamedTuple):
 
     @property
     def is_due(self) -> bool:
-        """Whether only its session is still awaited. ``reason`` then says so."""
+        """Whether it would be sent now if its session were open. ``reason`` then says so."""
         return self.status == WakeStatus.PENDING and self.reason is not None
 
     @property
@@ -63,12 +67,14 @@ _COLUMNS = ", ".join(Wake._fields)
 
 
 class WakeStore:
+    """The table ``wakes``. An update applies only to a row that is still as it was read."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def version(self) -> object:
         """It changes when a wake does. None if that cannot be told."""
-        return self._database.version() if self._database.exists() else ()
+        return self._database.version()
 
     async def of_session(self, session_id: str | None) -> list[Wake]:
         """One session's, or everybody's. The newest comes first."""
@@ -84,7 +90,7 @@ class WakeStore:
         return Wake(*rows[0]) if rows else None
 
     async def follow(self, wake: Wake, session_id: str) -> Wake | None:
-        """Give it to another session. None if another has changed the wake since it was read."""
+        """Gives it to another session. None if it has changed since it was read."""
         left = wake.left | {wake.session_id: (now := time.time())}
         left.pop(session_id, None)
         moved = wake._replace(
@@ -109,7 +115,7 @@ class WakeStore:
         reason: str | None = None,
         position: bytes | None = None,
     ) -> Wake | None:
-        """None if another has changed the wake since it was read."""
+        """Gives it another status. None if it has changed since it was read."""
         moved = wake._replace(
             status=status,
             changed_at=time.time(),

@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of agents. Standard library only, but for `batching`."""
+"""Small helpers that know nothing of agents. Thin clients import some, so each imports little."""

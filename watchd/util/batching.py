@@ -25,6 +25,8 @@ class _Pending(Generic[Request, Answer]):
 
 
 class Batcher(Generic[Request, Answer]):
+    """Called with one request, it returns that request's answer from ``work`` on a batch."""
+
     def __init__(
         self, work: Callable[[list[Request]], Awaitable[Sequence[Answer]]], tasks: TaskGroup
     ) -> None:
@@ -54,7 +56,7 @@ class Batcher(Generic[Request, Answer]):
                 for pending, answer in zip(batch, answers, strict=True):
                     pending.answer = answer
             except Exception as error:
-                # Those behind it would only wait as long again for the same.
+                # The queued requests fail too, since they would only wait for the same error.
                 batch, self._queue = batch + self._queue, []
                 for pending in batch:
                     pending.error = as_watch_error(error)
@@ -73,7 +75,7 @@ def result_or_error(work: Callable[[], Answer]) -> Answer | WatchError:
 
 
 def as_watch_error(error: BaseException) -> WatchError:
-    """Whatever befalls work in the background must not end the daemon, or go unheard."""
+    """A fault in background work must neither end the daemon nor go unreported."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, WatchError):

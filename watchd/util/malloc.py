@@ -7,7 +7,7 @@ _OWN_MAPPING_BYTES = 512 << 10  # Above a read's chunk, which would be mapped an
 
 
 def keep_small() -> None:
-    """glibc gives each thread a heap, and lets each keep the largest buffers that it has freed."""
+    """By default glibc gives each thread a heap, which keeps the large buffers that it frees."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _OWN_MAPPING_BYTES)

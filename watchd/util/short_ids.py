@@ -19,7 +19,7 @@ def short_ids(wanted: Collection[str], everyone: Iterable[str]) -> dict[str, str
 
 def _shorten(session_id: str, in_order: list[str]) -> str:
     at = bisect_left(in_order, session_id)
-    neighbours = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # None shares more.
+    neighbours = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # They share the most.
     shared = (sum(takewhile(bool, map(eq, session_id, neighbour))) for neighbour in neighbours)
     kind, dash, _ = session_id[:_SHORTEST].rpartition("-")  # Such as a subagent's label.
     return session_id[: max(len(kind + dash) + _SHORTEST, max(shared, default=0) + 1)]

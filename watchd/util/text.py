@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from typing import Any
 
 _PLACE = re.compile(r"line (\d+),? column (\d+)")
@@ -9,7 +10,7 @@ _FENCE = "```"
 
 
 def decode_utf8(data: bytes) -> str:
-    """Without its BOM. The error's text follows a file's name."""
+    """Drops a BOM. An error's text is written to follow the file's name."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise ValueError("is UTF-16, not UTF-8")
     try:
@@ -36,9 +37,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def describe_parse_error(error: Exception, text: str) -> str:
-    """A parser's complaint, with what the eye would miss there. The line may hold a secret."""
-    import unicodedata
-
+    """Names an odd character at the error's place. It quotes no line: that may hold a secret."""
     if not (place := _PLACE.search(str(error))):
         return str(error)
     rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
@@ -51,11 +50,6 @@ def describe_parse_error(error: Exception, text: str) -> str:
 
 def compose_accents(text: str) -> str:
     """An accent is one character as it is typed, and often two in a folder's name on macOS."""
-    if text.isascii():
-        return text
-
-    import unicodedata
-
     return unicodedata.normalize("NFC", text)
 
 

@@ -1,6 +1,6 @@
-"""The programs that ``ccwatch install`` registers with, and what each needs in which file.
+"""The MCP clients that ``ccwatch install`` registers with, and what each needs in which file.
 
-The command line imports this module for its choices, so it loads no decoder.
+The command line imports this package for its choices, so it loads no decoder.
 """
 
 from watchd.install.clients.base import McpClient
@@ -8,9 +8,7 @@ from watchd.install.clients.claude import ClaudeCodeClient, ClaudeDesktopClient
 from watchd.install.clients.codex import CodexClient
 from watchd.install.clients.editors import CursorClient, VsCodeClient
 
-MCP_CLIENTS: dict[str, type[McpClient]] = {
-    kind.name: kind
-    for kind in (ClaudeCodeClient, CodexClient, CursorClient, VsCodeClient, ClaudeDesktopClient)
-}
+_KINDS = ClaudeCodeClient, CodexClient, CursorClient, VsCodeClient, ClaudeDesktopClient
+MCP_CLIENTS: dict[str, type[McpClient]] = {kind.name: kind for kind in _KINDS}
 #: The variables that move an agent's folder.
-ROOT_VARIABLES = tuple(kind.root_variable for kind in MCP_CLIENTS.values() if kind.root_variable)
+ROOT_VARIABLES = tuple(kind.root_variable for kind in _KINDS if kind.root_variable)

@@ -4,14 +4,13 @@ import os
 import shlex
 import shutil
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-#: Of the MCP server and of the skill.from watchd.settings.approvals import APPROVAL_HOOK
 from watchd.settings.approvals import APPROVAL_HOOK
 
+#: The name of the MCP server and of the skill.
 NAME = "ccwatch"
 SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
@@ -22,7 +21,7 @@ Keys = tuple[str, ...]
 Route = Sequence[str | int]
 
 
-class KeyValue(NamedTuple):
+class Key(NamedTuple):
     """A key in a JSON or TOML file has this value, or one that ``suffices``."""
 
     path: Path
@@ -39,7 +38,7 @@ class ListItem(NamedTuple):
     value: Any
 
 
-Setting = KeyValue | ListItem
+Setting = Key | ListItem
 
 
 class Launcher(NamedTuple):
@@ -55,7 +54,7 @@ class Launcher(NamedTuple):
         return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
 
     def _hook(self, path: Path, event: str, arguments: str, **when: str) -> ListItem:
-        """It never fails, even once ccwatch is gone."""
+        """The hook's command never fails, even once ccwatch is removed."""
         home = self.env.get(HOME_VARIABLE)
         prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
         command = f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
@@ -85,9 +84,12 @@ class Scope(NamedTuple):
         return self.folder("XDG_CONFIG_HOME") or self.home / ".config"
 
 
-class McpClient(ABC):
+class McpClient:
+    """A program that can start MCP servers, with the places of its settings in one scope."""
+
     name: ClassVar[str]
     title: ClassVar[str]
+    #: Commands whose presence on PATH shows that the program is installed.
     programs: ClassVar[tuple[str, ...]] = ()
     root_variable: ClassVar[str | None] = None
     #: The key under which ``server_file`` lists MCP servers.
@@ -95,36 +97,19 @@ class McpClient(ABC):
     server_fields: ClassVar[Mapping[str, Any]] = {"type": "stdio"}
     has_projects: ClassVar[bool] = True
     takes_trailing_commas: ClassVar[bool] = False
+    #: The setting that shows that the plugin is on, which makes ``install`` needless.
+    plugin_switch: Key | None = None
+    #: The setting that approves every tool in advance. Version 0.1.0 wrote it.
+    blanket_approval: Setting | None = None
+    #: The user's own folder of this program, whatever the scope.
+    root: Path
+    server_file: Path
+    skills_folder: Path | None = None
 
     def __init__(self, scope: Scope) -> None:
+        """A subclass goes on to set the paths and settings above, which depend on the scope."""
         self.scope = scope
-
-    @property
-    @abstractmethod
-    def root(self) -> Path:
-        """The user's own folder of this program, whatever the scope."""
-
-    @property
-    @abstractmethod
-    def server_file(self) -> Path: ...
-
-    @property
-    def skills_folder(self) -> Path | None:
-        return None
-
-    @property
-    def plugin_switch(self) -> KeyValue | None:
-        """What shows that the plugin is on, which makes ``install`` needless."""
-        return None
-
-    @property
-    def blanket_approval(self) -> Setting | None:
-        """What approves every tool in advance. Version 0.1.0 wrote it."""
-        return None
-
-    @property
-    def server_keys(self) -> Keys:
-        return (self.servers_key, NAME)
+        self.server_keys = self.servers_key, NAME
 
     @property
     def program(self) -> str | None:
@@ -139,10 +124,10 @@ class McpClient(ABC):
         program, *arguments = launcher.command
         fields = {**self.server_fields, "command": program, "args": [*arguments, SERVE]}
         for key, value in fields.items():
-            yield KeyValue(self.server_file, (*self.server_keys, key), value)
+            yield Key(self.server_file, (*self.server_keys, key), value)
         for variable, value in launcher.env.items():
-            if variable != self.root_variable:  # The client knows best where it runs.
-                yield KeyValue(self.server_file, (*self.server_keys, "env", variable), value)
+            if variable != self.root_variable:  # The client sets its own folder's variable.
+                yield Key(self.server_file, (*self.server_keys, "env", variable), value)
 
     def vetoes(self) -> Iterator[Setting]:
         """The settings by which a user switches ccwatch off. They are reported, never undone."""

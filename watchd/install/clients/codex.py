@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from watchd.install.clients.base import (
     HOME_VARIABLE,
-    KeyValue,
+    Key,
     Launcher,
     ListItem,
     McpClient,
+    Scope,
     Setting,
 )
 from watchd.install.clients.claude import ClaudeCodeClient
@@ -26,6 +27,8 @@ _TOKENS = 12_000
 
 
 class CodexClient(McpClient):
+    """Codex, whose default limits on a server's start, calls and results are too tight."""
+
     name = "codex"
     title = "Codex"
     programs = ("codex",)
@@ -33,51 +36,34 @@ class CodexClient(McpClient):
     servers_key = "mcp_servers"
     server_fields: ClassVar[Mapping[str, Any]] = {}
 
-    @property
-    def root(self) -> Path:
-        return self.scope.folder(_ROOT_VARIABLE) or self.scope.home / ".codex"
-
-    @property
-    def server_file(self) -> Path:
-        return (self.scope.project / ".codex" if self.scope.project else self.root) / "config.toml"
-
-    @property
-    def skills_folder(self) -> Path:
-        return (self.scope.project or self.scope.home) / ".agents" / "skills"
-
-    @property
-    def blanket_approval(self) -> KeyValue:
-        return KeyValue(
-            self.server_file, (*self.server_keys, "default_tools_approval_mode"), "approve"
-        )
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        self.root = scope.folder(_ROOT_VARIABLE) or scope.home / ".codex"
+        folder = scope.project / ".codex" if scope.project else self.root
+        self.server_file, self._hooks_file = folder / "config.toml", folder / "hooks.json"
+        self.skills_folder = (scope.project or scope.home) / ".agents" / "skills"
+        keys = *self.server_keys, "default_tools_approval_mode"
+        self.blanket_approval = Key(self.server_file, keys, "approve")
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         file, server = self.server_file, self.server_keys
         # By default a turn starts without the tools of a server that takes over a second, as a
         # cold start does. `required` would wait too, but stops Codex once ccwatch is removed.
-        yield KeyValue(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
+        yield Key(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
         yield from super().settings(launcher)
-        yield KeyValue(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
-        yield KeyValue(
-            file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait
-        )
+        yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
+        yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCodeClient.root_variable, _ROOT_VARIABLE):
             yield ListItem(file, (*server, "env_vars"), variable)
         for tool in APPROVED_TOOLS:
             # Without this, `codex exec` rejects a tool that is not read-only.
-            yield KeyValue(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
+            yield Key(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
             # By default Codex may keep only 12 KB of a result, so ccwatch would give less at once.
-            yield KeyValue(
-                file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number
-            )
+            yield Key(file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number)
         yield launcher.compaction_hook(self._hooks_file)
         if self._wants_approval_hook:
             yield launcher.approval_hook(self._hooks_file)
-
-    @property
-    def _hooks_file(self) -> Path:
-        return self.server_file.with_name("hooks.json")
 
     @property
     def _wants_approval_hook(self) -> bool:
@@ -87,7 +73,7 @@ class CodexClient(McpClient):
         return bool(self.scope.approval_hook)
 
     def vetoes(self) -> Iterator[Setting]:
-        yield KeyValue(self.server_file, (*self.server_keys, "enabled"), False)
+        yield Key(self.server_file, (*self.server_keys, "enabled"), False)
 
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:

@@ -1,51 +1,34 @@
 """Registering with Cursor and with VS Code."""
 
-from pathlib import Path
-
-from watchd.install.clients.base import McpClient
+from watchd.install.clients.base import McpClient, Scope
 
 
 class CursorClient(McpClient):
+    """Cursor: the editor and its command-line agent read the same files."""
+
     name = "cursor"
     title = "Cursor"
     programs = ("cursor", "cursor-agent")
     takes_trailing_commas = True
 
-    @property
-    def root(self) -> Path:
-        return self.scope.home / ".cursor"
-
-    @property
-    def server_file(self) -> Path:
-        return self._folder / "mcp.json"
-
-    @property
-    def skills_folder(self) -> Path:
-        return self._folder / "skills"
-
-    @property
-    def _folder(self) -> Path:
-        return self.scope.project / ".cursor" if self.scope.project else self.root
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        self.root = scope.home / ".cursor"
+        folder = scope.project / ".cursor" if scope.project else self.root
+        self.server_file, self.skills_folder = folder / "mcp.json", folder / "skills"
 
 
 class VsCodeClient(McpClient):
-    """A ``code`` on PATH proves nothing: under WSL or SSH its settings are on another machine."""
+    """VS Code. A ``code`` on PATH is no sign of it: under WSL or SSH its settings are elsewhere."""
 
     name = "vscode"
     title = "VS Code"
     servers_key = "servers"
     takes_trailing_commas = True
 
-    @property
-    def root(self) -> Path:
-        return self.scope.app_settings / "Code"
-
-    @property
-    def server_file(self) -> Path:
-        project = self.scope.project
-        return (project / ".vscode" if project else self.root / "User") / "mcp.json"
-
-    @property
-    def skills_folder(self) -> Path:
-        project = self.scope.project
-        return (project / ".github" if project else self.scope.home / ".copilot") / "skills"
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope)
+        self.root, project = scope.app_settings / "Code", scope.project
+        self.server_file = (project / ".vscode" if project else self.root / "User") / "mcp.json"
+        copilot = project / ".github" if project else scope.home / ".copilot"
+        self.skills_folder = copilot / "skills"

@@ -149,8 +149,6 @@ class OwnWaits:
     async def _stored_wakes(self) -> Mapping[str, list[StoredWake]]:
         """Every look at a session asks, so they are read only when the file has changed."""
         database = self._store.database
-        if not database.exists():
-            return {}
         if (version := database.version()) is None or version != self._wakes[0]:
             found = defaultdict(list)
             with suppress(WatchError):  # A damaged store stops no wait.
