@@ -37,12 +37,12 @@ class Sleeper:
     def set(self, cursor, *options):
         return self.box.json("wake", "set", cursor, *options, env=self.env)
 
-    def receive(self, token="own-token"):
+    def receive(self, token="own-token", *, names_session=True):
         self.inbox.settimeout(PATIENCE)
         with self.inbox.accept()[0] as sender, sender.makefile() as lines:
             *auth, message = map(json.loads, lines)
         assert auth == ([{"type": "auth", "token": token}] if token else [])
-        assert message["session_id"] == self.actor.id
+        assert message.get("session_id") == (self.actor.id if names_session else None)
         return message["message"]["content"]
 
     def assert_no_more(self):

@@ -1,4 +1,4 @@
-"""Each way to install ccwatch gives a whole one.
+"""Each way to install ccwatch gives a whole one, and an upgrade loses nothing.
 
 These need the package index, so only `make trials` collects them.
 """
@@ -14,12 +14,17 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from harness import ClaudeActor, McpClient
+from harness import ClaudeActor, CodexActor, McpClient, until
+from harness.box import is_running
+from harness.conditions import NO_DAEMON
+from harness.sleeper import Sleeper
 from harness.web import Site
 
 from watchd import __version__
 
 ROOT = Path(__file__).parents[2]
+#: The code of each release, since a copy of the project may have no git history.
+SOURCES = ROOT / "tests/release/sources"
 UV = Path(sys.executable).with_name("uv")
 PACKAGES = ("cli/", "mcp_server/", "watchd/")
 BESIDE_THEM = (
@@ -60,6 +65,16 @@ class Release:
     def uv(self, *arguments, **env):
         run(UV, *arguments, "--python", sys.executable, env=self._env | env)
 
+    def install(self, source, box):
+        """As a tool in the box's home, over whatever is there. Returns its command."""
+        self.uv(
+            *("tool", "install", source, "--reinstall-package", "ccwatchd"),
+            *("--constraints", "requirements.txt"),
+            UV_TOOL_DIR=str(box.home / "tools"),
+            UV_TOOL_BIN_DIR=str(box.home / "bin"),
+        )
+        return str(box.home / "bin/ccwatch")
+
     def files_in(self, *places):
         return {name for name in self.files if name.startswith(places)}
 
@@ -87,12 +102,7 @@ def test_the_wheel_holds_the_packages_and_the_licence_and_nothing_else(release):
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_an_installed_copy_runs_the_demo_the_web_ui_and_install(release, source, box):
-    tools, command = box.home / "tools", str(box.home / "bin/ccwatch")
-    release.uv(
-        *("tool", "install", getattr(release, source), "--constraints", "requirements.txt"),
-        UV_TOOL_DIR=str(tools),
-        UV_TOOL_BIN_DIR=os.path.dirname(command),
-    )
+    command = release.install(getattr(release, source), box)
     installed = {"program": [command]}
 
     demo = box.run("demo", **installed)
@@ -114,4 +124,77 @@ def test_an_installed_copy_runs_the_demo_the_web_ui_and_install(release, source,
     assert found["session_id"] == session
 
     [daemon] = box.background()
-    assert daemon.cmdline()[0].startswith(str(tools))
+    assert daemon.cmdline()[0].startswith(str(box.home / "tools"))
+
+
+def test_a_project_s_own_modules_on_the_import_path_are_not_taken_for_ours(release, box):
+    command = release.install(release.wheel, box)
+    (box.cwd / "cli").mkdir()
+    for name in ("cli/__init__.py", "cli/main.py", "mcp_server.py"):
+        (box.cwd / name).write_text("raise SystemExit('This is the project, not ccwatch.')")
+    box.env["PYTHONPATH"] = "."
+    session = ClaudeActor(box).launch().turn().id
+
+    [listed] = box.json("ps", "--json", program=[command])["sessions"]
+    assert listed["session_id"] == session
+    for env in ({}, NO_DAEMON):
+        box.env |= env
+        mcp = McpClient(box, command=[command, "serve-mcp"])
+        assert mcp.call("wait_for_session", channel="a")["status"] == "armed"
+
+
+def test_installing_the_same_version_again_replaces_the_daemon(release, box):
+    def daemon_pid():
+        return box.json("daemon", "start", "--json", program=[command])["pid"]
+
+    command = release.install(release.wheel, box)
+    first = daemon_pid()
+    assert box.json("daemon", "start", "--json")["pid"] == first  # From another installation.
+    release.install(release.wheel, box)
+    assert first != daemon_pid() == daemon_pid()
+
+
+@pytest.fixture(scope="module", params=sorted(SOURCES.iterdir()), ids=lambda path: path.name)
+def earlier_source(request, tmp_path_factory):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder := tmp_path_factory.mktemp("earlier"), filter="data")
+    return next(folder.iterdir())
+
+
+def test_a_home_with_a_daemon_and_pending_wakes_upgrades_whole(release, earlier_source, box):
+    command = release.install(earlier_source, box)
+    ccwatch = partial(box.json, program=[command])
+    early, late, worker = Sleeper(box), Sleeper(box, name="late"), CodexActor(box).turn("Parcel.")
+    turn = box.arm(worker.id, "--until=turn_end", program=[command])
+    mail, news = (box.arm("--channel", x, "--name", x, program=[command]) for x in ("mail", "news"))
+    ccwatch("signal", "mail", "Sent before.")
+    ccwatch("bookmark", "save", worker.id, "--json")
+    anchor = ccwatch("anchor", "new", "--json", env=late.env)["anchor"]
+    ccwatch("wake", "set", turn, env=early.env)
+    ccwatch("wake", "set", news, env=late.env)
+    box.await_clients(1)
+    old_processes = box.background()
+    assert len(old_processes) == 2 and box.daemon_status()["version"] != __version__
+
+    release.install(release.wheel, box)
+    worker.turn()  # No command has run yet, so this wake is the old daemon's to deliver.
+    early.actor.turn(prompt=(text := early.receive(names_session=False)))
+    assert turn in text
+
+    assert [each["body"] for each in ccwatch("wait", mail)["events"]] == ["Sent before."]
+    assert box.daemon_status()["version"] == __version__
+    until(lambda: not any(map(is_running, old_processes)), "the old daemon and supervisor to end")
+    assert ccwatch("bookmark", "list", "--json")["bookmarks"][0]["session_id"] == worker.id
+    assert ccwatch("anchor", "list", "--json")["anchors"][0]["anchor"] == anchor
+    assert {"mail", "news"} <= {x.get("name") for x in ccwatch("wait", "list", "--json")["watches"]}
+
+    box.await_clients(1)
+    box.kill_daemon()  # Only the new supervisor can restart it.
+    ccwatch("signal", "news", "Sent after.", env=NO_DAEMON)
+    late.actor.turn(prompt=(text := late.receive()))
+    assert news in text
+    for sleeper in (early, late):
+        sleeper.assert_no_more()
+    wakes = ccwatch("wake", "list", "--json")["wakes"]
+    assert [each["status"] for each in wakes] == ["delivered", "delivered"]
+    until(lambda: len(box.background()) == 1, "the supervisor's end")
