@@ -26,7 +26,7 @@ def outline_of(
     provider: Provider, session_id: str, beside: Details, earlier: Outline | None
 ) -> Outline:
     """``beside`` is from files that all sessions share, and that are not saved. Blocks."""
-    reader, packing = provider.reader(session_id), provider.session_files()
+    reader, session_files = provider.reader(session_id), provider.session_files()
     compaction, first_prompts = "", dict[bool, str]()
     count, latest = 0, 0.0
     usages: dict[str, Usage] = {}
@@ -35,7 +35,7 @@ def outline_of(
         if isinstance(entry, Usage):
             usages[entry.id] = entry
         elif isinstance(entry, ToolCall):
-            touched |= dict.fromkeys(packing.touched_by(entry))
+            touched |= dict.fromkeys(session_files.touched_by(entry))
         elif isinstance(entry, TextEntry) and role_of(entry) is not Role.TOOL:
             count += isinstance(entry, Compaction) or bool(entry.text.strip())
             latest = max(latest, entry.at or 0)

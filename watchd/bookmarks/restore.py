@@ -112,14 +112,14 @@ def export_files(
     if damage := version.damage(session, outline):
         raise _damage_error(version, damage, session)
     saved = version.provider_of(session)
-    packing, copies = saved.session_files(), _LiveFiles(target)
-    packing.only = {version.folder + path for path in version.paths(session)}
-    files = packing.relocate(session.id, move, target.provider.root)
+    session_files, copies = saved.session_files(), _LiveFiles(target)
+    session_files.only = {version.folder + path for path in version.paths(session)}
+    files = session_files.relocate(session.id, move, target.provider.root)
     file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {
             path: [path] * os.path.lexists(path)
-            + ([] if packing.has_project_folders else copies.of(path))
+            + ([] if session_files.has_project_folders else copies.of(path))
             for path in drafts
         }
         for path, others in found.items():
@@ -132,7 +132,9 @@ def export_files(
             pruned.carry_over(home, version, session, move, target, drafts)
         added = file_set.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
-    warnings = [packing.same_id_caveat] if packing.same_id_caveat and move.seed is None else []
+    warnings = (
+        [session_files.same_id_caveat] if session_files.same_id_caveat and move.seed is None else []
+    )
     if twins := set(copies.of(files[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
@@ -146,12 +148,12 @@ class _LiveFiles:
 
     def __init__(self, session: SessionRef) -> None:
         provider = session.provider
-        self._packing = provider.session_files()
-        own = self._packing.files_of(session.id)
+        self._session_files = provider.session_files()
+        own = self._session_files.files_of(session.id)
         self._paths = defaultdict(list)
         # With the session gone, its subagents and forebears are sessions like any other.
         for path in {*own, *(path for paths in provider.files.values() for path in paths)}:
-            self._paths[self._packing.slot_of(path)].append(path)
+            self._paths[self._session_files.slot_of(path)].append(path)
 
     def of(self, path: str) -> list[str]:
-        return sorted(filter(os.path.isfile, self._paths[self._packing.slot_of(path)]))
+        return sorted(filter(os.path.isfile, self._paths[self._session_files.slot_of(path)]))

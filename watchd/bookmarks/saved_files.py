@@ -57,13 +57,13 @@ class SavedSession:
 
     def add_version(self, session: SessionRef) -> tuple[int, list[str]]:
         """All that is live and all that was saved. Returns its number, and warnings."""
-        packing, slots = session.provider.session_files(), defaultdict(list)
+        session_files, slots = session.provider.session_files(), defaultdict(list)
         damaged: dict[str, tuple[FileCopy, FileDigest]] = {}
         for version in map(self.version, reversed(self._numbers())):
             manifest = version.manifest or Manifest({})
             faults = dict(version.mismatches(manifest))
             for path in version.paths(session):
-                slot, copy = packing.slot_of(path), FileCopy(version.folder + path, path)
+                slot, copy = session_files.slot_of(path), FileCopy(version.folder + path, path)
                 if path in faults:
                     damaged.setdefault(slot, (copy, manifest.files[path]))
                 else:
@@ -71,9 +71,9 @@ class SavedSession:
         warnings: list[str] = []
         with self.live_copies(session) as live:
             for copy in live:
-                slots[packing.slot_of(copy.path)].append(copy)
+                slots[session_files.slot_of(copy.path)].append(copy)
             own = CONVERSATION, *session.provider.files.get(session.id, ())
-            transcripts, lost = set(map(packing.slot_of, own)), {}
+            transcripts, lost = set(map(session_files.slot_of, own)), {}
             for slot, copies in slots.items():
                 notes = self._keep(copies, self._next_version)
                 warnings += notes if slot in transcripts else ()
@@ -192,13 +192,13 @@ def label_in(folder: str) -> Bookmark | None:
 
 
 def _live_copies(session: SessionRef, draft: str) -> list[FileCopy]:
-    packing = session.provider.session_files()
-    if not packing.is_in_database(session.id):
-        return [FileCopy(path, path, is_live=True) for path in packing.files_of(session.id)]
+    session_files = session.provider.session_files()
+    if not session_files.is_in_database(session.id):
+        return [FileCopy(path, path, is_live=True) for path in session_files.files_of(session.id)]
     disk.write_new(path := draft + CONVERSATION, transcription_of(*session))
     written_at = session.provider.written_at(session.id)
     os.utime(path, (written_at, written_at))  # It dates the messages that have no time.
-    others = packing.companions(session.id)
+    others = session_files.companions(session.id)
     return [
         FileCopy(path, CONVERSATION, is_live=True),
         *(FileCopy(x, x, is_live=True) for x in others),

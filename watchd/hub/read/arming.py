@@ -14,7 +14,7 @@ from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
 from watchd.hub.messages import RemoteSession, SentEvent
 from watchd.hub.read.page_reader import target_status_of
-from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, lacks_done
+from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
 from watchd.watch.arming import ArmedTargets, last_turn_of
@@ -74,7 +74,7 @@ async def arm_sessions(
         start = _SessionStart(remote, page, reply, turns[page.id], works[page.id], watch, request)
         start.check(expect=request.expect)
         armed.targets.append(start.target())
-        armed.statuses.append(start.view())
+        armed.statuses.append(start.status())
         for warning in start.warnings():
             warned[warning].append(remote.name)
     armed.warnings.extend(group_warnings(warned))
@@ -112,7 +112,7 @@ class _SessionStart:
     def check(self, *, expect: bool) -> None:
         remote, page, reply = self._remote, self._page, self._reply
         if self._wants_done and reply and not reply.asked_at:
-            raise lacks_done(remote.name)
+            raise too_old_for_done(remote.name)
         if not page.id and expect and is_full_id(remote.session_id):
             return
         if not (page.id or reply or page.has_left):
@@ -129,7 +129,7 @@ class _SessionStart:
         if page.problem and self._since != "start":
             raise Unavailable(f"{remote.name}: {page.problem}")
         if self._wants_done and page.is_ready and not page.status.has_done:
-            raise lacks_done(remote.name)
+            raise too_old_for_done(remote.name)
         # An upgraded machine has its old works to send, though the rest is ready.
         is_ready = page.is_ready and bool(reply or page.status.works or not self._wants_done)
         if not (is_ready or self._since == "start"):
@@ -193,13 +193,13 @@ class _SessionStart:
         # If that end has expired, the cursor says so, and does not wait for it in vain.
         return page.expired if self._ends or is_open else 0
 
-    def view(self) -> dict[str, Any]:
+    def status(self) -> dict[str, Any]:
         is_heard = self._reply is not None and time.monotonic() < self._page.silent_at
-        view = target_status_of(self.target(), self._page, is_heard=is_heard)
+        status = target_status_of(self.target(), self._page, is_heard=is_heard)
         if self._turn_ends:
             last = msgspec.convert(self._turn_ends[0][1], SentEvent)
-            view["last_turn"] = last_turn_of(last.to_event())
-        return view
+            status["last_turn"] = last_turn_of(last.to_event())
+        return status
 
     def warnings(self) -> Iterator[str]:
         status, watch = self._page.status, self._watch

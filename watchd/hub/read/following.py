@@ -22,14 +22,14 @@ class FollowingHubSource:
         self._source.close()
 
     async def read(self, target: HubTarget, as_of: float) -> ReadResult:
-        reading = await self._source.read(target, as_of)
-        moved, reading.found = reading.found, None
+        result = await self._source.read(target, as_of)
+        moved, result.found = result.found, None
         if isinstance(moved, HubTarget) and self._moves < _MOST_MOVES:
             self._source.close()
             self._source, self._moves = self._open(moved), self._moves + 1
-            reading = await self._source.read(moved, as_of)
-            reading.found = moved
-        return reading
+            result = await self._source.read(moved, as_of)
+            result.found = moved
+        return result
 
 
 def with_terminal(target: HubTarget, move: SessionMove) -> HubTarget:

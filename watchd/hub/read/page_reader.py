@@ -28,8 +28,8 @@ from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
 from watchd.watch.events import conditions_met_by
 from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
 
-_PLACING_SECONDS = 1.2  # Within the overtime of a wait that only looks.
-_UNPLACED = -1
+_REPOSITION_SECONDS = 1.2  # Within the overtime of a wait that only looks.
+_NO_POSITION = -1
 
 
 class PageReader:
@@ -39,78 +39,78 @@ class PageReader:
         self._page, self._staleness, self._watch = page, staleness, watch
 
     def read(self, target: HubTarget) -> ReadResult:
-        reading = self._read(target)
-        reading.events = _with_predecessor(reading.events, self._watch)
-        reading.is_due_soon |= self._staleness.is_pending
-        return reading
+        result = self._read(target)
+        result.events = _with_predecessor(result.events, self._watch)
+        result.is_due_soon |= self._staleness.is_pending
+        return result
 
     def _read(self, target: HubTarget) -> ReadResult:
         page, staleness = self._page, self._staleness
         is_heard = time.monotonic() < page.silent_at
-        reading = ReadResult(target_status_of(target, page, is_heard=is_heard), target)
+        result = ReadResult(target_status_of(target, page, is_heard=is_heard), target)
         present = replace(target, store=bytes.fromhex(page.identity), stream=page.id)
-        if (reason := _lost(target, present, page)) or target.after == _UNPLACED:
-            _place(reading, reason, present, page, staleness)
-            return reading
+        if (reason := _gap_reason(target, present, page)) or target.after == _NO_POSITION:
+            _reposition(result, reason, present, page, staleness)
+            return result
         if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
             present = replace(present, after=max(present.after, page.expired))
         if present.after < page.expired:
-            reading.loss = Loss(None, replace(present, after=page.expired))
-            return reading
+            result.loss = Loss(None, replace(present, after=page.expired))
+            return result
         if page.id and not is_channel(target):
             self._check_support(target)
         if not (page.is_ready or is_channel(target)) and is_heard:
-            staleness.raised.set()  # A machine sends an old session's events only when it is asked.
+            staleness.needs_reply.set()  # A machine sends an old session's events only when it is asked.
             if page.id and not page.last and staleness.reply and not staleness.reply.is_shared:
-                reading.loss = Loss(GapReason.DELETED, _after_gap(present, _UNPLACED))
-                return reading
-        reading.start = work.with_holder(present, page.status) if is_heard else present
-        if not (tip := self._collect(reading, reading.start)):
-            return reading
-        if page.problem and (is_heard or page.has_left) and not reading.events:
+                result.loss = Loss(GapReason.DELETED, _after_gap(present, _NO_POSITION))
+                return result
+        result.start = work.with_holder(present, page.status) if is_heard else present
+        if not (tip := self._collect(result, result.start)):
+            return result
+        if page.problem and (is_heard or page.has_left) and not result.events:
             raise Unavailable(f"{target.name}: {page.problem}")
         tip = _without_past_states(tip, page.status, self._watch) if is_heard else tip
-        if not reading.events:
-            reading.start = tip
+        if not result.events:
+            result.start = tip
         if is_heard:
-            reading.look_again_at = page.silent_at
-            reading.events += self._present(reading, tip)
-        if (move := page.status.move_for(self._watch)) and not reading.events:
-            reading.found = following.with_turn(tip, move, page.clock)
-        return reading
+            result.look_again_at = page.silent_at
+            result.events += self._present_events(result, tip)
+        if (move := page.status.move_for(self._watch)) and not result.events:
+            result.found = following.with_turn(tip, move, page.clock)
+        return result
 
     def _check_support(self, target: HubTarget) -> None:
         page, staleness = self._page, self._staleness
         if not target.stream:
             check_reasons(target.name, page.status.unsupported, self._watch, any_will_do=True)
         if self._watch.wants(Condition.DONE) and not page.status.has_done:
-            staleness.raised.set()  # The status may be from before its machine was upgraded.
+            staleness.needs_reply.set()  # The status may be from before its machine was upgraded.
             if staleness.reply and not staleness.reply.asked_at:
-                raise work.lacks_done(target.name)
+                raise work.too_old_for_done(target.name)
 
-    def _collect(self, reading: ReadResult, target: HubTarget) -> HubTarget | None:
+    def _collect(self, result: ReadResult, target: HubTarget) -> HubTarget | None:
         """Adds the stored events. Gives the tip, unless a limit, a gap or a move comes first."""
         page = self._page
         for sequence, gap, move, event in page.entries:
             if sequence <= target.after:
                 continue
             if move and move.seen_at > target.since:
-                reading.found = None if reading.events else following.with_terminal(target, move)
+                result.found = None if result.events else following.with_terminal(target, move)
                 return None
             if not (move or event):
-                reading.loss = Loss(gap, _after_gap(target, sequence)) if gap else None
+                result.loss = Loss(gap, _after_gap(target, sequence)) if gap else None
                 return None
             target, is_news = replace(target, after=sequence), True
             if event and event.kind in work.WORK_ENDS:
                 target, is_news = work.at_work_end(target, event, page.status)
             if event and is_news:
                 target = replace(target, skips_before=0.0)
-                reading.events.append(PendingEvent(self._as_wanted(event), target))
-            elif not reading.events:
-                reading.start = target
+                result.events.append(PendingEvent(self._as_wanted(event), target))
+            elif not result.events:
+                result.start = target
         if len(page.entries) < MAX_EVENTS:
             return replace(target, after=page.last)
-        self.needs_next_page = reading.is_due_soon = not reading.events
+        self.needs_next_page = result.is_due_soon = not result.events
         return None
 
     def _as_wanted(self, sent: SentEvent) -> Event:
@@ -122,40 +122,40 @@ class PageReader:
             return replace(event, matched=matched)
         return event
 
-    def _present(self, reading: ReadResult, target: HubTarget) -> list[PendingEvent]:
-        items = []
-        has_answer = any(item.event.kind is EventKind.DONE for item in reading.events)
+    def _present_events(self, result: ReadResult, target: HubTarget) -> list[PendingEvent]:
+        events = []
+        has_answer = any(item.event.kind is EventKind.DONE for item in result.events)
         if self._watch.wants(Condition.DONE):
             status = self._page.status.work_for(self._watch)
-            reading.is_due_soon = status.is_settling
+            result.is_due_soon = status.is_settling
             if found := work.due_state(target, status):
                 active, after = found
                 is_gone = active.event.outcome is Outcome.GONE
                 if not (is_gone and has_answer) and self._is_due(active, target):
-                    items.append(PendingEvent(active.event.to_event(), target := after))
+                    events.append(PendingEvent(active.event.to_event(), target := after))
                     has_answer = has_answer or is_gone
-        return items + list(self._states(target, has_answer=has_answer))
+        return events + list(self._state_events(target, has_answer=has_answer))
 
     def _is_due(self, active: ActiveState, target: HubTarget) -> bool:
         page, staleness = self._page, self._staleness
         if active.event.outcome is Outcome.GONE and target.gone_from:
             # A process can open a session without a write, so only its machine can say.
             return staleness.has_reply_since(page.fetched_at + target.gone_from - page.now)
-        if staleness.covers(active, page):
-            staleness.raised.set()
+        if staleness.needs_confirming(active, page):
+            staleness.needs_reply.set()
             return False
         return True
 
-    def _states(self, target: HubTarget, *, has_answer: bool) -> Iterator[PendingEvent]:
+    def _state_events(self, target: HubTarget, *, has_answer: bool) -> Iterator[PendingEvent]:
         page, staleness = self._page, self._staleness
         active_states: dict[str, ActiveState] = {
             each.event.kind: each for each in page.status.active_states
         }
         if self._watch.wants(Condition.STALLED):
-            staleness.raised.set()
+            staleness.needs_reply.set()
             stall = staleness.reply.stall if staleness.reply else None
             if stall and stall.quiet_for >= self._watch.stalled:
-                active_states[Condition.STALLED] = _due(stall, self._watch.stalled)
+                active_states[Condition.STALLED] = _stall_state(stall, self._watch.stalled)
         for kind in STATE_CONDITIONS:
             # What blocks a session after its work was done is for the next wait to tell.
             is_for_done = kind is Condition.BLOCKED and self._watch.wants_blocked and not has_answer
@@ -176,8 +176,8 @@ class PageReader:
             yield PendingEvent(event, target)
 
 
-def _place(
-    reading: ReadResult,
+def _reposition(
+    result: ReadResult,
     reason: GapReason | None,
     present: HubTarget,
     page: StreamPage,
@@ -188,16 +188,16 @@ def _place(
     So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
     """
     if is_channel(present) or (staleness.reply and staleness.reply.is_shared and page.is_ready):
-        reading.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
+        result.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
         return
     if not reason and (page.has_left or (staleness.reply and not staleness.reply.is_shared)):
         raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
-    staleness.raised.set()
-    given_up_at = staleness.first.fetched_at + _PLACING_SECONDS
+    staleness.needs_reply.set()
+    given_up_at = staleness.first.fetched_at + _REPOSITION_SECONDS
     if reason and (time.monotonic() >= given_up_at or staleness.reply or page.has_left):
-        reading.loss = Loss(reason, _after_gap(present, _UNPLACED))
+        result.loss = Loss(reason, _after_gap(present, _NO_POSITION))
     elif reason:
-        reading.look_again_at = given_up_at
+        result.look_again_at = given_up_at
 
 
 def target_status_of(
@@ -216,7 +216,7 @@ def target_status_of(
     return {key: value for key, value in fields.items() if value}
 
 
-def _lost(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason | None:
+def _gap_reason(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason | None:
     if target.store != present.store:
         return GapReason.STORE_RESET
     if target.stream not in (0, present.stream) and not is_channel(target):  # It was purged.
@@ -230,11 +230,11 @@ def _after_gap(target: HubTarget, after: int) -> HubTarget:
     return replace(target, after=after, background_reported=False, ended=b"")
 
 
-def _with_predecessor(items: list[PendingEvent], watch: Watch) -> list[PendingEvent]:
+def _with_predecessor(events: list[PendingEvent], watch: Watch) -> list[PendingEvent]:
     """It is named up to an end."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
-    for event, after in items:
+    for event, after in events:
         assert isinstance(after, HubTarget)
         if after.predecessor and not is_named:
             event = replace(event, predecessor_id=unpack_id(after.predecessor))
@@ -256,7 +256,7 @@ def _without_past_states(target: HubTarget, status: SentStatus, watch: Watch) ->
     return target
 
 
-def _due(stall: Stall, silence: float) -> ActiveState:
+def _stall_state(stall: Stall, silence: float) -> ActiveState:
     event = stall.active.event
     at = format_time((parse_time(event.at) or time.time()) + silence)
     return replace(stall.active, event=replace(event, at=at))

@@ -118,8 +118,8 @@ class HubSearch:
 
         def score(each: _Hits) -> tuple[float, int]:
             is_own = self._own_key is not None and each.project_key == self._own_key
-            lift = boost_of(is_own, now - (each.updated_at or 0))
-            return session_score(each.best / top, each.hits, lift), each.number
+            boost = boost_of(is_own, now - (each.updated_at or 0))
+            return session_score(each.best / top, each.hits, boost), each.number
 
         return sorted(found, key=score, reverse=True)
 

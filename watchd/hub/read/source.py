@@ -56,16 +56,16 @@ class HubSource:
         if failure and (isinstance(failure, HubRefused) or not isinstance(failure, Unavailable)):
             raise failure
         if page is None or staleness is None or failure:
-            view = target_status_of(target, page, is_heard=False)
+            status = target_status_of(target, page, is_heard=False)
             warning = {"warning": str(failure)} if failure else {}
-            return ReadResult(view | warning, target, is_due_soon=not failure)
+            return ReadResult(status | warning, target, is_due_soon=not failure)
         reader = PageReader(page, staleness, self._watch)
-        reading = reader.read(target)
-        assert isinstance(reading.start, HubTarget)
-        self._target = reading.start
+        result = reader.read(target)
+        assert isinstance(result.start, HubTarget)
+        self._target = result.start
         if reader.needs_next_page:
             self._notify()
-        return reading
+        return result
 
     def _notify(self) -> None:
         self._notified.set()

@@ -20,7 +20,7 @@ class Staleness:
     def __init__(self, first: StreamPage) -> None:
         self.first = first
         #: Set when the answer matters, and so has to be asked for.
-        self.raised = anyio.Event()
+        self.needs_reply = anyio.Event()
         #: The machine's latest reply, and the latest that a page has followed.
         self.newest: HostReply | None = None
         self.reply: HostReply | None = None
@@ -33,11 +33,11 @@ class Staleness:
 
     @property
     def is_pending(self) -> bool:
-        is_awaited = self.raised.is_set() and not self.reply
+        is_awaited = self.needs_reply.is_set() and not self.reply
         is_due = self._due_at <= time.monotonic() and not self._late
         return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
 
-    def covers(self, active: ActiveState, page: StreamPage) -> bool:
+    def needs_confirming(self, active: ActiveState, page: StreamPage) -> bool:
         """A daemon that has died leaves its last states behind."""
         is_confirmed = self.reply or page.heard_at > self.first.now
         return not is_confirmed and active in self.first.status.all_active_states
@@ -67,7 +67,7 @@ class Staleness:
         with self.asking:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(ask_when_due)
-                await self.raised.wait()
+                await self.needs_reply.wait()
                 while (pause := _pause_after(await ask(), watch)) is not None:  # noqa: ASYNC110
                     await anyio.sleep(pause)
 

@@ -12,7 +12,7 @@ WORK_ENDS = (EventKind.DONE.value, EventKind.BACKGROUND.value)
 OPENING_SECONDS = 10
 
 
-def lacks_done(name: str) -> UnsupportedCondition:
+def too_old_for_done(name: str) -> UnsupportedCondition:
     return UnsupportedCondition(
         f"`done` cannot be told for {name}: its machine runs a ccwatch that is too old. "
         f"Upgrade ccwatch there and restart its daemon, or use `--until turn_end`."

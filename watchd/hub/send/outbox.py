@@ -60,7 +60,7 @@ class Outbox:
     @property
     def unsent(self) -> int | None:
         """Sessions still to be sent. None until the states in the hub are this machine's own."""
-        if not (self._attempt and self._attempt.publisher.current.is_set()):
+        if not (self._attempt and self._attempt.publisher.is_current.is_set()):
             return None
         return max(self._attempt.publisher.unsent, self._attempt.prose.unsent)
 
@@ -147,7 +147,7 @@ class Outbox:
             self._attempt, self._has_sent_heartbeat = None, False
 
     async def _send_prose(self, publisher: Publisher, prose: ProseSender, tasks: TaskGroup) -> None:
-        await publisher.current.wait()
+        await publisher.is_current.wait()
         await self._pool.heartbeat(max(publisher.unsent, prose.unsent))
         self._ended, self._has_sent_heartbeat = None, True
         tasks.start_soon(retention.keep_expiring, self._pool)

@@ -44,7 +44,7 @@ class OwnWatch:
         #: It lies after all that has been taken.
         self.target = target
         self.unsent: deque[UnsentEntry] = deque()
-        self.reading = ReadResult({}, target)
+        self.result = ReadResult({}, target)
         self.has_more = False
         #: It goes on in a session that has written too little to be sent.
         self.awaits_successor = False
@@ -53,7 +53,7 @@ class OwnWatch:
     @property
     def is_at_gap(self) -> bool:
         """It is waiting out the grace of one."""
-        return self.reading.state is None and self.reading.is_due_soon
+        return self.result.state is None and self.result.is_due_soon
 
     async def read(self, as_of: float) -> None:
         if self.unsent:
@@ -104,7 +104,7 @@ class EventWatch(OwnWatch):
 
     def owes_end_of(self, entry: LogEntry) -> bool:
         """Whether that entry's turn still runs, as far as this watch has told."""
-        turn = self.reading.state.turns.running if self.reading.state else None
+        turn = self.result.state.turns.running if self.result.state else None
         if self.unsent or turn is None:
             return False
         return turn.id == _turn_of(entry) and token(turn.last_entry_id) != self.target.ended
@@ -120,21 +120,21 @@ class EventWatch(OwnWatch):
         return None if self.has_more else True
 
     async def move(self) -> SessionMove | None:
-        return await self._move_to(self.reading.moved_to) if self.reading.moved_to else None
+        return await self._move_to(self.result.moved_to) if self.result.moved_to else None
 
     async def _read(self, as_of: float) -> SessionTarget:
-        reading = self.reading = await self._source.read(self.target, as_of)
-        self.active_states, end = [], _own(reading.start)
-        for event, after in reading.events:
+        result = self.result = await self._source.read(self.target, as_of)
+        self.active_states, end = [], _local(result.start)
+        for event, after in result.events:
             if event.kind.is_state:
-                cause = _own(after).cause(event.kind) or b""
+                cause = _local(after).cause(event.kind) or b""
                 self.active_states.append(ActiveState(SentEvent.of(event), cause))
             else:
-                end, self._latest_at = _own(after), event.at or self._latest_at
+                end, self._latest_at = _local(after), event.at or self._latest_at
                 self.unsent.append(UnsentEntry(self._latest_at, SentEvent.of(event), end))
-        self.has_more = reading.behind or bool(reading.loss) or len(self.unsent) >= MAX_EVENTS
-        if broken := reading.loss:
-            end, gap = _own(broken.after), {"kind": GAP, "gap_reason": broken.reason}
+        self.has_more = result.behind or bool(result.loss) or len(self.unsent) >= MAX_EVENTS
+        if loss := result.loss:
+            end, gap = _local(loss.after), {"kind": GAP, "gap_reason": loss.reason}
             self.unsent.append(UnsentEntry(self._latest_at + _LATER, gap, end))
         return replace(end, causes={})
 
@@ -165,32 +165,32 @@ class WorkWatch(OwnWatch):
         target, self.is_in_turn = self.target, False
         while True:
             began_at = time.time()
-            reading, successor = await self._source.read_in_place(target, as_of)
-            self.reading, start = reading, _own(reading.start)
-            target = self._consume(reading, start)
-            if reading.loss:  # The other watch logs the gap.
-                target = _own(reading.loss.after)
-            self.has_more = reading.behind or bool(reading.loss) or len(self.unsent) >= MAX_EVENTS
-            if self.has_more or reading.state is None:
+            result, successor = await self._source.read_in_place(target, as_of)
+            self.result, start = result, _local(result.start)
+            target = self._consume(result, start)
+            if result.loss:  # The other watch logs the gap.
+                target = _local(result.loss.after)
+            self.has_more = result.behind or bool(result.loss) or len(self.unsent) >= MAX_EVENTS
+            if self.has_more or result.state is None:
                 return target
             if target == start:
                 break
-        is_live, turns = reading.state.presence.is_live, reading.state.turns
-        self.started, self.is_in_turn = turns.started, bool(turns.running and not reading.moved_to)
-        self.status = self._status_in(reading, target, reading.state)
-        if reading.moved_to:
-            self.status = replace(self.status, move=await self._move_to(reading.moved_to))
+        is_live, turns = result.state.presence.is_live, result.state.turns
+        self.started, self.is_in_turn = turns.started, bool(turns.running and not result.moved_to)
+        self.status = self._status_in(result, target, result.state)
+        if result.moved_to:
+            self.status = replace(self.status, move=await self._move_to(result.moved_to))
         elif successor:
             self.status = replace(self.status, gone=None)
             return await self._log_move(target, successor.name, began_at, is_live=is_live)
         return target
 
-    def _consume(self, reading: ReadResult, target: SessionTarget) -> SessionTarget:
-        for item in reading.events:
-            event, after = item.event, _own(item.after)
+    def _consume(self, result: ReadResult, target: SessionTarget) -> SessionTarget:
+        for item in result.events:
+            event, after = item.event, _local(item.after)
             if event.kind is EventKind.BLOCKED:  # The other watch gives it.
                 target = replace(target, causes=after.causes)
-            elif not _is_passing(item):
+            elif not _is_only_in_status(item):
                 work = after.work or Work()
                 sent = SentEvent.of(event, is_last=work.gone_from == NEVER)
                 sent = replace(
@@ -203,11 +203,11 @@ class WorkWatch(OwnWatch):
         return target
 
     def _status_in(
-        self, reading: ReadResult, target: SessionTarget, state: SessionState
+        self, result: ReadResult, target: SessionTarget, state: SessionState
     ) -> WorkStatus:
         work = target.work or Work()
-        status = WorkStatus(work.is_open, self._ended_id(work, state), reading.is_due_soon)
-        for event, _ in reading.events:
+        status = WorkStatus(work.is_open, self._ended_id(work, state), result.is_due_soon)
+        for event, _ in result.events:
             active = ActiveState(SentEvent.of(event), b"")
             if event.kind is EventKind.BACKGROUND:
                 status = replace(status, background=active)
@@ -247,12 +247,12 @@ def _turn_of(entry: LogEntry) -> str | None:
     return entry.turn_id if isinstance(entry, SentEvent) else None
 
 
-def _is_passing(item: PendingEvent) -> bool:
-    work = _own(item.after).work or Work()
+def _is_only_in_status(item: PendingEvent) -> bool:
+    work = _local(item.after).work or Work()
     is_background = item.event.kind is EventKind.BACKGROUND and work.is_open
     return is_background or item.event.outcome is Outcome.GONE
 
 
-def _own(target: object) -> SessionTarget:
+def _local(target: object) -> SessionTarget:
     assert isinstance(target, SessionTarget)
     return target

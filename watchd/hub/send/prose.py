@@ -143,40 +143,40 @@ class ProseSender:
 
     def _parts_of(self, number: int, registry: ProviderRegistry) -> Iterator[_Part]:
         with self._indexer.database.reading() as db:
-            view = IndexSnapshot(db, registry, Budget())
-            if (source := view.documents([number]).get(number)) is None:
+            snapshot = IndexSnapshot(db, registry, Budget())
+            if (document := snapshot.documents([number]).get(number)) is None:
                 return
-            rows = db.prose(f"{BETWEEN} ORDER BY key", *source.keys())
-            title = title_of(view, source)
-        origin = Details(cwd=source.cwd, parent_id=source.parent_id)
+            rows = db.prose(f"{BETWEEN} ORDER BY key", *document.keys())
+            title = title_of(snapshot, document)
+        origin = Details(cwd=document.cwd, parent_id=document.parent_id)
         if not (
-            key := redaction.session_key(self._membership, source.name, source.provider, origin)
+            key := redaction.session_key(self._membership, document.name, document.provider, origin)
         ):
             return
         heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
-        rows, sent = rows[len(heading) :], self._sent.get(source.name, _Sent())
+        rows, sent = rows[len(heading) :], self._sent.get(document.name, _Sent())
         digest = _Digest(self._membership)
         old = [row for row in rows if row.sequence <= sent.through]
         restarts = digest.after(old) != sent.digest  # Some were edited, kept or pruned since.
-        if restarts and source.size < 0 and self._indexer.bulk:
+        if restarts and document.size < 0 and self._indexer.bulk:
             return  # What the hub has beyond these rows may only be unread yet.
         digest, rows = (_Digest(self._membership), rows) if restarts else (digest, rows[len(old) :])
         based_on, through = sent.digest, 0 if restarts else sent.through
-        for some, is_last in _runs(rows):
+        for some, is_last in _split(rows):
             through = some[-1].sequence if some else through
             yield _Part(
                 key,
                 based_on,
                 restarts,
-                source.revision if is_last else None,
+                document.revision if is_last else None,
                 through,
                 based_on := digest.after(some),
                 [*heading, *map(_message, some)],
                 redaction.redact_optional(title),
-                redaction.redact_optional(source.given_name),
-                source.started_at or source.written_at,
-                source.updated_at or source.written_at,
-                _details_of(source),
+                redaction.redact_optional(document.given_name),
+                document.started_at or document.written_at,
+                document.updated_at or document.written_at,
+                _details_of(document),
             )
             restarts = False
 
@@ -194,7 +194,7 @@ class _Digest:
         return "" if self._is_empty else self._hash.hexdigest()
 
 
-def _runs(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
+def _split(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
     """At least one, each with whether it is the last."""
     start = size = 0
     for index, row in enumerate(rows):
@@ -214,12 +214,12 @@ def _message(row: Row) -> dict[str, Any]:
     return fields | {"words": words, "overflow": overflow, "text": text}
 
 
-def _details_of(source: Document) -> dict[str, Any]:
+def _details_of(document: Document) -> dict[str, Any]:
     details = {
-        "branch": redaction.redact_optional(source.branch),
-        "model": redaction.redact_optional(source.model),
-        "input_tokens": source.input_tokens,
-        "output_tokens": source.output_tokens,
-        "transcript_gone": not source.is_present,
+        "branch": redaction.redact_optional(document.branch),
+        "model": redaction.redact_optional(document.model),
+        "input_tokens": document.input_tokens,
+        "output_tokens": document.output_tokens,
+        "transcript_gone": not document.is_present,
     }
     return {key: value for key, value in details.items() if value}

@@ -48,7 +48,7 @@ class Publisher:
         #: Live events, which all else gives way to.
         self.live = Batcher(partial(pool.store, "publish"), tasks)
         #: No status in the hub is left over from before.
-        self.current = anyio.Event()
+        self.is_current = anyio.Event()
         self._old = Batcher(partial(pool.store, "publish"), tasks)
         self._pool, self._subscriptions, self._find_scope = pool, subscriptions, find_scope
         self._tasks, self._on_change = tasks, on_change
@@ -90,7 +90,7 @@ class Publisher:
         await self._scan()
         for sender in tuple(self._senders.values()):
             await sender.has_sent.wait()
-        self.current.set()
+        self.is_current.set()
         while True:
             with anyio.move_on_after(
                 HEARTBEAT_SECONDS
@@ -140,7 +140,7 @@ class Publisher:
         self._start_watchers(scope.providers)
         hints, self._hints, self._hinted = self._hints, Hints(), anyio.Event()
         began_at = time.monotonic()
-        active, old = await anyio.to_thread.run_sync(self._behind, scope, hints)
+        active, old = await anyio.to_thread.run_sync(self._find_unsent, scope, hints)
         for session in active:
             await self._follow(session, scope)
         self._backlog |= {session.id: session for session in old}
@@ -155,25 +155,25 @@ class Publisher:
             self._watchers.pop(retired).end()
         for provider in (each for each in providers if each not in self._watchers):
             watcher = ChangeWatcher(
-                provider, self._subscriptions.notifier, partial(self._note, provider)
+                provider, self._subscriptions.notifier, partial(self._on_hint, provider)
             )
             self._watchers[provider] = watcher
             self._tasks.start_soon(watcher.run)
 
-    def _note(self, provider: Provider, ids: set[str] | None) -> None:
+    def _on_hint(self, provider: Provider, ids: set[str] | None) -> None:
         self._on_change()
         if ids is None or ids - self._senders.keys():
             self._hints.add(provider, ids)
             self._hinted.set()
 
-    def _behind(
+    def _find_unsent(
         self, scope: ProviderScope, hints: Hints
     ) -> tuple[list[SessionRef], list[SessionRef]]:
         """Blocks. Those to follow at once, and those that can wait their turn."""
         as_of, now, due = time.monotonic(), time.time(), list[tuple[float, SessionRef]]()
         for name, own, ids in hints.by_agent(scope.providers, self._tokens):
             try:
-                due += self._behind_in(scope._replace(providers=own), name, ids, as_of)
+                due += self._find_unsent_of(scope._replace(providers=own), name, ids, as_of)
             except Exception:  # One agent's fault must not hold up the others.
                 log.exception("Cannot list the sessions of %s", name)
         due.sort(key=lambda pair: pair[0])
@@ -192,7 +192,7 @@ class Publisher:
         ]
         return [each for each in ids if may_be_live(provider.liveness.presence(each, as_of))]
 
-    def _behind_in(
+    def _find_unsent_of(
         self, scope: ProviderScope, agent: str, ids: set[str] | None, as_of: float
     ) -> list[tuple[float, SessionRef]]:
         found: dict[str, SessionRef] = {}
@@ -238,7 +238,7 @@ class Publisher:
                 for other in self._senders.values():
                     other.note_new_session()
                 self._senders[session.id] = sender
-                self._tasks.start_soon(self._keep, session, sender, scope)
+                self._tasks.start_soon(self._run_sender, session, sender, scope)
             return self._senders.get(session.id)
 
     def _key_of(self, session: SessionRef) -> SessionKey | None:
@@ -258,7 +258,9 @@ class Publisher:
             self._withheld.pop(session.id, None)
         return key
 
-    async def _keep(self, session: SessionRef, sender: SessionSender, scope: ProviderScope) -> None:
+    async def _run_sender(
+        self, session: SessionRef, sender: SessionSender, scope: ProviderScope
+    ) -> None:
         await inherit_tombstones(self._pool, session.id)
         await sender.run(self._subscriptions, scope, self._tombstones)
         self._known[session.id] = sender.position
@@ -276,5 +278,5 @@ class Publisher:
 def _stall_in(session: SessionRef) -> Stall | None:
     if (stall := stall_of(session)) is None:
         return None
-    finding, quiet_for = stall
-    return Stall(ActiveState(SentEvent.of(finding.event), finding.cause), quiet_for)
+    state_event, quiet_for = stall
+    return Stall(ActiveState(SentEvent.of(state_event.event), state_event.cause), quiet_for)

@@ -39,24 +39,24 @@ async def reclaim(pool: Pool, indexer: Indexer, names: Sequence[str]) -> bool:
     return has_reclaimed
 
 
-def _look_up(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> list[Row]:
-    with files.reading() as db:
-        source = db.document(*name)
-        return _unknown(files, db, source, rows) if source else []
+def _look_up(database: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> list[Row]:
+    with database.reading() as db:
+        document = db.document(*name)
+        return _unknown(database, db, document, rows) if document else []
 
 
-def _store(files: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> None:
-    with files.writing() as db:
-        if source := db.document(*name):
-            writing.commit(db, [adopt(db, source, _unknown(files, db, source, rows)).seal()])
+def _store(database: IndexDatabase, name: tuple[str, str], rows: list[Row]) -> None:
+    with database.writing() as db:
+        if document := db.document(*name):
+            writing.commit(db, [adopt(db, document, _unknown(database, db, document, rows)).seal()])
 
 
-def _unknown(files: IndexDatabase, db: Db, source: Document, rows: list[Row]) -> list[Row]:
+def _unknown(database: IndexDatabase, db: Db, document: Document, rows: list[Row]) -> list[Row]:
     """Those that the index neither has, nor has removed."""
-    keys = source.keys(1)
+    keys = document.keys(1)
     known = db.prose(BETWEEN, *keys) + db.vacated(BETWEEN, *keys)
     identities = {row.identity for row in known} | {row.first_identity for row in known}
-    identities.update(Tombstones(files.folder).of(source))
+    identities.update(Tombstones(database.folder).of(document))
     # An identity that is made from an offset may have changed since the hub was given it.
     moments = {(row.role, row.at) for row in known if row.at}
     return [r for r in rows if r.identity not in identities and (r.role, r.at) not in moments]

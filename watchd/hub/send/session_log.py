@@ -89,7 +89,7 @@ class SessionLog(ExitStack):
     @property
     def is_settling(self) -> bool:
         """A `done` that is a moment away does not count, since the status tells of it."""
-        return self._events.reading.is_due_soon or self._awaited_until is not None
+        return self._events.result.is_due_soon or self._awaited_until is not None
 
     @property
     def awaits_successor(self) -> bool:
@@ -97,7 +97,7 @@ class SessionLog(ExitStack):
 
     @property
     def look_again(self) -> float | None:
-        times = [each.reading.look_again_at for each in self._watches]
+        times = [each.result.look_again_at for each in self._watches]
         soon = time.monotonic() + HEARTBEAT_SECONDS if self.awaits_successor else None
         soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
@@ -115,15 +115,15 @@ class SessionLog(ExitStack):
             await watch.read(as_of)
         if is_read_last and self._events.unsent:
             # A turn that has begun meanwhile may show a work's end, which goes before its events.
-            tip = self._events.reading.state
+            tip = self._events.result.state
             for work in self._works:
                 work.has_more |= tip is None or tip.turns.started != work.started
         entries, targets = self._merge(), self._targets
         has_more = any(each.has_more or each.unsent for each in self._watches)
-        is_settling = any(each.reading.is_due_soon for each in self._watches)
+        is_settling = any(each.result.is_due_soon for each in self._watches)
         if self._awaited_until:
             return LogBatch(entries, targets, base_status, has_more=self._events.has_more)
-        if has_more or (state := self._events.reading.state) is None:
+        if has_more or (state := self._events.result.state) is None:
             is_gone = not (has_more or is_settling)
             return LogBatch(entries, targets, base_status, has_more=has_more, is_dormant=is_gone)
         status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
@@ -141,10 +141,10 @@ class SessionLog(ExitStack):
         if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
             return None
         await events.read(as_of)
-        state = None if events.has_more or events.reading.moved_to else events.reading.state
+        state = None if events.has_more or events.result.moved_to else events.result.state
         if not (events.unsent and state and state.turns.started == started):
             return None
-        if sum(len(x.event.excerpt or "") for x in events.reading.events) > _BATCH_CHARACTERS:
+        if sum(len(x.event.excerpt or "") for x in events.result.events) > _BATCH_CHARACTERS:
             return None
         entries = [events.take() for _ in range(len(events.unsent))]
         status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
@@ -160,7 +160,7 @@ class SessionLog(ExitStack):
             self._awaited_until = None
             return False
         self._awaited_until = self._awaited_until or time.monotonic() + _TURN_END_SECONDS
-        if not self._events.reading.is_due_soon and time.monotonic() > self._awaited_until:
+        if not self._events.result.is_due_soon and time.monotonic() > self._awaited_until:
             self._awaited_until = None
         return self._awaited_until is not None
 
@@ -175,8 +175,8 @@ class SessionLog(ExitStack):
                 break
             entry = self._first_of(ready).take()
             if isinstance(entry, SentEvent):
-                if entry.ignore_background and entries[-1:] == [_for(entry, ignoring=False)]:
-                    entries[-1] = _for(entry, ignoring=None)
+                if entry.ignore_background and entries[-1:] == [_marked_for(entry, ignoring=False)]:
+                    entries[-1] = _marked_for(entry, ignoring=None)
                     continue
                 size += len(entry.excerpt or "")
             entries.append(entry)
@@ -209,5 +209,5 @@ class SessionLog(ExitStack):
         )
 
 
-def _for(event: SentEvent, *, ignoring: bool | None) -> SentEvent:
+def _marked_for(event: SentEvent, *, ignoring: bool | None) -> SentEvent:
     return replace(event, ignore_background=ignoring)
