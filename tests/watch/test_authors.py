@@ -84,6 +84,25 @@ def test_a_neighbour_that_came_and_went_unseen_does_not_answer(engine, box, name
     assert only(engine.wait(cursor), "excerpt") == "From A."
 
 
+@each_agent
+@pytest.mark.parametrize("arguments", [["Do A."], ["A."], ["--session-id", "a1"]])
+def test_an_unseen_neighbour_does_not_answer_for_a_dead_worker(engine, box, name, arguments):
+    command = [program(box, name), "run" if name == "opencode" else "-p", *arguments]
+    cursor = engine.arm((worker := Worker(box, name, "", command=command)).name)
+    Worker(box, name, "Do B.").begin().finish("From B.").kill()
+    worker.kill()
+    with pytest.raises(Ambiguous):
+        engine.wait(cursor)
+
+
+@pytest.mark.parametrize("arguments", [["Do A."], [], ["--model", "small"]])
+def test_a_worker_that_ran_unseen_still_answers(engine, box, arguments):
+    worker = Worker(box, "gemini", "Do A.", command=[program(box, "gemini"), "-p", *arguments])
+    cursor = engine.arm(worker.name)
+    worker.begin().finish("From A.").kill()
+    assert only(engine.wait(cursor), "excerpt") == "From A."
+
+
 def test_a_terminal_is_not_held_to_the_session_that_an_earlier_watch_found(engine, box):
     terminal = Worker(box, "gemini", "Do A.", command=[program(box, "gemini"), "Do A."])
     engine.caller["glimpses"] = describe_self([terminal.name])["glimpses"]

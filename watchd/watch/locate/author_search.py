@@ -73,6 +73,8 @@ class AuthorSearch:
         if recent := self._first_of([x for x in sure if x.session.id not in taken], by):
             if is_terminal and latest and any(each.at > recent.at for each in possible):
                 raise ambiguous(self._target, self.doubtful)  # It may have gone on to a later one.
+            if not alive and self._is_unlike_its_work(recent, by[recent.session.id]):
+                raise ambiguous(self._target, self.doubtful)
             return None if alive and self._may_be_a_neighbours(recent, as_of) else recent
         rivals = {run for each in possible for run in by[each.session.id]}
         lacks_sessions = may_learn and len(possible) < len(rivals)
@@ -144,6 +146,16 @@ class AuthorSearch:
     def _is_named(self, recent: RecentSession, run: Run) -> bool:
         written = self._written(recent)
         return written.prompt in run.words or bool(written.names & run.words)
+
+    def _is_unlike_its_work(self, recent: RecentSession, runs: list[Run]) -> bool:
+        """Whether it began while a neighbour could run unseen, and not as the command line says.
+
+        It may still be the worker's, since an agent can add its input to a prompt.
+        """
+        was_unwatched = recent.at < self._looking_since
+        return was_unwatched and all(
+            run.names_its_work and not self._is_named(recent, run) for run in runs
+        )
 
     def _as_authors(self, written: list[SessionFacts], *, alive: bool) -> list[Run]:
         """Each run under the name of every agent whose sessions it may be writing."""

@@ -34,6 +34,8 @@ class Run(Struct, frozen=True, array_like=True):
     family: tuple[int, int] = (0, 0)
     #: When it was first seen to have ended.
     ended_at: float | None = None
+    #: Its command line seems to have a prompt or a session id, by which its session would be known.
+    names_its_work: bool = False
 
     @property
     def hides_prompt(self) -> bool:
@@ -162,6 +164,7 @@ class Runs:
                 command.is_headless,
                 command.is_shell,
                 _family_of(first),
+                names_its_work=_names_its_work(command),
             )
 
     def _orphan(self) -> int | None:
@@ -181,6 +184,15 @@ class Runs:
                     self.seen = replace(self.seen, runs=tuple(runs))
                     return other.pids[0]
         return None
+
+
+def _names_its_work(command: Command) -> bool:
+    """A prompt has several words, or comes last and straight after a flag such as `-p`."""
+    arguments, known = command.arguments, PROGRAMS.get(command.program)
+    if any(len(each.split()) > 1 or each.startswith("--session-id") for each in arguments):
+        return True
+    flag, last = ["", "", *arguments][-2:]
+    return bool(known and flag in known.headless and not last.startswith("-"))
 
 
 def _is_same(earlier: Run, later: Run) -> bool:
