@@ -55,7 +55,12 @@ WATCH_IN_MID_WORK = Watch(
             provider="claude",
             packed_id=pack_id(SLEEPER),
             work=Work(
-                since=1.5, is_open=True, holder=Process(2, 3), gone_from=4, background_due=True
+                since=1.5,
+                is_open=True,
+                holder=Process(2, 3),
+                gone_from=4,
+                background_due=True,
+                moved_from=(b"earlier",),
             ),
             process=_PROCESS,
             unwritten=True,

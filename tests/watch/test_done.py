@@ -527,6 +527,18 @@ def test_work_that_moves_keeps_the_edits_from_before(engine, claude):
     assert fields == (following.id, ["/early.txt"])
 
 
+def test_work_that_moved_between_turns_is_interrupted_by_a_kill(engine, claude):
+    cursor = arm(engine, begin(claude))
+    works.start_job(claude, "subagent", "1")
+    works.end_turn(claude, "It is on its way.", ["subagent"])
+    following = ClaudeActor(claude.box).launch("busy", jobId="job")
+    claude.write({"type": "continued-in", "continuedInSessionId": following.id})
+    waiting = engine.look(cursor)
+    assert quiet_state(waiting) == "running"
+    following.kill()
+    assert only(engine.wait(waiting["cursor"]), *DONE) == ("done", "interrupted", None)
+
+
 def test_an_edit_that_was_made_as_it_was_stopped_is_listed(engine, claude):
     cursor = arm(engine, begin(claude))
     call = {"type": "tool_use", "id": "1", "name": "Edit", "input": {"file_path": "made.txt"}}

@@ -1,5 +1,7 @@
 """What a session itself waits for holds its work open, and can block it."""
 
+from uuid import uuid4
+
 import pytest
 from harness import ClaudeActor, CodexActor, until
 from harness.conditions import NO_DAEMON
@@ -72,6 +74,40 @@ def test_work_that_loses_its_wake_to_clear_is_no_success_and_new_work_is_not_hel
     finish(begin(sleeper.actor, sleeper.receive()), "Merged.")
     sleeper.assert_no_more()
     assert box.json("wait", cursor)["events"][0]["outcome"] == "interrupted"
+
+
+def move_to_background(box, sleeper):
+    moved = Sleeper(box, resumed=str(uuid4()), name="background")
+    sleeper.actor.write({"type": "continued-in", "continuedInSessionId": moved.actor.id})
+    sleeper.actor.leave()
+    return moved
+
+
+@pytest.mark.parametrize("has_wake_moved", [False, True])
+def test_work_follows_its_wake_into_the_background(box, has_wake_moved):
+    sleeper, _, cursor = sleep_on(box, "--channel", "review")
+    moved = move_to_background(box, sleeper)
+    if has_wake_moved:
+        assert len(box.json("wake", "list", "--json", env=moved.env)["wakes"]) == 1
+    result = box.json("wait", cursor)
+    assert only(result, "kind", "reason", "session_id") == ("blocked", "signal", moved.actor.id)
+    box.json("signal", "review", "Go on.")
+    finish(begin(moved.actor, moved.receive(token=None)), "Merged.")
+    for each in (result["cursor"], cursor):
+        fields = only(box.json("wait", each), "outcome", "excerpt", "predecessor_id")
+        assert fields == ("completed", "Merged.", sleeper.actor.id)
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("cancel", "completed"), ("kill", "interrupted")])
+def test_work_that_moved_while_asleep_ends_without_another_turn(box, codex, ending, outcome):
+    sleeper, wake, cursor = sleep_on(box, begin(codex).id, *DONE)
+    moved = move_to_background(box, sleeper)
+    cursor = box.json("wait", cursor, "--timeout", "0", code=2)["cursor"]
+    if ending == "cancel":
+        box.json("wake", "cancel", wake["wake_id"], "--json")
+    else:
+        moved.actor.kill()
+    assert only(box.json("wait", cursor), "kind", "outcome") == ("done", outcome)
 
 
 def test_work_whose_wake_awaits_a_resume_is_interrupted_and_not_left_hanging(box):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from watchd.discovery.registry import SessionRef
 from watchd.errors import is_shortage
 from watchd.model import Prompt
-from watchd.providers.reading import Reader
 from watchd.providers.wake_prompt import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
+from watchd.watch.reading import read_entries
 
 
 def end_of(session: SessionRef) -> bytes:
@@ -27,7 +27,8 @@ def is_shown(wake: Wake, session: SessionRef) -> bool:
     reader = session.provider.reader(session.id)
     with _if_readable():
         reader.seek(wake.position)
-        return any(WAKE_PROMPT in x.text and wake.cursor in x.text for x in _prompts_from(reader))
+        prompts = read_entries(reader, Prompt)
+        return any(WAKE_PROMPT in x.text and wake.cursor in x.text for x in prompts)
     return False
 
 
@@ -40,15 +41,9 @@ def has_come_before(wake: Wake, session: SessionRef, text: str) -> bool:
     with _if_readable():
         turns = reader.seek_turn_starts(wake.asked_at)
         reader.seek(turns[0].position if turns else b"")
-        return any(text in x.text and (x.at or 0) >= wake.asked_at for x in _prompts_from(reader))
+        prompts = read_entries(reader, Prompt)
+        return any(text in x.text and (x.at or 0) >= wake.asked_at for x in prompts)
     return False
-
-
-def _prompts_from(reader: Reader) -> Iterator[Prompt]:
-    has_more = True
-    while has_more:
-        steps, has_more = reader.read((Prompt,))
-        yield from (entry for step in steps for entry in step.entries if isinstance(entry, Prompt))
 
 
 @contextmanager

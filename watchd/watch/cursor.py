@@ -68,6 +68,8 @@ class Work(Struct, frozen=True, array_like=True):
     background_due: bool = False
     #: `background` has fired for the open work, or was true at arming.
     background_reported: bool = False
+    #: The packed ids of the sessions in which the open work ran before it moved here.
+    moved_from: tuple[bytes, ...] = ()
 
 
 #: As ``Work.gone_from``: until a process is seen to hold the session.
@@ -292,8 +294,9 @@ def _is_sound(watch: Watch) -> bool:
 
     def fits(target: Target) -> bool:
         if isinstance(target, SessionTarget):
-            names = os.fsencode(target.name + unpack_id(target.predecessor)) + target.place
             work = target.work or Work()
+            ids = target.packed_id, target.predecessor, *work.moved_from
+            names = os.fsencode("".join(map(unpack_id, ids))) + target.place
             in_range = target.skip >= 0 and 0 <= work.since < 1 << 38
             writers = target.process.writers if target.process else ()
             processes = filter(None, (target.process, work.holder, *writers))

@@ -19,7 +19,8 @@ NEXT_TURN_SECONDS = 0.5
 # An agent is idle for a moment between a job's end and the turn that this sets off.
 _OVERRULE_SECONDS = 3.0
 _TAKEOVER_SECONDS = 5.0
-_SAME_CLOCK_SECONDS = 60.0
+CLOCK_SKEW_SECONDS = 60.0  # A file's time may come from another machine's clock.
+FILE_TIME_LAG_SECONDS = 0.02  # The kernel dates files by a clock that is up to this far behind.
 
 
 class InferredEnd(NamedTuple):
@@ -65,6 +66,8 @@ class SessionState:
     wakes: tuple[Job, ...] = ()
     #: Why the session's own waits hold it up: a deadlock, or a signal that has yet to come.
     own_wait: PendingPrompt | None = None
+    #: The pause in which the conversation moved here, for as long as no turn has followed it.
+    inherited: Pause | None = None
 
     @property
     def hold(self) -> float:
@@ -133,7 +136,10 @@ class SessionState:
     def jobs(self) -> tuple[Job, ...]:
         """Those of the transcript that no other evidence has ended, and the wakes."""
         written = (job for key, job in self.turns.jobs.items() if not self._end_of(key, job))
-        return *written, *self.presence.other_jobs, *self.wakes
+        inherited = self.inherited.jobs if self.inherited and not self.turns.jobs else ()
+        # The new process is idle while it starts, which does not show that they are over.
+        taken_over = (replace(job, runs_while_idle=True) for job in inherited)
+        return *written, *taken_over, *self.presence.other_jobs, *self.wakes
 
     @cached_property
     def job_ends(self) -> dict[Job, JobEnd]:
@@ -147,12 +153,15 @@ class SessionState:
         if self.turns.running and not self.inferred_end:
             return None
         pause = self.turns.pause(self.inferred_end.end if self.inferred_end else None)
+        if self.inherited:
+            pause = replace(pause, end=self.inherited.end, since=self.inherited.since)
         pause = replace(pause, lost=tuple(x for x, end in self.job_ends.items() if end.is_lost))
         if self.presence.is_live:  # An editor has no terminal either, and stays like one.
             pause = replace(pause, headless=self.presence.one_shot)
         due_in = self.inferred_end.due_in if self.inferred_end else 0.0
         if self.turns.left and not self.presence.is_live:
-            return PresentPause(replace(pause, jobs=(*pause.jobs, *self.wakes)), due_in)
+            jobs = self.jobs if self.inherited else (*pause.jobs, *self.wakes)
+            return PresentPause(replace(pause, jobs=jobs), due_in)
         if self.activity is Activity.GONE:
             return PresentPause(replace(pause, jobs=self.jobs, left=True), max(due_in, self.hold))
         if pause.left:  # Another process has opened the session since, and has written nothing.
@@ -274,5 +283,5 @@ class SessionState:
         held_since, latest_at = self.presence.held_since, self.turns.latest_at
         if not (at and held_since and latest_at):
             return False
-        same_clock = abs(self.written_at - latest_at) < _SAME_CLOCK_SECONDS
+        same_clock = abs(self.written_at - latest_at) < CLOCK_SKEW_SECONDS
         return same_clock and at < held_since - _TAKEOVER_SECONDS

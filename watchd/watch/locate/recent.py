@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import UUID
 
 from watchd.discovery.registry import SessionRef
@@ -12,9 +12,11 @@ from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+from watchd.watch.reading import read_entries
 from watchd.watch.scope import ProviderScope
 
 _FILE_TIME_SLACK_SECONDS = 1.0
+_Entry = TypeVar("_Entry", Prompt, TurnEnd)
 
 
 class RecentSession(NamedTuple):
@@ -112,7 +114,7 @@ def time_in(session_id: str) -> float | None:
 
 def prompt_of(session: SessionRef, opening: TurnPosition) -> str | None:
     prompt = _first(session, opening, Prompt)
-    return prompt.text if isinstance(prompt, Prompt) else None
+    return prompt.text if prompt else None
 
 
 def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> TurnPosition:
@@ -125,20 +127,18 @@ def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> Tu
     earlier = [each for each in openings if (each.at or 0) < at]
     if earlier and earlier[-1].at in (each.at for each in own):
         end = _first(session, earlier[-1], TurnEnd)
-        if not isinstance(end, TurnEnd) or (end.at or 0) >= at:
+        if end is None or (end.at or 0) >= at:
             return earlier[-1]
     turn = reader.turns.running
     tip = TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
     return next(iter(openings[len(earlier) :]), tip)
 
 
-def _first(session: SessionRef, opening: TurnPosition, kind: type[Prompt | TurnEnd]) -> object:
-    reader, behind = session.provider.reader(session.id), True
+def _first(session: SessionRef, opening: TurnPosition, kind: type[_Entry]) -> _Entry | None:
+    """The first such entry of the turn that opens there."""
+    reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):
         reader.seek(opening.position)
-        while behind:
-            steps, behind = reader.read((kind,))
-            for entry in (entry for step in steps for entry in step.entries):
-                if isinstance(entry, kind) and entry.id != opening.previous_end_id:
-                    return entry
+        entries = read_entries(reader, kind)
+        return next((each for each in entries if each.id != opening.previous_end_id), None)
     return None

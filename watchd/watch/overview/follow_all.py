@@ -22,15 +22,15 @@ from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch
 from watchd.watch.overview.live import claimed
+from watchd.watch.reading import read_steps
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
-from watchd.watch.state import QUIET_SECONDS
+from watchd.watch.state import FILE_TIME_LAG_SECONDS, QUIET_SECONDS
 from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.truncate import Json
 from watchd.watch.waiting import Wait
 from watchd.watch.work.own_waits import SIGNAL
 
-_FILE_CLOCK_SECONDS = 0.02  # A file's time can be this far behind.
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
 _DORMANT = (State.EXITED, State.UNKNOWN)
 
@@ -107,7 +107,7 @@ class AllSessionsFollower:
                 targets[session] = self._target_now(session, as_of)
                 extents[session] = self._extents[session] = provider.extent(session.id)
         for session, extent in extents.items():
-            if extent.written_at >= self._since - _FILE_CLOCK_SECONDS:  # While this was starting.
+            if extent.written_at >= self._since - FILE_TIME_LAG_SECONDS:  # While this was starting.
                 with suppress(Gap, OSError):
                     targets[session] = self._target_by_time(session)
             elif not session.provider.has_exact_times and (
@@ -177,17 +177,14 @@ class AllSessionsFollower:
             return self._target_by_turn(session, openings)
         earlier = [each.position for each in openings if (each.at or 0) < self._since]
         reader.seek(earlier[-1] if earlier else b"")
-        behind = True
-        while behind:
-            steps, behind = reader.read((Message, TurnEnd))
-            for step in steps:
-                if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
-                    return self._scope.target_of(session, step.before)
+        for step in read_steps(reader, Message, TurnEnd):
+            if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
+                return self._scope.target_of(session, step.before)
         return self._scope.target_of(session, reader.position)
 
     def _target_by_turn(self, session: SessionRef, openings: list[TurnPosition]) -> SessionTarget:
         new = [each for each in openings if (each.at or 0) >= self._since]
-        if session.provider.written_at(session.id) >= self._since - _FILE_CLOCK_SECONDS:
+        if session.provider.written_at(session.id) >= self._since - FILE_TIME_LAG_SECONDS:
             new += [each for each in openings[-1:] if each.at is None]
         if not new:
             return self._target_at_end(session)

@@ -9,11 +9,11 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
 from watchd.tail.marks import Gap
 from watchd.watch.overview.live import with_reported_age
+from watchd.watch.reading import read_steps
 from watchd.watch.shared_reader import SessionObserver
 
 MAX_TURNS = 200
 _PROMPT_CHARACTERS = 4000  # More than is shown, so that a secret at the cut can still be masked.
-_WANTED = (Prompt, Message, ToolCall, TurnEnd)
 
 
 @dataclass(slots=True)
@@ -40,12 +40,9 @@ class _Timeline:
 
     def spans(self, as_of: float) -> list[Span]:
         self._observer.begin()
-        behind = True
-        while behind:
-            steps, behind = self._observer.reader.read(_WANTED)
-            for step in steps:
-                for entry in step.entries:
-                    self._note(entry)
+        for step in read_steps(self._observer.reader, Prompt, Message, ToolCall, TurnEnd):
+            for entry in step.entries:
+                self._note(entry)
         self._observer.observe(as_of, ask_prompts=False)
         state = with_reported_age(self._observer.state)
         if not (self._open and state.turns.running):

@@ -43,15 +43,13 @@ class EventCollector:
     ) -> SessionTarget | None:
         """The target once all are passed; None if a limit or damage stops that before the tip."""
         skip = target.skip
-        if self._done:
-            self._done.take_evidence(waits, state)
         for step in steps:
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]
             for index, entry in enumerate(entries[skip:], skip):
                 if isinstance(entry, TurnStart):
                     before = replace(target, position=step.before, skip=index)
-                    target = await self._add_start(result, before, entry)
+                    target = await self._add_start(result, before, entry, state, waits)
                     continue
                 event = self._event_of(entry, target)
                 if self._done and isinstance(entry, TurnEnd):
@@ -71,14 +69,19 @@ class EventCollector:
         return target
 
     async def _add_start(
-        self, result: ReadResult, target: SessionTarget, start: TurnStart
+        self,
+        result: ReadResult,
+        target: SessionTarget,
+        start: TurnStart,
+        state: SessionState,
+        waits: SessionWaits,
     ) -> SessionTarget:
         assert self._done is not None
-        target, event, _ = await self._done.at_start(target, start)
+        target, event, _ = await self._done.at_start(target, start, state, waits)
         if event is None:
             return target
         result.events.append(PendingEvent(event, target))
-        return (await self._done.at_start(target, start)).after
+        return (await self._done.at_start(target, start, state, waits)).after
 
     def _event_of(self, entry: Entry, target: SessionTarget) -> Event | None:
         if isinstance(entry, Message):
@@ -89,13 +92,18 @@ class EventCollector:
         return None
 
     async def add_present(
-        self, result: ReadResult, target: SessionTarget, state: SessionState, looked_at: float
+        self,
+        result: ReadResult,
+        target: SessionTarget,
+        waits: SessionWaits,
+        state: SessionState,
+        looked_at: float,
     ) -> None:
         target = _without_past_causes(target, state)
         if self._done:
             target = with_holder(self._done.at_tip(target, state), state.presence)
         result.state = state
-        moved_to = result.moved_to = self._moved_to(target, state)
+        moved_to = result.moved_to = self._moved_to(target, state, waits)
         state_events = list(events.state_events(self._session, state, self._watch, target.position))
         if moved_to and state.turns.running:
             state_events = []
@@ -106,7 +114,7 @@ class EventCollector:
             if found.event.kind is EventKind.TURN_END:
                 tally.add_state_event(found)
         if self._done and not moved_to:
-            tally.add(await self._done.at_present(tally.target, state))
+            tally.add(await self._done.at_present(tally.target, state, waits))
             if not tally.has_answer:
                 tally.add(self._done.gone(tally.target, state))
         for found in state_events:
@@ -114,16 +122,22 @@ class EventCollector:
             is_later = tally.has_answer and found.event.matched == (Condition.DONE,)
             if found.event.kind is not EventKind.TURN_END and not is_later:
                 tally.add_state_event(found)
-        waits = [*tally.waits, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
+        delays = [*tally.delays, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
         if recheck := state.presence.recheck_after:
-            waits.append(recheck)
-        result.look_again_at = looked_at + min(waits)
+            delays.append(recheck)
+        result.look_again_at = looked_at + min(delays)
 
-    def _moved_to(self, target: SessionTarget, state: SessionState) -> str | None:
+    def _moved_to(
+        self, target: SessionTarget, state: SessionState, waits: SessionWaits
+    ) -> str | None:
         """Every watch follows a running turn. `done` also follows for the work that is to come."""
         turns, work = state.turns, target.work or Work()
-        goes_on = self._done and (not work.is_open or turns.pause().jobs or turns.pause().queued)
-        return turns.moved_to if turns.running or goes_on else None
+        if turns.running or not turns.moved_to:
+            return turns.moved_to
+        pause = turns.pause()
+        has_wake = any(wake.follows and wake.since >= work.since for wake in waits.wakes)
+        goes_on = not work.is_open or pause.jobs or pause.queued or has_wake
+        return turns.moved_to if self._done and goes_on else None
 
 
 class _Tally:
@@ -131,7 +145,7 @@ class _Tally:
 
     def __init__(self, result: ReadResult, target: SessionTarget) -> None:
         self.target = target
-        self.waits: list[float] = []
+        self.delays: list[float] = []
         self._reading = result
         if not result.events:
             result.start = target
@@ -145,7 +159,7 @@ class _Tally:
             return
         after, event, due_in = progress
         if due_in > 0:
-            self.waits.append(due_in)
+            self.delays.append(due_in)
             self._reading.is_due_soon |= (
                 due_in <= 2 * HOLD_SECONDS if imminent is None else imminent
             )

@@ -91,7 +91,9 @@ class FollowingSource(ExitStack):
 
     def _continuation(self, target: SessionTarget, session_id: str) -> SessionTarget:
         """What the new transcript has copied gives no events, so it is read from its start."""
-        work = target.work and replace(target.work, holder=None, gone_from=opening_deadline())
+        if work := target.work:
+            moved_from = (*work.moved_from, target.packed_id) if work.is_open else ()
+            work = replace(work, holder=None, gone_from=opening_deadline(), moved_from=moved_from)
         return replace(self._target_in(session_id, target, None), work=work, process=None)
 
     def _successor(

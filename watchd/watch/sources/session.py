@@ -1,5 +1,6 @@
 """Reading a session for one waiter."""
 
+import dataclasses
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -14,10 +15,11 @@ from watchd.model import Condition, GapReason, State
 from watchd.providers.reading import Step
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback
-from watchd.watch.cursor import SessionTarget, Watch, Work
+from watchd.watch.cursor import SessionTarget, Watch, Work, unpack_id
 from watchd.watch.shared_reader import SessionObserver, SharedReader
 from watchd.watch.sources.base import Loss, ReadResult
 from watchd.watch.sources.collector import BACKSTOP_SECONDS, EventCollector, add_labels
+from watchd.watch.state import SessionState
 from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import ProcessEnds
@@ -61,14 +63,20 @@ class SessionSource(ExitStack):
         self._reader: SharedReader | None = None
         #: For the time in which the session has no transcript.
         self._observer: SessionObserver | None = None
+        #: The end of the session from which the open work has moved here.
+        self._earlier: SessionObserver | None = None
         #: A gap that is waiting out its grace, and when that ends.
         self._suspect: tuple[object, float] | None = None
 
     async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
         target = self._process_ends.look(target)
         waits = SessionWaits()
+        moved_from = [unpack_id(each) for each in (target.work or Work()).moved_from]
         if self._own_waits:
-            waits = await self._own_waits.of(self._session, self._opened_at)
+            waits = await self._own_waits.of(self._session, self._opened_at, moved_from)
+        if moved_from and self._earlier is None:
+            earlier = SessionRef(self._session.provider, moved_from[-1])
+            self._earlier = await anyio.to_thread.run_sync(SessionObserver.at_end, earlier)
         try:
             try:
                 result = await self._read(target, waits, as_of)
@@ -144,7 +152,8 @@ class SessionSource(ExitStack):
         *,
         behind: bool,
     ) -> ReadResult:
-        state = waits.applied_to(self._process_ends.applied_to(observer.state, target))
+        state = self._process_ends.applied_to(observer.state, target)
+        state = waits.applied_to(self._with_inherited_pause(state, target.work))
         result = ReadResult(session_status(self._session, state.summary), target)
         if passed := await self._collector.add_steps(result, target, steps, waits, state):
             target = replace(passed, position=observer.reader.position, skip=0)
@@ -152,10 +161,20 @@ class SessionSource(ExitStack):
                 result.target_status["state"], result.behind = State.UNKNOWN, True
                 result.start = result.start if result.events else target
             else:
-                await self._collector.add_present(result, target, state, observer.looked_at)
+                await self._collector.add_present(result, target, waits, state, observer.looked_at)
         if result.events:
             result.events = add_labels(result.events, observer.name, self._watch)
         return result
+
+    def _with_inherited_pause(self, state: SessionState, work: Work | None) -> SessionState:
+        """Copied history gives no turn, so work that moved between turns has no pause here."""
+        if not (work and work.moved_from and self._earlier) or state.turns.started:
+            return state
+        turns = self._earlier.reader.turns
+        may_be_starting = not state.presence.is_live and state.now < work.gone_from
+        if turns.running or turns.queued or state.turns.last or may_be_starting:
+            return state
+        return dataclasses.replace(state, inherited=turns.pause())
 
     async def _at_gap(self, target: SessionTarget, gap: Gap) -> ReadResult:
         result = ReadResult(session_status(self._session, State.UNKNOWN), target)

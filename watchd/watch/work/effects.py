@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import anyio
@@ -10,90 +10,84 @@ import anyio
 from watchd.discovery.registry import SessionRef
 from watchd.model import Effects, TurnEnd
 from watchd.tail.marks import Gap
+from watchd.watch.reading import read_entries
+from watchd.watch.state import CLOCK_SKEW_SECONDS, FILE_TIME_LAG_SECONDS
 
-_TICK_SECONDS = 0.02  # A file's time can be this far behind.
-_EDIT_SECONDS = 5.0
-_FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's clock.
+_EDIT_SECONDS = 5.0  # An edit is made within this time of its call.
 
 
 async def effects_of(
-    session: SessionRef, since: float, until: float, last: TurnEnd, known: Iterable[TurnEnd]
+    sessions: Sequence[SessionRef], since: float, until: float, known: Iterable[TurnEnd]
 ) -> Effects:
-    """``known`` has ends that are at hand. The files are read only for what those lack."""
-    ends = {end.id: end for end in (*known, last) if end is last or _is_within(end, since, until)}
-    turns = sorted(ends.values(), key=lambda end: end.started_at or 0)
-    is_whole = (turns[0].started_at or 0) <= since
-    if is_whole and not any(end.effects.subagents or end.effects.unconfirmed for end in turns):
-        return _joined(end.effects for end in turns)
+    """The effects of the turns that began between ``since`` and ``until``.
+
+    ``sessions`` are those in which the work ran, in order. ``known`` has the latest turns of the
+    last one, as far as they are at hand. Transcripts are read only for what those lack.
+    """
+    *earlier, last = sessions
+    ends = sorted({end.id: end for end in known}.values(), key=lambda end: end.started_at or 0)
+    known_from = (ends[0].started_at or 0) if ends else until
+    at_hand = _join(end.effects for end in ends)
+    if known_from <= since and not (earlier or at_hand.subagents or at_hand.unconfirmed):
+        return at_hand
 
     def read() -> Effects:
-        earlier = [] if is_whole else _read(session, since, turns[0].started_at or 0)
-        own = _joined([*earlier, *(end.effects for end in turns)])
-        return _completed(own, session, since, until)
+        parts = {each: _join(_read(each, since, until)) for each in earlier}
+        parts[last] = _join([*_read(last, since, known_from), at_hand])
+        whole = _join(
+            effects
+            for session, own in parts.items()
+            for effects in (own, *_read_subagents(session, own.subagents, since, until))
+        )
+        made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
+        return _join([whole, Effects(tuple(made))])
 
     return await anyio.to_thread.run_sync(read)
-
-
-async def with_earlier(later: Effects, session: SessionRef, since: float, until: float) -> Effects:
-    """For work that has moved on from that session."""
-
-    def read() -> Effects:
-        earlier = _completed(_joined(_read(session, since, until)), session, since, until)
-        return _joined([earlier, later])
-
-    return await anyio.to_thread.run_sync(read)
-
-
-def _completed(own: Effects, session: SessionRef, since: float, until: float) -> Effects:
-    whole = _joined([own, *_of_subagents(session, own.subagents, since, until)])
-    made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
-    return _joined([whole, Effects(tuple(made))])
 
 
 def _was_written_just_after(path: str, at: float) -> bool:
     with suppress(OSError, ValueError):
-        return -_TICK_SECONDS <= os.stat(path).st_mtime - at <= _EDIT_SECONDS
+        return -FILE_TIME_LAG_SECONDS <= os.stat(path).st_mtime - at <= _EDIT_SECONDS
     return False
 
 
-def _is_within(end: TurnEnd, since: float, until: float) -> bool:
-    return since <= (end.started_at or -1) and (end.at or 0) <= until
-
-
-def _of_subagents(
-    parent: SessionRef, ids: Iterable[str], since: float, until: float
+def _read_subagents(
+    parent: SessionRef, names: Iterable[str], since: float, until: float
 ) -> Iterator[Effects]:
-    unread, seen, as_of = list(ids), {parent.id}, time.monotonic()
+    """The effects of those subagents, and of the subagents that they started."""
+    unread, seen, as_of = list(names), {parent.id}, time.monotonic()
     for name in unread:
         for subagent_id in parent.provider.subagent_ids(parent.id, name, as_of):
             if subagent_id not in seen:
                 seen.add(subagent_id)
                 parent.provider.refresh(as_of, subagent_id)
-                if parent.provider.written_at(subagent_id) < since - _FILE_CLOCK_SECONDS:
+                if parent.provider.written_at(subagent_id) < since - CLOCK_SKEW_SECONDS:
                     continue
                 for effects in _read(SessionRef(parent.provider, subagent_id), since, until):
                     unread += effects.subagents
                     yield effects
 
 
-def _read(session: SessionRef, since: float, until: float) -> list[Effects]:
-    """Of the turns that began in that time. One that cannot be read must not stop `done`."""
-    reader, found, behind = session.provider.reader(session.id), [], True
+def _read(session: SessionRef, since: float, until: float) -> Iterator[Effects]:
+    """The effects of the turns that began in that time. An unreadable file must not stop `done`."""
+    if until <= since:
+        return
+    reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):
         openings = [each for each in reader.seek_turn_starts(since) if (each.at or 0) >= since]
         if not openings:
-            return []
+            return
         reader.seek(openings[0].position, with_jobs=False)
-        while behind and not (reader.turns.last and (reader.turns.last.at or 0) > until):
-            steps, behind = reader.read((TurnEnd,))
-            ends = (end for step in steps for end in step.entries if isinstance(end, TurnEnd))
-            found += [end.effects for end in ends if since <= (end.started_at or 0) < until]
+        for end in read_entries(reader, TurnEnd):
+            if (end.started_at or 0) >= until:
+                return
+            if (end.started_at or 0) >= since:
+                yield end.effects
         if (turn := reader.turns.running) and (turn.started_at or 0) < until:
-            found.append(turn.effects)
-    return found
+            yield turn.effects
 
 
-def _joined(parts: Iterable[Effects]) -> Effects:
+def _join(parts: Iterable[Effects]) -> Effects:
     parts = list(parts)
     return Effects(
         tuple(dict.fromkeys(path for each in parts for path in each.edited)),

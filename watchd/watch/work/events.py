@@ -3,7 +3,6 @@
 import math
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -15,27 +14,26 @@ from watchd.model import (
     Denial,
     Event,
     EventKind,
-    Job,
     Outcome,
     Pause,
     TurnEnd,
     TurnStart,
     clip,
 )
-from watchd.providers.presence import Activity, JobEnd
+from watchd.providers.presence import Activity
 from watchd.providers.turns import Evidence
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id
 from watchd.watch.state import SessionState
-from watchd.watch.work.effects import effects_of, with_earlier
+from watchd.watch.work.effects import effects_of
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.rules import (
     BACKGROUND_SECONDS,
     PauseFacts,
     Verdict,
     close_work,
-    has_lost_job,
-    jobs_of,
+    facts_of,
+    holds_up,
     judge,
     judge_start,
     open_work,
@@ -77,9 +75,14 @@ def judge_present(work: Work, state: SessionState, watch: Watch) -> PresentVerdi
     if state.present_pause is None or state.present_pause.pause.end is None:
         return None
     pause, due_in = state.present_pause
-    jobs = jobs_of(work, pause, ignore_background=watch.ignore_background)
-    has_lost = has_lost_job(work, pause, ignore_background=watch.ignore_background)
-    facts = PauseFacts(pause, jobs, True, state.says_busy, state.presence.one_shot, has_lost)
+    facts = facts_of(
+        work,
+        pause,
+        ignore_background=watch.ignore_background,
+        is_long=True,  # The time that it takes to become so goes into ``due_in``.
+        more_comes=state.says_busy,
+        run_goes_on=state.presence.one_shot,
+    )
     if (verdict := judge(facts)) is Verdict.BACKGROUND:
         paused_at = min(pause.since or state.written_at, state.written_at)
         due_in = max(due_in, paused_at + BACKGROUND_SECONDS - state.now)
@@ -92,38 +95,34 @@ class DoneEvents:
     def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._ends: deque[TurnEnd] = deque(maxlen=_KEPT_ENDS)
-        self._waits = SessionWaits()
-        self._job_ends: Mapping[Job, JobEnd] = {}
-        self._other_jobs: tuple[Job, ...] = ()
-
-    def take_evidence(self, waits: SessionWaits, state: SessionState) -> None:
-        """For the reading that is about to be made."""
-        self._waits, self._job_ends = waits, state.job_ends
-        self._other_jobs = state.presence.other_jobs
 
     def at_end(self, target: SessionTarget, end: TurnEnd) -> SessionTarget:
         self._ends.append(end)
         return _with_turn(target, end.id, end.started_at)
 
-    async def at_start(self, target: SessionTarget, start: TurnStart) -> WorkStep:
+    async def at_start(
+        self, target: SessionTarget, start: TurnStart, state: SessionState, waits: SessionWaits
+    ) -> WorkStep:
         """After an event, the target has yet to take in the start."""
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
             return WorkStep(replace(target, work=open_work(work, start.at)))
-        others = (job for job in self._other_jobs if (job.at or 0) <= (start.at or 0))
-        jobs = (*others, *self._waits.wakes_at(start.at or 0))
-        start = with_evidence(start, jobs, self._job_ends)
+        others = (job for job in state.presence.other_jobs if (job.at or 0) <= (start.at or 0))
+        jobs = (*others, *waits.wakes_at(start.at or 0))
+        start = with_evidence(start, jobs, state.job_ends)
         verdict, following = judge_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
-        event = await self._event(verdict, target, start.before, start.at, ())
+        event = await self._event(verdict, target, start.before, start.at, None, waits)
         return WorkStep(replace(target, work=close_work(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, state: SessionState) -> SessionTarget:
         turn = state.turns.running
         return _with_turn(target, turn.last_entry_id, turn.started_at) if turn else target
 
-    async def at_present(self, target: SessionTarget, state: SessionState) -> WorkStep | None:
+    async def at_present(
+        self, target: SessionTarget, state: SessionState, waits: SessionWaits
+    ) -> WorkStep | None:
         work = target.work or Work()
         found = judge_present(work, state, self._watch) if work.is_open else None
         if found is None or found.verdict is Verdict.GOES_ON:
@@ -141,7 +140,7 @@ class DoneEvents:
             target = replace(target, ended=token(state.inferred_end.end.id))
         if _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
-        event = await self._event(verdict, target, pause, math.inf, state.turns.recent)
+        event = await self._event(verdict, target, pause, math.inf, state, waits)
         if pause.left and (pause.headless or event.reason == Evidence.AGENT_GONE):
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
         return WorkStep(replace(target, work=following), event)
@@ -167,30 +166,40 @@ class DoneEvents:
         target: SessionTarget,
         pause: Pause,
         until: float | None,
-        recent: Sequence[TurnEnd],
+        present: SessionState | None,
+        waits: SessionWaits,
     ) -> Event:
-        """``until`` is when the next work began."""
+        """``until`` is when the next work began. ``present`` is None for a pause in history."""
         work, end = target.work or Work(), pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
-        if end.outcome is Outcome.COMPLETED and (is_cut or self._waits.has_failed_after(end)):
+        if end.outcome is Outcome.COMPLETED and (is_cut or waits.has_failed_after(end)):
             reason = Evidence.AGENT_GONE if is_cut else "wake_failed"
             end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=reason)
         fields = events.outcome_of(end) | {"matched": (Condition.DONE,)}
         if verdict is Verdict.BACKGROUND:
-            jobs = jobs_of(work, pause, ignore_background=False)[:MAX_LISTED]
+            jobs = [x for x in pause.jobs if holds_up(x, work, ignore_background=False)][
+                :MAX_LISTED
+            ]
             left = tuple(Background(x.kind, _short(x.description), _short(x.command)) for x in jobs)
             fields["background"] = left
             return events.new_event(self._session, EventKind.BACKGROUND, end.id, end.at, **fields)
         until = until or pause.since or 0.0
-        did = await effects_of(self._session, work.since, until, end, (*recent, *self._ends))
-        if target.predecessor:  # The work may have begun there.
-            earlier = SessionRef(self._session.provider, unpack_id(target.predecessor))
-            did = await with_earlier(did, earlier, work.since, until)
+        recent = present.turns.recent if present else ()
+        known = [x for x in (*recent, *self._ends) if _is_within(x, work.since, until)]
+        # The turn before an inherited pause is read with the rest of its own session.
+        known += [] if present and present.inherited else [end]
+        earlier = (SessionRef(self._session.provider, unpack_id(x)) for x in work.moved_from)
+        sessions = [*earlier, self._session]
+        did = await effects_of(sessions, work.since, until, known)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])
         event = events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)
         return CutShortEvent(**asdict(event)) if is_cut else event
+
+
+def _is_within(end: TurnEnd, since: float, until: float) -> bool:
+    return since <= (end.started_at or -1) and (end.at or 0) <= until
 
 
 def _with_turn(target: SessionTarget, end_id: str, started_at: float | None) -> SessionTarget:

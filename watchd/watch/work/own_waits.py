@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -30,6 +30,8 @@ class StoredWake(NamedTuple):
     #: None once it has nothing more to wait for.
     watch: Watch | None
     has_failed: bool
+    #: It has followed its terminal or conversation to another session, or would.
+    follows: bool
 
     @property
     def job(self) -> Job:
@@ -123,9 +125,16 @@ class OwnWaits:
             if not self._listeners[session.id]:
                 del self._listeners[session.id]
 
-    async def of(self, session: SessionRef, watched_since: float = math.inf) -> SessionWaits:
-        """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``."""
-        wakes = (await self._stored_wakes()).get(session.id, ())
+    async def of(
+        self, session: SessionRef, watched_since: float = math.inf, moved_from: Iterable[str] = ()
+    ) -> SessionWaits:
+        """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``.
+
+        A wake takes a moment to follow its conversation from the sessions in ``moved_from``.
+        """
+        stored = await self._stored_wakes()
+        coming = (x for each in moved_from for x in stored.get(each, ()) if x.until == math.inf)
+        wakes = (*stored.get(session.id, ()), *(wake for wake in coming if wake.follows))
         waits = {key: tuple(each) for key, each in self._by_session.items()}
         deadlock = self._deadlocks.lately(session.id, watched_since)
         may_deadlock = self._deadlocks.is_possible(session.id, waits)
@@ -156,12 +165,13 @@ class OwnWaits:
                     until = math.inf if wake.status in OPEN else wake.changed_at
                     is_pending = wake.status == WakeStatus.PENDING and not wake.is_due
                     watch = await Cursors(self._store).read(wake.cursor) if is_pending else None
-                    stored = StoredWake(
-                        wake.created_at, until, watch, wake.status == WakeStatus.FAILED
-                    )
+                    has_failed = wake.status == WakeStatus.FAILED
+                    follows = wake.status in OPEN and bool(wake.terminal)
+                    stored = StoredWake(wake.created_at, until, watch, has_failed, follows)
                     found[wake.session_id].append(stored)
                     # Its turn will not come in a session that its terminal has left.
                     for session_id, left_at in wake.left.items():
-                        found[session_id].append(StoredWake(wake.created_at, left_at, None, True))
+                        left = StoredWake(wake.created_at, left_at, None, True, follows=True)
+                        found[session_id].append(left)
                 self._wakes = version, found
         return self._wakes[1]

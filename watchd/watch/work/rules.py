@@ -35,14 +35,14 @@ class PauseFacts(NamedTuple):
     pause: Pause
     #: The jobs of this work that hold it up.
     jobs: tuple[Job, ...]
+    #: The jobs of this work that died unfinished.
+    lost: tuple[Job, ...]
     #: Only commands and timers have been left for ``BACKGROUND_SECONDS``.
     is_long: bool
     #: More of the work is known to come: the agent says so, or its next turn shows it.
     more_comes: bool
     #: A headless process that ends with its work is still alive.
-    run_goes_on: bool = False
-    #: A job of this work died unfinished.
-    has_lost_job: bool = False
+    run_goes_on: bool
 
     @property
     def is_over(self) -> bool:
@@ -60,7 +60,7 @@ RULES = (
     Rule(
         "unfinished", lambda f: f.pause.left and bool(f.jobs or f.pause.queued), Verdict.CUT_SHORT
     ),
-    Rule("lost", lambda f: f.has_lost_job and f.is_over, Verdict.CUT_SHORT),
+    Rule("lost", lambda f: bool(f.lost) and f.is_over, Verdict.CUT_SHORT),
     Rule("left", lambda f: f.pause.left, Verdict.DONE),
     Rule("queued", lambda f: f.pause.queued, Verdict.GOES_ON),
     Rule("more", lambda f: f.more_comes, Verdict.GOES_ON),
@@ -81,12 +81,21 @@ def holds_up(job: Job, work: Work, *, ignore_background: bool) -> bool:
     return is_own and not (ignore_background and job.may_never_end)
 
 
-def jobs_of(work: Work, pause: Pause, *, ignore_background: bool) -> tuple[Job, ...]:
-    return tuple(j for j in pause.jobs if holds_up(j, work, ignore_background=ignore_background))
+def facts_of(
+    work: Work,
+    pause: Pause,
+    *,
+    ignore_background: bool,
+    is_long: bool,
+    more_comes: bool,
+    run_goes_on: bool = False,
+) -> PauseFacts:
+    """The facts of a pause, with only the jobs that count for that work."""
 
+    def own(jobs: Iterable[Job]) -> tuple[Job, ...]:
+        return tuple(x for x in jobs if holds_up(x, work, ignore_background=ignore_background))
 
-def has_lost_job(work: Work, pause: Pause, *, ignore_background: bool) -> bool:
-    return any(holds_up(job, work, ignore_background=ignore_background) for job in pause.lost)
+    return PauseFacts(pause, own(pause.jobs), own(pause.lost), is_long, more_comes, run_goes_on)
 
 
 def open_work(work: Work, at: float | None) -> Work:
@@ -117,12 +126,12 @@ def judge_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tup
     is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
     was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
-    facts = PauseFacts(
+    facts = facts_of(
+        work,
         replace(pause, headless=False) if work.background_reported else pause,
-        jobs_of(work, pause, ignore_background=ignore_background),
-        is_long or work.background_due,
-        was_queued or is_set_off,
-        has_lost_job=has_lost_job(work, pause, ignore_background=ignore_background),
+        ignore_background=ignore_background,
+        is_long=is_long or work.background_due,
+        more_comes=was_queued or is_set_off,
     )
     if pause.end and (verdict := judge(facts)) is not Verdict.GOES_ON:
         return verdict, open_work(work, start.at)

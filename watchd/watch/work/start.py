@@ -9,6 +9,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import TurnStart
 from watchd.providers.reading import TurnPosition
 from watchd.watch.cursor import Watch, Work
+from watchd.watch.reading import read_entries
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import judge_present
 from watchd.watch.work.rules import Verdict, judge_start, open_work, with_evidence
@@ -71,12 +72,7 @@ def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkS
         if not is_whole:
             del openings[0]  # A reader that began at this turn does not know its position.
         reader.seek(openings[0].position)
-        starts: list[TurnStart] = []
-        behind = True
-        while behind:
-            steps, behind = reader.read((TurnStart,))
-            found = (x for step in steps for x in step.entries if isinstance(x, TurnStart))
-            starts += (with_evidence(each, (), state.job_ends) for each in found)
+        starts = [with_evidence(x, (), state.job_ends) for x in read_entries(reader, TurnStart)]
         has_latest = latest is None or any(each.at == latest.at for each in starts)
         openings, starts = _up_to(latest, openings), _up_to(latest, starts)
         has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
