@@ -14,7 +14,7 @@ from watchd.hub.db.pool import Pool
 from watchd.hub.db.streams import StreamPage, StreamQuery, Streams
 from watchd.hub.messages import RemoteSession, SentEvent
 from watchd.hub.read.page_reader import target_status_of
-from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS
+from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, too_old_for_done
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
 from watchd.watch.arming import ArmedTargets, last_turn_of

@@ -60,7 +60,8 @@ class PageReader:
         if page.id and not is_channel(target):
             self._check_support(target)
         if not (page.is_ready or is_channel(target)) and is_heard:
-            staleness.needs_reply.set()  # A machine sends an old session's events only when it is asked.
+            # A machine sends an old session's events only when it is asked.
+            staleness.needs_reply.set()
             if page.id and not page.last and staleness.reply and not staleness.reply.is_shared:
                 result.loss = Loss(GapReason.DELETED, _after_gap(present, _NO_POSITION))
                 return result
