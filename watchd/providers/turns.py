@@ -6,7 +6,7 @@ Nothing here changes because of outside evidence: ``inferred_end`` only says wha
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -83,10 +83,9 @@ class Turn:
     #: Any further prompt, message, call or result withdraws it.
     proposal: Proposal | None = None
     edited: list[str] = field(default_factory=list)
-    #: The path that each call of an editing tool is to change.
-    editing: dict[str, str] = field(default_factory=dict)
-    #: The path and time of each edit whose call was aborted, perhaps after it had been made.
-    aborted_edits: list[tuple[str, float]] = field(default_factory=list)
+    #: By call, the paths that it was to change and its time, until a result says whether it did.
+    #: A call that is aborted or never answered may have made its edit all the same.
+    unconfirmed_edits: dict[str, tuple[Sequence[str], float | None]] = field(default_factory=dict)
     denied: list[Denial] = field(default_factory=list)
     subagents: list[str] = field(default_factory=list)
 
@@ -100,9 +99,8 @@ class Turn:
 
     @property
     def effects(self) -> Effects:
-        calls = (call for call in self.pending.values() if call.id in self.editing)
-        unanswered = ((self.editing[call.id], call.at) for call in calls if call.at)
-        unconfirmed = (*self.aborted_edits, *unanswered)
+        edits = self.unconfirmed_edits.values()
+        unconfirmed = tuple((path, at) for paths, at in edits if at for path in paths)
         return Effects(tuple(self.edited), tuple(self.denied), tuple(self.subagents), unconfirmed)
 
 

@@ -37,7 +37,8 @@ def result_in(block: dict[str, Any], at: float | None) -> ToolResult:
 def note_call(turn: Turn, call: ToolCall, record: Record) -> None:
     path = text_of(dig(call.input, "file_path") or dig(call.input, "notebook_path"))
     if path and call.name in _EDITING_TOOLS:
-        turn.editing[call.id] = os.path.normpath(os.path.join(text_of(record.cwd), path))
+        path = os.path.normpath(os.path.join(text_of(record.cwd), path))
+        turn.unconfirmed_edits[call.id] = [path], call.at
     if call.name in _DELEGATING_TOOLS and ANY_SUBAGENT not in turn.subagents:
         turn.subagents.append(ANY_SUBAGENT)
 
@@ -47,12 +48,12 @@ def note_effects(turn: Turn, call: ToolCall, record: Record, block: dict[str, An
     outcome = record.outcome
     if block.get("is_error"):
         was_stopped = text_of(block.get("content")).startswith("The user doesn't want")
-        if was_stopped and call.at and (path := turn.editing.get(call.id)):
-            turn.aborted_edits.append((path, call.at))
+        if not was_stopped:
+            turn.unconfirmed_edits.pop(call.id, None)
         if _was_denied(record, text_of(block.get("content"))):
             turn.denied.append(Denial(call.name, call.summary))
-    elif path := turn.editing.pop(call.id, None):
-        turn.edited.append(path)
+    elif edit := turn.unconfirmed_edits.pop(call.id, None):
+        turn.edited += edit[0]
     elif str(outcome.runId).startswith(WORKFLOW_RUN):
         turn.subagents.append(str(outcome.runId))
     elif outcome.status != "teammate_spawned" and (

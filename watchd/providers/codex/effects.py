@@ -48,7 +48,7 @@ class EffectTracker:
         patched = not self._stated_edit and "Success. Updated" in output and _PATCHED.search(output)
         if output.startswith("aborted") and call.at:
             paths = (os.path.join(directory or "", x) for x in _IN_PATCH.findall(str(call.input)))
-            turn.aborted_edits += ((os.path.normpath(path), call.at) for path in paths)
+            turn.unconfirmed_edits[call.id] = list(map(os.path.normpath, paths)), call.at
         elif patched and "*** Begin Patch" in str(call.input):
             folder = os.path.join(directory or "", text_of(dig(call.input, "workdir")))
             names = (line[2:] for line in patched[1].splitlines())
