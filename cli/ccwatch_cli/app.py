@@ -7,8 +7,8 @@ from importlib import import_module
 import click
 
 from ccwatch_cli.output import Exit, report, warn_if_cut
-from watchd import __version__
 from watchd.errors import Unavailable, WatchError
+from watchd.version import __version__
 
 _COMMANDS = {
     "wait": "ccwatch_cli.waiting.wait:wait",

@@ -17,13 +17,13 @@ from ccwatch_mcp import index_tools, library_tools, waiting_tools
 from ccwatch_mcp.calls import Answerer, Call, Json, Tool
 from ccwatch_mcp.relay import STAMP
 from ccwatch_mcp.share import Share
-from watchd import __version__
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
 from watchd.service.service import Service
 from watchd.settings.approvals import APPROVED_TOOLS
 from watchd.util.log import log
 from watchd.util.wire import render
+from watchd.version import __version__
 
 TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | library_tools.TOOLS
 

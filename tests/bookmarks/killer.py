@@ -7,8 +7,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from watchd.service.in_process import local_engine
-from watchd.settings.paths import Home
+from watchd.api.watches import WhoAmI
+from watchd.client.clients import Client
 
 STEPS = ("fsync", "mkdir", "link", "rename", "unlink", "rmdir")
 
@@ -29,14 +29,17 @@ def die_at(last, names):
 
 
 if __name__ == "__main__":
-    with local_engine(Home.locate()) as engine:  # So that no child has anything left to import.
-        engine.call(caller := {"home": str(Path.home())}, "whoami", {})
+    caller = {"home": str(Path.home())}
+    with Client(caller=caller, in_process=True) as client:
+        client.call(WhoAmI())  # So that no child has anything left to import.
     for line in sys.stdin:
         step, names, method, params = json.loads(line)
         if not (child := os.fork()):
-            with local_engine(Home.locate()) as engine:
-                engine.call(caller, "whoami", {})
-                die_at(step, names)  # Only now, since any call first clears up after the last kill.
-                engine.call(caller, method, params)
+            with Client(caller=caller, in_process=True) as client:
+                client.call(WhoAmI())
+                die_at(
+                    step, names
+                )  # Only now, since starting clears up after the last kill.
+                getattr(client, method)(**params)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

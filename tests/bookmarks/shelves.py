@@ -24,12 +24,12 @@ def install(box, recording):
 
 def main_session(engine):
     """The latest that is no subagent."""
-    found = engine.call("sessions")["sessions"]
+    found = engine.call("list")["sessions"]
     return next(each["session_id"] for each in found if "parent_id" not in each)
 
 
 def said(engine, session, **wanted):
-    shown = engine.call("messages", session=session, wanted=wanted)
+    shown = engine.call("show", session=session, **wanted)
     return [each["text"] for each in shown["messages"]]
 
 

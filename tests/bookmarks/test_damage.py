@@ -25,8 +25,8 @@ DAMAGES = {
 
 def save(engine, agent):
     """Gives the folder of the saved files."""
-    engine.call("save_bookmark", session=agent.id)
-    return Path(engine.call("bookmark", session=agent.id)["saved_in"])
+    engine.call("bookmark_save", session=agent.id)
+    return Path(engine.call("bookmark_show", session=agent.id)["saved_in"])
 
 
 def copy_of(path, folder):
@@ -67,9 +67,9 @@ def test_a_damaged_subagent_is_left_out_and_saving_again_does_not_hide_it(box, e
     copy_of(subagent, save(engine, claude)).write_bytes(b"")
     shutil.rmtree(claude.path.parent)
 
-    done = engine.call("restore_bookmark", session=claude.id)
+    done = engine.call("bookmark_restore", session=claude.id)
     assert (done["restored"], "is damaged" in done["warnings"][0]) == ([str(claude.path)], True)
-    assert "is damaged" in engine.call("save_bookmark", session=claude.id)["warnings"][0]
+    assert "is damaged" in engine.call("bookmark_save", session=claude.id)["warnings"][0]
     assert verdict(box)["level"] == "problem"
 
 
@@ -78,7 +78,7 @@ def test_reading_a_damaged_copy_says_so_and_has_the_indexed_prose(engine, claude
     before = said(engine, claude.id)
     claude.path.unlink()
     saved.write_bytes(b"")
-    shown = engine.call("messages", session=claude.id, wanted={"tools": True})
+    shown = engine.call("show", session=claude.id, tools=True)
     assert [each["text"] for each in shown["messages"]] == before
     assert "is damaged" in shown["warnings"][0]
 
@@ -96,9 +96,9 @@ def test_only_what_was_saved_is_restored_or_exported(box, engine, claude, other,
     copy_of(claude.path.with_name("notes.txt"), folder).write_text("stray")
     shutil.rmtree(claude.path.parent)
 
-    restored = engine.call("restore_bookmark", session=claude.id)["restored"]
+    restored = engine.call("bookmark_restore", session=claude.id)["restored"]
     assert (set(restored), files_in(claude.root)) == ({str(claude.path), str(subagent)}, whole)
-    done = engine.call("export_bookmark", session=claude.id, directory=str(other), new_id=True)
+    done = engine.call("bookmark_export", session=claude.id, directory=str(other), new_id=True)
     assert len(done["files"]) == 2
     assert len(files_in(save(engine, claude))) == 2
 
@@ -114,7 +114,7 @@ def test_an_old_bookmark_gets_digests_unless_it_has_lost_messages(box, engine, c
 
     for agent in (claude, codex):
         with pytest.raises(Unavailable, match="is damaged"):
-            engine.call("restore_bookmark", session=agent.id)
+            engine.call("bookmark_restore", session=agent.id)
     assert box.run("doctor").stdout.count("is damaged") == 2
 
 

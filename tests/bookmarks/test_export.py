@@ -15,8 +15,8 @@ MOVE = Relocation("/app", "/new é")
 
 
 def export(engine, session, directory, **options):
-    engine.call("save_bookmark", session=session)
-    return engine.call("export_bookmark", session=session, directory=str(directory), **options)
+    engine.call("bookmark_save", session=session)
+    return engine.call("bookmark_export", session=session, directory=str(directory), **options)
 
 
 def moved(record, move=MOVE):
@@ -86,7 +86,7 @@ def test_a_copy_is_a_session_of_its_own(engine, agent, other):
     done = export(engine, agent.id, other, new_id=True)
     (path,) = done["files"]
     assert agent.id not in json.dumps(records_of(path))
-    assert engine.call("resumption", session=done["session_id"])["cwd"] == str(other)
+    assert engine.call("resume", session=done["session_id"])["cwd"] == str(other)
     assert said(engine, done["session_id"]) == said(engine, agent.id)
     assert before.items() < files_in(agent.root).items()
 
@@ -94,7 +94,7 @@ def test_a_copy_is_a_session_of_its_own(engine, agent, other):
 @pytest.mark.parametrize("recording", ["claude/subagent", "codex/subagent"])
 def test_a_copy_has_subagents_of_its_own(box, engine, other, recording):
     def subagents():
-        found = engine.call("sessions")["sessions"]
+        found = engine.call("list")["sessions"]
         return {x["parent_id"]: x["session_id"] for x in found if "parent_id" in x}
 
     install(box, recording)
@@ -166,7 +166,7 @@ def test_nothing_is_left_of_the_old_directory(box, engine, other, recording):
     transcripts = [path for path in done["files"] if path.endswith(".jsonl")]
     assert len(transcripts) == 1 + ("subagent" in recording)
     assert '"/tmp/demo/app' not in json.dumps(list(map(records_of, transcripts)))
-    assert engine.call("resumption", session=done["session_id"])["cwd"] == str(other)
+    assert engine.call("resume", session=done["session_id"])["cwd"] == str(other)
 
 
 def test_what_cannot_be_moved_is_refused(box, engine, other):
@@ -184,17 +184,17 @@ def test_what_was_pruned_stays_out_of_a_copy(engine, agent, other):
         [blank] = records_of(subagent)
         records = ({"uuid": x, "message": {"content": x}} for x in ("An otter.", "A walrus too."))
         subagent.write_text("".join(json.dumps(blank | x) + "\n" for x in records))
-    engine.call("save_bookmark", session=agent.id)
+    engine.call("bookmark_save", session=agent.id)
     engine.call("prune", matching="walrus", remove=True)
     copy = export(engine, agent.id, other, new_id=True)["session_id"]
     assert found(engine, "walrus") == []
     assert len(found(engine, "otter")) == 2 * (agent.provider == "claude")
     assert said(engine, copy, tools=True) == said(engine, agent.id, tools=True)
-    assert "walrus" not in json.dumps(engine.call("sessions"))
+    assert "walrus" not in json.dumps(engine.call("list"))
 
 
 def test_it_warns_of_later_messages_that_only_the_index_has(engine, agent, other):
-    engine.call("save_bookmark", session=agent.turn("A walrus.", "A walrus?").turn().id)
+    engine.call("bookmark_save", session=agent.turn("A walrus.", "A walrus?").turn().id)
     agent.skew = 5
     assert "Later." in said(engine, agent.turn("Later.").id)
     agent.path.unlink()
@@ -205,7 +205,7 @@ def test_it_warns_of_later_messages_that_only_the_index_has(engine, agent, other
 @pytest.mark.parametrize("recording", ["claude/subagent", "codex/subagent"])
 def test_pruned_text_that_names_a_subagent_stays_out_too(box, engine, other, recording):
     install(box, recording)
-    engine.call("save_bookmark", session=(session := main_session(engine)))
-    engine.call("prune", where={"session": session}, remove=True)
-    engine.call("export_bookmark", session=session, directory=str(other), new_id=True)
-    assert engine.call("sessions")["sessions"] == []
+    engine.call("bookmark_save", session=(session := main_session(engine)))
+    engine.call("prune", session=session, remove=True)
+    engine.call("bookmark_export", session=session, directory=str(other), new_id=True)
+    assert engine.call("list")["sessions"] == []

@@ -56,7 +56,7 @@ def test_the_tools_are_safe_to_repeat_and_fit_their_limit(box, engine, claude, o
         call["input"] = {"file_path": f"{number}{'é' * 100}"}
         claude.record("assistant", message={"id": "m", "content": [call]})
     for _ in range(5):
-        engine.call("save_bookmark", session=ClaudeActor(box).turn().id, summary="🚀" * 2000)
+        engine.call("bookmark_save", session=ClaudeActor(box).turn().id, summary="🚀" * 2000)
     client = McpClient(box, env=claude.env)
 
     assert client.call("save_bookmark", tags="mine")["session_id"] == claude.id
@@ -79,7 +79,7 @@ def test_no_face_offers_to_restore_a_conversation(box, engine, claude):
     (session := OpenCodeStore(box, 2).session()).turn()
     site = Site(box)
     for name, is_whole in ((claude.turn().id, True), (session.id, False)):
-        engine.call("save_bookmark", session=name)
+        engine.call("bookmark_save", session=name)
         page = site.get(f"/saved/{name}").text
         assert ("/restore" in page, "/export" in page) == (is_whole, is_whole)
     assert "not restored" in box.run("bookmark", "show", session.id).stdout

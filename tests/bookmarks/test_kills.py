@@ -20,14 +20,14 @@ def killed_at(box):
 
 
 def saved(engine, claude):
-    shown = engine.call("bookmark", session=claude.id)
+    shown = engine.call("bookmark_show", session=claude.id)
     files = files_in(folder := Path(shown["saved_in"]))
     return shown["message_count"], {"/" / x.relative_to(folder): files[x] for x in files}
 
 
 def test_a_killed_save_leaves_the_old_bookmark_or_the_new(box, engine, claude, killed_at):
     subagent = add_subagent(claude.turn())
-    engine.call("save_bookmark", session=claude.id)
+    engine.call("bookmark_save", session=claude.id)
     old, outcomes = saved(engine, claude), set()
     shutil.copytree(box.state, before := box.home / "before")
     claude.turn()
@@ -38,12 +38,12 @@ def test_a_killed_save_leaves_the_old_bookmark_or_the_new(box, engine, claude, k
         shutil.rmtree(box.state)
         shutil.copytree(before, box.state)
         engine.restart()
-        if not killed_at(step, "save_bookmark", session=claude.id):
+        if not killed_at(step, "bookmark_save", session=claude.id):
             break
         state = saved(engine, claude)
         assert state in (old, new)
         outcomes.add(state == new)
-        engine.call("save_bookmark", session=claude.id)
+        engine.call("bookmark_save", session=claude.id)
         assert saved(engine, claude) == new
         assert len(files_in(box.state / "library")) == 4  # With its label and manifest.
     assert outcomes == {False, True}
@@ -53,7 +53,7 @@ def lost(box, engine, recording, folder):
     """A session that is saved and then gone: its id, and the files that it had."""
     install(box, recording)
     session, whole = main_session(engine), files_in(box.home / folder)
-    engine.call("save_bookmark", session=session)
+    engine.call("bookmark_save", session=session)
     shutil.rmtree(box.home / folder)
     return session, whole
 
@@ -77,7 +77,7 @@ def test_a_killed_restore_leaves_no_session_or_the_whole_one(
     own = sorted(path for path in whole if session in path.name)
     outcomes = set()
     for step in count(1):
-        if not killed_at(step, "restore_bookmark", session=session):
+        if not killed_at(step, "bookmark_restore", session=session):
             break
         seen = seen_by_the_agent(folder)
         assert seen.items() <= whole.items()
@@ -85,7 +85,7 @@ def test_a_killed_restore_leaves_no_session_or_the_whole_one(
             # Codex takes the newest rollout, and refuses it without the one that it continues.
             assert (own[-1] in seen, own[0] in seen) == (True, False)
 
-        is_gone = engine.call("bookmark", session=session)["transcript_gone"]
+        is_gone = engine.call("bookmark_show", session=session)["transcript_gone"]
         assert files_in(folder) == ({} if is_gone else whole)
         assert not (is_gone and seen)
         outcomes.add((len(seen), is_gone))
@@ -97,11 +97,11 @@ def test_a_killed_export_leaves_no_copy_or_the_whole_one(box, engine, killed_at,
     session, _ = lost(box, engine, "codex/subagent", folder := box.home / ".codex/sessions")
     request = {"session": session, "directory": str(other), "new_id": True}
     request |= {"attempt": "once", "at": 1.8e9}
-    copy = engine.call("export_bookmark", **request)["session_id"]
+    copy = engine.call("bookmark_export", **request)["session_id"]
     whole, outcomes = files_in(folder), set()
     for step in count(1):
         shutil.rmtree(folder, ignore_errors=True)
-        if not killed_at(step, "export_bookmark", **request):
+        if not killed_at(step, "bookmark_export", **request):
             break
         seen = seen_by_the_agent(folder)
         assert seen == whole or not any(copy in path.name for path in seen)
@@ -116,7 +116,7 @@ def half_restored(box, engine, killed_at):
     """Only the newest of a thread's three rollouts is back."""
     folder = box.home / ".codex/sessions"
     session, whole = lost(box, engine, "codex/rewind-twice", folder)
-    assert killed_at(2, "restore_bookmark", counting=["link"], session=session)
+    assert killed_at(2, "bookmark_restore", counting=["link"], session=session)
     assert len(seen_by_the_agent(folder)) == 1
     return session, folder, whole
 
@@ -141,7 +141,7 @@ def test_a_daemon_finishes_it_unasked(box, half_restored):
 def test_a_session_that_was_removed_since_stays_away(engine, half_restored):
     session, folder, _ = half_restored
     shutil.rmtree(folder)
-    assert engine.call("bookmark", session=session)["transcript_gone"]
+    assert engine.call("bookmark_show", session=session)["transcript_gone"]
     assert not folder.exists()
 
 
@@ -157,6 +157,6 @@ def test_a_restore_that_fails_takes_back_what_it_added(box, engine, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(os, "link", link_until_full)
         with pytest.raises(Unavailable, match="No space left"):
-            engine.call("restore_bookmark", session=session)
-    assert engine.call("bookmark", session=session)["transcript_gone"]
+            engine.call("bookmark_restore", session=session)
+    assert engine.call("bookmark_show", session=session)["transcript_gone"]
     assert files_in(folder) == {}

@@ -14,7 +14,7 @@ from watchd.errors import InvalidArgument, NotFound
 def test_flags_and_a_prompt_come_from_the_settings(box, engine, claude, codex):
     configure(box, '[resume]\nprompt = "-Go on."\nflags.codex = ["-m", "big"]\n')
     commands = [
-        engine.call("resumption", session=each.turn().id, fork=True)["command"]
+        engine.call("resume", session=each.turn().id, fork=True)["command"]
         for each in (claude, codex)
     ]
     assert commands == [
@@ -23,29 +23,29 @@ def test_flags_and_a_prompt_come_from_the_settings(box, engine, claude, codex):
     ]
     configure(box, '[resume]\nflags.codex = "-m big"\n')
     with pytest.raises(InvalidArgument, match=r"resume\.flags in .*config\.toml"):
-        engine.call("resumption", session=codex.id)
+        engine.call("resume", session=codex.id)
 
 
 def test_the_agent_is_told_of_the_folder_that_has_the_session(box, engine, claude):
     work = ClaudeActor(box, root=box.home / "work").turn()
     env = {"CLAUDE_CONFIG_DIR": str(work.root)}
-    assert engine.call("resumption", env, session=work.id)["command"][0] == "claude"
-    assert engine.call("resumption", session=work.id)["command"][1].endswith(f"={work.root}")
-    assert engine.call("resumption", env, session=claude.turn().id)["command"][1] == "-u"
+    assert engine.call("resume", env, session=work.id)["command"][0] == "claude"
+    assert engine.call("resume", session=work.id)["command"][1].endswith(f"={work.root}")
+    assert engine.call("resume", env, session=claude.turn().id)["command"][1] == "-u"
 
 
 def test_a_subagent_resumes_as_its_parent_and_a_live_one_warns(engine, claude):
     subagent = add_subagent(claude.turn().launch())
-    found = engine.call("resumption", session=subagent.stem)
+    found = engine.call("resume", session=subagent.stem)
     assert (found["session_id"], "--fork" in found["warnings"][0]) == (claude.id, True)
 
 
 def test_a_session_with_a_file_missing_warns(engine, codex):
     first = codex.turn().path
     codex.new_rollout()
-    engine.call("save_bookmark", session=codex.turn().id)
+    engine.call("bookmark_save", session=codex.turn().id)
     first.unlink()
-    assert "bookmark restore" in engine.call("resumption", session=codex.id)["warnings"][0]
+    assert "bookmark restore" in engine.call("resume", session=codex.id)["warnings"][0]
 
 
 def test_what_is_gone_is_explained(box, engine, other):
@@ -53,20 +53,20 @@ def test_what_is_gone_is_explained(box, engine, other):
     engine.call("sync")
     other.rmdir()
     with pytest.raises(NotFound, match=r"other', is gone.*bookmark save.*bookmark export"):
-        engine.call("resumption", session=claude.id)
+        engine.call("resume", session=claude.id)
     claude.path.unlink()
     with pytest.raises(NotFound, match="no transcript and no bookmark"):
-        engine.call("resumption", session=claude.id)
+        engine.call("resume", session=claude.id)
 
 
 def test_an_id_never_becomes_an_option(box, engine):
     claude = ClaudeActor(box, "--dangerous").turn()
     with pytest.raises(InvalidArgument, match="for an option"):
-        engine.call("resumption", session=claude.id)
+        engine.call("resume", session=claude.id)
 
 
 def test_it_restores_when_told_to_and_becomes_the_agent(box, engine, claude, other):
-    engine.call("save_bookmark", session=claude.turn().id)
+    engine.call("bookmark_save", session=claude.turn().id)
     claude.path.unlink()
     env = {"PATH": str(other), "CCWATCH_NO_DAEMON": "1"}
     assert "bookmark restore" in box.error("resume", claude.id, env=env)["message"]
@@ -97,9 +97,9 @@ def test_a_terminal_asks_before_resuming_a_session_that_is_open(
 
 def test_a_restored_subagent_whose_directory_is_gone_names_its_parent_to_move(box, engine, claude):
     subagent = add_subagent(claude.turn())
-    engine.call("save_bookmark", session=subagent.stem)
+    engine.call("bookmark_save", session=subagent.stem)
     shutil.rmtree(box.cwd)
 
-    [warning] = engine.call("restore_bookmark", session=subagent.stem)["warnings"]
+    [warning] = engine.call("bookmark_restore", session=subagent.stem)["warnings"]
 
     assert f"bookmark save {claude.id}` and then `ccwatch bookmark export {claude.id} " in warning

@@ -37,7 +37,7 @@ class Installation:
     def upgrade(self, *, new_protocol):
         if new_protocol:
             self._raise("util/wire", r"(?<=PROTOCOL = )\d+")
-        self.version = self._raise("__init__", r'(?<=__version__ = ")\d+').split('"')[-2]
+        self.version = self._raise("version", r'(?<=__version__ = ")\d+').split('"')[-2]
 
     def _raise(self, module, number):
         path = self._site / "watchd" / f"{module}.py"

@@ -61,7 +61,7 @@ def test_a_process_that_cannot_be_looked_at_for_want_of_descriptors_is_not_gone(
 
 def test_a_daemon_with_no_descriptors_says_so_and_blames_no_sandbox(box, claude):
     wire, cursor = Wire(box).greet(), box.arm(claude.turn().id, "--until", "turn_end")
-    send = wire.request("send", channel="a", body="b")
+    send = wire.request("signal", channel="a", body="b")
     requests = [send, wire.request("wait", cursor=cursor)]
     wire.exchange(send)
     with no_descriptors(box.daemon_status()["pid"]):

@@ -24,22 +24,22 @@ MANY = [str(number) for number in range(400_000)]
 CAP, CPU_SECONDS = 96 << 20, 1.0
 
 PAST_A_LIMIT = {
-    "body": ("send", {"channel": "a", "body": HUGE}),
-    "channel": ("send", {"channel": HUGE, "body": "b"}),
-    "key": ("send", {"channel": "a", "body": "b", "key": HUGE}),
-    "sender": ("send", {"channel": "a", "body": "b", "sender": HUGE}),
-    "phrase": ("arm", {"request": {"sessions": ["x"], "phrase": HUGE}}),
-    "name": ("arm", {"request": {"channels": ["a"], "name": HUGE}}),
-    "session": ("arm", {"request": {"sessions": [HUGE]}}),
-    "sessions": ("arm", {"request": {"sessions": MANY}}),
-    "channels": ("arm", {"request": {"channels": MANY}}),
-    "condition": ("arm", {"request": {"sessions": ["x"], "until": [HUGE]}}),
-    "duration": ("arm", {"request": {"sessions": ["x"], "stalled": "1s" * 2_000_000 + "!"}}),
-    "date": ("sessions", {"where": {"after": "1s" * 2_000_000 + "x"}}),
+    "body": ("signal", {"channel": "a", "body": HUGE}),
+    "channel": ("signal", {"channel": HUGE, "body": "b"}),
+    "key": ("signal", {"channel": "a", "body": "b", "key": HUGE}),
+    "sender": ("signal", {"channel": "a", "body": "b", "sender": HUGE}),
+    "phrase": ("arm", {"sessions": ["x"], "phrase": HUGE}),
+    "name": ("arm", {"channels": ["a"], "name": HUGE}),
+    "session": ("arm", {"sessions": [HUGE]}),
+    "sessions": ("arm", {"sessions": MANY}),
+    "channels": ("arm", {"channels": MANY}),
+    "condition": ("arm", {"sessions": ["x"], "until": [HUGE]}),
+    "duration": ("arm", {"sessions": ["x"], "stalled": "1s" * 2_000_000 + "!"}),
+    "date": ("list", {"after": "1s" * 2_000_000 + "x"}),
     "query": ("search", {"query": HUGE}),
     "pattern": ("search", {"query": "((a{999}){999}){999}", "mode": "regex"}),
     "question": ("recall", {"question": HUGE}),
-    "label": ("new_anchor", {"label": HUGE}),
+    "label": ("anchor_new", {"label": HUGE}),
     "cursor": ("wait", {"cursor": "cw1_" + "A" * (MAX_LINE_BYTES - 1000)}),
 }
 
@@ -84,7 +84,7 @@ def test_a_line_with_no_end_is_refused_before_it_is_all_sent(wire):
 def test_a_client_does_not_take_its_own_long_request_for_a_lost_daemon(warm_box, wire):
     with closing(Connection(Home(warm_box.state))) as connection:
         with pytest.raises(InvalidArgument, match="4 MiB"):
-            connection.call({}, "send", {"body": "é" * MAX_LINE_BYTES})
+            connection.call({}, "signal", {"body": "é" * MAX_LINE_BYTES})
         assert connection.call({}, "status", {})["running"]
 
 

@@ -33,7 +33,9 @@ class Neighbour:
 
     def is_served(self):
         self._waiter.send(self._waiter.request("wait", cursor=self._cursor))
-        sent = self._sender.exchange(self._sender.request("send", channel=self._channel, body="hi"))
+        sent = self._sender.exchange(
+            self._sender.request("signal", channel=self._channel, body="hi")
+        )
         woken = self._waiter.receive()["result"]
         self._cursor = woken["cursor"]
         assert [event["signal_id"] for event in woken["events"]] == [sent["result"]["signal_id"]]
@@ -85,9 +87,7 @@ def test_a_flood_whose_answers_are_not_read_is_held_back(warm_box, neighbour, ki
 def test_requests_sent_ahead_are_answered_in_order(warm_box):
     eager = Wire(warm_box).greet()
     names = [f"{number}" for number in range(30)]
-    eager.socket.sendall(
-        b"".join(frame(eager.request("arm", request={"channels": [name]})) for name in names)
-    )
+    eager.socket.sendall(b"".join(frame(eager.request("arm", channels=[name])) for name in names))
     assert [eager.receive()["result"]["targets"][0]["channel"] for _ in names] == names
 
 

@@ -34,7 +34,7 @@ def test_where_nothing_can_be_written_the_long_form_of_a_cursor_serves(box, engi
     assert result["events"][0]["excerpt"] == "Seen from the sandbox."
     assert not box.state.exists()
 
-    engine.call("send", channel="channel-7", body="into the first store")
+    engine.call("signal", channel="channel-7", body="into the first store")
     assert engine.look(result["cursor"])["events"][0]["body"] == "into the first store"
 
 
@@ -70,5 +70,5 @@ def test_a_wait_outlives_the_daemon_even_if_no_other_can_start(box, engine):
     box.await_waits(1)
     (box.state / "config.toml").write_text("half an edit")
     box.kill_daemon()
-    engine.call("send", channel="a", body="carried on")
+    engine.call("signal", channel="a", body="carried on")
     assert waiter.result()["events"][0]["body"] == "carried on"

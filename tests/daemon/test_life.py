@@ -100,7 +100,7 @@ def test_a_home_too_deep_for_a_socket_s_name_has_a_daemon_too(box):
 
 
 def test_a_newer_client_replaces_the_daemon_and_its_waits_carry_on(box, engine):
-    old = altered({"watchd.__version__": "0.0.9"})
+    old = altered({"watchd.version.__version__": "0.0.9"})
     daemon = box.start("daemon", "run", program=old)
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the old daemon")
     waiter = box.start("wait", engine.arm(channels=["a"]), program=old)
@@ -113,7 +113,7 @@ def test_a_newer_client_replaces_the_daemon_and_its_waits_carry_on(box, engine):
 
 
 def test_an_older_client_that_cannot_talk_to_the_daemon_works_without_it(box, engine):
-    newer = altered({"watchd.__version__": "99.0.0", "watchd.util.wire.PROTOCOL": 99})
+    newer = altered({"watchd.version.__version__": "99.0.0", "watchd.util.wire.PROTOCOL": 99})
     daemon = box.start("daemon", "run", program=newer)
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the newer daemon")
     cursor = engine.arm(channels=["a"])
@@ -139,7 +139,7 @@ def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
     )
     box.await_waits(1)
     daemon.process.send_signal(signal.SIGSTOP)
-    engine.call("send", channel="a", body="despite the hang")
+    engine.call("signal", channel="a", body="despite the hang")
 
     assert waiter.result()["events"][0]["body"] == "despite the hang"
     assert box.json("daemon", "stop", "--json", program=IMPATIENT)["pid"] == daemon.pid

@@ -125,8 +125,8 @@ def test_a_damaged_store(sound, name):
 @pytest.mark.parametrize("name", ["state.db", "signals/signals.db", "index/index.db"])
 def test_a_store_that_was_emptied_or_cut_is_not_sound(sound, engine, claude, name):
     claude.turn()
-    engine.call("new_anchor")
-    engine.call("send", channel="a", body="b")
+    engine.call("anchor_new")
+    engine.call("signal", channel="a", body="b")
     engine.call("sync")
     engine.restart()
     whole = (path := sound.home / ".ccwatch" / name).read_bytes()
@@ -134,8 +134,8 @@ def test_a_store_that_was_emptied_or_cut_is_not_sound(sound, engine, claude, nam
         path.write_bytes(whole[:length])
         assert complaint(sound, "problem")["message"].startswith(f"{path} is damaged")
 
-    engine.call("new_anchor")
-    engine.call("send", channel="a", body="b")
+    engine.call("anchor_new")
+    engine.call("signal", channel="a", body="b")
     engine.call("sync")
     level = "warning" if "index" in name else "problem"  # Starting afresh does not hide it.
     assert "damaged" in complaint(sound, level)["message"]

@@ -51,7 +51,7 @@ def armed(tmp_path_factory):
         cursors.append(
             engine.arm("0f0f0f0f-0000-4000-8000-000000000000", until=["turn_end"], expect=True)
         )
-        engine.call("send", channel="a", body="b")
+        engine.call("signal", channel="a", body="b")
         watches = [engine.local.portal.call(_watch_of, engine, cursor) for cursor in cursors]
         yield engine, cursors, [_plain(watch) for watch in watches]
 

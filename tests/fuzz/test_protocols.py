@@ -18,26 +18,25 @@ VALUES = JSON | NUMBERS | st.just(DEEP)
 def sound_requests(session, cursor):
     """None of them can reach beyond the home, or wait."""
     where = {"project": "app", "provider": "claude", "session": session, "after": "2d"}
-    manner = {"bounded": True}
     arm = {"sessions": [session], "channels": ["a"], "until": ["idle"], "stalled": 5, "name": "n"}
-    page = {"where": where, "limit": 5, "offset": 0, "manner": manner}
-    wanted = {"around": 1, "context": 1, "limit": 5, "text_offset": 0, "characters": 99}
+    page = where | {"limit": 5, "offset": 0, "bounded": True}
+    around = {"around": 1, "context": 1, "limit": 5, "text_offset": 0, "characters": 99}
     return [
-        ("arm", {"request": arm | {"phrase": "p", "since": "now", "expect": True}}),
+        ("arm", arm | {"phrase": "p", "since": "now", "expect": True}),
         ("wait", {"cursor": cursor, "deadline": 0, "full": True, "restated": {"until": []}}),
-        ("send", {"channel": "a", "body": "b", "key": "k", "sender": session, "attempt": "t"}),
-        ("watches", {"session": session}),
+        ("signal", {"channel": "a", "body": "b", "key": "k", "sender": session, "attempt": "t"}),
+        ("wait_list", {"session": session}),
         ("activity", {"seconds": 60}),
-        ("cancel_wake", {"wake_id": "w", "cursor": cursor}),
+        ("wake_cancel", {"wake_id": "w", "cursor": cursor}),
         ("search", {"query": "Done", "mode": "words", "role": "user", "anchor": None} | page),
-        ("sessions", page),
-        ("messages", {"session": session, "wanted": wanted, "manner": manner}),
-        ("messages", {"session": session, "wanted": {"last": 1, "offset": 0}}),
-        ("new_anchor", {"label": "l", "session": session, "attempt": "t"}),
-        ("anchors", page),
+        ("list", page),
+        ("show", {"session": session, "bounded": True} | around),
+        ("show", {"session": session, "last": 1, "offset": 0}),
+        ("anchor_new", {"label": "l", "session": session, "attempt": "t"}),
+        ("anchor_list", page),
         ("recover", {"topic": "Done", "session": session}),
         ("reminder", {"session_id": session}),
-        ("bookmarks", {"query": "q", "tag": "t", "limit": 5, "offset": 0}),
+        ("bookmark_list", {"query": "q", "tag": "t", "limit": 5, "offset": 0}),
     ]
 
 
@@ -79,17 +78,17 @@ def test_an_odd_caller_is_no_fault(warm_box, requests, wire, data):
 @pytest.mark.parametrize(
     ("method", "params", "session"),
     [
-        ("arm", {"request": "\ud83d"}, "a"),
-        ("send", {"channel": "a", "body": "b", "attempt": "\ud83d"}, "a"),
-        ("sessions", {"where": {"project": "/\ud83d"}}, "a"),
+        ("arm", {"sessions": "\ud83d"}, "a"),
+        ("signal", {"channel": "a", "body": "b", "attempt": "\ud83d"}, "a"),
+        ("list", {"project": "/\ud83d"}, "a"),
         ("reminder", {"session_id": "\udce9"}, "a"),
-        ("arm", {"request": {"channels": ["a"]}}, "\udce9"),
-        ("send", {"channel": "a", "body": "b"}, "\udce9"),
+        ("arm", {"channels": ["a"]}, "\udce9"),
+        ("signal", {"channel": "a", "body": "b"}, "\udce9"),
     ],
     ids=ascii,
 )
 def test_half_a_character_is_an_invalid_argument(wire, method, params, session):
-    wire.exchange(wire.request("new_anchor"))  # So that there is a store to ask.
+    wire.exchange(wire.request("anchor_new"))  # So that there is a store to ask.
     request = wire.request(method, **params)
     request["caller"]["env"] = {"CLAUDE_CODE_SESSION_ID": session}
     assert wire.exchange(request)["error"] == "invalid_argument"

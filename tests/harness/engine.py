@@ -3,7 +3,8 @@
 import time
 from contextlib import ExitStack
 
-from watchd.service.in_process import local_engine
+from watchd.api.operations import OPERATIONS
+from watchd.client.clients import Client
 from watchd.settings.paths import Home
 
 
@@ -17,13 +18,16 @@ class Engine:
     def restart(self):
         """Forget everything that is not on disk."""
         self._stack.close()
-        self.local = self._stack.enter_context(local_engine(self._home))
+        self.client = self._stack.enter_context(Client(self._home, self.caller, in_process=True))
+        self.local = self.client.engine()
 
     def call(self, method, /, env=None, **params):
-        return self.local.call(self.caller | {"env": env or {}}, method, params)
+        return self.client.call(
+            OPERATIONS[method](**params), caller=self.caller | {"env": env or {}}
+        )
 
     def armed(self, *sessions, env=None, **request):
-        return self.call("arm", env, request={"sessions": list(sessions), **request})
+        return self.call("arm", env, sessions=list(sessions), **request)
 
     def arm(self, *sessions, **request):
         return self.armed(*sessions, **request)["cursor"]

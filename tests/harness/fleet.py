@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 from harness.box import Box
+from watchd.api.operations import OPERATIONS
 from watchd.client.connection import Connection
 from watchd.settings.paths import Home
 
@@ -21,8 +22,13 @@ class Machine(Box):
         return self.json("hub", "join", url, "--name", self.name, "--yes", "--json", *options)
 
     def call(self, method, /, **params):
+        """Straight to this machine's daemon, so that a test sees it if that is lost."""
+        caller, request = (
+            {"home": str(self.home), "cwd": str(self.cwd)},
+            OPERATIONS[method](**params),
+        )
         with closing(Connection(Home(self.state))) as connection:
-            return connection.call({"home": str(self.home), "cwd": str(self.cwd)}, method, params)
+            return connection.call(caller, method, request.as_params())
 
     def start_daemon(self):
         assert self.run("daemon", "start").returncode == 0
@@ -34,12 +40,13 @@ class Machine(Box):
         return f"{actor.id}@{self.name}"
 
     def armed(self, *sessions, **request):
-        return self.call("arm", request={"sessions": list(sessions), **request})
+        return self.call("arm", sessions=list(sessions), **request)
 
     def cursor(self, *sessions, **request):
         return self.armed(*sessions, **request)["cursor"]
 
     def wait(self, cursor, timeout=60, **options):
+        options = {"bounded": True} | options
         return self.call("wait", cursor=cursor, deadline=time.time() + timeout, **options)
 
     def look(self, cursor, **options):
@@ -55,7 +62,7 @@ class Machine(Box):
         return events, cursor
 
     def send(self, channel, body, key=None):
-        return self.call("send", channel=channel, body=body, key=key)
+        return self.call("signal", channel=channel, body=body, key=key)
 
 
 class Fleet(ExitStack):

@@ -152,7 +152,7 @@ def test_a_machine_that_was_cut_off_is_unknown_works_on_and_catches_up(fleet):
     fleet.sql("UPDATE hosts SET heard_at = now() - interval '31 s' WHERE name = 'train'")
     silent = office.look(ends)
     assert (silent["status"], silent["targets"][0]["state"]) == ("waiting", "unknown")
-    assert [each["state"] for each in office.call("live", hub=True)["sessions"]] == ["unknown"]
+    assert [each["state"] for each in office.call("ps", hub=True)["sessions"]] == ["unknown"]
     assert "train" in office.call("search", hub=True, query="before")["warnings"][0]
     office.send("hub:news", "meanwhile")
 
@@ -220,7 +220,7 @@ def test_a_restored_or_another_database_is_a_reset(own_postgres, way):
         machine.send("hub:x", "anew")
         assert [each["body"] for each in machine.wait(gap["cursor"])["events"]] == ["anew"]
         machine.sync()
-        shown = machine.call("messages", hub=True, session=worker.id)["messages"]
+        shown = machine.call("show", hub=True, session=worker.id)["messages"]
         assert [each["text"] for each in shown[1::2]] == ["Kept.", "Later."]
 
 

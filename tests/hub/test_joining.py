@@ -193,9 +193,9 @@ def test_joining_again_keeps_the_states_and_names_what_is_no_longer_shared(fleet
     worker.prompt()
     machine.sync()
     machine.join(fleet.url)
-    until(lambda: machine.call("live", hub=True)["sessions"], "its state")
+    until(lambda: machine.call("ps", hub=True)["sessions"], "its state")
     request = {"sessions": [machine.named(worker)], "since": "prompt", "until": ["turn_end"]}
-    cursor = machine.call("arm", hub=True, request=request)["cursor"]
+    cursor = machine.call("arm", hub=True, **request)["cursor"]
     assert machine.look(cursor)["status"] == "waiting"
     warnings = machine.run("hub", "join", fleet.url, "--only", "ap", "--yes").stderr
     assert "No session here is in 'ap'" in warnings and "1 sessions outside --only" in warnings

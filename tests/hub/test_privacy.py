@@ -85,15 +85,15 @@ def test_what_older_rules_let_into_the_hub_is_masked_when_it_is_read(fleet):
 
     answers = [
         other.call("search", query="walrus", hub=True, reveal=True),
-        other.call("sessions", hub=True, reveal=True),
-        other.call("messages", session=name),
+        other.call("list", hub=True, reveal=True),
+        other.call("show", session=name),
         other.armed(name, until=["turn_end"]),
         other.wait(cursor, reveal=True),
     ]
 
     for answer in map(str, answers):
         assert ("[masked]" in answer, "Zq7" in answer) == (True, False), answer
-    assert "Zq7" not in str(other.call("live", hub=True))
+    assert "Zq7" not in str(other.call("ps", hub=True))
     assert answers[-1]["events"][0]["masked"]
 
 

@@ -99,7 +99,7 @@ class Session(RuleBasedStateMachine):
     @precondition(lambda self: self.held())
     @rule()
     def save(self):
-        self.is_saved |= self.ask_library("save_bookmark")
+        self.is_saved |= self.ask_library("bookmark_save")
 
     @precondition(lambda self: self.is_saved)
     @rule(after_deleting=st.booleans())
@@ -107,14 +107,14 @@ class Session(RuleBasedStateMachine):
         self.observe()
         for path in self.paths if after_deleting else ():
             path.unlink(missing_ok=True)
-        assert self.ask_library("restore_bookmark") or not after_deleting
+        assert self.ask_library("bookmark_restore") or not after_deleting
 
     @precondition(lambda self: self.is_saved)
     @rule()
     def export(self):
         """What was pruned stays out of the copy, although that has another id."""
         options = {"directory": tempfile.mkdtemp(dir=self.machine.home), "new_id": True}
-        copy = self.machine.call("export_bookmark", session=self.agent.id, **options)["session_id"]
+        copy = self.machine.call("bookmark_export", session=self.agent.id, **options)["session_id"]
         self.machine.sync()
         for in_hub, pruned in ((False, self.pruned), (True, self.pruned | self.pruned_in_hub)):
             texts = " ".join(each["text"] for each in self.messages(in_hub, copy))
@@ -137,7 +137,7 @@ class Session(RuleBasedStateMachine):
         number, where = self.pick(choice, self.texts), {"session": self.agent.id}
         if in_hub:
             self.machine.sync()
-        request = {"where": where, "matching": f"w{number}v", "remove": True}
+        request = {**where, "matching": f"w{number}v", "remove": True}
         removed = self.machine.call("prune", hub=in_hub, **request)["entry_count"]
         assert removed == (not in_hub or number not in self.pruned_in_hub)
         (self.pruned_in_hub if in_hub else self.pruned).add(number)
@@ -170,12 +170,12 @@ class Session(RuleBasedStateMachine):
 
     def messages(self, in_hub, session=None):
         name = session or self.agent.id
-        return self.machine.call("messages", hub=in_hub, session=name)["messages"]
+        return self.machine.call("show", hub=in_hub, session=name)["messages"]
 
     def hits(self, in_hub):
         where = {"session": self.agent.id}
         scope = {"hub": True} if in_hub else {"scope": "prose"}
-        found = self.machine.call("search", query="w*", where=where, **scope)["sessions"]
+        found = self.machine.call("search", query="w*", **where, **scope)["sessions"]
         return sum(each["match_count"] for each in found)
 
     def teardown(self):
@@ -210,6 +210,6 @@ def test_an_index_that_is_lost_takes_nothing_from_the_hub(fleet):
     machine.start_daemon()
     machine.sync()
     for in_hub in (False, True):
-        messages = machine.call("messages", hub=in_hub, session=agent.id)["messages"]
+        messages = machine.call("show", hub=in_hub, session=agent.id)["messages"]
         assert [each["text"] for each in messages] == ["First", "One.", "Second", "Third", "Three."]
         assert ["kept" in each for each in messages] == [True] * 3 + [False] * 2

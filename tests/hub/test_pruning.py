@@ -10,11 +10,11 @@ def holds(fleet, word):
 
 
 def prune_hub(machine, matching=None, **where):
-    return machine.call("prune", hub=True, matching=matching, where=where, remove=True)
+    return machine.call("prune", hub=True, matching=matching, **where, remove=True)
 
 
 def texts(machine, name):
-    return [each["text"] for each in machine.call("messages", hub=True, session=name)["messages"]]
+    return [each["text"] for each in machine.call("show", hub=True, session=name)["messages"]]
 
 
 def test_it_stays_away_after_a_restart_a_rename_and_a_purge(fleet):
@@ -49,7 +49,7 @@ def test_it_stays_away_after_a_restart_a_rename_and_a_purge(fleet):
     assert not holds(fleet, "bluebird")
     assert texts(machine, machine.named(talker)) == ["Harmless.", "Next", "More"]
     request = {"sessions": [machine.named(talker)], "since": "start", "until": ["turn_end"]}
-    cursor = machine.call("arm", hub=True, request=request)["cursor"]
+    cursor = machine.call("arm", hub=True, **request)["cursor"]
     assert [each.get("excerpt") for each in machine.look(cursor)["events"]] == [
         *("Harmless.", None, None)
     ]
@@ -92,7 +92,7 @@ def test_the_same_words_said_again_are_news(fleet):
     worker.turn("ALL DONE", "Again")
     assert [each["excerpt"] for each in other.collect(cursor, 2)[0]] == ["ALL DONE"] * 2
     assert texts(other, machine.named(worker)) == ["Again", "ALL DONE"]
-    assert other.call("live", hub=True)["sessions"][0]["last_message"] == "ALL DONE"
+    assert other.call("ps", hub=True)["sessions"][0]["last_message"] == "ALL DONE"
 
 
 def test_pruning_a_machines_old_name_spares_what_it_sends_under_its_new_one(fleet):
@@ -131,7 +131,7 @@ def test_a_prune_at_home_reaches_a_session_that_is_being_followed(fleet):
     machine.sync()
 
     def last_message():
-        return machine.call("live", hub=True)["sessions"][0].get("last_message")
+        return machine.call("ps", hub=True)["sessions"][0].get("last_message")
 
     assert last_message() == "Bluebird."
     machine.call("prune", matching="bluebird", remove=True)

@@ -48,7 +48,7 @@ def test_the_hub_finds_what_local_search_finds_in_prose(laptop, cloud):
     for query, mode in asked:
         given = {"query": query, "mode": mode, "scope": "prose", "limit": 50}
         here = cloud.call("search", **given)["sessions"]
-        there = laptop.call("search", hub=True, where={"host": "cloud"}, **given)["sessions"]
+        there = laptop.call("search", hub=True, host="cloud", **given)["sessions"]
         found = [{x["session_id"]: x["matches"] for x in each} for each in (here, there)]
         assert found[0].keys() == found[1].keys(), query
         assert found[0] == found[1], query
@@ -124,7 +124,7 @@ def test_show_follows_growth_rewrites_and_a_local_prune(laptop, build):
     worker.path.write_bytes(start)
     worker.turn("Three.", "Third")
     assert both() == ["First", "One.", "Second", "Two.", "Third", "Three."]
-    build.call("prune", where={"session": worker.id}, matching="third", remove=True)
+    build.call("prune", session=worker.id, matching="third", remove=True)
     worker.path.unlink()
     assert both() == ["First", "One.", "Second", "Two.", "Three."]
 
@@ -135,7 +135,7 @@ def test_a_turn_that_was_waited_for_can_be_read_at_once(laptop, build):
     for answer in ("One.", "Two.", "Three."):
         worker.turn(answer)
         cursor = laptop.wait(cursor)["cursor"]
-        assert laptop.call("messages", session=name)["messages"][-1]["text"] == answer
+        assert laptop.call("show", session=name)["messages"][-1]["text"] == answer
 
 
 def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
@@ -153,12 +153,12 @@ def test_what_is_pruned_is_gone_and_is_not_sent_again(lasting, laptop, build):
     build.call("prune", matching="harmless", remove=True)  # Which has all of it sent again.
     build.sync()
     assert b"bluebird" not in lasting.dump().lower()
-    texts = [each["text"] for each in laptop.call("messages", session=name)["messages"]]
+    texts = [each["text"] for each in laptop.call("show", session=name)["messages"]]
     assert texts == ["Next", "More", "Finally", "Last."]
     laptop.json("prune", "--hub", "--project", "/elsewhere", "--yes", "--json")
-    assert worker.id in ids(laptop.call("sessions", hub=True, limit=1000))
-    laptop.call("prune", hub=True, where={"session": name}, remove=True)
-    assert worker.id not in ids(laptop.call("sessions", hub=True, limit=1000))
+    assert worker.id in ids(laptop.call("list", hub=True, limit=1000))
+    laptop.call("prune", hub=True, session=name, remove=True)
+    assert worker.id not in ids(laptop.call("list", hub=True, limit=1000))
 
 
 @pytest.mark.parametrize(

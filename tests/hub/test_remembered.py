@@ -10,7 +10,7 @@ def test_its_work_is_open_or_over_and_unknown_while_the_hub_is_silent(fleet, pos
     worker = ClaudeActor(build).launch().turn("Before.")
 
     def statuses():
-        return [(each["name"], each["status"]) for each in laptop.call("watches")["watches"]]
+        return [(each["name"], each["status"]) for each in laptop.call("wait_list")["watches"]]
 
     laptop.cursor(build.named(worker), until=["turn_end"], name="first")
     until(lambda: statuses() == [("first", "open")], "an open watch")

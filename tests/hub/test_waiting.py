@@ -210,7 +210,7 @@ def test_what_a_format_cannot_tell_is_refused_elsewhere_too(laptop, build):
     )
     (build.home / "mine").mkdir()
     (build.home / "mine/chat.jsonl").write_text(json.dumps({"role": "user", "text": "Hi"}) + "\n")
-    [own] = build.call("sessions", where={"provider": "mine"})["sessions"]
+    [own] = build.call("list", provider="mine")["sessions"]
     with pytest.raises(UnsupportedCondition, match="`exit` cannot be told"):
         laptop.armed(f"{own['session_id']}@build", until=["exit"])
 
@@ -223,7 +223,7 @@ def test_a_shared_channel_keeps_the_promises_of_a_local_one(laptop, build, cloud
     with pytest.raises(IdempotencyConflict):
         cloud.send(shared, "another", "k")
     for _ in range(2):
-        cloud.call("send", channel=shared, body="once", attempt="the same send")
+        cloud.call("signal", channel=shared, body="once", attempt="the same send")
     events = laptop.json("wait", cursor, "--timeout", "30")["events"]
     assert [(each["body"], each["host"]) for each in events] == [
         ("déjà ☃ '; DROP TABLE events; --", "build"),

@@ -12,7 +12,6 @@ from watchd.errors import WatchError
 from watchd.util.wire import render
 
 DAY = 86400
-BOUNDED = {"bounded": True}
 
 
 @contextmanager
@@ -51,8 +50,8 @@ def marked(match):
     return [match["snippet"][start:end] for start, end in match["highlights"]]
 
 
-def page(engine, session, manner=None, **wanted):
-    return engine.call("messages", session=session, wanted=wanted, manner=manner or {})
+def page(engine, session, **wanted):
+    return engine.call("show", session=session, **wanted)
 
 
 def texts(engine, session, **wanted):

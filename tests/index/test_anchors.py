@@ -6,11 +6,11 @@ from index.asking import DAY, aged, found, page, ran, refusal
 
 
 def new(engine, **params):
-    return engine.call("new_anchor", **params)["anchor"]
+    return engine.call("anchor_new", **params)["anchor"]
 
 
 def listed(engine, **params):
-    return engine.call("anchors", **params)["anchors"]
+    return engine.call("anchor_list", **params)["anchors"]
 
 
 @pytest.mark.parametrize(
@@ -66,12 +66,12 @@ def test_the_list_pages_filters_and_counts(box, engine, codex):
         return [each["anchor"] for each in listed(engine, **params)]
 
     assert phrases() == [common, bound, unmatched]
-    assert phrases(where={"provider": "codex"}) == phrases(where={"session": codex.id}) == [bound]
-    assert phrases(where={"project": "other"}) == [common]
-    first = engine.call("anchors", limit=2)
+    assert phrases(provider="codex") == phrases(session=codex.id) == [bound]
+    assert phrases(project="other") == [common]
+    first = engine.call("anchor_list", limit=2)
     row = first["anchors"][0]
     assert (len(row["sessions"]), row["session_count"], row["sessions_truncated"]) == (5, 6, True)
-    rest = engine.call("anchors", offset=first["next_offset"])
+    rest = engine.call("anchor_list", offset=first["next_offset"])
     assert ([each["anchor"] for each in rest["anchors"]], rest["next_offset"]) == (
         [unmatched],
         None,
@@ -84,5 +84,5 @@ def test_any_text_of_the_last_hour_narrows_a_search_and_dates_override_the_hour(
 
     assert found(engine, "walrus", anchor="blue moon") == [recent.id]
     assert "last hour" in refusal(engine, "search", query="walrus", anchor="red sun")["message"]
-    assert found(engine, "walrus", anchor="red sun", where={"after": "2d"}) == [old.id]
-    assert found(engine, "walrus", anchor="blue moon", where={"before": "2h"}) == [old.id]
+    assert found(engine, "walrus", anchor="red sun", after="2d") == [old.id]
+    assert found(engine, "walrus", anchor="blue moon", before="2h") == [old.id]

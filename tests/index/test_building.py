@@ -1,6 +1,5 @@
 """A large backlog in worker processes, and an index that is built as the agents write."""
 
-import json
 import os
 import random
 import signal
@@ -11,10 +10,11 @@ import pytest
 from harness import ClaudeActor, CodexActor, McpClient, until
 from harness.conditions import NO_DAEMON, altered, forbidden, obey_permissions
 from harness.engine import Engine
-from index.asking import DAY, aged, compact, entitle, found, ids, page, ran, refusal, texts
+from index.asking import DAY, aged, compact, entitle, found, ids, ran, refusal, texts
 from tail.files import compress
 
-from watchd.client.connection import Client
+from watchd.api.maintenance import Sync
+from watchd.client.clients import Client
 from watchd.index.ingest import worker
 from watchd.settings.paths import Home
 
@@ -60,7 +60,7 @@ def _is_stuck(process):
 
 def test_workers_index_a_backlog_and_report_progress(engine, backlog):
     reports = []
-    done = engine.local.call(engine.caller, "sync", {}, reports.append)
+    done = engine.client.call(Sync(), reports.append)
     assert done["sessions"] == 4
     assert {each["total_bytes"] for each in reports} == {
         sum(a.path.stat().st_size for a in backlog)
@@ -86,7 +86,7 @@ def test_a_cancelled_sync_ends_its_workers_and_the_next_goes_on(engine, stuck, m
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        engine.local.call(engine.caller, "sync", {}, cancel)
+        engine.client.call(Sync(), cancel)
     until(lambda: not engine.local.service.keeper.bulk, "the end of the work")
     assert stuck() == []
     monkeypatch.setattr("watchd.index.ingest.indexer.BULK_BYTES", 1 << 20)
@@ -181,15 +181,10 @@ def scripted(agent, chance):
     return data
 
 
-def answers(engine, agents):
-    searches = [
-        engine.call("search", query=word, mode=mode)
-        for word in WORDS
-        for mode in ("words", "substring")
-    ]
-    shown = [page(engine, each.id, tools=True) for each in agents]
-    recalled = engine.call("recall", question="otter retry")
-    return json.loads(json.dumps([searches, shown, recalled, engine.call("sessions")]))
+def answers(client, agents):
+    searches = [client.search(word, mode=mode) for word in WORDS for mode in ("words", "substring")]
+    shown = [client.show(each.id, tools=True) for each in agents]
+    return [searches, shown, client.recall("otter retry"), client.list()]
 
 
 def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
@@ -213,16 +208,16 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
         assert unwritten
         daemon = box.start("daemon", "run", program=eager)
         until(lambda: box.daemon_status()["pid"], "the daemon")
-        with Client(Home(box.state), caller, (), None) as client:
+        with Client(Home(box.state), caller, daemon_command=()) as client:
             for _ in write(pieces):
                 if chance.random() < 0.4:
-                    client.call("sessions")
+                    client.list()
             live = None if unwritten else answers(client, agents)
         daemon.close()
 
     (box.state / "index").rename(box.home / "built-live")
     assert sorted(ids(live[-1])) == sorted(each.id for each in agents)
-    assert answers(Engine(box), agents) == live
+    assert answers(Engine(box).client, agents) == live
 
 
 def test_rows_that_were_replaced_leave_no_mark_on_the_scores(box, engine, claude):

@@ -62,7 +62,7 @@ def test_a_damaged_index_is_set_aside_and_salvaged(box, engine, damage):
     path.write_bytes(damaged := DAMAGES[damage](path.read_bytes()))
 
     cursor = engine.arm(present.id, until=["turn_end"], channels=["news"])
-    engine.call("send", channel="news", body="Unharmed.")
+    engine.call("signal", channel="news", body="Unharmed.")
     assert engine.wait(cursor)["events"][0]["body"] == "Unharmed."
     result = engine.call("search", query="filler", mode="substring")
 
@@ -74,7 +74,7 @@ def test_a_damaged_index_is_set_aside_and_salvaged(box, engine, damage):
     kept = replies(engine, gone)
     assert kept == [text for text in SAID if text in kept]
     assert len(kept) >= 45
-    shown = engine.call("messages", session=gone.id)
+    shown = engine.call("show", session=gone.id)
     assert shown["session"]["message_count"] == shown["total"]
     assert str(aside.parent) in engine.call("prune", matching="ask", remove=True)["warnings"][0]
 
@@ -147,7 +147,7 @@ def test_a_full_disk_is_named_and_stops_no_search_wait_or_signal(box, engine, cl
     assert "is full" in refusal(engine, "sync")["message"]
     result = engine.call("search", query="walrus")
     assert (ids(result), "is full" in result["warnings"][0]) == ([late.id], True)
-    engine.call("send", channel="news", body="Unharmed.")
+    engine.call("signal", channel="news", body="Unharmed.")
     claude.turn()
     assert len(engine.drain(cursor)[0]) == 2
 

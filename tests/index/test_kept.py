@@ -236,7 +236,7 @@ def test_tool_text_of_a_pruned_session_does_not_return_with_its_file(engine, age
     data = ran(agent, "ls", "walrus seen").path.read_bytes()
     engine.call("sync")
     agent.path.unlink()
-    engine.call("prune", where={"session": agent.id}, remove=True)
+    engine.call("prune", session=agent.id, remove=True)
     agent.append(data)
     assert found(engine, "walrus") == []
 

@@ -23,20 +23,20 @@ def test_every_answer_is_masked_unless_revealed(box, engine, claude):
     entitle(ran(claude.turn(text, text), text, text), text)
     compact(claude, text)
     (box.cwd / "CLAUDE.md").write_text(text)
-    engine.call("new_anchor", session=claude.id)
+    engine.call("anchor_new", session=claude.id)
     calls = {
         "search": {"query": "walrus"},
         "recall": {"question": "walrus"},
-        "sessions": {},
-        "messages": {"session": claude.id, "wanted": {"tools": True}},
+        "list": {},
+        "show": {"session": claude.id, "tools": True},
         "recover": {"session": claude.id},
-        "anchors": {},
+        "anchor_list": {},
     }
     for method, params in (calls | {"prune": {"matching": "walrus"}}).items():
         answer = json.dumps(engine.call(method, **params))
         assert (MASK in answer, BODY[:8] in answer) == (True, False), method
     for method, params in calls.items():
-        assert TOKEN in json.dumps(engine.call(method, **params, manner={"reveal": True}))
+        assert TOKEN in json.dumps(engine.call(method, **params, reveal=True))
 
     (box.state / "config.toml").write_text("[index]\nmask_secrets = false\n")
     assert page(engine, claude.id)["messages"][0]["text"] == text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import ClaudeActor, until
-from index.asking import BOUNDED, fits, matches, snippets, texts
+from index.asking import fits, matches, snippets, texts
 
 from watchd.index.memory_files import MemoryScan
 
@@ -33,7 +33,7 @@ def test_global_files_and_those_of_projects_with_sessions_are_found(box, engine)
         note(path, "The walrus rule.")
 
     assert paths(engine) == sorted(map(str, own + shared))
-    assert paths(engine, where={"project": "app"}) == sorted(map(str, own))
+    assert paths(engine, project="app") == sorted(map(str, own))
     assert len(matches(engine, "walrus")) == len(own + shared)
     assert matches(engine, "walrus", scope="prose") == []
 
@@ -176,7 +176,7 @@ def test_recall_reads_memory_and_keeps_to_a_project(box, engine, claude):
     ClaudeActor(box, cwd=box.home / "other").turn("We deploy on Mondays.")
 
     where = {"project": "app"}
-    [result] = engine.call("recall", question="When do we deploy?", where=where)["results"]
+    [result] = engine.call("recall", question="When do we deploy?", **where)["results"]
     assert (result["source"], result["path"], result["sequence"]) == ("memory", str(path), 3)
     [result] = engine.call("recall", question="デプロイはいつ？", limit=1)["results"]
     assert result["session_id"] == claude.id
@@ -185,7 +185,7 @@ def test_recall_reads_memory_and_keeps_to_a_project(box, engine, claude):
 def test_recall_cuts_long_passages_and_fits(engine, claude):
     for _ in range(40):
         claude.turn("filler " * 400 + "the walrus rule " + "filler " * 400)
-    result = engine.call("recall", question="walrus", limit=40, manner=BOUNDED)
+    result = engine.call("recall", question="walrus", limit=40, bounded=True)
     assert fits(result)
     assert result["left_out"] == 40 - len(result["results"])
     assert "walrus" in result["results"][0]["text"]

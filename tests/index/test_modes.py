@@ -192,10 +192,10 @@ def test_what_is_no_regex_is_searched_as_text_with_a_warning(corpus):
     [
         ({"query": "x" * 1025}, "1,024"),
         ({"query": "((a{100}){100}){100}", "mode": "regex"}, "braces"),
-        ({"query": "x", "where": {"after": "soon"}}, "not a date"),
-        ({"query": "x", "where": {"after": "1h", "before": "2h"}}, "between those dates"),
-        ({"query": "x", "where": {"provider": "nobody"}}, "claude"),
-        ({"query": "x", "where": {"project": ""}}, "empty"),
+        ({"query": "x", "after": "soon"}, "not a date"),
+        ({"query": "x", "after": "1h", "before": "2h"}, "between those dates"),
+        ({"query": "x", "provider": "nobody"}, "claude"),
+        ({"query": "x", "project": ""}, "empty"),
     ],
 )
 def test_a_bad_request_says_what_is_wrong(corpus, params, words):

@@ -49,9 +49,9 @@ def test_words_of_a_deleted_transcript_leave_the_files_too(box, engine, claude):
     ran(claude, "ls", WORD)
     engine.call("sync")
     claude.path.unlink()
-    engine.call("prune", where={"session": claude.id}, remove=True)
+    engine.call("prune", session=claude.id, remove=True)
     assert files_holding(box, WORD) == []
-    assert engine.call("sessions")["sessions"] == []
+    assert engine.call("list")["sessions"] == []
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_conditions_narrow_each_other(engine, claude, codex, where, left):
     for agent in (claude, codex):
         aged(agent, 9 * DAY).turn(f"walrus {agent.provider} old")
         aged(agent, 0).turn(f"walrus {agent.provider} new")
-    engine.call("prune", where=where, remove=True)
+    engine.call("prune", **where, remove=True)
     assert snippets(engine, "walrus") == left
     engine.call("sync", force=True)
     assert snippets(engine, "walrus") == left
@@ -77,11 +77,11 @@ def test_conditions_narrow_each_other(engine, claude, codex, where, left):
 
 def test_a_session_goes_with_its_title_and_its_subagents(box, engine):
     shutil.copytree(RECORDINGS / "claude/subagent/home", box.home, dirs_exist_ok=True)
-    [parent] = {each.get("parent_id") for each in engine.call("sessions")["sessions"]} - {None}
+    [parent] = {each.get("parent_id") for each in engine.call("list")["sessions"]} - {None}
     other = ClaudeActor(box).turn()
-    assert engine.call("prune", where={"session": parent}, remove=True)["session_count"] == 2
+    assert engine.call("prune", session=parent, remove=True)["session_count"] == 2
     engine.call("sync", force=True)
-    assert ids(engine.call("sessions")) == found(engine, ".", mode="regex") == [other.id]
+    assert ids(engine.call("list")) == found(engine, ".", mode="regex") == [other.id]
 
 
 def test_transcripts_stay_byte_identical_after_arm_wait_ps_sync_and_prune(box, engine):
@@ -93,9 +93,9 @@ def test_transcripts_stay_byte_identical_after_arm_wait_ps_sync_and_prune(box, e
         return {p: (p.is_file() and p.read_bytes(), p.stat().st_mtime_ns) for p in paths}
 
     before = snapshot()
-    sessions = ids(engine.call("sessions"))
+    sessions = ids(engine.call("list"))
     assert engine.drain(engine.arm(*sessions, until=["turn_end"], since="start"))[0]
-    engine.call("live")
+    engine.call("ps")
     engine.call("sync", force=True)
     assert engine.call("prune", matching="e", remove=True)["entry_count"]
     assert snapshot() == before

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from harness import ClaudeActor
-from index.asking import BOUNDED, compact, fits, refusal
+from index.asking import compact, fits, refusal
 
 FACT = "The staging port is 8143."
 
@@ -13,11 +13,11 @@ def said(past):
 
 def test_an_agent_gets_back_its_id_anchors_watches_and_past(box, engine, agent):
     agent.turn("Noted.", FACT)
-    anchor = engine.call("new_anchor", env=agent.env)["anchor"]
+    anchor = engine.call("anchor_new", env=agent.env)["anchor"]
     cursor = engine.arm(channels=["deploys"], env=agent.env)
     other = ClaudeActor(box).turn("The staging port is 9999.")
     engine.arm(channels=["others"], env=other.env)
-    engine.call("new_anchor", env=other.env)
+    engine.call("anchor_new", env=other.env)
     compact(agent)
     agent.turn("The port is open.", "Afterwards.")
 
@@ -44,7 +44,7 @@ def test_a_long_past_fits_and_keeps_the_task_and_the_latest(engine, claude):
     for _ in range(60):
         claude.turn("語" * 3000, "more " * 100)
     compact(claude.turn("The latest."))
-    past = engine.call("recover", session=claude.id, manner=BOUNDED)
+    past = engine.call("recover", session=claude.id, bounded=True)
     assert fits(past)
     assert (said(past)[0], said(past)[-1]) == ("The task.", "The latest.")
 
@@ -57,7 +57,7 @@ def test_with_no_compaction_all_is_past_and_with_no_session_it_says_so(engine, c
 
 def test_the_hook_tells_of_watches_and_anchors_and_starts_nothing(box, engine, claude):
     cursor = engine.arm(channels=["deploys"], env=claude.turn().env)
-    anchor = engine.call("new_anchor", env=claude.env)["anchor"]
+    anchor = engine.call("anchor_new", env=claude.env)["anchor"]
 
     done = box.run("hook", "compact", input=json.dumps({"session_id": claude.id}).encode())
 

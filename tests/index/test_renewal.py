@@ -65,7 +65,7 @@ def test_new_messages_take_their_places(engine, agent, older, batch_bytes, monke
 def test_nothing_new_is_found_in_a_session_that_was_pruned(engine, agent, older):
     agent.turn("One.", "new first").turn("new answer", "Second").turn("new last", "Third")
     with older():
-        engine.call("prune", where={"session": agent.id}, remove=True)
+        engine.call("prune", session=agent.id, remove=True)
     agent.skew = 5
     agent.turn("Later.")
     for force in (False, True):
@@ -88,7 +88,7 @@ def test_a_release_s_index_reads_alike_where_it_cannot_be_migrated(monkeypatch):
         raise ReadOnly("A sandbox.")
 
     def read(engine):
-        listed = engine.call("sessions", limit=100)["sessions"]
+        listed = engine.call("list", limit=100)["sessions"]
         return {
             x["session_id"]: page(engine, x["session_id"], tools=True)["messages"] for x in listed
         }

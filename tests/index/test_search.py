@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import ClaudeActor, CodexActor, until
 from index.asking import (
-    BOUNDED,
     DAY,
     aged,
     compact,
@@ -60,7 +59,7 @@ def test_filters_by_project_provider_session_and_caller(box, engine):
     beside = CodexActor(box, cwd=box.home / "shop-two").turn("walrus")
 
     def among(**where):
-        return set(found(engine, "walrus", where=where))
+        return set(found(engine, "walrus", **where))
 
     assert among(project="shop") == among(project="../shop") == {top.id, below.id}
     assert among(project="~/shop/web") == {below.id}
@@ -78,8 +77,8 @@ def test_dates_apply_to_each_message(engine, claude, mode):
     aged(claude, 0).turn("walrus new")
     between = format_time(time.time() - 5 * DAY)
     for date in ("3h", "2d", "1w", "yesterday", between, between[:10]):
-        assert snippets(engine, "walrus", mode=mode, where={"after": date}) == ["walrus new"]
-        assert snippets(engine, "walrus", mode=mode, where={"before": date}) == ["walrus old"]
+        assert snippets(engine, "walrus", mode=mode, after=date) == ["walrus new"]
+        assert snippets(engine, "walrus", mode=mode, before=date) == ["walrus old"]
 
 
 def test_the_call_that_searches_is_not_found_by_its_own_search(engine, agent):
@@ -140,7 +139,7 @@ def test_a_bounded_result_fits_however_many_bytes_a_character_takes(box, engine,
         for _ in range(35):
             claude.turn((filler * 8 + " w ") * 40)
     for limit in (1, 2):
-        result = engine.call("search", query="w", limit=limit, manner=BOUNDED)
+        result = engine.call("search", query="w", limit=limit, bounded=True)
         assert fits(result)
         assert result["sessions"][0]["match_count"] == 35
 
@@ -165,4 +164,4 @@ def test_a_scan_that_runs_out_of_time_says_so(engine, claude, monkeypatch):
 
 def test_a_project_that_no_path_can_hold_is_refused(engine):
     with pytest.raises(InvalidArgument, match="cannot name a project"):
-        engine.call("sessions", where={"project": "/a\0b"})
+        engine.call("list", project="/a\0b")

@@ -41,7 +41,7 @@ def test_a_deleted_transcript_keeps_its_prose_and_comes_back_whole(engine, agent
         assert snippets(engine, "walrus") == ["walrus said"]
     assert texts(engine, agent.id[:-2], tools=True) == SAID
     assert page(engine, agent.id)["session"]["transcript_gone"]
-    assert refusal(engine, "arm", request={"sessions": [agent.id]})["error"] == "not_found"
+    assert refusal(engine, "arm", sessions=[agent.id])["error"] == "not_found"
 
     agent.append(data)
     assert (snippets(engine, "walrus"), texts(engine, agent.id)) == (BOTH, SAID)
@@ -112,6 +112,6 @@ def test_odd_bytes_lose_only_the_line_that_cannot_be_read(engine, agent):
 def test_a_token_count_that_is_no_count_spares_the_index(engine, claude):
     usage = {"input_tokens": 2**70, "output_tokens": 7}
     claude.turn().record("assistant", message={"id": "m", "content": [], "usage": usage})
-    (session,) = engine.call("sessions")["sessions"]
+    (session,) = engine.call("list")["sessions"]
     assert session["session_id"] == claude.id
-    assert engine.call("messages", session=claude.id)["session"].get("input_tokens", 0) < 1000
+    assert engine.call("show", session=claude.id)["session"].get("input_tokens", 0) < 1000

@@ -163,7 +163,7 @@ def test_codex_takes_no_half_restored_thread_for_a_whole_one(world, box, agent):
     killed_at = start_killer(box)
     for linked in (1, 2):
         shutil.rmtree(world.home / ".codex/sessions")
-        assert killed_at(linked + 1, "restore_bookmark", counting=["link"], session=thread)
+        assert killed_at(linked + 1, "bookmark_restore", counting=["link"], session=thread)
         refusal, _ = agent.headless(QUESTION, "resume", thread).communicate(timeout=90)
         assert ("missing source rollout" in refusal, len(agent.transcripts())) == (True, linked)
 

@@ -32,7 +32,7 @@ def roles_matching(engine, text):
 
 def described(engine, session_id):
     engine.call("sync")
-    return engine.call("messages", session=session_id)["session"]
+    return engine.call("show", session=session_id)["session"]
 
 
 def remembered(engine, text):

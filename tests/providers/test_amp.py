@@ -107,7 +107,7 @@ def test_details_tools_and_memory_are_searched(box, engine, local):
     for query in ("narwhal", "pelican", "census"):
         assert engine.call("search", query=query)["sessions"][0]["session_id"] == ID
     assert engine.call("search", query="tabs")["sessions"][0]["path"] == f"{project}/AGENTS.md"
-    shown = engine.call("messages", session=ID)
+    shown = engine.call("show", session=ID)
     assert (shown["session"]["cwd"], shown["messages"][0]["text"]) == (str(project), "\ufffd")
 
 

@@ -78,7 +78,7 @@ def recorded(box):
 
 def described(engine, session_id):
     engine.restart()
-    return engine.call("messages", session=session_id)["session"]
+    return engine.call("show", session=session_id)["session"]
 
 
 def test_errors_and_tool_output_neither_speak_nor_end_a_turn(engine, talk):

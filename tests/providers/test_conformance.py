@@ -23,7 +23,7 @@ def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engi
     sample.lay_out(box)
 
     for session in sample.with_turns:
-        shown = engine.call("messages", session=session["id"])
+        shown = engine.call("show", session=session["id"])
         said = [(m["role"], m["text"]) for m in shown["messages"] if m["role"] != "system"]
         assert shown["session"]["cwd"] == session.get("cwd", sample.sessions[0]["cwd"])
         assert said == [
@@ -43,7 +43,7 @@ def test_the_finished_store_is_shown_searched_and_replayed_as_expected(box, engi
         for hidden in filter(None, (turn.get("reasoning") for turn in session["turns"])):
             assert engine.call("search", query=hidden, mode="substring")["sessions"] == []
     for subagent in sample.subagents:
-        shown = engine.call("messages", session=subagent["id"])
+        shown = engine.call("show", session=subagent["id"])
         assert shown["session"]["parent_id"] == subagent["parent"]
 
 
@@ -84,7 +84,7 @@ def test_an_edit_that_lengthens_a_rewritten_file_is_followed(box, engine, name):
     files = [path for path in box.home.rglob("*.json*") if box.state not in path.parents]
 
     def messages():
-        shown = engine.call("messages", session=sample.with_turns[0]["id"])["messages"]
+        shown = engine.call("show", session=sample.with_turns[0]["id"])["messages"]
         return [(each["sequence"], each["text"], "kept" in each) for each in shown]
 
     before = messages()
@@ -100,7 +100,7 @@ def test_a_store_that_is_indexed_while_it_is_written_leaves_no_copies(box, engin
 
     def messages():
         engine.call("sync", force=True)
-        pages = (engine.call("messages", session=each["id"]) for each in sample.with_turns)
+        pages = (engine.call("show", session=each["id"]) for each in sample.with_turns)
         return [(m["role"], m["text"], "kept" in m) for page in pages for m in page["messages"]]
 
     for _ in sample.grow(box):

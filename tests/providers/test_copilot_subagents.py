@@ -147,11 +147,11 @@ def test_a_transcript_that_cannot_be_read_is_an_error_and_no_gap(box, engine, pa
 def test_its_bookmark_restores_a_whole_parent(box, engine, parent):
     (helper := Helper(parent)).answer("Nine narwhals")
     (parent.folder / "workspace.yaml").write_text("name: Census\n")
-    engine.call("save_bookmark", session=helper.id)
+    engine.call("bookmark_save", session=helper.id)
     shutil.rmtree(parent.folder)
     shutil.rmtree(box.cwd)
 
-    [warning] = engine.call("restore_bookmark", session=helper.id)["warnings"]
+    [warning] = engine.call("bookmark_restore", session=helper.id)["warnings"]
 
     assert warning.endswith("Make it again.")  # An export of Copilot's session would be refused.
     assert described(engine, parent.id)["title"] == "Census"

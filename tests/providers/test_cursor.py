@@ -204,7 +204,7 @@ def test_a_chat_in_the_database_alone_is_described_searched_and_warned_of(box, e
         missing=[bytes(32)],
     )
 
-    session = engine.call("messages", session=ID)["session"]
+    session = engine.call("show", session=ID)["session"]
     assert (session["title"], session["cwd"]) == ("Stored name", str(box.cwd))
     assert [found(engine, word) for word in ("ibex", "okapi", "yak")] == [[ID], [ID], []]
     assert "60 s of silence" in str(engine.armed(ID)["warnings"])
@@ -233,7 +233,7 @@ def test_a_subagent_that_never_began_has_failed(engine, chat):
 
     [end] = history(engine, OTHER)
     assert (end["outcome"], end["failure"]["kind"]) == ("failed", "rate_limit")
-    assert engine.call("messages", session=OTHER)["session"]["parent_id"] == ID
+    assert engine.call("show", session=OTHER)["session"]["parent_id"] == ID
 
 
 def test_a_prompt_has_the_time_in_its_tag_and_any_other_the_files(box, engine, chat):
@@ -243,7 +243,7 @@ def test_a_prompt_has_the_time_in_its_tag_and_any_other_the_files(box, engine, c
     prompt, unknown = entries_of(chat.path, Prompt, Unknown)
     assert prompt.at == datetime(2026, 8, 31, 18, 41, tzinfo=UTC).timestamp()
     assert unknown.type == "novel"
-    [undated] = engine.call("messages", session=OTHER)["messages"]
+    [undated] = engine.call("show", session=OTHER)["messages"]
     assert undated["at"] == format_time(Chat(box, OTHER).path.stat().st_mtime)
 
 

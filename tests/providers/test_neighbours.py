@@ -74,7 +74,7 @@ def test_notes_that_several_agents_read_are_each_ones(box, engine):
     assert len(found(engine, "walrus")) == 1
     counts = {x["provider"]: x["memory_files"] for x in engine.call("sources")["sources"]}
     for name, expected in {"copilot": 1, "pi": 1, "claude": 1, "gemini": 0}.items():
-        hits = engine.call("search", query="walrus", where={"provider": name})["sessions"]
-        passages = engine.call("recall", question="walrus", where={"provider": name})["results"]
+        hits = engine.call("search", query="walrus", provider=name)["sessions"]
+        passages = engine.call("recall", question="walrus", provider=name)["results"]
         assert [each["provider"] for each in hits + passages] == [name] * 2 * expected
         assert counts[name] == expected

@@ -39,7 +39,7 @@ def test_titles_tools_and_memory_are_searched(box, engine, store):
     session.prompt("Half \ud83d and \0")
     session.begin_reply("Looking", session.call("grep narwhal", "one pelican"))(finish="tool-calls")
     session.finish()
-    shown = engine.call("messages", session=session.id[:18])
+    shown = engine.call("show", session=session.id[:18])
     assert not shown["session"].get("title", "").startswith("New session")
     assert shown["messages"][0]["text"] == "Half \ufffd and \ufffd"
 

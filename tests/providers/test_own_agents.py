@@ -63,7 +63,7 @@ def test_a_generic_agent_is_searched_listed_and_examined(box, engine):
     }
     assert (source["sessions"], source["memory_files"]) == (2, 2)
     assert [each["sessions"] for each in findings if each.get("provider") == "mine"] == [2]
-    shown = engine.call("messages", session=str(path))["messages"]
+    shown = engine.call("show", session=str(path))["messages"]
     assert (shown[1]["text"], shown[1]["at"]) == ("Fed.", "2026-09-01T11:00:00.000Z")
 
 
@@ -230,7 +230,7 @@ def test_a_built_in_format_is_read_in_any_folder_under_the_user_s_name(box, engi
     (box.home / "fork/README").write_text("No transcript.\n")
 
     [event] = engine.wait(cursor)["events"]
-    [found] = engine.call("search", query="wombat", where={"provider": "fork"})["sessions"]
+    [found] = engine.call("search", query="wombat", provider="fork")["sessions"]
 
     assert (event["provider"], event["excerpt"]) == ("fork", "Listed.")
     assert told(history(engine, agent.id)) == ["Listed.", "[completed]"]

@@ -16,8 +16,8 @@ def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engi
     claude.turn()
 
     def use(label):
-        engine.call("new_anchor", label=label, session=claude.id)
-        engine.call("save_bookmark", session=claude.id, tags=[label])
+        engine.call("anchor_new", label=label, session=claude.id)
+        engine.call("bookmark_save", session=claude.id, tags=[label])
         root = box.home / label
         channels = [f"{label}-{number}" * 10 for number in range(10)]  # So it needs a handle.
         cursor = engine.arm(channels=channels, name=label, env={"CODEX_HOME": str(root)})
@@ -29,9 +29,9 @@ def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engi
     use("later")
 
     labels = ["later", "earlier"]
-    assert [each["label"] for each in engine.call("anchors")["anchors"]] == labels
-    assert engine.call("bookmark", session=claude.id)["tags"] == labels[::-1]
-    assert [each["name"] for each in engine.call("watches")["watches"]] == labels
+    assert [each["label"] for each in engine.call("anchor_list")["anchors"]] == labels
+    assert engine.call("bookmark_show", session=claude.id)["tags"] == labels[::-1]
+    assert [each["name"] for each in engine.call("wait_list")["watches"]] == labels
     with closing(sqlite3.connect(box.state / "state.db")) as store:
         for table in ("handles", "roots"):
             assert store.execute(f"SELECT count(*) FROM {table}").fetchone() == (2,)
@@ -39,9 +39,9 @@ def test_columns_that_a_later_version_adds_to_the_state_change_nothing(box, engi
 
 def test_columns_that_a_later_version_adds_to_the_signals_change_nothing(box, engine):
     cursor = engine.arm(channels=["news"])
-    engine.call("send", channel="news", body="earlier")
+    engine.call("signal", channel="news", body="earlier")
     widen(Home(box.state).signals_db)
-    engine.call("send", channel="news", body="later")
+    engine.call("signal", channel="news", body="later")
     assert [each["body"] for each in engine.look(cursor)["events"]] == ["earlier", "later"]
 
     signals = SignalStore(Home(box.state))

@@ -116,9 +116,9 @@ def test_a_prompt_that_is_never_taken_fails_and_one_lost_in_sending_goes_again(
 
     text = sleeper.receive()
     until(lambda: stored(box, "status") == "failed", "the failure")
-    assert "has not taken the prompt" in engine.call("wakes")["wakes"][0]["reason"]
+    assert "has not taken the prompt" in engine.call("wake_list")["wakes"][0]["reason"]
     sleeper.actor.turn(prompt=text)
-    assert engine.call("wakes")["wakes"][0]["status"] == "delivered"
+    assert engine.call("wake_list")["wakes"][0]["status"] == "delivered"
 
 
 def test_a_cancelled_wake_prompts_nobody(box, sleeper):

@@ -162,7 +162,7 @@ def test_a_suspended_agent_is_given_time_to_take_its_prompt(box, sleeper, engine
     sleeper.actor.process.send_signal(signal.SIGSTOP)
     engine.local.portal.call(engine.local.service.wakes.courier.resume)
     until(lambda: len(looks) > 2, "further looks")
-    assert engine.call("wakes")["wakes"][0]["status"] == "sent"
+    assert engine.call("wake_list")["wakes"][0]["status"] == "sent"
 
 
 def test_a_cursor_lasts_as_long_as_its_wake(box, sleeper):

@@ -12,7 +12,7 @@ import psutil
 from harness import McpClient, until
 from harness.conditions import NO_DAEMON, forbidden, obey_permissions
 
-from watchd.client.connection import DAEMON_COMMAND, Client
+from watchd.client.clients import Client
 from watchd.settings.paths import Home
 
 SENDERS, KILLS = 8, 5
@@ -27,7 +27,7 @@ os._exit(0)
 """
 
 
-def no_fallback(_):
+def no_fallback():
     raise AssertionError("The sender gave up on the daemon")
 
 
@@ -41,13 +41,14 @@ def test_no_acknowledged_signal_is_lost_doubled_or_reordered_by_sigkill(box, eng
     enough = threading.Event()
 
     def keep_sending(sender):
-        with Client(Home(box.state), engine.caller, DAEMON_COMMAND, no_fallback) as client:
+        with Client(Home(box.state), engine.caller) as client:
+            client.engine = no_fallback
             for number in count():
                 if enough.is_set():
                     return
                 body = f"{sender}:{number}"
                 key = body if sender % 2 else None
-                receipt = client.call("send", channel="busy", body=body, key=key, attempt=body)
+                receipt = client.signal("busy", body, key=key)
                 assert not receipt["duplicate"]
                 acknowledged[sender].append((receipt["signal_id"], body))
 
@@ -103,8 +104,8 @@ def test_a_send_waits_for_another_process_s_lock(box, engine):
     with closing(sqlite3.connect(box.state / "signals/signals.db")) as rival:
         rival.execute("BEGIN IMMEDIATE")
         with ThreadPoolExecutor() as pool:
-            sending = pool.submit(engine.call, "send", channel="a", body="patient")
-            until(lambda: engine.local.service.under_way["send"], "the send")
+            sending = pool.submit(engine.call, "signal", channel="a", body="patient")
+            until(lambda: engine.local.service.under_way["signal"], "the send")
             assert not rival.execute("SELECT * FROM signals").fetchall()
             rival.rollback()
     assert engine.look(cursor)["events"][0]["signal_id"] == sending.result()["signal_id"]
@@ -112,7 +113,7 @@ def test_a_send_waits_for_another_process_s_lock(box, engine):
 
 def test_a_full_disk_refuses_the_send_and_harms_nothing(box, engine):
     cursor = engine.arm(channels=["a"])
-    engine.call("send", channel="a", body="before")
+    engine.call("signal", channel="a", body="before")
     size = (box.state / "signals/signals.db").stat().st_size
 
     def fill_disk():
@@ -121,7 +122,7 @@ def test_a_full_disk_refuses_the_send_and_harms_nothing(box, engine):
     error = box.error("signal", "a", "x" * 16000, env=NO_DAEMON, preexec_fn=fill_disk)
     assert error["error"] == "unavailable"
     assert "disk" in error["message"]
-    engine.call("send", channel="a", body="after")
+    engine.call("signal", channel="a", body="after")
     assert [event["body"] for event in engine.drain(cursor)[0]] == ["before", "after"]
 
 
@@ -135,5 +136,5 @@ def test_a_sandboxed_wait_outlasts_a_commit_that_was_cut_short(box, engine):
             lambda: not waiter.running or psutil.Process(waiter.pid).num_threads() >= 4,
             "a read of the store",
         )
-    engine.call("send", channel="a", body="mended")
+    engine.call("signal", channel="a", body="mended")
     assert [event["body"] for event in waiter.result()["events"]] == ["mended"]

@@ -25,7 +25,7 @@ def store(box):
 @pytest.fixture
 def send(engine, store):
     def send(channel, body, days_ago=0, **options):
-        receipt = engine.call("send", channel=channel, body=body, **options)
+        receipt = engine.call("signal", channel=channel, body=body, **options)
         at = time.time() - days_ago * DAY
         change(store, "UPDATE signals SET at = ? WHERE id = ?", at, receipt["signal_id"])
         return receipt

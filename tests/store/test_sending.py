@@ -12,12 +12,12 @@ def bodies(engine, cursor):
 
 
 def test_every_watcher_gets_each_signal_of_its_channel_in_order(engine):
-    engine.call("send", channel="a", body="before")
+    engine.call("signal", channel="a", body="before")
     first, second = engine.arm(channels=["a"]), engine.arm(channels=["a"])
     sent = [str(number) for number in range(60)]
     for body in sent:
-        engine.call("send", channel="a", body=body)
-    engine.call("send", channel="b", body="elsewhere")
+        engine.call("signal", channel="a", body=body)
+    engine.call("signal", channel="b", body="elsewhere")
 
     assert len(engine.look(first)["events"]) == 50
     assert bodies(engine, first) == bodies(engine, second) == sent
@@ -27,7 +27,7 @@ def test_every_watcher_gets_each_signal_of_its_channel_in_order(engine):
 def test_a_cursor_replays_the_same_signal_after_a_restart(engine, codex):
     codex.turn()
     cursor = engine.arm(channels=["a"])
-    receipt = engine.call("send", channel="a", body="hello", env=codex.env)
+    receipt = engine.call("signal", channel="a", body="hello", env=codex.env)
     before = engine.look(cursor)
     engine.restart()
 
@@ -39,30 +39,30 @@ def test_a_cursor_replays_the_same_signal_after_a_restart(engine, codex):
 
 def test_the_same_key_and_body_give_the_first_signal_back(engine):
     cursor = engine.arm(channels=["a"])
-    first = engine.call("send", channel="a", body="x", key="k")
+    first = engine.call("signal", channel="a", body="x", key="k")
     engine.restart()
 
     assert first["duplicate"] is False
-    assert engine.call("send", channel="a", body="x", key="k") == first | {"duplicate": True}
-    assert engine.call("send", channel="b", body="x", key="k")["duplicate"] is False
+    assert engine.call("signal", channel="a", body="x", key="k") == first | {"duplicate": True}
+    assert engine.call("signal", channel="b", body="x", key="k")["duplicate"] is False
     with pytest.raises(IdempotencyConflict, match="use a new key"):
-        engine.call("send", channel="a", body="y", key="k")
+        engine.call("signal", channel="a", body="y", key="k")
     assert bodies(engine, cursor) == ["x"]
 
 
 @pytest.mark.parametrize("key", [None, "k"])
 def test_one_send_that_is_repeated_posts_once_and_answers_the_same(engine, key):
     cursor = engine.arm(channels=["a"])
-    first = engine.call("send", channel="a", body="x", key=key, attempt="one")
+    first = engine.call("signal", channel="a", body="x", key=key, attempt="one")
     engine.restart()
 
-    assert engine.call("send", channel="a", body="x", key=key, attempt="one") == first
+    assert engine.call("signal", channel="a", body="x", key=key, attempt="one") == first
     assert bodies(engine, cursor) == ["x"]
 
 
 def test_equal_sends_without_a_key_are_two_signals(engine):
     cursor = engine.arm(channels=["a"])
-    receipts = [engine.call("send", channel="a", body="x") for _ in range(2)]
+    receipts = [engine.call("signal", channel="a", body="x") for _ in range(2)]
     assert len({receipt["signal_id"] for receipt in receipts}) == 2
     assert bodies(engine, cursor) == ["x", "x"]
 
@@ -70,7 +70,7 @@ def test_equal_sends_without_a_key_are_two_signals(engine):
 def test_of_sends_that_race_with_one_key_exactly_one_posts(engine):
     def send(number):
         try:
-            return engine.call("send", channel="a", body=str(number % 2), key="k")["duplicate"]
+            return engine.call("signal", channel="a", body=str(number % 2), key="k")["duplicate"]
         except IdempotencyConflict:
             return "conflict"
 
@@ -84,7 +84,7 @@ def test_of_sends_that_race_with_one_key_exactly_one_posts(engine):
 def test_the_limits_themselves_are_allowed(engine):
     channel, body = "é" * 200, "é" * 8192
     cursor = engine.arm(channels=[channel])
-    engine.call("send", channel=channel, body=body, key="k" * 200)
+    engine.call("signal", channel=channel, body=body, key="k" * 200)
     assert bodies(engine, cursor) == [body]
 
 
@@ -102,16 +102,16 @@ def test_the_limits_themselves_are_allowed(engine):
 )
 def test_a_send_past_a_limit_stores_nothing(box, engine, wrong):
     with pytest.raises(InvalidArgument):
-        engine.call("send", **{"channel": "c", "body": "x"} | wrong)
+        engine.call("signal", **{"channel": "c", "body": "x"} | wrong)
     assert not (box.state / "signals").exists()
 
 
 def test_a_store_that_a_newer_version_has_barred_is_still_read(box, engine):
     cursor = engine.arm(channels=["a"])
-    engine.call("send", channel="a", body="kept")
+    engine.call("signal", channel="a", body="kept")
     with closing(sqlite3.connect(box.state / "signals/signals.db")) as store:
         store.executescript("PRAGMA user_version=99; UPDATE meta SET oldest_writer = 99")
 
     with pytest.raises(Unavailable, match="Upgrade"):
-        engine.call("send", channel="a", body="refused")
+        engine.call("signal", channel="a", body="refused")
     assert bodies(engine, cursor) == ["kept"]

@@ -105,7 +105,7 @@ async def test_a_failing_service_is_explained_until_it_works(box, claude):
 async def test_a_call_that_is_no_longer_wanted_stops_in_the_daemon(box, channel, monkeypatch):
     monkeypatch.delenv("CCWATCH_NO_DAEMON")
     with Backend() as backend:
-        armed = await backend.call("arm", request={"channels": [channel]})
+        armed = await backend.call("arm", channels=[channel])
         stale = asyncio.ensure_future(backend.call("wait", cursor=armed["cursor"]))
         await asyncio.to_thread(box.await_waits, 1)
         stale.cancel()

@@ -26,7 +26,7 @@ def test_without_all_any_target_returns(engine, claude, codex):
     assert only(ended, "session_id", "provider") == (codex.id, "codex")
     assert [target.get("state") for target in ended["targets"]] == ["running", "idle", None]
 
-    engine.call("send", channel="news", body="Hello.")
+    engine.call("signal", channel="news", body="Hello.")
     assert only(engine.wait(ended["cursor"]), "kind", "body") == ("signal", "Hello.")
 
 
@@ -35,7 +35,7 @@ def test_all_waits_for_every_kind_of_target_and_a_timeout_consumes_nothing(engin
         begin(claude).id, begin(codex).id, channels=["news"], until=["turn_end"], all=True
     )
     finish(claude, "From Claude.")
-    engine.call("send", channel="news", body="Hello.")
+    engine.call("signal", channel="news", body="Hello.")
     early = engine.look(cursor)
     assert (early["status"], early["events"], early["pending"]) == ("waiting", [], [codex.id])
 

@@ -93,7 +93,7 @@ def test_a_reused_pid_names_no_session(engine, claude):
 
 def test_a_live_session_can_be_armed_before_it_has_a_transcript(box, engine, agent):
     names = [agent.id, f"pid:{agent.launch().process.pid}"]
-    names += [row["short_id"] for row in engine.call("live")["sessions"]]
+    names += [row["short_id"] for row in engine.call("ps")["sessions"]]
     if agent.provider == "claude":
         agent.announce("idle", name="reviewer")
         names.append("reviewer")
@@ -157,7 +157,7 @@ def test_a_watch_is_listed_with_the_cursor_last_waited_from(engine, claude, code
     engine.wait(cursor, env=lead)
     engine.restart()
 
-    (watch,) = engine.call("watches", lead)["watches"]
+    (watch,) = engine.call("wait_list", lead)["watches"]
     assert (watch["name"], watch["targets"]) == ("review", [{"session_id": codex.id}])
     assert excerpts(engine.look(watch["cursor"])) == ["Second."]
 
@@ -169,7 +169,7 @@ def test_a_session_lists_its_own_watches_and_a_person_everybodys(engine, claude,
     engine.arm(channels=["not remembered"])
 
     def names(env=None, **params):
-        return [watch["name"] for watch in engine.call("watches", env, **params)["watches"]]
+        return [watch["name"] for watch in engine.call("wait_list", env, **params)["watches"]]
 
     assert names(claude.env) == ["of claude"]
     assert names(claude.env, session=codex.id) == ["of codex"]

@@ -13,7 +13,7 @@ def statuses(engine, env=None):
     """Once all could be checked, which a busy machine may not manage at the first try."""
 
     def look():
-        listed = [(x["name"], x["status"]) for x in engine.call("watches", env)["watches"]]
+        listed = [(x["name"], x["status"]) for x in engine.call("wait_list", env)["watches"]]
         return all(status != "unknown" for _, status in listed) and [listed]
 
     return until(look, "every watch to be checked")[0]
@@ -25,7 +25,7 @@ def test_work_is_over_whether_or_not_its_answer_was_read(engine, agent):
     assert statuses(engine) == [("work", "open"), ("channel", "open")]
 
     finish(agent, "All pass.")
-    engine.call("send", channel="news", body="One of many.")
+    engine.call("signal", channel="news", body="One of many.")
     until(lambda: statuses(engine) == [("channel", "open"), ("work", "over")], "the work's end")
     result = engine.wait(cursor)
     assert only(result, "excerpt") == "All pass."
@@ -68,7 +68,7 @@ def test_a_session_that_gets_its_work_late_opens_the_watch_again(engine, box, cl
 def test_a_watch_that_cannot_be_read_is_neither(engine, claude):
     engine.arm(begin(claude).id, name="lost")
     claude.path.write_bytes(b"")
-    assert [each["status"] for each in engine.call("watches")["watches"]] == ["unknown"]
+    assert [each["status"] for each in engine.call("wait_list")["watches"]] == ["unknown"]
 
 
 def test_recover_and_the_hook_put_an_open_watch_before_later_ones_that_are_over(
@@ -97,7 +97,7 @@ def test_a_watch_is_closed_by_its_name_or_by_any_of_its_cursors(box, engine):
     engine.arm(channels=["a"], name="first")
     cursor = engine.arm(channels=["a"], name="second")
     engine.arm(channels=["a"], name="third")
-    engine.call("send", channel="a", body="Hello")
+    engine.call("signal", channel="a", body="Hello")
     later = engine.wait(cursor)["cursor"]
 
     assert box.run("wait", "close", "first").stdout == "Closed first: signal on a.\n"
@@ -115,8 +115,8 @@ def test_a_session_closes_only_its_own_and_a_name_must_fit_one(engine, claude, c
     cursor = engine.arm(channels=["a"], name="review", env=theirs)
 
     with pytest.raises(Ambiguous):
-        engine.call("close_watch", watch="review")
+        engine.call("wait_close", watch="review")
     with pytest.raises(NotFound):
-        engine.call("close_watch", mine, watch=cursor)
-    engine.call("close_watch", mine, watch="review")
+        engine.call("wait_close", mine, watch=cursor)
+    engine.call("wait_close", mine, watch="review")
     assert (statuses(engine, mine), statuses(engine, theirs)) == ([], [("review", "open")])

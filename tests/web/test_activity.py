@@ -72,17 +72,17 @@ def test_a_wake_is_listed_until_it_is_cancelled(warm_box, ask, site, channel):
     inbox.listen()
     sleeper = ClaudeActor(warm_box).launch(messagingSocketPath=path).turn()
     env = sleeper.env | {"CLAUDE_CODE_MESSAGING_SOCKET": path, "CLAUDE_CODE_MESSAGING_TOKEN": "t"}
-    cursor = ask("arm", request={"channels": [channel]})["cursor"]
+    cursor = ask("arm", channels=[channel])["cursor"]
     wake = warm_box.json("wake", "set", cursor, env=env)
     assert "will be woken by" in site.get("/").text
-    ask("cancel_wake", wake_id=wake["wake_id"])
+    ask("wake_cancel", wake_id=wake["wake_id"])
     assert "will be woken by" not in site.get("/").text
 
 
 def test_the_newest_signal_is_first_and_secrets_are_masked(warm_box, ask, channel):
     ClaudeActor(warm_box).turn(f"Mine is {KEY}", f"Use {KEY}").launch()
     for body in (f"Here: {KEY}", "second"):
-        ask("send", channel=channel, body=body)
+        ask("signal", channel=channel, body=body)
     activity = ask("activity")
     assert [each["body"][:6] for each in activity["signals"][:2]] == ["second", "Here: "]
     assert "Mine is" in str(activity)

@@ -4,16 +4,19 @@ import os
 import resource
 import time
 from collections.abc import Iterable
-from typing import Any
 
 from watchd.agents import AGENTS, CALLER_VARIABLES
 from watchd.system import procfs
+from watchd.util.wire import Json
 
 _MOST_ARGUMENT_CHARACTERS = 20_000
 
 
-def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
-    """The fields of ``model.Caller``. Each ``pid:N`` among ``sessions`` is looked at now."""
+def describe_self(sessions: Iterable[str] = (), asked_at: float | None = None) -> Json:
+    """The fields of ``model.Caller``. Each ``pid:N`` among ``sessions`` is looked at now.
+
+    ``asked_at`` is the moment that a request means by "now"; by default when this command began.
+    """
     named = [name.removeprefix("pid:") for name in sessions if name.startswith("pid:")]
     pids = [int(pid) for pid in named if pid.isdecimal() and len(pid) < 10]
     try:
@@ -34,12 +37,12 @@ def describe_self(sessions: Iterable[str] = ()) -> dict[str, Any]:
             for pid in pids
             if (status := procfs.status(pid))
         }
-        | {str(os.getpid()): {"started_at": _command_began_at(), "cwd": cwd}},
+        | {str(os.getpid()): {"started_at": asked_at or _command_began_at(), "cwd": cwd}},
         "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
     }
 
 
-def describe_nobody() -> dict[str, Any]:
+def describe_nobody() -> Json:
     """For requests that come from outside: the same agents' folders, but no session or place."""
     own = describe_self()
     roots = {name for agent in AGENTS.values() for name in agent.variables}

@@ -86,7 +86,7 @@ class BaseClient(ExitStack):
         cancellation: Cancellation | None = None,
     ) -> R:
         """Blocks, and raises a ``WatchError`` if the request fails."""
-        caller = caller or self._caller or describe_self(request.session_names())
+        caller = caller or self._caller or describe_self(request.session_names(), time.time())
         params, dialler = request.as_params(), Dialler(self.home, self._daemon_command)
 
         def note(progress: Json) -> None:

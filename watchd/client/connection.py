@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any, Protocol
 
-from watchd import __version__
 from watchd.errors import InvalidArgument, WatchError
 from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, is_older
+from watchd.version import __version__
 
 Json = dict[str, Any]
 OnProgress = Callable[[Json], None]

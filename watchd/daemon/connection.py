@@ -5,14 +5,12 @@ import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from typing import Any
 
 import anyio
 import msgspec
 from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from watchd import __version__
 from watchd.api.progress import Progress
 from watchd.daemon.installation import is_outdated
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
@@ -20,9 +18,9 @@ from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service
 from watchd.util.log import log
-from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame
+from watchd.version import __version__
 
-Json = dict[str, Any]
 HANG_UPS = (
     anyio.BrokenResourceError,
     anyio.ClosedResourceError,
@@ -37,7 +35,9 @@ Guest = Callable[
 ]
 
 
-class Connection:
+class Conversation:
+    """The daemon's end of one connection."""
+
     def __init__(
         self, stream: ByteStream, service: Service, mcp: Guest, own: dict[str, Callable[[], Json]]
     ) -> None:
@@ -64,10 +64,12 @@ class Connection:
             async for line in lines:
                 await self._turn.acquire()  # So a flood stays in its sender's socket.
                 request = _parsed(line)
-                if request.get("method") == "mcp":
-                    await self._host_mcp(request, lines)
+                if request.get("method") != "mcp":
+                    tasks.start_soon(self._answer, request)
+                elif await self._host_mcp(request, lines):
                     break
-                tasks.start_soon(self._answer, request)
+                else:
+                    self._turn.release()
             tasks.cancel_scope.cancel()
 
     def ping(self) -> None:
@@ -97,9 +99,16 @@ class Connection:
     async def _report(self, progress: Progress) -> None:
         await self._send(frame({"progress": progress}))
 
-    async def _host_mcp(self, request: Json, lines: AsyncIterator[bytes]) -> None:
+    async def _host_mcp(self, request: Json, lines: AsyncIterator[bytes]) -> bool:
+        """Returns False at once if the request is malformed, and else when the client has gone."""
+        try:
+            caller, _ = _parts_of(request)
+        except WatchError as error:
+            await self._send(frame(error.as_json()))
+            return False
         self._owes_answer = True
-        await self._mcp(self._service, Caller.of(request["caller"]), lines, self._send)
+        await self._mcp(self._service, caller, lines, self._send)
+        return True
 
     async def _answer(self, request: Json) -> None:
         method = str(request.get("method"))

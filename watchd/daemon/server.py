@@ -13,8 +13,7 @@ from functools import partial
 import anyio
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
-from watchd import __version__
-from watchd.daemon.connection import Connection, Guest, Json
+from watchd.daemon.connection import Conversation, Guest
 from watchd.daemon.log import open_log
 from watchd.daemon.supervision import replace_supervisor
 from watchd.errors import Unavailable, WatchError
@@ -26,7 +25,8 @@ from watchd.settings.paths import Home
 from watchd.system.locks import locked
 from watchd.util import malloc
 from watchd.util.log import log
-from watchd.util.wire import PING_SECONDS, PROTOCOL
+from watchd.util.wire import PING_SECONDS, PROTOCOL, Json
+from watchd.version import __version__
 
 _HANDOVER_SECONDS = 3.0  # The last daemon may still be leaving.
 _PRUNE_SECONDS = 3600.0
@@ -86,7 +86,7 @@ class Daemon:
         self._settings = settings
         self._mcp = mcp
         self._start_supervisor = partial(replace_supervisor, home, supervisor_command)
-        self._connections: set[Connection] = set()
+        self._connections: set[Conversation] = set()
         self._started_at = time.time()
         self._needed_at = time.monotonic()
         self._socket_inode: int | None = None
@@ -129,7 +129,7 @@ class Daemon:
 
     async def _serve_client(self, stream: SocketStream, service: Service) -> None:
         own = {"status": lambda: self._status(service), "stop": lambda: self._stop("asked to")}
-        self._connections.add(connection := Connection(stream, service, self._mcp, own))
+        self._connections.add(connection := Conversation(stream, service, self._mcp, own))
         try:
             await connection.serve()
         except Exception:

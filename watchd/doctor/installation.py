@@ -8,12 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from watchd import __version__
 from watchd.client import control
 from watchd.discovery.registry import sandbox_settings
 from watchd.doctor.findings import Finding, Setup, ok, problem, warning
 from watchd.settings.config import Settings
 from watchd.system.sandbox import in_sandbox
+from watchd.version import __version__
 
 
 def version(setup: Setup) -> Iterator[Finding]:

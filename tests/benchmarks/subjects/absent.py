@@ -63,7 +63,7 @@ def _start(box):
     daemon = box.start("daemon", "run")
     until(lambda: box.daemon_status()["pid"] or not daemon.running, "the daemon")
     assert daemon.running, daemon.process.stderr.read()
-    assert len(_call(box, "live")["sessions"]) == 2
+    assert len(_call(box, "ps")["sessions"]) == 2
 
 
 def _call(box, method):

@@ -15,7 +15,7 @@ def measure(box):
     call = connected(box)
 
     def arm(agent, **request):
-        armed = call("arm", request={"sessions": [agent.id], **request})
+        armed = call("arm", sessions=[agent.id], **request)
         assert armed["targets"][0]["last_turn"]["excerpt"] == "Done."
 
     for kind in AGENTS:

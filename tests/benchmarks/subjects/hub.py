@@ -50,7 +50,7 @@ def _flood(fleet, machines, senders):
         with closing(Connection(Home(machine.state))) as connection:
             while time.monotonic() < ends_at:
                 ids.append(
-                    connection.call({"home": str(machine.home)}, "send", params)["signal_id"]
+                    connection.call({"home": str(machine.home)}, "signal", params)["signal_id"]
                 )
         return ids
 

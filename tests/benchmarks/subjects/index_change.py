@@ -18,11 +18,16 @@ _PROJECT = Path(__file__).parents[3]
 _SYNC = """
 import sys, watchd
 from pathlib import Path
-from watchd.settings.paths import Home
-from watchd.service.in_process import local_engine
 assert watchd.__file__.startswith(sys.argv[1])
-with local_engine(Home(Path(sys.argv[2]))) as engine:
-    engine.call({"home": str(Path.home())}, "sync", {})
+if hasattr(watchd, "Client"):
+    from watchd.settings.paths import Home
+    with watchd.Client(Home(Path(sys.argv[2])), in_process=True) as client:
+        client.sync()
+else:
+    from watchd.config import Home
+    from watchd.service.local import local_engine
+    with local_engine(Home(Path(sys.argv[2]))) as engine:
+        engine.call({"home": str(Path.home())}, "sync", {})
 """
 
 

@@ -33,11 +33,11 @@ def _load(corpus, meter, copies):
         assert "incomplete" not in result
 
     def list_sessions():
-        result = meter.call("sessions", limit=PAGE)
+        result = meter.call("list", limit=PAGE)
         assert (len(result["sessions"]), result["total"]) == (PAGE, stored + LIVE)
 
     def ps():
-        assert {each["session_id"] for each in meter.call("live")["sessions"]} == live
+        assert {each["session_id"] for each in meter.call("ps")["sessions"]} == live
 
     for name, query in corpus.queries.items():
         meter.repeat(f"{name} search", LINEAR, 10, partial(search, query))

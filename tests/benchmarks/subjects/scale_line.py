@@ -44,7 +44,7 @@ def _go_through(meter, what, agent, rest, phrase):
         return meter.step(f"{what}: {name}", LINEAR)
 
     def arm(**request):
-        return meter.call("arm", request={"sessions": [agent.id], **request})
+        return meter.call("arm", sessions=[agent.id], **request)
 
     def hear(cursor):
         events = []
@@ -76,5 +76,5 @@ def _go_through(meter, what, agent, rest, phrase):
             [found] = meter.call("search", query=NEEDLE, mode=mode)["sessions"]
         assert NEEDLE in found["matches"][0]["snippet"]
     with step("show"):
-        shown = meter.call("messages", session=agent.id, wanted={"tools": True})
+        shown = meter.call("show", session=agent.id, tools=True)
     assert any(each["text"].endswith(f"\n{NEEDLE}") for each in shown["messages"])

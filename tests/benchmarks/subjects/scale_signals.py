@@ -66,7 +66,7 @@ def _prune(meter, size, engine, filled_at):
 
 def _use(meter, size):
     def arm(channel, since):
-        return meter.call("arm", request={"channels": [channel], "since": since})["cursor"]
+        return meter.call("arm", channels=[channel], since=since)["cursor"]
 
     def read(cursor, bodies):
         result = meter.call("wait", cursor=cursor, deadline=0)
@@ -74,12 +74,12 @@ def _use(meter, size):
         return result["cursor"]
 
     def send_and_read():
-        meter.call("send", channel="busy", body=str(body := next(numbers)))
+        meter.call("signal", channel="busy", body=str(body := next(numbers)))
         cursors.append(read(cursors.pop(), [body]))
 
     def send_again():
         number = size // 2
-        receipt = meter.call("send", channel="busy", body=str(number), key=f"key-{number}")
+        receipt = meter.call("signal", channel="busy", body=str(number), key=f"key-{number}")
         assert (receipt["duplicate"], receipt["signal_id"]) == (True, f"sig_{number}")
 
     numbers, cursors = count(size), [arm("busy", "now")]

@@ -25,7 +25,7 @@ class _Crowd:
         for wire, agent in zip(self._wires, callers, strict=False):
             wire.speak_for(agent)
         for wire, request in zip(self._wires, requests, strict=True):
-            wire.send(wire.request("arm", request=request))
+            wire.send(wire.request("arm", **request))
         self._cursors = [wire.receive()["result"]["cursor"] for wire in self._wires]
 
     def wait(self):
@@ -85,10 +85,10 @@ def _on_one_channel(meter, size):
     with meter.step("one channel: wait and wake", LINEAR, ROUNDS):
         for body in map(str, range(ROUNDS)):
             crowd.wait()
-            meter.call("send", channel="all", body=body)
+            meter.call("signal", channel="all", body=body)
             assert crowd.hear("body") == [[body]] * size
     crowd.wait()
     meter.settle()
     meter.repeat(
-        "a send to another channel", FLAT, 50, partial(meter.call, "send", channel="b", body="x")
+        "a send to another channel", FLAT, 50, partial(meter.call, "signal", channel="b", body="x")
     )

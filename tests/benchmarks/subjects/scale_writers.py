@@ -23,8 +23,7 @@ def _load(meter, size):
     watches = [*([agent] for agent in agents), agents]
     wires = [Wire(meter.box).greet().speak_for(agents[n - 1]) for n in range(len(watches))]
     cursors = [
-        meter.call("arm", request={"sessions": [a.id for a in w], "until": ["turn_end"]})["cursor"]
-        for w in watches
+        meter.call("arm", sessions=[a.id for a in w], until=["turn_end"])["cursor"] for w in watches
     ]
     meter.settle()
     with meter.step("all turns", LINEAR), ThreadPoolExecutor(len(watches) + size) as threads:
@@ -34,7 +33,7 @@ def _load(meter, size):
             assert answers == {agent.id: _answers_of(agent) for agent in watch}
         meter.call("sync")
     for agent in agents:
-        shown = meter.call("messages", session=agent.id)["messages"]
+        shown = meter.call("show", session=agent.id)["messages"]
         assert [each["text"] for each in shown if each["role"] == "assistant"] == _answers_of(agent)
 
 

@@ -24,7 +24,7 @@ def _by_shell(box, sender, waiter):
     for body in map(str, range(SIGNALS)):
         pause(0.02)
         began = time.perf_counter()
-        call("send", channel="shell", body=body)
+        call("signal", channel="shell", body=body)
         result = follower.result()
         yield (time.perf_counter() - began) * 1000
         assert [event["body"] for event in result["events"]] == [body]

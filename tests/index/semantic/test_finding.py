@@ -99,15 +99,15 @@ def test_every_filter_applies_before_the_cut(engine, place):
 
     assert first() == [crowd.id]
     for where in ({"session": far.id}, {"before": "8d"}):
-        assert first(where=where) == [far.id]
+        assert first(**where) == [far.id]
     for where in ({"project": str(folder)}, {"provider": "codex"}):
-        assert set(first(where=where)) == {far.id, str(notes)}
+        assert set(first(**where)) == {far.id, str(notes)}
     assert set(first(crowd.env, exclude_current=True)) == {far.id, str(notes)}
     assert first(role="user")[0] == far.id
     assert first(scope="memory") == [str(notes)]
     assert first(scope="tools") == []
-    assert first(where={"project": str(folder), "after": "1d"}) == [str(notes)]
-    results = engine.call("recall", question="puppy ill", where={"project": str(folder)})["results"]
+    assert first(project=str(folder), after="1d") == [str(notes)]
+    results = engine.call("recall", question="puppy ill", project=str(folder))["results"]
     assert {each["source"] for each in results} == {"session", "memory"}
 
 
@@ -126,7 +126,7 @@ def test_tool_text_leads_only_for_what_is_meant_to_the_letter(engine, place):
     talk = ClaudeActor(box, cwd=folder).turn("We picked ripe pears from the fruit trees.")
 
     def order(query):
-        return found(settled(engine), query, mode="hybrid", where={"project": str(folder)})
+        return found(settled(engine), query, mode="hybrid", project=str(folder))
 
     assert order("orchard apples harvest") == [talk.id, dump.id]
     assert order("orchard apples zq_41") == order("of the apples") == [dump.id, talk.id]

@@ -9,7 +9,6 @@ import anyio
 import msgspec
 from psycopg.types.json import set_json_loads
 
-from watchd import __version__
 from watchd.errors import Unavailable
 from watchd.hub.db import schema
 from watchd.hub.db.connect import (
@@ -21,6 +20,7 @@ from watchd.hub.db.connect import (
 )
 from watchd.hub.membership import CheckIns, Membership
 from watchd.settings.paths import Home
+from watchd.version import __version__
 
 Row = tuple[Any, ...]
 Values = Sequence[object] | Mapping[str, object]

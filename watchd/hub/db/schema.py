@@ -2,9 +2,9 @@
 
 from importlib.resources import files
 
-from watchd import __version__
 from watchd.hub.db.connect import Connection
 from watchd.hub.membership import HubRefused
+from watchd.version import __version__
 
 #: In order. The schema's version is how many of them have run.
 MIGRATIONS = [

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from watchd import __version__
 from watchd.errors import Unavailable
 from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, Row, as_json
 from watchd.masking import RULES_VERSION
 from watchd.masking.fields import mask_fields
+from watchd.version import __version__
 
 GiveWay = Callable[[], Awaitable[None]]
 

@@ -11,8 +11,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from watchd import __version__
 from watchd.providers.kit.decoding import dig
+from watchd.version import __version__
 
 INTEREST_SECONDS = 90.0
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}

@@ -1,0 +1,110 @@
+"""The Python API: a client with a method for each command. docs/python.md shows it in use."""
+
+import time
+from collections.abc import Callable, Coroutine
+from inspect import signature
+from typing import Any, Generic, ParamSpec, overload
+
+from watchd.api import anchors, bookmarks, history, hub, live, maintenance, signals, wakes, watches
+from watchd.api.request import Duration, R, Request
+from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
+from watchd.client.async_calls import AsyncBaseClient
+from watchd.client.calls import BaseClient
+from watchd.errors import CursorInvalid
+from watchd.util.durations import parse_duration
+
+P = ParamSpec("P")
+
+
+class _Method(Generic[P, R]):
+    """A method that has the arguments of a request class, makes the request, and calls it."""
+
+    def __init__(self, make_request: Callable[P, Request[R]]) -> None:
+        self._make_request = make_request
+
+    @overload
+    def __get__(self, client: BaseClient, owner: type) -> Callable[P, R]: ...
+
+    @overload
+    def __get__(
+        self, client: AsyncBaseClient, owner: type
+    ) -> Callable[P, Coroutine[Any, Any, R]]: ...
+
+    def __get__(self, client: BaseClient | AsyncBaseClient, owner: type) -> Callable[P, object]:
+        def method(*args: P.args, **kwargs: P.kwargs) -> object:
+            return client.call(self._make_request(*args, **kwargs))
+
+        # For `help(client.arm)`.
+        method.__doc__ = self._make_request.__doc__
+        vars(method)["__signature__"] = signature(self._make_request)
+        return method
+
+
+def _wait(
+    cursor: str | ArmResult | WaitResult,
+    timeout: Duration | None = None,
+    *,
+    full: bool = False,
+    reveal: bool = False,
+) -> Wait:
+    """Block until the watch has an event, or with the status `waiting` until the timeout.
+
+    ``cursor`` may also be the whole result of ``arm``, or of the last ``wait``.
+    """
+    if not isinstance(cursor, str):
+        if "cursor" not in cursor:
+            raise CursorInvalid("That result has no cursor to go on from. Arm a new watch.")
+        cursor = cursor["cursor"]
+    deadline = None if timeout is None else time.time() + parse_duration(timeout, "timeout")
+    return Wait(cursor, deadline=deadline, full=full, reveal=reveal)
+
+
+class _Commands:
+    arm = _Method(Arm)
+    wait = _Method(_wait)
+    wait_list = _Method(watches.WaitList)
+    wait_close = _Method(watches.WaitClose)
+    signal = _Method(signals.SendSignal)
+    wake_set = _Method(wakes.WakeSet)
+    wake_list = _Method(wakes.WakeList)
+    wake_cancel = _Method(wakes.WakeCancel)
+    ps = _Method(live.Ps)
+    search = _Method(history.Search)
+    recall = _Method(history.Recall)
+    list = _Method(history.ListSessions)
+    show = _Method(history.Show)
+    anchor_new = _Method(anchors.AnchorNew)
+    anchor_list = _Method(anchors.AnchorList)
+    recover = _Method(anchors.Recover)
+    bookmark_save = _Method(bookmarks.BookmarkSave)
+    bookmark_list = _Method(bookmarks.BookmarkList)
+    bookmark_show = _Method(bookmarks.BookmarkShow)
+    bookmark_restore = _Method(bookmarks.BookmarkRestore)
+    bookmark_export = _Method(bookmarks.BookmarkExport)
+    bookmark_delete = _Method(bookmarks.BookmarkDelete)
+    resume = _Method(bookmarks.Resume)
+    sync = _Method(maintenance.Sync)
+    sources = _Method(maintenance.Sources)
+    prune = _Method(maintenance.Prune)
+    hub_join = _Method(hub.HubJoin)
+    hub_status = _Method(hub.HubStatus)
+    hub_sync = _Method(hub.HubSync)
+    hub_leave = _Method(hub.HubLeave)
+
+
+class Client(_Commands, BaseClient):
+    """Each method blocks, and raises a ``WatchError`` if it fails. Threads may share a client."""
+
+
+class AsyncClient(_Commands, AsyncBaseClient):
+    """Each method is awaited. Calls may run at once, and cancelling one ends it."""
+
+
+def connect() -> Client:
+    """A client, to use in ``with``. Its first call starts the daemon, as any command does."""
+    return Client()
+
+
+def aconnect() -> AsyncClient:
+    """The same for asyncio, to use in ``async with``."""
+    return AsyncClient(BaseClient())
