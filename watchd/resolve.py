@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
@@ -14,7 +15,6 @@ from watchd.util.short_ids import MIN_PREFIX
 from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.named_process import NamedProcess, asked_at
-from watchd.watch.request import Request
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import unreadable
 
@@ -71,7 +71,7 @@ class Resolver:
         raise self._not_found(name)
 
     def to_watch(
-        self, name: str, request: Request, watch: Watch
+        self, name: str, request: Arm, watch: Watch
     ) -> SessionRef | HeldSession | ExpectedTarget:
         """As ``session``, except that a live one needs no transcript, and an expected one less."""
         name = _checked(name)

@@ -37,9 +37,7 @@ if __name__ == "__main__":
         if not (child := os.fork()):
             with Client(caller=caller, in_process=True) as client:
                 client.call(WhoAmI())
-                die_at(
-                    step, names
-                )  # Only now, since starting clears up after the last kill.
+                die_at(step, names)  # Only now, since starting clears up after the last kill.
                 getattr(client, method)(**params)
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -114,7 +114,7 @@ def _sleeps(coroutine):
     while inspect.iscoroutine(coroutine):
         names.append(coroutine.__qualname__)
         coroutine = coroutine.cr_await
-    return ("Wait._loop", "Event.wait") in pairwise(names)
+    return ("WaitLoop._loop", "Event.wait") in pairwise(names)
 
 
 def only(result, *keys):

@@ -13,9 +13,9 @@ from watchd.service.live import Overview
 from watchd.service.watches import Watches, describe
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import WakeStatus, WakeStore
+from watchd.util.wire import Json
 from watchd.watch.overview.live import claimed
 from watchd.watch.overview.timeline import Span, Timelines
-from watchd.watch.truncate import Json
 
 _SIGNALS = 12
 _TEXT_CHARACTERS = 300

@@ -5,16 +5,19 @@ from collections import defaultdict
 
 import anyio
 
+from watchd.api.events import TailEvent
+from watchd.api.live import LiveSession
+from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
 from watchd.model import Condition
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
+from watchd.util.wire import Json
 from watchd.watch.caveats import group_warnings
 from watchd.watch.overview.follow_all import AllSessionsFollower
 from watchd.watch.overview.live import LiveSessions, Waits
-from watchd.watch.request import Request, ValidatedArm
+from watchd.watch.request import ValidatedArm, named_conditions
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.truncate import Json
 
 
 class Overview:
@@ -34,7 +37,7 @@ class Overview:
     async def live(self, context: Context) -> Json:
         waits = await self.waits(context)
 
-        def count() -> list[Json]:
+        def count() -> list[LiveSession]:
             own = context.resolver.caller_session()
             rows = self._census.take(context.places, context.as_of, waits, masks=context.masks)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
@@ -59,8 +62,8 @@ class Overview:
         """Reports events as progress, and never returns."""
         if not (until or phrase is not None or stalled is not None):
             until = [Condition.TURN_END]
-        request = Request(sessions=["every"], until=until, phrase=phrase, stalled=stalled)
-        if Condition.SIGNAL in request.named_conditions():
+        request = Arm(sessions=["every"], until=until, phrase=phrase, stalled=stalled)
+        if Condition.SIGNAL in named_conditions(request):
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
@@ -68,7 +71,7 @@ class Overview:
         everywhere = context.places.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 
-        async def emit(events: list[Json]) -> None:
+        async def emit(events: list[TailEvent]) -> None:
             # Another daemon would go back a little, since sessions are read in no fixed order.
             again_from = max(since, time.time() - AllSessionsFollower.OVERLAP_SECONDS)
             await context.report({"events": events, "resume": {"since": again_from}})

@@ -12,9 +12,9 @@ from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.watches import Watches, describe
 from watchd.store.state import RememberedWatch, StateStore
+from watchd.util.wire import Json
 from watchd.watch.completion import Completion, can_be_over
 from watchd.watch.cursor import PREFIX, HubTarget, Watch
-from watchd.watch.truncate import Json
 
 _LOOK_SECONDS = 1.0  # For all watches together. The hook has 3 s, of which starting takes some.
 _LOOKS_AT_ONCE = 8

@@ -57,10 +57,10 @@ from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
 from watchd.tail.notify import Notifier
 from watchd.util.result_size import limit_results
+from watchd.util.wire import Json
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.channel import Channels
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.truncate import Json
 from watchd.watch.work.own_waits import OwnWaits
 
 Handler = Callable[..., Awaitable[Any]]

@@ -14,11 +14,10 @@ from watchd.model import digest
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
 from watchd.util.batching import Batcher, result_or_error
-from watchd.util.wire import MAX_BODY_BYTES
+from watchd.util.wire import MAX_BODY_BYTES, Json
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text
 from watchd.watch.sources.channel import Channels
-from watchd.watch.truncate import Json
 
 
 class Signals:

@@ -19,11 +19,11 @@ from watchd.service.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration
+from watchd.util.wire import Json
 from watchd.wakes import prompt
 from watchd.wakes.delivery import Means, WakeDelivery, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
-from watchd.watch.truncate import Json
-from watchd.watch.work.deadlocks import ActiveWait
+from watchd.watch.work.deadlocks import RunningWait
 
 _MAX_SECONDS = 365 * 86400
 _SUPERVISOR_CHECK_SECONDS = 5.0
@@ -220,7 +220,7 @@ class Wakes:
             await self._watches.cursors.keep_until(wake.cursor, wake.deadline)
         if watch := await self._watches.cursors.read(wake.cursor):
             context = await self._context_of(caller_of(wake))
-            waiter = ActiveWait(await self._locate(wake), watch, wake.created_at, is_wake=True)
+            waiter = RunningWait(await self._locate(wake), watch, wake.created_at, is_wake=True)
             with self._watches.own_waits.waiting(waiter):
                 await self._watches.answer(context, watch, wake.deadline)
 

@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
@@ -19,6 +20,7 @@ from watchd.service.hub.targets import RemoteTargets
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes
+from watchd.util.wire import Json
 from watchd.watch import arming, caveats
 from watchd.watch.completion import Completion
 from watchd.watch.cursor import (
@@ -35,15 +37,14 @@ from watchd.watch.cursor import (
 from watchd.watch.locate import first_answers, start_ups
 from watchd.watch.locate.locator import HeldSession, SessionLocators, sessions_among
 from watchd.watch.pages import page_of
-from watchd.watch.request import Request, ValidatedArm, check_name, mismatch
+from watchd.watch.request import ValidatedArm, check_against, check_name, mismatch
 from watchd.watch.sources.base import Source
 from watchd.watch.sources.channel import Channels, ChannelSource
 from watchd.watch.sources.expected import ExpectedSource
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.truncate import Json
-from watchd.watch.waiting import Answer, Wait
-from watchd.watch.work.deadlocks import ActiveWait
+from watchd.watch.waiting import Answer, WaitLoop
+from watchd.watch.work.deadlocks import RunningWait
 
 EXPIRED: Json = {
     "status": "cursor_expired",
@@ -78,7 +79,7 @@ class Watches:
         self._channels = channels
         self._elsewhere = elsewhere
 
-    async def arm(self, context: Context, request: Request) -> Json:
+    async def arm(self, context: Context, request: Arm) -> Json:
         plan = ValidatedArm.of(request)
         channels = await self._arm_channels(plan.channels, request.since)
         armed = await self._arm_sessions(context, request, plan.watch)
@@ -101,7 +102,7 @@ class Watches:
         cursor: str,
         deadline: float | None = None,
         full: bool = False,
-        restated: Request | None = None,
+        restated: Arm | None = None,
         bounded: bool = True,
         paged: bool = True,
     ) -> Json:
@@ -117,7 +118,7 @@ class Watches:
             own, watch, cursor.strip(), restated.name if restated else None
         )
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
-        with self.own_waits.waiting(ActiveWait(own, watch, time.time())):
+        with self.own_waits.waiting(RunningWait(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
             answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
@@ -171,7 +172,7 @@ class Watches:
             return follow(sessions[target.name, target.place], bell)
 
         limit = math.inf if deadline is None else deadline
-        return await Wait(watch, full=full, masks=context.masks, bounded=bounded).run(
+        return await WaitLoop(watch, full=full, masks=context.masks, bounded=bounded).run(
             open_source, self._feeds.notifier, context.as_of, limit
         )
 
@@ -199,7 +200,7 @@ class Watches:
         ]
 
     async def _arm_sessions(
-        self, context: Context, request: Request, watch: Watch
+        self, context: Context, request: Arm, watch: Watch
     ) -> arming.ArmedTargets:
         named = await self._elsewhere.named_in(context, request, watch)
         local = [each for each in named if not isinstance(each, RemoteSession)]
@@ -220,7 +221,7 @@ class Watches:
         self,
         context: Context,
         named: list[SessionRef | HeldSession | ExpectedTarget],
-        request: Request,
+        request: Arm,
         watch: Watch,
     ) -> arming.ArmedTargets:
         if watch.wants(Condition.DONE) and request.since in ("now", "next"):
@@ -266,8 +267,8 @@ class Watches:
         await expectations.load(targets, context.caller.glimpses)
         return expectations
 
-    async def _check_restated(self, context: Context, restated: Request, watch: Watch) -> None:
-        restated.check_against(watch)
+    async def _check_restated(self, context: Context, restated: Arm, watch: Watch) -> None:
+        check_against(restated, watch)
         if restated.name is not None:
             check_name(restated.name, "name")
         watched = {each.name for each in watch.targets if not is_channel(each)}

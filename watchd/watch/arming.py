@@ -7,8 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
+from watchd.api.events import TargetInfo, TurnInfo
+from watchd.api.waits import Since
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind
@@ -25,31 +28,19 @@ from watchd.watch.shared_reader import SessionObserver
 from watchd.watch.sources.expected import expected_status
 from watchd.watch.sources.session import session_status, unreadable
 from watchd.watch.state import HOLD_SECONDS, SILENCE_SECONDS, SessionState
-from watchd.watch.truncate import Json
 from watchd.watch.work.events import opening_deadline
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import with_holder
 from watchd.watch.work.start import latest_work, work_at_arming
 
 _MOST_LOOKS = 3
-_LAST_TURN_FIELDS = (
-    "turn_id",
-    "outcome",
-    "at",
-    "inferred",
-    "reason",
-    "failure",
-    "excerpt",
-    "truncated",
-    "masked",
-)
 
 
 class ArmOptions(NamedTuple):
     """What is to be armed, but for the targets."""
 
     watch: Watch
-    since: str
+    since: Since
     waits_now: bool = False
     waits: Mapping[SessionRef, SessionWaits] = {}
     masks: bool = True
@@ -57,7 +48,7 @@ class ArmOptions(NamedTuple):
 
 class ArmedTargets(NamedTuple):
     targets: list[Target]
-    statuses: list[Json]
+    statuses: list[TargetInfo]
     warnings: list[str]
 
 
@@ -180,7 +171,7 @@ class _Start:
                 target = target.with_cause(found.event.kind, found.cause)
         return target
 
-    def status(self) -> Json:
+    def status(self) -> TargetInfo:
         state = self.state
         status = session_status(self.session, state.summary)
         if end := state.last_end if self._is_over else state.turns.last:
@@ -210,9 +201,9 @@ class _Start:
         yield from caveats.unseen_in(unsupported, self._watch)
 
 
-def last_turn_of(end: Event, *, masks: bool = True) -> Json:
-    event = truncate.event_json(end, "", truncate.EXCERPT_BYTES, masks=masks)
-    return {key: event[key] for key in _LAST_TURN_FIELDS if key in event}
+def last_turn_of(end: Event, *, masks: bool = True) -> TurnInfo:
+    event = truncate.event_info(end, "", truncate.EXCERPT_BYTES, masks=masks)
+    return msgspec.convert(event, TurnInfo)  # That drops the fields of an event.
 
 
 def arm(
@@ -265,7 +256,6 @@ def fit_last_turns(armed: ArmedTargets) -> None:
     statuses = [status for status in armed.statuses if "last_turn" in status]
     turns = [status.pop("last_turn") for status in statuses]
     beside = [armed.statuses, armed.warnings, ["last_turn"] * len(statuses)]
-    for status, turn in zip(
-        statuses, truncate.truncate_to_fit(turns, "", beside, result_bytes()), strict=True
-    ):
+    turns = truncate.truncate_to_fit(turns, TurnInfo, "", beside, result_bytes())
+    for status, turn in zip(statuses, turns, strict=True):
         status["last_turn"] = turn

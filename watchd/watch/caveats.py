@@ -1,7 +1,6 @@
 """What a watch cannot tell of a session, and what else its owner is warned of. No I/O."""
 
 from collections.abc import Container, Iterator, Mapping
-from typing import Any
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import UnsupportedCondition
@@ -40,7 +39,11 @@ def check_support(session: SessionRef, watch: Watch, *, any_will_do: bool = Fals
 
 
 def check_reasons(
-    name: str, reasons: Mapping[Any, str], watch: Watch, *, any_will_do: bool = False
+    name: str,
+    reasons: Mapping[Condition, str] | Mapping[str, str],
+    watch: Watch,
+    *,
+    any_will_do: bool = False,
 ) -> None:
     """``reasons`` says, by condition, why each that could never fire could not."""
     wanted = [each for each in watch.until if each is not Condition.SIGNAL]

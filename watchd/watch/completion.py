@@ -1,8 +1,11 @@
 """Whether the results of a watch show that the work that it waited for is over. No I/O."""
 
+from collections.abc import Mapping
+
+from watchd.api.events import EventInfo, TargetInfo
+from watchd.api.waits import WaitResult
 from watchd.model import END_CONDITIONS, Condition, EventKind, State
 from watchd.watch.cursor import Watch, is_channel
-from watchd.watch.truncate import Json
 
 _FINAL = END_CONDITIONS | {Condition.EXIT, Condition.PHRASE, Condition.SIGNAL}
 _AT_REST = (State.IDLE, State.EXITED)
@@ -20,9 +23,9 @@ class Completion:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._ended: set[tuple[object, ...]] = set()
-        self._statuses: list[Json] = []
+        self._statuses: list[TargetInfo] = []
 
-    def add(self, result: Json) -> None:
+    def add(self, result: WaitResult) -> None:
         self._ended.update(_key(event) for event in result["events"] if _is_final(event))
         self._statuses = result["targets"]
 
@@ -48,20 +51,20 @@ class Completion:
         )
 
     @property
-    def _sessions(self) -> list[Json]:
+    def _sessions(self) -> list[TargetInfo]:
         return [status for status in self._statuses if "channel" not in status]
 
     @property
-    def _others(self) -> list[Json]:
+    def _others(self) -> list[TargetInfo]:
         return [status for status in self._sessions if _key(status) not in self._ended]
 
 
-def _is_final(event: Json) -> bool:
+def _is_final(event: EventInfo) -> bool:
     goes_on = event["kind"] in (EventKind.BLOCKED, EventKind.BACKGROUND)
     return not goes_on and not _FINAL.isdisjoint(event.get("matched", [event["kind"]]))
 
 
-def _key(fields: Json) -> tuple[object, ...]:
+def _key(fields: Mapping[str, object]) -> tuple[object, ...]:
     """A target's view and its events have the same."""
     if "channel" in fields:
         return (fields["channel"],)

@@ -5,15 +5,18 @@ wait comes to the same events, and gives the rest.
 """
 
 from collections.abc import Sequence
+from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
+from watchd.api.events import EventInfo
 from watchd.util.wire import size_of
 from watchd.watch.cursor import PageProgress, Watch, token
-from watchd.watch.truncate import RESERVED_BYTES, Json, cut
+from watchd.watch.truncate import RESERVED_BYTES, cut
 from watchd.watch.waiting import Answer
 
 _LEAST_BYTES = 256
+T = TypeVar("T")
 
 
 def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool) -> Answer:
@@ -33,11 +36,11 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
         return Answer(fields, last_page)
     fields = fields | {"events": [], "targets": _within(fields["targets"], room // 4)}
     room -= size_of(fields)
-    rest = [_piece(event, start if at == 0 else 0) for at, event in enumerate(events[first:])]
+    rest = [_rest_of(event, start if at == 0 else 0) for at, event in enumerate(events[first:])]
     if page := _within(rest, room):
         first, start = first + len(page), 0
     elif rest:
-        page = [piece := _shortened(rest[0], room)]
+        page = [piece := _first_piece(rest[0], room)]
         first, start = (
             (first, start + len(_text(piece))) if "continues" in piece else (first + 1, 0)
         )
@@ -47,34 +50,40 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
     return Answer(fields | {"events": page, "more": True}, replace(before, paging=paging))
 
 
-def _check(events: Sequence[Json], count: int, characters: int) -> bytes:
+def _check(events: Sequence[EventInfo], count: int, characters: int) -> bytes:
     return token(*((x["event_id"], len(_text(x))) for x in events[: count + bool(characters)]))
 
 
-def _key(event: Json) -> str:
+def _text_field(event: EventInfo) -> Literal["body", "excerpt"]:
     return "body" if "body" in event else "excerpt"
 
 
-def _text(event: Json) -> str:
-    return str(event.get(_key(event)) or "")
+def _text(event: EventInfo) -> str:
+    return event.get(_text_field(event), "")
 
 
-def _piece(event: Json, start: int) -> Json:
-    return event | {_key(event): _text(event)[start:], "text_offset": start} if start else event
+def _with_text(event: EventInfo, text: str) -> EventInfo:
+    event = event.copy()
+    event[_text_field(event)] = text
+    return event
 
 
-def _shortened(event: Json, room: int) -> Json:
-    limit = max(_LEAST_BYTES, room - size_of(event | {_key(event): ""}))
+def _rest_of(event: EventInfo, start: int) -> EventInfo:
+    return _with_text(event, _text(event)[start:]) | {"text_offset": start} if start else event
+
+
+def _first_piece(event: EventInfo, room: int) -> EventInfo:
+    limit = max(_LEAST_BYTES, room - size_of(_with_text(event, "")))
     while True:
         if (text := cut(_text(event), limit)) == _text(event) and limit == _LEAST_BYTES:
             return event  # Something other than its text is long.
-        piece = event | {_key(event): text, "continues": True}
+        piece = _with_text(event, text) | {"continues": True}
         if size_of(piece) <= room or limit == _LEAST_BYTES:
             return piece
         limit = max(_LEAST_BYTES, limit * 9 // 10)  # Escapes take more bytes.
 
 
-def _within(items: Sequence[Json], room: int) -> list[Json]:
+def _within(items: Sequence[T], room: int) -> list[T]:
     for count, item in enumerate(items):
         if (room := room - size_of(item) - 1) < 0:
             return list(items[:count])

@@ -2,10 +2,11 @@
 
 import secrets
 from difflib import get_close_matches
-from typing import Literal, Self, get_args
+from typing import Self
 
 from msgspec import Struct
 
+from watchd.api.waits import Arm
 from watchd.errors import CursorMismatch, InvalidArgument, UnsupportedCondition, quoted
 from watchd.model import Condition
 from watchd.util.durations import parse_duration
@@ -14,8 +15,6 @@ from watchd.watch.cursor import HUB_PREFIX, Watch, bits_of, is_channel
 MAX_TARGETS = 100
 MAX_NAME_CHARACTERS = 200
 DEFAULT_STALLED_SECONDS = 15 * 60.0
-
-Since = Literal["now", "next", "prompt", "start"]
 
 
 def check_text(text: str, what: str) -> None:
@@ -42,66 +41,54 @@ def check_channel(name: str) -> None:
         raise InvalidArgument("The channel has no name after `hub:`. Add one, as in hub:builds.")
 
 
-class Request(Struct, frozen=True, forbid_unknown_fields=True):
-    sessions: list[str] = []
-    channels: list[str] = []
-    until: list[str] = []
-    phrase: str | None = None
-    mint_phrase: bool = False
-    mint_channel: bool = False
-    stalled: str | float | None = None
-    since: str = "now"
-    all: bool | None = None
-    expect: bool = False
-    name: str | None = None
-    ignore_background: bool | None = None
-    fail_fast: bool | None = None
-    #: The wait follows at once, so nobody is going to open a session that is closed.
-    waits_now: bool = False
+def named_conditions(request: Arm) -> set[Condition]:
+    """Those in ``until``, and those that other options imply."""
+    names = [name.strip() for group in request.until for name in group.split(",")]
+    conditions = {_condition(name) for name in names if name}
+    if request.until and not conditions:
+        _condition("")
+    if request.phrase is not None or request.mint_phrase:
+        conditions.add(Condition.PHRASE)
+    if request.stalled is not None:
+        conditions.add(Condition.STALLED)
+    if request.channels or request.mint_channel:
+        conditions.add(Condition.SIGNAL)
+    return conditions
 
-    def named_conditions(self) -> set[Condition]:
-        """Those in ``until``, and those that other options imply."""
-        names = [name.strip() for group in self.until for name in group.split(",")]
-        conditions = {_condition(name) for name in names if name}
-        if self.until and not conditions:
-            _condition("")
-        if self.phrase is not None or self.mint_phrase:
-            conditions.add(Condition.PHRASE)
-        if self.stalled is not None:
-            conditions.add(Condition.STALLED)
-        if self.channels or self.mint_channel:
-            conditions.add(Condition.SIGNAL)
-        return conditions
 
-    def stalled_seconds(self) -> float:
-        if self.stalled is None:
-            return DEFAULT_STALLED_SECONDS
-        if not (seconds := parse_duration(self.stalled, "stalled")):
-            raise InvalidArgument("stalled is 0, which is always true. Give a time, such as 15m.")
-        return seconds
+def _stalled_seconds(request: Arm) -> float:
+    if request.stalled is None:
+        return DEFAULT_STALLED_SECONDS
+    if not (seconds := parse_duration(request.stalled, "stalled")):
+        raise InvalidArgument("stalled is 0, which is always true. Give a time, such as 15m.")
+    return seconds
 
-    def check_size(self) -> None:
-        if (count := len(self.sessions) + len(self.channels) + self.mint_channel) > MAX_TARGETS:
-            raise InvalidArgument(
-                f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
-            )
 
-    def check_against(self, watch: Watch) -> None:
-        """Whatever is said beside a cursor must be what the cursor already says."""
-        self.check_size()
-        conditions, has = self.named_conditions(), set(watch.until)
-        implied = {Condition.PHRASE, Condition.SIGNAL} & has
-        channels = {each.name for each in watch.targets if is_channel(each)}
-        differs = {
-            "until": not conditions <= has or bool(self.until and conditions | implied != has),
-            "phrase": self.phrase not in (None, watch.phrase),
-            "stalled": self.stalled is not None and self.stalled_seconds() != watch.stalled,
-            "channels": bool(self.channels) and set(self.channels) != channels,
-            "all": self.all not in (None, watch.all),
-            "ignore_background": self.ignore_background not in (None, watch.ignore_background),
-        }
-        if wrong := [name for name, different in differs.items() if different]:
-            raise mismatch(wrong[0], watch)
+def _check_size(request: Arm) -> None:
+    if (
+        count := len(request.sessions) + len(request.channels) + request.mint_channel
+    ) > MAX_TARGETS:
+        raise InvalidArgument(
+            f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
+        )
+
+
+def check_against(request: Arm, watch: Watch) -> None:
+    """Whatever is said beside a cursor must be what the cursor already says."""
+    _check_size(request)
+    conditions, has = named_conditions(request), set(watch.until)
+    implied = {Condition.PHRASE, Condition.SIGNAL} & has
+    channels = {each.name for each in watch.targets if is_channel(each)}
+    differs = {
+        "until": not conditions <= has or bool(request.until and conditions | implied != has),
+        "phrase": request.phrase not in (None, watch.phrase),
+        "stalled": request.stalled is not None and _stalled_seconds(request) != watch.stalled,
+        "channels": bool(request.channels) and set(request.channels) != channels,
+        "all": request.all not in (None, watch.all),
+        "ignore_background": request.ignore_background not in (None, watch.ignore_background),
+    }
+    if wrong := [name for name, different in differs.items() if different]:
+        raise mismatch(wrong[0], watch)
 
 
 def mismatch(argument: str, watch: Watch) -> CursorMismatch:
@@ -119,7 +106,7 @@ class ValidatedArm(Struct, frozen=True):
     minted: dict[str, str]
 
     @classmethod
-    def of(cls, request: Request) -> Self:
+    def of(cls, request: Arm) -> Self:
         _check_limits(request)
         minted = {}
         if request.mint_phrase:
@@ -135,19 +122,17 @@ class ValidatedArm(Struct, frozen=True):
             targets=(),
             all=bool(request.all),
             phrase=request.phrase or minted.get("phrase", ""),
-            stalled=request.stalled_seconds() if Condition.STALLED in conditions else 0.0,
+            stalled=_stalled_seconds(request) if Condition.STALLED in conditions else 0.0,
             ignore_background=bool(request.ignore_background),
             fail_fast=bool(request.fail_fast),
         )
         return cls(watch, channels, minted)
 
 
-def _check_limits(request: Request) -> None:
+def _check_limits(request: Arm) -> None:
     if not (request.sessions or request.channels or request.mint_channel):
         raise InvalidArgument("There is nothing to wait on. Name a session or a channel.")
-    request.check_size()
-    if request.since not in get_args(Since):
-        raise InvalidArgument(f"since is {quoted(request.since)}. Use now, next, prompt or start.")
+    _check_size(request)
     if request.phrase is not None and request.mint_phrase:
         raise InvalidArgument("A watch has one phrase. Give it, or have it minted, but not both.")
     for text, what in ((request.phrase, "phrase"), (request.name, "name")):
@@ -157,8 +142,8 @@ def _check_limits(request: Request) -> None:
         check_channel(channel)
 
 
-def _conditions_for(request: Request, *, has_channels: bool) -> set[Condition]:
-    conditions = request.named_conditions()
+def _conditions_for(request: Arm, *, has_channels: bool) -> set[Condition]:
+    conditions = named_conditions(request)
     of_sessions = conditions - {Condition.SIGNAL}
     if Condition.PHRASE in conditions and request.phrase is None and not request.mint_phrase:
         raise InvalidArgument("Waiting for a phrase needs one. Give it, or have one minted.")

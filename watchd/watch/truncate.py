@@ -1,16 +1,17 @@
 """Making a result fit in what a model should be handed at once."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 
+from watchd.api.events import EventInfo, TargetInfo, TurnInfo
 from watchd.masking import MASK, mask
 from watchd.masking.fields import mask_fields
 from watchd.model import Condition, Event
 from watchd.util.paging import fit_to_bytes
 from watchd.util.result_size import RESULT_BYTES, result_bytes
-from watchd.util.wire import size_of
+from watchd.util.wire import Json, size_of
 from watchd.watch.sources.base import MAX_EVENTS
 
 EXCERPT_BYTES = 2048
@@ -18,7 +19,7 @@ RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do
 
 _LISTS = ("files_changed", "denied", "background")
 
-Json = dict[str, Any]
+T = TypeVar("T", bound=TurnInfo)
 
 
 def cut(text: str, limit: int, phrase: str = "") -> str:
@@ -34,33 +35,30 @@ def cut(text: str, limit: int, phrase: str = "") -> str:
 
 def masked_cut(text: str, limit: int, phrase: str = "") -> str:
     """As ``cut``, with no secret or part of one. Only what is kept has to be searched."""
-    return _masked_part(text, cut(text, limit, phrase), limit, phrase)
-
-
-def _masked_part(text: str, part: str, limit: int, phrase: str) -> str:
+    part = cut(text, limit, phrase)
     start = text.find(part, max(0, text.find(phrase) - limit))
     return cut(mask(text, start, start + len(part)), limit, phrase)
 
 
-def event_json(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: bool) -> Json:
-    fields: Json = msgspec.to_builtins(event)
-    fields |= {key: list(fields[key]) for key in ("matched", *_LISTS) if key in fields}
-    if excerpt_bytes is not None:
-        fields = _cut_field(fields, "excerpt", excerpt_bytes, phrase)
+def event_info(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: bool) -> EventInfo:
+    """The event as a result shows it: with its excerpt cut, and then masked."""
+    fields = msgspec.convert(msgspec.to_builtins(event), EventInfo)
+    text, around = event.excerpt, phrase if Condition.PHRASE in event.matched else ""
+    if text and excerpt_bytes is not None and (part := cut(text, excerpt_bytes, around)) != text:
+        fields["excerpt"], fields["truncated"] = part, True
     if not (masks or event.host):
         return fields
     # A signal's body reaches its receiver exactly as it was sent.
-    shown: Json = mask_fields(fields, ("excerpt", "body"))
-    if event.excerpt and excerpt_bytes is not None:
-        around = phrase if Condition.PHRASE in event.matched else ""
-        shown["excerpt"] = _masked_part(event.excerpt, fields["excerpt"], excerpt_bytes, around)
-    elif event.excerpt:
-        shown["excerpt"] = mask(event.excerpt)
+    shown: EventInfo = mask_fields(fields, ("excerpt", "body"))
+    if text:
+        shown["excerpt"] = (
+            masked_cut(text, excerpt_bytes, around) if excerpt_bytes is not None else mask(text)
+        )
     was_masked_at_home = event.host and MASK in str(shown | {"body": ""})
     return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
 
-def count_that_fits(events: Sequence[Json], statuses: Sequence[Json]) -> int:
+def count_that_fits(events: Sequence[EventInfo], statuses: Sequence[TargetInfo]) -> int:
     """How many of the events fit beside the targets. The first always does."""
     room = result_bytes() - RESERVED_BYTES - size_of(statuses)
     return len(fit_to_bytes(events[:MAX_EVENTS], room))
@@ -71,11 +69,16 @@ def fits(value: object, room: int = RESULT_BYTES) -> bool:
 
 
 def truncate_to_fit(
-    events: Sequence[Json], phrase: str, beside: object, room: int = RESULT_BYTES
-) -> list[Json]:
-    """Every event, with its texts cut until all of them fit."""
-    if (excess := size_of([events, beside]) - room + RESERVED_BYTES) <= 0:
+    events: Sequence[T], kind: type[T], phrase: str, beside: object, room: int = RESULT_BYTES
+) -> list[T]:
+    """Every event or turn, with its lists and texts cut until all fit next to ``beside``."""
+    if fits([events, beside], room):
         return list(events)
+    shorter = _truncate([dict(each) for each in events], phrase, beside, room)
+    return [msgspec.convert(each, kind) for each in shorter]
+
+
+def _truncate(events: Sequence[Json], phrase: str, beside: object, room: int) -> list[Json]:
     events = _with_short_lists(events)
     excess = size_of([events, beside]) - room + RESERVED_BYTES
     sizes = [

@@ -5,17 +5,18 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.events import EventInfo, TargetInfo
+from watchd.api.waits import WaitResult
 from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch import truncate
 from watchd.watch.cursor import Target, Watch, token
-from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult, Source
-from watchd.watch.truncate import Json
+from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult, Source
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5
@@ -26,7 +27,7 @@ _NEED_ATTENTION = (EventKind.BLOCKED, EventKind.STALLED, EventKind.BACKGROUND)
 class Answer(NamedTuple):
     """A result without its cursor, and the watch that the cursor is to stand for."""
 
-    fields: Json
+    fields: WaitResult
     watch: Watch
 
 
@@ -64,7 +65,7 @@ class _Slot:
         self.due |= result.behind and not result.events
 
 
-class Wait:
+class WaitLoop:
     def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
         self._watch, self._masks, self._bounded = watch, masks, bounded
         self._excerpt_bytes = None if full else truncate.EXCERPT_BYTES
@@ -129,16 +130,18 @@ class Wait:
 
     def _answer_any(self) -> Answer | None:
         if not any(slot.result.events for slot in self._slots):
-            return self._at_break([slot.result.start for slot in self._slots])
+            return self._at_loss([slot.result.start for slot in self._slots])
         runs = ([(i, item) for item in slot.result.events] for i, slot in enumerate(self._slots))
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
-        events, statuses = [self._json(item) for _, item in chosen], self._statuses(self._slots)
+        events, statuses = [self._info(item) for _, item in chosen], self._statuses(self._slots)
         count = truncate.count_that_fits(events, statuses)
         targets = [slot.result.start for slot in self._slots]
         for index, item in chosen[:count]:
             targets[index] = item.after
-        return self._answer(targets, status="event", events=events[:count], targets=statuses)
+        return self._answer(
+            targets, {"status": "event", "events": events[:count], "targets": statuses}
+        )
 
     def _answer_all(self) -> Answer | None:
         for slot in self._slots:
@@ -157,7 +160,7 @@ class Wait:
                 slot.attention.after if slot.attention else slot.origin for slot in self._slots
             ]
             return self._with_every(targets, urgent)
-        return self._at_break([slot.origin for slot in self._slots])
+        return self._at_loss([slot.origin for slot in self._slots])
 
     def _failure(self, slot: _Slot) -> PendingEvent | None:
         """It returns early once. It stays the target's match, so that the rest can be awaited."""
@@ -167,43 +170,44 @@ class Wait:
         return None if token(match.event.event_id) in self._watch.failures else match
 
     def _with_every(self, targets: list[Target], items: list[PendingEvent]) -> Answer:
-        events, rest = [self._json(item) for item in items], self._overview()
-        if self._bounded and not truncate.fits([events, rest]):
-            rest["targets"] = self._statuses([slot for slot in self._slots if not slot.match])
-            events = truncate.truncate_to_fit(events, self._watch.phrase, rest)
-        return self._answer(targets, status="event", events=events, **rest)
+        """No event may be left out, so their texts are cut if they do not fit."""
+        events, fields = [self._info(item) for item in items], self._without_events("event")
+        if self._bounded and not truncate.fits([events, fields]):
+            fields["targets"] = self._statuses([slot for slot in self._slots if not slot.match])
+            events = truncate.truncate_to_fit(events, EventInfo, self._watch.phrase, fields)
+        return self._answer(targets, fields | {"events": events})
 
-    def _at_break(self, targets: list[Target]) -> Answer | None:
+    def _at_loss(self, targets: list[Target]) -> Answer | None:
         for index, slot in enumerate(self._slots):
             if (loss := slot.result.loss) and not slot.match:
                 targets[index] = loss.after
-                return self._answer(targets, **_break_fields(loss, slot.name), **self._overview())
+                fields = self._without_events("gap" if loss.reason else "cursor_expired")
+                if loss.reason:
+                    fields["gap_reason"] = loss.reason
+                return self._answer(targets, fields | {"gap_target": slot.name})
         return None
 
     def _timed_out(self) -> Answer:
         targets = [slot.origin if self._watch.all else slot.result.start for slot in self._slots]
-        return self._answer(targets, status="waiting", events=[], **self._overview())
+        return self._answer(targets, self._without_events("waiting"))
 
-    def _overview(self) -> Json:
-        pending = [slot.name for slot in self._slots if not slot.match] if self._watch.all else []
+    def _without_events(
+        self, status: Literal["event", "waiting", "gap", "cursor_expired"]
+    ) -> WaitResult:
         statuses = self._statuses(self._slots)
-        if pending and not truncate.fits([statuses, pending]):  # A channel's view is only its name.
-            statuses = [status for status in statuses if "channel" not in status]
-        return {"targets": statuses} | ({"pending": pending} if pending else {})
+        fields: WaitResult = {"status": status, "events": [], "targets": statuses}
+        if self._watch.all and (pending := [x.name for x in self._slots if not x.match]):
+            fields["pending"] = pending
+            if not truncate.fits([statuses, pending]):  # A channel's entry only repeats its name.
+                fields["targets"] = [each for each in statuses if "channel" not in each]
+        return fields
 
-    def _statuses(self, slots: list[_Slot]) -> list[Json]:
+    def _statuses(self, slots: list[_Slot]) -> list[TargetInfo]:
         return [slot.result.target_status for slot in slots]
 
-    def _json(self, item: PendingEvent) -> Json:
-        return truncate.event_json(
-            item.event, self._watch.phrase, self._excerpt_bytes, masks=self._masks
-        )
+    def _info(self, item: PendingEvent) -> EventInfo:
+        phrase = self._watch.phrase
+        return truncate.event_info(item.event, phrase, self._excerpt_bytes, masks=self._masks)
 
-    def _answer(self, positions: list[Target], /, **fields: object) -> Answer:
-        return Answer(fields, replace(self._watch, targets=tuple(positions)))
-
-
-def _break_fields(loss: Loss, name: str) -> Json:
-    if loss.reason is None:
-        return {"status": "cursor_expired", "gap_target": name, "events": []}
-    return {"status": "gap", "gap_reason": loss.reason, "gap_target": name, "events": []}
+    def _answer(self, targets: list[Target], fields: WaitResult) -> Answer:
+        return Answer(fields, replace(self._watch, targets=tuple(targets)))

@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from watchd.api.events import TargetInfo
+from watchd.api.waits import Arm
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.listener import HostReply, Listener
 from watchd.hub.db.pool import Pool
@@ -30,7 +32,6 @@ from watchd.watch.caveats import (
     unseen_in,
 )
 from watchd.watch.cursor import NEVER, HubTarget, Watch, token
-from watchd.watch.request import Request
 
 # The two latest ends of those kinds before the page's tip.
 _LAST_ENDS = """
@@ -60,7 +61,7 @@ async def arm_sessions(
     listener: Listener,
     remotes: Sequence[RemoteSession],
     watch: Watch,
-    request: Request,
+    request: Arm,
 ) -> ArmedTargets:
     """Each machine is first asked to send what it has, so that nothing old can pass for news."""
     replies = await listener.ask([each.name for each in remotes])
@@ -102,7 +103,7 @@ class _SessionStart:
         turn_ends: list[End],
         ends: list[End],
         watch: Watch,
-        request: Request,
+        request: Arm,
     ) -> None:
         self._remote, self._page, self._reply = remote, page, reply
         self._turn_ends, self._ends, self._watch = turn_ends, ends, watch
@@ -193,7 +194,7 @@ class _SessionStart:
         # If that end has expired, the cursor says so, and does not wait for it in vain.
         return page.expired if self._ends or is_open else 0
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> TargetInfo:
         is_heard = self._reply is not None and time.monotonic() < self._page.silent_at
         status = target_status_of(self.target(), self._page, is_heard=is_heard)
         if self._turn_ends:

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec.structs import replace
 
+from watchd.api.events import TargetInfo
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.streams import StreamPage
 from watchd.hub.messages import ActiveState, SentEvent, SentStatus, Stall
@@ -201,20 +201,16 @@ def _reposition(
         result.look_again_at = given_up_at
 
 
-def target_status_of(
-    target: HubTarget, page: StreamPage | None, *, is_heard: bool
-) -> dict[str, Any]:
+def target_status_of(target: HubTarget, page: StreamPage | None, *, is_heard: bool) -> TargetInfo:
     if is_channel(target):
         return {"channel": target.name}
     state = page.status.state if page and is_heard else State.UNKNOWN
-    fields = {
-        "session_id": target.session_id,
-        "host": target.host,
-        "provider": page and page.provider,
-        "project_key": page and page.project_key,
-        "state": State.EXPECTED if page and not page.id else state,
-    }
-    return {key: value for key, value in fields.items() if value}
+    status: TargetInfo = {"session_id": target.session_id, "host": target.host}
+    if page and page.provider:
+        status["provider"] = page.provider
+    if page and page.project_key:
+        status["project_key"] = page.project_key
+    return status | {"state": State.EXPECTED if page and not page.id else state}
 
 
 def _gap_reason(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason | None:

@@ -57,8 +57,9 @@ class HubSource:
             raise failure
         if page is None or staleness is None or failure:
             status = target_status_of(target, page, is_heard=False)
-            warning = {"warning": str(failure)} if failure else {}
-            return ReadResult(status | warning, target, is_due_soon=not failure)
+            if failure:
+                status["warning"] = str(failure)
+            return ReadResult(status, target, is_due_soon=not failure)
         reader = PageReader(page, staleness, self._watch)
         result = reader.read(target)
         assert isinstance(result.start, HubTarget)

@@ -15,7 +15,7 @@ from watchd.hub.send.redaction import is_project_shared
 from watchd.index.index import Index
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
-from watchd.watch.truncate import Json
+from watchd.util.wire import Json
 
 
 class HubMembers:

@@ -23,7 +23,7 @@ from watchd.service.maintenance import check_conditions
 from watchd.tail.records import scrub
 from watchd.util.paging import fit_to_bytes
 from watchd.util.projects import ProjectFilter, project_of
-from watchd.watch.truncate import Json
+from watchd.util.wire import Json
 
 
 class HubReading:

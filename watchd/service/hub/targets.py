@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.loader import LazyHub
@@ -14,7 +15,6 @@ from watchd.service.context import Context
 from watchd.watch.arming import ArmedTargets
 from watchd.watch.cursor import ExpectedTarget, HubTarget, Watch
 from watchd.watch.locate.locator import HeldSession
-from watchd.watch.request import Request
 
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
@@ -55,7 +55,7 @@ class RemoteTargets:
             raise NotFound(f"{absence} The hub has none either; a new one there needs ID@HOST.")
         return found
 
-    async def named_in(self, context: Context, request: Request, watch: Watch) -> list[Named]:
+    async def named_in(self, context: Context, request: Arm, watch: Watch) -> list[Named]:
         names = {name: self.local_name(name) for name in request.sessions}
 
         def attempt(name: str) -> Named | NotFound:
@@ -76,7 +76,7 @@ class RemoteTargets:
         return [each for each in named if each not in held]
 
     async def arm_sessions(
-        self, remotes: list[RemoteSession], watch: Watch, request: Request
+        self, remotes: list[RemoteSession], watch: Watch, request: Arm
     ) -> ArmedTargets:
         if not remotes:
             return ArmedTargets([], [], [])

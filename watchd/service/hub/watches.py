@@ -5,6 +5,7 @@ Even this machine's own sessions are read from the hub, so only as far as they a
 
 from msgspec.structs import replace
 
+from watchd.api.waits import Arm
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
 from watchd.hub.db.pool import Pool
 from watchd.hub.messages import RemoteSession
@@ -12,10 +13,10 @@ from watchd.hub.read import naming
 from watchd.service.context import Context
 from watchd.service.hub.targets import RemoteTargets
 from watchd.service.watches import EXPIRED, Watches, armed_result
+from watchd.util.wire import Json
 from watchd.watch.arming import fit_last_turns
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
-from watchd.watch.request import Request, ValidatedArm, mismatch
-from watchd.watch.truncate import Json
+from watchd.watch.request import ValidatedArm, check_against, mismatch
 
 
 class HubWatches:
@@ -24,7 +25,7 @@ class HubWatches:
     def __init__(self, pool: Pool, watches: Watches, elsewhere: RemoteTargets) -> None:
         self._pool, self._watches, self._elsewhere = pool, watches, elsewhere
 
-    async def arm(self, context: Context, request: Request) -> Json:
+    async def arm(self, context: Context, request: Arm) -> Json:
         plan = ValidatedArm.of(request)
         if local := [name for name in plan.channels if not name.startswith(HUB_PREFIX)]:
             raise InvalidArgument(
@@ -44,7 +45,7 @@ class HubWatches:
         cursor: str,
         deadline: float | None = None,
         full: bool = False,
-        restated: Request | None = None,
+        restated: Arm | None = None,
     ) -> Json:
         if (watch := await self._watches.cursors.read(cursor)) is None:
             return EXPIRED
@@ -58,7 +59,7 @@ class HubWatches:
         answer = await self._watches.answer(context, watch, deadline, full=full)
         return await self._watches.result(answer, watch, cursor)
 
-    async def _remotes(self, request: Request) -> list[RemoteSession]:
+    async def _remotes(self, request: Arm) -> list[RemoteSession]:
         found = await naming.look_up(self._pool, request.sessions) if request.sessions else []
         if unknown := [each.session_id for each in found if not each.host]:
             raise NotFound(
@@ -66,8 +67,8 @@ class HubWatches:
             )
         return list(dict.fromkeys(found))
 
-    async def _check_restated(self, restated: Request, watch: Watch) -> None:
-        restated.check_against(watch)
+    async def _check_restated(self, restated: Arm, watch: Watch) -> None:
+        check_against(restated, watch)
         if not restated.sessions or watch.is_meant_by(set(restated.sessions)):
             return
         if not watch.is_meant_by({each.name for each in await self._remotes(restated)}):

@@ -9,18 +9,18 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from watchd.api.events import EventInfo
 from watchd.errors import WatchError
 from watchd.model import EventKind, digest
 from watchd.store.state import StateStore
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Target
 from watchd.watch.locate.authors import START_UP_SECONDS
-from watchd.watch.truncate import Json
 from watchd.watch.work.process_ends import is_alive, process_of
 
 _ANSWERS = (EventKind.DONE, EventKind.BACKGROUND)
 
 
-async def note_given(store: StateStore, targets: Iterable[Target], events: list[Json]) -> None:
+async def note_given(store: StateStore, targets: Iterable[Target], events: list[EventInfo]) -> None:
     answered = {event.get("pid") for event in events if event["kind"] in _ANSWERS}
     for process in (each.process for each in targets if isinstance(each, SessionTarget)):
         is_new = process and time.time() - process.started_by < START_UP_SECONDS

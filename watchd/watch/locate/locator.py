@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Condition, Glimpse, digest
@@ -22,7 +23,6 @@ from watchd.watch.locate.no_session import Delay, delay_of
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch, ProcessSession
 from watchd.watch.locate.recent import RecentSessions, open_at
 from watchd.watch.locate.runs import SeenRuns
-from watchd.watch.request import Request
 from watchd.watch.scope import ProviderScope
 
 T = TypeVar("T")
@@ -152,7 +152,7 @@ class SessionLocators:
     def at_arming(
         self,
         named: Iterable[SessionRef | HeldSession | ExpectedTarget],
-        request: Request,
+        request: Arm,
         as_of: float,
     ) -> list[SessionRef | HeldSession | SessionLocator]:
         """Blocks."""

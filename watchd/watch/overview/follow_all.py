@@ -8,9 +8,12 @@ from itertools import chain
 from typing import NoReturn
 
 import anyio
+import msgspec
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from watchd.api.events import TailEvent
+from watchd.api.waits import WaitResult
 from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
@@ -27,8 +30,7 @@ from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import FILE_TIME_LAG_SECONDS, QUIET_SECONDS
 from watchd.watch.subscriptions import Subscriptions
-from watchd.watch.truncate import Json
-from watchd.watch.waiting import Wait
+from watchd.watch.waiting import WaitLoop
 from watchd.watch.work.own_waits import SIGNAL
 
 _MID_TURN_SECONDS = 3600.0  # A session silent for longer is taken to go on with a new turn.
@@ -50,7 +52,7 @@ class AllSessionsFollower:
         subscriptions: Subscriptions,
         project: ProjectFilter | None,
         since: float,
-        emit: Callable[[list[Json]], Awaitable[None]],
+        emit: Callable[[list[TailEvent]], Awaitable[None]],
         *,
         masks: bool,
     ) -> None:
@@ -150,8 +152,7 @@ class AllSessionsFollower:
         for provider, message in tuple(self._scope.errors.messages.items()):
             if provider not in self._faulty:
                 self._faulty.add(provider)
-                notice = {"kind": "error", "session_id": None, "provider": provider.name}
-                await self._emit([notice | Unavailable(message).as_json()])
+                await self._emit([_error_notice(provider, None, Unavailable(message))])
 
     def _changed_in(self, provider: Provider) -> Collection[str] | None:
         self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
@@ -215,7 +216,7 @@ class AllSessionsFollower:
                     elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
                         break
         except WatchError as error:
-            await self._emit([_notice(session, "error") | error.as_json()])
+            await self._emit([_error_notice(*session, error)])
         await self._tell_faults()
         self._parked[session] = target
         self._followed.discard(session)
@@ -224,9 +225,11 @@ class AllSessionsFollower:
         quiet_for = time.time() - session.provider.written_at(session.id)
         return quiet_for < self._watch.stalled
 
-    async def _next(self, session: SessionRef, target: SessionTarget) -> tuple[Json, SessionTarget]:
+    async def _next(
+        self, session: SessionRef, target: SessionTarget
+    ) -> tuple[WaitResult, SessionTarget]:
         watch = replace(self._watch, targets=(target,))
-        result, after = await Wait(watch, full=False, masks=self._masks).run(
+        result, after = await WaitLoop(watch, full=False, masks=self._masks).run(
             lambda _, on_change: SessionSource(session, watch, self._subscriptions, on_change),
             self._subscriptions.notifier,
             time.monotonic(),
@@ -236,19 +239,22 @@ class AllSessionsFollower:
         assert isinstance(moved, SessionTarget)
         return result, moved
 
-    async def _report(self, session: SessionRef, result: Json) -> None:
+    async def _report(self, session: SessionRef, result: WaitResult) -> None:
         directory, project, parent_id = await anyio.to_thread.run_sync(self._whereabouts, session)
         if self._project and not self._project.admits(directory, project):
             return
-        events = result["events"] or [
-            _notice(session, "gap") | {"gap_reason": result["gap_reason"]}
-        ]
-        # Those concern whoever gave the session its work, and nobody who follows them all.
-        events = [x for x in events if x.get("reason") != SIGNAL and x.get("outcome") != "gone"]
+        events = [msgspec.convert(event, TailEvent) for event in result["events"]]
         if not events:
-            return
-        known = {"project": project, "parent_id": parent_id}
-        await self._emit([event | {k: v for k, v in known.items() if v} for event in events])
+            events = [_notice("gap", *session) | {"gap_reason": result["gap_reason"]}]
+        # These concern whoever gave the session its work, and nobody who follows them all.
+        events = [x for x in events if x.get("reason") != SIGNAL and x.get("outcome") != "gone"]
+        for event in events:
+            if project:
+                event["project"] = project
+            if parent_id:
+                event["parent_id"] = parent_id
+        if events:
+            await self._emit(events)
 
     def _whereabouts(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
         """Its directory, its project and its parent."""
@@ -260,5 +266,9 @@ class AllSessionsFollower:
         return self._directories[session]
 
 
-def _notice(session: SessionRef, kind: str) -> Json:
-    return {"kind": kind, "session_id": session.id, "provider": session.provider.name}
+def _notice(kind: str, provider: Provider, session_id: str | None) -> TailEvent:
+    return {"kind": kind, "session_id": session_id, "provider": provider.name}
+
+
+def _error_notice(provider: Provider, session_id: str | None, error: WatchError) -> TailEvent:
+    return _notice("error", provider, session_id) | {"error": error.code, "message": str(error)}

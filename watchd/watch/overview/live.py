@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from watchd.api.live import LiveSession, LiveSummary
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, State, format_time, parse_time
 from watchd.providers.base import Provider
@@ -17,9 +18,8 @@ from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import StateEvent, state_events
 from watchd.watch.scope import ProviderScope
 from watchd.watch.shared_reader import ObserverCache, SessionObserver
-from watchd.watch.sources.session import session_status
 from watchd.watch.state import SessionState
-from watchd.watch.truncate import Json, cut, masked_cut
+from watchd.watch.truncate import cut, masked_cut
 from watchd.watch.work.own_waits import SessionWaits
 
 _TEXT_BYTES = 300
@@ -36,7 +36,9 @@ class LiveSessions:
         self._guard = threading.Lock()
         self._observers = ObserverCache()
 
-    def take(self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool) -> list[Json]:
+    def take(
+        self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool
+    ) -> list[LiveSession]:
         """Those that need a person come first."""
         sessions, rows = [], []
         with self._guard:
@@ -52,7 +54,7 @@ class LiveSessions:
         return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
 
 
-def by_urgency(rows: list[Json]) -> list[Json]:
+def by_urgency(rows: list[LiveSession]) -> list[LiveSession]:
     latest = sorted(rows, key=lambda row: row.get("since", ""), reverse=True)
     return sorted(latest, key=lambda row: _ORDER.index(row["state"]))
 
@@ -119,35 +121,39 @@ def _blind_spot(state: SessionState) -> str | None:
     return None
 
 
-def _row(observer: SessionObserver, state: SessionState, masks: bool) -> Json:
-    details, pid = observer.reader.details, observer.presence.pid
+def _row(observer: SessionObserver, state: SessionState, masks: bool) -> LiveSession:
+    (provider, session_id), details = observer.session, observer.reader.details
+    row: LiveSession = {"session_id": session_id, "provider": provider.name, "state": state.summary}
+    pid = observer.presence.pid
     process = processes.glimpse(pid) if pid and not details.cwd else None
-    directory = process.cwd if process else details.cwd
-    fields = session_status(observer.session, state.summary) | {
-        "project": directory and project_of(directory),
-        "cwd": directory,
-        "pid": pid,
-        "title": details.name or details.title,
-        "parent_id": details.parent_id,
-        "warning": _blind_spot(state),
-    }
-    known = {key: value for key, value in fields.items() if value}
+    if directory := process.cwd if process else details.cwd:
+        row["project"], row["cwd"] = project_of(directory), directory
+    if pid:
+        row["pid"] = pid
+    if title := details.name or details.title:
+        row["title"] = title
+    if details.parent_id:
+        row["parent_id"] = details.parent_id
+    if warning := _blind_spot(state):
+        row["warning"] = warning
     shorten = masked_cut if masks else cut
-    return known | summary_row(state, lambda text: shorten(text, _TEXT_BYTES))
+    return {**row, **summary_row(state, lambda text: shorten(text, _TEXT_BYTES))}
 
 
-def summary_row(state: SessionState, shortened: Callable[[str], str]) -> Json:
-    pending_prompt, said = state.pending_prompt, state.turns.said
+def summary_row(state: SessionState, shorten: Callable[[str], str]) -> LiveSummary:
+    row: LiveSummary = {}
+    if since := format_time(_since(state)):
+        row["since"] = since
     is_asleep = state.wakes and state.present_pause and not state.says_busy
-    end = state.last_end if state.summary is State.IDLE or is_asleep else None
-    fields = {
-        "since": format_time(_since(state)),
-        "outcome": end and end.outcome,
-        "reason": pending_prompt and pending_prompt.reason,
-        "excerpt": pending_prompt and pending_prompt.excerpt and shortened(pending_prompt.excerpt),
-        "last_message": said and shortened(said.text),
-    }
-    return {key: value for key, value in fields.items() if value}
+    if state.last_end and (state.summary is State.IDLE or is_asleep):
+        row["outcome"] = state.last_end.outcome
+    if prompt := state.pending_prompt:
+        row["reason"] = prompt.reason
+        if prompt.excerpt:
+            row["excerpt"] = shorten(prompt.excerpt)
+    if (said := state.turns.said) and said.text:
+        row["last_message"] = shorten(said.text)
+    return row
 
 
 def with_reported_age(state: SessionState) -> SessionState:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from watchd.api.events import TargetInfo
 from watchd.model import Event, GapReason
 from watchd.watch.cursor import Target
 from watchd.watch.state import SessionState
@@ -28,7 +29,7 @@ class ReadResult:
     """What lies after a position. Reading consumes nothing."""
 
     #: The target's entry in a result.
-    target_status: dict[str, Any]
+    target_status: TargetInfo
     #: How far the position may move without passing an item or a break.
     start: Target
     events: list[PendingEvent] = field(default_factory=list)

@@ -8,6 +8,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.events import TargetInfo
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Outcome, State, digest, format_time
 from watchd.tail.notify import Callback, Cue
@@ -111,8 +112,10 @@ def _event(
     )
 
 
-def expected_status(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> dict[str, object]:
-    status: dict[str, object] = {"session_id" if target.kind == "id" else "expecting": target.name}
-    warning = f"it is asking a person: {delay.dialog}" if delay.dialog else delay.warning
-    state = State.BLOCKED if delay.dialog else State.EXPECTED
-    return status | {"state": state} | ({"warning": warning} if warning else {})
+def expected_status(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> TargetInfo:
+    status: TargetInfo = {}
+    status["session_id" if target.kind == "id" else "expecting"] = target.name
+    status["state"] = State.BLOCKED if delay.dialog else State.EXPECTED
+    if warning := f"it is asking a person: {delay.dialog}" if delay.dialog else delay.warning:
+        status["warning"] = warning
+    return status

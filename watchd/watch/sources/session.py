@@ -4,11 +4,11 @@ import dataclasses
 import time
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.events import TargetInfo
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, is_shortage
 from watchd.model import Condition, GapReason, State
@@ -28,7 +28,7 @@ _GRACE_SECONDS = 0.2  # A move, a copy or a compression looks like a gap while i
 _POLL_SECONDS = 0.5  # For what gives no cue: a new child process, and another session's state.
 
 
-def session_status(session: SessionRef, state: State) -> dict[str, Any]:
+def session_status(session: SessionRef, state: State) -> TargetInfo:
     return {"session_id": session.id, "provider": session.provider.name, "state": state}
 
 

@@ -19,7 +19,7 @@ _CALL_SLACK_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class ActiveWait:
+class RunningWait:
     #: The session that waits; None for a person or a script.
     session: SessionRef | None
     watch: Watch
@@ -55,7 +55,7 @@ class Deadlock(NamedTuple):
         return self._replace(session_ids=self.session_ids[first:] + self.session_ids[:first])
 
 
-Waits = Mapping[str, Sequence[ActiveWait]]
+Waits = Mapping[str, Sequence[RunningWait]]
 
 
 class Deadlocks:
@@ -103,7 +103,7 @@ class Deadlocks:
             return seen[session_id] if way else None
 
 
-def _holding(waiters: Sequence[ActiveWait], state: SessionState) -> Sequence[ActiveWait]:
+def _holding(waiters: Sequence[RunningWait], state: SessionState) -> Sequence[RunningWait]:
     """The waits of which one must end before the session does anything more; none if it will."""
     commands = [each for each in waiters if not each.is_wake]
     if state.pending_prompt:

@@ -18,7 +18,7 @@ from watchd.store.wakes import OPEN, WakeStatus, WakeStore
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Cursors, Watch, is_channel
 from watchd.watch.state import PendingPrompt, SessionState
-from watchd.watch.work.deadlocks import ActiveWait, Deadlock, Deadlocks
+from watchd.watch.work.deadlocks import Deadlock, Deadlocks, RunningWait
 
 DEADLOCK, SIGNAL = "deadlock", "signal"
 
@@ -43,7 +43,7 @@ class SessionWaits:
     """One session's, at one moment."""
 
     wakes: Sequence[StoredWake] = ()
-    waiters: Sequence[ActiveWait] = ()
+    waiters: Sequence[RunningWait] = ()
     deadlock: Deadlock | None = None
     #: Its waits lead back to it, so a change in another session may make a deadlock.
     may_deadlock: bool = False
@@ -90,17 +90,17 @@ class OwnWaits:
 
     def __init__(self, store: StateStore) -> None:
         #: The waits that block in this process, the oldest first.
-        self.under_way: dict[ActiveWait, None] = {}
+        self.under_way: dict[RunningWait, None] = {}
         #: It changes when a wake does.
         self.store_path = str(store.database.path)
         self._store = store
-        self._by_session: dict[str, list[ActiveWait]] = {}
+        self._by_session: dict[str, list[RunningWait]] = {}
         self._listeners: dict[str, set[Callback]] = defaultdict(set)
         self._deadlocks = Deadlocks()
         self._wakes: tuple[object, Mapping[str, list[StoredWake]]] = None, {}
 
     @contextmanager
-    def waiting(self, waiter: ActiveWait) -> Iterator[None]:
+    def waiting(self, waiter: RunningWait) -> Iterator[None]:
         self.under_way[waiter] = None
         if waiter.session:
             self._by_session.setdefault(waiter.session.id, []).append(waiter)
