@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Any
+from typing import Any, overload
 
 import msgspec
 from msgspec import Struct
@@ -360,6 +360,10 @@ def clip(text: str, limit: int) -> str:
     return text[: safe_end(text, len(kept))]
 
 
+@overload
+def format_time(at: float) -> str: ...
+@overload
+def format_time(at: None) -> None: ...
 def format_time(at: float | None) -> str | None:
     if at is None:
         return None

@@ -75,13 +75,18 @@ class BookmarkList(Request[BookmarkListResult]):
     offset: Offset = 0
 
 
-class BookmarkShowResult(BookmarkInfo):
-    """A bookmark with its counts. ``next_offset`` counts the files touched."""
+class BookmarkCounts(TypedDict):
+    """How large a saved session is, and where its copy lies."""
 
     message_count: int
     input_tokens: int
     output_tokens: int
     saved_in: str
+
+
+class BookmarkShowResult(BookmarkInfo, BookmarkCounts):
+    """One bookmark in full. ``next_offset`` counts the files touched."""
+
     files_touched: list[str]
     next_offset: NotRequired[int]
 

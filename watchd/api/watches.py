@@ -19,14 +19,19 @@ class WatchSummary(TypedDict):
     targets: list[TargetInfo]
 
 
-class WatchInfo(WatchSummary):
+class WatchLabels(TypedDict, total=False):
+    """What a remembered watch is known by."""
+
+    name: str
+    #: The session that armed it.
+    session_id: str
+    #: Absent from a watch that has just been closed.
+    status: WatchStatus
+
+
+class WatchInfo(WatchSummary, WatchLabels):
     """A remembered watch, with the cursor to go on from."""
 
-    name: NotRequired[str]
-    #: Absent from a watch that has just been closed.
-    status: NotRequired[WatchStatus]
-    #: The session that armed it.
-    session_id: NotRequired[str]
     cursor: str
     used_at: str
 

@@ -10,7 +10,7 @@ from watchd.masking import mask
 from watchd.model import format_time
 from watchd.service.context import Context
 from watchd.service.live import Overview
-from watchd.service.watches import Watches, describe
+from watchd.service.watches import Watches, summarise
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import WakeStatus, WakeStore
 from watchd.util.wire import Json
@@ -64,7 +64,7 @@ class Activity:
     async def _waits(self) -> list[Json]:
         """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
         waits = [
-            describe(each.watch)
+            {**summarise(each.watch)}
             | {"session_id": each.session and each.session.id, "since": format_time(each.since)}
             for each in self._watches.own_waits.under_way
             if not each.is_wake
@@ -74,7 +74,7 @@ class Activity:
                 watch := await self._watches.cursors.read(wake.cursor)
             ):
                 own = {"session_id": wake.session_id, "since": format_time(wake.created_at)}
-                waits.append(describe(watch) | own | {"wake_id": wake.id})
+                waits.append({**summarise(watch)} | own | {"wake_id": wake.id})
         return waits
 
     async def _recent_signals(self) -> list[Json]:

@@ -1,54 +1,53 @@
 """Anchors, the other names that the index knows a session by, and recovery after compaction."""
 
-import secrets
 from contextlib import suppress
-from typing import Any
 
-from watchd.api.anchors import AnchorList, AnchorListResult, OwnWatches, Recover, RecoverResult
+from watchd.api.anchors import (
+    AnchorList,
+    AnchorListResult,
+    AnchorNew,
+    AnchorNewResult,
+    OwnWatches,
+    Recover,
+    RecoverResult,
+    Reminder,
+    ReminderResult,
+)
 from watchd.discovery.registry import SessionRef
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.index import Index
 from watchd.index.query.queries import validate_query
 from watchd.service.context import Context
-from watchd.service.filters import (
-    IndexViewer,
-    filters_of,
-)
+from watchd.service.filters import IndexViewer, filters_of
 from watchd.service.remembered import RememberedWatches
 from watchd.store.anchors import AnchorStore, phrase_for
 from watchd.util.paging import fit_to_bytes, list_bytes
-from watchd.util.wire import Json
 from watchd.watch.request import check_name
 
 _TARGETS_RECOVERED = 10
 
 
 class Anchors:
+    """The handlers of `anchor`, `recover` and the hook."""
+
     def __init__(self, index: Index, store: AnchorStore, watches: RememberedWatches) -> None:
         self._index = index
         self._store = store
         self._watches = watches
 
-    async def new(
-        self,
-        context: Context,
-        label: str | None = None,
-        session: str | None = None,
-        attempt: str | None = None,
-    ) -> Json:
-        """``attempt`` names one call, so that repeating it makes no second anchor."""
-        if label := (label or "").strip() or None:
+    async def anchor_new(self, context: Context, request: AnchorNew) -> AnchorNewResult:
+        if label := (request.label or "").strip() or None:
             check_name(label, "label")
-        bound = await (context.known_session(session) if session else context.caller_session())
-        phrase = phrase_for(label, attempt or secrets.token_hex(16))
+        bound = await context.named_or_own(request.session)
+        phrase = phrase_for(label, request.attempt)
         try:
             await self._store.add(phrase, label, bound and bound.provider.name, bound and bound.id)
         except ReadOnly as error:
             advice = "From a sandbox, use the MCP tool generate_session_anchor, which works there."
             raise ReadOnly(f"{error} {advice}") from error
-        return {"anchor": phrase, "label": label, "session_id": bound and bound.id}
+        return {"anchor": phrase, "label": label, "session_id": bound.id if bound else None}
 
-    async def listed(self, context: Context, request: AnchorList) -> AnchorListResult:
+    async def anchor_list(self, context: Context, request: AnchorList) -> AnchorListResult:
         filters, anchors = await filters_of(context, request), await self._store.newest_first()
         return await self._index.anchors(IndexViewer(context), request, filters, anchors)
 
@@ -59,14 +58,11 @@ class Anchors:
         watches = await self._watches_of(context, session.id)
         return await self._index.recover(IndexViewer(context), session, topic, anchors, watches)
 
-    async def reminder(self, context: Context, session_id: str) -> Json:
-        """What ``recover`` gives that takes no index, and so little time."""
-        anchors = [
-            each for each in await self._store.newest_first() if each.session_id == session_id
-        ]
+    async def reminder(self, context: Context, request: Reminder) -> ReminderResult:
+        anchors = await self._store.newest_first()
         return {
-            "anchors": [each.phrase for each in anchors],
-            **await self._watches_of(context, session_id),
+            "anchors": [each.phrase for each in anchors if each.session_id == request.session_id],
+            **await self._watches_of(context, request.session_id),
         }
 
     async def sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
@@ -83,8 +79,6 @@ class Anchors:
 
     async def _watches_of(self, context: Context, session_id: str) -> OwnWatches:
         found = await self._watches.of_session(context, session_id)
-        brief: list[Any] = [
-            each | {"targets": each["targets"][:_TARGETS_RECOVERED]} for each in found
-        ]
-        listed = fit_to_bytes(brief, list_bytes() // 3)
-        return {"watches": listed, "watch_count": len(found)}
+        for watch in found:
+            del watch["targets"][_TARGETS_RECOVERED:]
+        return {"watches": fit_to_bytes(found, list_bytes() // 3), "watch_count": len(found)}

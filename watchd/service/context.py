@@ -9,6 +9,8 @@ from typing import Any, Self
 import anyio
 from anyio import from_thread
 
+from watchd.api.progress import Progress
+from watchd.api.watches import WhoAmI, WhoAmIResult
 from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
 from watchd.errors import WatchError
@@ -18,20 +20,22 @@ from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
 from watchd.watch.scope import ProviderScope
 
-#: Tells the caller something before the result is ready.
 Report = Callable[[Any], Awaitable[None]]
+#: Finds the sessions that a name means as an anchor or a bookmark. The flag allows a search.
 Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[SessionRef]]]
 
 
-async def _unheard(_: dict[str, Any]) -> None:
+async def _ignore_progress(_: Progress) -> None:
     pass
 
 
 class Context:
+    """Every handler gets one beside its request."""
+
     def __init__(
         self, caller: Caller, places: ProviderScope, as_of: float, aliases: Aliases
     ) -> None:
-        self.report: Report = _unheard
+        self.report: Report = _ignore_progress
         #: Whether secrets are hidden from this caller.
         self.masks = True
         self.caller = caller
@@ -43,10 +47,14 @@ class Context:
 
     @classmethod
     async def of(
-        cls, caller: Caller, roster: ProviderRegistry, state: StateStore, aliases: Aliases
+        cls, caller: Caller, registry: ProviderRegistry, state: StateStore, aliases: Aliases
     ) -> Self:
-        roster.reload()
-        as_of, shown, lasting = time.monotonic(), shown_roots(caller), roster.default_roots(caller)
+        registry.reload()
+        as_of, shown, lasting = (
+            time.monotonic(),
+            shown_roots(caller),
+            registry.default_roots(caller),
+        )
         with suppress(WatchError):  # Without the store, cursors say where their sessions lie.
             lasting += map(Root._make, await state.roots())
             for root in shown:
@@ -55,10 +63,10 @@ class Context:
                     lasting.append(root)
         present = [root for root in lasting if root.is_present]
         absent = tuple(root for root in lasting if root not in present)
-        remembered = roster.at(present)
-        own = roster.at(root for root in shown if root not in absent) if shown else []
+        remembered = registry.at(present)
+        own = registry.at(root for root in shown if root not in absent) if shown else []
         providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
-        places = ProviderScope(roster, providers, remembered, ProviderErrors(), absent)
+        places = ProviderScope(registry, providers, remembered, ProviderErrors(), absent)
         return cls(caller, places, as_of, aliases)
 
     async def session(self, name: str, *, use_index: bool = True) -> SessionRef:
@@ -74,11 +82,14 @@ class Context:
         find = partial(self.places.session_of, target, self.as_of)
         return await anyio.to_thread.run_sync(find, limiter=anyio.CapacityLimiter(1))
 
+    async def named_or_own(self, name: str | None) -> SessionRef | None:
+        return await (self.known_session(name) if name else self.caller_session())
+
     async def caller_session(self) -> SessionRef | None:
         return await anyio.to_thread.run_sync(self.resolver.caller_session)
 
 
-async def whoami(context: Context) -> dict[str, Any]:
+async def whoami(context: Context, request: WhoAmI) -> WhoAmIResult:
     if (own := await context.caller_session()) is None:
         return {}
     return {

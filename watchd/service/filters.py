@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated
 
-from msgspec import Meta, Struct
-
-from watchd.api import history as api
+from watchd.api.history import SessionFilter
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument
 from watchd.index.query.filters import Filters
@@ -14,46 +11,8 @@ from watchd.model import State
 from watchd.providers.base import Provider
 from watchd.service.context import Context
 from watchd.util.dates import parse_date
-from watchd.util.paging import list_bytes
 from watchd.util.projects import ProjectFilter
 from watchd.watch.overview.live import Waits, live_sessions, state_of
-
-MAX_LIMIT = 1000
-Limit = Annotated[int, Meta(ge=1, le=MAX_LIMIT)]
-Offset = Annotated[int, Meta(ge=0, le=1_000_000)]
-
-
-class SessionFilter(Struct, frozen=True, forbid_unknown_fields=True):
-    project: str | None = None
-    provider: str | None = None
-    session: str | None = None
-    after: str | None = None
-    before: str | None = None
-    #: Only in the hub.
-    host: str | None = None
-
-    def filters(self, context: Context) -> Filters:
-        """Without ``session``, which takes a view to number."""
-        return parse_filters(context, self)
-
-    async def named_session(self, context: Context) -> SessionRef | None:
-        return None if self.session is None else await context.known_session(self.session)
-
-
-class OutputOptions(Struct, frozen=True, forbid_unknown_fields=True):
-    #: Secrets are shown as they are.
-    reveal: bool = False
-    #: The result must fit in 32 KiB, or in what the caller's agent keeps.
-    bounded: bool = False
-    #: Sessions come without ``state`` and ``short_id``, which cost more than all the rest.
-    brief: bool = False
-
-    @property
-    def room(self) -> int | None:
-        return list_bytes() if self.bounded else None
-
-
-EVERYWHERE, AS_USUAL = SessionFilter(), OutputOptions()
 
 
 class IndexViewer:
@@ -74,14 +33,14 @@ class IndexViewer:
         return state_of(session, self._waits)
 
 
-async def filters_of(context: Context, where: api.SessionFilter[object]) -> Filters:
+async def filters_of(context: Context, where: SessionFilter[object]) -> Filters:
     filters = parse_filters(context, where)
     if where.session is None:
         return filters
     return replace(filters, session=await context.known_session(where.session))
 
 
-def parse_filters(context: Context, where: SessionFilter | api.SessionFilter[object]) -> Filters:
+def parse_filters(context: Context, where: SessionFilter[object]) -> Filters:
     """All but the session, whose name has to be resolved."""
     after = None if where.after is None else parse_date(where.after, "The `after` date")
     before = None if where.before is None else parse_date(where.before, "The `before` date")

@@ -1,18 +1,26 @@
 """Listing and closing the watches that are remembered."""
 
 from contextlib import suppress
-from enum import StrEnum
+from typing import get_args
 
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.watches import (
+    WaitClose,
+    WaitCloseResult,
+    WaitList,
+    WaitListResult,
+    WatchInfo,
+    WatchLabels,
+    WatchStatus,
+)
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.hub.loader import LazyHub
 from watchd.model import format_time
 from watchd.service.context import Context
-from watchd.service.watches import Watches, describe
+from watchd.service.watches import Watches, summarise
 from watchd.store.state import RememberedWatch, StateStore
-from watchd.util.wire import Json
 from watchd.watch.completion import Completion, can_be_over
 from watchd.watch.cursor import PREFIX, HubTarget, Watch
 
@@ -21,33 +29,28 @@ _LOOKS_AT_ONCE = 8
 _CANDIDATES = 10
 
 
-class Status(StrEnum):
-    """In the order in which watches are listed."""
-
-    OPEN = "open"
-    UNKNOWN = "unknown"
-    OVER = "over"
-
-
 class RememberedWatches:
-    def __init__(self, state: StateStore, watches: Watches, gate: LazyHub) -> None:
-        self._state, self._watches, self._gate = state, watches, gate
+    """The handlers of `wait list` and `wait close`."""
 
-    async def listed(self, context: Context, session: str | None = None) -> Json:
-        """A session's own, or for a person everybody's."""
-        return {"watches": await self.of_session(context, await _owner(context, session))}
+    def __init__(self, state: StateStore, watches: Watches, hub: LazyHub) -> None:
+        self._state, self._watches, self._hub = state, watches, hub
 
-    async def of_session(self, context: Context, session_id: str | None) -> list[Json]:
+    async def wait_list(self, context: Context, request: WaitList) -> WaitListResult:
+        owner = await context.named_or_own(request.session)
+        return {"watches": await self.of_session(context, owner.id if owner else None)}
+
+    async def of_session(self, context: Context, session_id: str | None) -> list[WatchInfo]:
         """Of those with one status, the last used comes first."""
         found = await self._read(session_id)
         statuses = await self._statuses(context, {kept.cursor: watch for kept, watch in found})
-        found.sort(key=lambda pair: list(Status).index(statuses[pair[0].cursor]))
-        return [_describe(kept, watch, statuses[kept.cursor]) for kept, watch in found]
+        found.sort(key=lambda pair: get_args(WatchStatus).index(statuses[pair[0].cursor]))
+        return [
+            {**_describe(kept, watch), "status": statuses[kept.cursor]} for kept, watch in found
+        ]
 
-    async def close(self, context: Context, watch: str, session: str | None = None) -> Json:
-        """``watch`` is the name of one that the caller's list shows, or any of its cursors."""
-        owner = await _owner(context, session)
-        found = await self._read(owner)
+    async def wait_close(self, context: Context, request: WaitClose) -> WaitCloseResult:
+        watch, owner = request.watch, await context.named_or_own(request.session)
+        found = await self._read(owner.id if owner else None)
         fitting = {kept.watch_id: kept for kept, _ in found if kept.name == watch}
         if len(fitting) > 1:
             raise Ambiguous(
@@ -76,31 +79,33 @@ class RememberedWatches:
             if (watch := await self._watches.cursors.read(kept.cursor))
         ]
 
-    async def _statuses(self, context: Context, watches: dict[str, Watch]) -> dict[str, Status]:
-        statuses = dict.fromkeys(watches, Status.UNKNOWN)
+    async def _statuses(
+        self, context: Context, watches: dict[str, Watch]
+    ) -> dict[str, WatchStatus]:
+        statuses: dict[str, WatchStatus] = dict.fromkeys(watches, "unknown")
         limiter = anyio.CapacityLimiter(_LOOKS_AT_ONCE)
 
         async def find(cursor: str, watch: Watch) -> None:
             with suppress(WatchError):
                 async with limiter:
-                    statuses[cursor] = await self._look(context, cursor, watch)
+                    statuses[cursor] = await self._status_of(context, cursor, watch)
 
         with anyio.move_on_after(_LOOK_SECONDS):
             async with anyio.create_task_group() as tasks:
                 for cursor, watch in watches.items():
                     if not can_be_over(watch):
-                        statuses[cursor] = Status.OPEN
+                        statuses[cursor] = "open"
                     elif cursor in self._watches.over:
-                        statuses[cursor] = Status.OVER
+                        statuses[cursor] = "over"
                     else:
                         tasks.start_soon(find, cursor, watch)
         return statuses
 
-    async def _look(self, context: Context, cursor: str, watch: Watch) -> Status:
+    async def _status_of(self, context: Context, cursor: str, watch: Watch) -> WatchStatus:
         """Reading consumes nothing, so whoever owns the watch still gets these events."""
         is_shared = any(isinstance(target, HubTarget) for target in watch.targets)
-        if is_shared and (await self._gate.open()).pool.last_error:
-            return Status.UNKNOWN
+        if is_shared and (await self._hub.open()).pool.last_error:
+            return "unknown"
         completion, watch = Completion(watch), replace(watch, fail_fast=False)
         while True:
             result, watch = await self._watches.answer(context, watch, deadline=0)
@@ -108,24 +113,15 @@ class RememberedWatches:
             if completion.has_all_ended:
                 self._watches.note_over(cursor)
             if completion.is_over:
-                return Status.OVER
+                return "over"
             if result["status"] != "event":
                 is_known = result["status"] == "waiting" and not completion.is_unheard
-                return Status.OPEN if is_known else Status.UNKNOWN
+                return "open" if is_known else "unknown"
 
 
-async def _owner(context: Context, session: str | None) -> str | None:
-    whose = await (context.known_session(session) if session else context.caller_session())
-    return whose.id if whose else None
-
-
-def _describe(kept: RememberedWatch, watch: Watch, status: Status | None = None) -> Json:
-    fields = {
-        "name": kept.name,
-        "status": status,
-        "session_id": kept.session_id,
-        "cursor": kept.cursor,
-        **describe(watch),
-        "used_at": format_time(kept.used_at),
-    }
-    return {key: value for key, value in fields.items() if value}
+def _describe(kept: RememberedWatch, watch: Watch) -> WatchInfo:
+    labels: WatchLabels = {"name": kept.name} if kept.name else {}
+    if kept.session_id:
+        labels["session_id"] = kept.session_id
+    used_at = format_time(kept.used_at)
+    return {**labels, "cursor": kept.cursor, **summarise(watch), "used_at": used_at}

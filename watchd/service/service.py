@@ -19,6 +19,7 @@ from watchd.api.history import ListSessions, Recall, Search, Show
 from watchd.api.hub import HubJoin, HubLeave, HubStatus, HubSync
 from watchd.api.live import Ps, RecentActivity, Tail
 from watchd.api.maintenance import Prune, Sources, Sync
+from watchd.api.progress import Report
 from watchd.api.request import R, Request
 from watchd.api.signals import SendSignal
 from watchd.api.waits import Arm, Wait
@@ -38,7 +39,7 @@ from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
-from watchd.service.context import Context, Report, whoami
+from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.hub.targets import RemoteTargets
 from watchd.service.live import Overview
@@ -101,35 +102,35 @@ class Service:
         self._handlers: dict[type[Request[object]], Handler] = {
             Arm: watches.arm,
             Wait: watches.wait,
-            WaitList: remembered.listed,
-            WaitClose: remembered.close,
+            WaitList: remembered.wait_list,
+            WaitClose: remembered.wait_close,
             WhoAmI: whoami,
-            SendSignal: Signals(channels, self.gate, tasks).send,
+            SendSignal: Signals(channels, self.gate, tasks).signal,
             Ps: overview.live,
             RecentActivity: activity.look,
             Tail: overview.tail,
-            WakeSet: self.wakes.set,
-            WakeList: self.wakes.listed,
-            WakeCancel: self.wakes.cancel,
+            WakeSet: self.wakes.wake_set,
+            WakeList: self.wakes.wake_list,
+            WakeCancel: self.wakes.wake_cancel,
             Keep: self.wakes.keep,
             Search: searches.search,
             Recall: searches.recall,
-            ListSessions: searches.sessions,
+            ListSessions: searches.list_sessions,
             Show: self._show,
             Sync: upkeep.sync,
             Sources: upkeep.sources,
             Prune: upkeep.prune,
-            AnchorNew: self._anchors.new,
-            AnchorList: self._anchors.listed,
+            AnchorNew: self._anchors.anchor_new,
+            AnchorList: self._anchors.anchor_list,
             Recover: self._anchors.recover,
             Reminder: self._anchors.reminder,
-            api.BookmarkSave: bookmarks.save,
-            api.BookmarkList: bookmarks.listed,
-            api.BookmarkShow: bookmarks.shown,
-            api.BookmarkDelete: bookmarks.delete,
-            api.BookmarkRestore: returns.restore,
-            api.BookmarkExport: returns.export,
-            api.Resume: returns.resumption,
+            api.BookmarkSave: bookmarks.bookmark_save,
+            api.BookmarkList: bookmarks.bookmark_list,
+            api.BookmarkShow: bookmarks.bookmark_show,
+            api.BookmarkDelete: bookmarks.bookmark_delete,
+            api.BookmarkRestore: returns.bookmark_restore,
+            api.BookmarkExport: returns.bookmark_export,
+            api.Resume: returns.resume,
             HubLeave: self._leave_hub,
         }
         self._hub_handlers: dict[type[Request[object]], Handler] = {}
@@ -142,7 +143,7 @@ class Service:
         return await self.context(Caller(str(Path.home())))
 
     async def context(self, caller: Caller) -> Context:
-        await self._library.settle()
+        await self._library.finish_interrupted_restore()
         return await Context.of(caller, self._roster, self._state, self._sessions_called)
 
     async def _sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
@@ -182,12 +183,12 @@ class Service:
             reading = HubReading(hub.pool, hub.listener)
             watching = HubWatches(hub.pool, self.watches, self._elsewhere)
             self._hub_handlers = {
-                HubJoin: members.join,
-                HubStatus: members.status,
-                HubSync: members.sync,
-                Ps: reading.live,
-                ListSessions: reading.sessions,
-                Show: reading.messages,
+                HubJoin: members.hub_join,
+                HubStatus: members.hub_status,
+                HubSync: members.hub_sync,
+                Ps: reading.ps,
+                ListSessions: reading.list_sessions,
+                Show: reading.show,
                 Search: reading.search,
                 Prune: reading.prune,
                 Arm: watching.arm,
@@ -203,7 +204,7 @@ class Service:
         if (here := self._elsewhere.local_name(name := request.session)) is not None:
             try:
                 local = replace(request, session=here)
-                return await _adapt(self._searches.messages)(context, local)
+                return await _adapt(self._searches.show)(context, local)
             except NotFound as absence:
                 name = (await self._elsewhere.instead_of(name, absence)).name
         return await (await self._hub_handler(request))(context, replace(request, session=name))

@@ -1,12 +1,12 @@
 """Sending a signal."""
 
-import secrets
 from contextlib import suppress
 from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
 
+from watchd.api.signals import SendSignal, SignalResult
 from watchd.discovery.registry import sandbox_settings
 from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError
 from watchd.hub.loader import LazyHub
@@ -14,36 +14,30 @@ from watchd.model import digest
 from watchd.service.context import Context
 from watchd.store.signals import FindSender
 from watchd.util.batching import Batcher, result_or_error
-from watchd.util.wire import MAX_BODY_BYTES, Json
+from watchd.util.wire import MAX_BODY_BYTES
 from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text
 from watchd.watch.sources.channel import Channels
 
 
 class Signals:
-    def __init__(self, channels: Channels, gate: LazyHub, tasks: TaskGroup) -> None:
+    """The handler of `signal`."""
+
+    def __init__(self, channels: Channels, hub: LazyHub, tasks: TaskGroup) -> None:
         self._channels = channels
-        self._gate = gate
+        self._hub = hub
         self._find = Batcher(_senders_from, tasks)
 
-    async def send(
-        self,
-        context: Context,
-        channel: str,
-        body: str,
-        key: str | None = None,
-        sender: str | None = None,
-        attempt: str | None = None,
-    ) -> Json:
-        """``attempt`` names one send, so that repeating it posts nothing and answers the same."""
+    async def signal(self, context: Context, request: SendSignal) -> SignalResult:
+        channel, body, key = request.channel, request.body, request.key
         check_channel(channel)
         if len(body.encode(errors="replace")) > MAX_BODY_BYTES:
             raise InvalidArgument("The body is over 16 KiB. Write it to a file, and send the path.")
         check_text(body, "body")
         if key is not None:
             check_name(key, "key")
-        find_sender = partial(_sender_of, context, await _claimed(context, sender))
-        own_id = f"sig_{digest(channel, key, attempt or secrets.token_hex(16), size=8).hex()}"
+        find_sender = partial(_sender_of, context, await _claimed_sender(context, request.sender))
+        own_id = f"sig_{digest(channel, key, request.attempt, size=8).hex()}"
         send = self._send_to_hub if channel.startswith(HUB_PREFIX) else self._channels.store.send
         try:
             signal_id = await send(own_id, channel, key, body, find_sender)
@@ -55,7 +49,7 @@ class Signals:
     async def _send_to_hub(
         self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender
     ) -> str:
-        hub = await self._gate.open()
+        hub = await self._hub.open()
         if isinstance(sender := await self._find(find_sender), WatchError):
             raise sender
         return await hub.streams.send(signal_id, channel, key, body, sender)
@@ -69,7 +63,7 @@ class Signals:
         )
 
 
-async def _claimed(context: Context, name: str | None) -> str | None:
+async def _claimed_sender(context: Context, name: str | None) -> str | None:
     """None for the caller. It is only a claim, so a name that is no session here is kept."""
     if name is None or name == "self":
         return None

@@ -1,7 +1,6 @@
 """Setting, listing and cancelling wakes."""
 
 import json
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -10,6 +9,7 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
+from watchd.api.wakes import Keep, WakeCancel, WakeInfo, WakeList, WakeListResult, WakeSet
 from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
@@ -19,7 +19,6 @@ from watchd.service.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration
-from watchd.util.wire import Json
 from watchd.wakes import prompt
 from watchd.wakes.delivery import Means, WakeDelivery, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
@@ -30,6 +29,8 @@ _SUPERVISOR_CHECK_SECONDS = 5.0
 
 
 class Wakes:
+    """The handlers of `wake`. Only in the daemon are wakes delivered."""
+
     def __init__(
         self,
         home: Home,
@@ -39,7 +40,7 @@ class Wakes:
         tasks: TaskGroup,
     ) -> None:
         self._store, self._watches, self._context_of = store, watches, context_of
-        self.courier = WakeDelivery(store, Means(home, self._locate, self._await_news), tasks)
+        self.courier = WakeDelivery(store, Means(home, self._locate, self._wait_for_event), tasks)
         self._home = home
         self._setting = anyio.Lock()
         self._start_supervisor: Callable[[], None] | None = None
@@ -66,28 +67,25 @@ class Wakes:
                     await self.courier.resume()
                 self._resumed = version
 
-    async def keep(self, context: Context) -> Json:
+    async def keep(self, context: Context, request: Keep) -> None:
         """The supervisor's call, which lasts as long as it is needed."""
         self._supervisors += 1
         try:
             await self.courier.until_done()
         finally:
             self._supervisors -= 1
-        return {}
 
-    async def set(
-        self, context: Context, cursor: str, timeout: str = "24h", attempt: str | None = None
-    ) -> Json:
-        """``attempt`` names one request, so that a client may repeat it."""
-        if (seconds := parse_duration(timeout, "timeout")) > _MAX_SECONDS:
+    async def wake_set(self, context: Context, request: WakeSet) -> WakeInfo:
+        cursor = request.cursor
+        if (seconds := parse_duration(request.timeout, "timeout")) > _MAX_SECONDS:
             raise InvalidArgument("A wake's timeout is at most 365d. Give a shorter one.")
         if (watch := await self._watches.cursors.read(cursor)) is None:
             raise CursorInvalid(EXPIRED["message"])
-        own, terminal = await self._wakeable(context)
+        own, terminal = await self._check_wakeable(context)
         await self._watches.cursors.keep_until(cursor, (now := time.time()) + seconds)
-        request = {"terminal": terminal, "asked_at": now}
-        caller = json.dumps(msgspec.to_builtins(context.caller) | request)
-        wake_id = digest(attempt or secrets.token_hex(), size=6).hex()
+        asker = {"terminal": terminal, "asked_at": now}
+        caller = json.dumps(msgspec.to_builtins(context.caller) | asker)
+        wake_id = digest(request.attempt, size=6).hex()
         wake = Wake(wake_id, own.provider.name, own.id, cursor.strip(), caller, now, now + seconds)
         await self._follow_moves()
         async with self._setting:
@@ -97,17 +95,14 @@ class Wakes:
         await self._ensure_supervisor()
         return _describe(wake)
 
-    async def listed(self, context: Context) -> Json:
-        """A session's own, or for a person everybody's."""
+    async def wake_list(self, context: Context, request: WakeList) -> WakeListResult:
         own = await context.caller_session()
         await self._follow_moves()
         wakes = await self._store.of_session(own.id if own else None)
-        return {"wakes": [_describe(await self._caught_up(wake)) for wake in wakes]}
+        return {"wakes": [_describe(await self._update_status(wake)) for wake in wakes]}
 
-    async def cancel(
-        self, context: Context, wake_id: str | None = None, cursor: str | None = None
-    ) -> Json:
-        """With no id, the caller's wake for that cursor, or with no cursor all of the caller's."""
+    async def wake_cancel(self, context: Context, request: WakeCancel) -> WakeListResult:
+        wake_id, cursor = request.wake_id, request.cursor
         if wake_id is not None:
             chosen = [each for each in await self._store.of_session(None) if each.id == wake_id]
             if not chosen:
@@ -121,16 +116,16 @@ class Wakes:
                 if each.status == WakeStatus.PENDING
                 and (not cursor or await self._is_for(each, watch))
             ]
-        return {"wakes": [_describe(await self._cancelled(wake)) for wake in chosen]}
+        return {"wakes": [_describe(await self._cancel(wake)) for wake in chosen]}
 
-    async def _cancelled(self, wake: Wake) -> Wake:
+    async def _cancel(self, wake: Wake) -> Wake:
         """A prompt that has gone cannot be taken back."""
         if wake.status != WakeStatus.PENDING:
             return wake
         if cancelled := await self._store.move(wake, WakeStatus.CANCELLED):
             self.courier.cancel(wake.id)
             return cancelled
-        return await self._cancelled(
+        return await self._cancel(
             await self._store.named(wake.id) or wake._replace(status=WakeStatus.CANCELLED)
         )
 
@@ -154,7 +149,7 @@ class Wakes:
             )
         return own
 
-    async def _wakeable(self, context: Context) -> tuple[SessionRef, str | None]:
+    async def _check_wakeable(self, context: Context) -> tuple[SessionRef, str | None]:
         """The caller's session and terminal."""
         own = await self._own(context)
         if self._start_supervisor is None:
@@ -185,7 +180,7 @@ class Wakes:
                 wake = wake._replace(id=known.id, created_at=known.created_at, caller=caller)
                 break
             if known.id == wake.id or (
-                known.cursor == wake.cursor and (await self._caught_up(known)).status in OPEN
+                known.cursor == wake.cursor and (await self._update_status(known)).status in OPEN
             ):
                 return known
         self.courier.start(wake := await self._store.put(wake))
@@ -195,7 +190,7 @@ class Wakes:
         its = await self._watches.cursors.read(wake.cursor)
         return bool(its and watch and its.id == watch.id)
 
-    async def _caught_up(self, wake: Wake) -> Wake:
+    async def _update_status(self, wake: Wake) -> Wake:
         """A prompt that was given up for lost may have come after all."""
         if wake.position is None or wake.status == WakeStatus.DELIVERED:
             return wake
@@ -215,7 +210,7 @@ class Wakes:
         target = SessionTarget(wake.provider, pack_id(wake.session_id))
         return await anyio.to_thread.run_sync(context.places.session_of, target, context.as_of)
 
-    async def _await_news(self, wake: Wake) -> None:
+    async def _wait_for_event(self, wake: Wake) -> None:
         with suppress(WatchError):  # An earlier version may have set it.
             await self._watches.cursors.keep_until(wake.cursor, wake.deadline)
         if watch := await self._watches.cursors.read(wake.cursor):
@@ -225,15 +220,16 @@ class Wakes:
                 await self._watches.answer(context, watch, wake.deadline)
 
 
-def _describe(wake: Wake) -> Json:
-    fields = {
+def _describe(wake: Wake) -> WakeInfo:
+    info: WakeInfo = {
         "wake_id": wake.id,
         "status": WakeStatus.PENDING if wake.status == WakeStatus.SENDING else wake.status,
-        "reason": wake.reason,
         "session_id": wake.session_id,
         "provider": wake.provider,
         "cursor": wake.cursor,
         "created_at": format_time(wake.created_at),
         "expires_at": format_time(wake.deadline),
     }
-    return {key: value for key, value in fields.items() if value}
+    if wake.reason:
+        info["reason"] = wake.reason
+    return info

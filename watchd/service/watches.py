@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.api.waits import Arm
+from watchd.api.watches import WatchSummary
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
@@ -317,12 +318,16 @@ def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Sess
     }
 
 
-def describe(watch: Watch) -> Json:
-    return {
-        "until": watch.until,
-        "phrase": watch.phrase,
-        "all": watch.all,
+def summarise(watch: Watch) -> WatchSummary:
+    summary: WatchSummary = {
+        "until": list(watch.until),
         "targets": [
-            {"channel" if is_channel(each) else "session_id": each.name} for each in watch.targets
+            {"channel": each.name} if is_channel(each) else {"session_id": each.name}
+            for each in watch.targets
         ],
     }
+    if watch.phrase:
+        summary["phrase"] = watch.phrase
+    if watch.all:
+        summary["all"] = True
+    return summary

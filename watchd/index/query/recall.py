@@ -213,6 +213,8 @@ def recall(
     presenter: Presenter, request: Recall, filters: Filters, embedding: Embedding
 ) -> RecallResult:
     snapshot = presenter.snapshot
+    if filters.session:
+        filters = filters.narrowed_to([snapshot.document_of(filters.session)])
     query = RecallQuery(snapshot, request.question, SemanticQuery(snapshot, embedding))
     best = query.passages(filters)[: request.limit]
     documents = snapshot.documents({each.row.document_id for each in best})

@@ -28,6 +28,8 @@ def sessions(
         presenter.snapshot.db,
         replace(filters, memory=False),
     )
+    if filters.session:
+        filters = filters.narrowed_to([snapshot.document_of(filters.session)])
     if request.live:
         filters = filters.narrowed_to(map(snapshot.document_of, presenter.viewer.live_sessions()))
     numbers = latest_first(snapshot, filters)

@@ -87,16 +87,16 @@ class Followers:
 
     async def _follow(self, context: Context, bookmark: Bookmark, seen: _Seen) -> None:
         library, session = self._library, session_of(context, bookmark)
-        shelf = library.store.saved_session(bookmark)
+        files = library.store.saved_session(bookmark)
 
         def work(saved: Bookmark) -> Bookmark:
-            began, edition = time.thread_time(), library.edition_of(saved)
-            edition.repair(session, saved.outline)
+            began, version = time.thread_time(), library.version_of(saved)
+            version.repair(session, saved.outline)
             if not (saved.edition and has_transcript(context, session)):
                 return saved
-            number, rewritten_bytes, seen.live_paths = follow(shelf, saved.edition, session)
+            number, rewritten_bytes, seen.live_paths = follow(files, saved.edition, session)
             if number:
-                outline = outline_in(shelf.version(number), session, saved.outline)
+                outline = outline_in(files.version(number), session, saved.outline)
                 saved = replace(saved, edition=number, outline=outline)
             pause = (time.thread_time() - began) * _PAUSE_FACTOR
             pause = max(pause, rewritten_bytes / _REWRITTEN_BYTES_A_SECOND)
@@ -108,7 +108,7 @@ class Followers:
                 with anyio.CancelScope(shield=True):  # The row must describe what was appended.
                     if (now := await anyio.to_thread.run_sync(work, saved)) != saved:
                         await library.store.put([now])
-                        await anyio.to_thread.run_sync(shelf.keep_only, now.edition)
+                        await anyio.to_thread.run_sync(files.keep_only, now.edition)
 
 
 def _stamp(context: Context, bookmark: Bookmark, seen: _Seen) -> object:

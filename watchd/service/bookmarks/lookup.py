@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import anyio
 
+from watchd.api.bookmarks import BookmarkInfo
+from watchd.api.request import Caveats
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
 from watchd.bookmarks.listing import BookmarkList
@@ -28,29 +30,27 @@ from watchd.store.bookmarks import Bookmark, Outline
 from watchd.tail.records import scrub
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
-from watchd.util.wire import Json
 
 _WARNINGS_SHOWN = 5
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.
 
 
-class Library(NamedTuple):
+@dataclass(frozen=True)
+class Library:
+    """The bookmarks of a home."""
+
     home: Home
     store: BookmarkList
-    desk: Index
+    index: Index
 
-    @property
-    def delivery(self) -> AtomicFileSet:
-        return AtomicFileSet(self.home)
-
-    async def settle(self) -> None:
-        """Finishes a restore or export that was killed, so that no request sees half of one."""
-        if (delivery := self.delivery).has_journal:
+    async def finish_interrupted_restore(self) -> None:
+        """Or an export. Without this, a kill would leave a session with half of its files."""
+        if (pending := AtomicFileSet(self.home)).has_journal:
             with suppress(OSError):  # A sandbox, or a frozen process with the lock, stops no wait.
-                async with library_lock(self.home, _LINKING_SECONDS * delivery.is_committed):
-                    await anyio.to_thread.run_sync(delivery.finish)
+                async with library_lock(self.home, _LINKING_SECONDS * pending.is_committed):
+                    await anyio.to_thread.run_sync(pending.finish)
 
-    def edition_of(self, bookmark: Bookmark) -> SavedVersion:
+    def version_of(self, bookmark: Bookmark) -> SavedVersion:
         return self.store.saved_session(bookmark).version(bookmark.edition)
 
     def resumer(self, context: Context) -> Resumer:
@@ -104,27 +104,27 @@ class Library(NamedTuple):
     ) -> tuple[Bookmark, Provider] | None:
         """The first bookmark with which a subagent was saved, and the copy. Blocks."""
         for each in bookmarks:
-            edition = self.edition_of(each)
+            version = self.version_of(each)
             with suppress(OSError, WatchError):
-                if each.session_id == parent or any(subagent in x for x in edition.listed_paths()):
+                if each.session_id == parent or any(subagent in x for x in version.listed_paths()):
                     session = session_of(context, each)._replace(id=subagent)
-                    if copy := edition.provider_of_subagent(session):
+                    if copy := version.provider_of_subagent(session):
                         return each, copy
         return None
 
     async def add_digests(self, context: Context, bookmarks: list[Bookmark]) -> None:
         """For those that version 0.1.0 saved, if the library can be written just now."""
         for each in bookmarks:
-            if (edition := self.edition_of(each)).awaits_digests:
+            if (version := self.version_of(each)).awaits_digests:
                 with suppress(OSError, WatchError):
                     async with library_lock(self.home, _LINKING_SECONDS):
                         session = session_of(context, each)
-                        await anyio.to_thread.run_sync(edition.repair, session, each.outline)
+                        await anyio.to_thread.run_sync(version.repair, session, each.outline)
 
     def index_has_more(self, bookmark: Bookmark) -> bool:
         """Whether it has messages from after the last that was saved. Blocks."""
         about = bookmark.outline
-        with suppress(*FAULTS), self.desk.indexer.database.reading() as db:
+        with suppress(*FAULTS), self.index.indexer.database.reading() as db:
             if source := db.document(bookmark.provider, scrub(bookmark.session_id)):
                 is_later = (source.updated_at or 0) > (about.updated_at or 0)
                 pruned = db.vacated(f"{BETWEEN} AND role != '{Role.TOOL}'", *source.keys(1))
@@ -142,10 +142,10 @@ class Library(NamedTuple):
             "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
         ]
 
-    async def described(self, context: Context, bookmarks: list[Bookmark]) -> list[Json]:
+    async def describe(self, context: Context, bookmarks: list[Bookmark]) -> list[BookmarkInfo]:
         resumer = self.resumer(context)
 
-        def describe(bookmark: Bookmark) -> Json:
+        def describe(bookmark: Bookmark) -> BookmarkInfo:
             about, is_gone, line = bookmark.outline, True, None
             is_behind = self.index_has_more(bookmark)
             with suppress(WatchError):  # Its agent may have left the settings.
@@ -156,9 +156,8 @@ class Library(NamedTuple):
                     line = resumer.line(resumed, about.cwd)
                 if not (is_gone or is_behind):
                     with suppress(OSError):  # Damage is for `doctor` to tell.
-                        is_behind = lacks_some(self.edition_of(bookmark), session)
-            flags = {"conversation_only": about.is_transcribed, "behind": is_behind}
-            return {
+                        is_behind = lacks_some(self.version_of(bookmark), session)
+            info: BookmarkInfo = {
                 "session_id": bookmark.session_id,
                 "provider": bookmark.provider,
                 "title": about.title,
@@ -171,16 +170,21 @@ class Library(NamedTuple):
                 "updated_at": format_time(about.updated_at),
                 "transcript_gone": is_gone,
                 "resume_command": line,
-            } | {key: True for key, is_so in flags.items() if is_so}
+            }
+            if about.is_transcribed:
+                info["conversation_only"] = True
+            if is_behind:
+                info["behind"] = True
+            return info
 
         return await anyio.to_thread.run_sync(lambda: list(map(describe, bookmarks)))
 
 
 def session_of(context: Context, bookmark: Bookmark) -> SessionRef:
     """In the folder from which it was saved."""
-    roster = context.places.registry
-    roster.validate_name(bookmark.provider)
-    provider = roster.at_place(bookmark.provider, bookmark.place, bookmark.session_id)
+    registry = context.places.registry
+    registry.validate_name(bookmark.provider)
+    provider = registry.at_place(bookmark.provider, bookmark.place, bookmark.session_id)
     return SessionRef(provider, bookmark.session_id)
 
 
@@ -190,14 +194,14 @@ def has_transcript(context: Context, session: SessionRef) -> bool:
     return session.id in session.provider.files
 
 
-def outline_in(edition: SavedVersion, session: SessionRef, earlier: Outline | None) -> Outline:
+def outline_in(version: SavedVersion, session: SessionRef, earlier: Outline | None) -> Outline:
     """Blocks."""
     provider = session.provider
-    beside = (provider.details if edition.is_transcribed else provider.sidecar_details)(session.id)
-    return outline_of(edition.provider_of(session), session.id, beside, earlier)
+    beside = (provider.details if version.is_transcribed else provider.sidecar_details)(session.id)
+    return outline_of(version.provider_of(session), session.id, beside, earlier)
 
 
-def caveats_of(warnings: list[str]) -> Json:
+def caveats_of(warnings: list[str]) -> Caveats:
     return {"warnings": warnings[:_WARNINGS_SHOWN]} if warnings else {}
 
 

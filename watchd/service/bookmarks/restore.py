@@ -1,12 +1,19 @@
 """The ways back into a session: restoring it, exporting it, and the command that resumes it."""
 
 import os
-import secrets
-import time
 from contextlib import suppress
 
 import anyio
 
+from watchd.api.bookmarks import (
+    BookmarkExport,
+    BookmarkExportResult,
+    BookmarkRestore,
+    BookmarkRestoreResult,
+    Resume,
+    ResumeResult,
+)
+from watchd.api.request import Request
 from watchd.bookmarks import disk
 from watchd.bookmarks.restore import (
     conversation_only_message,
@@ -23,28 +30,23 @@ from watchd.providers.base import Provider
 from watchd.providers.kit.rewriting import Relocation
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, OutputOptions
 from watchd.store.bookmarks import Bookmark
-from watchd.util.paging import fit_to_bytes
+from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.util.shell import shell_line
-from watchd.util.wire import Json
 
 
 class RestoreOperations:
+    """The handlers of `bookmark restore`, `bookmark export` and `resume`."""
+
     def __init__(self, library: Library) -> None:
         self._library = library
 
-    async def restore(
-        self,
-        context: Context,
-        session: str,
-        anywhere: bool = False,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
-        """``anywhere`` is for a caller that runs this in its own process, with its own rights."""
-        bookmark = await self._library.named(context, session)
+    async def bookmark_restore(
+        self, context: Context, request: BookmarkRestore
+    ) -> BookmarkRestoreResult:
+        bookmark = await self._library.named(context, request.session)
         origin, about = session_of(context, bookmark), bookmark.outline
-        if not anywhere and origin.provider not in _known_folders(context):
+        if not request.anywhere and origin.provider not in _known_folders(context):
             raise InvalidArgument(
                 f"This session was saved from {origin.provider.root}, which is no agent's own "
                 f"folder. Run `ccwatch bookmark restore {origin.id}` in a shell, or export it."
@@ -54,7 +56,7 @@ class RestoreOperations:
         with disk.translate_errors("restore the session", "restore_bookmark"):
             async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
-                saved = self._library.edition_of(bookmark), origin, bookmark.outline
+                saved = self._library.version_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(restore_files, *saved, self._library.home)
         is_behind = await anyio.to_thread.run_sync(self._library.index_has_more, bookmark)
         if placed.added and is_behind:
@@ -66,24 +68,22 @@ class RestoreOperations:
             check_directory(about.cwd, resumed, is_saved=not about.parent_id)
         except NotFound as error:
             placed.warnings.insert(0, str(error))
-        paths = _paths(manner, restored=placed.added, kept=placed.kept)
-        fields = {"session_id": origin.id, **paths, "resume_command": line}
-        return fields | caveats_of(placed.warnings)
+        restored, kept = _fit_paths(request, placed.added), _fit_paths(request, placed.kept)
+        result: BookmarkRestoreResult = {
+            "session_id": origin.id,
+            "restored": restored,
+            "kept": kept,
+            "resume_command": line,
+        }
+        if left_out := len(placed.added + placed.kept) - len(restored + kept):
+            result["left_out"] = left_out
+        return {**result, **caveats_of(placed.warnings)}
 
-    async def export(
-        self,
-        context: Context,
-        session: str,
-        directory: str,
-        new_id: bool = False,
-        rewrite_paths: bool = True,
-        attempt: str | None = None,
-        at: float | None = None,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
-        """``attempt`` and ``at`` name one call, so that a repeat of it makes the same new id."""
-        cwd = await anyio.to_thread.run_sync(_directory, context, directory)
-        bookmark = await self._library.named(context, session)
+    async def bookmark_export(
+        self, context: Context, request: BookmarkExport
+    ) -> BookmarkExportResult:
+        cwd = await anyio.to_thread.run_sync(_directory, context, request.directory)
+        bookmark = await self._library.named(context, request.session)
         origin, about = session_of(context, bookmark), bookmark.outline
         if about.is_transcribed:
             raise InvalidArgument(conversation_only_message(origin))
@@ -96,35 +96,38 @@ class RestoreOperations:
                 "This transcript names no directory, so there is none to change. "
                 "`ccwatch bookmark restore` puts it back where it was."
             )
-        seed = (attempt or secrets.token_hex(16)) if new_id else None
-        move = Relocation(about.cwd, cwd, rewrite_paths, seed, at or time.time())
+        seed = request.attempt if request.new_id else None
+        move = Relocation(about.cwd, cwd, request.rewrite_paths, seed, request.at)
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
         resumer = self._library.resumer(context)
         with disk.translate_errors("export the session", "export_bookmark"):
             async with library_lock(self._library.home):
                 bookmark = await self._library.of(origin) or bookmark
-                saved = self._library.edition_of(bookmark), origin, bookmark.outline
+                saved = self._library.version_of(bookmark), origin, bookmark.outline
                 placed = await anyio.to_thread.run_sync(
                     export_files, *saved, move, target, self._library.home
                 )
-        [described] = await self._library.described(context, [bookmark])
-        if described.get("behind") and not placed.kept:
+        [info] = await self._library.describe(context, [bookmark])
+        if info.get("behind") and not placed.kept:
             placed.warnings.append(
                 "The session has gone on since it was saved. Only what was saved is there."
             )
-        return {
+        result: BookmarkExportResult = {
             "session_id": target.id,
             "cwd": cwd,
-            **_paths(manner, files=placed.added + placed.kept),
+            "files": _fit_paths(request, placed.added + placed.kept),
             "resume_command": resumer.line(target, cwd),
-        } | caveats_of(placed.warnings)
+        }
+        if left_out := len(placed.added + placed.kept) - len(result["files"]):
+            result["left_out"] = left_out
+        return {**result, **caveats_of(placed.warnings)}
 
-    async def resumption(self, context: Context, session: str, fork: bool = False) -> Json:
-        named, bookmark, details = await self._about(context, session)
+    async def resume(self, context: Context, request: Resume) -> ResumeResult:
+        named, bookmark, details = await self._about(context, request.session)
         if parent := details.parent_id or (bookmark and bookmark.outline.parent_id):
             named, bookmark, details = await self._about(context, parent)
         return await anyio.to_thread.run_sync(
-            self._resumption, context, named, bookmark, details.cwd, fork
+            self._find_command, context, named, bookmark, details.cwd, request.fork
         )
 
     async def _about(
@@ -134,14 +137,14 @@ class RestoreOperations:
         details = await anyio.to_thread.run_sync(session.provider.details, session.id)
         return session, await self._library.of(session), details
 
-    def _resumption(
+    def _find_command(
         self,
         context: Context,
         session: SessionRef,
         bookmark: Bookmark | None,
         directory: str | None,
         fork: bool,
-    ) -> Json:
+    ) -> ResumeResult:
         provider, resumer = session.provider, self._library.resumer(context)
         is_gone = not has_transcript(context, session)
         if is_gone and bookmark and bookmark.outline.is_transcribed:
@@ -162,12 +165,18 @@ class RestoreOperations:
         if resumer.settings.prompt and not provider.resuming.prompt_flag:
             warnings.append(f"No way is known to give {provider.title} the resume prompt.")
         cwd = directory or context.caller.cwd or context.caller.home
-        fields = {"session_id": session.id, "command": command, "cwd": cwd, "is_open": is_open}
-        return fields | {"line": shell_line(command, cwd)} | caveats_of(warnings)
+        return {
+            "session_id": session.id,
+            "command": command,
+            "cwd": cwd,
+            "is_open": is_open,
+            "line": shell_line(command, cwd),
+            **caveats_of(warnings),
+        }
 
     def _lacks_files(self, session: SessionRef, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
-            if not (edition := self._library.edition_of(bookmark)).is_transcribed:
+            if not (edition := self._library.version_of(bookmark)).is_transcribed:
                 return not all(current_paths(edition, session).values())
         return False
 
@@ -205,8 +214,5 @@ def _directory(context: Context, given: str) -> str:
     return os.path.realpath(path)
 
 
-def _paths(manner: OutputOptions, **lists: list[str]) -> Json:
-    room = manner.room and manner.room // 4
-    shown = {key: fit_to_bytes(paths, room) for key, paths in lists.items()}
-    left_out = sum(len(lists[key]) - len(shown[key]) for key in lists)
-    return shown | ({"left_out": left_out} if left_out else {})
+def _fit_paths(request: Request[object], paths: list[str]) -> list[str]:
+    return fit_to_bytes(paths, list_bytes() // 4 if request.bounded else None)

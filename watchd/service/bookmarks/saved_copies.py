@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import anyio
 
@@ -15,23 +15,33 @@ from watchd.errors import WatchError
 from watchd.providers.base import Provider
 from watchd.service.bookmarks.lookup import Library, has_transcript, session_of
 from watchd.service.context import Context
-from watchd.util.wire import Json
+
+
+class _SavedFields(TypedDict, total=False):
+    provider: str
+    title: str | None
+    resume_command: str | None
+    conversation_only: bool
+    from_bookmark: bool
+    transcript_gone: bool
 
 
 class Readable(NamedTuple):
+    """A session, in its agent's own files or in a saved copy."""
+
     session: SessionRef
     #: What takes the place of the index's fields for the session.
-    fields: Json
+    fields: _SavedFields
     warnings: list[str]
 
     def amend(self, result: Caveats, sessions: Iterable[DocumentFields]) -> None:
         for each in sessions:
-            each.update(self.fields)  # type: ignore[typeddict-item]
+            each.update({**each, **self.fields})
         if self.warnings:
             result["warnings"] = [*result.get("warnings", ()), *self.warnings]
 
 
-async def readable(
+async def choose_copy(
     library: Library, context: Context, session: SessionRef, *, tools: bool
 ) -> Readable:
     """``tools`` says that tool calls are wanted, which the index cannot give without a file."""
@@ -43,16 +53,16 @@ async def readable(
         bookmarks = await library.all() if is_gone else [*filter(None, [await library.of(session)])]
     if not (bookmarks := [each for each in bookmarks if each.provider == session.provider.name]):
         return as_it_is
-    source = await library.desk.document(context.places.providers, session)
+    source = await library.index.document(context.places.providers, session)
     own = next((each for each in bookmarks if each.session_id == session.id), None)
     if source and not tools and source.messages >= (own.outline.message_count if own else 1):
         return as_it_is
 
     def own_copy() -> Provider | None:
         with suppress(OSError, WatchError):  # The index may still have its prose.
-            edition = own and library.edition_of(own)
-            if own and edition and (is_gone or is_ahead(edition, session)):
-                return edition.provider_of(session_of(context, own))
+            version = own and library.version_of(own)
+            if own and version and (is_gone or is_ahead(version, session)):
+                return version.provider_of(session_of(context, own))
         return None
 
     if own:
@@ -65,14 +75,22 @@ async def readable(
         return as_it_is
     if copy is None and not is_gone:
         return as_it_is
-    edition, origin = library.edition_of(bookmark), session_of(context, bookmark)
-    damage = await anyio.to_thread.run_sync(edition.damage, origin, bookmark.outline)
-    warnings = [describe_damage(edition, damage, bookmark.session_id)] if damage else []
+    version, origin = library.version_of(bookmark), session_of(context, bookmark)
+    damage = await anyio.to_thread.run_sync(version.damage, origin, bookmark.outline)
+    warnings = [describe_damage(version, damage, bookmark.session_id)] if damage else []
     if copy is None:
         return as_it_is._replace(warnings=warnings)
     copy.is_saved_copy = True
-    [about] = await library.described(context, [bookmark])
-    keys = "provider", "resume_command", *(("title", "conversation_only") if own else ())
-    fields = {key: about[key] for key in keys if key in about} | {"from_bookmark": True}
-    fields |= {"transcript_gone": True} if is_gone else {}
+    [about] = await library.describe(context, [bookmark])
+    fields: _SavedFields = {
+        "provider": about["provider"],
+        "resume_command": about["resume_command"],
+        "from_bookmark": True,
+    }
+    if own:
+        fields["title"] = about["title"]
+    if own and "conversation_only" in about:
+        fields["conversation_only"] = True
+    if is_gone:
+        fields["transcript_gone"] = True
     return Readable(SessionRef(copy, session.id), fields, warnings)

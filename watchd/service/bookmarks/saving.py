@@ -7,6 +7,18 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.bookmarks import (
+    MAX_SUMMARY_CHARACTERS,
+    BookmarkCounts,
+    BookmarkDelete,
+    BookmarkDeleteResult,
+    BookmarkList,
+    BookmarkListResult,
+    BookmarkSave,
+    BookmarkSaveResult,
+    BookmarkShow,
+    BookmarkShowResult,
+)
 from watchd.bookmarks import disk
 from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
@@ -20,118 +32,88 @@ from watchd.service.bookmarks.lookup import (
     session_of,
 )
 from watchd.service.context import Context
-from watchd.service.filters import AS_USUAL, Limit, Offset, OutputOptions
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
 from watchd.tail.records import scrub
-from watchd.util.paging import fit_to_bytes
+from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
 from watchd.util.projects import ProjectFilter
 from watchd.util.text import fold_case
-from watchd.util.wire import Json, size_of
+from watchd.util.wire import size_of
 
-MAX_TAGS, MAX_TAG_CHARACTERS, MAX_SUMMARY_CHARACTERS = 20, 100, 2000
+MAX_TAGS, MAX_TAG_CHARACTERS = 20, 100
 
 
 class Bookmarks:
+    """The handlers of `bookmark save`, `list`, `show` and `delete`."""
+
     def __init__(self, library: Library) -> None:
         self._library = library
         self._store = library.store
 
-    async def save(
-        self,
-        context: Context,
-        session: str | None = None,
-        tags: tuple[str, ...] = (),
-        cwd: str | None = None,
-        summary: str | None = None,
-        untag: tuple[str, ...] = (),
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
-        """A summary that was given stays until another is. An empty one takes it back."""
+    async def bookmark_save(self, context: Context, request: BookmarkSave) -> BookmarkSaveResult:
+        summary = request.summary
         if summary and len(summary) > MAX_SUMMARY_CHARACTERS:
             raise InvalidArgument(f"Cut the summary to {MAX_SUMMARY_CHARACTERS:,} characters.")
         self._library.resumer(context)  # Bad settings are reported before anything is changed.
-        if session is None:
-            chosen = await self._likeliest(context, cwd)
+        if request.session is None:
+            chosen = await self._likeliest(context, request.cwd)
         else:
-            chosen = await self._named(context, session)
-        shelf = SavedSession(self._library.home, chosen.provider.name, chosen.id)
+            chosen = await self._named(context, request.session)
+        files = SavedSession(self._library.home, chosen.provider.name, chosen.id)
         with disk.translate_errors("save the session", "save_bookmark"):
             async with library_lock(self._library.home):
                 old = await self._store.get(chosen.provider.name, chosen.id)
                 kept = old if old and not old.deleted_at else None
-                labels = _tags([*(kept.tags if kept else ()), *tags], untag)
+                labels = _tags([*(kept.tags if kept else ()), *request.tags], request.untag)
                 summary = kept.summary if kept and summary is None else scrub(summary or "").strip()
-                saved, warnings = await anyio.to_thread.run_sync(_save, context, shelf, chosen, old)
+                saved, warnings = await anyio.to_thread.run_sync(_save, context, files, chosen, old)
                 saved = replace(saved, tags=labels, summary=summary or None)
                 await self._store.put([saved])
-                await anyio.to_thread.run_sync(shelf.keep_only, saved.edition)
-        [fields] = await self._library.described(context, [saved])
-        return fields | caveats_of(warnings)
+                await anyio.to_thread.run_sync(files.keep_only, saved.edition)
+        [fields] = await self._library.describe(context, [saved])
+        return {**fields, **caveats_of(warnings)}
 
-    async def listed(
-        self,
-        context: Context,
-        query: str | None = None,
-        tag: str | None = None,
-        limit: Limit = 50,
-        offset: Offset = 0,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
+    async def bookmark_list(self, context: Context, request: BookmarkList) -> BookmarkListResult:
+        query, offset = request.query, request.offset
         query = validate_query(query) if query and query.strip() else None
-        found = [each for each in await self._library.all() if each.fits(query, tag or None)]
+        found = [x for x in await self._library.all() if x.fits(query, request.tag or None)]
         await self._library.add_digests(context, found)
-        page = await self._library.described(context, found[offset : offset + limit])
-        end = offset + len(page := fit_to_bytes(page, manner.room))
-        rest = {"next_offset": end} if end < len(found) else {}
-        return {"bookmarks": page, "total": len(found), **rest}
+        page = await self._library.describe(context, found[offset : offset + request.limit])
+        page, total = fit_to_bytes(page, byte_limit(request.bounded)), len(found)
+        return {"bookmarks": page, "total": total, **next_offset(offset + len(page), total)}
 
-    async def shown(
-        self, context: Context, session: str, offset: Offset = 0, manner: OutputOptions = AS_USUAL
-    ) -> Json:
-        """``offset`` counts the files touched."""
-        bookmark = await self._library.named(context, session)
+    async def bookmark_show(self, context: Context, request: BookmarkShow) -> BookmarkShowResult:
+        bookmark = await self._library.named(context, request.session)
         await self._library.add_digests(context, [bookmark])
         about = bookmark.outline
-        [fields] = await self._library.described(context, [bookmark])
-        fields |= {
+        [fields] = await self._library.describe(context, [bookmark])
+        counts: BookmarkCounts = {
             "message_count": about.message_count,
             "input_tokens": about.input_tokens,
             "output_tokens": about.output_tokens,
-            "saved_in": self._library.edition_of(bookmark).folder,
+            "saved_in": self._library.version_of(bookmark).folder,
         }
-        room = manner.room and manner.room - size_of(fields)
-        touched = fit_to_bytes(list(about.files_touched[offset:]), room)
-        end = offset + len(touched)
-        rest = {"next_offset": end} if end < len(about.files_touched) else {}
-        return fields | {"files_touched": touched, **rest}
+        max_bytes = list_bytes() - size_of([fields, counts]) if request.bounded else None
+        touched = fit_to_bytes(about.files_touched[request.offset :], max_bytes)
+        rest = next_offset(request.offset + len(touched), len(about.files_touched))
+        return {**fields, **counts, "files_touched": touched, **rest}
 
-    async def delete(
-        self,
-        context: Context,
-        session: str | None = None,
-        tag: str | None = None,
-        query: str | None = None,
-        purge: bool = False,
-        remove: bool = False,
-        among: tuple[str, ...] | None = None,
-        attempt: str | None = None,
-        manner: OutputOptions = AS_USUAL,
-    ) -> Json:
-        """Without ``remove``, only says what would go. ``among`` holds it to the ids shown."""
-        everyone = await self._store.newest_first()
-        chosen = [each for each in everyone if attempt and each.deleted_by == attempt]
-        chosen = chosen or await self._doomed(context, session, tag, query, purge)
+    async def bookmark_delete(
+        self, context: Context, request: BookmarkDelete
+    ) -> BookmarkDeleteResult:
+        remove, purge, among = request.remove, request.purge, request.among
+        chosen = [x for x in await self._store.newest_first() if x.deleted_by == request.attempt]
+        chosen = chosen or await self._select(context, request)
         chosen = [each for each in chosen if among is None or each.session_id in among]
-        shown = fit_to_bytes(await self._library.described(context, chosen), manner.room)
+        shown = await self._library.describe(context, chosen)
+        shown = fit_to_bytes(shown, byte_limit(request.bounded))
         if remove and chosen:
             with disk.translate_errors("delete the bookmark", "delete_bookmark"):
-                await self._remove(chosen, attempt, purge=purge)
+                await self._remove(chosen, request.attempt, purge=purge)
         return {"bookmarks": shown, "total": len(chosen), "removed": remove, "purge": purge}
 
-    async def _doomed(
-        self, context: Context, name: str | None, tag: str | None, query: str | None, purge: bool
-    ) -> list[Bookmark]:
+    async def _select(self, context: Context, request: BookmarkDelete) -> list[Bookmark]:
+        name, tag, query, purge = request.session, request.tag, request.query, request.purge
         given = [each for each in (name, tag, query) if each is not None]
         if not given or not all(map(str.strip, given)):
             raise InvalidArgument(
@@ -143,7 +125,7 @@ class Bookmarks:
             found = [await self._library.named(context, name, with_deleted=purge)]
         return [each for each in found if each.fits(query and validate_query(query), tag)]
 
-    async def _remove(self, chosen: list[Bookmark], attempt: str | None, *, purge: bool) -> None:
+    async def _remove(self, chosen: list[Bookmark], attempt: str, *, purge: bool) -> None:
         """The files go only once nothing lists them, and their row only once they have gone."""
         async with library_lock(self._library.home):
             keys, now = {(each.provider, each.session_id) for each in chosen}, time.time()
@@ -188,8 +170,8 @@ class Bookmarks:
                 return await context.session_with(own.provider.name, parent) if parent else own
 
         if cwd is not None or context.caller.cwd:
-            await self._library.desk.catch_up(context.places.providers, context.report)
-            if session := await self._library.desk.latest(context.places.providers, here):
+            await self._library.index.catch_up(context.places.providers, context.report)
+            if session := await self._library.index.latest(context.places.providers, here):
                 return session
         raise NotFound(
             f"No session has run in {quoted(directory, 300)}. "
@@ -198,7 +180,7 @@ class Bookmarks:
 
 
 def _save(
-    context: Context, shelf: SavedSession, session: SessionRef, old: Bookmark | None
+    context: Context, files: SavedSession, session: SessionRef, old: Bookmark | None
 ) -> tuple[Bookmark, list[str]]:
     if not has_transcript(context, session):
         if not (old and old.edition):
@@ -208,9 +190,9 @@ def _save(
             )
         session = session_of(context, old)
     if old and old.edition:
-        shelf.version(old.edition).repair(session, old.outline)
-    provider, (number, warnings) = session.provider, shelf.add_version(session)
-    outline = outline_in(shelf.version(number), session, old.outline if old else None)
+        files.version(old.edition).repair(session, old.outline)
+    provider, (number, warnings) = session.provider, files.add_version(session)
+    outline = outline_in(files.version(number), session, old.outline if old else None)
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
 

@@ -4,6 +4,13 @@ import time
 
 from msgspec.structs import replace
 
+from watchd.api.hub import (
+    HubJoin,
+    HubJoinResult,
+    HubStatus,
+    HubStatusResult,
+    HubSync,
+)
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.hub import joining
 from watchd.hub.db import connect
@@ -15,29 +22,23 @@ from watchd.hub.send.redaction import is_project_shared
 from watchd.index.index import Index
 from watchd.service.context import Context
 from watchd.util.projects import ProjectFilter
-from watchd.util.wire import Json
 
 
 class HubMembers:
-    def __init__(self, hub: Hub, gate: LazyHub, desk: Index) -> None:
-        self._hub, self._gate, self._desk, self._home = hub, gate, desk, gate.home
+    """The handlers of `hub join`, `hub status` and `hub sync`."""
 
-    async def join(
-        self,
-        context: Context,
-        url: str,
-        name: str | None,
-        only: list[str] | None,
-        take_over: bool = False,
-        commit: bool = False,
-    ) -> Json:
-        """Without ``commit``, only says what would be. Without ``only``, an earlier one holds."""
-        connection = connect.parameters_of(url, context.caller.absolute)
-        projects = None if only is None else [_project(each, context) for each in only]
-        membership = joining.propose_membership(self._home, connection, name, projects)
-        before = self._gate.membership
-        withheld = await joining.join(self._home, membership, take_over=take_over, commit=commit)
-        warnings = await self._unmatched(context, membership)
+    def __init__(self, hub: Hub, loader: LazyHub, index: Index) -> None:
+        self._hub, self._loader, self._index, self._home = hub, loader, index, loader.home
+
+    async def hub_join(self, context: Context, request: HubJoin) -> HubJoinResult:
+        connection = connect.parameters_of(request.url, context.caller.absolute)
+        projects = None if request.only is None else [_project(x, context) for x in request.only]
+        membership = joining.propose_membership(self._home, connection, request.name, projects)
+        before = self._loader.membership
+        withheld = await joining.join(
+            self._home, membership, take_over=request.take_over, commit=request.commit
+        )
+        warnings = await self._check_projects(context, membership)
         if withheld:
             warnings.append(
                 f"The hub keeps what it has of {withheld:,} sessions outside --only. "
@@ -53,13 +54,19 @@ class HubMembers:
                 f"If {before.address} is another hub, it keeps this machine's name and history. "
                 "To free them, run `ccwatch hub leave --purge` first."
             )
-        return _described(membership) | {"joined": commit, "warnings": warnings}
+        return {
+            "host": membership.host,
+            "url": membership.address,
+            "only": list(membership.only),
+            "joined": request.commit,
+            "warnings": warnings,
+        }
 
-    async def _unmatched(self, context: Context, membership: Membership) -> list[str]:
+    async def _check_projects(self, context: Context, membership: Membership) -> list[str]:
         """A misspelt project would be left out without a word."""
-        if not (membership.only and self._desk.indexer.database.path.exists()):
+        if not (membership.only and self._index.indexer.database.path.exists()):
             return []
-        places = await self._desk.directories(context.places.providers)
+        places = await self._index.directories(context.places.providers)
         return [
             f"No session here is in {quoted(each)} yet. Check its spelling."
             for each in membership.only
@@ -67,23 +74,30 @@ class HubMembers:
             and not any(is_project_shared(replace(membership, only=(each,)), *x) for x in places)
         ]
 
-    async def status(self, context: Context) -> Json:
+    async def hub_status(self, context: Context, request: HubStatus) -> HubStatusResult:
         pool, outbox = self._hub.pool, self._hub.outbox
-        fields = _described(pool.membership) | {"joined": True}
+        status: HubStatusResult = {
+            "host": pool.membership.host,
+            "url": pool.membership.address,
+            "only": list(pool.membership.only),
+            "joined": True,
+            "connected": True,
+        }
         try:
             await pool.rows("SELECT 1")
             await outbox.settle()
             machines = await sessions.machines(pool)
         except Unavailable as error:
-            return fields | {"connected": False, "problem": str(error)}
-        trouble = outbox.last_error or self._desk.indexer.failure
-        problem = {"problem": str(trouble)} if trouble else {}
-        return fields | {"connected": True, "unsent": outbox.unsent, **problem, "hosts": machines}
+            return {**status, "connected": False, "problem": str(error)}
+        if problem := outbox.last_error or self._index.indexer.failure:
+            status["problem"] = str(problem)
+        return {**status, "unsent": outbox.unsent, "hosts": machines}
 
-    async def sync(self, context: Context) -> Json:
+    async def hub_sync(self, context: Context, request: HubSync) -> HubStatusResult:
         began = time.monotonic()
         await self._hub.outbox.sync(context.report)
-        return await self.status(context) | {"seconds": round(time.monotonic() - began, 3)}
+        status = await self.hub_status(context, HubStatus())
+        return {**status, "seconds": round(time.monotonic() - began, 3)}
 
 
 def _project(given: str, context: Context) -> str:
@@ -91,7 +105,3 @@ def _project(given: str, context: Context) -> str:
         raise InvalidArgument("--only is empty. If it came from a variable, check that.")
     project = ProjectFilter.of(given, context.caller)
     return project.name or project.paths[0]
-
-
-def _described(membership: Membership) -> Json:
-    return {"host": membership.host, "url": membership.address, "only": list(membership.only)}
