@@ -39,15 +39,15 @@ class Resolver:
 
     def session(self, name: str, *, use_index: bool = True) -> SessionRef:
         """A session that has a transcript."""
-        name = _checked(name)
+        name = _validate_name(name)
         if name == "self":
-            return self._written(self.own())
+            return self._require_transcript(self.own())
         if name.startswith("pid:"):
-            return self._written(self._held_by(self._pid_in(name)).session)
+            return self._require_transcript(self._held_by(self._pid_in(name)).session)
         if name.startswith("cwd:"):
             raise InvalidArgument("cwd:PATH names a session that has yet to start. Add `--expect`.")
         if session := self._on_disk(name):
-            return self._written(session) if self._is_unwritten(session) else session
+            return self._require_transcript(session) if self._is_unwritten(session) else session
         called = self._aliases(name, use_index and not _PART_OF_AN_ID.fullmatch(name))
         written = [each for each in called if self._has_transcript(each)]
         if session := self._only(written, name):
@@ -61,7 +61,7 @@ class Resolver:
 
     def known(self, name: str) -> SessionRef:
         """As ``session``, except that its transcript may be gone, or still to come."""
-        name = _checked(name)
+        name = _validate_name(name)
         if name == "self":
             return self.own()
         if name.startswith(("pid:", "cwd:")):
@@ -74,7 +74,7 @@ class Resolver:
         self, name: str, request: Arm, watch: Watch
     ) -> SessionRef | HeldSession | ExpectedTarget:
         """As ``session``, except that a live one needs no transcript, and an expected one less."""
-        name = _checked(name)
+        name = _validate_name(name)
         if name.startswith("pid:"):
             pid = self._pid_in(name)
             if watch.wants(Condition.DONE):
@@ -84,7 +84,7 @@ class Resolver:
             return self._expected(name)
         if name == "self":
             own = self.own()
-            return own if self._is_unwritten(own) else self._written(own)
+            return own if self._is_unwritten(own) else self._require_transcript(own)
         return (not name.startswith("cwd:") and self._on_disk(name)) or self.session(name)
 
     def _expected(self, name: str) -> SessionRef | ExpectedTarget:
@@ -152,7 +152,7 @@ class Resolver:
         session.provider.refresh(self._as_of, session.id)
         return session.id in session.provider.files
 
-    def _written(self, session: SessionRef) -> SessionRef:
+    def _require_transcript(self, session: SessionRef) -> SessionRef:
         if not self._has_transcript(session):
             raise NotFound(
                 f"Session {session.id} has no transcript yet. It gets one with its first prompt. "
@@ -293,7 +293,7 @@ def _lineage_of_one(pid: int, _seen: Glimpse) -> list[int]:
     return processes.lineage(pid)
 
 
-def _checked(name: str) -> str:
+def _validate_name(name: str) -> str:
     if not name.strip() or len(name) > _MAX_CHARACTERS or "\0" in name:
         raise InvalidArgument(
             f"{quoted(name, 40)} cannot name a session. If it came from a variable, check that."

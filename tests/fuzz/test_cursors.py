@@ -20,7 +20,7 @@ from watch.scenes import begin
 
 from watchd.errors import CursorInvalid, WatchError
 from watchd.util.wire import render
-from watchd.watch.cursor import _WHOLE, Cursors, SessionTarget, _sealed
+from watchd.watch.cursor import _WHOLE, Cursors, SessionTarget, _seal
 
 ODD_PARTS = [
     *(None, True, 0, 1, 2, 3, -1, 255, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 1e308, -1.0),
@@ -66,7 +66,7 @@ def _plain(value):
 
 def look(engine, watch):
     """Only a result, or an error that ccwatch means to give."""
-    cursor = _sealed(_WHOLE + msgspec.msgpack.encode(watch))
+    cursor = _seal(_WHOLE + msgspec.msgpack.encode(watch))
     with patch("watchd.watch.waiting._OVERTIME_SECONDS", 0), suppress(WatchError):
         result = engine.call("wait", cursor=cursor, deadline=0)
         assert json.loads(render(result))["status"] in ("event", "waiting", "gap", "cursor_expired")
@@ -100,13 +100,13 @@ def test_any_slip_in_copying_is_noticed(armed, data, typed):
 def test_a_value_that_ccwatch_never_writes_is_refused(armed, target, stalled):
     content = msgspec.msgpack.encode([b"id", 1, [target], False, "", stalled])
     with pytest.raises(CursorInvalid):
-        armed[0].look(_sealed(_WHOLE + content))
+        armed[0].look(_seal(_WHOLE + content))
 
 
 @pytest.mark.parametrize("place", [b"file:", b"no/such/folder"])
 def test_a_place_that_is_not_absolute_is_no_endless_search(box, place):
     watch = [b"id", 1, [[1, "claude", b"id", b"", 0, b"", {}, False, place]]]
-    cursor = _sealed(_WHOLE + msgspec.msgpack.encode(watch))
+    cursor = _seal(_WHOLE + msgspec.msgpack.encode(watch))
     assert box.run("wait", cursor, "--timeout", "0.2").returncode == 3
 
 

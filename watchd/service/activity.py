@@ -14,7 +14,7 @@ from watchd.service.watches import Watches, summarise
 from watchd.store.signals import SignalStore
 from watchd.store.wakes import WakeStatus, WakeStore
 from watchd.util.wire import Json
-from watchd.watch.overview.live import claimed
+from watchd.watch.overview.live import claimed_sessions
 from watchd.watch.overview.timeline import Span, Timelines
 
 _SIGNALS = 12
@@ -44,7 +44,7 @@ class Activity:
         live = (await self._overview.live(context))["sessions"]
 
         def with_turns() -> list[Json]:
-            sessions = claimed(context.places.providers, context.as_of)
+            sessions = claimed_sessions(context.places.providers, context.as_of)
             spans = self._timelines.of(sessions, time.time() - seconds, context.as_of)
             turns = {
                 (session.provider.name, session.id): [_shown(_turn(each), masks) for each in own]

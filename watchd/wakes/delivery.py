@@ -90,14 +90,14 @@ class WakeDelivery:
             with scope:
                 current: Wake | None = wake
                 while current and current.status in OPEN:
-                    current = await self._persist(current)
+                    current = await self._advance_with_retries(current)
         finally:
             if self._running.get(wake.id) is scope:
                 del self._running[wake.id]
                 self._finished.set()
                 self._finished = anyio.Event()
 
-    async def _persist(self, wake: Wake) -> Wake | None:
+    async def _advance_with_retries(self, wake: Wake) -> Wake | None:
         """A full disk may pass, and nobody else will wake the session."""
         has_failed = False
         while True:

@@ -52,7 +52,7 @@ class ArmedTargets(NamedTuple):
     warnings: list[str]
 
 
-class _Start:
+class _SessionAtArming:
     """One session as it stands at arming."""
 
     def __init__(self, session: SessionRef, options: ArmOptions, as_of: float) -> None:
@@ -66,31 +66,31 @@ class _Start:
         self._is_unwritten = session.id not in session.provider.files and session.id in (
             session.provider.liveness.live_session_ids(as_of)
         )
-        openings: list[TurnPosition] = []
+        turn_starts: list[TurnPosition] = []
         if not self._is_unwritten:
-            with _reading(session):
-                openings = reader.seek_turn_starts(math.inf) if since == "prompt" else []
-                if not openings:
+            with _translate_errors(session):
+                turn_starts = reader.seek_turn_starts(math.inf) if since == "prompt" else []
+                if not turn_starts:
                     with_jobs = any(map(watch.wants, (*STATE_CONDITIONS, Condition.DONE)))
                     reader.seek_end(with_jobs=with_jobs)
         self._tip = reader.position
-        self._opening = openings[-1] if openings else TurnPosition(self._tip, None, None)
+        self._turn_start = turn_starts[-1] if turn_starts else TurnPosition(self._tip, None, None)
         self.observer.observe(as_of, ask_prompts=watch.wants_blocked)
         self._work = Work()
         if watch.wants(Condition.DONE):
-            with _reading(session):
-                self._begin_work(has_turn=bool(openings))
+            with _translate_errors(session):
+                self._begin_work(has_turn=bool(turn_starts))
 
     @property
     def state(self) -> SessionState:
-        return self._waits.applied_to(self.observer.state)
+        return self._waits.apply_to(self.observer.state)
 
     def _begin_work(self, *, has_turn: bool) -> None:
         if self._since in ("now", "next"):
             self._confirm_pause()
             self._work = work_at_arming(self.session, self.state, self._watch)
         elif has_turn and (found := latest_work(self.session, self.state, self._watch)):
-            self._opening = found.opening
+            self._turn_start = found.turn_start
 
     def _confirm_pause(self) -> None:
         """Evidence against the transcript's jobs or queue must be of the same moment as it."""
@@ -107,7 +107,7 @@ class _Start:
             reader.read(())
             if reader.position == self._tip:
                 return
-            self._tip, self._opening = reader.position, TurnPosition(reader.position, None, None)
+            self._tip, self._turn_start = reader.position, TurnPosition(reader.position, None, None)
             observer.observe(time.monotonic(), ask_prompts=self._watch.wants_blocked)
 
     @property
@@ -134,7 +134,7 @@ class _Start:
 
     def look_again(self) -> None:
         self.observer.begin()
-        with _reading(self.session):
+        with _translate_errors(self.session):
             self.observer.reader.read(())
         self.observer.observe(time.monotonic(), ask_prompts=False)
 
@@ -143,7 +143,7 @@ class _Start:
         return self.state.activity is Activity.GONE
 
     def target(self, scope: ProviderScope) -> SessionTarget:
-        position, _, previous_end_id = self._opening
+        position, _, previous_end_id = self._turn_start
         if self._since == "start":
             position, previous_end_id = b"", None
         target = scope.target_of(self.session, position, previous_end_id)
@@ -213,7 +213,7 @@ def arm(
     as_of: float,
 ) -> ArmedTargets:
     """Blocks: for half a second if some evidence has to be seen twice."""
-    starts = {each: _Start(each, options, as_of) for each in sessions_among(wanted)}
+    starts = {each: _SessionAtArming(each, options, as_of) for each in sessions_among(wanted)}
     if doubtful := [start for start in starts.values() if start.is_doubtful]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
@@ -229,7 +229,7 @@ def arm(
         elif found := each.found:
             armed.targets.append(found)
             armed.statuses.append(
-                _Start(
+                _SessionAtArming(
                     scope.session_of(found, as_of), options._replace(since="start"), as_of
                 ).status()
             )
@@ -243,7 +243,7 @@ def arm(
 
 
 @contextmanager
-def _reading(session: SessionRef) -> Iterator[None]:
+def _translate_errors(session: SessionRef) -> Iterator[None]:
     try:
         yield
     except Gap:

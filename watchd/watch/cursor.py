@@ -258,23 +258,23 @@ class Cursors:
         self._store = store
 
     async def write(self, watch: Watch) -> str:
-        packed = msgspec.msgpack.encode(_trimmed(watch))
-        if len(text := _sealed(_WHOLE + packed)) > MAX_CHARACTERS:
+        packed = msgspec.msgpack.encode(_trim(watch))
+        if len(text := _seal(_WHOLE + packed)) > MAX_CHARACTERS:
             handle = digest(text, size=14)
             with suppress(WatchError):  # The long form serves where nothing can be stored.
                 await self._store.put_handle(handle, packed)
-                return _sealed(_HANDLE + handle)
+                return _seal(_HANDLE + handle)
         return text
 
     async def keep_until(self, text: str, at: float) -> None:
         """Have a handle's stored copy last as if it were used at that time."""
-        content = _unsealed(text.strip())
+        content = _unseal(text.strip())
         if content[:1] == _HANDLE and (stored := await self._store.handle(content[1:])):
             await self._store.put_handle(content[1:], stored[0], at)
 
     async def read(self, text: str) -> Watch | None:
         """None for a handle whose stored copy has expired."""
-        content = _unsealed(text.strip())
+        content = _unseal(text.strip())
         form, packed = content[:1], content[1:]
         if form == _HANDLE:
             if not (stored := await self._store.handle(packed)):
@@ -313,10 +313,10 @@ def _is_sound(watch: Watch) -> bool:
     return bool(watch.targets) and 0 <= watch.stalled < math.inf and all(map(fits, watch.targets))
 
 
-def _trimmed(value: object) -> object:
+def _trim(value: object) -> object:
     """Without the defaults at each struct's end, which a model would have to copy."""
     if isinstance(value, tuple):
-        return [_trimmed(each) for each in value]
+        return [_trim(each) for each in value]
     if not isinstance(value, Struct):
         return value
     items = list(msgspec.structs.astuple(value))
@@ -324,19 +324,19 @@ def _trimmed(value: object) -> object:
     while optional and not items[-1]:  # Every default is empty.
         optional, items = optional - 1, items[:-1]
     tag = value.__struct_config__.tag
-    return [*([] if tag is None else [tag]), *map(_trimmed, items)]
+    return [*([] if tag is None else [tag]), *map(_trim, items)]
 
 
-def _sealed(content: bytes) -> str:
+def _seal(content: bytes) -> str:
     sealed = content + crc32(content).to_bytes(4)
     return PREFIX + base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
 
-def _unsealed(text: str) -> bytes:
+def _unseal(text: str) -> bytes:
     if len(text) <= _LONG_FORM_CHARACTERS and re.fullmatch(rf"{PREFIX}[A-Za-z0-9_-]+", text):
         with suppress(ValueError):
             content = base64.urlsafe_b64decode(text.removeprefix(PREFIX) + "===")[:-4]
-            if content and _sealed(content) == text:
+            if content and _seal(content) == text:
                 return content
     as_a_name = "" if PREFIX in text else " To wait on a session, use `ccwatch wait on SESSION`."
     raise CursorInvalid(

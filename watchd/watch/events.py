@@ -84,7 +84,7 @@ def state_events(
     """In the order in which they are reported."""
     turn = state.turns.running
 
-    def found(
+    def make(
         kind: EventKind, cause: object, due_in: float, at: float | None, **rest: Any
     ) -> StateEvent:
         return _state_event(new_event(session, kind, cause, at, **rest), cause, due_in)
@@ -95,7 +95,7 @@ def state_events(
         )
     if watch.wants_blocked and (pending_prompt := state.pending_prompt):
         call = pending_prompt.call
-        yield found(
+        yield make(
             EventKind.BLOCKED,
             pending_prompt.cause,
             pending_prompt.due_in,
@@ -106,25 +106,25 @@ def state_events(
             matched=tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE))),
         )
     if watch.wants(Condition.STALLED) and state.is_working:
-        helped_at = _helpers_wrote_at(session, state, watch.stalled)
-        at = state.quiet_since(helped_at) + watch.stalled
-        silent_in = state.stalled_in(watch.stalled, helped_at)
-        stall = found(
-            EventKind.STALLED, (position, helped_at), silent_in, at, turn_id=turn and turn.id
+        subagents_at = _subagents_wrote_at(session, state, watch.stalled)
+        at = state.quiet_since(subagents_at) + watch.stalled
+        silent_in = state.stalled_in(watch.stalled, subagents_at)
+        stall = make(
+            EventKind.STALLED, (position, subagents_at), silent_in, at, turn_id=turn and turn.id
         )
         yield stall._replace(imminent=at <= state.now)
     if watch.wants(Condition.IDLE) and (due_in := state.idle_in) is not None:
         end = state.last_end
         fields = outcome_of(end) if end else {}
-        yield found(EventKind.IDLE, end and end.id, due_in, end.at if end else None, **fields)
+        yield make(EventKind.IDLE, end and end.id, due_in, end.at if end else None, **fields)
     if watch.wants(Condition.EXIT) and state.activity is Activity.GONE:
         seen_at = state.now - state.steady_for
         successor = state.turns.moved_to or state.presence.successor_id
         cause = state.presence.occasion or position
-        yield found(EventKind.EXIT, cause, state.hold, seen_at, successor_id=successor)
+        yield make(EventKind.EXIT, cause, state.hold, seen_at, successor_id=successor)
 
 
-def _helpers_wrote_at(session: SessionRef, state: SessionState, silence: float) -> float:
+def _subagents_wrote_at(session: SessionRef, state: SessionState, silence: float) -> float:
     """Finding their files costs more, and matters only once the session's own is silent."""
     if state.now - state.written_at < silence:
         return 0.0

@@ -31,7 +31,7 @@ class FolderSubscription:
         self._newcomers: dict[Callback, str] = {}
         self._followed: frozenset[Cue] = frozenset()
         self._cued_at = 0.0
-        self._concerns_all = self._surveying = False
+        self._concerns_all = self._scanning = False
 
     def listen(self, listener: Callback, session_id: str) -> None:
         self._listeners[listener] = self._newcomers[listener] = session_id
@@ -47,11 +47,11 @@ class FolderSubscription:
     def _cue(self, *, concerns_all: bool = True) -> None:
         self._cued_at = time.monotonic()
         self._concerns_all |= concerns_all
-        if not self._surveying:
-            self._surveying = True
-            self._tasks.start_soon(self._survey)
+        if not self._scanning:
+            self._scanning = True
+            self._tasks.start_soon(self._scan)
 
-    async def _survey(self) -> None:
+    async def _scan(self) -> None:
         while self._newcomers or (self._concerns_all and self._listeners):
             concerns_all, self._concerns_all = self._concerns_all, False
             due, self._newcomers = dict(self._listeners) if concerns_all else self._newcomers, {}
@@ -63,7 +63,7 @@ class FolderSubscription:
                 log.exception("Cannot list the sessions of %s", self._provider.name)
             for listener in filter(self._listeners.__contains__, due):
                 listener()
-        self._surveying = False
+        self._scanning = False
 
     def _follow(self, folders: frozenset[Cue], *, are_all: bool) -> bool:
         """True if any is new."""
@@ -132,7 +132,7 @@ class Subscriptions:
         self._tasks = tasks
         self._sessions: dict[SessionRef, SessionSubscription] = {}
         self._folders: dict[Provider, FolderSubscription] = {}
-        tasks.start_soon(self._sweep)
+        tasks.start_soon(self._close_unused)
 
     def folders(self, provider: Provider) -> FolderSubscription:
         if provider not in self._folders:
@@ -140,7 +140,7 @@ class Subscriptions:
         return self._folders[provider]
 
     @contextmanager
-    def joined(self, session: SessionRef, on_change: Callback) -> Iterator[SessionSubscription]:
+    def join(self, session: SessionRef, on_change: Callback) -> Iterator[SessionSubscription]:
         if session not in self._sessions:
             self._sessions[session] = SessionSubscription(
                 session, self.notifier, self.folders(session.provider)
@@ -153,7 +153,7 @@ class Subscriptions:
             subscription.listeners.discard(on_change)
             subscription.used_at = time.monotonic()
 
-    async def _sweep(self) -> None:
+    async def _close_unused(self) -> None:
         while True:
             await anyio.sleep(_LINGER_SECONDS)
             for session, subscription in tuple(self._sessions.items()):

@@ -84,10 +84,10 @@ def _truncate(events: Sequence[Json], phrase: str, beside: object, room: int) ->
     sizes = [
         len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
     ]
-    limit = _level(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
+    limit = _limit_for(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
     while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside], room):
         if not limit:
-            return _without_spares(kept, beside, room)
+            return _without_optional_fields(kept, beside, room)
         limit = limit * 3 // 4
     return kept
 
@@ -108,7 +108,7 @@ def _with_short_lists(events: Sequence[Json]) -> Sequence[Json]:
     ]
 
 
-def _level(sizes: list[int], room: int) -> int:
+def _limit_for(sizes: list[int], room: int) -> int:
     """The limit at which texts of those sizes fill the room. Escapes make that a guess."""
     for left, size in zip(range(len(sizes), 0, -1), sorted(sizes), strict=True):
         if size * left > room:
@@ -117,7 +117,7 @@ def _level(sizes: list[int], room: int) -> int:
     return RESULT_BYTES
 
 
-def _without_spares(events: list[Json], beside: object, room: int) -> list[Json]:
+def _without_optional_fields(events: list[Json], beside: object, room: int) -> list[Json]:
     for spare in ("turn_id", "matched", "name"):
         if not fits([events, beside], room):
             events = [{key: value for key, value in e.items() if key != spare} for e in events]

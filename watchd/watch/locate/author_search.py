@@ -58,12 +58,12 @@ class AuthorSearch:
         later = {key: x for key, x in later.items() if not (only_resumed and x.is_new)}
         if not later:
             return None
-        written = [self._written(later.get(each.session.id, each)) for each in here]
-        runs = self._as_authors(written, alive=alive)
-        written = with_unwritten(written, self._unwritten(as_of), runs)
+        facts = [self._facts_of(later.get(each.session.id, each)) for each in here]
+        runs = self._as_authors(facts, alive=alive)
+        facts = with_unwritten(facts, self._unwritten(as_of), runs)
         is_under_way = any(run.is_headless and not run.ended_at for run in self._runs.own)
         may_learn = alive and (self._is_young or is_under_way)
-        by = authors(written, runs, is_last_look=not may_learn)
+        by = authors(facts, runs, is_last_look=not may_learn)
         possible = [x for key, x in later.items() if any(run.is_own for run in by[key])]
         is_terminal = alive and not self._runs.is_headless
         if is_terminal and self._target.armed_at:
@@ -80,7 +80,7 @@ class AuthorSearch:
         lacks_sessions = may_learn and len(possible) < len(rivals)
         # Some agents write a turn's start before its prompt.
         young = (x for x in possible if time.time() - x.at < START_UP_SECONDS)
-        lacks_prompt = alive and any(self._written(each).prompt is None for each in young)
+        lacks_prompt = alive and any(self._facts_of(each).prompt is None for each in young)
         lacks_agent = alive and self._is_young and not self._runs.agents
         if not possible or lacks_sessions or lacks_prompt or lacks_agent:
             return None
@@ -104,7 +104,7 @@ class AuthorSearch:
     def _was_sent_to(self, recent: RecentSession) -> bool:
         """Whether its command line has that prompt, and had it work in that other directory."""
         words = self._runs.seen.words.union(*(run.words for run in self._runs.own))
-        if not recent.directory or self._written(recent).prompt not in words:
+        if not recent.directory or self._facts_of(recent).prompt not in words:
             return False
         paths = recent.directory, os.path.relpath(recent.directory, self._directory)
         spellings = (x for path in paths for x in (path, f"{path}/", f"./{path}", f"./{path}/"))
@@ -144,8 +144,8 @@ class AuthorSearch:
         return first if first and others.isdisjoint(x.pids for x in by[first.session.id]) else None
 
     def _is_named(self, recent: RecentSession, run: Run) -> bool:
-        written = self._written(recent)
-        return written.prompt in run.words or bool(written.names & run.words)
+        facts = self._facts_of(recent)
+        return facts.prompt in run.words or bool(facts.names & run.words)
 
     def _is_unlike_its_work(self, recent: RecentSession, runs: list[Run]) -> bool:
         """Whether it began while a neighbour could run unseen, and not as the command line says.
@@ -157,7 +157,7 @@ class AuthorSearch:
             run.names_its_work and not self._is_named(recent, run) for run in runs
         )
 
-    def _as_authors(self, written: list[SessionFacts], *, alive: bool) -> list[Run]:
+    def _as_authors(self, facts: list[SessionFacts], *, alive: bool) -> list[Run]:
         """Each run under the name of every agent whose sessions it may be writing."""
         seen = self._runs.seen
         runs = [
@@ -170,8 +170,8 @@ class AuthorSearch:
         others = [run for run in seen.runs if run.program not in PROGRAMS]
         own = [run for run in others if run.is_own]
         whole = Run((self._target.pid,), "", self._target.since, self._directory, True, seen.words)
-        for agent in {each.agent for each in written}:
-            sessions = [each for each in written if each.agent == agent]
+        for agent in {each.agent for each in facts}:
+            sessions = [each for each in facts if each.agent == agent]
             words = seen.words.union(*(run.words for run in own))
             is_named = any(each.prompt in words or each.names & words for each in sessions)
             # A program may have an agent built in. Or it may be slow to start one.
@@ -196,10 +196,10 @@ class AuthorSearch:
             self._seen_holders[session.id] = False
         return session.id not in self._seen_holders
 
-    def _written(self, recent: RecentSession) -> SessionFacts:
+    def _facts_of(self, recent: RecentSession) -> SessionFacts:
         provider, session_id = session = recent.session
         if not (prompt := self._prompts.get(session)):
-            prompt = self._prompts[session] = prompt_of(session, recent.openings[0])
+            prompt = self._prompts[session] = prompt_of(session, recent.turn_starts[0])
         names = frozenset(map(word_of, (session_id, *provider.files.get(session_id, ()))))
         word = word_of(prompt) if prompt else None
         return SessionFacts(session_id, provider.name, names, word, recent.at, recent.made_at)
@@ -218,13 +218,13 @@ class AuthorSearch:
         """A neighbour may have ended unseen, while this process has yet to take a session."""
         presence, seen = _presence_of(recent, as_of), self._runs.seen
         words = seen.words.union(*(run.words for run in self._runs.own))
-        if presence.is_live or self._written(recent).names & words:
+        if presence.is_live or self._facts_of(recent).names & words:
             return False
         if self._outlives(recent, presence):
             return True
         if _is_closed(recent, presence):
             return self._is_young
-        if self._written(recent).prompt in words:
+        if self._facts_of(recent).prompt in words:
             return self._is_young and not recent.is_running and recent.at < seen.first_looked_at
         return self._is_young and recent.at < self._looking_since
 

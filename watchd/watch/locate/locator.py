@@ -96,7 +96,7 @@ class SessionLocator:
         if found is None:
             return self
         has_just_started = not self.target.armed_at and since in ("now", "next")
-        is_first_prompt = has_just_started and len(found.openings) == 1
+        is_first_prompt = has_just_started and len(found.turn_starts) == 1
         if since != "prompt" and (found.is_headless or is_first_prompt):
             self.found = self._target_of(found)
             return self
@@ -105,15 +105,15 @@ class SessionLocator:
     def _target_of(self, found: ProcessSession) -> SessionTarget:
         session, armed_at = found.session, self.target.armed_at
         unwritten = session.id not in session.provider.files
-        opening = TurnPosition(b"", None, None)
+        turn_start = TurnPosition(b"", None, None)
         if unwritten or self.target.from_start:
             pass
-        elif found.openings and (found.is_headless or not armed_at):
-            opening = found.openings[0]
+        elif found.turn_starts and (found.is_headless or not armed_at):
+            turn_start = found.turn_starts[0]
         else:
             with suppress(Gap, OSError):  # The wait reports that.
-                opening = open_at(session, armed_at or self.target.since, found.openings)
-        target = self._scope.target_of(session, opening.position, opening.previous_end_id)
+                turn_start = open_at(session, armed_at or self.target.since, found.turn_starts)
+        target = self._scope.target_of(session, turn_start.position, turn_start.previous_end_id)
         return replace(target, process=found.process, unwritten=unwritten)
 
 

@@ -38,7 +38,7 @@ class ProcessSession(NamedTuple):
     session: SessionRef
     process: Process
     #: The turns begun since the process started.
-    openings: Sequence[TurnPosition]
+    turn_starts: Sequence[TurnPosition]
     #: The work is the whole run.
     is_headless: bool
 
@@ -146,7 +146,7 @@ class ProcessSearch:
             used = [x for x in terminals if x in recent]
             if used and not running and self._is_one_terminal(used):
                 # The watch follows that process if its next work is in another of them.
-                used = [max(used, key=lambda each: recent[each].openings[-1].at or 0.0)]
+                used = [max(used, key=lambda each: recent[each].turn_starts[-1].at or 0.0)]
             if len(chosen := running or used or terminals) == 1:
                 return self._found(chosen[0], recent.get(chosen[0]), as_of)
             if used:
@@ -167,9 +167,9 @@ class ProcessSearch:
     def _found(
         self, session: SessionRef, recent: RecentSession | None, as_of: float
     ) -> ProcessSession:
-        presence, openings = (
+        presence, turn_starts = (
             session.provider.liveness.presence(session.id, as_of),
-            recent.openings if recent else [],
+            recent.turn_starts if recent else [],
         )
         has_ended = not self.runs.seen.tree and not presence.is_live
         is_unknown = not (self.runs.own or (recent and recent.is_announced))
@@ -179,12 +179,12 @@ class ProcessSearch:
             or (has_ended and is_unknown)
         )
         # A program that gives a headless agent one task after another uses it as a terminal.
-        is_driven = presence.is_live and len(openings) > 1
+        is_driven = presence.is_live and len(turn_starts) > 1
         process = process_of(self._target.pid, self._target.since)
         assert process is not None
         process = replace(process, writers=self._writers(session, presence))
         return ProcessSession(
-            session, process, openings, presence.one_shot or (is_headless and not is_driven)
+            session, process, turn_starts, presence.one_shot or (is_headless and not is_driven)
         )
 
     def _writers(self, session: SessionRef, presence: Presence) -> tuple[Process, ...]:

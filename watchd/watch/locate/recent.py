@@ -22,7 +22,7 @@ _Entry = TypeVar("_Entry", Prompt, TurnEnd)
 class RecentSession(NamedTuple):
     session: SessionRef
     #: Those of its turns that began since then. There is at least one.
-    openings: list[TurnPosition]
+    turn_starts: list[TurnPosition]
     #: It had no turn before.
     is_new: bool
     directory: str | None
@@ -36,7 +36,7 @@ class RecentSession(NamedTuple):
 
     @property
     def at(self) -> float:
-        return self.openings[0].at or 0.0
+        return self.turn_starts[0].at or 0.0
 
     @property
     def made_at(self) -> float | None:
@@ -44,9 +44,9 @@ class RecentSession(NamedTuple):
         return time_in(self.session.id) or (self.at if self.is_new else None)
 
     def since(self, at: float) -> "RecentSession | None":
-        if not (later := [each for each in self.openings if (each.at or 0) >= at]):
+        if not (later := [each for each in self.turn_starts if (each.at or 0) >= at]):
             return None
-        return self._replace(openings=later, is_new=self.is_new and later == self.openings)
+        return self._replace(turn_starts=later, is_new=self.is_new and later == self.turn_starts)
 
 
 class RecentSessions:
@@ -81,15 +81,17 @@ class RecentSessions:
             return known[1]
         reader, recent = session.provider.reader(session.id), None
         with suppress(Gap, OSError):
-            openings = reader.seek_turn_starts(self._since)
+            turn_starts = reader.seek_turn_starts(self._since)
             details, turns = reader.details, reader.turns
             if details.parent_id:
                 self._subagents.add(session)
                 return None
             is_running = bool(turns.running and not turns.running.proposal)
             facts = details.cwd, is_running, turns.headless, turns.announced, bool(turns.jobs)
-            recent = RecentSession(session, openings, True, *facts).since(self._since)
-            if not openings or (recent and not recent.directory):  # Some agents tell it only later.
+            recent = RecentSession(session, turn_starts, True, *facts).since(self._since)
+            if not turn_starts or (
+                recent and not recent.directory
+            ):  # Some agents tell it only later.
                 self.undecided |= reader.cues
             else:
                 self._read[session] = extent, recent
@@ -112,8 +114,8 @@ def time_in(session_id: str) -> float | None:
     return None
 
 
-def prompt_of(session: SessionRef, opening: TurnPosition) -> str | None:
-    prompt = _first(session, opening, Prompt)
+def prompt_of(session: SessionRef, turn_start: TurnPosition) -> str | None:
+    prompt = _first(session, turn_start, Prompt)
     return prompt.text if prompt else None
 
 
@@ -123,22 +125,22 @@ def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> Tu
     A turn that is not among ``own`` was left open by another process.
     """
     reader = session.provider.reader(session.id)
-    openings = reader.seek_turn_starts(at)
-    earlier = [each for each in openings if (each.at or 0) < at]
+    turn_starts = reader.seek_turn_starts(at)
+    earlier = [each for each in turn_starts if (each.at or 0) < at]
     if earlier and earlier[-1].at in (each.at for each in own):
         end = _first(session, earlier[-1], TurnEnd)
         if end is None or (end.at or 0) >= at:
             return earlier[-1]
     turn = reader.turns.running
     tip = TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
-    return next(iter(openings[len(earlier) :]), tip)
+    return next(iter(turn_starts[len(earlier) :]), tip)
 
 
-def _first(session: SessionRef, opening: TurnPosition, kind: type[_Entry]) -> _Entry | None:
+def _first(session: SessionRef, turn_start: TurnPosition, kind: type[_Entry]) -> _Entry | None:
     """The first such entry of the turn that opens there."""
     reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):
-        reader.seek(opening.position)
+        reader.seek(turn_start.position)
         entries = read_entries(reader, kind)
-        return next((each for each in entries if each.id != opening.previous_end_id), None)
+        return next((each for each in entries if each.id != turn_start.previous_end_id), None)
     return None

@@ -24,7 +24,7 @@ from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch
-from watchd.watch.overview.live import claimed
+from watchd.watch.overview.live import claimed_sessions
 from watchd.watch.reading import read_steps
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
@@ -64,13 +64,13 @@ class AllSessionsFollower:
         self._parked: Targets = {}
         self._hints: dict[Provider, set[str] | None] = {}
         self._tokens: dict[Provider, object] = {}
-        self._faulty: set[Provider] = set()
+        self._reported: set[Provider] = set()
         self._hinted = anyio.Event()
         self._directories: dict[SessionRef, tuple[str, str, str | None]] = {}
 
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
-            self._begin(tasks, await anyio.to_thread.run_sync(self._opening_targets))
+            self._begin(tasks, await anyio.to_thread.run_sync(self._initial_targets))
             for provider in self._scope.providers:
                 watcher = ChangeWatcher(
                     provider,
@@ -80,7 +80,7 @@ class AllSessionsFollower:
                 )
                 tasks.start_soon(watcher.run)
             while True:
-                await self._tell_faults()
+                await self._report_errors()
                 await self._hinted.wait()
                 hints, self._hints, self._hinted = self._hints, {}, anyio.Event()
                 self._begin(tasks, await anyio.to_thread.run_sync(self._changed_targets, hints))
@@ -96,15 +96,17 @@ class AllSessionsFollower:
         for session, target in targets.items():
             tasks.start_soon(self._follow, session, target)
 
-    def _opening_targets(self) -> Targets:
-        return dict(pair for _, pair in self._scope.ask(lambda x: self._opening_in(x).items()))
+    def _initial_targets(self) -> Targets:
+        return dict(
+            pair for _, pair in self._scope.ask(lambda x: self._initial_targets_in(x).items())
+        )
 
-    def _opening_in(self, provider: Provider) -> Targets:
+    def _initial_targets_in(self, provider: Provider) -> Targets:
         as_of, targets = time.monotonic(), {}
         provider.refresh_all(as_of)
         extents = {SessionRef(provider, x): provider.extent(x) for x in provider.files}
         self._extents |= extents
-        for session in claimed([provider], as_of):
+        for session in claimed_sessions([provider], as_of):
             with suppress(WatchError):
                 targets[session] = self._target_now(session, as_of)
                 extents[session] = self._extents[session] = provider.extent(session.id)
@@ -148,10 +150,10 @@ class AllSessionsFollower:
         files = provider.files
         return [x for x in resting if x.id in files or x in self._extents]
 
-    async def _tell_faults(self) -> None:
+    async def _report_errors(self) -> None:
         for provider, message in tuple(self._scope.errors.messages.items()):
-            if provider not in self._faulty:
-                self._faulty.add(provider)
+            if provider not in self._reported:
+                self._reported.add(provider)
                 await self._emit([_error_notice(provider, None, Unavailable(message))])
 
     def _changed_in(self, provider: Provider) -> Collection[str] | None:
@@ -173,20 +175,22 @@ class AllSessionsFollower:
 
     def _target_by_time(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
-        openings = reader.seek_turn_starts(self._since)
+        turn_starts = reader.seek_turn_starts(self._since)
         if not session.provider.has_exact_times:
-            return self._target_by_turn(session, openings)
-        earlier = [each.position for each in openings if (each.at or 0) < self._since]
+            return self._target_by_turn(session, turn_starts)
+        earlier = [each.position for each in turn_starts if (each.at or 0) < self._since]
         reader.seek(earlier[-1] if earlier else b"")
         for step in read_steps(reader, Message, TurnEnd):
             if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
                 return self._scope.target_of(session, step.before)
         return self._scope.target_of(session, reader.position)
 
-    def _target_by_turn(self, session: SessionRef, openings: list[TurnPosition]) -> SessionTarget:
-        new = [each for each in openings if (each.at or 0) >= self._since]
+    def _target_by_turn(
+        self, session: SessionRef, turn_starts: list[TurnPosition]
+    ) -> SessionTarget:
+        new = [each for each in turn_starts if (each.at or 0) >= self._since]
         if session.provider.written_at(session.id) >= self._since - FILE_TIME_LAG_SECONDS:
-            new += [each for each in openings[-1:] if each.at is None]
+            new += [each for each in turn_starts[-1:] if each.at is None]
         if not new:
             return self._target_at_end(session)
         return self._scope.target_of(session, new[0].position, new[0].previous_end_id)
@@ -217,7 +221,7 @@ class AllSessionsFollower:
                         break
         except WatchError as error:
             await self._emit([_error_notice(*session, error)])
-        await self._tell_faults()
+        await self._report_errors()
         self._parked[session] = target
         self._followed.discard(session)
 
@@ -240,7 +244,7 @@ class AllSessionsFollower:
         return result, moved
 
     async def _report(self, session: SessionRef, result: WaitResult) -> None:
-        directory, project, parent_id = await anyio.to_thread.run_sync(self._whereabouts, session)
+        directory, project, parent_id = await anyio.to_thread.run_sync(self._context_of, session)
         if self._project and not self._project.admits(directory, project):
             return
         events = [msgspec.convert(event, TailEvent) for event in result["events"]]
@@ -256,7 +260,7 @@ class AllSessionsFollower:
         if events:
             await self._emit(events)
 
-    def _whereabouts(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
+    def _context_of(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
         """Its directory, its project and its parent."""
         if session not in self._directories:
             details = session.provider.details(session.id)

@@ -33,7 +33,7 @@ class LiveSessions:
     """Blocks. It keeps its readers, so that a later count reads only what is new."""
 
     def __init__(self) -> None:
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._observers = ObserverCache()
 
     def take(
@@ -41,7 +41,7 @@ class LiveSessions:
     ) -> list[LiveSession]:
         """Those that need a person come first."""
         sessions, rows = [], []
-        with self._guard:
+        with self._lock:
             for provider, session_id in scope.ask(lambda each: _claimed_in(each, as_of)):
                 with scope.errors.of(provider):
                     sessions.append(session := SessionRef(provider, session_id))
@@ -64,7 +64,7 @@ def _claimed_in(provider: Provider, as_of: float) -> list[str]:
     return provider.liveness.live_session_ids(as_of)
 
 
-def claimed(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
+def claimed_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     return [
         SessionRef(each, session_id)
         for each in providers
@@ -75,7 +75,8 @@ def claimed(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
 def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     """Those that a process is seen to hold, or that may be held where processes are hidden."""
     seen = {
-        each: each.provider.liveness.presence(each.id, as_of) for each in claimed(providers, as_of)
+        each: each.provider.liveness.presence(each.id, as_of)
+        for each in claimed_sessions(providers, as_of)
     }
     return [each for each, presence in seen.items() if may_be_live(presence)]
 
@@ -95,7 +96,7 @@ def state_of(session: SessionRef, waits: Waits) -> State:
 
 
 def _with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
-    return waits.get(observer.session, SessionWaits()).applied_to(with_reported_age(observer.state))
+    return waits.get(observer.session, SessionWaits()).apply_to(with_reported_age(observer.state))
 
 
 def stall_of(session: SessionRef) -> tuple[StateEvent, float] | None:

@@ -34,9 +34,9 @@ class _Timeline:
         self._observer = SessionObserver(session, session.provider.reader(session.id))
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
-        if openings := self._observer.reader.seek_turn_starts(since)[-MAX_TURNS:]:
-            earlier = [each for each in openings if (each.at or 0) < since]
-            self._observer.reader.seek((earlier or openings[:1])[-1].position)
+        if turn_starts := self._observer.reader.seek_turn_starts(since)[-MAX_TURNS:]:
+            earlier = [each for each in turn_starts if (each.at or 0) < since]
+            self._observer.reader.seek((earlier or turn_starts[:1])[-1].position)
 
     def spans(self, as_of: float) -> list[Span]:
         self._observer.begin()
@@ -68,14 +68,14 @@ class Timelines:
     """It keeps its readers, so that a later look reads only what is new."""
 
     def __init__(self) -> None:
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._kept: dict[SessionRef, _Timeline] = {}
 
     def of(
         self, sessions: Iterable[SessionRef], since: float, as_of: float
     ) -> dict[SessionRef, list[Span]]:
         """The turns that reach past ``since``, and each session's last in any case."""
-        with self._guard:
+        with self._lock:
             earlier, self._kept = self._kept, {}
             return {each: self._spans(each, earlier.get(each), since, as_of) for each in sessions}
 

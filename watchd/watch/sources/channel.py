@@ -26,8 +26,8 @@ class Channels:
         self._listeners: defaultdict[str, set[Callback]] = defaultdict(set)
         self._subscription = notifier.subscribe(self._cue)
         self._cues = frozenset({str(store.database.path)})
-        self._surveyed = b"", 0
-        self._surveying = self._cued = False
+        self._scanned = b"", 0
+        self._scanning = self._cued = False
 
     async def target(self, name: str, *, from_start: bool) -> ChannelTarget:
         with suppress(WatchError):  # A cursor that is armed without a store adopts the first.
@@ -60,24 +60,24 @@ class Channels:
             self._subscription.close()
             return
         self._cued = True
-        if not self._surveying:
-            self._surveying = True
-            self._tasks.start_soon(self._survey)
+        if not self._scanning:
+            self._scanning = True
+            self._tasks.start_soon(self._scan)
 
-    async def _survey(self) -> None:
+    async def _scan(self) -> None:
         while self._cued:
             if self.store.is_committing:  # That send rings its own waiters, who go first.
                 await anyio.sleep(_GIVE_WAY_SECONDS)
             self._cued = False
             for name in await self._changed_channels():
                 self.notify(name)
-        self._surveying = False
+        self._scanning = False
 
     async def _changed_channels(self) -> list[str]:
-        identity, after = self._surveyed
+        identity, after = self._scanned
         with suppress(WatchError):  # Each waiter then meets the error itself.
             page = await self.store.read("", 0, 0)
-            self._surveyed = page.identity, page.newest
+            self._scanned = page.identity, page.newest
             if identity and page.identity == identity and page.newest >= after:
                 return await self.store.channels_after(after)
         return list(self._listeners)

@@ -109,20 +109,20 @@ class EventCollector:
             state_events = []
         lasting = {found.key for found in state_events}
         target = replace(target, already=tuple(filter(lasting.__contains__, target.already)))
-        tally = _Tally(result, target)
+        present = _PresentEvents(result, target)
         for found in state_events:
             if found.event.kind is EventKind.TURN_END:
-                tally.add_state_event(found)
+                present.add_state_event(found)
         if self._done and not moved_to:
-            tally.add(await self._done.at_present(tally.target, state, waits))
-            if not tally.has_answer:
-                tally.add(self._done.gone(tally.target, state))
+            present.add(await self._done.at_present(present.target, state, waits))
+            if not present.has_answer:
+                present.add(self._done.gone(present.target, state))
         for found in state_events:
             # What blocks a session after its work was done is for the next wait to tell.
-            is_later = tally.has_answer and found.event.matched == (Condition.DONE,)
+            is_later = present.has_answer and found.event.matched == (Condition.DONE,)
             if found.event.kind is not EventKind.TURN_END and not is_later:
-                tally.add_state_event(found)
-        delays = [*tally.delays, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
+                present.add_state_event(found)
+        delays = [*present.delays, BACKSTOP_SECONDS - looked_at % _BACKSTOP_GRID_SECONDS]
         if recheck := state.presence.recheck_after:
             delays.append(recheck)
         result.look_again_at = looked_at + min(delays)
@@ -140,35 +140,33 @@ class EventCollector:
         return turns.moved_to if self._done and goes_on else None
 
 
-class _Tally:
+class _PresentEvents:
     """Adds to a reading what is true now, and keeps how long the rest will take."""
 
     def __init__(self, result: ReadResult, target: SessionTarget) -> None:
         self.target = target
         self.delays: list[float] = []
-        self._reading = result
+        self._result = result
         if not result.events:
             result.start = target
 
     @property
     def has_answer(self) -> bool:
-        return any(item.event.kind is EventKind.DONE for item in self._reading.events)
+        return any(item.event.kind is EventKind.DONE for item in self._result.events)
 
-    def add(self, progress: WorkStep | None, *, imminent: bool | None = None) -> None:
-        if progress is None:
+    def add(self, step: WorkStep | None, *, imminent: bool | None = None) -> None:
+        if step is None:
             return
-        after, event, due_in = progress
+        after, event, due_in = step
         if due_in > 0:
             self.delays.append(due_in)
-            self._reading.is_due_soon |= (
-                due_in <= 2 * HOLD_SECONDS if imminent is None else imminent
-            )
+            self._result.is_due_soon |= due_in <= 2 * HOLD_SECONDS if imminent is None else imminent
             return
         self.target = after
         if event:
-            self._reading.events.append(PendingEvent(event, after))
-        elif not self._reading.events:
-            self._reading.start = after
+            self._result.events.append(PendingEvent(event, after))
+        elif not self._result.events:
+            self._result.start = after
 
     def add_state_event(self, state_event: StateEvent) -> None:
         (event, cause, due_in, imminent), target = state_event, self.target

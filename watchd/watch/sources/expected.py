@@ -54,7 +54,7 @@ class ExpectedSource(ExitStack):
             return await self._source.read(target, as_of)
         assert isinstance(target, ExpectedTarget)
         if target.gone:
-            return self._ended(target)
+            return self._at_end(target)
         now = time.monotonic()
         try:
             found = await anyio.to_thread.run_sync(self._locator.locate, now)
@@ -62,13 +62,13 @@ class ExpectedSource(ExitStack):
             watch = self._locators.watch
             if len(watch.targets) == 1 or not watch.wants(Condition.DONE):
                 raise
-            return self._ended(target)
+            return self._at_end(target)
         await self._locators.save(self._locator.target)
         if found is None:
             if self._own_cues.follow(frozenset(self._cues | self._locator.cues)):
                 self._on_change()
             delay = await anyio.to_thread.run_sync(self._locator.delay, now)
-            return self._awaited(target, delay, now + _POLL_SECONDS if self._cues else None)
+            return self._while_awaited(target, delay, now + _POLL_SECONDS if self._cues else None)
         self._search.close()
         session = await anyio.to_thread.run_sync(self._locators.scope.session_of, found, now)
         self._source = self._open_source(session)
@@ -77,7 +77,7 @@ class ExpectedSource(ExitStack):
         result.found = found
         return result
 
-    def _awaited(
+    def _while_awaited(
         self, target: ExpectedTarget, delay: Delay, look_again_at: float | None
     ) -> ReadResult:
         result = ReadResult(expected_status(target, delay), target, look_again_at=look_again_at)
@@ -90,7 +90,7 @@ class ExpectedSource(ExitStack):
             result.events.append(PendingEvent(event, replace(target, dialog=token(delay.dialog))))
         return result
 
-    def _ended(self, target: ExpectedTarget) -> ReadResult:
+    def _at_end(self, target: ExpectedTarget) -> ReadResult:
         self._search.close()
         result = ReadResult(expected_status(target) | {"state": State.EXITED}, target)
         if not target.gone:

@@ -107,11 +107,11 @@ class FollowingSource(ExitStack):
         provider.refresh(as_of)
         held = {each for pid, each in provider.liveness.holders(as_of) if pid == work.holder.pid}
         ends: dict[str, TurnPosition | None] = {}
-        recent: dict[str, TurnPosition] = {}
+        begun: dict[str, TurnPosition] = {}
         for session_id in held - {target.name} - self._subagents:
-            reader, openings = provider.reader(session_id), []
+            reader, turn_starts = provider.reader(session_id), []
             with suppress(Gap):
-                openings = reader.seek_turn_starts(work.since)
+                turn_starts = reader.seek_turn_starts(work.since)
             if reader.details.parent_id:
                 self._subagents.add(session_id)
                 continue
@@ -119,11 +119,11 @@ class FollowingSource(ExitStack):
             ends[session_id] = TurnPosition(
                 reader.position, None, turn.last_entry_id if turn else None
             )
-            if new := [each for each in openings if (each.at or 0) >= work.since]:
-                recent[session_id] = new[0]
-        if recent:
-            first = min(recent, key=lambda each: recent[each].at or 0)
-            return self._target_in(first, target, recent[first]), frozenset()
+            if new := [each for each in turn_starts if (each.at or 0) >= work.since]:
+                begun[session_id] = new[0]
+        if begun:
+            first = min(begun, key=lambda each: begun[each].at or 0)
+            return self._target_in(first, target, begun[first]), frozenset()
         if is_left and len(ends) == 1:
             [(session_id, end)] = ends.items()
             return self._target_in(session_id, target, end), frozenset()
@@ -131,9 +131,9 @@ class FollowingSource(ExitStack):
         return None, frozenset([provider.liveness.folder, *paths])
 
     def _target_in(
-        self, session_id: str, target: SessionTarget, opening: TurnPosition | None
+        self, session_id: str, target: SessionTarget, turn_start: TurnPosition | None
     ) -> SessionTarget:
-        position, _, ended = opening or TurnPosition(b"", None, None)
+        position, _, ended = turn_start or TurnPosition(b"", None, None)
         session = SessionRef(self._session.provider, session_id)
         return replace(
             self._scope.target_of(session, position, ended),

@@ -47,7 +47,7 @@ class SessionSource(ExitStack):
     ) -> None:
         super().__init__()
         self._session, self._watch, self._on_change = session, watch, on_change
-        self._subscription = self.enter_context(subscriptions.joined(session, on_change))
+        self._subscription = self.enter_context(subscriptions.join(session, on_change))
         if watch.wants_blocked:
             self._subscription.wants_blocked.add(on_change)
             self.callback(self._subscription.wants_blocked.discard, on_change)
@@ -66,7 +66,7 @@ class SessionSource(ExitStack):
         #: The end of the session from which the open work has moved here.
         self._earlier: SessionObserver | None = None
         #: A gap that is waiting out its grace, and when that ends.
-        self._suspect: tuple[object, float] | None = None
+        self._pending_gap: tuple[object, float] | None = None
 
     async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
         target = self._process_ends.look(target)
@@ -84,7 +84,7 @@ class SessionSource(ExitStack):
                 return await self._at_gap(target, gap)
         except OSError as error:
             raise unreadable(error) from error
-        self._suspect = None
+        self._pending_gap = None
         self._follow(result, waits)
         return result
 
@@ -108,9 +108,11 @@ class SessionSource(ExitStack):
         as_of = max(listed_as_of, self._subscription.changed_at, self._process_ends.noticed_at)
         if waits.wakes:
             as_of = time.monotonic()
-        if target.unwritten and (observer := await anyio.to_thread.run_sync(self._unwritten)):
+        if target.unwritten and (
+            observer := await anyio.to_thread.run_sync(self._observe_unwritten)
+        ):
             self._subscription.follow(observer.presence.cues)
-            return await self._reading(target, observer, waits, [], behind=False)
+            return await self._collect(target, observer, waits, [], behind=False)
         target = replace(target, lost=False, unwritten=False)
         ask_prompts = self._reader is None or bool(self._subscription.wants_blocked)
         while True:
@@ -126,11 +128,11 @@ class SessionSource(ExitStack):
                     reader.observer.reader.cues | reader.observer.presence.cues
                 )
                 steps = reader.steps_after(target.position)
-                return await self._reading(
+                return await self._collect(
                     target, reader.observer, waits, steps, behind=reader.behind
                 )
 
-    def _unwritten(self) -> SessionObserver | None:
+    def _observe_unwritten(self) -> SessionObserver | None:
         """None once there is a transcript. Blocks."""
         provider, session_id = self._session
         observer = self._observer = self._observer or SessionObserver(
@@ -143,7 +145,7 @@ class SessionSource(ExitStack):
         observer.observe(observer.looked_at, ask_prompts=False)
         return observer
 
-    async def _reading(
+    async def _collect(
         self,
         target: SessionTarget,
         observer: SessionObserver,
@@ -152,8 +154,8 @@ class SessionSource(ExitStack):
         *,
         behind: bool,
     ) -> ReadResult:
-        state = self._process_ends.applied_to(observer.state, target)
-        state = waits.applied_to(self._with_inherited_pause(state, target.work))
+        state = self._process_ends.apply_to(observer.state, target)
+        state = waits.apply_to(self._with_inherited_pause(state, target.work))
         result = ReadResult(session_status(self._session, state.summary), target)
         if passed := await self._collector.add_steps(result, target, steps, waits, state):
             target = replace(passed, position=observer.reader.position, skip=0)
@@ -182,10 +184,10 @@ class SessionSource(ExitStack):
         if target.lost and gap.reason is GapReason.DELETED and not gap.others_remain:
             result.look_again_at = now + BACKSTOP_SECONDS
             return result
-        if self._suspect is None or self._suspect[0] != (gap.reason, gap.size):
-            self._suspect = (gap.reason, gap.size), now + _GRACE_SECONDS
-        if now < self._suspect[1]:
-            result.look_again_at, result.is_due_soon = self._suspect[1], True
+        if self._pending_gap is None or self._pending_gap[0] != (gap.reason, gap.size):
+            self._pending_gap = (gap.reason, gap.size), now + _GRACE_SECONDS
+        if now < self._pending_gap[1]:
+            result.look_again_at, result.is_due_soon = self._pending_gap[1], True
         elif target.lost:  # Another transcript has taken the deleted one's place, and is all new.
             result.start, result.behind = replace(target, position=b"", skip=0, lost=False), True
         else:

@@ -60,14 +60,14 @@ Waits = Mapping[str, Sequence[RunningWait]]
 
 class Deadlocks:
     def __init__(self) -> None:
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._observers = ObserverCache()
         self._seen: dict[str, Deadlock] = {}
 
     def is_possible(self, session_id: str, waits: Waits) -> bool:
-        return session_id in waits and bool(_way_back(session_id, waits))
+        return session_id in waits and bool(_cycle_through(session_id, waits))
 
-    def lately(self, session_id: str, watched_since: float) -> Deadlock | None:
+    def just_reported(self, session_id: str, watched_since: float) -> Deadlock | None:
         """A deadlock that has just been reported, for whoever was watching before it was."""
         now = time.monotonic()
         for deadlock in tuple(self._seen.values()):
@@ -82,12 +82,12 @@ class Deadlocks:
 
     def deadlock_of(self, session_id: str, waits: Waits) -> Deadlock | None:
         """Blocks."""
-        with self._guard:
+        with self._lock:
             now = time.monotonic()
             sessions = [each[0].session for each in waits.values() if each[0].session]
             self._observers.keep_only(sessions)
             looks = (self._observers.look(each, now, ask_prompts=False) for each in sessions)
-            stuck = {x.session.id: _holding(waits[x.session.id], x.state) for x in looks}
+            stuck = {x.session.id: _blocking_waits(waits[x.session.id], x.state) for x in looks}
             while free := [
                 key
                 for key, waiters in stuck.items()
@@ -95,7 +95,7 @@ class Deadlocks:
             ]:
                 stuck = {key: waiters for key, waiters in stuck.items() if key not in free}
             seen = {key: each for key, each in self._seen.items() if key in stuck}
-            if way := _way_back(session_id, stuck):
+            if way := _cycle_through(session_id, stuck):
                 cause = sorted({each.watch.id for key in way for each in stuck[key]})
                 known = (deadlock.due_at for deadlock in seen.values() if deadlock.cause == cause)
                 seen[session_id] = Deadlock(way, cause, min(known, default=now + HOLD_SECONDS), now)
@@ -103,7 +103,7 @@ class Deadlocks:
             return seen[session_id] if way else None
 
 
-def _holding(waiters: Sequence[RunningWait], state: SessionState) -> Sequence[RunningWait]:
+def _blocking_waits(waiters: Sequence[RunningWait], state: SessionState) -> Sequence[RunningWait]:
     """The waits of which one must end before the session does anything more; none if it will."""
     commands = [each for each in waiters if not each.is_wake]
     if state.pending_prompt:
@@ -117,7 +117,7 @@ def _holding(waiters: Sequence[RunningWait], state: SessionState) -> Sequence[Ru
     return () if has_other_work or pause.left else waiters
 
 
-def _way_back(session_id: str, waits: Waits) -> tuple[str, ...]:
+def _cycle_through(session_id: str, waits: Waits) -> tuple[str, ...]:
     """The shortest chain of waits from a session to itself; empty if there is none."""
     ways: list[tuple[str, ...]] = [(session_id,)]
     seen = {session_id}

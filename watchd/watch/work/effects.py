@@ -74,10 +74,10 @@ def _read(session: SessionRef, since: float, until: float) -> Iterator[Effects]:
         return
     reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):
-        openings = [each for each in reader.seek_turn_starts(since) if (each.at or 0) >= since]
-        if not openings:
+        turn_starts = [each for each in reader.seek_turn_starts(since) if (each.at or 0) >= since]
+        if not turn_starts:
             return
-        reader.seek(openings[0].position, with_jobs=False)
+        reader.seek(turn_starts[0].position, with_jobs=False)
         for end in read_entries(reader, TurnEnd):
             if (end.started_at or 0) >= until:
                 return

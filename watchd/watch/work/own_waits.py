@@ -55,7 +55,7 @@ class SessionWaits:
         """Whether the turn that a wake was to set off after that one never came."""
         return any(x.has_failed and x.since <= (end.at or 0) <= x.until for x in self.wakes)
 
-    def applied_to(self, state: SessionState) -> SessionState:
+    def apply_to(self, state: SessionState) -> SessionState:
         if not (self.wakes or self.waiters or self.deadlock):
             return state
         wakes = self.wakes_at(max(state.now, time.time()))
@@ -136,7 +136,7 @@ class OwnWaits:
         coming = (x for each in moved_from for x in stored.get(each, ()) if x.until == math.inf)
         wakes = (*stored.get(session.id, ()), *(wake for wake in coming if wake.follows))
         waits = {key: tuple(each) for key, each in self._by_session.items()}
-        deadlock = self._deadlocks.lately(session.id, watched_since)
+        deadlock = self._deadlocks.just_reported(session.id, watched_since)
         may_deadlock = self._deadlocks.is_possible(session.id, waits)
         if may_deadlock and not deadlock:
             deadlock = await anyio.to_thread.run_sync(

@@ -89,7 +89,7 @@ class ProcessEnds:
         self._tree = self._tree or processes.Tree({named.pid: named.started_by}, is_shared_server)
         return self._tree.look(named.pid)
 
-    def applied_to(self, state: SessionState, target: SessionTarget) -> SessionState:
+    def apply_to(self, state: SessionState, target: SessionTarget) -> SessionState:
         presence = state.presence
         if presence.is_live:
             self._one_shot = presence.pid if presence.one_shot else None

@@ -22,7 +22,7 @@ _Turn = TypeVar("_Turn", TurnPosition, TurnStart)
 
 class WorkStart(NamedTuple):
     work: Work
-    opening: TurnPosition
+    turn_start: TurnPosition
 
 
 def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Work:
@@ -65,16 +65,16 @@ def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkS
     reader, since = session.provider.reader(session.id), math.inf
     not_before = state.presence.held_since or 0.0
     for _ in range(_MOST_LOOKS):
-        if not (openings := reader.seek_turn_starts(since)):
+        if not (turn_starts := reader.seek_turn_starts(since)):
             return None
-        first_at, last_at = openings[0].at or 0.0, openings[-1].at or 0.0
-        is_whole = len(openings) == 1 or since <= first_at
+        first_at, last_at = turn_starts[0].at or 0.0, turn_starts[-1].at or 0.0
+        is_whole = len(turn_starts) == 1 or since <= first_at
         if not is_whole:
-            del openings[0]  # A reader that began at this turn does not know its position.
-        reader.seek(openings[0].position)
+            del turn_starts[0]  # A reader that began at this turn does not know its position.
+        reader.seek(turn_starts[0].position)
         starts = [with_evidence(x, (), state.job_ends) for x in read_entries(reader, TurnStart)]
         has_latest = latest is None or any(each.at == latest.at for each in starts)
-        openings, starts = _up_to(latest, openings), _up_to(latest, starts)
+        turn_starts, starts = _up_to(latest, turn_starts), _up_to(latest, starts)
         has_beginning = first_at < not_before or any(_begins_work(x, watch) for x in starts)
         if is_whole or (has_latest and has_beginning):
             break
@@ -86,5 +86,5 @@ def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkS
         else:
             work = open_work(work, start.at)
     is_last = not starts or work.since == (starts[-1].at or 0.0)
-    first = next((each for each in openings if (each.at or 0) >= work.since), openings[-1])
-    return WorkStart(work, openings[-1] if is_last else first)
+    first = next((each for each in turn_starts if (each.at or 0) >= work.since), turn_starts[-1])
+    return WorkStart(work, turn_starts[-1] if is_last else first)
