@@ -178,7 +178,7 @@ def test_a_stray_document_its_commands_and_its_limits(box, engine):
     (other := box.cwd / "other.json").write_text(document(prompt(), id="1234"))
 
     assert told(history(engine, str(path))) == ["Done", "[completed]"]
-    assert Amp.of_standalone_file(str(other)) is None
+    assert Amp.standalone_id_of(str(other)) is None
     assert Amp("").resuming.command(ID) == ("amp", "threads", "continue", ID)
     with pytest.raises(Unresumable):
         Amp("").resuming.command(ID, fork=True)

@@ -226,7 +226,7 @@ def test_stray_files_are_read_and_no_other_agents_is_claimed(box, engine, gemini
 
     others = [p for p in RECORDINGS.rglob("*.json*") if p.is_file() and ".gemini" not in p.parts]
     assert others
-    assert [path for path in others if Gemini.of_standalone_file(str(path))] == []
+    assert [path for path in others if Gemini.standalone_id_of(str(path))] == []
 
 
 @pytest.mark.parametrize("condition", ["blocked", "exit"])

@@ -132,10 +132,8 @@ class ProviderRegistry:
             return session
         # The first is the least particular about a file's shape.
         for name, kind in reversed(list(_kinds())):
-            if standalone := kind.of_standalone_file(path):
-                return SessionRef(
-                    self.at_place(name, standalone[0].place, standalone[1]), standalone[1]
-                )
+            if (session_id := kind.standalone_id_of(path)) is not None:
+                return SessionRef(self.at_place(name, _STANDALONE + path, session_id), session_id)
         return None
 
     def at_place(self, name: str, place: str, session_id: str) -> Provider:

@@ -14,6 +14,7 @@ from watchd.providers.kit.export import SessionFiles
 from watchd.providers.liveness import Liveness
 from watchd.providers.reading import Reader, SizeAndTime, at_end
 from watchd.providers.resuming import Resuming, Unresumable
+from watchd.tail.globs import globs_in
 
 _NO_PROCESS = (
     "nothing of {title}'s says whether a process has a session. Use `turn_end`, or `--stalled`"
@@ -42,6 +43,9 @@ class Provider(ABC):
     has_exact_times: bool = True
     #: Its messages' ids are made from their text, so an edit changes them.
     has_ids_from_text: ClassVar[bool] = False
+    #: Globs for the notes that the agent loads into every session, such as AGENTS.md.
+    memory_in_root: ClassVar[tuple[str, ...]] = ()
+    memory_in_directory: ClassVar[tuple[str, ...]] = ()
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
     #: How its sessions are saved, restored and moved.
@@ -83,8 +87,8 @@ class Provider(ABC):
         return None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        """A provider for one file outside any root, if it has this agent's format."""
+    def standalone_id_of(cls, path: str) -> str | None:
+        """The session in a file that lies outside any root. None if it is not this agent's."""
         return None
 
     def session_at(self, path: str) -> str | None:
@@ -186,8 +190,10 @@ class Provider(ABC):
         return at_end(self.reader(session_id)).details
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        """Globs for the agent's standing notes in a directory, or with None in its own folder."""
-        return ()
+        """Globs for the agent's memory files in a directory, or with None in its own folder."""
+        if directory is None:
+            return globs_in(self.root, *self.memory_in_root)
+        return globs_in(directory, *self.memory_in_directory)
 
     # What can be waited for
 
@@ -227,7 +233,7 @@ class Provider(ABC):
     def standalone_among(cls, paths: Iterable[str], session_id: str) -> Self:
         """A provider for the first of those saved files that has this agent's format."""
         for path in paths:
-            if cls.of_standalone_file(path):
+            if cls.standalone_id_of(path) is not None:
                 copy = cls(path, session_id)
                 copy.refresh(time.monotonic(), session_id)
                 return copy

@@ -11,6 +11,8 @@ from watchd.settings.paths import Home
 WAIT_IN_SHELL = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
 WAIT_IN_TOOL = "give max_wait_seconds up to 7200"
 WAIT_FOR_WAKE = "call request_wake with this cursor and end your turn"
+#: For a session that ends with its turn, and so cannot be woken. It completes "Instead, …".
+IN_THE_FOREGROUND = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
 
 
 class Unwakeable(Exception):

@@ -74,7 +74,7 @@ def known_inside_as(inner_pid: int, started_by: float) -> int | None:
 def reads_keys(pid: int) -> bool:
     """Whether its input is a terminal that is set to pass on each key. Nothing is read from it."""
     with suppress(OSError, psutil.Error, termios.error):
-        path = procfs.input_of(pid) or psutil.Process(pid).terminal() or ""
+        path = procfs.open_file(pid, 0) or psutil.Process(pid).terminal() or ""
         if path.startswith(("/dev/pts/", "/dev/tty")):
             terminal = os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
             try:

@@ -47,20 +47,17 @@ def status(pid: int) -> ProcessStatus | None:
 
 
 def directory(pid: int) -> str | None:
+    return _link(f"{pid}/cwd")
+
+
+def open_file(pid: int, descriptor: int) -> str | None:
+    """A path, or a name such as ``pipe:[123]``."""
+    return _link(f"{pid}/fd/{descriptor}")
+
+
+def _link(path: str) -> str | None:
     with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/cwd")
-    return None
-
-
-def input_of(pid: int) -> str | None:
-    with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/fd/0")
-    return None
-
-
-def output_of(pid: int) -> str | None:
-    with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/fd/1")
+        return os.readlink(f"/proc/{path}")
     return None
 
 

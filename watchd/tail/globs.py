@@ -8,6 +8,10 @@ from fnmatch import fnmatchcase
 _DEEPEST = 8
 
 
+def globs_in(folder: str, *patterns: str) -> list[str]:
+    return [os.path.join(glob.escape(folder), pattern) for pattern in patterns]
+
+
 def top_of(pattern: str) -> str:
     """The deepest folder that has no wildcard."""
     folder = os.path.dirname(pattern)

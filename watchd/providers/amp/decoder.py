@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Unknown, Usage
 from watchd.providers.amp.threads import Post
 from watchd.providers.kit.decoding import Decoder, count_of, dig, text_of
-from watchd.providers.kit.json_fields import Json
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal
+from watchd.util.wire import Json
 
 _NEXT_REPLY_SECONDS = 2.0  # The model may be told of a rejected call, and go on.
 _OUTCOMES = {

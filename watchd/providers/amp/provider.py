@@ -5,15 +5,15 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Self
 
 from watchd.model import Condition, Details, GapReason
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
-from watchd.providers.kit.file_provider import FileProvider, globs_in
+from watchd.providers.kit.file_provider import FileProvider
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.providers.resuming import Resuming, Unresumable
+from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
 _FOLDER = "threads"
@@ -37,14 +37,14 @@ class Amp(FileProvider):
         return (root, stem) if fits and parent == _FOLDER else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+    def standalone_id_of(cls, path: str) -> str | None:
         with open(path, "rb") as file:
             start = file.read(_SNIFF_BYTES)
             too_large = os.fstat(file.fileno()).st_size > _LARGEST_STANDALONE_BYTES
             if too_large or path.endswith(".jsonl") or b"{" not in start:
                 return None
             thread = thread_in(start + file.read())
-        return (cls(path, thread["id"]), thread["id"]) if thread else None
+        return str(thread["id"]) if thread else None
 
     def extent(self, session_id: str) -> SizeAndTime:
         return super().extent(session_id)._replace(seekable=False, is_rewritten=True)

@@ -11,11 +11,11 @@ from zlib import crc32
 
 from watchd.model import Details, GapReason, parse_milliseconds
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.providers.kit.json_fields import Json
 from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in, scrub
 from watchd.util.stat_key import settled_key
+from watchd.util.wire import Json
 
 THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")
 STOPPED_RUNS = ("cancelled", "rejected-by-user")

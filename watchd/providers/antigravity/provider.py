@@ -4,20 +4,21 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.antigravity.transcript import StepTranscript
-from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
+from watchd.providers.kit.file_provider import leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.catalog import Catalog
+from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
 _TRANSCRIPT = re.compile(r"(.+)/brain/([^/]+)/\.system_generated/logs/transcript(?:_full)?\.jsonl")
@@ -41,9 +42,9 @@ class Antigravity(MirroredProvider):
     def _new_catalog(self) -> Catalog:
         depths = {"": 0, "/brain": 3, "/conversations": 0, "/annotations": 0, "/cache": 0}
         tops = {self.root + folder: depth for folder, depth in depths.items()}
-        return Catalog(tops, self.session_at, self._enters)
+        return Catalog(tops, self.session_at, self.enters)
 
-    def _enters(self, folder: str) -> bool:
+    def enters(self, folder: str) -> bool:
         """Beside the logs lie any number of a conversation's artefacts."""
         _, *below = folder.removeprefix(f"{self.root}/brain/").split("/")
         return below == _LOGS[: len(below)]
@@ -63,7 +64,7 @@ class Antigravity(MirroredProvider):
         return found[2] if found else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+    def standalone_id_of(cls, path: str) -> str | None:
         if path.endswith(DATABASE_SUFFIX):
             fits = is_database(path) and database.is_conversation(path)
         else:
@@ -71,7 +72,7 @@ class Antigravity(MirroredProvider):
             fits = any({"step_index", "source", "type"} <= line.keys() for line in lines)
         found = _in_layout(path)
         session_id = found[2] if found else os.path.basename(path).partition(".")[0]
-        return (cls(path, session_id), session_id) if fits and session_id else None
+        return session_id if fits and session_id else None
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         name = path.removeprefix(f"{self.root}/").removesuffix("-wal")

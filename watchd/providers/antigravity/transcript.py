@@ -5,9 +5,10 @@ from typing import Any
 from watchd.model import parse_time
 from watchd.providers.antigravity.steps import AgentStep, StepCall, StepKind, StepList, prompt_step
 from watchd.providers.kit.decoding import count_of
-from watchd.providers.kit.json_fields import Json, objects_at, string_at
+from watchd.providers.kit.json_fields import objects_at, string_at
 from watchd.providers.kit.mirrored.copies import JsonlCopy, Listing
 from watchd.tail.records import embedded_json
+from watchd.util.wire import Json
 
 _KINDS = {
     "SYSTEM_MESSAGE": StepKind.NOTICE,

@@ -97,16 +97,6 @@ def _strings(value: Any, depth: int = 0) -> Iterator[str]:
         yield from _strings(items, depth)
 
 
-def is_plain(record: Record, kind: UserKind) -> bool:
-    """Most ``user`` records hold nothing more, and this tells them quickly."""
-    blocks = record.blocks
-    if len(blocks) != 1 or not isinstance(block := blocks[0], dict):
-        return False
-    if kind is UserKind.RESULTS:
-        return not (block.get("is_error") or record.user_feedback or record.outcome.answers)
-    return kind is UserKind.PROMPT and "<" not in text_of(block)
-
-
 def in_user(record: Record, kind: UserKind, record_id: str, at: float | None) -> Found:
     texts = record.texts
     if kind is UserKind.RESULTS:

@@ -4,15 +4,7 @@ from typing import Any
 
 import msgspec
 
-from watchd.model import (
-    Compaction,
-    Message,
-    Outcome,
-    Prompt,
-    Unknown,
-    clip,
-    parse_time,
-)
+from watchd.model import Compaction, Message, Outcome, Prompt, Unknown, clip, parse_time
 from watchd.providers.claude import asides, calls, jobs, records
 from watchd.providers.claude.endings import Endings
 from watchd.providers.claude.limits import turn_limit
@@ -138,8 +130,7 @@ class ClaudeDecoder(Decoder[Record]):
                 if "before the previous session ended" in text:
                     self.turns.leave()
                 self._jobs.note_notifications(text)
-        if not asides.is_plain(record, kind):
-            self._note_asides(asides.in_user(record, kind, record_id, at), at)
+        self._note_asides(asides.in_user(record, kind, record_id, at), at)
 
     def _result(self, record: Record, block: dict[str, Any], at: float | None) -> None:
         result, turn = calls.result_in(block, at), self.turns.current

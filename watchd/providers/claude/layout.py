@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.file_provider import json_in, newest_write
 from watchd.tail.records import embedded_json
 
 #: How a subagent's id, and the name of its file, begin.
@@ -37,9 +37,7 @@ def is_finished(subagent_path: str) -> bool:
     meta = meta_file_of(subagent_path)
     # A subagent that is given more work may keep its old `finished`.
     current = newest_write([meta]) > newest_write([subagent_path]) - _CLOSE_SECONDS
-    with suppress(OSError, ValueError), open(meta, encoding="utf-8-sig") as file:
-        return current and dig(embedded_json(file.read()), "finished") is True
-    return False
+    return current and dig(json_in(meta), "finished") is True
 
 
 def tail_of(path: str) -> bytes:

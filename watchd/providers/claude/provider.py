@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Self
 
 from watchd.providers.claude import calls, layout, records
 from watchd.providers.claude.decoder import ClaudeDecoder
@@ -13,11 +12,10 @@ from watchd.providers.claude.live.delivery import ClaudeDelivery
 from watchd.providers.claude.live.liveness import ClaudeLiveness
 from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Life, Registry
+from watchd.providers.claude.live.teams import Teams
 from watchd.providers.claude.reader import ClaudeReader
-from watchd.providers.claude.teams import Teams
 from watchd.providers.kit.file_provider import (
     FileProvider,
-    globs_in,
     leading_records,
     merge_listings,
     newest_write,
@@ -25,6 +23,7 @@ from watchd.providers.kit.file_provider import (
 from watchd.providers.reading import Reader
 from watchd.providers.resuming import Resuming
 from watchd.tail.catalog import Catalog
+from watchd.tail.globs import globs_in
 
 _LAYOUT = re.compile(r"(.+)/projects/[^/]+/(?:[^/]+/subagents/(?:[^/]+/){0,2})?([^/]+)\.jsonl")
 
@@ -33,6 +32,7 @@ class Claude(FileProvider):
     name = "claude"
     title = "Claude Code"
     transcript_folders = ("projects",)
+    depth = 1
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
     decoder = ClaudeDecoder
     files_kind = ClaudeFiles
@@ -49,7 +49,7 @@ class Claude(FileProvider):
         self.delivery = ClaudeDelivery(self, self._registry)
 
     def _new_catalog(self) -> Catalog:
-        return Catalog({os.path.join(self.root, "projects"): 1}, layout.session_id_of)
+        return self._catalog_by(layout.session_id_of)
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
@@ -57,11 +57,10 @@ class Claude(FileProvider):
         return (found[1], found[2]) if found else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+    def standalone_id_of(cls, path: str) -> str | None:
         if not any(record.session_id for record in leading_records(path, records.parse, 50)):
             return None
-        session_id = os.path.basename(path).partition(".jsonl")[0]
-        return cls(path, session_id), session_id
+        return os.path.basename(path).partition(".jsonl")[0]
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         super().refresh(as_of)
@@ -127,9 +126,5 @@ class Claude(FileProvider):
         if name != calls.ANY_SUBAGENT and not name.startswith(calls.WORKFLOW_RUN):
             return [name]
         folder = "subagents" if name == calls.ANY_SUBAGENT else name
-        paths = (
-            x
-            for x in layout.subagent_files(self.files.get(session_id, ()))
-            if x.split("/")[-2] == folder
-        )
-        return filter(None, map(layout.subagent_id_of, paths))
+        paths = layout.subagent_files(self.files.get(session_id, ()))
+        return filter(None, (layout.subagent_id_of(x) for x in paths if x.split("/")[-2] == folder))

@@ -3,10 +3,9 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Self
 from zlib import crc32
 
 from watchd.model import Details
@@ -16,11 +15,7 @@ from watchd.providers.codex.export import CodexFiles
 from watchd.providers.codex.live.liveness import CodexLiveness
 from watchd.providers.codex.live.queue import CodexDelivery
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.providers.kit.file_provider import (
-    FileProvider,
-    globs_in,
-    leading_records,
-)
+from watchd.providers.kit.file_provider import FileProvider, leading_records
 from watchd.providers.resuming import Resuming
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
@@ -29,18 +24,20 @@ from watchd.util.stat_key import stat_key
 
 _ROLLOUT = re.compile(rf"rollout-(.*?)-?({records.UUID})(?:_([^.]+))?\.jsonl(?:\.zst)?")
 _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]+)")
-_MEMORIES = "memories/*.md"
 
 
 class Codex(FileProvider):
     name = "codex"
     title = "Codex"
     transcript_folders = ("sessions", "archived_sessions")
+    depth = 3
     sandbox_setting = (
         'add "{folder}" to writable_roots under [sandbox_workspace_write] in Codex\'s config.toml'
     )
     decoder = CodexDecoder
     files_kind = CodexFiles
+    memory_in_root = "AGENTS.md", "AGENTS.override.md", "memory/*.md", "memories/*.md"
+    memory_in_directory = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
@@ -48,8 +45,7 @@ class Codex(FileProvider):
         self.delivery = CodexDelivery(self)
 
     def _new_catalog(self) -> Catalog:
-        depths = {os.path.join(self.root, top): 3 for top in self.transcript_folders}
-        return Catalog(depths, _thread_id)
+        return self._catalog_by(_thread_id)
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
@@ -57,10 +53,10 @@ class Codex(FileProvider):
         return (found[1], thread_id) if found and (thread_id := _thread_id(found[2])) else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+    def standalone_id_of(cls, path: str) -> str | None:
         for record in leading_records(path, records.parse, 1):
             if record.type == "session_meta" and isinstance(thread_id := record.payload.id, str):
-                return cls(path, thread_id), thread_id
+                return thread_id
         return None
 
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
@@ -88,10 +84,6 @@ class Codex(FileProvider):
 
     def sidecar_details(self, session_id: str) -> Details:
         return Details(name=self.names().get(session_id))
-
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        names = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
-        return globs_in(directory, *names) if directory else globs_in(self.root, *names, _MEMORIES)
 
     @property
     def resuming(self) -> Resuming:

@@ -27,7 +27,6 @@ from watchd.providers.copilot.records import (
 )
 from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.json_fields import (
-    Json,
     ObjectDecoder,
     call_summary,
     object_at,
@@ -37,6 +36,7 @@ from watchd.providers.kit.json_fields import (
 )
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
+from watchd.util.wire import Json
 
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
 _EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.

@@ -6,7 +6,6 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Self
 
 from msgspec.structs import replace
 
@@ -20,7 +19,6 @@ from watchd.providers.copilot.workspace import SESSIONS
 from watchd.providers.kit.decoding import with_sidecar
 from watchd.providers.kit.file_provider import (
     FileProvider,
-    globs_in,
     leading_records,
     merge_listings,
     newest_write,
@@ -33,7 +31,6 @@ from watchd.tail.chain import Part
 
 _EVENTS = "events.jsonl"
 _LAYOUT = re.compile(rf"(.+)/{SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
-_INSTRUCTIONS = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
 
 
 class Copilot(FileProvider):
@@ -43,6 +40,8 @@ class Copilot(FileProvider):
     depth = 1
     decoder = CopilotDecoder
     files_kind = CopilotFiles
+    memory_in_root = "copilot-instructions.md", "instructions/*.md", "instructions/*/*.md"
+    memory_in_directory = "AGENTS.md", *(f".github/{each}" for each in memory_in_root)
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id and standalone_id.startswith(PREFIX):  # The file is its parent's.
@@ -58,8 +57,8 @@ class Copilot(FileProvider):
         return (found[1], found[2] or found[3]) if found else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        return (cls(path, found), found) if (found := _id_in(path)) else None
+    def standalone_id_of(cls, path: str) -> str | None:
+        return _id_in(path)
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         super().refresh(as_of)
@@ -136,11 +135,6 @@ class Copilot(FileProvider):
     def _workspaces(self, session_id: str) -> list[str]:
         places = map(os.path.split, self.files.get(session_id, ()))
         return [os.path.join(folder, workspace.FILE) for folder, name in places if name == _EVENTS]
-
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        if directory is None:
-            return globs_in(self.root, *_INSTRUCTIONS)
-        return globs_in(directory, "AGENTS.md", *(f".github/{each}" for each in _INSTRUCTIONS))
 
     @property
     def resuming(self) -> Resuming:

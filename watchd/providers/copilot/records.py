@@ -2,7 +2,8 @@
 
 from watchd.model import parse_time
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.json_fields import Json, string_at
+from watchd.providers.kit.json_fields import string_at
+from watchd.util.wire import Json
 
 SUBAGENT_ENDS = ("subagent.completed", "subagent.failed")
 #: The main agent's events that bear on a subagent at work.
@@ -19,32 +20,13 @@ _BOOKKEEPING_FAMILIES = (
     "subagent.",
 )
 _BOOKKEEPING = frozenset(
-    {
-        "assistant.reasoning",
-        "session.auto_mode_resolved",
-        "session.autopilot_objective_changed",
-        "session.binary_asset",
-        "session.compaction_start",
-        "session.completion_receipt",
-        "session.context_cleared",
-        "session.handoff",
-        "session.info",
-        "session.mode_notice_delivered",
-        "session.model_deselected",
-        "session.permission_recovery",
-        "session.permissions_changed",
-        "session.plan_changed",
-        "session.remote_steerable_changed",
-        "session.session_limits_changed",
-        "session.truncation",
-        "session.usage_checkpoint",
-        "session.warning",
-        "session.workspace_file_changed",
-        "system.message",
-        "tool.execution_start",
-        "tool.user_requested",
-        "tool_search.activated",
-    }
+    "assistant.reasoning session.auto_mode_resolved session.autopilot_objective_changed "
+    "session.binary_asset session.compaction_start session.completion_receipt "
+    "session.context_cleared session.handoff session.info session.mode_notice_delivered "
+    "session.model_deselected session.permission_recovery session.permissions_changed "
+    "session.plan_changed session.remote_steerable_changed session.session_limits_changed "
+    "session.truncation session.usage_checkpoint session.warning session.workspace_file_changed "
+    "system.message tool.execution_start tool.user_requested tool_search.activated".split()
 )
 
 

@@ -14,11 +14,12 @@ from watchd.providers.copilot.records import (
     CopiedEvents,
     subagent_in,
 )
-from watchd.providers.kit.json_fields import Json, ObjectDecoder, object_at, parse_object, string_at
+from watchd.providers.kit.json_fields import ObjectDecoder, object_at, parse_object, string_at
 from watchd.providers.reading import SizeAndTime
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.records import records_in
+from watchd.util.wire import Json
 
 #: Finding one means reading every transcript, so its id must say that it is one.
 PREFIX = "agent-"

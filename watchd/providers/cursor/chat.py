@@ -14,9 +14,10 @@ import msgspec
 
 from watchd.model import Message, Prompt, ToolCall, ToolResult, Unknown, parse_time
 from watchd.providers.kit.decoding import text_of
-from watchd.providers.kit.json_fields import Json, call_summary, objects_at, string_at
+from watchd.providers.kit.json_fields import call_summary, objects_at, string_at
 from watchd.providers.kit.mirrored.copies import damage_after, fingerprint
 from watchd.providers.kit.snapshots import Item
+from watchd.util.wire import Json
 
 _HIDDEN = "[REDACTED]"
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

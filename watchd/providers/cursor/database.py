@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from watchd.providers.cursor.chat import Chat, ChatRecord
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.json_fields import Json, object_at, string_at
-from watchd.providers.kit.mirrored.copies import Copy, Listing, decode_text, directory_at, tables_in
+from watchd.providers.kit.file_provider import decode_text
+from watchd.providers.kit.json_fields import object_at, string_at
+from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at, tables_in
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
+from watchd.util.wire import Json
 
 _MESSAGE_IDS, _WORKSPACE = 1, 9
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.cursor import slugs
@@ -13,14 +12,15 @@ from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
 from watchd.providers.cursor.export import CursorFiles
 from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
-from watchd.providers.kit.file_provider import globs_in, leading_records, newest_write
+from watchd.providers.kit.file_provider import decode_text, json_in, leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.json_fields import Json, object_at, parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Copy, decode_text, json_in
+from watchd.providers.kit.json_fields import object_at, parse_object, string_at
+from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
+from watchd.util.wire import Json
 
 _TRANSCRIPT = re.compile(
     r"(?P<project>(?P<root>.+)/projects/[^/]+)/agent-transcripts/"
@@ -40,6 +40,8 @@ class Cursor(MirroredProvider):
     transcript_folders = ("projects", "chats")
     decoder = CursorDecoder
     files_kind = CursorFiles
+    memory_in_root = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
+    memory_in_directory = "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in memory_in_root)
     reader_kind = CursorReader
     rounding_seconds = 60.0
 
@@ -49,9 +51,9 @@ class Cursor(MirroredProvider):
 
     def _new_catalog(self) -> Catalog:
         depths = {f"{self.root}/projects": 4, f"{self.root}/chats": 2}
-        return Catalog(depths, self.session_at, self._enters)
+        return Catalog(depths, self.session_at, self.enters)
 
-    def _enters(self, folder: str) -> bool:
+    def enters(self, folder: str) -> bool:
         match folder.removeprefix(f"{self.root}/").split("/"):
             case ["projects", _, name]:
                 return name == "agent-transcripts"
@@ -67,9 +69,16 @@ class Cursor(MirroredProvider):
         return (found["root"], found["id"]) if found and found["file"] == "store.db" else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        session_id = _standalone_id(path)
-        return (cls(path, session_id), session_id) if session_id else None
+    def standalone_id_of(cls, path: str) -> str | None:
+        stem, kind = os.path.basename(path).partition(".")[0] or None, _kind_of(path)
+        if kind is ChatDatabase:
+            meta = head_of(path).meta if is_database(path) else {}
+            return (string_at(meta, "agentId") or None) if "latestRootBlobId" in meta else None
+        if kind is PlainTranscript:
+            with closing(open_blob(path)) as blob:
+                return stem if _PLAIN_START.match(decode_text(blob.read(0, 256))) else None
+        lines = leading_records(path, parse_object, 1)
+        return stem if any(map(_is_transcript_line, lines)) else None
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         found = _CHAT.fullmatch(path)
@@ -146,12 +155,6 @@ class Cursor(MirroredProvider):
                 "A `--phrase` is quicker"
             )
 
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        rules = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
-        if directory is None:
-            return globs_in(self.root, *rules)
-        return globs_in(directory, "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in rules))
-
     @property
     def resuming(self) -> Resuming:
         return Resuming(self._resume_command)
@@ -174,18 +177,6 @@ def _kind_of(path: str) -> type[Copy[ChatRecord]]:
         if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt")
         else JsonlTranscript
     )
-
-
-def _standalone_id(path: str) -> str | None:
-    stem, kind = os.path.basename(path).partition(".")[0], _kind_of(path)
-    if kind is ChatDatabase:
-        meta = head_of(path).meta if is_database(path) else {}
-        return string_at(meta, "agentId") if "latestRootBlobId" in meta else None
-    if kind is PlainTranscript:
-        with closing(open_blob(path)) as blob:
-            return stem if _PLAIN_START.match(decode_text(blob.read(0, 256))) else None
-    lines = leading_records(path, parse_object, 1)
-    return stem if any(map(_is_transcript_line, lines)) else None
 
 
 def _is_transcript_line(line: Json) -> bool:

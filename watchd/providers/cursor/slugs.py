@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from watchd.providers.kit.file_provider import json_in
 from watchd.providers.kit.json_fields import string_at
-from watchd.providers.kit.mirrored.copies import json_in
 
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from watchd.model import (
     Condition,
@@ -21,10 +21,11 @@ from watchd.model import (
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import Decoder, dig, text_of
 from watchd.providers.kit.file_provider import FileProvider, leading_records
-from watchd.providers.kit.json_fields import Json, parse_object
+from watchd.providers.kit.json_fields import parse_object
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
+from watchd.util.wire import Json
 
 _MILLISECONDS_FROM = 1e11
 _UNIQUE = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-z]*[0-9])[0-9a-z]{20}")
@@ -81,9 +82,8 @@ class Generic(FileProvider):
     is_known_to_end: ClassVar[bool] = False
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        session_id = _id_of(path, cls.agent)
-        return cls(path, session_id), session_id
+    def standalone_id_of(cls, path: str) -> str | None:
+        return _id_of(path, cls.agent)
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         lacking = dict(super().unsupported(session_id))

@@ -12,11 +12,11 @@ from watchd.model import Condition, Details
 from watchd.providers.base import Provider
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.export import SessionFiles
-from watchd.providers.kit.file_provider import globs_in, statuses_of
+from watchd.providers.kit.file_provider import statuses_of
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
-from watchd.tail.globs import depth_of, matches, top_of
+from watchd.tail.globs import depth_of, globs_in, matches, top_of
 from watchd.util.stat_key import stat_key
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -66,12 +66,8 @@ class CustomProvider(Provider):
         self._catalog.refresh(as_of)
         with self._guard:
             errors: list[OSError] = []
-            found = {
-                path: self._standalone_at(path, errors) for path in sorted(self._catalog.files)
-            }
-            self._standalones = {
-                path: standalone for path, standalone in found.items() if standalone
-            }
+            found = {x: self._standalone_at(x, errors) for x in sorted(self._catalog.files)}
+            self._standalones = {path: each for path, each in found.items() if each}
             for standalone in self._standalones.values():
                 standalone.refresh_all(as_of)
                 errors += standalone.unreadable
@@ -79,12 +75,8 @@ class CustomProvider(Provider):
             self._errors = errors
 
     def _list_sessions(self) -> None:
-        self._owners = {
-            key: standalone for standalone in self._standalones.values() for key in standalone.files
-        }
-        self._files = {
-            key: paths for x in self._standalones.values() for key, paths in x.files.items()
-        }
+        self._owners = {key: each for each in self._standalones.values() for key in each.files}
+        self._files = {key: owner.files.get(key, ()) for key, owner in self._owners.items()}
 
     def embedded_subagents(self, session_id: str) -> Collection[str]:
         owner = self._owners.get(session_id)
@@ -127,11 +119,8 @@ class CustomProvider(Provider):
         return session_id
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
-        if (
-            (standalone := self._standalones.get(path))
-            and len(standalone.files) == 1
-            and not _has_db_suffix(path)
-        ):
+        standalone = self._standalones.get(path)
+        if standalone and len(standalone.files) == 1 and not _has_db_suffix(path):
             return set(standalone.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
 
@@ -188,10 +177,10 @@ class CustomProvider(Provider):
             with suppress(FileNotFoundError):
                 statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
                 version = list(map(stat_key, statuses))
-                if self._unknown.pop(path, None) != version and (
-                    standalone := self._kind.of_standalone_file(path)
-                ):
-                    return standalone[0]
+                if self._unknown.pop(path, None) != version:
+                    session_id = self._kind.standalone_id_of(path)
+                    if session_id is not None:
+                        return self._kind(path, session_id)
                 self._unknown[path] = version
         except OSError as error:
             errors.append(error)

@@ -21,7 +21,6 @@ from watchd.model import (
 from watchd.providers.gemini import records
 from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.json_fields import (
-    Json,
     ObjectDecoder,
     call_summary,
     object_at,
@@ -30,6 +29,7 @@ from watchd.providers.kit.json_fields import (
 )
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
+from watchd.util.wire import Json
 
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
 _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')

@@ -12,12 +12,13 @@ from contextlib import closing
 from watchd.model import GapReason
 from watchd.providers.gemini import records
 from watchd.providers.kit.file_provider import newest_write
-from watchd.providers.kit.json_fields import Json, objects_at, parse_object, string_at
+from watchd.providers.kit.json_fields import objects_at, parse_object, string_at
 from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.tail.blobs import open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.marks import Gap
 from watchd.tail.records import records_in
+from watchd.util.wire import Json
 
 SUFFIX = ".json"
 _WRITING_SECONDS = 5.0  # One that is unreadable for longer is damaged, and not being written.

@@ -2,24 +2,22 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Self
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.export import GeminiFiles
 from watchd.providers.gemini.readers import DocumentReader, LogReader
-from watchd.providers.kit.file_provider import globs_in, leading_records
+from watchd.providers.kit.file_provider import json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import object_at, parse_object
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.providers.resuming import Resuming, Unresumable
-from watchd.tail.records import embedded_json, scrub
 
 _LAYOUT = re.compile(
     r"(?P<project>(?P<root>.+)/tmp/[^/]+)/chats/(?:session-|(?P<parent>[^/]+)/)[^/]+\.jsonl?"
@@ -48,6 +46,8 @@ class Gemini(HeaderProvider):
     depth = 3
     decoder = GeminiDecoder
     files_kind = GeminiFiles
+    memory_in_root = "GEMINI.md", "tmp/*/memory/*.md"
+    memory_in_directory = "GEMINI.md", ".gemini/GEMINI.md"
 
     @classmethod
     def id_in(cls, path: str) -> str | None:
@@ -72,8 +72,8 @@ class Gemini(HeaderProvider):
         return None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        return (cls(path, found), found) if (found := _id_in_header(path)) else None
+    def standalone_id_of(cls, path: str) -> str | None:
+        return _id_in_header(path)
 
     def reader(self, session_id: str) -> Reader:
         sidecar = partial(self.sidecar_details, session_id)
@@ -107,11 +107,6 @@ class Gemini(HeaderProvider):
             return Details(title=title)
         cwd = _directory_of(place["root"], place["project"])
         return Details(title=title, cwd=cwd, parent_id=place["parent"])
-
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        if directory is None:
-            return globs_in(self.root, "GEMINI.md", "tmp/*/memory/*.md")
-        return globs_in(directory, "GEMINI.md", ".gemini/GEMINI.md")
 
     @property
     def resuming(self) -> Resuming:
@@ -153,12 +148,9 @@ def _id_in_header(path: str) -> str | None:
 
 
 def _directory_of(root: str, project: str) -> str | None:
-    with suppress(OSError):
-        if named := Path(project, _PROJECT_ROOT).read_text("utf-8-sig", "replace").strip():
-            return scrub(named)
-    with suppress(OSError):
-        listed = embedded_json(Path(root, "projects.json").read_text("utf-8-sig", "replace"))
-        for directory, name in object_at(listed, "projects").items():
-            if os.path.basename(project) in (name, sha256(directory.encode()).hexdigest()):
-                return directory
+    if named := text_in(os.path.join(project, _PROJECT_ROOT)).strip():
+        return named
+    for directory, name in object_at(json_in(f"{root}/projects.json"), "projects").items():
+        if os.path.basename(project) in (name, sha256(directory.encode()).hexdigest()):
+            return directory
     return None

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from watchd.errors import CursorInvalid
 from watchd.model import GapReason
-from watchd.providers.kit.json_fields import Json
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.tail.marks import Gap
+from watchd.util.wire import Json
 
 
 @contextmanager

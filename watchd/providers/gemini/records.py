@@ -3,7 +3,8 @@
 from typing import Any
 
 from watchd.providers.kit.decoding import text_of
-from watchd.providers.kit.json_fields import Json, object_at, objects_at, string_at
+from watchd.providers.kit.json_fields import object_at, objects_at, string_at
+from watchd.util.wire import Json
 
 _CONTEXT = ("<session_context>", "<hook_context>")
 _NUDGES = ("Please continue.", "System: Please continue.")

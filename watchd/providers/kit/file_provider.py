@@ -3,13 +3,13 @@
 Unless a provider says otherwise, they are JSON lines that only grow.
 """
 
-import glob
 import os
 import time
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, ClassVar, cast
 from zlib import crc32
 
@@ -21,9 +21,10 @@ from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.lines import lines_between
-from watchd.tail.records import records_in
+from watchd.tail.records import embedded_json, records_in, scrub
 
 _SNIFF_BYTES = 4 << 20
+_SIDE_FILE_BYTES = 16 << 20
 
 
 class FileProvider(Provider):
@@ -40,9 +41,16 @@ class FileProvider(Provider):
             paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), standalone_id)
             self._catalog = Catalog({os.path.dirname(root): 0}, paths.get)
 
+    def enters(self, folder: str) -> bool:
+        """Whether a folder below a transcript folder is worth listing."""
+        return True
+
     def _new_catalog(self) -> Catalog:
+        return self._catalog_by(self.session_at)
+
+    def _catalog_by(self, key_of: Callable[[str], str | None]) -> Catalog:
         tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
-        return Catalog(dict.fromkeys(tops, self.depth), self.session_at)
+        return Catalog(dict.fromkeys(tops, self.depth), key_of, self.enters)
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         self._catalog.refresh(as_of)
@@ -98,10 +106,6 @@ def merge_listings(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tup
     return ChainMap(*cast("tuple[dict[str, tuple[str, ...]], ...]", listings))
 
 
-def globs_in(folder: str, *patterns: str) -> list[str]:
-    return [os.path.join(glob.escape(folder), pattern) for pattern in patterns]
-
-
 def newest_write(paths: Iterable[str]) -> float:
     return max((status.st_mtime for status in statuses_of(paths)), default=0.0)
 
@@ -116,13 +120,24 @@ def statuses_of(paths: Iterable[str]) -> list[os.stat_result]:
 
 def leading_records(path: str, parse: Callable[[bytes], Any], count: int) -> list[Any]:
     """The first few readable records of a file, to tell its format by."""
-    blob, found = open_blob(path), []
+    with closing(open_blob(path)) as blob:
+        records = records_in(lines_between(blob, 0, min(blob.size, _SNIFF_BYTES)), parse)
+        return list(islice((each.value for each in records if each.value is not None), count))
+
+
+def text_in(path: str) -> str:
+    """A small file that only adds to what is known. Empty if it cannot be read."""
     try:
-        for record in records_in(lines_between(blob, 0, min(blob.size, _SNIFF_BYTES)), parse):
-            if record.value is not None:
-                found.append(record.value)
-            if len(found) == count:
-                break
-    finally:
-        blob.close()
-    return found
+        with closing(open_blob(path)) as blob:
+            return decode_text(blob.read(0, min(blob.size, _SIDE_FILE_BYTES)))
+    except OSError:
+        return ""
+
+
+def json_in(path: str) -> Any:
+    return embedded_json(text_in(path))
+
+
+def decode_text(value: object) -> str:
+    """The text of a file or a column."""
+    return scrub(value.decode("utf-8-sig", "replace")) if isinstance(value, bytes) else ""

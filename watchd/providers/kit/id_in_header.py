@@ -2,10 +2,10 @@
 
 import os
 import threading
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import ClassVar
 
 from watchd.providers.kit.file_provider import FileProvider
 from watchd.tail.catalog import Catalog
@@ -63,28 +63,19 @@ class HeaderCatalog(Catalog):
 
 
 class HeaderProvider(FileProvider):
-    #: How the names of its transcripts end.
-    suffixes: ClassVar[tuple[str, ...]] = (".jsonl",)
+    """For an agent whose transcripts say inside, and not in their names, whose they are."""
 
     @classmethod
+    @abstractmethod
     def id_in(cls, path: str) -> str | None:
         """None if the file is no transcript, or not yet. May raise OSError."""
-        raise NotImplementedError
 
     def may_hold(self, path: str) -> bool:
         """Whether a transcript could have that path."""
-        return path.endswith(self.suffixes)
-
-    def enters(self, folder: str) -> bool:
-        return True
+        return path.endswith(".jsonl")
 
     def _new_catalog(self) -> Catalog:
-        tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
-        candidates = Catalog(
-            dict.fromkeys(tops, self.depth),
-            lambda path: path if self.may_hold(path) else None,
-            self.enters,
-        )
+        candidates = self._catalog_by(lambda path: path if self.may_hold(path) else None)
         return HeaderCatalog(candidates, self.id_in)
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:

@@ -6,8 +6,7 @@ import msgspec
 
 from watchd.model import parse_time
 from watchd.providers.kit.decoding import Decoder, dig
-
-Json = dict[str, Any]
+from watchd.util.wire import Json
 
 parse_object = msgspec.json.Decoder(Json).decode
 

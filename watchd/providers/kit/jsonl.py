@@ -178,8 +178,7 @@ class JsonlReader(Generic[R]):
     def _settle(self, chain: Chain, mark: Mark) -> None:
         self._mark, self.position = mark, mark.pack()
         self.written_at = chain.blob(chain.end.part).modified_at
-        if (cues := frozenset(chain.parts[-1].paths)) != self.cues:
-            self.cues = cues
+        self.cues = frozenset(chain.parts[-1].paths)
 
     def _rebuild(
         self,
@@ -232,7 +231,7 @@ class JsonlReader(Generic[R]):
                 opened.append((turn, TurnPosition(position, turn.started_at, last_id)))
             previous = found, self._repeats.newest
         self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
-        return [opening for turn, opening in opened if turn.counts]
+        return [position for turn, position in opened if turn.counts]
 
     def _feed_past(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
         """What lies before ``until`` and still matters: the head, and background work."""
@@ -261,13 +260,15 @@ class JsonlReader(Generic[R]):
         self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
     ) -> Iterator[_Found[R]]:
         floor = chain.back_from(until, distance) if needles else until
-        for part, lines in chain.lines(*self._within(floor, until), align=True, holding=needles):
-            for record in records_in(lines, self._new_decoder.parse):
-                yield _Found(part, record)
+        return self._records(chain, _Span(floor, until, marked=False), align=True, holding=needles)
 
-    def _records(self, chain: Chain, span: _Span, *, align: bool = False) -> Iterator[_Found[R]]:
+    def _records(
+        self, chain: Chain, span: _Span, *, align: bool = False, holding: Sequence[bytes] = ()
+    ) -> Iterator[_Found[R]]:
         floor, end = self._within(span.floor, span.end)
-        for part, lines in chain.lines(floor, end, closed=span.marked, align=align):
+        for part, lines in chain.lines(
+            floor, end, closed=span.marked, align=align, holding=holding
+        ):
             for record in records_in(lines, self._new_decoder.parse):
                 yield _Found(part, record)
 

@@ -130,9 +130,9 @@ def upstream_of(pid: int) -> list[int]:
     """
     stages = [pid]
     while _is_filter(stages[-1]):
-        pipe = procfs.input_of(stages[-1]) or ""
+        pipe = procfs.open_file(stages[-1], 0) or ""
         siblings = (x for each in processes.lineage(pid)[1:2] for x in processes.children_of(each))
-        writers = [x for x in siblings if x not in stages and procfs.output_of(x) == pipe]
+        writers = [x for x in siblings if x not in stages and procfs.open_file(x, 1) == pipe]
         if not pipe.startswith("pipe:") or len(writers) != 1:
             break
         stages += writers

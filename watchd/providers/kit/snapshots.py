@@ -162,9 +162,7 @@ class SnapshotReader(Generic[R]):
             yield unwrap_asides(fed[index]) if index < len(fed) else ()
 
     def _items(self, place: SnapshotPosition) -> Sequence[Item[R]]:
-        items, self.written_at, cues, self._half_written = self._source()
-        if cues != self.cues:
-            self.cues = cues
+        items, self.written_at, self.cues, self._half_written = self._source()
         if not self._half_written:
             place.check(items)
         return items

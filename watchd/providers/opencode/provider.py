@@ -9,13 +9,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
-from typing import Self
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
 from watchd.providers.base import Provider
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.file_provider import globs_in
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
 from watchd.providers.opencode.source import RowSource, details_of
@@ -24,6 +22,7 @@ from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.catalog import Catalog
+from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
 _FOLDER = "opencode"
@@ -65,7 +64,7 @@ class OpenCode(Provider):
             yield folder
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
+    def standalone_id_of(cls, path: str) -> str | None:
         """Any one of its sessions stands for the file. One with none yet may get some."""
 
         def any_session(tables: Tables) -> str | None:
@@ -75,12 +74,11 @@ class OpenCode(Provider):
             return next((key.decode(errors="replace") for rows in found for (key,) in rows), "")
 
         try:
-            session_id = foreign_db.read(path, lambda db: any_session(Tables(db)))
+            return foreign_db.read(path, lambda db: any_session(Tables(db)))
         except OSError as error:
             if error.errno != errno.EIO:
                 raise
             return None
-        return None if session_id is None else (cls(path, session_id), session_id)
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         return None if self._is_ours(path.removesuffix("-wal")) else ()

@@ -17,8 +17,8 @@ from watchd.model import (
     parse_milliseconds,
 )
 from watchd.providers.kit.decoding import count_of, dig, text_of
-from watchd.providers.kit.json_fields import Json
 from watchd.providers.kit.snapshots import Item
+from watchd.util.wire import Json
 
 _SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", "file", "retry")
 _SILENT_ROWS = ("system", "shell", "skill")

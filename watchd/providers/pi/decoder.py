@@ -15,7 +15,6 @@ from watchd.model import (
 )
 from watchd.providers.kit.decoding import count_of, text_of
 from watchd.providers.kit.json_fields import (
-    Json,
     ObjectDecoder,
     call_summary,
     object_at,
@@ -24,6 +23,7 @@ from watchd.providers.kit.json_fields import (
 )
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
+from watchd.util.wire import Json
 
 _HOLD_SECONDS = 0.5  # The record that takes an attempt back comes within 10 ms.
 _UNHINTED_HOLD_SECONDS = 60.0  # Without that record, a retry shows only once it has its answer.

@@ -3,11 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
-from watchd.providers.kit.file_provider import globs_in, leading_records
+from watchd.providers.kit.file_provider import leading_records
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
@@ -17,7 +16,6 @@ from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
-_PROMPTS = "SYSTEM.md", "APPEND_SYSTEM.md"
 
 
 class Pi(HeaderProvider):
@@ -28,6 +26,8 @@ class Pi(HeaderProvider):
     depth = 4  # Extensions keep their subagents' sessions below the parent's.
     decoder = PiDecoder
     files_kind = PiFiles
+    memory_in_root = "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md"
+    memory_in_directory = "AGENTS.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id is None:
@@ -53,13 +53,8 @@ class Pi(HeaderProvider):
         return (found["root"], found["id"]) if found else None
 
     @classmethod
-    def of_standalone_file(cls, path: str) -> tuple[Self, str] | None:
-        return (cls(path, found), found) if (found := _id_in_header(path)) else None
-
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        if directory is None:
-            return globs_in(self.root, "AGENTS.md", *_PROMPTS)
-        return globs_in(directory, "AGENTS.md", *(f".pi/{each}" for each in _PROMPTS))
+    def standalone_id_of(cls, path: str) -> str | None:
+        return _id_in_header(path)
 
     @property
     def resuming(self) -> Resuming:

@@ -9,6 +9,7 @@ from watchd.providers.claude.live import inbox, terminals
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import Registry, RegistryEntry
 from watchd.providers.delivery import (
+    IN_THE_FOREGROUND,
     WAIT_FOR_WAKE,
     WAIT_IN_TOOL,
     Asker,
@@ -45,12 +46,12 @@ class ClaudeDelivery(Delivery):
 
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         if session_id.startswith(layout.SUBAGENT):
-            raise Unwakeable("a subagent ends with its turn", inbox.IN_THE_FOREGROUND)
+            raise Unwakeable("a subagent ends with its turn", IN_THE_FOREGROUND)
         holder = terminals.to_wake(self._registry.listing(as_of), session_id, asker.terminal)
         if holder is None:
-            raise Closed("no running Claude Code is seen to have it", inbox.IN_THE_FOREGROUND)
+            raise Closed("no running Claude Code is seen to have it", IN_THE_FOREGROUND)
         tail = b"".join(map(layout.tail_of, self._provider.files.get(session_id, ())))
-        instead = _WAIT_IN_BACKGROUND if _has_terminal(holder) else inbox.IN_THE_FOREGROUND
+        instead = _WAIT_IN_BACKGROUND if _has_terminal(holder) else IN_THE_FOREGROUND
         return inbox.waker_of(holder, self._provider.root, asker, tail, instead)
 
     def wait_advice(self, session_id: str, caller: Caller) -> str:

@@ -11,14 +11,11 @@ from watchd.errors import is_shortage
 from watchd.providers.claude.live import posting
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import RegistryEntry
-from watchd.providers.delivery import Asker, Closed, Unwakeable, Waker
+from watchd.providers.delivery import IN_THE_FOREGROUND, Asker, Closed, Unwakeable, Waker
 from watchd.providers.kit.decoding import dig
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes
 from watchd.tail.records import embedded_json
-
-#: A subagent or `claude -p` ends with its turn, and its background commands are killed early.
-IN_THE_FOREGROUND = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
 
 _SERVER_START_SECONDS = 60.0
 _MANAGED_SETTINGS = (

@@ -7,7 +7,7 @@ from heapq import nlargest
 from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
-from watchd.providers.claude.lead import as_lead
+from watchd.providers.claude.live.lead import as_lead
 from watchd.providers.claude.live.registry import (
     EntryFile,
     Life,
@@ -15,7 +15,7 @@ from watchd.providers.claude.live.registry import (
     RegistryEntry,
     RegistryListing,
 )
-from watchd.providers.claude.teams import Teams
+from watchd.providers.claude.live.teams import Teams
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.presence import Activity, Holding, JobEnd, Presence
 from watchd.providers.turns import Turns

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from watchd.providers.codex.live.hook import settings_in
 from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import json_in
 from watchd.system import processes
-from watchd.tail.records import embedded_json
 from watchd.util.projects import project_of
 
 
@@ -29,9 +28,7 @@ def opening_dialog(root: str, pids: Sequence[int], directory: str) -> str | None
 
 def _keys_in(file: Path) -> Iterator[str]:
     """For each hook, the key under which the user's trust in it is kept."""
-    events = None
-    with suppress(OSError):
-        events = dig(embedded_json(file.read_text("utf-8-sig", "replace")), "hooks")
+    events = dig(json_in(str(file)), "hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
         name = re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
         for group, each in enumerate(groups if isinstance(groups, list) else ()):

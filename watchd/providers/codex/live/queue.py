@@ -14,6 +14,7 @@ from watchd.errors import is_shortage
 from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.delivery import (
+    IN_THE_FOREGROUND,
     WAIT_FOR_WAKE,
     WAIT_IN_TOOL,
     Asker,
@@ -26,7 +27,6 @@ from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes
 
 _PATIENCE_SECONDS = 30.0
-_INSTEAD = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
 _TAKE_A_VALUE = frozenset(
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
@@ -45,13 +45,15 @@ class CodexDelivery(Delivery):
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         holder = self._provider.liveness.presence(session_id, as_of).pid
         if holder is None:
-            raise Closed("no running Codex is seen to have it", _INSTEAD)
+            raise Closed("no running Codex is seen to have it", IN_THE_FOREGROUND)
         if self._provider.details(session_id).parent_id is not None:
-            raise Unwakeable("a subagent takes prompts only from its parent", _INSTEAD)
+            raise Unwakeable("a subagent takes prompts only from its parent", IN_THE_FOREGROUND)
         if is_exec(holder):
-            raise Closed("`codex exec` ends with its turn, and drops what is queued", _INSTEAD)
+            raise Closed(
+                "`codex exec` ends with its turn, and drops what is queued", IN_THE_FOREGROUND
+            )
         if not (program := _program_of(holder)):
-            raise Unwakeable("the codex program cannot be found", _INSTEAD)
+            raise Unwakeable("the codex program cannot be found", IN_THE_FOREGROUND)
         return partial(_queue, program, self._provider.root, session_id)
 
     def wait_advice(self, session_id: str, caller: Caller) -> str:
@@ -96,7 +98,9 @@ def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
     except (OSError, subprocess.TimeoutExpired) as error:
         if isinstance(error, OSError) and is_shortage(error):
             raise
-        raise Unwakeable(f"`codex queue` did not run ({type(error).__name__})", _INSTEAD) from error
+        raise Unwakeable(
+            f"`codex queue` did not run ({type(error).__name__})", IN_THE_FOREGROUND
+        ) from error
     if done.returncode:
         said = done.stderr.strip().rpartition("\n")[2][:300]
-        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}", _INSTEAD)
+        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}", IN_THE_FOREGROUND)

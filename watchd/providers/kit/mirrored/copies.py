@@ -6,19 +6,19 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, Generic, NamedTuple
+from typing import Generic, NamedTuple
 from urllib.parse import unquote, urlsplit
 from zlib import crc32
 
 from watchd.providers.kit.decoding import R
-from watchd.providers.kit.json_fields import Json, parse_object
+from watchd.providers.kit.file_provider import decode_text
+from watchd.providers.kit.json_fields import parse_object
 from watchd.providers.kit.snapshots import Item
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import lines_between
 from watchd.tail.marks import HEAD_BYTES, Mark
-from watchd.tail.records import JsonRecord, embedded_json, records_in, scrub
-
-_SIDE_FILE_BYTES = 16 << 20
+from watchd.tail.records import JsonRecord, records_in, scrub
+from watchd.util.wire import Json
 
 
 class Listing(NamedTuple, Generic[R]):
@@ -107,24 +107,6 @@ def damage_after(items: Sequence[Item[R]]) -> Item[R]:
 
 def fingerprint(text: str) -> str:
     return format(crc32(text.encode()), "x")
-
-
-def text_in(path: str) -> str:
-    """A small file that only adds to what is known. Empty if it cannot be read."""
-    try:
-        with closing(open_blob(path)) as blob:
-            return decode_text(blob.read(0, min(blob.size, _SIDE_FILE_BYTES)))
-    except OSError:
-        return ""
-
-
-def json_in(path: str) -> Any:
-    return embedded_json(text_in(path))
-
-
-def decode_text(value: object) -> str:
-    """The text of a file or a column."""
-    return scrub(value.decode("utf-8-sig", "replace")) if isinstance(value, bytes) else ""
 
 
 def tables_in(database: sqlite3.Connection) -> set[str]:

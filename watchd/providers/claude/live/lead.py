@@ -7,8 +7,8 @@ import psutil
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind
+from watchd.providers.claude.live.teams import Team, Teams
 from watchd.providers.claude.teammates import JOB_PREFIX
-from watchd.providers.claude.teams import Team, Teams
 from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
