@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class Agent(NamedTuple):
+    """How to find one built-in agent's provider and folders, without importing it."""
+
     #: ``module:Class`` under ``watchd.providers``.
     provider: str
     #: Its root, from the user's home.
@@ -50,7 +52,7 @@ AGENTS = {
     "antigravity-ide": Agent("antigravity.provider:AntigravityIde", ".gemini/antigravity-ide"),
     "antigravity-desktop": Agent("antigravity.provider:AntigravityDesktop", ".gemini/antigravity"),
 }
-#: Those that are looked for even where they have no folder, so that an error can say where.
+#: The agents that are looked for even where they have no folder, so that an error can say where.
 USUAL = ("claude", "codex")
 #: The environment variables that a client shows to the engine.
 CALLER_VARIABLES = (

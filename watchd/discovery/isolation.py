@@ -10,7 +10,7 @@ from watchd.util.log import log
 
 
 class ProviderErrors:
-    """Those that one request has met. Whoever answers it must pass them on."""
+    """The faults that one request has met. Whoever answers it must pass them on."""
 
     def __init__(self) -> None:
         self.messages: dict[Provider, str] = {}

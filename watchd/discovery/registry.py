@@ -20,6 +20,8 @@ _STANDALONE = "file:"
 
 
 class Root(NamedTuple):
+    """One folder of one agent. A custom agent has globs, and so an empty path."""
+
     provider: str
     path: str
 
@@ -31,12 +33,14 @@ class Root(NamedTuple):
 
 
 class SessionRef(NamedTuple):
+    """A session's id, with the provider that can read it."""
+
     provider: Provider
     id: str
 
 
 def kind_of(name: str) -> type[Provider]:
-    """A built-in one."""
+    """The provider class of a built-in agent."""
     module, _, member = AGENTS[name].provider.partition(":")
     kind: type[Provider] = getattr(import_module(f"watchd.providers.{module}"), member)
     return kind
@@ -101,7 +105,7 @@ class ProviderRegistry:
         return name
 
     def default_roots(self, caller: Caller) -> list[Root]:
-        """The user's own agents have globs, and so an empty path."""
+        """Where sessions lie when the caller's environment names no other place."""
         own = (Root(name, "") for name in self._custom)
         return [*_roots_in(caller.home), *self._fetched, *own]
 
@@ -130,7 +134,7 @@ class ProviderRegistry:
         """The session of a transcript, wherever it lies. Raises OSError if it is unreadable."""
         if session := self.owner_of(path):
             return session
-        # The first is the least particular about a file's shape.
+        # The first agent accepts the most shapes of file, so it is asked last.
         for name, kind in reversed(list(_kinds())):
             if (session_id := kind.standalone_id_of(path)) is not None:
                 return SessionRef(self.at_place(name, _STANDALONE + path, session_id), session_id)
@@ -163,10 +167,8 @@ def _kinds() -> Iterator[tuple[str, type[Provider]]]:
 
 
 def _provider_of(name: str, agent: CustomAgent) -> Provider:
-    from watchd.providers.custom import (
-        generic,
-        provider,  # Most users have none.
-    )
+    # Most users have no custom agent, so this is imported late.
+    from watchd.providers.custom import generic, provider
 
     kind = kind_of(agent.format) if agent.format in AGENTS else generic.kind_for(agent)
     return provider.CustomProvider(name, agent, kind)

@@ -33,11 +33,12 @@ class Provider(ABC):
     from a cache that is as new as that.
     """
 
+    #: Its key in ``AGENTS``, and the agent's name as people write it.
     name: str
     title: str
     #: The folders in the root under which transcripts lie.
     transcript_folders: tuple[str, ...] = ("",)
-    #: Those of them that hold too much else to be watched with all that lies below.
+    #: Those of them that hold too many other files to be watched as whole trees.
     crowded_folders: tuple[str, ...] = ()
     #: Each message says when it was written, so the time tells old ones from new.
     has_exact_times: bool = True
@@ -54,12 +55,12 @@ class Provider(ABC):
     settings_error: str | None = None
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
-        """With ``standalone_id``, ``root`` is that session's one file."""
+        """With ``standalone_id``, ``root`` is one session's file, which lies outside any root."""
         self.root = root
         self.is_standalone = standalone_id is not None
-        #: The settings no longer describe it. Waits that have it go on.
+        #: It is a custom agent that the settings no longer describe. Waits that use it go on.
         self.is_retired = False
-        #: The root is the agent's ``own_root``. Its copies count for more than local files.
+        #: The root holds what was fetched from a server, which is preferred to local files.
         self.is_fetched = False
         #: The root is in the library, which the index leaves alone.
         self.is_saved_copy = False
@@ -75,6 +76,7 @@ class Provider(ABC):
 
     @classmethod
     def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+        """The roots that the caller's environment variables name."""
         return (
             caller.absolute(os.path.join(value, rest))
             for variable, rest in agent.variables.items()
@@ -100,7 +102,7 @@ class Provider(ABC):
         return set(filter(None, [self.session_at(path)]))
 
     def embedded_subagents(self, session_id: str) -> Collection[str]:
-        """The subagents that write, or once wrote, in that session's own file, as it is now.
+        """The subagents whose records are, or once were, in that session's own file.
 
         ``sessions_affected_by`` cannot know of a new one. This brings them into ``files``.
         """
@@ -137,6 +139,7 @@ class Provider(ABC):
         return self.folders
 
     def folders_for(self, session_id: str) -> frozenset[str]:
+        """The paths that change when that session appears or moves."""
         return self.folders
 
     @property
@@ -150,7 +153,7 @@ class Provider(ABC):
         return [each for each in self.files if each.startswith((prefix, prefix.lower()))]
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
-        """Where that is quick to tell. The index knows every name and title."""
+        """The sessions with that name, if that is quick to tell. The index knows them all."""
         return []
 
     # Reading
@@ -178,7 +181,7 @@ class Provider(ABC):
         return [name]
 
     def sidecar_details(self, session_id: str) -> Details:
-        """What other files than its transcript say of it. That counts for more."""
+        """What files other than its transcript say of it. This overrides the transcript."""
         return Details()
 
     def names(self) -> Mapping[str, str]:
@@ -207,7 +210,7 @@ class Provider(ABC):
         return reasons
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        """Warnings for whoever arms those."""
+        """Warnings for whoever waits for those conditions."""
         return ()
 
     # Resuming and saving

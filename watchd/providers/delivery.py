@@ -31,10 +31,10 @@ class Closed(Unwakeable):
 
 
 class Asker(NamedTuple):
-    """Who asked for a wake."""
+    """The process that asked for a wake."""
 
     home: Home
-    #: What a process within the session was given.
+    #: Its environment, which may hold the session's token.
     env: Mapping[str, str]
     #: As ``Delivery.terminal_of`` named it.
     terminal: str | None

@@ -9,6 +9,8 @@ from watchd.settings.paths import Home
 
 
 class Fetched(NamedTuple):
+    """What came of fetching one agent's sessions."""
+
     #: How many sessions were new or had changed.
     copied: int
     #: What went wrong, each with what to do. A fetcher raises nothing for a server's faults.

@@ -17,8 +17,9 @@ class Activity(Enum):
     """
 
     UNKNOWN = auto()
-    #: No process announces it. That means gone only if its agent is one that announces itself.
+    #: No process lists it. It is gone only if the version that wrote it lists its processes.
     UNLISTED = auto()
+    #: Its process has ended, or has left it.
     GONE = auto()
     #: A live process has it, and does not say what it is doing.
     HELD = auto()
@@ -60,14 +61,15 @@ class Presence(Struct, frozen=True):
     reason: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.
     subagent_call: ToolCall | None = None
-    #: For BLOCKED: what tells this prompt from the next, where one call can make several.
-    #: For GONE: the same for exits, where others go on writing in the session's file.
+    #: For BLOCKED: a time that tells this prompt from the next, if one call can make several.
+    #: For GONE: the same for exits, if other sessions go on writing in this one's file.
     occasion: float | None = None
     #: For UNKNOWN: the agent last said that it was working, but may have died since.
     claims_work: bool = False
     #: Why the process or its prompts cannot be seen from here.
     hidden_because: str | None = None
     prompts_hidden_because: str | None = None
+    #: For GONE: the session in which its process or its conversation goes on.
     successor_id: str | None = None
     #: What to watch for the next change, and how soon to look again if nothing can be watched.
     cues: frozenset[Cue] = frozenset()

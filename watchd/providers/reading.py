@@ -12,7 +12,7 @@ from watchd.tail.notify import Cue
 
 
 class Step(NamedTuple):
-    """What one record gave, between the positions on either side of it."""
+    """The entries of one record, and the positions on either side of it."""
 
     before: bytes
     after: bytes
@@ -20,7 +20,7 @@ class Step(NamedTuple):
 
 
 class Located(NamedTuple):
-    """What one record gave, and the provider's own value by which to fetch it again."""
+    """The entries of one record, and a value with which ``fetch`` finds it again."""
 
     locator: bytes
     entries: Sequence[Entry]
@@ -69,13 +69,13 @@ class Reader(Protocol):
     def details(self) -> Details: ...
 
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
-        """Go on from a position that any reader gave, knowing what that reader knew."""
+        """Go to a position that any reader gave, with the same state of the turns."""
 
     def seek_end(self, *, with_jobs: bool = False, size: int | None = None) -> None:
-        """Go to the end, or to where it was at that ``size``, in time that does not grow."""
+        """Go to the end, or to where that was at ``size``. A long session takes no longer."""
 
     def seek_turn_starts(self, since: float) -> list[TurnPosition]:
-        """Go to the end, and give at least the last turn and every one begun ``since`` then."""
+        """Go to the end. Returns where the last turn starts, and at least all from ``since`` on."""
 
     def read(self, wanted: tuple[type, ...]) -> tuple[list[Step], bool]:
         """A bounded batch of the steps that hold a ``wanted`` entry, and whether more is there."""
@@ -84,10 +84,10 @@ class Reader(Protocol):
         """As ``read``, for every entry, and with no position but the last."""
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:
-        """The tool calls and results at each, if the session has not been rewritten since."""
+        """The tool calls and results at each locator, unless the session has been rewritten."""
 
     def verify(self, position: bytes) -> None:
-        """Check that what was read up to there is still there."""
+        """Raises ``Gap`` unless what was read up to that position is still there."""
 
 
 def at_end(reader: Reader) -> Reader:

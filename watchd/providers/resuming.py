@@ -7,7 +7,7 @@ from watchd.util.shell import shell_line
 
 
 class Unresumable(Exception):
-    """Its message says why, and what to do instead."""
+    """No command resumes the session. The message says why, and what to do instead."""
 
 
 class ResumeCommand(Protocol):

@@ -60,6 +60,8 @@ class Proposal(NamedTuple):
 
 @dataclass(slots=True)
 class Turn:
+    """The turn that is running, as far as it has been read."""
+
     id: str | None
     started_at: float | None
     #: Whether the agent writes a record when this turn succeeds.
@@ -105,6 +107,8 @@ class Turn:
 
 
 class Turns:
+    """One session's state: its current turn, the latest ends, its jobs and its queue."""
+
     def __init__(self) -> None:
         self.current: Turn | None = None
         self.last: TurnEnd | None = None

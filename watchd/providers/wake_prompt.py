@@ -7,6 +7,8 @@ WAKE_PROMPT = "[ccwatch] You asked to be woken."
 
 
 class WakePrompt(NamedTuple):
+    """The prompt that tells a session to look at a cursor."""
+
     cursor: str
     #: How many prompts there have been for the same cursor. An agent may drop a repeated text.
     earlier: int

@@ -21,7 +21,7 @@ _FLOCK = re.compile(rb"^\d+: FLOCK +\w+ +WRITE +(\d+) +[0-9a-f]+:[0-9a-f]+:(\d+)
 
 
 def glimpse(pid: int) -> Glimpse | None:
-    """None if there is no such process. A zombie still tells when it started."""
+    """Its start and directory, or None if it does not exist. A zombie still has a start."""
     if status := procfs.status(pid):
         return Glimpse(status.started_at, procfs.directory(pid))
     with suppress(psutil.Error, ValueError, OverflowError):

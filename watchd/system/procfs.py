@@ -9,6 +9,8 @@ from watchd.errors import is_shortage
 
 
 class ProcessStatus(NamedTuple):
+    """The fields of ``/proc/PID/stat`` that matter here."""
+
     zombie: bool
     parent: int
     #: Clock ticks from boot to its start. With the pid, this names one process.

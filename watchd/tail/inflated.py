@@ -29,7 +29,7 @@ class _Source:
 
 
 class Inflated:
-    """One version of one file. It keeps both ends, and its place in between, across openings."""
+    """One version of a compressed file. It keeps both ends, and its last place in between."""
 
     def __init__(self, descriptor: int) -> None:
         self._guard = threading.Lock()

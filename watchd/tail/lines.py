@@ -16,6 +16,8 @@ _SAMPLE_BYTES = 4096
 
 
 class Line(NamedTuple):
+    """One line with its line end, and its offsets in the file."""
+
     start: int
     end: int
     #: None for a line over the limit.

@@ -26,6 +26,8 @@ _tolerant = json.JSONDecoder(strict=False)
 
 
 class JsonRecord(msgspec.Struct, Generic[T]):
+    """One JSON object, or a damaged stretch, and its offsets in the file."""
+
     start: int
     end: int
     #: The bytes from ``start`` to ``end``; None if they are too many to hold.

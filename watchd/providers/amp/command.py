@@ -16,7 +16,7 @@ _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x1f\x7f]")
 
 
 class Failed(Exception):
-    """Its message says what happened, and what to do."""
+    """`amp` did not do what was asked. The message says what happened, and what to do."""
 
     def __init__(self, message: str, *, hopeless: bool = False, slow: bool = False) -> None:
         super().__init__(message)

@@ -21,6 +21,8 @@ _INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputToken
 
 
 class AmpDecoder(Decoder[Post]):
+    """A reply's state says whether it ends the turn, and how."""
+
     @staticmethod
     def time_of(record: Post) -> float | None:
         return record.at

@@ -24,18 +24,18 @@ def fetch(root: Path, *, force: bool = False) -> Fetched:
     try:
         copier.run(force=force)
     except OSError as error:
-        copier.troubles.append(
+        copier.problems.append(
             f"Cannot write to {root}: {error.strerror}. Put that right, and sync again."
         )
-    lead = "Amp's threads are not all up to date: " if copier.troubles else ""
-    others = f" {len(copier.troubles) - 1} more went wrong." * (len(copier.troubles) > 1)
-    return Fetched(copier.copied, [lead + copier.troubles[-1] + others] if lead else [])
+    lead = "Amp's threads are not all up to date: " if copier.problems else ""
+    others = f" {len(copier.problems) - 1} more went wrong." * (len(copier.problems) > 1)
+    return Fetched(copier.copied, [lead + copier.problems[-1] + others] if lead else [])
 
 
 class _Copier:
     def __init__(self, root: Path) -> None:
         self.copied = 0
-        self.troubles: list[str] = []
+        self.problems: list[str] = []
         self._folder = root / "threads"
         self._record = root / "listed.json"
         #: What the list said of each thread when it was copied.
@@ -50,7 +50,7 @@ class _Copier:
         try:
             listed.update(_listing())
         except Failed as failure:  # The pages before it are still good.
-            self.troubles.append(str(failure))
+            self.problems.append(str(failure))
         stale = {
             key: stamp
             for key, stamp in listed.items()
@@ -71,7 +71,7 @@ class _Copier:
                 self._copy(thread_id, stale[thread_id])
                 failures = 0
             except Failed as failure:
-                self.troubles.append(str(failure))
+                self.problems.append(str(failure))
                 self._stamps[thread_id] = False
                 failures, timeouts = failures + 1, timeouts + failure.slow
                 if failure.hopeless or failures == _FAILURES_IN_A_ROW or timeouts == _TIMEOUTS:

@@ -22,6 +22,8 @@ _LARGEST_STANDALONE_BYTES = 256 << 20
 
 
 class Amp(FileProvider):
+    """The provider for Amp. Each thread is one JSON document, which is written anew."""
+
     name = "amp"
     title = "Amp"
     has_ids_from_text = True

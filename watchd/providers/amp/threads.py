@@ -46,6 +46,8 @@ class Post(NamedTuple):
 
 
 class ThreadSource:
+    """A source for ``SnapshotReader``. It parses the document again only if that has changed."""
+
     def __init__(self, locate: Callable[[], str]) -> None:
         self._locate = locate
         self._last: tuple[object, Snapshot[Post]] | None = None

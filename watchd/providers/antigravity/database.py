@@ -24,6 +24,8 @@ _Row = tuple[int, int, int | None]
 
 
 class StepDatabase(Copy[AgentStep]):
+    """A conversation's copy in SQLite. It parses only the rows that are new."""
+
     def _forget(self) -> None:
         self._steps = StepList()
         self._rows: list[_Row] = []

@@ -26,10 +26,12 @@ _NONE_LEFT = re.compile("No background tasks are currently running|tasks have be
 
 
 class AntigravityDecoder(Decoder[AgentStep]):
+    """Proposes an end at each reply that calls no tool, and tracks background tasks."""
+
     def __init__(self) -> None:
         super().__init__()
         #: A notice has come since the last reply.
-        self._nudged = False
+        self._has_notice = False
         #: Tasks whose end the model is yet to hear of. Until it has, the session is not idle.
         self._finished: list[str] = []
 
@@ -48,7 +50,7 @@ class AntigravityDecoder(Decoder[AgentStep]):
             case StepKind.OUTPUT | StepKind.ERROR:
                 self._output(record)
             case StepKind.NOTICE:
-                self._nudged = True
+                self._has_notice = True
                 self._finished += _TASK_OVER.findall(record.text)
                 self._note_if_none_left(record.text)
             case StepKind.CHECKPOINT if record.text:
@@ -58,7 +60,7 @@ class AntigravityDecoder(Decoder[AgentStep]):
 
     def _start(self, step: AgentStep) -> Turn:
         turn = self.turns.start(str(step.number), step.id, step.at, marked=False)
-        self._nudged = False
+        self._has_notice = False
         self._end_finished()
         return turn
 
@@ -68,12 +70,12 @@ class AntigravityDecoder(Decoder[AgentStep]):
         if not (step.text or step.calls):
             self._end_finished()
             return
-        if self._nudged and self.turns.current and self.turns.current.proposal:
+        if self._has_notice and self.turns.current and self.turns.current.proposal:
             self.turns.conclude(Evidence.NOTHING_FOLLOWED)  # It was woken after its answer.
         if self.turns.current is None:
             causes = [self.turns.jobs.get(task) for task in self._finished]
             self._start(step).trigger = next(filter(None, causes), None)
-        turn, self._nudged = self.turns.current, False
+        turn, self._has_notice = self.turns.current, False
         assert turn is not None
         turn.pending.clear()
         self._end_finished()

@@ -30,6 +30,8 @@ _FOLDERS = ("antigravity-cli", "antigravity-ide", "antigravity")
 
 
 class Antigravity(MirroredProvider):
+    """The provider for Antigravity's CLI. A conversation has transcripts, a database, or both."""
+
     name = "antigravity"
     title = "Antigravity CLI"
     has_ids_from_text = True
@@ -161,12 +163,16 @@ class Antigravity(MirroredProvider):
 
 
 class AntigravityIde(Antigravity):
+    """The provider for Antigravity's editor."""
+
     name = "antigravity-ide"
     title = "Antigravity IDE"
     folder_name = "antigravity-ide"
 
 
 class AntigravityDesktop(Antigravity):
+    """The provider for Antigravity's desktop program."""
+
     name = "antigravity-desktop"
     title = "Antigravity"
     folder_name = "antigravity"

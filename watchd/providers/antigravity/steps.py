@@ -1,4 +1,4 @@
-"""A conversation's steps, from whichever store, as items. No I/O."""
+"""A conversation's steps, from whichever copy, as items. No I/O."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ _MODEL = re.compile(r"`Model Selection` from .*? to (.+?)\.(?:\s|$)")
 
 
 class StepKind(StrEnum):
+    """What a step is, whichever copy it was read from."""
+
     PROMPT = "prompt"
     REPLY = "reply"
     OUTPUT = "output"
@@ -25,11 +27,15 @@ class StepKind(StrEnum):
 
 
 class StepCall(NamedTuple):
+    """A tool call within a reply."""
+
     name: str
     arguments: Any
 
 
 class AgentStep(NamedTuple):
+    """One step of a conversation: the record that the decoder takes."""
+
     kind: StepKind
     number: int | None
     at: float | None
@@ -52,7 +58,7 @@ def prompt_step(number: int | None, at: float | None, content: str, *, by_user: 
 
 
 class StepList:
-    """Every store has the prompts, and the replies that say or call something. They are firm."""
+    """Makes items of steps. Those that only some copies have are provisional."""
 
     def __init__(self) -> None:
         self._items: list[Item[AgentStep]] = []

@@ -19,6 +19,8 @@ _BOOKKEEPING = ("CONVERSATION_HISTORY", "EPHEMERAL_MESSAGE", "KNOWLEDGE_ARTIFACT
 
 
 class StepTranscript(JsonlCopy[AgentStep]):
+    """A conversation's copy in JSON lines."""
+
     def _forget(self) -> None:
         super()._forget()
         self._steps = StepList()

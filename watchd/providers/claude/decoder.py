@@ -97,7 +97,7 @@ class ClaudeDecoder(Decoder[Record]):
                 self.turns.note(Unknown(other))
 
     def _note_asides(self, found: asides.Found, at: float | None) -> None:
-        """A tentative turn seems copied. A record that is fetched alone has no time, and is not."""
+        """Skips those of a turn that seems copied. A record that is fetched alone has no time."""
         if not (at and self.turns.current and self.turns.current.tentative):
             self.turns.note_asides(found)
 

@@ -11,6 +11,8 @@ from watchd.providers.turns import Evidence, Turn, Turns
 
 
 class Endings:
+    """Is told of hooks, errors and end records, and ends the turn when they say so."""
+
     def __init__(self, turns: Turns, jobs: ClaudeJobs) -> None:
         self._turns, self._jobs = turns, jobs
         self.limits = Limits()

@@ -26,6 +26,8 @@ _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
 class ClaudeFiles(SessionFiles):
+    """A session is its transcript and the folder of that name. A move gives subagents new ids."""
+
     has_project_folders = True
     always_moves = True
 

@@ -32,6 +32,8 @@ _INTERIM = "stopped with background work of its own still running"
 
 
 class ClaudeJobs:
+    """Keeps ``turns.jobs`` up to date from tool results and notifications."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self.teammates = Teammates(turns)

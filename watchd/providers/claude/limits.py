@@ -14,6 +14,8 @@ _WEIGHTS = {
 
 
 class Limits:
+    """Follows a run's spending and refused answers, to tell why it left."""
+
     def __init__(self) -> None:
         #: The dollars that this process may spend, and what it had spent before its latest reply.
         self._budget = self._used = 0.0

@@ -6,6 +6,8 @@ from watchd.providers.turns import Turns
 
 
 class PromptQueue:
+    """Keeps ``turns.queued`` and ``turns.taken`` up to date from the queue's records."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         #: Something has left the queue, and no turn has started since.

@@ -29,6 +29,8 @@ _LAYOUT = re.compile(r"(.+)/projects/[^/]+/(?:[^/]+/subagents/(?:[^/]+/){0,2})?(
 
 
 class Claude(FileProvider):
+    """The provider for Claude Code. A session is ``projects/PROJECT/ID.jsonl``."""
+
     name = "claude"
     title = "Claude Code"
     transcript_folders = ("projects",)

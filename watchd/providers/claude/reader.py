@@ -28,6 +28,8 @@ _MOST_OUTPUT_BYTES = 16 << 20
 
 
 class ClaudeReader(JsonlReader[Record]):
+    """Adds tool output that was saved to a file, and leaves out what a side request copied."""
+
     def __init__(self, parts: Callable[[], Sequence[Part]], sidecar: Callable[[], Details]) -> None:
         super().__init__(ClaudeDecoder, parts, sidecar)
 

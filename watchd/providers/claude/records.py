@@ -30,6 +30,8 @@ _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 
 
 class Body(Struct):
+    """A record's ``message``, as the API gave or took it."""
+
     id: Any = None
     model: Any = None
     content: Any = None
@@ -38,6 +40,8 @@ class Body(Struct):
 
 
 class Attachment(Struct, rename="camel"):
+    """What the harness adds to the conversation. Its ``type`` says which fields it has."""
+
     type: Any = None
     prompt: Any = None
     command_mode: Any = None
@@ -76,6 +80,8 @@ class Attachment(Struct, rename="camel"):
 
 
 class ToolOutcome(Struct):
+    """A record's ``toolUseResult``. Each tool fills in other fields."""
+
     backgroundTaskId: Any = None
     agentId: Any = None
     taskId: Any = None
@@ -115,6 +121,8 @@ class ToolOutcome(Struct):
 
 
 class Record(Struct, rename="camel"):
+    """One line of a transcript. Fields are untyped, since any version may change them."""
+
     type: str = ""
     subtype: Any = None
     uuid: str | None = None
@@ -205,6 +213,8 @@ parse = record_parser(Record, essential={"user": "message", "assistant": "messag
 
 
 class UserKind(Enum):
+    """What a ``user`` record is. Only a few of them are prompts."""
+
     PROMPT = auto()
     RESULTS = auto()
     INTERRUPT = auto()

@@ -101,7 +101,7 @@ class Starts:
             self._jobs.note_command(record, at)
 
     def refused_prompt(self, record: Record, record_id: str, at: float | None) -> None:
-        """A hook has. A headless run calls that success, with the hook's words as its answer."""
+        """A hook has refused a prompt. A headless run calls that success, with the hook's words."""
         turn = self._turns.running if dig(record.prompt_submit_ending, "promptKept") else None
         if self._is_headless(record):
             turn = turn or self._start(record, record_id, record_id, at)

@@ -28,6 +28,8 @@ class _Teammate:
 
 
 class Teammates:
+    """Keeps a job in ``turns.jobs`` for each teammate that has a task."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self._known: dict[str, _Teammate] = {}

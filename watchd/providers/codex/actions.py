@@ -33,12 +33,16 @@ class Action(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """An action that has run to its end."""
+
     tool: str
     command: str
     at: float
 
 
 class CodexTurns(Turns):
+    """``Turns``, with the approval settings and the actions that are still open."""
+
     def __init__(self) -> None:
         super().__init__()
         #: The latest ``approval_policy`` and ``approvals_reviewer``; None if none is on record.

@@ -26,6 +26,8 @@ _DEEPEST = 8
 
 
 class Asides:
+    """Finds the text that is for the index only, such as a web search or a hook's note."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self._objective = ""

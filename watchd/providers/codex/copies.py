@@ -9,7 +9,7 @@ _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 
 
 class CopiedHistory:
-    """``meta`` is the thread's own first line."""
+    """Says which lines and turns are copies. ``meta`` is the thread's own first line."""
 
     def __init__(self, meta: Payload | None = None) -> None:
         meta = meta or Payload()

@@ -34,6 +34,8 @@ _NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no er
 
 
 class CodexDecoder(Decoder[RolloutLine]):
+    """Starts and ends turns by the rollout's own events, and skips what a fork has copied."""
+
     job_markers = jobs.MARKERS
 
     def __init__(self) -> None:

@@ -29,6 +29,8 @@ class _Stretch(NamedTuple):
 
 
 class CodexFiles(SessionFiles):
+    """A thread is all its rollouts, its subagents', and those that they continue."""
+
     always_moves = True
     same_id_caveat = (
         "Codex may remember the old directory for this id, and ask which to use: choose the "

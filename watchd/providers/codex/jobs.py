@@ -30,6 +30,8 @@ _GOAL_CLEARED = re.compile(r'<codex_internal_context source="user_goal">\s*User 
 
 
 class CodexJobs:
+    """Keeps ``turns.jobs`` up to date from calls, their output and events."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         #: The commands that have ended since the latest script began.

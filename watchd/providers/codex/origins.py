@@ -14,6 +14,8 @@ _UNASKED = ("queue", "goal")
 
 
 class Review(Enum):
+    """How far a review has got."""
+
     ENTERED = auto()
     RUNNING = auto()
     DELIVERED = auto()
@@ -28,6 +30,8 @@ def follows_turn(start: Payload) -> bool:
 
 
 class Origins:
+    """Decides whether each turn is headless, and follows a review through its stages."""
+
     def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self.review: Review | None = None

@@ -27,6 +27,8 @@ _LAYOUT = re.compile(r"(.+)/(?:sessions(?:/[0-9]+){0,3}|archived_sessions)/([^/]
 
 
 class Codex(FileProvider):
+    """The provider for Codex. A session is a thread, in one or more rollout files."""
+
     name = "codex"
     title = "Codex"
     transcript_folders = ("sessions", "archived_sessions")

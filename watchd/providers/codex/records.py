@@ -20,6 +20,8 @@ _INTERNAL_SOURCES = ("guardian_review", "memory_consolidation")
 
 
 class ThreadItem(Struct):
+    """The ``item`` of an event. Its ``type`` says which fields it has."""
+
     type: Any = None
     id: Any = None
     content: Any = None
@@ -45,6 +47,8 @@ class ThreadItem(Struct):
 
 
 class Payload(Struct):
+    """The ``payload`` of any line. Fields are untyped, since any version may change them."""
+
     type: Any = None
     # session_meta and turn_context
     id: Any = None
@@ -97,6 +101,8 @@ class Payload(Struct):
 
 
 class RolloutLine(Struct):
+    """One line of a rollout."""
+
     type: str = ""
     timestamp: Any = None
     ordinal: Any = None

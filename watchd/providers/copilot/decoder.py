@@ -44,6 +44,8 @@ _QUESTIONS = ("ask_user", "exit_plan_mode")
 
 
 class CopilotDecoder(ObjectDecoder):
+    """Decodes the events of the main agent, or of one subagent, out of the file that they share."""
+
     #: The subagent whose events these are; empty for the main agent.
     subagent: ClassVar[str] = ""
     job_markers = tuple(

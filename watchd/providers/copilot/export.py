@@ -11,6 +11,8 @@ _JOURNALS = ("-wal", "-shm", "-journal")
 
 
 class CopilotFiles(SessionFiles):
+    """A session is its folder."""
+
     def companions(self, session_id: str) -> Iterator[str]:
         """Not its locks, nor a database, of which a plain copy may be torn.
 

@@ -13,6 +13,8 @@ _IN_DOUBT = "the process that its lock file names seems younger than the lock"
 
 
 class Lock(NamedTuple):
+    """One lock file."""
+
     pid: int
     made_at: float
     #: The file that the process keeps open, in versions that have one.
@@ -20,7 +22,7 @@ class Lock(NamedTuple):
 
 
 class LockHolder(NamedTuple):
-    """With neither field, the process has gone."""
+    """The process behind a lock file. With neither field set, it has gone."""
 
     pid: int | None = None
     hidden_because: str | None = None
@@ -38,6 +40,8 @@ def locks_in(folder: str) -> list[Lock]:
 
 
 class LockHolders:
+    """Finds the process that a lock file stands for, also in a container below this one."""
+
     def __init__(self) -> None:
         #: Looking into other namespaces reads every process, and the dead stay dead.
         self._outer_pids: dict[Lock, int | None] = {}

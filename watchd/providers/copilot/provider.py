@@ -34,6 +34,8 @@ _LAYOUT = re.compile(rf"(.+)/{SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.js
 
 
 class Copilot(FileProvider):
+    """The provider for Copilot CLI. A session is ``session-state/ID/events.jsonl``."""
+
     name = "copilot"
     title = "Copilot CLI"
     transcript_folders = (SESSIONS,)

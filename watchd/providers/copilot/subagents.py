@@ -30,6 +30,8 @@ _CHECKED_BYTES = 256
 
 
 class Subagent(NamedTuple):
+    """A subagent, and the stretch of its parent's file in which its events lie."""
+
     parent_id: str
     #: What its events carry.
     key: str

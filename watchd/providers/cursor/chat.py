@@ -1,7 +1,7 @@
-"""A chat's messages, from whichever store, as items. No I/O.
+"""A chat's messages, from whichever copy, as items. No I/O.
 
 Cursor gives nothing an id. An item is named by its prompt and its rank after that, which every
-store agrees on and no end mark affects.
+copy agrees on and no end mark affects.
 """
 
 import re
@@ -37,9 +37,11 @@ class Boundary(NamedTuple):
 
 
 class ChatRecord(NamedTuple):
+    """One step of a chat: the record that the decoder takes."""
+
     what: Prompt | Message | ToolCall | Boundary | Unknown
     turn_id: str
-    #: The results since the last piece. Only some stores have any, so they are no items.
+    #: The results since the last record. Only some copies have any, so they are no items.
     results: tuple[ToolResult, ...] = ()
     #: It is a reply that calls no tool.
     final: bool = False
@@ -49,6 +51,8 @@ class ChatRecord(NamedTuple):
 
 
 class Chat:
+    """Is given a chat's messages in order, and makes ``items`` of them."""
+
     def __init__(self) -> None:
         self.items: list[Item[ChatRecord]] = []
         #: The last turn followed one that has no end mark.

@@ -18,6 +18,8 @@ _MESSAGE_IDS, _WORKSPACE = 1, 9
 
 
 class ChatHead(NamedTuple):
+    """A database's description of its chat, and its root blob."""
+
     meta: Json
     #: None while there is no root blob.
     root: Fields | None
@@ -62,6 +64,8 @@ class _News(NamedTuple):
 
 
 class ChatDatabase(Copy[ChatRecord]):
+    """A chat's copy in SQLite. It parses only the messages that are new."""
+
     def _forget(self) -> None:
         self._chat = Chat()
         self._ids: list[str] = []

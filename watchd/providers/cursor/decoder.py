@@ -1,4 +1,4 @@
-"""A chat's pieces to entries, and what an end mark that comes and goes means for the last turn."""
+"""A chat's records to entries, and what an end mark that comes and goes means for the last turn."""
 
 from watchd.model import Message, Outcome, Prompt, ToolCall, ToolResult
 from watchd.providers.cursor.chat import Boundary, ChatRecord
@@ -12,6 +12,8 @@ _DOUBTED_SUCCESS = Proposal(Outcome.COMPLETED, hold=60.0, inferred=True)
 
 
 class CursorDecoder(Decoder[ChatRecord]):
+    """Ends a turn at its mark, or else at the next prompt."""
+
     @staticmethod
     def time_of(record: ChatRecord) -> float | None:
         return record.what.at if isinstance(record.what, Prompt) else None
@@ -62,6 +64,8 @@ class CursorDecoder(Decoder[ChatRecord]):
 
 
 class CursorReader(MirroredReader[ChatRecord]):
+    """Allows for an end mark that has been taken back, or that may be an earlier turn's."""
+
     def _note_position(self) -> None:
         unread = len(self._listing.items) - self._place.count
         if unread < 0:  # The mark was read, and is away. Silence must not end that turn again.

@@ -6,6 +6,8 @@ from watchd.providers.kit.export import SessionFiles
 
 
 class CursorFiles(SessionFiles):
+    """A chat is its own copies and its subagents' transcripts."""
+
     def companions(self, session_id: str) -> Iterator[str]:
         """Its subagents' transcripts, to any depth."""
         family = [session_id]

@@ -34,6 +34,8 @@ _UNTITLED = "New Agent"
 
 
 class Cursor(MirroredProvider):
+    """The provider for Cursor. A chat has transcripts, a database, or both."""
+
     name = "cursor"
     title = "Cursor"
     has_ids_from_text = True

@@ -26,6 +26,8 @@ def is_mark(line: Json) -> bool:
 
 
 class JsonlTranscript(JsonlCopy[ChatRecord]):
+    """A chat's copy in JSON lines."""
+
     def _forget(self) -> None:
         super()._forget()
         self._chat = Chat()
@@ -62,6 +64,8 @@ def _boundary_in(mark: Json) -> Boundary:
 
 
 class PlainTranscript(Copy[ChatRecord]):
+    """A chat's copy in plain text. Any change has all of it parsed again."""
+
     def _forget(self) -> None:
         self._version: object = None
         self._listing: Listing[ChatRecord] = Listing(())

@@ -40,6 +40,8 @@ _NO_END = (
 
 
 class GenericDecoder(Decoder[Json]):
+    """Reads the fields that ``agent`` names. ``kind_for`` makes a subclass for each agent."""
+
     agent: ClassVar[CustomAgent]
 
     @staticmethod
@@ -75,7 +77,7 @@ class GenericDecoder(Decoder[Json]):
 
 
 class Generic(FileProvider):
-    """Only ever one file."""
+    """The provider for one file in a format that the user has described."""
 
     name = title = "generic"
     agent: ClassVar[CustomAgent]

@@ -37,6 +37,8 @@ _UNEXPLAINED = Failure(FailureKind.OTHER, "The request failed, and Gemini CLI di
 
 
 class GeminiDecoder(ObjectDecoder):
+    """Decodes a log of messages and of edits to them."""
+
     def __init__(self) -> None:
         super().__init__()
         self._is_subagent = False

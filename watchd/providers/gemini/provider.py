@@ -40,6 +40,8 @@ _MAY_BE_LATE = (
 
 
 class Gemini(HeaderProvider):
+    """The provider for Gemini CLI. A session is a log, or in old versions a JSON document."""
+
     name = "gemini"
     title = "Gemini CLI"
     transcript_folders = ("tmp",)

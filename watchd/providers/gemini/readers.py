@@ -1,4 +1,4 @@
-"""A session changes readers when its old document is deleted or put back, and its twin stays."""
+"""Gemini's two readers. A session changes readers if its old document is deleted or put back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +20,8 @@ def _own_position() -> Iterator[None]:
 
 
 class LogReader(JsonlReader[Json]):
+    """Reads a log. A position from a document is a gap."""
+
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         with _own_position():
             super().seek(position, with_jobs=False)
@@ -30,6 +32,8 @@ class LogReader(JsonlReader[Json]):
 
 
 class DocumentReader(SnapshotReader[Json]):
+    """Reads a document. A position from a log is a gap."""
+
     def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
         with _own_position():
             super().seek(position)

@@ -1,4 +1,4 @@
-"""What every decoder of JSON lines has in common. A decoder does no I/O."""
+"""What every decoder has in common. A decoder does no I/O."""
 
 import re
 from abc import ABC, abstractmethod
@@ -19,6 +19,8 @@ READING = 2
 
 
 class Decoder(ABC, Generic[R]):
+    """Is fed one session's records in order, and tells ``turns`` what each of them is."""
+
     #: A line that bears on background work holds one of these.
     job_markers: ClassVar[tuple[bytes, ...]] = ()
 
@@ -42,7 +44,7 @@ class Decoder(ABC, Generic[R]):
 
     @staticmethod
     def identity(record: R) -> str | None:
-        """What tells a record that is appended again, for an agent that does so."""
+        """The id by which to recognise a record that is appended again, if the agent does that."""
         return None
 
     def starts_turn(self, record: R) -> bool:
@@ -67,7 +69,7 @@ class Decoder(ABC, Generic[R]):
 
 
 def unwrap_asides(entries: Sequence[Entry]) -> list[Entry]:
-    """As the index takes them, to which an aside is an entry like any other."""
+    """For the index, which treats an aside like any other entry."""
     return [entry.entry if type(entry) is Aside else entry for entry in entries]
 
 

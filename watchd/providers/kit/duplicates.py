@@ -7,7 +7,7 @@ Lookback = Callable[[], Iterable[str]]
 
 
 class Repeats:
-    """A repeat keeps its time, so only a record no newer than all before it can be one.
+    """The ids that a reader has seen. A repeat keeps its time, so a newer record cannot be one.
 
     Reading may begin at any turn in a file. Fetching the ids before that place means reading all
     of it, so that waits until a record is old enough to have been there.
@@ -24,7 +24,7 @@ class Repeats:
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def resume(self, newest: int) -> None:
-        """What comes next is news. Until now, a tie with the first record was its neighbour."""
+        """Replaying is over. From now on a record as old as the first may be a repeat too."""
         self.newest, self._ties_count = max(self.newest, newest), True
 
     def is_repeat(self, identity: str, at: float | None, earlier: Lookback | None) -> bool:

@@ -1,6 +1,6 @@
 """What it takes to keep a session's files, and to move it to another directory.
 
-This is the way of any agent that keeps each session in files of its own. It all blocks.
+The defaults suit any agent that keeps each session in files of its own. Everything here blocks.
 """
 
 import os
@@ -75,7 +75,7 @@ class SessionFiles:
         return any(map(is_database, self.provider.files.get(session_id, ())))
 
     def companions(self, session_id: str) -> Iterable[str]:
-        """Its subagents' files, and any others without which it is not whole."""
+        """Its subagents' files, and any others that it needs."""
         return ()
 
     def slot_of(self, path: str) -> str:
@@ -83,7 +83,7 @@ class SessionFiles:
         return path.removesuffix(COMPRESSED_SUFFIX)
 
     def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
-        """So that the agent takes no first few of them for a whole session."""
+        """The order in which to restore them, so that the agent takes no part for the whole."""
         return sorted(paths, reverse=True)
 
     def check_movable(self) -> None:

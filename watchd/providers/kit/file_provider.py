@@ -28,6 +28,8 @@ _SIDE_FILE_BYTES = 16 << 20
 
 
 class FileProvider(Provider):
+    """Lists the files below ``transcript_folders``, and reads them with ``decoder``."""
+
     decoder: ClassVar[type[Decoder[Any]]]
     #: How many levels of folders lie between a transcript folder and its transcripts.
     depth: ClassVar[int] = 0

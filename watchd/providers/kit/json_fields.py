@@ -12,6 +12,8 @@ parse_object = msgspec.json.Decoder(Json).decode
 
 
 class ObjectDecoder(Decoder[Json]):
+    """A decoder whose records are plain dictionaries."""
+
     @staticmethod
     def parse(data: bytes) -> Json:
         return parse_object(data)

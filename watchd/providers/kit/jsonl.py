@@ -48,6 +48,8 @@ class _Span(NamedTuple):
 
 
 class JsonlReader(Generic[R]):
+    """A ``Reader`` whose position is a ``Mark``: a byte offset, with hashes to verify it."""
+
     def __init__(
         self,
         decoder: type[Decoder[R]],
@@ -55,7 +57,7 @@ class JsonlReader(Generic[R]):
         sidecar: Callable[[], Details] = Details,
         stretch: Callable[[], tuple[int, int]] | None = None,
     ) -> None:
-        """``stretch`` gives the bytes to keep to, for a session that lies in another's one file."""
+        """``stretch`` gives the range of bytes to read, for a session within another's file."""
         self._stretch = stretch
         self._sidecar_details = sidecar
         self._new_decoder = decoder
@@ -150,7 +152,7 @@ class JsonlReader(Generic[R]):
                 ]
 
     def _next_batch(self, chain: Chain) -> Iterator[tuple[_Found[R], Sequence[Entry]]]:
-        """The position moves only once all of it has been taken."""
+        """The position moves only once the caller has taken the whole batch."""
         start, budget, last = chain.locate(self._mark), BATCH_BYTES, None
         if self._decoder.in_head and chain.choose_longest(0):  # So far it was only a stub.
             self._mark, start = Mark(), START

@@ -43,7 +43,7 @@ class _Decoder(Decoder[Record]):
 
 
 class PortableTranscript(FileProvider):
-    """Only ever one file."""
+    """The provider for one such file."""
 
     decoder = _Decoder
 
@@ -57,7 +57,7 @@ class PortableTranscript(FileProvider):
 
 
 def transcription_of(provider: Provider, session_id: str) -> Iterator[bytes]:
-    """A later one begins with an earlier one, so it has no title, which may change. Blocks."""
+    """The session in this form. It has no title, so that a later save only appends. Blocks."""
     details = provider.details(session_id)
     yield _line(Details(cwd=details.cwd, parent_id=details.parent_id))
     for entry in entries_in(provider.reader(session_id)):

@@ -17,6 +17,8 @@ from watchd.system import processes, procfs
 
 
 class Program(NamedTuple):
+    """How to recognise one agent's processes by their command lines."""
+
     #: Fits the path of the program, or of the script that an interpreter runs.
     path: str
     #: The arguments of a run that has no terminal.
@@ -54,6 +56,8 @@ _MOST_WORDS = 200
 
 
 class Command(NamedTuple):
+    """A command line, with any shell or interpreter taken off its front."""
+
     #: An agent's name, or else that of the program or script. Empty if it only runs others.
     program: str
     arguments: Sequence[str]

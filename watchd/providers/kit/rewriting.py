@@ -32,6 +32,8 @@ _BRIEFED_DIRECTORY = re.compile(r"(?m)(<cwd>\n?|working directory: )(/.*?)(?=</c
 
 
 class Relocation(NamedTuple):
+    """A session's move to another directory, perhaps under new ids."""
+
     old_directory: str
     new_directory: str
     #: False leaves all but the working directory as it is.

@@ -1,4 +1,4 @@
-"""Reading a session that is no log: rows changed in place, or a document that is written anew.
+"""Reading a session that is not a log: rows changed in place, or a document that is written anew.
 
 Its source lists the items that are settled, in an order that only grows at its end. A position
 counts items, and holds short hashes of the first key and of the last that was consumed.
@@ -25,7 +25,9 @@ _RETRY_PAUSES_SECONDS = (0.005, 0.02, 0.1, 0.3, 0.0)
 
 
 class Item(NamedTuple, Generic[R]):
-    #: Tells it from whatever else could come to stand in its place.
+    """One record in a snapshot."""
+
+    #: Differs from that of any other record that could take its place.
     key: str
     #: None if it cannot be read.
     record: R | None
@@ -34,6 +36,8 @@ class Item(NamedTuple, Generic[R]):
 
 
 class Snapshot(NamedTuple, Generic[R]):
+    """All of a session's settled records at one moment."""
+
     items: Sequence[Item[R]]
     #: When anything was last written for this session, settled or not.
     written_at: float
@@ -84,8 +88,9 @@ class SnapshotPosition(msgspec.Struct, frozen=True, array_like=True):
 
 
 class SnapshotReader(Generic[R]):
-    """``source`` may raise Gap or OSError. It is this reader's own, so it can keep what it read.
+    """A ``Reader`` that takes a new snapshot from ``source`` at each call.
 
+    ``source`` may raise Gap or OSError. It is this reader's own, so it can keep what it has read.
     The decoder is given each item's index as its offset.
     """
 
@@ -168,7 +173,7 @@ class SnapshotReader(Generic[R]):
         return items
 
     def _all_items(self) -> Sequence[Item[R]]:
-        """Taking a torn document's end for the session's would make old turns news."""
+        """Waits out a half-written document, whose early end would make old turns seem new."""
         for pause in _RETRY_PAUSES_SECONDS:
             items = self._items(SnapshotPosition())
             if not self._half_written:

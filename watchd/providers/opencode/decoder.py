@@ -36,6 +36,8 @@ _OUTCOMES = {
 
 
 class OpenCodeDecoder(Decoder[Record]):
+    """Decodes the records that ``records.py`` makes of either version's rows."""
+
     def __init__(self) -> None:
         super().__init__()
         #: The agent is between two replies, where a prompt steers the turn that is running.

@@ -31,6 +31,8 @@ _ID_START = "ses"
 
 
 class OpenCode(Provider):
+    """The provider for OpenCode. Its sessions are rows in SQLite, so they share their files."""
+
     name = "opencode"
     title = "OpenCode"
 
@@ -88,7 +90,7 @@ class OpenCode(Provider):
         broken = [error.filename for error in self.unreadable]
         with self._guard:
             now = self._change_count, broken
-            # A database that breaks or is mended has to be reported, which takes a survey.
+            # A database that breaks or is mended has to be reported, so every session is looked at.
             if not isinstance(token, tuple) or token[1] != broken:
                 return now, None
             newest_first = reversed(self._changes)

@@ -27,6 +27,8 @@ _REFUSALS = ("The user rejected permission", "The user dismissed this question")
 
 
 class MessageRow(NamedTuple):
+    """One message, with its JSON parsed."""
+
     id: str
     #: The role, or the type of a 2.x row.
     kind: str
@@ -39,17 +41,23 @@ class MessageRow(NamedTuple):
 
 
 class Start(NamedTuple):
+    """A reply has begun."""
+
     id: str
     at: float | None
 
 
 class Text(NamedTuple):
+    """A finished text within a reply."""
+
     id: str
     at: float | None
     text: str
 
 
 class Close(NamedTuple):
+    """A reply is over."""
+
     id: str
     at: float | None
     is_old: bool
@@ -65,16 +73,22 @@ class Close(NamedTuple):
 
 
 class Idle(NamedTuple):
+    """The row with which 2.x ends a turn."""
+
     at: float | None
     outcome: object
     error: object
 
 
 class Compacting(NamedTuple):
+    """A compaction has been asked for, or has failed."""
+
     at: float | None
 
 
 class PromptWithFiles(Prompt, frozen=True):
+    """A prompt of 1.x."""
+
     #: The files that the prompt names, and whatever else the harness put in.
     attached: str = ""
 

@@ -25,6 +25,8 @@ class _Sealed(NamedTuple):
 
 
 class RowSource:
+    """A source for ``SnapshotReader``."""
+
     def __init__(self, session_id: str, locate: Callable[[], str]) -> None:
         self._id = session_id
         self._locate = locate

@@ -16,6 +16,8 @@ Order = tuple[int, str]
 
 
 class SessionRow(NamedTuple):
+    """A session's own row. Its times are in milliseconds."""
+
     title: str
     directory: str
     parent_id: str
@@ -28,6 +30,8 @@ class SessionRow(NamedTuple):
 
 
 class RawMessage(NamedTuple):
+    """One message as it is stored, with its parts."""
+
     order: Order
     #: None in 1.x, where the data has the role and the parts have rows of their own.
     kind: str | None
@@ -39,7 +43,7 @@ class RawMessage(NamedTuple):
 
 
 class Tables:
-    """One transaction's view."""
+    """The database as one transaction sees it."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

@@ -45,6 +45,8 @@ Listener = Callable[[str, Mapping[str, SizeAndTime | None]], None]
 
 
 class SessionTracker:
+    """Keeps the size and time of each session in one database, and reports those that change."""
+
     def __init__(self, path: str, listener: Listener) -> None:
         self.path = path
         self.error: OSError | None = None

@@ -34,6 +34,8 @@ _BOOKKEEPING = ("thinking_level_change", "usage", "custom", "label")
 
 
 class PiDecoder(ObjectDecoder):
+    """A reply's ``stopReason`` ends the turn. An error only proposes that, since pi may retry."""
+
     def __init__(self) -> None:
         super().__init__()
         self._id = ""

@@ -9,6 +9,8 @@ from watchd.providers.kit.rewriting import Relocation
 
 
 class PiFiles(SessionFiles):
+    """A session is its transcript and the folder of that name."""
+
     has_project_folders = True
     always_moves = True
 

@@ -51,8 +51,8 @@ def post_through_child(home: Home, inbox: str, session_id: str, prompt: WakeProm
         child.sendall(json.dumps([session_id, *prompt]).encode() + b"\n")
         # A child that is suspended with its terminal posts when it goes on.
         with suppress(TimeoutError):
-            if trouble := child.recv(1024):
-                raise OSError(trouble.decode(errors="replace"))
+            if problem := child.recv(1024):
+                raise OSError(problem.decode(errors="replace"))
         return True
 
 

@@ -28,7 +28,7 @@ _ACTIVITIES = {
     "shell": Activity.BACKGROUND,
     "waiting": Activity.BLOCKED,
 }
-#: Of two processes on one session, the one that is further on in this speaks for it.
+#: Of two processes on one session, the one with the more urgent status speaks for it.
 _URGENCY = {"idle": 0, "shell": 1, "waiting": 3}
 _REASONS = {"permission prompt": "permission", "input needed": "question"}
 _LEAD_ASKS = "Claude Code shows a teammate's prompts as those of its lead"
@@ -39,6 +39,8 @@ _NEWEST_TRANSCRIPTS = 100
 
 
 class SessionHolders:
+    """Works out a session's ``Presence`` from the registry and the teams' files."""
+
     def __init__(self, registry: Registry, teams: Teams, catalog: Catalog) -> None:
         self._registry, self._teams, self._catalog = registry, teams, catalog
         self._last_holders: dict[str, EntryFile] = {}
@@ -64,7 +66,7 @@ class SessionHolders:
         yield from self.teammates(as_of)
 
     def teammates(self, as_of: float) -> Iterator[Holding]:
-        """Those in panes."""
+        """The teammates that run in panes, as processes of their own."""
         members = (member for team in self._teams.all() for member in team.teammates)
         for agent_id in (member.agent_id for member in members if member.in_pane):
             pid = self._teams.process_of(agent_id)
@@ -72,7 +74,7 @@ class SessionHolders:
                 yield Holding(pid, session_id)
 
     def session_of_teammate(self, agent_id: str, as_of: float) -> str | None:
-        """The newest that bears its name."""
+        """The newest session that bears the teammate's name."""
         self._catalog.refresh(as_of)
         files = nlargest(
             _NEWEST_TRANSCRIPTS, self._catalog.files.items(), key=lambda x: newest_write(x[1])
@@ -198,7 +200,7 @@ def _first_own_job_at(alive: list[EntryFile]) -> float:
 
 
 def _orphaned_jobs(turns: Turns, alive: list[EntryFile], own: list[EntryFile]) -> dict[str, JobEnd]:
-    """Those of a process that was killed before the present ones took the session."""
+    """The jobs of a process that was killed before the present ones took the session."""
     if not turns.jobs or any(listed.life is Life.HIDDEN for listed in own):
         return {}
     taken_at = min(listed.entry.started_at for listed in alive) / 1000

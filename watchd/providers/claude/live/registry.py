@@ -23,6 +23,8 @@ _START_SLACK_SECONDS = 2.0
 
 
 class RegistryEntry(msgspec.Struct, rename="camel", frozen=True):
+    """The contents of ``sessions/PID.json``. Its times are in milliseconds."""
+
     pid: int
     session_id: str
     cwd: Any = None
@@ -55,6 +57,8 @@ class RegistryEntry(msgspec.Struct, rename="camel", frozen=True):
 
 
 class Life(Enum):
+    """Whether an entry's process runs. HIDDEN means that it cannot be seen from here."""
+
     ALIVE = auto()
     HIDDEN = auto()
     DEAD = auto()
@@ -62,6 +66,8 @@ class Life(Enum):
 
 @dataclass(frozen=True)
 class EntryFile:
+    """A registry entry, and the file that it was read from."""
+
     path: str
     entry: RegistryEntry
 
@@ -72,6 +78,8 @@ class EntryFile:
 
 
 class RegistryListing(NamedTuple):
+    """The whole registry at one moment."""
+
     entries: tuple[EntryFile, ...] = ()
     #: The registry cannot be listed, so a missing entry means nothing.
     absent: bool = False
@@ -80,6 +88,8 @@ class RegistryListing(NamedTuple):
 
 
 class Registry:
+    """Reads the folder of entries. Callers that ask at about the same time share one listing."""
+
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self._guard = threading.Lock()

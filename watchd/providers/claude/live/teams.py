@@ -23,6 +23,8 @@ _HEAD_RECORDS = 20
 
 
 class Member(msgspec.Struct, rename="camel", frozen=True):
+    """A lead or a teammate, as its team's ``config.json`` lists it."""
+
     agent_id: str = ""
     name: str = ""
     backend_type: Any = None
@@ -41,6 +43,8 @@ class _Config(msgspec.Struct, rename="camel", frozen=True):
 
 
 class Team(NamedTuple):
+    """One team's ``config.json``."""
+
     path: str
     changed_at: float
     config: _Config
@@ -60,6 +64,8 @@ class Team(NamedTuple):
 
 
 class Teams:
+    """Reads the folder of teams, and finds their teammates' processes and transcripts."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._agent_ids: dict[str, str | None] = {}

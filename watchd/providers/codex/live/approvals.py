@@ -48,12 +48,14 @@ class RunningCommand(NamedTuple):
 
 
 class Approvals:
+    """Adds to a loaded thread's ``Presence`` whether it waits for a person."""
+
     def __init__(self, provider: Provider) -> None:
         self._provider, self._root = provider, provider.root
         self._server = AppServer(provider.root)
 
     def with_blind_spot(self, held: Presence, directory: str | None, loaded_at: float) -> Presence:
-        """A headless run asks nobody."""
+        """Notes when prompts could not be seen. A headless run has none."""
         is_seen = held.one_shot or self._is_on_server(held)
         if is_seen or hook.is_in_force(self._root, directory, loaded_at):
             return held

@@ -23,6 +23,8 @@ _TRUST_KEY = re.compile(r"(.+):permission_request:([0-9]{1,9}):[0-9]+")
 
 
 class HookNote(NamedTuple):
+    """One request for approval, as the hook has noted it."""
+
     at: float
     tool: str
     #: Only a digest is kept, since a command may hold a secret.

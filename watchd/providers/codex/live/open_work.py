@@ -34,6 +34,8 @@ class _Rollout(NamedTuple):
 
 
 class OpenWork:
+    """Adds to a ``Presence`` what subagents' rollouts, the queue and the goals say."""
+
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
         self._rollouts: dict[str, _Rollout] = {}
@@ -166,7 +168,7 @@ class OpenWork:
 
 
 def _subagents_of(turns: Turns) -> list[str]:
-    """Those of its latest turns."""
+    """The subagents of its latest turns."""
     jobs = [key for key, job in turns.jobs.items() if job.kind is JobKind.SUBAGENT]
     current = turns.running.subagents if turns.running else []
     return [*jobs, *current, *(each for end in turns.recent for each in end.effects.subagents)]

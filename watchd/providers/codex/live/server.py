@@ -23,12 +23,16 @@ class Unreachable(Exception):
 
 
 class Waiting(NamedTuple):
+    """A thread that the server says waits for a person."""
+
     thread_id: str
     #: ``permission`` or ``question``.
     reason: str
 
 
 class AppServer:
+    """A client of the server. It connects for each question, and only ever reads."""
+
     def __init__(self, root: str) -> None:
         self.socket = os.path.join(root, "app-server-control", "app-server-control.sock")
         self._guard = threading.Lock()

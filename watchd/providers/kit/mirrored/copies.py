@@ -1,4 +1,4 @@
-"""One file's account of a session. It keeps what it has parsed, and readers share it."""
+"""One of the files that hold the same session. It keeps what it has parsed for all readers."""
 
 import os
 import sqlite3
@@ -22,7 +22,7 @@ from watchd.util.wire import Json
 
 
 class Listing(NamedTuple, Generic[R]):
-    """An item that is not provisional has the same key in every copy of its session."""
+    """A copy's items. One that is not provisional has the same key in every copy."""
 
     items: Sequence[Item[R]]
     #: The agent has put a summary in place of its beginning.
@@ -32,6 +32,8 @@ class Listing(NamedTuple, Generic[R]):
 
 
 class Copy(ABC, Generic[R]):
+    """A subclass parses one kind of file into items."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._guard = threading.Lock()

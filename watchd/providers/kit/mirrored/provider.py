@@ -47,6 +47,8 @@ class _CommitPolling(Liveness):
 
 
 class MirroredProvider(FileProvider):
+    """For an agent that writes each session in several formats, any of which may be missing."""
+
     has_exact_times = False
     reader_kind: ClassVar[type[MirroredReader[Any]]] = MirroredReader
     #: By how much a prompt can be later than its record says.
@@ -65,7 +67,7 @@ class MirroredProvider(FileProvider):
 
     @abstractmethod
     def _rank(self, paths: Iterable[str]) -> list[str]:
-        """The best first."""
+        """The paths of a session's copies, the best first."""
 
     @abstractmethod
     def _side_version(self, session_id: str) -> object:
@@ -130,7 +132,7 @@ class MirroredProvider(FileProvider):
     def _correct_times(
         self, session_id: str, turn_starts: list[TurnPosition]
     ) -> list[TurnPosition]:
-        """Taken at its word, a turn begun just after a watch would seem to be older than it."""
+        """Times are rounded down, so a turn begun just after a watch could seem older than it."""
         if not turn_starts:
             return turn_starts
         timed, written_at = list(turn_starts), self.written_at(session_id)

@@ -1,6 +1,6 @@
 """Reading a session whose copies agree on its messages, though not on what lies between them.
 
-So a position is found again by the key of its last firm item, wherever in a copy that stands.
+So a position is found again by the key of its last item that is not provisional, in any copy.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +17,8 @@ from watchd.tail.notify import Cue
 
 
 class CopySet(NamedTuple, Generic[R]):
+    """The copies that one session has at present."""
+
     #: The best first.
     copies: Sequence[Copy[R]]
     written_at: float
@@ -24,6 +26,8 @@ class CopySet(NamedTuple, Generic[R]):
 
 
 class MirroredReader(SnapshotReader[R]):
+    """Reads the best copy that has anything, and changes to a better one when that appears."""
+
     def __init__(
         self,
         decoder: Callable[[], Decoder[R]],
@@ -73,7 +77,7 @@ class MirroredReader(SnapshotReader[R]):
         return super().fetch(b"%d" % indexes.get(key, len(items)) for key in locators)
 
     def _note_position(self) -> None:
-        """For what a listing says of the last turn beyond its items."""
+        """A subclass may apply here what the listing says of the last turn, beyond its items."""
 
     def _snapshot(self) -> Snapshot[R]:
         return Snapshot(self._listing.items, self._copy_set.written_at, self._copy_set.cues)
