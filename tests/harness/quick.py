@@ -4,7 +4,9 @@ No list says which those are. A test is left out at the moment that it, a fixtur
 tries to start one. The few that start none and still take long are marked ``slow``.
 """
 
+import signal
 import sys
+import threading
 
 import pytest
 
@@ -14,12 +16,15 @@ _REASON = "starts a process"
 
 class Quick:
     def __init__(self):
-        self._is_testing = self._has_tried = False
+        self._is_testing = self._is_in_call = self._has_tried = False
+        signal.signal(signal.SIGUSR2, lambda *_: self._is_in_call and pytest.skip(_REASON))
         sys.addaudithook(self._refuse_processes)
 
     def _refuse_processes(self, event, _):
         if event in _STARTS and self._is_testing:
-            self._has_tried = True
+            is_first, self._has_tried = not self._has_tried, True
+            if is_first and threading.current_thread() is not (main := threading.main_thread()):
+                signal.pthread_kill(main.ident, signal.SIGUSR2)  # The test may be waiting for it.
             pytest.skip(_REASON)
 
     def pytest_collection_modifyitems(self, config, items):
@@ -33,6 +38,14 @@ class Quick:
             return (yield)
         finally:
             self._is_testing = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self):
+        self._is_in_call = True
+        try:
+            return (yield)
+        finally:
+            self._is_in_call = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item):

@@ -81,6 +81,21 @@ def test_uninstall_keeps_what_the_user_has_changed_since(desk, host, save):
     assert path.read_bytes() == save(text.replace("Naïve", "Shrewd"))
 
 
+@pytest.mark.parametrize(
+    ("host", "name", "text", "cause"),
+    [
+        ("claude", ".claude/settings.json", "// mine\n{}", "at a comment"),
+        ("codex", ".codex/hooks.json", "{/* mine */}", "at a comment"),
+        ("codex", ".codex/config.toml", "a = 1\rb = 2", "end of document after a statement"),
+    ],
+)
+def test_a_file_that_its_agent_would_not_load_is_refused(desk, host, name, text, cause):
+    path = desk.write(name, text.encode())
+    [report] = desk.json("install", host, code=1)["hosts"]
+    assert cause in report["message"] and "line 1" in report["message"]
+    assert path.read_bytes() == text.encode()
+
+
 @each_syntax
 @pytest.mark.parametrize("text", ["", "\n", codecs.BOM_UTF8])
 def test_an_empty_file_is_filled_and_emptied_again(desk, host, text):

@@ -38,9 +38,9 @@ class _Container(NamedTuple):
         return next((each for each in reversed(self.members) if each.key == key), None)
 
 
-def load(text: str, *, trailing_commas: bool = True) -> Any:
+def load(text: str, *, is_jsonc: bool = True) -> Any:
     """Raises ValueError, which names the line."""
-    plain = _to_plain_json(text) if trailing_commas else _blank_comments(text)
+    plain = _to_plain_json(text) if is_jsonc else text
     try:
         return json.loads(plain) if plain.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:

@@ -171,4 +171,4 @@ def _skill_file(client: McpClient) -> Path | None:
 
 
 def _open(client: McpClient, path: Path) -> SettingsDocument:
-    return SettingsDocument(path, trailing_commas=client.takes_trailing_commas)
+    return SettingsDocument(path, is_jsonc=client.reads_jsonc)

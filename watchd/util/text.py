@@ -6,7 +6,11 @@ import unicodedata
 from typing import Any
 
 _PLACE = re.compile(r"line (\d+),? column (\d+)")
-_FENCE = "```"
+_STRAY_TEXTS = {
+    ("```",): "a Markdown code fence",
+    ("//", "/*"): "a comment, which this file may not have",
+    ("\r",): "a carriage return with no line feed",
+}
 
 
 def decode_utf8(data: bytes) -> str:
@@ -30,9 +34,9 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        last_line = f"line {len(text.splitlines())}"
+        last_line = f"at line {len(text.splitlines())}"
         raise ValueError(
-            describe_parse_error(error, text).replace("end of document", last_line)
+            describe_parse_error(error, text).replace("at end of document", last_line)
         ) from None
 
 
@@ -41,8 +45,9 @@ def describe_parse_error(error: Exception, text: str) -> str:
     if not (place := _PLACE.search(str(error))):
         return str(error)
     rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
-    if rest.startswith(_FENCE):
-        return f"{error}, at a Markdown code fence"
+    for start, name in _STRAY_TEXTS.items():
+        if rest.startswith(start):
+            return f"{error}, at {name}"
     if rest[:1].isascii():
         return str(error)
     return f"{error}, at U+{ord(rest[0]):04X} {unicodedata.name(rest[0], '')}".rstrip()

@@ -96,7 +96,8 @@ class McpClient:
     servers_key: ClassVar[str] = "mcpServers"
     server_fields: ClassVar[Mapping[str, Any]] = {"type": "stdio"}
     has_projects: ClassVar[bool] = True
-    takes_trailing_commas: ClassVar[bool] = False
+    #: Whether its JSON may have comments and trailing commas. Others load nothing of such a file.
+    reads_jsonc: ClassVar[bool] = False
     #: The setting that shows that the plugin is on, which makes ``install`` needless.
     plugin_switch: Key | None = None
     #: The setting that approves every tool in advance. Version 0.1.0 wrote it.

@@ -9,7 +9,7 @@ class CursorClient(McpClient):
     name = "cursor"
     title = "Cursor"
     programs = ("cursor", "cursor-agent")
-    takes_trailing_commas = True
+    reads_jsonc = True
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
@@ -24,7 +24,7 @@ class VsCodeClient(McpClient):
     name = "vscode"
     title = "VS Code"
     servers_key = "servers"
-    takes_trailing_commas = True
+    reads_jsonc = True
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)

@@ -33,7 +33,7 @@ def kept_by(caller: Caller) -> int | None:
 
 @lru_cache(maxsize=8)
 def _least_tokens(path: str, _written_at: float) -> int:
-    with open(path, "rb") as file:
-        tools = dig(tomllib.load(file), "mcp_servers", "ccwatch", "tools")
+    with open(path, encoding="utf-8-sig") as file:
+        tools = dig(tomllib.loads(file.read()), "mcp_servers", "ccwatch", "tools")
     limits = (dig(tools, tool, "output_token_limit") for tool in APPROVED_TOOLS)
     return min(limit if isinstance(limit, int) else 0 for limit in limits)
