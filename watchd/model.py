@@ -1,4 +1,7 @@
-"""Plain values. Times are seconds since the epoch until they leave as JSON."""
+"""The values that all of ccwatch shares: what a decoder finds, and what a wait returns.
+
+Times are seconds since the epoch until they leave as JSON.
+"""
 
 import os
 from datetime import UTC, datetime
@@ -13,6 +16,8 @@ _WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 class Condition(StrEnum):
+    """What a watch can wait for. A cursor stores each as a bit, so new ones go at the end."""
+
     TURN_END = "turn_end"
     MESSAGE = "message"
     PHRASE = "phrase"
@@ -25,7 +30,7 @@ class Condition(StrEnum):
 
 
 class EventKind(StrEnum):
-    """Each equals the condition of its name, but for ``background``, which `done` gives."""
+    """What an event reports. Each is the condition of its name, but `done` gives `background`."""
 
     TURN_END = "turn_end"
     MESSAGE = "message"
@@ -48,6 +53,8 @@ END_CONDITIONS = frozenset({Condition.TURN_END, Condition.IDLE, Condition.DONE})
 
 
 class Outcome(StrEnum):
+    """How a turn or a piece of work ended."""
+
     COMPLETED = "completed"
     FAILED = "failed"
     REFUSED = "refused"
@@ -57,6 +64,8 @@ class Outcome(StrEnum):
 
 
 class State(StrEnum):
+    """What a target is doing, as results show it."""
+
     RUNNING = "running"
     IDLE = "idle"
     BLOCKED = "blocked"
@@ -66,6 +75,8 @@ class State(StrEnum):
 
 
 class GapReason(StrEnum):
+    """Why events were lost."""
+
     TRUNCATED = "truncated"
     REWRITTEN = "rewritten"
     REPLACED = "replaced"
@@ -75,6 +86,8 @@ class GapReason(StrEnum):
 
 
 class FailureKind(StrEnum):
+    """The class of error by which a turn failed."""
+
     RATE_LIMIT = "rate_limit"
     AUTH = "auth"
     SERVER = "server"
@@ -84,12 +97,16 @@ class FailureKind(StrEnum):
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
+    """Why a turn failed."""
+
     kind: FailureKind
     message: str
     retry_at: str | None = None
 
 
 class JobKind(StrEnum):
+    """What a turn can leave running."""
+
     SUBAGENT = "subagent"
     TEAMMATE = "teammate"
     WORKFLOW = "workflow"
@@ -111,7 +128,7 @@ class Job(Struct, frozen=True):
 
     @property
     def may_never_end(self) -> bool:
-        """A dev server or a repeating timer is meant to stay."""
+        """Whether it may be meant to stay, as a dev server or a repeating timer is."""
         return self.kind in (JobKind.COMMAND, JobKind.TIMER)
 
 
@@ -138,6 +155,8 @@ class Effects(Struct, frozen=True):
 
 
 class Prompt(Struct, frozen=True):
+    """What starts a turn, or is added to one."""
+
     id: str
     at: float | None
     text: str
@@ -146,6 +165,8 @@ class Prompt(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True):
+    """A text that the model wrote for its user."""
+
     id: str
     at: float | None
     text: str
@@ -153,6 +174,8 @@ class Message(Struct, frozen=True):
 
 
 class ToolCall(Struct, frozen=True):
+    """A call that the model made."""
+
     id: str
     at: float | None
     name: str
@@ -164,18 +187,24 @@ class ToolCall(Struct, frozen=True):
 
 
 class ToolResult(Struct, frozen=True):
+    """What the call with the same id returned."""
+
     id: str
     at: float | None
     text: str
 
 
 class Compaction(Struct, frozen=True):
+    """The summary that replaced a session's earlier context."""
+
     id: str
     at: float | None
     text: str
 
 
 class TurnEnd(Struct, frozen=True):
+    """The end of a turn, whether a record states it or it is inferred."""
+
     #: The id of the turn's last prompt, message or call, so any evidence gives the same one.
     id: str
     at: float | None
@@ -210,6 +239,8 @@ class Pause(Struct, frozen=True):
 
 
 class TurnStart(Struct, frozen=True):
+    """The start of a turn, with the pause before it."""
+
     at: float | None
     before: Pause
     #: The job that set the turn off; None for a turn that somebody asked for.
@@ -278,6 +309,8 @@ class Background(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a wait returns. specs/events.md describes the fields."""
+
     event_id: str
     kind: EventKind
     matched: tuple[Condition, ...]
@@ -351,7 +384,7 @@ def digest(*parts: object, size: int = 10) -> bytes:
 
 
 def clip(text: str, limit: int) -> str:
-    """Without the word or the secret that the limit falls in: half a secret cannot be masked."""
+    """The start of a text. No word or secret is cut in two, since half cannot be masked."""
     if len(text) <= limit:
         return text
     from watchd.masking import safe_end  # Few texts are so long, and thin clients have none.

@@ -29,6 +29,8 @@ Aliases = Callable[[str, bool], list[SessionRef]]
 
 
 class Resolver:
+    """Finds the sessions that one caller names."""
+
     def __init__(
         self, scope: ProviderScope, caller: Caller, as_of: float, aliases: Aliases
     ) -> None:
@@ -73,7 +75,7 @@ class Resolver:
     def to_watch(
         self, name: str, request: Arm, watch: Watch
     ) -> SessionRef | HeldSession | ExpectedTarget:
-        """As ``session``, except that a live one needs no transcript, and an expected one less."""
+        """As ``session``, except that a live or an expected session needs no transcript."""
         name = _validate_name(name)
         if name.startswith("pid:"):
             pid = self._pid_in(name)
@@ -129,7 +131,7 @@ class Resolver:
         return session or self._by_prefix(name) or self._by_name(name) or self._unwritten(name)
 
     def _unwritten(self, name: str) -> SessionRef | None:
-        """A live session has no transcript until its first prompt."""
+        """A live session with that prefix, which has no transcript until its first prompt."""
         if len(name) < MIN_PREFIX:
             return None
 
@@ -289,7 +291,7 @@ def _lineage(pid: int, seen: Glimpse | None) -> list[int]:
 
 @lru_cache(maxsize=256)
 def _lineage_of_one(pid: int, _seen: Glimpse) -> list[int]:
-    """An MCP server asks at every call. Its start tells it from a later process with its id."""
+    """Cached, since an MCP server asks at every call. ``_seen`` tells a reused pid apart."""
     return processes.lineage(pid)
 
 

@@ -20,7 +20,7 @@ from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration
 from watchd.wakes import prompt
-from watchd.wakes.delivery import Means, WakeDelivery, caller_of
+from watchd.wakes.delivery import WakeDelivery, caller_of
 from watchd.watch.cursor import SessionTarget, Watch, pack_id
 from watchd.watch.work.deadlocks import RunningWait
 
@@ -40,7 +40,7 @@ class Wakes:
         tasks: TaskGroup,
     ) -> None:
         self._store, self._watches, self._context_of = store, watches, context_of
-        self.courier = WakeDelivery(store, Means(home, self._locate, self._wait_for_event), tasks)
+        self.courier = WakeDelivery(store, home, self._locate, self._wait_for_event, tasks)
         self._home = home
         self._setting = anyio.Lock()
         self._start_supervisor: Callable[[], None] | None = None

@@ -1,9 +1,8 @@
-"""Carrying each open wake to its end: wait, send once, and see the prompt arrive."""
+"""Taking each open wake to its end: wait, send once, and see the prompt arrive."""
 
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 import anyio
 import msgspec
@@ -34,15 +33,9 @@ _NOT_TAKEN = (
     "the session is idle and has not taken the prompt. An agent may hold one for its user's "
     "approval, or after an interruption until its user's next turn"
 )
+_ENDED = "the session ended before it came"
 _DUE = "it is due, and will be told when its session is resumed"
 _NOT_RESUMED = f"its session was not resumed within {_RESUME_DAYS} days"
-
-
-class Means(NamedTuple):
-    home: Home
-    locate: Callable[[Wake], Awaitable[SessionRef]]
-    #: Returns when the cursor has something to return, or the deadline has passed.
-    await_news: Callable[[Wake], Awaitable[None]]
 
 
 def caller_of(wake: Wake) -> Caller:
@@ -50,10 +43,22 @@ def caller_of(wake: Wake) -> Caller:
 
 
 class WakeDelivery:
-    """Only the daemon runs one, so no wake has two."""
+    """Runs a task for each open wake. Only the daemon has one, so no wake has two tasks.
 
-    def __init__(self, store: WakeStore, means: Means, tasks: TaskGroup) -> None:
-        self._store, self._means, self._tasks = store, means, tasks
+    ``await_news`` returns when a wake's cursor has something to return, or at its deadline. A
+    method that changes a wake gives None if another request has changed it first.
+    """
+
+    def __init__(
+        self,
+        store: WakeStore,
+        home: Home,
+        locate: Callable[[Wake], Awaitable[SessionRef]],
+        await_news: Callable[[Wake], Awaitable[None]],
+        tasks: TaskGroup,
+    ) -> None:
+        self._store, self._home, self._tasks = store, home, tasks
+        self._locate, self._await_news_once = locate, await_news
         self._running: dict[str, anyio.CancelScope] = {}
         self._finished = anyio.Event()
 
@@ -80,7 +85,7 @@ class WakeDelivery:
             await self._finished.wait()
 
     async def follow_terminal(self, wake: Wake, session: SessionRef) -> Wake | None:
-        """With the session that its terminal has now. None if another has changed it."""
+        """The wake, moved to the session that its terminal has now."""
         if successor := await anyio.to_thread.run_sync(_successor, wake, session):
             return await self._store.follow(wake, successor)
         return wake
@@ -98,7 +103,7 @@ class WakeDelivery:
                 self._finished = anyio.Event()
 
     async def _advance_with_retries(self, wake: Wake) -> Wake | None:
-        """A full disk may pass, and nobody else will wake the session."""
+        """It never gives up: a full disk may pass, and nobody else will wake the session."""
         has_failed = False
         while True:
             try:
@@ -111,8 +116,8 @@ class WakeDelivery:
                 await anyio.sleep(_RETRY_SECONDS)
 
     async def _advance(self, wake: Wake) -> Wake | None:
-        """None if another has changed the wake."""
-        session = await self._means.locate(wake)
+        """Take the wake to its next status."""
+        session = await self._locate(wake)
         if wake.status == WakeStatus.PENDING:
             if not wake.is_due and not await self._has_news_before_a_move(wake, session):
                 return await self.follow_terminal(wake, session)
@@ -121,9 +126,7 @@ class WakeDelivery:
         if summary is None:
             return await self._store.move(wake, WakeStatus.DELIVERED)
         if summary is State.EXITED and session.provider.delivery.keeps_queued_prompts:
-            return await self._store.move(
-                wake, WakeStatus.FAILED, "the session ended before it came"
-            )
+            return await self._store.move(wake, WakeStatus.FAILED, _ENDED)
         # If it is still `sending`, the last daemon died. After an interruption it may be queued.
         is_unsent = wake.status == WakeStatus.SENDING and outcome is not Outcome.INTERRUPTED
         if summary is State.EXITED or is_unsent:
@@ -149,12 +152,12 @@ class WakeDelivery:
         return has_news
 
     async def _await_news(self, wake: Wake) -> None:
-        """An error that lasts is news too, which the session's own look shows."""
+        """A lasting error counts as news, since the woken session will be shown it."""
         failures = 0
         while failures < _MOST_FAILURES:
             began = time.monotonic()
             try:
-                return await self._means.await_news(wake)
+                return await self._await_news_once(wake)
             except Unavailable:
                 failures = failures + 1 if time.monotonic() - began < _RETRY_SECONDS else 1
             except WatchError:
@@ -163,12 +166,12 @@ class WakeDelivery:
         return None
 
     async def _deliver(self, wake: Wake) -> Wake | None:
-        """A wake that is due, once its session is open."""
+        """Send a wake that is due, as soon as its session is open."""
         open_since = time.monotonic()
         while True:
-            if (moved := await self.follow_terminal(wake, await self._means.locate(wake))) is None:
+            if (moved := await self.follow_terminal(wake, await self._locate(wake))) is None:
                 return None
-            wake, session = moved, await self._means.locate(moved)
+            wake, session = moved, await self._locate(moved)
             if await anyio.to_thread.run_sync(prompt.is_shown, wake, session):
                 return await self._store.move(wake, WakeStatus.DELIVERED)
             try:
@@ -186,7 +189,7 @@ class WakeDelivery:
 
     async def _send(self, wake: Wake, session: SessionRef) -> Wake | None:
         """Raises ``Unwakeable`` only if nothing was tried."""
-        asker = Asker(self._means.home, caller_of(wake).env, wake.terminal)
+        asker = Asker(self._home, caller_of(wake).env, wake.terminal)
         waker = await anyio.to_thread.run_sync(
             session.provider.delivery.waker, session.id, asker, time.monotonic()
         )

@@ -1,4 +1,4 @@
-"""Where a new watch begins in each session, and how the session then stands."""
+"""Where a new watch begins in each session, and what state the session is in then."""
 
 import math
 import time
@@ -37,7 +37,7 @@ _MOST_LOOKS = 3
 
 
 class ArmOptions(NamedTuple):
-    """What is to be armed, but for the targets."""
+    """All that arming needs, apart from the targets."""
 
     watch: Watch
     since: Since
@@ -47,21 +47,23 @@ class ArmOptions(NamedTuple):
 
 
 class ArmedTargets(NamedTuple):
+    """The targets of a new watch, with each one's entry in the result."""
+
     targets: list[Target]
     statuses: list[TargetInfo]
     warnings: list[str]
 
 
 class _SessionAtArming:
-    """One session as it stands at arming."""
+    """One session as it is at arming."""
 
     def __init__(self, session: SessionRef, options: ArmOptions, as_of: float) -> None:
         self.session, self._options = session, options
         watch, since = self._watch, self._since = options.watch, options.since
         self._waits = options.waits.get(session, SessionWaits())
         caveats.check_support(session, watch)
-        reader = session.provider.reader(session.id)
-        self.observer = SessionObserver(session, reader)
+        self.observer = SessionObserver(session)
+        reader = self.observer.reader
         self.observer.begin()
         self._is_unwritten = session.id not in session.provider.files and session.id in (
             session.provider.liveness.live_session_ids(as_of)
@@ -93,15 +95,11 @@ class _SessionAtArming:
             self._turn_start = found.turn_start
 
     def _confirm_pause(self) -> None:
-        """Evidence against the transcript's jobs or queue must be of the same moment as it."""
+        """Read again while the agent contradicts the jobs or queue, since either may be older."""
         observer, reader = self.observer, self.observer.reader
         for _ in range(_MOST_LOOKS):
-            present_pause = self.state.present_pause
-            if not (
-                present_pause
-                and present_pause.due_in > 0
-                and (reader.turns.jobs or reader.turns.queued)
-            ):
+            pause = self.state.present_pause
+            if not (pause and pause.due_in > 0 and (reader.turns.jobs or reader.turns.queued)):
                 return
             observer.observe(time.monotonic(), ask_prompts=self._watch.wants_blocked)
             reader.read(())
@@ -149,25 +147,20 @@ class _SessionAtArming:
         target = scope.target_of(self.session, position, previous_end_id)
         target, state = replace(target, unwritten=self._is_unwritten), self.state
         if self._watch.wants(Condition.DONE):
-            work = self._work
-            if self._is_closed:
-                work = replace(
-                    work, gone_from=opening_deadline() if self._options.waits_now else NEVER
-                )
+            gone_from = opening_deadline() if self._options.waits_now else NEVER
+            work = replace(self._work, gone_from=gone_from) if self._is_closed else self._work
             target = with_holder(replace(target, work=work), state.presence)
         if self.observer.reader.position != self._tip:
-            return target  # It has gone on meanwhile, so whatever happened is news.
+            return target  # It has been written to since, and the wait reports all of that.
         if self.seems_over and self._is_over and state.inferred_end:
             target = replace(target, ended=token(state.inferred_end.end.id))
         for found in events.state_events(self.session, state, self._watch, self._tip):
-            doubtful = (
-                found.event.kind is EventKind.IDLE and state.inferred_end and found.due_in > 0
-            )
             if not (found.event.kind.is_state and found.imminent):
                 continue
+            is_inferred_idle = found.event.kind is EventKind.IDLE and state.inferred_end
             if self._since != "next":
                 target = replace(target, already=(*target.already, found.key))
-            elif not doubtful:
+            elif not (is_inferred_idle and found.due_in > 0):
                 target = target.with_cause(found.event.kind, found.cause)
         return target
 
@@ -212,7 +205,7 @@ def arm(
     scope: ProviderScope,
     as_of: float,
 ) -> ArmedTargets:
-    """Blocks: for half a second if some evidence has to be seen twice."""
+    """Arm each target. It blocks, for half a second if some evidence has to be seen twice."""
     starts = {each: _SessionAtArming(each, options, as_of) for each in sessions_among(wanted)}
     if doubtful := [start for start in starts.values() if start.is_doubtful]:
         time.sleep(HOLD_SECONDS)
@@ -228,11 +221,8 @@ def arm(
                 warned[warning].append(session.id)
         elif found := each.found:
             armed.targets.append(found)
-            armed.statuses.append(
-                _SessionAtArming(
-                    scope.session_of(found, as_of), options._replace(since="start"), as_of
-                ).status()
-            )
+            session, whole = scope.session_of(found, as_of), options._replace(since="start")
+            armed.statuses.append(_SessionAtArming(session, whole, as_of).status())
         else:
             armed.targets.append(each.target)
             armed.statuses.append(expected_status(each.target, delay := each.delay(as_of)))
@@ -253,6 +243,7 @@ def _translate_errors(session: SessionRef) -> Iterator[None]:
 
 
 def fit_last_turns(armed: ArmedTargets) -> None:
+    """Cut the texts of the last turns until the result fits."""
     statuses = [status for status in armed.statuses if "last_turn" in status]
     turns = [status.pop("last_turn") for status in statuses]
     beside = [armed.statuses, armed.warnings, ["last_turn"] * len(statuses)]

@@ -45,7 +45,7 @@ def check_reasons(
     *,
     any_will_do: bool = False,
 ) -> None:
-    """``reasons`` says, by condition, why each that could never fire could not."""
+    """Refuse a condition that could never fire. ``reasons`` says why, by condition."""
     wanted = [each for each in watch.until if each is not Condition.SIGNAL]
     lacking = [each for each in wanted if each in reasons]
     if lacking and not (any_will_do and lacking != wanted):
@@ -55,7 +55,7 @@ def check_reasons(
 
 
 def blind_spots(state: SessionState, watch: Watch, *, announces_processes: bool) -> Iterator[str]:
-    """``is_told`` says that the agent tells of its processes, where they can be seen."""
+    """Warnings about what cannot be seen of this session from here."""
     presence = state.presence
     unseen = [str(each) for each in (Condition.BLOCKED, Condition.EXIT) if watch.wants(each)]
     if watch.wants(Condition.DONE) and announces_processes:
@@ -72,7 +72,7 @@ def blind_spots(state: SessionState, watch: Watch, *, announces_processes: bool)
 
 
 def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
-    """Warnings for conditions that still work where those others cannot be told."""
+    """Warnings about what the agent never shows, where the wait can still work without it."""
     awaits_end = any(map(watch.wants, (Condition.TURN_END, Condition.IDLE, Condition.DONE)))
     if watch.wants(Condition.STALLED):
         return

@@ -12,13 +12,13 @@ _AT_REST = (State.IDLE, State.EXITED)
 
 
 def can_be_over(watch: Watch) -> bool:
-    """A channel has no work, and messages, blocks and stalls do not end any."""
+    """Whether the watch waits for an end of work. Channels, messages and stalls have none."""
     has_session = not all(map(is_channel, watch.targets))
     return has_session and any(map(watch.wants, _FINAL - {Condition.SIGNAL}))
 
 
 class Completion:
-    """It is given the results from one cursor on, in order."""
+    """Whether a watch is over, judged from the results that follow one cursor, in order."""
 
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
@@ -31,21 +31,21 @@ class Completion:
 
     @property
     def has_all_ended(self) -> bool:
-        """Once true, this stays true of that cursor."""
+        """Whether the results have an end for every target. That stays true of the cursor."""
         if self._watch.all:
             return len(self._ended) >= len(self._watch.targets)
         return bool(self._sessions) and not self._others
 
     @property
     def is_over(self) -> bool:
-        """Without `all`, the other sessions may have ended before this cursor, and be at rest."""
+        """As ``has_all_ended``. Without `all`, one end will do if no other session works."""
         if self._watch.all or len(self._others) == len(self._sessions):
             return self.has_all_ended
         return all(status["state"] in _AT_REST for status in self._others)
 
     @property
     def is_unheard(self) -> bool:
-        """Some session is on another machine, and the hub or that machine is away."""
+        """Whether a session is on another machine, and the hub or that machine is away."""
         return any(
             "host" in status and status["state"] == State.UNKNOWN for status in self._statuses
         )
@@ -65,7 +65,7 @@ def _is_final(event: EventInfo) -> bool:
 
 
 def _key(fields: Mapping[str, object]) -> tuple[object, ...]:
-    """A target's view and its events have the same."""
+    """What a target's entry and its events have in common."""
     if "channel" in fields:
         return (fields["channel"],)
     name = fields.get("session_id") or fields.get("expecting") or f"pid:{fields.get('pid')}"

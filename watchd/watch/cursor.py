@@ -29,6 +29,8 @@ _BITS: dict[str, int] = {condition: 1 << index for index, condition in enumerate
 
 
 class _WithCauses(Struct, frozen=True):
+    """Access to ``causes``. A state fires again only when its cause has changed."""
+
     if TYPE_CHECKING:
 
         @property
@@ -43,6 +45,8 @@ class _WithCauses(Struct, frozen=True):
 
 
 class Process(Struct, frozen=True, array_like=True):
+    """A process, told apart from a later one with the same id."""
+
     pid: int
     #: A time by which it had started, in whole seconds. A later process may get the same id.
     started_by: int
@@ -72,11 +76,13 @@ class Work(Struct, frozen=True, array_like=True):
     moved_from: tuple[bytes, ...] = ()
 
 
-#: As ``Work.gone_from``: until a process is seen to hold the session.
+#: The ``Work.gone_from`` that keeps `gone` from firing until a process is seen to hold the session.
 NEVER = (1 << 32) - 1
 
 
 class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
+    """A position in a session on this machine."""
+
     provider: str
     packed_id: bytes
     position: bytes = b""
@@ -106,11 +112,13 @@ class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
 
 
 class ChannelTarget(Struct, frozen=True, array_like=True, tag=2):
+    """A position in a channel on this machine: after the signal with that number."""
+
     name: str
     #: The store's identity; empty if there was no store yet.
     store: bytes = b""
     after: int = 0
-    #: The token of the signal numbered ``after``, which a restored store has not, or has another.
+    #: The token of the signal numbered ``after``. A restored store lacks it or has another.
     last: bytes = b""
 
 
@@ -182,15 +190,17 @@ def is_channel(target: Target) -> bool:
 class PageProgress(Struct, frozen=True, array_like=True):
     """How far a result that comes in pages has been handed over."""
 
-    #: The token of the events that were told, in whole or in part.
+    #: The token of the events that were handed over, in whole or in part.
     check: bytes
     events: int
-    #: Of the next event's text.
+    #: How much of the next event's text has been handed over too.
     characters: int
     full: bool
 
 
 class Watch(Struct, frozen=True, array_like=True):
+    """Conditions on some targets, with a position in each. A cursor is one of these as text."""
+
     #: Random, and the same in every cursor that descends from one arming.
     id: bytes
     conditions: int
@@ -213,10 +223,11 @@ class Watch(Struct, frozen=True, array_like=True):
         return are_known and len(names) >= len(watched)
 
     def had(self, name: str) -> bool:
+        """Whether a target was that session before it moved on."""
         return token(name.partition("@")[0]) in self.former
 
     def after(self, before: "Watch") -> "Watch":
-        """With a note of each session that has been left since."""
+        """This watch, noting each session that a target has left since ``before``."""
         pairs = zip(before.targets, self.targets, strict=True)
         left = (old.name for old, new in pairs if old.name != new.name)
         former = tuple(dict.fromkeys([*self.former, *(token(x.partition("@")[0]) for x in left)]))
@@ -250,10 +261,13 @@ def unpack_id(packed: bytes) -> str:
 
 
 def token(*parts: object) -> bytes:
+    """A short hash. A cursor holds these where it only has to recognise a value again."""
     return digest(*parts, size=5)
 
 
 class Cursors:
+    """Turns watches into cursors and back. A long one is stored, and its cursor is a handle."""
+
     def __init__(self, store: StateStore) -> None:
         self._store = store
 
@@ -314,7 +328,7 @@ def _is_sound(watch: Watch) -> bool:
 
 
 def _trim(value: object) -> object:
-    """Without the defaults at each struct's end, which a model would have to copy."""
+    """The value as arrays without their trailing defaults, which keeps cursors short."""
     if isinstance(value, tuple):
         return [_trim(each) for each in value]
     if not isinstance(value, Struct):

@@ -14,25 +14,23 @@ class StateEvent(NamedTuple):
     """An event that the transcript alone does not give."""
 
     event: Event
+    #: The event fires again only when this has changed.
     cause: bytes
     #: Seconds until it is true, if nothing changes.
     due_in: float
-    #: It is true or all but true, and at most some evidence has yet to hold.
+    #: It is true, or only waits for some evidence to hold.
     imminent: bool
 
     @property
     def key(self) -> bytes:
-        """Two states can have one cause."""
+        """It includes the kind, since two states can have one cause."""
         return token(self.event.kind, self.cause)
 
 
 def new_event(
-    session: SessionRef,
-    kind: EventKind,
-    key: object,
-    at: float | None,
-    **rest: Any,
+    session: SessionRef, kind: EventKind, key: object, at: float | None, **rest: Any
 ) -> Event:
+    """An event whose id follows from the session, the kind and ``key``."""
     return Event(
         event_id=digest(session.provider.name, session.id, kind, key).hex(),
         kind=kind,
@@ -81,7 +79,7 @@ def message_event(session: SessionRef, message: Message, watch: Watch) -> Event 
 def state_events(
     session: SessionRef, state: SessionState, watch: Watch, position: bytes
 ) -> Iterator[StateEvent]:
-    """In the order in which they are reported."""
+    """The events that are true now or about to be, in the order in which they are reported."""
     turn = state.turns.running
 
     def make(
@@ -89,20 +87,18 @@ def state_events(
     ) -> StateEvent:
         return _state_event(new_event(session, kind, cause, at, **rest), cause, due_in)
 
-    if watch.wants(Condition.TURN_END) and (inferred_end := state.inferred_end):
-        yield _state_event(
-            end_event(session, inferred_end.end), inferred_end.end.id, inferred_end.due_in
-        )
-    if watch.wants_blocked and (pending_prompt := state.pending_prompt):
-        call = pending_prompt.call
+    if watch.wants(Condition.TURN_END) and (inferred := state.inferred_end):
+        yield _state_event(end_event(session, inferred.end), inferred.end.id, inferred.due_in)
+    if watch.wants_blocked and (prompt := state.pending_prompt):
+        call = prompt.call
         yield make(
             EventKind.BLOCKED,
-            pending_prompt.cause,
-            pending_prompt.due_in,
-            (not pending_prompt.about and state.presence.since) or (call and call.at) or state.now,
+            prompt.cause,
+            prompt.due_in,
+            (not prompt.about and state.presence.since) or (call and call.at) or state.now,
             turn_id=turn and turn.id,
-            reason=pending_prompt.reason,
-            excerpt=pending_prompt.excerpt,
+            reason=prompt.reason,
+            excerpt=prompt.excerpt,
             matched=tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE))),
         )
     if watch.wants(Condition.STALLED) and state.is_working:
@@ -125,7 +121,7 @@ def state_events(
 
 
 def _subagents_wrote_at(session: SessionRef, state: SessionState, silence: float) -> float:
-    """Finding their files costs more, and matters only once the session's own is silent."""
+    """Finding subagents' files is slow, and matters only once the session's own is silent."""
     if state.now - state.written_at < silence:
         return 0.0
     return session.provider.subagents_wrote_at(session.id, state.turns.jobs)

@@ -1,7 +1,7 @@
 """Handing a result over in pages, to an agent that would drop part of it.
 
-Until the last page the cursor stays where it was, and only counts what has been told. So the next
-wait comes to the same events, and gives the rest.
+Until the last page the cursor stays where it was, and only counts what has been handed over. So the
+next wait comes to the same events, and gives the rest.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 
 def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool) -> Answer:
+    """The next page of ``answer``. ``before`` is the watch that was waited on."""
     fields, after = answer
     if not (events := fields["events"]):
         return answer
@@ -27,11 +28,10 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
     if kept_bytes is None:
         return Answer(fields, last_page)
     room, paging = kept_bytes - RESERVED_BYTES, before.paging
-    # Other events than last time are told from their start.
-    is_same = paging is not None and paging.check == _check(
-        events, paging.events, paging.characters
-    )
-    first, start = (paging.events, paging.characters) if paging and is_same else (0, 0)
+    first = start = 0
+    # If the events differ from last time's, they are handed over from their start.
+    if paging and paging.check == _check(events, paging.events, paging.characters):
+        first, start = paging.events, paging.characters
     if not (first or start) and size_of(fields) <= room:
         return Answer(fields, last_page)
     fields = fields | {"events": [], "targets": _within(fields["targets"], room // 4)}
@@ -41,9 +41,10 @@ def page_of(answer: Answer, before: Watch, kept_bytes: int | None, *, full: bool
         first, start = first + len(page), 0
     elif rest:
         page = [piece := _first_piece(rest[0], room)]
-        first, start = (
-            (first, start + len(_text(piece))) if "continues" in piece else (first + 1, 0)
-        )
+        if "continues" in piece:
+            start += len(_text(piece))
+        else:
+            first, start = first + 1, 0
     if first >= len(events):
         return Answer(fields | {"events": page}, last_page)
     paging = PageProgress(_check(events, first, start), first, start, full)
@@ -73,6 +74,7 @@ def _rest_of(event: EventInfo, start: int) -> EventInfo:
 
 
 def _first_piece(event: EventInfo, room: int) -> EventInfo:
+    """The event with as much of its text as fits."""
     limit = max(_LEAST_BYTES, room - size_of(_with_text(event, "")))
     while True:
         if (text := cut(_text(event), limit)) == _text(event) and limit == _LEAST_BYTES:

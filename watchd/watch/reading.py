@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
-from watchd.providers.reading import Reader, Step
+from watchd.providers.reading import Reader, Step, TurnPosition
 
 T = TypeVar("T")
 
@@ -14,6 +14,12 @@ def read_steps(reader: Reader, *kinds: type) -> Iterator[Step]:
     while has_more:
         steps, has_more = reader.read(kinds)
         yield from steps
+
+
+def end_position(reader: Reader) -> TurnPosition:
+    """Where the reader is, for a watch that is not to report the end of a turn left open there."""
+    turn = reader.turns.running
+    return TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
 
 
 def read_entries(reader: Reader, kind: type[T]) -> Iterator[T]:

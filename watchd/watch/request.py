@@ -18,7 +18,7 @@ DEFAULT_STALLED_SECONDS = 15 * 60.0
 
 
 def check_text(text: str, what: str) -> None:
-    """Text is refused, never mended, because it is matched and returned exactly."""
+    """Refuse bad text. It is never mended, because it is matched and returned exactly."""
     if "\0" in text:
         raise InvalidArgument(f"The {what} holds a NUL character. Remove it.")
     try:
@@ -42,7 +42,7 @@ def check_channel(name: str) -> None:
 
 
 def named_conditions(request: Arm) -> set[Condition]:
-    """Those in ``until``, and those that other options imply."""
+    """The conditions in ``until``, and those that other options imply."""
     names = [name.strip() for group in request.until for name in group.split(",")]
     conditions = {_condition(name) for name in names if name}
     if request.until and not conditions:
@@ -65,16 +65,15 @@ def _stalled_seconds(request: Arm) -> float:
 
 
 def _check_size(request: Arm) -> None:
-    if (
-        count := len(request.sessions) + len(request.channels) + request.mint_channel
-    ) > MAX_TARGETS:
+    count = len(request.sessions) + len(request.channels) + request.mint_channel
+    if count > MAX_TARGETS:
         raise InvalidArgument(
             f"{count} targets are too many. Split them into watches of {MAX_TARGETS}."
         )
 
 
 def check_against(request: Arm, watch: Watch) -> None:
-    """Whatever is said beside a cursor must be what the cursor already says."""
+    """Refuse options that are given beside a cursor and differ from it."""
     _check_size(request)
     conditions, has = named_conditions(request), set(watch.until)
     implied = {Condition.PHRASE, Condition.SIGNAL} & has
@@ -99,7 +98,7 @@ def mismatch(argument: str, watch: Watch) -> CursorMismatch:
 
 
 class ValidatedArm(Struct, frozen=True):
-    """A request that makes sense. The watch has no targets yet."""
+    """A checked request to arm. Its watch has no targets yet."""
 
     watch: Watch
     channels: list[str]

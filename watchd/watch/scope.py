@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class ProviderScope(NamedTuple):
-    """Its methods list folders, so they block."""
+    """The providers that one request can see. Its methods list folders, so they block."""
 
     registry: ProviderRegistry
     #: The caller's own come first.
@@ -27,11 +27,10 @@ class ProviderScope(NamedTuple):
     absent: tuple[Root, ...] = ()
 
     def with_absent(self) -> "ProviderScope":
-        """For whoever waits for sessions that are still to come."""
+        """This scope and the agents that have yet to run, for sessions still to come."""
         more = [each for each in self.registry.at(self.absent) if each not in self.providers]
-        return ProviderScope(
-            self.registry, self.providers + more, self.remembered + more, self.errors
-        )
+        providers, remembered = self.providers + more, self.remembered + more
+        return ProviderScope(self.registry, providers, remembered, self.errors)
 
     def ask(self, question: Callable[[Provider], Iterable[T | None]]) -> list[tuple[Provider, T]]:
         """Every answer of each provider that does not fail."""
@@ -54,7 +53,7 @@ class ProviderScope(NamedTuple):
         return None
 
     def session_of(self, target: SessionTarget, as_of: float) -> SessionRef:
-        """If it is nowhere, the session as it would be in the likeliest folder."""
+        """A target's session. One with no transcript is put in the likeliest folder."""
         if target.provider not in self.registry.names:
             raise self.registry.config_error or CursorInvalid(
                 f"This cursor names the agent {quoted(target.provider)}, which is neither in "
@@ -62,9 +61,8 @@ class ProviderScope(NamedTuple):
             )
         if target.place:
             place = os.fsdecode(target.place)
-            return SessionRef(
-                self.registry.at_place(target.provider, place, target.name), target.name
-            )
+            provider = self.registry.at_place(target.provider, place, target.name)
+            return SessionRef(provider, target.name)
         if session := self.find(target.name, as_of, target.provider):
             return session
         providers = self.with_absent().providers
@@ -73,6 +71,7 @@ class ProviderScope(NamedTuple):
     def target_of(
         self, session: SessionRef, position: bytes, ended: str | None = None
     ) -> SessionTarget:
+        """A target at that position. ``ended`` is the id of a turn end not to report."""
         provider = session.provider
         # Without a hint, the cursor would find whichever folder is first to hold that id.
         rivals = [p for p in self.providers if p is not provider and session.id in p.files]

@@ -1,4 +1,4 @@
-"""One reader's way through a session, remembered so that any number of waiters can share it."""
+"""Reading a session once for any number of waiters, with the provider's presence beside it."""
 
 import time
 from collections import OrderedDict
@@ -10,7 +10,7 @@ import anyio
 from watchd.discovery.registry import SessionRef
 from watchd.model import Damage, Message, TurnEnd, TurnStart
 from watchd.providers.presence import Activity, Presence
-from watchd.providers.reading import Reader, Step
+from watchd.providers.reading import Step
 from watchd.tail.marks import Gap
 from watchd.watch.sources.base import MAX_EVENTS
 from watchd.watch.state import SessionState
@@ -21,11 +21,11 @@ _KEPT_POSITIONS = 1024
 
 
 class SessionObserver:
-    """Sets outside evidence beside a reader's position, and times how long both have held."""
+    """A session's reader and its presence, and for how long neither has changed."""
 
-    def __init__(self, session: SessionRef, reader: Reader) -> None:
+    def __init__(self, session: SessionRef) -> None:
         self.session = session
-        self.reader = reader
+        self.reader = session.provider.reader(session.id)
         self.presence = Presence()
         #: When the last look began, on the monotonic clock.
         self.looked_at = float("-inf")
@@ -36,14 +36,14 @@ class SessionObserver:
 
     @classmethod
     def at_end(cls, session: SessionRef) -> "SessionObserver":
-        observer = cls(session, session.provider.reader(session.id))
+        observer = cls(session)
         observer.begin()
         with suppress(Gap, OSError):  # One that has had no prompt has no transcript.
             observer.reader.seek_end(with_jobs=True)
         return observer
 
     def catch_up(self) -> bool:
-        """False if going to the end afresh would be quicker, or is the only way."""
+        """Read what is new. False if going to the end afresh is quicker, or the only way."""
         self.begin()
         with suppress(Gap, OSError):
             _, behind = self.reader.read(())
@@ -67,7 +67,7 @@ class SessionObserver:
         return self.presence.name or self.reader.details.name
 
     def note_growth(self) -> None:
-        """Some systems leave a file's time alone while its writer keeps it open."""
+        """Note a write, for systems that leave the time of an open file alone."""
         self._grew_at = time.time()
 
     @property
@@ -78,7 +78,7 @@ class SessionObserver:
 
 
 class ObserverCache:
-    """Blocks. It keeps its readers, so that a later look reads only what is new."""
+    """Observers that are kept, so that a later look reads only what is new. It blocks."""
 
     def __init__(self) -> None:
         self._kept: dict[SessionRef, SessionObserver] = {}
@@ -95,11 +95,15 @@ class ObserverCache:
 
 
 class SharedReader:
-    """Hold ``lock`` to use one. ``advance`` blocks, and a trail on which it raised is spoilt."""
+    """A reader that keeps its latest steps, so that waiters at nearby positions share one read.
+
+    Hold ``lock`` to use it. ``advance`` blocks, and once that has raised, the reader is not used
+    again.
+    """
 
     def __init__(self, session: SessionRef, position: bytes) -> None:
         self.lock = anyio.Lock(fast_acquire=True)
-        self.observer = SessionObserver(session, session.provider.reader(session.id))
+        self.observer = SessionObserver(session)
         self.failed = False
         self.behind = True
         self.asked_prompts = False
@@ -158,7 +162,7 @@ class SharedReader:
             self._confirm_gone(position)
 
     def _confirm_gone(self, position: bytes) -> None:
-        """The list of holders may be older than the last writer, or newer than the last read."""
+        """Look and read once more, since another process may just have resumed the session."""
         tip = self.tip
         self.observer.observe(time.monotonic(), ask_prompts=self.asked_prompts)
         self._read_on(position)
@@ -181,6 +185,7 @@ class SharedReader:
                 self.observer.note_growth()
 
     def _record(self, steps: list[Step], in_use: bytes) -> None:
+        """Keep those steps, and drop old ones that lie before the position ``in_use``."""
         surplus = min(len(self._steps) - _KEPT_STEPS, self._index[in_use] - self._dropped)
         if surplus > 0:
             del self._steps[:surplus]

@@ -1,4 +1,26 @@
-"""What a transcript and the evidence from outside it say together. No I/O, and no clock."""
+"""What a transcript and the evidence from outside it say together. No I/O, and no clock.
+
+A turn with no end record is ended by the first row that fits (`SessionState.inferred_end`). The
+evidence counts once it has held for the time given, since it can be ahead of the transcript.
+
+| Evidence                                          | Reason           | Holds for        |
+|---------------------------------------------------|------------------|------------------|
+| The last record looks like an end                 | nothing_followed | its own hold     |
+| The process has gone, or a later one holds it     | agent_gone       | HOLD_SECONDS     |
+| The agent says that it is between turns           | agent_idle       | HOLD_SECONDS     |
+| A final reply, and nothing else can show an end   | silence          | SILENCE_SECONDS  |
+
+The state that results show is again the first row that fits (`SessionState.summary`).
+
+| When                                                          | State   |
+|---------------------------------------------------------------|---------|
+| Its process has gone                                          | exited  |
+| It asks a person, or its own waits hold it up                 | blocked |
+| No turn runs, and it has finished or says that it is idle     | idle    |
+| Nothing shows whether a process has it                        | unknown |
+| A turn, a job or a queued prompt is left, or it says so       | running |
+| Otherwise                                                     | idle    |
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,19 +40,23 @@ _QUEUE_SECONDS = 0.25  # A queued turn leaves no sign until it starts, just afte
 NEXT_TURN_SECONDS = 0.5
 # An agent is idle for a moment between a job's end and the turn that this sets off.
 _OVERRULE_SECONDS = 3.0
-_TAKEOVER_SECONDS = 5.0
+_TAKEOVER_SECONDS = 5.0  # A process's start is known only roughly.
 CLOCK_SKEW_SECONDS = 60.0  # A file's time may come from another machine's clock.
 FILE_TIME_LAG_SECONDS = 0.02  # The kernel dates files by a clock that is up to this far behind.
 
 
 class InferredEnd(NamedTuple):
+    """The end of a turn that has no end record."""
+
     end: TurnEnd
-    #: Seconds until the evidence counts. So for every ``wait`` here.
+    #: Seconds until the evidence counts, if nothing changes. So is every ``due_in``.
     due_in: float
     evidence: Evidence
 
 
 class PendingPrompt(NamedTuple):
+    """Why a session is blocked: a question to a person, or one of its own waits."""
+
     reason: str
     call: ToolCall | None
     cause: object
@@ -44,13 +70,15 @@ class PendingPrompt(NamedTuple):
 
 
 class PresentPause(NamedTuple):
+    """The pause at the end of the transcript, and the seconds until its evidence counts."""
+
     pause: Pause
     due_in: float
 
 
 @dataclass(frozen=True)
 class SessionState:
-    """Reads ``turns`` lazily, so it is good only until the reader moves on."""
+    """One look at a session. It reads ``turns`` lazily, so it is good until the reader moves on."""
 
     turns: Turns
     presence: Presence
@@ -71,6 +99,7 @@ class SessionState:
 
     @property
     def hold(self) -> float:
+        """Seconds until evidence from outside the transcript counts."""
         return 0.0 if self.is_final else HOLD_SECONDS - self.steady_for
 
     @cached_property
@@ -134,7 +163,7 @@ class SessionState:
 
     @cached_property
     def jobs(self) -> tuple[Job, ...]:
-        """Those of the transcript that no other evidence has ended, and the wakes."""
+        """The jobs that are left: the transcript's that no evidence has ended, and the wakes."""
         written = (job for key, job in self.turns.jobs.items() if not self._end_of(key, job))
         inherited = self.inherited.jobs if self.inherited and not self.turns.jobs else ()
         # The new process is idle while it starts, which does not show that they are over.
@@ -143,7 +172,7 @@ class SessionState:
 
     @cached_property
     def job_ends(self) -> dict[Job, JobEnd]:
-        """Those that only evidence from outside the transcript shows."""
+        """The ends of jobs that only evidence from outside the transcript shows."""
         ends = ((job, self._end_of(key, job)) for key, job in self.turns.jobs.items())
         return {job: end for job, end in ends if end}
 
@@ -180,7 +209,7 @@ class SessionState:
 
     @property
     def says_busy(self) -> bool:
-        """A dialog that a person has opened between turns is no work."""
+        """Whether the agent says that it works. A dialog opened between turns is no work."""
         is_asking = self.activity is Activity.BLOCKED and self.presence.reason != "dialog"
         return self.activity is Activity.BUSY or is_asking
 
@@ -200,13 +229,13 @@ class SessionState:
         reason = presence.reason or "dialog"
         own_call = {"question": question, "permission": next(iter(pending), None)}.get(reason)
         call = presence.subagent_call or own_call
-        # With several calls or helpers at work, only the time tells one prompt from the next.
+        # With several calls or subagents at work, only the time tells one prompt from the next.
         certain = pending == [call] and not self.turns.jobs
         occasion = presence.occasion or (None if certain else presence.since)
         return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
     def quiet_since(self, subagents_wrote_at: float) -> float:
-        """When the present work last showed life. The rest before it began is no silence."""
+        """When the present work last showed life. The idle time before it does not count."""
         on_disk = self.turns.running or self.turns.jobs
         began_at = 0.0 if on_disk else self.presence.since or 0.0
         return max(self.written_at, subagents_wrote_at, began_at)
@@ -259,7 +288,7 @@ class SessionState:
         return JobEnd(self.presence.held_since or 0.0, is_lost=True) if is_lost else None
 
     def _may_be_running(self, job: Job) -> bool:
-        """As far as the agent's own word goes."""
+        """Whether the agent's own status leaves room for that job."""
         if self.activity is Activity.BACKGROUND:
             return job.runs_while_idle or job.may_never_end
         return job.runs_while_idle or self.activity is not Activity.IDLE
@@ -273,10 +302,8 @@ class SessionState:
         if self.activity is Activity.UNKNOWN:
             return True
         # Busy says nothing of the turn while background work would explain it too.
-        mute = self.activity is Activity.HELD or (
-            self.activity is Activity.BUSY and self.turns.jobs
-        )
-        return bool(mute) and not marks_success
+        is_explained = self.activity is Activity.BUSY and bool(self.turns.jobs)
+        return (self.activity is Activity.HELD or is_explained) and not marks_success
 
     def _predates_holder(self, at: float | None) -> bool:
         """Whether that was an earlier process's work. A copied file's times prove nothing."""

@@ -1,4 +1,4 @@
-"""What waiters on the same session share: its trails, and the cues that it may have changed."""
+"""What waiters on the same session share: its readers, and the cues that it may have changed."""
 
 import time
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class FolderSubscription:
         self._cues = notifier.subscribe(self._cue)
         #: Each listener with a session id, which says how deep to look.
         self._listeners: dict[Callback, str] = {}
-        #: Those yet to be told anything. Telling all at each arrival would cost their square.
+        #: Those not notified yet. To notify all at each arrival would take quadratic time.
         self._newcomers: dict[Callback, str] = {}
         self._followed: frozenset[Cue] = frozenset()
         self._cued_at = 0.0
@@ -59,7 +59,7 @@ class FolderSubscription:
                 folders = await anyio.to_thread.run_sync(self._list, self._cued_at, {*due.values()})
                 if self._listeners and self._follow(folders, are_all=concerns_all):
                     self._cue()  # So a file made before its new folder was watched is found.
-            except Exception:  # It would end the daemon. A waiter that it concerns meets it too.
+            except Exception:  # It would end the daemon. Each waiter meets the error itself.
                 log.exception("Cannot list the sessions of %s", self._provider.name)
             for listener in filter(self._listeners.__contains__, due):
                 listener()
@@ -77,6 +77,8 @@ class FolderSubscription:
 
 
 class SessionSubscription:
+    """Tells the waiters on one session when it may have changed, and keeps their readers."""
+
     def __init__(
         self, session: SessionRef, notifier: Notifier, folders: FolderSubscription
     ) -> None:
@@ -94,7 +96,7 @@ class SessionSubscription:
         folders.listen(self._notify_if_moved, session.id)
 
     def reader_for(self, position: bytes, own: SharedReader | None) -> SharedReader:
-        """The oldest trail that has passed there, so that a waiter who catches up joins it."""
+        """The oldest reader that has passed there, so that a waiter who catches up joins it."""
         self._readers = [reader for reader in self._readers if not reader.failed]
         for reader in (*self._readers, own):
             if reader and reader.knows(position):
@@ -126,6 +128,8 @@ class SessionSubscription:
 
 
 class Subscriptions:
+    """This process's subscriptions. Each lasts a while after its last waiter has left."""
+
     def __init__(self, notifier: Notifier, own_waits: OwnWaits, tasks: TaskGroup) -> None:
         self.notifier = notifier
         self.own_waits = own_waits
@@ -142,9 +146,8 @@ class Subscriptions:
     @contextmanager
     def join(self, session: SessionRef, on_change: Callback) -> Iterator[SessionSubscription]:
         if session not in self._sessions:
-            self._sessions[session] = SessionSubscription(
-                session, self.notifier, self.folders(session.provider)
-            )
+            folders = self.folders(session.provider)
+            self._sessions[session] = SessionSubscription(session, self.notifier, folders)
         subscription = self._sessions[session]
         subscription.listeners.add(on_change)
         try:
@@ -157,8 +160,6 @@ class Subscriptions:
         while True:
             await anyio.sleep(_LINGER_SECONDS)
             for session, subscription in tuple(self._sessions.items()):
-                if (
-                    not subscription.listeners
-                    and time.monotonic() - subscription.used_at > _LINGER_SECONDS
-                ):
+                unused_for = time.monotonic() - subscription.used_at
+                if not subscription.listeners and unused_for > _LINGER_SECONDS:
                     self._sessions.pop(session).close()

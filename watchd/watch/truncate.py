@@ -93,7 +93,7 @@ def _truncate(events: Sequence[Json], phrase: str, beside: object, room: int) ->
 
 
 def _with_short_lists(events: Sequence[Json]) -> Sequence[Json]:
-    """The answers matter more, so the lists get a quarter of the room."""
+    """The events with their lists cut to a quarter of the room, since answers matter more."""
     lists = [{key: event[key] for key in _LISTS if key in event} for event in events]
     most = max((len(each) for own in lists for each in own.values()), default=0)
     while most and size_of([each[:most] for x in lists for each in x.values()]) > RESULT_BYTES / 4:

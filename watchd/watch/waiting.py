@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import anyio
@@ -37,6 +38,7 @@ class _Slot:
     source: Source
 
     def __init__(self, target: Target, as_of: float, wake: Callback) -> None:
+        #: Where a wait under ``all`` goes on from, unless every target matches.
         self.origin = target
         self.result = ReadResult({}, target)
         self.as_of = as_of
@@ -55,6 +57,7 @@ class _Slot:
 
     @property
     def attention(self) -> PendingEvent | None:
+        """Under ``all``, an event that is no match and needs the waiter at once."""
         first = next(iter(self.result.events), None)
         return first if first and not self.match and first.event.kind in _NEED_ATTENTION else None
 
@@ -66,6 +69,8 @@ class _Slot:
 
 
 class WaitLoop:
+    """One wait on one watch. With ``full`` no excerpt is cut. With ``masks`` no secret shows."""
+
     def __init__(self, watch: Watch, *, full: bool, masks: bool, bounded: bool = True) -> None:
         self._watch, self._masks, self._bounded = watch, masks, bounded
         self._excerpt_bytes = None if full else truncate.EXCERPT_BYTES
@@ -81,7 +86,7 @@ class WaitLoop:
     ) -> Answer:
         """``deadline`` is on the wall clock, which keeps going while a laptop sleeps."""
         with ExitStack() as stack:
-            stack.callback(self._slots.clear)  # They refer back, which would leave them to the GC.
+            stack.callback(self._slots.clear)  # This breaks a cycle of references.
             notifier.on_clock_jump.add(self._look_afresh)
             stack.callback(notifier.on_clock_jump.discard, self._look_afresh)
             for target in self._watch.targets:
@@ -118,7 +123,7 @@ class WaitLoop:
 
     @property
     def _has_much(self) -> bool:
-        """Whether masking what was read would hold up other waits."""
+        """Whether masking what was read would hold up other waits, and so needs a thread."""
         most = self._excerpt_bytes or math.inf
         texts = (item.event.excerpt or "" for slot in self._slots for item in slot.result.events)
         return sum(min(len(text), most) for text in texts) > _MASKED_ON_THE_LOOP
@@ -133,7 +138,7 @@ class WaitLoop:
             return self._at_loss([slot.result.start for slot in self._slots])
         runs = ([(i, item) for item in slot.result.events] for i, slot in enumerate(self._slots))
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
-        chosen = [pair for pair, _ in zip(merged, range(MAX_EVENTS), strict=False)]
+        chosen = list(islice(merged, MAX_EVENTS))
         events, statuses = [self._info(item) for _, item in chosen], self._statuses(self._slots)
         count = truncate.count_that_fits(events, statuses)
         targets = [slot.result.start for slot in self._slots]
@@ -163,7 +168,7 @@ class WaitLoop:
         return self._at_loss([slot.origin for slot in self._slots])
 
     def _failure(self, slot: _Slot) -> PendingEvent | None:
-        """It returns early once. It stays the target's match, so that the rest can be awaited."""
+        """Under ``fail_fast``, a failed match that has not made the wait return before."""
         match = slot.match if self._watch.fail_fast else None
         if match is None or match.event.outcome in (None, Outcome.COMPLETED):
             return None

@@ -32,6 +32,8 @@ SeenHolders = dict[str, bool]
 
 
 class AuthorSearch:
+    """Matches the sessions in a worker's directory to the runs there."""
+
     def __init__(
         self,
         target: ExpectedTarget,
@@ -51,7 +53,7 @@ class AuthorSearch:
     def find(
         self, taken: Container[str], as_of: float, *, alive: bool, latest: bool, only_resumed: bool
     ) -> RecentSession | None:
-        """Raises ``Ambiguous`` once no more evidence is to come."""
+        """The worker's session, or None. It raises ``Ambiguous`` once no more evidence can come."""
         here, self.doubtful = self._unclaimed(as_of, alive=alive), []
         since = self._target.since - CLOCK_SLACK_SECONDS
         later = {x.session.id: x for x in (each.since(since) for each in here) if x}
@@ -123,12 +125,11 @@ class AuthorSearch:
         return [each for each in possible if each.is_running or each.since(self._target.armed_at)]
 
     def _unwritten(self, as_of: float) -> list[SessionFacts]:
-        """A terminal has a server open its thread at once, which writes nothing until a prompt."""
+        """The threads that a server has opened for terminals, and that have had no prompt."""
+        holders = self._scope.ask(lambda each: each.liveness.holders(as_of))
         return [
             SessionFacts(session_id, provider.name, frozenset(), None, made_at, made_at)
-            for provider, (holder, session_id) in self._scope.ask(
-                lambda x: x.liveness.holders(as_of)
-            )
+            for provider, (holder, session_id) in holders
             if session_id not in provider.files
             and (made_at := time_in(session_id))
             and provider.liveness.holds_for_others(holder)
@@ -137,7 +138,7 @@ class AuthorSearch:
     def _first_of(
         self, sure: list[RecentSession], by: Mapping[str, list[Run]]
     ) -> RecentSession | None:
-        """Two sessions for one run show that a neighbour has come and gone unseen."""
+        """The earliest. None if a run has two, which shows that a neighbour ran unseen."""
         named = [x for x in sure if any(self._is_named(x, run) for run in by[x.session.id])]
         first = min(sure := named or sure, key=lambda each: each.at, default=None)
         others = {run.pids for each in sure if each is not first for run in by[each.session.id]}
@@ -205,7 +206,7 @@ class AuthorSearch:
         return SessionFacts(session_id, provider.name, names, word, recent.at, recent.made_at)
 
     def _outlives(self, recent: RecentSession, presence: Presence) -> bool:
-        """Whether its run is alive, and would not be for long if that finished session were its."""
+        """Whether the worker runs on, although it would have ended with that session."""
         runs = [x for x in self._runs.own if x.program == recent.session.provider.name]
         runs = [run for run in runs if not run.ended_at and run.started_at < recent.at]
         if _is_closed(recent, presence):
@@ -215,7 +216,7 @@ class AuthorSearch:
         return was_unwatched and any(unlike)
 
     def _may_be_a_neighbours(self, recent: RecentSession, as_of: float) -> bool:
-        """A neighbour may have ended unseen, while this process has yet to take a session."""
+        """Whether it may be an unseen neighbour's, while the worker has yet to take one."""
         presence, seen = _presence_of(recent, as_of), self._runs.seen
         words = seen.words.union(*(run.words for run in self._runs.own))
         if presence.is_live or self._facts_of(recent).names & words:

@@ -38,7 +38,7 @@ class SessionFacts(NamedTuple):
 def authors(
     sessions: Sequence[SessionFacts], runs: Sequence[Run], *, is_last_look: bool
 ) -> dict[str, list[Run]]:
-    """``runs`` have the names of the agents whose sessions they can write, as ``program``."""
+    """The possible authors of each session, by its id. ``Run.program`` must name an agent."""
     found = {each.id: _possible(each, runs, is_last_look=is_last_look) for each in sessions}
     for _ in sessions:
         for session in sessions:
@@ -51,7 +51,10 @@ def authors(
 def with_unwritten(
     sessions: Sequence[SessionFacts], unwritten: Sequence[SessionFacts], runs: Sequence[Run]
 ) -> list[SessionFacts]:
-    """Their directory is unknown, so they count only if the runs here can have made them all."""
+    """The sessions, with those unwritten ones that the runs here can have made.
+
+    Their directory is unknown, so they count only if there is a run for every one of them.
+    """
     at_start = [
         each
         for each in (*sessions, *unwritten)

@@ -30,7 +30,7 @@ async def note_given(store: StateStore, targets: Iterable[Target], events: list[
 
 
 async def without_given(store: StateStore, target: ExpectedTarget) -> ExpectedTarget:
-    """For a watch that begins now."""
+    """The target of a new watch, which skips the process's first answer if that was given."""
     if target.kind == "pid" and not target.armed_at:
         process = process_of(target.pid, target.since)
         with suppress(WatchError):

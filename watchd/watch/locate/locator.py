@@ -41,7 +41,7 @@ def sessions_among(named: Iterable[object]) -> list[SessionRef]:
 
 
 class SessionLocator:
-    """Its methods block."""
+    """Finds the session of one expected target. Its methods block."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class SessionLocator:
 
     @property
     def cues(self) -> set[Cue]:
-        """What is about to say more."""
+        """The files and processes whose next change may show the session."""
         return self.search.cues if self.search else self._recent.undecided
 
     def locate(self, as_of: float) -> SessionTarget | None:
@@ -76,7 +76,7 @@ class SessionLocator:
         return first and self._scope.target_of(first.session, b"")
 
     def delay(self, as_of: float) -> Delay:
-        """After ``locate`` has found nothing."""
+        """Why ``locate`` has found nothing."""
         if not (self.search and self.search.runs.seen.tree):
             return Delay()
         return delay_of(self.target, self.search, self._scope, as_of)
@@ -118,7 +118,7 @@ class SessionLocator:
 
 
 class SessionLocators:
-    """Those of one watch.
+    """The locators of one watch.
 
     A process that has ended leaves no sign of what it held. So what was seen is stored, beside the
     long cursors, and the same cursor finds the same session in a later wait or another daemon.
@@ -155,7 +155,7 @@ class SessionLocators:
         request: Arm,
         as_of: float,
     ) -> list[SessionRef | HeldSession | SessionLocator]:
-        """Blocks."""
+        """Each target, as far as it can be found now. It blocks."""
         is_alone = len({*request.sessions}) + len(request.channels) + request.mint_channel == 1
         return [
             self._each[each].at_arming(request.since, as_of, is_alone=is_alone)
@@ -165,7 +165,7 @@ class SessionLocators:
         ]
 
     async def save(self, *targets: ExpectedTarget) -> None:
-        """What has been seen for those, or for all."""
+        """Store what has been seen for those targets, or for all."""
         for target in targets or self._each:
             if search := self._each[target].search:
                 await self._save(self._key_of("sightings", target), dict(search.seen_holders))

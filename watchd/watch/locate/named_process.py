@@ -21,12 +21,14 @@ from watchd.watch.work.process_ends import process_of
 
 
 def asked_at(caller: Caller) -> float:
-    """For a shell command, when it started: the daemon may have had to start since."""
+    """When the caller asked: a shell command's own start, since the daemon may be younger."""
     command = caller.glimpses.get(caller.pid or 0)
     return command.started_at if command and caller.meta is None else time.time()
 
 
 class NamedProcess:
+    """The process that a caller has named as `pid:N`."""
+
     def __init__(self, pid: int, scope: ProviderScope, caller: Caller, as_of: float) -> None:
         self._pid, self._scope, self._caller, self._as_of = pid, scope, caller, as_of
 
@@ -43,14 +45,14 @@ class NamedProcess:
         return ExpectedTarget("pid", os.fsencode(directory), since, pid)
 
     def expected_work(self, since: str) -> ExpectedTarget:
-        """For a watch on `done`."""
+        """The target for a watch on `done`."""
         target, now = self.expected(), asked_at(self._caller)
         has_just_started = now - target.since < START_UP_SECONDS
         is_from_now = since in ("now", "next") and not has_just_started
         return replace(target, armed_at=now if is_from_now else 0.0, from_start=since == "start")
 
     def nearest_sessions(self) -> list[SessionRef]:
-        """Those that a registry or a lock gives to it, or to its nearest descendants."""
+        """The sessions that a registry or a lock gives to it, or to its nearest descendants."""
         pid, as_of = self._pid, self._as_of
         depths = {
             SessionRef(provider, session_id): lineage.index(pid)
@@ -66,7 +68,7 @@ class NamedProcess:
         return nearest
 
     def held(self, nearest: SessionRef | None) -> HeldSession:
-        """With no ``nearest``, other evidence is searched."""
+        """Its session: ``nearest``, or else the one that other evidence shows."""
         pid = self._pid
         if nearest and (process := process_of(pid)):
             return HeldSession(nearest, process)

@@ -18,6 +18,8 @@ _WARNING_SECONDS = 5.0
 
 
 class Delay(NamedTuple):
+    """Why a live process has no session yet, as far as that is known."""
+
     #: What it is seen to be asking a person.
     dialog: str | None = None
     warning: str | None = None
@@ -45,7 +47,7 @@ def delay_of(
 
 
 def _dialog_of(run: Run, scope: ProviderScope, as_of: float) -> str | None:
-    """It reads single keys from a terminal, has no session, and its settings say what it asks."""
+    """What a terminal with no session asks, if it reads keys and its settings show that."""
     is_late = time.time() - run.started_at >= _DIALOG_SECONDS
     if run.is_headless or not is_late or not any(map(processes.reads_keys, run.pids)):
         return None

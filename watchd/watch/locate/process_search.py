@@ -31,10 +31,12 @@ from watchd.watch.work.process_ends import process_of
 
 
 class EndedWithoutSession(NotFound):
-    pass
+    """The process has ended, and no session is its own."""
 
 
 class ProcessSession(NamedTuple):
+    """The session that was found for a process."""
+
     session: SessionRef
     process: Process
     #: The turns begun since the process started.
@@ -44,7 +46,7 @@ class ProcessSession(NamedTuple):
 
 
 class ProcessSearch:
-    """``taken`` holds the sessions that the watch's other targets stand for."""
+    """The search for one process's session. ``taken`` has those of the watch's other targets."""
 
     def __init__(
         self,
@@ -155,22 +157,20 @@ class ProcessSearch:
         return first and self._found(first.session, first, as_of)
 
     def _is_one_terminal(self, sessions: list[SessionRef]) -> bool:
-        """Codex keeps the locks of the threads that its terminal has left."""
+        """Whether one terminal holds them all, as Codex does with threads that it has left."""
         holder, *others = {self._holders[each] for each in sessions}
         return not others and not sessions[0].provider.liveness.holds_for_others(holder)
 
     def _nearest(self, sessions: list[SessionRef]) -> list[SessionRef]:
-        """An agent in the tree may have started others."""
+        """The sessions of the highest holders, since an agent may have started others."""
         depths = {each: len(processes.lineage(self._holders[each])) for each in sessions}
         return [each for each in sessions if depths[each] == min(depths.values())]
 
     def _found(
         self, session: SessionRef, recent: RecentSession | None, as_of: float
     ) -> ProcessSession:
-        presence, turn_starts = (
-            session.provider.liveness.presence(session.id, as_of),
-            recent.turn_starts if recent else [],
-        )
+        presence = session.provider.liveness.presence(session.id, as_of)
+        turn_starts = recent.turn_starts if recent else []
         has_ended = not self.runs.seen.tree and not presence.is_live
         is_unknown = not (self.runs.own or (recent and recent.is_announced))
         is_headless = (

@@ -12,7 +12,7 @@ from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime, TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
-from watchd.watch.reading import read_entries
+from watchd.watch.reading import end_position, read_entries
 from watchd.watch.scope import ProviderScope
 
 _FILE_TIME_SLACK_SECONDS = 1.0
@@ -20,6 +20,8 @@ _Entry = TypeVar("_Entry", Prompt, TurnEnd)
 
 
 class RecentSession(NamedTuple):
+    """A session in which a turn has begun since some time."""
+
     session: SessionRef
     #: Those of its turns that began since then. There is at least one.
     turn_starts: list[TurnPosition]
@@ -40,7 +42,7 @@ class RecentSession(NamedTuple):
 
     @property
     def made_at(self) -> float | None:
-        """That may be long before its first prompt."""
+        """When the session was made, which may be long before its first prompt."""
         return time_in(self.session.id) or (self.at if self.is_new else None)
 
     def since(self, at: float) -> "RecentSession | None":
@@ -50,7 +52,7 @@ class RecentSession(NamedTuple):
 
 
 class RecentSessions:
-    """A subagent is nobody's worker, so none is among them."""
+    """The sessions with a turn since some time. Subagents are left out, as nobody's workers."""
 
     def __init__(self, scope: ProviderScope, since: float) -> None:
         #: Files that are about to say more.
@@ -98,7 +100,7 @@ class RecentSessions:
         return recent
 
     def is_subagent(self, session: SessionRef) -> bool:
-        """Of those that have been read."""
+        """Whether it has been read, and proved to be a subagent."""
         return session in self._subagents
 
 
@@ -131,9 +133,7 @@ def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> Tu
         end = _first(session, earlier[-1], TurnEnd)
         if end is None or (end.at or 0) >= at:
             return earlier[-1]
-    turn = reader.turns.running
-    tip = TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
-    return next(iter(turn_starts[len(earlier) :]), tip)
+    return next(iter(turn_starts[len(earlier) :]), end_position(reader))
 
 
 def _first(session: SessionRef, turn_start: TurnPosition, kind: type[_Entry]) -> _Entry | None:

@@ -26,7 +26,7 @@ class Run(Struct, frozen=True, array_like=True):
     directory: str
     #: It is in the tree of the process that the wait was given.
     is_own: bool
-    #: Of its command line, and the paths of the transcripts that it has open.
+    #: The hashed words of its command line, and the paths of the transcripts that it has open.
     words: frozenset[bytes] = frozenset()
     is_headless: bool = False
     is_shell: bool = False
@@ -44,18 +44,21 @@ class Run(Struct, frozen=True, array_like=True):
 
 
 class SeenRuns(Struct, frozen=True, array_like=True):
-    """All that must outlast a wait, since a process that has ended leaves no sign."""
+    """What has been seen of the runs. It is stored, since an ended process leaves no sign."""
 
     #: The live processes of the tree, each with a time by which it had started.
     tree: dict[int, float]
     first_looked_at: float
     runs: tuple[Run, ...] = ()
-    #: Of the command lines in the tree.
+    #: The hashed words of the command lines in the tree.
     words: frozenset[bytes] = frozenset()
 
 
 class Runs:
-    """Blocks. ``glimpses`` are the caller's, which may be all that is left of a command line."""
+    """The runs in a process's tree and beside it, kept up to date by each look. It blocks.
+
+    ``glimpses`` are the caller's, which may be all that is left of a command line.
+    """
 
     def __init__(
         self, pid: int, since: float, seen: SeenRuns | None, glimpses: Mapping[int, Glimpse]
@@ -72,7 +75,7 @@ class Runs:
 
     @property
     def agents(self) -> list[Run]:
-        """Those of its own that are known to be agents, the eldest first."""
+        """The runs in its tree that are known to be agents, the eldest first."""
         return [run for run in self.own if run.program in PROGRAMS]
 
     @property
@@ -104,7 +107,7 @@ class Runs:
         self._note(others, is_own=False, directories=directories)
 
     def servers(self, agent: str, paths: Collection[str]) -> list[int]:
-        """Those of that agent that have one of those files open."""
+        """That agent's servers that have one of those files open."""
         commands = _TABLE.commands(time.monotonic())
         pids = [pid for pid, each in commands.items() if each.program == agent and each.is_server]
         wanted = set(map(os.path.realpath, paths))

@@ -1,1 +1,5 @@
-"""All sessions at once, for `ps`, `tail` and the UIs."""
+"""All sessions at once, for `ps`, `tail` and the UIs.
+
+`live` takes one look at each live session, `timeline` lists its turns, and `follow_all` runs a wait
+on each session that changes. All use the same `SessionState` as a wait, so they agree with it.
+"""

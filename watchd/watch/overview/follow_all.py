@@ -1,4 +1,4 @@
-"""Following every session at once, new ones included. Only those that stir are read."""
+"""Following every session at once, new ones included. Only those that change are read."""
 
 import time
 from collections.abc import Awaitable, Callable, Collection
@@ -40,7 +40,11 @@ Targets = dict[SessionRef, SessionTarget]
 
 
 class AllSessionsFollower:
-    """``watch`` has the conditions. Events begin at ``since``, on the wall clock."""
+    """Emits every session's events from ``since`` on, by the conditions of ``watch``.
+
+    Each session that changes gets a task that waits on it. Once the session has ended, the task
+    parks its target, from which a later change goes on.
+    """
 
     #: Any event older than this has been given.
     OVERLAP_SECONDS = 5.0
@@ -72,12 +76,8 @@ class AllSessionsFollower:
         async with anyio.create_task_group() as tasks:
             self._begin(tasks, await anyio.to_thread.run_sync(self._initial_targets))
             for provider in self._scope.providers:
-                watcher = ChangeWatcher(
-                    provider,
-                    self._subscriptions.notifier,
-                    partial(self._hint, provider),
-                    eager=True,
-                )
+                hint = partial(self._hint, provider)
+                watcher = ChangeWatcher(provider, self._subscriptions.notifier, hint, eager=True)
                 tasks.start_soon(watcher.run)
             while True:
                 await self._report_errors()
@@ -136,17 +136,16 @@ class AllSessionsFollower:
     def _resting(
         self, provider: Provider, hinted: set[str] | None, as_of: float
     ) -> list[SessionRef]:
-        """Those that may have changed, and that nobody follows."""
+        """The sessions that may have changed, and that no task follows."""
         ids = self._changed_in(provider) if hinted is None else hinted
         if ids is None or any(SessionRef(provider, each) not in self._followed for each in ids):
             provider.refresh_all(as_of)
-        ids = (
-            provider.files
-            if ids is None
-            else {*ids, *chain(*map(provider.embedded_subagents, ids))}
-        )
+        if ids is None:
+            ids = provider.files
+        else:
+            ids = {*ids, *chain(*map(provider.embedded_subagents, ids))}
         resting = (x for x in map(partial(SessionRef, provider), ids) if x not in self._followed)
-        # A file beside the transcript can stir a session that has none yet, which is no gap.
+        # A file beside the transcript can change for a session that has none yet, which is no gap.
         files = provider.files
         return [x for x in resting if x.id in files or x in self._extents]
 
@@ -203,10 +202,9 @@ class AllSessionsFollower:
         return self._scope.target_of(session, reader.position, ended)
 
     def _target_now(self, session: SessionRef, as_of: float) -> SessionTarget:
-        """Of the states that are already true, only those that need a person are news."""
-        [target] = arming.arm(
-            [session], arming.ArmOptions(self._watch, "next"), self._scope, as_of
-        ).targets
+        """A target at the present. Of states already true, it reports only blocks and stalls."""
+        options = arming.ArmOptions(self._watch, "next")
+        [target] = arming.arm([session], options, self._scope, as_of).targets
         assert isinstance(target, SessionTarget)
         return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
 

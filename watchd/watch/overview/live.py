@@ -25,12 +25,12 @@ from watchd.watch.work.own_waits import SessionWaits
 _TEXT_BYTES = 300
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
-#: Of the sessions that have any.
+#: The waits of each session that has any.
 Waits = Mapping[SessionRef, SessionWaits]
 
 
 class LiveSessions:
-    """Blocks. It keeps its readers, so that a later count reads only what is new."""
+    """The rows of `ps`. It keeps its readers, so that a later call reads only what is new."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -39,7 +39,7 @@ class LiveSessions:
     def take(
         self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool
     ) -> list[LiveSession]:
-        """Those that need a person come first."""
+        """A row for each live session, those that need a person first. It blocks."""
         sessions, rows = [], []
         with self._lock:
             for provider, session_id in scope.ask(lambda each: _claimed_in(each, as_of)):
@@ -81,18 +81,18 @@ def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRe
     return [each for each, presence in seen.items() if may_be_live(presence)]
 
 
+def _look(session: SessionRef, *, ask_prompts: bool = False) -> SessionObserver:
+    return ObserverCache().look(session, time.monotonic(), ask_prompts=ask_prompts)
+
+
 def read_state(session: SessionRef) -> SessionState:
-    """From one look. Blocks."""
-    observer = SessionObserver.at_end(session)
-    observer.observe(time.monotonic(), ask_prompts=False)
-    return with_reported_age(observer.state)
+    """The state from one look. It blocks."""
+    return with_reported_age(_look(session).state)
 
 
 def state_of(session: SessionRef, waits: Waits) -> State:
-    """As a count would give it. Blocks."""
-    observer = SessionObserver.at_end(session)
-    observer.observe(time.monotonic(), ask_prompts=True)
-    return _with_waits(observer, waits).summary
+    """The state that `ps` would show. It blocks."""
+    return _with_waits(_look(session, ask_prompts=True), waits).summary
 
 
 def _with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
@@ -100,9 +100,8 @@ def _with_waits(observer: SessionObserver, waits: Waits) -> SessionState:
 
 
 def stall_of(session: SessionRef) -> tuple[StateEvent, float] | None:
-    """For one that is at work: its stall, dated when the silence began, and its age. Blocks."""
-    observer = SessionObserver.at_end(session)
-    observer.observe(time.monotonic(), ask_prompts=False)
+    """A working session's stall, dated when the silence began, and its age. It blocks."""
+    observer = _look(session)
     state, watch = with_reported_age(observer.state), Watch(b"", bits_of({Condition.STALLED}), ())
     for stall in state_events(session, state, watch, observer.reader.position):
         return stall, state.now - (parse_time(stall.event.at) or state.now)
@@ -158,7 +157,7 @@ def summary_row(state: SessionState, shorten: Callable[[str], str]) -> LiveSumma
 
 
 def with_reported_age(state: SessionState) -> SessionState:
-    """A count cannot wait for evidence to hold, but the agent may say how long it has."""
+    """The state, held for as long as the agent says. One look cannot wait for a hold."""
     changed_at = max(state.presence.since or state.now, state.written_at)
     return replace(state, steady_for=max(state.steady_for, state.now - changed_at))
 

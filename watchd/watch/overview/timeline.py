@@ -18,6 +18,8 @@ _PROMPT_CHARACTERS = 4000  # More than is shown, so that a secret at the cut can
 
 @dataclass(slots=True)
 class Span:
+    """When one turn ran."""
+
     started_at: float
     prompt: str = ""
     worked: bool = False
@@ -31,7 +33,7 @@ class Span:
 class _Timeline:
     def __init__(self, session: SessionRef, since: float) -> None:
         self.since = since
-        self._observer = SessionObserver(session, session.provider.reader(session.id))
+        self._observer = SessionObserver(session)
         self._ended: deque[Span] = deque(maxlen=MAX_TURNS)
         self._open: Span | None = None
         if turn_starts := self._observer.reader.seek_turn_starts(since)[-MAX_TURNS:]:
@@ -65,7 +67,7 @@ class _Timeline:
 
 
 class Timelines:
-    """It keeps its readers, so that a later look reads only what is new."""
+    """The turns of sessions. It keeps its readers, so that a later look reads only what is new."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -12,6 +12,8 @@ MAX_EVENTS = 50
 
 
 class PendingEvent(NamedTuple):
+    """An event that has been read and not yet returned."""
+
     event: Event
     #: The target once this event, and all before it, are consumed.
     after: Target
@@ -30,10 +32,10 @@ class ReadResult:
 
     #: The target's entry in a result.
     target_status: TargetInfo
-    #: How far the position may move without passing an item or a break.
+    #: How far the position may move without passing an event or a loss.
     start: Target
     events: list[PendingEvent] = field(default_factory=list)
-    #: It comes after the items.
+    #: It comes after the events.
     loss: Loss | None = None
     #: When to read again although no cue comes, on the monotonic clock.
     look_again_at: float | None = None
@@ -45,14 +47,14 @@ class ReadResult:
     found: Target | None = None
     #: The target's turn goes on in the session of this id.
     moved_to: str | None = None
-    #: A local session's, at its tip. It is good only until the reader next awaits anything.
+    #: The state of a local session that was read to its end. It is good until the next await.
     state: SessionState | None = None
 
 
 class Source(Protocol):
-    """Calls the bell that it was made with whenever another read may give more."""
+    """One target of one wait. It calls its ``on_change`` whenever another read may give more."""
 
     async def read(self, target: Any, as_of: float) -> ReadResult:
-        """Reflects all before ``as_of``, on the monotonic clock, and before the last bell."""
+        """It reflects all before ``as_of``, on the monotonic clock, and before ``on_change``."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Reading a signal channel for one waiter, and ringing those who wait on it."""
+"""Reading a signal channel for one waiter, and notifying those who wait on it."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -18,7 +18,10 @@ _GIVE_WAY_SECONDS = 0.05
 
 
 class Channels:
-    """The store's file is watched too, because a sandboxed sender writes it directly."""
+    """Tells waiters when a channel has a new signal.
+
+    The store's file is watched too, because a sandboxed sender writes it directly.
+    """
 
     def __init__(self, store: SignalStore, notifier: Notifier, tasks: TaskGroup) -> None:
         self.store = store
@@ -66,7 +69,7 @@ class Channels:
 
     async def _scan(self) -> None:
         while self._cued:
-            if self.store.is_committing:  # That send rings its own waiters, who go first.
+            if self.store.is_committing:  # That send notifies its own waiters, who go first.
                 await anyio.sleep(_GIVE_WAY_SECONDS)
             self._cued = False
             for name in await self._changed_channels():
@@ -84,10 +87,10 @@ class Channels:
 
 
 class ChannelSource:
+    """One channel, as one wait reads it."""
+
     def __init__(self, name: str, channels: Channels, on_change: Callback) -> None:
-        self._name = name
-        self._channels = channels
-        self._on_change = on_change
+        self._name, self._channels, self._on_change = name, channels, on_change
         channels.listen(name, on_change)
 
     def close(self) -> None:
@@ -98,24 +101,20 @@ class ChannelSource:
         result = ReadResult({"channel": target.name}, target)
         present = replace(target, store=page.identity)
         if _is_of_another_store(target, page):
-            page = await self._channels.store.read(target.name, 0, 0)
-            end = await self._channels.at_end(replace(target, store=page.identity), page)
+            end = await self._channels.at_end(present, page)
             result.loss = Loss(GapReason.STORE_RESET, end)
         elif target.after < page.pruned:
             result.loss = Loss(None, replace(present, after=page.pruned, last=b""))
         else:
             result.start = present
-            result.events = [
-                PendingEvent(
-                    _event_of(target.name, x), replace(present, after=x.sequence, last=token(x.id))
-                )
-                for x in page.signals
-            ]
+            for signal in page.signals:
+                after = replace(present, after=signal.sequence, last=token(signal.id))
+                result.events.append(PendingEvent(_event_of(target.name, signal), after))
         return result
 
 
 def _is_of_another_store(target: ChannelTarget, page: SignalPage) -> bool:
-    """An older copy of the same store counts, however much it has grown since."""
+    """Whether the store was replaced, even by an older copy that has grown since."""
     if (target.store and target.store != page.identity) or target.after > page.newest:
         return True
     return bool(target.last) and page.previous_id != "" and token(page.previous_id) != target.last

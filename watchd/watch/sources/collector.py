@@ -1,4 +1,4 @@
-"""Filling one waiter's reading with a session's events: those of its transcript, then its state."""
+"""A session's events for one waiter: first those of its transcript, then those of its state."""
 
 from msgspec.structs import replace
 
@@ -24,11 +24,13 @@ from watchd.watch.work.events import DoneEvents, WorkStep
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import with_holder
 
-BACKSTOP_SECONDS = 60.0
+BACKSTOP_SECONDS = 60.0  # A session is read this often even if no cue comes.
 _BACKSTOP_GRID_SECONDS = 5.0  # Looks that fall together cost less than as many lone wake-ups.
 
 
 class EventCollector:
+    """Adds the events that a watch asks for to a ``ReadResult``."""
+
     def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
@@ -41,15 +43,18 @@ class EventCollector:
         waits: SessionWaits,
         state: SessionState,
     ) -> SessionTarget | None:
-        """The target once all are passed; None if a limit or damage stops that before the tip."""
+        """Add the events of those steps, and give the target after them; None if it stops early."""
         skip = target.skip
         for step in steps:
             # A cursor's `skip` counts starts only if its watch has a use for them.
             entries = [x for x in step.entries if self._done or not isinstance(x, TurnStart)]
             for index, entry in enumerate(entries[skip:], skip):
-                if isinstance(entry, TurnStart):
-                    before = replace(target, position=step.before, skip=index)
-                    target = await self._add_start(result, before, entry, state, waits)
+                if self._done and isinstance(entry, TurnStart):
+                    target = replace(target, position=step.before, skip=index)
+                    target, event, _ = await self._done.at_start(target, entry, state, waits)
+                    if event:  # That ended the earlier work. The turn now opens the next.
+                        result.events.append(PendingEvent(event, target))
+                        target, _, _ = await self._done.at_start(target, entry, state, waits)
                     continue
                 event = self._event_of(entry, target)
                 if self._done and isinstance(entry, TurnEnd):
@@ -68,21 +73,6 @@ class EventCollector:
             skip = 0
         return target
 
-    async def _add_start(
-        self,
-        result: ReadResult,
-        target: SessionTarget,
-        start: TurnStart,
-        state: SessionState,
-        waits: SessionWaits,
-    ) -> SessionTarget:
-        assert self._done is not None
-        target, event, _ = await self._done.at_start(target, start, state, waits)
-        if event is None:
-            return target
-        result.events.append(PendingEvent(event, target))
-        return (await self._done.at_start(target, start, state, waits)).after
-
     def _event_of(self, entry: Entry, target: SessionTarget) -> Event | None:
         if isinstance(entry, Message):
             return events.message_event(self._session, entry, self._watch)
@@ -99,6 +89,7 @@ class EventCollector:
         state: SessionState,
         looked_at: float,
     ) -> None:
+        """Add what is true at the end of the transcript, and say when to look again."""
         target = _without_past_causes(target, state)
         if self._done:
             target = with_holder(self._done.at_tip(target, state), state.presence)
@@ -141,7 +132,7 @@ class EventCollector:
 
 
 class _PresentEvents:
-    """Adds to a reading what is true now, and keeps how long the rest will take."""
+    """Adds to a result what is due now, and notes how long the rest will take."""
 
     def __init__(self, result: ReadResult, target: SessionTarget) -> None:
         self.target = target
@@ -181,7 +172,7 @@ class _PresentEvents:
 
 
 def add_labels(items: list[PendingEvent], name: str | None, watch: Watch) -> list[PendingEvent]:
-    """Each event with what is known of its session. A predecessor is named up to an end."""
+    """The events with their session's name and pid, and up to the first end its predecessor."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
     for event, after in items:

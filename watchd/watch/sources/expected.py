@@ -24,6 +24,8 @@ _NO_DELAY = Delay()
 
 
 class ExpectedSource(ExitStack):
+    """Looks for the session at each read. Once it is found, its own source does the reading."""
+
     def __init__(
         self,
         target: ExpectedTarget,

@@ -13,6 +13,7 @@ from watchd.providers.reading import TurnPosition
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
+from watchd.watch.reading import end_position
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.base import ReadResult
 from watchd.watch.sources.session import SessionSource
@@ -25,6 +26,8 @@ _MOST_MOVES = 20
 
 
 class FollowingSource(ExitStack):
+    """A ``SessionSource`` that is exchanged for another when the watch has to follow."""
+
     def __init__(
         self,
         session: SessionRef,
@@ -34,12 +37,9 @@ class FollowingSource(ExitStack):
         on_change: Callback,
     ) -> None:
         super().__init__()
-        self._watch, self._scope, self._subscriptions, self._on_change = (
-            watch,
-            scope,
-            subscriptions,
-            on_change,
-        )
+        self._watch, self._scope = watch, scope
+        self._subscriptions, self._on_change = subscriptions, on_change
+        self._folders = subscriptions.folders(session.provider)
         self._session, self._source = session, self._open(session)
         self._moves = 0
         self._subagents: set[str] = set()
@@ -70,6 +70,7 @@ class FollowingSource(ExitStack):
         )
 
     async def _move(self, result: ReadResult) -> SessionTarget | None:
+        """The target in the session to go on with; None to stay."""
         target, state = result.start, result.state
         assert isinstance(target, SessionTarget)
         has_news = any(item.event.outcome is not Outcome.GONE for item in result.events)
@@ -78,7 +79,7 @@ class FollowingSource(ExitStack):
         if moved_to := result.moved_to:
             return await anyio.to_thread.run_sync(self._continuation, target, moved_to)
         work, is_left = target.work or Work(), not state.presence.is_live
-        # An agent that says what it is doing says so of the one session that it has.
+        # A process that reports its activity has only one session.
         may_have_others = is_left or state.activity is Activity.HELD
         awaits_work = self._watch.wants(Condition.DONE) and not work.is_open
         if not (awaits_work and may_have_others and work.holder and is_alive(work.holder)):
@@ -90,7 +91,7 @@ class FollowingSource(ExitStack):
         return moved
 
     def _continuation(self, target: SessionTarget, session_id: str) -> SessionTarget:
-        """What the new transcript has copied gives no events, so it is read from its start."""
+        """The new session's start. What its transcript has copied gives no events."""
         if work := target.work:
             moved_from = (*work.moved_from, target.packed_id) if work.is_open else ()
             work = replace(work, holder=None, gone_from=opening_deadline(), moved_from=moved_from)
@@ -115,10 +116,7 @@ class FollowingSource(ExitStack):
             if reader.details.parent_id:
                 self._subagents.add(session_id)
                 continue
-            turn = reader.turns.running
-            ends[session_id] = TurnPosition(
-                reader.position, None, turn.last_entry_id if turn else None
-            )
+            ends[session_id] = end_position(reader)
             if new := [each for each in turn_starts if (each.at or 0) >= work.since]:
                 begun[session_id] = new[0]
         if begun:
@@ -146,9 +144,7 @@ class FollowingSource(ExitStack):
     def _listen(self, cues: frozenset[Cue]) -> None:
         if cues and not self._is_listening:
             self._is_listening = True
-            self._subscriptions.folders(self._session.provider).listen(
-                self._notify, self._session.id
-            )
+            self._folders.listen(self._notify, self._session.id)
         if self._own_cues.follow(cues):
             self._on_change()
 
@@ -156,7 +152,8 @@ class FollowingSource(ExitStack):
         self._own_cues.close()
         if self._is_listening:
             self._is_listening = False
-            self._subscriptions.folders(self._session.provider).leave(self._notify)
+            self._folders.leave(self._notify)
 
     def _notify(self) -> None:
+        """Listeners are keyed by callback, so this one must differ from ``on_change``."""
         self._on_change()

@@ -42,6 +42,8 @@ def unreadable(error: OSError) -> Unavailable:
 
 
 class SessionSource(ExitStack):
+    """One session, as one wait reads it. It shares the reading with the session's other waiters."""
+
     def __init__(
         self, session: SessionRef, watch: Watch, subscriptions: Subscriptions, on_change: Callback
     ) -> None:
@@ -89,7 +91,7 @@ class SessionSource(ExitStack):
         return result
 
     def _follow(self, result: ReadResult, waits: SessionWaits) -> None:
-        """The cues that concern this waiter alone."""
+        """Subscribe to the cues that concern this waiter alone."""
         assert isinstance(result.start, SessionTarget)
         cues = self._process_ends.cues(result.start)
         if self._own_waits and result.state and result.state.wakes:
@@ -120,24 +122,19 @@ class SessionSource(ExitStack):
             async with reader.lock:
                 if not reader.knows(target.position):
                     continue
-                stale = reader.observer.looked_at < as_of or ask_prompts > reader.asked_prompts
+                observer = reader.observer
+                stale = observer.looked_at < as_of or ask_prompts > reader.asked_prompts
                 if stale or reader.behind:
                     advance = partial(reader.advance, ask_prompts=ask_prompts)
                     await anyio.to_thread.run_sync(advance, target.position, as_of, listed_as_of)
-                self._subscription.follow(
-                    reader.observer.reader.cues | reader.observer.presence.cues
-                )
+                self._subscription.follow(observer.reader.cues | observer.presence.cues)
                 steps = reader.steps_after(target.position)
-                return await self._collect(
-                    target, reader.observer, waits, steps, behind=reader.behind
-                )
+                return await self._collect(target, observer, waits, steps, behind=reader.behind)
 
     def _observe_unwritten(self) -> SessionObserver | None:
-        """None once there is a transcript. Blocks."""
+        """A look at a session with no transcript; None once it has one. It blocks."""
         provider, session_id = self._session
-        observer = self._observer = self._observer or SessionObserver(
-            self._session, provider.reader(session_id)
-        )
+        observer = self._observer = self._observer or SessionObserver(self._session)
         observer.begin()
         provider.refresh(observer.looked_at, session_id)
         if session_id in provider.files:
@@ -179,6 +176,7 @@ class SessionSource(ExitStack):
         return dataclasses.replace(state, inherited=turns.pause())
 
     async def _at_gap(self, target: SessionTarget, gap: Gap) -> ReadResult:
+        """Report a gap once it has outlasted its grace."""
         result = ReadResult(session_status(self._session, State.UNKNOWN), target)
         now = time.monotonic()
         if target.lost and gap.reason is GapReason.DELETED and not gap.others_remain:

@@ -20,6 +20,8 @@ _CALL_SLACK_SECONDS = 1.0
 
 @dataclass(frozen=True, slots=True, eq=False)
 class RunningWait:
+    """A wait that is under way, or a pending wake."""
+
     #: The session that waits; None for a person or a script.
     session: SessionRef | None
     watch: Watch
@@ -39,6 +41,8 @@ class RunningWait:
 
 
 class Deadlock(NamedTuple):
+    """A cycle of sessions that wait for each other."""
+
     #: Each waits for the next, and the last for the first.
     session_ids: tuple[str, ...]
     cause: object
@@ -59,6 +63,8 @@ Waits = Mapping[str, Sequence[RunningWait]]
 
 
 class Deadlocks:
+    """Finds deadlocks, and remembers each for a moment after it was reported."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._observers = ObserverCache()
@@ -80,14 +86,15 @@ class Deadlocks:
                 return deadlock.starting_at(session_id)
         return None
 
-    def deadlock_of(self, session_id: str, waits: Waits) -> Deadlock | None:
-        """Blocks."""
+    def find(self, session_id: str, waits: Waits) -> Deadlock | None:
+        """The deadlock that the session is in. It blocks."""
         with self._lock:
             now = time.monotonic()
             sessions = [each[0].session for each in waits.values() if each[0].session]
             self._observers.keep_only(sessions)
             looks = (self._observers.look(each, now, ask_prompts=False) for each in sessions)
             stuck = {x.session.id: _blocking_waits(waits[x.session.id], x.state) for x in looks}
+            # A session that a free one can release is free too, so this goes on until none is.
             while free := [
                 key
                 for key, waiters in stuck.items()

@@ -25,20 +25,10 @@ from watchd.providers.turns import Evidence
 from watchd.watch import events
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, token, unpack_id
 from watchd.watch.state import SessionState
+from watchd.watch.work import rules
 from watchd.watch.work.effects import effects_of
 from watchd.watch.work.own_waits import SessionWaits
-from watchd.watch.work.rules import (
-    BACKGROUND_SECONDS,
-    PauseFacts,
-    Verdict,
-    close_work,
-    facts_of,
-    holds_up,
-    judge,
-    judge_start,
-    open_work,
-    with_evidence,
-)
+from watchd.watch.work.rules import BACKGROUND_SECONDS, PauseFacts, Verdict
 
 MAX_LISTED = 50
 _LISTED_CHARACTERS = 300
@@ -60,13 +50,15 @@ class WorkStep(NamedTuple):
 
 
 class PresentVerdict(NamedTuple):
+    """The verdict on the pause at the end of the transcript, and the seconds until it counts."""
+
     verdict: Verdict
     facts: PauseFacts
     due_in: float
 
 
 def opening_deadline() -> int:
-    """As ``Work.gone_from``, for a closed session that a process may be about to open."""
+    """The ``Work.gone_from`` of a closed session that a process may be about to open."""
     return round(time.time() + _OPENING_SECONDS)
 
 
@@ -75,7 +67,7 @@ def judge_present(work: Work, state: SessionState, watch: Watch) -> PresentVerdi
     if state.present_pause is None or state.present_pause.pause.end is None:
         return None
     pause, due_in = state.present_pause
-    facts = facts_of(
+    facts = rules.facts_of(
         work,
         pause,
         ignore_background=watch.ignore_background,
@@ -83,14 +75,14 @@ def judge_present(work: Work, state: SessionState, watch: Watch) -> PresentVerdi
         more_comes=state.says_busy,
         run_goes_on=state.presence.one_shot,
     )
-    if (verdict := judge(facts)) is Verdict.BACKGROUND:
+    if (verdict := rules.judge(facts)) is Verdict.BACKGROUND:
         paused_at = min(pause.since or state.written_at, state.written_at)
         due_in = max(due_in, paused_at + BACKGROUND_SECONDS - state.now)
     return PresentVerdict(verdict, facts, max(due_in, state.leaving_for))
 
 
 class DoneEvents:
-    """For one waiter. All that must outlast the wait is in the target's ``work``."""
+    """One waiter's events for `done`. All that must outlast the wait is in ``target.work``."""
 
     def __init__(self, session: SessionRef, watch: Watch) -> None:
         self._session, self._watch = session, watch
@@ -103,18 +95,18 @@ class DoneEvents:
     async def at_start(
         self, target: SessionTarget, start: TurnStart, state: SessionState, waits: SessionWaits
     ) -> WorkStep:
-        """After an event, the target has yet to take in the start."""
+        """Judge the pause before a turn. If that gives an event, call this again for the turn."""
         work, ignore = target.work or Work(), self._watch.ignore_background
         if not work.is_open:
-            return WorkStep(replace(target, work=open_work(work, start.at)))
+            return WorkStep(replace(target, work=rules.open_work(work, start.at)))
         others = (job for job in state.presence.other_jobs if (job.at or 0) <= (start.at or 0))
         jobs = (*others, *waits.wakes_at(start.at or 0))
-        start = with_evidence(start, jobs, state.job_ends)
-        verdict, following = judge_start(work, start, ignore_background=ignore)
+        start = rules.with_evidence(start, jobs, state.job_ends)
+        verdict, following = rules.judge_start(work, start, ignore_background=ignore)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
         event = await self._event(verdict, target, start.before, start.at, None, waits)
-        return WorkStep(replace(target, work=close_work(work, start.before.since)), event)
+        return WorkStep(replace(target, work=rules.close_work(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, state: SessionState) -> SessionTarget:
         turn = state.turns.running
@@ -135,7 +127,7 @@ class DoneEvents:
         if verdict is Verdict.BACKGROUND:
             following = replace(work, background_due=True, background_reported=True)
         else:
-            following = close_work(work, pause.since)
+            following = rules.close_work(work, pause.since)
         if state.inferred_end and not following.is_open:
             target = replace(target, ended=token(state.inferred_end.end.id))
         if _is_unreported(verdict, work):
@@ -146,6 +138,7 @@ class DoneEvents:
         return WorkStep(replace(target, work=following), event)
 
     def gone(self, target: SessionTarget, state: SessionState) -> WorkStep | None:
+        """The `gone` of a session whose process has ended with no work open."""
         work = target.work or Work()
         if work.is_open or state.activity is not Activity.GONE or work.gone_from == NEVER:
             return None
@@ -178,11 +171,9 @@ class DoneEvents:
             end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=reason)
         fields = events.outcome_of(end) | {"matched": (Condition.DONE,)}
         if verdict is Verdict.BACKGROUND:
-            jobs = [x for x in pause.jobs if holds_up(x, work, ignore_background=False)][
-                :MAX_LISTED
-            ]
-            left = tuple(Background(x.kind, _short(x.description), _short(x.command)) for x in jobs)
-            fields["background"] = left
+            jobs = (x for x in pause.jobs if rules.holds_up(x, work, ignore_background=False))
+            left = [Background(x.kind, _short(x.description), _short(x.command)) for x in jobs]
+            fields["background"] = tuple(left[:MAX_LISTED])
             return events.new_event(self._session, EventKind.BACKGROUND, end.id, end.at, **fields)
         until = until or pause.since or 0.0
         recent = present.turns.recent if present else ()
@@ -190,8 +181,7 @@ class DoneEvents:
         # The turn before an inherited pause is read with the rest of its own session.
         known += [] if present and present.inherited else [end]
         earlier = (SessionRef(self._session.provider, unpack_id(x)) for x in work.moved_from)
-        sessions = [*earlier, self._session]
-        did = await effects_of(sessions, work.since, until, known)
+        did = await effects_of([*earlier, self._session], work.since, until, known)
         fields["files_changed"] = did.edited[:MAX_LISTED]
         fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])
         event = events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)
@@ -203,15 +193,15 @@ def _is_within(end: TurnEnd, since: float, until: float) -> bool:
 
 
 def _with_turn(target: SessionTarget, end_id: str, started_at: float | None) -> SessionTarget:
-    """A turn that goes on after its end was inferred has no second start, and is work again."""
+    """Open work for a turn that goes on after its inferred end, and so has no new start."""
     work = target.work or Work()
     if work.is_open or token(end_id) == target.ended:
         return target
-    return replace(target, work=open_work(work, started_at))
+    return replace(target, work=rules.open_work(work, started_at))
 
 
 def _is_unreported(verdict: Verdict, work: Work) -> bool:
-    """`background` gave the answer. That its commands are then left or killed adds nothing."""
+    """Whether `background` has given the work's answer, to which this verdict adds nothing."""
     return work.background_reported and verdict in (Verdict.BACKGROUND, Verdict.CUT_SHORT)
 
 

@@ -24,6 +24,8 @@ DEADLOCK, SIGNAL = "deadlock", "signal"
 
 
 class StoredWake(NamedTuple):
+    """A wake, as it bears on one session."""
+
     since: float
     #: When it was delivered, cancelled or given up.
     until: float
@@ -40,7 +42,7 @@ class StoredWake(NamedTuple):
 
 @dataclass(frozen=True)
 class SessionWaits:
-    """One session's, at one moment."""
+    """What one session is waiting for, at one moment."""
 
     wakes: Sequence[StoredWake] = ()
     waiters: Sequence[RunningWait] = ()
@@ -65,8 +67,10 @@ class SessionWaits:
         if deadlock := self.deadlock:
             due_in = deadlock.due_at - deadlock.seen_at
             return PendingPrompt(DEADLOCK, None, deadlock.cause, due_in, deadlock.description)
-        present_pause = state.present_pause
-        if not (present_pause and (end := present_pause.pause.end)) or present_pause.pause.left:
+        if state.present_pause is None:
+            return None
+        pause, due_in = state.present_pause
+        if (end := pause.end) is None or pause.left or pause.queued or state.says_busy:
             return None
         # A wait that is under way with no turn running is a background command.
         watches = [wake.watch for wake in self.wakes] + [
@@ -74,19 +78,17 @@ class SessionWaits:
         ]
         targets = (target for watch in watches if watch for target in watch.targets)
         channels = dict.fromkeys(target.name for target in targets if is_channel(target))
-        is_at_work = state.says_busy or present_pause.pause.queued
-        if (
-            not channels
-            or is_at_work
-            or not all(job.may_never_end for job in present_pause.pause.jobs)
-        ):
+        if not channels or not all(job.may_never_end for job in pause.jobs):
             return None
-        due_in = max(present_pause.due_in, state.hold)
+        due_in = max(due_in, state.hold)
         return PendingPrompt(SIGNAL, None, (SIGNAL, end.id), due_in, ", ".join(channels))
 
 
 class OwnWaits:
-    """Wakes are stored, so any process sees them. A wait is seen only by the one that runs it."""
+    """The waits and wakes of all sessions.
+
+    Wakes are stored, so any process sees them. A wait is seen only by the process that runs it.
+    """
 
     def __init__(self, store: StateStore) -> None:
         #: The waits that block in this process, the oldest first.
@@ -128,7 +130,7 @@ class OwnWaits:
     async def of(
         self, session: SessionRef, watched_since: float = math.inf, moved_from: Iterable[str] = ()
     ) -> SessionWaits:
-        """``watched_since`` is on the monotonic clock. See ``Deadlocks.lately``.
+        """``watched_since`` is on the monotonic clock. See ``Deadlocks.just_reported``.
 
         A wake takes a moment to follow its conversation from the sessions in ``moved_from``.
         """
@@ -139,13 +141,11 @@ class OwnWaits:
         deadlock = self._deadlocks.just_reported(session.id, watched_since)
         may_deadlock = self._deadlocks.is_possible(session.id, waits)
         if may_deadlock and not deadlock:
-            deadlock = await anyio.to_thread.run_sync(
-                self._deadlocks.deadlock_of, session.id, waits
-            )
+            deadlock = await anyio.to_thread.run_sync(self._deadlocks.find, session.id, waits)
         return SessionWaits(wakes, waits.get(session.id, ()), deadlock, may_deadlock)
 
     async def session_ids(self) -> set[str]:
-        """Of those that are waiting, or have a wake that is still open."""
+        """The sessions that are waiting, or have a wake that is still open."""
         wakes = await self._stored_wakes()
         asleep = (key for key, own in wakes.items() if any(x.until == math.inf for x in own))
         return {*self._by_session, *asleep}
@@ -156,7 +156,7 @@ class OwnWaits:
                 on_change()
 
     async def _stored_wakes(self) -> Mapping[str, list[StoredWake]]:
-        """Every look at a session asks, so they are read only when the file has changed."""
+        """The wakes by session. Every look asks, so they are read only if the file changed."""
         database = self._store.database
         if (version := database.version()) is None or version != self._wakes[0]:
             found = defaultdict(list)

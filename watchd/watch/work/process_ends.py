@@ -18,7 +18,7 @@ _LEAVING_SECONDS = 5.0
 
 
 def process_of(pid: int, started_at: float | None = None) -> Process | None:
-    """None if there is no such process, and its start is not known."""
+    """That process; None if it does not exist and its start is not known."""
     if started_at is None and (seen := processes.glimpse(pid)):
         started_at = seen.started_at
     if started_at is None:
@@ -35,7 +35,7 @@ def is_alive(process: Process) -> bool:
 
 
 def with_holder(target: SessionTarget, presence: Presence) -> SessionTarget:
-    """Once a process has the session, its end is news."""
+    """The target, noting the process that holds its session, whose end then gives `gone`."""
     work = target.work or Work()
     if not presence.is_live:
         return target
@@ -47,7 +47,11 @@ def with_holder(target: SessionTarget, presence: Presence) -> SessionTarget:
 
 
 class ProcessEnds:
-    """For one waiter. Call ``look`` before the transcript is read, and ``applied_to`` after."""
+    """Watches the processes behind one waiter's target.
+
+    Call ``look`` before the transcript is read, and ``apply_to`` after. A process that was dead
+    before the read has written all that it will.
+    """
 
     def __init__(self) -> None:
         #: When an end was last noticed, on the monotonic clock.

@@ -22,6 +22,8 @@ QUEUED_WITHIN_SECONDS = 0.45
 
 
 class Verdict(Enum):
+    """What a pause means for the open work."""
+
     GOES_ON = auto()
     BACKGROUND = auto()
     DONE = auto()
@@ -50,6 +52,8 @@ class PauseFacts(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """One row of the table."""
+
     name: str
     fits: Callable[[PauseFacts], bool]
     verdict: Verdict
@@ -76,7 +80,7 @@ def judge(facts: PauseFacts) -> Verdict:
 
 
 def holds_up(job: Job, work: Work, *, ignore_background: bool) -> bool:
-    """What earlier work left running never does. A job of unknown age may be this work's."""
+    """Whether a job counts for that work. Earlier work's never does, and an undated one does."""
     is_own = job.at is None or job.at >= work.since
     return is_own and not (ignore_background and job.may_never_end)
 

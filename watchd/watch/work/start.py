@@ -21,12 +21,14 @@ _Turn = TypeVar("_Turn", TurnPosition, TurnStart)
 
 
 class WorkStart(NamedTuple):
+    """A piece of work, and the position before its first turn."""
+
     work: Work
     turn_start: TurnPosition
 
 
 def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Work:
-    """What is running or queued. Anything else would give an answer from before the watch."""
+    """The work that is running or queued. Any other would give an answer from before the watch."""
     start, pause = state.turns.started, state.present_pause and state.present_pause.pause
     none_open = Work(state.now)
     if pause and (pause.left or not (pause.jobs or pause.queued)):
@@ -45,13 +47,13 @@ def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Wo
 
 
 def _begins_work(start: TurnStart, watch: Watch) -> bool:
-    """Whether it does, whichever work the jobs before it belong to."""
+    """Whether that turn begins work, whichever work the jobs before it belong to."""
     verdict, _ = judge_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
     return start.before.end is None or verdict is not Verdict.GOES_ON
 
 
 def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
-    """All of them, if that turn is not among them."""
+    """The turns up to ``latest``; all of them if it is not among them."""
     counts = (count for count, turn in enumerate(turns, 1) if latest and turn.at == latest.at)
     return turns[: max(counts, default=len(turns))]
 
