@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from watchd.errors import WatchError
+from watchd.util.colours import without_codes
 from watchd.util.result_size import CODEX_BYTES
 from watchd.util.wire import render
 
@@ -64,7 +65,7 @@ def report(error: WatchError, *, for_a_person: bool = False) -> int:
 
 def plain(text: object) -> str:
     """Anybody's text on one line, with nothing that a terminal would obey."""
-    return str(text).translate(_CONTROLS)
+    return without_codes(str(text)).translate(_CONTROLS)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

@@ -15,7 +15,6 @@ from tail.files import compress
 
 from watchd.api.maintenance import Sync
 from watchd.client.clients import Client
-from watchd.index.ingest import worker
 from watchd.settings.paths import Home
 
 WORDS = "walrus heron otter 認証 café retry_budget src/app.ts".split()
@@ -42,7 +41,7 @@ def backlog(box, monkeypatch):
 @pytest.fixture
 def stuck(backlog, monkeypatch):
     """Workers that take their order and do nothing. Gives what finds them."""
-    monkeypatch.setattr(worker, "COMMAND", ("sleep", "3599"))
+    monkeypatch.setattr("watchd.index.workers.PYTHON", ("sh", "-c", "exec sleep 3599"))
     monkeypatch.setattr("watchd.index.access.PATIENCE_SECONDS", 0)
     return _stuck_children_of
 
@@ -98,7 +97,7 @@ def test_cancelling_sync_index_over_mcp_ends_its_workers(box, backlog):
         {
             "watchd.index.ingest.indexer.BULK_BYTES": 1000,
             "watchd.index.ingest.indexer._START_SECONDS": 3599,  # So all the work is this call's.
-            "watchd.index.ingest.worker.COMMAND": ("sleep", "3599"),
+            "watchd.index.workers.PYTHON": ("sh", "-c", "exec sleep 3599"),
         }
     )
     daemon = box.start("daemon", "run", program=program)
@@ -223,7 +222,7 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
 def test_rows_that_were_replaced_leave_no_mark_on_the_scores(box, engine, claude):
     def scores():
         engine.call("sync")
-        with engine.local.service.keeper.files.reading() as db:
+        with engine.local.service.keeper.database.reading() as db:
             sql = "SELECT bm25({0}_words) FROM {0}_words('walrus')"
             return [db.execute(sql.format(table)).fetchall() for table in ("prose", "tools")]
 

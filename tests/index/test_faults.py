@@ -27,7 +27,7 @@ def talkative(box):
 
 def closed_index(box, engine):
     engine.call("sync")
-    engine.local.service.keeper.files.checkpoint()
+    engine.local.service.keeper.database.checkpoint()
     engine.restart()
     return box.state / "index/index.db"
 
@@ -205,7 +205,7 @@ def confine(monkeypatch):
     def refuse(_):
         raise ReadOnly("A sandbox.")
 
-    return lambda: monkeypatch.setattr(IndexDatabase, "turn", refuse)
+    return lambda: monkeypatch.setattr(IndexDatabase, "write_lock", refuse)
 
 
 def test_the_layer_in_memory_hides_what_it_replaces(box, engine, claude, codex, confine):

@@ -46,10 +46,11 @@ def test_a_file_is_fresh_after_each_edit_and_gone_once_deleted(box, engine):
 
 
 @pytest.fixture
-def unhurried(monkeypatch):
+def unhurried(monkeypatch, engine):
     """Only a change of a file or a folder brings another search for them."""
     monkeypatch.setattr("watchd.util.stat_key._TICK_SECONDS", 0.02)
     monkeypatch.setattr("watchd.index.ingest.memory._SHARE_OF_TIME", math.inf)
+    engine.restart()
     looks = []
 
     class Counted(MemoryScan):
@@ -65,7 +66,7 @@ def unhurried(monkeypatch):
 
         until(is_spared, "a search that does without a look")
 
-    monkeypatch.setattr("watchd.index.ingest.memory.Look", Counted)
+    monkeypatch.setattr("watchd.index.ingest.memory.MemoryScan", Counted)
     return settle
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 import apsw
 import pytest
 from harness import ClaudeActor, CodexActor
+from harness.opencode import OpenCodeStore
 from index.asking import found, marked, matches, page, ran, texts
 from providers.reading import entries_of, history, told
 from providers.recorded import RECORDINGS
@@ -227,3 +228,26 @@ def test_a_file_that_an_opencode_prompt_names_is_found(box, engine):
             [part],
         )
     assert roles(engine, "vole") == ["tool"]
+
+
+def test_a_terminal_is_shown_neither_colour_codes_nor_their_remains(box, claude):
+    ran(claude.turn("\x1b[1mBold\x1b[0m walrus."), "ls", "\x1b[31mwal\x1b[Krus\x1b[0m \x1b[2Jseen")
+    for command in (("show", claude.id, "--tools"), ("search", "walrus")):
+        out = box.run(*command).stdout
+        assert "Bold walrus." in out and "walrus seen" in out
+        assert "\x1b" not in out and "\ufffd" not in out
+
+
+def test_opencode_s_shell_and_skill_rows_are_tool_text(box, engine):
+    (session := OpenCodeStore(box, 2).session()).turn()
+    cursor = engine.arm(session.id, until=["turn_end"])
+    finish = session.row("shell", command="echo walrus", status="running")
+    session.row("skill", name="review", text="Read the walrus twice.")
+    session.turn(answer="Two.")
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "Two."
+    assert len(matches(engine, "walrus", role="tool")) == 2
+    finish(status="exited", output={"output": "walrus printed"})
+    assert [each["text"] for each in page(engine, session.id, tools=True)["messages"]] == [
+        *("Go", "Done", "shell\ncommand: echo walrus", "walrus printed"),
+        *("skill\nname: review", "Read the walrus twice.", "Go", "Two."),
+    ]

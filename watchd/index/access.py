@@ -13,6 +13,7 @@ from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import find_backlog
 from watchd.index.ingest.batches import BatchIndexer, WriteTarget
+from watchd.index.ingest.edits import DatabaseCheck
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.ingest.memory import MemoryIndexer
 from watchd.index.query.snapshot import IndexSnapshot
@@ -177,7 +178,10 @@ class IndexAccess:
 
     def _fill_overlay(self, snapshot: IndexSnapshot, needs: Needs, budget: Budget) -> None:
         target, only = WriteTarget.of(self._database, snapshot.db), needs.session
-        backlog = find_backlog(snapshot.db, needs.providers, only and {only.id}, renew=bool(only))
+        checksums = DatabaseCheck(self._database, needs.providers, force=False).checksums
+        backlog = find_backlog(
+            snapshot.db, needs.providers, only and {only.id}, checksums, renew=bool(only)
+        )
         batches = BatchIndexer(target)
         batches.mark_deleted(backlog.gone)
         undone = batches.run(backlog.jobs, budget)

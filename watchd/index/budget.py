@@ -1,7 +1,9 @@
-"""How long a piece of blocking work may go on, and a way to call it off from another thread."""
+"""Limits on the time that blocking work may take."""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 
@@ -29,3 +31,20 @@ class Budget:
 
     def cancel(self) -> None:
         self._ends_at = -math.inf
+
+
+class Throttle:
+    """Keeps recurring work to a share of the time, by a pause after each run."""
+
+    def __init__(self, share: float, longest_pause: float = math.inf) -> None:
+        self._share, self._longest_pause = share, longest_pause
+        self.due_at = 0.0
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self.due_at
+
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.due_at = began + min(self._longest_pause, (time.monotonic() - began) / self._share)

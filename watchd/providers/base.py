@@ -1,9 +1,10 @@
 """What the rest of ccwatch knows of any agent."""
 
 import os
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Self
 
 from watchd.agents import Agent
@@ -47,6 +48,8 @@ class Provider(ABC):
     #: Globs for the notes that the agent loads into every session, such as AGENTS.md.
     memory_in_root: ClassVar[tuple[str, ...]] = ()
     memory_in_directory: ClassVar[tuple[str, ...]] = ()
+    #: What it writes in place of the middle of a long text, in a file that abridges those.
+    omission: ClassVar[re.Pattern[str] | None] = None
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
     #: How its sessions are saved, restored and moved.
@@ -163,6 +166,23 @@ class Provider(ABC):
 
     @abstractmethod
     def extent(self, session_id: str) -> SizeAndTime: ...
+
+    def text_readers(self, session_id: str) -> Iterator[Reader]:
+        """For the index: a reader of all the session's text, then one of each shorter copy."""
+        yield self.reader(session_id)
+
+    def checksum(self, session_id: str, stretch: range, start: int) -> int:
+        """Continue the CRC ``start`` over those bytes of a session whose extent is seekable."""
+        return start
+
+    @property
+    def database_files(self) -> Sequence[str]:
+        """The files that many sessions share, in which an edit can leave each extent as it was."""
+        return ()
+
+    def checksums(self) -> Mapping[str, int]:
+        """One for each session in ``database_files``. It reads all of them."""
+        return {}
 
     def forget(self, session_id: str) -> None:
         """Drop what was parsed of the session for later readers, since it may have been edited."""

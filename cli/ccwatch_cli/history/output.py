@@ -48,11 +48,11 @@ def heading_of(document: "DocumentInfo | SessionInfo") -> str:
 
 
 def highlighted(text: str, spans: Sequence[Sequence[int]]) -> str:
-    pieces, at, text = [], 0, plain(text)
+    pieces, at = [], 0
     for start, end in spans:
-        pieces += [text[at:start], styled(text[start:end], fg="yellow", bold=True)]
+        pieces += [plain(text[at:start]), styled(plain(text[start:end]), fg="yellow", bold=True)]
         at = end
-    return "".join([*pieces, text[at:]])
+    return "".join([*pieces, plain(text[at:])])
 
 
 def paragraph(text: str, indent: str = "") -> str:

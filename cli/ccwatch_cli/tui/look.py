@@ -127,10 +127,12 @@ def shortened(path: str | None) -> str:
 
 def snippet_of(match: Json, palette: Palette, lead: int | None = None) -> Text:
     """With ``lead``, at most so many characters come before the first word found."""
-    text = Text(plain(match["snippet"]))
-    for start, end in match["highlights"]:
+    raw = match["snippet"]
+    text = Text(plain(raw))
+    spans = [[len(plain(raw[:at])) for at in span] for span in match["highlights"]]
+    for start, end in spans:
         text.stylize(palette.mark, start, end)
-    if lead is not None and match["highlights"] and (cut := match["highlights"][0][0] - lead) > 1:
+    if lead is not None and spans and (cut := spans[0][0] - lead) > 1:
         return Text("…") + text[text.plain.find(" ", cut, cut + lead) + 1 or cut :]
     return text
 

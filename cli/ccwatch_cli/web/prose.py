@@ -12,13 +12,15 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from watchd.util.colours import without_codes
+
 _CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"}
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
 def visible(text: str) -> str:
     """Copied into a terminal, it holds nothing that would be obeyed."""
-    return text.translate(_CONTROLS)
+    return without_codes(text).translate(_CONTROLS)
 
 
 @lru_cache(maxsize=512)
@@ -27,11 +29,13 @@ def markdown(text: str) -> Markup:
 
 
 def marked(text: str, spans: Sequence[Sequence[int]]) -> Markup:
-    html, at, text = Markup(), 0, visible(text)
+    html, at = Markup(), 0
     for start, end in spans:
-        html += Markup("{}<mark>{}</mark>").format(text[at:start], text[max(at, start) : end])
+        html += Markup("{}<mark>{}</mark>").format(
+            *map(visible, (text[at:start], text[max(at, start) : end]))
+        )
         at = max(at, end)
-    return html + text[at:]
+    return html + visible(text[at:])
 
 
 @lru_cache(maxsize=128)

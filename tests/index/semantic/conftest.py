@@ -11,5 +11,5 @@ collect_ignore_glob = [] if HAS_RUNTIME else ["test_*.py"]
 def _usual_priority():
     """Or other tests would starve this process's embedder. A daemon's stays low."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(embedding, "_NICENESS", 0)
+        patch.setattr(embedding, "LOW_PRIORITY", 0)
         yield

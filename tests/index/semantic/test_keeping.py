@@ -104,12 +104,12 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
 def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_meant):
     use_model(box)
     home = Home(box.state)
-    with ThreadPoolExecutor(1) as pool, closing(ModelProcess(home)) as hired:
+    with ThreadPoolExecutor(1) as pool, closing(ModelProcess(home)) as process:
         with IndexDatabase(home).turn():  # So that no worker can finish.
-            reply = pool.submit(hired.ask, Embed())
+            reply = pool.submit(process.ask, Embed())
             for _ in range(2):
-                worker = until(lambda: hired._process and model_processes(box), "a worker")[0]
-                hired.dismiss() if is_meant else worker.kill()
+                worker = until(lambda: process._process and model_processes(box), "a worker")[0]
+                process.kill() if is_meant else worker.kill()
                 until(lambda worker=worker: not is_running(worker), "its end")
         if is_meant:
             assert reply.result() == ModelReply()
@@ -157,7 +157,7 @@ def test_vectors_follow_the_text(box, engine, claude, codex, monkeypatch):
         raise ReadOnly("A sandbox.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(IndexDatabase, "turn", refuse)
+        patch.setattr(IndexDatabase, "write_lock", refuse)
         claude.turn("An automobile.")
         confined = engine.call("search", query="automobile", mode="hybrid")
         assert {claude.id, codex.id} <= set(ids(confined))

@@ -3,12 +3,15 @@
 import json
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from zlib import crc32
 
 from watchd.discovery.isolation import ProviderErrors
-from watchd.index.storage.schema import Db
+from watchd.index.ingest.edits import UNCHECKED
+from watchd.index.storage.schema import Db, Document
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
 from watchd.providers.reading import SizeAndTime
@@ -21,11 +24,20 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class IndexJob(NamedTuple):
-    provider: Provider
+    """A session that has to be read."""
+
+    #: Those whose folders have the session. The first has the copy that counts.
+    providers: Sequence[Provider]
     session_id: str
     extent: SizeAndTime
     #: About how many bytes there are to read.
     weight: int
+    #: Of a session in a database, if that has just been checked.
+    checksum: int | None = None
+
+    @property
+    def provider(self) -> Provider:
+        return self.providers[0]
 
     @property
     def name(self) -> Name:
@@ -33,6 +45,8 @@ class IndexJob(NamedTuple):
 
 
 class _Known(NamedTuple):
+    """The columns of a document that tell whether it is up to date."""
+
     place: bytes = b""
     size: int = -1
     written_at: float = 0.0
@@ -41,6 +55,7 @@ class _Known(NamedTuple):
     given_name: str | None = None
     reading: int = READING
     changed_at: float | None = None
+    stamp: int | None = None
 
 
 _COLUMNS = ", ".join(("provider", "name", *_Known._fields))
@@ -48,31 +63,30 @@ _COLUMNS = ", ".join(("provider", "name", *_Known._fields))
 
 @dataclass(slots=True)
 class Backlog:
+    """The sessions to read, those that have gone, and the folders that could not be listed."""
+
     #: The most recently written first.
     jobs: list[IndexJob] = field(default_factory=list)
     gone: list[Name] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def extend(self, other: "Backlog") -> None:
-        self.jobs = sorted(self.jobs + other.jobs, key=lambda job: -job.extent.written_at)
-        self.gone += other.gone
-
 
 def find_backlog(
     db: Db,
     providers: Sequence[Provider],
-    only: Collection[str] | None = None,
+    only: Collection[str] | None,
+    checksums: Mapping[Provider, Mapping[str, int]],
     *,
     relist: bool = True,
     renew: bool = True,
 ) -> Backlog:
-    """Of every session, or of some that are said to have changed, whatever their size says.
+    """Look at every session, or ``only`` at some, which then count as changed.
 
     ``relist`` costs a look at every folder, which is needless if no file came or went.
-    ``renew`` includes those that are unchanged, but were read by older decoders.
+    ``renew`` includes sessions that are unchanged, but were read by older decoders.
     """
     backlog, faults, wanted = Backlog(), ProviderErrors(), None if only is None else set(only)
-    found: dict[Name, tuple[Provider, SizeAndTime]] = {}
+    found: dict[Name, dict[Provider, SizeAndTime]] = defaultdict(dict)
     for provider in providers:
         with faults.of(provider):
             if relist:
@@ -81,24 +95,25 @@ def find_backlog(
                 wanted.update(*map(provider.embedded_subagents, only or ()))
             files = provider.files
             for session_id in files if wanted is None else filter(files.__contains__, wanted):
-                name, extent = (provider.name, session_id), provider.extent(session_id)
-                # Of two folders with the same session, one has an older copy.
-                is_best = name not in found or _rank(provider, extent) > _rank(*found[name])
-                if is_best and (session_id.isascii() or scrub(session_id) == session_id):
-                    found[name] = provider, extent
+                if session_id.isascii() or scrub(session_id) == session_id:
+                    found[provider.name, session_id][provider] = provider.extent(session_id)
         backlog.problems += map(problem_with, provider.unreadable)
     backlog.problems += faults.messages.values()
     known = _known(db, {each.name for each in providers}, wanted)
     names = {provider: provider.names() for provider in providers}
-    for name, (provider, extent) in found.items():
-        old = known.get(name, _Known())
-        same = (old.size, old.written_at) == extent[:2] and old.place == os.fsencode(provider.place)
-        same = same and old.changed_at in (None, extent.changed_at)
+    for (agent, session_id), extents in found.items():
+        own = sorted(extents, key=lambda each: (each.is_fetched, extents[each].size), reverse=True)
+        own = own[:1] if own[0].is_fetched else own  # A server's copy outranks the local ones.
+        provider, extent = own[0], merge_extents([extents[each] for each in own])
+        old = known.get((agent, session_id), _Known())
+        checksum = checksums[provider].get(session_id) if provider in checksums else None
+        is_same = is_untouched(old, extent) and old.place == os.fsencode(provider.place)
         is_due = old.needs_rereading or (renew and old.reading != READING)
-        renamed = (names[provider].get(name[1]) or old.given_name) != old.given_name
-        if name[1] in (only or ()) or is_due or renamed or not same:
-            read = max(old.size, 0) if not is_due and (same or extent.size > old.size) else 0
-            backlog.jobs.append(IndexJob(provider, name[1], extent, extent.size - read))
+        is_due = is_due or checksum not in (None, old.stamp)
+        is_renamed = (names[provider].get(session_id) or old.given_name) != old.given_name
+        if session_id in (only or ()) or is_due or is_renamed or not is_same:
+            read = max(old.size, 0) if not is_due and (is_same or has_grown(old, extent)) else 0
+            backlog.jobs.append(IndexJob(own, session_id, extent, extent.size - read, checksum))
     backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
     whole = [each for each in providers if not (each.unreadable or each in faults.messages)]
     searched = {(each.name, os.fsencode(each.place)) for each in whole}
@@ -110,8 +125,23 @@ def find_backlog(
     return backlog
 
 
-def _rank(provider: Provider, extent: SizeAndTime) -> tuple[bool, int]:
-    return provider.is_fetched, extent.size
+def merge_extents(extents: Sequence[SizeAndTime]) -> SizeAndTime:
+    """The first copy's extent, but a change to any other copy changes it too."""
+    main, *others = extents
+    if not others or main.stamp is None:
+        return main
+    changed_at = sum(each.changed_at or 0 for each in extents)
+    return main._replace(changed_at=changed_at, stamp=crc32(repr(others).encode(), main.stamp))
+
+
+def is_untouched(old: Document | _Known, extent: SizeAndTime) -> bool:
+    return (old.size, old.written_at) == extent[:2] and old.changed_at in (None, extent.changed_at)
+
+
+def has_grown(old: Document | _Known, extent: SizeAndTime) -> bool:
+    """Or it grew earlier, and the check for edits is still to be made."""
+    is_unchecked = old.changed_at == UNCHECKED and (old.size, old.written_at) == extent[:2]
+    return extent.size > old.size or is_unchecked
 
 
 def problem_with(error: OSError) -> str:

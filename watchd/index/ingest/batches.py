@@ -69,13 +69,13 @@ class BatchIndexer:
     ) -> int:
         """Returns how many of the jobs the budget left undone."""
         self.register(jobs)
-        batch = _Batch(self._target, self._bulk, progress)
+        batch, subagents = _Batch(self._target, self._bulk, progress), list[IndexJob]()
         for done, job in enumerate(jobs):
-            if not self._read(job, batch, budget):
+            if not self._read(job, batch, budget, subagents):
                 batch.commit()
                 return len(jobs) - done
         batch.commit()
-        return 0
+        return self.run(subagents, budget) if subagents else 0
 
     def mark_deleted(self, names: Iterable[Name]) -> None:
         """A session whose transcript is gone keeps its prose."""
@@ -88,7 +88,7 @@ class BatchIndexer:
                     change.lose(db.rows_of(document))
                     writing.commit(db, [change.seal()])
 
-    def _read(self, job: IndexJob, batch: "_Batch", budget: Budget) -> bool:
+    def _read(self, job: IndexJob, batch: "_Batch", budget: Budget, later: list[IndexJob]) -> bool:
         self.problems.pop(job.name, None)
         left = job.weight
         session = self._session_indexer(job)
@@ -97,6 +97,7 @@ class BatchIndexer:
             batch.add(change, read)
             if change.document.size >= 0:
                 self._keep(job.name, session)
+                later += _subagent_jobs(job, change.document) if session.was_rewritten else ()
                 break
         else:
             if budget.is_spent():
@@ -107,7 +108,7 @@ class BatchIndexer:
     def _step(self, job: IndexJob, session: SessionIndexer) -> Change | None:
         with self._target.reading() as db:
             try:
-                return session.step(db, job.extent)
+                return session.step(db, job)
             except Gap:
                 pass  # It went or changed under the read, and the next survey will show which.
             except OSError as error:
@@ -143,6 +144,15 @@ class BatchIndexer:
             self._sessions[name] = session
             if len(self._sessions) > _KEPT_SESSIONS:
                 self._sessions.popitem(last=False)
+
+
+def _subagent_jobs(job: IndexJob, parent: Document) -> list[IndexJob]:
+    """An edit may concern the subagents in a session's file, whose extents do not show it."""
+    provider = job.provider
+    return [
+        IndexJob([provider], each, provider.extent(each), 0, checksum=parent.stamp)
+        for each in provider.embedded_subagents(job.session_id)
+    ]
 
 
 class _Batch:

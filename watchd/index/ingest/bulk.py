@@ -1,18 +1,19 @@
 """A large backlog, shared out among worker processes so that it never delays a wake."""
 
 import os
-import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing
+from functools import partial
 
 import anyio
-import msgspec
 
 from watchd.errors import Unavailable, WatchError
 from watchd.index.ingest import worker
 from watchd.index.ingest.backlog import IndexJob, Name
 from watchd.index.ingest.worker import BulkProgress, BulkRequest
+from watchd.index.storage.database import FAULTS
+from watchd.index.workers import LOW_PRIORITY, WorkerProcess
 from watchd.settings.paths import Home
 
 # They take turns to write, which is half of the work, so a third would mostly wait.
@@ -20,14 +21,15 @@ _WORKERS = 2
 
 
 class BulkIndexer:
+    """Runs the workers for one backlog, and adds up their progress."""
+
     def __init__(self, home: Home, jobs: Sequence[IndexJob]) -> None:
         self.total = sum(job.weight for job in jobs)
         self.read = 0
         self.sessions = len(jobs)
         self.pending = {job.name for job in jobs}
         self.problems: dict[Name, str] = {}
-        self.failure: WatchError | None = None
-        self.is_damaged = False
+        self.error: Exception | None = None
         self.over = anyio.Event()
         self.scope = anyio.CancelScope()
         self._home = home
@@ -42,66 +44,37 @@ class BulkIndexer:
         with self.scope:
             async with anyio.create_task_group() as tasks:
                 for share in _shares(self._jobs):
-                    tasks.start_soon(self._employ, share)
+                    tasks.start_soon(self._run_worker, share)
 
-    async def _employ(self, jobs: list[IndexJob]) -> None:
-        listed = [
-            (j.provider.name, os.fsencode(j.provider.place), j.session_id, j.weight) for j in jobs
-        ]
-        order = msgspec.json.encode(BulkRequest(os.fsencode(self._home.path), listed)) + b"\n"
+    async def _run_worker(self, jobs: list[IndexJob]) -> None:
+        in_thread = partial(anyio.to_thread.run_sync, abandon_on_cancel=True)
         try:
-            process = await anyio.to_thread.run_sync(_start, order)
-        except OSError as error:
-            self.failure = Unavailable(f"Cannot start an indexer: {error.strerror}. Try again.")
-            return
-        with process:
-            try:
-                await self._listen(process)
-            finally:
-                process.kill()
-        if self.pending.intersection(job.name for job in jobs) and not self.failure:
-            self.failure = Unavailable(
+            process = WorkerProcess(worker.__name__, self._home, BulkProgress, LOW_PRIORITY)
+            with closing(process):
+                await in_thread(process.send, _request_for(jobs))
+                while progress := await in_thread(process.receive):
+                    self.read += progress.read
+                    self.pending.difference_update(progress.finished)
+                    if progress.problems is not None:
+                        self.problems.update(progress.problems)
+                        return
+        except (*FAULTS, WatchError) as error:
+            self.error = error
+            self.scope.cancel()
+        else:
+            self.error = self.error or Unavailable(
                 "An indexing process died. Run `ccwatch sync` to go on from where it stopped."
             )
 
-    async def _listen(self, process: "subprocess.Popen[bytes]") -> None:
-        assert process.stdout is not None
-        unfinished = b""
-        while True:
-            await anyio.wait_readable(process.stdout.fileno())
-            if not (data := process.stdout.read(1 << 16)):
-                return
-            *lines, unfinished = (unfinished + data).split(b"\n")
-            for line in lines:
-                self._note(msgspec.json.decode(line, type=BulkProgress))
 
-    def _note(self, report: BulkProgress) -> None:
-        self.read += report.read
-        self.pending.difference_update(report.finished)
-        self.problems.update(report.problems)
-        if report.failure:
-            self.failure, self.is_damaged = WatchError.from_json(report.failure), report.is_damaged
-            self.scope.cancel()
-
-
-def _start(order: bytes) -> "subprocess.Popen[bytes]":
-    """Not through asyncio, whose pipes are sockets, on which a sandbox forbids sending."""
-    process = subprocess.Popen(
-        worker.COMMAND,
-        bufsize=0,
-        cwd="/",
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=None if os.environ.get("CCWATCH_DEBUG") else subprocess.DEVNULL,
-        process_group=0,
+def _request_for(jobs: list[IndexJob]) -> BulkRequest:
+    return BulkRequest(
+        [(j.name, [os.fsencode(x.place) for x in j.providers], j.weight, j.checksum) for j in jobs]
     )
-    assert process.stdin is not None
-    with suppress(BrokenPipeError):
-        process.stdin.write(order)
-    return process
 
 
 def _shares(jobs: Sequence[IndexJob]) -> list[list[IndexJob]]:
+    """The jobs in shares of about equal weight, each with its newest sessions first."""
     count = min(_WORKERS, os.cpu_count() or 1, len(jobs))
     shares: list[list[IndexJob]] = [[] for _ in range(count)]
     loads = [0] * count

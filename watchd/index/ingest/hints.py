@@ -10,6 +10,8 @@ from watchd.providers.base import Provider
 @dataclass(slots=True)
 class Hints:
     everything: bool = False
+    #: `sync` asks, so nothing may be put off.
+    is_forced: bool = False
     #: None for any of that provider's.
     sessions: dict[Provider, set[str] | None] = field(default_factory=dict)
     #: The agents among whose files one came or went.
@@ -33,8 +35,8 @@ class Hints:
             found = [self._changed(each, tokens) for each in own]
             if self.everything or None in found:
                 yield name, own, None
-            elif ids := {each for some in found for each in some or ()}:
-                yield name, own, ids
+            elif not self.sessions.keys().isdisjoint(own):
+                yield name, own, {each for some in found for each in some or ()}
 
     def _changed(self, provider: Provider, tokens: dict[Provider, object]) -> set[str] | None:
         ids = self.sessions.get(provider, set())

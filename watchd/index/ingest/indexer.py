@@ -12,10 +12,11 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from watchd.discovery.changes import ChangeWatcher
 from watchd.errors import ReadOnly, WatchError
-from watchd.index.budget import Budget
+from watchd.index.budget import Budget, Throttle
 from watchd.index.ingest.backlog import Backlog, IndexJob, find_backlog
 from watchd.index.ingest.batches import BatchIndexer, WriteTarget
 from watchd.index.ingest.bulk import BulkIndexer
+from watchd.index.ingest.edits import DatabaseCheck
 from watchd.index.ingest.hints import Hints
 from watchd.index.ingest.memory import MemoryIndexer
 from watchd.index.pruning import vacuum_if_edited
@@ -64,7 +65,8 @@ class Indexer:
         self._hinted = anyio.Event()
         self._folder_problems: dict[str, list[str]] = {}
         self._inode: int | None = None
-        self._retry_at = self._vacuum_at = 0.0
+        self._retry_at = 0.0
+        self._vacuuming = Throttle(_VACUUM_SHARE_OF_TIME)
         self._salvage: tuple[float, str] | None = None
 
     @property
@@ -104,7 +106,8 @@ class Indexer:
         self._follow(providers)
         now, done = time.monotonic(), anyio.Event()
         if force or self.database.inode() != self._inode:
-            self._hints.everything, self._vacuum_at = True, 0.0
+            self._hints.everything = True
+            self._hints.is_forced |= force
         backing_off = self.failure and now < self._retry_at and not force
         if not backing_off and (memory or self._hints or self.lock.locked()):
             self._tasks.start_soon(partial(self._round, done, memory=memory))
@@ -217,16 +220,11 @@ class Indexer:
         memory: bool,
     ) -> list[IndexJob]:
         """Blocks. Returns the jobs that are too much for a thread."""
-        heavy: list[IndexJob] = []
         if hints.everything:
             self._note_salvage(finish_salvage(self.database))
+        heavy: list[IndexJob] = []
         if hints:
-            backlog = Backlog()
-            with self.database.reading() as db:
-                for name, own, only in hints.by_agent(providers, self._tokens):
-                    found = find_backlog(db, own, only, relist=only is None or name in hints.moved)
-                    self._folder_problems[name] = found.problems
-                    backlog.extend(found)
+            backlog, checks = self._find_backlog(providers, hints)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
                 self.database.check_writable()  # Before anything is read in vain.
@@ -238,29 +236,45 @@ class Indexer:
             if sum(job.weight for job in untried) > BULK_BYTES:
                 heavy = untried
             light = [job for job in jobs if not heavy or job.name in failed]
-            self._ingest.run(light, self._budget)
+            undone = self._ingest.run(light, self._budget)
+            # A new session may have run in a directory whose memory files are not known yet.
             memory = memory or any(job.weight == job.extent.size for job in jobs)
-            if not heavy and taken is None:
-                self._vacuum()
+            if not heavy and not undone and taken is None:
+                for check in checks:
+                    check.record()
+                if hints.is_forced or self._vacuuming.is_due():  # Else a later round does it.
+                    with self._vacuuming.timing():
+                        vacuum_if_edited(self.database)
         if memory or hints.everything:
             self.memory.refresh(providers)
         return heavy
 
-    def _vacuum(self) -> None:
-        """It rewrites the whole file. If it is put off, a later round does it."""
-        if (began := time.monotonic()) >= self._vacuum_at:
-            vacuum_if_edited(self.database)
-            self._vacuum_at = began + (time.monotonic() - began) / _VACUUM_SHARE_OF_TIME
+    def _find_backlog(
+        self, providers: list[Provider], hints: Hints
+    ) -> tuple[Backlog, list[DatabaseCheck]]:
+        backlog, checks = Backlog(), []
+        with self.database.reading() as db:
+            for name, own, ids in hints.by_agent(providers, self._tokens):
+                checks.append(check := DatabaseCheck(self.database, own, hints.is_forced))
+                only = None if check.checksums else ids
+                if only is None or only:
+                    relist = only is None or name in hints.moved
+                    found = find_backlog(db, own, only, check.checksums, relist=relist)
+                    self._folder_problems[name] = found.problems
+                    backlog.jobs += found.jobs
+                    backlog.gone += found.gone
+        backlog.jobs.sort(key=lambda job: job.extent.written_at, reverse=True)
+        return backlog, checks
 
     async def _run_bulk(self, bulk: BulkIndexer, inode: int | None) -> None:
         try:
             await bulk.run()
             self._ingest.problems.update(bulk.problems)
             async with self.lock:
-                if bulk.is_damaged:
+                if bulk.error and is_damage(bulk.error):
                     await self.repair(inode)
-                elif bulk.failure:
-                    self._fail(bulk.failure)
+                elif bulk.error:
+                    self._fail(self.database.translate_error(bulk.error))
                 else:
                     await self.in_thread(self.database.checkpoint)
         except Exception as error:

@@ -4,6 +4,7 @@ Most entries have an id that outlasts any edit. Some agents record none, so that
 from the entry's offset or text. Such an entry is known by its time, its text or its neighbours.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -20,7 +21,7 @@ from watchd.index.storage.entries import (
     text_of,
 )
 from watchd.index.storage.schema import ORDER_OF, Role, Row
-from watchd.model import ToolCall
+from watchd.model import Compaction, ToolCall
 from watchd.providers.base import Provider
 from watchd.providers.reading import Located
 
@@ -39,6 +40,11 @@ class DraftRow:
     #: Its own time, or else the last one before it.
     at: float | None
     has_lasting_id: bool
+    checksum: int
+    #: What stands for the middle of its text, if its agent may leave that out.
+    omission: re.Pattern[str] | None
+    #: The session's main file lacks it, or has only a part of it.
+    is_kept: bool = False
     #: The row that it was found to be.
     match: Row | None = None
     is_pruned: bool = False
@@ -46,14 +52,36 @@ class DraftRow:
     def row(self, key: int, ordinal: float | None = None) -> Row:
         fields = key, self.role, self.at, self.identity, self.text
         if self.role is not Role.TOOL:
-            return Row(*fields, ordinal=ordinal)
-        is_call, checksum = isinstance(self.entry, ToolCall), crc32(self.text.encode())
-        return Row(*fields, self.record.locator, is_call, ordinal=ordinal, checksum=checksum)
+            return Row(*fields, kept=self.is_kept, ordinal=ordinal)
+        is_call = isinstance(self.entry, ToolCall)
+        return Row(*fields, self.record.locator, is_call, ordinal=ordinal, checksum=self.checksum)
+
+    def abridges(self, whole: str) -> bool:
+        """Whether its text is ``whole`` with the middle left out by its agent."""
+        if not self.omission or len(whole) <= len(self.text):
+            return False
+        ends = self.omission.split(self.text)
+        return len(ends) > 1 and whole.startswith(ends[0]) and whole.endswith(ends[-1])
 
 
-def draft_of(entry: TextEntry, record: Located, provider: Provider, at: float | None) -> DraftRow:
-    lasts = not (provider.has_ids_from_text or is_offset(entry.id))
-    return DraftRow(entry, record, role_of(entry), identity_in(entry), text_of(entry), at, lasts)
+def drafts_of(
+    located: Sequence[Located], provider: Provider, latest: float | None
+) -> list[DraftRow]:
+    """The oldest formats give no time to most records, so those take the ``latest`` before them."""
+    drafts = []
+    for record in located:
+        for entry in record.entries:
+            if isinstance(entry, TextEntry) and _is_worth_a_row(entry):
+                text, at = text_of(entry), entry.at or latest
+                lasts = not (provider.has_ids_from_text or is_offset(entry.id))
+                fields = role_of(entry), identity_in(entry), text, at, lasts, crc32(text.encode())
+                drafts.append(DraftRow(entry, record, *fields, provider.omission))
+                latest = max(entry.at or 0, latest or 0) or None
+    return drafts
+
+
+def _is_worth_a_row(entry: TextEntry) -> bool:
+    return isinstance(entry, ToolCall | Compaction) or bool(entry.text and not entry.text.isspace())
 
 
 def is_offset(entry_id: str) -> bool:
@@ -128,7 +156,7 @@ class Matcher:
             return (
                 row
                 for row in rows
-                if self._is_in_place(row, at) or not row.text or _are_alike(row.text, draft.text)
+                if self._is_in_place(row, at) or not row.text or _are_alike(row.text, draft)
             )
         return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
 
@@ -165,7 +193,7 @@ class Matcher:
             # One shared message after them does not show two files to have the same start.
             is_enclosed = high is not None and len(new) == len(old) and (low or len(rows) == 1)
             for draft, row in zip(new, old, strict=False):
-                if is_enclosed or _are_alike(row.text, draft.text):
+                if is_enclosed or _are_alike(row.text, draft):
                     self.give(draft, [row])
 
 
@@ -185,10 +213,10 @@ def runs_of(
     return [*runs, (run, after, None)] if run else runs
 
 
-def _are_alike(old: str, new: str) -> bool:
-    before, after = set(old.split()), set(new.split())
-    is_grown = bool(old) and new.startswith(old)
-    return is_grown or 2 * len(before & after) > max(len(before), len(after))
+def _are_alike(old: str, draft: DraftRow) -> bool:
+    before, after = set(old.split()), set(draft.text.split())
+    is_grown = bool(old) and draft.text.startswith(old)
+    return is_grown or draft.abridges(old) or 2 * len(before & after) > max(len(before), len(after))
 
 
 def _grouped(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> dict[Hashable, list[Row]]:

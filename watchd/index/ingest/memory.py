@@ -2,12 +2,12 @@
 
 import os
 import re
-import time
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from watchd.index.budget import Throttle
 from watchd.index.ingest.backlog import problem_with
 from watchd.index.ingest.batches import WriteTarget
 from watchd.index.memory_files import MemoryFile, MemoryScan
@@ -42,24 +42,23 @@ class MemoryIndexer:
         self.problems: list[str] = []
         self._target = target
         self._scan: MemoryScan | None = None
-        self._due_at = 0.0
+        self._throttle = Throttle(_SHARE_OF_TIME, longest_pause=1.0)
         self._has_failed = False
 
     def is_behind(self, db: Db, providers: Sequence[Provider]) -> bool:
         if (scan := self._scan) is None:
             return True
-        is_due = time.monotonic() >= self._due_at
-        return is_due and (self._has_failed or not scan.holds(db, providers))
+        return self._throttle.is_due() and (self._has_failed or not scan.holds(db, providers))
 
     def refresh(self, providers: Sequence[Provider]) -> None:
-        began, self._scan = time.monotonic(), None
-        with self._target.reading() as db:
-            known = {document.place: document for document in db.documents("is_memory = 1")}
-            scan = MemoryScan(db, providers)
-        unusable = _update(self._target, known, scan.files)
+        self._scan = None
+        with self._throttle.timing():
+            with self._target.reading() as db:
+                known = {document.place: document for document in db.documents("is_memory = 1")}
+                scan = MemoryScan(db, providers)
+            unusable = _update(self._target, known, scan.files)
         self.problems = list(map(str, unusable))
         self._has_failed = any(isinstance(each, _Unreadable) for each in unusable)
-        self._due_at = began + min(1.0, (time.monotonic() - began) / _SHARE_OF_TIME)
         self._scan = scan
 
 

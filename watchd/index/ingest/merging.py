@@ -85,6 +85,9 @@ class Merge:
         self._sequence = 0
         self._follows_pruned = True
         self._blanked: set[int] = set()
+        # A role can rest on the records around a message, so a file that lost some misleads.
+        is_whole = not any(row.kept for row in present)
+        self._corrects_roles = cause.renews or (cause.is_untouched and is_whole)
 
     def take(
         self, drafts: Sequence[DraftRow], located: Sequence[Located], change: Change, *, more: bool
@@ -108,6 +111,15 @@ class Merge:
                 _add(draft, row, change)
                 insort(self._rows, row._replace(text=""), key=ORDER_OF)
             self._after = row.order
+
+    def take_from_copy(
+        self, drafts: Sequence[DraftRow], located: Sequence[Located], change: Change
+    ) -> None:
+        """Prose that only a shorter copy of the session has. It is placed by its time."""
+        for draft in drafts:
+            draft.is_kept = True
+        self._after = 0.0
+        self.take(drafts, located, change, more=False)
 
     def finish(self, change: Change) -> None:
         """At the end of the session's files."""
@@ -135,6 +147,11 @@ class Merge:
 
     def _correct(self, draft: DraftRow, old: Row, change: Change) -> Row:
         draft.at = draft.entry.at or old.at or draft.at
+        if draft.role is not Role.TOOL and old.table is Table.PROSE:
+            if draft.abridges(old.text):
+                draft.text, draft.is_kept = old.text, True
+            if draft.text == old.text and not self._corrects_roles:
+                draft.role = old.role
         row = draft.row(old.key, old.ordinal)
         if row.table is old.table is Table.PROSE:
             first = old.first_identity or old.identity
@@ -261,7 +278,7 @@ def _add(draft: DraftRow, row: Row, change: Change) -> None:
 
 
 def _note(draft: DraftRow, row: Row, document: Document) -> None:
-    if isinstance(draft.entry, Compaction):
+    if isinstance(draft.entry, Compaction) and not draft.is_kept:
         document.compacted = row.sequence
     if not draft.is_pruned:
         _note_time(document, row.at)

@@ -1,196 +1,209 @@
 """Reading one session onward from where the index left it, or again from its start."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
 from msgspec.structs import replace
 
-from watchd.index.ingest.matching import DraftRow, MergeCause, draft_of
+from watchd.index.ingest.backlog import IndexJob, has_grown, is_untouched
+from watchd.index.ingest.duplicates import CopyFilter, RepeatFilter
+from watchd.index.ingest.edits import LogCheck
+from watchd.index.ingest.matching import DraftRow, MergeCause, drafts_of
 from watchd.index.ingest.merging import AbsentRows, Merge, append
-from watchd.index.storage.entries import TextEntry
-from watchd.index.storage.schema import Db, Document
+from watchd.index.storage.schema import Db, Document, Role
 from watchd.index.storage.writing import Change
-from watchd.model import Compaction, Damage, Details, ToolCall, Usage, clip
+from watchd.model import Damage, Details, Usage, clip
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import READING
-from watchd.providers.reading import Located, Reader, SizeAndTime
+from watchd.providers.reading import Located, Reader
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 from watchd.util.projects import project_of
 
-_DETAILS = {
-    "title": "title",
-    "name": "given_name",
-    "branch": "branch",
-    "model": "model",
-    "parent_id": "parent_id",
-}
+_DETAILS = {"name": "given_name"} | {x: x for x in ("title", "branch", "model", "parent_id")}
 _LONGEST_DETAIL = 1000
 
 
 class SessionIndexer:
-    """It can be kept, and asked again for as long as ``source`` is what the index has."""
+    """Turns a session into changes, a batch at a time.
+
+    It keeps its reader, and can be used again while ``document`` is what the index has.
+    """
 
     def __init__(self, provider: Provider, document: Document, pruned: frozenset[int]) -> None:
         self.document = document
         self.provider = provider
+        #: The last job read the session again, because its files had changed otherwise than grown.
+        self.was_rewritten = False
         self._pruned = pruned
+        self._log_check = LogCheck(provider)
         self._reader: Reader | None = None
         self._details = Details()
         self._absent: AbsentRows | None = None
-        #: It lasts until the end of the file, since the steps before that may not be committed.
-        self._merge: Merge | None = None
         self._has_more = False
-        #: While the session is read again: the source as it was before.
+        # The rest lasts for one job, whose earlier steps may not be committed yet.
+        self._repeats = RepeatFilter(document, pruned, from_start=False)
+        self._merge: Merge | None = None
+        #: While the session is read again: the document as it was before.
         self._before: Document | None = None
+        #: The readers of its shorter copies, whose turn comes after the main one's.
+        self._copies: deque[Reader] = deque()
+        self._copy_filter: CopyFilter | None = None
 
-    def step(self, db: Db, extent: SizeAndTime) -> Change:
+    def step(self, db: Db, job: IndexJob) -> Change:
         """Raises Gap if the session goes or changes meanwhile, and OSError if it is unreadable."""
-        change = Change(replace(self.document, place=os.fsencode(self.provider.place)))
-        document = change.document
-        located, more = self._next(db, document, extent)
-        self._put(db, self._take(located, document, extent.written_at), located, change, more=more)
-        if self._merge and not more:
-            self._merge.finish(change)
-        if self._before and not more:
-            self._finish_rereading(change, self._before)
-        elif (self.document.title, self.document.given_name) != (
-            document.title,
-            document.given_name,
-        ):
+        old = self.document
+        change = Change(document := replace(old, place=os.fsencode(self.provider.place)))
+        if self._copies and not self._has_more:
+            self._read_copy(change)
+        else:
+            self._read_main(db, job, change)
+        is_done = not (self._has_more or self._copies)
+        if is_done and self._merge:
+            self._finish_merge(self._merge, change)
+        if not change.retitles and _titles(old) != _titles(document):
             change.retitle(self._pruned)
-        if not self._before:  # One that is cut short begins again, and needs these as they were.
+        if not self._before:  # Rereading that is cut short begins again, and needs the old values.
             assert self._reader is not None
-            document.position, document.written_at = self._reader.position, extent.written_at
+            document.position, document.written_at = self._reader.position, job.extent.written_at
             document.reading, document.needs_rereading = READING, False
-        if self._merge and not more:
-            self._pruned = self._merge.tombstones
-            self._merge = self._absent = None
-        document.changed_at, document.stamp = extent.changed_at, extent.stamp
-        document.size = -1 if more else extent.size
-        self.document, self._has_more = document, more
+        document.size = job.extent.size if is_done else -1
+        self.document = document
+        if is_done:
+            self._repeats = RepeatFilter(document, self._pruned, from_start=False)
         return change.seal()
 
-    def _next(self, db: Db, document: Document, extent: SizeAndTime) -> tuple[list[Located], bool]:
+    def _read_main(self, db: Db, job: IndexJob, change: Change) -> None:
+        document, is_first = change.document, not self._has_more
+        located, self._has_more = self._scan(db, job, document)
+        drafts = drafts_of(located, self.provider, document.updated_at)
+        if drafts and job.extent.written_at and not any(each.entry.at for each in drafts):
+            # With no time at all, no search by date would find them.
+            document.updated_at = max(job.extent.written_at, document.updated_at or 0)
+            drafts = drafts_of(located, self.provider, document.updated_at)
+        drafts, records = self._repeats.take(db, drafts, located)
+        self._take_details(records, document)
+        if self._copy_filter:
+            self._copy_filter.take(drafts, located)
+        if is_first and not self._merge:
+            self._absent = self._absent or AbsentRows(db, self.document)
+            if self._absent.may_include(drafts, more=self._has_more):
+                self._merge = Merge(db, self.document, self._pruned, MergeCause())
+        if self._merge:
+            self._merge.take(drafts, located, change, more=self._has_more)
+        else:
+            append(drafts, change, self._pruned)
+
+    def _read_copy(self, change: Change) -> None:
+        """Its prose is stored as kept. A tool's text could be fetched only from the main file."""
+        assert self._merge is not None and self._copy_filter is not None
+        reader, more = self._copies.popleft(), True
+        self._copy_filter.next_copy()
+        prose: list[DraftRow] = []
+        records: list[Located] = []
+        with suppress(Gap, OSError):  # What the index has of an unreadable copy stays kept.
+            while more:
+                located, more = reader.scan()
+                drafts = self._copy_filter.take(drafts_of(located, self.provider, None), located)
+                prose += (each for each in drafts if each.role is not Role.TOOL)
+                records += filter(self._copy_filter.is_new, located)
+        self._merge.take_from_copy(prose, records, change)
+
+    def _scan(self, db: Db, job: IndexJob, document: Document) -> tuple[list[Located], bool]:
         if self._has_more and self._reader:
             return self._reader.scan()
-        if self._has_only_grown(extent):
+        old, self.was_rewritten = self.document, False
+        if self._can_go_on(job, document):
             with suppress(Gap):
                 if self._reader is None:
-                    self._reader = self.provider.reader(document.name)
-                    if document.position:
-                        self._reader.seek(document.position, with_jobs=False)
+                    self._reader = next(self.provider.text_readers(old.name))
+                    if old.position:
+                        self._reader.seek(old.position, with_jobs=False)
                     self._details = self._reader.details
                 return self._reader.scan()
-        if extent.size <= document.size:
-            self.provider.forget(document.name)
-        self._reader, self._details = self.provider.reader(document.name), Details()
-        self._before = self.document
-        cause = MergeCause(True, document.reading != READING, _is_untouched(document, extent))
-        self._merge = Merge(db, self.document, self._pruned, cause)
+        self.provider.forget(old.name)
+        self._reader, *copies = _readers_of(job)
+        self._copies, self._copy_filter = deque(copies), CopyFilter() if copies else None
+        self._before, self._details = old, Details()
+        self._repeats = RepeatFilter(old, self._pruned, from_start=True)
+        cause = MergeCause(True, old.reading != READING, is_untouched(old, job.extent))
+        self.was_rewritten = not cause.may_decode_otherwise
+        self._merge = Merge(db, old, self._pruned, cause)
         document.messages = self._merge.prose_count
         document.skipped = document.input_tokens = document.output_tokens = 0
         document.started_at = document.updated_at = document.compacted = document.last_usage = None
         document.is_present = document.needs_rereading = True
         return self._reader.scan()
 
-    def _has_only_grown(self, extent: SizeAndTime) -> bool:
-        """As far as its extent tells. The reader then checks its position."""
-        old = self.document
+    def _can_go_on(self, job: IndexJob, document: Document) -> bool:
+        """Whether all that was read still stands. It also gives ``document`` its new stamp."""
+        old, extent = self.document, job.extent
+        is_unchanged = is_untouched(old, extent) and job.checksum in (None, old.stamp)
+        document.changed_at = extent.changed_at
+        if is_unchanged:
+            has_same_past = True
+        elif extent.stamp is not None and extent.seekable:
+            has_same_past = self._log_check.update(document, extent, extent.stamp)
+        else:
+            document.stamp = extent.stamp if job.checksum is None else job.checksum
+            # A position in a store says nothing of its text, and seeking reads it all anyway.
+            can_resume = extent.seekable or (self._reader is not None and not extent.is_rewritten)
+            has_same_past = can_resume and document.stamp in (None, old.stamp)
         if old.needs_rereading or (old.position and old.reading != READING):
             return False
-        if not old.position or old.size < 0:
-            return True
-        if old.place != os.fsencode(self.provider.place) or old.stamp not in (None, extent.stamp):
-            return False
-        if extent.size > old.size and not extent.is_rewritten:
-            # A store's position says nothing of its text, and seeking in it reads all anyway.
-            return extent.seekable or self._reader is not None
-        return _is_untouched(old, extent)
+        if not old.position or old.size < 0:  # It is new, or its first reading was cut short.
+            return len(_readers_of(job)) == 1
+        is_same_place = old.place == document.place
+        return is_same_place and has_same_past and (is_unchanged or has_grown(old, extent))
 
-    def _take(
-        self, located: Sequence[Located], document: Document, written_at: float
-    ) -> list[DraftRow]:
-        if written_at and _is_undated(located):  # Else no date would find them.
-            document.updated_at = max(written_at, document.updated_at or 0)
-        drafts, latest = [], document.updated_at
-        for record in located:
-            for entry in record.entries:
-                if isinstance(entry, TextEntry):
-                    if _is_worth_a_row(entry):
-                        # The oldest formats give no time to most records.
-                        drafts.append(draft_of(entry, record, self.provider, entry.at or latest))
-                        latest = max(entry.at or 0, latest or 0) or None
-                elif isinstance(entry, Usage):
-                    _add_usage(document, entry)
-                elif isinstance(entry, Details):
-                    self._apply_details(document, entry, self._details)
-                    self._details = entry
-                elif isinstance(entry, Damage):
-                    document.skipped += 1
+    def _take_details(self, located: Sequence[Located], document: Document) -> None:
+        for entry in chain.from_iterable(record.entries for record in located):
+            if isinstance(entry, Usage):
+                _add_usage(document, entry)
+            elif isinstance(entry, Details):
+                self._apply_details(document, entry, self._details)
+                self._details = entry
+            elif isinstance(entry, Damage):
+                document.skipped += 1
         self._apply_details(document, self.provider.sidecar_details(document.name), Details())
-        return drafts
-
-    def _put(
-        self,
-        db: Db,
-        drafts: list[DraftRow],
-        located: Sequence[Located],
-        change: Change,
-        *,
-        more: bool,
-    ) -> None:
-        if self._absent is None:
-            self._absent = AbsentRows(db, self.document)
-        if not (self._merge or self._has_more) and self._absent.may_include(drafts, more=more):
-            self._merge = Merge(db, self.document, self._pruned, MergeCause())
-        if self._merge:
-            self._merge.take(drafts, located, change, more=more)
-        else:
-            append(drafts, change, self._pruned)
-
-    def _finish_rereading(self, change: Change, before: Document) -> None:
-        assert self._merge is not None and self._reader is not None
-        document, details = change.document, self._reader.details
-        if not self._merge.keeps_prose:  # Else the titles may be those of what was kept.
-            document.title = document.title if details.title else None
-            document.given_name = document.given_name if details.name else None
-        change.erases |= before.title not in (None, document.title)
-        change.erases |= before.given_name not in (None, document.given_name)
-        change.retitle(self._pruned)
-        self._before = None
 
     def _apply_details(self, document: Document, details: Details, before: Details) -> None:
-        """Only what is news: a reader that began in the middle may hold an old title."""
+        """Only those that have changed: a reader that began in the middle may hold an old title."""
         for theirs, ours in _DETAILS.items():
             if (value := getattr(details, theirs)) and value != getattr(before, theirs):
                 setattr(document, ours, clip(value, _LONGEST_DETAIL))
         if details.cwd and (not document.cwd or (self._before and not self._details.cwd)):
             document.cwd, document.project = details.cwd, scrub(project_of(details.cwd))
 
+    def _finish_merge(self, merge: Merge, change: Change) -> None:
+        assert self._reader is not None
+        merge.finish(change)
+        if before := self._before:
+            document, details = change.document, self._reader.details
+            if not merge.keeps_prose:  # Else the titles may be those of what was kept.
+                document.title = document.title if details.title else None
+                document.given_name = document.given_name if details.name else None
+            titles = zip(_titles(before), _titles(document), strict=True)
+            change.erases |= any(old not in (None, new) for old, new in titles)
+            change.retitle(merge.tombstones)
+        self._pruned = merge.tombstones
+        self._merge = self._absent = self._before = self._copy_filter = None
 
-def _is_untouched(document: Document, extent: SizeAndTime) -> bool:
-    is_same = (document.size, document.written_at) == extent[:2]
-    return is_same and document.changed_at in (None, extent.changed_at)
+
+def _readers_of(job: IndexJob) -> list[Reader]:
+    return [reader for each in job.providers for reader in each.text_readers(job.session_id)]
 
 
-def _said_in(located: Sequence[Located]) -> Iterator[TextEntry]:
-    return (entry for each in located for entry in each.entries if isinstance(entry, TextEntry))
-
-
-def _is_undated(located: Sequence[Located]) -> bool:
-    return any(_said_in(located)) and not any(each.at for each in _said_in(located))
-
-
-def _is_worth_a_row(entry: TextEntry) -> bool:
-    return isinstance(entry, (ToolCall, Compaction)) or bool(
-        entry.text and not entry.text.isspace()
-    )
+def _titles(document: Document) -> tuple[str | None, str | None]:
+    return document.title, document.given_name
 
 
 def _add_usage(document: Document, usage: Usage) -> None:
+    """A reply's usage may be written several times, and the last one counts."""
     last = document.last_usage and msgspec.msgpack.decode(document.last_usage, type=Usage)
     replaced = last if last and last.id == usage.id else Usage("", 0, 0)
     document.input_tokens += usage.input_tokens - replaced.input_tokens

@@ -18,12 +18,11 @@ from watchd.index.semantic.status import read_status
 from watchd.index.semantic.tables import EmbeddingBacklog
 from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
+from watchd.index.workers import LOW_PRIORITY
 from watchd.util.log import log
 
 T = TypeVar("T")
 
-
-_NICENESS = 10
 _STEP_SECONDS = 1800.0  # At that priority, a busy machine may leave it next to no time.
 _RETRY_SECONDS = 60.0
 
@@ -40,7 +39,7 @@ class Embedding:
         self.is_busy = False
         #: Why the last attempt ended early.
         self.failure: WatchError | None = None
-        self._embedder = ModelProcess(database.home, niceness=_NICENESS, patience=_STEP_SECONDS)
+        self._embedder = ModelProcess(database.home, niceness=LOW_PRIORITY, patience=_STEP_SECONDS)
         self._tasks, self._repair = tasks, repair
         self._thread = anyio.CapacityLimiter(1)
         self._left: EmbeddingBacklog | None = None

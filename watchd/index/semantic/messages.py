@@ -40,5 +40,3 @@ WorkerRequest = Embed | Trial | SimilarityRequest
 class ModelReply(Struct, omit_defaults=True):
     #: Cosines, by the id of their passage.
     similarities: dict[int, float] = {}
-    failure: dict[str, str] | None = None
-    damage: str | None = None

@@ -35,6 +35,7 @@ class Antigravity(MirroredProvider):
     name = "antigravity"
     title = "Antigravity CLI"
     has_ids_from_text = True
+    omission = re.compile(r"\s*<truncated [0-9]+ \w+>\s*")
     transcript_folders = ("brain", "conversations")
     crowded_folders = ("brain",)
     decoder = AntigravityDecoder

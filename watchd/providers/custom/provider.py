@@ -155,6 +155,10 @@ class CustomProvider(Provider):
             if self._agent.format == "generic" and session_id in other.files and path not in read:
                 yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
 
+    def checksum(self, session_id: str, stretch: range, start: int) -> int:
+        owner = self._owners.get(session_id)
+        return owner.checksum(session_id, stretch, start) if owner else start
+
     def reader(self, session_id: str) -> Reader:
         # One that is gone is read where no file can be, which gives the gap.
         owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)

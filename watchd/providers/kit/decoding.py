@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 #: Raise it when the decoders yield other text or roles from the same records. Every index then
 #: reads its sessions again.
-READING = 2
+READING = 3
 
 
 class Decoder(ABC, Generic[R]):

@@ -6,7 +6,7 @@ Unless a provider says otherwise, they are JSON lines that only grow.
 import os
 import time
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
@@ -19,12 +19,13 @@ from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
-from watchd.tail.chain import Part
+from watchd.tail.chain import Chain, Part
 from watchd.tail.lines import lines_between
 from watchd.tail.records import embedded_json, records_in, scrub
 
 _SNIFF_BYTES = 4 << 20
 _SIDE_FILE_BYTES = 16 << 20
+_BLOCK_BYTES = 256 << 10
 
 
 class FileProvider(Provider):
@@ -75,20 +76,40 @@ class FileProvider(Provider):
     def extent(self, session_id: str) -> SizeAndTime:
         paths = self.files.get(session_id, ())
         parts = [statuses_of(part.paths) for part in self._parts(paths)]
-        earlier = [copy.st_ctime_ns for copies in parts[:-1] for copy in copies]
-        # The longest copy is the one that is read, so it is news when another has become that.
-        inodes = [x.st_ino for copies in parts for x in sorted(copies, key=lambda x: -x.st_size)]
+        # Only the longest copy of the last part may grow without changing the stamp.
+        in_order = [x for copies in parts for x in sorted(copies, key=lambda x: x.st_size)]
+        others = [each.st_ctime_ns for each in in_order[:-1]]
         return SizeAndTime(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
             max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
             seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
             changed_at=max((copy.st_ctime for copies in parts for copy in copies), default=None),
-            stamp=crc32(repr((earlier, inodes)).encode()),
+            stamp=crc32(repr((others, [each.st_ino for each in in_order])).encode()),
         )
 
     def reader(self, session_id: str) -> Reader:
         parts = partial(self._existing_parts, session_id)
         return JsonlReader(self.decoder, parts, partial(self.sidecar_details, session_id))
+
+    def text_readers(self, session_id: str) -> Iterator[Reader]:
+        yield (main := self.reader(session_id))
+        if not isinstance(main, JsonlReader):
+            return
+        for key, paths in self._parts(self.files.get(session_id, ())):
+            # A file and its compressed twin hold the same.
+            distinct = {path.removesuffix(COMPRESSED_SUFFIX): path for path in paths}.values()
+            if len(distinct) > 1:
+                for path in sorted(distinct, key=_length_of, reverse=True)[1:]:
+                    yield JsonlReader(self.decoder, partial(list, [Part(key, (path,))]))
+
+    def checksum(self, session_id: str, stretch: range, start: int) -> int:
+        first, end = stretch.start, stretch.stop
+        with Chain(self._existing_parts(session_id)) as chain:
+            for blob in map(chain.blob, range(len(chain.parts))):
+                for at in range(max(first, 0), min(end, blob.size), _BLOCK_BYTES):
+                    start = crc32(blob.read(at, min(_BLOCK_BYTES, end - at)), start)
+                first, end = first - blob.size, end - blob.size
+        return start
 
     def _existing_parts(self, session_id: str) -> Sequence[Part]:
         paths = self.files.get(session_id, ())
@@ -101,6 +122,12 @@ class FileProvider(Provider):
 
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
         return [Part(0, paths)]
+
+
+def _length_of(path: str) -> int:
+    with suppress(OSError), closing(open_blob(path)) as blob:
+        return blob.size
+    return 0
 
 
 def merge_listings(*listings: Mapping[str, tuple[str, ...]]) -> Mapping[str, tuple[str, ...]]:

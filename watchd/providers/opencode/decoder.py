@@ -1,6 +1,7 @@
 """Turns from OpenCode's records. 2.x says when it is idle; in 1.x the last reply tells."""
 
 from watchd.model import (
+    Aside,
     Compaction,
     Failure,
     Message,
@@ -46,7 +47,7 @@ class OpenCodeDecoder(Decoder[Record]):
 
     @staticmethod
     def time_of(record: Record) -> float | None:
-        return None if isinstance(record, Unknown) else record.at
+        return None if isinstance(record, Unknown | Aside) else record.at
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         turns = self.turns
@@ -67,7 +68,7 @@ class OpenCodeDecoder(Decoder[Record]):
                 self._idle(record)
             case Compacting() if turns.current and self._finish == "overflow":
                 turns.current.proposal, self._goes_on = None, True
-            case Compaction() | Unknown():
+            case Compaction() | Unknown() | Aside():
                 turns.note(record)
 
     def _prompt(self, prompt: Prompt) -> None:

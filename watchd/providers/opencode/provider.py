@@ -5,7 +5,8 @@ import os
 import re
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
@@ -137,6 +138,20 @@ class OpenCode(Provider):
     def reader(self, session_id: str) -> Reader:
         source = RowSource(session_id, partial(self._database_of, session_id))
         return SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
+
+    def text_readers(self, session_id: str) -> Iterator[Reader]:
+        source = RowSource(session_id, partial(self._database_of, session_id), with_asides=True)
+        yield SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
+
+    @property
+    def database_files(self) -> Sequence[str]:
+        return [each for path in self._trackers for each in foreign_db.files_of(path)]
+
+    def checksums(self) -> Mapping[str, int]:
+        sums: Counter[str] = Counter()
+        for path in filter(os.path.exists, self._trackers):
+            sums.update(foreign_db.read(path, lambda db: Tables(db).checksums()))
+        return sums
 
     def extent(self, session_id: str) -> SizeAndTime:
         for path in self._files.get(session_id, ()):

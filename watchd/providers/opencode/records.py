@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from watchd.model import (
+    Aside,
     Compaction,
     Prompt,
     ToolCall,
@@ -93,7 +94,7 @@ class PromptWithFiles(Prompt, frozen=True):
     attached: str = ""
 
 
-Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown
+Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown | Aside
 
 
 def items_of(
@@ -128,6 +129,20 @@ def items_of(
     else:
         record = Unknown(row.kind)
     return [Item(row.id, record)], True
+
+
+def asides_of(row: MessageRow) -> Iterator[Item[Record]]:
+    """A shell command that the user ran, or a skill that was loaded, as a call and its result."""
+    if row.kind == "shell":
+        given, output = {"command": dig(row.data, "command")}, dig(row.data, "output")
+        text = text_of(dig(output, "output") or output)
+    elif row.kind == "skill":
+        given, text = {"name": dig(row.data, "name")}, text_of(dig(row.data, "text"))
+    else:
+        return
+    yield Item(row.id, Aside(ToolCall(row.id, row.at, row.kind, given, "")))
+    if text:
+        yield Item(f"{row.id}:end", Aside(ToolResult(row.id, row.at, text)))
 
 
 def _prompt(row: MessageRow, data: Json) -> Prompt | Compacting:

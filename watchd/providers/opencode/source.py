@@ -8,7 +8,7 @@ from watchd.model import Details, GapReason, parse_milliseconds
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.snapshots import Item, Snapshot
-from watchd.providers.opencode.records import MessageRow, Record, items_of
+from watchd.providers.opencode.records import MessageRow, Record, asides_of, items_of
 from watchd.providers.opencode.tables import Order, RawMessage, SessionRow, Tables
 from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, object_in
@@ -27,7 +27,11 @@ class _Sealed(NamedTuple):
 class RowSource:
     """A source for ``SnapshotReader``."""
 
-    def __init__(self, session_id: str, locate: Callable[[], str]) -> None:
+    def __init__(
+        self, session_id: str, locate: Callable[[], str], *, with_asides: bool = False
+    ) -> None:
+        """Cursors count items, so only the index's readers have those of shell and skill rows."""
+        self._with_asides = with_asides
         self._id = session_id
         self._locate = locate
         self._items: list[Item[Record]] = []
@@ -61,13 +65,18 @@ class RowSource:
         rows = list(map(_parse, stored))
         work = [index for index, row in enumerate(rows) if row.kind in ("assistant", "idle")]
         del self._items[self._sealed.items :]
+        may_seal = True
         for index, row in enumerate(rows):
             followed, overtaken = index + 1 < len(rows), bool(work) and index < work[-1]
             items, is_whole = items_of(row, followed=followed, overtaken=overtaken)
             self._items += items
+            if self._with_asides:
+                self._items += asides_of(row)
+                # A command prints its output later, and the session may go on meanwhile.
+                may_seal &= dig(row.data, "status") != "running"
             if not is_whole:  # A prompt that was queued behind it has to wait.
                 break
-            if followed:
+            if followed and may_seal:
                 self._sealed = _Sealed(self._sealed.table, stored[index].order, len(self._items))
 
 

@@ -1,8 +1,9 @@
 """Every query about one session. None touches the tables that hold accounts and credentials."""
 
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from watchd.tail.records import scrub
 
@@ -87,6 +88,17 @@ class Tables:
             for table in self.of_sessions
             for (child,) in self.rows(f"SELECT id FROM {table} WHERE parent_id = ?", session_id)
         ]
+
+    def checksums(self) -> Counter[str]:
+        """For each session, the sum of the CRCs of its title and its rows."""
+        selects = [f"id, CAST(title AS BLOB) FROM {each}" for each in self.of_sessions]
+        for table in self.names.intersection(MESSAGE_TABLES if self.of_sessions else ()):
+            selects.append(f"session_id, CAST(data AS BLOB) FROM {table}")
+        sums: Counter[str] = Counter()
+        for select in selects:
+            for session_id, data in self._db.execute(f"SELECT {select}"):
+                sums[text(session_id)] += crc32(data or b"")
+        return sums
 
     def message_table(self, session_id: str) -> str:
         """Some 1.x versions note a change of model in the new table, and nothing else."""

@@ -101,7 +101,12 @@ class MirroredProvider(FileProvider):
         side = crc32(repr(self._side_version(session_id)).encode()) % 4096
         size = sum(status.st_size for status in statuses) + side
         written_at = max(status.st_mtime for status in statuses)
-        return SizeAndTime(size, written_at, seekable=False, is_rewritten=True)
+        # Opening a database can touch its log, so that is left out.
+        own = statuses_of(self.files.get(session_id, ()))
+        changed_at = max((status.st_ctime for status in own), default=None)
+        return SizeAndTime(
+            size, written_at, seekable=False, changed_at=changed_at, is_rewritten=True
+        )
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         """Each session has folders of its own, which are of no use for watching another."""
