@@ -61,7 +61,7 @@ def _up_to(latest: TurnStart | None, turns: list[_Turn]) -> list[_Turn]:
 def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkStart | None:
     """Goes back to a turn that surely began work, and applies the rules from there.
 
-    The transcript may have grown since ``standing`` was taken. Those later turns do not count.
+    The transcript may have grown since ``state`` was taken. Those later turns do not count.
     """
     latest = state.turns.started
     reader, since = session.provider.reader(session.id), math.inf
