@@ -9,6 +9,9 @@ from rig.script import CALLS
 
 #: What a turn comes to when this directive ends the model's last reply.
 _BAD_ENDS = {"http": "failed", "drop": "failed", "limit": "failed", "refuse": "refused"}
+#: What the screen says when an agent gives up after a call, and what the turn comes to. Codex does
+#: so at its reviewer's third denial, and Claude Code when compaction frees no room.
+_GIVING_UP = {"Conversation interrupted": "interrupted", "Autocompact is thrashing": "failed"}
 
 
 @dataclass
@@ -97,7 +100,9 @@ def of_terminal(run):
     if last is run.cut or (run.cut and not run.terminal.alive()):
         account.outcomes = ["interrupted"]
     elif last.reply[-1].verb in CALLS:
-        raise RigError("the agent stopped at a call")
+        account.outcomes = [outcome for words, outcome in _GIVING_UP.items() if words in screen]
+        if not account.outcomes:
+            raise RigError("the agent stopped at a call")
     elif last.reply[-1].verb in _BAD_ENDS:
         account.outcomes = [_BAD_ENDS[last.reply[-1].verb]]
     else:

@@ -18,8 +18,8 @@ QUIET_SECONDS = 2
 HANG_SECONDS = 15
 #: The contract's time after which only commands and timers give `background`.
 BACKGROUND_SECONDS = 30
-#: A timer takes up to two minutes.
-RUN_SECONDS = 170
+#: A timer takes up to two minutes, and the steps before it as long on a loaded machine.
+RUN_SECONDS = 300
 
 
 def play(run, box):
@@ -62,9 +62,14 @@ def _start_headless(run, waiter):
     else:
         run.hold_first_reply("waiter")
         run.process.stdin.close()
-        until(lambda: run.exchanges() or run.process.poll() is not None, "the first request")
+        until(lambda: _has_asked(run) or run.process.poll() is not None, "the first request")
         waiter.wait_on(f"pid:{run.process.pid}")
         run.world.model.gate("waiter").set()
+
+
+def _has_asked(run):
+    """A side request counts too: those of `/insights` come first, and are held like any other."""
+    return any(each.name in run.scripts for each in run.world.model.exchanges)
 
 
 def _start_terminal(run, waiter):

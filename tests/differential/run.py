@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rig import AGENTS, RigError, until
+from rig.driver import CHOICE
 from rig.script import Directive
 
 from .plans import CODEX_DEFAULT, HEADLESS, SCENARIOS, Slot
@@ -133,11 +134,11 @@ class Run:
         scripts[name] = f"[[gate {gate}]] {scripts[name]}"
 
     def on_question(self, text, *, is_due=True):
-        """Take the first choice, whenever the screen asks this."""
+        """Say yes, whenever the screen asks this."""
 
         def answer(_):
             self.questions += 1
-            self.terminal.asked(text)
+            self._point_at_yes(text)
             asking = self.terminal.screen()
             self.terminal.press("Enter")
             until(lambda: self.terminal.screen() != asking, "the answer to be taken")
@@ -146,6 +147,15 @@ class Run:
         self.triggers.append(trigger := (lambda: text in self.terminal.screen(), answer))
         if is_due:
             self.proofs[f"the question {text!r}"] = lambda: self.questions
+
+    def _point_at_yes(self, question):
+        """That is the first choice, but for a menu without numbers in Claude Code's plan mode."""
+        screen = self.terminal.screen
+        until(lambda: CHOICE.search(screen()) or "❯ No" in screen(), "the menu")
+        if CHOICE.search(screen()):
+            self.terminal.asked(question)
+        else:
+            until(lambda: self.terminal.press("Down") or "❯ Yes" in screen(), "the choice of Yes")
 
     def must_reach_model(self, text):
         exchanges = self.world.model.exchanges

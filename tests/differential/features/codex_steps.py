@@ -102,6 +102,8 @@ def automatic_review(run, script, outcomes=("allow", "deny")):
     verdicts = run.world.model.verdicts["outcome"] = [verdict, verdict]
     why = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
     script.nested_tool("exec_command", cmd="echo outside", **why)
+    if not run.headless:  # A thread that `/new` starts has lost the flag, and asks the user.
+        run.on_question("Would you like to run", is_due=False)
     run.has_failing_calls = True
     run.proofs["the reviewer"] = lambda: len(verdicts) == 1
 
@@ -114,6 +116,7 @@ def approved_denial(run, script):
         run.terminal.press("Enter")
         run.terminal.see("Approval recorded")
 
+    run.agent.settings["approvals_reviewer"] = "auto_review"  # Unlike the flag, it outlasts `/new`.
     automatic_review(run, script, outcomes=["deny"])
     script.meanwhile(approve)
     script.command("echo on")

@@ -167,8 +167,9 @@ def _signal(run, number):
 def cut_short(run, script, action):
     def cut(exchange):
         # Claude Code writes late, and what no file holds is beyond any watcher.
-        files = run.agent.transcripts
-        until(lambda: any(b"before-the-cut\\n" in p.read_bytes() for p in files()), "the record")
+        # Under `--restricted` it has no shell, so the record is that of the call alone.
+        sign = b"echo before-the-cut" if "--restricted" in run.flags else b"before-the-cut\\n"
+        until(lambda: any(sign in p.read_bytes() for p in run.agent.transcripts()), "the record")
         run.cut, run.cut_at = exchange, time.time()
         action()
 

@@ -22,7 +22,7 @@ def flags(name, setups, *words, mode=None, claims="", weight=1):
 
 
 flags("other-model", CLAUDE, "--model", "sonnet", "--fallback-model", "opus", "--effort", "low")
-flags("custom-agent", CLAUDE, "--agents", REVIEWER, "--agent", "reviewer")
+flags("custom-agent", CLAUDE, "--agents", REVIEWER, "--agent", "reviewer", claims="agents")
 flags("named", CLAUDE, "--name", "worker")
 flags("small-context", CLAUDE, "--autocompact", "100000")
 flags(
@@ -60,7 +60,7 @@ flags("tool-rules", CLAUDE, "--allowedTools=Read", "--disallowedTools=Write", mo
 flags("few-tools", CLAUDE, "--tools=Bash,Read", mode=HEADLESS, claims="tools")
 flags("restricted", CLAUDE, "--restricted", mode=HEADLESS, claims="hooks permissions", weight=0.3)
 flags("bare", CLAUDE, "--bare", mode=HEADLESS, claims="hooks skills", weight=0.3)
-flags("safe-mode", CLAUDE, "--safe-mode", mode=HEADLESS, claims="hooks skills", weight=0.3)
+flags("safe-mode", CLAUDE, "--safe-mode", mode=HEADLESS, claims="hooks skills agents", weight=0.3)
 flags("no-skills", CLAUDE, "--disable-slash-commands", mode=HEADLESS, claims="skills", weight=0.3)
 flags("json-events", CODEX, "--json", mode=HEADLESS, claims="exec")
 flags("read-only", CODEX, "--sandbox", "read-only", mode=HEADLESS, claims="sandbox exec")

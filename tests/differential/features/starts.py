@@ -93,7 +93,8 @@ def recap(run):
 @scenario(START, mode=TERMINAL, claims="session")
 def change_directory(run):
     inner = run.write("inner/README", "A line.\n").parent
-    typed_first(run, f"/cd {inner}", f"{'Moved to' if run.claude else 'changed to:'} {inner}")
+    # A slow Codex takes a second slash for the choice of a command from its menu.
+    typed_first(run, "/cd inner", f"{'Moved to' if run.claude else 'changed to:'} {inner}")
 
 
 @scenario(START, mode=TERMINAL)
