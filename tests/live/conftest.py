@@ -77,4 +77,6 @@ def _end_processes_of(world):
             if process.environ().get("HOME") == str(world.home):
                 process.kill()
                 ended.append(process)
-    psutil.wait_procs(ended, timeout=5)
+    gone, _ = psutil.wait_procs(ended, timeout=5)
+    if gone:  # One of them may have started another since the list was made.
+        _end_processes_of(world)
