@@ -105,7 +105,7 @@ def test_a_killed_export_leaves_no_copy_or_the_whole_one(box, engine, killed_at,
             break
         seen = seen_by_the_agent(folder)
         assert seen == whole or not any(copy in path.name for path in seen)
-        engine.call("whoami")
+        engine.restart()
         assert files_in(folder) in ([whole] if seen else [{}, whole])
         outcomes.add(len(seen))
     assert outcomes == {0, 1, 2}

@@ -5,7 +5,7 @@ import pytest
 def index(desk, engine, claude):
     claude.turn()
     engine.call("sync")
-    engine.local.service.keeper.database.checkpoint()
+    engine.local.service.indexer.database.checkpoint()
     engine.restart()
     return desk.home / ".ccwatch/index/index.db"
 

@@ -86,7 +86,7 @@ def test_a_cancelled_sync_ends_its_workers_and_the_next_goes_on(engine, stuck, m
 
     with pytest.raises(KeyboardInterrupt):
         engine.client.call(Sync(), cancel)
-    until(lambda: not engine.local.service.keeper.bulk, "the end of the work")
+    until(lambda: not engine.local.service.indexer.bulk, "the end of the work")
     assert stuck() == []
     monkeypatch.setattr("watchd.index.ingest.indexer.BULK_BYTES", 1 << 20)
     assert engine.call("sync")["sessions"] == 4
@@ -222,7 +222,7 @@ def test_an_index_built_live_through_kills_answers_as_one_built_cold(box):
 def test_rows_that_were_replaced_leave_no_mark_on_the_scores(box, engine, claude):
     def scores():
         engine.call("sync")
-        with engine.local.service.keeper.database.reading() as db:
+        with engine.local.service.indexer.database.reading() as db:
             sql = "SELECT bm25({0}_words) FROM {0}_words('walrus')"
             return [db.execute(sql.format(table)).fetchall() for table in ("prose", "tools")]
 

@@ -27,7 +27,7 @@ def talkative(box):
 
 def closed_index(box, engine):
     engine.call("sync")
-    engine.local.service.keeper.database.checkpoint()
+    engine.local.service.indexer.database.checkpoint()
     engine.restart()
     return box.state / "index/index.db"
 

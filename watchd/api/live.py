@@ -97,13 +97,17 @@ class ActiveSession(LiveSession):
     turns: list[TurnSpan]
 
 
-class ActiveWait(WatchSummary, total=False):
+class WaiterInfo(TypedDict, total=False):
+    """The session that waits, and its wake if it sleeps on one."""
+
+    session_id: str
+    wake_id: str
+
+
+class ActiveWait(WatchSummary, WaiterInfo):
     """A wait that is under way in the daemon, or a pending wake."""
 
-    #: The session that waits.
-    session_id: str
-    since: Required[str]
-    wake_id: str
+    since: str
 
 
 class RecentSignal(TypedDict):

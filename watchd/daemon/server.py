@@ -109,11 +109,11 @@ class Daemon:
             if not service.wakes.courier.open_wakes:
                 replace_supervisor(self._home, None)
             tasks.start_soon(self._ping_and_exit_when_idle, service)
-            service.watches.background = tasks
-            tasks.start_soon(service.gate.serve)
+            service.arming.background = tasks
+            tasks.start_soon(service.hub.serve)
             tasks.start_soon(service.followers.serve, service.own_context)
             known = partial(_known_providers, service) if self._settings.background else None
-            await tasks.start(service.keeper.serve, known)
+            await tasks.start(service.indexer.serve, known)
             log.info("ccwatch %s is listening, as process %d", __version__, os.getpid())
             on_ready()
             async with listener:
@@ -143,8 +143,8 @@ class Daemon:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            has_duties = service.wakes.courier.open_wakes or service.gate.membership
-            if self._connections or has_duties or service.keeper.is_busy:
+            has_duties = service.wakes.courier.open_wakes or service.hub.membership
+            if self._connections or has_duties or service.indexer.is_busy:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
                 self._stop("idle")

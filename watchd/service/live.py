@@ -6,27 +6,52 @@ from collections import defaultdict
 import anyio
 
 from watchd.api.events import TailEvent
-from watchd.api.live import LiveSession
+from watchd.api.live import (
+    ActiveSession,
+    ActiveWait,
+    ActivityResult,
+    LiveSession,
+    Ps,
+    PsResult,
+    RecentActivity,
+    RecentSignal,
+    Tail,
+    TurnSpan,
+    WaiterInfo,
+)
 from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
-from watchd.model import Condition
+from watchd.masking import mask
+from watchd.model import Condition, format_time
 from watchd.service.context import Context
+from watchd.service.watches import Watches, summarise
+from watchd.store.signals import SignalStore
+from watchd.store.wakes import WakeStatus, WakeStore
 from watchd.util.projects import ProjectFilter
-from watchd.util.wire import Json
 from watchd.watch.caveats import group_warnings
+from watchd.watch.cursor import Watch
 from watchd.watch.overview.follow_all import AllSessionsFollower
-from watchd.watch.overview.live import LiveSessions, Waits
+from watchd.watch.overview.live import LiveSessions, Waits, claimed_sessions
+from watchd.watch.overview.timeline import Span, Timelines
 from watchd.watch.request import ValidatedArm, named_conditions
 from watchd.watch.subscriptions import Subscriptions
 
+_SIGNALS_SHOWN = 12
+_TEXT_CHARACTERS = 300
+
 
 class Overview:
-    def __init__(self, feeds: Subscriptions) -> None:
-        self._feeds = feeds
-        self._census = LiveSessions()
+    """The handlers of `ps`, `tail` and `activity`."""
+
+    def __init__(
+        self, subscriptions: Subscriptions, watches: Watches, wakes: WakeStore, signals: SignalStore
+    ) -> None:
+        self._subscriptions, self._watches = subscriptions, watches
+        self._wakes, self._signals = wakes, signals
+        self._live, self._timelines = LiveSessions(), Timelines()
 
     async def waits(self, context: Context) -> Waits:
-        own_waits = self._feeds.own_waits
+        own_waits = self._subscriptions.own_waits
         if not (ids := await own_waits.session_ids()):
             return {}
         sessions = await anyio.to_thread.run_sync(
@@ -34,36 +59,28 @@ class Overview:
         )
         return {each: await own_waits.of(each) for each in sessions if each}
 
-    async def live(self, context: Context) -> Json:
+    async def ps(self, context: Context, request: Ps) -> PsResult:
         waits = await self.waits(context)
 
-        def count() -> list[LiveSession]:
+        def list_rows() -> list[LiveSession]:
             own = context.resolver.caller_session()
-            rows = self._census.take(context.places, context.as_of, waits, masks=context.masks)
+            rows = self._live.take(context.places, context.as_of, waits, masks=context.masks)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
 
-        rows = await anyio.to_thread.run_sync(count)
+        rows = await anyio.to_thread.run_sync(list_rows)
         warned = defaultdict(list)
         for row in (each for each in rows if "warning" in each):
             warned[row["warning"]].append(row["short_id"])
         warnings = [*group_warnings(warned), *context.places.errors.messages.values()]
-        return {"sessions": rows} | ({"warnings": warnings} if warnings else {})
+        return {"sessions": rows, "warnings": warnings} if warnings else {"sessions": rows}
 
-    async def tail(
-        self,
-        context: Context,
-        until: list[str],
-        since: float,
-        phrase: str | None = None,
-        stalled: str | None = None,
-        project: str | None = None,
-        provider: str | None = None,
-    ) -> Json:
-        """Reports events as progress, and never returns."""
+    async def tail(self, context: Context, request: Tail) -> None:
+        until, phrase, stalled = request.until, request.phrase, request.stalled
+        project, provider, since = request.project, request.provider, request.since
         if not (until or phrase is not None or stalled is not None):
             until = [Condition.TURN_END]
-        request = Arm(sessions=["every"], until=until, phrase=phrase, stalled=stalled)
-        if Condition.SIGNAL in named_conditions(request):
+        arm = Arm(sessions=["every"], until=until, phrase=phrase, stalled=stalled)
+        if Condition.SIGNAL in named_conditions(arm):
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
@@ -78,7 +95,76 @@ class Overview:
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
         places = everywhere._replace(providers=chosen)
-        watch = ValidatedArm.of(request).watch
+        watch = ValidatedArm.of(arm).watch
         await AllSessionsFollower(
-            watch, places, self._feeds, wanted, since, emit, masks=context.masks
+            watch, places, self._subscriptions, wanted, since, emit, masks=context.masks
         ).run()
+
+    async def activity(self, context: Context, request: RecentActivity) -> ActivityResult:
+        live = (await self.ps(context, Ps()))["sessions"]
+        return {
+            "sessions": await anyio.to_thread.run_sync(self._add_turns, context, live, request),
+            "waits": await self._active_waits(),
+            "signals": await self._recent_signals(context),
+        }
+
+    def _add_turns(
+        self, context: Context, live: list[LiveSession], request: RecentActivity
+    ) -> list[ActiveSession]:
+        """Blocks."""
+        sessions = claimed_sessions(context.places.providers, context.as_of)
+        spans = self._timelines.of(sessions, time.time() - request.seconds, context.as_of)
+        turns = {
+            (session.provider.name, session.id): [_turn(context, each) for each in own]
+            for session, own in spans.items()
+        }
+        for row in live:
+            if title := row.get("title"):
+                row["title"] = _shorten(context, title)
+        return [{**x, "turns": turns.get((x["provider"], x["session_id"]), [])} for x in live]
+
+    async def _active_waits(self) -> list[ActiveWait]:
+        """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
+        waits = [
+            _active_wait(
+                each.watch, each.since, {"session_id": each.session.id} if each.session else {}
+            )
+            for each in self._watches.own_waits.under_way
+            if not each.is_wake
+        ]
+        for wake in await self._wakes.of_session(None):
+            is_pending = wake.status == WakeStatus.PENDING
+            if is_pending and (watch := await self._watches.cursors.read(wake.cursor)):
+                waiter: WaiterInfo = {"session_id": wake.session_id, "wake_id": wake.id}
+                waits.append(_active_wait(watch, wake.created_at, waiter))
+        return waits
+
+    async def _recent_signals(self, context: Context) -> list[RecentSignal]:
+        signals: list[RecentSignal] = []
+        for channel, signal in await self._signals.latest(_SIGNALS_SHOWN):
+            signals.append(
+                {"signal_id": signal.id, "channel": channel, "at": format_time(signal.at)}
+            )
+            if signal.body:
+                signals[-1]["body"] = _shorten(context, signal.body)
+            if signal.sender:
+                signals[-1]["from_session_id"] = signal.sender
+        return signals
+
+
+def _active_wait(watch: Watch, since: float, waiter: WaiterInfo) -> ActiveWait:
+    return {**summarise(watch), **waiter, "since": format_time(since)}
+
+
+def _turn(context: Context, span: Span) -> TurnSpan:
+    turn: TurnSpan = {"started_at": format_time(span.started_at)}
+    if span.ended_at and span.outcome:
+        turn["ended_at"], turn["outcome"] = format_time(span.ended_at), span.outcome
+    if span.prompt:
+        turn["prompt"] = _shorten(context, span.prompt)
+    return turn
+
+
+def _shorten(context: Context, text: str) -> str:
+    start = mask(text, 0, _TEXT_CHARACTERS) if context.masks else text[:_TEXT_CHARACTERS]
+    return f"{start}…" if len(text) > _TEXT_CHARACTERS else start

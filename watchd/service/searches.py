@@ -52,7 +52,7 @@ class Searches:
         filters = await filters_of(context, request)
         return await self._index.recall(IndexViewer(context), request, filters)
 
-    async def list_sessions(self, context: Context, request: ListSessions) -> ListResult:
+    async def list(self, context: Context, request: ListSessions) -> ListResult:
         filters = await filters_of(context, request)
         bookmarks = await self._library.all() if request.unsaved else []
         saved = {(each.provider, each.session_id) for each in bookmarks}

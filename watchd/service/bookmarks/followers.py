@@ -36,6 +36,8 @@ class _Seen:
 
 
 class Followers:
+    """Appends to each saved copy what its session has written since."""
+
     def __init__(self, library: Library) -> None:
         self._library = library
         self._seen: dict[tuple[str, str], _Seen] = {}
@@ -66,6 +68,7 @@ class Followers:
 
     async def _round(self, context: Context, *, paced: bool) -> float:
         """Returns when one that was put off is due."""
+        await self._library.finish_interrupted_restore()  # Its files would have set this off.
         bookmarks, due = await self._library.all(), math.inf
         if not bookmarks:
             return due

@@ -66,6 +66,7 @@ class Library:
         return found if found and not found.deleted_at else None
 
     async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
+        await self.finish_interrupted_restore()
         bookmarks = await self.all(with_deleted=with_deleted)
         if not (found := _called(bookmarks, name)):
             with suppress(NotFound):

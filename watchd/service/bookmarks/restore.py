@@ -123,6 +123,7 @@ class RestoreOperations:
         return {**result, **caveats_of(placed.warnings)}
 
     async def resume(self, context: Context, request: Resume) -> ResumeResult:
+        await self._library.finish_interrupted_restore()
         named, bookmark, details = await self._about(context, request.session)
         if parent := details.parent_id or (bookmark and bookmark.outline.parent_id):
             named, bookmark, details = await self._about(context, parent)

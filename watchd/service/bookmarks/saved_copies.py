@@ -45,6 +45,7 @@ async def choose_copy(
     library: Library, context: Context, session: SessionRef, *, tools: bool
 ) -> Readable:
     """``tools`` says that tool calls are wanted, which the index cannot give without a file."""
+    await library.finish_interrupted_restore()
     as_it_is, bookmarks = Readable(session, {}, []), []
     if session.id in session.provider.files and not tools:
         return as_it_is

@@ -51,6 +51,7 @@ class Bookmarks:
         self._store = library.store
 
     async def bookmark_save(self, context: Context, request: BookmarkSave) -> BookmarkSaveResult:
+        await self._library.finish_interrupted_restore()
         summary = request.summary
         if summary and len(summary) > MAX_SUMMARY_CHARACTERS:
             raise InvalidArgument(f"Cut the summary to {MAX_SUMMARY_CHARACTERS:,} characters.")

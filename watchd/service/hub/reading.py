@@ -37,7 +37,7 @@ from watchd.tail.records import scrub
 from watchd.util.paging import byte_limit, fit_to_bytes, next_offset
 from watchd.util.projects import ProjectFilter, project_of
 
-Row = TypeVar("Row", LiveSession, SessionInfo, SearchHit)
+Rows = TypeVar("Rows", list[LiveSession], list[SessionInfo], list[SearchHit])
 
 
 class HubReading:
@@ -49,7 +49,7 @@ class HubReading:
     async def ps(self, context: Context, request: Ps) -> PsResult:
         return {"sessions": await self._mark_own(context, await sessions.live(self._pool))}
 
-    async def list_sessions(self, context: Context, request: ListSessions) -> ListResult:
+    async def list(self, context: Context, request: ListSessions) -> ListResult:
         filters, offset = await self._filters(context, request), request.offset
         page = range(offset, offset + request.limit)
         rows, total = await sessions.latest(self._pool, filters, page, only_live=request.live)
@@ -120,7 +120,7 @@ class HubReading:
             before=local.before,
         )
 
-    async def _mark_own(self, context: Context, rows: list[Row]) -> list[Row]:
+    async def _mark_own(self, context: Context, rows: Rows) -> Rows:
         own = await context.caller_session()
         me = own and (own.id, self._pool.membership.host)
         for row in rows:

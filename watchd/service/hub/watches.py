@@ -5,62 +5,62 @@ Even this machine's own sessions are read from the hub, so only as far as they a
 
 from msgspec.structs import replace
 
-from watchd.api.waits import Arm
+from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
 from watchd.hub.db.pool import Pool
 from watchd.hub.messages import RemoteSession
 from watchd.hub.read import naming
+from watchd.service.arming import armed_result
 from watchd.service.context import Context
 from watchd.service.hub.targets import RemoteTargets
-from watchd.service.watches import EXPIRED, Watches, armed_result
-from watchd.util.wire import Json
-from watchd.watch.arming import fit_last_turns
+from watchd.service.watches import EXPIRED, Watches
+from watchd.watch.arming import ArmedTargets, fit_last_turns
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
 from watchd.watch.request import ValidatedArm, check_against, mismatch
 
 
 class HubWatches:
-    """No watch is remembered."""
+    """The handlers of `arm` and `wait`, when they have ``hub``. No watch is remembered."""
 
-    def __init__(self, pool: Pool, watches: Watches, elsewhere: RemoteTargets) -> None:
-        self._pool, self._watches, self._elsewhere = pool, watches, elsewhere
+    def __init__(self, pool: Pool, watches: Watches, remote: RemoteTargets) -> None:
+        self._pool, self._watches, self._remote = pool, watches, remote
 
-    async def arm(self, context: Context, request: Arm) -> Json:
+    async def arm(self, context: Context, request: Arm) -> ArmResult:
         plan = ValidatedArm.of(request)
         if local := [name for name in plan.channels if not name.startswith(HUB_PREFIX)]:
             raise InvalidArgument(
                 f"The channel {quoted(local[0])} stays on its own machine. "
                 f"Use one whose name starts with `{HUB_PREFIX}`."
             )
-        channels = await self._elsewhere.arm_channels(plan.channels, request.since)
-        remotes = await self._remotes(request)
-        armed = await self._elsewhere.arm_sessions(remotes, plan.watch, request)
+        channels = (
+            await self._remote.arm_channels(plan.channels, request.since) if plan.channels else []
+        )
+        armed = ArmedTargets([], [], [])
+        if request.sessions:
+            armed = await self._remote.arm_sessions(
+                await self._remotes(request), plan.watch, request
+            )
         fit_last_turns(armed)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
         return armed_result(plan, armed, await self._watches.cursors.write(watch))
 
-    async def wait(
-        self,
-        context: Context,
-        cursor: str,
-        deadline: float | None = None,
-        full: bool = False,
-        restated: Arm | None = None,
-    ) -> Json:
-        if (watch := await self._watches.cursors.read(cursor)) is None:
+    async def wait(self, context: Context, request: Wait) -> WaitResult:
+        if (watch := await self._watches.cursors.read(request.cursor)) is None:
             return EXPIRED
         if not all(isinstance(each, HubTarget) for each in watch.targets):
             raise CursorInvalid(
                 "This cursor has a target that is not in the hub. Wait with it on the machine "
                 "that armed it, or arm a new watch here."
             )
-        if restated:
-            await self._check_restated(restated, watch)
-        answer = await self._watches.answer(context, watch, deadline, full=full)
-        return await self._watches.result(answer, watch, cursor)
+        if request.restated:
+            await self._check_restated(request.restated, watch)
+        answer = await self._watches.answer(
+            context, watch, request.deadline, full=request.full, bounded=request.bounded
+        )
+        return await self._watches.result(answer, watch, request.cursor)
 
     async def _remotes(self, request: Arm) -> list[RemoteSession]:
-        found = await naming.look_up(self._pool, request.sessions) if request.sessions else []
+        found = await naming.look_up(self._pool, request.sessions)
         if unknown := [each.session_id for each in found if not each.host]:
             raise NotFound(
                 f"The hub has no session {quoted(unknown[0])}. For one that is new, write ID@HOST."
