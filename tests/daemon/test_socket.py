@@ -37,6 +37,8 @@ def test_the_first_line_gives_the_protocol_and_the_version(warm_box, exchange):
     [
         (b"not json", "invalid_argument"),
         ({"caller": None}, "invalid_argument"),
+        ({"method": "mcp", "caller": None}, "invalid_argument"),
+        (b'{"method": "mcp"}', "invalid_argument"),
         ({"params": []}, "invalid_argument"),
         ({"params": {}}, "invalid_argument"),
         ({"params": {"cursor": 5}}, "invalid_argument"),

@@ -1,4 +1,4 @@
-"""The blocks of docs/recipes.md, so that tests run the very text that a reader copies."""
+"""The blocks of the docs, so that tests run the very text that a reader copies."""
 
 import os
 import re
@@ -6,13 +6,13 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
+ROOT = Path(__file__).parents[2]
 
 
-def blocks_under(heading):
+def blocks_under(heading, page="docs/recipes.md"):
     """The fenced blocks between that heading and the next."""
-    found, current = [], None
-    for title, block in re.findall(r"(?ms)^#+ ([^\n]+)$|^```\w+\n(.*?)^```$", PAGE.read_text()):
+    found, current, text = [], None, (ROOT / page).read_text()
+    for title, block in re.findall(r"(?ms)^#+ ([^\n]+)$|^```\w+\n(.*?)^```$", text):
         if title:
             current = title
         elif current == heading:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import until
@@ -86,6 +87,18 @@ def test_fanning_out_gives_the_answers_and_names_the_failure(world, box, run):
 
     assert outcome_of(lead) == ("One.\nThree.\n", 4)
     assert (failure := failure_of(lead)).startswith("pid:") and "Two." in failure
+
+
+def test_the_readme_fans_out_from_python(world, box, run):
+    tasks = [f"Go. [[gate work]] [[{end}]]" for end in ("say One.", "http 400 Two.", "say Three.")]
+    (world.cwd / "tasks.txt").write_text("".join(f"{task}\n" for task in tasks))
+    [code] = blocks_under("From Python", "README.md")
+    lead = run('"$PYTHON" -c "$CODE" 2>agents.log', PYTHON=sys.executable, CODE=code)
+    for task in tasks:
+        world.requested(task)
+    box.await_waits(1)
+    world.model.gate("work").set()
+    assert outcome_of(lead) == ("done completed One.\ndone failed None\ndone completed Three.\n", 0)
 
 
 def test_claude_waits_in_a_background_command(world, box, run, claude):

@@ -4,6 +4,8 @@ import os
 
 import pytest
 from harness import ClaudeActor, McpClient
+from harness.box import CCWATCH
+from harness.conditions import NO_DAEMON
 
 from watchd.util.wire import size_of
 
@@ -67,3 +69,22 @@ def test_the_index_gives_less_until_codex_is_set_to_keep_more(box, claude, codex
     config = box.home / ".codex/config.toml"
     os.utime(config, (config.stat().st_mtime - 5,) * 2)  # A process's start is known only roughly.
     assert "truncated" not in read(McpClient(box))["messages"][0]
+
+
+@pytest.mark.parametrize("options", [["--text"], ["--check"], ["--follow", "--timeout=0"]])
+def test_a_wait_that_is_not_paged_ends_by_saying_how_to_read_it_all(engine, box, codex, options):
+    cursor, body = engine.arm(channels=["news"]), "word " * 3000
+    engine.call("signal", channel="news", body=body)
+    env = codex.env | NO_DAEMON
+    done = box.run("wait", cursor, *options, env=env)
+    assert body in done.stdout
+    command = done.stderr.splitlines()[-1].partition("To read all of it: ")[2]
+    script = f"{CCWATCH}{command.removeprefix('ccwatch')}"
+    assert box.run("-c", script, env=env, program=["sh"]).stderr == ""
+    assert (box.cwd / "FILE").read_text() == done.stdout
+    assert box.run("wait", cursor, *options, env=NO_DAEMON).stderr == ""
+
+
+def test_so_does_any_other_command(box, claude, codex):
+    done = box.run("show", claude.turn("word " * 3000).id, env=codex.env | NO_DAEMON)
+    assert "Codex may drop the middle" in done.stderr

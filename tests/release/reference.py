@@ -3,20 +3,25 @@
 import inspect
 import json
 import re
+from dataclasses import MISSING
 from pathlib import Path
+from typing import get_args
 
 import click
 from release.parts import all_settings, commands, name_of
 
 from ccwatch_cli.options import COUNT
 from ccwatch_mcp.server import TOOLS
+from watchd import Client
+from watchd.api.operations import OPERATIONS
+from watchd.api.request import MAX_COUNT, arguments_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 _NOTICE = "<!-- `make docs` writes this page from the code. Edit the code. -->"
 
 
 def pages():
-    kinds = {"commands": _commands, "tools": _tools, "settings": _settings}
+    kinds = {"commands": _commands, "tools": _tools, "python": _methods, "settings": _settings}
     return {
         DOCS / f"reference-{kind}.md": "\n\n".join(filter(None, [_NOTICE, *blocks()])) + "\n"
         for kind, blocks in kinds.items()
@@ -81,6 +86,35 @@ def _tools():
             for argument, about in schema.get("properties", {}).items()
         ]
         yield _table(("Argument", "Type", "Default", "Meaning"), rows)
+
+
+def _methods():
+    yield "# Python methods"
+    yield (
+        "[Python](python.md) shows the client in use. Each result is a TypedDict of `watchd.api`, "
+        "and a key with a `?` may be absent."
+    )
+    names = [name for name in OPERATIONS if name in dir(Client)]
+    yield " · ".join(_link(name, name) for name in names)
+    for name in names:
+        request, method = OPERATIONS[name], getattr(Client(in_process=True), name)
+        result = get_args(request.__orig_bases__[0])[0]
+        keys = (f"`{x}{'?' * (x in result.__optional_keys__)}`" for x in result.__annotations__)
+        described, given = arguments_of(request), inspect.signature(method).parameters
+        positional = [x for x, about in given.items() if about.kind is not about.KEYWORD_ONLY]
+        yield f"## `{name}`"
+        yield _block(f"client.{name}({', '.join([*positional, '...'])}) -> {result.__name__}")
+        yield _prose(method.__doc__.replace("``", "`"))
+        rows = [_argument(key, each) for key, each in described.items() if key in given]
+        yield _table(("Argument", "Default", "Meaning"), rows)
+        yield f"The result has {', '.join(keys)}."
+
+
+def _argument(name, argument):
+    text, least, most = argument.about
+    default = "required" if argument.default is MISSING else f"`{argument.default!r}`"
+    limits = f" From {least:,} to {most:,}." if most and most < MAX_COUNT else ""
+    return f"`{name}`", default, _prose(text + limits)
 
 
 def _type_of(schema):

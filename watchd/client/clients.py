@@ -47,9 +47,9 @@ def _wait(
     full: bool = False,
     reveal: bool = False,
 ) -> Wait:
-    """Block until the watch has an event, or with the status `waiting` until the timeout.
+    """Block until the watch has an event. ``cursor`` may be the whole result that holds one.
 
-    ``cursor`` may also be the whole result of ``arm``, or of the last ``wait``.
+    ``timeout`` is seconds, or a text such as 1h30m. When it passes, the status is `waiting`.
     """
     if not isinstance(cursor, str):
         if "cursor" not in cursor:

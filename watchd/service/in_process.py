@@ -51,6 +51,7 @@ class LocalEngine:
     def __init__(self, portal: BlockingPortal, service: Service) -> None:
         self.portal = portal
         self.service = service
+        self.calls: set[Future[object]] = set()
 
     def connect(self) -> "LocalConnection":
         return LocalConnection(self)
@@ -90,6 +91,7 @@ class LocalConnection:
         request = decode_request(method, params)
         self._running = portal.start_task_soon(service.call, Caller.of(caller), request, report)
         self._running.add_done_callback(lambda _: reports.put(None))
+        self._engine.calls.add(self._running)
         try:
             if self._is_hung_up:
                 self._running.cancel()
@@ -99,6 +101,7 @@ class LocalConnection:
             return json.loads(frame(self._running.result()))
         finally:
             self._running.cancel()
+            self._engine.calls.discard(self._running)
 
     def hang_up(self) -> None:
         self._is_hung_up = True
@@ -118,5 +121,7 @@ def local_engine(home: Home) -> Iterator[LocalEngine]:
         try:
             yield engine
         finally:
+            for call in tuple(engine.calls):  # Or the portal would wait for them to end.
+                call.cancel()
             # The caller's exception stays out of the task group, which would wrap it.
             service.__exit__(None, None, None)

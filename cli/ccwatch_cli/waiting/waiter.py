@@ -51,9 +51,17 @@ class Waiter:
         )
         self._check, self._follow, self._through_gaps = check, follow, through_gaps
         self._print = _printer(as_text=as_text, as_json=as_json)
-        flags = {"--text": as_text, "--full": full, "--follow --timeout 0": follow}
+        flags = {
+            "--text": as_text,
+            "--full": full,
+            "--check": check,
+            "--fail-fast": fail_fast,
+            "--reveal": reveal,
+            "--follow --timeout 0": follow,
+            "--through-gaps": through_gaps,
+        }
         #: The options with which the same output is printed again.
-        self._way = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
+        self._flags = "".join(f" {flag}" for flag, is_given in flags.items() if is_given)
         self._signal = 0
         self._interruptible = False
 
@@ -63,7 +71,7 @@ class Waiter:
         unread = Exit.EVENT if self._follow else Exit.NO_READER
         stay = leave_with_reader(unread)
         cursor = first_cursor()
-        remedy = f"Nothing was consumed. To read all of it: ccwatch wait {cursor}{self._way} > FILE"
+        remedy = f"Nothing was consumed. To read all of it: ccwatch wait {cursor}{self._flags} > FILE"
         try:
             while True:
                 result = self._next(calls, cursor)
