@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import until
+from watch.scenes import only
 
 LEAD = "[ccwatch] You asked to be woken"
 
@@ -115,3 +116,15 @@ def test_a_wake_follows_clear_and_is_told_at_the_resume(box, world, claude):
     in_mode(claude, "bypassPermissions", "--resume", second)
 
     assert_woken_once(box, world)
+
+
+def test_done_follows_a_sleeper_into_the_background(box, claude):
+    first = put_to_sleep(box, terminal := claude.interactive())
+    cursor = box.arm(first, "--since=prompt")
+    terminal.send("/background")
+    until(lambda: wakes(box)[0]["session_id"] != first, "the move", 60)
+    asleep = box.json("wait", cursor, "--timeout=50")
+    assert only(asleep, "kind", "reason", "predecessor_id") == ("blocked", "signal", first)
+    box.json("signal", "news", "Here.")
+    woken = box.json("wait", asleep["cursor"], "--timeout=50")
+    assert only(woken, "outcome", "excerpt") == ("completed", "Nothing further.")
