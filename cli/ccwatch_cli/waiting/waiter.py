@@ -71,7 +71,9 @@ class Waiter:
         unread = Exit.EVENT if self._follow else Exit.NO_READER
         stay = leave_with_reader(unread)
         cursor = first_cursor()
-        remedy = f"Nothing was consumed. To read all of it: ccwatch wait {cursor}{self._flags} > FILE"
+        remedy = (
+            f"Nothing was consumed. To read all of it: ccwatch wait {cursor}{self._flags} > FILE"
+        )
         try:
             while True:
                 result = self._next(calls, cursor)
