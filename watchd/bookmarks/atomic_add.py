@@ -1,8 +1,8 @@
 """Adding several files to an agent's folders, all of them or none, even if the process is killed.
 
 No file system adds two names in one step, so a journal stands in for that step. Its first line
-names the folder of the drafts. Once its second line says where they go, the delivery counts as
-made, and whoever finds the journal finishes it. It all blocks, and needs the library's lock.
+names the folder of the drafts. Once its second line says where they go, the addition is
+committed, and whoever finds the journal finishes it. It all blocks, and needs the lock.
 """
 
 import errno
@@ -21,22 +21,24 @@ _DRAFT = ".ccwatch-staged-"
 
 
 class AtomicFileSet:
+    """Adds files in two steps, ``stage`` and ``publish``."""
+
     def __init__(self, home: Home) -> None:
         self._journal = os.path.join(home.library, "delivery")
 
     @property
     def has_journal(self) -> bool:
-        """Under way, or cut short. This one needs no lock, and is quick."""
+        """Whether an addition is under way, or was cut short. It is quick, and needs no lock."""
         return os.path.exists(self._journal)
 
     @property
     def is_committed(self) -> bool:
-        """Some of its files may be in place. This one needs no lock."""
+        """Whether some of its files may be in place. It needs no lock."""
         return len(self._read_journal()) > 1
 
     @contextmanager
     def stage(self, files: Sequence[OutputFile], folder: str) -> Iterator[dict[str, str]]:
-        """Where each piece lies whole, under a name that no agent reads."""
+        """Writes each file under a name that no agent reads, and yields those drafts by path."""
         self.finish()
         drafts = {x.path: f"{folder}/{_DRAFT}{number}" for number, x in enumerate(files)}
         try:
@@ -67,7 +69,7 @@ class AtomicFileSet:
         return added
 
     def finish(self) -> None:
-        """Completes one that was promised, and clears away one that was not."""
+        """Completes an addition that was committed, and clears away one that was not."""
         if not self.has_journal:
             return
         folder, drafts, *_ = *self._read_journal(), None, None

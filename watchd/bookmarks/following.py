@@ -18,7 +18,9 @@ from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 
 
 class FollowResult(NamedTuple):
-    #: The edition that now counts; None if nothing has changed.
+    """What one round of ``follow`` did."""
+
+    #: The version that now counts; None if nothing has changed.
     version: int | None
     #: The size of the files that had to be written whole, since their agent rewrites them.
     rewritten_bytes: int
@@ -26,7 +28,7 @@ class FollowResult(NamedTuple):
 
 
 def follow(saved_session: SavedSession, number: int, session: SessionRef) -> FollowResult:
-    """Needs the library's lock, and an edition that is settled."""
+    """Adds what is new in the live files. Needs the library's lock, and a repaired version."""
     version, slot_of = saved_session.version(number), session.provider.session_files().slot_of
     if (manifest := version.manifest) is None:
         return FollowResult(None, 0, [])
@@ -111,7 +113,7 @@ def _texts(provider: Provider, session_id: str) -> Iterator[tuple[int, str]]:
 
 
 def _append(version: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy]) -> None:
-    """The second manifest is the commit. Until then ``Edition.settle`` undoes it."""
+    """The second manifest is the commit. Until then ``SavedVersion.repair`` undoes the append."""
     version.write_manifest(Manifest(manifest.files, is_growing=True))
     files = dict(manifest.files)
     for path, live in grown.items():

@@ -1,4 +1,4 @@
-"""The list of bookmarks: the rows of ``state.db``, and the shelves' labels where it has none."""
+"""The list of bookmarks."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,8 @@ from watchd.store.bookmarks import Bookmark, BookmarkStore
 
 
 class BookmarkList:
+    """The rows of ``state.db``, and the label of any saved session that has lost its row."""
+
     def __init__(self, home: Home, store: BookmarkStore) -> None:
         self._home = home
         self._store = store
@@ -18,7 +20,7 @@ class BookmarkList:
         return SavedSession(self._home, bookmark.provider, bookmark.session_id)
 
     async def newest_first(self) -> list[Bookmark]:
-        """The deleted ones too."""
+        """It includes the deleted ones."""
         rows = await self._store.all()
         found = rows + await anyio.to_thread.run_sync(self._unlisted, rows)
         return sorted(found, key=lambda each: each.saved_at, reverse=True)
@@ -41,5 +43,5 @@ class BookmarkList:
     def _unlisted(self, rows: list[Bookmark]) -> list[Bookmark]:
         folders = saved_folders(self._home) - {self.saved_session(each).folder for each in rows}
         labels = {folder: label_in(folder) for folder in folders}
-        # Somebody's copy of a shelf has a label too.
+        # A copy that somebody made of a folder has a label too, and does not count.
         return [x for folder, x in labels.items() if x and self.saved_session(x).folder == folder]

@@ -21,6 +21,8 @@ from watchd.store.bookmarks import Outline
 
 
 class PlacedFiles(NamedTuple):
+    """The paths of a restore or an export."""
+
     added: list[str]
     #: Those that were there already.
     kept: list[str]
@@ -38,9 +40,8 @@ def restore_files(
     version.repair(session, outline)
     damage, own = version.damage(session, outline), []
     with suppress(Unavailable, FileNotFoundError):
-        own = [
-            x.removeprefix(version.folder) for x in version.provider_of(session).files[session.id]
-        ]
+        saved_paths = version.provider_of(session).files[session.id]
+        own = [path.removeprefix(version.folder) for path in saved_paths]
     named = (x for x in damage if session.provider.session_at(x) == session.id)
     if damage and (not own or any(named) or damage.keys() & own):
         raise _damage_error(version, damage, session)
@@ -57,9 +58,8 @@ def restore_files(
         if found[path] == path and not (os.path.isfile(path) and disk.continues(path, saved))
     ]
     if damage:
-        warnings.insert(
-            0, f"{describe_damage(version, damage, session.id)} Only sound files were restored."
-        )
+        problem = describe_damage(version, damage, session.id)
+        warnings.insert(0, f"{problem} Only sound files were restored.")
     files = [OutputFile(path, chunks_of(version.folder + path)) for path in missing]
     file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(min(transcripts))) as drafts:
@@ -117,12 +117,9 @@ def export_files(
     files = session_files.relocate(session.id, move, target.provider.root)
     file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
-        found = {
-            path: [path] * os.path.lexists(path)
-            + ([] if session_files.has_project_folders else copies.of(path))
-            for path in drafts
-        }
+        found = {path: [path] if os.path.lexists(path) else [] for path in drafts}
         for path, others in found.items():
+            others += () if session_files.has_project_folders else copies.of(path)
             if others and not disk.continues(others[0], drafts[path]):
                 raise InvalidArgument(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
@@ -132,9 +129,8 @@ def export_files(
             pruned.carry_over(home, version, session, move, target, drafts)
         added = file_set.publish({x: drafts[x] for x in reversed(drafts) if not found[x]})[::-1]
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
-    warnings = (
-        [session_files.same_id_caveat] if session_files.same_id_caveat and move.seed is None else []
-    )
+    caveat = session_files.same_id_caveat
+    warnings = [caveat] if caveat and move.seed is None else []
     if twins := set(copies.of(files[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
@@ -151,7 +147,7 @@ class _LiveFiles:
         self._session_files = provider.session_files()
         own = self._session_files.files_of(session.id)
         self._paths = defaultdict(list)
-        # With the session gone, its subagents and forebears are sessions like any other.
+        # With the session gone, its subagents and earlier threads are sessions like any other.
         for path in {*own, *(path for paths in provider.files.values() for path in paths)}:
             self._paths[self._session_files.slot_of(path)].append(path)
 

@@ -14,6 +14,8 @@ from watchd.util.shell import shell_line
 
 
 class Resumer(NamedTuple):
+    """Builds resume commands from the user's settings and the caller's environment."""
+
     settings: Settings
     caller: Caller
 

@@ -1,8 +1,7 @@
-"""The saved files. specs/stores.md gives the layout.
+"""A session's folder in the library.
 
-A save makes a new edition of a session's folder and never changes an old one, so the commit that
-names the edition in ``state.db`` is all that makes it count. A label repeats that row.
-Between saves, ``following`` appends to the edition that counts.
+A save makes a new version and never changes an old one, so it counts only once the bookmark's row
+in ``state.db`` names it. A label in the folder repeats that row, in case the database is lost.
 """
 
 import json
@@ -40,6 +39,8 @@ _LABEL = "bookmark.json"
 
 
 class FileCopy(NamedTuple):
+    """One of a session's files, live or saved."""
+
     #: Where it lies, and where the agent had it.
     source: str
     path: str
@@ -56,7 +57,7 @@ class SavedSession:
         return SavedVersion(f"{self.folder}/{number}")
 
     def add_version(self, session: SessionRef) -> tuple[int, list[str]]:
-        """All that is live and all that was saved. Returns its number, and warnings."""
+        """Keeps the fullest copy, live or saved, of each file. Returns the number, and warnings."""
         session_files, slots = session.provider.session_files(), defaultdict(list)
         damaged: dict[str, tuple[FileCopy, FileDigest]] = {}
         for version in map(self.version, reversed(self._numbers())):
@@ -92,7 +93,7 @@ class SavedSession:
             return self._publish(lost), warnings
 
     def add_version_replacing(self, number: int, live: Mapping[str, FileCopy]) -> int:
-        """That edition, with some of its paths replaced. It is for use within ``live_copies``."""
+        """Copies that version with some files replaced. Call it within ``live_copies``."""
         version = self.version(number)
         manifest = version.manifest or Manifest({})
         kept = {path: saved for path, saved in manifest.files.items() if path not in live}
@@ -103,7 +104,7 @@ class SavedSession:
 
     @contextmanager
     def live_copies(self, session: SessionRef) -> Iterator[list[FileCopy]]:
-        """What the agent has now. The draft of the next edition lasts as long."""
+        """What the agent has now. The draft of the next version lasts as long."""
         shutil.rmtree(draft := f"{self.folder}/draft", ignore_errors=True)
         disk.make_folder(draft)
         try:
@@ -133,7 +134,7 @@ class SavedSession:
         return f"{self.folder}/draft/edition"
 
     def _publish(self, known: Mapping[str, FileDigest]) -> int:
-        """Makes the draft the next edition. Files whose digests are not ``known`` get theirs."""
+        """Makes the draft the next version. Files whose digests are not ``known`` get theirs."""
         disk.make_folder(draft := self._next_version)
         paths = (path.removeprefix(draft) for path in files_below(draft))
         files = {path: digest_of(draft + path) for path in paths if path not in known}
@@ -149,7 +150,7 @@ class SavedSession:
         return []
 
     def _keep(self, copies: Sequence[FileCopy], draft: str) -> list[str]:
-        """The fullest goes into the edition, and any that holds something else is set aside."""
+        """Puts the fullest copy into the draft, and sets aside any that holds something else."""
         first = copies[0]  # The last one saved, if any was.
         longer = [x for x in copies[1:] if disk.continues(x.source, first.source)]
         best = max(reversed(longer or copies), key=lambda copy: disk.size_of(copy.source))

@@ -31,11 +31,15 @@ _LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
 
 
 class FileDigest(Struct, frozen=True):
+    """What a saved file must hold."""
+
     size: int
     sha256: str
 
 
 class Manifest(Struct, frozen=True):
+    """The files of a saved version."""
+
     #: By the path that the agent had.
     files: dict[str, FileDigest]
     #: Files are being appended to. What lies past a file's size does not count yet.
@@ -51,7 +55,7 @@ def digest_of(path: str, most: int | None = None) -> FileDigest:
 
 
 class SavedVersion(NamedTuple):
-    """Below its folder, each file has the whole path that it had."""
+    """A folder of saved files, below which each has the whole path that it had."""
 
     folder: str
 
@@ -61,7 +65,7 @@ class SavedVersion(NamedTuple):
 
     @property
     def manifest(self) -> Manifest | None:
-        """None if it is damaged, or if version 0.1.0 saved the edition."""
+        """None if it is damaged, or if ccwatch 0.1.0 saved the files."""
         with suppress(FileNotFoundError, NotADirectoryError, ValueError):
             return msgspec.convert(json.loads(Path(self.manifest_path).read_bytes()), Manifest)
         return None
@@ -158,7 +162,7 @@ class SavedVersion(NamedTuple):
                 self.write_manifest(Manifest(files))
 
     def _has_all_of(self, outline: Outline, session: SessionRef) -> bool:
-        """With no digests, the outline is the witness. Later decoders may count differently."""
+        """With no digests, only the outline can show a loss. A new decoder may count otherwise."""
         try:
             now = outline_of(self.provider_of(session), session.id, Details(), None)
         except (WatchError, OSError):
@@ -170,7 +174,7 @@ class SavedVersion(NamedTuple):
 
 def describe_damage(version: SavedVersion, damage: dict[str, str], session_id: str) -> str:
     (path, fault), others = next(iter(damage.items())), len(damage) - 1
-    more = f", and {others} more of its files may be affected" * (others > 0)
+    more = f", and {others} more of its files may be affected" if others else ""
     return f"The bookmark of {session_id} is damaged: {version.folder}{path} {fault}{more}."
 
 

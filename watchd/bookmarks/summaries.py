@@ -19,7 +19,7 @@ _TASK = (
 
 
 class Summariser:
-    """Making one checks all that can be checked before a request."""
+    """A client of the Claude API. Its constructor fails if the extra or the key is missing."""
 
     def __init__(self, model: str) -> None:
         try:

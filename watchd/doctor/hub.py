@@ -50,7 +50,7 @@ def _probe(membership: Membership) -> None:
     from watchd.hub.loader import require_extra
 
     require_extra()
-    from watchd.hub.db.probing import probe
+    from watchd.hub.joining import probe
 
     anyio.run(probe, membership)
 

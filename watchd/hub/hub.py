@@ -19,7 +19,7 @@ from watchd.watch.subscriptions import Subscriptions
 
 
 class Hub:
-    """Nothing connects until it is used."""
+    """A joined machine's connections and senders. Nothing connects until it is used."""
 
     def __init__(
         self,

@@ -1,13 +1,12 @@
-"""Joining a hub, and leaving it."""
+"""Joining a hub, checking that it can be used, and leaving it."""
 
 import re
 import socket
-from contextlib import suppress
 from secrets import token_hex
 
-from watchd.errors import InvalidArgument, WatchError, quoted
+from watchd.errors import InvalidArgument, quoted
 from watchd.hub.db import schema
-from watchd.hub.db.connect import open_connection, translate_errors
+from watchd.hub.db.connect import closing, open_connection, translate_errors
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, as_json
 from watchd.hub.membership import Membership, birthplace_of
 from watchd.hub.messages import SentStatus
@@ -22,7 +21,7 @@ _CLAIM = """
     ON CONFLICT (name) DO UPDATE SET machine = excluded.machine, heard_at = NULL,
         former_machine = NULL
     WHERE hosts.machine IS NULL OR hosts.machine = excluded.machine OR %(take_over)s RETURNING 1"""
-# Whatever is still shared is vouched for again. The rest must not seem live for ever.
+# The daemon sends a new status for what is still shared. The rest must not seem live for ever.
 _FORGET_STATES = """
     UPDATE followings SET status = NULL, is_live = false, rested_at = NULL, revision = NULL
     FROM sessions WHERE session = id AND host = %(host)s AND (is_live OR rested_at IS NULL)"""
@@ -32,6 +31,7 @@ _WITHHOLD = """UPDATE followings SET status = %s::jsonb, rested_at = NULL, revis
 _WITHHELD = SentStatus(
     problem="Its project is no longer shared. Join there again with it in --only."
 )
+_PURGE = "DELETE FROM streams USING sessions WHERE streams.id = sessions.id AND host = %(host)s"
 # If a copy of a home gives the name up, the original takes it back when it next checks in.
 _GIVE_UP = """
     UPDATE hosts SET machine = NULL, heard_at = NULL, former_machine = %(former)s
@@ -41,7 +41,7 @@ _GIVE_UP = """
 def propose_membership(
     home: Home, connection: dict[str, str], name: str | None, only: list[str] | None
 ) -> Membership:
-    before = _earlier(home)
+    before = Membership.load_if_sound(home)
     host = name if name is not None else before.host if before else _own_name()
     if not _HOST_NAME.fullmatch(host):
         raise InvalidArgument(
@@ -57,20 +57,14 @@ def propose_membership(
     return Membership(connection, host, machine, projects, salt, token_hex(8), birthplace_of(home))
 
 
-def _earlier(home: Home) -> Membership | None:
-    with suppress(WatchError):  # Joining again is the cure for a damaged file.
-        return Membership.load(home)
-    return None
-
-
 async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> int:
     """Returns how many sessions the hub keeps that are no longer shared.
 
     Without ``commit`` it only finds out whether it could, and changes nothing.
     """
-    before, connection = _earlier(home), await open_connection(membership)
+    before = Membership.load_if_sound(home)
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
-    try:
+    with closing(await open_connection(membership)) as connection:
         schema.check_server(connection)
         with translate_errors(membership, SLOW_SECONDS):
             async with connection.transaction(force_rollback=not commit):
@@ -91,8 +85,6 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
                 await connection.execute(_WITHHOLD, (as_json(_WITHHELD), withheld))
                 if commit:  # A name that is claimed and not remembered would seem taken.
                     membership.save(home)
-    finally:
-        connection.pgconn.finish()
     return len(withheld)
 
 
@@ -102,23 +94,22 @@ async def leave(pool: Pool, *, purge: bool) -> int:
     former = membership.machine if membership.is_copy_in(pool.home) else None
     values = {"host": membership.host, "machine": membership.machine, "former": former}
     connection = await pool.connect(membership)
-    try:
-        with translate_errors(membership, _PURGE_SECONDS if purge else None):
-            async with connection.transaction():
-                await connection.execute("SET LOCAL statement_timeout = 0")
-                # This waits for whatever is being stored, and nothing is accepted after it.
-                await connection.execute(
-                    "SELECT FROM hosts WHERE name = %(host)s FOR UPDATE", values
-                )
-                await connection.execute(_GIVE_UP, values)
-                removed = await connection.execute(
-                    """DELETE FROM streams USING sessions
-                       WHERE streams.id = sessions.id AND host = %(host)s AND %(purge)s""",
-                    values | {"purge": purge},
-                )
-    finally:
-        connection.pgconn.finish()
-    return removed.rowcount
+    with closing(connection), translate_errors(membership, _PURGE_SECONDS if purge else None):
+        async with connection.transaction():
+            await connection.execute("SET LOCAL statement_timeout = 0")
+            # This waits for whatever is being stored, and nothing is accepted after it.
+            await connection.execute("SELECT FROM hosts WHERE name = %(host)s FOR UPDATE", values)
+            await connection.execute(_GIVE_UP, values)
+            return (await connection.execute(_PURGE, values)).rowcount if purge else 0
+
+
+async def probe(membership: Membership) -> None:
+    """Raises if the hub cannot be used. Unlike a check-in, it changes nothing there."""
+    sql = "SELECT FROM hosts WHERE name = %s AND machine IS DISTINCT FROM %s"
+    with closing(await open_connection(membership)) as connection, translate_errors(membership):
+        await schema.version_of(connection)
+        if (await connection.execute(sql, (membership.host, membership.machine))).rowcount:
+            raise membership.name_lost()
 
 
 def _own_name() -> str:

@@ -1,7 +1,6 @@
 """The way into the hub's code, which a machine that has joined none never loads."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from typing import TYPE_CHECKING
 
@@ -42,21 +41,18 @@ class LazyHub:
 
     @property
     def membership(self) -> Membership | None:
-        """A damaged file counts as none here, so that it stops no local work."""
-        with suppress(WatchError):
-            return Membership.load(self.home)
-        return None
+        return Membership.load_if_sound(self.home)
 
     async def open(self) -> "Hub":
+        """Like ``load``, but it fails first if this machine has joined no hub."""
         Membership.required(self.home)
         return await self.load()
 
     async def load(self) -> "Hub":
         async with self._loading:  # Two threads can catch each other's imports half done.
             if self._hub is None:
-                kind = await anyio.to_thread.run_sync(
-                    _import_hub
-                )  # Waits must not stall meanwhile.
+                # The import is slow, and waits must not stall meanwhile.
+                kind = await anyio.to_thread.run_sync(_import_hub)
                 self._hub = kind(*self._arguments)
             return self._hub
 
@@ -84,7 +80,7 @@ class LazyHub:
         """For the daemon, which sends for as long as the machine is a member."""
         changed = anyio.Event()
         self._notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
-        serving, told = None, ""
+        serving, logged = None, ""
         while True:
             changed = anyio.Event()
             if (membership := self.membership) != serving:
@@ -94,8 +90,8 @@ class LazyHub:
                     hub.outbox.start()
                     serving = membership
                 except (WatchError, OSError) as error:
-                    if told != (told := str(error)):
-                        log.warning("Cannot send to the hub: %s", told)
+                    if str(error) != logged:
+                        log.warning("Cannot send to the hub: %s", logged := str(error))
             # Reading the file and importing both fail while descriptors are short.
             has_failed = (serving is None or serving != membership) and self.home.hub.exists()
             with anyio.move_on_after(_RETRY_SECONDS if has_failed else None):

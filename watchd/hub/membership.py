@@ -21,6 +21,8 @@ class HubRefused(Unavailable):
 
 
 class Membership(Struct, frozen=True):
+    """The contents of `hub.json`: how to connect, this machine's name, and what it shares."""
+
     #: libpq's connection parameters, with the password.
     connection: dict[str, str]
     host: str
@@ -28,11 +30,11 @@ class Membership(Struct, frozen=True):
     machine: str
     #: Paths and names of the only projects to be sent; empty for all.
     only: tuple[str, ...] = ()
-    #: Random, and never sent.
+    #: The key of the digests of prose. It is random, and never sent.
     salt: str = ""
-    #: Another at each join, so that the daemon then begins anew.
+    #: It changes at each join, which makes the daemon start sending afresh.
     joining: str = ""
-    #: The folder in which it was made; empty if the first release made it.
+    #: The inode and path of its folder, which tell a copied home. Version 0.1.0 left it empty.
     birthplace: str = ""
 
     def __repr__(self) -> str:
@@ -51,6 +53,13 @@ class Membership(Struct, frozen=True):
         return _parse(home.hub, key) if key else None
 
     @staticmethod
+    def load_if_sound(home: Home) -> "Membership | None":
+        """A damaged file counts as none, so that it stops neither local work nor a new join."""
+        with suppress(HubRefused):
+            return Membership.load(home)
+        return None
+
+    @staticmethod
     def required(home: Home) -> "Membership":
         if membership := Membership.load(home):
             return membership
@@ -65,7 +74,7 @@ class Membership(Struct, frozen=True):
         home.hub_check_ins.unlink(missing_ok=True)
 
     def is_copy_in(self, home: Home) -> bool:
-        """A copy of a whole disk cannot be told from its original."""
+        """Whether that home was copied or moved. A copy of a whole disk cannot be told."""
         return self.birthplace not in ("", birthplace_of(home))
 
     def name_lost(self) -> HubRefused:
@@ -80,7 +89,7 @@ class Membership(Struct, frozen=True):
 
 
 class CheckIns(Struct, frozen=True):
-    """How many of this machine's check-ins the database is known to have stored."""
+    """How many of this machine's check-ins the hub has stored. If it has fewer, it was restored."""
 
     identity: str = ""
     host: str = ""

@@ -9,7 +9,7 @@ from watchd.model import Condition, Event, FailureKind, State
 from watchd.tail.records import scrub
 from watchd.watch.cursor import Watch, token
 
-#: After so long without a word from a machine, its sessions are unknown.
+#: After so long without a heartbeat from a machine, its sessions are unknown.
 SILENT_SECONDS = 30.0
 #: The same in SQL, for a row of `hosts`.
 IS_HEARD = f"coalesce(heard_at > now() - interval '{SILENT_SECONDS} s', false)"
@@ -19,6 +19,8 @@ _FIRST_FAILURE_KINDS = ("rate_limit", "auth", "server", "other")
 
 
 class RemoteSession(NamedTuple):
+    """A session as the hub names it: `ID@HOST`."""
+
     session_id: str
     host: str
     #: Its number in the hub; 0 if the hub has not heard of it.
@@ -36,6 +38,8 @@ class RemoteSession(NamedTuple):
 
 
 class SessionKey(Struct, frozen=True, omit_defaults=True):
+    """A session's row in the hub. It comes with every write, so that any write can create it."""
+
     name: str
     provider: str
     cwd: str | None = None
@@ -57,8 +61,8 @@ class SentEvent(Event, frozen=True, omit_defaults=True, kw_only=True):
     failure_kind: str | None = None
 
     @classmethod
-    def of(cls, event: Event, *, is_last: bool = False) -> "SentEvent":
-        sent = cls(**asdict(event), is_last=is_last)
+    def of(cls, event: Event) -> "SentEvent":
+        sent = cls(**asdict(event))
         if (failure := event.failure) and failure.kind not in _FIRST_FAILURE_KINDS:
             other = replace(failure, kind=FailureKind.OTHER)
             return replace(sent, failure=other, failure_kind=failure.kind)
@@ -84,7 +88,7 @@ class SessionMove(Struct, frozen=True, kw_only=True):
 
 
 class ActiveState(Struct, frozen=True):
-    """A state that is true now."""
+    """A state that is true now, such as `blocked`. A cursor keeps its cause, to report it once."""
 
     event: SentEvent
     cause: bytes
@@ -103,7 +107,7 @@ class Stall(Struct, frozen=True, rename={"active": "holding"}):
 
 
 class WorkStatus(Struct, frozen=True, omit_defaults=True):
-    """How a watch on `done` stands that has been told of nothing but the logged events."""
+    """The state of a watch on `done` that has consumed the logged events and nothing else."""
 
     #: The latest work's event is not among them yet.
     is_open: bool = False
@@ -125,6 +129,8 @@ class SentStatus(
     omit_defaults=True,
     rename={"summary": "glance", "active_states": "holdings"},
 ):
+    """What is true of a session now, as its machine last sent it."""
+
     state: State = State.UNKNOWN
     #: The fields that `ps` shows.
     summary: dict[str, Any] = {}
@@ -140,7 +146,7 @@ class SentStatus(
     has_done: bool = False
     #: Without `ignore_background` and with it. Empty while some of the transcript is unread.
     works: list[WorkStatus] = []
-    #: For its own machine: the packed targets of those two watches.
+    #: The packed positions of those two watches, from which its machine goes on after a restart.
     work_targets: bytes = b""
     #: A process is seen to hold the session.
     is_held: bool = False

@@ -1,1 +1,1 @@
-"""Connections to the hub's database, and its schema."""
+"""Connections to the hub's database: a pool for statements, and one that listens for NOTIFY."""

@@ -16,7 +16,7 @@ from watchd.hub.membership import HUB_AT, HubRefused, Membership
 
 Connection = psycopg.AsyncConnection[tuple[Any, ...]]
 
-#: For a connection, or a statement that takes the database no time. A dead peer is silent.
+#: For connecting, and for a quick statement. A dead peer sends no error, so time has to tell.
 TIMEOUT_SECONDS = 5.0
 
 _DEFAULTS = {
@@ -66,7 +66,7 @@ _ADVICE: list[tuple[str, type[Unavailable], str]] = [
 
 
 def parameters_of(url: str, absolute: Callable[[str], str]) -> dict[str, str]:
-    """With what this process's PG* variables and directory add, since the daemon has neither."""
+    """The URL's, and those of this process's PG* variables, which the daemon does not have."""
     try:
         given = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     except (psycopg.Error, ValueError):  # Its message may quote the password.
@@ -98,8 +98,16 @@ async def open_connection(membership: Membership) -> Connection:
 
 
 @contextmanager
+def closing(connection: Connection) -> Iterator[Connection]:
+    """Drops the connection at the end. A polite close might wait for a silent peer."""
+    with closing_on_failure(connection):
+        yield connection
+    connection.pgconn.finish()
+
+
+@contextmanager
 def closing_on_failure(connection: Connection) -> Iterator[None]:
-    """Nothing is known of its state then, and a polite close might wait for a silent peer."""
+    """After a failure, nothing is known of the connection's state."""
     try:
         yield
     except BaseException:
@@ -109,7 +117,7 @@ def closing_on_failure(connection: Connection) -> Iterator[None]:
 
 @contextmanager
 def translate_errors(membership: Membership, seconds: float | None = None) -> Iterator[None]:
-    """Allows so long, and turns whatever goes wrong into an error with its cure."""
+    """Sets a deadline, and turns whatever goes wrong into an error that names a next step."""
     hub, seconds = HUB_AT + membership.address, seconds or TIMEOUT_SECONDS
     try:
         with anyio.fail_after(seconds):

@@ -1,4 +1,4 @@
-"""The one connection on which a machine listens. A nudge can be lost, so it only says: read."""
+"""The connection on which a machine listens. A notification can be lost, so it only says: read."""
 
 import secrets
 from collections import defaultdict
@@ -11,14 +11,14 @@ from anyio.abc import TaskGroup
 from msgspec import Struct
 
 from watchd.errors import Unavailable, WatchError
-from watchd.hub.db.connect import Connection, translate_errors
+from watchd.hub.db.connect import Connection, closing, translate_errors
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
 from watchd.hub.messages import RemoteSession, Stall
 from watchd.tail.notify import Callback
 from watchd.util.batching import Batcher, as_watch_error
 
-#: So often it checks in, which finds a silent connection out, and has every waiter read.
+#: How often it checks in, which detects a silent connection. Every waiter then reads too.
 HEARTBEAT_SECONDS = 3.0
 ASK_SECONDS = 3.0
 _ASK_AGAIN_SECONDS = 0.7  # A machine that was just connecting has missed the question.
@@ -37,6 +37,8 @@ class HostQuestion(Struct, tag="Question"):
 
 
 class HostReply(Struct, tag="Reply"):
+    """A machine's answer to a question, given once the hub has all that was asked for."""
+
     token: str
     is_shared: bool
     stall: Stall | None = None
@@ -45,11 +47,13 @@ class HostReply(Struct, tag="Reply"):
 
 
 class Listener:
+    """Tells waiters of changes, carries questions between machines, and sends the heartbeat."""
+
     def __init__(self, pool: Pool, tasks: TaskGroup) -> None:
         #: Set while it listens. ``lost`` is set, and replaced, each time that ends.
         self.listening, self.lost = anyio.Event(), anyio.Event()
         self.on_question: Callable[[HostQuestion], None] | None = None
-        #: How many sessions are still to be sent. None while their states cannot be vouched for.
+        #: How many sessions are still to be sent. None until the hub has their present states.
         self.unsent: Callable[[], int | None] = lambda: None
         self._pool, self._tasks = pool, tasks
         self._callbacks: defaultdict[str, set[Callback]] = defaultdict(set)
@@ -76,7 +80,7 @@ class Listener:
             del self._callbacks[stream]
 
     async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, HostReply]:
-        """The replies that come in time."""
+        """Asks each session's machine to send what it has. Late replies are left out."""
         tokens = {secrets.token_hex(8): RemoteSession.of(stream) for stream in streams}
         replies, complete = dict[str, HostReply](), anyio.Event()
 
@@ -129,8 +133,7 @@ class Listener:
             pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
     async def _listen(self, membership: Membership) -> None:
-        connection = await self._pool.connect(membership)
-        try:
+        with closing(await self._pool.connect(membership)) as connection:
             with translate_errors(membership):
                 await connection.execute(f"LISTEN {_CHANGES}; LISTEN {_QUESTIONS}")
             identity = await self._pool.check_in(connection, membership)
@@ -142,8 +145,6 @@ class Listener:
                 if await self._pool.check_in(connection, membership, self.unsent()) != identity:
                     return  # It was restored under this connection, and lacks what was sent.
                 self._pool.close(only_unused=True)
-        finally:
-            connection.pgconn.finish()
 
     async def _receive(self, connection: Connection, host: str) -> None:
         async for notice in connection.notifies(timeout=HEARTBEAT_SECONDS):

@@ -32,6 +32,8 @@ _KEPT_SECONDS = 60.0
 
 
 class RevisionConflict(Unavailable):
+    """The hub refused a write, because it was not based on the revision that the hub has."""
+
     def __init__(self) -> None:
         super().__init__("The hub has other than this machine last sent. It goes on from there.")
 
@@ -43,6 +45,8 @@ class _Idle(NamedTuple):
 
 
 class Pool:
+    """Runs statements on connections that it keeps for a while, and checks in on each new one."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         #: Why the last attempt failed, if it did.
@@ -84,7 +88,7 @@ class Pool:
         return [ok for (ok,) in await self.rows(sql, values, seconds=seconds, urgent=True)]
 
     async def heartbeat(self, unsent: int) -> None:
-        """Says at once what the next check-in would."""
+        """Confirms this machine's states now, without waiting for the next check-in."""
         sql = "UPDATE hosts SET heard_at = now(), unsent = %s WHERE name = %s AND machine = %s"
         await self.rows(sql, (unsent, self.membership.host, self.membership.machine), urgent=True)
 
@@ -99,7 +103,7 @@ class Pool:
     async def check_in(
         self, connection: Connection, membership: Membership, unsent: int | None = None
     ) -> str:
-        """Returns the database's identity. With ``unsent``, it vouches for sessions' states."""
+        """Returns the database's identity. With ``unsent``, it also counts as a heartbeat."""
         with translate_errors(membership):
             version = await schema.version_of(connection)
         if version < len(schema.MIGRATIONS):

@@ -1,4 +1,4 @@
-"""Reading streams, and posting to channels. What is asked together is one statement."""
+"""Reading streams, and posting to channels. A stream is the log of a session or a channel."""
 
 import time
 from typing import NamedTuple
@@ -55,6 +55,8 @@ _PAGES = f"""
 
 
 class StreamQuery(Struct, frozen=True):
+    """Which entries of a stream a waiter wants."""
+
     name: str
     after: int = 0
     kinds: tuple[str, ...] = ()
@@ -66,7 +68,7 @@ class StreamQuery(Struct, frozen=True):
 
 
 class StreamEntry(NamedTuple):
-    """With no gap, move or event, it did not fit in the page."""
+    """A gap, a move or an event. If it has none of them, its event did not fit in the page."""
 
     sequence: int
     gap: GapReason | None
@@ -75,9 +77,12 @@ class StreamEntry(NamedTuple):
 
 
 class StreamPage(Struct):
+    """Some entries of a stream, with its bounds and its session's status at the same moment."""
+
     identity: str
-    #: The stream's; 0 if there is none.
+    #: The stream's number; 0 if the hub has no such stream.
     id: int
+    #: The last sequence that was given out, and the last that has expired.
     last: int
     expired: int
     provider: str | None
@@ -115,6 +120,8 @@ class _Send(Struct):
 
 
 class Streams:
+    """Reads pages and posts signals. Requests that arrive together share a statement."""
+
     def __init__(self, pool: Pool, tasks: TaskGroup) -> None:
         self.page = Batcher(self.pages, tasks)
         self._pool = pool

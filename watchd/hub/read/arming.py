@@ -93,7 +93,10 @@ async def _last_ends(
 
 
 class _SessionStart:
-    """``ends`` are those that `--since prompt` goes by: of works for `done`, else of turns."""
+    """Checks that one session can be armed, and gives its target, its status and warnings.
+
+    ``ends`` are those that `--since prompt` goes by: of works for `done`, else of turns.
+    """
 
     def __init__(
         self,

@@ -17,8 +17,10 @@ _OF_PROJECT = """(
 
 
 class HubFilters(NamedTuple):
+    """A request's filters as SQL conditions, whose parameters are in ``values``."""
+
     project: ProjectFilter | None = None
-    #: What the project was called, and the key of the checkout that is here.
+    #: The project keys that match: the text that was given, and the remote of a checkout here.
     keys: tuple[str, ...] = ()
     provider: str | None = None
     host: str | None = None

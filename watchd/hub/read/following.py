@@ -15,6 +15,8 @@ _MOST_MOVES = 20
 
 
 class FollowingHubSource:
+    """A source that changes to the successor's stream when its session moves."""
+
     def __init__(self, target: HubTarget, open_source: Callable[[HubTarget], Source]) -> None:
         self._source, self._open, self._moves = open_source(target), open_source, 0
 
@@ -33,13 +35,13 @@ class FollowingHubSource:
 
 
 def with_terminal(target: HubTarget, move: SessionMove) -> HubTarget:
-    """A session that is resumed in place has a past, which is no news."""
+    """The target after the terminal has moved. What a resumed session did before is no news."""
     skips_before = max(move.since, target.since)
     return replace(_in_successor(target, move), since=move.seen_at, skips_before=skips_before)
 
 
 def with_turn(target: HubTarget, move: SessionMove, now: float) -> HubTarget:
-    """The new transcript gives no events for what it has copied, and is about to be opened."""
+    """The target after a turn has moved. A process is about to open the new transcript."""
     return replace(
         _in_successor(target, move),
         since=target.since,

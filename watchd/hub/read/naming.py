@@ -26,7 +26,7 @@ _HOSTS = """SELECT name FROM hosts
 
 
 async def look_up(pool: Pool, names: Sequence[str]) -> list[RemoteSession]:
-    """Each as it was given, where the hub has nothing that fits. A host must be known."""
+    """A name that fits nothing comes back with the number 0. An unknown host is an error."""
     given = list(map(RemoteSession.of, names))
     rows = await pool.rows(_SESSIONS, ([x.session_id for x in given], [x.host for x in given]))
     found = []

@@ -28,11 +28,13 @@ from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
 from watchd.watch.events import conditions_met_by
 from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
 
-_REPOSITION_SECONDS = 1.2  # Within the overtime of a wait that only looks.
+_REPOSITION_SECONDS = 1.2  # A wait with a timeout of zero allows a little longer than this.
 _NO_POSITION = -1
 
 
 class PageReader:
+    """Turns a page into a waiter's events: first the logged ones, then the present states."""
+
     def __init__(self, page: StreamPage, staleness: Staleness, watch: Watch) -> None:
         #: The page was full, and none of it was news.
         self.needs_next_page = False
@@ -149,9 +151,7 @@ class PageReader:
 
     def _state_events(self, target: HubTarget, *, has_answer: bool) -> Iterator[PendingEvent]:
         page, staleness = self._page, self._staleness
-        active_states: dict[str, ActiveState] = {
-            each.event.kind: each for each in page.status.active_states
-        }
+        active_states = {str(each.event.kind): each for each in page.status.active_states}
         if self._watch.wants(Condition.STALLED):
             staleness.needs_reply.set()
             stall = staleness.reply.stall if staleness.reply else None
@@ -184,9 +184,10 @@ def _reposition(
     page: StreamPage,
     staleness: Staleness,
 ) -> None:
-    """A session's machine sends again what the hub has lost, and none of that is news.
+    """Moves a cursor past a loss, such as a restore of the database.
 
-    So the cursor after a gap waits for its word. If that is slow to come, it brings a second gap.
+    The session's machine sends again what was lost, and none of that is news. So the cursor waits
+    for the machine's reply. If that is slow, it gets no position now, and a second gap later.
     """
     if is_channel(present) or (staleness.reply and staleness.reply.is_shared and page.is_ready):
         result.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
@@ -214,6 +215,7 @@ def target_status_of(target: HubTarget, page: StreamPage | None, *, is_heard: bo
 
 
 def _gap_reason(target: HubTarget, present: HubTarget, page: StreamPage) -> GapReason | None:
+    """Why the cursor's position means nothing in this stream, if that is so."""
     if target.store != present.store:
         return GapReason.STORE_RESET
     if target.stream not in (0, present.stream) and not is_channel(target):  # It was purged.
@@ -228,7 +230,7 @@ def _after_gap(target: HubTarget, after: int) -> HubTarget:
 
 
 def _with_predecessor(events: list[PendingEvent], watch: Watch) -> list[PendingEvent]:
-    """It is named up to an end."""
+    """Events name the session that this one took over from, up to the first end."""
     found, is_named = [], False
     last_kind = EventKind.DONE if watch.wants(Condition.DONE) else EventKind.TURN_END
     for event, after in events:

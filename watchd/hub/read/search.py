@@ -1,7 +1,8 @@
 """Searching the hub's prose.
 
-The index finds a rare word at once, but would have every use of a common one scored. So the latest
-sessions are read first, and if the query is common there, more of them are, until there are enough.
+PostgreSQL's index finds a rare word at once, but for a common word it would score every use. So the
+latest sessions are read first. If the query is common there, older tiers are read until there are
+enough hits. Otherwise the index is asked.
 """
 
 import math
@@ -61,6 +62,8 @@ class _Hits(NamedTuple):
 
 
 class HubSearch:
+    """One search, which ranks sessions as the local index does."""
+
     def __init__(
         self, pool: Pool, text: str, mode: Mode, filters: HubFilters, own_key: str | None
     ) -> None:
@@ -73,7 +76,7 @@ class HubSearch:
         self._conditions, self._values = _conditions_of(self._query)
 
     async def sessions(self, page: range) -> tuple[list[SearchHit], bool]:
-        """With whether there are more."""
+        """That page of the ranking, and whether more follows."""
         ranked = await self._rank(page.stop)
         chosen = ranked[page.start : page.stop]
         each = matches_per_session(len(chosen))

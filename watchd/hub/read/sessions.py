@@ -73,7 +73,7 @@ async def live(pool: Pool) -> list[LiveSession]:
 async def latest(
     pool: Pool, filters: HubFilters, page: range, *, only_live: bool
 ) -> tuple[list[SessionInfo], int]:
-    """With how many there are in all."""
+    """That page of the sessions, and how many there are in all."""
     chosen = f"""FROM {SESSIONS} WHERE message_count > 0 AND {filters.on_sessions}
                  AND {filters.on_activity} AND {_MAY_BE_LIVE if only_live else "true"}"""
     sql = f"""SELECT (SELECT count(*) {chosen}), ARRAY(
@@ -110,7 +110,7 @@ async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
 
 
 async def rows_at(pool: Pool, keys: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Row]:
-    """By session and sequence."""
+    """The messages with those keys, each a session's number and a sequence."""
     sql = """SELECT session, sequence, role, at, identity, text, NULL, false,
                  kept OR details ? 'transcript_gone'
              FROM messages JOIN histories USING (session)

@@ -14,9 +14,7 @@ from watchd.hub.messages import GAP, MOVE
 from watchd.hub.read import work
 from watchd.hub.read.page_reader import PageReader, target_status_of
 from watchd.hub.read.staleness import Staleness
-from watchd.model import (
-    Condition,
-)
+from watchd.model import Condition
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import HubTarget, Watch, is_channel
 from watchd.watch.sources.base import ReadResult
@@ -25,6 +23,8 @@ _LOGGED = (Condition.SIGNAL, Condition.MESSAGE, Condition.TURN_END)
 
 
 class HubSource:
+    """Fetches its stream's next page in the background, at each notification."""
+
     def __init__(
         self,
         target: HubTarget,

@@ -15,13 +15,13 @@ _STALL_SECONDS = 0.5
 
 
 class Staleness:
-    """What the hub had of a stream when one wait first read it may be out of date."""
+    """Whether the session's machine has confirmed what a wait first read. It asks when needed."""
 
     def __init__(self, first: StreamPage) -> None:
         self.first = first
         #: Set when the answer matters, and so has to be asked for.
         self.needs_reply = anyio.Event()
-        #: The machine's latest reply, and the latest that a page has followed.
+        #: The machine's latest reply, and the latest after which a page has been read.
         self.newest: HostReply | None = None
         self.reply: HostReply | None = None
         self.asking = anyio.CancelScope()
@@ -38,12 +38,12 @@ class Staleness:
         return ((is_awaited or is_due) and not self._is_unanswered) or self.newest is not self.reply
 
     def needs_confirming(self, active: ActiveState, page: StreamPage) -> bool:
-        """A daemon that has died leaves its last states behind."""
+        """A daemon that dies leaves its last states behind, so an old one may no longer be true."""
         is_confirmed = self.reply or page.heard_at > self.first.now
         return not is_confirmed and active in self.first.status.all_active_states
 
     def has_reply_since(self, moment: float) -> bool:
-        """Whether the page follows a question from then or later. If not, one is asked then."""
+        """Whether the page was read after a reply from then or later. If not, it asks then."""
         self._due_at = min(self._due_at, moment)
         self._is_scheduled.set()
         return self._late is not None and self.newest is self.reply
@@ -73,7 +73,7 @@ class Staleness:
 
 
 def _pause_after(reply: HostReply | None, watch: Watch) -> float | None:
-    """Only its own machine sees every write of a session and of its helpers."""
+    """Seconds until it asks again, if it must. Only the machine can tell of a stall."""
     if reply is None or not reply.is_shared:
         return HEARTBEAT_SECONDS
     if not watch.wants(Condition.STALLED):

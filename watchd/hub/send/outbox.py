@@ -3,20 +3,22 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
 from watchd.api.progress import HubProgress
-from watchd.errors import WatchError
+from watchd.errors import Unavailable, WatchError
 from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listener
 from watchd.hub.db.pool import Pool
 from watchd.hub.membership import HubRefused, Membership
 from watchd.hub.messages import IS_HEARD
-from watchd.hub.send import remasking, retention
 from watchd.hub.send.prose import ProseSender
 from watchd.hub.send.publisher import FindScope, Publisher
+from watchd.hub.send.remasking import remask
+from watchd.hub.send.retention import expire
 from watchd.index.ingest.indexer import Indexer
 from watchd.util.batching import as_watch_error
 from watchd.util.log import log
@@ -25,6 +27,7 @@ from watchd.watch.subscriptions import Subscriptions
 _RETRY_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.1
 _SETTLE_SECONDS = 5.0
+_EXPIRE_SECONDS, _REMASK_SECONDS = 3600.0, 600.0
 _MAX_FAILURES = 3
 
 
@@ -35,6 +38,8 @@ class _Attempt(NamedTuple):
 
 
 class Outbox:
+    """Runs the senders while the database is reachable, and starts new ones after a failure."""
+
     def __init__(
         self,
         pool: Pool,
@@ -67,15 +72,13 @@ class Outbox:
     def start(self) -> None:
         if not self._is_started:
             self._is_started = True
-            self._listener.on_question, self._listener.unsent = (
-                self._on_question,
-                lambda: self.unsent,
-            )
+            self._listener.on_question = self._on_question
+            self._listener.unsent = lambda: self.unsent
             self._listener.start()
             self._tasks.start_soon(self._serve)
 
     async def settle(self) -> None:
-        """Gives one that has just started a moment to be heard by the others."""
+        """Gives an outbox that has just started a moment to send its first heartbeat."""
         with anyio.move_on_after(_SETTLE_SECONDS):
             while self._is_started and not (self._has_sent_heartbeat or self.last_error):  # noqa: ASYNC110
                 await anyio.sleep(_PROGRESS_SECONDS)
@@ -131,7 +134,7 @@ class Outbox:
             self._is_alone = True
 
     async def _run_attempt(self, lost: anyio.Event) -> None:
-        """A database that was away may have come back with less, so that ends it too."""
+        """It also ends when the connection is lost, since the database may come back with less."""
         try:
             async with anyio.create_task_group() as tasks:
                 prose = ProseSender(self._pool, self._indexer, self._find_scope)
@@ -147,12 +150,13 @@ class Outbox:
             self._attempt, self._has_sent_heartbeat = None, False
 
     async def _send_prose(self, publisher: Publisher, prose: ProseSender, tasks: TaskGroup) -> None:
+        give_way = publisher.live.give_way
         await publisher.is_current.wait()
         await self._pool.heartbeat(max(publisher.unsent, prose.unsent))
         self._ended, self._has_sent_heartbeat = None, True
-        tasks.start_soon(retention.keep_expiring, self._pool)
-        tasks.start_soon(remasking.keep_remasking, self._pool, publisher.live.give_way)
-        await prose.run(publisher.live.give_way)
+        tasks.start_soon(_repeat, _EXPIRE_SECONDS, partial(expire, self._pool))
+        tasks.start_soon(_repeat, _REMASK_SECONDS, partial(remask, self._pool, give_way))
+        await prose.run(give_way)
 
     def _on_question(self, question: HostQuestion) -> None:
         if attempt := self._attempt:
@@ -166,3 +170,10 @@ class Outbox:
                     await self._listener.reply(HostReply(question.token, is_shared=True))
             elif reply := await attempt.publisher.answer(question):
                 await self._listener.reply(reply)
+
+
+async def _repeat(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        with suppress(Unavailable):
+            await work()
+        await anyio.sleep(seconds)

@@ -24,7 +24,7 @@ Shares = Callable[[SessionRef], Awaitable[bool | None]]
 
 _OF_OTHER_WATCHES = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED, Condition.DONE}
 EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
-#: In the order of ``Status.works``.
+#: In the order of ``SentStatus.works``.
 WORK_WATCHES = tuple(
     Watch(b"", bits_of({Condition.DONE}), (), ignore_background=each) for each in (False, True)
 )
@@ -32,16 +32,18 @@ _LATER = "~"  # It sorts after every character of a time.
 
 
 class UnsentEntry(NamedTuple):
+    """An entry of the log, with the time that orders it and the watch's position after it."""
+
     at: str
     entry: LogEntry
     after: SessionTarget
 
 
 class OwnWatch:
-    """What it has read waits in ``unsent`` until the other watches have read as far."""
+    """One of a session's three watches. Its entries stay in ``unsent`` until they are merged."""
 
     def __init__(self, session: SessionRef, target: SessionTarget, shares: Shares) -> None:
-        #: It lies after all that has been taken.
+        #: The position after the last entry that was taken.
         self.target = target
         self.unsent: deque[UnsentEntry] = deque()
         self.result = ReadResult({}, target)
@@ -52,7 +54,7 @@ class OwnWatch:
 
     @property
     def is_at_gap(self) -> bool:
-        """It is waiting out the grace of one."""
+        """Whether it has seen a gap that is not certain yet."""
         return self.result.state is None and self.result.is_due_soon
 
     async def read(self, as_of: float) -> None:
@@ -77,15 +79,13 @@ class OwnWatch:
     async def _move_to(self, session_id: str) -> SessionMove | None:
         is_shared = await self._shares(SessionRef(self._session.provider, session_id))
         self.awaits_successor = is_shared is None
-        return (
-            None
-            if is_shared is None
-            else SessionMove(successor_id=session_id if is_shared else None)
-        )
+        if is_shared is None:
+            return None
+        return SessionMove(successor_id=session_id if is_shared else None)
 
 
 class EventWatch(OwnWatch):
-    """Messages, turn ends, gaps and states."""
+    """The watch on messages, turn ends, gaps and states."""
 
     def __init__(
         self, session: SessionRef, target: SessionTarget, shares: Shares, source: SessionSource
@@ -140,7 +140,7 @@ class EventWatch(OwnWatch):
 
 
 class WorkWatch(OwnWatch):
-    """`done`. It logs the one event that ends each work, and each move of the terminal.
+    """A watch on `done`. It logs the one event that ends each work, and each move of the terminal.
 
     `gone`, and `background` while the work is open, depend on what a waiter has been told. So it
     never consumes them, and they are in its status for as long as they are true.
@@ -192,9 +192,9 @@ class WorkWatch(OwnWatch):
                 target = replace(target, causes=after.causes)
             elif not _is_only_in_status(item):
                 work = after.work or Work()
-                sent = SentEvent.of(event, is_last=work.gone_from == NEVER)
                 sent = replace(
-                    sent,
+                    SentEvent.of(event),
+                    is_last=work.gone_from == NEVER,
                     ignore_background=self._watch.ignore_background,
                     is_cut_short=isinstance(event, CutShortEvent),
                 )

@@ -4,6 +4,8 @@ import anyio
 
 
 class SendProgress:
+    """A moment that only advances, and that callers can wait for."""
+
     def __init__(self) -> None:
         #: All that was written before then is in the hub, on the monotonic clock.
         self.through = float("-inf")

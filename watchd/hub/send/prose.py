@@ -29,13 +29,13 @@ from watchd.model import Details
 _BATCH_CHARACTERS = 200_000
 _BATCH_SESSIONS = 100
 _SETTLE_SECONDS = 1.0
-_FEW = 20  # So many are only the last moment's, and no backlog.
+_FEW = 20  # Up to so many sessions have only just changed, and are not counted as unsent.
 _SENT = """SELECT name, revision, through, digest FROM sessions JOIN histories ON session = id
            WHERE host = %s"""
 
 
 class _Sent(NamedTuple):
-    #: The index's, once all of it has been sent.
+    #: The session's revision in the index, once all of that has been sent.
     revision: int | None = None
     #: The last sequence sent, and a digest of all up to there.
     through: int = 0
@@ -58,10 +58,10 @@ class _Part(Struct):
 
 
 class ProseSender:
-    """Lasts until something fails. The next one begins from what the hub has."""
+    """Sends messages until something fails. The next one starts from what the hub has."""
 
     def __init__(self, pool: Pool, indexer: Indexer, find_scope: FindScope) -> None:
-        #: How many sessions, as far as is known yet.
+        #: How many sessions are still to be sent. It is 1 until they have been counted.
         self.unsent = 1
         self.progress = SendProgress()
         self._pool, self._indexer, self._find_scope = pool, indexer, find_scope
@@ -122,7 +122,7 @@ class ProseSender:
             for part in self._parts_of(number, registry):
                 batch.append(part)
                 size += sum(len(message["text"]) for message in part.messages)
-                # A batch's answer vouches only for the last of a session's parts.
+                # The hub confirms only a session's last part in a batch, so a batch has one.
                 if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_SESSIONS or not part.revision:
                     yield batch
                     batch, size = [], 0
@@ -149,9 +149,8 @@ class ProseSender:
             rows = db.prose(f"{BETWEEN} ORDER BY key", *document.keys())
             title = title_of(snapshot, document)
         origin = Details(cwd=document.cwd, parent_id=document.parent_id)
-        if not (
-            key := redaction.session_key(self._membership, document.name, document.provider, origin)
-        ):
+        key = redaction.session_key(self._membership, document.name, document.provider, origin)
+        if key is None:
             return
         heading = [_message(row) for row in rows[:1] if row.sequence == TITLE_SEQUENCE]
         rows, sent = rows[len(heading) :], self._sent.get(document.name, _Sent())
@@ -182,7 +181,7 @@ class ProseSender:
 
 
 class _Digest:
-    """Of text that is not masked, so with a key that stays here."""
+    """A running digest of what was sent. The text is not masked, so the digest has a secret key."""
 
     def __init__(self, membership: Membership) -> None:
         self._hash, self._is_empty = blake2b(digest_size=12, key=membership.salt.encode()), True
@@ -195,7 +194,7 @@ class _Digest:
 
 
 def _split(rows: list[Row]) -> Iterator[tuple[list[Row], bool]]:
-    """At least one, each with whether it is the last."""
+    """Cuts them into at least one batch, and says of each whether it is the last."""
     start = size = 0
     for index, row in enumerate(rows):
         if size >= _BATCH_CHARACTERS:

@@ -16,17 +16,20 @@ _FILE_CLOCK_SECONDS = 60.0  # A file's time may come from another machine's cloc
 
 
 class PrunedText(NamedTuple):
+    """The pruned entries of one session, in the forms in which an event may quote them."""
+
     identities: frozenset[int] = frozenset()
     texts: frozenset[str] = frozenset()
     #: The whole text of each tool call, of which an event lists a command or a path.
     calls: tuple[str, ...] = ()
 
     def spares(self, part: str) -> bool:
+        """Whether that command or path is in no pruned call."""
         return not any(part in call for call in self.calls)
 
 
 def find_pruned_text(session: SessionRef, tombstones: Tombstones) -> PrunedText:
-    """With its subagents' calls, which its own events list. Blocks."""
+    """It includes its subagents' calls, since its own events list those. Blocks."""
     own, provider = _pruned_in_one(session, tombstones), session.provider
     if not (others := set(tombstones.among(provider.name, tuple(provider.files))) - {session.id}):
         return own

@@ -1,4 +1,4 @@
-"""Finds the sessions that the hub is behind on, and keeps a follower on each until it rests."""
+"""Finds the sessions that the hub is behind on, and runs a sender for each."""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -35,7 +35,7 @@ _KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
 
 
 class Publisher:
-    """Lasts until something fails. The next one begins from what the hub has."""
+    """Sends events and statuses until it fails. The next one starts from what the hub has."""
 
     def __init__(
         self,
@@ -45,9 +45,9 @@ class Publisher:
         tasks: TaskGroup,
         on_change: Callable[[], None],
     ) -> None:
-        #: Live events, which all else gives way to.
+        #: Sends live events. All other writes wait while it is busy.
         self.live = Batcher(partial(pool.store, "publish"), tasks)
-        #: No status in the hub is left over from before.
+        #: Set once no status in the hub is left over from an earlier publisher.
         self.is_current = anyio.Event()
         self._old = Batcher(partial(pool.store, "publish"), tasks)
         self._pool, self._subscriptions, self._find_scope = pool, subscriptions, find_scope
@@ -92,9 +92,8 @@ class Publisher:
             await sender.has_sent.wait()
         self.is_current.set()
         while True:
-            with anyio.move_on_after(
-                HEARTBEAT_SECONDS
-            ):  # A process takes a session without a write.
+            # A process can open a session without a write, so it also looks now and then.
+            with anyio.move_on_after(HEARTBEAT_SECONDS):
                 await self._hinted.wait()
             if pruned_as_of != (pruned_as_of := self._tombstones.version):
                 self.hurry()  # A status may quote what has just been pruned.
@@ -118,7 +117,7 @@ class Publisher:
         return None
 
     async def shares(self, session: SessionRef) -> bool | None:
-        """Begins to send it if so. None while it has written too little to tell."""
+        """Whether it is shared, and if so starts to send it. None if it has written too little."""
         await anyio.to_thread.run_sync(session.provider.refresh, time.monotonic(), session.id)
         if session.id not in session.provider.files:
             return None
@@ -169,7 +168,7 @@ class Publisher:
     def _find_unsent(
         self, scope: ProviderScope, hints: Hints
     ) -> tuple[list[SessionRef], list[SessionRef]]:
-        """Blocks. Those to follow at once, and those that can wait their turn."""
+        """The sessions to send at once, and the old ones that can wait. Blocks."""
         as_of, now, due = time.monotonic(), time.time(), list[tuple[float, SessionRef]]()
         for name, own, ids in hints.by_agent(scope.providers, self._tokens):
             try:
@@ -185,11 +184,8 @@ class Publisher:
         return list(active), [x for at, x in due if x not in active and at > oldest]
 
     def _newly_held(self, as_of: float, provider: Provider) -> list[str]:
-        ids = [
-            x
-            for x in provider.liveness.live_session_ids(as_of)
-            if x in provider.files and x not in self._senders
-        ]
+        live = provider.liveness.live_session_ids(as_of)
+        ids = [x for x in live if x in provider.files and x not in self._senders]
         return [each for each in ids if may_be_live(provider.liveness.presence(each, as_of))]
 
     def _find_unsent_of(
@@ -200,10 +196,8 @@ class Publisher:
             provider.refresh_all(as_of)
             found |= {each: SessionRef(provider, each) for each in provider.files}
         for name, position in tuple(self._known.items()):
-            if (
-                position.targets.events.provider == agent and name not in found
-            ):  # It has been deleted.
-                found[name] = SessionRef(scope.providers[0], name)
+            if position.targets.events.provider == agent:  # It may have been deleted.
+                found.setdefault(name, SessionRef(scope.providers[0], name))
         return [
             (session.provider.written_at(name), session)
             for name, session in found.items()
@@ -247,9 +241,8 @@ class Publisher:
             return SessionKey(session.id, name)  # Its waiters are to hear that it is gone.
         try:
             if self._withheld.get(session.id) != (extent := extent_of(session)):
-                key = redaction.session_key(
-                    self._membership, session.id, name, redaction.origin_of(session)
-                )
+                origin = redaction.origin_of(session)
+                key = redaction.session_key(self._membership, session.id, name, origin)
         except Exception:
             log.exception("Cannot describe a session of %s", name)
         if key is None:

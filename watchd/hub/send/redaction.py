@@ -69,7 +69,7 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
 
 
 def is_project_shared(membership: Membership, directory: str | None, project: str | None) -> bool:
-    """Under ``only``, a session whose directory is not known stays at home."""
+    """Under `--only`, a session whose directory is not known is not shared."""
     wanted = (
         ProjectFilter((each, os.path.realpath(each)), None)
         if os.path.isabs(each)

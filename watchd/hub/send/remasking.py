@@ -1,4 +1,4 @@
-"""Rewrites what older masking rules let into the hub. Every daemon sees to that, as to retention.
+"""Masks again what older masking rules let into the hub. Every daemon does so.
 
 A session is read once for each version of the rules, and again whenever a machine with older rules
 has added to it. Each write changes one row, and only if that is still as it was read. So it cannot
@@ -6,12 +6,10 @@ deadlock, and cannot undo a prune or another machine's write.
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import anyio
 
-from watchd.errors import Unavailable
 from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, Row, as_json
 from watchd.masking import RULES_VERSION
@@ -20,7 +18,6 @@ from watchd.version import __version__
 
 GiveWay = Callable[[], Awaitable[None]]
 
-_EVERY_SECONDS = 600.0
 _BATCH_ROWS, _BATCH_BYTES = 200, 200_000
 _NO_TEXT = frozenset({"cause", "work_targets", "host"})
 
@@ -85,13 +82,6 @@ _TABLES = (
     _Table("histories", "session", ("title", "given_name", "details")),
     _Table("sessions", "id", ("cwd", "project", "project_key")),
 )
-
-
-async def keep_remasking(pool: Pool, give_way: GiveWay) -> None:
-    while True:
-        with suppress(Unavailable):
-            await remask(pool, give_way)
-        await anyio.sleep(_EVERY_SECONDS)
 
 
 async def remask(pool: Pool, give_way: GiveWay) -> None:

@@ -1,14 +1,8 @@
-"""Events are kept for seven days. Every daemon sees to that, so none is needed for it."""
+"""Removes events after seven days. Every daemon does so, and so none has to be elected."""
 
-from contextlib import suppress
-
-import anyio
-
-from watchd.errors import Unavailable
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.store.signals import KEEP_SECONDS
 
-_EVERY_SECONDS = 3600.0
 _AT_ONCE = 10_000
 
 # A stream that is being written is left for the next time, so nobody waits and nothing deadlocks.
@@ -33,10 +27,3 @@ _EXPIRE = """
 async def expire(pool: Pool) -> None:
     while await pool.rows(_EXPIRE, (KEEP_SECONDS, _AT_ONCE), seconds=SLOW_SECONDS) != [(0,)]:
         pass
-
-
-async def keep_expiring(pool: Pool) -> None:
-    while True:
-        with suppress(Unavailable):
-            await expire(pool)
-        await anyio.sleep(_EVERY_SECONDS)

@@ -42,25 +42,30 @@ _TURN_END_SECONDS, _LOOK_SECONDS = 3.0, 0.1
 
 
 class OwnTargets(NamedTuple):
+    """The positions of a session's three watches."""
+
     events: SessionTarget
     #: Empty if the watches on `done` have yet to begin.
     works: tuple[SessionTarget, ...] = ()
 
 
 class LogBatch(NamedTuple):
-    """One reading, before it is masked."""
+    """The result of one read, before it is masked."""
 
     entries: list[LogEntry]
     targets: OwnTargets
     status: SentStatus
     is_live: bool = False
     has_more: bool = False
+    #: No process holds the session, and it has been quiet, so its sender may stop.
     is_dormant: bool = False
     #: The watches on `done` have yet to read as far.
     is_early: bool = False
 
 
 class SessionLog(ExitStack):
+    """Reads the three watches, and merges their entries in order."""
+
     def __init__(
         self,
         session: SessionRef,
@@ -71,11 +76,9 @@ class SessionLog(ExitStack):
         on_change: Callback,
     ) -> None:
         super().__init__()
-        # Listeners are told apart by their bells, so each source gets a copy.
-        own = self.enter_context(
-            SessionSource(session, EVENT_WATCH, subscriptions, partial(on_change))
-        )
-        self._events = EventWatch(session, targets.events, shares, own)
+        # Subscribers are told apart by their callbacks, so each source gets a copy.
+        own = SessionSource(session, EVENT_WATCH, subscriptions, partial(on_change))
+        self._events = EventWatch(session, targets.events, shares, self.enter_context(own))
         start = SessionTarget(session.provider.name, targets.events.packed_id)
         self._works = []
         for watch, target in zip(WORK_WATCHES, targets.works or (start, start), strict=True):
@@ -192,11 +195,9 @@ class SessionLog(ExitStack):
     def _status(
         self, state: SessionState, base_status: SentStatus, shorten: Callable[[str], str]
     ) -> SentStatus:
-        turn, is_told = state.turns.running, Condition.EXIT not in base_status.unsupported
-        unseen = map(
-            redaction.redact, blind_spots(state, WORK_WATCHES[0], announces_processes=is_told)
-        )
-        caveats = [*unseen, *base_status.caveats.get(Condition.DONE, ())]
+        turn, sees_exit = state.turns.running, Condition.EXIT not in base_status.unsupported
+        unseen = blind_spots(state, WORK_WATCHES[0], announces_processes=sees_exit)
+        caveats = [*map(redaction.redact, unseen), *base_status.caveats.get(Condition.DONE, ())]
         return replace(
             base_status,
             state=state.summary,

@@ -6,7 +6,7 @@ The position is stored with the events that precede it, so the transcript is the
 import base64
 import secrets
 import time
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import anyio
 import msgspec
@@ -32,13 +32,12 @@ from watchd.watch.work.own_waits import DEADLOCK
 
 _RETRY_SECONDS = 30.0
 _SUMMARY_CHARACTERS = 300
-_MASKED_ON_THE_LOOP = 4000
 _WAITS_FOR = " waits for "
 _UNNAMED = "a session that is not shared"
 
 
 class SentPosition(NamedTuple):
-    """What the hub has of a session."""
+    """How far the hub has a session's events."""
 
     revision: str | None
     targets: OwnTargets
@@ -46,9 +45,7 @@ class SentPosition(NamedTuple):
     rested_at: str | None = None
 
     @classmethod
-    def of(
-        cls, revision: str, target: str, works: str | None, rested_at: str | None
-    ) -> "SentPosition":
+    def of(cls, revision: str, target: str, works: str | None, rested_at: str | None) -> Self:
         own = msgspec.msgpack.decode(base64.b64decode(target), type=SessionTarget)
         packed = base64.b64decode(works or "")
         others = msgspec.msgpack.decode(packed, type=tuple[SessionTarget, ...]) if packed else ()
@@ -56,6 +53,8 @@ class SentPosition(NamedTuple):
 
 
 class Delta(Struct):
+    """One write: new events, the status and the position after them. `publish` in SQL reads it."""
+
     session: SessionKey
     based_on: str | None
     revision: str
@@ -69,6 +68,8 @@ class Delta(Struct):
 
 
 class DeltaSink(Protocol):
+    """What a sender needs of the publisher."""
+
     async def send(self, delta: Delta) -> bool: ...
 
     async def shares(self, session: SessionRef) -> bool | None: ...
@@ -78,6 +79,8 @@ class DeltaSink(Protocol):
 
 
 class SessionSender:
+    """Follows one session and sends each change, until the session is dormant."""
+
     def __init__(
         self,
         session: SessionRef,
@@ -88,7 +91,7 @@ class SessionSender:
     ) -> None:
         self.position = position
         self.progress = SendProgress()
-        #: The hub no longer has a status from before this began.
+        #: Set once the hub has a status from this sender.
         self.has_sent = anyio.Event()
         self._session, self._key, self._host, self._sink = session, key, host, sink
         self._as_of = time.monotonic()
@@ -101,6 +104,7 @@ class SessionSender:
         self._is_sending = self._awaits_successor = False
 
     def hurry(self) -> None:
+        """Makes it read again now."""
         self._as_of = time.monotonic()
         self._changed.set()
 
@@ -193,11 +197,8 @@ class SessionSender:
         status, revision = replace(batch.status, works=works), self.position.revision
         summary = status, batch.is_live, batch.has_more, rested_at, holders
         if batch.entries or is_owed or summary != self._last:
-            events = [*batch.entries, *(each.event for each in batch.status.all_active_states)]
-            if sum(map(_characters_in, events)) > _MASKED_ON_THE_LOOP:
-                delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
-            else:
-                delta = self._delta_of(batch, rested_at)
+            # Masking a long text would hold up the event loop.
+            delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
             self._is_sending = True
             if not await self._sink.send(delta):
                 raise RevisionConflict
@@ -223,15 +224,15 @@ class SessionSender:
         )
 
     def _redact_status(self, status: SentStatus) -> SentStatus:
-        def held(active: ActiveState) -> ActiveState:
+        def redact(active: ActiveState) -> ActiveState:
             return replace(active, event=self._redact_event(active.event))
 
         works = [
             replace(
                 each,
-                background=each.background and held(each.background),
-                gone=each.gone and held(each.gone),
-                closed=each.closed and held(each.closed),
+                background=each.background and redact(each.background),
+                gone=each.gone and redact(each.gone),
+                closed=each.closed and redact(each.closed),
             )
             for each in status.works
         ]
@@ -239,15 +240,8 @@ class SessionSender:
         if summary.get("reason") == DEADLOCK:
             summary = summary | {"excerpt": self._redact_circle(summary.get("excerpt", ""))}
         return replace(
-            status, summary=summary, active_states=[*map(held, status.active_states)], works=works
+            status, summary=summary, active_states=[*map(redact, status.active_states)], works=works
         )
-
-
-def _characters_in(entry: LogEntry) -> int:
-    if not isinstance(entry, SentEvent):
-        return 0
-    listed = entry.files_changed, entry.denied, entry.background
-    return len(entry.excerpt or "") + sum(len(str(each)) for each in listed if each)
 
 
 def extent_of(session: SessionRef) -> str:
