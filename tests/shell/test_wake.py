@@ -112,7 +112,7 @@ def test_a_prompt_that_is_never_taken_fails_and_one_lost_in_sending_goes_again(
         row = "w1", "claude", sleeper.actor.id, cursor, caller, 1, 2, "sending", 1, None, b""
         database.execute(f"INSERT INTO wakes VALUES ({','.join('?' * len(row))})", row)
 
-    engine.local.portal.call(engine.local.service.wakes.courier.resume)
+    engine.local.portal.call(engine.local.service.wakes.delivery.resume)
 
     text = sleeper.receive()
     until(lambda: stored(box, "status") == "failed", "the failure")

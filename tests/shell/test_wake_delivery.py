@@ -160,7 +160,7 @@ def test_a_suspended_agent_is_given_time_to_take_its_prompt(box, sleeper, engine
     box.await_clients(1)
     box.end_background()
     sleeper.actor.process.send_signal(signal.SIGSTOP)
-    engine.local.portal.call(engine.local.service.wakes.courier.resume)
+    engine.local.portal.call(engine.local.service.wakes.delivery.resume)
     until(lambda: len(looks) > 2, "further looks")
     assert engine.call("wake_list")["wakes"][0]["status"] == "sent"
 

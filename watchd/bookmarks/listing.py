@@ -9,7 +9,7 @@ from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark, BookmarkStore
 
 
-class BookmarkList:
+class BookmarkCatalog:
     """The rows of ``state.db``, and the label of any saved session that has lost its row."""
 
     def __init__(self, home: Home, store: BookmarkStore) -> None:

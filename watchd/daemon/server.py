@@ -73,7 +73,7 @@ def _allow_more_descriptors() -> None:
 
 
 async def _known_providers(service: Service) -> Sequence[Provider]:
-    return (await service.known_places()).providers
+    return (await service.known_scope()).providers
 
 
 class Daemon:
@@ -106,7 +106,7 @@ class Daemon:
             )
             await tasks.start(service.wakes.serve, self._start_supervisor)
             tasks.start_soon(self._stop_on_signal)
-            if not service.wakes.courier.open_wakes:
+            if not service.wakes.delivery.open_wakes:
                 replace_supervisor(self._home, None)
             tasks.start_soon(self._ping_and_exit_when_idle, service)
             service.arming.background = tasks
@@ -143,7 +143,7 @@ class Daemon:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            has_duties = service.wakes.courier.open_wakes or service.hub.membership
+            has_duties = service.wakes.delivery.open_wakes or service.hub.membership
             if self._connections or has_duties or service.indexer.is_busy:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
@@ -180,7 +180,7 @@ class Daemon:
             "started_at": format_time(self._started_at),
             "clients": len(self._connections) - 1,
             "waits": service.under_way["wait"],
-            "wakes": service.wakes.courier.open_wakes,
+            "wakes": service.wakes.delivery.open_wakes,
             "socket": str(self._home.socket),
             "log": str(self._home.log),
         }

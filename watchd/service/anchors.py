@@ -74,7 +74,7 @@ class Anchors:
             return [await context.session_with(anchor.provider, anchor.session_id)]
         with suppress(WatchError):
             if search:
-                return await self._index.find(context.places.providers, anchor or name)
+                return await self._index.find(context.scope.providers, anchor or name)
         return []
 
     async def _watches_of(self, context: Context, session_id: str) -> OwnWatches:

@@ -55,7 +55,7 @@ class Arming:
             armed.warnings.append(
                 "The watch is not remembered, because nothing can be stored here."
             )
-        armed.warnings.extend(context.places.errors.messages.values())
+        armed.warnings.extend(context.scope.errors.messages.values())
         return armed_result(plan, armed, cursor)
 
     async def _arm_channels(self, names: list[str], since: Since) -> list[Target]:
@@ -80,8 +80,8 @@ class Arming:
         if remotes := [each for each in named if isinstance(each, RemoteSession)]:
             there = await self._remote.arm_sessions(remotes, watch, request)
             armed.warnings.extend(there.warnings)
-            places = [at for at, each in enumerate(named) if isinstance(each, RemoteSession)]
-            for at, target, status in zip(places, there.targets, there.statuses, strict=True):
+            positions = [at for at, each in enumerate(named) if isinstance(each, RemoteSession)]
+            for at, target, status in zip(positions, there.targets, there.statuses, strict=True):
                 armed.targets.insert(at, target)
                 armed.statuses.insert(at, status)
         if any(map(is_expected_id, armed.targets)) and self._remote.is_joined:

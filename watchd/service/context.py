@@ -33,16 +33,16 @@ class Context:
     """Every handler gets one beside its request."""
 
     def __init__(
-        self, caller: Caller, places: ProviderScope, as_of: float, aliases: Aliases
+        self, caller: Caller, scope: ProviderScope, as_of: float, aliases: Aliases
     ) -> None:
         self.report: Report = _ignore_progress
         #: Whether secrets are hidden from this caller.
         self.masks = True
         self.caller = caller
-        self.places = places
+        self.scope = scope
         self.as_of = as_of
         self.resolver = Resolver(
-            places, caller, as_of, lambda name, search: from_thread.run(aliases, self, name, search)
+            scope, caller, as_of, lambda name, search: from_thread.run(aliases, self, name, search)
         )
 
     @classmethod
@@ -66,8 +66,8 @@ class Context:
         remembered = registry.at(present)
         own = registry.at(root for root in shown if root not in absent) if shown else []
         providers = sorted(dict.fromkeys(own + remembered), key=lambda each: not each.is_fetched)
-        places = ProviderScope(registry, providers, remembered, ProviderErrors(), absent)
-        return cls(caller, places, as_of, aliases)
+        scope = ProviderScope(registry, providers, remembered, ProviderErrors(), absent)
+        return cls(caller, scope, as_of, aliases)
 
     async def session(self, name: str, *, use_index: bool = True) -> SessionRef:
         resolve = partial(self.resolver.session, name, use_index=use_index)
@@ -79,7 +79,7 @@ class Context:
     async def session_with(self, provider: str, session_id: str) -> SessionRef:
         """Whether or not it has a transcript."""
         target = SessionTarget(provider, pack_id(session_id))
-        find = partial(self.places.session_of, target, self.as_of)
+        find = partial(self.scope.session_of, target, self.as_of)
         return await anyio.to_thread.run_sync(find, limiter=anyio.CapacityLimiter(1))
 
     async def named_or_own(self, name: str | None) -> SessionRef | None:

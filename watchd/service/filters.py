@@ -19,7 +19,7 @@ class IndexViewer:
     """A request's caller, as the index needs to know them."""
 
     def __init__(self, context: Context, waits: Waits | None = None) -> None:
-        self.providers: Sequence[Provider] = context.places.providers
+        self.providers: Sequence[Provider] = context.scope.providers
         self.masks, self.cwd = context.masks, context.caller.cwd
         self._context, self._waits = context, waits or {}
 
@@ -27,7 +27,7 @@ class IndexViewer:
         return self._context.resolver.caller_session()
 
     def live_sessions(self) -> Iterable[SessionRef]:
-        return live_sessions(self._context.places.providers, self._context.as_of)
+        return live_sessions(self._context.scope.providers, self._context.as_of)
 
     def state_of(self, session: SessionRef) -> State:
         return state_of(session, self._waits)
@@ -55,8 +55,8 @@ def parse_filters(context: Context, where: SessionFilter[object]) -> Filters:
         raise InvalidArgument("The project is empty. If it came from a variable, check that.")
     return Filters(
         project=None if where.project is None else ProjectFilter.of(where.project, context.caller),
-        provider=context.places.registry.validate_name(where.provider),
-        readers=tuple(each for each in context.places.providers if each.name == where.provider),
+        provider=context.scope.registry.validate_name(where.provider),
+        readers=tuple(each for each in context.scope.providers if each.name == where.provider),
         after=after,
         before=before,
     )

@@ -55,7 +55,7 @@ class Overview:
         if not (ids := await own_waits.session_ids()):
             return {}
         sessions = await anyio.to_thread.run_sync(
-            lambda: [context.places.find(each, context.as_of) for each in ids]
+            lambda: [context.scope.find(each, context.as_of) for each in ids]
         )
         return {each: await own_waits.of(each) for each in sessions if each}
 
@@ -64,14 +64,14 @@ class Overview:
 
         def list_rows() -> list[LiveSession]:
             own = context.resolver.caller_session()
-            rows = self._live.take(context.places, context.as_of, waits, masks=context.masks)
+            rows = self._live.take(context.scope, context.as_of, waits, masks=context.masks)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
 
         rows = await anyio.to_thread.run_sync(list_rows)
         warned = defaultdict(list)
         for row in (each for each in rows if "warning" in each):
             warned[row["warning"]].append(row["short_id"])
-        warnings = [*group_warnings(warned), *context.places.errors.messages.values()]
+        warnings = [*group_warnings(warned), *context.scope.errors.messages.values()]
         return {"sessions": rows, "warnings": warnings} if warnings else {"sessions": rows}
 
     async def tail(self, context: Context, request: Tail) -> None:
@@ -84,8 +84,8 @@ class Overview:
             raise UnsupportedCondition(
                 "A session never has a `signal`. Use `ccwatch wait on --channel NAME --follow`."
             )
-        context.places.registry.validate_name(provider)
-        everywhere = context.places.with_absent()
+        context.scope.registry.validate_name(provider)
+        everywhere = context.scope.with_absent()
         chosen = [each for each in everywhere.providers if provider in (None, each.name)]
 
         async def emit(events: list[TailEvent]) -> None:
@@ -94,10 +94,10 @@ class Overview:
             await context.report({"events": events, "resume": {"since": again_from}})
 
         wanted = None if project is None else ProjectFilter.of(project, context.caller)
-        places = everywhere._replace(providers=chosen)
+        scope = everywhere._replace(providers=chosen)
         watch = ValidatedArm.of(arm).watch
         await AllSessionsFollower(
-            watch, places, self._subscriptions, wanted, since, emit, masks=context.masks
+            watch, scope, self._subscriptions, wanted, since, emit, masks=context.masks
         ).run()
 
     async def activity(self, context: Context, request: RecentActivity) -> ActivityResult:
@@ -112,7 +112,7 @@ class Overview:
         self, context: Context, live: list[LiveSession], request: RecentActivity
     ) -> list[ActiveSession]:
         """Blocks."""
-        sessions = claimed_sessions(context.places.providers, context.as_of)
+        sessions = claimed_sessions(context.scope.providers, context.as_of)
         spans = self._timelines.of(sessions, time.time() - request.seconds, context.as_of)
         turns = {
             (session.provider.name, session.id): [_turn(context, each) for each in own]

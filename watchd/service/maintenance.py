@@ -22,17 +22,17 @@ class IndexMaintenance:
         self._followers = followers
 
     async def sync(self, context: Context, request: Sync) -> SyncResult:
-        result = await self._index.sync(context.places.providers, request, context.report)
+        result = await self._index.sync(context.scope.providers, request, context.report)
         await self._followers.catch_up(context)
         return result
 
     async def sources(self, context: Context, request: Sources) -> SourcesResult:
-        places = context.places
-        return await self._index.sources(places.providers, places.with_absent().providers)
+        scope = context.scope
+        return await self._index.sources(scope.providers, scope.with_absent().providers)
 
     async def prune(self, context: Context, request: Prune) -> PruneResult:
         check_conditions(request.is_narrowed, request.matching)
-        providers, filters = context.places.providers, await filters_of(context, request)
+        providers, filters = context.scope.providers, await filters_of(context, request)
         result, documents = await self._index.prune(providers, request, filters, context.report)
         touched = {(x.provider, key) for x in documents for key in (x.name, x.parent_id)}
         result["warnings"] += _copies_left(providers, documents)

@@ -16,7 +16,7 @@ from watchd.api.hub import HubJoin, HubLeave, HubLeaveResult
 from watchd.api.operations import OPERATIONS
 from watchd.api.progress import Report
 from watchd.api.request import R, Request
-from watchd.bookmarks.listing import BookmarkList
+from watchd.bookmarks.listing import BookmarkCatalog
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.hub.loader import LazyHub
@@ -80,9 +80,9 @@ class Service:
         subscriptions = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
         self.indexer = Indexer(home, self.notifier, tasks)
         self._index = Index(self.indexer, self._registry)
-        self.hub = LazyHub(home, subscriptions, self.indexer, self.known_places, tasks)
+        self.hub = LazyHub(home, subscriptions, self.indexer, self.known_scope, tasks)
         self._remote = RemoteTargets(self.hub)
-        self.library = Library(home, BookmarkList(home, BookmarkStore(database)), self._index)
+        self.library = Library(home, BookmarkCatalog(home, BookmarkStore(database)), self._index)
         self.followers = Followers(self.library)
         self.indexer.after_round = self.followers.nudge
 
@@ -109,8 +109,8 @@ class Service:
         self.handlers |= {"whoami": whoami, "show": self._show, "hub_leave": self._hub_leave}
         self._hub_handlers: dict[str, Handler] = {}
 
-    async def known_places(self) -> ProviderScope:
-        return (await self.own_context()).places
+    async def known_scope(self) -> ProviderScope:
+        return (await self.own_context()).scope
 
     async def own_context(self) -> Context:
         """For work that no caller asked for."""

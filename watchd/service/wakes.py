@@ -40,7 +40,7 @@ class Wakes:
         tasks: TaskGroup,
     ) -> None:
         self._store, self._watches, self._context_of = store, watches, context_of
-        self.courier = WakeDelivery(store, home, self._locate, self._wait_for_event, tasks)
+        self.delivery = WakeDelivery(store, home, self._locate, self._wait_for_event, tasks)
         self._home = home
         self._setting = anyio.Lock()
         self._start_supervisor: Callable[[], None] | None = None
@@ -64,14 +64,14 @@ class Wakes:
         with suppress(WatchError):  # A damaged store stops no wait.
             if (version := self._store.version()) is None or version != self._resumed:
                 async with self._setting:
-                    await self.courier.resume()
+                    await self.delivery.resume()
                 self._resumed = version
 
     async def keep(self, context: Context, request: Keep) -> None:
         """The supervisor's call, which lasts as long as it is needed."""
         self._supervisors += 1
         try:
-            await self.courier.until_done()
+            await self.delivery.until_done()
         finally:
             self._supervisors -= 1
 
@@ -123,7 +123,7 @@ class Wakes:
         if wake.status != WakeStatus.PENDING:
             return wake
         if cancelled := await self._store.move(wake, WakeStatus.CANCELLED):
-            self.courier.cancel(wake.id)
+            self.delivery.cancel(wake.id)
             return cancelled
         return await self._cancel(
             await self._store.named(wake.id) or wake._replace(status=WakeStatus.CANCELLED)
@@ -137,9 +137,9 @@ class Wakes:
             async with self._setting:
                 for wake in await self._store.of_session(None):
                     if wake.status == WakeStatus.PENDING:
-                        moved = await self.courier.follow_terminal(wake, await self._locate(wake))
+                        moved = await self.delivery.follow_terminal(wake, await self._locate(wake))
                         if moved and moved is not wake:
-                            self.courier.start(moved)
+                            self.delivery.start(moved)
 
     async def _own(self, context: Context) -> SessionRef:
         if (own := await context.caller_session()) is None:
@@ -183,7 +183,7 @@ class Wakes:
                 known.cursor == wake.cursor and (await self._update_status(known)).status in OPEN
             ):
                 return known
-        self.courier.start(wake := await self._store.put(wake))
+        self.delivery.start(wake := await self._store.put(wake))
         return wake
 
     async def _is_for(self, wake: Wake, watch: Watch | None) -> bool:
@@ -201,14 +201,14 @@ class Wakes:
         return wake._replace(status=WakeStatus.DELIVERED, reason=None)
 
     async def _ensure_supervisor(self) -> None:
-        if self._start_supervisor and self.courier.open_wakes and not self._supervisors:
+        if self._start_supervisor and self.delivery.open_wakes and not self._supervisors:
             with suppress(OSError):
                 await anyio.to_thread.run_sync(self._start_supervisor)
 
     async def _locate(self, wake: Wake) -> SessionRef:
         context = await self._context_of(caller_of(wake))
         target = SessionTarget(wake.provider, pack_id(wake.session_id))
-        return await anyio.to_thread.run_sync(context.places.session_of, target, context.as_of)
+        return await anyio.to_thread.run_sync(context.scope.session_of, target, context.as_of)
 
     async def _wait_for_event(self, wake: Wake) -> None:
         with suppress(WatchError):  # An earlier version may have set it.

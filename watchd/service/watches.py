@@ -129,7 +129,7 @@ class Watches:
         hub = await self._remote.hub.open() if is_shared else None
 
         def follow(session: SessionRef, on_change: Callback) -> Source:
-            return FollowingSource(session, watch, context.places, self._subscriptions, on_change)
+            return FollowingSource(session, watch, context.scope, self._subscriptions, on_change)
 
         def when_found(session: SessionRef, on_change: Callback) -> Source:
             caveats.check_support(session, watch, any_will_do=True)
@@ -173,10 +173,10 @@ class Watches:
         targets: Sequence[object],
         others: Iterable[SessionRef],
     ) -> SessionLocators:
-        places = context.places
+        scope = context.scope
         if any(isinstance(target, ExpectedTarget) for target in targets):
-            places = await anyio.to_thread.run_sync(places.with_absent)
-        locators = SessionLocators(self._state, places, watch, others)
+            scope = await anyio.to_thread.run_sync(scope.with_absent)
+        locators = SessionLocators(self._state, scope, watch, others)
         await locators.load(targets, context.caller.glimpses)
         return locators
 
@@ -209,7 +209,7 @@ class Watches:
 
 def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], SessionRef]:
     return {
-        (target.name, target.place): context.places.session_of(target, context.as_of)
+        (target.name, target.place): context.scope.session_of(target, context.as_of)
         for target in watch.targets
         if isinstance(target, SessionTarget)
     }

@@ -10,7 +10,7 @@ from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.request import Caveats
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
-from watchd.bookmarks.listing import BookmarkList
+from watchd.bookmarks.listing import BookmarkCatalog
 from watchd.bookmarks.outline import outline_of
 from watchd.bookmarks.resuming import Resumer
 from watchd.bookmarks.saved_files import library_lock
@@ -40,7 +40,7 @@ class Library:
     """The bookmarks of a home."""
 
     home: Home
-    store: BookmarkList
+    store: BookmarkCatalog
     index: Index
 
     async def finish_interrupted_restore(self) -> None:
@@ -183,7 +183,7 @@ class Library:
 
 def session_of(context: Context, bookmark: Bookmark) -> SessionRef:
     """In the folder from which it was saved."""
-    registry = context.places.registry
+    registry = context.scope.registry
     registry.validate_name(bookmark.provider)
     provider = registry.at_place(bookmark.provider, bookmark.place, bookmark.session_id)
     return SessionRef(provider, bookmark.session_id)

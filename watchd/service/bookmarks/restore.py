@@ -177,8 +177,8 @@ class RestoreOperations:
 
     def _lacks_files(self, session: SessionRef, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
-            if not (edition := self._library.version_of(bookmark)).is_transcribed:
-                return not all(current_paths(edition, session).values())
+            if not (version := self._library.version_of(bookmark)).is_transcribed:
+                return not all(current_paths(version, session).values())
         return False
 
 
@@ -198,7 +198,7 @@ def _gone(session: SessionRef, bookmark: Bookmark | None) -> NotFound:
 
 
 def _known_folders(context: Context) -> list[Provider]:
-    return context.places.with_absent().providers
+    return context.scope.with_absent().providers
 
 
 def _folder_for(context: Context, origin: Provider) -> Provider:

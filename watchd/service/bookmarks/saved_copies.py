@@ -54,7 +54,7 @@ async def choose_copy(
         bookmarks = await library.all() if is_gone else [*filter(None, [await library.of(session)])]
     if not (bookmarks := [each for each in bookmarks if each.provider == session.provider.name]):
         return as_it_is
-    source = await library.index.document(context.places.providers, session)
+    source = await library.index.document(context.scope.providers, session)
     own = next((each for each in bookmarks if each.session_id == session.id), None)
     if source and not tools and source.messages >= (own.outline.message_count if own else 1):
         return as_it_is

@@ -171,8 +171,8 @@ class Bookmarks:
                 return await context.session_with(own.provider.name, parent) if parent else own
 
         if cwd is not None or context.caller.cwd:
-            await self._library.index.catch_up(context.places.providers, context.report)
-            if session := await self._library.index.latest(context.places.providers, here):
+            await self._library.index.catch_up(context.scope.providers, context.report)
+            if session := await self._library.index.latest(context.scope.providers, here):
                 return session
         raise NotFound(
             f"No session has run in {quoted(directory, 300)}. "

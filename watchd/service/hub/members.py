@@ -66,7 +66,7 @@ class HubMembers:
         """A misspelt project would be left out without a word."""
         if not (membership.only and self._index.indexer.database.path.exists()):
             return []
-        places = await self._index.directories(context.places.providers)
+        places = await self._index.directories(context.scope.providers)
         return [
             f"No session here is in {quoted(each)} yet. Check its spelling."
             for each in membership.only

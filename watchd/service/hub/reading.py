@@ -99,7 +99,7 @@ class HubReading:
         # Another machine may have agents of its own, which this one has not heard of.
         local = parse_filters(context, replace(where, provider=None, host=None))
         if where.provider is not None and not await naming.has_provider(self._pool, where.provider):
-            context.places.registry.validate_name(where.provider)
+            context.scope.registry.validate_name(where.provider)
         await naming.check_hosts(self._pool, [] if where.host is None else [where.host])
         name = where.session
         if name == "self":
