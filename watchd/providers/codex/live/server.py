@@ -15,6 +15,7 @@ from watchd.providers.kit.decoding import dig
 from watchd.version import __version__
 
 INTEREST_SECONDS = 90.0
+_MANY_THREADS = 10  # Each costs a request, so more than this are asked about half as often.
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
 
 
@@ -39,7 +40,7 @@ class AppServer:
         #: When each thread was last asked about, and what was last heard of it.
         self._asked_at: dict[str, float] = {}
         self._heard: dict[str, object] = {}
-        self._changes = 0
+        self._changes = self._sweeps = 0
 
     def sweep(self) -> int:
         """A probe of the threads that were lately asked about, all over one connection.
@@ -52,7 +53,8 @@ class AppServer:
             self._asked_at = {key: at for key, at in self._asked_at.items() if at > since}
             self._heard = {key: self._heard.get(key) for key in self._asked_at}
             thread_ids = list(self._asked_at)
-        if thread_ids:
+            self._sweeps += 1
+        if thread_ids and (len(thread_ids) <= _MANY_THREADS or self._sweeps % 2):
             self._statuses(thread_ids)
         return self._changes
 
