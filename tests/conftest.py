@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -8,6 +9,9 @@ from harness.engine import Engine
 from harness.quick import Quick
 
 from watchd.agents import CALLER_VARIABLES
+
+# A shell starts a background job with SIGINT ignored, and every child would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

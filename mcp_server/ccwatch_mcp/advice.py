@@ -1,8 +1,6 @@
 """What each wait's result says to do next."""
 
-from typing import Any
-
-Json = dict[str, Any]
+from watchd.api.waits import ArmResult, WaitResult
 
 _ANY_HARNESS = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
 _NEEDS_A_PERSON = "A session is stuck and may need a person; to go on,"
@@ -27,37 +25,36 @@ _GONE_UNSEEN = (
 _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
 
 
-def next_step(result: Json, free_wait: str | None) -> str:
+def next_step(result: ArmResult | WaitResult, free_wait: str | None) -> str:
     if "cursor" not in result:
         return "Arm a new watch, with since=prompt or since=start to cover what you missed."
-    if result.get("more"):
+    if result["status"] != "armed" and result.get("more"):
         return "This is only a part: call wait_for_session with this cursor now, for the rest."
     go_on = (
         "call wait_for_session with this cursor, "
         f"or to wait without spending tokens, {free_wait or _ANY_HARNESS}."
     )
-    return f"{_lead(result)} {go_on}"
+    return f"{_opening(result)} {go_on}"
 
 
-def _lead(result: Json) -> str:
-    status = result["status"]
-    if status == "armed":
+def _opening(result: ArmResult | WaitResult) -> str:
+    if result["status"] == "armed":
         if "phrase" in result or "channel" in result:
             return "Give the other agent the minted phrase or channel, then"
         return "Hand out the work if you have not, then"
-    if status == "waiting":
+    if result["status"] == "waiting":
         return "Nothing has happened yet:"
-    if status != "event":
+    if result["status"] != "event":
         return "Events were lost, so check that target yourself; to go on,"
     return _after_events(result)
 
 
-def _after_events(result: Json) -> str:
+def _after_events(result: WaitResult) -> str:
     """The event that most needs attention decides."""
     events = result["events"]
     kinds, outcomes = {x["kind"] for x in events}, {x.get("outcome", "completed") for x in events}
     if stuck := [event for event in events if event["kind"] in ("blocked", "stalled")]:
-        return _BLOCKED.get(stuck[0].get("reason"), _NEEDS_A_PERSON)
+        return _BLOCKED.get(stuck[0].get("reason", ""), _NEEDS_A_PERSON)
     if "pending" in result:
         rest = "for the targets in pending,"
     elif kinds == {"done"} and len(result["targets"]) == 1:

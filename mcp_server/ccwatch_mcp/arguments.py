@@ -1,17 +1,41 @@
-"""Each tool's arguments, as models describe them and as models really send them."""
+"""A tool's arguments: derived from a request's fields, and read as models really send them."""
 
 import json
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import MISSING
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from watchd.api.request import Argument, Duration, Request, arguments_of
 from watchd.errors import InvalidArgument, quoted
-from watchd.util.durations import parse_duration
+from watchd.util.wire import Json
 
-MAX_WAIT_SECONDS = 7200
+Q = TypeVar("Q", bound=Request[object])
+A = TypeVar("A", bound="Arguments")
+
+# The request fields that the tools know by another name.
+_TOOL_NAMES = {
+    "after": "after_date",
+    "anchor": "anchor_phrase",
+    "around": "around_sequence",
+    "before": "before_date",
+    "context": "context_size",
+    "key": "idempotency_key",
+    "last": "last_n",
+    "question": "query",
+    "sender": "from_session_id",
+    "session": "session_id",
+    "sessions": "session_ids",
+    "tools": "include_tools",
+    "topic": "query",
+}
+_FREE_TEXTS = ("body", "query", "question", "summary", "topic")
+# Models fill in an empty string for a filter that they do not want.
+_FILTERS = "after anchor before cwd host project provider query session summary tag".split()
 # What models guess, where the nearest spelling would mislead them.
 _SYNONYMS = {
     "max_wait_seconds": ("timeout", "timeout_seconds", "timeout_ms"),
@@ -38,12 +62,13 @@ def _as_text(value: object) -> object:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _as_seconds(value: object) -> object:
-    return parse_duration(value, "max_wait_seconds") if isinstance(value, str) else value
-
-
 Names = Annotated[list[str], BeforeValidator(_as_list)]
-Text = Annotated[str, BeforeValidator(_as_text)]
+_Text = Annotated[str, BeforeValidator(_as_text)]
+_TOOL_TYPES: dict[object, object] = {
+    Sequence[str]: Names,
+    Duration: str,
+    Duration | None: str | None,
+}
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -61,15 +86,18 @@ class _PlainSchema(GenerateJsonSchema):
 
 
 class Arguments(BaseModel):
+    """A subclass declares what a tool takes beyond its request's fields. ``derive`` adds those."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    _request_fields: ClassVar[Collection[str]] = ()
 
     @classmethod
-    def input_schema(cls) -> dict[str, Any]:
+    def input_schema(cls) -> Json:
         schema = cls.model_json_schema(schema_generator=_PlainSchema)
-        return {key: value for key, value in schema.items() if key != "title"}
+        return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
     @classmethod
-    def read(cls, given: dict[str, Any]) -> Self:
+    def read(cls, given: Json) -> Self:
         for name in given.keys() - cls.model_fields.keys():
             if not cls.model_fields:
                 raise InvalidArgument(f"This tool takes no argument. Leave out {quoted(name)}.")
@@ -85,74 +113,47 @@ class Arguments(BaseModel):
             problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors()[:3])
             raise InvalidArgument(f"{'. '.join(problems)}. Correct that and call again.") from None
 
-
-class WaitArguments(Arguments):
-    session_id: str | None = Field(
-        None,
-        description="The session to watch: its id, a prefix of 6+ characters, its transcript's "
-        "path, its name or title, an anchor, or pid:N.",
-    )
-    session_ids: Names = Field([], description="Several sessions, up to 100.")
-    until: Names = Field(
-        [],
-        description="Leave out for done. Or: turn_end (each turn), message (each one), idle, "
-        "blocked, stalled, exit, phrase, signal.",
-    )
-    phrase: str | None = Field(
-        None, description="Wait for a message that contains this exact text."
-    )
-    mint_phrase: bool = Field(False, description="Make up a phrase for the other agent to say.")
-    stalled: str | None = Field(None, description="How long a silence is a stall, such as 15m.")
-    channel: str | None = Field(None, description="A signal channel to watch.")
-    channels: Names = Field([], description="Several channels.")
-    mint_channel: bool = Field(
-        False, description="Make up a channel for the other agent to signal."
-    )
-    since: Literal["now", "next", "prompt", "start"] = Field(
-        "now",
-        description="prompt: its latest work counts even if it is over. start: all history. "
-        "next: ignore states that are already true.",
-    )
-    all: bool | None = Field(None, description="Return when every target has matched, not any.")
-    fail_fast: bool | None = Field(
-        None, description="With all: return at the first outcome other than completed."
-    )
-    ignore_background: bool | None = Field(
-        None, description="Do not wait for commands or timers that the work leaves running."
-    )
-    expect: bool = Field(
-        False, description="The session may not have started: a full id or cwd:PATH."
-    )
-    name: str | None = Field(None, description="A label by which to find this watch again.")
-    full: bool = Field(False, description="Give whole messages instead of 2 KiB excerpts.")
-    cursor: str | None = Field(
-        None, description="From the last result, copied exactly. It holds targets and conditions."
-    )
-    max_wait_seconds: Annotated[float, BeforeValidator(_as_seconds)] = Field(
-        20,
-        description=f"How long to block, given a cursor; at most {MAX_WAIT_SECONDS}. 0 only looks.",
-    )
+    def as_request(self, kind: type[Q], **fields: Any) -> Q:
+        """The request with these arguments, and with ``fields``."""
+        for name in (arguments := arguments_of(cast(type, kind))).keys() & self._request_fields:
+            value = getattr(self, _TOOL_NAMES.get(name, name))
+            is_optional = arguments[name].default is None
+            fields[name] = None if value == "" and is_optional and name in _FILTERS else value
+        return kind(**fields)
 
 
-class SignalArguments(Arguments):
-    channel: str = Field(description="Any name of up to 200 characters that the waiter knows.")
-    body: Text = Field(description="Text, up to 16 KiB.")
-    idempotency_key: str | None = Field(
-        None, description="A repeat with the same key and body posts nothing new."
+def derive(
+    *kinds: type,
+    extras: type[A] = Arguments,  # type: ignore[assignment]
+    without: Collection[str] = (),
+    descriptions: Mapping[str, str] = {},
+    defaults: Mapping[str, object] = {},
+) -> type[A]:
+    """The described fields of those requests, and then ``extras``. All go by the fields' names."""
+    arguments = {
+        name: argument._replace(default=defaults.get(name, argument.default))
+        for kind in kinds
+        for name, argument in arguments_of(kind).items()
+        if name not in (*without, "reveal")  # Only the user may turn masking off.
+    }
+    fields: Json = {
+        _TOOL_NAMES.get(name, name): _field(name, argument, descriptions.get(name))
+        for name, argument in arguments.items()
+    }
+    derived = create_model("Derived", __base__=Arguments, **fields)
+    bases = (derived,) if extras is Arguments else (extras, derived)
+    model: type[A] = type("Arguments", bases, {})
+    model._request_fields = arguments.keys()
+    return model
+
+
+def _field(name: str, argument: Argument, description: str | None) -> tuple[object, object]:
+    annotation, default, about = argument
+    if name in _FREE_TEXTS:
+        annotation = _Text if default is MISSING else _Text | None
+    return _TOOL_TYPES.get(annotation, annotation), Field(
+        ... if default is MISSING else default,
+        description=description or about.text,
+        ge=about.minimum,
+        le=about.maximum,
     )
-    from_session_id: str | None = Field(None, description="The sender; by default you.")
-
-
-class WakeArguments(Arguments):
-    cursor: str | None = Field(None, description="From wait_for_session, copied exactly.")
-    timeout: str = Field("24h", description="Be prompted after this long anyway, such as 2h.")
-    cancel: bool | str = Field(
-        False,
-        description="true takes back your wake for this cursor, or with none all of yours. "
-        "A wake_id takes back that one.",
-    )
-
-    @field_validator("cancel", mode="before")
-    @classmethod
-    def _flag_or_id(cls, value: object) -> object:
-        return {"true": True, "false": False, "": False}.get(str(value).lower(), value)

@@ -14,18 +14,18 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from watchd.client.connection import SILENCE_SECONDS, Connection, Dialler, Json
+from ccwatch_mcp import STAMP
+from ccwatch_mcp.batches import Batches
+from watchd.client.connection import SILENCE_SECONDS, Connection, Dialler
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
-from watchd.util.wire import MAX_LINE_BYTES, TOO_LONG, frame
-
-STAMP = "ccwatch/call"
+from watchd.util.wire import MAX_LINE_BYTES, TOO_LONG, Json, frame
 
 _STDIN, _STDOUT = 0, 1
 _REPEATED_HANDSHAKE = "ccwatch-handshake"
 _PARENT_POLL_SECONDS = 1.0
-_FAREWELL_SECONDS = 30.0
-_STOPGAP_SECONDS = 60.0
+_DRAIN_SECONDS = 30.0
+_RETRY_DAEMON_SECONDS = 60.0
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 _END_BYTES = 4096  # As much of each end of an overlong line as is looked at.
 
@@ -56,7 +56,7 @@ class _Lines:
         return [bytes(line) for line in lines if line.strip()]
 
 
-class _Link(ExitStack):
+class _Server(ExitStack):
     """The way to a server of the tools: the daemon, or failing that this process."""
 
     def __init__(self, home: Home, caller: Json, connection: Connection | None) -> None:
@@ -65,9 +65,9 @@ class _Link(ExitStack):
             self.callback(connection.close)
             incoming = self._outgoing = connection.socket.fileno()
         else:
-            from ccwatch_mcp.standalone import hosted
+            from ccwatch_mcp.standalone import serve_in_process
 
-            incoming, self._outgoing = self.enter_context(hosted(home, caller))
+            incoming, self._outgoing = self.enter_context(serve_in_process(home, caller))
         self.lines = _Lines(incoming)
         self.opened_at = self._heard_at = time.monotonic()
         self.to_daemon = connection is not None
@@ -80,9 +80,9 @@ class _Link(ExitStack):
         return silent or self.lines.ended
 
     @property
-    def is_stopgap(self) -> bool:
+    def should_try_daemon(self) -> bool:
         """Whether it is time to try for a daemon again, without which there are no wakes."""
-        return not self.to_daemon and time.monotonic() - self.opened_at > _STOPGAP_SECONDS
+        return not self.to_daemon and time.monotonic() - self.opened_at > _RETRY_DAEMON_SECONDS
 
     def read(self) -> list[bytes]:
         self._heard_at = time.monotonic()
@@ -100,9 +100,10 @@ class Relay:
         self._home = home
         self._caller = caller
         self._dialler = Dialler(home, daemon_command)
-        self._link: _Link | None = None
+        self._server: _Server | None = None
         self._handshake: list[Json] = []
         self._unanswered: dict[str, Json] = {}
+        self._batches = Batches()
         self._agent = _Lines(_STDIN)
         self._parent = os.getppid()
 
@@ -111,31 +112,31 @@ class Relay:
         try:
             with suppress(BrokenPipeError):
                 while not (self._agent.ended or self._is_orphan()):
-                    self._carry(_STDIN)
+                    self._pass_lines(_STDIN)
                 # Piped input ends before its answers come. Only a wait is not worth staying for.
-                give_up = time.monotonic() + _FAREWELL_SECONDS
+                give_up = time.monotonic() + _DRAIN_SECONDS
                 while not all(map(_is_wait, self._unanswered.values())):
                     if self._is_orphan() or time.monotonic() > give_up:
                         break
-                    self._carry()
+                    self._pass_lines()
         finally:
             self._disconnect()
 
     def _is_orphan(self) -> bool:
         return os.getppid() != self._parent
 
-    def _carry(self, *sources: int) -> None:
-        if self._unanswered and not self._link:
+    def _pass_lines(self, *sources: int) -> None:
+        if self._unanswered and not self._server:
             self._connect()
-        elif not self._unanswered and self._link and self._link.is_stopgap:
+        elif not self._unanswered and self._server and self._server.should_try_daemon:
             self._disconnect()
-        if link := self._link:
-            sources = (*sources, link.lines.descriptor)
+        if server := self._server:
+            sources = (*sources, server.lines.descriptor)
         ready = select.select(sources, [], [], _PARENT_POLL_SECONDS)[0]
-        if link:
-            answers = link.read() if link.lines.descriptor in ready else []
-            if link.lost:
-                self._dialler.note_loss(link.opened_at)
+        if server:
+            answers = server.read() if server.lines.descriptor in ready else []
+            if server.lost:
+                self._dialler.note_loss(server.opened_at)
                 self._disconnect()
             for line in answers:
                 self._from_server(line)
@@ -147,18 +148,18 @@ class Relay:
         connection = None
         with suppress(WatchError):  # Bad settings stop the daemon, but need not stop this.
             connection = self._dialler.connect()
-        link = self._link = _Link(self._home, self._caller, connection)
+        server = self._server = _Server(self._home, self._caller, connection)
         for message in self._handshake:
             answered = "id" in message and _key(message) not in self._unanswered
-            link.send(message | {"id": _REPEATED_HANDSHAKE} if answered else message)
+            server.send(message | {"id": _REPEATED_HANDSHAKE} if answered else message)
         for message in self._unanswered.values():
             if message not in self._handshake:
-                link.send(message)
+                server.send(message)
 
     def _disconnect(self) -> None:
-        link, self._link = self._link, None
-        if link:
-            link.close()
+        server, self._server = self._server, None
+        if server:
+            server.close()
 
     def _from_agent(self, line: bytes) -> None:
         if len(line) >= MAX_LINE_BYTES:
@@ -169,9 +170,16 @@ class Relay:
         except (ValueError, RecursionError):
             self._refuse(None, _PARSE_ERROR, "This line is not JSON.")
             return
-        if not isinstance(message, dict):
-            self._refuse(None, _INVALID_REQUEST, "A message is one JSON object.")
+        members = message if isinstance(message, list) else [message]
+        if not members or not all(isinstance(each, dict) for each in members):
+            self._refuse(None, _INVALID_REQUEST, "A message is one JSON object, or a list of them.")
             return
+        if members is message:
+            self._batches.open(_key(each) for each in members if "id" in each and "method" in each)
+        for each in members:
+            self._to_server(each)
+
+    def _to_server(self, message: Json) -> None:
         method, params = message.get("method"), _dict(message.get("params"))
         if method == "tools/call":
             stamp = {"id": os.urandom(16).hex(), "at": time.time()}
@@ -181,18 +189,19 @@ class Relay:
             return
         if method == "initialize":
             self._handshake = [message]
-            # A link keeps the era of its first request, which may have been only a probe.
+            # The SDK keeps the protocol version of its first request, which may have been only a probe.
             self._disconnect()
         elif method == "notifications/initialized":
             self._handshake[1:] = [message]
         elif method == "notifications/cancelled":
-            self._unanswered.pop(json.dumps(params.get("requestId")), None)
-        elif params.get("name") == "request_wake" and self._link and not self._link.to_daemon:
+            self._unanswered.pop(key := json.dumps(params.get("requestId")), None)
+            self._to_agent(self._batches.settle(key, b""))
+        elif params.get("name") == "request_wake" and self._server and not self._server.to_daemon:
             self._disconnect()  # Only a daemon can carry a wake, and there may be one by now.
         if method and "id" in message:
             self._unanswered[_key(message)] = message
-        if self._link:
-            self._link.send(message)
+        if self._server:
+            self._server.send(message)
 
     def _from_server(self, line: bytes) -> None:
         message = json.loads(line)
@@ -201,10 +210,12 @@ class Relay:
                 return
             self._unanswered.pop(_key(message), None)
             self._dialler.note_answer()
-        self._to_agent(line + b"\n")
+            line = self._batches.settle(_key(message), line)
+        self._to_agent(line)
 
-    def _to_agent(self, data: bytes) -> None:
-        _write(_STDOUT, data, self._is_orphan)
+    def _to_agent(self, line: bytes) -> None:
+        if line:
+            _write(_STDOUT, line + b"\n", self._is_orphan)
 
     def _refuse(self, message: Json | None, code: int, reason: str) -> None:
         """The SDK would drop such a request, and leave its sender waiting."""
@@ -215,7 +226,8 @@ class Relay:
             result = {"content": [text], "structuredContent": error, "isError": True}
             reply = {"result": result | {"resultType": "complete"}}
         if message is None or "id" in message:
-            self._to_agent(frame({"jsonrpc": "2.0", "id": message and message["id"], **reply}))
+            reply = {"jsonrpc": "2.0", "id": message and message["id"], **reply}
+            self._to_agent(self._batches.settle(_key(reply), frame(reply).rstrip()))
 
 
 def _problem_with(message: Json) -> str | None:
@@ -252,12 +264,12 @@ def _dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _write(descriptor: int, data: bytes, in_vain: Callable[[], bool]) -> None:
+def _write(descriptor: int, data: bytes, is_abandoned: Callable[[], bool]) -> None:
     """In pieces that a pipe takes at once, so that a reader who never reads cannot hold it."""
     left = memoryview(data)
     while left:
         if select.select([], [descriptor], [], _PARENT_POLL_SECONDS)[1]:
             with suppress(BlockingIOError):
                 left = left[os.write(descriptor, left[: select.PIPE_BUF]) :]
-        elif in_vain():
+        elif is_abandoned():
             raise BrokenPipeError

@@ -11,21 +11,21 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from msgspec.structs import replace
 
-from ccwatch_mcp import index_tools, library_tools, waiting_tools
-from ccwatch_mcp.calls import Answerer, Call, Json, Tool
-from ccwatch_mcp.relay import STAMP
-from ccwatch_mcp.share import Share
-from watchd.errors import InvalidArgument, ReadOnly, Unavailable, WatchError, quoted
+from ccwatch_mcp import STAMP, bookmark_tools, index_tools, waiting_tools
+from ccwatch_mcp.call_limits import LimitedService
+from ccwatch_mcp.tool import Answerer, Tool, ToolCall, ToolResult
+from watchd.api.progress import Progress
+from watchd.errors import ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
-from watchd.service.service import Service
 from watchd.settings.approvals import APPROVED_TOOLS
 from watchd.util.log import log
-from watchd.util.wire import render
+from watchd.util.wire import Json, render
 from watchd.version import __version__
 
-TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | library_tools.TOOLS
+TOOLS = waiting_tools.TOOLS | index_tools.TOOLS | bookmark_tools.TOOLS
 
 _INSTRUCTIONS = (
     "Wait for other coding agents' sessions and exchange signals with them. "
@@ -40,7 +40,7 @@ _HUB_INSTRUCTIONS = (
 _FIRST_PROGRESS_SECONDS = 0.5
 _PROGRESS_SECONDS = 5.0
 
-Context = ServerRequestContext[Any, Any]
+_Context = ServerRequestContext[Any, Any]
 
 
 class _Writer:
@@ -55,12 +55,12 @@ class _Writer:
 
 
 async def serve(
-    service: Service,
+    service: Answerer,
     caller: Caller,
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],
 ) -> None:
-    server = server_for(Share(service), caller)
+    server = server_for(LimitedService(service), caller)
     texts = (line.decode() async for line in lines)
     async with stdio_server(cast(Any, texts), cast(Any, _Writer(send))) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
@@ -76,20 +76,26 @@ def server_for(
 ) -> Server[Any]:
     """An ``anonymous`` caller is nobody's session, whatever its calls say of themselves."""
 
-    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+    async def list_tools(_: _Context, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=_offered(read_only, hub_only))
 
     async def call_tool(
-        context: Context, params: types.CallToolRequestParams
+        context: _Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        tools = _tools(hub_only)
+        if params.name not in tools:
+            advice = f"There is no tool {quoted(params.name)}. Use one of: {', '.join(tools)}."
+            raise MCPError(types.INVALID_PARAMS, advice)
         meta: Json = {} if anonymous else dict(context.meta or {})
         stamp = meta.pop(STAMP, {})
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
-        call = Call(service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report)
+        call = ToolCall(
+            service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report
+        )
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(progress.beat)
-            tools, arguments = _tools(hub_only), params.arguments or {}
-            result = await _run(call, tools, params.name, arguments, read_only=read_only)
+            tasks.start_soon(progress.keep_alive)
+            tool, arguments = tools[params.name], params.arguments or {}
+            result = await _run(call, params.name, tool, arguments, read_only=read_only)
             tasks.cancel_scope.cancel()
         return types.CallToolResult(
             content=[types.TextContent(text=(text := render(result)))],
@@ -132,13 +138,9 @@ def _offered(read_only: bool, hub_only: bool) -> list[types.Tool]:
 
 
 async def _run(
-    call: Call, tools: dict[str, Tool], name: str, arguments: Json, *, read_only: bool
-) -> Json:
+    call: ToolCall, name: str, tool: Tool, arguments: Json, *, read_only: bool
+) -> ToolResult:
     try:
-        if (tool := tools.get(name)) is None:
-            raise InvalidArgument(
-                f"There is no tool {quoted(name)}. Use one of: {', '.join(tools)}."
-            )
         if read_only and not tool.annotations.read_only_hint:
             raise ReadOnly(
                 f"{name} writes, and this server only reads. "
@@ -162,26 +164,28 @@ async def _run(
 class _Progress:
     """Counts seconds, since it must only ever rise. The SDK drops it if none was asked for."""
 
-    def __init__(self, context: Context, began_at: float) -> None:
+    def __init__(self, context: _Context, began_at: float) -> None:
         self._context = context
         self._began_at = began_at
         self._seconds = 0.0
         self._message = "Waiting"
 
-    async def beat(self) -> None:
+    async def keep_alive(self) -> None:
         """It keeps a client from timing the call out."""
         await anyio.sleep(_FIRST_PROGRESS_SECONDS)
         while True:
             await self._send()
             await anyio.sleep(_PROGRESS_SECONDS)
 
-    async def report(self, progress: Json) -> None:
+    async def report(self, progress: Progress) -> None:
+        if "read_bytes" not in progress:
+            return
         read, total = progress["read_bytes"], progress["total_bytes"]
         if (message := f"Indexed {read >> 20} of {total >> 20} MiB") != self._message:
             self._message = message
-            await self._send(share=read / total)
+            await self._send(fraction=read / total)
 
-    async def _send(self, share: float = 0.0) -> None:
+    async def _send(self, fraction: float = 0.0) -> None:
         self._seconds = round(max(time.time() - self._began_at, self._seconds + 0.001), 3)
-        total = round(self._seconds / share, 3) if share else None
+        total = round(self._seconds / fraction, 3) if fraction else None
         await self._context.session.report_progress(self._seconds, total, self._message)

@@ -3,23 +3,25 @@
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import anyio
 
 from ccwatch_mcp.server import serve
+from watchd.client.calls import BaseClient
 from watchd.model import Caller
-from watchd.service.in_process import local_engine
 from watchd.service.service import Service
 from watchd.settings.paths import Home
+from watchd.util.wire import Json
 
 
 @contextmanager
-def hosted(home: Home, caller: dict[str, Any]) -> Iterator[tuple[int, int]]:
+def serve_in_process(home: Home, caller: Json) -> Iterator[tuple[int, int]]:
     """The descriptors from which answers come and to which requests go."""
     requests_out, requests_in = os.pipe()
     answers_out, answers_in = os.pipe()
-    with local_engine(home) as engine, ExitStack() as stack:
+    with BaseClient(home) as client, ExitStack() as stack:
+        engine = client.engine()
         ends = open(requests_out, "rb"), open(answers_in, "wb")  # noqa: SIM115
         serving = engine.portal.start_task_soon(_serve, engine.service, Caller.of(caller), *ends)
         stack.callback(serving.exception)  # Waits for it, once its pipes are closed.

@@ -108,7 +108,7 @@ def test_an_mcp_flood_whose_answers_are_not_read_is_cut_off(warm_box, neighbour)
 
 
 def test_calls_past_a_client_s_share_are_refused_and_the_rest_stand(box):
-    few = altered({"ccwatch_mcp.share.MOST_CALLS": 5})
+    few = altered({"ccwatch_mcp.call_limits.MOST_CALLS": 5})
     daemon = box.start("daemon", "run", program=few)
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the daemon")
     cursor, greedy = box.arm("--channel", "a"), McpClient(box)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ccwatch_mcp.arguments import MAX_WAIT_SECONDS
 from ccwatch_mcp.server import TOOLS
+from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS
 from watchd.install.clients import MCP_CLIENTS
 from watchd.install.clients.base import Scope
 

@@ -105,6 +105,8 @@ def test_a_call_that_its_client_gave_up_on_takes_nothing_from_the_next(box, mcp,
         (b"{not json", None, -32700),
         (b'"\xff"', None, -32700),
         (b"[]", None, -32600),
+        (b"[1]", None, -32600),
+        (b'{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"x"}}', "a", -32602),
         (b'{"id":"a","method":"tools/list"}', "a", -32600),
         (b'{"jsonrpc":"2.0","id":"a","method":"no/such"}', "a", -32601),
         (b'{"jsonrpc":"2.0","id":"a","method":"tools/call"}', "a", -32602),
@@ -113,6 +115,24 @@ def test_a_call_that_its_client_gave_up_on_takes_nothing_from_the_next(box, mcp,
 def test_a_malformed_request_is_answered_and_the_server_goes_on(mcp, line, request_id, code):
     mcp.write(line + b"\n")
     assert mcp.reply(request_id)["error"]["code"] == code
+    assert mcp.reply(mcp.request("ping"))["result"] == {}
+
+
+def test_a_batch_is_answered_by_one_list_without_its_cancelled_member(box, channel):
+    mcp = McpClient(box, "2025-03-26")
+    cursor = mcp.call("wait_for_session", channel=channel)["cursor"]
+    wait = {"name": "wait_for_session", "arguments": {"cursor": cursor, "max_wait_seconds": 600}}
+    batch = [
+        {"id": "wait", "method": "tools/call", "params": wait},
+        {"id": "ping", "method": "ping"},
+        {"method": "notifications/roots/list_changed"},
+        {"id": "list", "method": "tools/list"},
+    ]
+    mcp.write(json.dumps([{"jsonrpc": "2.0", **each} for each in batch]).encode() + b"\n")
+    box.await_waits(1)
+    mcp.notify("notifications/cancelled", requestId="wait")
+    answers = mcp.server.result()
+    assert {each["id"] for each in answers if "result" in each} == {"ping", "list"}
     assert mcp.reply(mcp.request("ping"))["result"] == {}
 
 

@@ -54,7 +54,7 @@ def test_the_tools_work_where_there_can_be_no_daemon(own_box):
 
 def test_a_relay_that_had_to_do_without_the_daemon_returns_to_it(own_box, box, channel):
     with forbidden([own_box.home]):
-        hasty = altered({"ccwatch_mcp.relay._STOPGAP_SECONDS": 0})
+        hasty = altered({"ccwatch_mcp.relay._RETRY_DAEMON_SECONDS": 0})
         mcp = McpClient(own_box, command=[*hasty, "serve-mcp"], preexec_fn=obey_permissions)
         assert mcp.call(SEND, channel=channel, body="x")["error"] == "read_only"
     McpClient(box)  # Which leaves a daemon there, with its tools loaded.

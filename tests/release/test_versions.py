@@ -17,7 +17,6 @@ from release.surface import gone
 from ccwatch_cli import app
 from ccwatch_cli.output import Exit
 from ccwatch_cli.web.app import ROUTES
-from ccwatch_mcp.arguments import SignalArguments
 from ccwatch_mcp.server import TOOLS
 from watchd import __version__
 from watchd.settings import config
@@ -126,9 +125,10 @@ def test_each_kind_of_removal_is_noticed(visit, monkeypatch, remove):
     remove(app._COMMANDS, "demo")
     monkeypatch.setattr(Exit, "TIMEOUT", 5)
     remove(TOOLS, "list_sources")
-    schema = SignalArguments.input_schema() | {"required": ["channel", "body", "from_session_id"]}
+    arguments = TOOLS["send_session_signal"].arguments
+    schema = arguments.input_schema() | {"required": ["channel", "body", "from_session_id"]}
     del schema["properties"]["idempotency_key"]
-    monkeypatch.setattr(SignalArguments, "input_schema", lambda: schema)
+    monkeypatch.setattr(arguments, "input_schema", lambda: schema)
     monkeypatch.setattr("release.surface.ROUTES", [x for x in ROUTES if x.path != "/mcp"])
     remove(config._KEYS["tui"], "theme")
     answers = copy.deepcopy(visit.answers)

@@ -1,5 +1,6 @@
 """The SDK's own client against /mcp."""
 
+import json
 from contextlib import asynccontextmanager
 
 import anyio
@@ -74,3 +75,16 @@ async def test_writes_can_be_allowed_and_the_caller_is_nobody(warm_box, channel)
         own = await result_of(client, "get_session_messages", claim, session_id="self")
     assert (event["body"], event.get("from_session_id")) == ("yes", None)
     assert own["error"] == "not_found"
+
+
+def test_a_batch_is_answered_in_one_stream(site):
+    headers = {
+        "accept": "application/json, text/event-stream",
+        "mcp-protocol-version": "2025-03-26",
+    }
+    notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    pings = [{"jsonrpc": "2.0", "id": number, "method": "ping"} for number in (1, 2)]
+    with httpx2.Client(headers=site.bearer | headers, trust_env=False, timeout=30) as http:
+        lines = http.post(f"{site.url}/mcp", json=[notice, *pings, notice]).text.splitlines()
+        assert [json.loads(x[5:])["id"] for x in lines if x.startswith("data:")] == [1, 2]
+        assert http.post(f"{site.url}/mcp", json=[notice, notice]).status_code == 202

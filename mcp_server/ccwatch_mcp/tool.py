@@ -1,0 +1,69 @@
+"""What a tool is, and what it is given."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+from mcp.types import ToolAnnotations
+
+from ccwatch_mcp.arguments import Arguments
+from watchd.api.progress import Report
+from watchd.api.request import Attempted, R, Request
+from watchd.model import Caller
+from watchd.settings.paths import Home
+
+#: An operation's result, to which a tool may have added ``next``.
+ToolResult = Mapping[str, object]
+
+READS = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+DELETES = ToolAnnotations(
+    read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
+)
+
+
+def adds(*, idempotent: bool) -> ToolAnnotations:
+    return DELETES.model_copy(update={"destructive_hint": False, "idempotent_hint": idempotent})
+
+
+def with_next(result: ToolResult, step: str | None) -> ToolResult:
+    return {**result, "next": step} if step else result
+
+
+def with_paging(result: ToolResult, next_offset: int | None) -> ToolResult:
+    step = f"For more, call again with offset={next_offset}."
+    return with_next(result, step if next_offset else None)
+
+
+class Answerer(Protocol):
+    """The service, or something that stands in for it."""
+
+    home: Home
+
+    async def call(
+        self, caller: Caller, request: Request[R], report: Report | None = None
+    ) -> R: ...
+
+
+class ToolCall(NamedTuple):
+    """One call of a tool, through which it makes its requests."""
+
+    service: Answerer
+    caller: Caller
+    #: The same when the relay repeats the call to another daemon, as is ``at``.
+    id: str | None
+    at: float
+    report: Report
+
+    async def send(self, request: Request[R]) -> R:
+        if self.id and isinstance(request, Attempted):
+            request = replace(request, attempt=self.id)
+        return await self.service.call(self.caller, replace(request, bounded=True), self.report)
+
+
+class Tool(NamedTuple):
+    """What a model is told of a tool, and the function that runs it."""
+
+    description: str
+    arguments: type[Arguments]
+    annotations: ToolAnnotations
+    run: Callable[[ToolCall, Any], Awaitable[ToolResult]]
