@@ -15,7 +15,6 @@ from watchd.errors import InvalidArgument, quoted
 from watchd.util.wire import Json
 
 Q = TypeVar("Q", bound=Request[object])
-A = TypeVar("A", bound="Arguments")
 
 # The request fields that the tools know by another name.
 _TOOL_NAMES = {
@@ -94,6 +93,8 @@ class Arguments(BaseModel):
     @classmethod
     def input_schema(cls) -> Json:
         schema = cls.model_json_schema(schema_generator=_PlainSchema)
+        required = dict.fromkeys(schema.get("required", ()))
+        schema["properties"] = required | schema["properties"]  # What is required comes first.
         return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
     @classmethod
@@ -124,12 +125,12 @@ class Arguments(BaseModel):
 
 def derive(
     *kinds: type,
-    extras: type[A] = Arguments,  # type: ignore[assignment]
+    extras: type[Arguments] = Arguments,
     without: Collection[str] = (),
     descriptions: Mapping[str, str] = {},
     defaults: Mapping[str, object] = {},
-) -> type[A]:
-    """The described fields of those requests, and then ``extras``. All go by the fields' names."""
+) -> type[Arguments]:
+    """``extras``, and the described fields of those requests. Options name the fields."""
     arguments = {
         name: argument._replace(default=defaults.get(name, argument.default))
         for kind in kinds
@@ -140,9 +141,7 @@ def derive(
         _TOOL_NAMES.get(name, name): _field(name, argument, descriptions.get(name))
         for name, argument in arguments.items()
     }
-    derived = create_model("Derived", __base__=Arguments, **fields)
-    bases = (derived,) if extras is Arguments else (extras, derived)
-    model: type[A] = type("Arguments", bases, {})
+    model = create_model("Arguments", __base__=extras, **fields)
     model._request_fields = arguments.keys()
     return model
 

@@ -189,7 +189,7 @@ class Relay:
             return
         if method == "initialize":
             self._handshake = [message]
-            # The SDK keeps the protocol version of its first request, which may have been only a probe.
+            # The SDK keeps the protocol of its first request, which may have been only a probe.
             self._disconnect()
         elif method == "notifications/initialized":
             self._handshake[1:] = [message]

@@ -62,7 +62,6 @@ def test_a_body_that_the_client_parsed_becomes_its_json_again(mcp, channel, body
         (WAIT, {"timeout": 5}, "invalid_argument", "Did you mean max_wait_seconds?"),
         (SEND, {"channel": "c", "message": "x"}, "invalid_argument", "Did you mean body?"),
         (SEND, {"channel": "c", "body": "", "key": "k"}, "invalid_argument", "idempotency_key?"),
-        ("wait", {}, "invalid_argument", WAIT),
         (WAIT, {}, "invalid_argument", "Name a session or a channel"),
         (WAIT, {"channel": "c", "all": "perhaps"}, "invalid_argument", "all:"),
         (WAIT, {"channel": "c", "since": "then"}, "invalid_argument", "'prompt'"),

@@ -18,6 +18,8 @@ from ccwatch_cli.web.assets import Assets
 from ccwatch_cli.web.backend import Backend, HubBackend, OnDemand
 from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
 from ccwatch_cli.web.rendering import error_page, status_of
+from watchd.client.async_calls import AsyncBaseClient
+from watchd.client.calls import BaseClient
 from watchd.errors import Unavailable, WatchError
 from watchd.settings.paths import Home
 from watchd.util.log import log
@@ -54,8 +56,8 @@ def application(
 ) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
-        async with anyio.create_task_group() as tasks:
-            backend = (HubBackend if hub_only else Backend)(home, tasks)
+        async with AsyncBaseClient(BaseClient(home)) as client, anyio.create_task_group() as tasks:
+            backend = (HubBackend if hub_only else Backend)(client)
             mcp = OnDemand(tasks, lambda: _mcp(backend, read_only=not mcp_writes))
             yield {"backend": backend, "mcp": mcp, "notices": library.Notices()}
             tasks.cancel_scope.cancel()

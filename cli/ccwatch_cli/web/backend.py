@@ -1,30 +1,32 @@
-"""The service, for an event loop: the daemon's, or else one of this process's own."""
+"""How the pages and the tools make requests."""
 
-import math
-import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, Generic, NoReturn, TypeVar, cast
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from typing import Any, Generic, TypeVar, cast
 
 import anyio
 import msgspec
-from anyio import from_thread, to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from watchd.api.history import ListSessions, Search, Show
+from watchd.api.hub import HubStatus
+from watchd.api.live import Ps
+from watchd.api.request import R, Request
+from watchd.api.waits import Arm, Wait
+from watchd.api.watches import WhoAmI, WhoAmIResult
+from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.caller import describe_nobody
-from watchd.client.connection import DAEMON_COMMAND, Client, Json
 from watchd.errors import ReadOnly, WatchError
 from watchd.hub.membership import HUB_AT
 from watchd.model import Caller
 from watchd.service.context import Report
 from watchd.service.decoding import decode_request
-from watchd.service.service import open_service
-from watchd.settings.paths import Home
+from watchd.util.wire import Json
 
 T = TypeVar("T")
 
-_RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
-_OVER_THE_HUB = frozenset({"live", "sessions", "search", "messages", "arm", "wait"})
+_OVER_THE_HUB = (Ps, ListSessions, Search, Show, Arm, Wait)
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
 #: In place of the database's address, its role and its own words.
 _HUB_AWAY = (
@@ -56,54 +58,21 @@ class OnDemand(Generic[T]):
             await anyio.sleep_forever()
 
 
-class _NoDaemon(Exception):
-    pass
-
-
-def _refuse(_: Home) -> NoReturn:
-    raise _NoDaemon
-
-
 class Backend:
+    """Makes requests as a caller that is in no agent's session."""
+
     is_hub_only = False
 
-    def __init__(self, home: Home, tasks: TaskGroup) -> None:
-        self.home = home
+    def __init__(self, client: AsyncBaseClient) -> None:
+        self.home = client.home
         self.nobody = Caller.of(describe_nobody())
-        self._local = OnDemand(tasks, lambda: open_service(home))
-        self._no_daemon_until = 0.0
-        self._threads = anyio.CapacityLimiter(math.inf)  # Long waits must not hold up a page.
+        self._client = client
 
     async def ask(self, method: str, /, **params: Any) -> Json:
-        return await self.call(self.nobody, method, **params)
+        return cast(Json, await self.call(self.nobody, decode_request(method, params)))
 
-    async def call(
-        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
-    ) -> Json:
-        if time.monotonic() >= self._no_daemon_until:
-            with suppress(_NoDaemon):
-                return await self._call_daemon(caller, name, report, params)
-            self._no_daemon_until = time.monotonic() + _RETRY_SECONDS
-        request = decode_request(name, params)
-        return cast(Json, await (await self._local.get()).call(caller, request, report))
-
-    async def _call_daemon(
-        self, caller: Caller, name: str, report: Report | None, params: Json
-    ) -> Json:
-        client = Client(self.home, msgspec.to_builtins(caller), DAEMON_COMMAND, _refuse)
-
-        async def pass_on(progress: Json) -> None:
-            if report:
-                await report(progress)
-
-        def call() -> Json:
-            with client:
-                return client.call(name, lambda each: from_thread.run(pass_on, each), **params)
-
-        try:
-            return await to_thread.run_sync(call, abandon_on_cancel=True, limiter=self._threads)
-        finally:
-            client.hang_up()
+    async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
+        return await self._client.call(request, report, caller=msgspec.to_builtins(caller))
 
 
 class HubBackend(Backend):
@@ -111,27 +80,20 @@ class HubBackend(Backend):
 
     is_hub_only = True
 
-    async def call(
-        self, caller: Caller, name: str, report: Report | None = None, /, **params: Any
-    ) -> Json:
-        if name == "whoami":
-            return {"free_wait": _FREE_WAIT}
-        if name != "hub_status" and name not in _OVER_THE_HUB:
+    async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
+        if isinstance(request, WhoAmI):
+            return cast(R, WhoAmIResult(free_wait=_FREE_WAIT))
+        if isinstance(request, _OVER_THE_HUB):
+            request = cast(Request[R], replace(request, hub=True))
+        elif not isinstance(request, HubStatus):
             raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
-
-        async def pass_on(progress: Json) -> None:
-            if report:
-                await report(_for_the_team(progress))
-
         try:
-            if name == "hub_status":
-                status = await super().call(caller, name)
-                return _for_the_team({key: status[key] for key in status.keys() - {"url", "only"}})
-            return _for_the_team(
-                await super().call(caller, name, pass_on, **params | {"hub": True})
-            )
+            result = cast(Json, await super().call(caller, request, report))
         except WatchError as error:
             raise WatchError.from_json(error.as_json() | {"message": _told(str(error))}) from None
+        if isinstance(request, HubStatus):
+            result = {key: result[key] for key in result.keys() - {"url", "only"}}
+        return cast(R, _for_the_team(result))
 
 
 def _for_the_team(result: Json) -> Json:
