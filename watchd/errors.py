@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 
 class WatchError(Exception):
+    """The base of them all. ``code`` names the kind, and ``details`` has any further fields."""
+
     code: ClassVar[str]
 
     def __init__(self, message: str, **details: Any) -> None:
@@ -23,30 +25,44 @@ class WatchError(Exception):
 
 
 class NotFound(WatchError):
+    """Nothing has the name that was given."""
+
     code = "not_found"
 
 
 class Ambiguous(WatchError):
+    """A name fits several things. ``details`` lists some as `candidates`."""
+
     code = "ambiguous"
 
 
 class InvalidArgument(WatchError):
+    """The request makes no sense as it is."""
+
     code = "invalid_argument"
 
 
 class UnsupportedCondition(WatchError):
+    """A target can never meet the condition, or it cannot be seen there."""
+
     code = "unsupported_condition"
 
 
 class CursorInvalid(WatchError):
+    """The text is no cursor that can be used here."""
+
     code = "cursor_invalid"
 
 
 class CursorMismatch(WatchError):
+    """What was said beside a cursor differs from what the cursor says."""
+
     code = "cursor_mismatch"
 
 
 class IdempotencyConflict(WatchError):
+    """A signal's key was used before, with another body."""
+
     code = "idempotency_conflict"
 
     @classmethod
@@ -59,14 +75,20 @@ class IdempotencyConflict(WatchError):
 
 
 class NotAllowed(WatchError):
+    """A setting of the user's forbids it."""
+
     code = "not_allowed"
 
 
 class ReadOnly(WatchError):
+    """It would write, and nothing can be written from here."""
+
     code = "read_only"
 
 
 class Unavailable(WatchError):
+    """Something that it needs is missing or has failed."""
+
     code = "unavailable"
 
     @classmethod

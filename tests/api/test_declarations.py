@@ -1,7 +1,10 @@
 """What is derived from the declarations agrees with them."""
 
+import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args, get_type_hints
 
 import pytest
@@ -51,3 +54,19 @@ def test_a_thin_client_imports_only_its_own_part(module, unwanted):
     heavy = {unwanted, "anyio", "asyncio", "msgspec"}
     code = f"import sys, {module}; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_mypy_refuses_a_key_that_a_result_lacks(tmp_path):
+    lines = [
+        "from typing import TypedDict",
+        "Result = TypedDict('Result', {'new': int}, total=False)",
+        "def face(result: Result) -> int:",
+        "    result.get('old')",
+        "    'old' in result",
+        "    return result.get('new', 0) if 'new' in result else 0",
+    ]
+    (face := tmp_path / "face.py").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "mypy", "--cache-dir", os.devnull, face]
+    output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    errors = re.findall(r":(\d+): error: (.*)  \[", output.stdout)
+    assert errors == [(line, 'TypedDict "Result" has no key "old"') for line in "45"]
