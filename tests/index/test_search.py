@@ -121,7 +121,7 @@ def test_a_snippet_is_one_line_around_the_match(engine, claude):
 
 def test_pages_give_each_session_once_even_if_not_all_rows_are_scored(box, engine, monkeypatch):
     monkeypatch.setattr("watchd.index.query.ranking.SCORED_ROWS", 3)
-    monkeypatch.setattr("watchd.index.query.ranking._SCORED_SOURCES", 3)
+    monkeypatch.setattr("watchd.index.query.ranking._SCORED_DOCUMENTS", 3)
     agents = [aged(ClaudeActor(box), n * DAY).turn("walrus " * (n + 1)) for n in range(7)]
     agents += [ran(ClaudeActor(box), "ls", "walrus") for _ in range(3)]
     seen, offset = [], 0

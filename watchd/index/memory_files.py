@@ -16,6 +16,8 @@ _ABSENT = "absent"
 
 
 class MemoryFile(NamedTuple):
+    """A file of notes that an agent loads, such as CLAUDE.md."""
+
     path: str
     provider: str
     directory: str | None
@@ -27,7 +29,7 @@ class MemoryFile(NamedTuple):
 
 
 class MemoryScan:
-    """One search for them. It blocks."""
+    """One search for memory files, which remembers every path that decided what it found."""
 
     def __init__(self, db: Db, providers: Sequence[Provider]) -> None:
         self._basis = _directories_in(db), tuple(providers)
@@ -40,6 +42,7 @@ class MemoryScan:
         self.files = {os.fsencode(file.path): file for file in found.values()}
 
     def holds(self, db: Db, providers: Sequence[Provider]) -> bool:
+        """Whether another search would find the same."""
         return self._basis == (_directories_in(db), tuple(providers)) and all(
             state and state == _state_of(path) for path, state in self._tracked.items()
         )
@@ -63,11 +66,11 @@ class MemoryScan:
 
     def _matches(self, pattern: str) -> list[str]:
         if glob.has_magic(folder := os.path.dirname(pattern)):
-            self._matches(folder)  # For its witnesses.
+            self._matches(folder)  # Only to track the folders on the way.
         return [path for path in sorted(glob.glob(pattern)) if self._track(path)]
 
     def _track(self, path: str) -> bool:
-        """Whether it exists. If not, the nearest folder above will show when it has come."""
+        """Whether it exists. If not, the nearest folder above is tracked, to show when it comes."""
         if path not in self._tracked and path not in self._absent:
             folder = os.path.dirname(path)
             if folder not in self._absent and os.access(path, os.F_OK, follow_symlinks=False):
@@ -79,7 +82,7 @@ class MemoryScan:
 
 
 def _state_of(path: str) -> object:
-    """None while that cannot be told. A link may lead nowhere."""
+    """None while the file is too new for its key to be trusted."""
     try:
         return settled_key(os.stat(path))
     except OSError:
@@ -92,7 +95,7 @@ def _directories_in(db: Db) -> set[tuple[str, str]]:
 
 
 def read_by(db: Db, providers: Sequence[Provider]) -> list[int]:
-    """The numbers of the files that any of those reads, though each is stored as one agent's."""
+    """The memory files that those agents read, by number. Each is stored as only one agent's."""
     documents = db.documents("is_memory = 1 AND is_present") if providers else []
     inodes = {
         _inode_of(path)
@@ -113,7 +116,7 @@ def _inode_of(path: str | bytes) -> tuple[int, int] | None:
 
 @lru_cache(maxsize=4096)
 def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
-    """Each with a path that must exist for it to match, which is quick to ask, and its agent."""
+    """Each glob, a path that must exist for it to match, and its agent."""
     in_use_first = sorted(providers, key=lambda each: not os.path.exists(each.root))
     owners = {p: each.name for each in in_use_first[::-1] for p in each.memory_patterns(directory)}
     return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]

@@ -1,4 +1,4 @@
-"""The codes that a program prints for a terminal. They stay in a text, and no search sees them."""
+"""The codes that a program prints for a terminal. Searches and faces both leave them out."""
 
 import re
 from bisect import bisect_left, bisect_right

@@ -77,7 +77,7 @@ def test_the_daemon_embeds_the_newest_first_resumes_keeps_up_and_rests(box):
     [embedder] = until(lambda: model_processes(box), "a worker")
     until(lambda: embedder.nice() == min(19, daemon.nice() + 10), "its low priority")
     until(lambda: embedded_texts(box), "the first vectors", STARVED)
-    with IndexDatabase(Home(box.state)).turn():  # So that it is not stopped with the lock in hand.
+    with IndexDatabase(Home(box.state)).write_lock():  # Or it could be stopped holding it.
         embedder.suspend()
 
     assert not any("onnx" in each.path or "numpy" in each.path for each in daemon.memory_maps())
@@ -105,7 +105,7 @@ def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_
     use_model(box)
     home = Home(box.state)
     with ThreadPoolExecutor(1) as pool, closing(ModelProcess(home)) as process:
-        with IndexDatabase(home).turn():  # So that no worker can finish.
+        with IndexDatabase(home).write_lock():  # So that no worker can finish.
             reply = pool.submit(process.ask, Embed())
             for _ in range(2):
                 worker = until(lambda: process._process and model_processes(box), "a worker")[0]

@@ -23,14 +23,14 @@ from watchd.tail.marks import Gap
 
 _COMMIT_AT_CHARACTERS = 6 << 20
 _MOST_CHARACTERS = 2 * _COMMIT_AT_CHARACTERS
-_KEPT_SESSIONS = 128  # Sessions at work take turns, so with one too many none is ever found here.
+_KEPT_SESSIONS = 128  # More than are ever active at once, or each would evict the next.
 
 #: Is told how many more bytes have been read, and which sessions are now finished.
 Progress = Callable[[int, list[Name]], None]
 
 
 class WriteTarget(NamedTuple):
-    """The file, or an overlay in its place."""
+    """Where changes go: to the file, or to an overlay in its place."""
 
     reading: Callable[[], AbstractContextManager[Db]]
     writing: Callable[[], AbstractContextManager[Db]]
@@ -47,7 +47,7 @@ class WriteTarget(NamedTuple):
 
 
 class BatchIndexer:
-    """Blocks. One thread at a time may use it."""
+    """Reads the sessions of a backlog. Calls block, and one thread at a time may make them."""
 
     def __init__(self, target: WriteTarget, *, bulk: bool = False) -> None:
         self.problems: dict[Name, str] = {}
@@ -110,13 +110,13 @@ class BatchIndexer:
             try:
                 return session.step(db, job)
             except Gap:
-                pass  # It went or changed under the read, and the next survey will show which.
+                pass  # It went or changed under the read, and the next round will show which.
             except OSError as error:
                 self.problems[job.name] = problem_with(error)
             except apsw.Error:
                 raise
             except Exception as error:
-                if not self._faults.messages:  # A garbled row of the index fails in the same way.
+                if not self._faults.messages:  # A garbled row of the index would fail like this.
                     db.check_pages()
                 self._faults.note(job.provider, error)
                 self.problems[job.name] = (

@@ -9,10 +9,12 @@ from watchd.providers.base import Provider
 
 @dataclass(slots=True)
 class Hints:
+    """What the watchers have reported since the last round."""
+
     everything: bool = False
     #: `sync` asks, so nothing may be put off.
     is_forced: bool = False
-    #: None for any of that provider's.
+    #: None means that any of that provider's sessions may have changed.
     sessions: dict[Provider, set[str] | None] = field(default_factory=dict)
     #: The agents among whose files one came or went.
     moved: set[str] = field(default_factory=set)
@@ -27,7 +29,7 @@ class Hints:
     def by_agent(
         self, providers: Sequence[Provider], tokens: dict[Provider, object]
     ) -> Iterator[tuple[str, list[Provider], set[str] | None]]:
-        """Blocks. An agent's folders are looked at together, since a session may lie in several."""
+        """Each agent's name, providers and changed sessions. A session may be in several roots."""
         groups = defaultdict(list)
         for provider in providers:
             groups[provider.name].append(provider)

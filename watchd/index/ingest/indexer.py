@@ -34,14 +34,16 @@ T = TypeVar("T")
 
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
-_SETTLE_SECONDS = 1.0  # A request catches up by itself, so nobody waits for this.
+_SETTLE_SECONDS = 1.0  # Between rounds. A request starts one at once, so nobody waits for it.
 _MERGE_PAUSE_SECONDS = 0.01
 _RETRY_SECONDS = 15.0
-_NEWS_SECONDS = 600.0
+_NEWS_SECONDS = 600.0  # For so long after a salvage, results warn of it.
 _VACUUM_SHARE_OF_TIME = 0.05
 
 
 class Indexer:
+    """Brings the index up to date in rounds, of which one runs at a time."""
+
     def __init__(self, home: Home, notifier: Notifier, tasks: TaskGroup) -> None:
         self.database = IndexDatabase(home)
         self.bulk: BulkIndexer | None = None
@@ -56,9 +58,9 @@ class Indexer:
         self.lock = anyio.Lock(fast_acquire=True)
         self._notifier, self._tasks = notifier, tasks
         self._threads = anyio.CapacityLimiter(8)
-        self._ingest = BatchIndexer(WriteTarget.of(self.database))
+        self._batches = BatchIndexer(WriteTarget.of(self.database))
         self._budget = Budget()
-        self._scouts: dict[Provider, ChangeWatcher | None] = {}
+        self._watchers: dict[Provider, ChangeWatcher | None] = {}
         self._is_daemon = False
         self._hints = Hints(everything=True)
         self._tokens: dict[Provider, object] = {}
@@ -80,7 +82,7 @@ class Indexer:
 
     @property
     def problems(self) -> list[str]:
-        return [*chain(*self._folder_problems.values()), *self._ingest.problems.values()]
+        return [*chain(*self._folder_problems.values()), *self._batches.problems.values()]
 
     async def serve(
         self,
@@ -88,7 +90,7 @@ class Indexer:
         *,
         task_status: TaskStatus[None],
     ) -> None:
-        """For a process that lasts. Without ``providers`` it indexes only when it is asked."""
+        """The daemon's task. Without ``providers`` it indexes only when a request asks."""
         self._is_daemon = True
         task_status.started()
         await anyio.sleep(_START_SECONDS)
@@ -117,7 +119,7 @@ class Indexer:
 
     def lacks_memory(self, db: Db) -> bool:
         """Whether memory files may have changed, which no hint tells. Blocks."""
-        return self.memory.is_behind(db, list(self._scouts))
+        return self.memory.is_behind(db, list(self._watchers))
 
     def mark_for_rereading(self) -> None:
         """It also looks for damage that no search has met yet. Blocks."""
@@ -141,7 +143,7 @@ class Indexer:
         return False
 
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
-        """Apart from the threads that waits use. Cancelling leaves it to finish by itself."""
+        """Waits use other threads. Cancelling leaves the work to finish by itself."""
         return await anyio.to_thread.run_sync(
             work, *arguments, abandon_on_cancel=True, limiter=self._threads
         )
@@ -154,17 +156,22 @@ class Indexer:
             self.database.flush()
 
     def _follow(self, providers: Sequence[Provider]) -> None:
-        for retired in [each for each in self._scouts if each.is_retired]:
+        for retired in [each for each in self._watchers if each.is_retired]:
             self._folder_problems.pop(retired.name, None)
-            if old := self._scouts.pop(retired):
+            if old := self._watchers.pop(retired):
                 old.end()
         for provider in providers:
-            if self._scouts.setdefault(provider, None) is None and self._is_daemon:
+            if self._watchers.setdefault(provider, None) is None and self._is_daemon:
                 listener = partial(self._note, provider)
-                scout = self._scouts[provider] = ChangeWatcher(provider, self._notifier, listener)
-                self._tasks.start_soon(scout.run)
-        for provider, known in self._scouts.items():
-            known.flush() if known else self._note(provider, None)
+                watcher = self._watchers[provider] = ChangeWatcher(
+                    provider, self._notifier, listener
+                )
+                self._tasks.start_soon(watcher.run)
+        for provider, known in self._watchers.items():
+            if known:
+                known.flush()
+            else:
+                self._note(provider, None)
 
     def _note(self, provider: Provider, sessions: set[str] | None) -> None:
         self._hints.add(provider, sessions)
@@ -181,7 +188,7 @@ class Indexer:
                         raise
                     await self.repair(inode)
                     await self._index_changes(memory=True)
-            except Exception as error:  # Whatever befalls the index must not end a wait.
+            except Exception as error:  # No fault of the index may end a wait.
                 log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
                 self._fail(self.database.translate_error(error))
             else:
@@ -200,12 +207,12 @@ class Indexer:
 
     async def _index_changes(self, *, memory: bool) -> None:
         hints, self._hints, began_at = self._hints, Hints(), time.time()
-        for provider, scout in self._scouts.items():
-            if scout and scout.files_moved and provider in hints.sessions:
+        for provider, watcher in self._watchers.items():
+            if watcher and watcher.files_moved and provider in hints.sessions:
                 hints.moved.add(provider.name)
-                scout.files_moved = False
+                watcher.files_moved = False
         taken = frozenset(self.bulk.pending) if self.bulk else None
-        work = partial(self._read, list(self._scouts), hints, taken, memory=memory)
+        work = partial(self._read, list(self._watchers), hints, taken, memory=memory)
         if (heavy := await self.in_thread(work)) and not self.bulk:
             self.bulk = BulkIndexer(self.database.home, heavy)
             self._tasks.start_soon(self._run_bulk, self.bulk, self.database.inode())
@@ -219,7 +226,7 @@ class Indexer:
         *,
         memory: bool,
     ) -> list[IndexJob]:
-        """Blocks. Returns the jobs that are too much for a thread."""
+        """Blocks. Returns the jobs to leave to workers, which already have those ``taken``."""
         if hints.everything:
             self._note_salvage(finish_salvage(self.database))
         heavy: list[IndexJob] = []
@@ -228,15 +235,15 @@ class Indexer:
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:
                 self.database.check_writable()  # Before anything is read in vain.
-            self._ingest.register(jobs)
-            self._ingest.mark_deleted(backlog.gone)
+            self._batches.register(jobs)
+            self._batches.mark_deleted(backlog.gone)
             # What could not be read stays in the backlog, and would start workers without end.
-            failed = self._ingest.problems.keys()
+            failed = self._batches.problems.keys()
             untried = [job for job in jobs if job.name not in failed]
             if sum(job.weight for job in untried) > BULK_BYTES:
                 heavy = untried
             light = [job for job in jobs if not heavy or job.name in failed]
-            undone = self._ingest.run(light, self._budget)
+            undone = self._batches.run(light, self._budget)
             # A new session may have run in a directory whose memory files are not known yet.
             memory = memory or any(job.weight == job.extent.size for job in jobs)
             if not heavy and not undone and taken is None:
@@ -269,7 +276,7 @@ class Indexer:
     async def _run_bulk(self, bulk: BulkIndexer, inode: int | None) -> None:
         try:
             await bulk.run()
-            self._ingest.problems.update(bulk.problems)
+            self._batches.problems.update(bulk.problems)
             async with self.lock:
                 if bulk.error and is_damage(bulk.error):
                     await self.repair(inode)
@@ -287,7 +294,7 @@ class Indexer:
             await self._merge_segments()
 
     async def _merge_segments(self) -> None:
-        """In small steps, so that no request waits for it."""
+        """Merge the full-text segments in small steps, so that no request waits long."""
 
         def step() -> bool:
             with self.database.writing() as db:

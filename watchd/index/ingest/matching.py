@@ -37,7 +37,7 @@ class DraftRow:
     role: Role
     identity: int
     text: str
-    #: Its own time, or else the last one before it.
+    #: Its own time, or else that of the last entry before it.
     at: float | None
     has_lasting_id: bool
     checksum: int
@@ -105,10 +105,10 @@ class MergeCause(NamedTuple):
 
 
 class Matcher:
-    """Gives each row to one entry at most."""
+    """Finds the row that each entry is. No row is given to two entries."""
 
     def __init__(self, rows: Sequence[Row], sought: Collection[int], cause: MergeCause) -> None:
-        """``rows`` are in order, and ``sought`` has keys."""
+        """``rows`` are in order. Only those whose keys are ``sought`` can match."""
         self.unmatched = {row.key: row for row in rows if row.key in sought}
         self._rows = list(self.unmatched.values())
         self._cause = cause
@@ -138,7 +138,7 @@ class Matcher:
                     yield row
 
     def _is_in_place(self, row: Row, at: float | None) -> bool:
-        """Whether it is still the record at its offset. Another file has others there."""
+        """Whether the row is still the record at its offset, and the file not another one."""
         if self._cause.is_untouched and not row.kept and (row.text or row.locator):
             return True
         return bool(at) and at == row.at
@@ -183,7 +183,7 @@ class Matcher:
         return rows or ()
 
     def _match_between(self, drafts: Sequence[DraftRow], low: float, high: float | None) -> None:
-        """Messages were edited if they stand where as many stood, or are much like those."""
+        """Messages count as edited if they stand where as many rows stood, or resemble those."""
         first = bisect_right(self._rows, low, key=ORDER_OF)
         last = None if high is None else bisect_left(self._rows, high, key=ORDER_OF)
         rows = [row for row in self._rows[first:last] if row.key in self.unmatched]

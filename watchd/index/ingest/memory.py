@@ -1,4 +1,4 @@
-"""The agents' standing notes, such as CLAUDE.md, as sources whose sequences are line numbers."""
+"""Indexing memory files, such as CLAUDE.md. A passage's sequence is its first line's number."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from watchd.util.text import decode_utf8, normalize_newlines
 
 MAX_FILE_BYTES = 4 << 20
 _PASSAGE_CHARACTERS = 1200
-#: They raise no events. Where their folders keep changing, searching them may take so much.
+#: Where their folders keep changing, searching for them may take this share of the time.
 _SHARE_OF_TIME = 0.05
 _HEADING = re.compile("#{1,6} ")
 
@@ -35,7 +35,7 @@ class _Unreadable(_Unusable):
 
 
 class MemoryIndexer:
-    """Keeps their sources in step with the files. It blocks."""
+    """Keeps the documents of memory files in step with the files. Calls block."""
 
     def __init__(self, target: WriteTarget) -> None:
         #: What could not be read, and why.
@@ -72,20 +72,20 @@ def _update(
         if old and (old.size, old.position, old.project) == seen and not old.needs_rereading:
             continue
         try:
-            # Another agent may have come to read the file too, and it must stay one source.
+            # Another agent may have come to read the file too, and it must stay one document.
             _store(target, file._replace(provider=old.provider) if old else file, _text_of(file))
         except _Unusable as error:
             problems.append(error)
             if old and old.messages:
                 _drop(target, old)
     for place in known.keys() - found.keys():
-        if known[place].is_present and not _is_only_unasked(place, found):
+        if known[place].is_present and not _is_out_of_scope(place, found):
             _drop(target, known[place])
     return problems
 
 
-def _is_only_unasked(place: bytes, found: Collection[bytes]) -> bool:
-    """It is neither gone nor found under another name, but in a folder of another caller's."""
+def _is_out_of_scope(place: bytes, found: Collection[bytes]) -> bool:
+    """The file is still there, in a folder that only another caller's settings name."""
     try:
         return os.path.isfile(place) and not any(os.path.samefile(place, each) for each in found)
     except OSError:
@@ -136,7 +136,7 @@ def _drop(target: WriteTarget, document: Document) -> None:
 
 
 def passages(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its first line's number. A heading begins one, and a long one ends early."""
+    """Each passage with its first line. A heading begins one, and a long one is split."""
     first, size, has_body, in_key = 1, 0, False, False
     lines: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):

@@ -22,7 +22,7 @@ _TICK_SECONDS = 2.0  # A file's time can be so much earlier than that of its las
 
 
 class AbsentRows:
-    """A source's kept and vacated rows, in brief. A file that grows may bring them back."""
+    """A summary of a document's kept and vacated rows, which a growing file may bring back."""
 
     def __init__(self, db: Db, document: Document) -> None:
         keys = document.keys(1)
@@ -39,14 +39,14 @@ class AbsentRows:
 
 
 def append(drafts: Sequence[DraftRow], change: Change, tombstones: frozenset[int]) -> None:
-    """For entries that are known to be new."""
+    """Add entries that are known to be new."""
     for draft in drafts:
         draft.is_pruned = bool(tombstones) and _has_tombstone(draft, tombstones)
         _add(draft, draft.row(_next_key(change.document)), change)
 
 
 def adopt(db: Db, document: Document, rows: Sequence[Row]) -> Change:
-    """Prose from another place than the session's files is kept, and placed by its time."""
+    """Add prose that comes from elsewhere than the session's files, as kept and by its time."""
     change = Change(document)
     known = sorted(db.rows_of(document), key=ORDER_OF)
     index, order = 0, 0.0
@@ -63,6 +63,8 @@ def adopt(db: Db, document: Document, rows: Sequence[Row]) -> Change:
 
 
 class Merge:
+    """Compares batches of entries with a document's rows. ``finish`` handles the rows left."""
+
     def __init__(
         self, db: Db, document: Document, tombstones: frozenset[int], cause: MergeCause
     ) -> None:
@@ -122,7 +124,7 @@ class Merge:
         self.take(drafts, located, change, more=False)
 
     def finish(self, change: Change) -> None:
-        """At the end of the session's files."""
+        """A row that no entry matched was blanked out if its record is there, and else lost."""
         left = [row for row in self._matcher.unmatched.values() if row.key not in self._vacant]
         blanked = [row for row in left if row.key in self._blanked]
         lost = [row for row in left if row.key not in self._blanked]
@@ -186,7 +188,7 @@ class Merge:
         old, tombstones = draft.match, self.tombstones
         if old and old.key in self._vacant and old.identity in tombstones:
             return True
-        # A vacated row that it did not match shows the tombstone at its offset to be another's.
+        # If it is not the vacated row at its offset, the tombstone there is another entry's.
         is_anothers = is_offset(draft.entry.id) and draft.identity in self._vacated_identities
         if draft.identity in tombstones and not (is_anothers and (draft.entry.at or old)):
             return True
@@ -206,7 +208,7 @@ class Merge:
         return draft.match is not None
 
     def _prune_among_pruned(self, drafts: Sequence[DraftRow]) -> None:
-        """What newer decoders find in a record or a stretch that was pruned was meant too."""
+        """What newer decoders find in a pruned record, or between two, counts as pruned too."""
         records = {draft.record.locator for draft in drafts if draft.is_pruned}
         runs = [list(run) for _, run in groupby(drafts, lambda x: x.is_pruned or bool(x.match))]
         for run, following in zip(runs, [*runs[1:], None], strict=False):
@@ -219,7 +221,7 @@ class Merge:
                 draft.is_pruned = bool(is_within and was_read) or draft.record.locator in records
 
     def _reclaim_sequences(self, drafts: Sequence[DraftRow]) -> None:
-        """A salvage, or an older version, leaves no record of some rows but gaps in sequence."""
+        """After a salvage or an upgrade, some rows are only gaps in the sequences. Fill those."""
         for draft in drafts:
             key = self._document.key(self._sequence + 1)
             is_gap = self._sequence + 1 < self._document.next_sequence and key not in self._used
@@ -235,7 +237,7 @@ class Merge:
     def _ordinals(
         self, run: Sequence[DraftRow], low: float, high: float | None, *, more: bool
     ) -> list[float | None]:
-        """Between its neighbours in the file, and by time among the absent rows that lie there."""
+        """Place each between its neighbours in the file, and by time among absent rows there."""
         rows, index = self._rows, bisect_right(self._rows, low, key=ORDER_OF)
         end = math.inf if high is None or high <= low else high
         ordinals: list[float | None] = []
@@ -251,7 +253,7 @@ class Merge:
 
 
 def _precedes(draft: DraftRow, row: Row, *, may_come: bool) -> bool:
-    """Where times do not tell, it follows, unless the next batch of the file may have the row."""
+    """Where times do not tell, it precedes only a row that the file's next batch may have."""
     if draft.entry.at and row.at and draft.entry.at != row.at:
         return draft.entry.at < row.at
     return may_come and not row.kept

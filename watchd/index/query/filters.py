@@ -61,7 +61,7 @@ class Filters:
         """The number, name, project and last change of each document that passes."""
         if self.only is not None:
             ids = self.only if ids is None else self.only.intersection(ids)
-        sql = f"""SELECT id, name, project, updated_at{", cwd" * bool(self.project)}
+        sql = f"""SELECT id, name, project, updated_at{", cwd" if self.project else ""}
                   FROM {db.top}.sources
                   WHERE iif(is_memory, ?, ?) AND id IS NOT ?
                   AND (provider = coalesce(?, provider) OR id IN carray(?))"""

@@ -7,18 +7,19 @@ from watchd.index.storage.schema import LAST_SEQUENCE, Role, Row, Table, carray
 
 
 class Neighbours:
+    """Rows by key, and the keys of the rows before and after each."""
+
     def __init__(self, snapshot: IndexSnapshot) -> None:
-        self._snapshot = snapshot
-        #: All by key.
+        self._db = snapshot.db
         self.rows: dict[int, Row] = {}
         self.earlier: dict[int, int] = {}
         self.later: dict[int, int] = {}
 
     def add(self, keys: Sequence[int]) -> None:
-        """A memory file's passages stand alone."""
+        """Load those rows and their neighbours. A memory file's passages have none."""
         before: dict[int, int] = {}
         after: dict[int, int] = {}
-        db = self._snapshot.db
+        db = self._db
         for layer in db.layers if keys else ():
             others = f"FROM {layer}.prose WHERE {db.shown(layer, Table.PROSE)}"
             sql = f"""SELECT value,
@@ -31,7 +32,7 @@ class Neighbours:
                 if later:
                     after[key] = min(later, after.get(key, later))
         wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
-        for row in self._snapshot.db.rows(Table.PROSE, wanted):
+        for row in db.rows(Table.PROSE, wanted):
             self.rows[row.key] = row
         for first, second in (*((b, key) for key, b in before.items()), *after.items()):
             if self.rows[first].role != Role.MEMORY:

@@ -40,10 +40,12 @@ class Term(NamedTuple):
 
 
 class Query:
+    """The base of each mode. By itself it matches every row."""
+
     #: The full-text tables find too much, so each text has to be looked at.
     needs_checking = False
     is_one_phrase = False
-    #: Rows that match this too are lifted.
+    #: Rows that match this too are boosted.
     phrase: str | None = None
     #: So is prose that holds this.
     literal: str | None = None
@@ -115,6 +117,8 @@ class Exact(Query):
 
 
 class Substring(Query):
+    """The text anywhere, also inside words."""
+
     needs_checking = True
     _whole_words = False
 
@@ -127,7 +131,7 @@ class Substring(Query):
 
 
 class AnyOf(Query):
-    """Only for showing where some words are."""
+    """Any of some words. It serves only to highlight them."""
 
     def __init__(self, words: Sequence[str]) -> None:
         self._pattern = pattern_of(words) if words else _NOWHERE

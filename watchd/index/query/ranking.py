@@ -16,10 +16,10 @@ from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
 
-#: Of more matching rows than this, only those of the most favoured sources are scored.
+#: Of more matching rows than this, only those of the most boosted documents are scored.
 SCORED_ROWS = 1000
 #: One more than a page usually has, which tells whether there is another.
-_SCORED_SOURCES = 11
+_SCORED_DOCUMENTS = 11
 _READ_ROWS = 200
 _PHRASE_BOOST, _LITERAL_BOOST = 2.0, 1.0
 _RECENCY_BOOST, _PROJECT_BOOST, _COUNT_BOOST = 0.3, 0.3, 0.02
@@ -33,22 +33,24 @@ _CUT_SHORT = (
 
 #: A key and its score.
 Scored = tuple[int, float]
-#: By the number of their source.
+#: By the number of their document.
 Keys = dict[int, list[int]]
 
 
 @dataclass(slots=True)
 class Ranker:
+    """Finds and scores a query's rows. Only the documents that a page reaches are scored."""
+
     snapshot: IndexSnapshot
     query: Query
     filters: Filters
-    #: The caller's.
+    #: The caller's project, whose sessions are boosted.
     project: str | None
 
     def best(
         self, table: Table, wanted: int, without: Collection[int] = ()
     ) -> tuple[dict[int, list[int]], bool]:
-        """The matching keys of each of the best sources, best first, and whether more have any."""
+        """The matching keys of each of the best documents, and whether more documents have any."""
         match = self.query.narrowing(self.snapshot, table)
         candidates = _by_document(self._keys(table, match, self.filters.keys))
         boosts = self._boosts(candidates.keys() - without)
@@ -59,12 +61,12 @@ class Ranker:
         hits: Keys = {}
         # Tiers do not depend on how many are wanted, so every page is cut from the same order.
         while queue and len(hits) <= wanted and not self._is_out_of_time():
-            hits |= self._ranked(
+            hits |= self._rank(
                 table, self._tier(table, match, queue, candidates), with_phrase, boosts
             )
         return dict(islice(hits.items(), wanted)), len(hits) > wanted
 
-    def _ranked(
+    def _rank(
         self,
         table: Table,
         scores: dict[int, float],
@@ -89,24 +91,24 @@ class Ranker:
         return {document: hits[document] for document in sorted(hits, key=rank, reverse=True)}
 
     def documents(self, table: Table) -> Collection[int]:
-        """Those that may have a hit."""
+        """The numbers of the documents that may have a hit."""
         keys = self._keys(table, self.query.narrowing(self.snapshot, table), self.filters.keys)
         return self._boosts(_by_document(keys)).keys()
 
     def within(self, table: Table, document: Document) -> list[int]:
-        """One source's matching keys, the latest first. Scoring them would cost much."""
+        """One document's matching keys, the latest first. Scoring them would cost much."""
         keys = self._keys(table, self.query.narrowing(self.snapshot, table), document.keys())
         if self.query.needs_checking:
             keys = [key for key, _ in self._read(table, keys)]
         return sorted(keys, reverse=True)
 
     def _keys(self, table: Table, match: str | None, span: tuple[int, int]) -> list[int]:
-        """In order. One array is much quicker to get than as many rows."""
+        """The matching keys, in order. One array is much quicker to get than as many rows."""
         arrays = self._select("json_group_array({key})", table, match, span)
         return sorted(chain.from_iterable(msgspec.json.decode(array) for (array,) in arrays))
 
     def _boosts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
-        """For each source that the filters admit: its lift, and what settles a tie."""
+        """For each document that the filters admit: its boost, and its name to break a tie."""
         now, own = time.time(), self.project or ""
         return {
             document: (boost_of(project == own, now - (updated_at or 0)), name)
@@ -127,20 +129,20 @@ class Ranker:
     def _tier(
         self, table: Table, match: str | None, queue: list[int], candidates: Keys
     ) -> dict[int, float]:
-        """Scores by key, from the end of the queue, until there are enough rows and sources."""
+        """Scores by key, from the end of the queue, until there are enough rows and documents."""
         scores: dict[int, float] = {}
         # To score a phrase, the full-text table would go through all its uses twice more.
         reads = self.query.needs_checking or (self.query.is_one_phrase and table is Table.PROSE)
-        enough, documents = _READ_ROWS if reads else SCORED_ROWS, _SCORED_SOURCES
+        enough, documents = _READ_ROWS if reads else SCORED_ROWS, _SCORED_DOCUMENTS
         while queue and (documents > 0 or len(scores) < enough) and not self._is_out_of_time():
             ids = _take(queue, candidates, enough, documents)
             keys = [key for document in ids for key in candidates[document]]
-            found = dict(self._read(table, keys) if reads else self._scored(table, match, ids))
+            found = dict(self._read(table, keys) if reads else self._score(table, match, ids))
             documents -= len({key >> SEQUENCE_BITS for key in found})
             scores |= found
         return scores
 
-    def _scored(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
+    def _score(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
         span = min(ids) << SEQUENCE_BITS, (max(ids) + 1) << SEQUENCE_BITS
         only = f"AND {{key}} >> {SEQUENCE_BITS} IN carray(?)"
         for layer in self.snapshot.db.layers:
@@ -223,7 +225,7 @@ def _by_document(keys: list[int]) -> Keys:
 
 
 def _take(queue: list[int], candidates: Keys, rows: int, documents: int) -> list[int]:
-    """From its end, at least that many of each."""
+    """Pop documents from the queue until there are that many rows and documents."""
     taken: list[int] = []
     while queue and (rows > 0 or len(taken) < documents):
         taken.append(queue.pop())

@@ -65,7 +65,7 @@ def regex_or_text(text: str) -> Query:
 
 
 def _repeats_in(pattern: str) -> int:
-    """At most. Only the count of a group multiplies others."""
+    """An upper bound on the repeats. Only the count of a group multiplies others."""
     counts = [(after, max(1, int(count))) for after, count in _COUNT.findall(pattern)]
     of_groups = math.prod(count for after, count in counts if after)
     return of_groups * max(1, sum(count for after, count in counts if not after))

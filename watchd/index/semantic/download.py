@@ -21,7 +21,7 @@ def download_model(home: Home, say: Callable[[str], None]) -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import constants, hf_hub_download
 
-    size = f" ({_DEFAULT_MEGABYTES} MB)" * (model.name == Settings().embedding_model)
+    size = f" ({_DEFAULT_MEGABYTES} MB)" if model.name == Settings().embedding_model else ""
     say(
         f"Downloading {model.name}{size} from {constants.ENDPOINT} to {model.folder}. "
         "It runs on this machine, and no text is sent anywhere."

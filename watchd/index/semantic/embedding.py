@@ -28,6 +28,11 @@ _RETRY_SECONDS = 60.0
 
 
 class Embedding:
+    """Owns the two workers, and runs a task that embeds for as long as prose is queued.
+
+    ``status``, ``turn_on``, ``turn_off`` and ``kill`` block.
+    """
+
     def __init__(
         self,
         database: IndexDatabase,
@@ -48,7 +53,7 @@ class Embedding:
         self._retry_at = 0.0
 
     def start(self, *, force: bool = False) -> None:
-        """There may be something new to embed."""
+        """Start the task, unless it is running or a failure has put it off."""
         self._has_news = True
         is_due = force or time.monotonic() >= self._retry_at
         if is_due and not self.is_busy and is_on(self.database.home):
@@ -73,24 +78,21 @@ class Embedding:
                 await stepped.wait()
 
     def status(self, db: Db) -> SemanticStatus:
-        """Blocks."""
         return read_status(db, self.database.home, self.failure)
 
     def turn_on(self) -> None:
-        """Blocks."""
         Model.of(self.database.home).require_stamp()
         with self.database.write_lock():
             self.database.home.embedding_mark.touch()
 
     def turn_off(self) -> None:
-        """Blocks."""
         with self.database.writing() as db:
             self.database.home.embedding_mark.unlink(missing_ok=True)
             tables.clear(db)
         self.kill()
 
     def kill(self) -> None:
-        """Blocks. What the workers have read goes with them."""
+        """End the workers, so that no text stays in their memory."""
         self.searcher.kill()
         self._embedder.kill()
 
@@ -111,7 +113,7 @@ class Embedding:
                     break
                 self.failure = None
             self.failure, self._retry_at = None, 0.0
-        except Exception as error:  # Whatever befalls the model must not end a wait.
+        except Exception as error:  # No fault of the model may end a wait.
             self.failure = self.database.translate_error(error)
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             log.warning("Cannot embed", exc_info=not isinstance(error, WatchError))

@@ -16,6 +16,8 @@ _MOST_TOKENS = 512
 
 
 class Encoder:
+    """The tokenizer and the ONNX model, on one thread."""
+
     def __init__(self, model: Model) -> None:
         self._model = model
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # The runtime reads it as it is imported.

@@ -1,7 +1,5 @@
 """Every passage's vector in memory, one byte to a number, and an exact search through them."""
 
-from typing import Any
-
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +23,8 @@ def quantize(vector: Vector) -> bytes:
 
 
 class Matrix:
+    """The vectors, with each one's key, role and time to filter by."""
+
     def __init__(self, state: VectorState) -> None:
         self.epoch = state.epoch
         self._removals = state.removals
@@ -39,17 +39,14 @@ class Matrix:
             ids = msgspec.json.decode(db.execute("SELECT json_group_array(id) FROM passages").get)
             self._facts["is_there"] = np.isin(self._facts["id"], ids)
             self._removals = state.removals
-        while rows := self._next_rows(db):
+        while rows := list(db.execute(_READ, (self._last_id,))):
             facts = [(number, key, _ROLES[role], at, True) for number, key, role, at, _ in rows]
             self._last_id = rows[-1][0]
             self._bytes += b"".join([row[-1] for row in rows])
             self._facts = np.concatenate([self._facts, np.array(facts, _FACTS)])
 
-    def _next_rows(self, db: Db) -> list[Any]:
-        return db.execute(_READ, (self._last_id,)).fetchall()
-
     def _similarities(self, query: Vector) -> NDArray[np.float32]:
-        """The last query's are kept, for the orders that follow ``Prepare`` and for later pages."""
+        """The last query's are kept, for the requests after ``Prepare`` and for later pages."""
         known = self._last[1] if self._last and self._last[0] is query else np.empty(0, np.float32)
         rows, scaled = np.frombuffer(self._bytes, np.int8).reshape(-1, len(query)), query / _SCALE
         added = [

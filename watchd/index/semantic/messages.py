@@ -4,11 +4,11 @@ from msgspec import Struct
 
 
 class Embed(Struct, tag=True):
-    """The newest messages that have no vectors, for about a second."""
+    """Embed the newest messages that have no vectors, for about a second."""
 
 
 class Trial(Struct, tag=True):
-    """Only whether the model works."""
+    """Only check that the model works."""
 
 
 class Prepare(Struct, tag=True):
@@ -18,6 +18,8 @@ class Prepare(Struct, tag=True):
 
 
 class Nearest(Struct, tag=True):
+    """Find the passages that are nearest to a text, among those that pass the filters."""
+
     text: str
     count: int
     documents: list[int] | None
@@ -29,6 +31,8 @@ class Nearest(Struct, tag=True):
 
 
 class Compare(Struct, tag=True):
+    """Compare a text with those passages."""
+
     text: str
     passages: list[int]
 
@@ -38,5 +42,7 @@ WorkerRequest = Embed | Trial | SimilarityRequest
 
 
 class ModelReply(Struct, omit_defaults=True):
+    """The answer to any request but ``Prepare``."""
+
     #: Cosines, by the id of their passage.
     similarities: dict[int, float] = {}

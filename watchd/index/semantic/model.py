@@ -21,6 +21,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
 
 class Model(NamedTuple):
+    """The embedding model that the settings name, and its folder."""
+
     name: str
     folder: Path
     is_local: bool
@@ -97,7 +99,7 @@ def check_extra() -> None:
 
 
 def is_on(home: Home) -> bool:
-    """The mark lies outside the database, so that it outlasts a salvage."""
+    """The file that says so lies outside the database, so that it outlasts a salvage."""
     return os.path.exists(home.embedding_mark)
 
 

@@ -1,4 +1,4 @@
-"""How near the rows of one view are to a question."""
+"""How near the rows of one snapshot are to a question."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -18,14 +18,17 @@ _NEAREST_PASSAGES = 100
 
 
 class Similarity(NamedTuple):
-    """That of a row's nearest passage."""
+    """The cosine and the span of a row's nearest passage."""
 
     similarity: float
     span: Span
 
 
 class SemanticQuery:
-    """``is_required`` makes an error of what is otherwise a warning, and an answer by words."""
+    """One search's use of the model. If that fails, the answer goes by words with a warning.
+
+    With ``is_required``, the failure is an error instead.
+    """
 
     def __init__(
         self, snapshot: IndexSnapshot, embedding: Embedding, *, is_required: bool = False
@@ -46,7 +49,7 @@ class SemanticQuery:
             self._do_without(error)
 
     def prepare(self, text: str) -> None:
-        """The worker begins, while this thread scores the words."""
+        """Let the worker begin, while this thread scores the words."""
         if self._is_usable:
             self._embedding.searcher.tell(Prepare(text))
 
@@ -60,7 +63,7 @@ class SemanticQuery:
             self._do_without(failure)
             return {}
         if left.messages:
-            self._snapshot.incomplete.append(_lack(left, failure))
+            self._snapshot.incomplete.append(_describe_backlog(left, failure))
         request = Nearest(
             text,
             _NEAREST_PASSAGES,
@@ -90,7 +93,7 @@ class SemanticQuery:
         except WatchError as error:
             self._do_without(error)
             return {}
-        # The worker may have seen a later state of the file, so the view has the last word.
+        # The worker may have seen a later state of the file, so the snapshot decides.
         sql = f"""SELECT id, key, first, last FROM main.passages
                   WHERE id IN carray(?) AND {self._snapshot.db.shown("main", Table.PROSE)}"""
         rows: list[Any] = self._snapshot.db.execute(sql, (carray(similarities),)).fetchall()
@@ -104,7 +107,7 @@ class SemanticQuery:
         self._snapshot.warnings.append(f"This answer goes by words only. {error}")
 
 
-def _lack(left: EmbeddingBacklog, failure: WatchError | None) -> str:
+def _describe_backlog(left: EmbeddingBacklog, failure: WatchError | None) -> str:
     amount = "1 message is" if left.messages == 1 else f"{left.messages:,} messages are"
     cure = (
         failure

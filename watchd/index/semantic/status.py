@@ -20,7 +20,7 @@ def read_status(db: Db, home: Home, failure: WatchError | None = None) -> Semant
     status: SemanticStatus = {
         "enabled": True,
         "model": model.name,
-        "passages": db.execute("SELECT count(*) FROM main.passages").get * left.is_current,
+        "passages": db.execute("SELECT count(*) FROM main.passages").get if left.is_current else 0,
         "messages_left": left.messages,
         "seconds_left": math.ceil(left.seconds),
     }

@@ -20,12 +20,14 @@ _BEING_READ = "is_present AND (needs_rereading OR size < 0)"
 
 
 class VectorState(NamedTuple):
+    """The one row of the table ``meaning``."""
+
     #: Changes when all vectors are dropped.
     epoch: int
-    #: The model's that made them.
+    #: The stamp and the checksum of the model that made them.
     stamp: str
     checksum: int
-    #: How often passages were removed, and how often when unused vectors last were.
+    #: A count of removals of passages, and its value when unused vectors were last deleted.
     removals: int
     swept: int
 
@@ -34,6 +36,8 @@ _STATE_COLUMNS = ", ".join(VectorState._fields)
 
 
 class EmbeddingBacklog(NamedTuple):
+    """How much prose has no vectors yet."""
+
     messages: int
     characters: int
     #: False while the vectors are another model's, or there are none.
@@ -52,6 +56,8 @@ class EmbeddingBacklog(NamedTuple):
 
 
 class Embedded(NamedTuple):
+    """A passage's span in its row, the digest of its text, and its vector."""
+
     first: int
     last: int
     digest: int
@@ -76,13 +82,13 @@ def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> Embe
 
 
 def note_written(db: Db, keys: Sequence[int]) -> None:
-    if keys and _is_kept(db):
+    if keys and _has_vectors(db):
         _forget(db, keys)
         db.execute(f"{_ENQUEUE} WHERE key IN carray(?) AND {_IS_NO_TITLE}", (carray(keys),))
 
 
 def note_removed(db: Db, keys: Sequence[int]) -> None:
-    if _is_kept(db):
+    if _has_vectors(db):
         _forget(db, keys)
         db.execute("DELETE FROM unembedded WHERE key IN carray(?)", (carray(keys),))
 
@@ -135,7 +141,7 @@ def store(db: Db, row: Row, passages: Sequence[Embedded]) -> None:
 
 
 def needs_sweeping(db: Db) -> bool:
-    """Not while a source is being read again, which will want its vectors back."""
+    """Not while a document is being read again, which will want its vectors back."""
     sql = f"""SELECT removals != swept AND NOT EXISTS (SELECT 1 FROM unembedded)
               AND NOT EXISTS (SELECT 1 FROM sources WHERE {_BEING_READ}) FROM meaning"""
     return bool(db.execute(sql).get)
@@ -146,7 +152,7 @@ def sweep(db: Db) -> None:
     db.execute("UPDATE meaning SET swept = removals")
 
 
-def _is_kept(db: Db) -> bool:
+def _has_vectors(db: Db) -> bool:
     return db.top == "main" and state_of(db) is not None
 
 

@@ -1,4 +1,4 @@
-"""The index on disk: opening it, taking turns to write it, and explaining what goes wrong."""
+"""The index on disk: opening it, locking it for a write, and explaining what goes wrong."""
 
 import ctypes
 import errno
@@ -29,14 +29,11 @@ _CACHE_KIB = 512  # For each connection. The system caches the file already.
 _SIGNS_OF_DAMAGE = ("file format", "vtable constructor", "no such table", "no such column")
 _REFUSED_ERRNOS = (errno.EACCES, errno.EPERM, errno.EROFS)
 # The vocabulary tables hold nothing, so each connection makes its own.
-_VOCABULARY = """
-    CREATE VIRTUAL TABLE temp.{layer}_{table}_terms USING fts5vocab({layer}, {table}_words, row);
-    CREATE VIRTUAL TABLE temp.{layer}_{table}_uses USING fts5vocab({layer}, {table}_words, instance)
-"""
+_VOCABULARY = "CREATE VIRTUAL TABLE temp.{0}_{1}_terms USING fts5vocab({0}, {1}_words, row)"
 
 
 class IndexDatabase:
-    """Blocks. Any thread may use it."""
+    """The index's file and its connections. Calls block, and any thread may make them."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -79,16 +76,16 @@ class IndexDatabase:
             pass
 
     def is_taken(self) -> bool:
-        """Whether somebody has the ``turn``."""
+        """Whether somebody holds the write lock."""
         try:
             with locked(self._lock, 0):
                 return False
-        except OSError:  # Any other than a timeout, ``turn`` meets too.
+        except OSError:  # ``write_lock`` reports any error but a timeout.
             return True
 
     @contextmanager
     def write_lock(self) -> Iterator[None]:
-        """Nobody else writes meanwhile."""
+        """No other thread or process writes meanwhile."""
         with self._guard:
             self.home.create()
             self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -97,13 +94,13 @@ class IndexDatabase:
 
     @contextmanager
     def writing(self) -> Iterator[Db]:
-        """One transaction."""
+        """One transaction, under the write lock."""
         with self.write_lock(), self.writer() as db, db.transaction():
             yield db
 
     @contextmanager
     def writer(self) -> Iterator[Db]:
-        """The writing connection, for whoever has the ``turn``."""
+        """The writing connection, for whoever holds the write lock."""
         try:
             if self._writer is None or self._writer[0] != self.inode():
                 self.close_writer()
@@ -123,7 +120,7 @@ class IndexDatabase:
             db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def flush(self) -> None:
-        """Before a clean stop, so that the main file is whole without its log. It waits little."""
+        """Empty the log into the main file before a clean stop, if that takes little waiting."""
         with suppress(*FAULTS):
             if os.path.getsize(f"{self.path}-wal") and self.path.stat().st_size:
                 with closing(_connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)) as db:
@@ -185,10 +182,10 @@ class IndexDatabase:
     def _open_reader(self) -> Db:
         if self.inode() is None:
             return _in_memory()
-        # Not opened read-only, which would bind an attached layer too. SQLite falls back to it.
+        # Read-only would bind an attached layer too. SQLite falls back to it where it must.
         db = _connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-        if not db.pragma("user_version"):  # Its maker has yet to commit.
+        if not db.pragma("user_version"):  # The process that is creating it has not committed yet.
             db.close()
             return _in_memory()
         _add_vocabulary(db, "main")
@@ -255,4 +252,4 @@ def _create(db: Db, layer: str) -> None:
 
 def _add_vocabulary(db: Db, layer: str) -> None:
     for table in Table:
-        db.execute(_VOCABULARY.format(layer=layer, table=table))
+        db.execute(_VOCABULARY.format(layer, table))

@@ -25,7 +25,7 @@ def identity_in(entry: TextEntry) -> int:
 
 
 def identities_as_prose(entry_id: str) -> list[int]:
-    """Those that a message of any kind would have under that id."""
+    """The identities that a message of each kind would have under that id."""
     return [identity_of(kind.__name__, entry_id) for kind in (Prompt, Message, Compaction)]
 
 
@@ -47,7 +47,7 @@ def text_of(entry: TextEntry) -> str:
 
 
 def _lines(value: Any, label: str = "", depth: int = 0) -> Iterator[str]:
-    """As JSON, a line end would be an `n` at the front of the next word."""
+    """A call's input as plain lines. In JSON, a `\\n` would put an n in front of the next word."""
     if depth > _DEEPEST or value is None:
         return
     if isinstance(value, dict):

@@ -16,18 +16,22 @@ _GARBLED = (ValueError, IndexError, struct.error)
 
 
 class PageRecord(NamedTuple):
+    """A row of a table, or an entry of an SQL index."""
+
     #: None for an entry of an SQL index, whose last value is the row id.
     row_id: int | None
     values: list[Any]
 
 
 class Pages:
+    """A database file's pages, read without SQLite."""
+
     def __init__(self, file: BinaryIO, page_bytes: int) -> None:
         self._file, self._size = file, page_bytes
         self._count = os.fstat(file.fileno()).st_size // page_bytes
 
     def in_use(self) -> list[int]:
-        """Their numbers. Free pages are left out, since they hold rows that were deleted."""
+        """Page numbers. Free pages are left out, since they hold rows that were deleted."""
         free: set[int] = set()
         trunk = int.from_bytes(self._page(1)[_FREE_LIST_AT:][:4])
         with suppress(*_GARBLED):
@@ -38,7 +42,7 @@ class Pages:
         return [number for number in range(2, self._count + 1) if number not in free]
 
     def records(self, number: int) -> Iterator[PageRecord]:
-        """Those of the page that can be read."""
+        """The page's records that can be read."""
         page = self._page(number)
         if page[0] not in (_INDEX_INTERIOR, _INDEX_LEAF, _TABLE_LEAF):
             return

@@ -1,4 +1,4 @@
-"""The sources and prose of a damaged index, found by trying each of its pages in turn.
+"""The documents and prose of a damaged index, found by trying each of its pages in turn.
 
 SQL finds a row through the pages above it, so one bad page can hide a whole table.
 """
@@ -21,7 +21,7 @@ _ROLES = frozenset(Role)
 
 
 class RecoveredRows:
-    """``db`` is a sound index, which tells the tables' columns."""
+    """What a scan of every page found. ``db`` is a sound index, which tells the columns."""
 
     def __init__(self, pages: Pages, db: Db) -> None:
         self._pages = pages
@@ -78,7 +78,7 @@ class RecoveredRows:
 
 
 def complete(change: Change) -> None:
-    """Gives a source whose own row was lost the title, times and next sequence of its rows."""
+    """Give a document whose own row was lost the title, times and next sequence of its rows."""
     document, rows = change.document, [row for row in change.rows if row.sequence]
     times = [row.at for row in rows if row.at]
     document.next_sequence = rows[-1].sequence + 1 if rows else 1

@@ -33,7 +33,7 @@ def damaged_indexes(database: IndexDatabase) -> list[Path]:
 
 
 def salvage(database: IndexDatabase, inode: int | None) -> str | None:
-    """Says what was done. None if the file is no longer the one that was found damaged."""
+    """Returns a note for the user, or None if the file has been replaced meanwhile."""
     with database.write_lock():
         if database.inode() != inode:
             return None
@@ -48,7 +48,7 @@ def salvage(database: IndexDatabase, inode: int | None) -> str | None:
 
 
 def finish_salvage(database: IndexDatabase) -> str | None:
-    """Also after a crash in the middle of one."""
+    """Copy the prose out of each file that was set aside, also after a crash."""
     note = None
     for marker in list(database.folder.glob(f"damaged-*/{_UNSALVAGED}")):
         aside = marker.with_name(database.path.name)
@@ -91,7 +91,7 @@ def _copy_prose(aside: Path, db: Db) -> int:
 def _opened(path: Path) -> Db | None:
     old = Db(str(path))
     try:
-        old.pragma("writable_schema", True)  # With which a file that was cut short opens.
+        old.pragma("writable_schema", True)  # Lets a file that was cut short open.
         old.execute("SELECT 1 FROM sources, prose LIMIT 0")
     except _UNREADABLE:
         old.close(force=True)

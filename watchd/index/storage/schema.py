@@ -1,7 +1,7 @@
-"""The index's tables, and their rows as values.
+"""The index's tables, and their rows as values. In SQL, the documents are called ``sources``.
 
-A row's key is its source's number and its sequence in one integer, so all of a source's rows are
-one range of keys, in the full-text tables too.
+A row's key is its document's number and its sequence in one integer, so all of a document's rows
+are one range of keys, in the full-text tables too.
 """
 
 from array import array
@@ -20,7 +20,7 @@ TITLE_SEQUENCE = 0
 BETWEEN = "key BETWEEN ? AND ?"
 
 _FULL_TEXT = "text, content='', contentless_delete=1, tokenize='unicode61 remove_diacritics 2'"
-# Before the second migration, a source's `floor` told which of its prose came from a lost file.
+# Before the second migration, a document's `floor` told which of its prose came from a lost file.
 _WAS_KEPT = f"""key & {LAST_SEQUENCE} AND EXISTS (
     SELECT 1 FROM {{layer}}.sources WHERE id = key >> {SEQUENCE_BITS}
     AND (NOT is_present OR key & {LAST_SEQUENCE} < floor))"""
@@ -98,11 +98,15 @@ ORDER_OF = attrgetter("order")
 
 
 class Table(StrEnum):
+    """Prose is stored. Of a tool's text, only its words and its place in the transcript are."""
+
     PROSE = "prose"
     TOOLS = "tools"
 
 
 class Role(StrEnum):
+    """Who wrote a row."""
+
     USER = "user"
     ASSISTANT = "assistant"
     TOOL = "tool"
@@ -120,9 +124,9 @@ class Document(Struct):
     #: Its provider's place, or for a memory file the path as the file system has it.
     place: bytes
     is_memory: bool = False
-    #: Changes with every write, so that of two writers who began alike only one commits.
+    #: Changes with every write, so that of two writers who read the same one, only one commits.
     revision: int = 0
-    #: Its reader's, or a memory file's stamp.
+    #: Where its reader stopped. For a memory file, the stamp of the version that was read.
     position: bytes = b""
     #: The extent that has been read. The size is negative while more is to come.
     size: int = -1
@@ -149,15 +153,16 @@ class Document(Struct):
     last_usage: bytes | None = None
     #: The decoders' ``READING`` with which it was read.
     reading: int = 0
-    #: More of the extent that has been read.
+    #: When the inode of its file last changed, as of that reading.
     changed_at: float | None = None
+    #: A checksum of what was read, by which an edit in place is noticed.
     stamp: int | None = None
 
     def key(self, sequence: int) -> int:
         return self.id << SEQUENCE_BITS | sequence
 
     def keys(self, first: int = 0, last: int = LAST_SEQUENCE) -> tuple[int, int]:
-        """The two ends of a range."""
+        """The first and the last key of that range of sequences."""
         return self.key(first), self.key(min(last, LAST_SEQUENCE))
 
 
@@ -165,6 +170,8 @@ DOCUMENT_COLUMNS = ", ".join(Document.__struct_fields__)
 
 
 class Row(NamedTuple):
+    """A message, a title, a passage of a memory file, or a tool's call or result."""
+
     key: int
     role: Role
     at: float | None
@@ -180,7 +187,7 @@ class Row(NamedTuple):
     ordinal: float | None = None
     #: The identity that it was first indexed under, if that was another. A hub knows it by this.
     first_identity: int | None = None
-    #: Of a tool's text.
+    #: The CRC of a tool's text, which is not stored.
     checksum: int | None = None
 
     @property
@@ -201,7 +208,7 @@ class Row(NamedTuple):
 
 
 class Db(apsw.Connection):
-    """Where the file cannot be written, a second layer in memory holds what it lacks."""
+    """A connection. Where the file cannot be written, a layer in memory holds what it lacks."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -212,7 +219,7 @@ class Db(apsw.Connection):
 
     @property
     def top(self) -> str:
-        """The layer that is written, and that has every source."""
+        """The layer that is written, and that has every document."""
         return self.layers[-1]
 
     def select(self, columns: str, table: Table, condition: str, *values: Any) -> Iterator[Any]:
@@ -223,7 +230,7 @@ class Db(apsw.Connection):
             yield from self.execute(sql, values)
 
     def table(self, layer: str, name: str) -> str:
-        """What to select from, to have all of today's columns."""
+        """What to select from, to have every column even in a file that lacks a migration."""
         if layer == "main" and not self._is_migrated:
             self._is_migrated = self.pragma("user_version") != 1
             if not self._is_migrated:
@@ -235,7 +242,7 @@ class Db(apsw.Connection):
         return [Row(*row) for row in self.select(columns, Table.PROSE, condition, *values)]
 
     def tools(self, condition: str, *values: Any) -> list[Row]:
-        """Without their text."""
+        """Their text is empty, since it has to be fetched from the transcript."""
         columns = "at, identity, '', locator, is_call, 0, ordinal, NULL, checksum"
         rows = self.select(f"key, {columns}", Table.TOOLS, condition, *values)
         return [Row(key, Role.TOOL, *rest) for key, *rest in rows]

@@ -27,10 +27,13 @@ _TOKEN = re.compile(rf"[^\W_]+|{_BREAK}")
 
 
 def indexable(text: str) -> str:
-    return _replaced(without_codes(text), _FOREIGN, _prepared)
+    """The text as the full-text tables are given it."""
+    return _replace_foreign(without_codes(text), _FOREIGN, _prepare)
 
 
-def _replaced(text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]], str]) -> str:
+def _replace_foreign(
+    text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]], str]
+) -> str:
     if text.isascii():
         return text
     # Most lines of most such texts are ASCII, and that is far quicker to ask than to search.
@@ -38,12 +41,12 @@ def _replaced(text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]],
     return "\n".join([line if line.isascii() else foreign.sub(by, line) for line in lines])
 
 
-def _normalised(text: str) -> str:
+def _normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def _prepared(found: re.Match[str]) -> str:
-    text = _normalised(found[0])
+def _prepare(found: re.Match[str]) -> str:
+    text = _normalise(found[0])
     if _MAY_BE_ACCENTED.search(text):  # The full-text tables know only Latin accents.
         text = unicodedata.normalize("NFC", fold(text))
     is_open = found[1] or not _UNSPACED_RUN.match(text[-1:])
@@ -52,17 +55,17 @@ def _prepared(found: re.Match[str]) -> str:
 
 
 def tokens_of(text: str) -> list[str]:
-    """They hold only letters and digits, so quotes make any of them safe in a query."""
+    """A token has only letters and digits, so quotes make it safe in a full-text query."""
     return _TOKEN.findall(indexable(text).lower().rstrip(_PADDING))
 
 
 def pieces_of(text: str) -> list[list[str]]:
-    """Its tokens by word. Only a word of an unspaced script has several."""
-    return list(filter(None, map(tokens_of, _NOT_WORD.split(_normalised(without_codes(text))))))
+    """The tokens of each word. Only a word of an unspaced script has several."""
+    return list(filter(None, map(tokens_of, _NOT_WORD.split(_normalise(without_codes(text))))))
 
 
 def is_spaced(characters: str) -> bool:
-    """Whether each makes one token with its neighbours."""
+    """Whether they are letters or digits of a script that puts spaces between words."""
     return characters.isalnum() and (characters.isascii() or not _UNSPACED_RUN.search(characters))
 
 
@@ -86,15 +89,15 @@ _FOLDS = _Folds()
 def fold(text: str) -> str:
     """Without case, accents, width or colours."""
     plain = without_codes(text)
-    return _replaced(plain, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
+    return _replace_foreign(plain, _NOT_ASCII, lambda run: run[0].translate(_FOLDS)).lower()
 
 
 def unfold_spans(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     """Spans of ``fold(text)`` as spans of ``text``."""
-    return with_codes(text, _unfolded(without_codes(text), spans))
+    return with_codes(text, _unfold(without_codes(text), spans))
 
 
-def _unfolded(text: str, spans: Iterable[Span]) -> Iterator[Span]:
+def _unfold(text: str, spans: Iterable[Span]) -> Iterator[Span]:
     foreign = "" if text.isascii() else "".join(_NOT_ASCII.findall(text))
     if all(len(_FOLDS[ord(each)]) == 1 for each in set(foreign)):
         yield from spans

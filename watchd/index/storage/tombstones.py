@@ -12,12 +12,12 @@ from watchd.model import digest
 
 
 def text_mark(at: float | None, text: str) -> int:
-    """Knows a message whose id has changed, as an offset does when a line before it is edited."""
+    """Identifies a message whose id has changed, as an offset does when a line above is edited."""
     return identity_of("text", at and float(at), text)
 
 
 def marks_of(row: Row) -> list[int]:
-    """The tombstones that keep it out."""
+    """The tombstones that keep the row from being indexed again."""
     if row.table is Table.TOOLS:
         return [row.identity]
     first = row.first_identity or row.identity
@@ -25,6 +25,8 @@ def marks_of(row: Row) -> list[int]:
 
 
 class Tombstones:
+    """A file of 64-bit identities for each document of which something was pruned."""
+
     def __init__(self, index_folder: Path) -> None:
         self._folder = index_folder / "pruned"
 
@@ -51,7 +53,7 @@ class Tombstones:
             return 0
 
     def among(self, provider: str, names: Iterable[str]) -> list[str]:
-        """Those of the sessions that have any."""
+        """Those of the named sessions that have tombstones."""
         database = set(os.listdir(self._folder)) if self.version else set()
         return [
             x

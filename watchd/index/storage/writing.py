@@ -30,21 +30,22 @@ _COLUMNS = {
     Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
     Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
 }
-_A_DOCUMENT = (
+_DOCUMENT_VALUES = (
     f"sources ({DOCUMENT_COLUMNS}) VALUES ({', '.join('?' * len(Document.__struct_fields__))})"
 )
 
 
 @dataclass(slots=True)
 class Change:
-    """A source's next state, which holds only if nobody else has changed it since it was read."""
+    """A document's next state. It is committed only if nobody else has changed the document."""
 
     document: Document
     rows: list[Row] = field(default_factory=list)
-    #: All of its rows go first. Only a memory file's do.
+    #: All of its rows are removed first. That is only for a memory file.
     restarts: bool = False
-    #: Rows that go first, because ``rows`` has others under their keys or they are ``vacated``.
+    #: Rows to remove, because ``rows`` has others under their keys or they are ``vacated``.
     removed: list[Row] = field(default_factory=list)
+    #: Rows that lose their text and keep their sequence.
     vacated: list[Row] = field(default_factory=list)
     #: Rows of which something other than the text has changed.
     amended: list[Row] = field(default_factory=list)
@@ -53,8 +54,9 @@ class Change:
     #: Text was edited out of the transcript, so no trace of it may stay.
     erases: bool = False
     retitles: bool = False
-    #: What the full-text tables get for each row. Making it must not wait for the turn to write.
+    #: Each row's text for the full-text tables. It is made before the write lock is taken.
     words: list[str] = field(default_factory=list)
+    #: The revision that the document had when it was read.
     based_on: int = 0
 
     def seal(self) -> "Change":
@@ -67,7 +69,7 @@ class Change:
         self.vacated += rows
 
     def lose(self, rows: Sequence[Row]) -> None:
-        """No file holds these any longer. A tool's text was only there."""
+        """No file holds these any longer. Prose is kept, but a tool's text was only in the file."""
         self.vacate([row for row in rows if row.table is Table.TOOLS])
         prose = (row for row in rows if row.table is Table.PROSE and not row.kept)
         self.amended += (row._replace(kept=True) for row in prose)
@@ -92,16 +94,12 @@ def new_revision() -> int:
 
 
 def register(db: Db, document: Document) -> Document:
-    """Give it a number, unless another process has."""
-    sql = f"INSERT OR IGNORE INTO {db.top}.{_A_DOCUMENT}"
+    """Give the document a number, unless another process has."""
+    sql = f"INSERT OR IGNORE INTO {db.top}.{_DOCUMENT_VALUES}"
     db.execute(sql, (None, *astuple(document)[1:]))
     registered = db.document(document.provider, document.name)
     assert registered is not None
     return registered
-
-
-def save(db: Db, document: Document) -> None:
-    db.execute(f"REPLACE INTO {db.top}.{_A_DOCUMENT}", astuple(document))
 
 
 def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
@@ -160,7 +158,7 @@ def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
 
 
 def _hide(db: Db, table: Table, keys: Sequence[int]) -> None:
-    """The file's rows cannot go. Neighbours share a range, since every query names each range."""
+    """An overlay cannot delete from the file. Every query lists these ranges, so they are few."""
     sql = f"SELECT key FROM main.{table} WHERE key BETWEEN ? AND ? ORDER BY key"
     in_file = [key for (key,) in db.execute(sql, (keys[0], keys[-1]))]
     for is_hidden, run in groupby(in_file, set(keys).__contains__):
@@ -174,7 +172,7 @@ def _accept(db: Db, change: Change) -> bool:
     sql = f"SELECT revision FROM {db.top}.sources WHERE id = ?"
     if db.execute(sql, (document.id,)).get != change.based_on:
         return False
-    save(db, document)
+    db.execute(f"REPLACE INTO {db.top}.{_DOCUMENT_VALUES}", astuple(document))
     if change.restarts:
         _remove_prose(db, *document.keys(1))
     if change.retitles:
