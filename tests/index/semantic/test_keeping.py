@@ -108,7 +108,7 @@ def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_
         with IndexDatabase(home).write_lock():  # So that no worker can finish.
             reply = pool.submit(process.ask, Embed())
             for _ in range(2):
-                worker = until(lambda: process._process and model_processes(box), "a worker")[0]
+                worker = until(lambda: process._worker and model_processes(box), "a worker")[0]
                 process.kill() if is_meant else worker.kill()
                 until(lambda worker=worker: not is_running(worker), "its end")
         if is_meant:
