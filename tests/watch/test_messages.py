@@ -1,6 +1,9 @@
 import pytest
 from watch.scenes import begin, excerpts, finish, only
 
+from watchd.api.events import EventInfo
+from watchd.model import Event
+
 
 def test_only_what_the_model_says_is_a_message(engine, agent):
     cursor = engine.arm(agent.turn().id, until=["message"])
@@ -49,3 +52,8 @@ def test_an_answer_is_cut_only_past_2_kib(engine, codex, size, truncated):
     cursor = engine.arm(codex.turn().id, until=["turn_end"])
     codex.turn("x" * size)
     assert only(engine.look(cursor), "excerpt", "truncated") == ("x" * 2048, truncated)
+
+
+def test_a_result_has_a_key_for_each_field_of_an_event():
+    """The conversion to a result would drop any other field without a word."""
+    assert set(Event.__struct_fields__) <= EventInfo.__annotations__.keys()
