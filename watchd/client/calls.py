@@ -5,12 +5,13 @@ import time
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, Self, cast
 
 from watchd.api.progress import OnProgress, Progress
 from watchd.api.request import R, Request
 from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, Dialler, Lost
+from watchd.errors import WatchError
 from watchd.settings.paths import Home
 from watchd.util.wire import Json
 
@@ -51,7 +52,7 @@ class Cancellation:
             raise Lost
 
 
-class BaseClient(ExitStack):
+class BaseClient:
     """Makes any request, and repeats it if the daemon is lost. Threads may share one client.
 
     ``caller`` says who asks; by default this process, as it is at each call. With an empty
@@ -66,7 +67,6 @@ class BaseClient(ExitStack):
         daemon_command: Sequence[str] = DAEMON_COMMAND,
         in_process: bool = False,
     ) -> None:
-        super().__init__()
         self.home = home or Home.locate()
         self._caller = caller
         self._daemon_command = daemon_command
@@ -74,8 +74,22 @@ class BaseClient(ExitStack):
         self._no_daemon_until = -math.inf
         self._lock = allocate_lock()
         self._engine: LocalEngine | None = None
+        self._opened = ExitStack()
         self._idle: list[Transport] = []
-        self.callback(self._close_idle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes its connection, and cancels the calls that it runs in this process."""
+        while self._idle:
+            self._idle.pop().close()
+        with self._lock:
+            self._engine = None
+            self._opened.close()
 
     def call(
         self,
@@ -118,7 +132,7 @@ class BaseClient(ExitStack):
         from watchd.service.in_process import local_engine  # Most commands never need it.
 
         with self._lock:
-            self._engine = self._engine or self.enter_context(local_engine(self.home))
+            self._engine = self._engine or self._opened.enter_context(local_engine(self.home))
             return self._engine
 
     def _connect(self, request: Request[object], dialler: Dialler) -> Transport | None:
@@ -130,10 +144,12 @@ class BaseClient(ExitStack):
         except IndexError:
             if time.monotonic() < self._no_daemon_until and not request.needs_daemon:
                 return None
-        if (connection := dialler.connect()) is None:
+        try:
+            connection = dialler.connect()
+        except WatchError:
+            if self._engine is None:
+                raise
+            connection = None  # Settings that have gone bad must not end a series of waits.
+        if connection is None:
             self._no_daemon_until = time.monotonic() + _RETRY_SECONDS
         return connection
-
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
