@@ -1,10 +1,10 @@
 """Anchors, and recovery after compaction."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
 from watchd.api.history import DocumentInfo, MessageInfo, SessionFilter
-from watchd.api.request import About, Attempted, Caveats, Offset, Request
+from watchd.api.request import About, Attempted, Caveats, Offset, Request, declare
 from watchd.api.watches import WatchInfo
 
 
@@ -21,7 +21,7 @@ class AnchorNewResult(AnchorPhrase):
     session_id: str | None
 
 
-@dataclass(frozen=True)
+@declare()
 class AnchorNew(Attempted[AnchorNewResult]):
     """Make a unique phrase by which a session is found again."""
 
@@ -57,7 +57,7 @@ class AnchorListResult(Caveats):
     next_offset: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class AnchorList(SessionFilter[AnchorListResult]):
     """List anchors."""
 
@@ -92,7 +92,7 @@ class RecoverResult(OwnWatches, PastMessages, Caveats):
     anchors: list[AnchorPhrase]
 
 
-@dataclass(frozen=True)
+@declare()
 class Recover(Request[RecoverResult]):
     """After compaction: a session's id, anchors and watches, and what was said before."""
 
@@ -109,7 +109,7 @@ class ReminderResult(OwnWatches):
     anchors: list[str]
 
 
-@dataclass(frozen=True)
+@declare()
 class Reminder(Request[ReminderResult]):
     """The hook's one call: the part of `recover` that needs no index, and so little time."""
 

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Request
+from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Request, declare
 
 MAX_SUMMARY_CHARACTERS = 2000
 
@@ -40,7 +40,7 @@ class BookmarkSaveResult(BookmarkInfo, Caveats):
     """The bookmark as it now is."""
 
 
-@dataclass(frozen=True)
+@declare()
 class BookmarkSave(Request[BookmarkSaveResult]):
     """Keep a copy of a session's files, or bring the copy up to date."""
 
@@ -63,7 +63,7 @@ class BookmarkListResult(TypedDict):
     next_offset: NotRequired[int]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class BookmarkList(Request[BookmarkListResult]):
     """List bookmarks."""
 
@@ -91,7 +91,7 @@ class BookmarkShowResult(BookmarkInfo, BookmarkCounts):
     next_offset: NotRequired[int]
 
 
-@dataclass(frozen=True)
+@declare()
 class BookmarkShow(Request[BookmarkShowResult]):
     """Show one bookmark, and the files that its session touched."""
 
@@ -118,7 +118,7 @@ class BookmarkRestoreResult(PlacedSession):
     kept: list[str]
 
 
-@dataclass(frozen=True)
+@declare()
 class BookmarkRestore(Request[BookmarkRestoreResult]):
     """Put back a saved session's missing files. It overwrites nothing."""
 
@@ -137,7 +137,7 @@ class BookmarkExportResult(PlacedSession):
     files: list[str]
 
 
-@dataclass(frozen=True)
+@declare()
 class BookmarkExport(Attempted[BookmarkExportResult]):
     """Copy a saved session so that it can be resumed in another project."""
 
@@ -161,7 +161,7 @@ class BookmarkDeleteResult(TypedDict):
     purge: bool
 
 
-@dataclass(frozen=True)
+@declare()
 class BookmarkDelete(Attempted[BookmarkDeleteResult]):
     """Delete one bookmark, or all that fit. The agent's own files stay as they are."""
 
@@ -189,7 +189,7 @@ class ResumeResult(Caveats):
     line: str
 
 
-@dataclass(frozen=True)
+@declare()
 class Resume(Request[ResumeResult]):
     """Give the command that resumes a session, without running it."""
 

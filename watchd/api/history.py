@@ -1,9 +1,19 @@
 """Searching, listing and reading past sessions."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
-from watchd.api.request import MAX_COUNT, MAX_LIMIT, About, Caveats, LocalOrHub, Offset, R, Request
+from watchd.api.request import (
+    MAX_COUNT,
+    MAX_LIMIT,
+    About,
+    Caveats,
+    LocalOrHub,
+    Offset,
+    R,
+    Request,
+    declare,
+)
 
 Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 Scope = Literal["prose", "tools", "memory", "all"]
@@ -13,7 +23,7 @@ SESSION_NAMES = "Its id, a prefix of 6+ characters, its title, an anchor, self, 
 _MAX_SEQUENCE = (1 << 28) - 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class SessionFilter(Request[R]):
     """A request that can be narrowed to some sessions."""
 
@@ -117,7 +127,7 @@ class SearchResult(Caveats):
     next_offset: NotRequired[int]
 
 
-@dataclass(frozen=True)
+@declare()
 class Search(SessionFilter[SearchResult], LocalOrHub[SearchResult]):
     """Find what any agent said or saw."""
 
@@ -169,7 +179,7 @@ class RecallResult(Caveats):
     left_out: NotRequired[int]
 
 
-@dataclass(frozen=True)
+@declare()
 class Recall(SessionFilter[RecallResult]):
     """Answer a question in plain words from sessions and memory files."""
 
@@ -188,7 +198,7 @@ class ListResult(Caveats):
     next_offset: NotRequired[int]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class ListSessions(SessionFilter[ListResult], LocalOrHub[ListResult]):
     """List sessions."""
 
@@ -218,7 +228,7 @@ class ShowResult(MessagePage, Caveats):
     session: SessionInfo
 
 
-@dataclass(frozen=True)
+@declare()
 class Show(LocalOrHub[ShowResult]):
     """Read a session: all from ``offset`` on, unless ``last``, ``around`` or ``limit`` is given."""
 

@@ -1,10 +1,10 @@
 """Joining a hub, keeping it up to date, and leaving it."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import About, R, Request
+from watchd.api.request import About, R, Request, declare
 
 
 class HubRequest(Request[R]):
@@ -32,7 +32,7 @@ class HubJoinResult(MembershipInfo):
     warnings: list[str]
 
 
-@dataclass(frozen=True)
+@declare()
 class HubJoin(HubRequest[HubJoinResult]):
     """Join a hub."""
 
@@ -72,14 +72,14 @@ class HubStatusResult(MembershipInfo):
     seconds: NotRequired[float]
 
 
-@dataclass(frozen=True)
+@declare()
 class HubStatus(HubRequest[HubStatusResult]):
     """Show the hub's machines."""
 
     operation = "hub_status"
 
 
-@dataclass(frozen=True)
+@declare()
 class HubSync(HubRequest[HubStatusResult]):
     """Return once the hub has all that this machine shares. It reports ``HubProgress``."""
 
@@ -95,7 +95,7 @@ class HubLeaveResult(TypedDict):
     warnings: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class HubLeave(Request[HubLeaveResult]):
     """Stop sending, forget the password, and free this machine's name."""
 

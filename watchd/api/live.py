@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, NotRequired, Required, TypedDict
 
-from watchd.api.request import About, Duration, LocalOrHub, Request
+from watchd.api.request import About, Duration, LocalOrHub, Request, declare
 from watchd.api.waits import EVENT_TEXTS
 from watchd.api.watches import WatchSummary
 
@@ -58,14 +58,14 @@ class PsResult(TypedDict):
     warnings: NotRequired[list[str]]
 
 
-@dataclass(frozen=True)
+@declare()
 class Ps(LocalOrHub[PsResult]):
     """List the live sessions."""
 
     operation = "ps"
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class Tail(Request[None]):
     """Report every session's events as ``TailProgress``, until the call is cancelled."""
 
@@ -128,7 +128,7 @@ class ActivityResult(TypedDict):
     signals: list[RecentSignal]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class RecentActivity(Request[ActivityResult]):
     """What the web UI's live page shows: sessions with their turns, waits and signals."""
 

@@ -1,10 +1,9 @@
 """Bringing the index up to date, saying what it has, and pruning it."""
 
-from dataclasses import dataclass
 from typing import Annotated, NotRequired, Required, TypedDict
 
 from watchd.api.history import DocumentInfo, SessionFilter
-from watchd.api.request import About, Caveats, LocalOrHub, Request
+from watchd.api.request import About, Caveats, LocalOrHub, Request, declare
 
 
 class IndexCounts(TypedDict):
@@ -38,7 +37,7 @@ class SyncResult(IndexCounts, Caveats):
     fetched: NotRequired[dict[str, int]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class Sync(Request[SyncResult]):
     """Bring the index up to date. It reports ``IndexProgress`` and ``EmbedProgress``."""
 
@@ -77,7 +76,7 @@ class SourcesResult(Caveats):
     meaning: SemanticStatus
 
 
-@dataclass(frozen=True)
+@declare()
 class Sources(Request[SourcesResult]):
     """Show each agent's folder, and what the index has of it."""
 
@@ -100,7 +99,7 @@ class PruneResult(TypedDict):
     warnings: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class Prune(SessionFilter[PruneResult], LocalOrHub[PruneResult]):
     """Remove entries from the index for good. The agents' own transcripts stay as they are."""
 

@@ -1,12 +1,28 @@
 """What all requests have in common."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Annotated, ClassVar, Generic, NamedTuple, TypedDict, TypeVar, get_args
+from typing import (
+    Annotated,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    TypedDict,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+)
 
 R = TypeVar("R", covariant=True)
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def declare(*, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
+    """A frozen dataclass. It has no `==` or repr, which every command would pay to make."""
+    return dataclass(frozen=True, kw_only=kw_only, eq=False, repr=False)
 
 
 class About(NamedTuple):
@@ -25,7 +41,7 @@ Duration = str | float
 Offset = Annotated[int, About("The next_offset of the last result.", 0, MAX_COUNT)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class Request(Generic[R]):
     """One call of an operation whose result is ``R``."""
 
@@ -70,7 +86,7 @@ class Request(Generic[R]):
         return params
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class LocalOrHub(Request[R]):
     """A request that the hub can answer in place of this machine."""
 
@@ -83,7 +99,7 @@ class LocalOrHub(Request[R]):
         return self.hub
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class Attempted(Request[R]):
     """A request that writes, and acts once even if a client repeats it to another daemon."""
 

@@ -1,9 +1,9 @@
 """Sending a signal."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, TypedDict
 
-from watchd.api.request import About, Attempted
+from watchd.api.request import About, Attempted, declare
 
 
 class SignalResult(TypedDict):
@@ -15,7 +15,7 @@ class SignalResult(TypedDict):
     duplicate: bool
 
 
-@dataclass(frozen=True)
+@declare()
 class SendSignal(Attempted[SignalResult]):
     """Send a short text to everyone who watches a channel."""
 

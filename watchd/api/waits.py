@@ -1,11 +1,11 @@
 """Arming a watch, and waiting on its cursor."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
 from watchd.api.events import EventInfo, TargetInfo
-from watchd.api.request import About, Duration, LocalOrHub
+from watchd.api.request import About, Duration, LocalOrHub, declare
 
 Since = Literal["now", "next", "prompt", "start"]
 
@@ -26,7 +26,7 @@ class ArmResult(TypedDict):
     warnings: list[str]
 
 
-@dataclass(frozen=True)
+@declare()
 class Arm(LocalOrHub[ArmResult]):
     """Begin to watch sessions and channels, and get the cursor to wait on."""
 
@@ -89,7 +89,7 @@ class WaitResult(TypedDict, total=False):
     message: str
 
 
-@dataclass(frozen=True)
+@declare()
 class Wait(LocalOrHub[WaitResult]):
     """Block until a watch has an event after its cursor."""
 

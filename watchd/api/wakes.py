@@ -1,9 +1,9 @@
 """Having the caller's own session prompted when a cursor has something to return."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import About, Attempted, Duration, Request
+from watchd.api.request import About, Attempted, Duration, Request, declare
 
 
 class WakeInfo(TypedDict):
@@ -26,7 +26,7 @@ class WakeListResult(TypedDict):
     wakes: list[WakeInfo]
 
 
-@dataclass(frozen=True)
+@declare()
 class WakeSet(Attempted[WakeInfo]):
     """Prompt the caller's session once, when a cursor has something to return."""
 
@@ -38,14 +38,14 @@ class WakeSet(Attempted[WakeInfo]):
     timeout: Annotated[Duration, About("Be prompted after this long anyway, such as 2h.")] = "24h"
 
 
-@dataclass(frozen=True)
+@declare()
 class WakeList(Request[WakeListResult]):
     """List the wakes of the caller's session, or for a person everybody's."""
 
     operation = "wake_list"
 
 
-@dataclass(frozen=True)
+@declare()
 class WakeCancel(Request[WakeListResult]):
     """Take back pending wakes: with no argument, all of the caller's."""
 
@@ -56,7 +56,7 @@ class WakeCancel(Request[WakeListResult]):
     cursor: Annotated[str | None, About("Only the caller's wake for this cursor.")] = None
 
 
-@dataclass(frozen=True)
+@declare()
 class Keep(Request[None]):
     """The supervisor's one call. It returns once no wake is open."""
 

@@ -1,10 +1,10 @@
 """The watches that ccwatch remembers, and the session that they are remembered for."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from watchd.api.events import TargetInfo
-from watchd.api.request import About, Request
+from watchd.api.request import About, Request, declare
 
 WatchStatus = Literal["open", "unknown", "over"]
 Owner = Annotated[str | None, About("Whose; by default your own, or else everyone's.")]
@@ -42,7 +42,7 @@ class WaitListResult(TypedDict):
     watches: list[WatchInfo]
 
 
-@dataclass(frozen=True, kw_only=True)
+@declare(kw_only=True)
 class WaitList(Request[WaitListResult]):
     """List remembered watches."""
 
@@ -57,7 +57,7 @@ class WaitCloseResult(TypedDict):
     closed: list[WatchInfo]
 
 
-@dataclass(frozen=True)
+@declare()
 class WaitClose(Request[WaitCloseResult]):
     """Forget a remembered watch. Its cursors go on working."""
 
@@ -77,7 +77,7 @@ class WhoAmIResult(TypedDict, total=False):
     free_wait: str | None
 
 
-@dataclass(frozen=True)
+@declare()
 class WhoAmI(Request[WhoAmIResult]):
     """Find the caller's own session."""
 

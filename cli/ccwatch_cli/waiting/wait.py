@@ -8,7 +8,6 @@ import click
 from ccwatch_cli.options import flag, json_option, reveal_option, together
 from ccwatch_cli.output import emit, say, say_warnings
 from ccwatch_cli.waiting.waiter import Waiter
-from ccwatch_cli.waiting.watches import close, list_watches
 from ccwatch_cli.wiring import call, client
 from watchd.api.waits import Arm
 
@@ -60,8 +59,20 @@ _waiting_options: Callable[[Any], Any] = together(
 
 
 class _WaitGroup(click.Group):
+    """It takes a cursor in place of a command, and imports `list` and `close` only on demand."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, "list", "close"])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        from ccwatch_cli.waiting.watches import close, list_watches
+
+        return {"list": list_watches, "close": close}.get(cmd_name)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in (*self.commands, *ctx.help_option_names):
+        if args and args[0] not in (*self.list_commands(ctx), *ctx.help_option_names):
             args = ["resume", *args]
         return super().parse_args(ctx, args)
 
@@ -127,10 +138,6 @@ def on(**options: Any) -> int:
 
     with client(options["sessions"]) as calls:
         return waiter.run(calls, cursor)
-
-
-wait.add_command(list_watches)
-wait.add_command(close)
 
 
 def _arm_request(signal: bool, **options: Any) -> Arm:
