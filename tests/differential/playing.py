@@ -126,7 +126,7 @@ def _is_working(run):
     return (
         any(each.finished is None for each in run.exchanges())
         or not all(condition() for condition in run.awaited)
-        or _runs_slow_command(run)
+        or runs_slow_command(run)
         or _looks_busy(run)
     )
 
@@ -135,7 +135,7 @@ def _looks_busy(run):
     return "esc to interrupt" in run.terminal.screen()
 
 
-def _runs_slow_command(run):
+def runs_slow_command(run):
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if any(f"{run.marks}/end" in word for word in process.cmdline()):

@@ -6,6 +6,7 @@ import time
 from rig import until
 
 from ..plans import CLAUDE, HEADLESS, TERMINAL, Slot, scenario
+from ..playing import QUIET_SECONDS, runs_slow_command
 from .steps import subagent
 
 STEP, END = Slot.STEP, Slot.END
@@ -202,6 +203,11 @@ def stopped_in_workflows(run, script):
 
 
 def _stop_in_menu(run, script, menu):
+    def is_last_job():
+        """The key stops the job that the menu points at, which could be another step's."""
+        ends = [each.finished or time.time() for each in run.exchanges()]
+        return time.time() - max(ends) > QUIET_SECONDS and not runs_slow_command(run)
+
     def stop(_):
         run.terminal.send(menu)
         run.terminal.see("x to stop")
@@ -212,4 +218,5 @@ def _stop_in_menu(run, script, menu):
             run.terminal.press("Escape")
 
     run.questions += 1  # The menu is a dialog.
-    run.after_answer(script, stop)
+    run.after_answer(script, lambda _: run.triggers.append((is_last_job, stop)))
+    run.proofs["the stop"] = lambda: run.cut_at
