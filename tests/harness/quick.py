@@ -21,11 +21,14 @@ class Quick:
         sys.addaudithook(self._refuse_processes)
 
     def _refuse_processes(self, event, _):
-        if event in _STARTS and self._is_testing:
-            is_first, self._has_tried = not self._has_tried, True
-            if is_first and threading.current_thread() is not (main := threading.main_thread()):
-                signal.pthread_kill(main.ident, signal.SIGUSR2)  # The test may be waiting for it.
+        if event not in _STARTS or not self._is_testing:
+            return
+        is_first, self._has_tried = not self._has_tried, True
+        if threading.current_thread() is threading.main_thread():
             pytest.skip(_REASON)
+        if is_first:  # The test may be waiting for this thread, so it is interrupted.
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR2)
+        raise PermissionError(_REASON)
 
     def pytest_collection_modifyitems(self, config, items):
         config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
