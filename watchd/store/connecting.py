@@ -12,7 +12,7 @@ import aiosqlite
 
 BUSY_SECONDS = 30
 _SETTINGS = """
-    PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;
+    PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA temp_store=MEMORY;
     -- A journal that stays in place spares each commit two changes to the folder.
     PRAGMA journal_mode=PERSIST; PRAGMA journal_size_limit=1048576;
     -- The system caches the file already. Spilling would sync the journal in mid-transaction.
@@ -59,6 +59,8 @@ def connect(path: Path, migrations: Migrations, *, write: bool) -> aiosqlite.Con
             return None
         if version < len(migrations) and (write or os.access(path, os.W_OK)):
             _migrate(connection, migrations)
+        if write:
+            _guard_tables(connection, len(migrations))
     except BaseException:
         connection.close()
         raise
@@ -90,6 +92,22 @@ def _migrate(connection: sqlite3.Connection, migrations: Migrations) -> None:
             for statement in migration:
                 connection.execute(statement)
         connection.execute(f"PRAGMA user_version={max(version, len(migrations))}")
+
+
+def _guard_tables(connection: sqlite3.Connection, known_migrations: int) -> None:
+    """Has each write on this connection fail once a newer version has shut older writers out.
+
+    Triggers check that within the statement, which spares every write a query of its own.
+    """
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    for (table,) in connection.execute(sql).fetchall():
+        # Signals are deleted by the thousand, and their transaction also writes a guarded table.
+        for event in ("INSERT", "UPDATE") if table == "signals" else ("INSERT", "UPDATE", "DELETE"):
+            connection.execute(
+                f"""CREATE TEMP TRIGGER "{table} {event}" BEFORE {event} ON main."{table}"
+                    WHEN (SELECT oldest_writer FROM meta) > {known_migrations}
+                    BEGIN SELECT RAISE(ABORT, 'too old to write'); END"""
+            )
 
 
 def _version_of(connection: sqlite3.Connection) -> int:

@@ -38,6 +38,7 @@ class StoreDatabase:
         self._migrations = migrations
         self._lock = anyio.Lock(fast_acquire=True)
         self._connection: aiosqlite.Connection | None = None
+        self._is_writer = False
         # SQLite's own check would miss a backup that was copied over the file and written since.
         self._file_key: StatKey | None = None
 
@@ -45,6 +46,10 @@ class StoreDatabase:
         """Changes with any commit, and is empty with no file. None while that cannot be told."""
         key = key_at(self.path)
         return () if key is None else key if key.is_settled else None
+
+    def connection_key(self) -> object:
+        """As ``version``, but our own commits keep it. It may miss one made at that instant."""
+        return self._connection if key_at(self.path) == self._file_key else None
 
     async def query(self, sql: str, *values: object) -> list[Any]:
         """No rows if the store does not exist. Reading never creates it."""
@@ -65,22 +70,17 @@ class StoreDatabase:
             assert connection is not None
             try:
                 await connection.execute_fetchall("BEGIN IMMEDIATE")
-                [(oldest,)] = await connection.execute_fetchall("SELECT oldest_writer FROM meta")
-                if oldest > len(self._migrations):
-                    raise Unavailable(
-                        f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
-                    )
                 yield connection
                 await connection.commit()
-                self._note_own_write()
             except BaseException:  # asyncio's own `Task.cancel` gets through a shield.
                 await connection.rollback()
                 raise
 
-    async def change(self, sql: str, *values: object) -> int:
-        """One statement as a transaction. Returns how many rows it changed."""
-        async with self.transaction() as connection:
-            return (await connection.execute(sql, values)).rowcount
+    async def change(self, sql: str, *values: object) -> list[Any]:
+        """One statement, which is on disk when this returns. Gives the rows of its RETURNING."""
+        async with self._use(write=True) as connection:
+            assert connection is not None
+            return [*await connection.execute_fetchall(sql, values)]
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -93,12 +93,15 @@ class StoreDatabase:
             with anyio.CancelScope(shield=True):
                 try:
                     key = key_at(self.path)
-                    if self._connection is None or self._file_key != key:
+                    is_stale = key != self._file_key or (write and not self._is_writer)
+                    if self._connection is None or is_stale:
                         await self._disconnect()
                         if write or key or self.path.exists():  # It raises if we may not look.
                             opened = await anyio.to_thread.run_sync(self._open, write)
                             self._connection = await opened if opened else None
                     yield self._connection
+                    if write:
+                        self._note_own_write()
                 except (sqlite3.Error, OSError) as error:
                     await self._disconnect()
                     raise self._translate(error, write=write) from error
@@ -107,7 +110,7 @@ class StoreDatabase:
         if write:
             self._home.create()
             create_if_missing(self.path, self._migrations)
-        self._file_key = key_at(self.path)
+        self._file_key, self._is_writer = key_at(self.path), write
         return connect(self.path, self._migrations, write=write)
 
     def _note_own_write(self) -> None:
@@ -127,6 +130,10 @@ class StoreDatabase:
         reason = getattr(error, "strerror", None) or error
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
             return Unavailable(f"{self.path} is damaged ({reason}). Move it aside to start afresh.")
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_CONSTRAINT_TRIGGER:
+            return Unavailable(
+                f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
+            )
         if code == sqlite3.SQLITE_BUSY:
             return Unavailable(f"Another process keeps {self.path} locked. End it, and try again.")
         if code == sqlite3.SQLITE_CANTOPEN and (shortage := _shortage_of_descriptors()):

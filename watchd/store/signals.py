@@ -8,9 +8,9 @@ where a sandboxed sender can write it. The other lies outside that folder, and o
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
-import aiosqlite
 import anyio
 
 from watchd.errors import IdempotencyConflict, WatchError
@@ -23,6 +23,7 @@ from watchd.util.batching import result_or_error
 KEEP_SECONDS = 7 * 86400
 # A send may have to wait for one such step. Smaller steps rewrite the index's pages too often.
 _PRUNED_AT_ONCE = 10_000
+_SENT_AT_ONCE = 1000  # SQLite limits a statement's parameters.
 
 MIGRATIONS = (
     (
@@ -112,8 +113,7 @@ class SignalStore:
 
     async def create(self) -> None:
         if not await self.database.query("SELECT 1 FROM meta"):
-            async with self.database.transaction() as connection:
-                await self._adopt_restore(connection)
+            await self._adopt_restore()
 
     async def last(self) -> tuple[int, str]:
         """The sequence number and id of the newest signal that is still stored, on any channel."""
@@ -128,8 +128,8 @@ class SignalStore:
         self._queue.append(send)
         with anyio.CancelScope(shield=True):
             async with self._committing:
-                if send.result is None:
-                    await self._commit_queue()
+                while send.result is None:
+                    await self._commit_batch()
         if isinstance(send.result, WatchError):
             raise send.result
         assert send.result is not None
@@ -185,38 +185,57 @@ class SignalStore:
                 await connection.executemany(_NOTE_PRUNED, last_pruned.items())
             after = rows[-1][0]
 
-    async def _commit_queue(self) -> None:
-        batch, self._queue = self._queue, []
+    async def _commit_batch(self) -> None:
+        batch, self._queue = self._queue[:_SENT_AT_ONCE], self._queue[_SENT_AT_ONCE:]
         await anyio.to_thread.run_sync(_find_senders, batch)
-        if not (batch := [send for send in batch if send.result is None]):
-            return
         try:
-            async with self.database.transaction() as connection:
-                newest = await self._adopt_restore(connection)
-                results, added = await _insert(connection, batch)
+            while unsent := [send for send in batch if send.result is None]:
+                await self._insert(unsent)
         except WatchError as error:
-            results, added = [error] * len(batch), 0
-        if added:
-            self._inner_note.write(newest + added)
-            self._outer_note.write(newest + added)
-        for send, result in zip(batch, results, strict=True):
-            send.result = result
+            for send in unsent:
+                send.result = send.result or error
 
-    async def _adopt_restore(self, connection: aiosqlite.Connection) -> int:
-        """Returns the last sequence number given out.
+    async def _insert(self, sends: list[_Send]) -> None:
+        """One statement, for speed. It adds nothing to a restored store, which is adopted first."""
+        rows = [(x.id, x.channel, x.key, x.body, x.sender, time.time()) for x in sends]
+        sql = f"""INSERT INTO signals (id, channel, key, body, sender, at)
+                  SELECT * FROM (VALUES {", ".join(["(?, ?, ?, ?, ?, ?)"] * len(rows))})
+                  WHERE {_NEWEST} >= ? ON CONFLICT (channel, key) DO NOTHING
+                  RETURNING sequence, id, body"""
+        if added := await self.database.change(sql, *chain(*rows), self._noted()):
+            for note in (self._inner_note, self._outer_note):
+                note.write(max(added)[0])
+        stored = {(signal_id, body) for _, signal_id, body in added}
+        for send in sends:
+            is_new = (send.id, send.body) in stored
+            send.result = send.id if is_new else await self._first_with_key(send)
+        if any(send.result is None for send in sends):
+            await self._adopt_restore()
 
-        A restored store takes the identity that readers have given it, and goes on from the noted
-        number, so that no note stays ahead of it.
+    async def _first_with_key(self, send: _Send) -> str | WatchError | None:
+        sql = "SELECT id, body FROM signals WHERE channel = ? AND key = ?"
+        for first_id, body in await self.database.query(sql, send.channel, send.key):
+            if body != send.body:
+                return IdempotencyConflict.of_key(send.key, send.channel, first_id)
+            return str(first_id)
+        return None
+
+    async def _adopt_restore(self) -> None:
+        """Stores the identity that readers have given a restored store.
+
+        Its numbers then go on from the noted one, so that no note stays ahead of it.
         """
-        sql = f"SELECT identity, {_NEWEST} FROM meta"
-        [(identity, newest)] = await connection.execute_fetchall(sql)
-        if newest >= (noted := max(self._inner_note.read(), self._outer_note.read())):
-            return int(newest)
-        identity = _identity_after_restore(identity, noted)
-        await connection.execute("UPDATE meta SET identity = ?", [identity])
-        await connection.execute("DELETE FROM sqlite_sequence WHERE name = 'signals'")
-        await connection.execute("INSERT INTO sqlite_sequence VALUES ('signals', ?)", [noted])
-        return noted
+        async with self.database.transaction() as connection:
+            sql = f"SELECT identity, {_NEWEST} FROM meta"
+            [(identity, newest)] = await connection.execute_fetchall(sql)
+            if newest < (noted := self._noted()):
+                identity = _identity_after_restore(identity, noted)
+                await connection.execute("UPDATE meta SET identity = ?", [identity])
+                await connection.execute("DELETE FROM sqlite_sequence WHERE name = 'signals'")
+                await connection.execute(f"INSERT INTO sqlite_sequence VALUES ('signals', {noted})")
+
+    def _noted(self) -> int:
+        return max(self._inner_note.read(), self._outer_note.read())
 
 
 def _identity_after_restore(identity: bytes, noted: int) -> bytes:
@@ -230,25 +249,3 @@ def _find_senders(batch: list[_Send]) -> None:
             send.result = sender
         else:
             send.sender = sender
-
-
-async def _insert(
-    connection: aiosqlite.Connection, batch: list[_Send]
-) -> tuple[list[str | WatchError], int]:
-    """Each send's result, and how many signals were added."""
-    inserted = await connection.executemany(
-        "INSERT OR IGNORE INTO signals (id, channel, key, body, sender, at) VALUES (?,?,?,?,?,?)",
-        [(x.id, x.channel, x.key, x.body, x.sender, time.time()) for x in batch],
-    )
-    if inserted.rowcount == len(batch):
-        return [send.id for send in batch], len(batch)
-    return [await _first_with_key(connection, send) for send in batch], inserted.rowcount
-
-
-async def _first_with_key(connection: aiosqlite.Connection, send: _Send) -> str | WatchError:
-    [(first_id, first_body)] = await connection.execute_fetchall(
-        "SELECT id, body FROM signals WHERE channel = ? AND key = ?", (send.channel, send.key)
-    )
-    if first_body == send.body:
-        return str(first_id)
-    return IdempotencyConflict.of_key(send.key, send.channel, first_id)

@@ -77,18 +77,22 @@ class StateStore:
 
     def __init__(self, home: Home) -> None:
         self.database = StoreDatabase(home, home.state_db, MIGRATIONS)
-        self._roots: tuple[object, list[tuple[str, str]]] = (), []
+        self._roots: list[tuple[str, str]] = []
+        self._roots_key: object = None
 
     async def roots(self) -> list[tuple[str, str]]:
-        """Every request asks, so they are read only when the file has changed."""
-        if (version := self.database.version()) is None or version != self._roots[0]:
+        """Every request asks, so they are read once a second, or after another process's commit."""
+        second = int(time.monotonic())
+        if not (key := self.database.connection_key()) or (key, second) != self._roots_key:
             rows = await self.database.query("SELECT provider, path FROM roots")
-            self._roots = version, [(provider, os.fsdecode(path)) for provider, path in rows]
-        return self._roots[1]
+            self._roots = [(provider, os.fsdecode(path)) for provider, path in rows]
+            self._roots_key = key, second
+        return self._roots
 
     async def add_root(self, provider: str, path: str) -> None:
         sql = "INSERT OR IGNORE INTO roots (provider, path) VALUES (?, ?)"
         await self.database.change(sql, provider, os.fsencode(path))
+        self._roots_key = None
 
     async def put_handle(self, handle: bytes, cursor: bytes, used_at: float = 0.0) -> None:
         """A ``used_at`` in the future keeps the handle for a wake that is due then."""

@@ -127,12 +127,9 @@ class WakeStore:
 
     async def _replace(self, wake: Wake, moved: Wake) -> Wake | None:
         marks = ", ".join("?" * len(moved))
-        changed = await self._database.change(
-            f"UPDATE wakes SET ({_COLUMNS}) = ({marks}) WHERE id = ? AND changed_at = ?",
-            *moved,
-            *(wake.id, wake.changed_at),
-        )
-        return moved if changed else None
+        sql = f"""UPDATE wakes SET ({_COLUMNS}) = ({marks})
+                  WHERE id = ? AND changed_at = ? RETURNING id"""
+        return moved if await self._database.change(sql, *moved, wake.id, wake.changed_at) else None
 
 
 def _without_secrets(caller: str) -> str:
