@@ -70,3 +70,15 @@ def test_mypy_refuses_a_key_that_a_result_lacks(tmp_path):
     output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     errors = re.findall(r":(\d+): error: (.*)  \[", output.stdout)
     assert errors == [(line, 'TypedDict "Result" has no key "old"') for line in "45"]
+
+
+def test_a_local_request_enters_neither_the_hub_nor_bookmark_recovery(engine, claude, monkeypatch):
+    service, session = engine.local.service, claude.turn().id
+    monkeypatch.setattr(type(service.library), "finish_interrupted_restore", None)
+    for user in (service.arming, service._watches):
+        monkeypatch.setattr(user, "_remote", None)
+    monkeypatch.setattr(service, "_open_hub", None)
+    armed = engine.client.arm(session, channels="news")
+    engine.client.signal("news", "hello")
+    assert engine.client.wait(armed, 30)["events"][0]["body"] == "hello"
+    assert engine.client.list()["total"] == len(engine.client.search("Done")["sessions"]) == 1
