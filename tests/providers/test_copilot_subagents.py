@@ -11,7 +11,7 @@ from providers.following import Follower, found
 from providers.logs import described, roles_matching
 from providers.reading import bytes_read, history, steps_of, told
 from providers.test_copilot import BASH, Session
-from providers.test_own_agents import configure
+from providers.test_custom_agents import configure
 
 from watchd.providers.copilot.provider import Copilot
 

@@ -87,15 +87,15 @@ class ProviderRegistry:
 
     def reload(self) -> None:
         try:
-            own = dict(Settings.load(self._home).agents) if self._home else {}
+            custom = dict(Settings.load(self._home).agents) if self._home else {}
         except WatchError as error:
             self.config_error = error
             return
         with self._guard:
             for name in self._custom:
-                if own.get(name) != self._custom[name] and Root(name, "") in self._providers:
+                if custom.get(name) != self._custom[name] and Root(name, "") in self._providers:
                     self._providers.pop(Root(name, "")).is_retired = True
-            self._custom, self.config_error = own, None
+            self._custom, self.config_error = custom, None
 
     def validate_name(self, name: str | None) -> str | None:
         if name is not None and name not in self.names:
@@ -106,8 +106,8 @@ class ProviderRegistry:
 
     def default_roots(self, caller: Caller) -> list[Root]:
         """Where sessions lie when the caller's environment names no other place."""
-        own = (Root(name, "") for name in self._custom)
-        return [*_roots_in(caller.home), *self._fetched, *own]
+        custom = (Root(name, "") for name in self._custom)
+        return [*_roots_in(caller.home), *self._fetched, *custom]
 
     def at(self, roots: Iterable[Root]) -> list[Provider]:
         real = dict.fromkeys(map(_real, roots))
