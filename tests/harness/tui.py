@@ -10,9 +10,10 @@ from contextlib import asynccontextmanager
 from textual.events import Key
 
 from ccwatch_cli.tui.app import Tui
-from ccwatch_cli.tui.backend import Backend
-from ccwatch_cli.tui.catalogue import Catalogue
+from ccwatch_cli.tui.listing import Listing
 from harness.box import PATIENCE, until
+from watchd.client.async_calls import AsyncBaseClient
+from watchd.client.calls import BaseClient
 from watchd.settings.config import Settings
 
 _TMUX_FOLDER = os.path.dirname(shutil.which("tmux") or "/usr/bin/tmux")  # Homebrew has its own.
@@ -60,8 +61,8 @@ class Viewer:
 @asynccontextmanager
 async def viewing(size=(100, 24), query="", here=False):
     """In this process's home and directory."""
-    with Backend() as backend:
-        app = Tui(backend, Catalogue(backend, here=here), Settings.load(backend.home), query)
+    async with AsyncBaseClient(BaseClient()) as client:
+        app = Tui(Listing(client, here=here), Settings.load(client.home), query)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Viewer(pilot)
 

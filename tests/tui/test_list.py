@@ -4,8 +4,8 @@ import pytest
 from harness import ClaudeActor, CodexActor
 from harness.tui import viewing
 
-from ccwatch_cli.tui import catalogue
-from ccwatch_cli.tui.backend import Backend
+import watchd
+from ccwatch_cli.tui import listing
 from ccwatch_cli.tui.look import DARK, LIGHT
 
 
@@ -24,10 +24,10 @@ async def test_who_needs_a_person_leads_and_the_cursor_keeps_to_its_session(box,
     CodexActor(box).launch().prompt("Newer")
     async with viewing((120, 24)) as viewer:
         await viewer.sees("2 running", "Older")
-        chosen = viewer.app.screen.rows.current["session_id"]
+        chosen = viewer.app.screen.rows.current.session_id
         claude.announce("waiting", "permission prompt")
         await viewer.sees("1 needs you")
-        assert viewer.app.screen.rows.current["session_id"] == chosen
+        assert viewer.app.screen.rows.current.session_id == chosen
         await viewer.press("g")
         await viewer.sees("▌ ▲ claude  Older", "(permission)", "rm -r build")
 
@@ -45,7 +45,7 @@ async def test_this_project_is_green_and_can_be_shown_alone(box, claude):
 
 
 async def test_later_pages_come_as_the_cursor_nears_them(box, monkeypatch):
-    monkeypatch.setattr(catalogue, "_PAGE", 8)
+    monkeypatch.setattr(listing, "_PAGE", 8)
     for number in range(12):
         agent = ClaudeActor(box)
         agent.skew = -60 * number
@@ -88,7 +88,7 @@ async def test_search_finds_an_unfinished_word_and_takes_keys_as_text(box, claud
     ],
 )
 def test_only_an_unfinished_word_is_a_prefix(typed, query):
-    assert catalogue.as_typed(typed) == query
+    assert listing.as_typed(typed) == query
 
 
 async def test_a_failing_service_is_explained_until_it_works(box, claude):
@@ -104,9 +104,9 @@ async def test_a_failing_service_is_explained_until_it_works(box, claude):
 
 async def test_a_call_that_is_no_longer_wanted_stops_in_the_daemon(box, channel, monkeypatch):
     monkeypatch.delenv("CCWATCH_NO_DAEMON")
-    with Backend() as backend:
-        armed = await backend.call("arm", channels=[channel])
-        stale = asyncio.ensure_future(backend.call("wait", cursor=armed["cursor"]))
+    async with watchd.aconnect() as client:
+        armed = await client.arm(channels=[channel])
+        stale = asyncio.ensure_future(client.wait(armed["cursor"]))
         await asyncio.to_thread(box.await_waits, 1)
         stale.cancel()
         await asyncio.to_thread(box.await_waits, 0)

@@ -1,10 +1,16 @@
-"""``ccwatch tui``. Textual is imported only once the first requests are on their way."""
+"""``ccwatch tui``.
+
+``Listing`` asks which sessions to show, and gives each as a ``Row``. The first screen, ``Browser``,
+draws them with a preview, and opens a ``SessionReader`` for one. Textual is slow to import, so
+that is done only once the first requests are on their way.
+"""
 
 import gc
 import sys
 
 import click
 
+from ccwatch_cli import wiring
 from ccwatch_cli.options import flag
 from watchd.errors import InvalidArgument
 from watchd.settings.config import Settings
@@ -22,17 +28,17 @@ def tui(query: str, here: bool) -> None:
         )
     settings = Settings.load(Home.locate())
 
-    from ccwatch_cli.tui.backend import Backend
-    from ccwatch_cli.tui.catalogue import Catalogue
+    from ccwatch_cli.tui.listing import Listing
+    from watchd.client.async_calls import AsyncBaseClient
 
-    with Backend() as backend:
-        catalogue = Catalogue(backend, here=here)
+    with wiring.client() as client:
+        listing = Listing(AsyncBaseClient(client), here=here)
         gc.disable()  # Imports make no garbage, and collecting among them slows the start.
         from ccwatch_cli.tui.app import Tui
 
         gc.freeze()
         gc.enable()
-        app = Tui(backend, catalogue, settings, query)
+        app = Tui(listing, settings, query)
         chosen = app.run()
     if chosen:
         from ccwatch_cli.history.resume import resume

@@ -14,13 +14,17 @@ from textual.widgets import Input
 
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import terminals
-from ccwatch_cli.tui.dialogs import Question
-from ccwatch_cli.tui.widgets import Panel, tui_of
-from watchd.client.connection import Json
+from ccwatch_cli.tui.dialogs import Confirmation
+from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.shared import tui_of
+from ccwatch_cli.tui.widgets import Panel
+from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
 from watchd.errors import Unavailable, WatchError
 
 
 class SessionScreen(Screen[None]):
+    """A screen whose keys act on one session, its ``subject``."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         # Taken before the next key is, or the start of a quickly typed query would be lost.
         Binding("slash", "search", priority=True),
@@ -36,7 +40,7 @@ class SessionScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (action == "search" and isinstance(self.focused, Input))
 
-    async def subject(self) -> Json | None:
+    async def subject(self) -> Row | None:
         raise NotImplementedError
 
     def note_bookmark(self) -> None:
@@ -71,55 +75,55 @@ class SessionScreen(Screen[None]):
             else:
                 await self._resume(session, fork=action == "fork", in_tab=action == "open")
 
-    async def _bookmark(self, session: Json) -> None:
-        tui, name = tui_of(self), session["session_id"]
-        saved = await tui.backend.call("save_bookmark", session=name)
-        done = "Bookmark brought up to date." if name in tui.catalogue.saved else "Bookmarked."
-        tui.catalogue.saved = tui.catalogue.saved | {name: saved}
+    async def _bookmark(self, session: Row) -> None:
+        tui, name = tui_of(self), session.session_id
+        saved = await tui.client.call(BookmarkSave(name))
+        done = "Bookmark brought up to date." if name in tui.listing.saved else "Bookmarked."
+        tui.listing.saved = tui.listing.saved | {name: saved}
         self.note_bookmark()
         self.say(" ".join([done, *saved.get("warnings", ())]))
 
-    async def _copy(self, session: Json) -> None:
-        if resumption := await self._resumption(session):
-            self.app.copy_to_clipboard(line := resumption["line"])
+    async def _copy(self, session: Row) -> None:
+        if resume := await self._resume_command(session):
+            self.app.copy_to_clipboard(line := resume["line"])
             await asyncio.to_thread(terminals.copy, line)
             self.say(f"Copied: {line}")
 
-    async def _resume(self, session: Json, *, fork: bool, in_tab: bool) -> None:
+    async def _resume(self, session: Row, *, fork: bool, in_tab: bool) -> None:
         tui = tui_of(self)
-        if not (resumption := await self._resumption(session, fork=fork)):
+        if not (resume := await self._resume_command(session, fork=fork)):
             return
-        if not fork and resumption["is_open"]:
-            question = Question(
+        if not fork and resume["is_open"]:
+            question = Confirmation(
                 "This session is open in another process",
                 "Two agents in one session get in each other's way. A fork (f) does not.",
                 "resume anyway",
             )
             if not await tui.push_screen_wait(question):
                 return
-        if not shutil.which(agent := resumption["command"][0]):
+        if not shutil.which(agent := resume["command"][0]):
             raise Unavailable(f"There is no `{agent}` on your PATH. Install it, or copy with c.")
         if not in_tab:
-            flags = ["--fork"] if fork else ["--force"] * resumption["is_open"]
-            tui.exit([*flags, "--", resumption["session_id"]])
+            flags = ["--fork"] if fork else ["--force"] if resume["is_open"] else []
+            tui.exit([*flags, "--", resume["session_id"]])
             return
-        where = resumption["cwd"], tui.settings.new_tab, tui.backend.home
-        await asyncio.to_thread(terminals.open_tab, resumption["command"], *where)
+        where = resume["cwd"], tui.settings.new_tab, tui.client.home
+        await asyncio.to_thread(terminals.open_tab, resume["command"], *where)
         self.say("Opened in a new tab.")
 
-    async def _resumption(self, session: Json, *, fork: bool = False) -> Json | None:
+    async def _resume_command(self, session: Row, *, fork: bool = False) -> ResumeResult | None:
         """None if the user would rather not restore its transcript."""
-        tui, name = tui_of(self), session["session_id"]
+        tui, name = tui_of(self), session.session_id
         try:
-            return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)
+            return await tui.client.call(Resume(name, fork=fork, reveal=True))
         except WatchError as error:
             if not error.details.get("restorable"):
                 raise
             name = error.details["session_id"]  # A subagent's is its parent's.
-        question = Question(
+        question = Confirmation(
             "Its transcript is gone", "The bookmark has a copy. Nothing is overwritten.", "restore"
         )
         if not await tui.push_screen_wait(question):
             return None
-        await tui.backend.call("restore_bookmark", session=name)
-        return await tui.backend.call("resumption", session=name, fork=fork, reveal=True)
+        await tui.client.call(BookmarkRestore(name))
+        return await tui.client.call(Resume(name, fork=fork, reveal=True))

@@ -19,11 +19,13 @@ from ccwatch_cli.history.output import counted
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look, preview
 from ccwatch_cli.tui.actions import SessionScreen
-from ccwatch_cli.tui.catalogue import BRIEF, Catalogue, Page, as_typed
+from ccwatch_cli.tui.listing import Listing, RowPage, as_typed
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.rows import LINES_PER_FIND, Rows
-from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
-from watchd.client.connection import Json
+from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.rows import LINES_PER_HIT, Rows
+from ccwatch_cli.tui.shared import tui_of
+from ccwatch_cli.tui.widgets import Panel, SearchBar
+from watchd.api.history import MessageInfo, Show
 from watchd.errors import WatchError
 
 _LIVE_SECONDS = 1.0
@@ -47,6 +49,8 @@ _TYPING_KEYS = (("enter", "go to match"), ("↑↓", "choose"), ("tab", "to list
 
 
 class Browser(SessionScreen):
+    """The list of sessions, which keeps itself fresh."""
+
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,right,l", "read"),
@@ -59,21 +63,21 @@ class Browser(SessionScreen):
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, catalogue: Catalogue, query: str) -> None:
+    def __init__(self, listing: Listing, query: str) -> None:
         super().__init__()
-        self.catalogue = catalogue
-        self.rows = Rows(catalogue.project)
+        self.listing = listing
+        self.rows = Rows(listing.project)
         self._bar = SearchBar("Search every conversation", query)
         self.box = self._bar.box
-        catalogue.query = self.box.value
-        self._page = Page([])
+        listing.query = self.box.value
+        self._page = RowPage([])
         #: The page whose successor has been asked for, or is not wanted.
         self._continued = self._page
-        self._held: list[Json] = []
-        self._trouble: str | None = None
+        self._indexed_live: list[Row] = []
+        self._error: str | None = None
         self._listed = asyncio.Event()
-        self._previewed: tuple[object, ...] = ()
-        self._last_words: list[Json] = []
+        self._previewed: Row | None = None
+        self._last_words: list[MessageInfo] = []
         self._preview = Panel(self._draw_preview, id="preview")
         self._notice = Panel(self._draw_notice, id="notice")
 
@@ -91,14 +95,14 @@ class Browser(SessionScreen):
         self._keep_fresh()
 
     def on_resize(self, event: events.Resize) -> None:
-        self.catalogue.search_page = min(100, event.size.height // LINES_PER_FIND + 1)
+        self.listing.search_page = min(100, event.size.height // LINES_PER_HIT + 1)
         self._fit_preview()
 
     def on_screen_resume(self) -> None:
         if self.rows.rows:
             self._show(stay=True)
 
-    async def subject(self) -> Json | None:
+    async def subject(self) -> Row | None:
         """A key may be pressed before the results of the one before it have come."""
         await self._listed.wait()
         return self.rows.current
@@ -115,12 +119,13 @@ class Browser(SessionScreen):
     @work(exclusive=True, group="read")
     async def _read(self) -> None:
         if (session := await self.subject()) and self.is_active:
-            from ccwatch_cli.tui.reader import (
-                Reader,  # Markdown and its highlighter are slow to load.
-            )
+            # Markdown and its highlighter are slow to load.
+            from ccwatch_cli.tui.reader import SessionReader
 
             self.rows.focus()
-            self.app.push_screen(Reader(session, self.catalogue.query * ("matches" in session)))
+            self.app.push_screen(
+                SessionReader(session, self.listing.query if session.matches else "")
+            )
 
     def action_search(self) -> None:
         self.set_focus(self.box)
@@ -133,19 +138,19 @@ class Browser(SessionScreen):
         self.rows.action_move(steps)
 
     def action_only_here(self) -> None:
-        if self.catalogue.project is None:
+        if self.listing.project is None:
             self.say("This directory was deleted, so it is in no project.", failed=True)
             return
-        self.catalogue.here = not self.catalogue.here
+        self.listing.here = not self.listing.here
         self._list_anew()
 
     def action_only_saved(self) -> None:
-        self.catalogue.only_saved = not self.catalogue.only_saved
+        self.listing.only_saved = not self.listing.only_saved
         self._list_anew()
 
     @on(Input.Changed)
     def _take_query(self) -> None:
-        before, self.catalogue.query = self.catalogue.query, self.box.value
+        before, self.listing.query = self.listing.query, self.box.value
         if as_typed(before) != as_typed(self.box.value):
             self._list_anew()
 
@@ -157,20 +162,20 @@ class Browser(SessionScreen):
 
     @work(exclusive=True, group="list")
     async def _list(self) -> None:
-        self._page, self._held, self._trouble = await self._first_page()
+        self._page, self._indexed_live, self._error = await self._first_page()
         self._listed.set()
         self._show(stay=False)
 
-    async def _first_page(self) -> tuple[Page, list[Json], str | None]:
+    async def _first_page(self) -> tuple[RowPage, list[Row], str | None]:
         try:
-            return await self.catalogue.page(), await self.catalogue.held(), None
+            return await self.listing.page(), await self.listing.indexed_live(), None
         except WatchError as error:
-            return Page([]), [], str(error)
+            return RowPage([]), [], str(error)
 
     @work(exclusive=True, group="more")
     async def _list_more(self, offset: int) -> None:
         with self.reporting():
-            page = await self.catalogue.page(offset)
+            page = await self.listing.page(offset)
             self._page = page._replace(rows=self._page.rows + page.rows)
             self._show(stay=True)
 
@@ -183,8 +188,8 @@ class Browser(SessionScreen):
         for looks in count(1):
             await asyncio.sleep(_LIVE_SECONDS)
             is_due = looks % _LOOKS_PER_RELOAD == 0
-            with suppress(WatchError):  # The list meets the same trouble, and shows it.
-                has_changed = await self.catalogue.refresh_live()
+            with suppress(WatchError):  # The list meets the same error, and shows it.
+                has_changed = await self.listing.refresh_live()
                 if self.is_current and (has_changed or is_due or not self._is_whole):
                     await self._refresh()
             if is_due:
@@ -192,31 +197,35 @@ class Browser(SessionScreen):
 
     async def _note_saved(self) -> None:
         with suppress(WatchError):
-            if await self.catalogue.refresh_saved():
+            if await self.listing.refresh_saved():
                 self._show(stay=True)
 
     @property
     def _is_whole(self) -> bool:
-        return not (self._page.caveat or self._trouble)
+        return not (self._page.caveat or self._error)
 
     async def _refresh(self) -> None:
         """Results that are whole stay as they are, so that none moves under the cursor."""
         await self._listed.wait()
         page = self._page
-        if self.catalogue.is_latest or not self._is_whole:
-            fresh, held, trouble = await self._first_page()
+        if self.listing.is_latest or not self._is_whole:
+            fresh, indexed_live, error = await self._first_page()
             if page is not self._page or not self._listed.is_set():
                 return
-            self._page, self._held, self._trouble = fresh.continued_by(page), held, trouble
+            self._page, self._indexed_live, self._error = (
+                fresh.continued_by(page),
+                indexed_live,
+                error,
+            )
         self._show(stay=True)
 
     def _show(self, *, stay: bool) -> None:
         if not self._listed.is_set():  # The rows at hand answer another question.
             return
-        catalogue = self.catalogue
-        self.rows.emptiness = self._emptiness()
-        self.rows.show(catalogue.arranged(self._page.rows, self._held), stay=stay)
-        self._notice.display = bool(self.rows.rows and (self._trouble or self._page.caveat))
+        listing = self.listing
+        self.rows.empty_notice = self._empty_notice()
+        self.rows.show(listing.arrange(self._page.rows, self._indexed_live), stay=stay)
+        self._notice.display = bool(self.rows.rows and (self._error or self._page.caveat))
         self._fit_preview()
         self.redraw()
 
@@ -231,68 +240,65 @@ class Browser(SessionScreen):
         if page.next_offset and self.rows.is_near_end and page is not self._continued:
             self._continued = page
             self._list_more(page.next_offset)
-        row = self.rows.current or {}
-        version = tuple(map(row.get, ("session_id", "updated_at", "state", "mark")))
-        if self._preview.display and "matches" not in row and version != self._previewed:
-            if version[:1] != self._previewed[:1]:
+        row, before = self.rows.current, self._previewed
+        if self._preview.display and row and not row.matches and row != before:
+            if not before or row.session_id != before.session_id:
                 self._last_words = []
-            self._previewed = version
+            self._previewed = row
             self._fetch_last_words(row)
         self._preview.redraw()
 
     @work(exclusive=True, group="preview")
-    async def _fetch_last_words(self, row: Json) -> None:
-        if not row:
-            return
+    async def _fetch_last_words(self, row: Row) -> None:
         await asyncio.sleep(_PREVIEW_AFTER_SECONDS)
-        # What a blocked session asks leave to do is its last tool call.
-        wanted = {
-            "last": preview.MESSAGES,
-            "tools": row["state"] == "blocked",
-            "characters": preview.CHARACTERS,
-        }
+        show = Show(
+            row.session_id,
+            last=preview.MESSAGES,
+            tools=row.state == "blocked",  # What it asks permission for is its last tool call.
+            characters=preview.CHARACTERS,
+            brief=True,
+        )
         with suppress(WatchError):  # It may have had no prompt yet.
-            answer = await tui_of(self).backend.call(
-                "messages", session=row["session_id"], wanted=wanted, manner=BRIEF
-            )
+            answer = await tui_of(self).client.call(show)
             self._last_words = answer["messages"]
             self._preview.redraw()
 
-    def _emptiness(self) -> tuple[str, str]:
-        catalogue = self.catalogue
-        widen = " Press p in the list to look in every project." * catalogue.here
-        if self._trouble:
-            return "The sessions cannot be listed", self._trouble
+    def _empty_notice(self) -> tuple[str, str]:
+        listing = self.listing
+        widen = " Press p in the list to look in every project." if listing.here else ""
+        if self._error:
+            return "The sessions cannot be listed", self._error
         if self._page.caveat:
             return "Nothing yet", self._page.caveat
-        if as_typed(query := catalogue.query.strip()):
+        if as_typed(query := listing.query.strip()):
             return f"Nothing matches “{query}”", f"Every word must be in one message.{widen}"
-        if catalogue.only_saved:
+        if listing.only_saved:
             return "No bookmarks", (
                 "A bookmark keeps a session after its agent has cleaned it up. "
                 f"Press s to go back, and b on a session to save it.{widen}"
             )
-        if catalogue.here:
-            return f"No sessions in {look.shortened(catalogue.project)}", widen.strip()
+        if listing.here:
+            return f"No sessions in {look.shortened(listing.project)}", widen.strip()
         return "No sessions yet", (
             "Start Claude Code, Codex or another agent, and its session appears here. "
             "If you have some already, `ccwatch doctor` says where ccwatch looks."
         )
 
     def _draw_top(self, width: int, _: int, palette: Palette) -> list[Text]:
-        catalogue, page = self.catalogue, self._page
-        states = Counter(x["state"] for x in catalogue.live.values() if catalogue.admits(x))
+        listing, page = self.listing, self._page
+        states = Counter(x.state for x in listing.live.values() if listing.admits(x))
         left = Text.assemble((" ccwatch", f"bold {palette.accent}"))
         for state, number in states.items():
-            form = f"  {{sign}} {number}" + " {label}" * (width >= 80)
+            form = f"  {{sign}} {number}" + (" {label}" if width >= 80 else "")
             left += look.state_of(state, palette, form)
-        unit = "bookmark" if catalogue.only_saved else "session"
+        unit = "bookmark" if listing.only_saved else "session"
         number = max(page.total or 0, len(self.rows.rows))
         amount = counted(number, unit)
         if page.total is None and page.next_offset:
             amount = f"{number}+ {unit}s"
-        project = plain(os.path.basename(catalogue.project or "") or "/")[:24]
-        scope = Text(project, palette.green) if catalogue.here else "all projects" * (width >= 60)
+        project = plain(os.path.basename(listing.project or "") or "/")[:24]
+        everywhere = "all projects" if width >= 60 else ""
+        scope = Text(project, palette.green) if listing.here else everywhere
         return [look.spread(left, look.joined([amount, scope], palette).append(" "), width)]
 
     def _draw_preview(self, width: int, height: int, palette: Palette) -> list[Text]:
@@ -305,7 +311,7 @@ class Browser(SessionScreen):
         return [Text.assemble(("│  ", palette.line), line) for line in lines[:height]]
 
     def _draw_notice(self, width: int, _: int, palette: Palette) -> list[Text]:
-        text = plain(self._trouble or self._page.caveat or "")
+        text = plain(self._error or self._page.caveat or "")
         return [look.fitted(Text(f" {text}", palette.yellow), width)]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:

@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from ccwatch_cli.tui.widgets import tui_of
+from ccwatch_cli.tui.shared import tui_of
 
 _HELP = {
     "List": (
@@ -38,6 +38,8 @@ _HELP = {
 
 
 class Help(ModalScreen[None]):
+    """The list of keys."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,enter,question_mark", "dismiss")]
 
     def compose(self) -> ComposeResult:
@@ -52,7 +54,9 @@ class Help(ModalScreen[None]):
             yield Static(table)
 
 
-class Question(ModalScreen[bool]):
+class Confirmation(ModalScreen[bool]):
+    """Its result is whether the user agreed."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y,enter", "dismiss(True)"),
         Binding("n,escape,q", "dismiss(False)"),

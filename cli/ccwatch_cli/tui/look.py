@@ -14,12 +14,15 @@ from rich.text import Text
 from textual.theme import Theme
 
 from ccwatch_cli.output import plain
+from ccwatch_cli.tui.row import Row
 from watchd.agents import AGENTS
-from watchd.client.connection import Json
+from watchd.api.history import MatchInfo
 from watchd.util.durations import format_duration
 
 
 class Palette(NamedTuple):
+    """The colours of one theme."""
+
     name: str
     background: str
     bar: str
@@ -103,7 +106,7 @@ def state_of(state: str | None, palette: Palette, form: str = "{sign} {label}") 
     if state not in _STATES:
         return Text()
     sign, label, colour = _STATES[state]
-    style = "bold " * (state == "blocked") + getattr(palette, colour)
+    style = ("bold " if state == "blocked" else "") + getattr(palette, colour)
     return Text.assemble((form.format(sign=sign, label=label), style))
 
 
@@ -112,8 +115,8 @@ def tag_of(provider: str, palette: Palette) -> Text:
     return Text.assemble((plain(provider), palette.tags[number % len(palette.tags)]))
 
 
-def title_of(session: Json) -> str:
-    return "↳ " * bool(session.get("parent_id")) + plain(session.get("title") or "Untitled")
+def title_of(row: Row) -> str:
+    return ("↳ " if row.parent_id else "") + plain(row.title or "Untitled")
 
 
 def age_of(at: str | None) -> str:
@@ -125,7 +128,7 @@ def shortened(path: str | None) -> str:
     return plain("~" + path[len(home) :] if f"{path}/".startswith(f"{home}/") else path)
 
 
-def snippet_of(match: Json, palette: Palette, lead: int | None = None) -> Text:
+def snippet_of(match: MatchInfo, palette: Palette, lead: int | None = None) -> Text:
     """With ``lead``, at most so many characters come before the first word found."""
     raw = match["snippet"]
     text = Text(plain(raw))
@@ -177,15 +180,12 @@ def speaker_of(role: str, provider: str, palette: Palette) -> Text:
     )
 
 
-def facts_of(session: Json, palette: Palette) -> tuple[Text, Text]:
-    """Who it is and how it stands, and then where it works."""
-    state, outcome = session.get("state"), session.get("outcome")
-    detail = session.get("reason") or (outcome != "completed" and outcome)
-    standing = state_of(state, palette, "{sign} {label}" + f" ({detail})" * bool(detail))
-    who = standing, tag_of(session["provider"], palette), session.get("model")
-    where = (
-        shortened(session.get("cwd") or session.get("project")),
-        session.get("branch"),
-        "transcript gone" * bool(session.get("transcript_gone")),
-    )
+def facts_of(row: Row, palette: Palette) -> tuple[Text, Text]:
+    """One line with its state and agent, and one with where it works."""
+    state = state_of(row.state, palette)
+    if state and row.detail:
+        state.append(f" ({plain(row.detail)})", state.spans[0].style)
+    who = state, tag_of(row.provider, palette), row.model
+    gone = "transcript gone" if row.transcript_gone else None
+    where = shortened(row.cwd or row.project), row.branch, gone
     return joined(who, palette), joined(where, palette)

@@ -8,44 +8,45 @@ from ccwatch_cli.history.output import counted, paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
+from ccwatch_cli.tui.row import Row
 from ccwatch_cli.tui.widgets import wrapped
-from watchd.client.connection import Json
+from watchd.api.history import MessageHeading, MessageInfo
 
 MESSAGES, CHARACTERS = 6, 700
 _LINES_EACH = 7
 
 
 def preview(
-    row: Json, messages: Sequence[Json], width: int, height: int, palette: Palette
+    row: Row, messages: Sequence[MessageInfo], width: int, height: int, palette: Palette
 ) -> list[Text]:
     who, where = look.facts_of(row, palette)
     lines = [
         *wrapped(Text(look.title_of(row), "bold"), width)[:3],
         look.fitted(who, width),
         *wrapped(where, width)[:2],
-        look.fitted(Text(plain(row["session_id"]), palette.faint), width),
+        look.fitted(Text(plain(row.session_id), palette.faint), width),
     ]
-    if saved := row["saved"]:
+    if saved := row.bookmark:
         tags = "".join(f" #{plain(tag)}" for tag in saved["tags"])
         lines += wrapped(Text(f"★ saved{tags}", palette.yellow), width)[:2]
-    count = row.get("match_count", row.get("message_count"))
-    units = ("match", "matches") if "matches" in row else ("message",)
+    count = row.match_count if row.matches else row.message_count
+    units = ("match", "matches") if row.matches else ("message",)
     rule = Text("" if count is None else f"{counted(count, *units)} ", palette.faint)
     lines += [Text(), rule.append("─" * (width - rule.cell_len), palette.line)]
 
-    def block(said: Json, text: Text) -> list[Text]:
+    def block(said: MessageHeading, text: Text) -> list[Text]:
         age = Text(f"  {look.age_of(said['at'])}", palette.faint)
         body = wrapped(text, width)
         if len(body) > _LINES_EACH:
             body = [*body[: _LINES_EACH - 1], Text("…", palette.faint)]
         return [
             Text(),
-            Text.assemble(look.speaker_of(said["role"], row["provider"], palette), age),
+            Text.assemble(look.speaker_of(said["role"], row.provider, palette), age),
             *body,
         ]
 
-    if "matches" in row:
-        found = (block(each, look.snippet_of(each, palette)) for each in row["matches"])
+    if row.matches:
+        found = (block(each, look.snippet_of(each, palette)) for each in row.matches)
         while len(lines) < height and (more := next(found, None)):
             lines += more
         return lines

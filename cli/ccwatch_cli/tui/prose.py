@@ -15,7 +15,7 @@ from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.widgets import wrapped
-from watchd.client.connection import Json
+from watchd.api.history import MatchInfo, MessageInfo
 
 #: Longer messages take too long to lay out as Markdown, and then at all.
 _MARKDOWN_CHARACTERS, _MOST_CHARACTERS = 20_000, 100_000
@@ -27,7 +27,7 @@ _PARSER = (
 )
 
 
-def pattern_of(matches: Sequence[Json]) -> re.Pattern[str] | None:
+def pattern_of(matches: Sequence[MatchInfo]) -> re.Pattern[str] | None:
     """The words that a search found, as they are written."""
     found = {each["snippet"][a:b] for each in matches for a, b in each["highlights"]}
     words = sorted({word for text in found for word in text.split()}, key=len, reverse=True)
@@ -39,7 +39,7 @@ def pattern_of(matches: Sequence[Json]) -> re.Pattern[str] | None:
 
 
 def lines_of(
-    message: Json,
+    message: MessageInfo,
     provider: str,
     width: int,
     palette: Palette,

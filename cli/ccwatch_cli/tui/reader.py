@@ -1,5 +1,6 @@
 """The screen on which one session is read."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,12 +11,14 @@ from textual.widgets import Input
 
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.actions import SessionScreen
-from ccwatch_cli.tui.catalogue import as_typed
+from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.prose import pattern_of
+from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.transcript import Transcript
-from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
-from watchd.client.connection import Json
+from ccwatch_cli.tui.widgets import Panel, SearchBar
+from watchd.api.history import MatchInfo, Search
 
 _KEYS = (
     ("esc", "back"),
@@ -29,7 +32,9 @@ _KEYS = (
 )
 
 
-class Reader(SessionScreen):
+class SessionReader(SessionScreen):
+    """One session's messages, with a search within them."""
+
     AUTO_FOCUS = "Transcript"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q,left,h", "back"),
@@ -38,16 +43,16 @@ class Reader(SessionScreen):
         Binding("t", "tools"),
     ]
 
-    def __init__(self, session: Json, query: str) -> None:
+    def __init__(self, session: Row, query: str) -> None:
         """A session that a search found opens at its best match."""
         super().__init__()
         self.transcript = Transcript(session)
         self._bar = SearchBar("Search this session", query)
         self._matches: list[int] = []
         self._match_count = 0
-        if matches := session.get("matches"):
-            self._take_matches(session)
-            self.transcript.found = matches[0]["sequence"]
+        if session.matches:
+            self._take_matches(session.matches, session.match_count)
+            self.transcript.found = session.matches[0]["sequence"]
 
     def compose(self) -> ComposeResult:
         yield Panel(self._draw_head, id="head")
@@ -63,7 +68,7 @@ class Reader(SessionScreen):
     def _note_change(self) -> None:
         self.redraw()
 
-    async def subject(self) -> Json:
+    async def subject(self) -> Row:
         return self.transcript.session
 
     def action_back(self) -> None:
@@ -98,23 +103,23 @@ class Reader(SessionScreen):
 
     @work(exclusive=True)
     async def _search(self, *, jump: bool) -> None:
-        found, where = [], {"session": self.transcript.session["session_id"]}
+        found, name = [], self.transcript.session.session_id
         with self.reporting():
             if query := as_typed(self._bar.box.value):
-                backend = tui_of(self).backend
-                answer = await backend.call("search", query=query, where=where, limit=1)
-                found = answer["sessions"]
-        self._take_matches(found[0] if found else {"matches": [], "match_count": 0})
-        if jump and found:
-            self.transcript.go_to_match(found[0]["matches"][0]["sequence"])
+                search = Search(query, session=name, limit=1)
+                found = (await tui_of(self).client.call(search))["sessions"]
+        matches, count = (found[0]["matches"], found[0]["match_count"]) if found else ([], 0)
+        self._take_matches(matches, count)
+        if jump and matches:
+            self.transcript.go_to_match(matches[0]["sequence"])
         elif jump:
             self.transcript.lay_out_again()
         self.redraw()
 
-    def _take_matches(self, found: Json) -> None:
-        self._matches = sorted(each["sequence"] for each in found["matches"])
-        self._match_count = found["match_count"]
-        self.transcript.marked = pattern_of(found["matches"])
+    def _take_matches(self, matches: Sequence[MatchInfo], count: int) -> None:
+        self._matches = sorted(each["sequence"] for each in matches)
+        self._match_count = count
+        self.transcript.marked = pattern_of(matches)
 
     @property
     def _match_number(self) -> int:
@@ -122,27 +127,28 @@ class Reader(SessionScreen):
         return self._matches.index(found) if found in self._matches else 0
 
     def _draw_head(self, width: int, _: int, palette: Palette) -> list[Text]:
-        transcript, catalogue = self.transcript, tui_of(self).catalogue
-        name = transcript.session["session_id"]
-        session = transcript.session | {"state": None} | catalogue.live.get(name, {})
+        transcript, listing = self.transcript, tui_of(self).listing
+        name = transcript.session.session_id
+        session = transcript.session.with_live(listing.live.get(name))
         title = Text.assemble(
-            ("★ " * (name in catalogue.saved), palette.yellow), (look.title_of(session), "bold")
+            ("★ " if name in listing.saved else "", palette.yellow),
+            (look.title_of(session), "bold"),
         )
         place = Text(style=palette.faint)
-        if name in catalogue.live and transcript.is_at_end:
+        if name in listing.live and transcript.is_at_end:
             place.append("  following", palette.green)
         if transcript.total:
             place.append(f"  {transcript.position:,} / {transcript.total:,}")
-        found = "  no match" * bool(as_typed(self._bar.box.value))
+        found = "  no match" if as_typed(self._bar.box.value) else ""
         if count := len(self._matches):
-            best = "the best " * (count < self._match_count)
+            best = "the best " if count < self._match_count else ""
             found = f"  match {self._match_number + 1} of {best}{count}"
         facts = look.joined(look.facts_of(session, palette), palette)
         lines = (title, place), (facts, Text(found, palette.yellow))
         return [Text.assemble(" ", look.spread(*line, width - 2)) for line in lines]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:
-        keys = (_KEYS[0], *[("n N", "matches")] * bool(self._matches), *_KEYS[1:])
+        keys = [_KEYS[0], ("n N", "matches"), *_KEYS[1:]] if self._matches else list(_KEYS)
         if self.focused is self._bar.box:
-            keys = (("enter", "done"),)
+            keys = [("enter", "done")]
         return [look.hints(keys, width, palette)]

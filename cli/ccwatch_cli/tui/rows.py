@@ -14,21 +14,23 @@ from textual.scroll_view import ScrollView
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette, fitted
+from ccwatch_cli.tui.row import Row
 from ccwatch_cli.tui.widgets import Lines, notice
-from watchd.client.connection import Json
 
 #: In a narrow list, a row loses its state's name, and then its project.
 _WITH_STATE, _WITH_PROJECT = 70, 54
 _MOST_PROJECT_CELLS = 18
-LINES_PER_FIND = 3
+LINES_PER_HIT = 3
 
 
 class Rows(Lines, ScrollView, can_focus=True):
+    """The rows, with a cursor. Only those in sight are drawn."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),
-        Binding("pageup", "leaf(-1)"),
-        Binding("pagedown,space", "leaf(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown,space", "page(1)"),
         Binding("home,g", "move(-1000000)"),
         Binding("end,G", "move(1000000)"),
     ]
@@ -37,20 +39,20 @@ class Rows(Lines, ScrollView, can_focus=True):
         """The cursor, or the part that is in sight."""
 
     class Chosen(Message):
-        pass
+        """A row was double-clicked."""
 
     def __init__(self, project: str | None) -> None:
         super().__init__()
-        self.rows: list[Json] = []
+        self.rows: list[Row] = []
         self.cursor = 0
         #: A headline and advice, for when there are no rows.
-        self.emptiness = "Reading your sessions…", ""
+        self.empty_notice = "Reading your sessions…", ""
         self._project = project
         self._lines_each = 1
         self._tag_cells = self._project_cells = 0
 
     @property
-    def current(self) -> Json | None:
+    def current(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
     @property
@@ -58,13 +60,13 @@ class Rows(Lines, ScrollView, can_focus=True):
         in_sight = (self.scroll_offset.y + self.size.height) // self._lines_each
         return max(in_sight, self.cursor + 1) >= len(self.rows)
 
-    def show(self, rows: list[Json], *, stay: bool) -> None:
+    def show(self, rows: list[Row], *, stay: bool) -> None:
         """With ``stay``, the cursor keeps to its session wherever that has moved."""
-        names, before = [row["session_id"] for row in rows], self.cursor
-        name = self.current["session_id"] if stay and self.current else None
+        names, before = [row.session_id for row in rows], self.cursor
+        name = self.current.session_id if stay and self.current else None
         self.cursor = names.index(name) if name in names else 0
-        self.rows, self._lines_each = rows, LINES_PER_FIND if rows and "matches" in rows[0] else 1
-        self._tag_cells = max((len(row["provider"]) for row in rows), default=0)
+        self.rows, self._lines_each = rows, LINES_PER_HIT if rows and rows[0].matches else 1
+        self._tag_cells = max((len(row.provider) for row in rows), default=0)
         longest = max((cell_len(_project_of(row)) for row in rows), default=0)
         self._project_cells = min(_MOST_PROJECT_CELLS, longest)
         self.virtual_size = Size(0, len(rows) * self._lines_each)
@@ -78,7 +80,7 @@ class Rows(Lines, ScrollView, can_focus=True):
         self.refresh()
         self.post_message(self.Moved())
 
-    def action_leaf(self, pages: int) -> None:
+    def action_page(self, pages: int) -> None:
         self.action_move(pages * max(1, self.size.height // self._lines_each - 1))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
@@ -99,7 +101,7 @@ class Rows(Lines, ScrollView, can_focus=True):
     def line_at(self, y: int, palette: Palette) -> Text:
         number, part = divmod(self.scroll_offset.y + y, self._lines_each)
         if not self.rows:
-            lines = notice(*self.emptiness, self.size, palette)
+            lines = notice(*self.empty_notice, self.size, palette)
             return lines[y] if y < len(lines) else Text()
         if number >= len(self.rows) or part > 1:
             return Text()
@@ -113,30 +115,30 @@ class Rows(Lines, ScrollView, can_focus=True):
         lines = Region(0, self.cursor * self._lines_each, 1, self._lines_each)
         self.scroll_to_region(lines, animate=False, immediate=True, force=True, x_axis=False)
 
-    def _heading(self, row: Json, width: int, palette: Palette) -> Text:
-        colour = palette.green if self._project and row.get("project") == self._project else ""
+    def _heading(self, row: Row, width: int, palette: Palette) -> Text:
+        colour = palette.green if self._project and row.project == self._project else ""
         left = Text.assemble(
-            fitted(look.state_of(row["state"], palette, "{sign}"), 2),
-            fitted(look.tag_of(row["provider"], palette), self._tag_cells + 2),
-            ("★ " * bool(row["saved"]), palette.yellow),
+            fitted(look.state_of(row.state, palette, "{sign}"), 2),
+            fitted(look.tag_of(row.provider, palette), self._tag_cells + 2),
+            ("★ " if row.bookmark else "", palette.yellow),
             (look.title_of(row), colour),
         )
-        age, right = look.age_of(row.get("updated_at") or row.get("since")), Text("  ")
+        age, right = look.age_of(row.updated_at), Text("  ")
         if width >= _WITH_PROJECT:
             project = fitted(Text(_project_of(row)), self._project_cells)
             right.append(project.plain, colour or palette.faint)
         if width >= _WITH_STATE:
-            state = look.state_of(row["state"], palette, "{label:>11}")
+            state = look.state_of(row.state, palette, "{label:>11}")
             right.append(state or Text(f"{age and f'{age} ago':>11}", palette.faint))
         else:
             right.append(f"{age:>5}", palette.faint)
         return look.spread(left, right, width)
 
-    def _match(self, row: Json, width: int, palette: Palette) -> Text:
+    def _match(self, row: Row, width: int, palette: Palette) -> Text:
         indent = self._tag_cells + 4 if width >= _WITH_PROJECT else 2
-        snippet = look.snippet_of(row["matches"][0], palette, lead=width // 4)
+        snippet = look.snippet_of(row.matches[0], palette, lead=width // 4)
         return fitted(Text(" " * indent, palette.faint) + snippet, width)
 
 
-def _project_of(row: Json) -> str:
-    return plain(os.path.basename(row.get("project") or ""))
+def _project_of(row: Row) -> str:
+    return plain(os.path.basename(row.project or ""))

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate, takewhile
 from typing import ClassVar, NamedTuple
 
@@ -16,10 +17,11 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 
 from ccwatch_cli.tui import prose
-from ccwatch_cli.tui.catalogue import BRIEF
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.widgets import Lines, notice, tui_of
-from watchd.client.connection import Json
+from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.shared import tui_of
+from ccwatch_cli.tui.widgets import Lines, notice
+from watchd.api.history import MessageInfo, Show, ShowResult
 from watchd.errors import WatchError
 
 _PAGE = 12
@@ -27,25 +29,27 @@ _FOLLOW_SECONDS, _LOOK_SECONDS = 0.3, 2.0
 _READABLE_CELLS = 120
 
 
-class Block(NamedTuple):
+class _Block(NamedTuple):
     sequence: int
     lines: list[Text]
 
 
 class Transcript(Lines, ScrollView, can_focus=True):
+    """The messages near the place that is being read, laid out as lines."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "go(-1)"),
         Binding("down,j", "go(1)"),
-        Binding("pageup", "leaf(-1)"),
-        Binding("pagedown,space", "leaf(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown,space", "page(1)"),
         Binding("home,g", "start"),
         Binding("end,G", "end"),
     ]
 
     class Changed(Message):
-        pass
+        """The place in sight, or the number of messages."""
 
-    def __init__(self, session: Json) -> None:
+    def __init__(self, session: Row) -> None:
         super().__init__()
         self.session = session
         self.with_tools = False
@@ -53,11 +57,11 @@ class Transcript(Lines, ScrollView, can_focus=True):
         #: The sequence of the message that a search found.
         self.found: int | None = None
         self.total = 0
-        self._blocks: list[Block] = []
+        self._blocks: list[_Block] = []
         self._lines: list[Text] = []
         #: The window, as offsets among all the messages.
         self._first = self._end = 0
-        self._emptiness = "", ""
+        self._empty_notice = "", ""
         self._laid_out_for = 0
         self._scrolled = asyncio.Event()
 
@@ -86,7 +90,7 @@ class Transcript(Lines, ScrollView, can_focus=True):
     def action_go(self, lines: int) -> None:
         self._scroll_to_line(self.scroll_offset.y + lines)
 
-    def action_leaf(self, pages: int) -> None:
+    def action_page(self, pages: int) -> None:
         self.action_go(pages * max(1, self.size.height - 2))
 
     def action_start(self) -> None:
@@ -108,7 +112,7 @@ class Transcript(Lines, ScrollView, can_focus=True):
             self._read(self._blocks[self._block_at(self.scroll_offset.y)].sequence)
 
     def line_at(self, y: int, palette: Palette) -> Text:
-        lines = self._lines or notice(*self._emptiness, self.size, palette)
+        lines = self._lines or notice(*self._empty_notice, self.size, palette)
         return lines[at] if (at := self.scroll_offset.y + y) < len(lines) else Text()
 
     @property
@@ -131,24 +135,24 @@ class Transcript(Lines, ScrollView, can_focus=True):
                     is_open = False
                     continue
             except WatchError as error:
-                self._emptiness = "Nothing to read", str(error)
+                self._empty_notice = "Nothing to read", str(error)
                 self.refresh()
-            is_live = self.session["session_id"] in tui_of(self).catalogue.live
+            is_live = self.session.session_id in tui_of(self).listing.live
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FOLLOW_SECONDS if is_live else _LOOK_SECONDS):
                     await self._scrolled.wait()
 
     async def _open(self, sequence: int | None, *, to_match: bool) -> None:
-        around = {"around": sequence, "context": _PAGE // 2}
-        answer = await self._ask({"last": _PAGE} if sequence is None else around)
+        last = _PAGE if sequence is None else None
+        answer = await self._ask(replace(self._show, last=last, around=sequence))
         messages = answer["messages"]
-        blocks = await self._laid_out(messages)
+        blocks = await self._lay_out(messages)
         # A tool's text that a search found comes even when tools are hidden, and is not counted.
-        guests = 0 if self.with_tools else sum(each["role"] == "tool" for each in messages)
-        self._first, self.total = answer.get("offset", 0), answer["total"] - guests
-        self._end = (answer.get("next_offset") or answer["total"]) - guests
-        self._emptiness = "No messages yet", "They appear here as they are written."
-        self._hold(blocks)
+        uncounted = 0 if self.with_tools else sum(each["role"] == "tool" for each in messages)
+        self._first, self.total = answer.get("offset", 0), answer["total"] - uncounted
+        self._end = (answer.get("next_offset") or answer["total"]) - uncounted
+        self._empty_notice = "No messages yet", "They appear here as they are written."
+        self._set_blocks(blocks)
         self._scroll_to_line(self._line_of(sequence, to_match=to_match))
         if blocks:  # They may not fill the screen.
             self._scrolled.set()
@@ -158,17 +162,17 @@ class Transcript(Lines, ScrollView, can_focus=True):
         margin = 2 * self.size.height
         if self._first and self.scroll_y < margin:
             first = max(0, self._first - _PAGE)
-            answer = await self._ask({"offset": first, "limit": self._first - first})
-            blocks = await self._laid_out(answer["messages"])
+            answer = await self._ask(replace(self._show, offset=first, limit=self._first - first))
+            blocks = await self._lay_out(answer["messages"])
             was_at_end, self._first = self.is_at_end, first
             top = self.scroll_offset.y + sum(len(block.lines) for block in blocks)
-            self._hold(blocks + self._blocks)
+            self._set_blocks(blocks + self._blocks)
             self._scroll_to_line(len(self._lines) if was_at_end else top)
             return True
         if self.max_scroll_y - self.scroll_y >= margin:
             return False
-        answer = await self._ask({"offset": self._end, "limit": _PAGE})
-        blocks = await self._laid_out(answer["messages"])
+        answer = await self._ask(replace(self._show, offset=self._end, limit=_PAGE))
+        blocks = await self._lay_out(answer["messages"])
         was_at_end, self.total = self.is_at_end, answer["total"]
         end = min(self.total, self._end + _PAGE)
         has_grown = end > self._end
@@ -176,32 +180,31 @@ class Transcript(Lines, ScrollView, can_focus=True):
             await self._open(None, to_match=False)
         elif has_grown:
             self._end = end
-            self._hold(self._blocks + blocks)
+            self._set_blocks(self._blocks + blocks)
             if was_at_end:
                 self._scroll_to_line(len(self._lines))
         self.post_message(self.Changed())
         return has_grown
 
-    async def _ask(self, wanted: Json) -> Json:
-        answer = await tui_of(self).backend.call(
-            "messages",
-            session=self.session["session_id"],
-            wanted=wanted | {"tools": self.with_tools},
-            manner=BRIEF,
-        )
-        self.session = answer["session"]
+    @property
+    def _show(self) -> Show:
+        return Show(self.session.session_id, context=_PAGE // 2, tools=self.with_tools, brief=True)
+
+    async def _ask(self, show: Show) -> ShowResult:
+        answer = await tui_of(self).client.call(show)
+        self.session = Row.of_session(answer["session"])
         return answer
 
-    async def _laid_out(self, messages: Sequence[Json]) -> list[Block]:
-        setting = self.session["provider"], self._width, tui_of(self).palette, self.marked
+    async def _lay_out(self, messages: Sequence[MessageInfo]) -> list[_Block]:
+        setting = self.session.provider, self._width, tui_of(self).palette, self.marked
 
-        def lay_out(message: Json) -> Block:
+        def lay_out(message: MessageInfo) -> _Block:
             whole = message["sequence"] == self.found
-            return Block(message["sequence"], prose.lines_of(message, *setting, whole=whole))
+            return _Block(message["sequence"], prose.lines_of(message, *setting, whole=whole))
 
         return await asyncio.to_thread(lambda: list(map(lay_out, messages)))
 
-    def _hold(self, blocks: list[Block]) -> None:
+    def _set_blocks(self, blocks: list[_Block]) -> None:
         self._blocks, self._lines = blocks, [line for block in blocks for line in block.lines]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()

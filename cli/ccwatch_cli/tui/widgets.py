@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.dom import DOMNode
 from textual.geometry import Region, Size
 from textual.reactive import Reactive
 from textual.strip import Strip
@@ -18,17 +16,11 @@ from textual.widgets import Input
 
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui.look import Palette
-
-if TYPE_CHECKING:
-    from ccwatch_cli.tui.app import Tui
+from ccwatch_cli.tui.shared import tui_of
 
 _QUERY_CHARACTERS = 1000
 #: It only resolves styles and wraps lines.
 CONSOLE = Console(color_system="truecolor", markup=False, emoji=False, highlight=False)
-
-
-def tui_of(node: DOMNode) -> "Tui":
-    return cast("Tui", node.app)
 
 
 def wrapped(text: Text, width: int) -> list[Text]:

@@ -12,8 +12,9 @@ from harness.meaning import MODEL
 from harness.web import Site
 from index.asking import ids, refusal
 
-from ccwatch_cli.tui.backend import Backend
-from ccwatch_cli.tui.catalogue import Catalogue
+from ccwatch_cli.tui.listing import Listing
+from watchd.client.async_calls import AsyncBaseClient
+from watchd.client.calls import BaseClient
 from watchd.errors import Unavailable
 
 FILES = f"/{MODEL.name}/resolve/"
@@ -80,10 +81,10 @@ async def test_from_the_download_to_every_face(box, claude, hub, monkeypatch):
     assert "puppy" in mcp.call("recall", query="dog")["results"][0]["text"]
     assert "puppy barks" in Site(box).get("/search?q=dog&mode=hybrid").text
     monkeypatch.chdir(box.cwd)
-    with Backend() as backend:
-        catalogue = Catalogue(backend, here=False)
-        catalogue.query = "? dog"
-        assert [row["session_id"] for row in (await catalogue.page()).rows] == [claude.id]
+    async with AsyncBaseClient(BaseClient()) as client:
+        listing = Listing(client, here=False)
+        listing.query = "? dog"
+        assert [row.session_id for row in (await listing.page()).rows] == [claude.id]
     assert (finding(box)["level"], hub.asked) == ("ok", [])
     assert {each.name for each in box.home.iterdir()} == {".ccwatch", ".claude", "app"}
 
