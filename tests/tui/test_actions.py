@@ -132,7 +132,7 @@ def test_in_a_real_terminal(box, program, hostile_directory):
     tmux.sees("Another")
     tmux("send-keys", "/zebr", "Enter")
     tmux.sees("match 1 of 1")
-    tmux.sees("A zebra �]2;owned� [b]crossed[/b].")
+    tmux.sees("A zebra  [b]crossed[/b].")
     assert "owned" not in tmux("display-message", "-p", "#{pane_title}")
 
     tmux("send-keys", "c")

@@ -86,7 +86,7 @@ async def test_hostile_text_stays_text_on_every_screen(box, hostile_directory):
         await viewer.press("/", *"markup")
         await sees_as_text("2 matches", HOSTILE[0])
         await viewer.press("enter")
-        await sees_as_text("2 / 2", "�[2J")
+        await sees_as_text("2 / 2", "┃ �31m")  # Whole escape sequences are left out.
         assert [viewer.text.count(each) for each in HOSTILE[1:]] == [2, 2]
         await viewer.press("c")
         await sees_as_text("Copied: cd $'")
