@@ -3,11 +3,10 @@
 import gc
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from watchd.client.caller import describe_self
-from watchd.client.connection import DAEMON_COMMAND, PYTHON, Engine
+from watchd.client.connection import DAEMON_COMMAND, PYTHON
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
 
@@ -39,12 +38,6 @@ def call_here(request: "Request[R]") -> "R":
 
     with BaseClient(in_process=True) as calls:
         return calls.call(request)
-
-
-def in_process(home: Home) -> AbstractContextManager[Engine]:
-    from watchd.service.in_process import local_engine
-
-    return local_engine(home)
 
 
 def serve_mcp() -> int:

@@ -75,7 +75,7 @@ def test_a_killed_daemon_loses_and_repeats_nothing(box, codex):
 def test_a_line_for_people(box, claude):
     tail = start_tail(box)
     claude.turn("Two\nlines\x1b[2J")
-    assert tail.line().endswith(f"claude  {claude.id}  app  turn_end (completed)  Two lines�[2J\n")
+    assert tail.line().endswith(f"claude  {claude.id}  app  turn_end (completed)  Two lines\n")
 
 
 def test_it_ends_with_its_reader(box):

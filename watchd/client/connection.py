@@ -1,4 +1,4 @@
-"""The blocking client of the daemon. Standard library only, because every command pays for it."""
+"""A connection to the daemon, and finding or starting one. Standard library only."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import Any, Protocol
+from contextlib import suppress
+from typing import Any
 
 from watchd.errors import InvalidArgument, WatchError
 from watchd.settings.paths import Home
@@ -16,7 +16,6 @@ from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, f
 from watchd.version import __version__
 
 Json = dict[str, Any]
-OnProgress = Callable[[Json], None]
 
 # -P keeps the current directory off the import path.
 PYTHON = (sys.executable, "-P", "-X", "utf8")
@@ -36,14 +35,11 @@ class Unusable(Exception):
     """A daemon is there, but it hangs or speaks another protocol."""
 
 
-class Engine(Protocol):
-    def call(
-        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
-    ) -> Json: ...
-
-
 class Connection:
-    """Raises OSError if nothing listens, and Lost if the daemon is leaving."""
+    """A socket to the daemon, which carries JSON. specs/protocol.md gives the lines.
+
+    Opening one raises OSError if nothing listens, and ``Lost`` if the daemon is leaving.
+    """
 
     def __init__(self, home: Home, *, replace_older: bool = True) -> None:
         self.socket = socket.socket(socket.AF_UNIX)
@@ -59,7 +55,11 @@ class Connection:
         self.socket.settimeout(SILENCE_SECONDS)
 
     def call(
-        self, caller: Json, method: str, params: Json, on_progress: OnProgress | None = None
+        self,
+        caller: Json,
+        method: str,
+        params: Json,
+        on_progress: Callable[[Json], None] | None = None,
     ) -> Json:
         reply = self._exchange({"method": method, "params": params, "caller": caller})
         while "progress" in reply:
@@ -126,9 +126,7 @@ def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
     except (OSError, Unusable):
         return None
 
-    from watchd.client.launch import (
-        start_and_connect,  # Most commands find a daemon, and skip the import.
-    )
+    from watchd.client.launch import start_and_connect  # Most commands find a daemon running.
 
     try:
         return start_and_connect(home, daemon_command, lambda: _attempt(home))
@@ -168,59 +166,3 @@ class Dialler:
 
     def note_answer(self) -> None:
         self._quick_losses = 0
-
-
-class Client(ExitStack):
-    """Calls the daemon, or ``in_process`` where there can be none. Any call may be repeated."""
-
-    def __init__(
-        self,
-        home: Home,
-        caller: Json,
-        daemon_command: Sequence[str],
-        in_process: Callable[[Home], AbstractContextManager[Engine]],
-    ) -> None:
-        super().__init__()
-        self.home = home
-        self._caller = caller
-        self._dialler = Dialler(home, daemon_command)
-        self._in_process = in_process
-        self._engine: Engine | None = None
-        self._hung_up = False
-        self._connection = self.enter_context(ExitStack())
-
-    def call(self, method: str, on_progress: OnProgress | None = None, /, **params: object) -> Json:
-        def note(progress: Json) -> None:
-            params.update(progress.pop("resume", {}))  # For a repeat to go on from here.
-            if on_progress:
-                on_progress(progress)
-
-        while True:
-            self._engine = self._engine or self._open()
-            if self._hung_up:
-                raise Lost
-            began = time.monotonic()
-            try:
-                result = self._engine.call(self._caller, method, params, note)
-            except Lost:
-                if self._hung_up:
-                    raise
-                self._dialler.note_loss(began)
-                self._connection.close()
-                self._engine = None
-            else:
-                self._dialler.note_answer()
-                return result
-
-    def hang_up(self) -> None:
-        """For another thread to call. A call to the daemon is cancelled, and raises ``Lost``."""
-        self._hung_up = True
-        if isinstance(engine := self._engine, Connection):
-            with suppress(OSError):
-                engine.socket.shutdown(socket.SHUT_RDWR)
-
-    def _open(self) -> Engine:
-        if connection := self._dialler.connect():
-            self._connection.callback(connection.close)
-            return connection
-        return self.enter_context(self._in_process(self.home))

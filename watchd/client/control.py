@@ -7,10 +7,11 @@ import struct
 import time
 from contextlib import closing, suppress
 
-from watchd.client.connection import Connection, Json, Lost, Unusable
+from watchd.client.connection import Connection, Lost, Unusable
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
 from watchd.system import procfs
+from watchd.util.wire import Json
 
 _LEAVING_SECONDS = 5.0
 _POLL_SECONDS = 0.01

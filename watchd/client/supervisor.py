@@ -8,10 +8,11 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from watchd.client.connection import Json, Lost, connect
+from watchd.client.connection import Lost, connect
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
+from watchd.util.wire import Json
 
 _HANDOVER_SECONDS = 2.0  # The last supervisor may still be leaving.
 _RESTART_SECONDS = 1.0

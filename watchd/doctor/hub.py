@@ -6,11 +6,12 @@ from contextlib import closing, suppress
 import anyio
 
 from watchd.client import control
-from watchd.client.connection import Connection, Json, Lost, Unusable
+from watchd.client.connection import Connection, Lost, Unusable
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import Unavailable
 from watchd.hub.membership import HubRefused, Membership
 from watchd.system.sandbox import in_sandbox
+from watchd.util.wire import Json
 
 _FROM_THE_DAEMON = "The daemon keeps trying. After mending this, see `ccwatch hub status`."
 

@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from queue import SimpleQueue
-from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -55,15 +54,6 @@ class LocalEngine:
 
     def connect(self) -> "LocalConnection":
         return LocalConnection(self)
-
-    def call(
-        self,
-        caller: Json,
-        method: str,
-        params: Json,
-        on_progress: Callable[[Json], None] | None = None,
-    ) -> Any:
-        return self.connect().call(caller, method, params, on_progress)
 
 
 class LocalConnection:

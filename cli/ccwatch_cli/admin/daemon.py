@@ -7,9 +7,10 @@ from ccwatch_cli.options import json_option
 from ccwatch_cli.output import Exit, emit, say
 from watchd.client import control, launch, supervisor
 from watchd.client.caller import describe_self
-from watchd.client.connection import DAEMON_COMMAND, Json, connect
+from watchd.client.connection import DAEMON_COMMAND, connect
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
+from watchd.util.wire import Json
 
 
 @click.group()

@@ -7,9 +7,9 @@ import click
 
 from ccwatch_cli.options import flag, json_option, together
 from ccwatch_cli.output import Exit, emit, plain, say
-from watchd.client.connection import Json
 from watchd.install.clients import MCP_CLIENTS
 from watchd.settings.paths import Home
+from watchd.util.wire import Json
 
 _DONE = {"create": "created", "change": "changed", "delete": "deleted"}
 
