@@ -180,6 +180,12 @@ class Session(RuleBasedStateMachine):
 
     def teardown(self):
         self.check()
+        # Few programs prune, save and export in that order by chance, so each ends with that.
+        self.append(with_tool=False)
+        self.prune(-1, in_hub=True)
+        self.prune(-2, in_hub=False)
+        self.save()
+        self.export()
 
 
 @pytest.mark.parametrize("actor", [ClaudeActor, CodexActor])
