@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
+.PHONY: demo test quick lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -13,6 +13,10 @@ test: model
 	if $(RIG) isolate -- true 2>/dev/null; \
 	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(ARGS); \
 	else $(BIN)/pytest -n 2 $(ARGS); fi
+
+# Only tests that start no process. It needs neither the model nor the agents.
+quick: $(READY)
+	$(BIN)/pytest --quick -n 2 -q -rfE $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -85,6 +85,5 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: starts no process, but is too long for --quick")
     if config.getoption("--quick"):
         config.pluginmanager.register(Quick())

@@ -1,17 +1,27 @@
 """``pytest --quick``: only the tests that start no process.
 
 No list says which those are. A test is left out at the moment that it, a fixture or the product
-tries to start one. The few that start none and still take long are marked ``slow``.
+tries to start one. So a new test is in the right set with no mark.
 """
 
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
+_TESTS = Path(__file__).parents[1]
 _STARTS = {"os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"}
 _REASON = "starts a process"
+#: Not even collected. A name that is missing here costs time, and nothing else.
+_LEFT_OUT = [
+    # Hardly any of these does without a process.
+    *"campaign differential hub live mcp shell web index/semantic".split(),
+    # These start none, but go through every recording, generate their input, or draw a screen.
+    *"fuzz tui masking/test_rules.py index/test_everything_is_found.py".split(),
+    *"index/test_recordings.py providers/test_conformance.py providers/test_recordings.py".split(),
+]
 
 
 class Quick:
@@ -30,9 +40,8 @@ class Quick:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR2)
         raise PermissionError(_REASON)
 
-    def pytest_collection_modifyitems(self, config, items):
-        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    def pytest_ignore_collect(self, collection_path):
+        return True if any(collection_path == _TESTS / name for name in _LEFT_OUT) else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self):
