@@ -100,8 +100,9 @@ class StoreDatabase:
                             opened = await anyio.to_thread.run_sync(self._open, write)
                             self._connection = await opened if opened else None
                     yield self._connection
-                    if write:
-                        self._note_own_write()
+                    before, after = self._file_key, key_at(self.path) if write else None
+                    if before and after and before.inode == after.inode:
+                        self._file_key = after  # Our own commit is no reason to open it again.
                 except (sqlite3.Error, OSError) as error:
                     await self._disconnect()
                     raise self._translate(error, write=write) from error
@@ -112,13 +113,6 @@ class StoreDatabase:
             create_if_missing(self.path, self._migrations)
         self._file_key, self._is_writer = key_at(self.path), write
         return connect(self.path, self._migrations, write=write)
-
-    def _note_own_write(self) -> None:
-        key = key_at(self.path)
-        if (
-            key and self._file_key and key.inode == self._file_key.inode
-        ):  # The path still has our file.
-            self._file_key = key
 
     async def _disconnect(self) -> None:
         connection, self._connection = self._connection, None

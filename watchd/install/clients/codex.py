@@ -19,8 +19,8 @@ from watchd.install.clients.claude import ClaudeCodeClient
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CODEX_HOME"
-LONGEST_WAIT_SECONDS = 7200
-_TOOL_TIMEOUT_SECONDS = LONGEST_WAIT_SECONDS + 60
+_LONGEST_WAIT_SECONDS = 7200
+_TOOL_TIMEOUT_SECONDS = _LONGEST_WAIT_SECONDS + 60
 _STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
 _GRACE_MS = 10_000
 _TOKENS = 12_000
@@ -107,4 +107,4 @@ def _is_number(value: object) -> bool:
 
 
 def _outlasts_any_wait(seconds: object) -> bool:
-    return isinstance(seconds, int | float) and seconds > LONGEST_WAIT_SECONDS
+    return isinstance(seconds, int | float) and seconds > _LONGEST_WAIT_SECONDS
