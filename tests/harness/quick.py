@@ -18,9 +18,11 @@ _REASON = "starts a process"
 _LEFT_OUT = [
     # Hardly any of these does without a process.
     *"campaign differential hub live mcp shell web index/semantic".split(),
-    # These start none, but go through every recording, generate their input, or draw a screen.
-    *"fuzz tui masking/test_rules.py index/test_everything_is_found.py".split(),
-    *"index/test_recordings.py providers/test_conformance.py providers/test_recordings.py".split(),
+    # These are long: they go through every recording, generate their input, or draw a screen.
+    *"fuzz tui masking/test_rules.py tail/test_model.py install/test_layouts.py".split(),
+    *(f"index/test_{name}.py" for name in ("everything_is_found", "faults", "recordings")),
+    *(f"providers/test_{name}.py" for name in ("claude_cases", "conformance", "new_versions")),
+    *(f"providers/test_{name}.py" for name in ("recordings", "works")),
 ]
 
 
