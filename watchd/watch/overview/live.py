@@ -149,10 +149,10 @@ def summary_row(state: SessionState, shorten: Callable[[str], str]) -> LiveSumma
         row["outcome"] = state.last_end.outcome
     if prompt := state.pending_prompt:
         row["reason"] = prompt.reason
-        if prompt.excerpt:
-            row["excerpt"] = shorten(prompt.excerpt)
-    if (said := state.turns.said) and said.text:
-        row["last_message"] = shorten(said.text)
+        if prompt.excerpt and (excerpt := shorten(prompt.excerpt)):
+            row["excerpt"] = excerpt
+    if (said := state.turns.said) and (text := shorten(said.text)):
+        row["last_message"] = text
     return row
 
 
