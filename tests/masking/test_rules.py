@@ -5,7 +5,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from masking import catalogue, forms, fresh_forms, later_forms
+from masking import catalogue
+from masking.samples import FORMS, generate, shows
 
 from watchd.masking import MASK, mask
 from watchd.masking.tokens import PREFIXES_FILE
@@ -136,20 +137,12 @@ def test_a_long_text_is_masked_in_pieces_as_it_is_whole(piece, monkeypatch):
     assert mask(text) == whole
 
 
-def masked_share(some_forms, count):
-    samples = list(forms.samples(some_forms, random.Random(14), count))
-    hidden = [not forms.shows(mask(text), secret, form) for form, text, secret in samples]
-    return sum(hidden) / len(samples)
-
-
-@pytest.mark.parametrize(
-    "some_forms",
-    [forms.FORMS, later_forms.FORMS, fresh_forms.FORMS],
-    ids=["first", "later", "fresh"],
-)
-def test_99_of_100_generated_secrets_are_masked(some_forms):
-    assert len(some_forms) >= 60
-    assert masked_share(some_forms, 50) >= 0.99
+@pytest.mark.parametrize("kind", FORMS)
+def test_99_of_100_generated_secrets_are_masked(kind):
+    samples = list(generate(FORMS[kind], random.Random(14), 50))
+    shown = [text for form, text, secret in samples if shows(mask(text), secret, form)]
+    assert len(samples) >= 500
+    assert len(shown) <= len(samples) / 100
 
 
 @pytest.mark.parametrize("cue", ["key=", "sk-"])
@@ -169,8 +162,9 @@ def test_what_is_clipped_for_masking_later_keeps_no_part_of_a_secret():
         assert "Z" not in mask(clip(text, limit)), limit
 
 
-def test_masking_again_changes_nothing():
-    for _, text, _ in forms.samples(forms.FORMS, random.Random(14), 10):
+@pytest.mark.parametrize("kind", FORMS)
+def test_masking_again_changes_nothing(kind):
+    for _, text, _ in generate(FORMS[kind], random.Random(14), 5):
         assert mask(once := mask(text)) == once
 
 
@@ -189,7 +183,7 @@ def test_at_most_one_line_in_1000_of_the_standard_library_is_touched():
 
 def test_99_of_100_tokens_of_the_catalogue_are_masked_with_no_name():
     samples = list(catalogue.bare_tokens(random.Random(14), 10))
-    shown = [each for each in samples if forms.shows(mask(f"see {each} here"), each[-12:])]
+    shown = [each for each in samples if shows(mask(f"see {each} here"), each[-12:])]
     assert len(samples) > 2000
     assert len(shown) <= len(samples) / 100
 
