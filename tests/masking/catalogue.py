@@ -19,8 +19,8 @@ CATEGORIES = {
     parser.CATEGORY_WORD: string.ascii_letters + string.digits + "_",
 }
 SHORTEST_BODY = 14
-# Words that a rule looks for before its secret, and JWTs, which have a rule of their own.
-NO_PREFIX = re.compile(r"curl|hooks|pat|[a-z]+:|eyJ.?|eyJhbG.*")
+# Words that a rule looks for before its secret, and JWTs, which have rules of their own.
+NO_PREFIX = re.compile(r"curl|hooks|pat|[a-z]+:|eyJ.?|eyJhbG.*|ZXlK.*")
 
 
 @cache

@@ -1,6 +1,6 @@
 """Secrets with random values, in the forms in which agents meet them.
 
-Each line of a file in `forms/` is one form. A name from `VALUES`, as in `‹password›`, stands for
+Each line of a file in `forms/` is one form. A name from `VALUES` in angle quotes stands for
 the secret. `<nl>`, `<tab>` and `<esc>` stand for those characters.
 """
 

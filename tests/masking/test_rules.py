@@ -14,6 +14,7 @@ from watchd.model import clip
 
 BODY = "Zq7" + "Xw3Rt9Km" * 5
 TOKEN = "gh" + "p_" + BODY[:36]
+HASH = "9f86d081884c7d65" * 2
 WORD = "hunter" + "2-Zq7"
 KEY_LINES = "\n".join([BODY + BODY[:21]] * 30)
 
@@ -68,6 +69,14 @@ SECRETS = [
     ("data:\n  url: {}\nkind: Secret\nmetadata:\n  name: database", BODY),
     ("/home/me/.claude/projects/-home-me-{}", TOKEN.replace("_", "-")),
     ("new\x1b[1m{}", TOKEN),
+    ("https://hooks.slack.com/services/{}", f"T01ABCD23/B04EFGH56/{BODY[:24]}"),
+    ("https://discord.com/api/webhooks/{}", f"123456789012345678/{BODY}"),
+    ("https://a.webhook.office.com/webhookb2/{}", f"{HASH}@{HASH}/IncomingWebhook/{HASH}/{HASH}"),
+    ("https://eth-mainnet.g.alchemy.com/v2/{}", BODY),
+    ("FlyV1 {}", "fm" + "2_" + BODY),
+    ("Bearer {}", BODY[:16]),
+    ("{}", BODY),
+    ("Log in as admin with {}.", "P@ssw0rd!"),
     ('"one\\n{}\\n"', TOKEN),
 ]
 ORDINARY = [
@@ -109,6 +118,23 @@ ORDINARY = [
     "token, value = get_qcontent(value)",
     "def test_long_rfc2047_header_with_embedded_fws(self):",
     "PASSWORD_FILE=/run/secrets/db SSH_KEY=~/.ssh/id_ed25519 CACHE_KEY=v2-linux-deps",
+    # Ids, hashes and cursors that stand near a word such as "token".
+    "e8eed47b3332dd5f14dc777fbcd4f528  jwt/tokens.py\n1151ef5225b5bf969a41805a263b8a8d  a.py",
+    "100644 blob 787c571b8a3d42356faa4bcba06f8a1d59c10b5c\tweb/tokens.py\n" * 2,
+    "Rotate the secret\n70c18d34e5f0502a70a5addedd4d92b984e5207b\n",
+    f'"node_modules/js-tokens": {{\n  "integrity": "sha512-{BODY}{BODY}=="',
+    f"jwt/api_jwt.py,sha256={BODY},1204",
+    "The login test runs in 3e4b3f8e-1f4f-451f-b050-0f7b0cd07892, so wait for its token",
+    f"The password is reset. Go on with: ccwatch wait cw1_{BODY}",
+    f"cw1_{BODY}",
+    "The auth worker is ses_4b2f7Xw3Rt9KmZq7Xw3Rt9KmA1, and its call is call_Zq7Xw3Rt9KmXw3Rt9Km",
+    f'{{"nextPageToken": "{BODY}", "cursor": "{BODY}"}}',
+    f"The key is in https://docs.example.com/document/d/{BODY}/edit",
+    "Read the secret from /tmp/tmpx8k2_q9z/build-7f3a9c2e1b/secrets",
+    f"Add the key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI{BODY} me@host",
+    "https://github.com/me/webhooks/blob/3f786850e387550fdab836ed7e6dc881de23001b/README",
+    "def login(auth: httpx2.Auth) -> httpx2.AsyncClient:",
+    "The login bug is PROJ-1234, fixed in 3f78685 on 2026-03-12",
 ]
 
 
@@ -147,8 +173,9 @@ def test_99_of_100_generated_secrets_are_masked(kind):
 
 @pytest.mark.parametrize("cue", ["key=", "sk-"])
 def test_a_text_of_overlapping_cues_is_masked_rather_than_judged(cue):
-    assert "Zq7" not in mask(f"{cue * 5000}{TOKEN}")
-    assert len(mask(cue * 5000)) < 2000
+    masked = mask(f"{cue * 5000}{TOKEN}")
+    assert "Zq7" not in masked
+    assert len(masked) < 2000
 
 
 def test_compact_json_is_no_such_text():

@@ -34,5 +34,5 @@ def mask_fields(value: Any, exact: Container[str] = ()) -> Any:
 
 @lru_cache(maxsize=1024)
 def _mask_short(text: str) -> str:
-    """Names, folders and states recur in every row."""
+    """Cached, because names, folders and states recur in every row."""
     return mask(text)

@@ -5,19 +5,21 @@ from enum import Enum, auto
 from functools import lru_cache
 
 
-class Kind(Enum):
+class NameKind(Enum):
+    """The kind of secret that a name announces, which decides how much its value must show."""
+
     #: A person may have chosen it, so it can be any word.
     PASSWORD = auto()
-    #: A key or a token, which is generated as a rule.
+    #: A key or a token, which is usually generated.
     SECRET = auto()
     #: The name has other uses too, so only a long, generated value counts.
-    PERHAPS = auto()
+    AMBIGUOUS = auto()
 
 
 #: Every name that has a kind holds one of these. Each starts with a letter, so `re` skips ahead.
 CUE = re.compile(
-    r"pass|pw|psk|pat(?![a-z])|pepper|secret|token|key|cred|auth|cookie|salt|sig(?:nature|(?![a-z]))"
-    r"|sess(?:ion|id)|sid(?![a-z])|jwt|mnemonic|appid|kennwort|senha|contrasena"
+    r"pass|pw|psk|pat(?![a-z])|pepper|secret|token|key|cred|auth|cookie|salt|jwt|mnemonic|appid"
+    r"|kennwort|senha|contrasena"
 )
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -33,12 +35,9 @@ _KINDS_OF_KEY = (
 _SECRET = re.compile(
     rf".*(?:secret|token|apikey)|credentials?|creds|authorization|(?:{_KINDS_OF_KEY})key|mnemonic"
 )
-_PERHAPS = frozenset(
-    "key keys auth pat salt pepper sig signature cookie jwt sid sessionid phpsessid jsessionid "
-    "appid session secrets tokens passwords".split()
-)
-# After the telling word, these make it the name of something about the secret.
-_ABOUT = frozenset(
+_AMBIGUOUS = "key keys auth pat salt pepper cookie jwt appid secrets tokens passwords".split()
+# After a word such as "password", these name something about the secret: `password_file`.
+_METADATA_SUFFIXES = frozenset(
     """
     file filename path dir directory url uri endpoint host port name names id ids arn ref type kind
     length len size count limit max min ttl timeout expiry expires expiration lifetime at age env
@@ -47,40 +46,42 @@ _ABOUT = frozenset(
     mgr class fingerprint scope scopes source stdin location user username email changed
     """.split()
 )
-# After the telling word, these change nothing.
-_OF_SECRETS = frozenset("base value prod production staging dev test old new hex b".split())
+# After such a word, these still name the secret itself: `password_prod`.
+_NEUTRAL_SUFFIXES = frozenset("base value prod production staging dev test old new hex b".split())
 # Before "key", these make it no secret.
-_OPEN_KEYS = frozenset(
+_PUBLIC_KEYS = frozenset(
     "public pub publishable foreign sort partition cache idempotency project object host "
     "row routing parameter gpg map dict s".split()
 )
+_CURSORS = ("page token", "next token", "continuation token")
 
 
 @lru_cache(4096)
-def kind_of(name: str) -> Kind | None:
+def classify_name(name: str) -> NameKind | None:
+    """None if the name announces no secret. Its last word that says either decides."""
     if name == "--pass":
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     words = [word.lower() for word in _WORD.findall(name)]
     if words[-2:] == ["secret", "id"]:  # Vault's word for a role's password.
-        return Kind.SECRET
+        return NameKind.SECRET
     for at in reversed(range(len(words))):
-        if words[at] in _ABOUT:
+        if words[at] in _METADATA_SUFFIXES:
             return None
-        if kind := _kind_of_word(words[at], words[at - 1] if at else ""):
-            if name.isupper() or _OF_SECRETS.issuperset(words[at + 1 :]):
+        if kind := _classify_word(words[at], words[at - 1] if at else ""):
+            if name.isupper() or _NEUTRAL_SUFFIXES.issuperset(words[at + 1 :]):
                 return kind
             # It may be `password_staging`, but also `token_stream` or `key_press`.
-            return Kind.SECRET if kind is Kind.PASSWORD else Kind.PERHAPS
+            return NameKind.SECRET if kind is NameKind.PASSWORD else NameKind.AMBIGUOUS
     return None
 
 
-def _kind_of_word(word: str, before: str) -> Kind | None:
-    if _PASSWORD.fullmatch(word):
-        return Kind.PASSWORD
-    if word in _SHORT_PASSWORD:
-        return Kind.PASSWORD if before or word != "pass" else Kind.SECRET
-    if _SECRET.fullmatch(word) or (word == "key" and _SECRET.fullmatch(before + word)):
-        return Kind.SECRET
-    if word == "key" and before in _OPEN_KEYS:
+def _classify_word(word: str, before: str) -> NameKind | None:
+    if f"{before} {word}" in _CURSORS or (word == "key" and before in _PUBLIC_KEYS):
         return None
-    return Kind.PERHAPS if word in _PERHAPS else None
+    if _PASSWORD.fullmatch(word):
+        return NameKind.PASSWORD
+    if word in _SHORT_PASSWORD:
+        return NameKind.PASSWORD if before or word != "pass" else NameKind.SECRET
+    if _SECRET.fullmatch(word) or (word == "key" and _SECRET.fullmatch(before + word)):
+        return NameKind.SECRET
+    return NameKind.AMBIGUOUS if word in _AMBIGUOUS else None

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from watchd.masking.names import Kind, kind_of
-from watchd.masking.values import Span, is_code, is_generated, is_random, is_stand_in
+from watchd.masking.names import NameKind, classify_name
+from watchd.masking.values import Span, is_generated, is_password, is_placeholder, is_random
 
-_LINE = 1000
-_ROWS = 500
+_LONGEST_LINE = 1000
+_MOST_ROWS = 500
 _HEADINGS = re.compile(r"""[\w \t|│┃,;"'*`.()→-]+""")
 _HEADING_CUE = re.compile("pass|pwd|secret|token|key")
-_RULE = re.compile(r"[\s|+:=─-╿-]*")
-_ROW = re.compile(rf"\n([^\n]{{1,{_LINE}}})(?=\n|\Z)")
-# Each way of parting cells, with what shows that a heading uses it.
+_BORDER = re.compile(r"[\s|+:=─-╿-]*")
+_ROW = re.compile(rf"\n([^\n]{{1,{_LONGEST_LINE}}})(?=\n|\Z)")
+# For each kind of table: the separator that shows in its heading, and the pattern of a cell.
 _CELLS = [
     (re.compile(sign), re.compile(cell))
     for sign, cell in (
@@ -40,15 +40,15 @@ _DOCUMENT_STARTS = ("\n---", "apiversion")
 _NEXT_DOCUMENT = re.compile(r"\n---|kind: ")
 
 
-def headed_values(text: str, lower: str) -> Iterator[Span]:
-    yield from _in_columns(text, lower)
+def find_in_tables(text: str, lower: str) -> Iterator[Span]:
+    yield from _find_in_columns(text, lower)
     if "insert " in lower:
-        yield from _inserted(text, lower)
+        yield from _find_in_inserts(text, lower)
     if "kind" in lower:
-        yield from _in_kubernetes_secrets(text, lower)
+        yield from _find_in_kubernetes_secrets(text, lower)
 
 
-def _in_columns(text: str, lower: str) -> Iterator[Span]:
+def _find_in_columns(text: str, lower: str) -> Iterator[Span]:
     at = 0
     while cue := _HEADING_CUE.search(lower, at):
         start, end = text.rfind("\n", 0, cue.start()) + 1, text.find("\n", cue.end())
@@ -56,15 +56,15 @@ def _in_columns(text: str, lower: str) -> Iterator[Span]:
             return
         at = end
         heading = text[start:end].rstrip("\r")
-        if len(heading) > _LINE or not _HEADINGS.fullmatch(heading):
+        if len(heading) > _LONGEST_LINE or not _HEADINGS.fullmatch(heading):
             continue
         cell = next((cell for sign, cell in _CELLS if sign.search(heading)), None)
         names = [name.strip(_PADDING + "*") for name in cell.findall(heading)] if cell else []
-        kinds = [kind_of(name) if name.count(" ") < 3 else None for name in names]
+        kinds = [classify_name(name) if name.count(" ") < 3 else None for name in names]
         if cell is None or not any(kinds):
             continue
-        for row in islice(_rows(text, end), _ROWS):
-            if _RULE.fullmatch(row[1]):
+        for row in islice(_read_rows(text, end), _MOST_ROWS):
+            if _BORDER.fullmatch(row[1]):
                 continue
             cells = list(cell.finditer(row[1]))
             if len(cells) != len(kinds):
@@ -77,39 +77,38 @@ def _in_columns(text: str, lower: str) -> Iterator[Span]:
             at = row.end()
 
 
-def _rows(text: str, at: int) -> Iterator[re.Match[str]]:
+def _read_rows(text: str, at: int) -> Iterator[re.Match[str]]:
     while row := _ROW.match(text, at):
         yield row
         at = row.end()
 
 
-def _is_secret(value: str, kind: Kind | None) -> bool:
-    if kind is None or len(value) < 6 or is_stand_in(value):
+def _is_secret(value: str, kind: NameKind | None) -> bool:
+    if kind is None or len(value) < 6 or is_placeholder(value):
         return False
-    if kind is Kind.PASSWORD:
-        is_mixed = re.search("[A-Za-z]", value) and re.search("[0-9]", value)
-        return bool(is_mixed) or (is_generated(value, 8) and not is_code(value))
-    return is_random(value) or (kind is Kind.SECRET and is_generated(value, 16))
+    if kind is NameKind.PASSWORD:
+        return is_password(value) or bool(re.search("[A-Za-z][0-9]|[0-9][A-Za-z]", value))
+    return is_random(value) or (kind is NameKind.SECRET and is_generated(value, 16))
 
 
-def _inserted(text: str, lower: str) -> Iterator[Span]:
+def _find_in_inserts(text: str, lower: str) -> Iterator[Span]:
     for statement in _INSERT.finditer(lower):
-        kinds = [kind_of(name.strip()) for name in statement[1].split(",")]
+        kinds = [classify_name(name.strip()) for name in statement[1].split(",")]
         row: re.Match[str] | None = statement
         while row and any(kinds):
             at = row.end() + 1
             for kind in kinds:
                 if not (value := _SQL_VALUE.match(text, at)):
                     break
-                is_secret = value[1] and (kind is Kind.PASSWORD or _is_secret(value[1], kind))
-                if is_secret and not is_stand_in(value[1]):
+                is_secret = value[1] and (kind is NameKind.PASSWORD or _is_secret(value[1], kind))
+                if is_secret and not is_placeholder(value[1]):
                     yield value.span(1)
                 at = value.end()
             row = _NEXT_TUPLE.match(text, at)
 
 
-def _in_kubernetes_secrets(text: str, lower: str) -> Iterator[Span]:
-    """Every value of their data, whatever its name. The kind may come before it or after."""
+def _find_in_kubernetes_secrets(text: str, lower: str) -> Iterator[Span]:
+    """Every value under `data`, whatever its name. `kind: Secret` may come before or after."""
     reached = 0
     for kind in _KUBERNETES_SECRET.finditer(lower):
         floor, limit = max(reached, kind.start() - _DOCUMENT_REACH), kind.end() + _DOCUMENT_REACH
@@ -118,9 +117,9 @@ def _in_kubernetes_secrets(text: str, lower: str) -> Iterator[Span]:
         reached = following.start() if following else limit
         while block := _DATA.search(text, at, reached):
             at, depth = block.start(2), None
-            for row in _rows(text, at - 1):
+            for row in _read_rows(text, at - 1):
                 entry = _ENTRY.match(row[1])
                 if not entry or not entry[1] or len(entry[1]) != (depth := depth or len(entry[1])):
                     break
-                if len(entry[2]) > 3 and not is_stand_in(entry[2]):
+                if len(entry[2]) > 3 and not is_placeholder(entry[2]):
                     yield row.start(1) + entry.start(2), row.start(1) + entry.end(2)

@@ -1,31 +1,29 @@
-"""Secrets that are known by their form alone."""
+"""Secrets that are known by their format alone."""
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from string import ascii_letters, digits
 
-from watchd.masking.values import Effort, Span, is_generated
+from watchd.masking.values import Budget, Span, is_generated
 
+#: The most characters that a private key may have.
 KEY_REACH = 16 << 10
 #: Each line has a prefix and the fewest characters that follow it. `make prefixes` writes it.
 PREFIXES_FILE = Path(__file__).with_name("prefixes.txt")
 
-# What that list lacks, or knows only beside its vendor's name.
+# Prefixes that the file lacks, because Kingfisher wants the vendor's name near or has no rule.
 _MORE_PREFIXES = """
-    sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xoxa- xoxo- xoxp- xoxr- xoxs- xapp- ya29.
-    GOCSPX- glptt- hvb. dckr_pat_ dckr_oat_ tskey- sb_secret_ sbp_ ntn_ secret_ SG. 1//0 aact_
-    lsv2_ tvly- sk_ pcsk_ bedrock-api-key- configcat-sdk-1/
+    sk- sk_ whsec_ ya29. GOCSPX- tskey- secret_ SG. 1//0 aact_ lsv2_ tvly- bedrock-api-key- fm2_
+    configcat-sdk-1/
 """.split()
-# Names and ids begin so too.
+# Names and ids also begin with these, so what follows must be clearly random.
 _COMMON_PREFIXES = frozenset("test_ live_ ext_ secret_ API- pat. sat. 1000. 1001. 1003.".split())
-_ENOUGH = 16  # A token that was cut short, or is of a newer length, is still worth hiding.
-_JUDGED = 200
+_SHORTEST_BODY = 16  # A token that was cut short, or is of a newer length, is still worth hiding.
+_EXAMINED = 200  # Characters of a token.
 
-# Every token has a long word. As a run of one byte, that is far quicker to find than any pattern.
-_WORDS_AS_W = re.sub(rb"[\w.+/=~:!|%-]", b"w", bytes(range(256)))
-_LONG_WORD = re.compile(b"w" * 16 + b"w*")
 _AFTER_BREAK = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _START = re.compile(_AFTER_BREAK + r"[A-Za-z0-9][\w.+/:~-]{2}", re.ASCII)
 _EXTENSION = r"\.[a-z]{1,4}(?![\w.+/=-])"
@@ -34,8 +32,8 @@ _BODY = re.compile(
     re.ASCII,
 )
 _DIGIT_OR_CAPITAL = re.compile("[0-9A-Z]")
-# Forms with no prefix of their own, each after a cue that is quick to look for.
-_OTHER_FORMS = [
+# Formats that a prefix cannot describe, each with its cue.
+_OTHER_FORMATS = [
     (cue, re.compile(pattern, re.ASCII))
     for cue, pattern in (
         ("eyJ", _AFTER_BREAK + r"eyJ[\w-]{8,8192}+\.[\w-]*+(?:\.[\w-]*+){1,3}(?<!\.)"),  # JWT, JWE
@@ -58,47 +56,50 @@ _OTHER_FORMS = [
         ("key-", r"\bkey-[0-9a-f]{32}\b"),  # Mailgun
     )
 ]
-_ENCODED_ARMOUR = re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{18,}=*")
+_PEM_IN_BASE64 = re.compile(r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{18,}=*")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN[A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
-    # With no end, it is as much as looks like a key.
+    # If the END line is missing, the key goes on for as long as the lines look like one.
     r"(?:((?:(?!-----).){1,16384}?)\s{0,80}-----END"
     r"|((?:\\n|\s*+(?:[0-9]+[\t→])?[\w+/=]{16,})+))",
     re.DOTALL,
 )
 
 
-def tokens(text: str) -> Iterator[Span]:
-    effort = Effort(text)
-    for found in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_WORDS_AS_W)):
-        word = text[found.start() : found.end()]
-        yield from _prefixed(text, *found.span(), effort)
-        if len(word) < 24:
-            continue
-        for cue, form in _OTHER_FORMS:
+def find_tokens(text: str, words: Iterable[Span]) -> Iterator[Span]:
+    """Tokens of a known format, among the text's long words."""
+    budget = Budget(text)
+    for start, end in words:
+        word = text[start:end]
+        yield from _find_prefixed(text, start, end, budget)
+        if len(word) < 24 or (word.isalnum() and word.islower()):
+            continue  # No other format is so short, or looks like a hash.
+        for cue, form in _OTHER_FORMATS:
             if cue in word:
-                hits = form.finditer(text, *found.span())
-                yield from (hit.span() for hit in hits if is_generated(hit[0][:_JUDGED], 0))
-        for hit in _ENCODED_ARMOUR.finditer(text, *found.span()):
-            if re.search(b"PRIV|OPENSSH|ENCRYPTED", base64.b64decode(hit[0][:32])):
-                yield hit.span()
+                hits = form.finditer(text, start, end)
+                yield from (hit.span() for hit in hits if is_generated(hit[0][:_EXAMINED], 0))
+        pem = "LS0t" in word and _PEM_IN_BASE64.search(text, start, end)
+        if pem and re.search(b"PRIV|OPENSSH|ENCRYPTED", base64.b64decode(pem[0][:32])):
+            yield pem.span()
 
 
-def private_keys(text: str, start: int, end: int) -> list[Span]:
+def find_private_keys(text: str, start: int, end: int) -> list[Span]:
     return [key.span(key.lastindex or 0) for key in _PRIVATE_KEY.finditer(text, start, end)]
 
 
-def _prefixed(text: str, at: int, end: int, effort: Effort) -> Iterator[Span]:
+def _find_prefixed(text: str, at: int, end: int, budget: Budget) -> Iterator[Span]:
     # Agents name a project's folder after its path, with a hyphen for every other sign.
-    prefixes = _prefixes(as_in_folders=text.find("/-", at, end) >= 0)
-    while start := _START.search(text, at, end):
+    prefixes = _load_prefixes(as_in_folders=text.find("/-", at, end) >= 0)
+    # A token begins at the word's start, after a sign, or after an escape such as `%20`.
+    limit = min(end, at + len(text[at:end].rstrip(ascii_letters + digits)) + 5)
+    while start := _START.search(text, at, limit):
         at = start.start() + 1
         for prefix, fewest in prefixes.get(start[0], ()):
             after = start.start() + len(prefix)
             if not text.startswith(prefix, start.start()):
                 continue
-            body = _BODY.match(text, after, min(end, after + _JUDGED))
-            if body and not effort.suffices_for(len(body[0]) // 2):
+            body = _BODY.match(text, after, min(end, after + _EXAMINED))
+            if body and not budget.spend(len(body[0]) // 2):
                 yield start.start(), end
                 return
             if body and _is_body(body[0], prefix, fewest):
@@ -108,27 +109,28 @@ def _prefixed(text: str, at: int, end: int, effort: Effort) -> Iterator[Span]:
 
 
 def _is_body(body: str, prefix: str, fewest: int) -> bool:
+    """Whether what follows a prefix is the rest of a token, and not of a name or a path."""
     # Names have many short parts, where a token has a long one.
     longest = max(re.split(r"[_./:-]", body), key=len)
     if prefix in _COMMON_PREFIXES:
-        return len(body) >= fewest and is_generated(longest, _ENOUGH)
+        return len(body) >= fewest and is_generated(longest, _SHORTEST_BODY)
     if not _DIGIT_OR_CAPITAL.search(body):
         return len(body) >= fewest and is_generated(longest, 30)
     if len(body) == fewest and (len(prefix) > 3 or body.isalnum()):
         return True
-    if prefix.isalnum():  # A hash or a name in capitals may begin so, but is not just so long.
+    if prefix.isalnum():  # A hash or a constant may begin alike, so the length must fit too.
         is_mixed = not ((prefix + body).isupper() or (prefix + body).islower())
         fits = fewest <= len(body) and (is_mixed or len(longest) in range(fewest, fewest + 5))
     else:
-        fits = len(body) >= (fewest if len(prefix) < 4 else min(fewest, _ENOUGH))
+        fits = len(body) >= (fewest if len(prefix) < 4 else min(fewest, _SHORTEST_BODY))
     # A path with an id in it may begin with a short prefix too, but is of one case as a rule.
     is_sure = len(prefix) > 3 or not (body.islower() or "/" in body)
     return fits and (is_generated(longest, 14) or (is_sure and is_generated(body, fewest)))
 
 
 @cache
-def _prefixes(*, as_in_folders: bool) -> dict[str, list[tuple[str, int]]]:
-    """By their first three characters."""
+def _load_prefixes(*, as_in_folders: bool) -> dict[str, list[tuple[str, int]]]:
+    """Each prefix and the fewest characters that follow it, by its first three characters."""
     lines = [line.split() for line in PREFIXES_FILE.read_text().splitlines() if line[0] != "#"]
     listed = [(prefix, int(fewest)) for prefix, fewest in lines]
     table: dict[str, list[tuple[str, int]]] = {}
