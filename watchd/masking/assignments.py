@@ -134,7 +134,7 @@ def _is_secret(found: _Value, join: re.Match[str], name: str, kind: NameKind, be
     if kind is NameKind.AMBIGUOUS:  # A random value after any other such name is left to `nearby`.
         is_variable = name.isupper() and "_" in name and "SESSION" not in name
         is_assigned = is_variable and syntax is not _Syntax.BESIDE
-        return is_assigned and " " not in value and is_generated(value, 12)
+        return is_assigned and not re.search(r" |\[masked", value) and is_generated(value, 12)
     if kind is NameKind.SECRET:
         return _is_key(value, name, syntax)
     if syntax is _Syntax.BESIDE:

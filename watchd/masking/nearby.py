@@ -9,7 +9,7 @@ from itertools import chain
 
 from watchd.masking.values import UUID, Span, is_password, is_random
 
-# How far before and after a value a word still speaks of it.
+# How far before and after a value a cue still counts.
 _CHARACTERS_BEFORE, _LINES_BEFORE, _CHARACTERS_AFTER = 120, 3, 40
 
 _SECRET_CUE = (
@@ -27,9 +27,9 @@ _SECRET_NAME = re.compile(rf"(?:{_SECRET_CUE}){_DIRECTLY}")
 _KEY_NAME = re.compile(rf"(?:{_KEY_CUE.pattern})(?:{_DIRECTLY}|[^\n\"]{{0,40}}[:=>']\W*\Z)")
 _ID_NAME = re.compile(
     r"(?:commit|blob|tree|parent|sha-?[0-9]*|md5|h1|hash|digest|sum|integrity|fingerprint|etag"
-    r"|rev(?:ision)?|ref|nonce|(?<![a-z])u?u?id|(?-i:Id|(?<!APP)(?<!SESS)(?<!SESSION)ID)|session|request|trace|version|cursor"
-    r"|index|accessor|pub(?:lic|lishable)?.?key|(?:page|next).?token|ssh-\w+|base64,|tag|head)"
-    r"(?:s?\W{0,6}| is \W?)\Z",
+    r"|rev(?:ision)?|ref|nonce|(?<![a-z])u?u?id|(?-i:Id|(?<!APP)(?<!SESS)(?<!SESSION)ID)"
+    r"|session|request|trace|version|cursor|index|accessor|pub(?:lic|lishable)?.?key"
+    r"|(?:page|next).?token|ssh-\w+|base64,|tag|head)(?:s?[^\w,]{0,6}| is \W?)\Z",
     re.IGNORECASE,
 )
 # A random value keeps changing between digits and letters, or between cases.
@@ -49,7 +49,7 @@ _CREDENTIAL_POSITION = re.compile(r"""(?:\w(?:\(| = )b?["']| -[A-Za-z] ["']?|\A\
 
 _PASSWORD_CUE = re.compile(
     r"pass(?:w|phrase|code|(?<=[_.-]pass)|[:=])|pw(?<![a-z]pw)d?\b|secret|cred(?:ential|s\b)"
-    r"|log ?in|sign in|auth(?!or)|api key|connect(?:ion)?\(|crypt\("
+    r"|log ?in|sign in|auth(?!or)|api key|admin |connect(?:ion)?\(|crypt\("
 )
 _PASSWORD_CUE_IN_OTHER_SCRIPTS = re.compile(
     r"密码|密碼|口令|密钥|令牌|パスワード|비밀번호|[Пп]ароль|[Cc]ontraseña|ot de passe"
@@ -58,7 +58,7 @@ _PASSWORD_CUE_IN_OTHER_SCRIPTS = re.compile(
 _IN_PASSWORD = r"[!#-&(-\[\]-_a-~]"
 _PASSWORD_CANDIDATE = re.compile(
     rf"(?<!{_IN_PASSWORD})(?<!\\)(?![a-z_.]++(?!{_IN_PASSWORD}))"
-    r"(?:\*\*|(?:--?|<)?[a-z][a-z_.-]{1,30}[:=>])*+"
+    r"(?:\*\*|:|[A-Z_]{4,40}=|(?:--?|<)?[a-z][a-z_.-]{1,30}[:=>])*+"
     rf"({_IN_PASSWORD}{{6,70}}?)(?:\*\*|</\w+>)?[.,;)]{{0,2}}(?!{_IN_PASSWORD})"
 )
 _LINE_END = re.compile(r"""["'`,; \r]{0,4}(?:\n|\Z)""")
@@ -76,14 +76,15 @@ def find_keys(text: str, lower: str, words: Iterable[Span]) -> Iterator[Span]:
 
 def _is_key(text: str, lower: str, start: int, end: int) -> bool:
     value, before = text[start : min(end, start + 400)], text[max(0, start - 64) : start]
-    if text.startswith(("(", "@"), end) or _is_id(text, start):
-        return False
     lines = lower[max(0, start - _CHARACTERS_BEFORE) : start].rsplit("\n", _LINES_BEFORE + 1)
     context = "\n".join(lines[-_LINES_BEFORE - 1 :])
     if _LIKE_AN_ID.fullmatch(value):
-        is_introduced = lines[-1].strip() or ":\n" in context
-        name = _SECRET_NAME if UUID.match(value) else _KEY_NAME if is_random(value) else None
-        return bool(is_introduced and name and name.search(context))
+        name = _SECRET_NAME if UUID.match(value) else _KEY_NAME
+        is_named = (lines[-1].strip() or ":\n" in context) and name.search(context)
+        is_drawn = is_named and (UUID.match(value) or is_random(value))
+        return bool(is_drawn) and not _is_id(text, start)
+    if text.startswith(("(", "@"), end) or _is_id(text, start):
+        return False
     after = lower[end : end + _CHARACTERS_AFTER].partition("\n")[0]
     is_suggested = (
         _KEY_CUE.search(context)
@@ -93,11 +94,9 @@ def _is_key(text: str, lower: str, start: int, end: int) -> bool:
     return bool(is_suggested and not _NO_KEY.fullmatch(value) and is_random(value))
 
 
-def _is_id(text: str, start: int) -> bool:
+def _is_id(text: str, at: int) -> bool:
     """Whether the word before it, or the layout of its line, says that it is an id or a hash."""
-    return bool(
-        _CHECKSUM_LINE.match(text, start) or _ID_NAME.search(text, max(0, start - 24), start)
-    )
+    return bool(_CHECKSUM_LINE.match(text, at) or _ID_NAME.search(text, max(0, at - 24), at))
 
 
 def _is_in_credential_position(value: str, before: str, after: str) -> bool:
