@@ -76,7 +76,7 @@ def test_a_linked_worktree_counts_as_its_main_one(box):
 def test_a_message_cannot_drive_the_terminal(box, claude):
     claude.launch().turn("one\ntwo\x1b]0;title\x07\x9b2J")
     _, row = box.run("ps").stdout.splitlines()
-    assert row.endswith("one two�]0;title��2J")
+    assert row.endswith("one two�2J")
 
 
 def test_watching_through_a_pipe_prints_each_change(box, claude):
