@@ -57,7 +57,7 @@ def _copies_left(providers: list[Provider], pruned: Collection[Document]) -> Ite
     for provider in (each for each in providers if each.is_fetched):
         ids = (each.name for each in pruned if each.provider == provider.name)
         if paths := [path for each in ids for path in provider.files.get(each, ())]:
-            others = f" and {len(paths) - 1:,} more beside it" * (len(paths) > 1)
+            others = f" and {len(paths) - 1:,} more beside it" if len(paths) > 1 else ""
             yield (
                 f"Copies fetched from {provider.title}'s server still hold this text: "
                 f"{paths[0]}{others}. To be rid of it, delete them, and first delete those "

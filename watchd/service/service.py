@@ -84,7 +84,7 @@ class Service:
         self._remote = RemoteTargets(self.hub)
         self.library = Library(home, BookmarkCatalog(home, BookmarkStore(database)), self._index)
         self.followers = Followers(self.library)
-        self.indexer.after_round = self.followers.nudge
+        self.indexer.after_round = self.followers.notify
 
         self._watches = Watches(self._state, subscriptions, channels, self._remote)
         self.arming = Arming(self._state, self._watches, channels, self._remote)

@@ -215,8 +215,8 @@ def _table(bookmarks: list[BookmarkInfo]) -> str:
             when(each["saved_at"]).partition(" ")[0],
             project_label(each["project"]),
             ",".join(each["tags"]),
-            "(gone) " * each["transcript_gone"]
-            + "(behind) " * ("behind" in each)
+            ("(gone) " if each["transcript_gone"] else "")
+            + ("(behind) " if "behind" in each else "")
             + (each["title"] or ""),
         )
         for each in bookmarks

@@ -43,11 +43,12 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
     if as_json:
         emit(done)
         return
-    skipped = f" {counted(done['skipped_lines'], 'line')} could not be read."
+    lines = done["skipped_lines"]
+    skipped = f" {counted(lines, 'line')} could not be read." if lines else ""
     say(
         f"The index has {counted(done['sessions'], 'session')}, "
         f"{counted(done['messages'], 'message')} and "
-        f"{counted(done['memory_files'], 'memory file')}.{skipped * bool(done['skipped_lines'])}"
+        f"{counted(done['memory_files'], 'memory file')}.{skipped}"
     )
     if no_embed or done["meaning"]["enabled"]:
         say(semantic.describe(done["meaning"]))
@@ -67,7 +68,7 @@ def sources(as_json: bool) -> None:
             each["provider"],
             *(f"{each[key]:,}" for key in ("sessions", "messages", "memory_files")),
             when(each["updated_at"]),
-            each["root"] + " (not there)" * (not each["exists"]),
+            each["root"] if each["exists"] else f"{each['root']} (not there)",
         )
         for each in found["sources"]
     ]

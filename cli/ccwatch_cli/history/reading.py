@@ -71,7 +71,7 @@ def show(as_json: bool, **fields: Any) -> None:
 
 
 def _cells(session: SessionInfo) -> tuple[object, ...]:
-    title = "↳ " * ("parent_id" in session) + (session["title"] or "")
+    title = ("↳ " if "parent_id" in session else "") + (session["title"] or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
     return (
         with_host(session["short_id"], session.get("host")),
@@ -89,7 +89,7 @@ def _head(session: SessionInfo) -> str:
         if "from_bookmark" in session
         else "so this is the prose that the index has kept"
     )
-    gone = f"Its transcript is gone, {rest}." * ("transcript_gone" in session)
+    gone = "transcript_gone" in session and f"Its transcript is gone, {rest}."
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
     return "\n".join(
         [heading_of(session), *map(plain, filter(None, (session["title"], parent, gone)))]
@@ -98,7 +98,7 @@ def _head(session: SessionInfo) -> str:
 
 def _label(message: MessageInfo) -> str:
     label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
-    return label + "  (kept)" * ("kept" in message)
+    return f"{label}  (kept)" if "kept" in message else label
 
 
 def _page(shown: ShowResult) -> None:

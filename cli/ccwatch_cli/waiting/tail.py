@@ -63,7 +63,7 @@ def describe(event: TailEvent) -> str:
     cells = (
         f"{at:%H:%M:%S}",
         event["provider"],
-        "↳ " * ("parent_id" in event) + (event["session_id"] or ""),
+        ("↳ " if "parent_id" in event else "") + (event["session_id"] or ""),
         os.path.basename(event.get("project", "")),
         f"{event['kind']} ({detail})" if detail else event["kind"],
         text[:_TEXT_CHARACTERS],

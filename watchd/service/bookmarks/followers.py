@@ -41,16 +41,16 @@ class Followers:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._seen: dict[tuple[str, str], _Seen] = {}
-        self._nudged = anyio.Event()
+        self._changed = anyio.Event()
 
-    def nudge(self) -> None:
+    def notify(self) -> None:
         """Some transcript may have changed."""
-        self._nudged.set()
+        self._changed.set()
 
     async def serve(self, new_context: Callable[[], Awaitable[Context]]) -> None:
         await anyio.sleep(_START_SECONDS)
         while True:
-            self._nudged, began, due = anyio.Event(), time.monotonic(), math.inf
+            self._changed, began, due = anyio.Event(), time.monotonic(), math.inf
             try:
                 due = await self._round(await new_context(), paced=True)
             except WatchError as error:
@@ -58,7 +58,7 @@ class Followers:
             took = time.monotonic() - began
             await anyio.sleep(min(max(_SHORTEST_PAUSE_SECONDS, took * 10), _RETRY_SECONDS))
             with anyio.move_on_after(due - time.monotonic()):
-                await self._nudged.wait()
+                await self._changed.wait()
 
     async def catch_up(self, context: Context) -> None:
         try:
