@@ -59,7 +59,9 @@ class DatabaseCheck:
         for provider in (each for each in providers if each.database_files):
             note = database.folder / f"checked-{digest(provider.place, size=8).hex()}"
             keys = list(filter(None, map(key_at, provider.database_files)))
-            state, began = repr(keys).encode(), time.time()
+            # The inode's change time is left out, since even a reader can touch that of a log.
+            state = repr([(key.inode, key.size, key.written_ns) for key in keys]).encode()
+            began = time.time()
             may_wait = not force and sum(key.size for key in keys) > ALWAYS_CHECKED_BYTES
             with suppress(OSError):
                 if note.read_bytes() == state or (may_wait and note.stat().st_mtime > began):
