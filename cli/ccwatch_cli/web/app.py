@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
-from typing import Any
 
 import anyio
 from starlette.applications import Starlette
@@ -55,7 +54,7 @@ def application(
     home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: bool, hub_only: bool
 ) -> ASGIApp:
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
+    async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
         async with AsyncBaseClient(BaseClient(home)) as client, anyio.create_task_group() as tasks:
             backend = (HubBackend if hub_only else Backend)(client)
             mcp = OnDemand(tasks, lambda: _mcp(backend, read_only=not mcp_writes))

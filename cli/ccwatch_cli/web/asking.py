@@ -1,37 +1,53 @@
 """What the pages share in reading a request and asking the service."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import TypeVar
 
 from starlette.requests import Request
 
 from ccwatch_cli.web.backend import Backend
-from watchd.client.connection import Json
+from ccwatch_cli.web.views import ResumeView, SessionView
+from watchd.api import request as api
+from watchd.api.bookmarks import Resume
+from watchd.api.history import SessionInfo
+from watchd.api.hub import HubStatus, MachineInfo
+from watchd.api.live import Ps
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 
-#: Without each session's state, which costs a read of its transcript. See ``add_states``.
-BRIEF = {"brief": True}
+Choice = TypeVar("Choice", bound=str)
+
 _MAX_DIGITS = 8
 
 
-async def ask(request: Request, method: str, /, **params: Any) -> Json:
+async def call(request: Request, operation: api.Request[api.R]) -> api.R:
     backend: Backend = request.state.backend
-    return await backend.ask(method, **params)
+    return await backend.call(backend.nobody, operation)
 
 
-async def add_states(request: Request, sessions: list[Json]) -> None:
-    """Only a live session's is shown, and the service follows those anyway."""
-    if any("host" in each for each in sessions):  # The hub's come with theirs.
-        return
-    live = {each["session_id"]: each["state"] for each in (await ask(request, "live"))["sessions"]}
-    for session in sessions:
-        session["state"] = live.get(session["session_id"])
+async def fetch_states(request: Request, sessions: Sequence[SessionInfo]) -> list[SessionView]:
+    """For the sessions of a ``brief`` request, which reads no transcript to learn a state.
+
+    Only a live session's state is shown, and the service follows those anyway.
+    """
+    views = [SessionView.of(each) for each in sessions]
+    if any(each.host for each in views):  # The hub's come with theirs.
+        return views
+    live = {each["session_id"]: each["state"] for each in (await call(request, Ps()))["sessions"]}
+    return [each._replace(state=live.get(each.id)) for each in views]
 
 
-async def machines(request: Request) -> list[Json]:
-    status = await ask(request, "hub_status")
+async def fetch_machines(request: Request) -> list[MachineInfo]:
+    status = await call(request, HubStatus())
     if not status["connected"]:
         raise Unavailable(status["problem"])
-    return list(status["hosts"])
+    return status["hosts"]
+
+
+async def fetch_resume(request: Request, session_id: str) -> ResumeView:
+    try:
+        return ResumeView((await call(request, Resume(session_id)))["line"])
+    except WatchError as error:
+        return ResumeView(None, str(error))
 
 
 def text(request: Request, name: str) -> str | None:
@@ -49,17 +65,11 @@ def whole_number(given: str, name: str) -> int:
     return int(given)
 
 
-def one_of(request: Request, name: str, choices: dict[str, Any]) -> str:
+def one_of(request: Request, name: str, choices: Collection[Choice]) -> Choice:
     """The first is the default."""
-    if (given := text(request, name) or next(iter(choices))) not in choices:
-        named = ", ".join(filter(None, choices))
-        raise InvalidArgument(f"`{name}` is {quoted(given)}. Use one of: {named}.")
-    return given
-
-
-async def resumption(request: Request, session_id: str) -> Json:
-    """The `line` to copy, or the `reason` why there is none."""
-    try:
-        return await ask(request, "resumption", session=session_id)
-    except WatchError as error:
-        return {"reason": str(error)}
+    given = text(request, name)
+    for choice in choices:
+        if given in (None, choice):
+            return choice
+    named = ", ".join(filter(None, choices))
+    raise InvalidArgument(f"`{name}` is {quoted(given)}. Use one of: {named}.")

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
+from watchd.api.events import TargetInfo
 from watchd.api.history import ListSessions, Search, Show
 from watchd.api.hub import HubStatus
-from watchd.api.live import Ps
-from watchd.api.request import R, Request
+from watchd.api.live import Ps, PsResult
+from watchd.api.progress import Report
+from watchd.api.request import Caveats, R, Request
 from watchd.api.waits import Arm, Wait
 from watchd.api.watches import WhoAmI, WhoAmIResult
 from watchd.client.async_calls import AsyncBaseClient
@@ -20,13 +22,9 @@ from watchd.client.caller import describe_nobody
 from watchd.errors import ReadOnly, WatchError
 from watchd.hub.membership import HUB_AT
 from watchd.model import Caller
-from watchd.service.context import Report
-from watchd.service.decoding import decode_request
-from watchd.util.wire import Json
 
 T = TypeVar("T")
 
-_OVER_THE_HUB = (Ps, ListSessions, Search, Show, Arm, Wait)
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
 #: In place of the database's address, its role and its own words.
 _HUB_AWAY = (
@@ -68,9 +66,6 @@ class Backend:
         self.nobody = Caller.of(describe_nobody())
         self._client = client
 
-    async def ask(self, method: str, /, **params: Any) -> Json:
-        return cast(Json, await self.call(self.nobody, decode_request(method, params)))
-
     async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
         return await self._client.call(request, report, caller=msgspec.to_builtins(caller))
 
@@ -81,27 +76,47 @@ class HubBackend(Backend):
     is_hub_only = True
 
     async def call(self, caller: Caller, request: Request[R], report: Report | None = None) -> R:
-        if isinstance(request, WhoAmI):
-            return cast(R, WhoAmIResult(free_wait=_FREE_WAIT))
-        if isinstance(request, _OVER_THE_HUB):
-            request = cast(Request[R], replace(request, hub=True))
-        elif not isinstance(request, HubStatus):
-            raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
         try:
-            result = cast(Json, await super().call(caller, request, report))
+            return cast(R, await self._read_hub(caller, request, report))
         except WatchError as error:
-            raise WatchError.from_json(error.as_json() | {"message": _told(str(error))}) from None
-        if isinstance(request, HubStatus):
-            result = {key: result[key] for key in result.keys() - {"url", "only"}}
-        return cast(R, _for_the_team(result))
+            raise WatchError.from_json(error.as_json() | {"message": _redact(str(error))}) from None
+
+    async def _read_hub(
+        self, caller: Caller, request: Request[object], report: Report | None
+    ) -> object:
+        """Only ccwatch's own words are redacted. A session may say anything."""
+        match request:
+            case WhoAmI():
+                return WhoAmIResult(free_wait=_FREE_WAIT)
+            case HubStatus():
+                status = await super().call(caller, request)
+                status["url"], status["only"] = "", []
+                if "problem" in status:
+                    status["problem"] = _redact(status["problem"])
+                return status
+            case Ps() | ListSessions() | Search() | Show():
+                reading: Request[PsResult | Caveats] = replace(request, hub=True)
+                found = await super().call(caller, reading, report)
+                if "warnings" in found:
+                    found["warnings"] = [*map(_redact, found["warnings"])]
+                return found
+            case Arm():
+                armed = await super().call(caller, replace(request, hub=True), report)
+                armed["warnings"] = [*map(_redact, armed["warnings"])]
+                _redact_targets(armed["targets"])
+                return armed
+            case Wait():
+                waited = await super().call(caller, replace(request, hub=True), report)
+                _redact_targets(waited.get("targets", []))
+                return waited
+        raise ReadOnly("This server only reads the hub. Use ccwatch on your own machine.")
 
 
-def _for_the_team(result: Json) -> Json:
-    """Only ccwatch's own words are changed. A session may say anything."""
-    told = {key: _told(result[key]) for key in ("problem", "warning") if result.get(key)}
-    lists: Json = {"warnings": _told, "targets": _for_the_team}
-    return result | told | {k: [*map(f, result[k])] for k, f in lists.items() if result.get(k)}
+def _redact_targets(targets: list[TargetInfo]) -> None:
+    for target in targets:
+        if "warning" in target:
+            target["warning"] = _redact(target["warning"])
 
 
-def _told(message: str) -> str:
+def _redact(message: str) -> str:
     return _HUB_AWAY if HUB_AT in message else message

@@ -1,32 +1,52 @@
 """Saved sessions, and those that could be."""
 
 import secrets
-import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import wraps
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ccwatch_cli.history.output import counted
-from ccwatch_cli.web.asking import BRIEF, add_states, ask, number, resumption, text
+from ccwatch_cli.web.asking import call, fetch_resume, fetch_states, number, text
 from ccwatch_cli.web.rendering import render, segment
-from watchd.client.connection import Json
+from ccwatch_cli.web.views import MessageView, ResumeView, SessionView, caveats_of
+from watchd.api.bookmarks import (
+    BookmarkDelete,
+    BookmarkExport,
+    BookmarkInfo,
+    BookmarkList,
+    BookmarkRestore,
+    BookmarkSave,
+    BookmarkShow,
+)
+from watchd.api.history import ListSessions, Show
 from watchd.errors import InvalidArgument
 
 PAGE = 25
 _KEPT_NOTICES = 100
-_PREVIEW = {"last": 2, "characters": 700}
+
+
+class _Notice(NamedTuple):
+    """The outcome of an action."""
+
+    text: str
+    caveats: Sequence[str] = ()
+    resume: ResumeView | None = None
+    #: The page that shows it; by default the bookmark's own.
+    path: str | None = None
+
 
 Form = dict[str, str]
-Action = Callable[[Request, str, Form], Awaitable[Json]]
+Action = Callable[[Request, str, Form], Awaitable[_Notice]]
 
 
-class Notices(OrderedDict[str, Json]):
+class Notices(OrderedDict[str, _Notice]):
     """What an action has to tell the next page. In its address, any link could put words there."""
 
-    def add(self, notice: Json) -> str:
+    def add(self, notice: _Notice) -> str:
         self[key := secrets.token_hex(6)] = notice
         if len(self) > _KEPT_NOTICES:
             self.popitem(last=False)
@@ -34,40 +54,74 @@ class Notices(OrderedDict[str, Json]):
 
 
 async def saved(request: Request) -> Response:
-    filters = {"query": text(request, "q"), "tag": text(request, "tag")}
-    listed = await ask(request, "bookmarks", **filters, **_paging(request))
-    chosen = {}
-    if session := request.path_params.get("session"):
-        chosen["chosen"] = bookmark = await ask(request, "bookmark", session=session)
-        chosen["resume"] = await resumption(request, bookmark["session_id"])
-    return await render(request, "saved", listed=listed, page_size=PAGE, **chosen)
+    query, tag, offset = text(request, "q"), text(request, "tag"), number(request, "offset") or 0
+    listed = await call(request, BookmarkList(query=query, tag=tag, limit=PAGE, offset=offset))
+    session = request.path_params.get("session")
+    return await render(
+        request,
+        "saved",
+        rows=[_bookmark_view(each) for each in listed["bookmarks"]],
+        caveats=[],
+        total=listed["total"],
+        next_offset=listed.get("next_offset"),
+        page_size=PAGE,
+        **(await _saved_panel(request, session) if session else {"chosen": None}),
+    )
+
+
+async def _saved_panel(request: Request, session: str) -> dict[str, object]:
+    bookmark = await call(request, BookmarkShow(session))
+    return {
+        "chosen": _bookmark_view(bookmark)._replace(
+            message_count=bookmark["message_count"],
+            input_tokens=bookmark["input_tokens"],
+            output_tokens=bookmark["output_tokens"],
+        ),
+        "summary": bookmark["summary"],
+        "files_touched": bookmark["files_touched"],
+        "is_behind": bookmark.get("behind"),
+        "conversation_only": bookmark.get("conversation_only"),
+        "resume": await fetch_resume(request, bookmark["session_id"]),
+    }
+
+
+def _bookmark_view(bookmark: BookmarkInfo) -> SessionView:
+    return SessionView(
+        id=bookmark["session_id"],
+        provider=bookmark["provider"],
+        title=bookmark["title"],
+        project=bookmark["project"],
+        cwd=bookmark["cwd"],
+        branch=bookmark["branch"],
+        at=bookmark["saved_at"],
+        transcript_gone=bookmark["transcript_gone"],
+        tags=tuple(bookmark["tags"]),
+    )
 
 
 async def available(request: Request) -> Response:
-    where = {"project": text(request, "project")}
-    listed = await ask(
-        request, "sessions", where=where, unsaved=True, manner=BRIEF, **_paging(request)
+    project, offset = text(request, "project"), number(request, "offset") or 0
+    unsaved = ListSessions(project=project, unsaved=True, brief=True, limit=PAGE, offset=offset)
+    listed, session = await call(request, unsaved), request.path_params.get("session")
+    return await render(
+        request,
+        "available",
+        rows=await fetch_states(request, listed["sessions"]),
+        caveats=caveats_of(listed),
+        total=listed["total"],
+        next_offset=listed.get("next_offset"),
+        page_size=PAGE,
+        **(await _available_panel(request, session) if session else {"chosen": None}),
     )
-    await add_states(request, listed["sessions"])
-    chosen = {}
-    if session := request.path_params.get("session"):
-        shown = await ask(request, "messages", session=session, wanted=_PREVIEW, manner=BRIEF)
-        chosen = {"chosen": shown["session"], "preview": shown["messages"]}
-        chosen["resume"] = await resumption(request, shown["session"]["session_id"])
-    return await render(request, "available", listed=listed, page_size=PAGE, **chosen)
 
 
-def _paging(request: Request) -> Json:
-    return {"limit": PAGE, "offset": number(request, "offset") or 0}
-
-
-def _notice(outcome: str, result: Json) -> Json:
-    return {"text": outcome, "warnings": result.get("warnings", [])}
-
-
-def _attempt() -> Json:
-    """If the daemon dies, the call is repeated to the next, which must not act twice."""
-    return {"attempt": secrets.token_hex(16)}
+async def _available_panel(request: Request, session: str) -> dict[str, object]:
+    shown = await call(request, Show(session, last=2, characters=700, brief=True))
+    return {
+        "chosen": SessionView.of(shown["session"]),
+        "preview": [MessageView.of(each) for each in shown["messages"]],
+        "resume": await fetch_resume(request, shown["session"]["session_id"]),
+    }
 
 
 def _action(act: Action) -> Callable[[Request], Awaitable[Response]]:
@@ -79,50 +133,42 @@ def _action(act: Action) -> Callable[[Request], Awaitable[Response]]:
         async with request.form(max_files=0, max_fields=10) as fields:
             form = {name: str(value).strip() for name, value in fields.items()}
         notice = await act(request, session, form)
-        path = notice.get("path", f"/saved/{segment(session)}")
+        path = notice.path or f"/saved/{segment(session)}"
         return RedirectResponse(f"{path}?notice={request.state.notices.add(notice)}", 303)
 
     return endpoint
 
 
 @_action
-async def save(request: Request, session: str, form: Form) -> Json:
+async def save(request: Request, session: str, form: Form) -> _Notice:
     tags = [tag for each in form.get("tags", "").split(",") if (tag := each.strip())]
-    result = await ask(request, "save_bookmark", session=session, tags=tags)
-    return _notice("Saved. This copy outlasts the agent's clean-up.", result)
+    result = await call(request, BookmarkSave(session, tags=tags))
+    return _Notice("Saved. This copy outlasts the agent's clean-up.", caveats_of(result))
 
 
 @_action
-async def restore(request: Request, session: str, _: Form) -> Json:
-    result = await ask(request, "restore_bookmark", session=session)
+async def restore(request: Request, session: str, _: Form) -> _Notice:
+    result = await call(request, BookmarkRestore(session))
     count = len(result["restored"])
-    return _notice(
-        f"Restored {counted(count, 'file')}." if count else "Nothing was missing.", result
-    )
+    outcome = f"Restored {counted(count, 'file')}." if count else "Nothing was missing."
+    return _Notice(outcome, caveats_of(result))
 
 
 @_action
-async def export(request: Request, session: str, form: Form) -> Json:
+async def export(request: Request, session: str, form: Form) -> _Notice:
     if not (directory := form.get("directory", "")).startswith(("/", "~")):
         raise InvalidArgument("Give the directory's whole path, starting with / or ~.")
-    how = {"new_id": "new_id" in form, "rewrite_paths": "keep_paths" not in form}
-    exported = await ask(
-        request,
-        "export_bookmark",
-        session=session,
-        directory=directory,
-        at=time.time(),
-        **how,
-        **_attempt(),
+    new_id, rewrite = "new_id" in form, "keep_paths" not in form
+    copy = await call(
+        request, BookmarkExport(session, directory, new_id=new_id, rewrite_paths=rewrite)
     )
-    return _notice(f"Exported to {exported['cwd']}.", exported) | {
-        "line": exported["resume_command"]
-    }
+    resume = ResumeView(copy["resume_command"]) if copy["resume_command"] else None
+    return _Notice(f"Exported to {copy['cwd']}.", caveats_of(copy), resume)
 
 
 @_action
-async def delete(request: Request, session: str, form: Form) -> Json:
+async def delete(request: Request, session: str, form: Form) -> _Notice:
     purge = "purge" in form
-    await ask(request, "delete_bookmarks", session=session, purge=purge, remove=True, **_attempt())
+    await call(request, BookmarkDelete(session, purge=purge, remove=True))
     what = "The bookmark and its saved files are" if purge else "The bookmark is"
-    return {"text": f"{what} deleted.", "path": "/saved"}
+    return _Notice(f"{what} deleted.", path="/saved")

@@ -1,14 +1,17 @@
 """The Live page."""
 
 import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.web.asking import ask, machines, one_of
+from ccwatch_cli.web.asking import call, fetch_machines, one_of
 from ccwatch_cli.web.reach import Reach
 from ccwatch_cli.web.rendering import render, status_of
-from watchd.client.connection import Json
+from ccwatch_cli.web.views import SessionView
+from watchd.api.live import ActiveSession, ActiveWait, LiveSession, Ps, RecentActivity
 from watchd.errors import Unavailable
 from watchd.model import parse_time
 from watchd.util.by_project import project_groups
@@ -17,43 +20,109 @@ SPANS = {"1h": 3600, "6h": 6 * 3600, "24h": 24 * 3600}
 _NARROWEST_PERCENT = 0.7
 
 
+class _Bar(NamedTuple):
+    """A turn on a timeline that runs from 0 to 100, which is now."""
+
+    left: float
+    width: float
+    started_at: str
+    seconds: float
+    outcome: str
+    prompt: str | None
+
+
+class _Card(NamedTuple):
+    session: SessionView
+    short_id: str | None
+    status: str
+    since: str | None
+    excerpt: str | None
+    last_message: str | None
+    bars: Sequence[_Bar] = ()
+
+
+class _Wait(NamedTuple):
+    waiter_id: str | None
+    since: str
+    is_wake: bool
+    until: list[str]
+    needs_all: bool
+    #: Each has a channel or a session's id.
+    targets: list[tuple[str | None, str]]
+
+
 async def page(request: Request) -> Response:
     if Reach.of(request).is_hub:
-        return await _of_every_machine(request)
+        return await _hub_page(request)
     span = one_of(request, "span", SPANS)
-    activity, now = await ask(request, "activity", seconds=SPANS[span]), time.time()
-    sessions = {each["session_id"]: each for each in activity["sessions"]}
-    for session in sessions.values():
-        turns = session["turns"]
-        session["bars"] = [bar for turn in turns if (bar := _bar(turn, now, SPANS[span]))]
-        if turns and "title" not in session:
-            session["title"] = turns[-1].get("prompt")
-    return await render(request, "live", **activity, known=sessions, span=span, spans=SPANS)
+    activity = await call(request, RecentActivity(seconds=SPANS[span]))
+    cards = {each["session_id"]: _timeline_card(each, SPANS[span]) for each in activity["sessions"]}
+    waits = [_wait(each) for each in activity["waits"]]
+    signals = [
+        (it["signal_id"], it["channel"], it["at"], it.get("body"), it.get("from_session_id"))
+        for it in activity["signals"]
+    ]
+    return await render(
+        request, "live", cards=cards, waits=waits, signals=signals, span=span, spans=SPANS
+    )
 
 
-async def _of_every_machine(request: Request) -> Response:
+async def _hub_page(request: Request) -> Response:
+    status, trouble = 200, None
     try:
-        hosts, live = await machines(request), await ask(request, "live", hub=True)
+        hosts, live = await fetch_machines(request), (await call(request, Ps(hub=True)))["sessions"]
     except Unavailable as error:  # The page stays, and so comes back with the hub.
-        return await render(
-            request, "fleet", status_of(error), view="live", projects=[], trouble=str(error)
-        )
+        hosts, live, status, trouble = [], [], status_of(error), str(error)
     return await render(
         request,
         "fleet",
+        status,
         view="live",
-        projects=project_groups(live["sessions"]),
-        machines=hosts,
+        trouble=trouble,
+        projects=[[_card(each) for each in group] for group in project_groups(live)],
+        machines=[
+            (each["host"], each["state"], each["sessions"], each["unsent"], each["heard_at"])
+            for each in hosts
+        ],
         away={each["host"] for each in hosts if each["state"] == "away"},
     )
 
 
-def _bar(turn: Json, now: float, seconds: int) -> Json | None:
-    """Its place on a scale from 0 to 100, which is now."""
-    start, end = (parse_time(turn.get(key)) or now for key in ("started_at", "ended_at"))
-    left, right = (min(100, 100 - (now - at) / seconds * 100) for at in (start, end))
-    if right < 0:
-        return None
-    left = min(max(left, 0), 100 - _NARROWEST_PERCENT)
-    width = max(right - left, _NARROWEST_PERCENT)
-    return turn | {"left": round(left, 1), "width": round(width, 1), "seconds": end - start}
+def _card(session: LiveSession) -> _Card:
+    return _Card(
+        SessionView.of(session),
+        session.get("short_id"),
+        session.get("reason") or session.get("outcome") or session["state"],
+        session.get("since"),
+        session.get("excerpt"),
+        session.get("last_message"),
+    )
+
+
+def _timeline_card(session: ActiveSession, seconds: int) -> _Card:
+    if session["turns"] and "title" not in session:
+        session["title"] = session["turns"][-1].get("prompt")
+    return _card(session)._replace(bars=list(_bars(session, seconds)))
+
+
+def _bars(session: ActiveSession, seconds: int) -> Iterator[_Bar]:
+    now = time.time()
+    for turn in session["turns"]:
+        start, end = (parse_time(at) or now for at in (turn["started_at"], turn.get("ended_at")))
+        left, right = (min(100, 100 - (now - at) / seconds * 100) for at in (start, end))
+        if right >= 0:
+            left = min(max(left, 0), 100 - _NARROWEST_PERCENT)
+            place = round(left, 1), round(max(right - left, _NARROWEST_PERCENT), 1)
+            outcome = turn.get("outcome") or session["state"]
+            yield _Bar(*place, turn["started_at"], end - start, outcome, turn.get("prompt"))
+
+
+def _wait(wait: ActiveWait) -> _Wait:
+    return _Wait(
+        wait.get("session_id"),
+        wait["since"],
+        "wake_id" in wait,
+        wait["until"],
+        wait.get("all", False),
+        [(each.get("channel"), each.get("session_id", "")) for each in wait["targets"]],
+    )

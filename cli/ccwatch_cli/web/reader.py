@@ -1,15 +1,17 @@
 """One session, a page of messages at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from ccwatch_cli.web.asking import BRIEF, add_states, ask, number, resumption, whole_number
+from ccwatch_cli.web.asking import call, fetch_resume, fetch_states, number, whole_number
 from ccwatch_cli.web.reach import Reach
 from ccwatch_cli.web.rendering import render
-from watchd.client.connection import Json
+from ccwatch_cli.web.views import MessageView, caveats_of
+from watchd.api.history import Show, ShowResult
 from watchd.errors import NotFound
 
 PAGE = 50
@@ -18,50 +20,45 @@ _CHARACTERS = 12_000
 
 async def page(request: Request) -> Response:
     offset, around = number(request, "offset"), number(request, "around")
+    show = Show(request.path_params["session"], tools=True, brief=True, characters=_CHARACTERS)
     if offset is not None:
-        wanted = {"offset": offset, "limit": min(number(request, "limit") or PAGE, PAGE)}
+        show = replace(show, offset=offset, limit=min(number(request, "limit") or PAGE, PAGE))
+    elif around is not None:
+        show = replace(show, around=around, context=PAGE // 2)
     else:
-        wanted = {"last": PAGE} if around is None else {"around": around, "context": PAGE // 2}
-    shown = await _messages(request, characters=_CHARACTERS, **wanted)
-    await add_states(request, [shown["session"]])
+        show = replace(show, last=PAGE)
+    shown = await call(request, show)
+    [session] = await fetch_states(request, [shown["session"]])
     is_refresh = "x-refresh" in request.headers  # The script takes only messages and state.
-    is_here = "host" not in shown["session"]
-    resume = (
-        is_here and not is_refresh and await resumption(request, shown["session"]["session_id"])
-    )
     return await render(
         request,
         "reader",
-        shown=shown,
+        session=session,
         blocks=list(_blocks(shown)),
+        caveats=caveats_of(shown),
+        offset=shown.get("offset"),
+        next_offset=shown.get("next_offset"),
+        total=shown["total"],
         around=around,
         page_size=PAGE,
-        resume=resume,
-        reach=Reach.of(request)._replace(is_hub=not is_here),
+        resume=None if session.host or is_refresh else await fetch_resume(request, session.id),
+        reach=Reach.of(request)._replace(is_hub=bool(session.host)),
     )
 
 
 async def whole_message(request: Request) -> Response:
     sequence = whole_number(request.path_params["sequence"], "sequence")
-    for message in (await _messages(request, around=sequence, context=0))["messages"]:
+    show = Show(request.path_params["session"], tools=True, brief=True, around=sequence, context=0)
+    for message in (await call(request, show))["messages"]:
         if message["sequence"] == sequence:
             return PlainTextResponse(message["text"].encode(errors="replace"))
     raise NotFound(f"This session has no message {sequence}. Open the session to see what it has.")
 
 
-async def _messages(request: Request, **wanted: int) -> Json:
-    session = request.path_params["session"]
-    return await ask(
-        request, "messages", session=session, wanted={"tools": True, **wanted}, manner=BRIEF
-    )
-
-
-def _blocks(shown: Json) -> Iterator[Json]:
-    """A run of tool calls and results is one block, and so is any other message."""
-    offset = shown.get("offset", 0)
-    runs = groupby(shown["messages"], lambda each: each["role"] == "tool" or -each["sequence"])
-    for _, run in runs:
+def _blocks(shown: ShowResult) -> Iterator[tuple[int, list[MessageView]]]:
+    """Each with its offset. A run of tool calls and results is one block, as is any message."""
+    offset, views = shown.get("offset", 0), map(MessageView.of, shown["messages"])
+    for _, run in groupby(views, lambda each: None if each.role == "tool" else each.sequence):
         messages = list(run)
-        calls = [each["text"].partition("\n") for each in messages if each.get("is_call")]
-        yield {"offset": offset, "messages": messages, "calls": calls}
+        yield offset, messages
         offset += len(messages)

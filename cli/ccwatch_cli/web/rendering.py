@@ -5,11 +5,10 @@ import time
 from base64 import b64encode
 from functools import partial
 from hashlib import sha256
-from typing import Any
 from urllib.parse import quote, urlencode
 
 import anyio
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
@@ -17,7 +16,6 @@ from starlette.responses import HTMLResponse
 from ccwatch_cli.history.output import counted, when
 from ccwatch_cli.web import assets, prose
 from ccwatch_cli.web.reach import Reach
-from watchd.client.connection import Json
 from watchd.errors import WatchError
 from watchd.model import parse_time
 
@@ -30,7 +28,9 @@ def status_of(error: WatchError) -> int:
     return _STATUS.get(error.code, 400)
 
 
-async def render(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+async def render(
+    request: Request, name: str, status: int = 200, /, **values: object
+) -> HTMLResponse:
     query = dict(request.query_params)
     notice = request.state.notices.get(query.pop("notice", None))
     shared = {"view": name, "query": query, "here": partial(_here, query), "notice": notice}
@@ -40,9 +40,8 @@ async def render(request: Request, name: str, status: int = 200, /, **values: An
 
 
 def error_page(request: Request, message: str, status: int) -> HTMLResponse:
-    return _page(
-        "error", status, {"message": message, "status": status, "reach": Reach.of(request)}
-    )
+    shared = {"view": "error", "notice": None, "reach": Reach.of(request)}
+    return _page("error", status, shared | {"message": message, "status": status})
 
 
 def sign_in_page(*, was_wrong: bool) -> HTMLResponse:
@@ -62,12 +61,7 @@ def segment(text: str) -> str:
     return quote(text, safe="@", errors="replace")
 
 
-def _address(session: Json, key: str = "session_id") -> str:
-    """Machines may have copies of one session, so the hub's are named with their hosts."""
-    return f"{session[key]}@{session['host']}" if "host" in session else str(session[key])
-
-
-def _page(name: str, status: int, values: dict[str, Any]) -> HTMLResponse:
+def _page(name: str, status: int, values: dict[str, object]) -> HTMLResponse:
     html = _TEMPLATES.get_template(f"{name}.html").render(values)
     return HTMLResponse(html.encode(errors="replace"), status)
 
@@ -106,6 +100,7 @@ def _finalize(value: object) -> object:
 _TEMPLATES = Environment(
     loader=PackageLoader("ccwatch_cli.web"),
     autoescape=True,
+    undefined=StrictUndefined,
     finalize=_finalize,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -113,14 +108,12 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals["static"] = assets.PREFIX
 _TEMPLATES.filters.update(
-    address=_address,
     age=_age,
     ago=_ago,
     basename=os.path.basename,
     counted=counted,
     duration=_duration,
     markdown=prose.markdown,
-    marked=prose.marked,
     segment=segment,
     when=when,
     with_code=_with_code,

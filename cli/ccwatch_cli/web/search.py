@@ -1,72 +1,126 @@
 """The Search page, which with no query lists the latest sessions."""
 
+from dataclasses import replace
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.web.asking import BRIEF, add_states, ask, machines, number, one_of, text
+from ccwatch_cli.web import prose
+from ccwatch_cli.web.asking import call, fetch_machines, fetch_states, number, one_of, text
 from ccwatch_cli.web.reach import Reach
 from ccwatch_cli.web.rendering import render, status_of
+from ccwatch_cli.web.views import SessionView, caveats_of
 from watchd.agents import AGENTS
-from watchd.client.connection import Json
+from watchd.api.history import ListSessions, Mode, RoleName, Scope, Search, SearchHit
 from watchd.errors import WatchError
 from watchd.settings.config import Settings
 
-_LISTED, _FOUND = 25, 10
-_WHERE = ("project", "provider", "session", "after", "before", "host")
-_CHOICES = {
-    "mode": {
-        "words": "All words",
-        "exact": "Exact phrase",
-        "substring": "Substring",
-        "regex": "Regex",
-        "fuzzy": "Fuzzy",
-        "hybrid": "Words and meaning",
-    },
-    "in": {
-        "all": "Everything",
-        "prose": "Conversation",
-        "tools": "Tool calls",
-        "memory": "Memory files",
-    },
-    "role": {"": "Anyone", "user": "You", "assistant": "Agent", "tool": "Tool", "system": "System"},
-}
-_HUB_CHOICES = {
-    "mode": {name: _CHOICES["mode"][name] for name in ("words", "exact", "substring")},
-    "in": {"all": "Everything", "prose": "Conversation"},
-    "role": {"": "Anyone", "user": "Person", "assistant": "Agent", "system": "System"},
-}
+Filtered = TypeVar("Filtered", Search, ListSessions)
+
+_SESSIONS_PER_PAGE, _HITS_PER_PAGE = 25, 10
+
+
+class _Menus(NamedTuple):
+    """The form's fixed choices, with their labels."""
+
+    mode: dict[Mode, str]
+    scope: dict[Scope, str]
+    role: dict[RoleName | Literal[""], str]
+
+
+_HUB_MENUS = _Menus(
+    {"words": "All words", "exact": "Exact phrase", "substring": "Substring"},
+    {"all": "Everything", "prose": "Conversation"},
+    {"": "Anyone", "user": "Person", "assistant": "Agent", "system": "System"},
+)
+_LOCAL_MENUS = _Menus(
+    {**_HUB_MENUS.mode, "regex": "Regex", "fuzzy": "Fuzzy", "hybrid": "Words and meaning"},
+    {**_HUB_MENUS.scope, "tools": "Tool calls", "memory": "Memory files"},
+    {"": "Anyone", "user": "You", "assistant": "Agent", "tool": "Tool", "system": "System"},
+)
+
+
+class _Row(NamedTuple):
+    session: SessionView
+    #: Only of a memory file.
+    path: str | None = None
+    match_count: int = 0
+    #: The role, the sequence and the snippet of each.
+    matches: tuple[tuple[str, int, Markup], ...] = ()
+
+    @classmethod
+    def of(cls, hit: SearchHit) -> Self:
+        matches = tuple(
+            (each["role"], each["sequence"], prose.marked(each["snippet"], each["highlights"]))
+            for each in hit["matches"]
+        )
+        return cls(SessionView.of(hit), hit.get("path"), hit["match_count"], matches)
+
+
+class _Found(NamedTuple):
+    rows: list[_Row]
+    caveats: list[str]
+    next_offset: int | None = None
+    total: int | None = None
+    error: str | None = None
 
 
 async def page(request: Request) -> Response:
-    reach, hosts = Reach.of(request), list[str]()
-    own = () if reach.is_hub_only else dict(Settings.load(request.state.backend.home).agents)
-    size = _FOUND if text(request, "q") else _LISTED
+    reach, hosts, query = Reach.of(request), list[str](), text(request, "q")
+    custom = () if reach.is_hub_only else dict(Settings.load(request.state.backend.home).agents)
+    menus, status = _HUB_MENUS if reach.is_hub else _LOCAL_MENUS, 200
     try:
         if reach.is_hub:
-            hosts = [each["host"] for each in await machines(request)]
-        found, status = await _found(request, size, hub=reach.is_hub), 200
+            hosts = [each["host"] for each in await fetch_machines(request)]
+        found = await (_search(request, query, menus) if query else _list_latest(request))
     except WatchError as error:  # The form stays, so that the mistake can be corrected.
-        found, status = {"sessions": [], "error": str(error)}, status_of(error)
-    choices = (_HUB_CHOICES if reach.is_hub else _CHOICES) | {
-        "provider": _any_of("Any agent", *AGENTS, *own, text(request, "provider")),
-        "host": _any_of("Any machine", *hosts, text(request, "host")),
+        found, status = _Found([], [], error=str(error)), status_of(error)
+    choices = {
+        "mode": menus.mode,
+        "in": menus.scope,
+        "role": menus.role,
+        "provider": _menu("Any agent", *AGENTS, *custom, text(request, "provider")),
+        "host": _menu("Any machine", *hosts, text(request, "host")),
     }
+    size = _HITS_PER_PAGE if query else _SESSIONS_PER_PAGE
     return await render(request, "search", status, found=found, choices=choices, page_size=size)
 
 
-def _any_of(label: str, *names: str | None) -> dict[str, str]:
-    return {"": label} | {name: name for name in names if name}
+def _menu(label_of_any: str, *names: str | None) -> dict[str, str]:
+    return {"": label_of_any} | {name: name for name in names if name}
 
 
-async def _found(request: Request, size: int, *, hub: bool) -> Json:
-    where = {name: text(request, name) for name in _WHERE}
-    common = {"where": where, "limit": size, "offset": number(request, "offset") or 0, "hub": hub}
-    if (query := text(request, "q")) is None:
-        latest = await ask(request, "sessions", manner=BRIEF, **common)
-        await add_states(request, latest["sessions"])
-        return latest
-    offered = _HUB_CHOICES if hub else _CHOICES
-    mode, scope, role = (one_of(request, name, choices) for name, choices in offered.items())
-    return await ask(
-        request, "search", query=query, mode=mode, scope=scope, role=role or None, **common
+async def _search(request: Request, query: str, menus: _Menus) -> _Found:
+    search = Search(
+        query,
+        mode=one_of(request, "mode", menus.mode),
+        scope=one_of(request, "in", menus.scope),
+        role=one_of(request, "role", menus.role) or None,
+        limit=_HITS_PER_PAGE,
+    )
+    result = await call(request, _add_filters(request, search))
+    rows = [_Row.of(hit) for hit in result["sessions"]]
+    return _Found(rows, caveats_of(result), result.get("next_offset"))
+
+
+async def _list_latest(request: Request) -> _Found:
+    latest = ListSessions(limit=_SESSIONS_PER_PAGE, brief=True)
+    result = await call(request, _add_filters(request, latest))
+    rows = [_Row(each) for each in await fetch_states(request, result["sessions"])]
+    return _Found(rows, caveats_of(result), result.get("next_offset"), result["total"])
+
+
+def _add_filters(request: Request, operation: Filtered) -> Filtered:
+    return replace(
+        operation,
+        project=text(request, "project"),
+        provider=text(request, "provider"),
+        session=text(request, "session"),
+        after=text(request, "after"),
+        before=text(request, "before"),
+        host=text(request, "host"),
+        offset=number(request, "offset") or 0,
+        hub=Reach.of(request).is_hub,
     )

@@ -1,0 +1,100 @@
+"""What several templates show of a result.
+
+mypy cannot check a template, so none is given a result. Each field is read here, or in the
+module of the one page that shows it.
+"""
+
+from typing import NamedTuple, Self
+
+from ccwatch_cli.history.output import with_host
+from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
+from watchd.api.live import LiveSession
+from watchd.api.request import Caveats
+
+
+class SessionView(NamedTuple):
+    """A session's heading and facts. A memory file has an empty ``id``."""
+
+    id: str
+    provider: str
+    title: str | None
+    project: str | None
+    cwd: str | None
+    branch: str | None
+    #: When it last changed or, for a bookmark, was saved.
+    at: str | None
+    transcript_gone: bool
+    state: str | None = None
+    host: str | None = None
+    parent_id: str | None = None
+    project_key: str | None = None
+    model: str | None = None
+    message_count: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    tags: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, session: DocumentInfo | SessionInfo | LiveSession) -> Self:
+        return cls(
+            id=session["session_id"] or "",
+            provider=session["provider"],
+            title=session.get("title"),
+            project=session.get("project"),
+            cwd=session.get("cwd"),
+            branch=session.get("branch"),
+            at=session.get("updated_at"),
+            transcript_gone=session.get("transcript_gone", False),
+            state=session.get("state"),
+            host=session.get("host"),
+            parent_id=session.get("parent_id"),
+            project_key=session.get("project_key"),
+            model=session.get("model"),
+            message_count=session.get("message_count", 0),
+            input_tokens=session.get("input_tokens", 0),
+            output_tokens=session.get("output_tokens", 0),
+        )
+
+    @property
+    def address(self) -> str:
+        """Machines may have copies of one session, so the hub's are named with their hosts."""
+        return with_host(self.id, self.host)
+
+    @property
+    def parent_address(self) -> str | None:
+        return self.parent_id and with_host(self.parent_id, self.host)
+
+
+class MessageView(NamedTuple):
+    """A message, a tool call or a tool's result."""
+
+    role: str
+    sequence: int
+    at: str | None
+    text: str
+    is_call: bool
+    truncated: bool
+    kept: bool
+
+    @classmethod
+    def of(cls, message: MessageInfo) -> Self:
+        return cls(
+            message["role"],
+            message["sequence"],
+            message["at"],
+            message["text"],
+            message.get("is_call", False),
+            message.get("truncated", False),
+            message.get("kept", False),
+        )
+
+
+class ResumeView(NamedTuple):
+    """The line that resumes a session, or the reason why there is none."""
+
+    line: str | None
+    reason: str = ""
+
+
+def caveats_of(result: Caveats) -> list[str]:
+    return [line for line in (result.get("incomplete"), *result.get("warnings", [])) if line]
