@@ -9,8 +9,8 @@ from providers.reading import EVERYTHING, events_after, history, told
 from providers.samples import Sample
 
 from watchd.errors import Ambiguous, UnsupportedCondition
+from watchd.providers.base import Unresumable
 from watchd.providers.opencode.provider import OpenCode
-from watchd.providers.resuming import Unresumable
 
 REJECTED = "The user rejected permission to use this specific tool call"
 
@@ -184,12 +184,12 @@ def test_what_cannot_be_told_is_refused(engine, old, condition):
 def test_resuming_and_forking(store):
     session, provider = store.session(), OpenCode(str(store.path.parent))
 
-    assert provider.resuming.command(session.id) == ("opencode", "--session", session.id)
+    assert provider.resume_command(session.id) == ("opencode", "--session", session.id)
     if store.version == 1:
-        assert provider.resuming.command(session.id, fork=True)[-1] == "--fork"
+        assert provider.resume_command(session.id, fork=True)[-1] == "--fork"
     else:
         with pytest.raises(Unresumable, match="opencode run"):
-            provider.resuming.command(session.id, fork=True)
+            provider.resume_command(session.id, fork=True)
 
 
 def test_a_subagent_at_work_is_a_sign_of_life(store):

@@ -5,7 +5,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from watchd.agents import Agent
 from watchd.errors import Unavailable
@@ -14,7 +14,6 @@ from watchd.providers.delivery import Delivery
 from watchd.providers.kit.export import SessionFiles
 from watchd.providers.liveness import Liveness
 from watchd.providers.reading import Reader, SizeAndTime, at_end
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.globs import globs_in
 
 _NO_PROCESS = (
@@ -23,12 +22,15 @@ _NO_PROCESS = (
 _NO_PROMPTS = "{title} does not record when it waits for a person. Use `--stalled`"
 
 
+class Unresumable(Exception):
+    """No command resumes the session. The message says why, and what to do instead."""
+
+
 class Provider(ABC):
     """Finds and reads the sessions in one folder of one agent, its ``root``.
 
-    That is all that a provider must do. The rest is in four optional parts: ``liveness``,
-    ``delivery``, ``resuming`` and ``files_kind``. Each has a default that does no harm, so a caller
-    need not ask whether a part is there.
+    That is all that a provider must do. Larger abilities are optional parts: ``liveness``,
+    ``delivery`` and ``files_kind``. Their defaults do no harm, so a caller need not ask for them.
 
     ``as_of`` is a monotonic time: an answer reflects all that happened before it, and may come
     from a cache that is as new as that.
@@ -52,6 +54,10 @@ class Provider(ABC):
     omission: ClassVar[re.Pattern[str] | None] = None
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
+    #: What goes between the resume command and a prompt to begin with.
+    prompt_flag: ClassVar[str] = ""
+    #: The variable that has the resume command look in another root.
+    root_variable: ClassVar[str] = ""
     #: How its sessions are saved, restored and moved.
     files_kind: ClassVar[type[SessionFiles]] = SessionFiles
     #: What is wrong with a settings file of the agent's that may say where its sessions lie.
@@ -235,12 +241,9 @@ class Provider(ABC):
 
     # Resuming and saving
 
-    @property
-    def resuming(self) -> Resuming:
-        def refuse(session_id: str, *, fork: bool = False) -> Sequence[str]:
-            raise Unresumable(f"No command is known that resumes a session of {self.title}.")
-
-        return Resuming(refuse)
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        """The words to run in the session's directory."""
+        raise Unresumable(f"No command is known that resumes a session of {self.title}.")
 
     def session_files(self) -> SessionFiles:
         """A new one for each save, restore or export, since it caches what it finds."""
@@ -250,17 +253,17 @@ class Provider(ABC):
         """A provider for ``paths``, which mirror the session's own below ``folder``."""
         copy = type(self)(folder + self.root, session_id if self.is_standalone else None)
         copy.refresh(time.monotonic(), session_id)
-        return copy if session_id in copy.files else self.standalone_among(paths, session_id)
+        return copy if session_id in copy.files else standalone_among(type(self), paths, session_id)
 
-    @classmethod
-    def standalone_among(cls, paths: Iterable[str], session_id: str) -> Self:
-        """A provider for the first of those saved files that has this agent's format."""
-        for path in paths:
-            if cls.standalone_id_of(path) is not None:
-                copy = cls(path, session_id)
-                copy.refresh(time.monotonic(), session_id)
-                return copy
-        raise Unavailable(
-            f"The library has no readable transcript of session {session_id}. "
-            "Save it again if the agent still has it, or delete the bookmark."
-        )
+
+def standalone_among(kind: type[Provider], paths: Iterable[str], session_id: str) -> Provider:
+    """A provider for the first of those saved files that has this agent's format."""
+    for path in paths:
+        if kind.standalone_id_of(path) is not None:
+            copy = kind(path, session_id)
+            copy.refresh(time.monotonic(), session_id)
+            return copy
+    raise Unavailable(
+        f"The library has no readable transcript of session {session_id}. "
+        "Save it again if the agent still has it, or delete the bookmark."
+    )

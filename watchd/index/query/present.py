@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,8 +14,9 @@ from watchd.index.query.snippets import Snippets, one_line
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role
 from watchd.masking import mask
 from watchd.model import State, format_time
-from watchd.providers.base import Provider
+from watchd.providers.base import Provider, Unresumable
 from watchd.util.colours import Span
+from watchd.util.shell import shell_line
 
 _TITLE_CHARACTERS = 100
 
@@ -70,7 +72,9 @@ class Presenter(Snippets):
 
     def resume_command(self, document: Document) -> str | None:
         if session := self.snapshot.session_of(document):
-            return session.provider.resuming.line(document.parent_id or session.id, document.cwd)
+            with suppress(Unresumable):
+                words = session.provider.resume_command(document.parent_id or session.id)
+                return shell_line(words, document.cwd)
         return None
 
 

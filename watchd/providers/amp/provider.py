@@ -9,10 +9,10 @@ from functools import partial
 from watchd.model import Condition, Details, GapReason
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
+from watchd.providers.base import Unresumable
 from watchd.providers.kit.file_provider import FileProvider
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
@@ -80,11 +80,7 @@ class Amp(FileProvider):
                 "`amp_enabled = true` in config.toml, run `ccwatch sync`, and arm again"
             )
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command)
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
             raise Unresumable("No command is known that forks a thread of Amp. Leave out --fork.")
         return "amp", "threads", "continue", session_id

@@ -11,12 +11,12 @@ from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.antigravity.transcript import StepTranscript
+from watchd.providers.base import Unresumable
 from watchd.providers.kit.file_provider import leading_records, newest_write
 from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
@@ -145,11 +145,7 @@ class Antigravity(MirroredProvider):
         rules = ".agent/rules/*.md", ".agents/rules/*.md"
         return globs_in(directory, "AGENTS.md", "GEMINI.md", *rules)
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command)
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if self.name != Antigravity.name:
             raise Unresumable(f"No command resumes this conversation. Open it in {self.title}.")
         older = f"{self.root}/conversations/{session_id}.pb"

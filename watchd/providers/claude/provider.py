@@ -21,7 +21,6 @@ from watchd.providers.kit.file_provider import (
     newest_write,
 )
 from watchd.providers.reading import Reader
-from watchd.providers.resuming import Resuming
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 
@@ -33,6 +32,8 @@ class Claude(FileProvider):
 
     name = "claude"
     title = "Claude Code"
+    prompt_flag = "--"
+    root_variable = "CLAUDE_CONFIG_DIR"
     transcript_folders = ("projects",)
     depth = 1
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
@@ -112,11 +113,7 @@ class Claude(FileProvider):
         names = "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "memory/*.md"
         return *globs_in(directory, *names), *globs_in(own, "memory/*.md")
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command, prompt_flag="--", root_variable="CLAUDE_CONFIG_DIR")
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])
 
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:

@@ -16,7 +16,6 @@ from watchd.providers.codex.live.liveness import CodexLiveness
 from watchd.providers.codex.live.queue import CodexDelivery
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import FileProvider, leading_records
-from watchd.providers.resuming import Resuming
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.records import embedded_json
@@ -31,6 +30,8 @@ class Codex(FileProvider):
 
     name = "codex"
     title = "Codex"
+    prompt_flag = "--"
+    root_variable = "CODEX_HOME"
     transcript_folders = ("sessions", "archived_sessions")
     depth = 3
     sandbox_setting = (
@@ -87,11 +88,7 @@ class Codex(FileProvider):
     def sidecar_details(self, session_id: str) -> Details:
         return Details(name=self.names().get(session_id))
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command, prompt_flag="--", root_variable="CODEX_HOME")
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         return "codex", "fork" if fork else "resume", session_id
 
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:

@@ -10,6 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from watchd.model import Condition, Details
+from watchd.providers.base import Unresumable
 from watchd.providers.copilot import locks, workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
 from watchd.providers.copilot.export import CopilotFiles
@@ -26,7 +27,6 @@ from watchd.providers.kit.file_provider import (
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.chain import Part
 
 _EVENTS = "events.jsonl"
@@ -38,6 +38,7 @@ class Copilot(FileProvider):
 
     name = "copilot"
     title = "Copilot CLI"
+    prompt_flag = "--interactive"
     transcript_folders = (SESSIONS,)
     depth = 1
     decoder = CopilotDecoder
@@ -138,11 +139,7 @@ class Copilot(FileProvider):
         places = map(os.path.split, self.files.get(session_id, ()))
         return [os.path.join(folder, workspace.FILE) for folder, name in places if name == _EVENTS]
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command, prompt_flag="--interactive")
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
             raise Unresumable(
                 "Copilot CLI has no flag to fork. Resume the session, and type /fork."

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 
 from watchd.model import END_CONDITIONS, Condition, Details
+from watchd.providers.base import Unresumable
 from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import ChatRecord
 from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
@@ -17,7 +18,6 @@ from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import object_at, parse_object, string_at
 from watchd.providers.kit.mirrored.copies import Copy
 from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 from watchd.util.wire import Json
@@ -157,11 +157,7 @@ class Cursor(MirroredProvider):
                 "A `--phrase` is quicker"
             )
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command)
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if parent := self._parent_of(session_id):
             raise Unresumable(f"This is a subagent's session. Resume its parent, {parent}.")
         if not self._database_of(session_id):

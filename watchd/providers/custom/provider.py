@@ -9,7 +9,7 @@ from itertools import filterfalse
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
-from watchd.providers.base import Provider
+from watchd.providers.base import Provider, standalone_among
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.export import SessionFiles
 from watchd.providers.kit.file_provider import statuses_of
@@ -165,7 +165,7 @@ class CustomProvider(Provider):
         return owner.reader(session_id)
 
     def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> Provider:
-        return self._kind.standalone_among(paths, session_id)
+        return standalone_among(self._kind, paths, session_id)
 
     def _key_of(self, path: str) -> str | None:
         wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)

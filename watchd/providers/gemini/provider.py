@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from watchd.model import END_CONDITIONS, Condition, Details
+from watchd.providers.base import Unresumable
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.gemini.export import GeminiFiles
@@ -17,7 +18,6 @@ from watchd.providers.kit.file_provider import json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import object_at, parse_object
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
 
 _LAYOUT = re.compile(
     r"(?P<project>(?P<root>.+)/tmp/[^/]+)/chats/(?:session-|(?P<parent>[^/]+)/)[^/]+\.jsonl?"
@@ -44,6 +44,7 @@ class Gemini(HeaderProvider):
 
     name = "gemini"
     title = "Gemini CLI"
+    prompt_flag = "--prompt-interactive"
     transcript_folders = ("tmp",)
     depth = 3
     decoder = GeminiDecoder
@@ -110,11 +111,7 @@ class Gemini(HeaderProvider):
         cwd = _directory_of(place["root"], place["project"])
         return Details(title=title, cwd=cwd, parent_id=place["parent"])
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command, prompt_flag="--prompt-interactive")
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if (place := self._place_of(session_id)) and place["parent"]:
             raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
         if fork:

@@ -13,7 +13,7 @@ from itertools import takewhile
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
-from watchd.providers.base import Provider
+from watchd.providers.base import Provider, Unresumable
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
@@ -21,7 +21,6 @@ from watchd.providers.opencode.source import RowSource, details_of
 from watchd.providers.opencode.tables import SessionRow, Tables
 from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
-from watchd.providers.resuming import Resuming, Unresumable
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
@@ -36,6 +35,7 @@ class OpenCode(Provider):
 
     name = "opencode"
     title = "OpenCode"
+    prompt_flag = "--prompt"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
@@ -182,11 +182,7 @@ class OpenCode(Provider):
             if each in conditions:
                 yield f"OpenCode's background jobs are not seen, so `{each}` fires at a turn's end"
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command, prompt_flag="--prompt")
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork and (head := self._head(session_id)) and head.is_v2:
             raise Unresumable(
                 "OpenCode 2 forks only a run that is given its prompt. "

@@ -11,7 +11,6 @@ from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import parse_object, string_at
 from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.export import PiFiles
-from watchd.providers.resuming import Resuming
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
@@ -56,11 +55,7 @@ class Pi(HeaderProvider):
     def standalone_id_of(cls, path: str) -> str | None:
         return _id_in_header(path)
 
-    @property
-    def resuming(self) -> Resuming:
-        return Resuming(self._resume_command)
-
-    def _resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""
         unusual = (path for path in self.files.get(session_id, ()) if not self.owner_of(path))
         return "pi", "--fork" if fork else "--session", next(unusual, session_id)

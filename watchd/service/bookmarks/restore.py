@@ -163,7 +163,7 @@ class RestoreOperations:
         is_open = provider.liveness.presence(session.id, context.as_of).is_live
         if is_open and not fork:
             warnings.append("Another process has this session open. --fork goes on in a copy.")
-        if resumer.settings.prompt and not provider.resuming.prompt_flag:
+        if resumer.settings.prompt and not provider.prompt_flag:
             warnings.append(f"No way is known to give {provider.title} the resume prompt.")
         cwd = directory or context.caller.cwd or context.caller.home
         return {
