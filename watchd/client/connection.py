@@ -7,15 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from watchd.errors import InvalidArgument, WatchError
 from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
-from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, frame, is_older
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
 from watchd.version import __version__
-
-Json = dict[str, Any]
 
 # -P keeps the current directory off the import path.
 PYTHON = (sys.executable, "-P", "-X", "utf8")

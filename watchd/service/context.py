@@ -1,7 +1,7 @@
 """What one request knows: who asks, when, and where to look."""
 
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 import anyio
 from anyio import from_thread
 
-from watchd.api.progress import Progress
+from watchd.api.progress import Progress, Report
 from watchd.api.watches import WhoAmI, WhoAmIResult
 from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
@@ -20,7 +20,6 @@ from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
 from watchd.watch.scope import ProviderScope
 
-Report = Callable[[Any], Awaitable[None]]
 #: Finds the sessions that a name means as an anchor or a bookmark. The flag allows a search.
 Aliases = Callable[["Context", str, bool], Coroutine[Any, Any, list[SessionRef]]]
 
