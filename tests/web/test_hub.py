@@ -10,6 +10,7 @@ from harness import ClaudeActor, CodexActor, until
 from harness.fleet import Fleet
 from harness.postgres import PASSWORD, Postgres
 from harness.web import Site
+from mcp.shared.exceptions import MCPError
 from playwright.sync_api import expect
 from watch.scenes import begin, only, start_job
 from web.test_hostile import ACTIVE, SHORT, hostile
@@ -180,12 +181,12 @@ def test_no_tool_reaches_what_the_server_does_not_share(team, tool):
         ("wait_for_session", {"channel": "local"}, "invalid_argument"),
         ("wait_for_session", {"channel": "hub:news", "name": "kept"}, "invalid_argument"),
         ("search_sessions", {"query": "private", "scope": "tools"}, "invalid_argument"),
-        ("send_session_signal", {"channel": "hub:news", "body": "no"}, "invalid_argument"),
-        ("recall", {"query": "wombat"}, "invalid_argument"),
-        ("list_bookmarks", {}, "invalid_argument"),
     ]
     for name, arguments, error in refused:
         assert (tool(name, **arguments)).get("error") == error, arguments
+    for name in ("send_session_signal", "recall", "list_bookmarks"):
+        with pytest.raises(MCPError, match="There is no tool"):
+            tool(name)
 
 
 def test_it_keeps_to_https_behind_a_proxy(team):
