@@ -12,10 +12,10 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ccwatch_cli.web import library, live, reader, search
 from ccwatch_cli.web.assets import Assets
 from ccwatch_cli.web.backend import Backend, HubBackend, OnDemand
 from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
+from ccwatch_cli.web.pages import bookmarks, live, reader, search
 from ccwatch_cli.web.rendering import error_page, status_of
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
@@ -39,26 +39,26 @@ _HUB_ROUTES = [
 ]
 ROUTES = [
     *_HUB_ROUTES,
-    Route("/available", library.available),
-    Route("/available/{session}", library.available),
-    Route("/saved", library.saved),
-    Route("/saved/{session}", library.saved),
-    Route("/saved/{session}/save", library.save, methods=["POST"]),
-    Route("/saved/{session}/restore", library.restore, methods=["POST"]),
-    Route("/saved/{session}/export", library.export, methods=["POST"]),
-    Route("/saved/{session}/delete", library.delete, methods=["POST"]),
+    Route("/available", bookmarks.available),
+    Route("/available/{session}", bookmarks.available),
+    Route("/saved", bookmarks.saved),
+    Route("/saved/{session}", bookmarks.saved),
+    Route("/saved/{session}/save", bookmarks.save, methods=["POST"]),
+    Route("/saved/{session}/restore", bookmarks.restore, methods=["POST"]),
+    Route("/saved/{session}/export", bookmarks.export, methods=["POST"]),
+    Route("/saved/{session}/delete", bookmarks.delete, methods=["POST"]),
 ]
 
 
-def application(
+def create_app(
     home: Home, token: str, hosts: Hosts, port: int, *, mcp_writes: bool, hub_only: bool
 ) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
         async with AsyncBaseClient(BaseClient(home)) as client, anyio.create_task_group() as tasks:
             backend = (HubBackend if hub_only else Backend)(client)
-            mcp = OnDemand(tasks, lambda: _mcp(backend, read_only=not mcp_writes))
-            yield {"backend": backend, "mcp": mcp, "notices": library.Notices()}
+            mcp = OnDemand(tasks, lambda: _open_mcp(backend, read_only=not mcp_writes))
+            yield {"backend": backend, "mcp": mcp, "notices": bookmarks.Notices()}
             tasks.cancel_scope.cancel()
 
     handlers = dict.fromkeys((WatchError, HTTPException, Exception), _explain)
@@ -68,7 +68,7 @@ def application(
 
 
 @asynccontextmanager
-async def _mcp(backend: Backend, *, read_only: bool) -> AsyncIterator[ASGIApp]:
+async def _open_mcp(backend: Backend, *, read_only: bool) -> AsyncIterator[ASGIApp]:
     # The SDK takes over a second to import, and most people never call it.
     http = await anyio.to_thread.run_sync(import_module, "ccwatch_mcp.http")
     offer = {"read_only": read_only, "hub_only": backend.is_hub_only}

@@ -74,10 +74,10 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
         elif scope["type"] == "http":
-            answer = self._in_place_of_route(Request(scope)) or self._app
+            answer = self._intercept(Request(scope)) or self._app
             await answer(scope, receive, with_headers)
 
-    def _in_place_of_route(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
         headers, reads = request.headers, request.method in ("GET", "HEAD")
         host = ",".join(headers.getlist("host")).lower()
         if not self._hosts.admit(host):

@@ -14,8 +14,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from ccwatch_cli.history.output import counted, when
-from ccwatch_cli.web import assets, prose
-from ccwatch_cli.web.reach import Reach
+from ccwatch_cli.web import assets, markup
+from ccwatch_cli.web.hub_switch import HubSwitch
 from watchd.errors import WatchError
 from watchd.model import parse_time
 
@@ -33,14 +33,14 @@ async def render(
 ) -> HTMLResponse:
     query = dict(request.query_params)
     notice = request.state.notices.get(query.pop("notice", None))
-    shared = {"view": name, "query": query, "here": partial(_here, query), "notice": notice}
+    shared = {"view": name, "query": query, "here": partial(_link_here, query), "notice": notice}
     return await anyio.to_thread.run_sync(
-        _page, name, status, shared | {"reach": Reach.of(request)} | values
+        _page, name, status, shared | {"switch": HubSwitch.of(request)} | values
     )
 
 
 def error_page(request: Request, message: str, status: int) -> HTMLResponse:
-    shared = {"view": "error", "notice": None, "reach": Reach.of(request)}
+    shared = {"view": "error", "notice": None, "switch": HubSwitch.of(request)}
     return _page("error", status, shared | {"message": message, "status": status})
 
 
@@ -66,7 +66,7 @@ def _page(name: str, status: int, values: dict[str, object]) -> HTMLResponse:
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
-def _here(query: dict[str, str], **changes: object) -> str:
+def _link_here(query: dict[str, str], **changes: object) -> str:
     kept = {key: value for key, value in (query | changes).items() if value}
     return f"?{urlencode(kept, errors='replace')}"
 
@@ -89,12 +89,12 @@ def _ago(at: str) -> str:
 
 def _with_code(message: str) -> Markup:
     """Errors put `backticks` around what to type."""
-    parts = enumerate(prose.visible(message).split("`"))
+    parts = enumerate(markup.strip_controls(message).split("`"))
     return Markup().join(Markup("<code>{}</code>").format(x) if n % 2 else x for n, x in parts)
 
 
 def _finalize(value: object) -> object:
-    return "" if value is None else prose.visible(value) if type(value) is str else value
+    return "" if value is None else markup.strip_controls(value) if type(value) is str else value
 
 
 _TEMPLATES = Environment(
@@ -113,7 +113,7 @@ _TEMPLATES.filters.update(
     basename=os.path.basename,
     counted=counted,
     duration=_duration,
-    markdown=prose.markdown,
+    markdown=markup.render_markdown,
     segment=segment,
     when=when,
     with_code=_with_code,

@@ -12,7 +12,7 @@ import uvicorn
 
 from ccwatch_cli.output import say
 from ccwatch_cli.web import tokens
-from ccwatch_cli.web.app import application
+from ccwatch_cli.web.app import create_app
 from ccwatch_cli.web.guard import Hosts
 from watchd.daemon.log import log_errors_to_stderr
 from watchd.errors import InvalidArgument, Unavailable, quoted
@@ -25,7 +25,7 @@ _GRACE_SECONDS = 1
 
 
 def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_only: bool) -> None:
-    home, given = Home.locate(), tokens.given()
+    home, given = Home.locate(), tokens.read_environment()
     Settings.load(home)  # A mistake there is better told now than on every page.
     if hub_only:
         Membership.required(home)
@@ -33,20 +33,20 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_onl
     for name in names:
         if not re.fullmatch(r"[\w.-]+", name):
             raise InvalidArgument(f"--allow-host takes a bare name, not {quoted(name)}.")
-    family, address = _resolved(host, port)
-    place = ipaddress.ip_address(address[0])
-    if not (place.is_loopback or given):
+    family, address = _resolve(host, port)
+    ip = ipaddress.ip_address(address[0])
+    if not (ip.is_loopback or given):
         raise InvalidArgument(
             f"Other machines could reach {quoted(host)}. Set CCWATCH_TOKEN to a long random text "
             "to allow that, or leave out --host."
         )
     # The one that is handed round must not open this machine's own pages.
-    token = given or tokens.stored(home, home.hub_token if hub_only else home.web_token)
-    with _listening(family, address, host) as listener:
+    token = given or tokens.load_or_create(home, home.hub_token if hub_only else home.web_token)
+    with _listen(family, address, host) as listener:
         port = listener.getsockname()[1]
-        hosts = Hosts.of([host, *names], is_open=not place.is_loopback)
+        hosts = Hosts.of([host, *names], is_open=not ip.is_loopback)
         config = uvicorn.Config(
-            application(home, token, hosts, port, mcp_writes=mcp_writes, hub_only=hub_only),
+            create_app(home, token, hosts, port, mcp_writes=mcp_writes, hub_only=hub_only),
             log_level="critical",  # A request's line may hold the token or a search.
             access_log=False,
             # So that cookies and redirects keep to https. Nothing is granted by these headers.
@@ -61,17 +61,17 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_onl
         log_errors_to_stderr()
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises these again as it ends.
             signal.signal(number, server.handle_exit)
-        name = socket.gethostname() if place.is_unspecified else host
+        name = socket.gethostname() if ip.is_unspecified else host
         url = f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
         say(f"Open {url}/ and give CCWATCH_TOKEN" if given else f"Open {url}/?token={token}")
         rights = "all tools" if mcp_writes else "the hub, read-only" if hub_only else "read-only"
         say(f"MCP: {url}/mcp ({rights}), with the token as a bearer token. Ctrl-C stops this.")
-        if not place.is_loopback:
+        if not ip.is_loopback:
             say("warning: This is plain HTTP, which the network can read.", error=True)
         server.run([listener])
 
 
-def _resolved(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, int]]:
+def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, int]]:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -82,7 +82,7 @@ def _resolved(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, in
     return family, (str(address[0]), port)
 
 
-def _listening(family: socket.AddressFamily, address: tuple[str, int], host: str) -> socket.socket:
+def _listen(family: socket.AddressFamily, address: tuple[str, int], host: str) -> socket.socket:
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:

@@ -15,7 +15,7 @@ _FORM = re.compile(r"[!-~]+")
 _STRONG_CHARACTERS = 16
 
 
-def given() -> str | None:
+def read_environment() -> str | None:
     if not (token := os.environ.get("CCWATCH_TOKEN", "").strip()):
         return None
     if not _FORM.fullmatch(token):
@@ -27,7 +27,7 @@ def given() -> str | None:
     return token
 
 
-def stored(home: Home, path: Path) -> str:
+def load_or_create(home: Home, path: Path) -> str:
     """Made on first use. Of two servers that start at once, both get the first one's."""
     try:
         if not path.exists():

@@ -35,7 +35,7 @@ function searchAsYouType(form) {
     underWay = new AbortController();
     const page = await load(url, underWay.signal);
     if (page) {
-      refresh(page, ...["results", "reach"].filter((id) => page.getElementById(id)));
+      refresh(page, ...["results", "switch"].filter((id) => page.getElementById(id)));
       history.replaceState(null, "", url);
     }
   };

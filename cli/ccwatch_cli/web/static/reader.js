@@ -32,7 +32,7 @@ async function follow() {
   const [first, ...others] = page.querySelectorAll(".block, #later");
   if (last && first?.id !== last.id) return; // The transcript was rewritten.
   const [wasAtEnd, before] = [isAtEnd(), height()];
-  refresh(page, "name", "standing");
+  refresh(page, "name", "status");
   if (last) {
     const found = last.matches(".found") ? last : last.querySelector(".found");
     patch(last, first);

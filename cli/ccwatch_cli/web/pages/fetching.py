@@ -1,22 +1,17 @@
-"""What the pages share in reading a request and asking the service."""
+"""The calls to the service that several pages make."""
 
-from collections.abc import Collection, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from starlette.requests import Request
 
 from ccwatch_cli.web.backend import Backend
-from ccwatch_cli.web.views import ResumeView, SessionView
+from ccwatch_cli.web.pages.views import ResumeView, SessionView
 from watchd.api import request as api
 from watchd.api.bookmarks import Resume
 from watchd.api.history import SessionInfo
 from watchd.api.hub import HubStatus, MachineInfo
 from watchd.api.live import Ps
-from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
-
-Choice = TypeVar("Choice", bound=str)
-
-_MAX_DIGITS = 8
+from watchd.errors import Unavailable, WatchError
 
 
 async def call(request: Request, operation: api.Request[api.R]) -> api.R:
@@ -48,28 +43,3 @@ async def fetch_resume(request: Request, session_id: str) -> ResumeView:
         return ResumeView((await call(request, Resume(session_id)))["line"])
     except WatchError as error:
         return ResumeView(None, str(error))
-
-
-def text(request: Request, name: str) -> str | None:
-    """A form sends its empty fields too."""
-    return request.query_params.get(name, "").strip() or None
-
-
-def number(request: Request, name: str) -> int | None:
-    return None if (given := text(request, name)) is None else whole_number(given, name)
-
-
-def whole_number(given: str, name: str) -> int:
-    if not (given.isdecimal() and len(given) <= _MAX_DIGITS):
-        raise InvalidArgument(f"`{name}` is {quoted(given)}. Give a whole number.")
-    return int(given)
-
-
-def one_of(request: Request, name: str, choices: Collection[Choice]) -> Choice:
-    """The first is the default."""
-    given = text(request, name)
-    for choice in choices:
-        if given in (None, choice):
-            return choice
-    named = ", ".join(filter(None, choices))
-    raise InvalidArgument(f"`{name}` is {quoted(given)}. Use one of: {named}.")

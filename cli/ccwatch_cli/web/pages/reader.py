@@ -7,10 +7,11 @@ from itertools import groupby
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from ccwatch_cli.web.asking import call, fetch_resume, fetch_states, number, whole_number
-from ccwatch_cli.web.reach import Reach
+from ccwatch_cli.web.hub_switch import HubSwitch
+from ccwatch_cli.web.pages.fetching import call, fetch_resume, fetch_states
+from ccwatch_cli.web.pages.params import number, whole_number
+from ccwatch_cli.web.pages.views import MessageView, caveats_of
 from ccwatch_cli.web.rendering import render
-from ccwatch_cli.web.views import MessageView, caveats_of
 from watchd.api.history import Show, ShowResult
 from watchd.errors import NotFound
 
@@ -42,7 +43,7 @@ async def page(request: Request) -> Response:
         around=around,
         page_size=PAGE,
         resume=None if session.host or is_refresh else await fetch_resume(request, session.id),
-        reach=Reach.of(request)._replace(is_hub=bool(session.host)),
+        switch=HubSwitch.of(request)._replace(is_hub=bool(session.host)),
     )
 
 

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 
-class Reach(NamedTuple):
+class HubSwitch(NamedTuple):
     is_hub: bool
     #: The server is `serve --hub`, which has nothing else.
     is_hub_only: bool
@@ -19,6 +19,6 @@ class Reach(NamedTuple):
         return cls(is_asked or backend.is_hub_only, backend.is_hub_only, backend.home.hub.exists())
 
     def link(self, path: str, **values: str) -> str:
-        """To a page with the same reach."""
+        """To a page about the same machines."""
         query = ({"hub": "1"} if self.is_hub and not self.is_hub_only else {}) | values
         return f"{path}?{urlencode(query, errors='replace')}" if query else path

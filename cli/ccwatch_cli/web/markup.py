@@ -18,24 +18,24 @@ _CONTROLS = {code: "�" for code in (*range(32), *range(127, 160)) if chr(code)
 _FORMATTER = HtmlFormatter(nowrap=True)
 
 
-def visible(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Copied into a terminal, it holds nothing that would be obeyed."""
     return without_codes(text).translate(_CONTROLS)
 
 
 @lru_cache(maxsize=512)
-def markdown(text: str) -> Markup:
-    return Markup(_PARSER.render(visible(text)))
+def render_markdown(text: str) -> Markup:
+    return Markup(_PARSER.render(strip_controls(text)))
 
 
-def marked(text: str, spans: Sequence[Sequence[int]]) -> Markup:
+def mark_matches(text: str, spans: Sequence[Sequence[int]]) -> Markup:
     html, at = Markup(), 0
     for start, end in spans:
         html += Markup("{}<mark>{}</mark>").format(
-            *map(visible, (text[at:start], text[max(at, start) : end]))
+            *map(strip_controls, (text[at:start], text[max(at, start) : end]))
         )
         at = max(at, end)
-    return html + visible(text[at:])
+    return html + strip_controls(text[at:])
 
 
 @lru_cache(maxsize=128)
@@ -46,7 +46,7 @@ def _lexer(language: str) -> Lexer | None:
         return None
 
 
-def _highlighted(code: str, language: str, _attributes: str) -> str:
+def _highlight(code: str, language: str, _attributes: str) -> str:
     """Empty for code that is only to be escaped."""
     lexer = _lexer(language) if language else None
     return highlight(code, lexer, _FORMATTER) if lexer else ""
@@ -60,6 +60,6 @@ def _align_by_class(state: StateCore) -> None:
 
 
 # A link's label could hide where it leads, so links stay as they were written, like images.
-_PARSER = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlighted})
+_PARSER = MarkdownIt("js-default", {"html": False, "breaks": True, "highlight": _highlight})
 _PARSER.disable(["link", "image", "autolink", "reference", "linkify"])
 _PARSER.core.ruler.push("align_by_class", _align_by_class)

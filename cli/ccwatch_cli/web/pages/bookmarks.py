@@ -10,9 +10,10 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ccwatch_cli.history.output import counted
-from ccwatch_cli.web.asking import call, fetch_resume, fetch_states, number, text
+from ccwatch_cli.web.pages.fetching import call, fetch_resume, fetch_states
+from ccwatch_cli.web.pages.params import number, text
+from ccwatch_cli.web.pages.views import MessageView, ResumeView, SessionView, caveats_of
 from ccwatch_cli.web.rendering import render, segment
-from ccwatch_cli.web.views import MessageView, ResumeView, SessionView, caveats_of
 from watchd.api.bookmarks import (
     BookmarkDelete,
     BookmarkExport,

@@ -7,11 +7,12 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.web import prose
-from ccwatch_cli.web.asking import call, fetch_machines, fetch_states, number, one_of, text
-from ccwatch_cli.web.reach import Reach
+from ccwatch_cli.web import markup
+from ccwatch_cli.web.hub_switch import HubSwitch
+from ccwatch_cli.web.pages.fetching import call, fetch_machines, fetch_states
+from ccwatch_cli.web.pages.params import number, one_of, text
+from ccwatch_cli.web.pages.views import SessionView, caveats_of
 from ccwatch_cli.web.rendering import render, status_of
-from ccwatch_cli.web.views import SessionView, caveats_of
 from watchd.agents import AGENTS
 from watchd.api.history import ListSessions, Mode, RoleName, Scope, Search, SearchHit
 from watchd.errors import WatchError
@@ -53,7 +54,11 @@ class _Row(NamedTuple):
     @classmethod
     def of(cls, hit: SearchHit) -> Self:
         matches = tuple(
-            (each["role"], each["sequence"], prose.marked(each["snippet"], each["highlights"]))
+            (
+                each["role"],
+                each["sequence"],
+                markup.mark_matches(each["snippet"], each["highlights"]),
+            )
             for each in hit["matches"]
         )
         return cls(SessionView.of(hit), hit.get("path"), hit["match_count"], matches)
@@ -68,11 +73,11 @@ class _Found(NamedTuple):
 
 
 async def page(request: Request) -> Response:
-    reach, hosts, query = Reach.of(request), list[str](), text(request, "q")
-    custom = () if reach.is_hub_only else dict(Settings.load(request.state.backend.home).agents)
-    menus, status = _HUB_MENUS if reach.is_hub else _LOCAL_MENUS, 200
+    switch, hosts, query = HubSwitch.of(request), list[str](), text(request, "q")
+    custom = () if switch.is_hub_only else dict(Settings.load(request.state.backend.home).agents)
+    menus, status = _HUB_MENUS if switch.is_hub else _LOCAL_MENUS, 200
     try:
-        if reach.is_hub:
+        if switch.is_hub:
             hosts = [each["host"] for each in await fetch_machines(request)]
         found = await (_search(request, query, menus) if query else _list_latest(request))
     except WatchError as error:  # The form stays, so that the mistake can be corrected.
@@ -122,5 +127,5 @@ def _add_filters(request: Request, operation: Filtered) -> Filtered:
         before=text(request, "before"),
         host=text(request, "host"),
         offset=number(request, "offset") or 0,
-        hub=Reach.of(request).is_hub,
+        hub=HubSwitch.of(request).is_hub,
     )

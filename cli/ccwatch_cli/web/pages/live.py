@@ -7,10 +7,11 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ccwatch_cli.web.asking import call, fetch_machines, one_of
-from ccwatch_cli.web.reach import Reach
+from ccwatch_cli.web.hub_switch import HubSwitch
+from ccwatch_cli.web.pages.fetching import call, fetch_machines
+from ccwatch_cli.web.pages.params import one_of
+from ccwatch_cli.web.pages.views import SessionView
 from ccwatch_cli.web.rendering import render, status_of
-from ccwatch_cli.web.views import SessionView
 from watchd.api.live import ActiveSession, ActiveWait, LiveSession, Ps, RecentActivity
 from watchd.errors import Unavailable
 from watchd.model import parse_time
@@ -52,7 +53,7 @@ class _Wait(NamedTuple):
 
 
 async def page(request: Request) -> Response:
-    if Reach.of(request).is_hub:
+    if HubSwitch.of(request).is_hub:
         return await _hub_page(request)
     span = one_of(request, "span", SPANS)
     activity = await call(request, RecentActivity(seconds=SPANS[span]))
@@ -75,7 +76,7 @@ async def _hub_page(request: Request) -> Response:
         hosts, live, status, trouble = [], [], status_of(error), str(error)
     return await render(
         request,
-        "fleet",
+        "live_hub",
         status,
         view="live",
         trouble=trouble,

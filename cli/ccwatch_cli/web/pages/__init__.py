@@ -1,0 +1,1 @@
+"""The pages. Each reads its parameters, calls the service, and renders a template."""
