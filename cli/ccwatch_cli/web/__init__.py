@@ -1,1 +1,6 @@
-"""The web UI: pages rendered on the server, which a little JavaScript keeps fresh."""
+"""The web UI, and MCP over HTTP.
+
+`server` listens, and `guard` checks each request's host, origin and token before `app` routes it.
+A module of `pages` calls the service through `backend`, and `rendering` fills in its template.
+Only the server makes HTML: the scripts in `static` keep a page fresh by fetching it again.
+"""

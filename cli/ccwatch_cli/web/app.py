@@ -25,6 +25,8 @@ from watchd.util.log import log
 
 
 class _Mcp:
+    """A class, since Starlette would take a function for a page and not for an ASGI app."""
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (await scope["state"]["mcp"].get())(scope, receive, send)
 

@@ -14,6 +14,8 @@ PREFIX = f"/static/{sha256(_CONTENT).hexdigest()[:10]}"
 
 
 class Assets(StaticFiles):
+    """Serves the folder `static`."""
+
     def __init__(self) -> None:
         super().__init__(directory=_FOLDER)
 

@@ -26,7 +26,7 @@ from watchd.model import Caller
 T = TypeVar("T")
 
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
-#: In place of the database's address, its role and its own words.
+#: Visitors get this in place of an error that names the database's address or role.
 _HUB_AWAY = (
     "The hub's database cannot be used just now. Try again later. "
     "Whoever runs this page can see why with `ccwatch hub status`."
@@ -71,7 +71,7 @@ class Backend:
 
 
 class HubBackend(Backend):
-    """Whatever a page or a tool asks for, it reaches only the hub, and only to read."""
+    """The backend of `serve --hub`. It allows only reading, and only from the hub."""
 
     is_hub_only = True
 

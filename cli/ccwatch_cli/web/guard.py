@@ -32,7 +32,7 @@ _HEADERS = {
 
 
 class Hosts(NamedTuple):
-    """The names answered to. Any other may be a site that has pointed its own name here.
+    """The host names that the server answers to. Any other may be DNS rebinding.
 
     The port is not compared, so that a tunnel may have another.
     """
@@ -55,6 +55,8 @@ class Hosts(NamedTuple):
 
 
 class Guard:
+    """Middleware that lets only a known host, our own origin and the token through."""
+
     def __init__(self, app: ASGIApp, token: str, hosts: Hosts, port: int) -> None:
         self._app = app
         self._token = token
@@ -78,6 +80,7 @@ class Guard:
             await answer(scope, receive, with_headers)
 
     def _intercept(self, request: Request) -> Response | None:
+        """The refusal or the sign-in to send, or None if the request may go on to its route."""
         headers, reads = request.headers, request.method in ("GET", "HEAD")
         host = ",".join(headers.getlist("host")).lower()
         if not self._hosts.admit(host):
@@ -103,7 +106,7 @@ class Guard:
         return _refusal(401, "Send the token that `ccwatch serve` printed, as a bearer token.")
 
     def _sign_in(self, request: Request) -> Response:
-        """The token leaves the address bar at once."""
+        """Sets the cookie, and redirects so that the token leaves the address bar."""
         query = urlencode(
             [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
         )

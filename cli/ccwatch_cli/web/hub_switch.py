@@ -7,6 +7,8 @@ from starlette.requests import Request
 
 
 class HubSwitch(NamedTuple):
+    """The choice between "This machine" and "All machines", which is `hub=1` in an address."""
+
     is_hub: bool
     #: The server is `serve --hub`, which has nothing else.
     is_hub_only: bool
@@ -19,6 +21,6 @@ class HubSwitch(NamedTuple):
         return cls(is_asked or backend.is_hub_only, backend.is_hub_only, backend.home.hub.exists())
 
     def link(self, path: str, **values: str) -> str:
-        """To a page about the same machines."""
+        """The address of another page, with the same choice."""
         query = ({"hub": "1"} if self.is_hub and not self.is_hub_only else {}) | values
         return f"{path}?{urlencode(query, errors='replace')}" if query else path

@@ -1,4 +1,4 @@
-"""Anybody's Markdown as HTML in which nothing can be fetched, followed or run."""
+"""Turning untrusted text into HTML in which nothing can be fetched, followed or run."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,7 +19,7 @@ _FORMATTER = HtmlFormatter(nowrap=True)
 
 
 def strip_controls(text: str) -> str:
-    """Copied into a terminal, it holds nothing that would be obeyed."""
+    """Someone may copy the text into a terminal, which would obey control characters."""
     return without_codes(text).translate(_CONTROLS)
 
 
@@ -47,13 +47,13 @@ def _lexer(language: str) -> Lexer | None:
 
 
 def _highlight(code: str, language: str, _attributes: str) -> str:
-    """Empty for code that is only to be escaped."""
+    """For an unknown language it returns nothing, and the parser escapes the code."""
     lexer = _lexer(language) if language else None
     return highlight(code, lexer, _FORMATTER) if lexer else ""
 
 
 def _align_by_class(state: StateCore) -> None:
-    """The page's policy refuses a `style` attribute."""
+    """The Content-Security-Policy refuses a `style` attribute."""
     for token in state.tokens:
         if style := token.attrs.pop("style", None):
             token.attrs["class"] = str(style).removeprefix("text-align:")

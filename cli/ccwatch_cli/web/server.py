@@ -26,7 +26,7 @@ _GRACE_SECONDS = 1
 
 def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_only: bool) -> None:
     home, given = Home.locate(), tokens.read_environment()
-    Settings.load(home)  # A mistake there is better told now than on every page.
+    Settings.load(home)  # Bad settings should fail here, and not on every page.
     if hub_only:
         Membership.required(home)
         require_extra()
@@ -40,7 +40,7 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_onl
             f"Other machines could reach {quoted(host)}. Set CCWATCH_TOKEN to a long random text "
             "to allow that, or leave out --host."
         )
-    # The one that is handed round must not open this machine's own pages.
+    # The team's token is another, so that it cannot open this machine's own pages.
     token = given or tokens.load_or_create(home, home.hub_token if hub_only else home.web_token)
     with _listen(family, address, host) as listener:
         port = listener.getsockname()[1]
@@ -49,7 +49,7 @@ def run(host: str, port: int, names: Sequence[str], *, mcp_writes: bool, hub_onl
             create_app(home, token, hosts, port, mcp_writes=mcp_writes, hub_only=hub_only),
             log_level="critical",  # A request's line may hold the token or a search.
             access_log=False,
-            # So that cookies and redirects keep to https. Nothing is granted by these headers.
+            # Behind a TLS proxy, cookies and redirects keep to https. The headers grant nothing.
             proxy_headers=True,
             forwarded_allow_ips="*",
             server_header=False,

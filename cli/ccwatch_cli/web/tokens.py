@@ -28,7 +28,7 @@ def read_environment() -> str | None:
 
 
 def load_or_create(home: Home, path: Path) -> str:
-    """Made on first use. Of two servers that start at once, both get the first one's."""
+    """If two servers start at once, both get the token that was stored first."""
     try:
         if not path.exists():
             home.create()

@@ -1,4 +1,4 @@
-"""Saved sessions, and those that could be."""
+"""The Saved and Available pages, and the actions of their forms."""
 
 import secrets
 from collections import OrderedDict
@@ -26,7 +26,7 @@ from watchd.api.bookmarks import (
 from watchd.api.history import ListSessions, Show
 from watchd.errors import InvalidArgument
 
-PAGE = 25
+_PAGE_SIZE = 25
 _KEPT_NOTICES = 100
 
 
@@ -45,7 +45,7 @@ Action = Callable[[Request, str, Form], Awaitable[_Notice]]
 
 
 class Notices(OrderedDict[str, _Notice]):
-    """What an action has to tell the next page. In its address, any link could put words there."""
+    """Recent outcomes. An address holds only a key, so that no link can put words on a page."""
 
     def add(self, notice: _Notice) -> str:
         self[key := secrets.token_hex(6)] = notice
@@ -56,7 +56,9 @@ class Notices(OrderedDict[str, _Notice]):
 
 async def saved(request: Request) -> Response:
     query, tag, offset = text(request, "q"), text(request, "tag"), number(request, "offset") or 0
-    listed = await call(request, BookmarkList(query=query, tag=tag, limit=PAGE, offset=offset))
+    listed = await call(
+        request, BookmarkList(query=query, tag=tag, limit=_PAGE_SIZE, offset=offset)
+    )
     session = request.path_params.get("session")
     return await render(
         request,
@@ -65,7 +67,7 @@ async def saved(request: Request) -> Response:
         caveats=[],
         total=listed["total"],
         next_offset=listed.get("next_offset"),
-        page_size=PAGE,
+        page_size=_PAGE_SIZE,
         **(await _saved_panel(request, session) if session else {"chosen": None}),
     )
 
@@ -102,7 +104,9 @@ def _bookmark_view(bookmark: BookmarkInfo) -> SessionView:
 
 async def available(request: Request) -> Response:
     project, offset = text(request, "project"), number(request, "offset") or 0
-    unsaved = ListSessions(project=project, unsaved=True, brief=True, limit=PAGE, offset=offset)
+    unsaved = ListSessions(
+        project=project, unsaved=True, brief=True, limit=_PAGE_SIZE, offset=offset
+    )
     listed, session = await call(request, unsaved), request.path_params.get("session")
     return await render(
         request,
@@ -111,7 +115,7 @@ async def available(request: Request) -> Response:
         caveats=caveats_of(listed),
         total=listed["total"],
         next_offset=listed.get("next_offset"),
-        page_size=PAGE,
+        page_size=_PAGE_SIZE,
         **(await _available_panel(request, session) if session else {"chosen": None}),
     )
 
@@ -126,7 +130,7 @@ async def _available_panel(request: Request, session: str) -> dict[str, object]:
 
 
 def _action(act: Action) -> Callable[[Request], Awaitable[Response]]:
-    """It ends in a redirect, so that reloading the page repeats nothing."""
+    """Makes a form's endpoint. It redirects, so that reloading the page repeats nothing."""
 
     @wraps(act)
     async def endpoint(request: Request) -> Response:

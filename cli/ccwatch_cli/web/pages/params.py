@@ -13,7 +13,7 @@ _MAX_DIGITS = 8
 
 
 def text(request: Request, name: str) -> str | None:
-    """A form sends its empty fields too."""
+    """An empty value counts as absent, because a form sends its empty fields too."""
     return request.query_params.get(name, "").strip() or None
 
 

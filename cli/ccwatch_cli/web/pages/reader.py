@@ -1,4 +1,4 @@
-"""One session, a page of messages at a time."""
+"""The Reader, which shows one session a page of messages at a time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,19 +15,21 @@ from ccwatch_cli.web.rendering import render
 from watchd.api.history import Show, ShowResult
 from watchd.errors import NotFound
 
-PAGE = 50
-_CHARACTERS = 12_000
+_PAGE_SIZE = 50
+_MAX_CHARACTERS = 12_000
 
 
 async def page(request: Request) -> Response:
     offset, around = number(request, "offset"), number(request, "around")
-    show = Show(request.path_params["session"], tools=True, brief=True, characters=_CHARACTERS)
+    show = Show(request.path_params["session"], tools=True, brief=True, characters=_MAX_CHARACTERS)
     if offset is not None:
-        show = replace(show, offset=offset, limit=min(number(request, "limit") or PAGE, PAGE))
+        show = replace(
+            show, offset=offset, limit=min(number(request, "limit") or _PAGE_SIZE, _PAGE_SIZE)
+        )
     elif around is not None:
-        show = replace(show, around=around, context=PAGE // 2)
+        show = replace(show, around=around, context=_PAGE_SIZE // 2)
     else:
-        show = replace(show, last=PAGE)
+        show = replace(show, last=_PAGE_SIZE)
     shown = await call(request, show)
     [session] = await fetch_states(request, [shown["session"]])
     is_refresh = "x-refresh" in request.headers  # The script takes only messages and state.
@@ -41,7 +43,7 @@ async def page(request: Request) -> Response:
         next_offset=shown.get("next_offset"),
         total=shown["total"],
         around=around,
-        page_size=PAGE,
+        page_size=_PAGE_SIZE,
         resume=None if session.host or is_refresh else await fetch_resume(request, session.id),
         switch=HubSwitch.of(request)._replace(is_hub=bool(session.host)),
     )
