@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
+from harness import ClaudeActor
 from harness.opencode import OpenCodeStore
-from index.asking import found, page, snippets
+from index.asking import found, page, ran, snippets
 from index.test_kept import in_the_files
+from index.test_roles import oversized
 from providers.recorded import RECORDINGS
 from providers.test_antigravity import FULL, Conversation, ask, say
 from tail.files import overwrite, pad
@@ -75,3 +77,38 @@ def test_an_edit_to_a_subagent_that_lies_in_its_parent_s_file(box, engine):
     [path] = box.home.glob(".copilot/**/events.jsonl")
     path.write_text(path.read_text().replace(answer, "x" * len(answer)))
     assert page(engine, subagent)["messages"][-1]["text"] == "x" * len(answer)
+
+
+def with_side_file(agent, name="b1.txt"):
+    file = agent.path.with_suffix("") / "tool-results" / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("zqxsecret said")
+    ran(agent, "make", oversized(file))
+    return file
+
+
+@pytest.mark.parametrize("change", ["blanked", "blanked, then more is said", "removed"])
+def test_an_edit_to_a_side_file(box, engine, claude, change, then):
+    file = with_side_file(claude)
+    fork = ran(ClaudeActor(box), "make", oversized(file))
+    assert set(found(engine, "zqxsecret")) == {claude.id, fork.id}
+    then()
+    if change == "removed":
+        file.unlink()
+    else:
+        overwrite(file, b"zqxsecret", b"xxxxxxxxx")
+    if change.endswith("said"):
+        claude.turn()
+    assert found(engine, "zqxsecret") == []
+    assert len(found(engine, "xxxxxxxxx")) == (0 if change == "removed" else 2)
+    engine.call("sync")
+    assert not in_the_files(box, b"qxsecret")
+
+
+def test_a_new_side_file_costs_no_rereading(engine, claude, monkeypatch):
+    with_side_file(claude)
+    engine.call("sync")
+    monkeypatch.delattr("watchd.index.ingest.session.Merge")
+    with_side_file(claude, "b2.txt")
+    [hit] = engine.call("search", query="zqxsecret")["sessions"]
+    assert hit["match_count"] == 2

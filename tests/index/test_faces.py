@@ -4,6 +4,7 @@ import pytest
 from harness import ClaudeActor, CodexActor, McpClient, until
 from harness.conditions import altered
 from index.asking import compact, fits, ids, lasting_engine, ran
+from index.test_edits import with_side_file
 
 TOKEN = "gh" + "p_" + "Xw3Rt9Km" * 5
 
@@ -39,6 +40,14 @@ def test_the_commands_print_for_people_and_obey_no_control_code(served):
         assert (done.returncode, done.stderr) == (0, ""), command
         assert words in done.stdout, command
         assert "\x1b" not in done.stdout
+
+
+def test_an_edit_to_a_side_file_shows_at_once(served):
+    box, _, _ = served
+    file = with_side_file(agent := ClaudeActor(box))
+    for word in ("zqxsecret", "zqxsecond", "zqxthird"):
+        file.write_text(word)
+        assert agent.id[:8] in box.run("search", word).stdout
 
 
 def test_what_is_written_is_found_at_once_also_in_a_new_folder(served):

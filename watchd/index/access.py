@@ -16,6 +16,7 @@ from watchd.index.ingest.batches import BatchIndexer, WriteTarget
 from watchd.index.ingest.edits import DatabaseCheck
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.ingest.memory import MemoryIndexer
+from watchd.index.ingest.side_files import check_side_files
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.database import FAULTS, is_damage
 from watchd.providers.base import Provider
@@ -177,7 +178,8 @@ class IndexAccess:
             return await self._indexer.in_thread(read, filling, whole)
 
     def _fill_overlay(self, snapshot: IndexSnapshot, needs: Needs, budget: Budget) -> None:
-        target, only = WriteTarget.of(self._database, snapshot.db), needs.session
+        target, only = WriteTarget(self._database, snapshot.db), needs.session
+        check_side_files(target, needs.providers)
         checksums = DatabaseCheck(self._database, needs.providers, force=False).checksums
         backlog = find_backlog(
             snapshot.db, needs.providers, only and {only.id}, checksums, renew=bool(only)

@@ -190,6 +190,14 @@ class Provider(ABC):
         """One for each session in ``database_files``. It reads all of them."""
         return {}
 
+    def side_files(self) -> dict[bytes, int]:
+        """The path and change time of each file that holds a tool's output for a transcript."""
+        return {}
+
+    def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
+        """The sessions whose text includes one of those files. It may read many transcripts."""
+        return ()
+
     def forget(self, session_id: str) -> None:
         """Drop what was parsed of the session for later readers, since it may have been edited."""
         return

@@ -4,7 +4,6 @@ import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, Self
 
 import apsw
 from msgspec.structs import replace
@@ -29,21 +28,18 @@ _KEPT_SESSIONS = 128  # More than are ever active at once, or each would evict t
 Progress = Callable[[int, list[Name]], None]
 
 
-class WriteTarget(NamedTuple):
+class WriteTarget:
     """Where changes go: to the file, or to an overlay in its place."""
 
-    reading: Callable[[], AbstractContextManager[Db]]
-    writing: Callable[[], AbstractContextManager[Db]]
-    tombstones: Tombstones
-    is_taken: Callable[[], bool]
+    def __init__(self, database: IndexDatabase, overlay: Db | None = None) -> None:
+        self.database, self.overlay = database, overlay
+        self.tombstones = Tombstones(database.folder)
 
-    @classmethod
-    def of(cls, database: IndexDatabase, overlay: Db | None = None) -> Self:
-        tombstones = Tombstones(database.folder)
-        if overlay is None:
-            return cls(database.reading, database.writing, tombstones, database.is_taken)
-        opened = nullcontext(overlay)
-        return cls(lambda: opened, lambda: opened, tombstones, lambda: False)
+    def reading(self) -> AbstractContextManager[Db]:
+        return self.database.reading() if self.overlay is None else nullcontext(self.overlay)
+
+    def writing(self) -> AbstractContextManager[Db]:
+        return self.database.writing() if self.overlay is None else nullcontext(self.overlay)
 
 
 class BatchIndexer:
@@ -169,7 +165,8 @@ class _Batch:
         if self._characters < _COMMIT_AT_CHARACTERS:
             return
         # Reading on is better than waiting for another writer.
-        if self._characters >= _MOST_CHARACTERS or not self._target.is_taken():
+        is_taken = self._target.overlay is None and self._target.database.is_taken()
+        if self._characters >= _MOST_CHARACTERS or not is_taken:
             self.commit()
 
     def finish(self, name: Name, read: int) -> None:

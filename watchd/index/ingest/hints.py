@@ -26,6 +26,9 @@ class Hints:
         known = self.sessions.get(provider, set())
         self.sessions[provider] = None if ids is None or known is None else known | ids
 
+    def needs_rescan(self, provider: Provider) -> bool:
+        return self.everything or self.sessions.get(provider, set()) is None
+
     def by_agent(
         self, providers: Sequence[Provider], tokens: dict[Provider, object]
     ) -> Iterator[tuple[str, list[Provider], set[str] | None]]:
@@ -41,8 +44,7 @@ class Hints:
                 yield name, own, {each for some in found for each in some or ()}
 
     def _changed(self, provider: Provider, tokens: dict[Provider, object]) -> set[str] | None:
-        ids = self.sessions.get(provider, set())
-        if ids is not None and not self.everything:
-            return ids
+        if not self.needs_rescan(provider):
+            return self.sessions.get(provider, set())
         tokens[provider], changed = provider.changes_since(tokens.get(provider))
         return None if changed is None else set(changed)

@@ -19,12 +19,13 @@ from watchd.index.ingest.bulk import BulkIndexer
 from watchd.index.ingest.edits import DatabaseCheck
 from watchd.index.ingest.hints import Hints
 from watchd.index.ingest.memory import MemoryIndexer
+from watchd.index.ingest.side_files import check_side_files
 from watchd.index.pruning import vacuum_if_edited
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
 from watchd.index.storage.salvage import finish_salvage, salvage
 from watchd.index.storage.schema import Db
-from watchd.index.storage.writing import merge_some, new_revision
+from watchd.index.storage.writing import mark_for_rereading, merge_some
 from watchd.providers.base import Provider
 from watchd.settings.paths import Home
 from watchd.tail.notify import Notifier
@@ -50,7 +51,7 @@ class Indexer:
         self.embedding = Embedding(self.database, tasks, self.try_repair)
         #: Why the last round could not write.
         self.failure: WatchError | None = None
-        self.memory = MemoryIndexer(WriteTarget.of(self.database))
+        self.memory = MemoryIndexer(WriteTarget(self.database))
         self.checked_at: float | None = None
         #: Is called when transcripts may have changed.
         self.after_round: Callable[[], None] = lambda: None
@@ -58,7 +59,7 @@ class Indexer:
         self.lock = anyio.Lock(fast_acquire=True)
         self._notifier, self._tasks = notifier, tasks
         self._threads = anyio.CapacityLimiter(8)
-        self._batches = BatchIndexer(WriteTarget.of(self.database))
+        self._batches = BatchIndexer(WriteTarget(self.database))
         self._budget = Budget()
         self._watchers: dict[Provider, ChangeWatcher | None] = {}
         self._is_daemon = False
@@ -125,8 +126,7 @@ class Indexer:
         """It also looks for damage that no search has met yet. Blocks."""
         with self.database.writing() as db:
             db.check_pages()
-            sql = "UPDATE sources SET needs_rereading = 1, revision = ? WHERE is_present"
-            db.execute(sql, (new_revision(),))
+            mark_for_rereading(db)
 
     async def repair(self, inode: int | None) -> None:
         """Replace the file that was found damaged. The caller holds ``lock``."""
@@ -231,6 +231,7 @@ class Indexer:
             self._note_salvage(finish_salvage(self.database))
         heavy: list[IndexJob] = []
         if hints:
+            check_side_files(WriteTarget(self.database), filter(hints.needs_rescan, providers))
             backlog, checks = self._find_backlog(providers, hints)
             jobs = [job for job in backlog.jobs if job.name not in (taken or ())]
             if jobs or backlog.gone:

@@ -46,7 +46,7 @@ class BulkWorker(Worker):
             own = [listed(registry.at_place(agent, os.fsdecode(x), session_id)) for x in places]
             extent = merge_extents([each.extent(session_id) for each in own])
             jobs.append(IndexJob(own, session_id, extent, weight, checksum))
-        batches = BatchIndexer(WriteTarget.of(self.database), bulk=True)
+        batches = BatchIndexer(WriteTarget(self.database), bulk=True)
         batches.run(jobs, Budget(), lambda *done: self.reply(BulkProgress(*done)))
         self.reply(BulkProgress(problems=list(batches.problems.items())))
 

@@ -102,6 +102,11 @@ def register(db: Db, document: Document) -> Document:
     return registered
 
 
+def mark_for_rereading(db: Db, condition: str = "is_present", *values: str) -> None:
+    sql = f"UPDATE {db.top}.sources SET needs_rereading = 1, revision = ? WHERE {condition}"
+    db.execute(sql, (new_revision(), *values))
+
+
 def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     accepted = [change for change in changes if _accept(db, change)]
     # The full-text tables start a new segment whenever a key is lower than the last.

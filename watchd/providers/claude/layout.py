@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from watchd.providers.kit.decoding import dig
@@ -11,6 +12,7 @@ from watchd.tail.records import embedded_json
 
 #: How a subagent's id, and the name of its file, begin.
 SUBAGENT = "agent-"
+SIDE_FOLDER = "/tool-results"
 _CLOSE_SECONDS = 2.0
 _TAIL_BYTES = 256 << 10
 
@@ -19,6 +21,33 @@ def subagent_files(transcripts: Iterable[str]) -> Iterator[str]:
     for path in transcripts:
         folder = glob.escape(path.removesuffix(".jsonl"))
         yield from glob.glob(f"{folder}/subagents/**/{SUBAGENT}*.jsonl", recursive=True)
+
+
+def side_files_in(folders: Iterable[str]) -> Iterator[tuple[bytes, int]]:
+    for folder in (each for each in folders if each.endswith(SIDE_FOLDER)):
+        with suppress(OSError), os.scandir(os.fsencode(folder)) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    yield entry.path, entry.stat(follow_symlinks=False).st_ctime_ns
+
+
+def sessions_naming(
+    side_files: Collection[bytes], transcripts: Mapping[str, Iterable[str]]
+) -> Iterator[str]:
+    """A fork names its original's side files, so all of the project's transcripts are read."""
+    projects, names = set(), set()
+    for path in side_files:
+        folder = os.fsdecode(path).rpartition(SIDE_FOLDER)[0]
+        # Claude Code's daily removal of old sessions must not cost all that reading.
+        if os.path.exists(path) or os.path.exists(f"{folder}.jsonl"):
+            projects.add(f"{os.path.dirname(folder)}/")
+            names.add(re.escape(os.path.basename(path)))
+    naming = re.compile(b"%s/(?:%s)" % (SIDE_FOLDER.encode(), b"|".join(names)))
+    for session_id, paths in transcripts.items() if names else ():
+        for transcript in filter(os.path.isfile, (x for x in paths if x.startswith((*projects,)))):
+            with suppress(OSError), open(transcript, "rb") as lines:
+                if any(map(naming.search, lines)):
+                    yield session_id
 
 
 def session_id_of(path: str) -> str | None:

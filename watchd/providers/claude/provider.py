@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
@@ -90,6 +91,17 @@ class Claude(FileProvider):
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         return self._subagents.folders if session_id.startswith(layout.SUBAGENT) else self.folders
+
+    def sessions_affected_by(self, path: str) -> Collection[str] | None:
+        is_side_file = os.path.dirname(path).endswith(layout.SIDE_FOLDER)
+        return None if is_side_file else super().sessions_affected_by(path)
+
+    def side_files(self) -> dict[bytes, int]:
+        self.refresh_all(time.monotonic())
+        return dict(layout.side_files_in(self.all_folders))
+
+    def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
+        return layout.sessions_naming(side_files, self.files)
 
     def ids_starting(self, prefix: str, as_of: float) -> list[str]:
         found = super().ids_starting(prefix := prefix.lower(), as_of)
