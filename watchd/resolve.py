@@ -34,10 +34,7 @@ class Resolver:
     def __init__(
         self, scope: ProviderScope, caller: Caller, as_of: float, aliases: Aliases
     ) -> None:
-        self._aliases = aliases
-        self._scope = scope
-        self._caller = caller
-        self._as_of = as_of
+        self._scope, self._caller, self._as_of, self._aliases = scope, caller, as_of, aliases
 
     def session(self, name: str, *, use_index: bool = True) -> SessionRef:
         """A session that has a transcript."""
@@ -91,7 +88,12 @@ class Resolver:
 
     def _expected(self, name: str) -> SessionRef | ExpectedTarget:
         if name.startswith("cwd:"):
-            return self._expected_directory(name.removeprefix("cwd:"))
+            directory = os.path.realpath(self._caller.absolute(path := name.removeprefix("cwd:")))
+            if not path or os.path.isfile(directory):
+                raise InvalidArgument(
+                    f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:."
+                )
+            return ExpectedTarget("cwd", os.fsencode(directory), asked_at(self._caller))
         session_id = self.own().id if name == "self" else name
         found = self._scope.find(session_id, self._as_of) or self._by_prefix(session_id)
         if (shape := _FULL_ID.fullmatch(session_id)) and shape["hex"]:
@@ -99,15 +101,11 @@ class Resolver:
         return found or ExpectedTarget("id", session_id.encode())
 
     def caller_session(self) -> SessionRef | None:
-        caller = self._caller
-        ancestors = (
-            _lineage(caller.pid, caller.glimpses.get(caller.pid))
-            if caller.pid and self._shares_pids
-            else []
-        )
-        claims = self._scope.ask(
-            lambda each: [each.liveness.identify(caller, ancestors, self._as_of)]
-        )
+        caller, ancestors = self._caller, []
+        if caller.pid and self._shares_pids:
+            seen = caller.glimpses.get(caller.pid)
+            ancestors = _lineage(caller.pid, seen) if seen else processes.lineage(caller.pid)
+        claims = self._scope.ask(lambda x: [x.liveness.identify(caller, ancestors, self._as_of)])
         if not claims:
             return None
         provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
@@ -127,22 +125,19 @@ class Resolver:
         return self._caller.pid_namespace in (None, procfs.pid_namespace())
 
     def _on_disk(self, name: str) -> SessionRef | None:
-        session = self._scope.find(name, self._as_of) or self._by_path(name)
-        return session or self._by_prefix(name) or self._by_name(name) or self._unwritten(name)
+        as_of = self._as_of
+        session = self._scope.find(name, as_of) or self._by_path(name) or self._by_prefix(name)
+        session = session or self._search(lambda each: each.ids_named(name, as_of), name)
+        return session or self._unwritten(name)
 
     def _unwritten(self, name: str) -> SessionRef | None:
         """A live session with that prefix, which has no transcript until its first prompt."""
-        if len(name) < MIN_PREFIX:
-            return None
 
         def ids_in(provider: Provider) -> list[str]:
-            return [
-                x
-                for x in provider.liveness.live_session_ids(self._as_of)
-                if x.startswith((name, name.lower()))
-            ]
+            live = provider.liveness.live_session_ids(self._as_of)
+            return [each for each in live if each.startswith((name, name.lower()))]
 
-        return self._search(ids_in, name)
+        return self._search(ids_in, name) if len(name) >= MIN_PREFIX else None
 
     def _is_unwritten(self, session: SessionRef) -> bool:
         """Whether it is live, and has no transcript so far."""
@@ -179,12 +174,6 @@ class Resolver:
     def _process(self, pid: int) -> NamedProcess:
         return NamedProcess(pid, self._scope, self._caller, self._as_of)
 
-    def _expected_directory(self, path: str) -> ExpectedTarget:
-        directory = os.path.realpath(self._caller.absolute(path))
-        if not path or os.path.isfile(directory):
-            raise InvalidArgument(f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:.")
-        return ExpectedTarget("cwd", os.fsencode(directory), asked_at(self._caller))
-
     def _by_path(self, name: str) -> SessionRef | None:
         if "/" not in name and ".jsonl" not in name:
             return None
@@ -217,9 +206,6 @@ class Resolver:
         if len(name) < MIN_PREFIX:
             return None
         return self._search(lambda provider: provider.ids_starting(name, self._as_of), name)
-
-    def _by_name(self, name: str) -> SessionRef | None:
-        return self._search(lambda provider: provider.ids_named(name, self._as_of), name)
 
     def _search(self, ids_in: Callable[[Provider], list[str]], name: str) -> SessionRef | None:
         found: dict[str, SessionRef] = {}
@@ -285,12 +271,8 @@ def _hint_for(name: str) -> str:
     )
 
 
-def _lineage(pid: int, seen: Glimpse | None) -> list[int]:
-    return _lineage_of_one(pid, seen) if seen else processes.lineage(pid)
-
-
 @lru_cache(maxsize=256)
-def _lineage_of_one(pid: int, _seen: Glimpse) -> list[int]:
+def _lineage(pid: int, _seen: Glimpse) -> list[int]:
     """Cached, since an MCP server asks at every call. ``_seen`` tells a reused pid apart."""
     return processes.lineage(pid)
 

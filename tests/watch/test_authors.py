@@ -12,7 +12,7 @@ from watch.scenes import begin, blocked_wait, bystander, excerpts, finish, only,
 
 from watchd.client.caller import describe_self
 from watchd.errors import Ambiguous, NotFound
-from watchd.watch.locate import no_session
+from watchd.watch.locate import process_search
 
 each_agent = pytest.mark.parametrize("name", ["pi", "gemini", "opencode"])
 
@@ -193,7 +193,7 @@ def test_a_child_goes_on_when_its_launcher_is_killed_between_waits(engine, box, 
 
 def test_a_process_that_has_no_session_after_a_while_is_said_to(engine, box, monkeypatch):
     cursor = engine.arm(f"pid:{bystander(box).pid}", (worker := Worker(box, "pi", "Go.")).name)
-    monkeypatch.setattr(no_session, "_WARNING_SECONDS", 0)
+    monkeypatch.setattr(process_search, "_WARNING_SECONDS", 0)
     no_agent, no_prompt = (each["warning"] for each in engine.look(cursor)["targets"])
     assert "No agent is seen" in no_agent
     assert "Trust this folder?" in no_prompt

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from watchd.errors import Unavailable
 from watchd.model import Details, Entry
 from watchd.providers.turns import Turns
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+
+T = TypeVar("T")
 
 
 class Step(NamedTuple):
@@ -106,3 +108,22 @@ def entries_in(reader: Reader) -> Iterator[Entry]:
             raise Unavailable("The session changed while it was saved. Try again.") from gap
         for record in located:
             yield from record.entries
+
+
+def read_steps(reader: Reader, *kinds: type) -> Iterator[Step]:
+    """Every step from the reader's position on that has an entry of one of those kinds."""
+    has_more = True
+    while has_more:
+        steps, has_more = reader.read(kinds)
+        yield from steps
+
+
+def end_position(reader: Reader) -> TurnPosition:
+    """Where the reader is, for a watch that is not to report the end of a turn left open there."""
+    turn = reader.turns.running
+    return TurnPosition(reader.position, None, turn.last_entry_id if turn else None)
+
+
+def read_entries(reader: Reader, kind: type[T]) -> Iterator[T]:
+    """Every entry of that kind from the reader's position on."""
+    return (x for step in read_steps(reader, kind) for x in step.entries if isinstance(x, kind))

@@ -22,7 +22,7 @@ from watchd.watch.cursor import (
     Target,
     Watch,
 )
-from watchd.watch.locate import first_answers, start_ups
+from watchd.watch.locate import first_answers
 from watchd.watch.locate.locator import HeldSession, sessions_among
 from watchd.watch.request import ValidatedArm
 from watchd.watch.sources.channel import Channels
@@ -133,7 +133,7 @@ class Arming:
             for target in armed.targets:
                 if isinstance(target, ExpectedTarget) and target.pid and not target.armed_at:
                     is_awaited = partial(self._is_awaited, watch)
-                    self.background.start_soon(start_ups.observe, locators, target, is_awaited)
+                    self.background.start_soon(locators.observe_start, target, is_awaited)
         return armed
 
     def _is_awaited(self, watch: Watch) -> bool:

@@ -132,7 +132,8 @@ class Watches:
             return FollowingSource(session, watch, context.scope, self._subscriptions, on_change)
 
         def when_found(session: SessionRef, on_change: Callback) -> Source:
-            caveats.check_support(session, watch, any_will_do=True)
+            reasons = session.provider.unsupported(session.id)
+            caveats.check_reasons(session.id, reasons, watch, any_will_do=True)
             return follow(session, on_change)
 
         def open_source(target: Target, on_change: Callback) -> Source:

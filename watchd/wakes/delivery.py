@@ -19,6 +19,7 @@ from watchd.system import processes
 from watchd.util.log import log
 from watchd.wakes import prompt
 from watchd.watch.overview.live import read_state
+from watchd.watch.state import SessionState
 
 #: An idle agent looks at its queue at least twice in this time.
 UPTAKE_SECONDS = 20.0
@@ -122,9 +123,9 @@ class WakeDelivery:
             if not wake.is_due and not await self._has_news_before_a_move(wake, session):
                 return await self.follow_terminal(wake, session)
             return await self._deliver(wake)
-        summary, outcome = await self._await_uptake(wake, session)
-        if summary is None:
+        if (state := await self._await_uptake(wake, session)) is None:
             return await self._store.move(wake, WakeStatus.DELIVERED)
+        summary, outcome = state.summary, state.last_end.outcome if state.last_end else None
         if summary is State.EXITED and session.provider.delivery.keeps_queued_prompts:
             return await self._store.move(wake, WakeStatus.FAILED, _ENDED)
         # If it is still `sending`, the last daemon died. After an interruption it may be queued.
@@ -190,9 +191,8 @@ class WakeDelivery:
     async def _send(self, wake: Wake, session: SessionRef) -> Wake | None:
         """Raises ``Unwakeable`` only if nothing was tried."""
         asker = Asker(self._home, caller_of(wake).env, wake.terminal)
-        waker = await anyio.to_thread.run_sync(
-            session.provider.delivery.waker, session.id, asker, time.monotonic()
-        )
+        delivery = session.provider.delivery
+        waker = await anyio.to_thread.run_sync(delivery.waker, session.id, asker, time.monotonic())
         others = (each for each in await self._store.of_session(None) if each.id != wake.id)
         earlier = sum(
             each.cursor == wake.cursor
@@ -215,21 +215,19 @@ class WakeDelivery:
             return await self._store.move(sending, WakeStatus.SENT)
         return None
 
-    async def _await_uptake(
-        self, wake: Wake, session: SessionRef
-    ) -> tuple[State | None, Outcome | None]:
-        """No state if the prompt has come. Otherwise the state in which it no longer will."""
+    async def _await_uptake(self, wake: Wake, session: SessionRef) -> SessionState | None:
+        """None if the prompt has come. Otherwise the state in which it no longer will."""
         pause, busy_at = _FIRST_LOOK_SECONDS, time.monotonic()
         while True:
             state = await anyio.to_thread.run_sync(read_state, session)
             if await anyio.to_thread.run_sync(prompt.is_shown, wake, session):
-                return None, None
+                return None
             pid = state.presence.pid
             is_suspended = pid is not None and processes.is_suspended(pid)
             if is_suspended or state.summary in (State.RUNNING, State.BLOCKED):
                 busy_at = time.monotonic()
             elif state.summary is State.EXITED or time.monotonic() - busy_at > UPTAKE_SECONDS:
-                return state.summary, state.last_end.outcome if state.last_end else None
+                return state
             await anyio.sleep(pause)
             pause = min(2 * pause, _LOOK_SECONDS)
 

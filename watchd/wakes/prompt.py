@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from watchd.discovery.registry import SessionRef
 from watchd.errors import is_shortage
 from watchd.model import Prompt
+from watchd.providers.reading import read_entries
 from watchd.providers.wake_prompt import WAKE_PROMPT
 from watchd.store.wakes import Wake
 from watchd.tail.marks import Gap
-from watchd.watch.reading import read_entries
 
 
 def end_of(session: SessionRef) -> bytes:

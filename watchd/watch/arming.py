@@ -61,7 +61,7 @@ class _SessionAtArming:
         self.session, self._options = session, options
         watch, since = self._watch, self._since = options.watch, options.since
         self._waits = options.waits.get(session, SessionWaits())
-        caveats.check_support(session, watch)
+        caveats.check_reasons(session.id, session.provider.unsupported(session.id), watch)
         self.observer = SessionObserver(session)
         reader = self.observer.reader
         self.observer.begin()
@@ -81,18 +81,15 @@ class _SessionAtArming:
         self._work = Work()
         if watch.wants(Condition.DONE):
             with _translate_errors(session):
-                self._begin_work(has_turn=bool(turn_starts))
+                if since in ("now", "next"):
+                    self._confirm_pause()
+                    self._work = work_at_arming(session, self.state, watch)
+                elif turn_starts and (found := latest_work(session, self.state, watch)):
+                    self._turn_start = found.turn_start
 
     @property
     def state(self) -> SessionState:
         return self._waits.apply_to(self.observer.state)
-
-    def _begin_work(self, *, has_turn: bool) -> None:
-        if self._since in ("now", "next"):
-            self._confirm_pause()
-            self._work = work_at_arming(self.session, self.state, self._watch)
-        elif has_turn and (found := latest_work(self.session, self.state, self._watch)):
-            self._turn_start = found.turn_start
 
     def _confirm_pause(self) -> None:
         """Read again while the agent contradicts the jobs or queue, since either may be older."""
@@ -121,24 +118,16 @@ class _SessionAtArming:
         return state.inferred_end is not None
 
     @property
-    def _is_over(self) -> bool:
+    def is_over(self) -> bool:
         """Whether the evidence of such an end has held."""
         inferred_end = self.observer.state.inferred_end
         return inferred_end is not None and inferred_end.due_in <= 0
-
-    @property
-    def is_doubtful(self) -> bool:
-        return self.seems_over and not self._is_over
 
     def look_again(self) -> None:
         self.observer.begin()
         with _translate_errors(self.session):
             self.observer.reader.read(())
         self.observer.observe(time.monotonic(), ask_prompts=False)
-
-    @property
-    def _is_closed(self) -> bool:
-        return self.state.activity is Activity.GONE
 
     def target(self, scope: ProviderScope) -> SessionTarget:
         position, _, previous_end_id = self._turn_start
@@ -147,12 +136,13 @@ class _SessionAtArming:
         target = scope.target_of(self.session, position, previous_end_id)
         target, state = replace(target, unwritten=self._is_unwritten), self.state
         if self._watch.wants(Condition.DONE):
+            is_closed = state.activity is Activity.GONE
             gone_from = opening_deadline() if self._options.waits_now else NEVER
-            work = replace(self._work, gone_from=gone_from) if self._is_closed else self._work
+            work = replace(self._work, gone_from=gone_from) if is_closed else self._work
             target = with_holder(replace(target, work=work), state.presence)
         if self.observer.reader.position != self._tip:
             return target  # It has been written to since, and the wait reports all of that.
-        if self.seems_over and self._is_over and state.inferred_end:
+        if self.seems_over and self.is_over and state.inferred_end:
             target = replace(target, ended=token(state.inferred_end.end.id))
         for found in events.state_events(self.session, state, self._watch, self._tip):
             if not (found.event.kind.is_state and found.imminent):
@@ -167,20 +157,20 @@ class _SessionAtArming:
     def status(self) -> TargetInfo:
         state = self.state
         status = session_status(self.session, state.summary)
-        if end := state.last_end if self._is_over else state.turns.last:
+        if end := state.last_end if self.is_over else state.turns.last:
             event = events.end_event(self.session, end)
             status["last_turn"] = last_turn_of(event, masks=self._options.masks)
         return status
 
     def warnings(self) -> Iterator[str]:
         state = self.state
-        over = self.seems_over and self._is_over
+        over = self.seems_over and self.is_over
         finished = over or (state.turns.last and not state.turns.running)
         unchanged = self.observer.reader.position == self._tip and self._since in ("now", "next")
         if finished and unchanged and self._watch.wants(Condition.TURN_END):
             yield caveats.ALREADY_ENDED
         elif unchanged and self._watch.wants(Condition.DONE):
-            if self._is_closed:
+            if state.activity is Activity.GONE:
                 yield caveats.CLOSED_WAITING if self._options.waits_now else caveats.CLOSED
             elif self._work.background_reported:
                 yield caveats.ONLY_BACKGROUND
@@ -207,7 +197,7 @@ def arm(
 ) -> ArmedTargets:
     """Arm each target. It blocks, for half a second if some evidence has to be seen twice."""
     starts = {each: _SessionAtArming(each, options, as_of) for each in sessions_among(wanted)}
-    if doubtful := [start for start in starts.values() if start.is_doubtful]:
+    if doubtful := [x for x in starts.values() if x.seems_over and not x.is_over]:
         time.sleep(HOLD_SECONDS)
         for start in doubtful:
             start.look_again()

@@ -2,12 +2,14 @@
 
 from collections.abc import Container, Iterator, Mapping
 
-from watchd.discovery.registry import SessionRef
 from watchd.errors import UnsupportedCondition
-from watchd.model import Condition, Outcome
+from watchd.model import END_CONDITIONS, Condition, Outcome
 from watchd.providers.presence import Activity
 from watchd.watch.cursor import Watch
 from watchd.watch.state import SessionState
+
+#: Why each of some conditions cannot be told for a session.
+Reasons = Mapping[Condition, str] | Mapping[str, str]
 
 _NAMED_IN_WARNING = 3
 ALREADY_ENDED = (
@@ -33,19 +35,8 @@ CLOSED_WAITING = (
 )
 
 
-def check_support(session: SessionRef, watch: Watch, *, any_will_do: bool = False) -> None:
-    reasons = session.provider.unsupported(session.id)
-    check_reasons(session.id, reasons, watch, any_will_do=any_will_do)
-
-
-def check_reasons(
-    name: str,
-    reasons: Mapping[Condition, str] | Mapping[str, str],
-    watch: Watch,
-    *,
-    any_will_do: bool = False,
-) -> None:
-    """Refuse a condition that could never fire. ``reasons`` says why, by condition."""
+def check_reasons(name: str, reasons: Reasons, watch: Watch, *, any_will_do: bool = False) -> None:
+    """Refuse a condition that could never fire."""
     wanted = [each for each in watch.until if each is not Condition.SIGNAL]
     lacking = [each for each in wanted if each in reasons]
     if lacking and not (any_will_do and lacking != wanted):
@@ -73,10 +64,9 @@ def blind_spots(state: SessionState, watch: Watch, *, announces_processes: bool)
 
 def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
     """Warnings about what the agent never shows, where the wait can still work without it."""
-    awaits_end = any(map(watch.wants, (Condition.TURN_END, Condition.IDLE, Condition.DONE)))
     if watch.wants(Condition.STALLED):
         return
-    if awaits_end and Condition.EXIT in unsupported:
+    if any(map(watch.wants, END_CONDITIONS)) and Condition.EXIT in unsupported:
         yield PROCESS_UNSEEN
     if watch.wants(Condition.DONE) and Condition.BLOCKED in unsupported:
         yield PROMPTS_UNSEEN
@@ -84,9 +74,7 @@ def unseen_in(unsupported: Container[str], watch: Watch) -> Iterator[str]:
 
 def group_warnings(warned: Mapping[str, list[str]]) -> Iterator[str]:
     """Each warning once, with the sessions that it concerns."""
-    return (f"{_some(ids)}: {warning}." for warning, ids in warned.items())
-
-
-def _some(ids: list[str]) -> str:
-    others = len(ids) - _NAMED_IN_WARNING
-    return ", ".join(ids[:_NAMED_IN_WARNING]) + (f" and {others} more" if others > 0 else "")
+    for warning, ids in warned.items():
+        others = len(ids) - _NAMED_IN_WARNING
+        more = f" and {others} more" if others > 0 else ""
+        yield f"{', '.join(ids[:_NAMED_IN_WARNING])}{more}: {warning}."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Event, EventKind, Message, TurnEnd, digest, format_time
 from watchd.providers.presence import Activity
@@ -42,10 +44,6 @@ def new_event(
     )
 
 
-def _state_event(event: Event, cause: object, due_in: float) -> StateEvent:
-    return StateEvent(event, token(cause), due_in, imminent=due_in <= 2 * HOLD_SECONDS)
-
-
 def outcome_of(end: TurnEnd) -> dict[str, Any]:
     return {
         "turn_id": end.turn_id,
@@ -80,48 +78,35 @@ def state_events(
     session: SessionRef, state: SessionState, watch: Watch, position: bytes
 ) -> Iterator[StateEvent]:
     """The events that are true now or about to be, in the order in which they are reported."""
-    turn = state.turns.running
+    turn_id = state.turns.running.id if state.turns.running else None
 
-    def make(
-        kind: EventKind, cause: object, due_in: float, at: float | None, **rest: Any
-    ) -> StateEvent:
-        return _state_event(new_event(session, kind, cause, at, **rest), cause, due_in)
+    def due(event: Event, cause: object, due_in: float) -> StateEvent:
+        return StateEvent(event, token(cause), due_in, imminent=due_in <= 2 * HOLD_SECONDS)
 
     if watch.wants(Condition.TURN_END) and (inferred := state.inferred_end):
-        yield _state_event(end_event(session, inferred.end), inferred.end.id, inferred.due_in)
+        yield due(end_event(session, inferred.end), inferred.end.id, inferred.due_in)
     if watch.wants_blocked and (prompt := state.pending_prompt):
-        call = prompt.call
-        yield make(
-            EventKind.BLOCKED,
-            prompt.cause,
-            prompt.due_in,
-            (not prompt.about and state.presence.since) or (call and call.at) or state.now,
-            turn_id=turn and turn.id,
-            reason=prompt.reason,
-            excerpt=prompt.excerpt,
-            matched=tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE))),
-        )
+        call, cause = prompt.call, prompt.cause
+        at = (not prompt.about and state.presence.since) or (call and call.at) or state.now
+        matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
+        event = new_event(session, EventKind.BLOCKED, cause, at, matched=matched, turn_id=turn_id)
+        event = replace(event, reason=prompt.reason, excerpt=prompt.excerpt)
+        yield due(event, cause, prompt.due_in)
     if watch.wants(Condition.STALLED) and state.is_working:
-        subagents_at = _subagents_wrote_at(session, state, watch.stalled)
-        at = state.quiet_since(subagents_at) + watch.stalled
+        subagents_at = 0.0
+        # Finding subagents' files is slow, and matters only once the session's own is silent.
+        if state.now - state.written_at >= watch.stalled:
+            subagents_at = session.provider.subagents_wrote_at(session.id, state.turns.jobs)
+        at, cause = state.quiet_since(subagents_at) + watch.stalled, (position, subagents_at)
+        event = new_event(session, EventKind.STALLED, cause, at, turn_id=turn_id)
         silent_in = state.stalled_in(watch.stalled, subagents_at)
-        stall = make(
-            EventKind.STALLED, (position, subagents_at), silent_in, at, turn_id=turn and turn.id
-        )
-        yield stall._replace(imminent=at <= state.now)
+        yield StateEvent(event, token(cause), silent_in, imminent=at <= state.now)
     if watch.wants(Condition.IDLE) and (due_in := state.idle_in) is not None:
         end = state.last_end
-        fields = outcome_of(end) if end else {}
-        yield make(EventKind.IDLE, end and end.id, due_in, end.at if end else None, **fields)
+        cause, end_at, fields = (end.id, end.at, outcome_of(end)) if end else (None, None, {})
+        yield due(new_event(session, EventKind.IDLE, cause, end_at, **fields), cause, due_in)
     if watch.wants(Condition.EXIT) and state.activity is Activity.GONE:
-        seen_at = state.now - state.steady_for
+        cause, seen_at = state.presence.occasion or position, state.now - state.steady_for
         successor = state.turns.moved_to or state.presence.successor_id
-        cause = state.presence.occasion or position
-        yield make(EventKind.EXIT, cause, state.hold, seen_at, successor_id=successor)
-
-
-def _subagents_wrote_at(session: SessionRef, state: SessionState, silence: float) -> float:
-    """Finding subagents' files is slow, and matters only once the session's own is silent."""
-    if state.now - state.written_at < silence:
-        return 0.0
-    return session.provider.subagents_wrote_at(session.id, state.turns.jobs)
+        event = new_event(session, EventKind.EXIT, cause, seen_at, successor_id=successor)
+        yield due(event, cause, state.hold)

@@ -40,6 +40,11 @@ class ProviderScope(NamedTuple):
                 answers += [(provider, each) for each in question(provider) if each is not None]
         return answers
 
+    def holders(self, as_of: float) -> list[tuple[int, SessionRef]]:
+        """Each process that a registry or a lock shows to hold a session, with that session."""
+        answers = self.ask(lambda provider: provider.liveness.holders(as_of))
+        return [(pid, SessionRef(provider, session_id)) for provider, (pid, session_id) in answers]
+
     def find(
         self, session_id: str, as_of: float, provider_name: str | None = None
     ) -> SessionRef | None:

@@ -29,10 +29,10 @@ class SessionObserver:
         self.presence = Presence()
         #: When the last look began, on the monotonic clock.
         self.looked_at = float("-inf")
-        self._now = 0.0
+        #: When a write was last seen, for systems that leave the time of an open file alone.
+        self.grew_at = 0.0
+        self._now = self._seen_since = 0.0
         self._seen: object = None
-        self._seen_since = 0.0
-        self._grew_at = 0.0
 
     @classmethod
     def at_end(cls, session: SessionRef) -> "SessionObserver":
@@ -66,13 +66,9 @@ class SessionObserver:
     def name(self) -> str | None:
         return self.presence.name or self.reader.details.name
 
-    def note_growth(self) -> None:
-        """Note a write, for systems that leave the time of an open file alone."""
-        self._grew_at = time.time()
-
     @property
     def state(self) -> SessionState:
-        written_at = max(self.reader.written_at, self._grew_at)
+        written_at = max(self.reader.written_at, self.grew_at)
         steady_for = self.looked_at - self._seen_since
         return SessionState(self.reader.turns, self.presence, self._now, written_at, steady_for)
 
@@ -119,19 +115,6 @@ class SharedReader:
     def steps_after(self, position: bytes) -> list[Step]:
         return self._steps[self._index[position] - self._dropped :]
 
-    def advance(
-        self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
-    ) -> None:
-        """Read on for a waiter at ``position``, unless it has enough to go on with.
-
-        Listing folders costs more than reading, so it may be as old as ``listed_as_of``.
-        """
-        try:
-            self._advance(position, as_of, listed_as_of, ask_prompts=ask_prompts)
-        except BaseException:
-            self.failed = True
-            raise
-
     def _begin_at(self, position: bytes) -> None:
         self._start: bytes | None = position
         self._steps: list[Step] = []
@@ -139,27 +122,35 @@ class SharedReader:
         #: For each position passed, the number of the step that follows it.
         self._index = OrderedDict({position: 0})
 
-    def _advance(
+    def advance(
         self, position: bytes, as_of: float, listed_as_of: float, *, ask_prompts: bool
     ) -> None:
+        """Read on for a waiter at ``position``, unless it has enough to go on with.
+
+        Listing folders costs more than reading, so it may be as old as ``listed_as_of``.
+        """
         observer, tip = self.observer, self._start if self._start is not None else self.tip
-        observer.begin()
-        observer.session.provider.refresh(listed_as_of, observer.session.id)
-        if self._start is not None or position == self.tip:
-            self._read_on(position)
-        else:
-            # A change can touch the waiter's last record and spare ours, or the reverse.
-            observer.reader.verify(position)
-            try:
+        try:
+            observer.begin()
+            observer.session.provider.refresh(listed_as_of, observer.session.id)
+            if self._start is not None or position == self.tip:
                 self._read_on(position)
-            except Gap:
-                self._begin_at(position)
-                self._read_on(position)
-        was_alive = observer.presence.is_live or self.tip != tip
-        observer.observe(as_of, ask_prompts=ask_prompts)
-        self.asked_prompts = ask_prompts
-        if was_alive and not self.behind and observer.state.activity is Activity.GONE:
-            self._confirm_gone(position)
+            else:
+                # A change can touch the waiter's last record and spare ours, or the reverse.
+                observer.reader.verify(position)
+                try:
+                    self._read_on(position)
+                except Gap:
+                    self._begin_at(position)
+                    self._read_on(position)
+            was_alive = observer.presence.is_live or self.tip != tip
+            observer.observe(as_of, ask_prompts=ask_prompts)
+            self.asked_prompts = ask_prompts
+            if was_alive and not self.behind and observer.state.activity is Activity.GONE:
+                self._confirm_gone(position)
+        except BaseException:
+            self.failed = True
+            raise
 
     def _confirm_gone(self, position: bytes) -> None:
         """Look and read once more, since another process may just have resumed the session."""
@@ -182,7 +173,7 @@ class SharedReader:
         if self.tip != tip:
             self._record(steps, position)
             if not was_behind and reader.written_at == written_at:
-                self.observer.note_growth()
+                self.observer.grew_at = time.time()
 
     def _record(self, steps: list[Step], in_use: bytes) -> None:
         """Keep those steps, and drop old ones that lie before the position ``in_use``."""

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import anyio
 from msgspec.structs import replace
 
-from watchd.api.events import EventInfo, TargetInfo
+from watchd.api.events import EventInfo
 from watchd.api.waits import WaitResult
 from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
@@ -50,10 +50,6 @@ class _Slot:
     def notify(self) -> None:
         self.due = True
         self._wake()
-
-    @property
-    def name(self) -> str:
-        return self.result.start.name
 
     @property
     def attention(self) -> PendingEvent | None:
@@ -113,7 +109,7 @@ class WaitLoop:
                 last_chance = min(last_chance, now + _OVERTIME_SECONDS)
                 left = last_chance - now
                 if left <= 0 or not any(slot.result.is_due_soon for slot in open_slots):
-                    return self._timed_out()
+                    return self._answer(self._unconsumed(), self._without_events("waiting"))
             if any(slot.due for slot in self._slots):
                 await anyio.lowlevel.checkpoint()
                 continue
@@ -135,18 +131,16 @@ class WaitLoop:
 
     def _answer_any(self) -> Answer | None:
         if not any(slot.result.events for slot in self._slots):
-            return self._at_loss([slot.result.start for slot in self._slots])
+            return self._at_loss()
         runs = ([(i, item) for item in slot.result.events] for i, slot in enumerate(self._slots))
         merged = heapq.merge(*runs, key=lambda pair: pair[1].event.at or "")
         chosen = list(islice(merged, MAX_EVENTS))
-        events, statuses = [self._info(item) for _, item in chosen], self._statuses(self._slots)
-        count = truncate.count_that_fits(events, statuses)
-        targets = [slot.result.start for slot in self._slots]
+        events, fields = [self._info(item) for _, item in chosen], self._without_events("event")
+        count = truncate.count_that_fits(events, fields["targets"])
+        targets = self._unconsumed()
         for index, item in chosen[:count]:
             targets[index] = item.after
-        return self._answer(
-            targets, {"status": "event", "events": events[:count], "targets": statuses}
-        )
+        return self._answer(targets, fields | {"events": events[:count]})
 
     def _answer_all(self) -> Answer | None:
         for slot in self._slots:
@@ -156,16 +150,12 @@ class WaitLoop:
         if len(matches) == len(self._slots):
             self._watch = replace(self._watch, failures=())
             return self._with_every([item.after for item in matches], matches)
-        if urgent := [
-            item for slot in self._slots if (item := slot.attention or self._failure(slot))
-        ]:
+        if urgent := [item for x in self._slots if (item := x.attention or self._failure(x))]:
             failures = [token(x.event.event_id) for x in urgent if x in matches]
             self._watch = replace(self._watch, failures=(*self._watch.failures, *failures))
-            targets = [
-                slot.attention.after if slot.attention else slot.origin for slot in self._slots
-            ]
+            targets = [x.attention.after if x.attention else x.origin for x in self._slots]
             return self._with_every(targets, urgent)
-        return self._at_loss([slot.origin for slot in self._slots])
+        return self._at_loss()
 
     def _failure(self, slot: _Slot) -> PendingEvent | None:
         """Under ``fail_fast``, a failed match that has not made the wait return before."""
@@ -178,37 +168,37 @@ class WaitLoop:
         """No event may be left out, so their texts are cut if they do not fit."""
         events, fields = [self._info(item) for item in items], self._without_events("event")
         if self._bounded and not truncate.fits([events, fields]):
-            fields["targets"] = self._statuses([slot for slot in self._slots if not slot.match])
+            fields["targets"] = [x.result.target_status for x in self._slots if not x.match]
             events = truncate.truncate_to_fit(events, EventInfo, self._watch.phrase, fields)
         return self._answer(targets, fields | {"events": events})
 
-    def _at_loss(self, targets: list[Target]) -> Answer | None:
+    def _unconsumed(self) -> list[Target]:
+        """The targets of an answer that has no event."""
+        return [slot.origin if self._watch.all else slot.result.start for slot in self._slots]
+
+    def _at_loss(self) -> Answer | None:
         for index, slot in enumerate(self._slots):
             if (loss := slot.result.loss) and not slot.match:
+                targets = self._unconsumed()
                 targets[index] = loss.after
                 fields = self._without_events("gap" if loss.reason else "cursor_expired")
                 if loss.reason:
                     fields["gap_reason"] = loss.reason
-                return self._answer(targets, fields | {"gap_target": slot.name})
+                return self._answer(targets, fields | {"gap_target": slot.result.start.name})
         return None
-
-    def _timed_out(self) -> Answer:
-        targets = [slot.origin if self._watch.all else slot.result.start for slot in self._slots]
-        return self._answer(targets, self._without_events("waiting"))
 
     def _without_events(
         self, status: Literal["event", "waiting", "gap", "cursor_expired"]
     ) -> WaitResult:
-        statuses = self._statuses(self._slots)
+        statuses = [slot.result.target_status for slot in self._slots]
         fields: WaitResult = {"status": status, "events": [], "targets": statuses}
-        if self._watch.all and (pending := [x.name for x in self._slots if not x.match]):
+        if self._watch.all and (
+            pending := [x.result.start.name for x in self._slots if not x.match]
+        ):
             fields["pending"] = pending
             if not truncate.fits([statuses, pending]):  # A channel's entry only repeats its name.
                 fields["targets"] = [each for each in statuses if "channel" not in each]
         return fields
-
-    def _statuses(self, slots: list[_Slot]) -> list[TargetInfo]:
-        return [slot.result.target_status for slot in slots]
 
     def _info(self, item: PendingEvent) -> EventInfo:
         phrase = self._watch.phrase

@@ -8,18 +8,14 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous
+from watchd.model import Prompt
 from watchd.providers.kit.programs import PROGRAMS, word_of
 from watchd.providers.presence import Activity, Presence
 from watchd.util.projects import project_of
 from watchd.watch.cursor import ExpectedTarget
-from watchd.watch.locate.authors import (
-    CLOCK_SLACK_SECONDS,
-    START_UP_SECONDS,
-    SessionFacts,
-    authors,
-    with_unwritten,
-)
-from watchd.watch.locate.recent import RecentSession, RecentSessions, prompt_of, time_in
+from watchd.watch.locate import authors
+from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS, SessionFacts
+from watchd.watch.locate.recent import RecentSession, RecentSessions, first_entry, time_in
 from watchd.watch.locate.runs import Run, Runs
 from watchd.watch.scope import ProviderScope
 
@@ -62,10 +58,10 @@ class AuthorSearch:
             return None
         facts = [self._facts_of(later.get(each.session.id, each)) for each in here]
         runs = self._as_authors(facts, alive=alive)
-        facts = with_unwritten(facts, self._unwritten(as_of), runs)
+        facts = authors.with_unwritten(facts, self._unwritten(as_of), runs)
         is_under_way = any(run.is_headless and not run.ended_at for run in self._runs.own)
         may_learn = alive and (self._is_young or is_under_way)
-        by = authors(facts, runs, is_last_look=not may_learn)
+        by = authors.possible_authors(facts, runs, is_last_look=not may_learn)
         possible = [x for key, x in later.items() if any(run.is_own for run in by[key])]
         is_terminal = alive and not self._runs.is_headless
         if is_terminal and self._target.armed_at:
@@ -95,9 +91,10 @@ class AuthorSearch:
     def _unclaimed(self, as_of: float, *, alive: bool) -> list[RecentSession]:
         """The sessions in its directory. The processes there are then looked at too."""
         directories = {self._directory, *(run.directory for run in self._runs.own)}
-        here = [x for x in self._recent.within(directories, as_of) if self._is_unclaimed(x, as_of)]
+        everywhere = self._recent.all(as_of)
+        here = [x for x in everywhere if x.lies_in(directories) and self._is_unclaimed(x, as_of)]
         if not alive:
-            others = (x for x in self._recent.outside(directories, as_of) if self._was_sent_to(x))
+            others = (x for x in everywhere if not x.lies_in(directories) and self._was_sent_to(x))
             here += (each for each in others if self._is_unclaimed(each, as_of))
         listed_as_of = time.monotonic() - (0 if here else _LISTING_SECONDS)
         self._runs.look_at_others(directories, max(listed_as_of, self._opened_at))
@@ -126,10 +123,9 @@ class AuthorSearch:
 
     def _unwritten(self, as_of: float) -> list[SessionFacts]:
         """The threads that a server has opened for terminals, and that have had no prompt."""
-        holders = self._scope.ask(lambda each: each.liveness.holders(as_of))
         return [
             SessionFacts(session_id, provider.name, frozenset(), None, made_at, made_at)
-            for provider, (holder, session_id) in holders
+            for holder, (provider, session_id) in self._scope.holders(as_of)
             if session_id not in provider.files
             and (made_at := time_in(session_id))
             and provider.liveness.holds_for_others(holder)
@@ -200,7 +196,8 @@ class AuthorSearch:
     def _facts_of(self, recent: RecentSession) -> SessionFacts:
         provider, session_id = session = recent.session
         if not (prompt := self._prompts.get(session)):
-            prompt = self._prompts[session] = prompt_of(session, recent.turn_starts[0])
+            first = first_entry(session, recent.turn_starts[0], Prompt)
+            prompt = self._prompts[session] = first.text if first else None
         names = frozenset(map(word_of, (session_id, *provider.files.get(session_id, ()))))
         word = word_of(prompt) if prompt else None
         return SessionFacts(session_id, provider.name, names, word, recent.at, recent.made_at)

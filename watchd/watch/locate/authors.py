@@ -35,7 +35,7 @@ class SessionFacts(NamedTuple):
     made_at: float | None
 
 
-def authors(
+def possible_authors(
     sessions: Sequence[SessionFacts], runs: Sequence[Run], *, is_last_look: bool
 ) -> dict[str, list[Run]]:
     """The possible authors of each session, by its id. ``Run.program`` must name an agent."""

@@ -1,10 +1,12 @@
 """Finding a session that is known only by its future id, its process or its directory."""
 
 import os
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+import anyio
 import msgspec
 from msgspec.structs import replace
 
@@ -16,15 +18,18 @@ from watchd.providers.reading import TurnPosition
 from watchd.store.state import StateStore
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
+from watchd.util.log import log
 from watchd.watch.cursor import ExpectedTarget, Process, SessionTarget, Watch
+from watchd.watch.locate import process_search
 from watchd.watch.locate.author_search import SeenHolders
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS
-from watchd.watch.locate.no_session import Delay, delay_of
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch, ProcessSession
 from watchd.watch.locate.recent import RecentSessions, open_at
 from watchd.watch.locate.runs import SeenRuns
 from watchd.watch.scope import ProviderScope
 
+_PATIENCE_SECONDS = 30.0
+_LOOK_SECONDS = 0.2
 T = TypeVar("T")
 
 
@@ -50,8 +55,7 @@ class SessionLocator:
         watch: Watch,
         search: ProcessSearch | None,
     ) -> None:
-        self.target = target
-        self.search = search
+        self.target, self.search = target, search
         #: What ``at_arming`` found.
         self.found: SessionTarget | None = None
         self._scope = scope
@@ -71,15 +75,14 @@ class SessionLocator:
             session = self._scope.find(self.target.name, as_of)
             return session and self._scope.target_of(session, b"")
         self._recent.undecided = set()
-        here = self._recent.within({os.path.realpath(os.fsdecode(self.target.value))}, as_of)
+        directory = os.path.realpath(os.fsdecode(self.target.value))
+        here = (each for each in self._recent.all(as_of) if each.lies_in({directory}))
         first = min((each for each in here if each.is_new), key=lambda x: x.at, default=None)
         return first and self._scope.target_of(first.session, b"")
 
-    def delay(self, as_of: float) -> Delay:
+    def delay(self, as_of: float) -> process_search.Delay:
         """Why ``locate`` has found nothing."""
-        if not (self.search and self.search.runs.seen.tree):
-            return Delay()
-        return delay_of(self.target, self.search, self._scope, as_of)
+        return self.search.delay(as_of) if self.search else process_search.Delay()
 
     def at_arming(
         self, since: str, as_of: float, *, is_alone: bool
@@ -127,9 +130,7 @@ class SessionLocators:
     def __init__(
         self, store: StateStore, scope: ProviderScope, watch: Watch, others: Iterable[SessionRef]
     ) -> None:
-        self.scope = scope
-        self.watch = watch
-        self._store = store
+        self.scope, self.watch, self._store = scope, watch, store
         self._taken = {session.id for session in others}
         self._each: dict[ExpectedTarget, SessionLocator] = {}
         self._stored: dict[bytes, object] = {}
@@ -142,18 +143,13 @@ class SessionLocators:
             search = None
             if target.kind == "pid":
                 seen_holders = await self._load(self._key_of("sightings", target), SeenHolders)
-                earlier = (
-                    seen_holders or {},
-                    await self._load(self._key_of("runs", target), SeenRuns),
-                )
+                seen_runs = await self._load(self._key_of("runs", target), SeenRuns)
+                earlier = seen_holders or {}, seen_runs
                 search = ProcessSearch(target, self.scope, self._taken, glimpses, earlier)
             self._each[target] = SessionLocator(target, self.scope, self.watch, search)
 
     def at_arming(
-        self,
-        named: Iterable[SessionRef | HeldSession | ExpectedTarget],
-        request: Arm,
-        as_of: float,
+        self, named: Iterable[SessionRef | HeldSession | ExpectedTarget], request: Arm, as_of: float
     ) -> list[SessionRef | HeldSession | SessionLocator]:
         """Each target, as far as it can be found now. It blocks."""
         is_alone = len({*request.sessions}) + len(request.channels) + request.mint_channel == 1
@@ -163,6 +159,19 @@ class SessionLocators:
             else each
             for each in named
         ]
+
+    async def observe_start(self, target: ExpectedTarget, is_awaited: Callable[[], bool]) -> None:
+        """See which session a worker takes, since its first wait may come only after its end."""
+        # An error is for the wait to report, and any other would end the daemon.
+        try:
+            with anyio.move_on_after(_PATIENCE_SECONDS), suppress(WatchError):
+                found = None
+                while not (found or is_awaited()):
+                    found = await anyio.to_thread.run_sync(self[target].locate, time.monotonic())
+                    await self.save(target)
+                    await anyio.sleep(_LOOK_SECONDS)
+        except Exception:
+            log.exception("Cannot look for the session of a process")
 
     async def save(self, *targets: ExpectedTarget) -> None:
         """Store what has been seen for those targets, or for all."""

@@ -53,18 +53,16 @@ class NamedProcess:
 
     def nearest_sessions(self) -> list[SessionRef]:
         """The sessions that a registry or a lock gives to it, or to its nearest descendants."""
-        pid, as_of = self._pid, self._as_of
+        pid = self._pid
         depths = {
-            SessionRef(provider, session_id): lineage.index(pid)
-            for provider, (holder, session_id) in self._scope.ask(
-                lambda x: x.liveness.holders(as_of)
-            )
+            session: lineage.index(pid)
+            for holder, session in self._scope.holders(self._as_of)
             if pid in (lineage := processes.lineage(holder))
             and (holder == pid or not is_shared_server(holder))
         }
         nearest = [session for session in depths if depths[session] == min(depths.values())]
         if len(nearest) > 1:
-            nearest = [session for session in nearest if not _is_subagent(session)] or nearest
+            nearest = [x for x in nearest if x.provider.details(x.id).parent_id is None] or nearest
         return nearest
 
     def held(self, nearest: SessionRef | None) -> HeldSession:
@@ -82,7 +80,3 @@ class NamedProcess:
             f"Neither process {pid} nor a descendant holds a session. {hint}"
             "If it is just starting, add `--expect`. If it has finished, see `ccwatch list`."
         )
-
-
-def _is_subagent(session: SessionRef) -> bool:
-    return session.provider.details(session.id).parent_id is not None

@@ -16,7 +16,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound
 from watchd.model import Glimpse
 from watchd.providers.base import Provider
-from watchd.providers.kit.programs import PROGRAMS
+from watchd.providers.kit.programs import PROGRAMS, word_of
 from watchd.providers.presence import Presence
 from watchd.providers.reading import TurnPosition
 from watchd.system import processes
@@ -24,10 +24,13 @@ from watchd.tail.notify import Cue
 from watchd.watch.cursor import ExpectedTarget, Process
 from watchd.watch.locate.author_search import AuthorSearch, SeenHolders, ambiguous
 from watchd.watch.locate.authors import CLOCK_SLACK_SECONDS, START_UP_SECONDS
-from watchd.watch.locate.recent import RecentSession, RecentSessions
-from watchd.watch.locate.runs import Runs, SeenRuns
+from watchd.watch.locate.recent import RecentSession, RecentSessions, time_in
+from watchd.watch.locate.runs import Run, Runs, SeenRuns
 from watchd.watch.scope import ProviderScope
 from watchd.watch.work.process_ends import process_of
+
+_DIALOG_SECONDS = 3.0  # An agent takes over its terminal some time before it opens a session.
+_WARNING_SECONDS = 5.0
 
 
 class EndedWithoutSession(NotFound):
@@ -43,6 +46,14 @@ class ProcessSession(NamedTuple):
     turn_starts: Sequence[TurnPosition]
     #: The work is the whole run.
     is_headless: bool
+
+
+class Delay(NamedTuple):
+    """Why a live process has no session yet, as far as that is known."""
+
+    #: What it is seen to be asking a person.
+    dialog: str | None = None
+    warning: str | None = None
 
 
 class ProcessSearch:
@@ -62,7 +73,7 @@ class ProcessSearch:
         self._since = target.since - CLOCK_SLACK_SECONDS
         # A neighbour that started just before is told apart by the session that it made then.
         self._recent = RecentSessions(scope, self._since - START_UP_SECONDS)
-        self.authors = AuthorSearch(target, scope, self.runs, self._recent, self.seen_holders)
+        self._authors = AuthorSearch(target, scope, self.runs, self._recent, self.seen_holders)
         self._holders: dict[SessionRef, int] = {}
 
     @property
@@ -88,7 +99,7 @@ class ProcessSearch:
         # Claude Code announces a new id, and only then the one that it resumes. A short run can
         # end before that is seen.
         if not held_one or (self.runs.is_headless and not (found or alive)):
-            recent = self.authors.find(
+            recent = self._authors.find(
                 self._taken, as_of, alive=alive, latest=latest, only_resumed=held_one
             )
             if recent:
@@ -105,11 +116,29 @@ class ProcessSearch:
             )
         return found
 
+    def delay(self, as_of: float) -> Delay:
+        """Why the last ``find`` gave nothing."""
+        if not self.runs.seen.tree:
+            return Delay()
+        agents, doubtful = [x for x in self.runs.agents if not x.ended_at], self._authors.doubtful
+        if agents and not doubtful and (dialog := _dialog_of(agents[0], self._scope, as_of)):
+            return Delay(dialog)
+        if time.time() - self._target.since < _WARNING_SECONDS:
+            return Delay()
+        if doubtful:
+            why = f"Nothing shows so far that one of these is its own: {', '.join(doubtful)}"
+        elif not agents:
+            why = "No agent is seen to run in it. Check the process id"
+        else:
+            why = (
+                "It may be waiting for a prompt, for the end of its input, or at a question such "
+                'as "Trust this folder?". Look at its terminal or its output'
+            )
+        return Delay(warning=f"it has no session at work that can be seen. {why}.")
+
     def _note_holders(self, as_of: float) -> None:
         self._holders = {}
-        for provider, (holder, session_id) in self._scope.ask(
-            lambda each: each.liveness.holders(as_of)
-        ):
+        for holder, (provider, session_id) in self._scope.holders(as_of):
             lineage = processes.lineage(holder)
             # A server's threads can be anybody's, and a dead holder has lost its ancestors.
             if self.runs.is_tool(lineage, provider.name):
@@ -138,7 +167,10 @@ class ProcessSearch:
         own = (self._scope.find(key, as_of) for key, is_its in self.seen_holders.items() if is_its)
         read = (self._recent.of(session, as_of) for session in own if session)
         recent = {x.session: x for x in (each and each.since(self._since) for each in read) if x}
-        held = self._nearest([x for x in self._holders if not self._recent.is_subagent(x)])
+        # Only the highest holders count, since an agent may have started others.
+        held = [each for each in self._holders if each not in self._recent.subagents]
+        depths = {each: len(processes.lineage(self._holders[each])) for each in held}
+        held = [each for each in held if depths[each] == min(depths.values())]
         if not needs_turn and len({self._holders[each] for each in held if each in recent}) > 1:
             raise ambiguous(self._target, [each.id for each in held])
         # A terminal stands for the session that it has now, and not for those that it has left.
@@ -161,11 +193,6 @@ class ProcessSearch:
         holder, *others = {self._holders[each] for each in sessions}
         return not others and not sessions[0].provider.liveness.holds_for_others(holder)
 
-    def _nearest(self, sessions: list[SessionRef]) -> list[SessionRef]:
-        """The sessions of the highest holders, since an agent may have started others."""
-        depths = {each: len(processes.lineage(self._holders[each])) for each in sessions}
-        return [each for each in sessions if depths[each] == min(depths.values())]
-
     def _found(
         self, session: SessionRef, recent: RecentSession | None, as_of: float
     ) -> ProcessSession:
@@ -173,19 +200,14 @@ class ProcessSearch:
         turn_starts = recent.turn_starts if recent else []
         has_ended = not self.runs.seen.tree and not presence.is_live
         is_unknown = not (self.runs.own or (recent and recent.is_announced))
-        is_headless = (
-            self.runs.is_headless
-            or bool(recent and recent.is_headless)
-            or (has_ended and is_unknown)
-        )
+        seems_headless = bool(recent and recent.is_headless) or (has_ended and is_unknown)
         # A program that gives a headless agent one task after another uses it as a terminal.
         is_driven = presence.is_live and len(turn_starts) > 1
+        is_headless = (self.runs.is_headless or seems_headless) and not is_driven
         process = process_of(self._target.pid, self._target.since)
         assert process is not None
         process = replace(process, writers=self._writers(session, presence))
-        return ProcessSession(
-            session, process, turn_starts, presence.one_shot or (is_headless and not is_driven)
-        )
+        return ProcessSession(session, process, turn_starts, presence.one_shot or is_headless)
 
     def _writers(self, session: SessionRef, presence: Presence) -> tuple[Process, ...]:
         agent = session.provider.name
@@ -199,3 +221,29 @@ class ProcessSearch:
             if not presence.is_live:  # A server finishes the turn of a client that is killed.
                 pids += self.runs.servers(agent, session.provider.files.get(session.id, ()))
         return tuple(filter(None, map(process_of, pids)))
+
+
+def _dialog_of(run: Run, scope: ProviderScope, as_of: float) -> str | None:
+    """What a terminal with no session asks, if it reads keys and its settings show that."""
+    is_late = time.time() - run.started_at >= _DIALOG_SECONDS
+    if run.is_headless or not is_late or not any(map(processes.reads_keys, run.pids)):
+        return None
+
+    def ask(provider: Provider) -> list[str | None]:
+        if provider.name != run.program or _may_have_opened(provider, run, as_of):
+            return []
+        return [provider.liveness.opening_dialog(run.pids, run.directory)]
+
+    return next((dialog for _, dialog in scope.ask(ask)), None)
+
+
+def _may_have_opened(provider: Provider, run: Run, as_of: float) -> bool:
+    for holder, session_id in provider.liveness.holders(as_of):
+        if holder in run.pids:
+            return True
+        if provider.liveness.holds_for_others(holder):
+            is_new = (time_in(session_id) or 0) >= run.started_at - CLOCK_SLACK_SECONDS
+            may_be_its = is_new or word_of("resume") in run.words
+            if may_be_its and provider.details(session_id).cwd in (None, run.directory):
+                return True
+    return False

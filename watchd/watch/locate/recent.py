@@ -9,14 +9,13 @@ from uuid import UUID
 from watchd.discovery.registry import SessionRef
 from watchd.model import Prompt, TurnEnd
 from watchd.providers.base import Provider
-from watchd.providers.reading import SizeAndTime, TurnPosition
+from watchd.providers.reading import SizeAndTime, TurnPosition, end_position, read_entries
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
-from watchd.watch.reading import end_position, read_entries
 from watchd.watch.scope import ProviderScope
 
 _FILE_TIME_SLACK_SECONDS = 1.0
-_Entry = TypeVar("_Entry", Prompt, TurnEnd)
+T = TypeVar("T", Prompt, TurnEnd)
 
 
 class RecentSession(NamedTuple):
@@ -45,6 +44,9 @@ class RecentSession(NamedTuple):
         """When the session was made, which may be long before its first prompt."""
         return time_in(self.session.id) or (self.at if self.is_new else None)
 
+    def lies_in(self, directories: Collection[str]) -> bool:
+        return self.directory is not None and os.path.realpath(self.directory) in directories
+
     def since(self, at: float) -> "RecentSession | None":
         if not (later := [each for each in self.turn_starts if (each.at or 0) >= at]):
             return None
@@ -57,22 +59,17 @@ class RecentSessions:
     def __init__(self, scope: ProviderScope, since: float) -> None:
         #: Files that are about to say more.
         self.undecided: set[Cue] = set()
+        #: The sessions that have been read, and proved to be subagents.
+        self.subagents: set[SessionRef] = set()
         self._scope, self._since = scope, since
-        self._subagents: set[SessionRef] = set()
         self._read: dict[SessionRef, tuple[SizeAndTime, RecentSession | None]] = {}
 
-    def within(self, directories: Collection[str], as_of: float) -> list[RecentSession]:
-        return [each for each in self._all(as_of) if _lies_in(each, directories)]
-
-    def outside(self, directories: Collection[str], as_of: float) -> list[RecentSession]:
-        return [each for each in self._all(as_of) if not _lies_in(each, directories)]
-
-    def _all(self, as_of: float) -> list[RecentSession]:
+    def all(self, as_of: float) -> list[RecentSession]:
         return [recent for _, recent in self._scope.ask(lambda x: self._of_provider(x, as_of))]
 
     def _of_provider(self, provider: Provider, as_of: float) -> Iterator[RecentSession | None]:
         provider.refresh(as_of)
-        for session in {SessionRef(provider, each) for each in provider.files} - self._subagents:
+        for session in {SessionRef(provider, each) for each in provider.files} - self.subagents:
             if provider.written_at(session.id) >= self._since - _FILE_TIME_SLACK_SECONDS:
                 yield self.of(session, as_of)
 
@@ -86,26 +83,16 @@ class RecentSessions:
             turn_starts = reader.seek_turn_starts(self._since)
             details, turns = reader.details, reader.turns
             if details.parent_id:
-                self._subagents.add(session)
+                self.subagents.add(session)
                 return None
             is_running = bool(turns.running and not turns.running.proposal)
             facts = details.cwd, is_running, turns.headless, turns.announced, bool(turns.jobs)
             recent = RecentSession(session, turn_starts, True, *facts).since(self._since)
-            if not turn_starts or (
-                recent and not recent.directory
-            ):  # Some agents tell it only later.
+            if not turn_starts or (recent and not recent.directory):  # Some agents tell it later.
                 self.undecided |= reader.cues
             else:
                 self._read[session] = extent, recent
         return recent
-
-    def is_subagent(self, session: SessionRef) -> bool:
-        """Whether it has been read, and proved to be a subagent."""
-        return session in self._subagents
-
-
-def _lies_in(recent: RecentSession, directories: Collection[str]) -> bool:
-    return recent.directory is not None and os.path.realpath(recent.directory) in directories
 
 
 def time_in(session_id: str) -> float | None:
@@ -114,11 +101,6 @@ def time_in(session_id: str) -> float | None:
         if (uuid := UUID(session_id)).version == 7:
             return (uuid.int >> 80) / 1000
     return None
-
-
-def prompt_of(session: SessionRef, turn_start: TurnPosition) -> str | None:
-    prompt = _first(session, turn_start, Prompt)
-    return prompt.text if prompt else None
 
 
 def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> TurnPosition:
@@ -130,13 +112,13 @@ def open_at(session: SessionRef, at: float, own: Collection[TurnPosition]) -> Tu
     turn_starts = reader.seek_turn_starts(at)
     earlier = [each for each in turn_starts if (each.at or 0) < at]
     if earlier and earlier[-1].at in (each.at for each in own):
-        end = _first(session, earlier[-1], TurnEnd)
+        end = first_entry(session, earlier[-1], TurnEnd)
         if end is None or (end.at or 0) >= at:
             return earlier[-1]
     return next(iter(turn_starts[len(earlier) :]), end_position(reader))
 
 
-def _first(session: SessionRef, turn_start: TurnPosition, kind: type[_Entry]) -> _Entry | None:
+def first_entry(session: SessionRef, turn_start: TurnPosition, kind: type[T]) -> T | None:
     """The first such entry of the turn that opens there."""
     reader = session.provider.reader(session.id)
     with suppress(Gap, OSError):

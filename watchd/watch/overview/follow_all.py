@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import NoReturn
@@ -19,13 +20,12 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import Unavailable, WatchError
 from watchd.model import Condition, Message, State, TurnEnd
 from watchd.providers.base import Provider
-from watchd.providers.reading import SizeAndTime, TurnPosition
+from watchd.providers.reading import SizeAndTime, read_steps
 from watchd.tail.marks import Gap
 from watchd.util.projects import ProjectFilter, project_of
 from watchd.watch import arming
 from watchd.watch.cursor import SessionTarget, Watch
 from watchd.watch.overview.live import claimed_sessions
-from watchd.watch.reading import read_steps
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import FILE_TIME_LAG_SECONDS, QUIET_SECONDS
@@ -39,6 +39,7 @@ _DORMANT = (State.EXITED, State.UNKNOWN)
 Targets = dict[SessionRef, SessionTarget]
 
 
+@dataclass
 class AllSessionsFollower:
     """Emits every session's events from ``since`` on, by the conditions of ``watch``.
 
@@ -49,20 +50,15 @@ class AllSessionsFollower:
     #: Any event older than this has been given.
     OVERLAP_SECONDS = 5.0
 
-    def __init__(
-        self,
-        watch: Watch,
-        scope: ProviderScope,
-        subscriptions: Subscriptions,
-        project: ProjectFilter | None,
-        since: float,
-        emit: Callable[[list[TailEvent]], Awaitable[None]],
-        *,
-        masks: bool,
-    ) -> None:
-        self._masks = masks
-        self._watch, self._scope, self._subscriptions = watch, scope, subscriptions
-        self._project, self._since, self._emit = project, since, emit
+    watch: Watch
+    scope: ProviderScope
+    subscriptions: Subscriptions
+    project: ProjectFilter | None
+    since: float
+    emit: Callable[[list[TailEvent]], Awaitable[None]]
+    masks: bool
+
+    def __post_init__(self) -> None:
         self._extents: dict[SessionRef, SizeAndTime] = {}
         self._followed: set[SessionRef] = set()
         self._parked: Targets = {}
@@ -75,9 +71,9 @@ class AllSessionsFollower:
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
             self._begin(tasks, await anyio.to_thread.run_sync(self._initial_targets))
-            for provider in self._scope.providers:
+            for provider in self.scope.providers:
                 hint = partial(self._hint, provider)
-                watcher = ChangeWatcher(provider, self._subscriptions.notifier, hint, eager=True)
+                watcher = ChangeWatcher(provider, self.subscriptions.notifier, hint, eager=True)
                 tasks.start_soon(watcher.run)
             while True:
                 await self._report_errors()
@@ -97,9 +93,8 @@ class AllSessionsFollower:
             tasks.start_soon(self._follow, session, target)
 
     def _initial_targets(self) -> Targets:
-        return dict(
-            pair for _, pair in self._scope.ask(lambda x: self._initial_targets_in(x).items())
-        )
+        answers = self.scope.ask(lambda provider: self._initial_targets_in(provider).items())
+        return dict(pair for _, pair in answers)
 
     def _initial_targets_in(self, provider: Provider) -> Targets:
         as_of, targets = time.monotonic(), {}
@@ -110,13 +105,12 @@ class AllSessionsFollower:
             with suppress(WatchError):
                 targets[session] = self._target_now(session, as_of)
                 extents[session] = self._extents[session] = provider.extent(session.id)
+        mid_turn_since = self.since - _MID_TURN_SECONDS
         for session, extent in extents.items():
-            if extent.written_at >= self._since - FILE_TIME_LAG_SECONDS:  # While this was starting.
+            if extent.written_at >= self.since - FILE_TIME_LAG_SECONDS:  # While this was starting.
                 with suppress(Gap, OSError):
                     targets[session] = self._target_by_time(session)
-            elif not session.provider.has_exact_times and (
-                extent.written_at >= self._since - _MID_TURN_SECONDS
-            ):
+            elif not provider.has_exact_times and extent.written_at >= mid_turn_since:
                 with suppress(Gap, OSError):
                     self._parked[session] = self._target_at_end(session)
         return targets
@@ -124,9 +118,9 @@ class AllSessionsFollower:
     def _changed_targets(self, hints: dict[Provider, set[str] | None]) -> Targets:
         as_of, targets = time.monotonic(), {}
         for provider, hinted in hints.items():
-            with self._scope.errors.of(provider):
+            with self.scope.errors.of(provider):
                 for session in self._resting(provider, hinted, as_of):
-                    with self._scope.errors.of(provider), suppress(Gap, OSError):
+                    with self.scope.errors.of(provider), suppress(Gap, OSError):
                         if (extent := provider.extent(session.id)) != self._extents.get(session):
                             parked = self._parked.get(session)
                             targets[session] = parked or self._first_target(session)
@@ -134,34 +128,28 @@ class AllSessionsFollower:
         return targets
 
     def _resting(
-        self, provider: Provider, hinted: set[str] | None, as_of: float
+        self, provider: Provider, ids: Collection[str] | None, as_of: float
     ) -> list[SessionRef]:
         """The sessions that may have changed, and that no task follows."""
-        ids = self._changed_in(provider) if hinted is None else hinted
+        if ids is None:
+            self._tokens[provider], ids = provider.changes_since(self._tokens.get(provider))
         if ids is None or any(SessionRef(provider, each) not in self._followed for each in ids):
             provider.refresh_all(as_of)
-        if ids is None:
-            ids = provider.files
-        else:
-            ids = {*ids, *chain(*map(provider.embedded_subagents, ids))}
+        files = provider.files
+        ids = files if ids is None else {*ids, *chain(*map(provider.embedded_subagents, ids))}
         resting = (x for x in map(partial(SessionRef, provider), ids) if x not in self._followed)
         # A file beside the transcript can change for a session that has none yet, which is no gap.
-        files = provider.files
         return [x for x in resting if x.id in files or x in self._extents]
 
     async def _report_errors(self) -> None:
-        for provider, message in tuple(self._scope.errors.messages.items()):
+        for provider, message in tuple(self.scope.errors.messages.items()):
             if provider not in self._reported:
                 self._reported.add(provider)
-                await self._emit([_error_notice(provider, None, Unavailable(message))])
-
-    def _changed_in(self, provider: Provider) -> Collection[str] | None:
-        self._tokens[provider], changed = provider.changes_since(self._tokens.get(provider))
-        return changed
+                await self.emit([_error_notice(provider, None, Unavailable(message))])
 
     def _first_target(self, session: SessionRef) -> SessionTarget:
         if (extent := self._extents.get(session)) is None:
-            return self._scope.target_of(session, b"")
+            return self.scope.target_of(session, b"")
         if not extent.seekable:
             return self._target_by_time(session)
         reader = session.provider.reader(session.id)
@@ -169,71 +157,64 @@ class AllSessionsFollower:
         # A turn that died long ago is closed by the next prompt, and that is no news.
         turn = reader.turns.running
         over_after = turn.proposal.hold if turn and turn.proposal else QUIET_SECONDS
-        dead = turn if extent.written_at < self._since - over_after else None
-        return self._scope.target_of(session, reader.position, dead.last_entry_id if dead else None)
+        dead = turn if extent.written_at < self.since - over_after else None
+        return self.scope.target_of(session, reader.position, dead.last_entry_id if dead else None)
 
     def _target_by_time(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
-        turn_starts = reader.seek_turn_starts(self._since)
+        turn_starts = reader.seek_turn_starts(self.since)
         if not session.provider.has_exact_times:
-            return self._target_by_turn(session, turn_starts)
-        earlier = [each.position for each in turn_starts if (each.at or 0) < self._since]
+            new = [each for each in turn_starts if (each.at or 0) >= self.since]
+            if session.provider.written_at(session.id) >= self.since - FILE_TIME_LAG_SECONDS:
+                new += [each for each in turn_starts[-1:] if each.at is None]
+            if not new:
+                return self._target_at_end(session)
+            return self.scope.target_of(session, new[0].position, new[0].previous_end_id)
+        earlier = [each.position for each in turn_starts if (each.at or 0) < self.since]
         reader.seek(earlier[-1] if earlier else b"")
         for step in read_steps(reader, Message, TurnEnd):
-            if any((getattr(entry, "at", 0) or 0) >= self._since for entry in step.entries):
-                return self._scope.target_of(session, step.before)
-        return self._scope.target_of(session, reader.position)
-
-    def _target_by_turn(
-        self, session: SessionRef, turn_starts: list[TurnPosition]
-    ) -> SessionTarget:
-        new = [each for each in turn_starts if (each.at or 0) >= self._since]
-        if session.provider.written_at(session.id) >= self._since - FILE_TIME_LAG_SECONDS:
-            new += [each for each in turn_starts[-1:] if each.at is None]
-        if not new:
-            return self._target_at_end(session)
-        return self._scope.target_of(session, new[0].position, new[0].previous_end_id)
+            if any((getattr(entry, "at", 0) or 0) >= self.since for entry in step.entries):
+                return self.scope.target_of(session, step.before)
+        return self.scope.target_of(session, reader.position)
 
     def _target_at_end(self, session: SessionRef) -> SessionTarget:
         reader = session.provider.reader(session.id)
         reader.seek_end()
-        turn, is_quiet = reader.turns.running, reader.written_at < self._since - QUIET_SECONDS
+        turn, is_quiet = reader.turns.running, reader.written_at < self.since - QUIET_SECONDS
         ended = turn.last_entry_id if turn and (turn.proposal or is_quiet) else None
-        return self._scope.target_of(session, reader.position, ended)
+        return self.scope.target_of(session, reader.position, ended)
 
     def _target_now(self, session: SessionRef, as_of: float) -> SessionTarget:
         """A target at the present. Of states already true, it reports only blocks and stalls."""
-        options = arming.ArmOptions(self._watch, "next")
-        [target] = arming.arm([session], options, self._scope, as_of).targets
+        options = arming.ArmOptions(self.watch, "next")
+        [target] = arming.arm([session], options, self.scope, as_of).targets
         assert isinstance(target, SessionTarget)
         return target.with_cause(Condition.BLOCKED, None).with_cause(Condition.STALLED, None)
 
     async def _follow(self, session: SessionRef, target: SessionTarget) -> None:
         try:
-            with self._scope.errors.of(session.provider):
+            with self.scope.errors.of(session.provider):
                 while True:
                     result, target = await self._next(session, target)
                     if result["status"] != "waiting":
                         await self._report(session, result)
-                    elif result["targets"][0]["state"] in _DORMANT and not self._may_stall(session):
-                        break
+                    elif result["targets"][0]["state"] in _DORMANT:
+                        quiet_for = time.time() - session.provider.written_at(session.id)
+                        if quiet_for >= self.watch.stalled:  # No stall is still to come.
+                            break
         except WatchError as error:
-            await self._emit([_error_notice(*session, error)])
+            await self.emit([_error_notice(*session, error)])
         await self._report_errors()
         self._parked[session] = target
         self._followed.discard(session)
 
-    def _may_stall(self, session: SessionRef) -> bool:
-        quiet_for = time.time() - session.provider.written_at(session.id)
-        return quiet_for < self._watch.stalled
-
     async def _next(
         self, session: SessionRef, target: SessionTarget
     ) -> tuple[WaitResult, SessionTarget]:
-        watch = replace(self._watch, targets=(target,))
-        result, after = await WaitLoop(watch, full=False, masks=self._masks).run(
-            lambda _, on_change: SessionSource(session, watch, self._subscriptions, on_change),
-            self._subscriptions.notifier,
+        watch = replace(self.watch, targets=(target,))
+        result, after = await WaitLoop(watch, full=False, masks=self.masks).run(
+            lambda _, on_change: SessionSource(session, watch, self.subscriptions, on_change),
+            self.subscriptions.notifier,
             time.monotonic(),
             time.time() + QUIET_SECONDS,
         )
@@ -243,7 +224,7 @@ class AllSessionsFollower:
 
     async def _report(self, session: SessionRef, result: WaitResult) -> None:
         directory, project, parent_id = await anyio.to_thread.run_sync(self._context_of, session)
-        if self._project and not self._project.admits(directory, project):
+        if self.project and not self.project.admits(directory, project):
             return
         events = [msgspec.convert(event, TailEvent) for event in result["events"]]
         if not events:
@@ -256,7 +237,7 @@ class AllSessionsFollower:
             if parent_id:
                 event["parent_id"] = parent_id
         if events:
-            await self._emit(events)
+            await self.emit(events)
 
     def _context_of(self, session: SessionRef) -> tuple[str | None, str | None, str | None]:
         """Its directory, its project and its parent."""

@@ -74,11 +74,8 @@ def claimed_sessions(providers: Sequence[Provider], as_of: float) -> list[Sessio
 
 def live_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
     """Those that a process is seen to hold, or that may be held where processes are hidden."""
-    seen = {
-        each: each.provider.liveness.presence(each.id, as_of)
-        for each in claimed_sessions(providers, as_of)
-    }
-    return [each for each, presence in seen.items() if may_be_live(presence)]
+    claimed = dict.fromkeys(claimed_sessions(providers, as_of))
+    return [x for x in claimed if may_be_live(x.provider.liveness.presence(x.id, as_of))]
 
 
 def _look(session: SessionRef, *, ask_prompts: bool = False) -> SessionObserver:

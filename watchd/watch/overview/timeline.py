@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Entry, Message, Outcome, Prompt, ToolCall, TurnEnd
+from watchd.providers.reading import read_steps
 from watchd.tail.marks import Gap
 from watchd.watch.overview.live import with_reported_age
-from watchd.watch.reading import read_steps
 from watchd.watch.shared_reader import SessionObserver
 
 MAX_TURNS = 200

@@ -14,13 +14,11 @@ from watchd.model import Condition, Event, EventKind, Outcome, State, digest, fo
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import ExpectedTarget, SessionTarget, token
 from watchd.watch.locate.locator import SessionLocators
-from watchd.watch.locate.no_session import Delay
-from watchd.watch.locate.process_search import EndedWithoutSession
+from watchd.watch.locate.process_search import Delay, EndedWithoutSession
 from watchd.watch.sources.base import PendingEvent, ReadResult, Source
 from watchd.watch.subscriptions import Subscriptions
 
 _POLL_SECONDS = 0.5  # An old session that is resumed changes no folder.
-_NO_DELAY = Delay()
 
 
 class ExpectedSource(ExitStack):
@@ -35,11 +33,9 @@ class ExpectedSource(ExitStack):
         open_source: Callable[[SessionRef], Source],
     ) -> None:
         super().__init__()
-        self._locators = locators
-        self._locator = locators[target]
-        self._open_source = open_source
+        self._locators, self._locator = locators, locators[target]
+        self._open_source, self._on_change = open_source, on_change
         self._source: Source | None = None
-        self._on_change = on_change
         self._search = self.enter_context(ExitStack())
         self._own_cues = subscriptions.notifier.subscribe(on_change)
         self._search.callback(self._own_cues.close)
@@ -83,18 +79,16 @@ class ExpectedSource(ExitStack):
         self, target: ExpectedTarget, delay: Delay, look_again_at: float | None
     ) -> ReadResult:
         result = ReadResult(expected_status(target, delay), target, look_again_at=look_again_at)
-        watch = self._locators.watch
-        if delay.dialog and watch.wants_blocked and target.dialog != token(delay.dialog):
+        watch, dialog = self._locators.watch, delay.dialog
+        if dialog and watch.wants_blocked and target.dialog != token(dialog):
             matched = tuple(filter(watch.wants, (Condition.BLOCKED, Condition.DONE)))
-            event = _event(
-                target, EventKind.BLOCKED, matched, reason="dialog", excerpt=delay.dialog
-            )
-            result.events.append(PendingEvent(event, replace(target, dialog=token(delay.dialog))))
+            event = _event(target, EventKind.BLOCKED, matched, reason="dialog", excerpt=dialog)
+            result.events.append(PendingEvent(event, replace(target, dialog=token(dialog))))
         return result
 
     def _at_end(self, target: ExpectedTarget) -> ReadResult:
         self._search.close()
-        result = ReadResult(expected_status(target) | {"state": State.EXITED}, target)
+        result = ReadResult(expected_status(target, Delay()) | {"state": State.EXITED}, target)
         if not target.gone:
             event = _event(target, EventKind.DONE, (Condition.DONE,), outcome=Outcome.GONE)
             result.events.append(PendingEvent(event, replace(target, gone=True)))
@@ -114,7 +108,7 @@ def _event(
     )
 
 
-def expected_status(target: ExpectedTarget, delay: Delay = _NO_DELAY) -> TargetInfo:
+def expected_status(target: ExpectedTarget, delay: Delay) -> TargetInfo:
     status: TargetInfo = {}
     status["session_id" if target.kind == "id" else "expecting"] = target.name
     status["state"] = State.BLOCKED if delay.dialog else State.EXPECTED

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Outcome
 from watchd.providers.presence import Activity
-from watchd.providers.reading import TurnPosition
+from watchd.providers.reading import TurnPosition, end_position
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
-from watchd.watch.reading import end_position
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.base import ReadResult
 from watchd.watch.sources.session import SessionSource

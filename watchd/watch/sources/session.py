@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-import anyio
+from anyio import to_thread
 from msgspec.structs import replace
 
 from watchd.api.events import TargetInfo
@@ -21,6 +21,7 @@ from watchd.watch.sources.base import Loss, ReadResult
 from watchd.watch.sources.collector import BACKSTOP_SECONDS, EventCollector, add_labels
 from watchd.watch.state import SessionState
 from watchd.watch.subscriptions import Subscriptions
+from watchd.watch.work.events import DoneEvents
 from watchd.watch.work.own_waits import SessionWaits
 from watchd.watch.work.process_ends import ProcessEnds
 
@@ -57,7 +58,8 @@ class SessionSource(ExitStack):
         if watch.wants_blocked or watch.wants(Condition.IDLE):
             self._own_waits = subscriptions.own_waits
             self.enter_context(subscriptions.own_waits.listening(session, on_change))
-        self._collector = EventCollector(session, watch)
+        self._waits = SessionWaits()
+        self._done = DoneEvents(session, watch) if watch.wants(Condition.DONE) else None
         self._process_ends = ProcessEnds()
         self._own_cues = subscriptions.notifier.subscribe(on_change)
         self.callback(self._own_cues.close)
@@ -72,25 +74,24 @@ class SessionSource(ExitStack):
 
     async def read(self, target: SessionTarget, as_of: float) -> ReadResult:
         target = self._process_ends.look(target)
-        waits = SessionWaits()
         moved_from = [unpack_id(each) for each in (target.work or Work()).moved_from]
         if self._own_waits:
-            waits = await self._own_waits.of(self._session, self._opened_at, moved_from)
+            self._waits = await self._own_waits.of(self._session, self._opened_at, moved_from)
         if moved_from and self._earlier is None:
             earlier = SessionRef(self._session.provider, moved_from[-1])
-            self._earlier = await anyio.to_thread.run_sync(SessionObserver.at_end, earlier)
+            self._earlier = await to_thread.run_sync(SessionObserver.at_end, earlier)
         try:
             try:
-                result = await self._read(target, waits, as_of)
+                result = await self._read(target, as_of)
             except Gap as gap:
                 return await self._at_gap(target, gap)
         except OSError as error:
             raise unreadable(error) from error
         self._pending_gap = None
-        self._follow(result, waits)
+        self._follow(result)
         return result
 
-    def _follow(self, result: ReadResult, waits: SessionWaits) -> None:
+    def _follow(self, result: ReadResult) -> None:
         """Subscribe to the cues that concern this waiter alone."""
         assert isinstance(result.start, SessionTarget)
         cues = self._process_ends.cues(result.start)
@@ -99,22 +100,18 @@ class SessionSource(ExitStack):
         if self._own_cues.follow(cues):
             self._on_change()
         is_unseen = result.state and not result.state.presence.is_live
-        if waits.may_deadlock or (is_unseen and self._process_ends.may_have_new_children):
+        if self._waits.may_deadlock or (is_unseen and self._process_ends.may_have_new_children):
             soon = time.monotonic() + _POLL_SECONDS
             result.look_again_at = min(result.look_again_at or soon, soon)
 
-    async def _read(
-        self, target: SessionTarget, waits: SessionWaits, listed_as_of: float
-    ) -> ReadResult:
+    async def _read(self, target: SessionTarget, listed_as_of: float) -> ReadResult:
         # What has ended outside the transcript counts only if the file is read after that.
         as_of = max(listed_as_of, self._subscription.changed_at, self._process_ends.noticed_at)
-        if waits.wakes:
+        if self._waits.wakes:
             as_of = time.monotonic()
-        if target.unwritten and (
-            observer := await anyio.to_thread.run_sync(self._observe_unwritten)
-        ):
+        if target.unwritten and (observer := await to_thread.run_sync(self._observe_unwritten)):
             self._subscription.follow(observer.presence.cues)
-            return await self._collect(target, observer, waits, [], behind=False)
+            return await self._collect(target, observer, [], behind=False)
         target = replace(target, lost=False, unwritten=False)
         ask_prompts = self._reader is None or bool(self._subscription.wants_blocked)
         while True:
@@ -126,10 +123,10 @@ class SessionSource(ExitStack):
                 stale = observer.looked_at < as_of or ask_prompts > reader.asked_prompts
                 if stale or reader.behind:
                     advance = partial(reader.advance, ask_prompts=ask_prompts)
-                    await anyio.to_thread.run_sync(advance, target.position, as_of, listed_as_of)
+                    await to_thread.run_sync(advance, target.position, as_of, listed_as_of)
                 self._subscription.follow(observer.reader.cues | observer.presence.cues)
                 steps = reader.steps_after(target.position)
-                return await self._collect(target, observer, waits, steps, behind=reader.behind)
+                return await self._collect(target, observer, steps, behind=reader.behind)
 
     def _observe_unwritten(self) -> SessionObserver | None:
         """A look at a session with no transcript; None once it has one. It blocks."""
@@ -143,24 +140,19 @@ class SessionSource(ExitStack):
         return observer
 
     async def _collect(
-        self,
-        target: SessionTarget,
-        observer: SessionObserver,
-        waits: SessionWaits,
-        steps: list[Step],
-        *,
-        behind: bool,
+        self, target: SessionTarget, observer: SessionObserver, steps: list[Step], *, behind: bool
     ) -> ReadResult:
+        session, watch, waits = self._session, self._watch, self._waits
         state = self._process_ends.apply_to(observer.state, target)
         state = waits.apply_to(self._with_inherited_pause(state, target.work))
-        result = ReadResult(session_status(self._session, state.summary), target)
-        if passed := await self._collector.add_steps(result, target, steps, waits, state):
-            target = replace(passed, position=observer.reader.position, skip=0)
+        result = ReadResult(session_status(session, state.summary), target)
+        collector = EventCollector(session, watch, self._done, state, waits, result, target)
+        if await collector.add_steps(steps, observer.reader.position):
             if behind:
                 result.target_status["state"], result.behind = State.UNKNOWN, True
-                result.start = result.start if result.events else target
+                result.start = result.start if result.events else collector.target
             else:
-                await self._collector.add_present(result, target, waits, state, observer.looked_at)
+                await collector.add_present(observer.looked_at)
         if result.events:
             result.events = add_labels(result.events, observer.name, self._watch)
         return result
@@ -189,7 +181,7 @@ class SessionSource(ExitStack):
         elif target.lost:  # Another transcript has taken the deleted one's place, and is all new.
             result.start, result.behind = replace(target, position=b"", skip=0, lost=False), True
         else:
-            fresh = await anyio.to_thread.run_sync(self._at_present_end, target)
+            fresh = await to_thread.run_sync(self._at_present_end, target)
             result.loss = Loss(gap.reason, fresh)
         return result
 

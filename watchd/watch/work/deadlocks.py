@@ -54,10 +54,6 @@ class Deadlock(NamedTuple):
     def description(self) -> str:
         return " waits for ".join((*self.session_ids, self.session_ids[0]))
 
-    def starting_at(self, session_id: str) -> "Deadlock":
-        first = self.session_ids.index(session_id)
-        return self._replace(session_ids=self.session_ids[first:] + self.session_ids[:first])
-
 
 Waits = Mapping[str, Sequence[RunningWait]]
 
@@ -70,20 +66,15 @@ class Deadlocks:
         self._observers = ObserverCache()
         self._seen: dict[str, Deadlock] = {}
 
-    def is_possible(self, session_id: str, waits: Waits) -> bool:
-        return session_id in waits and bool(_cycle_through(session_id, waits))
-
     def just_reported(self, session_id: str, watched_since: float) -> Deadlock | None:
         """A deadlock that has just been reported, for whoever was watching before it was."""
         now = time.monotonic()
         for deadlock in tuple(self._seen.values()):
             is_recent = max(deadlock.due_at, now - _REMEMBERED_SECONDS) <= deadlock.seen_at
-            if (
-                is_recent
-                and watched_since <= deadlock.due_at
-                and session_id in deadlock.session_ids
-            ):
-                return deadlock.starting_at(session_id)
+            ids = deadlock.session_ids
+            if is_recent and watched_since <= deadlock.due_at and session_id in ids:
+                first = ids.index(session_id)
+                return deadlock._replace(session_ids=ids[first:] + ids[:first])
         return None
 
     def find(self, session_id: str, waits: Waits) -> Deadlock | None:
@@ -102,7 +93,7 @@ class Deadlocks:
             ]:
                 stuck = {key: waiters for key, waiters in stuck.items() if key not in free}
             seen = {key: each for key, each in self._seen.items() if key in stuck}
-            if way := _cycle_through(session_id, stuck):
+            if way := cycle_through(session_id, stuck):
                 cause = sorted({each.watch.id for key in way for each in stuck[key]})
                 known = (deadlock.due_at for deadlock in seen.values() if deadlock.cause == cause)
                 seen[session_id] = Deadlock(way, cause, min(known, default=now + HOLD_SECONDS), now)
@@ -124,7 +115,7 @@ def _blocking_waits(waiters: Sequence[RunningWait], state: SessionState) -> Sequ
     return () if has_other_work or pause.left else waiters
 
 
-def _cycle_through(session_id: str, waits: Waits) -> tuple[str, ...]:
+def cycle_through(session_id: str, waits: Waits) -> tuple[str, ...]:
     """The shortest chain of waits from a session to itself; empty if there is none."""
     ways: list[tuple[str, ...]] = [(session_id,)]
     seen = {session_id}

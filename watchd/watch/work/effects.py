@@ -9,8 +9,8 @@ import anyio
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import Effects, TurnEnd
+from watchd.providers.reading import read_entries
 from watchd.tail.marks import Gap
-from watchd.watch.reading import read_entries
 from watchd.watch.state import CLOCK_SKEW_SECONDS, FILE_TIME_LAG_SECONDS
 
 _EDIT_SECONDS = 5.0  # An edit is made within this time of its call.

@@ -7,19 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from watchd import model
 from watchd.discovery.registry import SessionRef
-from watchd.model import (
-    Background,
-    Condition,
-    Denial,
-    Event,
-    EventKind,
-    Outcome,
-    Pause,
-    TurnEnd,
-    TurnStart,
-    clip,
-)
+from watchd.model import Condition, Event, EventKind, Outcome, Pause, TurnEnd, TurnStart, clip
 from watchd.providers.presence import Activity
 from watchd.providers.turns import Evidence
 from watchd.watch import events
@@ -67,14 +57,9 @@ def judge_present(work: Work, state: SessionState, watch: Watch) -> PresentVerdi
     if state.present_pause is None or state.present_pause.pause.end is None:
         return None
     pause, due_in = state.present_pause
-    facts = rules.facts_of(
-        work,
-        pause,
-        ignore_background=watch.ignore_background,
-        is_long=True,  # The time that it takes to become so goes into ``due_in``.
-        more_comes=state.says_busy,
-        run_goes_on=state.presence.one_shot,
-    )
+    jobs, lost = rules.own_jobs(pause.jobs, work, watch), rules.own_jobs(pause.lost, work, watch)
+    is_long = True  # The time that it takes to become so goes into ``due_in``.
+    facts = PauseFacts(pause, jobs, lost, is_long, state.says_busy, state.presence.one_shot)
     if (verdict := rules.judge(facts)) is Verdict.BACKGROUND:
         paused_at = min(pause.since or state.written_at, state.written_at)
         due_in = max(due_in, paused_at + BACKGROUND_SECONDS - state.now)
@@ -96,16 +81,16 @@ class DoneEvents:
         self, target: SessionTarget, start: TurnStart, state: SessionState, waits: SessionWaits
     ) -> WorkStep:
         """Judge the pause before a turn. If that gives an event, call this again for the turn."""
-        work, ignore = target.work or Work(), self._watch.ignore_background
+        work = target.work or Work()
         if not work.is_open:
             return WorkStep(replace(target, work=rules.open_work(work, start.at)))
         others = (job for job in state.presence.other_jobs if (job.at or 0) <= (start.at or 0))
         jobs = (*others, *waits.wakes_at(start.at or 0))
         start = rules.with_evidence(start, jobs, state.job_ends)
-        verdict, following = rules.judge_start(work, start, ignore_background=ignore)
+        verdict, following = rules.judge_start(work, start, self._watch)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
-        event = await self._event(verdict, target, start.before, start.at, None, waits)
+        event = await self._event(verdict, work, start.before, start.at, None, waits)
         return WorkStep(replace(target, work=rules.close_work(work, start.before.since)), event)
 
     def at_tip(self, target: SessionTarget, state: SessionState) -> SessionTarget:
@@ -132,7 +117,7 @@ class DoneEvents:
             target = replace(target, ended=token(state.inferred_end.end.id))
         if _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))
-        event = await self._event(verdict, target, pause, math.inf, state, waits)
+        event = await self._event(verdict, work, pause, math.inf, state, waits)
         if pause.left and (pause.headless or event.reason == Evidence.AGENT_GONE):
             following = replace(following, gone_from=NEVER)  # The event has told of that end.
         return WorkStep(replace(target, work=following), event)
@@ -156,14 +141,14 @@ class DoneEvents:
     async def _event(
         self,
         verdict: Verdict,
-        target: SessionTarget,
+        work: Work,
         pause: Pause,
         until: float | None,
         present: SessionState | None,
         waits: SessionWaits,
     ) -> Event:
         """``until`` is when the next work began. ``present`` is None for a pause in history."""
-        work, end = target.work or Work(), pause.end
+        end = pause.end
         assert end is not None
         is_cut = verdict is Verdict.CUT_SHORT
         if end.outcome is Outcome.COMPLETED and (is_cut or waits.has_failed_after(end)):
@@ -171,25 +156,25 @@ class DoneEvents:
             end = replace(end, outcome=Outcome.INTERRUPTED, text="", reason=reason)
         fields = events.outcome_of(end) | {"matched": (Condition.DONE,)}
         if verdict is Verdict.BACKGROUND:
-            jobs = (x for x in pause.jobs if rules.holds_up(x, work, ignore_background=False))
-            left = [Background(x.kind, _short(x.description), _short(x.command)) for x in jobs]
+            jobs = rules.own_jobs(pause.jobs, work, self._watch)
+            left = [
+                model.Background(x.kind, _short(x.description), _short(x.command)) for x in jobs
+            ]
             fields["background"] = tuple(left[:MAX_LISTED])
             return events.new_event(self._session, EventKind.BACKGROUND, end.id, end.at, **fields)
         until = until or pause.since or 0.0
         recent = present.turns.recent if present else ()
-        known = [x for x in (*recent, *self._ends) if _is_within(x, work.since, until)]
+        begun = (x for x in (*recent, *self._ends) if work.since <= (x.started_at or -1))
+        known = [x for x in begun if (x.at or 0) <= until]
         # The turn before an inherited pause is read with the rest of its own session.
         known += [] if present and present.inherited else [end]
         earlier = (SessionRef(self._session.provider, unpack_id(x)) for x in work.moved_from)
         did = await effects_of([*earlier, self._session], work.since, until, known)
         fields["files_changed"] = did.edited[:MAX_LISTED]
-        fields["denied"] = tuple(Denial(x.tool, _short(x.summary)) for x in did.denied[:MAX_LISTED])
+        denied = did.denied[:MAX_LISTED]
+        fields["denied"] = tuple(replace(x, summary=_short(x.summary)) for x in denied)
         event = events.new_event(self._session, EventKind.DONE, end.id, pause.since, **fields)
         return CutShortEvent(**asdict(event)) if is_cut else event
-
-
-def _is_within(end: TurnEnd, since: float, until: float) -> bool:
-    return since <= (end.started_at or -1) and (end.at or 0) <= until
 
 
 def _with_turn(target: SessionTarget, end_id: str, started_at: float | None) -> SessionTarget:

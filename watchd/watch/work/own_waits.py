@@ -18,7 +18,7 @@ from watchd.store.wakes import OPEN, WakeStatus, WakeStore
 from watchd.tail.notify import Callback
 from watchd.watch.cursor import Cursors, Watch, is_channel
 from watchd.watch.state import PendingPrompt, SessionState
-from watchd.watch.work.deadlocks import Deadlock, Deadlocks, RunningWait
+from watchd.watch.work.deadlocks import Deadlock, Deadlocks, RunningWait, cycle_through
 
 DEADLOCK, SIGNAL = "deadlock", "signal"
 
@@ -139,7 +139,7 @@ class OwnWaits:
         wakes = (*stored.get(session.id, ()), *(wake for wake in coming if wake.follows))
         waits = {key: tuple(each) for key, each in self._by_session.items()}
         deadlock = self._deadlocks.just_reported(session.id, watched_since)
-        may_deadlock = self._deadlocks.is_possible(session.id, waits)
+        may_deadlock = bool(cycle_through(session.id, waits))
         if may_deadlock and not deadlock:
             deadlock = await anyio.to_thread.run_sync(self._deadlocks.find, session.id, waits)
         return SessionWaits(wakes, waits.get(session.id, ()), deadlock, may_deadlock)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from watchd.model import Job, Pause, TurnStart
 from watchd.providers.presence import JobEnd
-from watchd.watch.cursor import Work
+from watchd.watch.cursor import Watch, Work
 
 BACKGROUND_SECONDS = 30.0
 #: A turn that starts this soon after another was queued. It is a little less than the time for
@@ -44,11 +44,11 @@ class PauseFacts(NamedTuple):
     #: More of the work is known to come: the agent says so, or its next turn shows it.
     more_comes: bool
     #: A headless process that ends with its work is still alive.
-    run_goes_on: bool
+    run_goes_on: bool = False
 
     @property
-    def is_over(self) -> bool:
-        return not (self.jobs or self.pause.queued or self.more_comes)
+    def has_work_left(self) -> bool:
+        return bool(self.jobs) or self.pause.queued
 
 
 class Rule(NamedTuple):
@@ -61,10 +61,10 @@ class Rule(NamedTuple):
 
 RULES = (
     Rule("run", lambda f: f.run_goes_on, Verdict.GOES_ON),
+    Rule("unfinished", lambda f: f.pause.left and f.has_work_left, Verdict.CUT_SHORT),
     Rule(
-        "unfinished", lambda f: f.pause.left and bool(f.jobs or f.pause.queued), Verdict.CUT_SHORT
+        "lost", lambda f: bool(f.lost) and not (f.has_work_left or f.more_comes), Verdict.CUT_SHORT
     ),
-    Rule("lost", lambda f: bool(f.lost) and f.is_over, Verdict.CUT_SHORT),
     Rule("left", lambda f: f.pause.left, Verdict.DONE),
     Rule("queued", lambda f: f.pause.queued, Verdict.GOES_ON),
     Rule("more", lambda f: f.more_comes, Verdict.GOES_ON),
@@ -79,27 +79,10 @@ def judge(facts: PauseFacts) -> Verdict:
     return next(rule.verdict for rule in RULES if rule.fits(facts))
 
 
-def holds_up(job: Job, work: Work, *, ignore_background: bool) -> bool:
-    """Whether a job counts for that work. Earlier work's never does, and an undated one does."""
-    is_own = job.at is None or job.at >= work.since
-    return is_own and not (ignore_background and job.may_never_end)
-
-
-def facts_of(
-    work: Work,
-    pause: Pause,
-    *,
-    ignore_background: bool,
-    is_long: bool,
-    more_comes: bool,
-    run_goes_on: bool = False,
-) -> PauseFacts:
-    """The facts of a pause, with only the jobs that count for that work."""
-
-    def own(jobs: Iterable[Job]) -> tuple[Job, ...]:
-        return tuple(x for x in jobs if holds_up(x, work, ignore_background=ignore_background))
-
-    return PauseFacts(pause, own(pause.jobs), own(pause.lost), is_long, more_comes, run_goes_on)
+def own_jobs(jobs: Iterable[Job], work: Work, watch: Watch) -> tuple[Job, ...]:
+    """The jobs that count for that work. Earlier work's never do, and undated ones do."""
+    own = (job for job in jobs if job.at is None or job.at >= work.since)
+    return tuple(job for job in own if not (watch.ignore_background and job.may_never_end))
 
 
 def open_work(work: Work, at: float | None) -> Work:
@@ -112,16 +95,14 @@ def close_work(work: Work, at: float | None) -> Work:
 
 def with_evidence(start: TurnStart, others: Iterable[Job], ends: Mapping[Job, JobEnd]) -> TurnStart:
     """A pause in history, with what is known of its jobs from outside the transcript."""
-    pause = start.before
-    ended = {
-        job: ends[job] for job in pause.jobs if job in ends and ends[job].at <= (start.at or 0)
-    }
+    pause, at = start.before, start.at or 0
+    ended = {job: ends[job] for job in pause.jobs if job in ends and ends[job].at <= at}
     jobs = (*(job for job in pause.jobs if job not in ended), *others)
     lost = tuple(job for job, end in ended.items() if end.is_lost)
     return replace(start, before=replace(pause, jobs=jobs, lost=lost))
 
 
-def judge_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tuple[Verdict, Work]:
+def judge_start(work: Work, start: TurnStart, watch: Watch) -> tuple[Verdict, Work]:
     """What the pause before a turn meant for the open work, and the work that has that turn."""
     pause, cause = start.before, start.trigger
     lasted = start.at - pause.since if start.at and pause.since else None
@@ -129,18 +110,14 @@ def judge_start(work: Work, start: TurnStart, *, ignore_background: bool) -> tup
     # A pause far below zero shows that the clock was put back, and says nothing of a queue.
     is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
     was_queued = is_brief and not pause.records_queue
-    is_set_off = cause is not None and holds_up(cause, work, ignore_background=ignore_background)
-    facts = facts_of(
-        work,
-        replace(pause, headless=False) if work.background_reported else pause,
-        ignore_background=ignore_background,
-        is_long=is_long or work.background_due,
-        more_comes=was_queued or is_set_off,
-    )
+    is_set_off = cause is not None and bool(own_jobs([cause], work, watch))
+    if work.background_reported:
+        pause = replace(pause, headless=False)
+    jobs, lost = own_jobs(pause.jobs, work, watch), own_jobs(pause.lost, work, watch)
+    facts = PauseFacts(pause, jobs, lost, is_long or work.background_due, was_queued or is_set_off)
     if pause.end and (verdict := judge(facts)) is not Verdict.GOES_ON:
         return verdict, open_work(work, start.at)
     lingered = judge(facts._replace(more_comes=False)) is Verdict.BACKGROUND
     since = min(work.since, start.at or work.since)  # The clock may have been put back.
-    return Verdict.GOES_ON, replace(
-        work, since=since, background_due=work.background_due or lingered
-    )
+    following = replace(work, since=since, background_due=work.background_due or lingered)
+    return Verdict.GOES_ON, following

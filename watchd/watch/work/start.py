@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from watchd.discovery.registry import SessionRef
 from watchd.model import TurnStart
-from watchd.providers.reading import TurnPosition
+from watchd.providers.reading import TurnPosition, read_entries
 from watchd.watch.cursor import Watch, Work
-from watchd.watch.reading import read_entries
 from watchd.watch.state import SessionState
 from watchd.watch.work.events import judge_present
 from watchd.watch.work.rules import Verdict, judge_start, open_work, with_evidence
@@ -43,12 +42,12 @@ def work_at_arming(session: SessionRef, state: SessionState, watch: Watch) -> Wo
         return work
     if now.verdict is Verdict.BACKGROUND and now.due_in <= 0:
         return replace(work, background_due=True, background_reported=True)
-    return work if now.facts.jobs or now.facts.pause.queued else none_open
+    return work if now.facts.has_work_left else none_open
 
 
 def _begins_work(start: TurnStart, watch: Watch) -> bool:
     """Whether that turn begins work, whichever work the jobs before it belong to."""
-    verdict, _ = judge_start(_EVERY_JOB, start, ignore_background=watch.ignore_background)
+    verdict, _ = judge_start(_EVERY_JOB, start, watch)
     return start.before.end is None or verdict is not Verdict.GOES_ON
 
 
@@ -84,7 +83,7 @@ def latest_work(session: SessionRef, state: SessionState, watch: Watch) -> WorkS
     work = Work()
     for start in starts:
         if work.is_open and work.since >= not_before and start.before.end:
-            _, work = judge_start(work, start, ignore_background=watch.ignore_background)
+            _, work = judge_start(work, start, watch)
         else:
             work = open_work(work, start.at)
     is_last = not starts or work.since == (starts[-1].at or 0.0)
