@@ -29,7 +29,7 @@ def exchange(warm_box):
 def test_the_first_line_gives_the_protocol_and_the_version(warm_box, exchange):
     pid = warm_box.daemon_status()["pid"]
     hello = exchange({"protocol": 0, "version": "0"})
-    assert hello == {"protocol": 2, "version": __version__, "pid": pid, "outdated": False}
+    assert hello == {"protocol": 1, "version": __version__, "pid": pid, "outdated": False}
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,14 @@ def test_a_malformed_request_gets_an_error_and_the_next_is_served(warm_box, exch
     exchange({})
     assert exchange(wrong if isinstance(wrong, bytes) else request | wrong)["error"] == code
     assert exchange(request)["error"] == "cursor_invalid"
+
+
+def test_it_hangs_up_on_an_older_client_whose_request_it_does_not_know(warm_box, exchange):
+    exchange({"protocol": 1, "version": "0.1.0"})
+    request = {"caller": {"home": str(warm_box.home)}, "params": {"cursor": "x"}}
+    assert exchange(request | {"method": "wait"})["error"] == "cursor_invalid"
+    with pytest.raises(StopIteration):
+        exchange(request | {"method": "earlier"})
 
 
 def test_a_timeout_follows_the_wall_clock_through_a_suspend(engine, monkeypatch):

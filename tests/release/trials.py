@@ -161,7 +161,10 @@ def earlier_source(request, tmp_path_factory):
     return next(folder.iterdir())
 
 
-def test_a_home_with_a_daemon_and_pending_wakes_upgrades_whole(release, earlier_source, box):
+@pytest.mark.parametrize("first_command", [["daemon", "stop"], ["ps"]])
+def test_a_home_with_a_daemon_and_pending_wakes_upgrades_whole(
+    release, earlier_source, box, first_command
+):
     command = release.install(earlier_source, box)
     ccwatch = partial(box.json, program=[command])
     early, late, worker = Sleeper(box), Sleeper(box, name="late"), CodexActor(box).turn("Parcel.")
@@ -175,14 +178,19 @@ def test_a_home_with_a_daemon_and_pending_wakes_upgrades_whole(release, earlier_
     box.await_clients(1)
     old_processes = box.background()
     assert len(old_processes) == 2 and box.daemon_status()["version"] != __version__
+    relay = McpClient(box, command=(command, "serve-mcp"))
 
     release.install(release.wheel, box)
     worker.turn()  # No command has run yet, so this wake is the old daemon's to deliver.
     early.actor.turn(prompt=(text := early.receive(names_session=False)))
     assert turn in text
 
-    assert [each["body"] for each in ccwatch("wait", mail)["events"]] == ["Sent before."]
+    ccwatch(*first_command, "--json")
     assert box.daemon_status()["version"] == __version__
+    for result in ccwatch("wait", mail), relay.call("wait_for_session", cursor=mail):
+        assert [each["body"] for each in result["events"]] == ["Sent before."]
+    relay.server.process.stdin.close()
+    assert relay.server.code() == 0
     until(lambda: not any(map(is_running, old_processes)), "the old daemon and supervisor to end")
     assert ccwatch("bookmark", "list", "--json")["bookmarks"][0]["session_id"] == worker.id
     assert ccwatch("anchor", "list", "--json")["anchors"][0]["anchor"] == anchor

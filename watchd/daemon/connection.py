@@ -12,13 +12,14 @@ from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from watchd.api.progress import Progress
+from watchd.api.request import Request
 from watchd.daemon.installation import is_outdated
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service
 from watchd.util.log import log
-from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame
+from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
 from watchd.version import __version__
 
 HANG_UPS = (
@@ -49,6 +50,7 @@ class Conversation:
         self._mcp = mcp
         self._own = own
         self._sending = anyio.Lock(fast_acquire=True)
+        self._client_version: object = __version__
         self._owes_answer = False
         self._turn = anyio.Semaphore(1, fast_acquire=True)
         self._lines_since_sent = 0
@@ -58,7 +60,8 @@ class Conversation:
         """Returns when the client hangs up, which cancels whatever it asked for."""
         async with self._stream, anyio.create_task_group() as tasks:
             self._serving, lines = tasks.cancel_scope, self._lines()
-            if await anext(lines, None) is not None:
+            if (greeting := await anext(lines, None)) is not None:
+                self._client_version = _parsed(greeting).get("version", __version__)
                 hello = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
                 await self._send(frame(hello | {"outdated": is_outdated()}))
             async for line in lines:
@@ -128,13 +131,25 @@ class Conversation:
     async def _reply_to(self, method: str, request: Json) -> Json:
         try:
             caller, params = _parts_of(request)
-            result = await self._service.call(caller, decode_request(method, params), self._report)
+            result = await self._service.call(
+                caller, await self._decode(method, params), self._report
+            )
             return {"result": result}
         except WatchError as error:
             return error.as_json()
         except Exception as error:
             log.exception("A request failed")
             return Unavailable.of_fault(error, self._service.home.log).as_json()
+
+    async def _decode(self, method: str, params: Json) -> Request[object]:
+        try:
+            return decode_request(method, params)
+        except WatchError:
+            # Methods change between versions. A client that is hung up on does the work itself.
+            if is_older(self._client_version, __version__):
+                self._serving.cancel()
+                await anyio.lowlevel.checkpoint()
+            raise
 
 
 def _parts_of(request: Json) -> tuple[Caller, Json]:

@@ -7,7 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 
 #: Rises when a client and a daemon could no longer understand each other.
-PROTOCOL = 2
+PROTOCOL = 1
 #: The daemon sends a blank line this often, so that a client can tell waiting from hanging.
 PING_SECONDS = 5.0
 MAX_LINE_BYTES = 4 << 20

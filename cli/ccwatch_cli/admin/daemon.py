@@ -11,6 +11,7 @@ from watchd.client.connection import DAEMON_COMMAND, connect
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
 from watchd.util.wire import Json
+from watchd.version import __version__
 
 
 @click.group()
@@ -37,7 +38,12 @@ def start(as_json: bool) -> None:
 @json_option
 def stop(as_json: bool) -> None:
     """Stop it. A blocked wait or an open wake starts another."""
-    pid = control.stop(Home.locate())
+    before = control.status(home := Home.locate())
+    pid = control.stop(home)
+    # The supervisor of another version may be unable to restart the daemon for its wakes.
+    is_stranded = before.get("wakes") and before["version"] != __version__
+    if is_stranded and (connection := connect(home, DAEMON_COMMAND)):
+        connection.close()
     if as_json:
         emit({"stopped": pid is not None, "pid": pid})
     else:
