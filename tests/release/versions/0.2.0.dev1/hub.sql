@@ -2,7 +2,7 @@
 -- PostgreSQL database dump
 --
 
-\restrict xtraZ7IDFNCQLmmdygBVQFRqfPJaS4A2PjMdehcPqUCPcFJWaxyaKapcWy1e2iL
+\restrict dIBSXaSvL7b3VfKYCkitgIrwBqO8MChsWf4DQLPY3HMhzDyXa48YXI00sARz9MB
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -615,7 +615,9 @@ CREATE TABLE ccwatch.hosts (
     check_ins bigint DEFAULT 0 NOT NULL,
     heard_at timestamp with time zone,
     unsent integer,
-    former_machine text
+    former_machine text,
+    masking_rules integer,
+    masking_release text
 );
 
 
@@ -667,6 +669,19 @@ CREATE TABLE ccwatch.pruned (
 
 
 ALTER TABLE ccwatch.pruned OWNER TO ccwatch;
+
+--
+-- Name: remaskings; Type: TABLE; Schema: ccwatch; Owner: ccwatch
+--
+
+CREATE TABLE ccwatch.remaskings (
+    session bigint NOT NULL,
+    rules integer NOT NULL,
+    progress text NOT NULL
+);
+
+
+ALTER TABLE ccwatch.remaskings OWNER TO ccwatch;
 
 --
 -- Name: sessions; Type: TABLE; Schema: ccwatch; Owner: ccwatch
@@ -748,12 +763,13 @@ ALTER TABLE ccwatch.streams ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
 --
 
 COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
-1	1	message	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "c53c193dbdd6a960897c", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
-1	2	turn_end	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "d288de9c4de45e0ffed8", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
-1	3	done	\N	{"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "8c304c342f4f45d65428", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}	2126-12-29 23:22:05.504228+00
-2	1	message	\N	{"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "a4cab41986ef2be9a68b", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}	2126-12-29 23:22:05.530889+00
-2	2	turn_end	\N	{"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "a3b8d162f27434fc3182", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}	2126-12-29 23:22:05.530889+00
-3	1	signal	first	{"at": "2026-12-29T23:22:05.632Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_b6deec6c2fc1ee72", "signal_id": "sig_b6deec6c2fc1ee72"}	2126-12-29 23:22:05.631628+00
+1	1	message	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "message", "excerpt": "The walrus sings.", "matched": ["message"], "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "10e33b67bede549286fa", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
+1	2	turn_end	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "turn_end", "excerpt": "The walrus sings.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "584a0421b11e1752151f", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
+1	3	done	\N	{"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "done", "excerpt": "The walrus sings.", "matched": ["done"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "b9bc5c5bebbfcd727f8d", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}	2126-12-30 01:58:20.226882+00
+2	1	message	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "message", "excerpt": "Café, 東京 and a heron.", "matched": ["message"], "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "f3a4765f1dc9c8ff90f4", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.258893+00
+2	2	turn_end	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "turn_end", "excerpt": "Café, 東京 and a heron.", "matched": ["turn_end"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "690ad311d7fe87e6765a", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.258893+00
+2	3	done	\N	{"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "done", "excerpt": "Café, 東京 and a heron.", "matched": ["done"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "2321f8482ec0e00c2199", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}	2126-12-30 01:58:20.57495+00
+3	1	signal	first	{"at": "2026-12-30T01:58:20.588Z", "body": "Green", "host": "build", "kind": "signal", "channel": "hub:deploy", "matched": ["signal"], "event_id": "sig_9ef25b17054e9a6c", "signal_id": "sig_9ef25b17054e9a6c"}	2126-12-30 01:58:20.586408+00
 \.
 
 
@@ -762,8 +778,8 @@ COPY ccwatch.events (stream, sequence, kind, key, event, stored_at) FROM stdin;
 --
 
 COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live, status) FROM stdin;
-1	208395bde666f7e2	ngGmY2xhdWRlxBEA1nGKSjXpQPiXTB0f+popAsQelwDNBBDNARXOp7J2yM37Xs6LdFESzwAAAaLEHGchAMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-29T23:22:05.473Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "+I2rSXA=", "event": {"at": "2026-12-29T23:22:05.473Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "641c3727-1636-4e94-8a5e-427fee0debba", "event_id": "89516e3cab3b2f359b82", "provider": "claude", "session_id": "d6718a4a-35e9-40f8-974c-1d1ffa9a2902"}}], "work_targets": "kp4BpmNsYXVkZcQRANZxiko16UD4l0wdH/qaKQLEHpcAzQQQzQEVzqeydsjN+17Oi3RREs8AAAGixBxnIQDEAIDCxACWy0HazRAnXkWiwsAAwsLAwpDEAJ4BpmNsYXVkZcQRANZxiko16UD4l0wdH/qaKQLEHpcAzQQQzQEVzqeydsjN+17Oi3RREs8AAAGixBxnIQDEAIDCxACWy0HazRAnXkWiwsAAwsLAwpDEAA=="}
-2	a98d86a5eef0a844	ngGlY29kZXjEEQABosQcZyFwIaKKspo7tg3nxBWXAM0FFMzazpfTyJPN+VbOM6YX9AAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{"is_open": true, "ended_id": "058f9a78eeaebdd175e1", "is_settling": true}, {"is_open": true, "ended_id": "058f9a78eeaebdd175e1", "is_settling": true}], "glance": {"since": "2026-12-29T23:22:05.474Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "8n8JaSk=", "event": {"at": "2026-12-29T23:22:05.474Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c41c-6721-7022-967f-a1a882714a73", "event_id": "674cb32d152df24d8be7", "provider": "codex", "session_id": "01a2c41c-6721-7021-a28a-b29a3bb60de7"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEHGchcCGiirKaO7YN58QVlwDNBRTM2s6X08iTzflWzjOmF/QAAMQAgMLEAJbLQdrNECdeVgTDwADCwsDCkMQAngGlY29kZXjEEQABosQcZyFwIaKKspo7tg3nxBWXAM0FFMzazpfTyJPN+VbOM6YX9AAAxACAwsQAlstB2s0QJ15WBMPAAMLCwMKQxAA="}
+1	f19d40e9808c98c8	ngGmY2xhdWRlxBEA4AiPsXzOQxmzNC7e7DWbHMQelwDNBBDNARXOCwM1w83B+M5PQqFHzwAAAaLEq3KZAMQAgMLEAMDAwpDEAA==	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-30T01:58:20.057Z", "outcome": "completed", "last_message": "The walrus sings."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "Q/MG4tA=", "event": {"at": "2026-12-30T01:58:20.057Z", "host": "build", "kind": "idle", "excerpt": "The walrus sings.", "matched": ["idle"], "outcome": "completed", "turn_id": "3130c8b3-7ed6-4884-8e25-3f157ebff443", "event_id": "f75c0c946bfc76a5eb16", "provider": "claude", "session_id": "e0088fb1-7cce-4319-b334-2edeec359b1c"}}], "work_targets": "kp4BpmNsYXVkZcQRAOAIj7F8zkMZszQu3uw1mxzEHpcAzQQQzQEVzgsDNcPNwfjOT0KhR88AAAGixKtymQDEAIDCxACXy0HazRlPA6XjwsAAwsKQwMKQxACeAaZjbGF1ZGXEEQDgCI+xfM5DGbM0Lt7sNZscxB6XAM0EEM0BFc4LAzXDzcH4zk9CoUfPAAABosSrcpkAxACAwsQAl8tB2s0ZTwOl48LAAMLCkMDCkMQA"}
+2	95adc730b31cfd86	ngGlY29kZXjEEQABosSrcplwIahJOf+Jl20ixBWXAM0FFMzazkzJacHNxrbOSkeJAwAAxACAwsQAwMDCkMQA	\N	t	f	{"state": "idle", "works": [{}, {}], "glance": {"since": "2026-12-30T01:58:20.058Z", "outcome": "completed", "last_message": "Café, 東京 and a heron."}, "caveats": {"done": ["nothing says which process has it, so `blocked` and `gone` may not fire, and a kill would go unnoticed. Set a timeout, or add `--stalled`"]}, "has_done": true, "holdings": [{"cause": "cZL3R2E=", "event": {"at": "2026-12-30T01:58:20.058Z", "host": "build", "kind": "idle", "excerpt": "Café, 東京 and a heron.", "matched": ["idle"], "outcome": "completed", "turn_id": "01a2c4ab-7299-7022-b11f-b8d0006dc0aa", "event_id": "d4f7f3785c6a81cbf251", "provider": "codex", "session_id": "01a2c4ab-7299-7021-a849-39ff89976d22"}}], "work_targets": "kp4BpWNvZGV4xBEAAaLEq3KZcCGoSTn/iZdtIsQVlwDNBRTM2s5MyWnBzca2zkpHiQMAAMQAgMLEAJfLQdrNGU8DtkbCwADCwpDAwpDEAJ4BpWNvZGV4xBEAAaLEq3KZcCGoSTn/iZdtIsQVlwDNBRTM2s5MyWnBzca2zkpHiQMAAMQAgMLEAJfLQdrNGU8DtkbCwADCwpDAwpDEAA=="}
 \.
 
 
@@ -772,8 +788,8 @@ COPY ccwatch.followings (session, revision, target, rested_at, is_ready, is_live
 --
 
 COPY ccwatch.histories (session, revision, through, digest, title, given_name, started_at, updated_at, message_count, details, is_title_pruned) FROM stdin;
-2	1591520925200883342	2	9e15b0345df53f896a1a9e2e	Go.	\N	1798586525.474	1798586525.474	2	{}	f
-1	2276762058644275146	2	10259f6dcb47bc5e7b9c5d23	Go.	\N	1798586525.473	1798586525.473	2	{"model": "scripted-model"}	f
+2	1980503453443925434	2	5b49c65f3112dc61e0a55d41	Go.	\N	1798595900.058	1798595900.058	2	{}	f
+1	655884748745692077	2	a907470e70586df20bdd784b	Go.	\N	1798595900.057	1798595900.057	2	{"model": "scripted-model"}	f
 \.
 
 
@@ -781,8 +797,8 @@ COPY ccwatch.histories (session, revision, through, digest, title, given_name, s
 -- Data for Name: hosts; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
 --
 
-COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine) FROM stdin;
-build	eaf79bb328770723	0.2.0.dev1	4	2026-12-28 23:22:05.742554+00	0	\N
+COPY ccwatch.hosts (name, machine, release, check_ins, heard_at, unsent, former_machine, masking_rules, masking_release) FROM stdin;
+build	a192c96b425ec33a	0.2.0.dev1	5	2026-12-29 01:58:20.859669+00	0	\N	2	0.2.0.dev1
 \.
 
 
@@ -791,10 +807,10 @@ build	eaf79bb328770723	0.2.0.dev1	4	2026-12-28 23:22:05.742554+00	0	\N
 --
 
 COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, text, kept, ordinal) FROM stdin;
-2	1	user	1798586525.474	2322360165839620903	'go':1	\N	Go.	f	\N
-2	2	assistant	1798586525.474	7633783217563647484	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
-1	1	user	1798586525.473	-8452085440236972518	'go':1	\N	Go.	f	\N
-1	2	assistant	1798586525.473	-7693298930932086526	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
+2	1	user	1798595900.058	-8694279748435623632	'go':1	\N	Go.	f	\N
+2	2	assistant	1798595900.058	2804030276012089945	'a':6 'and':5 'cafe':1 'heron':7 '京':3 '東':2 '':4	\N	Café, 東京 and a heron.	f	\N
+1	1	user	1798595900.057	8371165695482052751	'go':1	\N	Go.	f	\N
+1	2	assistant	1798595900.057	4228844357766824250	'sings':3 'the':1 'walrus':2	\N	The walrus sings.	f	\N
 \.
 
 
@@ -803,7 +819,7 @@ COPY ccwatch.messages (session, sequence, role, at, identity, words, overflow, t
 --
 
 COPY ccwatch.meta (version, oldest_user, identity, birthplace) FROM stdin;
-3	1	f4b49a28c16e	16385:16536
+4	1	12b4051a3169	16385:16548
 \.
 
 
@@ -816,12 +832,20 @@ COPY ccwatch.pruned (session, identity) FROM stdin;
 
 
 --
+-- Data for Name: remaskings; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
+--
+
+COPY ccwatch.remaskings (session, rules, progress) FROM stdin;
+\.
+
+
+--
 -- Data for Name: sessions; Type: TABLE DATA; Schema: ccwatch; Owner: ccwatch
 --
 
 COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, parent_id) FROM stdin;
-1	build	d6718a4a-35e9-40f8-974c-1d1ffa9a2902	claude	/home/me/app	/home/me/app	\N	\N
-2	build	01a2c41c-6721-7021-a28a-b29a3bb60de7	codex	/home/me/app	/home/me/app	\N	\N
+1	build	e0088fb1-7cce-4319-b334-2edeec359b1c	claude	/home/me/app	/home/me/app	\N	\N
+2	build	01a2c4ab-7299-7021-a849-39ff89976d22	codex	/home/me/app	/home/me/app	\N	\N
 \.
 
 
@@ -830,8 +854,8 @@ COPY ccwatch.sessions (id, host, name, provider, cwd, project, project_key, pare
 --
 
 COPY ccwatch.streams (id, name, last, expired) FROM stdin;
-1	d6718a4a-35e9-40f8-974c-1d1ffa9a2902@build	3	0
-2	01a2c41c-6721-7021-a28a-b29a3bb60de7@build	2	0
+1	e0088fb1-7cce-4319-b334-2edeec359b1c@build	3	0
+2	01a2c4ab-7299-7021-a849-39ff89976d22@build	3	0
 3	hub:deploy	1	0
 \.
 
@@ -897,6 +921,14 @@ ALTER TABLE ONLY ccwatch.messages
 
 ALTER TABLE ONLY ccwatch.pruned
     ADD CONSTRAINT pruned_pkey PRIMARY KEY (session, identity);
+
+
+--
+-- Name: remaskings remaskings_pkey; Type: CONSTRAINT; Schema: ccwatch; Owner: ccwatch
+--
+
+ALTER TABLE ONLY ccwatch.remaskings
+    ADD CONSTRAINT remaskings_pkey PRIMARY KEY (session);
 
 
 --
@@ -1007,6 +1039,14 @@ ALTER TABLE ONLY ccwatch.pruned
 
 
 --
+-- Name: remaskings remaskings_session_fkey; Type: FK CONSTRAINT; Schema: ccwatch; Owner: ccwatch
+--
+
+ALTER TABLE ONLY ccwatch.remaskings
+    ADD CONSTRAINT remaskings_session_fkey FOREIGN KEY (session) REFERENCES ccwatch.sessions(id) ON DELETE CASCADE;
+
+
+--
 -- Name: sessions sessions_host_fkey; Type: FK CONSTRAINT; Schema: ccwatch; Owner: ccwatch
 --
 
@@ -1026,5 +1066,5 @@ ALTER TABLE ONLY ccwatch.sessions
 -- PostgreSQL database dump complete
 --
 
-\unrestrict xtraZ7IDFNCQLmmdygBVQFRqfPJaS4A2PjMdehcPqUCPcFJWaxyaKapcWy1e2iL
+\unrestrict dIBSXaSvL7b3VfKYCkitgIrwBqO8MChsWf4DQLPY3HMhzDyXa48YXI00sARz9MB
 
