@@ -4,6 +4,7 @@ import re
 import socket
 from secrets import token_hex
 
+from watchd.api.hub import HubJoin
 from watchd.errors import InvalidArgument, quoted
 from watchd.hub.db import schema
 from watchd.hub.db.connect import closing, open_connection, translate_errors
@@ -57,17 +58,17 @@ def propose_membership(
     return Membership(connection, host, machine, projects, salt, token_hex(8), birthplace_of(home))
 
 
-async def join(home: Home, membership: Membership, *, take_over: bool, commit: bool) -> int:
+async def join(home: Home, membership: Membership, request: HubJoin) -> int:
     """Returns how many sessions the hub keeps that are no longer shared.
 
-    Without ``commit`` it only finds out whether it could, and changes nothing.
+    Without ``request.commit`` it only finds out whether it could, and changes nothing.
     """
-    before = Membership.load_if_sound(home)
+    before, take_over = Membership.load_if_sound(home), request.take_over
     values = {"host": membership.host, "machine": membership.machine, "take_over": take_over}
     with closing(await open_connection(membership)) as connection:
         schema.check_server(connection)
         with translate_errors(membership, SLOW_SECONDS):
-            async with connection.transaction(force_rollback=not commit):
+            async with connection.transaction(force_rollback=not request.commit):
                 await schema.migrate(connection)
                 if not await (await connection.execute(_CLAIM, values)).fetchall():
                     raise InvalidArgument(
@@ -79,11 +80,9 @@ async def join(home: Home, membership: Membership, *, take_over: bool, commit: b
                     old = {"host": before.host, "former": before.machine}
                     await connection.execute(_GIVE_UP, values | old)
                 sent = await (await connection.execute(_SENT, values)).fetchall()
-                withheld = [
-                    number for number, *where in sent if not is_project_shared(membership, *where)
-                ]
+                withheld = [n for n, *where in sent if not is_project_shared(membership, *where)]
                 await connection.execute(_WITHHOLD, (as_json(_WITHHELD), withheld))
-                if commit:  # A name that is claimed and not remembered would seem taken.
+                if request.commit:  # A name that is claimed and not remembered would seem taken.
                     membership.save(home)
     return len(withheld)
 

@@ -1,20 +1,15 @@
 """The way into the hub's code, which a machine that has joined none never loads."""
 
-from collections.abc import Awaitable, Callable
 from importlib import import_module, invalidate_caches
 from typing import TYPE_CHECKING
 
 import anyio
-from anyio.abc import TaskGroup
 
 from watchd.api.hub import HubLeaveResult
 from watchd.errors import InvalidArgument, Unavailable, WatchError
+from watchd.hub.local import LocalParts
 from watchd.hub.membership import HubRefused, Membership
-from watchd.index.ingest.indexer import Indexer
-from watchd.settings.paths import Home
 from watchd.util.log import log
-from watchd.watch.scope import ProviderScope
-from watchd.watch.subscriptions import Subscriptions
 
 if TYPE_CHECKING:
     from watchd.hub.hub import Hub
@@ -23,19 +18,10 @@ _RETRY_SECONDS = 2.0
 
 
 class LazyHub:
-    """Loads the hub's code when it is first needed. The arguments are those of ``Hub``."""
+    """Loads the hub's code when it is first needed."""
 
-    def __init__(
-        self,
-        home: Home,
-        subscriptions: Subscriptions,
-        indexer: Indexer,
-        find_scope: Callable[[], Awaitable[ProviderScope]],
-        tasks: TaskGroup,
-    ) -> None:
-        self.home = home
-        self._notifier = subscriptions.notifier
-        self._arguments = home, subscriptions, indexer, find_scope, tasks
+    def __init__(self, local: LocalParts) -> None:
+        self.home, self._local = local.home, local
         self._hub: Hub | None = None
         self._loading = anyio.Lock(fast_acquire=True)
 
@@ -52,8 +38,9 @@ class LazyHub:
         async with self._loading:  # Two threads can catch each other's imports half done.
             if self._hub is None:
                 # The import is slow, and waits must not stall meanwhile.
-                kind = await anyio.to_thread.run_sync(_import_hub)
-                self._hub = kind(*self._arguments)
+                await anyio.to_thread.run_sync(require_extra)
+                module = await anyio.to_thread.run_sync(import_module, "watchd.hub.hub")
+                self._hub = module.Hub(self._local)
             return self._hub
 
     async def leave(self, *, purge: bool) -> HubLeaveResult:
@@ -73,13 +60,14 @@ class LazyHub:
                 "The hub could not be told, so it keeps this machine's name and sessions. "
                 "To have the name again, join with --take-over."
             )
-        Membership.forget(self.home)
+        self.home.hub.unlink(missing_ok=True)
+        self.home.hub_check_ins.unlink(missing_ok=True)
         return {"joined": False, "removed_sessions": removed, "warnings": warnings}
 
     async def serve(self) -> None:
         """For the daemon, which sends for as long as the machine is a member."""
-        changed = anyio.Event()
-        self._notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
+        changed, notifier = anyio.Event(), self._local.subscriptions.notifier
+        notifier.subscribe(lambda: changed.set()).follow(frozenset({str(self.home.hub)}))
         serving, logged = None, ""
         while True:
             changed = anyio.Event()
@@ -111,9 +99,3 @@ def require_extra() -> None:
             "A hub needs the `hub` extra. Install ccwatch again with it, as in "
             "`uv tool install --force '.[hub]'` in its checkout."
         ) from None
-
-
-def _import_hub() -> "type[Hub]":
-    require_extra()
-    kind: type[Hub] = import_module("watchd.hub.hub").Hub
-    return kind

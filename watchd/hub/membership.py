@@ -68,11 +68,6 @@ class Membership(Struct, frozen=True):
             "Run `ccwatch hub join URL`."
         )
 
-    @staticmethod
-    def forget(home: Home) -> None:
-        home.hub.unlink(missing_ok=True)
-        home.hub_check_ins.unlink(missing_ok=True)
-
     def is_copy_in(self, home: Home) -> bool:
         """Whether that home was copied or moved. A copy of a whole disk cannot be told."""
         return self.birthplace not in ("", birthplace_of(home))

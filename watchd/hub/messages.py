@@ -1,11 +1,12 @@
 """What machines tell each other. Any release may read it, so fields are only added."""
 
+import time
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from watchd.model import Condition, Event, FailureKind, State
+from watchd.model import Condition, Event, FailureKind, State, format_time, parse_time
 from watchd.tail.records import scrub
 from watchd.watch.cursor import Watch, token
 
@@ -104,6 +105,11 @@ class Stall(Struct, frozen=True, rename={"active": "holding"}):
 
     active: ActiveState
     quiet_for: float
+
+    def state_after(self, silence: float) -> ActiveState:
+        """The state for a watch that allows so many seconds of silence."""
+        at = format_time((parse_time(self.active.event.at) or time.time()) + silence)
+        return replace(self.active, event=replace(self.active.event, at=at))
 
 
 class WorkStatus(Struct, frozen=True, omit_defaults=True):

@@ -59,10 +59,10 @@ class Arming:
         return armed_result(plan, armed, cursor)
 
     async def _arm_channels(self, names: list[str], since: Since) -> list[Target]:
-        shared = [name for name in names if name.startswith(HUB_PREFIX)]
-        armed = (
-            {x.name: x for x in await self._remote.arm_channels(shared, since)} if shared else {}
-        )
+        armed = {}
+        if shared := [name for name in names if name.startswith(HUB_PREFIX)]:
+            hub = await self._remote.hub.open()
+            armed = {x.name: x for x in await hub.arming.channels(shared, since)}
         return [
             armed.get(name) or await self._channels.target(name, from_start=since == "start")
             for name in names
@@ -78,7 +78,8 @@ class Arming:
         local = [each for each in named if not isinstance(each, RemoteSession)]
         armed = await self._arm_local(context, local, request, watch)
         if remotes := [each for each in named if isinstance(each, RemoteSession)]:
-            there = await self._remote.arm_sessions(remotes, watch, request)
+            hub = await self._remote.hub.open()
+            there = await hub.arming.sessions(remotes, watch, request)
             armed.warnings.extend(there.warnings)
             positions = [at for at, each in enumerate(named) if isinstance(each, RemoteSession)]
             for at, target, status in zip(positions, there.targets, there.statuses, strict=True):

@@ -20,6 +20,7 @@ from watchd.bookmarks.listing import BookmarkCatalog
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.hub.loader import LazyHub
+from watchd.hub.local import LocalParts
 from watchd.index.index import Index
 from watchd.index.ingest.indexer import Indexer
 from watchd.model import Caller
@@ -80,7 +81,7 @@ class Service:
         subscriptions = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
         self.indexer = Indexer(home, self.notifier, tasks)
         self._index = Index(self.indexer, self._registry)
-        self.hub = LazyHub(home, subscriptions, self.indexer, self.known_scope, tasks)
+        self.hub = LazyHub(LocalParts(home, subscriptions, self.indexer, self.known_scope, tasks))
         self._remote = RemoteTargets(self.hub)
         self.library = Library(home, BookmarkCatalog(home, BookmarkStore(database)), self._index)
         self.followers = Followers(self.library)
@@ -151,9 +152,9 @@ class Service:
             from watchd.service.hub.watches import HubWatches
 
             self._hub_handlers = handlers_in(
-                HubMembers(hub, self.hub, self._index),
+                HubMembers(hub, self._index),
                 HubReading(hub.pool, hub.listener),
-                HubWatches(hub.pool, self._watches, self._remote),
+                HubWatches(hub, self._watches),
             )
         return self._hub_handlers
 

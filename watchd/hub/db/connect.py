@@ -36,33 +36,25 @@ _SETTINGS = """
 
 _AGAIN = "and run `ccwatch hub join` with it"
 #: A failed connection has no error code, only libpq's words. The first that fits counts.
-_ADVICE: list[tuple[str, type[Unavailable], str]] = [
-    (
-        "password authentication failed|no password supplied",
-        HubRefused,
-        f"Put the role's password in the URL, in PGPASSWORD or in ~/.pgpass, {_AGAIN}.",
+_REFUSALS = {
+    "password authentication failed|no password supplied": (
+        f"Put the role's password in the URL, in PGPASSWORD or in ~/.pgpass, {_AGAIN}."
     ),
-    (
-        "certificate|private key file",
-        HubRefused,
+    "certificate|private key file": (
         "Use the host name that is in the server's certificate, add "
-        f"sslrootcert=FILE to the URL for the authority that signed it, {_AGAIN}.",
+        f"sslrootcert=FILE to the URL for the authority that signed it, {_AGAIN}."
     ),
-    ("does not support SSL", HubRefused, "Set `ssl = on` on the server, with a certificate."),
-    ("not permitted to log in", HubRefused, "Ask whoever runs the hub to give that role LOGIN."),
-    (
-        "pg_hba.conf",
-        HubRefused,
-        "Add a `hostssl` line for this machine to the server's pg_hba.conf.",
+    "does not support SSL": "Set `ssl = on` on the server, with a certificate.",
+    "not permitted to log in": "Ask whoever runs the hub to give that role LOGIN.",
+    "pg_hba.conf": "Add a `hostssl` line for this machine to the server's pg_hba.conf.",
+}
+_ADVICE = _REFUSALS | {
+    '(database|role) ".*" does not exist': (
+        "Correct its name in the URL, or create it on the server."
     ),
-    (
-        '(database|role) ".*" does not exist',
-        Unavailable,
-        "Correct its name in the URL, or create it on the server.",
-    ),
-    ("too many|connection slots", Unavailable, "Raise max_connections on the server."),
-    ("", Unavailable, "Check its host and port, and that PostgreSQL is running there."),
-]
+    "too many|connection slots": "Raise max_connections on the server.",
+    "": "Check its host and port, and that PostgreSQL is running there.",
+}
 
 
 def parameters_of(url: str, absolute: Callable[[str], str]) -> dict[str, str]:
@@ -139,5 +131,6 @@ def translate_errors(membership: Membership, seconds: float | None = None) -> It
         cause = cause.removeprefix("FATAL:").strip()
         if error.sqlstate and not error.sqlstate.startswith(("08", "57")):
             raise Unavailable(f"{hub} says: {cause}. See the server's log.") from None
-        _, kind, advice = next(each for each in _ADVICE if re.search(each[0], str(error)))
-        raise kind(f"{hub} cannot be used: {cause}. {advice}") from None
+        words = next(each for each in _ADVICE if re.search(each, str(error)))
+        kind = HubRefused if words in _REFUSALS else Unavailable
+        raise kind(f"{hub} cannot be used: {cause}. {_ADVICE[words]}") from None

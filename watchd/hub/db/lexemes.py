@@ -48,10 +48,9 @@ class TextQuery(NamedTuple):
     @classmethod
     def of(cls, terms: Sequence[Term]) -> Self:
         cut = [([token[:_TOKEN_CHARACTERS] for token in x.tokens], x.is_open) for x in terms]
-        quoted = [
-            [*(f"'{token}'" for token in tokens[:-1]), f"'{tokens[-1]}'" + ":*" * is_open]
-            for tokens, is_open in cut
-        ]
+        quoted = [[f"'{token}'" for token in tokens] for tokens, _ in cut]
+        for term, (_, is_open) in zip(quoted, cut, strict=True):
+            term[-1] += ":*" if is_open else ""
         lexemes = [lexeme for term in quoted for lexeme in term]
         return cls(
             f"({' & '.join(dict.fromkeys(lexemes))}) | {_ANYTHING}",

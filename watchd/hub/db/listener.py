@@ -4,13 +4,14 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import anyio
 import msgspec
 from anyio.abc import TaskGroup
 from msgspec import Struct
 
-from watchd.errors import Unavailable, WatchError
+from watchd.errors import Unavailable
 from watchd.hub.db.connect import Connection, closing, translate_errors
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import Membership
@@ -55,16 +56,16 @@ class Listener:
         self.on_question: Callable[[HostQuestion], None] | None = None
         #: How many sessions are still to be sent. None until the hub has their present states.
         self.unsent: Callable[[], int | None] = lambda: None
-        self._pool, self._tasks = pool, tasks
+        self._pool, self.tasks = pool, tasks
         self._callbacks: defaultdict[str, set[Callback]] = defaultdict(set)
         self._awaited: dict[str, Callable[[HostReply], None]] = {}
-        self._send = Batcher(self._send_all, tasks)
+        self.send = Batcher(self._send_all, tasks)
         self._attempt: anyio.CancelScope | None = None
 
     def start(self) -> None:
         if self._attempt is None:
             self._attempt = anyio.CancelScope()
-            self._tasks.start_soon(self._keep_listening)
+            self.tasks.start_soon(self._keep_listening)
 
     def restart(self) -> None:
         if self._attempt:
@@ -82,6 +83,7 @@ class Listener:
     async def ask(self, streams: Sequence[str], *, for_prose: bool = False) -> dict[str, HostReply]:
         """Asks each session's machine to send what it has. Late replies are left out."""
         tokens = {secrets.token_hex(8): RemoteSession.of(stream) for stream in streams}
+        questions = [HostQuestion(t, x.session_id, x.host, for_prose) for t, x in tokens.items()]
         replies, complete = dict[str, HostReply](), anyio.Event()
 
         def note(reply: HostReply) -> None:
@@ -94,10 +96,8 @@ class Listener:
         try:
             with anyio.move_on_after(ASK_SECONDS), suppress(Unavailable):
                 await self.listening.wait()
-                while left := [pair for pair in tokens.items() if pair[1].name not in replies]:
-                    await self._send(
-                        [HostQuestion(t, x.session_id, x.host, for_prose) for t, x in left]
-                    )
+                while left := [x for x in questions if tokens[x.token].name not in replies]:
+                    await self.send(left)
                     with anyio.move_on_after(_ASK_AGAIN_SECONDS):
                         await complete.wait()
         finally:
@@ -105,10 +105,7 @@ class Listener:
                 del self._awaited[token]
         return replies
 
-    async def reply(self, reply: HostReply) -> None:
-        await self._send([reply])
-
-    async def _send_all(self, groups: list[list[HostQuestion | HostReply]]) -> list[None]:
+    async def _send_all(self, groups: list[Sequence[HostQuestion | HostReply]]) -> list[None]:
         lines = [as_json(each) for group in groups for each in group]
         sql = "SELECT pg_notify(%s, line) FROM unnest(%s::text[]) AS line"
         await self._pool.rows(sql, (_QUESTIONS, lines), urgent=True)
@@ -121,7 +118,7 @@ class Listener:
                 try:
                     await self._listen(self._pool.membership)
                 except Exception as error:
-                    failure: WatchError = as_watch_error(error)
+                    failure = as_watch_error(error)
                     self._pool.last_error = failure if isinstance(failure, Unavailable) else None
             if self.listening.is_set():
                 pause = _FIRST_RETRY_SECONDS
@@ -160,7 +157,5 @@ class Listener:
                     self.on_question(said)
 
     def _notify_all(self) -> None:
-        for on_change in [
-            on_change for callbacks in self._callbacks.values() for on_change in callbacks
-        ]:
+        for on_change in list(chain.from_iterable(self._callbacks.values())):
             on_change()

@@ -10,14 +10,8 @@ import msgspec
 from psycopg.types.json import set_json_loads
 
 from watchd.errors import Unavailable
-from watchd.hub.db import schema
-from watchd.hub.db.connect import (
-    TIMEOUT_SECONDS,
-    Connection,
-    closing_on_failure,
-    open_connection,
-    translate_errors,
-)
+from watchd.hub.db import connect, schema
+from watchd.hub.db.connect import Connection, closing_on_failure, translate_errors
 from watchd.hub.membership import CheckIns, Membership
 from watchd.settings.paths import Home
 from watchd.version import __version__
@@ -62,19 +56,31 @@ class Pool:
         self, sql: str, values: Values = (), *, seconds: float | None = None, urgent: bool = False
     ) -> list[Row]:
         """``urgent`` is for callers that run one statement at a time, and must not queue."""
+
+        async def run(connection: Connection, membership: Membership) -> list[Row]:
+            # A slow statement's best plan depends on its values, so it is not prepared.
+            prepare = False if seconds == SLOW_SECONDS else None
+            with closing_on_failure(connection), translate_errors(membership, seconds):
+                found = await connection.execute(sql.encode(), values or None, prepare=prepare)
+                rows = await found.fetchall() if found.description else []
+            self._idle.append(_Idle(connection, membership, time.monotonic()))
+            self.last_error = None
+            return rows
+
         async with nullcontext() if urgent else self._shared:
             membership = self.membership
+            if any(each.membership != membership for each in self._idle):
+                self.close()
             try:
-                if kept := self._take(membership):
+                if self._idle:
                     began_at = time.monotonic()
                     try:
-                        return await self._run(kept, membership, sql, values, seconds)
+                        return await run(self._idle.pop().connection, membership)
                     except Unavailable:  # The server may have restarted since it was last used.
                         self.close()
                         if time.monotonic() - began_at >= SLOW_SECONDS:
                             raise
-                fresh = await self.connect(membership)
-                return await self._run(fresh, membership, sql, values, seconds)
+                return await run(await self.connect(membership), membership)
             except Unavailable as error:
                 self.last_error = error
                 raise
@@ -82,7 +88,7 @@ class Pool:
     async def store(self, function: str, batch: object, seconds: float = 0.0) -> list[bool]:
         """Calls one of the schema's functions that take a host's batch."""
         membership, payload = self.membership, as_json(batch)
-        seconds += TIMEOUT_SECONDS + len(payload) / _SLOWEST_BYTES_A_SECOND
+        seconds += connect.TIMEOUT_SECONDS + len(payload) / _SLOWEST_BYTES_A_SECOND
         values = membership.host, membership.machine, payload
         sql = f"SELECT {function}(%s, %s, %s::jsonb)"
         return [ok for (ok,) in await self.rows(sql, values, seconds=seconds, urgent=True)]
@@ -94,7 +100,7 @@ class Pool:
 
     async def connect(self, membership: Membership) -> Connection:
         """Nothing is read from a database before it has been checked for a restore."""
-        connection = await open_connection(membership)
+        connection = await connect.open_connection(membership)
         set_json_loads(msgspec.json.decode, connection)
         with closing_on_failure(connection):
             await self.check_in(connection, membership)
@@ -111,10 +117,9 @@ class Pool:
                 await schema.migrate(connection)
         known = CheckIns.load(self.home, membership.host)
         values = membership.host, membership.machine, __version__, known.identity, known.count
+        sql = "SELECT * FROM check_in(%s, %s, %s, %s, %s::bigint, %s::integer)"
         with translate_errors(membership):
-            found = await connection.execute(
-                "SELECT * FROM check_in(%s, %s, %s, %s, %s::bigint, %s::integer)", (*values, unsent)
-            )
+            found = await connection.execute(sql, (*values, unsent))
             [(identity, count)] = await found.fetchall()
         if count is None and await self._take_name_back(connection, membership):
             return await self.check_in(connection, membership, unsent)
@@ -139,28 +144,6 @@ class Pool:
         kept_since = time.monotonic() - (_KEPT_SECONDS if only_unused else -1)
         while self._idle and self._idle[0].since < kept_since:
             self._idle.pop(0).connection.pgconn.finish()
-
-    def _take(self, membership: Membership) -> Connection | None:
-        if any(each.membership != membership for each in self._idle):
-            self.close()
-        return self._idle.pop().connection if self._idle else None
-
-    async def _run(
-        self,
-        connection: Connection,
-        membership: Membership,
-        sql: str,
-        values: Values,
-        seconds: float | None,
-    ) -> list[Row]:
-        # A slow statement's best plan depends on its values, so it is not prepared.
-        prepare = False if seconds == SLOW_SECONDS else None
-        with closing_on_failure(connection), translate_errors(membership, seconds):
-            found = await connection.execute(sql.encode(), values or None, prepare=prepare)
-            rows = await found.fetchall() if found.description else []
-        self._idle.append(_Idle(connection, membership, time.monotonic()))
-        self.last_error = None
-        return rows
 
 
 def as_json(value: object) -> str:

@@ -28,7 +28,7 @@ def check_server(connection: Connection) -> None:
 
 
 async def version_of(connection: Connection) -> int:
-    """Raises Refused if this ccwatch is too old for it."""
+    """Raises HubRefused if this ccwatch is too old for it."""
     found = await connection.execute("SELECT version, oldest_user FROM meta")
     version, oldest_user = await found.fetchone() or (0, 0)
     if oldest_user > len(MIGRATIONS):

@@ -7,7 +7,7 @@ import msgspec
 from anyio.abc import TaskGroup
 from msgspec import Struct, field
 
-from watchd.errors import IdempotencyConflict, Unavailable, WatchError
+from watchd.errors import IdempotencyConflict, Unavailable
 from watchd.hub.db.pool import Pool, as_json
 from watchd.hub.membership import HubRefused
 from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, SentEvent, SentStatus, SessionMove
@@ -132,7 +132,8 @@ class Streams:
         values = [as_json(distinct)]
         rows = await self._pool.rows(_PAGES, values, seconds=_PAGE_SECONDS, urgent=True)
         pages = (msgspec.json.decode(text, type=StreamPage) for (text,) in rows)
-        return list(map(dict(zip(distinct, pages, strict=True)).__getitem__, wants))
+        found = dict(zip(distinct, pages, strict=True))
+        return [found[each] for each in wants]
 
     async def send(
         self, signal_id: str, channel: str, key: str | None, body: str, sender: str | None
@@ -150,9 +151,9 @@ class Streams:
         )
         try:
             first_id, is_same = await self._post(_Send(key or f"\n{signal_id}", event))
-        except WatchError as error:
-            if isinstance(error, HubRefused) or not isinstance(error, Unavailable):
-                raise
+        except HubRefused:
+            raise
+        except Unavailable as error:
             raise Unavailable(
                 f"{error} The signal is not queued. Send it again; with a key, that is safe "
                 "even if this one arrived just before the hub went."

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -19,18 +20,8 @@ from watchd.hub.read.page_reader import target_status_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, too_old_for_done
 from watchd.model import Condition, EventKind, State
 from watchd.resolve import is_full_id
+from watchd.watch import caveats
 from watchd.watch.arming import ArmedTargets, last_turn_of
-from watchd.watch.caveats import (
-    ALREADY_ENDED,
-    CLOSED,
-    CLOSED_WAITING,
-    NO_WORK,
-    ONLY_BACKGROUND,
-    PROCESS_UNSEEN,
-    check_reasons,
-    group_warnings,
-    unseen_in,
-)
 from watchd.watch.cursor import NEVER, HubTarget, Watch, token
 
 # The two latest ends of those kinds before the page's tip.
@@ -45,79 +36,76 @@ _LAST_ENDS = """
     ORDER BY sequence DESC"""
 
 End = tuple[int, dict[str, Any]]
+Ends = dict[int, list[End]]
 
 
-async def arm_channels(streams: Streams, names: Sequence[str], since: str) -> list[HubTarget]:
-    pages = await streams.pages([StreamQuery(name) for name in names]) if names else []
-    return [
-        _target(name, page, page.expired if since == "start" else page.last)
-        for name, page in zip(names, pages, strict=True)
-    ]
+@dataclass
+class HubArming:
+    """Gives the targets of a new watch their first positions."""
+
+    pool: Pool
+    streams: Streams
+    listener: Listener
+
+    async def channels(self, names: Sequence[str], since: str) -> list[HubTarget]:
+        pages = await self.streams.pages([StreamQuery(name) for name in names]) if names else []
+        return [
+            _target(name, page, page.expired if since == "start" else page.last)
+            for name, page in zip(names, pages, strict=True)
+        ]
+
+    async def sessions(self, remotes: list[RemoteSession], watch: Watch, arm: Arm) -> ArmedTargets:
+        """Each machine is first asked to send what it has, so that nothing old passes for news."""
+        replies = await self.listener.ask([each.name for each in remotes])
+        pages = await self.streams.pages([StreamQuery(each.name) for each in remotes])
+        turns = await self._last_ends(pages, [EventKind.TURN_END.value], watch)
+        counts_works = watch.wants(Condition.DONE) and arm.since == "prompt"
+        works = await self._last_ends(pages, list(WORK_ENDS), watch) if counts_works else turns
+        armed, warned = ArmedTargets([], [], []), defaultdict(list)
+        for remote, page in zip(remotes, pages, strict=True):
+            reply = replies.get(remote.name)
+            start = _SessionStart(remote, page, reply, turns[page.id], works[page.id], watch, arm)
+            start.check()
+            armed.targets.append(start.target())
+            armed.statuses.append(start.status())
+            for warning in start.warnings():
+                warned[warning].append(remote.name)
+        armed.warnings.extend(caveats.group_warnings(warned))
+        return armed
+
+    async def _last_ends(self, pages: list[StreamPage], kinds: list[str], watch: Watch) -> Ends:
+        ends: Ends = {page.id: [] for page in pages}
+        values = [x.id for x in pages], [x.last for x in pages], kinds, watch.ignore_background
+        for stream, sequence, event in await self.pool.rows(_LAST_ENDS, values):
+            ends[stream].append((sequence, event))
+        return ends
 
 
-async def arm_sessions(
-    pool: Pool,
-    streams: Streams,
-    listener: Listener,
-    remotes: Sequence[RemoteSession],
-    watch: Watch,
-    request: Arm,
-) -> ArmedTargets:
-    """Each machine is first asked to send what it has, so that nothing old can pass for news."""
-    replies = await listener.ask([each.name for each in remotes])
-    pages = await streams.pages([StreamQuery(each.name) for each in remotes])
-    turns = await _last_ends(pool, pages, [EventKind.TURN_END.value], watch)
-    counts_works = watch.wants(Condition.DONE) and request.since == "prompt"
-    works = await _last_ends(pool, pages, list(WORK_ENDS), watch) if counts_works else turns
-    armed, warned = ArmedTargets([], [], []), defaultdict(list)
-    for remote, page in zip(remotes, pages, strict=True):
-        reply = replies.get(remote.name)
-        start = _SessionStart(remote, page, reply, turns[page.id], works[page.id], watch, request)
-        start.check(expect=request.expect)
-        armed.targets.append(start.target())
-        armed.statuses.append(start.status())
-        for warning in start.warnings():
-            warned[warning].append(remote.name)
-    armed.warnings.extend(group_warnings(warned))
-    return armed
-
-
-async def _last_ends(
-    pool: Pool, pages: list[StreamPage], kinds: list[str], watch: Watch
-) -> dict[int, list[End]]:
-    ends: dict[int, list[End]] = {page.id: [] for page in pages}
-    values = [x.id for x in pages], [x.last for x in pages], kinds, watch.ignore_background
-    for stream, sequence, event in await pool.rows(_LAST_ENDS, values):
-        ends[stream].append((sequence, event))
-    return ends
-
-
+@dataclass
 class _SessionStart:
-    """Checks that one session can be armed, and gives its target, its status and warnings.
+    """Checks that one session can be armed, and gives its target, its status and warnings."""
 
-    ``ends`` are those that `--since prompt` goes by: of works for `done`, else of turns.
-    """
+    remote: RemoteSession
+    page: StreamPage
+    reply: HostReply | None
+    turn_ends: list[End]
+    #: Those that `--since prompt` goes by: of works for `done`, else of turns.
+    ends: list[End]
+    watch: Watch
+    request: Arm
 
-    def __init__(
-        self,
-        remote: RemoteSession,
-        page: StreamPage,
-        reply: HostReply | None,
-        turn_ends: list[End],
-        ends: list[End],
-        watch: Watch,
-        request: Arm,
-    ) -> None:
-        self._remote, self._page, self._reply = remote, page, reply
-        self._turn_ends, self._ends, self._watch = turn_ends, ends, watch
-        self._since, self._waits_now = request.since, request.waits_now
-        self._wants_done, self._work = watch.wants(Condition.DONE), page.status.work_for(watch)
+    def __post_init__(self) -> None:
+        self._since, self._waits_now = self.request.since, self.request.waits_now
+        self._wants_done = self.watch.wants(Condition.DONE)
+        self._work = self.page.status.work_for(self.watch)
+        self._skips_past = self._since in ("now", "next")
+        self._is_closed = self.page.status.state is State.EXITED
 
-    def check(self, *, expect: bool) -> None:
-        remote, page, reply = self._remote, self._page, self._reply
+    def check(self) -> None:
+        remote, page, reply = self.remote, self.page, self.reply
         if self._wants_done and reply and not reply.asked_at:
             raise too_old_for_done(remote.name)
-        if not page.id and expect and is_full_id(remote.session_id):
+        if not page.id and self.request.expect and is_full_id(remote.session_id):
             return
         if not (page.id or reply or page.has_left):
             raise Unavailable(
@@ -147,11 +135,11 @@ class _SessionStart:
                 f"{remote.host} does not answer, so which turn of {remote.session_id} is the "
                 "latest cannot be told. Try again, or wait for the next end with `--since now`."
             )
-        check_reasons(remote.name, page.status.unsupported, self._watch)
+        caveats.check_reasons(remote.name, page.status.unsupported, self.watch)
 
     def target(self) -> HubTarget:
-        page, reply, watch = self._page, self._reply, self._watch
-        target = _target(self._remote.name, page, self._position())
+        page, reply, watch = self.page, self.reply, self.watch
+        target = _target(self.remote.name, page, self._position())
         stall = reply and reply.stall
         stalls = [stall.active] if stall and stall.quiet_for >= watch.stalled else []
         for active in (*page.status.active_states, *stalls):
@@ -166,19 +154,11 @@ class _SessionStart:
             target = replace(target, skips_before=reply.asked_at)
         return self._with_work(target) if self._wants_done else target
 
-    @property
-    def _skips_past(self) -> bool:
-        return self._since in ("now", "next")
-
-    @property
-    def _is_closed(self) -> bool:
-        return self._page.status.state is State.EXITED
-
     def _with_work(self, target: HubTarget) -> HubTarget:
         work = self._work
-        target = replace(target, since=self._reply.asked_at if self._reply else 0.0)
+        target = replace(target, since=self.reply.asked_at if self.reply else 0.0)
         if self._is_closed:
-            opened_by = round(self._page.clock + OPENING_SECONDS)
+            opened_by = round(self.page.clock + OPENING_SECONDS)
             target = replace(target, gone_from=opened_by if self._waits_now else NEVER)
         if not self._skips_past:
             return target
@@ -186,49 +166,49 @@ class _SessionStart:
         return replace(target, background_reported=work.background is not None, ended=ended)
 
     def _position(self) -> int:
-        page = self._page
+        page = self.page
         if self._since == "start":
             return page.expired
         if self._since != "prompt":
             return page.last
         is_open = self._work.is_open if self._wants_done else page.status.mid_turn
-        if earlier := self._ends if is_open else self._ends[1:]:
+        if earlier := self.ends if is_open else self.ends[1:]:
             return earlier[0][0]
         # If that end has expired, the cursor says so, and does not wait for it in vain.
-        return page.expired if self._ends or is_open else 0
+        return page.expired if self.ends or is_open else 0
 
     def status(self) -> TargetInfo:
-        is_heard = self._reply is not None and time.monotonic() < self._page.silent_at
-        status = target_status_of(self.target(), self._page, is_heard=is_heard)
-        if self._turn_ends:
-            last = msgspec.convert(self._turn_ends[0][1], SentEvent)
+        is_heard = self.reply is not None and time.monotonic() < self.page.silent_at
+        status = target_status_of(self.target(), self.page, is_heard=is_heard)
+        if self.turn_ends:
+            last = msgspec.convert(self.turn_ends[0][1], SentEvent)
             status["last_turn"] = last_turn_of(last.to_event())
         return status
 
     def warnings(self) -> Iterator[str]:
-        status, watch = self._page.status, self._watch
-        is_over = self._turn_ends and not status.mid_turn and self._skips_past
-        if self._reply is None:
+        status, watch = self.page.status, self.watch
+        is_over = self.turn_ends and not status.mid_turn and self._skips_past
+        if self.reply is None:
             yield (
                 "its machine does not answer. What it has not sent yet will fire when it does, "
                 "even if that happened before now"
             )
         elif is_over and watch.wants(Condition.TURN_END):
-            yield ALREADY_ENDED
+            yield caveats.ALREADY_ENDED
         elif self._wants_done and self._skips_past:
             if self._is_closed:
-                yield CLOSED_WAITING if self._waits_now else CLOSED
+                yield caveats.CLOSED_WAITING if self._waits_now else caveats.CLOSED
             elif self._work.background:
-                yield ONLY_BACKGROUND
+                yield caveats.ONLY_BACKGROUND
             elif is_over and self._waits_now and (self._work.ended_id or not self._work.is_open):
-                yield NO_WORK
+                yield caveats.NO_WORK
         yield from dict.fromkeys(x for each in watch.until for x in status.caveats.get(each, ()))
         if self._wants_done:
-            yield from unseen_in(status.unsupported, watch)
+            yield from caveats.unseen_in(status.unsupported, watch)
             return
-        is_blind = self._reply and self._page.id and status.state is State.UNKNOWN
+        is_blind = self.reply and self.page.id and status.state is State.UNKNOWN
         if is_blind and not watch.wants(Condition.STALLED):
-            yield PROCESS_UNSEEN
+            yield caveats.PROCESS_UNSEEN
 
 
 def _target(name: str, page: StreamPage, after: int) -> HubTarget:

@@ -52,9 +52,8 @@ async def find_one(pool: Pool, name: str) -> RemoteSession:
 
 
 async def has_provider(pool: Pool, name: str) -> bool:
-    return bool(
-        await pool.rows("SELECT 1 FROM sessions WHERE provider = %s LIMIT 1", [scrub(name)])
-    )
+    sql = "SELECT 1 FROM sessions WHERE provider = %s LIMIT 1"
+    return bool(await pool.rows(sql, [scrub(name)]))
 
 
 async def check_hosts(pool: Pool, wanted: Sequence[str]) -> None:

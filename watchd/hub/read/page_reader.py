@@ -8,20 +8,10 @@ from msgspec.structs import replace
 from watchd.api.events import TargetInfo
 from watchd.errors import NotFound, Unavailable
 from watchd.hub.db.streams import StreamPage
-from watchd.hub.messages import ActiveState, SentEvent, SentStatus, Stall
-from watchd.hub.read import following, work
+from watchd.hub.messages import ActiveState, SentEvent, SentStatus
+from watchd.hub.read import work
 from watchd.hub.read.staleness import Staleness
-from watchd.model import (
-    STATE_CONDITIONS,
-    Condition,
-    Event,
-    EventKind,
-    GapReason,
-    Outcome,
-    State,
-    format_time,
-    parse_time,
-)
+from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, GapReason, Outcome, State
 from watchd.store.signals import KEEP_SECONDS
 from watchd.watch.caveats import check_reasons
 from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
@@ -52,7 +42,7 @@ class PageReader:
         result = ReadResult(target_status_of(target, page, is_heard=is_heard), target)
         present = replace(target, store=bytes.fromhex(page.identity), stream=page.id)
         if (reason := _gap_reason(target, present, page)) or target.after == _NO_POSITION:
-            _reposition(result, reason, present, page, staleness)
+            self._reposition(result, reason, present)
             return result
         if target.skips_before > page.now - KEEP_SECONDS:  # What has expired is older still.
             present = replace(present, after=max(present.after, page.expired))
@@ -79,8 +69,27 @@ class PageReader:
             result.look_again_at = page.silent_at
             result.events += self._present_events(result, tip)
         if (move := page.status.move_for(self._watch)) and not result.events:
-            result.found = following.with_turn(tip, move, page.clock)
+            result.found = work.with_turn(tip, move, page.clock)
         return result
+
+    def _reposition(self, result: ReadResult, reason: GapReason | None, present: HubTarget) -> None:
+        """Moves a cursor past a loss, such as a restore of the database.
+
+        The machine sends again what was lost, and none of that is news. So the cursor waits for
+        its reply. If that is slow, it gets no position now, and a second gap later.
+        """
+        page, staleness, reply = self._page, self._staleness, self._staleness.reply
+        if is_channel(present) or (reply and reply.is_shared and page.is_ready):
+            result.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
+            return
+        if not reason and (page.has_left or (reply and not reply.is_shared)):
+            raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
+        staleness.needs_reply.set()
+        given_up_at = staleness.first.fetched_at + _REPOSITION_SECONDS
+        if reason and (time.monotonic() >= given_up_at or reply or page.has_left):
+            result.loss = Loss(reason, _after_gap(present, _NO_POSITION))
+        elif reason:
+            result.look_again_at = given_up_at
 
     def _check_support(self, target: HubTarget) -> None:
         page, staleness = self._page, self._staleness
@@ -98,7 +107,7 @@ class PageReader:
             if sequence <= target.after:
                 continue
             if move and move.seen_at > target.since:
-                result.found = None if result.events else following.with_terminal(target, move)
+                result.found = None if result.events else work.with_terminal(target, move)
                 return None
             if not (move or event):
                 result.loss = Loss(gap, _after_gap(target, sequence)) if gap else None
@@ -156,7 +165,7 @@ class PageReader:
             staleness.needs_reply.set()
             stall = staleness.reply.stall if staleness.reply else None
             if stall and stall.quiet_for >= self._watch.stalled:
-                active_states[Condition.STALLED] = _stall_state(stall, self._watch.stalled)
+                active_states[Condition.STALLED] = stall.state_after(self._watch.stalled)
         for kind in STATE_CONDITIONS:
             # What blocks a session after its work was done is for the next wait to tell.
             is_for_done = kind is Condition.BLOCKED and self._watch.wants_blocked and not has_answer
@@ -175,31 +184,6 @@ class PageReader:
             already = tuple(each for each in target.already if each != active.key)
             target = replace(target.with_cause(kind, active.cause), already=already)
             yield PendingEvent(event, target)
-
-
-def _reposition(
-    result: ReadResult,
-    reason: GapReason | None,
-    present: HubTarget,
-    page: StreamPage,
-    staleness: Staleness,
-) -> None:
-    """Moves a cursor past a loss, such as a restore of the database.
-
-    The session's machine sends again what was lost, and none of that is news. So the cursor waits
-    for the machine's reply. If that is slow, it gets no position now, and a second gap later.
-    """
-    if is_channel(present) or (staleness.reply and staleness.reply.is_shared and page.is_ready):
-        result.loss = Loss(reason or GapReason.STORE_RESET, _after_gap(present, page.last))
-        return
-    if not reason and (page.has_left or (staleness.reply and not staleness.reply.is_shared)):
-        raise NotFound(f"{present.name} is no longer shared. See `ccwatch ps --hub`.")
-    staleness.needs_reply.set()
-    given_up_at = staleness.first.fetched_at + _REPOSITION_SECONDS
-    if reason and (time.monotonic() >= given_up_at or staleness.reply or page.has_left):
-        result.loss = Loss(reason, _after_gap(present, _NO_POSITION))
-    elif reason:
-        result.look_again_at = given_up_at
 
 
 def target_status_of(target: HubTarget, page: StreamPage | None, *, is_heard: bool) -> TargetInfo:
@@ -253,9 +237,3 @@ def _without_past_states(target: HubTarget, status: SentStatus, watch: Watch) ->
     if state in (State.RUNNING, State.IDLE, State.BLOCKED):
         target = target.with_cause(Condition.EXIT, None)
     return target
-
-
-def _stall_state(stall: Stall, silence: float) -> ActiveState:
-    event = stall.active.event
-    at = format_time((parse_time(event.at) or time.time()) + silence)
-    return replace(stall.active, event=replace(event, at=at))

@@ -102,9 +102,8 @@ async def messages(pool: Pool, number: int, wanted: Show) -> ShowResult:
     chosen = chosen[:_MOST_THAT_FIT] if wanted.bounded else chosen
     found = await rows_at(pool, [(number, key) for key in chosen])
     rows = [found[number, key] for key in chosen if (number, key) in found]
-    page = transcript.build_page(
-        Snippets(), keys, chosen, rows, wanted, size_of({"session": session})
-    )
+    used = size_of({"session": session})
+    page = transcript.build_page(Snippets(), keys, chosen, rows, wanted, used)
     caveats = Caveats(warnings=[_NO_TOOLS]) if wanted.tools else Caveats()
     return {"session": session, **page, **caveats}
 

@@ -3,6 +3,8 @@
 A read never waits for the database, which may be away while the wait's other targets are not.
 """
 
+from dataclasses import dataclass, replace
+
 import anyio
 from anyio.abc import TaskGroup
 
@@ -20,38 +22,56 @@ from watchd.watch.cursor import HubTarget, Watch, is_channel
 from watchd.watch.sources.base import ReadResult
 
 _LOGGED = (Condition.SIGNAL, Condition.MESSAGE, Condition.TURN_END)
+# Transcripts that name each other as their continuation must not keep a wait going round.
+_MOST_MOVES = 20
 
 
+@dataclass(eq=False)
 class HubSource:
-    """Fetches its stream's next page in the background, at each notification."""
+    """Fetches its stream's next page in the background, at each notification.
 
-    def __init__(
-        self,
-        target: HubTarget,
-        watch: Watch,
-        streams: Streams,
-        listener: Listener,
-        tasks: TaskGroup,
-        on_change: Callback,
-    ) -> None:
-        self._target, self._watch, self._on_change = target, watch, on_change
-        self._streams, self._listener = streams, listener
-        self._kinds = (GAP, *(each.value for each in _LOGGED if watch.wants(each)))
-        if watch.wants(Condition.DONE):
+    If its session goes on in another, it hands all later reads to a source for that one.
+    """
+
+    target: HubTarget
+    watch: Watch
+    streams: Streams
+    listener: Listener
+    on_change: Callback
+    moves: int = 0
+
+    def __post_init__(self) -> None:
+        self._kinds = (GAP, *(each.value for each in _LOGGED if self.watch.wants(each)))
+        if self.watch.wants(Condition.DONE):
             self._kinds += (*work.WORK_ENDS, MOVE)
+        self._successor: HubSource | None = None
         self._page: StreamPage | None = None
         self._staleness: Staleness | None = None
         self._failure: WatchError | None = None
         self._notified = anyio.Event()
         self._cancel_scope = anyio.CancelScope()
-        listener.listen(target.name, self._notify)
-        tasks.start_soon(self._run)
+        self.listener.listen(self.target.name, self._notify)
+        self.listener.tasks.start_soon(self._run)
 
     def close(self) -> None:
         self._cancel_scope.cancel()
-        self._listener.leave(self._target.name, self._notify)
+        self.listener.leave(self.target.name, self._notify)
+        if self._successor:
+            self._successor.close()
 
     async def read(self, target: HubTarget, as_of: float) -> ReadResult:
+        if self._successor:
+            return await self._successor.read(target, as_of)
+        result = self._read(target)
+        moved, result.found = result.found, None
+        if isinstance(moved, HubTarget) and self.moves < _MOST_MOVES:
+            self.close()
+            self._successor = replace(self, target=moved, moves=self.moves + 1)
+            result = await self._successor.read(moved, as_of)
+            result.found = moved
+        return result
+
+    def _read(self, target: HubTarget) -> ReadResult:
         page, staleness, failure = self._page, self._staleness, self._failure
         if failure and (isinstance(failure, HubRefused) or not isinstance(failure, Unavailable)):
             raise failure
@@ -60,10 +80,10 @@ class HubSource:
             if failure:
                 status["warning"] = str(failure)
             return ReadResult(status, target, is_due_soon=not failure)
-        reader = PageReader(page, staleness, self._watch)
+        reader = PageReader(page, staleness, self.watch)
         result = reader.read(target)
         assert isinstance(result.start, HubTarget)
-        self._target = result.start
+        self.target = result.start
         if reader.needs_next_page:
             self._notify()
         return result
@@ -77,18 +97,16 @@ class HubSource:
                 while True:
                     self._notified = anyio.Event()
                     await self._fetch(tasks)
-                    self._on_change()
+                    self.on_change()
                     await self._notified.wait()
 
     async def _fetch(self, tasks: TaskGroup) -> None:
         staleness, reply = self._staleness, self._staleness.newest if self._staleness else None
-        phrase = self._watch.phrase if self._watch.wants(Condition.PHRASE) else ""
-        target, ignoring = self._target, self._watch.ignore_background
-        query = StreamQuery(
-            target.name, target.after, self._kinds, phrase, ignoring, target.skips_before
-        )
+        phrase = self.watch.phrase if self.watch.wants(Condition.PHRASE) else ""
+        target, ignoring, kinds = self.target, self.watch.ignore_background, self._kinds
+        query = StreamQuery(target.name, target.after, kinds, phrase, ignoring, target.skips_before)
         try:
-            page = self._page = await self._streams.page(query)
+            page = self._page = await self.streams.page(query)
         except WatchError as error:
             self._failure = error
             return
@@ -99,6 +117,6 @@ class HubSource:
         if staleness:
             staleness.asking.cancel()
         self._staleness = Staleness(page)
-        if not is_channel(self._target):
+        if not is_channel(self.target):
             asking = self._staleness.keep_asking
-            tasks.start_soon(asking, self._listener, target.name, self._watch, self._notify)
+            tasks.start_soon(asking, self.listener, target.name, self.watch, self._notify)

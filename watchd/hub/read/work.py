@@ -1,11 +1,18 @@
-"""One waiter's `done`, from the events and the status that a session's machine sends to all."""
+"""One waiter's `done`, and its moves to other sessions, from what a machine sends to all."""
 
 from msgspec.structs import replace
 
-from watchd.errors import UnsupportedCondition
-from watchd.hub.messages import ActiveState, SentEvent, SentStatus, WorkStatus
+from watchd.errors import NotFound, UnsupportedCondition
+from watchd.hub.messages import (
+    ActiveState,
+    RemoteSession,
+    SentEvent,
+    SentStatus,
+    SessionMove,
+    WorkStatus,
+)
 from watchd.model import EventKind
-from watchd.watch.cursor import NEVER, HubTarget, token
+from watchd.watch.cursor import NEVER, HubTarget, pack_id, token
 
 #: The kinds of the logged events, of which each work has one.
 WORK_ENDS = (EventKind.DONE.value, EventKind.BACKGROUND.value)
@@ -41,3 +48,33 @@ def due_state(target: HubTarget, work: WorkStatus) -> tuple[ActiveState, HubTarg
     if target.gone_from != NEVER and (gone := work.closed if target.gone_from else work.gone):
         return gone, replace(target, gone_from=NEVER)
     return None
+
+
+def with_terminal(target: HubTarget, move: SessionMove) -> HubTarget:
+    """The target after the terminal has moved. What a resumed session did before is no news."""
+    skips_before = max(move.since, target.since)
+    return replace(_in_successor(target, move), since=move.seen_at, skips_before=skips_before)
+
+
+def with_turn(target: HubTarget, move: SessionMove, now: float) -> HubTarget:
+    """The target after a turn has moved. A process is about to open the new transcript."""
+    return replace(
+        _in_successor(target, move),
+        since=target.since,
+        skips_before=target.skips_before,
+        gone_from=round(now + OPENING_SECONDS),
+        background_reported=target.background_reported,
+    )
+
+
+def _in_successor(target: HubTarget, move: SessionMove) -> HubTarget:
+    if move.successor_id is None:
+        raise NotFound(
+            f"{target.name} goes on in a session that {target.host} does not share. Wait for it "
+            "on that machine, or have the machine join again with that project in `--only`."
+        )
+    return HubTarget(
+        RemoteSession(move.successor_id, target.host).name,
+        target.store,
+        predecessor=target.predecessor or pack_id(target.session_id),
+    )

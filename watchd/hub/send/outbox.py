@@ -13,16 +13,14 @@ from watchd.api.progress import HubProgress
 from watchd.errors import Unavailable, WatchError
 from watchd.hub.db.listener import ASK_SECONDS, HostQuestion, HostReply, Listener
 from watchd.hub.db.pool import Pool
+from watchd.hub.local import LocalParts
 from watchd.hub.membership import HubRefused, Membership
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.send.prose import ProseSender
-from watchd.hub.send.publisher import FindScope, Publisher
-from watchd.hub.send.remasking import remask
-from watchd.hub.send.retention import expire
-from watchd.index.ingest.indexer import Indexer
+from watchd.hub.send.publisher import Publisher
+from watchd.hub.send.upkeep import expire, remask
 from watchd.util.batching import as_watch_error
 from watchd.util.log import log
-from watchd.watch.subscriptions import Subscriptions
 
 _RETRY_SECONDS = 0.5
 _PROGRESS_SECONDS = 0.1
@@ -40,18 +38,9 @@ class _Attempt(NamedTuple):
 class Outbox:
     """Runs the senders while the database is reachable, and starts new ones after a failure."""
 
-    def __init__(
-        self,
-        pool: Pool,
-        listener: Listener,
-        subscriptions: Subscriptions,
-        indexer: Indexer,
-        find_scope: FindScope,
-        tasks: TaskGroup,
-    ) -> None:
+    def __init__(self, pool: Pool, listener: Listener, local: LocalParts) -> None:
+        self._pool, self._listener, self._local = pool, listener, local
         self._ended: tuple[Membership | None, WatchError] | None = None
-        self._pool, self._listener, self._tasks = pool, listener, tasks
-        self._subscriptions, self._indexer, self._find_scope = subscriptions, indexer, find_scope
         self._attempt: _Attempt | None = None
         self._failures = 0
         self._is_started = self._has_sent_heartbeat = self._is_alone = False
@@ -75,7 +64,7 @@ class Outbox:
             self._listener.on_question = self._on_question
             self._listener.unsent = lambda: self.unsent
             self._listener.start()
-            self._tasks.start_soon(self._serve)
+            self._local.tasks.start_soon(self._serve)
 
     async def settle(self) -> None:
         """Gives an outbox that has just started a moment to send its first heartbeat."""
@@ -99,7 +88,7 @@ class Outbox:
                     return
             else:
                 await self._pool.rows("SELECT 1")  # Says why, if the hub cannot be reached.
-            if failure := self._indexer.failure:
+            if failure := self._local.indexer.failure:
                 raise failure
             if self.last_error and self._failures >= failures + _MAX_FAILURES:
                 raise self.last_error
@@ -137,10 +126,8 @@ class Outbox:
         """It also ends when the connection is lost, since the database may come back with less."""
         try:
             async with anyio.create_task_group() as tasks:
-                prose = ProseSender(self._pool, self._indexer, self._find_scope)
-                publisher = Publisher(
-                    self._pool, self._subscriptions, self._find_scope, tasks, prose.note_change
-                )
+                prose = ProseSender(self._pool, self._local)
+                publisher = Publisher(self._pool, self._local, tasks, prose.note_change)
                 self._attempt = _Attempt(publisher, prose, tasks)
                 tasks.start_soon(publisher.run)
                 tasks.start_soon(self._send_prose, publisher, prose, tasks)
@@ -167,9 +154,9 @@ class Outbox:
             if question.for_prose:
                 with anyio.move_on_after(ASK_SECONDS):
                     await attempt.prose.flush()
-                    await self._listener.reply(HostReply(question.token, is_shared=True))
+                    await self._listener.send([HostReply(question.token, is_shared=True)])
             elif reply := await attempt.publisher.answer(question):
-                await self._listener.reply(reply)
+                await self._listener.send([reply])
 
 
 async def _repeat(seconds: float, work: Callable[[], Awaitable[None]]) -> None:

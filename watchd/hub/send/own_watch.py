@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -10,25 +11,33 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.hub.messages import GAP, ActiveState, SentEvent, SessionMove, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
+from watchd.tail.notify import Callback
 from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event
+from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState
+from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.events import CutShortEvent, DoneEvents, judge_present
 
 LogEntry = SentEvent | SessionMove | dict[str, Any]
-#: Whether a session is shared; None while that cannot be told.
-Shares = Callable[[SessionRef], Awaitable[bool | None]]
 
 _OF_OTHER_WATCHES = {Condition.SIGNAL, Condition.PHRASE, Condition.STALLED, Condition.DONE}
-EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
-#: In the order of ``SentStatus.works``.
-WORK_WATCHES = tuple(
-    Watch(b"", bits_of({Condition.DONE}), (), ignore_background=each) for each in (False, True)
-)
+_EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
 _LATER = "~"  # It sorts after every character of a time.
+
+
+class Sources(NamedTuple):
+    """What the watches on one session read it with."""
+
+    session: SessionRef
+    scope: ProviderScope
+    subscriptions: Subscriptions
+    #: Whether a session is shared; None while that cannot be told.
+    shares: Callable[[SessionRef], Awaitable[bool | None]]
+    on_change: Callback
 
 
 class UnsentEntry(NamedTuple):
@@ -42,7 +51,7 @@ class UnsentEntry(NamedTuple):
 class OwnWatch:
     """One of a session's three watches. Its entries stay in ``unsent`` until they are merged."""
 
-    def __init__(self, session: SessionRef, target: SessionTarget, shares: Shares) -> None:
+    def __init__(self, sources: Sources, target: SessionTarget) -> None:
         #: The position after the last entry that was taken.
         self.target = target
         self.unsent: deque[UnsentEntry] = deque()
@@ -50,7 +59,9 @@ class OwnWatch:
         self.has_more = False
         #: It goes on in a session that has written too little to be sent.
         self.awaits_successor = False
-        self._session, self._shares = session, shares
+        self._session, self._shares = sources.session, sources.shares
+        # Subscribers are told apart by their callbacks, so each watch has a copy.
+        self._on_change = partial(sources.on_change)
 
     @property
     def is_at_gap(self) -> bool:
@@ -87,12 +98,11 @@ class OwnWatch:
 class EventWatch(OwnWatch):
     """The watch on messages, turn ends, gaps and states."""
 
-    def __init__(
-        self, session: SessionRef, target: SessionTarget, shares: Shares, source: SessionSource
-    ) -> None:
-        super().__init__(session, target, shares)
+    def __init__(self, sources: Sources, target: SessionTarget) -> None:
+        super().__init__(sources, target)
+        subscriptions = sources.subscriptions
+        self.source = SessionSource(self._session, _EVENT_WATCH, subscriptions, self._on_change)
         self.active_states: list[ActiveState] = []
-        self._source = source
         self._latest_at = ""
         self._ended_turn: str | None = None
 
@@ -123,7 +133,7 @@ class EventWatch(OwnWatch):
         return await self._move_to(self.result.moved_to) if self.result.moved_to else None
 
     async def _read(self, as_of: float) -> SessionTarget:
-        result = self.result = await self._source.read(self.target, as_of)
+        result = self.result = await self.source.read(self.target, as_of)
         self.active_states, end = [], _local(result.start)
         for event, after in result.events:
             if event.kind.is_state:
@@ -146,26 +156,20 @@ class WorkWatch(OwnWatch):
     never consumes them, and they are in its status for as long as they are true.
     """
 
-    def __init__(
-        self,
-        session: SessionRef,
-        target: SessionTarget,
-        shares: Shares,
-        source: FollowingSource,
-        watch: Watch,
-    ) -> None:
-        super().__init__(session, target, shares)
+    def __init__(self, sources: Sources, target: SessionTarget, watch: Watch) -> None:
+        super().__init__(sources, target)
+        scope, subscriptions, self._watch = sources.scope, sources.subscriptions, watch
+        self.source = FollowingSource(self._session, watch, scope, subscriptions, self._on_change)
         self.status = WorkStatus()
         #: The start of the latest turn at its last reading, and whether that was running.
         self.started: TurnStart | None = None
         self.is_in_turn = False
-        self._source, self._watch = source, watch
 
     async def _read(self, as_of: float) -> SessionTarget:
         target, self.is_in_turn = self.target, False
         while True:
             began_at = time.time()
-            result, successor = await self._source.read_in_place(target, as_of)
+            result, successor = await self.source.read_in_place(target, as_of)
             self.result, start = result, _local(result.start)
             target = self._consume(result, start)
             if result.loss:  # The other watch logs the gap.
@@ -177,7 +181,7 @@ class WorkWatch(OwnWatch):
                 break
         is_live, turns = result.state.presence.is_live, result.state.turns
         self.started, self.is_in_turn = turns.started, bool(turns.running and not result.moved_to)
-        self.status = self._status_in(result, target, result.state)
+        self.status = self._status_in(target, result.state)
         if result.moved_to:
             self.status = replace(self.status, move=await self._move_to(result.moved_to))
         elif successor:
@@ -202,10 +206,8 @@ class WorkWatch(OwnWatch):
                 self.unsent.append(UnsentEntry(event.at or "", sent, target))
         return target
 
-    def _status_in(
-        self, result: ReadResult, target: SessionTarget, state: SessionState
-    ) -> WorkStatus:
-        work = target.work or Work()
+    def _status_in(self, target: SessionTarget, state: SessionState) -> WorkStatus:
+        result, work = self.result, target.work or Work()
         status = WorkStatus(work.is_open, self._ended_id(work, state), result.is_due_soon)
         for event, _ in result.events:
             active = ActiveState(SentEvent.of(event), b"")

@@ -1,7 +1,7 @@
 """Sends the local index's prose, so that a message has the same sequence everywhere."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -11,15 +11,15 @@ from msgspec import Struct
 from watchd.discovery.registry import ProviderRegistry
 from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, RevisionConflict
+from watchd.hub.local import LocalParts
 from watchd.hub.membership import Membership
 from watchd.hub.messages import SessionKey
+from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
-from watchd.hub.send.inheritance import inherit_tombstones
 from watchd.hub.send.progress import SendProgress
-from watchd.hub.send.publisher import FindScope
 from watchd.hub.send.reclaiming import reclaim
+from watchd.hub.send.upkeep import GiveWay
 from watchd.index.budget import Budget
-from watchd.index.ingest.indexer import Indexer
 from watchd.index.query.present import title_of
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.entries import identity_of
@@ -60,11 +60,11 @@ class _Part(Struct):
 class ProseSender:
     """Sends messages until something fails. The next one starts from what the hub has."""
 
-    def __init__(self, pool: Pool, indexer: Indexer, find_scope: FindScope) -> None:
+    def __init__(self, pool: Pool, local: LocalParts) -> None:
         #: How many sessions are still to be sent. It is 1 until they have been counted.
         self.unsent = 1
         self.progress = SendProgress()
-        self._pool, self._indexer, self._find_scope = pool, indexer, find_scope
+        self._pool, self._indexer, self._find_scope = pool, local.indexer, local.find_scope
         self._membership = pool.membership
         self._sent: dict[str, _Sent] = {}
         self._changed, self._hurried = anyio.Event(), anyio.Event()
@@ -81,7 +81,7 @@ class ProseSender:
         self.hurry()
         await self.progress.reach(asked_at)
 
-    async def run(self, give_way: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, give_way: GiveWay) -> None:
         rows = await self._pool.rows(_SENT, [self._membership.host], seconds=SLOW_SECONDS)
         self._sent = {name: _Sent(*rest) for name, *rest in rows}
         while True:
@@ -98,9 +98,7 @@ class ProseSender:
             with anyio.move_on_after(_SETTLE_SECONDS):
                 await self._hurried.wait()
 
-    async def _send_all(
-        self, registry: ProviderRegistry, give_way: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def _send_all(self, registry: ProviderRegistry, give_way: GiveWay) -> None:
         batches = self._batches(registry)
         while batch := await self._indexer.in_thread(next, batches, None):
             await give_way()

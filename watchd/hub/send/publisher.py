@@ -1,7 +1,7 @@
 """Finds the sessions that the hub is behind on, and runs a sender for each."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import anyio
@@ -11,23 +11,22 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import ASK_SECONDS, HEARTBEAT_SECONDS, HostQuestion, HostReply
 from watchd.hub.db.pool import SLOW_SECONDS, Pool
+from watchd.hub.local import LocalParts
 from watchd.hub.messages import ActiveState, SentEvent, SessionKey, Stall
+from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
-from watchd.hub.send.inheritance import inherit_tombstones
 from watchd.hub.send.session_log import OwnTargets
 from watchd.hub.send.session_sender import Delta, SentPosition, SessionSender, extent_of
 from watchd.index.ingest.hints import Hints
 from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.base import Provider
 from watchd.store.signals import KEEP_SECONDS
+from watchd.tail.notify import Callback
 from watchd.util.batching import Batcher
 from watchd.util.log import log
 from watchd.watch.overview.live import may_be_live, stall_of
 from watchd.watch.scope import ProviderScope
 from watchd.watch.state import QUIET_SECONDS
-from watchd.watch.subscriptions import Subscriptions
-
-FindScope = Callable[[], Awaitable[ProviderScope]]
 
 _KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
             FROM sessions JOIN followings ON session = id
@@ -37,23 +36,16 @@ _KNOWN = """SELECT name, revision, target, status->>'work_targets', rested_at
 class Publisher:
     """Sends events and statuses until it fails. The next one starts from what the hub has."""
 
-    def __init__(
-        self,
-        pool: Pool,
-        subscriptions: Subscriptions,
-        find_scope: FindScope,
-        tasks: TaskGroup,
-        on_change: Callable[[], None],
-    ) -> None:
+    def __init__(self, pool: Pool, local: LocalParts, tasks: TaskGroup, on_write: Callback) -> None:
         #: Sends live events. All other writes wait while it is busy.
         self.live = Batcher(partial(pool.store, "publish"), tasks)
         #: Set once no status in the hub is left over from an earlier publisher.
         self.is_current = anyio.Event()
         self._old = Batcher(partial(pool.store, "publish"), tasks)
-        self._pool, self._subscriptions, self._find_scope = pool, subscriptions, find_scope
-        self._tasks, self._on_change = tasks, on_change
-        self._membership = pool.membership
-        self._tombstones = Tombstones(pool.home.index)
+        self._pool, self._find_scope = pool, local.find_scope
+        self._tasks, self._on_write = tasks, on_write
+        self.subscriptions, self.membership = local.subscriptions, pool.membership
+        self.tombstones = Tombstones(pool.home.index)
         self._known: dict[str, SentPosition] = {}
         self._senders: dict[str, SessionSender] = {}
         #: Sessions that ended before the hub heard of them, the latest last.
@@ -83,10 +75,10 @@ class Publisher:
         return sent and self._scanned_at >= moment and not self._backlog
 
     async def run(self) -> None:
-        rows = await self._pool.rows(_KNOWN, [self._membership.host], seconds=SLOW_SECONDS)
+        rows = await self._pool.rows(_KNOWN, [self.membership.host], seconds=SLOW_SECONDS)
         self._known = {name: SentPosition.of(*rest) for name, *rest in rows}
         self._loaded.set()
-        pruned_as_of = self._tombstones.version
+        pruned_as_of = self.tombstones.version
         await self._scan()
         for sender in tuple(self._senders.values()):
             await sender.has_sent.wait()
@@ -95,7 +87,7 @@ class Publisher:
             # A process can open a session without a write, so it also looks now and then.
             with anyio.move_on_after(HEARTBEAT_SECONDS):
                 await self._hinted.wait()
-            if pruned_as_of != (pruned_as_of := self._tombstones.version):
+            if pruned_as_of != (pruned_as_of := self.tombstones.version):
                 self.hurry()  # A status may quote what has just been pruned.
             await self._scan()
 
@@ -112,7 +104,10 @@ class Publisher:
             if not (session and sender):
                 return HostReply(question.token, is_shared=False, asked_at=asked_at)
             await sender.flush()
-            stall = await anyio.to_thread.run_sync(_stall_in, session)
+            stall = None
+            if found := await anyio.to_thread.run_sync(stall_of, session):
+                state, quiet_for = found
+                stall = Stall(ActiveState(SentEvent.of(state.event), state.cause), quiet_for)
             return HostReply(question.token, True, stall, asked_at)
         return None
 
@@ -126,7 +121,7 @@ class Publisher:
         return False if (await anyio.to_thread.run_sync(redaction.origin_of, session)).cwd else None
 
     def may_name(self, session_id: str) -> bool:
-        return not self._membership.only or session_id in self._senders
+        return not self.membership.only or session_id in self._senders
 
     def _find(self, scope: ProviderScope, session_id: str) -> SessionRef | None:
         position = self._known.get(session_id)
@@ -153,21 +148,17 @@ class Publisher:
         for retired in [each for each in self._watchers if each.is_retired]:
             self._watchers.pop(retired).end()
         for provider in (each for each in providers if each not in self._watchers):
-            watcher = ChangeWatcher(
-                provider, self._subscriptions.notifier, partial(self._on_hint, provider)
-            )
-            self._watchers[provider] = watcher
-            self._tasks.start_soon(watcher.run)
+            on_hint = partial(self._on_hint, provider)
+            self._watchers[provider] = ChangeWatcher(provider, self.subscriptions.notifier, on_hint)
+            self._tasks.start_soon(self._watchers[provider].run)
 
     def _on_hint(self, provider: Provider, ids: set[str] | None) -> None:
-        self._on_change()
+        self._on_write()
         if ids is None or ids - self._senders.keys():
             self._hints.add(provider, ids)
             self._hinted.set()
 
-    def _find_unsent(
-        self, scope: ProviderScope, hints: Hints
-    ) -> tuple[list[SessionRef], list[SessionRef]]:
+    def _find_unsent(self, scope: ProviderScope, hints: Hints) -> tuple[list[SessionRef], ...]:
         """The sessions to send at once, and the old ones that can wait. Blocks."""
         as_of, now, due = time.monotonic(), time.time(), list[tuple[float, SessionRef]]()
         for name, own, ids in hints.by_agent(scope.providers, self._tokens):
@@ -228,11 +219,11 @@ class Publisher:
             ):
                 start = SentPosition(None, OwnTargets(scope.target_of(session, b"")))
                 position = self._known.get(session.id, start)
-                sender = SessionSender(session, key, position, self._membership.host, self)
+                sender = SessionSender(session, key, position, scope, self)
                 for other in self._senders.values():
                     other.note_new_session()
                 self._senders[session.id] = sender
-                self._tasks.start_soon(self._run_sender, session, sender, scope)
+                self._tasks.start_soon(self._run_sender, session, sender)
             return self._senders.get(session.id)
 
     def _key_of(self, session: SessionRef) -> SessionKey | None:
@@ -242,7 +233,7 @@ class Publisher:
         try:
             if self._withheld.get(session.id) != (extent := extent_of(session)):
                 origin = redaction.origin_of(session)
-                key = redaction.session_key(self._membership, session.id, name, origin)
+                key = redaction.session_key(self.membership, session.id, name, origin)
         except Exception:
             log.exception("Cannot describe a session of %s", name)
         if key is None:
@@ -251,11 +242,9 @@ class Publisher:
             self._withheld.pop(session.id, None)
         return key
 
-    async def _run_sender(
-        self, session: SessionRef, sender: SessionSender, scope: ProviderScope
-    ) -> None:
+    async def _run_sender(self, session: SessionRef, sender: SessionSender) -> None:
         await inherit_tombstones(self._pool, session.id)
-        await sender.run(self._subscriptions, scope, self._tombstones)
+        await sender.run()
         self._known[session.id] = sender.position
         del self._senders[session.id]
         self._hints.add(session.provider, {session.id})  # In case it was written to just now.
@@ -266,10 +255,3 @@ class Publisher:
         if is_old:
             await self.live.give_way()
         return await (self._old if is_old else self.live)(delta)
-
-
-def _stall_in(session: SessionRef) -> Stall | None:
-    if (stall := stall_of(session)) is None:
-        return None
-    state_event, quiet_for = stall
-    return Stall(ActiveState(SentEvent.of(state_event.event), state_event.cause), quiet_for)

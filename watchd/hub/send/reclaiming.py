@@ -26,15 +26,13 @@ async def reclaim(pool: Pool, indexer: Indexer, names: Sequence[str]) -> bool:
     held = defaultdict(list)
     rows = await pool.rows(_HELD, [pool.membership.host, list(names)], seconds=SLOW_SECONDS)
     for name, provider, number, sequence, role, at, identity in rows:
-        held[provider, name, number].append(Row(sequence, role, at, identity, ""))
+        held[(provider, name), number].append(Row(sequence, role, at, identity, ""))
     has_reclaimed = False
-    for (provider, name, number), own in held.items():
-        if lost := await indexer.in_thread(_look_up, indexer.database, (provider, name), own):
+    for (name, number), own in held.items():
+        if lost := await indexer.in_thread(_look_up, indexer.database, name, own):
             whole = await sessions.rows_at(pool, [(number, row.key) for row in lost])
             async with indexer.lock:
-                await indexer.in_thread(
-                    _store, indexer.database, (provider, name), [*whole.values()]
-                )
+                await indexer.in_thread(_store, indexer.database, name, [*whole.values()])
             has_reclaimed = True
     return has_reclaimed
 

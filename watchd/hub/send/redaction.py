@@ -37,6 +37,13 @@ def redact_optional(text: str | None) -> str | None:
     return text and redact(text)
 
 
+def text_size(event: SentEvent) -> int:
+    """The characters in those fields of the event that can be long."""
+    texts = [event.excerpt or "", event.failure.message if event.failure else ""]
+    texts += [x.command for x in event.background] + [x.summary for x in event.denied]
+    return sum(map(len, (*texts, *event.files_changed)))
+
+
 def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedText) -> SentEvent:
     def listed(text: str) -> str:
         return redact(text) if pruned.spares(text) else ""
@@ -48,6 +55,7 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
     is_named = event.name and title_identity(event.name) not in pruned.identities
     # A call may give a path from any folder.
     paths = [each for each in event.files_changed if pruned.spares(os.path.basename(each))]
+    jobs = (Background(x.kind, listed(x.description), listed(x.command)) for x in event.background)
     is_pruned = event.excerpt in pruned.texts
     is_cut = len(event.excerpt or "") > MAX_CHARACTERS or len(paths) < len(event.files_changed)
     return replace(
@@ -58,9 +66,7 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
         turn_id=event.turn_id and scrub(event.turn_id),
         reason=redact_optional(event.reason),
         failure=failure,
-        background=tuple(
-            Background(x.kind, listed(x.description), listed(x.command)) for x in event.background
-        ),
+        background=tuple(jobs),
         files_changed=tuple(map(redact, paths)),
         denied=tuple(Denial(redact(x.tool), listed(x.summary)) for x in event.denied),
         excerpt=None if is_pruned else redact_optional(event.excerpt),
@@ -85,9 +91,8 @@ def session_key(
     """None for a session that is not to be sent. Blocks."""
     project = details.cwd and project_of(details.cwd)
     is_storable = len(session_id) <= _ID_CHARACTERS and scrub(session_id) == session_id
-    if session_id.startswith(HUB_PREFIX) or not (
-        is_storable and is_project_shared(membership, details.cwd, project)
-    ):
+    is_shared = is_project_shared(membership, details.cwd, project)
+    if session_id.startswith(HUB_PREFIX) or not (is_storable and is_shared):
         return None
     texts = details.cwd, project, project and project_key_of(project), details.parent_id
     return SessionKey(session_id, provider, *map(redact_optional, texts))

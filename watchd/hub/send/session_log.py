@@ -7,35 +7,24 @@ background work draws other boundaries between works.
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.discovery.registry import SessionRef
 from watchd.hub.db.listener import HEARTBEAT_SECONDS
 from watchd.hub.messages import SentEvent, SentStatus
 from watchd.hub.send import redaction
-from watchd.hub.send.own_watch import (
-    EVENT_WATCH,
-    WORK_WATCHES,
-    EventWatch,
-    LogEntry,
-    OwnWatch,
-    Shares,
-    WorkWatch,
-)
+from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, Sources, WorkWatch
 from watchd.model import Condition
-from watchd.tail.notify import Callback
 from watchd.watch.caveats import blind_spots
-from watchd.watch.cursor import SessionTarget, token
+from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
 from watchd.watch.overview.live import may_be_live, summary_row
-from watchd.watch.scope import ProviderScope
-from watchd.watch.sources.following import FollowingSource
-from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import QUIET_SECONDS, SessionState
-from watchd.watch.subscriptions import Subscriptions
 
+#: In the order of ``SentStatus.works``.
+_WORK_WATCHES = tuple(
+    Watch(b"", bits_of({Condition.DONE}), (), ignore_background=each) for each in (False, True)
+)
 _BATCH_CHARACTERS = 1 << 20
 #: How long a work's end waits for its turn's, and how often that is looked for meanwhile.
 _TURN_END_SECONDS, _LOOK_SECONDS = 3.0, 0.1
@@ -67,24 +56,17 @@ class SessionLog(ExitStack):
     """Reads the three watches, and merges their entries in order."""
 
     def __init__(
-        self,
-        session: SessionRef,
-        targets: OwnTargets,
-        scope: ProviderScope,
-        subscriptions: Subscriptions,
-        shares: Shares,
-        on_change: Callback,
+        self, sources: Sources, targets: OwnTargets, base: SentStatus, shorten: Callable[[str], str]
     ) -> None:
         super().__init__()
-        # Subscribers are told apart by their callbacks, so each source gets a copy.
-        own = SessionSource(session, EVENT_WATCH, subscriptions, partial(on_change))
-        self._events = EventWatch(session, targets.events, shares, self.enter_context(own))
-        start = SessionTarget(session.provider.name, targets.events.packed_id)
+        self._base_status, self._shorten = base, shorten
+        self._events = EventWatch(sources, targets.events)
+        self.enter_context(self._events.source)
+        start = SessionTarget(sources.session.provider.name, targets.events.packed_id)
         self._works = []
-        for watch, target in zip(WORK_WATCHES, targets.works or (start, start), strict=True):
-            source = FollowingSource(session, watch, scope, subscriptions, partial(on_change))
-            self.enter_context(source)
-            self._works.append(WorkWatch(session, target, shares, source, watch))
+        for watch, target in zip(_WORK_WATCHES, targets.works or (start, start), strict=True):
+            self._works.append(work := WorkWatch(sources, target, watch))
+            self.enter_context(work.source)
         self._watches: list[OwnWatch] = [self._events, *self._works]
         self._was_early = False
         self._awaited_until: float | None = None
@@ -105,10 +87,8 @@ class SessionLog(ExitStack):
         soon = time.monotonic() + _LOOK_SECONDS if self._awaited_until else soon
         return min(filter(None, (*times, soon)), default=None)
 
-    async def read(
-        self, as_of: float, base_status: SentStatus, shorten: Callable[[str], str]
-    ) -> LogBatch:
-        early = None if self._was_early else await self._read_early(as_of, base_status, shorten)
+    async def read(self, as_of: float) -> LogBatch:
+        early = None if self._was_early else await self._read_early(as_of)
         self._was_early = early is not None
         if early:
             return early
@@ -121,7 +101,7 @@ class SessionLog(ExitStack):
             tip = self._events.result.state
             for work in self._works:
                 work.has_more |= tip is None or tip.turns.started != work.started
-        entries, targets = self._merge(), self._targets
+        entries, targets, base_status = self._merge(), self._targets, self._base_status
         has_more = any(each.has_more or each.unsent for each in self._watches)
         is_settling = any(each.result.is_due_soon for each in self._watches)
         if self._awaited_until:
@@ -129,16 +109,14 @@ class SessionLog(ExitStack):
         if has_more or (state := self._events.result.state) is None:
             is_gone = not (has_more or is_settling)
             return LogBatch(entries, targets, base_status, has_more=has_more, is_dormant=is_gone)
-        status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
+        status, is_live = self._status(state), may_be_live(state.presence)
         is_quiet = abs(state.now - state.written_at) > QUIET_SECONDS
         status = replace(status, move=await self._events.move())
         has_terminal = self.awaits_successor and not state.turns.moved_to
         is_dormant = is_quiet and not (is_live or is_settling or has_terminal)
         return LogBatch(entries, targets, status, is_live, is_dormant=is_dormant)
 
-    async def _read_early(
-        self, as_of: float, base_status: SentStatus, shorten: Callable[[str], str]
-    ) -> LogBatch | None:
+    async def _read_early(self, as_of: float) -> LogBatch | None:
         """No work ends within a turn, so a known turn's events need not wait for the others."""
         events, started = self._events, self._works[0].started
         if not all(x.is_in_turn and x.started == started and not x.unsent for x in self._works):
@@ -150,7 +128,7 @@ class SessionLog(ExitStack):
         if sum(len(x.event.excerpt or "") for x in events.result.events) > _BATCH_CHARACTERS:
             return None
         entries = [events.take() for _ in range(len(events.unsent))]
-        status, is_live = self._status(state, base_status, shorten), may_be_live(state.presence)
+        status, is_live = self._status(state), may_be_live(state.presence)
         return LogBatch(entries, self._targets, status, is_live, is_early=True)
 
     @property
@@ -178,8 +156,9 @@ class SessionLog(ExitStack):
                 break
             entry = self._first_of(ready).take()
             if isinstance(entry, SentEvent):
-                if entry.ignore_background and entries[-1:] == [_marked_for(entry, ignoring=False)]:
-                    entries[-1] = _marked_for(entry, ignoring=None)
+                twin = replace(entry, ignore_background=False)
+                if entry.ignore_background and entries[-1:] == [twin]:
+                    entries[-1] = replace(entry, ignore_background=None)
                     continue
                 size += len(entry.excerpt or "")
             entries.append(entry)
@@ -192,23 +171,18 @@ class SessionLog(ExitStack):
         due = [x for x in ready if passed.get(x)] or [x for x in ready if passed.get(x) is None]
         return min(due, key=lambda each: each.unsent[0].at)
 
-    def _status(
-        self, state: SessionState, base_status: SentStatus, shorten: Callable[[str], str]
-    ) -> SentStatus:
+    def _status(self, state: SessionState) -> SentStatus:
+        base_status = self._base_status
         turn, sees_exit = state.turns.running, Condition.EXIT not in base_status.unsupported
-        unseen = blind_spots(state, WORK_WATCHES[0], announces_processes=sees_exit)
+        unseen = blind_spots(state, _WORK_WATCHES[0], announces_processes=sees_exit)
         caveats = [*map(redaction.redact, unseen), *base_status.caveats.get(Condition.DONE, ())]
         return replace(
             base_status,
             state=state.summary,
-            summary=summary_row(state, shorten),
+            summary=summary_row(state, self._shorten),
             active_states=self._events.active_states,
             mid_turn=turn is not None and token(turn.last_entry_id) != self._events.target.ended,
             caveats=base_status.caveats | ({Condition.DONE.value: caveats} if caveats else {}),
             works=[each.status for each in self._works],
             is_held=state.presence.is_live,
         )
-
-
-def _marked_for(event: SentEvent, *, ignoring: bool | None) -> SentEvent:
-    return replace(event, ignore_background=ignoring)

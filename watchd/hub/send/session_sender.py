@@ -6,6 +6,7 @@ The position is stored with the events that precede it, so the transcript is the
 import base64
 import secrets
 import time
+from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 import anyio
@@ -16,9 +17,10 @@ from msgspec.structs import replace
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Shortage
 from watchd.hub.db.pool import RevisionConflict
+from watchd.hub.membership import Membership
 from watchd.hub.messages import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
 from watchd.hub.send import redaction
-from watchd.hub.send.own_watch import LogEntry
+from watchd.hub.send.own_watch import LogEntry, Sources
 from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.pruned_text import PrunedText, find_pruned_text
 from watchd.hub.send.session_log import LogBatch, OwnTargets, SessionLog
@@ -32,6 +34,8 @@ from watchd.watch.work.own_waits import DEADLOCK
 
 _RETRY_SECONDS = 30.0
 _SUMMARY_CHARACTERS = 300
+# In characters. More would hold up the event loop, and for less a thread only delays the wake.
+_MASKED_ON_THE_LOOP = 4000
 _WAITS_FOR = " waits for "
 _UNNAMED = "a session that is not shared"
 
@@ -70,6 +74,10 @@ class Delta(Struct):
 class DeltaSink(Protocol):
     """What a sender needs of the publisher."""
 
+    membership: Membership
+    subscriptions: Subscriptions
+    tombstones: Tombstones
+
     async def send(self, delta: Delta) -> bool: ...
 
     async def shares(self, session: SessionRef) -> bool | None: ...
@@ -86,14 +94,14 @@ class SessionSender:
         session: SessionRef,
         key: SessionKey,
         position: SentPosition,
-        host: str,
+        scope: ProviderScope,
         sink: DeltaSink,
     ) -> None:
         self.position = position
         self.progress = SendProgress()
         #: Set once the hub has a status from this sender.
         self.has_sent = anyio.Event()
-        self._session, self._key, self._host, self._sink = session, key, host, sink
+        self._session, self._key, self._scope, self._sink = session, key, scope, sink
         self._as_of = time.monotonic()
         self._changed = anyio.Event()
         self._base_status = SentStatus(has_done=True)
@@ -117,13 +125,11 @@ class SessionSender:
         self.hurry()
         await self.progress.reach(asked_at)
 
-    async def run(
-        self, subscriptions: Subscriptions, scope: ProviderScope, tombstones: Tombstones
-    ) -> None:
+    async def run(self) -> None:
         """Returns once the session is dormant, and the hub has all of it."""
         while True:
             try:
-                return await self._follow(subscriptions, scope, tombstones)
+                return await self._follow()
             except Exception as error:
                 if self._is_sending or isinstance(failure := as_watch_error(error), Shortage):
                     raise
@@ -134,25 +140,17 @@ class SessionSender:
             self.progress.advance_to(as_of)
             await self._sleep(time.monotonic() + _RETRY_SECONDS)
 
-    async def _follow(
-        self, subscriptions: Subscriptions, scope: ProviderScope, tombstones: Tombstones
-    ) -> None:
-        session, targets, rested_at = self._session, self.position.targets, None
+    async def _follow(self) -> None:
+        session, sink, pruned_as_of, rested_at = self._session, self._sink, None, None
         self._base_status = await anyio.to_thread.run_sync(_abilities_of, session)
-        pruned_as_of = None
-
-        def notify() -> None:
-            self._changed.set()
-
-        with SessionLog(session, targets, scope, subscriptions, self._sink.shares, notify) as log:
+        sources = Sources(session, self._scope, sink.subscriptions, sink.shares, self._notify)
+        with SessionLog(sources, self.position.targets, self._base_status, self._shorten) as log:
             while True:
                 self._changed, as_of = anyio.Event(), self._as_of
-                if pruned_as_of != (pruned_as_of := tombstones.version):
-                    self._pruned = await anyio.to_thread.run_sync(
-                        find_pruned_text, session, tombstones
-                    )
-                    self._last = None
-                batch = await log.read(as_of, self._base_status, self._shorten)
+                if pruned_as_of != (pruned_as_of := sink.tombstones.version):
+                    find = partial(find_pruned_text, session, sink.tombstones)
+                    self._pruned, self._last = await anyio.to_thread.run_sync(find), None
+                batch = await log.read(as_of)
                 self._awaits_successor = log.awaits_successor
                 await self._publish(batch, rested_at if batch.is_dormant else None)
                 if batch.is_early:
@@ -168,6 +166,9 @@ class SessionSender:
                     rested_at = None
                     await self._sleep(log.look_again)
 
+    def _notify(self) -> None:
+        self._changed.set()
+
     async def _sleep(self, until: float | None) -> None:
         with anyio.move_on_after(until - time.monotonic() if until else None) as sleep:
             await self._changed.wait()
@@ -182,7 +183,7 @@ class SessionSender:
             event = replace(event, successor_id=None)
         if event.reason == DEADLOCK:
             event = replace(event, excerpt=self._redact_circle(event.excerpt or ""))
-        return redaction.redact_event(event, self._host, self._key, self._pruned)
+        return redaction.redact_event(event, self._sink.membership.host, self._key, self._pruned)
 
     def _redact_circle(self, text: str) -> str:
         ids = text.split(_WAITS_FOR)
@@ -197,8 +198,10 @@ class SessionSender:
         status, revision = replace(batch.status, works=works), self.position.revision
         summary = status, batch.is_live, batch.has_more, rested_at, holders
         if batch.entries or is_owed or summary != self._last:
-            # Masking a long text would hold up the event loop.
-            delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
+            if _text_size(batch) <= _MASKED_ON_THE_LOOP:
+                delta = self._delta_of(batch, rested_at)
+            else:
+                delta = await anyio.to_thread.run_sync(self._delta_of, batch, rested_at)
             self._is_sending = True
             if not await self._sink.send(delta):
                 raise RevisionConflict
@@ -208,6 +211,7 @@ class SessionSender:
         self.position = SentPosition(revision, batch.targets, rested_at)
 
     def _delta_of(self, batch: LogBatch, rested_at: str | None) -> Delta:
+        work_targets = msgspec.msgpack.encode(batch.targets.works)
         return Delta(
             self._key,
             self.position.revision,
@@ -215,10 +219,7 @@ class SessionSender:
             msgspec.msgpack.encode(batch.targets.events),
             rested_at,
             [self._redact_event(x) if isinstance(x, SentEvent) else x for x in batch.entries],
-            replace(
-                self._redact_status(batch.status),
-                work_targets=msgspec.msgpack.encode(batch.targets.works),
-            ),
+            replace(self._redact_status(batch.status), work_targets=work_targets),
             batch.is_live,
             is_ready=not (batch.has_more or batch.status.problem),
         )
@@ -239,9 +240,14 @@ class SessionSender:
         summary = status.summary
         if summary.get("reason") == DEADLOCK:
             summary = summary | {"excerpt": self._redact_circle(summary.get("excerpt", ""))}
-        return replace(
-            status, summary=summary, active_states=[*map(redact, status.active_states)], works=works
-        )
+        active_states = list(map(redact, status.active_states))
+        return replace(status, summary=summary, active_states=active_states, works=works)
+
+
+def _text_size(batch: LogBatch) -> int:
+    events = [each for each in batch.entries if isinstance(each, SentEvent)]
+    events += (each.event for each in batch.status.all_active_states)
+    return sum(map(redaction.text_size, events))
 
 
 def extent_of(session: SessionRef) -> str:

@@ -4,18 +4,11 @@ import time
 
 from msgspec.structs import replace
 
-from watchd.api.hub import (
-    HubJoin,
-    HubJoinResult,
-    HubStatus,
-    HubStatusResult,
-    HubSync,
-)
+from watchd.api.hub import HubJoin, HubJoinResult, HubStatus, HubStatusResult, HubSync
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.hub import joining
 from watchd.hub.db import connect
 from watchd.hub.hub import Hub
-from watchd.hub.loader import LazyHub
 from watchd.hub.membership import Membership
 from watchd.hub.read import sessions
 from watchd.hub.send.redaction import is_project_shared
@@ -27,17 +20,15 @@ from watchd.util.projects import ProjectFilter
 class HubMembers:
     """The handlers of `hub join`, `hub status` and `hub sync`."""
 
-    def __init__(self, hub: Hub, loader: LazyHub, index: Index) -> None:
-        self._hub, self._loader, self._index, self._home = hub, loader, index, loader.home
+    def __init__(self, hub: Hub, index: Index) -> None:
+        self._hub, self._index, self._home = hub, index, hub.pool.home
 
     async def hub_join(self, context: Context, request: HubJoin) -> HubJoinResult:
         connection = connect.parameters_of(request.url, context.caller.absolute)
         projects = None if request.only is None else [_project(x, context) for x in request.only]
         membership = joining.propose_membership(self._home, connection, request.name, projects)
-        before = self._loader.membership
-        withheld = await joining.join(
-            self._home, membership, take_over=request.take_over, commit=request.commit
-        )
+        before = Membership.load_if_sound(self._home)
+        withheld = await joining.join(self._home, membership, request)
         warnings = await self._check_projects(context, membership)
         if withheld:
             warnings.append(

@@ -6,17 +6,7 @@ from typing import TypeVar
 
 import anyio
 
-from watchd.api.history import (
-    ListResult,
-    ListSessions,
-    Search,
-    SearchHit,
-    SearchResult,
-    SessionFilter,
-    SessionInfo,
-    Show,
-    ShowResult,
-)
+from watchd.api import history
 from watchd.api.live import LiveSession, Ps, PsResult
 from watchd.api.maintenance import Prune, PruneResult
 from watchd.api.request import Caveats
@@ -37,7 +27,7 @@ from watchd.tail.records import scrub
 from watchd.util.paging import byte_limit, fit_to_bytes, next_offset
 from watchd.util.projects import ProjectFilter, project_of
 
-Rows = TypeVar("Rows", list[LiveSession], list[SessionInfo], list[SearchHit])
+Rows = TypeVar("Rows", list[LiveSession], list[history.SessionInfo], list[history.SearchHit])
 
 
 class HubReading:
@@ -49,15 +39,15 @@ class HubReading:
     async def ps(self, context: Context, request: Ps) -> PsResult:
         return {"sessions": await self._mark_own(context, await sessions.live(self._pool))}
 
-    async def list(self, context: Context, request: ListSessions) -> ListResult:
+    async def list(self, context: Context, request: history.ListSessions) -> history.ListResult:
         filters, offset = await self._filters(context, request), request.offset
         page = range(offset, offset + request.limit)
         rows, total = await sessions.latest(self._pool, filters, page, only_live=request.live)
         rows = fit_to_bytes(await self._mark_own(context, rows), byte_limit(request.bounded))
-        result: ListResult = {"sessions": rows, "total": total}
+        result: history.ListResult = {"sessions": rows, "total": total}
         return {**result, **next_offset(offset + len(rows), total)}
 
-    async def show(self, context: Context, request: Show) -> ShowResult:
+    async def show(self, context: Context, request: history.Show) -> history.ShowResult:
         found = await naming.find_one(self._pool, request.session)
         # Whoever has just heard of a turn's end expects to read it, and prose follows events.
         may_lag = await sessions.may_lag(self._pool, found.number)
@@ -68,23 +58,22 @@ class HubReading:
             page["incomplete"] = f"Its latest messages may be still to come from {found.host}."
         return page
 
-    async def search(self, context: Context, request: Search) -> SearchResult:
+    async def search(self, context: Context, request: history.Search) -> history.SearchResult:
         role, offset = request.role, request.offset
         if request.scope in ("tools", "memory") or role == "tool" or request.anchor is not None:
             raise InvalidArgument(
                 "The hub has only prose: tool text, memory files and anchors stay on their own "
-                "machines. Search for those there, without --hub."
+                "machines. history.Search for those there, without --hub."
             )
         own = await context.caller_session() if request.exclude_current else None
-        filters = (await self._filters(context, request))._replace(
-            role=role, without=own and own.id
-        )
+        filters = await self._filters(context, request)
+        filters = filters._replace(role=role, without=own and own.id)
         own_key = await anyio.to_thread.run_sync(_key_at, context.caller.cwd)
         query = validate_query(request.query)
         search = HubSearch(self._pool, query, request.mode, filters, own_key)
         found, more = await search.sessions(range(offset, offset + request.limit))
         shown = fit_matches(await self._mark_own(context, found), byte_limit(request.bounded))
-        result: SearchResult = {"sessions": shown}
+        result: history.SearchResult = {"sessions": shown}
         if more or shown != found:
             result["next_offset"] = offset + len(shown)
         return {**result, **await self._caveats()}
@@ -95,7 +84,7 @@ class HubReading:
         text = None if request.matching is None else validate_query(request.matching, "text")
         return await pruning.prune(self._pool, filters, text, remove=request.remove)
 
-    async def _filters(self, context: Context, where: SessionFilter[object]) -> HubFilters:
+    async def _filters(self, context: Context, where: history.SessionFilter[object]) -> HubFilters:
         # Another machine may have agents of its own, which this one has not heard of.
         local = parse_filters(context, replace(where, provider=None, host=None))
         if where.provider is not None and not await naming.has_provider(self._pool, where.provider):
@@ -107,9 +96,8 @@ class HubReading:
         project, keys = local.project, []
         if project:
             keys = [where.project, await anyio.to_thread.run_sync(_key_at, project.paths[0])]
-            project = ProjectFilter(
-                tuple(map(scrub, project.paths)), project.name and scrub(project.name)
-            )
+            paths = tuple(map(scrub, project.paths))
+            project = ProjectFilter(paths, project.name and scrub(project.name))
         return HubFilters(
             project,
             tuple(scrub(key) for key in keys if key),
@@ -139,6 +127,5 @@ class HubReading:
         return caveats
 
 
-def _key_at(directory: str | None) -> str | None:
-    is_here = directory and os.path.isdir(directory)
-    return project_key_of(project_of(directory)) if directory and is_here else None
+def _key_at(folder: str | None) -> str | None:
+    return project_key_of(project_of(folder)) if folder and os.path.isdir(folder) else None

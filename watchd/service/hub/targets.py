@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -12,12 +11,8 @@ from watchd.errors import NotFound, Unavailable
 from watchd.hub.loader import LazyHub
 from watchd.hub.messages import RemoteSession
 from watchd.service.context import Context
-from watchd.watch.arming import ArmedTargets
-from watchd.watch.cursor import ExpectedTarget, HubTarget, Watch
+from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.locator import HeldSession
-
-if TYPE_CHECKING:
-    from watchd.hub.hub import Hub
 
 LocalTarget = SessionRef | HeldSession | ExpectedTarget
 Named = LocalTarget | RemoteSession
@@ -58,7 +53,7 @@ class RemoteTargets:
             hub = await self.hub.open()
             # A hub that is away must not hold up the news of a typing mistake.
             with anyio.fail_after(_QUICK_LOOK_SECONDS if hub.pool.last_error else patience):
-                [found] = await self._look_up(hub, [name])
+                [found] = await hub.look_up([name])
         except (Unavailable, TimeoutError) as error:
             why = error if isinstance(error, Unavailable) else hub.pool.last_error
             raise Unavailable(f"{absence} Other machines cannot be asked. {why or ''}") from None
@@ -79,22 +74,8 @@ class RemoteTargets:
             lambda: {name: attempt(here) for name, here in names.items() if here is not None}
         )
         if away := [name for name in names if name not in found]:
-            found |= zip(away, await self._look_up(await self.hub.open(), away), strict=True)
+            found |= zip(away, await (await self.hub.open()).look_up(away), strict=True)
         return [await self._choose(name, found[name]) for name in names]
-
-    async def arm_sessions(
-        self, remotes: list[RemoteSession], watch: Watch, request: Arm
-    ) -> ArmedTargets:
-        hub = await self.hub.open()
-        from watchd.hub.read.arming import arm_sessions
-
-        return await arm_sessions(hub.pool, hub.streams, hub.listener, remotes, watch, request)
-
-    async def arm_channels(self, names: list[str], since: str) -> list[HubTarget]:
-        hub = await self.hub.open()
-        from watchd.hub.read.arming import arm_channels
-
-        return await arm_channels(hub.streams, names, since)
 
     async def _choose(self, name: str, found: Named | NotFound) -> Named:
         if isinstance(found, NotFound):
@@ -103,8 +84,3 @@ class RemoteTargets:
             with suppress(NotFound, Unavailable):  # It may be running elsewhere already.
                 return await self.find(name, NotFound(""), _QUICK_LOOK_SECONDS)
         return found
-
-    async def _look_up(self, hub: "Hub", names: list[str]) -> list[RemoteSession]:
-        from watchd.hub.read.naming import look_up
-
-        return await look_up(hub.pool, names)

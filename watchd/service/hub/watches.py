@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, quoted
-from watchd.hub.db.pool import Pool
+from watchd.hub.hub import Hub
 from watchd.hub.messages import RemoteSession
-from watchd.hub.read import naming
 from watchd.service.arming import armed_result
 from watchd.service.context import Context
-from watchd.service.hub.targets import RemoteTargets
 from watchd.service.watches import EXPIRED, Watches
 from watchd.watch.arming import ArmedTargets, fit_last_turns
 from watchd.watch.cursor import HUB_PREFIX, HubTarget, Watch
@@ -22,8 +20,8 @@ from watchd.watch.request import ValidatedArm, check_against, mismatch
 class HubWatches:
     """The handlers of `arm` and `wait`, when they have ``hub``. No watch is remembered."""
 
-    def __init__(self, pool: Pool, watches: Watches, remote: RemoteTargets) -> None:
-        self._pool, self._watches, self._remote = pool, watches, remote
+    def __init__(self, hub: Hub, watches: Watches) -> None:
+        self._hub, self._watches = hub, watches
 
     async def arm(self, context: Context, request: Arm) -> ArmResult:
         plan = ValidatedArm.of(request)
@@ -32,14 +30,11 @@ class HubWatches:
                 f"The channel {quoted(local[0])} stays on its own machine. "
                 f"Use one whose name starts with `{HUB_PREFIX}`."
             )
-        channels = (
-            await self._remote.arm_channels(plan.channels, request.since) if plan.channels else []
-        )
+        channels = await self._hub.arming.channels(plan.channels, request.since)
         armed = ArmedTargets([], [], [])
         if request.sessions:
-            armed = await self._remote.arm_sessions(
-                await self._remotes(request), plan.watch, request
-            )
+            remotes = await self._remotes(request)
+            armed = await self._hub.arming.sessions(remotes, plan.watch, request)
         fit_last_turns(armed)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
         return armed_result(plan, armed, await self._watches.cursors.write(watch))
@@ -60,7 +55,7 @@ class HubWatches:
         return await self._watches.result(answer, watch, request.cursor)
 
     async def _remotes(self, request: Arm) -> list[RemoteSession]:
-        found = await naming.look_up(self._pool, request.sessions)
+        found = await self._hub.look_up(request.sessions)
         if unknown := [each.session_id for each in found if not each.host]:
             raise NotFound(
                 f"The hub has no session {quoted(unknown[0])}. For one that is new, write ID@HOST."

@@ -1,8 +1,9 @@
-"""Masks again what older masking rules let into the hub. Every daemon does so.
+"""Work on what any machine has sent. Every daemon does it, and so none has to be elected.
 
-A session is read once for each version of the rules, and again whenever a machine with older rules
-has added to it. Each write changes one row, and only if that is still as it was read. So it cannot
-deadlock, and cannot undo a prune or another machine's write.
+Events expire after seven days, and what older masking rules let into the hub is masked again.
+For that, a session is read once for each version of the rules, and again whenever a machine with
+older rules has added to it. Each write changes one row, and only if that is still as it was read.
+So it cannot deadlock, and cannot undo a prune or another machine's write.
 """
 
 from collections.abc import Awaitable, Callable
@@ -14,13 +15,32 @@ from watchd.hub.db.lexemes import vector_of
 from watchd.hub.db.pool import SLOW_SECONDS, Pool, Row, as_json
 from watchd.masking import RULES_VERSION
 from watchd.masking.fields import mask_fields
+from watchd.store.signals import KEEP_SECONDS
 from watchd.version import __version__
 
 GiveWay = Callable[[], Awaitable[None]]
 
+_EXPIRED_AT_ONCE = 10_000
 _BATCH_ROWS, _BATCH_BYTES = 200, 200_000
 _NO_TEXT = frozenset({"cause", "work_targets", "host"})
 
+# A stream that is being written is left for the next time, so nobody waits and nothing deadlocks.
+# The mark and the deletion are one statement: no reader sees the one without the other.
+_EXPIRE = """
+    WITH old AS (
+        SELECT stream, max(sequence) AS through FROM (
+            SELECT stream, sequence FROM events
+            WHERE stored_at < now() - make_interval(secs => %s) ORDER BY stored_at LIMIT %s
+        ) AS oldest GROUP BY stream
+    ), free AS (
+        SELECT id, through FROM streams JOIN old ON stream = id
+        FOR NO KEY UPDATE OF streams SKIP LOCKED
+    ), marked AS (
+        UPDATE streams SET expired = greatest(expired, through) FROM free
+        WHERE streams.id = free.id RETURNING streams.id, expired
+    ), gone AS (
+        DELETE FROM events USING marked WHERE stream = id AND sequence <= expired RETURNING 1
+    ) SELECT count(*) FROM gone"""
 _DECLARE = """UPDATE hosts SET masking_rules = %s, masking_release = %s
               WHERE name = %s AND machine = %s"""
 # In no fixed order, so that daemons which start together share the work.
@@ -82,6 +102,12 @@ _TABLES = (
     _Table("histories", "session", ("title", "given_name", "details")),
     _Table("sessions", "id", ("cwd", "project", "project_key")),
 )
+
+
+async def expire(pool: Pool) -> None:
+    values = KEEP_SECONDS, _EXPIRED_AT_ONCE
+    while await pool.rows(_EXPIRE, values, seconds=SLOW_SECONDS) != [(0,)]:
+        pass
 
 
 async def remask(pool: Pool, give_way: GiveWay) -> None:
