@@ -4,12 +4,22 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
+
+from msgspec import Struct
 
 from watchd.errors import ReadOnly, Unavailable
 from watchd.providers.kit.export import chunks_of
 from watchd.tail.blobs import open_blob
 
 _REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS)
+
+
+class FileDigest(Struct, frozen=True):
+    """What a saved file must hold."""
+
+    size: int
+    sha256: str
 
 
 @contextmanager
@@ -24,6 +34,14 @@ def translate_errors(doing: str, tool: str) -> Iterator[None]:
                 f"{problem}. Check its permissions. From a sandbox, use the MCP tool {tool}."
             ) from error
         raise Unavailable(f"{problem}. Check the disk, and try again.") from error
+
+
+def digest_of(path: str, most: int | None = None) -> FileDigest:
+    content, size = sha256(), 0
+    for chunk in chunks_of(path):
+        content.update(chunk := chunk if most is None else chunk[: most - size])
+        size += len(chunk)
+    return FileDigest(size, content.hexdigest())
 
 
 def size_of(path: str) -> int:

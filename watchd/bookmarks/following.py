@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from watchd.bookmarks import disk
 from watchd.bookmarks.saved_files import FileCopy, SavedSession
-from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion, digest_of
+from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.index.storage.entries import TextEntry, identity_in, text_of
 from watchd.providers.base import Provider
@@ -60,9 +60,8 @@ def lacks_some(version: SavedVersion, session: SessionRef) -> bool:
     provider, listed = session.provider, version.listed_paths()
     if version.is_transcribed:
         # A file's time is stored with less precision than a float has.
-        return (
-            provider.written_at(session.id) > os.path.getmtime(version.folder + CONVERSATION) + 1e-3
-        )
+        saved_at = os.path.getmtime(version.folder + CONVERSATION) + 1e-3
+        return provider.written_at(session.id) > saved_at
     slot_of = provider.session_files().slot_of
     saved = {slot_of(path): version.folder + path for path in listed}
     others = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
@@ -88,7 +87,7 @@ def _is_longer(live: FileCopy, version: SavedVersion, path: str, manifest: Manif
         is_longer = disk.size_of(live.source) > disk.size_of(saved := version.folder + path)
         if live.path == CONVERSATION and not is_longer and disk.continues(saved, live.source):
             os.utime(saved, (written_at := os.path.getmtime(live.source), written_at))
-        return is_longer and digest_of(saved) == manifest.files[path]
+        return is_longer and disk.digest_of(saved) == manifest.files[path]
     return False
 
 
@@ -123,7 +122,7 @@ def _append(version: SavedVersion, manifest: Manifest, grown: dict[str, FileCopy
         else:
             disk.write_whole(saved, chunks_of(live.source))
         os.utime(saved, ns=(status.st_atime_ns, status.st_mtime_ns))
-        files[path] = digest_of(saved)
+        files[path] = disk.digest_of(saved)
     version.write_manifest(Manifest(files))
 
 

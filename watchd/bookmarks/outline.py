@@ -37,7 +37,8 @@ def outline_of(
         elif isinstance(entry, ToolCall):
             touched |= dict.fromkeys(session_files.touched_by(entry))
         elif isinstance(entry, TextEntry) and role_of(entry) is not Role.TOOL:
-            count += isinstance(entry, Compaction) or bool(entry.text.strip())
+            if isinstance(entry, Compaction) or entry.text.strip():
+                count += 1
             latest = max(latest, entry.at or 0)
             if isinstance(entry, Compaction):
                 compaction = entry.text or compaction
@@ -71,4 +72,4 @@ def outline_of(
 
 
 def _cut(text: str, most: int) -> str:
-    return " ".join(mask(text, 0, most).split()) + "…" * (len(text) > most)
+    return " ".join(mask(text, 0, most).split()) + ("…" if len(text) > most else "")

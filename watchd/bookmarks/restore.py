@@ -5,13 +5,13 @@ Only new files are made. It all blocks, and needs the library's lock.
 
 import os
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import NamedTuple
 
 from watchd.bookmarks import disk, pruned
 from watchd.bookmarks.atomic_add import AtomicFileSet
-from watchd.bookmarks.saved_version import DAMAGE_ADVICE, SavedVersion, describe_damage
+from watchd.bookmarks.saved_version import DAMAGE_ADVICE, Damage, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.providers.kit.export import OutputFile, chunks_of
@@ -30,7 +30,7 @@ class PlacedFiles(NamedTuple):
 
 
 def restore_files(
-    version: SavedVersion, session: SessionRef, outline: Outline, home: Home
+    home: Home, version: SavedVersion, session: SessionRef, outline: Outline
 ) -> PlacedFiles:
     """A damaged transcript stops it. Any other damaged file is left out, with a warning."""
     if outline.is_transcribed:
@@ -68,9 +68,7 @@ def restore_files(
     return PlacedFiles(added, kept, warnings)
 
 
-def _damage_error(
-    version: SavedVersion, damage: dict[str, str], session: SessionRef
-) -> Unavailable:
+def _damage_error(version: SavedVersion, damage: Damage, session: SessionRef) -> Unavailable:
     return Unavailable(
         f"{describe_damage(version, damage, session.id)} Nothing was written. "
         f"`ccwatch show {session.id}` prints what is left. {DAMAGE_ADVICE}"
@@ -89,22 +87,22 @@ def current_paths(
     version: SavedVersion, session: SessionRef, without: Container[str] = ()
 ) -> dict[str, str | None]:
     """Where the agent has each saved file now, if it has. This one needs no lock."""
-    copies = _LiveFiles(session)
+    copies_of = _copy_finder(session)
 
     def place_of(path: str) -> str | None:
-        moved = (x for x in copies.of(path) if disk.continues(x, version.folder + path))
+        moved = (x for x in copies_of(path) if disk.continues(x, version.folder + path))
         return path if os.path.lexists(path) else next(moved, None)
 
     return {path: place_of(path) for path in version.paths(session) if path not in without}
 
 
 def export_files(
+    home: Home,
     version: SavedVersion,
     session: SessionRef,
     outline: Outline,
     move: Relocation,
     target: SessionRef,
-    home: Home,
 ) -> PlacedFiles:
     """``target`` is what the session becomes. A repeat finds its own files, and adds none."""
     session.provider.session_files().check_movable()
@@ -112,14 +110,14 @@ def export_files(
     if damage := version.damage(session, outline):
         raise _damage_error(version, damage, session)
     saved = version.provider_of(session)
-    session_files, copies = saved.session_files(), _LiveFiles(target)
+    session_files, copies_of = saved.session_files(), _copy_finder(target)
     session_files.only = {version.folder + path for path in version.paths(session)}
     files = session_files.relocate(session.id, move, target.provider.root)
     file_set = AtomicFileSet(home)
     with file_set.stage(files, os.path.dirname(files[0].path)) as drafts:
         found = {path: [path] if os.path.lexists(path) else [] for path in drafts}
         for path, others in found.items():
-            others += () if session_files.has_project_folders else copies.of(path)
+            others += () if session_files.has_project_folders else copies_of(path)
             if others and not disk.continues(others[0], drafts[path]):
                 raise InvalidArgument(
                     f"{target.provider.title} already has this session, as {others[0]}, and "
@@ -131,7 +129,7 @@ def export_files(
     kept = [(others or [path])[0] for path, others in found.items() if path not in added]
     caveat = session_files.same_id_caveat
     warnings = [caveat] if caveat and move.seed is None else []
-    if twins := set(copies.of(files[0].path)) - {*added, *kept}:
+    if twins := set(copies_of(files[0].path)) - {*added, *kept}:
         warnings.append(
             f"{min(twins)} has the same id, so ccwatch takes the two for one session. "
             "--new-id makes a session of its own."
@@ -139,17 +137,11 @@ def export_files(
     return PlacedFiles(added, kept, warnings)
 
 
-class _LiveFiles:
-    """Where the agent has a file now, which it may have moved or compressed."""
-
-    def __init__(self, session: SessionRef) -> None:
-        provider = session.provider
-        self._session_files = provider.session_files()
-        own = self._session_files.files_of(session.id)
-        self._paths = defaultdict(list)
-        # With the session gone, its subagents and earlier threads are sessions like any other.
-        for path in {*own, *(path for paths in provider.files.values() for path in paths)}:
-            self._paths[self._session_files.slot_of(path)].append(path)
-
-    def of(self, path: str) -> list[str]:
-        return sorted(filter(os.path.isfile, self._paths[self._session_files.slot_of(path)]))
+def _copy_finder(session: SessionRef) -> Callable[[str], list[str]]:
+    """Tells where the agent has a file now, which it may have moved or compressed."""
+    session_files, by_slot = session.provider.session_files(), defaultdict(list)
+    # With the session gone, its subagents and earlier threads are sessions like any other.
+    others = (path for paths in session.provider.files.values() for path in paths)
+    for path in {*session_files.files_of(session.id), *others}:
+        by_slot[session_files.slot_of(path)].append(path)
+    return lambda path: sorted(filter(os.path.isfile, by_slot[session_files.slot_of(path)]))

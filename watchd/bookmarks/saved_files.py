@@ -19,13 +19,8 @@ import anyio
 import msgspec
 
 from watchd.bookmarks import disk
-from watchd.bookmarks.saved_version import (
-    CONVERSATION,
-    FileDigest,
-    Manifest,
-    SavedVersion,
-    digest_of,
-)
+from watchd.bookmarks.disk import FileDigest, digest_of
+from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.model import digest
 from watchd.providers.kit.export import chunks_of, files_below
@@ -52,6 +47,7 @@ class SavedSession:
 
     def __init__(self, home: Home, provider: str, session_id: str) -> None:
         self.folder = str(home.library / f"{provider}-{digest(session_id).hex()}")
+        self._next_version = f"{self.folder}/draft/edition"
 
     def version(self, number: int | None) -> SavedVersion:
         return SavedVersion(f"{self.folder}/{number}")
@@ -76,7 +72,7 @@ class SavedSession:
             own = CONVERSATION, *session.provider.files.get(session.id, ())
             transcripts, lost = set(map(session_files.slot_of, own)), {}
             for slot, copies in slots.items():
-                notes = self._keep(copies, self._next_version)
+                notes = self._keep(copies)
                 warnings += notes if slot in transcripts else ()
             for slot, (copy, saved) in damaged.items():
                 exists = os.path.isfile(copy.source)
@@ -87,9 +83,8 @@ class SavedSession:
                     warnings.append(f"The saved {copy.path} is damaged, and the agent has none.")
                 elif not any(digest_of(x.source, saved.size) == saved for x in slots[slot]):
                     aside = f" What is left is kept in {self._set_aside(copy)}." if exists else ""
-                    warnings.append(
-                        f"The saved {copy.path} was damaged, and the agent's differs.{aside}"
-                    )
+                    problem = f"The saved {copy.path} was damaged, and the agent's differs."
+                    warnings.append(problem + aside)
             return self._publish(lost), warnings
 
     def add_version_replacing(self, number: int, live: Mapping[str, FileCopy]) -> int:
@@ -129,10 +124,6 @@ class SavedSession:
             Path(self.folder, _LABEL).unlink(missing_ok=True)
             shutil.rmtree(self.folder)
 
-    @property
-    def _next_version(self) -> str:
-        return f"{self.folder}/draft/edition"
-
     def _publish(self, known: Mapping[str, FileDigest]) -> int:
         """Makes the draft the next version. Files whose digests are not ``known`` get theirs."""
         disk.make_folder(draft := self._next_version)
@@ -149,14 +140,15 @@ class SavedSession:
             return sorted(map(int, filter(str.isdecimal, os.listdir(self.folder))))
         return []
 
-    def _keep(self, copies: Sequence[FileCopy], draft: str) -> list[str]:
+    def _keep(self, copies: Sequence[FileCopy]) -> list[str]:
         """Puts the fullest copy into the draft, and sets aside any that holds something else."""
         first = copies[0]  # The last one saved, if any was.
         longer = [x for x in copies[1:] if disk.continues(x.source, first.source)]
         best = max(reversed(longer or copies), key=lambda copy: disk.size_of(copy.source))
         # A live file that has not changed costs no second copy.
-        is_same = best.path == first.path and _size(best) == _size(first) and best in longer
-        _put(first if is_same else best, kept := draft + best.path)
+        has_same_size = os.path.getsize(best.source) == os.path.getsize(first.source)
+        is_same = best.path == first.path and has_same_size and best in longer
+        _put(first if is_same else best, kept := self._next_version + best.path)
         notes = []
         for copy in copies:
             if copy == best or (is_same and copy == first):
@@ -199,15 +191,8 @@ def _live_copies(session: SessionRef, draft: str) -> list[FileCopy]:
     disk.write_new(path := draft + CONVERSATION, transcription_of(*session))
     written_at = session.provider.written_at(session.id)
     os.utime(path, (written_at, written_at))  # It dates the messages that have no time.
-    others = session_files.companions(session.id)
-    return [
-        FileCopy(path, CONVERSATION, is_live=True),
-        *(FileCopy(x, x, is_live=True) for x in others),
-    ]
-
-
-def _size(copy: FileCopy) -> int:
-    return os.path.getsize(copy.source)
+    others = (FileCopy(x, x, is_live=True) for x in session_files.companions(session.id))
+    return [FileCopy(path, CONVERSATION, is_live=True), *others]
 
 
 def _put(copy: FileCopy, path: str) -> None:

@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,25 +15,25 @@ import msgspec
 from msgspec import Struct
 
 from watchd.bookmarks import disk
+from watchd.bookmarks.disk import FileDigest, digest_of
 from watchd.bookmarks.outline import outline_of
 from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Details
 from watchd.providers.base import Provider
-from watchd.providers.kit.export import chunks_of, files_below
+from watchd.providers.kit.export import files_below
 from watchd.providers.kit.portable import PortableTranscript
 from watchd.store.bookmarks import Outline
 
+#: What is wrong with each saved file that is not as it was saved.
+Damage = dict[str, str]
+
 CONVERSATION = "/conversation.jsonl"
+DAMAGE_ADVICE = (
+    "Put that file back from a backup, or save the session again if the agent still has it."
+)
 #: What file managers leave in any folder that they show.
 _LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
-
-
-class FileDigest(Struct, frozen=True):
-    """What a saved file must hold."""
-
-    size: int
-    sha256: str
 
 
 class Manifest(Struct, frozen=True):
@@ -44,14 +43,6 @@ class Manifest(Struct, frozen=True):
     files: dict[str, FileDigest]
     #: Files are being appended to. What lies past a file's size does not count yet.
     is_growing: bool = False
-
-
-def digest_of(path: str, most: int | None = None) -> FileDigest:
-    content, size = sha256(), 0
-    for chunk in chunks_of(path):
-        content.update(chunk := chunk if most is None else chunk[: most - size])
-        size += len(chunk)
-    return FileDigest(size, content.hexdigest())
 
 
 class SavedVersion(NamedTuple):
@@ -122,8 +113,12 @@ class SavedVersion(NamedTuple):
                 return subagent.provider.copy_under(self.folder, (), subagent.id)
         return None
 
-    def damage(self, session: SessionRef, outline: Outline) -> dict[str, str]:
-        """What is wrong with each saved file that is not as it was saved."""
+    def outline(self, session: SessionRef, earlier: Outline | None) -> Outline:
+        live = session.provider
+        beside = (live.details if self.is_transcribed else live.sidecar_details)(session.id)
+        return outline_of(self.provider_of(session), session.id, beside, earlier)
+
+    def damage(self, session: SessionRef, outline: Outline) -> Damage:
         if manifest := self.manifest:
             return dict(self.mismatches(manifest))
         if self._has_all_of(outline, session):
@@ -172,12 +167,7 @@ class SavedVersion(NamedTuple):
         return now.message_count > 0 and (now.updated_at or 0) >= (outline.updated_at or 0)
 
 
-def describe_damage(version: SavedVersion, damage: dict[str, str], session_id: str) -> str:
+def describe_damage(version: SavedVersion, damage: Damage, session_id: str) -> str:
     (path, fault), others = next(iter(damage.items())), len(damage) - 1
     more = f", and {others} more of its files may be affected" if others else ""
     return f"The bookmark of {session_id} is damaged: {version.folder}{path} {fault}{more}."
-
-
-DAMAGE_ADVICE = (
-    "Put that file back from a backup, or save the session again if the agent still has it."
-)

@@ -16,7 +16,6 @@ from watchd.api.hub import HubJoin, HubLeave, HubLeaveResult
 from watchd.api.operations import OPERATIONS
 from watchd.api.progress import Report
 from watchd.api.request import R, Request
-from watchd.bookmarks.listing import BookmarkCatalog
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.hub.loader import LazyHub
@@ -83,7 +82,7 @@ class Service:
         self._index = Index(self.indexer, self._registry)
         self.hub = LazyHub(LocalParts(home, subscriptions, self.indexer, self.known_scope, tasks))
         self._remote = RemoteTargets(self.hub)
-        self.library = Library(home, BookmarkCatalog(home, BookmarkStore(database)), self._index)
+        self.library = Library(home, BookmarkStore(database), self._index)
         self.followers = Followers(self.library)
         self.indexer.after_round = self.followers.notify
 

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from watchd.bookmarks.following import follow
 from watchd.bookmarks.saved_files import library_lock
-from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.providers.kit.file_provider import newest_write
-from watchd.service.bookmarks.lookup import Library, has_transcript, outline_in, session_of
+from watchd.service.bookmarks.lookup import Library, has_transcript, session_of
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark
 from watchd.util.log import log
@@ -90,7 +89,7 @@ class Followers:
 
     async def _follow(self, context: Context, bookmark: Bookmark, seen: _Seen) -> None:
         library, session = self._library, session_of(context, bookmark)
-        files = library.store.saved_session(bookmark)
+        files = library.saved_session(bookmark)
 
         def work(saved: Bookmark) -> Bookmark:
             began, version = time.thread_time(), library.version_of(saved)
@@ -99,7 +98,7 @@ class Followers:
                 return saved
             number, rewritten_bytes, seen.live_paths = follow(files, saved.edition, session)
             if number:
-                outline = outline_in(files.version(number), session, saved.outline)
+                outline = files.version(number).outline(session, saved.outline)
                 saved = replace(saved, edition=number, outline=outline)
             pause = (time.thread_time() - began) * _PAUSE_FACTOR
             pause = max(pause, rewritten_bytes / _REWRITTEN_BYTES_A_SECOND)
@@ -110,13 +109,13 @@ class Followers:
             if saved := await library.of(session):
                 with anyio.CancelScope(shield=True):  # The row must describe what was appended.
                     if (now := await anyio.to_thread.run_sync(work, saved)) != saved:
-                        await library.store.put([now])
+                        await library.put([now])
                         await anyio.to_thread.run_sync(files.keep_only, now.edition)
 
 
 def _stamp(context: Context, bookmark: Bookmark, seen: _Seen) -> object:
     try:
-        session: SessionRef = session_of(context, bookmark)
+        session = session_of(context, bookmark)
         if not has_transcript(context, session):
             return bookmark.saved_at
         provider = session.provider

@@ -10,10 +10,8 @@ from watchd.api.bookmarks import BookmarkInfo
 from watchd.api.request import Caveats
 from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.following import lacks_some
-from watchd.bookmarks.listing import BookmarkCatalog
-from watchd.bookmarks.outline import outline_of
 from watchd.bookmarks.resuming import Resumer
-from watchd.bookmarks.saved_files import library_lock
+from watchd.bookmarks.saved_files import SavedSession, label_in, library_lock, saved_folders
 from watchd.bookmarks.saved_version import SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
@@ -26,7 +24,7 @@ from watchd.resolve import LISTED_CANDIDATES, is_full_id
 from watchd.service.context import Context
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
-from watchd.store.bookmarks import Bookmark, Outline
+from watchd.store.bookmarks import Bookmark, BookmarkStore
 from watchd.tail.records import scrub
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
@@ -37,32 +35,60 @@ _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into pla
 
 @dataclass(frozen=True)
 class Library:
-    """The bookmarks of a home."""
+    """The bookmarks of a home: the rows of ``state.db``, and any label that has lost its row."""
 
     home: Home
-    store: BookmarkCatalog
+    store: BookmarkStore
     index: Index
 
     async def finish_interrupted_restore(self) -> None:
         """Or an export. Without this, a kill would leave a session with half of its files."""
         if (pending := AtomicFileSet(self.home)).has_journal:
             with suppress(OSError):  # A sandbox, or a frozen process with the lock, stops no wait.
-                async with library_lock(self.home, _LINKING_SECONDS * pending.is_committed):
+                patience = _LINKING_SECONDS if pending.is_committed else 0
+                async with library_lock(self.home, patience):
                     await anyio.to_thread.run_sync(pending.finish)
 
+    def saved_session(self, bookmark: Bookmark) -> SavedSession:
+        return SavedSession(self.home, bookmark.provider, bookmark.session_id)
+
     def version_of(self, bookmark: Bookmark) -> SavedVersion:
-        return self.store.saved_session(bookmark).version(bookmark.edition)
+        return self.saved_session(bookmark).version(bookmark.edition)
 
     def resumer(self, context: Context) -> Resumer:
         return Resumer(Settings.load(self.home), context.caller)
 
+    async def newest_first(self) -> list[Bookmark]:
+        """It includes the deleted ones."""
+        rows = await self.store.all()
+        found = rows + await anyio.to_thread.run_sync(self._unlisted, rows)
+        return sorted(found, key=lambda each: each.saved_at, reverse=True)
+
+    async def get(self, session: SessionRef) -> Bookmark | None:
+        folder = SavedSession(self.home, session.provider.name, session.id).folder
+        row = await self.store.get(session.provider.name, session.id)
+        return row or await anyio.to_thread.run_sync(label_in, folder)
+
+    async def put(self, bookmarks: list[Bookmark]) -> None:
+        """Needs the library's lock. Labels come first, so that no row is ever without one."""
+        for each in bookmarks:
+            if each.edition:
+                await anyio.to_thread.run_sync(self.saved_session(each).label, each)
+        await self.store.put(bookmarks)
+
+    def _unlisted(self, rows: list[Bookmark]) -> list[Bookmark]:
+        folders = saved_folders(self.home) - {self.saved_session(each).folder for each in rows}
+        labels = {folder: label_in(folder) for folder in folders}
+        # A copy that somebody made of a folder has a label too, and does not count.
+        return [x for folder, x in labels.items() if x and self.saved_session(x).folder == folder]
+
     async def all(self, *, with_deleted: bool = False) -> list[Bookmark]:
         """``with_deleted`` adds those that were deleted and still have their files."""
-        found = await self.store.newest_first()
+        found = await self.newest_first()
         return [x for x in found if x.edition and (with_deleted or not x.deleted_at)]
 
     async def of(self, session: SessionRef) -> Bookmark | None:
-        found = await self.store.get(session.provider.name, session.id)
+        found = await self.get(session)
         return found if found and not found.deleted_at else None
 
     async def named(self, context: Context, name: str, *, with_deleted: bool = False) -> Bookmark:
@@ -87,15 +113,13 @@ class Library:
             )
         return found[0]
 
-    async def sessions_called(
-        self, context: Context, name: str, may_search: bool
-    ) -> list[SessionRef]:
-        """``may_search`` looks among the saved subagents too."""
+    async def sessions_called(self, context: Context, name: str, search: bool) -> list[SessionRef]:
+        """``search`` looks among the saved subagents too."""
         with suppress(WatchError):  # A store that fails must stop no wait.
             bookmarks = await self.all()
             if found := _called(bookmarks, name):
                 return [session_of(context, each) for each in found]
-            if may_search and bookmarks and is_full_id(name):
+            if search and bookmarks and is_full_id(name):
                 held = await anyio.to_thread.run_sync(self.holding, context, bookmarks, name)
                 return [SessionRef(session_of(context, held[0]).provider, name)] if held else []
         return []
@@ -137,9 +161,11 @@ class Library:
         bookmarks = await self.all(with_deleted=True)
         if not (ids := [x.session_id for x in bookmarks if (x.provider, x.session_id) in sessions]):
             return []
-        listed, more = ", ".join(ids[:LISTED_CANDIDATES]), len(ids) - LISTED_CANDIDATES
+        listed = ", ".join(ids[:LISTED_CANDIDATES])
+        if len(ids) > LISTED_CANDIDATES:
+            listed += f" and {len(ids) - LISTED_CANDIDATES} more"
         return [
-            f"A bookmark still holds what was saved of {listed}{f' and {more} more' * (more > 0)}. "
+            f"A bookmark still holds what was saved of {listed}. "
             "To be rid of that too, run `ccwatch bookmark delete SESSION --purge`."
         ]
 
@@ -193,13 +219,6 @@ def has_transcript(context: Context, session: SessionRef) -> bool:
     """Blocks."""
     session.provider.refresh(context.as_of, session.id)
     return session.id in session.provider.files
-
-
-def outline_in(version: SavedVersion, session: SessionRef, earlier: Outline | None) -> Outline:
-    """Blocks."""
-    provider = session.provider
-    beside = (provider.details if version.is_transcribed else provider.sidecar_details)(session.id)
-    return outline_of(version.provider_of(session), session.id, beside, earlier)
 
 
 def caveats_of(warnings: list[str]) -> Caveats:

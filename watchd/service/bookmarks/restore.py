@@ -2,25 +2,13 @@
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 
 import anyio
 
-from watchd.api.bookmarks import (
-    BookmarkExport,
-    BookmarkExportResult,
-    BookmarkRestore,
-    BookmarkRestoreResult,
-    Resume,
-    ResumeResult,
-)
+from watchd.api import bookmarks as api
 from watchd.api.request import Request
-from watchd.bookmarks import disk
-from watchd.bookmarks.restore import (
-    conversation_only_message,
-    current_paths,
-    export_files,
-    restore_files,
-)
+from watchd.bookmarks import disk, restore
 from watchd.bookmarks.resuming import check_directory
 from watchd.bookmarks.saved_files import library_lock
 from watchd.discovery.registry import SessionRef
@@ -35,30 +23,35 @@ from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.util.shell import shell_line
 
 
+@dataclass
 class RestoreOperations:
     """The handlers of `bookmark restore`, `bookmark export` and `resume`."""
 
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    library: Library
 
     async def bookmark_restore(
-        self, context: Context, request: BookmarkRestore
-    ) -> BookmarkRestoreResult:
-        bookmark = await self._library.named(context, request.session)
+        self, context: Context, request: api.BookmarkRestore
+    ) -> api.BookmarkRestoreResult:
+        bookmark = await self.library.named(context, request.session)
         origin, about = session_of(context, bookmark), bookmark.outline
-        if not request.anywhere and origin.provider not in _known_folders(context):
+        if not request.anywhere and origin.provider not in context.scope.with_absent().providers:
             raise InvalidArgument(
                 f"This session was saved from {origin.provider.root}, which is no agent's own "
                 f"folder. Run `ccwatch bookmark restore {origin.id}` in a shell, or export it."
             )
         resumed = origin._replace(id=about.parent_id or origin.id)
-        line = self._library.resumer(context).line(resumed, about.cwd)
+        line = self.library.resumer(context).line(resumed, about.cwd)
         with disk.translate_errors("restore the session", "restore_bookmark"):
-            async with library_lock(self._library.home):
-                bookmark = await self._library.of(origin) or bookmark
-                saved = self._library.version_of(bookmark), origin, bookmark.outline
-                placed = await anyio.to_thread.run_sync(restore_files, *saved, self._library.home)
-        is_behind = await anyio.to_thread.run_sync(self._library.index_has_more, bookmark)
+            async with library_lock(self.library.home):
+                bookmark = await self.library.of(origin) or bookmark
+                saved = (
+                    self.library.home,
+                    self.library.version_of(bookmark),
+                    origin,
+                    bookmark.outline,
+                )
+                placed = await anyio.to_thread.run_sync(restore.restore_files, *saved)
+        is_behind = await anyio.to_thread.run_sync(self.library.index_has_more, bookmark)
         if placed.added and is_behind:
             placed.warnings.append(
                 "The session went on after it was last saved, so the agent will not know its later "
@@ -69,7 +62,7 @@ class RestoreOperations:
         except NotFound as error:
             placed.warnings.insert(0, str(error))
         restored, kept = _fit_paths(request, placed.added), _fit_paths(request, placed.kept)
-        result: BookmarkRestoreResult = {
+        result: api.BookmarkRestoreResult = {
             "session_id": origin.id,
             "restored": restored,
             "kept": kept,
@@ -80,13 +73,13 @@ class RestoreOperations:
         return {**result, **caveats_of(placed.warnings)}
 
     async def bookmark_export(
-        self, context: Context, request: BookmarkExport
-    ) -> BookmarkExportResult:
+        self, context: Context, request: api.BookmarkExport
+    ) -> api.BookmarkExportResult:
         cwd = await anyio.to_thread.run_sync(_directory, context, request.directory)
-        bookmark = await self._library.named(context, request.session)
+        bookmark = await self.library.named(context, request.session)
         origin, about = session_of(context, bookmark), bookmark.outline
         if about.is_transcribed:
-            raise InvalidArgument(conversation_only_message(origin))
+            raise InvalidArgument(restore.conversation_only_message(origin))
         if about.parent_id:
             raise InvalidArgument(
                 f"A subagent goes with its parent. Save and export {about.parent_id} instead."
@@ -99,20 +92,23 @@ class RestoreOperations:
         seed = request.attempt if request.new_id else None
         move = Relocation(about.cwd, cwd, request.rewrite_paths, seed, request.at)
         target = SessionRef(_folder_for(context, origin.provider), move.id_for(origin.id))
-        resumer = self._library.resumer(context)
+        resumer = self.library.resumer(context)
         with disk.translate_errors("export the session", "export_bookmark"):
-            async with library_lock(self._library.home):
-                bookmark = await self._library.of(origin) or bookmark
-                saved = self._library.version_of(bookmark), origin, bookmark.outline
-                placed = await anyio.to_thread.run_sync(
-                    export_files, *saved, move, target, self._library.home
+            async with library_lock(self.library.home):
+                bookmark = await self.library.of(origin) or bookmark
+                saved = (
+                    self.library.home,
+                    self.library.version_of(bookmark),
+                    origin,
+                    bookmark.outline,
                 )
-        [info] = await self._library.describe(context, [bookmark])
+                placed = await anyio.to_thread.run_sync(restore.export_files, *saved, move, target)
+        [info] = await self.library.describe(context, [bookmark])
         if info.get("behind") and not placed.kept:
             placed.warnings.append(
                 "The session has gone on since it was saved. Only what was saved is there."
             )
-        result: BookmarkExportResult = {
+        result: api.BookmarkExportResult = {
             "session_id": target.id,
             "cwd": cwd,
             "files": _fit_paths(request, placed.added + placed.kept),
@@ -122,8 +118,8 @@ class RestoreOperations:
             result["left_out"] = left_out
         return {**result, **caveats_of(placed.warnings)}
 
-    async def resume(self, context: Context, request: Resume) -> ResumeResult:
-        await self._library.finish_interrupted_restore()
+    async def resume(self, context: Context, request: api.Resume) -> api.ResumeResult:
+        await self.library.finish_interrupted_restore()
         named, bookmark, details = await self._about(context, request.session)
         if parent := details.parent_id or (bookmark and bookmark.outline.parent_id):
             named, bookmark, details = await self._about(context, parent)
@@ -136,7 +132,7 @@ class RestoreOperations:
     ) -> tuple[SessionRef, Bookmark | None, Details]:
         session = await context.known_session(name)
         details = await anyio.to_thread.run_sync(session.provider.details, session.id)
-        return session, await self._library.of(session), details
+        return session, await self.library.of(session), details
 
     def _find_command(
         self,
@@ -145,11 +141,12 @@ class RestoreOperations:
         bookmark: Bookmark | None,
         directory: str | None,
         fork: bool,
-    ) -> ResumeResult:
-        provider, resumer = session.provider, self._library.resumer(context)
+    ) -> api.ResumeResult:
+        provider, resumer = session.provider, self.library.resumer(context)
         is_gone = not has_transcript(context, session)
         if is_gone and bookmark and bookmark.outline.is_transcribed:
-            raise NotFound(f"Session {session.id} is gone. {conversation_only_message(session)}")
+            why = restore.conversation_only_message(session)
+            raise NotFound(f"Session {session.id} is gone. {why}")
         command = resumer.command(session, fork=fork)
         if is_gone:
             raise _gone(session, bookmark)
@@ -177,8 +174,8 @@ class RestoreOperations:
 
     def _lacks_files(self, session: SessionRef, bookmark: Bookmark) -> bool:
         with suppress(OSError, WatchError):  # The library must not stand in the agent's way.
-            if not (version := self._library.version_of(bookmark)).is_transcribed:
-                return not all(current_paths(version, session).values())
+            if not (version := self.library.version_of(bookmark)).is_transcribed:
+                return not all(restore.current_paths(version, session).values())
         return False
 
 
@@ -197,13 +194,9 @@ def _gone(session: SessionRef, bookmark: Bookmark | None) -> NotFound:
     )
 
 
-def _known_folders(context: Context) -> list[Provider]:
-    return context.scope.with_absent().providers
-
-
 def _folder_for(context: Context, origin: Provider) -> Provider:
     """The one that it came from, if that is an agent's own; else the caller's."""
-    known = [each for each in _known_folders(context) if each.name == origin.name]
+    known = [each for each in context.scope.with_absent().providers if each.name == origin.name]
     return origin if origin in known else known[0]
 
 

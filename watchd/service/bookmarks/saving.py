@@ -7,30 +7,13 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
-from watchd.api.bookmarks import (
-    MAX_SUMMARY_CHARACTERS,
-    BookmarkCounts,
-    BookmarkDelete,
-    BookmarkDeleteResult,
-    BookmarkList,
-    BookmarkListResult,
-    BookmarkSave,
-    BookmarkSaveResult,
-    BookmarkShow,
-    BookmarkShowResult,
-)
+from watchd.api import bookmarks as api
 from watchd.bookmarks import disk
 from watchd.bookmarks.saved_files import SavedSession, library_lock
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.index.query.queries import validate_query
-from watchd.service.bookmarks.lookup import (
-    Library,
-    caveats_of,
-    has_transcript,
-    outline_in,
-    session_of,
-)
+from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark, Outline
 from watchd.store.database import is_disk_full
@@ -48,13 +31,14 @@ class Bookmarks:
 
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._store = library.store
 
-    async def bookmark_save(self, context: Context, request: BookmarkSave) -> BookmarkSaveResult:
+    async def bookmark_save(
+        self, context: Context, request: api.BookmarkSave
+    ) -> api.BookmarkSaveResult:
         await self._library.finish_interrupted_restore()
         summary = request.summary
-        if summary and len(summary) > MAX_SUMMARY_CHARACTERS:
-            raise InvalidArgument(f"Cut the summary to {MAX_SUMMARY_CHARACTERS:,} characters.")
+        if summary and len(summary) > api.MAX_SUMMARY_CHARACTERS:
+            raise InvalidArgument(f"Cut the summary to {api.MAX_SUMMARY_CHARACTERS:,} characters.")
         self._library.resumer(context)  # Bad settings are reported before anything is changed.
         if request.session is None:
             chosen = await self._likeliest(context, request.cwd)
@@ -63,18 +47,20 @@ class Bookmarks:
         files = SavedSession(self._library.home, chosen.provider.name, chosen.id)
         with disk.translate_errors("save the session", "save_bookmark"):
             async with library_lock(self._library.home):
-                old = await self._store.get(chosen.provider.name, chosen.id)
+                old = await self._library.get(chosen)
                 kept = old if old and not old.deleted_at else None
                 labels = _tags([*(kept.tags if kept else ()), *request.tags], request.untag)
                 summary = kept.summary if kept and summary is None else scrub(summary or "").strip()
                 saved, warnings = await anyio.to_thread.run_sync(_save, context, files, chosen, old)
                 saved = replace(saved, tags=labels, summary=summary or None)
-                await self._store.put([saved])
+                await self._library.put([saved])
                 await anyio.to_thread.run_sync(files.keep_only, saved.edition)
         [fields] = await self._library.describe(context, [saved])
         return {**fields, **caveats_of(warnings)}
 
-    async def bookmark_list(self, context: Context, request: BookmarkList) -> BookmarkListResult:
+    async def bookmark_list(
+        self, context: Context, request: api.BookmarkList
+    ) -> api.BookmarkListResult:
         query, offset = request.query, request.offset
         query = validate_query(query) if query and query.strip() else None
         found = [x for x in await self._library.all() if x.fits(query, request.tag or None)]
@@ -83,12 +69,14 @@ class Bookmarks:
         page, total = fit_to_bytes(page, byte_limit(request.bounded)), len(found)
         return {"bookmarks": page, "total": total, **next_offset(offset + len(page), total)}
 
-    async def bookmark_show(self, context: Context, request: BookmarkShow) -> BookmarkShowResult:
+    async def bookmark_show(
+        self, context: Context, request: api.BookmarkShow
+    ) -> api.BookmarkShowResult:
         bookmark = await self._library.named(context, request.session)
         await self._library.add_digests(context, [bookmark])
         about = bookmark.outline
         [fields] = await self._library.describe(context, [bookmark])
-        counts: BookmarkCounts = {
+        counts: api.BookmarkCounts = {
             "message_count": about.message_count,
             "input_tokens": about.input_tokens,
             "output_tokens": about.output_tokens,
@@ -100,10 +88,10 @@ class Bookmarks:
         return {**fields, **counts, "files_touched": touched, **rest}
 
     async def bookmark_delete(
-        self, context: Context, request: BookmarkDelete
-    ) -> BookmarkDeleteResult:
+        self, context: Context, request: api.BookmarkDelete
+    ) -> api.BookmarkDeleteResult:
         remove, purge, among = request.remove, request.purge, request.among
-        chosen = [x for x in await self._store.newest_first() if x.deleted_by == request.attempt]
+        chosen = [x for x in await self._library.newest_first() if x.deleted_by == request.attempt]
         chosen = chosen or await self._select(context, request)
         chosen = [each for each in chosen if among is None or each.session_id in among]
         shown = await self._library.describe(context, chosen)
@@ -113,7 +101,7 @@ class Bookmarks:
                 await self._remove(chosen, request.attempt, purge=purge)
         return {"bookmarks": shown, "total": len(chosen), "removed": remove, "purge": purge}
 
-    async def _select(self, context: Context, request: BookmarkDelete) -> list[Bookmark]:
+    async def _select(self, context: Context, request: api.BookmarkDelete) -> list[Bookmark]:
         name, tag, query, purge = request.session, request.tag, request.query, request.purge
         given = [each for each in (name, tag, query) if each is not None]
         if not given or not all(map(str.strip, given)):
@@ -132,22 +120,22 @@ class Bookmarks:
             keys, now = {(each.provider, each.session_id) for each in chosen}, time.time()
             deleted = [
                 replace(each, deleted_at=now, deleted_by=attempt)
-                for each in await self._store.newest_first()
+                for each in await self._library.newest_first()
                 if (each.provider, each.session_id) in keys
             ]
             try:
-                await self._store.put(deleted)
+                await self._library.put(deleted)
             except (OSError, Unavailable) as error:
                 if not (purge and is_disk_full(error)):  # Then the files go first, to make room.
                     raise
             if purge:
                 for each in deleted:
-                    await anyio.to_thread.run_sync(self._store.saved_session(each).purge)
-                await self._store.put(
+                    await anyio.to_thread.run_sync(self._library.saved_session(each).purge)
+                await self._library.store.put(
                     replace(each, edition=None, tags=(), summary=None, outline=Outline())
                     for each in deleted
                 )
-                await self._store.forget_purged(now)
+                await self._library.store.forget_purged(now)
 
     async def _named(self, context: Context, name: str) -> SessionRef:
         """Saving brings back a bookmark that was deleted, if it still has its files."""
@@ -193,7 +181,7 @@ def _save(
     if old and old.edition:
         files.version(old.edition).repair(session, old.outline)
     provider, (number, warnings) = session.provider, files.add_version(session)
-    outline = outline_in(files.version(number), session, old.outline if old else None)
+    outline = files.version(number).outline(session, old.outline if old else None)
     where = provider.name, session.id, provider.place, number
     return Bookmark(*where, time.time(), outline=outline), warnings
 
