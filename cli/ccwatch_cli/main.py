@@ -1,5 +1,6 @@
 """The ``ccwatch`` command."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -12,10 +13,13 @@ def main() -> None:
 
         sys.exit(serve_mcp())
 
+    gc.disable()  # Imports make no garbage, and collecting among them slows the start.
     try:
         from ccwatch_cli.app import run
     except KeyboardInterrupt:
         sys.exit(130)
+    gc.freeze()
+    gc.enable()
 
     code = run(sys.argv[1:])
     with suppress(OSError):

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import FrozenInstanceError
 from pathlib import Path
 from typing import get_args, get_type_hints
 
@@ -47,6 +48,7 @@ def test_the_client_has_a_method_for_each_command():
     [
         ("watchd", "watchd.api"),
         ("ccwatch_mcp.relay", "watchd.api"),
+        ("ccwatch_cli.waiting.ps, watchd.client.calls", "watchd.api.waits"),
         ("ccwatch_cli.waiting.wait, watchd.client.calls", "watchd.api.history"),
     ],
 )
@@ -82,3 +84,10 @@ def test_a_local_request_enters_neither_the_hub_nor_bookmark_recovery(engine, cl
     engine.client.signal("news", "hello")
     assert engine.client.wait(armed, 30)["events"][0]["body"] == "hello"
     assert engine.client.list()["total"] == len(engine.client.search("Done")["sessions"]) == 1
+
+
+def test_a_request_is_frozen():
+    request = OPERATIONS["search"]("words", limit=3)
+    for name in ("query", "limit", "hub", "reveal"):
+        with pytest.raises(FrozenInstanceError):
+            setattr(request, name, None)

@@ -2,6 +2,9 @@
 
 from typing import NotRequired, Required, TypedDict
 
+#: An excerpt is masked as it is cut, and a signal's body reaches its receiver as it was sent.
+EVENT_TEXTS = frozenset({"excerpt", "body"})
+
 
 class FailureInfo(TypedDict):
     """Why a turn failed."""
@@ -103,3 +106,12 @@ class TargetInfo(TypedDict, total=False):
     warning: str
     #: Only at arming.
     last_turn: TurnInfo
+
+
+class WatchSummary(TypedDict):
+    """What a watch waits for. Each target has only its ``session_id`` or ``channel``."""
+
+    until: list[str]
+    phrase: NotRequired[str]
+    all: NotRequired[bool]
+    targets: list[TargetInfo]

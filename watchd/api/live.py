@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import Annotated, NotRequired, Required, TypedDict
 
+from watchd.api.events import EVENT_TEXTS, WatchSummary
 from watchd.api.request import About, Duration, LocalOrHub, Request, declare
-from watchd.api.waits import EVENT_TEXTS
-from watchd.api.watches import WatchSummary
 
 
 class LiveSummary(TypedDict, total=False):

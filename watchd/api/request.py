@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import FrozenInstanceError, dataclass, field, fields
 from functools import cache
 from typing import (
     Annotated,
@@ -21,8 +21,17 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def declare(*, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
-    """A frozen dataclass. It has no `==` or repr, which every command would pay to make."""
-    return dataclass(frozen=True, kw_only=kw_only, eq=False, repr=False)
+    """Makes a request class a dataclass, with no generated method but ``__init__``.
+
+    Every command pays for compiling such methods. So a class that is only a base gets none, and
+    ``Request.__setattr__`` freezes them all.
+    """
+
+    def make_dataclass(kind: type[T]) -> type[T]:
+        is_operation = hasattr(kind, "operation")
+        return dataclass(init=is_operation, kw_only=kw_only, eq=False, repr=False)(kind)
+
+    return make_dataclass
 
 
 class About(NamedTuple):
@@ -61,6 +70,11 @@ class Request(Generic[R]):
     reveal: Annotated[bool, About("Do not mask secrets.")] = False
     #: The result must fit in 32 KiB, or in what the caller's agent keeps of a tool's output.
     bounded: bool = False
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self):
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        vars(self)[name] = value
 
     @property
     def is_for_hub(self) -> bool:

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal, NotRequired, Required, TypedDict
 
-from watchd.api.events import EventInfo, TargetInfo
+from watchd.api.events import EVENT_TEXTS, EventInfo, TargetInfo
 from watchd.api.request import About, Duration, LocalOrHub, declare
 
 Since = Literal["now", "next", "prompt", "start"]
-
-#: An excerpt is masked as it is cut, and a signal's body reaches its receiver as it was sent.
-EVENT_TEXTS = frozenset({"excerpt", "body"})
 
 
 class ArmResult(TypedDict):

@@ -1,22 +1,13 @@
 """The watches that ccwatch remembers, and the session that they are remembered for."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, TypedDict
 
-from watchd.api.events import TargetInfo
+from watchd.api.events import WatchSummary
 from watchd.api.request import About, Request, declare
 
 WatchStatus = Literal["open", "unknown", "over"]
 Owner = Annotated[str | None, About("Whose; by default your own, or else everyone's.")]
-
-
-class WatchSummary(TypedDict):
-    """What a watch waits for. Each target has only its ``session_id`` or ``channel``."""
-
-    until: list[str]
-    phrase: NotRequired[str]
-    all: NotRequired[bool]
-    targets: list[TargetInfo]
 
 
 class WatchLabels(TypedDict, total=False):

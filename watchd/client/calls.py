@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Protocol, Self, cast
 
-from watchd.api.progress import OnProgress, Progress
 from watchd.api.request import R, Request
 from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, Dialler, Lost
@@ -16,6 +15,7 @@ from watchd.settings.paths import Home
 from watchd.util.wire import Json
 
 if TYPE_CHECKING:
+    from watchd.api.progress import OnProgress, Progress
     from watchd.service.in_process import LocalEngine
 
 _RETRY_SECONDS = 30.0  # An attempt to start a daemon can be slow to fail.
@@ -94,7 +94,7 @@ class BaseClient:
     def call(
         self,
         request: Request[R],
-        on_progress: OnProgress | None = None,
+        on_progress: "OnProgress | None" = None,
         *,
         caller: Json | None = None,
         cancellation: Cancellation | None = None,
@@ -106,7 +106,7 @@ class BaseClient:
         def note(progress: Json) -> None:
             params.update(progress.get("resume", {}))  # So a repeat goes on from here.
             if on_progress:
-                on_progress(cast(Progress, progress))
+                on_progress(cast("Progress", progress))
 
         while True:
             with ExitStack() as stack:

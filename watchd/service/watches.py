@@ -9,8 +9,8 @@ from functools import partial
 import anyio
 from msgspec.structs import replace
 
+from watchd.api.events import WatchSummary
 from watchd.api.waits import Arm, Wait, WaitResult
-from watchd.api.watches import WatchSummary
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
