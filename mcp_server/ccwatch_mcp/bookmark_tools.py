@@ -9,7 +9,7 @@ from ccwatch_mcp.tool import (
     DELETES,
     READS,
     Tool,
-    ToolCall,
+    ToolContext,
     ToolResult,
     adds,
     with_next,
@@ -29,29 +29,29 @@ class _DeleteExtras(Arguments):
     confirm: bool = Field(False, description="Without it, a tag or query only shows what would go.")
 
 
-async def _save(call: ToolCall, given: Arguments) -> ToolResult:
+async def _save(call: ToolContext, given: Arguments) -> ToolResult:
     return await call.send(given.as_request(BookmarkSave))
 
 
-async def _list(call: ToolCall, given: Arguments) -> ToolResult:
+async def _list(call: ToolContext, given: Arguments) -> ToolResult:
     listed = await call.send(given.as_request(BookmarkList))
     return with_paging(listed, listed.get("next_offset"))
 
 
-async def _show(call: ToolCall, given: Arguments) -> ToolResult:
+async def _show(call: ToolContext, given: Arguments) -> ToolResult:
     shown = await call.send(given.as_request(BookmarkShow))
     return with_paging(shown, shown.get("next_offset"))
 
 
-async def _restore(call: ToolCall, given: Arguments) -> ToolResult:
+async def _restore(call: ToolContext, given: Arguments) -> ToolResult:
     return await call.send(given.as_request(BookmarkRestore))
 
 
-async def _export(call: ToolCall, given: Arguments) -> ToolResult:
+async def _export(call: ToolContext, given: Arguments) -> ToolResult:
     return await call.send(replace(given.as_request(BookmarkExport), at=call.at))
 
 
-async def _delete(call: ToolCall, given: _DeleteExtras) -> ToolResult:
+async def _delete(call: ToolContext, given: _DeleteExtras) -> ToolResult:
     delete = given.as_request(BookmarkDelete)
     remove = given.confirm or delete.session is not None
     result = await call.send(replace(delete, remove=remove))

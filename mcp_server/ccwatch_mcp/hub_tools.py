@@ -6,7 +6,7 @@ from pydantic import Field, create_model
 
 from ccwatch_mcp import index_tools, waiting_tools
 from ccwatch_mcp.arguments import Arguments, Names
-from ccwatch_mcp.tool import Tool, ToolCall, ToolResult
+from ccwatch_mcp.tool import Tool, ToolContext, ToolResult
 from watchd.util.wire import Json
 
 _USUAL = waiting_tools.TOOLS | index_tools.TOOLS
@@ -22,7 +22,7 @@ def _narrow(name: str, description: str, without: set[str], **changed: Any) -> T
     kept = {key: (each.annotation, each) for key, each in fields.items() if key not in without}
     wanted: Json = {**kept, **changed}
 
-    async def run(call: ToolCall, given: Arguments) -> ToolResult:
+    async def run(call: ToolContext, given: Arguments) -> ToolResult:
         whole = usual.arguments.model_construct(given.model_fields_set, **dict(given))
         return await usual.run(call, whole)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from ccwatch_mcp.arguments import Arguments, derive
-from ccwatch_mcp.tool import READS, Tool, ToolCall, ToolResult, adds, with_next, with_paging
+from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, with_next, with_paging
 from watchd.api.anchors import AnchorList, AnchorNew, Recover
 from watchd.api.history import ListSessions, Recall, Search, Show
 from watchd.api.maintenance import Sources, Sync
@@ -23,7 +23,7 @@ class _SearchExtras(Arguments):
     exact_match: bool = Field(False, description="The same as mode=exact.")
 
 
-async def _search_sessions(call: ToolCall, given: _SearchExtras) -> ToolResult:
+async def _search_sessions(call: ToolContext, given: _SearchExtras) -> ToolResult:
     search = given.as_request(Search)
     if given.exact_match and search.mode not in ("words", "exact"):
         raise InvalidArgument(f"exact_match contradicts mode={search.mode}. Leave one out.")
@@ -31,7 +31,7 @@ async def _search_sessions(call: ToolCall, given: _SearchExtras) -> ToolResult:
     return with_paging(found, found.get("next_offset"))
 
 
-async def _recall(call: ToolCall, given: Arguments) -> ToolResult:
+async def _recall(call: ToolContext, given: Arguments) -> ToolResult:
     found = await call.send(given.as_request(Recall))
     for each in found["results"]:
         if each["source"] == "session":
@@ -40,12 +40,12 @@ async def _recall(call: ToolCall, given: Arguments) -> ToolResult:
     return with_next(found, step if "left_out" in found else None)
 
 
-async def _list_recent_sessions(call: ToolCall, given: Arguments) -> ToolResult:
+async def _list_recent_sessions(call: ToolContext, given: Arguments) -> ToolResult:
     listed = await call.send(given.as_request(ListSessions))
     return with_paging(listed, listed.get("next_offset"))
 
 
-async def _get_session_messages(call: ToolCall, given: Arguments) -> ToolResult:
+async def _get_session_messages(call: ToolContext, given: Arguments) -> ToolResult:
     show = given.as_request(Show)
     if given.model_fields_set.isdisjoint({"last_n", "around_sequence", "offset", "limit"}):
         show = replace(show, last=_LAST_MESSAGES)
@@ -59,17 +59,17 @@ async def _get_session_messages(call: ToolCall, given: Arguments) -> ToolResult:
     return with_next(page, " ".join(text for text, applies in advice.items() if applies))
 
 
-async def _generate_session_anchor(call: ToolCall, given: Arguments) -> ToolResult:
+async def _generate_session_anchor(call: ToolContext, given: Arguments) -> ToolResult:
     made = await call.send(given.as_request(AnchorNew))
     return with_next(made, "Say the anchor in your reply. It works wherever a session_id does.")
 
 
-async def _list_session_anchors(call: ToolCall, given: Arguments) -> ToolResult:
+async def _list_session_anchors(call: ToolContext, given: Arguments) -> ToolResult:
     listed = await call.send(given.as_request(AnchorList))
     return with_paging(listed, listed["next_offset"])
 
 
-async def _recover_context(call: ToolCall, given: Arguments) -> ToolResult:
+async def _recover_context(call: ToolContext, given: Arguments) -> ToolResult:
     return with_next(
         await call.send(given.as_request(Recover)),
         "Go on with each watch's cursor. For more of the past, give a query, or call "
@@ -77,11 +77,11 @@ async def _recover_context(call: ToolCall, given: Arguments) -> ToolResult:
     )
 
 
-async def _sync_index(call: ToolCall, given: Arguments) -> ToolResult:
+async def _sync_index(call: ToolContext, given: Arguments) -> ToolResult:
     return await call.send(given.as_request(Sync))
 
 
-async def _list_sources(call: ToolCall, _: Arguments) -> ToolResult:
+async def _list_sources(call: ToolContext, _: Arguments) -> ToolResult:
     return await call.send(Sources())
 
 

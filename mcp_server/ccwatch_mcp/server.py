@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ccwatch_mcp import STAMP, bookmark_tools, index_tools, waiting_tools
 from ccwatch_mcp.call_limits import LimitedService
-from ccwatch_mcp.tool import Answerer, Tool, ToolCall, ToolResult
+from ccwatch_mcp.tool import Answerer, Tool, ToolContext, ToolResult
 from watchd.api.progress import Progress
 from watchd.errors import ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
@@ -89,7 +89,7 @@ def server_for(
         meta: Json = {} if anonymous else dict(context.meta or {})
         stamp = meta.pop(STAMP, {})
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
-        call = ToolCall(
+        call = ToolContext(
             service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report
         )
         async with anyio.create_task_group() as tasks:
@@ -138,7 +138,7 @@ def _offered(read_only: bool, hub_only: bool) -> list[types.Tool]:
 
 
 async def _run(
-    call: ToolCall, name: str, tool: Tool, arguments: Json, *, read_only: bool
+    call: ToolContext, name: str, tool: Tool, arguments: Json, *, read_only: bool
 ) -> ToolResult:
     try:
         if read_only and not tool.annotations.read_only_hint:

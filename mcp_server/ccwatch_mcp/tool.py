@@ -44,7 +44,7 @@ class Answerer(Protocol):
     ) -> R: ...
 
 
-class ToolCall(NamedTuple):
+class ToolContext(NamedTuple):
     """One call of a tool, through which it makes its requests."""
 
     service: Answerer
@@ -66,4 +66,4 @@ class Tool(NamedTuple):
     description: str
     arguments: type[Arguments]
     annotations: ToolAnnotations
-    run: Callable[[ToolCall, Any], Awaitable[ToolResult]]
+    run: Callable[[ToolContext, Any], Awaitable[ToolResult]]

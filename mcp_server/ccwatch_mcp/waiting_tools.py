@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from ccwatch_mcp.advice import next_step
 from ccwatch_mcp.arguments import Arguments, derive
-from ccwatch_mcp.tool import READS, Tool, ToolCall, ToolResult, adds, with_next
+from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, with_next
 from watchd.api.signals import SendSignal
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.api.wakes import WakeCancel, WakeSet
@@ -50,7 +50,7 @@ class _WakeExtras(Arguments):
         return {"true": True, "false": False, "": False}.get(str(value).lower(), value)
 
 
-async def _wait_for_session(call: ToolCall, given: _WaitExtras) -> ToolResult:
+async def _wait_for_session(call: ToolContext, given: _WaitExtras) -> ToolResult:
     if not 0 <= given.max_wait_seconds <= MAX_WAIT_SECONDS:
         raise InvalidArgument(
             f"max_wait_seconds is from 0 to {MAX_WAIT_SECONDS}. To wait longer, call again."
@@ -76,11 +76,11 @@ def _prepend(one: str | None, others: Sequence[str]) -> Sequence[str]:
     return others if one is None else [one, *others]
 
 
-async def _send_session_signal(call: ToolCall, given: Arguments) -> ToolResult:
+async def _send_session_signal(call: ToolContext, given: Arguments) -> ToolResult:
     return await call.send(given.as_request(SendSignal))
 
 
-async def _request_wake(call: ToolCall, given: _WakeExtras) -> ToolResult:
+async def _request_wake(call: ToolContext, given: _WakeExtras) -> ToolResult:
     if given.cancel:
         wake_id = given.cancel if isinstance(given.cancel, str) else None
         return await call.send(WakeCancel(wake_id, cursor=given.cursor))

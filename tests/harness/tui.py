@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from textual.events import Key
 
 from ccwatch_cli.tui.app import Tui
-from ccwatch_cli.tui.listing import Listing
+from ccwatch_cli.tui.listing import SessionLister
 from harness.box import PATIENCE, until
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
@@ -62,7 +62,7 @@ class Viewer:
 async def viewing(size=(100, 24), query="", here=False):
     """In this process's home and directory."""
     async with AsyncBaseClient(BaseClient()) as client:
-        app = Tui(Listing(client, here=here), Settings.load(client.home), query)
+        app = Tui(SessionLister(client, here=here), Settings.load(client.home), query)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Viewer(pilot)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from watchd.masking.names import CUE, NameKind, classify_name
 from watchd.masking.values import (
-    Budget,
+    ScanBudget,
     Span,
     is_code,
     is_generated,
@@ -93,7 +93,7 @@ _AFTER_OPTION_IN_PROSE = (
 
 
 def find_assigned(text: str, lower: str) -> Iterator[Span]:
-    at, budget = 0, Budget(text)
+    at, budget = 0, ScanBudget(text)
     while cue := CUE.search(lower, at):
         head = _NAME_START.search(text, max(at, cue.start() - 60), cue.start())
         tail = _NAME_END.match(text, cue.start())

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from string import ascii_letters, digits
 
-from watchd.masking.values import Budget, Span, is_generated
+from watchd.masking.values import ScanBudget, Span, is_generated
 
 #: The most characters that a private key may have.
 KEY_REACH = 16 << 10
@@ -68,7 +68,7 @@ _PRIVATE_KEY = re.compile(
 
 def find_tokens(text: str, words: Iterable[Span]) -> Iterator[Span]:
     """Tokens of a known format, among the text's long words."""
-    budget = Budget(text)
+    budget = ScanBudget(text)
     for start, end in words:
         word = text[start:end]
         yield from _find_prefixed(text, start, end, budget)
@@ -87,7 +87,7 @@ def find_private_keys(text: str, start: int, end: int) -> list[Span]:
     return [key.span(key.lastindex or 0) for key in _PRIVATE_KEY.finditer(text, start, end)]
 
 
-def _find_prefixed(text: str, at: int, end: int, budget: Budget) -> Iterator[Span]:
+def _find_prefixed(text: str, at: int, end: int, budget: ScanBudget) -> Iterator[Span]:
     # Agents name a project's folder after its path, with a hyphen for every other sign.
     prefixes = _load_prefixes(as_in_folders=text.find("/-", at, end) >= 0)
     # A token begins at the word's start, after a sign, or after an escape such as `%20`.

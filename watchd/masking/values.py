@@ -59,7 +59,7 @@ _LONG_WORD = re.compile(b"w" * 16 + b"w*")
 _UNLIKE_A_NAME = re.compile(r"[0-9]|[A-Z][a-z]?[A-Z]|[a-z]{30}")
 
 
-class Budget:
+class ScanBudget:
     """How many more characters a rule may examine. Only a text of overlapping cues uses them up.
 
     The rest of such a text is masked unread, so that it is neither slow nor a way around the rules.

@@ -1,8 +1,8 @@
 """``ccwatch tui``.
 
-``Listing`` asks which sessions to show, and gives each as a ``Row``. The first screen, ``Browser``,
-draws them with a preview, and opens a ``SessionReader`` for one. Textual is slow to import, so
-that is done only once the first requests are on their way.
+``SessionLister`` asks which sessions to show, and gives each as a ``ListRow``. The first screen,
+``Browser``, draws them with a preview, and opens a ``SessionReader`` for one. Textual is slow to
+import, so that is done only once the first requests are on their way.
 """
 
 import gc
@@ -28,11 +28,11 @@ def tui(query: str, here: bool) -> None:
         )
     settings = Settings.load(Home.locate())
 
-    from ccwatch_cli.tui.listing import Listing
+    from ccwatch_cli.tui.listing import SessionLister
     from watchd.client.async_calls import AsyncBaseClient
 
     with wiring.client() as client:
-        listing = Listing(AsyncBaseClient(client), here=here)
+        listing = SessionLister(AsyncBaseClient(client), here=here)
         gc.disable()  # Imports make no garbage, and collecting among them slows the start.
         from ccwatch_cli.tui.app import Tui
 

@@ -15,7 +15,7 @@ from textual.widgets import Input
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import terminals
 from ccwatch_cli.tui.dialogs import Confirmation
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.widgets import Panel
 from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
@@ -40,7 +40,7 @@ class SessionScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (action == "search" and isinstance(self.focused, Input))
 
-    async def subject(self) -> Row | None:
+    async def subject(self) -> ListRow | None:
         raise NotImplementedError
 
     def note_bookmark(self) -> None:
@@ -75,7 +75,7 @@ class SessionScreen(Screen[None]):
             else:
                 await self._resume(session, fork=action == "fork", in_tab=action == "open")
 
-    async def _bookmark(self, session: Row) -> None:
+    async def _bookmark(self, session: ListRow) -> None:
         tui, name = tui_of(self), session.session_id
         saved = await tui.client.call(BookmarkSave(name))
         done = "Bookmark brought up to date." if name in tui.listing.saved else "Bookmarked."
@@ -83,13 +83,13 @@ class SessionScreen(Screen[None]):
         self.note_bookmark()
         self.say(" ".join([done, *saved.get("warnings", ())]))
 
-    async def _copy(self, session: Row) -> None:
+    async def _copy(self, session: ListRow) -> None:
         if resume := await self._resume_command(session):
             self.app.copy_to_clipboard(line := resume["line"])
             await asyncio.to_thread(terminals.copy, line)
             self.say(f"Copied: {line}")
 
-    async def _resume(self, session: Row, *, fork: bool, in_tab: bool) -> None:
+    async def _resume(self, session: ListRow, *, fork: bool, in_tab: bool) -> None:
         tui = tui_of(self)
         if not (resume := await self._resume_command(session, fork=fork)):
             return
@@ -111,7 +111,7 @@ class SessionScreen(Screen[None]):
         await asyncio.to_thread(terminals.open_tab, resume["command"], *where)
         self.say("Opened in a new tab.")
 
-    async def _resume_command(self, session: Row, *, fork: bool = False) -> ResumeResult | None:
+    async def _resume_command(self, session: ListRow, *, fork: bool = False) -> ResumeResult | None:
         """None if the user would rather not restore its transcript."""
         tui, name = tui_of(self), session.session_id
         try:

@@ -6,7 +6,7 @@ from textual.binding import Binding, BindingType
 
 from ccwatch_cli.tui.browser import Browser
 from ccwatch_cli.tui.dialogs import Help
-from ccwatch_cli.tui.listing import Listing
+from ccwatch_cli.tui.listing import SessionLister
 from ccwatch_cli.tui.look import DARK, LIGHT
 from ccwatch_cli.tui.shared import BaseTui
 from watchd.settings.config import Settings
@@ -20,7 +20,7 @@ class Tui(BaseTui):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
-    def __init__(self, listing: Listing, settings: Settings, query: str = "") -> None:
+    def __init__(self, listing: SessionLister, settings: Settings, query: str = "") -> None:
         super().__init__(listing, settings)
         self._first_query = query
         for palette in (DARK, LIGHT):

@@ -19,9 +19,9 @@ from ccwatch_cli.history.output import counted
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look, preview
 from ccwatch_cli.tui.actions import SessionScreen
-from ccwatch_cli.tui.listing import Listing, RowPage, as_typed
+from ccwatch_cli.tui.listing import RowPage, SessionLister, as_typed
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.rows import LINES_PER_HIT, Rows
 from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.widgets import Panel, SearchBar
@@ -63,7 +63,7 @@ class Browser(SessionScreen):
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, listing: Listing, query: str) -> None:
+    def __init__(self, listing: SessionLister, query: str) -> None:
         super().__init__()
         self.listing = listing
         self.rows = Rows(listing.project)
@@ -73,10 +73,10 @@ class Browser(SessionScreen):
         self._page = RowPage([])
         #: The page whose successor has been asked for, or is not wanted.
         self._continued = self._page
-        self._indexed_live: list[Row] = []
+        self._indexed_live: list[ListRow] = []
         self._error: str | None = None
         self._listed = asyncio.Event()
-        self._previewed: Row | None = None
+        self._previewed: ListRow | None = None
         self._last_words: list[MessageInfo] = []
         self._preview = Panel(self._draw_preview, id="preview")
         self._notice = Panel(self._draw_notice, id="notice")
@@ -102,7 +102,7 @@ class Browser(SessionScreen):
         if self.rows.rows:
             self._show(stay=True)
 
-    async def subject(self) -> Row | None:
+    async def subject(self) -> ListRow | None:
         """A key may be pressed before the results of the one before it have come."""
         await self._listed.wait()
         return self.rows.current
@@ -166,7 +166,7 @@ class Browser(SessionScreen):
         self._listed.set()
         self._show(stay=False)
 
-    async def _first_page(self) -> tuple[RowPage, list[Row], str | None]:
+    async def _first_page(self) -> tuple[RowPage, list[ListRow], str | None]:
         try:
             return await self.listing.page(), await self.listing.indexed_live(), None
         except WatchError as error:
@@ -249,7 +249,7 @@ class Browser(SessionScreen):
         self._preview.redraw()
 
     @work(exclusive=True, group="preview")
-    async def _fetch_last_words(self, row: Row) -> None:
+    async def _fetch_last_words(self, row: ListRow) -> None:
         await asyncio.sleep(_PREVIEW_AFTER_SECONDS)
         show = Show(
             row.session_id,

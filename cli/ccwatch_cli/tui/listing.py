@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from watchd.api.bookmarks import BookmarkInfo, BookmarkList
 from watchd.api.history import ListResult, ListSessions, Search
 from watchd.api.live import Ps
@@ -22,7 +22,7 @@ _LONE_LETTER = re.compile(r"(?<!\S)[A-Za-z0-9]$")
 class RowPage(NamedTuple):
     """The rows that have been read, and where more begin."""
 
-    rows: list[Row]
+    rows: list[ListRow]
     next_offset: int | None = None
     total: int | None = None
     caveat: str | None = None
@@ -45,7 +45,7 @@ def as_typed(text: str) -> str:
     return f"{text}*" if text[-1:].isalnum() else text.strip()
 
 
-class Listing:
+class SessionLister:
     """The user's filters and query, and the requests that they lead to."""
 
     def __init__(self, client: AsyncBaseClient, *, here: bool) -> None:
@@ -60,7 +60,7 @@ class Listing:
         #: What was typed.
         self.query = ""
         #: Both by session id, and the live ones in the order that they need attention.
-        self.live: dict[str, Row] = {}
+        self.live: dict[str, ListRow] = {}
         self.saved: dict[str, BookmarkInfo] = {}
         # What the first screen needs is asked for while the screen is still being loaded.
         self._early_ps = [client.start(Ps())]
@@ -79,22 +79,24 @@ class Listing:
         if as_typed(self.query):
             return await self._search(offset)
         result = await (early or self._start_latest(offset)).result()
-        rows = list(map(Row.of_session, result["sessions"]))
+        rows = list(map(ListRow.of_session, result["sessions"]))
         return RowPage(rows, result.get("next_offset"), result["total"], _caveat_of(result))
 
     async def refresh_live(self) -> bool:
         """Whether anything has changed."""
         call = self._early_ps.pop() if self._early_ps else self.client.start(Ps())
-        rows = list(map(Row.of_live, (await call.result())["sessions"]))
+        rows = list(map(ListRow.of_live, (await call.result())["sessions"]))
         known, self.live = self.live, {row.session_id: row for row in rows}
         return rows != list(known.values())
 
-    async def indexed_live(self) -> list[Row]:
+    async def indexed_live(self) -> list[ListRow]:
         """What the index knows of the live sessions, however long ago they were written."""
         early = self._early_lists.pop("live", None)
         if not (self.live and self.is_latest):
             return []
-        return list(map(Row.of_session, (await (early or self._start_live()).result())["sessions"]))
+        return list(
+            map(ListRow.of_session, (await (early or self._start_live()).result())["sessions"])
+        )
 
     async def refresh_saved(self) -> bool:
         """Whether anything has changed."""
@@ -110,7 +112,7 @@ class Listing:
         self.saved = saved
         return saved != known
 
-    def arrange(self, rows: list[Row], indexed_live: list[Row]) -> list[Row]:
+    def arrange(self, rows: list[ListRow], indexed_live: list[ListRow]) -> list[ListRow]:
         """Each session once, with its present state. Among the latest, the live ones lead."""
         leading = [x for x in self.live.values() if self.is_latest and self.admits(x)]
         known = {row.session_id: row for row in (*leading, *rows)}
@@ -120,7 +122,7 @@ class Listing:
             for name, row in known.items()
         ]
 
-    def admits(self, row: Row) -> bool:
+    def admits(self, row: ListRow) -> bool:
         if not (self.here and self.project):
             return True
         return ProjectFilter((self.project,), None).admits(row.cwd, row.project)
@@ -144,13 +146,13 @@ class Listing:
             search = replace(search, query=question, mode="hybrid")
         result = await self.client.call(search)
         # A memory file is found too, but there is nothing to read or resume.
-        rows = [Row.of_hit(each) for each in result["sessions"] if each["session_id"]]
+        rows = [ListRow.of_hit(each) for each in result["sessions"] if each["session_id"]]
         return RowPage(rows, result.get("next_offset"), None, _caveat_of(result))
 
     async def _list_saved(self, offset: int) -> RowPage:
         query = as_typed(self.query).rstrip("*") or None
         result = await self.client.call(BookmarkList(query=query, limit=MAX_LIMIT, offset=offset))
-        rows = list(filter(self.admits, map(Row.of_bookmark, result["bookmarks"])))
+        rows = list(filter(self.admits, map(ListRow.of_bookmark, result["bookmarks"])))
         return RowPage(rows, result.get("next_offset"), None if self.here else result["total"])
 
 

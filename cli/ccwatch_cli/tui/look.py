@@ -14,7 +14,7 @@ from rich.text import Text
 from textual.theme import Theme
 
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from watchd.agents import AGENTS
 from watchd.api.history import MatchInfo
 from watchd.util.durations import format_duration
@@ -115,7 +115,7 @@ def tag_of(provider: str, palette: Palette) -> Text:
     return Text.assemble((plain(provider), palette.tags[number % len(palette.tags)]))
 
 
-def title_of(row: Row) -> str:
+def title_of(row: ListRow) -> str:
     return ("↳ " if row.parent_id else "") + plain(row.title or "Untitled")
 
 
@@ -180,7 +180,7 @@ def speaker_of(role: str, provider: str, palette: Palette) -> Text:
     )
 
 
-def facts_of(row: Row, palette: Palette) -> tuple[Text, Text]:
+def facts_of(row: ListRow, palette: Palette) -> tuple[Text, Text]:
     """One line with its state and agent, and one with where it works."""
     state = state_of(row.state, palette)
     if state and row.detail:

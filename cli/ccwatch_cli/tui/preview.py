@@ -8,7 +8,7 @@ from ccwatch_cli.history.output import counted, paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import wrapped
 from watchd.api.history import MessageHeading, MessageInfo
 
@@ -17,7 +17,7 @@ _LINES_EACH = 7
 
 
 def preview(
-    row: Row, messages: Sequence[MessageInfo], width: int, height: int, palette: Palette
+    row: ListRow, messages: Sequence[MessageInfo], width: int, height: int, palette: Palette
 ) -> list[Text]:
     who, where = look.facts_of(row, palette)
     lines = [

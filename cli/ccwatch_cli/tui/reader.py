@@ -14,7 +14,7 @@ from ccwatch_cli.tui.actions import SessionScreen
 from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.prose import pattern_of
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.transcript import Transcript
 from ccwatch_cli.tui.widgets import Panel, SearchBar
@@ -43,7 +43,7 @@ class SessionReader(SessionScreen):
         Binding("t", "tools"),
     ]
 
-    def __init__(self, session: Row, query: str) -> None:
+    def __init__(self, session: ListRow, query: str) -> None:
         """A session that a search found opens at its best match."""
         super().__init__()
         self.transcript = Transcript(session)
@@ -68,7 +68,7 @@ class SessionReader(SessionScreen):
     def _note_change(self) -> None:
         self.redraw()
 
-    async def subject(self) -> Row:
+    async def subject(self) -> ListRow:
         return self.transcript.session
 
     def action_back(self) -> None:

@@ -10,7 +10,7 @@ from watchd.api.live import LiveSession
 
 
 @dataclass(frozen=True)
-class Row:
+class ListRow:
     """Only a live session has a ``state``, and only a search's hit has ``matches``."""
 
     session_id: str
@@ -75,7 +75,7 @@ class Row:
             last_message=live.get("last_message"),
         )
 
-    def with_live(self, live: "Row | None") -> Self:
+    def with_live(self, live: "ListRow | None") -> Self:
         if live is None:
             return self
         return replace(

@@ -14,7 +14,7 @@ from textual.scroll_view import ScrollView
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette, fitted
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Lines, notice
 
 #: In a narrow list, a row loses its state's name, and then its project.
@@ -43,7 +43,7 @@ class Rows(Lines, ScrollView, can_focus=True):
 
     def __init__(self, project: str | None) -> None:
         super().__init__()
-        self.rows: list[Row] = []
+        self.rows: list[ListRow] = []
         self.cursor = 0
         #: A headline and advice, for when there are no rows.
         self.empty_notice = "Reading your sessions…", ""
@@ -52,7 +52,7 @@ class Rows(Lines, ScrollView, can_focus=True):
         self._tag_cells = self._project_cells = 0
 
     @property
-    def current(self) -> Row | None:
+    def current(self) -> ListRow | None:
         return self.rows[self.cursor] if self.rows else None
 
     @property
@@ -60,7 +60,7 @@ class Rows(Lines, ScrollView, can_focus=True):
         in_sight = (self.scroll_offset.y + self.size.height) // self._lines_each
         return max(in_sight, self.cursor + 1) >= len(self.rows)
 
-    def show(self, rows: list[Row], *, stay: bool) -> None:
+    def show(self, rows: list[ListRow], *, stay: bool) -> None:
         """With ``stay``, the cursor keeps to its session wherever that has moved."""
         names, before = [row.session_id for row in rows], self.cursor
         name = self.current.session_id if stay and self.current else None
@@ -115,7 +115,7 @@ class Rows(Lines, ScrollView, can_focus=True):
         lines = Region(0, self.cursor * self._lines_each, 1, self._lines_each)
         self.scroll_to_region(lines, animate=False, immediate=True, force=True, x_axis=False)
 
-    def _heading(self, row: Row, width: int, palette: Palette) -> Text:
+    def _heading(self, row: ListRow, width: int, palette: Palette) -> Text:
         colour = palette.green if self._project and row.project == self._project else ""
         left = Text.assemble(
             fitted(look.state_of(row.state, palette, "{sign}"), 2),
@@ -134,11 +134,11 @@ class Rows(Lines, ScrollView, can_focus=True):
             right.append(f"{age:>5}", palette.faint)
         return look.spread(left, right, width)
 
-    def _match(self, row: Row, width: int, palette: Palette) -> Text:
+    def _match(self, row: ListRow, width: int, palette: Palette) -> Text:
         indent = self._tag_cells + 4 if width >= _WITH_PROJECT else 2
         snippet = look.snippet_of(row.matches[0], palette, lead=width // 4)
         return fitted(Text(" " * indent, palette.faint) + snippet, width)
 
 
-def _project_of(row: Row) -> str:
+def _project_of(row: ListRow) -> str:
     return plain(os.path.basename(row.project or ""))

@@ -18,7 +18,7 @@ from textual.scroll_view import ScrollView
 
 from ccwatch_cli.tui import prose
 from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.row import Row
+from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.widgets import Lines, notice
 from watchd.api.history import MessageInfo, Show, ShowResult
@@ -49,7 +49,7 @@ class Transcript(Lines, ScrollView, can_focus=True):
     class Changed(Message):
         """The place in sight, or the number of messages."""
 
-    def __init__(self, session: Row) -> None:
+    def __init__(self, session: ListRow) -> None:
         super().__init__()
         self.session = session
         self.with_tools = False
@@ -192,7 +192,7 @@ class Transcript(Lines, ScrollView, can_focus=True):
 
     async def _ask(self, show: Show) -> ShowResult:
         answer = await tui_of(self).client.call(show)
-        self.session = Row.of_session(answer["session"])
+        self.session = ListRow.of_session(answer["session"])
         return answer
 
     async def _lay_out(self, messages: Sequence[MessageInfo]) -> list[_Block]:

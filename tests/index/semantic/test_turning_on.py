@@ -12,7 +12,7 @@ from harness.meaning import MODEL
 from harness.web import Site
 from index.asking import ids, refusal
 
-from ccwatch_cli.tui.listing import Listing
+from ccwatch_cli.tui.listing import SessionLister
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
 from watchd.errors import Unavailable
@@ -82,7 +82,7 @@ async def test_from_the_download_to_every_face(box, claude, hub, monkeypatch):
     assert "puppy barks" in Site(box).get("/search?q=dog&mode=hybrid").text
     monkeypatch.chdir(box.cwd)
     async with AsyncBaseClient(BaseClient()) as client:
-        listing = Listing(client, here=False)
+        listing = SessionLister(client, here=False)
         listing.query = "? dog"
         assert [row.session_id for row in (await listing.page()).rows] == [claude.id]
     assert (finding(box)["level"], hub.asked) == ("ok", [])
