@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Unknown, Usage
+from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.amp.threads import Post
 from watchd.providers.kit.decoding import Decoder, count_of, dig, text_of
 from watchd.providers.kit.turn_failure import failure_from
@@ -23,33 +23,29 @@ _INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputToken
 class AmpDecoder(Decoder[Post]):
     """A reply's state says whether it ends the turn, and how."""
 
-    @staticmethod
-    def time_of(record: Post) -> float | None:
-        return record.at
-
     def _decode(self, record: Post, at: float | None, part: int, offset: int) -> None:
         if record.role not in ("user", "assistant"):
-            self._aside(record)
+            self._note_other(record)
             return
         for block in record.blocks:
             if block.get("type") not in _KNOWN_BLOCKS:
-                self.turns.note(Unknown(f"block/{block.get('type')}"))
+                self._note_unknown(f"block/{block.get('type')}")
         if record.role == "assistant":
-            self._reply(record)
+            self._decode_reply(record)
         elif record.is_results:
-            self._results(record)
+            self._decode_results(record)
         else:
             self.turns.start(record.id, record.id, at, marked=False)
             self.turns.prompt(Prompt(record.id, at, record.text))
 
-    def _aside(self, post: Post) -> None:
+    def _note_other(self, post: Post) -> None:
         for block in post.of_type("summary"):
             summary = dig(block, "summary", "summary") or block.get("summary")
             self.turns.note(Compaction(post.id, post.at, text_of(summary)))
         if post.role not in ("info", "parent"):
-            self.turns.note(Unknown(post.role))
+            self._note_unknown(post.role)
 
-    def _reply(self, post: Post) -> None:
+    def _decode_reply(self, post: Post) -> None:
         turns, calls = self.turns, post.of_type("tool_use")
         turn = turns.current or turns.start(post.id, post.id, post.at, marked=False)
         turn.proposal = None
@@ -74,7 +70,7 @@ class AmpDecoder(Decoder[Post]):
         elif not calls and (outcome := _OUTCOMES.get(str(dig(state, "stopReason")))):
             turns.end(outcome, post.at)
 
-    def _results(self, post: Post) -> None:
+    def _decode_results(self, post: Post) -> None:
         turn = self.turns.current
         was_stopped = bool(turn and turn.proposal)
         for block in post.of_type("tool_result"):

@@ -21,15 +21,16 @@ _TIMEOUTS = 2
 
 def fetch(root: Path, *, force: bool = False) -> Fetched:
     copier = _Copier(root)
+    problems = copier.problems
     try:
         copier.run(force=force)
     except OSError as error:
-        copier.problems.append(
-            f"Cannot write to {root}: {error.strerror}. Put that right, and sync again."
-        )
-    lead = "Amp's threads are not all up to date: " if copier.problems else ""
-    others = f" {len(copier.problems) - 1} more went wrong." * (len(copier.problems) > 1)
-    return Fetched(copier.copied, [lead + copier.problems[-1] + others] if lead else [])
+        why = error.strerror
+        problems.append(f"Cannot write to {root}: {why}. Put that right, and sync again.")
+    if not problems:
+        return Fetched(copier.copied, [])
+    others = f" {len(problems) - 1} more went wrong." if len(problems) > 1 else ""
+    return Fetched(copier.copied, [f"Amp's threads are not all up to date: {problems[-1]}{others}"])
 
 
 class _Copier:
@@ -48,7 +49,7 @@ class _Copier:
     def run(self, *, force: bool) -> None:
         listed: dict[str, object] = {}
         try:
-            listed.update(_listing())
+            listed.update(_list_threads())
         except Failed as failure:  # The pages before it are still good.
             self.problems.append(str(failure))
         stale = {
@@ -73,7 +74,8 @@ class _Copier:
             except Failed as failure:
                 self.problems.append(str(failure))
                 self._stamps[thread_id] = False
-                failures, timeouts = failures + 1, timeouts + failure.slow
+                failures += 1
+                timeouts += 1 if failure.slow else 0
                 if failure.hopeless or failures == _FAILURES_IN_A_ROW or timeouts == _TIMEOUTS:
                     return
 
@@ -95,7 +97,7 @@ class _Copier:
         return self._folder / f"{thread_id}.json"
 
 
-def _listing() -> Iterator[tuple[str, object]]:
+def _list_threads() -> Iterator[tuple[str, object]]:
     """Each thread's id, with what changes when it does; None if the list does not say."""
     seen: set[str] = set()
     offset = 0

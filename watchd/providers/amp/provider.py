@@ -1,12 +1,11 @@
 """A folder of thread documents: an old Amp's own, or the one that `ccwatch sync` fills."""
 
 import os
-import time
+import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 
-from watchd.model import Condition, Details, GapReason
+from watchd.model import Condition, Details
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
 from watchd.providers.base import Unresumable
@@ -16,7 +15,7 @@ from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
-_FOLDER = "threads"
+_LAYOUT = re.compile(rf"(.+)/threads/({THREAD_ID.pattern})\.json", re.DOTALL)
 _SNIFF_BYTES = 64
 _LARGEST_STANDALONE_BYTES = 256 << 20
 
@@ -27,16 +26,13 @@ class Amp(FileProvider):
     name = "amp"
     title = "Amp"
     has_ids_from_text = True
-    transcript_folders = (_FOLDER,)
+    transcript_folders = ("threads",)
     decoder = AmpDecoder
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
-        folder, name = os.path.split(path)
-        stem, suffix = os.path.splitext(name)
-        fits = suffix == ".json" and THREAD_ID.fullmatch(stem)
-        root, parent = os.path.split(folder)
-        return (root, stem) if fits and parent == _FOLDER else None
+        found = _LAYOUT.fullmatch(path)
+        return (found[1], found[2]) if found else None
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
@@ -52,12 +48,12 @@ class Amp(FileProvider):
         return super().extent(session_id)._replace(seekable=False, is_rewritten=True)
 
     def reader(self, session_id: str) -> Reader:
-        source = ThreadSource(partial(self._path_of, session_id))
+        source = ThreadSource(lambda: self._existing_paths(session_id)[0])
         return SnapshotReader(self.decoder, source, lambda: source.details)
 
     def sidecar_details(self, session_id: str) -> Details:
         """The title is no message, and can change without one."""
-        source = ThreadSource(partial(self._path_of, session_id))
+        source = ThreadSource(lambda: self._existing_paths(session_id)[0])
         with suppress(Gap, OSError):
             source()
         return source.details
@@ -84,10 +80,3 @@ class Amp(FileProvider):
         if fork:
             raise Unresumable("No command is known that forks a thread of Amp. Leave out --fork.")
         return "amp", "threads", "continue", session_id
-
-    def _path_of(self, session_id: str) -> str:
-        if session_id not in self.files:
-            self.refresh(time.monotonic())
-        if not (paths := self.files.get(session_id)):
-            raise next(iter(self.unreadable), Gap(GapReason.DELETED))
-        return paths[0]

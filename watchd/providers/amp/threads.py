@@ -18,7 +18,7 @@ from watchd.util.stat_key import settled_key
 from watchd.util.wire import Json
 
 THREAD_ID = re.compile(r"T-[A-Za-z0-9_-]{1,100}")
-STOPPED_RUNS = ("cancelled", "rejected-by-user")
+_STOPPED_RUNS = ("cancelled", "rejected-by-user")
 _WORKING = ("streaming", "tool_use", "running_tools", "awaiting_approval")
 _WRITING_SECONDS = 10.0  # A document that stays cut short for longer is damaged.
 
@@ -38,7 +38,7 @@ class Post(NamedTuple):
 
     @property
     def stops_run(self) -> bool:
-        return any(dig(each, "run", "status") in STOPPED_RUNS for each in self.blocks)
+        return any(dig(each, "run", "status") in _STOPPED_RUNS for each in self.blocks)
 
     @property
     def is_results(self) -> bool:
@@ -89,13 +89,13 @@ def is_at_work(thread: Json) -> bool:
 def _items_of(thread: Json) -> Iterator[Item[Post]]:
     at, posts = parse_milliseconds(thread.get("created")), []
     for index, fields in enumerate(thread["messages"]):
-        posts.append(post := _post(index, fields, at) if isinstance(fields, dict) else None)
+        posts.append(post := _parse_post(index, fields, at) if isinstance(fields, dict) else None)
         at = post.at if post else at
-    for index, post in enumerate(posts[: _settled(posts, thread)]):
+    for index, post in enumerate(posts[: _count_settled(posts, thread)]):
         yield Item(post.id if post else str(index), post)
 
 
-def _settled(posts: list[Post | None], thread: Json) -> int:
+def _count_settled(posts: list[Post | None], thread: Json) -> int:
     """A reply changes while it streams, and results change until the next message follows."""
     count = len(posts)
     while count and (post := posts[count - 1]) and post.role not in ("user", "assistant"):
@@ -112,7 +112,7 @@ def _settled(posts: list[Post | None], thread: Json) -> int:
     return len(posts)
 
 
-def _post(index: int, fields: Json, earlier: float | None) -> Post:
+def _parse_post(index: int, fields: Json, earlier: float | None) -> Post:
     content = fields.get("content")
     listed = content if isinstance(content, list) else [{"type": "text", "text": content}]
     blocks = [block for block in listed if isinstance(block, dict)]

@@ -4,9 +4,9 @@ import sqlite3
 from contextlib import suppress
 
 from watchd.model import Details, parse_time
-from watchd.providers.antigravity.steps import AgentStep, StepCall, StepKind, StepList, prompt_step
+from watchd.providers.antigravity.steps import AgentStep, StepKind, StepList, prompt_step
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at, tables_in
+from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 
@@ -32,7 +32,7 @@ class StepDatabase(Copy[AgentStep]):
         self._last_payload = b""
 
     def _catch_up(self) -> Listing[AgentStep]:
-        rows, payloads = foreign_db.read(self.path, self._news_in)
+        rows, payloads = foreign_db.read(self.path, self._read_rows)
         if not (known := len(rows) - len(payloads)):
             self._forget()
         self._rows = rows
@@ -44,14 +44,13 @@ class StepDatabase(Copy[AgentStep]):
                 self._steps.add_damage()
         return self._steps.listing()
 
-    def _news_in(self, database: sqlite3.Connection) -> tuple[list[_Row], list[bytes]]:
+    def _read_rows(self, database: sqlite3.Connection) -> tuple[list[_Row], list[bytes]]:
         """Every settled row, and the payloads of those that are yet to be parsed."""
-        if not tables_in(database):  # It has only just been made.
+        if not foreign_db.tables_in(database):  # It has only just been made.
             return [], []
         rows, known = database.execute(_SETTLED).fetchall(), len(self._rows)
-        if rows[:known] != self._rows or (
-            known and _payload(database, rows[known - 1]) != self._last_payload
-        ):
+        is_kept = rows[:known] == self._rows
+        if not is_kept or (known and _payload(database, rows[known - 1]) != self._last_payload):
             known = 0
         return rows, [_payload(database, row) for row in rows[known:]]
 
@@ -69,12 +68,12 @@ def _step_in(number: int, kind: int, payload: Fields) -> AgentStep:
     if kind == _SYSTEM_MESSAGE:
         return AgentStep(StepKind.NOTICE, number, at)
     calls = map(Fields, payload.repeated(20, 7))
-    named = tuple(StepCall(call.text(2), embedded_json(call.text(3))) for call in calls)
+    named = tuple((call.text(2), embedded_json(call.text(3))) for call in calls)
     return AgentStep(StepKind.REPLY, number, at, payload.text(20, 1).strip(), named)
 
 
 def is_conversation(path: str) -> bool:
-    return {"steps", "trajectory_metadata_blob"} <= foreign_db.read(path, tables_in)
+    return {"steps", "trajectory_metadata_blob"} <= foreign_db.read(path, foreign_db.tables_in)
 
 
 def details_of(path: str) -> Details:

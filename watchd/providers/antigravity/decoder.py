@@ -2,18 +2,7 @@
 
 import re
 
-from watchd.model import (
-    Compaction,
-    Job,
-    JobKind,
-    Message,
-    Outcome,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-)
+from watchd.model import Compaction, Job, JobKind, Message, Outcome, Prompt, ToolCall, ToolResult
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.kit.decoding import Decoder, dig
 from watchd.providers.kit.json_fields import string_at
@@ -35,10 +24,6 @@ class AntigravityDecoder(Decoder[AgentStep]):
         #: Tasks whose end the model is yet to hear of. Until it has, the session is not idle.
         self._finished: list[str] = []
 
-    @staticmethod
-    def time_of(record: AgentStep) -> float | None:
-        return record.at
-
     def _decode(self, record: AgentStep, at: float | None, part: int, offset: int) -> None:
         self._learn(model=record.model)
         match record.kind:
@@ -46,9 +31,9 @@ class AntigravityDecoder(Decoder[AgentStep]):
                 self._start(record)
                 self.turns.prompt(Prompt(record.id, at, record.text, record.by_user))
             case StepKind.REPLY:
-                self._reply(record)
+                self._decode_reply(record)
             case StepKind.OUTPUT | StepKind.ERROR:
-                self._output(record)
+                self._decode_output(record)
             case StepKind.NOTICE:
                 self._has_notice = True
                 self._finished += _TASK_OVER.findall(record.text)
@@ -56,7 +41,7 @@ class AntigravityDecoder(Decoder[AgentStep]):
             case StepKind.CHECKPOINT if record.text:
                 self.turns.note(Compaction(record.id, at, record.text))
             case StepKind.UNKNOWN:
-                self.turns.note(Unknown(record.text))
+                self._note_unknown(record.text)
 
     def _start(self, step: AgentStep) -> Turn:
         turn = self.turns.start(str(step.number), step.id, step.at, marked=False)
@@ -64,19 +49,18 @@ class AntigravityDecoder(Decoder[AgentStep]):
         self._end_finished()
         return turn
 
-    def _reply(self, step: AgentStep) -> None:
-        if any(step.usage):
-            self.turns.note(Usage(step.id, *step.usage))
+    def _decode_reply(self, step: AgentStep) -> None:
+        self._note_usage(step.id, *step.usage)
         if not (step.text or step.calls):
             self._end_finished()
             return
         if self._has_notice and self.turns.current and self.turns.current.proposal:
             self.turns.conclude(Evidence.NOTHING_FOLLOWED)  # It was woken after its answer.
-        if self.turns.current is None:
+        if (turn := self.turns.current) is None:
             causes = [self.turns.jobs.get(task) for task in self._finished]
-            self._start(step).trigger = next(filter(None, causes), None)
-        turn, self._has_notice = self.turns.current, False
-        assert turn is not None
+            turn = self._start(step)
+            turn.trigger = next(filter(None, causes), None)
+        self._has_notice = False
         turn.pending.clear()
         self._end_finished()
         if step.text:
@@ -86,7 +70,7 @@ class AntigravityDecoder(Decoder[AgentStep]):
             self.turns.call(ToolCall(f"{step.id}/{rank}", step.at, name, arguments, summary))
         turn.proposal = None if step.calls else _ANSWERED
 
-    def _output(self, step: AgentStep) -> None:
+    def _decode_output(self, step: AgentStep) -> None:
         """It does not name its call, so it is taken for that of the first that has none."""
         turn = self.turns.current
         call = turn.pending.pop(next(iter(turn.pending))) if turn and turn.pending else None
@@ -94,9 +78,8 @@ class AntigravityDecoder(Decoder[AgentStep]):
         self.turns.note(ToolResult(step.id, step.at, step.text))
         is_daemon = call is not None and dig(call.input, "IsDaemon") in (True, "true")
         if (begun := _TASK_BEGUN.search(step.text)) and not is_daemon:
-            self.turns.begin_job(
-                begun[1], Job(JobKind.COMMAND, step.at, command=call.summary if call else "")
-            )
+            command = call.summary if call else ""
+            self.turns.begin_job(begun[1], Job(JobKind.COMMAND, step.at, command=command))
         for task in _TASK_OVER.findall(step.text):
             self.turns.jobs.pop(task, None)
         self._note_if_none_left(step.text)

@@ -12,12 +12,11 @@ from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.antigravity.transcript import StepTranscript
 from watchd.providers.base import Unresumable
-from watchd.providers.kit.file_provider import leading_records, newest_write
+from watchd.providers.kit.file_provider import first_object, newest_write
 from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.json_fields import parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Copy
-from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
-from watchd.tail.catalog import Catalog
+from watchd.providers.kit.json_fields import string_at
+from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
+from watchd.providers.kit.mirrored.provider import MirroredProvider
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
@@ -37,15 +36,11 @@ class Antigravity(MirroredProvider):
     has_ids_from_text = True
     omission = re.compile(r"\s*<truncated [0-9]+ \w+>\s*")
     transcript_folders = ("brain", "conversations")
+    depths: ClassVar = {"": 0, "brain": 3, "conversations": 0, "annotations": 0, "cache": 0}
     crowded_folders = ("brain",)
     decoder = AntigravityDecoder
     rounding_seconds = 1.0
     folder_name: ClassVar[str] = "antigravity-cli"
-
-    def _new_catalog(self) -> Catalog:
-        depths = {"": 0, "/brain": 3, "/conversations": 0, "/annotations": 0, "/cache": 0}
-        tops = {self.root + folder: depth for folder, depth in depths.items()}
-        return Catalog(tops, self.session_at, self.enters)
 
     def enters(self, folder: str) -> bool:
         """Beside the logs lie any number of a conversation's artefacts."""
@@ -71,8 +66,7 @@ class Antigravity(MirroredProvider):
         if path.endswith(DATABASE_SUFFIX):
             fits = is_database(path) and database.is_conversation(path)
         else:
-            lines = leading_records(path, parse_object, 1)
-            fits = any({"step_index", "source", "type"} <= line.keys() for line in lines)
+            fits = {"step_index", "source", "type"} <= first_object(path).keys()
         found = _in_layout(path)
         session_id = found[2] if found else os.path.basename(path).partition(".")[0]
         return session_id if fits and session_id else None
@@ -85,12 +79,11 @@ class Antigravity(MirroredProvider):
         return {found[1]} if found else super().sessions_affected_by(path)
 
     def _open(self, path: str) -> Copy[AgentStep]:
-        return (
-            database.StepDatabase(path) if path.endswith(DATABASE_SUFFIX) else StepTranscript(path)
-        )
+        kind = database.StepDatabase if path.endswith(DATABASE_SUFFIX) else StepTranscript
+        return kind(path)
 
-    def _rank(self, paths: Iterable[str]) -> list[str]:
-        return sorted(paths, key=lambda x: (x.endswith(DATABASE_SUFFIX), not x.endswith(_UNCUT)))
+    def _rank(self, path: str) -> tuple[int, int]:
+        return path.endswith(DATABASE_SUFFIX), not path.endswith(_UNCUT)
 
     def sidecar_details(self, session_id: str) -> Details:
         listed, path = sidecars.summary_of(self.root, session_id), self._database_of(session_id)
@@ -106,12 +99,12 @@ class Antigravity(MirroredProvider):
     def _directory_by_steps(self, session_id: str) -> str | None:
         steps: list[AgentStep] = []
         with suppress(Gap, OSError):
-            listings = (copy.listing().items for copy in self._copy_set(session_id).copies)
+            listings = (copy.listing().items for copy in self._copies_of(session_id))
             steps = [item.record for item in next(filter(None, listings), ()) if item.record]
         first = next((step for step in steps if step.kind is StepKind.PROMPT), None)
         if first and (typed_in := sidecars.typed_in(self.root, first.text, first.at)):
             return typed_in
-        used = (string_at(call.arguments, "Cwd") for step in steps for call in step.calls)
+        used = (string_at(arguments, "Cwd") for step in steps for _, arguments in step.calls)
         return next(filter(os.path.isabs, used), None)
 
     def _side_version(self, session_id: str) -> object:
@@ -121,8 +114,8 @@ class Antigravity(MirroredProvider):
             sidecars.latest_in(self.root, session_id),
         )
 
-    def _existed_by(self, session_id: str) -> float | None:
-        return made_by([os.path.join(self.root, "brain", session_id, *_LOGS)])
+    def _own_folders(self, session_id: str) -> Iterable[str]:
+        return [os.path.join(self.root, "brain", session_id, *_LOGS)]
 
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         subagents = sidecars.children_of(self.root, session_id)

@@ -21,9 +21,9 @@ LATEST = "cache/last_conversations.json"
 HISTORY = "history.jsonl"
 
 _TITLE = re.compile(r'(?:^|\s)title:\s*"((?:[^"\\]|\\.)*)"')
-_ESCAPES = re.compile(r"(?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2}|[nrt\"'\\]))+")
+_BYTES = r"(?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2}|[nrt\"'\\]))+"
 _CODE_POINT = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U00[01][0-9a-fA-F]{5})")
-_ESCAPE = re.compile(f"{_ESCAPES.pattern}|{_CODE_POINT.pattern}")
+_ESCAPE = re.compile(f"{_BYTES}|{_CODE_POINT.pattern}")
 
 
 def annotation_of(root: str, session_id: str) -> str:
@@ -64,10 +64,9 @@ def _read_summaries(path: str, _version: object) -> Mapping[str, Details]:
 
 
 def _summaries_in(database: sqlite3.Connection) -> dict[str, Details]:
-    found, rows = {}, database.execute("SELECT * FROM conversation_summaries")
-    columns = [name for name, *_ in rows.description]  # They differ by version.
-    for values in rows:
-        row = dict(zip(columns, map(decode_text, values), strict=True))
+    found = {}
+    for columns in foreign_db.named_rows(database.execute("SELECT * FROM conversation_summaries")):
+        row = {name: decode_text(value) for name, value in columns.items()}
         uris = embedded_json(row.get("workspace_uris", ""))
         directories = map(directory_at, map(str, uris if isinstance(uris, list) else ()))
         found[row.get("conversation_id", "")] = Details(

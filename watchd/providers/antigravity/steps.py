@@ -26,13 +26,6 @@ class StepKind(StrEnum):
     UNKNOWN = "unknown"
 
 
-class StepCall(NamedTuple):
-    """A tool call within a reply."""
-
-    name: str
-    arguments: Any
-
-
 class AgentStep(NamedTuple):
     """One step of a conversation: the record that the decoder takes."""
 
@@ -40,7 +33,8 @@ class AgentStep(NamedTuple):
     number: int | None
     at: float | None
     text: str = ""
-    calls: tuple[StepCall, ...] = ()
+    #: Each tool's name and arguments.
+    calls: tuple[tuple[str, Any], ...] = ()
     model: str = ""
     by_user: bool = True
     #: Tokens in and out.
@@ -51,10 +45,9 @@ class AgentStep(NamedTuple):
 def prompt_step(number: int | None, at: float | None, content: str, *, by_user: bool) -> AgentStep:
     _, tag, request = content.partition("<USER_REQUEST>")
     text = request.rsplit("</USER_REQUEST>", 1)[0] if tag else content
-    model = _MODEL.search(content.partition("<USER_SETTINGS_CHANGE>")[2])
-    return AgentStep(
-        StepKind.PROMPT, number, at, text.strip(), (), model[1] if model else "", by_user
-    )
+    chosen = _MODEL.search(content.partition("<USER_SETTINGS_CHANGE>")[2])
+    model = chosen[1] if chosen else ""
+    return AgentStep(StepKind.PROMPT, number, at, text.strip(), model=model, by_user=by_user)
 
 
 class StepList:
@@ -74,9 +67,8 @@ class StepList:
         self._uses[key] += 1
         if (uses := self._uses[key]) > 1:  # Its number has come round again.
             key = f"{key}-{uses}"
-        firm = step.kind is StepKind.PROMPT or (
-            step.kind is StepKind.REPLY and (step.text or step.calls)
-        )
+        is_reply = step.kind is StepKind.REPLY and (step.text or step.calls)
+        firm = is_reply or step.kind is StepKind.PROMPT
         self._items.append(Item(key, step._replace(id=key), provisional=not firm))
 
     def add_damage(self) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from watchd.model import parse_time
-from watchd.providers.antigravity.steps import AgentStep, StepCall, StepKind, StepList, prompt_step
+from watchd.providers.antigravity.steps import AgentStep, StepKind, StepList, prompt_step
 from watchd.providers.kit.decoding import count_of
 from watchd.providers.kit.json_fields import objects_at, string_at
 from watchd.providers.kit.mirrored.copies import JsonlCopy, Listing
@@ -44,20 +44,16 @@ def _step_in(line: Json) -> AgentStep | None:
     if kind == "PLANNER_RESPONSE":
         if source != "MODEL" or line.get("status") != "DONE":
             return None
-        calls = tuple(map(_call_in, objects_at(line, "tool_calls")))
+        listed = objects_at(line, "tool_calls")
+        calls = tuple((string_at(call, "name"), _unwrap(call.get("args"))) for call in listed)
         usage = count_of(line, "input_tokens"), count_of(line, "output_tokens")
         return AgentStep(StepKind.REPLY, number, at, content.strip(), calls, usage=usage)
     if kind in _BOOKKEEPING:
         return None
     if kind in _KINDS or source in ("MODEL", "USER_EXPLICIT"):
-        return AgentStep(
-            _KINDS.get(kind, StepKind.OUTPUT), number, at, content or string_at(line, "error")
-        )
+        text = content or string_at(line, "error")
+        return AgentStep(_KINDS.get(kind, StepKind.OUTPUT), number, at, text)
     return AgentStep(StepKind.UNKNOWN, number, at, kind or "(no type)")
-
-
-def _call_in(call: Json) -> StepCall:
-    return StepCall(string_at(call, "name"), _unwrap(call.get("args")))
 
 
 def _unwrap(arguments: Any) -> Any:

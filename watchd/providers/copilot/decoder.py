@@ -1,39 +1,10 @@
 """Copilot's events to entries. specs/copilot.md gives the format."""
 
-import json
-from functools import lru_cache
-from typing import ClassVar
-
-from watchd.model import (
-    Compaction,
-    Failure,
-    Job,
-    JobKind,
-    Message,
-    Outcome,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-)
-from watchd.providers.copilot.records import (
-    CONCERN_SUBAGENTS,
-    SUBAGENT_ENDS,
-    CopiedEvents,
-    is_bookkeeping,
-    is_typed,
-    subagent_in,
-)
-from watchd.providers.kit.decoding import count_of, dig, text_of
-from watchd.providers.kit.json_fields import (
-    ObjectDecoder,
-    call_summary,
-    object_at,
-    objects_at,
-    parse_object,
-    string_at,
-)
+from watchd.model import Compaction, Job, JobKind, Message, Outcome, Prompt, ToolCall, ToolResult
+from watchd.providers.copilot import records
+from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, parse_object, text_of
+from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
+from watchd.providers.kit.rewriting import escape
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Proposal, Turn
 from watchd.util.wire import Json
@@ -44,30 +15,16 @@ _QUESTIONS = ("ask_user", "exit_plan_mode")
 
 
 class CopilotDecoder(ObjectDecoder):
-    """Decodes the events of the main agent, or of one subagent, out of the file that they share."""
+    """Decodes the events of the main agent, out of the file that it shares with its subagents."""
 
     #: The subagent whose events these are; empty for the main agent.
-    subagent: ClassVar[str] = ""
-    job_markers = tuple(
-        f'"{kind}"'.encode()
-        for kind in (
-            "subagent.started",
-            "subagent.completed",
-            "subagent.failed",
-            "system.notification",
-            "permission.requested",
-            "permission.completed",
-            "session.resume",
-            "session.shutdown",
-        )
-    )
+    subagent = ""
+    job_markers = tuple(f'"{kind}"'.encode() for kind in records.CONCERN_JOBS)
 
     def __init__(self) -> None:
         super().__init__()
-        self._id = ""
-        self._at: float | None = None
         self._autopilot = False
-        self._copies = CopiedEvents()
+        self._copies = records.CopiedEvents()
         #: Background work that is over, and whose news is about to start a turn.
         self._unheard: set[str] = set()
         self._nested: set[str] = set()
@@ -78,38 +35,37 @@ class CopilotDecoder(ObjectDecoder):
         self._called = self._spoke = self._metered = self._task_done = False
 
     def starts_turn(self, record: Json) -> bool:
-        if record.get("type") != "user.message" or subagent_in(record) != self.subagent:
+        if record.get("type") != "user.message" or records.subagent_in(record) != self.subagent:
             return False
         data = object_at(record, "data")
         return self._is_task(data) and data.get("delivery") != "steering"
 
     def _is_task(self, prompt: Json) -> bool:
-        return is_typed(prompt)
+        return records.is_typed(prompt)
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
-        self._id, self._at = string_at(record, "id") or f"@{offset}", at
-        self.record_id = self._id
+        self.record_id = string_at(record, "id") or f"@{offset}"
         is_copy = self._copies.include(record, at)
         self.in_head = self._copies.is_undecided
         if is_copy:
             return
         kind, data = string_at(record, "type"), object_at(record, "data")
-        if (whose := subagent_in(record)) != self.subagent:
-            self._of_another(kind, data, whose)
+        if (whose := records.subagent_in(record)) != self.subagent:
+            self._decode_others(kind, data, whose)
         elif kind == "user.message":
-            self._prompt(data, opens=self.starts_turn(record))
+            self._decode_prompt(data, opens=self.starts_turn(record))
         elif not (
-            self._of_turn(kind, data)
-            or self._of_work(kind, data, whose)
-            or self._of_session(kind, data)
-            or is_bookkeeping(kind)
+            self._decode_turn(kind, data)
+            or self._decode_work(kind, data, whose)
+            or self._decode_session(kind, data)
+            or records.is_bookkeeping(kind)
         ):
-            self.turns.note(Unknown(kind))
+            self._note_unknown(kind)
 
-    def _of_another(self, kind: str, data: Json, whose: str) -> None:
-        self._of_work(kind, data, whose)
+    def _decode_others(self, kind: str, data: Json, whose: str) -> None:
+        self._decode_work(kind, data, whose)
 
-    def _of_work(self, kind: str, data: Json, whose: str) -> bool:
+    def _decode_work(self, kind: str, data: Json, whose: str) -> bool:
         """What counts for the main agent whichever agent wrote it."""
         match kind:
             case "permission.requested" if not data.get("resolvedByHook"):
@@ -118,12 +74,13 @@ class CopilotDecoder(ObjectDecoder):
                 self.turns.approvals.pop(string_at(data, "requestId"), None)
             case "subagent.started" if data.get("executionMode") == "background":
                 self.turns.begin_job(whose, Job(JobKind.SUBAGENT, self._at))
-                self._nested |= {whose} if data.get("parentId") else set()
+                if data.get("parentId"):
+                    self._nested.add(whose)
             case "subagent.completed" | "subagent.failed":
                 self._end_job(whose, wakes=not (data.get("cancelled") or whose in self._nested))
             case "system.notification":
                 self._end_job(string_at(data, "kind", "agentId"), wakes=True)
-                self.turns.note(Prompt(self._id, self._at, text_of(data), by_user=False))
+                self.turns.note(Prompt(self.record_id, self._at, text_of(data), by_user=False))
             case _:
                 return False
         return True
@@ -135,21 +92,24 @@ class CopilotDecoder(ObjectDecoder):
         else:
             self.turns.jobs.pop(job, None)
 
-    def _of_turn(self, kind: str, data: Json) -> bool:
+    def _decode_turn(self, kind: str, data: Json) -> bool:
         match kind:
             case "assistant.turn_start":
-                turn = self._turn()
+                turn = self._ensure_turn()
                 turn.marks_success, turn.final, turn.proposal = True, False, None
                 self._begin_step()
             case "assistant.message":
-                self._reply(data)
+                self._decode_reply(data)
             case "session.usage_record":
                 self._metered = True
-                self._count(object_at(data, "usage"))
+                self._count_tokens(object_at(data, "usage"))
             case "tool.execution_complete":
-                self.turns.result(self._result_in(data))
+                call_id = string_at(data, "toolCallId") or self.record_id
+                text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
+                self.turns.result(ToolResult(call_id, self._at, text))
             case "skill.invoked":
-                self.turns.note_asides([ToolResult(self._id, self._at, string_at(data, "content"))])
+                text = string_at(data, "content")
+                self.turns.note_asides([ToolResult(self.record_id, self._at, text)])
             case "assistant.turn_end":
                 self._end_step()
             case "session.task_complete":
@@ -159,24 +119,24 @@ class CopilotDecoder(ObjectDecoder):
             case "session.error":
                 message, status = string_at(data, "message"), data.get("statusCode")
                 code = "rate_limit" if data.get("errorType") == "quota" else data.get("errorType")
-                self._end(Outcome.FAILED, failure_from(message, code, status, self._at))
+                self._fail(message, code, status)
             case _:
                 return False
         return True
 
-    def _of_session(self, kind: str, data: Json) -> bool:
+    def _decode_session(self, kind: str, data: Json) -> bool:
         match kind:
             case "session.start" | "session.resume":
                 if not _joins_another(data):
                     self._drop_work()
                 self.turns.left = False
                 self._learn(version=data.get("copilotVersion"), model=data.get("selectedModel"))
-                self._locate(object_at(data, "context"))
+                self._learn_directory(object_at(data, "context"))
             case "session.shutdown":
                 self._drop_work()
                 self.turns.left = True
             case "session.context_changed":
-                self._locate(data)
+                self._learn_directory(data)
             case "session.model_change":
                 self._learn(model=data.get("newModel"))
             case "session.mode_changed":
@@ -184,12 +144,12 @@ class CopilotDecoder(ObjectDecoder):
             case "session.compaction_complete":
                 if data.get("success") is not False:
                     summary = string_at(data, "summaryContent")
-                    self.turns.note(Compaction(self._id, self._at, summary))
+                    self.turns.note(Compaction(self.record_id, self._at, summary))
             case _:
                 return False
         return True
 
-    def _locate(self, context: Json) -> None:
+    def _learn_directory(self, context: Json) -> None:
         self._learn(cwd=context.get("cwd"), branch=context.get("branch"))
 
     def _drop_work(self) -> None:
@@ -197,19 +157,19 @@ class CopilotDecoder(ObjectDecoder):
         self.turns.approvals.clear()
         self.turns.conclude(Evidence.AGENT_GONE)
 
-    def _turn(self) -> Turn:
+    def _ensure_turn(self) -> Turn:
         """A notification can set the agent to work with no prompt."""
         return self.turns.current or self._start()
 
     def _start(self) -> Turn:
         self._begin_step()
         # The oldest versions mark no steps, so the first mark shows that this one does.
-        turn = self.turns.start(self._id, self._id, self._at, marked=False)
+        turn = self.turns.start(self.record_id, self.record_id, self._at, marked=False)
         while self._unheard:
             turn.trigger = self.turns.jobs.pop(self._unheard.pop(), None)
         return turn
 
-    def _prompt(self, data: Json, *, opens: bool) -> None:
+    def _decode_prompt(self, data: Json, *, opens: bool) -> None:
         if opens:
             self._autopilot = data.get("agentMode") == "autopilot"
             self._drop_approvals()
@@ -217,18 +177,21 @@ class CopilotDecoder(ObjectDecoder):
         if opens or not self.turns.current:
             self._start()
         text = text_of(data.get("content"))
-        self.turns.prompt(Prompt(self._id, self._at, text, self._is_task(data)))
+        self.turns.prompt(Prompt(self.record_id, self._at, text, self._is_task(data)))
 
-    def _reply(self, data: Json) -> None:
-        turn, calls = self._turn(), self._calls_in(data)
+    def _decode_reply(self, data: Json) -> None:
+        turn, calls = self._ensure_turn(), objects_at(data, "toolRequests")
         self._learn(model=data.get("model"))
         if not self._metered:
-            self._count(data)
+            self._count_tokens(data)
         if (text := text_of(data.get("content"))).strip():
             self._spoke = True
-            self.turns.say(Message(self._id, self._at, text, turn.id), final=False)
-        for call in calls:
-            self.turns.call(call)
+            self.turns.say(Message(self.record_id, self._at, text, turn.id), final=False)
+        for number, call in enumerate(calls):
+            call_id = string_at(call, "toolCallId") or f"{self.record_id}:{number}"
+            name, given = string_at(call, "name"), call.get("arguments")
+            asks = name in _QUESTIONS
+            self.turns.call(ToolCall(call_id, self._at, name, given, call_summary(given), asks))
         self._called = bool(calls) or (self._called and turn.marks_success)
         more_chunks = count_of(data, "chunkIndex") + 1 < count_of(data, "chunkCount")
         turn.final = not (self._called or more_chunks)
@@ -243,9 +206,13 @@ class CopilotDecoder(ObjectDecoder):
         else:
             turn.proposal = Proposal(Outcome.COMPLETED, _EMPTY_REPLY_HOLD_SECONDS)
 
-    def _end(self, outcome: Outcome, failure: Failure | None = None) -> None:
+    def _end(self, outcome: Outcome) -> None:
         self._drop_approvals()
-        self.turns.end(outcome, self._at, failure)
+        self.turns.end(outcome, self._at)
+
+    def _fail(self, message: str, code: object, status: object) -> None:
+        self._drop_approvals()
+        self.turns.end(Outcome.FAILED, self._at, failure_from(message, code, status, self._at))
 
     def _drop_approvals(self) -> None:
         if not self.turns.jobs:  # A subagent in the background may still be asking.
@@ -263,79 +230,55 @@ class CopilotDecoder(ObjectDecoder):
         name = string_at(request, "kind")
         self.turns.approvals[request_id] = ToolCall(request_id, self._at, name, None, summary)
 
-    def _count(self, usage: Json) -> None:
+    def _count_tokens(self, usage: Json) -> None:
         spent = count_of(usage, "inputTokens"), count_of(usage, "outputTokens")
-        if any(spent):
-            self.turns.note(Usage(self._id, *spent))
-
-    def _calls_in(self, reply: Json) -> list[ToolCall]:
-        return [
-            ToolCall(
-                string_at(request, "toolCallId") or f"{self._id}:{number}",
-                self._at,
-                string_at(request, "name"),
-                request.get("arguments"),
-                call_summary(request.get("arguments")),
-                asks=request.get("name") in _QUESTIONS,
-            )
-            for number, request in enumerate(objects_at(reply, "toolRequests"))
-        ]
-
-    def _result_in(self, data: Json) -> ToolResult:
-        text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
-        return ToolResult(string_at(data, "toolCallId") or self._id, self._at, text)
+        self._note_usage(self.record_id, *spent)
 
 
 def _joins_another(start: Json) -> bool:
     return bool(start.get("alreadyInUse") or start.get("sessionWasActive"))
 
 
-class _SubagentDecoder(CopilotDecoder):
-    marks: ClassVar[tuple[bytes, ...]]
-    is_awaited: ClassVar[bool]
+class SubagentDecoder(CopilotDecoder):
+    """Decodes one subagent's events, and those of the main agent that bear on it."""
 
-    @classmethod
-    def parse(cls, data: bytes) -> Json:
+    def __init__(self, subagent: str, *, is_awaited: bool) -> None:
+        super().__init__()
+        self.subagent, self._is_awaited = subagent, is_awaited
+        self._marks = [b'"%s"' % escape(each) for each in (subagent, *records.CONCERN_SUBAGENTS)]
+
+    def parse(self, data: bytes) -> Json:
         """Each of several that work at once must pass over the others' lines quickly."""
-        return parse_object(data) if any(map(data.__contains__, cls.marks)) else {}
+        return parse_object(data) if any(map(data.__contains__, self._marks)) else {}
 
     def _is_task(self, prompt: Json) -> bool:
-        return is_typed(prompt) or string_at(prompt, "source").startswith("agent-")
+        return records.is_typed(prompt) or string_at(prompt, "source").startswith("agent-")
 
-    def _of_another(self, kind: str, data: Json, whose: str) -> None:
+    def _decode_others(self, kind: str, data: Json, whose: str) -> None:
         if not whose and kind in ("session.resume", "session.shutdown"):
             has_left = self.turns.left or (kind == "session.resume" and not _joins_another(data))
-            self._of_session(kind, data)
+            self._decode_session(kind, data)
             self.turns.left |= has_left
-        elif kind == "abort" and not whose and self.is_awaited:  # It writes no end of its own.
+        elif kind == "abort" and not whose and self._is_awaited:  # It writes no end of its own.
             self._end(Outcome.INTERRUPTED)
             self.turns.left = self.turns.last is not None
         elif kind == "permission.completed":
-            self._of_work(kind, data, whose)
+            self._decode_work(kind, data, whose)
 
-    def _of_work(self, kind: str, data: Json, whose: str) -> bool:
-        if kind in SUBAGENT_ENDS:
+    def _decode_work(self, kind: str, data: Json, whose: str) -> bool:
+        if kind in records.SUBAGENT_ENDS:
             self._finish(data, has_failed=kind == "subagent.failed")
         elif kind == "subagent.started":
             self._learn(model=data.get("model"))
         else:
-            return super()._of_work(kind, data, whose)
+            return super()._decode_work(kind, data, whose)
         return True
 
     def _finish(self, data: Json, *, has_failed: bool) -> None:
         if not self.turns.last:  # It may have written nothing else.
-            self._turn()
+            self._ensure_turn()
         if has_failed:
-            failure = failure_from(string_at(data, "error"), None, None, self._at)
-            self._end(Outcome.FAILED, failure)
+            self._fail(string_at(data, "error"), None, None)
         else:
             self._end(Outcome.INTERRUPTED if data.get("cancelled") else Outcome.COMPLETED)
         self.turns.left = True
-
-
-@lru_cache(maxsize=256)
-def decoder_of(subagent: str, *, is_awaited: bool) -> type[CopilotDecoder]:
-    words = subagent, *CONCERN_SUBAGENTS
-    marks = tuple(json.dumps(each, ensure_ascii=False).encode(errors="replace") for each in words)
-    fields = {"subagent": subagent, "marks": marks, "is_awaited": is_awaited}
-    return type("SubagentDecoder", (_SubagentDecoder,), fields)

@@ -1,19 +1,38 @@
-"""Which of Copilot's sessions a process has open, by the lock files in their folders."""
+"""Which of Copilot's sessions a process has open, by the lock files in their folders.
+
+A kill leaves an ``inuse.<pid>.lock`` behind, and the file names no pid namespace.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from watchd.model import Caller
 from watchd.providers.base import Provider
-from watchd.providers.copilot import locks, workspace
+from watchd.providers.copilot import workspace
 from watchd.providers.copilot.subagents import Subagents
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
 from watchd.tail.catalog import Catalog
+
+LOCK_NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
+_START_SLACK_SECONDS = 2.0
+_IN_DOUBT = "the process that its lock file names seems younger than the lock"
+
+
+class _Lock(NamedTuple):
+    """One lock file."""
+
+    pid: int
+    made_at: float
+    #: The file that the process keeps open, in versions that have one.
+    hold: str
 
 
 class CopilotLiveness(Liveness):
@@ -26,7 +45,8 @@ class CopilotLiveness(Liveness):
         self._provider, self._subagents = provider, subagents
         tops = {} if provider.is_standalone else {self.folder: 1}
         self._locked = Catalog(tops, _session_locked_by)
-        self._holders = locks.LockHolders()
+        #: Looking into other namespaces reads every process, and the dead stay dead.
+        self._outer_pids: dict[_Lock, int | None] = {}
         self._seen_locked: set[str] = set()
 
     def presence(
@@ -48,7 +68,7 @@ class CopilotLiveness(Liveness):
         folder = os.path.join(self.folder, session_id)
         cues = frozenset({folder})
         try:
-            holders = [self._holders.of(lock) for lock in locks.locks_in(folder)]
+            holders = [self._holder_of(lock) for lock in _locks_in(folder)]
         except OSError as error:
             return Presence(hidden_because=f"{folder} cannot be read ({error.strerror})", cues=cues)
         if holders:
@@ -62,6 +82,22 @@ class CopilotLiveness(Liveness):
         # Old versions make no lock, so the lack of one says nothing unless one has been seen.
         gone = session_id in self._seen_locked
         return Presence(Activity.GONE if gone else Activity.UNKNOWN, cues=cues)
+
+    def _holder_of(self, lock: _Lock) -> Presence:
+        """It may be in a container below this one. With no pid and no reason, it has gone."""
+        started_by = lock.made_at + _START_SLACK_SECONDS
+        if processes.is_alive(lock.pid, started_by):
+            return Presence(pid=lock.pid)
+        if processes.may_be_hidden(lock.made_at):
+            return Presence(hidden_because=processes.HIDDEN)
+        if processes.is_alive(lock.pid) and _is_copilot(lock.pid):  # The clock may have been set.
+            return Presence(hidden_because=_IN_DOUBT)
+        outer = self._outer_pids.get(lock, lock.pid)
+        if outer and not processes.is_alive(outer, started_by):
+            outer = self._outer_pids[lock] = processes.known_inside_as(lock.pid, started_by)
+        if not outer and os.path.exists(lock.hold) and processes.may_hide_holder(lock.hold):
+            return Presence(hidden_because=processes.HIDDEN)
+        return Presence(pid=outer)
 
     def _presences(self, as_of: float) -> Iterator[tuple[str, Presence]]:
         self._locked.refresh(as_of)
@@ -84,4 +120,20 @@ class CopilotLiveness(Liveness):
 
 def _session_locked_by(path: str) -> str | None:
     folder, name = os.path.split(path)
-    return os.path.basename(folder) if locks.NAME.fullmatch(name) else None
+    return os.path.basename(folder) if LOCK_NAME.fullmatch(name) else None
+
+
+def _locks_in(folder: str) -> list[_Lock]:
+    """The oldest first. Raises OSError if the folder is there but cannot be listed."""
+    locks = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for named in filter(None, map(LOCK_NAME.fullmatch, os.listdir(folder))):
+            with suppress(FileNotFoundError):
+                made_at = os.stat(f"{folder}/{named[0]}").st_mtime
+                locks.append(_Lock(int(named[1]), made_at, f"{folder}/inuse.{named[1]}.hold"))
+    return sorted(locks, key=lambda lock: lock.made_at)
+
+
+def _is_copilot(pid: int) -> bool:
+    words = processes.command_line(pid)[:2]  # The program and its script.
+    return any(os.path.basename(each) == "copilot" or "@github/copilot" in each for each in words)

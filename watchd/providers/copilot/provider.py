@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,29 +11,41 @@ from msgspec.structs import replace
 
 from watchd.model import Condition, Details
 from watchd.providers.base import Unresumable
-from watchd.providers.copilot import locks, workspace
-from watchd.providers.copilot.decoder import CopilotDecoder, decoder_of
-from watchd.providers.copilot.export import CopilotFiles
-from watchd.providers.copilot.liveness import CopilotLiveness
+from watchd.providers.copilot import workspace
+from watchd.providers.copilot.decoder import CopilotDecoder, SubagentDecoder
+from watchd.providers.copilot.liveness import LOCK_NAME, CopilotLiveness
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.copilot.workspace import SESSIONS
+from watchd.providers.kit import file_provider
 from watchd.providers.kit.decoding import with_sidecar
-from watchd.providers.kit.file_provider import (
-    FileProvider,
-    leading_records,
-    merge_listings,
-    newest_write,
-)
-from watchd.providers.kit.json_fields import parse_object, string_at
+from watchd.providers.kit.export import SessionFiles, files_below
+from watchd.providers.kit.foreign_db import is_database
+from watchd.providers.kit.json_fields import string_at
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.chain import Part
 
+_JOURNALS = ("-wal", "-shm", "-journal")
 _EVENTS = "events.jsonl"
 _LAYOUT = re.compile(rf"(.+)/{SESSIONS}/(?:([^/]+)/events|([0-9a-f-]{{36}}))\.jsonl")
 
 
-class Copilot(FileProvider):
+class CopilotFiles(SessionFiles):
+    """A session is its folder."""
+
+    def companions(self, session_id: str) -> Iterator[str]:
+        """Not its locks, nor a database, of which a plain copy may be torn.
+
+        A subagent's transcript is its parent's, which needs the rest to be whole again.
+        """
+        owner = self.provider.sidecar_details(session_id).parent_id or session_id
+        for path in files_below(os.path.join(self.provider.root, SESSIONS, owner)):
+            is_lock = LOCK_NAME.fullmatch(os.path.basename(path))
+            if not (is_lock or path.endswith(_JOURNALS) or is_database(path)):
+                yield path
+
+
+class Copilot(file_provider.FileProvider):
     """The provider for Copilot CLI. A session is ``session-state/ID/events.jsonl``."""
 
     name = "copilot"
@@ -49,7 +61,7 @@ class Copilot(FileProvider):
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id and standalone_id.startswith(PREFIX):  # The file is its parent's.
             with suppress(OSError):
-                standalone_id = _id_in(root) or standalone_id
+                standalone_id = self.standalone_id_of(root) or standalone_id
         super().__init__(root, standalone_id)
         self._subagents = Subagents()
         self.liveness = CopilotLiveness(self, self._subagents)
@@ -61,7 +73,9 @@ class Copilot(FileProvider):
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
-        return _id_in(path)
+        event = file_provider.first_object(path)
+        is_start = event.get("type") == "session.start"
+        return (string_at(event, "data", "sessionId") or None) if is_start else None
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         super().refresh(as_of)
@@ -74,7 +88,7 @@ class Copilot(FileProvider):
 
     @property
     def files(self) -> Mapping[str, tuple[str, ...]]:
-        return merge_listings(self._subagents.files, super().files)
+        return file_provider.merge_listings(self._subagents.files, super().files)
 
     def embedded_subagents(self, session_id: str) -> Collection[str]:
         self._subagents.refresh(super().files, session_id)
@@ -94,9 +108,8 @@ class Copilot(FileProvider):
             self.refresh(time.monotonic(), session_id)
         known = self._subagents.known.get(session_id)
         key = known.key if known else session_id.removeprefix(PREFIX)
-        decoder = decoder_of(key, is_awaited=known is not None and known.is_awaited)
         return JsonlReader(
-            decoder,
+            partial(SubagentDecoder, key, is_awaited=known is not None and known.is_awaited),
             partial(self._parts_of_subagent, session_id),
             partial(self.sidecar_details, session_id),
             partial(self._stretch_of, session_id),
@@ -120,13 +133,14 @@ class Copilot(FileProvider):
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         folder, name = os.path.split(path)
-        is_sidecar = name == workspace.FILE or locks.NAME.fullmatch(name)
+        is_sidecar = name == workspace.FILE or LOCK_NAME.fullmatch(name)
         return super().sessions_affected_by(os.path.join(folder, _EVENTS) if is_sidecar else path)
 
     def extent(self, session_id: str) -> SizeAndTime:
         if subagent := self._subagents.known.get(session_id):
             return subagent.extent
-        extent, titled_at = super().extent(session_id), newest_write(self._workspaces(session_id))
+        extent = super().extent(session_id)
+        titled_at = file_provider.newest_write(self._workspaces(session_id))
         return extent._replace(written_at=max(extent.written_at, titled_at))
 
     def sidecar_details(self, session_id: str) -> Details:
@@ -149,10 +163,3 @@ class Copilot(FileProvider):
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if Condition.STALLED in conditions and session_id in self._subagents.known:
             yield "it shares its parent's file, so `stalled` fires only once all in it are silent"
-
-
-def _id_in(path: str) -> str | None:
-    for event in leading_records(path, parse_object, 1):
-        if event.get("type") == "session.start":
-            return string_at(event, "data", "sessionId") or None
-    return None

@@ -8,6 +8,11 @@ from watchd.util.wire import Json
 SUBAGENT_ENDS = ("subagent.completed", "subagent.failed")
 #: The main agent's events that bear on a subagent at work.
 CONCERN_SUBAGENTS = ("abort", "permission.completed", "session.resume", "session.shutdown")
+#: Those that bear on background work, or on a request for permission.
+CONCERN_JOBS = (
+    "subagent.started subagent.completed subagent.failed system.notification "
+    "permission.requested permission.completed session.resume session.shutdown".split()
+)
 
 _BOOKKEEPING_FAMILIES = (
     "external_tool.",

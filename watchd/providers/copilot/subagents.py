@@ -8,13 +8,9 @@ from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
 from watchd.model import Details
-from watchd.providers.copilot.records import (
-    CONCERN_SUBAGENTS,
-    SUBAGENT_ENDS,
-    CopiedEvents,
-    subagent_in,
-)
-from watchd.providers.kit.json_fields import ObjectDecoder, object_at, parse_object, string_at
+from watchd.providers.copilot import records
+from watchd.providers.kit.decoding import ObjectDecoder, parse_object
+from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.reading import SizeAndTime
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import Line, lines_between
@@ -24,7 +20,7 @@ from watchd.util.wire import Json
 #: Finding one means reading every transcript, so its id must say that it is one.
 PREFIX = "agent-"
 UUID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_WORDS = "agentId", "parentToolCallId", "subagent.", "session.start", *CONCERN_SUBAGENTS
+_WORDS = "agentId", "parentToolCallId", "subagent.", "session.start", *records.CONCERN_SUBAGENTS
 _MARKS = tuple(f'"{each}'.encode() for each in _WORDS)
 _CHECKED_BYTES = 256
 
@@ -50,7 +46,7 @@ class _Scan:
     def __init__(self, parent_id: str) -> None:
         self.found: dict[str, Subagent] = {}
         self._parent_id = parent_id
-        self._copies = CopiedEvents()
+        self._copies = records.CopiedEvents()
         self._cwd: str | None = None
         self._open: set[str] = set()
         self._offset = 0
@@ -59,7 +55,7 @@ class _Scan:
     def fits(self, blob: Blob) -> bool:
         return self._bytes_before(blob) == self._last_bytes
 
-    def go_on(self, blob: Blob) -> None:
+    def catch_up(self, blob: Blob) -> None:
         for line in lines_between(blob, self._offset, blob.size):
             if line.data and any(map(line.data.__contains__, _MARKS)):
                 for record in records_in([line], parse_object):
@@ -77,11 +73,11 @@ class _Scan:
             return
         if kind in ("session.start", "session.resume"):
             self._cwd = string_at(event, "data", "context", "cwd") or self._cwd
-        touched = set(self._open) if kind in CONCERN_SUBAGENTS else set()
-        if key := subagent_in(event):
+        touched = set(self._open) if kind in records.CONCERN_SUBAGENTS else set()
+        if key := records.subagent_in(event):
             touched.add(session_id := self._register(key, object_at(event, "data"), line))
             self._open.add(session_id)
-            if kind in SUBAGENT_ENDS:
+            if kind in records.SUBAGENT_ENDS:
                 self._open.remove(session_id)
         elif kind == "session.shutdown":
             self._open.clear()
@@ -134,9 +130,8 @@ class Subagents:
             if changed or files is not self._parent_files:
                 self._parent_files = files
                 scans = (scan for parent_id, scan in self._scans.items() if parent_id in files)
-                known = {key: each for scan in scans for key, each in scan.found.items()}
-                self.known = known
-                self.files = {key: files[each.parent_id] for key, each in known.items()}
+                self.known = {key: each for scan in scans for key, each in scan.found.items()}
+                self.files = {key: files[each.parent_id] for key, each in self.known.items()}
 
     def _search(self, parent_id: str, paths: tuple[str, ...]) -> bool:
         """Whether its subagents have changed."""
@@ -149,7 +144,7 @@ class Subagents:
         try:
             with closing(open_blob(paths[-1])) as blob:
                 scan = self._scans[parent_id] = scan if scan.fits(blob) else _Scan(parent_id)
-                scan.go_on(blob)
+                scan.catch_up(blob)
         except FileNotFoundError:  # The next listing says where it has gone.
             pass
         except OSError as error:

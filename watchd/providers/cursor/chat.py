@@ -28,6 +28,8 @@ _TIMESTAMP = re.compile(
     r"\(UTC(?:(?P<sign>[+-])(?P<hours>\d\d?)(?::(?P<minutes>\d\d))?)?\)"
 )
 
+_Content = Prompt | Message | ToolCall | Unknown
+
 
 class Boundary(NamedTuple):
     """Where a turn ends. It has no status if only the next prompt shows it."""
@@ -39,7 +41,7 @@ class Boundary(NamedTuple):
 class ChatRecord(NamedTuple):
     """One step of a chat: the record that the decoder takes."""
 
-    what: Prompt | Message | ToolCall | Boundary | Unknown
+    what: _Content | Boundary
     turn_id: str
     #: The results since the last record. Only some copies have any, so they are no items.
     results: tuple[ToolResult, ...] = ()
@@ -133,13 +135,7 @@ class Chat:
         return f"{self._turn_id}/{kind.__name__}{self._ranks[kind]}"
 
     def _append(
-        self,
-        key: str,
-        what: Prompt | Message | ToolCall | Unknown,
-        model: str = "",
-        *,
-        final: bool = False,
-        attached: str = "",
+        self, key: str, what: _Content, model: str = "", *, final: bool = False, attached: str = ""
     ) -> None:
         record = ChatRecord(what, self._turn_id, tuple(self._results), final, model, attached)
         self.items.append(Item(key, record))
@@ -168,7 +164,7 @@ def _visible(text: str) -> str:
 def _time_in(text: str) -> float | None:
     if said := _TIMESTAMP.search(text):
         shift = timedelta(hours=int(said["hours"] or 0), minutes=int(said["minutes"] or 0))
-        hour = int(said["hour"]) % 12 + 12 * (said["half"] == "P")
+        hour = int(said["hour"]) % 12 + (12 if said["half"] == "P" else 0)
         with suppress(ValueError, OverflowError):
             day = int(said["year"]), _MONTHS.index(said["month"]) + 1, int(said["day"])
             zone = timezone(-shift if said["sign"] == "-" else shift)

@@ -9,7 +9,7 @@ from watchd.providers.cursor.chat import Chat, ChatRecord
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import decode_text
 from watchd.providers.kit.json_fields import object_at, string_at
-from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at, tables_in
+from watchd.providers.kit.mirrored.copies import Copy, Listing, directory_at
 from watchd.providers.kit.protobuf import Fields
 from watchd.tail.records import embedded_json
 from watchd.util.wire import Json
@@ -38,7 +38,7 @@ def head_of(path: str) -> ChatHead:
 
 
 def _head_in(database: sqlite3.Connection) -> ChatHead:
-    if not {"meta", "blobs"} <= tables_in(database):  # It has only just been made.
+    if not {"meta", "blobs"} <= foreign_db.tables_in(database):  # It has only just been made.
         return ChatHead({}, None)
     row = database.execute("SELECT value FROM meta WHERE key = '0'").fetchone()
     text = decode_text(row and row[0])
@@ -56,13 +56,6 @@ def _blob(database: sqlite3.Connection, blob_id: str) -> bytes | None:
     return row[0] if row and isinstance(row[0], bytes) else None
 
 
-class _News(NamedTuple):
-    ids: list[str]
-    #: How many of them the chat has had. The blobs are those of the rest.
-    known: int
-    blobs: list[bytes | None]
-
-
 class ChatDatabase(Copy[ChatRecord]):
     """A chat's copy in SQLite. It parses only the messages that are new."""
 
@@ -73,13 +66,13 @@ class ChatDatabase(Copy[ChatRecord]):
 
     def _catch_up(self) -> Listing[ChatRecord]:
         try:
-            news = foreign_db.read(self.path, self._news_in)
+            ids, blobs = foreign_db.read(self.path, self._read_blobs)
         except ValueError as error:
             raise OSError(errno.EILSEQ, f"It holds no chat. {error}", self.path) from error
-        if not news.known:
+        if not (known := len(ids) - len(blobs)):
             self._forget()
-        self._ids = news.ids
-        for blob_id, blob in zip(news.ids[news.known :], news.blobs, strict=True):
+        self._ids = ids
+        for blob_id, blob in zip(ids[known:], blobs, strict=True):
             if blob is None:
                 self._missing.add(blob_id)
             elif isinstance(message := embedded_json(decode_text(blob)), dict):
@@ -89,10 +82,11 @@ class ChatDatabase(Copy[ChatRecord]):
                 self._chat.add_damage()
         return Listing(list(self._chat.items))
 
-    def _news_in(self, database: sqlite3.Connection) -> _News:
+    def _read_blobs(self, database: sqlite3.Connection) -> tuple[list[str], list[bytes | None]]:
+        """Every message's id, and the blobs of those that are yet to be parsed."""
         if (root := _head_in(database).root) is None:
-            return _News(self._ids, len(self._ids), [])
+            return self._ids, []
         ids, known = [each.hex() for each in root.repeated(_MESSAGE_IDS)], len(self._ids)
         if ids[:known] != self._ids or any(_blob(database, each) for each in self._missing):
             known = 0
-        return _News(ids, known, [_blob(database, each) for each in ids[known:]])
+        return ids, [_blob(database, each) for each in ids[known:]]

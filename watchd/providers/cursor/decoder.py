@@ -1,6 +1,6 @@
 """A chat's records to entries, and what an end mark that comes and goes means for the last turn."""
 
-from watchd.model import Message, Outcome, Prompt, ToolCall, ToolResult
+from watchd.model import Message, Outcome, Prompt, ToolCall
 from watchd.providers.cursor.chat import Boundary, ChatRecord
 from watchd.providers.kit.decoding import Decoder
 from watchd.providers.kit.mirrored.reader import MirroredReader
@@ -26,8 +26,7 @@ class CursorDecoder(Decoder[ChatRecord]):
             case Prompt():
                 self._start(record, at)
                 self.turns.prompt(what)
-                if record.attached:
-                    self.turns.note_asides([ToolResult(f"{what.id}/context", at, record.attached)])
+                self._note_context(what.id, record.attached)
             case Message():
                 # A transcript has no results. That the model speaks again shows that they came.
                 (self.turns.current or self._start(record)).pending.clear()

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
+from typing import ClassVar
 
 from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Unresumable
@@ -11,15 +12,15 @@ from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import ChatRecord
 from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
-from watchd.providers.cursor.export import CursorFiles
 from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
-from watchd.providers.kit.file_provider import decode_text, json_in, leading_records, newest_write
+from watchd.providers.kit.export import SessionFiles
+from watchd.providers.kit.file_provider import decode_text, first_object, json_in, newest_write
 from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.json_fields import object_at, parse_object, string_at
-from watchd.providers.kit.mirrored.copies import Copy
-from watchd.providers.kit.mirrored.provider import DATABASE_SUFFIX, MirroredProvider, made_by
+from watchd.providers.kit.json_fields import object_at, string_at
+from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
+from watchd.providers.kit.mirrored.provider import MirroredProvider
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
-from watchd.tail.catalog import Catalog
+from watchd.util.stat_key import key_at
 from watchd.util.wire import Json
 
 _TRANSCRIPT = re.compile(
@@ -33,6 +34,19 @@ _PLAIN_START = re.compile(r"\s*user:\s*\n\s*<\w+>")
 _UNTITLED = "New Agent"
 
 
+class CursorFiles(SessionFiles):
+    """A chat is its own copies and its subagents' transcripts, to any depth."""
+
+    def companions(self, session_id: str) -> Iterator[str]:
+        family = [session_id]
+        for parent in family:
+            for other, paths in self.provider.files.items():
+                own = [path for path in paths if f"/{parent}/subagents/" in path]
+                if own and other not in family:
+                    family.append(other)
+                    yield from own
+
+
 class Cursor(MirroredProvider):
     """The provider for Cursor. A chat has transcripts, a database, or both."""
 
@@ -40,6 +54,7 @@ class Cursor(MirroredProvider):
     title = "Cursor"
     has_ids_from_text = True
     transcript_folders = ("projects", "chats")
+    depths: ClassVar = {"projects": 4, "chats": 2}
     decoder = CursorDecoder
     files_kind = CursorFiles
     memory_in_root = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
@@ -50,10 +65,6 @@ class Cursor(MirroredProvider):
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
         self._directories: dict[str, str] = {}
-
-    def _new_catalog(self) -> Catalog:
-        depths = {f"{self.root}/projects": 4, f"{self.root}/chats": 2}
-        return Catalog(depths, self.session_at, self.enters)
 
     def enters(self, folder: str) -> bool:
         match folder.removeprefix(f"{self.root}/").split("/"):
@@ -79,8 +90,7 @@ class Cursor(MirroredProvider):
         if kind is PlainTranscript:
             with closing(open_blob(path)) as blob:
                 return stem if _PLAIN_START.match(decode_text(blob.read(0, 256))) else None
-        lines = leading_records(path, parse_object, 1)
-        return stem if any(map(_is_transcript_line, lines)) else None
+        return stem if _is_transcript_line(first_object(path)) else None
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
         found = _CHAT.fullmatch(path)
@@ -89,14 +99,10 @@ class Cursor(MirroredProvider):
     def _open(self, path: str) -> Copy[ChatRecord]:
         return _kind_of(path)(path)
 
-    def _rank(self, paths: Iterable[str]) -> list[str]:
-        def rank(path: str) -> tuple[int, int]:
-            size = 0
-            with suppress(OSError):  # Of two copies, the shorter is a stub or an old one.
-                size = os.stat(path).st_size
-            return (JsonlTranscript, ChatDatabase, PlainTranscript).index(_kind_of(path)), -size
-
-        return sorted(paths, key=rank)
+    def _rank(self, path: str) -> tuple[int, int]:
+        """Of two copies of one kind, the shorter is a stub or an old one."""
+        size = status.size if (status := key_at(path)) else 0
+        return (JsonlTranscript, ChatDatabase, PlainTranscript).index(_kind_of(path)), -size
 
     def sidecar_details(self, session_id: str) -> Details:
         database, listed = self._database_of(session_id), self._meta_of(session_id)
@@ -137,15 +143,13 @@ class Cursor(MirroredProvider):
         path = self._meta_file(session_id)
         return path and newest_write([path])
 
-    def _existed_by(self, session_id: str) -> float | None:
+    def _own_folders(self, session_id: str) -> Iterable[str]:
         folders = map(os.path.dirname, self.files.get(session_id, ()))
-        return made_by(each for each in folders if os.path.basename(each) == session_id)
+        return (each for each in folders if os.path.basename(each) == session_id)
 
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         folder = f"/{session_id}/subagents/"
-        return newest_write(
-            path for paths in self.files.values() for path in paths if folder in path
-        )
+        return newest_write(x for paths in self.files.values() for x in paths if folder in x)
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if END_CONDITIONS.isdisjoint(conditions):
@@ -170,11 +174,8 @@ class Cursor(MirroredProvider):
 def _kind_of(path: str) -> type[Copy[ChatRecord]]:
     if path.endswith(DATABASE_SUFFIX):
         return ChatDatabase
-    return (
-        PlainTranscript
-        if path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt")
-        else JsonlTranscript
-    )
+    is_plain = path.removesuffix(COMPRESSED_SUFFIX).endswith(".txt")
+    return PlainTranscript if is_plain else JsonlTranscript
 
 
 def _is_transcript_line(line: Json) -> bool:

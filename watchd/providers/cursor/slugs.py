@@ -23,9 +23,8 @@ def directory_of(project: str) -> str | None:
 
 def _paths_fitting(folder: str, slug: str) -> Iterator[str]:
     words = slug.split("-")
-    spellings = {
-        name: name for count in range(len(words)) if (name := "-".join(words[: count + 1]))
-    }
+    starts = ("-".join(words[: count + 1]) for count in range(len(words)))
+    spellings = {name: name for name in starts}
     with suppress(OSError):
         for name in os.listdir(folder):
             spellings.setdefault(name, _PUNCTUATION.sub("-", name).strip("-"))

@@ -15,10 +15,7 @@ from watchd.util.wire import Json
 
 _SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
 # Its first line, and the indented or empty ones after it.
-_BLOCK = re.compile(
-    r"^\[(Thinking|Tool call|Tool result)\](.*(?:\n(?:[ \t].*|$))*)",
-    re.MULTILINE,
-)
+_BLOCK = re.compile(r"(?m)^\[(Thinking|Tool call|Tool result)\](.*(?:\n(?:[ \t].*|$))*)")
 
 
 def is_mark(line: Json) -> bool:

@@ -8,20 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar
 
-from watchd.model import (
-    Condition,
-    Message,
-    Outcome,
-    Prompt,
-    ToolResult,
-    digest,
-    parse_milliseconds,
-    parse_time,
-)
+from watchd import model
+from watchd.model import Condition, Message, Outcome, Prompt, ToolResult
 from watchd.providers.base import Provider
-from watchd.providers.kit.decoding import Decoder, dig, text_of
+from watchd.providers.kit.decoding import ObjectDecoder, dig, parse_object, text_of
 from watchd.providers.kit.file_provider import FileProvider, leading_records
-from watchd.providers.kit.json_fields import parse_object
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
@@ -39,20 +30,16 @@ _NO_END = (
 )
 
 
-class GenericDecoder(Decoder[Json]):
+class GenericDecoder(ObjectDecoder):
     """Reads the fields that ``agent`` names. ``kind_for`` makes a subclass for each agent."""
 
     agent: ClassVar[CustomAgent]
-
-    @staticmethod
-    def parse(data: bytes) -> Json:
-        return parse_object(data)
 
     @classmethod
     def time_of(cls, record: Json) -> float | None:
         value = _field(record, cls.agent.time_field)
         is_fine = isinstance(value, int | float) and value > _MILLISECONDS_FROM
-        return parse_milliseconds(value) if is_fine else parse_time(value)
+        return model.parse_milliseconds(value) if is_fine else model.parse_time(value)
 
     def starts_turn(self, record: Json) -> bool:
         return bool(_field(record, self.agent.role_field) == self.agent.user_role)
@@ -85,7 +72,20 @@ class Generic(FileProvider):
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
-        return _id_of(path, cls.agent)
+        """The file's name if no other can have that. It never depends on what files there are."""
+        path, globs = path.removesuffix(COMPRESSED_SUFFIX), cls.agent.sessions
+        plain = [each.removesuffix(COMPRESSED_SUFFIX) for each in globs]
+        stem, suffix = os.path.splitext(path)
+        name = os.path.basename(stem)
+        if _UNIQUE.search(name) or not any(matches(each, path) for each in plain):
+            return name
+        # Only the first glob counts, so that adding another renames no session.
+        top, usual = top_of(globs[0]), os.path.splitext(plain[0])[1]
+        usual = usual if usual and not glob.has_magic(usual) else ".jsonl"
+        if os.path.dirname(path) == top and suffix == usual:
+            return name
+        label = os.path.relpath(stem, os.path.commonpath([top, os.path.dirname(path)]))
+        return f"{label.replace('/', '-')}-{model.digest(os.path.relpath(path, top), size=4).hex()}"
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         lacking = dict(super().unsupported(session_id))
@@ -119,10 +119,8 @@ class Generic(FileProvider):
     @property
     def _no_mark(self) -> str:
         value = json.dumps(self.agent.end_value, ensure_ascii=False)
-        return (
-            f"no line has {value} in `{self.agent.end_field}`. "
-            "Check end_field and end_value in config.toml"
-        )
+        field = self.agent.end_field
+        return f"no line has {value} in `{field}`. Check end_field and end_value in config.toml"
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         """A field that is named wrongly would otherwise make a wait that never fires."""
@@ -162,23 +160,3 @@ def _records_in(path: str) -> list[Json]:
 
 def _ends_turn(record: Json, agent: CustomAgent) -> bool:
     return bool(agent.end_field and _field(record, agent.end_field) == agent.end_value)
-
-
-def _id_of(path: str, agent: CustomAgent) -> str:
-    """The file's name if no other can have that. It never depends on what other files there are."""
-    path = path.removesuffix(COMPRESSED_SUFFIX)
-    stem, suffix = os.path.splitext(path)
-    name, first = os.path.basename(stem), agent.sessions[0]
-    if _UNIQUE.search(name) or not any(matches(each, path) for each in _plain(agent.sessions)):
-        return name
-    # Only the first glob counts, so that adding another renames no session.
-    top, usual = top_of(first), os.path.splitext(first.removesuffix(COMPRESSED_SUFFIX))[1]
-    usual = usual if usual and not glob.has_magic(usual) else ".jsonl"
-    if os.path.dirname(path) == top and suffix == usual:
-        return name
-    label = os.path.relpath(stem, os.path.commonpath([top, os.path.dirname(path)]))
-    return f"{label.replace('/', '-')}-{digest(os.path.relpath(path, top), size=4).hex()}"
-
-
-def _plain(patterns: Iterable[str]) -> Iterable[str]:
-    return (each.removesuffix(COMPRESSED_SUFFIX) for each in patterns)

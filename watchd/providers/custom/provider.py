@@ -140,10 +140,8 @@ class CustomProvider(Provider):
 
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         owner = self._owners.get(session_id)
-        return {
-            **super().unsupported(session_id),
-            **(owner.unsupported(session_id) if owner else {}),
-        }
+        of_format = owner.unsupported(session_id) if owner else {}
+        return {**super().unsupported(session_id), **of_format}
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         owner = self._owners.get(session_id)

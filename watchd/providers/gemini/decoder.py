@@ -6,34 +6,17 @@ written, and a removal matters only as a sign that a request has failed.
 
 import re
 
-from watchd.model import (
-    Compaction,
-    Failure,
-    FailureKind,
-    Message,
-    Outcome,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-)
+from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.gemini import records
-from watchd.providers.kit.decoding import count_of, dig, text_of
-from watchd.providers.kit.json_fields import (
-    ObjectDecoder,
-    call_summary,
-    object_at,
-    objects_at,
-    string_at,
-)
+from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
+from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
 from watchd.util.wire import Json
 
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
 _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
-_UNEXPLAINED = Failure(FailureKind.OTHER, "The request failed, and Gemini CLI did not record why.")
+_UNEXPLAINED = "The request failed, and Gemini CLI did not record why."
 
 
 class GeminiDecoder(ObjectDecoder):
@@ -57,7 +40,7 @@ class GeminiDecoder(ObjectDecoder):
         self._compacting = False
 
     def starts_turn(self, record: Json) -> bool:
-        return _is_prompt(record) and not (self._is_subagent or records.is_nudge(record))
+        return not self._is_subagent and records.is_typed(record)
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
         self.in_head = self.in_head and "sessionId" in record
@@ -68,24 +51,24 @@ class GeminiDecoder(ObjectDecoder):
         self._decide(record)
         if "type" not in record:
             self._compacting = False
-            self._edit(record)
+            self._decode_edit(record)
         elif not self._compacting:
             self.record_id = string_at(record, "id") or f"@{offset}"
-            self._message(record, self.record_id, at)
+            self._decode_message(record, self.record_id, at)
         self._previous = record
 
-    def _edit(self, edit: Json) -> None:
+    def _decode_edit(self, edit: Json) -> None:
         if "$set" in edit or "sessionId" in edit:
-            self._describe(object_at(edit, "$set") or edit)
+            self._decode_header(object_at(edit, "$set") or edit)
         elif "$rewindTo" in edit:
             self._remove([edit["$rewindTo"]])
         elif "$patch" in edit:
             self._calls_come_late = False
             self._remove(dig(edit, "$patch", "removeIds"))
         else:
-            self.turns.note(Unknown(next(iter(edit), "")))
+            self._note_unknown(next(iter(edit), ""))
 
-    def _describe(self, header: Json) -> None:
+    def _decode_header(self, header: Json) -> None:
         self._learn(title=header.get("summary"))
         self._is_subagent |= header.get("kind") == "subagent"
         if "messages" in header and self._calls_come_late is None:
@@ -96,42 +79,39 @@ class GeminiDecoder(ObjectDecoder):
     def _remove(self, ids: object) -> None:
         turn = self.turns.current
         if turn and self._unanswered and isinstance(ids, list) and self._unanswered in ids:
-            turn.proposal = Proposal(Outcome.FAILED, _HOLD_SECONDS, _UNEXPLAINED, inferred=True)
+            failure = failure_from(_UNEXPLAINED, None, None, None)
+            turn.proposal = Proposal(Outcome.FAILED, _HOLD_SECONDS, failure, inferred=True)
 
-    def _message(self, message: Json, key: str, at: float | None) -> None:
+    def _decode_message(self, message: Json, key: str, at: float | None) -> None:
         is_new = self._is_first("message", key) and not (at and at < self._prompted_at)
         match kind := string_at(message, "type"):
             case "user" if is_new:
-                self._input(message, key, at)
+                self._decode_input(message, key, at)
             case "gemini" if message.get("model"):
-                self._reply(message, key, at, is_new=is_new)
+                self._decode_reply(message, key, at, is_new=is_new)
             case "gemini" if is_new and self.starts_turn(self._previous):
                 self._disown_prompt()
             case "info" | "error" if is_new:
-                self._notice(kind, text_of(message.get("content")), at)
+                self._decode_notice(kind, text_of(message.get("content")), at)
             case _ if kind not in ("user", "gemini", "info", "error", "warning"):
-                self.turns.note(Unknown(kind))
+                self._note_unknown(kind)
 
     def _is_first(self, kind: str, key: str) -> bool:
         is_first = (kind, key) not in self._seen
         self._seen.add((kind, key))
         return is_first
 
-    def _input(self, message: Json, key: str, at: float | None) -> None:
-        self._note_added(message, key, at)
+    def _decode_input(self, message: Json, key: str, at: float | None) -> None:
+        self._note_context(key, records.added_to(message))
         if responses := records.responses_in(message, "content"):
             self._unanswered = key
             for number, response in enumerate(responses):
                 call_id = string_at(response, "id") or f"{key}:{number}"
-                self._result(call_id, at, records.output_of(response))
+                self._add_result(call_id, at, records.output_of(response))
         elif dig(self._previous, "$set", "sessionId"):
             self._undecided = message, key
         else:
-            self._prompt(message, key)
-
-    def _note_added(self, message: Json, key: str, at: float | None) -> None:
-        if added := records.added_to(message):
-            self.turns.note_asides([ToolResult(f"{key}/context", at, added)])
+            self._decode_prompt(message, key)
 
     def _decide(self, following: Json) -> None:
         if self._undecided is None:
@@ -142,14 +122,14 @@ class GeminiDecoder(ObjectDecoder):
             self.turns.note(Compaction(key, self.time_of(message), records.prompt_in(message)))
             self._compacting = True
         else:
-            self._prompt(message, key)
+            self._decode_prompt(message, key)
 
     def _disown_prompt(self) -> None:
         """It was a summary after all, as when decoding begins at one."""
         if (turn := self.turns.current) and turn.id == self._previous.get("id"):
             turn.muted, self.turns.current = True, None
 
-    def _prompt(self, message: Json, key: str) -> None:
+    def _decode_prompt(self, message: Json, key: str) -> None:
         at, opens = self.time_of(message), self.starts_turn(message)
         if opens or not self.turns.current:
             self._start(key, at)
@@ -160,7 +140,7 @@ class GeminiDecoder(ObjectDecoder):
     def _start(self, key: str, at: float | None) -> Turn:
         return self.turns.start(key, key, at, marked=False)
 
-    def _reply(self, reply: Json, key: str, at: float | None, *, is_new: bool) -> None:
+    def _decode_reply(self, reply: Json, key: str, at: float | None, *, is_new: bool) -> None:
         calls = objects_at(reply, "toolCalls")
         if is_new:
             self._reply_id, self._unanswered = key, ""
@@ -171,7 +151,7 @@ class GeminiDecoder(ObjectDecoder):
             self.turns.note(Usage(key, count_of(tokens, "input"), written))
         joins = self.turns.current is not None and key == self._reply_id
         for number, call in enumerate(calls):
-            self._call(call, string_at(call, "id") or f"{key}:{number}", at, joins=joins)
+            self._decode_call(call, string_at(call, "id") or f"{key}:{number}", at, joins=joins)
 
     def _say(self, turn: Turn, reply: Json, key: str, at: float | None) -> None:
         text = "".join(records.texts_in(reply.get("content")))
@@ -185,7 +165,7 @@ class GeminiDecoder(ObjectDecoder):
         if turn.final and text.strip() and not (self._calls_come_late or self._is_subagent):
             turn.proposal = Proposal(Outcome.COMPLETED, _HOLD_SECONDS, inferred=True)
 
-    def _call(self, call: Json, call_id: str, at: float | None, *, joins: bool) -> None:
+    def _decode_call(self, call: Json, call_id: str, at: float | None, *, joins: bool) -> None:
         name, given, finished = string_at(call, "name"), call.get("args"), records.is_finished(call)
         if self._is_first("call", call_id):
             if not finished or self._calls_come_late is None:
@@ -197,19 +177,19 @@ class GeminiDecoder(ObjectDecoder):
         responses = records.responses_in(call, "result")
         own = [each for each in responses if each.get("id") in (None, call_id)] or responses
         text = "\n".join(map(records.output_of, own)) or text_of(call.get("resultDisplay"))
-        self._result(call_id, self.time_of(call) or at, text, joins=joins)
+        self._add_result(call_id, self.time_of(call) or at, text, joins=joins)
         turn = self.turns.current
         if turn and joins and name == "complete_task" and call.get("status") == "success":
             turn.answer = string_at(given, "result") or turn.answer
             self.turns.end(Outcome.COMPLETED, self.time_of(call) or at)
 
-    def _result(self, call_id: str, at: float | None, text: str, *, joins: bool = True) -> None:
+    def _add_result(self, call_id: str, at: float | None, text: str, *, joins: bool = True) -> None:
         """Each is written twice: in its call, and as the model's next input."""
         if self._is_first("result", call_id):
             report = self.turns.result if joins else self.turns.note
             report(ToolResult(call_id, at, text))
 
-    def _notice(self, kind: str, text: str, at: float | None) -> None:
+    def _decode_notice(self, kind: str, text: str, at: float | None) -> None:
         if (turn := self.turns.current) is None:
             return
         # The user's later doings, such as a mistyped command, give notices too.
@@ -222,9 +202,3 @@ class GeminiDecoder(ObjectDecoder):
             status = _STATUS.search(text)
             failure = failure_from(text, None, status and int(status[1]), at)
             self.turns.end(Outcome.FAILED, at, failure)
-
-
-def _is_prompt(record: Json) -> bool:
-    if record.get("type") != "user":
-        return False
-    return not (records.is_context(record) or records.responses_in(record, "content"))

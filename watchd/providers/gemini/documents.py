@@ -6,14 +6,17 @@ messages, so a position in the document holds in its twin.
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
+from watchd.errors import CursorInvalid
 from watchd.model import GapReason
 from watchd.providers.gemini import records
+from watchd.providers.kit.decoding import parse_object
 from watchd.providers.kit.file_provider import newest_write
-from watchd.providers.kit.json_fields import objects_at, parse_object, string_at
-from watchd.providers.kit.snapshots import Item, Snapshot
+from watchd.providers.kit.json_fields import objects_at, string_at
+from watchd.providers.kit.jsonl import JsonlReader
+from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotReader
 from watchd.tail.blobs import open_blob
 from watchd.tail.lines import Line, lines_between
 from watchd.tail.marks import Gap
@@ -28,28 +31,53 @@ class _HalfWritten(Exception):
     pass
 
 
-class Documents:
-    """A source for ``SnapshotReader``. Several documents may have one session id."""
+@contextmanager
+def _own_position() -> Iterator[None]:
+    """A session changes readers if its old document is deleted or put back."""
+    try:
+        yield
+    except CursorInvalid:
+        raise Gap(GapReason.REPLACED) from None
 
-    def __init__(self, paths: Callable[[], Sequence[str]]) -> None:
-        self._paths = paths
 
-    def __call__(self) -> Snapshot[Json]:
-        paths = self._paths()
-        chosen = [path for path in paths if f"{path}l" not in paths]
-        if not chosen:
-            raise Gap(GapReason.DELETED)
-        cues = frozenset(chosen).union(f"{path}l" for path in chosen if path.endswith(SUFFIX))
-        items: dict[str, Item[Json]] = {}
-        try:
-            for path in chosen:
-                for item in _in_document(path) if path.endswith(SUFFIX) else _in_log(path):
-                    items.setdefault(item.key, item)
-        except FileNotFoundError:
-            raise Gap(GapReason.DELETED) from None
-        except _HalfWritten:
-            return Snapshot((), newest_write(chosen), cues, half_written=True)
-        return Snapshot(list(items.values()), newest_write(chosen), cues)
+class LogReader(JsonlReader[Json]):
+    """Reads a log. A position from a document is a gap."""
+
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+        with _own_position():
+            super().seek(position, with_jobs=False)
+
+    def verify(self, position: bytes) -> None:
+        with _own_position():
+            super().verify(position)
+
+
+class DocumentReader(SnapshotReader[Json]):
+    """Reads a document. A position from a log is a gap."""
+
+    def seek(self, position: bytes, *, with_jobs: bool = True) -> None:
+        with _own_position():
+            super().seek(position)
+
+    def verify(self, position: bytes) -> None:
+        with _own_position():
+            super().verify(position)
+
+
+def snapshot_of(paths: Sequence[str]) -> Snapshot[Json]:
+    """Several documents may have one session id."""
+    chosen = [path for path in paths if f"{path}l" not in paths]
+    cues = frozenset(chosen).union(f"{path}l" for path in chosen if path.endswith(SUFFIX))
+    items: dict[str, Item[Json]] = {}
+    try:
+        for path in chosen:
+            for item in _in_document(path) if path.endswith(SUFFIX) else _in_log(path):
+                items.setdefault(item.key, item)
+    except FileNotFoundError:
+        raise Gap(GapReason.DELETED) from None
+    except _HalfWritten:
+        return Snapshot((), newest_write(chosen), cues, half_written=True)
+    return Snapshot(list(items.values()), newest_write(chosen), cues)
 
 
 def title_in(path: str) -> str | None:

@@ -12,12 +12,14 @@ from watchd.model import END_CONDITIONS, Condition, Details
 from watchd.providers.base import Unresumable
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
-from watchd.providers.gemini.export import GeminiFiles
-from watchd.providers.gemini.readers import DocumentReader, LogReader
+from watchd.providers.kit.decoding import parse_object
+from watchd.providers.kit.export import SessionFiles, files_below
 from watchd.providers.kit.file_provider import json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
-from watchd.providers.kit.json_fields import object_at, parse_object
+from watchd.providers.kit.json_fields import object_at
+from watchd.providers.kit.snapshots import Snapshot
 from watchd.providers.reading import Reader, SizeAndTime
+from watchd.util.wire import Json
 
 _LAYOUT = re.compile(
     r"(?P<project>(?P<root>.+)/tmp/[^/]+)/chats/(?:session-|(?P<parent>[^/]+)/)[^/]+\.jsonl?"
@@ -37,6 +39,17 @@ _MAY_BE_LATE = (
     "an old version of Gemini CLI may have written this, in which a reply before a tool call "
     "looks like the end of a turn. `--mint-phrase` is certain"
 )
+
+
+class GeminiFiles(SessionFiles):
+    """A session is its transcript, its subagents' folder, and the file that names its project."""
+
+    def companions(self, session_id: str) -> Iterator[str]:
+        for path in self.provider.files[session_id]:
+            project, is_in_layout, _ = path.rpartition("/chats/")
+            if is_in_layout:
+                yield from files_below(f"{project}/chats/{session_id}")
+                yield from filter(os.path.isfile, [f"{project}/{_PROJECT_ROOT}"])
 
 
 class Gemini(HeaderProvider):
@@ -70,25 +83,30 @@ class Gemini(HeaderProvider):
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
         with suppress(OSError):
-            if (found := _LAYOUT.fullmatch(path)) and (session_id := _id_in_header(path)):
+            if (found := _LAYOUT.fullmatch(path)) and (session_id := cls.standalone_id_of(path)):
                 return found["root"], session_id
         return None
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
-        return _id_in_header(path)
+        """Only of a file that begins with a header, and not with a message that names both."""
+        head = _head_of(path)
+        header = head if path.endswith(documents.SUFFIX) else head.partition(b"\n")[0]
+        found = _SESSION_ID.search(header)
+        return found[1].decode() if found and _HEADER.match(header) else None
 
     def reader(self, session_id: str) -> Reader:
         sidecar = partial(self.sidecar_details, session_id)
         if self._documents(session_id):
-            source = documents.Documents(partial(self._existing_paths, session_id))
-            return DocumentReader(GeminiDecoder, source, sidecar)
-        return LogReader(GeminiDecoder, partial(self._existing_parts, session_id), sidecar)
+            source = partial(self._snapshot_of, session_id)
+            return documents.DocumentReader(GeminiDecoder, source, sidecar)
+        parts = partial(self._existing_parts, session_id)
+        return documents.LogReader(GeminiDecoder, parts, sidecar)
 
-    def _existing_paths(self, session_id: str) -> list[str]:
-        paths = {path for part in self._existing_parts(session_id) for path in part.paths}
+    def _snapshot_of(self, session_id: str) -> Snapshot[Json]:
+        paths = self._existing_paths(session_id)
         twins = (f"{path}l" for path in self._documents(session_id))  # It may not be listed yet.
-        return sorted(paths.union(filter(os.path.exists, twins)))
+        return documents.snapshot_of(sorted({*paths, *filter(os.path.exists, twins)}))
 
     def _documents(self, session_id: str) -> list[str]:
         return [path for path in self.files.get(session_id, ()) if path.endswith(documents.SUFFIX)]
@@ -136,14 +154,6 @@ class Gemini(HeaderProvider):
 def _head_of(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read(_HEAD_BYTES)
-
-
-def _id_in_header(path: str) -> str | None:
-    """Only of a file that begins as Gemini's do: a header, and not a message that names both."""
-    head = _head_of(path)
-    header = head if path.endswith(documents.SUFFIX) else head.partition(b"\n")[0]
-    found = _SESSION_ID.search(header)
-    return found[1].decode() if found and _HEADER.match(header) else None
 
 
 def _directory_of(root: str, project: str) -> str | None:

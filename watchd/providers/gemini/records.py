@@ -7,7 +7,7 @@ from watchd.providers.kit.json_fields import object_at, objects_at, string_at
 from watchd.util.wire import Json
 
 _CONTEXT = ("<session_context>", "<hook_context>")
-_NUDGES = ("Please continue.", "System: Please continue.")
+_CONTINUATIONS = ("Please continue.", "System: Please continue.")
 _FINISHED = ("success", "error", "cancelled")
 
 
@@ -40,14 +40,16 @@ def added_to(message: Json) -> str:
     )
 
 
-def is_nudge(message: Json) -> bool:
-    return prompt_in(message) in _NUDGES
+def is_typed(record: Json) -> bool:
+    """Whether it is a prompt, and not context, a result, or the harness's request to go on."""
+    if record.get("type") != "user" or is_context(record) or responses_in(record, "content"):
+        return False
+    return prompt_in(record) not in _CONTINUATIONS
 
 
 def responses_in(holder: Json, key: str) -> list[Json]:
-    return [
-        found for part in objects_at(holder, key) if (found := object_at(part, "functionResponse"))
-    ]
+    responses = (object_at(part, "functionResponse") for part in objects_at(holder, key))
+    return list(filter(None, responses))
 
 
 def output_of(response: Json) -> str:

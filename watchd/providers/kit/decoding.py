@@ -8,14 +8,17 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from watchd.model import Aside, Details, Entry
+from watchd.model import Aside, Details, Entry, ToolResult, Unknown, Usage, parse_time
 from watchd.providers.turns import Turns
+from watchd.util.wire import Json
 
 R = TypeVar("R")
 
 #: Raise it when the decoders yield other text or roles from the same records. Every index then
 #: reads its sessions again.
 READING = 3
+
+parse_object = msgspec.json.Decoder(Json).decode
 
 
 class Decoder(ABC, Generic[R]):
@@ -32,15 +35,17 @@ class Decoder(ABC, Generic[R]):
         #: The id that a message in the last record has, or would have. It shows the index that a
         #: message was blanked out, or is none any longer, and was not lost.
         self.record_id = ""
+        #: The time of the record that is being decoded.
+        self._at: float | None = None
 
-    @staticmethod
-    def parse(data: bytes) -> R:
+    def parse(self, data: bytes) -> R:
         """One JSON object, for a format that has one a line. Raises ValueError."""
         raise NotImplementedError
 
     @staticmethod
-    @abstractmethod
-    def time_of(record: R) -> float | None: ...
+    def time_of(record: R) -> float | None:
+        """By default its field ``at``, if it has one."""
+        return getattr(record, "at", None)
 
     @staticmethod
     def identity(record: R) -> str | None:
@@ -55,7 +60,7 @@ class Decoder(ABC, Generic[R]):
     def _decode(self, record: R, at: float | None, part: int, offset: int) -> None: ...
 
     def feed(self, record: R, at: float | None, part: int, offset: int) -> list[Entry]:
-        self.turns.latest_at = at or self.turns.latest_at
+        self._at, self.turns.latest_at = at, at or self.turns.latest_at
         self._decode(record, at, part, offset)
         return self.turns.take()
 
@@ -66,6 +71,29 @@ class Decoder(ABC, Generic[R]):
                 self.details = msgspec.structs.replace(self.details, **{name: value})
         if self.details is not known:
             self.turns.note(self.details)
+
+    def _note_unknown(self, kind: str) -> None:
+        self.turns.note(Unknown(kind))
+
+    def _note_usage(self, reply_id: str, input_tokens: int, output_tokens: int) -> None:
+        if input_tokens or output_tokens:
+            self.turns.note(Usage(reply_id, input_tokens, output_tokens))
+
+    def _note_context(self, prompt_id: str, text: str) -> None:
+        """The files and the like that came with a prompt, for the index."""
+        if text:
+            self.turns.note_asides([ToolResult(f"{prompt_id}/context", self._at, text)])
+
+
+class ObjectDecoder(Decoder[Json]):
+    """A decoder whose records are JSON objects with a ``timestamp``, and no promised shape."""
+
+    def parse(self, data: bytes) -> Json:
+        return parse_object(data)
+
+    @staticmethod
+    def time_of(record: Json) -> float | None:
+        return parse_time(record.get("timestamp"))
 
 
 def unwrap_asides(entries: Sequence[Entry]) -> list[Entry]:
@@ -84,7 +112,6 @@ def record_parser(shape: type[R], essential: Mapping[str, str]) -> Callable[[byt
     ``essential`` gives, for some types, the field without which such a record is unreadable.
     """
     decode = msgspec.json.Decoder(shape).decode
-    decode_fields = msgspec.json.Decoder(dict[str, Any]).decode
 
     def fits(name: str, value: object) -> bool:
         try:
@@ -97,13 +124,12 @@ def record_parser(shape: type[R], essential: Mapping[str, str]) -> Callable[[byt
         try:
             return decode(data)
         except msgspec.ValidationError:
-            fields = decode_fields(data)
+            fields = parse_object(data)
             misfits = {name for name, value in fields.items() if not fits(name, value)}
             if essential.get(str(fields.get("type"))) in misfits:
                 raise
-            return decode(
-                msgspec.json.encode({k: v for k, v in fields.items() if k not in misfits})
-            )
+            fitting = {name: value for name, value in fields.items() if name not in misfits}
+            return decode(msgspec.json.encode(fitting))
 
     return parse
 

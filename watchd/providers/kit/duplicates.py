@@ -31,7 +31,8 @@ class Repeats:
         """With no ``earlier``, a record that is old enough is taken for a repeat."""
         time = round((at or 0) * 1000)
         if time <= self.newest:
-            if not self._complete and time < self._first + self._ties_count:
+            is_early = time <= self._first if self._ties_count else time < self._first
+            if is_early and not self._complete:
                 if earlier is None:
                     return time > 0
                 for known in earlier():

@@ -13,15 +13,18 @@ from itertools import islice
 from typing import Any, ClassVar, cast
 from zlib import crc32
 
+from watchd.model import GapReason
 from watchd.providers.base import Provider
-from watchd.providers.kit.decoding import Decoder
+from watchd.providers.kit.decoding import Decoder, parse_object
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Chain, Part
 from watchd.tail.lines import lines_between
+from watchd.tail.marks import Gap
 from watchd.tail.records import embedded_json, records_in, scrub
+from watchd.util.wire import Json
 
 _SNIFF_BYTES = 4 << 20
 _SIDE_FILE_BYTES = 16 << 20
@@ -34,6 +37,8 @@ class FileProvider(Provider):
     decoder: ClassVar[type[Decoder[Any]]]
     #: How many levels of folders lie between a transcript folder and its transcripts.
     depth: ClassVar[int] = 0
+    #: The folders to list instead, each with its own depth, where one does not suit them all.
+    depths: ClassVar[Mapping[str, int]] = {}
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
@@ -52,8 +57,9 @@ class FileProvider(Provider):
         return self._catalog_by(self.session_at)
 
     def _catalog_by(self, key_of: Callable[[str], str | None]) -> Catalog:
-        tops = [os.path.join(self.root, each).rstrip("/") for each in self.transcript_folders]
-        return Catalog(dict.fromkeys(tops, self.depth), key_of, self.enters)
+        depths = self.depths or dict.fromkeys(self.transcript_folders, self.depth)
+        tops = {os.path.join(self.root, each).rstrip("/"): depths[each] for each in depths}
+        return Catalog(tops, key_of, self.enters)
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         self._catalog.refresh(as_of)
@@ -81,9 +87,9 @@ class FileProvider(Provider):
         others = [each.st_ctime_ns for each in in_order[:-1]]
         return SizeAndTime(
             sum(max((copy.st_size for copy in copies), default=0) for copies in parts),
-            max((copy.st_mtime for copies in parts for copy in copies), default=0.0),
+            max((copy.st_mtime for copy in in_order), default=0.0),
             seekable=not any(path.endswith(COMPRESSED_SUFFIX) for path in paths),
-            changed_at=max((copy.st_ctime for copies in parts for copy in copies), default=None),
+            changed_at=max((copy.st_ctime for copy in in_order), default=None),
             stamp=crc32(repr((others, [each.st_ino for each in in_order])).encode()),
         )
 
@@ -120,6 +126,12 @@ class FileProvider(Provider):
             raise self.unreadable[0]
         return self._parts(paths) if paths else ()
 
+    def _existing_paths(self, session_id: str) -> tuple[str, ...]:
+        """For an agent whose sessions have one part."""
+        if not (parts := self._existing_parts(session_id)):
+            raise Gap(GapReason.DELETED)
+        return parts[0].paths
+
     def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
         return [Part(0, paths)]
 
@@ -152,6 +164,11 @@ def leading_records(path: str, parse: Callable[[bytes], Any], count: int) -> lis
     with closing(open_blob(path)) as blob:
         records = records_in(lines_between(blob, 0, min(blob.size, _SNIFF_BYTES)), parse)
         return list(islice((each.value for each in records if each.value is not None), count))
+
+
+def first_object(path: str) -> Json:
+    """The first readable line of a file of JSON lines. Empty if there is none."""
+    return next(iter(leading_records(path, parse_object, 1)), {})
 
 
 def text_in(path: str) -> str:

@@ -30,8 +30,12 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
             os.stat(path)
         # With no log nobody has it open, and an ordinary reader would make one and leave it there.
         at_rest = log is None and not os.path.exists(f"{path}-journal")
+        uri = Path(path).as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")
         try:
-            answer = _ask(path, ask, at_rest=at_rest)
+            with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:
+                database.text_factory = bytes
+                database.execute("BEGIN")
+                answer = ask(database)
         except sqlite3.Error as error:
             failure = error
             if stat_keys(path) == before:
@@ -56,9 +60,12 @@ def stat_keys(path: str) -> tuple[StatKey | None, ...]:
     return tuple(map(key_at, files_of(path)))
 
 
-def _ask(path: str, ask: Callable[[sqlite3.Connection], T], *, at_rest: bool) -> T:
-    uri = f"{Path(path).as_uri()}?mode=ro{'&immutable=1' * at_rest}"
-    with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as database:
-        database.text_factory = bytes
-        database.execute("BEGIN")
-        return ask(database)
+def tables_in(database: sqlite3.Connection) -> frozenset[str]:
+    rows = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    return frozenset(name.decode(errors="replace") for (name,) in rows)
+
+
+def named_rows(rows: sqlite3.Cursor) -> list[dict[str, object]]:
+    """For a table whose columns differ by version."""
+    columns = [name for name, *_ in rows.description]
+    return [dict(zip(columns, values, strict=True)) for values in rows]

@@ -1,26 +1,9 @@
-"""Decoding formats whose records are JSON objects with a ``timestamp``, and no promised shape."""
+"""Taking typed fields from JSON whose shape nobody promised."""
 
 from typing import Any
 
-import msgspec
-
-from watchd.model import parse_time
-from watchd.providers.kit.decoding import Decoder, dig
+from watchd.providers.kit.decoding import dig
 from watchd.util.wire import Json
-
-parse_object = msgspec.json.Decoder(Json).decode
-
-
-class ObjectDecoder(Decoder[Json]):
-    """A decoder whose records are plain dictionaries."""
-
-    @staticmethod
-    def parse(data: bytes) -> Json:
-        return parse_object(data)
-
-    @staticmethod
-    def time_of(record: Json) -> float | None:
-        return parse_time(record.get("timestamp"))
 
 
 def string_at(value: Any, *keys: str) -> str:

@@ -42,7 +42,7 @@ class _Span(NamedTuple):
     floor: Spot
     end: Spot
     #: ``end`` is a mark, so a record stops there even if its line does not.
-    marked: bool
+    marked: bool = False
     #: Time matters more than certainty about which records are repeats.
     hurried: bool = False
 
@@ -52,7 +52,7 @@ class JsonlReader(Generic[R]):
 
     def __init__(
         self,
-        decoder: type[Decoder[R]],
+        decoder: Callable[[], Decoder[R]],
         parts: Callable[[], Sequence[Part]],
         sidecar: Callable[[], Details] = Details,
         stretch: Callable[[], tuple[int, int]] | None = None,
@@ -97,7 +97,7 @@ class JsonlReader(Generic[R]):
 
         with Chain(self._parts()) as chain:
             end = chain.end if size is None else chain.spot_at(size)
-            span = _Span(START, end, marked=False, hurried=True)
+            span = _Span(START, end, hurried=True)
             self._rebuild(chain, span, suffices, _ARMING_PATIENCE_BYTES, with_jobs=with_jobs)
             self._repeats.resume(0)
 
@@ -106,7 +106,7 @@ class JsonlReader(Generic[R]):
             return len(turn_starts) > 1 and (turn_starts[0].at or 0) < since
 
         with Chain(self._parts()) as chain:
-            return self._rebuild(chain, _Span(START, chain.end, marked=False), suffices, math.inf)
+            return self._rebuild(chain, _Span(START, chain.end), suffices, math.inf)
 
     def verify(self, position: bytes) -> None:
         with Chain(self._parts()) as chain:
@@ -161,7 +161,7 @@ class JsonlReader(Generic[R]):
         is_held_up = self._came_up_empty and start.part == end.part
         if is_held_up and self._unfinished.fills(chain.blob(end.part), start.offset):
             end = start
-        for last in self._records(chain, _Span(start, end, marked=False)):
+        for last in self._records(chain, _Span(start, end)):
             yield last, self._feed(chain, last)
             if (budget := budget - (last.record.end - last.record.start)) <= 0:
                 break
@@ -216,7 +216,7 @@ class JsonlReader(Generic[R]):
         self._reset(START if span.floor == START else span.end)
         records = self._records(chain, span, align=True)
         if span.floor != START:
-            self._feed_past(chain, span.floor, with_jobs=False)
+            self._decode_before(chain, span.floor, with_jobs=False)
             if not mid_turn:
                 records = dropwhile(lambda found: not self._starts_turn(found), records)
         opened: list[tuple[Turn, TurnPosition]] = []
@@ -224,7 +224,7 @@ class JsonlReader(Generic[R]):
         for found in records:
             if previous is None and span.floor != START:
                 self._reset(Spot(found.part, found.record.start))
-                self._feed_past(chain, self._start, with_jobs=with_jobs)
+                self._decode_before(chain, self._start, with_jobs=with_jobs)
             turn_before = self.turns.current
             self._feed(chain, found, look_back=not span.hurried)
             if (turn := self.turns.current) and turn is not turn_before:
@@ -235,10 +235,10 @@ class JsonlReader(Generic[R]):
         self._settle(chain, _mark_after(chain, *previous) if previous else Mark())
         return [position for turn, position in opened if turn.counts]
 
-    def _feed_past(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
+    def _decode_before(self, chain: Chain, until: Spot, *, with_jobs: bool) -> None:
         """What lies before ``until`` and still matters: the head, and background work."""
         head_end = min(until, Spot(0, min(_HEAD_LIMIT_BYTES, chain.blob(0).size)))
-        for found in self._records(chain, _Span(START, head_end, marked=False)):
+        for found in self._records(chain, _Span(START, head_end)):
             self._decode(chain, found)
             if not self._decoder.in_head:
                 break
@@ -262,24 +262,20 @@ class JsonlReader(Generic[R]):
         self, chain: Chain, until: Spot, distance: int, needles: Sequence[bytes]
     ) -> Iterator[_Found[R]]:
         floor = chain.back_from(until, distance) if needles else until
-        return self._records(chain, _Span(floor, until, marked=False), align=True, holding=needles)
+        return self._records(chain, _Span(floor, until), align=True, holding=needles)
 
     def _records(
         self, chain: Chain, span: _Span, *, align: bool = False, holding: Sequence[bytes] = ()
     ) -> Iterator[_Found[R]]:
-        floor, end = self._within(span.floor, span.end)
-        for part, lines in chain.lines(
-            floor, end, closed=span.marked, align=align, holding=holding
-        ):
-            for record in records_in(lines, self._new_decoder.parse):
+        floor, end = span.floor, span.end
+        if self._stretch:
+            first, last = self._stretch()
+            end = min(end, Spot(0, last))
+            floor = min(max(floor, Spot(0, first)), end)
+        by_part = chain.lines(floor, end, closed=span.marked, align=align, holding=holding)
+        for part, lines in by_part:
+            for record in records_in(lines, self._decoder.parse):
                 yield _Found(part, record)
-
-    def _within(self, floor: Spot, end: Spot) -> tuple[Spot, Spot]:
-        if self._stretch is None:
-            return floor, end
-        first, last = self._stretch()
-        end = min(end, Spot(0, last))
-        return min(max(floor, Spot(0, first)), end), end
 
     def _starts_turn(self, found: _Found[R]) -> bool:
         return found.record.value is not None and self._decoder.starts_turn(found.record.value)
@@ -299,12 +295,11 @@ class JsonlReader(Generic[R]):
                 return ()
         return decoder.feed(value, at, chain.parts[part].key, record.start)
 
-    def _decode(self, chain: Chain, found: _Found[R]) -> Sequence[Entry]:
-        part, record = found
-        if record.value is None:
-            return (Damage(),)
-        at = self._decoder.time_of(record.value)
-        return self._decoder.feed(record.value, at, chain.parts[part].key, record.start)
+    def _decode(self, chain: Chain, found: _Found[R]) -> None:
+        """Only for the decoder's state, so repeats and damage do not matter."""
+        if (value := found.record.value) is not None:
+            key = chain.parts[found.part].key
+            self._decoder.feed(value, self._decoder.time_of(value), key, found.record.start)
 
     def _earlier_ids(self, chain: Chain) -> Iterator[str]:
         earlier = self._records(chain, _Span(START, self._start, marked=True))

@@ -4,13 +4,13 @@ Each line is one entry of the model, with its class's name as ``kind``.
 """
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
 
 from watchd.model import Compaction, Details, Message, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.base import Provider
-from watchd.providers.kit.decoding import Decoder
+from watchd.providers.kit.decoding import Decoder, parse_object
 from watchd.providers.kit.file_provider import FileProvider
 from watchd.providers.reading import entries_in
 from watchd.util.wire import render
@@ -23,16 +23,11 @@ _KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in get_args(Reco
 
 
 class _Decoder(Decoder[Record]):
-    @staticmethod
-    def parse(data: bytes) -> Record:
-        fields = msgspec.json.decode(data, type=dict[str, Any])
+    def parse(self, data: bytes) -> Record:
+        fields = parse_object(data)
         if (kind := _KINDS.get(str(fields.get("kind")))) is None:
             raise ValueError("No such kind")
         return msgspec.convert(fields, kind)
-
-    @staticmethod
-    def time_of(record: Record) -> float | None:
-        return None if isinstance(record, Details | Usage) else record.at
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         self.in_head = False

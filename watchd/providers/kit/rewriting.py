@@ -66,7 +66,7 @@ def rewrite_lines(
     lines: Iterable[bytes], move: Relocation, ids: Mapping[str, str]
 ) -> Iterator[bytes]:
     """``ids`` maps each old one to its new one."""
-    return map(_Rewriter(move, ids).line, lines)
+    return map(_Rewriter(move, ids).rewrite, lines)
 
 
 def rename_ids(lines: Iterable[bytes], ids: Mapping[str, str]) -> Iterator[bytes]:
@@ -85,23 +85,23 @@ class _Rewriter:
         #: The last one seen, which is also that of the strings in a list.
         self._key = b""
 
-    def line(self, data: bytes) -> bytes:
-        return _STRING.sub(self._replacement, data)
+    def rewrite(self, data: bytes) -> bytes:
+        return _STRING.sub(self._rewrite_string, data)
 
-    def _replacement(self, found: re.Match[bytes]) -> bytes:
+    def _rewrite_string(self, found: re.Match[bytes]) -> bytes:
         string, colon = found.groups()
         try:
             if not colon:
-                return self._value(string)
+                return self._rewrite_value(string)
             self._key = string
-            return self._moved(string, is_path=True) + colon
+            return self._move_path(string, is_path=True) + colon
         except ValueError:
             return found[0]
 
-    def _value(self, string: bytes) -> bytes:
+    def _rewrite_value(self, string: bytes) -> bytes:
         if self._key == _EMBEDDING_KEY and string.startswith(b'"{'):
             inner = json.loads(string).encode()
-            changed = _Rewriter(self._move, self._given_ids).line(inner)
+            changed = _Rewriter(self._move, self._given_ids).rewrite(inner)
             return string if changed == inner else _encode(changed.decode())
         if string.startswith(_BRIEFING_STARTS):
             told = json.loads(string)
@@ -111,9 +111,9 @@ class _Rewriter:
         if not is_candidate or _PROSE_KEY.search(self._key):
             return string
         is_path = bool(_PATH_KEY.search(self._key))
-        return self._ids.get(string) or self._moved(string, is_path=is_path)
+        return self._ids.get(string) or self._move_path(string, is_path=is_path)
 
-    def _moved(self, string: bytes, *, is_path: bool) -> bytes:
+    def _move_path(self, string: bytes, *, is_path: bool) -> bytes:
         """Unless it ``is_path`` for certain, a space in it makes it a sentence."""
         if not string.startswith(_PATH_STARTS) or len(string) > _LONGEST_PATH_BYTES:
             return string

@@ -148,14 +148,10 @@ class SnapshotReader(Generic[R]):
 
     def scan(self) -> tuple[list[Located], bool]:
         items = self._items(self._place)
-        located = [
-            Located(
-                str(index).encode(),
-                unwrap_asides(fed),
-                items[index].key if items[index].record else "",
-            )
-            for index, fed in self._next_batch(items)
-        ]
+        located = []
+        for index, fed in self._next_batch(items):
+            record_id = items[index].key if items[index].record else ""
+            located.append(Located(str(index).encode(), unwrap_asides(fed), record_id))
         return located, self._place.count < len(items)
 
     def fetch(self, locators: Iterable[bytes]) -> Iterator[Sequence[Entry]]:

@@ -72,12 +72,11 @@ def _reset_time(message: str, at: float | None) -> float | None:
         now = datetime.fromtimestamp(at, ZoneInfo(said["zone"]) if said["zone"] else None)
         hour = int(said["hour"]) % 12 + (12 if said["half"].lower() == "p" else 0)
         then = now.replace(hour=hour, minute=int(said["minute"] or 0), second=0, microsecond=0)
-        passed = now - timedelta(minutes=1)
         if said["month"]:
             month, day = _MONTHS.index(said["month"].lower()) + 1, int(said["day"])
-            year = int(said["year"] or now.year + ((month, day) < (now.month, now.day)))
-            then = then.replace(year=year, month=month, day=day)
-        elif then < passed:
+            year = now.year + 1 if (month, day) < (now.month, now.day) else now.year
+            then = then.replace(year=int(said["year"] or year), month=month, day=day)
+        elif then < now - timedelta(minutes=1):
             then += timedelta(days=1)
         return parse_time(then.timestamp())
     except (ValueError, OverflowError, OSError, ZoneInfoNotFoundError):

@@ -1,28 +1,10 @@
 """Turns from OpenCode's records. 2.x says when it is idle; in 1.x the last reply tells."""
 
-from watchd.model import (
-    Aside,
-    Compaction,
-    Failure,
-    Message,
-    Outcome,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-)
+from watchd.model import Aside, Compaction, Failure, Message, Outcome, Prompt, ToolCall, Unknown
 from watchd.providers.kit.decoding import Decoder, dig
 from watchd.providers.kit.turn_failure import failure_from
-from watchd.providers.opencode.records import (
-    Close,
-    Compacting,
-    Idle,
-    PromptWithFiles,
-    Record,
-    Start,
-    Text,
-    message_of,
-)
+from watchd.providers.opencode import records
+from watchd.providers.opencode.records import Close, Compacting, Idle, Record, Start
 from watchd.providers.turns import Proposal, Turn
 
 # Where OpenCode goes on after all, its next reply's row follows within a fraction of this.
@@ -45,19 +27,15 @@ class OpenCodeDecoder(Decoder[Record]):
         self._goes_on = False
         self._finish: object = None
 
-    @staticmethod
-    def time_of(record: Record) -> float | None:
-        return None if isinstance(record, Unknown | Aside) else record.at
-
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         turns = self.turns
         match record:
             case Prompt():
-                self._prompt(record)
+                self._decode_prompt(record)
             case Start():
                 turn = turns.current or turns.start(record.id, record.id, at, marked=False)
                 turn.final, turn.proposal, self._finish = False, None, None
-            case Text() if turns.current:
+            case Message() if turns.current:
                 turns.current.tentative = False
                 turns.say(Message(record.id, at, record.text, turns.current.id), final=False)
             case ToolCall():
@@ -65,13 +43,13 @@ class OpenCodeDecoder(Decoder[Record]):
             case Close() if turns.current:
                 self._close(record, turns.current)
             case Idle():
-                self._idle(record)
+                self._decode_idle(record)
             case Compacting() if turns.current and self._finish == "overflow":
                 turns.current.proposal, self._goes_on = None, True
             case Compaction() | Unknown() | Aside():
                 turns.note(record)
 
-    def _prompt(self, prompt: Prompt) -> None:
+    def _decode_prompt(self, prompt: Prompt) -> None:
         turn = self.turns.current
         if not (turn and self._goes_on) or (turn.tentative and prompt.by_user):
             turn = self.turns.start(prompt.id, prompt.id, prompt.at, marked=False)
@@ -79,8 +57,8 @@ class OpenCodeDecoder(Decoder[Record]):
             turn.tentative = not prompt.by_user
         self._goes_on, self._finish = True, None
         self.turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
-        if isinstance(prompt, PromptWithFiles) and prompt.attached:
-            self.turns.note_asides([ToolResult(f"{prompt.id}/context", prompt.at, prompt.attached)])
+        if isinstance(prompt, records.PromptWithFiles):
+            self._note_context(prompt.id, prompt.attached)
 
     def _close(self, close: Close, turn: Turn) -> None:
         for entry in close.results:
@@ -120,10 +98,10 @@ class OpenCodeDecoder(Decoder[Record]):
         else:
             turn.proposal = Proposal(Outcome.COMPLETED, _NEXT_REPLY_SECONDS)
 
-    def _idle(self, idle: Idle) -> None:
+    def _decode_idle(self, idle: Idle) -> None:
         outcome = _OUTCOMES.get(str(idle.outcome))
         if outcome is None:
-            self.turns.note(Unknown(f"idle/{idle.outcome}"))
+            self._note_unknown(f"idle/{idle.outcome}")
             outcome = Outcome.FAILED if idle.error else Outcome.INTERRUPTED
         if self._finish == "content-filter":
             outcome = Outcome.REFUSED
@@ -135,4 +113,4 @@ def _failure(error: object, at: float | None) -> Failure:
     name = str(dig(error, "name") or dig(error, "type") or "")
     status = dig(error, "data", "statusCode") or dig(error, "status")
     code = "authentication" if "auth" in name.lower() else name.replace("-", "_")
-    return failure_from(message_of(error) or name or "The reply failed.", code, status, at)
+    return failure_from(records.message_of(error) or name or "The reply failed.", code, status, at)

@@ -17,7 +17,7 @@ from watchd.providers.base import Provider, Unresumable
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
-from watchd.providers.opencode.source import RowSource, details_of
+from watchd.providers.opencode.source import RowSource
 from watchd.providers.opencode.tables import SessionRow, Tables
 from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
@@ -69,15 +69,8 @@ class OpenCode(Provider):
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
         """Any one of its sessions stands for the file. One with none yet may get some."""
-
-        def any_session(tables: Tables) -> str | None:
-            if not tables.of_sessions or "project" not in tables.names:
-                return None
-            found = (tables.rows(f"SELECT id FROM {each} LIMIT 1") for each in tables.of_sessions)
-            return next((key.decode(errors="replace") for rows in found for (key,) in rows), "")
-
         try:
-            return foreign_db.read(path, lambda db: any_session(Tables(db)))
+            return foreign_db.read(path, lambda db: Tables(db).any_session())
         except OSError as error:
             if error.errno != errno.EIO:
                 raise
@@ -99,11 +92,11 @@ class OpenCode(Provider):
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
         if session_id is None:
-            for tracker in self._present(as_of):
+            for tracker in self._refresh_trackers(as_of):
                 tracker.refresh(as_of)
         elif self._refreshed_at.get(session_id, float("-inf")) < as_of:
             started = time.monotonic()
-            for tracker in self._present(as_of):
+            for tracker in self._refresh_trackers(as_of):
                 tracker.refresh_some(lambda _: [session_id])
             if session_id in self._files:
                 self._refreshed_at[session_id] = started
@@ -166,7 +159,7 @@ class OpenCode(Provider):
 
     def sidecar_details(self, session_id: str) -> Details:
         head = self._head(session_id)
-        return details_of(head) if head else Details()
+        return head.details if head else Details()
 
     def details(self, session_id: str) -> Details:
         return self.sidecar_details(session_id)
@@ -188,7 +181,7 @@ class OpenCode(Provider):
                 "OpenCode 2 forks only a run that is given its prompt. "
                 f"Use `opencode run --session {session_id} --fork PROMPT`."
             )
-        return "opencode", "--session", session_id, *["--fork"] * fork
+        return "opencode", "--session", session_id, *(["--fork"] if fork else [])
 
     def _is_ours(self, path: str) -> bool:
         if path in self._trackers or self._is_one_file:
@@ -211,15 +204,14 @@ class OpenCode(Provider):
             raise next(iter(self.unreadable), Gap(GapReason.DELETED))
         return paths[0]
 
-    def _present(self, as_of: float) -> Iterable[SessionTracker]:
+    def _refresh_trackers(self, as_of: float) -> Iterable[SessionTracker]:
         """One whose file has gone stays, and finds that it has no sessions."""
         self._catalog.refresh(as_of)
         # SQLite puts its log beside the file that a link leads to.
         if new := set(map(os.path.realpath, self._catalog.files)) - self._trackers.keys():
             with self._guard:
-                self._trackers = {path: SessionTracker(path, self._note) for path in new} | {
-                    **self._trackers
-                }
+                added = {path: SessionTracker(path, self._note) for path in new}
+                self._trackers = {**added, **self._trackers}
         return self._trackers.values()
 
     def _note(self, path: str, changed: Mapping[str, SizeAndTime | None]) -> None:

@@ -7,16 +7,8 @@ and then one close, which holds the results.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from watchd.model import (
-    Aside,
-    Compaction,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-    parse_milliseconds,
-)
+from watchd import model
+from watchd.model import Aside, Compaction, Prompt, ToolCall, ToolResult, Unknown, Usage
 from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.snapshots import Item
 from watchd.util.wire import Json
@@ -48,24 +40,15 @@ class Start(NamedTuple):
     at: float | None
 
 
-class Text(NamedTuple):
-    """A finished text within a reply."""
-
-    id: str
-    at: float | None
-    text: str
-
-
 class Close(NamedTuple):
     """A reply is over."""
 
-    id: str
     at: float | None
     is_old: bool
     #: A crash left it unfinished.
-    abandoned: bool
-    finish: object
-    error: object
+    abandoned: bool = False
+    finish: object = None
+    error: object = None
     results: Sequence[ToolResult] = ()
     usage: Usage | None = None
     has_calls: bool = False
@@ -94,23 +77,21 @@ class PromptWithFiles(Prompt, frozen=True):
     attached: str = ""
 
 
-Record = Prompt | Start | Text | ToolCall | Close | Idle | Compacting | Compaction | Unknown | Aside
+Record = Start | Close | Idle | Compacting | model.Entry
 
 
 def items_of(
     row: MessageRow, *, followed: bool, overtaken: bool
 ) -> tuple[list[Item[Record]], bool]:
     """What is settled, and whether that is all. ``overtaken``: later work shows that it is over."""
-    if row.data is None:
+    if row.data is None or (row.kind == "user" and None in row.parts):
         return [Item(row.id, None)], True
     if row.kind == "assistant":
         over = overtaken or dig(row.data, "time", "completed") is not None
-        return list(_reply(row, row.data, over=over)), over
+        return list(_reply_items(row, row.data, over=over)), over
     record: Record
     if row.kind == "user":
-        if None in row.parts:
-            return [Item(row.id, None)], True
-        record = _prompt(row, row.data)
+        record = _prompt_in(row, row.data)
         # 1.x writes the row first, and then its parts one by one.
         if not (followed or (isinstance(record, Prompt) and record.by_user and record.text)):
             return [], False
@@ -145,7 +126,7 @@ def asides_of(row: MessageRow) -> Iterator[Item[Record]]:
         yield Item(f"{row.id}:end", Aside(ToolResult(row.id, row.at, text)))
 
 
-def _prompt(row: MessageRow, data: Json) -> Prompt | Compacting:
+def _prompt_in(row: MessageRow, data: Json) -> Prompt | Compacting:
     if "text" in data:
         return Prompt(row.id, row.at, text_of(data).removeprefix(_SUBAGENT_PREAMBLE))
     parts = [part for part in row.parts if part and not part.get("ignored")]
@@ -160,15 +141,14 @@ def _prompt(row: MessageRow, data: Json) -> Prompt | Compacting:
     return PromptWithFiles(row.id, row.at, text_of(texts), bool(own), text_of(added))
 
 
-def _reply(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]:
-    ended_at = parse_milliseconds(dig(data, "time", "completed"))
+def _reply_items(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]:
+    ended_at = model.parse_milliseconds(dig(data, "time", "completed"))
     if data.get("summary") is True:
         if over:
             texts = [part for part in row.parts if dig(part, "type") == "text"]
-            failure = Close(row.id, ended_at, True, False, None, data.get("error"))
-            yield Item(
-                row.id, failure if failure.error else Compaction(row.id, row.at, text_of(texts))
-            )
+            failure = Close(ended_at, is_old=True, error=data.get("error"))
+            summary = Compaction(row.id, row.at, text_of(texts))
+            yield Item(row.id, failure if failure.error else summary)
         return
     yield Item(row.id, Start(row.id, row.at))
     streamed = over or dig(data, "time", "streamed") is not None
@@ -182,45 +162,43 @@ def _reply(row: MessageRow, data: Json, *, over: bool) -> Iterator[Item[Record]]
             is_open = dig(part, "time", "start") and not dig(part, "time", "end")
             if not streamed and (is_open or not (part.get("text") or dig(part, "time", "end"))):
                 return
-            if (text := text_of(part)).strip() and not (
-                part.get("synthetic") or part.get("ignored")
-            ):
+            is_hidden = part.get("synthetic") or part.get("ignored")
+            if (text := text_of(part)).strip() and not is_hidden:
                 said += 1
                 ended = dig(part, "time", "end") or dig(data, "time", "streamed")
-                at = parse_milliseconds(ended) or row.at
-                yield Item(f"{row.id}:{said}", Text(f"{row.id}:{said}", at, text))
+                at = model.parse_milliseconds(ended) or row.at
+                yield Item(f"{row.id}:{said}", model.Message(f"{row.id}:{said}", at, text))
         elif kind == "tool":
             if not over and dig(part, "state", "status") in ("pending", "streaming"):
                 return
             # Some models use the same call id in every reply.
-            calls.append((call := _call(f"{row.id}:call{len(calls)}", part, row.at), part))
+            calls.append((call := _call_in(f"{row.id}:call{len(calls)}", part, row.at), part))
             yield Item(call.id, call)
         elif kind not in _SILENT_PARTS:
             yield Item(f"{row.id}:{kind}", Unknown(f"part/{kind}"))
     if over:
-        yield Item(f"{row.id}:end", _close(row, data, ended_at, calls))
+        yield Item(f"{row.id}:end", _close_of(row, data, ended_at, calls))
 
 
-def _call(call_id: str, part: Json, at: float | None) -> ToolCall:
+def _call_in(call_id: str, part: Json, at: float | None) -> ToolCall:
     given = dig(part, "state", "input")
     began = dig(part, "state", "time", "start") or dig(part, "time", "created")
-    at = parse_milliseconds(began) or at
+    at = model.parse_milliseconds(began) or at
     name = text_of(part.get("tool") or part.get("name"))
     return ToolCall(call_id, at, name, given, text_of(dig(given, "command")))
 
 
-def _close(
+def _close_of(
     row: MessageRow, data: Json, at: float | None, calls: list[tuple[ToolCall, Json]]
 ) -> Close:
     errors = [message_of(dig(part, "state", "error")) for _, part in calls]
     results = [
-        ToolResult(call.id, at or call.at, error or _output(part))
+        ToolResult(call.id, at or call.at, error or _output_of(part))
         for (call, part), error in zip(calls, errors, strict=True)
     ]
     tokens = data.get("tokens")
     spent = count_of(tokens, "input") + count_of(dig(tokens, "cache"), "read", "write")
     return Close(
-        row.id,
         at,
         row.is_old,
         abandoned=dig(data, "time", "completed") is None,
@@ -233,7 +211,7 @@ def _close(
     )
 
 
-def _output(part: Json) -> str:
+def _output_of(part: Json) -> str:
     return text_of(dig(part, "state", "output") or dig(part, "state", "content"))
 
 

@@ -1,7 +1,8 @@
-"""One session's items. Each look reads only the rows that were still open at the last one."""
+"""One session's items. Each snapshot reads only the rows that were still open at the last."""
 
 import sqlite3
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from watchd.model import Details, GapReason, parse_milliseconds
@@ -11,9 +12,7 @@ from watchd.providers.kit.snapshots import Item, Snapshot
 from watchd.providers.opencode.records import MessageRow, Record, asides_of, items_of
 from watchd.providers.opencode.tables import Order, RawMessage, SessionRow, Tables
 from watchd.tail.marks import Gap
-from watchd.tail.records import embedded_json, object_in
-
-_PLACEHOLDER_TITLES = ("New session - ", "Child session - ")
+from watchd.tail.records import object_in
 
 
 class _Sealed(NamedTuple):
@@ -24,27 +23,25 @@ class _Sealed(NamedTuple):
     items: int = 0
 
 
+@dataclass
 class RowSource:
     """A source for ``SnapshotReader``."""
 
-    def __init__(
-        self, session_id: str, locate: Callable[[], str], *, with_asides: bool = False
-    ) -> None:
-        """Cursors count items, so only the index's readers have those of shell and skill rows."""
-        self._with_asides = with_asides
-        self._id = session_id
-        self._locate = locate
-        self._items: list[Item[Record]] = []
-        self._sealed = _Sealed()
-        self.details = Details()
+    session_id: str
+    locate: Callable[[], str]
+    #: Cursors count items, so only the index's readers have those of shell and skill rows.
+    with_asides: bool = False
+    details: Details = field(default_factory=Details)
+    _items: list[Item[Record]] = field(default_factory=list)
+    _sealed: _Sealed = field(default_factory=_Sealed)
 
     def __call__(self) -> Snapshot[Record]:
-        path = self._locate()
+        path = self.locate()
         try:
             head, self._sealed, stored = foreign_db.read(path, self._ask)
         except (FileNotFoundError, NotADirectoryError):
             raise Gap(GapReason.DELETED) from None
-        self.details = details_of(head)
+        self.details = head.details
         # A fork's copies keep their times, and nothing else marks them in 1.x.
         self._take([each for each in stored if each.created >= head.created])
         written_at = parse_milliseconds(max([head.updated, *(each.updated for each in stored)]))
@@ -52,14 +49,14 @@ class RowSource:
 
     def _ask(self, db: sqlite3.Connection) -> tuple[SessionRow, _Sealed, list[RawMessage]]:
         tables, sealed = Tables(db), self._sealed
-        if (head := tables.head(self._id)) is None:
+        if (head := tables.head(self.session_id)) is None:
             raise Gap(GapReason.DELETED)
-        table = tables.message_table(self._id)
+        table = tables.message_table(self.session_id)
         # An undo deletes rows from the end, so it takes that row or all that follow it.
         holds = table == sealed.table and sealed.order and tables.has_row(table, sealed.order)
-        if holds and (stored := tables.messages(table, self._id, sealed.order)):
+        if holds and (stored := tables.messages(table, self.session_id, sealed.order)):
             return head, sealed, stored
-        return head, _Sealed(table), tables.messages(table, self._id, None)
+        return head, _Sealed(table), tables.messages(table, self.session_id, None)
 
     def _take(self, stored: list[RawMessage]) -> None:
         rows = list(map(_parse, stored))
@@ -70,7 +67,7 @@ class RowSource:
             followed, overtaken = index + 1 < len(rows), bool(work) and index < work[-1]
             items, is_whole = items_of(row, followed=followed, overtaken=overtaken)
             self._items += items
-            if self._with_asides:
+            if self.with_asides:
                 self._items += asides_of(row)
                 # A command prints its output later, and the session may go on meanwhile.
                 may_seal &= dig(row.data, "status") != "running"
@@ -78,17 +75,6 @@ class RowSource:
                 break
             if followed and may_seal:
                 self._sealed = _Sealed(self._sealed.table, stored[index].order, len(self._items))
-
-
-def details_of(head: SessionRow) -> Details:
-    title = "" if head.title.startswith(_PLACEHOLDER_TITLES) else head.title
-    return Details(
-        title=title or None,
-        cwd=head.directory or None,
-        model=text_of(dig(embedded_json(head.model), "id")) or None,
-        version=head.version or None,
-        parent_id=head.parent_id or None,
-    )
 
 
 def _parse(stored: RawMessage) -> MessageRow:

@@ -2,14 +2,19 @@
 
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from watchd.tail.records import scrub
+from watchd.model import Details
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.decoding import dig, text_of
+from watchd.tail.records import embedded_json, scrub
 
 #: 2.x copies 1.x sessions and leaves the originals, so its table comes first.
 SESSION_TABLES = ("session_v2", "session")
 MESSAGE_TABLES = ("session_message", "message", "part")
+_PLACEHOLDER_TITLES = ("New session - ", "Child session - ")
 _START = (-1 << 62, "")
 
 #: Where a row lies in its session.
@@ -19,12 +24,7 @@ Order = tuple[int, str]
 class SessionRow(NamedTuple):
     """A session's own row. Its times are in milliseconds."""
 
-    title: str
-    directory: str
-    parent_id: str
-    version: str
-    #: JSON.
-    model: str
+    details: Details
     created: int
     updated: int
     is_v2: bool
@@ -48,39 +48,32 @@ class Tables:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        listed = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        self.names = frozenset(text(name) for (name,) in listed)
-        has_old = {"message", "part"} <= self.names
-        is_ours = has_old or "session_message" in self.names
+        self.names = foreign_db.tables_in(db)
+        self.has_old = {"message", "part"} <= self.names
+        is_ours = self.has_old or "session_message" in self.names
         self.of_sessions = [each for each in SESSION_TABLES if is_ours and each in self.names]
-        self.has_old = has_old
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self._db.execute(sql, values).fetchall()
 
-    def figure(self, sql: str, *values: object) -> int:
-        """What an aggregate gives; 0 for NULL."""
+    def aggregate(self, sql: str, *values: object) -> int:
+        """The one number that the query gives; 0 for NULL."""
         return number(self.rows(sql, *values)[0][0])
 
     def head(self, session_id: str) -> SessionRow | None:
         for table in self.of_sessions:
-            # Columns come and go between versions.
             found = self._db.execute(f"SELECT * FROM {table} WHERE id = ?", (scrub(session_id),))
-            for values in found.fetchall():
-                row = {
-                    name: value for (name, *_), value in zip(found.description, values, strict=True)
-                }
-                return SessionRow(
-                    title=text(row.get("title")),
-                    directory=text(row.get("directory")),
-                    parent_id=text(row.get("parent_id")),
-                    version=text(row.get("version")),
-                    model=text(row.get("model")),
-                    created=number(row.get("time_created")),
-                    updated=number(row.get("time_updated")),
-                    is_v2=table == "session_v2",
-                )
+            for row in foreign_db.named_rows(found):
+                times = number(row.get("time_created")), number(row.get("time_updated"))
+                return SessionRow(_details_in(row), *times, is_v2=table == "session_v2")
         return None
+
+    def any_session(self) -> str | None:
+        """Empty if there is none yet. None if the database is not OpenCode's."""
+        if not self.of_sessions or "project" not in self.names:
+            return None
+        found = (self.rows(f"SELECT id FROM {each} LIMIT 1") for each in self.of_sessions)
+        return next((text(key) for rows in found for (key,) in rows), "")
 
     def children(self, session_id: str) -> list[str]:
         return [
@@ -117,54 +110,45 @@ class Tables:
 
     def _new_messages(self, session_id: str, after: Order) -> list[RawMessage]:
         is_copy = "EXISTS (SELECT 1 FROM message WHERE id = m.id)" if self.has_old else "0"
-        rows = self.rows(
-            f"""SELECT seq, id, type, time_created, time_updated, CAST(data AS BLOB), {is_copy}
-                FROM session_message m WHERE session_id = ? AND seq > ? ORDER BY seq""",
-            session_id,
-            after[0],
-        )
-        return [
-            RawMessage(
-                (seq, text(key)), text(kind), number(made), number(changed), data, [], bool(old)
-            )
-            for seq, key, kind, made, changed, data, old in rows
-        ]
+        sql = f"""SELECT seq, id, type, time_created, time_updated, CAST(data AS BLOB), {is_copy}
+                  FROM session_message m WHERE session_id = ? AND seq > ? ORDER BY seq"""
+        found = []
+        for seq, key, kind, made, changed, data, old in self.rows(sql, session_id, after[0]):
+            times = number(made), number(changed)
+            found.append(RawMessage((seq, text(key)), text(kind), *times, data, [], bool(old)))
+        return found
 
     def _old_messages(self, session_id: str, after: Order) -> list[RawMessage]:
         later = "m.session_id = ? AND (m.time_created, m.id) > (?, ?) ORDER BY m.time_created, m.id"
+        values = session_id, *after
         parts, touched = defaultdict(list), defaultdict[bytes, int](int)
-        for key, changed, data in self.rows(
-            f"""SELECT m.id, p.time_updated, CAST(p.data AS BLOB)
-                FROM message m CROSS JOIN part p ON p.message_id = m.id WHERE {later}, p.id""",
-            session_id,
-            *after,
-        ):
+        sql = f"""SELECT m.id, p.time_updated, CAST(p.data AS BLOB)
+                  FROM message m CROSS JOIN part p ON p.message_id = m.id WHERE {later}, p.id"""
+        for key, changed, data in self.rows(sql, *values):
             parts[key].append(data)
             touched[key] = max(touched[key], number(changed))
-        rows = self.rows(
-            f"""SELECT id, time_created, time_updated, CAST(data AS BLOB)
-                FROM message m WHERE {later}""",
-            session_id,
-            *after,
-        )
-        return [
-            RawMessage(
-                (made, text(key)),
-                None,
-                number(made),
-                max(number(changed), touched[key]),
-                data,
-                parts[key],
-                is_old=True,
-            )
-            for key, made, changed, data in rows
-        ]
+        found = []
+        sql = "SELECT id, time_created, time_updated, CAST(data AS BLOB) FROM message m"
+        for key, made, changed, data in self.rows(f"{sql} WHERE {later}", *values):
+            times = number(made), max(number(changed), touched[key])
+            found.append(RawMessage((made, text(key)), None, *times, data, parts[key], is_old=True))
+        return found
+
+
+def _details_in(row: Mapping[str, object]) -> Details:
+    title = text(row.get("title"))
+    return Details(
+        title=title if title and not title.startswith(_PLACEHOLDER_TITLES) else None,
+        cwd=text(row.get("directory")) or None,
+        model=text_of(dig(embedded_json(text(row.get("model"))), "id")) or None,
+        version=text(row.get("version")) or None,
+        parent_id=text(row.get("parent_id")) or None,
+    )
 
 
 def text(value: object) -> str:
-    return (
-        value.decode(errors="replace").replace("\0", "\ufffd") if isinstance(value, bytes) else ""
-    )
+    data = value if isinstance(value, bytes) else b""
+    return data.decode(errors="replace").replace("\0", "\ufffd")
 
 
 def number(value: object) -> int:

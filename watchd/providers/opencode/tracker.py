@@ -5,7 +5,6 @@ changed last. One sum over OpenCode's own counters shows whether that explains e
 """
 
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -24,7 +23,7 @@ _IDS_PER_QUERY = 500
 
 
 class _Marks(NamedTuple):
-    """The state of the whole database at one look."""
+    """The state of the whole database at one changes."""
 
     #: Its inode and its tables.
     shape: object = None
@@ -33,7 +32,7 @@ class _Marks(NamedTuple):
     counter_sum: int = 0
 
 
-class _Look(NamedTuple):
+class _Changes(NamedTuple):
     marks: _Marks
     #: None for a session that is not there.
     extents: Mapping[str, SizeAndTime | None]
@@ -60,38 +59,30 @@ class SessionTracker:
 
     def refresh(self, as_of: float) -> None:
         with self._lock:
-            if self._refreshed_at >= as_of:
-                return
             started = time.monotonic()
-            try:
-                look = foreign_db.read(self.path, self._look)
-            except (FileNotFoundError, NotADirectoryError):
-                look = _Look(_Marks(), dict.fromkeys(self.extents), {})
-            except OSError as error:
-                self.error = error
-                return
-            self._marks, self._refreshed_at, self.error = look.marks, started, None
-            self._counters.update(look.counters)
-            self._enter(look.extents)
+            if self._refreshed_at < as_of and (changes := self._read(self._find_changes)):
+                self._refreshed_at = started
+                self._counters.update(changes.counters)
 
     def refresh_some(self, choose: Callable[[Tables], Collection[str]]) -> list[SizeAndTime]:
-        def ask(db: sqlite3.Connection) -> Mapping[str, SizeAndTime | None]:
-            tables = Tables(db)
-            return _extents(tables, choose(tables))
-
         with self._lock:
-            try:
-                extents = foreign_db.read(self.path, ask)
-            except (FileNotFoundError, NotADirectoryError):
-                extents, self._marks = dict.fromkeys(self.extents), _Marks()
-            except OSError as error:
-                self.error = error
-                return []
-            self.error = None
-            self._enter(extents)
-            return list(filter(None, extents.values()))
+            found = self._read(lambda x: _Changes(self._marks, _extents(x, choose(x)), {}))
+            return list(filter(None, found.extents.values())) if found else []
 
-    def _enter(self, found: Mapping[str, SizeAndTime | None]) -> None:
+    def _read(self, ask: Callable[[Tables], _Changes]) -> _Changes | None:
+        """Takes in what ``ask`` finds. None if the database cannot be read."""
+        try:
+            changes = foreign_db.read(self.path, lambda db: ask(Tables(db)))
+        except (FileNotFoundError, NotADirectoryError):
+            changes = _Changes(_Marks(), dict.fromkeys(self.extents), {})
+        except OSError as error:
+            self.error = error
+            return None
+        self._marks, self.error = changes.marks, None
+        self._update(changes.extents)
+        return changes
+
+    def _update(self, found: Mapping[str, SizeAndTime | None]) -> None:
         changed = {key: new for key, new in found.items() if new != self.extents.get(key)}
         for key, new in changed.items():
             if new:
@@ -104,12 +95,11 @@ class SessionTracker:
         if changed:
             self._listener(self.path, changed)
 
-    def _look(self, db: sqlite3.Connection) -> _Look:
-        tables, old = Tables(db), self._marks
-        marks = _marks_of(tables, os.stat(self.path).st_ino)
+    def _find_changes(self, tables: Tables) -> _Changes:
+        old, marks = self._marks, _marks_of(tables, os.stat(self.path).st_ino)
         if marks.shape != old.shape or not tables.of_sessions:
             gone = dict.fromkeys(self.extents)
-            return _Look(marks, gone | _extents(tables, None), self._all_counters(tables))
+            return _Changes(marks, gone | _extents(tables, None), self._all_counters(tables))
         suspects = set(self._active)
         for table, rowid in old.last_rowids.items():
             column = "session_id" if table in MESSAGE_TABLES else "id"
@@ -120,14 +110,12 @@ class SessionTracker:
         if old.counter_sum + explained != marks.counter_sum:
             counters = self._all_counters(tables)
             suspects.update(key for key, n in counters.items() if n != self._counters.get(key))
-        came = sum(
-            tables.figure(f"SELECT count(*) FROM {table} WHERE rowid > ?", old.last_rowids[table])
-            for table in tables.of_sessions
-        )
+        sql = "SELECT count(*) FROM {} WHERE rowid > ?"
+        came = sum(tables.aggregate(sql.format(x), old.last_rowids[x]) for x in tables.of_sessions)
         if old.session_rows + came != marks.session_rows:
             listed = (tables.rows(f"SELECT id FROM {table}") for table in tables.of_sessions)
             suspects |= self.extents.keys() ^ {text(key) for rows in listed for (key,) in rows}
-        return _Look(marks, _extents(tables, suspects), counters)
+        return _Changes(marks, _extents(tables, suspects), counters)
 
     def _all_counters(self, tables: Tables) -> dict[str, int]:
         return dict.fromkeys(self._counters, 0) | _counters(tables, None)
@@ -140,9 +128,9 @@ def _marks_of(tables: Tables, inode: int) -> _Marks:
     table, _, counter = _counter_of(tables)
     return _Marks(
         (inode, tables.names),
-        {each: tables.figure(f"SELECT max(rowid) FROM {each}") for each in growing},
-        sum(tables.figure(f"SELECT count(*) FROM {each}") for each in tables.of_sessions),
-        tables.figure(f"SELECT sum({counter}) FROM {table}"),
+        {each: tables.aggregate(f"SELECT max(rowid) FROM {each}") for each in growing},
+        sum(tables.aggregate(f"SELECT count(*) FROM {each}") for each in tables.of_sessions),
+        tables.aggregate(f"SELECT sum({counter}) FROM {table}"),
     )
 
 
@@ -157,7 +145,7 @@ def _counters(tables: Tables, ids: Collection[str] | None) -> dict[str, int]:
     if not tables.of_sessions:
         return {}
     table, key, counter = _counter_of(tables)
-    rows = _among(tables, f"SELECT {key}, {counter} FROM {table}", key, ids)
+    rows = _select_among(tables, f"SELECT {key}, {counter} FROM {table}", key, ids)
     return {text(session_id): number(count) for session_id, count in rows}
 
 
@@ -180,14 +168,13 @@ def _extents(tables: Tables, ids: Collection[str] | None) -> dict[str, SizeAndTi
     found: dict[str, SizeAndTime | None] = dict.fromkeys(ids or ())
     for table in reversed(tables.of_sessions):
         sql = f"SELECT s.id, {size}, max(0, {written}) FROM {table} s"
-        for key, length, at in _among(tables, sql, "s.id", ids):
-            found[text(key)] = SizeAndTime(
-                number(length), parse_milliseconds(at) or 0.0, seekable=False
-            )
+        for key, length, at in _select_among(tables, sql, "s.id", ids):
+            written_at = parse_milliseconds(at) or 0.0
+            found[text(key)] = SizeAndTime(number(length), written_at, seekable=False)
     return found
 
 
-def _among(
+def _select_among(
     tables: Tables, sql: str, column: str, ids: Collection[str] | None
 ) -> Iterable[tuple[object, ...]]:
     if ids is None:

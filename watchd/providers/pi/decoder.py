@@ -2,25 +2,9 @@
 
 import re
 
-from watchd.model import (
-    Compaction,
-    FailureKind,
-    Message,
-    Outcome,
-    Prompt,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-)
-from watchd.providers.kit.decoding import count_of, text_of
-from watchd.providers.kit.json_fields import (
-    ObjectDecoder,
-    call_summary,
-    object_at,
-    objects_at,
-    string_at,
-)
+from watchd.model import Compaction, FailureKind, Message, Outcome, Prompt, ToolCall, ToolResult
+from watchd.providers.kit.decoding import ObjectDecoder, count_of, text_of
+from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
 from watchd.util.wire import Json
@@ -38,8 +22,6 @@ class PiDecoder(ObjectDecoder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._id = ""
-        self._at: float | None = None
         #: Whatever is older was copied from the session that this is a fork of.
         self._forked_at = 0.0
         self._stepped_at = 0.0
@@ -52,8 +34,7 @@ class PiDecoder(ObjectDecoder):
         return message.get("role") == "user" and not waited
 
     def _decode(self, record: Json, at: float | None, part: int, offset: int) -> None:
-        self._id, self._at, self.in_head = string_at(record, "id") or f"@{offset}", at, False
-        self.record_id = self._id
+        self.record_id, self.in_head = string_at(record, "id") or f"@{offset}", False
         if at and at < self._forked_at:
             return
         match kind := string_at(record, "type"):
@@ -62,7 +43,7 @@ class PiDecoder(ObjectDecoder):
                 if at and (record.get("parentSession") or record.get("branchedFrom")):
                     self._forked_at = at
             case "message":
-                self._message(object_at(record, "message"))
+                self._decode_message(object_at(record, "message"), self.record_id, at)
             case "context_edit":
                 self._take_back(record)
             case "session_info":
@@ -70,40 +51,40 @@ class PiDecoder(ObjectDecoder):
             case "model_change":
                 self._learn(model=record.get("modelId"))
             case "compaction":
-                self.turns.note(Compaction(self._id, at, string_at(record, "summary")))
-                self._count(record)
+                self.turns.note(Compaction(self.record_id, at, string_at(record, "summary")))
+                self._count_tokens(record)
             case "branch_summary" | "custom_message":
-                self._aside(string_at(record, "summary") or text_of(record.get("content")))
+                self._note_added(string_at(record, "summary") or text_of(record.get("content")))
             case _ if kind not in _BOOKKEEPING:
-                self.turns.note(Unknown(kind))
+                self._note_unknown(kind)
 
-    def _message(self, message: Json) -> None:
+    def _decode_message(self, message: Json, key: str, at: float | None) -> None:
         match role := string_at(message, "role"):
             case "user":
                 if not self._steers(message):
                     self._start()
-                self.turns.prompt(Prompt(self._id, self._at, _visible(message)))
+                self.turns.prompt(Prompt(key, at, _visible(message)))
             case "assistant":
-                self._reply(self.turns.current or self._start(), message)
+                self._decode_reply(self.turns.current or self._start(), message)
             case "toolResult":
-                call_id = string_at(message, "toolCallId") or self._id
-                self.turns.result(ToolResult(call_id, self._at, _visible(message)))
-                self._stepped_at = self._at or 0.0
+                call_id = string_at(message, "toolCallId") or key
+                self.turns.result(ToolResult(call_id, at, _visible(message)))
+                self._stepped_at = at or 0.0
             case "bashExecution":  # The user's own `!` command, which is no turn.
                 command = string_at(message, "command")
-                self.turns.note(ToolCall(self._id, self._at, "bash", {"command": command}, command))
-                self.turns.note(ToolResult(self._id, self._at, string_at(message, "output")))
+                self.turns.note(ToolCall(key, at, "bash", {"command": command}, command))
+                self.turns.note(ToolResult(key, at, string_at(message, "output")))
             case "custom" | "hookMessage":
-                self._aside(_visible(message))
+                self._note_added(_visible(message))
             case _ if role != "system":
-                self.turns.note(Unknown(f"message/{role}"))
+                self._note_unknown(f"message/{role}")
 
-    def _aside(self, text: str) -> None:
-        self.turns.note(Prompt(self._id, self._at, text, by_user=False))
+    def _note_added(self, text: str) -> None:
+        self.turns.note(Prompt(self.record_id, self._at, text, by_user=False))
 
     def _start(self) -> Turn:
         self._stepped_at = 0.0
-        return self.turns.start(self._id, self._id, self._at, marked=True)
+        return self.turns.start(self.record_id, self.record_id, self._at, marked=True)
 
     def _steers(self, prompt: Json) -> bool:
         """Whether it was typed into a running turn, and not after that was killed."""
@@ -113,19 +94,18 @@ class PiDecoder(ObjectDecoder):
         at_once = (self._at or 0) - self._stepped_at < _STEERING_SECONDS
         return at_once or 0 < _typed_at(prompt) < self._stepped_at
 
-    def _reply(self, turn: Turn, reply: Json) -> None:
+    def _decode_reply(self, turn: Turn, reply: Json) -> None:
         self._learn(model=reply.get("model"))
-        self._count(reply)
+        self._count_tokens(reply)
         if (text := _visible(reply)).strip():
-            self.turns.say(Message(self._id, self._at, text, turn.id), final=False)
+            self.turns.say(Message(self.record_id, self._at, text, turn.id), final=False)
         calls = [each for each in objects_at(reply, "content") if each.get("type") == "toolCall"]
         for number, call in enumerate(calls):
-            call_id, given = string_at(call, "id") or f"{self._id}:{number}", call.get("arguments")
-            self.turns.call(
-                ToolCall(call_id, self._at, string_at(call, "name"), given, call_summary(given))
-            )
+            call_id = string_at(call, "id") or f"{self.record_id}:{number}"
+            name, given = string_at(call, "name"), call.get("arguments")
+            self.turns.call(ToolCall(call_id, self._at, name, given, call_summary(given)))
         # An empty attempt is work too, so that the end of a retry has an id of its own.
-        turn.last_entry_id, turn.last_entry_at, turn.proposal = self._id, self._at, None
+        turn.last_entry_id, turn.last_entry_at, turn.proposal = self.record_id, self._at, None
         match reply.get("stopReason"):
             case "stop" if not calls:
                 self.turns.end(Outcome.COMPLETED, self._at)
@@ -134,18 +114,17 @@ class PiDecoder(ObjectDecoder):
             case "length" if not calls:
                 turn.proposal = Proposal(Outcome.COMPLETED, _HOLD_SECONDS)
             case "error":
-                turn.proposal = self._failing(reply)
+                turn.proposal = self._propose_failure(reply)
 
-    def _failing(self, reply: Json) -> Proposal:
+    def _propose_failure(self, reply: Json) -> Proposal:
         message = string_at(reply, "errorMessage")
         status = _STATUS.match(message)
         failure = failure_from(message, None, status and int(status[0]), self._at)
         passing = failure.kind in (FailureKind.RATE_LIMIT, FailureKind.SERVER)
         # No record gives the version. One that times its replies is known to hint at retries.
         unhinted = "durationMs" not in reply and (passing or _PASSING.search(message))
-        return Proposal(
-            Outcome.FAILED, _UNHINTED_HOLD_SECONDS if unhinted else _HOLD_SECONDS, failure
-        )
+        hold = _UNHINTED_HOLD_SECONDS if unhinted else _HOLD_SECONDS
+        return Proposal(Outcome.FAILED, hold, failure)
 
     def _take_back(self, edit: Json) -> None:
         turn = self.turns.current
@@ -153,11 +132,10 @@ class PiDecoder(ObjectDecoder):
             turn.proposal = None
             turn.pending.clear()
 
-    def _count(self, holder: Json) -> None:
+    def _count_tokens(self, holder: Json) -> None:
         usage = holder.get("usage")
         spent = count_of(usage, "input", "cacheRead", "cacheWrite"), count_of(usage, "output")
-        if any(spent):
-            self.turns.note(Usage(self._id, *spent))
+        self._note_usage(self.record_id, *spent)
 
 
 def _visible(message: Json) -> str:

@@ -3,18 +3,36 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from watchd.providers.kit.file_provider import leading_records
+from watchd.providers.kit.export import SessionFiles, files_below
+from watchd.providers.kit.file_provider import first_object
 from watchd.providers.kit.id_in_header import HeaderProvider
-from watchd.providers.kit.json_fields import parse_object, string_at
+from watchd.providers.kit.json_fields import string_at
+from watchd.providers.kit.rewriting import Relocation
 from watchd.providers.pi.decoder import PiDecoder
-from watchd.providers.pi.export import PiFiles
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
+
+
+class PiFiles(SessionFiles):
+    """A session is its transcript and the folder of that name."""
+
+    has_project_folders = True
+    always_moves = True
+
+    def companions(self, session_id: str) -> Iterator[str]:
+        for path in self.provider.files[session_id]:
+            yield from files_below(path.removesuffix(".jsonl"))
+
+    def destination(self, path: str, session_id: str, move: Relocation, root: str) -> str:
+        name = os.path.relpath(path, os.path.dirname(self.provider.files[session_id][0]))
+        folder = re.sub(r"[/\\:]", "-", move.new_directory.removeprefix("/"))
+        name = name.replace(session_id, move.id_for(session_id))
+        return os.path.join(root, "sessions", f"--{folder}--", name)
 
 
 class Pi(HeaderProvider):
@@ -41,7 +59,7 @@ class Pi(HeaderProvider):
     @classmethod
     def id_in(cls, path: str) -> str | None:
         named = re.fullmatch(_NAME, os.path.basename(path))
-        return named["id"] if named else _id_in_header(path)
+        return named["id"] if named else cls.standalone_id_of(path)
 
     def enters(self, folder: str) -> bool:
         return os.path.basename(folder) not in ("node_modules", ".git")
@@ -53,19 +71,15 @@ class Pi(HeaderProvider):
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
-        return _id_in_header(path)
+        header = first_object(path)
+        if header.get("type") == "session" and string_at(header, "cwd") and "timestamp" in header:
+            return string_at(header, "id") or None
+        return None
 
     def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""
         unusual = (path for path in self.files.get(session_id, ()) if not self.owner_of(path))
         return "pi", "--fork" if fork else "--session", next(unusual, session_id)
-
-
-def _id_in_header(path: str) -> str | None:
-    for header in leading_records(path, parse_object, 1):
-        if header.get("type") == "session" and string_at(header, "cwd") and "timestamp" in header:
-            return string_at(header, "id") or None
-    return None
 
 
 def _chosen_folder(settings: str) -> tuple[str, ...]:

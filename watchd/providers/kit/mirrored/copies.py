@@ -1,7 +1,6 @@
 """One of the files that hold the same session. It keeps what it has parsed for all readers."""
 
 import os
-import sqlite3
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,16 @@ from typing import Generic, NamedTuple
 from urllib.parse import unquote, urlsplit
 from zlib import crc32
 
-from watchd.providers.kit.decoding import R
-from watchd.providers.kit.file_provider import decode_text
-from watchd.providers.kit.json_fields import parse_object
+from watchd.providers.kit import foreign_db
+from watchd.providers.kit.decoding import R, parse_object
 from watchd.providers.kit.snapshots import Item
 from watchd.tail.blobs import Blob, open_blob
 from watchd.tail.lines import lines_between
 from watchd.tail.marks import HEAD_BYTES, Mark
 from watchd.tail.records import JsonRecord, records_in, scrub
 from watchd.util.wire import Json
+
+DATABASE_SUFFIX = ".db"
 
 
 class Listing(NamedTuple, Generic[R]):
@@ -111,8 +111,10 @@ def fingerprint(text: str) -> str:
     return format(crc32(text.encode()), "x")
 
 
-def tables_in(database: sqlite3.Connection) -> set[str]:
-    return {decode_text(name) for (name,) in database.execute("SELECT name FROM sqlite_master")}
+def with_logs(paths: Sequence[str]) -> frozenset[str]:
+    """Every file that a write to one of those copies may change."""
+    databases = (path for path in paths if path.endswith(DATABASE_SUFFIX))
+    return frozenset(paths).union(*map(foreign_db.files_of, databases))
 
 
 def directory_at(uri: str) -> str | None:

@@ -4,25 +4,21 @@ import threading
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 from zlib import crc32
 
-from watchd.model import GapReason
 from watchd.providers.base import Provider
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
-from watchd.providers.kit.mirrored.copies import Copy
-from watchd.providers.kit.mirrored.reader import CopySet, MirroredReader
+from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy, with_logs
+from watchd.providers.kit.mirrored.reader import MirroredReader
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Presence
 from watchd.providers.reading import Reader, SizeAndTime, TurnPosition
 from watchd.providers.turns import Turns
-from watchd.tail.marks import Gap
 
-DATABASE_SUFFIX = ".db"
 _KEPT_COPIES = 8
 # A commit shows only after its last write to the log, and then no file changes.
 _COMMIT_SECONDS, _COMMIT_POLL_SECONDS = 2.0, 0.01
@@ -66,25 +62,22 @@ class MirroredProvider(FileProvider):
     def _open(self, path: str) -> Copy[Any]: ...
 
     @abstractmethod
-    def _rank(self, paths: Iterable[str]) -> list[str]:
-        """The paths of a session's copies, the best first."""
+    def _rank(self, path: str) -> tuple[int, int]:
+        """Sorts a session's copies, the best first."""
 
     @abstractmethod
     def _side_version(self, session_id: str) -> object:
         """Its ``repr`` changes when what ``sidecar_details`` says does."""
 
     @abstractmethod
-    def _existed_by(self, session_id: str) -> float | None:
-        """The earliest time at which other things than its records show it to have begun."""
+    def _own_folders(self, session_id: str) -> Iterable[str]:
+        """Those that are made when it begins. Linux does not say when a file was made."""
 
     def reader(self, session_id: str) -> Reader:
-        copies, timed = (
-            partial(self._copy_set, session_id),
-            partial(self._correct_times, session_id),
-        )
-        return self.reader_kind(
-            self.decoder, copies, partial(self.sidecar_details, session_id), timed
-        )
+        copies = partial(self._copies_of, session_id)
+        sidecar = partial(self.sidecar_details, session_id)
+        correct_times = partial(self._correct_times, session_id)
+        return self.reader_kind(self.decoder, copies, sidecar, correct_times)
 
     def forget(self, session_id: str) -> None:
         with self._guard:
@@ -92,10 +85,10 @@ class MirroredProvider(FileProvider):
                 self._copies.pop(path, None)
 
     def written_at(self, session_id: str) -> float:
-        return newest_write(_with_logs(self.files.get(session_id, ())))
+        return newest_write(with_logs(self.files.get(session_id, ())))
 
     def extent(self, session_id: str) -> SizeAndTime:
-        if not (statuses := statuses_of(_with_logs(self.files.get(session_id, ())))):
+        if not (statuses := statuses_of(with_logs(self.files.get(session_id, ())))):
             return SizeAndTime(0, 0.0, seekable=False)
         # A new title is no sign of life, so it shows in the size and not in the time.
         side = crc32(repr(self._side_version(session_id)).encode()) % 4096
@@ -120,12 +113,8 @@ class MirroredProvider(FileProvider):
         paths = self.files.get(session_id, ())
         return next((path for path in paths if path.endswith(DATABASE_SUFFIX)), None)
 
-    def _copy_set(self, session_id: str) -> CopySet[Any]:
-        if not (parts := self._existing_parts(session_id)):
-            raise Gap(GapReason.DELETED)
-        paths = self._rank(parts[0].paths)
-        watched = _with_logs(paths)
-        return CopySet(list(map(self._copy_at, paths)), newest_write(watched), frozenset(watched))
+    def _copies_of(self, session_id: str) -> list[Copy[Any]]:
+        return list(map(self._copy_at, sorted(self._existing_paths(session_id), key=self._rank)))
 
     def _copy_at(self, path: str) -> Copy[Any]:
         with self._guard:
@@ -144,20 +133,11 @@ class MirroredProvider(FileProvider):
         if last := timed[-1].at:
             timed[-1] = timed[-1]._replace(at=self._latest(last, written_at))
         alone = written_at if len(timed) == 1 else None
-        if existed_by := self._existed_by(session_id) or alone:
+        folders = statuses_of(self._own_folders(session_id))
+        if existed_by := min((status.st_mtime for status in folders), default=alone):
             bound, first = min(existed_by, written_at), turn_starts[0].at
             timed[0] = timed[0]._replace(at=self._latest(first, bound) if first else bound)
         return timed
 
     def _latest(self, recorded: float, bound: float) -> float:
         return max(recorded, min(recorded + self.rounding_seconds, bound))
-
-
-def _with_logs(paths: Sequence[str]) -> list[str]:
-    databases = (path for path in paths if path.endswith(DATABASE_SUFFIX))
-    return list({*paths, *(each for path in databases for each in foreign_db.files_of(path))})
-
-
-def made_by(folders: Iterable[str]) -> float | None:
-    """When the first of them had its entries. Linux does not say when a file was made."""
-    return min((status.st_mtime for status in statuses_of(folders)), default=None)

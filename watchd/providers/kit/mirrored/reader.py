@@ -5,24 +5,15 @@ So a position is found again by the key of its last item that is not provisional
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any, Generic, NamedTuple
+from typing import Any
 
 from watchd.model import Details, Entry, GapReason
 from watchd.providers.kit.decoding import Decoder, R
-from watchd.providers.kit.mirrored.copies import Copy, Listing
+from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.mirrored.copies import Copy, Listing, with_logs
 from watchd.providers.kit.snapshots import Item, Snapshot, SnapshotPosition, SnapshotReader, crc_of
 from watchd.providers.reading import Located, Step, TurnPosition
 from watchd.tail.marks import Gap
-from watchd.tail.notify import Cue
-
-
-class CopySet(NamedTuple, Generic[R]):
-    """The copies that one session has at present."""
-
-    #: The best first.
-    copies: Sequence[Copy[R]]
-    written_at: float
-    cues: frozenset[Cue]
 
 
 class MirroredReader(SnapshotReader[R]):
@@ -31,14 +22,14 @@ class MirroredReader(SnapshotReader[R]):
     def __init__(
         self,
         decoder: Callable[[], Decoder[R]],
-        copies: Callable[[], CopySet[R]],
+        copies: Callable[[], Sequence[Copy[R]]],
         sidecar: Callable[[], Details],
         correct_times: Callable[[list[TurnPosition]], list[TurnPosition]],
     ) -> None:
+        """``copies`` gives those that the session has at present, the best first."""
         super().__init__(decoder, self._snapshot, sidecar)
         self._find_copies = copies
         self._correct_times = correct_times
-        self._copy_set: CopySet[R] = CopySet((), 0.0, frozenset())
         self._listing: Listing[R] = Listing(())
         self._copy: Copy[R] | None = None
         #: The copy whose items the decoder has had.
@@ -80,7 +71,7 @@ class MirroredReader(SnapshotReader[R]):
         """A subclass may apply here what the listing says of the last turn, beyond its items."""
 
     def _snapshot(self) -> Snapshot[R]:
-        return Snapshot(self._listing.items, self._copy_set.written_at, self._copy_set.cues)
+        return Snapshot(self._listing.items, self.written_at, self.cues)
 
     def _realign(self) -> None:
         place = self._choose(self.position)
@@ -91,15 +82,15 @@ class MirroredReader(SnapshotReader[R]):
 
     def _choose(self, position: bytes) -> SnapshotPosition:
         """Take the best copy that has anything, and find the position in it."""
-        place, self._copy_set = SnapshotPosition.unpack(position), self._find_copies()
-        filled = (
-            (copy, listing) for copy in self._copy_set.copies if (listing := copy.listing()).items
-        )
+        place, copies = SnapshotPosition.unpack(position), self._find_copies()
+        watched = with_logs([copy.path for copy in copies])
+        self.written_at, self.cues = newest_write(watched), watched
+        filled = ((copy, listing) for copy in copies if (listing := copy.listing()).items)
         self._copy, self._listing = next(filled, (None, Listing(())))
-        if found := _found_again(place, self._listing):
+        if found := _find_again(place, self._listing):
             return found
         for copy, other in filled:
-            found = _found_again(place, other)
+            found = _find_again(place, other)
             if found and _is_behind(self._listing.items, read := other.items[: found.count]):
                 # The better copy has only just appeared. What follows is to come from it.
                 self._copy, self._listing = copy, Listing(read)
@@ -108,7 +99,7 @@ class MirroredReader(SnapshotReader[R]):
         raise Gap(GapReason.REWRITTEN)
 
 
-def _found_again(place: SnapshotPosition, listing: Listing[Any]) -> SnapshotPosition | None:
+def _find_again(place: SnapshotPosition, listing: Listing[Any]) -> SnapshotPosition | None:
     items, firm = listing.items, place.count - place.provisional
     if firm:
         if not (items and (listing.compacted or crc_of(items[0]) == place.first_crc)):
