@@ -231,6 +231,23 @@ def test_a_host_that_uses_another_state_folder(sound, monkeypatch):
     assert "share no signals" in complaint(sound, "problem")["message"]
 
 
+@pytest.mark.parametrize("name", [".claude/settings.json", ".claude.json", ".codex/hooks.json"])
+def test_a_file_that_its_host_ignores_for_a_comment(sound, name):
+    path = sound.write(name, "// mine\n" + (sound.home / name).read_text())
+
+    finding = complaint(sound, "problem")
+
+    assert f"ignores {path}, since it has a comment on line 1" in finding["message"]
+    assert "remove its comments" in finding["cure"]
+
+
+def test_a_plugin_that_is_switched_on_in_such_a_file(sound):
+    sound.json("uninstall", "claude")
+    sound.write(".claude/settings.json", '{"enabledPlugins": {"ccwatch@ccwatch": true}} // mine')
+
+    assert "Claude Code ignores" in complaint(sound, "problem")["message"]
+
+
 def test_a_hosts_broken_file_is_named_with_its_line(sound):
     path = sound.write(".claude.json", '{\n"theme": dark}')
 

@@ -82,18 +82,35 @@ def test_uninstall_keeps_what_the_user_has_changed_since(desk, host, save):
 
 
 @pytest.mark.parametrize(
-    ("host", "name", "text", "cause"),
+    ("host", "name"),
     [
-        ("claude", ".claude/settings.json", "// mine\n{}", "at a comment"),
-        ("codex", ".codex/hooks.json", "{/* mine */}", "at a comment"),
-        ("codex", ".codex/config.toml", "a = 1\rb = 2", "end of document after a statement"),
+        ("claude", ".claude/settings.json"),
+        ("claude", ".claude.json"),
+        ("codex", ".codex/hooks.json"),
     ],
 )
-def test_a_file_that_its_agent_would_not_load_is_refused(desk, host, name, text, cause):
-    path = desk.write(name, text.encode())
-    [report] = desk.json("install", host, code=1)["hosts"]
-    assert cause in report["message"] and "line 1" in report["message"]
-    assert path.read_bytes() == text.encode()
+def test_json_that_its_agent_ignores_for_a_comment_is_edited_and_named(desk, host, name):
+    text = '{"url": "http://localhost/*a*/"\n  // mine\n}\n'
+    path = desk.write(name, text)
+
+    assert f"ignores {path}, since it has a comment on line 2" in desk.run("install", host).out
+    assert "ccwatch" in path.read_text() and "// mine" in path.read_text()
+    [report] = desk.json("install", host)["hosts"]
+    assert "until you remove its comments" in report["notes"][0]
+    desk.json("uninstall")
+    assert path.read_text() == text
+
+
+def test_an_agent_that_reads_comments_gets_no_such_note(desk):
+    desk.write(*FILES["cursor"])
+    assert desk.json("install", "cursor")["hosts"][0]["notes"] == []
+
+
+def test_toml_with_a_lone_carriage_return_is_refused(desk):
+    path = desk.write(".codex/config.toml", text := b"a = 1\rb = 2")
+    [report] = desk.json("install", "codex", code=1)["hosts"]
+    assert "end of document after a statement" in report["message"]
+    assert "line 1" in report["message"] and path.read_bytes() == text
 
 
 @each_syntax

@@ -67,8 +67,12 @@ def test_the_index_gives_less_until_codex_is_set_to_keep_more(box, claude, codex
     box.json("install", "codex", "--json")
     assert size_of(read(early)) < KEPT
     config = box.home / ".codex/config.toml"
-    os.utime(config, (config.stat().st_mtime - 5,) * 2)  # A process's start is known only roughly.
-    assert "truncated" not in read(McpClient(box))["messages"][0]
+    text = config.read_text()
+    for age, encoding in ((5, "utf-8"), (10, "utf-8-sig")):  # Codex reads a file with a BOM too.
+        config.write_text(text, encoding)
+        # A process's start is known only roughly.
+        os.utime(config, (config.stat().st_mtime - age,) * 2)
+        assert "truncated" not in read(McpClient(box))["messages"][0]
 
 
 @pytest.mark.parametrize("options", [["--text"], ["--check"], ["--follow", "--timeout=0"]])

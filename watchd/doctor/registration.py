@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
 from watchd.errors import InvalidArgument, WatchError
+from watchd.install import plan
 from watchd.install.clients.base import HOME_VARIABLE, McpClient
 from watchd.install.document import dotted
 from watchd.install.installer import record_path
 from watchd.install.launcher import passed_env
-from watchd.install.plan import has_plugin, plan_install, registered_launcher, vetoes_in_force
 from watchd.install.receipts import InstallRecord
 from watchd.install.scopes import clients_in, project_scope
 
@@ -40,12 +40,19 @@ def _examine_client(client: McpClient, setup: Setup, record: InstallRecord) -> F
     which = f"{client.name} --project" if client.scope.project else client.name
     cure = f"Run `ccwatch install {which}`."
     try:
-        if (launcher := registered_launcher(client)) is None:
-            return ok(f"{title} has the plugin.", host=client.name) if has_plugin(client) else None
+        launcher, has_plugin = plan.registered_launcher(client), plan.has_plugin(client)
+        paths = [each.path for each in client.settings(launcher)] if launcher else []
+        if has_plugin and client.plugin_switch:
+            paths.append(client.plugin_switch.path)
+        if ignored := " ".join(plan.describe_ignored(client, dict.fromkeys(paths))):
+            return problem(ignored, plan.REMOVE_COMMENTS, host=client.name)
+        if launcher is None:
+            return ok(f"{title} has the plugin.", host=client.name) if has_plugin else None
         # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
         wanted = launcher._replace(env={**passed_env(client.scope), **launcher.env})
-        changes = plan_install(client, wanted, record.installs.get(str(client.server_file))).changes
-        vetoes, is_doubled = vetoes_in_force(client), has_plugin(client)
+        receipts = record.installs.get(str(client.server_file))
+        changes = plan.plan_install(client, wanted, receipts).changes
+        vetoes = plan.vetoes_in_force(client)
     except WatchError as error:
         return problem_of(error, host=client.name)
     if not shutil.which(launcher.command[0]):
@@ -60,7 +67,7 @@ def _examine_client(client: McpClient, setup: Setup, record: InstallRecord) -> F
     if vetoes:
         where = " and ".join(f"{dotted(veto.keys)} in {veto.path}" for veto in vetoes)
         return warning(f"{title} has ccwatch switched off.", f"Change {where}.", **facts)
-    if is_doubled:
+    if has_plugin:
         message = f"{title} has ccwatch twice: as a plugin, and in {client.server_file}."
         return warning(message, f"Remove the plugin, or run `ccwatch uninstall {which}`.", **facts)
     if changes:

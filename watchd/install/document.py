@@ -19,11 +19,11 @@ from watchd.util.text import parse_toml
 class SettingsDocument(FileDraft):
     """A JSON or TOML file whose values can be changed without touching its other text."""
 
-    def __init__(self, path: Path, *, is_jsonc: bool = False, blank: bool = False) -> None:
+    def __init__(self, path: Path, *, trailing_commas: bool = False, blank: bool = False) -> None:
         super().__init__(path, blank=blank)
         self._is_toml = path.suffix == ".toml"
         self._syntax = toml if self._is_toml else jsonc
-        self._is_jsonc = is_jsonc
+        self._trailing_commas = trailing_commas
         #: One for each edit so far.
         self.splices: list[Splice] = []
         try:
@@ -72,7 +72,7 @@ class SettingsDocument(FileDraft):
     def _load(self, text: str) -> Any:
         if self._is_toml:
             return parse_toml(text)
-        return jsonc.load(text, is_jsonc=self._is_jsonc)
+        return jsonc.load(text, trailing_commas=self._trailing_commas)
 
     def _accept(self, text: str, route: Route) -> None:
         try:

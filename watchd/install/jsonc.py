@@ -38,13 +38,18 @@ class _Container(NamedTuple):
         return next((each for each in reversed(self.members) if each.key == key), None)
 
 
-def load(text: str, *, is_jsonc: bool = True) -> Any:
+def load(text: str, *, trailing_commas: bool = True) -> Any:
     """Raises ValueError, which names the line."""
-    plain = _to_plain_json(text) if is_jsonc else text
+    plain = _to_plain_json(text) if trailing_commas else _blank_comments(text)
     try:
         return json.loads(plain) if plain.strip(" \t\r\n") else {}
     except json.JSONDecodeError as error:
         raise ValueError(describe_parse_error(error, plain)) from None
+
+
+def first_comment_line(text: str) -> int | None:
+    comments = (found for found in _COMMENT.finditer(text) if found[1])
+    return next((text.count("\n", 0, found.start()) + 1 for found in comments), None)
 
 
 def put(text: str, route: Route, value: object) -> str:

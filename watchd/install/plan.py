@@ -2,12 +2,13 @@
 
 import shlex
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
-from watchd.install import clients
+from watchd.install import clients, jsonc
 from watchd.install.clients.base import NAME, SERVE, Launcher, ListItem, McpClient, Setting
 from watchd.install.document import SettingsDocument, dotted
 from watchd.install.edits import SettingsEdit, SkillEdit
@@ -16,6 +17,7 @@ from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, WrittenSetting, digest_of
 
 SKILL_FILE = "SKILL.md"
+REMOVE_COMMENTS = "Nothing in that file takes effect until you remove its comments."
 
 Edit = SettingsEdit | SkillEdit
 
@@ -50,7 +52,8 @@ def plan_install(client: McpClient, launcher: Launcher, receipts: Receipts | Non
             if blanket and blanket.path == path and receipts is None and _launcher_in(server):
                 edit.receipt.traces.append(_as_written(blanket))
             edit.apply(wanted[path])
-    notes = [
+    notes = [f"{fault} {REMOVE_COMMENTS}" for fault in describe_ignored(client, wanted)]
+    notes += [
         f"{dotted(veto.keys)} in {veto.path} switches ccwatch off, and stays."
         for veto in vetoes_in_force(client)
     ]
@@ -109,6 +112,14 @@ def has_blanket_approval(client: McpClient, receipts: Receipts | None) -> bool:
 
 def vetoes_in_force(client: McpClient) -> list[Setting]:
     return [veto for veto in client.vetoes() if _open(client, veto.path).holds(veto)]
+
+
+def describe_ignored(client: McpClient, paths: Iterable[Path]) -> Iterator[str]:
+    """Of those files, each whose comments keep the client from loading it. We still edit it."""
+    for path in paths:
+        is_plain_json = path.suffix == ".json" and not client.reads_jsonc
+        if is_plain_json and (line := jsonc.first_comment_line(_open(client, path).text)):
+            yield f"{client.title} ignores {path}, since it has a comment on line {line}."
 
 
 def samples(client: McpClient, launcher: Launcher) -> dict[Path, str]:
@@ -171,4 +182,4 @@ def _skill_file(client: McpClient) -> Path | None:
 
 
 def _open(client: McpClient, path: Path) -> SettingsDocument:
-    return SettingsDocument(path, is_jsonc=client.reads_jsonc)
+    return SettingsDocument(path, trailing_commas=client.reads_jsonc)
