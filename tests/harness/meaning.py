@@ -8,8 +8,7 @@ from pathlib import Path
 import psutil
 
 from harness.box import is_running
-from watchd.index.semantic.download import download_model
-from watchd.index.semantic.model import Model
+from watchd.index.semantic.model import Model, download_model
 from watchd.settings.paths import Home
 
 DOWNLOADS = Home(Path(__file__).resolve().parents[2] / ".downloads")

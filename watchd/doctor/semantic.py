@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from watchd.doctor.findings import Finding, Setup, ok, warning
-from watchd.index.semantic.messages import Trial
+from watchd.index.semantic.embedding import read_status
 from watchd.index.semantic.model import format_eta, is_on
-from watchd.index.semantic.process import ModelProcess
-from watchd.index.semantic.status import read_status
+from watchd.index.semantic.process import ModelProcess, Trial
 from watchd.index.storage.database import FAULTS, IndexDatabase
 
 

@@ -181,9 +181,8 @@ class IndexAccess:
         target, only = WriteTarget(self._database, snapshot.db), needs.session
         check_side_files(target, needs.providers)
         checksums = DatabaseCheck(self._database, needs.providers, force=False).checksums
-        backlog = find_backlog(
-            snapshot.db, needs.providers, only and {only.id}, checksums, renew=bool(only)
-        )
+        ids = {only.id} if only else None
+        backlog = find_backlog(snapshot.db, needs.providers, ids, checksums, renew=bool(only))
         batches = BatchIndexer(target)
         batches.mark_deleted(backlog.gone)
         undone = batches.run(backlog.jobs, budget)

@@ -3,19 +3,10 @@
 import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
+from watchd.api import history
 from watchd.api.anchors import AnchorList, AnchorListResult, OwnWatches, RecoverResult
-from watchd.api.history import (
-    ListResult,
-    ListSessions,
-    Recall,
-    RecallResult,
-    Search,
-    SearchResult,
-    Show,
-    ShowResult,
-)
 from watchd.api.maintenance import Prune, PruneResult, SourcesResult, Sync, SyncResult
 from watchd.api.progress import EmbedProgress, IndexProgress
 from watchd.discovery.registry import ProviderRegistry, SessionRef
@@ -25,6 +16,7 @@ from watchd.index.ingest.indexer import Indexer
 from watchd.index.query import anchors, compaction, lookup, recall, search, transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, Viewer
+from watchd.index.query.queries import Substring, validate_query
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import Document
 from watchd.providers.base import Provider
@@ -32,7 +24,7 @@ from watchd.store.anchors import Anchor
 from watchd.util.projects import ProjectFilter
 
 T = TypeVar("T")
-P = ParamSpec("P")
+Ts = TypeVarTuple("Ts")
 Providers = Sequence[Provider]
 ReportProgress = Callable[[IndexProgress | EmbedProgress], Awaitable[None]]
 
@@ -47,8 +39,8 @@ class Index:
         self._access = IndexAccess(indexer, registry)
 
     async def search(
-        self, viewer: Viewer, request: Search, filters: Filters, anchor: Anchor | None
-    ) -> SearchResult:
+        self, viewer: Viewer, request: history.Search, filters: Filters, anchor: Anchor | None
+    ) -> history.SearchResult:
         """``anchor`` is the saved one that the request names, if there is one."""
         memory, vectors = request.scope == "memory", request.mode == "hybrid"
         needs = Needs(viewer.providers, filters.session, memory, vectors)
@@ -56,18 +48,26 @@ class Index:
             viewer, needs, search.search, request, filters, anchor, self._embedding
         )
 
-    async def recall(self, viewer: Viewer, request: Recall, filters: Filters) -> RecallResult:
+    async def recall(
+        self, viewer: Viewer, request: history.Recall, filters: Filters
+    ) -> history.RecallResult:
         needs = Needs(viewer.providers, memory=True, vectors=True)
         return await self._present(viewer, needs, recall.recall, request, filters, self._embedding)
 
     async def sessions(
-        self, viewer: Viewer, request: ListSessions, filters: Filters, saved: set[tuple[str, str]]
-    ) -> ListResult:
+        self,
+        viewer: Viewer,
+        request: history.ListSessions,
+        filters: Filters,
+        saved: set[tuple[str, str]],
+    ) -> history.ListResult:
         """``saved`` has the provider and id of each bookmarked session."""
         needs = Needs(viewer.providers)
         return await self._present(viewer, needs, transcript.sessions, request, filters, saved)
 
-    async def messages(self, viewer: Viewer, request: Show, session: SessionRef) -> ShowResult:
+    async def messages(
+        self, viewer: Viewer, request: history.Show, session: SessionRef
+    ) -> history.ShowResult:
         needs = Needs(viewer.providers, session)
         return await self._present(viewer, needs, transcript.messages, request, session)
 
@@ -132,38 +132,30 @@ class Index:
         else:
             await embedding.wait(_EMBEDDING_SECONDS)
         return await self._access.read(
-            Needs(providers), lambda snapshot: stats.totals(snapshot, embedding, began)
+            Needs(providers), lambda x: stats.totals(x, embedding, began)
         )
 
     async def sources(self, providers: Providers, listed: Providers) -> SourcesResult:
         """``listed`` also has the agents whose folders are absent."""
         self._check_settings()
-        return await self._access.read(
-            Needs(providers, memory=True), lambda x: stats.sources(x, self.indexer, listed)
-        )
+        needs = Needs(providers, memory=True)
+        return await self._access.read(needs, lambda x: stats.sources(x, self.indexer, listed))
 
     async def prune(
         self, providers: Providers, request: Prune, filters: Filters, report: ReportProgress
     ) -> tuple[PruneResult, Collection[Document]]:
         """Also returns every document that is touched, of which the result lists only some."""
-        query = pruning.query_of(request)
+        text = request.matching
+        query = None if text is None else Substring(validate_query(text, "text"))
         await self.catch_up(providers, report)
-        return await self._access.write(
-            lambda: pruning.prune(self._embedding, self._registry, filters, query, request.remove)
-        )
+        arguments = self._embedding, self._registry, filters, query, request.remove
+        return await self._access.write(lambda: pruning.prune(*arguments))
 
     async def _present(
-        self,
-        viewer: Viewer,
-        needs: Needs,
-        query: Callable[Concatenate[Presenter, P], T],
-        *args: P.args,
-        **kwargs: P.kwargs,
+        self, viewer: Viewer, needs: Needs, query: Callable[[Presenter, *Ts], T], *args: *Ts
     ) -> T:
         self._check_settings()
-        return await self._access.read(
-            needs, lambda x: query(Presenter(x, viewer, viewer.own_session()), *args, **kwargs)
-        )
+        return await self._access.read(needs, lambda x: query(Presenter(x, viewer), *args))
 
     def _check_settings(self) -> None:
         """The settings say what is to be read and shown, so broken ones are an error."""

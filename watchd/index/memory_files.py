@@ -12,8 +12,6 @@ from watchd.providers.base import Provider
 from watchd.tail.globs import top_of
 from watchd.util.stat_key import settled_key
 
-_ABSENT = "absent"
-
 
 class MemoryFile(NamedTuple):
     """A file of notes that an agent loads, such as CLAUDE.md."""
@@ -86,7 +84,7 @@ def _state_of(path: str) -> object:
     try:
         return settled_key(os.stat(path))
     except OSError:
-        return _ABSENT
+        return "absent"
 
 
 def _directories_in(db: Db) -> set[tuple[str, str]]:

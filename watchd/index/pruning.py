@@ -6,29 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import apsw
 
-from watchd.api.maintenance import Prune, PruneResult
+from watchd.api.maintenance import PruneResult
 from watchd.discovery.registry import ProviderRegistry
 from watchd.index.budget import Budget
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import describe
-from watchd.index.query.queries import Query, Substring, validate_query
+from watchd.index.query.queries import Query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.storage import writing
+from watchd.index.storage import schema, writing
 from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.salvage import damaged_indexes
-from watchd.index.storage.schema import (
-    BETWEEN,
-    TITLE_SEQUENCE,
-    Db,
-    Document,
-    Role,
-    Row,
-    Table,
-    carray,
-)
+from watchd.index.storage.schema import BETWEEN, Db, Document, Role, Row, Table, carray
 from watchd.index.storage.tombstones import Tombstones, marks_of
 from watchd.index.storage.writing import Change, title_identity
 
@@ -46,10 +37,6 @@ class _Selection:
     @property
     def count(self) -> int:
         return sum(map(len, self.keys.values()))
-
-
-def query_of(request: Prune) -> Query | None:
-    return None if request.matching is None else Substring(validate_query(request.matching, "text"))
 
 
 def prune(
@@ -96,7 +83,7 @@ def _select(snapshot: IndexSnapshot, filters: Filters, matching: Query | None) -
             if keys := ranker.within(table, document):
                 found.setdefault(document.id, _Selection(document)).keys[table] = keys
     for each in found.values():
-        title, prose = each.document.key(TITLE_SEQUENCE), each.keys[Table.PROSE]
+        title, prose = each.document.key(schema.TITLE_SEQUENCE), each.keys[Table.PROSE]
         each.with_title = title in prose or len(prose) >= each.document.messages
         each.keys[Table.PROSE] = [key for key in prose if key != title]
         if matching is None and filters.role in (None, Role.TOOL):
@@ -108,7 +95,7 @@ def _select(snapshot: IndexSnapshot, filters: Filters, matching: Query | None) -
 
 def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
     """The caller holds the transaction in which they were chosen."""
-    tombstones = Tombstones(database.folder)
+    tombstones, prose = Tombstones(database.folder), Table.PROSE
     for each in chosen:
         document, titles = each.document, (each.document.title, each.document.given_name)
         identities = [title_identity(title) for title in titles if title and each.with_title]
@@ -117,13 +104,8 @@ def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
             change.vacate(db.rows(table, keys))
         identities += (mark for row in change.vacated + each.lost_tools for mark in marks_of(row))
         tombstones.add(document, identities)
-        [(document.messages, document.started_at)] = db.select(
-            "count(*), min(at)",
-            Table.PROSE,
-            f"{BETWEEN} AND key NOT IN carray(?)",
-            *document.keys(1),
-            carray(each.keys[Table.PROSE]),
-        )
+        rest = f"{BETWEEN} AND key NOT IN carray(?)", *document.keys(1), carray(each.keys[prose])
+        [(document.messages, document.started_at)] = db.select("count(*), min(at)", prose, *rest)
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.seal()])

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import apsw
 import msgspec
@@ -96,7 +96,7 @@ class WorkerProcess(Generic[T]):
 
 
 class Worker:
-    """The worker's own side. A subclass handles one type of request."""
+    """The worker's own side: its database, and the loop that answers requests."""
 
     def __init__(self) -> None:
         self.database = IndexDatabase(Home(Path(sys.argv[1])))
@@ -104,13 +104,13 @@ class Worker:
         self._replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    def serve(self, request_type: Any, handle: Callable[[Any], None]) -> None:
+    def serve(self, request_type: Any, handle: Callable[[Self, Any], None]) -> None:
         requests: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=_listen, args=[requests], daemon=True).start()
         decoder = msgspec.json.Decoder(request_type)
         while True:
             try:
-                handle(decoder.decode(requests.get()))
+                handle(self, decoder.decode(requests.get()))
             except (*FAULTS, WatchError) as error:
                 failure = self.database.translate_error(error).as_json()
                 self._write(_Line(None, failure, str(error) if is_damage(error) else None))

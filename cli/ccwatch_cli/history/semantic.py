@@ -8,8 +8,7 @@ from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
 from watchd.api.maintenance import SemanticStatus, Sync, SyncResult
 from watchd.api.progress import Progress
-from watchd.index.semantic.download import download_model
-from watchd.index.semantic.model import format_eta
+from watchd.index.semantic.model import download_model, format_eta
 from watchd.settings.paths import Home
 
 _tell = partial(say, error=True)

@@ -17,9 +17,8 @@ from hypothesis import strategies as st
 from index.asking import DAY, aged, ids, matches, refusal
 
 from watchd.errors import ReadOnly, Unavailable
-from watchd.index.semantic.messages import Embed, ModelReply
-from watchd.index.semantic.passages import MOST_CHARACTERS, spans_of
-from watchd.index.semantic.process import ModelProcess
+from watchd.index.semantic.process import Embed, ModelProcess
+from watchd.index.semantic.tables import MOST_CHARACTERS, spans_of
 from watchd.index.storage.database import IndexDatabase
 from watchd.settings.paths import Home
 
@@ -112,7 +111,7 @@ def test_an_order_outlasts_any_prunes_but_not_a_worker_that_keeps_dying(box, is_
                 process.kill() if is_meant else worker.kill()
                 until(lambda worker=worker: not is_running(worker), "its end")
         if is_meant:
-            assert reply.result() == ModelReply()
+            assert reply.result() == {}
         else:
             with pytest.raises(Unavailable, match="keeps ending"):
                 reply.result()

@@ -14,7 +14,7 @@ from watchd.hub.db.pool import SLOW_SECONDS, Pool
 from watchd.hub.messages import IS_HEARD
 from watchd.hub.read.filters import SESSIONS, HubFilters
 from watchd.index.query import transcript
-from watchd.index.query.snippets import Snippets
+from watchd.index.query.present import Snippets
 from watchd.index.storage.schema import Row
 from watchd.model import State, format_time
 from watchd.store.signals import KEEP_SECONDS

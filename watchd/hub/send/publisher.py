@@ -17,7 +17,7 @@ from watchd.hub.pruning import inherit_tombstones
 from watchd.hub.send import redaction
 from watchd.hub.send.session_log import OwnTargets
 from watchd.hub.send.session_sender import Delta, SentPosition, SessionSender, extent_of
-from watchd.index.ingest.hints import Hints
+from watchd.index.ingest.backlog import Hints
 from watchd.index.storage.tombstones import Tombstones
 from watchd.providers.base import Provider
 from watchd.store.signals import KEEP_SECONDS

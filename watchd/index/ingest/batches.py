@@ -47,8 +47,7 @@ class BatchIndexer:
 
     def __init__(self, target: WriteTarget, *, bulk: bool = False) -> None:
         self.problems: dict[Name, str] = {}
-        self._target = target
-        self._bulk = bulk
+        self._target, self._bulk = target, bulk
         self._faults = ProviderErrors()
         self._sessions: OrderedDict[Name, SessionIndexer] = OrderedDict()
 
@@ -60,9 +59,7 @@ class BatchIndexer:
                 for job in reversed(new):
                     writing.register(db, Document(0, *job.name, os.fsencode(job.provider.place)))
 
-    def run(
-        self, jobs: Sequence[IndexJob], budget: Budget, progress: Progress | None = None
-    ) -> int:
+    def run(self, jobs: list[IndexJob], budget: Budget, progress: Progress | None = None) -> int:
         """Returns how many of the jobs the budget left undone."""
         self.register(jobs)
         batch, subagents = _Batch(self._target, self._bulk, progress), list[IndexJob]()
@@ -79,8 +76,7 @@ class BatchIndexer:
             self.problems.pop(name, None)
             with self._target.writing() as db:
                 if document := db.document(*name):
-                    gone = replace(document, is_present=False, needs_rereading=True)
-                    change = Change(gone)
+                    change = Change(replace(document, is_present=False, needs_rereading=True))
                     change.lose(db.rows_of(document))
                     writing.commit(db, [change.seal()])
 

@@ -32,8 +32,7 @@ class BulkIndexer:
         self.error: Exception | None = None
         self.over = anyio.Event()
         self.scope = anyio.CancelScope()
-        self._home = home
-        self._jobs = jobs
+        self._home, self._jobs = home, jobs
         self._began_at = time.monotonic()
 
     @property
@@ -48,10 +47,14 @@ class BulkIndexer:
 
     async def _run_worker(self, jobs: list[IndexJob]) -> None:
         in_thread = partial(anyio.to_thread.run_sync, abandon_on_cancel=True)
+        work = [
+            (j.name, [os.fsencode(x.place) for x in j.providers], j.weight, j.checksum)
+            for j in jobs
+        ]
         try:
             process = WorkerProcess(worker.__name__, self._home, BulkProgress, LOW_PRIORITY)
             with closing(process):
-                await in_thread(process.send, _request_for(jobs))
+                await in_thread(process.send, BulkRequest(work))
                 while progress := await in_thread(process.receive):
                     self.read += progress.read
                     self.pending.difference_update(progress.finished)
@@ -65,12 +68,6 @@ class BulkIndexer:
             self.error = self.error or Unavailable(
                 "An indexing process died. Run `ccwatch sync` to go on from where it stopped."
             )
-
-
-def _request_for(jobs: list[IndexJob]) -> BulkRequest:
-    return BulkRequest(
-        [(j.name, [os.fsencode(x.place) for x in j.providers], j.weight, j.checksum) for j in jobs]
-    )
 
 
 def _shares(jobs: Sequence[IndexJob]) -> list[list[IndexJob]]:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from zlib import crc32
 
-from watchd.index.ingest.matching import DraftRow, is_offset
+from watchd.index.ingest.matching import DraftRow, Drafts, is_offset
 from watchd.index.storage.schema import BETWEEN, Db, Document
 from watchd.providers.reading import Located
 
@@ -27,8 +27,8 @@ class RepeatFilter:
         self._has_gone_back = self._is_repeating = False
 
     def take(
-        self, db: Db, drafts: Sequence[DraftRow], located: Sequence[Located]
-    ) -> tuple[list[DraftRow], list[Located]]:
+        self, db: Db, drafts: Drafts, located: Sequence[Located]
+    ) -> tuple[Drafts, list[Located]]:
         """The drafts that are no repeats, and the records that lie among those."""
         pending, new, records = deque(drafts), [], []
         for record in located:
@@ -76,15 +76,12 @@ class CopyFilter:
     def next_copy(self) -> None:
         self._earlier |= self._current
 
-    def take(self, drafts: Sequence[DraftRow], located: Sequence[Located]) -> list[DraftRow]:
+    def take(self, drafts: Drafts, located: Sequence[Located]) -> list[DraftRow]:
         # A record counts even if it is blank, or else a copy would undo the blanking.
         self._current.update(key for record in located for key in _record_keys(record))
-        self._current.update(key for draft in drafts for key in _entry_keys(draft))
-        return [
-            draft
-            for draft in drafts
-            if self._earlier.isdisjoint((*_record_keys(draft.record), *_entry_keys(draft)))
-        ]
+        self._current.update(map(_entry_key, drafts))
+        new = (draft for draft in drafts if self.is_new(draft.record))
+        return [draft for draft in new if _entry_key(draft) not in self._earlier]
 
     def is_new(self, record: Located) -> bool:
         return self._earlier.isdisjoint(_record_keys(record))
@@ -97,8 +94,5 @@ def _record_keys(record: Located) -> Iterator[Hashable]:
         yield record.record_id, record.at
 
 
-def _entry_keys(draft: DraftRow) -> Iterator[Hashable]:
-    if draft.has_lasting_id:
-        yield draft.identity
-    else:
-        yield draft.role, draft.entry.at or draft.text
+def _entry_key(draft: DraftRow) -> Hashable:
+    return draft.identity if draft.has_lasting_id else (draft.role, draft.entry.at or draft.text)

@@ -13,11 +13,10 @@ from anyio.abc import TaskGroup, TaskStatus
 from watchd.discovery.changes import ChangeWatcher
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget, Throttle
-from watchd.index.ingest.backlog import Backlog, IndexJob, find_backlog
+from watchd.index.ingest.backlog import Backlog, Hints, IndexJob, Name, find_backlog
 from watchd.index.ingest.batches import BatchIndexer, WriteTarget
 from watchd.index.ingest.bulk import BulkIndexer
 from watchd.index.ingest.edits import DatabaseCheck
-from watchd.index.ingest.hints import Hints
 from watchd.index.ingest.memory import MemoryIndexer
 from watchd.index.ingest.side_files import check_side_files
 from watchd.index.pruning import vacuum_if_edited
@@ -32,6 +31,7 @@ from watchd.tail.notify import Notifier
 from watchd.util.log import log
 
 T = TypeVar("T")
+_ListProviders = Callable[[], Awaitable[Sequence[Provider]]]
 
 BULK_BYTES = 12 << 20
 _START_SECONDS = 2.0  # Whoever started the daemon is served first.
@@ -85,12 +85,7 @@ class Indexer:
     def problems(self) -> list[str]:
         return [*chain(*self._folder_problems.values()), *self._batches.problems.values()]
 
-    async def serve(
-        self,
-        providers: Callable[[], Awaitable[Sequence[Provider]]] | None,
-        *,
-        task_status: TaskStatus[None],
-    ) -> None:
+    async def serve(self, providers: _ListProviders | None, task_status: TaskStatus[None]) -> None:
         """The daemon's task. Without ``providers`` it indexes only when a request asks."""
         self._is_daemon = True
         task_status.started()
@@ -162,10 +157,8 @@ class Indexer:
                 old.end()
         for provider in providers:
             if self._watchers.setdefault(provider, None) is None and self._is_daemon:
-                listener = partial(self._note, provider)
-                watcher = self._watchers[provider] = ChangeWatcher(
-                    provider, self._notifier, listener
-                )
+                watcher = ChangeWatcher(provider, self._notifier, partial(self._note, provider))
+                self._watchers[provider] = watcher
                 self._tasks.start_soon(watcher.run)
         for provider, known in self._watchers.items():
             if known:
@@ -212,19 +205,14 @@ class Indexer:
                 hints.moved.add(provider.name)
                 watcher.files_moved = False
         taken = frozenset(self.bulk.pending) if self.bulk else None
-        work = partial(self._read, list(self._watchers), hints, taken, memory=memory)
-        if (heavy := await self.in_thread(work)) and not self.bulk:
+        heavy = await self.in_thread(self._read, list(self._watchers), hints, taken, memory)
+        if heavy and not self.bulk:
             self.bulk = BulkIndexer(self.database.home, heavy)
             self._tasks.start_soon(self._run_bulk, self.bulk, self.database.inode())
         self.checked_at = began_at
 
     def _read(
-        self,
-        providers: list[Provider],
-        hints: Hints,
-        taken: frozenset[tuple[str, str]] | None,
-        *,
-        memory: bool,
+        self, providers: list[Provider], hints: Hints, taken: frozenset[Name] | None, memory: bool
     ) -> list[IndexJob]:
         """Blocks. Returns the jobs to leave to workers, which already have those ``taken``."""
         if hints.everything:

@@ -13,13 +13,8 @@ from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
-from watchd.index.storage.entries import (
-    TextEntry,
-    identities_as_prose,
-    identity_in,
-    role_of,
-    text_of,
-)
+from watchd.index.storage import entries
+from watchd.index.storage.entries import TextEntry
 from watchd.index.storage.schema import ORDER_OF, Role, Row
 from watchd.model import Compaction, ToolCall
 from watchd.providers.base import Provider
@@ -64,17 +59,25 @@ class DraftRow:
         return len(ends) > 1 and whole.startswith(ends[0]) and whole.endswith(ends[-1])
 
 
-def drafts_of(
-    located: Sequence[Located], provider: Provider, latest: float | None
-) -> list[DraftRow]:
+Drafts = Sequence[DraftRow]
+
+
+def drafts_of(located: Sequence[Located], provider: Provider, latest: float | None) -> Drafts:
     """The oldest formats give no time to most records, so those take the ``latest`` before them."""
     drafts = []
     for record in located:
         for entry in record.entries:
             if isinstance(entry, TextEntry) and _is_worth_a_row(entry):
-                text, at = text_of(entry), entry.at or latest
+                text, at = entries.text_of(entry), entry.at or latest
                 lasts = not (provider.has_ids_from_text or is_offset(entry.id))
-                fields = role_of(entry), identity_in(entry), text, at, lasts, crc32(text.encode())
+                fields = (
+                    entries.role_of(entry),
+                    entries.identity_in(entry),
+                    text,
+                    at,
+                    lasts,
+                    crc32(text.encode()),
+                )
                 drafts.append(DraftRow(entry, record, *fields, provider.omission))
                 latest = max(entry.at or 0, latest or 0) or None
     return drafts
@@ -116,7 +119,7 @@ class Matcher:
         self._by_text = _grouped((row for row in self._rows if row.text), attrgetter("text"))
         self._by_time = _grouped(self._rows, attrgetter("role", "at"))
 
-    def match(self, drafts: Sequence[DraftRow], after: float) -> None:
+    def match(self, drafts: Drafts, after: float) -> None:
         """The surest evidence is used first. ``after`` is the order of the entry before them."""
         for candidates in (self._same_id, self._other_kind, self._same_text, self._same_time):
             for draft in drafts:
@@ -131,7 +134,7 @@ class Matcher:
 
     def held_by(self, record: Located) -> Iterator[Row]:
         """The prose that was read from this record, unless an entry has turned out to be it."""
-        for identity in identities_as_prose(record.record_id):
+        for identity in entries.identities_as_prose(record.record_id):
             for row in self.with_identity(identity):
                 is_same = not is_offset(record.record_id) or self._is_in_place(row, record.at)
                 if is_same and row.key in self.unmatched:
@@ -153,11 +156,7 @@ class Matcher:
             return rows
         at, texts = draft.entry.at, () if draft.entry.at else ("", draft.text)
         if not is_offset(draft.entry.id):  # Another reply to the same prompt can have the same id.
-            return (
-                row
-                for row in rows
-                if self._is_in_place(row, at) or not row.text or _are_alike(row.text, draft)
-            )
+            return (x for x in rows if self._is_in_place(x, at) or not x.text or _alike(x, draft))
         return (row for row in rows if self._is_in_place(row, at) or row.text in texts)
 
     def _other_kind(self, draft: DraftRow) -> Iterable[Row]:
@@ -182,7 +181,7 @@ class Matcher:
             del rows[0]
         return rows or ()
 
-    def _match_between(self, drafts: Sequence[DraftRow], low: float, high: float | None) -> None:
+    def _match_between(self, drafts: Drafts, low: float, high: float | None) -> None:
         """Messages count as edited if they stand where as many rows stood, or resemble those."""
         first = bisect_right(self._rows, low, key=ORDER_OF)
         last = None if high is None else bisect_left(self._rows, high, key=ORDER_OF)
@@ -193,15 +192,13 @@ class Matcher:
             # One shared message after them does not show two files to have the same start.
             is_enclosed = high is not None and len(new) == len(old) and (low or len(rows) == 1)
             for draft, row in zip(new, old, strict=False):
-                if is_enclosed or _are_alike(row.text, draft):
+                if is_enclosed or _alike(row, draft):
                     self.give(draft, [row])
 
 
-def runs_of(
-    drafts: Sequence[DraftRow], after: float
-) -> list[tuple[list[DraftRow], float, float | None]]:
+def runs_of(drafts: Drafts, after: float) -> list[tuple[Drafts, float, float | None]]:
     """Each run of entries with no match, and the orders of the matches on either side of it."""
-    runs: list[tuple[list[DraftRow], float, float | None]] = []
+    runs: list[tuple[Drafts, float, float | None]] = []
     run: list[DraftRow] = []
     for draft in drafts:
         if draft.match is None:
@@ -213,7 +210,8 @@ def runs_of(
     return [*runs, (run, after, None)] if run else runs
 
 
-def _are_alike(old: str, draft: DraftRow) -> bool:
+def _alike(row: Row, draft: DraftRow) -> bool:
+    old = row.text
     before, after = set(old.split()), set(draft.text.split())
     is_grown = bool(old) and draft.text.startswith(old)
     return is_grown or draft.abridges(old) or 2 * len(before & after) > max(len(before), len(after))

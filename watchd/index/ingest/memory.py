@@ -26,14 +26,6 @@ _SHARE_OF_TIME = 0.05
 _HEADING = re.compile("#{1,6} ")
 
 
-class _Unusable(Exception):
-    pass
-
-
-class _Unreadable(_Unusable):
-    """The cause may pass with no change to the file."""
-
-
 class MemoryIndexer:
     """Keeps the documents of memory files in step with the files. Calls block."""
 
@@ -56,32 +48,29 @@ class MemoryIndexer:
             with self._target.reading() as db:
                 known = {document.place: document for document in db.documents("is_memory = 1")}
                 scan = MemoryScan(db, providers)
-            unusable = _update(self._target, known, scan.files)
-        self.problems = list(map(str, unusable))
-        self._has_failed = any(isinstance(each, _Unreadable) for each in unusable)
+            self._update(known, scan.files)
         self._scan = scan
 
-
-def _update(
-    target: WriteTarget, known: dict[bytes, Document], found: dict[bytes, MemoryFile]
-) -> list[_Unusable]:
-    problems = []
-    for place, file in found.items():
-        old = known.get(place)
-        seen = file.size, file.stamp, file.project
-        if old and (old.size, old.position, old.project) == seen and not old.needs_rereading:
-            continue
-        try:
-            # Another agent may have come to read the file too, and it must stay one document.
-            _store(target, file._replace(provider=old.provider) if old else file, _text_of(file))
-        except _Unusable as error:
-            problems.append(error)
-            if old and old.messages:
-                _drop(target, old)
-    for place in known.keys() - found.keys():
-        if known[place].is_present and not _is_out_of_scope(place, found):
-            _drop(target, known[place])
-    return problems
+    def _update(self, known: dict[bytes, Document], found: dict[bytes, MemoryFile]) -> None:
+        problems, has_failed = [], False
+        for place, file in found.items():
+            old = known.get(place)
+            seen = file.size, file.stamp, file.project
+            if old and (old.size, old.position, old.project) == seen and not old.needs_rereading:
+                continue
+            try:
+                text = _text_of(file)
+            except (ValueError, OSError) as error:
+                problems.append(problem_with(error) if isinstance(error, OSError) else str(error))
+                has_failed |= isinstance(error, OSError)  # It may pass with no change to the file.
+                if old and old.messages:
+                    _drop(self._target, old)
+            else:  # Another agent may have come to read the file, and it must stay one document.
+                _store(self._target, file._replace(provider=old.provider) if old else file, text)
+        for place in known.keys() - found.keys():
+            if known[place].is_present and not _is_out_of_scope(place, found):
+                _drop(self._target, known[place])
+        self.problems, self._has_failed = problems, has_failed
 
 
 def _is_out_of_scope(place: bytes, found: Collection[bytes]) -> bool:
@@ -95,13 +84,11 @@ def _is_out_of_scope(place: bytes, found: Collection[bytes]) -> bool:
 def _text_of(file: MemoryFile) -> str:
     name = scrub(file.path)
     if file.size > MAX_FILE_BYTES:
-        raise _Unusable(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
+        raise ValueError(f"{name} is over {MAX_FILE_BYTES >> 20} MiB (split it)")
     try:
         return scrub(normalize_newlines(decode_utf8(Path(file.path).read_bytes())))
     except ValueError as error:
-        raise _Unusable(f"{name} {error} (save it as UTF-8)") from None
-    except OSError as error:
-        raise _Unreadable(problem_with(error)) from None
+        raise ValueError(f"{name} {error} (save it as UTF-8)") from None
 
 
 def _store(target: WriteTarget, file: MemoryFile, text: str) -> None:
@@ -114,18 +101,10 @@ def _store(target: WriteTarget, file: MemoryFile, text: str) -> None:
             for line, passage in passages(text)
             if (identity := identity_of("passage", passage)) not in pruned
         ]
-        document = replace(
-            blank,
-            id=known.id,
-            revision=known.revision,
-            position=file.stamp,
-            size=file.size,
-            written_at=file.written_at,
-            updated_at=file.written_at,
-            cwd=file.directory,
-            project=file.project,
-            messages=len(rows),
-        )
+        document = replace(blank, id=known.id, revision=known.revision, messages=len(rows))
+        document.position, document.size = file.stamp, file.size
+        document.written_at = document.updated_at = file.written_at
+        document.cwd, document.project = file.directory, file.project
         writing.commit(db, [Change(document, rows, restarts=True).seal()])
 
 

@@ -9,7 +9,7 @@ from bisect import bisect_right, insort
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from watchd.index.ingest.matching import DraftRow, Matcher, MergeCause, is_offset, runs_of
+from watchd.index.ingest.matching import DraftRow, Drafts, Matcher, MergeCause, is_offset, runs_of
 from watchd.index.storage.entries import identities_as_prose, identity_in
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Db, Document, Role, Row, Table
 from watchd.index.storage.tombstones import text_mark
@@ -31,14 +31,12 @@ class AbsentRows:
         self._identities = {identity for identity, _ in rows}
         self._newest = max((at or 0 for _, at in rows), default=0)
 
-    def may_include(self, drafts: Sequence[DraftRow], *, more: bool) -> bool:
-        return bool(self._identities) and (more or any(map(self._may_be, drafts)))
-
-    def _may_be(self, draft: DraftRow) -> bool:
-        return draft.identity in self._identities or (draft.entry.at or 0) <= self._newest
+    def may_include(self, drafts: Drafts, *, more: bool) -> bool:
+        old = (x.identity in self._identities or (x.entry.at or 0) <= self._newest for x in drafts)
+        return bool(self._identities) and (more or any(old))
 
 
-def append(drafts: Sequence[DraftRow], change: Change, tombstones: frozenset[int]) -> None:
+def append(drafts: Drafts, change: Change, tombstones: frozenset[int]) -> None:
     """Add entries that are known to be new."""
     for draft in drafts:
         draft.is_pruned = bool(tombstones) and _has_tombstone(draft, tombstones)
@@ -92,7 +90,7 @@ class Merge:
         self._corrects_roles = cause.renews or (cause.is_untouched and is_whole)
 
     def take(
-        self, drafts: Sequence[DraftRow], located: Sequence[Located], change: Change, *, more: bool
+        self, drafts: Drafts, located: Sequence[Located], change: Change, *, more: bool
     ) -> None:
         self._matcher.match(drafts, self._after)
         if self.tombstones:
@@ -114,9 +112,7 @@ class Merge:
                 insort(self._rows, row._replace(text=""), key=ORDER_OF)
             self._after = row.order
 
-    def take_from_copy(
-        self, drafts: Sequence[DraftRow], located: Sequence[Located], change: Change
-    ) -> None:
+    def take_from_copy(self, drafts: Drafts, located: Sequence[Located], change: Change) -> None:
         """Prose that only a shorter copy of the session has. It is placed by its time."""
         for draft in drafts:
             draft.is_kept = True
@@ -175,7 +171,7 @@ class Merge:
         _add(draft, row, change)
         return row
 
-    def _find_pruned(self, drafts: Sequence[DraftRow], change: Change) -> None:
+    def _find_pruned(self, drafts: Drafts, change: Change) -> None:
         for draft in drafts:
             draft.is_pruned = self._is_pruned(draft)
         if self._cause.renews:
@@ -194,9 +190,7 @@ class Merge:
             return True
         if old:
             return False
-        if self._cause.renews and not tombstones.isdisjoint(
-            identities_as_prose(draft.record.record_id)
-        ):
+        if self._cause.renews and tombstones & {*identities_as_prose(draft.record.record_id)}:
             return True
         if text_mark(draft.entry.at, draft.text) not in tombstones:
             return False
@@ -207,7 +201,7 @@ class Merge:
         self._matcher.give(draft, (row for row in unfound if row.role == draft.role))
         return draft.match is not None
 
-    def _prune_among_pruned(self, drafts: Sequence[DraftRow]) -> None:
+    def _prune_among_pruned(self, drafts: Drafts) -> None:
         """What newer decoders find in a pruned record, or between two, counts as pruned too."""
         records = {draft.record.locator for draft in drafts if draft.is_pruned}
         runs = [list(run) for _, run in groupby(drafts, lambda x: x.is_pruned or bool(x.match))]
@@ -220,7 +214,7 @@ class Merge:
                 was_read = (draft.at or 0) <= self._document.written_at + _TICK_SECONDS
                 draft.is_pruned = bool(is_within and was_read) or draft.record.locator in records
 
-    def _reclaim_sequences(self, drafts: Sequence[DraftRow]) -> None:
+    def _reclaim_sequences(self, drafts: Drafts) -> None:
         """After a salvage or an upgrade, some rows are only gaps in the sequences. Fill those."""
         for draft in drafts:
             key = self._document.key(self._sequence + 1)
@@ -235,7 +229,7 @@ class Merge:
                 self._sequence = draft.match.sequence
 
     def _ordinals(
-        self, run: Sequence[DraftRow], low: float, high: float | None, *, more: bool
+        self, run: Drafts, low: float, high: float | None, *, more: bool
     ) -> list[float | None]:
         """Place each between its neighbours in the file, and by time among absent rows there."""
         rows, index = self._rows, bisect_right(self._rows, low, key=ORDER_OF)

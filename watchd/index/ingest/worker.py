@@ -3,7 +3,6 @@
 import gc
 import os
 import time
-from functools import cache
 
 from msgspec import Struct
 
@@ -31,27 +30,21 @@ class BulkProgress(Struct):
     problems: list[tuple[Name, str]] | None = None
 
 
-class BulkWorker(Worker):
-    """Indexes the jobs of one request."""
-
-    def handle(self, request: BulkRequest) -> None:
-        registry, as_of, jobs = ProviderRegistry(self.database.home), time.monotonic(), []
-
-        @cache
-        def listed(provider: Provider) -> Provider:
+def _handle(worker: Worker, request: BulkRequest) -> None:
+    registry, as_of, jobs = ProviderRegistry(worker.database.home), time.monotonic(), []
+    listed: set[Provider] = set()
+    for (agent, session_id), places, weight, checksum in request.jobs:
+        own = [registry.at_place(agent, os.fsdecode(place), session_id) for place in places]
+        for provider in set(own) - listed:
             provider.refresh_all(as_of)
-            return provider
-
-        for (agent, session_id), places, weight, checksum in request.jobs:
-            own = [listed(registry.at_place(agent, os.fsdecode(x), session_id)) for x in places]
-            extent = merge_extents([each.extent(session_id) for each in own])
-            jobs.append(IndexJob(own, session_id, extent, weight, checksum))
-        batches = BatchIndexer(WriteTarget(self.database), bulk=True)
-        batches.run(jobs, Budget(), lambda *done: self.reply(BulkProgress(*done)))
-        self.reply(BulkProgress(problems=list(batches.problems.items())))
+        listed.update(own)
+        extent = merge_extents([each.extent(session_id) for each in own])
+        jobs.append(IndexJob(own, session_id, extent, weight, checksum))
+    batches = BatchIndexer(WriteTarget(worker.database), bulk=True)
+    batches.run(jobs, Budget(), lambda *done: worker.reply(BulkProgress(*done)))
+    worker.reply(BulkProgress(problems=list(batches.problems.items())))
 
 
 if __name__ == "__main__":
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    worker = BulkWorker()
-    worker.serve(BulkRequest, worker.handle)
+    Worker().serve(BulkRequest, _handle)

@@ -1,9 +1,9 @@
 """Finding the sessions in which an anchor, or any other exact text, appears."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import chain
 
 from watchd.api.anchors import AnchoredSession, AnchorInfo, AnchorList, AnchorListResult
 from watchd.api.history import DocumentInfo
@@ -25,21 +25,12 @@ _SEEN_WITHIN_SECONDS = 3600.0
 _ANY_SESSION = Filters(memory=False)
 
 
-class _Mention(NamedTuple):
-    is_only_in_tools: bool
-    since: float
-    name: str
-    document: Document
-
-
 def list_anchors(
     presenter: Presenter, request: AnchorList, filters: Filters, anchors: Sequence[Anchor]
 ) -> AnchorListResult:
     snapshot, session = presenter.snapshot, filters.session
     if request.is_narrowed:
-        if session:
-            filters = filters.narrowed_to([snapshot.document_of(session)])
-        admitted = {number for number, *_ in filters.admitted(snapshot.db)}
+        admitted = {number for number, *_ in filters.in_session(snapshot).admitted(snapshot.db)}
         anchors = [
             anchor
             for anchor in anchors
@@ -59,9 +50,8 @@ def documents_meant(
 
     Whoever looks for an anchor comes to hold it too, but later, and only in a tool's text.
     """
-    mentions = _mentions(snapshot, text, filters)
-    said = [each for each in mentions if not each.is_only_in_tools]
-    return [each.document for each in said or mentions[:1]]
+    said, seen = _mentions(snapshot, text, filters)
+    return said or seen[:1]
 
 
 def belongs_to(snapshot: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
@@ -91,22 +81,21 @@ def documents_to_search(
     )
 
 
-def _mentions(snapshot: IndexSnapshot, text: str, filters: Filters) -> list[_Mention]:
-    """Prose comes before tool text, and within each the earliest first."""
+def _mentions(snapshot: IndexSnapshot, text: str, filters: Filters) -> Iterator[list[Document]]:
+    """Those whose prose has it, and then the others whose tool text does. The earliest first."""
     ranker = Ranker(snapshot, Exact(validate_query(text, "anchor")), filters, None)
-    found: dict[int, _Mention] = {}
+    times: dict[int, float] = {}
     for table in Table:
-        hits, _ = ranker.best(table, _MOST_MENTIONS, without=found.keys())
-        for number, document in snapshot.documents(hits).items():
-            [(at,)] = snapshot.db.select("at", table, "key = ? LIMIT 1", min(hits[number]))
-            found[number] = _Mention(table is Table.TOOLS, at or 0.0, document.name, document)
-    return sorted(found.values(), key=lambda each: each[:-1])
+        hits, _ = ranker.best(table, _MOST_MENTIONS, without=times.keys())
+        for number, keys in hits.items():
+            [(times[number],)] = snapshot.db.select("coalesce(at, 0)", table, "key = ?", min(keys))
+        yield sorted(snapshot.documents(hits).values(), key=lambda x: (times[x.id], x.name))
 
 
 def _documents_of(snapshot: IndexSnapshot, anchor: Anchor) -> list[Document]:
     if anchor.provider and anchor.session_id:
         return list(filter(None, [snapshot.db.document(anchor.provider, anchor.session_id)]))
-    return [each.document for each in _mentions(snapshot, anchor.phrase, _ANY_SESSION)]
+    return list(chain(*_mentions(snapshot, anchor.phrase, _ANY_SESSION)))
 
 
 def _describe(presenter: Presenter, anchor: Anchor) -> AnchorInfo:

@@ -10,17 +10,8 @@ from watchd.index.query.present import Presenter, title_of
 from watchd.index.query.recall import RecallQuery
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery
-from watchd.index.storage.schema import (
-    BETWEEN,
-    LAST_SEQUENCE,
-    ORDER,
-    ORDER_OF,
-    Db,
-    Document,
-    Role,
-    Row,
-    Table,
-)
+from watchd.index.storage import schema
+from watchd.index.storage.schema import BETWEEN, ORDER, ORDER_OF, Document, Role, Row, Table
 from watchd.model import format_time
 from watchd.store.anchors import Anchor
 from watchd.util.paging import fit_to_bytes, list_bytes
@@ -61,16 +52,14 @@ def recover(
 
 
 def _past(
-    presenter: Presenter,
-    document: Document,
-    topic: str | None,
-    max_bytes: int,
-    embedding: Embedding,
+    presenter: Presenter, document: Document, topic: str | None, room: int, embedding: Embedding
 ) -> PastMessages:
-    """With no compaction, the whole session is the past."""
+    """With no compaction, the whole session is the past. ``room`` is in bytes."""
     snapshot = presenter.snapshot
-    compaction = snapshot.db.prose("key = ?", document.key(document.compacted or LAST_SEQUENCE))
-    end = compaction[0].order if compaction else document.compacted or LAST_SEQUENCE
+    compaction = snapshot.db.prose(
+        "key = ?", document.key(document.compacted or schema.LAST_SEQUENCE)
+    )
+    end = compaction[0].order if compaction else document.compacted or schema.LAST_SEQUENCE
     orders = {key: order for order, key in snapshot.orders(Table.PROSE, *document.keys())}
     if topic is None:
         rows = _outline(snapshot.db, document, end)
@@ -81,7 +70,7 @@ def _past(
         past = Filters(only=frozenset({document.id}), below=last + 1)
         best = [each for each in query.passages(past) if each.row.order < end]
         found = (query.message(each, presenter) for each in best[:_ON_TOPIC])
-    messages = fit_to_bytes(found, max_bytes)
+    messages = fit_to_bytes(found, room)
     return {
         "compacted": document.compacted is not None,
         "compacted_at": format_time(compaction[0].at) if compaction else None,
@@ -89,7 +78,7 @@ def _past(
     }
 
 
-def _outline(db: Db, document: Document, end: float) -> list[Row]:
+def _outline(db: schema.Db, document: Document, end: float) -> list[Row]:
     """The most useful first: the task, how things last stood, what the user said, and the rest."""
 
     def rows(condition: str, order: str, limit: int) -> list[Row]:

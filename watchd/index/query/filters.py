@@ -7,11 +7,14 @@ from typing import Any
 
 from watchd.discovery.registry import SessionRef
 from watchd.index.memory_files import read_by
+from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Table, carray
 from watchd.providers.base import Provider
 from watchd.util.projects import ProjectFilter
 
 _BEYOND_ALL_KEYS = 1 << 62
+#: The first key and the last.
+KeyRange = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Filters:
     below: int = _BEYOND_ALL_KEYS
 
     @property
-    def keys(self) -> tuple[int, int]:
+    def keys(self) -> KeyRange:
         """A range that holds every row that is admitted."""
         if not self.only:
             return 0, self.below - 1
@@ -54,6 +57,9 @@ class Filters:
     def narrowed_to(self, documents: Iterable[Document | None]) -> "Filters":
         numbers = frozenset(document.id for document in documents if document)
         return replace(self, only=numbers if self.only is None else numbers & self.only)
+
+    def in_session(self, snapshot: IndexSnapshot) -> "Filters":
+        return self.narrowed_to([snapshot.document_of(self.session)]) if self.session else self
 
     def admitted(
         self, db: Db, ids: Collection[int] | None = None

@@ -1,17 +1,22 @@
-"""Documents as they leave the index, for one viewer. All stored text is shown through here."""
+"""Documents and rows as they leave the index. All stored text is shown through here."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
-from watchd.api.history import DocumentFields, DocumentInfo, SessionInfo
+from watchd.api.history import (
+    DocumentInfo,
+    MatchInfo,
+    MessageHeading,
+    MessageInfo,
+    SessionInfo,
+)
 from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.query.snippets import Snippets, one_line
-from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role
+from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role, Row
 from watchd.masking import mask
 from watchd.model import State, format_time
 from watchd.providers.base import Provider, Unresumable
@@ -19,6 +24,74 @@ from watchd.util.colours import Span
 from watchd.util.shell import shell_line
 
 _TITLE_CHARACTERS = 100
+_SNIPPET_CHARACTERS = 240
+_LEAD_CHARACTERS = 70
+_SPANS_CONSIDERED = 20
+
+
+class Snippets:
+    """Presents rows. It always masks, since a hub holds text that older rules masked."""
+
+    def text(self, text: str, start: int = 0, end: int | None = None) -> str:
+        return mask(text, start, end)
+
+    def spans(self, query: Query, text: str) -> Iterator[Span]:
+        return query.plain_spans(text)
+
+    def message(self, row: Row, most: int | None = None, start: int = 0) -> MessageInfo:
+        end = None if most is None else start + most
+        info = message_with(row, self.text(row.text, start, end))
+        if row.is_call:
+            info["is_call"] = True
+        if end is not None and end < len(row.text):
+            info["truncated"], info["next_text_offset"] = True, end
+        return info
+
+    def match(self, row: Row, query: Query, within: Span | None = None) -> MatchInfo:
+        """``within`` is a stretch that was found by its meaning, and is shown whole."""
+        length = max(_SNIPPET_CHARACTERS, within[1] - within[0] if within else 0)
+        snippet, highlights = self.snippet(row.text, query, length, within)
+        return {**_heading(row), "snippet": snippet, "highlights": list(map(list, highlights))}
+
+    def snippet(
+        self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
+    ) -> tuple[str, list[Span]]:
+        """One line around the best match, and where in it the matches are."""
+        spans = [within] if within else list(islice(self.spans(query, text), _SPANS_CONSIDERED))
+        at = max(spans, key=lambda span: _span_score(text, span, spans, length), default=(0, 0))[0]
+        start = max(0, min(at - (0 if within else _LEAD_CHARACTERS), len(text) - length))
+        start, end = _align_to_words(text, start, start + length, at)
+        line = one_line(self.text(text, start, end))
+        lead, found = "…" if start else "", islice(self.spans(query, line), _SPANS_CONSIDERED)
+        highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
+        return lead + line + ("…" if end < len(text) else ""), highlights
+
+
+def _heading(row: Row) -> MessageHeading:
+    fields = MessageHeading(role=row.role, sequence=row.sequence, at=format_time(row.at))
+    return {**fields, "kept": True} if row.kept else fields
+
+
+def message_with(row: Row, text: str) -> MessageInfo:
+    return {**_heading(row), "text": text}  # type: ignore[typeddict-item]  # The rest is optional.
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _span_score(text: str, span: Span, spans: list[Span], length: int) -> tuple[int, int]:
+    """A long match is a phrase. After that, the more different words in sight, the better."""
+    near = {text[a:b].lower() for a, b in spans if span[0] <= a < span[0] + length * 2 // 3}
+    return sum(map(len, near)), span[1] - span[0]
+
+
+def _align_to_words(text: str, start: int, end: int, kept: int) -> Span:
+    if start and (space := text.find(" ", start, min(kept, start + 20))) >= 0:
+        start = space + 1
+    if end < len(text) and (space := text.rfind(" ", end - 20, end)) > kept:
+        end = space
+    return start, min(end, len(text))
 
 
 class Viewer(Protocol):
@@ -35,13 +108,11 @@ class Viewer(Protocol):
     def state_of(self, session: SessionRef) -> State: ...
 
 
-@dataclass(frozen=True, slots=True)
 class Presenter(Snippets):
     """Turns a snapshot's documents and rows into results, masked unless the viewer reveals."""
 
-    snapshot: IndexSnapshot
-    viewer: Viewer
-    own_session: SessionRef | None
+    def __init__(self, snapshot: IndexSnapshot, viewer: Viewer) -> None:
+        self.snapshot, self.viewer, self.own_session = snapshot, viewer, viewer.own_session()
 
     def text(self, text: str, start: int = 0, end: int | None = None) -> str:
         return mask(text, start, end) if self.viewer.masks else text[start:end]
@@ -53,8 +124,7 @@ class Presenter(Snippets):
         return describe(self.snapshot, document, self.own_session, masks=self.viewer.masks)
 
     def session(self, document: Document, *, with_state: bool) -> SessionInfo:
-        fields = _fields(self.snapshot, document, self.own_session, masks=self.viewer.masks)
-        info: SessionInfo = {"session_id": document.name, **fields}
+        info: SessionInfo = {**self.document(document), "session_id": document.name}
         info["message_count"] = document.messages
         for key in ("cwd", "branch", "model", "input_tokens", "output_tokens"):
             if value := getattr(document, key):
@@ -81,22 +151,8 @@ class Presenter(Snippets):
 def describe(
     snapshot: IndexSnapshot, document: Document, own: SessionRef | None = None, masks: bool = True
 ) -> DocumentInfo:
-    session_id = None if document.is_memory else document.name
-    return {"session_id": session_id, **_fields(snapshot, document, own, masks=masks)}
-
-
-def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
-    if document.is_memory:
-        return os.path.basename(document.name)
-    text = document.given_name or document.title or _first_words(snapshot, document)
-    line = one_line(mask(text, 0, _TITLE_CHARACTERS) if masks else text[:_TITLE_CHARACTERS])
-    return f"{line}…" if len(text) > _TITLE_CHARACTERS else line or None
-
-
-def _fields(
-    snapshot: IndexSnapshot, document: Document, own: SessionRef | None, *, masks: bool
-) -> DocumentFields:
-    fields: DocumentFields = {
+    fields: DocumentInfo = {
+        "session_id": None if document.is_memory else document.name,
         "provider": document.provider,
         "project": document.project,
         "title": title_of(snapshot, document, masks=masks),
@@ -110,6 +166,14 @@ def _fields(
         fields["transcript_gone"] = True
     fields["is_self"] = own is not None and own.id == document.name
     return fields
+
+
+def title_of(snapshot: IndexSnapshot, document: Document, *, masks: bool = True) -> str | None:
+    if document.is_memory:
+        return os.path.basename(document.name)
+    text = document.given_name or document.title or _first_words(snapshot, document)
+    line = one_line(mask(text, 0, _TITLE_CHARACTERS) if masks else text[:_TITLE_CHARACTERS])
+    return f"{line}…" if len(text) > _TITLE_CHARACTERS else line or None
 
 
 def _first_words(snapshot: IndexSnapshot, document: Document) -> str:

@@ -89,8 +89,8 @@ class Words(Query):
             if (tokens := tokens_of(quoted or word))
         }
         self.terms = list(terms)
-        self._match = " AND ".join(phrase_of(each) + " *" * is_open for each, is_open in terms)
-        shapes = [_shape_of(each) + r"[^\W_]*" * is_open for each, is_open in terms]
+        self._match = " AND ".join(_match_of(each, is_open) for each, is_open in terms)
+        shapes = [_shape_of(each) + (r"[^\W_]*" if is_open else "") for each, is_open in terms]
         self.is_one_phrase = len(terms) == 1 and len(next(iter(terms))[0]) > 1
         if len(terms) > 1:
             self.phrase = phrase_of(tokens := tokens_of(text))
@@ -156,10 +156,8 @@ class Fuzzy(Query):
                 near = [piece[0], *_near(piece[0], terms)] if len(piece) == 1 else []
                 groups.append(any_of(dict.fromkeys(near)) if near else phrase_of(piece))
                 self._shown.update(near)
-            self._matches[table], self._pattern = (
-                " AND ".join(groups),
-                pattern_of(list(self._shown)),
-            )
+            self._matches[table] = " AND ".join(groups)
+            self._pattern = pattern_of(list(self._shown))
         return self._matches[table]
 
 
@@ -180,9 +178,9 @@ def _narrowing_for(fragment: str, snapshot: IndexSnapshot, table: Table) -> str 
     if not tokens:
         return None
     open_start, open_end = edges[0].isalnum(), edges[-1].isalnum()
-    known = tokens[open_start:]
-    if len("".join(known)) > 2 * open_end:
-        return phrase_of(known) + " *" * open_end
+    known = tokens[1:] if open_start else tokens
+    if len("".join(known)) > (2 if open_end else 0):
+        return _match_of(known, open_end)
     if table is Table.PROSE or not tokens[0].isascii():  # Prose is as quick to read as its terms.
         return None
     terms = terms_of(snapshot, table, f"instr(term, ?) LIMIT {_MOST_TERMS}", tokens[0])
@@ -190,13 +188,9 @@ def _narrowing_for(fragment: str, snapshot: IndexSnapshot, table: Table) -> str 
 
 
 def terms_of(snapshot: IndexSnapshot, table: Table, condition: str, *values: str) -> list[str]:
-    return [
-        term
-        for layer in snapshot.db.layers
-        for (term,) in snapshot.db.execute(
-            f"SELECT term FROM {layer}_{table}_terms WHERE {condition}", values
-        )
-    ]
+    tables = (f"{layer}_{table}_terms" for layer in snapshot.db.layers)
+    selects = (f"SELECT term FROM {each} WHERE {condition}" for each in tables)
+    return [term for sql in selects for (term,) in snapshot.db.execute(sql, values)]
 
 
 def pattern_of(words: Sequence[str]) -> re.Pattern[str]:
@@ -210,6 +204,10 @@ def _near(word: str, terms: list[str]) -> list[str]:
     edits = 0 if len(word) < 3 or word.isdigit() else 1 if len(word) < 7 else 2
     found = extract(fold(word), terms, scorer=OSA.distance, score_cutoff=edits, limit=30)
     return [term for term, _, _ in found]
+
+
+def _match_of(tokens: Sequence[str], is_open: bool) -> str:
+    return f"{phrase_of(tokens)} *" if is_open else phrase_of(tokens)
 
 
 def _shape_of(tokens: Sequence[str]) -> str:

@@ -4,17 +4,18 @@ import math
 import time
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from watchd.index.query.filters import Filters
+from watchd.index.query.filters import Filters, KeyRange
 from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
+from watchd.index.storage import schema
+from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Row, Table, carray
 
 #: Of more matching rows than this, only those of the most boosted documents are scored.
 SCORED_ROWS = 1000
@@ -31,10 +32,12 @@ _CUT_SHORT = (
 )
 
 
-#: A key and its score.
-Scored = tuple[int, float]
+#: By key.
+Scores = dict[int, float]
 #: By the number of their document.
 Keys = dict[int, list[int]]
+#: For each document that the filters admit: its boost, and its name to break a tie.
+Boosts = dict[int, tuple[float, str]]
 
 
 @dataclass(slots=True)
@@ -47,37 +50,27 @@ class Ranker:
     #: The caller's project, whose sessions are boosted.
     project: str | None
 
-    def best(
-        self, table: Table, wanted: int, without: Collection[int] = ()
-    ) -> tuple[dict[int, list[int]], bool]:
+    def best(self, table: Table, wanted: int, without: Collection[int] = ()) -> tuple[Keys, bool]:
         """The matching keys of each of the best documents, and whether more documents have any."""
         match = self.query.narrowing(self.snapshot, table)
-        candidates = _by_document(self._keys(table, match, self.filters.keys))
+        candidates = _by_document(self._keys(table, match))
         boosts = self._boosts(candidates.keys() - without)
-        with_phrase = self._with_phrase(table)
+        phrase = self.query.phrase
+        with_phrase = set(() if phrase is None else self._keys(table, phrase))
         holders = {key >> SEQUENCE_BITS for key in with_phrase}
         queue = sorted(boosts, key=boosts.__getitem__)
         queue.sort(key=holders.__contains__)
         hits: Keys = {}
         # Tiers do not depend on how many are wanted, so every page is cut from the same order.
         while queue and len(hits) <= wanted and not self._is_out_of_time():
-            hits |= self._rank(
-                table, self._tier(table, match, queue, candidates), with_phrase, boosts
-            )
+            scores = self._tier(table, match, queue, candidates)
+            hits |= self._rank(table, scores, with_phrase, boosts)
         return dict(islice(hits.items(), wanted)), len(hits) > wanted
 
-    def _rank(
-        self,
-        table: Table,
-        scores: dict[int, float],
-        with_phrase: set[int],
-        boosts: dict[int, tuple[float, str]],
-    ) -> Keys:
+    def _rank(self, table: Table, scores: Scores, with_phrase: set[int], boosts: Boosts) -> Keys:
         top = max(scores.values(), default=1.0)
-        for keys, boost in (
-            (with_phrase, _PHRASE_BOOST),
-            (self._literal_in(table, scores), _LITERAL_BOOST),
-        ):
+        with_literal = self._literal_in(table, scores)
+        for keys, boost in ((with_phrase, _PHRASE_BOOST), (with_literal, _LITERAL_BOOST)):
             for key in keys & scores.keys():
                 scores[key] += boost * top
         hits: dict[int, list[int]] = defaultdict(list)
@@ -92,7 +85,7 @@ class Ranker:
 
     def documents(self, table: Table) -> Collection[int]:
         """The numbers of the documents that may have a hit."""
-        keys = self._keys(table, self.query.narrowing(self.snapshot, table), self.filters.keys)
+        keys = self._keys(table, self.query.narrowing(self.snapshot, table))
         return self._boosts(_by_document(keys)).keys()
 
     def within(self, table: Table, document: Document) -> list[int]:
@@ -102,23 +95,15 @@ class Ranker:
             keys = [key for key, _ in self._read(table, keys)]
         return sorted(keys, reverse=True)
 
-    def _keys(self, table: Table, match: str | None, span: tuple[int, int]) -> list[int]:
-        """The matching keys, in order. One array is much quicker to get than as many rows."""
-        arrays = self._select("json_group_array({key})", table, match, span)
-        return sorted(chain.from_iterable(msgspec.json.decode(array) for (array,) in arrays))
+    def _keys(self, table: Table, match: str | None, span: KeyRange | None = None) -> list[int]:
+        return sorted(matching_keys(self.snapshot.db, table, match, self.filters, span))
 
-    def _boosts(self, ids: Collection[int]) -> dict[int, tuple[float, str]]:
-        """For each document that the filters admit: its boost, and its name to break a tie."""
+    def _boosts(self, ids: Collection[int]) -> Boosts:
         now, own = time.time(), self.project or ""
         return {
             document: (boost_of(project == own, now - (updated_at or 0)), name)
             for document, name, project, updated_at in self.filters.admitted(self.snapshot.db, ids)
         }
-
-    def _with_phrase(self, table: Table) -> set[int]:
-        if self.query.phrase is None:
-            return set()
-        return set(self._keys(table, self.query.phrase, self.filters.keys))
 
     def _literal_in(self, table: Table, keys: Collection[int]) -> set[int]:
         if self.query.literal is None or table is not Table.PROSE:
@@ -126,11 +111,9 @@ class Ranker:
         holds = "key IN carray(?) AND instr(lower(text), ?)", carray(keys), self.query.literal
         return {key for (key,) in self.snapshot.db.select("key", table, *holds)}
 
-    def _tier(
-        self, table: Table, match: str | None, queue: list[int], candidates: Keys
-    ) -> dict[int, float]:
+    def _tier(self, table: Table, match: str | None, queue: list[int], candidates: Keys) -> Scores:
         """Scores by key, from the end of the queue, until there are enough rows and documents."""
-        scores: dict[int, float] = {}
+        scores: Scores = {}
         # To score a phrase, the full-text table would go through all its uses twice more.
         reads = self.query.needs_checking or (self.query.is_one_phrase and table is Table.PROSE)
         enough, documents = _READ_ROWS if reads else SCORED_ROWS, _SCORED_DOCUMENTS
@@ -142,19 +125,22 @@ class Ranker:
             scores |= found
         return scores
 
-    def _score(self, table: Table, match: str | None, ids: list[int]) -> Iterator[Scored]:
+    def _score(
+        self, table: Table, match: str | None, ids: list[int]
+    ) -> Iterator[tuple[int, float]]:
         span = min(ids) << SEQUENCE_BITS, (max(ids) + 1) << SEQUENCE_BITS
-        only = f"AND {{key}} >> {SEQUENCE_BITS} IN carray(?)"
-        for layer in self.snapshot.db.layers:
-            columns = f"{{key}}, -bm25({table}_words)"
-            rows = self._select(columns, table, match, span, only, carray(ids), layers=[layer])
+        for layer in (db := self.snapshot.db).layers:
+            key, clauses, values = _clauses(db, layer, table, match, self.filters)
+            sql = f"""SELECT {key}, -bm25({table}_words) {clauses}
+                      AND {key} >> {SEQUENCE_BITS} IN carray(?)"""
+            rows: list[Any] = db.execute(sql, (*values, *span, carray(ids))).fetchall()
             # Each layer has statistics of its own, so only shares of its best can be compared.
-            if rows and len(self.snapshot.db.layers) > 1:
+            if rows and len(db.layers) > 1:
                 top = max(score for _, score in rows)
                 rows = [(key, score / top) for key, score in rows]
             yield from rows
 
-    def _read(self, table: Table, keys: list[int]) -> Iterator[Scored]:
+    def _read(self, table: Table, keys: list[int]) -> Iterator[tuple[int, float]]:
         """BM25 for one term, whose rarity is the same in every text."""
         at_least = 0 if self.query.needs_checking else 1
         for row in self._rows(table, keys):
@@ -179,36 +165,35 @@ class Ranker:
             self.snapshot.incomplete[:] = dict.fromkeys([*self.snapshot.incomplete, _CUT_SHORT])
         return spent
 
-    def _select(
-        self,
-        columns: str,
-        table: Table,
-        match: str | None,
-        span: tuple[int, int],
-        rest: str = "",
-        *values: Any,
-        layers: Sequence[str] | None = None,
-    ) -> list[Any]:
-        db, (condition, given) = self.snapshot.db, self.filters.on_rows(table)
-        rows: list[Any] = []
-        key = "key" if match is None else f"{table}_words.rowid"
-        for layer in layers or db.layers:
-            tables, where = f"{layer}.{table}", "?1 IS NULL"
-            if match is not None:
-                joined = f" CROSS JOIN {tables} ON key = {key}" if condition else ""
-                tables, where = f"{tables}_words{joined}", f"{table}_words MATCH ?1"
-            passed_over = "".join(f" AND +{key} != {each}" for each in self.filters.passed_over)
-            sql = (
-                f"SELECT {columns} FROM {tables} WHERE {where} AND {key} BETWEEN ? AND ? "
-                f"AND {db.shown(layer, table, key)} AND {condition or 1}{passed_over} {rest}"
-            )
-            rows += db.execute(sql.replace("{key}", key), (match, *span, *given, *values))
-        return rows
+
+def matching_keys(
+    db: Db, table: Table, match: str | None, filters: Filters, span: KeyRange | None = None
+) -> Iterator[int]:
+    """One array is much quicker to get than as many rows."""
+    for layer in db.layers:
+        key, clauses, values = _clauses(db, layer, table, match, filters)
+        sql = f"SELECT json_group_array({key}) {clauses}"
+        yield from msgspec.json.decode(db.execute(sql, (*values, *(span or filters.keys))).get)
+
+
+def _clauses(
+    db: Db, layer: str, table: Table, match: str | None, filters: Filters
+) -> tuple[str, str, list[Any]]:
+    """The column with the key, FROM and WHERE, and their values but for a final range of keys."""
+    condition, values = filters.on_rows(table)
+    key, tables, where = "key", f"{layer}.{table}", "? IS NULL"
+    if match is not None:
+        key, where = f"{table}_words.rowid", f"{table}_words MATCH ?"
+        tables += f"_words CROSS JOIN {tables} ON key = {key}" if condition else "_words"
+    passed_over = [f"+{key} != {each}" for each in filters.passed_over]
+    parts = where, db.shown(layer, table, key), condition or "1", *passed_over
+    where = " AND ".join([*parts, f"{key} BETWEEN ? AND ?"])
+    return key, f"FROM {tables} WHERE {where}", [match, *values]
 
 
 def boost_of(is_own_project: bool, age: float) -> float:
     recency = _HALF_BOOST_SECONDS / (_HALF_BOOST_SECONDS + abs(age))
-    return 1 + _PROJECT_BOOST * is_own_project + _RECENCY_BOOST * recency
+    return 1 + (_PROJECT_BOOST if is_own_project else 0) + _RECENCY_BOOST * recency
 
 
 def session_score(share_of_best: float, hits: int, boost: float) -> float:
@@ -219,7 +204,7 @@ def _by_document(keys: list[int]) -> Keys:
     """``keys`` are in order."""
     groups, start = {}, 0
     while start < len(keys):
-        end = bisect_right(keys, keys[start] | LAST_SEQUENCE, start)
+        end = bisect_right(keys, keys[start] | schema.LAST_SEQUENCE, start)
         groups[keys[start] >> SEQUENCE_BITS], start = keys[start:end], end
     return groups
 

@@ -6,23 +6,29 @@ scored together with its neighbours. Where search by meaning is on, the similari
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import apsw
-import msgspec
 
 from watchd.api.history import MessageInfo, Recall, RecalledPassage, RecallResult
+from watchd.index.query import ranking
 from watchd.index.query.filters import Filters
-from watchd.index.query.neighbours import Neighbours
-from watchd.index.query.present import Presenter
+from watchd.index.query.present import Presenter, message_with
 from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.query.snippets import message_with
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery, Similarity
-from watchd.index.storage.schema import LAST_SEQUENCE, SEQUENCE_BITS, Document, Row, Table, carray
+from watchd.index.storage.schema import (
+    LAST_SEQUENCE,
+    SEQUENCE_BITS,
+    Document,
+    Role,
+    Row,
+    Table,
+    carray,
+)
 from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.util.colours import Span
 from watchd.util.paging import byte_limit, fit_to_bytes
@@ -41,6 +47,38 @@ _EARLIER_SHARE, _LATER_SHARE = 0.5, 0.2
 _MEANING_SHARE = 0.4
 _LEAST_SIMILARITY = 0.2  # Of a row that has none of the words. Most unrelated texts lie below it.
 _PASSAGE_CHARACTERS = 1200
+
+
+class Neighbours:
+    """Rows by key, and the keys of the rows before and after each."""
+
+    def __init__(self, snapshot: IndexSnapshot) -> None:
+        self._db = snapshot.db
+        self.rows: dict[int, Row] = {}
+        self.earlier: dict[int, int] = {}
+        self.later: dict[int, int] = {}
+
+    def add(self, keys: Sequence[int]) -> None:
+        """Load those rows and their neighbours. A memory file's passages have none."""
+        before: dict[int, int] = {}
+        after: dict[int, int] = {}
+        db = self._db
+        for layer in db.layers if keys else ():
+            others = f"FROM {layer}.prose WHERE {db.shown(layer, Table.PROSE)}"
+            sql = f"""SELECT value,
+                (SELECT max(key) {others} AND key < value AND key > value & ~{LAST_SEQUENCE}),
+                (SELECT min(key) {others} AND key > value AND key <= value | {LAST_SEQUENCE})
+                FROM carray(?)"""
+            for key, earlier, later in db.execute(sql, (carray(keys),)):
+                if earlier:
+                    before[key] = max(earlier, before.get(key, earlier))
+                if later:
+                    after[key] = min(later, after.get(key, later))
+        wanted = {*keys, *before.values(), *after.values()} - self.rows.keys()
+        self.rows |= {row.key: row for row in db.rows(Table.PROSE, wanted)}
+        for first, second in (*((b, key) for key, b in before.items()), *after.items()):
+            if self.rows[first].role != Role.MEMORY:
+                self.later[first], self.earlier[second] = second, first
 
 
 class _Term(NamedTuple):
@@ -62,11 +100,8 @@ class RecallQuery:
     """A question's terms, each weighted by how rare it is, and the rows that hold them."""
 
     def __init__(self, snapshot: IndexSnapshot, text: str, semantic: SemanticQuery) -> None:
-        self._snapshot, self._text, self._semantic = (
-            snapshot,
-            validate_query(text, "question"),
-            semantic,
-        )
+        self._snapshot, self._semantic = snapshot, semantic
+        self._text = validate_query(text, "question")
         semantic.prepare(self._text)
         words: list[str] = []
         rows = snapshot.db.execute(f"SELECT total(messages) FROM {snapshot.db.top}.sources").get
@@ -86,24 +121,21 @@ class RecallQuery:
         neighbours = Neighbours(self._snapshot)
         neighbours.add(keys := self._candidates(filters))
         chosen = {*keys, *self._admitted(filters, filter(None, map(neighbours.later.get, keys)))}
-        usual = sum(len(row.text) for row in neighbours.rows.values()) / max(
-            1, len(neighbours.rows)
-        )
-        uses = {key: self._uses(row, usual) for key, row in neighbours.rows.items()}
+        rows = neighbours.rows
+        usual = sum(len(row.text) for row in rows.values()) / max(1, len(rows))
+        uses = {key: self._uses(row, usual) for key, row in rows.items()}
         near = self._semantic.nearest(self._text, filters)
         neighbours.add(keys := [key for key in near if near[key].similarity >= _LEAST_SIMILARITY])
-        uses |= {
-            k: self._uses(neighbours.rows[k], usual) for k in neighbours.rows.keys() - uses.keys()
-        }
-        near = self._semantic.compare(self._text, neighbours.rows) if near else {}
+        uses |= {key: self._uses(rows[key], usual) for key in rows.keys() - uses.keys()}
+        near = self._semantic.compare(self._text, rows) if near else {}
         found = []
         for key in chosen.union(keys):
             earlier, own = neighbours.earlier.get(key), near.get(key)
             by_words = self._score(uses, key, earlier, neighbours.later.get(key))
             by_meaning = meaning_share * _similarity(own, near.get(earlier or key)) if own else 0.0
             span = own.span if own and by_meaning > by_words else None
-            found.append(Passage(by_words + by_meaning, neighbours.rows[key], span))
-        ties = self._ties(filters, neighbours.rows)
+            found.append(Passage(by_words + by_meaning, rows[key], span))
+        ties = self._ties(filters, rows)
         return sorted(found, key=lambda p: (p.score, ties[p.row.document_id], -p.row.key))[::-1]
 
     def message(self, passage: Passage, presenter: Presenter) -> MessageInfo:
@@ -171,16 +203,7 @@ class RecallQuery:
                 yield phrase_of(parts), [word.strip(".,?!\"'`()")]
 
     def _keys(self, match: str) -> frozenset[int]:
-        db = self._snapshot.db
-        arrays = (
-            db.execute(
-                f"SELECT json_group_array(rowid) FROM {layer}.prose_words WHERE prose_words "
-                f"MATCH ? AND {db.shown(layer, Table.PROSE, 'rowid')}",
-                (match,),
-            ).get
-            for layer in db.layers
-        )
-        return frozenset(chain.from_iterable(map(msgspec.json.decode, arrays)))
+        return frozenset(ranking.matching_keys(self._snapshot.db, Table.PROSE, match, Filters()))
 
     def _uses(self, row: Row, usual: float) -> list[float]:
         text = fold(row.text)
@@ -213,15 +236,11 @@ def recall(
     presenter: Presenter, request: Recall, filters: Filters, embedding: Embedding
 ) -> RecallResult:
     snapshot = presenter.snapshot
-    if filters.session:
-        filters = filters.narrowed_to([snapshot.document_of(filters.session)])
     query = RecallQuery(snapshot, request.question, SemanticQuery(snapshot, embedding))
-    best = query.passages(filters)[: request.limit]
+    best = query.passages(filters.in_session(snapshot))[: request.limit]
     documents = snapshot.documents({each.row.document_id for each in best})
-    found = (
-        _with_origin(query.message(each, presenter), documents[each.row.document_id], filters)
-        for each in best
-    )
+    messages = ((query.message(each, presenter), documents[each.row.document_id]) for each in best)
+    found = (_with_origin(message, document, filters) for message, document in messages)
     result: RecallResult = {"results": fit_to_bytes(found, byte_limit(request.bounded))}
     if left_out := len(best) - len(result["results"]):
         result["left_out"] = left_out
@@ -230,14 +249,13 @@ def recall(
 
 def _with_origin(message: MessageInfo, document: Document, filters: Filters) -> RecalledPassage:
     is_memory, name, at = document.is_memory, document.name, message["sequence"]
+    check = f"Read {name} from line {at}" if is_memory else f"ccwatch show {name} --around {at}"
     return {
         "source": "memory" if is_memory else "session",
         "session_id": None if is_memory else name,
         "path": name if is_memory else None,
         "provider": filters.provider or document.provider,
         "project": document.project,
-        "check": f"Read {name} from line {at}"
-        if is_memory
-        else f"ccwatch show {name} --around {at}",
+        "check": check,
         **message,
     }

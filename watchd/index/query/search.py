@@ -1,21 +1,23 @@
-"""A search from its request to its result."""
+"""A search from its request to its result. Prose ranks above tool text."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from watchd.api.history import MatchInfo, Mode, Search, SearchHit, SearchResult
+from watchd.api.history import MatchInfo, Mode, Scope, Search, SearchHit, SearchResult
 from watchd.index.query.anchors import documents_to_search
 from watchd.index.query.filters import Filters
-from watchd.index.query.hits import Hits, by_words, by_words_and_meaning
 from watchd.index.query.present import Presenter
 from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, validate_query
 from watchd.index.query.ranking import Ranker
+from watchd.index.query.recall import Passage, RecallQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage.schema import BETWEEN, Document, Role, Table
-from watchd.index.storage.tokens import tokens_of
+from watchd.index.storage.tokens import phrase_of, tokens_of
 from watchd.store.anchors import Anchor
+from watchd.util.colours import Span
 from watchd.util.paging import NextOffset, byte_limit, fit_to_bytes
 from watchd.util.projects import project_of
 from watchd.util.wire import size_of
@@ -23,6 +25,88 @@ from watchd.util.wire import size_of
 _MATCHES_IN_ALL = 30
 _MATCHES_AT_LEAST = 3
 _OWN_NAMES = ("ccwatch", "search_sessions")
+#: Quotes, a prefix, brackets, a digit, a capital inside a word, or the marks in a name or path.
+_LITERAL = re.compile(r"""["`*=(){}\[\]<>\d_/\\]|[A-Za-z][A-Z]|\w[.:]+\w|(?<!\S)[-.$@]+\w""")
+#: More than in `recall`, since literal hits lead anyway.
+_MEANING_SHARE = 1.5
+#: A passage is a match only if it scores this share of its session's best.
+_SHARE_OF_BEST = 0.6
+
+
+@dataclass(slots=True)
+class Hits:
+    """The rows of one document that match."""
+
+    #: Says what to highlight.
+    query: Query
+    #: The best first.
+    keys: dict[Table, list[int]]
+    #: By key: the stretch of the text that was found by its meaning.
+    spans: dict[int, Span | None] = field(default_factory=dict)
+    #: Finds the hits in its tool text too, which is put off until the document is shown.
+    in_tools: Ranker | None = None
+
+
+#: The best documents by number, the best first, and whether more have hits.
+RankedHits = tuple[dict[int, Hits], bool]
+
+
+def _apply_scope(filters: Filters, scope: Scope) -> Filters:
+    memory = scope in ("memory", "all") and not filters.role
+    return replace(filters, sessions=scope != "memory", memory=memory)
+
+
+def _reaches_prose(filters: Filters, scope: Scope) -> bool:
+    return scope != "tools" and filters.role is not Role.TOOL
+
+
+def by_words(ranker: Ranker, scope: Scope, wanted: int) -> RankedHits:
+    ranker = replace(ranker, filters=_apply_scope(ranker.filters, scope))
+    with_tools = scope in ("tools", "all") and ranker.filters.role in (None, Role.TOOL)
+    prose: dict[int, list[int]] = {}
+    tools: dict[int, list[int]] = {}
+    more = False
+    if _reaches_prose(ranker.filters, scope):
+        prose, more = ranker.best(Table.PROSE, wanted)
+    if with_tools and not more:
+        tools, more = ranker.best(Table.TOOLS, wanted - len(prose), without=prose.keys())
+    hits = {
+        document: Hits(ranker.query, {Table.PROSE: keys}, in_tools=ranker if with_tools else None)
+        for document, keys in prose.items()
+    }
+    hits |= {document: Hits(ranker.query, {Table.TOOLS: keys}) for document, keys in tools.items()}
+    return hits, more
+
+
+def by_words_and_meaning(
+    ranker: Ranker, scope: Scope, wanted: int, text: str, semantic: SemanticQuery
+) -> RankedHits:
+    """The mode `hybrid`. No part's order depends on ``wanted``, so pages neither repeat nor skip.
+
+    A model is poor at identifiers, and tool text has no vectors. So where a query is plainly
+    meant literally, what ``by_words`` finds comes first, in its own order.
+    """
+    if not (tokens := tokens_of(text)):
+        return by_words(ranker, scope, wanted)
+    filters = _apply_scope(ranker.filters, scope)
+    with_prose = _reaches_prose(filters, scope)
+    question = RecallQuery(ranker.snapshot, text, semantic) if with_prose else None
+    is_literal = _LITERAL.search(text)
+    leading = ranker if is_literal else replace(ranker, query=Words(phrase_of(tokens)))
+    found, _ = by_words(leading, scope, wanted + 1)
+    if question and len(found) <= wanted:
+        passages: dict[int, list[Passage]] = {}
+        for passage in question.passages(filters, _MEANING_SHARE):
+            passages.setdefault(passage.row.document_id, []).append(passage)
+        for document, own in passages.items():
+            if document not in found:
+                good = [each for each in own if each.score >= own[0].score * _SHARE_OF_BEST]
+                spans = {each.row.key: each.span for each in good}
+                found[document] = Hits(question.words, {Table.PROSE: list(spans)}, spans)
+    if not is_literal and len(found) <= wanted:
+        rest, _ = by_words(ranker, scope, wanted + 1)
+        found |= {document: hits for document, hits in rest.items() if document not in found}
+    return dict(list(found.items())[:wanted]), len(found) > wanted
 
 
 def search(
@@ -95,12 +179,9 @@ def _narrow(
         without = own.id if request.exclude_current else None
         filters = replace(filters, passed_over=_own_calls(snapshot, own), without=without)
     if request.anchor is not None:
-        filters = filters.narrowed_to(
-            documents_to_search(snapshot, request.anchor, anchor, filters)
-        )
-    if filters.session:
-        filters = filters.narrowed_to([snapshot.document_of(filters.session)])
-    return filters
+        documents = documents_to_search(snapshot, request.anchor, anchor, filters)
+        filters = filters.narrowed_to(documents)
+    return filters.in_session(snapshot)
 
 
 def _own_calls(snapshot: IndexSnapshot, own: Document) -> tuple[int, ...]:

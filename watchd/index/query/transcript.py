@@ -8,9 +8,8 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound
 from watchd.index.query.filters import Filters
 from watchd.index.query.lookup import latest_first
-from watchd.index.query.present import Presenter
+from watchd.index.query.present import Presenter, Snippets
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.query.snippets import Snippets
 from watchd.index.storage.schema import Document, Row, Table
 from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes, next_offset
 from watchd.util.short_ids import short_ids
@@ -23,13 +22,8 @@ _CHARACTERS_ALONE, _CHARACTERS_AMONG_OTHERS = 24_000, 6_000
 def sessions(
     presenter: Presenter, request: ListSessions, filters: Filters, saved: set[tuple[str, str]]
 ) -> ListResult:
-    snapshot, db, filters = (
-        presenter.snapshot,
-        presenter.snapshot.db,
-        replace(filters, memory=False),
-    )
-    if filters.session:
-        filters = filters.narrowed_to([snapshot.document_of(filters.session)])
+    snapshot, db = presenter.snapshot, presenter.snapshot.db
+    filters = replace(filters, memory=False).in_session(snapshot)
     if request.live:
         filters = filters.narrowed_to(map(snapshot.document_of, presenter.viewer.live_sessions()))
     numbers = latest_first(snapshot, filters)

@@ -1,8 +1,9 @@
 """Keeps the vectors up with the index, once search by meaning is on."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,17 +12,17 @@ from watchd.api.maintenance import SemanticStatus
 from watchd.api.progress import EmbedProgress
 from watchd.errors import WatchError
 from watchd.index.semantic import tables
-from watchd.index.semantic.messages import Embed
 from watchd.index.semantic.model import Model, is_on
-from watchd.index.semantic.process import ModelProcess
-from watchd.index.semantic.status import read_status
+from watchd.index.semantic.process import Embed, ModelProcess
 from watchd.index.semantic.tables import EmbeddingBacklog
 from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
 from watchd.index.workers import LOW_PRIORITY
+from watchd.settings.paths import Home
 from watchd.util.log import log
 
-T = TypeVar("T")
+_Report = Callable[[EmbedProgress], Awaitable[None]]
+_Repair = Callable[[int | None], Awaitable[bool]]
 
 _STEP_SECONDS = 1800.0  # At that priority, a busy machine may leave it next to no time.
 _RETRY_SECONDS = 60.0
@@ -33,12 +34,7 @@ class Embedding:
     ``status``, ``turn_on``, ``turn_off`` and ``kill`` block.
     """
 
-    def __init__(
-        self,
-        database: IndexDatabase,
-        tasks: TaskGroup,
-        repair: Callable[[int | None], Awaitable[bool]],
-    ) -> None:
+    def __init__(self, database: IndexDatabase, tasks: TaskGroup, repair: _Repair) -> None:
         self.database = database
         self.searcher = ModelProcess(database.home)
         self.is_busy = False
@@ -60,11 +56,7 @@ class Embedding:
             self.is_busy, self._left = True, None
             self._tasks.start_soon(self._work)
 
-    async def wait(
-        self,
-        patience: float,
-        report: Callable[[EmbedProgress], Awaitable[None]] | None = None,
-    ) -> None:
+    async def wait(self, patience: float, report: _Report | None = None) -> None:
         """Wait until all is embedded, unless that would take longer than ``patience``."""
         self.start()
         with anyio.move_on_after(patience):
@@ -102,13 +94,14 @@ class Embedding:
 
     async def _work(self) -> None:
         inode = self.database.inode()
+        in_thread = partial(anyio.to_thread.run_sync, abandon_on_cancel=True, limiter=self._thread)
         try:
             while is_on(self.database.home):
                 self._has_news = False
-                left = self._left = await self._in_thread(self._read_backlog)
+                left = self._left = await in_thread(self._read_backlog)
                 if left.messages or not left.is_current:
                     self._announce()
-                    await self._in_thread(self._embed_some)
+                    await in_thread(self._embed_some)
                 elif not self._has_news:
                     break
                 self.failure = None
@@ -127,9 +120,6 @@ class Embedding:
         self._stepped.set()
         self._stepped = anyio.Event()
 
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._thread)
-
     def _read_backlog(self) -> EmbeddingBacklog:
         stamp = Model.of(self.database.home).require_stamp()
         with self.database.reading() as db:
@@ -142,3 +132,21 @@ class Embedding:
     def _embed_some(self) -> None:
         self.database.check_writable()  # Before a model is loaded in vain.
         self._embedder.ask(Embed())
+
+
+def read_status(db: Db, home: Home, failure: WatchError | None = None) -> SemanticStatus:
+    """For `sync`, `sources` and `doctor`."""
+    if not is_on(home):
+        return {"enabled": False}
+    try:
+        left = tables.backlog_of(db, (model := Model.of(home)).require_stamp())
+    except WatchError as error:
+        return {"enabled": True, "problem": str(error)}
+    status: SemanticStatus = {
+        "enabled": True,
+        "model": model.name,
+        "passages": db.execute("SELECT count(*) FROM main.passages").get if left.is_current else 0,
+        "messages_left": left.messages,
+        "seconds_left": math.ceil(left.seconds),
+    }
+    return {**status, "problem": str(failure)} if failure else status

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from watchd.index.semantic.encoder import Vector
-from watchd.index.semantic.messages import Nearest
+from watchd.index.semantic.process import Nearest
 from watchd.index.semantic.tables import VectorState
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Role
 

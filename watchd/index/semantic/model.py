@@ -1,8 +1,9 @@
-"""Which model is meant, and whether it can be used. Standard library only."""
+"""Which model is meant, whether it can be used, and fetching it."""
 
 import os
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +19,7 @@ CHARACTERS_A_SECOND = 7_000
 
 _EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
 _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
+_DEFAULT_MEGABYTES = 90
 
 
 class Model(NamedTuple):
@@ -108,3 +110,30 @@ def format_eta(seconds: float) -> str:
         return "about a minute" if seconds > 45 else "under a minute"
     minutes = round(seconds / 60)
     return f"about {minutes} minutes" if minutes < 120 else f"about {round(minutes / 60)} hours"
+
+
+def download_model(home: Home, say: Callable[[str], None]) -> None:
+    """If it is missing. A command does it: the daemon lacks the user's proxy and certificates."""
+    check_extra()
+    model = Model.of(home)
+    if model.is_local or model.stamp():
+        return
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The client reads both as it is imported.
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import constants, hf_hub_download
+
+    size = f" ({_DEFAULT_MEGABYTES} MB)" if model.name == Settings().embedding_model else ""
+    say(
+        f"Downloading {model.name}{size} from {constants.ENDPOINT} to {model.folder}. "
+        "It runs on this machine, and no text is sent anywhere."
+    )
+    try:
+        home.create()
+        for name in (TOKENIZER, WEIGHTS):  # Each appears whole or not at all.
+            hf_hub_download(model.name, name, local_dir=model.folder)
+    except Exception as error:  # The client lets through those of the libraries below it.
+        raise Unavailable(
+            f"Cannot download {model.name}: {quoted(error, 300)}. Check the network, the disk, and "
+            f"that the model has {TOKENIZER} and {WEIGHTS}, and run this again. To do without a "
+            "download, name a folder that has both as index.embedding_model in config.toml."
+        ) from None

@@ -1,11 +1,12 @@
-"""The model's worker as its parent sees it: started when needed, and ended when idle."""
+"""The requests to the model's worker, and its process: started when needed, ended when idle."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec import Struct
+
 from watchd.errors import Unavailable, WatchError
-from watchd.index.semantic.messages import ModelReply, Prepare, WorkerRequest
 from watchd.index.workers import WorkerProcess
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
@@ -15,12 +16,50 @@ _TRIES = 2
 _PATIENCE_SECONDS = 45.0
 
 
+class Embed(Struct, tag=True):
+    """Embed the newest messages that have no vectors, for about a second."""
+
+
+class Trial(Struct, tag=True):
+    """Only check that the model works."""
+
+
+class Prepare(Struct, tag=True):
+    """``Nearest`` will follow for this text. It gets no reply."""
+
+    text: str
+
+
+class Nearest(Struct, tag=True):
+    """Find the passages that are nearest to a text, among those that pass the filters."""
+
+    text: str
+    count: int
+    documents: list[int] | None
+    #: A range of keys.
+    keys: tuple[int, int]
+    role: str | None
+    after: float | None
+    before: float | None
+
+
+class Compare(Struct, tag=True):
+    """Compare a text with those passages."""
+
+    text: str
+    passages: list[int]
+
+
+SimilarityRequest = Prepare | Nearest | Compare
+WorkerRequest = Embed | Trial | SimilarityRequest
+#: The answer to any request but ``Prepare``: cosines, by the id of their passage.
+ModelReply = dict[int, float]
+
+
 class ModelProcess:
     """The embedding worker process. Calls block, and a lock lets one thread use it at a time."""
 
-    def __init__(
-        self, home: Home, *, niceness: int = 0, patience: float = _PATIENCE_SECONDS
-    ) -> None:
+    def __init__(self, home: Home, niceness: int = 0, patience: float = _PATIENCE_SECONDS) -> None:
         self._home, self._niceness, self._patience = home, niceness, patience
         self._lock = threading.Lock()
         self._worker: WorkerProcess[ModelReply] | None = None

@@ -8,8 +8,8 @@ from watchd.index.query.filters import Filters
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.semantic.messages import Compare, Nearest, Prepare
 from watchd.index.semantic.model import Model, check_extra, format_eta, is_on
+from watchd.index.semantic.process import Compare, Nearest, Prepare
 from watchd.index.semantic.tables import EmbeddingBacklog
 from watchd.index.storage.schema import Table, carray
 from watchd.util.colours import Span
@@ -89,7 +89,7 @@ class SemanticQuery:
         if not self._is_usable:
             return {}
         try:
-            similarities = self._embedding.searcher.ask(request).similarities
+            similarities = self._embedding.searcher.ask(request)
         except WatchError as error:
             self._do_without(error)
             return {}
@@ -109,8 +109,5 @@ class SemanticQuery:
 
 def _describe_backlog(left: EmbeddingBacklog, failure: WatchError | None) -> str:
     amount = "1 message is" if left.messages == 1 else f"{left.messages:,} messages are"
-    cure = (
-        failure
-        or f"`ccwatch sync --embed` returns when that is done, in {format_eta(left.seconds)}."
-    )
-    return f"{amount} not embedded yet, and found by words only. {cure}"
+    cure = f"`ccwatch sync --embed` returns when that is done, in {format_eta(left.seconds)}."
+    return f"{amount} not embedded yet, and found by words only. {failure or cure}"

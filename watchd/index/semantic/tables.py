@@ -5,14 +5,18 @@ memory file costs no embedding for what stayed the same.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from watchd.api.progress import EmbedProgress
 from watchd.index.semantic.model import CHARACTERS_A_SECOND
-from watchd.index.semantic.passages import MOST_CHARACTERS
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Db, Row, carray
+from watchd.util.colours import Span
 
+#: What follows in one message is found by its words only, so that no pasted log takes hours.
+MOST_CHARACTERS = 200_000
+_LONGEST = 600  # About the 128 tokens that small models are trained on.
+_BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _IS_NO_TITLE = f"key & {LAST_SEQUENCE}"
 _SIZE = f"min(octet_length(text), {MOST_CHARACTERS})"
 _ENQUEUE = f"REPLACE INTO main.unembedded (key, at, size) SELECT key, at, {_SIZE} FROM main.prose"
@@ -83,14 +87,16 @@ def backlog_of(db: Db, stamp: str, span: tuple[int, int] = (0, 1 << 62)) -> Embe
 
 def note_written(db: Db, keys: Sequence[int]) -> None:
     if keys and _has_vectors(db):
-        _forget(db, keys)
+        note_removed(db, keys)
         db.execute(f"{_ENQUEUE} WHERE key IN carray(?) AND {_IS_NO_TITLE}", (carray(keys),))
 
 
 def note_removed(db: Db, keys: Sequence[int]) -> None:
     if _has_vectors(db):
-        _forget(db, keys)
         db.execute("DELETE FROM unembedded WHERE key IN carray(?)", (carray(keys),))
+        db.execute("DELETE FROM passages WHERE key IN carray(?)", (carray(keys),))
+        if db.changes():
+            db.execute("UPDATE meaning SET removals = removals + 1")
 
 
 def adopt(db: Db, stamp: str, checksum: int, epoch: int) -> None:
@@ -156,7 +162,13 @@ def _has_vectors(db: Db) -> bool:
     return db.top == "main" and state_of(db) is not None
 
 
-def _forget(db: Db, keys: Sequence[int]) -> None:
-    db.execute("DELETE FROM passages WHERE key IN carray(?)", (carray(keys),))
-    if db.changes():
-        db.execute("UPDATE meaning SET removals = removals + 1")
+def spans_of(text: str) -> Iterator[Span]:
+    """Its passages, with no gap. Each ends at the strongest break in its second half."""
+    start, length = 0, min(len(text), MOST_CHARACTERS)
+    while length - start > _LONGEST:
+        # Two halves say more than a whole one and a scrap.
+        reach = min(_LONGEST, (length - start) * 2 // 3)
+        first, last = start + reach // 2, start + reach
+        ends = (at + len(each) for each in _BREAKS if (at := text.rfind(each, first, last)) >= 0)
+        yield start, (start := next(ends, last))
+    yield start, length

@@ -7,21 +7,12 @@ from contextlib import suppress
 from functools import lru_cache
 
 from watchd.errors import WatchError
-from watchd.index.semantic import tables
+from watchd.index.semantic import process, tables
 from watchd.index.semantic.encoder import Encoder, Vector
 from watchd.index.semantic.matrix import Matrix, quantize
-from watchd.index.semantic.messages import (
-    Compare,
-    Embed,
-    ModelReply,
-    Nearest,
-    Prepare,
-    SimilarityRequest,
-    WorkerRequest,
-)
 from watchd.index.semantic.model import CHARACTERS_A_SECOND, Model, is_on
-from watchd.index.semantic.passages import spans_of
-from watchd.index.semantic.tables import Embedded
+from watchd.index.semantic.process import Compare, Embed, Nearest, Prepare
+from watchd.index.semantic.tables import Embedded, spans_of
 from watchd.index.storage.database import FAULTS
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.writing import new_revision
@@ -46,20 +37,20 @@ class ModelWorker(Worker):
 
     _matrix: Matrix | None = None
 
-    def handle(self, request: WorkerRequest) -> None:
+    def handle(self, request: process.WorkerRequest) -> None:
         if isinstance(request, Prepare):
             with suppress(*FAULTS, WatchError):  # The request that follows meets it again.
                 self._answer(request)
         else:
-            self.reply(ModelReply(self._answer(request)))
+            self.reply(self._answer(request))
 
-    def _answer(self, request: WorkerRequest) -> dict[int, float]:
+    def _answer(self, request: process.WorkerRequest) -> dict[int, float]:
         model = Model.of(self.database.home)
         stamp = model.require_stamp()
         encoder = _encoder(model, stamp)  # Before vectors are dropped for a model that may fail.
         if isinstance(request, Embed):
             self._embed(encoder, model, stamp)
-        elif isinstance(request, SimilarityRequest):
+        elif isinstance(request, process.SimilarityRequest):
             return self._search(_query(encoder, request.text), stamp, request)
         return {}
 
@@ -92,7 +83,9 @@ class ModelWorker(Worker):
                 passages.append(Embedded(first, last, digest, vector))
         return passages
 
-    def _search(self, query: Vector, stamp: str, request: SimilarityRequest) -> dict[int, float]:
+    def _search(
+        self, query: Vector, stamp: str, request: process.SimilarityRequest
+    ) -> dict[int, float]:
         with self.database.reading() as db:
             if (state := tables.state_of(db)) is None or state.stamp != stamp:
                 return {}
@@ -105,5 +98,4 @@ class ModelWorker(Worker):
 
 
 if __name__ == "__main__":
-    worker = ModelWorker()
-    worker.serve(WorkerRequest, worker.handle)
+    ModelWorker().serve(process.WorkerRequest, ModelWorker.handle)

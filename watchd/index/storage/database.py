@@ -48,7 +48,7 @@ class IndexDatabase:
     def reading(self) -> Iterator[Db]:
         """One state of the index, whatever is written meanwhile."""
         inode = self.inode()
-        db = self._kept_reader(inode) or self._open_reader()
+        db = self._reader(inode)
         try:
             with db.snapshot(), db.suspecting_damage():
                 yield db
@@ -62,7 +62,7 @@ class IndexDatabase:
         """The index with a layer in memory on top. ``alone`` does without the file."""
         db = _in_memory() if alone else self._open_reader()
         db.execute("ATTACH ':memory:' AS fresh")
-        _create(db, "fresh")
+        _migrate(db, "fresh")
         _add_vocabulary(db, "fresh")
         # Never committed, so that the layers stay in step whatever others write.
         db.execute("BEGIN")
@@ -123,7 +123,7 @@ class IndexDatabase:
         """Empty the log into the main file before a clean stop, if that takes little waiting."""
         with suppress(*FAULTS):
             if os.path.getsize(f"{self.path}-wal") and self.path.stat().st_size:
-                with closing(_connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)) as db:
+                with closing(_connect(self.path)) as db:
                     db.set_busy_timeout(int(_CLOSE_SECONDS * 1000))
                     db.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
@@ -172,18 +172,17 @@ class IndexDatabase:
             return self.path.stat().st_ino
         return None
 
-    def _kept_reader(self, inode: int | None) -> Db | None:
+    def _reader(self, inode: int | None) -> Db:
         with suppress(IndexError):
             while (kept := self._readers.pop())[0] != inode:
                 kept[1].close()
             return kept[1]
-        return None
+        return self._open_reader()
 
     def _open_reader(self) -> Db:
         if self.inode() is None:
             return _in_memory()
-        # Read-only would bind an attached layer too. SQLite falls back to it where it must.
-        db = _connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)
+        db = _connect(self.path)
         db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         if not db.pragma("user_version"):  # The process that is creating it has not committed yet.
             db.close()
@@ -206,14 +205,14 @@ class IndexDatabase:
             self._create_file()
         elif self.path.stat().st_size < _PAGE_BYTES:
             raise apsw.CorruptError("the file was emptied")
-        db = _connect(str(self.path), apsw.SQLITE_OPEN_READWRITE)
+        db = _connect(self.path)
         db.execute(f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=WAL").fetchall()
         db.pragma("synchronous", "normal")
         # The size at which the log starts over. Cut any shorter, it would only grow again.
         db.pragma("journal_size_limit", db.pragma("wal_autocheckpoint") * _PAGE_BYTES)
         if db.pragma("user_version") < len(MIGRATIONS):
             with db.transaction():
-                _create(db, "main")
+                _migrate(db, "main")
         _add_vocabulary(db, "main")
         return db
 
@@ -224,8 +223,9 @@ def is_damage(error: BaseException) -> bool:
     return isinstance(error, apsw.CorruptError | apsw.NotADBError | UnicodeDecodeError)
 
 
-def _connect(path: str, flags: int) -> Db:
-    db = Db(f"file:{quote(os.fsencode(path))}", flags | apsw.SQLITE_OPEN_URI)
+def _connect(path: Path) -> Db:
+    # Read-only would bind an attached layer too. SQLite falls back to it where it must.
+    db = Db(f"file:{quote(os.fsencode(path))}", apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI)
     db.set_busy_timeout(_BUSY_MILLISECONDS)
     # A sandbox can read a WAL database only if these two files are there.
     keep = ctypes.c_int(1)
@@ -238,12 +238,12 @@ def _connect(path: str, flags: int) -> Db:
 def _in_memory() -> Db:
     db = Db(":memory:")
     db.pragma("temp_store", "memory")
-    _create(db, "main")
+    _migrate(db, "main")
     _add_vocabulary(db, "main")
     return db
 
 
-def _create(db: Db, layer: str) -> None:
+def _migrate(db: Db, layer: str) -> None:
     db.create_scalar_function("indexable", lambda *text: indexable(str(text[0])), 1)
     for migration in MIGRATIONS[db.pragma("user_version", schema=layer) :]:
         db.execute(migration.format(layer=layer))

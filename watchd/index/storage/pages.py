@@ -7,20 +7,15 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 _INDEX_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 10, 13
 _FREE_LIST_AT = 32
-_INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
+_NUMBER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 7: 8}
 _GARBLED = (ValueError, IndexError, struct.error)
 
-
-class PageRecord(NamedTuple):
-    """A row of a table, or an entry of an SQL index."""
-
-    #: None for an entry of an SQL index, whose last value is the row id.
-    row_id: int | None
-    values: list[Any]
+#: The row id and the values of a row. An entry of an SQL index has None, and its id comes last.
+PageRecord = tuple[int | None, list[Any]]
 
 
 class Pages:
@@ -61,7 +56,7 @@ class Pages:
         if page[0] == _TABLE_LEAF:
             (row_id, at), most = _varint(page, at), self._size - 35
         if length <= most:
-            return PageRecord(row_id, _values(page[at : at + length]))
+            return row_id, _values(page[at : at + length])
         least = (self._size - 12) * 32 // 255 - 23
         local = least + (length - least) % (self._size - 4)
         local = local if local <= most else least
@@ -71,7 +66,7 @@ class Pages:
                 raise ValueError("The overflow pages are broken")
             seen.add(number)
             payload += (link := self._page(number))[4:]
-        return PageRecord(row_id, _values(bytes(payload[:length])))
+        return row_id, _values(bytes(payload[:length]))
 
 
 def _values(payload: bytes) -> list[Any]:
@@ -80,7 +75,7 @@ def _values(payload: bytes) -> list[Any]:
     start = end
     while at < end:
         kind, at = _varint(payload, at)
-        length = (kind - 12) // 2 if kind >= 12 else _INTEGER_BYTES.get(kind, 8 * (kind == 7))
+        length = (kind - 12) // 2 if kind >= 12 else _NUMBER_BYTES.get(kind, 0)
         data, start = payload[start : start + length], start + length
         if kind >= 12:
             values.append(data.decode() if kind % 2 else data)

@@ -1,8 +1,10 @@
 """A damaged index is set aside, never deleted, and what only it holds goes into a new one."""
 
+import os
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -12,11 +14,19 @@ import apsw
 from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
+from watchd.agents import AGENTS
 from watchd.index.storage import writing
 from watchd.index.storage.database import IndexDatabase
-from watchd.index.storage.pages import Pages
-from watchd.index.storage.remains import RecoveredRows, complete
-from watchd.index.storage.schema import DOCUMENT_COLUMNS, Db, Document, Role, Row
+from watchd.index.storage.pages import PageRecord, Pages
+from watchd.index.storage.schema import (
+    DOCUMENT_COLUMNS,
+    LAST_SEQUENCE,
+    SEQUENCE_BITS,
+    Db,
+    Document,
+    Role,
+    Row,
+)
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.tail.records import scrub
@@ -26,6 +36,67 @@ _SUFFIXES = ("", "-wal", "-shm")
 _PAGE_COUNT_AT = 28  # In SQLite's header. Zero leaves it to the file's size.
 _PROSE_COLUMNS = ["key", "role", "at", "identity", "text", "kept", "ordinal", "first_identity"]
 _UNREADABLE = (apsw.Error, ValueError)
+_ROLES = frozenset(Role)
+
+
+class RecoveredRows:
+    """What a scan of every page found, since in SQL one bad page can hide a whole table.
+
+    ``db`` is a sound index, which tells the columns.
+    """
+
+    def __init__(self, pages: Pages, db: Db) -> None:
+        self._pages = pages
+        self._columns = {
+            table: [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]
+            for table in ("sources", "prose")
+        }
+        self._prose_pages: dict[int, set[int]] = defaultdict(set)
+        self._documents: dict[int, Document] = {}
+        # The SQL indexes of `sources` repeat some of its columns.
+        self._names: dict[int, tuple[str, str]] = {}
+        self._directories: dict[int, tuple[int, str | None, str | None]] = {}
+        for number in pages.in_use():
+            for record in pages.records(number):
+                if not self._take(record, number):
+                    break
+
+    def documents(self) -> list[Document]:
+        """One whose own row is lost has only its name and directory, and a negative revision."""
+        lost = self._names.keys() & self._prose_pages.keys() - self._documents.keys()
+        return [*self._documents.values(), *map(self._stand_in, sorted(lost))]
+
+    def prose(self, document: Document, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+        for number in sorted(self._prose_pages[document.id]):
+            for key, values in self._pages.records(number):
+                if key and key >> SEQUENCE_BITS == document.id:
+                    fields = dict(zip(self._columns["prose"], [key, *values[1:]], strict=False))
+                    yield tuple(map(fields.get, columns))
+
+    def _take(self, record: PageRecord, page: int) -> bool:
+        """False if the record, and so its page, is of another table."""
+        match record:
+            case int(key), [None, str(role), _, int(), str(), *_] if role in _ROLES:
+                self._prose_pages[key >> SEQUENCE_BITS].add(page)
+            case int(number), [None, str(), str(), bytes(), *_] as values:
+                fields = dict(zip(self._columns["sources"], [number, *values[1:]], strict=False))
+                with suppress(ValidationError):
+                    self._documents[number] = convert(fields, Document, strict=False)
+            case None, [str(name), str(provider), int(number)]:
+                self._names[number] = provider, name
+            case None, [0 | 1 as memory, str() | None as cwd, str() | None as project, int(number)]:
+                self._directories[number] = memory, cwd, project
+            case _:
+                return False
+        return True
+
+    def _stand_in(self, number: int) -> Document:
+        provider, name = self._names[number]
+        is_memory, cwd, project = self._directories.get(number, (name.startswith("/"), None, None))
+        root = provider in AGENTS and os.path.realpath(Path.home() / AGENTS[provider].default_root)
+        document = Document(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
+        document.cwd, document.project, document.next_sequence = cwd, project, LAST_SEQUENCE
+        return document
 
 
 def damaged_indexes(database: IndexDatabase) -> list[Path]:
@@ -70,17 +141,14 @@ def _copy_prose(aside: Path, db: Db) -> int:
         for suffix in _SUFFIXES[:2]:
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{aside}{suffix}", f"{copy}{suffix}")
-        with closing(_opened(copy) or _with_new_header(copy, db) or Db(":memory:")) as old:
+        with closing(_open(copy) or _with_new_header(copy, db) or Db(":memory:")) as old:
             with suppress(*_UNREADABLE):
                 old.wal_checkpoint()  # Pages are read from the main file alone.
             with copy.open("rb") as file:
                 recovered = RecoveredRows(Pages(file, db.pragma("page_size")), db)
                 tombstones = Tombstones(aside.parents[1])
                 for document in [*_documents_in(old), *recovered.documents()]:
-                    if (
-                        not document.is_memory
-                        and db.document(document.provider, document.name) is None
-                    ):
+                    if not (document.is_memory or db.document(document.provider, document.name)):
                         pruned: frozenset[int] = frozenset()
                         with suppress(OSError):  # A finished prune left nothing in the old file.
                             pruned = tombstones.of(document)
@@ -88,7 +156,7 @@ def _copy_prose(aside: Path, db: Db) -> int:
     return count
 
 
-def _opened(path: Path) -> Db | None:
+def _open(path: Path) -> Db | None:
     old = Db(str(path))
     try:
         old.pragma("writable_schema", True)  # Lets a file that was cut short open.
@@ -105,7 +173,7 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
     page[_PAGE_COUNT_AT : _PAGE_COUNT_AT + 4] = bytes(4)
     with path.open("r+b") as file:
         file.write(page)
-    return _opened(path)
+    return _open(path)
 
 
 def _documents_in(old: Db) -> Iterator[Document]:
@@ -135,7 +203,7 @@ def _copy_document(
     change = Change(new, sorted(rows))
     new.messages = sum(row.sequence > 0 for row in rows)
     if document.revision < 0:
-        complete(change)
+        _complete(change)
     writing.commit(db, [change.seal()], bulk=True)
     return new.messages
 
@@ -153,3 +221,13 @@ def _readable(old: Db, sql: str, first: int, last: int) -> Iterator[Any]:
         except _UNREADABLE:
             stride = 1 + missed // 64  # One by one at first, and faster across a wide hole.
             first, missed = first + stride, missed + stride
+
+
+def _complete(change: Change) -> None:
+    """Give a document whose own row was lost the title, times and next sequence of its rows."""
+    document, rows = change.document, [row for row in change.rows if row.sequence]
+    times = [row.at for row in rows if row.at]
+    document.next_sequence = rows[-1].sequence + 1 if rows else 1
+    document.started_at, document.updated_at = min(times, default=None), max(times, default=None)
+    titles = (row.text.partition("\n")[0] for row in change.rows if not row.sequence)
+    document.title = next(titles, None)

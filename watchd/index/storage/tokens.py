@@ -31,14 +31,12 @@ def indexable(text: str) -> str:
     return _replace_foreign(without_codes(text), _FOREIGN, _prepare)
 
 
-def _replace_foreign(
-    text: str, foreign: re.Pattern[str], by: Callable[[re.Match[str]], str]
-) -> str:
+def _replace_foreign(text: str, run: re.Pattern[str], by: Callable[[re.Match[str]], str]) -> str:
     if text.isascii():
         return text
     # Most lines of most such texts are ASCII, and that is far quicker to ask than to search.
     lines = text.split("\n")
-    return "\n".join([line if line.isascii() else foreign.sub(by, line) for line in lines])
+    return "\n".join([line if line.isascii() else run.sub(by, line) for line in lines])
 
 
 def _normalise(text: str) -> str:

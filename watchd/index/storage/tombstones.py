@@ -32,7 +32,7 @@ class Tombstones:
 
     def of(self, document: Document) -> frozenset[int]:
         """Raises OSError if they are damaged, since to read on might bring pruned text back."""
-        path = self._path(document)
+        path = self._path(document.provider, document.name)
         try:
             return frozenset(array("q", path.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
@@ -54,21 +54,17 @@ class Tombstones:
 
     def among(self, provider: str, names: Iterable[str]) -> list[str]:
         """Those of the named sessions that have tombstones."""
-        database = set(os.listdir(self._folder)) if self.version else set()
-        return [
-            x
-            for x in names
-            if database and self._path(Document(0, provider, x, b"")).name in database
-        ]
+        files = set(os.listdir(self._folder)) if self.version else set()
+        return [name for name in names if files and self._path(provider, name).name in files]
 
     def add(self, document: Document, identities: Iterable[int]) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        path = self._path(document)
+        path = self._path(document.provider, document.name)
         with (draft := path.with_suffix(".new")).open("wb") as file:
             array("q", sorted(self.of(document).union(identities))).tofile(file)
             file.flush()
             os.fsync(file)
         draft.replace(path)
 
-    def _path(self, document: Document) -> Path:
-        return self._folder / digest(document.provider, document.name, size=16).hex()
+    def _path(self, provider: str, name: str) -> Path:
+        return self._folder / digest(provider, name, size=16).hex()

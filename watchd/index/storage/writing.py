@@ -9,18 +9,9 @@ from operator import attrgetter
 from msgspec.structs import astuple
 
 from watchd.index.semantic import tables
+from watchd.index.storage import schema
 from watchd.index.storage.entries import identity_of
-from watchd.index.storage.schema import (
-    BETWEEN,
-    DOCUMENT_COLUMNS,
-    TITLE_SEQUENCE,
-    Db,
-    Document,
-    Role,
-    Row,
-    Table,
-    carray,
-)
+from watchd.index.storage.schema import BETWEEN, Db, Document, Role, Row, Table, carray
 from watchd.index.storage.tokens import indexable
 
 _MERGE_AT_SEGMENTS = 4
@@ -30,9 +21,8 @@ _COLUMNS = {
     Table.PROSE: ("key", "role", "at", "identity", "ordinal", "first_identity", "kept", "text"),
     Table.TOOLS: ("key", "is_call", "at", "identity", "ordinal", "checksum", "locator"),
 }
-_DOCUMENT_VALUES = (
-    f"sources ({DOCUMENT_COLUMNS}) VALUES ({', '.join('?' * len(Document.__struct_fields__))})"
-)
+_DOCUMENT_MARKS = ", ".join("?" * len(Document.__struct_fields__))
+_DOCUMENT_VALUES = f"sources ({schema.DOCUMENT_COLUMNS}) VALUES ({_DOCUMENT_MARKS})"
 
 
 @dataclass(slots=True)
@@ -82,7 +72,9 @@ class Change:
         )
         self.retitles = True
         if text := "\n".join(dict.fromkeys(filter(None, (document.given_name, document.title)))):
-            self.rows.insert(0, Row(document.key(TITLE_SEQUENCE), Role.SYSTEM, None, 0, text))
+            self.rows.insert(
+                0, Row(document.key(schema.TITLE_SEQUENCE), Role.SYSTEM, None, 0, text)
+            )
 
 
 def title_identity(title: str | None) -> int:
@@ -146,9 +138,8 @@ def merge_some(db: Db) -> bool:
 
 
 def command(db: Db, table: Table, name: str, value: int | None = None) -> None:
-    db.execute(
-        f"INSERT INTO {db.top}.{table}_words ({table}_words, rank) VALUES (?, ?)", (name, value)
-    )
+    sql = f"INSERT INTO {db.top}.{table}_words ({table}_words, rank) VALUES (?, ?)"
+    db.execute(sql, (name, value))
 
 
 def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
@@ -178,10 +169,10 @@ def _accept(db: Db, change: Change) -> bool:
     if db.execute(sql, (document.id,)).get != change.based_on:
         return False
     db.execute(f"REPLACE INTO {db.top}.{_DOCUMENT_VALUES}", astuple(document))
-    if change.restarts:
-        _remove_prose(db, *document.keys(1))
-    if change.retitles:
-        _remove_prose(db, *document.keys(TITLE_SEQUENCE, TITLE_SEQUENCE))
+    if change.restarts or change.retitles:
+        last = schema.LAST_SEQUENCE if change.restarts else schema.TITLE_SEQUENCE
+        rows = db.select("key", Table.PROSE, BETWEEN, *document.keys(0, last))
+        remove(db, Table.PROSE, [key for (key,) in rows])
     if change.removed or change.amended or change.vacated:
         _revise(db, change)
     if change.rows:
@@ -202,8 +193,3 @@ def _revise(db: Db, change: Change) -> None:
         remove(db, table, (row.key for row in change.removed if row.table is table))
         _store(db, table, [row for row in change.amended if row.table is table])
     _store(db, "vacated", change.vacated)
-
-
-def _remove_prose(db: Db, first: int, last: int) -> None:
-    rows = db.select("key", Table.PROSE, BETWEEN, first, last)
-    remove(db, Table.PROSE, [key for (key,) in rows])
