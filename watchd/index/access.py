@@ -12,16 +12,16 @@ from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import find_backlog
-from watchd.index.ingest.batches import BatchIndexer, WriteTarget
-from watchd.index.ingest.edits import DatabaseCheck
+from watchd.index.ingest.batches import BatchIndexer
+from watchd.index.ingest.edits import DatabaseCheck, check_side_files
 from watchd.index.ingest.indexer import Indexer
 from watchd.index.ingest.memory import MemoryIndexer
-from watchd.index.ingest.side_files import check_side_files
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.database import FAULTS, is_damage
+from watchd.index.storage.database import FAULTS, WriteTarget, is_damage
 from watchd.providers.base import Provider
 
 T = TypeVar("T")
+_Query = Callable[[IndexSnapshot], T]
 
 PATIENCE_SECONDS = 3.0  # A query waits so long for a large backlog, and then answers without it.
 OVERLAY_SECONDS = 10.0
@@ -51,7 +51,7 @@ class IndexAccess:
     def __init__(self, indexer: Indexer, registry: ProviderRegistry) -> None:
         self._indexer, self._database, self._registry = indexer, indexer.database, registry
 
-    async def read(self, needs: Needs, query: Callable[[IndexSnapshot], T]) -> T:
+    async def read(self, needs: Needs, query: _Query[T]) -> T:
         provider = needs.session and needs.session.provider
         if not provider or not (provider.is_standalone or provider.is_saved_copy):
             return await self._read_fresh(needs, query)
@@ -63,21 +63,6 @@ class IndexAccess:
         except FAULTS as error:
             fault = self._database.translate_error(error)
         return await self._read_with_overlay(needs, query, alone=True, fault=fault)
-
-    async def write(self, work: Callable[[], T]) -> T:
-        """Run ``work`` while nothing else of this process writes."""
-        inode = self._database.inode()
-        try:
-            async with self._indexer.lock:
-                try:
-                    return await anyio.to_thread.run_sync(work)
-                except FAULTS as error:
-                    if not is_damage(error):
-                        raise
-                await self._indexer.repair(inode)
-                return await anyio.to_thread.run_sync(work)
-        except FAULTS as error:
-            raise self._database.translate_error(error) from error
 
     async def catch_up(
         self, providers: Sequence[Provider], report: Callable[[IndexProgress], Awaitable[None]]
@@ -101,7 +86,7 @@ class IndexAccess:
                 indexer.bulk.scope.cancel()
             raise
 
-    async def _read_fresh(self, needs: Needs, query: Callable[[IndexSnapshot], T]) -> T:
+    async def _read_fresh(self, needs: Needs, query: _Query[T]) -> T:
         indexer, fault = self._indexer, None
         for _ in range(2):  # The second try follows a repair.
             is_fresh = await self._wait_for_indexer(needs)
@@ -137,7 +122,7 @@ class IndexAccess:
                 await done.wait()
         return done.is_set()
 
-    def _read_file(self, needs: Needs, query: Callable[[IndexSnapshot], T], budget: Budget) -> T:
+    def _read_file(self, needs: Needs, query: _Query[T], budget: Budget) -> T:
         indexer = self._indexer
         incomplete = _summary(indexer.problems)
         if bulk := indexer.bulk:  # Asked before the snapshot is taken, so it errs on the safe side.
@@ -153,12 +138,7 @@ class IndexAccess:
         raise _MemoryChanged
 
     async def _read_with_overlay(
-        self,
-        needs: Needs,
-        query: Callable[[IndexSnapshot], T],
-        *,
-        alone: bool = False,
-        fault: WatchError | None = None,
+        self, needs: Needs, query: _Query[T], alone: bool = False, fault: WatchError | None = None
     ) -> T:
         """Index what the file lacks in memory, for this one answer. ``alone`` ignores the file."""
         failure = self._indexer.failure
@@ -197,7 +177,7 @@ class IndexAccess:
             )
 
 
-def _run(query: Callable[[IndexSnapshot], T], snapshot: IndexSnapshot) -> T:
+def _run(query: _Query[T], snapshot: IndexSnapshot) -> T:
     """Cancelling the snapshot's budget interrupts even a statement that is under way."""
     snapshot.db.set_progress_handler(snapshot.budget.is_cancelled, 20_000)
     try:

@@ -13,7 +13,7 @@ from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.index import pruning, stats
 from watchd.index.access import IndexAccess, Needs
 from watchd.index.ingest.indexer import Indexer
-from watchd.index.query import anchors, compaction, lookup, recall, search, transcript
+from watchd.index.query import anchors, lookup, recall, search, transcript
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, Viewer
 from watchd.index.query.queries import Substring, validate_query
@@ -44,9 +44,8 @@ class Index:
         """``anchor`` is the saved one that the request names, if there is one."""
         memory, vectors = request.scope == "memory", request.mode == "hybrid"
         needs = Needs(viewer.providers, filters.session, memory, vectors)
-        return await self._present(
-            viewer, needs, search.search, request, filters, anchor, self._embedding
-        )
+        arguments = request, filters, anchor, self._embedding
+        return await self._present(viewer, needs, search.search, *arguments)
 
     async def recall(
         self, viewer: Viewer, request: history.Recall, filters: Filters
@@ -86,9 +85,8 @@ class Index:
         watches: OwnWatches,
     ) -> RecoverResult:
         needs = Needs(viewer.providers, session, vectors=bool(topic))
-        return await self._present(
-            viewer, needs, compaction.recover, session, topic, saved, watches, self._embedding
-        )
+        arguments = session, topic, saved, watches, self._embedding
+        return await self._present(viewer, needs, anchors.recover, *arguments)
 
     async def find(self, providers: Providers, name: str | Anchor) -> list[SessionRef]:
         """The sessions with that id, start of an id, title or anchor."""
@@ -120,9 +118,9 @@ class Index:
         self._check_settings()
         began, embedding = time.monotonic(), self._embedding
         if request.force:
-            await self._access.write(self.indexer.mark_for_rereading)
+            await self.indexer.write(self.indexer.mark_for_rereading)
         if request.embed or request.no_embed:
-            await self._access.write(embedding.turn_on if request.embed else embedding.turn_off)
+            await self.indexer.write(embedding.turn_on if request.embed else embedding.turn_off)
         await self.catch_up(providers, report)
         embedding.start(force=True)
         if request.embed:
@@ -149,7 +147,7 @@ class Index:
         query = None if text is None else Substring(validate_query(text, "text"))
         await self.catch_up(providers, report)
         arguments = self._embedding, self._registry, filters, query, request.remove
-        return await self._access.write(lambda: pruning.prune(*arguments))
+        return await self.indexer.write(lambda: pruning.prune(*arguments))
 
     async def _present(
         self, viewer: Viewer, needs: Needs, query: Callable[[Presenter, *Ts], T], *args: *Ts

@@ -3,7 +3,6 @@
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 
 import apsw
 from msgspec.structs import replace
@@ -13,9 +12,8 @@ from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import IndexJob, Name, problem_with
 from watchd.index.ingest.session import SessionIndexer
 from watchd.index.storage import writing
-from watchd.index.storage.database import IndexDatabase
-from watchd.index.storage.schema import Db, Document
-from watchd.index.storage.tombstones import Tombstones
+from watchd.index.storage.database import WriteTarget
+from watchd.index.storage.schema import Document
 from watchd.index.storage.writing import Change
 from watchd.providers.kit.jsonl import BATCH_BYTES
 from watchd.tail.marks import Gap
@@ -26,20 +24,6 @@ _KEPT_SESSIONS = 128  # More than are ever active at once, or each would evict t
 
 #: Is told how many more bytes have been read, and which sessions are now finished.
 Progress = Callable[[int, list[Name]], None]
-
-
-class WriteTarget:
-    """Where changes go: to the file, or to an overlay in its place."""
-
-    def __init__(self, database: IndexDatabase, overlay: Db | None = None) -> None:
-        self.database, self.overlay = database, overlay
-        self.tombstones = Tombstones(database.folder)
-
-    def reading(self) -> AbstractContextManager[Db]:
-        return self.database.reading() if self.overlay is None else nullcontext(self.overlay)
-
-    def writing(self) -> AbstractContextManager[Db]:
-        return self.database.writing() if self.overlay is None else nullcontext(self.overlay)
 
 
 class BatchIndexer:

@@ -6,16 +6,21 @@ reading the old bytes again finds those, so for a large file that gets a small s
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
+from watchd.discovery.isolation import ProviderErrors
 from watchd.index.budget import Throttle
-from watchd.index.storage.database import IndexDatabase
+from watchd.index.storage.database import IndexDatabase, WriteTarget
 from watchd.index.storage.schema import Document
+from watchd.index.storage.writing import mark_for_rereading
 from watchd.model import digest
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime
+from watchd.tail.records import scrub
 from watchd.util.stat_key import key_at
 
 ALWAYS_CHECKED_BYTES = 8 << 20
@@ -77,3 +82,30 @@ class DatabaseCheck:
                 note.touch(0o600)
                 note.write_bytes(state)
                 os.utime(note, (due_at, due_at))
+
+
+def check_side_files(target: WriteTarget, providers: Iterable[Provider]) -> None:
+    """Mark for rereading the sessions whose oversized tool outputs were edited or removed.
+
+    A note for each provider has the change time of every such file. A new one needs nothing,
+    since it is read with the record that names it.
+    """
+    for provider in providers:
+        note = target.database.folder / f"side-files-{digest(provider.place, size=8).hex()}"
+        known: dict[bytes, int] = {}
+        with suppress(OSError, msgspec.DecodeError):
+            known = msgspec.msgpack.decode(note.read_bytes(), type=dict[bytes, int])
+        found, edited = known, list[str]()
+        with ProviderErrors().of(provider):  # Listing its sessions reports such a fault.
+            now = provider.side_files()
+            changed = [path for path in known if known[path] != now.get(path)]
+            found, edited = now, list(map(scrub, provider.sessions_naming(changed)))
+        if edited:
+            with target.writing() as db:
+                for session_id in edited:
+                    mark_for_rereading(db, "provider = ? AND name = ?", provider.name, session_id)
+        if found != known and target.overlay is None:
+            with suppress(OSError), target.database.write_lock():
+                (draft := note.with_suffix(".new")).touch(0o600)
+                draft.write_bytes(msgspec.msgpack.encode(found))
+                draft.replace(note)

@@ -14,14 +14,13 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.budget import Budget, Throttle
 from watchd.index.ingest.backlog import Backlog, Hints, IndexJob, Name, find_backlog
-from watchd.index.ingest.batches import BatchIndexer, WriteTarget
+from watchd.index.ingest.batches import BatchIndexer
 from watchd.index.ingest.bulk import BulkIndexer
-from watchd.index.ingest.edits import DatabaseCheck
+from watchd.index.ingest.edits import DatabaseCheck, check_side_files
 from watchd.index.ingest.memory import MemoryIndexer
-from watchd.index.ingest.side_files import check_side_files
 from watchd.index.pruning import vacuum_if_edited
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
+from watchd.index.storage.database import FAULTS, IndexDatabase, WriteTarget, is_damage
 from watchd.index.storage.salvage import finish_salvage, salvage
 from watchd.index.storage.schema import Db
 from watchd.index.storage.writing import mark_for_rereading, merge_some
@@ -123,17 +122,18 @@ class Indexer:
             db.check_pages()
             mark_for_rereading(db)
 
-    async def repair(self, inode: int | None) -> None:
-        """Replace the file that was found damaged. The caller holds ``lock``."""
-        self._hints.everything = True
-        if self.bulk:
-            self.bulk.scope.cancel()
-        self._note_salvage(await self.in_thread(salvage, self.database, inode))
+    async def write(self, work: Callable[[], T]) -> T:
+        """Run ``work`` in a thread, while nothing else of this process writes."""
+        try:
+            async with self.lock:
+                return await self._repairing(lambda: anyio.to_thread.run_sync(work))
+        except FAULTS as error:
+            raise self.database.translate_error(error) from error
 
     async def try_repair(self, inode: int | None) -> bool:
         with suppress(*FAULTS, WatchError):
             async with self.lock:
-                await self.repair(inode)
+                await self._repair(inode)
             return True
         return False
 
@@ -172,15 +172,8 @@ class Indexer:
 
     async def _round(self, done: anyio.Event, *, memory: bool) -> None:
         async with self.lock:
-            inode = self.database.inode()
             try:
-                try:
-                    await self._index_changes(memory=memory)
-                except FAULTS as error:
-                    if not is_damage(error):
-                        raise
-                    await self.repair(inode)
-                    await self._index_changes(memory=True)
+                await self._repairing(partial(self._index_changes, memory=memory))
             except Exception as error:  # No fault of the index may end a wait.
                 log.warning("Cannot index", exc_info=not isinstance(error, WatchError))
                 self._fail(self.database.translate_error(error))
@@ -190,6 +183,24 @@ class Indexer:
                     self.embedding.start()
         done.set()
         self.after_round()
+
+    async def _repairing(self, work: Callable[[], Awaitable[T]]) -> T:
+        """If ``work`` meets damage, it is tried again on a repaired file."""
+        inode = self.database.inode()
+        try:
+            return await work()
+        except FAULTS as error:
+            if not is_damage(error):
+                raise
+        await self._repair(inode)
+        return await work()
+
+    async def _repair(self, inode: int | None) -> None:
+        """Replace the file that was found damaged. The caller holds ``lock``."""
+        self._hints.everything = True
+        if self.bulk:
+            self.bulk.scope.cancel()
+        self._note_salvage(await self.in_thread(salvage, self.database, inode))
 
     def _note_salvage(self, note: str | None) -> None:
         self._salvage = (time.time(), note) if note else self._salvage
@@ -268,7 +279,7 @@ class Indexer:
             self._batches.problems.update(bulk.problems)
             async with self.lock:
                 if bulk.error and is_damage(bulk.error):
-                    await self.repair(inode)
+                    await self._repair(inode)
                 elif bulk.error:
                     self._fail(self.database.translate_error(bulk.error))
                 else:

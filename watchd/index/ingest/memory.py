@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from watchd.index.budget import Throttle
 from watchd.index.ingest.backlog import problem_with
-from watchd.index.ingest.batches import WriteTarget
 from watchd.index.memory_files import MemoryFile, MemoryScan
 from watchd.index.storage import writing
+from watchd.index.storage.database import WriteTarget
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import Db, Document, Role, Row
 from watchd.index.storage.writing import Change

@@ -9,7 +9,8 @@ from msgspec import Struct
 from watchd.discovery.registry import ProviderRegistry
 from watchd.index.budget import Budget
 from watchd.index.ingest.backlog import IndexJob, Name, merge_extents
-from watchd.index.ingest.batches import BatchIndexer, WriteTarget
+from watchd.index.ingest.batches import BatchIndexer
+from watchd.index.storage.database import WriteTarget
 from watchd.index.workers import Worker
 from watchd.providers.base import Provider
 

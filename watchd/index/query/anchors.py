@@ -1,28 +1,39 @@
-"""Finding the sessions in which an anchor, or any other exact text, appears."""
+"""Finding the sessions that hold an anchor, and what a session needs after a compaction."""
 
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from watchd.api import anchors as api
 from watchd.api.anchors import AnchoredSession, AnchorInfo, AnchorList, AnchorListResult
 from watchd.api.history import DocumentInfo
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, quoted
 from watchd.index.query.filters import Filters
-from watchd.index.query.present import Presenter
+from watchd.index.query.present import Presenter, title_of
 from watchd.index.query.queries import Exact, validate_query
 from watchd.index.query.ranking import Ranker
+from watchd.index.query.recall import RecallQuery
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.storage.schema import Document, Table
+from watchd.index.semantic.embedding import Embedding
+from watchd.index.semantic.similarity import SemanticQuery
+from watchd.index.storage import schema
+from watchd.index.storage.schema import BETWEEN, ORDER, ORDER_OF, Document, Role, Row, Table
 from watchd.model import format_time
 from watchd.store.anchors import Anchor
-from watchd.util.paging import byte_limit, fit_to_bytes
+from watchd.util.paging import byte_limit, fit_to_bytes, list_bytes
+from watchd.util.wire import size_of
 
 _MOST_MENTIONS = 1000
 _SESSIONS_LISTED = 5
 _SEEN_WITHIN_SECONDS = 3600.0
 _ANY_SESSION = Filters(memory=False)
+_MOST_ANCHORS = 20
+_ON_TOPIC = 12
+_MESSAGE_CHARACTERS = 1500
+_LATEST = 8
+_MOST_ROWS = 200
 
 
 def list_anchors(
@@ -54,7 +65,7 @@ def documents_meant(
     return said or seen[:1]
 
 
-def belongs_to(snapshot: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
+def _belongs_to(snapshot: IndexSnapshot, anchor: Anchor, session: SessionRef) -> bool:
     if anchor.session_id:
         return anchor.session_id == session.id
     return any(each.name == session.id for each in documents_meant(snapshot, anchor.phrase))
@@ -116,3 +127,70 @@ def _describe(presenter: Presenter, anchor: Anchor) -> AnchorInfo:
         "session_count": max(len(documents), len(sessions)),
         "sessions_truncated": len(documents) > len(sessions),
     }
+
+
+def recover(
+    presenter: Presenter,
+    session: SessionRef,
+    topic: str | None,
+    anchors: Sequence[Anchor],
+    watches: api.OwnWatches,
+    embedding: Embedding,
+) -> api.RecoverResult:
+    snapshot, masks = presenter.snapshot, presenter.masks
+    document = snapshot.document_of(session)
+    own = [each for each in anchors if _belongs_to(snapshot, each, session)][:_MOST_ANCHORS]
+    result: api.RecoverResult = {
+        "session_id": session.id,
+        "provider": session.provider.name,
+        "project": document.project if document else None,
+        "title": title_of(snapshot, document, masks=masks) if document else None,
+        "anchors": [{"anchor": each.phrase, "label": each.label} for each in own],
+        "watches": watches["watches"],
+        "watch_count": watches["watch_count"],
+        "messages": [],
+    }
+    if document:
+        past = _past(presenter, document, topic, list_bytes() - size_of(result), embedding)
+        result = {**result, **past}
+    return {**result, **snapshot.caveats}
+
+
+def _past(
+    presenter: Presenter, document: Document, topic: str | None, room: int, embedding: Embedding
+) -> api.PastMessages:
+    """With no compaction, the whole session is the past. ``room`` is in bytes."""
+    snapshot = presenter.snapshot
+    compaction = snapshot.db.prose(
+        "key = ?", document.key(document.compacted or schema.LAST_SEQUENCE)
+    )
+    end = compaction[0].order if compaction else document.compacted or schema.LAST_SEQUENCE
+    orders = {key: order for order, key in snapshot.orders(Table.PROSE, *document.keys())}
+    if topic is None:
+        rows = _outline(snapshot.db, document, end)
+        found = (presenter.message(row, _MESSAGE_CHARACTERS) for row in rows)
+    else:
+        query = RecallQuery(snapshot, topic, SemanticQuery(snapshot, embedding))
+        last = max((key for key, order in orders.items() if order < end), default=document.key(0))
+        past = Filters(only=frozenset({document.id}), below=last + 1)
+        best = [each for each in query.passages(past) if each.row.order < end]
+        found = (query.message(each, presenter) for each in best[:_ON_TOPIC])
+    messages = fit_to_bytes(found, room)
+    return {
+        "compacted": document.compacted is not None,
+        "compacted_at": format_time(compaction[0].at) if compaction else None,
+        "messages": sorted(messages, key=lambda each: orders[document.key(each["sequence"])]),
+    }
+
+
+def _outline(db: schema.Db, document: Document, end: float) -> list[Row]:
+    """The most useful first: the task, how things last stood, what the user said, and the rest."""
+
+    def rows(condition: str, order: str, limit: int) -> list[Row]:
+        sql = f"""{BETWEEN} AND {ORDER} < ? AND text != '' AND {condition}
+                  ORDER BY {ORDER} {order} LIMIT {limit}"""
+        return sorted(db.prose(sql, *document.keys(1), end), key=ORDER_OF, reverse=order == "DESC")
+
+    by_user, latest = f"role = '{Role.USER}'", rows("1", "DESC", _MOST_ROWS)
+    task, prompts = rows(by_user, "ASC", 1), rows(by_user, "DESC", _MOST_ROWS)
+    return list(dict.fromkeys([*task, *latest[:_LATEST], *prompts, *latest]))

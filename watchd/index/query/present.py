@@ -1,18 +1,13 @@
 """Documents and rows as they leave the index. All stored text is shown through here."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Protocol
 
-from watchd.api.history import (
-    DocumentInfo,
-    MatchInfo,
-    MessageHeading,
-    MessageInfo,
-    SessionInfo,
-)
+from watchd.api import history
+from watchd.api.history import DocumentInfo, MatchInfo, MessageInfo, SessionInfo
 from watchd.discovery.registry import SessionRef
 from watchd.index.query.queries import Query
 from watchd.index.query.snapshot import IndexSnapshot
@@ -32,11 +27,14 @@ _SPANS_CONSIDERED = 20
 class Snippets:
     """Presents rows. It always masks, since a hub holds text that older rules masked."""
 
-    def text(self, text: str, start: int = 0, end: int | None = None) -> str:
-        return mask(text, start, end)
+    masks = True
+    snapshot: IndexSnapshot | None = None
 
-    def spans(self, query: Query, text: str) -> Iterator[Span]:
-        return query.plain_spans(text)
+    def text(self, text: str, start: int, end: int | None) -> str:
+        return mask(text, start, end) if self.masks else text[start:end]
+
+    def _spans(self, query: Query, text: str) -> list[Span]:
+        return list(islice(query.spans(text, self.snapshot), _SPANS_CONSIDERED))
 
     def message(self, row: Row, most: int | None = None, start: int = 0) -> MessageInfo:
         end = None if most is None else start + most
@@ -57,18 +55,18 @@ class Snippets:
         self, text: str, query: Query, length: int = _SNIPPET_CHARACTERS, within: Span | None = None
     ) -> tuple[str, list[Span]]:
         """One line around the best match, and where in it the matches are."""
-        spans = [within] if within else list(islice(self.spans(query, text), _SPANS_CONSIDERED))
+        spans = [within] if within else self._spans(query, text)
         at = max(spans, key=lambda span: _span_score(text, span, spans, length), default=(0, 0))[0]
         start = max(0, min(at - (0 if within else _LEAD_CHARACTERS), len(text) - length))
         start, end = _align_to_words(text, start, start + length, at)
         line = one_line(self.text(text, start, end))
-        lead, found = "…" if start else "", islice(self.spans(query, line), _SPANS_CONSIDERED)
+        lead, found = "…" if start else "", self._spans(query, line)
         highlights = [(a + len(lead), b + len(lead)) for a, b in found if a < b]
         return lead + line + ("…" if end < len(text) else ""), highlights
 
 
-def _heading(row: Row) -> MessageHeading:
-    fields = MessageHeading(role=row.role, sequence=row.sequence, at=format_time(row.at))
+def _heading(row: Row) -> history.MessageHeading:
+    fields = history.MessageHeading(role=row.role, sequence=row.sequence, at=format_time(row.at))
     return {**fields, "kept": True} if row.kept else fields
 
 
@@ -111,17 +109,14 @@ class Viewer(Protocol):
 class Presenter(Snippets):
     """Turns a snapshot's documents and rows into results, masked unless the viewer reveals."""
 
+    snapshot: IndexSnapshot
+
     def __init__(self, snapshot: IndexSnapshot, viewer: Viewer) -> None:
         self.snapshot, self.viewer, self.own_session = snapshot, viewer, viewer.own_session()
-
-    def text(self, text: str, start: int = 0, end: int | None = None) -> str:
-        return mask(text, start, end) if self.viewer.masks else text[start:end]
-
-    def spans(self, query: Query, text: str) -> Iterator[Span]:
-        return query.spans(text, self.snapshot)
+        self.masks = viewer.masks
 
     def document(self, document: Document) -> DocumentInfo:
-        return describe(self.snapshot, document, self.own_session, masks=self.viewer.masks)
+        return describe(self.snapshot, document, self.own_session, masks=self.masks)
 
     def session(self, document: Document, *, with_state: bool) -> SessionInfo:
         info: SessionInfo = {**self.document(document), "session_id": document.name}

@@ -11,17 +11,9 @@ from typing import NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.index.query.snapshot import IndexSnapshot
+from watchd.index.storage import tokens as tokenizer
 from watchd.index.storage.schema import Table
-from watchd.index.storage.tokens import (
-    any_of,
-    fold,
-    indexable,
-    is_spaced,
-    phrase_of,
-    pieces_of,
-    tokens_of,
-    unfold_spans,
-)
+from watchd.index.storage.tokens import any_of, fold, indexable, is_spaced, phrase_of, tokens_of
 from watchd.tail.records import scrub
 from watchd.util.colours import Span
 
@@ -29,7 +21,6 @@ MAX_CHARACTERS = 1024
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _MOST_TERMS = 500
 _NOTHING = '""'
-_NOWHERE = re.compile("(?!)")
 
 
 class Term(NamedTuple):
@@ -57,11 +48,8 @@ class Query:
         """What every matching row matches in a full-text table. None if nothing is known."""
         return None
 
-    def spans(self, text: str, snapshot: IndexSnapshot) -> Iterator[Span]:
-        return self.plain_spans(text)
-
-    def plain_spans(self, text: str) -> Iterator[Span]:
-        return unfold_spans(text, self._spans_in(fold(text)))
+    def spans(self, text: str, snapshot: IndexSnapshot | None) -> Iterator[Span]:
+        return tokenizer.unfold_spans(text, self._spans_in(fold(text)))
 
     def count_in(self, text: str, snapshot: IndexSnapshot, most: int) -> int:
         return len(list(islice(self._spans_in(fold(text)), most)))
@@ -134,14 +122,14 @@ class AnyOf(Query):
     """Any of some words. It serves only to highlight them."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self._pattern = pattern_of(words) if words else _NOWHERE
+        self._pattern = pattern_of(words) if words else re.compile("(?!)")
 
 
 class Fuzzy(Query):
     """Every word, or one that is a typing mistake or two away from it."""
 
     def __init__(self, text: str) -> None:
-        pieces = pieces_of(text)
+        pieces = tokenizer.pieces_of(text)
         self._pieces = list(dict.fromkeys(map(tuple, pieces)))
         self._shown = set(chain.from_iterable(pieces))
         self._pattern = pattern_of(list(self._shown))

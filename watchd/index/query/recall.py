@@ -20,15 +20,8 @@ from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_que
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.similarity import SemanticQuery, Similarity
-from watchd.index.storage.schema import (
-    LAST_SEQUENCE,
-    SEQUENCE_BITS,
-    Document,
-    Role,
-    Row,
-    Table,
-    carray,
-)
+from watchd.index.storage import schema
+from watchd.index.storage.schema import LAST_SEQUENCE, Document, Role, Row, Table, carray
 from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of
 from watchd.util.colours import Span
 from watchd.util.paging import byte_limit, fit_to_bytes
@@ -158,7 +151,9 @@ class RecallQuery:
             if len(keys) >= _CANDIDATES:
                 break
         ties = self._ties(filters, keys)
-        keys.sort(key=lambda key: (rough[key], ties[key >> SEQUENCE_BITS], key), reverse=True)
+        keys.sort(
+            key=lambda key: (rough[key], ties[key >> schema.SEQUENCE_BITS], key), reverse=True
+        )
         return keys[:_CANDIDATES]
 
     def _admitted(self, filters: Filters, given: Iterable[int]) -> list[int]:
@@ -166,7 +161,7 @@ class RecallQuery:
         keys = [key for key in given if first <= key <= last and key & LAST_SEQUENCE]
         if not filters.admits_all:
             documents = self._ties(filters, keys)
-            keys = [key for key in keys if key >> SEQUENCE_BITS in documents]
+            keys = [key for key in keys if key >> schema.SEQUENCE_BITS in documents]
         condition, values = filters.on_rows(Table.PROSE)
         if condition:
             chosen = f"key IN carray(?) AND {condition}", carray(keys), *values
@@ -175,7 +170,9 @@ class RecallQuery:
 
     def _ties(self, filters: Filters, keys: Iterable[int]) -> dict[int, tuple[float, str]]:
         """What breaks a tie in score, for each admitted document of those rows."""
-        admitted = filters.admitted(self._snapshot.db, {key >> SEQUENCE_BITS for key in keys})
+        admitted = filters.admitted(
+            self._snapshot.db, {key >> schema.SEQUENCE_BITS for key in keys}
+        )
         return {number: (updated_at or 0, name) for number, name, _, updated_at in admitted}
 
     def _matches(self, text: str) -> Iterator[tuple[str, list[str]]]:

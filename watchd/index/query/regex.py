@@ -43,7 +43,8 @@ class Regex(Query):
     def narrowing(self, snapshot: IndexSnapshot, table: Table) -> str | None:
         return self._required.narrowing(snapshot, table)
 
-    def spans(self, text: str, snapshot: IndexSnapshot) -> Iterator[Span]:
+    def spans(self, text: str, snapshot: IndexSnapshot | None) -> Iterator[Span]:
+        assert snapshot is not None  # A hub does not search by regular expression.
         timeout = min(_TEXT_SECONDS, max(snapshot.budget.left, 0.05))
         try:
             matches = self._compiled.finditer(without_codes(text), concurrent=True, timeout=timeout)

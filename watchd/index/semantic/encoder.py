@@ -29,9 +29,8 @@ class Encoder:
             tokenizer = Tokenizer.from_file(model.tokenizer)
             tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
             self._tokenizer = tokenizer.compile()
-            self._session = onnxruntime.InferenceSession(
-                model.weights, options, providers=["CPUExecutionProvider"]
-            )
+            on_cpu = ["CPUExecutionProvider"]
+            self._session = onnxruntime.InferenceSession(model.weights, options, providers=on_cpu)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.encode("A trial.")
 

@@ -64,16 +64,9 @@ class SemanticQuery:
             return {}
         if left.messages:
             self._snapshot.incomplete.append(_describe_backlog(left, failure))
-        request = Nearest(
-            text,
-            _NEAREST_PASSAGES,
-            documents=None if filters.admits_all else [row[0] for row in filters.admitted(db)],
-            keys=filters.keys,
-            role=filters.role,
-            after=filters.after,
-            before=filters.before,
-        )
-        return self._similarities(request)
+        documents = None if filters.admits_all else [row[0] for row in filters.admitted(db)]
+        on_rows = filters.keys, filters.role, filters.after, filters.before
+        return self._similarities(Nearest(text, _NEAREST_PASSAGES, documents, *on_rows))
 
     def compare(self, text: str, keys: Collection[int]) -> dict[int, Similarity]:
         sql = "SELECT id FROM main.passages WHERE key IN carray(?)"

@@ -5,7 +5,7 @@ import errno
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ import apsw
 from watchd.errors import ReadOnly, Unavailable, WatchError
 from watchd.index.storage.schema import DOCUMENT_COLUMNS, MIGRATIONS, Db, Table
 from watchd.index.storage.tokens import indexable
+from watchd.index.storage.tombstones import Tombstones
 from watchd.settings.paths import Home
 from watchd.system.locks import locked
 
@@ -215,6 +216,20 @@ class IndexDatabase:
                 _migrate(db, "main")
         _add_vocabulary(db, "main")
         return db
+
+
+class WriteTarget:
+    """Where changes go: to the file, or to an overlay in its place."""
+
+    def __init__(self, database: IndexDatabase, overlay: Db | None = None) -> None:
+        self.database, self.overlay = database, overlay
+        self.tombstones = Tombstones(database.folder)
+
+    def reading(self) -> AbstractContextManager[Db]:
+        return self.database.reading() if self.overlay is None else nullcontext(self.overlay)
+
+    def writing(self) -> AbstractContextManager[Db]:
+        return self.database.writing() if self.overlay is None else nullcontext(self.overlay)
 
 
 def is_damage(error: BaseException) -> bool:

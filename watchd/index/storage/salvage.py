@@ -15,18 +15,10 @@ from msgspec import ValidationError, convert
 from msgspec.structs import replace
 
 from watchd.agents import AGENTS
-from watchd.index.storage import writing
+from watchd.index.storage import schema, writing
 from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.pages import PageRecord, Pages
-from watchd.index.storage.schema import (
-    DOCUMENT_COLUMNS,
-    LAST_SEQUENCE,
-    SEQUENCE_BITS,
-    Db,
-    Document,
-    Role,
-    Row,
-)
+from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Row
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
 from watchd.tail.records import scrub
@@ -95,7 +87,7 @@ class RecoveredRows:
         is_memory, cwd, project = self._directories.get(number, (name.startswith("/"), None, None))
         root = provider in AGENTS and os.path.realpath(Path.home() / AGENTS[provider].default_root)
         document = Document(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
-        document.cwd, document.project, document.next_sequence = cwd, project, LAST_SEQUENCE
+        document.cwd, document.project, document.next_sequence = cwd, project, schema.LAST_SEQUENCE
         return document
 
 
@@ -177,7 +169,8 @@ def _with_new_header(path: Path, db: Db) -> Db | None:
 
 
 def _documents_in(old: Db) -> Iterator[Document]:
-    sql = f"SELECT {DOCUMENT_COLUMNS} FROM {old.table('main', 'sources')} WHERE id BETWEEN ? AND ?"
+    sources = old.table("main", "sources")
+    sql = f"SELECT {schema.DOCUMENT_COLUMNS} FROM {sources} WHERE id BETWEEN ? AND ?"
     for values in _readable(old, sql, 1, 1 << 20):
         with suppress(ValidationError):
             fields = dict(zip(Document.__struct_fields__, values, strict=True))
