@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from importlib import import_module
 from typing import NamedTuple
@@ -125,8 +125,8 @@ class ProviderRegistry:
         for provider in self.at(Root(name, "") for name in self._custom):
             if session_id := provider.session_at(path):
                 return SessionRef(provider, session_id)
-        for name, kind in _kinds():
-            if owner := kind.owner_of(path):
+        for name in AGENTS:
+            if owner := kind_of(name).owner_of(path):
                 return SessionRef(self.at([Root(name, owner[0])])[0], owner[1])
         return None
 
@@ -135,8 +135,8 @@ class ProviderRegistry:
         if session := self.owner_of(path):
             return session
         # The first agent accepts the most shapes of file, so it is asked last.
-        for name, kind in reversed(list(_kinds())):
-            if (session_id := kind.standalone_id_of(path)) is not None:
+        for name in reversed(AGENTS):
+            if (session_id := kind_of(name).standalone_id_of(path)) is not None:
                 return SessionRef(self.at_place(name, _STANDALONE + path, session_id), session_id)
         return None
 
@@ -147,10 +147,9 @@ class ProviderRegistry:
         if not place.startswith(_STANDALONE):
             return self.at([Root(name, place)])[0]
         root = Root(name, place.removeprefix(_STANDALONE))
+        provider = kind_of(name)(root.path, session_id)
         with self._guard:
-            return self._standalones.setdefault(
-                (root, session_id), kind_of(name)(root.path, session_id)
-            )
+            return self._standalones.setdefault((root, session_id), provider)
 
 
 @lru_cache(maxsize=4)
@@ -160,10 +159,6 @@ def _roots_in(home: str) -> tuple[Root, ...]:
 
 def _real(root: Root) -> Root:
     return Root(root.provider, root.path and os.path.realpath(root.path))
-
-
-def _kinds() -> Iterator[tuple[str, type[Provider]]]:
-    return ((name, kind_of(name)) for name in AGENTS)
 
 
 def _provider_of(name: str, agent: CustomAgent) -> Provider:

@@ -1,24 +1,29 @@
 """The optional part of a provider that gives a running session a prompt."""
 
 from collections.abc import Callable, Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from watchd.model import Caller
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 
-# Each completes "To wait without spending tokens, …".
-WAIT_IN_SHELL = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
-WAIT_IN_TOOL = "give max_wait_seconds up to 7200"
-WAIT_FOR_WAKE = "call request_wake with this cursor and end your turn"
-#: For a session that ends with its turn, and so cannot be woken. It completes "Instead, …".
-IN_THE_FOREGROUND = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
+
+class WaitAdvice(StrEnum):
+    """How a session can wait. Each completes "To wait without spending tokens, …"."""
+
+    IN_SHELL = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
+    IN_BACKGROUND = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
+    IN_TOOL = "give max_wait_seconds up to 7200"
+    #: For a session that ends with its turn, and so cannot be woken. It completes "Instead, …".
+    IN_CALL = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
+    FOR_WAKE = "call request_wake with this cursor and end your turn"
 
 
 class Unwakeable(Exception):
     """A session cannot be given a prompt. The message says why."""
 
-    def __init__(self, reason: str, instead: str, patience: float = 0.0) -> None:
+    def __init__(self, reason: str, instead: str = WaitAdvice.IN_CALL, patience: float = 0) -> None:
         super().__init__(reason)
         #: Completes "Instead, …".
         self.instead = instead
@@ -58,7 +63,8 @@ class Delivery:
 
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         """Finds the way into the session, and sends nothing. Raises ``Unwakeable``."""
-        raise Unwakeable(f"{self._agent_title} offers no way to prompt a session", WAIT_IN_SHELL)
+        reason = f"{self._agent_title} offers no way to prompt a session"
+        raise Unwakeable(reason, WaitAdvice.IN_SHELL)
 
     def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
         """A name for the caller's agent process, if that may move on or share its session."""
@@ -68,10 +74,10 @@ class Delivery:
         """The session in which a terminal that had ``session_id`` goes on."""
         return session_id
 
-    def wait_advice(self, session_id: str, caller: Caller) -> str:
+    def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         """How that session can wait without spending tokens.
 
         Few agents start a turn when a background command ends, and many give a tool call only a
         minute, so the default is the shell.
         """
-        return WAIT_IN_SHELL
+        return WaitAdvice.IN_SHELL

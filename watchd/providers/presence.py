@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from watchd.model import Job, ToolCall
 from watchd.tail.notify import Cue
@@ -78,6 +79,10 @@ class Presence(Struct, frozen=True):
     @property
     def is_live(self) -> bool:
         return self.activity not in (Activity.UNKNOWN, Activity.UNLISTED, Activity.GONE)
+
+    def with_recheck(self, seconds: float) -> "Presence":
+        """To be looked at again after that long, at the latest."""
+        return replace(self, recheck_after=min(self.recheck_after or seconds, seconds))
 
 
 class Holding(NamedTuple):

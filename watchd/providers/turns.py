@@ -36,6 +36,8 @@ from watchd.providers.wake_prompt import WAKE_PROMPT
 
 _RECENT_TURNS = 32
 
+AsideEntry = Prompt | Message | ToolCall | ToolResult | Usage
+
 
 class Evidence(StrEnum):
     """Why a turn with no end record is over."""
@@ -189,9 +191,7 @@ class Turns:
         if isinstance(entry, Details) or not (self.current and self.current.muted):
             self._found.append(entry)
 
-    def note_asides(
-        self, found: Iterable[Prompt | Message | ToolCall | ToolResult | Usage]
-    ) -> None:
+    def note_asides(self, found: Iterable[AsideEntry]) -> None:
         for entry in found:
             self.note(Aside(entry))
 
@@ -259,7 +259,8 @@ class Turns:
         if self.current:
             if self._queued:  # The order of the records shows it, whatever their times say.
                 self._queued_since = 0.0
-            self._close(self._end_of(self.current, outcome, at, failure, reason))
+            end = self._end_of(self.current, outcome, reason)
+            self._close(replace(end, at=at or end.at, failure=failure))
 
     def conclude(self, evidence: Evidence) -> None:
         """The transcript itself shows that the current turn is over, with no end record."""
@@ -270,7 +271,7 @@ class Turns:
             return None
         if proposal := turn.proposal:
             reason = Evidence.NOTHING_FOLLOWED if proposal.inferred else None
-            return self._end_of(turn, proposal.outcome, None, proposal.failure, reason)
+            return replace(self._end_of(turn, proposal.outcome, reason), failure=proposal.failure)
         if evidence is Evidence.SILENCE:
             return self._end_of(turn, Outcome.COMPLETED, reason=evidence) if turn.stopped else None
         if turn.stopped and not turn.marks_success:
@@ -294,10 +295,8 @@ class Turns:
     def _report_start(self) -> None:
         """Only once the turn is known to count, and before anything that it says."""
         if (turn := self.running) and turn is not self._reported:
-            self._reported, self.started = (
-                turn,
-                TurnStart(turn.started_at, turn.before, turn.trigger),
-            )
+            self._reported = turn
+            self.started = TurnStart(turn.started_at, turn.before, turn.trigger)
             self._found.append(self.started)
 
     def _advance(self, entry: Prompt | Message | ToolCall) -> Turn | None:
@@ -318,23 +317,15 @@ class Turns:
             self._found.append(end)
         self.current = None
 
-    def _end_of(
-        self,
-        turn: Turn,
-        outcome: Outcome,
-        at: float | None = None,
-        failure: Failure | None = None,
-        reason: str | None = None,
-    ) -> TurnEnd:
+    def _end_of(self, turn: Turn, outcome: Outcome, reason: str | None = None) -> TurnEnd:
         text = turn.answer if outcome is Outcome.COMPLETED else ""
         return TurnEnd(
             turn.last_entry_id,
-            at or turn.last_entry_at,
+            turn.last_entry_at,
             turn.id,
             outcome,
             text,
-            failure,
-            reason,
+            reason=reason,
             background_work=bool(self.jobs),
             started_at=turn.started_at,
             effects=turn.effects,

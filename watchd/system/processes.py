@@ -1,22 +1,27 @@
 """Who is alive, who descends from whom, and who holds a file's lock. No lock is ever taken."""
 
+import errno
+import fcntl
 import os
 import re
+import signal
 import termios
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 import psutil
 
 from watchd.model import Glimpse
 from watchd.system import procfs
-from watchd.system.leases import is_open_for_writing
 from watchd.system.sandbox import in_sandbox
 
 HIDDEN = "a sandbox or container hides its process from here"
 _FIRST_NAMESPACE = 0xEFFFFFFC
+# On a network or a virtual machine's share, this kernel does not know of every writer.
+_LOCAL = frozenset("bcachefs btrfs ext2 ext3 ext4 f2fs overlay tmpfs xfs zfs".split())
 _FLOCK = re.compile(rb"^\d+: FLOCK +\w+ +WRITE +(\d+) +[0-9a-f]+:[0-9a-f]+:(\d+) ", re.MULTILINE)
 
 
@@ -166,8 +171,40 @@ def may_hide_holder(lock: str, *, was_seen: bool = False) -> bool:
         return not was_seen
     if procfs.pid_namespace() in (None, _FIRST_NAMESPACE):
         return False
-    is_open = is_open_for_writing(lock)
+    is_open = _is_open_for_writing(lock)
     return not was_seen if is_open is None else is_open
+
+
+def _is_open_for_writing(path: str) -> bool | None:
+    """By any process, even in another pid namespace. None where Linux cannot tell.
+
+    It grants a read lease only if none has the file open. The lease is given up at once. Unlike a
+    lock, it turns nobody away: whoever opens the file in that moment waits for it.
+    """
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        if not _is_local(os.path.dirname(path), os.fstat(descriptor).st_dev):
+            return None
+        # An opener makes the kernel signal the lease's holder, by default with a fatal SIGIO.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        return True if error.errno == errno.EAGAIN else None
+    finally:
+        os.close(descriptor)
+    return False
+
+
+@lru_cache(maxsize=64)
+def _is_local(folder: str, _device: int) -> bool:
+    place = os.path.join(os.path.realpath(folder), "")
+    kinds = {each.mountpoint: each.fstype for each in psutil.disk_partitions(all=True)}
+    above = [point for point in kinds if place.startswith(os.path.join(point, ""))]
+    return bool(above) and kinds[max(above, key=len)] in _LOCAL
 
 
 class LockTable:
@@ -184,11 +221,8 @@ class LockTable:
         with self._guard:
             if self._read_at < as_of and not self._still_held(inode):
                 self._read_at, self._by_inode = time.monotonic(), self._read_table()
-                self._descriptors = {
-                    held: known
-                    for held, known in self._descriptors.items()
-                    if held in self._by_inode
-                }
+                for released in self._descriptors.keys() - self._by_inode.keys():
+                    del self._descriptors[released]
             return self._by_inode.get(inode)
 
     def _read_table(self) -> dict[int, int]:

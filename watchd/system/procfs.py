@@ -43,9 +43,8 @@ def status(pid: int) -> ProcessStatus | None:
     except OSError:
         return None
     after_name = stat.rpartition(b")")[2].split()  # The name may hold spaces and brackets.
-    return ProcessStatus(
-        after_name[0] in (b"Z", b"X"), int(after_name[1]), int(after_name[19]), noticed_at
-    )
+    state, parent, start_ticks = after_name[0], int(after_name[1]), int(after_name[19])
+    return ProcessStatus(state in (b"Z", b"X"), parent, start_ticks, noticed_at)
 
 
 def directory(pid: int) -> str | None:

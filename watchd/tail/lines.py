@@ -3,12 +3,12 @@
 Only LF ends a line. What follows the last one is unfinished, and is not returned.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from io import BytesIO
 from typing import NamedTuple
 
 from watchd.tail.blobs import Blob
-from watchd.tail.needles import ends_of
 
 MAX_LINE_BYTES = 256 << 20
 _CHUNK_BYTES = 256 << 10
@@ -64,7 +64,7 @@ def lines_between(
             start += whole
         elif stop := _after_next_newline(blob, start + len(chunk), end) or (closed and end):
             line = _long_line(blob, start, stop)
-            if not holding or ends_of(holding, line.data or b""):
+            if not holding or _searcher(tuple(holding))(line.data or b""):
                 yield line
             start = stop
         else:
@@ -82,10 +82,28 @@ def _sample_before(blob: Blob, end: int) -> bytes:
 
 def _lines_holding(lines: bytes, offset: int, needles: Sequence[bytes]) -> Iterator[Line]:
     end = 0
-    for found in ends_of(needles, lines):
+    for found in _searcher(tuple(needles))(lines):
         if found > end:
             start, end = lines.rfind(b"\n", 0, found) + 1, lines.index(b"\n", found) + 1
             yield Line(offset + start, offset + end, lines[start:end])
+
+
+@lru_cache(maxsize=32)
+def _searcher(needles: tuple[bytes, ...]) -> Callable[[bytes], list[int]]:
+    """A function that finds all of them in one pass, and gives the offset just after each."""
+    import hyperscan  # Only a long transcript is searched.
+
+    database = hyperscan.Database()
+    # Escapes keep every byte literal, also a NUL.
+    database.compile([b"".join(b"\\x%02x" % byte for byte in needle) for needle in needles])
+
+    def ends_in(data: bytes) -> list[int]:
+        ends: list[int] = []
+        scratch = hyperscan.Scratch(database)  # Threads must not share one.
+        database.scan(data, lambda _id, _start, end, *_: ends.append(end), scratch=scratch)
+        return sorted(ends)
+
+    return ends_in
 
 
 def _after_next_newline(blob: Blob, offset: int, end: int) -> int | None:

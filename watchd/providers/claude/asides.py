@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from watchd.model import Message, Prompt, ToolCall, ToolResult, Usage
+from watchd.model import Message, Prompt, ToolCall, ToolResult
 from watchd.providers.claude import calls, records
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind
 from watchd.providers.kit.decoding import dig, text_of
+from watchd.providers.turns import AsideEntry
 
-Found = Iterator[Prompt | Message | ToolCall | ToolResult | Usage]
+Found = Iterator[AsideEntry]
 
 #: Attachments that are the harness's own wording or state, or that repeat another record.
 _BUILT_IN_ATTACHMENTS = frozenset(
@@ -136,9 +137,7 @@ def _typed_into_dialog(record: Record) -> str:
         offered = set(_strings(record.outcome.questions))
         given = map(text_of, answers.values())
         typed = [x for x in given if x not in offered and not offered.issuperset(x.split(", "))]
-        notes = [
-            text_of(dig(record.outcome.annotations, question, "notes")) for question in answers
-        ]
+        notes = [text_of(dig(record.outcome.annotations, asked, "notes")) for asked in answers]
         return "\n".join(filter(None, typed + notes))
     for block in record.blocks_of("tool_result"):
         if block.get("is_error") and (found := _REJECTION.match(text_of(block.get("content")))):

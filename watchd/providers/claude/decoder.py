@@ -7,7 +7,6 @@ import msgspec
 from watchd.model import Compaction, Message, Outcome, Prompt, Unknown, clip, parse_time
 from watchd.providers.claude import asides, calls, jobs, records
 from watchd.providers.claude.endings import Endings
-from watchd.providers.claude.limits import turn_limit
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import NOTIFICATION, Record, UserKind, kind_of
 from watchd.providers.claude.starts import Starts
@@ -59,7 +58,10 @@ class ClaudeDecoder(Decoder[Record]):
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         if self.in_head:
-            self._decode_head(record, at)
+            self._starts.note_head(record, at)
+            if record.type in records.CONVERSATION:
+                self.in_head = False
+                self._learn(parent_id=self._starts.is_subagent and record.session_id)
         if not self._is_own(record):
             if not record.forked_from:
                 self.record_id = record.uuid or f"@{offset}"
@@ -82,7 +84,9 @@ class ClaudeDecoder(Decoder[Record]):
             case "attachment":
                 self._attachment(record, record_id, at)
             case "queue-operation":
-                self._queue_operation(record)
+                self._queue.note_operation(record)
+                if record.stopped_task_id:
+                    self._jobs.note_notifications(text_of(record.content))
             case "cost-state":
                 self._endings.leave(record, notification_waits=self._queue.ends_with_notification)
             case "tools-used":
@@ -100,12 +104,6 @@ class ClaudeDecoder(Decoder[Record]):
         """Skips those of a turn that seems copied. A record that is fetched alone has no time."""
         if not (at and self.turns.current and self.turns.current.tentative):
             self.turns.note_asides(found)
-
-    def _decode_head(self, record: Record, at: float | None) -> None:
-        self._starts.note_head(record, at)
-        if record.type in records.CONVERSATION:
-            self.in_head = False
-            self._learn(parent_id=self._starts.is_subagent and record.session_id)
 
     def _user(self, record: Record, record_id: str, at: float | None) -> None:
         for block in record.blocks_of("tool_result"):
@@ -168,7 +166,7 @@ class ClaudeDecoder(Decoder[Record]):
         self._learn(model=body.model)
         self._attachments.note_reply(at)
         if isinstance(body.usage, dict):
-            self._endings.limits.note_usage(body.usage)
+            self._endings.limits.last_usage = body.usage
             self.turns.note(records.usage_of(body, record_id))
         if (text := "\n".join(record.texts)).strip():
             answer = self._endings.answer_with(text, turn, record, body)
@@ -219,15 +217,10 @@ class ClaudeDecoder(Decoder[Record]):
             case "hook_stopped_continuation":
                 self._endings.halt()
             case "max_turns_reached":
-                self.turns.end(Outcome.FAILED, at, turn_limit(attachment.max_turns))
+                self._endings.reach_turn_limit(attachment.max_turns, at)
             case "budget_usd":
                 self._endings.limits.note_budget(attachment)
             case "session_cron_carry":
                 self._jobs.keep_timers(attachment.tasks, attachment.wakeup)
             case "goal_status":
                 self._endings.goal_status(is_met=bool(attachment.met))
-
-    def _queue_operation(self, record: Record) -> None:
-        self._queue.note_operation(record)
-        if record.stopped_task_id:
-            self._jobs.note_notifications(text_of(record.content))

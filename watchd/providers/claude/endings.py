@@ -1,13 +1,64 @@
 """Whether a Claude Code turn has stopped, how it ends, and with what answer."""
 
-from watchd.model import Outcome
+from watchd.model import Failure, FailureKind, Outcome
 from watchd.providers.claude import records
 from watchd.providers.claude.jobs import ClaudeJobs
-from watchd.providers.claude.limits import Limits
-from watchd.providers.claude.records import Body, Record
-from watchd.providers.kit.decoding import dig
+from watchd.providers.claude.records import Attachment, Body, Record
+from watchd.providers.kit.decoding import count_of, dig
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Evidence, Turn, Turns
+
+#: What each kind of token costs beside one of input, under its names in a reply and in the total.
+_WEIGHTS = {
+    ("input_tokens", "inputTokens"): 1.0,
+    ("output_tokens", "outputTokens"): 5.0,
+    ("cache_read_input_tokens", "cacheReadInputTokens"): 0.1,
+    ("cache_creation_input_tokens", "cacheCreationInputTokens"): 1.25,
+}
+
+
+class Limits:
+    """Follows spending and refused answers. A headless run stops for these, and does not say so."""
+
+    def __init__(self) -> None:
+        #: The dollars that this process may spend, and what it had spent before its latest reply.
+        self._budget = self._used = 0.0
+        self.last_usage: object = None
+        #: What earlier processes spent, which the total includes. A fork's file does not say.
+        self.spent_before: float | None = 0.0
+        #: Why the latest call was refused, if it was an answer that did not fit the schema.
+        self.misfit: str | None = None
+
+    def note_budget(self, attachment: Attachment) -> None:
+        self._budget, self._used = _dollars(attachment.total), _dollars(attachment.used)
+        self.last_usage = None
+
+    def reached(self, cost_state: Record, *, counts_money: bool) -> Failure | None:
+        """``cost_state`` is written as the process leaves, and its limits go with it."""
+        budget, misfit = self._budget, self.misfit
+        is_spent = counts_money and budget and self._spent(cost_state) >= budget
+        self._budget, self.misfit, self.spent_before = 0.0, None, _dollars(cost_state.total_cost)
+        if is_spent:
+            return Failure(FailureKind.LIMIT, f"Reached maximum budget (${budget:g})")
+        return Failure(FailureKind.OTHER, misfit) if misfit else None
+
+    def _spent(self, cost_state: Record) -> float:
+        total = _dollars(cost_state.total_cost)
+        if self.spent_before is not None:
+            return total - self.spent_before
+        # The latest reply is taken to have cost its share of the tokens.
+        models = cost_state.model_usage if isinstance(cost_state.model_usage, dict) else {}
+        own = sum(count_of(self.last_usage, name) * x for (name, _), x in _WEIGHTS.items())
+        whole = sum(
+            count_of(model, name) * weight
+            for (_, name), weight in _WEIGHTS.items()
+            for model in models.values()
+        )
+        return self._used + (total * own / whole if whole else 0.0)
+
+
+def _dollars(value: object) -> float:
+    return float(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0.0
 
 
 class Endings:
@@ -39,9 +90,7 @@ class Endings:
         """A run's result joins the texts of one reply, with a gap where another block was."""
         before, index = self._last_block, record.api_block_index
         self._last_block = (body.id, index) if isinstance(index, int) else None
-        if not (self._gives_result(record) and self._last_block and before):
-            return text
-        if before[0] != body.id:
+        if not (self._gives_result(record) and self._last_block and before) or before[0] != body.id:
             return text
         return turn.answer + ("" if index == before[1] + 1 else "\n\n") + text
 
@@ -57,7 +106,8 @@ class Endings:
                 turn.final = True  # The harness asks once, and accepts a second empty reply.
                 self.drop_answer(turn, record)
             elif not text.startswith(("<", "Caveat:")):
-                self._send_back(turn)
+                # A hook or a retry has the model work on.
+                turn.final, self._sent_back, self.is_halted = False, True, False
 
     def goal_status(self, *, is_met: bool) -> None:
         self._has_goal = not is_met
@@ -92,11 +142,14 @@ class Endings:
         if body.stop_reason == "refusal":
             self._turns.end(Outcome.REFUSED, at)
             return
-        resets_at = dig(record.quota_limits, "resetsAt") or dig(
-            record.api_error_params, "rate_limit_info", "resetsAt"
-        )
+        resets_at = dig(record.quota_limits, "resetsAt")
+        resets_at = resets_at or dig(record.api_error_params, "rate_limit_info", "resetsAt")
         text = "\n".join(record.texts)
         failure = failure_from(text, record.error, record.api_error_status, at, resets_at)
+        self._turns.end(Outcome.FAILED, at, failure)
+
+    def reach_turn_limit(self, most: object, at: float | None) -> None:
+        failure = Failure(FailureKind.LIMIT, f"Reached maximum number of turns ({most})")
         self._turns.end(Outcome.FAILED, at, failure)
 
     def end_if_stopped(self) -> None:
@@ -122,7 +175,3 @@ class Endings:
 
     def _gives_result(self, record: Record) -> bool:
         return self._turns.headless and not record.is_sidechain
-
-    def _send_back(self, turn: Turn) -> None:
-        """A hook or a retry has the model work on."""
-        turn.final, self._sent_back, self.is_halted = False, True, False

@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from hashlib import blake2b
 
-from watchd.providers.claude import records
-from watchd.providers.claude.layout import SUBAGENT
+from watchd.providers.claude.layout import SUBAGENT, head_of
 from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
-from watchd.providers.kit.file_provider import leading_records
 from watchd.providers.kit.rewriting import Relocation, escape, rename_ids
 
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
@@ -119,5 +117,5 @@ def _subagents_beside(transcript: str, session_id: str) -> Iterator[str]:
     """Where older versions put them."""
     for path in sorted(glob.glob(f"{glob.escape(os.path.dirname(transcript))}/{SUBAGENT}*.jsonl")):
         with suppress(OSError):
-            if any(x.session_id == session_id for x in leading_records(path, records.parse, 3)):
+            if any(x.session_id == session_id for x in head_of(path, 3)):
                 yield path

@@ -50,9 +50,8 @@ class ClaudeJobs:
         outcome, given = record.outcome, call and call.input
         if found := _begun_by(record, given, text, at):
             # A subagent that is resumed keeps its id, so only the call tells its ends apart.
-            if call_id not in self._ended and (
-                outcome.resumedAgentId or found[0] not in self._ended
-            ):
+            has_ended = found[0] in self._ended and not outcome.resumedAgentId
+            if not (has_ended or call_id in self._ended):
                 self._begin(*found, has_moved=record.has_moved)
         elif outcome.scheduledFor is not None:
             self._wakeup_due = parse_milliseconds(outcome.scheduledFor) or 0.0

@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from watchd.providers.claude import records
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import json_in, newest_write
+from watchd.providers.kit.file_provider import json_in, leading_records, newest_write
 from watchd.tail.records import embedded_json
 
 #: How a subagent's id, and the name of its file, begin.
@@ -67,6 +68,10 @@ def is_finished(subagent_path: str) -> bool:
     # A subagent that is given more work may keep its old `finished`.
     current = newest_write([meta]) > newest_write([subagent_path]) - _CLOSE_SECONDS
     return current and dig(json_in(meta), "finished") is True
+
+
+def head_of(path: str, count: int) -> list[records.Record]:
+    return leading_records(path, records.parse, count)
 
 
 def tail_of(path: str) -> bytes:

@@ -43,14 +43,9 @@ class PromptQueue:
 
     def note_uptake(self, record: Record) -> None:
         """What has left the queue is still to be done until its own record is there."""
-        is_input = record.type == "user" and not (
-            record.blocks_of("tool_result") or _precedes_prompt(record)
-        )
+        precedes_prompt = record.is_meta and not (record.turn_origin or record.origin)
+        is_user = record.type == "user" and not record.blocks_of("tool_result")
         has_joined = record.attachment and record.attachment.type == "queued_command"
         is_handled = record.subtype == "local_command" or record.prompt_submit_ending
-        if is_input or has_joined or is_handled:
+        if (is_user and not precedes_prompt) or has_joined or is_handled:
             self._turns.queued, self._turns.taken = self._turns.queued - self._turns.taken, 0
-
-
-def _precedes_prompt(record: Record) -> bool:
-    return bool(record.is_meta) and not (record.turn_origin or record.origin)

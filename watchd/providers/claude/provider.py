@@ -6,21 +6,16 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from watchd.providers.claude import calls, layout, records
+from watchd.providers.claude import calls, layout
 from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.export import ClaudeFiles, slug_of
 from watchd.providers.claude.live.delivery import ClaudeDelivery
 from watchd.providers.claude.live.liveness import ClaudeLiveness
 from watchd.providers.claude.live.presence import SessionHolders
-from watchd.providers.claude.live.registry import Life, Registry
+from watchd.providers.claude.live.registry import Registry
 from watchd.providers.claude.live.teams import Teams
 from watchd.providers.claude.reader import ClaudeReader
-from watchd.providers.kit.file_provider import (
-    FileProvider,
-    leading_records,
-    merge_listings,
-    newest_write,
-)
+from watchd.providers.kit.file_provider import FileProvider, merge_listings, newest_write
 from watchd.providers.reading import Reader
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
@@ -62,7 +57,7 @@ class Claude(FileProvider):
 
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
-        if not any(record.session_id for record in leading_records(path, records.parse, 50)):
+        if not any(record.session_id for record in layout.head_of(path, 50)):
             return None
         return os.path.basename(path).partition(".jsonl")[0]
 
@@ -73,8 +68,7 @@ class Claude(FileProvider):
             self._wants_subagents = True
 
     def reader(self, session_id: str) -> Reader:
-        parts = partial(self._existing_parts, session_id)
-        return ClaudeReader(parts, partial(self.sidecar_details, session_id))
+        return ClaudeReader(ClaudeDecoder, partial(self._existing_parts, session_id))
 
     def refresh_all(self, as_of: float) -> None:
         self.refresh(as_of, layout.SUBAGENT)
@@ -110,13 +104,11 @@ class Claude(FileProvider):
         return found
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
-        named = (x for x in self._registry.listing(as_of).entries if x.entry.name == name)
-        if live := [x.entry.session_id for x in named if x.life is Life.ALIVE and x.entry.is_open]:
+        named = (x for x in self._registry.listing(as_of).entries if x.name == name)
+        if live := [x.session_id for x in named if x.is_alive and x.is_open]:
             return live
         self.refresh(as_of)
-        return [
-            found for found, paths in super().files.items() if name in map(layout.given_name, paths)
-        ]
+        return [key for key, own in super().files.items() if name in map(layout.given_name, own)]
 
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory is None:

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -29,9 +29,6 @@ _MOST_OUTPUT_BYTES = 16 << 20
 
 class ClaudeReader(JsonlReader[Record]):
     """Adds tool output that was saved to a file, and leaves out what a side request copied."""
-
-    def __init__(self, parts: Callable[[], Sequence[Part]], sidecar: Callable[[], Details]) -> None:
-        super().__init__(ClaudeDecoder, parts, sidecar)
 
     def scan(self) -> tuple[list[Located], bool]:
         located, more = super().scan()

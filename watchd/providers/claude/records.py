@@ -194,15 +194,10 @@ class Record(Struct, rename="camel"):
         """It is in a background session, which takes over a terminal's turn and its jobs."""
         return bool(self.session_kind == "bg")
 
-    @property
-    def blocks(self) -> list[Any]:
-        content = self.message and self.message.content
-        return content if isinstance(content, list) else [{"type": "text", "text": content}]
-
     def blocks_of(self, kind: str) -> list[dict[str, Any]]:
-        return [
-            block for block in self.blocks if isinstance(block, dict) and block.get("type") == kind
-        ]
+        content = self.message and self.message.content
+        blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+        return [x for x in blocks if isinstance(x, dict) and x.get("type") == kind]
 
     @property
     def texts(self) -> list[str]:
@@ -248,9 +243,8 @@ def typed_text(record: Record) -> str:
     """A prompt without what the editor and the harness put around it."""
     text = "\n".join(filter(None, (split_context(text)[1] for text in record.texts)))
     if text.startswith(("<command-message>", "<command-name>")):
-        return " ".join(
-            filter(None, (tag_text(text, "command-name"), tag_text(text, "command-args")))
-        )
+        words = tag_text(text, "command-name"), tag_text(text, "command-args")
+        return " ".join(filter(None, words))
     if text.startswith("<bash-input>"):
         return f"!{tag_text(text, 'bash-input')}"
     return text

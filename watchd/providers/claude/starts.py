@@ -1,8 +1,9 @@
 """Which records start a turn of Claude Code's, which join one, and which are a fork's copies."""
 
 from watchd.model import Outcome, Prompt
-from watchd.providers.claude import calls, jobs, records
+from watchd.providers.claude import calls, records
 from watchd.providers.claude.endings import Endings
+from watchd.providers.claude.jobs import ClaudeJobs, is_notification
 from watchd.providers.claude.prompt_queue import PromptQueue
 from watchd.providers.claude.records import Record
 from watchd.providers.kit.decoding import dig, text_of
@@ -17,10 +18,8 @@ _TOGETHER_SECONDS = 1.0
 class Starts:
     """Is told of prompts, commands and replies, and starts the turn that each belongs to."""
 
-    def __init__(
-        self, turns: Turns, open_jobs: jobs.ClaudeJobs, queue: PromptQueue, endings: Endings
-    ) -> None:
-        self._turns, self._jobs, self._queue, self._endings = turns, open_jobs, queue, endings
+    def __init__(self, turns: Turns, jobs: ClaudeJobs, queue: PromptQueue, ends: Endings) -> None:
+        self._turns, self._jobs, self._queue, self._endings = turns, jobs, queue, ends
         self.is_subagent = False
         #: When the file was begun, if it says. A fork's copies are older.
         self._begun_at = 0.0
@@ -58,7 +57,7 @@ class Starts:
 
     def prompt(self, record: Record, record_id: str, at: float | None) -> None:
         text = records.typed_text(record)
-        is_notice = jobs.is_notification(record, text)
+        is_notice = is_notification(record, text)
         if text.startswith(("<bash-stdout>", "<local-command-stdout>")) and self.held_back:
             text = self.held_back.text
         turn = self._turn_joined_by(record, at, is_notice=is_notice)
@@ -163,10 +162,8 @@ class Starts:
             self._jobs.teammates.may_exist |= has_team
         self.held_back, self._is_command, self._queue.has_given = None, False, False
         marked = record.entrypoint == "cli" and record.release >= _MARKS_SUCCESS
-        is_lead = self._jobs.teammates.may_exist
-        turn = self._turns.start(
-            turn_id, last_entry_id, at, marked=marked and not (self.is_subagent or is_lead)
-        )
+        marked = marked and not (self.is_subagent or self._jobs.teammates.may_exist)
+        turn = self._turns.start(turn_id, last_entry_id, at, marked=marked)
         self._endings.go_on(turn)
         self._turns.headless = self._is_headless(record)
         self._turns.records_queue = record.release >= _RECORDS_QUEUE

@@ -92,12 +92,10 @@ class Teammates:
         if not (had_mail or is_stale or goes_on):
             self._turns.drop_job(JOB_PREFIX + name)
 
-    def _stop(self, asked_for: str, description: object) -> None:
+    def _stop(self, target: str, description: object) -> None:
         """The call may name a teammate by any of its ids. The result has only its description."""
         known = self._known.items()
-        named = [
-            n for n, each in known if asked_for == n or f"agent-{asked_for}" == each.session_id
-        ]
+        named = [name for name, x in known if name == target or x.session_id == f"agent-{target}"]
         named = named or [name for name, each in known if each.description == description]
         if len(named) == 1:
             self._turns.drop_job(JOB_PREFIX + named[0])

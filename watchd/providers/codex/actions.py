@@ -14,6 +14,7 @@ SHELL = "Bash"
 PATCH = "apply_patch"
 PERMISSIONS = "request_permissions"
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command", "local_shell_call")
+_TOOLS_OF_ITEMS = {"CommandExecution": SHELL, "FileChange": PATCH}
 _ESCALATION = re.compile("require_escalated|with_additional_permissions|with_escalated_permissions")
 _CELL = re.compile(r"Script running with cell ID (\w+)")
 
@@ -75,10 +76,9 @@ class CodexTurns(Turns):
             self._cells[cell[1]] = call
 
     def note_item(self, item: ThreadItem, at: float | None) -> None:
-        mcp = tool_name(f"mcp__{item.server}__{item.tool}")
-        tool = {"CommandExecution": SHELL, "FileChange": PATCH, "McpToolCall": mcp}.get(
-            str(item.type)
-        )
+        tool = _TOOLS_OF_ITEMS.get(str(item.type))
+        if item.type == "McpToolCall":
+            tool = tool_name(f"mcp__{item.server}__{item.tool}")
         if tool and item.status != "in_progress":
             self.finished.append(Finished(tool, calls.typed_command(item.command), at or 0.0))
 

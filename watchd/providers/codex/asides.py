@@ -96,10 +96,8 @@ def _typed_answers(question: ToolCall, output: str) -> str:
     offered = [option.get("label") for each in questions for option in objects_at(each, "options")]
     answers = dig(embedded_json(output), "answers")
     lists = [dig(each, "answers") for each in answers.values()] if isinstance(answers, dict) else []
-    typed = (
-        text_of(x) for each in lists if isinstance(each, list) for x in each if x not in offered
-    )
-    return "\n".join(text.removeprefix("user_note: ") for text in typed)
+    given = (answer for each in lists if isinstance(each, list) for answer in each)
+    return "\n".join(text_of(x).removeprefix("user_note: ") for x in given if x not in offered)
 
 
 def unescape(text: str) -> str:

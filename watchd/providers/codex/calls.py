@@ -26,9 +26,8 @@ def call_in(item: Payload, here: str, at: float | None) -> ToolCall:
         summary = " ".join(map(str, command))
     else:
         summary = text_of(command) or (given if isinstance(given, str) else name)
-    return ToolCall(
-        str(item.call_id or here), at, name, given, summary, name == "request_user_input"
-    )
+    asks = name == "request_user_input"
+    return ToolCall(str(item.call_id or here), at, name, given, summary, asks)
 
 
 def script_of(call: ToolCall | None) -> str:

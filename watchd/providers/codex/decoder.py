@@ -2,23 +2,11 @@
 
 import re
 
-from watchd.model import (
-    Compaction,
-    Failure,
-    FailureKind,
-    Message,
-    Outcome,
-    Prompt,
-    ToolResult,
-    Unknown,
-    Usage,
-    parse_time,
-)
+from watchd.model import Compaction, Failure, Message, Outcome, Prompt, ToolResult, Unknown, Usage
 from watchd.providers.codex import asides, calls, errors, jobs, records
 from watchd.providers.codex.actions import CodexTurns
-from watchd.providers.codex.copies import CopiedHistory
 from watchd.providers.codex.effects import EffectTracker
-from watchd.providers.codex.origins import Origins, Review, follows_turn, trigger_of
+from watchd.providers.codex.origins import CopiedHistory, Origins, Review, follows_turn, trigger_of
 from watchd.providers.codex.records import BareLine, Payload, RolloutLine, ThreadItem
 from watchd.providers.kit.decoding import Decoder, count_of, dig, parse_version, text_of
 from watchd.providers.turns import Turn
@@ -30,19 +18,20 @@ _MARKS_TURNS = (0, 120)
 _STATES_ERRORS = _LOCKS = (0, 177)
 
 _INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
-_NO_ANSWER = Failure(FailureKind.OTHER, "The turn ended with no reply, and no error was recorded.")
 
 
 class CodexDecoder(Decoder[RolloutLine]):
     """Starts and ends turns by the rollout's own events, and skips what a fork has copied."""
 
     job_markers = jobs.MARKERS
+    parse = staticmethod(records.parse)
+    time_of = staticmethod(records.time_of)
 
     def __init__(self) -> None:
         super().__init__()
         self.turns: CodexTurns = CodexTurns()
         self._release: tuple[int, ...] = ()
-        self._copies = CopiedHistory()
+        self._copies = CopiedHistory(Payload())
         #: The rollout is of the oldest kind, whose lines have no envelope.
         self._bare = False
         self._here = ""
@@ -56,14 +45,6 @@ class CodexDecoder(Decoder[RolloutLine]):
         self._states_errors = False
         self._jobs, self._effects = jobs.CodexJobs(self.turns), EffectTracker()
         self._origins, self._asides = Origins(self.turns), asides.Asides(self.turns)
-
-    @staticmethod
-    def parse(data: bytes) -> RolloutLine:
-        return records.parse(data)
-
-    @staticmethod
-    def time_of(record: RolloutLine) -> float | None:
-        return parse_time(record.timestamp)
 
     def starts_turn(self, record: RolloutLine) -> bool:
         if record.payload is None:
@@ -122,9 +103,9 @@ class CodexDecoder(Decoder[RolloutLine]):
         match event.type:
             case "task_started":
                 self._start_task(event)
-            case "task_complete" if self._is_current(event):
-                self._complete(event)
-            case "turn_aborted" if self._is_current(event):
+            case "task_complete" if turn := self._turn_of(event):
+                self._complete(turn, event)
+            case "turn_aborted" if self._turn_of(event):
                 self._end(Outcome.INTERRUPTED)
             case "item_completed" if isinstance(event.item, ThreadItem):
                 self._item(event, event.item)
@@ -170,14 +151,15 @@ class CodexDecoder(Decoder[RolloutLine]):
 
     def _enter_review(self, turn_id: str | None) -> None:
         turn = self.turns.current
-        is_started = turn and turn.id == turn_id and turn.marks_success
-        self._origins.enter_review(
-            turn if turn and is_started else self._start(turn_id, marked=True)
-        )
+        if not (turn and turn.id == turn_id and turn.marks_success):
+            turn = self._start(turn_id, marked=True)
+        self._origins.enter_review(turn)
 
-    def _is_current(self, event: Payload) -> bool:
+    def _turn_of(self, event: Payload) -> Turn | None:
+        """The current turn, unless the event is another's."""
         turn = self.turns.current
-        return turn is not None and (None in (turn.id, event.turn_id) or turn.id == event.turn_id)
+        is_its = turn and (None in (turn.id, event.turn_id) or turn.id == event.turn_id)
+        return turn if is_its else None
 
     def _working_turn(self) -> Turn:
         turn = self.turns.current or self._start(None, marked=self._release >= _MARKS_TURNS)
@@ -255,13 +237,9 @@ class CodexDecoder(Decoder[RolloutLine]):
             case "message" if item.role == "user":
                 self._jobs.injected(text_of(item.content))
             case "message" if item.role == "assistant":
-                self._reply_stored(text_of(item.content))
-
-    def _reply_stored(self, text: str) -> None:
-        """Where calls reach the disk only once they return, this shows that none is running."""
-        turn = self.turns.current
-        if turn and self._hides_calls(turn):
-            turn.final = text == turn.answer
+                # Where calls reach the disk only once they return, this shows that none runs.
+                if (turn := self.turns.current) and self._hides_calls(turn):
+                    turn.final = text_of(item.content) == turn.answer
 
     def _hides_calls(self, turn: Turn) -> bool:
         return () < self._release < _WRITES_CALLS_AT_ONCE and not turn.marks_success
@@ -296,9 +274,7 @@ class CodexDecoder(Decoder[RolloutLine]):
             self.turns.note(Usage(str(total or self._here), *spent))
         self._resets_at = errors.next_reset(event.rate_limits, self._at, self._resets_at)
 
-    def _complete(self, event: Payload) -> None:
-        turn = self.turns.current
-        assert turn is not None
+    def _complete(self, turn: Turn, event: Payload) -> None:
         turn.id = turn.id or _id_of(event)
         if answer := text_of(event.last_agent_message):
             turn.answer = answer
@@ -316,7 +292,7 @@ class CodexDecoder(Decoder[RolloutLine]):
         ):
             self._end(Outcome.COMPLETED)
         else:
-            self._end(Outcome.FAILED, _NO_ANSWER, reason="no_reply")
+            self._end(Outcome.FAILED, errors.NO_ANSWER, reason="no_reply")
 
     def _fail(self, message: str, code: object) -> None:
         failure = errors.failure_of(message, code, self._at, self._resets_at)

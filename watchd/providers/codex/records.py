@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
+from watchd.model import parse_time
 from watchd.providers.kit.decoding import dig, record_parser
 
 #: A pattern for a thread's id.
@@ -126,6 +127,10 @@ def parse(data: bytes) -> RolloutLine:
     if record.payload is None and not record.type and record.timestamp:
         return BareLine("session_meta", record.timestamp, payload=_parse_bare(data))
     return record
+
+
+def time_of(record: RolloutLine) -> float | None:
+    return parse_time(record.timestamp)
 
 
 def is_internal(meta: Payload) -> bool:

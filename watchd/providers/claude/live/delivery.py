@@ -1,28 +1,39 @@
-"""Choosing the Claude Code process that is to get a prompt."""
+"""Which Claude Code process is to get a prompt, and whether its inbox socket will take one."""
 
+import os
+import re
 import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
 
+from watchd.errors import is_shortage
 from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.claude import layout
-from watchd.providers.claude.live import inbox, terminals
+from watchd.providers.claude.live import posting
 from watchd.providers.claude.live.presence import is_one_shot
-from watchd.providers.claude.live.registry import Registry, RegistryEntry
-from watchd.providers.delivery import (
-    IN_THE_FOREGROUND,
-    WAIT_FOR_WAKE,
-    WAIT_IN_TOOL,
-    Asker,
-    Closed,
-    Delivery,
-    Unwakeable,
-    Waker,
-)
+from watchd.providers.claude.live.registry import Registry, RegistryEntry, RegistryListing
+from watchd.providers.delivery import Asker, Closed, Delivery, Unwakeable, WaitAdvice, Waker
+from watchd.providers.kit.decoding import dig
 from watchd.providers.reading import at_end
 from watchd.providers.turns import Turns
+from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes
+from watchd.tail.records import embedded_json
 
-_WAIT_IN_BACKGROUND = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
+_SERVER_START_SECONDS = 60.0
+_MANAGED_SETTINGS = (
+    "/etc/claude-code/managed-settings.json",
+    "/Library/Application Support/ClaudeCode/managed-settings.json",
+)
+_BYPASS = "bypassPermissions"
+_MODE = re.compile(rb'"permissionMode": ?"(\w+)"')
+_NO_CHILD = (
+    "it bypasses permissions, so it takes a wake only from ccwatch's MCP server, which it is not "
+    "running (`ccwatch install` adds it)"
+)
 
 
 class ClaudeDelivery(Delivery):
@@ -33,11 +44,11 @@ class ClaudeDelivery(Delivery):
         self._provider, self._registry = provider, registry
 
     def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
-        entry = terminals.of_caller(self._registry.listing(as_of), session_id, caller)
-        return terminals.name_of(entry) if entry else None
+        entry = _holder_for(caller, self._registry.listing(as_of), session_id)
+        return _terminal_name(entry) if entry else None
 
     def session_in(self, terminal: str, session_id: str, as_of: float) -> str:
-        if entry := terminals.find_named(self._registry.listing(as_of), terminal):
+        if entry := _find_terminal(self._registry.listing(as_of), terminal):
             return entry.session_id
         return self._turns_of(session_id).moved_to or session_id  # As after /background.
 
@@ -46,31 +57,112 @@ class ClaudeDelivery(Delivery):
 
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         if session_id.startswith(layout.SUBAGENT):
-            raise Unwakeable("a subagent ends with its turn", IN_THE_FOREGROUND)
-        holder = terminals.to_wake(self._registry.listing(as_of), session_id, asker.terminal)
+            raise Unwakeable("a subagent ends with its turn")
+        holder = _holder_to_wake(self._registry.listing(as_of), session_id, asker.terminal or "")
         if holder is None:
-            raise Closed("no running Claude Code is seen to have it", IN_THE_FOREGROUND)
+            raise Closed("no running Claude Code is seen to have it")
+        if is_one_shot(holder.pid):
+            raise Closed("`claude -p` ends with its turn")
+        instead = WaitAdvice.IN_BACKGROUND if _has_terminal(holder) else WaitAdvice.IN_CALL
+        if not isinstance(inbox := holder.messaging_socket_path, str):
+            raise Unwakeable("this Claude Code takes no messages (2.1.224 and later do)", instead)
+        arguments = processes.command_line(holder.pid)
+        sources = list(_settings(str(holder.cwd), self._provider.root, arguments))
+        policies = [(source, dig(settings, "crossSessionInbound")) for source, settings in sources]
+        for source, policy in policies:
+            if policy in ("refuse", "hold"):
+                raise Unwakeable(f'{source} sets crossSessionInbound to "{policy}"', instead)
         tail = b"".join(map(layout.tail_of, self._provider.files.get(session_id, ())))
-        instead = _WAIT_IN_BACKGROUND if _has_terminal(holder) else IN_THE_FOREGROUND
-        return inbox.waker_of(holder, self._provider.root, asker, tail, instead)
+        may_bypass = _may_bypass(arguments, [settings for _, settings in sources], tail)
+        needs_child = may_bypass and all(policy != "accept" for _, policy in policies)
+        if needs_child and not posting.has_child(asker.home, inbox):
+            raise Unwakeable(_NO_CHILD, instead, patience=_SERVER_START_SECONDS)
+        return partial(_post, inbox, session_id, asker, instead)
 
-    def wait_advice(self, session_id: str, caller: Caller) -> str:
+    def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         """Only in a terminal may a background command run for as long as it takes."""
         # Every call asks, so the whole registry is read only if no ancestor has the session.
         held = map(self._registry.held_by, processes.lineage(caller.pid) if caller.pid else [])
         holder = next((each for each in held if each and each.session_id == session_id), None)
-        holder = holder or terminals.of_caller(
-            self._registry.listing(time.monotonic()), session_id, caller
-        )
-        is_unlisted_run = not holder and (
-            session_id.startswith(layout.SUBAGENT) or self._turns_of(session_id).headless
-        )
-        if is_unlisted_run or (holder and is_one_shot(holder.pid)):
-            return WAIT_IN_TOOL
-        if holder is None or _has_terminal(holder):
-            return _WAIT_IN_BACKGROUND
-        return WAIT_FOR_WAKE
+        holder = holder or _holder_for(caller, self._registry.listing(time.monotonic()), session_id)
+        if holder is None:
+            is_run = session_id.startswith(layout.SUBAGENT) or self._turns_of(session_id).headless
+            return WaitAdvice.IN_TOOL if is_run else WaitAdvice.IN_BACKGROUND
+        if is_one_shot(holder.pid):
+            return WaitAdvice.IN_TOOL
+        return WaitAdvice.IN_BACKGROUND if _has_terminal(holder) else WaitAdvice.FOR_WAKE
 
 
 def _has_terminal(holder: RegistryEntry) -> bool:
-    return holder.entrypoint in (None, "cli") and not is_one_shot(holder.pid)
+    return holder.entrypoint in (None, "cli")
+
+
+def _terminal_name(entry: RegistryEntry) -> str:
+    """No later process has it, though one may have the same pid."""
+    return f"{entry.pid}:{entry.proc_start or entry.started_at}"
+
+
+def _find_terminal(listing: RegistryListing, name: str) -> RegistryEntry | None:
+    named = (x for x in listing.entries if _terminal_name(x) == name)
+    return next((x for x in named if x.is_open and x.is_alive), None)
+
+
+def _holder_for(caller: Caller, listing: RegistryListing, session_id: str) -> RegistryEntry | None:
+    """Of the processes that have the session, the one in which the caller runs."""
+    holders, inbox = _holders(listing, session_id), caller.env.get(posting.INBOX_VARIABLE)
+    by_inbox = [entry for entry in holders if inbox and entry.messaging_socket_path == inbox]
+    ancestors = processes.lineage(caller.pid) if caller.pid else []
+    by_descent = [entry for pid in ancestors for entry in holders if entry.pid == pid]
+    return next(iter(by_inbox + by_descent), None) or _holder_to_wake(listing, session_id, "")
+
+
+def _holder_to_wake(listing: RegistryListing, session_id: str, name: str) -> RegistryEntry | None:
+    """The terminal that asked. Once that has gone, the newest that stays for another prompt."""
+    if asker := _find_terminal(listing, name):
+        return asker if asker.session_id == session_id else None
+    if name and any(x.endswith(f"/{name.partition(':')[0]}.json") for x in listing.unreadable):
+        return None
+    holders = _holders(listing, session_id)
+    return max(holders, key=lambda x: (not is_one_shot(x.pid), x.started_at), default=None)
+
+
+def _holders(listing: RegistryListing, session_id: str) -> list[RegistryEntry]:
+    return [x for x in listing.entries if x.session_id == session_id and x.is_open and x.is_alive]
+
+
+def _post(inbox: str, session_id: str, asker: Asker, instead: str, prompt: WakePrompt) -> None:
+    # The token shows that the message is the session's own. It is void for a later process.
+    is_own = asker.env.get(posting.INBOX_VARIABLE) == inbox
+    token = asker.env.get(posting.TOKEN_VARIABLE) if is_own else None
+    try:
+        if not posting.post_through_child(asker.home, inbox, session_id, prompt):
+            posting.post(inbox, token, session_id, prompt)
+    except OSError as error:
+        if is_shortage(error):
+            raise
+        reason = f"its inbox cannot be reached ({error.strerror or error})"
+        raise Unwakeable(reason, instead) from error
+
+
+def _may_bypass(arguments: list[str], settings: list[object], tail: bytes) -> bool:
+    """A resumed process may have another mode than its transcript shows, so either counts."""
+    given = _values(arguments, "--permission-mode")
+    modes = given or [dig(each, "permissions", "defaultMode") for each in settings]
+    modes += [mode.decode() for mode in _MODE.findall(tail)[-1:]]
+    return _BYPASS in modes or "--dangerously-skip-permissions" in arguments
+
+
+def _settings(project: str, root: str, arguments: list[str]) -> Iterator[tuple[str, object]]:
+    paths = [os.path.join(root, "settings.json"), *_MANAGED_SETTINGS]
+    paths += (f"{project}/.claude/{name}" for name in ("settings.json", "settings.local.json"))
+    for given in _values(arguments, "--settings"):
+        yield "--settings", embedded_json(given)
+        paths.append(os.path.join(project, given))
+    for path in paths:
+        with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
+            yield path, embedded_json(file.read())
+
+
+def _values(arguments: list[str], option: str) -> list[str]:
+    joined = [each.partition("=")[2] for each in arguments if each.startswith(f"{option}=")]
+    return joined + [value for name, value in pairwise(arguments) if name == option]

@@ -26,7 +26,8 @@ def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Pr
     cues, ended, waits = set(seen.cues), dict(seen.ended_jobs), []
     for job_id, job in tasks.items():
         end, pid = _task_end(job_id.removeprefix(JOB_PREFIX), job, seen, team, teams)
-        cues.update([pid] if pid else [])
+        if pid:
+            cues.add(pid)
         if end and end.at <= time.time():
             ended.setdefault(job_id, end)
         elif end:
@@ -40,13 +41,8 @@ def as_lead(seen: Presence, turns: Turns, team: Team | None, teams: Teams) -> Pr
         if activity is not seen.activity and _is_checked(seen.pid, turns):
             activity = seen.activity
             waits.append(_HOOK_POLL_SECONDS)
-    return replace(
-        seen,
-        activity=activity,
-        ended_jobs=ended,
-        cues=frozenset(cues),
-        recheck_after=min(waits, default=None),
-    )
+    seen = replace(seen, activity=activity, ended_jobs=ended, cues=frozenset(cues))
+    return replace(seen, recheck_after=min(waits, default=None))
 
 
 def _task_end(
@@ -87,15 +83,13 @@ def _is_checked(pid: int | None, turns: Turns) -> bool:
     """Whether a Stop hook may yet send the lead back to work."""
     if not (turns.running and pid):
         return False
-    if (
-        turns.running.awaits_check
-        and time.time() < (turns.running.last_entry_at or 0) + _CHECK_SECONDS
-    ):
+    replied_at = turns.running.last_entry_at or 0.0
+    if turns.running.awaits_check and time.time() < replied_at + _CHECK_SECONDS:
         return True
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children():
             words = processes.command_line(child.pid)
-            is_new = not processes.is_alive(child.pid, (turns.running.last_entry_at or 0.0) - 0.1)
+            is_new = not processes.is_alive(child.pid, replied_at - 0.1)
             # The commands of teammates load a snapshot of the user's shell first.
             if words and is_new and "shell-snapshots" not in " ".join(words):
                 return True

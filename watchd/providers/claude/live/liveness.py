@@ -1,24 +1,30 @@
 """Which Claude Code sessions are alive, subagents included, and which one a caller is in."""
 
+import glob
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from watchd.model import Caller, ToolCall
 from watchd.providers.base import Provider
 from watchd.providers.claude import layout
-from watchd.providers.claude.live import dialogs
 from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Life, Registry
+from watchd.providers.kit.decoding import dig
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.reading import at_end
 from watchd.providers.turns import Turns
 from watchd.system import processes
+from watchd.tail.records import embedded_json
 
 _PARENT = re.compile(r"/([^/]+)/subagents/")
+_STATE = ".claude.json"
 _PARENT_ASKS = "Claude Code shows a subagent's prompts as those of its parent"
 
 
@@ -78,11 +84,22 @@ class ClaudeLiveness(Liveness):
         return self._holders.holdings(as_of)
 
     def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
-        return dialogs.opening_dialog(self._provider.root, pids, directory)
+        root = self._provider.root
+        # It makes this file as it starts, which shows that these are the settings that it has read.
+        if not any(glob.glob(f"{glob.escape(root)}/sessions/{pid}.*.key") for pid in pids):
+            return None
+        for path in (Path(root, _STATE), Path(os.path.dirname(root), _STATE)):
+            with suppress(OSError):
+                projects = dig(embedded_json(path.read_text("utf-8-sig", "replace")), "projects")
+                folders = map(str, (directory, *Path(directory).parents))
+                if any(dig(projects, each, "hasTrustDialogAccepted") for each in folders):
+                    return None
+                return f"Trust this folder? {directory}"
+        return None
 
     def live_session_ids(self, as_of: float) -> list[str]:
-        listed = (x for x in self._registry.listing(as_of).entries if x.entry.is_open)
-        held = [x.entry.session_id for x in listed if x.life is not Life.DEAD]
+        listed = (x for x in self._registry.listing(as_of).entries if x.is_open)
+        held = [x.session_id for x in listed if x.life is not Life.DEAD]
         return list(dict.fromkeys(held + [x.session_id for x in self._holders.teammates(as_of)]))
 
     def tmux_session_of(self, pid: int) -> str | None:
@@ -101,7 +118,7 @@ class ClaudeLiveness(Liveness):
         if nearest and found == from_registry:
             since = nearest.started_at
         else:
-            listed = (each.entry for each in self._registry.listing(as_of).entries)
+            listed = self._registry.listing(as_of).entries
             since = max((x.started_at for x in listed if x.session_id == found), default=0)
         if caller.meta and (call_id := caller.meta.get("claudecode/toolUseId")):
             self._provider.refresh(as_of)

@@ -8,13 +8,7 @@ from itertools import pairwise, takewhile
 
 from watchd.model import JobKind
 from watchd.providers.claude.live.lead import as_lead
-from watchd.providers.claude.live.registry import (
-    EntryFile,
-    Life,
-    Registry,
-    RegistryEntry,
-    RegistryListing,
-)
+from watchd.providers.claude.live.registry import Life, Registry, RegistryEntry, RegistryListing
 from watchd.providers.claude.live.teams import Teams
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.presence import Activity, Holding, JobEnd, Presence
@@ -37,19 +31,21 @@ _TAKEOVER_SECONDS = 5.0
 _MOVE_SECONDS = 5.0
 _NEWEST_TRANSCRIPTS = 100
 
+Entries = list[RegistryEntry]
+
 
 class SessionHolders:
     """Works out a session's ``Presence`` from the registry and the teams' files."""
 
     def __init__(self, registry: Registry, teams: Teams, catalog: Catalog) -> None:
         self._registry, self._teams, self._catalog = registry, teams, catalog
-        self._last_holders: dict[str, EntryFile] = {}
+        self._last_holders: dict[str, RegistryEntry] = {}
 
     def presence(self, session_id: str, as_of: float, turns: Turns | None) -> Presence:
         listing = self._registry.listing(as_of)
-        own = [listed for listed in listing.entries if listed.entry.session_id == session_id]
-        alive = [listed for listed in own if listed.life is Life.ALIVE]
-        if holding := [listed for listed in alive if not listed.entry.parked_job_id]:
+        own = [entry for entry in listing.entries if entry.session_id == session_id]
+        alive = [entry for entry in own if entry.is_alive]
+        if holding := [entry for entry in alive if not entry.parked_job_id]:
             return self._of_holders(holding, own, turns)
         if alive or (turns and turns.moved_to):
             return self._of_moved(session_id, alive, listing, turns)
@@ -59,9 +55,8 @@ class SessionHolders:
 
     def holdings(self, as_of: float) -> Iterator[Holding]:
         listing = self._registry.listing(as_of)
-        for listed in listing.entries:
-            entry = listed.entry
-            if listed.life is Life.ALIVE and not entry.spare:
+        for entry in listing.entries:
+            if entry.is_alive and not entry.spare:
                 yield Holding(entry.pid, _parked_as(entry, listing) or entry.session_id)
         yield from self.teammates(as_of)
 
@@ -76,19 +71,15 @@ class SessionHolders:
     def session_of_teammate(self, agent_id: str, as_of: float) -> str | None:
         """The newest session that bears the teammate's name."""
         self._catalog.refresh(as_of)
-        files = nlargest(
-            _NEWEST_TRANSCRIPTS, self._catalog.files.items(), key=lambda x: newest_write(x[1])
-        )
+        listed = self._catalog.files.items()
+        files = nlargest(_NEWEST_TRANSCRIPTS, listed, key=lambda x: newest_write(x[1]))
         named = (found for found, paths in files if self._teams.agent_id_in(paths[0]) == agent_id)
         return next(named, None)
 
-    def _of_holders(
-        self, alive: list[EntryFile], own: list[EntryFile], turns: Turns | None
-    ) -> Presence:
-        holder = max(alive, key=_urgency)
-        entry = holder.entry
+    def _of_holders(self, alive: Entries, own: Entries, turns: Turns | None) -> Presence:
+        entry = max(alive, key=_urgency)
         if len(alive) == 1:
-            self._last_holders[entry.session_id] = holder
+            self._last_holders[entry.session_id] = entry
         activity = _ACTIVITIES.get(str(entry.status), Activity.HELD)
         reason = _REASONS.get(str(entry.waiting_for), "dialog")
         seen = Presence(
@@ -100,7 +91,7 @@ class SessionHolders:
             knows_jobs_from=_first_own_job_at(alive),
             ended_jobs=_orphaned_jobs(turns, alive, own) if turns else {},
             reason=reason if activity is Activity.BLOCKED else None,
-            cues=frozenset(cue for listed in alive for cue in (listed.path, listed.entry.pid)),
+            cues=frozenset(cue for entry in alive for cue in (entry.path, entry.pid)),
         )
         if not turns or turns.headless or len(alive) > 1:
             return seen
@@ -111,21 +102,17 @@ class SessionHolders:
         return seen
 
     def _of_moved(
-        self,
-        session_id: str,
-        parked: list[EntryFile],
-        listing: RegistryListing,
-        turns: Turns | None,
+        self, session_id: str, parked: Entries, listing: RegistryListing, turns: Turns | None
     ) -> Presence:
         """A terminal that hands its session to the background keeps its entry as it was."""
-        cues = frozenset({self._registry.folder, *(listed.path for listed in parked)})
+        cues = frozenset({self._registry.folder, *(entry.path for entry in parked)})
         if turns and turns.moved_to:
             return Presence(Activity.GONE, successor_id=turns.moved_to, cues=cues)
         written_at = newest_write(self._catalog.files.get(session_id, ()))
         if turns and (turns.running or time.time() - written_at < _MOVE_SECONDS):
-            pid = parked[0].entry.pid  # The transcript is about to say where it goes on.
+            pid = parked[0].pid  # The transcript is about to say where it goes on.
             return Presence(Activity.BUSY, pid=pid, cues=cues | {pid}, recheck_after=1.0)
-        return Presence(Activity.GONE, successor_id=_parked_as(parked[0].entry, listing), cues=cues)
+        return Presence(Activity.GONE, successor_id=_parked_as(parked[0], listing), cues=cues)
 
     def _of_teammate(self, session_id: str, listing: RegistryListing) -> Presence | None:
         paths = self._catalog.files.get(session_id)
@@ -135,19 +122,18 @@ class SessionHolders:
             cues = frozenset({pid})
             return Presence(Activity.HELD, pid=pid, prompts_hidden_because=_LEAD_ASKS, cues=cues)
         teams = [x for x in self._teams.all() if agent_id in (m.agent_id for m in x.teammates)]
-        leads = {x.life for x in listing.entries for team in teams if team.is_led_by(x.entry)}
+        leads = {x.life for x in listing.entries for team in teams if team.is_led_by(x)}
         is_visible = self._teams.was_seen(agent_id) or Life.ALIVE in leads
-        if not is_visible and (
-            Life.HIDDEN in leads or processes.may_be_hidden(newest_write(paths))
-        ):
+        may_be_hidden = Life.HIDDEN in leads or processes.may_be_hidden(newest_write(paths))
+        if may_be_hidden and not is_visible:
             return Presence(hidden_because=processes.HIDDEN, recheck_after=1.0)
         return Presence(Activity.GONE, cues=frozenset({self._registry.folder}))
 
-    def _absence(self, session_id: str, own: list[EntryFile], listing: RegistryListing) -> Presence:
+    def _absence(self, session_id: str, own: Entries, listing: RegistryListing) -> Presence:
         cues = frozenset({self._registry.folder, *listing.unreadable, *(x.path for x in own)})
-        newest = max(own, key=lambda listed: listed.entry.started_at, default=None)
+        newest = max(own, key=lambda entry: entry.started_at, default=None)
         if newest and newest.life is Life.HIDDEN and not self._is_superseded(newest):
-            working = newest.entry.status != "idle"
+            working = newest.status != "idle"
             return Presence(claims_work=working, hidden_because=processes.HIDDEN, cues=cues)
         if listing.unreadable:
             because = f"{listing.unreadable[0]} cannot be read"
@@ -158,31 +144,27 @@ class SessionHolders:
             activity = Activity.UNKNOWN if listing.absent else Activity.UNLISTED
         return Presence(activity, successor_id=self._successor(session_id, listing), cues=cues)
 
-    def _is_superseded(self, listed: EntryFile) -> bool:
+    def _is_superseded(self, entry: RegistryEntry) -> bool:
         """Whether another process was seen to take the session after this one's last word."""
-        entry, known = listed.entry, self._last_holders.get(listed.entry.session_id)
+        known = self._last_holders.get(entry.session_id)
         last_word = max(entry.started_at, entry.status_updated_at)
-        return (
-            known is not None and known.path != listed.path and last_word <= known.entry.started_at
-        )
+        return known is not None and known.path != entry.path and last_word <= known.started_at
 
     def _successor(self, session_id: str, listing: RegistryListing) -> str | None:
         """The session that the process which was seen to hold this one has now."""
         if (known := self._last_holders.get(session_id)) is None:
             return None
-        process = known.entry.pid, known.entry.proc_start
-        same = (x for x in listing.entries if (x.entry.pid, x.entry.proc_start) == process)
-        return next((x.entry.session_id for x in same if x.life is Life.ALIVE), None)
+        same = (x for x in listing.entries if x.pid == known.pid and x.is_alive)
+        return next((x.session_id for x in same if x.proc_start == known.proc_start), None)
 
 
-def _urgency(listed: EntryFile) -> tuple[int, float]:
-    entry = listed.entry
+def _urgency(entry: RegistryEntry) -> tuple[int, float]:
     in_dialog = entry.status == "waiting" and str(entry.waiting_for) not in _REASONS
     return 1 if in_dialog else _URGENCY.get(str(entry.status), 2), entry.status_updated_at
 
 
 def _parked_as(entry: RegistryEntry, listing: RegistryListing) -> str | None:
-    jobs = (x.entry for x in listing.entries if entry.parked_job_id and x.life is Life.ALIVE)
+    jobs = (x for x in listing.entries if entry.parked_job_id and x.is_alive)
     return next((job.session_id for job in jobs if job.job_id == entry.parked_job_id), None)
 
 
@@ -194,26 +176,23 @@ def is_one_shot(pid: int) -> bool:
     return not stays and any(map(_PRINT_FLAG.fullmatch, words))
 
 
-def _first_own_job_at(alive: list[EntryFile]) -> float:
+def _first_own_job_at(alive: Entries) -> float:
     """No job of theirs began earlier. A background session takes over those of its terminal."""
-    return min(0 if x.entry.job_id else x.entry.started_at for x in alive) / 1000
+    return min(0 if x.job_id else x.started_at for x in alive) / 1000
 
 
-def _orphaned_jobs(turns: Turns, alive: list[EntryFile], own: list[EntryFile]) -> dict[str, JobEnd]:
+def _orphaned_jobs(turns: Turns, alive: Entries, own: Entries) -> dict[str, JobEnd]:
     """The jobs of a process that was killed before the present ones took the session."""
-    if not turns.jobs or any(listed.life is Life.HIDDEN for listed in own):
+    if not turns.jobs or any(entry.life is Life.HIDDEN for entry in own):
         return {}
-    taken_at = min(listed.entry.started_at for listed in alive) / 1000
+    taken_at = min(entry.started_at for entry in alive) / 1000
     # Times alone prove nothing of a file that was copied here and not written since.
     written_since = (turns.latest_at or 0.0) > taken_at
     own_from = _first_own_job_at(alive) if written_since else 0.0
-    killed = [x.entry.started_at / 1000 for x in own if x.life is Life.DEAD]
+    killed = [x.started_at / 1000 for x in own if x.life is Life.DEAD]
+    began = {job_id: job.at for job_id, job in turns.jobs.items() if job.at}
     return {
         job_id: JobEnd(taken_at, is_lost=True)
-        for job_id, job in turns.jobs.items()
-        if job.at
-        and (
-            any(started_at <= job.at < taken_at for started_at in killed)
-            or job.at < own_from - _TAKEOVER_SECONDS
-        )
+        for job_id, at in began.items()
+        if at < own_from - _TAKEOVER_SECONDS or any(start <= at < taken_at for start in killed)
     }

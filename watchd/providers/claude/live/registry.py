@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,9 +21,18 @@ _ENTRY_NAME = re.compile(r"([0-9]{1,9})\.json")
 _START_SLACK_SECONDS = 2.0
 
 
-class RegistryEntry(msgspec.Struct, rename="camel", frozen=True):
-    """The contents of ``sessions/PID.json``. Its times are in milliseconds."""
+class Life(Enum):
+    """Whether an entry's process runs. HIDDEN means that it cannot be seen from here."""
 
+    ALIVE = auto()
+    HIDDEN = auto()
+    DEAD = auto()
+
+
+class RegistryEntry(msgspec.Struct, rename="camel", frozen=True, dict=True):
+    """The contents of ``sessions/PID.json``, and its path. Its times are in milliseconds."""
+
+    path: str
     pid: int
     session_id: str
     cwd: Any = None
@@ -55,32 +63,20 @@ class RegistryEntry(msgspec.Struct, rename="camel", frozen=True):
         """Whether somebody's conversation goes on in this process."""
         return not (self.parked_job_id or self.spare)
 
-
-class Life(Enum):
-    """Whether an entry's process runs. HIDDEN means that it cannot be seen from here."""
-
-    ALIVE = auto()
-    HIDDEN = auto()
-    DEAD = auto()
-
-
-@dataclass(frozen=True)
-class EntryFile:
-    """A registry entry, and the file that it was read from."""
-
-    path: str
-    entry: RegistryEntry
-
     @cached_property
     def life(self) -> Life:
         """As it was when first asked. Most callers want only one session's."""
-        return _life_of(self.entry)
+        return _life_of(self)
+
+    @property
+    def is_alive(self) -> bool:
+        return self.life is Life.ALIVE
 
 
 class RegistryListing(NamedTuple):
     """The whole registry at one moment."""
 
-    entries: tuple[EntryFile, ...] = ()
+    entries: tuple[RegistryEntry, ...] = ()
     #: The registry cannot be listed, so a missing entry means nothing.
     absent: bool = False
     #: Live processes whose entries cannot be read. Any session may be theirs.
@@ -105,8 +101,8 @@ class Registry:
             return self._listing
 
     def held_by(self, pid: int) -> RegistryEntry | None:
-        listed = read_entry(os.path.join(self.folder, f"{pid}.json"))
-        return listed.entry if listed and listed.life is Life.ALIVE else None
+        entry = _read_entry(os.path.join(self.folder, f"{pid}.json"))
+        return entry if entry and entry.is_alive else None
 
     def _list(self) -> RegistryListing:
         try:
@@ -121,26 +117,27 @@ class Registry:
             path = f"{self.folder}/{named[0]}"
             key = key_at(path)
             is_settled = key is not None and key.is_settled
-            entry = known.get((path, key))
-            if listed := EntryFile(path, entry) if entry else read_entry(path):
-                entries.append(listed)
+            earlier = known.get((path, key))
+            # A copy does not remember the earlier one's ``life``.
+            if entry := msgspec.structs.replace(earlier) if earlier else _read_entry(path):
+                entries.append(entry)
                 if is_settled:
-                    self._settled[path, key] = listed.entry
+                    self._settled[path, key] = entry
             elif os.path.exists(path) and (processes.is_alive(int(named[1])) or in_sandbox()):
                 unreadable.append(path)
         return RegistryListing(tuple(entries), unreadable=tuple(unreadable))
 
 
-def read_entry(path: str) -> EntryFile | None:
+def _read_entry(path: str) -> RegistryEntry | None:
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-        entry = msgspec.convert(object_in(file.read()), RegistryEntry)
-        return EntryFile(path, entry)
+        return msgspec.convert((object_in(file.read()) or {}) | {"path": path}, RegistryEntry)
     return None
 
 
 def _life_of(entry: RegistryEntry) -> Life:
-    if _is_of_other_system(entry):
-        return Life.HIDDEN
+    system = entry.pid_domain if isinstance(entry.pid_domain, str) else ""
+    if system and system.startswith("linux") != (procfs.pid_namespace() is not None):
+        return Life.HIDDEN  # A Mac's home is mounted in a container, or a container writes to one.
     status = procfs.status(entry.pid)
     if status and str(status.start_ticks) == str(entry.proc_start):
         return Life.DEAD if status.zombie else Life.ALIVE
@@ -150,13 +147,6 @@ def _life_of(entry: RegistryEntry) -> Life:
         return Life.DEAD  # Its id has gone to another process.
     started_by = entry.started_at / 1000 + _START_SLACK_SECONDS if entry.started_at else None
     return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
-
-
-def _is_of_other_system(entry: RegistryEntry) -> bool:
-    """As when a Mac's home is mounted in a container, or a container writes into one."""
-    if not (entry.pid_domain and isinstance(entry.pid_domain, str)):
-        return False
-    return entry.pid_domain.startswith("linux") != (procfs.pid_namespace() is not None)
 
 
 def _is_elsewhere(entry: RegistryEntry) -> bool:

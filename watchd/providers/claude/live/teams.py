@@ -6,15 +6,14 @@ Such a teammate has a transcript of its own and no registry entry. Only its argu
 import os
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import psutil
 
-from watchd.providers.claude import records
+from watchd.providers.claude import layout, records
 from watchd.providers.claude.live.registry import RegistryEntry
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.file_provider import leading_records
 from watchd.system import processes
 from watchd.tail.marks import Gap
 from watchd.tail.records import object_in
@@ -35,32 +34,25 @@ class Member(msgspec.Struct, rename="camel", frozen=True):
         return self.backend_type not in (None, "in-process")
 
 
-class _Config(msgspec.Struct, rename="camel", frozen=True):
+class Team(msgspec.Struct, rename="camel", frozen=True):
+    """The contents of one team's ``config.json``, with its path and its time."""
+
+    path: str
+    changed_at: float
     members: tuple[Member, ...] = ()
     lead_agent_id: Any = None
     lead_session_id: Any = None
     lead_process: Any = None
 
-
-class Team(NamedTuple):
-    """One team's ``config.json``."""
-
-    path: str
-    changed_at: float
-    config: _Config
-
     @property
     def teammates(self) -> list[Member]:
-        return [each for each in self.config.members if each.agent_id != self.config.lead_agent_id]
+        return [each for each in self.members if each.agent_id != self.lead_agent_id]
 
     def is_led_by(self, entry: RegistryEntry) -> bool:
         """A team stays with its process through `/clear`."""
-        lead = self.config.lead_process
-        same_process = (dig(lead, "pid"), str(dig(lead, "procStart"))) == (
-            entry.pid,
-            str(entry.proc_start),
-        )
-        return same_process or self.config.lead_session_id == entry.session_id
+        lead = dig(self.lead_process, "pid"), str(dig(self.lead_process, "procStart"))
+        is_same_process = lead == (entry.pid, str(entry.proc_start))
+        return is_same_process or self.lead_session_id == entry.session_id
 
 
 class Teams:
@@ -85,7 +77,7 @@ class Teams:
         """``name@team``, if that transcript is a teammate's."""
         if path not in self._agent_ids:
             with suppress(OSError, Gap):
-                for record in leading_records(path, records.parse, _HEAD_RECORDS):
+                for record in layout.head_of(path, _HEAD_RECORDS):
                     if record.type in records.CONVERSATION:
                         named = record.agent_name and record.team_name
                         self._agent_ids[path] = f"{record.agent_name}@{named}" if named else None
@@ -108,8 +100,9 @@ class Teams:
 
 def _read_team(path: str) -> Team | None:
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-        config = msgspec.convert(object_in(file.read()), _Config)
-        return Team(path, os.fstat(file.fileno()).st_mtime, config)
+        if (config := object_in(file.read())) is not None:
+            config |= {"path": path, "changedAt": os.fstat(file.fileno()).st_mtime}
+            return msgspec.convert(config, Team)
     return None
 
 

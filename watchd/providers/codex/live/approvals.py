@@ -5,10 +5,10 @@ User-Agent of the user's later requests, so it is asked only when nothing else e
 """
 
 import os
-import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -19,8 +19,8 @@ from watchd.providers.base import Provider
 from watchd.providers.codex import calls
 from watchd.providers.codex.actions import PERMISSIONS, SHELL, Action, CodexTurns, tool_name
 from watchd.providers.codex.live import hook
+from watchd.providers.codex.live.open_work import look_up
 from watchd.providers.codex.live.server import INTEREST_SECONDS, AppServer, Unreachable
-from watchd.providers.kit import foreign_db
 from watchd.providers.kit.decoding import dig
 from watchd.providers.presence import Activity, Presence
 from watchd.system import processes
@@ -31,6 +31,7 @@ _OUTPUT_SECONDS = 0.2  # A command's output is written just after its process ha
 _ANSWER_POLL_SECONDS = 0.3
 _RUNNING_POLL_SECONDS = 5.0
 _TICK_SECONDS = 0.02  # How exact a process's start is.
+_LOG = "logs_2.sqlite"
 _ANSWERS = """SELECT count(*) FROM logs WHERE thread_id = ? AND ts >= ? AND ts + ts_nanos / 1e9 > ?
     AND feedback_log_body LIKE '%op=ResolveElicitation%'"""
 _UNSEEN = (
@@ -38,13 +39,25 @@ _UNSEEN = (
     "with the hook that `ccwatch install codex --approval-hook` adds"
 )
 
+#: By id, a thread and after it its subagents.
+Family = Mapping[str, CodexTurns]
 
-class RunningCommand(NamedTuple):
+
+class _Command(NamedTuple):
     """A process that Codex has started for a call."""
 
     thread_id: str
     call_id: str
     started_at: float
+
+
+class _Thread(NamedTuple):
+    """A thread, with its open actions that may ask a person, and its running commands."""
+
+    id: str
+    turns: CodexTurns
+    actions: list[Action]
+    commands: list[_Command]
 
 
 class Approvals:
@@ -61,85 +74,57 @@ class Approvals:
             return held
         return replace(held, prompts_hidden_because=_UNSEEN)
 
-    def with_prompts(
-        self,
-        held: Presence,
-        own_id: str,
-        own: CodexTurns,
-        subagents: Mapping[str, CodexTurns],
-        loaded_at: float,
-    ) -> Presence:
-        threads, directory = {own_id: own, **subagents}, own.directory
-        actions = {key: turns.actions for key, turns in threads.items() if turns.may_ask_a_person}
-        actions = {key: each for key, each in actions.items() if each and not held.one_shot}
-        commands = _commands_of(held.pid) if actions else []
-        for thread_id, own_actions in actions.items():
-            turns = threads[thread_id]
-            if (notes := hook.notes_path(turns.running and turns.running.id)) is None:
-                continue
-            held = replace(held, cues=held.cues | {str(notes)})
-            requests = hook.requests_in(notes)
-            if waiting := self._unanswered(thread_id, turns, own_actions, requests, commands):
-                at, call = waiting
-                blocked = replace(held, activity=Activity.BLOCKED, reason="permission", since=at)
-                return _sooner(
-                    replace(blocked, subagent_call=call, occasion=at), _ANSWER_POLL_SECONDS
-                )
+    def with_prompts(self, held: Presence, family: Family, loaded_at: float) -> Presence:
+        threads = _threads_in(family, held)
+        for thread in threads:
+            turn = thread.turns.running
+            if thread.actions and (notes := hook.notes_path(turn and turn.id)):
+                held = replace(held, cues=held.cues | {str(notes)})
+                if waiting := self._unanswered(thread, notes):
+                    at, call = waiting
+                    held = replace(held, activity=Activity.BLOCKED, reason="permission", since=at)
+                    held = replace(held, subagent_call=call, occasion=at)
+                    return held.with_recheck(_ANSWER_POLL_SECONDS)
 
-        doubtful = []
+        doubtful, directory = [], threads[0].turns.directory
         if self._is_on_server(held):
-            is_hooked = bool(actions) and hook.is_in_force(self._root, directory, loaded_at)
-            for thread_id, turns in threads.items():
-                own_actions = actions.get(thread_id, [])
+            may_ask = any(thread.actions for thread in threads)
+            is_hooked = may_ask and hook.is_in_force(self._root, directory, loaded_at)
+            for thread in threads:
                 unexplained = [
                     action
-                    for action in own_actions
+                    for action in thread.actions
                     if not (is_hooked and action.tool != PERMISSIONS)
-                    and not _is_running(thread_id, action, own_actions, commands)
+                    and not _is_running(action, thread)
                     and not self._is_approved_ahead(action, directory)
                 ]
-                wait = self._doubt_in(thread_id, turns, unexplained, is_own=thread_id == own_id)
+                wait = self._doubt_in(thread, unexplained, is_own=thread is threads[0])
                 if wait is not None and wait <= 0:
-                    doubtful.append(thread_id)
-                elif wait or (own_actions and not is_hooked):
-                    held = _sooner(held, wait or _RUNNING_POLL_SECONDS)
-        self._server.forget(threads.keys() - doubtful)
-        return self._from_server(held, threads, doubtful) if doubtful else held
+                    doubtful.append(thread.id)
+                elif wait or (thread.actions and not is_hooked):
+                    held = held.with_recheck(wait or _RUNNING_POLL_SECONDS)
+        self._server.forget(family.keys() - doubtful)
+        return self._from_server(held, family, doubtful) if doubtful else held
 
-    def _unanswered(
-        self,
-        thread_id: str,
-        turns: CodexTurns,
-        actions: list[Action],
-        requests: list[hook.HookNote],
-        commands: list[RunningCommand],
-    ) -> tuple[float, ToolCall] | None:
+    def _unanswered(self, thread: _Thread, notes: Path) -> tuple[float, ToolCall] | None:
         """Codex has no hook for the answer. It shows in what the call does next."""
-        unclaimed = [each for each in commands if each.thread_id == thread_id]
-        for request in requests:
-            if (action := _action_of(request, actions)) is None or _has_finished(request, turns):
+        unclaimed = list(thread.commands)
+        for request in hook.requests_in(notes):
+            action = _action_of(request, thread.actions)
+            if action is None or _has_finished(request, thread.turns):
                 continue
             since = request.at - _TICK_SECONDS
-            started = [
-                each for each in unclaimed if _runs(each, action) and each.started_at > since
-            ]
-            if started:
+            if started := [x for x in unclaimed if _runs(x, action) and x.started_at > since]:
                 unclaimed.remove(started[0])
-            elif not (action.tool.startswith("mcp__") and self._logs_answer(thread_id, request)):
-                return request.at, replace(
-                    action.call, summary=action.command or action.call.summary
-                )
+            elif not (action.tool.startswith("mcp__") and self._logs_answer(thread.id, request.at)):
+                summary = action.command or action.call.summary
+                return request.at, replace(action.call, summary=summary)
         return None
 
-    def _logs_answer(self, thread_id: str, request: hook.HookNote) -> bool:
+    def _logs_answer(self, thread_id: str, since: float) -> bool:
         """An MCP call starts no process. Codex's debug log has the answer, some seconds late."""
-
-        def ask(database: sqlite3.Connection) -> bool:
-            values = thread_id, int(request.at), request.at
-            return bool(database.execute(_ANSWERS, values).fetchone()[0])
-
-        with suppress(OSError, OverflowError, ValueError):
-            return foreign_db.read(os.path.join(self._root, "logs_2.sqlite"), ask)
+        with suppress(OverflowError, ValueError):
+            return bool(look_up(self._root, _LOG, _ANSWERS, thread_id, int(since), since))
         return False
 
     def _is_approved_ahead(self, action: Action, directory: str | None) -> bool:
@@ -153,10 +138,9 @@ class Approvals:
                     mode = own or dig(server, "default_tools_approval_mode") or mode
         return mode == "approve"
 
-    def _doubt_in(
-        self, thread_id: str, turns: CodexTurns, unexplained: list[Action], *, is_own: bool
-    ) -> float | None:
+    def _doubt_in(self, thread: _Thread, unexplained: list[Action], is_own: bool) -> float | None:
         """Seconds until only the server can tell what the thread is doing; None for never."""
+        thread_id, turns = thread.id, thread.turns
         if not is_own and any(call.asks for call in turns.pending):
             return 0.0
         if turns.policy is None:  # With no settings on record, there is nothing to go by.
@@ -174,19 +158,18 @@ class Approvals:
         time.sleep(_OUTPUT_SECONDS)
         return 0.0 if self._provider.extent(thread_id) == extent else _OUTPUT_SECONDS
 
-    def _from_server(
-        self, held: Presence, threads: Mapping[str, CodexTurns], doubtful: list[str]
-    ) -> Presence:
+    def _from_server(self, held: Presence, family: Family, doubtful: list[str]) -> Presence:
         try:
             waiting = self._server.first_waiting(doubtful)
         except Unreachable:
-            return _sooner(replace(held, prompts_hidden_because=_UNSEEN), _RUNNING_POLL_SECONDS)
-        held = _sooner(replace(held, cues=held.cues | {self._server.sweep}), INTEREST_SECONDS / 2)
+            return replace(held, prompts_hidden_because=_UNSEEN).with_recheck(_RUNNING_POLL_SECONDS)
+        held = replace(held, cues=held.cues | {self._server.sweep})
+        held = held.with_recheck(INTEREST_SECONDS / 2)
         if waiting is None:
             return held
-        turns = threads[waiting.thread_id]
-        blocked = replace(held, activity=Activity.BLOCKED, reason=waiting.reason)
-        if waiting.thread_id != next(iter(threads)):
+        thread_id, reason = waiting
+        turns, blocked = family[thread_id], replace(held, activity=Activity.BLOCKED, reason=reason)
+        if thread_id != next(iter(family)):
             return replace(blocked, subagent_call=next(iter(turns.pending), None))
         in_script = any(isinstance(call.input, str) for call in turns.pending)
         return replace(blocked, occasion=turns.latest_at if in_script else None)
@@ -200,8 +183,14 @@ class Approvals:
         return not is_codex or any("unix://" in each for each in arguments)
 
 
-def _sooner(presence: Presence, seconds: float) -> Presence:
-    return replace(presence, recheck_after=min(presence.recheck_after or seconds, seconds))
+def _threads_in(family: Family, held: Presence) -> list[_Thread]:
+    may_ask = {key for key, turns in family.items() if turns.may_ask_a_person and not held.one_shot}
+    actions = {key: turns.actions if key in may_ask else [] for key, turns in family.items()}
+    commands = list(_commands_of(held.pid)) if held.pid and any(actions.values()) else []
+    return [
+        _Thread(key, turns, actions[key], [each for each in commands if each.thread_id == key])
+        for key, turns in family.items()
+    ]
 
 
 def _action_of(request: hook.HookNote, actions: list[Action]) -> Action | None:
@@ -222,7 +211,7 @@ def _has_finished(request: hook.HookNote, turns: CodexTurns) -> bool:
     )
 
 
-def _runs(command: RunningCommand, action: Action) -> bool:
+def _runs(command: _Command, action: Action) -> bool:
     """A script's calls have ids that are not on record while they run."""
     if calls.script_of(action.call):
         is_later = command.started_at > (action.call.at or 0.0) - _TICK_SECONDS
@@ -230,23 +219,16 @@ def _runs(command: RunningCommand, action: Action) -> bool:
     return command.call_id == action.call.id
 
 
-def _is_running(
-    thread_id: str, action: Action, all_: list[Action], commands: list[RunningCommand]
-) -> bool:
+def _is_running(action: Action, thread: _Thread) -> bool:
     """Whether a process explains why its call has not returned."""
-    siblings = [each for each in all_ if each.call is action.call]
-    own = [each for each in commands if each.thread_id == thread_id]
-    running = [each for each in own if any(_runs(each, sibling) for sibling in siblings)]
+    siblings = [each for each in thread.actions if each.call is action.call]
+    running = [x for x in thread.commands if any(_runs(x, sibling) for sibling in siblings)]
     return len(running) >= (len(siblings) if action.asks_to_escalate else 1)
 
 
-def _commands_of(holder: int | None) -> list[RunningCommand]:
-    commands = []
-    for pid in processes.children_of(holder) if holder else ():
+def _commands_of(holder: int) -> Iterator[_Command]:
+    for pid in processes.children_of(holder):
         with suppress(psutil.Error):
             env, seen = psutil.Process(pid).environ(), processes.glimpse(pid)
             if seen and (call_id := env.get("CODEX_TOOL_CALL_ID")):
-                commands.append(
-                    RunningCommand(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at)
-                )
-    return commands
+                yield _Command(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at)

@@ -5,7 +5,7 @@ import os
 import re
 import time
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -84,6 +84,17 @@ def is_in_force(root: str, directory: str | None, loaded_at: float) -> bool:
                 if applies and APPROVAL_HOOK in str(group) and file.stat().st_mtime < loaded_at:
                     return True
     return False
+
+
+def trust_keys_in(file: Path, content: object) -> Iterator[str]:
+    """For each hook in the file, the key under which the user's trust in it is kept."""
+    events = dig(content, "hooks")
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        name = re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
+        for group, each in enumerate(groups if isinstance(groups, list) else ()):
+            hooks = dig(each, "hooks")
+            count = len(hooks) if isinstance(hooks, list) else 0
+            yield from (f"{file}:{name}:{group}:{hook}" for hook in range(count))
 
 
 def settings_in(folder: str) -> Mapping[str, Any]:

@@ -6,20 +6,23 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.codex import records
 from watchd.providers.codex.actions import CodexTurns
-from watchd.providers.codex.live import dialogs, queue
+from watchd.providers.codex.live import hook, queue
 from watchd.providers.codex.live.approvals import Approvals
 from watchd.providers.codex.live.open_work import OpenWork
-from watchd.providers.kit.file_provider import leading_records, newest_write
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import json_in, leading_records, newest_write
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
 from watchd.tail.marks import Gap
+from watchd.util.projects import project_of
 
 #: Held by whichever command is starting, stopping or restarting the shared server.
 _SERVER_CONTROL_LOCK = "app-server-daemon/daemon.lock"
@@ -55,15 +58,13 @@ class CodexLiveness(Liveness):
         loaded_at = newest_write([self._lock_of(session_id)])
         if not isinstance(turns, CodexTurns):
             return self._approvals.with_blind_spot(seen, None, loaded_at)
-        subagents = self._open_work.subagents_at_work(seen, turns)
-        seen = self._open_work.with_subagents(seen, turns, subagents)
-        seen = self._open_work.with_commands_of_subagents(seen, turns)
+        seen, subagents = self._open_work.with_subagents(seen, turns)
         seen = self._open_work.with_queue(session_id, seen, turns)
         seen = self._approvals.with_blind_spot(seen, turns.directory, loaded_at)
         if not prompts:
             return seen
         threads = {key: each for key, each in subagents.items() if isinstance(each, CodexTurns)}
-        return self._approvals.with_prompts(seen, session_id, turns, threads, loaded_at)
+        return self._approvals.with_prompts(seen, {session_id: turns, **threads}, loaded_at)
 
     def _holder_of(self, session_id: str, as_of: float) -> Presence:
         lock = self._lock_of(session_id)
@@ -118,7 +119,20 @@ class CodexLiveness(Liveness):
         return "app-server" in processes.command_line(pid)
 
     def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
-        return dialogs.opening_dialog(self._provider.root, pids, directory)
+        root = self._provider.root
+        # Its open databases show that these are the settings that it has read.
+        files = (Path(path) for pid in pids for path in processes.open_files(pid))
+        if Path(root).resolve() not in (each.parent for each in files):
+            return None
+        settings = hook.settings_in(root)
+        folders = directory, project_of(directory)
+        if not any(dig(settings, "projects", each, "trust_level") for each in folders):
+            return f"Trust this folder? {directory}"
+        for file in (Path(root, "hooks.json"), Path(directory, ".codex", "hooks.json")):
+            keys = hook.trust_keys_in(file, json_in(str(file)))
+            if any(not dig(settings, "hooks", "state", key) for key in keys):
+                return f"Hooks need review: {file}"
+        return None
 
     def live_session_ids(self, as_of: float) -> list[str]:
         return list(self._workers(as_of))
@@ -139,9 +153,7 @@ class CodexLiveness(Liveness):
         opened = self._opened_by_clients() if unwritten else set()
         with_clients = {held[each] for each in opened & held.keys()}
         spare = {each for each in unwritten - opened if held[each] in with_clients}
-        return {
-            key: pid for key, pid in held.items() if not (key in spare or self._internal.get(key))
-        }
+        return {x: pid for x, pid in held.items() if not (x in spare or self._internal.get(x))}
 
     def _is_internal(self, thread_id: str) -> bool | None:
         """None until its first line is written."""
@@ -155,12 +167,10 @@ class CodexLiveness(Liveness):
 
     def _opened_by_clients(self) -> set[str]:
         """A thread that a person opens gets a file in one of these folders at once."""
-        found = set()
+        found: set[str] = set()
         for folder in ("shell_snapshots", "tui-thread-reference-capabilities"):
             with suppress(OSError):
-                found |= {
-                    name[:36] for name in os.listdir(os.path.join(self._provider.root, folder))
-                }
+                found.update(x[:36] for x in os.listdir(os.path.join(self._provider.root, folder)))
         return found
 
     def _lock_of(self, thread_id: str) -> str:

@@ -1,9 +1,7 @@
 """What Codex's other files say of the work that a rollout leaves open."""
 
 import os
-import sqlite3
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -70,34 +68,32 @@ class OpenWork:
         if turns.running or held.one_shot or (last and last.outcome is Outcome.INTERRUPTED):
             return held  # An interruption pauses the queue.
         query = "SELECT max(created_at_ms) FROM queued_items WHERE thread_id = ?"
-        queued_at = self._look_up("queue_1.sqlite", query, thread_id)
+        queued_at = look_up(self._provider.root, "queue_1.sqlite", query, thread_id)
         if not isinstance(queued_at, int):
             return held
         since = max(queued_at / 1000, turns.latest_at or 0)
         if time.time() - since > _QUEUE_PATIENCE_SECONDS:
             return held
-        pause = min(held.recheck_after or _RECHECK_SECONDS, _RECHECK_SECONDS)
-        return replace(held, activity=Activity.BUSY, since=since, recheck_after=pause)
+        return replace(held, activity=Activity.BUSY, since=since).with_recheck(_RECHECK_SECONDS)
 
-    def subagents_at_work(self, held: Presence, turns: Turns) -> dict[str, Turns]:
-        jobs = turns.jobs.keys() - held.ended_jobs.keys()
-        return {
-            thread_id: own
-            for thread_id, own in self._descendants(turns).items()
+    def with_subagents(self, held: Presence, turns: Turns) -> tuple[Presence, dict[str, Turns]]:
+        """Adds what no record of the parent shows. Also gives the subagents that are at work."""
+        jobs, held_since = turns.jobs.keys() - held.ended_jobs.keys(), held.held_since or 0
+        at_work, left_running, activity, cues = {}, [], held.activity, set(held.cues)
+        for thread_id, own in self._descendants(turns).items():
+            files = self._provider.files.get(thread_id, ())
             # A turn that an earlier process left open will never end.
-            if thread_id in jobs or (own.running and (own.latest_at or 0) > (held.held_since or 0))
-        }
-
-    def with_commands_of_subagents(self, held: Presence, turns: Turns) -> Presence:
-        """One that a subagent leaves running is in no record of its parent."""
-        left = [
-            (thread_id, job)
-            for thread_id, own in self._descendants(turns).items()
-            for job in own.jobs.values()
-            if job.kind is JobKind.COMMAND and (job.at or 0) > (held.held_since or 0)
-        ]
-        paths = {path for thread_id, _ in left for path in self._provider.files.get(thread_id, ())}
-        return replace(held, other_jobs=tuple(job for _, job in left), cues=held.cues | paths)
+            if thread_id in jobs or (own.running and (own.latest_at or 0) > held_since):
+                at_work[thread_id] = own
+                if files and thread_id not in turns.jobs:
+                    cues.update(files)
+                    activity = activity if turns.running else Activity.BUSY
+            for job in own.jobs.values():
+                if job.kind is JobKind.COMMAND and (job.at or 0) > held_since:
+                    left_running.append(job)
+                    cues.update(files)
+        held = replace(held, activity=activity, cues=frozenset(cues))
+        return replace(held, other_jobs=tuple(left_running)), at_work
 
     def _descendants(self, turns: Turns) -> dict[str, Turns]:
         """Its subagents and theirs in turn, which can outlast the one that started them."""
@@ -108,18 +104,12 @@ class OpenWork:
                 unvisited += _subagents_of(found[thread_id])
         return found
 
-    def with_subagents(self, held: Presence, turns: Turns, at_work: Iterable[str]) -> Presence:
-        """Between turns, a thread is busy while one works that its rollout does not name."""
-        files = self._provider.files
-        cues = {path for each in at_work if each not in turns.jobs for path in files.get(each, ())}
-        activity = Activity.BUSY if cues and not turns.running else held.activity
-        return replace(held, activity=activity, cues=held.cues | cues)
-
     def _goal_over_in(self, thread_id: str, turns: Turns) -> float | None:
         if turns.running:
             return None
         query = "SELECT status FROM thread_goals WHERE thread_id = ?"
-        if self._look_up("goals_1.sqlite", query, thread_id) not in (None, b"active"):
+        status = look_up(self._provider.root, "goals_1.sqlite", query, thread_id)
+        if status not in (None, b"active"):
             return 0.0
         written_at = self._provider.written_at(thread_id)
         return min(written_at + _GOAL_PATIENCE_SECONDS - time.time(), _RECHECK_SECONDS)
@@ -156,15 +146,14 @@ class OpenWork:
             known = self._rollouts[thread_id] = _Rollout(extent, ended_at, reader.turns)
         return known
 
-    def _look_up(self, name: str, query: str, thread_id: str) -> object:
-        """One value from one of Codex's databases; None if it has none, or cannot be read."""
 
-        def ask(database: sqlite3.Connection) -> object:
-            return next(iter(database.execute(query, [thread_id]).fetchone() or ()), None)
-
-        with suppress(OSError):
-            return foreign_db.read(os.path.join(self._provider.root, name), ask)
-        return None
+def look_up(root: str, name: str, query: str, *values: object) -> object:
+    """One value from one of Codex's databases; None if it has none, or cannot be read."""
+    with suppress(OSError):
+        path = os.path.join(root, name)
+        row = foreign_db.read(path, lambda database: database.execute(query, values).fetchone())
+        return row[0] if row else None
+    return None
 
 
 def _subagents_of(turns: Turns) -> list[str]:

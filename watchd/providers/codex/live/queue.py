@@ -13,16 +13,7 @@ import psutil
 from watchd.errors import is_shortage
 from watchd.model import Caller
 from watchd.providers.base import Provider
-from watchd.providers.delivery import (
-    IN_THE_FOREGROUND,
-    WAIT_FOR_WAKE,
-    WAIT_IN_TOOL,
-    Asker,
-    Closed,
-    Delivery,
-    Unwakeable,
-    Waker,
-)
+from watchd.providers.delivery import Asker, Closed, Delivery, Unwakeable, WaitAdvice, Waker
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.system import processes
 
@@ -45,34 +36,25 @@ class CodexDelivery(Delivery):
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
         holder = self._provider.liveness.presence(session_id, as_of).pid
         if holder is None:
-            raise Closed("no running Codex is seen to have it", IN_THE_FOREGROUND)
+            raise Closed("no running Codex is seen to have it")
         if self._provider.details(session_id).parent_id is not None:
-            raise Unwakeable("a subagent takes prompts only from its parent", IN_THE_FOREGROUND)
+            raise Unwakeable("a subagent takes prompts only from its parent")
         if is_exec(holder):
-            raise Closed(
-                "`codex exec` ends with its turn, and drops what is queued", IN_THE_FOREGROUND
-            )
+            raise Closed("`codex exec` ends with its turn, and drops what is queued")
         if not (program := _program_of(holder)):
-            raise Unwakeable("the codex program cannot be found", IN_THE_FOREGROUND)
+            raise Unwakeable("the codex program cannot be found")
         return partial(_queue, program, self._provider.root, session_id)
 
-    def wait_advice(self, session_id: str, caller: Caller) -> str:
+    def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         holder = self._provider.liveness.presence(session_id, time.monotonic()).pid
         is_headless = holder and (is_exec(holder) or self._provider.details(session_id).parent_id)
-        return WAIT_IN_TOOL if is_headless else WAIT_FOR_WAKE
+        return WaitAdvice.IN_TOOL if is_headless else WaitAdvice.FOR_WAKE
 
 
 def is_exec(pid: int) -> bool:
-    return _subcommand(processes.command_line(pid)) in ("exec", "e", "review")
-
-
-def _subcommand(arguments: list[str]) -> str | None:
-    words = (
-        word
-        for before, word in pairwise(arguments)
-        if not word.startswith("-") and before not in _TAKE_A_VALUE
-    )
-    return next(words, None)
+    pairs = pairwise(processes.command_line(pid))
+    words = (x for before, x in pairs if not x.startswith("-") and before not in _TAKE_A_VALUE)
+    return next(words, None) in ("exec", "e", "review")
 
 
 def _program_of(holder: int) -> str | None:
@@ -98,9 +80,7 @@ def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
     except (OSError, subprocess.TimeoutExpired) as error:
         if isinstance(error, OSError) and is_shortage(error):
             raise
-        raise Unwakeable(
-            f"`codex queue` did not run ({type(error).__name__})", IN_THE_FOREGROUND
-        ) from error
+        raise Unwakeable(f"`codex queue` did not run ({type(error).__name__})") from error
     if done.returncode:
         said = done.stderr.strip().rpartition("\n")[2][:300]
-        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}", IN_THE_FOREGROUND)
+        raise Unwakeable(f"`codex queue` exited {done.returncode}: {said}")

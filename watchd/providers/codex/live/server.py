@@ -4,31 +4,29 @@ Each connection has to begin with ``initialize``, which puts the client's name i
 of the server's later model requests, until another client connects.
 """
 
+import json
 import os
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from watchd.providers.kit.decoding import dig
 from watchd.version import __version__
 
+if TYPE_CHECKING:
+    from websockets.sync.client import ClientConnection
+
 INTEREST_SECONDS = 90.0
+_PATIENCE_SECONDS = 1.0
+_GOODBYE_SECONDS = 0.05  # The answers are in by then, so a slow goodbye is not waited for.
 _MANY_THREADS = 10  # Each costs a request, so more than this are asked about half as often.
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
 
 
 class Unreachable(Exception):
     """The server is not there, or does not have the thread."""
-
-
-class Waiting(NamedTuple):
-    """A thread that the server says waits for a person."""
-
-    thread_id: str
-    #: ``permission`` or ``question``.
-    reason: str
 
 
 class AppServer:
@@ -67,8 +65,8 @@ class AppServer:
             with self._guard:
                 self._asked_at = {k: at for k, at in self._asked_at.items() if k not in thread_ids}
 
-    def first_waiting(self, thread_ids: Sequence[str]) -> Waiting | None:
-        """Asking loads nothing and answers no prompt."""
+    def first_waiting(self, thread_ids: Sequence[str]) -> tuple[str, str] | None:
+        """A thread that waits for a person, and why. Asking loads nothing and answers nothing."""
         with self._guard:
             self._asked_at |= dict.fromkeys(thread_ids, time.monotonic())
         statuses = self._statuses(thread_ids)
@@ -78,7 +76,7 @@ class AppServer:
             flags = dig(status, "activeFlags")
             for flag, reason in _REASONS.items():
                 if isinstance(flags, list) and flag in flags:
-                    return Waiting(thread_id, reason)
+                    return thread_id, reason
         return None
 
     def _statuses(self, thread_ids: Sequence[str]) -> list[Any]:
@@ -87,15 +85,43 @@ class AppServer:
             threads = self._read(thread_ids) or [None] * len(thread_ids)
             statuses = [dig(thread, "thread", "status") for thread in threads]
             for thread_id, status in zip(thread_ids, statuses, strict=True):
-                self._changes += self._heard.get(thread_id, status) != status
+                if self._heard.get(thread_id, status) != status:
+                    self._changes += 1
                 self._heard[thread_id] = status
         return statuses
 
     def _read(self, thread_ids: Sequence[str]) -> list[Any] | None:
-        from watchd.providers.codex.live.rpc import conversation  # Its library is slow to import.
+        """One JSON-RPC conversation, over a WebSocket. None if the server fails in it."""
+        from websockets.exceptions import WebSocketException  # The library is slow to import.
+        from websockets.sync.client import unix_connect
 
-        with suppress(OSError, ValueError), conversation(os.path.realpath(self.socket)) as server:
-            server.ask("initialize", [{"clientInfo": {"name": "ccwatch", "version": __version__}}])
-            server.tell("initialized")
-            return server.ask("thread/read", [{"threadId": each} for each in thread_ids])
+        with (
+            suppress(OSError, ValueError, WebSocketException),
+            unix_connect(
+                os.path.realpath(self.socket),
+                compression=None,
+                ping_interval=None,
+                max_size=None,
+                open_timeout=_PATIENCE_SECONDS,
+                close_timeout=_GOODBYE_SECONDS,
+            ) as server,
+        ):
+            client = {"clientInfo": {"name": "ccwatch", "version": __version__}}
+            _ask(server, "initialize", {1: client})
+            server.send(json.dumps({"method": "initialized"}))
+            requests = {key: {"threadId": each} for key, each in enumerate(thread_ids, 2)}
+            return _ask(server, "thread/read", requests)
         return None
+
+
+def _ask(server: "ClientConnection", method: str, requests: Mapping[int, object]) -> list[Any]:
+    """The result for each id's parameters. What else the server sends is ignored."""
+    for request_id, params in requests.items():
+        server.send(json.dumps({"method": method, "id": request_id, "params": params}))
+    results: dict[int, Any] = {}
+    while len(results) < len(requests):
+        reply = json.loads(server.recv(_PATIENCE_SECONDS))
+        answered = None if dig(reply, "method") else dig(reply, "id")
+        if isinstance(answered, int) and answered in requests:
+            results[answered] = dig(reply, "result")
+    return [results[request_id] for request_id in requests]
