@@ -90,7 +90,7 @@ class ClaudeDecoder(Decoder[Record]):
             case "cost-state":
                 self._endings.leave(record, notification_waits=self._queue.ends_with_notification)
             case "tools-used":
-                self._starts.tools_used(record, record_id, is_first=self.in_head)
+                self._starts.note_tools(record, record_id, is_first=self.in_head)
             case "continued-in":
                 self.turns.moved_to = text_of(record.continued_in_session_id) or None
             case "ai-title":
@@ -110,7 +110,7 @@ class ClaudeDecoder(Decoder[Record]):
             self._result(record, block, at)
         match kind := kind_of(record):
             case UserKind.PROMPT:
-                self._starts.prompt(record, record_id, at)
+                self._starts.note_prompt(record, record_id, at)
             case UserKind.INTERRUPT:
                 self.turns.end(Outcome.INTERRUPTED, at)
             case UserKind.SUMMARY:
@@ -119,9 +119,9 @@ class ClaudeDecoder(Decoder[Record]):
                 self._endings.end_if_stopped()
                 if record.texts[0].lstrip().startswith(("<command-name>", "<bash-input>")):
                     self._starts.held_back = Prompt(record_id, at, records.typed_text(record))
-                self._starts.command_output(record, record.texts[0], record_id, at)
+                self._starts.note_output(record, record.texts[0], record_id, at)
             case UserKind.NOTE:
-                self._endings.harness_note(record)
+                self._endings.note_harness_text(record)
             case UserKind.UNANSWERED_NOTICE:
                 text = records.typed_text(record)
                 self.turns.note(Prompt(record_id, at, text, by_user=False))
@@ -148,13 +148,13 @@ class ClaudeDecoder(Decoder[Record]):
     def _assistant(self, record: Record, record_id: str, at: float | None) -> None:
         body = record.message or records.Body()
         if record.request_session_id not in (None, record.session_id):
-            self._starts.copied_reply(record, record_id, at)
+            self._starts.note_copied_reply(record, record_id, at)
             for block in record.blocks_of("tool_use"):
                 self.turns.call(calls.call_in(block, at))
         elif record.is_api_error_message:
             in_copies = self.turns.current is self._starts.copied
             if self._starts.held_back or (record.has_moved and in_copies):
-                self._starts.answered_turn(record, record_id, at)
+                self._starts.note_reply(record, record_id, at)
             self._endings.fail(record, body, at)
         elif body.model != "<synthetic>" and not record.is_aborted_mid_stream:
             self._reply(record, body, record_id, at)
@@ -162,7 +162,7 @@ class ClaudeDecoder(Decoder[Record]):
             self._note_asides(asides.in_broken_reply(record, record_id, at), at)
 
     def _reply(self, record: Record, body: records.Body, record_id: str, at: float | None) -> None:
-        turn = self._starts.answered_turn(record, record_id, at)
+        turn = self._starts.note_reply(record, record_id, at)
         self._learn(model=body.model)
         self._attachments.note_reply(at)
         if isinstance(body.usage, dict):
@@ -185,18 +185,18 @@ class ClaudeDecoder(Decoder[Record]):
     def _system(self, record: Record, record_id: str, at: float | None) -> None:
         match record.subtype:
             case "turn_duration":
-                self._endings.turn_duration(record, at)
+                self._endings.note_end_record(record, at)
             case "stop_hook_summary" if turn := self.turns.current:
-                self._endings.after_stop_hooks(turn, record)
+                self._endings.note_stop_hooks(turn, record)
             case "away_summary":
                 self._endings.end_if_stopped()
             case "local_command":
-                self._starts.command_output(record, text_of(record.content), record_id, at)
+                self._starts.note_output(record, text_of(record.content), record_id, at)
                 self._note_asides(asides.in_echo(text_of(record.content), record_id, at), at)
             case None:
                 self._note_asides(asides.in_hook_report(record, record_id, at), at)
             case "informational" if record.prompt_submit_ending:
-                self._starts.refused_prompt(record, record_id, at)
+                self._starts.note_refused_prompt(record, record_id, at)
             case "informational":
                 self._jobs.note_information(text_of(record.content), at)
 
@@ -223,4 +223,4 @@ class ClaudeDecoder(Decoder[Record]):
             case "session_cron_carry":
                 self._jobs.keep_timers(attachment.tasks, attachment.wakeup)
             case "goal_status":
-                self._endings.goal_status(is_met=bool(attachment.met))
+                self._endings.note_goal(is_met=bool(attachment.met))

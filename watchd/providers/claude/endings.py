@@ -99,7 +99,7 @@ class Endings:
         if self._gives_result(record):
             turn.answer = ""
 
-    def harness_note(self, record: Record) -> None:
+    def note_harness_text(self, record: Record) -> None:
         text = "\n".join(record.texts)
         if turn := self._turns.current:
             if text.startswith(records.NUDGE):
@@ -109,11 +109,11 @@ class Endings:
                 # A hook or a retry has the model work on.
                 turn.final, self._sent_back, self.is_halted = False, True, False
 
-    def goal_status(self, *, is_met: bool) -> None:
+    def note_goal(self, *, is_met: bool) -> None:
         self._has_goal = not is_met
         self._jobs.end_goal()
 
-    def after_stop_hooks(self, turn: Turn, summary: Record) -> None:
+    def note_stop_hooks(self, turn: Turn, summary: Record) -> None:
         # A goal is checked by a hook of its own, which goes when the goal is met.
         self._has_stop_hooks = summary.hook_count != 1 or not self._checks_goal
         turn.awaits_check = False
@@ -126,7 +126,7 @@ class Endings:
             if not summary.hook_errors:
                 self.end_if_stopped()
 
-    def turn_duration(self, record: Record, at: float | None) -> None:
+    def note_end_record(self, record: Record, at: float | None) -> None:
         """A lead writes the one that it owes when its last teammate goes, even in mid-turn."""
         turn, team = self._turns.current, self._jobs.teammates
         may_be_owed, team.may_exist = team.may_exist, False

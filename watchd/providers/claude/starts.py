@@ -48,14 +48,14 @@ class Starts:
         elif record.snapshot:
             self._listed_prompts.append(dig(record.snapshot, "messageId"))
 
-    def tools_used(self, record: Record, record_id: str, *, is_first: bool) -> None:
+    def note_tools(self, record: Record, record_id: str, *, is_first: bool) -> None:
         is_at_work = self._queue.shows_command_at_work(record, is_first=is_first)
         if is_at_work and not self._turns.current:
             turn = self._unprompted = self._start(record, None, record_id, self._turns.latest_at)
             turn.subagents.append(calls.ANY_SUBAGENT)
             self._is_command = self._turns.headless = self._turns.records_queue = True
 
-    def prompt(self, record: Record, record_id: str, at: float | None) -> None:
+    def note_prompt(self, record: Record, record_id: str, at: float | None) -> None:
         text = records.typed_text(record)
         is_notice = is_notification(record, text)
         if text.startswith(("<bash-stdout>", "<local-command-stdout>")) and self.held_back:
@@ -81,7 +81,7 @@ class Starts:
         if self._jobs.teammates.may_exist:
             turn.marks_success = False
 
-    def command_output(self, record: Record, text: str, record_id: str, at: float | None) -> None:
+    def note_output(self, record: Record, text: str, record_id: str, at: float | None) -> None:
         """A command's output is an answer only if the command was the prompt."""
         if (output := records.output_in(text)) is None:
             return
@@ -99,7 +99,7 @@ class Starts:
         else:
             self._jobs.note_command(record, at)
 
-    def refused_prompt(self, record: Record, record_id: str, at: float | None) -> None:
+    def note_refused_prompt(self, record: Record, record_id: str, at: float | None) -> None:
         """A hook has refused a prompt. A headless run calls that success, with the hook's words."""
         turn = self._turns.running if dig(record.prompt_submit_ending, "promptKept") else None
         if self._is_headless(record):
@@ -107,7 +107,7 @@ class Starts:
         if turn:
             turn.answer, turn.final, turn.marks_success = text_of(record.content), True, False
 
-    def answered_turn(self, record: Record, record_id: str, at: float | None) -> Turn:
+    def note_reply(self, record: Record, record_id: str, at: float | None) -> Turn:
         prompt, turn = self.held_back, self._turns.current
         if turn and turn is self.copied:  # The copies stopped in mid-turn, and this is no copy.
             if record.has_moved:
@@ -126,7 +126,7 @@ class Starts:
             self._turns.prompt(prompt)
         return turn
 
-    def copied_reply(self, record: Record, record_id: str, at: float | None) -> None:
+    def note_copied_reply(self, record: Record, record_id: str, at: float | None) -> None:
         self.copied = self._turns.current or self._start(record, None, record_id, at)
         self.copied.muted, self.held_back = True, None
 

@@ -61,13 +61,13 @@ class CodexDecoder(Decoder[RolloutLine]):
     def _decode(self, record: RolloutLine, at: float | None, part: int, offset: int) -> None:
         self._here, self._at = f"@{part}:{offset}", at
         self.record_id = self._here
-        self._origins.line(record.ordinal)
+        self._origins.note_line(record.ordinal)
         payload, bare = record.payload or Payload(), isinstance(record, BareLine)
         if self.in_head and not self._bare and record.type == "session_meta":
             self._describe(payload, bare=bare)
         elif bare and not (self._bare or self.in_head):
             return  # The payload of a line that was cut.
-        elif self._copies.include_line(record.ordinal, payload):
+        elif self._copies.covers_line(record.ordinal, payload):
             return
         match record.type:
             case "event_msg":
@@ -120,9 +120,9 @@ class CodexDecoder(Decoder[RolloutLine]):
             case "exec_command_end" if event.process_id:
                 self.turns.end_job(str(event.process_id))
             case "patch_apply_end" if event.success and self.turns.current:
-                self._effects.patched(self.turns.current, event.changes)
+                self._effects.note_patch(self.turns.current, event.changes)
             case "thread_goal_updated":
-                self._jobs.goal_updated(event.goal, self._at)
+                self._jobs.note_goal(event.goal, self._at)
             case "entered_review_mode" if event.turn_id or self._release >= _MARKS_TURNS:
                 self._enter_review(_id_of(event))
             case "exited_review_mode":
@@ -134,19 +134,19 @@ class CodexDecoder(Decoder[RolloutLine]):
             turn = self._start(_id_of(event), trigger, marked=True)
             # `/compact` and `!` commands are tasks too. A prompt or work shows that this is a turn.
             turn.tentative = self._origins.may_be_aborted or not trigger
-            turn.muted = self._copies.include_turn(event)
+            turn.muted = self._copies.covers_turn(event)
             if trigger == "goal" and not self.turns.headless:
-                self._jobs.goal_turn(turn, follows_turn=follows_turn(event))
+                self._jobs.note_goal_turn(turn, follows_turn=follows_turn(event))
         if event.turn_attribution:  # A current version has resumed the rollout, whatever its own.
             self._states_errors = self.turns.announced = True
 
     def _start(self, turn_id: str | None, trigger: object = None, *, marked: bool) -> Turn:
         self._error, self._unquoted, self._prompted = None, False, False
         self._states_errors = self._release >= _STATES_ERRORS and not _is_made_up(turn_id)
-        self._jobs.before_turn(trigger, self._at)
+        self._jobs.note_start(trigger, self._at)
         turn = self.turns.start(turn_id, turn_id or self._here, self._at, marked=marked)
         self.turns.note_start()
-        self._origins.started(turn, trigger)
+        self._origins.note_start(turn, trigger)
         return turn
 
     def _enter_review(self, turn_id: str | None) -> None:
@@ -176,7 +176,7 @@ class CodexDecoder(Decoder[RolloutLine]):
                 self.turns.note(Prompt(item_id, self._at, text))
             case "UserMessage":
                 self._prompt(item_id, text, turn_id)
-                self._origins.prompted(item)
+                self._origins.note_prompt(item)
             case "AgentMessage" | "Plan" if not late:
                 self._say(item_id, text, item, turn_id)
             case "AgentMessage" | "Plan" if text.strip():
@@ -188,10 +188,10 @@ class CodexDecoder(Decoder[RolloutLine]):
             case "ExitedReviewMode":
                 self._origins.exit_review(turn_id, item.review_output)
             case _:
-                self._jobs.item(item, self._at)
+                self._jobs.note_item(item, self._at)
                 self.turns.note_item(item, self._at)
                 if self.turns.current:
-                    self._effects.item(self.turns.current, item)
+                    self._effects.note_item(self.turns.current, item)
 
     def _prompt(
         self, prompt_id: str, text: str, turn_id: str | None = None, *, by_user: bool = True
@@ -224,7 +224,7 @@ class CodexDecoder(Decoder[RolloutLine]):
                     self._working_turn()
                 self.turns.call(call := calls.call_in(item, self._here, self._at))
                 self.turns.note_namespace(call, item.namespace)
-                self._jobs.call(call)
+                self._jobs.note_call(call)
             case "function_call_output" | "custom_tool_call_output":
                 self._output(item)
             case "agent_message" if self.turns.current and not self._prompted:
@@ -235,7 +235,7 @@ class CodexDecoder(Decoder[RolloutLine]):
             case "message" if bare:
                 self._bare_message(item.role, text_of(item.content))
             case "message" if item.role == "user":
-                self._jobs.injected(text_of(item.content))
+                self._jobs.note_injected(text_of(item.content))
             case "message" if item.role == "assistant":
                 # Where calls reach the disk only once they return, this shows that none runs.
                 if (turn := self.turns.current) and self._hides_calls(turn):
@@ -247,14 +247,14 @@ class CodexDecoder(Decoder[RolloutLine]):
     def _output(self, item: Payload) -> None:
         text, call_id = text_of(item.output), str(item.call_id)
         call = self.turns.current.pending.get(call_id) if self.turns.current else None
-        self._jobs.output(text, call, self._at)
+        self._jobs.note_output(text, call, self._at)
         if item.name == "goal_objective" and self.turns.running:
-            self._jobs.goal_stated(text, self._at)
+            self._jobs.note_objective(text, self._at)
         if text.startswith('{"output":'):  # Older versions wrap it, with the exit code.
             text = text_of(dig(embedded_json(text), "output")) or text
         if call and self.turns.current:
             self.turns.note_output(call, text)
-            self._effects.output(self.turns.current, text, call, self.details.cwd)
+            self._effects.note_output(self.turns.current, text, call, self.details.cwd)
         self.turns.result(ToolResult(call_id, self._at, asides.unescape(text)))
         self._unquoted = False
 

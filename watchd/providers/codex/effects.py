@@ -27,9 +27,9 @@ class EffectTracker:
     def __init__(self) -> None:
         self._stated_edit = self._stated_denial = False
 
-    def item(self, turn: Turn, item: ThreadItem) -> None:
+    def note_item(self, turn: Turn, item: ThreadItem) -> None:
         if item.type == "FileChange" and item.status == "completed":
-            self.patched(turn, item.changes)
+            self.note_patch(turn, item.changes)
         elif item.type == "FileChange" and item.status == "declined":
             self._deny(turn, Denial("apply_patch", " ".join(_paths_in(item.changes))))
         elif item.type == "CommandExecution" and item.status == "declined":
@@ -38,11 +38,11 @@ class EffectTracker:
             name = f"mcp__{item.server}__{item.tool}"
             self._deny(turn, Denial(name, name))
 
-    def patched(self, turn: Turn, changes: object) -> None:
+    def note_patch(self, turn: Turn, changes: object) -> None:
         self._stated_edit = True
         _add_edits(turn, _paths_in(changes))
 
-    def output(self, turn: Turn, output: str, call: ToolCall, directory: str | None) -> None:
+    def note_output(self, turn: Turn, output: str, call: ToolCall, directory: str | None) -> None:
         if not self._stated_denial and (denial := _denial_in(output, call)):
             turn.denied.append(denial)
         patched = not self._stated_edit and "Success. Updated" in output and _PATCHED.search(output)

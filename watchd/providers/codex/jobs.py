@@ -42,11 +42,11 @@ class CodexJobs:
         self._in_doubt: set[str] = set()
         self._objective = ""
 
-    def call(self, call: ToolCall) -> None:
+    def note_call(self, call: ToolCall) -> None:
         if calls.script_of(call):
             self._ended.clear()
 
-    def output(self, output: str, call: ToolCall | None, at: float | None) -> None:
+    def note_output(self, output: str, call: ToolCall | None, at: float | None) -> None:
         if call and _ends_goal(call, output):
             self._turns.drop_job(GOAL)
         if running := _RUNNING.match(output):
@@ -55,9 +55,9 @@ class CodexJobs:
         elif _EXITED.match(output):
             self._turns.drop_job(str(dig(call and call.input, "session_id")))
         else:
-            self._script_output(output, calls.script_of(call), at)
+            self._note_script_output(output, calls.script_of(call), at)
 
-    def _script_output(self, output: str, script: str, at: float | None) -> None:
+    def _note_script_output(self, output: str, script: str, at: float | None) -> None:
         unfinished = [each for each in calls.commands_in(script) if each not in self._ended]
         named = _RUNNING_IN_SCRIPT.findall(output) if '{"chunk_id":' in output else []
         named = [each for each in named if each not in self._turns.jobs]
@@ -71,11 +71,11 @@ class CodexJobs:
                     job = Job(JobKind.COMMAND, at, command=command)
                     self._turns.begin_job(_unnamed(command), job)
 
-    def item(self, item: ThreadItem, at: float | None) -> None:
+    def note_item(self, item: ThreadItem, at: float | None) -> None:
         if item.type == "CommandExecution" and item.status != "in_progress":
-            self._command_ended(item)
+            self._note_command_end(item)
         elif item.type == "SubAgentActivity":
-            self._subagent_activity(item, at)
+            self._note_subagent_activity(item, at)
         elif item.type == "CollabAgentToolCall":
             threads = item.receiver_thread_ids if isinstance(item.receiver_thread_ids, list) else []
             for thread in map(str, threads):
@@ -85,7 +85,7 @@ class CodexJobs:
                 elif item.tool == "close_agent" or (state and state not in _AT_WORK):
                     self._turns.drop_job(thread)
 
-    def injected(self, text: str) -> None:
+    def note_injected(self, text: str) -> None:
         """A text that Codex gives the model in the user's role."""
         if found := _NOTIFICATION.match(text):
             notice = embedded_json(found[1])
@@ -93,24 +93,24 @@ class CodexJobs:
         elif _GOAL_CLEARED.match(text):
             self._turns.drop_job(GOAL)
 
-    def goal_updated(self, goal: object, at: float | None) -> None:
+    def note_goal(self, goal: object, at: float | None) -> None:
         self._objective = text_of(dig(goal, "objective"))
         if dig(goal, "status") != "active":
             self._turns.drop_job(GOAL)
         elif self._turns.current:  # Otherwise a person has asked for the turn that follows.
             self._pursue_goal(at)
 
-    def before_turn(self, trigger: object, at: float | None) -> None:
+    def note_start(self, trigger: object, at: float | None) -> None:
         last = self._turns.last
         if trigger != "goal" and at and last and at - (last.at or at) > _GOAL_PAUSE_SECONDS:
             self._turns.jobs.pop(GOAL, None)
 
-    def goal_stated(self, objective: str, at: float | None) -> None:
+    def note_objective(self, objective: str, at: float | None) -> None:
         """This is the only sign of a goal that the model has set."""
         self._objective = objective
         self._pursue_goal(at)
 
-    def goal_turn(self, turn: Turn, *, follows_turn: bool) -> None:
+    def note_goal_turn(self, turn: Turn, *, follows_turn: bool) -> None:
         unknown = Job(JobKind.WORKFLOW, None) if follows_turn else None
         turn.trigger = self._turns.jobs.get(GOAL, unknown)
         self._pursue_goal(turn.started_at)
@@ -118,7 +118,7 @@ class CodexJobs:
     def _pursue_goal(self, at: float | None) -> None:
         self._turns.begin_job(GOAL, Job(JobKind.WORKFLOW, at, self._objective))
 
-    def _command_ended(self, item: ThreadItem) -> None:
+    def _note_command_end(self, item: ThreadItem) -> None:
         command, process_id = calls.typed_command(item.command), str(item.process_id)
         self._ended = [*self._ended[-255:], command]
         if process_id not in self._turns.jobs:
@@ -126,7 +126,7 @@ class CodexJobs:
         if item.process_id:
             self._turns.end_job(process_id)
 
-    def _subagent_activity(self, item: ThreadItem, at: float | None) -> None:
+    def _note_subagent_activity(self, item: ThreadItem, at: float | None) -> None:
         thread, turn = str(item.agent_thread_id), self._turns.current
         call = turn.pending.get(str(item.id)) if turn else None
         began_at, path = call.at if call else at, text_of(item.agent_path)

@@ -42,7 +42,7 @@ class CopiedHistory:
         # A fork that names where its history lies has copied none of it.
         self._unmarked = bool(meta.forked_from_id) and not meta.history_base and first_own is None
 
-    def include_line(self, ordinal: object, payload: Payload) -> bool:
+    def covers_line(self, ordinal: object, payload: Payload) -> bool:
         """Ordinals can step back, so they tell only until the thread's own lines have begun."""
         if self._first_own_ordinal is None or not isinstance(ordinal, int):
             return False
@@ -51,7 +51,7 @@ class CopiedHistory:
             self._first_own_ordinal = None
         return self._first_own_ordinal is not None
 
-    def include_turn(self, start: Payload) -> bool:
+    def covers_turn(self, start: Payload) -> bool:
         if not self._unmarked or (started_at := _start_of(start)) is None:
             return False
         # Without an id that holds the time, there are only whole seconds to go by.
@@ -83,7 +83,7 @@ class Origins:
         by_exec = meta.source == "exec" or meta.originator == "codex_exec"
         self._begun_by_exec = by_exec and not self._is_subagent
 
-    def line(self, ordinal: object) -> None:
+    def note_line(self, ordinal: object) -> None:
         self._skipped = isinstance(ordinal, int) and ordinal - 1 != self._ordinal
         self._ordinal = ordinal
 
@@ -94,7 +94,7 @@ class Origins:
             return True
         return False
 
-    def started(self, turn: Turn, trigger: object = None) -> None:
+    def note_start(self, turn: Turn, trigger: object = None) -> None:
         last, was_headless = turn.before.end, turn.before.headless
         at, ended_at = turn.started_at, last and last.at
         gap = at - ended_at if at and ended_at else math.inf
@@ -107,7 +107,7 @@ class Origins:
         elif last is None:
             self._turns.headless = self._begun_by_exec
 
-    def prompted(self, message: ThreadItem) -> None:
+    def note_prompt(self, message: ThreadItem) -> None:
         """`codex exec resume` joins a turn that its own loading of the thread has set off.
 
         A terminal and the queue give a prompt a ``client_id``, and `codex exec` does not.
