@@ -36,7 +36,7 @@ _COMMANDS = {
     "completion": "ccwatch_cli.admin.completion:completion",
     "daemon": "ccwatch_cli.admin.daemon:daemon",
     "demo": "ccwatch_cli.demo:demo",
-    "serve": "ccwatch_cli.admin.serve:serve",
+    "serve": "ccwatch_cli.admin.daemon:serve",
     "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
 }
 

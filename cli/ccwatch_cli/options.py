@@ -22,13 +22,8 @@ def flag(name: str, text: str) -> Callable[[F], F]:
 
 
 def limit_option(default: int, most: int = 1000) -> Callable[[F], F]:
-    return click.option(
-        "--limit",
-        type=click.IntRange(1, most),
-        default=default,
-        metavar="N",
-        help="At most so many.",
-    )
+    kind = click.IntRange(1, most)
+    return click.option("--limit", type=kind, default=default, metavar="N", help="At most so many.")
 
 
 COUNT = click.IntRange(0, 1_000_000)

@@ -8,6 +8,8 @@ from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
+import click
+
 from watchd.errors import WatchError
 from watchd.util.colours import without_codes
 from watchd.util.result_size import CODEX_BYTES
@@ -51,6 +53,13 @@ def warn_if_cut(remedy: str) -> None:
 
 def emit(value: object) -> None:
     say(render(value))
+
+
+def exit_if_json(result: object, as_json: bool) -> None:
+    """With --json, prints the result and ends the command. The rest of it is for a person."""
+    if as_json:
+        emit(result)
+        raise click.exceptions.Exit
 
 
 def say_warnings(warnings: Iterable[str]) -> None:

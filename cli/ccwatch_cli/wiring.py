@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from watchd.client.caller import describe_self
@@ -63,8 +64,6 @@ async def host_mcp(
     lines: AsyncIterator[bytes],
     send: Callable[[bytes], Awaitable[None]],
 ) -> None:
-    from importlib import import_module
-
     import anyio
 
     # The SDK takes over a second to import, and waits must not stall meanwhile.

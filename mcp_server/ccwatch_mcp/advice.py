@@ -1,5 +1,8 @@
-"""What each wait's result says to do next."""
+"""What a result says to do next."""
 
+from ccwatch_mcp.tool import ToolResult
+from watchd.api.anchors import AnchorListResult
+from watchd.api.request import Paged
 from watchd.api.waits import ArmResult, WaitResult
 
 _ANY_HARNESS = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
@@ -23,6 +26,15 @@ _GONE_UNSEEN = (
     "read its output before you start it again;"
 )
 _WENT_WRONG = "Work ended without success: see outcome, and failure or reason;"
+
+
+def with_next(result: ToolResult, step: str | None) -> ToolResult:
+    return {**result, "next": step} if step else result
+
+
+def with_paging(result: Paged | AnchorListResult) -> ToolResult:
+    offset = result.get("next_offset")
+    return with_next(result, f"For more, call again with offset={offset}." if offset else None)
 
 
 def next_step(result: ArmResult | WaitResult, free_wait: str | None) -> str:

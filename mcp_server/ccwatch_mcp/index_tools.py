@@ -1,16 +1,22 @@
 """The tools that search and read the index, and those for anchors and recovery."""
 
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
+from ccwatch_mcp.advice import with_next, with_paging
 from ccwatch_mcp.arguments import Arguments, derive
-from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, with_next, with_paging
+from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, plain_tool
 from watchd.api.anchors import AnchorList, AnchorNew, Recover
 from watchd.api.history import ListSessions, Recall, Search, Show
 from watchd.api.maintenance import Sources, Sync
 from watchd.errors import InvalidArgument
 
+_AFTER_RECOVERY = (
+    "Go on with each watch's cursor. For more of the past, give a query, or call "
+    "get_session_messages with around_sequence."
+)
 _LAST_MESSAGES = 20
 _SHOW_DESCRIPTIONS = {
     "last": f"The last so many; by default {_LAST_MESSAGES}.",
@@ -27,8 +33,8 @@ async def _search_sessions(call: ToolContext, given: _SearchExtras) -> ToolResul
     search = given.as_request(Search)
     if given.exact_match and search.mode not in ("words", "exact"):
         raise InvalidArgument(f"exact_match contradicts mode={search.mode}. Leave one out.")
-    found = await call.send(replace(search, mode="exact") if given.exact_match else search)
-    return with_paging(found, found.get("next_offset"))
+    search = replace(search, mode="exact") if given.exact_match else search
+    return with_paging(await call.send(search))
 
 
 async def _recall(call: ToolContext, given: Arguments) -> ToolResult:
@@ -38,11 +44,6 @@ async def _recall(call: ToolContext, given: Arguments) -> ToolResult:
             each["check"] = f"get_session_messages with around_sequence={each['sequence']}"
     step = "Not all fitted. Ask a narrower question."
     return with_next(found, step if "left_out" in found else None)
-
-
-async def _list_recent_sessions(call: ToolContext, given: Arguments) -> ToolResult:
-    listed = await call.send(given.as_request(ListSessions))
-    return with_paging(listed, listed.get("next_offset"))
 
 
 async def _get_session_messages(call: ToolContext, given: Arguments) -> ToolResult:
@@ -57,32 +58,6 @@ async def _get_session_messages(call: ToolContext, given: Arguments) -> ToolResu
         "next_text_offset as text_offset.": any("truncated" in each for each in page["messages"]),
     }
     return with_next(page, " ".join(text for text, applies in advice.items() if applies))
-
-
-async def _generate_session_anchor(call: ToolContext, given: Arguments) -> ToolResult:
-    made = await call.send(given.as_request(AnchorNew))
-    return with_next(made, "Say the anchor in your reply. It works wherever a session_id does.")
-
-
-async def _list_session_anchors(call: ToolContext, given: Arguments) -> ToolResult:
-    listed = await call.send(given.as_request(AnchorList))
-    return with_paging(listed, listed["next_offset"])
-
-
-async def _recover_context(call: ToolContext, given: Arguments) -> ToolResult:
-    return with_next(
-        await call.send(given.as_request(Recover)),
-        "Go on with each watch's cursor. For more of the past, give a query, or call "
-        "get_session_messages with around_sequence.",
-    )
-
-
-async def _sync_index(call: ToolContext, given: Arguments) -> ToolResult:
-    return await call.send(given.as_request(Sync))
-
-
-async def _list_sources(call: ToolContext, _: Arguments) -> ToolResult:
-    return await call.send(Sources())
 
 
 TOOLS = {
@@ -103,12 +78,13 @@ TOOLS = {
         READS,
         _recall,
     ),
-    "list_recent_sessions": Tool(
+    "list_recent_sessions": plain_tool(
         "List sessions of all agents, the latest first, each with its id, title, project and "
         "state. is_self marks yours. With live=true, it finds a session to wait for.",
-        derive(ListSessions, without=["session"]),
+        ListSessions,
         READS,
-        _list_recent_sessions,
+        with_paging,
+        without=["session"],
     ),
     "get_session_messages": Tool(
         "Read a session: its last messages, those around a search match, or page by page. To "
@@ -117,38 +93,39 @@ TOOLS = {
         READS,
         _get_session_messages,
     ),
-    "generate_session_anchor": Tool(
+    "generate_session_anchor": plain_tool(
         "Make a unique phrase that names your session, by which you or the user can find and "
         "resume it later, also after compaction.",
-        derive(AnchorNew),
+        AnchorNew,
         adds(idempotent=False),
-        _generate_session_anchor,
+        partial(
+            with_next, step="Say the anchor in your reply. It works wherever a session_id does."
+        ),
     ),
-    "list_session_anchors": Tool(
+    "list_session_anchors": plain_tool(
         "List anchors, the latest first, each with its sessions and their resume commands.",
-        derive(AnchorList, without=["after", "before", "host"]),
+        AnchorList,
         READS,
-        _list_session_anchors,
+        with_paging,
+        without=["after", "before", "host"],
     ),
-    "recover_context": Tool(
+    "recover_context": plain_tool(
         "Call this after your context was compacted. It needs no argument, and gives your session "
         "id, your anchors, your watches with their cursors, and what was said before.",
-        derive(Recover),
+        Recover,
         READS,
-        _recover_context,
+        partial(with_next, step=_AFTER_RECOVERY),
     ),
-    "sync_index": Tool(
+    "sync_index": plain_tool(
         "Bring the search index up to date, and return when it is. It keeps itself fresh, so this "
         "is needed only after a result that says `incomplete`.",
-        derive(Sync),
+        Sync,
         adds(idempotent=True),
-        _sync_index,
     ),
-    "list_sources": Tool(
+    "list_sources": plain_tool(
         "Show which agents and folders are indexed, with counts, how fresh the index is, and "
         "whether search by meaning is on.",
-        Arguments,
+        Sources,
         READS,
-        _list_sources,
     ),
 }

@@ -10,12 +10,11 @@ import os
 import re
 import select
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from ccwatch_mcp import STAMP
-from ccwatch_mcp.batches import Batches
 from watchd.client.connection import SILENCE_SECONDS, Connection, Dialler
 from watchd.errors import WatchError
 from watchd.settings.paths import Home
@@ -54,6 +53,30 @@ class _Lines:
             return []
         *lines, self._partial = self._partial.split(b"\n")
         return [bytes(line) for line in lines if line.strip()]
+
+
+class _Batches:
+    """Open JSON-RPC batches, which protocol 2025-03-26 allows and the SDK does not take.
+
+    Their members are sent one by one, and the answers gathered here. A key is an id as JSON.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[str, tuple[set[str], list[bytes]]] = {}
+
+    def open(self, keys: Iterable[str]) -> None:
+        unanswered = set(keys)
+        self._open |= dict.fromkeys(unanswered, (unanswered, []))
+
+    def settle(self, key: str, answer: bytes) -> bytes:
+        """What to send now, if anything. A cancelled request has an empty ``answer``."""
+        if key not in self._open:
+            return answer
+        unanswered, answers = self._open.pop(key)
+        unanswered.remove(key)
+        if answer:
+            answers.append(answer)
+        return b"[%b]" % b",".join(answers) if answers and not unanswered else b""
 
 
 class _Server(ExitStack):
@@ -103,7 +126,7 @@ class Relay:
         self._server: _Server | None = None
         self._handshake: list[Json] = []
         self._unanswered: dict[str, Json] = {}
-        self._batches = Batches()
+        self._batches = _Batches()
         self._agent = _Lines(_STDIN)
         self._parent = os.getppid()
 

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import anyio
 from mcp import types
@@ -40,26 +40,21 @@ _HUB_INSTRUCTIONS = (
 _FIRST_PROGRESS_SECONDS = 0.5
 _PROGRESS_SECONDS = 5.0
 
+Send = Callable[[bytes], Awaitable[None]]
 _Context = ServerRequestContext[Any, Any]
 
 
-class _Writer:
-    def __init__(self, send: Callable[[bytes], Awaitable[None]]) -> None:
-        self._send = send
+class _Writer(NamedTuple):
+    send: Send
 
     async def write(self, text: str) -> None:
-        await self._send(text.encode())
+        await self.send(text.encode())
 
     async def flush(self) -> None:
         pass
 
 
-async def serve(
-    service: Answerer,
-    caller: Caller,
-    lines: AsyncIterator[bytes],
-    send: Callable[[bytes], Awaitable[None]],
-) -> None:
+async def serve(service: Answerer, caller: Caller, lines: AsyncIterator[bytes], send: Send) -> None:
     server = server_for(LimitedService(service), caller)
     texts = (line.decode() async for line in lines)
     async with stdio_server(cast(Any, texts), cast(Any, _Writer(send))) as (incoming, outgoing):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mcp.types import ToolAnnotations
 
-from ccwatch_mcp.arguments import Arguments
+from ccwatch_mcp.arguments import Arguments, derive
 from watchd.api.progress import Report
 from watchd.api.request import Attempted, R, Request
 from watchd.model import Caller
@@ -23,15 +23,6 @@ DELETES = ToolAnnotations(
 
 def adds(*, idempotent: bool) -> ToolAnnotations:
     return DELETES.model_copy(update={"destructive_hint": False, "idempotent_hint": idempotent})
-
-
-def with_next(result: ToolResult, step: str | None) -> ToolResult:
-    return {**result, "next": step} if step else result
-
-
-def with_paging(result: ToolResult, next_offset: int | None) -> ToolResult:
-    step = f"For more, call again with offset={next_offset}."
-    return with_next(result, step if next_offset else None)
 
 
 class Answerer(Protocol):
@@ -67,3 +58,19 @@ class Tool(NamedTuple):
     arguments: type[Arguments]
     annotations: ToolAnnotations
     run: Callable[[ToolContext, Any], Awaitable[ToolResult]]
+
+
+def plain_tool(
+    description: str,
+    kind: type[Request[R]],
+    annotations: ToolAnnotations,
+    advise: Callable[[R], ToolResult] | None = None,
+    **options: Any,
+) -> Tool:
+    """A tool that makes one request of its arguments. ``options`` are those of ``derive``."""
+
+    async def run(call: ToolContext, given: Arguments) -> Any:
+        result = await call.send(given.as_request(kind))
+        return advise(result) if advise else result
+
+    return Tool(description, derive(kind, **options), annotations, run)

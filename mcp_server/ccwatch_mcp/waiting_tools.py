@@ -1,14 +1,13 @@
 """The tools that wait, signal and wake."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from ccwatch_mcp.advice import next_step
+from ccwatch_mcp.advice import next_step, with_next
 from ccwatch_mcp.arguments import Arguments, derive
-from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, with_next
+from ccwatch_mcp.tool import READS, Tool, ToolContext, ToolResult, adds, plain_tool
 from watchd.api.signals import SendSignal
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.api.wakes import WakeCancel, WakeSet
@@ -56,11 +55,10 @@ async def _wait_for_session(call: ToolContext, given: _WaitExtras) -> ToolResult
             f"max_wait_seconds is from 0 to {MAX_WAIT_SECONDS}. To wait longer, call again."
         )
     arm = given.as_request(Arm)
-    arm = replace(
-        arm,
-        sessions=_prepend(given.session_id, arm.sessions),
-        channels=_prepend(given.channel, arm.channels),
-    )
+    if given.session_id is not None:
+        arm = replace(arm, sessions=[given.session_id, *arm.sessions])
+    if given.channel is not None:
+        arm = replace(arm, channels=[given.channel, *arm.channels])
     free_wait = (await call.send(WhoAmI())).get("free_wait")
     result: ArmResult | WaitResult
     if "cursor" in given.model_fields_set:
@@ -70,14 +68,6 @@ async def _wait_for_session(call: ToolContext, given: _WaitExtras) -> ToolResult
     else:
         result = await call.send(arm)
     return with_next(result, next_step(result, free_wait))
-
-
-def _prepend(one: str | None, others: Sequence[str]) -> Sequence[str]:
-    return others if one is None else [one, *others]
-
-
-async def _send_session_signal(call: ToolContext, given: Arguments) -> ToolResult:
-    return await call.send(given.as_request(SendSignal))
 
 
 async def _request_wake(call: ToolContext, given: _WakeExtras) -> ToolResult:
@@ -105,13 +95,12 @@ TOOLS = {
         READS,
         _wait_for_session,
     ),
-    "send_session_signal": Tool(
+    "send_session_signal": plain_tool(
         "Send a short text to every agent that watches a channel with wait_for_session or "
         "`ccwatch wait`. It is on disk when this returns and is kept 7 days; a watcher who arms "
         "later gets it with since=start. Works where a sandboxed shell cannot send.",
-        derive(SendSignal),
+        SendSignal,
         adds(idempotent=False),
-        _send_session_signal,
     ),
     "request_wake": Tool(
         "Wait for hours without spending tokens: give a cursor from wait_for_session, then end "

@@ -21,11 +21,9 @@ class AnchorNewResult(AnchorPhrase):
     session_id: str | None
 
 
-@declare()
+@declare("anchor_new")
 class AnchorNew(Attempted[AnchorNewResult]):
     """Make a unique phrase by which a session is found again."""
-
-    operation = "anchor_new"
 
     label: Annotated[str | None, About("A few words on the task.")] = None
     _: KW_ONLY
@@ -57,11 +55,9 @@ class AnchorListResult(Caveats):
     next_offset: int | None
 
 
-@declare(kw_only=True)
+@declare("anchor_list", kw_only=True)
 class AnchorList(SessionFilter[AnchorListResult]):
     """List anchors."""
-
-    operation = "anchor_list"
 
     limit: Annotated[int, About("How many anchors.", 1, 100)] = 20
     offset: Offset = 0
@@ -92,11 +88,9 @@ class RecoverResult(OwnWatches, PastMessages, Caveats):
     anchors: list[AnchorPhrase]
 
 
-@declare()
+@declare("recover")
 class Recover(Request[RecoverResult]):
     """After compaction: a session's id, anchors and watches, and what was said before."""
-
-    operation = "recover"
 
     topic: Annotated[str | None, About("A topic or question; without one, an outline.")] = None
     _: KW_ONLY
@@ -109,10 +103,8 @@ class ReminderResult(OwnWatches):
     anchors: list[str]
 
 
-@declare()
+@declare("reminder")
 class Reminder(Request[ReminderResult]):
     """The hook's one call: the part of `recover` that needs no index, and so little time."""
-
-    operation = "reminder"
 
     session_id: str

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, field
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Request, declare
+from watchd.api.request import MAX_LIMIT, About, Attempted, Caveats, Offset, Paged, Request, declare
 
 MAX_SUMMARY_CHARACTERS = 2000
 
@@ -40,11 +40,9 @@ class BookmarkSaveResult(BookmarkInfo, Caveats):
     """The bookmark as it now is."""
 
 
-@declare()
+@declare("bookmark_save")
 class BookmarkSave(Request[BookmarkSaveResult]):
     """Keep a copy of a session's files, or bring the copy up to date."""
-
-    operation = "bookmark_save"
 
     session: Annotated[str | None, About("By default yours, else the latest in cwd.")] = None
     _: KW_ONLY
@@ -55,19 +53,16 @@ class BookmarkSave(Request[BookmarkSaveResult]):
     summary: Annotated[str | None, About("A few sentences by which to find it again.")] = None
 
 
-class BookmarkListResult(TypedDict):
+class BookmarkListResult(Paged):
     """The last saved come first."""
 
     bookmarks: list[BookmarkInfo]
     total: int
-    next_offset: NotRequired[int]
 
 
-@declare(kw_only=True)
+@declare("bookmark_list", kw_only=True)
 class BookmarkList(Request[BookmarkListResult]):
     """List bookmarks."""
-
-    operation = "bookmark_list"
 
     query: Words = None
     tag: Tag = None
@@ -84,18 +79,15 @@ class BookmarkCounts(TypedDict):
     saved_in: str
 
 
-class BookmarkShowResult(BookmarkInfo, BookmarkCounts):
+class BookmarkShowResult(BookmarkInfo, BookmarkCounts, Paged):
     """One bookmark in full. ``next_offset`` counts the files touched."""
 
     files_touched: list[str]
-    next_offset: NotRequired[int]
 
 
-@declare()
+@declare("bookmark_show")
 class BookmarkShow(Request[BookmarkShowResult]):
     """Show one bookmark, and the files that its session touched."""
-
-    operation = "bookmark_show"
 
     session: Annotated[str, _BOOKMARK]
     _: KW_ONLY
@@ -118,11 +110,9 @@ class BookmarkRestoreResult(PlacedSession):
     kept: list[str]
 
 
-@declare()
+@declare("bookmark_restore")
 class BookmarkRestore(Request[BookmarkRestoreResult]):
     """Put back a saved session's missing files. It overwrites nothing."""
-
-    operation = "bookmark_restore"
 
     session: Annotated[str, _BOOKMARK]
     _: KW_ONLY
@@ -137,11 +127,9 @@ class BookmarkExportResult(PlacedSession):
     files: list[str]
 
 
-@declare()
+@declare("bookmark_export")
 class BookmarkExport(Attempted[BookmarkExportResult]):
     """Copy a saved session so that it can be resumed in another project."""
-
-    operation = "bookmark_export"
 
     session: Annotated[str, _BOOKMARK]
     directory: Annotated[str, About("The other project's directory, which must exist.")]
@@ -161,11 +149,9 @@ class BookmarkDeleteResult(TypedDict):
     purge: bool
 
 
-@declare()
+@declare("bookmark_delete")
 class BookmarkDelete(Attempted[BookmarkDeleteResult]):
     """Delete one bookmark, or all that fit. The agent's own files stay as they are."""
-
-    operation = "bookmark_delete"
 
     session: Annotated[str | None, _BOOKMARK] = None
     _: KW_ONLY
@@ -189,11 +175,9 @@ class ResumeResult(Caveats):
     line: str
 
 
-@declare()
+@declare("resume")
 class Resume(Request[ResumeResult]):
     """Give the command that resumes a session, without running it."""
-
-    operation = "resume"
 
     session: Annotated[str, About("Its id, a prefix of 6+ characters, its title or an anchor.")]
     _: KW_ONLY

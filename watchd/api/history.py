@@ -10,6 +10,7 @@ from watchd.api.request import (
     Caveats,
     LocalOrHub,
     Offset,
+    Paged,
     R,
     Request,
     declare,
@@ -120,18 +121,15 @@ class SearchHit(DocumentInfo):
     matches: list[MatchInfo]
 
 
-class SearchResult(Caveats):
+class SearchResult(Paged, Caveats):
     """The best come first."""
 
     sessions: list[SearchHit]
-    next_offset: NotRequired[int]
 
 
-@declare()
+@declare("search")
 class Search(SessionFilter[SearchResult], LocalOrHub[SearchResult]):
     """Find what any agent said or saw."""
-
-    operation = "search"
 
     query: Annotated[str, About("What to find. Up to 1,024 characters.")]
     _: KW_ONLY
@@ -179,30 +177,25 @@ class RecallResult(Caveats):
     left_out: NotRequired[int]
 
 
-@declare()
+@declare("recall")
 class Recall(SessionFilter[RecallResult]):
     """Answer a question in plain words from sessions and memory files."""
-
-    operation = "recall"
 
     question: Annotated[str, About("A question in plain words.")]
     _: KW_ONLY
     limit: Annotated[int, About("How many results.", 1, MAX_LIMIT)] = 10
 
 
-class ListResult(Caveats):
+class ListResult(Paged, Caveats):
     """The latest come first."""
 
     sessions: list[SessionInfo]
     total: int
-    next_offset: NotRequired[int]
 
 
-@declare(kw_only=True)
+@declare("list", kw_only=True)
 class ListSessions(SessionFilter[ListResult], LocalOrHub[ListResult]):
     """List sessions."""
-
-    operation = "list"
 
     live: Annotated[bool, About("Only sessions that a process holds.")] = False
     limit: Annotated[int, About("How many sessions.", 1, MAX_LIMIT)] = 20
@@ -213,13 +206,12 @@ class ListSessions(SessionFilter[ListResult], LocalOrHub[ListResult]):
     brief: bool = False
 
 
-class MessagePage(TypedDict):
+class MessagePage(Paged):
     """Some of a session's messages, and their place among all of them."""
 
     messages: list[MessageInfo]
     total: int
     offset: NotRequired[int]
-    next_offset: NotRequired[int]
 
 
 class ShowResult(MessagePage, Caveats):
@@ -228,11 +220,9 @@ class ShowResult(MessagePage, Caveats):
     session: SessionInfo
 
 
-@declare()
+@declare("show")
 class Show(LocalOrHub[ShowResult]):
     """Read a session: all from ``offset`` on, unless ``last``, ``around`` or ``limit`` is given."""
-
-    operation = "show"
 
     session: Annotated[str, About(SESSION_NAMES)]
     _: KW_ONLY

@@ -32,11 +32,10 @@ class HubJoinResult(MembershipInfo):
     warnings: list[str]
 
 
-@declare()
+@declare("hub_join")
 class HubJoin(HubRequest[HubJoinResult]):
     """Join a hub."""
 
-    operation = "hub_join"
     runs_in_caller = True
 
     url: Annotated[str, About("Such as postgresql://ccwatch@db.example.org/ccwatch.")]
@@ -72,18 +71,15 @@ class HubStatusResult(MembershipInfo):
     seconds: NotRequired[float]
 
 
-@declare()
+@declare("hub_status")
 class HubStatus(HubRequest[HubStatusResult]):
     """Show the hub's machines."""
 
-    operation = "hub_status"
 
-
-@declare()
+@declare("hub_sync")
 class HubSync(HubRequest[HubStatusResult]):
     """Return once the hub has all that this machine shares. It reports ``HubProgress``."""
 
-    operation = "hub_sync"
     is_long = True
 
 
@@ -95,11 +91,10 @@ class HubLeaveResult(TypedDict):
     warnings: list[str]
 
 
-@declare(kw_only=True)
+@declare("hub_leave", kw_only=True)
 class HubLeave(Request[HubLeaveResult]):
     """Stop sending, forget the password, and free this machine's name."""
 
-    operation = "hub_leave"
     runs_in_caller = True
 
     purge: Annotated[bool, About("Also remove this machine's sessions from the hub.")] = False

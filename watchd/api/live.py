@@ -57,18 +57,15 @@ class PsResult(TypedDict):
     warnings: NotRequired[list[str]]
 
 
-@declare()
+@declare("ps")
 class Ps(LocalOrHub[PsResult]):
     """List the live sessions."""
 
-    operation = "ps"
 
-
-@declare(kw_only=True)
+@declare("tail", kw_only=True)
 class Tail(Request[None]):
     """Report every session's events as ``TailProgress``, until the call is cancelled."""
 
-    operation = "tail"
     masked_earlier = EVENT_TEXTS
     is_long = True
 
@@ -127,10 +124,8 @@ class ActivityResult(TypedDict):
     signals: list[RecentSignal]
 
 
-@declare(kw_only=True)
+@declare("activity", kw_only=True)
 class RecentActivity(Request[ActivityResult]):
     """What the web UI's live page shows: sessions with their turns, waits and signals."""
-
-    operation = "activity"
 
     seconds: Annotated[float, About("How far back turns go.", 1, 7 * 86400)] = 3600

@@ -37,11 +37,10 @@ class SyncResult(IndexCounts, Caveats):
     fetched: NotRequired[dict[str, int]]
 
 
-@declare(kw_only=True)
+@declare("sync", kw_only=True)
 class Sync(Request[SyncResult]):
     """Bring the index up to date. It reports ``IndexProgress`` and ``EmbedProgress``."""
 
-    operation = "sync"
     is_long = True
 
     force: Annotated[bool, About("Read every transcript again.")] = False
@@ -76,11 +75,9 @@ class SourcesResult(Caveats):
     meaning: SemanticStatus
 
 
-@declare()
+@declare("sources")
 class Sources(Request[SourcesResult]):
     """Show each agent's folder, and what the index has of it."""
-
-    operation = "sources"
 
 
 class PrunedDocument(DocumentInfo):
@@ -99,11 +96,9 @@ class PruneResult(TypedDict):
     warnings: list[str]
 
 
-@declare(kw_only=True)
+@declare("prune", kw_only=True)
 class Prune(SessionFilter[PruneResult], LocalOrHub[PruneResult]):
     """Remove entries from the index for good. The agents' own transcripts stay as they are."""
-
-    operation = "prune"
 
     matching: Annotated[str | None, About("Only entries that hold this, in any case.")] = None
     remove: Annotated[bool, About("Without it, only say what would go.")] = False

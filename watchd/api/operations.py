@@ -1,37 +1,14 @@
 """Every request class, by the name of its operation. Importing this loads all of the API."""
 
-from types import ModuleType
+from importlib import import_module
 
-from watchd.api import (
-    anchors,
-    bookmarks,
-    history,
-    hub,
-    live,
-    maintenance,
-    signals,
-    waits,
-    wakes,
-    watches,
-)
 from watchd.api.request import Request
 
-_SUBJECTS: tuple[ModuleType, ...] = (
-    waits,
-    watches,
-    signals,
-    wakes,
-    live,
-    history,
-    maintenance,
-    anchors,
-    bookmarks,
-    hub,
-)
+_SUBJECTS = "waits watches signals wakes live history maintenance anchors bookmarks hub".split()
 
 OPERATIONS: dict[str, type[Request[object]]] = {
     each.operation: each
     for subject in _SUBJECTS
-    for each in vars(subject).values()
-    if isinstance(each, type) and issubclass(each, Request) and "operation" in vars(each)
+    for each in vars(import_module(f"watchd.api.{subject}")).values()
+    if isinstance(each, type) and issubclass(each, Request) and each.operation
 }

@@ -6,6 +6,7 @@ from dataclasses import FrozenInstanceError, dataclass, field, fields
 from functools import cache
 from typing import (
     Annotated,
+    Any,
     ClassVar,
     Generic,
     NamedTuple,
@@ -20,16 +21,16 @@ T = TypeVar("T")
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
-def declare(*, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
-    """Makes a request class a dataclass, with no generated method but ``__init__``.
+def declare(operation: str = "", *, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
+    """Makes a request class a dataclass. One with no ``operation`` is only a base for others.
 
-    Every command pays for compiling such methods. So a class that is only a base gets none, and
-    ``Request.__setattr__`` freezes them all.
+    Every command pays for compiling a dataclass's methods. So only ``__init__`` is generated, and
+    only for an operation, and ``Request.__setattr__`` freezes them all.
     """
 
-    def make_dataclass(kind: type[T]) -> type[T]:
-        is_operation = hasattr(kind, "operation")
-        return dataclass(init=is_operation, kw_only=kw_only, eq=False, repr=False)(kind)
+    def make_dataclass(kind: Any) -> Any:
+        kind.operation = operation
+        return dataclass(init=bool(operation), kw_only=kw_only, eq=False, repr=False)(kind)
 
     return make_dataclass
 
@@ -147,3 +148,9 @@ class Caveats(TypedDict, total=False):
     #: Why something may be missing from it.
     incomplete: str
     warnings: list[str]
+
+
+class Paged(TypedDict, total=False):
+    """A result of which there is more, if it has a ``next_offset``."""
+
+    next_offset: int

@@ -15,11 +15,10 @@ class SignalResult(TypedDict):
     duplicate: bool
 
 
-@declare()
+@declare("signal")
 class SendSignal(Attempted[SignalResult]):
     """Send a short text to everyone who watches a channel."""
 
-    operation = "signal"
     has_small_result = True
 
     channel: Annotated[str, About("Any name of up to 200 characters that the waiter knows.")]

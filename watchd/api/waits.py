@@ -23,11 +23,10 @@ class ArmResult(TypedDict):
     warnings: list[str]
 
 
-@declare()
+@declare("arm")
 class Arm(LocalOrHub[ArmResult]):
     """Begin to watch sessions and channels, and get the cursor to wait on."""
 
-    operation = "arm"
     has_small_result = True
 
     sessions: Annotated[Sequence[str], About("Several sessions, up to 100.")] = ()
@@ -86,11 +85,10 @@ class WaitResult(TypedDict, total=False):
     message: str
 
 
-@declare()
+@declare("wait")
 class Wait(LocalOrHub[WaitResult]):
     """Block until a watch has an event after its cursor."""
 
-    operation = "wait"
     masked_earlier = EVENT_TEXTS
     has_small_result = True
     is_long = True

@@ -26,11 +26,10 @@ class WakeListResult(TypedDict):
     wakes: list[WakeInfo]
 
 
-@declare()
+@declare("wake_set")
 class WakeSet(Attempted[WakeInfo]):
     """Prompt the caller's session once, when a cursor has something to return."""
 
-    operation = "wake_set"
     needs_daemon = True
 
     cursor: Annotated[str, About("From the last result, copied exactly.")]
@@ -38,26 +37,20 @@ class WakeSet(Attempted[WakeInfo]):
     timeout: Annotated[Duration, About("Be prompted after this long anyway, such as 2h.")] = "24h"
 
 
-@declare()
+@declare("wake_list")
 class WakeList(Request[WakeListResult]):
     """List the wakes of the caller's session, or for a person everybody's."""
 
-    operation = "wake_list"
 
-
-@declare()
+@declare("wake_cancel")
 class WakeCancel(Request[WakeListResult]):
     """Take back pending wakes: with no argument, all of the caller's."""
-
-    operation = "wake_cancel"
 
     wake_id: Annotated[str | None, About("Only this wake.")] = None
     _: KW_ONLY
     cursor: Annotated[str | None, About("Only the caller's wake for this cursor.")] = None
 
 
-@declare()
+@declare("keep")
 class Keep(Request[None]):
     """The supervisor's one call. It returns once no wake is open."""
-
-    operation = "keep"

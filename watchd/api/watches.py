@@ -33,11 +33,9 @@ class WaitListResult(TypedDict):
     watches: list[WatchInfo]
 
 
-@declare(kw_only=True)
+@declare("wait_list", kw_only=True)
 class WaitList(Request[WaitListResult]):
     """List remembered watches."""
-
-    operation = "wait_list"
 
     session: Owner = None
 
@@ -48,11 +46,9 @@ class WaitCloseResult(TypedDict):
     closed: list[WatchInfo]
 
 
-@declare()
+@declare("wait_close")
 class WaitClose(Request[WaitCloseResult]):
     """Forget a remembered watch. Its cursors go on working."""
-
-    operation = "wait_close"
 
     watch: Annotated[str, About("Its name, or any of its cursors.")]
     _: KW_ONLY
@@ -68,9 +64,8 @@ class WhoAmIResult(TypedDict, total=False):
     free_wait: str | None
 
 
-@declare()
+@declare("whoami")
 class WhoAmI(Request[WhoAmIResult]):
     """Find the caller's own session."""
 
-    operation = "whoami"
     has_small_result = True

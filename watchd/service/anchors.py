@@ -2,17 +2,7 @@
 
 from contextlib import suppress
 
-from watchd.api.anchors import (
-    AnchorList,
-    AnchorListResult,
-    AnchorNew,
-    AnchorNewResult,
-    OwnWatches,
-    Recover,
-    RecoverResult,
-    Reminder,
-    ReminderResult,
-)
+from watchd.api import anchors as api
 from watchd.discovery.registry import SessionRef
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.index import Index
@@ -31,11 +21,9 @@ class Anchors:
     """The handlers of `anchor`, `recover` and the hook."""
 
     def __init__(self, index: Index, store: AnchorStore, watches: RememberedWatches) -> None:
-        self._index = index
-        self._store = store
-        self._watches = watches
+        self._index, self._store, self._watches = index, store, watches
 
-    async def anchor_new(self, context: Context, request: AnchorNew) -> AnchorNewResult:
+    async def anchor_new(self, context: Context, request: api.AnchorNew) -> api.AnchorNewResult:
         if label := (request.label or "").strip() or None:
             check_name(label, "label")
         bound = await context.named_or_own(request.session)
@@ -47,18 +35,18 @@ class Anchors:
             raise ReadOnly(f"{error} {advice}") from error
         return {"anchor": phrase, "label": label, "session_id": bound.id if bound else None}
 
-    async def anchor_list(self, context: Context, request: AnchorList) -> AnchorListResult:
+    async def anchor_list(self, context: Context, request: api.AnchorList) -> api.AnchorListResult:
         filters, anchors = await filters_of(context, request), await self._store.newest_first()
         return await self._index.anchors(IndexViewer(context), request, filters, anchors)
 
-    async def recover(self, context: Context, request: Recover) -> RecoverResult:
+    async def recover(self, context: Context, request: api.Recover) -> api.RecoverResult:
         topic = validate_query(request.topic) if request.topic and request.topic.strip() else None
         session = await context.known_session(request.session or "self")
         anchors = await self._store.newest_first()
         watches = await self._watches_of(context, session.id)
         return await self._index.recover(IndexViewer(context), session, topic, anchors, watches)
 
-    async def reminder(self, context: Context, request: Reminder) -> ReminderResult:
+    async def reminder(self, context: Context, request: api.Reminder) -> api.ReminderResult:
         anchors = await self._store.newest_first()
         return {
             "anchors": [each.phrase for each in anchors if each.session_id == request.session_id],
@@ -77,7 +65,7 @@ class Anchors:
                 return await self._index.find(context.scope.providers, anchor or name)
         return []
 
-    async def _watches_of(self, context: Context, session_id: str) -> OwnWatches:
+    async def _watches_of(self, context: Context, session_id: str) -> api.OwnWatches:
         found = await self._watches.of_session(context, session_id)
         for watch in found:
             del watch["targets"][_TARGETS_RECOVERED:]

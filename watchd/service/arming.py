@@ -16,12 +16,7 @@ from watchd.service.hub.targets import LocalTarget, RemoteTargets, is_expected_i
 from watchd.service.watches import Watches
 from watchd.store.state import StateStore
 from watchd.watch import arming
-from watchd.watch.cursor import (
-    HUB_PREFIX,
-    ExpectedTarget,
-    Target,
-    Watch,
-)
+from watchd.watch.cursor import HUB_PREFIX, ExpectedTarget, Target, Watch
 from watchd.watch.locate import first_answers
 from watchd.watch.locate.locator import HeldSession, sessions_among
 from watchd.watch.request import ValidatedArm
@@ -107,11 +102,7 @@ class Arming:
         return None if any(map(is_expected_id, found)) and self._remote.is_joined else found
 
     async def _arm_local(
-        self,
-        context: Context,
-        named: list[LocalTarget],
-        request: Arm,
-        watch: Watch,
+        self, context: Context, named: list[LocalTarget], request: Arm, watch: Watch
     ) -> arming.ArmedTargets:
         if watch.wants(Condition.DONE) and request.since in ("now", "next"):
             named = [

@@ -49,11 +49,8 @@ class Context:
         cls, caller: Caller, registry: ProviderRegistry, state: StateStore, aliases: Aliases
     ) -> Self:
         registry.reload()
-        as_of, shown, lasting = (
-            time.monotonic(),
-            shown_roots(caller),
-            registry.default_roots(caller),
-        )
+        as_of = time.monotonic()
+        shown, lasting = shown_roots(caller), registry.default_roots(caller)
         with suppress(WatchError):  # Without the store, cursors say where their sessions lie.
             lasting += map(Root._make, await state.roots())
             for root in shown:
@@ -91,10 +88,6 @@ class Context:
 async def whoami(context: Context, request: WhoAmI) -> WhoAmIResult:
     if (own := await context.caller_session()) is None:
         return {}
-    return {
-        "session_id": own.id,
-        "provider": own.provider.name,
-        "free_wait": await anyio.to_thread.run_sync(
-            own.provider.delivery.wait_advice, own.id, context.caller
-        ),
-    }
+    advise = partial(own.provider.delivery.wait_advice, own.id, context.caller)
+    free_wait = await anyio.to_thread.run_sync(advise)
+    return {"session_id": own.id, "provider": own.provider.name, "free_wait": free_wait}

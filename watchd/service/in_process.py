@@ -65,11 +65,7 @@ class LocalConnection:
         self._is_hung_up = False
 
     def call(
-        self,
-        caller: Json,
-        method: str,
-        params: Json,
-        on_progress: Callable[[Json], None] | None = None,
+        self, caller: Json, method: str, params: Json, on_progress: Callable[[Json], None]
     ) -> object:
         """As from a daemon, all comes back as plain JSON, and in the calling thread."""
         reports: SimpleQueue[Progress | None] = SimpleQueue()
@@ -86,8 +82,7 @@ class LocalConnection:
             if self._is_hung_up:
                 self._running.cancel()
             for progress in iter(reports.get, None):
-                if on_progress:
-                    on_progress(json.loads(frame(progress)))
+                on_progress(json.loads(frame(progress)))
             return json.loads(frame(self._running.result()))
         finally:
             self._running.cancel()

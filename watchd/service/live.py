@@ -5,20 +5,8 @@ from collections import defaultdict
 
 import anyio
 
+from watchd.api import live as api
 from watchd.api.events import TailEvent
-from watchd.api.live import (
-    ActiveSession,
-    ActiveWait,
-    ActivityResult,
-    LiveSession,
-    Ps,
-    PsResult,
-    RecentActivity,
-    RecentSignal,
-    Tail,
-    TurnSpan,
-    WaiterInfo,
-)
 from watchd.api.waits import Arm
 from watchd.errors import UnsupportedCondition
 from watchd.masking import mask
@@ -59,10 +47,10 @@ class Overview:
         )
         return {each: await own_waits.of(each) for each in sessions if each}
 
-    async def ps(self, context: Context, request: Ps) -> PsResult:
+    async def ps(self, context: Context, request: api.Ps) -> api.PsResult:
         waits = await self.waits(context)
 
-        def list_rows() -> list[LiveSession]:
+        def list_rows() -> list[api.LiveSession]:
             own = context.resolver.caller_session()
             rows = self._live.take(context.scope, context.as_of, waits, masks=context.masks)
             return [row | {"is_self": bool(own and own.id == row["session_id"])} for row in rows]
@@ -74,7 +62,7 @@ class Overview:
         warnings = [*group_warnings(warned), *context.scope.errors.messages.values()]
         return {"sessions": rows, "warnings": warnings} if warnings else {"sessions": rows}
 
-    async def tail(self, context: Context, request: Tail) -> None:
+    async def tail(self, context: Context, request: api.Tail) -> None:
         until, phrase, stalled = request.until, request.phrase, request.stalled
         project, provider, since = request.project, request.provider, request.since
         if not (until or phrase is not None or stalled is not None):
@@ -100,8 +88,8 @@ class Overview:
             watch, scope, self._subscriptions, wanted, since, emit, masks=context.masks
         ).run()
 
-    async def activity(self, context: Context, request: RecentActivity) -> ActivityResult:
-        live = (await self.ps(context, Ps()))["sessions"]
+    async def activity(self, context: Context, request: api.RecentActivity) -> api.ActivityResult:
+        live = (await self.ps(context, api.Ps()))["sessions"]
         return {
             "sessions": await anyio.to_thread.run_sync(self._add_turns, context, live, request),
             "waits": await self._active_waits(),
@@ -109,8 +97,8 @@ class Overview:
         }
 
     def _add_turns(
-        self, context: Context, live: list[LiveSession], request: RecentActivity
-    ) -> list[ActiveSession]:
+        self, context: Context, live: list[api.LiveSession], request: api.RecentActivity
+    ) -> list[api.ActiveSession]:
         """Blocks."""
         sessions = claimed_sessions(context.scope.providers, context.as_of)
         spans = self._timelines.of(sessions, time.time() - request.seconds, context.as_of)
@@ -123,24 +111,22 @@ class Overview:
                 row["title"] = _shorten(context, title)
         return [{**x, "turns": turns.get((x["provider"], x["session_id"]), [])} for x in live]
 
-    async def _active_waits(self) -> list[ActiveWait]:
+    async def _active_waits(self) -> list[api.ActiveWait]:
         """A wait in another process, such as a sandboxed shell's, leaves no trace to go by."""
         waits = [
-            _active_wait(
-                each.watch, each.since, {"session_id": each.session.id} if each.session else {}
-            )
-            for each in self._watches.own_waits.under_way
-            if not each.is_wake
+            _active_wait(x.watch, x.since, {"session_id": x.session.id} if x.session else {})
+            for x in self._watches.own_waits.under_way
+            if not x.is_wake
         ]
         for wake in await self._wakes.of_session(None):
             is_pending = wake.status == WakeStatus.PENDING
             if is_pending and (watch := await self._watches.cursors.read(wake.cursor)):
-                waiter: WaiterInfo = {"session_id": wake.session_id, "wake_id": wake.id}
+                waiter: api.WaiterInfo = {"session_id": wake.session_id, "wake_id": wake.id}
                 waits.append(_active_wait(watch, wake.created_at, waiter))
         return waits
 
-    async def _recent_signals(self, context: Context) -> list[RecentSignal]:
-        signals: list[RecentSignal] = []
+    async def _recent_signals(self, context: Context) -> list[api.RecentSignal]:
+        signals: list[api.RecentSignal] = []
         for channel, signal in await self._signals.latest(_SIGNALS_SHOWN):
             signals.append(
                 {"signal_id": signal.id, "channel": channel, "at": format_time(signal.at)}
@@ -152,12 +138,12 @@ class Overview:
         return signals
 
 
-def _active_wait(watch: Watch, since: float, waiter: WaiterInfo) -> ActiveWait:
+def _active_wait(watch: Watch, since: float, waiter: api.WaiterInfo) -> api.ActiveWait:
     return {**summarise(watch), **waiter, "since": format_time(since)}
 
 
-def _turn(context: Context, span: Span) -> TurnSpan:
-    turn: TurnSpan = {"started_at": format_time(span.started_at)}
+def _turn(context: Context, span: Span) -> api.TurnSpan:
+    turn: api.TurnSpan = {"started_at": format_time(span.started_at)}
     if span.ended_at and span.outcome:
         turn["ended_at"], turn["outcome"] = format_time(span.ended_at), span.outcome
     if span.prompt:

@@ -6,6 +6,7 @@ Such fields are named in the request's ``masked_earlier``.
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import anyio
 
@@ -37,9 +38,5 @@ async def call_masked(
     except WatchError as error:
         error.args, error.details = (mask(str(error)),), mask_fields(error.details)
         raise
-    masked: R = (
-        mask_fields(result, skipped)
-        if request.has_small_result
-        else await anyio.to_thread.run_sync(mask_fields, result, skipped)
-    )
-    return masked
+    apply: Callable[[], R] = partial(mask_fields, result, skipped)
+    return apply() if request.has_small_result else await anyio.to_thread.run_sync(apply)

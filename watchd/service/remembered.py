@@ -6,15 +6,7 @@ from typing import get_args
 import anyio
 from msgspec.structs import replace
 
-from watchd.api.watches import (
-    WaitClose,
-    WaitCloseResult,
-    WaitList,
-    WaitListResult,
-    WatchInfo,
-    WatchLabels,
-    WatchStatus,
-)
+from watchd.api import watches as api
 from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.hub.loader import LazyHub
 from watchd.model import format_time
@@ -35,20 +27,20 @@ class RememberedWatches:
     def __init__(self, state: StateStore, watches: Watches, hub: LazyHub) -> None:
         self._state, self._watches, self._hub = state, watches, hub
 
-    async def wait_list(self, context: Context, request: WaitList) -> WaitListResult:
+    async def wait_list(self, context: Context, request: api.WaitList) -> api.WaitListResult:
         owner = await context.named_or_own(request.session)
         return {"watches": await self.of_session(context, owner.id if owner else None)}
 
-    async def of_session(self, context: Context, session_id: str | None) -> list[WatchInfo]:
+    async def of_session(self, context: Context, session_id: str | None) -> list[api.WatchInfo]:
         """Of those with one status, the last used comes first."""
         found = await self._read(session_id)
         statuses = await self._statuses(context, {kept.cursor: watch for kept, watch in found})
-        found.sort(key=lambda pair: get_args(WatchStatus).index(statuses[pair[0].cursor]))
+        found.sort(key=lambda pair: get_args(api.WatchStatus).index(statuses[pair[0].cursor]))
         return [
             {**_describe(kept, watch), "status": statuses[kept.cursor]} for kept, watch in found
         ]
 
-    async def wait_close(self, context: Context, request: WaitClose) -> WaitCloseResult:
+    async def wait_close(self, context: Context, request: api.WaitClose) -> api.WaitCloseResult:
         watch, owner = request.watch, await context.named_or_own(request.session)
         found = await self._read(owner.id if owner else None)
         fitting = {kept.watch_id: kept for kept, _ in found if kept.name == watch}
@@ -81,8 +73,8 @@ class RememberedWatches:
 
     async def _statuses(
         self, context: Context, watches: dict[str, Watch]
-    ) -> dict[str, WatchStatus]:
-        statuses: dict[str, WatchStatus] = dict.fromkeys(watches, "unknown")
+    ) -> dict[str, api.WatchStatus]:
+        statuses: dict[str, api.WatchStatus] = dict.fromkeys(watches, "unknown")
         limiter = anyio.CapacityLimiter(_LOOKS_AT_ONCE)
 
         async def find(cursor: str, watch: Watch) -> None:
@@ -101,7 +93,7 @@ class RememberedWatches:
                         tasks.start_soon(find, cursor, watch)
         return statuses
 
-    async def _status_of(self, context: Context, cursor: str, watch: Watch) -> WatchStatus:
+    async def _status_of(self, context: Context, cursor: str, watch: Watch) -> api.WatchStatus:
         """Reading consumes nothing, so whoever owns the watch still gets these events."""
         is_shared = any(isinstance(target, HubTarget) for target in watch.targets)
         if is_shared and (await self._hub.open()).pool.last_error:
@@ -119,8 +111,8 @@ class RememberedWatches:
                 return "open" if is_known else "unknown"
 
 
-def _describe(kept: RememberedWatch, watch: Watch) -> WatchInfo:
-    labels: WatchLabels = {"name": kept.name} if kept.name else {}
+def _describe(kept: RememberedWatch, watch: Watch) -> api.WatchInfo:
+    labels: api.WatchLabels = {"name": kept.name} if kept.name else {}
     if kept.session_id:
         labels["session_id"] = kept.session_id
     used_at = format_time(kept.used_at)

@@ -32,12 +32,11 @@ from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
 from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
+from watchd.service.history import History
 from watchd.service.hub.targets import RemoteTargets
 from watchd.service.live import Overview
-from watchd.service.maintenance import IndexMaintenance
 from watchd.service.outgoing import call_masked, wants_masking
 from watchd.service.remembered import RememberedWatches
-from watchd.service.searches import Searches
 from watchd.service.signals import Signals
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
@@ -91,7 +90,7 @@ class Service:
         self.wakes = Wakes(home, wake_store, self._watches, self.context, tasks)
         remembered = RememberedWatches(self._state, self._watches, self.hub)
         overview = Overview(subscriptions, self._watches, wake_store, self._signal_store)
-        self._searches = Searches(self._index, anchor_store, self.library, overview)
+        self._history = History(self._index, anchor_store, self.library, self.followers, overview)
         self._anchors = Anchors(self._index, anchor_store, remembered)
         self.handlers = handlers_in(
             self.arming,
@@ -100,8 +99,7 @@ class Service:
             Signals(channels, self.hub, tasks),
             self.wakes,
             overview,
-            self._searches,
-            IndexMaintenance(self._index, self.library, self.followers),
+            self._history,
             self._anchors,
             Bookmarks(self.library),
             RestoreOperations(self.library),
@@ -166,7 +164,7 @@ class Service:
         name = request.session
         if (here := self._remote.local_name(name) if "@" in name else name) is not None:
             try:
-                return await self._searches.show(context, replace(request, session=here))
+                return await self._history.show(context, replace(request, session=here))
             except NotFound as absence:
                 name = (await self._remote.find(name, absence)).name
         show = (await self._open_hub(request))["show"]

@@ -21,7 +21,7 @@ from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
 from watchd.util.durations import parse_duration
 from watchd.wakes import prompt
 from watchd.wakes.delivery import WakeDelivery, caller_of
-from watchd.watch.cursor import SessionTarget, Watch, pack_id
+from watchd.watch.cursor import Watch
 from watchd.watch.work.deadlocks import RunningWait
 
 _MAX_SECONDS = 365 * 86400
@@ -207,8 +207,7 @@ class Wakes:
 
     async def _locate(self, wake: Wake) -> SessionRef:
         context = await self._context_of(caller_of(wake))
-        target = SessionTarget(wake.provider, pack_id(wake.session_id))
-        return await anyio.to_thread.run_sync(context.scope.session_of, target, context.as_of)
+        return await context.session_with(wake.provider, wake.session_id)
 
     async def _wait_for_event(self, wake: Wake) -> None:
         with suppress(WatchError):  # An earlier version may have set it.

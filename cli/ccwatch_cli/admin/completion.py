@@ -1,15 +1,11 @@
 """``ccwatch completion``."""
 
 import click
-from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from ccwatch_cli.output import say
 
-_SHELLS: dict[str, type[ShellComplete]] = {
-    "bash": BashComplete,
-    "zsh": ZshComplete,
-    "fish": FishComplete,
-}
+_SHELLS = {shell.name: shell for shell in (BashComplete, ZshComplete, FishComplete)}
 
 
 @click.command()

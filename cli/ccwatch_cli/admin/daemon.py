@@ -1,10 +1,10 @@
-"""``ccwatch daemon`` and ``ccwatch serve-mcp``."""
+"""``ccwatch daemon``, ``ccwatch serve`` and ``ccwatch serve-mcp``."""
 
 import click
 
 from ccwatch_cli import wiring
-from ccwatch_cli.options import json_option
-from ccwatch_cli.output import Exit, emit, say
+from ccwatch_cli.options import flag, json_option
+from ccwatch_cli.output import Exit, emit, exit_if_json, say
 from watchd.client import control, launch, supervisor
 from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, connect
@@ -44,10 +44,8 @@ def stop(as_json: bool) -> None:
     is_stranded = before.get("wakes") and before["version"] != __version__
     if is_stranded and (connection := connect(home, DAEMON_COMMAND)):
         connection.close()
-    if as_json:
-        emit({"stopped": pid is not None, "pid": pid})
-    else:
-        say("The daemon has stopped." if pid is not None else "No daemon is running.")
+    exit_if_json({"stopped": pid is not None, "pid": pid}, as_json)
+    say("The daemon has stopped." if pid is not None else "No daemon is running.")
 
 
 @daemon.command()
@@ -80,6 +78,29 @@ def keep(detach: bool) -> None:
         launch.detach()
         launch.announce_ready()
     supervisor.supervise(Home.locate(), describe_self(), DAEMON_COMMAND)
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="Any but loopback needs CCWATCH_TOKEN.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    metavar="N",
+    help="By default 8765; 0 takes a free one.",
+)
+@click.option(
+    "--allow-host", "names", multiple=True, metavar="NAME", help="Answer to this host name too."
+)
+@flag("--allow-mcp-writes", "Offer the tools at /mcp that change something, too.")
+@flag("--hub", "Serve only what the hub has, read-only, for others to use.")
+def serve(host: str, port: int, names: tuple[str, ...], allow_mcp_writes: bool, hub: bool) -> None:
+    """Serve the web UI, and MCP over HTTP at /mcp."""
+    if hub and allow_mcp_writes:
+        raise click.UsageError("--hub only reads. Leave out --allow-mcp-writes.")
+    from ccwatch_cli.web.server import run  # `ccwatch --help` loads this module.
+
+    run(host, port, names, mcp_writes=allow_mcp_writes, hub_only=hub)
 
 
 @click.command("serve-mcp")

@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from ccwatch_cli.history.output import styled
+from ccwatch_cli.display import styled
 from ccwatch_cli.options import json_option
 from ccwatch_cli.output import Exit, emit, plain, say
 

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import counted, when
-from ccwatch_cli.output import Exit, emit, plain, say, say_warnings, table
+from ccwatch_cli.display import counted, when
+from ccwatch_cli.output import Exit, emit, exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
 from watchd.api.hub import HubJoin, HubLeave, HubStatus, HubStatusResult, HubSync
@@ -39,9 +39,7 @@ def hub() -> None:
 @options.flag("--take-over", "Take the name from a machine that this one replaces.")
 @options.flag("--yes", "Join without asking.")
 @options.json_option
-def join(
-    only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **fields: Any
-) -> int | None:
+def join(only: tuple[str, ...], everything: bool, yes: bool, as_json: bool, **fields: Any) -> int:
     """Join the hub at URL, such as postgresql://ccwatch@db.example.org/ccwatch.
 
     The password may be in the URL, in PGPASSWORD or in ~/.pgpass.
@@ -66,7 +64,7 @@ def join(
 
 @hub.command()
 @options.json_option
-def status(as_json: bool) -> int | None:
+def status(as_json: bool) -> int:
     """Show the hub's machines. Exits 1 if it is not joined or cannot be reached."""
     if not Home.locate().hub.exists():
         emit({"joined": False}) if as_json else say("No hub is joined. See `ccwatch hub join -h`.")
@@ -99,9 +97,7 @@ def sync(as_json: bool) -> None:
 def leave(purge: bool, as_json: bool) -> None:
     """Stop sending, forget the password, and free this machine's name."""
     left = call(HubLeave(purge=purge))
-    if as_json:
-        emit(left)
-        return
+    exit_if_json(left, as_json)
     removed = f"{counted(left['removed_sessions'], 'session')} removed from it"
     say(f"Left the hub, with {removed if purge else 'its history still there'}.")
     say_warnings(left["warnings"])
@@ -125,7 +121,7 @@ def _show(found: HubStatusResult) -> None:
         say("\n".join(table(_HEADER, rows)))
 
 
-def _report_problem(found: HubStatusResult) -> int | None:
+def _report_problem(found: HubStatusResult) -> int:
     if "problem" in found:
         say(plain(found["problem"]), error=True)
-    return Exit.ERROR if "problem" in found else None
+    return Exit.ERROR if "problem" in found else 0

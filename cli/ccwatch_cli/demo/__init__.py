@@ -16,7 +16,7 @@ from threading import Thread
 
 import click
 
-from ccwatch_cli.history.output import styled
+from ccwatch_cli.display import styled
 from ccwatch_cli.output import say
 from ccwatch_cli.waiting.tail import describe
 from watchd.client import control
@@ -34,41 +34,43 @@ _ID_CHARACTERS = 36
 def demo() -> None:
     """Wait on two recorded sessions as they are played live, in a temporary home."""
     with tempfile.TemporaryDirectory(prefix="ccwatch-demo-") as folder:
-        stage = _Stage(Path(folder))
+        home = _DemoHome(Path(folder))
         try:
-            _perform(stage)
+            _run_steps(home)
         finally:
-            control.stop(Home(stage.state))
+            control.stop(Home(home.state))
 
 
-def _perform(stage: "_Stage") -> None:
+def _run_steps(home: "_DemoHome") -> None:
     recordings = sorted(_RECORDINGS.rglob("*.jsonl"))
     ids = [path.stem[-_ID_CHARACTERS:] for path in recordings]
 
     _narrate("Two agents are about to start. Arm a watch on both, so that nothing is missed.")
-    cursor = stage.run("wait", "arm", *ids, "--expect", "--until", "message,done")
+    cursor = home.run("wait", "arm", *ids, "--expect", "--until", "message,done")
 
     _narrate("They write their transcripts. Each event comes as soon as it is written.")
-    with stage.start("wait", cursor, "--follow", "--timeout", "30") as follower:
+    with home.start("wait", cursor, "--follow", "--timeout", "30") as follower:
         assert follower.stdout is not None
-        player = Thread(target=stage.play, args=(recordings,), daemon=True)
+        player = Thread(target=home.play, args=(recordings,), daemon=True)
         player.start()
         ended = 0
         for event in (event for line in follower.stdout for event in json.loads(line)["events"]):
             say(describe(event))
-            if (ended := ended + (event["kind"] == "done")) == len(ids):
+            if event["kind"] == "done":
+                ended += 1
+            if ended == len(ids):
                 follower.terminate()
     player.join()
     if ended != len(ids):
         raise Unavailable("The demo's work did not end. `ccwatch doctor` may show why.")
 
     _narrate("A latecomer still gets the answer, as JSON, with an exit code that a script can use.")
-    stage.run("wait", "on", ids[0], "--since", "prompt", "--check", "--timeout", "0")
+    home.run("wait", "on", ids[0], "--since", "prompt", "--check", "--timeout", "0")
 
     _narrate("Agents can also signal each other. A signal is on disk before it is acknowledged.")
-    cursor = stage.run("wait", "arm", "--channel", "review")
-    stage.run("signal", "review", "Approved")
-    stage.run("wait", cursor, "--timeout", "0")
+    cursor = home.run("wait", "arm", "--channel", "review")
+    home.run("signal", "review", "Approved")
+    home.run("wait", cursor, "--timeout", "0")
 
     _narrate("That home is now removed. `ccwatch install` gives your own agents these tools.")
 
@@ -77,17 +79,17 @@ def _narrate(text: str) -> None:
     say(styled(f"\n# {text}", bold=True))
 
 
-class _Stage:
-    def __init__(self, home: Path) -> None:
-        self.state = home / ".ccwatch"
-        self._home = home
+class _DemoHome:
+    def __init__(self, path: Path) -> None:
+        self.state = path / ".ccwatch"
+        self._path = path
 
     def start(self, *arguments: str) -> "subprocess.Popen[str]":
         shown = ("CURSOR" if each.startswith("cw1_") else each for each in arguments)
         say(styled(f"$ ccwatch {shlex.join(shown)}", fg="cyan"))
         return subprocess.Popen(
             [*PYTHON, "-m", "ccwatch_cli", *arguments],
-            env={"HOME": str(self._home), "PATH": os.defpath},
+            env={"HOME": str(self._path), "PATH": os.defpath},
             stdout=subprocess.PIPE,
             encoding="utf-8",
         )
@@ -100,7 +102,7 @@ class _Stage:
         return output
 
     def play(self, recordings: list[Path]) -> None:
-        paths = [self._home / f".{each.relative_to(_RECORDINGS)}" for each in recordings]
+        paths = [self._path / f".{each.relative_to(_RECORDINGS)}" for each in recordings]
         for records in zip_longest(*(each.read_bytes().splitlines(True) for each in recordings)):
             time.sleep(_RECORD_SECONDS)
             now = f'"timestamp":"{format_time(time.time())}"'.encode()
@@ -109,4 +111,4 @@ class _Stage:
                 with path.open("ab") as transcript:
                     transcript.write(re.sub(rb'"timestamp":"[^"]*"', now, record or b""))
         # The list of live sessions, empty as Claude Code leaves it when it exits.
-        (self._home / ".claude/sessions").mkdir()
+        (self._path / ".claude/sessions").mkdir()

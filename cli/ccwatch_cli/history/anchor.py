@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import paragraph, say_caveats, say_next_offset, styled, when
-from ccwatch_cli.output import emit, plain, say
+from ccwatch_cli.display import paragraph, say_caveats, say_next_offset, styled, when
+from ccwatch_cli.output import emit, exit_if_json, plain, say
 from ccwatch_cli.waiting.watches import describe_watch
 from ccwatch_cli.wiring import call
 from watchd.api.anchors import AnchorInfo, AnchorList, AnchorNew, Recover
@@ -37,9 +37,7 @@ def new(label: str | None, session: str | None, as_json: bool) -> None:
 def list_anchors(as_json: bool, **fields: Any) -> None:
     """List them, the latest first, each with the command that resumes its session."""
     listed = call(AnchorList(**fields))
-    if as_json:
-        emit(listed)
-        return
+    exit_if_json(listed, as_json)
     say("\n".join(map(_anchor, listed["anchors"])) or "There is none. Try `ccwatch anchor new`.")
     say_caveats(listed)
     say_next_offset(listed["next_offset"])
@@ -53,9 +51,7 @@ def list_anchors(as_json: bool, **fields: Any) -> None:
 def recover(words: tuple[str, ...], session: str | None, reveal: bool, as_json: bool) -> None:
     """After compaction: your id, anchors and watches, and what was said before it."""
     past = call(Recover(" ".join(words), session=session, reveal=reveal))
-    if as_json:
-        emit(past)
-        return
+    exit_if_json(past, as_json)
     lines = [f"Session {past['session_id']} ({past['provider']})"]
     lines += (f"Anchor: {each['anchor']}" for each in past["anchors"])
     lines += map(describe_watch, past["watches"])

@@ -6,31 +6,10 @@ from typing import Any
 
 import click
 
-from ccwatch_cli import options
-from ccwatch_cli.history.output import (
-    counted,
-    heading,
-    paragraph,
-    project_label,
-    say_caveats,
-    say_next_offset,
-    when,
-)
-from ccwatch_cli.output import clipped, emit, plain, say, table
+from ccwatch_cli import display, options
+from ccwatch_cli.output import clipped, exit_if_json, plain, say, table
 from ccwatch_cli.wiring import call, call_here
-from watchd.api.bookmarks import (
-    MAX_SUMMARY_CHARACTERS,
-    BookmarkDelete,
-    BookmarkExport,
-    BookmarkInfo,
-    BookmarkList,
-    BookmarkRestore,
-    BookmarkRestoreResult,
-    BookmarkSave,
-    BookmarkSaveResult,
-    BookmarkShow,
-    PlacedSession,
-)
+from watchd.api import bookmarks as api
 from watchd.api.history import Show
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
@@ -57,15 +36,13 @@ def bookmark() -> None:
 @options.json_option
 def save(regenerate: bool, as_json: bool, **fields: Any) -> None:
     """Save a session's files: by default your own, else the latest in this directory."""
-    request = BookmarkSave(**fields)
+    request = api.BookmarkSave(**fields)
     if regenerate and request.summary is not None:
         raise click.UsageError("Give --summary or --regenerate, not both.")
     saved = _save_with_summary(request) if regenerate else call(request)
-    if as_json:
-        emit(saved)
-        return
+    exit_if_json(saved, as_json)
     say("\n".join([f"Saved {_heading(saved)}", *_about(saved)]))
-    say_caveats(saved)
+    display.say_caveats(saved)
 
 
 @bookmark.command("list")
@@ -76,14 +53,12 @@ def save(regenerate: bool, as_json: bool, **fields: Any) -> None:
 @options.json_option
 def list_bookmarks(as_json: bool, **fields: Any) -> None:
     """List them, the last saved first."""
-    listed = call(request := BookmarkList(**fields))
-    if as_json:
-        emit(listed)
-        return
+    listed = call(request := api.BookmarkList(**fields))
+    exit_if_json(listed, as_json)
     is_narrowed = request.query or request.tag or request.offset
     nothing = "No bookmark fits." if is_narrowed else "There is none. Try `ccwatch bookmark save`."
     say(_table(listed["bookmarks"]) if listed["bookmarks"] else nothing)
-    say_next_offset(listed.get("next_offset"))
+    display.say_next_offset(listed.get("next_offset"))
 
 
 @bookmark.command()
@@ -91,10 +66,8 @@ def list_bookmarks(as_json: bool, **fields: Any) -> None:
 @options.json_option
 def show(session: str, as_json: bool) -> None:
     """Show one: its summary, directory, counts and the files that it touched."""
-    shown = call(BookmarkShow(session))
-    if as_json:
-        emit(shown)
-        return
+    shown = call(api.BookmarkShow(session))
+    exit_if_json(shown, as_json)
     way_back = "`ccwatch bookmark restore` puts it back"
     if shown.get("conversation_only"):
         way_back = "`ccwatch show` reads the saved copy"
@@ -103,7 +76,7 @@ def show(session: str, as_json: bool) -> None:
         "Branch": shown["branch"],
         "Messages": f"{shown['message_count']:,}",
         "Tokens": f"{shown['input_tokens']:,} in, {shown['output_tokens']:,} out",
-        "Saved": when(shown["saved_at"]),
+        "Saved": display.when(shown["saved_at"]),
         "Transcript": shown["transcript_gone"] and f"gone; {way_back}",
         "Behind": shown.get("behind") and "the session has messages that the saved copy lacks",
         "Resume": shown["resume_command"],
@@ -121,10 +94,9 @@ def show(session: str, as_json: bool) -> None:
 def restore(session: str, as_json: bool) -> None:
     """Put back the files that are missing, and print the command that resumes the session."""
     done = put_back(session)
-    if as_json:
-        emit(done)
-        return
-    restored, kept = counted(len(done["restored"]), "file"), counted(len(done["kept"]), "file")
+    exit_if_json(done, as_json)
+    restored = display.counted(len(done["restored"]), "file")
+    kept = display.counted(len(done["kept"]), "file")
     rest = f", and left {kept} alone" if done["kept"] else ""
     _conclude(f"Restored {restored}{rest}." if done["restored"] else "Nothing is missing.", done)
 
@@ -135,16 +107,10 @@ def restore(session: str, as_json: bool) -> None:
 @options.flag("--new-id", "Make it a session of its own.")
 @options.flag("--no-rewrite-paths", "Change the directory, but no other path under the old one.")
 @options.json_option
-def export(
-    session: str, directory: str, new_id: bool, no_rewrite_paths: bool, as_json: bool
-) -> None:
+def export(no_rewrite_paths: bool, as_json: bool, **fields: Any) -> None:
     """Copy a saved session to another project, and print the command that resumes it there."""
-    done = call_here(
-        BookmarkExport(session, directory, new_id=new_id, rewrite_paths=not no_rewrite_paths)
-    )
-    if as_json:
-        emit(done)
-        return
+    done = call_here(api.BookmarkExport(rewrite_paths=not no_rewrite_paths, **fields))
+    exit_if_json(done, as_json)
     _conclude(f"Exported to {done['cwd']} as session {done['session_id']}.", done)
 
 
@@ -157,16 +123,14 @@ def export(
 @options.json_option
 def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fields: Any) -> None:
     """Delete one, or all that fit. The agent's own files stay as they are."""
-    request = BookmarkDelete(session, purge=purge, remove=yes or session is not None, **fields)
+    request = api.BookmarkDelete(session, purge=purge, remove=yes or session is not None, **fields)
     result = call(request)
-    if as_json:
-        emit(result)
-        return
+    exit_if_json(result, as_json)
     if not (found := result["bookmarks"]):
         say("No bookmark fits.")
         return
     say(_table(found))
-    amount = counted(len(found), "bookmark") + (" and the saved files" if purge else "")
+    amount = display.counted(len(found), "bookmark") + (" and the saved files" if purge else "")
     if not result["removed"] and sys.stdin.isatty() and click.confirm(f"Delete {amount}?"):
         result = call(replace(request, remove=True, among=[each["session_id"] for each in found]))
     if not result["removed"]:
@@ -177,43 +141,43 @@ def delete(session: str | None, purge: bool, yes: bool, as_json: bool, **fields:
         say(f"Deleted {amount}. The saved files stay; --purge removes them.")
 
 
-def put_back(session: str) -> BookmarkRestoreResult:
-    return call_here(BookmarkRestore(session, anywhere=True))
+def put_back(session: str) -> api.BookmarkRestoreResult:
+    return call_here(api.BookmarkRestore(session, anywhere=True))
 
 
-def _save_with_summary(request: BookmarkSave) -> BookmarkSaveResult:
+def _save_with_summary(request: api.BookmarkSave) -> api.BookmarkSaveResult:
     from watchd.bookmarks.summaries import Summariser
 
     summariser = Summariser(Settings.load(Home.locate()).summary_model)
     session = (saved := call(request))["session_id"]
-    summary = summariser.summary_of(call(Show(session))["messages"])[:MAX_SUMMARY_CHARACTERS]
-    return {**saved, **call(BookmarkSave(session, summary=summary))}
+    summary = summariser.summary_of(call(Show(session))["messages"])[: api.MAX_SUMMARY_CHARACTERS]
+    return {**saved, **call(api.BookmarkSave(session, summary=summary))}
 
 
-def _heading(found: BookmarkInfo) -> str:
-    project = project_label(found["project"])
-    return heading(found["session_id"], found["provider"], project, found["updated_at"])
+def _heading(found: api.BookmarkInfo) -> str:
+    project = display.project_label(found["project"])
+    return display.heading(found["session_id"], found["provider"], project, found["updated_at"])
 
 
-def _about(found: BookmarkInfo) -> list[str]:
+def _about(found: api.BookmarkInfo) -> list[str]:
     title, summary = found["title"] or "", found["summary"]
     lines = [
         "" if summary.startswith(title.removesuffix("…")) else plain(title),
-        paragraph(summary),
+        display.paragraph(summary),
         _ONLY_READABLE if "conversation_only" in found else "",
         plain(f"Tags: {', '.join(found['tags'])}") if found["tags"] else "",
     ]
     return [line for line in lines if line]
 
 
-def _table(bookmarks: list[BookmarkInfo]) -> str:
+def _table(bookmarks: list[api.BookmarkInfo]) -> str:
     """Ids are whole: once a transcript is gone, its prefix may name another session."""
     rows = [
         (
             each["session_id"],
             each["provider"],
-            when(each["saved_at"]).partition(" ")[0],
-            project_label(each["project"]),
+            display.when(each["saved_at"]).partition(" ")[0],
+            display.project_label(each["project"]),
             ",".join(each["tags"]),
             ("(gone) " if each["transcript_gone"] else "")
             + ("(behind) " if "behind" in each else "")
@@ -224,8 +188,8 @@ def _table(bookmarks: list[BookmarkInfo]) -> str:
     return "\n".join(clipped(table(_HEADER, rows)))
 
 
-def _conclude(outcome: str, done: PlacedSession) -> None:
+def _conclude(outcome: str, done: api.PlacedSession) -> None:
     say(plain(outcome))
-    say_caveats(done)
+    display.say_caveats(done)
     if done["resume_command"]:
         say(done["resume_command"])

@@ -2,23 +2,25 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history import semantic
-from ccwatch_cli.history.output import counted, heading_of, say_caveats, when
-from ccwatch_cli.output import emit, plain, say, say_warnings, table
+from ccwatch_cli.display import counted, heading_of, say_caveats, when
+from ccwatch_cli.output import exit_if_json, plain, say, say_warnings, table
 from ccwatch_cli.progress import progress_bar
 from ccwatch_cli.wiring import call
-from watchd.api.maintenance import Prune, PruneResult, Sources, Sync
+from watchd.api.maintenance import Prune, PruneResult, SemanticStatus, Sources, Sync, SyncResult
 from watchd.api.progress import Progress
 from watchd.api.request import R, Request
+from watchd.index.semantic.model import download_model, format_eta
 from watchd.providers import fetching
 from watchd.settings.paths import Home
 
 _HEADER = ("AGENT", "SESSIONS", "MESSAGES", "MEMORY FILES", "LATEST", "FOLDER")
+_tell = partial(say, error=True)
 
 
 @click.command()
@@ -35,14 +37,12 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
     if fetched := fetching.fetch_all(Home.locate(), force=force):
         done = _call_with_bar(Sync())
     if embed:
-        done = semantic.turn_on()
+        done = _embed_all()
     if fetched:
         done["fetched"] = {name: each.copied for name, each in fetched.items()}
         if warnings := [line for each in fetched.values() for line in each.warnings]:
             done["warnings"] = [*done.get("warnings", ()), *warnings]
-    if as_json:
-        emit(done)
-        return
+    exit_if_json(done, as_json)
     lines = done["skipped_lines"]
     skipped = f" {counted(lines, 'line')} could not be read." if lines else ""
     say(
@@ -51,7 +51,7 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
         f"{counted(done['memory_files'], 'memory file')}.{skipped}"
     )
     if no_embed or done["meaning"]["enabled"]:
-        say(semantic.describe(done["meaning"]))
+        say(_describe_meaning(done["meaning"]))
     say_caveats(done)
 
 
@@ -60,9 +60,7 @@ def sync(force: bool, embed: bool, no_embed: bool, as_json: bool) -> None:
 def sources(as_json: bool) -> None:
     """Show each agent's folder, and what the index has of it."""
     found = call(Sources())
-    if as_json:
-        emit(found)
-        return
+    exit_if_json(found, as_json)
     rows = [
         (
             each["provider"],
@@ -73,7 +71,7 @@ def sources(as_json: bool) -> None:
         for each in found["sources"]
     ]
     say("\n".join(table(_HEADER, rows)))
-    say(f"\n{semantic.describe(found['meaning'])}")
+    say(f"\n{_describe_meaning(found['meaning'])}")
     say_caveats(found)
 
 
@@ -89,9 +87,7 @@ def sources(as_json: bool) -> None:
 def prune(yes: bool, as_json: bool, **fields: Any) -> None:
     """Remove entries from the index for good. The agents' own transcripts stay as they are."""
     result = _call_with_bar(request := Prune(remove=yes, **fields))
-    if as_json:
-        emit(result)
-        return
+    exit_if_json(result, as_json)
     for session in result["sessions"]:
         title = plain(session["title"] or "")
         say(f"{heading_of(session)}  {_entries(session['entry_count'])}  {title}")
@@ -123,3 +119,40 @@ def _call_with_bar(request: Request[R]) -> R:
                 show(progress["read_bytes"], progress["total_bytes"])
 
         return call(request, on_progress)
+
+
+def _embed_all() -> SyncResult:
+    """Turns on search by meaning, and returns once everything is embedded."""
+    download_model(Home.locate(), lambda news: _tell(plain(news)))
+    most = 0
+
+    with progress_bar("Embedding") as show:
+
+        def on_progress(left: Progress) -> None:
+            nonlocal most
+            if "messages_left" not in left:
+                return
+            if not most:
+                _tell(
+                    f"Embedding {counted(left['messages_left'], 'message')}, the newest first, "
+                    f"takes {format_eta(left['seconds_left'])}. Interrupting this loses nothing."
+                )
+            most = max(most, left["characters_left"], 1)
+            show(most - left["characters_left"], most)
+
+        return call(Sync(embed=True), on_progress)
+
+
+def _describe_meaning(status: SemanticStatus) -> str:
+    if not status["enabled"]:
+        return "Search by meaning is off. `ccwatch sync --embed` turns it on."
+    if "problem" in status:
+        return f"Search by meaning is on, but has a problem. {plain(status['problem'])}"
+    line = f"Search by meaning has {counted(status['passages'], 'passage')}."
+    if left := status["messages_left"]:
+        time = format_eta(status["seconds_left"])
+        line += (
+            f" Embedding {counted(left, 'more message')} takes {time}; "
+            "`ccwatch sync --embed` returns when it is done."
+        )
+    return line

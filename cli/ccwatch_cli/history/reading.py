@@ -6,17 +6,8 @@ from typing import Any
 
 import click
 
-from ccwatch_cli import options
-from ccwatch_cli.history.output import (
-    heading_of,
-    paragraph,
-    project_label,
-    say_caveats,
-    say_next_offset,
-    when,
-    with_host,
-)
-from ccwatch_cli.output import clipped, emit, plain, say, table
+from ccwatch_cli import display, options
+from ccwatch_cli.output import clipped, exit_if_json, plain, say, table
 from ccwatch_cli.wiring import call
 from watchd.api.history import ListSessions, MessageInfo, SessionInfo, Show, ShowResult
 from watchd.util.by_project import by_project
@@ -39,13 +30,11 @@ _COLOURS = {"user": "green", "assistant": "blue", "tool": "magenta", "system": "
 def list_sessions(as_json: bool, **fields: Any) -> None:
     """List sessions, the latest first."""
     listed = call(ListSessions(**fields))
-    if as_json:
-        emit(listed)
-        return
+    exit_if_json(listed, as_json)
     lines = table(_HEADER, [_cells(session) for session in by_project(listed["sessions"])])
     say("\n".join(clipped(lines)) if lines[1:] else "No session was found.")
-    say_caveats(listed)
-    say_next_offset(listed.get("next_offset"))
+    display.say_caveats(listed)
+    display.say_next_offset(listed.get("next_offset"))
 
 
 @click.command()
@@ -59,26 +48,24 @@ def list_sessions(as_json: bool, **fields: Any) -> None:
 def show(as_json: bool, **fields: Any) -> None:
     """Show a session's conversation. ID@HOST is one on another machine."""
     shown = call(Show(**fields))
-    if as_json:
-        emit(shown)
-        return
+    exit_if_json(shown, as_json)
     if sys.stdout.isatty():
         _page(shown)
     else:
-        parts = (f"{_label(each)}\n{paragraph(each['text'])}" for each in shown["messages"])
+        parts = (f"{_label(each)}\n{display.paragraph(each['text'])}" for each in shown["messages"])
         say("\n\n".join([_head(shown["session"]), *parts]))
-    say_caveats(shown)
+    display.say_caveats(shown)
 
 
 def _cells(session: SessionInfo) -> tuple[object, ...]:
     title = ("↳ " if "parent_id" in session else "") + (session["title"] or "")
     state = f"{session['state']} (you)" if session["is_self"] else session["state"]
     return (
-        with_host(session["short_id"], session.get("host")),
+        display.with_host(session["short_id"], session.get("host")),
         session["provider"],
         state,
-        when(session["updated_at"]),
-        project_label(session["project"], session.get("project_key")),
+        display.when(session["updated_at"]),
+        display.project_label(session["project"], session.get("project_key")),
         title,
     )
 
@@ -92,12 +79,12 @@ def _head(session: SessionInfo) -> str:
     gone = "transcript_gone" in session and f"Its transcript is gone, {rest}."
     parent = "parent_id" in session and f"A subagent of {session['parent_id']}"
     return "\n".join(
-        [heading_of(session), *map(plain, filter(None, (session["title"], parent, gone)))]
+        [display.heading_of(session), *map(plain, filter(None, (session["title"], parent, gone)))]
     )
 
 
 def _label(message: MessageInfo) -> str:
-    label = f"[{message['sequence']}] {message['role']}  {when(message['at'])}".rstrip()
+    label = f"[{message['sequence']}] {message['role']}  {display.when(message['at'])}".rstrip()
     return f"{label}  (kept)" if "kept" in message else label
 
 
@@ -110,7 +97,7 @@ def _page(shown: ShowResult) -> None:
     with console.capture() as page:
         console.print(Text.from_ansi(_head(shown["session"])))
         for message in shown["messages"]:
-            text, role = paragraph(message["text"]), message["role"]
+            text, role = display.paragraph(message["text"]), message["role"]
             console.print(Text(f"\n{_label(message)}", style=f"bold {_COLOURS.get(role, '')}"))
             console.print(Markdown(text, hyperlinks=False) if role == "assistant" else Text(text))
     if page.get().count("\n") < console.height:

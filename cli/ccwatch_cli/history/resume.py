@@ -8,8 +8,8 @@ from typing import NoReturn
 import click
 
 from ccwatch_cli import options
-from ccwatch_cli.history.output import say_caveats
-from ccwatch_cli.output import Exit, emit, say
+from ccwatch_cli.display import say_caveats
+from ccwatch_cli.output import Exit, exit_if_json, say
 from ccwatch_cli.wiring import call
 from watchd.api.bookmarks import Resume, ResumeResult
 from watchd.errors import NotFound, Unavailable, quoted
@@ -35,9 +35,7 @@ def resume(
 
         say_caveats(put_back(error.details["session_id"]))
         found = _find_command(error.details["session_id"], fork)
-    if as_json:
-        emit(found)
-        return
+    exit_if_json(found, as_json)
     say_caveats(found)
     if only_print:
         say(found["line"])

@@ -4,19 +4,8 @@ from typing import Any, get_args
 
 import click
 
-from ccwatch_cli import options
-from ccwatch_cli.history.output import (
-    counted,
-    heading,
-    heading_of,
-    highlighted,
-    paragraph,
-    project_label,
-    say_caveats,
-    say_next_offset,
-    styled,
-)
-from ccwatch_cli.output import emit, plain, say
+from ccwatch_cli import display, options
+from ccwatch_cli.output import exit_if_json, plain, say
 from ccwatch_cli.wiring import call
 from watchd.api.history import Mode, Recall, RecalledPassage, RoleName, Scope, Search, SearchHit
 from watchd.util.by_project import by_project
@@ -76,13 +65,11 @@ def search(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     The mode hybrid also finds what is said in other words, after `ccwatch sync --embed`.
     """
     found = call(request := Search(" ".join(words), **fields))
-    if as_json:
-        emit(found)
-        return
+    exit_if_json(found, as_json)
     sessions = "\n\n".join(map(_session, by_project(found["sessions"])))
     say(sessions or f"Nothing was found.\n{_ways_to_widen(request)}")
-    say_caveats(found)
-    say_next_offset(found.get("next_offset"))
+    display.say_caveats(found)
+    display.say_next_offset(found.get("next_offset"))
 
 
 @click.command(cls=_TakesDashes)
@@ -94,11 +81,9 @@ def search(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
 def recall(words: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """Answer a question in plain words from sessions and memory files."""
     found = call(Recall(" ".join(words), **fields))
-    if as_json:
-        emit(found)
-        return
+    exit_if_json(found, as_json)
     say("\n\n".join(map(_result, found["results"])) or "Nothing was found.")
-    say_caveats(found)
+    display.say_caveats(found)
 
 
 def _ways_to_widen(request: Search) -> str:
@@ -111,18 +96,29 @@ def _ways_to_widen(request: Search) -> str:
 
 
 def _session(session: SearchHit) -> str:
+    count = display.counted(session["match_count"], "match", "matches")
     lines = [
-        f"{heading_of(session)}  {counted(session['match_count'], 'match', 'matches')}",
-        f"  {styled(plain(session['title'] or 'Untitled'), bold=True)}",
+        f"{display.heading_of(session)}  {count}",
+        f"  {display.styled(plain(session['title'] or 'Untitled'), bold=True)}",
     ]
     for match in session["matches"]:
-        label = styled(f"{match['sequence']:>6} {match['role']:<9}", dim=True)
-        lines.append(f"{label} {highlighted(match['snippet'], match['highlights'])}")
+        label = display.styled(f"{match['sequence']:>6} {match['role']:<9}", dim=True)
+        lines.append(f"{label} {_highlight(match['snippet'], match['highlights'])}")
     return "\n".join(lines)
 
 
 def _result(result: RecalledPassage) -> str:
-    check = styled(f"  ({plain(result['check'])})", dim=True)
+    check = display.styled(f"  ({plain(result['check'])})", dim=True)
     name = result["session_id"] or result["path"] or ""
-    origin = heading(name, result["provider"], project_label(result["project"]), result["at"])
-    return f"{origin}  {result['role']}\n{paragraph(result['text'], '  ')}\n{check}"
+    project = display.project_label(result["project"])
+    origin = display.heading(name, result["provider"], project, result["at"])
+    return f"{origin}  {result['role']}\n{display.paragraph(result['text'], '  ')}\n{check}"
+
+
+def _highlight(text: str, spans: list[list[int]]) -> str:
+    pieces, at = [], 0
+    for start, end in spans:
+        pieces.append(plain(text[at:start]))
+        pieces.append(display.styled(plain(text[start:end]), fg="yellow", bold=True))
+        at = end
+    return "".join([*pieces, plain(text[at:])])

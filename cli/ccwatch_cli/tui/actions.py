@@ -16,8 +16,7 @@ from ccwatch_cli.output import plain
 from ccwatch_cli.tui import terminals
 from ccwatch_cli.tui.dialogs import Confirmation
 from ccwatch_cli.tui.row import ListRow
-from ccwatch_cli.tui.shared import tui_of
-from ccwatch_cli.tui.widgets import Panel
+from ccwatch_cli.tui.widgets import Panel, tui_of
 from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
 from watchd.errors import Unavailable, WatchError
 

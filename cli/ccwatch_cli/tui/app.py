@@ -8,7 +8,7 @@ from ccwatch_cli.tui.browser import Browser
 from ccwatch_cli.tui.dialogs import Help
 from ccwatch_cli.tui.listing import SessionLister
 from ccwatch_cli.tui.look import DARK, LIGHT
-from ccwatch_cli.tui.shared import BaseTui
+from ccwatch_cli.tui.widgets import BaseTui
 from watchd.settings.config import Settings
 
 

@@ -15,7 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from ccwatch_cli.history.output import counted
+from ccwatch_cli.display import counted
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look, preview
 from ccwatch_cli.tui.actions import SessionScreen
@@ -23,7 +23,6 @@ from ccwatch_cli.tui.listing import RowPage, SessionLister, as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.rows import LINES_PER_HIT, Rows
-from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.widgets import Panel, SearchBar
 from watchd.api.history import MessageInfo, Show
 from watchd.errors import WatchError
@@ -73,8 +72,6 @@ class Browser(SessionScreen):
         self._page = RowPage([])
         #: The page whose successor has been asked for, or is not wanted.
         self._continued = self._page
-        self._indexed_live: list[ListRow] = []
-        self._error: str | None = None
         self._listed = asyncio.Event()
         self._previewed: ListRow | None = None
         self._last_words: list[MessageInfo] = []
@@ -123,9 +120,8 @@ class Browser(SessionScreen):
             from ccwatch_cli.tui.reader import SessionReader
 
             self.rows.focus()
-            self.app.push_screen(
-                SessionReader(session, self.listing.query if session.matches else "")
-            )
+            query = self.listing.query if session.matches else ""
+            self.app.push_screen(SessionReader(session, query))
 
     def action_search(self) -> None:
         self.set_focus(self.box)
@@ -162,21 +158,16 @@ class Browser(SessionScreen):
 
     @work(exclusive=True, group="list")
     async def _list(self) -> None:
-        self._page, self._indexed_live, self._error = await self._first_page()
+        self._page = await self.listing.first_page()
         self._listed.set()
         self._show(stay=False)
-
-    async def _first_page(self) -> tuple[RowPage, list[ListRow], str | None]:
-        try:
-            return await self.listing.page(), await self.listing.indexed_live(), None
-        except WatchError as error:
-            return RowPage([]), [], str(error)
 
     @work(exclusive=True, group="more")
     async def _list_more(self, offset: int) -> None:
         with self.reporting():
             page = await self.listing.page(offset)
-            self._page = page._replace(rows=self._page.rows + page.rows)
+            rows, live = self._page.rows + page.rows, self._page.indexed_live
+            self._page = page._replace(rows=rows, indexed_live=live)
             self._show(stay=True)
 
     @work(group="fresh")
@@ -202,30 +193,25 @@ class Browser(SessionScreen):
 
     @property
     def _is_whole(self) -> bool:
-        return not (self._page.caveat or self._error)
+        return not (self._page.caveat or self._page.error)
 
     async def _refresh(self) -> None:
         """Results that are whole stay as they are, so that none moves under the cursor."""
         await self._listed.wait()
         page = self._page
         if self.listing.is_latest or not self._is_whole:
-            fresh, indexed_live, error = await self._first_page()
+            fresh = await self.listing.first_page()
             if page is not self._page or not self._listed.is_set():
                 return
-            self._page, self._indexed_live, self._error = (
-                fresh.continued_by(page),
-                indexed_live,
-                error,
-            )
+            self._page = fresh.continued_by(page)
         self._show(stay=True)
 
     def _show(self, *, stay: bool) -> None:
         if not self._listed.is_set():  # The rows at hand answer another question.
             return
-        listing = self.listing
         self.rows.empty_notice = self._empty_notice()
-        self.rows.show(listing.arrange(self._page.rows, self._indexed_live), stay=stay)
-        self._notice.display = bool(self.rows.rows and (self._error or self._page.caveat))
+        self.rows.show(self.listing.arrange(self._page), stay=stay)
+        self._notice.display = bool(self.rows.rows) and not self._is_whole
         self._fit_preview()
         self.redraw()
 
@@ -259,15 +245,14 @@ class Browser(SessionScreen):
             brief=True,
         )
         with suppress(WatchError):  # It may have had no prompt yet.
-            answer = await tui_of(self).client.call(show)
-            self._last_words = answer["messages"]
+            self._last_words = (await self.listing.client.call(show))["messages"]
             self._preview.redraw()
 
     def _empty_notice(self) -> tuple[str, str]:
         listing = self.listing
         widen = " Press p in the list to look in every project." if listing.here else ""
-        if self._error:
-            return "The sessions cannot be listed", self._error
+        if self._page.error:
+            return "The sessions cannot be listed", self._page.error
         if self._page.caveat:
             return "Nothing yet", self._page.caveat
         if as_typed(query := listing.query.strip()):
@@ -305,13 +290,12 @@ class Browser(SessionScreen):
         row = self.rows.current
         if row is None:
             return []
-        lines = (
-            preview.preview(row, self._last_words, width - 4, height, palette) + [Text()] * height
-        )
+        lines = preview.preview(row, self._last_words, width - 4, height, palette)
+        lines += [Text()] * height
         return [Text.assemble(("│  ", palette.line), line) for line in lines[:height]]
 
     def _draw_notice(self, width: int, _: int, palette: Palette) -> list[Text]:
-        text = plain(self._error or self._page.caveat or "")
+        text = plain(self._page.error or self._page.caveat or "")
         return [look.fitted(Text(f" {text}", palette.yellow), width)]
 
     def _draw_keys(self, width: int, _: int, palette: Palette) -> list[Text]:

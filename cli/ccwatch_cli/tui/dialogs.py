@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from ccwatch_cli.tui.shared import tui_of
+from ccwatch_cli.tui.widgets import tui_of
 
 _HELP = {
     "List": (
@@ -46,7 +46,8 @@ class Help(ModalScreen[None]):
         palette, table = tui_of(self).palette, Table.grid(padding=(0, 2))
         table.add_column(style=f"bold {palette.accent}", no_wrap=True)
         for heading, keys in _HELP.items():
-            table.add_row(Text("\n" * bool(table.rows) + heading, f"not bold {palette.faint}"))
+            gap = "\n" if table.rows else ""
+            table.add_row(Text(gap + heading, f"not bold {palette.faint}"))
             for key in keys:
                 table.add_row(*key)
         with VerticalScroll(classes="dialog") as dialog:

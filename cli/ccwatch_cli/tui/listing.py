@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from watchd.api.history import ListResult, ListSessions, Search
 from watchd.api.live import Ps
 from watchd.api.request import MAX_LIMIT, Caveats
 from watchd.client.async_calls import AsyncBaseClient, BackgroundCall
+from watchd.errors import WatchError
 from watchd.util.projects import ProjectFilter, project_of
 
 _PAGE = 80
@@ -26,6 +28,9 @@ class RowPage(NamedTuple):
     next_offset: int | None = None
     total: int | None = None
     caveat: str | None = None
+    error: str | None = None
+    #: What the index knows of the live sessions, which may be on no page.
+    indexed_live: Sequence[ListRow] = ()
 
     def continued_by(self, old: "RowPage") -> "RowPage":
         """A first page that was read again, with the later pages that had been read before."""
@@ -70,6 +75,12 @@ class SessionLister:
     def is_latest(self) -> bool:
         return not (as_typed(self.query) or self.only_saved)
 
+    async def first_page(self) -> RowPage:
+        try:
+            return (await self.page())._replace(indexed_live=await self._indexed_live())
+        except WatchError as error:
+            return RowPage([], error=str(error))
+
     async def page(self, offset: int = 0) -> RowPage:
         early = self._early_lists.pop("latest", None)
         if early:
@@ -89,8 +100,7 @@ class SessionLister:
         known, self.live = self.live, {row.session_id: row for row in rows}
         return rows != list(known.values())
 
-    async def indexed_live(self) -> list[ListRow]:
-        """What the index knows of the live sessions, however long ago they were written."""
+    async def _indexed_live(self) -> list[ListRow]:
         early = self._early_lists.pop("live", None)
         if not (self.live and self.is_latest):
             return []
@@ -112,11 +122,11 @@ class SessionLister:
         self.saved = saved
         return saved != known
 
-    def arrange(self, rows: list[ListRow], indexed_live: list[ListRow]) -> list[ListRow]:
+    def arrange(self, page: RowPage) -> list[ListRow]:
         """Each session once, with its present state. Among the latest, the live ones lead."""
         leading = [x for x in self.live.values() if self.is_latest and self.admits(x)]
-        known = {row.session_id: row for row in (*leading, *rows)}
-        known |= {row.session_id: row for row in indexed_live if row.session_id in known}
+        known = {row.session_id: row for row in (*leading, *page.rows)}
+        known |= {row.session_id: row for row in page.indexed_live if row.session_id in known}
         return [
             replace(row.with_live(self.live.get(name)), bookmark=self.saved.get(name))
             for name, row in known.items()

@@ -4,9 +4,7 @@ Anybody's text becomes a ``Text`` through ``plain``, so it is never read as mark
 """
 
 import os
-import time
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 from zlib import crc32
 
@@ -17,7 +15,6 @@ from ccwatch_cli.output import plain
 from ccwatch_cli.tui.row import ListRow
 from watchd.agents import AGENTS
 from watchd.api.history import MatchInfo
-from watchd.util.durations import format_duration
 
 
 class Palette(NamedTuple):
@@ -117,10 +114,6 @@ def tag_of(provider: str, palette: Palette) -> Text:
 
 def title_of(row: ListRow) -> str:
     return ("↳ " if row.parent_id else "") + plain(row.title or "Untitled")
-
-
-def age_of(at: str | None) -> str:
-    return format_duration(time.time() - datetime.fromisoformat(at).timestamp()) if at else ""
 
 
 def shortened(path: str | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ccwatch_cli.history.output import counted, paragraph
+from ccwatch_cli.display import age_of, counted, paragraph
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -35,15 +35,12 @@ def preview(
     lines += [Text(), rule.append("─" * (width - rule.cell_len), palette.line)]
 
     def block(said: MessageHeading, text: Text) -> list[Text]:
-        age = Text(f"  {look.age_of(said['at'])}", palette.faint)
+        age = Text(f"  {age_of(said['at'])}", palette.faint)
         body = wrapped(text, width)
         if len(body) > _LINES_EACH:
             body = [*body[: _LINES_EACH - 1], Text("…", palette.faint)]
-        return [
-            Text(),
-            Text.assemble(look.speaker_of(said["role"], row.provider, palette), age),
-            *body,
-        ]
+        speaker = look.speaker_of(said["role"], row.provider, palette)
+        return [Text(), Text.assemble(speaker, age), *body]
 
     if row.matches:
         found = (block(each, look.snippet_of(each, palette)) for each in row.matches)

@@ -10,7 +10,7 @@ from rich.markdown import Markdown
 from rich.text import Text
 from rich.theme import Theme
 
-from ccwatch_cli.history.output import counted, paragraph, when
+from ccwatch_cli.display import counted, paragraph, when
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -20,6 +20,7 @@ from watchd.api.history import MatchInfo, MessageInfo
 #: Longer messages take too long to lay out as Markdown, and then at all.
 _MARKDOWN_CHARACTERS, _MOST_CHARACTERS = 20_000, 100_000
 _TOOL_LINES, _TOOL_CHARACTERS = 8, 2000
+_WORD_START = "(?<![A-Za-z0-9])"
 _PARSER = (
     MarkdownIt("commonmark", {"html": False})
     .enable(["table", "strikethrough"])
@@ -31,10 +32,7 @@ def pattern_of(matches: Sequence[MatchInfo]) -> re.Pattern[str] | None:
     """The words that a search found, as they are written."""
     found = {each["snippet"][a:b] for each in matches for a, b in each["highlights"]}
     words = sorted({word for text in found for word in text.split()}, key=len, reverse=True)
-    edge = "[A-Za-z0-9]"
-    shapes = (
-        f"(?<!{edge})" * word[0].isalnum() * word.isascii() + re.escape(word) for word in words
-    )
+    shapes = ((_WORD_START if x[0].isalnum() and x.isascii() else "") + re.escape(x) for x in words)
     return re.compile("|".join(shapes), re.IGNORECASE) if words else None
 
 
@@ -52,13 +50,12 @@ def lines_of(
     most = _TOOL_CHARACTERS if role == "tool" and not whole else _MOST_CHARACTERS
     found = marked.search(text) if marked and whole and len(text) > most else None
     start = max(0, found.start() - most // 2) if found else 0
-    shown = "…" * bool(start) + paragraph(text[start : start + most]).strip("\n")
+    shown = ("…" if start else "") + paragraph(text[start : start + most]).strip("\n")
     if role == "assistant" and len(shown) <= _MARKDOWN_CHARACTERS:
         body = _markdown(shown, width - 2, palette)
     else:
-        body = wrapped(
-            Text(shown, "" if role in ("user", "assistant") else palette.faint), width - 2
-        )
+        style = "" if role in ("user", "assistant") else palette.faint
+        body = wrapped(Text(shown, style), width - 2)
     is_cut = start + most < len(text)
     if role == "tool" and not whole and len(body) > _TOOL_LINES:
         body, is_cut = body[:_TOOL_LINES], True
@@ -66,15 +63,14 @@ def lines_of(
         for line in body:
             line.highlight_regex(marked, palette.mark)
     if is_cut:
-        size = counted(len(text), "character")
-        body.append(
-            Text(f"… {size} in all. `ccwatch show` prints them.", f"italic {palette.faint}")
-        )
+        note = f"… {counted(len(text), 'character')} in all. `ccwatch show` prints them."
+        body.append(Text(note, f"italic {palette.faint}"))
     edge = Text.assemble(("┃ ", palette.accent) if role == "user" else "  ")
     label = Text.assemble(
         look.speaker_of(role, provider, palette), (f"  {when(message['at'])}", palette.faint)
     )
-    label.append("  kept" * ("kept" in message), palette.faint)
+    if "kept" in message:
+        label.append("  kept", palette.faint)
     return [*(Text.assemble(edge, line) for line in (label, *body)), Text()]
 
 

@@ -15,9 +15,8 @@ from ccwatch_cli.tui.listing import as_typed
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.prose import pattern_of
 from ccwatch_cli.tui.row import ListRow
-from ccwatch_cli.tui.shared import tui_of
 from ccwatch_cli.tui.transcript import Transcript
-from ccwatch_cli.tui.widgets import Panel, SearchBar
+from ccwatch_cli.tui.widgets import Panel, SearchBar, tui_of
 from watchd.api.history import MatchInfo, Search
 
 _KEYS = (
@@ -64,8 +63,7 @@ class SessionReader(SessionScreen):
         if self._match_count > len(self._matches):  # The list asks for only a few of each session.
             self._search(jump=False)
 
-    @on(Transcript.Changed)
-    def _note_change(self) -> None:
+    def on_transcript_changed(self) -> None:
         self.redraw()
 
     async def subject(self) -> ListRow:

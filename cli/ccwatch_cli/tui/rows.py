@@ -11,6 +11,7 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 
+from ccwatch_cli.display import age_of
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette, fitted
@@ -123,7 +124,7 @@ class Rows(Lines, ScrollView, can_focus=True):
             ("★ " if row.bookmark else "", palette.yellow),
             (look.title_of(row), colour),
         )
-        age, right = look.age_of(row.updated_at), Text("  ")
+        age, right = age_of(row.updated_at), Text("  ")
         if width >= _WITH_PROJECT:
             project = fitted(Text(_project_of(row)), self._project_cells)
             right.append(project.plain, colour or palette.faint)

@@ -19,8 +19,7 @@ from textual.scroll_view import ScrollView
 from ccwatch_cli.tui import prose
 from ccwatch_cli.tui.look import Palette
 from ccwatch_cli.tui.row import ListRow
-from ccwatch_cli.tui.shared import tui_of
-from ccwatch_cli.tui.widgets import Lines, notice
+from ccwatch_cli.tui.widgets import Lines, notice, tui_of
 from watchd.api.history import MessageInfo, Show, ShowResult
 from watchd.errors import WatchError
 
@@ -42,8 +41,8 @@ class Transcript(Lines, ScrollView, can_focus=True):
         Binding("down,j", "go(1)"),
         Binding("pageup", "page(-1)"),
         Binding("pagedown,space", "page(1)"),
-        Binding("home,g", "start"),
-        Binding("end,G", "end"),
+        Binding("home,g", "read(0)"),
+        Binding("end,G", "read(None)"),
     ]
 
     class Changed(Message):
@@ -93,11 +92,8 @@ class Transcript(Lines, ScrollView, can_focus=True):
     def action_page(self, pages: int) -> None:
         self.action_go(pages * max(1, self.size.height - 2))
 
-    def action_start(self) -> None:
-        self._read(0)
-
-    def action_end(self) -> None:
-        self._read(None)
+    def action_read(self, sequence: int | None) -> None:
+        self._read(sequence)
 
     def go_to_match(self, sequence: int) -> None:
         self.found = sequence

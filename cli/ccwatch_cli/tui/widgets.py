@@ -1,13 +1,15 @@
-"""What the screens are made of. Each draws only the lines in sight."""
+"""What the screens share, and are made of. Each widget draws only the lines in sight."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import cast
 
 from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.containers import Horizontal
+from textual.dom import DOMNode
 from textual.geometry import Region, Size
 from textual.reactive import Reactive
 from textual.strip import Strip
@@ -15,12 +17,28 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui.look import Palette
-from ccwatch_cli.tui.shared import tui_of
+from ccwatch_cli.tui.listing import SessionLister
+from ccwatch_cli.tui.look import Palette, palette_for
+from watchd.settings.config import Settings
 
 _QUERY_CHARACTERS = 1000
 #: It only resolves styles and wraps lines.
 CONSOLE = Console(color_system="truecolor", markup=False, emoji=False, highlight=False)
+
+
+class BaseTui(App[list[str]]):
+    """The application without its screens. Its result is the arguments for ``ccwatch resume``."""
+
+    def __init__(self, listing: SessionLister, settings: Settings) -> None:
+        super().__init__()
+        self.client = listing.client
+        self.listing = listing
+        self.settings = settings
+        self.palette = palette_for(settings.theme)
+
+
+def tui_of(node: DOMNode) -> BaseTui:
+    return cast(BaseTui, node.app)
 
 
 def wrapped(text: Text, width: int) -> list[Text]:
@@ -82,6 +100,8 @@ class Panel(Lines):
 
 
 class SearchBar(Horizontal):
+    """A slash, and the box in which a query is typed."""
+
     def __init__(self, placeholder: str, value: str) -> None:
         super().__init__(id="search")
         self.box = _Box(placeholder=placeholder, select_on_focus=False, compact=True)

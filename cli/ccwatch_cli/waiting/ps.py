@@ -4,26 +4,15 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 
 import click
 
-from ccwatch_cli.history.output import project_label, with_host
+from ccwatch_cli import output
+from ccwatch_cli.display import age_of, project_label, with_host
 from ccwatch_cli.options import hub_option, json_option, reveal_option
-from ccwatch_cli.output import (
-    Exit,
-    clipped,
-    emit,
-    leave_quietly,
-    leave_with_reader,
-    plain,
-    say,
-    table,
-)
 from ccwatch_cli.wiring import client
 from watchd.api.live import LiveSession, Ps, PsResult
-from watchd.util.durations import format_duration
 
 _REDRAW_SECONDS = 1.0
 _HEADER = ("SESSION", "AGENT", "STATE", "FOR", "PROJECT", "LAST")
@@ -40,13 +29,13 @@ def ps(watch: bool, hub: bool, reveal: bool, as_json: bool) -> None:
         look = partial(calls.call, Ps(hub=hub, reveal=reveal))
         if not watch:
             listed = look()
-            emit(listed) if as_json else _print(_lines(listed))
+            output.emit(listed) if as_json else output.say(_text(listed))
             return
-        leave_with_reader(Exit.EVENT)
+        output.leave_with_reader(output.Exit.EVENT)
         try:
             _draw(look) if sys.stdout.isatty() and not as_json else _log(look, as_json)
         except BrokenPipeError:
-            leave_quietly(Exit.EVENT)
+            output.leave_quietly(output.Exit.EVENT)
 
 
 def _draw(look: Callable[[], PsResult]) -> None:
@@ -55,8 +44,8 @@ def _draw(look: Callable[[], PsResult]) -> None:
 
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
-            text = "\n".join(_lines(look()))
-            screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+            text = Text.from_ansi(_text(look()), no_wrap=True, overflow="ellipsis")
+            screen.update(text, refresh=True)
             time.sleep(_REDRAW_SECONDS)
 
 
@@ -65,23 +54,19 @@ def _log(look: Callable[[], PsResult], as_json: bool) -> None:
     shown = None
     while True:
         if (listed := look()) != shown:
-            emit(listed) if as_json else _print([*_lines(listed), ""])
+            output.emit(listed) if as_json else output.say(f"{_text(listed)}\n")
             shown = listed
         time.sleep(_REDRAW_SECONDS)
 
 
-def _print(lines: list[str]) -> None:
-    say("\n".join(lines))
-
-
-def _lines(listed: PsResult) -> list[str]:
-    return [*_table(listed["sessions"]), *map(plain, listed.get("warnings", ()))]
+def _text(listed: PsResult) -> str:
+    return "\n".join([*_table(listed["sessions"]), *map(output.plain, listed.get("warnings", ()))])
 
 
 def _table(sessions: list[LiveSession]) -> list[str]:
     if not sessions:
         return ["No session is live."]
-    header, *lines = clipped(table(_HEADER, [_cells(session) for session in sessions]))
+    header, *lines = output.clipped(output.table(_HEADER, list(map(_cells, sessions))))
     return [header] + [
         _emphasised(line) if session["state"] == "blocked" and sys.stdout.isatty() else line
         for line, session in zip(lines, sessions, strict=True)
@@ -98,9 +83,7 @@ def _cells(session: LiveSession) -> tuple[object, ...]:
         state, last = f"BLOCKED ({session['reason']})", session.get("excerpt") or last
     elif session.get("outcome", "completed") != "completed":
         state = f"{state} ({session['outcome']})"
-    since = session.get("since")
-    age = since and format_duration(time.time() - datetime.fromisoformat(since).timestamp())
     name = with_host(session["short_id"], session.get("host"))
     last = f"↳ {last or ''}" if "parent_id" in session else last
     project = project_label(session.get("project"), session.get("project_key"))
-    return name, session["provider"], state, age, project, last
+    return name, session["provider"], state, age_of(session.get("since")), project, last

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ccwatch_cli.options import flag, json_option, reveal_option, together
-from ccwatch_cli.output import emit, say, say_warnings
+from ccwatch_cli.output import exit_if_json, say, say_warnings
 from ccwatch_cli.waiting.waiter import Waiter
 from ccwatch_cli.wiring import call, client
 from watchd.api.waits import Arm
@@ -103,9 +103,7 @@ def wait() -> None:
 def arm(as_json: bool, **options: Any) -> None:
     """Print a cursor from which no event is missed."""
     armed = call(_arm_request(**options))
-    if as_json:
-        emit(armed)
-        return
+    exit_if_json(armed, as_json)
     say_warnings(armed["warnings"])
     say("\n".join(filter(None, (armed.get("phrase"), armed.get("channel"), armed["cursor"]))))
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from ccwatch_cli.history.output import counted, paragraph, styled, with_host
+from ccwatch_cli.display import counted, paragraph, styled, with_host
 from ccwatch_cli.output import plain, say
 from watchd.api.events import EventFields, EventInfo, TargetInfo
 from watchd.api.waits import WaitResult
@@ -36,12 +36,15 @@ _MASKED = "Secrets are masked. To see them, add --reveal."
 def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> None:
     for event in result["events"]:
         answer, headline = _answer(event), plain(_headline(event))
-        say(styled(f"{headline}:" if answer and _is_usual(event) else _ended(headline), bold=True))
+        is_answer = answer and _is_usual(event)
+        say(styled(f"{headline}:" if is_answer else _as_sentence(headline), bold=True))
         if answer:
             say(paragraph(answer))
-        for line in (*_remarks(event), *_files(event)):
+        for line in _remarks(event):
             say(plain(line))
-    for line in _about(result):
+        if files := event.get("files_changed"):
+            say(plain(f"Changed {counted(len(files), 'file')}: {_some(files)}"))
+    for line in _notes(result):
         say(plain(line))
     if any(event.get("truncated") for event in result["events"]):
         say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text")
@@ -57,12 +60,12 @@ def print_answers(result: WaitResult, asked_from: str, is_last: bool) -> None:
         if answer := _answer(event):
             say(paragraph(answer) if sys.stdout.isatty() else answer)
         if not (answer and _is_usual(event)):
-            say(plain(_ended(_headline(event))), error=True)
+            say(plain(_as_sentence(_headline(event))), error=True)
         for line in _remarks(event):
             say(plain(line), error=True)
         if event.get("truncated"):
             say(plain(f"The text of {_who(event)} was cut on its way here."), error=True)
-    for line in _about(result):
+    for line in _notes(result):
         say(plain(line), error=True)
     if _has_masked(result):
         say(_MASKED, error=True)
@@ -122,7 +125,7 @@ def _headline(event: EventInfo) -> str:
     return f"{who} {words} ({reason})" if reason not in (None, "closed") else f"{who} {words}"
 
 
-def _ended(sentence: str) -> str:
+def _as_sentence(sentence: str) -> str:
     """One that ends in another's words, such as a command, gets nothing added."""
     return sentence if ": " in sentence else f"{sentence}."
 
@@ -139,12 +142,7 @@ def _remarks(event: EventInfo) -> Iterator[str]:
         yield f"{who} goes on as {event['successor_id']}."
 
 
-def _files(event: EventInfo) -> Iterator[str]:
-    if files := event.get("files_changed"):
-        yield f"Changed {counted(len(files), 'file')}: {_some(files)}"
-
-
-def _about(result: WaitResult) -> Iterator[str]:
+def _notes(result: WaitResult) -> Iterator[str]:
     """What concerns the result as a whole."""
     status, targets = result["status"], result.get("targets", ())
     if status == "waiting":

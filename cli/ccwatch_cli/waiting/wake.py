@@ -3,7 +3,7 @@
 import click
 
 from ccwatch_cli.options import json_option
-from ccwatch_cli.output import emit, say, table
+from ccwatch_cli.output import emit, exit_if_json, say, table
 from ccwatch_cli.wiring import call
 from watchd.api.wakes import WakeCancel, WakeList, WakeListResult, WakeSet
 
@@ -42,9 +42,8 @@ def cancel(wake_id: str, as_json: bool) -> None:
 
 
 def _show(result: WakeListResult, as_json: bool) -> None:
-    if as_json:
-        emit(result)
-    elif wakes := result["wakes"]:
+    exit_if_json(result, as_json)
+    if wakes := result["wakes"]:
         rows = [
             (x["wake_id"], x["status"], x["session_id"], x["expires_at"], x.get("reason"))
             for x in wakes

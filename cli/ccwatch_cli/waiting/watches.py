@@ -3,10 +3,11 @@
 import click
 
 from ccwatch_cli.options import json_option
-from ccwatch_cli.output import emit, plain, say, table
+from ccwatch_cli.output import emit, exit_if_json, plain, say, table
 from ccwatch_cli.wiring import call
 from watchd.api.watches import WaitClose, WaitList, WatchInfo
 
+_HEADER = ("NAME", "STATUS", "UNTIL", "TARGETS", "CURSOR")
 _HEADINGS = {
     "open": "Open watch",
     "unknown": "Watch that could not be checked",
@@ -23,16 +24,13 @@ _whose_option = click.option(
 def list_watches(session: str | None, as_json: bool) -> None:
     """Show remembered watches, the open ones first, each with a cursor to go on from."""
     listed = call(WaitList(session=session))
-    if as_json:
-        emit(listed)
-    elif not listed["watches"]:
-        say("No watch is remembered. One is, for 7 days, if an agent arms it or it has a --name.")
-    else:
-        rows = [
-            (x.get("name"), x["status"], ",".join(x["until"]), _targets_of(x), x["cursor"])
-            for x in listed["watches"]
-        ]
-        say("\n".join(table(("NAME", "STATUS", "UNTIL", "TARGETS", "CURSOR"), rows)))
+    exit_if_json(listed, as_json)
+    rows = [
+        (x.get("name"), x["status"], ",".join(x["until"]), _targets_of(x), x["cursor"])
+        for x in listed["watches"]
+    ]
+    nothing = "No watch is remembered. One is, for 7 days, if an agent arms it or it has a --name."
+    say("\n".join(table(_HEADER, rows)) if rows else nothing)
 
 
 @click.command()

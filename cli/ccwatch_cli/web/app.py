@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 
 import anyio
+from anyio.abc import TaskGroup, TaskStatus
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -13,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ccwatch_cli.web.assets import Assets
-from ccwatch_cli.web.backend import Backend, HubBackend, OnDemand
+from ccwatch_cli.web.backend import Backend, HubBackend
 from ccwatch_cli.web.guard import MCP_PATH, Guard, Hosts
 from ccwatch_cli.web.pages import bookmarks, live, reader, search
 from ccwatch_cli.web.rendering import error_page, status_of
@@ -22,6 +23,30 @@ from watchd.client.calls import BaseClient
 from watchd.errors import Unavailable, WatchError
 from watchd.settings.paths import Home
 from watchd.util.log import log
+
+
+class _McpEndpoint:
+    """Opened on first use: the SDK takes over a second to import, and most people never call it."""
+
+    def __init__(self, backend: Backend, tasks: TaskGroup, *, read_only: bool) -> None:
+        self._backend, self._tasks, self._read_only = backend, tasks, read_only
+        self._opening = anyio.Lock()
+        self._app: ASGIApp | None = None
+
+    async def get(self) -> ASGIApp:
+        async with self._opening:
+            if self._app is None:
+                with anyio.CancelScope(shield=True):
+                    self._app = await self._tasks.start(self._hold_open)
+            assert self._app is not None
+            return self._app
+
+    async def _hold_open(self, task_status: TaskStatus[ASGIApp]) -> None:
+        http = await anyio.to_thread.run_sync(import_module, "ccwatch_mcp.http")
+        offer = {"read_only": self._read_only, "hub_only": self._backend.is_hub_only}
+        async with http.endpoint(self._backend, self._backend.nobody, **offer) as app:
+            task_status.started(app)
+            await anyio.sleep_forever()
 
 
 class _Mcp:
@@ -59,7 +84,7 @@ def create_app(
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, object]]:
         async with AsyncBaseClient(BaseClient(home)) as client, anyio.create_task_group() as tasks:
             backend = (HubBackend if hub_only else Backend)(client)
-            mcp = OnDemand(tasks, lambda: _open_mcp(backend, read_only=not mcp_writes))
+            mcp = _McpEndpoint(backend, tasks, read_only=not mcp_writes)
             yield {"backend": backend, "mcp": mcp, "notices": bookmarks.Notices()}
             tasks.cancel_scope.cancel()
 
@@ -67,15 +92,6 @@ def create_app(
     routes = _HUB_ROUTES if hub_only else ROUTES
     app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
     return Guard(app, token, hosts, port)
-
-
-@asynccontextmanager
-async def _open_mcp(backend: Backend, *, read_only: bool) -> AsyncIterator[ASGIApp]:
-    # The SDK takes over a second to import, and most people never call it.
-    http = await anyio.to_thread.run_sync(import_module, "ccwatch_mcp.http")
-    offer = {"read_only": read_only, "hub_only": backend.is_hub_only}
-    async with http.endpoint(backend, backend.nobody, **offer) as endpoint:
-        yield endpoint
 
 
 async def _explain(request: Request, error: Exception) -> Response:

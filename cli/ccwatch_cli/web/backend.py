@@ -1,13 +1,9 @@
 """How the pages and the tools make requests."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from typing import Generic, TypeVar, cast
+from typing import cast
 
-import anyio
 import msgspec
-from anyio.abc import TaskGroup, TaskStatus
 
 from watchd.api.events import TargetInfo
 from watchd.api.history import ListSessions, Search, Show
@@ -23,37 +19,12 @@ from watchd.errors import ReadOnly, WatchError
 from watchd.hub.membership import HUB_AT
 from watchd.model import Caller
 
-T = TypeVar("T")
-
 _FREE_WAIT = "run `ccwatch wait on TARGET` in the background on a machine that has joined the hub"
 #: Visitors get this in place of an error that names the database's address or role.
 _HUB_AWAY = (
     "The hub's database cannot be used just now. Try again later. "
     "Whoever runs this page can see why with `ccwatch hub status`."
 )
-
-
-class OnDemand(Generic[T]):
-    """Something that is opened on first use, and stays open as long as the task group."""
-
-    def __init__(self, tasks: TaskGroup, opener: Callable[[], AbstractAsyncContextManager[T]]):
-        self._tasks = tasks
-        self._opener = opener
-        self._opening = anyio.Lock()
-        self._value: T | None = None
-
-    async def get(self) -> T:
-        async with self._opening:
-            if self._value is None:
-                with anyio.CancelScope(shield=True):
-                    self._value = await self._tasks.start(self._hold)
-            assert self._value is not None
-            return self._value
-
-    async def _hold(self, task_status: TaskStatus[T]) -> None:
-        async with self._opener() as value:
-            task_status.started(value)
-            await anyio.sleep_forever()
 
 
 class Backend:

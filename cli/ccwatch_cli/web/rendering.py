@@ -13,14 +13,14 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from ccwatch_cli.history.output import counted, when
+from ccwatch_cli.display import age_of, counted, when
 from ccwatch_cli.web import assets, markup
 from ccwatch_cli.web.hub_switch import HubSwitch
 from watchd.errors import WatchError
 from watchd.model import parse_time
+from watchd.util.durations import format_duration
 
 _STATUS = {"not_found": 404, "read_only": 403, "unavailable": 503}
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _RECENT_SECONDS = 14 * 86400
 
 
@@ -71,20 +71,11 @@ def _link_here(query: dict[str, str], **changes: object) -> str:
     return f"?{urlencode(kept, errors='replace')}"
 
 
-def _duration(seconds: float) -> str:
-    unit, size = next((each for each in _UNITS if seconds >= each[1]), ("s", 1))
-    return f"{max(0, int(seconds / size))}{unit}"
-
-
-def _age(at: str) -> str:
-    return _duration(time.time() - (parse_time(at) or 0))
-
-
 def _ago(at: str) -> str:
     seconds = time.time() - (parse_time(at) or 0)
     if seconds > _RECENT_SECONDS:
         return when(at).partition(" ")[0]
-    return "just now" if seconds < 60 else f"{_duration(seconds)} ago"
+    return "just now" if seconds < 60 else f"{format_duration(seconds)} ago"
 
 
 def _with_code(message: str) -> Markup:
@@ -108,11 +99,11 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals["static"] = assets.PREFIX
 _TEMPLATES.filters.update(
-    age=_age,
+    age=age_of,
     ago=_ago,
     basename=os.path.basename,
     counted=counted,
-    duration=_duration,
+    duration=format_duration,
     markdown=markup.render_markdown,
     segment=segment,
     when=when,

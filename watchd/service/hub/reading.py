@@ -22,7 +22,7 @@ from watchd.index.query.queries import validate_query
 from watchd.index.query.search import fit_matches
 from watchd.service.context import Context
 from watchd.service.filters import parse_filters
-from watchd.service.maintenance import check_conditions
+from watchd.service.history import check_conditions
 from watchd.tail.records import scrub
 from watchd.util.paging import byte_limit, fit_to_bytes, next_offset
 from watchd.util.projects import ProjectFilter, project_of

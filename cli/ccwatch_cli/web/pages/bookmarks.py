@@ -9,20 +9,12 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from ccwatch_cli.history.output import counted
+from ccwatch_cli.display import counted
 from ccwatch_cli.web.pages.fetching import call, fetch_resume, fetch_states
 from ccwatch_cli.web.pages.params import number, text
 from ccwatch_cli.web.pages.views import MessageView, ResumeView, SessionView, caveats_of
 from ccwatch_cli.web.rendering import render, segment
-from watchd.api.bookmarks import (
-    BookmarkDelete,
-    BookmarkExport,
-    BookmarkInfo,
-    BookmarkList,
-    BookmarkRestore,
-    BookmarkSave,
-    BookmarkShow,
-)
+from watchd.api import bookmarks as api
 from watchd.api.history import ListSessions, Show
 from watchd.errors import InvalidArgument
 
@@ -56,10 +48,8 @@ class Notices(OrderedDict[str, _Notice]):
 
 async def saved(request: Request) -> Response:
     query, tag, offset = text(request, "q"), text(request, "tag"), number(request, "offset") or 0
-    listed = await call(
-        request, BookmarkList(query=query, tag=tag, limit=_PAGE_SIZE, offset=offset)
-    )
-    session = request.path_params.get("session")
+    wanted = api.BookmarkList(query=query, tag=tag, limit=_PAGE_SIZE, offset=offset)
+    listed, session = await call(request, wanted), request.path_params.get("session")
     return await render(
         request,
         "saved",
@@ -73,7 +63,7 @@ async def saved(request: Request) -> Response:
 
 
 async def _saved_panel(request: Request, session: str) -> dict[str, object]:
-    bookmark = await call(request, BookmarkShow(session))
+    bookmark = await call(request, api.BookmarkShow(session))
     return {
         "chosen": _bookmark_view(bookmark)._replace(
             message_count=bookmark["message_count"],
@@ -88,7 +78,7 @@ async def _saved_panel(request: Request, session: str) -> dict[str, object]:
     }
 
 
-def _bookmark_view(bookmark: BookmarkInfo) -> SessionView:
+def _bookmark_view(bookmark: api.BookmarkInfo) -> SessionView:
     return SessionView(
         id=bookmark["session_id"],
         provider=bookmark["provider"],
@@ -147,13 +137,13 @@ def _action(act: Action) -> Callable[[Request], Awaitable[Response]]:
 @_action
 async def save(request: Request, session: str, form: Form) -> _Notice:
     tags = [tag for each in form.get("tags", "").split(",") if (tag := each.strip())]
-    result = await call(request, BookmarkSave(session, tags=tags))
+    result = await call(request, api.BookmarkSave(session, tags=tags))
     return _Notice("Saved. This copy outlasts the agent's clean-up.", caveats_of(result))
 
 
 @_action
 async def restore(request: Request, session: str, _: Form) -> _Notice:
-    result = await call(request, BookmarkRestore(session))
+    result = await call(request, api.BookmarkRestore(session))
     count = len(result["restored"])
     outcome = f"Restored {counted(count, 'file')}." if count else "Nothing was missing."
     return _Notice(outcome, caveats_of(result))
@@ -164,9 +154,8 @@ async def export(request: Request, session: str, form: Form) -> _Notice:
     if not (directory := form.get("directory", "")).startswith(("/", "~")):
         raise InvalidArgument("Give the directory's whole path, starting with / or ~.")
     new_id, rewrite = "new_id" in form, "keep_paths" not in form
-    copy = await call(
-        request, BookmarkExport(session, directory, new_id=new_id, rewrite_paths=rewrite)
-    )
+    wanted = api.BookmarkExport(session, directory, new_id=new_id, rewrite_paths=rewrite)
+    copy = await call(request, wanted)
     resume = ResumeView(copy["resume_command"]) if copy["resume_command"] else None
     return _Notice(f"Exported to {copy['cwd']}.", caveats_of(copy), resume)
 
@@ -174,6 +163,6 @@ async def export(request: Request, session: str, form: Form) -> _Notice:
 @_action
 async def delete(request: Request, session: str, form: Form) -> _Notice:
     purge = "purge" in form
-    await call(request, BookmarkDelete(session, purge=purge, remove=True))
+    await call(request, api.BookmarkDelete(session, purge=purge, remove=True))
     what = "The bookmark and its saved files are" if purge else "The bookmark is"
     return _Notice(f"{what} deleted.", path="/saved")

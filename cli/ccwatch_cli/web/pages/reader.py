@@ -23,9 +23,8 @@ async def page(request: Request) -> Response:
     offset, around = number(request, "offset"), number(request, "around")
     show = Show(request.path_params["session"], tools=True, brief=True, characters=_MAX_CHARACTERS)
     if offset is not None:
-        show = replace(
-            show, offset=offset, limit=min(number(request, "limit") or _PAGE_SIZE, _PAGE_SIZE)
-        )
+        limit = min(number(request, "limit") or _PAGE_SIZE, _PAGE_SIZE)
+        show = replace(show, offset=offset, limit=limit)
     elif around is not None:
         show = replace(show, around=around, context=_PAGE_SIZE // 2)
     else:

@@ -54,12 +54,8 @@ class _Row(NamedTuple):
     @classmethod
     def of(cls, hit: SearchHit) -> Self:
         matches = tuple(
-            (
-                each["role"],
-                each["sequence"],
-                markup.mark_matches(each["snippet"], each["highlights"]),
-            )
-            for each in hit["matches"]
+            (x["role"], x["sequence"], markup.mark_matches(x["snippet"], x["highlights"]))
+            for x in hit["matches"]
         )
         return cls(SessionView.of(hit), hit.get("path"), hit["match_count"], matches)
 

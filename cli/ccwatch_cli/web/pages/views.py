@@ -6,7 +6,7 @@ module of the one page that shows it.
 
 from typing import NamedTuple, Self
 
-from ccwatch_cli.history.output import with_host
+from ccwatch_cli.display import with_host
 from watchd.api.history import DocumentInfo, MessageInfo, SessionInfo
 from watchd.api.live import LiveSession
 from watchd.api.request import Caveats

@@ -1,8 +1,8 @@
-"""How things from the index look to a person."""
+"""How sessions, times and texts look to a person."""
 
 import os
 import sys
-from collections.abc import Sequence
+import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import click
 
 from ccwatch_cli.output import plain, say, say_warnings
 from watchd.api.request import Caveats
+from watchd.util.durations import format_duration
 
 if TYPE_CHECKING:  # Waits load this module, and start without that one.
     from watchd.api.history import DocumentInfo, SessionInfo
@@ -26,6 +27,10 @@ def counted(number: int, one: str, several: str = "") -> str:
 
 def when(at: str | None) -> str:
     return f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M}" if at else ""
+
+
+def age_of(at: str | None) -> str:
+    return format_duration(time.time() - datetime.fromisoformat(at).timestamp()) if at else ""
 
 
 def with_host(name: str, host: str | None) -> str:
@@ -45,14 +50,6 @@ def heading_of(document: "DocumentInfo | SessionInfo") -> str:
     name = with_host(document["session_id"] or document["path"], document.get("host"))
     project = project_label(document["project"], document.get("project_key"))
     return heading(name, document["provider"], project, document["updated_at"])
-
-
-def highlighted(text: str, spans: Sequence[Sequence[int]]) -> str:
-    pieces, at = [], 0
-    for start, end in spans:
-        pieces += [plain(text[at:start]), styled(plain(text[start:end]), fg="yellow", bold=True)]
-        at = end
-    return "".join([*pieces, plain(text[at:])])
 
 
 def paragraph(text: str, indent: str = "") -> str:
