@@ -2,21 +2,29 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from watchd.api.waits import Arm
 from watchd.discovery.registry import SessionRef
 from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
+from watchd.providers.kit.programs import is_shared_server
 from watchd.system import processes, procfs
+from watchd.system.sandbox import in_sandbox
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.watch.cursor import ExpectedTarget, Watch
+from watchd.watch.locate.authors import START_UP_SECONDS
 from watchd.watch.locate.locator import HeldSession
-from watchd.watch.locate.named_process import NamedProcess, asked_at
+from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import unreadable
+from watchd.watch.work.process_ends import process_of
 
 _MAX_CHARACTERS = 4096
 LISTED_CANDIDATES = 20
@@ -77,8 +85,8 @@ class Resolver:
         if name.startswith("pid:"):
             pid = self._pid_in(name)
             if watch.wants(Condition.DONE):
-                return self._process(pid).expected_work(request.since)
-            return self._process(pid).expected() if request.expect else self._held_by(pid)
+                return self._expected_work(pid, request.since)
+            return self._expected_process(pid) if request.expect else self._held_by(pid)
         if request.expect and (name.startswith("cwd:") or name == "self" or is_full_id(name)):
             return self._expected(name)
         if name == "self":
@@ -93,7 +101,7 @@ class Resolver:
                 raise InvalidArgument(
                     f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:."
                 )
-            return ExpectedTarget("cwd", os.fsencode(directory), asked_at(self._caller))
+            return ExpectedTarget("cwd", os.fsencode(directory), self._asked_at)
         session_id = self.own().id if name == "self" else name
         found = self._scope.find(session_id, self._as_of) or self._by_prefix(session_id)
         if (shape := _FULL_ID.fullmatch(session_id)) and shape["hex"]:
@@ -167,12 +175,54 @@ class Resolver:
             )
         return int(name.removeprefix("pid:"))
 
-    def _held_by(self, pid: int) -> HeldSession:
-        named = self._process(pid)
-        return named.held(self._only(named.nearest_sessions(), f"pid:{pid}"))
+    @property
+    def _asked_at(self) -> float:
+        """When the caller asked: a shell command's own start, since the daemon may be younger."""
+        command = self._caller.glimpses.get(self._caller.pid or 0)
+        return command.started_at if command and self._caller.meta is None else time.time()
 
-    def _process(self, pid: int) -> NamedProcess:
-        return NamedProcess(pid, self._scope, self._caller, self._as_of)
+    def _expected_process(self, pid: int) -> ExpectedTarget:
+        seen = self._caller.glimpses.get(pid) or processes.glimpse(pid)
+        if seen is None and in_sandbox():
+            raise NotFound(
+                f"A sandbox hides process {pid}, if there is one. Name the session instead."
+            )
+        # `worker & ccwatch wait on pid:$!` starts the two together.
+        since = seen.started_at if seen else self._asked_at
+        directory = (seen and seen.cwd) or self._caller.cwd or "/"
+        return ExpectedTarget("pid", os.fsencode(directory), since, pid)
+
+    def _expected_work(self, pid: int, since: str) -> ExpectedTarget:
+        """The target for a watch on `done`."""
+        target, now = self._expected_process(pid), self._asked_at
+        has_just_started = now - target.since < START_UP_SECONDS
+        is_from_now = since in ("now", "next") and not has_just_started
+        return replace(target, armed_at=now if is_from_now else 0.0, from_start=since == "start")
+
+    def _held_by(self, pid: int) -> HeldSession:
+        """The session that it or its nearest descendant holds, or that other evidence shows."""
+        depths = {
+            session: lineage.index(pid)
+            for holder, session in self._scope.holders(self._as_of)
+            if pid in (lineage := processes.lineage(holder))
+            and (holder == pid or not is_shared_server(holder))
+        }
+        nearest = [session for session in depths if depths[session] == min(depths.values())]
+        if len(nearest) > 1:
+            nearest = [x for x in nearest if x.provider.details(x.id).parent_id is None] or nearest
+        if (held := self._only(nearest, f"pid:{pid}")) and (process := process_of(pid)):
+            return HeldSession(held, process)
+        if not held and processes.is_alive(pid):
+            target = self._expected_process(pid)
+            search = ProcessSearch(target, self._scope, set(), self._caller.glimpses)
+            with suppress(EndedWithoutSession):
+                if found := search.find(self._as_of):
+                    return HeldSession(found.session, found.process)
+        hint = "A sandbox hides other processes; name the session. " if in_sandbox() else ""
+        raise NotFound(
+            f"Neither process {pid} nor a descendant holds a session. {hint}"
+            "If it is just starting, add `--expect`. If it has finished, see `ccwatch list`."
+        )
 
     def _by_path(self, name: str) -> SessionRef | None:
         if "/" not in name and ".jsonl" not in name:

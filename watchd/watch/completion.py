@@ -23,11 +23,14 @@ class Completion:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._ended: set[tuple[object, ...]] = set()
-        self._statuses: list[TargetInfo] = []
+        self._sessions: list[TargetInfo] = []
+        #: The sessions that have had no end.
+        self._others: list[TargetInfo] = []
 
     def add(self, result: WaitResult) -> None:
         self._ended.update(_key(event) for event in result["events"] if _is_final(event))
-        self._statuses = result["targets"]
+        self._sessions = [status for status in result["targets"] if "channel" not in status]
+        self._others = [status for status in self._sessions if _key(status) not in self._ended]
 
     @property
     def has_all_ended(self) -> bool:
@@ -46,17 +49,7 @@ class Completion:
     @property
     def is_unheard(self) -> bool:
         """Whether a session is on another machine, and the hub or that machine is away."""
-        return any(
-            "host" in status and status["state"] == State.UNKNOWN for status in self._statuses
-        )
-
-    @property
-    def _sessions(self) -> list[TargetInfo]:
-        return [status for status in self._statuses if "channel" not in status]
-
-    @property
-    def _others(self) -> list[TargetInfo]:
-        return [status for status in self._sessions if _key(status) not in self._ended]
+        return any("host" in each and each["state"] == State.UNKNOWN for each in self._sessions)
 
 
 def _is_final(event: EventInfo) -> bool:

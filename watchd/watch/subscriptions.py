@@ -57,18 +57,15 @@ class FolderSubscription:
             due, self._newcomers = dict(self._listeners) if concerns_all else self._newcomers, {}
             try:
                 folders = await anyio.to_thread.run_sync(self._list, self._cued_at, {*due.values()})
-                if self._listeners and self._follow(folders, are_all=concerns_all):
-                    self._cue()  # So a file made before its new folder was watched is found.
+                if self._listeners:
+                    self._followed = folders if concerns_all else folders | self._followed
+                    if self._cues.follow(self._followed):
+                        self._cue()  # So a file made before its new folder was watched is found.
             except Exception:  # It would end the daemon. Each waiter meets the error itself.
                 log.exception("Cannot list the sessions of %s", self._provider.name)
             for listener in filter(self._listeners.__contains__, due):
                 listener()
         self._scanning = False
-
-    def _follow(self, folders: frozenset[Cue], *, are_all: bool) -> bool:
-        """True if any is new."""
-        self._followed = folders if are_all else folders | self._followed
-        return self._cues.follow(self._followed)
 
     def _list(self, as_of: float, session_ids: set[str]) -> frozenset[Cue]:
         for session_id in session_ids:
@@ -90,7 +87,7 @@ class SessionSubscription:
         self.changed_at = 0.0
         self.used_at = time.monotonic()
         self._readers: list[SharedReader] = []
-        self._paths = self._current_paths()
+        self._paths = session.provider.files.get(session.id, ())
         self._cues = notifier.subscribe(self._notify)
         self._folders = folders
         folders.listen(self._notify_if_moved, session.id)
@@ -113,11 +110,8 @@ class SessionSubscription:
         self._cues.close()
         self._folders.leave(self._notify_if_moved)
 
-    def _current_paths(self) -> tuple[str, ...]:
-        return self.session.provider.files.get(self.session.id, ())
-
     def _notify_if_moved(self) -> None:
-        if (paths := self._current_paths()) != self._paths:
+        if (paths := self.session.provider.files.get(self.session.id, ())) != self._paths:
             self._paths = paths
             self._notify()
 

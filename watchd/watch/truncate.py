@@ -1,6 +1,6 @@
 """Making a result fit in what a model should be handed at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -40,20 +40,18 @@ def masked_cut(text: str, limit: int, phrase: str = "") -> str:
     return cut(mask(text, start, start + len(part)), limit, phrase)
 
 
-def event_info(event: Event, phrase: str, excerpt_bytes: int | None, *, masks: bool) -> EventInfo:
-    """The event as a result shows it: with its excerpt cut, and then masked."""
+def event_info(event: Event, phrase: str, limit: int | None, *, masks: bool) -> EventInfo:
+    """The event as a result shows it: with its excerpt cut to ``limit`` bytes, and then masked."""
     fields = msgspec.convert(msgspec.to_builtins(event), EventInfo)
     text, around = event.excerpt, phrase if Condition.PHRASE in event.matched else ""
-    if text and excerpt_bytes is not None and (part := cut(text, excerpt_bytes, around)) != text:
+    if text and limit is not None and (part := cut(text, limit, around)) != text:
         fields["excerpt"], fields["truncated"] = part, True
     if not (masks or event.host):
         return fields
     # A signal's body reaches its receiver exactly as it was sent.
     shown: EventInfo = mask_fields(fields, ("excerpt", "body"))
     if text:
-        shown["excerpt"] = (
-            masked_cut(text, excerpt_bytes, around) if excerpt_bytes is not None else mask(text)
-        )
+        shown["excerpt"] = mask(text) if limit is None else masked_cut(text, limit, around)
     was_masked_at_home = event.host and MASK in str(shown | {"body": ""})
     return shown | {"masked": True} if shown != fields or was_masked_at_home else shown
 
@@ -81,9 +79,9 @@ def truncate_to_fit(
 def _truncate(events: Sequence[Json], phrase: str, beside: object, room: int) -> list[Json]:
     events = _with_short_lists(events)
     excess = size_of([events, beside]) - room + RESERVED_BYTES
-    sizes = [
-        len(msgspec.json.encode(text)) - len('""') for event in events for text in _texts_of(event)
-    ]
+    fields = (event.get("failure", {}) | event for event in events)
+    texts = (each.get(key) for each in fields for key in ("excerpt", "body", "message"))
+    sizes = [len(msgspec.json.encode(text)) - len('""') for text in texts if text]
     limit = _limit_for(sizes, sum(sizes) - excess - len(events) * len(',"truncated":true'))
     while not fits([kept := [_cut_texts(event, limit, phrase) for event in events], beside], room):
         if not limit:
@@ -98,14 +96,13 @@ def _with_short_lists(events: Sequence[Json]) -> Sequence[Json]:
     most = max((len(each) for own in lists for each in own.values()), default=0)
     while most and size_of([each[:most] for x in lists for each in x.values()]) > RESULT_BYTES / 4:
         most //= 2
-    return [
-        event
-        if all(len(each) <= most for each in own.values())
-        else {key: value for key, value in event.items() if key not in own}
-        | {key: each[:most] for key, each in own.items() if most}
-        | {"truncated": True}
-        for event, own in zip(events, lists, strict=True)
-    ]
+    shorter = []
+    for event, own in zip(events, lists, strict=True):
+        if any(len(each) > most for each in own.values()):
+            event = {key: value for key, value in event.items() if key not in own}
+            event |= {key: each[:most] for key, each in own.items() if most} | {"truncated": True}
+        shorter.append(event)
+    return shorter
 
 
 def _limit_for(sizes: list[int], room: int) -> int:
@@ -122,10 +119,6 @@ def _without_optional_fields(events: list[Json], beside: object, room: int) -> l
         if not fits([events, beside], room):
             events = [{key: value for key, value in e.items() if key != spare} for e in events]
     return events
-
-
-def _texts_of(event: Json) -> Iterator[str]:
-    return filter(None, map((event.get("failure", {}) | event).get, ("excerpt", "body", "message")))
 
 
 def _cut_texts(event: Json, limit: int, phrase: str) -> Json:

@@ -1,7 +1,7 @@
 """Following every session at once, new ones included. Only those that change are read."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, ItemsView
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -70,7 +70,8 @@ class AllSessionsFollower:
 
     async def run(self) -> NoReturn:
         async with anyio.create_task_group() as tasks:
-            self._begin(tasks, await anyio.to_thread.run_sync(self._initial_targets))
+            initial = await anyio.to_thread.run_sync(self.scope.ask, self._initial_targets)
+            self._begin(tasks, dict(pair for _, pair in initial))
             for provider in self.scope.providers:
                 hint = partial(self._hint, provider)
                 watcher = ChangeWatcher(provider, self.subscriptions.notifier, hint, eager=True)
@@ -92,11 +93,7 @@ class AllSessionsFollower:
         for session, target in targets.items():
             tasks.start_soon(self._follow, session, target)
 
-    def _initial_targets(self) -> Targets:
-        answers = self.scope.ask(lambda provider: self._initial_targets_in(provider).items())
-        return dict(pair for _, pair in answers)
-
-    def _initial_targets_in(self, provider: Provider) -> Targets:
+    def _initial_targets(self, provider: Provider) -> ItemsView[SessionRef, SessionTarget]:
         as_of, targets = time.monotonic(), {}
         provider.refresh_all(as_of)
         extents = {SessionRef(provider, x): provider.extent(x) for x in provider.files}
@@ -113,7 +110,7 @@ class AllSessionsFollower:
             elif not provider.has_exact_times and extent.written_at >= mid_turn_since:
                 with suppress(Gap, OSError):
                     self._parked[session] = self._target_at_end(session)
-        return targets
+        return targets.items()
 
     def _changed_targets(self, hints: dict[Provider, set[str] | None]) -> Targets:
         as_of, targets = time.monotonic(), {}

@@ -82,14 +82,12 @@ class Timelines:
             return {each: self._spans(each, earlier.get(each), since, as_of) for each in sessions}
 
     def _spans(
-        self, session: SessionRef, timeline: _Timeline | None, since: float, as_of: float
+        self, session: SessionRef, kept: _Timeline | None, since: float, as_of: float
     ) -> list[Span]:
         try:
-            fitting = (
-                timeline if timeline and timeline.since <= since else _Timeline(session, since)
-            )
-            spans = fitting.spans(as_of)
+            timeline = kept if kept and kept.since <= since else _Timeline(session, since)
+            spans = timeline.spans(as_of)
         except (Gap, OSError):  # It was rewritten, or has no transcript yet.
-            return self._spans(session, None, since, as_of) if timeline else []
-        self._kept[session] = fitting
+            return self._spans(session, None, since, as_of) if kept else []
+        self._kept[session] = timeline
         return [each for each in spans if (each.ended_at or since) >= since] or spans[-1:]

@@ -50,6 +50,10 @@ class PauseFacts(NamedTuple):
     def has_work_left(self) -> bool:
         return bool(self.jobs) or self.pause.queued
 
+    @property
+    def is_over(self) -> bool:
+        return not (self.has_work_left or self.more_comes)
+
 
 class Rule(NamedTuple):
     """One row of the table."""
@@ -62,9 +66,7 @@ class Rule(NamedTuple):
 RULES = (
     Rule("run", lambda f: f.run_goes_on, Verdict.GOES_ON),
     Rule("unfinished", lambda f: f.pause.left and f.has_work_left, Verdict.CUT_SHORT),
-    Rule(
-        "lost", lambda f: bool(f.lost) and not (f.has_work_left or f.more_comes), Verdict.CUT_SHORT
-    ),
+    Rule("lost", lambda f: bool(f.lost) and f.is_over, Verdict.CUT_SHORT),
     Rule("left", lambda f: f.pause.left, Verdict.DONE),
     Rule("queued", lambda f: f.pause.queued, Verdict.GOES_ON),
     Rule("more", lambda f: f.more_comes, Verdict.GOES_ON),
