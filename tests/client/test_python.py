@@ -11,7 +11,7 @@ from harness.recipes import blocks_under
 from watch.scenes import begin, finish
 
 import watchd
-from watchd.errors import InvalidArgument
+from watchd.errors import InvalidArgument, Unavailable
 
 
 def start_example(box, heading, *arguments, env=None):
@@ -94,6 +94,57 @@ def test_threads_share_a_client(count_waits):
         until(lambda: count_waits(client) == 3, "three waits")
         client.signal("a", "hello")
         assert [each.result()["events"][0]["body"] for each in waits] == ["hello"] * 3
+
+
+def test_closing_ends_the_calls_under_way_and_refuses_later_ones(count_waits):
+    with ThreadPoolExecutor(1) as pool:
+        with watchd.connect() as client:
+            wait = pool.submit(client.wait, client.arm(channels=["a"]), 60)
+            until(lambda: count_waits(client) == 1, "a wait")
+        for call in (wait.result, client.ps):
+            with pytest.raises(Unavailable, match="closed"):
+                call()
+
+
+def test_a_program_ends_though_it_never_closes_its_client(box):
+    code = "import watchd; client = watchd.connect(); print(client.signal('a', 'b')['channel'])"
+    assert output_of(box.start_program([sys.executable, "-c", code], env=NO_DAEMON)) == "a\n"
+
+
+FORKING = """
+import os, watchd
+with watchd.connect() as client:
+    client.ps()
+    if not os.fork():
+        try:
+            client.ps()
+        except watchd.WatchError as error:
+            print(error.code, flush=True)
+        os._exit(0)
+    os.wait()
+    print(client.ps()["sessions"])
+"""
+
+OUT_OF_DESCRIPTORS = """
+import asyncio, resource, watchd
+async def main():
+    async with watchd.aconnect() as client:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+        try:
+            await client.ps()
+        except watchd.WatchError as error:
+            print(error.code)
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [(FORKING, "unavailable\n[]\n"), (OUT_OF_DESCRIPTORS, "unavailable\n")],
+    ids=["after a fork", "out of descriptors"],
+)
+def test_a_call_that_cannot_be_made_has_an_errors_code(box, code, expected):
+    assert output_of(box.start_program([sys.executable, "-W", "ignore", "-c", code])) == expected
 
 
 def test_now_is_the_moment_of_the_call_and_not_the_programs_start(box, monkeypatch):

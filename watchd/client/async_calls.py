@@ -11,6 +11,7 @@ from typing import Generic, Self
 from watchd.api.progress import Progress, Report
 from watchd.api.request import R, Request
 from watchd.client.calls import BaseClient, Cancellation
+from watchd.errors import Unavailable
 from watchd.util.wire import Json
 
 
@@ -25,7 +26,10 @@ class BackgroundCall(Generic[R]):
         self._cancellation = Cancellation()
         self._reports: deque[Progress] = deque()
         self._outcome: Future[R] = Future()
-        self._pipe_out, self._pipe_in = os.pipe()
+        try:
+            self._pipe_out, self._pipe_in = os.pipe()
+        except OSError as error:
+            raise Unavailable.of_fault(error) from error
         # An executor's thread would keep the program from ending until the call is answered.
         Thread(target=self._run, args=(client, request, caller), daemon=True).start()
 

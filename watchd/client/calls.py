@@ -1,6 +1,7 @@
 """Making a request: to the daemon, or in this process where there can be none."""
 
 import math
+import os
 import time
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, Self, cast
 from watchd.api.request import R, Request
 from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, Dialler, Lost
-from watchd.errors import WatchError
+from watchd.errors import Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
 from watchd.util.wire import Json
 
@@ -76,6 +77,9 @@ class BaseClient:
         self._engine: LocalEngine | None = None
         self._opened = ExitStack()
         self._idle: list[Transport] = []
+        self._under_way: set[Cancellation] = set()
+        self._is_closed = False
+        self._pid = os.getpid()
 
     def __enter__(self) -> Self:
         return self
@@ -84,7 +88,12 @@ class BaseClient:
         self.close()
 
     def close(self) -> None:
-        """Closes its connection, and cancels the calls that it runs in this process."""
+        """Calls that are under way, and any later ones, raise ``Unavailable``."""
+        if os.getpid() != self._pid:
+            return
+        self._is_closed = True
+        for call in tuple(self._under_way):
+            call.cancel()
         while self._idle:
             self._idle.pop().close()
         with self._lock:
@@ -100,7 +109,37 @@ class BaseClient:
         cancellation: Cancellation | None = None,
     ) -> R:
         """Blocks, and raises a ``WatchError`` if the request fails."""
-        caller = caller or self._caller or describe_self(request.session_names(), time.time())
+        # A connection that its caller may still hang up cannot be kept for the next call.
+        may_keep, cancellation = cancellation is None, cancellation or Cancellation()
+        self._under_way.add(cancellation)
+        try:
+            self._check_usable()
+            caller = caller or self._caller or describe_self(request.session_names(), time.time())
+            return self._send(request, on_progress, caller, cancellation, may_keep=may_keep)
+        except Exception as error:
+            if cancellation.is_cancelled:
+                self._check_usable()
+            if is_shortage(error):
+                raise Unavailable.of_fault(error) from error
+            raise
+        finally:
+            self._under_way.discard(cancellation)
+
+    def _check_usable(self) -> None:
+        if self._is_closed:
+            raise Unavailable("This client has been closed. Connect again.")
+        if os.getpid() != self._pid:  # Two processes on one socket would get each other's answers.
+            raise Unavailable("This client belongs to the parent process. Connect again here.")
+
+    def _send(
+        self,
+        request: Request[R],
+        on_progress: "OnProgress | None",
+        caller: Json,
+        cancellation: Cancellation,
+        *,
+        may_keep: bool,
+    ) -> R:
         params, dialler = request.as_params(), Dialler(self.home, self._daemon_command)
 
         def note(progress: Json) -> None:
@@ -114,25 +153,30 @@ class BaseClient:
                 transport, began = connection or self.engine().connect(), time.monotonic()
                 stack.callback(transport.close)
                 try:
-                    if cancellation:
-                        cancellation.attach(transport)
+                    cancellation.attach(transport)
                     result = transport.call(caller, request.operation, params, note)
                 except Lost:
-                    if cancellation and cancellation.is_cancelled:
+                    if cancellation.is_cancelled:
                         raise
                     dialler.note_loss(began)
                     continue
-                if connection and not (cancellation or self._idle):
+                if connection and may_keep and not self._idle:
                     stack.pop_all()
                     self._idle.append(connection)
                 return cast(R, result)
 
     def engine(self) -> "LocalEngine":
         """The service in this process. It is opened on first use, and all calls share it."""
-        from watchd.service.in_process import local_engine  # Most commands never need it.
+        import weakref  # Most commands need neither of these.
+
+        from watchd.service.in_process import local_engine
 
         with self._lock:
-            self._engine = self._engine or self._opened.enter_context(local_engine(self.home))
+            self._check_usable()
+            if self._engine is None:
+                self._engine = self._opened.enter_context(local_engine(self.home))
+                # If nobody closes the client, this does so at exit, while the engine's thread runs.
+                weakref.finalize(self, self._opened.close)
             return self._engine
 
     def _connect(self, request: Request[object], dialler: Dialler) -> Transport | None:
