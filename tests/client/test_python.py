@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 
 import pytest
 from harness import ClaudeActor, until
@@ -147,6 +148,16 @@ def test_a_call_that_cannot_be_made_has_an_errors_code(box, code, expected):
     assert output_of(box.start_program([sys.executable, "-W", "ignore", "-c", code])) == expected
 
 
+def test_paths_times_and_collections_are_understood(box, claude):
+    claude.turn("The port was closed.")
+    with watchd.connect() as client:
+        armed = client.arm({claude.path}, channels=(x for x in "a"), stalled=timedelta(hours=1))
+        assert [x.get("session_id") or x["channel"] for x in armed["targets"]] == [claude.id, "a"]
+        assert client.wait(client.arm(channels="b"), timedelta(0))["status"] == "waiting"
+        assert client.list(after=timedelta(days=1))["total"] == 1
+        assert client.list(before=date(2020, 1, 1))["total"] == 0
+
+
 def test_now_is_the_moment_of_the_call_and_not_the_programs_start(box, monkeypatch):
     monkeypatch.setenv("CCWATCH_NO_DAEMON", "1")
     monkeypatch.setattr("watchd.resolve.START_UP_SECONDS", 0)
@@ -163,6 +174,8 @@ def test_now_is_the_moment_of_the_call_and_not_the_programs_start(box, monkeypat
         (lambda client: client.search("x", limit=0), "1 to 1,000"),
         (lambda client: client.search("x", mode="loose"), "mode"),
         (lambda client: client.signal("a", 5), "body"),
+        (lambda client: client.signal("a", b"bytes"), "body"),
+        (lambda client: client.arm([1234]), "sessions"),
         (lambda client: client.wait("cursor", "soon"), "not a duration"),
     ],
 )

@@ -1,7 +1,9 @@
 """The Python API: a client with a method for each command. docs/python.md shows it in use."""
 
+import os
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator, Set
+from datetime import date, timedelta
 from inspect import signature
 from typing import Any, Generic, ParamSpec, overload
 
@@ -11,6 +13,7 @@ from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
 from watchd.errors import CursorInvalid
+from watchd.service.decoding import decode_request
 from watchd.util.durations import parse_duration
 
 P = ParamSpec("P")
@@ -31,8 +34,11 @@ class _Method(Generic[P, R]):
     ) -> Callable[P, Coroutine[Any, Any, R]]: ...
 
     def __get__(self, client: BaseClient | AsyncBaseClient, owner: type) -> Callable[P, object]:
-        def method(*args: P.args, **kwargs: P.kwargs) -> object:
-            return client.call(self._make_request(*args, **kwargs))
+        def method(*args: Any, **kwargs: Any) -> object:
+            named = {name: _as_json(value) for name, value in kwargs.items()}
+            request = self._make_request(*map(_as_json, args), **named)
+            decode_request(request.operation, request.as_params())  # It names a wrong argument.
+            return client.call(request)
 
         # For `help(client.arm)`.
         method.__doc__ = self._make_request.__doc__
@@ -40,9 +46,22 @@ class _Method(Generic[P, R]):
         return method
 
 
+def _as_json(value: object) -> Any:
+    """Python's own paths, times and collections, as the shell would be given them."""
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)  # A bare name might be taken for a title or a project.
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, list | tuple | Set | Iterator):
+        return [_as_json(each) for each in value]
+    return value
+
+
 def _wait(
     cursor: str | ArmResult | WaitResult,
-    timeout: Duration | None = None,
+    timeout: Duration | timedelta | None = None,
     *,
     full: bool = False,
     reveal: bool = False,
@@ -55,7 +74,8 @@ def _wait(
         if "cursor" not in cursor:
             raise CursorInvalid("That result has no cursor to go on from. Arm a new watch.")
         cursor = cursor["cursor"]
-    deadline = None if timeout is None else time.time() + parse_duration(timeout, "timeout")
+    seconds = None if timeout is None else parse_duration(_as_json(timeout), "timeout")
+    deadline = None if seconds is None else time.time() + seconds
     return Wait(cursor, deadline=deadline, full=full, reveal=reveal)
 
 
