@@ -84,9 +84,8 @@ def server_for(
         meta: Json = {} if anonymous else dict(context.meta or {})
         stamp = meta.pop(STAMP, {})
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
-        call = ToolContext(
-            service, replace(caller, meta=meta), stamp.get("id"), began_at, progress.report
-        )
+        asker = replace(caller, meta=meta)
+        call = ToolContext(service, asker, stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.keep_alive)
             tool, arguments = tools[params.name], params.arguments or {}

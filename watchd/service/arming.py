@@ -23,6 +23,7 @@ from watchd.watch.request import ValidatedArm
 from watchd.watch.sources.channel import Channels
 
 _EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@HOST."
+_FORGOTTEN = "The watch is not remembered, because nothing can be stored here."
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
 
 
@@ -47,9 +48,7 @@ class Arming:
         if own and wants_end and any(own.id == t.name for t in armed.targets):
             armed.warnings.append(_OWN_END.format(own.id))
         if not await self._watches.remember(own, watch, cursor, request.name) and request.name:
-            armed.warnings.append(
-                "The watch is not remembered, because nothing can be stored here."
-            )
+            armed.warnings.append(_FORGOTTEN)
         armed.warnings.extend(context.scope.errors.messages.values())
         return armed_result(plan, armed, cursor)
 

@@ -128,9 +128,8 @@ class Overview:
     async def _recent_signals(self, context: Context) -> list[api.RecentSignal]:
         signals: list[api.RecentSignal] = []
         for channel, signal in await self._signals.latest(_SIGNALS_SHOWN):
-            signals.append(
-                {"signal_id": signal.id, "channel": channel, "at": format_time(signal.at)}
-            )
+            at = format_time(signal.at)
+            signals.append({"signal_id": signal.id, "channel": channel, "at": at})
             if signal.body:
                 signals[-1]["body"] = _shorten(context, signal.body)
             if signal.sender:

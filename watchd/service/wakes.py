@@ -39,9 +39,8 @@ class Wakes:
         context_of: Callable[[Caller], Awaitable[Context]],
         tasks: TaskGroup,
     ) -> None:
-        self._store, self._watches, self._context_of = store, watches, context_of
+        self._home, self._store, self._watches, self._context_of = home, store, watches, context_of
         self.delivery = WakeDelivery(store, home, self._locate, self._wait_for_event, tasks)
-        self._home = home
         self._setting = anyio.Lock()
         self._start_supervisor: Callable[[], None] | None = None
         self._supervisors = 0
@@ -125,9 +124,8 @@ class Wakes:
         if cancelled := await self._store.move(wake, WakeStatus.CANCELLED):
             self.delivery.cancel(wake.id)
             return cancelled
-        return await self._cancel(
-            await self._store.named(wake.id) or wake._replace(status=WakeStatus.CANCELLED)
-        )
+        present = await self._store.named(wake.id)
+        return await self._cancel(present or wake._replace(status=WakeStatus.CANCELLED))
 
     async def _follow_moves(self) -> None:
         """So that a session which has just been cleared finds its wakes."""
@@ -157,13 +155,11 @@ class Wakes:
                 "A wake needs the daemon, which cannot be reached from here. From a sandboxed "
                 "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
             )
-        caller, as_of = context.caller, context.as_of
-        terminal = await anyio.to_thread.run_sync(
-            own.provider.delivery.terminal_of, own.id, caller, as_of
-        )
+        caller, as_of, delivery = context.caller, context.as_of, own.provider.delivery
+        terminal = await anyio.to_thread.run_sync(delivery.terminal_of, own.id, caller, as_of)
         try:
             asker = Asker(self._home, caller.env, terminal)
-            await anyio.to_thread.run_sync(own.provider.delivery.waker, own.id, asker, as_of)
+            await anyio.to_thread.run_sync(delivery.waker, own.id, asker, as_of)
         except Unwakeable as refusal:
             raise Unavailable(
                 f"This session cannot be woken: {refusal}. Instead, {refusal.instead}."

@@ -79,28 +79,25 @@ class Watches:
         self._remote = remote
 
     async def wait(self, context: Context, request: Wait) -> WaitResult:
-        cursor, restated, bounded = request.cursor, request.restated, request.bounded
-        if (watch := await self.cursors.read(cursor)) is None:
+        cursor, restated = request.cursor.strip(), request.restated
+        deadline, bounded = request.deadline, request.bounded
+        if (watch := await self.cursors.read(request.cursor)) is None:
             return EXPIRED
         if restated:
             await self._check_restated(context, restated, watch)
         full = request.full or bool(watch.paging and watch.paging.full)
         own = await context.caller_session()
-        is_remembered = await self.remember(
-            own, watch, cursor.strip(), restated.name if restated else None
-        )
+        is_remembered = await self.remember(own, watch, cursor, restated.name if restated else None)
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
         with self.own_waits.waiting(RunningWait(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
-            answer = await self.answer(
-                context, awaited, request.deadline, full=full, bounded=bounded
-            )
+            answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
         answer = page_of(answer, watch, kept_bytes() if request.paged else None, full=full)
         if is_remembered and not answer.watch.paging:
             (completion := Completion(watch)).add(answer.fields)
             if completion.has_all_ended:
-                self.note_over(cursor.strip())
+                self.note_over(cursor)
         return await self.result(answer, watch, cursor)
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> WaitResult:

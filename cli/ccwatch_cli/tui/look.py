@@ -168,9 +168,8 @@ def speaker_of(role: str, provider: str, palette: Palette) -> Text:
         name = tag_of(provider, palette)
         name.stylize("bold")
         return name
-    return Text.assemble(
-        ("you", f"bold {palette.accent}") if role == "user" else (role, palette.faint)
-    )
+    word, style = ("you", f"bold {palette.accent}") if role == "user" else (role, palette.faint)
+    return Text.assemble((word, style))
 
 
 def facts_of(row: ListRow, palette: Palette) -> tuple[Text, Text]:
