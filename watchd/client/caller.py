@@ -9,7 +9,7 @@ from watchd.agents import AGENTS, CALLER_VARIABLES
 from watchd.system import procfs
 from watchd.util.wire import Json
 
-_MOST_ARGUMENT_CHARACTERS = 20_000
+_MOST_CHARACTERS = 20_000  # Of a command line.
 
 
 def describe_self(sessions: Iterable[str] = (), asked_at: float | None = None) -> Json:
@@ -23,21 +23,14 @@ def describe_self(sessions: Iterable[str] = (), asked_at: float | None = None) -
         cwd = os.getcwd()
     except OSError:
         cwd = None
+    glimpses = {str(pid): glimpse for pid in pids if (glimpse := _glimpse(pid))}
+    glimpses[str(os.getpid())] = {"started_at": asked_at or _command_began_at(), "cwd": cwd}
     return {
         "home": os.path.expanduser("~"),
         "cwd": cwd,
         "pid": os.getpid(),
         "pid_namespace": procfs.pid_namespace(),
-        "glimpses": {
-            str(pid): {
-                "started_at": status.started_at,
-                "cwd": procfs.directory(pid),
-                "arguments": _arguments_of(pid),
-            }
-            for pid in pids
-            if (status := procfs.status(pid))
-        }
-        | {str(os.getpid()): {"started_at": asked_at or _command_began_at(), "cwd": cwd}},
+        "glimpses": glimpses,
         "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
     }
 
@@ -53,11 +46,14 @@ def describe_nobody() -> Json:
     }
 
 
-def _arguments_of(pid: int) -> list[str]:
-    """None of a shell that has yet to become the worker, which still shows its parent's."""
-    line, status = procfs.command_line(pid) or [], procfs.status(pid)
-    is_fork = status is not None and line == procfs.command_line(status.parent)
-    return [] if is_fork or sum(map(len, line)) > _MOST_ARGUMENT_CHARACTERS else line
+def _glimpse(pid: int) -> Json | None:
+    if (status := procfs.status(pid)) is None:
+        return None
+    line = procfs.command_line(pid) or []
+    # A shell that has yet to become the worker still shows its parent's arguments.
+    if line == procfs.command_line(status.parent) or sum(map(len, line)) > _MOST_CHARACTERS:
+        line = []
+    return {"started_at": status.started_at, "cwd": procfs.directory(pid), "arguments": line}
 
 
 def _command_began_at() -> float:

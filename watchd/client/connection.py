@@ -20,6 +20,7 @@ DAEMON_COMMAND = (*PYTHON, "-m", "ccwatch_cli", "daemon", "run", "--detach")
 
 SILENCE_SECONDS = 3 * PING_SECONDS
 _HELLO_SECONDS = 5.0
+_STARTS = 3
 _QUICK_LOSSES = 8
 _QUICK_SECONDS = 2.0
 
@@ -45,7 +46,7 @@ class Connection:
             self.socket.settimeout(_HELLO_SECONDS)
             with home.socket_address() as address:
                 self.socket.connect(address)
-            self.hello = self._greet(replace_older=replace_older)
+            self._greet(replace_older=replace_older)
         except BaseException:
             self.close()
             raise
@@ -77,7 +78,7 @@ class Connection:
         self._lines.close()
         self.socket.close()
 
-    def _greet(self, *, replace_older: bool) -> Json:
+    def _greet(self, *, replace_older: bool) -> None:
         try:
             hello = self._exchange({"protocol": PROTOCOL, "version": __version__})
         except Lost as loss:
@@ -89,7 +90,6 @@ class Connection:
             raise Lost
         if replace_older and hello.get("protocol") != PROTOCOL:
             raise Unusable
-        return hello
 
     def _exchange(self, message: Json) -> Json:
         if len(line := frame(message)) > MAX_LINE_BYTES:
@@ -122,20 +122,27 @@ def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
             return None
     except (OSError, Unusable):
         return None
-
-    from watchd.client.launch import start_and_connect  # Most commands find a daemon running.
-
-    try:
-        return start_and_connect(home, daemon_command, lambda: _attempt(home))
-    except Unusable:  # Starting another would only keep the start lock from those who need it.
-        return None
+    return _start_and_connect(home, daemon_command)
 
 
-def _attempt(home: Home) -> Connection | None:
-    try:
-        return Connection(home)
-    except (OSError, Lost):
-        return None
+def _start_and_connect(home: Home, command: Sequence[str]) -> Connection | None:
+    """Starts one daemon, however many commands try at once."""
+    # Most commands find a daemon running, and do without these imports.
+    from watchd.client.launch import START_SECONDS, spawn
+    from watchd.settings.config import Settings
+    from watchd.system.locks import locked
+
+    Settings.load(home)  # The daemon has nobody to tell about a bad file.
+    # After an unusable daemon, to start another would only keep the lock from those who need it.
+    with suppress(OSError, Lost, Unusable):
+        home.create()
+        with locked(home.start_lock, START_SECONDS):
+            for _ in range(_STARTS):
+                with suppress(OSError, Lost):
+                    return Connection(home)
+                spawn(home, command)
+            return Connection(home)
+    return None
 
 
 class Dialler:

@@ -18,10 +18,15 @@ _POLL_SECONDS = 0.01
 _ABSENT = (FileNotFoundError, NotADirectoryError, ConnectionRefusedError, Lost)
 
 
+def ask(home: Home, method: str, caller: Json | None = None) -> Json:
+    """One call to the daemon that is there, whatever its version."""
+    with closing(Connection(home, replace_older=False)) as connection:
+        return connection.call(caller or {}, method, {})
+
+
 def status(home: Home) -> Json:
     try:
-        with closing(Connection(home, replace_older=False)) as connection:
-            return connection.call({}, "status", {})
+        return ask(home, "status")
     except _ABSENT:
         return {"running": False, "pid": None}
     except Unusable:
@@ -35,8 +40,8 @@ def stop(home: Home) -> int | None:
     """Returns its pid once it has gone, or None if there was none."""
     try:
         pid = _listening_pid(home)
-        with suppress(Unusable), closing(Connection(home, replace_older=False)) as connection:
-            answered = int(connection.call({}, "stop", {})["pid"])
+        with suppress(Unusable):
+            answered = int(ask(home, "stop")["pid"])
             if _has_left(answered if pid is None else pid):
                 return answered
     except _ABSENT:

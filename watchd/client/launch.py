@@ -1,37 +1,14 @@
-"""Starting the one daemon of a home, however many commands try at once. Standard library only."""
+"""Starting a process that outlives its caller: a daemon or a supervisor. Standard library only."""
 
 import os
 import select
 import subprocess
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Sequence
 
-from watchd.settings.config import Settings
 from watchd.settings.paths import Home
-from watchd.system.locks import locked
 
-T = TypeVar("T")
-
-_START_SECONDS = 20.0
-_STARTS = 3
-_RETRY_SECONDS = 0.02
+START_SECONDS = 20.0
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
-
-
-def start_and_connect(
-    home: Home, command: Sequence[str], connect: Callable[[], T | None]
-) -> T | None:
-    Settings.load(home)  # The daemon has nobody to tell about a bad file.
-    with suppress(OSError):
-        home.create()
-        with locked(home.start_lock, _START_SECONDS):
-            for _ in range(_STARTS):
-                if connection := connect():
-                    return connection
-                spawn(home, command)
-            return connect()
-    return None
 
 
 def spawn(home: Home, command: Sequence[str]) -> None:
@@ -47,7 +24,7 @@ def spawn(home: Home, command: Sequence[str]) -> None:
         start_new_session=True,
     ) as process:
         assert process.stdout is not None
-        if not select.select([process.stdout], [], [], _START_SECONDS)[0]:
+        if not select.select([process.stdout], [], [], START_SECONDS)[0]:
             raise TimeoutError("The daemon did not start")
 
 

@@ -22,12 +22,7 @@ from watchd.util.log import log
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
 from watchd.version import __version__
 
-HANG_UPS = (
-    anyio.BrokenResourceError,
-    anyio.ClosedResourceError,
-    anyio.IncompleteRead,
-    OSError,
-)
+HANG_UPS = anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead, OSError
 #: How many lines a client may send while it takes nothing that is sent to it.
 _DEAF_LINES = 500
 #: Serves another protocol, one message a line, on the rest of a connection.
@@ -61,12 +56,12 @@ class Conversation:
         async with self._stream, anyio.create_task_group() as tasks:
             self._serving, lines = tasks.cancel_scope, self._lines()
             if (greeting := await anext(lines, None)) is not None:
-                self._client_version = _parsed(greeting).get("version", __version__)
+                self._client_version = _parse(greeting).get("version", __version__)
                 hello = {"protocol": PROTOCOL, "version": __version__, "pid": os.getpid()}
                 await self._send(frame(hello | {"outdated": is_outdated()}))
             async for line in lines:
                 await self._turn.acquire()  # So a flood stays in its sender's socket.
-                request = _parsed(line)
+                request = _parse(line)
                 if request.get("method") != "mcp":
                     tasks.start_soon(self._answer, request)
                 elif await self._host_mcp(request, lines):
@@ -89,7 +84,8 @@ class Conversation:
             try:
                 while self._lines_since_sent < _DEAF_LINES:
                     yield await self._incoming.receive_until(b"\n", MAX_LINE_BYTES)
-                    self._lines_since_sent += self._sending.locked()
+                    if self._sending.locked():
+                        self._lines_since_sent += 1
             except anyio.DelimiterNotFound:
                 await self._send(frame(InvalidArgument(TOO_LONG).as_json()))
 
@@ -131,10 +127,8 @@ class Conversation:
     async def _reply_to(self, method: str, request: Json) -> Json:
         try:
             caller, params = _parts_of(request)
-            result = await self._service.call(
-                caller, await self._decode(method, params), self._report
-            )
-            return {"result": result}
+            decoded = await self._decode(method, params)
+            return {"result": await self._service.call(caller, decoded, self._report)}
         except WatchError as error:
             return error.as_json()
         except Exception as error:
@@ -159,7 +153,7 @@ def _parts_of(request: Json) -> tuple[Caller, Json]:
         raise InvalidArgument(f"The request is malformed: {quoted(error)}.") from None
 
 
-def _parsed(line: bytes) -> Json:
+def _parse(line: bytes) -> Json:
     with suppress(ValueError, RecursionError):
         if isinstance(request := json.loads(line), dict):
             return request

@@ -3,7 +3,6 @@
 import logging
 import traceback
 from logging.handlers import RotatingFileHandler
-from types import TracebackType
 
 from watchd.settings.paths import Home
 from watchd.util.log import log
@@ -18,16 +17,15 @@ class _PrivateFormatter(logging.Formatter):
         ours = record.name == log.name
         text = record.getMessage() if ours else f"{record.name}, line {record.lineno}"
         error = record.exc_info[1] if record.exc_info else None
-        trace = "".join(_trace(error, error.__traceback__)) if error else ""
+        trace = _format_trace(error) if error else ""
         return f"{self.formatTime(record)} {record.levelname} {text}{trace}"
 
 
-def _trace(error: BaseException, frames: TracebackType | None) -> list[str]:
-    lines = [f"\n  {f.filename}:{f.lineno} in {f.name}" for f in traceback.extract_tb(frames)]
-    lines.append(f"\n  {type(error).__name__}")
-    for inner in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
-        lines += _trace(inner, inner.__traceback__)
-    return lines
+def _format_trace(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
+    inner = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return "".join([*lines, f"\n  {type(error).__name__}", *map(_format_trace, inner)])
 
 
 def log_errors_to_stderr() -> None:

@@ -101,9 +101,8 @@ class Daemon:
             with self._home.socket_address() as address:
                 listener = await anyio.create_unix_listener(address)
             self._socket_inode = self._inode()
-            service.notifier.subscribe(self._check_socket).follow(
-                frozenset({str(self._home.socket)})
-            )
+            subscription = service.notifier.subscribe(self._check_socket)
+            subscription.follow(frozenset({str(self._home.socket)}))
             await tasks.start(service.wakes.serve, self._start_supervisor)
             tasks.start_soon(self._stop_on_signal)
             if not service.wakes.delivery.open_wakes:

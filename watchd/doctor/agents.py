@@ -12,12 +12,14 @@ from watchd.agents import AGENTS, USUAL
 from watchd.client.caller import describe_self
 from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, kind_of, shown_roots
-from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.doctor.findings import Finding, ok, problem, warning
 from watchd.doctor.stores import remembered_roots
 from watchd.errors import quoted
 from watchd.install.clients import MCP_CLIENTS
+from watchd.install.scopes import user_scope
 from watchd.model import Caller, Damage, Unknown
 from watchd.providers.base import Provider
+from watchd.settings.paths import Home
 from watchd.tail.marks import Gap
 
 RECENT_SESSIONS = 50
@@ -37,16 +39,16 @@ class _Sample:
     unreadable: list[OSError] = field(default_factory=list)
 
 
-def agents(setup: Setup) -> Iterator[Finding]:
-    caller, registry = Caller.of(describe_self()), ProviderRegistry(setup.home)
+def agents(home: Home) -> Iterator[Finding]:
+    caller, registry = Caller.of(describe_self()), ProviderRegistry(home)
     shown, usual = shown_roots(caller), registry.default_roots(caller)
-    roots = [*shown, *usual, *remembered_roots(setup.home)]
+    roots = [*shown, *usual, *remembered_roots(home)]
     known = registry.at(root for root in roots if root.is_present)
     present = [provider for provider in known if os.path.exists(provider.root)]
     for provider in registry.at([*shown, *(root for root in usual if not root.path)]):
         if provider not in present:
             variables = AGENTS[provider.name].variables if provider.name in AGENTS else ()
-            source = " or ".join(x for x in variables if x in caller.env) or setup.home.config
+            source = " or ".join(x for x in variables if x in caller.env) or home.config
             if str(source).startswith("XDG_") and " " not in str(source):
                 continue  # It is set for every program, and does not say that this one is in use.
             yield warning(
@@ -63,7 +65,7 @@ def agents(setup: Setup) -> Iterator[Finding]:
         )
     errors = ProviderErrors()
     for name in dict.fromkeys(provider.name for provider in present):
-        if name in MCP_CLIENTS and (program := MCP_CLIENTS[name](setup.scope).program):
+        if name in MCP_CLIENTS and (program := MCP_CLIENTS[name](user_scope()).program):
             yield _check_program(name, program)
         for provider in present:
             if provider.name == name:
@@ -97,8 +99,9 @@ def _check_folder(provider: Provider) -> Iterator[Finding]:
     facts = {"provider": provider.name, "folder": provider.root}
     versions = ", ".join(sample.versions)
     written_by = f" The recent ones are from {versions}." if versions else ""
+    noun = "session" if count == 1 else "sessions"
     yield ok(
-        f"{provider.title} has {count} session{'s' * (count != 1)} in {provider.root}.{written_by}",
+        f"{provider.title} has {count} {noun} in {provider.root}.{written_by}",
         **facts,
         sessions=count,
         sessions_read=sample.sessions,

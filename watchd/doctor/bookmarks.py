@@ -8,7 +8,7 @@ import anyio
 from watchd.bookmarks.saved_files import SavedSession, label_in, library_lock, saved_folders
 from watchd.bookmarks.saved_version import DAMAGE_ADVICE, describe_damage
 from watchd.discovery.registry import ProviderRegistry, SessionRef
-from watchd.doctor.findings import Finding, Setup, ok, problem
+from watchd.doctor.findings import Finding, format_count, ok, problem
 from watchd.doctor.stores import bookmark_rows
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark
@@ -16,8 +16,7 @@ from watchd.store.bookmarks import Bookmark
 _LOCK_SECONDS = 10.0
 
 
-def library(setup: Setup) -> Iterator[Finding]:
-    home = setup.home
+def library(home: Home) -> Iterator[Finding]:
     if not (bookmarks := _bookmarks(home)):
         return
     problems = list(_problems(home, bookmarks))
@@ -29,7 +28,7 @@ def library(setup: Setup) -> Iterator[Finding]:
     if problems and home.library.is_dir():  # A save may have been under way.
         with suppress(OSError):
             problems = anyio.run(check_again)
-    count = f"{len(bookmarks):,} bookmark{'s' * (len(bookmarks) > 1)}"
+    count = format_count(len(bookmarks), "bookmark")
     yield from problems or [ok(f"The saved files of {count} are sound.", path=str(home.library))]
 
 
@@ -43,11 +42,9 @@ def _problems(home: Home, bookmarks: list[Bookmark]) -> Iterator[Finding]:
     registry = ProviderRegistry(home)
     for each in (each for each in bookmarks if each.provider in registry.names):
         saved = SavedSession(home, each.provider, each.session_id).version(each.edition)
-        session = SessionRef(
-            registry.at_place(each.provider, each.place, each.session_id), each.session_id
-        )
+        provider = registry.at_place(each.provider, each.place, each.session_id)
         facts = {"path": saved.folder, "session_id": each.session_id}
-        if damage := saved.damage(session, each.outline):
+        if damage := saved.damage(SessionRef(provider, each.session_id), each.outline):
             yield problem(describe_damage(saved, damage, each.session_id), DAMAGE_ADVICE, **facts)
         elif not (saved.manifest or saved.awaits_digests):
             cure = "Delete it. New digests are then made of the files as they are."

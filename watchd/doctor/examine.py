@@ -1,16 +1,15 @@
 """Running every check, whatever the others find."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from watchd.doctor import agents, bookmarks, hub, installation, registration, semantic, stores
-from watchd.doctor.findings import Check, Finding, Setup, problem_of
+from watchd.doctor.findings import Finding, problem_of
 from watchd.errors import Unavailable, WatchError
-from watchd.install.scopes import user_scope
 from watchd.settings.paths import Home
 
-CHECKS: dict[str, Check] = {
+CHECKS = {
     "ccwatch": installation.version,
     "settings": installation.settings,
     "daemon": installation.daemon,
@@ -25,20 +24,16 @@ CHECKS: dict[str, Check] = {
 
 
 def examine() -> dict[str, Any]:
-    setup = Setup(Home.locate(), user_scope())
+    home = Home.locate()
     findings = [
-        {"check": name, "level": found.level, "message": found.message}
-        | ({"cure": found.cure} if found.cure else {})
-        | found.facts
-        for name, check in CHECKS.items()
-        for found in _run_check(check, setup)
+        {"check": name, **found} for name, check in CHECKS.items() for found in _run(check, home)
     ]
     return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
 
 
-def _run_check(check: Check, setup: Setup) -> Iterator[Finding]:
+def _run(check: Callable[[Home], Iterator[Finding]], home: Home) -> Iterator[Finding]:
     try:
-        yield from check(setup)
+        yield from check(home)
     except WatchError as error:
         yield problem_of(error)
     except Exception as error:

@@ -1,47 +1,30 @@
-"""What a check is given, and what it says."""
+"""What a check says. A problem breaks something; a warning may be as the user wants it."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from watchd.errors import WatchError
-from watchd.install.clients.base import Scope
-from watchd.settings.paths import Home
 
-
-class Setup(NamedTuple):
-    """The state folder and the user whose set-up is examined."""
-
-    home: Home
-    scope: Scope
-
-
-class Finding(NamedTuple):
-    """One line of the report, with the next step if something is wrong."""
-
-    #: A problem breaks something; a warning may be as the user wants it.
-    level: Literal["ok", "warning", "problem"]
-    message: str
-    cure: str | None
-    #: Further fields for the JSON report.
-    facts: dict[str, Any]
-
-
-Check = Callable[[Setup], Iterator[Finding]]
+#: One line of the report, as `doctor --json` prints it. ``facts`` are its further fields.
+Finding = dict[str, Any]
 
 
 def ok(message: str, **facts: Any) -> Finding:
-    return Finding("ok", message, None, facts)
+    return {"level": "ok", "message": message, **facts}
 
 
 def warning(message: str, cure: str, **facts: Any) -> Finding:
-    return Finding("warning", message, cure, facts)
+    return {"level": "warning", "message": message, "cure": cure, **facts}
 
 
 def problem(message: str, cure: str, **facts: Any) -> Finding:
-    return Finding("problem", message, cure, facts)
+    return {"level": "problem", "message": message, "cure": cure, **facts}
 
 
 def problem_of(error: WatchError, **facts: Any) -> Finding:
     """An error's last sentence is its next step."""
     message, stop, cure = str(error).rpartition(". ")
     return problem(f"{message}." if stop else cure, cure, **facts)
+
+
+def format_count(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,23 +1,25 @@
 """The hub, if one is joined: whether it can be used from here, and whether it is being sent to."""
 
+import os
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import anyio
 
 from watchd.client import control
-from watchd.client.connection import Connection, Lost, Unusable
-from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
+from watchd.client.connection import Lost, Unusable
+from watchd.doctor.findings import Finding, ok, problem, problem_of, warning
 from watchd.errors import Unavailable
 from watchd.hub.membership import HubRefused, Membership
+from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
 from watchd.util.wire import Json
 
 _FROM_THE_DAEMON = "The daemon keeps trying. After mending this, see `ccwatch hub status`."
 
 
-def hub(setup: Setup) -> Iterator[Finding]:
-    if (membership := Membership.load(setup.home)) is None:
+def hub(home: Home) -> Iterator[Finding]:
+    if (membership := Membership.load(home)) is None:
         return
     facts = {"host": membership.host, "url": membership.address}
     try:
@@ -30,14 +32,11 @@ def hub(setup: Setup) -> Iterator[Finding]:
             yield problem_of(error, **facts)
         return
     yield ok(f"{membership.address} answers, and knows this machine as {membership.host}.", **facts)
-    daemon = control.status(setup.home)
+    daemon = control.status(home)
     if daemon["running"]:
         # A daemon that does not answer is another check's to report.
-        with (
-            suppress(Lost, Unusable, OSError),
-            closing(Connection(setup.home, replace_older=False)) as connection,
-        ):
-            yield _sending(connection.call({"home": str(setup.scope.home)}, "hub_status", {}))
+        with suppress(Lost, Unusable, OSError):
+            yield _sending(control.ask(home, "hub_status", {"home": os.path.expanduser("~")}))
     elif "problem" not in daemon:
         yield problem(
             "The daemon is not running, so nothing is sent, and this machine's sessions are "

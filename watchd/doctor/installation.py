@@ -10,13 +10,14 @@ from pathlib import Path
 
 from watchd.client import control
 from watchd.discovery.registry import sandbox_settings
-from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.doctor.findings import Finding, ok, problem, warning
 from watchd.settings.config import Settings
+from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
 from watchd.version import __version__
 
 
-def version(setup: Setup) -> Iterator[Finding]:
+def version(home: Home) -> Iterator[Finding]:
     python, sqlite = platform.python_version(), sqlite3.sqlite_version
     yield ok(f"ccwatch {__version__}, Python {python}, SQLite {sqlite}.", version=__version__)
     if not shutil.which("ccwatch"):
@@ -26,21 +27,21 @@ def version(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def settings(setup: Setup) -> Iterator[Finding]:
-    Settings.load(setup.home)
-    path = str(setup.home.config)
+def settings(home: Home) -> Iterator[Finding]:
+    Settings.load(home)
+    path = str(home.config)
     state = "is valid" if os.path.exists(path) else "does not exist, so the defaults hold"
     yield ok(f"{path} {state}.", path=path)
 
 
-def daemon(setup: Setup) -> Iterator[Finding]:
-    status = control.status(setup.home)
+def daemon(home: Home) -> Iterator[Finding]:
+    status = control.status(home)
     facts = {"running": status["running"], "pid": status["pid"]}
     restart = "Run `ccwatch daemon stop`. The next command starts another."
     if "problem" in status and in_sandbox():
         yield ok("Out of reach from this sandbox. Commands work without it.", **facts)
     elif "problem" in status:
-        yield problem(status["problem"], f"{restart} Its log is {setup.home.log}.", **facts)
+        yield problem(status["problem"], f"{restart} Its log is {home.log}.", **facts)
     elif not status["running"]:
         yield ok("Not running. A command starts it when it can, and works without it.", **facts)
     elif status["version"] != __version__:
@@ -50,8 +51,8 @@ def daemon(setup: Setup) -> Iterator[Finding]:
         yield ok(f"Running as process {status['pid']}. Its log is {status['log']}.", **facts)
 
 
-def sandbox(setup: Setup) -> Iterator[Finding]:
-    folder, sandboxed = setup.home.signals_db.parent, in_sandbox()
+def sandbox(home: Home) -> Iterator[Finding]:
+    folder, sandboxed = home.signals_db.parent, in_sandbox()
     refusal = _refusal_to_write(folder)
     facts = {"sandboxed": sandboxed, "can_signal": refusal is None}
     if sandboxed:

@@ -5,62 +5,62 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
-from watchd.doctor.findings import Finding, Setup, ok, problem, problem_of, warning
+from watchd.doctor.findings import Finding, ok, problem, problem_of, warning
 from watchd.errors import InvalidArgument, WatchError
 from watchd.install import plan
 from watchd.install.clients.base import HOME_VARIABLE, McpClient
 from watchd.install.document import dotted
-from watchd.install.installer import record_path
 from watchd.install.launcher import passed_env
 from watchd.install.receipts import InstallRecord
-from watchd.install.scopes import clients_in, project_scope
+from watchd.install.scopes import clients_in, project_scope, user_scope
+from watchd.settings.paths import Home
 
 
-def registration(setup: Setup) -> Iterator[Finding]:
+def registration(home: Home) -> Iterator[Finding]:
     try:
-        record = InstallRecord.load(record_path(setup.home))
+        record = InstallRecord.load(home)
     except WatchError as error:
         record = InstallRecord()
         yield problem_of(error)
     in_project = []
     with suppress(InvalidArgument):
         in_project = clients_in(project_scope())
-    for client in clients_in(setup.scope):
+    for client in clients_in(user_scope()):
         scoped = [client, *(each for each in in_project if each.name == client.name)]
-        found = [finding for each in scoped if (finding := _examine_client(each, setup, record))]
+        found = [finding for each in scoped if (finding := _examine_client(each, home, record))]
         yield from found
         if client.is_found and not found:
             cure = f"Run `ccwatch install {client.name}`."
             yield warning(f"{client.title} does not have ccwatch.", cure, host=client.name)
 
 
-def _examine_client(client: McpClient, setup: Setup, record: InstallRecord) -> Finding | None:
+def _examine_client(client: McpClient, home: Home, record: InstallRecord) -> Finding | None:
     """None if ccwatch is not there."""
     title, facts = client.title, {"host": client.name, "path": str(client.server_file)}
     which = f"{client.name} --project" if client.scope.project else client.name
     cure = f"Run `ccwatch install {which}`."
     try:
-        launcher, has_plugin = plan.registered_launcher(client), plan.has_plugin(client)
+        launcher, switch = plan.registered_launcher(client), client.plugin_switch
         paths = [each.path for each in client.settings(launcher)] if launcher else []
-        if has_plugin and client.plugin_switch:
-            paths.append(client.plugin_switch.path)
+        has_plugin = switch and plan.is_in_force(client, switch)
+        if switch and has_plugin:
+            paths.append(switch.path)
         if ignored := " ".join(plan.describe_ignored(client, dict.fromkeys(paths))):
             return problem(ignored, plan.REMOVE_COMMENTS, host=client.name)
         if launcher is None:
             return ok(f"{title} has the plugin.", host=client.name) if has_plugin else None
         # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
         wanted = launcher._replace(env={**passed_env(client.scope), **launcher.env})
-        receipts = record.installs.get(str(client.server_file))
-        changes = plan.plan_install(client, wanted, receipts).changes
+        changes = plan.plan_install(wanted, client, record.receipts_of(client)).changes
         vetoes = plan.vetoes_in_force(client)
     except WatchError as error:
         return problem_of(error, host=client.name)
     if not shutil.which(launcher.command[0]):
         return problem(f"{title} starts {launcher.command[0]}, which is not there.", cure, **facts)
     theirs = launcher.env.get(HOME_VARIABLE)
-    if theirs and os.path.realpath(theirs) != os.path.realpath(setup.home.path):
+    if theirs and os.path.realpath(theirs) != os.path.realpath(home.path):
         return problem(
-            f"{title} uses {theirs} and this shell {setup.home.path}, so they share no signals.",
+            f"{title} uses {theirs} and this shell {home.path}, so they share no signals.",
             f"Set {HOME_VARIABLE} to the folder that you want. {cure}",
             **facts,
         )

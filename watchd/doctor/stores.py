@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 
 from watchd.discovery.registry import Root
-from watchd.doctor.findings import Finding, Setup, ok, problem, warning
+from watchd.doctor.findings import Finding, format_count, ok, problem, warning
 from watchd.index.budget import Budget
 from watchd.index.storage import schema
 from watchd.index.storage.database import FAULTS, IndexDatabase, is_damage
@@ -19,20 +19,17 @@ from watchd.settings.paths import Home
 from watchd.store import bookmarks, signals, state
 from watchd.store.connecting import emptied_note, is_emptied
 
+_CHECK_THE_DISK = "Check its permissions and the disk."
 _BUSY_SECONDS = 1.0
 _CHECK_SECONDS = 3.0
 _SMALLEST_PAGE_BYTES = 4096  # Of any store that ccwatch makes.
 _STEPS_BETWEEN_LOOKS = 10_000
 
 
-def stores(setup: Setup) -> Iterator[Finding]:
-    home = setup.home
+def stores(home: Home) -> Iterator[Finding]:
     if os.path.isdir(home.path) and home.path.stat().st_mode & 0o077:
         yield warning(f"Other users can enter {home.path}.", "Give it mode 700, with chmod.")
-    for store, migrations in (
-        (home.state_db, state.MIGRATIONS),
-        (home.signals_db, signals.MIGRATIONS),
-    ):
+    for store, module in (home.state_db, state), (home.signals_db, signals):
         if os.path.exists(note := emptied_note(store)):
             yield problem(
                 f"{store} was found damaged: it was empty, and has been started afresh.",
@@ -40,7 +37,7 @@ def stores(setup: Setup) -> Iterator[Finding]:
                 path=str(store),
             )
         else:
-            yield _check_store(store, len(migrations))
+            yield _check_store(store, len(module.MIGRATIONS))
     yield from _check_index(files := IndexDatabase(home))
     for path in damaged_indexes(files):
         yield warning(
@@ -103,8 +100,7 @@ def _check_index(files: IndexDatabase) -> Iterator[Finding]:
             cure = "Run `ccwatch sync --force` to set it aside and salvage it."
             yield problem(f"{path} is damaged: {error}.", cure, path=path)
         else:
-            cure = "Check its permissions and the disk."
-            yield problem(f"{path} cannot be read: {error}.", cure, path=path)
+            yield problem(f"{path} cannot be read: {error}.", _CHECK_THE_DISK, path=path)
         return
     if oldest_writer > len(schema.MIGRATIONS):
         yield problem(f"A newer ccwatch has changed {path}.", "Upgrade this one.", path=path)
@@ -112,7 +108,7 @@ def _check_index(files: IndexDatabase) -> Iterator[Finding]:
         yield ok(f"{path} {state}.", path=path, skipped_lines=skipped)
     if skipped:
         yield warning(
-            f"The index left out {skipped:,} unreadable line{'s' * (skipped > 1)} of transcripts.",
+            f"The index left out {format_count(skipped, 'unreadable line')} of transcripts.",
             "The rest is searchable. `ccwatch list --json` gives each session's skipped_lines.",
             path=path,
         )
@@ -149,8 +145,7 @@ def _failure(path: Path, error: sqlite3.Error) -> Finding:
         case sqlite3.SQLITE_BUSY:
             cure = "If it stays so, end the process that has it open."
             return warning(f"{path} is locked.", cure, path=str(path))
-    cure = "Check its permissions and the disk."
-    return problem(f"{path} cannot be read: {error}.", cure, path=str(path))
+    return problem(f"{path} cannot be read: {error}.", _CHECK_THE_DISK, path=str(path))
 
 
 def _damage(path: Path, reason: object) -> Finding:

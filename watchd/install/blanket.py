@@ -5,11 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import NotAllowed, WatchError
-from watchd.install.clients.base import McpClient, Scope
+from watchd.install.clients.base import McpClient, Scope, Setting
 from watchd.install.document import dotted
-from watchd.install.installer import record_path
-from watchd.install.plan import has_blanket_approval
-from watchd.install.receipts import InstallRecord
+from watchd.install.plan import is_in_force
+from watchd.install.receipts import InstallRecord, Receipt, Receipts
 from watchd.install.scopes import clients_in
 from watchd.model import Caller
 from watchd.settings.paths import Home
@@ -19,10 +18,10 @@ def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None
     """For a tool that is left to the agent's own prompt."""
     record = InstallRecord()
     with suppress(WatchError):  # With no record, any such approval counts as install's.
-        record = InstallRecord.load(record_path(home))
+        record = InstallRecord.load(home)
     for client in _clients_around(caller):
-        setting = client.blanket_approval
-        if setting and has_blanket_approval(client, record.installs.get(str(client.server_file))):
+        setting, receipts = client.blanket_approval, record.receipts_of(client)
+        if setting and not _is_users_own(setting, receipts) and is_in_force(client, setting):
             where = f" --project` in {client.scope.project}" if client.scope.project else "`"
             raise NotAllowed(
                 f"{tool} needs the user's consent, but {dotted(setting.keys)} in {setting.path} "
@@ -30,6 +29,14 @@ def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None
                 f"changed. The user can run `ccwatch install {client.name}{where}, which approves "
                 "only the tools that delete nothing."
             )
+
+
+def _is_users_own(setting: Setting, receipts: Receipts | None) -> bool:
+    """Only if the record shows that ``install`` did not write it."""
+    if receipts is None:
+        return False
+    traces = receipts.get(str(setting.path), Receipt()).traces
+    return all((each.keys, each.value) != (setting.keys, setting.value) for each in traces)
 
 
 def _clients_around(caller: Caller) -> Iterator[McpClient]:

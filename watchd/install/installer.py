@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
@@ -22,48 +22,34 @@ Planner = Callable[[McpClient, Receipts | None], Plan]
 _LOCK_SECONDS = 30.0
 
 
-def record_path(home: Home) -> Path:
-    return home.path / "installed.json"
-
-
 def install(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
     clients = clients_in(scope, names) if names else find_clients(scope)
     launcher = this_launcher(scope)
-    reports = _run(
-        home, clients, lambda client, known: plan_install(client, launcher, known), dry_run
-    )
+    reports = _run(home, clients, partial(plan_install, launcher), dry_run)
     for client, report in zip(clients, reports, strict=True):
         if "error" not in report:
             report["notes"] += client.advice(home.signals_db.parent)
         if dry_run:
-            report["samples"] = {
-                str(path): text for path, text in samples(client, launcher).items()
-            }
+            report["samples"] = samples(client, launcher)
     return {"dry_run": dry_run, "command": launcher.command, "hosts": reports}
 
 
 def uninstall(home: Home, scope: Scope, names: Sequence[str], *, dry_run: bool) -> Json:
     reports = _run(home, clients_in(scope, names), plan_uninstall, dry_run)
-    relevant = [
-        each for each in reports if names or any(map(each.get, ("changes", "notes", "error")))
-    ]
-    return {"dry_run": dry_run, "hosts": relevant}
+    if not names:
+        reports = [each for each in reports if each["changes"] or each["notes"] or "error" in each]
+    return {"dry_run": dry_run, "hosts": reports}
 
 
 def _run(home: Home, clients: Sequence[McpClient], planner: Planner, dry_run: bool) -> list[Json]:
     reports = []
-    with ExitStack() as stack:
-        record = (
-            InstallRecord.load(record_path(home))
-            if dry_run
-            else stack.enter_context(_locked_record(home))
-        )
+    with nullcontext(InstallRecord.load(home)) if dry_run else _locked_record(home) as record:
         for client in clients:
             report: Json = {"host": client.name, "title": client.title, "changes": [], "notes": []}
             try:
-                plan = planner(client, record.installs.get(str(client.server_file)))
+                plan = planner(client, record.receipts_of(client))
                 if not dry_run:
-                    _carry_out(plan, client, record, record_path(home))
+                    _carry_out(plan, client, record, home)
                 report |= {"changes": list(map(_describe, plan.changes)), "notes": plan.notes}
             except WatchError as error:
                 report |= error.as_json()
@@ -71,7 +57,7 @@ def _run(home: Home, clients: Sequence[McpClient], planner: Planner, dry_run: bo
     return reports
 
 
-def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, path: Path) -> None:
+def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, home: Home) -> None:
     key, private = str(client.server_file), client.scope.project is None
 
     def save(receipts: Receipts | None) -> None:
@@ -79,7 +65,7 @@ def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, path: Path)
             record.installs.pop(key, None)
         else:
             record.installs[key] = receipts
-        record.save(path)
+        record.save(home)
 
     with ExitStack() as undo:
         undo.callback(save, record.installs.get(key))
@@ -110,13 +96,13 @@ def _locked_record(home: Home) -> Iterator[InstallRecord]:
             raise Unavailable("Another install is running. Try again when it ends.") from None
         except OSError as error:
             raise files.unwritable(home.path, error) from None
-        record = InstallRecord.load(record_path(home))
+        record = InstallRecord.load(home)
         record.folders += map(str, made)
         yield record
         if record.installs:
             _remove_empty(set(record.folders) - {os.path.realpath(signals)})
             record.folders = sorted(filter(os.path.isdir, set(record.folders)))
-            record.save(record_path(home))
+            record.save(home)
         else:
             lock.unlink(missing_ok=True)
             _remove_empty(record.folders)

@@ -137,9 +137,8 @@ def _format(text: str, value: object, indent: str | None) -> str:
     """On one line where its neighbours are."""
     if indent is None:
         return json.dumps(value, ensure_ascii=False)
-    return json.dumps(value, ensure_ascii=False, indent=_indent_unit(text)).replace(
-        "\n", f"\n{indent}"
-    )
+    lines = json.dumps(value, ensure_ascii=False, indent=_indent_unit(text))
+    return lines.replace("\n", f"\n{indent}")
 
 
 def _indent_unit(text: str) -> str:

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from watchd.errors import Unavailable
-from watchd.install.clients import ROOT_VARIABLES
+from watchd.install.clients import MCP_CLIENTS
 from watchd.install.clients.base import HOME_VARIABLE, NAME, Launcher, Scope
 
-PASSED_VARIABLES = (HOME_VARIABLE, *ROOT_VARIABLES)
+#: The variables that move ccwatch's folder or an agent's.
+PASSED_VARIABLES = HOME_VARIABLE, *filter(None, (x.root_variable for x in MCP_CLIENTS.values()))
 
 _DISTRIBUTION = "ccwatchd"
 _CURE = "Install it for good, with `uv tool install` or `pipx install`, and run that copy."

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
         return [edit for edit in self.edits if edit.draft.is_changed]
 
 
-def plan_install(client: McpClient, launcher: Launcher, receipts: Receipts | None) -> Plan:
+def plan_install(launcher: Launcher, client: McpClient, receipts: Receipts | None) -> Plan:
     server = _open(client, client.server_file).get(client.server_keys, dict)
     if server and _launcher_in(server) is None and server.keys() & {"command", "url"}:
         raise InvalidArgument(
@@ -94,24 +94,12 @@ def registered_launcher(client: McpClient) -> Launcher | None:
     return _launcher_in(_open(client, client.server_file).get(client.server_keys))
 
 
-def has_plugin(client: McpClient) -> bool:
-    switch = client.plugin_switch
-    return switch is not None and _open(client, switch.path).holds(switch)
-
-
-def has_blanket_approval(client: McpClient, receipts: Receipts | None) -> bool:
-    """Unless the record shows that ``install`` did not write it: then it is the user's choice."""
-    if (blanket := client.blanket_approval) is None:
-        return False
-    if receipts is not None:
-        traces = receipts.get(str(blanket.path), Receipt()).traces
-        if not any((each.keys, each.value) == (blanket.keys, blanket.value) for each in traces):
-            return False
-    return _open(client, blanket.path).holds(blanket)
+def is_in_force(client: McpClient, setting: Setting) -> bool:
+    return _open(client, setting.path).holds(setting)
 
 
 def vetoes_in_force(client: McpClient) -> list[Setting]:
-    return [veto for veto in client.vetoes() if _open(client, veto.path).holds(veto)]
+    return [veto for veto in client.vetoes() if is_in_force(client, veto)]
 
 
 def describe_ignored(client: McpClient, paths: Iterable[Path]) -> Iterator[str]:
@@ -122,15 +110,15 @@ def describe_ignored(client: McpClient, paths: Iterable[Path]) -> Iterator[str]:
             yield f"{client.title} ignores {path}, since it has a comment on line {line}."
 
 
-def samples(client: McpClient, launcher: Launcher) -> dict[Path, str]:
+def samples(client: McpClient, launcher: Launcher) -> dict[str, str]:
     """Each file as it would be with nothing else in it."""
     texts = {}
     for path, settings in _settings_by_file(client, launcher).items():
         edit = SettingsEdit(SettingsDocument(path, blank=True), None)
         edit.apply(settings)
-        texts[path] = edit.draft.text
+        texts[str(path)] = edit.draft.text
     if skill_file := _skill_file(client):
-        texts[skill_file] = skill_text(launcher)
+        texts[str(skill_file)] = skill_text(launcher)
     return texts
 
 

@@ -1,9 +1,6 @@
 """The record of what ``install`` wrote, by which ``uninstall`` takes back that and no more."""
 
 import hashlib
-from itertools import takewhile
-from operator import eq
-from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -11,7 +8,9 @@ from msgspec import UNSET, Struct
 
 from watchd.errors import Unavailable
 from watchd.install import files
-from watchd.install.clients.base import Keys
+from watchd.install.clients.base import Keys, McpClient
+from watchd.settings.paths import Home
+from watchd.util.text import shared_start
 
 
 class WrittenSetting(Struct, omit_defaults=True):
@@ -32,8 +31,8 @@ class Splice(Struct, array_like=True):
 
     @classmethod
     def between(cls, old: str, new: str) -> Self:
-        start = _shared_start(old, new)
-        shared_end = _shared_start(old[start:][::-1], new[start:][::-1])
+        start = shared_start(old, new)
+        shared_end = shared_start(old[start:][::-1], new[start:][::-1])
         return cls(start, len(new) - shared_end, old[start : len(old) - shared_end])
 
     def undo(self, text: str) -> str:
@@ -65,8 +64,8 @@ class InstallRecord(Struct):
     folders: list[str] = []
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        data = files.read(path)
+    def load(cls, home: Home) -> Self:
+        data = files.read(path := home.install_record)
         try:
             return cls() if data is None else msgspec.json.decode(data, type=cls)
         except msgspec.DecodeError as error:
@@ -75,13 +74,13 @@ class InstallRecord(Struct):
                 "removes the entries that it recognises."
             ) from None
 
-    def save(self, path: Path) -> None:
-        files.write(path, msgspec.json.encode(self) if self.installs else None, private=True)
+    def save(self, home: Home) -> None:
+        content = msgspec.json.encode(self) if self.installs else None
+        files.write(home.install_record, content, private=True)
+
+    def receipts_of(self, client: McpClient) -> Receipts | None:
+        return self.installs.get(str(client.server_file))
 
 
 def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _shared_start(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))

@@ -119,7 +119,7 @@ class Settings(NamedTuple):
 @lru_cache(maxsize=4)
 def _parse(path: Path, _version: object) -> Settings:
     document = _read_toml(path)
-    agents = parse_custom_agents(document.pop("agents", {}), AGENTS, path)
+    agents = parse_custom_agents(document.pop("agents", {}), path)
     amp_enabled = _parse_bool(document.pop("amp_enabled", False), f"amp_enabled in {path}")
     _check_keys(document, path)
     values = {

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from watchd.agents import AGENTS
 from watchd.errors import InvalidArgument, quoted
 
+_FORMATS = ("generic", *AGENTS)
 _COMMON = ("sessions", "format", "memory")
 
 
@@ -37,28 +38,25 @@ class CustomAgent(NamedTuple):
     end_value: str | bool | int = True
 
 
-def parse_custom_agents(
-    tables: object, built_in: Collection[str], file: object
-) -> tuple[tuple[str, CustomAgent], ...]:
+def parse_custom_agents(tables: object, file: object) -> tuple[tuple[str, CustomAgent], ...]:
     if not (isinstance(tables, dict) and all(isinstance(each, dict) for each in tables.values())):
         raise InvalidArgument(f"agents in {file} is misshapen. Begin each with [agents.NAME].")
     for name in tables:
-        if name in built_in or not re.fullmatch("[a-z0-9][a-z0-9_-]{0,31}", name):
+        if name in AGENTS or not re.fullmatch("[a-z0-9][a-z0-9_-]{0,31}", name):
             raise InvalidArgument(
                 f"[agents.{quoted(name, 40)}] in {file} needs another name: up to 32 small "
-                f"letters, digits, - and _, and none of {', '.join(built_in)}."
+                f"letters, digits, - and _, and none of {', '.join(AGENTS)}."
             )
-    formats = ("generic", *built_in)
-    return tuple((name, _agent(name, table, formats, file)) for name, table in tables.items())
+    return tuple((name, _parse_agent(name, table, file)) for name, table in tables.items())
 
 
-def _agent(name: str, table: dict[str, Any], formats: Collection[str], file: object) -> CustomAgent:
+def _parse_agent(name: str, table: dict[str, Any], file: object) -> CustomAgent:
     def mistake(key: str, what: str) -> InvalidArgument:
         return InvalidArgument(f"agents.{name}.{key} in {file} {what}.")
 
     chosen = table.get("format", "generic")
-    if not isinstance(chosen, str) or chosen not in formats:
-        raise mistake("format", f"is {quoted(chosen)}. Use one of: {', '.join(formats)}")
+    if chosen not in _FORMATS:
+        raise mistake("format", f"is {quoted(chosen)}. Use one of: {', '.join(_FORMATS)}")
     allowed, fields = CustomAgent._fields if chosen == "generic" else _COMMON, dict(table)
     for key, value in table.items():
         if key not in allowed:

@@ -38,6 +38,7 @@ class Home:
     log = _Within("daemon.log")
     state_db = _Within("state.db")
     signals_db = _Within("signals/signals.db")
+    install_record = _Within("installed.json")
     index = _Within("index")
     embedding_mark = _Within("index/embedding-is-on")
     approvals = _Within("approvals")

@@ -74,8 +74,8 @@ class BookmarkStore:
         return await self._select("1")
 
     async def get(self, provider: str, session_id: str) -> Bookmark | None:
-        found = await self._select("provider = ? AND session_id = ?", provider, _key(session_id))
-        return next(iter(found), None)
+        key = provider, os.fsencode(session_id)  # An id can be a file's name, and so not UTF-8.
+        return next(iter(await self._select("provider = ? AND session_id = ?", *key)), None)
 
     async def put(self, bookmarks: Iterable[Bookmark]) -> None:
         sql = f"REPLACE INTO bookmarks ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -88,8 +88,7 @@ class BookmarkStore:
 
     async def _select(self, condition: str, *values: object) -> list[Bookmark]:
         sql = f"SELECT {COLUMNS} FROM bookmarks WHERE {condition}"
-        rows = await self._database.query(sql, *values)
-        return [bookmark_from_row(row) for row in rows]
+        return [bookmark_from_row(row) for row in await self._database.query(sql, *values)]
 
 
 def bookmark_from_row(row: tuple[Any, ...]) -> Bookmark:
@@ -100,12 +99,7 @@ def bookmark_from_row(row: tuple[Any, ...]) -> Bookmark:
     return Bookmark(*where, saved_at, tags, summary, outline, *deletion)
 
 
-def _key(session_id: str) -> bytes:
-    """An id can be a file's name, which need not be UTF-8."""
-    return os.fsencode(session_id)
-
-
 def _row(each: Bookmark) -> tuple[object, ...]:
     tags, outline = (msgspec.json.encode(value).decode() for value in (each.tags, each.outline))
-    where = each.provider, _key(each.session_id), os.fsencode(each.place), each.edition
+    where = each.provider, os.fsencode(each.session_id), os.fsencode(each.place), each.edition
     return *where, each.saved_at, tags, each.summary, outline, each.deleted_at, each.deleted_by

@@ -120,26 +120,25 @@ class StoreDatabase:
             await connection.close()
 
     def _translate(self, error: Exception, *, write: bool) -> WatchError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        path, extended_code = self.path, getattr(error, "sqlite_errorcode", 0)
+        code = extended_code & 0xFF
         reason = getattr(error, "strerror", None) or error
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            return Unavailable(f"{self.path} is damaged ({reason}). Move it aside to start afresh.")
-        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_CONSTRAINT_TRIGGER:
-            return Unavailable(
-                f"A newer ccwatch has changed {self.path}. Upgrade this one to write."
-            )
+            return Unavailable(f"{path} is damaged ({reason}). Move it aside to start afresh.")
+        if extended_code == sqlite3.SQLITE_CONSTRAINT_TRIGGER:
+            return Unavailable(f"A newer ccwatch has changed {path}. Upgrade this one to write.")
         if code == sqlite3.SQLITE_BUSY:
-            return Unavailable(f"Another process keeps {self.path} locked. End it, and try again.")
+            return Unavailable(f"Another process keeps {path} locked. End it, and try again.")
         if code == sqlite3.SQLITE_CANTOPEN and (shortage := _shortage_of_descriptors()):
             return Unavailable.of_fault(shortage)
         if _awaits_rollback(error):
             return Unavailable(
-                f"A write to {self.path} was cut short, and cannot be undone from here. "
+                f"A write to {path} was cut short, and cannot be undone from here. "
                 "Run `ccwatch daemon start` outside any sandbox, and try again."
             )
         if write and (code in _REFUSED_CODES or getattr(error, "errno", None) in _REFUSED_ERRNOS):
-            return ReadOnly(f"Cannot write {self.path}: {reason}.")
-        return Unavailable(f"Cannot use {self.path}: {reason}. Check its permissions and the disk.")
+            return ReadOnly(f"Cannot write {path}: {reason}.")
+        return Unavailable(f"Cannot use {path}: {reason}. Check its permissions and the disk.")
 
 
 def is_disk_full(error: BaseException) -> bool:

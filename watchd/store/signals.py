@@ -3,12 +3,16 @@
 A store that an older copy has replaced gets a new identity, by which every cursor finds a gap.
 The sign of that is a high-water note that is ahead of the store. One note lies beside the database,
 where a sandboxed sender can write it. The other lies outside that folder, and outlasts its restore.
+A note is written after the commit, and is not synced, since one that is lost only tells less.
 """
 
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -17,12 +21,12 @@ from watchd.errors import IdempotencyConflict, WatchError
 from watchd.model import digest
 from watchd.settings.paths import Home
 from watchd.store.database import StoreDatabase
-from watchd.store.high_water import HighWater
 from watchd.util.batching import result_or_error
 
 KEEP_SECONDS = 7 * 86400
 # A send may have to wait for one such step. Smaller steps rewrite the index's pages too often.
 _PRUNED_AT_ONCE = 10_000
+_NOTE_DIGITS = 20
 _SENT_AT_ONCE = 1000  # SQLite limits a statement's parameters.
 
 MIGRATIONS = (
@@ -102,8 +106,8 @@ class SignalStore:
 
     def __init__(self, home: Home) -> None:
         self.database = StoreDatabase(home, home.signals_db, MIGRATIONS)
-        self._inner_note = HighWater(home.signals_db.with_name("high-water"))
-        self._outer_note = HighWater(home.path / "signals-high-water")
+        self._inner_note = home.signals_db.with_name("high-water")
+        self._outer_note = home.path / "signals-high-water"
         self._queue: list[_Send] = []
         self._committing = anyio.Lock(fast_acquire=True)
 
@@ -137,15 +141,15 @@ class SignalStore:
 
     async def read(self, channel: str, after: int, limit: int) -> SignalPage:
         # The notes come first, or a send in between would put them ahead of the page.
-        inner, outer = self._inner_note.read(), self._outer_note.read()
+        inner, outer = _read_note(self._inner_note), _read_note(self._outer_note)
         rows = await self.database.query(_READ, channel, after, limit)
         if not rows:
             return SignalPage(b"", 0, 0, None, [])
         identity, newest, pruned, previous_id = rows[0][:4]
         if newest < (noted := max(inner, outer)):
             identity = _identity_after_restore(identity, noted)
-        elif newest > outer and newest > self._outer_note.read():  # A sandbox cannot write it.
-            self._outer_note.write(newest)
+        elif newest > outer and newest > _read_note(self._outer_note):  # A sandbox cannot write it.
+            _write_note(self._outer_note, newest)
         signals = [Signal(*row[4:]) for row in rows if row[4]]
         return SignalPage(identity, newest, pruned, previous_id, signals)
 
@@ -153,9 +157,8 @@ class SignalStore:
         """On any channel, the newest first, each with its channel."""
         sql = """SELECT channel, sequence, id, body, sender, at FROM signals
                  ORDER BY sequence DESC LIMIT ?"""
-        return [
-            (channel, Signal(*rest)) for channel, *rest in await self.database.query(sql, limit)
-        ]
+        rows = await self.database.query(sql, limit)
+        return [(channel, Signal(*rest)) for channel, *rest in rows]
 
     async def channels_after(self, sequence: int) -> list[str]:
         sql = "SELECT DISTINCT channel FROM signals NOT INDEXED WHERE sequence > ?"
@@ -204,7 +207,7 @@ class SignalStore:
                   RETURNING sequence, id, body"""
         if added := await self.database.change(sql, *chain(*rows), self._noted()):
             for note in (self._inner_note, self._outer_note):
-                note.write(max(added)[0])
+                _write_note(note, max(added)[0])
         stored = {(signal_id, body) for _, signal_id, body in added}
         for send in sends:
             is_new = (send.id, send.body) in stored
@@ -235,7 +238,21 @@ class SignalStore:
                 await connection.execute(f"INSERT INTO sqlite_sequence VALUES ('signals', {noted})")
 
     def _noted(self) -> int:
-        return max(self._inner_note.read(), self._outer_note.read())
+        return max(_read_note(self._inner_note), _read_note(self._outer_note))
+
+
+def _read_note(path: Path) -> int:
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+        if (sequence := int(file.read(_NOTE_DIGITS))) < 2**62:  # SQLite could not go on from more.
+            return sequence
+    return 0
+
+
+def _write_note(path: Path, sequence: int) -> None:
+    """In place and at a fixed width, so that a reader never finds the file empty."""
+    flags = os.O_WRONLY | os.O_CREAT
+    with suppress(OSError), open(os.open(path, flags, 0o600), "wb", buffering=0) as file:
+        file.write(b"%0*d" % (_NOTE_DIGITS, sequence))
 
 
 def _identity_after_restore(identity: bytes, noted: int) -> bytes:

@@ -110,12 +110,10 @@ class StateStore:
         return (rows[0][0], rows[0][1] < now - _TOUCH_SECONDS) if rows else None
 
     async def remember(self, watch: RememberedWatch) -> None:
-        await self.database.change(
-            f"""INSERT INTO watches ({_WATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-               SET name = coalesce(excluded.name, name), cursor = excluded.cursor,
-                   used_at = excluded.used_at""",
-            *watch,
-        )
+        sql = f"""INSERT INTO watches ({_WATCH_COLUMNS}) VALUES (?, ?, ?, ?, ?)
+                  ON CONFLICT DO UPDATE SET name = coalesce(excluded.name, name),
+                      cursor = excluded.cursor, used_at = excluded.used_at"""
+        await self.database.change(sql, *watch)
 
     async def forget(self, watch: RememberedWatch) -> None:
         sql = "DELETE FROM watches WHERE session_id = ? AND watch_id = ?"
@@ -127,12 +125,9 @@ class StateStore:
 
     async def watches(self, session_id: str | None) -> list[RememberedWatch]:
         """One session's, or everybody's. The last used comes first."""
-        rows = await self.database.query(
-            f"""SELECT {_WATCH_COLUMNS} FROM watches
-               WHERE coalesce(?, session_id) = session_id AND used_at >= ? ORDER BY used_at DESC""",
-            session_id,
-            time.time() - WATCH_SECONDS,
-        )
+        sql = f"""SELECT {_WATCH_COLUMNS} FROM watches WHERE coalesce(?, session_id) = session_id
+                  AND used_at >= ? ORDER BY used_at DESC"""
+        rows = await self.database.query(sql, session_id, time.time() - WATCH_SECONDS)
         return [RememberedWatch(*row) for row in rows]
 
     async def prune(self, now: float) -> None:

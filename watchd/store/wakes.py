@@ -63,7 +63,7 @@ class Wake(NamedTuple):
         return dict(json.loads(self.caller).get("left", {}))
 
 
-_COLUMNS = ", ".join(Wake._fields)
+_COLUMNS, _MARKS = ", ".join(Wake._fields), ", ".join("?" * len(Wake._fields))
 
 
 class WakeStore:
@@ -78,16 +78,10 @@ class WakeStore:
 
     async def of_session(self, session_id: str | None) -> list[Wake]:
         """One session's, or everybody's. The newest comes first."""
-        rows = await self._database.query(
-            f"""SELECT {_COLUMNS} FROM wakes WHERE coalesce(?, session_id) = session_id
-               ORDER BY created_at DESC""",
-            session_id,
-        )
-        return [Wake(*row) for row in rows]
+        return await self._select("coalesce(?, session_id) = session_id", session_id)
 
     async def named(self, wake_id: str) -> Wake | None:
-        rows = await self._database.query(f"SELECT {_COLUMNS} FROM wakes WHERE id = ?", wake_id)
-        return Wake(*rows[0]) if rows else None
+        return next(iter(await self._select("id = ?", wake_id)), None)
 
     async def follow(self, wake: Wake, session_id: str) -> Wake | None:
         """Gives it to another session. None if it has changed since it was read."""
@@ -104,8 +98,7 @@ class WakeStore:
 
     async def put(self, wake: Wake) -> Wake:
         wake = wake._replace(changed_at=time.time())
-        marks = ", ".join("?" * len(wake))
-        await self._database.change(f"REPLACE INTO wakes ({_COLUMNS}) VALUES ({marks})", *wake)
+        await self._database.change(f"REPLACE INTO wakes ({_COLUMNS}) VALUES ({_MARKS})", *wake)
         return wake
 
     async def move(
@@ -125,9 +118,12 @@ class WakeStore:
         )
         return await self._replace(wake, moved)
 
+    async def _select(self, condition: str, value: str | None) -> list[Wake]:
+        sql = f"SELECT {_COLUMNS} FROM wakes WHERE {condition} ORDER BY created_at DESC"
+        return [Wake(*row) for row in await self._database.query(sql, value)]
+
     async def _replace(self, wake: Wake, moved: Wake) -> Wake | None:
-        marks = ", ".join("?" * len(moved))
-        sql = f"""UPDATE wakes SET ({_COLUMNS}) = ({marks})
+        sql = f"""UPDATE wakes SET ({_COLUMNS}) = ({_MARKS})
                   WHERE id = ? AND changed_at = ? RETURNING id"""
         return moved if await self._database.change(sql, *moved, wake.id, wake.changed_at) else None
 

@@ -52,11 +52,8 @@ class ProjectFilter(NamedTuple):
         return cls((path, os.path.realpath(path)), None if is_path else given)
 
     def admits(self, directory: str | None, project: str | None) -> bool:
-        if (
-            self.name
-            and project
-            and compose_accents(os.path.basename(project)) == compose_accents(self.name)
-        ):
+        folder_name = compose_accents(os.path.basename(project or ""))
+        if self.name and folder_name == compose_accents(self.name):
             return True
         places = [f"{compose_accents(place)}/" for place in (directory, project) if place]
         tops = tuple(f"{compose_accents(path).rstrip('/')}/" for path in self.paths)

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
-from itertools import takewhile
-from operator import eq
+
+from watchd.util.text import shared_start
 
 #: So many characters of an id name its session.
 MIN_PREFIX = 6
@@ -20,6 +20,6 @@ def short_ids(wanted: Collection[str], everyone: Iterable[str]) -> dict[str, str
 def _shorten(session_id: str, in_order: list[str]) -> str:
     at = bisect_left(in_order, session_id)
     neighbours = in_order[max(0, at - 1) : at] + in_order[at + 1 : at + 2]  # They share the most.
-    shared = (sum(takewhile(bool, map(eq, session_id, neighbour))) for neighbour in neighbours)
+    shared = (shared_start(session_id, neighbour) for neighbour in neighbours)
     kind, dash, _ = session_id[:_SHORTEST].rpartition("-")  # Such as a subagent's label.
     return session_id[: max(len(kind + dash) + _SHORTEST, max(shared, default=0) + 1)]

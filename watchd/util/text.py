@@ -3,6 +3,8 @@
 import codecs
 import re
 import unicodedata
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 _PLACE = re.compile(r"line (\d+),? column (\d+)")
@@ -51,6 +53,11 @@ def describe_parse_error(error: Exception, text: str) -> str:
     if rest[:1].isascii():
         return str(error)
     return f"{error}, at U+{ord(rest[0]):04X} {unicodedata.name(rest[0], '')}".rstrip()
+
+
+def shared_start(one: str, other: str) -> int:
+    """How many characters both begin with."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def compose_accents(text: str) -> str:

@@ -10,5 +10,3 @@ from watchd.install.clients.editors import CursorClient, VsCodeClient
 
 _KINDS = ClaudeCodeClient, CodexClient, CursorClient, VsCodeClient, ClaudeDesktopClient
 MCP_CLIENTS: dict[str, type[McpClient]] = {kind.name: kind for kind in _KINDS}
-#: The variables that move an agent's folder.
-ROOT_VARIABLES = tuple(kind.root_variable for kind in _KINDS if kind.root_variable)

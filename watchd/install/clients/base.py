@@ -21,7 +21,7 @@ Keys = tuple[str, ...]
 Route = Sequence[str | int]
 
 
-class Key(NamedTuple):
+class Setting(NamedTuple):
     """A key in a JSON or TOML file has this value, or one that ``suffices``."""
 
     path: Path
@@ -30,15 +30,8 @@ class Key(NamedTuple):
     suffices: Callable[[Any], bool] | None = None
 
 
-class ListItem(NamedTuple):
-    """A list in a JSON or TOML file holds this value."""
-
-    path: Path
-    keys: Keys
-    value: Any
-
-
-Setting = Key | ListItem
+class ListItem(Setting):
+    """A setting whose key has a list, of which this value is one item."""
 
 
 class Launcher(NamedTuple):
@@ -94,12 +87,13 @@ class McpClient:
     root_variable: ClassVar[str | None] = None
     #: The key under which ``server_file`` lists MCP servers.
     servers_key: ClassVar[str] = "mcpServers"
-    server_fields: ClassVar[Mapping[str, Any]] = {"type": "stdio"}
+    #: Whether a server's entry says `"type": "stdio"`.
+    names_transport: ClassVar[bool] = True
     has_projects: ClassVar[bool] = True
     #: Whether its JSON may have comments and trailing commas. Others load nothing of such a file.
     reads_jsonc: ClassVar[bool] = False
     #: The setting that shows that the plugin is on, which makes ``install`` needless.
-    plugin_switch: Key | None = None
+    plugin_switch: Setting | None = None
     #: The setting that approves every tool in advance. Version 0.1.0 wrote it.
     blanket_approval: Setting | None = None
     #: The user's own folder of this program, whatever the scope.
@@ -122,13 +116,15 @@ class McpClient:
         return os.path.isdir(self.root) or self.program is not None
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
+        file, server = self.server_file, self.server_keys
         program, *arguments = launcher.command
-        fields = {**self.server_fields, "command": program, "args": [*arguments, SERVE]}
-        for key, value in fields.items():
-            yield Key(self.server_file, (*self.server_keys, key), value)
+        if self.names_transport:
+            yield Setting(file, (*server, "type"), "stdio")
+        yield Setting(file, (*server, "command"), program)
+        yield Setting(file, (*server, "args"), [*arguments, SERVE])
         for variable, value in launcher.env.items():
             if variable != self.root_variable:  # The client sets its own folder's variable.
-                yield Key(self.server_file, (*self.server_keys, "env", variable), value)
+                yield Setting(file, (*server, "env", variable), value)
 
     def vetoes(self) -> Iterator[Setting]:
         """The settings by which a user switches ccwatch off. They are reported, never undone."""

@@ -1,9 +1,8 @@
 """Registering with Claude Code and with Claude Desktop."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterator
 
-from watchd.install.clients.base import NAME, Key, Launcher, ListItem, McpClient, Scope, Setting
+from watchd.install.clients.base import NAME, Launcher, ListItem, McpClient, Scope, Setting
 from watchd.settings.approvals import APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CLAUDE_CONFIG_DIR"
@@ -31,7 +30,7 @@ class ClaudeCodeClient(McpClient):
             folder, self.server_file = self.root, (moved or scope.home) / ".claude.json"
             self.settings_file = folder / "settings.json"
         self.skills_folder = folder / "skills"
-        self.plugin_switch = Key(folder / "settings.json", _PLUGIN_KEYS, True)
+        self.plugin_switch = Setting(folder / "settings.json", _PLUGIN_KEYS, True)
         self.blanket_approval = ListItem(self.settings_file, ("permissions", "allow"), _ALL_TOOLS)
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
@@ -53,7 +52,7 @@ class ClaudeDesktopClient(McpClient):
 
     name = "claude-desktop"
     title = "Claude Desktop"
-    server_fields: ClassVar[Mapping[str, Any]] = {}
+    names_transport = False
     has_projects = False
 
     def __init__(self, scope: Scope) -> None:

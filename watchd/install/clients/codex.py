@@ -1,26 +1,17 @@
 """Registering with Codex."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
 
-from watchd.install.clients.base import (
-    HOME_VARIABLE,
-    Key,
-    Launcher,
-    ListItem,
-    McpClient,
-    Scope,
-    Setting,
-)
+from watchd.install.clients.base import HOME_VARIABLE, Launcher, ListItem, McpClient, Scope, Setting
 from watchd.install.clients.claude import ClaudeCodeClient
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CODEX_HOME"
 _LONGEST_WAIT_SECONDS = 7200
-_TOOL_TIMEOUT_SECONDS = _LONGEST_WAIT_SECONDS + 60
+_TOOL_SECONDS = _LONGEST_WAIT_SECONDS + 60
 _STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
 _GRACE_MS = 10_000
 _TOKENS = 12_000
@@ -34,7 +25,7 @@ class CodexClient(McpClient):
     programs = ("codex",)
     root_variable = _ROOT_VARIABLE
     servers_key = "mcp_servers"
-    server_fields: ClassVar[Mapping[str, Any]] = {}
+    names_transport = False
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
@@ -43,24 +34,25 @@ class CodexClient(McpClient):
         self.server_file, self._hooks_file = folder / "config.toml", folder / "hooks.json"
         self.skills_folder = (scope.project or scope.home) / ".agents" / "skills"
         keys = *self.server_keys, "default_tools_approval_mode"
-        self.blanket_approval = Key(self.server_file, keys, "approve")
+        self.blanket_approval = Setting(self.server_file, keys, "approve")
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         file, server = self.server_file, self.server_keys
         # By default a turn starts without the tools of a server that takes over a second, as a
         # cold start does. `required` would wait too, but stops Codex once ccwatch is removed.
-        yield Key(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
+        yield Setting(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
         yield from super().settings(launcher)
-        yield Key(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
-        yield Key(file, (*server, "tool_timeout_sec"), _TOOL_TIMEOUT_SECONDS, _outlasts_any_wait)
+        yield Setting(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
+        yield Setting(file, (*server, "tool_timeout_sec"), _TOOL_SECONDS, _outlasts_any_wait)
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCodeClient.root_variable, _ROOT_VARIABLE):
             yield ListItem(file, (*server, "env_vars"), variable)
         for tool in APPROVED_TOOLS:
+            keys = *server, "tools", tool
             # Without this, `codex exec` rejects a tool that is not read-only.
-            yield Key(file, (*server, "tools", tool, "approval_mode"), "approve", _is_chosen)
+            yield Setting(file, (*keys, "approval_mode"), "approve", _is_chosen)
             # By default Codex may keep only 12 KB of a result, so ccwatch would give less at once.
-            yield Key(file, (*server, "tools", tool, "output_token_limit"), _TOKENS, _is_number)
+            yield Setting(file, (*keys, "output_token_limit"), _TOKENS, _is_number)
         yield launcher.compaction_hook(self._hooks_file)
         if self._wants_approval_hook:
             yield launcher.approval_hook(self._hooks_file)
@@ -73,7 +65,7 @@ class CodexClient(McpClient):
         return bool(self.scope.approval_hook)
 
     def vetoes(self) -> Iterator[Setting]:
-        yield Key(self.server_file, (*self.server_keys, "enabled"), False)
+        yield Setting(self.server_file, (*self.server_keys, "enabled"), False)
 
     def advice(self, signals_folder: Path) -> Iterator[str]:
         if self.scope.project:
