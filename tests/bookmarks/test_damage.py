@@ -54,7 +54,7 @@ def test_damage_is_told_and_never_restored(box, engine, claude, other, damage):
     assert f"is damaged: {saved} " in verdict(box)["message"]
     for method, params in {"restore": {}, "export": {"directory": str(other)}}.items():
         with pytest.raises(Unavailable, match="is damaged"):
-            engine.call(f"{method}_bookmark", session=claude.id, **params)
+            engine.call(f"bookmark_{method}", session=claude.id, **params)
     assert not list(claude.root.rglob("*.jsonl"))
 
     claude.path.write_bytes(whole)
