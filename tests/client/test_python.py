@@ -128,20 +128,31 @@ with watchd.connect() as client:
 
 OUT_OF_DESCRIPTORS = """
 import asyncio, resource, watchd
+from contextlib import suppress
 async def main():
     async with watchd.aconnect() as client:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
-        try:
-            await client.ps()
-        except watchd.WatchError as error:
-            print(error.code)
+        await client.ps()
+        held = []
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        with suppress(OSError):
+            while True:
+                held.append(open("/dev/null"))
+        for _ in range(3):  # There is none for the pipe, and then none for the socket.
+            try:
+                await client.ps()
+            except watchd.WatchError as error:
+                print(error.code)
+            held.pop().close()
+        held.clear()
+        await client.ps()
+        print(client._client._engine)
 asyncio.run(main())
 """
 
 
 @pytest.mark.parametrize(
     ("code", "expected"),
-    [(FORKING, "unavailable\n[]\n"), (OUT_OF_DESCRIPTORS, "unavailable\n")],
+    [(FORKING, "unavailable\n[]\n"), (OUT_OF_DESCRIPTORS, "unavailable\n" * 3 + "None\n")],
     ids=["after a fork", "out of descriptors"],
 )
 def test_a_call_that_cannot_be_made_has_an_errors_code(box, code, expected):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from watchd.errors import InvalidArgument, WatchError
+from watchd.errors import InvalidArgument, Unavailable, WatchError, is_shortage
 from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
@@ -120,7 +120,9 @@ def connect(home: Home, daemon_command: Sequence[str]) -> Connection | None:
         # A daemon born in a sandbox would see no processes, and die with the command.
         if in_sandbox() or not daemon_command:
             return None
-    except (OSError, Unusable):
+    except (OSError, Unusable) as error:
+        if is_shortage(error):  # Doing the work here would take still more descriptors.
+            raise Unavailable.of_fault(error) from error
         return None
     return _start_and_connect(home, daemon_command)
 
