@@ -9,7 +9,7 @@ from index.asking import found, ran
 
 from watchd.errors import InvalidArgument
 from watchd.providers.claude.export import slug_of
-from watchd.providers.kit.rewriting import Relocation, rename_ids, rewrite_lines
+from watchd.providers.rewriting import Relocation, rename_ids, rewrite_lines
 
 MOVE = Relocation("/app", "/new é")
 

@@ -16,8 +16,8 @@ from providers.samples import Sample, age
 from watchd.errors import UnsupportedCondition
 from watchd.providers.amp import command, fetch
 from watchd.providers.amp.provider import Amp
-from watchd.providers.base import Unresumable
 from watchd.providers.fetching import fetch_all
+from watchd.providers.resuming import Unresumable
 from watchd.settings.paths import Home
 
 ID = "T-00000000-0000-4000-8000-000000000001"
@@ -179,9 +179,9 @@ def test_a_stray_document_its_commands_and_its_limits(box, engine):
 
     assert told(history(engine, str(path))) == ["Done", "[completed]"]
     assert Amp.standalone_id_of(str(other)) is None
-    assert Amp("").resume_command(ID) == ("amp", "threads", "continue", ID)
+    assert Amp("").resuming.command(ID) == ("amp", "threads", "continue", ID)
     with pytest.raises(Unresumable):
-        Amp("").resume_command(ID, fork=True)
+        Amp("").resuming.command(ID, fork=True)
     with pytest.raises(UnsupportedCondition):
         engine.arm(str(path), until=["blocked"])
 

@@ -16,7 +16,7 @@ from watchd.discovery.changes import ChangeWatcher
 from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
 from watchd.providers.antigravity.provider import Antigravity
-from watchd.providers.base import Unresumable
+from watchd.providers.resuming import Unresumable
 from watchd.tail.notify import Notifier
 
 ID, OTHER = "a9000000-0000-4000-8000-000000000001", "b9000000-0000-4000-8000-000000000002"
@@ -219,7 +219,7 @@ def test_each_root_has_its_own_name_and_no_resume(box, engine, folder, name):
     provider = ProviderRegistry().session_in(str(talk.logs / FULL)).provider
     assert provider.name == name
     with pytest.raises(Unresumable, match="Open it in"):
-        provider.resume_command(ID)
+        provider.resuming.command(ID)
 
 
 def test_only_what_the_clis_store_has_resumes_and_nothing_forks(recorded, talk):
@@ -227,11 +227,11 @@ def test_only_what_the_clis_store_has_resumes_and_nothing_forks(recorded, talk):
     provider = Antigravity(str(talk.root))
     provider.refresh(time.monotonic())
 
-    assert provider.resume_command(RECORDED) == ("agy", "--conversation", RECORDED)
+    assert provider.resuming.command(RECORDED) == ("agy", "--conversation", RECORDED)
     with pytest.raises(Unresumable, match="fork"):
-        provider.resume_command(RECORDED, fork=True)
+        provider.resuming.command(RECORDED, fork=True)
     with pytest.raises(Unresumable, match="new one"):
-        provider.resume_command(ID)
+        provider.resuming.command(ID)
 
 
 def test_artefacts_are_neither_listed_nor_watched(recorded):

@@ -11,9 +11,9 @@ from providers.reading import entries_of, gist, history, told
 from providers.samples import Sample, age
 
 from watchd.model import Compaction, Usage
-from watchd.providers.base import Unresumable
 from watchd.providers.copilot.provider import Copilot
 from watchd.providers.copilot.workspace import details_in
+from watchd.providers.resuming import Unresumable
 from watchd.system import processes
 
 BASH = {"toolCallId": "c1", "name": "bash", "arguments": {"command": "touch marker"}}
@@ -299,9 +299,9 @@ def test_its_instructions_are_memory(box, engine, copilot):
 
 
 def test_it_resumes_and_cannot_fork():
-    assert Copilot("/none").resume_command("abc") == ("copilot", "--resume=abc")
+    assert Copilot("/none").resuming.command("abc") == ("copilot", "--resume=abc")
     with pytest.raises(Unresumable, match="/fork"):
-        Copilot("/none").resume_command("abc", fork=True)
+        Copilot("/none").resuming.command("abc", fork=True)
 
 
 def test_damage_and_new_types_are_counted_and_stop_nothing(box, engine, copilot):

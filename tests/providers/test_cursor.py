@@ -16,8 +16,8 @@ from providers.wire import message
 from watchd.discovery.registry import ProviderRegistry
 from watchd.errors import UnsupportedCondition
 from watchd.model import Prompt, Unknown, format_time
-from watchd.providers.base import Unresumable
 from watchd.providers.cursor import slugs
+from watchd.providers.resuming import Unresumable
 
 ID, OTHER = "c0ffee00-0000-4000-8000-000000000001", "decaf000-0000-4000-8000-000000000002"
 DONE = {"type": "turn_ended", "status": "success"}
@@ -331,13 +331,13 @@ def test_only_a_chat_of_the_cli_resumes_and_none_forks(chat):
     provider = ProviderRegistry().session_in(str(chat.path)).provider
     provider.refresh(time.monotonic())
     with pytest.raises(Unresumable, match="editor"):
-        provider.resume_command(ID)
+        provider.resuming.command(ID)
     chat.store(*FIRST)
     provider.refresh(time.monotonic())
 
-    assert provider.resume_command(ID) == ("cursor-agent", f"--resume={ID}")
+    assert provider.resuming.command(ID) == ("cursor-agent", f"--resume={ID}")
     with pytest.raises(Unresumable, match="fork"):
-        provider.resume_command(ID, fork=True)
+        provider.resuming.command(ID, fork=True)
 
 
 @pytest.mark.parametrize("condition", ["blocked", "exit"])

@@ -14,8 +14,8 @@ from providers.samples import Sample, age
 
 from watchd.errors import Unavailable, UnsupportedCondition
 from watchd.model import Compaction, Usage
-from watchd.providers.base import Unresumable
 from watchd.providers.gemini.provider import Gemini
+from watchd.providers.resuming import Unresumable
 
 SHELL = {"id": "c1", "name": "run_shell_command", "args": {"command": "ls narwhals"}}
 RESPONSE = [{"functionResponse": {"id": "c1", "response": {"output": "two walruses"}}}]
@@ -246,11 +246,11 @@ def test_a_main_session_resumes_and_nothing_forks(box):
     (provider := Gemini(str(box.home / ".gemini"))).refresh(time.monotonic())
     child, parent = sample.subagents[0]["id"], sample.subagents[0]["parent"]
 
-    assert provider.resume_command(parent) == ("gemini", "--resume", parent)
+    assert provider.resuming.command(parent) == ("gemini", "--resume", parent)
     with pytest.raises(Unresumable, match="cannot fork"):
-        provider.resume_command(parent, fork=True)
+        provider.resuming.command(parent, fork=True)
     with pytest.raises(Unresumable, match=parent):
-        provider.resume_command(child)
+        provider.resuming.command(child)
 
 
 def test_damage_is_counted_and_stops_nothing(box, engine, gemini, old):

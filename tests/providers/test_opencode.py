@@ -9,8 +9,8 @@ from providers.reading import EVERYTHING, events_after, history, told
 from providers.samples import Sample
 
 from watchd.errors import Ambiguous, UnsupportedCondition
-from watchd.providers.base import Unresumable
 from watchd.providers.opencode.provider import OpenCode
+from watchd.providers.resuming import Unresumable
 
 REJECTED = "The user rejected permission to use this specific tool call"
 
@@ -184,22 +184,22 @@ def test_what_cannot_be_told_is_refused(engine, old, condition):
 def test_resuming_and_forking(store):
     session, provider = store.session(), OpenCode(str(store.path.parent))
 
-    assert provider.resume_command(session.id) == ("opencode", "--session", session.id)
+    assert provider.resuming.command(session.id) == ("opencode", "--session", session.id)
     if store.version == 1:
-        assert provider.resume_command(session.id, fork=True)[-1] == "--fork"
+        assert provider.resuming.command(session.id, fork=True)[-1] == "--fork"
     else:
         with pytest.raises(Unresumable, match="opencode run"):
-            provider.resume_command(session.id, fork=True)
+            provider.resuming.command(session.id, fork=True)
 
 
 def test_a_subagent_at_work_is_a_sign_of_life(store):
     parent, provider = store.session(), OpenCode(str(store.path.parent))
     provider.refresh(time.monotonic(), parent.id)
-    assert provider.subagents_wrote_at(parent.id, ()) == 0
+    assert provider.waiting.subagents_wrote_at(parent.id, ()) == 0
 
     store.session(parent_id=parent.id).prompt()
 
-    assert provider.subagents_wrote_at(parent.id, ()) >= provider.written_at(parent.id) > 0
+    assert provider.waiting.subagents_wrote_at(parent.id, ()) >= provider.written_at(parent.id) > 0
 
 
 def test_damage_is_counted_and_stops_nothing_else(box, engine):

@@ -147,7 +147,7 @@ def test_a_file_in_the_chosen_folder_is_known_by_its_header(box, engine):
     (provider := Pi(str(root))).refresh(time.monotonic())
 
     assert provider.files == {"my-own-id": (str(session.path),)}
-    assert provider.resume_command("my-own-id") == ("pi", "--session", str(session.path))
+    assert provider.resuming.command("my-own-id") == ("pi", "--session", str(session.path))
     assert engine.armed(str(session.path))["targets"][0]["session_id"] == "my-own-id"
 
 
@@ -173,8 +173,8 @@ def test_its_prompts_are_memory(box, engine, pi):
 
 
 def test_it_resumes_and_forks():
-    assert Pi("/none").resume_command("abc") == ("pi", "--session", "abc")
-    assert Pi("/none").resume_command("abc", fork=True) == ("pi", "--fork", "abc")
+    assert Pi("/none").resuming.command("abc") == ("pi", "--session", "abc")
+    assert Pi("/none").resuming.command("abc", fork=True) == ("pi", "--fork", "abc")
 
 
 def test_damage_is_counted_and_stops_nothing(box, engine, pi):

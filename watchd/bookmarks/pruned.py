@@ -19,8 +19,8 @@ from watchd.index.storage.tombstones import Tombstones, text_mark
 from watchd.index.storage.writing import title_identity
 from watchd.masking import mask
 from watchd.model import Details, Message, Prompt, ToolCall
-from watchd.providers.kit.rewriting import Relocation
 from watchd.providers.reading import entries_in
+from watchd.providers.rewriting import Relocation
 from watchd.settings.paths import Home
 from watchd.store.exports import ExportRecord, hub_digest, record_path
 from watchd.tail.records import scrub

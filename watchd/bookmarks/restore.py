@@ -14,8 +14,8 @@ from watchd.bookmarks.atomic_add import AtomicFileSet
 from watchd.bookmarks.saved_version import DAMAGE_ADVICE, Damage, SavedVersion, describe_damage
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, Unavailable
-from watchd.providers.kit.export import OutputFile, chunks_of
-from watchd.providers.kit.rewriting import Relocation
+from watchd.providers.files import OutputFile, chunks_of
+from watchd.providers.rewriting import Relocation
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Outline
 

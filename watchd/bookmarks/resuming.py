@@ -7,7 +7,8 @@ from watchd.agents import AGENTS
 from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
 from watchd.model import Caller
-from watchd.providers.base import Provider, Unresumable
+from watchd.providers.base import Provider
+from watchd.providers.resuming import Unresumable
 from watchd.settings.config import Settings
 from watchd.util.shell import shell_line
 
@@ -26,7 +27,7 @@ class Resumer(NamedTuple):
                 "Save the session, and export it with --new-id."
             )
         try:
-            own = provider.resume_command(session.id, fork=fork)
+            own = provider.resuming.command(session.id, fork=fork)
         except Unresumable as error:
             raise InvalidArgument(f"{error} `ccwatch show` prints the conversation.") from None
         if provider.is_standalone and provider.root not in own:
@@ -35,7 +36,11 @@ class Resumer(NamedTuple):
                 "bookmark save` on it, and then `ccwatch bookmark export` with a directory."
             )
         flags, prompt = dict(self.settings.flags).get(provider.name, ()), self.settings.prompt
-        opening = (provider.prompt_flag, prompt) if prompt and provider.prompt_flag else ()
+        opening = (
+            (provider.resuming.prompt_flag, prompt)
+            if prompt and provider.resuming.prompt_flag
+            else ()
+        )
         return [*self._environment(provider), *own, *flags, *opening]
 
     def line(self, session: SessionRef, directory: str | None) -> str | None:
@@ -47,7 +52,7 @@ class Resumer(NamedTuple):
 
     def _environment(self, provider: Provider) -> list[str]:
         """The agent has to look in the folder that holds the session, whatever the caller's is."""
-        if not (variable := provider.root_variable):
+        if not (variable := provider.resuming.root_variable):
             return []
         default = os.path.join(self.caller.home, AGENTS[provider.name].default_root)
         in_use = self.caller.absolute(self.caller.env.get(variable) or default)

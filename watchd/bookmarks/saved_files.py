@@ -23,7 +23,7 @@ from watchd.bookmarks.disk import FileDigest, digest_of
 from watchd.bookmarks.saved_version import CONVERSATION, Manifest, SavedVersion
 from watchd.discovery.registry import SessionRef
 from watchd.model import digest
-from watchd.providers.kit.export import chunks_of, files_below
+from watchd.providers.files import chunks_of, files_below
 from watchd.providers.kit.portable import transcription_of
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark

@@ -21,7 +21,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import WatchError
 from watchd.model import Details
 from watchd.providers.base import Provider
-from watchd.providers.kit.export import files_below
+from watchd.providers.files import files_below
 from watchd.providers.kit.portable import PortableTranscript
 from watchd.store.bookmarks import Outline
 
@@ -104,13 +104,13 @@ class SavedVersion(NamedTuple):
             copy.refresh(time.monotonic())
             return copy
         paths = [self.folder + path for path in self.listed_paths()]
-        return session.provider.copy_under(self.folder, paths, session.id)
+        return session.provider.session_files().copy_under(self.folder, paths, session.id)
 
     def provider_of_subagent(self, subagent: SessionRef) -> Provider | None:
         """None unless it was saved here."""
         with suppress(WatchError):
             if not subagent.provider.is_standalone:  # Its one file would answer to any id.
-                return subagent.provider.copy_under(self.folder, (), subagent.id)
+                return subagent.provider.session_files().copy_under(self.folder, (), subagent.id)
         return None
 
     def outline(self, session: SessionRef, earlier: Outline | None) -> Outline:

@@ -116,7 +116,11 @@ def _inode_of(path: str | bytes) -> tuple[int, int] | None:
 def _patterns(providers: tuple[Provider, ...], directory: str | None) -> list[tuple[str, str, str]]:
     """Each glob, a path that must exist for it to match, and its agent."""
     in_use_first = sorted(providers, key=lambda each: not os.path.exists(each.root))
-    owners = {p: each.name for each in in_use_first[::-1] for p in each.memory_patterns(directory)}
+    owners = {
+        p: each.name
+        for each in in_use_first[::-1]
+        for p in each.indexing.memory_patterns(directory)
+    }
     return [(p, top_of(p) if glob.has_magic(p) else p, owners[p]) for p in sorted(owners)]
 
 

@@ -1,36 +1,27 @@
 """What the rest of ccwatch knows of any agent."""
 
 import os
-import re
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from watchd.agents import Agent
-from watchd.errors import Unavailable
-from watchd.model import Caller, Condition, Details
+from watchd.model import Caller, Details
 from watchd.providers.delivery import Delivery
-from watchd.providers.kit.export import SessionFiles
+from watchd.providers.files import SessionFiles
+from watchd.providers.indexing import Indexing
 from watchd.providers.liveness import Liveness
 from watchd.providers.reading import Reader, SizeAndTime, at_end
-from watchd.tail.globs import globs_in
-
-_NO_PROCESS = (
-    "nothing of {title}'s says whether a process has a session. Use `turn_end`, or `--stalled`"
-)
-_NO_PROMPTS = "{title} does not record when it waits for a person. Use `--stalled`"
-
-
-class Unresumable(Exception):
-    """No command resumes the session. The message says why, and what to do instead."""
+from watchd.providers.resuming import Resuming
+from watchd.providers.waiting import Waiting
 
 
 class Provider(ABC):
     """Finds and reads the sessions in one folder of one agent, its ``root``.
 
-    That is all that a provider must do. Larger abilities are optional parts: ``liveness``,
-    ``delivery`` and ``files_kind``. Their defaults do no harm, so a caller need not ask for them.
+    That is all that a provider must do. The rest is in optional parts: ``liveness``, ``delivery``,
+    ``waiting``, ``indexing``, ``resuming`` and ``session_files()``. Their defaults do no harm, so
+    a caller need not ask whether a part is there.
 
     ``as_of`` is a monotonic time: an answer reflects all that happened before it, and may come
     from a cache that is as new as that.
@@ -45,21 +36,10 @@ class Provider(ABC):
     crowded_folders: tuple[str, ...] = ()
     #: Each message says when it was written, so the time tells old ones from new.
     has_exact_times: bool = True
-    #: Its messages' ids are made from their text, so an edit changes them.
-    has_ids_from_text: ClassVar[bool] = False
-    #: Globs for the notes that the agent loads into every session, such as AGENTS.md.
-    memory_in_root: ClassVar[tuple[str, ...]] = ()
-    memory_in_directory: ClassVar[tuple[str, ...]] = ()
-    #: What it writes in place of the middle of a long text, in a file that abridges those.
-    omission: ClassVar[re.Pattern[str] | None] = None
     #: The setting that lets this agent's sandboxed shell write to ``{folder}``.
     sandbox_setting: ClassVar[str] = ""
-    #: What goes between the resume command and a prompt to begin with.
-    prompt_flag: ClassVar[str] = ""
-    #: The variable that has the resume command look in another root.
-    root_variable: ClassVar[str] = ""
     #: How its sessions are saved, restored and moved.
-    files_kind: ClassVar[type[SessionFiles]] = SessionFiles
+    files_kind: ClassVar[type[SessionFiles["Provider"]]] = SessionFiles
     #: What is wrong with a settings file of the agent's that may say where its sessions lie.
     settings_error: str | None = None
 
@@ -75,6 +55,9 @@ class Provider(ABC):
         self.is_saved_copy = False
         self.liveness = Liveness(root)
         self.delivery = Delivery(self.title)
+        self.waiting: Waiting[Provider] = Waiting(self)
+        self.indexing: Indexing[Provider] = Indexing(self)
+        self.resuming: Resuming[Provider] = Resuming(self)
 
     # Discovery
 
@@ -173,105 +156,18 @@ class Provider(ABC):
     @abstractmethod
     def extent(self, session_id: str) -> SizeAndTime: ...
 
-    def text_readers(self, session_id: str) -> Iterator[Reader]:
-        """For the index: a reader of all the session's text, then one of each shorter copy."""
-        yield self.reader(session_id)
-
-    def checksum(self, session_id: str, stretch: range, start: int) -> int:
-        """Continue the CRC ``start`` over those bytes of a session whose extent is seekable."""
-        return start
-
-    @property
-    def database_files(self) -> Sequence[str]:
-        """The files that many sessions share, in which an edit can leave each extent as it was."""
-        return ()
-
-    def checksums(self) -> Mapping[str, int]:
-        """One for each session in ``database_files``. It reads all of them."""
-        return {}
-
-    def side_files(self) -> dict[bytes, int]:
-        """The path and change time of each file that holds a tool's output for a transcript."""
-        return {}
-
-    def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
-        """The sessions whose text includes one of those files. It may read many transcripts."""
-        return ()
-
-    def forget(self, session_id: str) -> None:
-        """Drop what was parsed of the session for later readers, since it may have been edited."""
-        return
-
     def written_at(self, session_id: str) -> float:
         """When the session's transcript last changed; 0 if it has none."""
         return self.extent(session_id).written_at
-
-    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        """When any of its subagents last wrote; 0 if none did."""
-        return 0.0
-
-    def subagent_ids(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
-        """The sessions that one of a turn's ``subagents`` stands for, where it is no id."""
-        return [name]
 
     def sidecar_details(self, session_id: str) -> Details:
         """What files other than its transcript say of it. This overrides the transcript."""
         return Details()
 
-    def names(self) -> Mapping[str, str]:
-        """What the user has called sessions, where one file has that for all."""
-        return {}
-
     def details(self, session_id: str) -> Details:
         """Empty if the session cannot be read."""
         return at_end(self.reader(session_id)).details
 
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        """Globs for the agent's memory files in a directory, or with None in its own folder."""
-        if directory is None:
-            return globs_in(self.root, *self.memory_in_root)
-        return globs_in(directory, *self.memory_in_directory)
-
-    # What can be waited for
-
-    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
-        """The conditions that could never fire, each with why and what to use instead."""
-        reasons = {}
-        if not self.liveness.sees_prompts:
-            reasons[Condition.BLOCKED] = _NO_PROMPTS.format(title=self.title)
-        if not self.liveness.sees_exits:
-            reasons[Condition.EXIT] = _NO_PROCESS.format(title=self.title)
-        return reasons
-
-    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        """Warnings for whoever waits for those conditions."""
-        return ()
-
-    # Resuming and saving
-
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        """The words to run in the session's directory."""
-        raise Unresumable(f"No command is known that resumes a session of {self.title}.")
-
-    def session_files(self) -> SessionFiles:
+    def session_files(self) -> SessionFiles["Provider"]:
         """A new one for each save, restore or export, since it caches what it finds."""
         return self.files_kind(self)
-
-    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> "Provider":
-        """A provider for ``paths``, which mirror the session's own below ``folder``."""
-        copy = type(self)(folder + self.root, session_id if self.is_standalone else None)
-        copy.refresh(time.monotonic(), session_id)
-        return copy if session_id in copy.files else standalone_among(type(self), paths, session_id)
-
-
-def standalone_among(kind: type[Provider], paths: Iterable[str], session_id: str) -> Provider:
-    """A provider for the first of those saved files that has this agent's format."""
-    for path in paths:
-        if kind.standalone_id_of(path) is not None:
-            copy = kind(path, session_id)
-            copy.refresh(time.monotonic(), session_id)
-            return copy
-    raise Unavailable(
-        f"The library has no readable transcript of session {session_id}. "
-        "Save it again if the agent still has it, or delete the bookmark."
-    )

@@ -129,7 +129,7 @@ class Watches:
             return FollowingSource(session, watch, context.scope, self._subscriptions, on_change)
 
         def when_found(session: SessionRef, on_change: Callback) -> Source:
-            reasons = session.provider.unsupported(session.id)
+            reasons = session.provider.waiting.unsupported(session.id)
             caveats.check_reasons(session.id, reasons, watch, any_will_do=True)
             return follow(session, on_change)
 

@@ -5,12 +5,14 @@ import os
 import stat
 import threading
 from collections import OrderedDict
+from contextlib import closing
 from typing import ClassVar
 
 from watchd.tail.inflated import DAMAGE, Inflated
 from watchd.util.stat_key import stat_key
 
 COMPRESSED_SUFFIX = ".zst"
+_SQLITE_MAGIC = b"SQLite format 3\0"
 _KEPT_INFLATED = 4
 
 
@@ -83,3 +85,8 @@ def open_blob(path: str) -> Blob:
         return CompressedBlob(path)
     CompressedBlob.forget_if_gone(path + COMPRESSED_SUFFIX)  # A resume has unpacked it.
     return Blob(path)
+
+
+def is_database(path: str) -> bool:
+    with closing(Blob(path)) as blob:
+        return blob.read(0, len(_SQLITE_MAGIC)) == _SQLITE_MAGIC

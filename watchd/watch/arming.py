@@ -61,7 +61,7 @@ class _SessionAtArming:
         self.session, self._options = session, options
         watch, since = self._watch, self._since = options.watch, options.since
         self._waits = options.waits.get(session, SessionWaits())
-        caveats.check_reasons(session.id, session.provider.unsupported(session.id), watch)
+        caveats.check_reasons(session.id, session.provider.waiting.unsupported(session.id), watch)
         self.observer = SessionObserver(session)
         reader = self.observer.reader
         self.observer.begin()
@@ -177,10 +177,10 @@ class _SessionAtArming:
             elif finished and self._options.waits_now and not self._work.is_open:
                 yield caveats.NO_WORK
         provider, session_id = self.session
-        unsupported = provider.unsupported(session_id)
+        unsupported = provider.waiting.unsupported(session_id)
         announces = Condition.EXIT not in unsupported
         yield from caveats.blind_spots(state, self._watch, announces_processes=announces)
-        yield from provider.caveats(session_id, self._watch.until)
+        yield from provider.waiting.caveats(session_id, self._watch.until)
         yield from caveats.unseen_in(unsupported, self._watch)
 
 

@@ -96,7 +96,7 @@ def state_events(
         subagents_at = 0.0
         # Finding subagents' files is slow, and matters only once the session's own is silent.
         if state.now - state.written_at >= watch.stalled:
-            subagents_at = session.provider.subagents_wrote_at(session.id, state.turns.jobs)
+            subagents_at = session.provider.waiting.subagents_wrote_at(session.id, state.turns.jobs)
         at, cause = state.quiet_since(subagents_at) + watch.stalled, (position, subagents_at)
         event = new_event(session, EventKind.STALLED, cause, at, turn_id=turn_id)
         silent_in = state.stalled_in(watch.stalled, subagents_at)

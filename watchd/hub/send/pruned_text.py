@@ -65,7 +65,7 @@ def _subagents_of(session: SessionRef, until: float) -> Iterator[str]:
     provider, as_of, seen = session.provider, time.monotonic(), {session.id}
     for parent in (unread := [session.id]):
         for name in _delegations_in(SessionRef(provider, parent), until):
-            found = set(provider.subagent_ids(parent, name, as_of)) - seen
+            found = set(provider.waiting.subagent_ids(parent, name, as_of)) - seen
             seen |= found
             unread += found
             yield from found

@@ -257,9 +257,11 @@ def extent_of(session: SessionRef) -> str:
 
 def _abilities_of(session: SessionRef) -> SentStatus:
     provider, session_id = session
-    caveats = {each.value: list(provider.caveats(session_id, [each])) for each in Condition}
+    caveats = {each.value: list(provider.waiting.caveats(session_id, [each])) for each in Condition}
     return SentStatus(
-        unsupported={key.value: why for key, why in provider.unsupported(session_id).items()},
+        unsupported={
+            key.value: why for key, why in provider.waiting.unsupported(session_id).items()
+        },
         caveats={key: warnings for key, warnings in caveats.items() if warnings},
         has_done=True,
     )

@@ -100,7 +100,7 @@ def find_backlog(
         backlog.problems += map(problem_with, provider.unreadable)
     backlog.problems += faults.messages.values()
     known = _known(db, {each.name for each in providers}, wanted)
-    names = {provider: provider.names() for provider in providers}
+    names = {provider: provider.indexing.names() for provider in providers}
     for (agent, session_id), extents in found.items():
         own = sorted(extents, key=lambda each: (each.is_fetched, extents[each].size), reverse=True)
         own = own[:1] if own[0].is_fetched else own  # A server's copy outranks the local ones.

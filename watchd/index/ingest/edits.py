@@ -45,8 +45,8 @@ class LogCheck:
             checksum, document.changed_at = old, UNCHECKED
         else:
             with self._throttle.timing():
-                checksum = self._provider.checksum(name, range(size), files_stamp)
-        document.stamp = self._provider.checksum(name, range(size, extent.size), checksum)
+                checksum = self._provider.indexing.checksum(name, range(size), files_stamp)
+        document.stamp = self._provider.indexing.checksum(name, range(size, extent.size), checksum)
         self._files_stamp = files_stamp
         return checksum == old
 
@@ -61,9 +61,9 @@ class DatabaseCheck:
     def __init__(self, database: IndexDatabase, providers: Sequence[Provider], force: bool) -> None:
         self.checksums: dict[Provider, Mapping[str, int]] = {}
         self._notes: list[tuple[Path, bytes, float]] = []
-        for provider in (each for each in providers if each.database_files):
+        for provider in (each for each in providers if each.indexing.database_files):
             note = database.folder / f"checked-{digest(provider.place, size=8).hex()}"
-            keys = list(filter(None, map(key_at, provider.database_files)))
+            keys = list(filter(None, map(key_at, provider.indexing.database_files)))
             # The inode's change time is left out, since even a reader can touch that of a log.
             state = repr([(key.inode, key.size, key.written_ns) for key in keys]).encode()
             began = time.time()
@@ -72,7 +72,7 @@ class DatabaseCheck:
                 if note.read_bytes() == state or (may_wait and note.stat().st_mtime > began):
                     continue
             with suppress(OSError):  # Listing its sessions meets the same error, and reports it.
-                self.checksums[provider] = provider.checksums()
+                self.checksums[provider] = provider.indexing.checksums()
                 self._notes.append((note, state, began + (time.time() - began) / _SHARE_OF_TIME))
 
     def record(self) -> None:
@@ -97,9 +97,9 @@ def check_side_files(target: WriteTarget, providers: Iterable[Provider]) -> None
             known = msgspec.msgpack.decode(note.read_bytes(), type=dict[bytes, int])
         found, edited = known, list[str]()
         with ProviderErrors().of(provider):  # Listing its sessions reports such a fault.
-            now = provider.side_files()
+            now = provider.indexing.side_files()
             changed = [path for path in known if known[path] != now.get(path)]
-            found, edited = now, list(map(scrub, provider.sessions_naming(changed)))
+            found, edited = now, list(map(scrub, provider.indexing.sessions_naming(changed)))
         if edited:
             with target.writing() as db:
                 for session_id in edited:

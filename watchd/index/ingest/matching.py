@@ -69,7 +69,7 @@ def drafts_of(located: Sequence[Located], provider: Provider, latest: float | No
         for entry in record.entries:
             if isinstance(entry, TextEntry) and _is_worth_a_row(entry):
                 text, at = entries.text_of(entry), entry.at or latest
-                lasts = not (provider.has_ids_from_text or is_offset(entry.id))
+                lasts = not (provider.indexing.has_ids_from_text or is_offset(entry.id))
                 fields = (
                     entries.role_of(entry),
                     entries.identity_in(entry),
@@ -78,7 +78,7 @@ def drafts_of(located: Sequence[Located], provider: Provider, latest: float | No
                     lasts,
                     crc32(text.encode()),
                 )
-                drafts.append(DraftRow(entry, record, *fields, provider.omission))
+                drafts.append(DraftRow(entry, record, *fields, provider.indexing.omission))
                 latest = max(entry.at or 0, latest or 0) or None
     return drafts
 

@@ -120,12 +120,12 @@ class SessionIndexer:
         if self._can_go_on(job, document):
             with suppress(Gap):
                 if self._reader is None:
-                    self._reader = next(self.provider.text_readers(old.name))
+                    self._reader = next(self.provider.indexing.text_readers(old.name))
                     if old.position:
                         self._reader.seek(old.position, with_jobs=False)
                     self._details = self._reader.details
                 return self._reader.scan()
-        self.provider.forget(old.name)
+        self.provider.indexing.forget(old.name)
         self._reader, *copies = _readers_of(job)
         self._copies, self._copy_filter = deque(copies), CopyFilter() if copies else None
         self._before, self._details = old, Details()
@@ -195,7 +195,9 @@ class SessionIndexer:
 
 
 def _readers_of(job: IndexJob) -> list[Reader]:
-    return [reader for each in job.providers for reader in each.text_readers(job.session_id)]
+    return [
+        reader for each in job.providers for reader in each.indexing.text_readers(job.session_id)
+    ]
 
 
 def _titles(document: Document) -> tuple[str | None, str | None]:

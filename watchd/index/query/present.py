@@ -14,7 +14,8 @@ from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role, Row
 from watchd.masking import mask
 from watchd.model import State, format_time
-from watchd.providers.base import Provider, Unresumable
+from watchd.providers.base import Provider
+from watchd.providers.resuming import Unresumable
 from watchd.util.colours import Span
 from watchd.util.shell import shell_line
 
@@ -138,7 +139,7 @@ class Presenter(Snippets):
     def resume_command(self, document: Document) -> str | None:
         if session := self.snapshot.session_of(document):
             with suppress(Unresumable):
-                words = session.provider.resume_command(document.parent_id or session.id)
+                words = session.provider.resuming.command(document.parent_id or session.id)
                 return shell_line(words, document.cwd)
         return None
 

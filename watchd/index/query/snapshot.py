@@ -65,7 +65,7 @@ class IndexSnapshot:
             return
         if session.id not in session.provider.files:
             session.provider.refresh(time.monotonic(), session.id)
-        reader = next(session.provider.text_readers(session.id))
+        reader = next(session.provider.indexing.text_readers(session.id))
         records = reader.fetch(row.locator or b"" for row in rows)
         with self.faults.of(session.provider), suppress(Gap, OSError):
             for row, entries in zip(rows, records, strict=True):

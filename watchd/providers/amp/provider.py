@@ -8,10 +8,11 @@ from contextlib import suppress
 from watchd.model import Condition, Details
 from watchd.providers.amp.decoder import AmpDecoder
 from watchd.providers.amp.threads import THREAD_ID, ThreadSource, thread_in
-from watchd.providers.base import Unresumable
-from watchd.providers.kit.file_provider import FileProvider
+from watchd.providers.kit.file_provider import FileIndexing, FileProvider
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.resuming import Resuming, Unresumable
+from watchd.providers.waiting import Waiting
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
@@ -25,9 +26,14 @@ class Amp(FileProvider):
 
     name = "amp"
     title = "Amp"
-    has_ids_from_text = True
     transcript_folders = ("threads",)
     decoder = AmpDecoder
+
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
+        self.indexing = _AmpIndexing(self)
+        self.waiting = _AmpWaiting(self)
+        self.resuming = _AmpResuming(self)
 
     @classmethod
     def owner_of(cls, path: str) -> tuple[str, str] | None:
@@ -58,25 +64,33 @@ class Amp(FileProvider):
             source()
         return source.details
 
+
+class _AmpIndexing(FileIndexing):
+    has_ids_from_text = True
+
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory:
             return globs_in(directory, "AGENTS.md", "AGENT.md")
-        home, found, _ = self.root.rpartition("/.local/share/")
+        home, found, _ = self.provider.root.rpartition("/.local/share/")
         return globs_in(home, ".config/amp/AGENTS.md", ".config/AGENTS.md") if found else ()
 
+
+class _AmpWaiting(Waiting[Amp]):
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        if self.is_fetched:
+        if self.provider.is_fetched:
             yield (
                 "this is a copy from Amp's server, so changes arrive only with `ccwatch sync`. "
                 "Run that in a shell now and then while you wait"
             )
-        elif not self.is_standalone:
+        elif not self.provider.is_standalone:
             yield (
                 "only old versions of Amp write to this file. For a newer one, set "
                 "`amp_enabled = true` in config.toml, run `ccwatch sync`, and arm again"
             )
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+
+class _AmpResuming(Resuming[Amp]):
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         if fork:
             raise Unresumable("No command is known that forks a thread of Amp. Leave out --fork.")
         return "amp", "threads", "continue", session_id

@@ -11,12 +11,13 @@ from watchd.providers.antigravity import database, sidecars
 from watchd.providers.antigravity.decoder import AntigravityDecoder
 from watchd.providers.antigravity.steps import AgentStep, StepKind
 from watchd.providers.antigravity.transcript import StepTranscript
-from watchd.providers.base import Unresumable
 from watchd.providers.kit.file_provider import first_object, newest_write
-from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import string_at
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
-from watchd.providers.kit.mirrored.provider import MirroredProvider
+from watchd.providers.kit.mirrored.provider import MirroredIndexing, MirroredProvider
+from watchd.providers.resuming import Resuming, Unresumable
+from watchd.providers.waiting import Waiting
+from watchd.tail.blobs import is_database
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
 
@@ -33,14 +34,18 @@ class Antigravity(MirroredProvider):
 
     name = "antigravity"
     title = "Antigravity CLI"
-    has_ids_from_text = True
-    omission = re.compile(r"\s*<truncated [0-9]+ \w+>\s*")
     transcript_folders = ("brain", "conversations")
     depths: ClassVar = {"": 0, "brain": 3, "conversations": 0, "annotations": 0, "cache": 0}
     crowded_folders = ("brain",)
     decoder = AntigravityDecoder
     rounding_seconds = 1.0
     folder_name: ClassVar[str] = "antigravity-cli"
+
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
+        self.indexing = _AntigravityIndexing(self)
+        self.waiting = _AntigravityWaiting(self)
+        self.resuming = _AntigravityResuming(self)
 
     def enters(self, folder: str) -> bool:
         """Beside the logs lie any number of a conversation's artefacts."""
@@ -86,7 +91,7 @@ class Antigravity(MirroredProvider):
         return path.endswith(DATABASE_SUFFIX), not path.endswith(_UNCUT)
 
     def sidecar_details(self, session_id: str) -> Details:
-        listed, path = sidecars.summary_of(self.root, session_id), self._database_of(session_id)
+        listed, path = sidecars.summary_of(self.root, session_id), self.database_of(session_id)
         stored = database.details_of(path) if path else Details()
         directory = sidecars.latest_in(self.root, session_id) or listed.cwd or stored.cwd
         return Details(
@@ -117,9 +122,23 @@ class Antigravity(MirroredProvider):
     def _own_folders(self, session_id: str) -> Iterable[str]:
         return [os.path.join(self.root, "brain", session_id, *_LOGS)]
 
+
+class _AntigravityIndexing(MirroredIndexing):
+    has_ids_from_text = True
+    omission = re.compile(r"\s*<truncated [0-9]+ \w+>\s*")
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory is None:
+            shared = globs_in(os.path.dirname(self.provider.root), "GEMINI.md", "AGENTS.md")
+            return [] if self.provider.is_standalone else shared
+        rules = ".agent/rules/*.md", ".agents/rules/*.md"
+        return globs_in(directory, "AGENTS.md", "GEMINI.md", *rules)
+
+
+class _AntigravityWaiting(Waiting[Antigravity]):
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        subagents = sidecars.children_of(self.root, session_id)
-        return max(map(self.written_at, subagents), default=0.0)
+        subagents = sidecars.children_of(self.provider.root, session_id)
+        return max(map(self.provider.written_at, subagents), default=0.0)
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if not END_CONDITIONS.isdisjoint(conditions):
@@ -127,22 +146,21 @@ class Antigravity(MirroredProvider):
                 "Antigravity records neither an interrupt nor a fatal error, so such a turn ends "
                 "only at the next prompt. Set a timeout, or add `--stalled`"
             )
-        names = {os.path.basename(path) for path in self.files.get(session_id, ())}
+        names = {os.path.basename(path) for path in self.provider.files.get(session_id, ())}
         if _CUT in names and _UNCUT not in names and Condition.PHRASE in conditions:
             yield "its transcript leaves out the middle of a long message, and any phrase in that"
 
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        if directory is None:
-            shared = globs_in(os.path.dirname(self.root), "GEMINI.md", "AGENTS.md")
-            return [] if self.is_standalone else shared
-        rules = ".agent/rules/*.md", ".agents/rules/*.md"
-        return globs_in(directory, "AGENTS.md", "GEMINI.md", *rules)
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        if self.name != Antigravity.name:
-            raise Unresumable(f"No command resumes this conversation. Open it in {self.title}.")
-        older = f"{self.root}/conversations/{session_id}.pb"
-        if self.is_standalone or not (self._database_of(session_id) or os.path.exists(older)):
+class _AntigravityResuming(Resuming[Antigravity]):
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if self.provider.name != Antigravity.name:
+            raise Unresumable(
+                f"No command resumes this conversation. Open it in {self.provider.title}."
+            )
+        older = f"{self.provider.root}/conversations/{session_id}.pb"
+        if self.provider.is_standalone or not (
+            self.provider.database_of(session_id) or os.path.exists(older)
+        ):
             raise Unresumable(
                 "The CLI's store does not have this conversation, so `agy` would start a new one. "
                 "Read it with `ccwatch show`."

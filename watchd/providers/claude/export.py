@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from hashlib import blake2b
 
+from watchd.providers.base import Provider
 from watchd.providers.claude.layout import SUBAGENT, head_of
-from watchd.providers.kit.export import OutputFile, SessionFiles, files_below
-from watchd.providers.kit.rewriting import Relocation, escape, rename_ids
+from watchd.providers.files import OutputFile, SessionFiles, files_below
+from watchd.providers.rewriting import Relocation, escape, rename_ids
 
 _SUBAGENT_FILE = re.compile(r"/subagents/(?:[^/]+/)*agent-([^/]+)\.jsonl$")
 _NAMED_AGENT = re.compile(r"(?<=/agent-)[^/.]+")
@@ -23,7 +24,7 @@ _LONGEST_SLUG = 200
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-class ClaudeFiles(SessionFiles):
+class ClaudeFiles(SessionFiles[Provider]):
     """A session is its transcript and the folder of that name. A move gives subagents new ids."""
 
     has_project_folders = True

@@ -15,8 +15,15 @@ from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Registry
 from watchd.providers.claude.live.teams import Teams
 from watchd.providers.claude.reader import ClaudeReader
-from watchd.providers.kit.file_provider import FileProvider, merge_listings, newest_write
+from watchd.providers.kit.file_provider import (
+    FileIndexing,
+    FileProvider,
+    merge_listings,
+    newest_write,
+)
 from watchd.providers.reading import Reader
+from watchd.providers.resuming import Resuming
+from watchd.providers.waiting import Waiting
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 
@@ -28,8 +35,6 @@ class Claude(FileProvider):
 
     name = "claude"
     title = "Claude Code"
-    prompt_flag = "--"
-    root_variable = "CLAUDE_CONFIG_DIR"
     transcript_folders = ("projects",)
     depth = 1
     sandbox_setting = 'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings'
@@ -43,9 +48,12 @@ class Claude(FileProvider):
         self._subagents = Catalog({os.path.join(root, "projects"): 5}, layout.subagent_id_of)
         self._wants_subagents = False
         teams = Teams(os.path.join(root, "teams"))
-        self._holders = SessionHolders(self._registry, teams, self._catalog)
-        self.liveness = ClaudeLiveness(self, self._registry, self._holders)
+        self.holders = SessionHolders(self._registry, teams, self._catalog)
+        self.liveness = ClaudeLiveness(self, self._registry, self.holders)
         self.delivery = ClaudeDelivery(self, self._registry)
+        self.indexing = _ClaudeIndexing(self)
+        self.waiting = _ClaudeWaiting(self)
+        self.resuming = _ClaudeResuming(self)
 
     def _new_catalog(self) -> Catalog:
         return self._catalog_by(layout.session_id_of)
@@ -68,7 +76,7 @@ class Claude(FileProvider):
             self._wants_subagents = True
 
     def reader(self, session_id: str) -> Reader:
-        return ClaudeReader(ClaudeDecoder, partial(self._existing_parts, session_id))
+        return ClaudeReader(ClaudeDecoder, partial(self.existing_parts, session_id))
 
     def refresh_all(self, as_of: float) -> None:
         self.refresh(as_of, layout.SUBAGENT)
@@ -90,13 +98,6 @@ class Claude(FileProvider):
         is_side_file = os.path.dirname(path).endswith(layout.SIDE_FOLDER)
         return None if is_side_file else super().sessions_affected_by(path)
 
-    def side_files(self) -> dict[bytes, int]:
-        self.refresh_all(time.monotonic())
-        return dict(layout.side_files_in(self.all_folders))
-
-    def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
-        return layout.sessions_naming(side_files, self.files)
-
     def ids_starting(self, prefix: str, as_of: float) -> list[str]:
         found = super().ids_starting(prefix := prefix.lower(), as_of)
         if not found and re.fullmatch("[0-9a-f]+", prefix):
@@ -110,24 +111,42 @@ class Claude(FileProvider):
         self.refresh(as_of)
         return [key for key, own in super().files.items() if name in map(layout.given_name, own)]
 
+
+class _ClaudeIndexing(FileIndexing):
+    def side_files(self) -> dict[bytes, int]:
+        self.provider.refresh_all(time.monotonic())
+        return dict(layout.side_files_in(self.provider.all_folders))
+
+    def sessions_naming(self, side_files: Collection[bytes]) -> Iterable[str]:
+        return layout.sessions_naming(side_files, self.provider.files)
+
     def memory_patterns(self, directory: str | None) -> Iterable[str]:
         if directory is None:
-            return globs_in(self.root, "CLAUDE.md", "memory/*.md", "projects/*/memory/*.md")
-        own = os.path.join(self.root, "projects", slug_of(directory))
+            return globs_in(
+                self.provider.root, "CLAUDE.md", "memory/*.md", "projects/*/memory/*.md"
+            )
+        own = os.path.join(self.provider.root, "projects", slug_of(directory))
         names = "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "memory/*.md"
         return *globs_in(directory, *names), *globs_in(own, "memory/*.md")
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])
 
+class _ClaudeWaiting(Waiting[Claude]):
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        return newest_write(layout.subagent_files(self.files.get(session_id, ())))
+        return newest_write(layout.subagent_files(self.provider.files.get(session_id, ())))
 
     def subagent_ids(self, session_id: str, name: str, as_of: float) -> Iterable[str]:
         if "@" in name:
-            return filter(None, [self._holders.session_of_teammate(name, as_of)])
+            return filter(None, [self.provider.holders.session_of_teammate(name, as_of)])
         if name != calls.ANY_SUBAGENT and not name.startswith(calls.WORKFLOW_RUN):
             return [name]
         folder = "subagents" if name == calls.ANY_SUBAGENT else name
-        paths = layout.subagent_files(self.files.get(session_id, ()))
+        paths = layout.subagent_files(self.provider.files.get(session_id, ()))
         return filter(None, (layout.subagent_id_of(x) for x in paths if x.split("/")[-2] == folder))
+
+
+class _ClaudeResuming(Resuming[Claude]):
+    prompt_flag = "--"
+    root_variable = "CLAUDE_CONFIG_DIR"
+
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        return "claude", "--resume", session_id, *(["--fork-session"] if fork else [])

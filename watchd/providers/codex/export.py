@@ -11,11 +11,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from watchd.errors import Unavailable
+from watchd.providers.base import Provider
 from watchd.providers.codex import records
+from watchd.providers.files import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.decoding import dig
-from watchd.providers.kit.export import OutputFile, SessionFiles, lines_of
 from watchd.providers.kit.file_provider import leading_records
-from watchd.providers.kit.rewriting import Relocation, rename_ids, rewrite_lines
+from watchd.providers.rewriting import Relocation, rename_ids, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 
 _ID_CHARACTERS = 36
@@ -28,7 +29,7 @@ class _Stretch(NamedTuple):
     length: int | None = None
 
 
-class CodexFiles(SessionFiles):
+class CodexFiles(SessionFiles[Provider]):
     """A thread is all its rollouts, its subagents', and those that they continue."""
 
     always_moves = True

@@ -15,7 +15,9 @@ from watchd.providers.codex.export import CodexFiles
 from watchd.providers.codex.live.liveness import CodexLiveness
 from watchd.providers.codex.live.queue import CodexDelivery
 from watchd.providers.kit.decoding import dig, text_of
-from watchd.providers.kit.file_provider import FileProvider, leading_records
+from watchd.providers.kit.file_provider import FileIndexing, FileProvider, leading_records
+from watchd.providers.resuming import Resuming
+from watchd.providers.waiting import Waiting
 from watchd.tail.catalog import Catalog
 from watchd.tail.chain import Part
 from watchd.tail.records import embedded_json
@@ -30,8 +32,6 @@ class Codex(FileProvider):
 
     name = "codex"
     title = "Codex"
-    prompt_flag = "--"
-    root_variable = "CODEX_HOME"
     transcript_folders = ("sessions", "archived_sessions")
     depth = 3
     sandbox_setting = (
@@ -39,13 +39,14 @@ class Codex(FileProvider):
     )
     decoder = CodexDecoder
     files_kind = CodexFiles
-    memory_in_root = "AGENTS.md", "AGENTS.override.md", "memory/*.md", "memories/*.md"
-    memory_in_directory = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
         self.liveness = CodexLiveness(self)
         self.delivery = CodexDelivery(self)
+        self.indexing = _CodexIndexing(self)
+        self.waiting = _CodexWaiting(self)
+        self.resuming = _CodexResuming(self)
 
     def _new_catalog(self) -> Catalog:
         return self._catalog_by(_thread_id)
@@ -62,9 +63,9 @@ class Codex(FileProvider):
                 return thread_id
         return None
 
-    def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
+    def parts_of(self, paths: tuple[str, ...]) -> Sequence[Part]:
         if self.is_standalone:
-            return super()._parts(paths)
+            return super().parts_of(paths)
         copies, order = defaultdict(list), {}
         for path in paths:
             if named := _ROLLOUT.fullmatch(os.path.basename(path)):
@@ -77,22 +78,35 @@ class Codex(FileProvider):
 
     def ids_named(self, name: str, as_of: float) -> list[str]:
         self.refresh(as_of)
-        return [key for key, given in self.names().items() if given == name and key in self.files]
+        names = self.indexing.names()
+        return [key for key, given in names.items() if given == name and key in self.files]
+
+    def sidecar_details(self, session_id: str) -> Details:
+        return Details(name=self.indexing.names().get(session_id))
+
+
+class _CodexIndexing(FileIndexing):
+    memory_in_root = "AGENTS.md", "AGENTS.override.md", "memory/*.md", "memories/*.md"
+    memory_in_directory = "AGENTS.md", "AGENTS.override.md", "memory/*.md"
 
     def names(self) -> Mapping[str, str]:
-        index = os.path.join(self.root, "session_index.jsonl")
+        index = os.path.join(self.provider.root, "session_index.jsonl")
         with suppress(OSError):
             return _names_in(index, stat_key(os.stat(index)))
         return {}
 
-    def sidecar_details(self, session_id: str) -> Details:
-        return Details(name=self.names().get(session_id))
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        return "codex", "fork" if fork else "resume", session_id
-
+class _CodexWaiting(Waiting[Codex]):
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        return max(map(self.written_at, jobs), default=0.0)
+        return max(map(self.provider.written_at, jobs), default=0.0)
+
+
+class _CodexResuming(Resuming[Codex]):
+    prompt_flag = "--"
+    root_variable = "CODEX_HOME"
+
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        return "codex", "fork" if fork else "resume", session_id
 
 
 @lru_cache(maxsize=8)

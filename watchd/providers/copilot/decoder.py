@@ -4,8 +4,8 @@ from watchd.model import Compaction, Job, JobKind, Message, Outcome, Prompt, Too
 from watchd.providers.copilot import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, parse_object, text_of
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
-from watchd.providers.kit.rewriting import escape
 from watchd.providers.kit.turn_failure import failure_from
+from watchd.providers.rewriting import escape
 from watchd.providers.turns import Evidence, Proposal, Turn
 from watchd.util.wire import Json
 

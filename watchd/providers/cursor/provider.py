@@ -7,19 +7,20 @@ from contextlib import closing
 from typing import ClassVar
 
 from watchd.model import END_CONDITIONS, Condition, Details
-from watchd.providers.base import Unresumable
+from watchd.providers.base import Provider
 from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import ChatRecord
 from watchd.providers.cursor.database import ChatDatabase, ChatHead, head_of
 from watchd.providers.cursor.decoder import CursorDecoder, CursorReader
 from watchd.providers.cursor.transcripts import JsonlTranscript, PlainTranscript, is_mark
-from watchd.providers.kit.export import SessionFiles
+from watchd.providers.files import SessionFiles
 from watchd.providers.kit.file_provider import decode_text, first_object, json_in, newest_write
-from watchd.providers.kit.foreign_db import is_database
 from watchd.providers.kit.json_fields import object_at, string_at
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy
-from watchd.providers.kit.mirrored.provider import MirroredProvider
-from watchd.tail.blobs import COMPRESSED_SUFFIX, open_blob
+from watchd.providers.kit.mirrored.provider import MirroredIndexing, MirroredProvider
+from watchd.providers.resuming import Resuming, Unresumable
+from watchd.providers.waiting import Waiting
+from watchd.tail.blobs import COMPRESSED_SUFFIX, is_database, open_blob
 from watchd.util.stat_key import key_at
 from watchd.util.wire import Json
 
@@ -34,7 +35,7 @@ _PLAIN_START = re.compile(r"\s*user:\s*\n\s*<\w+>")
 _UNTITLED = "New Agent"
 
 
-class CursorFiles(SessionFiles):
+class CursorFiles(SessionFiles[Provider]):
     """A chat is its own copies and its subagents' transcripts, to any depth."""
 
     def companions(self, session_id: str) -> Iterator[str]:
@@ -52,19 +53,19 @@ class Cursor(MirroredProvider):
 
     name = "cursor"
     title = "Cursor"
-    has_ids_from_text = True
     transcript_folders = ("projects", "chats")
     depths: ClassVar = {"projects": 4, "chats": 2}
     decoder = CursorDecoder
     files_kind = CursorFiles
-    memory_in_root = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
-    memory_in_directory = "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in memory_in_root)
     reader_kind = CursorReader
     rounding_seconds = 60.0
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
         self._directories: dict[str, str] = {}
+        self.indexing = _CursorIndexing(self)
+        self.waiting = _CursorWaiting(self)
+        self.resuming = _CursorResuming(self)
 
     def enters(self, folder: str) -> bool:
         match folder.removeprefix(f"{self.root}/").split("/"):
@@ -105,14 +106,14 @@ class Cursor(MirroredProvider):
         return (JsonlTranscript, ChatDatabase, PlainTranscript).index(_kind_of(path)), -size
 
     def sidecar_details(self, session_id: str) -> Details:
-        database, listed = self._database_of(session_id), self._meta_of(session_id)
+        database, listed = self.database_of(session_id), self._meta_of(session_id)
         head = head_of(database) if database else ChatHead({}, None)
         titles = string_at(listed, "title"), string_at(head.meta, "name")
         return Details(
             title=next((each for each in titles if each and each != _UNTITLED), None),
             cwd=string_at(listed, "cwd") or head.directory or self._by_project(session_id),
             model=string_at(head.meta, "lastUsedModel") or None,
-            parent_id=self._parent_of(session_id),
+            parent_id=self.parent_of(session_id),
         )
 
     def _meta_of(self, session_id: str) -> Json:
@@ -120,13 +121,13 @@ class Cursor(MirroredProvider):
         return object_at(json_in(path)) if path else {}
 
     def _meta_file(self, session_id: str) -> str | None:
-        database = self._database_of(session_id)
+        database = self.database_of(session_id)
         return database and f"{os.path.dirname(database)}/meta.json"
 
     def _transcripts(self, session_id: str) -> Iterator[re.Match[str]]:
         return filter(None, map(_TRANSCRIPT.fullmatch, self.files.get(session_id, ())))
 
-    def _parent_of(self, session_id: str) -> str | None:
+    def parent_of(self, session_id: str) -> str | None:
         return next(filter(None, (each["parent"] for each in self._transcripts(session_id))), None)
 
     def _by_project(self, session_id: str) -> str | None:
@@ -147,24 +148,36 @@ class Cursor(MirroredProvider):
         folders = map(os.path.dirname, self.files.get(session_id, ()))
         return (each for each in folders if os.path.basename(each) == session_id)
 
+
+class _CursorIndexing(MirroredIndexing):
+    has_ids_from_text = True
+    memory_in_root = "rules/*.mdc", "rules/*.md", "rules/*/*.mdc", "rules/*/*.md"
+    memory_in_directory = "AGENTS.md", ".cursorrules", *(f".cursor/{x}" for x in memory_in_root)
+
+
+class _CursorWaiting(Waiting[Cursor]):
     def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
         folder = f"/{session_id}/subagents/"
-        return newest_write(x for paths in self.files.values() for x in paths if folder in x)
+        return newest_write(
+            x for paths in self.provider.files.values() for x in paths if folder in x
+        )
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         if END_CONDITIONS.isdisjoint(conditions):
             return
-        if JsonlTranscript not in map(_kind_of, self.files.get(session_id, ())):
+        if JsonlTranscript not in map(_kind_of, self.provider.files.get(session_id, ())):
             yield (
                 "Cursor has no transcript of it that marks a turn's end, so a turn ends after 60 s "
                 "of silence on a final reply, and a failure shows only at the next prompt. "
                 "A `--phrase` is quicker"
             )
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        if parent := self._parent_of(session_id):
+
+class _CursorResuming(Resuming[Cursor]):
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if parent := self.provider.parent_of(session_id):
             raise Unresumable(f"This is a subagent's session. Resume its parent, {parent}.")
-        if not self._database_of(session_id):
+        if not self.provider.database_of(session_id):
             raise Unresumable("Cursor's CLI does not have this chat. Open it in the editor.")
         if fork:
             raise Unresumable("Cursor's CLI has no flag that forks a chat. Leave out `--fork`.")

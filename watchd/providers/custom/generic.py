@@ -13,6 +13,7 @@ from watchd.model import Condition, Message, Outcome, Prompt, ToolResult
 from watchd.providers.base import Provider
 from watchd.providers.kit.decoding import ObjectDecoder, dig, parse_object, text_of
 from watchd.providers.kit.file_provider import FileProvider, leading_records
+from watchd.providers.waiting import Waiting
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.blobs import COMPRESSED_SUFFIX
 from watchd.tail.globs import matches, top_of
@@ -70,6 +71,10 @@ class Generic(FileProvider):
     agent: ClassVar[CustomAgent]
     is_known_to_end: ClassVar[bool] = False
 
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
+        self.waiting = _GenericWaiting(self)
+
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None:
         """The file's name if no other can have that. It never depends on what files there are."""
@@ -87,9 +92,11 @@ class Generic(FileProvider):
         label = os.path.relpath(stem, os.path.commonpath([top, os.path.dirname(path)]))
         return f"{label.replace('/', '-')}-{model.digest(os.path.relpath(path, top), size=4).hex()}"
 
+
+class _GenericWaiting(Waiting[Generic]):
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         lacking = dict(super().unsupported(session_id))
-        if not self.agent.end_field:
+        if not self.provider.agent.end_field:
             lacking |= dict.fromkeys(_NEED_ENDS, _NO_END)
         elif (turns := self._unmarked_turns() or 0) >= _TELLING_TURNS:
             because = f"{turns} turns are over, and {self._no_mark}, or wait for `message`"
@@ -101,15 +108,15 @@ class Generic(FileProvider):
 
         None as soon as one line is an end, which shows that the setting is right.
         """
-        if self.is_known_to_end:
+        if self.provider.is_known_to_end:
             return None
-        agent, turns = self.agent, 0
+        agent, turns = self.provider.agent, 0
         found = chain.from_iterable(glob.iglob(each, recursive=True) for each in agent.sessions)
-        others = (path for path in found if path != self.root and os.path.isfile(path))
-        for path in chain([self.root], islice(others, _SAMPLED_FILES)):
+        others = (path for path in found if path != self.provider.root and os.path.isfile(path))
+        for path in chain([self.provider.root], islice(others, _SAMPLED_FILES)):
             records = _records_in(path)
             if any(_ends_turn(each, agent) for each in records):
-                type(self).is_known_to_end = True
+                type(self.provider).is_known_to_end = True
                 return None
             exchange = agent.assistant_role, agent.user_role
             roles = (_field(each, agent.role_field) for each in records)
@@ -118,13 +125,13 @@ class Generic(FileProvider):
 
     @property
     def _no_mark(self) -> str:
-        value = json.dumps(self.agent.end_value, ensure_ascii=False)
-        field = self.agent.end_field
+        value = json.dumps(self.provider.agent.end_value, ensure_ascii=False)
+        field = self.provider.agent.end_field
         return f"no line has {value} in `{field}`. Check end_field and end_value in config.toml"
 
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         """A field that is named wrongly would otherwise make a wait that never fires."""
-        agent, records = self.agent, _records_in(self.root)
+        agent, records = self.provider.agent, _records_in(self.provider.root)
         needs_end = agent.end_field and any(each in _NEED_ENDS for each in conditions)
         if needs_end and self._unmarked_turns() is not None:
             yield f"unless this is the agent's first turn, no end may fire: {self._no_mark}"

@@ -9,11 +9,13 @@ from itertools import filterfalse
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Condition, Details
-from watchd.providers.base import Provider, standalone_among
+from watchd.providers.base import Provider
+from watchd.providers.files import SessionFiles, standalone_among
+from watchd.providers.indexing import Indexing
 from watchd.providers.kit import foreign_db
-from watchd.providers.kit.export import SessionFiles
 from watchd.providers.kit.file_provider import statuses_of
 from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.waiting import Waiting
 from watchd.settings.custom_agents import CustomAgent
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import depth_of, globs_in, matches, top_of
@@ -24,7 +26,12 @@ _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-class _CustomFiles(SessionFiles):
+class _CustomFiles(SessionFiles[Provider]):
+    provider: "CustomProvider"
+
+    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> Provider:
+        return standalone_among(self.provider.kind, paths, session_id)
+
     def check_movable(self) -> None:
         raise InvalidArgument(
             f"ccwatch does not know where {self.provider.title} wants a session of another "
@@ -40,7 +47,7 @@ class CustomProvider(Provider):
     def __init__(self, name: str, agent: CustomAgent, kind: type[Provider]) -> None:
         self.name = self.title = name
         super().__init__(top_of(agent.sessions[0]))
-        self._agent, self._kind = agent, kind
+        self.agent, self.kind = agent, kind
         self.has_exact_times = kind.has_exact_times
         tops: dict[str, int] = {}
         for pattern in agent.sessions:
@@ -48,38 +55,40 @@ class CustomProvider(Provider):
         self.transcript_folders = tuple(tops)
         self._catalog = Catalog(tops, self._key_of)
         self._guard = threading.Lock()
-        self._standalones: dict[str, Provider] = {}
+        self.standalones: dict[str, Provider] = {}
         #: The version at which each of the other files was last found to be no transcript.
         self._unknown: dict[str, object] = {}
         self._errors: list[OSError] = []
-        self._owners: dict[str, Provider] = {}
+        self.owners: dict[str, Provider] = {}
         self._files: dict[str, tuple[str, ...]] = {}
+        self.indexing = _CustomIndexing(self)
+        self.waiting = _CustomWaiting(self)
 
     @property
     def place(self) -> str:
         return ""
 
     def refresh(self, as_of: float, session_id: str | None = None) -> None:
-        if (owner := self._owners.get(session_id or "")) and os.path.exists(owner.root):
+        if (owner := self.owners.get(session_id or "")) and os.path.exists(owner.root):
             owner.refresh(as_of, session_id)
             return
         self._catalog.refresh(as_of)
         with self._guard:
             errors: list[OSError] = []
             found = {x: self._standalone_at(x, errors) for x in sorted(self._catalog.files)}
-            self._standalones = {path: each for path, each in found.items() if each}
-            for standalone in self._standalones.values():
+            self.standalones = {path: each for path, each in found.items() if each}
+            for standalone in self.standalones.values():
                 standalone.refresh_all(as_of)
                 errors += standalone.unreadable
             self._list_sessions()
             self._errors = errors
 
     def _list_sessions(self) -> None:
-        self._owners = {key: each for each in self._standalones.values() for key in each.files}
-        self._files = {key: owner.files.get(key, ()) for key, owner in self._owners.items()}
+        self.owners = {key: each for each in self.standalones.values() for key in each.files}
+        self._files = {key: owner.files.get(key, ()) for key, owner in self.owners.items()}
 
     def embedded_subagents(self, session_id: str) -> Collection[str]:
-        owner = self._owners.get(session_id)
+        owner = self.owners.get(session_id)
         if embedded := owner.embedded_subagents(session_id) if owner else ():
             with self._guard:
                 self._list_sessions()
@@ -92,7 +101,7 @@ class CustomProvider(Provider):
     @property
     def folders(self) -> frozenset[str]:
         # An empty file, or a database, gets a session with no change to any folder.
-        growing = [*self._unknown, *filter(_has_db_suffix, self._standalones)]
+        growing = [*self._unknown, *filter(_has_db_suffix, self.standalones)]
         return self._catalog.folders.union(*map(_files_of, growing))
 
     @property
@@ -107,11 +116,11 @@ class CustomProvider(Provider):
         if not self._is_wanted(path):
             return None
         self.refresh(time.monotonic())
-        standalone = self._standalones.get(path)
+        standalone = self.standalones.get(path)
         session_id = next(iter(standalone.files), None) if standalone else None
         files = self._files.get(session_id or "", (path,))
         # Only there is an id made up, so that two files can have it and be unrelated.
-        if self._agent.format == "generic" and path not in files:
+        if self.agent.format == "generic" and path not in files:
             raise InvalidArgument(
                 f"{quoted(path, 300)} and {quoted(files[0], 300)} would both be session "
                 f"{session_id}. Rename one, or give each an agent of its own in config.toml."
@@ -119,74 +128,76 @@ class CustomProvider(Provider):
         return session_id
 
     def sessions_affected_by(self, path: str) -> Collection[str] | None:
-        standalone = self._standalones.get(path)
+        standalone = self.standalones.get(path)
         if standalone and len(standalone.files) == 1 and not _has_db_suffix(path):
             return set(standalone.files)
         return None if self._is_wanted(path.removesuffix("-wal")) else ()
 
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        """One that is not absolute is looked for in each session's directory."""
-        if directory is None:
-            return filter(os.path.isabs, self._agent.memory)
-        return globs_in(directory, *filterfalse(os.path.isabs, self._agent.memory))
-
     def extent(self, session_id: str) -> SizeAndTime:
-        owner = self._owners.get(session_id)
+        owner = self.owners.get(session_id)
         return owner.extent(session_id) if owner else SizeAndTime(0, 0.0)
 
     def sidecar_details(self, session_id: str) -> Details:
-        owner = self._owners.get(session_id)
+        owner = self.owners.get(session_id)
         return owner.sidecar_details(session_id) if owner else Details()
-
-    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
-        owner = self._owners.get(session_id)
-        of_format = owner.unsupported(session_id) if owner else {}
-        return {**super().unsupported(session_id), **of_format}
-
-    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        owner = self._owners.get(session_id)
-        if owner is None:
-            return
-        yield from owner.caveats(session_id, conditions)
-        read = owner.files.get(session_id, ())
-        for path, other in self._standalones.items():
-            if self._agent.format == "generic" and session_id in other.files and path not in read:
-                yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
-
-    def checksum(self, session_id: str, stretch: range, start: int) -> int:
-        owner = self._owners.get(session_id)
-        return owner.checksum(session_id, stretch, start) if owner else start
 
     def reader(self, session_id: str) -> Reader:
         # One that is gone is read where no file can be, which gives the gap.
-        owner = self._owners.get(session_id) or self._kind(f"{os.devnull}/gone.jsonl", session_id)
+        owner = self.owners.get(session_id) or self.kind(f"{os.devnull}/gone.jsonl", session_id)
         return owner.reader(session_id)
-
-    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> Provider:
-        return standalone_among(self._kind, paths, session_id)
 
     def _key_of(self, path: str) -> str | None:
         wanted = self._is_wanted(path) and not path.endswith(_SQLITE_SIDE_FILES)
         return path if wanted and os.path.isfile(path) else None  # Opening a pipe would block.
 
     def _is_wanted(self, path: str) -> bool:
-        return any(matches(pattern, path) for pattern in self._agent.sessions)
+        return any(matches(pattern, path) for pattern in self.agent.sessions)
 
     def _standalone_at(self, path: str, errors: list[OSError]) -> Provider | None:
-        if path in self._standalones:
-            return self._standalones[path]
+        if path in self.standalones:
+            return self.standalones[path]
         try:
             with suppress(FileNotFoundError):
                 statuses = os.stat(path), *statuses_of(_files_of(path)[1:])
                 version = list(map(stat_key, statuses))
                 if self._unknown.pop(path, None) != version:
-                    session_id = self._kind.standalone_id_of(path)
+                    session_id = self.kind.standalone_id_of(path)
                     if session_id is not None:
-                        return self._kind(path, session_id)
+                        return self.kind(path, session_id)
                 self._unknown[path] = version
         except OSError as error:
             errors.append(error)
         return None
+
+
+class _CustomIndexing(Indexing[CustomProvider]):
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        """One that is not absolute is looked for in each session's directory."""
+        if directory is None:
+            return filter(os.path.isabs, self.provider.agent.memory)
+        return globs_in(directory, *filterfalse(os.path.isabs, self.provider.agent.memory))
+
+    def checksum(self, session_id: str, stretch: range, start: int) -> int:
+        owner = self.provider.owners.get(session_id)
+        return owner.indexing.checksum(session_id, stretch, start) if owner else start
+
+
+class _CustomWaiting(Waiting[CustomProvider]):
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        owner = self.provider.owners.get(session_id)
+        of_format = owner.waiting.unsupported(session_id) if owner else {}
+        return {**super().unsupported(session_id), **of_format}
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        owner = self.provider.owners.get(session_id)
+        if owner is None:
+            return
+        yield from owner.waiting.caveats(session_id, conditions)
+        read = owner.files.get(session_id, ())
+        is_generic = self.provider.agent.format == "generic"
+        for path, other in self.provider.standalones.items():
+            if is_generic and session_id in other.files and path not in read:
+                yield f"only {quoted(owner.root, 300)} is read, and {quoted(path, 300)} has its id"
 
 
 def _has_db_suffix(path: str) -> bool:

@@ -9,16 +9,18 @@ from hashlib import sha256
 from pathlib import Path
 
 from watchd.model import END_CONDITIONS, Condition, Details
-from watchd.providers.base import Unresumable
+from watchd.providers.base import Provider
+from watchd.providers.files import SessionFiles, files_below
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
 from watchd.providers.kit.decoding import parse_object
-from watchd.providers.kit.export import SessionFiles, files_below
-from watchd.providers.kit.file_provider import json_in, leading_records, text_in
+from watchd.providers.kit.file_provider import FileIndexing, json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import object_at
 from watchd.providers.kit.snapshots import Snapshot
 from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.resuming import Resuming, Unresumable
+from watchd.providers.waiting import Waiting
 from watchd.util.wire import Json
 
 _LAYOUT = re.compile(
@@ -41,7 +43,7 @@ _MAY_BE_LATE = (
 )
 
 
-class GeminiFiles(SessionFiles):
+class GeminiFiles(SessionFiles[Provider]):
     """A session is its transcript, its subagents' folder, and the file that names its project."""
 
     def companions(self, session_id: str) -> Iterator[str]:
@@ -57,13 +59,16 @@ class Gemini(HeaderProvider):
 
     name = "gemini"
     title = "Gemini CLI"
-    prompt_flag = "--prompt-interactive"
     transcript_folders = ("tmp",)
     depth = 3
     decoder = GeminiDecoder
     files_kind = GeminiFiles
-    memory_in_root = "GEMINI.md", "tmp/*/memory/*.md"
-    memory_in_directory = "GEMINI.md", ".gemini/GEMINI.md"
+
+    def __init__(self, root: str, standalone_id: str | None = None) -> None:
+        super().__init__(root, standalone_id)
+        self.indexing = _GeminiIndexing(self)
+        self.waiting = _GeminiWaiting(self)
+        self.resuming = _GeminiResuming(self)
 
     @classmethod
     def id_in(cls, path: str) -> str | None:
@@ -100,7 +105,7 @@ class Gemini(HeaderProvider):
         if self._documents(session_id):
             source = partial(self._snapshot_of, session_id)
             return documents.DocumentReader(GeminiDecoder, source, sidecar)
-        parts = partial(self._existing_parts, session_id)
+        parts = partial(self.existing_parts, session_id)
         return documents.LogReader(GeminiDecoder, parts, sidecar)
 
     def _snapshot_of(self, session_id: str) -> Snapshot[Json]:
@@ -111,7 +116,7 @@ class Gemini(HeaderProvider):
     def _documents(self, session_id: str) -> list[str]:
         return [path for path in self.files.get(session_id, ()) if path.endswith(documents.SUFFIX)]
 
-    def _place_of(self, session_id: str) -> re.Match[str] | None:
+    def place_of(self, session_id: str) -> re.Match[str] | None:
         return next(map(_LAYOUT.fullmatch, self.files.get(session_id, ())), None)
 
     def extent(self, session_id: str) -> SizeAndTime:
@@ -124,20 +129,20 @@ class Gemini(HeaderProvider):
         if paths and paths[-1].endswith(documents.SUFFIX):
             with suppress(OSError):
                 title = documents.title_in(paths[-1])
-        if (place := self._place_of(session_id)) is None:
+        if (place := self.place_of(session_id)) is None:
             return Details(title=title)
         cwd = _directory_of(place["root"], place["project"])
         return Details(title=title, cwd=cwd, parent_id=place["parent"])
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        if (place := self._place_of(session_id)) and place["parent"]:
-            raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
-        if fork:
-            raise Unresumable("Gemini CLI cannot fork a session. Resume it without `--fork`.")
-        return "gemini", "--resume", session_id
 
+class _GeminiIndexing(FileIndexing):
+    memory_in_root = "GEMINI.md", "tmp/*/memory/*.md"
+    memory_in_directory = "GEMINI.md", ".gemini/GEMINI.md"
+
+
+class _GeminiWaiting(Waiting[Gemini]):
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterator[str]:
-        paths, place = self.files.get(session_id, ()), self._place_of(session_id)
+        paths, place = self.provider.files.get(session_id, ()), self.provider.place_of(session_id)
         if not paths or not END_CONDITIONS.intersection(conditions):
             return
         if paths[-1].endswith(documents.SUFFIX):
@@ -149,6 +154,17 @@ class Gemini(HeaderProvider):
                         yield _NO_MARK
                     elif not records.is_context(second):
                         yield _MAY_BE_LATE
+
+
+class _GeminiResuming(Resuming[Gemini]):
+    prompt_flag = "--prompt-interactive"
+
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if (place := self.provider.place_of(session_id)) and place["parent"]:
+            raise Unresumable(f"A subagent cannot be resumed. Resume {place['parent']} instead.")
+        if fork:
+            raise Unresumable("Gemini CLI cannot fork a session. Resume it without `--fork`.")
+        return "gemini", "--resume", session_id
 
 
 def _head_of(path: str) -> bytes:

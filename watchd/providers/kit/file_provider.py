@@ -15,6 +15,7 @@ from zlib import crc32
 
 from watchd.model import GapReason
 from watchd.providers.base import Provider
+from watchd.providers.indexing import Indexing
 from watchd.providers.kit.decoding import Decoder, parse_object
 from watchd.providers.kit.jsonl import JsonlReader
 from watchd.providers.reading import Reader, SizeAndTime
@@ -48,6 +49,7 @@ class FileProvider(Provider):
             plain = root.removesuffix(COMPRESSED_SUFFIX)
             paths = dict.fromkeys((plain, plain + COMPRESSED_SUFFIX), standalone_id)
             self._catalog = Catalog({os.path.dirname(root): 0}, paths.get)
+        self.indexing = FileIndexing(self)
 
     def enters(self, folder: str) -> bool:
         """Whether a folder below a transcript folder is worth listing."""
@@ -81,7 +83,7 @@ class FileProvider(Provider):
 
     def extent(self, session_id: str) -> SizeAndTime:
         paths = self.files.get(session_id, ())
-        parts = [statuses_of(part.paths) for part in self._parts(paths)]
+        parts = [statuses_of(part.paths) for part in self.parts_of(paths)]
         # Only the longest copy of the last part may grow without changing the stamp.
         in_order = [x for copies in parts for x in sorted(copies, key=lambda x: x.st_size)]
         others = [each.st_ctime_ns for each in in_order[:-1]]
@@ -94,46 +96,50 @@ class FileProvider(Provider):
         )
 
     def reader(self, session_id: str) -> Reader:
-        parts = partial(self._existing_parts, session_id)
+        parts = partial(self.existing_parts, session_id)
         return JsonlReader(self.decoder, parts, partial(self.sidecar_details, session_id))
 
-    def text_readers(self, session_id: str) -> Iterator[Reader]:
-        yield (main := self.reader(session_id))
-        if not isinstance(main, JsonlReader):
-            return
-        for key, paths in self._parts(self.files.get(session_id, ())):
-            # A file and its compressed twin hold the same.
-            distinct = {path.removesuffix(COMPRESSED_SUFFIX): path for path in paths}.values()
-            if len(distinct) > 1:
-                for path in sorted(distinct, key=_length_of, reverse=True)[1:]:
-                    yield JsonlReader(self.decoder, partial(list, [Part(key, (path,))]))
-
-    def checksum(self, session_id: str, stretch: range, start: int) -> int:
-        first, end = stretch.start, stretch.stop
-        with Chain(self._existing_parts(session_id)) as chain:
-            for blob in map(chain.blob, range(len(chain.parts))):
-                for at in range(max(first, 0), min(end, blob.size), _BLOCK_BYTES):
-                    start = crc32(blob.read(at, min(_BLOCK_BYTES, end - at)), start)
-                first, end = first - blob.size, end - blob.size
-        return start
-
-    def _existing_parts(self, session_id: str) -> Sequence[Part]:
+    def existing_parts(self, session_id: str) -> Sequence[Part]:
         paths = self.files.get(session_id, ())
         if not (paths and all(map(os.path.exists, paths))):
             self.refresh(time.monotonic(), session_id)
             paths = self.files.get(session_id, ())
         if not paths and self.unreadable:  # It may be there all the same, so this is no gap.
             raise self.unreadable[0]
-        return self._parts(paths) if paths else ()
+        return self.parts_of(paths) if paths else ()
 
     def _existing_paths(self, session_id: str) -> tuple[str, ...]:
         """For an agent whose sessions have one part."""
-        if not (parts := self._existing_parts(session_id)):
+        if not (parts := self.existing_parts(session_id)):
             raise Gap(GapReason.DELETED)
         return parts[0].paths
 
-    def _parts(self, paths: tuple[str, ...]) -> Sequence[Part]:
+    def parts_of(self, paths: tuple[str, ...]) -> Sequence[Part]:
         return [Part(0, paths)]
+
+
+class FileIndexing(Indexing[FileProvider]):
+    """What the index needs to know of sessions that are files."""
+
+    def text_readers(self, session_id: str) -> Iterator[Reader]:
+        yield (main := self.provider.reader(session_id))
+        if not isinstance(main, JsonlReader):
+            return
+        for key, paths in self.provider.parts_of(self.provider.files.get(session_id, ())):
+            # A file and its compressed twin hold the same.
+            distinct = {path.removesuffix(COMPRESSED_SUFFIX): path for path in paths}.values()
+            if len(distinct) > 1:
+                for path in sorted(distinct, key=_length_of, reverse=True)[1:]:
+                    yield JsonlReader(self.provider.decoder, partial(list, [Part(key, (path,))]))
+
+    def checksum(self, session_id: str, stretch: range, start: int) -> int:
+        first, end = stretch.start, stretch.stop
+        with Chain(self.provider.existing_parts(session_id)) as chain:
+            for blob in map(chain.blob, range(len(chain.parts))):
+                for at in range(max(first, 0), min(end, blob.size), _BLOCK_BYTES):
+                    start = crc32(blob.read(at, min(_BLOCK_BYTES, end - at)), start)
+                first, end = first - blob.size, end - blob.size
+        return start
 
 
 def _length_of(path: str) -> int:

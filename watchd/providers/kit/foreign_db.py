@@ -8,14 +8,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
-from watchd.tail.blobs import Blob
 from watchd.util.stat_key import StatKey, key_at
 
 T = TypeVar("T")
 
 _BUSY_SECONDS = 2.0
 _ATTEMPTS = 5
-_MAGIC = b"SQLite format 3\0"
 
 
 def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
@@ -44,11 +42,6 @@ def read(path: str, ask: Callable[[sqlite3.Connection], T]) -> T:
             if not at_rest or stat_keys(path) == before:
                 return answer
     raise OSError(errno.EIO, f"SQLite cannot read it: {failure}", path)
-
-
-def is_database(path: str) -> bool:
-    with closing(Blob(path)) as blob:
-        return blob.read(0, len(_MAGIC)) == _MAGIC
 
 
 def files_of(path: str) -> tuple[str, str]:

@@ -13,7 +13,8 @@ from itertools import takewhile
 
 from watchd.agents import Agent
 from watchd.model import Caller, Condition, Details, GapReason
-from watchd.providers.base import Provider, Unresumable
+from watchd.providers.base import Provider
+from watchd.providers.indexing import Indexing
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
@@ -21,6 +22,8 @@ from watchd.providers.opencode.source import RowSource
 from watchd.providers.opencode.tables import SessionRow, Tables
 from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
+from watchd.providers.resuming import Resuming, Unresumable
+from watchd.providers.waiting import Waiting
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
@@ -35,7 +38,6 @@ class OpenCode(Provider):
 
     name = "opencode"
     title = "OpenCode"
-    prompt_flag = "--prompt"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
@@ -47,12 +49,15 @@ class OpenCode(Provider):
         self._catalog = Catalog({folder: 0}, lambda path: path if self._is_ours(path) else None)
         self._guard = threading.Lock()
         # These two are replaced, never changed, so any thread may read them.
-        self._trackers: Mapping[str, SessionTracker] = {}
+        self.trackers: Mapping[str, SessionTracker] = {}
         self._files: Mapping[str, tuple[str, ...]] = {}
         self._refreshed_at: dict[str, float] = {}
         #: The number of each session's last change, in that order.
         self._changes: dict[str, int] = {}
         self._change_count = 0
+        self.indexing = _OpenCodeIndexing(self)
+        self.waiting = _OpenCodeWaiting(self)
+        self.resuming = _OpenCodeResuming(self)
 
     @classmethod
     def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterable[str]:
@@ -113,11 +118,11 @@ class OpenCode(Provider):
 
     @property
     def folders(self) -> frozenset[str]:
-        return self.all_folders.union(*map(foreign_db.files_of, self._trackers))
+        return self.all_folders.union(*map(foreign_db.files_of, self.trackers))
 
     @property
     def all_folders(self) -> frozenset[str]:
-        return self._catalog.folders.union(map(os.path.dirname, self._trackers))
+        return self._catalog.folders.union(map(os.path.dirname, self.trackers))
 
     def folders_for(self, session_id: str) -> frozenset[str]:
         """A session that has been found is followed by its reader."""
@@ -125,76 +130,38 @@ class OpenCode(Provider):
 
     @property
     def unreadable(self) -> Sequence[OSError]:
-        errors = (tracker.error for tracker in self._trackers.values())
+        errors = (tracker.error for tracker in self.trackers.values())
         return [*self._catalog.unreadable, *filter(None, errors)]
 
     def reader(self, session_id: str) -> Reader:
-        source = RowSource(session_id, partial(self._database_of, session_id))
+        source = RowSource(session_id, partial(self.database_of, session_id))
         return SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
-
-    def text_readers(self, session_id: str) -> Iterator[Reader]:
-        source = RowSource(session_id, partial(self._database_of, session_id), with_asides=True)
-        yield SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
-
-    @property
-    def database_files(self) -> Sequence[str]:
-        return [each for path in self._trackers for each in foreign_db.files_of(path)]
-
-    def checksums(self) -> Mapping[str, int]:
-        sums: Counter[str] = Counter()
-        for path in filter(os.path.exists, self._trackers):
-            sums.update(foreign_db.read(path, lambda db: Tables(db).checksums()))
-        return sums
 
     def extent(self, session_id: str) -> SizeAndTime:
         for path in self._files.get(session_id, ()):
-            if extent := self._trackers[path].extents.get(session_id):
+            if extent := self.trackers[path].extents.get(session_id):
                 return extent
         return SizeAndTime(0, 0.0, seekable=False)
 
-    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
-        trackers = (self._trackers[path] for path in self._files.get(session_id, ()))
-        found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in trackers)
-        return max((extent.written_at for some in found for extent in some), default=0.0)
-
     def sidecar_details(self, session_id: str) -> Details:
-        head = self._head(session_id)
+        head = self.head_of(session_id)
         return head.details if head else Details()
 
     def details(self, session_id: str) -> Details:
         return self.sidecar_details(session_id)
 
-    def memory_patterns(self, directory: str | None) -> Iterable[str]:
-        if directory:
-            return globs_in(directory, "AGENTS.md")
-        home, found, _ = self.root.rpartition("/.local/share/")
-        return globs_in(home, ".config/opencode/AGENTS.md") if found else ()
-
-    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
-        for each in (Condition.IDLE, Condition.DONE):
-            if each in conditions:
-                yield f"OpenCode's background jobs are not seen, so `{each}` fires at a turn's end"
-
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
-        if fork and (head := self._head(session_id)) and head.is_v2:
-            raise Unresumable(
-                "OpenCode 2 forks only a run that is given its prompt. "
-                f"Use `opencode run --session {session_id} --fork PROMPT`."
-            )
-        return "opencode", "--session", session_id, *(["--fork"] if fork else [])
-
     def _is_ours(self, path: str) -> bool:
-        if path in self._trackers or self._is_one_file:
-            return path in self._trackers or path == self.root
+        if path in self.trackers or self._is_one_file:
+            return path in self.trackers or path == self.root
         return bool(_DATABASE.fullmatch(os.path.relpath(path, self.root)))
 
-    def _head(self, session_id: str) -> SessionRow | None:
+    def head_of(self, session_id: str) -> SessionRow | None:
         with suppress(Gap, OSError):
-            path = self._database_of(session_id)
+            path = self.database_of(session_id)
             return foreign_db.read(path, lambda db: Tables(db).head(session_id))
         return None
 
-    def _database_of(self, session_id: str) -> str:
+    def database_of(self, session_id: str) -> str:
         paths = self._files.get(session_id, ())
         if not (paths and os.path.exists(paths[0])):
             self._refreshed_at.pop(session_id, None)
@@ -208,11 +175,11 @@ class OpenCode(Provider):
         """One whose file has gone stays, and finds that it has no sessions."""
         self._catalog.refresh(as_of)
         # SQLite puts its log beside the file that a link leads to.
-        if new := set(map(os.path.realpath, self._catalog.files)) - self._trackers.keys():
+        if new := set(map(os.path.realpath, self._catalog.files)) - self.trackers.keys():
             with self._guard:
                 added = {path: SessionTracker(path, self._note) for path in new}
-                self._trackers = {**added, **self._trackers}
-        return self._trackers.values()
+                self.trackers = {**added, **self.trackers}
+        return self.trackers.values()
 
     def _note(self, path: str, changed: Mapping[str, SizeAndTime | None]) -> None:
         with self._guard:
@@ -227,3 +194,53 @@ class OpenCode(Provider):
                     if paths := {path}.symmetric_difference(files.pop(key, ())):
                         files[key] = tuple(sorted(paths, reverse=True))  # The stable channel first.
                 self._files = files
+
+
+class _OpenCodeIndexing(Indexing[OpenCode]):
+    def text_readers(self, session_id: str) -> Iterator[Reader]:
+        source = RowSource(
+            session_id, partial(self.provider.database_of, session_id), with_asides=True
+        )
+        yield SnapshotReader(OpenCodeDecoder, source, lambda: source.details)
+
+    @property
+    def database_files(self) -> Sequence[str]:
+        return [each for path in self.provider.trackers for each in foreign_db.files_of(path)]
+
+    def checksums(self) -> Mapping[str, int]:
+        sums: Counter[str] = Counter()
+        for path in filter(os.path.exists, self.provider.trackers):
+            sums.update(foreign_db.read(path, lambda db: Tables(db).checksums()))
+        return sums
+
+    def memory_patterns(self, directory: str | None) -> Iterable[str]:
+        if directory:
+            return globs_in(directory, "AGENTS.md")
+        home, found, _ = self.provider.root.rpartition("/.local/share/")
+        return globs_in(home, ".config/opencode/AGENTS.md") if found else ()
+
+
+class _OpenCodeWaiting(Waiting[OpenCode]):
+    def subagents_wrote_at(self, session_id: str, jobs: Collection[str]) -> float:
+        trackers = (
+            self.provider.trackers[path] for path in self.provider.files.get(session_id, ())
+        )
+        found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in trackers)
+        return max((extent.written_at for some in found for extent in some), default=0.0)
+
+    def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
+        for each in (Condition.IDLE, Condition.DONE):
+            if each in conditions:
+                yield f"OpenCode's background jobs are not seen, so `{each}` fires at a turn's end"
+
+
+class _OpenCodeResuming(Resuming[OpenCode]):
+    prompt_flag = "--prompt"
+
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+        if fork and (head := self.provider.head_of(session_id)) and head.is_v2:
+            raise Unresumable(
+                "OpenCode 2 forks only a run that is given its prompt. "
+                f"Use `opencode run --session {session_id} --fork PROMPT`."
+            )
+        return "opencode", "--session", session_id, *(["--fork"] if fork else [])

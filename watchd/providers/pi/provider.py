@@ -6,19 +6,21 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from watchd.providers.kit.export import SessionFiles, files_below
-from watchd.providers.kit.file_provider import first_object
+from watchd.providers.base import Provider
+from watchd.providers.files import SessionFiles, files_below
+from watchd.providers.kit.file_provider import FileIndexing, first_object
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import string_at
-from watchd.providers.kit.rewriting import Relocation
 from watchd.providers.pi.decoder import PiDecoder
+from watchd.providers.resuming import Resuming
+from watchd.providers.rewriting import Relocation
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
 _LAYOUT = re.compile(rf"(?P<root>.+)/sessions/--[^/]*--/{_NAME}")
 
 
-class PiFiles(SessionFiles):
+class PiFiles(SessionFiles[Provider]):
     """A session is its transcript and the folder of that name."""
 
     has_project_folders = True
@@ -43,8 +45,6 @@ class Pi(HeaderProvider):
     depth = 4  # Extensions keep their subagents' sessions below the parent's.
     decoder = PiDecoder
     files_kind = PiFiles
-    memory_in_root = "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md"
-    memory_in_directory = "AGENTS.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         if standalone_id is None:
@@ -55,6 +55,8 @@ class Pi(HeaderProvider):
             except ValueError as error:
                 self.settings_error = f"{settings} {error}"
         super().__init__(root, standalone_id)
+        self.indexing = _PiIndexing(self)
+        self.resuming = _PiResuming(self)
 
     @classmethod
     def id_in(cls, path: str) -> str | None:
@@ -76,9 +78,20 @@ class Pi(HeaderProvider):
             return string_at(header, "id") or None
         return None
 
-    def resume_command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
+
+class _PiIndexing(FileIndexing):
+    memory_in_root = "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md"
+    memory_in_directory = "AGENTS.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"
+
+
+class _PiResuming(Resuming[Pi]):
+    def command(self, session_id: str, *, fork: bool = False) -> Sequence[str]:
         """Pi finds an id only in its usual folders."""
-        unusual = (path for path in self.files.get(session_id, ()) if not self.owner_of(path))
+        unusual = (
+            path
+            for path in self.provider.files.get(session_id, ())
+            if not self.provider.owner_of(path)
+        )
         return "pi", "--fork" if fork else "--session", next(unusual, session_id)
 
 

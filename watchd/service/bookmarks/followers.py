@@ -119,7 +119,10 @@ def _stamp(context: Context, bookmark: Bookmark, seen: _Seen) -> object:
         if not has_transcript(context, session):
             return bookmark.saved_at
         provider = session.provider
-        wrote_at = provider.subagents_wrote_at(session.id, ()), newest_write(seen.live_paths)
+        wrote_at = (
+            provider.waiting.subagents_wrote_at(session.id, ()),
+            newest_write(seen.live_paths),
+        )
         return bookmark.saved_at, provider.extent(session.id), wrote_at
     except Exception:  # Its agent may have left the settings, or its folder be unreadable.
         return seen.stamp

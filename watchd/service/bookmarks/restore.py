@@ -15,7 +15,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import InvalidArgument, NotFound, WatchError, quoted
 from watchd.model import Details
 from watchd.providers.base import Provider
-from watchd.providers.kit.rewriting import Relocation
+from watchd.providers.rewriting import Relocation
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark
@@ -160,7 +160,7 @@ class RestoreOperations:
         is_open = provider.liveness.presence(session.id, context.as_of).is_live
         if is_open and not fork:
             warnings.append("Another process has this session open. --fork goes on in a copy.")
-        if resumer.settings.prompt and not provider.prompt_flag:
+        if resumer.settings.prompt and not provider.resuming.prompt_flag:
             warnings.append(f"No way is known to give {provider.title} the resume prompt.")
         cwd = directory or context.caller.cwd or context.caller.home
         return {

@@ -57,7 +57,7 @@ def _read_subagents(
     """The effects of those subagents, and of the subagents that they started."""
     unread, seen, as_of = list(names), {parent.id}, time.monotonic()
     for name in unread:
-        for subagent_id in parent.provider.subagent_ids(parent.id, name, as_of):
+        for subagent_id in parent.provider.waiting.subagent_ids(parent.id, name, as_of):
             if subagent_id not in seen:
                 seen.add(subagent_id)
                 parent.provider.refresh(as_of, subagent_id)

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from zlib import crc32
 
 from watchd.providers.base import Provider
-from watchd.providers.kit.file_provider import FileProvider, newest_write, statuses_of
+from watchd.providers.kit.file_provider import FileIndexing, FileProvider, newest_write, statuses_of
 from watchd.providers.kit.mirrored.copies import DATABASE_SUFFIX, Copy, with_logs
 from watchd.providers.kit.mirrored.reader import MirroredReader
 from watchd.providers.liveness import Liveness
@@ -53,10 +53,11 @@ class MirroredProvider(FileProvider):
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
         self.liveness = _CommitPolling(self)
-        self._guard = threading.Lock()
-        self._copies: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
+        self.guard = threading.Lock()
+        self.copies: WeakValueDictionary[str, Copy[Any]] = WeakValueDictionary()
         #: Keeps a copy parsed from one reader to the next.
         self._recent: deque[Copy[Any]] = deque(maxlen=_KEPT_COPIES)
+        self.indexing = MirroredIndexing(self)
 
     @abstractmethod
     def _open(self, path: str) -> Copy[Any]: ...
@@ -78,11 +79,6 @@ class MirroredProvider(FileProvider):
         sidecar = partial(self.sidecar_details, session_id)
         correct_times = partial(self._correct_times, session_id)
         return self.reader_kind(self.decoder, copies, sidecar, correct_times)
-
-    def forget(self, session_id: str) -> None:
-        with self._guard:
-            for path in self.files.get(session_id, ()):
-                self._copies.pop(path, None)
 
     def written_at(self, session_id: str) -> float:
         return newest_write(with_logs(self.files.get(session_id, ())))
@@ -109,7 +105,7 @@ class MirroredProvider(FileProvider):
         others = files.keys() - {name for path in paths for name in path.split("/")} - {session_id}
         return frozenset(each for each in self.folders if others.isdisjoint(each.split("/")))
 
-    def _database_of(self, session_id: str) -> str | None:
+    def database_of(self, session_id: str) -> str | None:
         paths = self.files.get(session_id, ())
         return next((path for path in paths if path.endswith(DATABASE_SUFFIX)), None)
 
@@ -117,9 +113,9 @@ class MirroredProvider(FileProvider):
         return list(map(self._copy_at, sorted(self._existing_paths(session_id), key=self._rank)))
 
     def _copy_at(self, path: str) -> Copy[Any]:
-        with self._guard:
-            if (copy := self._copies.get(path)) is None:
-                copy = self._copies[path] = self._open(path)
+        with self.guard:
+            if (copy := self.copies.get(path)) is None:
+                copy = self.copies[path] = self._open(path)
                 self._recent.append(copy)
             return copy
 
@@ -141,3 +137,14 @@ class MirroredProvider(FileProvider):
 
     def _latest(self, recorded: float, bound: float) -> float:
         return max(recorded, min(recorded + self.rounding_seconds, bound))
+
+
+class MirroredIndexing(FileIndexing):
+    """What the index needs to know of sessions in several formats."""
+
+    provider: MirroredProvider
+
+    def forget(self, session_id: str) -> None:
+        with self.provider.guard:
+            for path in self.provider.files.get(session_id, ()):
+                self.provider.copies.pop(path, None)

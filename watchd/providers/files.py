@@ -6,15 +6,15 @@ The defaults suit any agent that keeps each session in files of its own. Everyth
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
-from watchd.errors import InvalidArgument
-from watchd.model import Details, ToolCall
-from watchd.providers.kit.foreign_db import is_database
-from watchd.providers.kit.rewriting import Relocation, rewrite_lines
-from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, open_blob
+from watchd.errors import InvalidArgument, Unavailable
+from watchd.model import ToolCall
+from watchd.providers.part import ProviderPart, ProviderT_co
+from watchd.providers.rewriting import Relocation, rewrite_lines
+from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, is_database, open_blob
 from watchd.tail.lines import lines_between
 
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
@@ -29,24 +29,7 @@ class OutputFile(NamedTuple):
     content: Iterable[bytes]
 
 
-class FileListing(Protocol):
-    """As much of a ``Provider`` as it takes to find a session's files."""
-
-    title: str
-    root: str
-    is_standalone: bool
-
-    @property
-    def files(self) -> Mapping[str, tuple[str, ...]]: ...
-
-    def refresh(self, as_of: float, session_id: str | None = None) -> None: ...
-
-    def sidecar_details(self, session_id: str) -> Details: ...
-
-    def session_at(self, path: str) -> str | None: ...
-
-
-class SessionFiles:
+class SessionFiles(ProviderPart[ProviderT_co]):
     """The optional part of a provider that lists a session's files, and can move them."""
 
     #: The agent looks for an id in the directory's own folder, so two may hold the same.
@@ -56,8 +39,8 @@ class SessionFiles:
     #: A warning for whoever moves a session and keeps its id.
     same_id_caveat: ClassVar[str] = ""
 
-    def __init__(self, provider: FileListing) -> None:
-        self.provider = provider
+    def __init__(self, provider: ProviderT_co) -> None:
+        super().__init__(provider)
         #: In the library, the files that were saved. Others may have come to lie among them.
         self.only: set[str] | None = None
 
@@ -85,6 +68,13 @@ class SessionFiles:
     def in_order_of_arrival(self, paths: Iterable[str]) -> list[str]:
         """The order in which to restore them, so that the agent takes no part for the whole."""
         return sorted(paths, reverse=True)
+
+    def copy_under(self, folder: str, paths: Iterable[str], session_id: str) -> ProviderT_co:
+        """A provider for ``paths``, which mirror the session's own below ``folder``."""
+        kind, root = type(self.provider), folder + self.provider.root
+        copy = kind(root, session_id if self.provider.is_standalone else None)
+        copy.refresh(time.monotonic(), session_id)
+        return copy if session_id in copy.files else standalone_among(kind, paths, session_id)
 
     def check_movable(self) -> None:
         """Raises if no session of this agent can be moved."""
@@ -126,6 +116,21 @@ class SessionFiles:
         for key, text in fields.items():
             if isinstance(text, str) and key in ("", "input", "patch", "patchText"):
                 yield from (path.strip() for path in _PATCHED.findall(text))
+
+
+def standalone_among(
+    kind: type[ProviderT_co], paths: Iterable[str], session_id: str
+) -> ProviderT_co:
+    """A provider for the first of those saved files that has this agent's format."""
+    for path in paths:
+        if kind.standalone_id_of(path) is not None:
+            copy = kind(path, session_id)
+            copy.refresh(time.monotonic(), session_id)
+            return copy
+    raise Unavailable(
+        f"The library has no readable transcript of session {session_id}. "
+        "Save it again if the agent still has it, or delete the bookmark."
+    )
 
 
 def files_below(folder: str) -> list[str]:
