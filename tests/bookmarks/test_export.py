@@ -209,3 +209,18 @@ def test_pruned_text_that_names_a_subagent_stays_out_too(box, engine, other, rec
     engine.call("prune", session=session, remove=True)
     engine.call("bookmark_export", session=session, directory=str(other), new_id=True)
     assert engine.call("list")["sessions"] == []
+
+
+def test_a_bookmark_stays_with_the_original_beside_a_copy_of_the_same_id(engine, claude, other):
+    def state():
+        engine.call("sync")
+        shown = engine.call("bookmark_show", session=claude.id)
+        return shown["cwd"], shown["message_count"], shown.get("behind", False)
+
+    [copy] = export(engine, claude.turn("First.").id, other)["files"]
+    assert state() == (claude.cwd, 2, False)
+    claude.turn("Second.")
+    assert state() == (claude.cwd, 4, False)
+    claude.path = Path(copy)
+    claude.turn("Third.").turn("Fourth.")
+    assert state() == (claude.cwd, 4, True)

@@ -34,10 +34,11 @@ def follow(saved_session: SavedSession, number: int, session: SessionRef) -> Fol
         return FollowResult(None, 0, [])
     saved = {slot_of(path): path for path in manifest.files}
     with saved_session.live_copies(session) as copies:
-        fullest = {slot_of(x.path): x for x in sorted(copies, key=lambda x: disk.size_of(x.source))}
+        # An export can have the same id. The file that was saved counts for as long as it exists.
+        ranked = sorted(copies, key=lambda x: (x.path in manifest.files, disk.size_of(x.source)))
         grown: dict[str, FileCopy] = {}
         rewritten: dict[str, FileCopy] = {}
-        for slot, live in fullest.items():
+        for slot, live in {slot_of(x.path): x for x in ranked}.items():
             if (path := saved.get(slot)) is None:
                 grown[live.path] = live
             elif _is_longer(live, version, path, manifest):
@@ -64,9 +65,10 @@ def lacks_some(version: SavedVersion, session: SessionRef) -> bool:
         return provider.written_at(session.id) > saved_at
     slot_of = provider.session_files().slot_of
     saved = {slot_of(path): version.folder + path for path in listed}
-    others = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
-    for live in {*provider.files.get(session.id, ()), *others}:
-        if (copy := saved.get(slot_of(live))) is None:
+    originals = (x for x in listed if provider.session_at(x) and os.path.isfile(x))
+    lives = {slot_of(x): x for x in (*provider.files.get(session.id, ()), *originals)}
+    for slot, live in lives.items():
+        if (copy := saved.get(slot)) is None:
             return True
         if disk.size_of(live) != disk.size_of(copy) and not disk.continues(copy, live):
             return True
