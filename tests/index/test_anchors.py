@@ -18,6 +18,7 @@ def listed(engine, **params):
     [
         ("Add REST endpoint!", "add-rest-endpoint-[0-9a-f]{12}"),
         ("Café 認証", "cafe-認証-[0-9a-f]{12}"),
+        ("Try ghp_" + "aB3dE5fG7" * 4, "try-(?!.*ab3de5).*"),
         ("!!!", "anchor-[0-9a-f]{12}"),
         (None, "[a-z]+(-[a-z]+){3}"),
         (" ", "[a-z]+(-[a-z]+){3}"),

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.history import DocumentInfo, MessageInfo, SessionFilter
+from watchd.api.history import MESSAGE_TEXTS, DocumentInfo, MessageInfo, SessionFilter
 from watchd.api.request import About, Attempted, Caveats, Offset, Request, declare
 from watchd.api.watches import WatchInfo
 
@@ -91,6 +91,8 @@ class RecoverResult(OwnWatches, PastMessages, Caveats):
 @declare("recover")
 class Recover(Request[RecoverResult]):
     """After compaction: a session's id, anchors and watches, and what was said before."""
+
+    masked_earlier = MESSAGE_TEXTS
 
     topic: Annotated[str | None, About("A topic or question; without one, an outline.")] = None
     _: KW_ONLY

@@ -20,6 +20,7 @@ Mode = Literal["words", "exact", "substring", "regex", "fuzzy", "hybrid"]
 Scope = Literal["prose", "tools", "memory", "all"]
 RoleName = Literal["user", "assistant", "tool", "system"]
 
+MESSAGE_TEXTS = frozenset({"text", "snippet"})
 SESSION_NAMES = "Its id, a prefix of 6+ characters, its title, an anchor, self, or ID@HOST."
 _MAX_SEQUENCE = (1 << 28) - 1
 
@@ -131,6 +132,8 @@ class SearchResult(Paged, Caveats):
 class Search(SessionFilter[SearchResult], LocalOrHub[SearchResult]):
     """Find what any agent said or saw."""
 
+    masked_earlier = MESSAGE_TEXTS
+
     query: Annotated[str, About("What to find. Up to 1,024 characters.")]
     _: KW_ONLY
     mode: Annotated[
@@ -181,6 +184,8 @@ class RecallResult(Caveats):
 class Recall(SessionFilter[RecallResult]):
     """Answer a question in plain words from sessions and memory files."""
 
+    masked_earlier = MESSAGE_TEXTS
+
     question: Annotated[str, About("A question in plain words.")]
     _: KW_ONLY
     limit: Annotated[int, About("How many results.", 1, MAX_LIMIT)] = 10
@@ -223,6 +228,8 @@ class ShowResult(MessagePage, Caveats):
 @declare("show")
 class Show(LocalOrHub[ShowResult]):
     """Read a session: all from ``offset`` on, unless ``last``, ``around`` or ``limit`` is given."""
+
+    masked_earlier = MESSAGE_TEXTS
 
     session: Annotated[str, About(SESSION_NAMES)]
     _: KW_ONLY

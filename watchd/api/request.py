@@ -58,7 +58,7 @@ class Request(Generic[R]):
     #: The operation's name: that of its command, its client method and its handler.
     operation: ClassVar[str]
     #: The result's fields that the final masking skips, because they were masked as they were cut.
-    masked_earlier: ClassVar[frozenset[str]] = frozenset({"text", "snippet"})
+    masked_earlier: ClassVar[frozenset[str]] = frozenset()
     #: The result is small, so masking it in a thread would only add delay.
     has_small_result: ClassVar[bool] = False
     #: The call mostly sleeps, so it does not count against a client's running calls.

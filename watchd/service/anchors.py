@@ -7,6 +7,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import ReadOnly, WatchError
 from watchd.index.index import Index
 from watchd.index.query.queries import validate_query
+from watchd.masking import mask
 from watchd.service.context import Context
 from watchd.service.filters import IndexViewer, filters_of
 from watchd.service.remembered import RememberedWatches
@@ -27,7 +28,8 @@ class Anchors:
         if label := (request.label or "").strip() or None:
             check_name(label, "label")
         bound = await context.named_or_own(request.session)
-        phrase = phrase_for(label, request.attempt)
+        # Once it is part of a phrase, a secret could no longer be recognised.
+        phrase = phrase_for(label and mask(label), request.attempt)
         try:
             await self._store.add(phrase, label, bound and bound.provider.name, bound and bound.id)
         except ReadOnly as error:
