@@ -171,7 +171,7 @@ def test_paths_times_and_collections_are_understood(box, claude):
 
 def test_now_is_the_moment_of_the_call_and_not_the_programs_start(box, monkeypatch):
     monkeypatch.setenv("CCWATCH_NO_DAEMON", "1")
-    monkeypatch.setattr("watchd.resolve.START_UP_SECONDS", 0)
+    monkeypatch.setattr("watchd.watch.resolve.START_UP_SECONDS", 0)
     agent = finish(begin(ClaudeActor(box)), "An old answer.")
     with watchd.connect() as client:
         armed = client.arm(f"pid:{agent.process.pid}")

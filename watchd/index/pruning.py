@@ -14,9 +14,8 @@ from watchd.index.query.present import describe
 from watchd.index.query.queries import Query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.storage import schema, writing
+from watchd.index.storage import schema, vectors, writing
 from watchd.index.storage.database import IndexDatabase
 from watchd.index.storage.salvage import damaged_indexes
 from watchd.index.storage.schema import BETWEEN, Db, Document, Role, Row, Table, carray
@@ -109,7 +108,7 @@ def _remove(database: IndexDatabase, db: Db, chosen: list[_Selection]) -> None:
         if each.with_title:
             change.retitle(frozenset(identities))
         writing.commit(db, [change.seal()])
-    tables.sweep(db)
+    vectors.sweep(db)
 
 
 def vacuum_if_edited(database: IndexDatabase) -> None:
@@ -119,7 +118,7 @@ def vacuum_if_edited(database: IndexDatabase) -> None:
     if is_due:
         with database.write_lock(), database.writer() as db:
             with db.transaction():
-                tables.sweep(db)
+                vectors.sweep(db)
             _vacuum(database, db)
 
 

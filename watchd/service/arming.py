@@ -12,7 +12,7 @@ from watchd.errors import NotFound
 from watchd.hub.messages import RemoteSession
 from watchd.model import Condition
 from watchd.service.context import Context
-from watchd.service.hub.targets import LocalTarget, RemoteTargets, is_expected_id
+from watchd.service.targets import LocalTarget, RemoteTargets, is_expected_id
 from watchd.service.watches import Watches
 from watchd.store.state import StateStore
 from watchd.watch import arming

@@ -15,9 +15,9 @@ from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef, shown_roots
 from watchd.errors import WatchError
 from watchd.model import Caller
-from watchd.resolve import Resolver
 from watchd.store.state import StateStore
 from watchd.watch.cursor import SessionTarget, pack_id
+from watchd.watch.resolve import Resolver
 from watchd.watch.scope import ProviderScope
 
 #: Finds the sessions that a name means as an anchor or a bookmark. The flag allows a search.

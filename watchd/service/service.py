@@ -33,11 +33,11 @@ from watchd.service.bookmarks.saving import Bookmarks
 from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
-from watchd.service.hub.targets import RemoteTargets
 from watchd.service.live import Overview
 from watchd.service.outgoing import call_masked, wants_masking
 from watchd.service.remembered import RememberedWatches
 from watchd.service.signals import Signals
+from watchd.service.targets import RemoteTargets
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
 from watchd.settings.paths import Home

@@ -15,7 +15,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
 from watchd.service.context import Context
-from watchd.service.hub.targets import RemoteTargets
+from watchd.service.targets import RemoteTargets
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes

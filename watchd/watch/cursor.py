@@ -23,6 +23,7 @@ from watchd.store.state import StateStore
 PREFIX = "cw1_"
 HUB_PREFIX = "hub:"
 MAX_CHARACTERS = 200
+MAX_EVENTS = 50  # Between one cursor and the next.
 _LONG_FORM_CHARACTERS = 1 << 20
 _WHOLE, _HANDLE = b"\x01", b"\x02"
 _BITS: dict[str, int] = {condition: 1 << index for index, condition in enumerate(Condition)}

@@ -12,7 +12,7 @@ from watchd.model import Damage, Message, TurnEnd, TurnStart
 from watchd.providers.presence import Activity, Presence
 from watchd.providers.reading import Step
 from watchd.tail.marks import Gap
-from watchd.watch.sources.base import MAX_EVENTS
+from watchd.watch.cursor import MAX_EVENTS
 from watchd.watch.state import SessionState
 
 _WANTED = (Message, TurnStart, TurnEnd, Damage)

@@ -12,7 +12,7 @@ from watchd.model import Condition, Event
 from watchd.util.paging import fit_to_bytes
 from watchd.util.result_size import RESULT_BYTES, result_bytes
 from watchd.util.wire import Json, size_of
-from watchd.watch.sources.base import MAX_EVENTS
+from watchd.watch.cursor import MAX_EVENTS
 
 EXCERPT_BYTES = 2048
 RESERVED_BYTES = 1200  # For the status, the cursor and a sentence on what to do next.

@@ -16,8 +16,8 @@ from watchd.api.waits import WaitResult
 from watchd.model import EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch import truncate
-from watchd.watch.cursor import Target, Watch, token
-from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult, Source
+from watchd.watch.cursor import MAX_EVENTS, Target, Watch, token
+from watchd.watch.sources.base import PendingEvent, ReadResult, Source
 
 # How long evidence that is waiting out its hold may keep a wait past its deadline.
 _OVERTIME_SECONDS = 1.5

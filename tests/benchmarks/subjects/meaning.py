@@ -26,8 +26,8 @@ from benchmarks.measuring import (
     resident_megabytes,
     wake_times,
 )
-from watchd.index.semantic import tables
 from watchd.index.semantic.matrix import quantize
+from watchd.index.storage import vectors as tables
 from watchd.index.storage.database import IndexDatabase
 from watchd.settings.paths import Home
 

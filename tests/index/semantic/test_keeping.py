@@ -18,8 +18,8 @@ from index.asking import DAY, aged, ids, matches, refusal
 
 from watchd.errors import ReadOnly, Unavailable
 from watchd.index.semantic.process import Embed, ModelProcess
-from watchd.index.semantic.tables import MOST_CHARACTERS, spans_of
 from watchd.index.storage.database import IndexDatabase
+from watchd.index.storage.vectors import MOST_CHARACTERS, spans_of
 from watchd.settings.paths import Home
 
 DOG, CAR = "The puppy barks at the postman.", "The sedan needs new tyres and brakes."

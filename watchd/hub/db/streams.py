@@ -13,8 +13,7 @@ from watchd.hub.membership import HubRefused
 from watchd.hub.messages import GAP, MOVE, SILENT_SECONDS, SentEvent, SentStatus, SessionMove
 from watchd.model import Condition, Event, EventKind, GapReason
 from watchd.util.batching import Batcher
-from watchd.watch.cursor import HUB_PREFIX
-from watchd.watch.sources.base import MAX_EVENTS
+from watchd.watch.cursor import HUB_PREFIX, MAX_EVENTS
 
 _PAGE_BYTES = 1 << 20
 _PAGE_SECONDS = 10.0

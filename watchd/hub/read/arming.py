@@ -19,10 +19,10 @@ from watchd.hub.messages import RemoteSession, SentEvent
 from watchd.hub.read.page_reader import target_status_of
 from watchd.hub.read.work import OPENING_SECONDS, WORK_ENDS, too_old_for_done
 from watchd.model import Condition, EventKind, State
-from watchd.resolve import is_full_id
 from watchd.watch import caveats
 from watchd.watch.arming import ArmedTargets, last_turn_of
 from watchd.watch.cursor import NEVER, HubTarget, Watch, token
+from watchd.watch.resolve import is_full_id
 
 # The two latest ends of those kinds before the page's tip.
 _LAST_ENDS = """

@@ -14,9 +14,9 @@ from watchd.hub.read.staleness import Staleness
 from watchd.model import STATE_CONDITIONS, Condition, Event, EventKind, GapReason, Outcome, State
 from watchd.store.signals import KEEP_SECONDS
 from watchd.watch.caveats import check_reasons
-from watchd.watch.cursor import HubTarget, Watch, is_channel, unpack_id
+from watchd.watch.cursor import MAX_EVENTS, HubTarget, Watch, is_channel, unpack_id
 from watchd.watch.events import conditions_met_by
-from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
+from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 
 _REPOSITION_SECONDS = 1.2  # A wait with a timeout of zero allows a little longer than this.
 _NO_POSITION = -1

@@ -12,10 +12,10 @@ from watchd.discovery.registry import SessionRef
 from watchd.hub.messages import GAP, ActiveState, SentEvent, SessionMove, WorkStatus
 from watchd.model import Condition, EventKind, Outcome, TurnStart
 from watchd.tail.notify import Callback
-from watchd.watch.cursor import NEVER, SessionTarget, Watch, Work, bits_of, token
+from watchd.watch.cursor import MAX_EVENTS, NEVER, SessionTarget, Watch, Work, bits_of, token
 from watchd.watch.events import new_event
 from watchd.watch.scope import ProviderScope
-from watchd.watch.sources.base import MAX_EVENTS, PendingEvent, ReadResult
+from watchd.watch.sources.base import PendingEvent, ReadResult
 from watchd.watch.sources.following import FollowingSource
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.state import SessionState

@@ -15,9 +15,9 @@ from watchd.index.query.present import Presenter, title_of
 from watchd.index.query.queries import Exact, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import RecallQuery
+from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage import schema
 from watchd.index.storage.schema import BETWEEN, ORDER, ORDER_OF, Document, Role, Row, Table
 from watchd.model import format_time

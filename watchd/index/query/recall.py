@@ -17,9 +17,9 @@ from watchd.index.query import ranking
 from watchd.index.query.filters import Filters
 from watchd.index.query.present import Presenter, message_with
 from watchd.index.query.queries import AnyOf, pattern_of, terms_of, validate_query
+from watchd.index.query.similarity import SemanticQuery, Similarity
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.semantic.similarity import SemanticQuery, Similarity
 from watchd.index.storage import schema
 from watchd.index.storage.schema import LAST_SEQUENCE, Document, Role, Row, Table, carray
 from watchd.index.storage.tokens import any_of, fold, is_spaced, phrase_of, tokens_of

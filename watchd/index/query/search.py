@@ -11,9 +11,9 @@ from watchd.index.query.present import Presenter
 from watchd.index.query.queries import Exact, Fuzzy, Query, Substring, Words, validate_query
 from watchd.index.query.ranking import Ranker
 from watchd.index.query.recall import Passage, RecallQuery
+from watchd.index.query.similarity import SemanticQuery
 from watchd.index.query.snapshot import IndexSnapshot
 from watchd.index.semantic.embedding import Embedding
-from watchd.index.semantic.similarity import SemanticQuery
 from watchd.index.storage.schema import BETWEEN, Document, Role, Table
 from watchd.index.storage.tokens import phrase_of, tokens_of
 from watchd.store.anchors import Anchor

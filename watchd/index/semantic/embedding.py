@@ -11,12 +11,12 @@ from anyio.abc import TaskGroup
 from watchd.api.maintenance import SemanticStatus
 from watchd.api.progress import EmbedProgress
 from watchd.errors import WatchError
-from watchd.index.semantic import tables
 from watchd.index.semantic.model import Model, is_on
 from watchd.index.semantic.process import Embed, ModelProcess
-from watchd.index.semantic.tables import EmbeddingBacklog
+from watchd.index.storage import vectors
 from watchd.index.storage.database import IndexDatabase, is_damage
 from watchd.index.storage.schema import Db
+from watchd.index.storage.vectors import EmbeddingBacklog
 from watchd.index.workers import LOW_PRIORITY
 from watchd.settings.paths import Home
 from watchd.util.log import log
@@ -80,7 +80,7 @@ class Embedding:
     def turn_off(self) -> None:
         with self.database.writing() as db:
             self.database.home.embedding_mark.unlink(missing_ok=True)
-            tables.clear(db)
+            vectors.clear(db)
         self.kill()
 
     def kill(self) -> None:
@@ -123,10 +123,10 @@ class Embedding:
     def _read_backlog(self) -> EmbeddingBacklog:
         stamp = Model.of(self.database.home).require_stamp()
         with self.database.reading() as db:
-            left, needs_sweeping = tables.backlog_of(db, stamp), tables.needs_sweeping(db)
+            left, needs_sweeping = vectors.backlog_of(db, stamp), vectors.needs_sweeping(db)
         if needs_sweeping:
             with self.database.writing() as db:
-                tables.sweep(db)
+                vectors.sweep(db)
         return left
 
     def _embed_some(self) -> None:
@@ -139,7 +139,7 @@ def read_status(db: Db, home: Home, failure: WatchError | None = None) -> Semant
     if not is_on(home):
         return {"enabled": False}
     try:
-        left = tables.backlog_of(db, (model := Model.of(home)).require_stamp())
+        left = vectors.backlog_of(db, (model := Model.of(home)).require_stamp())
     except WatchError as error:
         return {"enabled": True, "problem": str(error)}
     status: SemanticStatus = {

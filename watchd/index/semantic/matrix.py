@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from watchd.index.semantic.encoder import Vector
 from watchd.index.semantic.process import Nearest
-from watchd.index.semantic.tables import VectorState
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Role
+from watchd.index.storage.vectors import VectorState
 
 _SCALE = 127  # Rounding moves a cosine by about 0.002.
 _ROWS_IN_CACHE = 256

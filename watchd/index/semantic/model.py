@@ -14,8 +14,6 @@ from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 
 TOKENIZER, WEIGHTS = "tokenizer.json", "onnx/model.onnx"
-#: Of the default model, on one core of a slow machine.
-CHARACTERS_A_SECOND = 7_000
 
 _EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
 _HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)

@@ -7,14 +7,15 @@ from contextlib import suppress
 from functools import lru_cache
 
 from watchd.errors import WatchError
-from watchd.index.semantic import process, tables
+from watchd.index.semantic import process
 from watchd.index.semantic.encoder import Encoder, Vector
 from watchd.index.semantic.matrix import Matrix, quantize
-from watchd.index.semantic.model import CHARACTERS_A_SECOND, Model, is_on
+from watchd.index.semantic.model import Model, is_on
 from watchd.index.semantic.process import Compare, Embed, Nearest, Prepare
-from watchd.index.semantic.tables import Embedded, spans_of
+from watchd.index.storage import vectors
 from watchd.index.storage.database import FAULTS
 from watchd.index.storage.entries import identity_of
+from watchd.index.storage.vectors import CHARACTERS_A_SECOND, Embedded, spans_of
 from watchd.index.storage.writing import new_revision
 from watchd.index.workers import Worker
 from watchd.masking import mask
@@ -56,19 +57,19 @@ class ModelWorker(Worker):
 
     def _embed(self, encoder: Encoder, model: Model, stamp: str) -> None:
         with self.database.reading() as db:
-            state = tables.state_of(db)
-            rows = tables.newest_unembedded(db, CHARACTERS_A_SECOND, _MOST_ROWS)
+            state = vectors.state_of(db)
+            rows = vectors.newest_unembedded(db, CHARACTERS_A_SECOND, _MOST_ROWS)
         if state is None or state.stamp != stamp:
             checksum = model.checksum()
             with self.database.writing() as db:
                 if is_on(self.database.home):
-                    tables.adopt(db, stamp, checksum, new_revision())
+                    vectors.adopt(db, stamp, checksum, new_revision())
             return
         done = [(row, self._passages(encoder, row.text)) for row in rows]
         with self.database.writing() as db:
-            if (now := tables.state_of(db)) and now.epoch == state.epoch:
+            if (now := vectors.state_of(db)) and now.epoch == state.epoch:
                 for row, passages in done:
-                    tables.store(db, row, passages)
+                    vectors.store(db, row, passages)
 
     def _passages(self, encoder: Encoder, text: str) -> list[Embedded]:
         """Masked, since much of a text can be worked out from its vector."""
@@ -78,7 +79,7 @@ class ModelWorker(Worker):
             if any(map(str.isalnum, passage)):  # One with no word is near every short query.
                 digest = identity_of("vector", passage)
                 with self.database.reading() as db:
-                    vector = tables.known_vector(db, digest)
+                    vector = vectors.known_vector(db, digest)
                 vector = vector or quantize(encoder.encode(passage))
                 passages.append(Embedded(first, last, digest, vector))
         return passages
@@ -87,7 +88,7 @@ class ModelWorker(Worker):
         self, query: Vector, stamp: str, request: process.SimilarityRequest
     ) -> dict[int, float]:
         with self.database.reading() as db:
-            if (state := tables.state_of(db)) is None or state.stamp != stamp:
+            if (state := vectors.state_of(db)) is None or state.stamp != stamp:
                 return {}
             if self._matrix is None or self._matrix.epoch != state.epoch:
                 self._matrix = Matrix(state)

@@ -8,8 +8,7 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from watchd.index.semantic import tables
-from watchd.index.storage import schema
+from watchd.index.storage import schema, vectors
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import BETWEEN, Db, Document, Role, Row, Table, carray
 from watchd.index.storage.tokens import indexable
@@ -111,7 +110,7 @@ def commit(db: Db, changes: Sequence[Change], *, bulk: bool = False) -> None:
     prose = [pair for pair in pairs.values() if pair[0].locator is None]
     tools = [pair for pair in pairs.values() if pair[0].locator is not None]
     _store(db, Table.PROSE, [row for row, _ in prose])
-    tables.note_written(db, [row.key for row, _ in prose])
+    vectors.note_written(db, [row.key for row, _ in prose])
     _store(db, Table.TOOLS, [row for row, _ in tools])
     for table, chosen in ((Table.PROSE, prose), (Table.TOOLS, tools)):
         if bulk:
@@ -148,7 +147,7 @@ def remove(db: Db, table: Table, keys: Iterable[int]) -> None:
     db.executemany(f"DELETE FROM {db.top}.{table}_words WHERE rowid = ?", zip(chosen))
     db.execute(f"DELETE FROM {db.top}.{table} WHERE key IN carray(?)", (carray(chosen),))
     if table is Table.PROSE:
-        tables.note_removed(db, chosen)
+        vectors.note_removed(db, chosen)
     if db.top != "main":
         _hide(db, table, chosen)
 

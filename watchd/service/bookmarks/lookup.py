@@ -20,7 +20,6 @@ from watchd.index.storage.database import FAULTS
 from watchd.index.storage.schema import BETWEEN, Role
 from watchd.model import format_time
 from watchd.providers.base import Provider
-from watchd.resolve import LISTED_CANDIDATES, is_full_id
 from watchd.service.context import Context
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
@@ -28,6 +27,7 @@ from watchd.store.bookmarks import Bookmark, BookmarkStore
 from watchd.tail.records import scrub
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.util.text import fold_case
+from watchd.watch.resolve import LISTED_CANDIDATES, is_full_id
 
 _WARNINGS_SHOWN = 5
 _LINKING_SECONDS = 0.5  # For a process that is alive to link its files into place.

@@ -8,8 +8,6 @@ from watchd.model import Event, GapReason
 from watchd.watch.cursor import Target
 from watchd.watch.state import SessionState
 
-MAX_EVENTS = 50
-
 
 class PendingEvent(NamedTuple):
     """An event that has been read and not yet returned."""

@@ -11,8 +11,8 @@ from watchd.errors import WatchError
 from watchd.model import Condition, Event, EventKind, GapReason, format_time
 from watchd.store.signals import Signal, SignalPage, SignalStore
 from watchd.tail.notify import Callback, Notifier
-from watchd.watch.cursor import ChannelTarget, token
-from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
+from watchd.watch.cursor import MAX_EVENTS, ChannelTarget, token
+from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 
 _GIVE_WAY_SECONDS = 0.05
 

@@ -8,8 +8,8 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, Damage, Event, EventKind, GapReason, Message, TurnEnd, TurnStart
 from watchd.providers.reading import Step
 from watchd.watch import events
-from watchd.watch.cursor import SessionTarget, Watch, Work, token, unpack_id
-from watchd.watch.sources.base import MAX_EVENTS, Loss, PendingEvent, ReadResult
+from watchd.watch.cursor import MAX_EVENTS, SessionTarget, Watch, Work, token, unpack_id
+from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 from watchd.watch.state import HOLD_SECONDS, SessionState
 from watchd.watch.work.events import DoneEvents, WorkStep
 from watchd.watch.work.own_waits import SessionWaits

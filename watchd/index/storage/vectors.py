@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from watchd.api.progress import EmbedProgress
-from watchd.index.semantic.model import CHARACTERS_A_SECOND
 from watchd.index.storage.schema import BETWEEN, LAST_SEQUENCE, Db, Row, carray
 from watchd.util.colours import Span
 
+#: Of the default model, on one core of a slow machine.
+CHARACTERS_A_SECOND = 7_000
 #: What follows in one message is found by its words only, so that no pasted log takes hours.
 MOST_CHARACTERS = 200_000
 _LONGEST = 600  # About the 128 tokens that small models are trained on.

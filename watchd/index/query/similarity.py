@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from watchd.errors import Unavailable, WatchError
 from watchd.index.query.filters import Filters
 from watchd.index.query.snapshot import IndexSnapshot
-from watchd.index.semantic import tables
 from watchd.index.semantic.embedding import Embedding
 from watchd.index.semantic.model import Model, check_extra, format_eta, is_on
 from watchd.index.semantic.process import Compare, Nearest, Prepare
-from watchd.index.semantic.tables import EmbeddingBacklog
+from watchd.index.storage import vectors
 from watchd.index.storage.schema import Table, carray
+from watchd.index.storage.vectors import EmbeddingBacklog
 from watchd.util.colours import Span
 
 _NEAREST_PASSAGES = 100
@@ -58,7 +58,7 @@ class SemanticQuery:
         if self._stamp is None:
             return {}
         db, failure = self._snapshot.db, self._embedding.failure
-        left = tables.backlog_of(db, self._stamp, filters.keys)
+        left = vectors.backlog_of(db, self._stamp, filters.keys)
         if failure and not left.is_current:
             self._do_without(failure)
             return {}
@@ -75,7 +75,7 @@ class SemanticQuery:
 
     @property
     def _is_usable(self) -> bool:
-        state = tables.state_of(self._snapshot.db)
+        state = vectors.state_of(self._snapshot.db)
         return state is not None and state.stamp == self._stamp
 
     def _similarities(self, request: Nearest | Compare) -> dict[int, Similarity]:
