@@ -13,11 +13,12 @@ def main() -> None:
 
         sys.exit(serve_mcp())
 
-    gc.disable()  # Imports make no garbage, and collecting among them slows the start.
+    gc.disable()  # One collection after the imports takes less time than many among them.
     try:
         from ccwatch_cli.app import run
     except KeyboardInterrupt:
         sys.exit(130)
+    gc.collect(0)
     gc.freeze()
     gc.enable()
 

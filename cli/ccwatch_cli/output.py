@@ -12,7 +12,6 @@ import click
 
 from watchd.errors import WatchError
 from watchd.util.colours import without_codes
-from watchd.util.result_size import CODEX_BYTES
 from watchd.util.wire import render
 
 _CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {
@@ -45,9 +44,11 @@ def say(line: str, *, error: bool = False) -> None:
 
 def warn_if_cut(remedy: str) -> None:
     """Codex drops the middle of a command's long output. It keeps the end, and so this line."""
-    if _written_bytes <= CODEX_BYTES or not os.environ.get("CODEX_THREAD_ID"):
+    if not os.environ.get("CODEX_THREAD_ID"):
         return
-    if not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+    from watchd.util.result_size import CODEX_BYTES  # Other commands start without it.
+
+    if _written_bytes > CODEX_BYTES and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
         say(f"warning: Codex may drop the middle of an output this long. {remedy}", error=True)
 
 

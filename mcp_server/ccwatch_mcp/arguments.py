@@ -10,7 +10,8 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from watchd.api.request import Argument, Duration, Request, arguments_of
+from watchd.api.operations import Argument, arguments_of
+from watchd.api.request import Duration, Request
 from watchd.errors import InvalidArgument, quoted
 from watchd.util.wire import Json
 

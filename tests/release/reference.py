@@ -13,8 +13,8 @@ from release.parts import all_settings, commands, name_of
 from ccwatch_cli.options import COUNT
 from ccwatch_mcp.server import TOOLS
 from watchd import Client
-from watchd.api.operations import OPERATIONS
-from watchd.api.request import MAX_COUNT, arguments_of
+from watchd.api.operations import OPERATIONS, arguments_of
+from watchd.api.request import MAX_COUNT
 
 DOCS = Path(__file__).parents[2] / "docs"
 _NOTICE = "<!-- `make docs` writes this page from the code. Edit the code. -->"

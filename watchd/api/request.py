@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, fields
-from functools import cache
 from typing import (
     Annotated,
     Any,
@@ -13,7 +12,6 @@ from typing import (
     TypedDict,
     TypeVar,
     dataclass_transform,
-    get_args,
 )
 
 R = TypeVar("R", covariant=True)
@@ -120,26 +118,6 @@ class Attempted(Request[R]):
 
     #: A random name, by which a repeat finds what the first try stored.
     attempt: str = field(default_factory=lambda: os.urandom(16).hex())
-
-
-class Argument(NamedTuple):
-    """A described field of a request, from which schemas and the reference are made."""
-
-    type: object
-    #: ``dataclasses.MISSING`` if the argument is required.
-    default: object
-    about: About
-
-
-@cache
-def arguments_of(kind: type) -> dict[str, Argument]:
-    """Of a request class. Its own come first, and then those that it shares with others."""
-    own = kind.__annotations__
-    return {
-        each.name: Argument(parts[0], each.default, parts[1])
-        for each in sorted(fields(kind), key=lambda each: each.name not in own)
-        if (parts := get_args(each.type)) and isinstance(parts[-1], About)
-    }
 
 
 class Caveats(TypedDict, total=False):

@@ -4,8 +4,8 @@ from dataclasses import fields
 
 import msgspec
 
-from watchd.api.operations import OPERATIONS
-from watchd.api.request import Request, arguments_of
+from watchd.api.operations import OPERATIONS, arguments_of
+from watchd.api.request import Request
 from watchd.errors import InvalidArgument, Unavailable, quoted
 from watchd.util.wire import Json
 
