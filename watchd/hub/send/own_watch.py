@@ -29,7 +29,7 @@ _EVENT_WATCH = Watch(b"", bits_of(set(Condition) - _OF_OTHER_WATCHES), ())
 _LATER = "~"  # It sorts after every character of a time.
 
 
-class Sources(NamedTuple):
+class WatchInputs(NamedTuple):
     """What the watches on one session read it with."""
 
     session: SessionRef
@@ -51,7 +51,7 @@ class UnsentEntry(NamedTuple):
 class OwnWatch:
     """One of a session's three watches. Its entries stay in ``unsent`` until they are merged."""
 
-    def __init__(self, sources: Sources, target: SessionTarget) -> None:
+    def __init__(self, sources: WatchInputs, target: SessionTarget) -> None:
         #: The position after the last entry that was taken.
         self.target = target
         self.unsent: deque[UnsentEntry] = deque()
@@ -98,7 +98,7 @@ class OwnWatch:
 class EventWatch(OwnWatch):
     """The watch on messages, turn ends, gaps and states."""
 
-    def __init__(self, sources: Sources, target: SessionTarget) -> None:
+    def __init__(self, sources: WatchInputs, target: SessionTarget) -> None:
         super().__init__(sources, target)
         subscriptions = sources.subscriptions
         self.source = SessionSource(self._session, _EVENT_WATCH, subscriptions, self._on_change)
@@ -156,7 +156,7 @@ class WorkWatch(OwnWatch):
     never consumes them, and they are in its status for as long as they are true.
     """
 
-    def __init__(self, sources: Sources, target: SessionTarget, watch: Watch) -> None:
+    def __init__(self, sources: WatchInputs, target: SessionTarget, watch: Watch) -> None:
         super().__init__(sources, target)
         scope, subscriptions, self._watch = sources.scope, sources.subscriptions, watch
         self.source = FollowingSource(self._session, watch, scope, subscriptions, self._on_change)

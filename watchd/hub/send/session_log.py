@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from watchd.hub.db.listener import HEARTBEAT_SECONDS
 from watchd.hub.messages import SentEvent, SentStatus
 from watchd.hub.send import redaction
-from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, Sources, WorkWatch
+from watchd.hub.send.own_watch import EventWatch, LogEntry, OwnWatch, WatchInputs, WorkWatch
 from watchd.model import Condition
 from watchd.watch.caveats import blind_spots
 from watchd.watch.cursor import SessionTarget, Watch, bits_of, token
@@ -56,7 +56,11 @@ class SessionLog(ExitStack):
     """Reads the three watches, and merges their entries in order."""
 
     def __init__(
-        self, sources: Sources, targets: OwnTargets, base: SentStatus, shorten: Callable[[str], str]
+        self,
+        sources: WatchInputs,
+        targets: OwnTargets,
+        base: SentStatus,
+        shorten: Callable[[str], str],
     ) -> None:
         super().__init__()
         self._base_status, self._shorten = base, shorten

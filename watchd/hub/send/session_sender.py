@@ -20,7 +20,7 @@ from watchd.hub.db.pool import RevisionConflict
 from watchd.hub.membership import Membership
 from watchd.hub.messages import ActiveState, SentEvent, SentStatus, SessionKey, WorkStatus
 from watchd.hub.send import redaction
-from watchd.hub.send.own_watch import LogEntry, Sources
+from watchd.hub.send.own_watch import LogEntry, WatchInputs
 from watchd.hub.send.progress import SendProgress
 from watchd.hub.send.pruned_text import PrunedText, find_pruned_text
 from watchd.hub.send.session_log import LogBatch, OwnTargets, SessionLog
@@ -143,7 +143,7 @@ class SessionSender:
     async def _follow(self) -> None:
         session, sink, pruned_as_of, rested_at = self._session, self._sink, None, None
         self._base_status = await anyio.to_thread.run_sync(_abilities_of, session)
-        sources = Sources(session, self._scope, sink.subscriptions, sink.shares, self._notify)
+        sources = WatchInputs(session, self._scope, sink.subscriptions, sink.shares, self._notify)
         with SessionLog(sources, self.position.targets, self._base_status, self._shorten) as log:
             while True:
                 self._changed, as_of = anyio.Event(), self._as_of
