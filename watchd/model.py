@@ -162,6 +162,8 @@ class Prompt(Struct, frozen=True):
     text: str
     #: False for a turn started by the harness or by another agent.
     by_user: bool = True
+    #: The message of ccwatch's that it is, or points to.
+    message_id: str | None = None
 
 
 class Message(Struct, frozen=True):
@@ -339,6 +341,9 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     successor_id: str | None = None
     signal_id: str | None = None
     from_session_id: str | None = None
+    message_id: str | None = None
+    #: The work that took the message took other prompts too, and has one answer for all.
+    shared: bool = False
     excerpt: str | None = None
     body: str | None = None
     truncated: bool = False

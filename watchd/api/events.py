@@ -65,6 +65,8 @@ class EventFields(TurnInfo, total=False):
     successor_id: str
     signal_id: str
     from_session_id: str
+    message_id: str
+    shared: bool
     body: str
 
 

@@ -1,10 +1,11 @@
-"""The optional part of a provider that gives a running session a prompt."""
+"""The optional part of a provider that gives a running session a wake's prompt or a message."""
 
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
 from watchd.model import Caller
+from watchd.providers.peer_message import PeerMessage
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 
@@ -49,6 +50,30 @@ class Asker(NamedTuple):
 Waker = Callable[[WakePrompt], None]
 
 
+class Undeliverable(Exception):
+    """A session cannot be given a message. The text completes "It was not delivered: …"."""
+
+
+class MessageRoute(NamedTuple):
+    """A way to give one session a peer's message.
+
+    It is used only between turns, and for one message at a time. A turn may start at that very
+    moment, so ``send`` must never cut one short, and should have the message wait for its own.
+    It must not change the session's mode, nor use a way that is meant for the session's own words.
+
+    Sending proves nothing. A message is delivered once the decoder gives ``Turns.prompt`` a
+    ``Prompt`` with its ``message_id``, in the turn that takes it. ``Turns`` fills that in for a
+    prompt that starts with the framed text or the pointer. A decoder sets it itself only where the
+    agent wraps the text, and records an id beside it.
+    """
+
+    #: Sends ``message.framed`` where the agent marks it for the model as not the user's words, and
+    #: otherwise ``message.pointer``. It blocks, is called once, and may raise ``Undeliverable``.
+    send: Callable[[PeerMessage], None]
+    #: If the session stays idle this long and its transcript lacks the message, that has failed.
+    uptake_seconds: float = 10.0
+
+
 class Delivery:
     """This base class refuses, which is right for an agent that offers no way in.
 
@@ -65,6 +90,17 @@ class Delivery:
         """Finds the way into the session, and sends nothing. Raises ``Unwakeable``."""
         reason = f"{self._agent_title} offers no way to prompt a session"
         raise Unwakeable(reason, WaitAdvice.IN_SHELL)
+
+    def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
+        """Finds the way in for a message, and sends nothing. It is asked again before sending.
+
+        Raises ``Undeliverable`` if there is none, as for a closed session or a headless run.
+        """
+        raise Undeliverable(f"{self._agent_title} offers no way to prompt a session")
+
+    def hold_since(self, session_id: str, sent_at: float) -> str | None:
+        """Why the agent keeps a message that was sent then for its user's approval, if it does."""
+        return None
 
     def terminal_of(self, session_id: str, caller: Caller, as_of: float) -> str | None:
         """A name for the caller's agent process, if that may move on or share its session."""

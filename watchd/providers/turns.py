@@ -32,6 +32,7 @@ from watchd.model import (
     TurnStart,
     Usage,
 )
+from watchd.providers.peer_message import message_id_in
 from watchd.providers.wake_prompt import WAKE_PROMPT
 
 _RECENT_TURNS = 32
@@ -205,10 +206,13 @@ class Turns:
 
     def prompt(self, prompt: Prompt) -> None:
         """A prompt that opens or joins the current turn."""
-        if self.current and not self.current.worked and WAKE_PROMPT in prompt.text:
+        if message_id := prompt.message_id or message_id_in(prompt.text):
+            prompt = replace(prompt, by_user=False, message_id=message_id)
+        elif prompt.text.startswith(WAKE_PROMPT):
+            prompt = replace(prompt, by_user=False)
+        if self.current and not (self.current.worked or message_id) and WAKE_PROMPT in prompt.text:
             self.current.trigger = Job(JobKind.WAKE, None)
-        is_wake = prompt.text.startswith(WAKE_PROMPT)
-        self._advance(replace(prompt, by_user=False) if is_wake else prompt)
+        self._advance(prompt)
 
     def say(self, message: Message, *, final: bool) -> None:
         if turn := self._advance(message):

@@ -8,7 +8,7 @@ from watchd.settings.paths import Home
 from watchd.store.database import StoreDatabase
 
 HANDLE_SECONDS = 30 * 86400
-WATCH_SECONDS = 7 * 86400
+WATCH_SECONDS = MESSAGE_SECONDS = 7 * 86400
 _IS_OVER = "status NOT IN ('pending', 'sending', 'sent')"
 _TOUCH_SECONDS = 3600  # A handle's last use is noted no more often, since noting is a commit.
 
@@ -54,6 +54,31 @@ MIGRATIONS = (
             deleted_at REAL,
             deleted_by TEXT,
             PRIMARY KEY (provider, session_id))""",
+    ),
+    (
+        """CREATE TABLE messages (
+            id TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            sender_id TEXT NOT NULL,
+            sender_name TEXT NOT NULL,
+            provider TEXT NOT NULL,
+            receiver_id TEXT NOT NULL,
+            text TEXT NOT NULL,
+            created_at REAL NOT NULL,
+            key TEXT,
+            depth INTEGER NOT NULL,
+            caller TEXT NOT NULL,
+            sender_rights TEXT NOT NULL,
+            cursor TEXT NOT NULL,
+            status TEXT NOT NULL,
+            reason TEXT,
+            changed_at REAL NOT NULL,
+            sent_at REAL,
+            position BLOB,
+            delivered_at REAL,
+            answer TEXT,
+            UNIQUE (receiver_id, sender_id, key))""",
+        "CREATE INDEX messages_by_status ON messages (status)",
     ),
 )
 
@@ -138,5 +163,6 @@ class StateStore:
                 ("handles", "used_at", HANDLE_SECONDS + _TOUCH_SECONDS),
                 ("watches", "used_at", WATCH_SECONDS),
                 ("wakes", f"{_IS_OVER} AND max(deadline, changed_at)", WATCH_SECONDS),
+                ("messages", "changed_at", MESSAGE_SECONDS),
             ):
                 await connection.execute(f"DELETE FROM {table} WHERE {condition} < ?", [now - age])

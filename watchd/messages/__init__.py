@@ -1,0 +1,1 @@
+"""Messages between sessions: who may send one, delivering it, and finding its answer."""
