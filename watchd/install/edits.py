@@ -1,4 +1,4 @@
-"""Putting settings or a skill into one file, in memory, and taking them out again."""
+"""Putting settings, a skill or an extension into one file, in memory, and taking them out again."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -110,11 +110,11 @@ class SettingsEdit:
             self.actions.append(f"restored {name}")
 
 
-class SkillEdit:
+class OwnFileEdit:
     """A whole file, which is ccwatch's for as long as nobody else has changed it."""
 
-    def __init__(self, path: Path, receipt: Receipt | None) -> None:
-        self.draft = FileDraft(path)
+    def __init__(self, path: Path, receipt: Receipt | None, kind: str) -> None:
+        self.draft, self.kind = FileDraft(path), kind
         self.receipt = deepcopy(receipt) or Receipt()
         self.actions: list[str] = []
         #: Somebody else's text is there, and stays.
@@ -124,13 +124,13 @@ class SkillEdit:
         if self.draft.text == text:
             self.is_foreign = False
         elif not self.is_foreign:
-            self.actions.append("updated the skill" if self.draft.exists else "added the skill")
+            self.actions.append(f"{'updated' if self.draft.exists else 'added'} the {self.kind}")
             self.draft.text, self.draft.exists = text, True
             self.receipt = Receipt(created=True, digest=digest_of(text))
 
     def revert(self) -> None:
         if self.draft.exists and not self.is_foreign:
-            self.actions.append("removed the skill")
+            self.actions.append(f"removed the {self.kind}")
             self.draft.exists = False
 
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from watchd.errors import Unavailable, WatchError
 from watchd.install import files
-from watchd.install.clients.base import McpClient, Scope
-from watchd.install.edits import SkillEdit
+from watchd.install.clients.base import NAME, McpClient, Scope
+from watchd.install.edits import OwnFileEdit
 from watchd.install.launcher import this_launcher
 from watchd.install.plan import Edit, Plan, plan_install, plan_uninstall, samples
 from watchd.install.receipts import InstallRecord, Receipts
@@ -71,8 +71,8 @@ def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, home: Home)
         undo.callback(save, record.installs.get(key))
         for edit in plan.changes:
             record.folders += map(str, files.missing_folders(edit.draft.path))
-            if isinstance(edit, SkillEdit):  # Its folder is ours, even if not on record.
-                record.folders.append(str(edit.draft.path.parent))
+            if isinstance(edit, OwnFileEdit) and edit.draft.path.parent.name == NAME:
+                record.folders.append(str(edit.draft.path.parent))  # Ours, even if not on record.
         if plan.receipts:  # The record comes first, so a crash leaves no change unrecorded.
             save(plan.receipts)
         for edit in plan.changes:

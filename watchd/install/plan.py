@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 from watchd.errors import InvalidArgument
 from watchd.install import clients, jsonc
-from watchd.install.clients.base import NAME, SERVE, Launcher, ListItem, McpClient, Setting
+from watchd.install.clients.base import NAME, SERVE, Launcher, ListItem, McpClient, OwnFile, Setting
 from watchd.install.document import SettingsDocument, dotted
-from watchd.install.edits import SettingsEdit, SkillEdit
+from watchd.install.edits import OwnFileEdit, SettingsEdit
 from watchd.install.files import read
 from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, WrittenSetting, digest_of
 
 SKILL_FILE = "SKILL.md"
+#: By its suffix, what a receipt's file is if it holds no settings.
+_OWN_FILES = {".md": "skill", ".js": "extension", ".mjs": "extension"}
 REMOVE_COMMENTS = "Nothing in that file takes effect until you remove its comments."
 
-Edit = SettingsEdit | SkillEdit
+Edit = SettingsEdit | OwnFileEdit
 
 
 class Plan(NamedTuple):
@@ -45,7 +47,7 @@ def plan_install(launcher: Launcher, client: McpClient, receipts: Receipts | Non
     known, wanted = receipts or {}, _settings_by_file(client, launcher)
     edits: list[Edit] = []
     for path in dict.fromkeys([*wanted, *map(Path, known)]):
-        if path.name != SKILL_FILE:
+        if path.suffix not in _OWN_FILES:
             edits.append(edit := SettingsEdit(_open(client, path), known.get(str(path))))
             blanket = client.blanket_approval
             # A fresh clone of a project has no record. The approval then counts as install's.
@@ -57,11 +59,11 @@ def plan_install(launcher: Launcher, client: McpClient, receipts: Receipts | Non
         f"{dotted(veto.keys)} in {veto.path} switches ccwatch off, and stays."
         for veto in vetoes_in_force(client)
     ]
-    if skill_file := _skill_file(client):
-        edits.append(skill := SkillEdit(skill_file, known.get(str(skill_file))))
-        skill.apply(skill_text(launcher))
-        if skill.is_foreign:
-            notes.append(f"{skill_file} has your own text, and stays. Delete it to get the skill.")
+    for path, text, kind in _own_files(client, launcher):
+        edits.append(own := OwnFileEdit(path, known.get(str(path)), kind))
+        own.apply(text)
+        if own.is_foreign:
+            notes.append(f"{path} has your own text, and stays. Delete it to get the {kind}.")
     changed = {str(edit.draft.path): edit.receipt for edit in edits if edit.draft.is_changed}
     return Plan(edits, known | changed if changed else receipts, notes)
 
@@ -73,9 +75,9 @@ def plan_uninstall(client: McpClient, receipts: Receipts | None) -> Plan:
     notes = []
     for name, receipt in (_recognise(client) if receipts is None else receipts).items():
         path = Path(name)
-        if path.name == SKILL_FILE:
-            edits.append(skill := SkillEdit(path, receipt))
-            if skill.is_foreign:
+        if kind := _OWN_FILES.get(path.suffix):
+            edits.append(own := OwnFileEdit(path, receipt, kind))
+            if own.is_foreign:
                 notes.append(f"{path} has your own text, and stays.")
         else:
             edits.append(SettingsEdit(_open(client, path), receipt))
@@ -117,9 +119,7 @@ def samples(client: McpClient, launcher: Launcher) -> dict[str, str]:
         edit = SettingsEdit(SettingsDocument(path, blank=True), None)
         edit.apply(settings)
         texts[str(path)] = edit.draft.text
-    if skill_file := _skill_file(client):
-        texts[str(skill_file)] = skill_text(launcher)
-    return texts
+    return texts | {str(own.path): own.text for own in _own_files(client, launcher)}
 
 
 def skill_text(launcher: Launcher) -> str:
@@ -140,8 +140,8 @@ def _recognise(client: McpClient) -> Receipts:
             traces=list(map(_as_written, items)),
             containers=[client.server_keys] if path == client.server_file else [],
         )
-    if skill_file := _skill_file(client):
-        receipts[str(skill_file)] = Receipt(digest=digest_of(skill_text(launcher)))
+    for own in _own_files(client, launcher):
+        receipts[str(own.path)] = Receipt(digest=digest_of(own.text))
     return receipts
 
 
@@ -152,10 +152,14 @@ def _as_written(setting: Setting) -> WrittenSetting:
 def _launcher_in(server: Any) -> Launcher | None:
     match server:
         case {"command": str(program), "args": [*arguments, last]} if last == SERVE:
-            env = server["env"] if isinstance(server.get("env"), dict) else {}
-            passed = {name: str(env[name]) for name in PASSED_VARIABLES if name in env}
-            return Launcher((program, *map(str, arguments)), passed)
-    return None
+            env = server.get("env")
+        case {"command": [str(program), *arguments, last]} if last == SERVE:  # As OpenCode has it.
+            env = server.get("environment")
+        case _:
+            return None
+    env = env if isinstance(env, dict) else {}
+    passed = {name: str(env[name]) for name in PASSED_VARIABLES if name in env}
+    return Launcher((program, *map(str, arguments)), passed)
 
 
 def _settings_by_file(client: McpClient, launcher: Launcher) -> defaultdict[Path, list[Setting]]:
@@ -165,8 +169,10 @@ def _settings_by_file(client: McpClient, launcher: Launcher) -> defaultdict[Path
     return by_file
 
 
-def _skill_file(client: McpClient) -> Path | None:
-    return client.skills_folder / NAME / SKILL_FILE if client.skills_folder else None
+def _own_files(client: McpClient, launcher: Launcher) -> Iterator[OwnFile]:
+    if client.skills_folder:
+        yield OwnFile(client.skills_folder / NAME / SKILL_FILE, skill_text(launcher), "skill")
+    yield from client.extensions(launcher)
 
 
 def _open(client: McpClient, path: Path) -> SettingsDocument:

@@ -22,6 +22,10 @@ class Liveness:
         #: The folder that changes when a process takes or leaves a session.
         self.folder = folder
 
+    def unseen_because(self, session_id: str) -> str | None:
+        """Why that session's exit and prompts cannot be seen, though the agent's can be."""
+        return None
+
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:

@@ -60,6 +60,8 @@ class Presence(Struct, frozen=True):
     other_jobs: tuple[Job, ...] = ()
     #: For BLOCKED: permission, question or dialog.
     reason: str | None = None
+    #: For BLOCKED: what is asked, where the process says so.
+    asks: str | None = None
     #: For BLOCKED: the call that waits, if it is a subagent's.
     subagent_call: ToolCall | None = None
     #: For BLOCKED: a time that tells this prompt from the next, if one call can make several.

@@ -25,6 +25,9 @@ class Waiting(ProviderPart[ProviderT_co]):
     def unsupported(self, session_id: str) -> Mapping[Condition, str]:
         """The conditions that could never fire, each with why and what to use instead."""
         reasons = {}
+        if because := self.provider.liveness.unseen_because(session_id):
+            reasons[Condition.BLOCKED] = f"{because}. Use `--stalled`"
+            reasons[Condition.EXIT] = f"{because}. Use `turn_end`, or `--stalled`"
         if not self.provider.liveness.sees_prompts:
             reasons[Condition.BLOCKED] = _NO_PROMPTS.format(title=self.provider.title)
         if not self.provider.liveness.sees_exits:

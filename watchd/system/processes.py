@@ -121,6 +121,11 @@ def may_be_hidden(active_at: float) -> bool:
     return first is not None and active_at < first.started_at
 
 
+def sees_every_process() -> bool:
+    """Whether no sandbox or container around this process hides others."""
+    return not in_sandbox() and procfs.pid_namespace() in (None, _FIRST_NAMESPACE)
+
+
 class Tree:
     """A process and its descendants. One that has been seen stays in it if its parent dies."""
 

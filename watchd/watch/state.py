@@ -61,12 +61,12 @@ class PendingPrompt(NamedTuple):
     call: ToolCall | None
     cause: object
     due_in: float
-    #: What to show where there is no call.
+    #: What to show in place of the call.
     about: str | None = None
 
     @property
     def excerpt(self) -> str | None:
-        return self.call.summary if self.call else self.about
+        return self.about or (self.call.summary if self.call else None)
 
 
 class PresentPause(NamedTuple):
@@ -232,6 +232,8 @@ class SessionState:
         # With several calls or subagents at work, only the time tells one prompt from the next.
         certain = pending == [call] and not self.turns.jobs
         occasion = presence.occasion or (None if certain else presence.since)
+        if presence.asks:  # It is known what is asked, and the first pending call may be another.
+            return PendingPrompt(reason, call, (reason, occasion), self.hold, presence.asks)
         return PendingPrompt(reason, call, (call and call.id, reason, occasion), self.hold)
 
     def quiet_since(self, subagents_wrote_at: float) -> float:

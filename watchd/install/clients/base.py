@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from watchd.install.extensions import extension_text
 from watchd.settings.approvals import APPROVAL_HOOK
 
 #: The name of the MCP server and of the skill.
 NAME = "ccwatch"
 SERVE = "serve-mcp"
 HOME_VARIABLE = "CCWATCH_HOME"
+LONGEST_WAIT_SECONDS = 7200
 _HOOK_SECONDS = 10
 
 Keys = tuple[str, ...]
@@ -34,6 +36,15 @@ class ListItem(Setting):
     """A setting whose key has a list, of which this value is one item."""
 
 
+class OwnFile(NamedTuple):
+    """A whole file that ccwatch supplies. Its name ends in `.md`, `.js` or `.mjs`."""
+
+    path: Path
+    text: str
+    #: What messages call it: "skill", "extension" or "plugin".
+    kind: str
+
+
 class Launcher(NamedTuple):
     """How to run ccwatch from a program that has neither this shell's PATH nor its variables."""
 
@@ -46,12 +57,23 @@ class Launcher(NamedTuple):
     def approval_hook(self, path: Path) -> ListItem:
         return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
 
-    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> ListItem:
-        """The hook's command never fails, even once ccwatch is removed."""
+    def extension(self, path: Path, source: str, kind: str = "extension") -> OwnFile:
+        """``source`` names the agent's part in ``watchd/install/extensions``."""
+        text = extension_text(source, self.command[0], self.env.get(HOME_VARIABLE))
+        return OwnFile(path, text, kind)
+
+    def hook_command(self, arguments: str) -> str:
+        """A shell command that never fails, even once ccwatch is removed."""
         home = self.env.get(HOME_VARIABLE)
         prefix = f"{HOME_VARIABLE}={shlex.quote(home)} " if home else ""
-        command = f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
-        hook = {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
+        return f"{prefix}{shlex.join(self.command)} {arguments} 2>/dev/null || true"
+
+    def _hook(self, path: Path, event: str, arguments: str, **when: str) -> ListItem:
+        hook = {
+            "type": "command",
+            "command": self.hook_command(arguments),
+            "timeout": _HOOK_SECONDS,
+        }
         return ListItem(path, ("hooks", event), {**when, "hooks": [hook]})
 
 
@@ -125,6 +147,20 @@ class McpClient:
         for variable, value in launcher.env.items():
             if variable != self.root_variable:  # The client sets its own folder's variable.
                 yield Setting(file, (*server, "env", variable), value)
+
+    def tool_timeout(self, key: str, *, per_second: int = 1) -> Setting:
+        """The server's limit on a call, so that it outlasts any wait. A longer one stays."""
+        longest = LONGEST_WAIT_SECONDS * per_second
+        return Setting(
+            self.server_file,
+            (*self.server_keys, key),
+            longest + 60 * per_second,
+            lambda limit: isinstance(limit, int | float) and limit > longest,
+        )
+
+    def extensions(self, launcher: Launcher) -> Iterator[OwnFile]:
+        """The code that runs inside the agent. See ``Launcher.extension``."""
+        yield from ()
 
     def vetoes(self) -> Iterator[Setting]:
         """The settings by which a user switches ccwatch off. They are reported, never undone."""

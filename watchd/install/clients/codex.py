@@ -10,8 +10,6 @@ from watchd.install.clients.claude import ClaudeCodeClient
 from watchd.settings.approvals import APPROVAL_HOOK, APPROVED_TOOLS
 
 _ROOT_VARIABLE = "CODEX_HOME"
-_LONGEST_WAIT_SECONDS = 7200
-_TOOL_SECONDS = _LONGEST_WAIT_SECONDS + 60
 _STARTUP_SECONDS = 60  # The first start after a reboot or a cleared cache is slow.
 _GRACE_MS = 10_000
 _TOKENS = 12_000
@@ -43,7 +41,7 @@ class CodexClient(McpClient):
         yield Setting(file, ("mcp_optional_startup_grace_ms",), _GRACE_MS, _is_number)
         yield from super().settings(launcher)
         yield Setting(file, (*server, "startup_timeout_sec"), _STARTUP_SECONDS, _is_number)
-        yield Setting(file, (*server, "tool_timeout_sec"), _TOOL_SECONDS, _outlasts_any_wait)
+        yield self.tool_timeout("tool_timeout_sec")
         # Codex gives a server only the variables that are named here.
         for variable in (HOME_VARIABLE, ClaudeCodeClient.root_variable, _ROOT_VARIABLE):
             yield ListItem(file, (*server, "env_vars"), variable)
@@ -96,7 +94,3 @@ def _is_chosen(mode: object) -> bool:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float)
-
-
-def _outlasts_any_wait(seconds: object) -> bool:
-    return isinstance(seconds, int | float) and seconds > _LONGEST_WAIT_SECONDS

@@ -1,0 +1,64 @@
+"""The client for the socket at which our extension takes prompts."""
+
+import json
+import os
+import socket
+from pathlib import Path
+
+from watchd.providers.delivery import Closed, Unwakeable, WaitAdvice
+from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.kit.presence_records.record import PresenceRecord
+from watchd.settings.paths import Home
+from watchd.util.wire import Json
+
+_REPLY_SECONDS = 10.0
+_PATIENCE_SECONDS = 60.0
+_MOST_REPLY_BYTES = 1 << 16
+
+
+def reachable(liveness: RecordLiveness, session_id: str, as_of: float) -> PresenceRecord:
+    """The record of the process that would take a prompt. Raises ``Unwakeable``."""
+    title, name = liveness.provider.title, liveness.provider.name
+    holder = liveness.holder_of(session_id, as_of)
+    if holder is None:
+        raise Unwakeable(
+            f"no {title} that has ccwatch's extension has this session open "
+            f"(`ccwatch install {name}` adds it, from {title}'s next start)",
+            WaitAdvice.IN_SHELL,
+        )
+    if not (holder.pid or holder.is_hidden):
+        raise Closed(f"no {title} has this session open")
+    if holder.record.headless:
+        raise Closed(f"this is a headless run of {title}, which ends with its work")
+    if not holder.record.socket:
+        raise Unwakeable(f"ccwatch's extension in this {title} could not open its socket")
+    return holder.record
+
+
+def send(folder: str, record: PresenceRecord, prompt_id: str, **fields: object) -> Json:
+    """Gives the extension a prompt, and returns what its handler did. Raises ``Unwakeable``.
+
+    The extension takes each id once, so a send that has failed can be repeated.
+    """
+    # A sandbox may be able to connect. It cannot write here, so the prompt goes in a file.
+    file = Path(folder, f"{os.urandom(16).hex()}.prompt")
+    try:
+        file.write_text(json.dumps({**fields, "session": record.session, "id": prompt_id}))
+        with (
+            Home(folder).socket_address(os.path.basename(record.socket or "")) as address,
+            socket.socket(socket.AF_UNIX) as peer,
+        ):
+            peer.settimeout(_REPLY_SECONDS)
+            peer.connect(address)
+            peer.sendall(f"{file.name}\n".encode())
+            with peer.makefile("rb") as replies:
+                reply: Json = json.loads(replies.readline(_MOST_REPLY_BYTES))
+    except (OSError, ValueError) as error:
+        reason = f"ccwatch's extension in the agent does not answer ({error})"
+        raise Unwakeable(reason, patience=_PATIENCE_SECONDS) from None
+    finally:
+        if file.exists():
+            file.unlink(missing_ok=True)
+    if "error" in reply:
+        raise Unwakeable(f"the agent did not take the prompt ({reply['error']})")
+    return reply

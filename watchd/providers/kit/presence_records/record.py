@@ -1,0 +1,77 @@
+"""The presence record, and its writer for hooks. Hooks must start fast, so this imports little."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from watchd.settings.paths import Home
+from watchd.system import procfs
+
+RECORD_NAME = re.compile(r"(?P<session>\w[\w.-]{0,199})\.[0-9]{1,9}\.json", re.ASCII)
+_MOST_BYTES = 1 << 20
+_MOST_ASKED = 4000
+
+
+class PresenceRecord(Struct, frozen=True, omit_defaults=True):
+    """What one process has last said of one session. specs/presence.md describes the fields."""
+
+    session: str
+    pid: int
+    at: float
+    since: float
+    held_since: float
+    state: Literal["open", "idle", "busy", "blocked", "closed"] = "open"
+    start_ticks: int | None = None
+    pid_namespace: int | None = None
+    path: str | None = None
+    cwd: str | None = None
+    headless: bool = False
+    reason: Literal["permission", "question", "dialog"] | None = None
+    asks: str | None = None
+    mode: str | None = None
+    extra: dict[str, Any] = {}
+    successor: str | None = None
+    socket: str | None = None
+
+
+def folder_of(agent: str) -> str:
+    return os.path.join(Home.locate().folder, "presence", agent)
+
+
+def read(path: str) -> PresenceRecord | None:
+    """None if it is gone or damaged."""
+    with suppress(OSError, msgspec.DecodeError, UnicodeError), open(path, "rb") as file:
+        return msgspec.json.decode(file.read(_MOST_BYTES), type=PresenceRecord)
+    return None
+
+
+def update(agent: str, session: str, pid: int, **changes: Any) -> None:
+    """Changes those fields of the record that the process has for the session, or starts one.
+
+    Raises OSError, or ValueError for an id that cannot be a file's name.
+    """
+    if not RECORD_NAME.fullmatch(name := f"{session}.{pid}.json"):
+        raise ValueError(f"{session!r} is no session id")
+    Home.locate().create()
+    os.makedirs(folder := folder_of(agent), mode=0o700, exist_ok=True)
+    path, now, status = os.path.join(folder, name), time.time(), procfs.status(pid)
+    ticks, old = status.start_ticks if status else None, read(path)
+    is_reopened = old and old.state == "closed" and changes.get("state", "closed") != "closed"
+    if old is None or is_reopened or (status and old.start_ticks != ticks):
+        old = PresenceRecord(session, pid, now, now, now, "open", ticks, procfs.pid_namespace())
+    new = replace(old, at=now, **changes)
+    if new.state != "blocked":
+        new = replace(new, reason=None, asks=None)
+    elif new.asks and len(new.asks) > _MOST_ASKED:  # Half a secret could not be masked.
+        new = replace(new, asks=new.asks[:_MOST_ASKED].rpartition(" ")[0])
+    if new.state != old.state or changes.get("state") == "blocked":
+        new = replace(new, since=now)
+    with open(temporary := f"{path}.{os.getpid()}.tmp", "wb") as file:
+        file.write(msgspec.json.encode(new))
+    os.replace(temporary, path)
