@@ -16,6 +16,7 @@ _COMMANDS = {
     "ps": "ccwatch_cli.waiting.ps:ps",
     "tail": "ccwatch_cli.waiting.tail:tail",
     "signal": "ccwatch_cli.waiting.signal:signal",
+    "channels": "ccwatch_cli.waiting.channels:channels",
     "search": "ccwatch_cli.history.search:search",
     "recall": "ccwatch_cli.history.search:recall",
     "list": "ccwatch_cli.history.reading:list_sessions",

@@ -52,6 +52,7 @@ def test_on_keeps_what_it_minted_off_standard_output(box):
 
     [event] = waiter.result()["events"]
     assert (label, waiter.code(), waiter.line()) == ("channel:", 0, None)
+    assert receipt.pop("waiters", 0) in (0, 1)  # The wait may not have begun.
     assert receipt == {"signal_id": event["signal_id"], "channel": channel, "duplicate": False}
     assert event["from_session_id"] == "the lead"
 

@@ -1,9 +1,9 @@
-"""Sending a signal."""
+"""Sending a signal, and listing channels."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
-from watchd.api.request import About, Attempted, declare
+from watchd.api.request import MAX_LIMIT, About, Attempted, Offset, Paged, Request, declare
 
 
 class SignalResult(TypedDict):
@@ -13,6 +13,9 @@ class SignalResult(TypedDict):
     channel: str
     #: Its key had been used, so nothing new was posted.
     duplicate: bool
+    #: The waits and wakes on the channel as it was sent. Absent with no daemon, and for a hub's.
+    waiters: NotRequired[int]
+    warnings: NotRequired[list[str]]
 
 
 @declare("signal")
@@ -28,3 +31,48 @@ class SendSignal(Attempted[SignalResult]):
         None
     )
     sender: Annotated[str | None, About("The sender; by default you.")] = None
+
+
+class LastSignal(TypedDict):
+    """A channel's newest signal."""
+
+    signal_id: str
+    at: str
+    from_session_id: NotRequired[str]
+    #: The start of its body.
+    excerpt: str
+
+
+class ChannelWaiter(TypedDict):
+    """A wait that is under way on a channel, or a pending wake."""
+
+    #: Absent for a person or a script.
+    session_id: NotRequired[str]
+    since: str
+    wake: bool
+
+
+class ChannelInfo(TypedDict):
+    """A channel that has kept signals, or on which somebody waits."""
+
+    channel: str
+    count: int
+    last_signal: NotRequired[LastSignal]
+    #: Absent with no daemon, which alone sees the waits of others.
+    waiters: NotRequired[list[ChannelWaiter]]
+
+
+class ChannelsResult(Paged):
+    """Those with only a waiter come first, and then the last signalled."""
+
+    channels: list[ChannelInfo]
+
+
+@declare("channels", kw_only=True)
+class ListChannels(Request[ChannelsResult]):
+    """List this machine's channels: their kept signals, and who waits on them now."""
+
+    masked_earlier = frozenset({"excerpt"})
+
+    limit: Annotated[int, About("How many channels.", 1, MAX_LIMIT)] = 100
+    offset: Offset = 0

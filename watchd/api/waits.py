@@ -63,6 +63,8 @@ class Arm(LocalOrHub[ArmResult]):
     name: Annotated[str | None, About("A label by which to find this watch again.")] = None
     #: The wait follows at once, so nobody is going to open a session that is closed.
     waits_now: bool = False
+    #: Names a call that goes on to wait. Its repeat gets the same cursor, and so misses nothing.
+    attempt: str | None = None
 
     def session_names(self) -> Sequence[str]:
         return [self.sessions] if isinstance(self.sessions, str) else self.sessions

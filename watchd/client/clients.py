@@ -85,6 +85,7 @@ class _Commands:
     wait_list = _Method(watches.WaitList)
     wait_close = _Method(watches.WaitClose)
     signal = _Method(signals.SendSignal)
+    channels = _Method(signals.ListChannels)
     wake_set = _Method(wakes.WakeSet)
     wake_list = _Method(wakes.WakeList)
     wake_cancel = _Method(wakes.WakeCancel)

@@ -109,6 +109,7 @@ class Daemon:
                 replace_supervisor(self._home, None)
             tasks.start_soon(self._ping_and_exit_when_idle, service)
             service.arming.background = tasks
+            service.channels.sees_waiters = True
             tasks.start_soon(service.hub.serve)
             tasks.start_soon(service.followers.serve, service.own_context)
             known = partial(_known_providers, service) if self._settings.background else None

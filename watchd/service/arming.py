@@ -1,6 +1,8 @@
 """Arming a watch: resolving its targets, and finding where it begins in each."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import anyio
@@ -8,15 +10,17 @@ from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from watchd.api.waits import Arm, ArmResult, Since
-from watchd.errors import NotFound
+from watchd.discovery.registry import SessionRef
+from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
-from watchd.model import Condition
+from watchd.model import Condition, digest
 from watchd.service.context import Context
 from watchd.service.targets import LocalTarget, RemoteTargets, is_expected_id
 from watchd.service.watches import Watches
 from watchd.store.state import StateStore
-from watchd.watch import arming
-from watchd.watch.cursor import HUB_PREFIX, ExpectedTarget, Target, Watch
+from watchd.util.durations import format_duration
+from watchd.watch import arming, caveats
+from watchd.watch.cursor import HUB_PREFIX, ChannelTarget, ExpectedTarget, Target, Watch
 from watchd.watch.locate import first_answers
 from watchd.watch.locate.locator import HeldSession, sessions_among
 from watchd.watch.request import ValidatedArm
@@ -25,6 +29,8 @@ from watchd.watch.sources.channel import Channels
 _EXPECTED_HERE = "A bare id is expected on this machine. For another, write ID@HOST."
 _FORGOTTEN = "The watch is not remembered, because nothing can be stored here."
 _OWN_END = "{}: this is your own session, whose turn cannot end while you wait for it here."
+_SKIPPED = "a signal came {} ago, which this watch skips. To get it, use `--since start`"
+_RECENT_SECONDS = 600
 
 
 class Arming:
@@ -39,6 +45,8 @@ class Arming:
 
     async def arm(self, context: Context, request: Arm) -> ArmResult:
         plan = ValidatedArm.of(request)
+        if request.attempt and (earlier := await self._armed_before(request.attempt)):
+            return armed_result(plan, arming.ArmedTargets([], [], []), earlier)
         channels = await self._arm_channels(plan.channels, request.since)
         armed = await self._arm_sessions(context, request, plan.watch)
         watch = replace(plan.watch, targets=(*armed.targets, *channels))
@@ -49,8 +57,28 @@ class Arming:
             armed.warnings.append(_OWN_END.format(own.id))
         if not await self._watches.remember(own, watch, cursor, request.name) and request.name:
             armed.warnings.append(_FORGOTTEN)
+        armed.warnings.extend(caveats.group_warnings(await self._skipped(channels, own)))
         armed.warnings.extend(context.scope.errors.messages.values())
+        if request.attempt:
+            with suppress(WatchError):  # A wait must work where nothing can be written.
+                await self._state.put_handle(digest("arm", request.attempt), cursor.encode())
         return armed_result(plan, armed, cursor)
+
+    async def _armed_before(self, attempt: str) -> str | None:
+        with suppress(WatchError):
+            if stored := await self._state.handle(digest("arm", attempt)):
+                return stored[0].decode()
+        return None
+
+    async def _skipped(self, targets: list[Target], own: SessionRef | None) -> dict[str, list[str]]:
+        """Each warning of a recent signal from before the watch, with its channels."""
+        warned: dict[str, list[str]] = {}
+        for target in (each for each in targets if isinstance(each, ChannelTarget)):
+            if newest := await self._channels.store.newest_on(target.name, target.after):
+                age, sender = time.time() - newest[0], newest[1]
+                if 0 <= age < _RECENT_SECONDS and not (own and sender == own.id):
+                    warned.setdefault(_SKIPPED.format(format_duration(age)), []).append(target.name)
+        return warned
 
     async def _arm_channels(self, names: list[str], since: Since) -> list[Target]:
         armed = {}

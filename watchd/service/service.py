@@ -30,6 +30,7 @@ from watchd.service.bookmarks.followers import Followers
 from watchd.service.bookmarks.lookup import Library
 from watchd.service.bookmarks.restore import RestoreOperations
 from watchd.service.bookmarks.saving import Bookmarks
+from watchd.service.channels import ChannelList
 from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
@@ -75,7 +76,7 @@ class Service:
         database = self._state.database
         wake_store, anchor_store = WakeStore(database), AnchorStore(database)
 
-        channels = Channels(self._signal_store, self.notifier, tasks)
+        channels = self.channels = Channels(self._signal_store, self.notifier, tasks)
         subscriptions = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
         self.indexer = Indexer(home, self.notifier, tasks)
         self._index = Index(self.indexer, self._registry)
@@ -97,6 +98,7 @@ class Service:
             self._watches,
             remembered,
             Signals(channels, self.hub, tasks),
+            ChannelList(channels, subscriptions.own_waits),
             self.wakes,
             overview,
             self._history,

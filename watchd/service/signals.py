@@ -1,5 +1,6 @@
 """Sending a signal."""
 
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -8,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from watchd.api.signals import SendSignal, SignalResult
 from watchd.discovery.registry import sandbox_settings
-from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError
+from watchd.errors import InvalidArgument, NotFound, ReadOnly, WatchError, quoted
 from watchd.hub.loader import LazyHub
 from watchd.model import digest
 from watchd.service.context import Context
@@ -19,6 +20,9 @@ from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text
 from watchd.watch.sources.channel import Channels
 
+#: Looking for a session costs more than a send, so a busy channel's name is looked up this seldom.
+_LOOK_UP_SECONDS = 60.0
+
 
 class Signals:
     """The handler of `signal`."""
@@ -27,6 +31,10 @@ class Signals:
         self._channels = channels
         self._hub = hub
         self._find = Batcher(_senders_from, tasks)
+        #: The session that each channel's name means, if any, as found since ``_looked_up_at``.
+        self._namesakes: dict[str, str | None] = {}
+        self._looked_up_at = 0.0
+        self._is_looking_up = False
 
     async def signal(self, context: Context, request: SendSignal) -> SignalResult:
         channel, body, key = request.channel, request.body, request.key
@@ -39,12 +47,43 @@ class Signals:
         find_sender = partial(_sender_of, context, await _claimed_sender(context, request.sender))
         own_id = f"sig_{digest(channel, key, request.attempt, size=8).hex()}"
         send = self._send_to_hub if channel.startswith(HUB_PREFIX) else self._channels.store.send
+        waiters = self._channels.waiters(channel)  # Once it is stored, they leave with it.
         try:
             signal_id = await send(own_id, channel, key, body, find_sender)
         except ReadOnly as error:
             raise ReadOnly(f"{error} {await self._ways_to_send(context)}") from error
         self._channels.notify(channel)
-        return {"signal_id": signal_id, "channel": channel, "duplicate": signal_id != own_id}
+        is_duplicate = signal_id != own_id
+        result: SignalResult = {
+            "signal_id": signal_id,
+            "channel": channel,
+            "duplicate": is_duplicate,
+        }
+        if channel.startswith(HUB_PREFIX) or not self._channels.sees_waiters:
+            return result
+        result["waiters"] = waiters
+        is_watched = channel in self._channels.watched
+        if not is_watched and (session_id := await self._session_called(context, channel)):
+            result["warnings"] = [
+                f"{quoted(channel)} is session {session_id}, and nobody watches a channel of that "
+                "name. A signal prompts nobody. To reach the session, use `ccwatch ask` or the "
+                "tool ask_session."
+            ]
+        return result
+
+    async def _session_called(self, context: Context, name: str) -> str | None:
+        """In a flood, a send does without the answer sooner than wait for another's look-up."""
+        if context.as_of - self._looked_up_at > _LOOK_UP_SECONDS:
+            self._namesakes, self._looked_up_at = {}, time.monotonic()
+        if name not in self._namesakes and not self._is_looking_up:
+            self._namesakes[name], self._is_looking_up = None, True
+            try:
+                with suppress(WatchError):
+                    found = await anyio.to_thread.run_sync(context.resolver.without_search, name)
+                    self._namesakes[name] = found.id if found else None
+            finally:
+                self._is_looking_up = False
+        return self._namesakes.get(name)
 
     async def _send_to_hub(
         self, signal_id: str, channel: str, key: str | None, body: str, find_sender: FindSender

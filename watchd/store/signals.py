@@ -160,6 +160,21 @@ class SignalStore:
         rows = await self.database.query(sql, limit)
         return [(channel, Signal(*rest)) for channel, *rest in rows]
 
+    async def summaries(self, limit: int) -> list[tuple[str, int, Signal]]:
+        """Each channel with its count and newest signal. The last signalled comes first."""
+        sql = """SELECT channel, count, sequence, id, body, sender, at FROM (
+                     SELECT count(*) AS count, max(sequence) AS sequence FROM signals
+                     GROUP BY channel ORDER BY 2 DESC LIMIT ?)
+                 JOIN signals USING (sequence) ORDER BY sequence DESC"""
+        rows = await self.database.query(sql, limit)
+        return [(channel, count, Signal(*rest)) for channel, count, *rest in rows]
+
+    async def newest_on(self, channel: str, through: int) -> tuple[float, str | None] | None:
+        """The time and the sender of the channel's last signal up to that sequence number."""
+        sql = """SELECT at, sender FROM signals WHERE channel = ? AND sequence <= ?
+                 ORDER BY sequence DESC LIMIT 1"""
+        return next(iter(await self.database.query(sql, channel, through)), None)
+
     async def channels_after(self, sequence: int) -> list[str]:
         sql = "SELECT DISTINCT channel FROM signals NOT INDEXED WHERE sequence > ?"
         return [channel for (channel,) in await self.database.query(sql, sequence)]

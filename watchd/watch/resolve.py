@@ -77,6 +77,10 @@ class Resolver:
             return session
         raise self._not_found(name)
 
+    def without_search(self, name: str) -> SessionRef | None:
+        """The session with that id, prefix or name, if that can be told without the index."""
+        return self._on_disk(name) or self._only(self._aliases(name, False), name)
+
     def to_watch(
         self, name: str, request: Arm, watch: Watch
     ) -> SessionRef | HeldSession | ExpectedTarget:

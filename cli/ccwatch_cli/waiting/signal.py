@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ccwatch_cli.output import emit
+from ccwatch_cli.output import emit, say_warnings
 from ccwatch_cli.wiring import call
 from watchd.api.signals import SendSignal
 from watchd.util.wire import MAX_BODY_BYTES
@@ -26,4 +26,6 @@ def signal(channel: str, body: str, key: str | None, sender: str | None) -> None
     """
     if body == "-":
         body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
-    emit(call(SendSignal(channel, body, key=key, sender=sender)))
+    sent = call(SendSignal(channel, body, key=key, sender=sender))
+    say_warnings(sent.get("warnings", ()))
+    emit(sent)

@@ -15,6 +15,7 @@ from watchd.watch.cursor import MAX_EVENTS, ChannelTarget, token
 from watchd.watch.sources.base import Loss, PendingEvent, ReadResult
 
 _GIVE_WAY_SECONDS = 0.05
+_MOST_NOTED = 10_000
 
 
 class Channels:
@@ -25,6 +26,10 @@ class Channels:
 
     def __init__(self, store: SignalStore, notifier: Notifier, tasks: TaskGroup) -> None:
         self.store = store
+        #: Only the daemon sees the waits of other processes.
+        self.sees_waiters = False
+        #: The channels on which this process has armed or waited, the latest last.
+        self.watched: dict[str, None] = {}
         self._tasks = tasks
         self._listeners: defaultdict[str, set[Callback]] = defaultdict(set)
         self._subscription = notifier.subscribe(self._cue)
@@ -33,6 +38,7 @@ class Channels:
         self._scanning = self._cued = False
 
     async def target(self, name: str, *, from_start: bool) -> ChannelTarget:
+        self._note_watched(name)
         with suppress(WatchError):  # A cursor that is armed without a store adopts the first.
             await self.store.create()
         page = await self.store.read(name, 0, 0)
@@ -46,6 +52,7 @@ class Channels:
         return replace(target, after=page.newest, last=b"")
 
     def listen(self, name: str, on_change: Callback) -> None:
+        self._note_watched(name)
         self._listeners[name].add(on_change)
         self._subscription.follow(self._cues)
 
@@ -57,6 +64,15 @@ class Channels:
     def notify(self, name: str) -> None:
         for on_change in tuple(self._listeners.get(name, ())):
             on_change()
+
+    def waiters(self, name: str) -> int:
+        return len(self._listeners.get(name, ()))
+
+    def _note_watched(self, name: str) -> None:
+        self.watched.pop(name, None)
+        self.watched[name] = None
+        if len(self.watched) > _MOST_NOTED:
+            del self.watched[next(iter(self.watched))]
 
     def _cue(self) -> None:
         if not self._listeners:
