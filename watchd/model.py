@@ -371,10 +371,12 @@ class Caller(Struct, frozen=True):
     env: dict[str, str] = {}
     #: The ``_meta`` of the tool call, when the request came over MCP.
     meta: dict[str, Any] | None = None
+    #: The process that made the request, as the kernel names it. All other fields are claims.
+    peer: int | None = None
 
     @classmethod
-    def of(cls, fields: object) -> "Caller":
-        return msgspec.convert(fields, cls, str_keys=True)
+    def of(cls, fields: object, peer: int | None = None) -> "Caller":
+        return msgspec.structs.replace(msgspec.convert(fields, cls, str_keys=True), peer=peer)
 
     def absolute(self, path: str) -> str:
         """A path as the caller means it."""

@@ -23,7 +23,8 @@ def serve_in_process(home: Home, caller: Json) -> Iterator[tuple[int, int]]:
     with BaseClient(home) as client, ExitStack() as stack:
         engine = client.engine()
         ends = open(requests_out, "rb"), open(answers_in, "wb")  # noqa: SIM115
-        serving = engine.portal.start_task_soon(_serve, engine.service, Caller.of(caller), *ends)
+        asker = Caller.of(caller, os.getpid())
+        serving = engine.portal.start_task_soon(_serve, engine.service, asker, *ends)
         stack.callback(serving.exception)  # Waits for it, once its pipes are closed.
         stack.callback(os.close, requests_in)
         stack.callback(os.close, answers_out)

@@ -18,6 +18,7 @@ from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
 from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service
+from watchd.system.processes import peer_of
 from watchd.util.log import log
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
 from watchd.version import __version__
@@ -41,6 +42,7 @@ class Conversation:
         self._stream = stream
         self._incoming = BufferedByteReceiveStream(stream)
         self._socket: socket.socket = stream.extra(SocketAttribute.raw_socket)
+        self._peer = peer_of(self._socket)
         self._service = service
         self._mcp = mcp
         self._own = own
@@ -101,7 +103,7 @@ class Conversation:
     async def _host_mcp(self, request: Json, lines: AsyncIterator[bytes]) -> bool:
         """Returns False at once if the request is malformed, and else when the client has gone."""
         try:
-            caller, _ = _parts_of(request)
+            caller, _ = _parts_of(request, self._peer)
         except WatchError as error:
             await self._send(frame(error.as_json()))
             return False
@@ -126,7 +128,7 @@ class Conversation:
 
     async def _reply_to(self, method: str, request: Json) -> Json:
         try:
-            caller, params = _parts_of(request)
+            caller, params = _parts_of(request, self._peer)
             decoded = await self._decode(method, params)
             return {"result": await self._service.call(caller, decoded, self._report)}
         except WatchError as error:
@@ -146,9 +148,10 @@ class Conversation:
             raise
 
 
-def _parts_of(request: Json) -> tuple[Caller, Json]:
+def _parts_of(request: Json, peer: int | None) -> tuple[Caller, Json]:
     try:
-        return Caller.of(request.get("caller")), msgspec.convert(request.get("params", {}), Json)
+        caller = Caller.of(request.get("caller"), peer)
+        return caller, msgspec.convert(request.get("params", {}), Json)
     except ValueError as error:  # Half of a surrogate pair raises no ValidationError.
         raise InvalidArgument(f"The request is malformed: {quoted(error)}.") from None
 

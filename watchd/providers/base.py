@@ -11,6 +11,7 @@ from watchd.providers.delivery import Delivery
 from watchd.providers.files import SessionFiles
 from watchd.providers.indexing import Indexing
 from watchd.providers.liveness import Liveness
+from watchd.providers.permissions import Permissions
 from watchd.providers.reading import Reader, SizeAndTime, at_end
 from watchd.providers.resuming import Resuming
 from watchd.providers.waiting import Waiting
@@ -20,8 +21,8 @@ class Provider(ABC):
     """Finds and reads the sessions in one folder of one agent, its ``root``.
 
     That is all that a provider must do. The rest is in optional parts: ``liveness``, ``delivery``,
-    ``waiting``, ``indexing``, ``resuming`` and ``session_files()``. Their defaults do no harm, so
-    a caller need not ask whether a part is there.
+    ``permissions``, ``waiting``, ``indexing``, ``resuming`` and ``session_files()``. Their defaults
+    do no harm, so a caller need not ask whether a part is there.
 
     ``as_of`` is a monotonic time: an answer reflects all that happened before it, and may come
     from a cache that is as new as that.
@@ -55,6 +56,7 @@ class Provider(ABC):
         self.is_saved_copy = False
         self.liveness = Liveness(root)
         self.delivery = Delivery(self.title)
+        self.permissions = Permissions()
         self.waiting: Waiting[Provider] = Waiting(self)
         self.indexing: Indexing[Provider] = Indexing(self)
         self.resuming: Resuming[Provider] = Resuming(self)

@@ -75,7 +75,8 @@ class LocalConnection:
 
         portal, service = self._engine.portal, self._engine.service
         request = decode_request(method, params)
-        self._running = portal.start_task_soon(service.call, Caller.of(caller), request, report)
+        asker = Caller.of(caller, os.getpid())
+        self._running = portal.start_task_soon(service.call, asker, request, report)
         self._running.add_done_callback(lambda _: reports.put(None))
         self._engine.calls.add(self._running)
         try:

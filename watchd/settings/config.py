@@ -56,6 +56,12 @@ def _parse_theme(value: object, name: str) -> str:
     return str(value)
 
 
+def _parse_accept(value: object, name: str) -> str:
+    if value not in ("peers", "always", "never"):
+        raise InvalidArgument(f'{name} is {quoted(value)}. Write "peers", "always" or "never".')
+    return str(value)
+
+
 def _parse_template(value: object, name: str) -> str:
     import shlex
 
@@ -70,6 +76,7 @@ def _parse_template(value: object, name: str) -> str:
 
 _KEYS: dict[str, dict[str, Callable[[object, str], Any]]] = {
     "daemon": {"idle_exit": _parse_seconds},
+    "messages": {"accept": _parse_accept},
     "bookmarks": {"summary_model": _parse_text},
     "resume": {"prompt": _parse_text, "flags": _parse_flags},
     "tui": {"theme": _parse_theme, "new_tab": _parse_template},
@@ -87,6 +94,8 @@ class Settings(NamedTuple):
 
     #: How long the daemon stays with no client and no wake: seconds, or a time such as `"30m"`.
     idle_exit: float = 30 * 60.0
+    #: Whose messages a session [takes](consent.md): `"peers"`, `"always"` or `"never"`.
+    accept: str = "peers"
     #: Whether the daemon indexes by itself, or only when a command or a tool asks.
     background: bool = True
     #: Whether results hide secrets.

@@ -5,6 +5,9 @@ import fcntl
 import os
 import re
 import signal
+import socket
+import struct
+import sys
 import termios
 import threading
 import time
@@ -16,10 +19,12 @@ import psutil
 
 from watchd.model import Glimpse
 from watchd.system import procfs
-from watchd.system.sandbox import in_sandbox
+from watchd.system.sandbox import SANDBOX_VARIABLES, in_sandbox
 
 HIDDEN = "a sandbox or container hides its process from here"
 _FIRST_NAMESPACE = 0xEFFFFFFC
+#: macOS calls these SOL_LOCAL and LOCAL_PEERPID, and Python has no names for them.
+_PEER_OPTION = (socket.SOL_SOCKET, socket.SO_PEERCRED) if sys.platform == "linux" else (0, 2)
 # On a network or a virtual machine's share, this kernel does not know of every writer.
 _LOCAL = frozenset("bcachefs btrfs ext2 ext3 ext4 f2fs overlay tmpfs xfs zfs".split())
 _FLOCK = re.compile(rb"^\d+: FLOCK +\w+ +WRITE +(\d+) +[0-9a-f]+:[0-9a-f]+:(\d+) ", re.MULTILINE)
@@ -97,9 +102,23 @@ def open_files(pid: int, *, for_writing: bool = False) -> list[str]:
     return []
 
 
+def environment_of(pid: int) -> dict[str, str]:
+    """As it was when the process started its program."""
+    with suppress(psutil.Error, OSError):
+        return dict(psutil.Process(pid).environ())
+    return {}
+
+
 def variable_of(pid: int, name: str) -> str | None:
-    with suppress(psutil.Error):
-        return psutil.Process(pid).environ().get(name)
+    return environment_of(pid).get(name)
+
+
+def peer_of(connection: socket.socket) -> int | None:
+    """The process at the other end of a Unix socket. None if it is outside this pid namespace."""
+    with suppress(OSError):
+        # On both systems the answer begins with the pid.
+        answer = connection.getsockopt(*_PEER_OPTION, struct.calcsize("3i"))
+        return int(struct.unpack_from("i", answer)[0]) or None
     return None
 
 
@@ -109,6 +128,13 @@ def command_line(pid: int) -> list[str]:
     with suppress(psutil.Error):
         return psutil.Process(pid).cmdline()
     return []
+
+
+def is_sandboxed(pid: int) -> bool:
+    """Whether it runs in a sandbox or container that this process is outside of."""
+    if (own := procfs.pid_namespace()) is None:
+        return not environment_of(pid).keys().isdisjoint(SANDBOX_VARIABLES)
+    return procfs.pid_namespace(pid) not in (own, None)
 
 
 def may_be_hidden(active_at: float) -> bool:

@@ -74,7 +74,7 @@ def seconds_kept_waiting() -> float:
     return int(fields[1]) / 1e9 if fields else 0.0
 
 
-def pid_namespace() -> int | None:
+def pid_namespace(pid: int | str = "self") -> int | None:
     with suppress(OSError):
-        return os.stat("/proc/self/ns/pid").st_ino
+        return os.stat(f"/proc/{pid}/ns/pid").st_ino
     return None

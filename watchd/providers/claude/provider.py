@@ -11,6 +11,7 @@ from watchd.providers.claude.decoder import ClaudeDecoder
 from watchd.providers.claude.export import ClaudeFiles, slug_of
 from watchd.providers.claude.live.delivery import ClaudeDelivery
 from watchd.providers.claude.live.liveness import ClaudeLiveness
+from watchd.providers.claude.live.permissions import ClaudePermissions
 from watchd.providers.claude.live.presence import SessionHolders
 from watchd.providers.claude.live.registry import Registry
 from watchd.providers.claude.live.teams import Teams
@@ -51,6 +52,7 @@ class Claude(FileProvider):
         self.holders = SessionHolders(self._registry, teams, self._catalog)
         self.liveness = ClaudeLiveness(self, self._registry, self.holders)
         self.delivery = ClaudeDelivery(self, self._registry)
+        self.permissions = ClaudePermissions(self, self._registry)
         self.indexing = _ClaudeIndexing(self)
         self.waiting = _ClaudeWaiting(self)
         self.resuming = _ClaudeResuming(self)

@@ -13,6 +13,7 @@ from watchd.providers.codex import records
 from watchd.providers.codex.decoder import CodexDecoder
 from watchd.providers.codex.export import CodexFiles
 from watchd.providers.codex.live.liveness import CodexLiveness
+from watchd.providers.codex.live.permissions import CodexPermissions
 from watchd.providers.codex.live.queue import CodexDelivery
 from watchd.providers.kit.decoding import dig, text_of
 from watchd.providers.kit.file_provider import FileIndexing, FileProvider, leading_records
@@ -44,6 +45,7 @@ class Codex(FileProvider):
         super().__init__(root, standalone_id)
         self.liveness = CodexLiveness(self)
         self.delivery = CodexDelivery(self)
+        self.permissions = CodexPermissions(self)
         self.indexing = _CodexIndexing(self)
         self.waiting = _CodexWaiting(self)
         self.resuming = _CodexResuming(self)

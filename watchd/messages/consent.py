@@ -1,0 +1,103 @@
+"""Whether a message may go to a session. docs/consent.md has the rules.
+
+    sender = senders.identify(context.caller, context.scope, context.as_of)
+    hold = consent.check_message(sender, receiver, home, context.as_of)
+
+Store the ``Sender`` with the message, and check again just before delivery, since the receiver's
+mode and the settings can change meanwhile. Declare ``sender.mode`` to Claude Code, and no other.
+Everything here blocks.
+"""
+
+from watchd.discovery.registry import SessionRef
+from watchd.errors import NotAllowed, UnsupportedCondition, quoted
+from watchd.messages.senders import Sender, is_in_own_root
+from watchd.providers.permissions import Inbound, Policy
+from watchd.settings.config import Settings
+from watchd.settings.paths import Home
+
+
+def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> str | None:
+    """Raises ``NotAllowed``, or returns why the receiver's agent will hold the message, if it will.
+
+    A message that will be held may be sent, since only the receiver's user can release it. Until
+    then the receiver must not see its text.
+    """
+    inbound = _check_refusals(sender, receiver, home, as_of)
+    _check_headless(receiver, inbound, as_of)
+    if Settings.load(home).accept == "peers" and (why := _why_no_peer(sender, receiver, as_of)):
+        raise NotAllowed(
+            f"{_name(receiver)} takes messages only from a sender that may do as much as it may, "
+            f'because [messages] accept is "peers". {why} Nothing was sent. The user can give the '
+            f'two the same rights, or set accept = "always" under [messages] in {home.config}.'
+        )
+    if inbound.policy is Policy.HOLD:
+        return f"{_name(receiver)} holds the message, because {inbound.reason}. {inbound.remedy}"
+    return None
+
+
+def check_question(sender: Sender, waiter: SessionRef, home: Home, as_of: float) -> None:
+    """For a question to a session that waits on the sender. It prompts nobody, so any may ask."""
+    _check_refusals(sender, waiter, home, as_of)
+
+
+def check_answer(sender: Sender, receiver_id: str) -> None:
+    if not (sender.is_person or sender.is_session(receiver_id)):
+        raise NotAllowed(
+            f"Only session {receiver_id}, which was asked, or a person may answer this message, "
+            f"and this is {sender.description}. Leave the answer to one of them."
+        )
+
+
+def on_another_machine(name: str) -> UnsupportedCondition:
+    """The error for a receiver that only a hub knows."""
+    return UnsupportedCondition(
+        f"{quoted(name)} is on another machine, and a hub carries no messages to sessions. "
+        "Run `ccwatch ask` on that machine, or send a signal on a channel that it waits on."
+    )
+
+
+def _name(session: SessionRef) -> str:
+    return f"{session.provider.title} session {session.id}"
+
+
+def _check_refusals(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> Inbound:
+    if Settings.load(home).accept == "never":
+        raise NotAllowed(
+            f'No session takes messages, because [messages] accept is "never" in {home.config}. '
+            'Nothing was sent. The user can set it to "peers".'
+        )
+    permissions = receiver.provider.permissions
+    inbound = permissions.inbound(receiver.id, as_of, sender_bypasses=sender.bypasses)
+    if inbound.policy is Policy.REFUSE:
+        raise NotAllowed(
+            f"{_name(receiver)} refuses messages, because {inbound.reason}. Nothing was sent. "
+            f"{inbound.remedy}"
+        )
+    return inbound
+
+
+def _check_headless(receiver: SessionRef, inbound: Inbound, as_of: float) -> None:
+    if receiver.provider.liveness.presence(receiver.id, as_of).one_shot and not inbound.invites:
+        raise NotAllowed(
+            f"{_name(receiver)} is a headless run, and a message would change the result that its "
+            "caller reads. Nothing was sent. Wait for it to end and resume it with a new prompt, "
+            "or start the worker with `ccwatch run --terminal`."
+        )
+
+
+def _why_no_peer(sender: Sender, receiver: SessionRef, as_of: float) -> str | None:
+    if sender.rights is None:
+        return f"The sender is {sender.description}, and what it may do cannot be told."
+    if sender.rights.is_unlimited:
+        return None
+    holder = receiver.provider.liveness.presence(receiver.id, as_of).pid
+    is_genuine = holder is not None and is_in_own_root(receiver, holder)
+    rights = receiver.provider.permissions.rights(receiver.id, as_of) if is_genuine else None
+    if rights is None:
+        return "What it may do without asking cannot be told."
+    if excess := rights.excess_over(sender.rights):
+        return (
+            f"It may {excess} without asking ({rights.mode}), and the sender, "
+            f"{sender.description}, may not ({sender.rights.mode})."
+        )
+    return None

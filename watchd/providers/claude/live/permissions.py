@@ -1,0 +1,154 @@
+"""What a Claude Code session may do without asking, and what it does with a peer's message."""
+
+import os
+import re
+from collections.abc import Collection
+
+from watchd.model import parse_time
+from watchd.providers.base import Provider
+from watchd.providers.claude.live.registry import Registry, RegistryEntry
+from watchd.providers.claude.live.settings import FLAG, ClaudeSettings
+from watchd.providers.permissions import Inbound, Permissions, Policy, Reach, Rights
+from watchd.system import processes
+from watchd.tail.backwards import records_from_end
+
+BYPASS = "bypassPermissions"
+_SKIP_FLAG = "--dangerously-skip-permissions"
+_REACH = {
+    "default": Reach.NOTHING,
+    "manual": Reach.NOTHING,
+    "plan": Reach.NOTHING,
+    "dontAsk": Reach.NOTHING,
+    "acceptEdits": Reach.FOLDERS,
+    "auto": Reach.REVIEWED,
+    BYPASS: Reach.EVERYTHING,
+}
+#: The tools whose rules can let a session change something, or reach a host.
+_ACTS = re.compile(
+    r"(Bash|PowerShell|Monitor|Edit|MultiEdit|Write|NotebookEdit|WebFetch)(\(|$)"
+    r"|mcp__(?!(plugin_ccwatch_)?ccwatch(__|$))"
+)
+_ANY_COMMAND = frozenset({"Bash", "Bash(*)", "Bash(:*)"})
+_RULE_IN_OPTION = re.compile(r"[^\s,(]+(?:\([^)]*\))?")
+
+
+class ClaudePermissions(Permissions):
+    """The mode comes from the transcript, and all else from the settings of the holder."""
+
+    def __init__(self, provider: Provider, registry: Registry) -> None:
+        self._provider, self._registry = provider, registry
+
+    def rights(self, session_id: str, as_of: float) -> Rights | None:
+        found = [self._rights_in(each, as_of) for each in self._holders(session_id, as_of)]
+        return found[0] if len(set(found)) == 1 else None
+
+    def inbound(self, session_id: str, as_of: float, *, sender_bypasses: bool | None) -> Inbound:
+        holders = self._holders(session_id, as_of)
+        found = [self._inbound_in(each, as_of, sender_bypasses) for each in holders]
+        return max(found, key=lambda each: list(Policy).index(each.policy), default=Inbound())
+
+    def _holders(self, session_id: str, as_of: float) -> list[RegistryEntry]:
+        entries = self._registry.listing(as_of).entries
+        return [x for x in entries if x.session_id == session_id and x.is_open and x.is_alive]
+
+    def _settings_of(self, holder: RegistryEntry) -> ClaudeSettings:
+        arguments = processes.command_line(holder.pid)
+        return ClaudeSettings(self._provider.root, str(holder.cwd), arguments)
+
+    def _rights_in(self, holder: RegistryEntry, as_of: float) -> Rights | None:
+        settings = self._settings_of(holder)
+        return rights_of(self._mode(holder, settings, as_of), settings)
+
+    def _inbound_in(
+        self, holder: RegistryEntry, as_of: float, sender_bypasses: bool | None
+    ) -> Inbound:
+        settings = self._settings_of(holder)
+        if given := settings.inbound():
+            policy, source = given
+            return Inbound(
+                Policy(policy),
+                f'{source} sets crossSessionInbound to "{policy}"',
+                'Its user can set that to "accept".',
+                invites=given == ("accept", FLAG),
+            )
+        bypasses = _bypasses(self._mode(holder, settings, as_of), settings)
+        if bypasses == bool(sender_bypasses):
+            return Inbound()
+        first, second = ("it", "the sender") if bypasses else ("the sender", "it")
+        return Inbound(
+            Policy.HOLD,
+            f"{first} bypasses permissions and {second} does not",
+            "Its user can approve the message in its terminal, or set crossSessionInbound to "
+            f'"accept" in {settings.user_file}.',
+        )
+
+    def _mode(self, holder: RegistryEntry, settings: ClaudeSettings, as_of: float) -> str:
+        """What an earlier process recorded does not count, since a resume sets the mode anew."""
+        self._provider.refresh(as_of)
+        newest = None
+        for path in self._provider.files.get(holder.session_id, ())[:1]:
+            for record in records_from_end(path, b'"permissionMode"'):
+                if not isinstance(mode := record.get("permissionMode"), str):
+                    continue
+                newest = newest or mode
+                # Only a prompt has a time. The records of a change of mode follow one.
+                if at := parse_time(record.get("timestamp")):
+                    return newest if at >= holder.started_at / 1000 else _first_mode(settings)
+        return _first_mode(settings)
+
+
+def _first_mode(settings: ClaudeSettings) -> str:
+    if _SKIP_FLAG in settings.arguments:
+        return BYPASS
+    given = settings.option("--permission-mode")
+    return given[0] if given else str(settings.value("permissions", "defaultMode") or "default")
+
+
+def _bypasses(mode: str, settings: ClaudeSettings) -> bool:
+    """Plan mode asks nothing in a session that was started so that it can bypass."""
+    may = _first_mode(settings) == BYPASS or f"--allow-{_SKIP_FLAG[2:]}" in settings.arguments
+    return mode == BYPASS or (mode == "plan" and may)
+
+
+def rights_of(mode: str, settings: ClaudeSettings) -> Rights | None:
+    """None for a mode that a later version has added."""
+    if mode not in _REACH:
+        return None
+    bypasses = _bypasses(mode, settings)
+    reach, words = Reach.EVERYTHING if bypasses else _REACH[mode], f"permission mode {mode}"
+    denied = _rules(settings, ("deny", "ask"), "--disallowedTools", "--disallowed-tools")
+    allowed = _rules(settings, ("allow",), "--allowedTools", "--allowed-tools") - denied
+    folders = [*settings.merged("permissions", "additionalDirectories")]
+    folders += [settings.directory, *settings.option("--add-dir")]
+    if settings.value("sandbox", "enabled") is True:
+        words += ", sandbox"
+        runs_any = settings.value("sandbox", "autoAllowBashIfSandboxed") is not False
+        if runs_any or allowed & _ANY_COMMAND:
+            reach = max(reach, Reach.FOLDERS)
+            folders += settings.merged("sandbox", "filesystem", "allowWrite")
+        if settings.value("sandbox", "allowUnsandboxedCommands") is False:
+            allowed -= _ANY_COMMAND
+        hosts = settings.merged("sandbox", "network", "allowedDomains")
+        allowed |= {f"WebFetch(domain:{host})" for host in hosts}
+    # Auto mode sets a rule for every command aside, and leaves those to its reviewer.
+    if allowed & _ANY_COMMAND and not denied & _ANY_COMMAND and mode != "auto":
+        reach, words = Reach.EVERYTHING, f"{words}, Bash in permissions.allow"
+    return Rights(
+        reach,
+        words,
+        folders=_absolute(folders, settings.directory) if reach is Reach.FOLDERS else (),
+        allowed=frozenset(allowed - _ANY_COMMAND),
+        denied=frozenset(denied),
+        bypasses=bypasses,
+    )
+
+
+def _rules(settings: ClaudeSettings, lists: Collection[str], *options: str) -> set[str]:
+    rules = [rule for name in lists for rule in settings.merged("permissions", name)]
+    rules += _RULE_IN_OPTION.findall(" ".join(settings.option(*options)))
+    return set(filter(_ACTS.match, rules))
+
+
+def _absolute(folders: Collection[str], directory: str) -> tuple[str, ...]:
+    paths = (os.path.join(directory, os.path.expanduser(each)) for each in folders)
+    return tuple(sorted(set(map(os.path.normpath, paths))))

@@ -1,0 +1,92 @@
+"""The settings of one running Claude Code, from its files and its command line."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from watchd.providers.kit.decoding import dig
+from watchd.tail.records import embedded_json
+from watchd.util.projects import project_of
+
+FLAG = "--settings"
+MANAGED_FOLDERS = "/etc/claude-code", "/Library/Application Support/ClaudeCode"
+_STRICTNESS = "accept", "hold", "refuse"
+
+
+class Layer(NamedTuple):
+    """One source of settings."""
+
+    #: A file's path, or the flag.
+    source: str
+    values: object
+    #: It lies in the project, so it may have come with a repository.
+    is_in_project: bool = False
+
+
+class ClaudeSettings:
+    """``layers`` has the one that takes precedence first."""
+
+    def __init__(self, root: str, directory: str, arguments: list[str]) -> None:
+        self.directory = directory
+        self.user_file = os.path.join(root, "settings.json")
+        self.arguments = list(takewhile(lambda word: word != "--", arguments))
+        self.layers = list(self._read())
+
+    def option(self, *names: str) -> list[str]:
+        """The words that follow those options, up to the next option."""
+        values, is_named = [], False
+        for word in self.arguments:
+            if word.startswith("-"):
+                name, has_value, value = word.partition("=")
+                is_named = name in names and not has_value
+                values += [value] if name in names and has_value else []
+            elif is_named:
+                values.append(word)
+        return values
+
+    def value(self, *keys: str) -> Any:
+        values = (dig(layer.values, *keys) for layer in self.layers)
+        return next((each for each in values if each is not None), None)
+
+    def merged(self, *keys: str) -> list[str]:
+        """The lists of all layers add up."""
+        lists = (dig(layer.values, *keys) for layer in self.layers)
+        return [x for each in lists if isinstance(each, list) for x in each if isinstance(x, str)]
+
+    def inbound(self) -> tuple[str, str] | None:
+        """The `crossSessionInbound` in force, and its source. A project can only tighten it."""
+        given = [
+            (value, layer)
+            for layer in self.layers
+            if (value := dig(layer.values, "crossSessionInbound")) in _STRICTNESS
+        ]
+        own = [(value, layer.source) for value, layer in given if not layer.is_in_project][:1]
+        tighter = [(x, layer.source) for x, layer in given if layer.is_in_project and x != "accept"]
+        return max(own + tighter, key=lambda each: _STRICTNESS.index(each[0]), default=None)
+
+    def _read(self) -> Iterator[Layer]:
+        for folder in MANAGED_FOLDERS:
+            parts = sorted(glob.glob(f"{folder}/managed-settings.d/*.json"), reverse=True)
+            yield from _files(*parts, f"{folder}/managed-settings.json")
+        for given in self.option(FLAG):
+            yield Layer(FLAG, embedded_json(given))
+            yield from (Layer(FLAG, x.values) for x in _files(os.path.join(self.directory, given)))
+        chosen = self.option("--setting-sources")
+        sources = chosen[0].split(",") if chosen else ("local", "project", "user")
+        if "local" in sources:  # It is kept at the top of the repository, for all its work trees.
+            folders = dict.fromkeys((project_of(self.directory), self.directory))
+            paths = (f"{folder}/.claude/settings.local.json" for folder in folders)
+            yield from _files(*paths, is_in_project=True)
+        if "project" in sources:
+            yield from _files(f"{self.directory}/.claude/settings.json", is_in_project=True)
+        if "user" in sources:
+            yield from _files(self.user_file)
+
+
+def _files(*paths: str, is_in_project: bool = False) -> Iterator[Layer]:
+    for path in filter(os.path.isfile, paths):
+        with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
+            yield Layer(path, embedded_json(file.read()), is_in_project)
