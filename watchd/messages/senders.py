@@ -107,7 +107,7 @@ def is_in_own_root(session: SessionRef, holder: int) -> bool:
     provider, env = session.provider, processes.environment_of(holder)
     if not (agent := AGENTS.get(provider.name)):
         return False
-    own = Caller(env.get("HOME", ""), env=env)
+    own = Caller(env.get("HOME") or os.path.expanduser("~"), env=env)
     roots = [*provider.roots_in_env(own, agent), os.path.join(own.home, agent.default_root)]
     return provider.root in map(os.path.realpath, roots)
 
