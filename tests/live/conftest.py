@@ -2,10 +2,9 @@
 
 import shutil
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 from harness.box import CCWATCH, Box
 from rig import Claude, Codex, RigError, World
@@ -38,10 +37,7 @@ def another_world():
         world.env["PATH"] = f"{programs}:{world.env['PATH']}"
         # Agents run commands in a login shell, which resets PATH.
         (world.home / ".profile").write_text(f"PATH={world.env['PATH']}\n")
-        try:
-            yield world
-        finally:
-            _end_processes_of(world)
+        yield world
 
 
 @pytest.fixture
@@ -67,16 +63,3 @@ def with_ccwatch(kind, world):
         pytest.skip(str(error))
     agent.add_mcp_server("ccwatch", [CCWATCH, "serve-mcp"])
     return agent
-
-
-def _end_processes_of(world):
-    """Background commands and Codex's server outlive the agents that started them."""
-    ended = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get("HOME") == str(world.home):
-                process.kill()
-                ended.append(process)
-    gone, _ = psutil.wait_procs(ended, timeout=5)
-    if gone:  # One of them may have started another since the list was made.
-        _end_processes_of(world)

@@ -44,7 +44,7 @@ def use_background_server(codex):
 
 def command_line(agent, prompt, *args):
     agent.configure()
-    return shlex.join([agent.binary, *agent.headless_args, *args, "--", prompt])
+    return shlex.join(agent.headless_command(prompt, *args))
 
 
 def shown(world, prompt, step):

@@ -1,4 +1,4 @@
-"""Writes a scripted reply as a stream of the Messages or the Responses API."""
+"""Writes a scripted reply as a stream of the Messages, the Responses or the Gemini API."""
 
 from __future__ import annotations
 
@@ -12,17 +12,37 @@ from .script import CALLS, Directive
 
 Json = dict[str, Any]
 Emit = Callable[[str, Json], None]
+#: The model of each agent but Claude Code that speaks the Messages API.
+PLAIN_MODEL = "demo-model"
+_SHELL_TOOLS = ("bash", "shell", "run_shell_command")
 
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex[:24]}"
 
 
+def _offered_call(verb: str, arg: str, tools: dict[str, Json]) -> tuple[str, Json]:
+    """The call that a directive stands for, given the schema of each tool on offer."""
+    if verb == "sh":
+        name = next((each for each in _SHELL_TOOLS if each in tools), "bash")
+        described = "description" in tools.get(name, {}).get("properties", {})
+        return name, {"command": arg} | ({"description": "Run a command"} if described else {})
+    name, _, args = arg.partition(" ")
+    if verb == "mcp":
+        server, _, tool = name.partition(".")
+        names = (f"{server}-{tool}", f"{server}_{tool}", f"mcp_{server}_{tool}")
+        offered = [each for each in (*names, f"mcp__{server}__{tool}") if each in tools]
+        if not offered and "execute" in tools:  # OpenCode 2 calls them from a script.
+            return "execute", {"code": f"return await tools.{name}({args or '{}'})"}
+        name = offered[0] if offered else name
+    return name, json.loads(args or "{}")
+
+
 class Messages:
     """Writes one reply in the Anthropic Messages format."""
 
     def __init__(self, emit: Emit, body: Json, tokens: int) -> None:
-        self.emit, self.index = emit, 0
+        self.emit, self.index, self.body = emit, 0, body
         message: Json = {
             "id": new_id("msg"),
             "type": "message",
@@ -60,8 +80,10 @@ class Messages:
             {"type": "input_json_delta", "partial_json": json.dumps(args)},
         )
 
-    @staticmethod
-    def _tool(verb: str, arg: str) -> tuple[str, Json]:
+    def _tool(self, verb: str, arg: str) -> tuple[str, Json]:
+        if self.body.get("model") == PLAIN_MODEL:
+            tools = {each["name"]: each.get("input_schema", {}) for each in self.body["tools"]}
+            return _offered_call(verb, arg, tools)
         if verb in ("sh", "escalate"):
             return "Bash", {"command": arg, "description": "Run a command"}
         if verb == "bg":
@@ -167,6 +189,35 @@ class Responses:
                 "total_tokens": self.tokens + 20,
             }
             self.emit("response.completed", {"response": response | {"usage": usage}})
+
+
+class Candidates:
+    """Writes one reply in the Gemini format, whose events have no names."""
+
+    def __init__(self, emit: Emit, body: Json, tokens: int) -> None:
+        self.emit, self.tokens = emit, tokens
+        declared = [f for t in body.get("tools") or [] for f in t.get("functionDeclarations", [])]
+        self.tools = {each["name"]: each.get("parametersJsonSchema", {}) for each in declared}
+
+    def _part(self, part: Json, **more: str) -> None:
+        usage = {"promptTokenCount": self.tokens, "candidatesTokenCount": 20}
+        candidate = {"content": {"role": "model", "parts": [part]}, **more}
+        self.emit("", {"candidates": [candidate], "usageMetadata": usage})
+
+    def text(self, text: str, final: bool, hold: float = 0) -> None:
+        self._part({"text": text})
+        time.sleep(hold)
+
+    def think(self, text: str) -> None:
+        self._part({"text": text, "thought": True})
+
+    def call(self, directive: Directive) -> None:
+        name, args = _offered_call(directive.verb, directive.arg, self.tools)
+        self._part({"functionCall": {"name": name, "args": args}})
+
+    def close(self, verb: str) -> None:
+        reason = {"refuse": "SAFETY", "limit": "MAX_TOKENS"}.get(verb, "STOP")
+        self._part({"text": ""}, finishReason=reason)
 
 
 def _question(text: str) -> Json:
