@@ -61,5 +61,6 @@ CALLER_VARIABLES = (
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_PID",
     "CODEX_THREAD_ID",
+    "PI_SESSION_ID",
     *(variable for agent in AGENTS.values() for variable in agent.variables),
 )

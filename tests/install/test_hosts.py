@@ -16,6 +16,11 @@ APPS = Scope(Path(), {}).app_settings
 USER_FILES = {
     "claude": {".claude.json", ".claude/settings.json", ".claude/skills/ccwatch/SKILL.md"},
     "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
+    "pi": {
+        ".pi/agent/mcp.json",
+        ".pi/agent/extensions/ccwatch.js",
+        ".agents/skills/ccwatch/SKILL.md",
+    },
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
     "vscode": {f"{APPS}/Code/User/mcp.json", ".copilot/skills/ccwatch/SKILL.md"},
     "claude-desktop": {f"{APPS}/Claude/claude_desktop_config.json"},
@@ -24,6 +29,7 @@ PROJECT_FILES = {
     "claude": {".mcp.json", ".claude/settings.local.json", ".claude/skills/ccwatch/SKILL.md"},
     "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
+    "pi": {".pi/mcp.json", ".pi/extensions/ccwatch.js", ".agents/skills/ccwatch/SKILL.md"},
     "vscode": {".vscode/mcp.json", ".github/skills/ccwatch/SKILL.md"},
 }
 CASES = [
@@ -198,4 +204,17 @@ def test_uninstall_print_changes_nothing(desk):
     before = desk.snapshot()
 
     assert f"would delete {desk.home}/.cursor/mcp.json" in desk.run("uninstall", "--print").out
+    assert desk.snapshot() == before
+
+
+@pytest.mark.parametrize("order", [("codex", "pi"), ("pi", "codex")])
+def test_a_skill_that_two_clients_read_stays_until_both_are_uninstalled(desk, monkeypatch, order):
+    before, skill = desk.snapshot(), desk.home / ".agents/skills/ccwatch/SKILL.md"
+    desk.json("install", "codex", "pi")
+    monkeypatch.setattr("watchd.install.plan.skill_text", lambda _: "A later version.")
+    desk.json("install", "codex")
+
+    desk.json("uninstall", order[0])
+    assert skill.read_text() == "A later version."
+    desk.json("uninstall", order[1])
     assert desk.snapshot() == before

@@ -1,6 +1,7 @@
 """What is particular to pi."""
 
 import json
+import os
 import time
 import uuid
 
@@ -11,6 +12,8 @@ from providers.samples import Sample, age
 
 from watchd.errors import UnsupportedCondition
 from watchd.model import Compaction, Usage
+from watchd.providers.kit.presence_records import record
+from watchd.providers.permissions import Reach
 from watchd.providers.pi.provider import Pi
 
 BASH = {"type": "toolCall", "id": "c1", "name": "bash", "arguments": {"command": "ls narwhals"}}
@@ -162,8 +165,47 @@ def test_a_directory_is_expected_before_pi_has_ever_run(box, engine):
 
 @pytest.mark.parametrize("condition", ["blocked", "exit"])
 def test_what_it_does_not_record_is_refused(engine, pi, condition):
-    with pytest.raises(UnsupportedCondition, match="--stalled"):
+    with pytest.raises(UnsupportedCondition, match=r"ccwatch install pi.*--stalled"):
         engine.arm(pi.id, until=[condition])
+
+
+def test_a_reply_that_is_cut_off_is_a_failure_as_it_is_for_pi(box, engine, pi):
+    cursor = engine.arm(pi.id)
+    pi.reply("Cut o", "length")
+    age(box)
+
+    assert engine.wait(cursor)["events"][0]["outcome"] == "failed"
+
+
+def test_ps_lists_a_turn_with_no_process_only_while_it_is_recent_and_unfinished(box, pi):
+    (ended := Session(box)).message("user", "Go")
+    ended.reply("Done.")
+    copied = {"type": "message", "id": "a", "message": {"role": "user", "content": "Go"}}
+    Session(box).append(copied | {"timestamp": "2020-01-02T03:04:05.678Z"})
+
+    [row] = box.json("ps", "--json")["sessions"]
+    assert (row["session_id"], row["state"]) == (pi.id, "unknown")
+    assert "mid-turn" in row["warning"]
+    pi.reply("Done.")
+    assert box.json("ps", "--json")["sessions"] == []
+
+
+@pytest.mark.parametrize(
+    ("state", "extra", "reach", "is_unlimited"),
+    [
+        ("idle", {"tools": ["read", "bash"]}, Reach.EVERYTHING, True),
+        ("busy", {"tools": ["bash"], "has_gate": True}, Reach.EVERYTHING, False),
+        ("busy", {"tools": ["read", "mcp__ccwatch__ask_session"]}, Reach.NOTHING, False),
+        ("idle", {"tools": ["read"]}, None, None),
+        ("busy", {"tools": ["read", "write"]}, None, None),
+        ("closed", {"tools": ["bash"]}, None, None),
+    ],
+)
+def test_its_rights_are_those_of_its_tools(box, state, extra, reach, is_unlimited):
+    record.update("pi", "one", os.getpid(), state=state, extra=extra)
+
+    rights = Pi(str(box.home / ".pi/agent")).permissions.rights("one", time.monotonic())
+    assert (rights and rights.reach, rights and rights.is_unlimited) == (reach, is_unlimited)
 
 
 def test_its_prompts_are_memory(box, engine, pi):

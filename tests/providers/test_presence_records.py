@@ -48,9 +48,8 @@ def agent(liveness, tmp_path):
     if not shutil.which("node"):
         pytest.skip("needs node")
     (program := tmp_path / "ccwatch").touch()
-    text = extension_text("presence.js", str(program), Home.locate().folder)
-    shared = Path(record.__file__).parents[3] / "install/extensions/presence.js"
-    (script := tmp_path / "agent.mjs").write_text(text.removesuffix(shared.read_text()) + DRIVER)
+    text = extension_text("pi.js", str(program), Home.locate().folder)
+    (script := tmp_path / "agent.mjs").write_text(text + DRIVER)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(["node", script], text=True, **pipes) as process:
 

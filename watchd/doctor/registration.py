@@ -51,7 +51,8 @@ def _examine_client(client: McpClient, home: Home, record: InstallRecord) -> Fin
             return ok(f"{title} has the plugin.", host=client.name) if has_plugin else None
         # Another copy of ccwatch is as good as this one, so the rest is judged with that command.
         wanted = launcher._replace(env={**passed_env(client.scope), **launcher.env})
-        changes = plan.plan_install(wanted, client, record.receipts_of(client)).changes
+        receipts = record.receipts_of(client), record.receipts_beside(client)
+        changes = plan.plan_install(wanted, client, *receipts).changes
         vetoes = plan.vetoes_in_force(client)
     except WatchError as error:
         return problem_of(error, host=client.name)

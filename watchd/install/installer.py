@@ -17,7 +17,7 @@ from watchd.settings.paths import Home
 from watchd.system.locks import locked
 from watchd.util.wire import Json
 
-Planner = Callable[[McpClient, Receipts | None], Plan]
+Planner = Callable[[McpClient, Receipts | None, Receipts], Plan]
 
 _LOCK_SECONDS = 30.0
 
@@ -47,7 +47,7 @@ def _run(home: Home, clients: Sequence[McpClient], planner: Planner, dry_run: bo
         for client in clients:
             report: Json = {"host": client.name, "title": client.title, "changes": [], "notes": []}
             try:
-                plan = planner(client, record.receipts_of(client))
+                plan = planner(client, record.receipts_of(client), record.receipts_beside(client))
                 if not dry_run:
                     _carry_out(plan, client, record, home)
                 report |= {"changes": list(map(_describe, plan.changes)), "notes": plan.notes}
@@ -78,6 +78,10 @@ def _carry_out(plan: Plan, client: McpClient, record: InstallRecord, home: Home)
         for edit in plan.changes:
             edit.draft.save(private=private)
             undo.callback(files.write, edit.draft.path, edit.draft.original, private=private)
+        for edit in (each for each in plan.changes if isinstance(each, OwnFileEdit)):
+            for receipts in record.installs.values():  # Other clients may have it too.
+                if str(edit.draft.path) in receipts:
+                    receipts[str(edit.draft.path)] = edit.receipt
         save(plan.receipts)
         undo.pop_all()
 

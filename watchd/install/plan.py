@@ -37,7 +37,10 @@ class Plan(NamedTuple):
         return [edit for edit in self.edits if edit.draft.is_changed]
 
 
-def plan_install(launcher: Launcher, client: McpClient, receipts: Receipts | None) -> Plan:
+def plan_install(
+    launcher: Launcher, client: McpClient, receipts: Receipts | None, others: Receipts
+) -> Plan:
+    """``others`` are the other clients' receipts."""
     server = _open(client, client.server_file).get(client.server_keys, dict)
     if server and _launcher_in(server) is None and server.keys() & {"command", "url"}:
         raise InvalidArgument(
@@ -60,15 +63,18 @@ def plan_install(launcher: Launcher, client: McpClient, receipts: Receipts | Non
         for veto in vetoes_in_force(client)
     ]
     for path, text, kind in _own_files(client, launcher):
-        edits.append(own := OwnFileEdit(path, known.get(str(path)), kind))
+        candidates = (each[str(path)] for each in (known, others) if str(path) in each)
+        edits.append(own := OwnFileEdit(path, next(candidates, None), kind))
         own.apply(text)
         if own.is_foreign:
             notes.append(f"{path} has your own text, and stays. Delete it to get the {kind}.")
-    changed = {str(edit.draft.path): edit.receipt for edit in edits if edit.draft.is_changed}
+    shared = [x for x in edits if isinstance(x, OwnFileEdit) and str(x.draft.path) in others]
+    changed = {str(x.draft.path): x.receipt for x in edits if x.draft.is_changed or x in shared}
     return Plan(edits, known | changed if changed else receipts, notes)
 
 
-def plan_uninstall(client: McpClient, receipts: Receipts | None) -> Plan:
+def plan_uninstall(client: McpClient, receipts: Receipts | None, others: Receipts) -> Plan:
+    """A file that another client has too stays for that one."""
     if receipts is None and NAME.encode() not in (read(client.server_file) or b""):
         return Plan([], None, [])  # Then it does not matter whether the file can be parsed.
     edits: list[Edit] = []
@@ -76,6 +82,8 @@ def plan_uninstall(client: McpClient, receipts: Receipts | None) -> Plan:
     for name, receipt in (_recognise(client) if receipts is None else receipts).items():
         path = Path(name)
         if kind := _OWN_FILES.get(path.suffix):
+            if name in others:
+                continue
             edits.append(own := OwnFileEdit(path, receipt, kind))
             if own.is_foreign:
                 notes.append(f"{path} has your own text, and stays.")

@@ -81,6 +81,11 @@ class InstallRecord(Struct):
     def receipts_of(self, client: McpClient) -> Receipts | None:
         return self.installs.get(str(client.server_file))
 
+    def receipts_beside(self, client: McpClient) -> Receipts:
+        """Those of all other clients. Several clients can read one skill."""
+        others = (x for key, x in self.installs.items() if key != str(client.server_file))
+        return {path: receipt for each in others for path, receipt in each.items()}
+
 
 def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

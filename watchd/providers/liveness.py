@@ -36,6 +36,10 @@ class Liveness:
         """Every live process that is seen to hold a session, with that session."""
         return iter(())
 
+    def held_earlier(self, pid: int, since: float, as_of: float) -> list[str]:
+        """The sessions that a process which has ended is known to have taken since that time."""
+        return []
+
     def live_session_ids(self, as_of: float) -> list[str]:
         """The sessions that a process holds, or may hold where processes are hidden."""
         return []

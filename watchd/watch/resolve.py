@@ -22,6 +22,7 @@ from watchd.watch.cursor import ExpectedTarget, Watch
 from watchd.watch.locate.authors import START_UP_SECONDS
 from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
+from watchd.watch.nearest_agent import nearest_claim
 from watchd.watch.scope import ProviderScope
 from watchd.watch.sources.session import unreadable
 from watchd.watch.work.process_ends import process_of
@@ -118,9 +119,9 @@ class Resolver:
             seen = caller.glimpses.get(caller.pid)
             ancestors = _lineage(caller.pid, seen) if seen else processes.lineage(caller.pid)
         claims = self._scope.ask(lambda x: [x.liveness.identify(caller, ancestors, self._as_of)])
-        if not claims:
+        if not (nearest := nearest_claim(claims, caller, ancestors)):
             return None
-        provider, claim = min(claims, key=lambda pair: (pair[1].distance, -pair[1].since))
+        provider, claim = nearest
         found = self._scope.find(claim.session_id, self._as_of, provider.name)
         return found or SessionRef(provider, claim.session_id)
 
@@ -129,7 +130,8 @@ class Resolver:
             return session
         raise NotFound(
             "No agent's session runs this command, so there is no `self` to go by. Name a "
-            "session, as SESSION or with --session; `ccwatch ps` lists the live ones."
+            "session, as SESSION or with --session; `ccwatch ps` lists the live ones. Some "
+            "agents show their session only after `ccwatch install` and a restart."
         )
 
     @property

@@ -7,6 +7,7 @@ from watchd.install.clients.base import McpClient
 from watchd.install.clients.claude import ClaudeCodeClient, ClaudeDesktopClient
 from watchd.install.clients.codex import CodexClient
 from watchd.install.clients.editors import CursorClient, VsCodeClient
+from watchd.install.clients.pi import PiClient
 
-_KINDS = ClaudeCodeClient, CodexClient, CursorClient, VsCodeClient, ClaudeDesktopClient
+_KINDS = ClaudeCodeClient, CodexClient, PiClient, CursorClient, VsCodeClient, ClaudeDesktopClient
 MCP_CLIENTS: dict[str, type[McpClient]] = {kind.name: kind for kind in _KINDS}

@@ -83,6 +83,7 @@ function openPresence(agent, { onPrompt, pid = process.pid } = {}) {
   const records = new Map();
   const replies = new Map();
   let socket;
+  let isClosing = false;
 
   async function answer(name) {
     let key;
@@ -121,7 +122,7 @@ function openPresence(agent, { onPrompt, pid = process.pid } = {}) {
 
     const folder = presenceFolder(agent);
     if (!folder) return;
-    const takesPrompts = onPrompt && !record.headless && record.state !== "closed";
+    const takesPrompts = onPrompt && !isClosing && !record.headless && record.state !== "closed";
     if (takesPrompts && !(socket && fs.existsSync(socket.file))) {
       socket?.close();
       socket = quietly(listen)(folder, answer);
@@ -133,9 +134,12 @@ function openPresence(agent, { onPrompt, pid = process.pid } = {}) {
     fs.renameSync(`${file}.tmp`, file);
   });
 
-  /** The process has left all its sessions, or is about to load this code again. */
+  /** The process has left all its sessions. Before it loads this code again, give `state: "open"`. */
   const close = quietly((changes = {}) => {
-    for (const session of [...records.keys()]) update(session, { ...changes, state: "closed" });
+    isClosing = true;
+    for (const session of [...records.keys()]) update(session, { state: "closed", ...changes });
+    isClosing = false;
+    records.clear();
     socket?.close();
     socket = undefined;
   });

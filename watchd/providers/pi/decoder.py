@@ -2,7 +2,16 @@
 
 import re
 
-from watchd.model import Compaction, FailureKind, Message, Outcome, Prompt, ToolCall, ToolResult
+from watchd.model import (
+    Compaction,
+    Failure,
+    FailureKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+)
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, text_of
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
@@ -14,6 +23,7 @@ _UNHINTED_HOLD_SECONDS = 60.0  # Without that record, a retry shows only once it
 _STEERING_SECONDS = 1.0  # A message typed during a turn is written as soon as a step is over.
 _PASSING = re.compile(r"(?i)time[d ]*out|terminated|fetch failed|network|socket|too many|too long")
 _STATUS = re.compile(r"[45][0-9]{2}\b")
+_TRUNCATED = Failure(FailureKind.OTHER, "The reply was cut off at the model's output limit.")
 _BOOKKEEPING = ("thinking_level_change", "usage", "custom", "label")
 
 
@@ -28,6 +38,8 @@ class PiDecoder(ObjectDecoder):
 
     def starts_turn(self, record: Json) -> bool:
         """Not one that had to wait, since that may have joined a turn."""
+        if _is_from_ccwatch(record):
+            return True
         message = object_at(record, "message")
         typed_at = _typed_at(message)
         waited = typed_at and (self.time_of(record) or 0) - typed_at > _STEERING_SECONDS
@@ -53,6 +65,9 @@ class PiDecoder(ObjectDecoder):
             case "compaction":
                 self.turns.note(Compaction(self.record_id, at, string_at(record, "summary")))
                 self._count_tokens(record)
+            case _ if _is_from_ccwatch(record):
+                self._start()
+                self.turns.prompt(Prompt(self.record_id, at, _visible(record), by_user=False))
             case "branch_summary" | "custom_message":
                 self._note_added(string_at(record, "summary") or text_of(record.get("content")))
             case _ if kind not in _BOOKKEEPING:
@@ -111,8 +126,8 @@ class PiDecoder(ObjectDecoder):
                 self.turns.end(Outcome.COMPLETED, self._at)
             case "aborted":
                 self.turns.end(Outcome.INTERRUPTED, self._at)
-            case "length" if not calls:
-                turn.proposal = Proposal(Outcome.COMPLETED, _HOLD_SECONDS)
+            case "length" if not calls:  # `pi -p` then exits with 1.
+                turn.proposal = Proposal(Outcome.FAILED, _HOLD_SECONDS, _TRUNCATED)
             case "error":
                 turn.proposal = self._propose_failure(reply)
 
@@ -136,6 +151,11 @@ class PiDecoder(ObjectDecoder):
         usage = holder.get("usage")
         spent = count_of(usage, "input", "cacheRead", "cacheWrite"), count_of(usage, "output")
         self._note_usage(self.record_id, *spent)
+
+
+def _is_from_ccwatch(record: Json) -> bool:
+    """A wake or a message. Our extension sends it as a follow-up, so it joins no turn."""
+    return record.get("type") == "custom_message" and record.get("customType") == "ccwatch"
 
 
 def _visible(message: Json) -> str:

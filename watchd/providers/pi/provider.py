@@ -12,6 +12,7 @@ from watchd.providers.kit.file_provider import FileIndexing, first_object
 from watchd.providers.kit.id_in_header import HeaderProvider
 from watchd.providers.kit.json_fields import string_at
 from watchd.providers.pi.decoder import PiDecoder
+from watchd.providers.pi.live import PiDelivery, PiLiveness, PiPermissions
 from watchd.providers.resuming import Resuming
 from watchd.providers.rewriting import Relocation
 from watchd.util.text import decode_utf8, describe_parse_error
@@ -55,6 +56,8 @@ class Pi(HeaderProvider):
             except ValueError as error:
                 self.settings_error = f"{settings} {error}"
         super().__init__(root, standalone_id)
+        self.liveness = liveness = PiLiveness(self)
+        self.delivery, self.permissions = PiDelivery(liveness), PiPermissions(liveness)
         self.indexing = _PiIndexing(self)
         self.resuming = _PiResuming(self)
 

@@ -93,6 +93,9 @@ class ProcessSearch:
             self._note_holders(as_of)
         else:
             as_of, self._holders = time.monotonic(), {}
+            pid, since = self._target.pid, self._since
+            held = self._scope.ask(lambda each: each.liveness.held_earlier(pid, since, as_of))
+            self.seen_holders.update((session_id, True) for _, session_id in held)
         found = None
         if held_one := any(self.seen_holders.values()):
             found = self._of_holder(as_of, needs_turn=needs_turn, latest=latest)

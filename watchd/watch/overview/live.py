@@ -10,12 +10,13 @@ from watchd.api.live import LiveSession, LiveSummary
 from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, State, format_time, parse_time
 from watchd.providers.base import Provider
-from watchd.providers.presence import Presence
+from watchd.providers.presence import Activity, Presence
 from watchd.system import processes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
 from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import StateEvent, state_events
+from watchd.watch.overview import mid_turn
 from watchd.watch.scope import ProviderScope
 from watchd.watch.shared_reader import ObserverCache, SessionObserver
 from watchd.watch.state import SessionState
@@ -23,6 +24,7 @@ from watchd.watch.truncate import cut, masked_cut
 from watchd.watch.work.own_waits import SessionWaits
 
 _TEXT_BYTES = 300
+_UNSEEN = (Activity.UNKNOWN, Activity.UNLISTED)
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
 #: The waits of each session that has any.
@@ -35,6 +37,7 @@ class LiveSessions:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._observers = ObserverCache()
+        self._recent = mid_turn.RecentlyWritten()
 
     def take(
         self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool
@@ -42,26 +45,34 @@ class LiveSessions:
         """A row for each live session, those that need a person first. It blocks."""
         sessions, rows = [], []
         with self._lock:
-            for provider, session_id in scope.ask(lambda each: _claimed_in(each, as_of)):
+            for provider, session_id in scope.ask(lambda each: self._candidates(each, as_of)):
                 with scope.errors.of(provider):
                     sessions.append(session := SessionRef(provider, session_id))
                     observer = self._observers.look(session, as_of, ask_prompts=True)
-                    if may_be_live(observer.presence):
+                    if may_be_live(observer.presence) or _is_mid_turn(observer):
                         rows.append(_row(observer, _with_waits(observer, waits), masks))
             self._observers.keep_only(sessions)
         everyone = chain.from_iterable(provider.files for provider in scope.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
 
+    def _candidates(self, provider: Provider, as_of: float) -> list[str]:
+        """The sessions that a process claims, and the recent ones of which nothing is known."""
+        provider.refresh(as_of)
+        claimed = provider.liveness.live_session_ids(as_of)
+        others = self._recent.of(provider, as_of).difference(claimed)
+        seen = ((each, provider.liveness.presence(each, as_of)) for each in sorted(others))
+        unseen = (each for each, x in seen if x.activity in _UNSEEN and not x.hidden_because)
+        return [*claimed, *unseen]
+
+
+def _is_mid_turn(observer: SessionObserver) -> bool:
+    return mid_turn.is_unseen_in_mid_turn(with_reported_age(observer.state))
+
 
 def by_urgency(rows: list[LiveSession]) -> list[LiveSession]:
     latest = sorted(rows, key=lambda row: row.get("since", ""), reverse=True)
     return sorted(latest, key=lambda row: _ORDER.index(row["state"]))
-
-
-def _claimed_in(provider: Provider, as_of: float) -> list[str]:
-    provider.refresh(as_of)
-    return provider.liveness.live_session_ids(as_of)
 
 
 def claimed_sessions(providers: Sequence[Provider], as_of: float) -> list[SessionRef]:
@@ -113,6 +124,8 @@ def _blind_spot(state: SessionState) -> str | None:
     presence = state.presence
     if presence.hidden_because:
         return f"{presence.hidden_because}, so it may have ended"
+    if state.activity is Activity.UNKNOWN:
+        return mid_turn.WARNING
     if presence.prompts_hidden_because and state.turns.pending and not state.pending_prompt:
         return f"it may be waiting for an approval: {presence.prompts_hidden_because}"
     return None

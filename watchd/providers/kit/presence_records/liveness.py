@@ -85,9 +85,12 @@ class RecordLiveness(Liveness):
         if (holder := self.holder_of(session_id, as_of)) is None:
             return Presence(cues=cues)
         record = holder.record
+        # Then the turn is that of a process which writes no record, or has ceased to.
+        is_outdated = _latest_start(turns) > record.at + _SLACK_SECONDS
         if holder.pid:
+            is_wrong = is_outdated and record.state == "idle"
             return Presence(
-                _ACTIVITIES[record.state],
+                Activity.HELD if is_wrong else _ACTIVITIES[record.state],
                 since=record.since,
                 pid=holder.pid,
                 held_since=min(
@@ -103,12 +106,17 @@ class RecordLiveness(Liveness):
         if holder.is_hidden:
             works = record.state in ("busy", "blocked")
             return Presence(claims_work=works, hidden_because=processes.HIDDEN, cues=cues)
-        if _latest_start(turns) > record.at + _SLACK_SECONDS:
-            return Presence(cues=cues)  # A process that writes no record has resumed it.
+        if is_outdated:
+            return Presence(cues=cues)
         return Presence(Activity.GONE, successor_id=record.successor, cues=cues)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return (Holding(x.pid, x.record.session) for x in self.all_holders(as_of) if x.pid)
+
+    def held_earlier(self, pid: int, since: float, as_of: float) -> list[str]:
+        ended = (x.record for x in self.all_holders(as_of) if not x.pid and x.record.pid == pid)
+        here = (x for x in ended if x.pid_namespace == procfs.pid_namespace())
+        return [x.session for x in here if x.held_since >= since]
 
     def live_session_ids(self, as_of: float) -> list[str]:
         held = (x.record.session for x in self.all_holders(as_of) if x.pid or x.is_hidden)

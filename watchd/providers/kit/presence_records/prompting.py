@@ -3,17 +3,67 @@
 import json
 import os
 import socket
+import time
 from pathlib import Path
 
-from watchd.providers.delivery import Closed, Unwakeable, WaitAdvice
+from watchd.model import Caller
+from watchd.providers.delivery import (
+    Asker,
+    Closed,
+    Delivery,
+    MessageRoute,
+    Undeliverable,
+    Unwakeable,
+    WaitAdvice,
+    Waker,
+)
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
 from watchd.providers.kit.presence_records.record import PresenceRecord
+from watchd.providers.peer_message import PeerMessage
+from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
+from watchd.system import processes
 from watchd.util.wire import Json
 
 _REPLY_SECONDS = 10.0
 _PATIENCE_SECONDS = 60.0
 _MOST_REPLY_BYTES = 1 << 16
+
+
+class RecordDelivery(Delivery):
+    """The model gets what the extension sends as the user's words, so a message is a pointer."""
+
+    def __init__(self, liveness: RecordLiveness) -> None:
+        super().__init__(liveness.provider.title)
+        self.liveness = liveness
+
+    def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
+        record = reachable(self.liveness, session_id, as_of)
+
+        def wake(prompt: WakePrompt) -> None:
+            send(self.liveness.folder, record, os.urandom(8).hex(), text=prompt.text)
+
+        return wake
+
+    def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
+        try:
+            record = reachable(self.liveness, session_id, as_of)
+        except Unwakeable as refusal:
+            raise Undeliverable(str(refusal)) from None
+
+        def deliver(message: PeerMessage) -> None:
+            try:
+                send(self.liveness.folder, record, message.id, text=message.pointer)
+            except Unwakeable as refusal:
+                raise Undeliverable(str(refusal)) from None
+
+        return MessageRoute(deliver)
+
+    def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
+        holder = self.liveness.holder_of(session_id, time.monotonic())
+        if holder is None:
+            return WaitAdvice.IN_SHELL
+        return WaitAdvice.FOR_WAKE if holder.record.socket else WaitAdvice.IN_TOOL
 
 
 def reachable(liveness: RecordLiveness, session_id: str, as_of: float) -> PresenceRecord:
@@ -30,8 +80,11 @@ def reachable(liveness: RecordLiveness, session_id: str, as_of: float) -> Presen
         raise Closed(f"no {title} has this session open")
     if holder.record.headless:
         raise Closed(f"this is a headless run of {title}, which ends with its work")
+    if holder.pid and processes.is_suspended(holder.pid):
+        raise Closed(f"the {title} that has this session is suspended")
     if not holder.record.socket:
-        raise Unwakeable(f"ccwatch's extension in this {title} could not open its socket")
+        reason = f"ccwatch's extension in this {title} has no socket open"
+        raise Unwakeable(reason, patience=_PATIENCE_SECONDS)
     return holder.record
 
 

@@ -1,0 +1,53 @@
+"""The sessions that `ps` lists by their transcripts alone, since their processes are unseen."""
+
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from watchd.providers.base import Provider
+from watchd.providers.presence import Activity
+from watchd.watch.state import SessionState
+
+#: A turn that has been silent for longer was more likely killed than is still at work.
+RECENT_SECONDS = 15 * 60.0
+WARNING = "its transcript is in mid-turn, but its process cannot be seen, so it may have ended"
+_FEW_SESSIONS = 500
+_SECONDS_PER_SESSION = 0.001
+
+
+class _Scan(NamedTuple):
+    at: float
+    sessions: Collection[str]
+    recent: set[str]
+
+
+class RecentlyWritten:
+    """Which of a provider's sessions were written to lately. It blocks.
+
+    Asking costs a ``stat`` for each. So among thousands, the old ones are asked only every few
+    seconds, and one that is resumed shows that much later.
+    """
+
+    def __init__(self) -> None:
+        self._scans: dict[Provider, _Scan] = {}
+
+    def of(self, provider: Provider, as_of: float) -> set[str]:
+        files, last = provider.files, self._scans.get(provider)
+        rest = len(files) * _SECONDS_PER_SESSION if len(files) > _FEW_SESSIONS else 0.0
+        asked: Collection[str] = files
+        if last and as_of < last.at + rest:
+            new = () if last.sessions is files else files.keys() - last.sessions
+            asked, as_of = {*new, *last.recent}, last.at
+        since = time.time() - RECENT_SECONDS
+        recent = {each for each in asked if provider.written_at(each) >= since}
+        self._scans[provider] = _Scan(as_of, files, recent)
+        return recent
+
+
+def is_unseen_in_mid_turn(state: SessionState) -> bool:
+    turn = state.turns.running
+    if turn is None or state.activity is not Activity.UNKNOWN or state.turns.moved_to:
+        return False
+    # A file that was copied or restored is new, and its turn is not.
+    is_recent = state.now - (turn.last_entry_at or state.written_at) < RECENT_SECONDS
+    return is_recent and not (state.inferred_end and state.inferred_end.due_in <= 0)
