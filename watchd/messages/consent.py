@@ -92,9 +92,13 @@ def _why_no_peer(sender: Sender, receiver: SessionRef, as_of: float) -> str | No
         return None
     holder = receiver.provider.liveness.presence(receiver.id, as_of).pid
     is_genuine = holder is not None and is_in_own_root(receiver, holder)
-    rights = receiver.provider.permissions.rights(receiver.id, as_of) if is_genuine else None
+    permissions = receiver.provider.permissions
+    rights = permissions.rights(receiver.id, as_of) if is_genuine else None
     if rights is None:
-        return "What it may do without asking cannot be told."
+        why = (
+            permissions.blind_spot if is_genuine else "No process is seen to keep its files there."
+        )
+        return f"What it may do without asking cannot be told. {why}"
     if excess := rights.excess_over(sender.rights):
         return (
             f"It may {excess} without asking ({rights.mode}), and the sender, "

@@ -8,6 +8,7 @@ import os
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -55,6 +56,10 @@ class Sender(Struct, frozen=True):
     rights: Rights | None = None
     provider: str | None = None
     session_id: str | None = None
+
+    @classmethod
+    def from_json(cls, text: str) -> "Sender":
+        return msgspec.json.decode(text, type=cls)
 
     @property
     def is_person(self) -> bool:

@@ -104,6 +104,9 @@ class Permissions:
     An answer reflects all that happened before ``as_of``, a monotonic time. Every method blocks.
     """
 
+    #: A sentence that says when ``rights`` cannot tell.
+    blind_spot = "This agent does not show that."
+
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         """None if they cannot be told. Never guess: too few and too many both let a message by."""
         return None

@@ -14,7 +14,7 @@ from anyio.abc import TaskGroup
 from watchd.api.history import Show, ShowResult
 from watchd.api.hub import HubJoin, HubLeave, HubLeaveResult
 from watchd.api.operations import OPERATIONS
-from watchd.api.progress import Report
+from watchd.api.progress import Progress, Report
 from watchd.api.request import R, Request
 from watchd.discovery.registry import ProviderRegistry, SessionRef
 from watchd.errors import InvalidArgument, NotFound, quoted
@@ -22,6 +22,7 @@ from watchd.hub.loader import LazyHub
 from watchd.hub.local import LocalParts
 from watchd.index.index import Index
 from watchd.index.ingest.indexer import Indexer
+from watchd.messages.withheld import WithheldTexts
 from watchd.model import Caller
 from watchd.providers.kit.result_limits import kept_by
 from watchd.service.anchors import Anchors
@@ -35,7 +36,7 @@ from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
 from watchd.service.live import Overview
-from watchd.service.outgoing import call_masked, wants_masking
+from watchd.service.outgoing import call_masked, wants_masking, without_withheld
 from watchd.service.remembered import RememberedWatches
 from watchd.service.signals import Signals
 from watchd.service.targets import RemoteTargets
@@ -44,6 +45,7 @@ from watchd.service.watches import Watches
 from watchd.settings.paths import Home
 from watchd.store.anchors import AnchorStore
 from watchd.store.bookmarks import BookmarkStore
+from watchd.store.messages import MessageStore
 from watchd.store.signals import SignalStore
 from watchd.store.state import StateStore
 from watchd.store.wakes import WakeStore
@@ -93,6 +95,7 @@ class Service:
         overview = Overview(subscriptions, self._watches, wake_store, self._signal_store)
         self._history = History(self._index, anchor_store, self.library, self.followers, overview)
         self._anchors = Anchors(self._index, anchor_store, remembered)
+        self._withheld = WithheldTexts(MessageStore(database))
         self.handlers = handlers_in(
             self.arming,
             self._watches,
@@ -128,13 +131,18 @@ class Service:
         check_limits(request)
         handlers = await self._open_hub(request) if request.is_for_hub else self.handlers
         context = await self.context(caller)
-        context.report = report or context.report
+        tell = report or context.report
+
+        async def report_allowed(progress: Progress) -> None:
+            await tell(await without_withheld(context, self._withheld, progress))
+
+        context.report = report_allowed
         context.masks = wants_masking(self.home, reveal=request.reveal)
         self.under_way[request.operation] += 1
         try:
             with limit_results(kept_by(caller)):
                 result: R = await call_masked(handlers[request.operation], context, request)
-                return result
+                return await without_withheld(context, self._withheld, result)
         except UnicodeEncodeError as error:  # What is read from transcripts is always whole.
             raise InvalidArgument(
                 f"{quoted(error.object)} is not valid UTF-8. Convert it, and try again."

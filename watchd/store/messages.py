@@ -17,6 +17,8 @@ class MessageKind(StrEnum):
     ASK = "ask"
     #: The receiver is waiting on the sender, and gets it from that wait. It prompts nobody.
     QUESTION = "question"
+    #: It was never accepted. Its text is kept only to be withheld from its receiver.
+    REFUSED = "refused"
 
 
 class MessageStatus(StrEnum):
@@ -119,7 +121,15 @@ class MessageStore:
     async def of_session(self, session_id: str | None) -> list[StoredMessage]:
         """Those to and from one session, or everybody's. The oldest comes first."""
         condition = "(?1 IS NULL OR ?1 IN (receiver_id, sender_id)) AND changed_at >= ?2"
-        return await self._select(condition, session_id, time.time() - MESSAGE_SECONDS)
+        found = await self._select(condition, session_id, time.time() - MESSAGE_SECONDS)
+        return [each for each in found if each.kind != MessageKind.REFUSED]
+
+    async def undelivered(self) -> list[StoredMessage]:
+        """Those whose receivers have not been given their texts, then or by another message."""
+        condition = """status IN ('queued', 'held', 'failed', 'cancelled') AND delivered_at IS NULL
+            AND NOT EXISTS (SELECT 1 FROM messages AS other WHERE other.delivered_at IS NOT NULL
+                AND (other.receiver_id, other.text) = (messages.receiver_id, messages.text))"""
+        return await self._select(condition)
 
     async def open(self, kind: MessageKind, receiver_id: str | None = None) -> list[StoredMessage]:
         """Those that are not over, for one receiver or for all. The oldest comes first."""

@@ -1,5 +1,6 @@
 """What a Claude Code session may do without asking, and what it does with a peer's message."""
 
+import math
 import os
 import re
 from collections.abc import Collection
@@ -83,30 +84,36 @@ class ClaudePermissions(Permissions):
         )
 
     def _mode(self, holder: RegistryEntry, settings: ClaudeSettings, as_of: float) -> str:
-        """What an earlier process recorded does not count, since a resume sets the mode anew."""
+        """Until this process has had a turn, it is the widest of the modes that it may be in."""
         self._provider.refresh(as_of)
-        newest = None
-        for path in self._provider.files.get(holder.session_id, ())[:1]:
-            for record in records_from_end(path, b'"permissionMode"'):
-                if not isinstance(mode := record.get("permissionMode"), str):
-                    continue
-                newest = newest or mode
-                # Only a prompt has a time. The records of a change of mode follow one.
-                if at := parse_time(record.get("timestamp")):
-                    return newest if at >= holder.started_at / 1000 else _first_mode(settings)
-        return _first_mode(settings)
+        path = next(iter(self._provider.files.get(holder.session_id, ())), "")
+        modes = (x.get("permissionMode") for x in records_from_end(path, b'"permissionMode"'))
+        recorded = next((each for each in modes if isinstance(each, str)), None)
+        given, default = _mode_given(settings), settings.value("permissions", "defaultMode")
+        if _last_turn_at(path) >= holder.started_at / 1000:
+            return recorded or given or str(default or "default")
+        # A resume takes up the recorded mode, and with no setting a terminal may start in auto.
+        possible = [given or str(default or "auto"), *filter(None, [recorded])]
+        return max(possible, key=lambda mode: _REACH.get(mode, math.inf))
 
 
-def _first_mode(settings: ClaudeSettings) -> str:
+def _last_turn_at(path: str) -> float:
+    for record in records_from_end(path, b'"assistant"', b'"permissionMode"'):
+        if record.get("type") in ("user", "assistant"):
+            return parse_time(record.get("timestamp")) or 0.0
+    return 0.0
+
+
+def _mode_given(settings: ClaudeSettings) -> str | None:
     if _SKIP_FLAG in settings.arguments:
         return BYPASS
-    given = settings.option("--permission-mode")
-    return given[0] if given else str(settings.value("permissions", "defaultMode") or "default")
+    return next(iter(settings.option("--permission-mode")), None)
 
 
 def _bypasses(mode: str, settings: ClaudeSettings) -> bool:
     """Plan mode asks nothing in a session that was started so that it can bypass."""
-    may = _first_mode(settings) == BYPASS or f"--allow-{_SKIP_FLAG[2:]}" in settings.arguments
+    first = _mode_given(settings) or settings.value("permissions", "defaultMode")
+    may = first == BYPASS or "--allow-dangerously-skip-permissions" in settings.arguments
     return mode == BYPASS or (mode == "plan" and may)
 
 

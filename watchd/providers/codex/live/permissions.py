@@ -8,13 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from watchd.model import parse_time
 from watchd.providers.base import Provider
 from watchd.providers.codex.live import hook
 from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.permissions import Permissions, Reach, Rights
 from watchd.tail.backwards import records_from_end
 
 _TURN, _CHANGE = "turn_context", "thread_settings_applied"
+_ROUNDING_SECONDS = 0.02
 _PREFIX_RULE = re.compile(r"^\s*prefix_rule\((.*?)\)\s*$", re.MULTILINE | re.DOTALL)
 _PATTERN = re.compile(r"pattern\s*=\s*(\[(?:[^][]|\[[^]]*\])*\])")
 _HOLDS_BACK = re.compile(r"""decision\s*=\s*["'](prompt|forbidden)""")
@@ -25,18 +28,27 @@ _SCRATCH = "tmpdir", "slash_tmp"
 class CodexPermissions(Permissions):
     """The rollout records the sandbox and the approval policy of each turn, and each change."""
 
+    blind_spot = "Codex records that only once the thread has had a turn since it was opened."
+
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
 
     def rights(self, session_id: str, as_of: float) -> Rights | None:
         self._provider.refresh(as_of)
-        recorded = self._recorded(session_id)
+        liveness = self._provider.liveness
+        if (held_since := liveness.presence(session_id, as_of).held_since) is None:
+            return None
+        lock = os.path.join(liveness.folder, f"{session_id}.lock")
+        recorded = self._recorded(session_id, max(held_since, newest_write([lock])))
         return rights_of(recorded, self._provider.root) if recorded else None
 
-    def _recorded(self, session_id: str) -> Mapping[str, Any] | None:
+    def _recorded(self, session_id: str, opened_at: float) -> Mapping[str, Any] | None:
+        """An older record does not count: a resume can change the sandbox, and records nothing."""
         paths = self._provider.files.get(session_id, ())
         for path in sorted(filter(os.path.exists, paths), key=os.path.getmtime, reverse=True):
             for record in records_from_end(path, _TURN.encode(), _CHANGE.encode()):
+                if (parse_time(record.get("timestamp")) or 0) < opened_at - _ROUNDING_SECONDS:
+                    break
                 payload = record.get("payload")
                 if record.get("type") == _TURN and isinstance(payload, dict):
                     return payload
