@@ -150,9 +150,12 @@ def _choose(
 
 
 def _is_agent(pid: int, *, over_mcp: bool) -> bool:
+    """One that has another home is no agent of this ccwatch's. Its variables still count."""
     program = command_of(pid).program.lower()
     is_editor = program.partition(" ")[0] in _EDITORS
-    return program in PROGRAMS or program in _OTHER_AGENTS or (over_mcp and is_editor)
+    if not (program in PROGRAMS or program in _OTHER_AGENTS or (over_mcp and is_editor)):
+        return False
+    return processes.variable_of(pid, "HOME") in (None, os.path.expanduser("~"))
 
 
 def _detached(env: Mapping[str, str], scope: ProviderScope, as_of: float) -> Sender | None:
