@@ -12,6 +12,8 @@ from watchd.version import __version__
 
 _COMMANDS = {
     "wait": "ccwatch_cli.waiting.wait:wait",
+    "ask": "ccwatch_cli.waiting.ask:ask",
+    "inbox": "ccwatch_cli.waiting.ask:inbox",
     "wake": "ccwatch_cli.waiting.wake:wake",
     "ps": "ccwatch_cli.waiting.ps:ps",
     "tail": "ccwatch_cli.waiting.tail:tail",
@@ -40,6 +42,7 @@ _COMMANDS = {
     "serve": "ccwatch_cli.admin.daemon:serve",
     "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
 }
+_WAITING = (["wait"], ["ask"])
 
 
 class _LazyGroup(click.Group):
@@ -71,7 +74,7 @@ def ccwatch() -> None:
 def run(arguments: list[str]) -> int:
     try:
         code = int(ccwatch.main(arguments, prog_name="ccwatch", standalone_mode=False) or 0)
-        if arguments[:1] != ["wait"] or arguments[1:2] == ["list"]:  # A wait names its cursor.
+        if arguments[:1] not in _WAITING or arguments[1:2] == ["list"]:  # A wait names its cursor.
             warn_if_cut("To read all of it, add `> FILE` to the command, or ask for less.")
         return code
     except click.ClickException as error:
@@ -93,6 +96,6 @@ def _is_for_a_person(arguments: list[str]) -> bool:
     """A wait's errors take the form that its results do."""
     if "--json" in arguments:
         return False
-    if arguments[:1] == ["wait"]:
+    if arguments[:1] in _WAITING:
         return "--text" in arguments or (sys.stdout.isatty() and sys.stderr.isatty())
     return sys.stderr.isatty()

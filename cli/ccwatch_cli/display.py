@@ -13,7 +13,7 @@ from watchd.api.request import Caveats
 from watchd.util.durations import format_duration
 
 if TYPE_CHECKING:  # Waits load this module, and start without that one.
-    from watchd.api.history import DocumentInfo, SessionInfo
+    from watchd.api.history import DocumentInfo, MessageHeading, SessionInfo
 
 
 def styled(text: str, **style: Any) -> str:
@@ -50,6 +50,11 @@ def heading_of(document: "DocumentInfo | SessionInfo") -> str:
     name = with_host(document["session_id"] or document["path"], document.get("host"))
     project = project_label(document["project"], document.get("project_key"))
     return heading(name, document["provider"], project, document["updated_at"])
+
+
+def speaker(message: "MessageHeading") -> str:
+    """Its role, or `peer` for a message that came by `ask`."""
+    return "peer" if "message_id" in message else message["role"]
 
 
 def paragraph(text: str, indent: str = "") -> str:

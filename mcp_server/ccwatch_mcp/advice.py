@@ -11,6 +11,8 @@ _BLOCKED = {
     "permission": "A session needs a person's permission, so tell your user; to wait on for it,",
     "question": "A session asks a person a question, so tell your user; to wait on for it,",
     "dialog": "A session waits at a dialog, so tell your user; to wait on for it,",
+    "held": "The receiver holds your message for its user's approval, so tell your user what "
+    "excerpt says; to wait on for it,",
     "deadlock": "These sessions wait for each other, so waiting again will not help: give the "
     "other what it waits for, or end your turn. After that,",
     "signal": "A session sleeps until a signal on the channel in excerpt: send it with "

@@ -33,13 +33,14 @@ _TOOL_NAMES = {
     "tools": "include_tools",
     "topic": "query",
 }
-_FREE_TEXTS = ("body", "query", "question", "summary", "topic")
+_FREE_TEXTS = ("body", "query", "question", "summary", "text", "topic")
 # Models fill in an empty string for a filter that they do not want.
 _FILTERS = "after anchor before cwd host project provider query session summary tag".split()
 # What models guess, where the nearest spelling would mislead them.
 _SYNONYMS = {
     "max_wait_seconds": ("timeout", "timeout_seconds", "timeout_ms"),
     "body": ("message", "text", "content", "payload"),
+    "text": ("message", "prompt", "body", "task", "question"),
     "until": ("condition", "conditions"),
     "idempotency_key": ("key",),
     "query": ("q", "text", "question", "pattern", "topic", "search"),

@@ -22,11 +22,11 @@ _REPLY = (
 )
 
 
-def _as_seconds(value: object) -> object:
+def as_seconds(value: object) -> object:
     return parse_duration(value, "max_wait_seconds") if isinstance(value, str) else value
 
 
-Seconds = Annotated[float, BeforeValidator(_as_seconds)]
+Seconds = Annotated[float, BeforeValidator(as_seconds)]
 
 
 def deadline_of(call: ToolContext, max_wait_seconds: float) -> float:

@@ -96,6 +96,8 @@ class MessageHeading(TypedDict):
     at: str | None
     #: No file holds it any longer.
     kept: NotRequired[bool]
+    #: It is a peer's message, sent by `ask`. Its role is `system`.
+    message_id: NotRequired[str]
 
 
 class MatchInfo(MessageHeading):

@@ -8,7 +8,7 @@ from watchd.api.request import MAX_LIMIT, About, Attempted, Request, declare
 from watchd.api.waits import WaitResult
 
 
-class MessageInfo(TypedDict):
+class InboxEntry(TypedDict):
     """A message, and what has become of it."""
 
     message_id: str
@@ -27,6 +27,8 @@ class MessageInfo(TypedDict):
     delivered_at: NotRequired[str]
     #: An agent is shown only what it has sent, or what has been delivered.
     text: NotRequired[str]
+    #: For one message: the text inside the framing that says whose words it is.
+    framed: NotRequired[str]
     answer: NotRequired[str]
     #: The text or the answer is cut.
     truncated: NotRequired[bool]
@@ -37,7 +39,7 @@ class MessageInfo(TypedDict):
 class InboxResult(TypedDict):
     """Messages, the newest first."""
 
-    messages: list[MessageInfo]
+    messages: list[InboxEntry]
     #: How many older ones are left out.
     omitted: NotRequired[int]
 
@@ -45,7 +47,6 @@ class InboxResult(TypedDict):
 class AskResult(WaitResult):
     """A wait's result, for the work that takes one message."""
 
-    message_id: str
     #: As in `inbox`.
     message_status: str
     #: Its key had been used, so nothing new was sent.
@@ -71,6 +72,8 @@ class Ask(Attempted[AskResult]):
     #: As in ``Wait``. The message stays queued when it passes.
     deadline: float | None = None
     paged: bool = False
+    #: If false, it returns the cursor as soon as the message is stored.
+    waits: bool = True
 
 
 @declare("inbox")
@@ -87,16 +90,16 @@ class Inbox(Request[InboxResult]):
 
 
 @declare("message_read")
-class MessageRead(Request[MessageInfo]):
+class MessageRead(Request[InboxEntry]):
     """Read one message whole. Its receiver gets it exactly as it was sent."""
 
-    masked_earlier = frozenset({"text"})
+    masked_earlier = frozenset({"text", "framed"})
 
     message_id: Annotated[str, About("From the notice that announced it.")]
 
 
 @declare("message_cancel")
-class MessageCancel(Request[MessageInfo]):
+class MessageCancel(Request[InboxEntry]):
     """Take back a message that is still queued."""
 
     message_id: Annotated[str, About("From the result of ask.")]

@@ -7,7 +7,9 @@ from typing import NamedTuple, get_args
 
 from watchd.api.request import About, Request
 
-_SUBJECTS = "waits watches signals wakes live history maintenance anchors bookmarks hub".split()
+_SUBJECTS = """
+    waits watches signals messages wakes live history maintenance anchors bookmarks hub
+""".split()
 
 OPERATIONS: dict[str, type[Request[object]]] = {
     each.operation: each

@@ -85,6 +85,8 @@ class WaitResult(TypedDict, total=False):
     #: This is one page of a result, and the cursor gives the next.
     more: bool
     message: str
+    #: The message whose answer the cursor was waiting for.
+    message_id: str
 
 
 @declare("wait")

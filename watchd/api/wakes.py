@@ -53,4 +53,4 @@ class WakeCancel(Request[WakeListResult]):
 
 @declare("keep")
 class Keep(Request[None]):
-    """The supervisor's one call. It returns once no wake is open."""
+    """The supervisor's one call. It returns once no wake or message is open."""

@@ -7,7 +7,18 @@ from datetime import date, timedelta
 from inspect import signature
 from typing import Any, Generic, ParamSpec, overload
 
-from watchd.api import anchors, bookmarks, history, hub, live, maintenance, signals, wakes, watches
+from watchd.api import (
+    anchors,
+    bookmarks,
+    history,
+    hub,
+    live,
+    maintenance,
+    messages,
+    signals,
+    wakes,
+    watches,
+)
 from watchd.api.request import Duration, R, Request
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.client.async_calls import AsyncBaseClient
@@ -74,9 +85,32 @@ def _wait(
         if "cursor" not in cursor:
             raise CursorInvalid("That result has no cursor to go on from. Arm a new watch.")
         cursor = cursor["cursor"]
-    seconds = None if timeout is None else parse_duration(_as_json(timeout), "timeout")
-    deadline = None if seconds is None else time.time() + seconds
-    return Wait(cursor, deadline=deadline, full=full, reveal=reveal)
+    return Wait(cursor, deadline=_deadline(timeout), full=full, reveal=reveal)
+
+
+def _ask(
+    session: str,
+    text: str,
+    timeout: Duration | timedelta | None = None,
+    *,
+    key: str | None = None,
+    wait: bool = True,
+    full: bool = False,
+    reveal: bool = False,
+) -> messages.Ask:
+    """Give a running session a message, and block until the work that took it is done.
+
+    When ``timeout`` passes, or with ``wait=False``, the status is `waiting`, the message stays
+    on its way, and the result's cursor waits for its answer. ``key`` makes a repeat harmless.
+    """
+    deadline = _deadline(timeout)
+    return messages.Ask(
+        session, text, key=key, deadline=deadline, waits=wait, full=full, reveal=reveal
+    )
+
+
+def _deadline(timeout: Duration | timedelta | None) -> float | None:
+    return None if timeout is None else time.time() + parse_duration(_as_json(timeout), "timeout")
 
 
 class _Commands:
@@ -86,6 +120,10 @@ class _Commands:
     wait_close = _Method(watches.WaitClose)
     signal = _Method(signals.SendSignal)
     channels = _Method(signals.ListChannels)
+    ask = _Method(_ask)
+    inbox = _Method(messages.Inbox)
+    message_read = _Method(messages.MessageRead)
+    message_cancel = _Method(messages.MessageCancel)
     wake_set = _Method(wakes.WakeSet)
     wake_list = _Method(wakes.WakeList)
     wake_cancel = _Method(wakes.WakeCancel)

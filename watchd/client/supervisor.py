@@ -1,7 +1,7 @@
-"""The thin process that restarts the daemon while a wake is open. Standard library only.
+"""The thin process that restarts the daemon for a wake or message. Standard library only.
 
 A sleeping agent runs no command, so nothing else would. The supervisor is a client whose one call
-lasts until every wake is over.
+lasts until every wake and message is over.
 """
 
 import time

@@ -103,9 +103,11 @@ class Daemon:
             self._socket_inode = self._inode()
             subscription = service.notifier.subscribe(self._check_socket)
             subscription.follow(frozenset({str(self._home.socket)}))
-            await tasks.start(service.wakes.serve, self._start_supervisor)
+            service.supervision.start_supervisor = self._start_supervisor
+            await tasks.start(service.messages.serve)
+            await tasks.start(service.wakes.serve)
             tasks.start_soon(self._stop_on_signal)
-            if not service.wakes.delivery.open_wakes:
+            if not service.supervision.is_needed:
                 replace_supervisor(self._home, None)
             tasks.start_soon(self._ping_and_exit_when_idle, service)
             service.arming.background = tasks
@@ -143,7 +145,7 @@ class Daemon:
             await anyio.sleep(min(PING_SECONDS, max(0.1, self._settings.idle_exit / 4)))
             for connection in self._connections:
                 connection.ping()
-            has_duties = service.wakes.delivery.open_wakes or service.hub.membership
+            has_duties = service.supervision.is_needed or service.hub.membership
             if self._connections or has_duties or service.indexer.is_busy:
                 self._needed_at = time.monotonic()
             elif time.monotonic() - self._needed_at > self._settings.idle_exit:
@@ -180,7 +182,8 @@ class Daemon:
             "started_at": format_time(self._started_at),
             "clients": len(self._connections) - 1,
             "waits": service.under_way["wait"],
-            "wakes": service.wakes.delivery.open_wakes,
+            "wakes": service.wakes.delivery.open_count,
+            "messages": service.messages.delivery.open_count,
             "socket": str(self._home.socket),
             "log": str(self._home.log),
         }

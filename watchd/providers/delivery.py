@@ -54,6 +54,10 @@ class Undeliverable(Exception):
     """A session cannot be given a message. The text completes "It was not delivered: …"."""
 
 
+class Uninvited(Undeliverable):
+    """The session is a headless run, whose own caller would get the answer to the message."""
+
+
 class MessageRoute(NamedTuple):
     """A way to give one session a peer's message.
 

@@ -36,9 +36,11 @@ from watchd.service.context import Context, whoami
 from watchd.service.decoding import check_limits
 from watchd.service.history import History
 from watchd.service.live import Overview
+from watchd.service.messages import Messages
 from watchd.service.outgoing import call_masked, wants_masking, without_withheld
 from watchd.service.remembered import RememberedWatches
 from watchd.service.signals import Signals
+from watchd.service.supervision import Supervision
 from watchd.service.targets import RemoteTargets
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
@@ -88,9 +90,20 @@ class Service:
         self.followers = Followers(self.library)
         self.indexer.after_round = self.followers.notify
 
-        self._watches = Watches(self._state, subscriptions, channels, self._remote)
+        message_store, self.supervision = MessageStore(database), Supervision()
+        self._watches = Watches(self._state, subscriptions, channels, self._remote, message_store)
         self.arming = Arming(self._state, self._watches, channels, self._remote)
-        self.wakes = Wakes(home, wake_store, self._watches, self.context, tasks)
+        self.wakes = Wakes(home, wake_store, self._watches, self.supervision, self.context, tasks)
+        self.messages = Messages(
+            home,
+            message_store,
+            self._watches,
+            subscriptions,
+            self._remote,
+            self.supervision,
+            self.context,
+            tasks,
+        )
         remembered = RememberedWatches(self._state, self._watches, self.hub)
         overview = Overview(subscriptions, self._watches, wake_store, self._signal_store)
         self._history = History(self._index, anchor_store, self.library, self.followers, overview)
@@ -103,6 +116,8 @@ class Service:
             Signals(channels, self.hub, tasks),
             ChannelList(channels, subscriptions.own_waits),
             self.wakes,
+            self.messages,
+            self.supervision,
             overview,
             self._history,
             self._anchors,

@@ -9,12 +9,13 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 
-from watchd.api.wakes import Keep, WakeCancel, WakeInfo, WakeList, WakeListResult, WakeSet
+from watchd.api.wakes import WakeCancel, WakeInfo, WakeList, WakeListResult, WakeSet
 from watchd.discovery.registry import SessionRef
 from watchd.errors import CursorInvalid, InvalidArgument, NotFound, Unavailable, WatchError, quoted
 from watchd.model import Caller, digest, format_time
 from watchd.providers.delivery import Asker, Unwakeable
 from watchd.service.context import Context
+from watchd.service.supervision import Supervision
 from watchd.service.watches import EXPIRED, Watches
 from watchd.settings.paths import Home
 from watchd.store.wakes import OPEN, Wake, WakeStatus, WakeStore
@@ -36,25 +37,23 @@ class Wakes:
         home: Home,
         store: WakeStore,
         watches: Watches,
+        supervision: Supervision,
         context_of: Callable[[Caller], Awaitable[Context]],
         tasks: TaskGroup,
     ) -> None:
         self._home, self._store, self._watches, self._context_of = home, store, watches, context_of
         self.delivery = WakeDelivery(store, home, self._locate, self._wait_for_event, tasks)
         self._setting = anyio.Lock()
-        self._start_supervisor: Callable[[], None] | None = None
-        self._supervisors = 0
+        self._supervision = supervision
+        supervision.duties.append(self.delivery)
         self._resumed: object = None
 
-    async def serve(
-        self, start_supervisor: Callable[[], None], *, task_status: TaskStatus[None]
-    ) -> None:
+    async def serve(self, *, task_status: TaskStatus[None]) -> None:
         """For the daemon to run. The supervisor restarts it while a wake is open."""
-        self._start_supervisor = start_supervisor
         await self._resume()
         task_status.started()
         while True:
-            await self._ensure_supervisor()
+            await self._supervision.ensure()
             await anyio.sleep(_SUPERVISOR_CHECK_SECONDS)
             await self._resume()
 
@@ -65,14 +64,6 @@ class Wakes:
                 async with self._setting:
                     await self.delivery.resume()
                 self._resumed = version
-
-    async def keep(self, context: Context, request: Keep) -> None:
-        """The supervisor's call, which lasts as long as it is needed."""
-        self._supervisors += 1
-        try:
-            await self.delivery.until_done()
-        finally:
-            self._supervisors -= 1
 
     async def wake_set(self, context: Context, request: WakeSet) -> WakeInfo:
         cursor = request.cursor
@@ -91,7 +82,7 @@ class Wakes:
             with anyio.CancelScope(shield=True):
                 wake = await self._keep_one(wake, watch)
         await self._watches.remember(own, watch, wake.cursor, None)
-        await self._ensure_supervisor()
+        await self._supervision.ensure()
         return _describe(wake)
 
     async def wake_list(self, context: Context, request: WakeList) -> WakeListResult:
@@ -129,7 +120,7 @@ class Wakes:
 
     async def _follow_moves(self) -> None:
         """So that a session which has just been cleared finds its wakes."""
-        if self._start_supervisor is None:
+        if not self._supervision.is_daemon:
             return
         with suppress(WatchError):
             async with self._setting:
@@ -150,7 +141,7 @@ class Wakes:
     async def _check_wakeable(self, context: Context) -> tuple[SessionRef, str | None]:
         """The caller's session and terminal."""
         own = await self._own(context)
-        if self._start_supervisor is None:
+        if not self._supervision.is_daemon:
             raise Unavailable(
                 "A wake needs the daemon, which cannot be reached from here. From a sandboxed "
                 "shell, call the MCP tool request_wake. Otherwise, wait with the cursor instead."
@@ -195,11 +186,6 @@ class Wakes:
         with suppress(WatchError):
             await self._store.move(wake, WakeStatus.DELIVERED)
         return wake._replace(status=WakeStatus.DELIVERED, reason=None)
-
-    async def _ensure_supervisor(self) -> None:
-        if self._start_supervisor and self.delivery.open_wakes and not self._supervisors:
-            with suppress(OSError):
-                await anyio.to_thread.run_sync(self._start_supervisor)
 
     async def _locate(self, wake: Wake) -> SessionRef:
         context = await self._context_of(caller_of(wake))

@@ -14,8 +14,10 @@ from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
+from watchd.messages.source import MessageSource
 from watchd.service.context import Context
 from watchd.service.targets import RemoteTargets
+from watchd.store.messages import MessageStore
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes
@@ -68,6 +70,7 @@ class Watches:
         subscriptions: Subscriptions,
         channels: Channels,
         remote: RemoteTargets,
+        messages: MessageStore,
     ) -> None:
         self.cursors = Cursors(state)
         self.own_waits = subscriptions.own_waits
@@ -77,6 +80,7 @@ class Watches:
         self._subscriptions = subscriptions
         self._channels = channels
         self._remote = remote
+        self._messages = messages
 
     async def wait(self, context: Context, request: Wait) -> WaitResult:
         cursor, restated = request.cursor.strip(), request.restated
@@ -107,6 +111,8 @@ class Watches:
             fields = fields | {"message": _CLOSED}
         elif any(x.get("outcome") == "gone" and "session_id" not in x for x in fields["events"]):
             fields = fields | {"message": _UNSEEN}
+        if isinstance(first := watch.targets[0], SessionTarget) and first.message:
+            fields = fields | {"message_id": first.message}
         head: WaitResult = {"status": fields["status"], "cursor": cursor, "events": []}
         return {**head, **fields}  # So that the cursor comes before whatever is long.
 
@@ -142,7 +148,12 @@ class Watches:
             if isinstance(target, ExpectedTarget):
                 opener = partial(when_found, on_change=on_change)
                 return ExpectedSource(target, locators, self._subscriptions, on_change, opener)
-            return follow(sessions[target.name, target.place], on_change)
+            session = sessions[target.name, target.place]
+            if target.message:
+                return MessageSource(
+                    session, watch, self._messages, context.scope, self._subscriptions, on_change
+                )
+            return follow(session, on_change)
 
         limit = math.inf if deadline is None else deadline
         return await WaitLoop(watch, full=full, masks=context.masks, bounded=bounded).run(

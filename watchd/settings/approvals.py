@@ -7,4 +7,5 @@ APPROVED_TOOLS = """
     wait_for_session send_session_signal request_wake search_sessions recall list_recent_sessions
     get_session_messages generate_session_anchor list_session_anchors recover_context sync_index
     list_sources save_bookmark list_bookmarks show_bookmark restore_bookmark export_bookmark
+    read_message
 """.split()

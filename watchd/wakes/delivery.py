@@ -64,7 +64,7 @@ class WakeDelivery:
         self._finished = anyio.Event()
 
     @property
-    def open_wakes(self) -> int:
+    def open_count(self) -> int:
         return len(self._running)
 
     async def resume(self) -> None:

@@ -106,6 +106,10 @@ class SessionTarget(_WithCauses, frozen=True, array_like=True, tag=1):
     already: tuple[bytes, ...] = ()
     #: The packed id of the session from which the watch came here, until an event has named it.
     predecessor: bytes = b""
+    #: The id of a message. Only the work that takes it is waited for.
+    message: str = ""
+    #: The position has been moved to the turn that took that message.
+    message_taken: bool = False
 
     @property
     def name(self) -> str:

@@ -84,7 +84,8 @@ def _head(session: SessionInfo) -> str:
 
 
 def _label(message: MessageInfo) -> str:
-    label = f"[{message['sequence']}] {message['role']}  {display.when(message['at'])}".rstrip()
+    who, when = display.speaker(message), display.when(message["at"])
+    label = f"[{message['sequence']}] {who}  {when}".rstrip()
     return f"{label}  (kept)" if "kept" in message else label
 
 

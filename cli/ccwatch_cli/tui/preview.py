@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from ccwatch_cli.display import age_of, counted, paragraph
+from ccwatch_cli.display import age_of, counted, paragraph, speaker
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -39,8 +39,8 @@ def preview(
         body = wrapped(text, width)
         if len(body) > _LINES_EACH:
             body = [*body[: _LINES_EACH - 1], Text("…", palette.faint)]
-        speaker = look.speaker_of(said["role"], row.provider, palette)
-        return [Text(), Text.assemble(speaker, age), *body]
+        who = look.speaker_of(speaker(said), row.provider, palette)
+        return [Text(), Text.assemble(who, age), *body]
 
     if row.matches:
         found = (block(each, look.snippet_of(each, palette)) for each in row.matches)

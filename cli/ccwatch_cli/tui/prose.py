@@ -10,7 +10,7 @@ from rich.markdown import Markdown
 from rich.text import Text
 from rich.theme import Theme
 
-from ccwatch_cli.display import counted, paragraph, when
+from ccwatch_cli.display import counted, paragraph, speaker, when
 from ccwatch_cli.output import plain
 from ccwatch_cli.tui import look
 from ccwatch_cli.tui.look import Palette
@@ -67,7 +67,8 @@ def lines_of(
         body.append(Text(note, f"italic {palette.faint}"))
     edge = Text.assemble(("┃ ", palette.accent) if role == "user" else "  ")
     label = Text.assemble(
-        look.speaker_of(role, provider, palette), (f"  {when(message['at'])}", palette.faint)
+        look.speaker_of(speaker(message), provider, palette),
+        (f"  {when(message['at'])}", palette.faint),
     )
     if "kept" in message:
         label.append("  kept", palette.faint)

@@ -26,6 +26,7 @@ _REASONS = {
     "dialog": "waits at a dialog",
     "deadlock": "is in a deadlock",
     "signal": "waits for a signal on",
+    "held": "has not been given the message",
 }
 _KINDS = {"message": "said", "stalled": "has stalled", "exit": "has exited"}
 _UNFINISHED = ("blocked", "stalled", "background")
@@ -114,6 +115,8 @@ def _headline(event: EventInfo) -> str:
     if kind == "blocked":
         needs = f"{who} {_REASONS.get(str(reason), f'is blocked ({reason})')}"
         return f"{needs}: {event['excerpt']}" if "excerpt" in event else needs
+    if reason in ("not_delivered", "cancelled") and "failure" in event:
+        return f"{who}: {event['failure']['message']}"
     if _is_usual(event):
         return f"{who} {(_ENDS | _KINDS).get(kind, kind)}"
     if event["outcome"] == "gone" and "session_id" not in event:
@@ -134,6 +137,8 @@ def _remarks(event: EventInfo) -> Iterator[str]:
     who = _who(event)
     if event["kind"] == "background":
         yield f"{who} has left this running: {left_running(event)}"
+    if event.get("shared"):
+        yield f"{who} took other prompts with the message, and this is its answer to them all."
     for denial in event.get("denied", ()):
         yield f"{who} was denied {denial['tool']}: {denial['summary']}"
     if "predecessor_id" in event:
@@ -148,6 +153,8 @@ def _notes(result: WaitResult) -> Iterator[str]:
     if status == "waiting":
         states = [f"{_target(each)} is {each['state']}" for each in targets if "state" in each]
         yield f"The wait ended with no event{f': {_some(states)}' if states else ''}."
+        if message_id := result.get("message_id"):
+            yield f"The message is still on its way or being answered: ccwatch inbox {message_id}"
     elif "gap_target" in result:
         why = result.get("gap_reason", "they expired")
         yield f"Events of {result['gap_target']} were lost ({why})."

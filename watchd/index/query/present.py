@@ -15,6 +15,7 @@ from watchd.index.storage.schema import BETWEEN, ORDER_OF, Document, Role, Row
 from watchd.masking import mask
 from watchd.model import State, format_time
 from watchd.providers.base import Provider
+from watchd.providers.peer_message import message_id_in
 from watchd.providers.resuming import Unresumable
 from watchd.util.colours import Span
 from watchd.util.shell import shell_line
@@ -68,6 +69,8 @@ class Snippets:
 
 def _heading(row: Row) -> history.MessageHeading:
     fields = history.MessageHeading(role=row.role, sequence=row.sequence, at=format_time(row.at))
+    if row.role == Role.SYSTEM and (message_id := message_id_in(row.text)):
+        fields["message_id"] = message_id
     return {**fields, "kept": True} if row.kept else fields
 
 

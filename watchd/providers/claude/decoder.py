@@ -210,7 +210,8 @@ class ClaudeDecoder(Decoder[Record]):
                 if attachment.command_mode in ("prompt", None) and not is_notice:
                     by_user = records.is_users(text, dig(attachment.origin, "kind"))
                     typed = records.without_paste_marks(text)
-                    self.turns.prompt(Prompt(record_id, at, typed, by_user))
+                    prompt = Prompt(record_id, at, typed, by_user)
+                    self.turns.prompt(records.as_peers(prompt, attachment.origin))
                 self._jobs.note_prompt(record, text, at)
             case "structured_output" if turn:
                 turn.answer = msgspec.json.encode(attachment.data).decode()

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from watchd.model import Usage
+from watchd.model import Prompt, Usage
 from watchd.providers.kit.decoding import count_of, dig, parse_version, record_parser, text_of
 
 CONVERSATION = frozenset({"user", "assistant", "system", "attachment"})
@@ -25,6 +25,8 @@ _OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", 
 _CONTEXT = re.compile(r"(?:\s*<(ide_\w+|system-reminder)>.*?(?:</\1>\s*|\Z))+", re.DOTALL)
 _PASTE = re.compile(r'<pasted_content id="[^"\n]*">\n?|\n?</pasted_content(?: id="[^"\n]*")?>')
 _NOT_THE_USER = (NOTIFICATION, "<bash-stdout>", "<cross-session-message", "[Workflow harness")
+#: Claude Code wants a UUID for a message. Its last group is the digits of ccwatch's id.
+_MESSAGE_UUID = "cc3a7c40-0000-4000-8000-"
 _UNCOUNTED_PASSES = ("advisor_message", "compaction")
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
@@ -264,6 +266,18 @@ def is_users(text: str, origin: object) -> bool:
     """Whether a person wrote a prompt. Older versions give no ``origin``."""
     is_relayed = text.startswith(_NOT_THE_USER) or is_teammates(text)
     return origin in (None, "human", "sdk") and not is_relayed
+
+
+def uuid_of_message(message_id: str) -> str:
+    return _MESSAGE_UUID + message_id.removeprefix("msg_")
+
+
+def as_peers(prompt: Prompt, origin: object) -> Prompt:
+    """The prompt, with its id and without Claude Code's framing if it is a message of ccwatch's."""
+    if not (uuid := text_of(dig(origin, "msg_id"))).startswith(_MESSAGE_UUID):
+        return prompt
+    text, message_id = text_of(dig(origin, "body")), f"msg_{uuid.removeprefix(_MESSAGE_UUID)}"
+    return Prompt(prompt.id, prompt.at, text or prompt.text, by_user=False, message_id=message_id)
 
 
 def usage_of(reply: Body, record_id: str) -> Usage:

@@ -72,6 +72,7 @@ class Starts:
         origin = record.turn_origin or dig(record.origin, "kind")
         by_user = records.is_users(text, origin) and not record.is_meta
         prompt = Prompt(record_id, at, records.without_paste_marks(text), by_user)
+        prompt = records.as_peers(prompt, record.origin)
         if turn.tentative:
             self.held_back = prompt
             self._endings.limits.spent_before = None

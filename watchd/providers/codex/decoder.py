@@ -225,6 +225,8 @@ class CodexDecoder(Decoder[RolloutLine]):
                 self.turns.call(call := calls.call_in(item, self._here, self._at))
                 self.turns.note_namespace(call, item.namespace)
                 self._jobs.note_call(call)
+            case "function_call_output" if records.is_peer_message(item):
+                self._prompt(self._here, text_of(item.output), by_user=False)
             case "function_call_output" | "custom_tool_call_output":
                 self._output(item)
             case "agent_message" if self.turns.current and not self._prompted:

@@ -17,6 +17,8 @@ BOOKKEEPING = frozenset(
     "inter_agent_communication_metadata retained_context token_usage_record verified_answer "
     "world_state".split()
 )
+#: The namespace and name of the tool whose output, with no call before it, is a peer's message.
+MESSAGE_TOOL = ("ccwatch", "peer_message")
 _INTERNAL_SOURCES = ("guardian_review", "memory_consolidation")
 
 
@@ -131,6 +133,10 @@ def parse(data: bytes) -> RolloutLine:
 
 def time_of(record: RolloutLine) -> float | None:
     return parse_time(record.timestamp)
+
+
+def is_peer_message(output: Payload) -> bool:
+    return (output.namespace, output.name) == MESSAGE_TOOL and not output.call_id
 
 
 def is_internal(meta: Payload) -> bool:

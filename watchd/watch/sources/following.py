@@ -138,6 +138,8 @@ class FollowingSource(ExitStack):
             process=target.process,
             unwritten=not position,
             predecessor=target.predecessor or target.packed_id,
+            message=target.message,
+            message_taken=target.message_taken,
         )
 
     def _listen(self, cues: frozenset[Cue]) -> None:

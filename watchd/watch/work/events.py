@@ -87,6 +87,8 @@ class DoneEvents:
         others = (job for job in state.presence.other_jobs if (job.at or 0) <= (start.at or 0))
         jobs = (*others, *waits.wakes_at(start.at or 0))
         start = rules.with_evidence(start, jobs, state.job_ends)
+        if target.message:
+            work, start = rules.for_a_message(work, start)
         verdict, following = rules.judge_start(work, start, self._watch)
         if verdict is Verdict.GOES_ON or _is_unreported(verdict, work):
             return WorkStep(replace(target, work=following))

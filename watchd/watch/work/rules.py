@@ -104,6 +104,16 @@ def with_evidence(start: TurnStart, others: Iterable[Job], ends: Mapping[Job, Jo
     return replace(start, before=replace(pause, jobs=jobs, lost=lost))
 
 
+def for_a_message(work: Work, start: TurnStart) -> tuple[Work, TurnStart]:
+    """What to judge, so that the answer to another's prompt is not taken for a message's.
+
+    A queued prompt does not prolong the work, and any prompt ends a wait for its commands.
+    """
+    pause = replace(start.before, queued=False, records_queue=True)
+    is_over = work.background_due or start.trigger is None
+    return replace(work, background_due=is_over), replace(start, before=pause)
+
+
 def judge_start(work: Work, start: TurnStart, watch: Watch) -> tuple[Verdict, Work]:
     """What the pause before a turn meant for the open work, and the work that has that turn."""
     pause, cause = start.before, start.trigger

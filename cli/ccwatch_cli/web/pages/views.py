@@ -75,6 +75,7 @@ class MessageView(NamedTuple):
     is_call: bool
     truncated: bool
     kept: bool
+    is_peers: bool
 
     @classmethod
     def of(cls, message: MessageInfo) -> Self:
@@ -86,6 +87,7 @@ class MessageView(NamedTuple):
             message.get("is_call", False),
             message.get("truncated", False),
             message.get("kept", False),
+            "message_id" in message,
         )
 
 

@@ -13,13 +13,25 @@ from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.claude import layout
 from watchd.providers.claude.live import posting
+from watchd.providers.claude.live.inbox import post_message, shows_hold
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import Registry, RegistryEntry, RegistryListing
-from watchd.providers.delivery import Asker, Closed, Delivery, Unwakeable, WaitAdvice, Waker
+from watchd.providers.delivery import (
+    Asker,
+    Closed,
+    Delivery,
+    MessageRoute,
+    Undeliverable,
+    Uninvited,
+    Unwakeable,
+    WaitAdvice,
+    Waker,
+)
 from watchd.providers.kit.decoding import dig
 from watchd.providers.reading import at_end
 from watchd.providers.turns import Turns
 from watchd.providers.wake_prompt import WakePrompt
+from watchd.settings.paths import Home
 from watchd.system import processes
 from watchd.tail.records import embedded_json
 
@@ -33,6 +45,11 @@ _MODE = re.compile(rb'"permissionMode": ?"(\w+)"')
 _NO_CHILD = (
     "it bypasses permissions, so it takes a wake only from ccwatch's MCP server, which it is not "
     "running (`ccwatch install` adds it)"
+)
+_NOT_INVITED = 'it is a headless run, and its --settings do not set crossSessionInbound to "accept"'
+_HELD = (
+    "Claude Code holds the message until its user approves it. To have such messages delivered, "
+    'that user can set crossSessionInbound to "accept" in Claude Code\'s settings.'
 )
 
 
@@ -78,6 +95,25 @@ class ClaudeDelivery(Delivery):
         if needs_child and not posting.has_child(asker.home, inbox):
             raise Unwakeable(_NO_CHILD, instead, patience=_SERVER_START_SECONDS)
         return partial(_post, inbox, session_id, asker, instead)
+
+    def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
+        if session_id.startswith(layout.SUBAGENT):
+            raise Undeliverable("a subagent takes prompts only from its parent")
+        if (holder := _holder_to_wake(self._registry.listing(as_of), session_id, "")) is None:
+            raise Undeliverable("no running Claude Code is seen to have the session")
+        if is_one_shot(holder.pid):
+            raise Uninvited("`claude -p` is a headless run, which takes no message")
+        if str(holder.entrypoint).startswith("sdk"):
+            inbound = self._provider.permissions.inbound(session_id, as_of, sender_bypasses=None)
+            if not inbound.invites:
+                raise Uninvited(_NOT_INVITED)
+        if not isinstance(inbox := holder.messaging_socket_path, str):
+            raise Undeliverable("this Claude Code takes no messages (2.1.224 and later do)")
+        return MessageRoute(partial(post_message, inbox, session_id))
+
+    def hold_since(self, session_id: str, sent_at: float) -> str | None:
+        tail = b"".join(map(layout.tail_of, self._provider.files.get(session_id, ())))
+        return _HELD if shows_hold(tail, sent_at) else None
 
     def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         """Only in a terminal may a background command run for as long as it takes."""

@@ -1,4 +1,4 @@
-"""Prompting an idle Codex thread through ``codex queue``."""
+"""Prompting an idle Codex thread through ``codex queue``, or a message through its server."""
 
 import os
 import shutil
@@ -13,11 +13,24 @@ import psutil
 from watchd.errors import is_shortage
 from watchd.model import Caller
 from watchd.providers.base import Provider
-from watchd.providers.delivery import Asker, Closed, Delivery, Unwakeable, WaitAdvice, Waker
-from watchd.providers.wake_prompt import WakePrompt
+from watchd.providers.codex.live.server import Unreachable, start_turn
+from watchd.providers.delivery import (
+    Asker,
+    Closed,
+    Delivery,
+    MessageRoute,
+    Undeliverable,
+    Uninvited,
+    Unwakeable,
+    WaitAdvice,
+    Waker,
+)
+from watchd.providers.peer_message import PeerMessage
+from watchd.settings.paths import Home
 from watchd.system import processes
 
 _PATIENCE_SECONDS = 30.0
+_UPTAKE_SECONDS = 25.0  # Off the server, Codex looks at its queue every 10 s.
 _TAKE_A_VALUE = frozenset(
     "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd -i --image "
     "--add-dir --enable --disable --local-provider --remote --remote-auth-token-env --env".split()
@@ -43,7 +56,30 @@ class CodexDelivery(Delivery):
             raise Closed("`codex exec` ends with its turn, and drops what is queued")
         if not (program := _program_of(holder)):
             raise Unwakeable("the codex program cannot be found")
-        return partial(_queue, program, self._provider.root, session_id)
+        return lambda prompt: _queue(program, self._provider.root, session_id, prompt.text)
+
+    def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
+        holder = self._provider.liveness.presence(session_id, as_of).pid
+        if holder is None:
+            raise Undeliverable("no running Codex is seen to have the session")
+        if self._provider.details(session_id).parent_id is not None:
+            raise Undeliverable("a subagent takes prompts only from its parent")
+        if is_exec(holder):
+            raise Uninvited("`codex exec` is a headless run, which takes no message")
+        return MessageRoute(partial(self._send, holder, session_id), _UPTAKE_SECONDS)
+
+    def _send(self, holder: int, thread_id: str, message: PeerMessage) -> None:
+        """Only the background server can mark a text as not the user's."""
+        root = self._provider.root
+        if self._provider.liveness.holds_for_others(holder):
+            with suppress(Unreachable):  # An editor has a server of its own.
+                return start_turn(root, thread_id, message.framed)
+        if not (program := _program_of(holder)):
+            raise Undeliverable("the codex program cannot be found")
+        try:
+            return _queue(program, root, thread_id, message.pointer)
+        except Unwakeable as refusal:
+            raise Undeliverable(str(refusal)) from refusal
 
     def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         holder = self._provider.liveness.presence(session_id, time.monotonic()).pid
@@ -66,10 +102,10 @@ def _program_of(holder: int) -> str | None:
     return shutil.which("codex")
 
 
-def _queue(program: str, root: str, thread_id: str, prompt: WakePrompt) -> None:
+def _queue(program: str, root: str, thread_id: str, text: str) -> None:
     try:
         done = subprocess.run(
-            [program, "queue", "--thread", thread_id, "--message", prompt.text],
+            [program, "queue", "--thread", thread_id, "--message", text],
             env=os.environ | {"CODEX_HOME": root},
             stdin=subprocess.DEVNULL,
             capture_output=True,

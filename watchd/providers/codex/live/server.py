@@ -1,4 +1,4 @@
-"""Asking Codex's background server whether a thread waits for a person.
+"""Asking Codex's background server whether a thread waits for a person, and giving one a message.
 
 Each connection has to begin with ``initialize``, which puts the client's name into the User-Agent
 of the server's later model requests, until another client connects.
@@ -8,10 +8,11 @@ import json
 import os
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from watchd.providers.codex.records import MESSAGE_TOOL
 from watchd.providers.kit.decoding import dig
 from watchd.version import __version__
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 INTEREST_SECONDS = 90.0
 _PATIENCE_SECONDS = 1.0
+_SENDING_SECONDS = 10.0
 _GOODBYE_SECONDS = 0.05  # The answers are in by then, so a slow goodbye is not waited for.
 _MANY_THREADS = 10  # Each costs a request, so more than this are asked about half as often.
 _REASONS = {"waitingOnApproval": "permission", "waitingOnUserInput": "question"}
@@ -33,7 +35,7 @@ class AppServer:
     """A client of the server. It connects for each question, and only ever reads."""
 
     def __init__(self, root: str) -> None:
-        self.socket = os.path.join(root, "app-server-control", "app-server-control.sock")
+        self.socket = socket_in(root)
         self._guard = threading.Lock()
         #: When each thread was last asked about, and what was last heard of it.
         self._asked_at: dict[str, float] = {}
@@ -91,37 +93,74 @@ class AppServer:
         return statuses
 
     def _read(self, thread_ids: Sequence[str]) -> list[Any] | None:
-        """One JSON-RPC conversation, over a WebSocket. None if the server fails in it."""
-        from websockets.exceptions import WebSocketException  # The library is slow to import.
-        from websockets.sync.client import unix_connect
-
-        with (
-            suppress(OSError, ValueError, WebSocketException),
-            unix_connect(
-                os.path.realpath(self.socket),
-                compression=None,
-                ping_interval=None,
-                max_size=None,
-                open_timeout=_PATIENCE_SECONDS,
-                close_timeout=_GOODBYE_SECONDS,
-            ) as server,
-        ):
-            client = {"clientInfo": {"name": "ccwatch", "version": __version__}}
-            _ask(server, "initialize", {1: client})
-            server.send(json.dumps({"method": "initialized"}))
+        """None if the server fails."""
+        with suppress(Unreachable), _conversation(self.socket) as server:
             requests = {key: {"threadId": each} for key, each in enumerate(thread_ids, 2)}
-            return _ask(server, "thread/read", requests)
+            return [dig(reply, "result") for reply in _ask(server, "thread/read", requests)]
         return None
 
 
-def _ask(server: "ClientConnection", method: str, requests: Mapping[int, object]) -> list[Any]:
-    """The result for each id's parameters. What else the server sends is ignored."""
+def socket_in(root: str) -> str:
+    return os.path.join(root, "app-server-control", "app-server-control.sock")
+
+
+def start_turn(root: str, thread_id: str, text: str) -> None:
+    """Gives a thread a text as a tool's output, with none of its settings overridden.
+
+    Raises ``Unreachable`` only if the server surely has not taken it.
+    """
+    namespace, name = MESSAGE_TOOL
+    output = {"namespace": namespace, "name": name, "output": text}
+    params = {"threadId": thread_id, "input": [], "turnTrigger": "ccwatch", "toolOutput": output}
+    may_have_gone = False
+    try:
+        with _conversation(socket_in(root), _SENDING_SECONDS) as server:
+            may_have_gone = True
+            [reply] = _ask(server, "turn/start", {2: params}, _SENDING_SECONDS)
+    except Unreachable:
+        if may_have_gone:
+            return  # The transcript will tell.
+        raise
+    if dig(reply, "error"):
+        raise Unreachable
+
+
+@contextmanager
+def _conversation(socket: str, patience: float = _PATIENCE_SECONDS) -> Iterator["ClientConnection"]:
+    """JSON-RPC over a WebSocket. Raises ``Unreachable`` if the server fails in it."""
+    from websockets.exceptions import WebSocketException  # The library is slow to import.
+    from websockets.sync.client import unix_connect
+
+    try:
+        with unix_connect(
+            os.path.realpath(socket),
+            compression=None,
+            ping_interval=None,
+            max_size=None,
+            open_timeout=patience,
+            close_timeout=_GOODBYE_SECONDS,
+        ) as server:
+            client = {"clientInfo": {"name": "ccwatch", "version": __version__}}
+            _ask(server, "initialize", {1: client}, patience)
+            server.send(json.dumps({"method": "initialized"}))
+            yield server
+    except (OSError, ValueError, WebSocketException) as error:
+        raise Unreachable from error
+
+
+def _ask(
+    server: "ClientConnection",
+    method: str,
+    requests: Mapping[int, object],
+    patience: float = _PATIENCE_SECONDS,
+) -> list[Any]:
+    """The reply to each id's parameters. What else the server sends is ignored."""
     for request_id, params in requests.items():
         server.send(json.dumps({"method": method, "id": request_id, "params": params}))
     results: dict[int, Any] = {}
     while len(results) < len(requests):
-        reply = json.loads(server.recv(_PATIENCE_SECONDS))
+        reply = json.loads(server.recv(patience))
         answered = None if dig(reply, "method") else dig(reply, "id")
         if isinstance(answered, int) and answered in requests:
-            results[answered] = dig(reply, "result")
+            results[answered] = reply
     return [results[request_id] for request_id in requests]
