@@ -347,6 +347,8 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     excerpt: str | None = None
     body: str | None = None
     truncated: bool = False
+    #: The excerpt is a message to the waiter, who gets it uncut and unmasked. No result has this.
+    is_verbatim: bool = False
 
 
 class Glimpse(Struct, frozen=True):

@@ -18,6 +18,8 @@ _COMMANDS = {
     "ps": "ccwatch_cli.waiting.ps:ps",
     "tail": "ccwatch_cli.waiting.tail:tail",
     "signal": "ccwatch_cli.waiting.signal:signal",
+    "ask-waiter": "ccwatch_cli.waiting.questions:ask_waiter",
+    "answer": "ccwatch_cli.waiting.questions:answer",
     "channels": "ccwatch_cli.waiting.channels:channels",
     "search": "ccwatch_cli.history.search:search",
     "recall": "ccwatch_cli.history.search:recall",

@@ -1,9 +1,12 @@
 """Options that several commands have."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+
+from watchd.util.wire import MAX_BODY_BYTES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,6 +27,13 @@ def flag(name: str, text: str) -> Callable[[F], F]:
 def limit_option(default: int, most: int = 1000) -> Callable[[F], F]:
     kind = click.IntRange(1, most)
     return click.option("--limit", type=kind, default=default, metavar="N", help="At most so many.")
+
+
+def text_or_stdin(text: str) -> str:
+    """For `-`, as much of standard input as shows whether it is over the limit."""
+    if text != "-":
+        return text
+    return sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
 
 
 COUNT = click.IntRange(0, 1_000_000)

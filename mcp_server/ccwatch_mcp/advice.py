@@ -13,10 +13,19 @@ _BLOCKED = {
     "dialog": "A session waits at a dialog, so tell your user; to wait on for it,",
     "held": "The receiver holds your message for its user's approval, so tell your user what "
     "excerpt says; to wait on for it,",
+    "message": "The session asks you the question in excerpt, and waits: call answer_message with "
+    "that event's message_id. If you slept on a wake, that is spent, so set it again with this "
+    "cursor. To wait on for the work,",
+    "unattended": "Nobody is seeing to your question, so decide for yourself, or end your turn "
+    "with it. It stays open; to wait on for an answer,",
     "deadlock": "These sessions wait for each other, so waiting again will not help: give the "
     "other what it waits for, or end your turn. After that,",
     "signal": "A session sleeps until a signal on the channel in excerpt: send it with "
     "send_session_signal if that is yours to do. To wait on for it,",
+}
+_AFTER_A_QUESTION = {
+    "answered": "The answer is in excerpt. Go on with your work.",
+    "unanswered": "No answer will come: see failure. Decide for yourself, or end your turn.",
 }
 _BACKGROUND = (
     "The answer is in excerpt, but what background lists is still running. If that is meant to "
@@ -44,6 +53,8 @@ def next_step(result: ArmResult | WaitResult, free_wait: str | None) -> str:
         return "Arm a new watch, with since=prompt or since=start to cover what you missed."
     if result["status"] != "armed" and result.get("more"):
         return "This is only a part: call wait_for_session with this cursor now, for the rest."
+    if (reason := next((x.get("reason") for x in result["events"]), None)) in _AFTER_A_QUESTION:
+        return _AFTER_A_QUESTION[reason]
     go_on = (
         "call wait_for_session with this cursor, "
         f"or to wait without spending tokens, {free_wait or _ANY_HARNESS}."

@@ -40,7 +40,7 @@ _FILTERS = "after anchor before cwd host project provider query session summary 
 _SYNONYMS = {
     "max_wait_seconds": ("timeout", "timeout_seconds", "timeout_ms"),
     "body": ("message", "text", "content", "payload"),
-    "text": ("message", "prompt", "body", "task", "question"),
+    "text": ("message", "prompt", "body", "task", "question", "answer"),
     "until": ("condition", "conditions"),
     "idempotency_key": ("key",),
     "query": ("q", "text", "question", "pattern", "topic", "search"),

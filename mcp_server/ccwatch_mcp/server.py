@@ -14,7 +14,14 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from msgspec.structs import replace
 
-from ccwatch_mcp import STAMP, bookmark_tools, index_tools, message_tools, waiting_tools
+from ccwatch_mcp import (
+    STAMP,
+    bookmark_tools,
+    index_tools,
+    message_tools,
+    question_tools,
+    waiting_tools,
+)
 from ccwatch_mcp.call_limits import LimitedService
 from ccwatch_mcp.tool import Answerer, Tool, ToolContext, ToolResult
 from watchd.api.progress import Progress
@@ -25,7 +32,13 @@ from watchd.util.log import log
 from watchd.util.wire import Json, render
 from watchd.version import __version__
 
-TOOLS = waiting_tools.TOOLS | message_tools.TOOLS | index_tools.TOOLS | bookmark_tools.TOOLS
+TOOLS = (
+    waiting_tools.TOOLS
+    | message_tools.TOOLS
+    | question_tools.TOOLS
+    | index_tools.TOOLS
+    | bookmark_tools.TOOLS
+)
 
 _INSTRUCTIONS = (
     "Wait for other coding agents' sessions and exchange signals with them. "

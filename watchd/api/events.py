@@ -100,6 +100,8 @@ class TargetInfo(TypedDict, total=False):
     channel: str
     #: The ``pid:N`` or ``cwd:PATH`` of a session that has yet to be found.
     expecting: str
+    #: The question whose answer is awaited.
+    message_id: str
     host: str
     provider: str
     project_key: str

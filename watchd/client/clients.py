@@ -19,6 +19,7 @@ from watchd.api import (
     wakes,
     watches,
 )
+from watchd.api.questions import AnswerQuestion, AskWaiter
 from watchd.api.request import Duration, R, Request
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
 from watchd.client.async_calls import AsyncBaseClient
@@ -109,6 +110,11 @@ def _ask(
     )
 
 
+def _ask_waiter(text: str, timeout: Duration | timedelta | None = None) -> AskWaiter:
+    """Put a question to whoever is waiting on your session, and wait for the answer."""
+    return AskWaiter(text, deadline=_deadline(timeout))
+
+
 def _deadline(timeout: Duration | timedelta | None) -> float | None:
     return None if timeout is None else time.time() + parse_duration(_as_json(timeout), "timeout")
 
@@ -124,6 +130,8 @@ class _Commands:
     inbox = _Method(messages.Inbox)
     message_read = _Method(messages.MessageRead)
     message_cancel = _Method(messages.MessageCancel)
+    ask_waiter = _Method(_ask_waiter)
+    answer = _Method(AnswerQuestion)
     wake_set = _Method(wakes.WakeSet)
     wake_list = _Method(wakes.WakeList)
     wake_cancel = _Method(wakes.WakeCancel)

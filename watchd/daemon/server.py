@@ -181,7 +181,7 @@ class Daemon:
             "protocol": PROTOCOL,
             "started_at": format_time(self._started_at),
             "clients": len(self._connections) - 1,
-            "waits": service.under_way["wait"],
+            "waits": service.under_way["wait"] + service.under_way["ask_waiter"],
             "wakes": service.wakes.delivery.open_count,
             "messages": service.messages.delivery.open_count,
             "socket": str(self._home.socket),

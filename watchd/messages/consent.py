@@ -35,16 +35,20 @@ def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float
     return None
 
 
-def check_question(sender: Sender, waiter: SessionRef, home: Home, as_of: float) -> None:
-    """For a question to a session that waits on the sender. It prompts nobody, so any may ask."""
-    _check_refusals(sender, waiter, home, as_of)
+def check_question(sender: Sender, waiter: SessionRef | None, home: Home, as_of: float) -> None:
+    """For a question to a session, or a script, that waits on the sender. Any sender may ask."""
+    if waiter:
+        _check_refusals(sender, waiter, home, as_of)
+    else:
+        _check_never(home)
 
 
 def check_answer(sender: Sender, receiver_id: str) -> None:
     if not (sender.is_person or sender.is_session(receiver_id)):
+        asked = f"session {receiver_id}, which was asked, or " if receiver_id else ""
         raise NotAllowed(
-            f"Only session {receiver_id}, which was asked, or a person may answer this message, "
-            f"and this is {sender.description}. Leave the answer to one of them."
+            f"Only {asked}a person may answer this message, and this is {sender.description}. "
+            "Leave the answer to them."
         )
 
 
@@ -60,12 +64,16 @@ def _name(session: SessionRef) -> str:
     return f"{session.provider.title} session {session.id}"
 
 
-def _check_refusals(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> Inbound:
+def _check_never(home: Home) -> None:
     if Settings.load(home).accept == "never":
         raise NotAllowed(
             f'No session takes messages, because [messages] accept is "never" in {home.config}. '
             'Nothing was sent. The user can set it to "peers".'
         )
+
+
+def _check_refusals(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> Inbound:
+    _check_never(home)
     permissions = receiver.provider.permissions
     inbound = permissions.inbound(receiver.id, as_of, sender_bypasses=sender.bypasses)
     if inbound.policy is Policy.REFUSE:

@@ -33,6 +33,7 @@ from watchd.model import Caller
 from watchd.providers.delivery import Undeliverable, Uninvited
 from watchd.providers.peer_message import PeerMessage, new_message_id
 from watchd.service.context import Context
+from watchd.service.questions import Questions
 from watchd.service.supervision import Supervision
 from watchd.service.targets import RemoteTargets
 from watchd.service.watches import Watches
@@ -56,6 +57,7 @@ class Messages:
         home: Home,
         store: MessageStore,
         watches: Watches,
+        questions: Questions,
         subscriptions: Subscriptions,
         remote: RemoteTargets,
         supervision: Supervision,
@@ -64,6 +66,7 @@ class Messages:
     ) -> None:
         self._home, self._store, self._watches, self._remote = home, store, watches, remote
         self._supervision, self._context_of, self._tasks = supervision, context_of, tasks
+        self._questions = questions
         self.delivery = MessageDelivery(
             store, home, subscriptions, self._locate, self._admit, tasks
         )
@@ -134,6 +137,8 @@ class Messages:
         )
         if first := await self._store.repeated_by(message):
             return first
+        if question := await self._questions.to_waiter(context, request, sender, receiver):
+            return question
         try:
             await to_thread.run_sync(self._check_reach, sender, receiver, context.as_of)
         except NotAllowed:

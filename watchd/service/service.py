@@ -22,6 +22,7 @@ from watchd.hub.loader import LazyHub
 from watchd.hub.local import LocalParts
 from watchd.index.index import Index
 from watchd.index.ingest.indexer import Indexer
+from watchd.messages.questions import OpenQuestions
 from watchd.messages.withheld import WithheldTexts
 from watchd.model import Caller
 from watchd.providers.kit.result_limits import kept_by
@@ -38,6 +39,7 @@ from watchd.service.history import History
 from watchd.service.live import Overview
 from watchd.service.messages import Messages
 from watchd.service.outgoing import call_masked, wants_masking, without_withheld
+from watchd.service.questions import Questions
 from watchd.service.remembered import RememberedWatches
 from watchd.service.signals import Signals
 from watchd.service.supervision import Supervision
@@ -79,6 +81,7 @@ class Service:
         self._state, self._signal_store = StateStore(home), SignalStore(home)
         database = self._state.database
         wake_store, anchor_store = WakeStore(database), AnchorStore(database)
+        message_store = MessageStore(database)
 
         channels = self.channels = Channels(self._signal_store, self.notifier, tasks)
         subscriptions = Subscriptions(self.notifier, OwnWaits(self._state), tasks)
@@ -90,14 +93,17 @@ class Service:
         self.followers = Followers(self.library)
         self.indexer.after_round = self.followers.notify
 
-        message_store, self.supervision = MessageStore(database), Supervision()
-        self._watches = Watches(self._state, subscriptions, channels, self._remote, message_store)
+        self.supervision = Supervision()
+        open_questions = OpenQuestions(home, message_store, self.notifier, tasks)
+        self._watches = Watches(self._state, subscriptions, channels, self._remote, open_questions)
+        questions = Questions(self._state, open_questions, self._watches)
         self.arming = Arming(self._state, self._watches, channels, self._remote)
         self.wakes = Wakes(home, wake_store, self._watches, self.supervision, self.context, tasks)
         self.messages = Messages(
             home,
             message_store,
             self._watches,
+            questions,
             subscriptions,
             self._remote,
             self.supervision,
@@ -108,11 +114,12 @@ class Service:
         overview = Overview(subscriptions, self._watches, wake_store, self._signal_store)
         self._history = History(self._index, anchor_store, self.library, self.followers, overview)
         self._anchors = Anchors(self._index, anchor_store, remembered)
-        self._withheld = WithheldTexts(MessageStore(database))
+        self._withheld = WithheldTexts(message_store)
         self.handlers = handlers_in(
             self.arming,
             self._watches,
             remembered,
+            questions,
             Signals(channels, self.hub, tasks),
             ChannelList(channels, subscriptions.own_waits),
             self.wakes,

@@ -198,7 +198,7 @@ class Wakes:
             context = await self._context_of(caller_of(wake))
             waiter = RunningWait(await self._locate(wake), watch, wake.created_at, is_wake=True)
             with self._watches.own_waits.waiting(waiter):
-                await self._watches.answer(context, watch, wake.deadline)
+                await self._watches.answer(context, watch, wake.deadline, waiter)
 
 
 def _describe(wake: Wake) -> WakeInfo:

@@ -14,16 +14,17 @@ from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
 from watchd.hub.messages import RemoteSession
+from watchd.messages.questions import MESSAGE, AnswerSource, OpenQuestions, QuestionReader
 from watchd.messages.source import MessageSource
 from watchd.service.context import Context
 from watchd.service.targets import RemoteTargets
-from watchd.store.messages import MessageStore
 from watchd.store.state import RememberedWatch, StateStore
 from watchd.tail.notify import Callback
 from watchd.util.result_size import kept_bytes
 from watchd.watch import caveats
 from watchd.watch.completion import Completion
 from watchd.watch.cursor import (
+    AnswerTarget,
     ChannelTarget,
     Cursors,
     ExpectedTarget,
@@ -58,6 +59,10 @@ _UNSEEN = (
     "A process with no session may have finished before this wait began. Look at its output, or "
     "find its session in `ccwatch list` and wait on that with `--since prompt`."
 )
+_ASKED = (
+    "It waits for your answer: `ccwatch answer {} TEXT`. Then wait on with this cursor. "
+    "If you slept on a wake, that is spent, so set it again."
+)
 _MOST_NOTED = 10_000
 
 
@@ -70,7 +75,7 @@ class Watches:
         subscriptions: Subscriptions,
         channels: Channels,
         remote: RemoteTargets,
-        messages: MessageStore,
+        questions: OpenQuestions,
     ) -> None:
         self.cursors = Cursors(state)
         self.own_waits = subscriptions.own_waits
@@ -80,7 +85,7 @@ class Watches:
         self._subscriptions = subscriptions
         self._channels = channels
         self._remote = remote
-        self._messages = messages
+        self._questions = questions
 
     async def wait(self, context: Context, request: Wait) -> WaitResult:
         cursor, restated = request.cursor.strip(), request.restated
@@ -93,9 +98,9 @@ class Watches:
         own = await context.caller_session()
         is_remembered = await self.remember(own, watch, cursor, restated.name if restated else None)
         fail_fast = watch.fail_fast or bool(restated and restated.fail_fast)
-        with self.own_waits.waiting(RunningWait(own, watch, time.time())):
+        with self.own_waits.waiting(wait := RunningWait(own, watch, time.time())):
             awaited = replace(watch, fail_fast=fail_fast)
-            answer = await self.answer(context, awaited, deadline, full=full, bounded=bounded)
+            answer = await self.answer(context, awaited, deadline, wait, full=full, bounded=bounded)
         await first_answers.note_given(self._state, answer.watch.targets, answer.fields["events"])
         answer = page_of(answer, watch, kept_bytes() if request.paged else None, full=full)
         if is_remembered and not answer.watch.paging:
@@ -111,8 +116,12 @@ class Watches:
             fields = fields | {"message": _CLOSED}
         elif any(x.get("outcome") == "gone" and "session_id" not in x for x in fields["events"]):
             fields = fields | {"message": _UNSEEN}
+        elif asked := [x["message_id"] for x in fields["events"] if x.get("reason") == MESSAGE]:
+            fields = fields | {"message": _ASKED.format(asked[0])}
         if isinstance(first := watch.targets[0], SessionTarget) and first.message:
             fields = fields | {"message_id": first.message}
+        elif isinstance(first, AnswerTarget):
+            fields = fields | {"message_id": first.name}
         head: WaitResult = {"status": fields["status"], "cursor": cursor, "events": []}
         return {**head, **fields}  # So that the cursor comes before whatever is long.
 
@@ -121,10 +130,12 @@ class Watches:
         context: Context,
         watch: Watch,
         deadline: float | None,
+        wait: RunningWait | None = None,
         *,
         full: bool = False,
         bounded: bool = True,
     ) -> Answer:
+        """With no ``wait`` it only looks, and takes no question."""
         sessions = await anyio.to_thread.run_sync(_sessions_of, context, watch)
         locators = await self.locators(context, watch, watch.targets, sessions.values())
 
@@ -145,19 +156,30 @@ class Watches:
                 return hub.source(target, watch, on_change)
             if isinstance(target, ChannelTarget):
                 return ChannelSource(target.name, self._channels, on_change)
+            if isinstance(target, AnswerTarget):
+                return AnswerSource(
+                    target, self._questions, self.own_waits, wait, context.scope, on_change
+                )
             if isinstance(target, ExpectedTarget):
                 opener = partial(when_found, on_change=on_change)
                 return ExpectedSource(target, locators, self._subscriptions, on_change, opener)
             session = sessions[target.name, target.place]
             if target.message:
                 return MessageSource(
-                    session, watch, self._messages, context.scope, self._subscriptions, on_change
+                    session,
+                    watch,
+                    self._questions.store,
+                    context.scope,
+                    self._subscriptions,
+                    on_change,
                 )
             return follow(session, on_change)
 
+        has_session = not all(map(is_channel, watch.targets))
+        questions = QuestionReader(self._questions, wait) if wait and has_session else None
         limit = math.inf if deadline is None else deadline
         return await WaitLoop(watch, full=full, masks=context.masks, bounded=bounded).run(
-            open_source, self._subscriptions.notifier, context.as_of, limit
+            open_source, self._subscriptions.notifier, context.as_of, limit, questions
         )
 
     def note_over(self, cursor: str) -> None:

@@ -2,9 +2,11 @@
 
 #: The command that Codex runs before it asks for an approval.
 APPROVAL_HOOK = "hook approval"
-#: The tools that read, wait, signal or add. Any other is left to the agent's own prompt.
+#: The tools that read, wait, signal, answer or add, and `ask_waiter`, which prompts nobody.
+#: Any other is left to the agent's own prompt.
 APPROVED_TOOLS = """
     wait_for_session send_session_signal request_wake search_sessions recall list_recent_sessions
+    ask_waiter answer_message
     get_session_messages generate_session_anchor list_session_anchors recover_context sync_index
     list_sources save_bookmark list_bookmarks show_bookmark restore_bookmark export_bookmark
     read_message

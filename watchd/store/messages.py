@@ -107,7 +107,7 @@ class MessageStore:
         condition = "id = ? OR (receiver_id = ? AND sender_id = ? AND key = ?)"
         values = message.id, message.receiver_id, message.sender_id, message.key
         first = next(iter(await self._select(condition, *values)), None)
-        if first and (first.text, first.kind) != (message.text, message.kind):
+        if first and first.text != message.text:
             raise IdempotencyConflict(
                 f"The key {quoted(message.key)} was already used for that session with another "
                 "text. Send the same text to repeat that message, or use a new key.",

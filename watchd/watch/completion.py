@@ -28,7 +28,7 @@ class Completion:
         self._others: list[TargetInfo] = []
 
     def add(self, result: WaitResult) -> None:
-        self._ended.update(_key(event) for event in result["events"] if _is_final(event))
+        self._ended.update(_key(event) for event in result["events"] if is_final(event))
         self._sessions = [status for status in result["targets"] if "channel" not in status]
         self._others = [status for status in self._sessions if _key(status) not in self._ended]
 
@@ -52,7 +52,7 @@ class Completion:
         return any("host" in each and each["state"] == State.UNKNOWN for each in self._sessions)
 
 
-def _is_final(event: EventInfo) -> bool:
+def is_final(event: EventInfo) -> bool:
     goes_on = event["kind"] in (EventKind.BLOCKED, EventKind.BACKGROUND)
     return not goes_on and not _FINAL.isdisjoint(event.get("matched", [event["kind"]]))
 

@@ -183,7 +183,15 @@ class HubTarget(_WithCauses, frozen=True, array_like=True, tag=4):
         return self.name.rpartition("@")[2]
 
 
-Target = SessionTarget | ChannelTarget | ExpectedTarget | HubTarget
+class AnswerTarget(_WithCauses, frozen=True, array_like=True, tag=5):
+    """The answer to a question that the watch's owner has asked."""
+
+    #: The question's message id.
+    name: str
+    causes: dict[int, bytes] = {}
+
+
+Target = SessionTarget | ChannelTarget | ExpectedTarget | HubTarget | AnswerTarget
 
 
 def is_channel(target: Target) -> bool:
@@ -220,6 +228,8 @@ class Watch(Struct, frozen=True, array_like=True):
     #: The tokens of the sessions that its targets were before they moved on.
     former: tuple[bytes, ...] = ()
     paging: PageProgress | None = None
+    #: The tokens of the open questions that have made the wait return.
+    questions: tuple[bytes, ...] = ()
 
     def is_meant_by(self, names: set[str]) -> bool:
         """Whether those are its sessions, as they are called now or were before."""
@@ -327,7 +337,7 @@ def _is_sound(watch: Watch) -> bool:
             unpack_id(target.predecessor)
             times = target.since, target.skips_before, target.gone_from
             return abs(target.after) < 1 << 63 and all(0 <= x < 1 << 38 for x in times)
-        return abs(target.after) < 1 << 63
+        return isinstance(target, AnswerTarget) or abs(target.after) < 1 << 63
 
     return bool(watch.targets) and 0 <= watch.stalled < math.inf and all(map(fits, watch.targets))
 

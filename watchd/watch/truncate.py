@@ -43,7 +43,8 @@ def masked_cut(text: str, limit: int, phrase: str = "") -> str:
 def event_info(event: Event, phrase: str, limit: int | None, *, masks: bool) -> EventInfo:
     """The event as a result shows it: with its excerpt cut to ``limit`` bytes, and then masked."""
     fields = msgspec.convert(msgspec.to_builtins(event), EventInfo)
-    text, around = event.excerpt, phrase if Condition.PHRASE in event.matched else ""
+    text = None if event.is_verbatim else event.excerpt
+    around = phrase if Condition.PHRASE in event.matched else ""
     if text and limit is not None and (part := cut(text, limit, around)) != text:
         fields["excerpt"], fields["truncated"] = part, True
     if not (masks or event.host):

@@ -3,17 +3,17 @@
 import heapq
 import math
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import anyio
 from msgspec.structs import replace
 
 from watchd.api.events import EventInfo
 from watchd.api.waits import WaitResult
-from watchd.model import EventKind, Outcome
+from watchd.model import Event, EventKind, Outcome
 from watchd.tail.notify import Callback, Notifier
 from watchd.watch import truncate
 from watchd.watch.cursor import MAX_EVENTS, Target, Watch, token
@@ -30,6 +30,15 @@ class Answer(NamedTuple):
 
     fields: WaitResult
     watch: Watch
+
+
+class QuestionFinder(Protocol):
+    """Finds what the targets ask of the waiter, which ends a wait whatever its conditions."""
+
+    def listening(self, on_change: Callback) -> AbstractContextManager[None]: ...
+
+    async def read(self, watch: Watch, results: Sequence[ReadResult]) -> tuple[Event, Watch] | None:
+        """A question, and the watch that has had it. It takes the question for this waiter."""
 
 
 class _Slot:
@@ -79,6 +88,7 @@ class WaitLoop:
         notifier: Notifier,
         as_of: float,
         deadline: float,
+        questions: QuestionFinder | None = None,
     ) -> Answer:
         """``deadline`` is on the wall clock, which keeps going while a laptop sleeps."""
         with ExitStack() as stack:
@@ -89,9 +99,11 @@ class WaitLoop:
                 self._slots.append(slot := _Slot(target, as_of, lambda: self._changed.set()))
                 slot.source = open_source(target, slot.notify)
                 stack.callback(slot.source.close)
-            return await self._loop(deadline)
+            if questions:
+                stack.enter_context(questions.listening(lambda: self._changed.set()))
+            return await self._loop(deadline, questions)
 
-    async def _loop(self, deadline: float) -> Answer:
+    async def _loop(self, deadline: float, questions: QuestionFinder | None) -> Answer:
         last_chance = math.inf
         while True:
             self._changed = anyio.Event()
@@ -100,6 +112,9 @@ class WaitLoop:
                     slot.as_of, slot.due = max(slot.as_of, slot.result.look_again_at), True
                 if slot.due:
                     await slot.read()
+            results = [slot.result for slot in self._slots]
+            if questions and (asked := await questions.read(self._watch, results)):
+                return self._answer_question(*asked)
             decide = self._answer_all if self._watch.all else self._answer_any
             if answer := await anyio.to_thread.run_sync(decide) if self._has_much else decide():
                 return answer
@@ -142,10 +157,19 @@ class WaitLoop:
             targets[index] = item.after
         return self._answer(targets, fields | {"events": events[:count]})
 
-    def _answer_all(self) -> Answer | None:
+    def _answer_question(self, question: Event, after: Watch) -> Answer:
+        self._watch = after
+        self._note_matches()
+        event = truncate.event_info(question, "", None, masks=self._masks)
+        return self._answer(self._unconsumed(), self._without_events("event") | {"events": [event]})
+
+    def _note_matches(self) -> None:
         for slot in self._slots:
             if slot.result.events and not (slot.match or slot.attention):
                 slot.match = slot.result.events[0]
+
+    def _answer_all(self) -> Answer | None:
+        self._note_matches()
         matches = [slot.match for slot in self._slots if slot.match]
         if len(matches) == len(self._slots):
             self._watch = replace(self._watch, failures=())

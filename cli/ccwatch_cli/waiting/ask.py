@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from ccwatch_cli.options import flag, json_option, reveal_option
+from ccwatch_cli.options import flag, json_option, reveal_option, text_or_stdin
 from ccwatch_cli.output import Exit, exit_if_json, plain, say, table
 from ccwatch_cli.waiting.waiter import Waiter
 from ccwatch_cli.wiring import call, client
 from watchd.api.messages import Ask, Inbox, InboxEntry, MessageCancel, MessageRead
-from watchd.util.wire import MAX_BODY_BYTES
 
 _HEADER = ("ID", "STATUS", "FROM", "TO", "AGE", "TEXT")
 
@@ -32,12 +31,12 @@ def ask(session: str, text: str, key: str | None, no_wait: bool, **options: Any)
     """Give a running SESSION a message, and wait for its answer.
 
     A busy session gets it when its turn has ended, as a peer's words and never its user's.
+    One that is waiting on you gets it from that wait instead.
     A TEXT of - is read from standard input; put -- before any other that starts with a dash.
     It prints and exits as `ccwatch wait` does.
     """
     waiter = Waiter(follow=False, through_gaps=False, **options)
-    if text == "-":
-        text = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
+    text = text_or_stdin(text)
     with client([session]) as calls:
         asked = calls.call(Ask(session, text, key=key, waits=False))
         if not no_wait:

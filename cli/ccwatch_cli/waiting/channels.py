@@ -3,7 +3,7 @@
 import click
 
 from ccwatch_cli.display import age_of, counted, say_next_offset
-from ccwatch_cli.options import json_option, reveal_option
+from ccwatch_cli.options import json_option, limit_option, offset_option, reveal_option
 from ccwatch_cli.output import clipped, exit_if_json, say, table
 from ccwatch_cli.wiring import call
 from watchd.api.signals import ChannelInfo, ListChannels
@@ -13,8 +13,8 @@ _NAMED = 3
 
 
 @click.command()
-@click.option("--limit", metavar="N", default=ListChannels.limit, help="How many channels.")
-@click.option("--offset", metavar="N", default=0, help="Skip this many.")
+@limit_option(ListChannels.limit)
+@offset_option
 @reveal_option
 @json_option
 def channels(limit: int, offset: int, reveal: bool, as_json: bool) -> None:

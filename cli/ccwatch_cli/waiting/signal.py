@@ -1,13 +1,11 @@
 """``ccwatch signal``."""
 
-import sys
-
 import click
 
+from ccwatch_cli.options import text_or_stdin
 from ccwatch_cli.output import emit, say_warnings
 from ccwatch_cli.wiring import call
 from watchd.api.signals import SendSignal
-from watchd.util.wire import MAX_BODY_BYTES
 
 
 @click.command()
@@ -24,8 +22,6 @@ def signal(channel: str, body: str, key: str | None, sender: str | None) -> None
     A BODY of - is read from standard input; put -- before any other that starts with a dash.
     The signal is on disk when this returns.
     """
-    if body == "-":
-        body = sys.stdin.buffer.read(MAX_BODY_BYTES + 1).decode(errors="surrogateescape")
-    sent = call(SendSignal(channel, body, key=key, sender=sender))
+    sent = call(SendSignal(channel, text_or_stdin(body), key=key, sender=sender))
     say_warnings(sent.get("warnings", ()))
     emit(sent)

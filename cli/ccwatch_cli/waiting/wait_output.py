@@ -24,10 +24,12 @@ _REASONS = {
     "permission": "needs permission",
     "question": "asks a question",
     "dialog": "waits at a dialog",
+    "message": "asks you",
     "deadlock": "is in a deadlock",
     "signal": "waits for a signal on",
     "held": "has not been given the message",
 }
+_OF_A_QUESTION = ("answered", "unanswered", "unattended")
 _KINDS = {"message": "said", "stalled": "has stalled", "exit": "has exited"}
 _UNFINISHED = ("blocked", "stalled", "background")
 _NAMED = 10
@@ -51,7 +53,8 @@ def print_for_a_person(result: WaitResult, asked_from: str, is_last: bool) -> No
         say(f"Some of that is cut. For the whole: ccwatch wait {asked_from} --text")
     if _has_masked(result):
         say(_MASKED)
-    if is_last and "cursor" in result:
+    has_ended = any(x.get("reason") in ("answered", "unanswered") for x in result["events"])
+    if is_last and "cursor" in result and not has_ended:
         say(styled(_way_on(result), dim=True))
 
 
@@ -104,7 +107,8 @@ def _who(event: EventInfo) -> str:
 def _target(target: TargetInfo) -> str:
     if "channel" in target:
         return f"channel {target['channel']}"
-    return with_host(target.get("session_id") or target.get("expecting", ""), target.get("host"))
+    name = target.get("session_id") or target.get("expecting") or target.get("message_id", "")
+    return with_host(name, target.get("host"))
 
 
 def _headline(event: EventInfo) -> str:
@@ -112,6 +116,10 @@ def _headline(event: EventInfo) -> str:
     if kind == "signal":
         sender = f" from {event['from_session_id']}" if "from_session_id" in event else ""
         return f"A signal{sender} on {event['channel']}"
+    if reason in _OF_A_QUESTION:
+        why = event["failure"]["message"] if "failure" in event else event["excerpt"]
+        asked = f"The question {event['message_id']}"
+        return f"{asked} is answered" if reason == "answered" else f"{asked} has no answer: {why}"
     if kind == "blocked":
         needs = f"{who} {_REASONS.get(str(reason), f'is blocked ({reason})')}"
         return f"{needs}: {event['excerpt']}" if "excerpt" in event else needs

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from watchd.discovery.registry import SessionRef
@@ -27,10 +27,13 @@ class RunningWait:
     watch: Watch
     since: float
     is_wake: bool = False
+    #: In a wait for an answer, the session that was asked. No cursor says which that is.
+    receivers: list[str] = field(default_factory=list)
 
     @property
     def awaited(self) -> list[str]:
-        return [each.name for each in self.watch.targets if isinstance(each, SessionTarget)]
+        sessions = (each.name for each in self.watch.targets if isinstance(each, SessionTarget))
+        return [*sessions, *self.receivers]
 
     def needs(self, session_ids: Collection[str]) -> bool:
         """Whether only those sessions can end it."""

@@ -117,6 +117,11 @@ class OwnWaits:
                 if not self._by_session[waiter.session.id]:
                     del self._by_session[waiter.session.id]
 
+    def note_receiver(self, waiter: RunningWait, session_id: str) -> None:
+        if session_id not in waiter.receivers:
+            waiter.receivers.append(session_id)
+            self._notify()
+
     @contextmanager
     def listening(self, session: SessionRef, on_change: Callback) -> Iterator[None]:
         self._listeners[session.id].add(on_change)
