@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 import uuid
 
@@ -11,7 +12,7 @@ from providers.reading import entries_of, gist, history, reader_of, steps_of, to
 from providers.samples import Sample, age
 
 from watchd.errors import UnsupportedCondition
-from watchd.model import Compaction, Usage
+from watchd.model import Compaction, Usage, format_time
 from watchd.providers.kit.presence_records import record
 from watchd.providers.permissions import Reach
 from watchd.providers.pi.provider import Pi
@@ -167,6 +168,34 @@ def test_a_directory_is_expected_before_pi_has_ever_run(box, engine):
 def test_what_it_does_not_record_is_refused(engine, pi, condition):
     with pytest.raises(UnsupportedCondition, match=r"ccwatch install pi.*--stalled"):
         engine.arm(pi.id, until=[condition])
+
+
+def test_without_the_extension_arming_says_what_is_unseen_and_what_would_show_it(box, pi):
+    warnings = box.run("wait", "arm", pi.id).stderr
+
+    assert "a kill would go unnoticed" in warnings
+    assert "`ccwatch install pi`" in warnings
+
+
+def test_a_session_resumed_without_the_extension_is_not_taken_for_ended(box, pi):
+    record.update("pi", pi.id, os.getpid(), state="closed")
+    assert box.json("ps", "--json")["sessions"] == []
+    prompt = pi.stamped(type="message", message={"role": "user", "content": "More"})
+    pi.append(prompt | {"timestamp": format_time(time.time() + 5)})
+
+    assert [row["state"] for row in box.json("ps", "--json")["sessions"]] == ["unknown"]
+
+
+def test_a_worker_that_ended_unseen_is_found_by_its_record(box):
+    other, own = Session(box), Session(box)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as worker:
+        cursor = box.arm(f"pid:{worker.pid}")
+        record.update("pi", own.id, worker.pid, state="closed", headless=True)
+        for session, answer in ((other, "A neighbour's."), (own, "Its own.")):
+            session.message("user", "Again")
+            session.reply(answer)
+
+    assert box.json("wait", cursor)["events"][0]["excerpt"] == "Its own."
 
 
 def test_a_reply_that_is_cut_off_is_a_failure_as_it_is_for_pi(box, engine, pi):

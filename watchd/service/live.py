@@ -19,7 +19,7 @@ from watchd.util.projects import ProjectFilter
 from watchd.watch.caveats import group_warnings
 from watchd.watch.cursor import Watch
 from watchd.watch.overview.follow_all import AllSessionsFollower
-from watchd.watch.overview.live import LiveSessions, Waits, claimed_sessions
+from watchd.watch.overview.live import LiveSessions, Waits
 from watchd.watch.overview.timeline import Span, Timelines
 from watchd.watch.request import ValidatedArm, named_conditions
 from watchd.watch.subscriptions import Subscriptions
@@ -100,7 +100,9 @@ class Overview:
         self, context: Context, live: list[api.LiveSession], request: api.RecentActivity
     ) -> list[api.ActiveSession]:
         """Blocks."""
-        sessions = claimed_sessions(context.scope.providers, context.as_of)
+        scope, as_of = context.scope, context.as_of
+        found = (scope.find(row["session_id"], as_of, row["provider"]) for row in live)
+        sessions = [each for each in found if each]
         spans = self._timelines.of(sessions, time.time() - request.seconds, context.as_of)
         turns = {
             (session.provider.name, session.id): [_turn(context, each) for each in own]

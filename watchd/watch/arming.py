@@ -181,7 +181,10 @@ class _SessionAtArming:
         announces = Condition.EXIT not in unsupported
         yield from caveats.blind_spots(state, self._watch, announces_processes=announces)
         yield from provider.waiting.caveats(session_id, self._watch.until)
-        yield from caveats.unseen_in(unsupported, self._watch)
+        unseen = list(caveats.unseen_in(unsupported, self._watch))
+        yield from unseen
+        if unseen and (because := provider.liveness.unseen_because(session_id)):
+            yield because
 
 
 def last_turn_of(end: Event, *, masks: bool = True) -> TurnInfo:

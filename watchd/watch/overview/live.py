@@ -24,7 +24,6 @@ from watchd.watch.truncate import cut, masked_cut
 from watchd.watch.work.own_waits import SessionWaits
 
 _TEXT_BYTES = 300
-_UNSEEN = (Activity.UNKNOWN, Activity.UNLISTED)
 _ORDER = (State.BLOCKED, State.RUNNING, State.IDLE, State.UNKNOWN, State.EXITED)
 
 #: The waits of each session that has any.
@@ -37,7 +36,7 @@ class LiveSessions:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._observers = ObserverCache()
-        self._recent = mid_turn.RecentlyWritten()
+        self._candidates = mid_turn.Candidates()
 
     def take(
         self, scope: ProviderScope, as_of: float, waits: Waits, *, masks: bool
@@ -45,29 +44,29 @@ class LiveSessions:
         """A row for each live session, those that need a person first. It blocks."""
         sessions, rows = [], []
         with self._lock:
-            for provider, session_id in scope.ask(lambda each: self._candidates(each, as_of)):
+            for provider, (session_id, is_claimed) in scope.ask(
+                lambda x: self._to_look_at(x, as_of)
+            ):
                 with scope.errors.of(provider):
                     sessions.append(session := SessionRef(provider, session_id))
-                    observer = self._observers.look(session, as_of, ask_prompts=True)
-                    if may_be_live(observer.presence) or _is_mid_turn(observer):
-                        rows.append(_row(observer, _with_waits(observer, waits), masks))
+                    observer = self._observers.look(session, as_of, ask_prompts=is_claimed)
+                    state = _with_waits(observer, waits)
+                    is_live = is_claimed and may_be_live(observer.presence)
+                    if is_live or mid_turn.is_unseen_in_mid_turn(state):
+                        rows.append(_row(observer, state, masks))
+                    elif not is_claimed:
+                        self._candidates.rule_out(provider, session_id)
             self._observers.keep_only(sessions)
         everyone = chain.from_iterable(provider.files for provider in scope.providers)
         short = short_ids([row["session_id"] for row in rows], everyone)
         return by_urgency([row | {"short_id": short[row["session_id"]]} for row in rows])
 
-    def _candidates(self, provider: Provider, as_of: float) -> list[str]:
-        """The sessions that a process claims, and the recent ones of which nothing is known."""
+    def _to_look_at(self, provider: Provider, as_of: float) -> list[tuple[str, bool]]:
+        """Each session that may be live, with whether a process claims it."""
         provider.refresh(as_of)
         claimed = provider.liveness.live_session_ids(as_of)
-        others = self._recent.of(provider, as_of).difference(claimed)
-        seen = ((each, provider.liveness.presence(each, as_of)) for each in sorted(others))
-        unseen = (each for each, x in seen if x.activity in _UNSEEN and not x.hidden_because)
-        return [*claimed, *unseen]
-
-
-def _is_mid_turn(observer: SessionObserver) -> bool:
-    return mid_turn.is_unseen_in_mid_turn(with_reported_age(observer.state))
+        others = sorted(self._candidates.of(provider, as_of).difference(claimed))
+        return [*((each, True) for each in claimed), *((each, False) for each in others)]
 
 
 def by_urgency(rows: list[LiveSession]) -> list[LiveSession]:

@@ -76,7 +76,7 @@ class RecordLiveness(Liveness):
         if self.is_installed() or self.holder_of(session_id, time.monotonic()):
             return None
         title, name = self.provider.title, self.provider.name
-        return f"{title} shows that only after `ccwatch install {name}` and a restart"
+        return f"{title} shows its process and its prompts only after `ccwatch install {name}`"
 
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
