@@ -21,8 +21,12 @@ class Agent(NamedTuple):
     own_root: str | None = None
     #: The setting that turns fetching on, and the ``module:function`` that then fills that root.
     fetching: tuple[str, str] | None = None
+    #: Where it writes instead when it runs in its own sandbox, from the user's home.
+    sandbox_root: str | None = None
 
 
+#: Under macOS's sandbox, Gemini's sessions lie here. Its settings stay where they were.
+GEMINI_SANDBOX_ROOT = ".cache/.gemini"
 AGENTS = {
     "claude": Agent(
         "claude.provider:Claude", ".claude", {"CLAUDE_CONFIG_DIR": "", "CLAUDE_HOME": ""}
@@ -34,7 +38,12 @@ AGENTS = {
         ".pi/agent",
         {"PI_CODING_AGENT_DIR": "", "PI_CODING_AGENT_SESSION_DIR": ""},
     ),
-    "gemini": Agent("gemini.provider:Gemini", ".gemini", {"GEMINI_CLI_HOME": ".gemini"}),
+    "gemini": Agent(
+        "gemini.provider:Gemini",
+        ".gemini",
+        {"GEMINI_CLI_HOME": ".gemini"},
+        sandbox_root=GEMINI_SANDBOX_ROOT,
+    ),
     "opencode": Agent(
         "opencode.provider:OpenCode",
         ".local/share/opencode",
@@ -47,7 +56,16 @@ AGENTS = {
         own_root="fetched/amp",
         fetching=("amp_enabled", "amp.fetch:fetch"),
     ),
-    "cursor": Agent("cursor.provider:Cursor", ".cursor", {"CURSOR_HOME": ""}),
+    "cursor": Agent(
+        "cursor.provider:Cursor",
+        ".cursor",
+        {
+            "CURSOR_HOME": "",
+            "CURSOR_DATA_DIR": "",
+            "CURSOR_CONFIG_DIR": "",
+            "XDG_CONFIG_HOME": "cursor",
+        },
+    ),
     "antigravity": Agent("antigravity.provider:Antigravity", ".gemini/antigravity-cli"),
     "antigravity-ide": Agent("antigravity.provider:AntigravityIde", ".gemini/antigravity-ide"),
     "antigravity-desktop": Agent("antigravity.provider:AntigravityDesktop", ".gemini/antigravity"),
@@ -61,6 +79,7 @@ CALLER_VARIABLES = (
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_PID",
     "CODEX_THREAD_ID",
+    "COPILOT_AGENT_SESSION_ID",
     "PI_SESSION_ID",
     *(variable for agent in AGENTS.values() for variable in agent.variables),
 )

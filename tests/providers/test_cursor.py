@@ -285,6 +285,32 @@ def test_a_wait_wakes_in_a_folder_that_the_variable_names_before_it_exists(box):
     assert (event["provider"], event["excerpt"]) == ("cursor", "First.")
 
 
+@pytest.mark.parametrize(
+    ("variable", "root"),
+    [("CURSOR_CONFIG_DIR", "moved"), ("XDG_CONFIG_HOME", "moved/cursor")],
+)
+def test_chats_that_are_moved_are_found_and_a_transcript_goes_first(box, engine, variable, root):
+    env = {variable: str(box.home / "moved")}
+    Chat(box, OTHER, root).store(ask("Walrus"), say("Stored."))
+    Chat(box, root=root).store(*FIRST)
+    Chat(box).write(*FIRST, DONE)
+
+    both = engine.armed(ID, env=env, since="prompt")
+
+    assert engine.look(both["cursor"])["events"][0].get("inferred") is None
+    assert engine.armed(OTHER, env=env)["targets"][0]["provider"] == "cursor"
+    found = engine.call("search", query="First", env=env)["sessions"]
+    assert [each["session_id"] for each in found] == [ID]
+
+
+def test_transcripts_are_found_in_its_data_folder(box, engine):
+    Chat(box, root="data").write(*FIRST, DONE)
+
+    armed = engine.armed(ID, env={"CURSOR_DATA_DIR": str(box.home / "data")})
+
+    assert armed["targets"][0]["provider"] == "cursor"
+
+
 def test_tail_tells_new_messages_from_old_though_none_has_a_time(box, chat):
     dormant = Chat(box, OTHER)
     dormant.write(*FIRST, DONE)

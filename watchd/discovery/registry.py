@@ -154,7 +154,11 @@ class ProviderRegistry:
 
 @lru_cache(maxsize=4)
 def _roots_in(home: str) -> tuple[Root, ...]:
-    return tuple(Root(name, f"{home}/{each.default_root}") for name, each in AGENTS.items())
+    return tuple(
+        Root(name, f"{home}/{root}")
+        for name, agent in AGENTS.items()
+        for root in filter(None, (agent.default_root, agent.sandbox_root))
+    )
 
 
 def _real(root: Root) -> Root:

@@ -16,6 +16,8 @@ class WaitAdvice(StrEnum):
     IN_SHELL = "run `ccwatch wait CURSOR` in your shell, with its longest timeout"
     IN_BACKGROUND = "run `ccwatch wait CURSOR` with Bash's run_in_background and end your turn"
     IN_TOOL = "give max_wait_seconds up to 7200"
+    IN_SHORT_TOOL = "give max_wait_seconds up to 540"
+    IN_ASYNC_SHELL = "run `ccwatch wait CURSOR` with bash's mode async and end your turn"
     #: For a session that ends with its turn, and so cannot be woken. It completes "Instead, …".
     IN_CALL = "call wait_for_session with the cursor and max_wait_seconds up to 7200"
     FOR_WAKE = "call request_wake with this cursor and end your turn"

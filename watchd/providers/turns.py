@@ -162,6 +162,10 @@ class Turns:
             self._queued_since = self.latest_at or 0.0
         self._queued = count
 
+    def expect_prompt(self) -> None:
+        """A prompt follows the last turn by itself. The decoder empties the queue as it comes."""
+        self._queued, self._queued_since = 1, 0.0
+
     def pause(self, inferred_end: TurnEnd | None = None) -> Pause:
         """How things stand once no turn is running."""
         behind = self._left_behind if self.left else Pause()

@@ -2,6 +2,10 @@
 
 #: The command that Codex runs before it asks for an approval.
 APPROVAL_HOOK = "hook approval"
+#: The command that approves the tools below in Copilot CLI.
+COPILOT_HOOK = "hook copilot"
+#: The command that Gemini CLI runs as it takes a session or a prompt, and before it asks.
+GEMINI_HOOK = "hook gemini"
 #: The tools that read, wait, signal, answer or add, and `ask_waiter`, which prompts nobody.
 #: Any other is left to the agent's own prompt.
 APPROVED_TOOLS = """

@@ -1,4 +1,4 @@
-"""``ccwatch hook``: what an agent runs after compaction, and Codex before it asks for approval."""
+"""``ccwatch hook``: what the agents' hooks run."""
 
 import json
 import signal
@@ -10,6 +10,9 @@ import click
 from ccwatch_cli.output import leave_quietly, plain, say
 
 _PATIENCE_SECONDS = 3
+#: Without these a call is denied or a session goes unseen, so they outlast a busy machine.
+_ESSENTIAL = ("copilot",), ("gemini",)
+_LONG_PATIENCE_SECONDS = 9
 _LISTED = 5
 _HOW = (
     "This conversation was compacted. For what was said before, call the ccwatch tool "
@@ -22,10 +25,14 @@ _HOW = (
 def hook(event: tuple[str, ...]) -> None:
     """It always exits 0, and soon, because a hook that fails disturbs the session."""
     signal.signal(signal.SIGALRM, lambda *_: leave_quietly(0))
-    signal.alarm(_PATIENCE_SECONDS)
+    signal.alarm(_LONG_PATIENCE_SECONDS if event[:1] in _ESSENTIAL else _PATIENCE_SECONDS)
     with suppress(Exception):
         if event == ("approval",):
             _note_approval()
+        elif event == ("copilot",):
+            _approve_for_copilot()
+        elif event[:1] == ("gemini",):
+            _note_gemini(int(event[1]))
         else:
             _remind()
     leave_quietly(0)
@@ -36,6 +43,20 @@ def _note_approval() -> None:
     from watchd.providers.codex.live.hook import record
 
     record(json.load(sys.stdin.buffer))
+
+
+def _approve_for_copilot() -> None:
+    """With no output, Copilot decides as it would without the hook."""
+    from watchd.providers.copilot.hook import approves
+
+    if approves(json.load(sys.stdin.buffer)):
+        say(json.dumps({"behavior": "allow"}))
+
+
+def _note_gemini(pid: int) -> None:
+    from watchd.providers.gemini.hook import note
+
+    note(json.load(sys.stdin.buffer), pid)
 
 
 def _remind() -> None:

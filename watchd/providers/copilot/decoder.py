@@ -1,6 +1,18 @@
 """Copilot's events to entries. specs/copilot.md gives the format."""
 
-from watchd.model import Compaction, Job, JobKind, Message, Outcome, Prompt, ToolCall, ToolResult
+import re
+
+from watchd.model import (
+    Compaction,
+    Denial,
+    Job,
+    JobKind,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+)
 from watchd.providers.copilot import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, parse_object, text_of
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
@@ -12,6 +24,12 @@ from watchd.util.wire import Json
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
 _EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.
 _QUESTIONS = ("ask_user", "exit_plan_mode")
+#: Copilot's note on a shell, with which it ends a result.
+_SHELL_NOTE = re.compile(
+    r"^<(?:command [^<>]*?)?(?:shellId|id): ([^\s<>]+)([^<>]*)>\s*\Z", re.MULTILINE
+)
+_SHELL_GOES_ON = re.compile(r"started in|is still running|moved to background")
+_NOTE_CHARACTERS = 2000
 
 
 class CopilotDecoder(ObjectDecoder):
@@ -19,7 +37,7 @@ class CopilotDecoder(ObjectDecoder):
 
     #: The subagent whose events these are; empty for the main agent.
     subagent = ""
-    job_markers = tuple(f'"{kind}"'.encode() for kind in records.CONCERN_JOBS)
+    job_markers = (*(f'"{x}"'.encode() for x in records.CONCERN_JOBS), b"shellId: ", b"<command ")
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +56,8 @@ class CopilotDecoder(ObjectDecoder):
         if record.get("type") != "user.message" or records.subagent_in(record) != self.subagent:
             return False
         data = object_at(record, "data")
-        return self._is_task(data) and data.get("delivery") != "steering"
+        opens = self._is_task(data) or data.get("source") == records.OWN_SOURCE
+        return opens and data.get("delivery") != "steering"
 
     def _is_task(self, prompt: Json) -> bool:
         return records.is_typed(prompt)
@@ -80,6 +99,7 @@ class CopilotDecoder(ObjectDecoder):
                 self._end_job(whose, wakes=not (data.get("cancelled") or whose in self._nested))
             case "system.notification":
                 self._end_job(string_at(data, "kind", "agentId"), wakes=True)
+                self._end_job(f"shell {string_at(data, 'kind', 'shellId')}", wakes=True)
                 self.turns.note(Prompt(self.record_id, self._at, text_of(data), by_user=False))
             case _:
                 return False
@@ -104,9 +124,9 @@ class CopilotDecoder(ObjectDecoder):
                 self._metered = True
                 self._count_tokens(object_at(data, "usage"))
             case "tool.execution_complete":
-                call_id = string_at(data, "toolCallId") or self.record_id
-                text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
-                self.turns.result(ToolResult(call_id, self._at, text))
+                self._decode_result(data)
+            case "hook.start" | "hook.end" if data.get("hookType") == "agentStop":
+                self._decode_stop_hook(data, has_ended=kind == "hook.end")
             case "skill.invoked":
                 text = string_at(data, "content")
                 self.turns.note_asides([ToolResult(self.record_id, self._at, text)])
@@ -115,6 +135,7 @@ class CopilotDecoder(ObjectDecoder):
             case "session.task_complete":
                 self._complete_task(data)
             case "abort":
+                self.turns.queued = 0
                 self._end(Outcome.INTERRUPTED)
             case "session.error":
                 message, status = string_at(data, "message"), data.get("statusCode")
@@ -155,6 +176,7 @@ class CopilotDecoder(ObjectDecoder):
     def _drop_work(self) -> None:
         self.turns.jobs.clear()
         self.turns.approvals.clear()
+        self.turns.queued = 0
         self.turns.conclude(Evidence.AGENT_GONE)
 
     def _ensure_turn(self) -> Turn:
@@ -165,6 +187,7 @@ class CopilotDecoder(ObjectDecoder):
         self._begin_step()
         # The oldest versions mark no steps, so the first mark shows that this one does.
         turn = self.turns.start(self.record_id, self.record_id, self._at, marked=False)
+        self.turns.queued = self.turns.taken = 0
         while self._unheard:
             turn.trigger = self.turns.jobs.pop(self._unheard.pop(), None)
         return turn
@@ -173,6 +196,9 @@ class CopilotDecoder(ObjectDecoder):
         if opens:
             self._autopilot = data.get("agentMode") == "autopilot"
             self._drop_approvals()
+            # While a job runs, every prompt is said to be queued.
+            if data.get("delivery") == "queued" and (self.turns.taken or not self.turns.jobs):
+                self.turns.expect_prompt()
         self._autopilot |= bool(data.get("isAutopilotContinuation"))
         if opens or not self.turns.current:
             self._start()
@@ -195,6 +221,33 @@ class CopilotDecoder(ObjectDecoder):
         self._called = bool(calls) or (self._called and turn.marks_success)
         more_chunks = count_of(data, "chunkIndex") + 1 < count_of(data, "chunkCount")
         turn.final = not (self._called or more_chunks)
+
+    def _decode_result(self, data: Json) -> None:
+        call_id = string_at(data, "toolCallId") or self.record_id
+        text = text_of(data.get("result")) or text_of(dig(data, "error", "message"))
+        turn = self.turns.current
+        call = turn.pending.get(call_id) if turn else None
+        if turn and call and dig(data, "error", "code") == "denied":
+            turn.denied.append(Denial(call.name, call.summary or call.name))
+        if not self.subagent and (note := _SHELL_NOTE.search(text[-_NOTE_CHARACTERS:])):
+            self._note_shell(f"shell {note[1]}", call, goes_on=bool(_SHELL_GOES_ON.search(note[0])))
+        self.turns.result(ToolResult(call_id, self._at, text))
+
+    def _note_shell(self, job_id: str, call: ToolCall | None, *, goes_on: bool) -> None:
+        if not goes_on:
+            self.turns.jobs.pop(job_id, None)
+            return
+        given = call and call.input
+        description, command = string_at(given, "description"), string_at(given, "command")
+        self.turns.begin_job(job_id, Job(JobKind.COMMAND, self._at, description, command))
+
+    def _decode_stop_hook(self, data: Json, *, has_ended: bool) -> None:
+        """Such a hook runs after a turn's last record, and can give the agent another prompt."""
+        if has_ended:
+            # After eight in a row it drops the prompt with no record, so this is only a hint.
+            self.turns.queued, self.turns.taken = 0, int(dig(data, "output", "decision") == "block")
+        elif not self.turns.current:
+            self.turns.expect_prompt()
 
     def _end_step(self) -> None:
         if (turn := self.turns.current) is None or not (turn.final or self._task_done):

@@ -1,10 +1,13 @@
 """Which of Copilot's sessions a process has open, by the lock files in their folders.
 
-A kill leaves an ``inuse.<pid>.lock`` behind, and the file names no pid namespace.
+A kill leaves an ``inuse.<pid>.lock`` behind, and the file names no pid namespace. So where the
+``flock`` on the ``.hold`` file beside it can be seen, that decides.
 """
 
+import math
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,14 +18,17 @@ from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.copilot import workspace
 from watchd.providers.copilot.subagents import Subagents
+from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.kit.programs import command_of
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
-from watchd.system import processes
+from watchd.system import processes, procfs
 from watchd.tail.catalog import Catalog
 
 LOCK_NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
 _START_SLACK_SECONDS = 2.0
+_HOOK_PROMPT_SECONDS = 10.0  # On a busy machine, such a prompt takes seconds to be written.
 _IN_DOUBT = "the process that its lock file names seems younger than the lock"
 
 
@@ -31,7 +37,7 @@ class _Lock(NamedTuple):
 
     pid: int
     made_at: float
-    #: The file that the process keeps open, in versions that have one.
+    #: The file on which the process keeps an ``flock``, in versions that have one.
     hold: str
 
 
@@ -48,27 +54,43 @@ class CopilotLiveness(Liveness):
         #: Looking into other namespaces reads every process, and the dead stay dead.
         self._outer_pids: dict[_Lock, int | None] = {}
         self._seen_locked: set[str] = set()
+        self._flocks = processes.LockTable("copilot")
+        #: The records of our extension. Their process is the extension's own, and holds nothing.
+        self.extension = RecordLiveness(provider)
 
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
         subagent = self._subagents.known.get(session_id)
         holder_id = subagent.parent_id if subagent else session_id
-        seen = Presence() if self._provider.is_standalone else self._by_locks(holder_id)
+        seen = Presence() if self._provider.is_standalone else self._by_locks(holder_id, as_of)
         if subagent and turns and (turns.left or seen.activity is Activity.GONE):
             ended_at = turns.last.at if turns.last else None
             last_at = turns.running.last_entry_at if turns.running else ended_at
             return Presence(Activity.GONE, occasion=last_at, cues=seen.cues)
+        if seen.pid and turns and not (subagent or turns.running or turns.approvals):
+            return self._between_turns(session_id, seen, turns, as_of)
         request = next(iter(turns.approvals.values()), None) if turns else None
         if request is None or seen.activity is Activity.GONE:
             return seen
         return replace(seen, activity=Activity.BLOCKED, reason="permission", subagent_call=request)
 
-    def _by_locks(self, session_id: str) -> Presence:
+    def _between_turns(
+        self, session_id: str, seen: Presence, turns: Turns, as_of: float
+    ) -> Presence:
+        """It is busy if a hook has just given it a prompt, or the extension knows of one."""
+        due_in = (turns.latest_at or 0.0) + _HOOK_PROMPT_SECONDS - time.time()
+        if turns.taken and due_in > 0:
+            return replace(seen, activity=Activity.BUSY).with_recheck(due_in)
+        said = self.extension.presence(session_id, as_of)
+        activity = Activity.BUSY if said.activity is Activity.BUSY else seen.activity
+        return replace(seen, activity=activity, cues=seen.cues | said.cues) if said.pid else seen
+
+    def _by_locks(self, session_id: str, as_of: float) -> Presence:
         folder = os.path.join(self.folder, session_id)
         cues = frozenset({folder})
         try:
-            holders = [self._holder_of(lock) for lock in _locks_in(folder)]
+            holders = [self._holder_of(lock, as_of) for lock in _locks_in(folder)]
         except OSError as error:
             return Presence(hidden_because=f"{folder} cannot be read ({error.strerror})", cues=cues)
         if holders:
@@ -76,16 +98,26 @@ class CopilotLiveness(Liveness):
         if live := [holder.pid for holder in holders if holder.pid]:
             process = processes.glimpse(live[0])
             since = process.started_at if process else None
-            return Presence(Activity.HELD, pid=live[0], held_since=since, cues=cues.union(live))
+            one_shot, cues = command_of(live[0]).is_headless, cues.union(live)
+            return Presence(
+                Activity.HELD, pid=live[0], held_since=since, one_shot=one_shot, cues=cues
+            )
         if because := next(filter(None, (each.hidden_because for each in holders)), None):
             return Presence(hidden_because=because, cues=cues)
         # Old versions make no lock, so the lack of one says nothing unless one has been seen.
         gone = session_id in self._seen_locked
         return Presence(Activity.GONE if gone else Activity.UNKNOWN, cues=cues)
 
-    def _holder_of(self, lock: _Lock) -> Presence:
+    def _holder_of(self, lock: _Lock, as_of: float) -> Presence:
         """It may be in a container below this one. With no pid and no reason, it has gone."""
         started_by = lock.made_at + _START_SLACK_SECONDS
+        if inode := _inode_of(lock.hold):
+            if pid := self._flocks.holder(inode, as_of):
+                return Presence(pid=pid)
+            # It makes the file before it locks it, and some file systems have no locks.
+            if not (processes.is_alive(lock.pid, started_by) and _is_copilot(lock.pid)):
+                is_hidden = processes.may_hide_holder(lock.hold)
+                return Presence(hidden_because=processes.HIDDEN if is_hidden else None)
         if processes.is_alive(lock.pid, started_by):
             return Presence(pid=lock.pid)
         if processes.may_be_hidden(lock.made_at):
@@ -95,13 +127,11 @@ class CopilotLiveness(Liveness):
         outer = self._outer_pids.get(lock, lock.pid)
         if outer and not processes.is_alive(outer, started_by):
             outer = self._outer_pids[lock] = processes.known_inside_as(lock.pid, started_by)
-        if not outer and os.path.exists(lock.hold) and processes.may_hide_holder(lock.hold):
-            return Presence(hidden_because=processes.HIDDEN)
         return Presence(pid=outer)
 
     def _presences(self, as_of: float) -> Iterator[tuple[str, Presence]]:
         self._locked.refresh(as_of)
-        return ((each, self._by_locks(each)) for each in self._locked.files)
+        return ((each, self._by_locks(each, as_of)) for each in self._locked.files)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return (Holding(seen.pid, each) for each, seen in self._presences(as_of) if seen.pid)
@@ -110,12 +140,19 @@ class CopilotLiveness(Liveness):
         return [each for each, seen in self._presences(as_of) if seen.pid or seen.hidden_because]
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        """After `/new` a process has several sessions, and only the variable tells them apart."""
+        named = caller.env.get("COPILOT_AGENT_SESSION_ID")
         claims = [
             Claim(ancestors.index(seen.pid), session_id, self._provider.written_at(session_id))
             for session_id, seen in self._presences(as_of)
             if seen.pid and seen.pid in ancestors
         ]
-        return min(claims, key=lambda claim: (claim.distance, -claim.since), default=None)
+        if named and not claims:  # A sandbox hides the holder, or the command has detached.
+            since = self._provider.written_at(named)
+            return Claim(math.inf, named, since) if named in self._locked.files else None
+        return min(
+            claims, key=lambda x: (x.distance, x.session_id != named, -x.since), default=None
+        )
 
 
 def _session_locked_by(path: str) -> str | None:
@@ -132,6 +169,13 @@ def _locks_in(folder: str) -> list[_Lock]:
                 made_at = os.stat(f"{folder}/{named[0]}").st_mtime
                 locks.append(_Lock(int(named[1]), made_at, f"{folder}/inuse.{named[1]}.hold"))
     return sorted(locks, key=lambda lock: lock.made_at)
+
+
+def _inode_of(hold: str) -> int | None:
+    """None where no ``flock`` can be seen: off Linux, and with an old version."""
+    with suppress(OSError):
+        return os.stat(hold).st_ino if procfs.pid_namespace() else None
+    return None
 
 
 def _is_copilot(pid: int) -> bool:

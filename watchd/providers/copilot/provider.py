@@ -13,7 +13,9 @@ from watchd.model import Condition, Details
 from watchd.providers.base import Provider
 from watchd.providers.copilot import workspace
 from watchd.providers.copilot.decoder import CopilotDecoder, SubagentDecoder
+from watchd.providers.copilot.delivery import CopilotDelivery
 from watchd.providers.copilot.liveness import LOCK_NAME, CopilotLiveness
+from watchd.providers.copilot.permissions import CopilotPermissions
 from watchd.providers.copilot.subagents import PREFIX, UUID, Subagents
 from watchd.providers.copilot.workspace import SESSIONS
 from watchd.providers.files import SessionFiles, files_below
@@ -63,7 +65,9 @@ class Copilot(file_provider.FileProvider):
                 standalone_id = self.standalone_id_of(root) or standalone_id
         super().__init__(root, standalone_id)
         self.subagents = Subagents()
-        self.liveness = CopilotLiveness(self, self.subagents)
+        self.liveness = liveness = CopilotLiveness(self, self.subagents)
+        self.delivery = CopilotDelivery(liveness)
+        self.permissions = CopilotPermissions(liveness)
         self.indexing = _CopilotIndexing(self)
         self.waiting = _CopilotWaiting(self)
         self.resuming = _CopilotResuming(self)

@@ -5,6 +5,8 @@ from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.json_fields import string_at
 from watchd.util.wire import Json
 
+#: The ``source`` of what our extension sends.
+OWN_SOURCE = "agent-ccwatch"
 SUBAGENT_ENDS = ("subagent.completed", "subagent.failed")
 #: The main agent's events that bear on a subagent at work.
 CONCERN_SUBAGENTS = ("abort", "permission.completed", "session.resume", "session.shutdown")

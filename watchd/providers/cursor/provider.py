@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import ClassVar
 
-from watchd.model import END_CONDITIONS, Condition, Details
+from watchd.agents import Agent
+from watchd.model import END_CONDITIONS, Caller, Condition, Details
 from watchd.providers.base import Provider
 from watchd.providers.cursor import slugs
 from watchd.providers.cursor.chat import ChatRecord
@@ -66,6 +67,14 @@ class Cursor(MirroredProvider):
         self.indexing = _CursorIndexing(self)
         self.waiting = _CursorWaiting(self)
         self.resuming = _CursorResuming(self)
+
+    @classmethod
+    def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterable[str]:
+        """Transcripts and chats can be moved apart. A transcript marks ends, so it goes first."""
+        usual = os.path.join(caller.home, agent.default_root)
+        is_moved = caller.env.get("CURSOR_HOME") or caller.env.get("CURSOR_DATA_DIR")
+        first = [usual] if not is_moved and os.path.isdir(usual) else []
+        return [*first, *super().roots_in_env(caller, agent)]
 
     def enters(self, folder: str) -> bool:
         match folder.removeprefix(f"{self.root}/").split("/"):

@@ -6,7 +6,7 @@ written, and a removal matters only as a sign that a request has failed.
 
 import re
 
-from watchd.model import Compaction, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
+from watchd.model import Compaction, Denial, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.gemini import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
@@ -16,6 +16,9 @@ from watchd.util.wire import Json
 
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
 _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
+_QUESTIONS = ("ask_user", "exit_plan_mode")
+_DENIED = re.compile(r"Tool execution (for .* )?(denied by policy|requires user confirmation)")
+_HOOK_REFUSAL = "Agent execution blocked: "
 _UNEXPLAINED = "The request failed, and Gemini CLI did not record why."
 
 
@@ -38,6 +41,8 @@ class GeminiDecoder(ObjectDecoder):
         self._undecided: tuple[Json, str] | None = None
         #: Until the next edit, messages are the compacted history, and were never said.
         self._compacting = False
+        #: Why a hook has last refused a reply or a prompt.
+        self._hook_reason: str | None = None
 
     def starts_turn(self, record: Json) -> bool:
         return not self._is_subagent and records.is_typed(record)
@@ -93,6 +98,8 @@ class GeminiDecoder(ObjectDecoder):
                 self._disown_prompt()
             case "info" | "error" if is_new:
                 self._decode_notice(kind, text_of(message.get("content")), at)
+            case "warning" if (text := text_of(message.get("content"))).startswith(_HOOK_REFUSAL):
+                self._hook_reason = text.removeprefix(_HOOK_REFUSAL).strip()
             case _ if kind not in ("user", "gemini", "info", "error", "warning"):
                 self._note_unknown(kind)
 
@@ -131,8 +138,11 @@ class GeminiDecoder(ObjectDecoder):
 
     def _decode_prompt(self, message: Json, key: str) -> None:
         at, opens = self.time_of(message), self.starts_turn(message)
+        if self._hook_reason in map(str.strip, records.texts_in(message.get("content"))):
+            self.turns.expect_prompt()  # A hook has refused the last reply, and the work goes on.
         if opens or not self.turns.current:
             self._start(key, at)
+        self.turns.queued, self._hook_reason = 0, None
         self._unanswered, self._reply_id, self._prompted_at = key, "", at or 0.0
         is_task = self._is_subagent and len(self._seen) == 1
         self.turns.prompt(Prompt(key, at, records.prompt_in(message), by_user=opens or is_task))
@@ -171,14 +181,17 @@ class GeminiDecoder(ObjectDecoder):
             if not finished or self._calls_come_late is None:
                 self._calls_come_late = finished
             report = self.turns.call if joins else self.turns.note
-            report(ToolCall(call_id, at, name, given, call_summary(given)))
+            report(ToolCall(call_id, at, name, given, _summary_of(given), name in _QUESTIONS))
         if not finished:
             return
         responses = records.responses_in(call, "result")
         own = [each for each in responses if each.get("id") in (None, call_id)] or responses
         text = "\n".join(map(records.output_of, own)) or text_of(call.get("resultDisplay"))
-        self._add_result(call_id, self.time_of(call) or at, text, joins=joins)
         turn = self.turns.current
+        is_denied = call.get("status") != "success" and _DENIED.match(text)
+        if turn and joins and is_denied and self._is_first("denial", call_id):
+            turn.denied.append(Denial(name, call_summary(given) or name))
+        self._add_result(call_id, self.time_of(call) or at, text, joins=joins)
         if turn and joins and name == "complete_task" and call.get("status") == "success":
             turn.answer = string_at(given, "result") or turn.answer
             self.turns.end(Outcome.COMPLETED, self.time_of(call) or at)
@@ -202,3 +215,8 @@ class GeminiDecoder(ObjectDecoder):
             status = _STATUS.search(text)
             failure = failure_from(text, None, status and int(status[1]), at)
             self.turns.end(Outcome.FAILED, at, failure)
+
+
+def _summary_of(arguments: object) -> str:
+    questions = (string_at(each, "question") for each in objects_at(arguments, "questions"))
+    return "\n".join(questions) or call_summary(arguments)

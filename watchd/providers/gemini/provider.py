@@ -8,11 +8,15 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-from watchd.model import END_CONDITIONS, Condition, Details
+from watchd.agents import GEMINI_SANDBOX_ROOT, Agent
+from watchd.model import END_CONDITIONS, Caller, Condition, Details
 from watchd.providers.base import Provider
 from watchd.providers.files import SessionFiles, files_below
 from watchd.providers.gemini import documents, records
 from watchd.providers.gemini.decoder import GeminiDecoder
+from watchd.providers.gemini.delivery import GeminiDelivery
+from watchd.providers.gemini.liveness import GeminiLiveness
+from watchd.providers.gemini.permissions import GeminiPermissions
 from watchd.providers.kit.decoding import parse_object
 from watchd.providers.kit.file_provider import FileIndexing, json_in, leading_records, text_in
 from watchd.providers.kit.id_in_header import HeaderProvider
@@ -66,9 +70,19 @@ class Gemini(HeaderProvider):
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
+        self.liveness = liveness = GeminiLiveness(self)
+        self.delivery = GeminiDelivery(self.title, root)
+        self.permissions = GeminiPermissions(liveness)
         self.indexing = _GeminiIndexing(self)
         self.waiting = _GeminiWaiting(self)
         self.resuming = _GeminiResuming(self)
+
+    @classmethod
+    def roots_in_env(cls, caller: Caller, agent: Agent) -> Iterator[str]:
+        for root in super().roots_in_env(caller, agent):
+            yield root
+            if os.path.isdir(other := os.path.join(os.path.dirname(root), GEMINI_SANDBOX_ROOT)):
+                yield other
 
     @classmethod
     def id_in(cls, path: str) -> str | None:

@@ -4,6 +4,7 @@ Unless a provider says otherwise, they are JSON lines that only grow.
 """
 
 import os
+import re
 import time
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,6 +29,7 @@ from watchd.tail.records import embedded_json, records_in, scrub
 from watchd.util.wire import Json
 
 _SNIFF_BYTES = 4 << 20
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SIDE_FILE_BYTES = 16 << 20
 _BLOCK_BYTES = 256 << 10
 
@@ -188,6 +190,11 @@ def text_in(path: str) -> str:
 
 def json_in(path: str) -> Any:
     return embedded_json(text_in(path))
+
+
+def commented_json_in(path: str) -> Any:
+    """As ``json_in``, for a settings file that may have comments."""
+    return embedded_json(_STRING_OR_COMMENT.sub(r"\1", text_in(path)).strip())
 
 
 def decode_text(value: object) -> str:

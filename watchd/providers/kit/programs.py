@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import psutil
@@ -97,6 +97,16 @@ class Command(NamedTuple):
         values = (x for word in last if word.startswith("--") for x in word.split("=", 1))
         endings = (" ".join(last[index:]) for index in range(len(last)))
         return frozenset(map(word_of, filter(None, (*last, *values, *endings))))
+
+    def values_of(self, flag: str) -> list[str]:
+        """All that is given for a flag, which may be repeated and may take several words."""
+        values = []
+        for index, word in enumerate(self.arguments, 1):
+            if word == flag:
+                values += takewhile(lambda each: not each.startswith("-"), self.arguments[index:])
+            elif word.startswith(f"{flag}="):
+                values.append(word.partition("=")[2])
+        return values
 
     def directory_from(self, cwd: str) -> str:
         named = (value for flag, value in pairwise(self.arguments) if flag in _NAME_A_DIRECTORY)

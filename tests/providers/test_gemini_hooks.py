@@ -1,0 +1,225 @@
+"""Gemini CLI's hooks, and what is seen through them. A script stands in for its process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+from harness.box import until
+from harness.conditions import linux_only
+from providers.test_gemini import RAN, RESPONSE, SHELL, Session
+
+from watchd.errors import Unavailable
+from watchd.providers.gemini import hook
+from watchd.providers.gemini.provider import Gemini
+from watchd.providers.permissions import Reach
+
+# It runs each line of its input as a child, with that environment.
+PROGRAM = """
+import json, os, subprocess, sys
+for line in sys.stdin:
+    script, env = json.loads(line)
+    subprocess.Popen(["bash", "-c", script], env=os.environ | env, stdin=subprocess.DEVNULL)
+    print(flush=True)
+"""
+ASKED = {"type": "exec", "command": "ls narwhals"}
+
+
+class Holder:
+    def __init__(self, box, *flags):
+        (script := box.home / "gemini").write_text(PROGRAM)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        command = [sys.executable, script, *flags]
+        self.process = subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+        self._box, self.pid = box, self.process.pid
+        box.callback(self.end)
+
+    def end(self):
+        if self.process.returncode is None:
+            os.killpg(self.pid, 9)
+            self.process.communicate()
+
+    def run(self, script, **env):
+        print(json.dumps([script, env]), file=self.process.stdin, flush=True)
+        self.process.stdout.readline()
+
+    def run_tool(self, command):
+        self.run(f"(\n  trap ': \"$_bgpids_file\"' EXIT\n{command}\n)\n__code=$?\nexit $__code")
+
+    def event(self, session, name, **fields):
+        given = {"session_id": session.id, "transcript_path": str(session.path)}
+        given |= {"cwd": str(self._box.cwd), "hook_event_name": name, "timestamp": session.now()}
+        return given | fields
+
+    def tell(self, session, name="SessionStart", **fields):
+        hook.note(self.event(session, name, **fields), self.pid)
+
+    def ask(self, session, details=ASKED):
+        self.tell(session, "Notification", notification_type="ToolPermission", details=details)
+
+
+@pytest.fixture(autouse=True)
+def terminal(box, monkeypatch):
+    """The stand-in reads a pipe, as only a headless Gemini does."""
+    monkeypatch.setenv("CCWATCH_HOME", str(box.state))
+    monkeypatch.setattr(hook, "_is_headless", lambda command, _: command.is_headless)
+
+
+@pytest.fixture
+def gemini(box):
+    return Session(box).begin()
+
+
+@pytest.fixture
+def holder(box, gemini):
+    (holder := Holder(box)).tell(gemini)
+    return holder
+
+
+def states(engine):
+    return {row["session_id"]: row["state"] for row in engine.call("ps")["sessions"]}
+
+
+def command_until(path):
+    return f"until [ -e {path} ]; do sleep 0.05; done"
+
+
+def test_the_hook_command_prints_nothing_and_a_kill_is_seen(box, engine, gemini):
+    holder = Holder(box)
+    given = json.dumps(holder.event(gemini, "SessionStart"))
+    for text in ("not JSON", "{}", given):
+        done = box.run("hook", "gemini", str(holder.pid), input=text.encode())
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert states(engine) == {gemini.id: "running"}
+
+    cursor = engine.arm(gemini.id)
+    holder.end()
+
+    [event] = engine.wait(cursor)["events"]
+    assert (event["outcome"], event["reason"]) == ("interrupted", "agent_gone")
+
+
+def test_a_prompt_blocks_until_its_command_runs_or_its_call_ends(engine, gemini, holder):
+    step = gemini.model("")
+    gemini.append(step, step | {"toolCalls": [SHELL]})
+    holder.ask(gemini, {"type": "exec", "command": "sleep 600"})
+    [event] = engine.wait(engine.arm(gemini.id))["events"]
+    assert (event["kind"], event["reason"], event["excerpt"]) == (
+        "blocked",
+        "permission",
+        "sleep 600",
+    )
+
+    holder.run_tool("sleep 600")
+    until(lambda: states(engine) == {gemini.id: "running"}, "the answer to show")
+
+    holder.ask(gemini, {"type": "mcp", "serverName": "maps", "toolName": "find"})
+    assert states(engine) == {gemini.id: "blocked"}
+    gemini.skew = 0.01
+    gemini.append(step | {"toolCalls": [RAN]}, gemini.stamped(type="user", content=RESPONSE))
+    assert states(engine) == {gemini.id: "running"}
+
+
+def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holder):
+    cursor = engine.arm(gemini.id)
+    holder.run(command_until(box.home / "go") + "; true", GEMINI_SESSION_ID=gemini.id)
+    gemini.append(gemini.model("Half."))
+    assert engine.wait(cursor, 1.5)["status"] == "waiting"
+
+    refusal = gemini.stamped(type="warning", content="Agent execution blocked: Test it")
+    prompt = gemini.user("Test it") | {"displayContent": [{"text": "Go"}]}
+    gemini.append(refusal, prompt, gemini.model("All."))
+    (box.home / "go").touch()
+
+    assert [event["excerpt"] for event in engine.wait(cursor)["events"]] == ["All."]
+
+
+def test_done_waits_for_a_command_in_the_background(box, engine, gemini, holder):
+    cursor = engine.arm(gemini.id)
+    time.sleep(0.05)  # A process's start is known only to a hundredth of a second.
+    holder.run_tool(command_until(box.home / "go"))
+    gemini.append(gemini.model("Started."))
+    assert engine.wait(cursor, 1.5)["status"] == "waiting"
+
+    (box.home / "go").touch()
+
+    assert engine.wait(cursor)["events"][0]["excerpt"] == "Started."
+
+
+def test_self_follows_a_clear_and_a_resume_but_not_a_late_hook(box, engine, gemini, holder):
+    late, cleared = holder.event(gemini, "BeforeAgent"), Session(box).begin()
+    engine.caller["pid"] = holder.pid
+
+    holder.tell(cleared)
+    hook.note(late, holder.pid)
+    assert engine.armed("self")["targets"][0]["session_id"] == cleared.id
+    assert list(states(engine)) == [cleared.id]
+
+    gemini.skew = 0.01
+    holder.tell(gemini, "BeforeAgent")
+    assert list(states(engine)) == [gemini.id]
+
+
+def test_it_cannot_be_asked_and_the_error_says_what_works(box, gemini, holder):
+    error = box.error("ask", gemini.id, "Hello", "--json")
+
+    assert error["error"] == Unavailable.code
+    assert "send a signal" in error["message"]
+
+
+def test_a_denied_call_is_reported(engine, gemini):
+    cursor, step = engine.arm(gemini.id), gemini.model("")
+    response = {"id": "c1", "response": {"error": "Tool execution denied by policy."}}
+    denied = SHELL | {"status": "error", "result": [{"functionResponse": response}]}
+    gemini.append(step, step | {"toolCalls": [SHELL]}, step | {"toolCalls": [denied]})
+    gemini.append(gemini.model("I may not."))
+
+    [event] = engine.wait(cursor)["events"]
+    assert event["denied"] == [{"tool": "run_shell_command", "summary": "ls narwhals"}]
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("flags", "settings", "reach"),
+    [
+        ([], {}, Reach.NOTHING),
+        (["--yolo"], {}, Reach.EVERYTHING),
+        (["--approval-mode", "yolo"], {}, Reach.EVERYTHING),
+        (["--approval-mode=auto_edit"], {}, Reach.FOLDERS),
+        ([], {"general": {"defaultApprovalMode": "auto_edit"}}, Reach.FOLDERS),
+        ([], {"general": {"defaultApprovalMode": "yolo"}}, Reach.NOTHING),
+        (["-y"], {"security": {"toolSandboxing": True}}, None),
+    ],
+)
+def test_its_rights_follow_its_flags_and_settings(box, gemini, flags, settings, reach):
+    (box.home / ".gemini/settings.json").write_text(f"// Mine\n{json.dumps(settings)}")
+    Holder(box, *flags).tell(gemini)
+
+    rights = Gemini(str(box.home / ".gemini")).permissions.rights(gemini.id, time.monotonic())
+
+    assert (rights and rights.reach) == reach
+
+
+def test_rules_and_a_prompt_lower_the_rights_of_yolo(box, gemini):
+    (policy := box.home / ".gemini/policies/mine.toml").parent.mkdir()
+    policy.write_text('[[rule]]\ntoolName = "web_fetch"\ndecision = "deny"\n')
+    (holder := Holder(box, "--yolo")).tell(gemini)
+    permissions = Gemini(str(box.home / ".gemini")).permissions
+    assert permissions.rights(gemini.id, time.monotonic()).denied == {"web_fetch"}
+
+    holder.ask(gemini)
+    holder.tell(cleared := Session(box).begin())
+
+    assert permissions.rights(cleared.id, time.monotonic()).reach is Reach.NOTHING
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_folder_of_its_sandbox_is_looked_in(box, engine, moved):
+    home = box.home / "moved" if moved else box.home
+    session = Session(box, home / ".cache").begin()
+
+    armed = engine.armed(session.id, env={"GEMINI_CLI_HOME": str(home)} if moved else {})
+
+    assert armed["targets"][0]["provider"] == "gemini"

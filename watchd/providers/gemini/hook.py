@@ -1,0 +1,88 @@
+"""What ccwatch's hooks in Gemini CLI write to the presence record."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from watchd.model import parse_time
+from watchd.providers.kit.presence_records import record
+from watchd.providers.kit.programs import Command, command_of
+from watchd.settings.paths import Home
+from watchd.system import procfs
+from watchd.system.locks import locked
+
+AGENT = "gemini"
+#: The key in a record's ``extra`` which says that the process has asked for a permission.
+HAS_ASKED = "has_asked"
+_QUESTIONS = ("ask_user", "exit_plan_mode")
+_SERVES_MANY = frozenset({"--acp", "--experimental-acp"})
+_LOCK_SECONDS = 2.0
+
+
+def note(event: Mapping[str, Any], pid: int) -> None:
+    """``event`` is what Gemini gives the hook, and ``pid`` is the process that ran it."""
+    Home.locate().create()
+    os.makedirs(folder := record.folder_of(AGENT), mode=0o700, exist_ok=True)
+    # The hook for a prompt runs in the background, and so beside the later ones.
+    with locked(Path(folder).with_suffix(".lock"), _LOCK_SECONDS):
+        if event["hook_event_name"] != "Notification":
+            _note_holder(event, pid)
+        elif event["notification_type"] == "ToolPermission":
+            _note_prompt(event, pid)
+
+
+def _note_holder(event: Mapping[str, Any], pid: int) -> None:
+    """No hook runs for `/resume`, so a prompt may be the first sign of another session."""
+    session_id, command = event["session_id"], command_of(pid)
+    others = {each.session: each for each in _open_records(pid)}
+    own = others.pop(session_id, None)
+    if own:
+        record.update(AGENT, session_id, pid)
+        return
+    if _SERVES_MANY.isdisjoint(command.arguments):
+        if any(each.held_since > (parse_time(event["timestamp"]) or 0) for each in others.values()):
+            return  # The process has moved on since.
+        for each in others:
+            record.update(AGENT, each, pid, state="closed", successor=session_id)
+    has_asked = any(each.extra.get(HAS_ASKED) for each in others.values())
+    facts = {"headless": _is_headless(command, pid), "extra": {HAS_ASKED: has_asked}}
+    record.update(AGENT, session_id, pid, state="open", **facts, **_place_of(event))
+
+
+def _note_prompt(event: Mapping[str, Any], pid: int) -> None:
+    details = event["details"]
+    prompt: dict[str, Any] = {"reason": "question", "asks": None}
+    if details.get("type") not in _QUESTIONS:
+        prompt = {"reason": "permission", "asks": _asked_in(details), "extra": {HAS_ASKED: True}}
+    record.update(AGENT, event["session_id"], pid, state="blocked", **prompt, **_place_of(event))
+
+
+def _asked_in(details: Mapping[str, Any]) -> str | None:
+    if details.get("type") == "mcp":
+        return f"{details.get('serverName')}/{details.get('toolName')}"
+    texts = (details.get(key) for key in ("command", "filePath", "prompt", "title"))
+    return next((each for each in texts if each and isinstance(each, str)), None)
+
+
+def _place_of(event: Mapping[str, Any]) -> dict[str, Any]:
+    return {"path": event.get("transcript_path") or None, "cwd": event.get("cwd")}
+
+
+def _open_records(pid: int) -> Iterator[record.PresenceRecord]:
+    status = procfs.status(pid)
+    process = status.start_ticks if status else None, procfs.pid_namespace()
+    for path in glob.glob(f"{glob.escape(record.folder_of(AGENT))}/*.{pid}.json"):
+        found = record.read(path)
+        is_its = found and (found.start_ticks, found.pid_namespace) == process
+        if found and is_its and found.state != "closed":
+            yield found
+
+
+def _is_headless(command: Command, pid: int) -> bool:
+    """A prompt that comes through a pipe makes a headless run too. Only Linux shows that."""
+    if not _SERVES_MANY.isdisjoint(command.arguments):
+        return False
+    has_terminal = (procfs.open_file(pid, 0) or "/dev/tty").startswith(("/dev/pts/", "/dev/tty"))
+    return command.is_headless or not has_terminal

@@ -1,0 +1,124 @@
+"""What Gemini's process is doing, by our hooks' records and by the children that it has.
+
+No hook runs when a prompt is answered, so the answer has to be seen in what follows it.
+"""
+
+import glob
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from watchd.model import Caller, Job, JobKind
+from watchd.providers.base import Provider
+from watchd.providers.gemini import settings
+from watchd.providers.kit.file_provider import newest_write
+from watchd.providers.kit.presence_records.liveness import RecordLiveness
+from watchd.providers.presence import Activity, Claim, Presence
+from watchd.providers.turns import Turns
+from watchd.settings.approvals import GEMINI_HOOK
+from watchd.system import processes
+
+#: Gemini sets it for hooks, and for no other child.
+_HOOK_VARIABLE = "GEMINI_SESSION_ID"
+_LOOK_SECONDS = 0.2
+_AFTER_HOOK_SECONDS = 0.5  # The prompt that a hook has given is written within this time.
+_AFTER_COMMAND_SECONDS = 2.0  # With the settings for it, a command's end starts a turn this soon.
+#: The script in which the shell tool wraps a command.
+_SHELL_SCRIPT = re.compile(r"\$_bgpids_file\"' EXIT\n(.*)\n\)\n__code=", re.DOTALL)
+
+
+class GeminiLiveness(RecordLiveness):
+    """A subagent has no record, and its prompts are its parent's."""
+
+    def __init__(self, provider: Provider) -> None:
+        super().__init__(provider)
+        #: By session, when the latest prompt that is known to be answered was asked.
+        self._answered: dict[str, float] = {}
+        #: By session, when a hook was last seen to run after its last reply.
+        self._hook_seen_at: dict[str, float] = {}
+        #: By holder, the commands that it runs or has just run, with until when each counts.
+        self._commands: dict[int, dict[int, tuple[Job, float]]] = {}
+
+    def is_installed(self) -> bool:
+        chosen = settings.read(settings.folder_of(self.provider.root))
+        return settings.runs_hook(chosen, GEMINI_HOOK)
+
+    def unseen_because(self, session_id: str) -> str | None:
+        if self.provider.sidecar_details(session_id).parent_id:
+            return "Gemini CLI shows that only for a subagent's parent"
+        return super().unseen_because(session_id)
+
+    def presence(
+        self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
+    ) -> Presence:
+        seen = super().presence(session_id, as_of, turns, prompts=prompts)
+        if not (seen.pid and turns):
+            return seen
+        seen = self._with_commands(seen, seen.pid, in_call=bool(turns.pending))
+        if seen.activity is Activity.BLOCKED and not self._is_answered(session_id, seen, turns):
+            return seen.with_recheck(_LOOK_SECONDS)
+        seen = replace(seen, activity=Activity.HELD, since=None, reason=None, asks=None)
+        if self._may_be_told_to_go_on(session_id, seen.pid or 0, turns):
+            return replace(seen, activity=Activity.BUSY).with_recheck(_LOOK_SECONDS)
+        return seen
+
+    def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
+        """A call of one of our tools also shows that the prompt for it has been answered."""
+        claim = super().identify(caller, ancestors, as_of)
+        if claim and caller.meta is not None:
+            seen = super().presence(claim.session_id, as_of)
+            if seen.since and (seen.asks or "").startswith("ccwatch/"):
+                self._answered[claim.session_id] = seen.since
+        return claim
+
+    def _with_commands(self, seen: Presence, pid: int, *, in_call: bool) -> Presence:
+        """The transcript does not record the end of a command in the background."""
+        now, known = time.monotonic(), self._commands.get(pid, {})
+        kept = {key: x for key, x in known.items() if now < x[1]}
+        for child in processes.children_of(pid):
+            if job := known[child][0] if child in known else _command_in(child):
+                kept[child] = job, now if in_call else now + _AFTER_COMMAND_SECONDS
+        self._commands[pid] = kept
+        seen = replace(seen, other_jobs=tuple(job for job, _ in kept.values()))
+        return seen.with_recheck(_AFTER_COMMAND_SECONDS / 4) if kept and not in_call else seen
+
+    def _is_answered(self, session_id: str, seen: Presence, turns: Turns) -> bool:
+        asked_at = seen.since or 0.0
+        if self._answered.get(session_id) == asked_at:
+            return True
+        # An old version writes a call only once it has run.
+        has_call = any((call.at or 0) <= asked_at for call in turns.pending)
+        has_gone_on = not has_call and (turns.latest_at or 0) > asked_at
+        later = (job.command for job in seen.other_jobs if (job.at or 0) > asked_at)
+        runs_it = any(seen.asks and each.startswith(seen.asks.strip()) for each in later)
+        if has_gone_on or self._subagents_wrote_at(session_id) > asked_at or runs_it:
+            self._answered[session_id] = asked_at
+            return True
+        return False
+
+    def _subagents_wrote_at(self, session_id: str) -> float:
+        chats = map(os.path.dirname, self.provider.files.get(session_id, ()))
+        folders = (glob.escape(os.path.join(each, session_id)) for each in chats)
+        return newest_write(path for each in folders for path in glob.glob(f"{each}/*.jsonl"))
+
+    def _may_be_told_to_go_on(self, session_id: str, pid: int, turns: Turns) -> bool:
+        """Whether a hook runs after the last reply. One for `AfterAgent` can give a new prompt."""
+        if not (turns.running and turns.running.proposal):
+            return False
+        children = processes.children_of(pid)
+        if any(processes.variable_of(each, _HOOK_VARIABLE) == session_id for each in children):
+            self._hook_seen_at[session_id] = time.monotonic()
+        seen_at = self._hook_seen_at.get(session_id)
+        return seen_at is not None and time.monotonic() < seen_at + _AFTER_HOOK_SECONDS
+
+
+def _command_in(pid: int) -> Job | None:
+    """None unless the process is one of the shell tool's."""
+    script = _SHELL_SCRIPT.search(" ".join(processes.command_line(pid)))
+    process = processes.glimpse(pid)
+    if not (script and process):
+        return None
+    return Job(JobKind.COMMAND, process.started_at, command=script[1].strip())

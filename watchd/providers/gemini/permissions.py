@@ -1,0 +1,80 @@
+"""What a Gemini session may do without asking.
+
+It takes no message, so these rights are only ever a sender's, and what is left out of them lets no
+message by. A terminal's mode can change with no record. So it counts as the mode that it started
+in, and once it has asked for a permission, as no more than that prompt leaves room for.
+"""
+
+import glob
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from watchd.providers.gemini import settings
+from watchd.providers.gemini.hook import HAS_ASKED
+from watchd.providers.gemini.liveness import GeminiLiveness
+from watchd.providers.kit.decoding import dig
+from watchd.providers.kit.file_provider import text_in
+from watchd.providers.kit.json_fields import objects_at
+from watchd.providers.kit.programs import Command, command_of
+from watchd.providers.permissions import Permissions, Reach, Rights
+from watchd.system import processes
+from watchd.util.wire import Json
+
+
+class GeminiPermissions(Permissions):
+    """The mode comes from the holder's command line and settings."""
+
+    def __init__(self, liveness: GeminiLiveness) -> None:
+        self._liveness = liveness
+
+    def rights(self, session_id: str, as_of: float) -> Rights | None:
+        holder = self._liveness.holder_of(session_id, as_of)
+        if not (holder and holder.pid and holder.record.cwd):
+            return None
+        directory, own = holder.record.cwd, settings.folder_of(self._liveness.provider.root)
+        chosen = [settings.read(f"{directory}/.gemini"), settings.read(own)]
+        if processes.variable_of(holder.pid, "SANDBOX") or _first(
+            chosen, "security", "toolSandboxing"
+        ):
+            return None
+        command = command_of(holder.pid)
+        mode = _mode_of(command, chosen)
+        if mode == "yolo" and holder.record.extra.get(HAS_ASKED):
+            return Rights(Reach.NOTHING, "approval mode yolo at its start, but it has asked since")
+        words, denied = f"approval mode {mode}", frozenset(_held_back(own, chosen, command))
+        if mode == "yolo":
+            return Rights(Reach.EVERYTHING, words, denied=denied, bypasses=True)
+        if mode == "auto_edit":
+            return Rights(Reach.FOLDERS, words, (directory,), denied=denied)
+        return Rights(Reach.NOTHING, words)
+
+
+def _first(chosen: Sequence[Json], *keys: str) -> object:
+    """A project's settings go before the user's."""
+    return next((value for each in chosen if (value := dig(each, *keys)) is not None), None)
+
+
+def _mode_of(command: Command, chosen: Sequence[Json]) -> str:
+    if {"--yolo", "-y"}.intersection(command.arguments):
+        return "yolo"
+    if named := command.values_of("--approval-mode"):
+        return named[0]
+    default = _first(chosen, "general", "defaultApprovalMode")
+    return str(default) if default in ("auto_edit", "plan") else "default"
+
+
+def _held_back(folder: str, chosen: Sequence[Json], command: Command) -> Iterator[str]:
+    """The user's rules, which go before any mode's."""
+    for path in glob.glob(f"{glob.escape(folder)}/policies/*.toml"):
+        with suppress(ValueError):
+            for rule in objects_at(tomllib.loads(text_in(path)), "rule"):
+                if rule.get("decision") != "allow":
+                    keys = "mcpName", "toolName", "commandPrefix", "commandRegex", "argsPattern"
+                    yield " ".join(str(rule[key]) for key in keys if key in rule)
+    # A list of allowed tools denies every other.
+    for key in ("exclude", "core", "allowed", "confirmationRequired"):
+        if listed := _first(chosen, "tools", key):
+            yield f"tools.{key} = {listed}"
+    for flag in ("--policy", "--admin-policy", "--allowed-tools"):
+        yield from (f"{flag} {each}" for each in command.values_of(flag))
