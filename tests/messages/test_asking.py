@@ -216,6 +216,20 @@ def test_a_kill_between_marking_and_sending_fails_it(box, receiver):
     receiver.assert_no_more()
 
 
+def test_a_restored_store_does_not_repeat_a_message_that_has_come(box, receiver):
+    receiver.begin()
+    asked = send(box, receiver)
+    backup = (box.state / "state.db").read_bytes()
+    receiver.finish("The earlier answer.")
+    receiver.take()
+    receiver.finish("Its answer.")
+    await_status(box, asked, "answered")
+    box.end_background()
+    (box.state / "state.db").write_bytes(backup)
+    assert only(result_of(box, asked), "excerpt") == "Its answer."
+    receiver.assert_no_more()
+
+
 def test_the_supervisor_brings_back_the_daemon_for_a_queued_message(box, receiver):
     receiver.begin()
     send(box, receiver, "Still wanted.")

@@ -20,6 +20,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed
 from watchd.messages import transcript
 from watchd.messages.source import MessageSource
+from watchd.messages.transcript import Uptake
 from watchd.model import Condition
 from watchd.providers.delivery import MessageRoute, Undeliverable
 from watchd.providers.peer_message import PeerMessage
@@ -103,6 +104,8 @@ class MessageDelivery:
         #: The open asks as they now are, the oldest first.
         self._open: dict[str, StoredMessage] = {}
         self._scopes: dict[str, anyio.CancelScope] = {}
+        #: Those that were found in the store, and not added by this process.
+        self._resumed: set[str] = set()
         self._changed = anyio.Event()
 
     @property
@@ -118,6 +121,7 @@ class MessageDelivery:
         self._store.listeners.add(self._note)
         for message in await self._store.open(MessageKind.ASK):
             if message.id not in self._open:
+                self._resumed.add(message.id)
                 self._note(message)
 
     def _note(self, message: StoredMessage) -> None:
@@ -135,6 +139,7 @@ class MessageDelivery:
     def _forget(self, message_id: str) -> None:
         if self._open.pop(message_id, None):
             self._scopes.pop(message_id).cancel()
+            self._resumed.discard(message_id)
             self._announce()
 
     def _announce(self) -> None:
@@ -167,6 +172,8 @@ class MessageDelivery:
         elif message.sent_at is not None:
             why = _CUT_OFF if message.status == MessageStatus.QUEUED else _NOT_TAKEN
             await self._await_uptake(message, receiver, _UPTAKE_SECONDS, why)
+        elif uptake := await self._earlier_uptake(message, receiver.session):
+            await self._store.update(message, transcript.delivered(message, uptake))
         else:
             while self._is_behind_another(message):
                 await self._changed.wait()
@@ -175,6 +182,11 @@ class MessageDelivery:
                 await self._send(message, receiver)
             except (Undeliverable, NotAllowed) as refusal:
                 await self._fail(self._open[message.id], str(refusal).removesuffix("."))
+
+    async def _earlier_uptake(self, message: StoredMessage, session: SessionRef) -> Uptake | None:
+        if message.id not in self._resumed:
+            return None
+        return await to_thread.run_sync(transcript.find_earlier_uptake, message, session)
 
     def _is_behind_another(self, message: StoredMessage) -> bool:
         """One that is held may stay so for good, so others pass it."""

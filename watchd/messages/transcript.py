@@ -54,12 +54,21 @@ def find_uptake(message: StoredMessage, session: SessionRef) -> Uptake | None:
     return None
 
 
+def find_earlier_uptake(message: StoredMessage, session: SessionRef) -> Uptake | None:
+    """For one that is stored as unsent. A ``state.db`` that was restored may be wrong in that."""
+    with suppress(Gap):
+        for turn in session.provider.reader(session.id).seek_turn_starts(message.created_at)[:1]:
+            return find_uptake(message._replace(position=pack(turn)), session)
+    return None
+
+
 def delivered(message: StoredMessage, uptake: Uptake) -> StoredMessage:
     return message._replace(
         status=MessageStatus.DELIVERED,
         reason=None,
         position=pack(uptake.turn),
-        delivered_at=uptake.at or message.sent_at,
+        sent_at=message.sent_at or message.created_at,
+        delivered_at=uptake.at or message.sent_at or message.created_at,
     )
 
 
