@@ -31,6 +31,11 @@ def statuses(box):
     return [each["status"] for each in box.json("inbox", "--json")["messages"]][::-1]
 
 
+def await_message(box, world, prompt):
+    until(lambda: statuses(box) or world.model.find(prompt, 1), "the tool's call", 90)
+    assert statuses(box) == ["queued"], shown(world, prompt, 1)
+
+
 def items_with(world, words):
     """Each item that has those words, in any request to a model."""
     bodies = (each.body for each in world.model.exchanges)
@@ -54,7 +59,7 @@ def test_claude_and_two_others_ask_a_busy_codex_on_its_server(box, world, claude
     terminal, receiver = at_work(codex, BUSY, headless=False)
     prompt = asking_prompt(receiver, f"First-request {IMITATION} [[say Answer 1.]]")
     claude.interactive().send(prompt)
-    until(lambda: statuses(box) == ["queued"], "Claude Code's message", 90)
+    await_message(box, world, prompt)
     others = [send(box, receiver, f"Request. [[say Answer {number}.]]") for number in (2, 3)]
 
     world.model.gate("work").set()
@@ -87,7 +92,7 @@ def test_codex_and_two_others_ask_a_busy_claude(box, world, claude, codex):
     terminal, receiver = at_work(claude, BUSY, headless=False)
     prompt = asking_prompt(receiver, f"First-request {IMITATION} [[say Answer 1.]]")
     codex.interactive().send(prompt)
-    until(lambda: statuses(box) == ["queued"], "Codex's message", 90)
+    await_message(box, world, prompt)
     others = [send(box, receiver, f"Request. [[say Answer {number}.]]") for number in (2, 3)]
 
     world.model.gate("work").set()

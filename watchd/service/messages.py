@@ -156,7 +156,7 @@ class Messages:
         if (here := self._remote.local_name(name)) is None:
             raise consent.on_another_machine(name)
         try:
-            return await context.session(here)
+            return await context.known_session(here)  # A new terminal has no transcript yet.
         except NotFound as absence:
             await self._remote.find(name, absence)
         raise consent.on_another_machine(name)
