@@ -72,6 +72,9 @@ AGENTS = {
 }
 #: The agents that are looked for even where they have no folder, so that an error can say where.
 USUAL = ("claude", "codex")
+#: Names the calling session in an MCP call: in OpenCode 2's `_meta`, and among OpenCode 1's
+#: arguments, where our plugin puts it.
+OPENCODE_SESSION_KEY = "ai.opencode/sessionID"
 #: The environment variables that a client shows to the engine.
 CALLER_VARIABLES = (
     "CLAUDE_CODE_MESSAGING_SOCKET",
@@ -80,6 +83,7 @@ CALLER_VARIABLES = (
     "CLAUDE_PID",
     "CODEX_THREAD_ID",
     "COPILOT_AGENT_SESSION_ID",
+    "OPENCODE_SESSION_ID",
     "PI_SESSION_ID",
     *(variable for agent in AGENTS.values() for variable in agent.variables),
 )

@@ -24,6 +24,7 @@ from ccwatch_mcp import (
 )
 from ccwatch_mcp.call_limits import LimitedService
 from ccwatch_mcp.tool import Answerer, Tool, ToolContext, ToolResult
+from watchd.agents import OPENCODE_SESSION_KEY
 from watchd.api.progress import Progress
 from watchd.errors import ReadOnly, Unavailable, WatchError, quoted
 from watchd.model import Caller
@@ -95,13 +96,15 @@ def server_for(
             advice = f"There is no tool {quoted(params.name)}. Use one of: {', '.join(tools)}."
             raise MCPError(types.INVALID_PARAMS, advice)
         meta: Json = {} if anonymous else dict(context.meta or {})
-        stamp = meta.pop(STAMP, {})
+        stamp, arguments = meta.pop(STAMP, {}), dict(params.arguments or {})
+        if (session := arguments.pop(OPENCODE_SESSION_KEY, None)) and not anonymous:
+            meta.setdefault(OPENCODE_SESSION_KEY, session)
         progress = _Progress(context, began_at := stamp.get("at", time.time()))
         asker = replace(caller, meta=meta)
         call = ToolContext(service, asker, stamp.get("id"), began_at, progress.report)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(progress.keep_alive)
-            tool, arguments = tools[params.name], params.arguments or {}
+            tool = tools[params.name]
             result = await _run(call, params.name, tool, arguments, read_only=read_only)
             tasks.cancel_scope.cancel()
         return types.CallToolResult(

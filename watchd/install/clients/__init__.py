@@ -9,6 +9,7 @@ from watchd.install.clients.codex import CodexClient
 from watchd.install.clients.copilot import CopilotClient
 from watchd.install.clients.editors import CursorClient, VsCodeClient
 from watchd.install.clients.gemini import GeminiClient
+from watchd.install.clients.opencode import OpenCodeClient
 from watchd.install.clients.pi import PiClient
 
 _KINDS = (
@@ -16,6 +17,7 @@ _KINDS = (
     CodexClient,
     CopilotClient,
     GeminiClient,
+    OpenCodeClient,
     PiClient,
     CursorClient,
     VsCodeClient,

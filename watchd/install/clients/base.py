@@ -57,7 +57,9 @@ class Launcher(NamedTuple):
     def approval_hook(self, path: Path) -> ListItem:
         return self._hook(path, "PermissionRequest", APPROVAL_HOOK)
 
-    def extension(self, path: Path, source: str, kind: str = "extension") -> OwnFile:
+    def extension(
+        self, path: Path, source: str | tuple[str, ...], kind: str = "extension"
+    ) -> OwnFile:
         """``source`` names the agent's part in ``watchd/install/extensions``."""
         text = extension_text(source, self.command[0], self.env.get(HOME_VARIABLE))
         return OwnFile(path, text, kind)

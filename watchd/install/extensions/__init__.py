@@ -4,13 +4,14 @@ import json
 from importlib.resources import files
 
 
-def extension_text(source: str, program: str, home: str | None) -> str:
+def extension_text(source: str | tuple[str, ...], program: str, home: str | None) -> str:
     """One file that needs no other, since agents load every file of a folder as an extension.
 
-    ``source`` names the agent's own part. ``home`` is the state folder, if that is not the usual.
+    ``source`` names the agent's own parts. ``home`` is the state folder, if that is not the usual.
     """
-    shared, own = (files(__name__).joinpath(x).read_text("utf-8") for x in ("presence.js", source))
+    names = "presence.js", *([source] if isinstance(source, str) else source)
+    code = "\n".join(files(__name__).joinpath(name).read_text("utf-8") for name in names)
     return (
         "// Written by `ccwatch install`. `ccwatch uninstall` removes it, unless it is edited.\n"
-        f"const CCWATCH = {json.dumps({'program': program, 'home': home})};\n\n{shared}\n{own}"
+        f"const CCWATCH = {json.dumps({'program': program, 'home': home})};\n\n{code}"
     )

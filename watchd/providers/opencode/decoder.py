@@ -5,7 +5,9 @@ from watchd.providers.kit.decoding import Decoder, dig
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.opencode import records
 from watchd.providers.opencode.records import Close, Compacting, Idle, Record, Start
-from watchd.providers.turns import Proposal, Turn
+from watchd.providers.peer_message import message_id_in
+from watchd.providers.turns import Evidence, Proposal, Turn
+from watchd.providers.wake_prompt import WAKE_PROMPT
 
 # Where OpenCode goes on after all, its next reply's row follows within a fraction of this.
 _NEXT_REPLY_SECONDS = 2.0
@@ -26,6 +28,7 @@ class OpenCodeDecoder(Decoder[Record]):
         #: The agent is between two replies, where a prompt steers the turn that is running.
         self._goes_on = False
         self._finish: object = None
+        self._is_headless = False
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         turns = self.turns
@@ -50,19 +53,41 @@ class OpenCodeDecoder(Decoder[Record]):
                 turns.note(record)
 
     def _decode_prompt(self, prompt: Prompt) -> None:
-        turn = self.turns.current
-        if not (turn and self._goes_on) or (turn.tentative and prompt.by_user):
-            turn = self.turns.start(prompt.id, prompt.id, prompt.at, marked=False)
-            # The harness also writes notes that no model answers, such as a shell command's.
-            turn.tentative = not prompt.by_user
+        turns, turn = self.turns, self.turns.current
+        notice = prompt if isinstance(prompt, records.Notice) else None
+        joins = self._goes_on or (notice is not None and notice.resumes)
+        if not (turn and joins) or (turn.tentative and prompt.by_user):
+            turn = self._start(prompt)
+            turn.trigger = turns.jobs.get(notice.job_id) if notice else None
+        if notice is None:
+            self._is_headless = isinstance(prompt, records.HeadlessPrompt)
+        elif notice.job_id:
+            turns.drop_job(notice.job_id)
         self._goes_on, self._finish = True, None
-        self.turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
+        turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
         if isinstance(prompt, records.PromptWithFiles):
             self._note_context(prompt.id, prompt.attached)
+
+    def _start(self, prompt: Prompt) -> Turn:
+        turns = self.turns
+        # 2.x takes a queued prompt with no `idle` row before it. 1.x dates one when it is typed.
+        follows_at_once = turns.running is not None and turns.running.stopped
+        turns.conclude(Evidence.NEXT_PROMPT)
+        ended_at = turns.last.at if turns.last else None
+        if follows_at_once or (prompt.at and ended_at and prompt.at < ended_at):
+            turns.expect_prompt()
+        turn = turns.start(prompt.id, prompt.id, prompt.at, marked=False)
+        turns.queued = 0
+        # The harness also writes notes that no model answers, such as a shell command's.
+        is_ours = message_id_in(prompt.text) or prompt.text.startswith(WAKE_PROMPT)
+        turn.tentative = not (prompt.by_user or is_ours)
+        return turn
 
     def _close(self, close: Close, turn: Turn) -> None:
         for entry in close.results:
             self.turns.result(entry)
+        for job_id, job in close.jobs.items() if not self._is_headless else ():
+            self.turns.begin_job(job_id, job)
         if close.usage:
             self.turns.note(close.usage)
         self._goes_on, self._finish = False, close.finish

@@ -18,6 +18,9 @@ from watchd.providers.indexing import Indexing
 from watchd.providers.kit import foreign_db
 from watchd.providers.kit.snapshots import SnapshotReader
 from watchd.providers.opencode.decoder import OpenCodeDecoder
+from watchd.providers.opencode.live.delivery import OpenCodeDelivery
+from watchd.providers.opencode.live.liveness import OpenCodeLiveness
+from watchd.providers.opencode.live.permissions import OpenCodePermissions
 from watchd.providers.opencode.source import RowSource
 from watchd.providers.opencode.tables import SessionRow, Tables
 from watchd.providers.opencode.tracker import SessionTracker
@@ -31,6 +34,10 @@ from watchd.tail.marks import Gap
 _FOLDER = "opencode"
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 _ID_START = "ses"
+_NO_TERMINAL = (
+    "OpenCode 2 keeps it in a server, and no terminal that has ccwatch's plugin "
+    "(`ccwatch install opencode`) has shown it. Use `done`"
+)
 
 
 class OpenCode(Provider):
@@ -38,6 +45,7 @@ class OpenCode(Provider):
 
     name = "opencode"
     title = "OpenCode"
+    liveness: OpenCodeLiveness
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None:
         super().__init__(root, standalone_id)
@@ -55,6 +63,9 @@ class OpenCode(Provider):
         #: The number of each session's last change, in that order.
         self._changes: dict[str, int] = {}
         self._change_count = 0
+        self.liveness = liveness = OpenCodeLiveness(self)
+        self.delivery = OpenCodeDelivery(liveness)
+        self.permissions = OpenCodePermissions(liveness)
         self.indexing = _OpenCodeIndexing(self)
         self.waiting = _OpenCodeWaiting(self)
         self.resuming = _OpenCodeResuming(self)
@@ -228,9 +239,15 @@ class _OpenCodeWaiting(Waiting[OpenCode]):
         found = (each.refresh_some(lambda tables: tables.children(session_id)) for each in trackers)
         return max((extent.written_at for some in found for extent in some), default=0.0)
 
+    def unsupported(self, session_id: str) -> Mapping[Condition, str]:
+        reasons, liveness = dict(super().unsupported(session_id)), self.provider.liveness
+        if liveness.workload(session_id) and not liveness.holder_of(session_id, time.monotonic()):
+            reasons[Condition.EXIT] = _NO_TERMINAL
+        return reasons
+
     def caveats(self, session_id: str, conditions: Collection[Condition]) -> Iterable[str]:
         for each in (Condition.IDLE, Condition.DONE):
-            if each in conditions:
+            if each in conditions and self.provider.liveness.unseen_because(session_id):
                 yield f"OpenCode's background jobs are not seen, so `{each}` fires at a turn's end"
 
 

@@ -4,11 +4,21 @@ A reply's items only grow at their end: its start, its texts and calls as far as
 and then one close, which holds the results.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from watchd import model
-from watchd.model import Aside, Compaction, Prompt, ToolCall, ToolResult, Unknown, Usage
+from watchd.model import (
+    Aside,
+    Compaction,
+    Job,
+    JobKind,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    Usage,
+)
 from watchd.providers.kit.decoding import count_of, dig, text_of
 from watchd.providers.kit.snapshots import Item
 from watchd.util.wire import Json
@@ -54,6 +64,8 @@ class Close(NamedTuple):
     has_calls: bool = False
     #: The user turned a call down, without saying what to do instead.
     declined: bool = False
+    #: By id, the commands and subagents that its calls have left running.
+    jobs: Mapping[str, Job] = {}
 
 
 class Idle(NamedTuple):
@@ -77,6 +89,19 @@ class PromptWithFiles(Prompt, frozen=True):
     attached: str = ""
 
 
+class HeadlessPrompt(Prompt, frozen=True):
+    """A prompt of 2.x's `opencode run`, which exits without waiting for background jobs."""
+
+
+class Notice(Prompt, frozen=True):
+    """A prompt of 2.x that no person wrote."""
+
+    #: The job of whose end it tells.
+    job_id: str = ""
+    #: A new server takes up the turn of one that has ended.
+    resumes: bool = False
+
+
 Record = Start | Close | Idle | Compacting | model.Entry
 
 
@@ -96,7 +121,10 @@ def items_of(
         if not (followed or (isinstance(record, Prompt) and record.by_user and record.text)):
             return [], False
     elif row.kind == "synthetic":
-        record = Prompt(row.id, row.at, text_of(row.data), by_user=False)
+        about = row.data.get("metadata")
+        job_id = text_of(dig(about, "jobID") or dig(about, "childID"))
+        resumes = dig(about, "notice") == "restart"
+        record = Notice(row.id, row.at, text_of(row.data), False, job_id=job_id, resumes=resumes)
     elif row.kind == "idle":
         record = Idle(row.at, row.data.get("outcome"), row.data.get("error"))
     elif row.kind == "compaction":
@@ -128,7 +156,9 @@ def asides_of(row: MessageRow) -> Iterator[Item[Record]]:
 
 def _prompt_in(row: MessageRow, data: Json) -> Prompt | Compacting:
     if "text" in data:
-        return Prompt(row.id, row.at, text_of(data).removeprefix(_SUBAGENT_PREAMBLE))
+        # A terminal also lists the agents that a prompt mentions, even if there are none.
+        kind = HeadlessPrompt if "files" in data and "agents" not in data else Prompt
+        return kind(row.id, row.at, text_of(data).removeprefix(_SUBAGENT_PREAMBLE))
     parts = [part for part in row.parts if part and not part.get("ignored")]
     if any(part.get("type") == "compaction" for part in parts):
         return Compacting(row.at)
@@ -208,7 +238,19 @@ def _close_of(
         usage=Usage(row.id, spent, count_of(tokens, "output", "reasoning")) if tokens else None,
         has_calls=any(not dig(part, "metadata", "providerExecuted") for _, part in calls),
         declined=any(each.startswith(_REFUSALS) and "feedback" not in each for each in errors),
+        jobs=dict(filter(None, (_job_of(call, part) for call, part in calls))),
     )
+
+
+def _job_of(call: ToolCall, part: Json) -> tuple[str, Job] | None:
+    about = dig(part, "state", "metadata")
+    if (dig(part, "state", "status"), dig(about, "status")) != ("completed", "running"):
+        return None
+    if shell_id := text_of(dig(about, "shellID")):
+        return shell_id, Job(JobKind.COMMAND, call.at, command=call.summary, runs_while_idle=True)
+    description = text_of(dig(call.input, "description"))
+    job = Job(JobKind.SUBAGENT, call.at, description, runs_while_idle=True)
+    return (child_id, job) if (child_id := text_of(dig(about, "sessionID"))) else None
 
 
 def _output_of(part: Json) -> str:

@@ -28,6 +28,11 @@ class SessionRow(NamedTuple):
     created: int
     updated: int
     is_v2: bool
+    project_id: str
+    #: None stands for the default agent.
+    agent: str | None
+    #: Its own rules, which follow its agent's.
+    permission: object
 
 
 class RawMessage(NamedTuple):
@@ -65,7 +70,14 @@ class Tables:
             found = self._db.execute(f"SELECT * FROM {table} WHERE id = ?", (scrub(session_id),))
             for row in foreign_db.named_rows(found):
                 times = number(row.get("time_created")), number(row.get("time_updated"))
-                return SessionRow(_details_in(row), *times, is_v2=table == "session_v2")
+                return SessionRow(
+                    _details_in(row),
+                    *times,
+                    is_v2=table == "session_v2",
+                    project_id=text(row.get("project_id")),
+                    agent=text(row.get("agent")) or None,
+                    permission=embedded_json(text(row.get("permission"))),
+                )
         return None
 
     def any_session(self) -> str | None:

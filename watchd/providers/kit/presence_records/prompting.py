@@ -37,8 +37,12 @@ class RecordDelivery(Delivery):
         super().__init__(liveness.provider.title)
         self.liveness = liveness
 
+    def way_in(self, session_id: str, as_of: float) -> PresenceRecord:
+        """As ``reachable``. An agent may have further reasons to refuse."""
+        return reachable(self.liveness, session_id, as_of)
+
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
-        record = reachable(self.liveness, session_id, as_of)
+        record = self.way_in(session_id, as_of)
 
         def wake(prompt: WakePrompt) -> None:
             send(self.liveness.folder, record, os.urandom(8).hex(), text=prompt.text)
@@ -47,7 +51,7 @@ class RecordDelivery(Delivery):
 
     def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
         try:
-            record = reachable(self.liveness, session_id, as_of)
+            record = self.way_in(session_id, as_of)
         except Unwakeable as refusal:
             raise Undeliverable(str(refusal)) from None
 

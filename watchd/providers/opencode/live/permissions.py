@@ -1,0 +1,78 @@
+"""What a session of OpenCode's may do without asking. It has no setting about a peer's messages."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+from watchd.providers.kit.decoding import dig
+from watchd.providers.opencode.live.liveness import OpenCodeLiveness, is_version_1
+from watchd.providers.opencode.live.queries import head_of
+from watchd.providers.opencode.live.rules import Rule, rights_of, rules_in
+from watchd.providers.opencode.live.server import SharedServer, Unreachable
+from watchd.providers.opencode.tables import SessionRow
+from watchd.providers.permissions import Permissions, Rights
+from watchd.system import processes
+
+_AUTO_FLAGS = frozenset({"--auto", "--yolo", "--dangerously-skip-permissions"})
+_OWN_SERVER_FLAGS = frozenset({"--standalone", "--server"})
+
+
+class OpenCodePermissions(Permissions):
+    """OpenCode itself merges its settings into each agent's rules, so those are asked for."""
+
+    def __init__(self, liveness: OpenCodeLiveness) -> None:
+        self._liveness = liveness
+
+    def rights(self, session_id: str, as_of: float) -> Rights | None:
+        head = head_of(self._liveness.provider, session_id)
+        if head is None or head.details.cwd is None:
+            return None
+        holder = self._liveness.holder_of(session_id, as_of)
+        if holder and holder.is_hidden:
+            return None
+        pid = holder.pid if holder else None
+        flags = {x.partition("=")[0] for x in processes.command_line(pid)} if pid else set()
+        is_auto = not flags.isdisjoint(_AUTO_FLAGS)
+        if holder and is_version_1(holder):
+            mode, extra = holder.record.mode, holder.record.extra
+            if not (mode and (rules := rules_in(extra.get("rules")))):
+                return None
+            rules += rules_in(head.permission)
+            servers = extra.get("servers") or ()
+            return rights_of(rules, mode, head.details.cwd, servers, is_auto=is_auto)
+        seen = self._liveness.presence(session_id, as_of)
+        server = self._liveness.shared_server(session_id, as_of)
+        if not (head.is_v2 and server) or flags & _OWN_SERVER_FLAGS or seen.prompts_hidden_because:
+            return None
+        with suppress(Unreachable):
+            return _on_server(server, head, is_auto=is_auto or bool(pid and _accepts_all(pid)))
+        return None
+
+
+def _on_server(server: SharedServer, head: SessionRow, *, is_auto: bool) -> Rights | None:
+    directory = head.details.cwd or ""
+    here = urlencode({"location[directory]": directory})
+    # The default agent is listed first.
+    agents = (x for x in server.list(f"agent?{here}") if head.agent in (None, dig(x, "id")))
+    if (agent := next(agents, None)) is None:
+        return None
+    saved = server.list(f"permission/saved?{urlencode({'projectID': head.project_id})}")
+    rules = [
+        *rules_in(dig(agent, "permissions")),
+        *rules_in(head.permission),
+        *(Rule(str(dig(x, "action")), str(dig(x, "resource")), "allow") for x in saved),
+    ]
+    servers = [str(dig(each, "name")) for each in server.list(f"mcp?{here}")]
+    return rights_of(rules, str(dig(agent, "id")), directory, servers, is_auto=is_auto)
+
+
+def _accepts_all(terminal: int) -> bool:
+    """Whether the terminal's own settings have `session.permissions` at `autoaccept`."""
+    env = processes.environment_of(terminal)
+    top = env.get("XDG_CONFIG_HOME") or os.path.join(env.get("HOME", "/"), ".config")
+    folder = env.get("OPENCODE_CONFIG_DIR") or os.path.join(top, "opencode")
+    settings = env.get("OPENCODE_CLI_CONFIG_CONTENT", "")
+    with suppress(OSError):
+        settings += Path(folder, "cli.json").read_text("utf-8", "replace")
+    return '"autoaccept"' in settings
