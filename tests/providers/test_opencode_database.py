@@ -119,7 +119,8 @@ def test_nothing_is_changed_or_left_behind_and_no_secret_is_read(engine, store, 
     assert contents() == before
     assert len(before) == (3 if is_open else 1)
     ours = {"session", "session_v2", "session_message", "message", "part", "event_sequence"}
-    assert {"event_sequence"} < spy["tables"] <= {*ours, "sqlite_master"}
+    of_work, of_sqlite = {"session_inbox", "job"}, {"sqlite_master", "pragma_table_info"}
+    assert {"event_sequence"} < spy["tables"] <= ours | of_work | of_sqlite
 
 
 @pytest.mark.parametrize("version", [1, 2])

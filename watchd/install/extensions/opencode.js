@@ -113,7 +113,6 @@ const noteResumed = quietly(async (instance) => {
 
 async function server({ client, directory }) {
   const instance = { client, directory, servers: [], approved: [] };
-  const isOurs = (tool) => tool.startsWith("ccwatch_");
   noteResumed(instance); // Not awaited: OpenCode answers only once its plugins have started.
   return {
     config: quietly(async ({ mcp = {} }) => {
@@ -129,10 +128,10 @@ async function server({ client, directory }) {
     }),
     // One MCP server serves every session, and only an argument can tell it which one calls.
     "tool.execute.before": quietly(async ({ tool, sessionID }, { args }) => {
-      if (isOurs(tool)) args[SESSION_KEY] = sessionID;
-    }),
-    "tool.execute.after": quietly(async ({ tool, args }) => {
-      if (isOurs(tool)) delete args[SESSION_KEY];
+      if (!tool.startsWith("ccwatch_")) return;
+      // A plain key would be stored with the call, and shown to the model.
+      const value = () => ({ ...args, "ai.opencode/sessionID": sessionID });
+      Object.defineProperty(args, "toJSON", { value, configurable: true });
     }),
   };
 }

@@ -1,5 +1,3 @@
-const SESSION_KEY = "ai.opencode/sessionID";
-
 /** Where this OpenCode keeps its sessions. Other channels' databases lie in the same folder. */
 function databasePath() {
   const data = process.env.XDG_DATA_HOME || path.join(os.homedir(), ".local", "share");
