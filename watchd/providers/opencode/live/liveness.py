@@ -8,6 +8,7 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import quote
 from zlib import crc32
 
@@ -75,6 +76,12 @@ class OpenCodeLiveness(RecordLiveness):
         if found := programs_of(database, as_of).shared:
             self._shared[database] = found
         return found
+
+    def interrupt(self, session_id: str, turn_id: str) -> bool:
+        server = self.shared_server(session_id, time.monotonic())
+        with suppress(Unreachable):
+            return server is not None and server.interrupt(session_id)
+        return False
 
     def presence(
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
@@ -146,7 +153,7 @@ class OpenCodeLiveness(RecordLiveness):
         try:
             for asker in (session_id, *work.subagents):
                 for route, reason in (("permission", "permission"), ("form", "question")):
-                    for request in server.list(f"session/{quote(asker, safe='')}/{route}"):
+                    for request in server.get_list(f"session/{quote(asker, safe='')}/{route}"):
                         return replace(
                             seen,
                             activity=Activity.BLOCKED,

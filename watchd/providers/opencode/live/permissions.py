@@ -54,16 +54,16 @@ def _on_server(server: SharedServer, head: SessionRow, *, is_auto: bool) -> Righ
     directory = head.details.cwd or ""
     here = urlencode({"location[directory]": directory})
     # The default agent is listed first.
-    agents = (x for x in server.list(f"agent?{here}") if head.agent in (None, dig(x, "id")))
+    agents = (x for x in server.get_list(f"agent?{here}") if head.agent in (None, dig(x, "id")))
     if (agent := next(agents, None)) is None:
         return None
-    saved = server.list(f"permission/saved?{urlencode({'projectID': head.project_id})}")
+    saved = server.get_list(f"permission/saved?{urlencode({'projectID': head.project_id})}")
     rules = [
         *rules_in(dig(agent, "permissions")),
         *rules_in(head.permission),
         *(Rule(str(dig(x, "action")), str(dig(x, "resource")), "allow") for x in saved),
     ]
-    servers = [str(dig(each, "name")) for each in server.list(f"mcp?{here}")]
+    servers = [str(dig(each, "name")) for each in server.get_list(f"mcp?{here}")]
     return rights_of(rules, str(dig(agent, "id")), directory, servers, is_auto=is_auto)
 
 

@@ -1,4 +1,4 @@
-"""Finding OpenCode 2's servers, and asking the shared one. It only ever reads.
+"""Finding OpenCode 2's servers, and a client for the shared one.
 
 The server's password stays in this module. It goes only to a loopback address that a live server
 of this user's has written down, since another user could listen where a dead one did.
@@ -11,7 +11,7 @@ import os
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import json_in
@@ -19,6 +19,7 @@ from watchd.providers.kit.programs import CommandTable
 from watchd.system import processes
 
 _PATIENCE_SECONDS = 2.0
+_INTERRUPT_SECONDS = 20.0
 _MOST_BYTES = 1 << 23
 #: For each address that a server may listen on, the one at which this machine reaches it.
 _LOOPBACK = {
@@ -50,25 +51,35 @@ class SharedServer:
         return processes.is_alive(self.pid, self.started_at + 1)
 
     def get(self, route: str) -> Any:
-        """The `data` of its answer. Raises ``Unreachable``."""
+        """The `data` of its answer. This and the next two raise ``Unreachable``."""
+        return dig(self._request("GET", route), "data")
+
+    def get_list(self, route: str) -> list[Any]:
+        found = self.get(route)
+        return found if isinstance(found, list) else []
+
+    def interrupt(self, session_id: str) -> bool:
+        """Whether it was running a turn of that session."""
+        route = f"session/{quote(session_id, safe='')}/interrupt"
+        return dig(self._request("POST", route, _INTERRUPT_SECONDS), "interrupted") is True
+
+    def _request(self, method: str, route: str, patience: float = _PATIENCE_SECONDS) -> object:
         from http.client import HTTPConnection, HTTPException  # Slow, and follows no proxy.
 
         if not self.is_alive:
             raise Unreachable("OpenCode's server has ended")
         secret = base64.b64encode(f"opencode:{self.password}".encode()).decode()
         try:
-            with closing(HTTPConnection(self.host, self.port, timeout=_PATIENCE_SECONDS)) as server:
-                server.request("GET", f"/api/{route}", headers={"Authorization": f"Basic {secret}"})
+            with closing(HTTPConnection(self.host, self.port, timeout=patience)) as server:
+                server.request(
+                    method, f"/api/{route}", headers={"Authorization": f"Basic {secret}"}
+                )
                 answer = server.getresponse()
                 if answer.status != 200:
                     raise Unreachable(f"OpenCode's server answers with status {answer.status}")
-                return dig(json.loads(answer.read(_MOST_BYTES)), "data")
+                return json.loads(answer.read(_MOST_BYTES))
         except (OSError, ValueError, HTTPException):
             raise Unreachable("OpenCode's server does not answer") from None
-
-    def list(self, route: str) -> list[Any]:
-        found = self.get(route)
-        return found if isinstance(found, list) else []
 
 
 class Programs(NamedTuple):
