@@ -1,8 +1,10 @@
 """`done` while the agent goes on between two of ccwatch's own steps."""
 
+import time
+
 import pytest
 from harness import works
-from watch.scenes import begin, finish, only, quiet_state
+from watch.scenes import begin, blocked_wait, finish, only, quiet_state
 
 from watchd.watch import arming
 from watchd.watch.shared_reader import SessionObserver, SharedReader
@@ -98,3 +100,19 @@ def test_a_second_holder_s_death_counts_only_once_all_that_it_wrote_is_read(
         monkeypatch, SessionObserver, "observe", lambda *_: finish(agent, "Resumed.").kill()
     )
     assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Resumed.")
+
+
+def test_a_look_that_starts_late_does_not_pass_for_one_after_the_last_cue(
+    engine, claude, monkeypatch
+):
+    """It may use a listing of processes that another request made before that cue."""
+    waiting = blocked_wait(engine, engine.arm(begin(claude).id, until=["done"]))
+
+    def late(reader, *_):
+        reader.observer.session.provider.liveness.presence(claude.id, time.monotonic())
+        finish(claude)
+        time.sleep(0.3)  # For the cues to come first. The wait must end whether or not they do.
+
+    before_next_call(monkeypatch, SharedReader, "advance", late)
+    claude.say("Nearly there.")
+    assert only(waiting.result(), "kind") == "done"

@@ -103,6 +103,8 @@ class SharedReader:
         self.failed = False
         self.behind = True
         self.asked_prompts = False
+        #: The presence may be of any moment since this one, which is before the last look began.
+        self.observed_as_of = float("-inf")
         self._begin_at(position)
 
     @property
@@ -145,7 +147,7 @@ class SharedReader:
                     self._read_on(position)
             was_alive = observer.presence.is_live or self.tip != tip
             observer.observe(as_of, ask_prompts=ask_prompts)
-            self.asked_prompts = ask_prompts
+            self.asked_prompts, self.observed_as_of = ask_prompts, as_of
             if was_alive and not self.behind and observer.state.activity is Activity.GONE:
                 self._confirm_gone(position)
         except BaseException:

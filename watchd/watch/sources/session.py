@@ -106,7 +106,8 @@ class SessionSource(ExitStack):
 
     async def _read(self, target: SessionTarget, listed_as_of: float) -> ReadResult:
         # What has ended outside the transcript counts only if the file is read after that.
-        as_of = max(listed_as_of, self._subscription.changed_at, self._process_ends.noticed_at)
+        cued_at = self._subscription.changed_at
+        as_of = max(listed_as_of, cued_at, self._process_ends.noticed_at)
         if self._waits.wakes:
             as_of = time.monotonic()
         if target.unwritten and (observer := await to_thread.run_sync(self._observe_unwritten)):
@@ -121,7 +122,7 @@ class SessionSource(ExitStack):
                     continue
                 observer = reader.observer
                 stale = observer.looked_at < as_of or ask_prompts > reader.asked_prompts
-                if stale or reader.behind:
+                if stale or reader.behind or reader.observed_as_of < cued_at:
                     advance = partial(reader.advance, ask_prompts=ask_prompts)
                     await to_thread.run_sync(advance, target.position, as_of, listed_as_of)
                 self._subscription.follow(observer.reader.cues | observer.presence.cues)
