@@ -189,6 +189,7 @@ def test_a_lead_that_rests_and_then_dies(box, lead, worker):
 def test_with_nobody_waiting_it_says_so_and_keeps_the_question(box, lead, worker):
     result = worker.begin(ASK, text="Anybody?")()
     assert only(result, "kind", "reason") == ("blocked", "unattended")
+    assert f"done   {result['message_id']}" in box.run("wait", "list").stdout
     lead.answer(lead.begin(WAIT, session_id=worker.id)())
     assert only(worker.begin(WAIT, cursor=result["cursor"])(), "excerpt") == "Yes."
 

@@ -113,7 +113,7 @@ class TargetInfo(TypedDict, total=False):
 
 
 class WatchSummary(TypedDict):
-    """What a watch waits for. Each target has only its ``session_id`` or ``channel``."""
+    """What a watch waits for. Each target has only the field that names it."""
 
     until: list[str]
     phrase: NotRequired[str]

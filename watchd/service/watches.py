@@ -9,7 +9,7 @@ from functools import partial
 import anyio
 from msgspec.structs import replace
 
-from watchd.api.events import WatchSummary
+from watchd.api.events import TargetInfo, WatchSummary
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotFound, WatchError
@@ -246,13 +246,16 @@ def _sessions_of(context: Context, watch: Watch) -> dict[tuple[str, bytes], Sess
     }
 
 
+def _name_of(target: Target) -> TargetInfo:
+    if isinstance(target, AnswerTarget):
+        return {"message_id": target.name}
+    return {"channel": target.name} if is_channel(target) else {"session_id": target.name}
+
+
 def summarise(watch: Watch) -> WatchSummary:
     summary: WatchSummary = {
         "until": list(watch.until),
-        "targets": [
-            {"channel": each.name} if is_channel(each) else {"session_id": each.name}
-            for each in watch.targets
-        ],
+        "targets": list(map(_name_of, watch.targets)),
     }
     if watch.phrase:
         summary["phrase"] = watch.phrase

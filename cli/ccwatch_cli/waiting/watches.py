@@ -53,5 +53,6 @@ def _summary(watch: WatchInfo) -> str:
 
 
 def _targets_of(watch: WatchInfo) -> str:
-    first, *others = (x.get("session_id") or x["channel"] for x in watch["targets"])
+    names = (x.get("session_id") or x.get("message_id") or x["channel"] for x in watch["targets"])
+    first, *others = names
     return f"{first} and {len(others)} more" if others else first
