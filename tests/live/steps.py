@@ -6,6 +6,8 @@ import shlex
 from rig import until
 from rig.driver import Terminal
 
+from ccwatch_mcp.server import TOOLS
+
 ANSWER = "All 12 tests pass."
 #: The model has the prompt, and answers once the test opens the gate.
 GATED = f"Run the tests. [[gate work]] [[say {ANSWER}]]"
@@ -35,6 +37,11 @@ def hook_question(codex):
     terminal = Terminal(codex.world, [codex.binary], codex.env)
     terminal.asked("Trust all and continue")
     return terminal
+
+
+def approve_by_name(agent):
+    """Every tool, since `ask_session` refuses to run under an approval of the whole server."""
+    agent.approved_tools["ccwatch"] = list(TOOLS)
 
 
 def use_background_server(codex):

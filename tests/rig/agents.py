@@ -37,7 +37,9 @@ class Claude(Agent):
 
     def configure(self) -> None:
         permissions = dict(self.settings["permissions"])
-        permissions["allow"] = permissions["allow"] + [f"mcp__{n}" for n in self.mcp_servers]
+        whole = [f"mcp__{name}" for name in self.mcp_servers if name not in self.approved_tools]
+        named = [f"mcp__{name}__{x}" for name, tools in self.approved_tools.items() for x in tools]
+        permissions["allow"] = permissions["allow"] + whole + named
         settings = self.settings | {"permissions": permissions, "hooks": self.hooks}
         self._write(".claude/settings.json", json.dumps(settings))
         path = self.world.home / ".claude.json"
@@ -85,8 +87,12 @@ class Codex(Agent):
         }
 
     def configure(self) -> None:
-        approve = {"default_tools_approval_mode": "approve", "required": True}
-        servers = {name: approve | server for name, server in self.mcp_servers.items()}
+        def approval(name: str) -> dict[str, object]:
+            if name not in self.approved_tools:
+                return {"default_tools_approval_mode": "approve"}
+            return {"tools": {x: {"approval_mode": "approve"} for x in self.approved_tools[name]}}
+
+        servers = {x: {"required": True} | approval(x) | y for x, y in self.mcp_servers.items()}
         settings = self.settings | {"mcp_servers": servers}
         self._write(
             ".codex/config.toml", "".join(f"{k} = {toml(v)}\n" for k, v in settings.items())
