@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from live.steps import at_work, shown, use_background_server
+from live.steps import approve_by_name, at_work, shown, use_background_server
 from rig import until
 from watch.scenes import only
 
@@ -25,6 +25,11 @@ def send(box, session_id, text):
 
 def result_of(box, asked):
     return box.json("wait", asked["cursor"], "--timeout=50")
+
+
+def only_session(box):
+    [session] = until(lambda: box.json("ps", "--json")["sessions"], "the session", 90)
+    return session["session_id"]
 
 
 def statuses(box):
@@ -55,8 +60,11 @@ def asking_prompt(session_id, text):
 
 
 def test_claude_and_two_others_ask_a_busy_codex_on_its_server(box, world, claude, codex):
-    use_background_server(codex)
-    terminal, receiver = at_work(codex, BUSY, headless=False)
+    approve_by_name(claude), approve_by_name(codex), use_background_server(codex)
+    terminal = codex.interactive()
+    receiver = only_session(box)  # Until its server is up, Codex drops what is entered.
+    terminal.send(BUSY)
+    world.requested(BUSY)
     prompt = asking_prompt(receiver, f"First-request {IMITATION} [[say Answer 1.]]")
     claude.interactive().send(prompt)
     await_message(box, world, prompt)
@@ -89,6 +97,7 @@ def test_claude_and_two_others_ask_a_busy_codex_on_its_server(box, world, claude
 
 
 def test_codex_and_two_others_ask_a_busy_claude(box, world, claude, codex):
+    approve_by_name(claude), approve_by_name(codex)
     terminal, receiver = at_work(claude, BUSY, headless=False)
     prompt = asking_prompt(receiver, f"First-request {IMITATION} [[say Answer 1.]]")
     codex.interactive().send(prompt)
@@ -127,9 +136,8 @@ def test_a_claude_that_bypasses_holds_it_and_a_kill_fails_it(box, world, claude)
     claude.env["IS_SANDBOX"] = "1"  # The rig's user is root, who may not bypass otherwise.
     claude.settings["skipDangerousModePermissionPrompt"] = True
     terminal = claude.interactive("--permission-mode", "bypassPermissions")
-    [session] = until(lambda: box.json("ps", "--json")["sessions"], "the session")
 
-    held = box.json("ask", session["session_id"], "Held-request. [[say Never.]]", "--timeout=50")
+    held = box.json("ask", only_session(box), "Held-request. [[say Never.]]", "--timeout=50")
 
     assert only(held, "kind", "reason") == ("blocked", "held")
     assert "crossSessionInbound" in only(held, "excerpt")
