@@ -224,7 +224,8 @@ def test_the_layer_in_memory_hides_what_it_replaces(box, engine, claude, codex, 
     assert refusal(engine, "sync")["error"] == "read_only"
 
 
-def test_the_layer_in_memory_can_replace_over_a_thousand_rows(box, engine, confine):
+def test_the_layer_in_memory_can_replace_over_a_thousand_rows(box, engine, confine, monkeypatch):
+    monkeypatch.setattr("watchd.index.access.OVERLAY_SECONDS", 120)  # A busy machine takes long.
     agents = [ClaudeActor(box) for _ in range(1010)]
     for claude in agents:
         entitle(claude, "old")

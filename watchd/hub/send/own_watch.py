@@ -114,10 +114,13 @@ class EventWatch(OwnWatch):
 
     def owes_end_of(self, entry: LogEntry) -> bool:
         """Whether that entry's turn still runs, as far as this watch has told."""
+        return not self.unsent and self._is_running(_turn_of(entry))
+
+    def _is_running(self, turn_id: str | None) -> bool:
         turn = self.result.state.turns.running if self.result.state else None
-        if self.unsent or turn is None:
+        if turn is None:
             return False
-        return turn.id == _turn_of(entry) and token(turn.last_entry_id) != self.target.ended
+        return turn.id == turn_id and token(turn.last_entry_id) != self.target.ended
 
     def has_passed(self, entry: LogEntry) -> bool | None:
         """Whether all of that entry's turn has been taken. None if only times can tell."""
@@ -126,6 +129,8 @@ class EventWatch(OwnWatch):
         if turn == self._ended_turn:
             return True
         if any(_turn_of(each.entry) == turn for each in self.unsent):
+            return False
+        if self.unsent and self._is_running(turn):  # They are of earlier turns.
             return False
         return None if self.has_more else True
 
