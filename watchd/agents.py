@@ -23,20 +23,45 @@ class Agent(NamedTuple):
     fetching: tuple[str, str] | None = None
     #: Where it writes instead when it runs in its own sandbox, from the user's home.
     sandbox_root: str | None = None
+    #: The variables by which its commands speak as its session, the one with the id first.
+    #: A worker does not inherit them.
+    session_variables: tuple[str, ...] = ()
+    #: For a variable that marks its commands, the one without which a worker keeps no transcript.
+    nested_variables: Mapping[str, str] = MappingProxyType({})
 
 
 #: Under macOS's sandbox, Gemini's sessions lie here. Its settings stay where they were.
 GEMINI_SANDBOX_ROOT = ".cache/.gemini"
 AGENTS = {
     "claude": Agent(
-        "claude.provider:Claude", ".claude", {"CLAUDE_CONFIG_DIR": "", "CLAUDE_HOME": ""}
+        "claude.provider:Claude",
+        ".claude",
+        {"CLAUDE_CONFIG_DIR": "", "CLAUDE_HOME": ""},
+        session_variables=(
+            "CLAUDE_CODE_SESSION_ID",
+            "CLAUDE_CODE_MESSAGING_SOCKET",
+            "CLAUDE_CODE_MESSAGING_TOKEN",
+            "CLAUDE_PID",
+        ),
+        nested_variables={"CLAUDE_CODE_CHILD_SESSION": "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE"},
     ),
-    "codex": Agent("codex.provider:Codex", ".codex", {"CODEX_HOME": ""}),
-    "copilot": Agent("copilot.provider:Copilot", ".copilot", {"COPILOT_HOME": ""}),
+    "codex": Agent(
+        "codex.provider:Codex",
+        ".codex",
+        {"CODEX_HOME": ""},
+        session_variables=("CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_TOOL_CALL_ID"),
+    ),
+    "copilot": Agent(
+        "copilot.provider:Copilot",
+        ".copilot",
+        {"COPILOT_HOME": ""},
+        session_variables=("COPILOT_AGENT_SESSION_ID",),
+    ),
     "pi": Agent(
         "pi.provider:Pi",
         ".pi/agent",
         {"PI_CODING_AGENT_DIR": "", "PI_CODING_AGENT_SESSION_DIR": ""},
+        session_variables=("PI_SESSION_ID",),
     ),
     "gemini": Agent(
         "gemini.provider:Gemini",
@@ -48,6 +73,7 @@ AGENTS = {
         "opencode.provider:OpenCode",
         ".local/share/opencode",
         {"XDG_DATA_HOME": "opencode", "OPENCODE_DB": ""},
+        session_variables=("OPENCODE_SESSION_ID", "OPENCODE_PID"),
     ),
     "amp": Agent(
         "amp.provider:Amp",
@@ -75,6 +101,8 @@ USUAL = ("claude", "codex")
 #: Names the calling session in an MCP call: in OpenCode 2's `_meta`, and among OpenCode 1's
 #: arguments, where our plugin puts it.
 OPENCODE_SESSION_KEY = "ai.opencode/sessionID"
+#: A worker has this in place of its lead's session variables, so that it never passes for a person.
+LEAD_VARIABLE = "CCWATCH_LEAD"
 #: The environment variables that a client shows to the engine.
 CALLER_VARIABLES = (
     "CLAUDE_CODE_MESSAGING_SOCKET",

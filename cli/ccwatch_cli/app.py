@@ -14,6 +14,9 @@ _COMMANDS = {
     "wait": "ccwatch_cli.waiting.wait:wait",
     "ask": "ccwatch_cli.waiting.ask:ask",
     "inbox": "ccwatch_cli.waiting.ask:inbox",
+    "run": "ccwatch_cli.workers.run:run",
+    "stop": "ccwatch_cli.workers.stop:stop",
+    "attach": "ccwatch_cli.workers.attach:attach",
     "wake": "ccwatch_cli.waiting.wake:wake",
     "ps": "ccwatch_cli.waiting.ps:ps",
     "tail": "ccwatch_cli.waiting.tail:tail",
@@ -44,7 +47,7 @@ _COMMANDS = {
     "serve": "ccwatch_cli.admin.daemon:serve",
     "serve-mcp": "ccwatch_cli.admin.daemon:serve_mcp",
 }
-_WAITING = (["wait"], ["ask"])
+_WAITING = (["wait"], ["ask"], ["run"])
 
 
 class _LazyGroup(click.Group):
@@ -96,6 +99,8 @@ def run(arguments: list[str]) -> int:
 
 def _is_for_a_person(arguments: list[str]) -> bool:
     """A wait's errors take the form that its results do."""
+    if "--" in arguments:  # What follows is another program's.
+        arguments = arguments[: arguments.index("--")]
     if "--json" in arguments:
         return False
     if arguments[:1] in _WAITING:

@@ -6,10 +6,10 @@ from harness import ClaudeActor, until
 from harness.box import CCWATCH
 from harness.tui import Tmux, viewing
 
-from ccwatch_cli.tui import terminals
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
+from watchd.workers import tabs
 
 COMMAND = ["agent", "it's $(touch owned)", '"; touch owned; "', "#(touch owned)", "{cwd}"]
 LAST_ARGUMENT = 'for last; do :; done; exec "$last"'
@@ -73,7 +73,7 @@ async def test_the_copied_command_is_safe_to_paste(box, program, hostile_directo
 def test_a_template_is_safe_however_it_quotes(box, program, hostile_directory, template):
     ran, home = program("agent"), Home(box.state)
     home.create()
-    terminals.open_tab(COMMAND, str(hostile_directory), template, home)
+    tabs.open_tab(COMMAND, str(hostile_directory), template, home)
     assert until(ran, "the agent") == [str(hostile_directory), *COMMAND[1:]]
     assert os.listdir(box.state) == []
     assert hostile_directory.exists()
@@ -94,7 +94,7 @@ def test_a_terminal_is_given_nobodys_text(
     ran, opened = program("agent"), program(opener, LAST_ARGUMENT)
     monkeypatch.setattr(sys, "platform", platform)
     monkeypatch.setenv("TERM_PROGRAM", terminal)
-    terminals.open_tab(COMMAND, str(hostile_directory), "", Home(box.state))
+    tabs.open_tab(COMMAND, str(hostile_directory), "", Home(box.state))
     assert until(ran, "the agent") == [str(hostile_directory), *COMMAND[1:]]
     assert asks in opened()
     assert "owned" not in "".join(opened())
@@ -107,7 +107,7 @@ def test_a_terminal_is_given_nobodys_text(
 def test_a_tab_that_does_not_open_says_why_and_leaves_nothing(box, template, reason):
     (home := Home(box.state)).create()
     with pytest.raises(Unavailable, match=f"{reason}.*new_tab under"):
-        terminals.open_tab(COMMAND, str(box.cwd), template, home)
+        tabs.open_tab(COMMAND, str(box.cwd), template, home)
     assert os.listdir(box.state) == []
 
 

@@ -32,7 +32,10 @@ class LiveSession(LiveSummary, total=False):
     is_self: bool
     project: str | None
     cwd: str
+    #: Its own process, and never a server that it shares.
     pid: int
+    #: What `run` has called it.
+    name: str
     title: str | None
     parent_id: str
     #: What cannot be seen of it.

@@ -8,7 +8,8 @@ from typing import NamedTuple, get_args
 from watchd.api.request import About, Request
 
 _SUBJECTS = """
-    waits watches signals messages questions wakes live history maintenance anchors bookmarks hub
+    waits watches signals messages questions workers wakes
+    live history maintenance anchors bookmarks hub
 """.split()
 
 OPERATIONS: dict[str, type[Request[object]]] = {

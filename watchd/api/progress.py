@@ -1,9 +1,12 @@
 """What a long call reports before its result is ready."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypedDict, final
+from typing import TYPE_CHECKING, TypedDict, final
 
 from watchd.api.events import TailEvent
+
+if TYPE_CHECKING:
+    from watchd.api.workers import RunResult
 
 
 @final
@@ -44,7 +47,14 @@ class TailProgress(TypedDict):
     resume: TailResume
 
 
-Progress = IndexProgress | EmbedProgress | HubProgress | TailProgress
+@final
+class RunProgress(TypedDict):
+    """A worker that has been started and is watched, but may have no session yet."""
+
+    started: "RunResult"
+
+
+Progress = IndexProgress | EmbedProgress | HubProgress | TailProgress | RunProgress
 OnProgress = Callable[[Progress], None]
 #: The same, for a caller on an event loop.
 Report = Callable[[Progress], Awaitable[None]]

@@ -85,6 +85,10 @@ class Request(Generic[R]):
         name = getattr(self, "session", None)
         return [name] if isinstance(name, str) else []
 
+    def follow_up(self, result: Any) -> "Request[Any] | None":
+        """A request that the client makes next, and whose result it adds to this one's."""
+        return None
+
     def as_params(self) -> dict[str, object]:
         """The fields that differ from their defaults, as JSON."""
         params: dict[str, object] = {}

@@ -115,7 +115,11 @@ class BaseClient:
         try:
             self._check_usable()
             caller = caller or self._caller or describe_self(request.session_names(), time.time())
-            return self._send(request, on_progress, caller, cancellation, may_keep=may_keep)
+            result = self._send(request, on_progress, caller, cancellation, may_keep=may_keep)
+            if later := request.follow_up(result):
+                more = self._send(later, on_progress, caller, cancellation, may_keep=may_keep)
+                return cast(R, cast(Json, result) | more)
+            return result
         except Exception as error:
             if cancellation.is_cancelled:
                 self._check_usable()

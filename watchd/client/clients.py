@@ -22,6 +22,7 @@ from watchd.api import (
 from watchd.api.questions import AnswerQuestion, AskWaiter
 from watchd.api.request import Duration, R, Request
 from watchd.api.waits import Arm, ArmResult, Wait, WaitResult
+from watchd.api.workers import Attach, Run, Stop
 from watchd.client.async_calls import AsyncBaseClient
 from watchd.client.calls import BaseClient
 from watchd.errors import CursorInvalid
@@ -135,6 +136,9 @@ class _Commands:
     wake_set = _Method(wakes.WakeSet)
     wake_list = _Method(wakes.WakeList)
     wake_cancel = _Method(wakes.WakeCancel)
+    run = _Method(Run)
+    stop = _Method(Stop)
+    attach = _Method(Attach)
     ps = _Method(live.Ps)
     search = _Method(history.Search)
     recall = _Method(history.Recall)

@@ -14,7 +14,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from watchd.api.progress import Progress
 from watchd.api.request import Request
 from watchd.daemon.installation import is_outdated
-from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
+from watchd.errors import InvalidArgument, NotAllowed, Unavailable, WatchError, quoted
 from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service
@@ -130,6 +130,8 @@ class Conversation:
         try:
             caller, params = _parts_of(request, self._peer)
             decoded = await self._decode(method, params)
+            if decoded.runs_in_caller:  # Or a sandboxed client could act with the daemon's rights.
+                raise NotAllowed(f"The daemon never does `{method}`. Run the command itself.")
             return {"result": await self._service.call(caller, decoded, self._report)}
         except WatchError as error:
             return error.as_json()

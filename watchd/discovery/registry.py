@@ -15,6 +15,7 @@ from watchd.providers.kit.portable import TRANSCRIBED, PortableTranscript
 from watchd.settings.config import Settings
 from watchd.settings.custom_agents import CustomAgent
 from watchd.settings.paths import Home
+from watchd.store.workers import WorkerStore
 
 _STANDALONE = "file:"
 
@@ -69,6 +70,7 @@ class ProviderRegistry:
         #: What is wrong with the settings. The agents last read from them still hold.
         self.config_error: WatchError | None = None
         self._home = home
+        self.workers = WorkerStore(str(home.workers) if home else None)
         self._fetched = [
             Root(name, os.path.join(home.folder, each.own_root))
             for name, each in AGENTS.items()

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from watchd.agents import AGENTS, CALLER_VARIABLES
+from watchd.agents import AGENTS, CALLER_VARIABLES, LEAD_VARIABLE
 from watchd.discovery.registry import SessionRef
 from watchd.model import Caller
 from watchd.providers.kit.programs import PROGRAMS, command_of
@@ -160,7 +160,8 @@ def _is_agent(pid: int, *, over_mcp: bool) -> bool:
 
 def _detached(env: Mapping[str, str], scope: ProviderScope, as_of: float) -> Sender | None:
     """It has no more rights than the session that it names, and cannot speak as that session."""
-    if not (names := [name for name in _AGENT_VARIABLES if env.get(name)]):
+    names = [name for name in _AGENT_VARIABLES if env.get(name)]
+    if not (names := names or [name for name in (LEAD_VARIABLE,) if env.get(name)]):
         return None
     named = scope.find(env[names[0]], as_of) if len(names) == 1 else None
     rights = named.provider.permissions.rights(named.id, as_of) if named else None

@@ -52,6 +52,10 @@ class Liveness:
         """Whether the process is a server that runs sessions for its clients."""
         return False
 
+    def interrupt(self, session_id: str, turn_id: str) -> bool:
+        """Has a server that runs sessions for its clients end that turn. False if it cannot."""
+        return False
+
     def tmux_session_of(self, pid: int) -> str | None:
         """The tmux session into which the agent has moved itself, for a holder that has."""
         return None

@@ -60,6 +60,15 @@ class RememberedWatches:
             await self._state.forget(kept)
         return {"closed": [_describe(*pair) for pair in closed]}
 
+    async def pass_name(self, name: str, cursor: str) -> None:
+        """Takes the name from every other watch, which stays remembered without it."""
+        with suppress(WatchError):
+            own_id = await self._id_in(cursor)
+            for kept in await self._state.watches(None):
+                if kept.name == name and kept.watch_id != own_id:
+                    await self._state.forget(kept)
+                    await self._state.remember(kept._replace(name=None))
+
     async def _id_in(self, text: str) -> bytes | None:
         watch = await self._watches.cursors.read(text) if text.strip().startswith(PREFIX) else None
         return watch.id if watch else None

@@ -46,6 +46,7 @@ from watchd.service.supervision import Supervision
 from watchd.service.targets import RemoteTargets
 from watchd.service.wakes import Wakes
 from watchd.service.watches import Watches
+from watchd.service.workers import Workers
 from watchd.settings.paths import Home
 from watchd.store.anchors import AnchorStore
 from watchd.store.bookmarks import BookmarkStore
@@ -130,6 +131,7 @@ class Service:
             self._anchors,
             Bookmarks(self.library),
             RestoreOperations(self.library),
+            Workers(home, self.arming, self._watches, remembered, self.context),
         )
         self.handlers |= {"whoami": whoami, "show": self._show, "hub_leave": self._hub_leave}
         self._hub_handlers: dict[str, Handler] = {}

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from watchd.api.events import TargetInfo, WatchSummary
 from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.discovery.registry import SessionRef
-from watchd.errors import NotFound, WatchError
+from watchd.errors import Ambiguous, NotFound, WatchError, quoted
 from watchd.hub.messages import RemoteSession
 from watchd.messages.questions import MESSAGE, AnswerSource, OpenQuestions, QuestionReader
 from watchd.messages.source import MessageSource
@@ -24,6 +24,7 @@ from watchd.util.result_size import kept_bytes
 from watchd.watch import caveats
 from watchd.watch.completion import Completion
 from watchd.watch.cursor import (
+    PREFIX,
     AnswerTarget,
     ChannelTarget,
     Cursors,
@@ -88,9 +89,9 @@ class Watches:
         self._questions = questions
 
     async def wait(self, context: Context, request: Wait) -> WaitResult:
-        cursor, restated = request.cursor.strip(), request.restated
+        cursor, restated = await self._cursor_for(context, request.cursor.strip()), request.restated
         deadline, bounded = request.deadline, request.bounded
-        if (watch := await self.cursors.read(request.cursor)) is None:
+        if (watch := await self.cursors.read(cursor)) is None:
             return EXPIRED
         if restated:
             await self._check_restated(context, restated, watch)
@@ -108,6 +109,20 @@ class Watches:
             if completion.has_all_ended:
                 self.note_over(cursor)
         return await self.result(answer, watch, cursor)
+
+    async def _cursor_for(self, context: Context, text: str) -> str:
+        """A remembered watch's name stands for its cursor. The caller's own watches go first."""
+        if text.startswith(PREFIX):
+            return text
+        named = [kept for kept in await self._state.watches(None) if kept.name == text]
+        if named and (own := await context.caller_session()):
+            named = [kept for kept in named if kept.session_id == own.id] or named
+        if len({kept.watch_id for kept in named}) > 1:
+            raise Ambiguous(
+                f"Several watches are called {quoted(text)}. "
+                "Give the cursor of one: `ccwatch wait list` shows them."
+            )
+        return named[0].cursor if named else text
 
     async def result(self, answer: Answer, watch: Watch, cursor: str) -> WaitResult:
         fields, after = answer.fields, answer.watch.after(watch)

@@ -42,6 +42,7 @@ class Home:
     index = _Within("index")
     embedding_mark = _Within("index/embedding-is-on")
     approvals = _Within("approvals")
+    workers = _Within("workers")
     library = _Within("library")
     exports = _Within("exports")
     models = _Within("models")

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace as replace_fields
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -15,10 +16,12 @@ from watchd.errors import Ambiguous, InvalidArgument, NotFound, Unavailable, Wat
 from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
 from watchd.providers.kit.programs import is_shared_server
+from watchd.store.workers import Worker
 from watchd.system import processes, procfs
 from watchd.system.sandbox import in_sandbox
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.watch.cursor import ExpectedTarget, Watch
+from watchd.watch.locate import workers
 from watchd.watch.locate.authors import START_UP_SECONDS
 from watchd.watch.locate.locator import HeldSession
 from watchd.watch.locate.process_search import EndedWithoutSession, ProcessSearch
@@ -51,7 +54,7 @@ class Resolver:
         if name == "self":
             return self._require_transcript(self.own())
         if name.startswith("pid:"):
-            return self._require_transcript(self._held_by(self._pid_in(name)).session)
+            return self._require_transcript(self._held_by(self.pid_in(name)).session)
         if name.startswith("cwd:"):
             raise InvalidArgument("cwd:PATH names a session that has yet to start. Add `--expect`.")
         if session := self._on_disk(name):
@@ -87,8 +90,10 @@ class Resolver:
     ) -> SessionRef | HeldSession | ExpectedTarget:
         """As ``session``, except that a live or an expected session needs no transcript."""
         name = _validate_name(name)
+        if (worker := self.worker(name)) and self._needs_process(worker):
+            name, request = f"pid:{worker.pid}", replace_fields(request, expect=True)
         if name.startswith("pid:"):
-            pid = self._pid_in(name)
+            pid = self.pid_in(name)
             if watch.wants(Condition.DONE):
                 return self._expected_work(pid, request.since)
             return self._expected_process(pid) if request.expect else self._held_by(pid)
@@ -140,9 +145,39 @@ class Resolver:
 
     def _on_disk(self, name: str) -> SessionRef | None:
         as_of = self._as_of
+        if worker := self.worker(name):
+            return self._of_worker(worker)
         session = self._scope.find(name, as_of) or self._by_path(name) or self._by_prefix(name)
         session = session or self._search(lambda each: each.ids_named(name, as_of), name)
         return session or self._unwritten(name)
+
+    def worker(self, name: str) -> Worker | None:
+        """The one that `run` gave that name. Once it has ended, a live namesake goes first."""
+        if (worker := self._scope.workers.named(name)) and not worker.is_alive:
+            for provider, key in self._scope.ask(lambda x: x.ids_named(name, self._as_of)):
+                if provider.liveness.presence(key, self._as_of).is_live:
+                    return None
+        return worker
+
+    def _of_worker(self, worker: Worker) -> SessionRef:
+        if session := workers.session_of(worker, self._scope, self._as_of):
+            return session
+        if not worker.is_alive:
+            raise EndedWithoutSession.of_worker(worker)
+        raise NotFound(
+            f"The worker {worker.name} has no session so far. `ccwatch wait {worker.name}` says "
+            f"whether it sits at a dialog, and its output is in {worker.log}."
+        )
+
+    def _needs_process(self, worker: Worker) -> bool:
+        """Whether a watch can find its session, or see it end, only through its process."""
+        if not (self._shares_pids and worker.is_alive):
+            return False
+        session = workers.session_of(worker, self._scope, self._as_of)
+        if session is None:
+            return True
+        liveness = session.provider.liveness
+        return not liveness.sees_exits or liveness.unseen_because(session.id) is not None
 
     def _unwritten(self, name: str) -> SessionRef | None:
         """A live session with that prefix, which has no transcript until its first prompt."""
@@ -171,7 +206,7 @@ class Resolver:
             )
         return session
 
-    def _pid_in(self, name: str) -> int:
+    def pid_in(self, name: str) -> int:
         if not re.fullmatch("pid:0*[1-9][0-9]{0,8}", name):
             raise InvalidArgument(f"{quoted(name)} has no process id. Write it as pid:1234.")
         if not self._shares_pids:

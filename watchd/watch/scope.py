@@ -9,6 +9,7 @@ from watchd.discovery.isolation import ProviderErrors
 from watchd.discovery.registry import ProviderRegistry, Root, SessionRef
 from watchd.errors import CursorInvalid, quoted
 from watchd.providers.base import Provider
+from watchd.store.workers import WorkerStore
 from watchd.watch.cursor import SessionTarget, pack_id, token
 
 T = TypeVar("T")
@@ -25,6 +26,10 @@ class ProviderScope(NamedTuple):
     errors: ProviderErrors
     #: The folders of agents that have yet to run.
     absent: tuple[Root, ...] = ()
+
+    @property
+    def workers(self) -> WorkerStore:
+        return self.registry.workers
 
     def with_absent(self) -> "ProviderScope":
         """This scope and the agents that have yet to run, for sessions still to come."""

@@ -13,12 +13,13 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from ccwatch_cli.output import plain
-from ccwatch_cli.tui import terminals
+from ccwatch_cli.tui import clipboard
 from ccwatch_cli.tui.dialogs import Confirmation
 from ccwatch_cli.tui.row import ListRow
 from ccwatch_cli.tui.widgets import Panel, tui_of
 from watchd.api.bookmarks import BookmarkRestore, BookmarkSave, Resume, ResumeResult
 from watchd.errors import Unavailable, WatchError
+from watchd.workers import tabs
 
 
 class SessionScreen(Screen[None]):
@@ -85,7 +86,7 @@ class SessionScreen(Screen[None]):
     async def _copy(self, session: ListRow) -> None:
         if resume := await self._resume_command(session):
             self.app.copy_to_clipboard(line := resume["line"])
-            await asyncio.to_thread(terminals.copy, line)
+            await asyncio.to_thread(clipboard.copy, line)
             self.say(f"Copied: {line}")
 
     async def _resume(self, session: ListRow, *, fork: bool, in_tab: bool) -> None:
@@ -107,7 +108,7 @@ class SessionScreen(Screen[None]):
             tui.exit([*flags, "--", resume["session_id"]])
             return
         where = resume["cwd"], tui.settings.new_tab, tui.client.home
-        await asyncio.to_thread(terminals.open_tab, resume["command"], *where)
+        await asyncio.to_thread(tabs.open_tab, resume["command"], *where)
         self.say("Opened in a new tab.")
 
     async def _resume_command(self, session: ListRow, *, fork: bool = False) -> ResumeResult | None:

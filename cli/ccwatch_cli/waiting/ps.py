@@ -84,6 +84,7 @@ def _cells(session: LiveSession) -> tuple[object, ...]:
     elif session.get("outcome", "completed") != "completed":
         state = f"{state} ({session['outcome']})"
     name = with_host(session["short_id"], session.get("host"))
+    name = f"{name} ({session['name']})" if "name" in session else name
     last = f"↳ {last or ''}" if "parent_id" in session else last
     project = project_label(session.get("project"), session.get("project_key"))
     return name, session["provider"], state, age_of(session.get("since")), project, last

@@ -7,15 +7,14 @@ import click
 
 from ccwatch_cli.options import flag, json_option, reveal_option, together
 from ccwatch_cli.output import exit_if_json, say, say_warnings
-from ccwatch_cli.waiting.waiter import Waiter
+from ccwatch_cli.waiting.waiter import WAITER_OPTIONS, Waiter
 from ccwatch_cli.wiring import call, client
 from watchd.api.waits import Arm
 
 _fail_fast_option: Callable[[Any], Any] = flag(
     "--fail-fast", "With --all, return at the first outcome other than completed."
 )
-_arming_options: Callable[[Any], Any] = together(
-    click.argument("sessions", metavar="[SESSION]...", nargs=-1),
+condition_options: Callable[[Any], Any] = together(
     click.option(
         "--until",
         metavar="COND,...",
@@ -24,12 +23,19 @@ _arming_options: Callable[[Any], Any] = together(
         "message, phrase, signal, idle, blocked, stalled, exit.",
     ),
     click.option("--phrase", metavar="TEXT", help="Wait for a message that contains this."),
-    flag("--mint-phrase", "Make up a phrase to wait for."),
     click.option("--stalled", metavar="TIME", help="Wait for this long a silence during work."),
     flag("--signal", "Wait for a signal; implied by a channel."),
     click.option(
         "--channel", "channels", metavar="NAME", multiple=True, help="Watch this channel."
     ),
+    flag("--all", "Return when every target has matched."),
+    flag("--ignore-background", "For done: commands and timers left running hold nothing up."),
+    _fail_fast_option,
+)
+_arming_options: Callable[[Any], Any] = together(
+    click.argument("sessions", metavar="[SESSION]...", nargs=-1),
+    condition_options,
+    flag("--mint-phrase", "Make up a phrase to wait for."),
     flag("--mint-channel", "Make up a channel to watch."),
     click.option(
         "--since",
@@ -38,13 +44,10 @@ _arming_options: Callable[[Any], Any] = together(
         help="Begin now; now, ignoring present states; at the latest work, even if it is over; "
         "or at the start.",
     ),
-    flag("--all", "Return when every target has matched."),
-    flag("--ignore-background", "For done: commands and timers left running hold nothing up."),
-    _fail_fast_option,
     flag("--expect", "Accept a session that has yet to start: a full id, pid:N or cwd:PATH."),
-    click.option("--name", metavar="LABEL", help="A label for `wait list` and `wait close`."),
+    click.option("--name", metavar="LABEL", help="A label for `wait LABEL`, `list` and `close`."),
 )
-_waiting_options: Callable[[Any], Any] = together(
+waiting_options: Callable[[Any], Any] = together(
     click.option("--timeout", metavar="TIME", help="Such as 90, 500ms or 1h30m. 0 only looks."),
     click.option(
         "--text", "as_text", is_flag=True, help="Print only the answer, whole; the rest on stderr."
@@ -110,21 +113,20 @@ def arm(as_json: bool, **options: Any) -> None:
 
 @wait.command()
 @click.argument("cursor")
-@_waiting_options
+@waiting_options
 @_fail_fast_option
 def resume(cursor: str, **options: Any) -> int:
-    """Wait from a cursor. `ccwatch wait CURSOR` is the same."""
+    """Wait from a cursor, or on the watch of that name. `ccwatch wait CURSOR` is the same."""
     with client() as calls:
         return Waiter(**options).run(calls, lambda: cursor)
 
 
 @wait.command()
 @_arming_options
-@_waiting_options
+@waiting_options
 def on(**options: Any) -> int:
     """Arm and wait in one step."""
-    names = ("timeout", "full", "check", "follow", "through_gaps", "as_text", "as_json", "reveal")
-    waiter = Waiter(**{name: options.pop(name) for name in names})
+    waiter = Waiter(**{name: options.pop(name) for name in WAITER_OPTIONS})
 
     def cursor() -> str:
         armed = calls.call(_arm_request(**options, waits_now=True))

@@ -14,6 +14,8 @@ from watchd.api.waits import Arm, Wait, WaitResult
 from watchd.client.calls import BaseClient
 from watchd.util.durations import parse_duration
 
+WAITER_OPTIONS = "timeout full check follow through_gaps as_text as_json reveal".split()
+
 
 class _Interrupted(BaseException):
     pass

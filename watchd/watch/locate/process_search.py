@@ -19,6 +19,7 @@ from watchd.providers.base import Provider
 from watchd.providers.kit.programs import PROGRAMS, word_of
 from watchd.providers.presence import Presence
 from watchd.providers.reading import TurnPosition
+from watchd.store.workers import Worker
 from watchd.system import processes
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import ExpectedTarget, Process
@@ -35,6 +36,18 @@ _WARNING_SECONDS = 5.0
 
 class EndedWithoutSession(NotFound):
     """The process has ended, and no session is its own."""
+
+    @classmethod
+    def of_worker(cls, worker: Worker, remark: str = "") -> "EndedWithoutSession":
+        code, lines = worker.exit_code(), worker.last_lines()
+        how = "" if code is None else f" with the exit code {code}"
+        said = f"Its last lines: {lines}" if lines else "It printed nothing. Check the command."
+        return cls(
+            f"The worker ended{how}, and no session of its was found. {remark}{said}",
+            exit_code=code,
+            last_lines=lines,
+            log=worker.log,
+        )
 
 
 class ProcessSession(NamedTuple):
@@ -88,6 +101,9 @@ class ProcessSearch:
         With ``latest``, a terminal's present session is wanted even if the watch reaches back.
         """
         self._recent.undecided = set()
+        worker = self._scope.workers.of_process(self._target.pid, self._target.since)
+        if worker and worker.session_id and not self._target.armed_at:
+            self.seen_holders[worker.session_id] = True  # `run` saw it as it started.
         # Asked first: once it has ended, all that it wrote is there for the search below.
         if alive := self.runs.look_at_tree():
             self._note_holders(as_of)
@@ -110,6 +126,11 @@ class ProcessSearch:
                 found = self._found(recent.session, recent, as_of)
         if found:
             self._taken.add(found.session.id)
+            if worker and not worker.session_id:
+                session = found.session
+                self._scope.workers.note_session(worker, session.provider.name, session.id)
+        elif worker and not alive:
+            raise EndedWithoutSession.of_worker(worker)
         elif not alive:
             raise EndedWithoutSession(
                 f"Process {self._target.pid} has ended, and no turn of its was found in "

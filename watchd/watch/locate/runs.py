@@ -97,7 +97,8 @@ class Runs:
         self._note({pid: programs.command_of(pid) for pid in tree.pids}, is_own=True)
         return bool(tree.pids)
 
-    def look_at_others(self, directories: set[str], as_of: float) -> None:
+    def look_at_others(self, directories: set[str] | None, as_of: float) -> None:
+        """With None, in every directory."""
         wanted = {*PROGRAMS, *(run.program for run in self.own)}
         others = {
             pid: command

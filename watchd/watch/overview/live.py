@@ -11,11 +11,13 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Condition, State, format_time, parse_time
 from watchd.providers.base import Provider
 from watchd.providers.presence import Activity, Presence
+from watchd.store.workers import Worker
 from watchd.system import processes
 from watchd.util.projects import project_of
 from watchd.util.short_ids import short_ids
 from watchd.watch.cursor import Watch, bits_of
 from watchd.watch.events import StateEvent, state_events
+from watchd.watch.locate import workers
 from watchd.watch.overview import mid_turn
 from watchd.watch.scope import ProviderScope
 from watchd.watch.shared_reader import ObserverCache, SessionObserver
@@ -43,6 +45,9 @@ class LiveSessions:
     ) -> list[LiveSession]:
         """A row for each live session, those that need a person first. It blocks."""
         sessions, rows = [], []
+        started = {
+            workers.session_of(x, scope, as_of): x for x in scope.workers.all() if x.is_alive
+        }
         with self._lock:
             for provider, (session_id, is_claimed) in scope.ask(
                 lambda x: self._to_look_at(x, as_of)
@@ -53,7 +58,7 @@ class LiveSessions:
                     state = _with_waits(observer, waits)
                     is_live = is_claimed and may_be_live(observer.presence)
                     if is_live or mid_turn.is_unseen_in_mid_turn(state):
-                        rows.append(_row(observer, state, masks))
+                        rows.append(_with_worker(_row(observer, state, masks), started.get(session)))
                     elif not is_claimed:
                         self._candidates.rule_out(provider, session_id)
             self._observers.keep_only(sessions)
@@ -137,7 +142,7 @@ def _row(observer: SessionObserver, state: SessionState, masks: bool) -> LiveSes
     process = processes.glimpse(pid) if pid and not details.cwd else None
     if directory := process.cwd if process else details.cwd:
         row["project"], row["cwd"] = project_of(directory), directory
-    if pid:
+    if pid and not workers.is_server(pid, provider):  # Ending a server would end other sessions.
         row["pid"] = pid
     if title := details.name or details.title:
         row["title"] = title
@@ -147,6 +152,14 @@ def _row(observer: SessionObserver, state: SessionState, masks: bool) -> LiveSes
         row["warning"] = warning
     shorten = masked_cut if masks else cut
     return {**row, **summary_row(state, lambda text: shorten(text, _TEXT_BYTES))}
+
+
+def _with_worker(row: LiveSession, worker: Worker | None) -> LiveSession:
+    if worker:
+        row.setdefault("pid", worker.pid)
+        if worker.name:
+            row["name"] = worker.name
+    return row
 
 
 def summary_row(state: SessionState, shorten: Callable[[str], str]) -> LiveSummary:

@@ -14,7 +14,7 @@ from watchd.tail.marks import Gap
 from watchd.tail.notify import Callback, Cue
 from watchd.watch.cursor import SessionTarget, Watch, Work
 from watchd.watch.scope import ProviderScope
-from watchd.watch.sources.base import ReadResult
+from watchd.watch.sources.base import PendingEvent, ReadResult
 from watchd.watch.sources.session import SessionSource
 from watchd.watch.subscriptions import Subscriptions
 from watchd.watch.work.events import opening_deadline
@@ -54,6 +54,8 @@ class FollowingSource(ExitStack):
             self._source, self._moves = self._open(self._session), self._moves + 1
             result = await self._source.read(moved, time.monotonic())
             result.found = moved
+        if result.events and (name := self._scope.workers.name_of(self._session.id)):
+            result.events = [PendingEvent(replace(x, name=name), to) for x, to in result.events]
         return result
 
     async def read_in_place(

@@ -15,6 +15,7 @@ from watchd.providers.codex.actions import CodexTurns
 from watchd.providers.codex.live import hook, queue
 from watchd.providers.codex.live.approvals import Approvals
 from watchd.providers.codex.live.open_work import OpenWork
+from watchd.providers.codex.live.server import interrupt_turn
 from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import json_in, leading_records, newest_write
 from watchd.providers.liveness import Liveness
@@ -117,6 +118,9 @@ class CodexLiveness(Liveness):
 
     def holds_for_others(self, pid: int) -> bool:
         return "app-server" in processes.command_line(pid)
+
+    def interrupt(self, session_id: str, turn_id: str) -> bool:
+        return interrupt_turn(self._provider.root, session_id, turn_id)
 
     def opening_dialog(self, pids: Sequence[int], directory: str) -> str | None:
         root = self._provider.root

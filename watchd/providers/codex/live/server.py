@@ -1,4 +1,4 @@
-"""Asking Codex's background server whether a thread waits for a person, and giving one a message.
+"""Codex's background server: whether a thread waits for a person, messages, and interruptions.
 
 Each connection has to begin with ``initialize``, which puts the client's name into the User-Agent
 of the server's later model requests, until another client connects.
@@ -123,6 +123,15 @@ def start_turn(root: str, thread_id: str, text: str) -> None:
         raise
     if dig(reply, "error"):
         raise Unreachable
+
+
+def interrupt_turn(root: str, thread_id: str, turn_id: str) -> bool:
+    """Whether the server has done so. It answers once the turn has been aborted."""
+    params = {"threadId": thread_id, "turnId": turn_id}
+    with suppress(Unreachable), _conversation(socket_in(root), _SENDING_SECONDS) as server:
+        [reply] = _ask(server, "turn/interrupt", {2: params}, _SENDING_SECONDS)
+        return not dig(reply, "error")
+    return False
 
 
 @contextmanager

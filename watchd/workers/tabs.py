@@ -1,4 +1,4 @@
-"""Asking the user's terminal for a new tab, and the system for its clipboard.
+"""Asking the user's terminal for a new tab.
 
 A terminal's commands are read by shells, AppleScript and tmux's formats, each with its own quoting.
 So none is given anybody's text: only the name of a script that ccwatch wrote, and a plain path.
@@ -35,22 +35,19 @@ _APPLE_SCRIPTS = {
     ),
     "Apple_Terminal": ('tell application "Terminal"', "do script (item 1 of argv)"),
 }
-#: Each with the variable that shows it to be of use.
-_CLIPBOARDS = (
-    ("TMUX", ("tmux", "load-buffer", "-w", "-")),
-    ("HOME", ("pbcopy",)),
-    ("WAYLAND_DISPLAY", ("wl-copy",)),
-    ("DISPLAY", ("xclip", "-selection", "clipboard")),
-    ("DISPLAY", ("xsel", "--clipboard", "--input")),
-)
 
 
-def open_tab(command: Sequence[str], directory: str | None, template: str, home: Home) -> None:
-    """Blocks. With no ``template``, the terminal in use is asked."""
-    words = shlex.split(template) or _built_in(home)
+def open_tab(
+    command: Sequence[str], directory: str | None, template: str, home: Home, behind_as: str = ""
+) -> None:
+    """With no ``template``, the terminal in use is asked.
+
+    With ``behind_as``, a plain word, the tab gets that title and not the focus, where that can be.
+    """
+    words = shlex.split(template) or _built_in(home, behind_as)
     folder = _new_folder(home)
     try:
-        script, place = folder / "resume", directory or os.path.expanduser("~")
+        script, place = folder / "start", directory or os.path.expanduser("~")
         script.write_bytes(os.fsencode(_script(command, place, folder)))
         script.chmod(0o700)
         if not _PLAIN_PATH.fullmatch(place):
@@ -62,31 +59,29 @@ def open_tab(command: Sequence[str], directory: str | None, template: str, home:
         raise Unavailable(f"No tab was opened. {error} {_advice(home)}") from None
 
 
-def copy(text: str) -> None:
-    """Blocks. It is a second way, for terminals that ignore the escape sequence for copying."""
-    for variable, command in _CLIPBOARDS:
-        if os.environ.get(variable) and shutil.which(command[0]):
-            with suppress(OSError, subprocess.TimeoutExpired):
-                quiet = subprocess.DEVNULL
-                subprocess.run(command, input=text.encode(), stdout=quiet, stderr=quiet, timeout=2)
-
-
-def _built_in(home: Home) -> list[str]:
+def _built_in(home: Home, behind_as: str) -> list[str]:
     program = os.environ.get("TERM_PROGRAM", "")
     if os.environ.get("TMUX"):
-        return ["tmux", "new-window", "-c", "{cwd}", "{command}"]
+        behind = ["-d", "-n", behind_as] if behind_as else []
+        return ["tmux", "new-window", *behind, "-c", "{cwd}", "{command}"]
     if sys.platform == "darwin" and program in _APPLE_SCRIPTS:
         lines = "on run argv", *_APPLE_SCRIPTS[program], "end tell", "end run"
         return ["osascript", *(word for line in lines for word in ("-e", line)), "{command}"]
     if program == "ghostty":
         return ["ghostty", "-e", "{command}"]
+    if os.environ.get("WEZTERM_PANE"):
+        return ["wezterm", "cli", "spawn", "--cwd", "{cwd}", "--", "{command}"]
+    if os.environ.get("KITTY_WINDOW_ID"):
+        behind = ["--keep-focus", "--tab-title", behind_as] if behind_as else []
+        return ["kitty", "@", "launch", "--type=tab", *behind, "--cwd", "{cwd}", "{command}"]
     raise Unavailable(
-        f"ccwatch opens tabs in tmux, Ghostty, iTerm and Terminal.app. {_advice(home)}"
+        "ccwatch opens tabs in tmux, WezTerm, kitty, Ghostty, iTerm and Terminal.app. "
+        f"{_advice(home)}"
     )
 
 
 def _advice(home: Home) -> str:
-    return f"Give your terminal's command as new_tab under [tui] in {home.config}, or copy with c."
+    return f"Give your terminal's command as new_tab under [tui] in {home.config}."
 
 
 def _new_folder(home: Home) -> Path:
@@ -95,7 +90,9 @@ def _new_folder(home: Home) -> Path:
         if _PLAIN_PATH.fullmatch(parent):
             with suppress(OSError):
                 return Path(tempfile.mkdtemp(prefix="ccwatch-tab-", dir=parent))
-    raise Unavailable("No tab was opened, since /tmp cannot be written. Copy the command with c.")
+    raise Unavailable(
+        "No tab was opened, since /tmp cannot be written. Set TMPDIR to a plain path."
+    )
 
 
 def _script(command: Sequence[str], directory: str, folder: Path) -> str:

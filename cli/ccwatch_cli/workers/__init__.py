@@ -1,0 +1,1 @@
+"""The commands that start a worker, stop a session and go to its terminal."""

@@ -1,0 +1,125 @@
+"""`run`, `stop` and `attach` on the real agents."""
+
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+import psutil
+from harness.box import is_running
+from live.steps import ANSWER, GATED, PATIENCE, QUICK, at_work, command_line, use_background_server
+from rig import until
+from rig.driver import Terminal
+from watch.scenes import only
+
+
+def headless(agent, prompt, *arguments):
+    return shlex.split(command_line(agent, prompt, *arguments))
+
+
+def in_a_repository(world):
+    identity = "-c", "user.name=Someone", "-c", "user.email=someone@example.org"
+    for step in (["init", "-q"], [*identity, "commit", "-q", "--allow-empty", "-m", "Start"]):
+        subprocess.run(["git", *step], cwd=world.cwd, env=world.env, check=True)
+
+
+def in_tmux(world):
+    """The variable of a shell in the rig's tmux."""
+    world.tmux("new-session", "-d", "-x", "200", "-y", "50", "sleep", "3600")
+    return {"TMUX": world.tmux("display-message", "-p", "#{socket_path},#{pid},0").strip()}
+
+
+def rows_of(box):
+    return {row.get("name"): row for row in box.json("ps", "--json")["sessions"]}
+
+
+def test_a_headless_worker_answers_fails_and_is_stopped(world, box, agent):
+    in_a_repository(world)
+    prompt = f"Go. [[sh echo fixed > fix.txt]] [[gate work]] [[say {ANSWER}]]"
+    start = "run", "--no-wait", "--json", "--name"
+    arguments = ("-s", "workspace-write") if agent.name == "codex" else ()
+    command = headless(agent, prompt, *arguments)
+    fixer = box.json(*start, "fixer", "--worktree", "--", *command, env=agent.env)
+    # Nothing but the order of their starts tells these two apart.
+    twins = [box.start(*start, x, "--", *headless(agent, GATED), env=agent.env) for x in "ab"]
+    for twin in twins:
+        twin.process.stdin.close()
+    a, b = (twin.result(PATIENCE) for twin in twins)
+    sessions = {name: row["session_id"] for name, row in rows_of(box).items()}
+    assert sessions == {each["name"]: each["session_id"] for each in (fixer, a, b)}
+    assert len(set(sessions.values())) == 3
+
+    until(lambda: all(box.json("show", x, "--json")["messages"] for x in "ab"), "their prompts")
+    stopped = box.json("stop", "a", "--json")
+    assert (stopped["status"], stopped["forced"]) == ("stopped", False)
+    assert only(box.json("wait", "a"), "name", "outcome") == ("a", "interrupted")
+    world.model.gate("work").set()
+    assert only(box.json("wait", "b"), "session_id", "excerpt") == (b["session_id"], ANSWER)
+    assert box.run("wait", "fixer", "--text").stdout == f"{ANSWER}\n"
+    assert Path(fixer["worktree"], "fix.txt").read_text() == "fixed\n"
+    until(lambda: ANSWER in Path(fixer["log"]).read_text(), "the answer in its log")
+
+    error = box.error("run", "--", *headless(agent, QUICK, "--no-such-option"), env=agent.env)
+    assert error["exit_code"] == {"claude": 1, "codex": 2}[agent.name]
+    assert "--no-such-option" in error["last_lines"]
+
+
+def test_a_lead_starts_a_terminal_that_is_a_session_of_its_own(world, box, claude):
+    """A Claude Code that inherits the variables of another one keeps no transcript."""
+    claude.env |= in_tmux(world)
+    world.model.scripts["task"] = f"[[say {ANSWER}]]"
+    (script := world.cwd / "lead.sh").write_text(
+        f"ccwatch run --terminal --name helper -- {claude.binary} 'Go. [[play task]]' > result"
+    )
+    claude.headless(f"Lead. [[sh sh {script}]] [[say Over.]]").communicate()
+    result = json.loads((world.cwd / "result").read_text())
+    assert only(result, "name", "excerpt") == ("helper", ANSWER)
+
+    found = box.json("attach", "helper", "--json")
+    assert world.tmux("display-message", "-p", "#{pane_id} #W").split() == [found["pane"], "helper"]
+    assert box.json("stop", only(result, "session_id"), "--json")["pids"] == [found["pid"]]
+    until(lambda: found["pane"] not in world.tmux("list-panes", "-a"), "its window to close")
+
+
+def test_terminals_on_codexs_server_are_known_and_stopped_one_by_one(world, box, codex):
+    use_background_server(codex)
+    _, by_hand = at_work(codex, "By hand. [[gate never]]", headless=False)
+    (server,) = (x for x in psutil.process_iter() if _is_server_of(world, x))
+    env, start = codex.env | in_tmux(world), ("run", "--terminal", "--no-wait", "--json", "--name")
+    starts = [box.start(*start, name, "--", codex.binary, env=env) for name in "ab"]
+    a, b = (each.result(PATIENCE) for each in starts)
+    rows = rows_of(box)
+    assert "pid" not in rows[None]
+    for worker in (a, b):
+        row = rows[worker["name"]]
+        assert (row["session_id"], row["pid"]) == (worker["session_id"], worker["pid"])
+
+    # The transcript is the witness that each name has the thread of its own terminal.
+    for name in "ba":
+        pane, prompt = box.json("attach", name, "--json")["pane"], f"{name}. [[gate {name}]]"
+        _terminal_in(world, pane).send(f"{prompt} [[say From {name}.]]")
+        world.requested(f"{prompt} [[say From {name}.]]")
+    assert box.error("stop", f"pid:{server.pid}")["error"] == "not_allowed"
+    assert box.json("stop", "a", "--json")["pids"] == [a["pid"]]
+    assert only(box.json("wait", "a"), "session_id", "outcome") == (a["session_id"], "interrupted")
+    cursor = box.arm(by_hand)
+    assert box.json("stop", by_hand, "--json")["status"] == "stopped"
+    assert only(box.json("wait", cursor), "outcome") == "interrupted"
+    assert is_running(server)
+    world.model.gate("b").set()
+    assert only(box.json("wait", "b"), "session_id", "excerpt") == (b["session_id"], "From b.")
+
+
+def _is_server_of(world, process):
+    try:
+        line = process.cmdline()
+    except psutil.Error:
+        return False
+    return "--listen" in line and line[0].startswith(str(world.home))
+
+
+def _terminal_in(world, pane):
+    terminal = Terminal.__new__(Terminal)
+    terminal.world, terminal.pane = world, pane
+    terminal.see("scripted-model")
+    return terminal

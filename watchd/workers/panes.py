@@ -1,0 +1,118 @@
+"""Finding the pane of tmux, WezTerm or kitty that shows a process, and going there.
+
+A process's variables say only which terminal to ask, since it may have inherited them from
+another pane. The pane itself is the one that has the process's tty, or that started it.
+"""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from watchd.api.workers import AttachResult
+from watchd.errors import NotFound
+from watchd.system import processes
+from watchd.workers.own_processes import OwnProcesses
+
+_PATIENCE_SECONDS = 5.0
+
+
+def attach(own: OwnProcesses) -> AttachResult:
+    who = own.session.id if own.session else "That worker"
+    if not own.found:
+        state = "is not seen to be open anywhere" if own.is_unknown else "is not open"
+        resume = f" To open it here, run `ccwatch resume {who}`." if own.session else ""
+        raise NotFound(f"{who} {state}.{resume}")
+    pid = own.found[-1].pid
+    if not (tty := _tty_of(pid)):
+        log = f"Its output is in {own.log}." if own.log else "Read it with `ccwatch show`."
+        raise NotFound(f"{who} has no terminal. {log}")
+    result: AttachResult = {"status": "found", "pid": pid, "tty": tty}
+    if own.session:
+        result["session_id"] = own.session.id
+    for go in (_tmux, _wezterm, _kitty):
+        if found := go(result):
+            return found
+    if program := processes.variable_of(pid, "TERM_PROGRAM"):
+        result["terminal"] = program
+    return result
+
+
+def _tty_of(pid: int) -> str | None:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).terminal()
+    return None
+
+
+def _tmux(result: AttachResult) -> AttachResult | None:
+    own = _socket_in(os.environ.get("TMUX"))
+    for socket in filter(None, (_socket_in(processes.variable_of(result["pid"], "TMUX")), own)):
+        tmux = ["tmux", "-S", socket]
+        listing = _ask([*tmux, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"]) or ""
+        panes = {tty: pane for tty, _, pane in (x.partition(" ") for x in listing.splitlines())}
+        if not (pane := panes.get(result["tty"])):
+            continue
+        _ask([*tmux, "select-window", "-t", pane, ";", "select-pane", "-t", pane])
+        result = result | {"terminal": "tmux", "pane": pane}
+        if socket == own and _ask([*tmux, "switch-client", "-t", pane]) is not None:
+            return result | {"status": "focused"}
+        return result | {"command": [*tmux, "attach-session", "-t", pane]}
+    return None
+
+
+def _socket_in(variable: str | None) -> str | None:
+    return variable.rsplit(",", 2)[0] if variable else None
+
+
+def _wezterm(result: AttachResult) -> AttachResult | None:
+    if (socket := processes.variable_of(result["pid"], "WEZTERM_UNIX_SOCKET")) is None:
+        return None
+    environment = os.environ | {"WEZTERM_UNIX_SOCKET": socket}
+    wezterm = ["wezterm", "cli", "--no-auto-start"]
+    for pane in _objects_in(_ask([*wezterm, "list", "--format", "json"], environment)):
+        if pane.get("tty_name") == result["tty"]:
+            result = result | {"terminal": "WezTerm", "pane": str(pane.get("pane_id"))}
+            if _ask([*wezterm, "activate-pane", "--pane-id", result["pane"]], environment) is None:
+                return result
+            return result | {"status": "focused"}
+    return None
+
+
+def _kitty(result: AttachResult) -> AttachResult | None:
+    pid = result["pid"]
+    if processes.variable_of(pid, "KITTY_WINDOW_ID") is None:
+        return None
+    address = processes.variable_of(pid, "KITTY_LISTEN_ON")
+    kitty = ["kitty", "@", *(["--to", address] if address else [])]
+    on_its_tty = [each for each in processes.lineage(pid) if _tty_of(each) == result["tty"]]
+    tabs = (tab for window in _objects_in(_ask([*kitty, "ls"])) for tab in window.get("tabs", ()))
+    for pane in (each for tab in tabs for each in tab.get("windows", ())):
+        if pane.get("pid") in on_its_tty:
+            result = result | {"terminal": "kitty", "pane": str(pane.get("id"))}
+            if _ask([*kitty, "focus-window", "--match", f"id:{result['pane']}"]) is None:
+                return result
+            return result | {"status": "focused"}
+    return None
+
+
+def _objects_in(listing: str | None) -> Iterator[dict[str, Any]]:
+    with suppress(ValueError, TypeError):
+        yield from (each for each in json.loads(listing or "") if isinstance(each, dict))
+
+
+def _ask(command: list[str], environment: dict[str, str] | None = None) -> str | None:
+    """Its output, or None if it fails."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = subprocess.run(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE_SECONDS,
+        )
+        return None if done.returncode else done.stdout.decode(errors="replace")
+    return None
