@@ -84,7 +84,8 @@ def _end(own: list[Process]) -> bool:
         _send(own, number)
     if not (left := _alive_after_grace(own)):
         return False
-    tree = processes.Tree({each.pid: each.started_by for each in left}, _is_spared)
+    roots = {each.pid: each.started_by for each in left}
+    tree = processes.Tree(roots, lambda pid: pid not in roots and _is_spared(pid))
     tree.look(left[0].pid)
     _send([*left, *filter(None, map(process_of, tree.pids))], signal.SIGKILL)
     if left := _alive_after_grace(left):
