@@ -49,7 +49,9 @@ def start(request: Run, command: list[str], directory: str, stem: str, home: Hom
         [os.fsencode(word) for word in command],
         os.fsencode(directory),
         {os.fsencode(k): os.fsencode(v) for k, v in _environment(directory).items()},
-        *(os.fsencode(path) for path in (stem + LOG, start_file, stem + EXIT)),
+        log=os.fsencode(stem + LOG),
+        start_file=os.fsencode(start_file),
+        exit_file=os.fsencode(stem + EXIT),
         in_terminal=request.terminal,
     )
     line = [sys.executable, "-I", "-S", recorder.__file__, pipe]
