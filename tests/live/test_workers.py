@@ -110,6 +110,60 @@ def test_terminals_on_codexs_server_are_known_and_stopped_one_by_one(world, box,
     assert only(box.json("wait", "b"), "session_id", "excerpt") == (b["session_id"], "From b.")
 
 
+#: What the lead runs, one command of its model's after another.
+LEAD_STEPS = {
+    "start": """
+ccwatch run --no-wait --worktree --name asker -- "$CLAUDE" -p 'Choose. [[play asker]]'
+ccwatch run --no-wait --worktree --name doomed -- "$CODEX" exec 'Linger. [[gate never]]'
+ccwatch run --no-wait --worktree --name writer --terminal -- "$CODEX" 'Write. [[say A draft.]]'
+""",
+    "answer": """
+asked=$(ccwatch wait asker)
+id=${asked#*'"message_id":'}; id=${id#*'"'}
+ccwatch answer "${id%%'"'*}" port-8443
+""",
+    "follow": """
+ccwatch wait writer --text > draft
+ccwatch ask writer 'Shorten it. [[say A short draft.]]' --check
+""",
+    "collect": """
+ccwatch stop doomed
+ccwatch wait on asker writer doomed --all --since prompt > results
+""",
+}
+
+
+def test_a_lead_runs_three_workers_with_no_command_but_ccwatchs(world, box, claude, codex):
+    in_a_repository(world)
+    use_background_server(codex)
+    codex.configure()
+    claude.env |= codex.env | in_tmux(world) | {"CLAUDE": claude.binary, "CODEX": codex.binary}
+    question = json.dumps({"text": "Which port?", "max_wait_seconds": 600})
+    world.model.scripts["asker"] = (
+        f"[[gate ask]] [[mcp ccwatch.ask_waiter {question}]] [[say I use <seen (port-[0-9]+)>.]]"
+    )
+    for name, script in LEAD_STEPS.items():
+        (world.home / name).write_text(script)
+    prompt = "Lead. " + " ".join(f"[[sh sh -e ~/{name}]]" for name in LEAD_STEPS) + " [[say Over.]]"
+    lead = claude.headless(prompt)
+    until(lambda: box.daemon_status().get("waits"), "the lead to wait", 3 * PATIENCE)
+    world.model.gate("ask").set()
+    lead.communicate(timeout=3 * PATIENCE)
+
+    outputs = [world.requested(prompt, step).tool_output for step in (1, 2, 3, 4)]
+    assert not any("Exit code" in each for each in outputs), outputs
+    assert (world.cwd / "draft").read_text() == "A draft.\n"
+    events = json.loads((world.cwd / "results").read_text())["events"]
+    assert [(x["name"], x["provider"], x["outcome"], x.get("excerpt")) for x in events] == [
+        ("asker", "claude", "completed", "I use port-8443."),
+        ("writer", "codex", "completed", "A short draft."),
+        ("doomed", "codex", "interrupted", None),
+    ]
+    for name in ("asker", "writer", "doomed"):
+        session = box.json("show", name, "--json")["session"]
+        assert session["cwd"] == str(world.cwd / ".worktrees" / name)
+
+
 def _is_server_of(world, process):
     try:
         line = process.cmdline()
