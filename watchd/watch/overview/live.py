@@ -58,7 +58,9 @@ class LiveSessions:
                     state = _with_waits(observer, waits)
                     is_live = is_claimed and may_be_live(observer.presence)
                     if is_live or mid_turn.is_unseen_in_mid_turn(state):
-                        rows.append(_with_worker(_row(observer, state, masks), started.get(session)))
+                        rows.append(
+                            _with_worker(_row(observer, state, masks), started.get(session))
+                        )
                     elif not is_claimed:
                         self._candidates.rule_out(provider, session_id)
             self._observers.keep_only(sessions)
