@@ -77,7 +77,11 @@ def test_a_lead_starts_a_terminal_that_is_a_session_of_its_own(world, box, claud
 
     found = box.json("attach", "helper", "--json")
     assert world.tmux("display-message", "-p", "#{pane_id} #W").split() == [found["pane"], "helper"]
-    assert box.json("stop", only(result, "session_id"), "--json")["pids"] == [found["pid"]]
+    _terminal_in(world, found["pane"]).send("/clear")
+    first = only(result, "session_id")
+    until(lambda: rows_of(box).get("helper", {}).get("session_id") not in (None, first), "its name")
+    assert box.json("stop", first, "--json")["status"] == "not_running"
+    assert box.json("stop", "helper", "--json")["pids"] == [found["pid"]]
     until(lambda: found["pane"] not in world.tmux("list-panes", "-a"), "its window to close")
 
 
@@ -97,7 +101,8 @@ def test_terminals_on_codexs_server_are_known_and_stopped_one_by_one(world, box,
     # The transcript is the witness that each name has the thread of its own terminal.
     for name in "ba":
         pane, prompt = box.json("attach", name, "--json")["pane"], f"{name}. [[gate {name}]]"
-        _terminal_in(world, pane).send(f"{prompt} [[say From {name}.]]")
+        (terminal := _terminal_in(world, pane)).see("scripted-model")
+        terminal.send(f"{prompt} [[say From {name}.]]")
         world.requested(f"{prompt} [[say From {name}.]]")
     assert box.error("stop", f"pid:{server.pid}")["error"] == "not_allowed"
     assert box.json("stop", "a", "--json")["pids"] == [a["pid"]]
@@ -175,5 +180,4 @@ def _is_server_of(world, process):
 def _terminal_in(world, pane):
     terminal = Terminal.__new__(Terminal)
     terminal.world, terminal.pane = world, pane
-    terminal.see("scripted-model")
     return terminal

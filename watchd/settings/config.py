@@ -112,7 +112,7 @@ class Settings(NamedTuple):
     flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
     #: `"auto"`, `"dark"` or `"light"`.
     theme: str = "auto"
-    #: The command that opens a tab, for `run --terminal` too, with `{command}` and perhaps `{cwd}` in it.
+    #: The command that opens a tab, also for `run`, with `{command}` and perhaps `{cwd}` in it.
     new_tab: str = ""
     #: Whether `ccwatch sync` runs `amp` to fetch its threads.
     amp_enabled: bool = False
