@@ -16,6 +16,12 @@ APPS = Scope(Path(), {}).app_settings
 USER_FILES = {
     "claude": {".claude.json", ".claude/settings.json", ".claude/skills/ccwatch/SKILL.md"},
     "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
+    "opencode": {
+        ".config/opencode/opencode.json",
+        ".config/opencode/plugins/ccwatch.js",
+        ".config/opencode/plugins/ccwatch/tui.js",
+        ".agents/skills/ccwatch/SKILL.md",
+    },
     "pi": {
         ".pi/agent/mcp.json",
         ".pi/agent/extensions/ccwatch.js",
@@ -29,6 +35,12 @@ PROJECT_FILES = {
     "claude": {".mcp.json", ".claude/settings.local.json", ".claude/skills/ccwatch/SKILL.md"},
     "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
+    "opencode": {
+        "opencode.json",
+        ".opencode/plugins/ccwatch.js",
+        ".opencode/plugins/ccwatch/tui.js",
+        ".agents/skills/ccwatch/SKILL.md",
+    },
     "pi": {".pi/mcp.json", ".pi/extensions/ccwatch.js", ".agents/skills/ccwatch/SKILL.md"},
     "vscode": {".vscode/mcp.json", ".github/skills/ccwatch/SKILL.md"},
 }

@@ -121,6 +121,16 @@ def test_a_turn_outlasts_its_server_while_a_terminal_is_open(engine, store, prog
     assert only(engine.wait(cursor), "outcome", "excerpt") == ("completed", "Resumed.")
 
 
+def test_a_reply_that_a_shutdown_aborted_ends_no_turn(engine, store):
+    session = store.session()
+    session.prompt()
+    session.begin_reply("Half")(error={"type": "aborted", "message": "Step interrupted"})
+    session.row("synthetic", text="The server restarted.", metadata={"notice": "restart"})
+    session.finish("Whole.")
+    result = engine.wait(engine.arm(session.id, since="start", until=["turn_end"]))
+    assert only(result, "outcome", "excerpt") == ("completed", "Whole.")
+
+
 def test_a_private_server_is_followed_and_never_asked(engine, box, store, programs):
     server, session = programs.server("--stdio"), claimed(store, programs)
     [row] = engine.call("ps")["sessions"]
@@ -192,7 +202,7 @@ def test_install_edits_the_file_that_is_there_and_uninstall_restores_it(box, nam
     (folder / name).write_text(text)
     box.json("install", "opencode", "--json")
     made = {str(x.relative_to(folder)) for x in folder.rglob("*") if x.is_file()}
-    assert made == {name, "plugins/ccwatch.js", "plugins/ccwatch/tui.js", "skills/ccwatch/SKILL.md"}
+    assert made == {name, "plugins/ccwatch.js", "plugins/ccwatch/tui.js"}
     assert '"timeout": 7260000' in (folder / name).read_text()
     assert "OpenCode has ccwatch" in box.run("doctor").stdout
 

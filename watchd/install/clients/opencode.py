@@ -23,7 +23,7 @@ class OpenCodeClient(McpClient):
         self.root = (scope.folder("XDG_CONFIG_HOME") or scope.home / ".config") / "opencode"
         self._folder = scope.project / ".opencode" if scope.project else self.root
         self.server_file = _settings_in(scope.project or self.root)
-        self.skills_folder = self._folder / "skills"
+        self.skills_folder = (scope.project or scope.home) / ".agents" / "skills"
 
     def settings(self, launcher: Launcher) -> Iterator[Setting]:
         file, server = self.server_file, self.server_keys

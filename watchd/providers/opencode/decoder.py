@@ -29,6 +29,7 @@ class OpenCodeDecoder(Decoder[Record]):
         self._goes_on = False
         self._finish: object = None
         self._is_headless = False
+        self._aborted_at: float | None = None
 
     def _decode(self, record: Record, at: float | None, part: int, offset: int) -> None:
         turns = self.turns
@@ -63,7 +64,7 @@ class OpenCodeDecoder(Decoder[Record]):
             self._is_headless = isinstance(prompt, records.HeadlessPrompt)
         elif notice.job_id:
             turns.drop_job(notice.job_id)
-        self._goes_on, self._finish = True, None
+        self._goes_on, self._finish, self._aborted_at = True, None, None
         turns.prompt(Prompt(prompt.id, prompt.at, prompt.text, prompt.by_user))
         if isinstance(prompt, records.PromptWithFiles):
             self._note_context(prompt.id, prompt.attached)
@@ -90,13 +91,15 @@ class OpenCodeDecoder(Decoder[Record]):
             self.turns.begin_job(job_id, job)
         if close.usage:
             self.turns.note(close.usage)
-        self._goes_on, self._finish = False, close.finish
+        self._goes_on, self._finish, self._aborted_at = False, close.finish, None
         if close.abandoned:
             return
         turn.tentative &= not (close.finish or close.error)
         name = dig(close.error, "name") or dig(close.error, "type")
-        if name in _ABORTS:
+        if name in _ABORTS and (close.is_old or close.declined):
             self.turns.end(Outcome.INTERRUPTED, close.at)
+        elif name in _ABORTS:  # After a shutdown no `idle` row follows, and the turn goes on.
+            self._aborted_at = close.at
         elif close.is_old:
             self._close_old(close, turn, name)
         elif close.error:
@@ -131,7 +134,7 @@ class OpenCodeDecoder(Decoder[Record]):
         if self._finish == "content-filter":
             outcome = Outcome.REFUSED
         failure = _failure(idle.error, idle.at) if outcome is Outcome.FAILED else None
-        self.turns.end(outcome, idle.at, failure)
+        self.turns.end(outcome, self._aborted_at or idle.at, failure)
 
 
 def _failure(error: object, at: float | None) -> Failure:

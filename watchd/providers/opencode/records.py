@@ -27,6 +27,7 @@ _SILENT_PARTS = ("reasoning", "step-start", "step-finish", "snapshot", "patch", 
 _SILENT_ROWS = ("system", "shell", "skill")
 _SUBAGENT_PREAMBLE = "You are a subagent spawned by another session.\n"
 _REFUSALS = ("The user rejected permission", "The user dismissed this question")
+_INTERRUPTIONS = ("Tool execution interrupted", "Interaction cancelled")
 
 
 class MessageRow(NamedTuple):
@@ -237,9 +238,16 @@ def _close_of(
         results=results,
         usage=Usage(row.id, spent, count_of(tokens, "output", "reasoning")) if tokens else None,
         has_calls=any(not dig(part, "metadata", "providerExecuted") for _, part in calls),
-        declined=any(each.startswith(_REFUSALS) and "feedback" not in each for each in errors),
+        declined=any(_is_declined(dig(part, "state", "error")) for _, part in calls),
         jobs=dict(filter(None, (_job_of(call, part) for call, part in calls))),
     )
+
+
+def _is_declined(error: object) -> bool:
+    message = message_of(error)
+    if dig(error, "type") == "aborted":
+        return not message.startswith(_INTERRUPTIONS)
+    return message.startswith(_REFUSALS) and "feedback" not in message
 
 
 def _job_of(call: ToolCall, part: Json) -> tuple[str, Job] | None:
