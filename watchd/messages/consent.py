@@ -8,12 +8,15 @@ mode and the settings can change meanwhile. Declare ``sender.mode`` to Claude Co
 Everything here blocks.
 """
 
+import os
+
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed, UnsupportedCondition, quoted
 from watchd.messages.senders import Sender, is_in_own_root
 from watchd.providers.permissions import Inbound, Policy
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
+from watchd.system.processes import lineage
 
 
 def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float) -> str | None:
@@ -30,9 +33,16 @@ def check_message(sender: Sender, receiver: SessionRef, home: Home, as_of: float
             f'because [messages] accept is "peers". {why} Nothing was sent. The user can give the '
             f'two the same rights, or set accept = "always" under [messages] in {home.config}.'
         )
-    if inbound.policy is Policy.HOLD:
-        return f"{_name(receiver)} holds the message, because {inbound.reason}. {inbound.remedy}"
-    return None
+    if inbound.policy is not Policy.HOLD:
+        return None
+    hold = f"{_name(receiver)} holds the message, because {inbound.reason}."
+    # An agent takes what its own child process sends for its own, and does not hold that.
+    if receiver.provider.liveness.presence(receiver.id, as_of).pid in lineage(os.getpid()):
+        raise NotAllowed(
+            f"{hold} The daemon runs under that session, and would go round the hold. Nothing was "
+            "sent. Run `ccwatch daemon stop`, and try again."
+        )
+    return f"{hold} {inbound.remedy}"
 
 
 def check_question(sender: Sender, waiter: SessionRef | None, home: Home, as_of: float) -> None:

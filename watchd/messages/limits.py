@@ -36,7 +36,8 @@ async def depth_of_next(
     if sender.is_person:
         return 1
     asks = [x for x in await store.of_session(sender.session_id) if x.kind == MessageKind.ASK]
-    taken = (x for x in asks if x.status == MessageStatus.DELIVERED)
+    # The work may have begun before the daemon has seen that in the transcript.
+    taken = (x for x in asks if x.is_open and x.sent_at and x.status != MessageStatus.HELD)
     depth = 1 + max((x.depth for x in taken if sender.is_session(x.receiver_id)), default=0)
     if depth > MAX_DEPTH:
         raise NotAllowed(
@@ -51,7 +52,7 @@ async def depth_of_next(
         )
     times = [x.created_at for x in sent if x.receiver_id == receiver.id]
     if len(times) >= MAX_UNATTENDED:
-        sessions = [each for each in (own, receiver) if each]
+        sessions = [receiver, own] if own and sender.is_session(own.id) else [receiver]
         if not await to_thread.run_sync(_is_attended, sessions, times[-MAX_UNATTENDED]):
             raise NotAllowed(
                 f"This sender has sent that session {MAX_UNATTENDED} messages since a person last "

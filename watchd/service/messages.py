@@ -139,13 +139,13 @@ class Messages:
             return first
         if question := await self._questions.to_waiter(context, request, sender, receiver):
             return question
+        own = await context.caller_session()
         try:
             await to_thread.run_sync(self._check_reach, sender, receiver, context.as_of)
+            depth = await limits.depth_of_next(self._store, sender, own, receiver)
         except NotAllowed:
             await withheld.keep_refused(self._store, sender, receiver, request.text)
             raise
-        own = await context.caller_session()
-        depth = await limits.depth_of_next(self._store, sender, own, receiver)
         cursor = await self._arm(context, receiver, message_id)
         with anyio.CancelScope(shield=True):
             message = await self._store.add(message._replace(cursor=cursor, depth=depth))

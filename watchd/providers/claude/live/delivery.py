@@ -1,12 +1,8 @@
 """Which Claude Code process is to get a prompt, and whether its inbox socket will take one."""
 
-import os
 import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 
 from watchd.errors import is_shortage
 from watchd.model import Caller
@@ -16,6 +12,7 @@ from watchd.providers.claude.live import posting
 from watchd.providers.claude.live.inbox import post_message, shows_hold
 from watchd.providers.claude.live.presence import is_one_shot
 from watchd.providers.claude.live.registry import Registry, RegistryEntry, RegistryListing
+from watchd.providers.claude.live.settings import BYPASS, ClaudeSettings
 from watchd.providers.delivery import (
     Asker,
     Closed,
@@ -27,20 +24,13 @@ from watchd.providers.delivery import (
     WaitAdvice,
     Waker,
 )
-from watchd.providers.kit.decoding import dig
 from watchd.providers.reading import at_end
 from watchd.providers.turns import Turns
 from watchd.providers.wake_prompt import WakePrompt
 from watchd.settings.paths import Home
 from watchd.system import processes
-from watchd.tail.records import embedded_json
 
 _SERVER_START_SECONDS = 60.0
-_MANAGED_SETTINGS = (
-    "/etc/claude-code/managed-settings.json",
-    "/Library/Application Support/ClaudeCode/managed-settings.json",
-)
-_BYPASS = "bypassPermissions"
 _MODE = re.compile(rb'"permissionMode": ?"(\w+)"')
 _NO_CHILD = (
     "it bypasses permissions, so it takes a wake only from ccwatch's MCP server, which it is not "
@@ -84,14 +74,12 @@ class ClaudeDelivery(Delivery):
         if not isinstance(inbox := holder.messaging_socket_path, str):
             raise Unwakeable("this Claude Code takes no messages (2.1.224 and later do)", instead)
         arguments = processes.command_line(holder.pid)
-        sources = list(_settings(str(holder.cwd), self._provider.root, arguments))
-        policies = [(source, dig(settings, "crossSessionInbound")) for source, settings in sources]
-        for source, policy in policies:
-            if policy in ("refuse", "hold"):
-                raise Unwakeable(f'{source} sets crossSessionInbound to "{policy}"', instead)
+        settings = ClaudeSettings(self._provider.root, str(holder.cwd), arguments)
+        policy, source = settings.inbound() or (None, None)
+        if policy in ("refuse", "hold"):
+            raise Unwakeable(f'{source} sets crossSessionInbound to "{policy}"', instead)
         tail = b"".join(map(layout.tail_of, self._provider.files.get(session_id, ())))
-        may_bypass = _may_bypass(arguments, [settings for _, settings in sources], tail)
-        needs_child = may_bypass and all(policy != "accept" for _, policy in policies)
+        needs_child = policy is None and _may_bypass(settings, tail)
         if needs_child and not posting.has_child(asker.home, inbox):
             raise Unwakeable(_NO_CHILD, instead, patience=_SERVER_START_SECONDS)
         return partial(_post, inbox, session_id, asker, instead)
@@ -180,25 +168,7 @@ def _post(inbox: str, session_id: str, asker: Asker, instead: str, prompt: WakeP
         raise Unwakeable(reason, instead) from error
 
 
-def _may_bypass(arguments: list[str], settings: list[object], tail: bytes) -> bool:
+def _may_bypass(settings: ClaudeSettings, tail: bytes) -> bool:
     """A resumed process may have another mode than its transcript shows, so either counts."""
-    given = _values(arguments, "--permission-mode")
-    modes = given or [dig(each, "permissions", "defaultMode") for each in settings]
-    modes += [mode.decode() for mode in _MODE.findall(tail)[-1:]]
-    return _BYPASS in modes or "--dangerously-skip-permissions" in arguments
-
-
-def _settings(project: str, root: str, arguments: list[str]) -> Iterator[tuple[str, object]]:
-    paths = [os.path.join(root, "settings.json"), *_MANAGED_SETTINGS]
-    paths += (f"{project}/.claude/{name}" for name in ("settings.json", "settings.local.json"))
-    for given in _values(arguments, "--settings"):
-        yield "--settings", embedded_json(given)
-        paths.append(os.path.join(project, given))
-    for path in paths:
-        with suppress(OSError, ValueError), open(path, encoding="utf-8-sig") as file:
-            yield path, embedded_json(file.read())
-
-
-def _values(arguments: list[str], option: str) -> list[str]:
-    joined = [each.partition("=")[2] for each in arguments if each.startswith(f"{option}=")]
-    return joined + [value for name, value in pairwise(arguments) if name == option]
+    first = settings.given_mode or settings.value("permissions", "defaultMode")
+    return BYPASS in (first, *(mode.decode() for mode in _MODE.findall(tail)[-1:]))

@@ -8,13 +8,11 @@ from collections.abc import Collection
 from watchd.model import parse_time
 from watchd.providers.base import Provider
 from watchd.providers.claude.live.registry import Registry, RegistryEntry
-from watchd.providers.claude.live.settings import FLAG, ClaudeSettings
+from watchd.providers.claude.live.settings import BYPASS, FLAG, ClaudeSettings
 from watchd.providers.permissions import Inbound, Permissions, Policy, Reach, Rights
 from watchd.system import processes
 from watchd.tail.backwards import records_from_end
 
-BYPASS = "bypassPermissions"
-_SKIP_FLAG = "--dangerously-skip-permissions"
 _REACH = {
     "default": Reach.NOTHING,
     "manual": Reach.NOTHING,
@@ -89,7 +87,7 @@ class ClaudePermissions(Permissions):
         path = next(iter(self._provider.files.get(holder.session_id, ())), "")
         modes = (x.get("permissionMode") for x in records_from_end(path, b'"permissionMode"'))
         recorded = next((each for each in modes if isinstance(each, str)), None)
-        given, default = _mode_given(settings), settings.value("permissions", "defaultMode")
+        given, default = settings.given_mode, settings.value("permissions", "defaultMode")
         if _last_turn_at(path) >= holder.started_at / 1000:
             return recorded or given or str(default or "default")
         # A resume takes up the recorded mode, and with no setting a terminal may start in auto.
@@ -104,15 +102,9 @@ def _last_turn_at(path: str) -> float:
     return 0.0
 
 
-def _mode_given(settings: ClaudeSettings) -> str | None:
-    if _SKIP_FLAG in settings.arguments:
-        return BYPASS
-    return next(iter(settings.option("--permission-mode")), None)
-
-
 def _bypasses(mode: str, settings: ClaudeSettings) -> bool:
     """Plan mode asks nothing in a session that was started so that it can bypass."""
-    first = _mode_given(settings) or settings.value("permissions", "defaultMode")
+    first = settings.given_mode or settings.value("permissions", "defaultMode")
     may = first == BYPASS or "--allow-dangerously-skip-permissions" in settings.arguments
     return mode == BYPASS or (mode == "plan" and may)
 

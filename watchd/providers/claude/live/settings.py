@@ -12,6 +12,7 @@ from watchd.tail.records import embedded_json
 from watchd.util.projects import project_of
 
 FLAG = "--settings"
+BYPASS = "bypassPermissions"
 MANAGED_FOLDERS = "/etc/claude-code", "/Library/Application Support/ClaudeCode"
 _STRICTNESS = "accept", "hold", "refuse"
 
@@ -34,6 +35,13 @@ class ClaudeSettings:
         self.user_file = os.path.join(root, "settings.json")
         self.arguments = list(takewhile(lambda word: word != "--", arguments))
         self.layers = list(self._read())
+
+    @property
+    def given_mode(self) -> str | None:
+        """The permission mode that its command line names."""
+        if "--dangerously-skip-permissions" in self.arguments:
+            return BYPASS
+        return next(iter(self.option("--permission-mode")), None)
 
     def option(self, *names: str) -> list[str]:
         """The words that follow those options, up to the next option."""
