@@ -2,7 +2,7 @@
 
 import json
 
-from live.steps import sessions_of, shown, use_background_server
+from live.steps import approve_by_name, shown, use_background_server
 from rig import until
 from watch.scenes import only
 
@@ -14,15 +14,18 @@ RECEIVER = "I am a receiver."
 
 def opened(box, agent, *arguments, words="Hello."):
     """A terminal that has had one turn, and its session."""
-    earlier = set(sessions_of(agent))
-    (terminal := agent.interactive(*arguments)).send(f"{words} [[say Ready.]]")
-    (session_id,) = until(lambda: set(sessions_of(agent)) - earlier, "a transcript")
-    await_rest(box, session_id)
+
+    def live():
+        return {each["session_id"] for each in box.json("ps", "--json")["sessions"]}
+
+    approve_by_name(agent)
+    earlier, terminal = live(), agent.interactive(*arguments)
+    # Codex shows its prompt before its server is up, and drops what is entered until then.
+    (session_id,) = until(lambda: live() - earlier, "the session", 90)
+    cursor = box.arm(session_id)
+    terminal.send(f"{words} [[say Ready.]]")
+    box.json("wait", cursor, "--timeout=50")
     return terminal, session_id
-
-
-def await_rest(box, session_id):
-    box.json("wait", "on", session_id, "--since=prompt", "--timeout=50")
 
 
 def call(tool, **arguments):

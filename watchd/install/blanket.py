@@ -27,7 +27,7 @@ def refuse_under_blanket_approval(tool: str, home: Home, caller: Caller) -> None
                 f"{tool} needs the user's consent, but {dotted(setting.keys)} in {setting.path} "
                 f"approves every ccwatch tool, so {client.title} would not ask. Nothing was "
                 f"changed. The user can run `ccwatch install {client.name}{where}, which approves "
-                "only the tools that delete nothing."
+                "only the tools that neither delete nor prompt another agent."
             )
 
 
