@@ -1,4 +1,4 @@
-"""No tool deletes while an earlier install's approval keeps the agent from asking."""
+"""No tool deletes or prompts while an earlier install's approval keeps the agent from asking."""
 
 from harness.box import CCWATCH
 from harness.mcp import McpClient
@@ -12,6 +12,10 @@ def deleting(box):
     return McpClient(box).call("delete_bookmark", session_id="no such title", purge=True)
 
 
+def asking(box):
+    return McpClient(box).call("ask_session", session_id="no such title", text="Go.")
+
+
 def test_the_released_approvals_hold_deleting_back_until_install_replaces_them():
     with Kept("0.1.0").opened() as (box, _):
         saved = box.json("bookmark", "list", "--json")["total"]
@@ -19,11 +23,17 @@ def test_the_released_approvals_hold_deleting_back_until_install_replaces_them()
             refusal = deleting(box)
             assert refusal["error"] == "not_allowed"
             assert setting in refusal["message"]
+            assert asking(box)["error"] == "not_allowed"
             assert f"`ccwatch install {host}`" in refusal["message"]
             assert box.run("install", host, program=[COMMAND]).returncode == 0
 
         assert deleting(box)["error"] == "not_found"
+        assert asking(box)["error"] == "not_found"
         assert box.json("bookmark", "list", "--json")["total"] == saved
+        for name in (".claude/settings.json", ".codex/config.toml"):
+            settings = (box.home / name).read_text()
+            assert "ask_waiter" in settings and "answer_message" in settings
+            assert "ask_session" not in settings and "delete_bookmark" not in settings
         assert '"mcp__ccwatch"' not in (box.home / ".claude/settings.json").read_text()
         assert "default_tools" not in (box.home / ".codex/config.toml").read_text()
 
