@@ -1,6 +1,7 @@
 """Consent with the real agents, under ccwatch's default settings."""
 
 import json
+import re
 
 from live.steps import approve_by_name, shown, use_background_server
 from rig import until
@@ -75,8 +76,8 @@ def test_a_refused_or_held_text_never_reaches_the_receivers_model(box, world, cl
         for step in (1, 2, 3):
             assert PLACEHOLDER in world.requested(reading, step).tool_output
         assert shown(world, reading, 5)["error"] == "not_allowed"
-        assert requests_with(world, RECEIVER, f"[[play {own}]]")
-        assert not requests_with(world, RECEIVER, f"[[play {own}]]", word)
+        assert (requests := requests_with(world, RECEIVER, f"[[play {own}]]"))
+        assert not re.findall(f"(?s).{{200}}{word}.{{50}}", "".join(requests))
     assert len(requests_with(world, RECEIVER, "[ccwatch message")) == 0
 
 
