@@ -89,6 +89,7 @@ def stored(sender, receiver_id, text="Go.", age=0.0, **fields):
         ("one two three four five", '{"text": "one two\\nthree four five"}', '{"text": "#"}'),
         ("one two three four five", "…two three four five. Six", "…#. Six"),
         ("one two three four five", "one two three", "one two three"),
+        ("one two three four five", "…four five. Again one two…", "…#. Again #…"),
         ("done", "It is done.", "It is #."),
         ("!!!", "Left alone!!!", "Left alone!!!"),
     ],
@@ -97,6 +98,13 @@ def test_only_the_text_is_hidden_however_it_is_cut(text, prose, left):
     message = stored(Sender(Kind.SESSION, "a lead", session_id="lead"), "worker", text)
     event = {"session_id": "lead", "kind": "done", "excerpt": prose}
     assert hide(event, [message]) == event | {"excerpt": left.replace("#", PLACEHOLDER)}
+
+
+def test_a_third_session_does_not_pass_the_text_on_through_its_tools():
+    message = stored(Sender(Kind.SESSION, "a lead", session_id="lead"), "worker", "Ship it")
+    rows = [{"role": role, "text": "Ship it"} for role in ("assistant", "tool")]
+    shown = hide({"session": {"session_id": "third"}, "messages": rows}, [message])
+    assert [each["text"] for each in shown["messages"]] == ["Ship it", PLACEHOLDER]
 
 
 @pytest.fixture

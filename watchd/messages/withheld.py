@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from watchd.discovery.registry import SessionRef
@@ -27,7 +28,8 @@ _CONSENTED = "message", "answered"
 #: A result may cut a text anywhere, so any run of this many of its words counts as part of it.
 _RUN_WORDS = 4
 #: A call's arguments are shown as JSON, so its escapes part words too.
-_WORD = re.compile(r"\\[nrt]|(\w+)")
+_WORD = re.compile(r"\\[nrt]|(\w+|…)")
+_CUT = "…"
 
 
 class WithheldTexts:
@@ -79,7 +81,9 @@ def hide(value: Any, messages: Sequence[StoredMessage], *, applies: bool = True)
     about = value["session"] if isinstance(value.get("session"), dict) else value
     if "session_id" in about:
         applies = any(_may_quote(about, message) for message in messages)
-    return {
+    # A third session's tool may have read the sender's transcript, and its output is no answer.
+    applies = applies or value.get("role") == "tool"
+    hidden = {
         key: (
             _without(each, (message.text for message in messages))
             if applies and key in _PROSE and isinstance(each, str)
@@ -87,6 +91,9 @@ def hide(value: Any, messages: Sequence[StoredMessage], *, applies: bool = True)
         )
         for key, each in value.items()
     }
+    if hidden.get("snippet") != value.get("snippet"):
+        hidden["highlights"] = []
+    return hidden
 
 
 def _may_quote(session: dict[str, Any], message: StoredMessage) -> bool:
@@ -100,10 +107,10 @@ def _may_quote(session: dict[str, Any], message: StoredMessage) -> bool:
 def _without(prose: str, texts: Iterable[str]) -> str:
     found = [each for each in _WORD.finditer(prose) if each[1]]
     words, hidden = tuple(each[1] for each in found), set[int]()
-    for length, runs in map(_runs_in, texts):
-        for start in range(len(words) - length + 1):
-            if words[start : start + length] in runs:
-                hidden.update(range(start, start + length))
+    for runs in map(_runs_in, texts):
+        for start, length in product(range(len(words)), range(1, _RUN_WORDS + 1)):
+            if (run := words[start : start + length]) in runs:
+                hidden.update(i for i, word in enumerate(run, start) if word != _CUT)
     pieces: list[str] = []
     end = 0
     for index in sorted(hidden):
@@ -114,7 +121,11 @@ def _without(prose: str, texts: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=32)
-def _runs_in(text: str) -> tuple[int, frozenset[tuple[str, ...]]]:
+def _runs_in(text: str) -> frozenset[tuple[str, ...]]:
+    """Where a result is cut, fewer of the text's first or last words may be left."""
     words = tuple(filter(None, _WORD.findall(text)))
     length = min(_RUN_WORDS, len(words))
-    return length, frozenset(words[i : i + length] for i in range(len(words) - length + 1))
+    runs = {words[i : i + length] for i in range(len(words) - length + 1)}
+    for count in range(1, length):
+        runs |= {(*words[:count], _CUT), (_CUT, *words[-count:])}
+    return frozenset(runs)
