@@ -263,6 +263,7 @@ def test_a_hosts_broken_file_is_named_with_its_line(sound):
 )
 def test_settings_that_may_hide_sessions_are_named(sound, content, cause):
     path = sound.write(".pi/agent/settings.json", content)
+    sound.json("install", "pi")
     message = complaint(sound, "warning")["message"]
     assert (str(path) in message, cause in message) == (True, True)
 
