@@ -26,7 +26,7 @@ class Agent(NamedTuple):
     #: The variables by which its commands speak as its session, the one with the id first.
     #: A worker does not inherit them.
     session_variables: tuple[str, ...] = ()
-    #: For a variable that marks its commands, the one without which a worker keeps no transcript.
+    #: For a variable that marks its commands, the one that has a worker keep its transcript.
     nested_variables: Mapping[str, str] = MappingProxyType({})
 
 

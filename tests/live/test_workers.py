@@ -65,7 +65,6 @@ def test_a_headless_worker_answers_fails_and_is_stopped(world, box, agent):
 
 
 def test_a_lead_starts_a_terminal_that_is_a_session_of_its_own(world, box, claude):
-    """A Claude Code that inherits the variables of another one keeps no transcript."""
     claude.env |= in_tmux(world)
     world.model.scripts["task"] = f"[[say {ANSWER}]]"
     (script := world.cwd / "lead.sh").write_text(

@@ -85,10 +85,11 @@ def test_a_background_command_holds_up_a_terminal_but_no_headless_run(engine, st
 
 
 def test_a_request_for_permission_is_read_from_the_server(engine, store, programs):
-    server, session = programs.server(), claimed(store, programs)
+    programs.server()
+    session = claimed(store, programs)
     cursor = engine.arm(session.id)
     [row] = engine.call("ps")["sessions"]
-    assert (row["state"], row["pid"]) == ("running", server.pid)
+    assert (row["state"], row.get("pid")) == ("running", None)  # The server is not its own.
 
     request = {"id": "per_1", "action": "shell", "resources": ["make install"]}
     programs.answer({f"session/{session.id}/permission": [request]})
@@ -132,9 +133,10 @@ def test_a_reply_that_a_shutdown_aborted_ends_no_turn(engine, store):
 
 
 def test_a_private_server_is_followed_and_never_asked(engine, box, store, programs):
-    server, session = programs.server("--stdio"), claimed(store, programs)
+    programs.server("--stdio")
+    session = claimed(store, programs)
     [row] = engine.call("ps")["sessions"]
-    assert (row["session_id"], row["state"], row["pid"]) == (session.id, "running", server.pid)
+    assert (row["session_id"], row["state"], row.get("pid")) == (session.id, "running", None)
     assert "private server" in row["warning"]
     assert not (box.home / "requests").exists()
 

@@ -106,7 +106,8 @@ def _among_clients(session: SessionRef, scope: ProviderScope) -> OwnProcesses:
     """Asks of each of the agent's processes in that directory which session it has."""
     agent, cwd = session.provider.name, session.provider.details(session.id).cwd
     commands = CommandTable().commands(time.monotonic())
-    pids = {pid for pid, each in commands.items() if each.program == agent and not each.is_server}
+    pids = {pid for pid, each in commands.items() if each.program == agent}
+    pids = {pid for pid in pids if not is_server(pid, session.provider)}
     found, is_unknown = [], agent not in PROGRAMS
     for pid in (each for each in pids if pids.isdisjoint(processes.lineage(each)[1:2])):
         if not ((seen := processes.glimpse(pid)) and seen.cwd):
