@@ -17,6 +17,7 @@ from release.kept import COMMAND, SLEEPER
 
 from watchd.model import Condition
 from watchd.watch.cursor import (
+    AnswerTarget,
     Cursors,
     ExpectedTarget,
     HubTarget,
@@ -85,6 +86,15 @@ WATCH_IN_MID_WORK = Watch(
     former=(b"moved",),
     paging=PageProgress(check=b"pages", events=2, characters=3, full=True),
 )
+WATCH_ON_MESSAGES = Watch(
+    id=b"asks",
+    conditions=bits_of({Condition.DONE}),
+    targets=(
+        SessionTarget("claude", pack_id(SLEEPER), message="msg_000000000001", message_taken=True),
+        AnswerTarget("msg_000000000002", {bits_of({Condition.BLOCKED}): b"cause"}),
+    ),
+    questions=(b"asked",),
+)
 
 _HOUR = 3600
 _TURN_END = "--until", "turn_end"
@@ -136,6 +146,7 @@ class History:
         self._further_use()
         self.cursors["a hub's"] = anyio.run(Cursors(None).write, HUB_WATCH)
         self.cursors["work in every state"] = anyio.run(_long_form, WATCH_IN_MID_WORK)
+        self.cursors["messages"] = anyio.run(_long_form, WATCH_ON_MESSAGES)
 
     def outlast_expiry(self):
         """Signals, handles, watches and wakes expire, and these must do for every later test."""

@@ -9,7 +9,7 @@ import anyio
 import pytest
 from harness.postgres import Postgres
 from harness.web import Site
-from release.history import HUB_WATCH, WATCH_IN_MID_WORK
+from release.history import HUB_WATCH, WATCH_IN_MID_WORK, WATCH_ON_MESSAGES
 from release.kept import VERSIONS, Kept, ask, losses
 from release.kept_hub import ask_hub
 from release.surface import gone
@@ -71,6 +71,10 @@ def test_its_hub_cursor_means_the_same(visit):
 def test_its_cursor_in_mid_work_means_the_same(release):
     cursor = Kept(release).read("cursors")["work in every state"]
     assert anyio.run(Cursors(None).read, cursor) == WATCH_IN_MID_WORK
+    assert (
+        anyio.run(Cursors(None).read, Kept(release).read("cursors")["messages"])
+        == WATCH_ON_MESSAGES
+    )
 
 
 @pytest.mark.parametrize("release", RELEASES)
