@@ -151,6 +151,13 @@ def test_the_password_goes_only_to_the_process_that_wrote_it(engine, box, store,
     assert not (box.home / "requests").exists()
 
 
+def test_stop_interrupts_the_turn_and_spares_the_server(box, store, programs):
+    server, session = programs.server(), claimed(store, programs)
+    box.run("stop", session.id)
+    assert f"POST /api/session/{session.id}/interrupt" in (box.home / "requests").read_text()
+    assert server.running
+
+
 def test_rights_on_version_2_are_those_of_the_sessions_agent(box, store, programs):
     programs.server()
     session = store.session(agent="plan")

@@ -1,6 +1,7 @@
 // The plugin for OpenCode 1, where one process runs any number of sessions.
 
-const HEADLESS = process.argv.slice(2).includes("run");
+const isGiven = (word) => process.argv.slice(2).includes(word);
+const HEADLESS = isGiven("run") && !["-i", "--interactive", "--mini"].some(isGiven);
 /** By id: `{instance, parent, busy, prompt, rules}`. `prompt` is its last user message. */
 const sessions = new Map();
 /** By id, the permissions and questions that wait for a person. */

@@ -94,10 +94,9 @@ class OpenCodeLiveness(RecordLiveness):
         # A turn does not depend on the terminal, so it may be older than the terminal's hold.
         seen = replace(seen, held_since=None, since=None)
         jobs = turns.jobs.keys() if turns else work.jobs
-        starts_soon = work.queued_at is not None and time.time() < work.queued_at + _UPTAKE_SECONDS
         if work.claimed_at or work.jobs & jobs:
             seen = self._on_server(session_id, work, seen, as_of)
-        if starts_soon and not work.claimed_at:
+        if not work.claimed_at and _has_more_to_read(work, turns):
             seen = replace(seen, activity=Activity.BUSY).with_recheck(_POLL_SECONDS)
         seen = replace(seen, ended_jobs=dict.fromkeys(jobs - work.jobs, JobEnd(math.inf)))
         may_ask = work.subagents or (work.claimed_at and (turns is None or turns.pending))
@@ -207,6 +206,13 @@ def is_version_1(holder: Holder | None) -> bool:
     if holder is None or not (holder.pid or holder.is_hidden):
         return False
     return holder.record.extra.get("version") == 1
+
+
+def _has_more_to_read(work: Workload, turns: Turns | None) -> bool:
+    """Whether a queued prompt is about to start, or the turn has ended since ``turns`` was read."""
+    if work.queued_at:
+        return time.time() < max(work.queued_at, work.idle_at) + _UPTAKE_SECONDS
+    return bool(turns and turns.running) and time.time() < work.idle_at + _UPTAKE_SECONDS
 
 
 def _between_turns(seen: Presence, turns: Turns | None) -> Presence:

@@ -12,8 +12,9 @@ class Workload(NamedTuple):
 
     #: When a server took on its work. This outlives a server that dies, so the next one resumes.
     claimed_at: float | None
-    #: When its queue last grew or its last turn ended, if anything is queued.
-    queued_at: float | None
+    #: When its last turn ended, and when the newest prompt in its queue came. 0 for none.
+    idle_at: float
+    queued_at: float
     #: Its background commands and subagents, until their end has been put in its queue.
     jobs: frozenset[str]
     #: The subagents below it that a server has claimed.
@@ -37,7 +38,8 @@ def workload_of(tables: Tables, session_id: str) -> Workload | None:
                 SELECT id FROM below JOIN session_v2 USING (id) WHERE {_CLAIM} IS NOT NULL"""
     return Workload(
         claimed / 1000 if claimed else None,
-        max(queued, idle) / 1000 if queued else None,
+        idle / 1000,
+        queued / 1000,
         frozenset(text(job) for (job,) in jobs),
         tuple(text(child) for (child,) in tables.rows(below, session_id)),
     )
