@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from live.steps import approve_by_name, shown, use_background_server
 from rig import until
@@ -9,6 +10,7 @@ from watch.scenes import only
 
 from watchd.messages.limits import MAX_DEPTH
 from watchd.messages.withheld import PLACEHOLDER
+from watchd.providers.codex.provider import Codex
 
 RECEIVER = "I am a receiver."
 
@@ -106,7 +108,9 @@ def test_a_sandboxed_codex_gets_no_work_done_by_an_unsandboxed_one(box, world, c
         assert sender in refusal["message"] and "[messages] accept" in refusal["message"]
     assert shown(world, script, 4)["error"] == "unavailable"
     assert only(shown(world, script, 5), "excerpt") == "Helped."
-    assert len({each["pid"] for each in box.json("ps", "--json")["sessions"]}) == 1
+    holders = Codex(str(world.home / ".codex")).liveness.holders(time.monotonic())
+    servers = {thread: pid for pid, thread in holders}
+    assert servers[free] == servers[peer] == servers[sender]
     assert not requests_with(world, RECEIVER, "Trespass")
     assert box.run("ask", free, "From a person. [[say Yes.]]", "--text").stdout == "Yes.\n"
 
