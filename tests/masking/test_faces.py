@@ -36,6 +36,8 @@ COMMANDS = {
     "wake cancel": "none",
     "wake list": "",
     "wake set": "{cursor}",
+    "channels": "",
+    "inbox": "",
     "ps": "",
     "search": "walrus",
     "recall": "walrus",
@@ -59,12 +61,19 @@ COMMANDS = {
 OTHER_COMMANDS = {
     "tried by a test of their own, below": "tail hook tui serve serve-mcp",
     "tried on a real hub, in tests/hub/test_privacy.py": "hub",
+    "they print a wait's result, by the code of `wait`": "ask ask-waiter run",
+    "they show no text of a session's": "answer stop attach",
     "its job is the exact command, in the exact directory": "resume",
     "they read no transcript of the user's": "signal install uninstall completion demo daemon",
 }
 CALLS = {
     "wait_for_session": {"cursor": "{cursor}"},
     "send_session_signal": {"channel": "other", "body": "Hello."},
+    "ask_session": {"session_id": "{codex}", "text": "Hello.", "max_wait_seconds": "0"},
+    "read_message": {"message_id": "{question}"},
+    "cancel_message": {"message_id": "{question}"},
+    "ask_waiter": {"text": "Which?", "max_wait_seconds": "0"},
+    "answer_message": {"message_id": "{question}", "text": "This."},
     "request_wake": {"cursor": "{cursor}"},
     "search_sessions": {"query": "walrus"},
     "recall": {"query": "walrus"},
@@ -112,7 +121,10 @@ class Scene:
         box.json("anchor", "new", "--session", claude.id, "--json")
         ids = {"claude": claude.id, "codex": codex.id, "failed": failed.id, "blocked": blocked.id}
         cursor = box.arm(*ids.values(), "--since", "prompt", "--all", env=claude.env)
-        self.names = ids | {"cursor": cursor, "other": other}
+        asker = ClaudeActor(box).turn().env
+        question = box.json("ask-waiter", LONG, "--timeout", "0", env=asker, code=2)["message_id"]
+        box.json("answer", question, LONG)
+        self.names = ids | {"cursor": cursor, "other": other, "question": question}
 
     def use(self, tool, given, **outcome):
         call_id = f"toolu_{len(self.claude.path.read_bytes())}"
@@ -186,6 +198,8 @@ def test_no_tool_shows_a_secret(scene):
         result = client.call(name, **given)
         assert result.get("error") != "invalid_argument", (name, result)
         assert leaks(json.dumps(result)) == [], name
+        if name == "ask_waiter":  # Left open, it would end the waits of other tests.
+            scene.box.json("answer", result["message_id"], "This.")
 
 
 def test_no_route_shows_a_secret(scene):
