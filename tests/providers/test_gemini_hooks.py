@@ -128,12 +128,31 @@ def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holde
     gemini.append(gemini.model("Half."))
     assert engine.wait(cursor, 1.5)["status"] == "waiting"
 
-    refusal = gemini.stamped(type="warning", content="Agent execution blocked: Test it")
     prompt = gemini.user("Test it") | {"displayContent": [{"text": "Go"}]}
-    gemini.append(refusal, prompt, gemini.model("All."))
+    gemini.append(prompt, gemini.model("All."))
     (box.home / "go").touch()
 
     assert [event["excerpt"] for event in engine.wait(cursor)["events"]] == ["All."]
+
+
+@pytest.mark.parametrize(("warnings", "answers"), [([], ["One.", "Two."]), (["x"], ["Two."])])
+def test_a_repeated_slash_command_is_new_work_unless_a_hook_refused(box, engine, warnings, answers):
+    session, shown = Session(box), {"displayContent": [{"text": "/review"}]}
+    session.skew = -60
+    session.append(session.header, session.user("Review it") | shown, session.model("One."))
+    session.skew = -30
+    for reason in warnings:
+        session.append(
+            session.stamped(type="warning", content=f"Agent execution blocked: {reason}")
+        )
+    session.append(session.user("Review it again") | shown, session.model("Two."))
+
+    cursor, seen = engine.arm(session.id, since="start"), []
+    while "Two." not in seen:
+        result = engine.wait(cursor)
+        cursor, seen = result["cursor"], seen + [x["excerpt"] for x in result["events"]]
+        assert result["status"] == "event"
+    assert seen == answers
 
 
 def test_done_waits_for_a_command_in_the_background(box, engine, gemini, holder):

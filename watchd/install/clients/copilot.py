@@ -18,6 +18,7 @@ class CopilotClient(McpClient):
     title = "Copilot CLI"
     programs = ("copilot",)
     root_variable = _ROOT_VARIABLE
+    reads_jsonc = True
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)

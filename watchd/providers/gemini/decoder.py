@@ -41,8 +41,8 @@ class GeminiDecoder(ObjectDecoder):
         self._undecided: tuple[Json, str] | None = None
         #: Until the next edit, messages are the compacted history, and were never said.
         self._compacting = False
-        #: Why a hook has last refused a reply or a prompt.
-        self._hook_reason: str | None = None
+        #: The last prompt as it was shown, and whether a hook has refused anything since.
+        self._shown, self._was_refused = "", False
 
     def starts_turn(self, record: Json) -> bool:
         return not self._is_subagent and records.is_typed(record)
@@ -98,8 +98,8 @@ class GeminiDecoder(ObjectDecoder):
                 self._disown_prompt()
             case "info" | "error" if is_new:
                 self._decode_notice(kind, text_of(message.get("content")), at)
-            case "warning" if (text := text_of(message.get("content"))).startswith(_HOOK_REFUSAL):
-                self._hook_reason = text.removeprefix(_HOOK_REFUSAL).strip()
+            case "warning":
+                self._was_refused |= text_of(message.get("content")).startswith(_HOOK_REFUSAL)
             case _ if kind not in ("user", "gemini", "info", "error", "warning"):
                 self._note_unknown(kind)
 
@@ -138,14 +138,23 @@ class GeminiDecoder(ObjectDecoder):
 
     def _decode_prompt(self, message: Json, key: str) -> None:
         at, opens = self.time_of(message), self.starts_turn(message)
-        if self._hook_reason in map(str.strip, records.texts_in(message.get("content"))):
-            self.turns.expect_prompt()  # A hook has refused the last reply, and the work goes on.
+        shown = records.prompt_in(message)
+        if shown == self._shown and self._is_from_hook(message, shown):
+            self.turns.expect_prompt()
         if opens or not self.turns.current:
             self._start(key, at)
-        self.turns.queued, self._hook_reason = 0, None
+        self.turns.queued, self._shown, self._was_refused = 0, shown, False
         self._unanswered, self._reply_id, self._prompted_at = key, "", at or 0.0
         is_task = self._is_subagent and len(self._seen) == 1
-        self.turns.prompt(Prompt(key, at, records.prompt_in(message), by_user=opens or is_task))
+        self.turns.prompt(Prompt(key, at, shown, by_user=opens or is_task))
+
+    def _is_from_hook(self, message: Json, shown: str) -> bool:
+        """A hook that refuses a reply gives its reason as a prompt, shown as the one before.
+
+        A command of the user's is also shown as other than it is sent, and may be repeated.
+        """
+        sent = records.sent_in(message)
+        return len(sent) == 1 and sent != [shown] and (self._was_refused or shown[:1] != "/")
 
     def _start(self, key: str, at: float | None) -> Turn:
         return self.turns.start(key, key, at, marked=False)

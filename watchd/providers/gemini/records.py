@@ -29,6 +29,11 @@ def prompt_in(message: Json) -> str:
     return "\n".join(text for text in texts if not _is_added(text))
 
 
+def sent_in(message: Json) -> list[str]:
+    """What the model was given as the prompt, without any context."""
+    return [text for text in texts_in(message.get("content")) if not _is_added(text)]
+
+
 def added_to(message: Json) -> str:
     """The files that a prompt names, and what hooks gave with it."""
     typed = texts_in(message.get("displayContent"))

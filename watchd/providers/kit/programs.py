@@ -100,7 +100,7 @@ class Command(NamedTuple):
 
     def values_of(self, flag: str) -> list[str]:
         """All that is given for a flag, which may be repeated and may take several words."""
-        values = []
+        values: list[str] = []
         for index, word in enumerate(self.arguments, 1):
             if word == flag:
                 values += takewhile(lambda each: not each.startswith("-"), self.arguments[index:])
