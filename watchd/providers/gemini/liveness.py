@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from watchd.model import Caller, Job, JobKind
 from watchd.providers.base import Provider
 from watchd.providers.gemini import settings
+from watchd.providers.kit.decoding import dig
 from watchd.providers.kit.file_provider import newest_write
 from watchd.providers.kit.presence_records.liveness import RecordLiveness
 from watchd.providers.presence import Activity, Claim, Presence
@@ -24,7 +25,7 @@ from watchd.system import processes
 #: Gemini sets it for hooks, and for no other child.
 _HOOK_VARIABLE = "GEMINI_SESSION_ID"
 _LOOK_SECONDS = 0.2
-_AFTER_HOOK_SECONDS = 0.5  # The prompt that a hook has given is written within this time.
+_HOOK_SECONDS = 3.0  # On a busy machine, a hook starts and its prompt is written this late.
 _AFTER_COMMAND_SECONDS = 2.0  # With the settings for it, a command's end starts a turn this soon.
 #: The script in which the shell tool wraps a command.
 _SHELL_SCRIPT = re.compile(r"\$_bgpids_file\"' EXIT\n(.*)\n\)\n__code=", re.DOTALL)
@@ -105,14 +106,23 @@ class GeminiLiveness(RecordLiveness):
         return newest_write(path for each in folders for path in glob.glob(f"{each}/*.jsonl"))
 
     def _may_be_told_to_go_on(self, session_id: str, pid: int, turns: Turns) -> bool:
-        """Whether a hook runs after the last reply. One for `AfterAgent` can give a new prompt."""
+        """Whether a hook runs, or is about to, that can refuse the last reply."""
         if not (turns.running and turns.running.proposal):
             return False
         children = processes.children_of(pid)
         if any(processes.variable_of(each, _HOOK_VARIABLE) == session_id for each in children):
             self._hook_seen_at[session_id] = time.monotonic()
         seen_at = self._hook_seen_at.get(session_id)
-        return seen_at is not None and time.monotonic() < seen_at + _AFTER_HOOK_SECONDS
+        if seen_at is not None and time.monotonic() < seen_at + _HOOK_SECONDS:
+            return True
+        is_recent = abs(time.time() - self.provider.written_at(session_id)) < _HOOK_SECONDS
+        return is_recent and self._has_hook_after_reply(session_id)
+
+    def _has_hook_after_reply(self, session_id: str) -> bool:
+        folders = [settings.folder_of(self.provider.root)]
+        if directory := self.provider.sidecar_details(session_id).cwd:
+            folders.append(os.path.join(directory, ".gemini"))
+        return any(dig(settings.read(each), "hooks", "AfterAgent") for each in folders)
 
 
 def _command_in(pid: int) -> Job | None:
