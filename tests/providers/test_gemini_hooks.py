@@ -135,7 +135,9 @@ def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holde
     assert [event["excerpt"] for event in engine.wait(cursor)["events"]] == ["All."]
 
 
-@pytest.mark.parametrize(("warnings", "answers"), [([], ["One.", "Two."]), (["x"], ["Two."])])
+@pytest.mark.parametrize(
+    ("warnings", "answers"), [([], ["One.", "Two."]), (["Review it again"], ["Two."])]
+)
 def test_a_repeated_slash_command_is_new_work_unless_a_hook_refused(box, engine, warnings, answers):
     session, shown = Session(box), {"displayContent": [{"text": "/review"}]}
     session.skew = -60
@@ -153,6 +155,21 @@ def test_a_repeated_slash_command_is_new_work_unless_a_hook_refused(box, engine,
         cursor, seen = result["cursor"], seen + [x["excerpt"] for x in result["events"]]
         assert result["status"] == "event"
     assert seen == answers
+
+
+def test_all_turns_of_a_headless_run_are_one_work_also_once_it_has_ended(box, engine):
+    session, holder = Session(box), Holder(box, "-p", "Go")
+    holder.tell(session)
+    session.skew = 0.01
+    session.begin().append(session.model("Half."))
+    session.skew = 1
+    session.append(session.user("Test it"), session.model("All."))
+    holder.end()
+    holder.tell(session, "BeforeAgent")
+
+    result = engine.wait(engine.arm(session.id, since="start"))
+
+    assert result["events"][0]["excerpt"] == "All."
 
 
 def test_done_waits_for_a_command_in_the_background(box, engine, gemini, holder):

@@ -41,8 +41,8 @@ class GeminiDecoder(ObjectDecoder):
         self._undecided: tuple[Json, str] | None = None
         #: Until the next edit, messages are the compacted history, and were never said.
         self._compacting = False
-        #: The last prompt as it was shown, and whether a hook has refused anything since.
-        self._shown, self._was_refused = "", False
+        #: The last prompt as it was shown, and the warning that has come since.
+        self._shown = self._warning = ""
 
     def starts_turn(self, record: Json) -> bool:
         return not self._is_subagent and records.is_typed(record)
@@ -99,7 +99,7 @@ class GeminiDecoder(ObjectDecoder):
             case "info" | "error" if is_new:
                 self._decode_notice(kind, text_of(message.get("content")), at)
             case "warning":
-                self._was_refused |= text_of(message.get("content")).startswith(_HOOK_REFUSAL)
+                self._warning = text_of(message.get("content")).strip()
             case _ if kind not in ("user", "gemini", "info", "error", "warning"):
                 self._note_unknown(kind)
 
@@ -139,22 +139,25 @@ class GeminiDecoder(ObjectDecoder):
     def _decode_prompt(self, message: Json, key: str) -> None:
         at, opens = self.time_of(message), self.starts_turn(message)
         shown = records.prompt_in(message)
-        if shown == self._shown and self._is_from_hook(message, shown):
+        if self._is_from_hook(message, shown):
             self.turns.expect_prompt()
         if opens or not self.turns.current:
             self._start(key, at)
-        self.turns.queued, self._shown, self._was_refused = 0, shown, False
+        self.turns.queued, self._shown, self._warning = 0, shown, ""
         self._unanswered, self._reply_id, self._prompted_at = key, "", at or 0.0
         is_task = self._is_subagent and len(self._seen) == 1
         self.turns.prompt(Prompt(key, at, shown, by_user=opens or is_task))
 
     def _is_from_hook(self, message: Json, shown: str) -> bool:
-        """A hook that refuses a reply gives its reason as a prompt, shown as the one before.
+        """A hook that refuses a reply gives its reason as a prompt. Only a terminal warns of that.
 
-        A command of the user's is also shown as other than it is sent, and may be repeated.
+        It may be shown as the prompt before, but so is a slash command that is repeated.
         """
         sent = records.sent_in(message)
-        return len(sent) == 1 and sent != [shown] and (self._was_refused or shown[:1] != "/")
+        if len(sent) != 1:
+            return False
+        is_shown_as_last = sent[0] != shown == self._shown and not shown.startswith("/")
+        return is_shown_as_last or self._warning == _HOOK_REFUSAL + sent[0].strip()
 
     def _start(self, key: str, at: float | None) -> Turn:
         return self.turns.start(key, key, at, marked=False)

@@ -10,7 +10,7 @@ from watchd.model import parse_time
 from watchd.providers.kit.presence_records import record
 from watchd.providers.kit.programs import Command, command_of
 from watchd.settings.paths import Home
-from watchd.system import procfs
+from watchd.system import processes, procfs
 from watchd.system.locks import locked
 
 AGENT = "gemini"
@@ -38,7 +38,7 @@ def _note_holder(event: Mapping[str, Any], pid: int) -> None:
     session_id, command = event["session_id"], command_of(pid)
     others = {each.session: each for each in _open_records(pid)}
     own = others.pop(session_id, None)
-    if own:
+    if own or not processes.is_alive(pid):  # A quick run can end before its hook does.
         record.update(AGENT, session_id, pid)
         return
     if _SERVES_MANY.isdisjoint(command.arguments):

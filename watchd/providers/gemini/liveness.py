@@ -4,6 +4,7 @@ No hook runs when a prompt is answered, so the answer has to be seen in what fol
 """
 
 import glob
+import math
 import os
 import re
 import time
@@ -56,6 +57,10 @@ class GeminiLiveness(RecordLiveness):
         self, session_id: str, as_of: float, turns: Turns | None = None, *, prompts: bool = False
     ) -> Presence:
         seen = super().presence(session_id, as_of, turns, prompts=prompts)
+        if (holder := self.holder_of(session_id, as_of)) and holder.record.headless:
+            # The record is written again at each prompt, also at one that a hook gives.
+            until = math.inf if holder.pid else holder.record.at + _HOOK_SECONDS
+            seen = replace(seen, headless_span=(holder.record.held_since, until))
         if not (seen.pid and turns):
             return seen
         seen = self._with_commands(seen, seen.pid, in_call=bool(turns.pending))

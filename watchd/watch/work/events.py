@@ -87,6 +87,7 @@ class DoneEvents:
         others = (job for job in state.presence.other_jobs if (job.at or 0) <= (start.at or 0))
         jobs = (*others, *waits.wakes_at(start.at or 0))
         start = rules.with_evidence(start, jobs, state.job_ends)
+        start = rules.within_run(start, state.presence.headless_span)
         if target.message:
             work, start = rules.for_a_message(work, start)
         verdict, following = rules.judge_start(work, start, self._watch)

@@ -114,6 +114,14 @@ def for_a_message(work: Work, start: TurnStart) -> tuple[Work, TurnStart]:
     return replace(work, background_due=is_over), replace(start, before=pause)
 
 
+def within_run(start: TurnStart, span: tuple[float, float] | None) -> TurnStart:
+    """Between two turns of one headless run, the second counts as queued."""
+    earlier = start.before.end and start.before.end.started_at
+    if span and earlier and start.at and span[0] <= earlier <= start.at <= span[1]:
+        return replace(start, before=replace(start.before, queued=True))
+    return start
+
+
 def judge_start(work: Work, start: TurnStart, watch: Watch) -> tuple[Verdict, Work]:
     """What the pause before a turn meant for the open work, and the work that has that turn."""
     pause, cause = start.before, start.trigger
