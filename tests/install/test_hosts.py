@@ -88,7 +88,7 @@ def test_each_host_gets_its_own_format(desk):
     command = f"{desk.command} hook compact 2>/dev/null || true"
     hook = {"matcher": "compact", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
     harmless = [name for name, tool in TOOLS.items() if not tool.annotations.destructive_hint]
-    assert TOOLS.keys() - harmless == {"delete_bookmark"}
+    assert TOOLS.keys() - harmless == {"ask_session", "cancel_message", "delete_bookmark"}
     hooks = {"hooks": {"SessionStart": [hook]}}
     allowed = {"allow": [f"mcp__ccwatch__{name}" for name in harmless]}
     assert read(desk.home / ".claude/settings.json") == {"permissions": allowed, **hooks}

@@ -153,8 +153,9 @@ def test_where_calls_come_late_only_a_minute_of_silence_ends_a_turn(
 
 
 def test_a_current_log_is_warned_only_of_a_kill(engine, gemini):
-    [warning] = engine.armed(gemini.id, until=["turn_end"])["warnings"]
+    [warning, cure] = engine.armed(gemini.id, until=["turn_end"])["warnings"]
     assert "a kill would go unnoticed" in warning
+    assert "`ccwatch install gemini`" in cure
     assert engine.armed(gemini.id, until=["turn_end"], stalled="5m")["warnings"] == []
 
 

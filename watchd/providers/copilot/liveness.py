@@ -98,9 +98,13 @@ class CopilotLiveness(Liveness):
         if live := [holder.pid for holder in holders if holder.pid]:
             process = processes.glimpse(live[0])
             since = process.started_at if process else None
-            one_shot, cues = command_of(live[0]).is_headless, cues.union(live)
+            one_shot = command_of(live[0]).is_headless
             return Presence(
-                Activity.HELD, pid=live[0], held_since=since, one_shot=one_shot, cues=cues
+                Activity.HELD,
+                pid=live[0],
+                held_since=since,
+                one_shot=one_shot,
+                cues=cues.union(live),
             )
         if because := next(filter(None, (each.hidden_because for each in holders)), None):
             return Presence(hidden_because=because, cues=cues)
