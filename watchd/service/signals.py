@@ -20,8 +20,8 @@ from watchd.watch.cursor import HUB_PREFIX
 from watchd.watch.request import check_channel, check_name, check_text
 from watchd.watch.sources.channel import Channels
 
-#: Looking for a session costs more than a send, so a busy channel's name is looked up this seldom.
-_LOOK_UP_SECONDS = 60.0
+#: Looking for a session costs more than a send, so only so many names are looked up in this time.
+_MOST_LOOK_UPS, _LOOK_UP_SECONDS = 10, 60.0
 
 
 class Signals:
@@ -34,7 +34,6 @@ class Signals:
         #: The session that each channel's name means, if any, as found since ``_looked_up_at``.
         self._namesakes: dict[str, str | None] = {}
         self._looked_up_at = 0.0
-        self._is_looking_up = False
 
     async def signal(self, context: Context, request: SendSignal) -> SignalResult:
         channel, body, key = request.channel, request.body, request.key
@@ -72,17 +71,13 @@ class Signals:
         return result
 
     async def _session_called(self, context: Context, name: str) -> str | None:
-        """In a flood, a send does without the answer sooner than wait for another's look-up."""
         if context.as_of - self._looked_up_at > _LOOK_UP_SECONDS:
             self._namesakes, self._looked_up_at = {}, time.monotonic()
-        if name not in self._namesakes and not self._is_looking_up:
-            self._namesakes[name], self._is_looking_up = None, True
-            try:
-                with suppress(WatchError):
-                    found = await anyio.to_thread.run_sync(context.resolver.without_search, name)
-                    self._namesakes[name] = found.id if found else None
-            finally:
-                self._is_looking_up = False
+        if name not in self._namesakes and len(self._namesakes) < _MOST_LOOK_UPS:
+            self._namesakes[name] = None
+            with suppress(WatchError):
+                found = await anyio.to_thread.run_sync(context.resolver.without_search, name)
+                self._namesakes[name] = found.id if found else None
         return self._namesakes.get(name)
 
     async def _send_to_hub(
