@@ -12,9 +12,10 @@ class _Provider(Protocol):
     title: str
     root: str
     is_standalone: bool
-    liveness: Liveness
 
     def __init__(self, root: str, standalone_id: str | None = None) -> None: ...
+    @property
+    def liveness(self) -> Liveness: ...
     @classmethod
     def standalone_id_of(cls, path: str) -> str | None: ...
     @property

@@ -88,7 +88,7 @@ class CopilotLiveness(Liveness):
 
     def _by_locks(self, session_id: str, as_of: float) -> Presence:
         folder = os.path.join(self.folder, session_id)
-        cues = frozenset({folder})
+        cues: frozenset[str | int] = frozenset({folder})
         try:
             holders = [self._holder_of(lock, as_of) for lock in _locks_in(folder)]
         except OSError as error:
