@@ -10,6 +10,7 @@ from ccwatch_mcp.server import TOOLS
 from ccwatch_mcp.waiting_tools import MAX_WAIT_SECONDS
 from watchd.install.clients import MCP_CLIENTS
 from watchd.install.clients.base import Scope
+from watchd.settings.approvals import APPROVED_TOOLS
 
 # A mac keeps these elsewhere, which has a test of its own.
 APPS = Scope(Path(), {}).app_settings
@@ -89,8 +90,9 @@ def test_each_host_gets_its_own_format(desk):
     hook = {"matcher": "compact", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
     harmless = [name for name, tool in TOOLS.items() if not tool.annotations.destructive_hint]
     assert TOOLS.keys() - harmless == {"ask_session", "cancel_message", "delete_bookmark"}
+    assert sorted(APPROVED_TOOLS) == sorted(harmless)
     hooks = {"hooks": {"SessionStart": [hook]}}
-    allowed = {"allow": [f"mcp__ccwatch__{name}" for name in harmless]}
+    allowed = {"allow": [f"mcp__ccwatch__{name}" for name in APPROVED_TOOLS]}
     assert read(desk.home / ".claude/settings.json") == {"permissions": allowed, **hooks}
     assert read(desk.home / ".codex/hooks.json") == hooks
     assert read(desk.home / ".cursor/mcp.json") == {"mcpServers": typed}
@@ -101,7 +103,7 @@ def test_each_host_gets_its_own_format(desk):
     assert codex.items() >= server.items()
     assert "default_tools_approval_mode" not in codex
     modes = {name: tool.get("approval_mode") for name, tool in codex["tools"].items()}
-    assert [name for name, mode in modes.items() if mode == "approve"] == harmless
+    assert [name for name, mode in modes.items() if mode == "approve"] == APPROVED_TOOLS
     assert codex["tool_timeout_sec"] > MAX_WAIT_SECONDS
 
 
