@@ -52,6 +52,8 @@ class Presence(Struct, frozen=True):
     name: str | None = None
     #: That process is a headless run which ends with its work, so its end is the work's end.
     one_shot: bool = False
+    #: The process that has ended was such a one. For agents whose transcripts do not say so.
+    was_one_shot: bool = False
     #: From when to when such a run has had the session, where its transcript does not show that.
     headless_span: tuple[float, float] | None = None
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.

@@ -187,6 +187,8 @@ class SessionState:
         pause = replace(pause, lost=tuple(x for x, end in self.job_ends.items() if end.is_lost))
         if self.presence.is_live:  # An editor has no terminal either, and stays like one.
             pause = replace(pause, headless=self.presence.one_shot)
+        elif self.presence.was_one_shot:
+            pause = replace(pause, headless=True)
         due_in = self.inferred_end.due_in if self.inferred_end else 0.0
         if self.turns.left and not self.presence.is_live:
             jobs = self.jobs if self.inherited else (*pause.jobs, *self.wakes)

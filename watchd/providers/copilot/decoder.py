@@ -15,6 +15,7 @@ from watchd.model import (
 )
 from watchd.providers.copilot import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, parse_object, text_of
+from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.rewriting import escape
@@ -23,6 +24,7 @@ from watchd.util.wire import Json
 
 _AUTOPILOT_HOLD_SECONDS = 2.0  # It prompts itself to go on after what looks like a last reply.
 _EMPTY_REPLY_HOLD_SECONDS = 0.5  # It may be asked for again.
+_EDITING_TOOLS = ("create", "edit", "apply_patch")
 _QUESTIONS = ("ask_user", "exit_plan_mode")
 #: Copilot's note on a shell, with which it ends a result.
 _SHELL_NOTE = re.compile(
@@ -217,7 +219,10 @@ class CopilotDecoder(ObjectDecoder):
             call_id = string_at(call, "toolCallId") or f"{self.record_id}:{number}"
             name, given = string_at(call, "name"), call.get("arguments")
             asks = name in _QUESTIONS
-            self.turns.call(ToolCall(call_id, self._at, name, given, call_summary(given), asks))
+            made = ToolCall(call_id, self._at, name, given, call_summary(given), asks)
+            self.turns.call(made)
+            if name in _EDITING_TOOLS:
+                expect_edit(turn, made)
         self._called = bool(calls) or (self._called and turn.marks_success)
         more_chunks = count_of(data, "chunkIndex") + 1 < count_of(data, "chunkCount")
         turn.final = not (self._called or more_chunks)
@@ -232,6 +237,7 @@ class CopilotDecoder(ObjectDecoder):
         if not self.subagent and (note := _SHELL_NOTE.search(text[-_NOTE_CHARACTERS:])):
             self._note_shell(f"shell {note[1]}", call, goes_on=bool(_SHELL_GOES_ON.search(note[0])))
         self.turns.result(ToolResult(call_id, self._at, text))
+        settle_edit(self.turns.current, call_id, succeeded=data.get("success") is True)
 
     def _note_shell(self, job_id: str, call: ToolCall | None, *, goes_on: bool) -> None:
         if not goes_on:

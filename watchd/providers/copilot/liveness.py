@@ -54,6 +54,8 @@ class CopilotLiveness(Liveness):
         #: Looking into other namespaces reads every process, and the dead stay dead.
         self._outer_pids: dict[_Lock, int | None] = {}
         self._seen_locked: set[str] = set()
+        #: By session, its latest holder if that was a headless run. The transcript does not say.
+        self._one_shots: dict[str, int] = {}
         self._flocks = processes.LockTable("copilot")
         #: The records of our extension. Their process is the extension's own, and holds nothing.
         self.extension = RecordLiveness(provider)
@@ -99,6 +101,10 @@ class CopilotLiveness(Liveness):
             process = processes.glimpse(live[0])
             since = process.started_at if process else None
             one_shot = command_of(live[0]).is_headless
+            if one_shot:
+                self._one_shots[session_id] = live[0]
+            elif self._one_shots.get(session_id) != live[0]:
+                self._one_shots.pop(session_id, None)
             return Presence(
                 Activity.HELD,
                 pid=live[0],
@@ -109,8 +115,9 @@ class CopilotLiveness(Liveness):
         if because := next(filter(None, (each.hidden_because for each in holders)), None):
             return Presence(hidden_because=because, cues=cues)
         # Old versions make no lock, so the lack of one says nothing unless one has been seen.
-        gone = session_id in self._seen_locked
-        return Presence(Activity.GONE if gone else Activity.UNKNOWN, cues=cues)
+        if session_id not in self._seen_locked:
+            return Presence(cues=cues)
+        return Presence(Activity.GONE, was_one_shot=session_id in self._one_shots, cues=cues)
 
     def _holder_of(self, lock: _Lock, as_of: float) -> Presence:
         """It may be in a container below this one. With no pid and no reason, it has gone."""

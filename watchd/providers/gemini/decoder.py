@@ -9,11 +9,13 @@ import re
 from watchd.model import Compaction, Denial, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
 from watchd.providers.gemini import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
+from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
 from watchd.util.wire import Json
 
+_EDITING_TOOLS = ("write_file", "replace")
 _HOLD_SECONDS = 0.5  # A step's calls, or an error's notice, follow within milliseconds.
 _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
 _QUESTIONS = ("ask_user", "exit_plan_mode")
@@ -193,9 +195,13 @@ class GeminiDecoder(ObjectDecoder):
             if not finished or self._calls_come_late is None:
                 self._calls_come_late = finished
             report = self.turns.call if joins else self.turns.note
-            report(ToolCall(call_id, at, name, given, _summary_of(given), name in _QUESTIONS))
+            made = ToolCall(call_id, at, name, given, _summary_of(given), name in _QUESTIONS)
+            report(made)
+            if joins and name in _EDITING_TOOLS:
+                expect_edit(self.turns.current, made)
         if not finished:
             return
+        settle_edit(self.turns.current, call_id, succeeded=call.get("status") == "success")
         responses = records.responses_in(call, "result")
         own = [each for each in responses if each.get("id") in (None, call_id)] or responses
         text = "\n".join(map(records.output_of, own)) or text_of(call.get("resultDisplay"))

@@ -2,6 +2,7 @@
 
 from watchd.model import Aside, Compaction, Failure, Message, Outcome, Prompt, ToolCall, Unknown
 from watchd.providers.kit.decoding import Decoder, dig
+from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.opencode import records
 from watchd.providers.opencode.records import Close, Compacting, Idle, Record, Start
@@ -12,6 +13,7 @@ from watchd.providers.wake_prompt import WAKE_PROMPT
 # Where OpenCode goes on after all, its next reply's row follows within a fraction of this.
 _NEXT_REPLY_SECONDS = 2.0
 _IDLE_ROW_SECONDS = 60.0
+_EDITING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch")
 _ABORTS = ("MessageAbortedError", "aborted")
 _OUTCOMES = {
     "succeeded": Outcome.COMPLETED,
@@ -44,6 +46,8 @@ class OpenCodeDecoder(Decoder[Record]):
                 turns.say(Message(record.id, at, record.text, turns.current.id), final=False)
             case ToolCall():
                 turns.call(record)
+                if record.name in _EDITING_TOOLS:
+                    expect_edit(turns.current, record)
             case Close() if turns.current:
                 self._close(record, turns.current)
             case Idle():
@@ -87,6 +91,8 @@ class OpenCodeDecoder(Decoder[Record]):
     def _close(self, close: Close, turn: Turn) -> None:
         for entry in close.results:
             self.turns.result(entry)
+        for call_id, succeeded in close.finished_calls:
+            settle_edit(turn, call_id, succeeded=succeeded)
         for job_id, job in close.jobs.items() if not self._is_headless else ():
             self.turns.begin_job(job_id, job)
         if close.usage:

@@ -61,6 +61,8 @@ class Close(NamedTuple):
     finish: object = None
     error: object = None
     results: Sequence[ToolResult] = ()
+    #: The id of each call that came to its end, and whether it succeeded.
+    finished_calls: Sequence[tuple[str, bool]] = ()
     usage: Usage | None = None
     has_calls: bool = False
     #: The user turned a call down, without saying what to do instead.
@@ -227,6 +229,7 @@ def _close_of(
         ToolResult(call.id, at or call.at, error or _output_of(part))
         for (call, part), error in zip(calls, errors, strict=True)
     ]
+    statuses = [(call.id, dig(part, "state", "status")) for call, part in calls]
     tokens = data.get("tokens")
     spent = count_of(tokens, "input") + count_of(dig(tokens, "cache"), "read", "write")
     return Close(
@@ -236,6 +239,9 @@ def _close_of(
         finish=data.get("finish"),
         error=data.get("error"),
         results=results,
+        finished_calls=[
+            (key, x == "completed") for key, x in statuses if x in ("completed", "error")
+        ],
         usage=Usage(row.id, spent, count_of(tokens, "output", "reasoning")) if tokens else None,
         has_calls=any(not dig(part, "metadata", "providerExecuted") for _, part in calls),
         declined=any(_is_declined(dig(part, "state", "error")) for _, part in calls),

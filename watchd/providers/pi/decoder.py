@@ -13,6 +13,7 @@ from watchd.model import (
     ToolResult,
 )
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, text_of
+from watchd.providers.kit.edits import expect_edit, settle_edit
 from watchd.providers.kit.json_fields import call_summary, object_at, objects_at, string_at
 from watchd.providers.kit.turn_failure import failure_from
 from watchd.providers.turns import Proposal, Turn
@@ -24,6 +25,7 @@ _STEERING_SECONDS = 1.0  # A message typed during a turn is written as soon as a
 _PASSING = re.compile(r"(?i)time[d ]*out|terminated|fetch failed|network|socket|too many|too long")
 _STATUS = re.compile(r"[45][0-9]{2}\b")
 _TRUNCATED = Failure(FailureKind.OTHER, "The reply was cut off at the model's output limit.")
+_EDITING_TOOLS = ("edit", "write")
 _BOOKKEEPING = ("thinking_level_change", "usage", "custom", "label")
 
 
@@ -84,6 +86,7 @@ class PiDecoder(ObjectDecoder):
             case "toolResult":
                 call_id = string_at(message, "toolCallId") or key
                 self.turns.result(ToolResult(call_id, at, _visible(message)))
+                settle_edit(self.turns.current, call_id, succeeded=not message.get("isError"))
                 self._stepped_at = at or 0.0
             case "bashExecution":  # The user's own `!` command, which is no turn.
                 command = string_at(message, "command")
@@ -118,7 +121,9 @@ class PiDecoder(ObjectDecoder):
         for number, call in enumerate(calls):
             call_id = string_at(call, "id") or f"{self.record_id}:{number}"
             name, given = string_at(call, "name"), call.get("arguments")
-            self.turns.call(ToolCall(call_id, self._at, name, given, call_summary(given)))
+            self.turns.call(made := ToolCall(call_id, self._at, name, given, call_summary(given)))
+            if name in _EDITING_TOOLS:
+                expect_edit(turn, made)
         # An empty attempt is work too, so that the end of a retry has an id of its own.
         turn.last_entry_id, turn.last_entry_at, turn.proposal = self.record_id, self._at, None
         match reply.get("stopReason"):

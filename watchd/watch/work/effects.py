@@ -28,7 +28,8 @@ async def effects_of(
     ends = sorted({end.id: end for end in known}.values(), key=lambda end: end.started_at or 0)
     known_from = (ends[0].started_at or 0) if ends else until
     at_hand = _join(end.effects for end in ends)
-    if known_from <= since and not (earlier or at_hand.subagents or at_hand.unconfirmed):
+    is_final = not (at_hand.subagents or at_hand.unconfirmed or _has_relative_path(at_hand))
+    if known_from <= since and is_final and not earlier:
         return at_hand
 
     def read() -> Effects:
@@ -39,10 +40,32 @@ async def effects_of(
             for session, own in parts.items()
             for effects in (own, *_read_subagents(session, own.subagents, since, until))
         )
+        if _has_relative_path(whole):
+            whole = _resolve_paths(whole, last)
         made = (path for path, at in whole.unconfirmed if _was_written_just_after(path, at))
         return _join([whole, Effects(tuple(made))])
 
     return await anyio.to_thread.run_sync(read)
+
+
+def _has_relative_path(effects: Effects) -> bool:
+    paths = (*effects.edited, *(path for path, _ in effects.unconfirmed))
+    return not all(map(os.path.isabs, paths))
+
+
+def _resolve_paths(effects: Effects, session: SessionRef) -> Effects:
+    """Some formats keep the session's directory apart from the records of its turns."""
+    directory = ""
+    with suppress(Gap, OSError):
+        directory = session.provider.details(session.id).cwd or ""
+
+    def resolve(path: str) -> str:
+        return path if path.startswith("~/") else os.path.normpath(os.path.join(directory, path))
+
+    unconfirmed = tuple((resolve(path), at) for path, at in effects.unconfirmed)
+    return Effects(
+        tuple(map(resolve, effects.edited)), effects.denied, effects.subagents, unconfirmed
+    )
 
 
 def _was_written_just_after(path: str, at: float) -> bool:

@@ -108,7 +108,9 @@ class RecordLiveness(Liveness):
             return Presence(claims_work=works, hidden_because=processes.HIDDEN, cues=cues)
         if is_outdated:
             return Presence(cues=cues)
-        return Presence(Activity.GONE, successor_id=record.successor, cues=cues)
+        return Presence(
+            Activity.GONE, successor_id=record.successor, was_one_shot=record.headless, cues=cues
+        )
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return (Holding(x.pid, x.record.session) for x in self.all_holders(as_of) if x.pid)
