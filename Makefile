@@ -60,7 +60,7 @@ fuzz: FUZZ ?= 30
 fuzz: $(READY)
 	FUZZ=$(FUZZ) $(BIN)/pytest tests/fuzz --timeout=$$((30 * $(FUZZ))) $(ARGS)
 
-differential: SEEDS ?= 0-299
+differential: SEEDS ?= 0-449
 differential: JOBS ?= 3
 differential: $(READY)
 	$(RIG) isolate -- $(BIN)/python -m differential $(SEEDS) --jobs $(JOBS) $(ARGS)

@@ -7,6 +7,7 @@ import pytest
 from harness import Box, ClaudeActor, CodexActor
 from harness.engine import Engine
 from harness.quick import Quick
+from live.long_waits import LongWaits
 
 from watchd.agents import CALLER_VARIABLES
 
@@ -85,5 +86,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(LongWaits(config))
     if config.getoption("--quick"):
         config.pluginmanager.register(Quick())

@@ -24,6 +24,8 @@ class Account:
     files_changed: list[str]
     #: Where a terminal's last reply has no text, the last that it has shown will do too.
     earlier_text: str | None = None
+    #: Where the agent names no answer and its last reply has several texts, all of them will do.
+    whole_reply: str | None = None
     #: The tools that were denied, where the agent lists them.
     denied: list[str] | None = None
     #: With `--output-format json`, Claude Code lists only those of its last turn.
@@ -70,6 +72,13 @@ def of_headless(run):
             denials = {d["tool_use_id"]: d for r in results for d in r["permission_denials"]}
             account.denied = sorted(each["tool_name"] for each in denials.values())
             account.lists_all_denied = len(results) > last.get("result_index", 0)
+    elif run.is_other:
+        succeeded = succeeded and not run.cut  # Some exit with 0 on a signal.
+        account.answer = _last_text(run.exchanges()[-1:])
+        if not account.answer:
+            account.earlier_text = _last_text(run.exchanges())
+        if succeeded and account.answer not in stdout:
+            raise RigError(f"the output lacks the model's last text, {account.answer!r}")
     elif "debug" in run.subcommand:
         account.answer, succeeded = _debug_result(stdout)
     elif "exec" not in run.subcommand:
@@ -129,6 +138,8 @@ def _common(run, evidence):
     edited = [path for folder in folders for path in folder.rglob("edited*") if _is_changed(path)]
     files = sorted(map(str, edited))
     account = Account(["completed"], None, busy_until, files, works=run.works, evidence=evidence)
+    if run.is_other and run.exchanges():
+        account.whole_reply = "".join(d.arg for d in run.exchanges()[-1].reply if d.verb == "say")
     account.is_deleted, account.is_closed_after = run.is_deleted, run.is_closed_after
     return account
 

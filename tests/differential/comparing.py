@@ -40,7 +40,8 @@ def _of_event(account, event):
     told = [account.answer and account.answer.strip(), account.earlier_text]
     if event.get("masked"):
         told = [each and mask(each) for each in told]
-    if account.answer is not None and answer not in told:
+    is_whole = answer.replace("\n", "") == account.whole_reply
+    if account.answer is not None and answer not in told and not is_whole:
         yield f"answer: {answer!r}, not {account.answer!r}"
     failure = event.get("failure", {}).get("kind")
     if account.hit_limit != (failure == "limit"):

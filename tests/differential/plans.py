@@ -5,10 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
+from rig.support import SUPPORT
+
 HEADLESS, TERMINAL = "headless", "terminal"
 #: Codex offers its default model other tools than a model that it does not know.
 CLAUDE, CODEX_DEFAULT, CODEX_OTHER = ("claude",), ("codex",), ("codex-other",)
 CODEX = CODEX_DEFAULT + CODEX_OTHER
+#: These have only the scenarios that any agent can play, and each has one setup of its own name.
+OTHERS = tuple(name for name in SUPPORT if name not in CLAUDE + CODEX)
+EVERY = CLAUDE + CODEX + OTHERS
 #: The chance of a terminal, for a scenario that can run either way.
 TERMINAL_SHARE = 0.3
 
@@ -56,9 +61,12 @@ def scenario(slot, setups=CLAUDE + CODEX, mode=None, *, name="", claims="", weig
     return register
 
 
+def setups_of(agent):
+    return CODEX if agent == "codex" else (agent,)
+
+
 def scenarios_of(agent):
-    setups = CLAUDE if agent == "claude" else CODEX
-    return [each for each in SCENARIOS if set(each.setups) & set(setups)]
+    return [each for each in SCENARIOS if set(each.setups) & set(setups_of(agent))]
 
 
 @dataclass(frozen=True)
@@ -94,10 +102,16 @@ class Plan:
 def compose(seed):
     """Seeds take the agents and their scenarios in turn, and add others to each at random."""
     chance = random.Random(seed)
-    leads = sorted(scenarios_of(("claude", "codex")[seed % 2]), key=lambda each: each.name)
+    turn, place = divmod(seed, 3)
+    if place < 2:
+        agent = ("claude", "codex")[place]
+    else:  # The others share every third seed.
+        turn, place = divmod(turn, len(OTHERS))
+        agent = OTHERS[place]
+    leads = sorted(scenarios_of(agent), key=lambda each: each.name)
     random.Random(0).shuffle(leads)
-    lead = leads[seed // 2 % len(leads)]
-    setup = chance.choice([s for s in lead.setups if (s in CODEX) == bool(seed % 2)])
+    lead = leads[turn % len(leads)]
+    setup = chance.choice([s for s in lead.setups if s in setups_of(agent)])
     mode = lead.modes[-1 if chance.random() < TERMINAL_SHARE else 0]
     chosen = [lead]
     slots = [Slot.STEP] * chance.randint(1, 4)

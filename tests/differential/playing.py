@@ -1,11 +1,13 @@
 """Plays a plan with the real agent, while ccwatch waits for it."""
 
+import re
 import shlex
 import subprocess
 import time
 from contextlib import closing, suppress
 
 import psutil
+from live.installed import install
 from rig import RigError, until
 
 from . import accounts
@@ -26,6 +28,8 @@ def play(run, box):
     """Return the agent's account and ccwatch's."""
     run.world.model.scripts["past"] = f"[[say {PAST_ANSWER}]]"
     waiter = Waiter(box)
+    if run.is_other:  # Much of what they do shows only to the extension that this adds.
+        install(box, run.agent)
     with run.cleanup, closing(waiter):
         (_start_headless if run.headless else _start_terminal)(run, waiter)
         _let_finish(run, waiter)
@@ -38,7 +42,8 @@ def work_in_the_past(run):
     output = run.agent.headless(PAST_PROMPT).communicate(timeout=60)[0]
     if PAST_ANSWER not in output:
         raise RigError(f"the earlier run failed: {output}")
-    (run.session,) = run.sessions()
+    if not run.is_other:
+        (run.session,) = run.sessions()
     run.works += 1
 
 
@@ -47,9 +52,12 @@ def _start_headless(run, waiter):
         action()
     run.agent.configure()
     root = run.world.root
-    prompt = ["--", run.prompt] if run.prompt else []
-    result = accounts.result_flags(run)
-    run.command = [run.agent.binary, *run.subcommand, *run.flags, *result, *run.last_args, *prompt]
+    if run.is_other:
+        run.command = run.agent.headless_command(run.prompt, *run.flags, *run.last_args)
+    else:
+        prompt = ["--", run.prompt] if run.prompt else []
+        flags = [*run.flags, *accounts.result_flags(run), *run.last_args]
+        run.command = [run.agent.binary, *run.subcommand, *flags, *prompt]
     (root / "stdin").write_text(run.input)
     # The shell holds the agent back, so that the wait can begin before the session does.
     line = f"read go; exec {shlex.join(run.command)} <{root}/stdin >{root}/stdout 2>{root}/stderr"
@@ -80,8 +88,12 @@ def _start_terminal(run, waiter):
     if run.has_past:
         run.terminal.send(PAST_PROMPT)
         run.terminal.see(PAST_ANSWER)
-        until(lambda: not _looks_busy(run) and _has_recorded_past(run), "the earlier work's end")
-        run.session = run.sessions()[-1]
+        until(lambda: not _looks_busy(run), "the earlier work's end")
+        if run.is_other:
+            run.session = waiter.finished_session()
+        else:
+            until(lambda: _has_recorded_past(run), "the record of that end")
+            run.session = run.sessions()[-1]
         run.works += 1
     for action in run.before_arming:
         action()
@@ -132,7 +144,7 @@ def _is_working(run):
 
 
 def _looks_busy(run):
-    return "esc to interrupt" in run.terminal.screen()
+    return bool(re.search(run.agent.busy_pattern, run.terminal.screen()))
 
 
 def runs_slow_command(run):

@@ -9,8 +9,9 @@ from pathlib import Path
 from rig import AGENTS, RigError, until
 from rig.driver import CHOICE
 from rig.script import Directive
+from rig.support import SUPPORT
 
-from .plans import CODEX_DEFAULT, HEADLESS, SCENARIOS, Slot
+from .plans import CODEX_DEFAULT, HEADLESS, OTHERS, SCENARIOS, Slot
 from .scripts import Script
 
 
@@ -19,6 +20,7 @@ class Run:
         self.world, self.plan = world, plan
         self.agent = AGENTS[plan.agent](world)
         self.claude, self.headless = plan.agent == "claude", plan.mode == HEADLESS
+        self.is_other = plan.setup in OTHERS
         self.random = random.Random(plan.seed)
         self._numbers = itertools.count(1)
         self.scripts = {}
@@ -35,7 +37,8 @@ class Run:
         #: What a headless run reads from its standard input.
         self.input = ""
         #: Whether the session does another piece of work first, and how many there are in all.
-        self.has_past, self.works = False, 1
+        #: The other agents' terminals always do, since some have no session before that.
+        self.has_past, self.works = self.is_other and not self.headless, 1
         #: What is done before the agent starts, before arming, and between arming and the prompt.
         self.before_start, self.before_arming, self.before_prompt = [], [], []
         #: Pairs of a condition and what to do, once, when it gives something.
@@ -75,6 +78,11 @@ class Run:
                 self.on_question("Do you want to", is_due=False)
         elif self.plan.setup in CODEX_DEFAULT:
             del self.agent.settings["model"]
+        elif self.is_other:
+            self.agent.allowed = ["sh", "sleep", "echo", "exit"]
+            (self.world.root / "bin" / SUPPORT[self.plan.agent].provider).symlink_to(
+                self.agent.binary
+            )
         for each in self.plan.scenarios:
             each.apply(*([self, self.main] if each.slot >= Slot.STEP else [self]))
         if not any(each.slot == Slot.END for each in self.plan.scenarios):
@@ -137,11 +145,14 @@ class Run:
         """Say yes, whenever the screen asks this."""
 
         def answer(_):
-            self.questions += 1
-            self._point_at_yes(text)
-            asking = self.terminal.screen()
-            self.terminal.press("Enter")
-            until(lambda: self.terminal.screen() != asking, "the answer to be taken")
+            if self.is_other:
+                self.questions += self.agent.allow(self.terminal)
+            else:
+                self.questions += 1
+                self._point_at_yes(text)
+                asking = self.terminal.screen()
+                self.terminal.press("Enter")
+                until(lambda: self.terminal.screen() != asking, "the answer to be taken")
             self.triggers.append(trigger)
 
         self.triggers.append(trigger := (lambda: text in self.terminal.screen(), answer))

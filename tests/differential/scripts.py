@@ -50,7 +50,7 @@ class Script:
         self.tool(name, **args)
 
     def command(self, line, *, background=False):
-        if self.run.plan.setup in CLAUDE:
+        if self.run.plan.setup in CLAUDE or self.run.is_other:
             self.add("bg" if background else "sh", line)
         else:
             self.nested_tool("exec_command", cmd=line, yield_time_ms=250 if background else 30000)

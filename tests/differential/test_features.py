@@ -1,10 +1,11 @@
 """Whatever an agent offers is accounted for, so that a new version shows its news."""
 
 import pytest
+from rig.support import SUPPORT
 
 from . import features  # noqa: F401  (It registers the scenarios.)
 from .offers import CATEGORIES, PLAYED, listed, offered
-from .plans import SCENARIOS, Plan, compose, scenarios_of
+from .plans import Plan, compose, scenarios_of
 
 for_each_agent = pytest.mark.parametrize("name", ["claude", "codex"])
 
@@ -24,7 +25,9 @@ def test_each_feature_has_scenarios_that_exist_or_a_reason(name):
     assert all(reason.endswith(".") for table in tables.values() for _, reason in table)
 
 
-def test_the_first_300_seeds_play_every_scenario():
-    plans = [compose(seed) for seed in range(300)]
-    assert set(SCENARIOS) - {each for plan in plans for each in plan.scenarios} == set()
+def test_the_first_450_seeds_play_every_scenario_with_every_agent():
+    plans = [compose(seed) for seed in range(450)]
+    for name in SUPPORT:
+        played = {each for plan in plans if plan.agent == name for each in plan.scenarios}
+        assert set(scenarios_of(name)) - played == set(), name
     assert [Plan.parse(str(plan)) for plan in plans] == plans

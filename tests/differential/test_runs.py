@@ -8,7 +8,7 @@ from .trial import judge
 
 pytestmark = pytest.mark.usefixtures("agents")
 
-#: The plans of some seeds, written out, since a new scenario changes what a seed composes.
+#: Plans are written out, since a new scenario changes what a seed composes.
 PLANS = [
     "claude:headless:denial,custom-agent,dropped-stream:110",
     "claude:headless:loaded-by-flags,stopped-subagent,own-skill,denial:72",
@@ -18,6 +18,11 @@ PLANS = [
     "codex:headless:read-only,stopped-subagent,structured-output:1",
     "codex:headless:review-base,overrides,background-command,early-message,command,follow-up:31",
     "codex:terminal:command,background-command,edit,open-question,awaited-subagent:67",
+    "copilot:headless:new-file,failing-write,mcp-call:1",
+    "opencode1:headless:new-file,failing-write,mcp-call:1",
+    "opencode2:headless:new-file,failing-write:1",
+    "pi:terminal:new-file,approval,queued-prompt:1",
+    "gemini:headless:new-file,failing-write,mcp-call:1",
 ]
 IGNORES_SUBAGENTS = """
 from watchd.watch.work import rules as work

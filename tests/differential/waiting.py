@@ -32,6 +32,12 @@ class Waiter:
         if self._arm(target):
             self._start("wait", self._cursor)
 
+    def finished_session(self):
+        """The id of the only session so far, once its work is over."""
+        (listed,) = until(lambda: self._box.json("list", "--json")["sessions"], "a session")
+        self._box.json("wait", "on", listed["session_id"], "--since", "prompt", "--timeout", "50")
+        return listed["session_id"]
+
     def is_over(self, lasting):
         """With ``lasting``, no `done` is due, and `background` ends the wait."""
         kinds = [event["kind"] for event in self._report.events]

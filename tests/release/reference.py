@@ -1,4 +1,4 @@
-"""Writes docs/reference-*.md from the code: `make docs`."""
+"""Writes docs/reference-*.md, and the table in docs/providers.md, from the code: `make docs`."""
 
 import inspect
 import json
@@ -9,6 +9,7 @@ from typing import get_args
 
 import click
 from release.parts import all_settings, commands, name_of
+from release.provider_table import with_table
 
 from ccwatch_cli.options import COUNT
 from ccwatch_mcp.server import TOOLS
@@ -17,6 +18,7 @@ from watchd.api.operations import OPERATIONS, arguments_of
 from watchd.api.request import MAX_COUNT
 
 DOCS = Path(__file__).parents[2] / "docs"
+PROVIDERS = DOCS / "providers.md"
 _NOTICE = "<!-- `make docs` writes this page from the code. Edit the code. -->"
 
 
@@ -180,3 +182,4 @@ def _table(header, rows):
 if __name__ == "__main__":
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
+    PROVIDERS.write_text(with_table(PROVIDERS.read_text(encoding="utf-8")), encoding="utf-8")

@@ -127,6 +127,7 @@ class Copilot(JsonAgent):
     name = "copilot"
     ready_text = "commands"
     permission_text = "Do you want to"
+    busy_pattern = "(?i)esc (to )?(cancel|interrupt)"
     interrupt_keys = ("Escape", "Escape")
     headless_args = ("-p",)
     transcript_globs = (".copilot/session-state/*/events.jsonl",)
@@ -166,6 +167,7 @@ class OpenCode1(JsonAgent):
     name = "opencode1"
     ready_text = "Ask anything"
     permission_text = "Permission required"
+    busy_pattern = "esc (again to )?interrupt"
     interrupt_keys = ("Escape", "Escape")
     headless_args = ("run",)
     transcript_globs = (".local/share/opencode/opencode.db",)
@@ -217,6 +219,7 @@ class Pi(JsonAgent):
     name = "pi"
     ready_text = PLAIN_MODEL
     permission_text = "May the agent run"
+    busy_pattern = "Working|Retrying"
     exit_command = "/quit"
     headless_args = ("-p",)
     transcript_globs = (".pi/agent/sessions/**/*.jsonl",)
@@ -253,6 +256,7 @@ class Gemini(JsonAgent):
     name = "gemini"
     ready_text = "Type your message"
     permission_text = "Allow once"
+    busy_pattern = "esc to cancel"
     exit_command = "/quit"
     headless_args = ("-p",)
     transcript_globs = (".gemini/tmp/*/chats/**/*.json*",)

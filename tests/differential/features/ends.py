@@ -4,10 +4,12 @@ import json
 import os
 import signal
 import time
+from pathlib import Path
 
+from live import installed
 from rig import until
 
-from ..plans import CLAUDE, CODEX, HEADLESS, TERMINAL, Slot, scenario
+from ..plans import CLAUDE, CODEX, EVERY, HEADLESS, OTHERS, TERMINAL, Slot, scenario
 from ..playing import PAST_ANSWER
 
 END = Slot.END
@@ -19,30 +21,31 @@ SCHEMA = {
 }
 
 
-@scenario(END)
+@scenario(END, EVERY)
 def two_texts(run, script):
     script.say()
     script.pause(1)
     script.answer()
 
 
-@scenario(END)
+@scenario(END, EVERY)
 def long_answer(run, script):
     script.add("say", "<nl>".join(f"Naïve line {n} ✓ " + "word " * 20 + "end" for n in range(30)))
     script.add("next")
     run.shows_answer = False  # It is wrapped and indented there.
 
 
-@scenario(END)
+@scenario(END, EVERY)
 def silence(run, script):
     script.say()
     script.command("echo tidied")
     script.add("next")
 
 
-@scenario(END)
+@scenario(END, EVERY)
 def api_error(run, script):
-    script.add("http", run.random.choice([400, 401, 429, 500]))
+    # The other agents would try again for minutes after some of these.
+    script.add("http", 400 if run.is_other else run.random.choice([400, 401, 429, 500]))
 
 
 @scenario(END)
@@ -52,7 +55,7 @@ def refusal(run, script):
     run.ends_early = True
 
 
-@scenario(END)
+@scenario(END, EVERY)
 def output_limit(run, script):
     script.say()
     script.add("limit")
@@ -116,10 +119,10 @@ def _call_on(run, script):
     run.proofs["the limit"] = lambda: run.process.returncode == 1
 
 
-@scenario(END, mode=TERMINAL, claims="typing", weight=3)
+@scenario(END, EVERY, TERMINAL, claims="typing", weight=3)
 def queued_prompt(run, script):
-    more = run.next_prompt()
-    script.meanwhile(lambda _: run.terminal.send(more.prompt, "Enter" if run.claude else "Tab"))
+    more, key = run.next_prompt(), "Tab" if run.plan.setup in CODEX else "Enter"
+    script.meanwhile(lambda _: run.terminal.send(more.prompt, key))
     script.answer()
 
 
@@ -136,9 +139,14 @@ def queue_command(run, script):
     script.answer()
 
 
-@scenario(END, mode=TERMINAL, claims="typing")
+@scenario(END, EVERY, TERMINAL, claims="typing")
 def escape(run, script):
-    cut_short(run, script, lambda: run.terminal.press("Escape"))
+    cut_short(run, script, lambda: run.terminal.press(*run.agent.interrupt_keys))
+
+
+@scenario(END, OTHERS, name="kill")
+def kill_with_children(run, script):
+    cut_short(run, script, lambda: installed.kill(run.agent, (run.process or run.terminal).pid))
 
 
 @scenario(END, claims="server")
@@ -164,12 +172,22 @@ def _signal(run, number):
         run.terminal.kill(number)
 
 
+def _records(run):
+    """A database has its newest rows in a log beside it."""
+    return [
+        each
+        for path in run.agent.transcripts()
+        for each in (path, Path(f"{path}-wal"))
+        if each.exists()
+    ]
+
+
 def cut_short(run, script, action):
     def cut(exchange):
         # Claude Code writes late, and what no file holds is beyond any watcher.
         # Under `--restricted` it has no shell, so the record is that of the call alone.
         sign = b"echo before-the-cut" if "--restricted" in run.flags else b"before-the-cut\\n"
-        until(lambda: any(sign in p.read_bytes() for p in run.agent.transcripts()), "the record")
+        until(lambda: any(sign in path.read_bytes() for path in _records(run)), "the record")
         run.cut, run.cut_at = exchange, time.time()
         action()
 

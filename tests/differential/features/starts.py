@@ -1,9 +1,9 @@
-"""What comes before the work, in ways that both agents have."""
+"""What comes before the work, in ways that several agents have."""
 
 from rig import until
 from rig.server import DEFAULT_TEXT
 
-from ..plans import HEADLESS, TERMINAL, Slot, scenario
+from ..plans import EVERY, HEADLESS, TERMINAL, Slot, scenario
 from ..playing import PAST_ANSWER, work_in_the_past
 
 START = Slot.START
@@ -40,9 +40,10 @@ def resume(run):
     resuming(run, lambda session: ["--resume" if run.claude else "resume", session])
 
 
-@scenario(START, mode=HEADLESS, claims="session")
+@scenario(START, EVERY, HEADLESS, claims="session")
 def resume_latest(run):
-    resuming(run, lambda _: ["--continue"] if run.claude else ["resume", "--last"])
+    words = {"codex": ["resume", "--last"], "gemini": ["--resume", "latest"]}
+    resuming(run, lambda _: words.get(run.plan.agent, ["--continue"]))
 
 
 @scenario(START, claims="session", weight=2)

@@ -1,23 +1,31 @@
-"""Steps that both agents take."""
+"""Steps that several agents take."""
 
 import sys
 from pathlib import Path
 
 import rig
 
-from ..plans import CODEX_DEFAULT, HEADLESS, TERMINAL, Slot, scenario
+from ..plans import CODEX_DEFAULT, EVERY, HEADLESS, OTHERS, TERMINAL, Slot, scenario
 
 STEP = Slot.STEP
+#: The tool that makes a file, and its arguments for the path and the text.
+WRITING_TOOLS = {
+    "copilot": ("create", "path", "file_text"),
+    "opencode1": ("write", "filePath", "content"),
+    "opencode2": ("write", "path", "content"),
+    "pi": ("write", "path", "content"),
+    "gemini": ("write_file", "file_path", "content"),
+}
 
 
-@scenario(STEP, nests=True)
+@scenario(STEP, EVERY, nests=True)
 def command(run, script):
     script.add("think", "Private reasoning.")
     script.say()
     script.command(run.random.choice(["echo built", "sleep 1"]))
 
 
-@scenario(STEP, nests=True)
+@scenario(STEP, EVERY, nests=True)
 def failing_command(run, script):
     run.has_failing_calls = True
     script.command("exit 3")
@@ -34,14 +42,31 @@ def dev_server(run, script):
     script.command("sleep 600", background=True)
 
 
-@scenario(STEP, weight=2, nests=True)
+@scenario(STEP, EVERY, weight=2, nests=True)
 def new_file(run, script):
     path = run.editable()
     if run.claude:
         script.tool("Write", file_path=str(path), content="Changed.\n")
+    elif run.is_other:
+        _write(run, script, path)
     else:
         _patch(run, script, f"*** Add File: {path.name}", "+Changed.")
     run.proofs["the new file"] = path.exists
+
+
+@scenario(STEP, OTHERS)
+def failing_write(run, script):
+    run.has_failing_calls = True
+    _write(run, script, run.world.cwd / "README" / run.editable().name)
+
+
+def _write(run, script, path):
+    tool, path_key, text_key = WRITING_TOOLS[run.plan.agent]
+    # Only Copilot insists on an absolute path.
+    given = path if run.plan.agent == "copilot" else path.relative_to(run.world.cwd)
+    script.tool(tool, **{path_key: str(given), text_key: "Changed.\n"})
+    if not run.headless:
+        run.on_question(run.agent.permission_text, is_due=False)
 
 
 @scenario(STEP, nests=True)
@@ -69,13 +94,15 @@ def _patch(run, script, *lines):
         script.command(f"apply_patch <<'END'\n{patch}\nEND")
 
 
-@scenario(STEP, claims="mcp")
+@scenario(STEP, EVERY, claims="mcp")
 def mcp_call(run, script):
     program = Path(rig.__file__).with_name("probe_mcp.py")
     log = run.world.root / "mcp.log"
     run.agent.add_mcp_server("probe", [sys.executable, str(program), str(log)])
     if run.claude:
         script.deferred_tool("mcp__probe__echo", text="pong", seconds=0.5)
+    elif run.is_other:
+        script.add("mcp", 'probe.echo {"text": "pong", "seconds": 0.5}')
     else:
         script.nested_tool("mcp__probe.echo", text="pong", seconds=0.5)
     run.proofs["the call"] = lambda: "pong" in log.read_text()
@@ -125,12 +152,13 @@ def steering(run, script):
     run.main = rest
 
 
-@scenario(STEP, mode=TERMINAL, claims="permissions typing")
+@scenario(STEP, EVERY, TERMINAL, claims="permissions typing")
 def approval(run, script):
     _ask_permission(run, script)
+    folder = run.world.cwd if run.is_other else run.marks
     if not run.claude:
-        run.on_question("Would you like to run")
-    run.proofs["the approval"] = lambda: run.questions and (run.marks / "allowed").exists()
+        run.on_question(run.agent.permission_text)
+    run.proofs["the approval"] = lambda: run.questions and (folder / "allowed").exists()
 
 
 @scenario(STEP, mode=HEADLESS, claims="permissions", weight=2)
@@ -145,6 +173,8 @@ def _ask_permission(run, script):
     if run.claude:
         run.agent.settings["permissions"]["ask"] = [f"Bash({line})"]
         script.command(line)
+    elif run.is_other:  # A path outside the project would be a second question.
+        script.command("touch allowed")
     else:
         why = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
         script.nested_tool("exec_command", cmd=line, **why)
