@@ -107,7 +107,7 @@ def test_an_installed_copy_runs_the_demo_the_web_ui_and_install(release, source,
 
     demo = box.run("demo", **installed)
     assert (demo.returncode, demo.stderr) == (0, "")
-    assert demo.stdout.count("done (completed)") == 2
+    assert "\nOne finding: refund() rounds" in demo.stdout
 
     session = ClaudeActor(box).turn("The **parcel** has come.").id
     site = Site(box, **installed)

@@ -1,12 +1,18 @@
-def test_the_demo_shows_both_answers_and_leaves_nothing(box):
+import json
+
+
+def test_the_demo_hands_over_a_task_and_leaves_nothing(box):
     scratch = box.home / "tmp"
     scratch.mkdir()
 
     done = box.run("demo", env={"TMPDIR": str(scratch)})
 
     assert (done.returncode, done.stderr) == (0, "")
-    ends = [line for line in done.stdout.splitlines() if "done (completed)" in line]
-    assert [line.split()[1] for line in ends] == ["codex", "claude"]
-    assert ends[1].endswith("Uploads now back off between retries. All 42 tests pass.")
-    assert '"body":"Approved"' in done.stdout
+    steps = (step.partition("\n\n")[0] for step in done.stdout.split("\n$ ccwatch ")[1:])
+    ps, _, ask, inbox, wait = (step.partition("\n")[2] for step in steps)
+    assert {"claude", "running"} <= set(ps.split())
+    assert ask == "One finding: refund() rounds before it converts the currency."
+    assert " answered " in inbox and inbox.endswith("Review the billing change.")
+    earlier = json.loads(wait)["events"][0]
+    assert earlier["excerpt"] == "Uploads now back off between retries. All 42 tests pass."
     assert (list(scratch.iterdir()), box.background(), box.state.exists()) == ([], [], False)

@@ -1,78 +1,56 @@
-"""``ccwatch demo``: the real commands and daemon, on recordings that are played live.
+"""``ccwatch demo``: the real commands and daemon hand a task to a stand-in for an agent."""
 
-``home/`` holds what the real agents wrote while a scripted model answered them.
-"""
-
-import json
 import os
-import re
 import shlex
 import subprocess
 import tempfile
-import time
-from itertools import zip_longest
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from threading import Thread
 
 import click
 
 from ccwatch_cli.display import styled
 from ccwatch_cli.output import say
-from ccwatch_cli.waiting.tail import describe
 from watchd.client import control
 from watchd.client.connection import PYTHON
 from watchd.errors import Unavailable
-from watchd.model import format_time
 from watchd.settings.paths import Home
 
-_RECORDINGS = Path(__file__).with_name("home")
-_RECORD_SECONDS = 0.1
-_ID_CHARACTERS = 36
+#: The session's name. It is passed to the stand-in.
+_RECEIVER = "fixer"
+_FAILED = "A step of the demo failed. `ccwatch doctor` may show why."
 
 
 @click.command()
 def demo() -> None:
-    """Wait on two recorded sessions as they are played live, in a temporary home."""
+    """Hand a task to a stand-in for an agent and get its answer, in a temporary home."""
     with tempfile.TemporaryDirectory(prefix="ccwatch-demo-") as folder:
-        home = _DemoHome(Path(folder))
+        home = _DemoHome(folder)
         try:
-            _run_steps(home)
+            with home.busy_session() as let_finish:
+                _run_steps(home, let_finish)
         finally:
-            control.stop(Home(home.state))
-
-
-def _run_steps(home: "_DemoHome") -> None:
-    recordings = sorted(_RECORDINGS.rglob("*.jsonl"))
-    ids = [path.stem[-_ID_CHARACTERS:] for path in recordings]
-
-    _narrate("Two agents are about to start. Arm a watch on both, so that nothing is missed.")
-    cursor = home.run("wait", "arm", *ids, "--expect", "--until", "message,done")
-
-    _narrate("They write their transcripts. Each event comes as soon as it is written.")
-    with home.start("wait", cursor, "--follow", "--timeout", "30") as follower:
-        assert follower.stdout is not None
-        player = Thread(target=home.play, args=(recordings,), daemon=True)
-        player.start()
-        ended = 0
-        for event in (event for line in follower.stdout for event in json.loads(line)["events"]):
-            say(describe(event))
-            if event["kind"] == "done":
-                ended += 1
-            if ended == len(ids):
-                follower.terminate()
-    player.join()
-    if ended != len(ids):
-        raise Unavailable("The demo's work did not end. `ccwatch doctor` may show why.")
-
-    _narrate("A latecomer still gets the answer, as JSON, with an exit code that a script can use.")
-    home.run("wait", "on", ids[0], "--since", "prompt", "--check", "--timeout", "0")
-
-    _narrate("Agents can also signal each other. A signal is on disk before it is acknowledged.")
-    cursor = home.run("wait", "arm", "--channel", "review")
-    home.run("signal", "review", "Approved")
-    home.run("wait", cursor, "--timeout", "0")
-
+            control.stop(Home(Path(folder, ".ccwatch")))
     _narrate("That home is now removed. `ccwatch install` gives your own agents these tools.")
+
+
+def _run_steps(home: "_DemoHome", let_finish: Callable[[], None]) -> None:
+    _narrate(f"A stand-in for Claude Code, named {_RECEIVER}, is at work. The commands are real.")
+    home.run("ps")
+
+    _narrate("Any session can be watched. A cursor marks the place, so that nothing is missed.")
+    cursor = home.capture("wait", "arm", _RECEIVER)
+
+    _narrate("Hand it a task. It gets the message after its turn, and you get that task's answer.")
+    let_finish()
+    home.run("ask", _RECEIVER, "Review the billing change.", "--text", "--timeout", "60")
+
+    _narrate("The message was on disk throughout.")
+    home.run("inbox")
+
+    _narrate("The cursor has missed nothing. Into a pipe, a wait prints JSON.")
+    home.run("wait", cursor, "--check", "--timeout", "60")
 
 
 def _narrate(text: str) -> None:
@@ -80,35 +58,37 @@ def _narrate(text: str) -> None:
 
 
 class _DemoHome:
-    def __init__(self, path: Path) -> None:
-        self.state = path / ".ccwatch"
-        self._path = path
+    def __init__(self, folder: str) -> None:
+        shown_by = {name: os.environ[name] for name in ("NO_COLOR", "TZ") if name in os.environ}
+        self._env = {"HOME": folder, "PATH": os.defpath} | shown_by
 
-    def start(self, *arguments: str) -> "subprocess.Popen[str]":
-        shown = ("CURSOR" if each.startswith("cw1_") else each for each in arguments)
-        say(styled(f"$ ccwatch {shlex.join(shown)}", fg="cyan"))
-        return subprocess.Popen(
-            [*PYTHON, "-m", "ccwatch_cli", *arguments],
-            env={"HOME": str(self._path), "PATH": os.defpath},
-            stdout=subprocess.PIPE,
-            encoding="utf-8",
-        )
+    @contextmanager
+    def busy_session(self) -> Iterator[Callable[[], None]]:
+        """Gives a function that lets its first task end."""
+        command, pipe = [*PYTHON, "-m", "ccwatch_cli.demo.stand_in", _RECEIVER], subprocess.PIPE
+        with subprocess.Popen(command, env=self._env, stdin=pipe, stdout=pipe, bufsize=0) as agent:
+            assert agent.stdin is not None and agent.stdout is not None
+            orders = agent.stdin
 
-    def run(self, *arguments: str) -> str:
-        command = self.start(*arguments)
-        say(output := command.communicate()[0].strip())
-        if command.returncode:
-            raise Unavailable("A step of the demo failed. `ccwatch doctor` may show why.")
+            def let_finish() -> None:
+                orders.write(b"\n")
+
+            try:
+                if not agent.stdout.readline():
+                    raise Unavailable(_FAILED)
+                yield let_finish
+            finally:
+                agent.terminate()
+
+    def run(self, *arguments: str, stdout: int | None = None) -> str:
+        """The command writes to the demo's own output, so it prints as it would for the user."""
+        say(styled(f"$ ccwatch {shlex.join(arguments)}", fg="cyan"))
+        command = [*PYTHON, "-m", "ccwatch_cli", *arguments]
+        done = subprocess.run(command, env=self._env, stdout=stdout, encoding="utf-8")
+        if done.returncode:
+            raise Unavailable(_FAILED)
+        return done.stdout or ""
+
+    def capture(self, *arguments: str) -> str:
+        say(output := self.run(*arguments, stdout=subprocess.PIPE).strip())
         return output
-
-    def play(self, recordings: list[Path]) -> None:
-        paths = [self._path / f".{each.relative_to(_RECORDINGS)}" for each in recordings]
-        for records in zip_longest(*(each.read_bytes().splitlines(True) for each in recordings)):
-            time.sleep(_RECORD_SECONDS)
-            now = f'"timestamp":"{format_time(time.time())}"'.encode()
-            for path, record in zip(paths, records, strict=True):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("ab") as transcript:
-                    transcript.write(re.sub(rb'"timestamp":"[^"]*"', now, record or b""))
-        # The list of live sessions, empty as Claude Code leaves it when it exits.
-        (self._path / ".claude/sessions").mkdir()

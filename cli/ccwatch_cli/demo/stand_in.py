@@ -1,0 +1,94 @@
+"""The demo's receiver: a process that writes Claude Code's files and reads its inbox as it does.
+
+It begins a task, and finishes that after a line on its input. It then answers one message.
+"""
+
+import json
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from uuid import uuid4
+
+from watchd.model import format_time
+
+_WORK_SECONDS = 1.5
+#: It ends by itself if the demo is killed before it has asked.
+_INBOX_SECONDS = 120
+
+
+class _Session:
+    def __init__(self, home: Path, name: str, inbox: str) -> None:
+        self._id, self._inbox, self._cwd = str(uuid4()), inbox, str(home / "app")
+        self._name, self._started_at = name, round(time.time() * 1000)
+        self._transcript = home / f".claude/projects/app/{self._id}.jsonl"
+        self._entry = home / f".claude/sessions/{os.getpid()}.json"
+        for path in (self._transcript, self._entry):
+            path.parent.mkdir(parents=True)
+
+    def begin(self, prompt: str, **origin: object) -> None:
+        self._announce("busy")
+        self._record("user", message={"role": "user", "content": prompt}, **origin)
+
+    def finish(self, answer: str) -> None:
+        time.sleep(_WORK_SECONDS)
+        reply = {"id": f"msg_{uuid4().hex}", "role": "assistant", "stop_reason": "end_turn"}
+        self._record("assistant", message=reply | {"content": [{"type": "text", "text": answer}]})
+        self._record("system", subtype="turn_duration")
+        self._announce("idle")
+
+    def _record(self, kind: str, **fields: object) -> None:
+        record = {
+            "type": kind,
+            "uuid": str(uuid4()),
+            "timestamp": format_time(time.time()),
+            "sessionId": self._id,
+            "cwd": self._cwd,
+            "version": "2.1.358",
+            "entrypoint": "cli",
+        }
+        with self._transcript.open("a") as transcript:
+            transcript.write(f"{json.dumps(record | fields)}\n")
+
+    def _announce(self, status: str) -> None:
+        entry = {
+            "pid": os.getpid(),
+            "sessionId": self._id,
+            "name": self._name,
+            "cwd": self._cwd,
+            "startedAt": self._started_at,
+            "status": status,
+            "statusUpdatedAt": round(time.time() * 1000),
+            "messagingSocketPath": self._inbox,
+        }
+        draft = self._entry.with_suffix(".tmp")
+        draft.write_text(json.dumps(entry))
+        draft.replace(self._entry)
+
+
+def main() -> None:
+    home = Path.home()
+    with socket.socket(socket.AF_UNIX) as inbox:
+        inbox.bind(str(home / "inbox"))
+        inbox.listen()
+        inbox.settimeout(_INBOX_SECONDS)
+        session = _Session(home, sys.argv[1], inbox.getsockname())
+        session.begin("Fix the flaky upload test.", turnOrigin="human")
+        sys.stdout.write("ready\n")
+        sys.stdout.flush()
+        if not sys.stdin.readline():
+            return
+        session.finish("Uploads now back off between retries. All 42 tests pass.")
+        with inbox.accept()[0] as sender, sender.makefile() as lines:
+            posted = json.loads(lines.readline())
+        envelope = posted["message"]["content"]
+        body = "\n".join(envelope.split("\n")[1:-1])
+        origin = {"kind": "peer", "msg_id": posted["msg_id"], "body": body}
+        session.begin(envelope, isMeta=True, turnOrigin="peer", origin=origin)
+        session.finish("One finding: refund() rounds before it converts the currency.")
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()
