@@ -42,8 +42,8 @@ TOOLS = (
 )
 
 _INSTRUCTIONS = (
-    "Wait for other coding agents' sessions and exchange signals with them. "
-    "Use wait_for_session instead of sleeping, polling or reading their transcripts. "
+    "ask_session hands a task to another coding agent and returns its answer. "
+    "wait_for_session waits for one, or for a signal: do not sleep or poll. "
     "search_sessions and recall find what any agent said or saw. After compaction, call "
     "recover_context."
 )

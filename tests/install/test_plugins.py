@@ -44,4 +44,5 @@ def test_the_skill_names_only_tools_and_arguments_that_exist():
 
 @pytest.mark.parametrize("command", re.findall(r"(?<![:\n] )ccwatch ([a-z][^`#\n]*)", SKILL))
 def test_the_skill_names_only_commands_and_options_that_exist(desk, command):
-    assert desk.run(*command.split(), "--help").code == 0
+    own, _, _worker = command.partition(" -- ")
+    assert desk.run(*own.split(), "--help").code == 0

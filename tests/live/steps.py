@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 from rig import until
 from rig.driver import Terminal
@@ -47,6 +48,12 @@ def approve_by_name(agent):
 def use_background_server(codex):
     """As Codex does by default."""
     codex.settings["features"]["daemon_auto_start"] = True
+
+
+def in_a_repository(world):
+    identity = "-c", "user.name=Someone", "-c", "user.email=someone@example.org"
+    for step in (["init", "-q"], [*identity, "commit", "-q", "--allow-empty", "-m", "Start"]):
+        subprocess.run(["git", *step], cwd=world.cwd, env=world.env, check=True)
 
 
 def command_line(agent, prompt, *args):

@@ -14,7 +14,7 @@ from rig.script import replies
 
 REPOSITORY = Path(__file__).parents[2]
 #: How each agent lists the skill for its model.
-SKILL = re.compile(r"ccwatch: Wait for another coding agent|ccwatch/SKILL\.md")
+SKILL = re.compile(r"ccwatch: Hand a task to another coding agent|ccwatch/SKILL\.md")
 SLOW_COMMAND = f"""#!{sys.executable}
 import sys, time
 from ccwatch_cli.main import main

@@ -2,13 +2,20 @@
 
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
 from harness import until
 from harness.recipes import blocks_under, start_script
-from live.steps import ANSWER, PATIENCE, QUICK, sessions_of, shown
+from live.steps import (
+    ANSWER,
+    PATIENCE,
+    QUICK,
+    in_a_repository,
+    sessions_of,
+    shown,
+    use_background_server,
+)
 from watch.scenes import only
 
 NEWS = "Version 2 is live."
@@ -19,7 +26,7 @@ def run(world, box, claude, codex):
     """Starts a script in a git work tree, with both agents on its PATH."""
     if not shutil.which("git", path=world.env["PATH"]):
         pytest.skip("git is not installed")
-    subprocess.run(["git", "init", "--quiet"], cwd=world.cwd, env=world.env, check=True)
+    in_a_repository(world)
     for agent in (claude, codex):
         agent.configure()
         (world.root / "bin" / agent.name).symlink_to(agent.binary)
@@ -28,10 +35,6 @@ def run(world, box, claude, codex):
 
 def outcome_of(script):
     return "".join(iter(lambda: script.line(PATIENCE), None)), script.code()
-
-
-def complaints_of(script, world):
-    return script.process.stderr.read().decode() + (world.cwd / "agents.log").read_text()
 
 
 def failure_of(script):
@@ -51,12 +54,12 @@ def send_news(run):
 
 @pytest.mark.parametrize("worker", ["codex exec", "claude -p"])
 def test_delegating_prints_the_answer(run, worker):
-    script = blocks_under("Delegate and wait")[0].replace("codex exec", worker)
+    script = blocks_under("Hand over a task")[0].replace("codex exec", worker)
     assert outcome_of(run(script, TASK=QUICK)) == (f"{ANSWER}\n", 0)
 
 
 def test_delegating_exits_4_for_a_failed_turn(run):
-    lead = run(blocks_under("Delegate and wait")[0], TASK="Go. [[http 400 No such model.]]")
+    lead = run(blocks_under("Hand over a task")[0], TASK="Go. [[http 400 No such model.]]")
     assert outcome_of(lead) == ("", 4)
     assert "No such model." in failure_of(lead)
 
@@ -64,15 +67,26 @@ def test_delegating_exits_4_for_a_failed_turn(run):
 def test_a_review_goes_back_and_forth_until_it_approves(world, box, run, claude, codex):
     # Each answer holds the script of the next, since the recipe passes it on as a prompt.
     task = "Go. [[say Draft. [[say Rename x. [[say Renamed. [[say APPROVED]]]]]]]]"
-    [script] = blocks_under("Review ping-pong")
-    lead = run(script, TASK=task)
-    assert outcome_of(lead) == ("Approved in round 2.\n", 0), complaints_of(lead, world)
+    use_background_server(codex)
+    terminals = {"claude": claude.interactive(), "codex": codex.interactive()}
+    until(lambda: len(box.json("ps", "--json")["sessions"]) == 2, "both sessions", PATIENCE)
+    ids = {row["provider"]: row["session_id"] for row in box.json("ps", "--json")["sessions"]}
+    earlier = box.arm(*ids.values(), "--all")
+    for terminal in terminals.values():
+        terminal.send(QUICK)
+    box.json("wait", earlier, "--check")
 
-    for agent, said in ((claude, ["Draft.", "Renamed."]), (codex, ["Rename", "APPROVED"])):
-        [session] = sessions_of(agent)
-        cursor = box.arm(session, "--until=turn_end", "--since=start")
-        turns = box.json("wait", cursor, "--timeout", "0")["events"]
-        assert [turn["excerpt"].split()[0] for turn in turns] == said
+    [script] = blocks_under("Review ping-pong")
+    lead = run(script, TASK=task, AUTHOR=ids["claude"], REVIEWER=ids["codex"])
+    assert outcome_of(lead) == ("Approved in round 2.\n", 0), lead.process.stderr.read()
+
+    messages = box.json("inbox", "--json")["messages"][::-1]
+    assert [(each["provider"], each["answer"].split()[0]) for each in messages] == [
+        ("claude", "Draft."),
+        ("codex", "Rename"),
+        ("claude", "Renamed."),
+        ("codex", "APPROVED"),
+    ]
 
 
 def test_fanning_out_gives_the_answers_and_names_the_failure(world, box, run):
@@ -86,7 +100,7 @@ def test_fanning_out_gives_the_answers_and_names_the_failure(world, box, run):
     world.model.gate("work").set()
 
     assert outcome_of(lead) == ("One.\nThree.\n", 4)
-    assert (failure := failure_of(lead)).startswith("pid:") and "Two." in failure
+    assert (failure := failure_of(lead)).startswith("task-1 ") and "Two." in failure
 
 
 def test_the_readme_fans_out_from_python(world, box, run):
@@ -129,10 +143,8 @@ def test_codex_waits_by_a_wake(world, box, run, codex):
 
 
 def test_a_headless_run_waits_in_the_tool_call(world, box, run, agent):
-    arm, wait = calls_under("`claude -p` and `codex exec`")
-    agent.headless(prompt := f"Arm. {arm} [[say Armed.]]").communicate(timeout=PATIENCE)
-    cursor = shown(world, prompt, step=1)["cursor"]
-    agent.headless(prompt := f"Wait. {wait.replace('CURSOR', cursor)} [[say Heard.]]")
+    [wait] = calls_under("A headless run, or Gemini CLI")
+    agent.headless(prompt := f"Wait. {wait} [[say Heard.]]")
     until(lambda: box.daemon_status().get("waits"), "the call", PATIENCE)
 
     send_news(run)

@@ -2,12 +2,20 @@
 
 import json
 import shlex
-import subprocess
 from pathlib import Path
 
 import psutil
 from harness.box import is_running
-from live.steps import ANSWER, GATED, PATIENCE, QUICK, at_work, command_line, use_background_server
+from live.steps import (
+    ANSWER,
+    GATED,
+    PATIENCE,
+    QUICK,
+    at_work,
+    command_line,
+    in_a_repository,
+    use_background_server,
+)
 from rig import until
 from rig.driver import Terminal
 from watch.scenes import only
@@ -15,12 +23,6 @@ from watch.scenes import only
 
 def headless(agent, prompt, *arguments):
     return shlex.split(command_line(agent, prompt, *arguments))
-
-
-def in_a_repository(world):
-    identity = "-c", "user.name=Someone", "-c", "user.email=someone@example.org"
-    for step in (["init", "-q"], [*identity, "commit", "-q", "--allow-empty", "-m", "Start"]):
-        subprocess.run(["git", *step], cwd=world.cwd, env=world.env, check=True)
 
 
 def in_tmux(world):
