@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 RIG := PYTHONPATH=tests $(BIN)/python -m rig
 
-.PHONY: demo test quick lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
+.PHONY: demo test test-mac quick lint agents model bench pin prefixes docs fixtures trials campaign soak fuzz differential
 
 demo: $(READY)
 	$(BIN)/ccwatch demo
@@ -14,6 +14,12 @@ test: model
 	then $(RIG) isolate -- $(BIN)/pytest -n 2 $(ARGS); \
 	else $(BIN)/pytest -n 2 $(ARGS); fi
 
+# The same tests in a simulated Mac. docs/macos.md explains the choice.
+MAC_TESTS ?= @tests/mac/selection.txt
+test-mac: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m simulated_mac .venv/mac
+	$(RIG) isolate -- .venv/mac/bin/python -m pytest -n 2 $(MAC_TESTS) $(ARGS)
+
 # Only tests that start no process. It needs neither the model nor the agents.
 quick: $(READY)
 	$(BIN)/pytest --quick -n 2 -q -rfE $(ARGS)
@@ -22,6 +28,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 # They install from the package index, so they are not cut off from the network.

@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 from harness import Box, ClaudeActor, CodexActor
+from harness.conditions import NEEDS_LINUX
 from harness.engine import Engine
 from harness.quick import Quick
 from live.long_waits import LongWaits
@@ -20,7 +21,8 @@ def home(monkeypatch):
     """No test sees a real home, or the session that runs the tests. Short, to fit a socket."""
     path = os.path.realpath(tempfile.mkdtemp(prefix="ccw-"))
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "CODEX", "CCWATCH", "SANDBOX")) or name in CALLER_VARIABLES:
+        is_an_agents = name.startswith(("CLAUDE", "CODEX", "CCWATCH", "CURSOR", "SANDBOX"))
+        if is_an_agents or name in CALLER_VARIABLES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", path)
     yield path
@@ -78,6 +80,18 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr[-1]}"
     return report
+
+
+def pytest_collection_modifyitems(config, items):
+    """A run on the macOS module leaves out what needs Linux, and so can forbid other skips."""
+
+    def needs_linux(item):
+        marks = item.iter_markers("skipif")
+        return any(mark.args[0] and mark.kwargs["reason"] == NEEDS_LINUX for mark in marks)
+
+    if left_out := set(filter(needs_linux, items)):
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_addoption(parser):

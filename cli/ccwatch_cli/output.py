@@ -108,7 +108,8 @@ def leave_with_reader(code: int) -> Callable[[], object]:
 
     def watch() -> None:
         poller = select.poll()
-        poller.register(sys.stdout, 0)
+        # macOS registers nothing for a mask of 0, and no output ever has data of this kind.
+        poller.register(sys.stdout, select.POLLRDBAND)
         gone = any(event & (select.POLLERR | select.POLLHUP) for _, event in poller.poll())
         if gone and deciding.acquire(blocking=False):
             leave_quietly(code)

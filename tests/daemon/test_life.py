@@ -8,7 +8,7 @@ import psutil
 import pytest
 from harness import until
 from harness.box import CCWATCH
-from harness.conditions import altered, linux_only
+from harness.conditions import altered
 from harness.sleeper import Sleeper
 
 from watchd import __version__
@@ -93,7 +93,6 @@ def test_in_the_foreground_it_refuses_a_rival_and_ends_on_sigterm(box):
     assert not (box.state / "daemon.sock").exists()
 
 
-@linux_only
 def test_a_home_too_deep_for_a_socket_s_name_has_a_daemon_too(box):
     env = {"CCWATCH_HOME": str(box.home / ("deep" * 30))}
     assert box.json("daemon", "start", "--json", env=env)["running"]
@@ -123,7 +122,6 @@ def test_an_older_client_that_cannot_talk_to_the_daemon_works_without_it(box, en
     assert box.daemon_status()["pid"] == daemon.pid
 
 
-@linux_only
 def test_a_wait_outlives_a_daemon_that_hangs_and_stop_ends_it(box, engine):
     daemon = box.start("daemon", "run", program=altered({"watchd.util.wire.PING_SECONDS": 0.05}))
     until(lambda: box.daemon_status()["pid"] == daemon.pid, "the daemon")

@@ -17,7 +17,7 @@ from watchd.tail.notify import Notifier
 @pytest.fixture(params=["queue", "trees"])
 def source(request, monkeypatch):
     if request.param == "trees":
-        monkeypatch.setattr(events, "HAS_EVENT_QUEUE", False)
+        monkeypatch.setattr(events, "REPORTS_CONTENTS", False)
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ async def test_with_no_watches_an_eager_watcher_rescans(tmp_path, transcript, mo
     def refuse(*_):
         raise OSError(errno.ENOSPC, "None left")
 
-    monkeypatch.setattr(events.EventQueue, call, refuse)
+    monkeypatch.setattr(f"watchd.system.linux.events.EventQueue.{call}", refuse)
     monkeypatch.setattr("watchd.discovery.changes._UNWATCHED_RESCAN_SECONDS", 0.01)
     async with watching(tmp_path, eager=True) as (_, hints):
         assert await hints.receive() is None

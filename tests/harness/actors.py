@@ -10,12 +10,12 @@ import re
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from uuid import UUID, uuid4
 
 from watchd.model import format_time
-from watchd.system import procfs
+from watchd.system import kernel
 
 
 class Actor:
@@ -138,9 +138,12 @@ class ClaudeActor(Actor):
             "version": "2.1.358",
             "kind": "interactive",
         }
-        if process := procfs.status(pid):
-            self.entry["procStart"] = str(process.start_ticks)
-            self.entry["pidDomain"] = f"linux::pid:[{procfs.pid_namespace()}]"
+        if (ticks := kernel.start_ticks(pid)) is not None:
+            self.entry["procStart"] = str(ticks)
+            self.entry["pidDomain"] = f"linux::pid:[{kernel.pid_namespace()}]"
+        elif process := kernel.status(pid):
+            self.entry["procStart"] = time.asctime(time.gmtime(process.started_at))
+            self.entry["pidDomain"] = "darwin"
         self.announce(status, **fields)
         return self
 
@@ -238,12 +241,19 @@ class CodexActor(Actor):
                 os.dup2(os.open(thread.lock_path, os.O_RDWR | os.O_CREAT), number)
                 fcntl.flock(number, fcntl.LOCK_EX)
 
+        self._remove_stale_lock()
         program = None
-        if procfs.read("locks") is None:  # Then a holder is known by its name.
+        if self.command[0] == "sleep":  # On a Mac a holder is known by its program's name.
             program = self.root / f"as-codex-{uuid4().hex}"
-            shutil.copy(shutil.which("sleep"), program)
+            program.symlink_to(shutil.which("sleep"))
         self._spawn(preexec_fn=take_lock, executable=program)
         return self
+
+    def _remove_stale_lock(self):
+        """Codex does so before it takes its first lock."""
+        with suppress(FileNotFoundError, BlockingIOError), self.lock_path.open() as stale:
+            fcntl.flock(stale, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.lock_path.unlink()
 
     def leave(self):
         self.lock_path.unlink()

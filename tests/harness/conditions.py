@@ -8,7 +8,10 @@ from contextlib import closing, contextmanager
 import apsw
 import pytest
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc or kernel")
+from watchd.system import kernel
+
+NEEDS_LINUX = "needs Linux's /proc or kernel"
+linux_only = pytest.mark.skipif(kernel.PLATFORM != "linux", reason=NEEDS_LINUX)
 
 NO_DAEMON = {"CCWATCH_NO_DAEMON": "1"}
 

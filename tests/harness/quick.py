@@ -17,7 +17,7 @@ _REASON = "starts a process"
 #: Not even collected. A name that is missing here costs time, and nothing else.
 _LEFT_OUT = [
     # Hardly any of these does without a process.
-    *"campaign differential hub live mcp shell web index/semantic".split(),
+    *"campaign differential hub live mac mcp shell web index/semantic".split(),
     # These are long: they go through every recording, generate their input, or draw a screen.
     *"fuzz tui masking/test_rules.py tail/test_model.py install/test_layouts.py".split(),
     *(f"index/test_{name}.py" for name in ("everything_is_found", "faults", "recordings")),

@@ -36,6 +36,18 @@ def test_a_worker_killed_mid_turn_ends_the_wait(box, agent, headless):
     assert (verdict, waiter.code()) == (("interrupted", True, "agent_gone"), 4)
 
 
+def test_a_resumed_codex_makes_its_lock_file_anew(world, box, codex):
+    """The file's time bounds its holder's start, which a step of the clock would move."""
+    worker, session = at_work(codex)
+    lock = world.home / f".codex/thread-writer-locks/{session}.lock"
+    made_at = lock.stat().st_mtime_ns
+    worker.kill()
+    box.json("wait", "on", session, "--until=exit")
+    codex.headless(prompt := "Again. [[gate more]] [[say Done.]]", "resume", session)
+    world.requested(prompt)
+    assert lock.stat().st_mtime_ns > made_at
+
+
 def test_a_queued_prompt_keeps_a_terminal_from_being_idle(world, box, agent):
     terminal, session = at_work(agent, headless=False)
     waiter = box.start("wait", box.arm(session, "--until", "idle"))

@@ -247,7 +247,7 @@ def test_artefacts_are_neither_listed_nor_watched(recorded):
             ).run()
 
     with (
-        patch("watchd.system.events.HAS_EVENT_QUEUE", False),
+        patch("watchd.system.events.REPORTS_CONTENTS", False),
         patch("watchfiles.watch", wraps=watchfiles.watch) as watch,
     ):
         anyio.run(watch_until_first_hint)

@@ -54,7 +54,7 @@ def test_an_entry_from_another_system_is_unknown(engine, claude, domain):
 def test_an_entry_from_linux_is_unknown_elsewhere(box, claude, monkeypatch):
     begin(claude).kill()
     claude.announce("busy", pidDomain="linux::pid:[4026531836]")
-    monkeypatch.setattr("watchd.system.procfs.pid_namespace", lambda: None)
+    monkeypatch.setattr("watchd.system.kernel.PLATFORM", "darwin")
     assert presence_of(box, claude.id).activity is Activity.UNKNOWN
 
 

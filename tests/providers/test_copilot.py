@@ -137,9 +137,9 @@ def test_a_sandbox_around_us_gives_no_exit(engine, copilot, process, monkeypatch
 
 @linux_only
 def test_a_sandbox_around_copilot_gives_no_exit(engine, copilot, process, monkeypatch):
-    inner_pid, read = 999_999_999, processes.procfs.read
+    inner_pid, read = 999_999_999, processes.kernel.read
     nested = {f"{process.pid}/status": f"NSpid:\t{process.pid}\t{inner_pid}\n".encode()}
-    monkeypatch.setattr(processes.procfs, "read", lambda path: nested.get(path) or read(path))
+    monkeypatch.setattr(processes.kernel, "read", lambda path: nested.get(path) or read(path))
     copilot.lock(inner_pid)
 
     assert state_of(engine, copilot) == "running"

@@ -1,5 +1,4 @@
 import os
-import sys
 
 import pytest
 from harness import ClaudeActor, until
@@ -92,7 +91,7 @@ def test_a_terminal_is_given_nobodys_text(
     box, program, hostile_directory, monkeypatch, platform, terminal, opener, asks
 ):
     ran, opened = program("agent"), program(opener, LAST_ARGUMENT)
-    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setattr("watchd.system.kernel.PLATFORM", platform)
     monkeypatch.setenv("TERM_PROGRAM", terminal)
     tabs.open_tab(COMMAND, str(hostile_directory), "", Home(box.state))
     assert until(ran, "the agent") == [str(hostile_directory), *COMMAND[1:]]

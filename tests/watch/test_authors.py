@@ -1,12 +1,12 @@
 """`pid:N` for agents that do not say which process has a session."""
 
 import subprocess
-import sys
 import time
 
 import psutil
 import pytest
 from harness import until
+from harness.conditions import linux_only
 from harness.workers import Worker, program
 from watch.scenes import begin, blocked_wait, bystander, excerpts, finish, only, quiet_state
 
@@ -144,7 +144,7 @@ def test_a_wrapper_stands_for_the_worker_in_it(engine, box, name):
     assert only(waiting.result(), "excerpt", "pid") == ("Wrapped.", worker.process.pid)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows what a pipe joins")
+@linux_only
 @pytest.mark.parametrize("filters", [["tee"], ["cat", "tee"]])
 def test_a_filter_stands_for_the_worker_before_it(engine, box, filters):
     worker, neighbour = Worker(box, "pi", "Do A."), Worker(box, "pi", "Do B.")

@@ -5,7 +5,6 @@ import os
 import signal
 
 import pytest
-from harness.conditions import linux_only
 from watch.scenes import another, begin, blocked_wait, finish, hide, only, quiet_state
 
 EVERYTHING = ["turn_end", "idle", "blocked", "exit"]
@@ -52,9 +51,8 @@ def test_an_unrelated_new_session_is_no_successor(engine, claude):
     assert only(engine.wait(engine.arm(claude.id, until=["exit"])), "successor_id") is None
 
 
-@linux_only
 def test_a_reused_pid_does_not_keep_a_dead_session_alive(engine, claude):
-    begin(claude).announce("busy", procStart="1")
+    begin(claude).announce("busy", procStart="1", startedAt=claude.entry["startedAt"] - 60_000)
     assert only(engine.wait(engine.arm(claude.id, until=["exit"])), "kind") == "exit"
 
 

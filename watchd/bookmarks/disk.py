@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from watchd.errors import ReadOnly, Unavailable
 from watchd.providers.files import chunks_of
+from watchd.system import kernel
 from watchd.tail.blobs import open_blob
 
 _REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS)
@@ -89,12 +90,12 @@ def _write(path: str, content: Iterable[bytes], mode: int) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | mode, 0o600), "wb") as file:
         file.writelines(content)
         file.flush()
-        os.fsync(file.fileno())
+        kernel.sync(file.fileno())
 
 
 def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        kernel.sync(descriptor)
     finally:
         os.close(descriptor)

@@ -10,6 +10,7 @@ from watchd.model import Caller
 from watchd.providers.base import Provider
 from watchd.providers.resuming import Unresumable
 from watchd.settings.config import Settings
+from watchd.system import kernel
 from watchd.util.shell import shell_line
 
 
@@ -56,9 +57,9 @@ class Resumer(NamedTuple):
             return []
         default = os.path.join(self.caller.home, AGENTS[provider.name].default_root)
         in_use = self.caller.absolute(self.caller.env.get(variable) or default)
-        if provider.root == os.path.realpath(in_use):
+        if provider.root == kernel.real_path(in_use):
             return []
-        if provider.root == os.path.realpath(default):
+        if provider.root == kernel.real_path(default):
             return ["env", "-u", variable]
         return ["env", f"{variable}={provider.root}"]
 

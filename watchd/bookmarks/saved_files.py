@@ -28,6 +28,7 @@ from watchd.providers.kit.portable import transcription_of
 from watchd.settings.paths import Home
 from watchd.store.bookmarks import Bookmark
 from watchd.system.locks import took_lock
+from watchd.util.litter import is_litter
 
 _LOCK_POLL_SECONDS = 0.05
 _LABEL = "bookmark.json"
@@ -174,7 +175,9 @@ class SavedSession:
 
 def saved_folders(home: Home) -> set[str]:
     with suppress(OSError):
-        return {str(home.library / name) for name in os.listdir(home.library)}
+        return {
+            str(home.library / name) for name in os.listdir(home.library) if not is_litter(name)
+        }
     return set()
 
 

@@ -32,8 +32,6 @@ CONVERSATION = "/conversation.jsonl"
 DAMAGE_ADVICE = (
     "Put that file back from a backup, or save the session again if the agent still has it."
 )
-#: What file managers leave in any folder that they show.
-_LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
 
 
 class Manifest(Struct, frozen=True):
@@ -78,8 +76,7 @@ class SavedVersion(NamedTuple):
         """As ``paths``, but quick. With no manifest it may name files that were never saved."""
         if manifest := self.manifest:
             return sorted(manifest.files)
-        found = (x for x in files_below(self.folder) if not Path(x).name.startswith(_LITTER))
-        return [path.removeprefix(self.folder) for path in found]
+        return [path.removeprefix(self.folder) for path in files_below(self.folder)]
 
     def paths(self, session: SessionRef) -> list[str]:
         """Where the saved files came from. With no manifest, those that are the session's."""

@@ -4,9 +4,11 @@ import os
 import resource
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from watchd.agents import AGENTS, CALLER_VARIABLES
-from watchd.system import procfs
+from watchd.system import kernel
+from watchd.system.interface import CannotTell, ProcessStatus
 from watchd.util.wire import Json
 
 _MOST_CHARACTERS = 20_000  # Of a command line.
@@ -29,7 +31,7 @@ def describe_self(sessions: Iterable[str] = (), asked_at: float | None = None) -
         "home": os.path.expanduser("~"),
         "cwd": cwd,
         "pid": os.getpid(),
-        "pid_namespace": procfs.pid_namespace(),
+        "pid_namespace": kernel.pid_namespace(),
         "glimpses": glimpses,
         "env": {name: os.environ[name] for name in CALLER_VARIABLES if name in os.environ},
     }
@@ -46,21 +48,27 @@ def describe_nobody() -> Json:
     }
 
 
+def _status(pid: int) -> ProcessStatus | None:
+    with suppress(CannotTell):
+        return kernel.status(pid)
+    return None
+
+
 def _glimpse(pid: int) -> Json | None:
-    if (status := procfs.status(pid)) is None:
+    if (status := _status(pid)) is None:
         return None
-    line = procfs.command_line(pid) or []
+    line = kernel.command_line(pid) or []
     # A shell that has yet to become the worker still shows its parent's arguments.
-    if line == procfs.command_line(status.parent) or sum(map(len, line)) > _MOST_CHARACTERS:
+    if line == kernel.command_line(status.parent) or sum(map(len, line)) > _MOST_CHARACTERS:
         line = []
-    return {"started_at": status.started_at, "cwd": procfs.directory(pid), "arguments": line}
+    return {"started_at": status.started_at, "cwd": kernel.directory(pid), "arguments": line}
 
 
 def _command_began_at() -> float:
     """``sh -c`` turns into its last command, whose process is then as old as the whole script."""
-    status = procfs.status(os.getpid())
+    status = _status(os.getpid())
     ran_others = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt > 0
     if status and not ran_others:
         return status.started_at
-    reckoned = time.time() - time.process_time() - procfs.seconds_kept_waiting()
+    reckoned = time.time() - time.process_time() - (kernel.seconds_kept_waiting() or 0.0)
     return max(reckoned, status.started_at if status else 0.0)

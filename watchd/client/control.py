@@ -3,14 +3,14 @@
 import os
 import signal
 import socket
-import struct
 import time
 from contextlib import closing, suppress
 
 from watchd.client.connection import Connection, Lost, Unusable
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
-from watchd.system import procfs
+from watchd.system import kernel
+from watchd.system.interface import CannotTell
 from watchd.util.wire import Json
 
 _LEAVING_SECONDS = 5.0
@@ -63,10 +63,7 @@ def _listening_pid(home: Home) -> int | None:
     with socket.socket(socket.AF_UNIX) as probe, home.socket_address() as address:
         probe.settimeout(_LEAVING_SECONDS)
         probe.connect(address)
-        if (option := getattr(socket, "SO_PEERCRED", None)) is None:
-            return None
-        credentials = probe.getsockopt(socket.SOL_SOCKET, option, struct.calcsize("3i"))
-        return int(struct.unpack("3i", credentials)[0])
+        return kernel.peer(probe)
 
 
 def _has_left(pid: int) -> bool:
@@ -80,7 +77,7 @@ def _has_left(pid: int) -> bool:
 
 def _is_running(pid: int) -> bool:
     try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return not ((found := procfs.status(pid)) and found.zombie)
+        found = kernel.status(pid)
+    except CannotTell:
+        return True
+    return found is not None and not found.zombie

@@ -18,7 +18,7 @@ from watchd.errors import InvalidArgument, NotAllowed, Unavailable, WatchError, 
 from watchd.model import Caller
 from watchd.service.decoding import decode_request
 from watchd.service.service import Service
-from watchd.system.processes import peer_of
+from watchd.system import kernel
 from watchd.util.log import log
 from watchd.util.wire import MAX_LINE_BYTES, PING_SECONDS, PROTOCOL, TOO_LONG, Json, frame, is_older
 from watchd.version import __version__
@@ -42,7 +42,7 @@ class Conversation:
         self._stream = stream
         self._incoming = BufferedByteReceiveStream(stream)
         self._socket: socket.socket = stream.extra(SocketAttribute.raw_socket)
-        self._peer = peer_of(self._socket)
+        self._peer = kernel.peer(self._socket) or None
         self._service = service
         self._mcp = mcp
         self._own = own

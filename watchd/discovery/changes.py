@@ -1,7 +1,7 @@
 """Hints of which sessions have been written to, among all of a provider's.
 
-With the kernel's queue of events, each of the provider's folders is watched, and an empty queue
-proves that nothing has changed. Without one, the top folders are watched as trees, which proves
+With inotify, each of the provider's folders is watched, and an empty queue
+proves that nothing has changed. On macOS the top folders are watched as trees, which proves
 nothing. Either way events can be lost with no error, so a slow rescan stands behind them.
 
 This queue is not the ``Notifier``'s. That one is read at once, for the few files that have
@@ -18,6 +18,7 @@ import anyio
 
 from watchd.providers.base import Provider
 from watchd.system import events
+from watchd.system.interface import OVERFLOW, FileEvents, Interest
 from watchd.tail.notify import ECHO_SECONDS, LOG_SUFFIX, Notifier
 from watchd.util.log import log
 
@@ -40,7 +41,7 @@ class ChangeWatcher:
         self._tops = self._in_root(provider.transcript_folders)
         #: The inode of each top folder that existed when the watches were set.
         self._inodes: dict[str, int] = {}
-        self._queue: events.EventQueue | None = None
+        self._queue: FileEvents | None = None
         self._folder_of: dict[int, str] = {}
         #: Every folder is watched, so silence means that nothing has changed.
         self._is_covered = False
@@ -54,7 +55,7 @@ class ChangeWatcher:
 
     async def run(self) -> None:
         """Its first hint is None, and comes once nothing more can be missed."""
-        watch = self._watch_folders if events.HAS_EVENT_QUEUE else self._watch_trees
+        watch = self._watch_folders if events.REPORTS_CONTENTS else self._watch_trees
         with self._life:
             try:
                 with closing(self._notifier.subscribe(self._check_tops)) as subscription:
@@ -114,7 +115,7 @@ class ChangeWatcher:
     async def _watch_folders(self) -> None:
         rest = _EAGER_REST_SECONDS if self._is_eager else _REST_SECONDS
         try:
-            queue = self._queue = events.EventQueue()
+            queue = self._queue = events.open_queue()
         except OSError:  # This user has no instance left.
             self._listener(None)
             return await self._rescan_if_eager()
@@ -135,7 +136,7 @@ class ChangeWatcher:
         if self._is_eager:
             await self._rescan_every(_UNWATCHED_RESCAN_SECONDS)
 
-    async def _keep_covering(self, queue: events.EventQueue) -> None:
+    async def _keep_covering(self, queue: FileEvents) -> None:
         while True:
             self._outdated, self._inodes = anyio.Event(), self._top_inodes()
             is_covered = await anyio.to_thread.run_sync(self._cover, queue)
@@ -147,7 +148,7 @@ class ChangeWatcher:
                 await self._outdated.wait()
                 tasks.cancel_scope.cancel()
 
-    def _cover(self, queue: events.EventQueue) -> bool:
+    def _cover(self, queue: FileEvents) -> bool:
         """Lists again after watching, since a folder may get another before its watch is set."""
         done: set[str] = set()
         is_covered = True
@@ -157,21 +158,21 @@ class ChangeWatcher:
                 return is_covered
             for folder in folders:
                 try:
-                    self._folder_of[queue.watch(folder, events.Interest.CONTENTS)] = folder
+                    self._folder_of[queue.watch(folder, Interest.CONTENTS)] = folder
                 except (FileNotFoundError, NotADirectoryError):
                     continue
                 except OSError:  # It is unreadable, or no watches are left.
                     is_covered = False
             done |= folders
 
-    def _drain(self, queue: events.EventQueue) -> None:
+    def _drain(self, queue: FileEvents) -> None:
         now, paths = time.monotonic(), set(self._fresh_logs)
         fresh = {path: at for path, at in self._fresh_logs.items() if now - at < sum(ECHO_SECONDS)}
         for event in queue.read():
             paths.add(path := os.path.join(self._folder_of.get(event.watch, ""), event.name))
             if not event.is_write:
                 self.files_moved = True
-                if event.is_folder or event.watch == events.OVERFLOW or os.path.islink(path):
+                if event.is_folder or event.watch == OVERFLOW or os.path.islink(path):
                     self._renew_watches()
             elif path.endswith(LOG_SUFFIX):
                 fresh[path] = now
@@ -201,7 +202,7 @@ class ChangeWatcher:
             anyio.from_thread.run_sync(self._listener, None)
             self._stop.wait()
             return
-        for paths in events.tree_changes(tops, self._stop):
+        for paths in events.tree_changes(tops, self._stop, eager=self._is_eager):
             self.files_moved |= paths != set()
             sessions = None if paths is None else self._sessions_in(paths)
             if sessions is not None:  # macOS reports no write to a file that is kept open.

@@ -16,6 +16,7 @@ from watchd.settings.config import Settings
 from watchd.settings.custom_agents import CustomAgent
 from watchd.settings.paths import Home
 from watchd.store.workers import WorkerStore
+from watchd.system import kernel
 
 _STANDALONE = "file:"
 
@@ -164,7 +165,7 @@ def _roots_in(home: str) -> tuple[Root, ...]:
 
 
 def _real(root: Root) -> Root:
-    return Root(root.provider, root.path and os.path.realpath(root.path))
+    return Root(root.provider, root.path and kernel.real_path(root.path))
 
 
 def _provider_of(name: str, agent: CustomAgent) -> Provider:

@@ -1,6 +1,5 @@
 """Whether each client that is here can start ccwatch and may call its tools."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +13,7 @@ from watchd.install.launcher import passed_env
 from watchd.install.receipts import InstallRecord
 from watchd.install.scopes import clients_in, project_scope, user_scope
 from watchd.settings.paths import Home
+from watchd.system import kernel
 
 
 def registration(home: Home) -> Iterator[Finding]:
@@ -59,7 +59,7 @@ def _examine_client(client: McpClient, home: Home, record: InstallRecord) -> Fin
     if not shutil.which(launcher.command[0]):
         return problem(f"{title} starts {launcher.command[0]}, which is not there.", cure, **facts)
     theirs = launcher.env.get(HOME_VARIABLE)
-    if theirs and os.path.realpath(theirs) != os.path.realpath(home.path):
+    if theirs and kernel.real_path(theirs) != kernel.real_path(home.path):
         return problem(
             f"{title} uses {theirs} and this shell {home.path}, so they share no signals.",
             f"Set {HOME_VARIABLE} to the folder that you want. {cure}",

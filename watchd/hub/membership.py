@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.settings.paths import Home
+from watchd.system import kernel
 from watchd.util.stat_key import key_at
 
 #: It begins every message that tells where the database is, or what it said.
@@ -121,5 +122,5 @@ def _replace(path: Path, content: bytes, *, durably: bool) -> None:
         file.write(content)
         if durably:
             file.flush()
-            os.fsync(file)
+            kernel.sync(file.fileno())
     draft.replace(path)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable
+from watchd.system import kernel
 from watchd.util.text import decode_utf8
 
 
@@ -99,7 +100,7 @@ def _replace(target: Path, content: bytes, mode_if_new: int) -> None:
                 os.fchmod(file.fileno(), old.st_mode & 0o7777)
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            kernel.sync(file.fileno())
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Caller
 from watchd.providers.kit.programs import PROGRAMS, command_of
 from watchd.providers.permissions import Reach, Rights
-from watchd.system import processes
+from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.watch.scope import ProviderScope
 
@@ -114,7 +114,7 @@ def is_in_own_root(session: SessionRef, holder: int) -> bool:
         return False
     own = Caller(env.get("HOME") or os.path.expanduser("~"), env=env)
     roots = [*provider.roots_in_env(own, agent), os.path.join(own.home, agent.default_root)]
-    return provider.root in map(os.path.realpath, roots)
+    return provider.root in map(kernel.real_path, roots)
 
 
 def _unknown(description: str) -> Sender:

@@ -16,6 +16,7 @@ from watchd.providers.part import ProviderPart, ProviderT_co
 from watchd.providers.rewriting import Relocation, rewrite_lines
 from watchd.tail.blobs import COMPRESSED_SUFFIX, Blob, is_database, open_blob
 from watchd.tail.lines import lines_between
+from watchd.util.litter import is_litter
 
 _WRITING_TOOL = re.compile("(?i)write|edit|replace|create|delete|patch")
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path", "path", "target_file", "TargetFile")
@@ -135,7 +136,8 @@ def standalone_among(
 
 def files_below(folder: str) -> list[str]:
     """Links are left out, since they may lead anywhere."""
-    found = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    found = (path for path in paths if not is_litter(path))
     return sorted(path for path in found if os.path.isfile(path) and not os.path.islink(path))
 
 

@@ -1,12 +1,12 @@
 """The optional part of a provider that says what a session may do, and whose messages it takes."""
 
-import os
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from watchd.system import kernel
 from watchd.util.projects import project_of
 
 
@@ -74,7 +74,7 @@ _MAY = {
 
 def _covers(own: str, folder: str) -> bool:
     """The work trees of one repository count as one folder, since workers are put in them."""
-    own, folder = os.path.realpath(own), os.path.realpath(folder)
+    own, folder = kernel.real_path(own), kernel.real_path(folder)
     return Path(folder).is_relative_to(own) or project_of(folder) == project_of(own)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from watchd.errors import InvalidArgument
+from watchd.system import kernel
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -76,8 +77,5 @@ class Home:
         if len(os.fsencode(address := os.path.join(self.folder, name))) <= _ADDRESS_BYTES:
             yield address
             return
-        folder = os.open(self.folder, os.O_RDONLY)
-        try:
-            yield f"/proc/self/fd/{folder}/{name}"
-        finally:
-            os.close(folder)
+        with kernel.short_name(self.folder) as folder:
+            yield f"{folder}/{name}"

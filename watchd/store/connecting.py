@@ -10,6 +10,8 @@ from threading import Thread
 
 import aiosqlite
 
+from watchd.system import kernel
+
 BUSY_SECONDS = 30
 _SETTINGS = """
     PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA temp_store=MEMORY;
@@ -39,7 +41,7 @@ def create_if_missing(path: Path, migrations: Migrations) -> None:
     with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}-") as draft:
         draft.write(content)
         draft.flush()
-        os.fsync(draft.fileno())
+        kernel.sync(draft.fileno())
         # Another process may have been first. Where there are no links, SQLite makes the file.
         with suppress(OSError):
             os.link(draft.name, path)

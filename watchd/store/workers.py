@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.masking import mask
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.util.colours import without_codes
 from watchd.util.stat_key import StatKey, key_at
 
@@ -47,7 +47,7 @@ class Worker(Struct, frozen=True, kw_only=True):
 
     @property
     def is_alive(self) -> bool:
-        is_visible = self.namespace == procfs.pid_namespace()
+        is_visible = self.namespace == kernel.pid_namespace()
         return is_visible and processes.is_alive(self.pid, self.started_at + _SAME_START_SECONDS)
 
     def exit_code(self) -> int | None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from watchd.util.litter import is_litter
 from watchd.util.stat_key import StatKey, settled_key
 
 _NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -79,6 +80,8 @@ class Catalog:
         folders, files = [], {}
         with os.scandir(folder) as entries:
             for entry in entries:
+                if is_litter(entry.name):
+                    continue
                 if key := known.files.get(entry.path) or self._key_of(entry.path):
                     files[entry.path] = key
                 elif depth and (entry.is_symlink() or entry.is_dir()) and self._enters(entry.path):

@@ -1,8 +1,8 @@
 """Cues that something may have changed: a file, a folder's contents, a process, the clock.
 
-A cue is only a hint to look. On Linux inotify and pidfds give it at once, and a slow ``stat``
-backs them up. Where they cannot (macOS reports nothing while a writer keeps its file open, and
-inotify's watches can run out) the ``stat`` is fast.
+A cue is only a hint to look. The kernel gives it at once, by inotify and pidfds or by kqueue, and
+a slow ``stat`` backs that up. Where a path cannot be watched, as when the watches have run out,
+the ``stat`` is fast.
 
 SQLite's log is a case of its own. A commit is written there first, and becomes readable a little
 later through shared memory, which raises no event. So a write to one is cued several times.
@@ -18,7 +18,8 @@ from itertools import count
 import anyio
 from anyio.abc import TaskGroup
 
-from watchd.system.events import OVERFLOW, EventQueue, Interest, process_exit
+from watchd.system.events import open_queue, process_exit
+from watchd.system.interface import OVERFLOW, FileEvents, Interest
 from watchd.util.stat_key import StatKey, key_at
 
 FAST_POLL_SECONDS = 0.025
@@ -89,7 +90,7 @@ class Notifier:
         self._by_descriptor: dict[int, set[_Watched]] = {}
         self._polled: set[_Watched] = set()
         self._polling = False
-        self._queue: EventQueue | None = None
+        self._queue: FileEvents | None = None
         #: Called when the wall clock jumps, as after a suspend, which timers sleep through.
         self.on_clock_jump: set[Callback] = set()
         tasks.start_soon(self._poll_slowly)
@@ -139,7 +140,7 @@ class Notifier:
 
     def _add_kernel_watch(self, path: str, *, is_log: bool) -> int:
         if self._queue is None:
-            self._queue = EventQueue()
+            self._queue = open_queue()
             self._tasks.start_soon(self._read_kernel_events, self._queue)
         while not os.path.exists(path) and path != (folder := os.path.dirname(path)):
             path = folder
@@ -177,7 +178,7 @@ class Notifier:
             watched.scope = anyio.CancelScope()
             self._tasks.start_soon(_echo, watched, watched.scope)
 
-    async def _read_kernel_events(self, queue: EventQueue) -> None:
+    async def _read_kernel_events(self, queue: FileEvents) -> None:
         with closing(queue):
             while True:
                 await queue.wait()

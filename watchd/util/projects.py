@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from watchd.errors import InvalidArgument, quoted
 from watchd.model import Caller
+from watchd.system import kernel
 from watchd.util.text import compose_accents
 
 
@@ -49,7 +50,7 @@ class ProjectFilter(NamedTuple):
             raise InvalidArgument(f"{quoted(given)} cannot name a project. Give a path or a name.")
         path = caller.absolute(given)
         is_path = "/" in given or given in (".", "..", "~")
-        return cls((path, os.path.realpath(path)), None if is_path else given)
+        return cls((path, kernel.real_path(path)), None if is_path else given)
 
     def admits(self, directory: str | None, project: str | None) -> bool:
         folder_name = compose_accents(os.path.basename(project or ""))

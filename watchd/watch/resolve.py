@@ -17,7 +17,7 @@ from watchd.model import Caller, Condition, Glimpse, format_time
 from watchd.providers.base import Provider
 from watchd.providers.kit.programs import is_shared_server
 from watchd.store.workers import Worker
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.util.short_ids import MIN_PREFIX
 from watchd.watch.cursor import ExpectedTarget, Watch
@@ -106,7 +106,7 @@ class Resolver:
 
     def _expected(self, name: str) -> SessionRef | ExpectedTarget:
         if name.startswith("cwd:"):
-            directory = os.path.realpath(self._caller.absolute(path := name.removeprefix("cwd:")))
+            directory = kernel.real_path(self._caller.absolute(path := name.removeprefix("cwd:")))
             if not path or os.path.isfile(directory):
                 raise InvalidArgument(
                     f"cwd: needs a directory, and {quoted(path)} is none. Try cwd:."
@@ -141,7 +141,7 @@ class Resolver:
 
     @property
     def _shares_pids(self) -> bool:
-        return self._caller.pid_namespace in (None, procfs.pid_namespace())
+        return self._caller.pid_namespace in (None, kernel.pid_namespace())
 
     def _on_disk(self, name: str) -> SessionRef | None:
         as_of = self._as_of
@@ -272,7 +272,7 @@ class Resolver:
         try:
             os.stat(path)
             owned = self._scope.registry.owner_of(path)
-            session = owned or self._scope.registry.session_in(os.path.realpath(path))
+            session = owned or self._scope.registry.session_in(kernel.real_path(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:

@@ -19,7 +19,7 @@ from watchd.errors import InvalidArgument, NotFound, Unavailable, quoted
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.store.workers import EXIT, LOG, Worker
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.workers import recorder, tabs
 
 _PATIENCE_SECONDS = 20.0
@@ -77,7 +77,7 @@ def start(request: Run, command: list[str], directory: str, stem: str, home: Hom
         name=request.name,
         pid=int(pid),
         started_at=seen.started_at if seen else float(time_of_start),
-        namespace=procfs.pid_namespace(),
+        namespace=kernel.pid_namespace(),
         directory=os.fsencode(directory),
     )
 

@@ -10,7 +10,7 @@ from watchd.errors import Ambiguous, InvalidArgument, NotAllowed, NotFound, Watc
 from watchd.providers.kit.programs import PROGRAMS, CommandTable, command_of
 from watchd.providers.presence import Activity
 from watchd.store.workers import Worker
-from watchd.system import processes
+from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.watch.cursor import ExpectedTarget, Process
 from watchd.watch.locate.process_search import ProcessSearch
@@ -112,7 +112,7 @@ def _among_clients(session: SessionRef, scope: ProviderScope) -> OwnProcesses:
     for pid in (each for each in pids if pids.isdisjoint(processes.lineage(each)[1:2])):
         if not ((seen := processes.glimpse(pid)) and seen.cwd):
             continue
-        if not cwd or commands[pid].directory_from(seen.cwd) == os.path.realpath(cwd):
+        if not cwd or commands[pid].directory_from(seen.cwd) == kernel.real_path(cwd):
             own = _present_session(pid, scope)
             is_unknown |= own is None
             found += _down_to_agents(pid) if own == session else []

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from watchd.api.workers import AttachResult
 from watchd.errors import NotFound
 from watchd.system import processes
@@ -28,7 +26,7 @@ def attach(own: OwnProcesses) -> AttachResult:
         resume = f" To open it here, run `ccwatch resume {who}`." if own.session else ""
         raise NotFound(f"{who} {state}.{resume}")
     pid = own.found[-1].pid
-    if not (tty := _tty_of(pid)):
+    if not (tty := processes.terminal_of(pid)):
         log = f"Its output is in {own.log}." if own.log else "Read it with `ccwatch show`."
         raise NotFound(f"{who} has no terminal. {log}")
     result: AttachResult = {"status": "found", "pid": pid, "tty": tty}
@@ -40,12 +38,6 @@ def attach(own: OwnProcesses) -> AttachResult:
     if program := processes.variable_of(pid, "TERM_PROGRAM"):
         result["terminal"] = program
     return result
-
-
-def _tty_of(pid: int) -> str | None:
-    with suppress(psutil.Error):
-        return psutil.Process(pid).terminal()
-    return None
 
 
 def _tmux(result: AttachResult) -> AttachResult | None:
@@ -88,7 +80,9 @@ def _kitty(result: AttachResult) -> AttachResult | None:
         return None
     address = processes.variable_of(pid, "KITTY_LISTEN_ON")
     kitty = ["kitty", "@", *(["--to", address] if address else [])]
-    on_its_tty = [each for each in processes.lineage(pid) if _tty_of(each) == result["tty"]]
+    on_its_tty = [
+        each for each in processes.lineage(pid) if processes.terminal_of(each) == result["tty"]
+    ]
     tabs = (tab for window in _objects_in(_ask([*kitty, "ls"])) for tab in window.get("tabs", ()))
     for pane in (each for tab in tabs for each in tab.get("windows", ())):
         if pane.get("pid") in on_its_tty:

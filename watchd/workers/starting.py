@@ -14,6 +14,7 @@ from watchd.model import Caller, digest
 from watchd.providers.kit.programs import PROGRAMS, Command
 from watchd.settings.paths import Home
 from watchd.store.workers import Worker, WorkerStore
+from watchd.system import kernel
 from watchd.system.locks import locked
 from watchd.system.sandbox import in_sandbox
 from watchd.watch.cursor import PREFIX
@@ -35,7 +36,7 @@ class WorkerStart:
 
     def __init__(self, request: Run, caller: Caller, home: Home) -> None:
         self._request, self._home = request, home
-        self._directory = os.path.realpath(caller.absolute(request.cwd or "."))
+        self._directory = kernel.real_path(caller.absolute(request.cwd or "."))
         if not (caller.cwd or request.cwd) or not os.path.isdir(self._directory):
             place = quoted(request.cwd) if request.cwd else "The current directory"
             raise InvalidArgument(f"{place} does not exist. Start the worker in one that does.")

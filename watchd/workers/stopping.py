@@ -4,19 +4,16 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-
-import psutil
 
 from watchd.api.workers import StopResult
 from watchd.discovery.registry import SessionRef
 from watchd.errors import NotAllowed, NotFound, Unavailable
 from watchd.providers.kit.programs import PROGRAMS, command_of
 from watchd.providers.reading import at_end
-from watchd.system import processes
+from watchd.system import kernel, processes
 from watchd.watch.cursor import Process
 from watchd.watch.locate.workers import is_server
-from watchd.watch.work.process_ends import is_alive, process_of
+from watchd.watch.work.process_ends import is_alive, is_visible, process_of
 from watchd.workers.own_processes import OwnProcesses
 
 #: How long an agent has to end its commands and run its hooks, and then the kernel to kill it.
@@ -71,9 +68,9 @@ def _may_be_served(agent: str, paths: Sequence[str]) -> bool:
     """Whether a server of that agent has the session's files open."""
     if not (agent in PROGRAMS and PROGRAMS[agent].servers):
         return False
-    commands = {pid: command_of(pid) for pid in psutil.pids()}
+    commands = {pid: command_of(pid) for pid in processes.visible_pids()}
     servers = (pid for pid, each in commands.items() if each.program == agent and each.is_server)
-    wanted = set(map(os.path.realpath, paths))
+    wanted = set(map(kernel.real_path, paths))
     return any(wanted.intersection(processes.open_files(pid)) for pid in servers)
 
 
@@ -104,12 +101,9 @@ def _is_spared(pid: int) -> bool:
 def _send(targets: list[Process], number: int) -> None:
     for target in targets:
         try:
-            with suppress(psutil.NoSuchProcess):
-                # psutil notes its start here, and signals no later process that has its id.
-                process = psutil.Process(target.pid)
-                if is_alive(target):
-                    process.send_signal(number)
-        except psutil.AccessDenied:
+            if is_visible(target):
+                processes.send_signal(target.pid, number, target.started_by)
+        except PermissionError:
             raise NotAllowed(
                 f"You may not end process {target.pid}. Stop it as the user who started it."
             ) from None

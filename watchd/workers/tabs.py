@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from pathlib import Path
 from watchd.agents import AGENTS
 from watchd.errors import Unavailable, quoted
 from watchd.settings.paths import Home
+from watchd.system import kernel
 
 _PLAIN_PATH = re.compile(r"/[A-Za-z0-9_./-]*")
 #: Some terminals return at once, and others only when the tab is closed.
@@ -64,7 +64,7 @@ def _built_in(home: Home, behind_as: str) -> list[str]:
     if os.environ.get("TMUX"):
         behind = ["-d", "-n", behind_as] if behind_as else []
         return ["tmux", "new-window", *behind, "-c", "{cwd}", "{command}"]
-    if sys.platform == "darwin" and program in _APPLE_SCRIPTS:
+    if kernel.PLATFORM == "darwin" and program in _APPLE_SCRIPTS:
         lines = "on run argv", *_APPLE_SCRIPTS[program], "end tell", "end run"
         return ["osascript", *(word for line in lines for word in ("-e", line)), "{command}"]
     if program == "ghostty":

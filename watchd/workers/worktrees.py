@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from watchd.errors import InvalidArgument, Unavailable, WatchError, quoted
+from watchd.system import kernel
 from watchd.util.projects import project_of
 
 #: It lies in the project, so that the trust and the sandbox that apply there apply to it too.
@@ -48,7 +49,7 @@ def create(directory: str, branch: str | None, label: str) -> Worktree:
         with suppress(OSError):
             path.rmdir()
         raise
-    inside = path / os.path.relpath(os.path.realpath(directory), top)
+    inside = path / os.path.relpath(kernel.real_path(directory), top)
     return Worktree(
         str(path),
         branch,

@@ -10,6 +10,7 @@ from pathlib import Path
 from ccwatch_cli.output import say
 from watchd.errors import InvalidArgument, Unavailable
 from watchd.settings.paths import Home
+from watchd.system import kernel
 
 _FORM = re.compile(r"[!-~]+")
 _STRONG_CHARACTERS = 16
@@ -34,7 +35,7 @@ def load_or_create(home: Home, path: Path) -> str:
             home.create()
             with tempfile.NamedTemporaryFile("w", dir=home.path) as draft:  # Its mode is 0600.
                 print(secrets.token_urlsafe(32), file=draft, flush=True)
-                os.fsync(draft.fileno())
+                kernel.sync(draft.fileno())
                 with suppress(FileExistsError):
                     os.link(draft.name, path)
         token = path.read_text(errors="replace").strip()

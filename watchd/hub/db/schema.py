@@ -10,6 +10,7 @@ from watchd.version import __version__
 MIGRATIONS = [
     each.read_text()
     for each in sorted(files("watchd.hub").joinpath("migrations").iterdir(), key=str)
+    if each.name[0].isdecimal()
 ]
 _OLDEST_SERVER = 15
 _LOCK = int.from_bytes(b"ccwatch")

@@ -16,6 +16,7 @@ from watchd.hub.send.pruned_text import PrunedText
 from watchd.index.storage.writing import title_identity
 from watchd.masking import mask
 from watchd.model import Background, Denial, Details
+from watchd.system import kernel
 from watchd.tail.marks import Gap
 from watchd.tail.records import scrub
 from watchd.util.projects import ProjectFilter, project_of
@@ -77,7 +78,7 @@ def redact_event(event: SentEvent, host: str, key: SessionKey, pruned: PrunedTex
 def is_project_shared(membership: Membership, directory: str | None, project: str | None) -> bool:
     """Under `--only`, a session whose directory is not known is not shared."""
     wanted = (
-        ProjectFilter((each, os.path.realpath(each)), None)
+        ProjectFilter((each, kernel.real_path(each)), None)
         if os.path.isabs(each)
         else ProjectFilter((), each)
         for each in membership.only

@@ -93,7 +93,7 @@ def check_extra() -> None:
     if not all(map(find_spec, _EXTRA)):
         raise Unavailable(
             "Search by meaning needs the `semantic` extra, and Python 3.14 or older. Install "
-            "ccwatch again (`uv tool install --force --python 3.14 '.[semantic]'` in a clone), "
+            "ccwatch again (`uv tool install --force --python 3.13 '.[semantic]'` in a clone), "
             "then run `ccwatch daemon stop` and `ccwatch sync --embed`."
         )
 

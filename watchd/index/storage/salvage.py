@@ -21,6 +21,7 @@ from watchd.index.storage.pages import PageRecord, Pages
 from watchd.index.storage.schema import SEQUENCE_BITS, Db, Document, Role, Row
 from watchd.index.storage.tombstones import Tombstones
 from watchd.index.storage.writing import Change
+from watchd.system import kernel
 from watchd.tail.records import scrub
 
 _UNSALVAGED = "unsalvaged"
@@ -85,7 +86,7 @@ class RecoveredRows:
     def _stand_in(self, number: int) -> Document:
         provider, name = self._names[number]
         is_memory, cwd, project = self._directories.get(number, (name.startswith("/"), None, None))
-        root = provider in AGENTS and os.path.realpath(Path.home() / AGENTS[provider].default_root)
+        root = provider in AGENTS and kernel.real_path(Path.home() / AGENTS[provider].default_root)
         document = Document(number, provider, name, os.fsencode(root or ""), bool(is_memory), -1)
         document.cwd, document.project, document.next_sequence = cwd, project, schema.LAST_SEQUENCE
         return document

@@ -9,6 +9,7 @@ from pathlib import Path
 from watchd.index.storage.entries import identity_of
 from watchd.index.storage.schema import Document, Row, Table
 from watchd.model import digest
+from watchd.system import kernel
 
 
 def text_mark(at: float | None, text: str) -> int:
@@ -63,7 +64,7 @@ class Tombstones:
         with (draft := path.with_suffix(".new")).open("wb") as file:
             array("q", sorted(self.of(document).union(identities))).tofile(file)
             file.flush()
-            os.fsync(file)
+            kernel.sync(file.fileno())
         draft.replace(path)
 
     def _path(self, provider: str, name: str) -> Path:

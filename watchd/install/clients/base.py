@@ -3,13 +3,13 @@
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from watchd.install.extensions import extension_text
 from watchd.settings.approvals import APPROVAL_HOOK
+from watchd.system import kernel
 
 #: The name of the MCP server and of the skill.
 NAME = "ccwatch"
@@ -85,7 +85,7 @@ class Scope(NamedTuple):
     home: Path
     env: Mapping[str, str]
     project: Path | None = None
-    platform: str = sys.platform
+    platform: str = kernel.PLATFORM
     #: Whether to have the hook that shows approvals. None leaves it as it is.
     approval_hook: bool | None = None
 

@@ -41,11 +41,22 @@ const processIdentity = quietly((pid) => ({
   pid_namespace: Number(fs.readlinkSync("/proc/self/ns/pid").match(/\d+/)[0]),
 }));
 
+/** Another path of the folder, which leaves room in a socket's address. */
+function shortName(folder) {
+  if (process.platform === "linux") {
+    const descriptor = fs.openSync(folder, "r");
+    return { folder: `/proc/self/fd/${descriptor}`, release: () => fs.closeSync(descriptor) };
+  }
+  const link = `/tmp/ccwatch-${crypto.randomUUID()}`;
+  fs.symlinkSync(folder, link);
+  return { folder: link, link, release: () => {} };
+}
+
 /** Listens in the folder. `answer` is given the line that a peer sends. */
 function listen(folder, answer) {
   const name = `${process.pid}-${Math.random().toString(36).slice(2, 8)}.sock`;
   const file = path.join(folder, name);
-  const descriptor = Buffer.byteLength(file) > ADDRESS_BYTES ? fs.openSync(folder, "r") : undefined;
+  const short = Buffer.byteLength(file) > ADDRESS_BYTES ? shortName(folder) : undefined;
   const server = net.createServer((peer) => {
     let line = "";
     peer.unref();
@@ -61,13 +72,16 @@ function listen(folder, answer) {
     peer.on("data", take);
   });
   server.on("error", () => {});
-  server.listen(descriptor === undefined ? file : `/proc/self/fd/${descriptor}/${name}`);
+  server.listen(short ? `${short.folder}/${name}` : file);
   server.unref(); // Or a headless run would never exit.
-  const remove = quietly(() => fs.rmSync(file, { force: true }));
+  const remove = quietly(() => {
+    fs.rmSync(file, { force: true });
+    if (short?.link) fs.rmSync(short.link, { force: true });
+  });
   process.on("exit", remove);
   const close = () => {
     process.off("exit", remove);
-    server.close(quietly(() => descriptor === undefined || fs.closeSync(descriptor)));
+    server.close(quietly(() => short?.release()));
     remove();
   };
   return { name, file, close };

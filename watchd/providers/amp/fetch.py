@@ -12,6 +12,7 @@ from watchd.providers.amp.command import Failed
 from watchd.providers.amp.threads import THREAD_ID, is_at_work, thread_in
 from watchd.providers.fetching import Fetched
 from watchd.providers.kit.decoding import dig, text_of
+from watchd.system import kernel
 from watchd.tail.records import embedded_json, object_in
 
 PAGE = 100
@@ -126,7 +127,7 @@ def _replace(path: Path, data: bytes) -> None:
         try:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            kernel.sync(file.fileno())
             os.replace(file.name, path)
         finally:
             Path(file.name).unlink(missing_ok=True)

@@ -23,7 +23,8 @@ from watchd.providers.kit.programs import command_of
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
-from watchd.system import processes, procfs
+from watchd.system import processes
+from watchd.system.holders import lock_holders
 from watchd.tail.catalog import Catalog
 
 LOCK_NAME = re.compile(r"inuse\.([0-9]{1,9})\.lock")
@@ -56,7 +57,7 @@ class CopilotLiveness(Liveness):
         self._seen_locked: set[str] = set()
         #: By session, its latest holder if that was a headless run. The transcript does not say.
         self._one_shots: dict[str, int] = {}
-        self._flocks = processes.LockTable("copilot")
+        self._flocks = lock_holders("copilot")
         #: The records of our extension. Their process is the extension's own, and holds nothing.
         self.extension = RecordLiveness(provider)
 
@@ -123,15 +124,16 @@ class CopilotLiveness(Liveness):
         """It may be in a container below this one. With no pid and no reason, it has gone."""
         started_by = lock.made_at + _START_SLACK_SECONDS
         if inode := _inode_of(lock.hold):
-            if pid := self._flocks.holder(inode, as_of):
+            if pid := self._flocks.holder(lock.hold, inode, as_of):
                 return Presence(pid=pid)
             # It makes the file before it locks it, and some file systems have no locks.
-            if not (processes.is_alive(lock.pid, started_by) and _is_copilot(lock.pid)):
-                is_hidden = processes.may_hide_holder(lock.hold)
+            is_alive = processes.life(lock.pid, started_by)
+            if is_alive is not None and not (is_alive and _is_copilot(lock.pid)):
+                is_hidden = self._flocks.may_be_hidden(lock.hold)
                 return Presence(hidden_because=processes.HIDDEN if is_hidden else None)
-        if processes.is_alive(lock.pid, started_by):
+        if is_alive := processes.life(lock.pid, started_by):
             return Presence(pid=lock.pid)
-        if processes.may_be_hidden(lock.made_at):
+        if is_alive is None or processes.may_be_hidden(lock.made_at):
             return Presence(hidden_because=processes.HIDDEN)
         if processes.is_alive(lock.pid) and _is_copilot(lock.pid):  # The clock may have been set.
             return Presence(hidden_because=_IN_DOUBT)
@@ -183,9 +185,9 @@ def _locks_in(folder: str) -> list[_Lock]:
 
 
 def _inode_of(hold: str) -> int | None:
-    """None where no ``flock`` can be seen: off Linux, and with an old version."""
+    """None with an old version, which takes no ``flock``."""
     with suppress(OSError):
-        return os.stat(hold).st_ino if procfs.pid_namespace() else None
+        return os.stat(hold).st_ino
     return None
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from watchd.providers.kit.file_provider import json_in
 from watchd.providers.kit.json_fields import string_at
+from watchd.system import kernel
 
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 
@@ -17,7 +18,7 @@ def directory_of(project: str) -> str | None:
     trusted = string_at(json_in(f"{project}/.workspace-trusted"), "workspacePath")
     if os.path.isabs(trusted):
         return trusted
-    fitting = {os.path.realpath(path): path for path in _paths_fitting("/", slug)}
+    fitting = {kernel.real_path(path): path for path in _paths_fitting("/", slug)}
     return fitting.popitem()[1] if len(fitting) == 1 else None
 
 

@@ -10,7 +10,7 @@ from watchd.model import parse_time
 from watchd.providers.kit.presence_records import record
 from watchd.providers.kit.programs import Command, command_of
 from watchd.settings.paths import Home
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.system.locks import locked
 
 AGENT = "gemini"
@@ -71,8 +71,7 @@ def _place_of(event: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _open_records(pid: int) -> Iterator[record.PresenceRecord]:
-    status = procfs.status(pid)
-    process = status.start_ticks if status else None, procfs.pid_namespace()
+    process = kernel.start_ticks(pid), kernel.pid_namespace()
     for path in glob.glob(f"{glob.escape(record.folder_of(AGENT))}/*.{pid}.json"):
         found = record.read(path)
         is_its = found and (found.start_ticks, found.pid_namespace) == process
@@ -84,5 +83,5 @@ def _is_headless(command: Command, pid: int) -> bool:
     """A prompt that comes through a pipe makes a headless run too. Only Linux shows that."""
     if not _SERVES_MANY.isdisjoint(command.arguments):
         return False
-    has_terminal = (procfs.open_file(pid, 0) or "/dev/tty").startswith(("/dev/pts/", "/dev/tty"))
+    has_terminal = (kernel.open_file(pid, 0) or "/dev/tty").startswith(("/dev/pts/", "/dev/tty"))
     return command.is_headless or not has_terminal

@@ -10,10 +10,8 @@ from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-import psutil
-
 from watchd.model import digest
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 
 
 class Program(NamedTuple):
@@ -110,7 +108,7 @@ class Command(NamedTuple):
 
     def directory_from(self, cwd: str) -> str:
         named = (value for flag, value in pairwise(self.arguments) if flag in _NAME_A_DIRECTORY)
-        return os.path.realpath(os.path.join(cwd, next(named, "")))
+        return kernel.real_path(os.path.join(cwd, next(named, "")))
 
 
 def word_of(text: str) -> bytes:
@@ -144,9 +142,9 @@ def upstream_of(pid: int) -> list[int]:
     """
     stages = [pid]
     while _is_filter(stages[-1]):
-        pipe = procfs.open_file(stages[-1], 0) or ""
+        pipe = kernel.open_file(stages[-1], 0) or ""
         siblings = (x for each in processes.lineage(pid)[1:2] for x in processes.children_of(each))
-        writers = [x for x in siblings if x not in stages and procfs.open_file(x, 1) == pipe]
+        writers = [x for x in siblings if x not in stages and kernel.open_file(x, 1) == pipe]
         if not pipe.startswith("pipe:") or len(writers) != 1:
             break
         stages += writers
@@ -175,6 +173,6 @@ class CommandTable:
         with self._guard:
             if self._read_at < as_of:
                 self._read_at = time.monotonic()
-                lines = {pid: processes.command_line(pid) for pid in psutil.pids()}
+                lines = {pid: processes.command_line(pid) for pid in processes.visible_pids()}
                 self._commands = {pid: Command.of(line) for pid, line in lines.items() if line}
             return self._commands

@@ -27,6 +27,7 @@ from watchd.providers.opencode.tracker import SessionTracker
 from watchd.providers.reading import Reader, SizeAndTime
 from watchd.providers.resuming import Resuming, Unresumable
 from watchd.providers.waiting import Waiting
+from watchd.system import kernel
 from watchd.tail.catalog import Catalog
 from watchd.tail.globs import globs_in
 from watchd.tail.marks import Gap
@@ -186,7 +187,7 @@ class OpenCode(Provider):
         """One whose file has gone stays, and finds that it has no sessions."""
         self._catalog.refresh(as_of)
         # SQLite puts its log beside the file that a link leads to.
-        if new := set(map(os.path.realpath, self._catalog.files)) - self.trackers.keys():
+        if new := set(map(kernel.real_path, self._catalog.files)) - self.trackers.keys():
             with self._guard:
                 added = {path: SessionTracker(path, self._note) for path in new}
                 self.trackers = {**added, **self.trackers}

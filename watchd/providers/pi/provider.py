@@ -15,6 +15,7 @@ from watchd.providers.pi.decoder import PiDecoder
 from watchd.providers.pi.live import PiDelivery, PiLiveness, PiPermissions
 from watchd.providers.resuming import Resuming
 from watchd.providers.rewriting import Relocation
+from watchd.system import kernel
 from watchd.util.text import decode_utf8, describe_parse_error
 
 _NAME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z_(?P<id>[^/]+)\.jsonl"
@@ -108,4 +109,4 @@ def _chosen_folder(settings: str) -> tuple[str, ...]:
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"is not valid JSON: {describe_parse_error(error, text)}") from None
     folder = os.path.expanduser(string_at(document, "sessionDir"))
-    return (os.path.realpath(folder),) if os.path.isabs(folder) else ()
+    return (kernel.real_path(folder),) if os.path.isabs(folder) else ()

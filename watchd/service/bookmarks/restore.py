@@ -19,6 +19,7 @@ from watchd.providers.rewriting import Relocation
 from watchd.service.bookmarks.lookup import Library, caveats_of, has_transcript, session_of
 from watchd.service.context import Context
 from watchd.store.bookmarks import Bookmark
+from watchd.system import kernel
 from watchd.util.paging import fit_to_bytes, list_bytes
 from watchd.util.shell import shell_line
 
@@ -205,7 +206,7 @@ def _directory(context: Context, given: str) -> str:
     path = context.caller.absolute(given)
     if not (given.strip() and os.path.isdir(path)):
         raise InvalidArgument(f"{quoted(given, 300)} is not a directory. Make it first.")
-    return os.path.realpath(path)
+    return kernel.real_path(path)
 
 
 def _fit_paths(request: Request[object], paths: list[str]) -> list[str]:

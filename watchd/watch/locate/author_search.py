@@ -11,6 +11,7 @@ from watchd.errors import Ambiguous
 from watchd.model import Prompt
 from watchd.providers.kit.programs import PROGRAMS, word_of
 from watchd.providers.presence import Activity, Presence
+from watchd.system import kernel
 from watchd.util.projects import project_of
 from watchd.watch.cursor import ExpectedTarget
 from watchd.watch.locate import authors
@@ -42,7 +43,7 @@ class AuthorSearch:
         self.doubtful: list[str] = []
         self._target, self._scope, self._runs = target, scope, runs
         self._recent, self._seen_holders = recent, seen_holders
-        self._directory = os.path.realpath(os.fsdecode(target.value))
+        self._directory = kernel.real_path(os.fsdecode(target.value))
         self._looking_since, self._opened_at = time.time(), time.monotonic()
         self._prompts: dict[SessionRef, str | None] = {}
 

@@ -16,6 +16,7 @@ from watchd.errors import WatchError
 from watchd.model import Condition, Glimpse, digest
 from watchd.providers.reading import TurnPosition
 from watchd.store.state import StateStore
+from watchd.system import kernel
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 from watchd.util.log import log
@@ -75,7 +76,7 @@ class SessionLocator:
             session = self._scope.find(self.target.name, as_of)
             return session and self._scope.target_of(session, b"")
         self._recent.undecided = set()
-        directory = os.path.realpath(os.fsdecode(self.target.value))
+        directory = kernel.real_path(os.fsdecode(self.target.value))
         here = (each for each in self._recent.all(as_of) if each.lies_in({directory}))
         first = min((each for each in here if each.is_new), key=lambda x: x.at, default=None)
         return first and self._scope.target_of(first.session, b"")

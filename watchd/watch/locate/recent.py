@@ -1,6 +1,5 @@
 """The sessions in which a turn has begun since some time. It blocks."""
 
-import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
@@ -10,6 +9,7 @@ from watchd.discovery.registry import SessionRef
 from watchd.model import Prompt, TurnEnd
 from watchd.providers.base import Provider
 from watchd.providers.reading import SizeAndTime, TurnPosition, end_position, read_entries
+from watchd.system import kernel
 from watchd.tail.marks import Gap
 from watchd.tail.notify import Cue
 from watchd.watch.scope import ProviderScope
@@ -45,7 +45,7 @@ class RecentSession(NamedTuple):
         return time_in(self.session.id) or (self.at if self.is_new else None)
 
     def lies_in(self, directories: Collection[str]) -> bool:
-        return self.directory is not None and os.path.realpath(self.directory) in directories
+        return self.directory is not None and kernel.real_path(self.directory) in directories
 
     def since(self, at: float) -> "RecentSession | None":
         if not (later := [each for each in self.turn_starts if (each.at or 0) >= at]):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from watchd.model import Glimpse
 from watchd.providers.kit import programs
 from watchd.providers.kit.programs import PROGRAMS, Command
-from watchd.system import processes
+from watchd.system import kernel, processes
 
 _TABLE = programs.CommandTable()
 _SAME_START_SECONDS = 1.0
@@ -111,7 +111,7 @@ class Runs:
         """That agent's servers that have one of those files open."""
         commands = _TABLE.commands(time.monotonic())
         pids = [pid for pid, each in commands.items() if each.program == agent and each.is_server]
-        wanted = set(map(os.path.realpath, paths))
+        wanted = set(map(kernel.real_path, paths))
         return [pid for pid in pids if wanted.intersection(processes.open_files(pid))]
 
     def _note(

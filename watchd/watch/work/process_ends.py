@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from watchd.providers.kit.programs import is_shared_server
 from watchd.providers.presence import Activity, Presence
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.tail.notify import Cue
 from watchd.watch.cursor import Process, SessionTarget, Work
 from watchd.watch.state import SessionState
@@ -23,11 +23,11 @@ def process_of(pid: int, started_at: float | None = None) -> Process | None:
         started_at = seen.started_at
     if started_at is None:
         return None
-    return Process(pid, math.ceil(started_at) + 1, procfs.pid_namespace() or 0)
+    return Process(pid, math.ceil(started_at) + 1, kernel.pid_namespace() or 0)
 
 
 def is_visible(process: Process) -> bool:
-    return process.namespace == (procfs.pid_namespace() or 0)
+    return process.namespace == (kernel.pid_namespace() or 0)
 
 
 def is_alive(process: Process) -> bool:
@@ -41,7 +41,8 @@ def with_holder(target: SessionTarget, presence: Presence) -> SessionTarget:
         return target
     holder = work.holder
     if presence.pid and not (holder and holder.pid == presence.pid):
-        holder = process_of(presence.pid)
+        seen = processes.status(presence.pid)
+        holder = process_of(presence.pid, seen.started_by) if seen else None
     following = replace(work, holder=holder, gone_from=0)
     return target if following == work else replace(target, work=following)
 

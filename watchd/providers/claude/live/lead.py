@@ -1,9 +1,7 @@
 """What a team's lead is doing. Its registry entry is `busy` for its teammates' sake as well."""
 
 import time
-from contextlib import suppress
 
-import psutil
 from msgspec.structs import replace
 
 from watchd.model import Job, JobKind
@@ -12,6 +10,7 @@ from watchd.providers.claude.teammates import JOB_PREFIX
 from watchd.providers.presence import Activity, JobEnd, Presence
 from watchd.providers.turns import Turns
 from watchd.system import processes
+from watchd.system.sandbox import in_sandbox
 
 #: Teammates and their lead each look for messages about once a second.
 _DELIVERY_SECONDS = 3.0
@@ -74,7 +73,8 @@ def _own_activity(turns: Turns, jobs: list[Job], team: Team, teams: Teams) -> Ac
     panes = [each for each in team.teammates if each.in_pane]
     if any(job.kind is JobKind.TEAMMATE for job in jobs):
         return Activity.BACKGROUND
-    if not panes or any(each.is_active and teams.process_of(each.agent_id) for each in panes):
+    active = [each.agent_id for each in panes if each.is_active]
+    if not panes or any(teams.process_of(each) or in_sandbox() for each in active):
         return Activity.BUSY  # Teammates also give each other work.
     return Activity.BACKGROUND if jobs else Activity.IDLE
 
@@ -86,11 +86,10 @@ def _is_checked(pid: int | None, turns: Turns) -> bool:
     replied_at = turns.running.last_entry_at or 0.0
     if turns.running.awaits_check and time.time() < replied_at + _CHECK_SECONDS:
         return True
-    with suppress(psutil.Error):
-        for child in psutil.Process(pid).children():
-            words = processes.command_line(child.pid)
-            is_new = not processes.is_alive(child.pid, replied_at - 0.1)
-            # The commands of teammates load a snapshot of the user's shell first.
-            if words and is_new and "shell-snapshots" not in " ".join(words):
-                return True
+    for child in processes.children_of(pid):
+        words = processes.command_line(child)
+        is_new = not processes.is_alive(child, replied_at - 0.1)
+        # The commands of teammates load a snapshot of the user's shell first.
+        if words and is_new and "shell-snapshots" not in " ".join(words):
+            return True
     return False

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from watchd.errors import is_shortage
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.tail.records import object_in
 from watchd.util.stat_key import StatKey, key_at
@@ -136,17 +136,21 @@ def _read_entry(path: str) -> RegistryEntry | None:
 
 def _life_of(entry: RegistryEntry) -> Life:
     system = entry.pid_domain if isinstance(entry.pid_domain, str) else ""
-    if system and system.startswith("linux") != (procfs.pid_namespace() is not None):
+    if system and not system.startswith(kernel.PLATFORM):
         return Life.HIDDEN  # A Mac's home is mounted in a container, or a container writes to one.
-    status = procfs.status(entry.pid)
-    if status and str(status.start_ticks) == str(entry.proc_start):
+    status, ticks = processes.status(entry.pid), kernel.start_ticks(entry.pid)
+    # Linux's procStart counts ticks, and a Mac's is what `ps -o lstart=` prints in UTC.
+    start = status and (time.asctime(time.gmtime(status.started_at)) if ticks is None else ticks)
+    if status and str(start).split() == str(entry.proc_start).split():
         return Life.DEAD if status.zombie else Life.ALIVE
     if _is_elsewhere(entry):
         return Life.HIDDEN
-    if status and str(entry.proc_start).isdigit():
+    if ticks is not None and str(entry.proc_start).isdigit():
         return Life.DEAD  # Its id has gone to another process.
     started_by = entry.started_at / 1000 + _START_SLACK_SECONDS if entry.started_at else None
-    return Life.ALIVE if processes.is_alive(entry.pid, started_by) else Life.DEAD
+    if (is_alive := processes.life(entry.pid, started_by)) is None:
+        return Life.HIDDEN
+    return Life.ALIVE if is_alive else Life.DEAD
 
 
 def _is_elsewhere(entry: RegistryEntry) -> bool:
@@ -154,7 +158,7 @@ def _is_elsewhere(entry: RegistryEntry) -> bool:
     domain = re.fullmatch(r"linux:(\w*):pid:\[(\d+)\]", str(entry.pid_domain))
     if domain is None:
         return in_sandbox()
-    if int(domain[2]) != procfs.pid_namespace():
+    if int(domain[2]) != kernel.pid_namespace():
         return True
     with suppress(OSError), open("/etc/machine-id") as file:
         ours, theirs = file.read().strip(), domain[1]

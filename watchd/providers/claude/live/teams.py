@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
-import psutil
 
 from watchd.providers.claude import layout, records
 from watchd.providers.claude.live.registry import RegistryEntry
@@ -89,7 +88,7 @@ class Teams:
         if known and _runs_as(known, agent_id):
             return known
         # A shell that starts it has the same words, and starts earlier.
-        pids = [pid for pid in psutil.pids() if _runs_as(pid, agent_id)]
+        pids = [pid for pid in processes.visible_pids() if _runs_as(pid, agent_id)]
         if pids:
             self._pids[agent_id] = pids[-1]
         return pids[-1] if pids else None

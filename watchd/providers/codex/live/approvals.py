@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
 from msgspec.structs import replace
 
 from watchd.model import ToolCall
@@ -228,7 +227,6 @@ def _is_running(action: Action, thread: _Thread) -> bool:
 
 def _commands_of(holder: int) -> Iterator[_Command]:
     for pid in processes.children_of(holder):
-        with suppress(psutil.Error):
-            env, seen = psutil.Process(pid).environ(), processes.glimpse(pid)
-            if seen and (call_id := env.get("CODEX_TOOL_CALL_ID")):
-                yield _Command(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at)
+        env, seen = processes.environment_of(pid), processes.glimpse(pid)
+        if seen and (call_id := env.get("CODEX_TOOL_CALL_ID")):
+            yield _Command(env.get("CODEX_THREAD_ID", ""), call_id, seen.started_at)

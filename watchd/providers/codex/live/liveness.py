@@ -21,7 +21,8 @@ from watchd.providers.kit.file_provider import json_in, leading_records, newest_
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
-from watchd.system import processes
+from watchd.system import kernel, processes
+from watchd.system.holders import lock_holders
 from watchd.tail.marks import Gap
 from watchd.util.projects import project_of
 
@@ -38,7 +39,7 @@ class CodexLiveness(Liveness):
     def __init__(self, provider: Provider) -> None:
         super().__init__(os.path.join(provider.root, "thread-writer-locks"))
         self._provider = provider
-        self._locks = processes.LockTable("codex")
+        self._locks = lock_holders("codex")
         self._approvals = Approvals(provider)
         self._open_work = OpenWork(provider)
         self._seen_held: set[str] = set()
@@ -79,10 +80,10 @@ class CodexLiveness(Liveness):
             return Presence(Activity.UNLISTED if listed else Activity.UNKNOWN, cues=cues)
         except OSError as error:
             return Presence(hidden_because=f"{lock} cannot be read ({error.strerror})", cues=cues)
-        pid = self._locks.holder(status.st_ino, as_of)
+        pid = self._locks.holder(lock, status.st_ino, as_of)
         may_be_held = pid is None and self._may_be_held(session_id)
         if may_be_held:  # The list of locks may be older than its holder.
-            pid = self._locks.holder(status.st_ino, time.monotonic())
+            pid = self._locks.holder(lock, status.st_ino, time.monotonic())
         if pid is None:
             if may_be_held:
                 return Presence(hidden_because=processes.HIDDEN, cues=cues, recheck_after=1.0)
@@ -92,7 +93,8 @@ class CodexLiveness(Liveness):
         return Presence(
             Activity.HELD,
             pid=pid,
-            held_since=holder.started_at if holder else None,
+            # A clock that is set forward moves a process's start, but not its lock file's.
+            held_since=min(holder.started_at, status.st_mtime) if holder else None,
             one_shot=holder is not None and queue.is_exec(pid),
             cues=cues | {pid} if holder else cues,
             recheck_after=None if holder else 1.0,
@@ -105,13 +107,13 @@ class CodexLiveness(Liveness):
         has_new_holder = (seen.held_since or 0) > (turn.started_at or math.inf)
         if seen.activity is Activity.GONE or has_new_holder:
             with suppress(OSError):
-                lock = os.stat(os.path.join(self._provider.root, _SERVER_CONTROL_LOCK))
-                return self._locks.holder(lock.st_ino, as_of) is not None
+                lock = os.path.join(self._provider.root, _SERVER_CONTROL_LOCK)
+                return self._locks.holder(lock, os.stat(lock).st_ino, as_of) is not None
         return False
 
     def _may_be_held(self, thread_id: str) -> bool:
         was_seen = thread_id in self._seen_held
-        return processes.may_hide_holder(self._lock_of(thread_id), was_seen=was_seen)
+        return self._locks.may_be_hidden(self._lock_of(thread_id), was_seen=was_seen)
 
     def holders(self, as_of: float) -> Iterator[Holding]:
         return (Holding(pid, thread_id) for thread_id, pid in self._workers(as_of).items() if pid)
@@ -126,7 +128,7 @@ class CodexLiveness(Liveness):
         root = self._provider.root
         # Its open databases show that these are the settings that it has read.
         files = (Path(path) for pid in pids for path in processes.open_files(pid))
-        if Path(root).resolve() not in (each.parent for each in files):
+        if Path(kernel.real_path(root)) not in (each.parent for each in files):
             return None
         settings = hook.settings_in(root)
         folders = directory, project_of(directory)
@@ -145,8 +147,8 @@ class CodexLiveness(Liveness):
         """The threads that may be held, with the holder if it is seen, but for Codex's own."""
         held = {
             thread_id: pid
-            for thread_id, lock in self._lock_files()
-            if (pid := self._locks.holder(lock.st_ino, as_of)) or self._may_be_held(thread_id)
+            for thread_id, lock, inode in self._lock_files()
+            if (pid := self._locks.holder(lock, inode, as_of)) or self._may_be_held(thread_id)
         }
         if held.keys() - self._internal.keys():
             self._provider.refresh(as_of)
@@ -180,12 +182,12 @@ class CodexLiveness(Liveness):
     def _lock_of(self, thread_id: str) -> str:
         return os.path.join(self.folder, f"{thread_id}.lock")
 
-    def _lock_files(self) -> Iterator[tuple[str, os.stat_result]]:
+    def _lock_files(self) -> Iterator[tuple[str, str, int]]:
         with suppress(OSError), os.scandir(self.folder) as locks:
             for lock in locks:
                 if re.fullmatch(records.UUID, thread_id := lock.name.removesuffix(".lock")):
                     with suppress(FileNotFoundError):
-                        yield thread_id, lock.stat()
+                        yield thread_id, lock.path, lock.stat().st_ino
 
     def identify(self, caller: Caller, ancestors: Sequence[int], as_of: float) -> Claim | None:
         if caller.meta and isinstance(thread_id := caller.meta.get("threadId"), str):

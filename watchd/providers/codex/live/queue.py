@@ -8,8 +8,6 @@ from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
-import psutil
-
 from watchd.errors import is_shortage
 from watchd.model import Caller
 from watchd.providers.base import Provider
@@ -95,10 +93,9 @@ def is_exec(pid: int) -> bool:
 
 def _program_of(holder: int) -> str | None:
     """The one that has the thread, since an editor may bring its own, of another version."""
-    with suppress(psutil.Error):
-        program = psutil.Process(holder).exe()
-        if os.path.basename(program).startswith("codex") and os.path.exists(program):
-            return program
+    program = processes.program_of(holder) or ""
+    if os.path.basename(program).startswith("codex") and os.path.exists(program):
+        return program
     return shutil.which("codex")
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from watchd.providers.codex.records import MESSAGE_TOOL
 from watchd.providers.kit.decoding import dig
+from watchd.system import kernel
 from watchd.version import __version__
 
 if TYPE_CHECKING:
@@ -142,7 +143,7 @@ def _conversation(socket: str, patience: float = _PATIENCE_SECONDS) -> Iterator[
 
     try:
         with unix_connect(
-            os.path.realpath(socket),
+            kernel.real_path(socket),
             compression=None,
             ping_interval=None,
             max_size=None,

@@ -17,7 +17,7 @@ from watchd.providers.kit.presence_records.record import (
 from watchd.providers.liveness import Liveness
 from watchd.providers.presence import Activity, Claim, Holding, Presence
 from watchd.providers.turns import Turns
-from watchd.system import processes, procfs
+from watchd.system import kernel, processes
 from watchd.system.sandbox import in_sandbox
 from watchd.tail.catalog import Catalog
 
@@ -64,9 +64,9 @@ class RecordLiveness(Liveness):
         """Whether it is about this provider's root. All roots of an agent share one folder."""
         if record.path is None:
             return not (self.provider.is_standalone or self.provider.is_saved_copy)
-        root, path = self.provider.root, os.path.realpath(record.path)
+        root, path = self.provider.root, kernel.real_path(record.path)
         tops = [root, *(os.path.join(root, each) for each in self.provider.transcript_folders)]
-        return any(f"{path}/".startswith(f"{os.path.realpath(top)}/") for top in tops)
+        return any(f"{path}/".startswith(f"{kernel.real_path(top)}/") for top in tops)
 
     def holder_of(self, session_id: str, as_of: float) -> Holder | None:
         """Of several processes, a live one that works goes first, and then the latest to write."""
@@ -117,7 +117,7 @@ class RecordLiveness(Liveness):
 
     def held_earlier(self, pid: int, since: float, as_of: float) -> list[str]:
         ended = (x.record for x in self.all_holders(as_of) if not x.pid and x.record.pid == pid)
-        here = (x for x in ended if x.pid_namespace == procfs.pid_namespace())
+        here = (x for x in ended if x.pid_namespace == kernel.pid_namespace())
         return [x.session for x in here if x.held_since >= since]
 
     def live_session_ids(self, as_of: float) -> list[str]:
@@ -163,14 +163,16 @@ class RecordLiveness(Liveness):
 
     def _find_process(self, record: PresenceRecord) -> Holder:
         started_by = record.held_since + _SLACK_SECONDS
-        if record.pid_namespace == procfs.pid_namespace():
-            if record.start_ticks is not None and (status := procfs.status(record.pid)):
-                is_alive = status.start_ticks == record.start_ticks and not status.zombie
+        if record.pid_namespace == kernel.pid_namespace():
+            ticks = None if record.start_ticks is None else kernel.start_ticks(record.pid)
+            if ticks is None:
+                is_alive = processes.life(record.pid, started_by)
             else:
-                is_alive = processes.is_alive(record.pid, started_by)
+                is_alive = ticks == record.start_ticks and processes.life(record.pid)
             if is_alive:
                 return Holder(record, record.pid)
-            return Holder(record, is_hidden=record.pid_namespace is None and in_sandbox())
+            is_hidden = is_alive is None or (record.pid_namespace is None and in_sandbox())
+            return Holder(record, is_hidden=is_hidden)
         key = record.pid, record.held_since
         if key not in self._outer_pids:
             self._outer_pids[key] = processes.known_inside_as(record.pid, started_by)

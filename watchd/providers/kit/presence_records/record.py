@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from watchd.settings.paths import Home
-from watchd.system import procfs
+from watchd.system import kernel
 
 RECORD_NAME = re.compile(r"(?P<session>\w[\w.-]{0,199})\.[0-9]{1,9}\.json", re.ASCII)
 _MOST_BYTES = 1 << 20
@@ -60,11 +60,11 @@ def update(agent: str, session: str, pid: int, **changes: Any) -> None:
         raise ValueError(f"{session!r} is no session id")
     Home.locate().create()
     os.makedirs(folder := folder_of(agent), mode=0o700, exist_ok=True)
-    path, now, status = os.path.join(folder, name), time.time(), procfs.status(pid)
-    ticks, old = status.start_ticks if status else None, read(path)
+    path, now = os.path.join(folder, name), time.time()
+    ticks, old = kernel.start_ticks(pid), read(path)
     is_reopened = old and old.state == "closed" and changes.get("state", "closed") != "closed"
-    if old is None or is_reopened or (status and old.start_ticks != ticks):
-        old = PresenceRecord(session, pid, now, now, now, "open", ticks, procfs.pid_namespace())
+    if old is None or is_reopened or (ticks is not None and old.start_ticks != ticks):
+        old = PresenceRecord(session, pid, now, now, now, "open", ticks, kernel.pid_namespace())
     new = replace(old, at=now, **changes)
     if new.state != "blocked":
         new = replace(new, reason=None, asks=None)
