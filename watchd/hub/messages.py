@@ -1,4 +1,7 @@
-"""What machines tell each other. Any release may read it, so fields are only added."""
+"""The values that machines exchange through the hub: sessions, events and statuses.
+
+Any release may read them, so fields are only added. The messages of `ask` are in watchd/messages.
+"""
 
 import time
 from typing import Any, NamedTuple

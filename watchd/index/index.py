@@ -1,4 +1,4 @@
-"""The index's front door. Each method says what must be up to date, and runs one query."""
+"""The index's public methods. Each says what must be up to date, and runs one query."""
 
 import math
 import time

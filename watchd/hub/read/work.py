@@ -1,4 +1,4 @@
-"""One waiter's `done`, and its moves to other sessions, from what a machine sends to all."""
+"""The condition `done` on a remote session, and its moves to other sessions, for one waiter."""
 
 from msgspec.structs import replace
 

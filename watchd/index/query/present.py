@@ -1,4 +1,4 @@
-"""Documents and rows as they leave the index. All stored text is shown through here."""
+"""Turning documents and rows into results and snippets. All stored text is shown through here."""
 
 import os
 from collections.abc import Iterable, Sequence
