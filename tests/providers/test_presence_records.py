@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -126,3 +127,16 @@ def test_a_hook_writes_the_same_record_and_old_ones_are_deleted(liveness, tmp_pa
     ]
     with pytest.raises(ValueError, match="no session id"):
         record.update("pi", "../one", os.getpid())
+
+
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_a_turn_that_is_newer_than_the_record_ends_with_a_holder_that_was_seen_in_it(
+    liveness, was_seen
+):
+    turns = SimpleNamespace(running=SimpleNamespace(started_at=time.time() + 60))
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as holder:
+        record.update("pi", "one", holder.pid, state="open")
+        assert liveness.presence("one", time.monotonic(), turns if was_seen else None).pid
+        holder.kill()
+    expected = Activity.GONE if was_seen else Activity.UNKNOWN
+    assert liveness.presence("one", time.monotonic(), turns).activity is expected

@@ -27,13 +27,9 @@ _OTHER_AGENTS = frozenset({"agy", "amp", "cursor-agent"})
 _EDITORS = frozenset({"antigravity", "claude", "code", "cursor", "windsurf", "zed"})
 #: An agent sets one of these for its commands, and it stays with one that detaches.
 _AGENT_VARIABLES = (
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "COPILOT_AGENT_SESSION_ID",
+    *(name for agent in AGENTS.values() for name in agent.session_variables[:1]),
     "GEMINI_CLI",
     "OPENCODE_PID",
-    "OPENCODE_SESSION_ID",
-    "PI_SESSION_ID",
 )
 
 

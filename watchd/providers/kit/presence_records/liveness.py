@@ -54,6 +54,8 @@ class RecordLiveness(Liveness):
         self._outer_pids: dict[tuple[int, float], int | None] = {}
         #: The records of ended processes, by path, with the time at which each file was written.
         self._ended: dict[str, tuple[int, Holder]] = {}
+        #: By session, the latest turn's start and the holder that was seen alive after it.
+        self._seen_holding: dict[str, tuple[float, int]] = {}
         self._cleaned_at = float("-inf")
 
     def is_installed(self) -> bool:
@@ -86,8 +88,10 @@ class RecordLiveness(Liveness):
             return Presence(cues=cues)
         record = holder.record
         # Then the turn is that of a process which writes no record, or has ceased to.
-        is_outdated = _latest_start(turns) > record.at + _SLACK_SECONDS
+        is_outdated = (start := _latest_start(turns)) > record.at + _SLACK_SECONDS
         if holder.pid:
+            if is_outdated:
+                self._seen_holding[session_id] = start, record.pid
             is_wrong = is_outdated and record.state == "idle"
             return Presence(
                 Activity.HELD if is_wrong else _ACTIVITIES[record.state],
@@ -106,7 +110,8 @@ class RecordLiveness(Liveness):
         if holder.is_hidden:
             works = record.state in ("busy", "blocked")
             return Presence(claims_work=works, hidden_because=processes.HIDDEN, cues=cues)
-        if is_outdated:
+        # A kill can come before the hook that would have renewed the record.
+        if is_outdated and self._seen_holding.get(session_id) != (start, record.pid):
             return Presence(cues=cues)
         return Presence(
             Activity.GONE, successor_id=record.successor, was_one_shot=record.headless, cues=cues
