@@ -3,6 +3,8 @@
 import time
 from contextlib import ExitStack
 
+# A module that is first imported while a test patches a constant would keep the patched value.
+import watchd.service.service  # noqa: F401
 from watchd.api.operations import OPERATIONS
 from watchd.client.clients import Client
 from watchd.settings.paths import Home
