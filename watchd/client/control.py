@@ -7,6 +7,7 @@ import time
 from contextlib import closing, suppress
 
 from watchd.client.connection import Connection, Lost, Unusable
+from watchd.client.launch import START_SECONDS
 from watchd.errors import Unavailable
 from watchd.settings.paths import Home
 from watchd.system import kernel
@@ -34,6 +35,35 @@ def status(home: Home) -> Json:
     except OSError as error:
         problem = f"The daemon's socket cannot be reached from here: {error.strerror}."
     return {"running": False, "pid": None, "problem": problem}
+
+
+def await_start(home: Home) -> bool:
+    """Whether a daemon that another program is starting answers in time."""
+    give_up = time.monotonic() + START_SECONDS
+    while not status(home)["running"]:
+        if time.monotonic() > give_up:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
+
+
+def hold(home: Home) -> bool:
+    """Keeps the daemon from exiting for being idle, and returns once it has ended otherwise.
+
+    False if there is none, or only an older one, which is told to stop.
+    """
+    try:
+        try:
+            connection = Connection(home)
+        except Unusable:  # It may be newer, and speak another protocol.
+            connection = Connection(home, replace_older=False)
+    except (OSError, Lost, Unusable):
+        return False
+    with closing(connection), suppress(OSError):
+        connection.socket.settimeout(None)
+        while connection.socket.recv(1024):
+            pass
+    return True
 
 
 def stop(home: Home) -> int | None:

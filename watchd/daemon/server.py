@@ -1,6 +1,7 @@
 """The daemon's life: it listens until it is stopped, replaced, or no longer needed."""
 
 import gc
+import math
 import os
 import resource
 import signal
@@ -38,9 +39,17 @@ _SWITCH_SECONDS = 0.0005  # An indexing thread must not keep the interpreter fro
 
 
 def run(
-    home: Home, mcp: Guest, supervisor_command: Sequence[str], on_ready: Callable[[], None]
+    home: Home,
+    mcp: Guest,
+    supervisor_command: Sequence[str],
+    on_ready: Callable[[], None],
+    *,
+    stays: bool = False,
 ) -> None:
+    """With ``stays`` it never exits for being idle."""
     settings = Settings.load(home)
+    if stays:
+        settings = settings._replace(idle_exit=math.inf)
     os.umask(0o077)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # Or each full collection would stop every wait to go through the modules.

@@ -13,6 +13,7 @@ CHECKS = {
     "ccwatch": installation.version,
     "settings": installation.settings,
     "daemon": installation.daemon,
+    "service": installation.service,
     "stores": stores.stores,
     "library": bookmarks.library,
     "meaning": semantic.meaning,

@@ -41,8 +41,7 @@ def hub(home: Home) -> Iterator[Finding]:
         yield problem(
             "The daemon is not running, so nothing is sent, and this machine's sessions are "
             "unknown to the others.",
-            "Run `ccwatch daemon start`. To keep it running, have a service manager run "
-            "`ccwatch daemon run`.",
+            "Run `ccwatch daemon start`. To keep it running, run `ccwatch daemon enable`.",
         )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from watchd.client import control
 from watchd.discovery.registry import sandbox_settings
 from watchd.doctor.findings import Finding, ok, problem, warning
+from watchd.install.autostart import Autostart
 from watchd.settings.config import Settings
 from watchd.settings.paths import Home
 from watchd.system.sandbox import in_sandbox
@@ -49,6 +50,24 @@ def daemon(home: Home) -> Iterator[Finding]:
         yield warning(message, f"Keep one copy of ccwatch. {restart}", **facts)
     else:
         yield ok(f"Running as process {status['pid']}. Its log is {status['log']}.", **facts)
+
+
+def service(home: Home) -> Iterator[Finding]:
+    autostart = Autostart(home)
+    if (program := autostart.program) is None:
+        return
+    manager, again = autostart.manager, "Run `ccwatch daemon enable` again"
+    facts = {"path": str(manager.path)}
+    if not os.access(program, os.X_OK):
+        message = f"The daemon's service runs {program}, which is gone."
+        yield problem(message, f"{again}, or `ccwatch daemon disable`.", **facts)
+    elif in_sandbox():
+        yield ok(f"Enabled. {manager.title} cannot be asked from this sandbox.", **facts)
+    elif not manager.is_running():
+        message = f"The daemon's service is enabled, but {manager.title} is not seen to run it."
+        yield warning(message, f"`{manager.diagnosis}` may show why. {again}.", **facts)
+    else:
+        yield ok(f"{manager.title} runs {program}, by {manager.path}.", **facts)
 
 
 def sandbox(home: Home) -> Iterator[Finding]:

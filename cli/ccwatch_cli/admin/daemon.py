@@ -4,7 +4,7 @@ import click
 
 from ccwatch_cli import wiring
 from ccwatch_cli.options import flag, json_option
-from ccwatch_cli.output import Exit, emit, exit_if_json, say
+from ccwatch_cli.output import Exit, emit, exit_if_json, plain, say
 from watchd.client import control, launch, supervisor
 from watchd.client.caller import describe_self
 from watchd.client.connection import DAEMON_COMMAND, connect
@@ -37,7 +37,9 @@ def start(as_json: bool) -> None:
 @daemon.command()
 @json_option
 def stop(as_json: bool) -> None:
-    """Stop it. A blocked wait or an open wake starts another."""
+    """Stop it. A blocked wait, an open wake or the service starts another."""
+    from watchd.install.autostart import Autostart  # Help and completion do without its imports.
+
     before = control.status(home := Home.locate())
     pid = control.stop(home)
     # The supervisor of another version may be unable to restart the daemon for its wakes.
@@ -46,6 +48,38 @@ def stop(as_json: bool) -> None:
         connection.close()
     exit_if_json({"stopped": pid is not None, "pid": pid}, as_json)
     say("The daemon has stopped." if pid is not None else "No daemon is running.")
+    if Autostart(home).program:
+        say("Its service starts another in a few seconds. `ccwatch daemon disable` ends that.")
+
+
+@daemon.command()
+@json_option
+def enable(as_json: bool) -> None:
+    """Have systemd or launchd run it, now and after each reboot."""
+    from watchd.install.autostart import Autostart
+
+    autostart = Autostart(home := Home.locate())
+    changed, manager = autostart.enable(), autostart.manager
+    if not (control.await_start(home) and manager.is_running()):
+        raise Unavailable(
+            f"The service is enabled, but it does not run. `{manager.diagnosis}` may show why, "
+            "and `ccwatch daemon disable` removes it."
+        )
+    exit_if_json({"enabled": True, "changed": changed, "path": str(manager.path)}, as_json)
+    say(f"{manager.title} keeps the daemon running, by {plain(manager.path)}.\n{manager.note}")
+
+
+@daemon.command()
+@json_option
+def disable(as_json: bool) -> None:
+    """Stop and remove the service that enable made."""
+    from watchd.install.autostart import Autostart
+
+    autostart = Autostart(Home.locate())
+    changed, path = autostart.disable(), str(autostart.manager.path)
+    exit_if_json({"enabled": False, "changed": changed, "path": path}, as_json)
+    done = f"Removed {plain(path)}." if changed else "No service is enabled."
+    say(f"{done} Commands start the daemon when they need it.")
 
 
 @daemon.command()
@@ -59,15 +93,19 @@ def status(as_json: bool) -> int:
 
 @daemon.command()
 @click.option("--detach", is_flag=True, hidden=True)
-def run(detach: bool) -> None:
+@flag("--service", "Never exit for being idle. If a daemon is running, keep it, and end with it.")
+def run(detach: bool, service: bool) -> None:
     """Run it in the foreground, as a service manager wants."""
     if detach:
         launch.detach()
+    # After that daemon this process may be outdated, so the manager has to start a new one.
+    if service and control.hold(Home.locate()):
+        return
 
     from watchd.daemon import server
 
     on_ready = launch.announce_ready if detach else lambda: None
-    server.run(Home.locate(), wiring.host_mcp, wiring.SUPERVISOR_COMMAND, on_ready)
+    server.run(Home.locate(), wiring.host_mcp, wiring.SUPERVISOR_COMMAND, on_ready, stays=service)
 
 
 @daemon.command(hidden=True)

@@ -5,20 +5,25 @@ from collections import Counter
 import click
 
 from ccwatch_cli.display import styled
-from ccwatch_cli.options import json_option
+from ccwatch_cli.options import flag, json_option
 from ccwatch_cli.output import Exit, emit, plain, say
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @click.command()
+@flag("--self-test", "Try waits on stand-in agents in a temporary home, for a bug report.")
 @json_option
-def doctor(as_json: bool) -> int:
+def doctor(self_test: bool, as_json: bool) -> int:
     """Check the set-up, and say how to cure each problem.
 
     Changes nothing and starts no daemon. Exits 1 on a problem, and 0 if there are only warnings.
     """
-    from watchd.doctor.examine import examine  # Help and completion do without its imports.
+    # Help and completion do without these imports.
+    if self_test:
+        from ccwatch_cli.self_test import self_test as examine
+    else:
+        from watchd.doctor.examine import examine
 
     report = examine()
     if as_json:

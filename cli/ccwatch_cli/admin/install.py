@@ -45,9 +45,12 @@ def install(**options: Any) -> int:
 def uninstall(**options: Any) -> int:
     """Take back what install wrote, and no more."""
     from watchd.install import installer
+    from watchd.install.autostart import Autostart
 
     code = _run(installer.uninstall, "nothing to take back", **options)
     if not any(options.values()):
+        if Autostart(Home.locate()).program:
+            say("The daemon's service is still enabled. `ccwatch daemon disable` removes it.")
         say(
             "To remove ccwatch too, run `ccwatch daemon stop` and uninstall the package ccwatchd. "
             f"Its index and bookmarks stay in {plain(Home.locate().path)}."

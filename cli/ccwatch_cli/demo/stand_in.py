@@ -18,21 +18,24 @@ _WORK_SECONDS = 1.5
 _INBOX_SECONDS = 120
 
 
-class _Session:
-    def __init__(self, home: Path, name: str, inbox: str) -> None:
-        self._id, self._inbox, self._cwd = str(uuid4()), inbox, str(home / "app")
+class ClaudeSession:
+    """The files of a session that the process ``pid`` holds. The self-test uses it too."""
+
+    def __init__(self, home: Path, name: str, inbox: str, pid: int) -> None:
+        self._pid = pid
+        self.id, self._inbox, self._cwd = str(uuid4()), inbox, str(home / "app")
         self._name, self._started_at = name, round(time.time() * 1000)
-        self._transcript = home / f".claude/projects/app/{self._id}.jsonl"
-        self._entry = home / f".claude/sessions/{os.getpid()}.json"
+        self._transcript = home / f".claude/projects/app/{self.id}.jsonl"
+        self._entry = home / f".claude/sessions/{pid}.json"
         for path in (self._transcript, self._entry):
-            path.parent.mkdir(parents=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
 
     def begin(self, prompt: str, **origin: object) -> None:
         self._announce("busy")
         self._record("user", message={"role": "user", "content": prompt}, **origin)
 
-    def finish(self, answer: str) -> None:
-        time.sleep(_WORK_SECONDS)
+    def finish(self, answer: str, after: float = _WORK_SECONDS) -> None:
+        time.sleep(after)
         reply = {"id": f"msg_{uuid4().hex}", "role": "assistant", "stop_reason": "end_turn"}
         self._record("assistant", message=reply | {"content": [{"type": "text", "text": answer}]})
         self._record("system", subtype="turn_duration")
@@ -43,7 +46,7 @@ class _Session:
             "type": kind,
             "uuid": str(uuid4()),
             "timestamp": format_time(time.time()),
-            "sessionId": self._id,
+            "sessionId": self.id,
             "cwd": self._cwd,
             "version": "2.1.358",
             "entrypoint": "cli",
@@ -53,8 +56,8 @@ class _Session:
 
     def _announce(self, status: str) -> None:
         entry = {
-            "pid": os.getpid(),
-            "sessionId": self._id,
+            "pid": self._pid,
+            "sessionId": self.id,
             "name": self._name,
             "cwd": self._cwd,
             "startedAt": self._started_at,
@@ -73,7 +76,7 @@ def main() -> None:
         inbox.bind(str(home / "inbox"))
         inbox.listen()
         inbox.settimeout(_INBOX_SECONDS)
-        session = _Session(home, sys.argv[1], inbox.getsockname())
+        session = ClaudeSession(home, sys.argv[1], inbox.getsockname(), os.getpid())
         session.begin("Fix the flaky upload test.", turnOrigin="human")
         sys.stdout.write("ready\n")
         sys.stdout.flush()
