@@ -100,6 +100,23 @@ def test_the_wheel_holds_the_packages_and_the_licence_and_nothing_else(release):
     assert {name.split("/")[0] for name in source} == {"ccwatch_cli", "ccwatch_mcp", "watchd"}
 
 
+@pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
+def test_what_an_install_picks_has_wheels_for_a_mac(processor, tmp_path):
+    """An installer takes the newest version, and builds it if it has no wheel."""
+
+    def picked(python, *options):
+        return run(
+            *(UV, "pip", "compile", "pyproject.toml", "--no-header", "--no-annotate", *options),
+            *("--python-version", python, "--python-platform", f"{processor}-apple-darwin"),
+            env={"UV_CACHE_DIR": str(tmp_path), "MACOSX_DEPLOYMENT_TARGET": "14.0"},
+        )
+
+    for python in ("3.11", "3.12", "3.13", "3.14", "3.15"):
+        assert picked(python) == picked(python, "--only-binary=:all:"), python
+    recommended = re.search(r"--python (\S+)", (ROOT / "docs/meaning.md").read_text())[1]
+    assert "onnxruntime" in picked(recommended, "--extra=semantic", "--only-binary=:all:")
+
+
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_an_installed_copy_runs_the_demo_the_web_ui_and_install(release, source, box):
     command = release.install(getattr(release, source), box)
