@@ -121,8 +121,8 @@ def pids_known_inside_as(inner_pid: int) -> list[int]:
 
 
 def _inner_pids(pid: int) -> list[int]:
-    line = (read(f"{pid}/status") or b"").partition(b"\nNSpid:")[2].partition(b"\n")[0]
-    return [int(each) for each in line.split()[1:]]
+    lines = (read(f"{pid}/status") or b"").splitlines()
+    return [int(each) for line in lines if line.startswith(b"NSpid:") for each in line.split()[2:]]
 
 
 def in_container() -> bool:

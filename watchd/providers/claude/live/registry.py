@@ -136,7 +136,7 @@ def _read_entry(path: str) -> RegistryEntry | None:
 
 def _life_of(entry: RegistryEntry) -> Life:
     system = entry.pid_domain if isinstance(entry.pid_domain, str) else ""
-    if system and not system.startswith(kernel.PLATFORM):
+    if system and system.startswith("linux") != (kernel.PLATFORM == "linux"):
         return Life.HIDDEN  # A Mac's home is mounted in a container, or a container writes to one.
     status, ticks = processes.status(entry.pid), kernel.start_ticks(entry.pid)
     # Linux's procStart counts ticks, and a Mac's is what `ps -o lstart=` prints in UTC.
