@@ -80,12 +80,12 @@ def test_a_record_shows_the_state_until_its_process_is_killed(liveness, agent):
     agent.wait()
     assert seen(liveness).activity is Activity.GONE
     with pytest.raises(Closed):
-        prompting.reachable(liveness, "one", time.monotonic())
+        prompting.RecordDelivery(liveness).receiver_of("one", time.monotonic())
 
 
 def test_a_prompt_is_taken_once_and_only_from_a_file_in_the_folder(liveness, agent, tmp_path):
     agent.update("one", state="idle")
-    found = prompting.reachable(liveness, "one", time.monotonic())
+    found = prompting.RecordDelivery(liveness).receiver_of("one", time.monotonic())
     for _ in range(2):
         assert prompting.send(liveness.folder, found, "a", text="hi") == {"text": "hi", "count": 1}
     with pytest.raises(Unwakeable, match="refused"):

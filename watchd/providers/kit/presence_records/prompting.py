@@ -37,12 +37,29 @@ class RecordDelivery(Delivery):
         super().__init__(liveness.provider.title)
         self.liveness = liveness
 
-    def way_in(self, session_id: str, as_of: float) -> PresenceRecord:
-        """As ``reachable``. An agent may have further reasons to refuse."""
-        return reachable(self.liveness, session_id, as_of)
+    def receiver_of(self, session_id: str, as_of: float) -> PresenceRecord:
+        """The record of the process that would take a prompt. Raises ``Unwakeable``."""
+        title, name = self.liveness.provider.title, self.liveness.provider.name
+        holder = self.liveness.holder_of(session_id, as_of)
+        if holder is None:
+            raise Unwakeable(
+                f"no {title} that has ccwatch's extension has this session open "
+                f"(`ccwatch install {name}` adds it, from {title}'s next start)",
+                WaitAdvice.IN_SHELL,
+            )
+        if not (holder.pid or holder.is_hidden):
+            raise Closed(f"no {title} has this session open")
+        if holder.record.headless:
+            raise Closed(f"this is a headless run of {title}, which ends with its work")
+        if holder.pid and processes.is_suspended(holder.pid):
+            raise Closed(f"the {title} that has this session is suspended")
+        if not holder.record.socket:
+            reason = f"ccwatch's extension in this {title} has no socket open"
+            raise Unwakeable(reason, patience=_PATIENCE_SECONDS)
+        return holder.record
 
     def waker(self, session_id: str, asker: Asker, as_of: float) -> Waker:
-        record = self.way_in(session_id, as_of)
+        record = self.receiver_of(session_id, as_of)
 
         def wake(prompt: WakePrompt) -> None:
             send(self.liveness.folder, record, os.urandom(8).hex(), text=prompt.text)
@@ -51,7 +68,7 @@ class RecordDelivery(Delivery):
 
     def message_route(self, session_id: str, home: Home, as_of: float) -> MessageRoute:
         try:
-            record = self.way_in(session_id, as_of)
+            record = self.receiver_of(session_id, as_of)
         except Unwakeable as refusal:
             raise Undeliverable(str(refusal)) from None
 
@@ -68,28 +85,6 @@ class RecordDelivery(Delivery):
         if holder is None:
             return WaitAdvice.IN_SHELL
         return WaitAdvice.FOR_WAKE if holder.record.socket else WaitAdvice.IN_TOOL
-
-
-def reachable(liveness: RecordLiveness, session_id: str, as_of: float) -> PresenceRecord:
-    """The record of the process that would take a prompt. Raises ``Unwakeable``."""
-    title, name = liveness.provider.title, liveness.provider.name
-    holder = liveness.holder_of(session_id, as_of)
-    if holder is None:
-        raise Unwakeable(
-            f"no {title} that has ccwatch's extension has this session open "
-            f"(`ccwatch install {name}` adds it, from {title}'s next start)",
-            WaitAdvice.IN_SHELL,
-        )
-    if not (holder.pid or holder.is_hidden):
-        raise Closed(f"no {title} has this session open")
-    if holder.record.headless:
-        raise Closed(f"this is a headless run of {title}, which ends with its work")
-    if holder.pid and processes.is_suspended(holder.pid):
-        raise Closed(f"the {title} that has this session is suspended")
-    if not holder.record.socket:
-        reason = f"ccwatch's extension in this {title} has no socket open"
-        raise Unwakeable(reason, patience=_PATIENCE_SECONDS)
-    return holder.record
 
 
 def send(folder: str, record: PresenceRecord, prompt_id: str, **fields: object) -> Json:

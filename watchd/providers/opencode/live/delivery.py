@@ -16,15 +16,15 @@ _HEADLESS_RULE = Rule("question", "*", "deny")
 class OpenCodeDelivery(RecordDelivery):
     """OpenCode 2's server would run any session. Only one that a terminal shows is prompted."""
 
-    def way_in(self, session_id: str, as_of: float) -> PresenceRecord:
+    def receiver_of(self, session_id: str, as_of: float) -> PresenceRecord:
         liveness = self.liveness
         if (head := head_of(liveness.provider, session_id)) is None:
-            return super().way_in(session_id, as_of)
+            return super().receiver_of(session_id, as_of)
         if head.details.parent_id:
             raise Unwakeable("a subagent takes prompts only from its parent")
         if head.is_v2 and liveness.is_installed() and not liveness.holder_of(session_id, as_of):
             raise Closed("no terminal of OpenCode's shows it, as with a headless run")
-        record = super().way_in(session_id, as_of)
+        record = super().receiver_of(session_id, as_of)
         if _HEADLESS_RULE in rules_in(head.permission) and liveness.holds_for_others(record.pid):
             raise Closed("this is a headless run of OpenCode, which ends with its work")
         return record
@@ -32,7 +32,7 @@ class OpenCodeDelivery(RecordDelivery):
     def wait_advice(self, session_id: str, caller: Caller) -> WaitAdvice:
         """A call may last, since progress renews version 1's limit, and version 2 has 12 hours."""
         try:
-            self.way_in(session_id, time.monotonic())
+            self.receiver_of(session_id, time.monotonic())
         except Unwakeable:
             return WaitAdvice.IN_TOOL
         return WaitAdvice.FOR_WAKE
