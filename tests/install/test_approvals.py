@@ -4,6 +4,9 @@ from harness.box import CCWATCH
 from harness.mcp import McpClient
 from release.kept import COMMAND, Kept
 
+from ccwatch_mcp.server import TOOLS
+from watchd.settings.approvals import APPROVED_TOOLS, UNAPPROVED_TOOLS
+
 SERVER = f'[mcp_servers.ccwatch]\ncommand = "{CCWATCH}"\nargs = ["serve-mcp"]\n'
 
 
@@ -61,3 +64,7 @@ def test_what_the_user_chooses_afterwards_stands(box):
 
     assert path.read_text() == text
     assert deleting(box)["error"] == "not_found"
+
+
+def test_every_tool_is_either_approved_or_left_to_a_prompt():
+    assert sorted([*APPROVED_TOOLS, *UNAPPROVED_TOOLS]) == sorted(TOOLS)

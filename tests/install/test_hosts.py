@@ -19,6 +19,7 @@ USER_FILES = {
     "codex": {".codex/config.toml", ".codex/hooks.json", ".agents/skills/ccwatch/SKILL.md"},
     "opencode": {
         ".config/opencode/opencode.json",
+        ".config/opencode/.npmrc",
         ".config/opencode/plugins/ccwatch.js",
         ".config/opencode/plugins/ccwatch/tui.js",
         ".agents/skills/ccwatch/SKILL.md",
@@ -38,6 +39,7 @@ PROJECT_FILES = {
     "cursor": {".cursor/mcp.json", ".cursor/skills/ccwatch/SKILL.md"},
     "opencode": {
         "opencode.json",
+        ".opencode/.npmrc",
         ".opencode/plugins/ccwatch.js",
         ".opencode/plugins/ccwatch/tui.js",
         ".agents/skills/ccwatch/SKILL.md",

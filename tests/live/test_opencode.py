@@ -32,9 +32,16 @@ def begun(agent, box, prompt, *args):
     return terminal, row["session_id"]
 
 
-def test_a_message_to_version_1_keeps_plan_mode(world, box):
+def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box):
     agent = installed(OpenCode1, world, box)
-    _, session_id = begun(agent, box, "Plan it. [[say A plan.]]", "--agent", "plan")
+    terminal, session_id = begun(agent, box, "Plan it. [[say A plan.]]", "--agent", "plan")
+    box.start("wait", "on", session_id, "--since", "start").result(PATIENCE)
+    terminal.kill()
+    # No event tells the plugin of a session that is resumed.
+    agent.ready_text = "A plan."
+    agent.interactive("--continue")
+    records = box.state / "presence/opencode"
+    until(lambda: sum('"rules"' in x.read_text() for x in records.glob("*.json")) == 2, "a record")
     asked = box.start("ask", session_id, "Now build it.", "--json").result(PATIENCE)
     assert only(asked, "kind", "outcome") == ("done", "completed")
 

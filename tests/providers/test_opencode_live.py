@@ -211,9 +211,41 @@ def test_install_edits_the_file_that_is_there_and_uninstall_restores_it(box, nam
     (folder / name).write_text(text)
     box.json("install", "opencode", "--json")
     made = {str(x.relative_to(folder)) for x in folder.rglob("*") if x.is_file()}
-    assert made == {name, "plugins/ccwatch.js", "plugins/ccwatch/tui.js"}
+    assert made == {name, ".npmrc", "plugins/ccwatch.js", "plugins/ccwatch/tui.js"}
     assert '"timeout": 7260000' in (folder / name).read_text()
     assert "OpenCode has ccwatch" in box.run("doctor").stdout
 
     box.json("uninstall", "opencode", "--json")
     assert [(x.name, x.read_text()) for x in folder.iterdir()] == [(name, text)]
+
+
+@pytest.mark.parametrize(
+    ("own", "asked"),
+    [
+        ({}, ["ask_session", "cancel_message", "delete_bookmark"]),
+        ({"permission": {"ccwatch_ask_session": "allow"}}, ["cancel_message", "delete_bookmark"]),
+        ({"permission": {"*_message": "deny"}}, ["ask_session", "delete_bookmark"]),
+        ({"permission": "deny"}, []),
+        ({"tools": {"ccwatch*": False}}, []),
+        ({"permissions": [{"action": "*", "resource": "*", "effect": "deny"}]}, []),
+    ],
+)
+def test_install_has_it_ask_about_the_unapproved_tools_that_have_no_rule(box, own, asked):
+    (path := box.home / ".config/opencode/opencode.json").parent.mkdir(parents=True)
+    path.write_text(text := json.dumps(own))
+    box.json("install", "opencode", "--json")
+    rules = json.loads(path.read_text()).get("permission")
+    added = [x for x in rules if rules[x] == "ask"] if isinstance(rules, dict) else []
+    assert added == [f"ccwatch_{tool}" for tool in asked]
+    assert "already installed" in box.run("install", "opencode").stdout
+
+    box.json("uninstall", "opencode", "--json")
+    assert path.read_text() == text
+
+
+def test_the_users_own_settings_for_npm_stay(box):
+    (path := box.home / ".config/opencode/.npmrc").parent.mkdir(parents=True)
+    path.write_text("fund=false\n")
+    assert ".npmrc" not in box.run("install", "opencode").stdout
+    box.json("uninstall", "opencode", "--json")
+    assert path.read_text() == "fund=false\n"

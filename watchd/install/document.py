@@ -10,8 +10,8 @@ from msgspec import UNSET
 
 from watchd.errors import InvalidArgument
 from watchd.install import jsonc, toml
-from watchd.install.clients.base import ListItem, Route, Setting
-from watchd.install.files import FileDraft
+from watchd.install.clients.base import ListItem, Setting
+from watchd.install.files import FileDraft, Route
 from watchd.install.receipts import Splice
 from watchd.util.text import parse_toml
 

@@ -3,12 +3,16 @@
 import codecs
 import errno
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from watchd.errors import InvalidArgument, ReadOnly, Unavailable
 from watchd.system import kernel
 from watchd.util.text import decode_utf8
+
+#: The way to a value in a settings file: keys, and places in lists.
+Route = Sequence[str | int]
 
 
 class FileDraft:

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from watchd.install.clients.base import Route
+from watchd.install.files import Route
 from watchd.util.text import describe_parse_error
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'

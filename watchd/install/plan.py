@@ -17,8 +17,8 @@ from watchd.install.launcher import PASSED_VARIABLES
 from watchd.install.receipts import Receipt, Receipts, WrittenSetting, digest_of
 
 SKILL_FILE = "SKILL.md"
-#: By its suffix, what a receipt's file is if it holds no settings.
-_OWN_FILES = {".md": "skill", ".js": "extension", ".mjs": "extension"}
+#: By its suffix or its name, what a receipt's file is if it holds no settings.
+_OWN_FILES = {".md": "skill", ".js": "extension", ".mjs": "extension", ".npmrc": "setting for npm"}
 REMOVE_COMMENTS = "Nothing in that file takes effect until you remove its comments."
 
 Edit = SettingsEdit | OwnFileEdit
@@ -50,7 +50,7 @@ def plan_install(
     known, wanted = receipts or {}, _settings_by_file(client, launcher)
     edits: list[Edit] = []
     for path in dict.fromkeys([*wanted, *map(Path, known)]):
-        if path.suffix not in _OWN_FILES:
+        if not _own_kind(path):
             edits.append(edit := SettingsEdit(_open(client, path), known.get(str(path))))
             blanket = client.blanket_approval
             # A fresh clone of a project has no record. The approval then counts as install's.
@@ -81,7 +81,7 @@ def plan_uninstall(client: McpClient, receipts: Receipts | None, others: Receipt
     notes = []
     for name, receipt in (_recognise(client) if receipts is None else receipts).items():
         path = Path(name)
-        if kind := _OWN_FILES.get(path.suffix):
+        if kind := _own_kind(path):
             if name in others:
                 continue
             edits.append(own := OwnFileEdit(path, receipt, kind))
@@ -175,6 +175,10 @@ def _settings_by_file(client: McpClient, launcher: Launcher) -> defaultdict[Path
     for setting in client.settings(launcher):
         by_file[setting.path].append(setting)
     return by_file
+
+
+def _own_kind(path: Path) -> str | None:
+    return _OWN_FILES.get(path.suffix or path.name)
 
 
 def _own_files(client: McpClient, launcher: Launcher) -> Iterator[OwnFile]:

@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from watchd.install.clients.base import Route
+from watchd.install.files import Route
 from watchd.util.text import parse_toml
 
 _START = re.compile(r"\A(#:.*\n)*")  # Editors look for `#:schema` on the first line.

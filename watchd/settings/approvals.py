@@ -7,7 +7,6 @@ COPILOT_HOOK = "hook copilot"
 #: The command that Gemini CLI runs as it takes a session or a prompt, and before it asks.
 GEMINI_HOOK = "hook gemini"
 #: The tools that read, wait, signal, answer or add, and `ask_waiter`, which prompts nobody.
-#: Any other is left to the agent's own prompt.
 APPROVED_TOOLS = """
     wait_for_session send_session_signal request_wake search_sessions recall list_recent_sessions
     ask_waiter answer_message
@@ -15,3 +14,5 @@ APPROVED_TOOLS = """
     list_sources save_bookmark list_bookmarks show_bookmark restore_bookmark export_bookmark
     read_message
 """.split()
+#: The others, which are left to the agent's own prompt.
+UNAPPROVED_TOOLS = "ask_session", "cancel_message", "delete_bookmark"

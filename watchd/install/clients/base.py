@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,8 +19,6 @@ LONGEST_WAIT_SECONDS = 7200
 _HOOK_SECONDS = 10
 
 Keys = tuple[str, ...]
-#: The way to a value in a settings file: keys, and places in lists.
-Route = Sequence[str | int]
 
 
 class Setting(NamedTuple):
@@ -37,11 +35,11 @@ class ListItem(Setting):
 
 
 class OwnFile(NamedTuple):
-    """A whole file that ccwatch supplies. Its name ends in `.md`, `.js` or `.mjs`."""
+    """A whole file that ccwatch supplies. Its name ends in `.md`, `.js`, `.mjs` or `.npmrc`."""
 
     path: Path
     text: str
-    #: What messages call it: "skill", "extension" or "plugin".
+    #: What messages call it: "skill", "extension", "plugin" and so on.
     kind: str
 
 

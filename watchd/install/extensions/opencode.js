@@ -1,4 +1,5 @@
 // The plugin for OpenCode 1, where one process runs any number of sessions.
+import { isMainThread } from "node:worker_threads";
 
 const isGiven = (word) => process.argv.slice(2).includes(word);
 const HEADLESS = isGiven("run") && !["-i", "--interactive", "--mini"].some(isGiven);
@@ -102,19 +103,40 @@ function describeRequest({ permission, patterns = [], metadata }) {
   return [permission, ...patterns.filter((each) => each !== "*")].join(" ");
 }
 
-/** Nothing tells a plugin that a terminal shows an old session, but its command line may. */
-const noteResumed = quietly(async (instance) => {
-  const words = fs.readFileSync("/proc/self/cmdline", "utf8").split(/[\0=]/);
-  const id = words.find((_, index) => ["-s", "--session"].includes(words[index - 1]));
-  if (!id || HEADLESS || words.includes("--fork") || sessions.has(id)) return;
-  const { data } = await instance.client.session.messages({ path: { id } });
-  await notePrompt(instance, data.findLast(({ info }) => info.role === "user").info);
+/** Reports an old session that the terminal has opened, and in which nothing has run yet. */
+const noteResumed = quietly(async (instance, id) => {
+  if (!id || presence.has(id)) return;
+  const { data: session } = await instance.client.session.get({ path: { id } });
+  if (session.parentID) return; // The terminal also loads the subagents of what it shows.
+  if (!sessions.has(id)) sessionIn(instance, id);
   report(id);
+  const { data } = await instance.client.session.messages({ path: { id } });
+  await notePrompt(sessions.get(id).instance, data.findLast(({ info }) => info.role === "user").info);
+});
+
+/** No event says what the terminal opens. But it asks this thread for that session's to-do list. */
+const watchTerminal = quietly((instance) => {
+  const onRequest = ({ data }) => {
+    if (!data.includes("/todo")) return;
+    const { pathname } = new URL(JSON.parse(data).input.url);
+    noteResumed(instance, pathname.match(/^\/session\/(\w+)\/todo$/)?.[1]);
+  };
+  // In the main thread there is no terminal to hear, and a listener could keep the process alive.
+  if (!isMainThread) globalThis.addEventListener("message", quietly(onRequest));
+});
+
+/** With `--port`, the terminal's requests go over HTTP, so only the command line can tell. */
+const noteCommandLine = quietly(async (instance) => {
+  const words = fs.readFileSync("/proc/self/cmdline", "utf8").split(/[\0=]/);
+  if (HEADLESS || words.includes("--fork")) return;
+  const named = words.find((_, index) => ["-s", "--session"].includes(words[index - 1]));
+  await noteResumed(instance, named);
 });
 
 async function server({ client, directory }) {
   const instance = { client, directory, servers: [], approved: [] };
-  noteResumed(instance); // Not awaited: OpenCode answers only once its plugins have started.
+  watchTerminal(instance);
+  noteCommandLine(instance); // Not awaited: OpenCode answers only once its plugins have started.
   return {
     config: quietly(async ({ mcp = {} }) => {
       instance.servers = Object.keys(mcp).filter((name) => mcp[name].enabled !== false);
