@@ -221,6 +221,12 @@ class TurnEnd(Struct, frozen=True):
     effects: Effects = Effects()
 
 
+#: A queued prompt leaves no sign until it starts. Most agents start it within this time.
+NEXT_TURN_SECONDS = 0.5
+#: An agent that first draws its terminal again takes longer on a busy machine.
+SLOW_NEXT_TURN_SECONDS = 2.0
+
+
 class Pause(Struct, frozen=True):
     """A session between two turns."""
 
@@ -238,6 +244,8 @@ class Pause(Struct, frozen=True):
     left: bool = False
     #: The jobs that died unfinished, of which only evidence from outside the transcript tells.
     lost: tuple[Job, ...] = ()
+    #: Where no queue is recorded: how long a queued prompt may take to start.
+    next_turn_seconds: float = NEXT_TURN_SECONDS
 
 
 class TurnStart(Struct, frozen=True):

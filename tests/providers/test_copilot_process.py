@@ -100,6 +100,20 @@ def test_the_work_ends_if_a_stop_hooks_prompt_never_comes(engine, copilot, monke
     assert engine.wait(cursor)["events"][0]["excerpt"] == "All."
 
 
+def test_with_no_extension_a_live_wait_gives_a_queued_prompt_longer(engine, copilot, monkeypatch):
+    monkeypatch.setattr(liveness, "SLOW_NEXT_TURN_SECONDS", 600)
+    copilot.lock(os.getpid())
+    cursor = engine.arm(copilot.id)
+    copilot.answer("One.")
+    assert engine.wait(cursor, 1)["status"] == "waiting"
+
+    copilot.prompt("More", delivery="queued")
+    copilot.answer("Two.")
+    monkeypatch.setattr(liveness, "SLOW_NEXT_TURN_SECONDS", 0)
+
+    assert [event["excerpt"] for event in engine.wait(cursor)["events"]] == ["Two."]
+
+
 def test_a_queued_prompt_belongs_to_the_work_however_late_it_starts(engine, copilot):
     cursor = engine.arm(copilot.id)
     copilot.answer("One.")

@@ -12,9 +12,11 @@ from harness.conditions import linux_only
 from providers.test_gemini import RAN, RESPONSE, SHELL, Session
 
 from watchd.errors import Unavailable
+from watchd.model import format_time, parse_time
 from watchd.providers.gemini import hook
 from watchd.providers.gemini.provider import Gemini
 from watchd.providers.permissions import Reach
+from watchd.system import processes
 
 # It runs each line of its input as a child, with that environment.
 PROGRAM = """
@@ -101,6 +103,16 @@ def test_the_hook_command_prints_nothing_and_a_kill_is_seen(box, engine, gemini)
     assert (event["outcome"], event["reason"]) == ("interrupted", "agent_gone")
 
 
+def test_a_late_hook_does_not_end_the_turn_that_it_is_for(box, engine):
+    session, holder = Session(box), Holder(box)
+    session.skew = -30
+    event = holder.event(session, "BeforeAgent")
+    session.begin()
+    hook.note(event, holder.pid)
+
+    assert engine.wait(engine.arm(session.id, since="start"), 1)["status"] == "waiting"
+
+
 def test_a_prompt_blocks_until_its_command_runs_or_its_call_ends(engine, gemini, holder):
     step = gemini.model("")
     gemini.append(step, step | {"toolCalls": [SHELL]})
@@ -120,6 +132,36 @@ def test_a_prompt_blocks_until_its_command_runs_or_its_call_ends(engine, gemini,
     gemini.skew = 0.01
     gemini.append(step | {"toolCalls": [RAN]}, gemini.stamped(type="user", content=RESPONSE))
     assert states(engine) == {gemini.id: "running"}
+
+
+def test_a_prompt_is_not_reported_while_its_terminal_shows_work(
+    box, engine, gemini, holder, monkeypatch
+):
+    (terminal := box.home / "terminal").touch()
+    monkeypatch.setattr(processes, "terminal_of", lambda _: str(terminal))
+    step = gemini.model("")
+    gemini.append(step, step | {"toolCalls": [SHELL]})
+    holder.ask(gemini, {"type": "mcp", "serverName": "maps", "toolName": "find"})
+    assert states(engine) == {gemini.id: "blocked"}
+
+    os.utime(terminal, (later := time.time() + 600, later))
+    [row] = engine.call("ps")["sessions"]
+    assert row["state"] == "running" and "does not record the answer" in row["warning"]
+
+    os.utime(terminal, (0, 0))
+    assert states(engine) == {gemini.id: "blocked"}
+
+
+@pytest.mark.parametrize(("pause", "answer"), [(1.5, "Two."), (2.5, "One.")])
+def test_a_queued_prompt_may_be_slow_to_start(box, engine, pause, answer):
+    session = Session(box)
+    session.begin()
+    first, prompt = session.model("One."), session.user("More")
+    prompt["timestamp"] = format_time(parse_time(first["timestamp"]) + pause)
+    session.skew = pause
+    session.append(first, prompt, session.model("Two."))
+
+    assert engine.wait(engine.arm(session.id, since="start"))["events"][0]["excerpt"] == answer
 
 
 def test_done_waits_for_a_hook_that_refuses_the_reply(box, engine, gemini, holder):

@@ -56,6 +56,8 @@ class Presence(Struct, frozen=True):
     was_one_shot: bool = False
     #: From when to when such a run has had the session, where its transcript does not show that.
     headless_span: tuple[float, float] | None = None
+    #: How long that process may take to start a queued prompt, which it marks only then.
+    next_turn_seconds: float = 0.0
     #: The jobs that the transcript leaves open, and that other evidence shows to be over.
     ended_jobs: Mapping[str, JobEnd] = {}
     #: The process knows of no job that began before this, so its being idle shows none finished.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from watchd.model import (
+    NEXT_TURN_SECONDS,
     Aside,
     Denial,
     Details,
@@ -133,6 +134,7 @@ class Turns:
         #: The transcript says that the process has left, and none has written since.
         self.left = False
         self.records_queue = False
+        self.next_turn_seconds = NEXT_TURN_SECONDS
         #: The latest turn ran with no terminal.
         self.headless = False
         #: The session in which the conversation goes on, with any turn that was running.
@@ -180,6 +182,7 @@ class Turns:
             self.records_queue,
             self.headless,
             self.left,
+            next_turn_seconds=self.next_turn_seconds,
         )
 
     def take(self) -> list[Entry]:

@@ -36,8 +36,6 @@ HOLD_SECONDS = 0.5  # Outside evidence can be this far ahead of the transcript.
 SILENCE_SECONDS = 60.0
 QUIET_SECONDS = 90.0  # Longer than the silence that can end a turn.
 _QUEUE_SECONDS = 0.25  # A queued turn leaves no sign until it starts, just after the last one.
-#: The same for `done`, where an early answer costs more than a late one.
-NEXT_TURN_SECONDS = 0.5
 # An agent is idle for a moment between a job's end and the turn that this sets off.
 _OVERRULE_SECONDS = 3.0
 _TAKEOVER_SECONDS = 5.0  # A process's start is known only roughly.
@@ -206,7 +204,8 @@ class SessionState:
             lost = (job for job in self.jobs if job not in jobs and job.at and job.at < known_from)
             pause = replace(pause, lost=(*pause.lost, *lost))
         if not pause.records_queue:
-            due_in = max(due_in, self._settled_in(NEXT_TURN_SECONDS))
+            seconds = max(pause.next_turn_seconds, self.presence.next_turn_seconds)
+            due_in = max(due_in, self._settled_in(seconds))
         return PresentPause(replace(pause, jobs=jobs, queued=queued), due_in)
 
     @property

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watchd.model import Caller
+from watchd.model import SLOW_NEXT_TURN_SECONDS, Caller
 from watchd.providers.base import Provider
 from watchd.providers.copilot import workspace
 from watchd.providers.copilot.subagents import Subagents
@@ -86,8 +86,10 @@ class CopilotLiveness(Liveness):
         if turns.taken and due_in > 0:
             return replace(seen, activity=Activity.BUSY).with_recheck(due_in)
         said = self.extension.presence(session_id, as_of)
+        if not said.pid:
+            return replace(seen, next_turn_seconds=SLOW_NEXT_TURN_SECONDS)
         activity = Activity.BUSY if said.activity is Activity.BUSY else seen.activity
-        return replace(seen, activity=activity, cues=seen.cues | said.cues) if said.pid else seen
+        return replace(seen, activity=activity, cues=seen.cues | said.cues)
 
     def _by_locks(self, session_id: str, as_of: float) -> Presence:
         folder = os.path.join(self.folder, session_id)

@@ -6,7 +6,17 @@ written, and a removal matters only as a sign that a request has failed.
 
 import re
 
-from watchd.model import Compaction, Denial, Message, Outcome, Prompt, ToolCall, ToolResult, Usage
+from watchd.model import (
+    SLOW_NEXT_TURN_SECONDS,
+    Compaction,
+    Denial,
+    Message,
+    Outcome,
+    Prompt,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from watchd.providers.gemini import records
 from watchd.providers.kit.decoding import ObjectDecoder, count_of, dig, text_of
 from watchd.providers.kit.edits import expect_edit, settle_edit
@@ -21,7 +31,7 @@ _STATUS = re.compile(r'"code\\*": ?([45][0-9]{2})\b')
 _QUESTIONS = ("ask_user", "exit_plan_mode")
 _DENIED = re.compile(r"Tool execution (for .* )?(denied by policy|requires user confirmation)")
 _HOOK_REFUSAL = "Agent execution blocked: "
-_UNEXPLAINED = "The request failed, and Gemini CLI did not record why."
+_UNEXPLAINED = "The request failed or was cancelled, and Gemini CLI did not record why."
 
 
 class GeminiDecoder(ObjectDecoder):
@@ -29,6 +39,7 @@ class GeminiDecoder(ObjectDecoder):
 
     def __init__(self) -> None:
         super().__init__()
+        self.turns.next_turn_seconds = SLOW_NEXT_TURN_SECONDS
         self._is_subagent = False
         #: A reply's calls are written only once they have run. None until the log shows which.
         self._calls_come_late: bool | None = None

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -41,14 +42,18 @@ def _note_holder(event: Mapping[str, Any], pid: int) -> None:
     if own or not processes.is_alive(pid):  # A quick run can end before its hook does.
         record.update(AGENT, session_id, pid)
         return
+    # A hook can be seconds late. A turn that seems older than its holder counts as interrupted.
+    taken_at = parse_time(event["timestamp"]) or time.time()
     if _SERVES_MANY.isdisjoint(command.arguments):
-        if any(each.held_since > (parse_time(event["timestamp"]) or 0) for each in others.values()):
+        if any(each.since > taken_at for each in others.values()):
             return  # The process has moved on since.
         for each in others:
             record.update(AGENT, each, pid, state="closed", successor=session_id)
     has_asked = any(each.extra.get(HAS_ASKED) for each in others.values())
     facts = {"headless": _is_headless(command, pid), "extra": {HAS_ASKED: has_asked}}
-    record.update(AGENT, session_id, pid, state="open", **facts, **_place_of(event))
+    record.update(
+        AGENT, session_id, pid, state="open", held_since=taken_at, **facts, **_place_of(event)
+    )
 
 
 def _note_prompt(event: Mapping[str, Any], pid: int) -> None:

@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -28,6 +29,9 @@ _HOOK_VARIABLE = "GEMINI_SESSION_ID"
 _LOOK_SECONDS = 0.2
 _HOOK_SECONDS = 3.0  # On a busy machine, a hook starts and its prompt is written this late.
 _AFTER_COMMAND_SECONDS = 2.0  # With the settings for it, a command's end starts a turn this soon.
+_DRAWING_SECONDS = 5.0  # On a busy machine, a prompt is on the screen this long after its hook.
+_QUIET_SECONDS = 10.0  # Linux notes a write to a terminal only once in 8 s.
+_MAY_BE_ANSWERED = "Gemini CLI does not record the answer to a prompt, and seems to have gone on"
 #: The script in which the shell tool wraps a command.
 _SHELL_SCRIPT = re.compile(r"\$_bgpids_file\"' EXIT\n(.*)\n\)\n__code=", re.DOTALL)
 
@@ -65,7 +69,10 @@ class GeminiLiveness(RecordLiveness):
             return seen
         seen = self._with_commands(seen, seen.pid, in_call=bool(turns.pending))
         if seen.activity is Activity.BLOCKED and not self._is_answered(session_id, seen, turns):
-            return seen.with_recheck(_LOOK_SECONDS)
+            if not _may_run_unseen(seen):
+                return seen.with_recheck(_LOOK_SECONDS)
+            seen = replace(seen, prompts_hidden_because=_MAY_BE_ANSWERED)
+            seen = seen.with_recheck(_LOOK_SECONDS)
         seen = replace(seen, activity=Activity.HELD, since=None, reason=None, asks=None)
         if self._may_be_told_to_go_on(session_id, seen.pid or 0, turns):
             return replace(seen, activity=Activity.BUSY).with_recheck(_LOOK_SECONDS)
@@ -128,6 +135,15 @@ class GeminiLiveness(RecordLiveness):
         if directory := self.provider.sidecar_details(session_id).cwd:
             folders.append(os.path.join(directory, ".gemini"))
         return any(dig(settings.read(each), "hooks", "AfterAgent") for each in folders)
+
+
+def _may_run_unseen(seen: Presence) -> bool:
+    """Gemini draws nothing while it asks, and draws all the time while a tool runs."""
+    with suppress(OSError):
+        if seen.pid and seen.since and (terminal := processes.terminal_of(seen.pid)):
+            drawn_at = os.stat(terminal).st_mtime
+            return drawn_at > max(seen.since + _DRAWING_SECONDS, time.time() - _QUIET_SECONDS)
+    return False
 
 
 def _command_in(pid: int) -> Job | None:

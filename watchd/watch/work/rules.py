@@ -16,9 +16,9 @@ from watchd.providers.presence import JobEnd
 from watchd.watch.cursor import Watch, Work
 
 BACKGROUND_SECONDS = 30.0
-#: A turn that starts this soon after another was queued. It is a little less than the time for
-#: which a live wait looks out for one, so that a replay finds what the live wait found.
-QUEUED_WITHIN_SECONDS = 0.45
+#: A turn counts as queued only if it starts this much before a live wait stops looking out for
+#: one, so that a replay finds what the live wait found.
+_REPLAY_MARGIN_SECONDS = 0.05
 
 
 class Verdict(Enum):
@@ -128,7 +128,8 @@ def judge_start(work: Work, start: TurnStart, watch: Watch) -> tuple[Verdict, Wo
     lasted = start.at - pause.since if start.at and pause.since else None
     is_long = lasted is not None and lasted >= BACKGROUND_SECONDS
     # A pause far below zero shows that the clock was put back, and says nothing of a queue.
-    is_brief = lasted is not None and abs(lasted) <= QUEUED_WITHIN_SECONDS
+    queued_within = pause.next_turn_seconds - _REPLAY_MARGIN_SECONDS
+    is_brief = lasted is not None and abs(lasted) <= queued_within
     was_queued = is_brief and not pause.records_queue
     is_set_off = cause is not None and bool(own_jobs([cause], work, watch))
     if work.background_reported:
