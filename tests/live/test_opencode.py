@@ -32,6 +32,7 @@ def begun(agent, box, prompt, *args):
     return terminal, row["session_id"]
 
 
+@pytest.mark.timeout(400)  # OpenCode 1 is slow to start, and starts twice.
 def test_a_message_to_a_resumed_session_of_version_1_keeps_plan_mode(world, box):
     agent = installed(OpenCode1, world, box)
     terminal, session_id = begun(agent, box, "Plan it. [[say A plan.]]", "--agent", "plan")
