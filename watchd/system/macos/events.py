@@ -4,6 +4,7 @@ import errno
 import os
 import resource
 import select
+import stat
 import sys
 from contextlib import closing, suppress
 
@@ -34,7 +35,9 @@ class EventQueue:
             raise OSError(errno.ENOTSUP, "kqueue does not report on a folder's files")
         if path.endswith(_DATABASE_SUFFIXES) or os.path.exists(f"{path}-wal"):
             raise OSError(errno.ENOTSUP, "To close a database drops this process's locks on it")
-        if (known := self._watches.get(_identity(os.stat(path)))) is not None:
+        if stat.S_ISSOCK((status := os.stat(path)).st_mode):  # It cannot be opened.
+            return self.watch(os.path.dirname(path), Interest.ENTRIES)
+        if (known := self._watches.get(_identity(status))) is not None:
             return known
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if len(self._watches) >= limit // _SHARE_OF_DESCRIPTORS:
