@@ -9,7 +9,8 @@ from watchd.system.sandbox import names_a_sandbox
 
 ROOT = Path(__file__).parents[2]
 DIFFERS = re.compile(
-    r"""["']/proc\b|PEERCRED|sys\.platform|platform\.system|\.sysname|(import|from) psutil"""
+    r"""["']/proc\b|PEERCRED|sys\.platform|\.sysname|(import|from) psutil"""
+    r"|platform\.system\(\)(?!})"  # A report may print it.
     r"|inotify_simple|pidfd_|os\.fsync|os\.fdatasync|system\.(linux|macos)|select\.(kqueue|epoll)"
 )
 

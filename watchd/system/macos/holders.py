@@ -45,7 +45,7 @@ class LockTable:
             is_locked, known = _is_locked(path), self._findings.get(path)
             if known and known.inode == inode and _still_stands(known, is_locked):
                 return known.pid
-            now, pid = time.monotonic(), self._search(inode)
+            now, pid = time.monotonic(), self._search(inode, is_locked)
             self._findings = {x: old for x, old in self._findings.items() if os.path.exists(x)}
             self._findings[path] = _Finding(inode, is_locked, now, pid, _start_of(pid))
             return pid
@@ -56,10 +56,21 @@ class LockTable:
         # That it is not locked counts only together with a search that found no holder.
         return not was_seen and (in_sandbox() or (is_locked is None and not calls.all_pids()))
 
-    def _search(self, inode: int) -> int | None:
+    def _search(self, inode: int, is_locked: bool | None) -> int | None:
         pids = calls.all_pids() or ()
         named = (x for x in pids if self._program in (calls.ask(x, lambda p: p.name()) or ""))
-        return next((pid for pid in named if _has_open(pid, inode)), None)
+        found = [pid for pid in named if _has_open(pid, inode)]
+        if is_locked and not found:  # Its program may have been renamed.
+            found = [pid for pid in pids if _has_open(pid, inode) and not _is_watcher(pid)]
+        # A child can inherit the open file.
+        parents = {pid: calls.ask(pid, lambda process: process.ppid()) for pid in found}
+        return next((pid for pid in found if parents[pid] not in found), None)
+
+
+def _is_watcher(pid: int) -> bool:
+    """ccwatch keeps a file open to have kqueue watch it."""
+    words = map(os.path.basename, calls.command_line(pid) or ())
+    return pid == os.getpid() or not {"ccwatch", "ccwatch_cli"}.isdisjoint(words)
 
 
 def _still_stands(known: _Finding, is_locked: bool | None) -> bool:
