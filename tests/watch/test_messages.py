@@ -56,4 +56,5 @@ def test_an_answer_is_cut_only_past_2_kib(engine, codex, size, truncated):
 
 def test_a_result_has_a_key_for_each_field_of_an_event():
     """The conversion to a result would drop any other field without a word."""
-    assert set(Event.__struct_fields__) <= EventInfo.__annotations__.keys()
+    internal = {"is_verbatim"}  # It only tells the engine not to cut the excerpt.
+    assert set(Event.__struct_fields__) - internal <= EventInfo.__annotations__.keys()
